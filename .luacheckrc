@@ -1,0 +1,3 @@
+std = 'lua51'
+read_globals = { 'redis', 'cjson', 'KEYS', 'ARGV' }
+max_line_length = 120

@@ -1,0 +1,181 @@
+// Package keys spells the Redis keys and connection names of a queue. The
+// scripts are handed [Queue.Base] and add only BullMQ's fixed suffixes to it.
+package keys
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// DefaultPrefix is the prefix that BullMQ uses when it is given none.
+const DefaultPrefix = "bull"
+
+// Queue names one queue.
+type Queue struct{ Prefix, Name string }
+
+// Parse splits "<prefix>:<name>". A name has no colon, and a prefix may.
+func Parse(qualified string) (Queue, bool) {
+	i := strings.LastIndexByte(qualified, ':')
+	if i < 0 || i == len(qualified)-1 {
+		return Queue{}, false
+	}
+	return Queue{qualified[:i], qualified[i+1:]}, true
+}
+
+func (q Queue) String() string { return q.Prefix + ":" + q.Name }
+
+// Base is what every BullMQ key of the queue starts with.
+func (q Queue) Base() string { return q.Prefix + ":" + q.Name + ":" }
+
+// Job is the key of a job's hash.
+func (q Queue) Job(id string) string { return q.Base() + id }
+
+// Marker is the sorted set that idle workers block on.
+func (q Queue) Marker() string { return q.Base() + "marker" }
+
+// Events is the event stream.
+func (q Queue) Events() string { return q.Base() + "events" }
+
+// Pattern matches every key under Base, whatever characters it has.
+func (q Queue) Pattern() string { return EscapePattern(q.Base()) + "*" }
+
+// EscapePattern gives the SCAN pattern that matches text alone.
+func EscapePattern(text string) string { return globEscaper.Replace(text) }
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
+
+// ownMark sets yoke's keys apart. An empty segment cannot be a queue's name, so
+// they meet no job id and no scan of a queue, yet they keep the queue's hash tag
+// and stay within an ACL on the prefix.
+const ownMark = "::yoke:"
+
+func (q Queue) own() string { return q.Prefix + ownMark + q.Name + ":" }
+
+// IsOwn reports whether key is one of yoke's rather than of BullMQ's.
+func IsOwn(key string) bool { return strings.Contains(key, ownMark) }
+
+// Receipt holds the last answer given to a sender.
+func (q Queue) Receipt(sender string) string { return q.own() + "receipt:" + sender }
+
+// Inbox is where a worker is told of cancelled jobs.
+func (q Queue) Inbox(worker string) string { return q.own() + "inbox:" + worker }
+
+// Contracts holds the default job options of the queue's Go clients.
+func (q Queue) Contracts() string { return q.own() + "contracts" }
+
+// Delivery remembers that the job with this token has been added.
+func (q Queue) Delivery(token string) string { return q.own() + "delivery:" + token }
+
+// Settings lists the keys that remain when a queue has no jobs and no schedulers.
+func (q Queue) Settings() []string {
+	all := []string{q.Contracts()}
+	for _, name := range []string{
+		"events", "stalled", "stalled-check", "id", "pc", "marker", "meta", "limiter", "active", "priority", "delay",
+		"metrics:completed", "metrics:completed:data", "metrics:failed", "metrics:failed:data",
+	} {
+		all = append(all, q.Base()+name)
+	}
+	return all
+}
+
+// Names under Base that the scripts are told to act on.
+const (
+	Limiter       = "limiter"
+	Schedulers    = "repeat"
+	SchedulerHash = "repeat:"
+	Deduplication = "de:"
+)
+
+// Logs is the name, under Base, of a job's log.
+func Logs(id string) string { return id + ":logs" }
+
+// Lock is the name, under Base, of a job's lock.
+func Lock(id string) string { return id + ":lock" }
+
+// JobParts are the suffixes of the keys that belong to a job besides its hash and its lock.
+var JobParts = []string{"logs", "dependencies", "processed", "failed", "unsuccessful"}
+
+var (
+	fixedNames = []string{
+		"id", "meta", "wait", "paused", "active", "prioritized", "pc", "delayed", "waiting-children", "completed",
+		"failed", "marker", "events", "stalled", "stalled-check", "limiter", "priority", "delay",
+	}
+	families = []string{"repeat", "de", "dn", "metrics"}
+)
+
+// Reserved reports whether a job with this id would overwrite a key of its queue.
+func Reserved(id string) bool {
+	head, _, _ := strings.Cut(id, ":")
+	return slices.Contains(fixedNames, id) || slices.Contains(families, head)
+}
+
+// HashTag is the part of the queue's keys that picks their cluster slot, or "" if there is none.
+func (q Queue) HashTag() string {
+	for _, part := range []string{q.Prefix, q.Name} {
+		if _, rest, opened := strings.Cut(part, "{"); opened {
+			if tag, _, closed := strings.Cut(rest, "}"); closed {
+				return tag
+			}
+			return ""
+		}
+	}
+	return ""
+}
+
+// WorkerConnection is the connection name by which BullMQ finds a worker.
+func (q Queue) WorkerConnection(worker string) string {
+	if worker == "" {
+		return q.connection()
+	}
+	return q.connection() + ":w:" + worker
+}
+
+// ListenerConnection is the connection name by which BullMQ finds a reader of events.
+func (q Queue) ListenerConnection() string { return q.connection() + ":qe" }
+
+// ParseWorker undoes WorkerConnection. Another program's connection can pass for a worker of a queue that does not exist.
+func ParseWorker(connection string) (queue Queue, worker string, ok bool) {
+	for end := 0; end < len(connection); {
+		// The prefix and the worker's name may both have ":w:" in them.
+		if i := strings.Index(connection[end+1:], ":w:"); i >= 0 {
+			end += 1 + i
+		} else {
+			end = len(connection)
+		}
+		queue, ok = Parse(connection[:end])
+		if name, err := base64.StdEncoding.DecodeString(queue.Name); ok && err == nil && utf8.Valid(name) {
+			return Queue{queue.Prefix, string(name)}, strings.TrimPrefix(connection[end:], ":w:"), true
+		}
+	}
+	return Queue{}, "", false
+}
+
+func (q Queue) connection() string {
+	return q.Prefix + ":" + base64.StdEncoding.EncodeToString([]byte(q.Name))
+}
+
+// Twins lists where a producer that disagrees about the prefix most likely puts
+// this queue's jobs: under each parent of the prefix, and under the default.
+func (q Queue) Twins() []Queue {
+	var twins []Queue
+	add := func(prefix string) {
+		if twin := (Queue{prefix, q.Name}); twin != q && prefix != "" && !slices.Contains(twins, twin) {
+			twins = append(twins, twin)
+		}
+	}
+	for prefix := q.Prefix; strings.Contains(prefix, ":"); {
+		prefix = prefix[:strings.LastIndexByte(prefix, ':')]
+		if strings.Count(prefix, "{") > strings.Count(prefix, "}") {
+			add(prefix + "}")
+		} else {
+			add(prefix)
+		}
+	}
+	add(DefaultPrefix)
+	if strings.Contains(q.Prefix, "{") {
+		add("{" + DefaultPrefix + "}")
+	}
+	return twins
+}

@@ -1,0 +1,70 @@
+package wire
+
+// Destination is where a job goes when its attempt ends.
+type Destination string
+
+// The destinations. Only Completed, Failed and Retry count an attempt.
+const (
+	Completed Destination = "completed"
+	Failed    Destination = "failed"
+	Retry     Destination = "retry"
+	Delayed   Destination = "delayed"
+	Ready     Destination = "ready"
+	Children  Destination = "children"
+)
+
+// CancelReason is the deferred failure, and then the failedReason, of a cancelled job.
+const CancelReason = "job was cancelled"
+
+// Ending says how an attempt ends. Most jobs of a batch have an equal one, which is then encoded once.
+type Ending struct {
+	To Destination
+	// Made is the job's new count of attempts made.
+	Made Int
+	// Keep is the rule for completed jobs if To is Completed, and otherwise that for failed ones.
+	Keep Keep
+	// Delay applies to Retry and Delayed. Limit is how long the whole queue is to rest.
+	Delay, Limit Int
+	// Metrics is how many data points to keep.
+	Metrics int
+	// Untied promises that the job has no parent and no deduplication id.
+	Untied bool
+	// Traced says that a new stacktrace field follows.
+	Traced          bool
+	Exhausted, LIFO bool
+}
+
+type endingJSON struct {
+	To          Destination `json:"to"`
+	Made        Int         `json:"atm,string"`
+	Remove      bool        `json:"remove,omitempty"`
+	Keep        *Keep       `json:"keep,omitempty"`
+	Delay       string      `json:"delay,omitempty"`
+	Limit       Int         `json:"limit,omitempty,string"`
+	Metrics     int         `json:"metrics,omitempty"`
+	Untied      bool        `json:"untied,omitempty"`
+	Traced      bool        `json:"traced,omitempty"`
+	Exhausted   bool        `json:"exhausted,omitempty"`
+	LIFO        bool        `json:"lifo,omitempty"`
+	IfCancelled *endingJSON `json:"ifCancelled,omitempty"`
+}
+
+// Encode gives the ending as the scripts take it.
+func (e Ending) Encode() string {
+	final := endingJSON{
+		To: e.To, Made: e.Made, Remove: e.Keep.None(), Metrics: e.Metrics, Untied: e.Untied, Exhausted: e.Exhausted,
+	}
+	if !e.Keep.All() && !e.Keep.None() {
+		final.Keep = &e.Keep
+	}
+	if e.To == Completed || e.To == Failed {
+		final.Traced = e.Traced
+		return JSON(&final)
+	}
+	final.To = Failed
+	again := endingJSON{To: e.To, Made: e.Made, Limit: e.Limit, Traced: e.Traced, LIFO: e.LIFO, IfCancelled: &final}
+	if e.To == Delayed || e.Delay > 0 {
+		again.Delay = e.Delay.String()
+	}
+	return JSON(&again)
+}

@@ -1,0 +1,63 @@
+-- The frame of every script: its arguments, and the receipt that makes a write safe to send twice.
+--
+-- KEYS[1] is the queue's key prefix and KEYS[2] the sender's receipt. No key is ever stored at KEYS[1], so a
+-- cluster answers TRYAGAIN while the slot migrates, and no script sees half a queue.
+-- ARGV[1] is the sender's sequence number. Replies are flat arrays of strings and small integers.
+local queue = require('queue')
+local call = {}
+
+-- Longer than any sender keeps resending.
+local RECEIPT_MS = '300000'
+local cursor = 2
+
+-- The next n arguments.
+function call.args(n)
+  cursor = cursor + n
+  return unpack(ARGV, cursor - n, cursor - 1)
+end
+
+-- The arguments that are left.
+function call.rest()
+  local rest = {}
+  for i = cursor, #ARGV do
+    rest[#rest + 1] = ARGV[i]
+  end
+  return rest
+end
+
+function call.append(reply, values)
+  for i = 1, #values do
+    reply[#reply + 1] = values[i]
+  end
+  return reply
+end
+
+-- Runs body(q) unless this very call has run before, in which case its first answer is returned.
+--
+-- body returns the reply and, if that is large, a shorter answer from which replay(q, answer) rebuilds it.
+-- A full server refuses a script only if its first write grows memory. So, unless the call exists to add jobs
+-- (grows), it starts with a delete, and workers and operators can empty the server.
+function call.once(body, grows, replay)
+  local receipt, sequence = KEYS[2], ARGV[1]
+  local last = redis.call('GET', receipt)
+  if last then
+    local lastSequence = string.match(last, '^%d+')
+    if lastSequence == sequence then
+      -- A write, so that a WAIT behind this call covers the first run too.
+      redis.call('PEXPIRE', receipt, RECEIPT_MS)
+      local answer = cjson.decode(string.sub(last, #sequence + 1))
+      return replay and replay(queue.open(KEYS[1]), answer) or answer
+    elseif tonumber(lastSequence) > tonumber(sequence) then
+      return redis.error_reply('STALE the sender has moved on')
+    end
+  end
+  if not grows then
+    redis.call('DEL', receipt)
+  end
+  local reply, answer = body(queue.open(KEYS[1]))
+  queue.settle()
+  redis.call('SET', receipt, sequence .. cjson.encode(answer or reply), 'PX', RECEIPT_MS)
+  return reply
+end
+
+return call

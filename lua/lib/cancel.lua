@@ -1,0 +1,10 @@
+-- A job that is cancelled while it runs carries a deferred failure, which every BullMQ worker obeys at its next claim.
+local cancel = {}
+
+cancel.REASON = 'job was cancelled'
+
+function cancel.isRequested(key)
+  return redis.call('HGET', key, 'defa') == cancel.REASON
+end
+
+return cancel

@@ -1,0 +1,116 @@
+-- Readers of single things.
+local active = require('active')
+local call = require('call')
+local clock = require('clock')
+local queue = require('queue')
+local state = require('state')
+local lookups = {}
+
+local q = queue.open(KEYS[1])
+local base = q.base
+
+local function size(container)
+  return redis.call(state.isList(container) and 'LLEN' or 'ZCARD', base .. container)
+end
+
+local function lastEventId()
+  local last = redis.call('XREVRANGE', q.events, '+', '-', 'COUNT', '1')[1]
+  return last and last[1] or '0-0'
+end
+
+function lookups.time()
+  return { clock.text, lastEventId() }
+end
+
+function lookups.job()
+  local reply = {}
+  active.describe(q, call.args(1), reply)
+  return reply
+end
+
+function lookups.locate()
+  local id = call.args(1)
+  local reply = { state.of(q, id, state.SHORT_LIST) }
+  active.describe(q, id, reply)
+  return reply
+end
+
+function lookups.state()
+  local id = call.args(1)
+  return { queue.isJob(base .. id), state.of(q, id) }
+end
+
+-- How a job has ended, if it has, and how far the event stream has got.
+function lookups.result()
+  local id = call.args(1)
+  if not queue.isJob(base .. id) then
+    return { lastEventId(), 'missing' }
+  elseif redis.call('ZSCORE', base .. 'completed', id) then
+    return { '', 'completed', redis.call('HGET', base .. id, 'returnvalue') }
+  elseif redis.call('ZSCORE', base .. 'failed', id) then
+    return { '', 'failed', redis.call('HGET', base .. id, 'failedReason') }
+  end
+  return { lastEventId(), 'pending' }
+end
+
+function lookups.sizes()
+  local reply = call.rest()
+  for i = 1, #reply do
+    reply[i] = size(reply[i])
+  end
+  return reply
+end
+
+function lookups.priorities()
+  local reply = call.rest()
+  for i = 1, #reply do
+    local lowest = reply[i] * 4294967296
+    reply[i] = lowest == 0 and size('wait') + size('paused')
+      or redis.call('ZCOUNT', base .. 'prioritized', lowest, lowest + 4294967295)
+  end
+  return reply
+end
+
+function lookups.settings()
+  local _, limitedMs = require('limiter').room(q)
+  return call.append({ limitedMs or 0 },
+    redis.call('HMGET', base .. 'meta', 'paused', 'concurrency', 'max', 'duration', 'opts.maxLenEvents'))
+end
+
+function lookups.value()
+  return { redis.call('GET', base .. call.args(1)) }
+end
+
+function lookups.range()
+  local key, from, to = call.args(3)
+  return redis.call('LRANGE', base .. key, from, to)
+end
+
+function lookups.metrics()
+  local key = base .. 'metrics:' .. call.args(1)
+  return call.append(redis.call('HMGET', key, 'count', 'prevTS'), redis.call('LRANGE', key .. ':data', '0', '-1'))
+end
+
+function lookups.scheduler()
+  local id = call.args(1)
+  local reply = { redis.call('ZSCORE', base .. 'repeat', id) }
+  active.describe({ base = base .. 'repeat:' }, id, reply)
+  return reply
+end
+
+-- Those of the given ids that are in none of the sorted sets.
+function lookups.unsorted()
+  local reply = {}
+  for _, id in ipairs(call.rest()) do
+    if state.isList(state.of(q, id, -1)) then
+      reply[#reply + 1] = id
+    end
+  end
+  return reply
+end
+
+function lookups.contracts()
+  return require('contracts').list((call.args(1)))
+end
+
+return lookups

@@ -1,0 +1,74 @@
+-- A queue as one call sees it: its settings, its event stream, and the work put off until the call ends.
+local queue = {}
+
+local opened, pending = {}, {}
+
+function queue.open(base)
+  local q = opened[base]
+  if not q then
+    local meta = redis.call('HMGET', base .. 'meta', 'paused', 'opts.maxLenEvents', 'concurrency', 'max')
+    q = {
+      base = base,
+      events = base .. 'events',
+      paused = meta[1],
+      eventCap = meta[2],
+      concurrency = meta[3] and tonumber(meta[3]),
+      rateMax = meta[4] and tonumber(meta[4]),
+    }
+    opened[base] = q
+  end
+  return q
+end
+
+-- Whether key holds a job. A caller's id may be that of any other key.
+function queue.isJob(key)
+  return redis.pcall('HEXISTS', key, 'data') == 1 and redis.call('HEXISTS', key, 'timestamp') == 1
+end
+
+-- Has step(q) run once, when the call ends.
+function queue.later(q, step)
+  if not q[step] then
+    q[step] = true
+    pending[#pending + 1] = step
+    pending[#pending + 1] = q
+  end
+end
+
+function queue.settle()
+  local i = 1
+  while pending[i] do
+    pending[i](pending[i + 1])
+    i = i + 2
+  end
+end
+
+-- Appends an event. The first of a call also trims the stream.
+function queue.emit(q, ...)
+  if q.trimmed then
+    redis.call('XADD', q.events, '*', 'event', ...)
+    return
+  end
+  q.trimmed = true
+  local cap = q.eventCap and string.match(q.eventCap, '^%d+$') or '10000'
+  redis.call('XADD', q.events, 'MAXLEN', '~', cap, '*', 'event', ...)
+  if not q.eventCap then
+    redis.call('HSET', q.base .. 'meta', 'opts.maxLenEvents', cap)
+  end
+end
+
+-- Runs a command over any number of values, and returns the sum of its replies if they are numbers.
+-- unpack cannot take many more than 1,000. key is nil for a command whose values are keys.
+function queue.each(command, key, values)
+  local sum, n = 0, #values
+  for i = 1, n, 1000 do
+    local last = i + 999 < n and i + 999 or n
+    if key then
+      sum = sum + redis.call(command, key, unpack(values, i, last))
+    else
+      sum = sum + redis.call(command, unpack(values, i, last))
+    end
+  end
+  return sum
+end
+
+return queue

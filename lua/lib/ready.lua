@@ -1,0 +1,86 @@
+-- Jobs that can be claimed: the wait (or paused) list, the prioritized set, and the signal that wakes a worker.
+local queue = require('queue')
+local ready = {}
+
+local PRIORITY_STEP = 4294967296
+
+-- BullMQ 5 renames one list over the other on pause and resume, so never be the one who fills both.
+local function line(q)
+  local wait, paused = q.base .. 'wait', q.base .. 'paused'
+  if not q.paused then
+    return wait
+  elseif redis.call('EXISTS', paused) == 1 then
+    return paused
+  elseif redis.call('EXISTS', wait) == 1 or redis.call('HEXISTS', q.base .. 'meta', 'pausedInPlace') == 1 then
+    return wait
+  end
+  return paused
+end
+
+-- Writes the ids that put has gathered. Whoever reads the containers calls this first.
+function ready.flush(q)
+  local back, ranked = q.back, q.ranked
+  if back then
+    queue.each('LPUSH', line(q), back)
+    q.back = nil
+  end
+  if ranked then
+    local count = #ranked / 2
+    local before = redis.call('INCRBY', q.base .. 'pc', count) - count
+    for i = 1, count do
+      ranked[2 * i - 1] = string.format('%.0f', ranked[2 * i - 1] * PRIORITY_STEP + (before + i) % PRIORITY_STEP)
+    end
+    queue.each('ZADD', q.base .. 'prioritized', ranked)
+    q.ranked = nil
+  end
+end
+
+local function settle(q)
+  ready.flush(q)
+  if not (q.paused or q.concurrency and redis.call('LLEN', q.base .. 'active') >= q.concurrency) then
+    redis.call('ZADD', q.base .. 'marker', '0', '0')
+  end
+end
+
+-- Wakes an idle worker when the call ends, unless it could claim nothing.
+function ready.signal(q)
+  queue.later(q, settle)
+end
+
+-- Places a job behind the others of its priority, or with front, ahead of them.
+function ready.put(q, id, priority, front)
+  if priority == 0 and front then
+    redis.call('RPUSH', line(q), id)
+  elseif priority == 0 then
+    local back = q.back or {}
+    q.back, back[#back + 1] = back, id
+  elseif front then
+    redis.call('ZADD', q.base .. 'prioritized', priority * PRIORITY_STEP, id)
+  else
+    local ranked = q.ranked or {}
+    q.ranked, ranked[#ranked + 1] = ranked, priority
+    ranked[#ranked + 1] = id
+  end
+  if not q[settle] then
+    queue.later(q, settle)
+  end
+end
+
+-- put, with the event. prev is the state that the job leaves, if any.
+function ready.enter(q, id, priority, front, prev)
+  ready.put(q, id, priority, front)
+  if prev then
+    queue.emit(q, 'waiting', 'jobId', id, 'prev', prev)
+  else
+    queue.emit(q, 'waiting', 'jobId', id)
+  end
+end
+
+function ready.priorityOf(q, id)
+  local priority = redis.pcall('HGET', q.base .. id, 'priority')
+  priority = type(priority) == 'string' and tonumber(priority)
+  -- Anything else, NaN included, would be refused as a score.
+  return priority and priority > -PRIORITY_STEP and priority < PRIORITY_STEP and priority or 0
+end
+
+return ready

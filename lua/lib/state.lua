@@ -1,0 +1,62 @@
+-- Which container holds a job.
+local queue = require('queue')
+local ready = require('ready')
+local state = {}
+
+local SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }
+local LISTS = { 'active', 'wait', 'paused' }
+
+-- The depth for a caller that cannot afford an exact answer.
+state.SHORT_LIST = 1000
+
+function state.isList(container)
+  return container == 'wait' or container == 'paused' or container == 'active'
+end
+
+-- The container's name, or 'unknown'. Searching a list takes time in proportion to its length, so with depth, a
+-- job that is nowhere else is taken to be in a waiting list longer than that.
+function state.of(q, id, depth)
+  ready.flush(q)
+  for i = 1, #SETS do
+    if redis.call('ZSCORE', q.base .. SETS[i], id) then
+      return SETS[i]
+    end
+  end
+  for i = 1, #LISTS do
+    local key = q.base .. LISTS[i]
+    if depth and i > 1 and redis.call('LLEN', key) > depth or redis.call('LPOS', key, id) then
+      return LISTS[i]
+    end
+  end
+  return 'unknown'
+end
+
+function state.leave(q, id, container)
+  ready.flush(q)
+  if state.isList(container) then
+    return redis.call('LREM', q.base .. container, '-1', id) == 1
+  end
+  return redis.call('ZREM', q.base .. container, id) == 1
+end
+
+-- Takes a job out of whichever container holds it, and returns that one's name.
+function state.take(q, id)
+  for _, containers in ipairs({ SETS, LISTS }) do
+    for i = 1, #containers do
+      if state.leave(q, id, containers[i]) then
+        return containers[i]
+      end
+    end
+  end
+  return 'unknown'
+end
+
+-- The reply for a job that is not in the state that an operation needs.
+function state.refusal(q, id)
+  if not queue.isJob(q.base .. id) then
+    return { 'missing' }
+  end
+  return { 'state', state.of(q, id) }
+end
+
+return state

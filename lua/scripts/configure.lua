@@ -1,0 +1,43 @@
+-- Changes a queue-wide setting, and wakes a worker in case there is now more that it may do. Replies 'ok', or
+-- 'missing' when there was nothing to delete.
+local call = require('call')
+local queue = require('queue')
+local ready = require('ready')
+
+local action = call.args(1)
+local values = call.rest()
+
+local actions = {}
+
+function actions.set(q)
+  redis.call('HSET', q.base .. 'meta', unpack(values))
+end
+
+function actions.unset(q)
+  redis.call('HDEL', q.base .. 'meta', unpack(values))
+end
+
+function actions.limit(q)
+  require('limiter').impose(q, values[1])
+end
+
+function actions.delete(q)
+  return redis.call('DEL', q.base .. values[1]) == 0 and 'missing'
+end
+
+function actions.publish(q)
+  queue.emit(q, unpack(values))
+end
+
+function actions.trimEvents(q)
+  redis.call('XTRIM', q.events, 'MAXLEN', '~', values[1])
+end
+
+return call.once(function(q)
+  local refusal = actions[action](q)
+  if redis.call('EXISTS', q.base .. 'wait', q.base .. 'prioritized') > 0 then
+    q.concurrency = nil
+    ready.signal(q)
+  end
+  return { refusal or 'ok' }
+end)

@@ -1,0 +1,18 @@
+-- Frees a pending child from its parent. Replies 'ok', 'missing' or 'unattached'.
+local call = require('call')
+local parents = require('parents')
+
+local id = call.args(1)
+
+return call.once(function(q)
+  local key = q.base .. id
+  if not require('queue').isJob(key) then
+    return { 'missing' }
+  end
+  local tie = redis.call('HMGET', key, 'parentKey', 'parent')
+  if not tie[1] or not parents.detach(q, key, parents.link(tie[1], tie[2]), false) then
+    return { 'unattached' }
+  end
+  redis.call('HDEL', key, 'parentKey', 'parent')
+  return { 'ok' }
+end)

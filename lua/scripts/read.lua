@@ -1,0 +1,5 @@
+-- Everything that only looks. The first argument names a reader, which takes the rest.
+local name = require('call').args(1)
+
+local reader = require('lookups')[name] or require('pages')[name] or require('family')[name] or require('vitals')[name]
+return reader()
