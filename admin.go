@@ -1,0 +1,95 @@
+package yoke
+
+import (
+	"context"
+	"time"
+
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// Each of these returns ErrNotFound for an unknown id, and a *StateError for a job in the wrong state.
+
+// Promote makes a delayed job ready now.
+func (q *Queue[T]) Promote(ctx context.Context, id string) error {
+	return q.failOn("promote job", id, q.store.Promote(ctx, id))
+}
+
+// ChangeDelay makes a delayed job due d from now.
+func (q *Queue[T]) ChangeDelay(ctx context.Context, id string, d time.Duration) error {
+	err := checkDuration("Delay", d)
+	if err == nil {
+		err = q.store.ChangeDelay(ctx, id, d)
+	}
+	return q.failOn("change delay of job", id, err)
+}
+
+// ChangePriority sets a job's priority. A ready job goes behind the others of that priority.
+func (q *Queue[T]) ChangePriority(ctx context.Context, id string, priority int) error {
+	err := checkPriority(priority)
+	if err == nil {
+		err = q.store.ChangePriority(ctx, id, priority)
+	}
+	return q.failOn("change priority of job", id, err)
+}
+
+// Retry makes a failed or completed job ready again. Its attempts so far still count, so one that
+// had used them up gets one more.
+func (q *Queue[T]) Retry(ctx context.Context, id string) error {
+	return q.failOn("retry job", id, q.store.Retry(ctx, id, false))
+}
+
+// Restart is [Queue.Retry] with all the job's attempts ahead of it again.
+func (q *Queue[T]) Restart(ctx context.Context, id string) error {
+	return q.failOn("restart job", id, q.store.Retry(ctx, id, true))
+}
+
+// Remove deletes a job with all its descendants, unless one of them is running.
+// A parent that waited only for this job becomes ready.
+func (q *Queue[T]) Remove(ctx context.Context, id string) error {
+	return q.failOn("remove job", id, q.store.RemoveTree(ctx, id))
+}
+
+// RemoveAlone is [Queue.Remove] that leaves the job's children to run.
+func (q *Queue[T]) RemoveAlone(ctx context.Context, id string) error {
+	return q.failOn("remove job", id, q.store.RemoveAlone(ctx, id))
+}
+
+// RemovePendingChildren deletes those of a job's descendants that have yet to be claimed, and counts them.
+func (q *Queue[T]) RemovePendingChildren(ctx context.Context, id string) (int, error) {
+	n, err := q.store.RemovePendingChildren(ctx, id)
+	return n, q.failOn("remove children of job", id, err)
+}
+
+// Detach frees a child from the parent that waits for it.
+func (q *Queue[T]) Detach(ctx context.Context, id string) error {
+	return q.failOn("detach job", id, q.store.Detach(ctx, id))
+}
+
+// CancelOutcome is what [Queue.Cancel] did.
+type CancelOutcome string
+
+const (
+	// CancelStopped means that the job was pending. It has failed, and will not run.
+	CancelStopped CancelOutcome = "stopped"
+	// CancelSignalled means that the job is running on a Go worker, whose handler's context now ends with
+	// [ErrCancelled]. If the handler returns nil all the same, the job completes. It is not retried.
+	CancelSignalled CancelOutcome = "signalled"
+	// CancelUnreachable means that the job is held by a Node worker or a [Claim], or has stalled, so this
+	// attempt cannot be interrupted. It may complete, but no worker will run it again.
+	CancelUnreachable CancelOutcome = "unreachable"
+)
+
+// Cancel stops a job, from any process. The job fails with the reason "job was
+// cancelled", and for its parent and its retention that is a failure like any other.
+func (q *Queue[T]) Cancel(ctx context.Context, id string) (CancelOutcome, error) {
+	record, err := q.store.Job(ctx, id)
+	if err != nil {
+		return "", q.failOn("cancel job", id, err)
+	}
+	options, _ := wire.ParseOptions(record.Opts) // Without them the job is kept.
+	outcome, err := q.store.Cancel(ctx, id, options.KeepFailed)
+	if err != nil {
+		return "", q.failOn("cancel job", id, err)
+	}
+	return CancelOutcome(outcome), nil
+}

@@ -1,0 +1,78 @@
+package yoke
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// DefaultSizeLimit is the most bytes that a job's data may have as JSON, unless [SizeLimit] says otherwise.
+// It also bounds a result, a progress value and a log line.
+const DefaultSizeLimit = 32 << 20
+
+// Codec is a JSON library, for [Contract.WithCodec]. Marshal must give valid JSON.
+type Codec struct {
+	Marshal   func(v any) ([]byte, error)
+	Unmarshal func(data []byte, v any) error
+}
+
+// standardCodec has no Marshal, since encodeJSON can spare a copy.
+var standardCodec = Codec{Unmarshal: json.Unmarshal}
+
+// encodeJSON leaves <, > and & as they are, as JavaScript does, so that both sides count the same bytes.
+func encodeJSON(v any) (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return strings.TrimSuffix(text.String(), "\n"), err
+}
+
+// encodeValue encodes a result or a progress value.
+func encodeValue(v any) (string, error) {
+	text, err := encodeJSON(v)
+	if err == nil {
+		err = checkSize(text)
+	}
+	return text, err
+}
+
+func checkSize(text string) error {
+	if len(text) > DefaultSizeLimit {
+		return fmt.Errorf("%d bytes is more than the limit of %d", len(text), DefaultSizeLimit)
+	}
+	return nil
+}
+
+func (t *terms) encodeData(name string, data any, sizeLimit *wire.Int) (string, error) {
+	if mixed, ok := data.(interface{ payload() (any, error) }); ok {
+		var err error
+		if data, err = mixed.payload(); err != nil {
+			return "", err
+		}
+	}
+	text, err := t.marshal(data)
+	if err != nil {
+		return "", fmt.Errorf("the data cannot be encoded as JSON: %w", err)
+	}
+	limit := int(sizeLimit.Value())
+	if limit <= 0 {
+		limit = DefaultSizeLimit
+	}
+	if len(text) > limit {
+		//nolint:staticcheck // It starts with BullMQ's own message.
+		return "", fmt.Errorf("The size of job %s exceeds the limit %d bytes: store large data elsewhere and pass its key, or raise SizeLimit",
+			printable(name), limit)
+	}
+	return text, nil
+}
+
+func (t *terms) marshal(v any) (string, error) {
+	if t.codec.Marshal == nil {
+		return encodeJSON(v)
+	}
+	encoded, err := t.codec.Marshal(v)
+	return string(encoded), err
+}

@@ -1,0 +1,107 @@
+package yoke
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/yoke/yoke/internal/keys"
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// Contract is what a queue's producers and consumers must agree on: where its keys
+// are, the type of its payload, and its default job options. It is immutable.
+//
+// Declare each once, in a package that both sides import, and give it to services
+// in other languages as JSON: see [ParseContract].
+type Contract[T any] struct{ terms *terms }
+
+// terms is a Contract without its type parameter.
+type terms struct {
+	queue    keys.Queue
+	defaults jobSpec
+	codec    Codec
+	// opts and placement are the defaults as Redis takes them, for jobs that override none.
+	opts, placement string
+}
+
+// AnyContract is a [Contract] of any payload type.
+type AnyContract interface {
+	fmt.Stringer
+	contractTerms() *terms
+}
+
+var errZeroContract = errors.New("yoke: the Contract is empty: make it with NewContract or ParseContract, and check their error")
+
+// NewContract returns the contract of the queue whose keys start with "<prefix>:<name>:".
+//
+// The prefix has no default. It may have colons, but no empty segment, since
+// "bull:" is most likely a variable that was not set. On Redis Cluster the prefix or
+// the name needs a hash tag, as in "{billing}:prod".
+func NewContract[T any](prefix, name string, defaults ...DefaultOption) (Contract[T], error) {
+	t := &terms{queue: keys.Queue{Prefix: prefix, Name: name}, codec: standardCodec}
+	err := errors.Join(checkSegments("prefix", prefix), checkQueueName(name), applyOptions(&t.defaults, defaults))
+	if err != nil {
+		return Contract[T]{}, fmt.Errorf("yoke: contract %q: %w", t.queue, err)
+	}
+	t.opts, t.placement = t.defaults.encode()
+	return Contract[T]{t}, nil
+}
+
+// Prefix returns what BullMQ calls the queue's prefix.
+func (c Contract[T]) Prefix() string { return c.queue().Prefix }
+
+// Name returns the queue's name.
+func (c Contract[T]) Name() string { return c.queue().Name }
+
+// String returns "<prefix>:<name>", which is how yoke names a queue everywhere.
+func (c Contract[T]) String() string { return c.queue().String() }
+
+// Ref names one of the queue's jobs to a job in any queue.
+func (c Contract[T]) Ref(id string) JobRef { return JobRef{Queue: c.String(), ID: id} }
+
+// WithCodec returns a contract that encodes and decodes payloads with another JSON library.
+func (c Contract[T]) WithCodec(codec Codec) (Contract[T], error) {
+	if c.terms == nil {
+		return c, errZeroContract
+	}
+	if codec.Marshal == nil || codec.Unmarshal == nil {
+		return Contract[T]{}, fmt.Errorf("yoke: contract %q: a Codec needs both Marshal and Unmarshal", c)
+	}
+	t := *c.terms
+	t.codec = codec
+	return Contract[T]{&t}, nil
+}
+
+func (c Contract[T]) contractTerms() *terms { return c.terms }
+
+func (c Contract[T]) queue() keys.Queue {
+	if c.terms == nil {
+		return keys.Queue{}
+	}
+	return c.terms.queue
+}
+
+// prepare checks a job against the contract, and gives its options merged over the defaults, and its data.
+func (t *terms) prepare(name string, data any, options []JobOption) (spec jobSpec, encoded string, err error) {
+	spec = t.defaults
+	if err = errors.Join(checkText("job name", name), applyOptions(&spec, options)); err == nil {
+		encoded, err = t.encodeData(name, data, spec.SizeLimit)
+	}
+	if err != nil {
+		return spec, "", &invalidJobError{err}
+	}
+	return spec, encoded, nil
+}
+
+// newJob is prepare for a job that is added as it is.
+func (t *terms) newJob(name string, data any, options []JobOption, traceContext string) (wire.NewJob, *wire.ParentOption, error) {
+	spec, encoded, err := t.prepare(name, data, options)
+	if err != nil {
+		return wire.NewJob{}, nil, err
+	}
+	job := wire.NewJob{ID: string(spec.JobID), Name: name, Data: encoded, Opts: t.opts, Placement: t.placement}
+	if traced := spec.trace(traceContext); traced || len(options) > 0 {
+		job.Opts, job.Placement = spec.encode()
+	}
+	return job, spec.Parent, nil
+}

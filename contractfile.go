@@ -1,0 +1,175 @@
+package yoke
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/yoke/yoke/internal/strictjson"
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// ParseContract reads a contract from JSON in BullMQ's own shape:
+//
+//	{"name": "extraction", "prefix": "bull:${env}", "defaultJobOptions": {"attempts": 5}}
+//
+// Each ${var} in the prefix and the name is taken from vars. A variable that is
+// unset or empty, and a key that is unknown or given twice, is an error that names it.
+func ParseContract[T any](data []byte, vars map[string]string) (Contract[T], error) {
+	file := strictjson.Parse(data)
+	prefix, name := file.Expand("prefix", vars), file.Expand("name", vars)
+	options := parseDefaults(file.Object("defaultJobOptions"), file.Strings("backoffStrategies"))
+	if policy, ok := file.String("onDuplicate"); ok {
+		options = append(options, OnDuplicate(DuplicatePolicy(policy)))
+	}
+	if err := file.Close(); err != nil {
+		return Contract[T]{}, fmt.Errorf("yoke: contract file: %w", err)
+	}
+	return NewContract[T](prefix, name, options...)
+}
+
+func parseDefaults(o *strictjson.Object, strategies []string) []DefaultOption {
+	var options []DefaultOption
+	for _, count := range []struct {
+		key    string
+		option func(int) DefaultOption
+	}{
+		{"attempts", Attempts}, {"priority", Priority}, {"sizeLimit", SizeLimit}, {"keepLogs", KeepLogs}, {"stackTraceLimit", StackTraceLimit},
+	} {
+		if n, ok := o.Int(count.key); ok {
+			options = append(options, count.option(n))
+		}
+	}
+	if ms, ok := o.Number("delay"); ok {
+		options = append(options, Delay(durationOf(ms, time.Millisecond)))
+	}
+	if ms, ok := o.Number("timeout"); ok {
+		options = append(options, Timeout(durationOf(ms, time.Millisecond)))
+	}
+	if on, ok := o.Bool("lifo"); ok {
+		options = append(options, LIFO(on))
+	}
+	if on, ok := o.Object("telemetry").Bool("omitContext"); ok {
+		options = append(options, OmitTraceContext(on))
+	}
+	if r, ok := parseRetention(o, "removeOnComplete"); ok {
+		options = append(options, RemoveOnComplete(r))
+	}
+	if r, ok := parseRetention(o, "removeOnFail"); ok {
+		options = append(options, RemoveOnFail(r))
+	}
+	var policies []FailurePolicy
+	for _, policy := range []FailurePolicy{RemoveDependency, FailParent, ContinueParent, IgnoreDependency} {
+		if on, _ := o.Bool(string(policy)); on {
+			policies, options = append(policies, policy), append(options, OnFailure(policy))
+		}
+	}
+	if len(policies) > 1 {
+		o.Refuse(string(policies[0]), fmt.Sprintf("cannot be used together with %s", policies[1]))
+	}
+	return append(options, parseBackoff(o, strategies)...)
+}
+
+// durationOf keeps a number that would overflow out of range, for the option to refuse.
+func durationOf(n float64, unit time.Duration) time.Duration {
+	return time.Duration(math.Round(max(-1<<62, min(n*float64(unit), 1<<62))))
+}
+
+func parseBackoff(o *strictjson.Object, strategies []string) []DefaultOption {
+	if !o.IsObject("backoff") {
+		if ms, ok := o.Number("backoff"); ok {
+			return []DefaultOption{FixedBackoff(durationOf(ms, time.Millisecond))}
+		}
+		return nil
+	}
+	b := o.Object("backoff")
+	kind, _ := b.String("type")
+	ms, _ := b.Number("delay")
+	if !slices.Contains(plainBackoffs, kind) && !slices.Contains(strategies, kind) {
+		b.Refuse("type", fmt.Sprintf(`is %q: use "fixed", "exponential" or "custom", `+
+			`or list the name of your own strategy under the top-level key "backoffStrategies"`, kind))
+	}
+	options := []DefaultOption{backoffOption("backoff", kind, durationOf(ms, time.Millisecond))}
+	if jitter, ok := b.Number("jitter"); ok {
+		options = append(options, Jitter(jitter))
+	}
+	return options
+}
+
+// plainBackoffs are the types that a file need not declare. Any other is more likely a typo than a strategy.
+var plainBackoffs = []string{wire.Fixed, wire.Exponential, "custom"}
+
+func parseRetention(o *strictjson.Object, key string) (Retention, bool) {
+	if o.IsBool(key) {
+		if remove, _ := o.Bool(key); remove {
+			return KeepNone(), true
+		}
+		return KeepAll(), true
+	}
+	r := KeepAll()
+	var count int
+	var hasCount bool
+	if o.IsObject(key) {
+		rule := o.Object(key)
+		if seconds, ok := rule.Number("age"); ok {
+			r = KeepFor(durationOf(seconds, time.Second))
+		}
+		limit, _ := rule.Int("limit")
+		if r.keep.Limit = wire.Int(limit); limit < 0 {
+			rule.Refuse("limit", "is negative")
+		}
+		count, hasCount = rule.Int("count")
+	} else if count, hasCount = o.Int(key); !hasCount {
+		return r, false
+	}
+	// To BullMQ a negative count is none.
+	if hasCount && count >= 0 {
+		r.keep.HasCount, r.keep.Count = true, wire.Int(count)
+	}
+	return r, true
+}
+
+// MarshalJSON writes the contract as [ParseContract] reads it, and as BullMQ's Queue takes it.
+func (c Contract[T]) MarshalJSON() ([]byte, error) {
+	if c.terms == nil {
+		return nil, errZeroContract
+	}
+	var strategies []string
+	if b := c.terms.defaults.Backoff; b != nil && !slices.Contains(plainBackoffs, b.Type) {
+		strategies = []string{b.Type}
+	}
+	return json.Marshal(struct {
+		Name        string          `json:"name"`
+		Prefix      string          `json:"prefix"`
+		Defaults    json.RawMessage `json:"defaultJobOptions"`
+		Strategies  []string        `json:"backoffStrategies,omitempty"`
+		OnDuplicate DuplicatePolicy `json:"onDuplicate,omitempty"`
+	}{c.Name(), c.Prefix(), json.RawMessage(c.terms.defaultsJSON()), strategies, c.terms.defaults.onDuplicate})
+}
+
+// UnmarshalJSON always fails, since it could take no variables and would otherwise leave the contract empty in silence.
+func (*Contract[T]) UnmarshalJSON([]byte) error {
+	return errors.New("yoke: read a Contract with ParseContract")
+}
+
+// defaultsJSON gives the defaults under their names in BullMQ's API, with the keys sorted.
+func (t *terms) defaultsJSON() string {
+	var options map[string]any
+	_ = json.Unmarshal([]byte(wire.TemplateOptions(&t.defaults.Options)), &options) // We have just written it.
+	for short, long := range map[string]string{
+		"kl": "keepLogs", "fpof": string(FailParent), "cpof": string(ContinueParent), "idof": string(IgnoreDependency), "rdof": string(RemoveDependency),
+	} {
+		if value, ok := options[short]; ok {
+			options[long] = value
+			delete(options, short)
+		}
+	}
+	if t.defaults.OmitContext {
+		options["telemetry"] = map[string]bool{"omitContext": true}
+		delete(options, "omc")
+	}
+	return wire.JSON(options)
+}

@@ -1,0 +1,24 @@
+package yoke
+
+import (
+	"errors"
+	"time"
+
+	"github.com/yoke/yoke/internal/engine"
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// Unrecoverable wraps a handler's error so that the job fails now, whatever attempts it has left.
+func Unrecoverable(err error) error {
+	if err == nil {
+		err = errors.New("unrecoverable error")
+	}
+	return &engine.Unrecoverable{Err: err}
+}
+
+// Snooze, returned by a handler, has the job run again after d, with no attempt counted.
+func Snooze(d time.Duration) error { return &engine.Requeue{To: wire.Delayed, Delay: d} }
+
+// RateLimited, returned by a handler, puts the job back at the front with no attempt
+// counted, and stops the whole queue's claims for d. With 0 it only hands the job back.
+func RateLimited(d time.Duration) error { return &engine.Requeue{To: wire.Ready, Limit: d} }

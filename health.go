@@ -1,0 +1,118 @@
+package yoke
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/yoke/yoke/internal/health"
+)
+
+// Status is a verdict of a health check.
+type Status string
+
+// The verdicts, from best to worst.
+const (
+	StatusOK Status = "ok"
+	// StatusUnknown is what the server does not let us see.
+	StatusUnknown Status = "unknown"
+	// StatusWarning deserves a look, but may be intended.
+	StatusWarning Status = "warning"
+	// StatusProblem means that jobs are not getting done, or may be lost.
+	StatusProblem Status = "problem"
+)
+
+// Check is one finding.
+type Check struct {
+	// Name is stable, such as "oldest-waiting".
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	// Fix says what to do, unless all is well.
+	Fix string `json:"fix,omitempty"`
+}
+
+// Health is the findings about a queue, a worker or an outbox.
+type Health struct {
+	Subject string  `json:"subject"`
+	Checks  []Check `json:"checks"`
+}
+
+// Status returns the worst of the checks' verdicts.
+func (h Health) Status() Status {
+	for _, status := range []Status{StatusProblem, StatusWarning, StatusUnknown} {
+		if slices.ContainsFunc(h.Checks, func(c Check) bool { return c.Status == status }) {
+			return status
+		}
+	}
+	return StatusOK
+}
+
+// Health looks at whether the queue's jobs are getting done, by Go or Node workers. It costs
+// about a dozen commands and no SCAN. Alert on it, but do not restart a process for it: see [Worker.Health].
+func (q *Queue[T]) Health(ctx context.Context) Health {
+	h := Health{Subject: "queue " + q.name}
+	for _, c := range health.ExamineOne(ctx, q.store, q.config.maxWait, q.defaultsJSON()) {
+		h.Checks = append(h.Checks, Check{c.Name, Status(c.Status), c.Detail, c.Fix})
+	}
+	return h
+}
+
+// Health says whether this worker is running and in touch with Redis. It does no I/O.
+func (w *Worker[T]) Health(context.Context) Health {
+	check := Check{Name: "alive", Status: StatusOK, Detail: "the worker is running and in touch with Redis"}
+	if err := w.engine.Alive(); err != nil {
+		check.Status, check.Detail, check.Fix = StatusProblem, err.Error(), "call Run, and check that Redis is up and reachable"
+	}
+	return Health{"worker of " + w.name, []Check{check}}
+}
+
+// HealthSource is a [Queue], a [Worker] or an outbox.
+type HealthSource interface {
+	Health(ctx context.Context) Health
+}
+
+// HealthHandler serves the health of its sources as JSON: with status 503 if any has a
+// problem, and otherwise 200. It gives them five seconds.
+func HealthHandler(sources ...HealthSource) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
+		defer cancel()
+		var all Health
+		reports := make([]Health, len(sources))
+		for i, source := range sources {
+			reports[i] = source.Health(ctx)
+			all.Checks = append(all.Checks, reports[i].Checks...)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Cache-Control", "no-store")
+		if all.Status() == StatusProblem {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_ = json.NewEncoder(w).Encode(map[string]any{"status": all.Status(), "reports": reports}) // The client has gone.
+	})
+}
+
+// Stats are the figures of a queue to chart and to alert on.
+type Stats struct {
+	Counts
+	Paused bool
+	// OldestWaiting is how long the longest-waiting ready job has waited.
+	OldestWaiting time.Duration
+	// Overdue is how long ago the first delayed job was due.
+	Overdue time.Duration
+}
+
+// StatsSource is a [Queue] of any payload type.
+type StatsSource interface {
+	String() string
+	Stats(ctx context.Context) (Stats, error)
+}
+
+// Stats reads the queue's figures, by Redis's clock.
+func (q *Queue[T]) Stats(ctx context.Context) (Stats, error) {
+	s, err := health.Measure(ctx, q.store)
+	return Stats{Counts(s.Counts), s.Paused, s.OldestWaiting, s.Overdue}, q.fail("read stats", err)
+}

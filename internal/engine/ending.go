@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/yoke/yoke/internal/store"
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// conclude closes the handler's context, and turns what the handler returned into the reason why the attempt ends.
+func (t *Task) conclude(err error) error {
+	if t.timeout != nil {
+		t.timeout.Stop()
+	}
+	cause := context.Cause(t.ctx)
+	t.cancel(nil)
+	switch {
+	case cause == nil:
+		return err
+	case errors.Is(cause, ErrTimeout):
+		if isUnrecoverable(err) {
+			return err
+		}
+		return cause
+	case err == nil:
+		return nil // The work is done, and Redis knows whether the lock still holds.
+	case errors.Is(cause, ErrCancelled):
+		return &Unrecoverable{ErrCancelled}
+	}
+	if _, chosen := errors.AsType[*Requeue](err); chosen || isUnrecoverable(err) && !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return ErrHandBack // We interrupted it, so it is not the job's failure.
+}
+
+func isUnrecoverable(err error) bool {
+	_, unrecoverable := errors.AsType[*Unrecoverable](err)
+	_, undecodable := errors.AsType[*Undecodable](err)
+	return unrecoverable || undecodable
+}
+
+// decide gives the attempt that err, the reason why it ends, calls for.
+func (t *Task) decide(err error) store.Attempt {
+	cfg := &t.engine.cfg
+	a := store.Attempt{ID: t.ID, Token: t.token, Ending: wire.Ending{
+		Made:    t.Made + 1,
+		Keep:    t.Options.KeepFailed.Or(cfg.KeepFailed),
+		Metrics: cfg.Metrics,
+		// A parent can adopt a running job only by naming it, and no client may name an automatic id.
+		Untied: t.Options.JobID == "" && t.ParentKey == "" && t.DeduplicationID == "" && wire.ParseInt(t.ID) > 0,
+	}}
+	if err == nil {
+		a.Ending.To, a.Ending.Keep, a.Value = wire.Completed, t.Options.KeepCompleted.Or(cfg.KeepCompleted), t.Result
+		if a.Value == "" {
+			a.Value = "null"
+		}
+		return a
+	}
+	if requeue, ok := errors.AsType[*Requeue](err); ok && !isUnrecoverable(err) {
+		a.Ending.To, a.Ending.Made = requeue.To, t.Made
+		a.Ending.Delay, a.Ending.Limit = wire.Millis(max(requeue.Delay, 0)), wire.Millis(max(requeue.Limit, 0))
+		return a
+	}
+
+	a.Value = fmt.Sprint(err) // Unlike err.Error, this survives a nil pointer in the interface.
+	a.Ending.Traced, a.Stacktrace = true, t.stacktrace(a.Value, err)
+	if delay, again := t.retryDelay(err); again {
+		a.Ending.To, a.Ending.Delay = wire.Retry, wire.Millis(delay)
+		a.Ending.LIFO = t.Options.LIFO != nil && *t.Options.LIFO
+	} else {
+		a.Ending.To, a.Ending.Exhausted = wire.Failed, a.Ending.Made >= t.Options.Attempts
+	}
+	return a
+}
+
+func (t *Task) stacktrace(reason string, err error) string {
+	if p, ok := errors.AsType[*Panic](err); ok {
+		reason += "\n" + string(p.Stack)
+	}
+	traces := append(t.Traces(), reason)
+	if limit := t.Options.StackTraceLimit; limit != nil && *limit >= 0 && int(*limit) < len(traces) {
+		traces = traces[len(traces)-int(*limit):]
+	}
+	return wire.JSON(traces)
+}
+
+func (t *Task) retryDelay(err error) (delay time.Duration, again bool) {
+	most := t.engine.cfg.MaxStarts
+	if t.Made+1 >= t.Options.Attempts || isUnrecoverable(err) || most > 0 && int(t.Started) >= most {
+		return 0, false
+	}
+	b := t.Options.Backoff
+	if b == nil {
+		return 0, true
+	}
+	base := float64(b.Delay.Duration())
+	switch b.Type {
+	case wire.Fixed:
+	case wire.Exponential:
+		base = min(math.Ldexp(base, int(min(t.Made, 64))), float64(wire.MaxDelay))
+	default:
+		delay = t.customDelay(err)
+		return delay, delay >= 0
+	}
+	jitter := max(0, min(b.Jitter, 1)) * rand.Float64() //nolint:gosec // Jitter.
+	return time.Duration(base * (1 - jitter)).Truncate(time.Millisecond), true
+}
+
+// customDelay falls back on the backoff's own delay, so that a missing or broken strategy costs no job.
+func (t *Task) customDelay(cause error) time.Duration {
+	delay := t.Options.Backoff.Delay.Duration()
+	Guard(func() error {
+		if t.engine.cfg.Backoff == nil {
+			return errors.New("the worker has none: set WorkerConfig.Backoff")
+		}
+		delay = t.engine.cfg.Backoff(t, cause)
+		return nil
+	}, func(err error) {
+		if err != nil {
+			t.engine.report(jobError(t.ID, fmt.Errorf("backoff strategy %q: %w", t.Options.Backoff.Type, err)))
+		}
+	})
+	return delay
+}
+
+// settle takes Redis's word on the attempt. It returns true if the job is still
+// held and a new Attempt must be sent, and an error if the attempt came to nothing.
+func (t *Task) settle(note store.Note) (again bool, err error) {
+	switch note {
+	case store.LockLost:
+		return false, jobError(t.ID, ErrLockLost)
+	case store.Vanished:
+		return false, jobError(t.ID, ErrVanished)
+	case store.PendingChildren:
+		t.Err = errors.New("the job has children that are still pending: return the error of WaitForChildren")
+		t.Attempt = t.decide(t.Err)
+		return true, nil
+	case store.FailedChildren:
+		t.Err = &Unrecoverable{errors.New("the job has a child that failed")}
+		t.Attempt = t.decide(t.Err)
+		return true, nil
+	case store.Cancelled:
+		t.Err, t.Attempt.Ending.To = ErrCancelled, wire.Failed
+	}
+	t.announce()
+	return false, nil
+}
+
+func (t *Task) announce() {
+	cfg := &t.engine.cfg
+	if t.Err != nil {
+		t.logFailure()
+	}
+	if cfg.OnEnd != nil {
+		cfg.OnEnd(t)
+	}
+}
+
+func (t *Task) logFailure() {
+	log := t.engine.cfg.Logger
+	undecodable, isUndecodable := errors.AsType[*Undecodable](t.Err)
+	panicked, isPanic := errors.AsType[*Panic](t.Err)
+	switch {
+	case isUndecodable:
+		// The decoder's message can quote the payload, so it stays with the job.
+		t.engine.report(jobError(t.ID, fmt.Errorf("failed, because its %s cannot be decoded: see its failedReason", undecodable.What)))
+	case isPanic:
+		t.engine.report(jobError(t.ID, fmt.Errorf("%w\n%s", panicked, panicked.Stack)))
+	case errors.Is(t.Err, ErrCancelled):
+		log.Info("yoke: job cancelled", "job", t.ID, "name", t.Name)
+	case t.Attempt.Ending.To == wire.Failed:
+		log.Warn("yoke: job failed", "job", t.ID, "name", t.Name, "attempts", int(t.Attempt.Ending.Made), "error", t.Err)
+	case t.Attempt.Ending.To == wire.Retry:
+		log.Debug("yoke: job will be retried", "job", t.ID, "name", t.Name, "attempts", int(t.Attempt.Ending.Made), "error", t.Err)
+	}
+}

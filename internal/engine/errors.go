@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// The root package documents these.
+var (
+	ErrLockLost        = errors.New("the job's lock was lost, so another worker may run it")
+	ErrVanished        = errors.New("the job's data is gone from Redis: was it evicted or deleted by hand?")
+	ErrShutdown        = errors.New("the worker is shutting down")
+	ErrTimeout         = errors.New("job timed out")
+	ErrCancelled       = errors.New(wire.CancelReason)
+	ErrScheduleStopped = errors.New("the job's schedule cannot be continued")
+)
+
+// Unrecoverable fails a job whatever attempts it has left.
+type Unrecoverable struct{ Err error }
+
+func (e *Unrecoverable) Error() string { return e.Err.Error() }
+func (e *Unrecoverable) Unwrap() error { return e.Err }
+
+// Undecodable is a job that the handler cannot be given.
+type Undecodable struct {
+	// What is "data" or "options".
+	What string
+	Err  error
+}
+
+func (e *Undecodable) Error() string {
+	return fmt.Sprintf("cannot decode the job's %s: %v", e.What, e.Err)
+}
+func (e *Undecodable) Unwrap() error { return e.Err }
+
+// Requeue puts a job back with no attempt counted.
+type Requeue struct {
+	To wire.Destination
+	// Delay is the job's own, and Limit is the whole queue's.
+	Delay, Limit time.Duration
+}
+
+func (e *Requeue) Error() string {
+	switch {
+	case e.To == wire.Delayed:
+		return fmt.Sprintf("snoozed for %v", e.Delay)
+	case e.To == wire.Children:
+		return "waiting for children"
+	case e.Limit > 0:
+		return fmt.Sprintf("rate limited for %v", e.Limit)
+	}
+	return "handed back"
+}
+
+// ErrHandBack returns a job to the front of its queue.
+var ErrHandBack error = &Requeue{To: wire.Ready}
+
+// Panic is a handler's panic.
+type Panic struct {
+	Value any
+	Stack []byte
+}
+
+func (e *Panic) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
+
+func jobError(id string, err error) error { return fmt.Errorf("job %q: %w", id, err) }

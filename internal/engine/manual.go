@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/yoke/yoke/internal/store"
+)
+
+// ErrNoJob means that nothing can be claimed now.
+var ErrNoJob = errors.New("no job is ready")
+
+// Claim takes one job outside of Run. Jobs that must not reach a handler are dealt with on the way.
+func (e *Engine) Claim(ctx context.Context) (*Task, error) {
+	if err := e.recoverStalled(ctx); err != nil {
+		return nil, err
+	}
+	for {
+		x := e.newExchange()
+		x.Room, x.Token = 1, store.ManualToken()
+		answer, err := e.store.ExchangePromptly(ctx, x)
+		if err != nil {
+			return nil, err
+		}
+		for i := range answer.Claimed {
+			record := &answer.Claimed[i]
+			if !record.Exists {
+				e.report(jobError(record.ID, ErrVanished))
+				continue
+			}
+			t := e.newTask(context.WithoutCancel(ctx), record, x.Token, answer.LockedAt)
+			refusal := t.admit()
+			if refusal == nil {
+				return t, nil
+			}
+			if err := t.Finish(ctx, refusal); err != nil {
+				return nil, err
+			}
+		}
+		if len(answer.Claimed) == 0 && answer.Next != store.More {
+			return nil, ErrNoJob
+		}
+	}
+}
+
+// Perform passes a job from Claim to handle, as Run would, and finishes it.
+func (t *Task) Perform(ctx context.Context, handle func(context.Context, *Task) error) (err error) {
+	defer context.AfterFunc(ctx, func() { t.cancel(context.Cause(ctx)) })()
+	Guard(func() error { return handle(t.ctx, t) }, func(handlerErr error) { err = t.Finish(ctx, handlerErr) })
+	return err
+}
+
+// Finish ends the attempt of a job from Claim, as if a handler had returned handlerErr.
+func (t *Task) Finish(ctx context.Context, handlerErr error) error {
+	e := t.engine
+	e.mu.Lock()
+	first := !t.ended
+	t.ended = true
+	e.mu.Unlock()
+	if first {
+		t.Err = t.conclude(handlerErr)
+		t.Attempt = t.decide(t.Err)
+	}
+	for {
+		x := e.newExchange()
+		x.Attempts = []*store.Attempt{&t.Attempt}
+		answer, err := e.store.ExchangePromptly(ctx, x)
+		if err != nil {
+			return err
+		}
+		if again, err := t.settle(answer.Notes[0]); !again {
+			return err
+		}
+	}
+}
+
+// Renew extends the lock of a job from Claim.
+func (t *Task) Renew(ctx context.Context) error {
+	statuses, _, err := t.engine.store.Renew(ctx, []store.Lock{t.lock()}, t.engine.cfg.LockDuration, nil)
+	switch {
+	case err != nil:
+		return err
+	case statuses[0] == store.Lost:
+		return ErrLockLost
+	case statuses[0] == store.HeldButCancelled:
+		return ErrCancelled
+	}
+	return nil
+}

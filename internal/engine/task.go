@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/yoke/yoke/internal/store"
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// overdueAfter is how long a handler may go on after its context has ended before it is reported.
+const overdueAfter = time.Second
+
+// Task is a job that this process holds.
+type Task struct {
+	wire.Record
+	Options *wire.Options
+	// ClaimedAt is by this host's clock.
+	ClaimedAt time.Time
+	// Result is the return value as JSON, which the handler sets.
+	Result string
+	// Attempt is how the attempt ends, and Err is why.
+	Attempt store.Attempt
+	Err     error
+
+	engine     *Engine
+	token      string
+	optionsErr error
+	stopping   <-chan struct{}
+	ctx        context.Context //nolint:containedctx // It is the task's own lifetime.
+	cancel     context.CancelCauseFunc
+	timeout    *time.Timer
+
+	// Under the engine's lock.
+	lockedAt     time.Time
+	ended        bool
+	lockReported bool
+}
+
+// parsedOptions spares parsing the same text for job after job.
+type parsedOptions struct {
+	text    string
+	options *wire.Options
+	err     error
+}
+
+func (e *Engine) newTask(parent context.Context, record *wire.Record, token string, lockedAt time.Time) *Task {
+	t := &Task{Record: *record, engine: e, token: token, ClaimedAt: lockedAt, lockedAt: lockedAt}
+	t.ctx, t.cancel = context.WithCancelCause(parent)
+	parsed := e.options.Load()
+	if parsed == nil || parsed.text != record.Opts {
+		parsed = &parsedOptions{text: record.Opts}
+		parsed.options, parsed.err = wire.ParseOptions(record.Opts)
+		e.options.Store(parsed)
+	}
+	t.Options, t.optionsErr = parsed.options, parsed.err
+	return t
+}
+
+func (t *Task) lock() store.Lock { return store.Lock{ID: t.ID, Token: t.token} }
+
+// Stopping is closed when the worker begins to shut down.
+func (t *Task) Stopping() <-chan struct{} { return t.stopping }
+
+// StartTimeout starts the job's time limit, if it has one. Only the first call counts.
+func (t *Task) StartTimeout() {
+	limit := t.engine.cfg.Timeout
+	if t.Options.Timeout != nil {
+		limit = t.Options.Timeout.Duration()
+	}
+	if limit > 0 && t.timeout == nil {
+		t.timeout = time.AfterFunc(limit, func() { t.Interrupt(fmt.Errorf("%w after %v", ErrTimeout, limit)) })
+	}
+}
+
+// Interrupt ends the handler's context. The job stays locked until the handler
+// returns, so that it never runs twice at once, and one that takes too long over that is reported.
+func (t *Task) Interrupt(cause error) {
+	if t.ctx.Err() != nil {
+		return
+	}
+	t.cancel(cause)
+	time.AfterFunc(overdueAfter, func() {
+		t.engine.mu.Lock()
+		ended := t.ended
+		t.engine.mu.Unlock()
+		if !ended {
+			t.engine.report(jobError(t.ID, fmt.Errorf("the handler is ignoring its context, and keeps its job and its slot: %w", cause)))
+		}
+	})
+}
+
+// admit does what is due before a handler may see a claimed job. An error ends the attempt instead.
+func (t *Task) admit() error {
+	if t.optionsErr != nil {
+		return &Undecodable{"options", t.optionsErr}
+	}
+	if t.SchedulerID != "" || t.Options.Repeat != nil {
+		if err := t.continueSchedule(); err != nil {
+			return err
+		}
+	}
+	switch most := t.engine.cfg.MaxStarts; {
+	case t.DeferredFailure == wire.CancelReason:
+		return &Unrecoverable{ErrCancelled}
+	case t.DeferredFailure != "":
+		return &Unrecoverable{errors.New(t.DeferredFailure)}
+	case most > 0 && int(t.Started) > most:
+		return &Unrecoverable{errors.New("job started more than allowable limit")}
+	}
+	return context.Cause(t.ctx)
+}
+
+// Guard runs do and passes its error to then, also if do panics or ends the goroutine.
+func Guard(do func() error, then func(error)) {
+	returned := false
+	var err error
+	defer func() {
+		if !returned {
+			value := recover()
+			if value == nil {
+				value = "the handler called runtime.Goexit"
+			}
+			err = &Panic{value, debug.Stack()}
+		}
+		then(err)
+	}()
+	err = do()
+	returned = true
+}

@@ -1,0 +1,106 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/yoke/yoke/internal/keys"
+	"github.com/yoke/yoke/internal/store"
+)
+
+// Workers counts the workers connected to a server, unless Err says why that cannot be known.
+type Workers struct {
+	byQueue map[keys.Queue]int
+	Err     error
+}
+
+// FindWorkers asks the primary that holds near or, if that is empty, all.
+func FindWorkers(ctx context.Context, server *store.Server, near string) Workers {
+	connections, err := server.Connections(ctx, near)
+	w := Workers{map[keys.Queue]int{}, err}
+	for _, c := range connections {
+		if queue, _, ok := keys.ParseWorker(c.Name); ok {
+			w.byQueue[queue]++
+		}
+	}
+	return w
+}
+
+// Count is 0 also if it cannot be known.
+func (w Workers) Count(queue keys.Queue) int { return w.byQueue[queue] }
+
+// Queues lists those that have a worker, with how many.
+func (w Workers) Queues() map[keys.Queue]int { return w.byQueue }
+
+// Unattended reports whether the queue has jobs to do and, as far as can be seen, nobody to do them.
+func (w Workers) Unattended(queue keys.Queue, stats *Stats) bool {
+	if stats.Paused || stats.Backlog() == 0 {
+		return false
+	} else if w.Err != nil {
+		return !stats.Watched
+	}
+	return w.Count(queue) == 0
+}
+
+// Stranded is the finding that jobs wait in from while workers look in to.
+func Stranded(from, to keys.Queue, stats *Stats) Check {
+	return Check{
+		"stranded", Problem,
+		fmt.Sprintf("%d jobs wait under the prefix %q (queue %q) with no worker, while the same name is served under %q",
+			stats.Ready()+stats.Delayed, from.Prefix, from, to.Prefix),
+		fmt.Sprintf("give producer and worker the same prefix, then move the jobs: yoke rescue --from %s --to %s",
+			shellWord(from.String()), shellWord(to.String())),
+	}
+}
+
+// CheckTwins looks for the queue's name under the prefixes that a mistaken producer most likely uses.
+func CheckTwins(ctx context.Context, s *store.Store) Check {
+	check := Check{Name: "stranded", Status: OK, Detail: "no jobs are stranded under a likely other prefix"}
+	var details, fixes []string
+	for _, twin := range s.Queue.Twins() {
+		other, err := s.Open(twin)
+		if err != nil {
+			continue // On a cluster, nobody can use a queue with no hash tag.
+		}
+		// One command settles the usual case.
+		counts, err := other.Counts(ctx)
+		var stats Stats
+		if err == nil && counts.Ready()+counts.Delayed > 0 {
+			stats, err = Measure(ctx, other)
+		}
+		if err != nil {
+			check = unknown(check.Name, fmt.Errorf("%q cannot be read: %w", twin, err))
+		} else if stats.Backlog() > 0 && FindWorkers(ctx, s.Server, twin.Base()).Unattended(twin, &stats) {
+			found := Stranded(twin, s.Queue, &stats)
+			details, fixes = append(details, found.Detail), append(fixes, found.Fix)
+		}
+	}
+	if details != nil {
+		return Check{check.Name, Problem, strings.Join(details, "; "), strings.Join(fixes, "; ")}
+	}
+	return check
+}
+
+const twinInterval = time.Minute
+
+// Watch logs, for a running worker, what would lose jobs while every other signal stays green.
+func Watch(ctx context.Context, s *store.Store, logger *slog.Logger) {
+	warn := func(message string, c Check) {
+		if c.Status == Problem {
+			logger.Warn(message, "detail", c.Detail, "fix", c.Fix)
+		}
+	}
+	for round := 0; ; round++ {
+		warn("yoke: jobs are stranded under another prefix", CheckTwins(ctx, s))
+		if round%int(store.RecordInterval/twinInterval) == 0 {
+			warn("yoke: Redis may evict jobs", CheckEviction(ctx, s.Server, s.Queue.Base()))
+			_ = s.RecordDefaults(ctx) // The worker's own loops report a Redis that is out of reach.
+		}
+		if !store.Sleep(ctx, twinInterval) {
+			return
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// AddOutcome is the add script's word for what it did with one job.
+type AddOutcome string
+
+// The outcomes. The comments say what Added.Detail then holds.
+const (
+	Stored       AddOutcome = "added"
+	Skipped      AddOutcome = "skipped"      // the other job's container
+	Replaced     AddOutcome = "replaced"     // the same
+	Duplicate    AddOutcome = "duplicate"    // the same
+	Deduplicated AddOutcome = "deduplicated" // the owner's id
+	Extended     AddOutcome = "extended"     // the same
+	Rescheduled  AddOutcome = "rescheduled"  // the same
+	Parked       AddOutcome = "parked"       // the same
+	Superseded   AddOutcome = "superseded"   // the id of the job that was deleted
+	Orphan       AddOutcome = "orphan"       // the key of the missing parent
+	Adopted      AddOutcome = "adopted"      // the key of the other job's parent
+	Unusable     AddOutcome = "unusable"     // the deduplication key, which holds something else
+	Omitted      AddOutcome = "omitted"      // nothing: an ancestor in the flow was skipped
+	Repeated     AddOutcome = "repeated"     // nothing: Placement.Once was already set
+)
+
+// Refused reports whether the outcome is one that the caller did not ask for.
+func (o AddOutcome) Refused() bool {
+	return o == Duplicate || o == Orphan || o == Adopted || o == Unusable
+}
+
+// Added is the result for one job.
+type Added struct {
+	ID      string
+	Outcome AddOutcome
+	Detail  string
+}
+
+// Add stores jobs in order, in as many calls as it takes, and stops at the first
+// call that fails. It returns the results of a leading part of jobs, and the
+// number of jobs after those that the error is about. The rest were not sent.
+// With ErrNotReplicated, all have results.
+func (s *Store) Add(ctx context.Context, jobs []wire.NewJob) (results []Added, failed int, err error) {
+	var unreplicated error
+	for len(jobs) > 0 {
+		count, bytes := 0, 0
+		for count < len(jobs) && count < maxBatchItems && (count == 0 || bytes+weight(jobs[count]) <= maxBatchBytes) {
+			bytes += weight(jobs[count])
+			count++
+		}
+		added, err := s.adds.do(ctx, jobs[:count], bytes)
+		if added == nil {
+			return results, count, errors.Join(err, unreplicated)
+		}
+		if results == nil && count == len(jobs) {
+			return added, 0, err
+		}
+		if err != nil {
+			unreplicated = err
+		}
+		results, jobs = append(results, added...), jobs[count:]
+	}
+	return results, 0, unreplicated
+}
+
+func weight(job wire.NewJob) int { return len(job.ID) + len(job.Name) + len(job.Data) + len(job.Opts) }
+
+func (s *Store) sendAdds(ctx context.Context, c *call, jobs []wire.NewJob) ([]Added, error) {
+	s.prepareAdd(c, jobs, false)
+	answer, err := c.resolve(ctx)
+	return s.parseAdded(answer, jobs), err
+}
+
+// AddTree stores the nodes of a flow, each of which has an id and a queue, in one call.
+// If any result is a refusal, nothing was stored.
+func (s *Store) AddTree(ctx context.Context, nodes []wire.NewJob) ([]Added, error) {
+	c := s.newCall(nil)
+	s.prepareAdd(c, nodes, true)
+	answer, err := c.await(ctx)
+	return s.parseAdded(answer, nodes), err
+}
+
+func (s *Store) prepareAdd(c *call, jobs []wire.NewJob, tree bool) {
+	args := append(frame(4+5*len(jobs)), len(jobs), tree, "", "")
+	if defaults := s.contract.due(); defaults != "" {
+		args[frameSize+2], args[frameSize+3] = s.Queue.Contracts(), defaults
+	}
+	// Pointers, because a string put into an interface is copied to the heap.
+	for i := range jobs {
+		job := &jobs[i]
+		opts := any(&job.Opts)
+		if i > 0 && job.Opts == jobs[i-1].Opts {
+			opts = ""
+		}
+		args = append(args, &job.ID, &job.Name, &job.Data, opts, &job.Placement)
+	}
+	c.store, c.script, c.args, c.replicas = s, addScript, args, s.Replicas
+}
+
+func (s *Store) parseAdded(answer reply, jobs []wire.NewJob) []Added {
+	if !answer.more() {
+		return nil
+	}
+	first := int64(answer.number())
+	s.contract.compare(answer.take(answer.int()))
+	results := make([]Added, len(jobs))
+	for i, job := range jobs {
+		results[i] = Added{ID: job.ID, Outcome: Stored}
+		if job.ID == "" {
+			results[i].ID = strconv.FormatInt(first+int64(i), 10)
+		}
+	}
+	for answer.more() {
+		result := &results[answer.int()-1]
+		result.Outcome, result.ID, result.Detail = AddOutcome(answer.text()), answer.text(), answer.text()
+	}
+	return results
+}
+
+// Expire gives keys of our own, in the queue's slot, a new time to live.
+func (s *Store) Expire(ctx context.Context, life wire.Int, keys []string) error {
+	return s.change(ctx, expireScript, append([]any{life.String()}, anys(keys)...)...)
+}

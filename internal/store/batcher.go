@@ -1,0 +1,169 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// One call holds Redis for a few milliseconds at most.
+const (
+	maxBatchItems = 256
+	maxBatchBytes = 1 << 20
+	// With two calls under way, Redis works on one while Go prepares the other.
+	maxLanes = 2
+)
+
+// A batcher lets concurrent callers share script calls. There is no timer: a
+// lone request leaves at once, and those that arrive meanwhile leave together.
+type batcher[In, Out any] struct {
+	// send fills in c and resolves it. It gives one result per item, or none.
+	send func(ctx context.Context, c *call, items []In) ([]Out, error)
+
+	mu      sync.Mutex
+	waiting []*ticket[In, Out]
+	lanes   int
+}
+
+// A ticket is one caller's share of a batch.
+type ticket[In, Out any] struct {
+	items []In
+	bytes int
+	since time.Time
+
+	flight *flight
+	left   bool
+
+	done    chan struct{}
+	results []Out
+	err     error
+}
+
+// A flight is a batch that is under way.
+type flight struct {
+	call
+	cancel  context.CancelFunc
+	callers int
+}
+
+// do sends items, which fit one batch and weigh the given bytes.
+func (b *batcher[In, Out]) do(ctx context.Context, items []In, bytes int) ([]Out, error) {
+	if ctx.Err() != nil {
+		return nil, ended(ctx)
+	}
+	t := &ticket[In, Out]{items: items, bytes: bytes, since: time.Now(), done: make(chan struct{})}
+	b.mu.Lock()
+	b.waiting = append(b.waiting, t)
+	if b.lanes < maxLanes {
+		b.lanes++
+		go b.lane()
+	}
+	b.mu.Unlock()
+
+	select {
+	case <-t.done:
+		return t.results, t.err
+	case <-ctx.Done():
+		return b.leave(ctx, t)
+	}
+}
+
+// one is do for a single item.
+func (b *batcher[In, Out]) one(ctx context.Context, item In, bytes int) (Out, error) {
+	results, err := b.do(ctx, []In{item}, bytes)
+	if len(results) == 0 {
+		var none Out
+		return none, err
+	}
+	return results[0], err
+}
+
+// leave takes a ticket out of its batch if that is still possible. The batch is
+// then formed again from the others, who notice nothing.
+func (b *batcher[In, Out]) leave(ctx context.Context, t *ticket[In, Out]) ([]Out, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	select {
+	case <-t.done:
+		return t.results, t.err
+	default:
+	}
+	t.left = true
+	if t.flight == nil {
+		return nil, ended(ctx)
+	}
+	err := t.flight.abandon(ctx)
+	if t.flight.callers--; t.flight.callers == 0 || !errors.Is(err, ErrOutcomeUnknown) {
+		t.flight.cancel()
+	}
+	return nil, err
+}
+
+func (b *batcher[In, Out]) lane() {
+	for b.fly() {
+	}
+}
+
+// fly sends one batch. If there is none it closes the lane and returns false.
+func (b *batcher[In, Out]) fly() bool {
+	b.mu.Lock()
+	tickets, items := b.board()
+	if len(tickets) == 0 {
+		b.lanes--
+		b.mu.Unlock()
+		return false
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	f := &flight{cancel: cancel, callers: len(tickets)}
+	f.giveUp = tickets[0].since.Add(patience)
+	for _, t := range tickets {
+		t.flight = f
+	}
+	b.mu.Unlock()
+
+	results, err := b.send(ctx, &f.call, items)
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err != nil && ctx.Err() != nil && f.withdraw() || errors.Is(err, errWithdrawn) {
+		for _, t := range tickets {
+			t.flight = nil
+		}
+		b.waiting = slices.Insert(b.waiting, 0, tickets...)
+		return true
+	}
+	for _, t := range tickets {
+		if t.err = err; results != nil {
+			t.results, results = results[:len(t.items)], results[len(t.items):]
+		}
+		close(t.done)
+	}
+	return true
+}
+
+// board takes as many waiting tickets as fit one batch.
+func (b *batcher[In, Out]) board() ([]*ticket[In, Out], []In) {
+	count, bytes, taken := 0, 0, 0
+	for _, t := range b.waiting {
+		if !t.left {
+			if count > 0 && (count+len(t.items) > maxBatchItems || bytes+t.bytes > maxBatchBytes) {
+				break
+			}
+			count, bytes = count+len(t.items), bytes+t.bytes
+		}
+		taken++
+	}
+	tickets := slices.DeleteFunc(slices.Clone(b.waiting[:taken]), func(t *ticket[In, Out]) bool { return t.left })
+	b.waiting = slices.Delete(b.waiting, 0, taken)
+	if len(tickets) == 1 {
+		return tickets, tickets[0].items
+	}
+	items := make([]In, 0, count)
+	for _, t := range tickets {
+		items = append(items, t.items...)
+	}
+	return tickets, items
+}

@@ -1,0 +1,240 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// patience is how long a call that has certainly not run waits for Redis to come back.
+	patience = 10 * time.Second
+	// persistence is how long a call that may have run is resent to learn its outcome. Receipts last longer.
+	persistence = time.Minute
+	// frameSize is the number of arguments before a script's own: command, script, key count, two keys, sequence.
+	frameSize = 6
+)
+
+var errWithdrawn = errors.New("the call was withdrawn")
+
+// A call is one run of a script, however often it must be sent.
+type call struct {
+	store    *Store
+	script   script
+	args     []any
+	readOnly bool
+	// replicas must acknowledge the write.
+	replicas Replicas
+	// giveUp is when to stop trying if the call has certainly not run.
+	giveUp time.Time
+	// onRetry, if set, hears of each failure after which the call is sent again.
+	onRetry func(error)
+	// sentAt is when the last attempt began.
+	sentAt time.Time
+
+	mu        sync.Mutex
+	sequence  uint64
+	onWire    bool // the current attempt has been written
+	exposed   bool // an earlier attempt may have run
+	withdrawn bool
+	lastErr   error
+}
+
+// frame returns an argument list with room for the frame and for n more.
+func frame(n int) []any { return make([]any, frameSize, frameSize+n) }
+
+// MarshalBinary makes the call its own sequence argument. go-redis asks for it
+// while it writes the command, which is the only way to know, and to decide,
+// whether a command reaches the wire.
+func (c *call) MarshalBinary() ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.withdrawn {
+		return nil, errWithdrawn
+	}
+	c.onWire = true
+	return strconv.AppendUint(nil, c.sequence, 10), nil
+}
+
+// String keeps the call's insides out of hooks that print commands.
+func (*call) String() string { return "sequence" }
+
+// withdraw reports whether the call has certainly not run. It then never will.
+func (c *call) withdraw() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.withdrawn = c.withdrawn || c.readOnly || !c.onWire && !c.exposed
+	return c.withdrawn
+}
+
+// abandon is the error for a caller whose context has ended.
+func (c *call) abandon(ctx context.Context) error {
+	withdrawn, err := c.withdraw(), ended(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lastErr != nil {
+		err = fmt.Errorf("%w (after: %w)", err, c.lastErr)
+	}
+	if withdrawn {
+		return err
+	}
+	return unknown(err)
+}
+
+// resolve sends the call until its outcome is known or hope is gone. It notices the
+// end of ctx only between attempts, since go-redis does not interrupt a read.
+func (c *call) resolve(ctx context.Context) (reply, error) {
+	sender := takeSender()
+	defer sender.release()
+	c.sequence = sender.sequence
+	c.args[2], c.args[3], c.args[4], c.args[5] = "2", c.store.base, c.store.Queue.Receipt(sender.id), c
+
+	began := time.Now()
+	for attempt := 0; ; attempt++ {
+		c.sentAt = time.Now()
+		answer, err := c.attempt(ctx)
+		if err == nil || errors.Is(err, ErrNotReplicated) {
+			return answer, err
+		}
+		exposed, withdrawn := c.noteFailure(ctx, err)
+		switch {
+		case withdrawn:
+			return nil, errWithdrawn
+		case ctx.Err() != nil:
+			return nil, c.abandon(ctx)
+		case exposed && (!mayPass(err) || time.Since(began) > persistence):
+			return nil, unknown(err)
+		case !exposed && (!mayPass(err) || time.Now().After(c.giveUp)):
+			return nil, err
+		}
+		if c.onRetry != nil {
+			c.onRetry(err)
+		}
+		if !Sleep(ctx, Backoff(attempt)) {
+			return nil, c.abandon(ctx)
+		}
+	}
+}
+
+func (c *call) noteFailure(ctx context.Context, err error) (exposed, withdrawn bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.exposed = c.exposed || c.onWire && !c.readOnly && !wroteNothing(err)
+	c.onWire = false
+	if ctx.Err() == nil {
+		c.lastErr = err
+	}
+	return c.exposed, c.withdrawn
+}
+
+func (c *call) attempt(ctx context.Context) (reply, error) {
+	script := c.script()
+	c.args[0], c.args[1] = "evalsha", script.digest
+	answer, err := c.send(ctx)
+	if err != nil && hasCode(err, "NOSCRIPT") {
+		c.args[0], c.args[1] = "eval", script.source
+		return c.send(ctx)
+	}
+	return answer, err
+}
+
+// onceCmd is a command that go-redis does not resend: only we know whether an
+// attempt that failed may have run.
+type onceCmd struct{ *redis.StringSliceCmd }
+
+func (onceCmd) NoRetry() bool { return true }
+
+func (c *call) send(ctx context.Context) (reply, error) {
+	cmd := onceCmd{redis.NewStringSliceCmd(ctx, c.args...)}
+	cmd.SetFirstKeyPos(3)
+	var err error
+	if c.replicas.Count > 0 {
+		err = c.sendAndWait(ctx, cmd)
+	} else {
+		err = c.store.rdb.Process(ctx, cmd)
+	}
+	if err != nil && !errors.Is(err, ErrNotReplicated) {
+		if !isReply(err) {
+			c.store.reroute(ctx)
+		}
+		return nil, err
+	}
+	return cmd.Val(), err
+}
+
+// await is resolve for a caller who must get an answer as soon as ctx ends.
+func (c *call) await(ctx context.Context) (reply, error) {
+	if ctx.Err() != nil {
+		return nil, ended(ctx)
+	}
+	return promptly(ctx, c.resolve, c.abandon)
+}
+
+// promptly runs do, but when ctx ends it returns at once with the error that abandon gives.
+func promptly[T any](ctx context.Context, do func(context.Context) (T, error), abandon func(context.Context) error) (T, error) {
+	if ctx.Done() == nil {
+		return do(ctx)
+	}
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = do(ctx)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		var none T
+		return none, abandon(ctx)
+	}
+}
+
+func (s *Store) newCall(script script, args ...any) *call {
+	return &call{store: s, script: script, args: append(frame(len(args)), args...), giveUp: time.Now().Add(patience)}
+}
+
+func (s *Store) write(ctx context.Context, script script, args ...any) (reply, error) {
+	return s.newCall(script, args...).await(ctx)
+}
+
+// change is write for a script that answers "ok" or a refusal.
+func (s *Store) change(ctx context.Context, script script, args ...any) error {
+	answer, err := s.write(ctx, script, args...)
+	if err != nil {
+		return err
+	}
+	return answer.verdict()
+}
+
+func (s *Store) read(ctx context.Context, args ...any) (reply, error) {
+	c := s.newCall(readScript, args...)
+	c.readOnly = true
+	return c.await(ctx)
+}
+
+// Backoff is the pause after the given number of earlier failures: next to
+// nothing at first, since a lost reply is usually alone, and at most a second.
+func Backoff(failures int) time.Duration {
+	ceiling := min(time.Millisecond<<min(2*failures, 10), time.Second)
+	return ceiling/2 + rand.N(ceiling/2) //nolint:gosec // Jitter.
+}
+
+// Sleep reports whether d passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

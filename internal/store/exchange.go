@@ -1,0 +1,132 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// MaxExchange bounds both the attempts that one exchange ends and the jobs that it claims.
+const MaxExchange = 128
+
+// Attempt is the end of one run of a job.
+type Attempt struct {
+	ID, Token string
+	Ending    wire.Ending
+	// Value is the return value or the reason for failing.
+	Value string
+	// Stacktrace is the new field, if Ending.Traced.
+	Stacktrace string
+}
+
+// Note says why an attempt did not end as asked. It is empty if it did.
+type Note string
+
+// The notes.
+const (
+	LockLost        Note = "lock"
+	Vanished        Note = "missing"
+	PendingChildren Note = "pending"      // the job is still held
+	FailedChildren  Note = "unsuccessful" // the job is still held
+	Cancelled       Note = "cancelled"    // the job has failed instead
+)
+
+// Next tells a worker what to do after an exchange.
+type Next string
+
+// The values of Next.
+const (
+	More    Next = "more"    // claim again when there is room
+	Idle    Next = "idle"    // wait for a signal, or for Wait
+	Limited Next = "limited" // wait for Wait
+)
+
+// Exchange is a worker's turn. With no attempts and no room it only wakes another worker.
+type Exchange struct {
+	Attempts []*Attempt
+	Room     int
+	// Token locks every job that the exchange claims.
+	Token      string
+	Lock       time.Duration
+	WorkerName string
+	RateMax    int
+	RateWindow time.Duration
+	// OnRetry hears of failures while the outcome is being learned.
+	OnRetry func(error)
+}
+
+// Exchanged is the answer.
+type Exchanged struct {
+	// Notes is by position in Attempts.
+	Notes map[int]Note
+	// Claimed includes the jobs that were found to have vanished.
+	Claimed []wire.Record
+	Next    Next
+	// Wait is negative if no time is known.
+	Wait time.Duration
+	// LockedAt is no later than when the locks were taken.
+	LockedAt time.Time
+}
+
+// Exchange tries once, unless it has to learn an outcome. It may outlast ctx by
+// the client's read timeout: a worker's loop cannot afford a goroutine per call.
+func (s *Store) Exchange(ctx context.Context, x *Exchange) (Exchanged, error) {
+	c := s.exchangeCall(x)
+	answer, err := c.resolve(ctx)
+	return parseExchanged(answer, c, err)
+}
+
+// ExchangePromptly is Exchange with the manners of every other call.
+func (s *Store) ExchangePromptly(ctx context.Context, x *Exchange) (Exchanged, error) {
+	c := s.exchangeCall(x)
+	c.giveUp = time.Now().Add(patience)
+	answer, err := c.await(ctx)
+	return parseExchanged(answer, c, err)
+}
+
+func (s *Store) exchangeCall(x *Exchange) *call {
+	args := append(frame(7+5*len(x.Attempts)), len(x.Attempts), x.Room, &x.Token, int64(wire.Millis(x.Lock)),
+		&x.WorkerName, x.RateMax, int64(wire.Millis(x.RateWindow)))
+	var ending any
+	for i, attempt := range x.Attempts {
+		if i == 0 || attempt.Ending != x.Attempts[i-1].Ending {
+			ending = attempt.Ending.Encode()
+		}
+		args = append(args, &attempt.ID, &attempt.Token, ending, &attempt.Value)
+		if attempt.Ending.Traced {
+			args = append(args, &attempt.Stacktrace)
+		}
+	}
+	return &call{store: s, script: exchangeScript, args: args, onRetry: x.OnRetry}
+}
+
+func parseExchanged(answer reply, c *call, err error) (Exchanged, error) {
+	if err != nil {
+		return Exchanged{}, err
+	}
+	now := answer.number()
+	x := Exchanged{Next: Next(answer.text()), Wait: time.Duration(answer.number()) * time.Microsecond, LockedAt: c.sentAt}
+	// A first answer has each hash as it was before the claim, and a replayed one as it is after.
+	replayed := x.Next == "replayed"
+	if replayed {
+		x.Next = More
+	}
+	if notes := answer.int(); notes > 0 {
+		x.Notes = make(map[int]Note, notes)
+		for range notes {
+			position := answer.int() - 1
+			x.Notes[position] = Note(answer.text())
+		}
+	}
+	const usualSize = 14
+	x.Claimed = make([]wire.Record, 0, len(answer)/usualSize)
+	for answer.more() {
+		record := answer.record()
+		if !replayed {
+			record.Started, record.ProcessedOn = record.Started+1, now
+		}
+		x.Claimed = append(x.Claimed, record)
+	}
+	return x, nil
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// Lock names a worker's hold on a job.
+type Lock struct{ ID, Token string }
+
+// LockStatus is the answer to a renewal.
+type LockStatus string
+
+// The values of LockStatus.
+const (
+	Held             LockStatus = "held"
+	HeldButCancelled LockStatus = "cancelled"
+	Lost             LockStatus = "lost"
+)
+
+// WorkerToken is a lock token from which a cancel can tell whose inbox to write to.
+func WorkerToken(worker string, n uint64) string {
+	return "yoke:" + worker + ":" + strconv.FormatUint(n, 10)
+}
+
+// ManualToken is a lock token for a holder that has no inbox.
+func ManualToken() string { return "manual:" + rand.Text() }
+
+// Renew extends locks, and says since when they hold.
+func (s *Store) Renew(ctx context.Context, locks []Lock, life time.Duration, onRetry func(error)) ([]LockStatus, time.Time, error) {
+	args := []any{wire.Millis(life).String()}
+	for _, lock := range locks {
+		args = append(args, lock.ID, lock.Token)
+	}
+	c := s.newCall(renewScript, args...)
+	c.onRetry = onRetry
+	// A resent call gets the first one's answer, so only the first moment is safe to count from.
+	since := time.Now()
+	answer, err := c.await(ctx)
+	statuses := make([]LockStatus, len(answer))
+	for i := range statuses {
+		statuses[i] = LockStatus(answer.text())
+	}
+	return statuses, since, err
+}
+
+// RecoverStalled runs a stall check, unless some worker has within interval. It
+// returns the jobs that it made ready again, and those that it found to have vanished.
+func (s *Store) RecoverStalled(ctx context.Context, interval time.Duration, maxStalls int) (stalled, vanished []string, err error) {
+	for continuing := false; ; continuing = true {
+		answer, err := s.write(ctx, stallsScript, wire.Millis(interval).String(), maxStalls, continuing)
+		more := answer.text() == "more"
+		for answer.more() {
+			if id := answer.text(); answer.text() == "stalled" {
+				stalled = append(stalled, id)
+			} else {
+				vanished = append(vanished, id)
+			}
+		}
+		if !more {
+			return stalled, vanished, err
+		}
+	}
+}
+
+// CancelOutcome is the cancel script's word for what it did.
+type CancelOutcome string
+
+// Cancel fails a pending job, which is then kept by the given rule, or marks a running one and tells its worker.
+func (s *Store) Cancel(ctx context.Context, id string, keep wire.Keep) (CancelOutcome, error) {
+	answer, err := s.write(ctx, cancelScript, id, wire.Ending{To: wire.Failed, Keep: keep}.Encode(), s.Queue.Inbox(""))
+	if err != nil {
+		return "", err
+	}
+	code := answer.text()
+	return CancelOutcome(code), refusal(code, &answer)
+}
+
+// NextCancelled waits for word in a worker's inbox. The Lock is zero if there was none.
+func (l *Listener) NextCancelled(ctx context.Context, worker string) (Lock, error) {
+	member, err := l.pop(ctx, l.store.Queue.Inbox(worker))
+	token, id, _ := strings.Cut(member, " ")
+	return Lock{id, token}, err
+}

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/yoke/yoke/internal/keys"
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// ErrSlotTaken means that a job already has the id that a scheduler's next job needs.
+var ErrSlotTaken = errors.New("a job with the id of the scheduler's next run already exists: remove that job, and upsert the scheduler again")
+
+// Upsert creates or redefines a scheduler. first is the time of a pattern's first job. opts are that job's options,
+// less those that depend on the time. It returns the job's id and time.
+func (s *Store) Upsert(ctx context.Context, def *wire.Scheduler, first wire.Int, opts, placement string) (string, wire.Int, error) {
+	plan := wire.JSON(struct {
+		wire.Repeat
+		First wire.Int `json:"first"`
+	}{def.Repeat, first})
+	args := []any{def.ID, plan, def.Name, def.Data, opts, placement}
+	answer, err := s.write(ctx, upsertScript, append(args, anys(def.Definition())...)...)
+	if answer.text() == "taken" {
+		return "", 0, ErrSlotTaken
+	}
+	return answer.text(), answer.number(), err
+}
+
+// Advance asks for the job that follows a claimed one in its schedule.
+type Advance struct {
+	Scheduler, ClaimedID string
+	Plan                 Plan
+	// Opts are the new job's options, less those that depend on the time.
+	Opts, Placement string
+}
+
+// Plan says when that job runs: at Next, or else by the interval.
+type Plan struct {
+	Next   wire.Int `json:"next,omitempty"`
+	Every  wire.Int `json:"every,omitempty"`
+	Offset wire.Int `json:"offset,omitempty"`
+	// Legacy applies instead if the scheduler turns out to be a repeatable job in descriptor form.
+	Legacy *LegacyPlan `json:"legacy,omitempty"`
+}
+
+// LegacyPlan is the middle of such a job's id, and its time.
+type LegacyPlan struct {
+	Stem string   `json:"stem"`
+	Next wire.Int `json:"next"`
+}
+
+// Advance does nothing if the claimed job is not its scheduler's newest, so it is safe on every claim.
+func (s *Store) Advance(ctx context.Context, a Advance) error {
+	refused, err := s.advances.one(ctx, a, len(a.Opts)+maxBatchBytes/100)
+	return errors.Join(refused, err)
+}
+
+func (s *Store) sendAdvances(ctx context.Context, c *call, batch []Advance) ([]error, error) {
+	c.store, c.script, c.args = s, advanceScript, append(frame(1+5*len(batch)), len(batch))
+	for _, a := range batch {
+		c.args = append(c.args, a.Scheduler, a.ClaimedID, wire.JSON(a.Plan), a.Opts, a.Placement)
+	}
+	return verdicts(ctx, c, func(answer *reply) error {
+		if answer.text() == "taken" {
+			return ErrSlotTaken
+		}
+		return nil
+	})
+}
+
+// Unschedule removes a scheduler.
+func (s *Store) Unschedule(ctx context.Context, id string) error {
+	return s.change(ctx, unscheduleScript, id)
+}
+
+// Scheduler reads one scheduler.
+func (s *Store) Scheduler(ctx context.Context, id string) (wire.Scheduler, error) {
+	answer, err := s.read(ctx, "scheduler", id)
+	if err != nil {
+		return wire.Scheduler{ID: id}, err
+	}
+	next := answer.text()
+	if next == "" {
+		return wire.Scheduler{ID: id}, ErrNotFound
+	}
+	_, hash := answer.hash()
+	return wire.ParseScheduler(id, wire.ParseInt(next), hash), nil
+}
+
+// Schedulers lists them, the soonest first.
+func (s *Store) Schedulers(ctx context.Context) iter.Seq2[wire.Scheduler, error] {
+	return pages(ctx, s, keys.Schedulers, keys.SchedulerHash, false, wire.ParseScheduler)
+}

@@ -1,0 +1,46 @@
+package store
+
+import (
+	"crypto/sha1" //nolint:gosec // Redis names scripts by this digest.
+	"encoding/hex"
+	"sync"
+
+	"github.com/yoke/yoke/lua"
+)
+
+// A script is linked when it is first used, so that importing yoke costs nothing.
+type script func() linked
+
+type linked struct{ source, digest any }
+
+func newScript(name string) script {
+	return sync.OnceValue(func() linked {
+		source := lua.Link(name)
+		digest := sha1.Sum([]byte(source)) //nolint:gosec // As above.
+		return linked{source, hex.EncodeToString(digest[:])}
+	})
+}
+
+var (
+	addScript        = newScript("add")
+	advanceScript    = newScript("advance")
+	annotateScript   = newScript("annotate")
+	cancelScript     = newScript("cancel")
+	configureScript  = newScript("configure")
+	detachScript     = newScript("detach")
+	exchangeScript   = newScript("exchange")
+	expireScript     = newScript("expire")
+	moveScript       = newScript("move")
+	obliterateScript = newScript("obliterate")
+	orphansScript    = newScript("orphans")
+	pauseScript      = newScript("pause")
+	readScript       = newScript("read")
+	recordScript     = newScript("record")
+	removeScript     = newScript("remove")
+	renewScript      = newScript("renew")
+	requeueScript    = newScript("requeue")
+	stallsScript     = newScript("stalls")
+	sweepScript      = newScript("sweep")
+	unscheduleScript = newScript("unschedule")
+	upsertScript     = newScript("upsert")
+)

@@ -1,0 +1,38 @@
+package store
+
+import (
+	"crypto/rand"
+	"sync"
+)
+
+// A sender has at most one call under way, and numbers its calls. Redis keeps
+// its last number and answer, which is the receipt.
+type sender struct {
+	id       string
+	sequence uint64
+}
+
+// senders is shared by the process, so the number of receipts follows the number
+// of calls under way and not the number of Stores that were ever opened.
+var senders struct {
+	sync.Mutex
+	idle []*sender
+}
+
+func takeSender() *sender {
+	senders.Lock()
+	defer senders.Unlock()
+	if len(senders.idle) == 0 {
+		return &sender{id: rand.Text(), sequence: 1}
+	}
+	s := senders.idle[len(senders.idle)-1]
+	senders.idle = senders.idle[:len(senders.idle)-1]
+	s.sequence++
+	return s
+}
+
+func (s *sender) release() {
+	senders.Lock()
+	defer senders.Unlock()
+	senders.idle = append(senders.idle, s)
+}

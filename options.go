@@ -1,0 +1,306 @@
+package yoke
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/yoke/yoke/internal/keys"
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// JobOption sets something about one job. A later option overrides an earlier
+// one, and any overrides the contract's default. All are checked before any I/O.
+type JobOption interface{ apply(*jobSpec) error }
+
+// DefaultOption is a [JobOption] that can also be a contract's default.
+type DefaultOption interface {
+	JobOption
+	fitsContract()
+}
+
+type jobOption func(*jobSpec) error
+
+func (o jobOption) apply(s *jobSpec) error { return o(s) }
+
+type defaultOption func(*jobSpec) error
+
+func (o defaultOption) apply(s *jobSpec) error { return o(s) }
+func (defaultOption) fitsContract()            {}
+
+// jobSpec is what options act on.
+type jobSpec struct {
+	wire.Options
+	onDuplicate DuplicatePolicy
+	// jitter waits for the end of the list, so that it may stand before the backoff.
+	jitter *float64
+}
+
+func applyOptions[O JobOption](s *jobSpec, options []O) error {
+	for _, option := range options {
+		if JobOption(option) == nil {
+			return errors.New("an option is nil")
+		}
+		if err := option.apply(s); err != nil {
+			return err
+		}
+	}
+	if s.jitter != nil {
+		if s.Backoff == nil {
+			return errors.New("option Jitter needs a backoff to act on")
+		}
+		backoff := *s.Backoff
+		backoff.Jitter, s.Backoff, s.jitter = *s.jitter, &backoff, nil
+	}
+	if s.Deduplication != nil && s.Parent != nil {
+		return errors.New("Deduplication and parent options cannot be used together") //nolint:staticcheck // BullMQ's own message.
+	}
+	return nil
+}
+
+func (s *jobSpec) place() wire.Placement {
+	place := wire.Place(&s.Options)
+	place.OnDuplicate = string(s.onDuplicate)
+	return place
+}
+
+func (s *jobSpec) encode() (opts, placement string) {
+	place := s.place()
+	return wire.JSON(&s.Options), place.Encode()
+}
+
+// trace stores a trace context unless the options rule that out, and reports whether it did.
+func (s *jobSpec) trace(context string) bool {
+	if context == "" || s.OmitContext || s.TraceContext != "" {
+		return false
+	}
+	s.TraceContext = context
+	return true
+}
+
+func checkDuration(option string, d time.Duration) error {
+	if d < 0 || d > wire.MaxDelay {
+		return fmt.Errorf("option %s must be between 0 and 100 years, not %v", option, d)
+	}
+	return nil
+}
+
+func durationOption(name string, d time.Duration, field func(*jobSpec) **wire.Int) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		*field(s) = new(wire.Millis(d))
+		return checkDuration(name, d)
+	})
+}
+
+const maxCount = 1<<31 - 1
+
+func checkCount(option string, n int) error {
+	if n < 0 || n > maxCount {
+		return fmt.Errorf("option %s must be between 0 and %d, not %d", option, maxCount, n)
+	}
+	return nil
+}
+
+func countOption(name string, n int, field func(*jobSpec) **wire.Int) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		*field(s) = new(wire.Int(n))
+		return checkCount(name, n)
+	})
+}
+
+// JobID gives the job a custom id, which [ValidateJobID] must accept. While a job
+// with that id exists, in any state, another add is a duplicate: see [OnDuplicate].
+func JobID(id string) JobOption {
+	return jobOption(func(s *jobSpec) error {
+		s.JobID = wire.Text(id)
+		if err := ValidateJobID(id); err != nil {
+			return fmt.Errorf("option JobID: %w", err)
+		}
+		return nil
+	})
+}
+
+// DuplicatePolicy says what an add does if its custom id is taken.
+// There is none that ignores every duplicate, since that is how retries go missing.
+type DuplicatePolicy string
+
+const (
+	// RefuseDuplicate, the default, returns a [*DuplicateError].
+	RefuseDuplicate DuplicatePolicy = ""
+	// SkipIfPending answers [Skipped] if the other job has yet to finish, and refuses otherwise.
+	SkipIfPending DuplicatePolicy = wire.SkipIfPending
+	// ReplaceIfFinished answers [Skipped] if the other job has yet to finish, and otherwise replaces it atomically.
+	ReplaceIfFinished DuplicatePolicy = wire.ReplaceIfFinished
+)
+
+// OnDuplicate sets the [DuplicatePolicy].
+func OnDuplicate(policy DuplicatePolicy) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		if s.onDuplicate = policy; policy != RefuseDuplicate && policy != SkipIfPending && policy != ReplaceIfFinished {
+			return fmt.Errorf("option OnDuplicate must be RefuseDuplicate, SkipIfPending or ReplaceIfFinished, not %q", policy)
+		}
+		return nil
+	})
+}
+
+// Attempts is how often the job is tried in all. 0 and 1 both mean once, which is the default.
+func Attempts(n int) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		s.Attempts = wire.Int(n)
+		return checkCount("Attempts", n)
+	})
+}
+
+// Delay holds the job back for d, by Redis's clock. Like every span of time, it is rounded up to a millisecond.
+func Delay(d time.Duration) DefaultOption {
+	return durationOption("Delay", d, func(s *jobSpec) **wire.Int { return &s.Delay })
+}
+
+// Timeout ends the handler's context with [ErrTimeout] after d, and fails the attempt.
+// It overrides WorkerConfig.Timeout, and 0 means no limit. Node workers ignore it.
+func Timeout(d time.Duration) DefaultOption {
+	return durationOption("Timeout", d, func(s *jobSpec) **wire.Int { return &s.Timeout })
+}
+
+// MaxPriority is the last priority to be served.
+const MaxPriority = wire.MaxPriority
+
+// Priority orders ready jobs: 0, the default, goes first, then 1, and so on to [MaxPriority].
+func Priority(n int) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		s.Priority = new(wire.Int(n))
+		return checkPriority(n)
+	})
+}
+
+func checkPriority(n int) error {
+	if n < 0 || n > MaxPriority {
+		return fmt.Errorf("option Priority should be between 0 and %d, not %d", MaxPriority, n)
+	}
+	return nil
+}
+
+// LIFO puts a job of priority 0 at the front of the queue instead of the back.
+func LIFO(on bool) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		s.LIFO = &on
+		return nil
+	})
+}
+
+// FixedBackoff waits d before each retry.
+func FixedBackoff(d time.Duration) DefaultOption { return backoffOption("FixedBackoff", wire.Fixed, d) }
+
+// ExponentialBackoff waits d before the first retry, and twice as long before each further one.
+func ExponentialBackoff(d time.Duration) DefaultOption {
+	return backoffOption("ExponentialBackoff", wire.Exponential, d)
+}
+
+// CustomBackoff leaves the wait to WorkerConfig.Backoff, or to a Node worker's backoffStrategy, which is given
+// the strategy's name and d. A Go worker that has no such function reports that, and waits d.
+func CustomBackoff(strategy string, d time.Duration) DefaultOption {
+	if strategy == "" || checkText("", strategy) != nil {
+		return defaultOption(func(*jobSpec) error { return errors.New("option CustomBackoff needs the name of a strategy") })
+	}
+	return backoffOption("CustomBackoff", strategy, d)
+}
+
+func backoffOption(name, kind string, d time.Duration) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		s.Backoff = &wire.Backoff{Type: kind, Delay: wire.Millis(d)}
+		return checkDuration(name, d)
+	})
+}
+
+// Jitter shortens each wait of a fixed or exponential backoff by a random part of up to the given fraction.
+// A job that sets its own backoff does not inherit the contract's jitter.
+func Jitter(fraction float64) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		if s.jitter = &fraction; fraction >= 0 && fraction <= 1 {
+			return nil
+		}
+		return fmt.Errorf("option Jitter should be between 0 and 1, not %v", fraction)
+	})
+}
+
+// RemoveOnComplete says which completed jobs stay in Redis. By default all do.
+func RemoveOnComplete(r Retention) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		s.KeepCompleted = r.keep
+		return r.check("RemoveOnComplete")
+	})
+}
+
+// RemoveOnFail says which failed jobs stay in Redis. By default all do.
+func RemoveOnFail(r Retention) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		s.KeepFailed = r.keep
+		return r.check("RemoveOnFail")
+	})
+}
+
+// SizeLimit refuses a job whose data is more than n bytes as JSON. 0 means [DefaultSizeLimit].
+func SizeLimit(n int) DefaultOption {
+	return countOption("SizeLimit", n, func(s *jobSpec) **wire.Int { return &s.SizeLimit })
+}
+
+// KeepLogs keeps only the last n lines of the job's log. 0, the default, keeps all.
+func KeepLogs(n int) DefaultOption {
+	return countOption("KeepLogs", n, func(s *jobSpec) **wire.Int { return &s.KeepLogs })
+}
+
+// StackTraceLimit keeps the errors of only the last n failed attempts. By default all are kept.
+func StackTraceLimit(n int) DefaultOption {
+	return countOption("StackTraceLimit", n, func(s *jobSpec) **wire.Int { return &s.StackTraceLimit })
+}
+
+// OmitTraceContext keeps hooks from storing the producer's trace context with the job.
+func OmitTraceContext(on bool) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		s.OmitContext = on
+		return nil
+	})
+}
+
+// ChildOf makes the job a child of one that exists, which then cannot complete before it.
+func ChildOf(parent JobRef) JobOption {
+	return jobOption(func(s *jobSpec) error {
+		s.Parent = &wire.ParentOption{ID: wire.Text(parent.ID), Queue: parent.Queue}
+		if _, ok := keys.Parse(parent.Queue); !ok || parent.ID == "" {
+			return errors.New("option ChildOf needs a queue and an id: get them from Contract.Ref or Job.Ref")
+		}
+		return nil
+	})
+}
+
+// FailurePolicy says what it means for a parent when this child fails for good.
+type FailurePolicy string
+
+const (
+	// BlockParent, the default, leaves the parent waiting until the child is retried or removed.
+	BlockParent FailurePolicy = ""
+	// FailParent fails the parent without running it.
+	FailParent FailurePolicy = "failParentOnFailure"
+	// ContinueParent runs the parent at once, although other children may be pending.
+	ContinueParent FailurePolicy = "continueParentOnFailure"
+	// IgnoreDependency stops waiting for this child, and records its failure with the parent.
+	IgnoreDependency FailurePolicy = "ignoreDependencyOnFailure"
+	// RemoveDependency stops waiting for this child, and records nothing.
+	RemoveDependency FailurePolicy = "removeDependencyOnFailure"
+)
+
+var failurePolicies = map[FailurePolicy]wire.ChildPolicy{
+	BlockParent: {}, FailParent: {Fail: true}, ContinueParent: {Continue: true},
+	IgnoreDependency: {Ignore: true}, RemoveDependency: {Remove: true},
+}
+
+// OnFailure sets a child's [FailurePolicy].
+func OnFailure(policy FailurePolicy) DefaultOption {
+	return defaultOption(func(s *jobSpec) error {
+		var known bool
+		if s.ChildPolicy, known = failurePolicies[policy]; !known {
+			return fmt.Errorf("option OnFailure does not know the policy %q", policy)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,165 @@
+package yoke
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/yoke/yoke/internal/engine"
+	"github.com/yoke/yoke/internal/health"
+	"github.com/yoke/yoke/internal/watch"
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// Handler does a job's work. Returning nil completes the job. An error or a panic
+// fails the attempt, except that [Unrecoverable], [Snooze], [RateLimited] and the
+// error of [Job.WaitForChildren] steer it, also when wrapped.
+//
+// ctx has the values of the context given to [Worker.Run]. It ends with one of the
+// causes [ErrLockLost], [ErrShutdown], [ErrTimeout] and [ErrCancelled].
+type Handler[T any] func(ctx context.Context, job *Job[T]) error
+
+// Worker runs the jobs of one [Contract]. Its methods are safe for concurrent use.
+type Worker[T any] struct {
+	*client
+	engine *engine.Engine
+	// batchSize is how many of the engine's slots make one of the worker's.
+	batchSize int
+	resize    func(concurrency int)
+}
+
+// NewWorker does no I/O. rdb is a single, failover or cluster client.
+func NewWorker[T any](rdb redis.UniversalClient, c Contract[T], h Handler[T], cfg WorkerConfig) (*Worker[T], error) {
+	if h == nil {
+		return nil, fmt.Errorf("yoke: %s: the handler is nil", c)
+	}
+	return newWorker(rdb, c, cfg, 1, timed(h))
+}
+
+// timed starts the job's time limit along with its handler.
+func timed[T any](h Handler[T]) Handler[T] {
+	return func(ctx context.Context, job *Job[T]) error {
+		job.origin.task.StartTimeout()
+		return h(ctx, job)
+	}
+}
+
+func newWorker[T any](rdb redis.UniversalClient, c Contract[T], cfg WorkerConfig, batchSize int, h Handler[T]) (*Worker[T], error) {
+	client, err := newClient(rdb, c.terms, cfg.Logger, slices.Clone(cfg.Hooks))
+	if err != nil {
+		return nil, err
+	}
+	config, err := cfg.resolve(client)
+	if err != nil {
+		return nil, client.fail("WorkerConfig", err)
+	}
+	config.Concurrency *= batchSize
+	config.Handle = adapt(client, h)
+	client.watcher.Opened(client.queue, true)
+	return &Worker[T]{client: client, engine: engine.New(client.store, config), batchSize: batchSize, resize: func(int) {}}, nil
+}
+
+// adapt gives the engine a handler that decodes the job, inside the hooks.
+func adapt[T any](c *client, h Handler[T]) func(context.Context, *engine.Task) error {
+	handle := func(ctx context.Context, t *engine.Task) error {
+		job := newJob[T](c.originOf(ctx, t))
+		if err := job.decode(); err != nil {
+			return err
+		}
+		if c.watcher != watch.Nobody {
+			defer c.watcher.Running(c.name, t.ID, t.Interrupt)()
+		}
+		return h(ctx, job)
+	}
+	if !slices.ContainsFunc(c.hooks, func(h Hooks) bool { return h.AroundJob != nil }) {
+		return handle
+	}
+	return func(ctx context.Context, t *engine.Task) error {
+		raw := c.rawJob(ctx, t)
+		next := func(ctx context.Context) (err error) {
+			// Hooks see a panic as the error that it becomes.
+			engine.Guard(func() error { return handle(ctx, t) }, func(caught error) { err = caught })
+			return err
+		}
+		for _, hooks := range slices.Backward(c.hooks) {
+			if around, wrapped := hooks.AroundJob, next; around != nil {
+				next = func(ctx context.Context) error { return around(ctx, raw, wrapped) }
+			}
+		}
+		return next(ctx)
+	}
+}
+
+func (c *client) originOf(ctx context.Context, t *engine.Task) origin {
+	return origin{client: c, record: &t.Record, options: t.Options, task: t, ctx: ctx}
+}
+
+func (c *client) rawJob(ctx context.Context, t *engine.Task) *RawJob {
+	raw := newJob[json.RawMessage](c.originOf(ctx, t))
+	raw.Data = json.RawMessage(t.Data)
+	return raw
+}
+
+// afterJob is the engine's OnEnd, or nil if no hook wants it.
+func (c *client) afterJob() func(*engine.Task) {
+	if !slices.ContainsFunc(c.hooks, func(h Hooks) bool { return h.AfterJob != nil }) {
+		return nil
+	}
+	return func(t *engine.Task) {
+		end := c.jobEnd(t)
+		for _, hooks := range c.hooks {
+			if hooks.AfterJob != nil {
+				hooks.AfterJob(end)
+			}
+		}
+	}
+}
+
+func (c *client) jobEnd(t *engine.Task) JobEnd {
+	end := JobEnd{Queue: c.name, ID: t.ID, Name: t.Name, Ending: EndRequeued, Err: t.Err, Duration: time.Since(t.ClaimedAt)}
+	switch t.Attempt.Ending.To {
+	case wire.Completed:
+		end.Ending, end.Result = EndCompleted, rawJSON(t.Result)
+	case wire.Failed:
+		end.Ending = EndFailed
+	case wire.Retry:
+		end.Ending = EndRetried
+	default:
+	}
+	return end
+}
+
+// Run works until ctx ends, and rides out whatever happens to Redis meanwhile.
+//
+// It then stops claiming, lets handlers finish for WorkerConfig.ShutdownGrace, cancels
+// the rest and hands their jobs back with no attempt or stall counted. It returns nil
+// unless Redis could not be told how some jobs ended. It may be called again after that.
+func (w *Worker[T]) Run(ctx context.Context) error {
+	w.announce("yoke: worker started")
+	return w.fail("worker", w.engine.Run(ctx, func(ctx context.Context) { health.Watch(ctx, w.store, w.logger) }))
+}
+
+// Pause stops this worker's claims, and waits until its handlers have finished.
+// If ctx ends first, the worker stays paused. [Queue.Pause] stops every worker.
+func (w *Worker[T]) Pause(ctx context.Context) error {
+	w.engine.SetPaused(true)
+	return w.fail("wait for the paused worker's handlers", w.engine.AwaitIdle(ctx))
+}
+
+// Resume undoes [Worker.Pause].
+func (w *Worker[T]) Resume() { w.engine.SetPaused(false) }
+
+// SetConcurrency changes WorkerConfig.Concurrency. No running handler is disturbed.
+func (w *Worker[T]) SetConcurrency(n int) error {
+	if n < 1 || n > maxConcurrency {
+		return w.fail("set concurrency", errors.New("it must be between 1 and 1,000,000"))
+	}
+	w.resize(n)
+	w.engine.SetConcurrency(n * w.batchSize)
+	return nil
+}
