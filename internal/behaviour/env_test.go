@@ -1,0 +1,226 @@
+package behaviour
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/yoke/yoke"
+	. "github.com/yoke/yoke/internal/testenv"
+	"github.com/yoke/yoke/yoketest"
+)
+
+var (
+	shared    Shared
+	single    = sync.OnceValue(func() *Redis { return StartRedis(&shared) })
+	secured   = sync.OnceValue(func() *Secured { return StartSecured(&shared) })
+	cluster   = sync.OnceValue(func() *Cluster { return StartCluster(&shared, false) })
+	sentinels = sync.OnceValue(func() *Sentinels { return StartSentinels(&shared) })
+	serial    atomic.Int64
+
+	ctx     = context.Background()
+	errBoom = errors.New(`boom "é"`)
+)
+
+func TestMain(m *testing.M) {
+	slog.SetDefault(Quiet)
+	code := m.Run()
+	shared.Close()
+	os.Exit(code)
+}
+
+type (
+	job  = yoke.Job[int]
+	bulk = yoke.BulkJob[int]
+	opts = []yoke.JobOption
+)
+
+// env is one test on one kind of server, with a queue whose payload is a number.
+type env struct {
+	*testing.T
+	rdb    redis.UniversalClient
+	prefix string
+	// diagnosable says that CLIENT LIST and INFO work, and scannable that SCAN does.
+	diagnosable, scannable bool
+
+	c yoke.Contract[int]
+	q *yoke.Queue[int]
+}
+
+func each(t *testing.T, test func(e *env)) {
+	t.Helper()
+	t.Parallel()
+	for _, kind := range []string{"fake", "redis", "secured", "cluster", "sentinel"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			if kind != "fake" {
+				NeedRedis(t)
+			}
+			e := &env{T: t, prefix: fmt.Sprintf("app:{t%d}:prod", serial.Add(1)), diagnosable: true, scannable: true}
+			switch kind {
+			case "fake":
+				fake := yoketest.New(t)
+				fake.Lenient()
+				e.rdb, e.diagnosable = fake.Client(), false
+			case "redis":
+				e.rdb = single().Client(t)
+			case "secured":
+				e.rdb, e.diagnosable, e.scannable = Closing(t, redis.NewClient(secured().Options)), false, false
+			case "cluster":
+				e.rdb = cluster().Client(t)
+			case "sentinel":
+				e.rdb = sentinels().Client(t)
+			}
+			test(e.with("jobs"))
+		})
+	}
+}
+
+// with returns the same test on the queue of that name.
+func (e *env) with(name string, defaults ...yoke.DefaultOption) *env {
+	other := *e
+	other.c = Must(yoke.NewContract[int](e.prefix, name, defaults...))
+	other.q = Must(yoke.NewQueue(e.rdb, other.c))
+	return &other
+}
+
+func (e *env) key(name string) string { return e.c.String() + ":" + name }
+
+func (e *env) add(data int, options ...yoke.JobOption) string {
+	e.Helper()
+	result, err := e.q.Add(ctx, "job", data, options...)
+	OK(e, err)
+	return result.ID
+}
+
+func (e *env) fill(n int, options ...yoke.JobOption) {
+	e.Helper()
+	jobs := make([]bulk, n)
+	for i := range jobs {
+		jobs[i] = bulk{Name: "job", Data: i, Options: options}
+	}
+	OK(e, Err(e.q.AddBulk(ctx, jobs)))
+}
+
+func (e *env) claim() *yoke.Claim[int] {
+	e.Helper()
+	claim, err := e.q.Claim(ctx, yoke.WorkerConfig{})
+	OK(e, err)
+	return claim
+}
+
+// finish claims the next job, and ends it as a handler that returns err would.
+func (e *env) finish(err error) yoke.JobEnd {
+	e.Helper()
+	end, err := e.claim().Finish(ctx, err)
+	OK(e, err)
+	return end
+}
+
+func (e *env) noJob() {
+	e.Helper()
+	Is(e, Err(e.q.Claim(ctx, yoke.WorkerConfig{})), yoke.ErrNoJob)
+}
+
+func (e *env) is(id string, want yoke.State) {
+	e.Helper()
+	state, err := e.q.State(ctx, id)
+	OK(e, err)
+	Equal(e, "state of job "+id, state, want)
+}
+
+func (e *env) gone(id string) {
+	e.Helper()
+	Is(e, Err(e.q.Job(ctx, id)), yoke.ErrNotFound)
+}
+
+func (e *env) job(id string) *job { return Must(e.q.Job(ctx, id)) }
+
+func (e *env) counts(want yoke.Counts) {
+	e.Helper()
+	Equal(e, "counts", Must(e.q.Counts(ctx)), want)
+}
+
+func (e *env) data(state yoke.State) []int {
+	var data []int
+	for _, j := range Collect(e.q.Jobs(ctx, state)) {
+		data = append(data, j.Data)
+	}
+	return data
+}
+
+// running is a worker with its signals.
+type running struct {
+	*yoke.Worker[int]
+	e      *env
+	ends   chan yoke.JobEnd
+	errors chan error
+	stop   func() error
+}
+
+func (e *env) start(cfg yoke.WorkerConfig, build func(yoke.WorkerConfig) (*yoke.Worker[int], error)) *running {
+	w := &running{e: e, ends: make(chan yoke.JobEnd, 10000), errors: make(chan error, 10000)}
+	cfg.OnError = func(err error) { w.errors <- err }
+	cfg.Hooks = append(cfg.Hooks, yoke.Hooks{AfterJob: func(end yoke.JobEnd) { w.ends <- end }})
+	w.Worker = Must(build(cfg))
+	w.stop = Run(e, w.Run)
+	return w
+}
+
+func (e *env) work(cfg yoke.WorkerConfig, h yoke.Handler[int]) *running {
+	return e.start(cfg, func(cfg yoke.WorkerConfig) (*yoke.Worker[int], error) { return yoke.NewWorker(e.rdb, e.c, h, cfg) })
+}
+
+// expect waits for attempts to end in these ways, and returns the last.
+func (w *running) expect(endings ...yoke.Ending) (last yoke.JobEnd) {
+	w.e.Helper()
+	for _, want := range endings {
+		last = Receive(w.e, w.ends)
+		Equal(w.e, fmt.Sprintf("ending of job %s (%v)", last.ID, last.Err), last.Ending, want)
+	}
+	return last
+}
+
+func (w *running) completes(n int) {
+	w.e.Helper()
+	for range n {
+		w.expect(yoke.EndCompleted)
+	}
+}
+
+func succeed(context.Context, *job) error { return nil }
+
+// blocking is a handler that signals its start, and then waits for its context to end.
+func blocking(started chan<- string, causes chan<- error) yoke.Handler[int] {
+	return func(ctx context.Context, j *job) error {
+		started <- j.ID
+		<-ctx.Done()
+		causes <- context.Cause(ctx)
+		return ctx.Err()
+	}
+}
+
+// peak tracks the most handlers that ran at once.
+type peak struct {
+	mu        sync.Mutex
+	now, most int
+}
+
+func (p *peak) enter() (leave func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.now++
+	p.most = max(p.most, p.now)
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.now--
+	}
+}

@@ -1,0 +1,113 @@
+package behaviour
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/yoke/yoke"
+	. "github.com/yoke/yoke/internal/testenv"
+)
+
+func TestSchedulerTicksUpToItsLimit(t *testing.T) {
+	each(t, func(e *env) {
+		e = e.with("jobs", yoke.Attempts(4), yoke.Delay(time.Hour))
+		Must(e.q.UpsertScheduler(ctx, "a:b", yoke.Schedule{Every: 10 * time.Millisecond, Limit: 3}, bulk{Data: 7}))
+		w := e.work(yoke.WorkerConfig{}, func(_ context.Context, j *job) error {
+			Equal(e, "job", []any{j.Name, j.Data, j.SchedulerID, j.MaxAttempts}, []any{"a:b", 7, "a:b", 4})
+			return nil
+		})
+		w.completes(3)
+		e.counts(yoke.Counts{Completed: 3, Schedulers: 1})
+		Equal(e, "iterations", Must(e.q.Scheduler(ctx, "a:b")).Iterations, 3)
+	})
+}
+
+func TestPatternScheduler(t *testing.T) {
+	each(t, func(e *env) {
+		schedule := yoke.Schedule{Pattern: "0 6 1 1 *", TimeZone: "Asia/Kolkata", Start: time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)}
+		first := time.Date(2100, 1, 1, 0, 30, 0, 0, time.UTC)
+		Equal(e, "first", Must(e.q.UpsertScheduler(ctx, "s", schedule, bulk{Name: "tick", Data: 1})), first)
+		Equal(e, "listed", Collect(e.q.Schedulers(ctx)), []yoke.Scheduler[int]{{ID: "s", Name: "tick", Data: 1, Schedule: schedule, Next: first, Iterations: 1}})
+
+		id := "repeat:s:" + strconv.FormatInt(first.UnixMilli(), 10)
+		Is(e, e.q.Remove(ctx, id), yoke.ErrScheduled)
+		Is(e, Err(e.q.Cancel(ctx, id)), yoke.ErrScheduled)
+		OK(e, e.q.Promote(ctx, id))
+		e.add(0)
+		Equal(e, "drained", Must(e.q.Drain(ctx, true, yoke.Sweep{})), 1)
+		e.finish(nil)
+		Equal(e, "second", Must(e.q.Scheduler(ctx, "s")).Next, first.AddDate(1, 0, 0))
+
+		OK(e, e.q.RemoveScheduler(ctx, "s"))
+		Is(e, e.q.RemoveScheduler(ctx, "s"), yoke.ErrNotFound)
+		Is(e, Err(e.q.Scheduler(ctx, "s")), yoke.ErrNotFound)
+		e.counts(yoke.Counts{Completed: 1})
+	})
+}
+
+func TestUpsertKeepsARunThatIsDue(t *testing.T) {
+	each(t, func(e *env) {
+		due := Must(e.q.UpsertScheduler(ctx, "s", yoke.Schedule{Pattern: "@yearly", Immediately: true}, bulk{Data: 1}))
+		OK(e, e.q.Pause(ctx))
+		Equal(e, "next", Must(e.q.UpsertScheduler(ctx, "s", yoke.Schedule{Pattern: "@yearly"}, bulk{Data: 2})), due)
+		Equal(e, "waiting", e.data(yoke.StateWaiting), []int{2})
+	})
+}
+
+func TestReplicasUpsertOneScheduler(t *testing.T) {
+	each(t, func(e *env) {
+		var seen sync.Map
+		w := e.work(yoke.WorkerConfig{Concurrency: 4}, func(_ context.Context, j *job) error {
+			if _, twice := seen.LoadOrStore(j.ID, true); twice {
+				e.Errorf("%s ran twice", j.ID)
+			}
+			return nil
+		})
+		var replicas sync.WaitGroup
+		for range 4 {
+			replicas.Go(func() {
+				for range 15 {
+					Must(e.with("jobs").q.UpsertScheduler(ctx, "s", yoke.Schedule{Every: 20 * time.Millisecond}, bulk{}))
+				}
+			})
+		}
+		replicas.Wait()
+		w.completes(len(w.ends) + 3)
+		OK(e, w.Pause(ctx))
+		Equal(e, "pending jobs", Must(e.q.Counts(ctx)).Pending(), 1)
+	})
+}
+
+func TestScheduleThatCannotGoOnIsReported(t *testing.T) {
+	each(t, func(e *env) {
+		at := Must(e.q.UpsertScheduler(ctx, "s", yoke.Schedule{Pattern: "@daily", Immediately: true}, bulk{}))
+		e.rdb.HSet(ctx, e.key("repeat:s:"+strconv.FormatInt(at.UnixMilli(), 10)), "opts", `{"repeat":{"pattern":"@daily","tz":"Mars/Olympus"}}`)
+		w := e.work(yoke.WorkerConfig{}, succeed)
+		err := Receive(e, w.errors)
+		Is(e, err, yoke.ErrScheduleStopped)
+		Fails(e, err, "Mars/Olympus")
+		w.completes(1)
+	})
+}
+
+func TestBadSchedules(t *testing.T) {
+	each(t, func(e *env) {
+		for message, schedule := range map[string]yoke.Schedule{
+			"either Every or Pattern": {Every: time.Second, Pattern: "@daily"},
+			"needs either":            {},
+			"unit missing":            {Every: 5},
+			"minute":                  {Pattern: "61 * * * *"},
+			"time zone":               {Pattern: "@daily", TimeZone: "Nowhere"},
+			"no run":                  {Every: time.Second, End: time.Now().Add(-time.Hour)},
+			"before its End":          {Pattern: "0 0 29 2 *", Start: time.Date(2101, 1, 1, 0, 0, 0, 0, time.UTC), End: time.Date(2102, 1, 1, 0, 0, 0, 0, time.UTC)},
+			"Offset":                  {Every: time.Second, Offset: time.Minute},
+		} {
+			Fails(e, Err(e.q.UpsertScheduler(ctx, "s", schedule, bulk{})), message)
+		}
+		Fails(e, Err(e.q.UpsertScheduler(ctx, "s", yoke.Schedule{Every: time.Second}, named("id-1"))), "JobID")
+		e.counts(yoke.Counts{})
+	})
+}

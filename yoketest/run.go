@@ -1,0 +1,137 @@
+package yoketest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/yoke/yoke"
+)
+
+// mostRuns is how often one job may run before a drain takes it to be endless.
+const mostRuns = 200
+
+// config has a lock that outlasts any sleep of a handler, since nobody renews it.
+var config = yoke.WorkerConfig{Logger: quiet, LockDuration: 365 * 24 * time.Hour}
+
+// RunDue passes the contract's jobs to h, one by one on this goroutine, until none is ready or due.
+func RunDue[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T]) []yoke.JobEnd {
+	f.t.Helper()
+	return drain(f, c, h, func(*yoke.Queue[T]) bool { return false })
+}
+
+// Drain is [RunDue] that waits for nothing: it also runs delayed jobs, retries and rate-limited
+// jobs, soonest first, until none is left. Of each scheduler it brings forward one job.
+func Drain[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T]) []yoke.JobEnd {
+	f.t.Helper()
+	ticked := map[string]bool{}
+	return drain(f, c, h, func(q *yoke.Queue[T]) bool {
+		f.t.Helper()
+		settings, err := q.Settings(background)
+		if f.must(err); settings.LimitedFor > 0 {
+			f.must(q.LimitFor(background, 0))
+			return true
+		}
+		for job, err := range q.Jobs(background, yoke.StateDelayed) {
+			if job == nil {
+				f.must(err)
+			} else if first := job.SchedulerID != "" && job.AttemptsStarted == 0; !first || !ticked[job.SchedulerID] {
+				ticked[job.SchedulerID] = true
+				f.must(q.Promote(background, job.ID))
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// drain calls hasten when nothing is ready, and ends if that returns false.
+func drain[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T], hasten func(*yoke.Queue[T]) bool) []yoke.JobEnd {
+	f.t.Helper()
+	var ran []yoke.JobEnd
+	q, runs := queueOn(f, f.client, c), map[string]int{}
+	for {
+		id, err := runNext(q, h, &ran)
+		if errors.Is(err, yoke.ErrNoJob) {
+			if !hasten(q) {
+				return ran
+			}
+			continue
+		}
+		if !errors.Is(err, yoke.ErrLockLost) {
+			f.must(err)
+		}
+		if runs[id]++; runs[id] > mostRuns {
+			f.t.Fatalf("yoketest: job %q of %s has run %d times and keeps coming back", id, c, mostRuns)
+		}
+	}
+}
+
+// runNext also records the jobs that fail on the way without reaching h.
+func runNext[T any](q *yoke.Queue[T], h yoke.Handler[T], ran *[]yoke.JobEnd) (id string, err error) {
+	cfg := config
+	cfg.Hooks = []yoke.Hooks{{AfterJob: func(end yoke.JobEnd) { *ran = append(*ran, end) }}}
+	claim, err := q.Claim(background, cfg)
+	if err != nil {
+		return "", err
+	}
+	_, err = claim.Run(background, h)
+	return claim.Job.ID, err
+}
+
+// MakeDue makes the contract's delayed jobs ready now, for a Worker that is running, and counts them.
+func MakeDue[T any](f *Fake, c yoke.Contract[T]) int {
+	f.t.Helper()
+	n, err := queueOn(f, f.own, c).PromoteAll(background, yoke.Sweep{})
+	f.must(err)
+	return n
+}
+
+// addFirst puts a job where the next claim takes it.
+func addFirst[T any](f *Fake, c yoke.Contract[T], job yoke.BulkJob[T]) string {
+	f.t.Helper()
+	first := []yoke.JobOption{yoke.Delay(0), yoke.Priority(0), yoke.LIFO(true)}
+	added, err := queueOn(f, f.client, c).Add(background, job.Name, job.Data, slices.Concat(job.Options, first)...)
+	f.must(err)
+	return added.ID
+}
+
+// Run adds job, ahead of any others, and runs one attempt of it through h.
+func Run[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T], job yoke.BulkJob[T]) yoke.JobEnd {
+	f.t.Helper()
+	var ran []yoke.JobEnd
+	id := addFirst(f, c, job)
+	_, err := runNext(queueOn(f, f.client, c), h, &ran)
+	if errors.Is(err, yoke.ErrLockLost) {
+		return yoke.JobEnd{Queue: c.String(), ID: id, Name: job.Name, Ending: yoke.EndRequeued, Err: err}
+	}
+	if len(ran) == 0 || ran[0].ID != id {
+		f.t.Fatalf("yoketest: job %q of %s could not be claimed (%v): is the queue paused, or a Worker running?", id, c, err)
+	}
+	return ran[0]
+}
+
+// HandOff proves that a job gets from the producer's contract to the consumer's, and returns what
+// the consumer receives. It fails the test if the two name different queues, if the data does not
+// decode, or if the consumer has a field that the sample does not fill, so set every field of it.
+func HandOff[P, C any](f *Fake, producer yoke.Contract[P], consumer yoke.Contract[C], sample yoke.BulkJob[P]) C {
+	f.t.Helper()
+	var received C
+	var ran []yoke.JobEnd
+	id := addFirst(f, producer, sample)
+	_, err := runNext(queueOn(f, f.client, consumer), func(_ context.Context, job *yoke.Job[C]) error {
+		received = job.Data
+		return nil
+	}, &ran)
+	switch {
+	case len(ran) == 0 || ran[0].ID != id || ran[0].Queue != producer.String():
+		f.t.Fatalf("yoketest: a job added to %q does not reach a worker of %q (%v): build both sides from one Contract", producer, consumer, err)
+	case ran[0].Err != nil:
+		f.t.Fatalf("yoketest: the consumer of %q cannot take the producer's job: %v", consumer, ran[0].Err)
+	}
+	if paths := unsent("", f.plain(&sample.Data), f.plain(&received)); len(paths) > 0 {
+		f.t.Errorf("yoketest: the consumer of %q reads %q, which it does not get as the producer's sample has it: do the JSON names agree?", consumer, paths)
+	}
+	return received
+}
