@@ -6,7 +6,6 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -21,7 +20,6 @@ type Proxy struct {
 	mu     sync.Mutex
 	links  map[*link]bool
 	drop   func(request []byte) bool
-	delay  time.Duration
 	down   bool
 	frozen bool
 }
@@ -80,9 +78,6 @@ func (p *Proxy) DropShare(share float64, seed uint64) {
 	p.DropWhen(func([]byte) bool { return random.Float64() < share })
 }
 
-// SetDelay holds back each reply.
-func (p *Proxy) SetDelay(d time.Duration) { p.set(func() { p.delay = d }) }
-
 // SetDown closes every connection, and while down, each new one.
 func (p *Proxy) SetDown(down bool) {
 	p.set(func() {
@@ -120,9 +115,6 @@ func (p *Proxy) serve(client net.Conn) {
 	})
 	defer p.set(func() { delete(p.links, l) })
 	go l.pump(server, client, func(reply []byte) bool {
-		var delay time.Duration
-		p.set(func() { delay = p.delay })
-		time.Sleep(delay)
 		if l.doomed.Swap(false) && !bytes.HasPrefix(reply, []byte("-NOSCRIPT")) {
 			p.Dropped.Add(1)
 			return false

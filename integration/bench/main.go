@@ -1,0 +1,175 @@
+// Command bench runs yoke, BullMQ and asynq side by side, each in a process of its
+// own against one Redis, and prints the medians of interleaved repeats as Markdown.
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	. "github.com/yoke/yoke/internal/testenv"
+)
+
+// A sample is what one run of one contender measured.
+type sample struct {
+	// Value is operations a second, or a latency in milliseconds.
+	Value float64
+	// The costs are per operation, in microseconds.
+	RedisCPU, CPU, Allocations float64
+	MemoryMB, LongestCallMs    float64
+}
+
+// report is the last line that a contender prints.
+type report struct {
+	Operations  int     `json:"operations"`
+	Seconds     float64 `json:"seconds"`
+	MedianMs    float64 `json:"medianMs"`
+	CPUSeconds  float64 `json:"cpuSeconds"`
+	Allocations float64 `json:"allocations"`
+	MemoryMB    float64 `json:"memoryMB"`
+}
+
+type result struct {
+	workload
+	medians map[string]sample
+}
+
+var contenders = []string{"yoke", "BullMQ", "asynq"}
+
+func main() {
+	groups := flag.String("groups", "core", "comma-separated: core, features, shapes, options, admin, million")
+	match := flag.String("run", "", "only the workloads that match this `regexp`")
+	only := flag.String("only", "", "only this `contender`")
+	repeats := flag.Int("repeats", 3, "runs of each contender on each workload")
+	chart := flag.String("chart", "", "draw the core workloads into this SVG `file`")
+	child := flag.String("child", "", "internal: be this `contender`")
+	flag.Parse()
+	if *child != "" {
+		runChild(*child, flag.Arg(0))
+		return
+	}
+
+	var env Shared
+	defer env.Close()
+	server := StartRedis(&env, "--slowlog-log-slower-than", "1000", "--slowlog-max-len", "4096")
+	slowAddr := slowLink(&env, server.Addr, time.Millisecond)
+	fmt.Printf("Redis %s, median of %d\n\n%s", server.Info("redis_version"), *repeats, tableHead)
+
+	var results []result
+	for _, w := range workloads() {
+		if !slices.Contains(strings.Split(*groups, ","), w.group) || !regexp.MustCompile(*match).MatchString(w.Name) {
+			continue
+		}
+		if w.Addr = server.Addr; w.slow {
+			w.Addr = slowAddr
+		}
+		samples := map[string][]sample{}
+		for range *repeats {
+			for _, contender := range contenders {
+				if (contender != "asynq" || w.asynq) && cmp.Or(*only, contender) == contender {
+					samples[contender] = append(samples[contender], measure(&env, server, contender, w))
+				}
+			}
+		}
+		results = append(results, result{w, medians(samples)})
+		fmt.Println(results[len(results)-1].row())
+	}
+	if *chart != "" {
+		if err := os.WriteFile(*chart, []byte(drawChart(results)), 0o600); err != nil {
+			log.Print(err)
+		}
+	}
+}
+
+// A runner prepares, prints a line, waits for one, does the timed work, and prints its report.
+type runner struct {
+	in   io.Writer
+	out  *bufio.Scanner
+	kill func()
+}
+
+func launch(env T, contender string, w workload) runner {
+	cmd := exec.Command(Must(os.Executable()), "-child", contender, string(Must(json.Marshal(w))))
+	if contender == "BullMQ" {
+		cmd = exec.Command("node", "node/bench.js", string(Must(json.Marshal(w))))
+	}
+	cmd.Stderr = os.Stderr
+	r := runner{in: Must(cmd.StdinPipe()), out: bufio.NewScanner(Must(cmd.StdoutPipe()))}
+	r.kill = Start(env, cmd)
+	if !r.out.Scan() {
+		env.Fatalf("%s could not prepare %q", contender, w.Name)
+	}
+	return r
+}
+
+func measure(env T, server *Redis, contender string, w workload) sample {
+	server.Do("flushall")
+	var runners []runner
+	for i := range w.Processes {
+		w.Fills = i == 0
+		runners = append(runners, launch(env, contender, w))
+	}
+	server.Do("slowlog", "reset")
+	before := redisCPU(server)
+	for _, r := range runners {
+		Must(fmt.Fprintln(r.in))
+	}
+	var total report
+	for _, r := range runners {
+		var one report
+		if !r.out.Scan() || json.Unmarshal(r.out.Bytes(), &one) != nil {
+			env.Fatalf("%s gave no report for %q", contender, w.Name)
+		}
+		total = report{
+			one.Operations, max(total.Seconds, one.Seconds), one.MedianMs,
+			total.CPUSeconds + one.CPUSeconds, total.Allocations + one.Allocations, max(total.MemoryMB, one.MemoryMB),
+		}
+		r.kill()
+	}
+	n := float64(total.Operations)
+	s := sample{n / total.Seconds, (redisCPU(server) - before) * 1e6 / n, total.CPUSeconds * 1e6 / n, total.Allocations / n, total.MemoryMB, 0}
+	if w.latency() {
+		s.Value = total.MedianMs
+	}
+	for _, entry := range server.Admin.SlowLogGet(context.Background(), 4096).Val() {
+		s.LongestCallMs = max(s.LongestCallMs, entry.Duration.Seconds()*1000)
+	}
+	return s
+}
+
+func redisCPU(server *Redis) float64 {
+	return Must(strconv.ParseFloat(server.Info("used_cpu_user"), 64)) + Must(strconv.ParseFloat(server.Info("used_cpu_sys"), 64))
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func medians(samples map[string][]sample) map[string]sample {
+	all := map[string]sample{}
+	for contender, runs := range samples {
+		of := func(field func(sample) float64) float64 {
+			var values []float64
+			for _, s := range runs {
+				values = append(values, field(s))
+			}
+			return median(values)
+		}
+		all[contender] = sample{
+			of(func(s sample) float64 { return s.Value }), of(func(s sample) float64 { return s.RedisCPU }),
+			of(func(s sample) float64 { return s.CPU }), of(func(s sample) float64 { return s.Allocations }),
+			of(func(s sample) float64 { return s.MemoryMB }), of(func(s sample) float64 { return s.LongestCallMs }),
+		}
+	}
+	return all
+}

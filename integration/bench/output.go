@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"html"
+	"strconv"
+	"strings"
+)
+
+const tableHead = "| Workload | yoke | BullMQ | asynq | vs BullMQ | vs asynq | CPU, us | Allocations | Peak MB | Longest call, ms |\n" +
+	"|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n"
+
+func thousands(n float64) string {
+	text := strconv.FormatFloat(n, 'f', 0, 64)
+	for i := len(text) - 3; i > 0; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+// row has Redis's CPU per operation in brackets, and BullMQ's own costs after yoke's.
+func (r *result) row() string {
+	ours, node := r.medians["yoke"], r.medians["BullMQ"]
+	cells := []string{r.Name}
+	for _, contender := range contenders {
+		switch s, ran := r.medians[contender]; {
+		case !ran:
+			cells = append(cells, "-")
+		case r.latency():
+			cells = append(cells, fmt.Sprintf("%.2f ms", s.Value))
+		default:
+			cells = append(cells, fmt.Sprintf("%s (%.1f)", thousands(s.Value), s.RedisCPU))
+		}
+	}
+	for _, peer := range contenders[1:] {
+		switch s, ran := r.medians[peer]; {
+		case !ran:
+			cells = append(cells, "-")
+		case r.latency():
+			cells = append(cells, fmt.Sprintf("%.1fx", s.Value/ours.Value))
+		default:
+			cells = append(cells, fmt.Sprintf("%.2fx", ours.Value/s.Value))
+		}
+	}
+	longest := "<1"
+	if ours.LongestCallMs > 0 {
+		longest = fmt.Sprintf("%.1f", ours.LongestCallMs)
+	}
+	cells = append(cells, fmt.Sprintf("%.1f / %.1f", ours.CPU, node.CPU), fmt.Sprintf("%.0f", ours.Allocations),
+		fmt.Sprintf("%.0f / %.0f", ours.MemoryMB, node.MemoryMB), longest)
+	return "| " + strings.Join(cells, " | ") + " |"
+}
+
+// drawChart gives one group of bars for each core rate.
+func drawChart(results []result) string {
+	const left, width, bar = 190, 440, 16
+	colours := map[string]string{"yoke": "#b4531f", "BullMQ": "#6b7785", "asynq": "#b3bcc6"}
+	var rates []result
+	highest := 1.0
+	for _, r := range results {
+		if r.group == "core" && !r.latency() {
+			rates, highest = append(rates, r), max(highest, r.medians["yoke"].Value)
+		}
+	}
+	var body strings.Builder
+	y := 40
+	for _, r := range rates {
+		fmt.Fprintf(&body, "<text x=\"%d\" y=\"%d\" text-anchor=\"end\">%s</text>\n", left-10, y+12, html.EscapeString(r.Name))
+		for _, contender := range contenders {
+			if s, ran := r.medians[contender]; ran {
+				length := int(s.Value / highest * width)
+				fmt.Fprintf(&body, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"%s\"/><text x=\"%d\" y=\"%d\">%s %s</text>\n",
+					left, y, length, bar-2, colours[contender], left+length+6, y+12, contender, thousands(s.Value))
+				y += bar
+			}
+		}
+		y += bar
+	}
+	return fmt.Sprintf("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"740\" height=\"%d\" font-family=\"sans-serif\" font-size=\"13\">\n"+
+		"<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/><text x=\"%d\" y=\"22\" font-weight=\"bold\">Jobs a second</text>\n%s</svg>\n",
+		y, left, body.String())
+}

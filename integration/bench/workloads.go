@@ -1,0 +1,107 @@
+package main
+
+import "fmt"
+
+// A workload is passed as JSON to the process of each contender.
+type workload struct {
+	Name string `json:"name"`
+	// Kind is what is timed, and Feature is what sets it apart from the plain case.
+	Kind        string `json:"kind"`
+	Feature     string `json:"feature"`
+	Jobs        int    `json:"jobs"`
+	Concurrency int    `json:"concurrency"`
+	// Bytes is about the size of a payload.
+	Bytes     int    `json:"bytes"`
+	HandlerMs int    `json:"handlerMs"`
+	Addr      string `json:"addr"`
+	// Fills is false for all but the first of several worker processes.
+	Fills     bool `json:"fills"`
+	Processes int  `json:"processes"`
+
+	group       string
+	asynq, slow bool
+}
+
+// latency says that the result is a median in milliseconds, and not a rate.
+func (w *workload) latency() bool { return w.Kind == "pickup" || w.Kind == "lateness" }
+
+func workloads() []workload {
+	var all []workload
+	add := func(group string, list ...workload) {
+		for _, w := range list {
+			w.group, w.Bytes, w.Processes = group, max(w.Bytes, 110), max(w.Processes, 1)
+			all = append(all, w)
+		}
+	}
+	add("core",
+		workload{Name: "Process, concurrency 100", Kind: "process", Jobs: 60000, Concurrency: 100, asynq: true},
+		workload{Name: "Process, concurrency 10", Kind: "process", Jobs: 40000, Concurrency: 10, asynq: true},
+		workload{Name: "Process, concurrency 1", Kind: "process", Jobs: 15000, Concurrency: 1, asynq: true},
+		workload{Name: "Add, 64 callers", Kind: "add", Jobs: 96000, Concurrency: 64, asynq: true},
+		workload{Name: "AddBulk, 1,000 a call", Kind: "bulk", Jobs: 80000},
+		workload{Name: "Add, one caller", Kind: "add", Jobs: 20000, Concurrency: 1, asynq: true},
+		workload{Name: "Idle pickup, median", Kind: "pickup", Jobs: 100, Concurrency: 1, asynq: true},
+		workload{Name: "Delayed job's lateness, median", Kind: "lateness", Jobs: 20, Concurrency: 1},
+	)
+	for _, feature := range []string{
+		"custom ids", "duplicates", "priorities", "delays", "deduplication", "deduplication with ttl", "deduplication with extend",
+		"deduplication with replace", "deduplication with reschedule", "deduplication with keepLastIfActive",
+	} {
+		add("features", workload{
+			Name: "Add, " + feature, Kind: "add", Feature: feature, Jobs: 30000, Concurrency: 100,
+			asynq: feature == "custom ids" || feature == "duplicates" || feature == "delays",
+		})
+	}
+	for _, feature := range []string{
+		"custom ids", "priorities", "deduplication", "retries", "keep all", "retention by count", "retention by age",
+		"progress and logs", "rate limit", "wide flows", "deep flows",
+	} {
+		add("features", workload{
+			Name: "Process, " + feature, Kind: "process", Feature: feature, Jobs: 20000, Concurrency: 100, asynq: feature == "keep all",
+		})
+	}
+	add("features",
+		workload{Name: "Process, 100,000 due at once", Kind: "process", Feature: "due at once", Jobs: 100000, Concurrency: 100},
+		workload{Name: "Process, 10,000 schedulers", Kind: "process", Feature: "schedulers", Jobs: 10000, Concurrency: 100},
+		workload{Name: "Add, wide flows", Kind: "flows", Feature: "wide flows", Jobs: 20000},
+		workload{Name: "Add, deep flows", Kind: "flows", Feature: "deep flows", Jobs: 20000},
+		workload{Name: "Upsert 10,000 schedulers", Kind: "schedulers", Jobs: 10000, Concurrency: 100},
+		workload{Name: "Follow events", Kind: "events", Jobs: 50000},
+		workload{Name: "Add, process and await", Kind: "await", Jobs: 10000, Concurrency: 100},
+	)
+	for _, size := range []struct {
+		name        string
+		bytes, jobs int
+	}{{"10 KB", 10_000, 10000}, {"1 MB", 1_000_000, 300}} {
+		add("shapes",
+			workload{Name: "Add, " + size.name, Kind: "add", Jobs: size.jobs, Concurrency: 100, Bytes: size.bytes, asynq: true},
+			workload{Name: "Process, " + size.name, Kind: "process", Jobs: size.jobs, Concurrency: 100, Bytes: size.bytes, asynq: true},
+			workload{Name: "Process, " + size.name + ", another codec", Kind: "process", Feature: "codec", Jobs: size.jobs, Concurrency: 100, Bytes: size.bytes},
+		)
+	}
+	add("shapes",
+		workload{Name: "Process, concurrency 1,000", Kind: "process", Jobs: 30000, Concurrency: 1000, asynq: true},
+		workload{Name: "Process, concurrency 10,000", Kind: "process", Jobs: 30000, Concurrency: 10000, asynq: true},
+		workload{Name: "Process, 1 ms handlers", Kind: "process", Jobs: 20000, Concurrency: 100, HandlerMs: 1, asynq: true},
+		workload{Name: "Process, 50 ms handlers", Kind: "process", Jobs: 3000, Concurrency: 100, HandlerMs: 50, asynq: true},
+		workload{Name: "Process, 50 ms handlers, concurrency 10,000", Kind: "process", Jobs: 30000, Concurrency: 10000, HandlerMs: 50},
+		workload{Name: "Process, 8 processes", Kind: "process", Jobs: 40000, Concurrency: 100, Processes: 8},
+		workload{Name: "Process, 1 ms link", Kind: "process", Jobs: 20000, Concurrency: 100, slow: true, asynq: true},
+		workload{Name: "Add, 1 ms link", Kind: "add", Jobs: 20000, Concurrency: 100, slow: true, asynq: true},
+	)
+	// BullMQ runs plain beside these, and so gives the yardstick.
+	for _, feature := range []string{"hooks", "OpenTelemetry", "Prometheus", "timeouts", "kinds", "batches"} {
+		add("options", workload{Name: "Process, with " + feature, Kind: "process", Feature: feature, Jobs: 30000, Concurrency: 100})
+	}
+	add("options", workload{Name: "Process, with none of these", Kind: "process", Jobs: 30000, Concurrency: 100})
+	for _, jobs := range []int{100_000, 1_000_000} {
+		group := map[int]string{100_000: "admin", 1_000_000: "million"}[jobs]
+		for _, operation := range []string{"list", "state", "retry all", "clean", "drain", "obliterate"} {
+			w := workload{Name: fmt.Sprintf("%s, %d jobs", operation, jobs), Kind: operation, Jobs: jobs}
+			add(group, w)
+		}
+	}
+	add("million", workload{Name: "Process, 1,000,000 jobs", Kind: "process", Jobs: 1_000_000, Concurrency: 100})
+	add("admin", workload{Name: "Process, 100,000 jobs", Kind: "process", Jobs: 100_000, Concurrency: 100})
+	return all
+}

@@ -1,0 +1,64 @@
+package outbox
+
+import (
+	"database/sql"
+	"strconv"
+	"strings"
+)
+
+// Dialect is a kind of database.
+type Dialect string
+
+// The dialects.
+const (
+	PostgreSQL Dialect = "postgresql"
+	// MySQL is also MariaDB's.
+	MySQL  Dialect = "mysql"
+	SQLite Dialect = "sqlite"
+)
+
+// dialect fills in the words in braces of a statement.
+type dialect struct {
+	words *strings.Replacer
+	// numbered placeholders are $1, $2 and so on.
+	numbered bool
+	// locksRows says that relays can share out the rows. Otherwise only the delivery keys keep them from doubling a job.
+	locksRows bool
+	isolation sql.IsolationLevel
+}
+
+// Times are Unix milliseconds by the database's clock, so that neither hosts' clocks nor time zones matter.
+var dialects = map[Dialect]*dialect{
+	PostgreSQL: {numbered: true, locksRows: true, isolation: sql.LevelReadCommitted, words: strings.NewReplacer(
+		"{now}", "(extract(epoch from clock_timestamp()) * 1000)::bigint",
+		"{serial}", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "{bytes}", "BYTEA", "{engine}", "",
+		"{insert new}", "INSERT", "{or nothing}", "ON CONFLICT DO NOTHING", "{lock}", "FOR UPDATE SKIP LOCKED",
+	)},
+	// Under the default isolation, a relay's gap locks would make every Put wait for Redis.
+	MySQL: {locksRows: true, isolation: sql.LevelReadCommitted, words: strings.NewReplacer(
+		"{now}", "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
+		"{serial}", "BIGINT AUTO_INCREMENT PRIMARY KEY", "{bytes}", "LONGBLOB", "{engine}", " ENGINE=InnoDB",
+		"{insert new}", "INSERT IGNORE", "{or nothing}", "", "{lock}", "FOR UPDATE SKIP LOCKED",
+	)},
+	SQLite: {words: strings.NewReplacer(
+		"{now}", "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)",
+		"{serial}", "INTEGER PRIMARY KEY AUTOINCREMENT", "{bytes}", "BLOB", "{engine}", "",
+		"{insert new}", "INSERT", "{or nothing}", "ON CONFLICT DO NOTHING", "{lock}", "",
+	)},
+}
+
+// sql fills in a statement, whose placeholders are question marks.
+func (o *Outbox) sql(statement string) string {
+	statement = o.dialect.words.Replace(strings.ReplaceAll(statement, "{table}", o.table))
+	if !o.dialect.numbered {
+		return statement
+	}
+	var numbered strings.Builder
+	for i, part := range strings.Split(statement, "?") {
+		if i > 0 {
+			numbered.WriteString("$" + strconv.Itoa(i))
+		}
+		numbered.WriteString(part)
+	}
+	return numbered.String()
+}
