@@ -1,8 +1,9 @@
 // Package lua holds the scripts that yoke runs in Redis. It is a detail of the
 // library, and its contents change without notice.
 //
-// An entry point in scripts/ names the modules in lib/ that it needs with
-// require. Redis has no require, so [Link] supplies one.
+// An entry point in scripts/ names the modules in lib/ that it needs with require.
+// A module declares "local <name> = {}", and ends by returning that. Redis has no
+// require, so [Link] puts the pieces together.
 package lua
 
 import (
@@ -17,45 +18,68 @@ import (
 var files embed.FS
 
 var (
-	requirement = regexp.MustCompile(`require\('(\w+)'\)`)
+	anyRequire  = regexp.MustCompile(`require\('(\w+)'\)`)
+	headRequire = regexp.MustCompile(`(?m)^local \w+ = require\('(\w+)'\)\n`)
 	commentLine = regexp.MustCompile(`(?m)^\s*--.*\n`)
 )
 
-// loader builds a module at most once. A module ends by returning a local of its own name.
-const loader = `load_%[1]s = function()
-if lib_%[1]s then return lib_%[1]s end
-%[2]s
-lib_%[1]s = %[1]s
-return %[1]s
-end
-`
-
-// Link returns the source of scripts/<name>.lua with every module it can reach.
+// Link returns the source of scripts/<name>.lua with every module that it can reach.
 //
-// Redis rebuilds every function of a script on every call, so a module is built
-// only when its require is reached. One that plain jobs never need is therefore
-// required inside the branch that uses it, and costs them a single closure.
+// Redis rebuilds every function of a script on every call. So only the modules that are
+// required at the head of a file are built at once. One that is required inside a function
+// is built when that line is reached, and costs the calls that never get there nothing.
 func Link(name string) string {
 	entry := read("scripts/" + name)
-	modules := required(entry, nil)
-	var declarations, bodies strings.Builder
-	for i := 0; i < len(modules); i++ {
-		source := read("lib/" + modules[i])
-		modules = required(source, modules)
-		fmt.Fprintf(&declarations, "local lib_%[1]s, load_%[1]s\n", modules[i])
-		fmt.Fprintf(&bodies, loader, modules[i], strings.TrimSuffix(source, "return "+modules[i]+"\n"))
+	eager := closure(entry, headRequire, nil)
+	all := closure(entry, anyRequire, nil)
+
+	var linked strings.Builder
+	fmt.Fprintf(&linked, "local %s\n", strings.Join(append(slices.Clone(eager), "load"), ", "))
+	linked.WriteString("local loaded = {}\nload = function(name)\nif loaded[name] then return loaded[name] end\n")
+	for _, module := range all {
+		if !slices.Contains(eager, module) {
+			fmt.Fprintf(&linked, "if name == '%[1]s' then\nlocal %[1]s\n%[2]sloaded[name] = %[1]s\nreturn %[1]s\nend\n", module, body(module))
+		}
 	}
-	return requirement.ReplaceAllString(declarations.String()+bodies.String()+entry, "load_$1()")
+	linked.WriteString("end\n")
+	for _, module := range eager {
+		fmt.Fprintf(&linked, "do\n%send\n", body(module))
+	}
+	linked.WriteString(entry)
+
+	source := headRequire.ReplaceAllStringFunc(linked.String(), func(line string) string {
+		if slices.Contains(eager, headRequire.FindStringSubmatch(line)[1]) {
+			return ""
+		}
+		return line
+	})
+	return anyRequire.ReplaceAllStringFunc(source, func(call string) string {
+		if module := anyRequire.FindStringSubmatch(call)[1]; slices.Contains(eager, module) {
+			return module
+		}
+		return strings.Replace(call, "require", "load", 1)
+	})
 }
 
-// required extends known with the modules that source names.
-func required(source string, known []string) []string {
-	for _, match := range requirement.FindAllStringSubmatch(source, -1) {
-		if !slices.Contains(known, match[1]) {
-			known = append(known, match[1])
+// closure extends known with the modules that source requires, each after those that it needs itself.
+func closure(source string, require *regexp.Regexp, known []string) []string {
+	for _, match := range require.FindAllStringSubmatch(source, -1) {
+		if module := match[1]; !slices.Contains(known, module) {
+			known = closure(read("lib/"+module), require, append(known, module))
+			known = append(slices.DeleteFunc(known, func(m string) bool { return m == module }), module)
 		}
 	}
 	return known
+}
+
+// body assigns a module to the variable of its name. Its table is made at full size, since growing one is slow.
+func body(module string) string {
+	source := strings.TrimSuffix(read("lib/"+module), "return "+module+"\n")
+	var members []string
+	for _, match := range regexp.MustCompile(`(?m)^(?:function )?`+module+`\.(\w+)`).FindAllStringSubmatch(source, -1) {
+		members = append(members, match[1]+" = false")
+	}
+	return strings.Replace(source, "local "+module+" = {}", module+" = {"+strings.Join(members, ", ")+"}", 1)
 }
 
 func read(path string) string {

@@ -87,7 +87,7 @@ func (e *Engine) adjust(change func()) {
 	if s := e.shift; s != nil {
 		// With room this claims. Without, it hands to another worker whatever this one was waiting for.
 		s.woken, s.owesSignal = true, true
-		s.work.Signal()
+		s.stir()
 	}
 }
 

@@ -11,47 +11,39 @@ const (
 	// With two exchanges under way, Redis works on one while Go runs the jobs of the other.
 	maxLanes = 2
 	// Below this concurrency the batches would be too small for that to pay.
-	twoLanesFrom  = 8
+	twoLanesFrom  = 6
 	maxBatchBytes = 1 << 20
 	claiming      = "claiming and finishing jobs"
 )
 
-// exchangeLoop sends ended attempts to Redis, and claims jobs for the slots that they free, in one call.
-func (s *shift) exchangeLoop() {
-	onRetry := func(err error) { s.trouble.note(claiming, err) }
-	for failures := 0; ; {
-		ending, x := s.nextExchange()
-		if x == nil {
-			return
-		}
-		x.OnRetry = onRetry
-		answer, err := s.store.Exchange(s.life, x)
-		if s.life.Err() != nil {
-			return
-		}
-		s.trouble.note(claiming, err)
-		if err == nil {
-			failures = 0
-			s.deliver(ending, x, &answer)
-			continue
-		}
-		s.takeBack(ending, x)
-		store.Sleep(s.life, store.Backoff(failures))
-		failures++
-	}
+// A turn is one exchange: it sends ended attempts to Redis, and claims jobs for the slots that they free.
+type turn struct {
+	*store.Exchange
+	ending []*Task
 }
 
-// nextExchange waits until there is something to send. It gives nil when the shift is over.
-func (s *shift) nextExchange() ([]*Task, *store.Exchange) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for !s.hasWork() {
-		if s.life.Err() != nil {
-			return nil, nil
-		}
-		s.work.Wait()
+// exchange makes it, and returns the caller's next errand.
+func (s *shift) exchange(t *turn) errand {
+	answer, err := s.store.Exchange(s.life, t.Exchange)
+	if s.life.Err() != nil {
+		return errand{}
 	}
+	if s.trouble.note(claiming, err); err != nil {
+		s.takeBack(t)
+		return errand{}
+	}
+	claimed := s.deliver(t.ending, t.Exchange, &answer)
+	if len(claimed) == 0 {
+		return errand{turn: s.nextTurn()}
+	}
+	for _, task := range claimed[:len(claimed)-1] {
+		s.dispatch(errand{task: task})
+	}
+	return errand{task: claimed[len(claimed)-1]}
+}
 
+// takeTurn is called under the lock, when hasWork holds.
+func (s *shift) takeTurn() *turn {
 	x := s.newExchange()
 	for bytes := 0; len(x.Attempts) < min(len(s.ended), s.batchSize()) && bytes < maxBatchBytes; {
 		attempt := &s.ended[len(x.Attempts)].Attempt
@@ -71,8 +63,8 @@ func (s *shift) nextExchange() ([]*Task, *store.Exchange) {
 	}
 	s.reserved += x.Room
 	s.exchanges++
-	s.stir()
-	return ending, x
+	x.OnRetry = s.noteRetry
+	return &turn{x, ending}
 }
 
 func (e *Engine) newExchange() *store.Exchange {
@@ -101,7 +93,7 @@ func (s *shift) room() int {
 
 func (s *shift) hasWork() bool {
 	switch {
-	case s.exchanges >= s.lanes() || s.life.Err() != nil:
+	case s.exchanges >= s.lanes() || s.resting > 0 || s.life.Err() != nil:
 		return false
 	case len(s.ended) > 0:
 		// Quick jobs that were claimed together end together, if all are first allowed to start.
@@ -112,25 +104,24 @@ func (s *shift) hasWork() bool {
 	return s.owesSignal && s.reserved == 0
 }
 
-// stir wakes an exchange loop if there is work for one. It is called under the lock.
-func (s *shift) stir() {
-	if s.hasWork() {
-		s.work.Signal()
-	}
+// takeBack undoes takeTurn after a failure, and holds the next one back for a while.
+func (s *shift) takeBack(t *turn) {
+	var pause time.Duration
+	s.update(func() {
+		s.ended = slices.Insert(s.ended, 0, t.ending...)
+		s.reserved -= t.Room
+		s.exchanges--
+		s.resting++
+		s.woken, pause = true, store.Backoff(s.failures)
+		s.failures++
+		s.changed.Broadcast()
+	})
+	store.Sleep(s.life, pause)
+	s.update(func() { s.resting-- })
 }
 
-// takeBack undoes nextExchange after a failure.
-func (s *shift) takeBack(ending []*Task, x *store.Exchange) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.ended = slices.Insert(s.ended, 0, ending...)
-	s.reserved -= x.Room
-	s.exchanges--
-	s.woken = true
-	s.changed.Broadcast()
-}
-
-func (s *shift) deliver(ending []*Task, x *store.Exchange, answer *store.Exchanged) {
+// deliver returns the jobs to run.
+func (s *shift) deliver(ending []*Task, x *store.Exchange, answer *store.Exchanged) []*Task {
 	claimed := make([]*Task, 0, len(answer.Claimed))
 	for i := range answer.Claimed {
 		if record := &answer.Claimed[i]; record.Exists {
@@ -154,7 +145,10 @@ func (s *shift) deliver(ending []*Task, x *store.Exchange, answer *store.Exchang
 	for _, t := range ending {
 		delete(s.held, t)
 	}
-	for _, t := range slices.Concat(again, claimed) {
+	for _, t := range again {
+		s.held[t] = struct{}{}
+	}
+	for _, t := range claimed {
 		s.held[t] = struct{}{}
 	}
 	s.cancelEarly(claimed)
@@ -163,7 +157,7 @@ func (s *shift) deliver(ending []*Task, x *store.Exchange, answer *store.Exchang
 	s.unstarted += len(claimed)
 	s.reserved -= x.Room
 	s.exchanges--
-	if x.Room > 0 {
+	if s.failures = 0; x.Room > 0 {
 		s.heed(answer)
 	}
 	s.changed.Broadcast()
@@ -173,9 +167,7 @@ func (s *shift) deliver(ending []*Task, x *store.Exchange, answer *store.Exchang
 		s.expireLocks()
 		nudge(s.lateLock)
 	}
-	for _, t := range claimed {
-		s.start(t)
-	}
+	return claimed
 }
 
 // heed arranges for the next claim.

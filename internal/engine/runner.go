@@ -1,31 +1,45 @@
 package engine
 
-// start runs a job on an idle goroutine if there is one, since that has already grown its stack.
-func (s *shift) start(t *Task) {
+// The shift's goroutines are all alike: each runs jobs, and exchanges when one is
+// due. So at low concurrency one goroutine goes round alone and wakes no other.
+
+// An errand is a job to run or an exchange to make.
+type errand struct {
+	task *Task
+	turn *turn
+}
+
+// dispatch gives an errand to an idle goroutine if there is one, since that has already grown its stack.
+func (s *shift) dispatch(e errand) {
 	select {
-	case s.tasks <- t:
+	case s.errands <- e:
 	default:
-		go s.runLoop(t)
+		go s.runLoop(e)
 	}
 }
 
-func (s *shift) runLoop(t *Task) {
+func (s *shift) runLoop(e errand) {
+	// A handler may end its goroutine, and with it the exchange that this one would have made.
+	defer s.update(func() {})
 	for over := s.life.Done(); ; {
-		s.perform(t)
-		select {
-		case t = <-s.tasks:
-		case <-over:
-			return
+		switch {
+		case e.task != nil:
+			s.perform(e.task)
+			e = errand{turn: s.nextTurn()}
+		case e.turn != nil:
+			e = s.exchange(e.turn)
+		default:
+			select {
+			case e = <-s.errands:
+			case <-over:
+				return
+			}
 		}
 	}
 }
 
 func (s *shift) perform(t *Task) {
-	s.mu.Lock()
-	s.unstarted--
-	s.stir()
-	s.mu.Unlock()
-
+	s.update(func() { s.unstarted-- })
 	Guard(func() error {
 		if s.duty.Err() != nil {
 			return ErrHandBack // The claim crossed with the order to stop.
@@ -50,6 +64,30 @@ func (s *shift) end(t *Task, err error) bool {
 	if s.running--; s.running == 0 {
 		s.changed.Broadcast()
 	}
-	s.stir()
 	return true
+}
+
+// update makes a change under the lock, and starts any exchange that is then due.
+func (s *shift) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	s.stir()
+}
+
+// stir is the second half of update, for a caller that holds the lock.
+func (s *shift) stir() {
+	for s.hasWork() {
+		s.dispatch(errand{turn: s.takeTurn()})
+	}
+}
+
+// nextTurn gives the exchange that is due, if any, to the caller.
+func (s *shift) nextTurn() (t *turn) {
+	s.update(func() {
+		if s.hasWork() {
+			t = s.takeTurn()
+		}
+	})
+	return t
 }

@@ -26,21 +26,23 @@ type shift struct {
 	endLife          context.CancelFunc
 	trouble          trouble
 
-	// tasks hands a job to an idle goroutine.
-	tasks chan *Task
+	// errands hands work to an idle goroutine.
+	errands   chan errand
+	noteRetry func(error)
 	// idle tells the wake loop to wait for a signal, and lateLock tells the lock watch to look again.
 	idle, lateLock chan struct{}
 	due            *time.Timer
 
-	// The rest is under the engine's lock. work wakes an exchange loop, and changed wakes those in await.
-	work, changed sync.Cond
+	// The rest is under the engine's lock. changed wakes those in await.
+	changed sync.Cond
 	// held are the jobs whose locks must be kept. Each is running, or in ended, or on its way to Redis.
 	held  map[*Task]struct{}
 	ended []*Task
 	// running counts the handlers that have not returned, unstarted those not yet called, and reserved the slots
 	// for which a claim is under way.
 	running, unstarted, reserved int
-	exchanges                    int
+	// exchanges are under way, and resting ones have failed, as have failures in a row.
+	exchanges, resting, failures int
 	tokens                       uint64
 	// woken and backlog are reasons to claim: a signal or a due time, and a last claim that left jobs behind.
 	woken, backlog bool
@@ -53,11 +55,12 @@ type shift struct {
 func newShift(ctx context.Context, e *Engine) *shift {
 	s := &shift{
 		Engine: e, id: rand.Text(), duty: ctx, base: context.WithoutCancel(ctx),
-		tasks: make(chan *Task), idle: make(chan struct{}, 1), lateLock: make(chan struct{}, 1),
-		held: map[*Task]struct{}{}, early: map[store.Lock]time.Time{}, woken: true,
+		errands: make(chan errand), idle: make(chan struct{}, 1), lateLock: make(chan struct{}, 1),
+		held: map[*Task]struct{}{}, early: map[store.Lock]time.Time{},
 	}
 	s.life, s.endLife = context.WithCancel(s.base)
-	s.work.L, s.changed.L, s.trouble.engine = &e.mu, &e.mu, e
+	s.changed.L, s.trouble.engine = &e.mu, e
+	s.noteRetry = func(err error) { s.trouble.note(claiming, err) }
 	s.due = time.AfterFunc(time.Hour, func() { s.wake(false) })
 	s.due.Stop()
 	return s
@@ -71,35 +74,22 @@ func (s *shift) run(also []func(context.Context)) error {
 	for _, loop := range also {
 		loops.Go(func() { loop(s.duty) })
 	}
-	var lanes sync.WaitGroup
-	for range maxLanes {
-		lanes.Go(s.exchangeLoop)
-	}
+	s.wake(false)
 
 	<-s.duty.Done()
 	err := s.windDown()
 
 	s.endLife()
 	s.due.Stop()
-	s.mu.Lock()
-	s.work.Broadcast()
-	stuck := s.exchanges > 0
-	s.mu.Unlock()
+	// An exchange on a frozen socket cannot be interrupted, so it is left to the client's read timeout.
 	loops.Wait()
-	// An exchange on a frozen socket cannot be interrupted. It ends with the client's read timeout.
-	if !stuck {
-		lanes.Wait()
-	}
 	return err
 }
 
 // windDown lets handlers finish, hands back the jobs of those that do not, and waits for Redis to hear of it all.
 func (s *shift) windDown() error {
-	s.mu.Lock()
 	// This worker may be the only one that knows when the next delayed job is due.
-	s.owesSignal = s.trouble.current() == nil
-	s.work.Broadcast()
-	s.mu.Unlock()
+	s.update(func() { s.owesSignal = s.trouble.current() == nil })
 
 	if !s.awaitFor(s.cfg.ShutdownGrace, func() bool { return len(s.held) == 0 }) {
 		for _, t := range s.heldTasks() {
@@ -111,6 +101,7 @@ func (s *shift) windDown() error {
 				s.report(jobError(t.ID, fmt.Errorf("handed back while its handler, which ignores its context, still runs: %w", ErrShutdown)))
 			}
 		}
+		s.update(func() {})
 	}
 	s.awaitFor(flushTime, func() bool { return s.quiet() && !s.owesSignal })
 	if unsaved := len(s.heldTasks()); unsaved > 0 {

@@ -41,8 +41,5 @@ func (s *shift) wakeLoop() {
 }
 
 func (s *shift) wake(signalled bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.woken, s.owesSignal = true, s.owesSignal || signalled
-	s.stir()
+	s.update(func() { s.woken, s.owesSignal = true, s.owesSignal || signalled })
 }

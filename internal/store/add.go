@@ -70,12 +70,6 @@ func (s *Store) Add(ctx context.Context, jobs []wire.NewJob) (results []Added, f
 
 func weight(job wire.NewJob) int { return len(job.ID) + len(job.Name) + len(job.Data) + len(job.Opts) }
 
-func (s *Store) sendAdds(ctx context.Context, c *call, jobs []wire.NewJob) ([]Added, error) {
-	s.prepareAdd(c, jobs, false)
-	answer, err := c.resolve(ctx)
-	return s.parseAdded(answer, jobs), err
-}
-
 // AddTree stores the nodes of a flow, each of which has an id and a queue, in one call.
 // If any result is a refusal, nothing was stored.
 func (s *Store) AddTree(ctx context.Context, nodes []wire.NewJob) ([]Added, error) {

@@ -34,21 +34,19 @@ func (s *Store) Annotate(ctx context.Context, a Annotation) error {
 	return errors.Join(refused, err)
 }
 
-func (s *Store) sendAnnotations(ctx context.Context, c *call, batch []Annotation) ([]error, error) {
+func (s *Store) prepareAnnotations(c *call, batch []Annotation) {
 	c.store, c.script, c.args = s, annotateScript, append(frame(1+4*len(batch)), len(batch))
 	for i := range batch {
 		a := &batch[i]
 		c.args = append(c.args, &a.ID, (*string)(&a.What), &a.Value, a.KeepLogs)
 	}
-	return verdicts(ctx, c, (*reply).verdict)
 }
 
-// verdicts resolves a call that answers for each of its items.
-func verdicts(ctx context.Context, c *call, parse func(*reply) error) ([]error, error) {
-	answer, err := c.resolve(ctx)
-	var results []error
-	for answer.more() {
-		results = append(results, parse(&answer))
+// verdicts reads an answer that has a word for each item.
+func verdicts[In any](answer reply, items []In) []error {
+	results := make([]error, len(items))
+	for i := range results {
+		results[i] = answer.verdict()
 	}
-	return results, err
+	return results
 }

@@ -19,8 +19,9 @@ const (
 // A batcher lets concurrent callers share script calls. There is no timer: a
 // lone request leaves at once, and those that arrive meanwhile leave together.
 type batcher[In, Out any] struct {
-	// send fills in c and resolves it. It gives one result per item, or none.
-	send func(ctx context.Context, c *call, items []In) ([]Out, error)
+	// prepare fills in a call, and parse gives one result for each of its items.
+	prepare func(c *call, items []In)
+	parse   func(answer reply, items []In) []Out
 
 	mu      sync.Mutex
 	waiting []*ticket[In, Out]
@@ -53,8 +54,13 @@ func (b *batcher[In, Out]) do(ctx context.Context, items []In, bytes int) ([]Out
 	if ctx.Err() != nil {
 		return nil, ended(ctx)
 	}
-	t := &ticket[In, Out]{items: items, bytes: bytes, since: time.Now(), done: make(chan struct{})}
 	b.mu.Lock()
+	if b.lanes == 0 {
+		b.lanes++
+		b.mu.Unlock()
+		return b.alone(ctx, items, bytes)
+	}
+	t := &ticket[In, Out]{items: items, bytes: bytes, since: time.Now(), done: make(chan struct{})}
 	b.waiting = append(b.waiting, t)
 	if b.lanes < maxLanes {
 		b.lanes++
@@ -68,6 +74,30 @@ func (b *batcher[In, Out]) do(ctx context.Context, items []In, bytes int) ([]Out
 	case <-ctx.Done():
 		return b.leave(ctx, t)
 	}
+}
+
+// alone serves a caller who has the batcher to itself, on its own goroutine, since waking another costs about as much as the call.
+func (b *batcher[In, Out]) alone(ctx context.Context, items []In, bytes int) ([]Out, error) {
+	defer func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if len(b.waiting) > 0 {
+			go b.lane()
+		} else {
+			b.lanes--
+		}
+	}()
+	c := &call{giveUp: time.Now().Add(patience), brief: len(items) == 1 && bytes < briefBytes}
+	b.prepare(c, items)
+	answer, err := c.await(ctx)
+	return b.results(answer, items), err
+}
+
+func (b *batcher[In, Out]) results(answer reply, items []In) []Out {
+	if !answer.more() {
+		return nil
+	}
+	return b.parse(answer, items)
 }
 
 // one is do for a single item.
@@ -124,7 +154,9 @@ func (b *batcher[In, Out]) fly() bool {
 	}
 	b.mu.Unlock()
 
-	results, err := b.send(ctx, &f.call, items)
+	b.prepare(&f.call, items)
+	answer, err := f.resolve(ctx)
+	results := b.results(answer, items)
 
 	b.mu.Lock()
 	defer b.mu.Unlock()

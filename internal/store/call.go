@@ -35,11 +35,13 @@ type call struct {
 	giveUp time.Time
 	// onRetry, if set, hears of each failure after which the call is sent again.
 	onRetry func(error)
+	// brief says that the call is small, so that a server that is near answers at once.
+	brief  bool
+	sender *sender
 	// sentAt is when the last attempt began.
 	sentAt time.Time
 
 	mu        sync.Mutex
-	sequence  uint64
 	onWire    bool // the current attempt has been written
 	exposed   bool // an earlier attempt may have run
 	withdrawn bool
@@ -59,7 +61,7 @@ func (c *call) MarshalBinary() ([]byte, error) {
 		return nil, errWithdrawn
 	}
 	c.onWire = true
-	return strconv.AppendUint(nil, c.sequence, 10), nil
+	return strconv.AppendUint(nil, c.sender.sequence, 10), nil
 }
 
 // String keeps the call's insides out of hooks that print commands.
@@ -90,15 +92,11 @@ func (c *call) abandon(ctx context.Context) error {
 // resolve sends the call until its outcome is known or hope is gone. It notices the
 // end of ctx only between attempts, since go-redis does not interrupt a read.
 func (c *call) resolve(ctx context.Context) (reply, error) {
-	sender := takeSender()
-	defer sender.release()
-	c.sequence = sender.sequence
-	c.args[2], c.args[3], c.args[4], c.args[5] = "2", c.store.base, c.store.Queue.Receipt(sender.id), c
-
+	c.begin()
+	defer c.sender.release()
 	began := time.Now()
 	for attempt := 0; ; attempt++ {
-		c.sentAt = time.Now()
-		answer, err := c.attempt(ctx)
+		answer, err := c.attempt(ctx, c.store.rdb)
 		if err == nil || errors.Is(err, ErrNotReplicated) {
 			return answer, err
 		}
@@ -122,6 +120,14 @@ func (c *call) resolve(ctx context.Context) (reply, error) {
 	}
 }
 
+// begin gives the call its sender, unless it has one.
+func (c *call) begin() {
+	if c.sender == nil {
+		c.sender = takeSender()
+		c.args[2], c.args[3], c.args[4], c.args[5] = "2", c.store.base, c.store.Queue.Receipt(c.sender.id), c
+	}
+}
+
 func (c *call) noteFailure(ctx context.Context, err error) (exposed, withdrawn bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -133,13 +139,22 @@ func (c *call) noteFailure(ctx context.Context, err error) (exposed, withdrawn b
 	return c.exposed, c.withdrawn
 }
 
-func (c *call) attempt(ctx context.Context) (reply, error) {
+// A processor is a client.
+type processor interface {
+	Process(ctx context.Context, cmd redis.Cmder) error
+}
+
+func (c *call) attempt(ctx context.Context, via processor) (reply, error) {
 	script := c.script()
+	c.sentAt = time.Now()
 	c.args[0], c.args[1] = "evalsha", script.digest
-	answer, err := c.send(ctx)
+	answer, err := c.send(ctx, via)
 	if err != nil && hasCode(err, "NOSCRIPT") {
 		c.args[0], c.args[1] = "eval", script.source
-		return c.send(ctx)
+		answer, err = c.send(ctx, via)
+	}
+	if c.brief {
+		c.store.near.Store(err == nil && time.Since(c.sentAt) < nearWithin)
 	}
 	return answer, err
 }
@@ -150,14 +165,14 @@ type onceCmd struct{ *redis.StringSliceCmd }
 
 func (onceCmd) NoRetry() bool { return true }
 
-func (c *call) send(ctx context.Context) (reply, error) {
+func (c *call) send(ctx context.Context, via processor) (reply, error) {
 	cmd := onceCmd{redis.NewStringSliceCmd(ctx, c.args...)}
 	cmd.SetFirstKeyPos(3)
 	var err error
 	if c.replicas.Count > 0 {
 		err = c.sendAndWait(ctx, cmd)
 	} else {
-		err = c.store.rdb.Process(ctx, cmd)
+		err = via.Process(ctx, cmd)
 	}
 	if err != nil && !errors.Is(err, ErrNotReplicated) {
 		if !isReply(err) {
@@ -166,35 +181,6 @@ func (c *call) send(ctx context.Context) (reply, error) {
 		return nil, err
 	}
 	return cmd.Val(), err
-}
-
-// await is resolve for a caller who must get an answer as soon as ctx ends.
-func (c *call) await(ctx context.Context) (reply, error) {
-	if ctx.Err() != nil {
-		return nil, ended(ctx)
-	}
-	return promptly(ctx, c.resolve, c.abandon)
-}
-
-// promptly runs do, but when ctx ends it returns at once with the error that abandon gives.
-func promptly[T any](ctx context.Context, do func(context.Context) (T, error), abandon func(context.Context) error) (T, error) {
-	if ctx.Done() == nil {
-		return do(ctx)
-	}
-	var value T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = do(ctx)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-		var none T
-		return none, abandon(ctx)
-	}
 }
 
 func (s *Store) newCall(script script, args ...any) *call {

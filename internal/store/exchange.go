@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/yoke/yoke/internal/wire"
@@ -86,19 +87,40 @@ func (s *Store) ExchangePromptly(ctx context.Context, x *Exchange) (Exchanged, e
 }
 
 func (s *Store) exchangeCall(x *Exchange) *call {
-	args := append(frame(7+5*len(x.Attempts)), len(x.Attempts), x.Room, &x.Token, int64(wire.Millis(x.Lock)),
+	args := append(frame(12+len(x.Attempts)), len(x.Attempts), x.Room, &x.Token, int64(wire.Millis(x.Lock)),
 		&x.WorkerName, x.RateMax, int64(wire.Millis(x.RateWindow)))
-	var ending any
-	for i, attempt := range x.Attempts {
-		if i == 0 || attempt.Ending != x.Attempts[i-1].Ending {
-			ending = attempt.Ending.Encode()
+	for rest := x.Attempts; len(rest) > 0; {
+		first, size := rest[0], 1
+		for size < len(rest) && rest[size].like(first) {
+			size++
 		}
-		args = append(args, &attempt.ID, &attempt.Token, ending, &attempt.Value)
-		if attempt.Ending.Traced {
-			args = append(args, &attempt.Stacktrace)
+		args = append(args, size, &first.Token, s.encodeEnding(first.Ending), &first.Value, &first.Stacktrace)
+		for _, attempt := range rest[:size] {
+			args = append(args, &attempt.ID)
 		}
+		rest = rest[size:]
 	}
 	return &call{store: s, script: exchangeScript, args: args, onRetry: x.OnRetry}
+}
+
+// like reports whether two attempts differ only in their job.
+func (a *Attempt) like(b *Attempt) bool {
+	return a.Token == b.Token && a.Ending == b.Ending && a.Value == b.Value && a.Stacktrace == b.Stacktrace
+}
+
+type encodedEnding struct {
+	ending wire.Ending
+	text   string
+}
+
+// encodeEnding remembers the last one, since most are the same.
+func (s *Store) encodeEnding(ending wire.Ending) *string {
+	last := s.lastEnding.Load()
+	if last == nil || last.ending != ending {
+		last = &encodedEnding{ending, ending.Encode()}
+		s.lastEnding.Store(last)
+	}
+	return &last.text
 }
 
 func parseExchanged(answer reply, c *call, err error) (Exchanged, error) {
@@ -119,14 +141,29 @@ func parseExchanged(answer reply, c *call, err error) (Exchanged, error) {
 			x.Notes[position] = Note(answer.text())
 		}
 	}
-	const usualSize = 14
-	x.Claimed = make([]wire.Record, 0, len(answer)/usualSize)
-	for answer.more() {
-		record := answer.record()
+	var plain wire.Record
+	for x.Claimed = make([]wire.Record, 0, min(c.args[frameSize+1].(int), len(answer))); answer.more(); {
+		record := answer.claimed(&plain)
 		if !replayed {
 			record.Started, record.ProcessedOn = record.Started+1, now
 		}
-		x.Claimed = append(x.Claimed, record)
+		// An id that starts with "0:" and has no job is a wake-up signal of BullMQ 4.
+		if record.Exists || !strings.HasPrefix(record.ID, "0:") {
+			x.Claimed = append(x.Claimed, record)
+		}
 	}
 	return x, nil
+}
+
+// claimed reads a job in any of the forms that the active module has. plain is the last one in short form.
+func (r *reply) claimed(plain *wire.Record) wire.Record {
+	id, size := r.text(), r.int()
+	if size >= 0 {
+		return wire.ParseRecord(id, r.take(size))
+	}
+	plain.ID, plain.Exists, plain.Data, plain.Timestamp = id, true, r.text(), r.number()
+	if size == -1 {
+		plain.Name, plain.Opts, plain.Delay, plain.Priority = r.text(), r.text(), r.number(), r.number()
+	}
+	return *plain
 }

@@ -27,7 +27,7 @@ func (r *reply) int() int { return int(r.number()) }
 
 func (r *reply) bool() bool { return r.number() > 0 }
 
-// hash reads what active.describe appended.
+// hash reads what hashes.describe appended.
 func (r *reply) hash() (id string, hash []string) {
 	id = r.text()
 	return id, r.take(r.int())
@@ -48,6 +48,8 @@ func refusal(code string, r *reply) error {
 		return &StateError{Active}
 	case "scheduled":
 		return ErrScheduled
+	case "taken":
+		return ErrSlotTaken
 	}
 	return nil
 }

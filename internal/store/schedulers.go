@@ -56,17 +56,11 @@ func (s *Store) Advance(ctx context.Context, a Advance) error {
 	return errors.Join(refused, err)
 }
 
-func (s *Store) sendAdvances(ctx context.Context, c *call, batch []Advance) ([]error, error) {
+func (s *Store) prepareAdvances(c *call, batch []Advance) {
 	c.store, c.script, c.args = s, advanceScript, append(frame(1+5*len(batch)), len(batch))
 	for _, a := range batch {
 		c.args = append(c.args, a.Scheduler, a.ClaimedID, wire.JSON(a.Plan), a.Opts, a.Placement)
 	}
-	return verdicts(ctx, c, func(answer *reply) error {
-		if answer.text() == "taken" {
-			return ErrSlotTaken
-		}
-		return nil
-	})
 }
 
 // Unschedule removes a scheduler.

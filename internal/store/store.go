@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -79,11 +80,14 @@ type Store struct {
 	// Replicas, if set before the first call, must acknowledge every add.
 	Replicas Replicas
 
-	base     string
-	contract contractRecord
-	adds     batcher[wire.NewJob, Added]
-	notes    batcher[Annotation, error]
-	advances batcher[Advance, error]
+	base string
+	// near says that the last brief call was quick.
+	near       atomic.Bool
+	lastEnding atomic.Pointer[encodedEnding]
+	contract   contractRecord
+	adds       batcher[wire.NewJob, Added]
+	notes      batcher[Annotation, error]
+	advances   batcher[Advance, error]
 }
 
 // Open does no I/O.
@@ -93,7 +97,9 @@ func (s *Server) Open(queue keys.Queue) (*Store, error) {
 			"put a hash tag that is not empty in the contract's prefix or name, as in \"{billing}:prod\"", queue)
 	}
 	st := &Store{Server: s, Queue: queue, base: queue.Base()}
-	st.adds.send, st.notes.send, st.advances.send = st.sendAdds, st.sendAnnotations, st.sendAdvances
+	st.adds.prepare, st.adds.parse = func(c *call, jobs []wire.NewJob) { st.prepareAdd(c, jobs, false) }, st.parseAdded
+	st.notes.prepare, st.notes.parse = st.prepareAnnotations, verdicts
+	st.advances.prepare, st.advances.parse = st.prepareAdvances, verdicts
 	return st, nil
 }
 

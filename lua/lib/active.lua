@@ -7,108 +7,112 @@ local active = {}
 -- A claim stops once its jobs' data is this large.
 local CLAIM_BYTES = 2097152
 
--- Appends a job's id, the size of its hash, and the hash to reply. Returns the size of the data, or nil if the job
--- has vanished, then its ats field.
-function active.describe(q, id, reply)
-  local hash = redis.pcall('HGETALL', q.base .. id)
-  local n, size, bytes, started = #reply, type(hash) == 'table' and #hash or 0, nil, nil
-  reply[n + 1], reply[n + 2] = id, size
-  n = n + 2
-  for i = 1, size, 2 do
-    local field, value = hash[i], hash[i + 1]
-    reply[n + i], reply[n + i + 1] = field, value
-    if field == 'data' then
-      bytes = #value
-    elseif field == 'ats' then
-      started = value
-    end
+-- Appends a job to claim.reply, as hashes.describe does or, if it has only the six fields of every new job, in
+-- short: with -1 for the size, and then only the values; or with -2, and then only those that differ from the job
+-- before. Returns the size of the data, or nil if the job has vanished, and then how often it has now been started.
+local function describe(q, id, key, claim)
+  local reply, last = claim.reply, claim.last
+  -- Jobs come in runs of a kind, so after one that is not plain the short form is not tried again.
+  local job = last and redis.pcall('HLEN', key) == 6
+    and redis.call('HMGET', key, 'data', 'timestamp', 'name', 'opts', 'delay', 'priority')
+  if not (job and job[1] and job[2] and job[3] and job[4] and job[5] and job[6]) then
+    claim.last = false
+    local bytes, started = require('hashes').describe(q.base, id, reply)
+    return bytes, string.format('%d', tonumber(string.match(started or '', '^%d+') or '0') + 1)
   end
-  return bytes, started
+  local n = #reply
+  reply[n + 1], reply[n + 2], reply[n + 3], reply[n + 4] = id, '-2', job[1], job[2]
+  if job[3] ~= last[3] or job[4] ~= last[4] or job[5] ~= last[5] or job[6] ~= last[6] then
+    reply[n + 2], reply[n + 5], reply[n + 6], reply[n + 7], reply[n + 8] = '-1', job[3], job[4], job[5], job[6]
+    claim.last = job
+  end
+  return #job[1], '1'
 end
 
--- Starts the given ready jobs, in order, for claim: { token, lockMs, name, room, bytes, reply, ids }.
--- Returns how many of them it used up.
+-- Starts the given jobs in order. Returns the place of the first that it had no room for, if any.
 local function start(q, ids, claim)
-  local base, started, used = q.base, {}, 0
-  while ids[used + 1] and claim.bytes < CLAIM_BYTES do
-    used = used + 1
-    local id = ids[used]
-    -- An id that starts with "0:" is a wake-up signal of BullMQ 4.
-    if string.byte(id) ~= 48 or string.byte(id, 2) ~= 58 then
-      local bytes, before = active.describe(q, id, claim.reply)
-      claim.ids[#claim.ids + 1] = id
-      if bytes then
-        local key = base .. id
-        local ats = before and string.format('%d', (tonumber(string.match(before, '^%d+') or '0')) + 1) or '1'
-        redis.call('SET', key .. ':lock', claim.token, 'PX', claim.lockMs)
-        if claim.name == '' then
-          redis.call('HSET', key, 'processedOn', clock.text, 'ats', ats)
-        else
-          redis.call('HSET', key, 'processedOn', clock.text, 'ats', ats, 'pb', claim.name)
-        end
-        queue.emit(q, 'active', 'jobId', id, 'prev', 'waiting')
-        started[#started + 1] = id
-        claim.bytes = claim.bytes + bytes
+  local run, base, bytes, started, count, left = redis.call, q.base, claim.bytes, {}, 0, nil
+  local token, lockMs, name, now, claimed = claim.token, claim.lockMs, claim.name, clock.text, claim.ids
+  for i = 1, #ids do
+    local id = ids[i]
+    if bytes >= CLAIM_BYTES then
+      left = i
+      break
+    end
+    local key = base .. id
+    local size, starts = describe(q, id, key, claim)
+    claimed[#claimed + 1] = id
+    if size then
+      run('SET', key .. ':lock', token, 'PX', lockMs)
+      if name == '' then
+        run('HSET', key, 'processedOn', now, 'ats', starts)
+      else
+        run('HSET', key, 'processedOn', now, 'ats', starts, 'pb', name)
       end
+      run('XADD', q.events or queue.events(q), '*', 'event', 'active', 'jobId', id, 'prev', 'waiting')
+      bytes, count = bytes + size, count + 1
+      started[count] = id
     end
   end
   queue.each('LPUSH', base .. 'active', started)
-  claim.room = claim.room - #started
-  return used
+  claim.room, claim.bytes = claim.room - count, bytes
+  return left
 end
 
--- Claims up to claim.room jobs. Returns whether it has left no ready job behind.
+-- Claims up to claim.room jobs, for claim: { token, lockMs, name, room, bytes, last, reply, ids }. They are
+-- described in reply, and their ids appended to ids. Returns whether it has left no ready job behind.
 function active.claim(q, claim)
   ready.flush(q)
-  local wait, prioritized, asked = q.base .. 'wait', q.base .. 'prioritized', claim.room
-  local tail, ids = redis.call('LRANGE', wait, string.format('%d', -asked), '-1'), {}
-  for i = 1, #tail do
-    ids[i] = tail[#tail + 1 - i]
-  end
-  if #ids > 0 then
-    local used = start(q, ids, claim)
-    redis.call('LTRIM', wait, '0', string.format('%d', -used - 1))
-    if used == asked or used < #ids then
+  local wait, asked = q.base .. 'wait', claim.room
+  local ids = redis.call('RPOP', wait, string.format('%d', asked))
+  if ids and ids[1] then
+    local left = start(q, ids, claim)
+    for i = #ids, left or #ids + 1, -1 do
+      redis.call('RPUSH', wait, ids[i])
+    end
+    if left or #ids == asked then
       return false
     end
   end
 
+  local prioritized, before = q.base .. 'prioritized', asked
   asked = claim.room
   ids = redis.call('ZRANGE', prioritized, '0', string.format('%d', asked - 1))
   if #ids == 0 then
-    if #tail == 0 then
+    if asked == before then
       redis.call('DEL', q.base .. 'pc')
     end
     return true
   end
-  local used = start(q, ids, claim)
+  local used = (start(q, ids, claim) or #ids + 1) - 1
   if used > 0 then
     redis.call('ZREMRANGEBYRANK', prioritized, '0', string.format('%d', used - 1))
   end
   return used == #ids and used < asked
 end
 
--- Takes jobs off the active list and deletes their locks. Returns the set of those that were not on the list.
+-- Takes jobs off the active list and deletes their locks. Returns the set of those that were not on the list, if any.
 function active.release(q, ids, locks)
-  local key, absent, left = q.base .. 'active', {}, #ids
+  local key, count, trimmed, absent = q.base .. 'active', #ids, {}, nil
   queue.each('DEL', nil, locks)
   queue.each('SREM', q.base .. 'stalled', ids)
-  for i = 1, left do
-    absent[ids[i]] = true
-  end
   -- Jobs tend to finish in the order in which they began, and then one trim does for many removals.
-  if left > 3 then
-    local tail = redis.call('LRANGE', key, -left, '-1')
-    local last = #tail
-    while last > 0 and absent[tail[last]] do
-      absent[tail[last]] = nil
-      last = last - 1
+  if count > 3 then
+    local tail, leaving = redis.call('LRANGE', key, string.format('%d', -count), '-1'), {}
+    for i = 1, count do
+      leaving[ids[i]] = true
     end
-    redis.call('LTRIM', key, '0', last - #tail - 1)
+    local last = #tail
+    while last > 0 and leaving[tail[last]] do
+      leaving[tail[last]], last = false, last - 1
+    end
+    redis.call('LTRIM', key, '0', string.format('%d', last - #tail - 1))
+    trimmed = leaving
   end
-  for i = 1, left do
-    if absent[ids[i]] and redis.call('LREM', key, '-1', ids[i]) == 1 then
-      absent[ids[i]] = nil
+  for i = 1, count do
+    if trimmed[ids[i]] ~= false and redis.call('LREM', key, '-1', ids[i]) == 0 then
+      absent = absent or {}
+      absent[ids[i]] = true
     end
   end
   return absent

@@ -16,6 +16,12 @@ function call.args(n)
   return unpack(ARGV, cursor - n, cursor - 1)
 end
 
+-- Passes over the next n arguments, and returns the places in ARGV of the first and the last.
+function call.span(n)
+  cursor = cursor + n
+  return cursor - n, cursor - 1
+end
+
 -- The arguments that are left.
 function call.rest()
   local rest = {}

@@ -1,7 +1,7 @@
 -- The completed and failed sets, with retention and metrics.
 local clock = require('clock')
 local queue = require('queue')
-local removal = require('removal')
+local hashes = require('hashes')
 local finished = {}
 
 -- Beyond the jobs that a call finishes, it trims at most this many, so that a new rule never holds Redis for long.
@@ -20,7 +20,7 @@ local function evict(q, state, ids)
       local parents = require('parents')
       parents.detach(q, key, parents.link(tie[1], tie[2]), false)
     end
-    removal.gather(keys, key)
+    hashes.gather(keys, key)
   end
   queue.each('UNLINK', nil, keys)
   queue.each('ZREM', q.base .. state, ids)
@@ -87,7 +87,7 @@ end
 --   metrics    how many data points to keep, if any
 --   untied     the job cannot have a parent or a deduplication id
 -- The caller must call flush.
-function finished.enter(q, id, prev, ending, value)
+function finished.enter(q, id, key, prev, ending, value)
   local run = q.finishing
   if not run or run.ending ~= ending then
     finished.flush(q)
@@ -96,14 +96,14 @@ function finished.enter(q, id, prev, ending, value)
   end
   run.count = run.count + 1
 
-  local key, values, completed = q.base .. id, run.values, ending.to == 'completed'
+  local values, completed = run.values, ending.to == 'completed'
   local field = completed and 'returnvalue' or 'failedReason'
   local link = not ending.untied and untie(q, id, key, completed, value)
   if ending.remove then
     if link and not completed then
       require('parents').detach(q, key, link, false)
     end
-    removal.gather(values, key, completed)
+    hashes.gather(values, key, completed)
   else
     redis.call('HSET', key, field, value, 'finishedOn', clock.text, 'atm', ending.atm)
     if not completed then
@@ -111,7 +111,7 @@ function finished.enter(q, id, prev, ending, value)
     end
     values[2 * run.count - 1], values[2 * run.count] = clock.text, id
   end
-  queue.emit(q, ending.to, 'jobId', id, field, value, 'prev', prev)
+  redis.call('XADD', q.events or queue.events(q), '*', 'event', ending.to, 'jobId', id, field, value, 'prev', prev)
   if ending.exhausted then
     queue.emit(q, 'retries-exhausted', 'jobId', id, 'attemptsMade', ending.atm)
   end

@@ -1,6 +1,6 @@
 -- Readers of single things.
-local active = require('active')
 local call = require('call')
+local hashes = require('hashes')
 local clock = require('clock')
 local queue = require('queue')
 local state = require('state')
@@ -14,7 +14,7 @@ local function size(container)
 end
 
 local function lastEventId()
-  local last = redis.call('XREVRANGE', q.events, '+', '-', 'COUNT', '1')[1]
+  local last = redis.call('XREVRANGE', base .. 'events', '+', '-', 'COUNT', '1')[1]
   return last and last[1] or '0-0'
 end
 
@@ -24,14 +24,14 @@ end
 
 function lookups.job()
   local reply = {}
-  active.describe(q, call.args(1), reply)
+  hashes.describe(base, call.args(1), reply)
   return reply
 end
 
 function lookups.locate()
   local id = call.args(1)
   local reply = { state.of(q, id, state.SHORT_LIST) }
-  active.describe(q, id, reply)
+  hashes.describe(base, id, reply)
   return reply
 end
 
@@ -94,7 +94,7 @@ end
 function lookups.scheduler()
   local id = call.args(1)
   local reply = { redis.call('ZSCORE', base .. 'repeat', id) }
-  active.describe({ base = base .. 'repeat:' }, id, reply)
+  hashes.describe(base .. 'repeat:', id, reply)
   return reply
 end
 

@@ -1,6 +1,6 @@
 -- The reader of listings.
-local active = require('active')
 local call = require('call')
+local hashes = require('hashes')
 local state = require('state')
 local pages = {}
 
@@ -42,14 +42,14 @@ function pages.page()
   count = tonumber(count)
   local page = state.isList(container) and listPage or setPage
   local entries = page(base .. container, count, anchor, place, descending == '1')
-  local reply, bytes, holder = { '', '' }, 0, { base = base .. keyPrefix }
+  local reply, bytes = { '', '' }, 0
   for i = 1, #entries, 2 do
     if i > 2 * count or bytes > PAGE_BYTES then
       reply[1], reply[2] = entries[i], entries[i + 1]
       break
     end
     reply[#reply + 1] = entries[i + 1]
-    bytes = bytes + (active.describe(holder, entries[i], reply) or 0)
+    bytes = bytes + (hashes.describe(base .. keyPrefix, entries[i], reply) or 0)
   end
   return reply
 end

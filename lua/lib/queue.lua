@@ -7,13 +7,14 @@ function queue.open(base)
   local q = opened[base]
   if not q then
     local meta = redis.call('HMGET', base .. 'meta', 'paused', 'opts.maxLenEvents', 'concurrency', 'max')
+    -- The false ones are what other modules keep here; naming them sizes the table once.
     q = {
       base = base,
-      events = base .. 'events',
       paused = meta[1],
       eventCap = meta[2],
       concurrency = meta[3] and tonumber(meta[3]),
       rateMax = meta[4] and tonumber(meta[4]),
+      events = false, back = false, finishing = false, lastId = false, lastReserved = false,
     }
     opened[base] = q
   end
@@ -42,18 +43,22 @@ function queue.settle()
   end
 end
 
--- Appends an event. The first of a call also trims the stream.
-function queue.emit(q, ...)
-  if q.trimmed then
-    redis.call('XADD', q.events, '*', 'event', ...)
-    return
-  end
-  q.trimmed = true
-  local cap = q.eventCap and string.match(q.eventCap, '^%d+$') or '10000'
-  redis.call('XADD', q.events, 'MAXLEN', '~', cap, '*', 'event', ...)
+local function trimEvents(q)
+  redis.call('XTRIM', q.events, 'MAXLEN', '~', q.eventCap and string.match(q.eventCap, '^%d+$') or '10000')
   if not q.eventCap then
-    redis.call('HSET', q.base .. 'meta', 'opts.maxLenEvents', cap)
+    redis.call('HSET', q.base .. 'meta', 'opts.maxLenEvents', '10000')
   end
+end
+
+-- The key of the event stream, which is then trimmed when the call ends. It is kept as q.events.
+function queue.events(q)
+  q.events = q.base .. 'events'
+  queue.later(q, trimEvents)
+  return q.events
+end
+
+function queue.emit(q, ...)
+  redis.call('XADD', q.events or queue.events(q), '*', 'event', ...)
 end
 
 -- Runs a command over any number of values, and returns the sum of its replies if they are numbers.

@@ -1,20 +1,10 @@
 -- Deleting jobs.
+local hashes = require('hashes')
 local queue = require('queue')
 local removal = {}
 
--- Appends to keys those that make up the job at key. A job that has just completed has no pending or failed
--- children, so with completed, those two sets are left out.
-function removal.gather(keys, key, completed)
-  local n = #keys
-  keys[n + 1], keys[n + 2], keys[n + 3], keys[n + 4] = key, key .. ':logs', key .. ':processed', key .. ':failed'
-  if not completed then
-    keys[n + 5], keys[n + 6] = key .. ':dependencies', key .. ':unsuccessful'
-  end
-  return keys
-end
-
 function removal.delete(key)
-  queue.each('UNLINK', nil, removal.gather({}, key))
+  queue.each('UNLINK', nil, hashes.gather({}, key))
 end
 
 -- Deletes a job that has left its container, and undoes its ties to a deduplication id and to a parent.

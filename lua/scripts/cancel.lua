@@ -33,7 +33,7 @@ return call.once(function(q)
   local ending = cjson.decode(endingText)
   ending.atm = redis.call('HGET', key, 'atm') or '0'
   state.leave(q, id, container)
-  finished.enter(q, id, state.isList(container) and 'waiting' or container, ending, cancel.REASON)
+  finished.enter(q, id, key, state.isList(container) and 'waiting' or container, ending, cancel.REASON)
   finished.flush(q)
   return { 'stopped' }
 end)

@@ -30,7 +30,7 @@ function actions.publish(q)
 end
 
 function actions.trimEvents(q)
-  redis.call('XTRIM', q.events, 'MAXLEN', '~', values[1])
+  redis.call('XTRIM', q.base .. 'events', 'MAXLEN', '~', values[1])
 end
 
 return call.once(function(q)

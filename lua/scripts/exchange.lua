@@ -2,51 +2,58 @@
 --
 -- Replies with the time; what to do next ('more', 'idle' or 'limited') and in how many microseconds (-1 for no
 -- known time); the number of notes and (position, note) for each attempt that did not end as asked; and the
--- claimed jobs, as active.describe gives them.
+-- claimed jobs, as the active module describes them.
 local active = require('active')
 local call = require('call')
 local clock = require('clock')
-local limiter = require('limiter')
+local finished = require('finished')
 local queue = require('queue')
 local ready = require('ready')
 
 local count, room, token, lockMs, workerName, rateMax, rateMs = call.args(7)
 count, room = tonumber(count), tonumber(room)
 
--- The attempts to end. An ending is as finished.enter takes it, and its to may also be 'retry', 'delayed', 'ready'
--- or 'children': see wire.Ending.
+-- The attempts to end come in groups that differ only in the job's id. An ending is as finished.enter takes it,
+-- and its to may also be 'retry', 'delayed', 'ready' or 'children': see wire.Ending.
 local function readAttempts(q)
-  local ids, tokens, endings, values, traces, keys, locks = {}, {}, {}, {}, {}, {}, {}
-  local lastText, lastEnding
-  for i = 1, count do
-    local id, held, endingText, value = call.args(4)
-    if endingText ~= lastText then
-      lastText, lastEnding = endingText, cjson.decode(endingText)
+  local base, ids, groups, keys, locks, n = q.base, {}, {}, {}, {}, 0
+  local endingText, ending
+  while n < count do
+    local size, held, text, value, trace = call.args(5)
+    if text ~= endingText then
+      endingText, ending = text, cjson.decode(text)
     end
-    ids[i], tokens[i], endings[i], values[i] = id, held, lastEnding, value
-    if lastEnding.traced then
-      traces[i] = call.args(1)
+    local group = { token = held, ending = ending, value = value, trace = trace }
+    local first, last = call.span(tonumber(size))
+    for i = first, last do
+      local id = ARGV[i]
+      local key = base .. id
+      n = n + 1
+      ids[n], groups[n], keys[n], locks[n] = id, group, key, key .. ':lock'
     end
-    keys[i] = q.base .. id
-    locks[i] = keys[i] .. ':lock'
   end
-  return ids, tokens, endings, values, traces, keys, locks
+  return ids, groups, keys, locks
 end
 
--- Says, by position, why attempts may not end. The usual case, in which all may, takes three commands.
-local function refusals(tokens, endings, keys, locks)
-  local holders, childSets, refused = redis.call('MGET', unpack(locks)), {}, {}
+-- Says, by position, why attempts may not end. The usual case, in which all may, takes two or three commands.
+local function refusals(groups, keys, locks)
+  local holders, childSets, kept, refused = redis.call('MGET', unpack(locks)), {}, {}, {}
   for i = 1, count do
-    childSets[2 * i - 1], childSets[2 * i] = keys[i] .. ':dependencies', keys[i] .. ':unsuccessful'
+    local key = keys[i]
+    childSets[2 * i - 1], childSets[2 * i] = key .. ':dependencies', key .. ':unsuccessful'
+    -- A job that is about to be deleted may as well have vanished.
+    if not groups[i].ending.remove then
+      kept[#kept + 1] = key
+    end
   end
-  local allExist = redis.call('EXISTS', unpack(keys)) == count
+  local allExist = queue.each('EXISTS', nil, kept) == #kept
   local anyParent = redis.call('EXISTS', unpack(childSets)) > 0
   for i = 1, count do
-    if holders[i] ~= tokens[i] then
+    if holders[i] ~= groups[i].token then
       refused[i] = 'lock'
     elseif not allExist and redis.call('EXISTS', keys[i]) == 0 then
       refused[i] = 'missing'
-    elseif anyParent and endings[i].to == 'completed' then
+    elseif anyParent and groups[i].ending.to == 'completed' then
       refused[i] = redis.call('EXISTS', childSets[2 * i - 1]) == 1 and 'pending'
         or redis.call('EXISTS', childSets[2 * i]) == 1 and 'unsuccessful' or nil
     end
@@ -54,34 +61,10 @@ local function refusals(tokens, endings, keys, locks)
   return refused
 end
 
--- Ends an attempt of a job that is to run again.
-local function requeue(q, id, ending, reason)
-  local key, to = q.base .. id, ending.to
-  if to == 'retry' then
-    redis.call('HSET', key, 'failedReason', reason, 'atm', ending.atm)
-  end
-  if ending.limit then
-    limiter.impose(q, ending.limit)
-  end
-  if ending.delay then
-    require('delayed').postpone(q, id, ending.delay)
-  elseif to == 'retry' then
-    local delayed, priority = require('delayed'), ready.priorityOf(q, id)
-    delayed.promoteDue(q)
-    ready.enter(q, id, priority, ending.lifo and priority == 0, 'active')
-  elseif to == 'children' and redis.call('EXISTS', key .. ':dependencies') == 1
-    and redis.call('EXISTS', key .. ':unsuccessful') == 0 then
-    require('parents').enter(q, id, clock.text, 'active')
-  else
-    ready.enter(q, id, ready.priorityOf(q, id), true, 'active')
-  end
-end
-
 -- Returns whether a job has finished.
 local function endAttempts(q, reply)
-  local finished = require('finished')
-  local ids, tokens, endings, values, traces, keys, locks = readAttempts(q)
-  local notes, leaving, leavingLocks = refusals(tokens, endings, keys, locks), ids, locks
+  local ids, groups, keys, locks = readAttempts(q)
+  local notes, leaving, leavingLocks = refusals(groups, keys, locks), ids, locks
   if next(notes) then
     leaving, leavingLocks = {}, {}
     for i = 1, count do
@@ -93,27 +76,26 @@ local function endAttempts(q, reply)
   local absent, anyFinished = active.release(q, leaving, leavingLocks), false
 
   for i = 1, count do
-    local id, ending, value = ids[i], endings[i], values[i]
-    if not notes[i] and absent[id] then
-      notes[i] = 'lock'
-    elseif not notes[i] then
-      if traces[i] then
-        redis.call('HSET', keys[i], 'stacktrace', traces[i])
+    local id, group, note = ids[i], groups[i], notes[i] or absent and absent[ids[i]] and 'lock'
+    if not note then
+      local ending, value = group.ending, group.value
+      if ending.traced then
+        redis.call('HSET', keys[i], 'stacktrace', group.trace)
       end
       -- A job that was cancelled meanwhile does not get to run again.
       if ending.ifCancelled and require('cancel').isRequested(keys[i]) then
-        ending, value, notes[i] = ending.ifCancelled, require('cancel').REASON, 'cancelled'
+        ending, value, note = ending.ifCancelled, require('cancel').REASON, 'cancelled'
       end
-      if ending.to == 'completed' or ending.to == 'failed' then
-        finished.enter(q, id, 'active', ending, value)
-        anyFinished = true
+      if ending.ifCancelled then
+        require('requeue').enter(q, id, ending, value)
       else
-        requeue(q, id, ending, value)
+        finished.enter(q, id, keys[i], 'active', ending, value)
+        anyFinished = true
       end
     end
-    if notes[i] then
-      reply[4], reply[#reply + 1] = reply[4] + 1, i
-      reply[#reply + 1] = notes[i]
+    if note then
+      reply[4] = reply[4] + 1
+      call.append(reply, { i, note })
     end
   end
   finished.flush(q)
@@ -122,11 +104,12 @@ end
 
 -- Claims jobs into reply and their ids into answer. Returns whether the queue has simply run dry.
 local function claimJobs(q, reply, answer)
-  local hasDelayed = redis.call('EXISTS', q.base .. 'delayed') == 1
-  if hasDelayed then
+  local timed = redis.call('EXISTS', q.base .. 'delayed', q.base .. 'limiter') > 0
+  local allowed, waitMs
+  if timed or q.rateMax or rateMax ~= '0' then
     require('delayed').promoteDue(q)
+    allowed, waitMs = require('limiter').room(q, rateMax ~= '0' and tonumber(rateMax) or nil)
   end
-  local allowed, waitMs = limiter.room(q, rateMax ~= '0' and tonumber(rateMax) or nil)
   if allowed and allowed <= 0 then
     reply[2], reply[3] = 'limited', clock.format(waitMs * 1000)
     return false
@@ -139,18 +122,18 @@ local function claimJobs(q, reply, answer)
 
   local asked = math.floor(math.min(room, free, allowed or room))
   local claim = {
-    token = token, lockMs = lockMs, name = workerName, room = asked, bytes = 0, reply = reply, ids = answer,
+    token = token, lockMs = lockMs, name = workerName, room = asked, bytes = 0, last = {}, reply = reply, ids = answer,
   }
   local dry = active.claim(q, claim)
   if allowed and claim.room < asked then
-    limiter.count(q, asked - claim.room, rateMs)
+    require('limiter').count(q, asked - claim.room, rateMs)
   end
   if not dry then
     -- This worker may now be full, so the next one looks too.
     ready.signal(q)
     return false
   end
-  local due = hasDelayed and require('delayed').nextDue(q)
+  local due = timed and require('delayed').nextDue(q)
   reply[2] = 'idle'
   if due then
     reply[3] = clock.format(math.max(0, (due - clock.now) * 1000 - clock.fraction))
@@ -176,7 +159,7 @@ local function exchange(q)
   return reply, answer
 end
 
--- The receipt keeps only the ids of the claimed jobs. Those still held are read again, as they were before the claim.
+-- The receipt keeps only the ids of the claimed jobs. Those still held are read again.
 local function replay(q, answer)
   local head = 4 + 2 * answer[4]
   local reply = { unpack(answer, 1, head) }
@@ -185,9 +168,9 @@ local function replay(q, answer)
     local key = q.base .. answer[i]
     if redis.call('GET', key .. ':lock') == token then
       redis.call('PEXPIRE', key .. ':lock', lockMs)
-      active.describe(q, answer[i], reply)
+      require('hashes').describe(q.base, answer[i], reply)
     elseif redis.call('EXISTS', key) == 0 then
-      active.describe(q, answer[i], reply)
+      require('hashes').describe(q.base, answer[i], reply)
     end
   end
   return reply
