@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
 
 	"github.com/yoke/yoke/internal/keys"
+	"github.com/yoke/yoke/internal/store"
 	"github.com/yoke/yoke/internal/wire"
 )
 
@@ -50,19 +52,19 @@ func (j *Job[T]) AddChildren(ctx context.Context, children ...Flow) ([]AddResult
 // node is a Flow in a flattened tree. parent is an index, or -1.
 type node struct {
 	*Flow
-	parent int
+	parent, depth int
 }
 
-func flatten(nodes []node, flows []Flow, parent int) []node {
+func flatten(nodes []node, flows []Flow, parent, depth int) []node {
 	for i := 0; i < len(flows) && len(nodes) <= MaxFlowSize; i++ {
-		nodes = append(nodes, node{&flows[i], parent})
-		nodes = flatten(nodes, flows[i].children, len(nodes)-1)
+		nodes = append(nodes, node{&flows[i], parent, depth})
+		nodes = flatten(nodes, flows[i].children, len(nodes)-1, depth+1)
 	}
 	return nodes
 }
 
 func (c *client) addFlows(ctx context.Context, parent *JobRef, flows []Flow) ([]AddResult, error) {
-	nodes := flatten(nil, flows, -1)
+	nodes := flatten(nil, flows, -1, 0)
 	adds := make([]Addition, len(nodes))
 	for i, n := range nodes {
 		if adds[i].Name = n.name; n.terms != nil {
@@ -75,7 +77,7 @@ func (c *client) addFlows(ctx context.Context, parent *JobRef, flows []Flow) ([]
 		if err := refuseAll(adds); err != nil || len(jobs) == 0 {
 			return err
 		}
-		stored, err := c.store.AddTree(ctx, jobs)
+		stored, err := c.addByLevel(ctx, nodes, jobs)
 		recordAdds(adds, stored, len(jobs), err)
 		for _, a := range stored {
 			if a.Outcome.Refused() {
@@ -85,6 +87,25 @@ func (c *client) addFlows(ctx context.Context, parent *JobRef, flows []Flow) ([]
 		return bulkError(adds)
 	})
 	return resultsOf(adds, err), c.fail("add flow", err)
+}
+
+// addByLevel stores the jobs one level after another, as BullMQ does, which decides the order in which they run.
+func (c *client) addByLevel(ctx context.Context, nodes []node, jobs []wire.NewJob) ([]store.Added, error) {
+	order := make([]int, len(nodes))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return nodes[a].depth - nodes[b].depth })
+	byLevel := make([]wire.NewJob, len(jobs))
+	for i, index := range order {
+		byLevel[i] = jobs[index]
+	}
+	stored, err := c.store.AddTree(ctx, byLevel)
+	results := make([]store.Added, len(stored))
+	for i, added := range stored {
+		results[order[i]] = added
+	}
+	return results, err
 }
 
 // prepareFlow leaves what is wrong with a node in its Addition.

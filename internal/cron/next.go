@@ -31,14 +31,18 @@ func (s *Schedule) Next(after time.Time) (time.Time, bool) {
 		found, ok := time.Time{}, false
 		earliest := wall(from)
 		if s.hours != everyHour && !start.IsZero() {
-			if shift < 0 && !after.After(start) {
+			if shift == -time.Hour && after.Before(start) && !s.skipsFirstMidnight(after, start) {
 				earliest = later(earliest, wall(start).Add(-shift).Truncate(time.Hour))
 			} else if shift >= time.Hour && after.Before(start) {
 				found, ok = s.makeUp(wall(start), shift)
 			}
 		}
 		if !ok {
-			found, ok = s.search(earliest, wall(end), s.hours)
+			latest := wall(end)
+			if s.skipsFirstMidnight(after, end) {
+				latest = latest.Add(-time.Hour)
+			}
+			found, ok = s.search(earliest, latest, s.hours)
 		}
 		if ok {
 			return time.Unix(found.Unix()-int64(offset), 0).In(s.zone), true
@@ -46,6 +50,15 @@ func (s *Schedule) Next(after time.Time) (time.Time, bool) {
 		from = end.In(s.zone)
 	}
 	return time.Time{}, false
+}
+
+// skipsFirstMidnight is the one exception. Where the hour from midnight is repeated at change, as in
+// Havana, cron-parser takes the second if it comes straight from some hour of the day before.
+func (s *Schedule) skipsFirstMidnight(after, change time.Time) bool {
+	after, change = after.In(s.zone), change.In(s.zone)
+	repeated := change.Hour() == 0 && change.Add(-time.Hour).Hour() == 0
+	dayBefore := after.YearDay() == change.Add(-2*time.Hour).YearDay() && change.Sub(after) < 25*time.Hour && after.Hour() > 0
+	return repeated && dayBefore && (!s.hours.has(23) || !s.matchesDay(after))
 }
 
 func later(a, b time.Time) time.Time {

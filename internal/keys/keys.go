@@ -12,6 +12,9 @@ import (
 // DefaultPrefix is the prefix that BullMQ uses when it is given none.
 const DefaultPrefix = "bull"
 
+// MetaSuffix ends the key of a queue's settings, which exists once the queue has been used.
+const MetaSuffix = ":meta"
+
 // Queue names one queue.
 type Queue struct{ Prefix, Name string }
 

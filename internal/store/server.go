@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -49,11 +50,7 @@ func diagnose[T any](ctx context.Context, command string, do func(context.Contex
 	return value, err
 }
 
-// Scan passes the keys that match pattern to visit, some at a time. A key may come twice.
-func (s *Server) Scan(ctx context.Context, pattern string, visit func(keys []string) error) error {
-	return s.scan(ctx, "", pattern, visit)
-}
-
+// scan passes the keys that match pattern to visit, some at a time. A key may come twice.
 func (s *Server) scan(ctx context.Context, near, pattern string, visit func([]string) error) error {
 	return s.onPrimaries(ctx, near, func(node redis.Cmdable, _ *redis.Options) error {
 		for cursor := uint64(0); ; {
@@ -134,4 +131,18 @@ func (s *Server) EvictionPolicy(ctx context.Context, near string) (string, error
 		return nil
 	})
 	return policy, err
+}
+
+// IsClusterNode reports whether a single client's server is part of a cluster.
+func (s *Server) IsClusterNode(ctx context.Context) (bool, error) {
+	// Unlike INFO and CLUSTER, HELLO is open to every user.
+	hello, err := promptly(ctx, func(ctx context.Context) (any, error) {
+		return s.rdb.Do(ctx, "hello", s.single.Options().Protocol).Result()
+	}, ended)
+	if hasCode(err, "ERR") {
+		return false, nil
+	}
+	fields, _ := hello.(map[any]any)
+	flat, _ := hello.([]any)
+	return fields["mode"] == "cluster" || slices.Contains(flat[:min(len(flat), 10)], any("cluster")), err
 }

@@ -28,6 +28,8 @@ type Placement struct {
 	// Once is a key that remembers for OnceMillis that this job was added.
 	Once       string `json:"once,omitempty"`
 	OnceMillis Int    `json:"onceMs,omitempty,string"`
+	// OnceIfStored leaves Once unset for a job that was skipped or deduplicated.
+	OnceIfStored bool `json:"onceIfStored,omitempty"`
 }
 
 // The values of OnDuplicate.

@@ -104,3 +104,17 @@ func (r *Record) ParentField() ParentField {
 	_ = json.Unmarshal([]byte(r.Parent), &parent) // As for Traces.
 	return parent
 }
+
+// History gives the names and values of the fields that a job has gathered since it was added.
+func (r *Record) History() []string {
+	var fields []string
+	for _, field := range [][2]string{
+		{"atm", r.Made.String()}, {"ats", r.Started.String()}, {"stc", r.Stalls.String()}, {"processedOn", r.ProcessedOn.String()},
+		{"progress", r.Progress}, {"failedReason", r.FailedReason}, {"stacktrace", r.Stacktrace}, {"defa", r.DeferredFailure},
+	} {
+		if field[1] != "" && field[1] != "0" {
+			fields = append(fields, field[0], field[1])
+		}
+	}
+	return fields
+}

@@ -109,6 +109,15 @@ function lookups.unsorted()
   return reply
 end
 
+-- For each of the given jobs, how many of its log and its records of children exist.
+function lookups.parts()
+  local reply = call.rest()
+  for i = 1, #reply do
+    reply[i] = redis.call('EXISTS', unpack(hashes.gather({}, base .. reply[i]), 2))
+  end
+  return reply
+end
+
 function lookups.contracts()
   return require('contracts').list((call.args(1)))
 end

@@ -83,7 +83,8 @@ local function addBatch(q, reply)
     if outcome or given == '' and counter ~= first + position - 1 then
       report(reply, position, outcome or 'added', id, detail)
     end
-    if spec.once and counter and outcome ~= 'duplicate' and outcome ~= 'adopted' and outcome ~= 'unusable' then
+    if spec.once and counter and not (outcome and spec.onceIfStored)
+      and outcome ~= 'duplicate' and outcome ~= 'adopted' and outcome ~= 'unusable' then
       redis.call('SET', spec.once, id, 'PX', spec.onceMs)
     end
   end

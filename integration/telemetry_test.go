@@ -1,0 +1,100 @@
+package integration
+
+import (
+	"context"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
+	"go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/yoke/yoke"
+	. "github.com/yoke/yoke/internal/testenv"
+	"github.com/yoke/yoke/yokeotel"
+	"github.com/yoke/yoke/yokeprom"
+	"github.com/yoke/yoke/yoketest"
+)
+
+func TestOneTraceSpansGoAndNode(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, v6)
+	provider := sdktrace.NewTracerProvider()
+	hooks := Must(yokeotel.New(yokeotel.Config{TracerProvider: provider})).Hooks()
+	w.run(`new (require('@opentelemetry/sdk-trace-node').NodeTracerProvider)().register();
+		const { trace } = require('@opentelemetry/api');
+		const telemetry = new (require('bullmq-otel').BullMQOtel)({ tracerName: 'test' });
+		worker('first', async () => {
+			await queue('jobs', { telemetry }).add('job', 0, { jobId: 'second' });
+			return trace.getActiveSpan().spanContext().traceId;
+		}, { telemetry })`)
+	inGo := make(chan string, 1)
+	w.work(yoke.WorkerConfig{Hooks: []yoke.Hooks{hooks}}, func(ctx context.Context, _ *job) error {
+		inGo <- trace.SpanContextFromContext(ctx).TraceID().String()
+		return nil
+	})
+
+	first, _ := w.queue("first")
+	q := Must(yoke.NewQueue(w.rdb, first, yoke.WithHooks(hooks)))
+	request, span := provider.Tracer("test").Start(ctx, "request")
+	defer span.End()
+	want := span.SpanContext().TraceID().String()
+	Equal(t, "trace in Node", Must(yoke.Await[string](ctx, q, Must(q.Add(request, "job", 0)).ID)), want)
+	Equal(t, "trace back in Go", Receive(t, inGo), want)
+	Equal(t, "omitted context", Must(q.Job(ctx, Must(q.Add(request, "job", 0, yoke.OmitTraceContext(true))).ID)).TraceContext, "")
+}
+
+func TestMetricsShowRefusalsAndAge(t *testing.T) {
+	t.Parallel()
+	fake, reader, collector := yoketest.New(t), metric.NewManualReader(), yokeprom.New()
+	telemetry := Must(yokeotel.New(yokeotel.Config{MeterProvider: metric.NewMeterProvider(metric.WithReader(reader))}))
+	c := Must(yoke.NewContract[int]("bull:prod", `a"b`))
+	q := Must(yoke.NewQueue(fake.Client(), c, yoke.WithHooks(telemetry.Hooks(), collector.Hooks())))
+	box := openSQLite(t).box
+	collector.Observe(q)
+	collector.ObserveOutbox(box)
+	Must(telemetry.Observe(q))
+	Must(telemetry.ObserveOutbox(box))
+
+	fake.ExpectRefusal(yoke.ErrDuplicate)
+	Fails(t, Err(q.AddBulk(ctx, []bulk{{}, {Options: []yoke.JobOption{yoke.JobID("x")}}, {Options: []yoke.JobOption{yoke.JobID("x")}}})), "duplicate")
+	Must(Must(q.Claim(ctx, yoke.WorkerConfig{})).Finish(ctx, nil))
+
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(collector)
+	scrape := func() string {
+		var text strings.Builder
+		for _, family := range Must(registry.Gather()) {
+			Must(expfmt.MetricFamilyToText(&text, family))
+		}
+		return text.String()
+	}
+	const queue = `queue="bull:prod:a\"b"`
+	Contains(t, scrape(), `yoke_adds_total{outcome="added",`+queue+`} 2`, `yoke_adds_total{outcome="duplicate",`+queue+`} 1`,
+		`yoke_adds_total{outcome="invalid",`+queue+`} 0`, `yoke_queue_jobs{`+queue+`,state="waiting"} 1`)
+	Contains(t, scrape(), regexp.MustCompile(`yoke_\w+`).FindAllString(string(Must(os.ReadFile("../yokeprom/alerts.yml"))), -1)...)
+
+	var collected metricdata.ResourceMetrics
+	OK(t, reader.Collect(ctx, &collected))
+	names, adds := "", map[string]int64{}
+	for _, m := range collected.ScopeMetrics[0].Metrics {
+		if names += m.Name + " "; m.Name == "yoke.adds" {
+			for _, point := range m.Data.(metricdata.Sum[int64]).DataPoints {
+				outcome, _ := point.Attributes.Value("yoke.outcome")
+				adds[outcome.AsString()] = point.Value
+			}
+		}
+	}
+	Equal(t, "adds", adds, map[string]int64{"added": 2, "duplicate": 1})
+	Contains(t, names, "yoke.queue.oldest_waiting", "yoke.attempt.duration", "yoke.outbox.oldest")
+
+	defer fake.Down()()
+	if text := scrape(); !strings.Contains(text, `yoke_queue_up{`+queue+`} 0`) || strings.Contains(text, "yoke_queue_jobs") {
+		t.Errorf("a queue that cannot be read shows as:\n%s", text)
+	}
+}

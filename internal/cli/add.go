@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/yoke/yoke"
+)
+
+func (a *app) add() *cobra.Command {
+	var vars variables
+	var file, id string
+	var delay time.Duration
+	var priority, attempts int
+	var cmd *cobra.Command
+	cmd = command("add QUEUE NAME DATA", "Add a job; DATA is JSON, or - for standard input", 3, 3, func(ctx context.Context, args []string) error {
+		data, err := a.readData(args[2])
+		if err != nil {
+			return err
+		}
+		q, err := a.openForAdd(ctx, args[0], file, vars)
+		if err != nil {
+			return err
+		}
+		var options []yoke.JobOption
+		for flag, option := range map[string]yoke.JobOption{
+			"id": yoke.JobID(id), "delay": yoke.Delay(delay), "priority": yoke.Priority(priority), "attempts": yoke.Attempts(attempts),
+		} {
+			if cmd.Flags().Changed(flag) {
+				options = append(options, option)
+			}
+		}
+		result, err := q.Add(ctx, args[1], data, options...)
+		if err != nil {
+			return err
+		}
+		return a.report(map[string]any{"id": result.ID, "outcome": result.Outcome}, "Job %s: %s.", result.ID, result.Outcome)
+	})
+	cmd.Flags().StringVar(&file, "contract", "", "the queue's contract `file`, for its default job options")
+	cmd.Flags().StringVar(&id, "id", "", "a custom id")
+	cmd.Flags().DurationVar(&delay, "delay", 0, "how long to hold the job back")
+	cmd.Flags().IntVar(&priority, "priority", 0, "0 goes first")
+	cmd.Flags().IntVar(&attempts, "attempts", 1, "how often to try the job")
+	vars.bind(cmd)
+	return cmd
+}
+
+func (a *app) readData(arg string) (data json.RawMessage, err error) {
+	if data = json.RawMessage(arg); arg == "-" {
+		if data, err = io.ReadAll(io.LimitReader(a.in, yoke.DefaultSizeLimit+1)); len(data) > yoke.DefaultSizeLimit {
+			return nil, fmt.Errorf("the data is larger than %d bytes", yoke.DefaultSizeLimit)
+		}
+	}
+	if data = bytes.TrimPrefix(data, []byte("\ufeff")); err == nil && !json.Valid(data) {
+		err = errors.New(`the data is not JSON: write '{"id": 1}', or '"text"' for a string`)
+	}
+	return data, err
+}
+
+func (a *app) openForAdd(ctx context.Context, name, file string, vars variables) (*queue, error) {
+	s, err := a.openStore(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if file != "" {
+		c, err := vars.readContract(file)
+		if err != nil {
+			return nil, err
+		} else if c.String() != name {
+			return nil, fmt.Errorf("%s is the contract of %q, not of %q", file, c, name)
+		}
+		return a.open(c)
+	}
+	if workers, _ := s.Workers(ctx); len(workers) == 0 { // A worker's queue need have no key yet.
+		if err := mustExist(ctx, s); err != nil {
+			return nil, fmt.Errorf("%w, or give its --contract", err)
+		}
+	}
+	// With the defaults that its Go clients have recorded, the job is like theirs, and is not taken for drift.
+	recorded, err := s.RecordedDefaults(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defaults := json.RawMessage("{}")
+	if len(recorded) > 0 {
+		defaults = json.RawMessage(recorded[len(recorded)-1])
+	}
+	var backoff struct{ Backoff struct{ Type string } }
+	_ = json.Unmarshal(defaults, &backoff) // ParseContract will say if it cannot be read.
+	text, err := json.Marshal(map[string]any{
+		"prefix": "${prefix}", "name": "${name}", "defaultJobOptions": defaults, "backoffStrategies": []string{backoff.Backoff.Type},
+	})
+	if err != nil {
+		return nil, err
+	}
+	c, err := yoke.ParseContract[json.RawMessage](text, map[string]string{"prefix": s.Queue.Prefix, "name": s.Queue.Name})
+	if err != nil {
+		return nil, err
+	}
+	return a.open(c)
+}

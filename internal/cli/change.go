@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/yoke/yoke"
+)
+
+// eachJob applies do to every id, also after one has failed.
+func (a *app) eachJob(ids []string, do func(id string) (outcome string, err error)) (errs error) {
+	l := a.list()
+	for _, id := range ids {
+		if outcome, err := do(id); err != nil {
+			errs = errors.Join(errs, err)
+		} else {
+			l.add(map[string]string{"id": id, "outcome": outcome}, id, outcome)
+		}
+	}
+	return errors.Join(errs, l.close())
+}
+
+// sweep runs an operation on many jobs, and says how far it got also if it fails.
+func (a *app) sweep(verb string, s yoke.Sweep, do func(yoke.Sweep) (int, error)) error {
+	s.Progress = func(done int) { a.progress("%s %d jobs", verb, done) }
+	n, err := do(s)
+	if err != nil && n == 0 {
+		return err
+	}
+	return errors.Join(a.report(map[string]int{strings.ToLower(verb): n}, "%s %d jobs.", verb, n), err)
+}
+
+var errIDsOrAll = errors.New("give either job ids or --all")
+
+func (a *app) retry() *cobra.Command {
+	var all, restart bool
+	var state string
+	cmd := a.queueCommand("retry QUEUE [ID...]", "Run failed or completed jobs again", 0, -1, func(ctx context.Context, q *queue, ids []string) error {
+		switch {
+		case all == (len(ids) > 0):
+			return errIDsOrAll
+		case all && restart:
+			return errors.New("--restart needs job ids")
+		case all:
+			return a.sweep("Retried", yoke.Sweep{}, func(s yoke.Sweep) (int, error) { return q.RetryAll(ctx, yoke.State(state), s) })
+		case restart:
+			return a.eachJob(ids, func(id string) (string, error) { return "restarted", q.Restart(ctx, id) })
+		}
+		return a.eachJob(ids, func(id string) (string, error) { return "retried", q.Retry(ctx, id) })
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "every job in --state")
+	cmd.Flags().StringVar(&state, "state", string(yoke.StateFailed), "failed or completed, for --all")
+	cmd.Flags().BoolVar(&restart, "restart", false, "give the jobs all their attempts again")
+	return cmd
+}
+
+func (a *app) promote() *cobra.Command {
+	var all bool
+	cmd := a.queueCommand("promote QUEUE [ID...]", "Make delayed jobs ready now", 0, -1, func(ctx context.Context, q *queue, ids []string) error {
+		if all == (len(ids) > 0) {
+			return errIDsOrAll
+		} else if all {
+			return a.sweep("Promoted", yoke.Sweep{}, func(s yoke.Sweep) (int, error) { return q.PromoteAll(ctx, s) })
+		}
+		return a.eachJob(ids, func(id string) (string, error) { return "promoted", q.Promote(ctx, id) })
+	})
+	cmd.Flags().BoolVar(&all, "all", false, "every delayed job")
+	return cmd
+}
+
+func (a *app) cancel() *cobra.Command {
+	return a.queueCommand("cancel QUEUE ID...", "Stop pending or running jobs, which then count as failed", 1, -1, func(ctx context.Context, q *queue, ids []string) error {
+		return a.eachJob(ids, func(id string) (string, error) {
+			outcome, err := q.Cancel(ctx, id)
+			if outcome == yoke.CancelUnreachable {
+				a.note("Job %s is held by a worker that cannot be told, such as a Node worker. It runs on, but will not be retried.", id)
+			}
+			return string(outcome), err
+		})
+	})
+}
+
+func (a *app) remove() *cobra.Command {
+	return a.queueCommand("remove QUEUE ID...", "Delete jobs, with their descendants", 1, -1, func(ctx context.Context, q *queue, ids []string) error {
+		if err := a.confirm(ctx, "Delete %d jobs of %s, with their descendants?", len(ids), q); err != nil {
+			return err
+		}
+		return a.eachJob(ids, func(id string) (string, error) { return "removed", q.Remove(ctx, id) })
+	})
+}
+
+func (a *app) pause() *cobra.Command {
+	return a.pauseCommand("pause QUEUE", "Stop every worker's claims", true, (*queue).Pause)
+}
+
+func (a *app) resume() *cobra.Command {
+	return a.pauseCommand("resume QUEUE", "Undo pause", false, (*queue).Resume)
+}
+
+func (a *app) pauseCommand(use, short string, paused bool, do func(*queue, context.Context) error) *cobra.Command {
+	return a.queueCommand(use, short, 0, 0, func(ctx context.Context, q *queue, _ []string) error {
+		if err := do(q, ctx); err != nil {
+			return err
+		}
+		return a.report(map[string]bool{"paused": paused}, "%s is %s.", q, map[bool]string{true: "paused", false: "running"}[paused])
+	})
+}
+
+func (a *app) clean() *cobra.Command {
+	var state string
+	var sweep yoke.Sweep
+	cmd := a.queueCommand("clean QUEUE --state STATE", "Delete the jobs in a state", 0, 0, func(ctx context.Context, q *queue, _ []string) error {
+		if state == "" {
+			return errors.New("give --state, such as completed or failed")
+		} else if err := a.confirm(ctx, "Delete the %s jobs of %s that are older than %v?", state, q, sweep.OlderThan); err != nil {
+			return err
+		}
+		return a.sweep("Deleted", sweep, func(s yoke.Sweep) (int, error) { return q.Clean(ctx, yoke.State(state), s) })
+	})
+	cmd.Flags().StringVar(&state, "state", "", "the state to clean")
+	cmd.Flags().DurationVar(&sweep.OlderThan, "older-than", 0, "keep the jobs that are younger")
+	cmd.Flags().IntVar(&sweep.Limit, "limit", 0, "the most jobs to delete")
+	return cmd
+}
+
+func (a *app) drain() *cobra.Command {
+	var delayed bool
+	cmd := a.queueCommand("drain QUEUE", "Delete the jobs that are ready", 0, 0, func(ctx context.Context, q *queue, _ []string) error {
+		if err := a.confirm(ctx, "Delete the ready%s jobs of %s?", map[bool]string{true: " and the delayed"}[delayed], q); err != nil {
+			return err
+		}
+		return a.sweep("Deleted", yoke.Sweep{}, func(s yoke.Sweep) (int, error) { return q.Drain(ctx, delayed, s) })
+	})
+	cmd.Flags().BoolVar(&delayed, "delayed", false, "the delayed jobs too")
+	return cmd
+}
+
+func (a *app) obliterate() *cobra.Command {
+	var force bool
+	cmd := a.queueCommand("obliterate QUEUE", "Delete a whole queue", 0, 0, func(ctx context.Context, q *queue, _ []string) error {
+		if err := a.confirm(ctx, "Delete %s with all its jobs, schedulers and settings?", q); err != nil {
+			return err
+		}
+		return a.sweep("Deleted", yoke.Sweep{}, func(s yoke.Sweep) (int, error) { return q.Obliterate(ctx, force, s) })
+	})
+	cmd.Flags().BoolVar(&force, "force", false, "even if jobs are running")
+	return cmd
+}
