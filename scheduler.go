@@ -81,7 +81,7 @@ func (q *Queue[T]) upsertScheduler(ctx context.Context, id string, schedule Sche
 	def.Data, def.Opts = data, wire.TemplateOptions(&spec.Options)
 	spec.Repeat, spec.RepeatJobKey = &def.Repeat, id
 	place := wire.Place(&spec.Options)
-	_, next, err := q.store.Upsert(ctx, &def, first, wire.JSON(&spec.Options), wire.JSON(place))
+	_, next, err := q.store.Upsert(ctx, &def, first, wire.TemplateOptions(&spec.Options), wire.JSON(place))
 	return next, err
 }
 

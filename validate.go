@@ -31,7 +31,7 @@ func ValidateJobID(id string) error {
 	if jobIDFault(suggestion) != "" {
 		suggestion = "job-" + suggestion
 	}
-	return fmt.Errorf("%w %q: %s: use %q, or make ids with yoke.BuildJobID", ErrInvalidJobID, id, reason, suggestion)
+	return fmt.Errorf("%w %q (%s): use %q, or make ids with yoke.BuildJobID", ErrInvalidJobID, id, reason, suggestion)
 }
 
 func jobIDFault(id string) string {

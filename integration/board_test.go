@@ -41,7 +41,15 @@ func TestBullBoardShowsAndRetriesGoJobs(t *testing.T) {
 			await page.getByText(/^(connected )?workers/i).first().click();
 			await sees('ledger-go');
 			await page.goto(url + '/queue/jobs/2');
-			await click('Retry');
+			// The buttons have icons, and their names only as tooltips.
+			await sees('the ledger is closed');
+			for (const button of await page.getByRole('main').getByRole('listitem').getByRole('button').all()) {
+				await button.hover();
+				if (await page.getByText('Retry', { exact: true }).waitFor({ timeout: 1500 }).then(() => true, () => false)) {
+					await button.click();
+					break;
+				}
+			}
 			await click('Confirm');
 		} catch (error) {
 			throw new Error(error.message + '\n' + (await page.locator('body').ariaSnapshot()));

@@ -15,7 +15,7 @@ import (
 func (w *world) yoke(wantCode int, args ...string) string {
 	w.Helper()
 	var out Log
-	if code := cli.Run(ctx, append(args, "--redis", "redis://"+w.server.Addr), strings.NewReader(""), &out, &out); code != wantCode {
+	if code := cli.Main(ctx, append(args, "--redis", "redis://"+w.server.Addr), strings.NewReader(""), &out, &out); code != wantCode {
 		w.Errorf("yoke %v exited with %d, want %d:\n%s", args, code, wantCode, &out)
 	}
 	return out.String()

@@ -28,6 +28,8 @@ module.exports = ({ bullmq, base, queue, flows }) => {
     bulk: on((q, op) => q.addBulk(op.children.map((child) => ({ name: 'job', data: child.n, opts: child.opts })))),
     flow: async (op) => void (await flows().add(node(op))),
     async claim(op) {
+      // A Node worker remembers a limit even after it has been lifted.
+      worker(op.queue).limitUntil = 0;
       for (;;) {
         const job = await worker(op.queue).getNextJob(`token-${++tokens}`, { block: false });
         if (!job) return 'refused';

@@ -40,8 +40,8 @@ type app struct {
 // credentials matches those of any URL, which cobra would quote if it were given in the wrong place.
 var credentials = regexp.MustCompile(`://\S*@`)
 
-// Run returns the exit code: 0, 1 if the command has found a problem, or 2 if it could not do its work.
-func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
+// Main returns the exit code: 0, 1 if the command has found a problem, or 2 if it could not do its work.
+func Main(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	a := &app{in: in, out: out, err: errOut, shownAt: time.Now()}
 	root := a.root()
 	root.SetArgs(args)

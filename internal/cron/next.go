@@ -31,7 +31,9 @@ func (s *Schedule) Next(after time.Time) (time.Time, bool) {
 		found, ok := time.Time{}, false
 		earliest := wall(from)
 		if s.hours != everyHour && !start.IsZero() {
-			if shift == -time.Hour && after.Before(start) && !s.skipsFirstMidnight(after, start) {
+			// cron-parser does go back into a repeat of two hours, if it has a later hour to look for.
+			once := shift == -time.Hour || shift < 0 && s.hours.from(start.Add(-time.Second).Hour(), 24) == 24
+			if once && after.Before(start) && !s.skipsFirstMidnight(after, start) {
 				earliest = later(earliest, wall(start).Add(-shift).Truncate(time.Hour))
 			} else if shift >= time.Hour && after.Before(start) {
 				found, ok = s.makeUp(wall(start), shift)

@@ -27,7 +27,8 @@ func New() *Server { return &Server{mini: miniredis.NewMiniRedis(), ticked: time
 // Client returns a new client, which the caller must close.
 func (s *Server) Client() *redis.Client {
 	return redis.NewClient(&redis.Options{
-		Addr: "embedded", Dialer: s.dial, DisableIdentity: true, DialerRetries: 1, PipelinePoolSize: -1,
+		// Nothing dials this address, but go-redis would look a name up.
+		Addr: "127.0.0.1:0", Dialer: s.dial, DisableIdentity: true, DialerRetries: 1, PipelinePoolSize: -1,
 		// Scripts are slow here, and far slower under the race detector.
 		ReadTimeout:              time.Minute,
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},

@@ -17,6 +17,8 @@ const (
 	patience = 10 * time.Second
 	// persistence is how long a call that may have run is resent to learn its outcome. Receipts last longer.
 	persistence = time.Minute
+	// hiccup is how long a call may keep failing before anyone need hear of it.
+	hiccup = time.Second
 	// frameSize is the number of arguments before a script's own: command, script, key count, two keys, sequence.
 	frameSize = 6
 )
@@ -33,7 +35,7 @@ type call struct {
 	replicas Replicas
 	// giveUp is when to stop trying if the call has certainly not run.
 	giveUp time.Time
-	// onRetry, if set, hears of each failure after which the call is sent again.
+	// onRetry, if set, hears of failures that are more than a hiccup, and after which the call is sent again.
 	onRetry func(error)
 	// brief says that the call is small, so that a server that is near answers at once.
 	brief  bool
@@ -111,7 +113,7 @@ func (c *call) resolve(ctx context.Context) (reply, error) {
 		case !exposed && (!mayPass(err) || time.Now().After(c.giveUp)):
 			return nil, err
 		}
-		if c.onRetry != nil {
+		if c.onRetry != nil && time.Since(began) > hiccup {
 			c.onRetry(err)
 		}
 		if !Sleep(ctx, Backoff(attempt)) {
@@ -123,7 +125,7 @@ func (c *call) resolve(ctx context.Context) (reply, error) {
 // begin gives the call its sender, unless it has one.
 func (c *call) begin() {
 	if c.sender == nil {
-		c.sender = takeSender()
+		c.sender = takeSender(c.readOnly)
 		c.args[2], c.args[3], c.args[4], c.args[5] = "2", c.store.base, c.store.Queue.Receipt(c.sender.id), c
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
 const (
@@ -83,6 +84,7 @@ func (l *Listener) options(o *redis.Options) *redis.Options {
 
 		Protocol: 2, PoolSize: 1, PipelinePoolSize: -1, MaxRetries: -1, DialerRetries: 1, DisableIdentity: true,
 		ReadTimeout: BlockTime + blockSlack, ConnMaxIdleTime: -1,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 		OnConnect: func(ctx context.Context, conn *redis.Conn) error {
 			if o.OnConnect != nil {
 				if err := o.OnConnect(ctx, conn); err != nil {

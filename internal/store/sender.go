@@ -19,7 +19,13 @@ var senders struct {
 	idle []*sender
 }
 
-func takeSender() *sender {
+// reader is the sender of every call that only reads, and so leaves no receipt.
+var reader = &sender{id: "reader"}
+
+func takeSender(readOnly bool) *sender {
+	if readOnly {
+		return reader
+	}
 	senders.Lock()
 	defer senders.Unlock()
 	if len(senders.idle) == 0 {
@@ -32,6 +38,9 @@ func takeSender() *sender {
 }
 
 func (s *sender) release() {
+	if s == reader {
+		return
+	}
 	senders.Lock()
 	defer senders.Unlock()
 	senders.idle = append(senders.idle, s)

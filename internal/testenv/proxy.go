@@ -13,8 +13,8 @@ import (
 // Proxy stands between clients and a server on loopback, and injects faults on exact replies.
 type Proxy struct {
 	Addr string
-	// Dropped counts the replies that were lost.
-	Dropped atomic.Int64
+	// Requests counts what clients have written, and Dropped the replies that were lost.
+	Requests, Dropped atomic.Int64
 
 	target string
 	mu     sync.Mutex
@@ -122,7 +122,7 @@ func (p *Proxy) serve(client net.Conn) {
 		return true
 	})
 	l.pump(client, server, func(request []byte) bool {
-		if bytes.Contains(request[:min(len(request), 24)], []byte("\r\neval")) {
+		if p.Requests.Add(1); bytes.Contains(request[:min(len(request), 24)], []byte("\r\neval")) {
 			p.set(func() { l.doomed.Store(p.drop != nil && p.drop(request)) })
 		}
 		return true

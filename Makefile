@@ -1,0 +1,55 @@
+# make test needs only Go. What else it finds, it uses; what it does not, it names at the end.
+GO_TEST := go test -parallel 8 $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+MODULES := . integration examples/outbox
+TOOLS := $(CURDIR)/.tools
+GOLANGCI := $(TOOLS)/golangci-lint-2.15.0
+NODE_MODULES := $(if $(shell command -v npm),integration/node/node_modules)
+export PATH := $(PATH):/usr/sbin
+
+.PHONY: test lint bench bench-all chaos soak matrix
+
+test: $(NODE_MODULES)
+	$(GO_TEST) ./...
+	cd integration && $(GO_TEST) -parallel 3 ./...
+	cd examples/outbox && go test ./...
+	@sh scripts/missing.sh
+
+lint: $(GOLANGCI)
+	luacheck --quiet lua
+	go build -o $(TOOLS)/yokevet ./cmd/yokevet
+	for module in $(MODULES); do \
+		(cd $$module && go mod tidy -diff && $(GOLANGCI) run ./... && go vet -vettool=$(TOOLS)/yokevet ./...) || exit 1; \
+	done
+
+# GROUPS may list core, features, shapes, options, admin and million.
+GROUPS ?= core,options
+REPEATS ?= 5
+bench: $(NODE_MODULES)
+	cd integration && go run ./bench -groups $(GROUPS) -repeats $(REPEATS) $(if $(findstring core,$(GROUPS)),-chart ../docs/performance.svg)
+
+bench-all:
+	$(MAKE) bench GROUPS=core,features,shapes,options,admin,million
+	go test -run '^$$' -bench . ./yoketest ./internal/cli
+	cd integration && go test -run '^$$' -bench . .
+
+chaos: $(NODE_MODULES)
+	cd integration && YOKE_CHAOS_JOBS=1000000 YOKE_CHAOS_FAULTS=200 go test -v -count 1 -timeout 1h -run '^TestChaos$$' .
+
+soak:
+	YOKE_SOAK=10m go test -v -count 1 -timeout 15m -run '^TestSoak$$' ./internal/faults
+
+matrix:
+	for server in redis-server=6.2 redis-server=8 valkey-server=9; do \
+		home=$(TOOLS)/$$(echo $$server | tr = -); \
+		test -d $$home || micromamba create -qy -p $$home -c conda-forge $$server || exit 1; \
+		echo $$server; \
+		YOKE_REDIS_SERVER=$$home/bin/$${server%=*} go test -parallel 8 -count 1 ./internal/behaviour || exit 1; \
+	done
+
+integration/node/node_modules: integration/node/package-lock.json
+	cd integration/node && npm ci --no-audit --no-fund
+	@touch $@
+
+$(GOLANGCI):
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	mv $(TOOLS)/golangci-lint $@
