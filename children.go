@@ -41,10 +41,12 @@ type Child struct {
 
 func childOf(c store.Child, set store.ChildSet) Child {
 	child := Child{JobRef: JobRef{c.Queue.String(), c.ID}, Status: childStatuses[set]}
-	if set == store.CompletedSet {
+	switch set {
+	case store.CompletedSet:
 		child.Result = rawJSON(c.Value)
-	} else if set == store.IgnoredSet {
+	case store.IgnoredSet:
 		child.FailedReason = c.Value
+	default:
 	}
 	return child
 }

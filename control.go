@@ -16,9 +16,9 @@ func Unrecoverable(err error) error {
 	return &engine.Unrecoverable{Err: err}
 }
 
-// Snooze, returned by a handler, has the job run again after d, with no attempt counted.
+// Snooze returns the error by which a handler has the job run again after d, with no attempt counted.
 func Snooze(d time.Duration) error { return &engine.Requeue{To: wire.Delayed, Delay: d} }
 
-// RateLimited, returned by a handler, puts the job back at the front with no attempt
+// RateLimited returns the error by which a handler puts the job back at the front with no attempt
 // counted, and stops the whole queue's claims for d. With 0 it only hands the job back.
 func RateLimited(d time.Duration) error { return &engine.Requeue{To: wire.Ready, Limit: d} }

@@ -78,12 +78,13 @@ func (c *client) addFlows(ctx context.Context, parent *JobRef, flows []Flow) ([]
 			return err
 		}
 		stored, err := c.addByLevel(ctx, nodes, jobs)
-		recordAdds(adds, stored, len(jobs), err)
-		for _, a := range stored {
-			if a.Outcome.Refused() {
-				return refuseAll(adds)
+		if slices.ContainsFunc(stored, func(a store.Added) bool { return a.Outcome.Refused() }) {
+			for i := range stored {
+				adds[i].Result = resultOf(stored[i])
 			}
+			return refuseAll(adds)
 		}
+		recordAdds(adds, stored, len(jobs), err)
 		return bulkError(adds)
 	})
 	return resultsOf(adds, err), c.fail("add flow", err)

@@ -53,7 +53,7 @@ func applyOptions[O JobOption](s *jobSpec, options []O) error {
 		backoff.Jitter, s.Backoff, s.jitter = *s.jitter, &backoff, nil
 	}
 	if s.Deduplication != nil && s.Parent != nil {
-		return errors.New("Deduplication and parent options cannot be used together") //nolint:staticcheck // BullMQ's own message.
+		return errors.New("Deduplication and parent options cannot be used together")
 	}
 	return nil
 }
@@ -125,7 +125,7 @@ func JobID(id string) JobOption {
 type DuplicatePolicy string
 
 const (
-	// RefuseDuplicate, the default, returns a [*DuplicateError].
+	// RefuseDuplicate is the default, and returns a [*DuplicateError].
 	RefuseDuplicate DuplicatePolicy = ""
 	// SkipIfPending answers [Skipped] if the other job has yet to finish, and refuses otherwise.
 	SkipIfPending DuplicatePolicy = wire.SkipIfPending
@@ -277,7 +277,7 @@ func ChildOf(parent JobRef) JobOption {
 type FailurePolicy string
 
 const (
-	// BlockParent, the default, leaves the parent waiting until the child is retried or removed.
+	// BlockParent is the default, and leaves the parent waiting until the child is retried or removed.
 	BlockParent FailurePolicy = ""
 	// FailParent fails the parent without running it.
 	FailParent FailurePolicy = "failParentOnFailure"

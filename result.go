@@ -78,8 +78,8 @@ func recordAdds(adds []Addition, stored []store.Added, failed int, err error) {
 	for i := range adds {
 		switch result := &adds[i].Result; {
 		case i < len(stored):
-			if *result = resultOf(stored[i]); result.Err == nil && errors.Is(err, ErrNotReplicated) {
-				result.Err = ErrNotReplicated
+			if *result = resultOf(stored[i]); result.Err == nil {
+				result.Err = stored[i].Unreplicated
 			}
 		case i < len(stored)+failed:
 			result.Err = err

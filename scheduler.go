@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/yoke/yoke/internal/cron"
+	"github.com/yoke/yoke/internal/store"
 	"github.com/yoke/yoke/internal/wire"
 )
 
@@ -81,8 +82,7 @@ func (q *Queue[T]) upsertScheduler(ctx context.Context, id string, schedule Sche
 	def.Data, def.Opts = data, wire.TemplateOptions(&spec.Options)
 	spec.Repeat, spec.RepeatJobKey = &def.Repeat, id
 	place := wire.Place(&spec.Options)
-	_, next, err := q.store.Upsert(ctx, &def, first, wire.TemplateOptions(&spec.Options), wire.JSON(place))
-	return next, err
+	return q.store.Upsert(ctx, &store.Upsert{Scheduler: def, First: first, JobOpts: wire.TemplateOptions(&spec.Options), Placement: wire.JSON(place)})
 }
 
 func checkTemplate(id string, spec *jobSpec, defaultDelay *wire.Int) error {

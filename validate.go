@@ -117,9 +117,9 @@ func checkSegments(what, text string) error {
 func checkQueueName(name string) error {
 	switch {
 	case name == "":
-		return errors.New("Queue name must be provided") //nolint:staticcheck // BullMQ's own message.
+		return errors.New("Queue name must be provided")
 	case strings.Contains(name, ":"):
-		return errors.New("Queue name cannot contain : (move what is before it into the prefix)") //nolint:staticcheck // The same.
+		return errors.New("Queue name cannot contain : (move what is before it into the prefix)")
 	case strings.Trim(name, " ") != name || strings.ContainsFunc(strings.ReplaceAll(name, " ", ""), isInvisible):
 		return fmt.Errorf("the name %q has stray white space or an invisible character: remove it", name)
 	}

@@ -96,7 +96,7 @@ func adapt[T any](c *client, h Handler[T]) func(context.Context, *engine.Task) e
 }
 
 func (c *client) originOf(ctx context.Context, t *engine.Task) origin {
-	return origin{client: c, record: &t.Record, options: t.Options, task: t, ctx: ctx}
+	return origin{client: c, record: t.Record, options: t.Options, task: t, ctx: ctx}
 }
 
 func (c *client) rawJob(ctx context.Context, t *engine.Task) *RawJob {

@@ -227,3 +227,15 @@ func BenchmarkRelay(b *testing.B) {
 		})
 	}
 }
+
+func TestChildWaitsForItsParentsRow(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, d *database) {
+		fake, parents := yoketest.New(t), Must(yoke.NewContract[int]("bull:prod", "parents"))
+		OK(t, d.inTx(func(tx *sql.Tx) error {
+			return outbox.Put(ctx, d.box, outbox.SQL(tx), parents, withOptions(0, yoke.JobID("p")))
+		}))
+		OK(t, d.put(withOptions(1, yoke.ChildOf(parents.Ref("p"))), withOptions(2, yoke.ChildOf(parents.Ref("nobody")))))
+		Equal(t, "delivered", d.flush(fake.Client())+d.flush(fake.Client()), 2)
+		Equal(t, "backlog", Must(d.box.Backlog(ctx)), outbox.Backlog{Undeliverable: 1})
+	})
+}

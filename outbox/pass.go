@@ -5,12 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
-	"github.com/yoke/yoke/internal/bridge"
-	"github.com/yoke/yoke/internal/keys"
-	"github.com/yoke/yoke/internal/store"
 	"github.com/yoke/yoke/internal/wire"
 )
 
@@ -19,6 +17,8 @@ const (
 	batchBytes = 8 << 20
 	// stepTime bounds how long after reading a row a relay can still add its job.
 	stepTime = 30 * time.Second
+	// addTime is the part of that for one queue's add, so that a frozen server leaves time to record the others.
+	addTime = 8 * time.Second
 	// afterglow is how long Redis remembers a job once its row is gone, for a second relay that had read the row too.
 	afterglow = 5 * time.Minute
 	// longestPass is when a busy relay goes back for the rows of transactions that committed late.
@@ -40,11 +40,16 @@ type row struct {
 	token, queue, name, data, opts, onDuplicate string
 	// refusal is why the row cannot be delivered.
 	refusal error
+	// parentQueue is set for a child, and orphan if its parent does not exist.
+	parentQueue string
+	orphan      bool
+	job         wire.NewJob
 }
 
 // database is a transaction where rows can be locked, and otherwise the pool.
 type database interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 }
 
@@ -58,7 +63,7 @@ func (p *pass) step(ctx context.Context) (more bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		defer tx.Rollback() //nolint:errcheck // After a commit it does nothing, and otherwise there is a better error.
+		defer tx.Rollback()
 		db, commit = tx, tx.Commit
 	}
 	if time.Since(p.since) > longestPass && len(p.troubled) == 0 {
@@ -71,6 +76,9 @@ func (p *pass) step(ctx context.Context) (more bool, err error) {
 	p.after = rows[len(rows)-1].id
 
 	settled, remembered := p.deliver(ctx, rows)
+	if settled, err = p.spareEarlyChildren(ctx, db, settled); err != nil {
+		return false, err
+	}
 	if err := errors.Join(p.record(ctx, db, settled), commit()); err != nil {
 		return false, err
 	}
@@ -82,7 +90,9 @@ func (p *pass) step(ctx context.Context) (more bool, err error) {
 		}
 	}
 	for s, deliveries := range remembered {
-		_ = s.Expire(ctx, wire.Millis(afterglow), deliveries) // They expire in any case, only later.
+		if p.troubled[s.Queue.String()] == nil {
+			_ = s.Expire(ctx, wire.Millis(afterglow), deliveries) // They expire in any case, only later.
+		}
 	}
 	return more, nil
 }
@@ -105,63 +115,18 @@ func (p *pass) read(ctx context.Context, db database) (batch []*row, more bool, 
 	return batch, len(batch) == batchRows || bytes >= batchBytes, rows.Err()
 }
 
-// deliver returns the rows whose fate is known, and the keys by which Redis remembers their jobs.
-func (p *pass) deliver(ctx context.Context, rows []*row) (settled []*row, remembered map[*store.Store][]string) {
-	byQueue := map[string][]*row{}
-	for _, r := range rows {
-		if p.troubled[r.queue] == nil {
-			byQueue[r.queue] = append(byQueue[r.queue], r)
+// spareEarlyChildren leaves pending the children whose parent may be in an earlier row that is still pending.
+func (p *pass) spareEarlyChildren(ctx context.Context, db database, settled []*row) (_ []*row, err error) {
+	settled = slices.DeleteFunc(settled, func(r *row) bool {
+		if !r.orphan || err != nil {
+			return false
 		}
-	}
-	remembered = map[*store.Store][]string{}
-	for name, rows := range byQueue {
-		queue, _ := keys.Parse(name)
-		s, unusable := p.server.Open(queue)
-		var sent []*row
-		var jobs []wire.NewJob
-		for _, r := range rows {
-			var job wire.NewJob
-			if r.refusal = unusable; r.refusal == nil {
-				job, r.refusal = p.job(s, r)
-			}
-			if r.refusal != nil {
-				settled = append(settled, r)
-			} else {
-				sent, jobs = append(sent, r), append(jobs, job)
-			}
-		}
-		if len(jobs) == 0 {
-			continue
-		}
-		s.Replicas = store.Replicas{Count: p.cfg.Replicas, Timeout: 5 * time.Second}
-		results, _, err := s.Add(ctx, jobs)
-		if err != nil {
-			p.troubled[name] = fmt.Errorf("adding to %s: %w", name, err)
-		}
-		for i := 0; i < len(results) && !errors.Is(err, store.ErrNotReplicated); i++ {
-			sent[i].refusal = bridge.Refusal(results[i])
-			settled, remembered[s] = append(settled, sent[i]), append(remembered[s], queue.Delivery(sent[i].token))
-		}
-	}
-	return settled, remembered
-}
-
-func (p *pass) job(s *store.Store, r *row) (wire.NewJob, error) {
-	opts, err := wire.ParseOptions(r.opts)
-	if err != nil {
-		return wire.NewJob{}, fmt.Errorf("its options cannot be read: %w", err)
-	}
-	if opts.Parent != nil {
-		parent, _ := keys.Parse(opts.Parent.Queue)
-		if err := s.Reaches(parent); err != nil {
-			return wire.NewJob{}, err
-		}
-	}
-	place := wire.Place(opts)
-	// Less a millisecond, since the age is a difference of rounded times and a job must not be early.
-	place.OnDuplicate, place.Age = r.onDuplicate, wire.Int(max(r.age-1, 0))
-	place.Once, place.OnceMillis = s.Queue.Delivery(r.token), wire.Millis(p.cfg.Window)
-	return wire.NewJob{ID: string(opts.JobID), Name: r.name, Data: r.data, Opts: r.opts, Placement: place.Encode()}, nil
+		var earlier int
+		err = db.QueryRowContext(ctx, p.box.sql(`SELECT COUNT(*) FROM (SELECT id FROM {table} WHERE id < ? AND queue = ? AND reason IS NULL LIMIT 1) AS earlier`),
+			r.id, []byte(r.parentQueue)).Scan(&earlier)
+		return earlier > 0
+	})
+	return settled, err
 }
 
 // record deletes the rows that were delivered, and gives the others their reason.

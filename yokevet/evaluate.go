@@ -208,11 +208,11 @@ func evaluateFormat(format string, args []ssa.Value, s *scope) []template {
 			return nil
 		}
 		switch arg := args[next]; {
-		case flags == "" && strings.Contains("sv", letter):
+		case flags == "" && strings.ContainsAny(letter, "sv"):
 			all = concat(all, evaluate(arg, s))
 		case flags == "" && letter == "d":
 			all = concat(all, []template{shaped(nameOf(arg), "42")})
-		case strings.Contains("sqvcT", letter):
+		case strings.ContainsAny(letter, "sqvcT"):
 			all = concat(all, []template{opaque(nameOf(arg))})
 		default:
 			all = concat(all, []template{shaped(nameOf(arg), "x")})

@@ -33,7 +33,7 @@ func (a *app) recordAnswer(ctx context.Context, answer int) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // After the commit it does nothing.
+	defer tx.Rollback()
 	if _, err := tx.ExecContext(ctx, `INSERT INTO answers (id) VALUES (?)`, answer); err != nil {
 		return err
 	}

@@ -45,14 +45,14 @@ func (h *Hub) Wait(ctx context.Context, id string) (store.Result, error) {
 	defer h.leave(id, w)
 	timer := time.NewTimer(recheck)
 	defer timer.Stop()
-	for {
+	for first := true; ; first = false {
 		result, err := h.store.Result(ctx, id)
 		switch {
 		case err != nil || result.Status == store.Completed || result.Status == store.Failed:
 			return result, err
 		case result.Status == store.Missing:
 			return h.past.find(ctx, h.store, id, result.LastEvent)
-		case !h.follow(result.LastEvent):
+		case !h.follow(result.LastEvent) && first: // Only once: a stream that has lost its end stays behind.
 			continue
 		}
 		select {

@@ -290,3 +290,13 @@ func TestPayloadsPassThroughUntouched(t *testing.T) {
 		}
 	})
 }
+
+func TestLostJobBehindALongBacklogIsNotSkipped(t *testing.T) {
+	each(t, func(e *env) {
+		skip := opts{yoke.JobID("lost"), yoke.OnDuplicate(yoke.SkipIfPending)}
+		e.rdb.HSet(ctx, e.key(e.add(0, skip...)), "timestamp", 1)
+		e.rdb.Del(ctx, e.key("wait"))
+		e.fill(1001)
+		Fails(e, Err(e.q.Add(ctx, "job", 0, skip...)), "never run")
+	})
+}

@@ -51,8 +51,8 @@ func TestKinds(t *testing.T) {
 
 		from := Must(q.LastEventID(ctx))
 		Must(q.UpsertScheduler(ctx, "s", yoke.Schedule{Every: time.Hour}, caption.Job("tick")))
-		for event := range q.Events(ctx, from) {
-			if event.Type == yoke.EventCompleted {
+		for event, err := range q.Events(ctx, from) {
+			if OK(e, err); event.Type == yoke.EventCompleted {
 				Equal(e, "scheduled", string(event.Result), `"tick!"`)
 				break
 			}

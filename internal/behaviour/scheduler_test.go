@@ -111,3 +111,21 @@ func TestBadSchedules(t *testing.T) {
 		e.counts(yoke.Counts{})
 	})
 }
+
+func TestUpsertMovesAnInterval(t *testing.T) {
+	each(t, func(e *env) {
+		const day = 24 * time.Hour
+		upsert := func(s yoke.Schedule) time.Time {
+			return Must(e.q.UpsertScheduler(ctx, "tenant:42", s, bulk{Data: 1, Options: opts{yoke.Attempts(2)}})).UTC()
+		}
+		for _, hour := range []int{2, 5, 5} {
+			Equal(e, "hour", upsert(yoke.Schedule{Every: day, Offset: time.Duration(hour) * time.Hour}).Hour(), hour)
+		}
+		start := time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
+		Equal(e, "start", upsert(yoke.Schedule{Every: day, Start: start}), start)
+		e.counts(yoke.Counts{Delayed: 1, Schedulers: 1})
+		if e.scannable {
+			Equal(e, "orphans", Must(e.q.RemoveOrphans(ctx, yoke.Sweep{})), 0)
+		}
+	})
+}

@@ -482,3 +482,14 @@ func TestHooks(t *testing.T) {
 		Fails(e, Err(Must(yoke.NewQueue(e.rdb, e.c, yoke.WithHooks(lazy))).Add(ctx, "job", 0)), "nothing was added")
 	})
 }
+
+func TestOddNumbersFromNodeBreakNoLimit(t *testing.T) {
+	each(t, func(e *env) {
+		e.fill(9, yoke.Priority(1))
+		e.rdb.HSet(ctx, e.key("meta"), "max", 2.5, "duration", 3600000.5)
+		w := e.work(yoke.WorkerConfig{Concurrency: 2}, succeed)
+		w.completes(3)
+		OK(e, w.stop())
+		e.counts(yoke.Counts{Prioritized: 6, Completed: 3})
+	})
+}

@@ -145,7 +145,7 @@ func when(t time.Time) string {
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // A descriptor fits.
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // progress shows how long work is going: on a terminal in place, and otherwise in a line now and then.

@@ -79,7 +79,7 @@ func (s *Schedule) parse(pattern string) error {
 		return errors.New("it needs five fields (minute, hour, day of month, month, day of week), or six with leading seconds")
 	}
 	// Fields that are missing are the leading ones.
-	texts := append([]string{"0", "*", "*", "*", "*"}[:6-len(given)], given...)
+	texts := slices.Concat([]string{"0", "*", "*", "*", "*"}[:6-len(given)], given)
 	s.anyDay, s.anyWeekday = isWildcard(texts[3]), isWildcard(texts[5])
 
 	var errs [6]error
@@ -133,7 +133,7 @@ func (s *Schedule) parseWeekdays(text string) (err error) {
 	for item := range strings.SplitSeq(text, ",") {
 		if day, ok := strings.CutSuffix(item, "L"); !ok {
 			plain = append(plain, item)
-		} else if len(day) == 1 && !strings.Contains("*?H", day) || slices.Contains(weekdayField.names, strings.ToLower(day)) {
+		} else if len(day) == 1 && !strings.ContainsAny(day, "*?H") || slices.Contains(weekdayField.names, strings.ToLower(day)) {
 			last = append(last, day)
 		} else {
 			return fmt.Errorf("day of week %q: L follows one day, as in 5L", item)
@@ -232,5 +232,5 @@ func (f field) value(text string) (int, error) {
 
 func number(text string) (int, error) {
 	n, err := strconv.ParseUint(text, 10, 30)
-	return int(n), err //nolint:gosec // It has 30 bits.
+	return int(n), err
 }

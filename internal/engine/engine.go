@@ -96,7 +96,7 @@ func (e *Engine) AwaitIdle(ctx context.Context) error {
 	e.mu.Lock()
 	s := e.shift
 	e.mu.Unlock()
-	if s != nil && !s.await(ctx, s.quiet) {
+	if s != nil && !s.await(ctx, func() bool { return s.quiet() || s.life.Err() != nil }) {
 		return ctx.Err()
 	}
 	return nil

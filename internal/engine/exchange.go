@@ -173,11 +173,11 @@ func (s *shift) deliver(ending []*Task, x *store.Exchange, answer *store.Exchang
 // heed arranges for the next claim.
 func (s *shift) heed(answer *store.Exchanged) {
 	s.backlog = answer.Next == store.More
-	switch {
-	case answer.Next == store.Limited:
+	switch answer.Next {
+	case store.Limited:
 		// The limit may be lifted early, and nothing would tell us.
 		s.due.Reset(min(answer.Wait, store.BlockTime))
-	case answer.Next == store.Idle:
+	case store.Idle:
 		nudge(s.idle)
 		if answer.Wait >= 0 {
 			s.due.Reset(answer.Wait)

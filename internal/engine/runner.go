@@ -3,10 +3,11 @@ package engine
 // The shift's goroutines are all alike: each runs jobs, and exchanges when one is
 // due. So at low concurrency one goroutine goes round alone and wakes no other.
 
-// An errand is a job to run or an exchange to make.
+// An errand is a job to run, an exchange to make, or a look at whether one is due.
 type errand struct {
 	task *Task
 	turn *turn
+	look bool
 }
 
 // dispatch gives an errand to an idle goroutine if there is one, since that has already grown its stack.
@@ -26,6 +27,8 @@ func (s *shift) runLoop(e errand) {
 		case e.task != nil:
 			s.perform(e.task)
 			e = errand{turn: s.nextTurn()}
+		case e.look:
+			e = errand{turn: s.nextTurn()}
 		case e.turn != nil:
 			e = s.exchange(e.turn)
 		default:
@@ -39,7 +42,12 @@ func (s *shift) runLoop(e errand) {
 }
 
 func (s *shift) perform(t *Task) {
-	s.update(func() { s.unstarted-- })
+	s.mu.Lock()
+	// The ended jobs need not wait for this one. But if it is quick, it is back before the other goroutine looks.
+	if s.unstarted--; s.hasWork() {
+		s.dispatch(errand{look: true})
+	}
+	s.mu.Unlock()
 	Guard(func() error {
 		if s.duty.Err() != nil {
 			return ErrHandBack // The claim crossed with the order to stop.

@@ -56,7 +56,7 @@ func (t *Task) nextIteration() (*store.Advance, error) {
 	} else if repeat.Every <= 0 {
 		return nil, errors.New("it has neither an interval nor a pattern")
 	}
-	if stem, ok := wire.LegacyStem(&t.Record); ok {
+	if stem, ok := wire.LegacyStem(t.Record); ok {
 		plan.Legacy = &store.LegacyPlan{Stem: stem, Next: plan.Next}
 		if plan.Next == 0 {
 			plan.Legacy.Next = (after/repeat.Every + 1) * repeat.Every

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -80,6 +81,7 @@ func (s *shift) run(also []func(context.Context)) error {
 	err := s.windDown()
 
 	s.endLife()
+	s.update(s.changed.Broadcast)
 	s.due.Stop()
 	// An exchange on a frozen socket cannot be interrupted, so it is left to the client's read timeout.
 	loops.Wait()
@@ -106,6 +108,12 @@ func (s *shift) windDown() error {
 	s.awaitFor(flushTime, func() bool { return s.quiet() && !s.owesSignal })
 	if unsaved := len(s.heldTasks()); unsaved > 0 {
 		return fmt.Errorf("stopped before Redis had heard how %d jobs ended, so they may run again as stalled jobs", unsaved)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// An outage has been reported as such. A claim that is merely slow has not.
+	if s.reserved > 0 && s.trouble.current() == nil {
+		return errors.New("stopped before Redis had answered a claim, so its jobs, if any, will run as stalled jobs")
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ const overdueAfter = time.Second
 
 // Task is a job that this process holds.
 type Task struct {
-	wire.Record
+	*wire.Record
 	Options *wire.Options
 	// ClaimedAt is by this host's clock.
 	ClaimedAt time.Time
@@ -48,7 +48,7 @@ type parsedOptions struct {
 }
 
 func (e *Engine) newTask(parent context.Context, record *wire.Record, token string, lockedAt time.Time) *Task {
-	t := &Task{Record: *record, engine: e, token: token, ClaimedAt: lockedAt, lockedAt: lockedAt}
+	t := &Task{Record: record, engine: e, token: token, ClaimedAt: lockedAt, lockedAt: lockedAt}
 	t.ctx, t.cancel = context.WithCancelCause(parent)
 	parsed := e.options.Load()
 	if parsed == nil || parsed.text != record.Opts {

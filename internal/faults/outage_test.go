@@ -205,7 +205,8 @@ func TestEveryWayOfStoppingLeavesNoGoroutine(t *testing.T) {
 				r.proxy.SetFrozen(fault == "frozen")
 
 				began, err := time.Now(), w.stop()
-				if took := time.Since(began); took > 4*time.Second || (err != nil) != (busy && fault != "none") {
+				// An idle worker may or may not have had a claim under way when the socket froze.
+				if took := time.Since(began); took > 4*time.Second || (err != nil) != (busy && fault != "none") && (busy || fault != "frozen") {
 					t.Errorf("stopping took %v, and gave %v", took, err)
 				}
 				if fault == "none" {
@@ -221,6 +222,7 @@ func TestEveryWayOfStoppingLeavesNoGoroutine(t *testing.T) {
 func TestIdleWorkerIsQuiet(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
+	r.server.Do("zadd", contract.String()+":delayed", "3.7e19", "as Node stores the largest delay")
 	work(t, r.rdb, yoke.WorkerConfig{Concurrency: 100}, nil)
 	Eventually(t, "the worker is idle", func() bool { return r.server.Info("blocked_clients") == "2" })
 	<-time.After(time.Second)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"strconv"
 
 	"github.com/yoke/yoke/internal/wire"
@@ -39,14 +38,14 @@ type Added struct {
 	ID      string
 	Outcome AddOutcome
 	Detail  string
+	// Unreplicated is ErrNotReplicated if too few replicas have acknowledged the call.
+	Unreplicated error
 }
 
 // Add stores jobs in order, in as many calls as it takes, and stops at the first
 // call that fails. It returns the results of a leading part of jobs, and the
 // number of jobs after those that the error is about. The rest were not sent.
-// With ErrNotReplicated, all have results.
 func (s *Store) Add(ctx context.Context, jobs []wire.NewJob) (results []Added, failed int, err error) {
-	var unreplicated error
 	for len(jobs) > 0 {
 		count, bytes := 0, 0
 		for count < len(jobs) && count < maxBatchItems && (count == 0 || bytes+weight(jobs[count]) <= maxBatchBytes) {
@@ -55,17 +54,22 @@ func (s *Store) Add(ctx context.Context, jobs []wire.NewJob) (results []Added, f
 		}
 		added, err := s.adds.do(ctx, jobs[:count], bytes)
 		if added == nil {
-			return results, count, errors.Join(err, unreplicated)
+			return results, count, err
 		}
+		markUnreplicated(added, err)
 		if results == nil && count == len(jobs) {
-			return added, 0, err
-		}
-		if err != nil {
-			unreplicated = err
+			return added, 0, nil
 		}
 		results, jobs = append(results, added...), jobs[count:]
 	}
-	return results, 0, unreplicated
+	return results, 0, nil
+}
+
+// markUnreplicated takes the error of a call that has results, which can only be ErrNotReplicated.
+func markUnreplicated(results []Added, err error) {
+	for i := 0; err != nil && i < len(results); i++ {
+		results[i].Unreplicated = err
+	}
 }
 
 func weight(job wire.NewJob) int { return len(job.ID) + len(job.Name) + len(job.Data) + len(job.Opts) }
@@ -76,22 +80,30 @@ func (s *Store) AddTree(ctx context.Context, nodes []wire.NewJob) ([]Added, erro
 	c := s.newCall(nil)
 	s.prepareAdd(c, nodes, true)
 	answer, err := c.await(ctx)
-	return s.parseAdded(answer, nodes), err
+	results := s.parseAdded(answer, nodes)
+	if results == nil {
+		return nil, err
+	}
+	markUnreplicated(results, err)
+	return results, nil
 }
 
 func (s *Store) prepareAdd(c *call, jobs []wire.NewJob, tree bool) {
-	args := append(frame(4+5*len(jobs)), len(jobs), tree, "", "")
+	args := append(frame(8+2*len(jobs)), len(jobs), tree, "", "")
 	if defaults := s.contract.due(); defaults != "" {
 		args[frameSize+2], args[frameSize+3] = s.Queue.Contracts(), defaults
 	}
 	// Pointers, because a string put into an interface is copied to the heap.
-	for i := range jobs {
-		job := &jobs[i]
-		opts := any(&job.Opts)
-		if i > 0 && job.Opts == jobs[i-1].Opts {
-			opts = ""
+	for rest := jobs; len(rest) > 0; {
+		first, size := &rest[0], 1
+		for size < len(rest) && rest[size].Name == first.Name && rest[size].Opts == first.Opts && rest[size].Placement == first.Placement {
+			size++
 		}
-		args = append(args, &job.ID, &job.Name, &job.Data, opts, &job.Placement)
+		args = append(args, size, &first.Name, &first.Opts, &first.Placement)
+		for i := range rest[:size] {
+			args = append(args, &rest[i].ID, &rest[i].Data)
+		}
+		rest = rest[size:]
 	}
 	c.store, c.script, c.args, c.replicas = s, addScript, args, s.Replicas
 }

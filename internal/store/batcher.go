@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -132,7 +133,8 @@ func (b *batcher[In, Out]) leave(ctx context.Context, t *ticket[In, Out]) ([]Out
 }
 
 func (b *batcher[In, Out]) lane() {
-	for b.fly() {
+	// Callers who have just had their answer often come straight back. Yielding lets them join the next batch.
+	for runtime.Gosched(); b.fly(); runtime.Gosched() {
 	}
 }
 

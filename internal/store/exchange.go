@@ -64,7 +64,7 @@ type Exchanged struct {
 	// Claimed includes the jobs that were found to have vanished.
 	Claimed []wire.Record
 	Next    Next
-	// Wait is negative if no time is known.
+	// Wait is negative if no time is known, and at most an hour.
 	Wait time.Duration
 	// LockedAt is no later than when the locks were taken.
 	LockedAt time.Time
@@ -128,7 +128,7 @@ func parseExchanged(answer reply, c *call, err error) (Exchanged, error) {
 		return Exchanged{}, err
 	}
 	now := answer.number()
-	x := Exchanged{Next: Next(answer.text()), Wait: time.Duration(answer.number()) * time.Microsecond, LockedAt: c.sentAt}
+	x := Exchanged{Next: Next(answer.text()), Wait: min(time.Duration(answer.number()), time.Hour/time.Microsecond) * time.Microsecond, LockedAt: c.sentAt}
 	// A first answer has each hash as it was before the claim, and a replayed one as it is after.
 	replayed := x.Next == "replayed"
 	if replayed {

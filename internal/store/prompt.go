@@ -17,6 +17,21 @@ const (
 	briefTimeout = 50 * time.Millisecond
 )
 
+type hastyClient struct {
+	*redis.Client
+	made time.Time
+}
+
+// hastyView is client with briefTimeout. It is made anew each second, to pick up hooks that have been added since.
+func (s *Store) hastyView(client *redis.Client) *redis.Client {
+	hasty := s.hasty.Load()
+	if hasty == nil || time.Since(hasty.made) > time.Second {
+		hasty = &hastyClient{client.WithTimeout(briefTimeout), time.Now()}
+		s.hasty.Store(hasty)
+	}
+	return hasty.Client
+}
+
 // await is resolve for a caller who must get an answer as soon as ctx ends.
 func (c *call) await(ctx context.Context) (reply, error) {
 	if ctx.Err() != nil {
@@ -24,7 +39,7 @@ func (c *call) await(ctx context.Context) (reply, error) {
 	}
 	if client, plain := c.store.rdb.(*redis.Client); plain && c.brief && c.replicas.Count == 0 && ctx.Done() != nil && c.store.near.Load() {
 		c.begin()
-		answer, err := c.attempt(ctx, client.WithTimeout(briefTimeout))
+		answer, err := c.attempt(ctx, c.store.hastyView(client))
 		if err == nil {
 			c.sender.release()
 			return answer, nil

@@ -12,19 +12,44 @@ import (
 // ErrSlotTaken means that a job already has the id that a scheduler's next job needs.
 var ErrSlotTaken = errors.New("a job with the id of the scheduler's next run already exists: remove that job, and upsert the scheduler again")
 
-// Upsert creates or redefines a scheduler. first is the time of a pattern's first job. opts are that job's options,
-// less those that depend on the time. It returns the job's id and time.
-func (s *Store) Upsert(ctx context.Context, def *wire.Scheduler, first wire.Int, opts, placement string) (string, wire.Int, error) {
-	plan := wire.JSON(struct {
-		wire.Repeat
-		First wire.Int `json:"first"`
-	}{def.Repeat, first})
-	args := []any{def.ID, plan, def.Name, def.Data, opts, placement}
-	answer, err := s.write(ctx, upsertScript, append(args, anys(def.Definition())...)...)
-	if answer.text() == "taken" {
-		return "", 0, ErrSlotTaken
+// Upsert is the definition of a scheduler and of its next job.
+type Upsert struct {
+	wire.Scheduler
+	// First is the time of a pattern's first job.
+	First wire.Int
+	// JobOpts are that job's options, less those that depend on the time.
+	JobOpts, Placement string
+}
+
+// Upsert creates or redefines a scheduler, and returns the time of its next job.
+func (s *Store) Upsert(ctx context.Context, u *Upsert) (wire.Int, error) {
+	next, err := s.upserts.one(ctx, u, 2*len(u.Data)+schedulerWeight)
+	if err == nil && next == 0 {
+		err = ErrSlotTaken
 	}
-	return answer.text(), answer.number(), err
+	return next, err
+}
+
+// schedulerWeight keeps a batch of schedulers, each of which costs Redis several jobs' time, to a hundred.
+const schedulerWeight = maxBatchBytes / 100
+
+func (s *Store) prepareUpserts(c *call, batch []*Upsert) {
+	c.store, c.script, c.args = s, upsertScript, append(frame(1+16*len(batch)), len(batch))
+	for _, u := range batch {
+		plan, definition := wire.JSON(struct {
+			wire.Repeat
+			First wire.Int `json:"first"`
+		}{u.Repeat, u.First}), u.Definition()
+		c.args = append(append(c.args, u.ID, plan, u.Name, u.Data, u.JobOpts, u.Placement, len(definition)), anys(definition)...)
+	}
+}
+
+func parseUpserted(answer reply, batch []*Upsert) []wire.Int {
+	times := make([]wire.Int, len(batch))
+	for i := range times {
+		times[i] = answer.number()
+	}
+	return times
 }
 
 // Advance asks for the job that follows a claimed one in its schedule.
@@ -52,7 +77,7 @@ type LegacyPlan struct {
 
 // Advance does nothing if the claimed job is not its scheduler's newest, so it is safe on every claim.
 func (s *Store) Advance(ctx context.Context, a Advance) error {
-	refused, err := s.advances.one(ctx, a, len(a.Opts)+maxBatchBytes/100)
+	refused, err := s.advances.one(ctx, a, len(a.Opts)+schedulerWeight)
 	return errors.Join(refused, err)
 }
 

@@ -83,11 +83,13 @@ type Store struct {
 	base string
 	// near says that the last brief call was quick.
 	near       atomic.Bool
+	hasty      atomic.Pointer[hastyClient]
 	lastEnding atomic.Pointer[encodedEnding]
 	contract   contractRecord
 	adds       batcher[wire.NewJob, Added]
 	notes      batcher[Annotation, error]
 	advances   batcher[Advance, error]
+	upserts    batcher[*Upsert, wire.Int]
 }
 
 // Open does no I/O.
@@ -100,6 +102,7 @@ func (s *Server) Open(queue keys.Queue) (*Store, error) {
 	st.adds.prepare, st.adds.parse = func(c *call, jobs []wire.NewJob) { st.prepareAdd(c, jobs, false) }, st.parseAdded
 	st.notes.prepare, st.notes.parse = st.prepareAnnotations, verdicts
 	st.advances.prepare, st.advances.parse = st.prepareAdvances, verdicts
+	st.upserts.prepare, st.upserts.parse = st.prepareUpserts, parseUpserted
 	return st, nil
 }
 

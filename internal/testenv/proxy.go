@@ -134,11 +134,10 @@ func (l *link) pump(from, to net.Conn, pass func([]byte) bool) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(buffer)
-		if err != nil {
-			return
-		} else if l.frozen.Load() {
+		if err == nil && l.frozen.Load() {
 			continue
-		} else if !pass(buffer[:n]) {
+		}
+		if err != nil || !pass(buffer[:n]) {
 			return
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

@@ -31,7 +31,7 @@ end
 
 -- Starts the given jobs in order. Returns the place of the first that it had no room for, if any.
 local function start(q, ids, claim)
-  local run, base, bytes, started, count, left = redis.call, q.base, claim.bytes, {}, 0, nil
+  local run, base, bytes, started, count, left = redis.call, q.base, claim.bytes, queue.list(), 0, nil
   local token, lockMs, name, now, claimed = claim.token, claim.lockMs, claim.name, clock.text, claim.ids
   for i = 1, #ids do
     local id = ids[i]
@@ -93,11 +93,11 @@ end
 
 -- Takes jobs off the active list and deletes their locks. Returns the set of those that were not on the list, if any.
 function active.release(q, ids, locks)
-  local key, count, trimmed, absent = q.base .. 'active', #ids, {}, nil
+  local key, count, trimmed, absent = q.base .. 'active', #ids, nil, nil
   queue.each('DEL', nil, locks)
   queue.each('SREM', q.base .. 'stalled', ids)
   -- Jobs tend to finish in the order in which they began, and then one trim does for many removals.
-  if count > 3 then
+  if count > 8 then
     local tail, leaving = redis.call('LRANGE', key, string.format('%d', -count), '-1'), {}
     for i = 1, count do
       leaving[ids[i]] = true
@@ -110,7 +110,7 @@ function active.release(q, ids, locks)
     trimmed = leaving
   end
   for i = 1, count do
-    if trimmed[ids[i]] ~= false and redis.call('LREM', key, '-1', ids[i]) == 0 then
+    if not (trimmed and trimmed[ids[i]] == false) and redis.call('LREM', key, '-1', ids[i]) == 0 then
       absent = absent or {}
       absent[ids[i]] = true
     end

@@ -44,7 +44,7 @@ function duplicates.replace(q, id, spec, container)
   if spec.deduplication and redis.call('HGET', key, 'deid') == spec.deduplication.id then
     redis.call('HDEL', key, 'deid')
   end
-  removal.discard(q, id, not sameParent and 'soft')
+  removal.discard(q, { id }, not sameParent and 'soft')
   removal.announce(q, id, container)
 end
 

@@ -91,7 +91,7 @@ function finished.enter(q, id, key, prev, ending, value)
   local run = q.finishing
   if not run or run.ending ~= ending then
     finished.flush(q)
-    run = { ending = ending, values = {}, count = 0 }
+    run = { ending = ending, values = queue.list(), count = 0 }
     q.finishing = run
   end
   run.count = run.count + 1

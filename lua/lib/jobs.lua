@@ -43,7 +43,7 @@ function jobs.create(q, id, name, data, opts, spec)
     redis.call('HSET', key, 'name', name, 'data', data, 'opts', opts, 'timestamp', timestamp,
       'delay', delay or '0', 'priority', priority or '0')
   end
-  queue.emit(q, 'added', 'jobId', id, 'name', name)
+  redis.call('XADD', q.events or queue.events(q), '*', 'event', 'added', 'jobId', id, 'name', name)
   if spec.hasChildren then
     require('parents').enter(q, id, timestamp)
   elseif due then

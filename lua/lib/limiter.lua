@@ -29,7 +29,9 @@ end
 function limiter.count(q, claims, windowMs)
   local key = q.base .. 'limiter'
   if redis.call('INCRBY', key, claims) == claims then
-    redis.call('PEXPIRE', key, q.rateMax and redis.call('HGET', q.base .. 'meta', 'duration') or windowMs)
+    local window = tonumber(q.rateMax and redis.call('HGET', q.base .. 'meta', 'duration') or windowMs) or 0
+    -- Node stores whatever number it is given.
+    redis.call('PEXPIRE', key, window >= 1 and math.floor(math.min(window, 2 ^ 42)) or '1')
   end
 end
 

@@ -111,7 +111,7 @@ function parents.detach(q, childKey, link, hard)
     if not hard then
       ready.enter(queue.open(link.base), link.id, 0, true, 'waiting-children')
     elseif link.base == q.base then
-      require('removal').discard(q, link.id, 'hard')
+      require('removal').discard(q, { link.id }, 'hard')
     else
       ready.put(queue.open(link.base), link.id, 0, true)
     end

@@ -1,7 +1,18 @@
 -- A queue as one call sees it: its settings, its event stream, and the work put off until the call ends.
 local queue = {}
 
-local opened, pending = {}, {}
+-- An empty array with room for a small batch, since growing one costs more than a command.
+function queue.list()
+  return { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }
+end
+
+local opened, pending = {}, queue.list()
+
+-- A limit as Node applies it, which takes any number.
+local function bound(text)
+  local n = text and tonumber(text)
+  return n and n == n and math.ceil(n)
+end
 
 function queue.open(base)
   local q = opened[base]
@@ -12,8 +23,8 @@ function queue.open(base)
       base = base,
       paused = meta[1],
       eventCap = meta[2],
-      concurrency = meta[3] and tonumber(meta[3]),
-      rateMax = meta[4] and tonumber(meta[4]),
+      concurrency = bound(meta[3]),
+      rateMax = bound(meta[4]),
       events = false, back = false, finishing = false, lastId = false, lastReserved = false,
     }
     opened[base] = q

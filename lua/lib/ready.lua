@@ -52,7 +52,7 @@ function ready.put(q, id, priority, front)
   if priority == 0 and front then
     redis.call('RPUSH', line(q), id)
   elseif priority == 0 then
-    local back = q.back or {}
+    local back = q.back or queue.list()
     q.back, back[#back + 1] = back, id
   elseif front then
     redis.call('ZADD', q.base .. 'prioritized', priority * PRIORITY_STEP, id)
@@ -70,9 +70,9 @@ end
 function ready.enter(q, id, priority, front, prev)
   ready.put(q, id, priority, front)
   if prev then
-    queue.emit(q, 'waiting', 'jobId', id, 'prev', prev)
+    redis.call('XADD', q.events or queue.events(q), '*', 'event', 'waiting', 'jobId', id, 'prev', prev)
   else
-    queue.emit(q, 'waiting', 'jobId', id)
+    redis.call('XADD', q.events or queue.events(q), '*', 'event', 'waiting', 'jobId', id)
   end
 end
 

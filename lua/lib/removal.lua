@@ -7,19 +7,23 @@ function removal.delete(key)
   queue.each('UNLINK', nil, hashes.gather({}, key))
 end
 
--- Deletes a job that has left its container, and undoes its ties to a deduplication id and to a parent.
--- detach is 'soft' or 'hard' (see parents.detach), or false to leave the parent alone.
-function removal.discard(q, id, detach)
-  local key = q.base .. id
-  local ties = redis.call('HMGET', key, 'deid', 'parentKey', 'parent')
-  if ties[1] then
-    require('deduplication').forget(q, id, ties[1])
+-- Deletes jobs that have left their container, and undoes their ties to deduplication ids and to parents.
+-- detach is 'soft' or 'hard' (see parents.detach), or false to leave parents alone.
+function removal.discard(q, ids, detach)
+  local keys = {}
+  for i = 1, #ids do
+    local key = q.base .. ids[i]
+    local ties = redis.call('HMGET', key, 'deid', 'parentKey')
+    if ties[1] then
+      require('deduplication').forget(q, ids[i], ties[1])
+    end
+    if ties[2] and detach then
+      local parents = require('parents')
+      parents.detach(q, key, parents.link(ties[2], redis.call('HGET', key, 'parent')), detach == 'hard')
+    end
+    hashes.gather(keys, key)
   end
-  if ties[2] and detach then
-    local parents = require('parents')
-    parents.detach(q, key, parents.link(ties[2], ties[3]), detach == 'hard')
-  end
-  removal.delete(key)
+  queue.each('UNLINK', nil, keys)
 end
 
 function removal.announce(q, id, container)

@@ -10,7 +10,7 @@ function revival.revive(q, id, from, front, reset)
   if reset then
     redis.call('HDEL', key, 'atm', 'ats', 'attemptsMade')
   end
-  local stored = redis.call('HMGET', key, 'parentKey', 'defa')
+  local stored = redis.call('HMGET', key, 'parentKey', 'defa', 'priority')
   if stored[1] then
     require('parents').reopen(key, stored[1])
   end
@@ -18,7 +18,7 @@ function revival.revive(q, id, from, front, reset)
   if stored[2] == cancel.REASON then
     redis.call('HDEL', key, 'defa')
   end
-  local priority = ready.priorityOf(q, id)
+  local priority = stored[3] == '0' and 0 or ready.priorityOf(q, id)
   ready.enter(q, id, priority, front and priority == 0, from)
 end
 

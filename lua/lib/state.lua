@@ -13,8 +13,19 @@ function state.isList(container)
   return container == 'wait' or container == 'paused' or container == 'active'
 end
 
+local function timestamp(q, id)
+  local stored = redis.pcall('HGET', q.base .. id, 'timestamp')
+  return type(stored) == 'string' and tonumber(stored) or 0
+end
+
+-- Whether the list at key is too long to search, and has yet to get to jobs as new as this one.
+local function mayHold(q, key, id, depth)
+  return redis.call('LLEN', key) > depth
+    and (depth < 0 or timestamp(q, id) >= timestamp(q, redis.call('LINDEX', key, '-1')))
+end
+
 -- The container's name, or 'unknown'. Searching a list takes time in proportion to its length, so with depth, a
--- job that is nowhere else is taken to be in a waiting list longer than that.
+-- job that is nowhere else is taken to be in a waiting list that may hold it. With a depth of -1, any list may.
 function state.of(q, id, depth)
   ready.flush(q)
   for i = 1, #SETS do
@@ -24,7 +35,7 @@ function state.of(q, id, depth)
   end
   for i = 1, #LISTS do
     local key = q.base .. LISTS[i]
-    if depth and i > 1 and redis.call('LLEN', key) > depth or redis.call('LPOS', key, id) then
+    if depth and i > 1 and mayHold(q, key, id, depth) or redis.call('LPOS', key, id) then
       return LISTS[i]
     end
   end

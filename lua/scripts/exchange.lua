@@ -16,7 +16,7 @@ count, room = tonumber(count), tonumber(room)
 -- The attempts to end come in groups that differ only in the job's id. An ending is as finished.enter takes it,
 -- and its to may also be 'retry', 'delayed', 'ready' or 'children': see wire.Ending.
 local function readAttempts(q)
-  local base, ids, groups, keys, locks, n = q.base, {}, {}, {}, {}, 0
+  local base, ids, groups, keys, locks, n = q.base, queue.list(), queue.list(), queue.list(), queue.list(), 0
   local endingText, ending
   while n < count do
     local size, held, text, value, trace = call.args(5)
@@ -37,7 +37,7 @@ end
 
 -- Says, by position, why attempts may not end. The usual case, in which all may, takes two or three commands.
 local function refusals(groups, keys, locks)
-  local holders, childSets, kept, refused = redis.call('MGET', unpack(locks)), {}, {}, {}
+  local holders, childSets, kept, refused = redis.call('MGET', unpack(locks)), queue.list(), {}, {}
   for i = 1, count do
     local key = keys[i]
     childSets[2 * i - 1], childSets[2 * i] = key .. ':dependencies', key .. ':unsuccessful'
@@ -120,7 +120,7 @@ local function claimJobs(q, reply, answer)
     return false
   end
 
-  local asked = math.floor(math.min(room, free, allowed or room))
+  local asked = math.min(room, free, allowed or room)
   local claim = {
     token = token, lockMs = lockMs, name = workerName, room = asked, bytes = 0, last = {}, reply = reply, ids = answer,
   }
@@ -142,9 +142,10 @@ local function claimJobs(q, reply, answer)
 end
 
 local function exchange(q)
-  local reply = { clock.text, 'more', '-1', 0 }
+  local reply = queue.list()
+  reply[1], reply[2], reply[3], reply[4] = clock.text, 'more', '-1', 0
   local anyFinished = count > 0 and endAttempts(q, reply)
-  local answer = { unpack(reply) }
+  local answer = call.append(queue.list(), reply)
   local dry = room == 0 or claimJobs(q, reply, answer)
   if room == 0 and (count == 0 or q.concurrency) then
     -- The worker is passing on a wake-up, or a place under the global limit, that it cannot use.

@@ -1,6 +1,7 @@
 -- Deletes, of the given keys under the queue's prefix, those that belong to no job in any state, and replies with
 -- their number. Takes (kind, name) pairs: a 'job' id, a deduplication 'id', or the id of a job that left a 'part'.
 local call = require('call')
+local queue = require('queue')
 local removal = require('removal')
 local state = require('state')
 
@@ -15,9 +16,7 @@ end
 local isOrphan = {}
 
 function isOrphan.job(q, id)
-  local stored = redis.pcall('HMGET', q.base .. id, 'data', 'opts')
-  return type(stored) == 'table' and stored[1] and stored[2]
-    and not (string.find(id, ':', 1, true) and isNestedQueue(q, id))
+  return queue.isJob(q.base .. id) and not (string.find(id, ':', 1, true) and isNestedQueue(q, id))
     and state.of(q, id) == 'unknown'
 end
 
@@ -40,7 +39,7 @@ return call.once(function(q)
       if kind == 'id' then
         redis.call('DEL', q.base .. 'de:' .. name, q.base .. 'dn:' .. name)
       else
-        removal.discard(q, name, 'soft')
+        removal.discard(q, { name }, 'soft')
       end
       deleted = deleted + 1
     end

@@ -27,7 +27,7 @@ local function remove(q, id)
   if container == 'unknown' and not queue.isJob(key) then
     return 'missing'
   end
-  removal.discard(q, id, mode ~= 'descendant' and 'soft')
+  removal.discard(q, { id }, mode ~= 'descendant' and 'soft')
   removal.announce(q, id, container)
   return 'ok'
 end

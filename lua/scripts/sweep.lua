@@ -21,10 +21,11 @@ local function lastTouched(key)
 end
 
 local function goes(q, id)
-  local key = q.base .. id
   if purpose == 'obliterate' or isFinished then
     return true
-  elseif removal.isCurrentIteration(q, id) or container == 'active' and redis.call('EXISTS', key .. ':lock') == 1 then
+  end
+  local key = q.base .. id
+  if removal.isCurrentIteration(q, id) or container == 'active' and redis.call('EXISTS', key .. ':lock') == 1 then
     return false
   end
   return purpose == 'drain' or lastTouched(key) <= cutoff
@@ -56,21 +57,20 @@ return call.once(function(q)
     end
   end
 
-  if not isList then
+  local wholeFront = skip == 0 and #going == #ids and #ids > 0
+  if wholeFront then
+    redis.call(isList and 'LTRIM' or 'ZREMRANGEBYRANK', key, '0', isList and -#ids - 1 or #ids - 1)
+  elseif not isList then
     queue.each('ZREM', key, going)
-  elseif skip == 0 and #going == #ids then
-    redis.call('LTRIM', key, '0', -#ids - 1)
   elseif #going > 0 then
     for i = 1, #places do
       redis.call('LSET', key, places[i], TOMBSTONE)
     end
     redis.call('LREM', key, -#going, TOMBSTONE)
   end
-  for i = 1, #going do
-    removal.discard(q, going[i], 'hard')
-    if container == 'active' then
-      redis.call('DEL', q.base .. going[i] .. ':lock')
-    end
+  removal.discard(q, going, 'hard')
+  for i = 1, container == 'active' and #going or 0 do
+    redis.call('DEL', q.base .. going[i] .. ':lock')
   end
   return { 'ok', #ids, #going }
 end)

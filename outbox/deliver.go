@@ -1,0 +1,104 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/yoke/yoke/internal/bridge"
+	"github.com/yoke/yoke/internal/keys"
+	"github.com/yoke/yoke/internal/store"
+	"github.com/yoke/yoke/internal/wire"
+)
+
+// deliver returns the rows whose fate is known, and the keys by which Redis remembers their jobs.
+func (p *pass) deliver(ctx context.Context, rows []*row) (settled []*row, remembered map[*store.Store][]string) {
+	// Children of other queues' jobs come in a second wave, when their parents are there.
+	waves, stores := [2]map[*store.Store][]*row{{}, {}}, map[string]*store.Store{}
+	for _, r := range rows {
+		if stores[r.queue] == nil {
+			queue, _ := keys.Parse(r.queue)
+			stores[r.queue], r.refusal = p.server.Open(queue)
+		}
+		s := stores[r.queue]
+		if r.refusal == nil {
+			s.Replicas, r.refusal = store.Replicas{Count: p.cfg.Replicas, Timeout: 5 * time.Second}, p.prepare(s, r)
+		}
+		switch {
+		case r.refusal != nil:
+			settled = append(settled, r)
+		case r.parentQueue == "" || r.parentQueue == r.queue:
+			waves[0][s] = append(waves[0][s], r)
+		default:
+			waves[1][s] = append(waves[1][s], r)
+		}
+	}
+
+	remembered = map[*store.Store][]string{}
+	for _, wave := range waves {
+		var mu sync.Mutex
+		var adders sync.WaitGroup
+		for s, rows := range wave {
+			adders.Go(func() {
+				mu.Lock()
+				err := p.troubled[s.Queue.String()]
+				mu.Unlock()
+				if err != nil {
+					return
+				}
+				known, err := add(ctx, s, rows)
+				mu.Lock()
+				defer mu.Unlock()
+				if err != nil {
+					p.troubled[s.Queue.String()] = fmt.Errorf("adding to %s: %w", s.Queue, err)
+				}
+				for _, r := range known {
+					settled, remembered[s] = append(settled, r), append(remembered[s], s.Queue.Delivery(r.token))
+				}
+			})
+		}
+		adders.Wait()
+	}
+	return settled, remembered
+}
+
+// add returns the rows that Redis has answered for.
+func add(ctx context.Context, s *store.Store, rows []*row) (known []*row, err error) {
+	ctx, cancel := context.WithTimeout(ctx, addTime)
+	defer cancel()
+	jobs := make([]wire.NewJob, len(rows))
+	for i, r := range rows {
+		jobs[i] = r.job
+	}
+	results, _, err := s.Add(ctx, jobs)
+	for i, result := range results {
+		if err = cmp.Or(err, result.Unreplicated); result.Unreplicated == nil {
+			rows[i].refusal, rows[i].orphan = bridge.Refusal(result), result.Outcome == store.Orphan
+			known = append(known, rows[i])
+		}
+	}
+	return known, err
+}
+
+// prepare gives a row its job, or returns why it can have none.
+func (p *pass) prepare(s *store.Store, r *row) error {
+	opts, err := wire.ParseOptions(r.opts)
+	if err != nil {
+		return fmt.Errorf("its options cannot be read: %w", err)
+	}
+	if opts.Parent != nil {
+		r.parentQueue = opts.Parent.Queue
+		parent, _ := keys.Parse(r.parentQueue)
+		if err := s.Reaches(parent); err != nil {
+			return err
+		}
+	}
+	place := wire.Place(opts)
+	// Less a millisecond, since the age is a difference of rounded times and a job must not be early.
+	place.OnDuplicate, place.Age = r.onDuplicate, wire.Int(max(r.age-1, 0))
+	place.Once, place.OnceMillis = s.Queue.Delivery(r.token), wire.Millis(p.cfg.Window)
+	r.job = wire.NewJob{ID: string(opts.JobID), Name: r.name, Data: r.data, Opts: r.opts, Placement: place.Encode()}
+	return nil
+}
