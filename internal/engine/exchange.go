@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -44,6 +45,8 @@ func (s *shift) exchange(t *turn) errand {
 
 // takeTurn is called under the lock, when hasWork holds.
 func (s *shift) takeTurn() *turn {
+	// In the order of the active list, and with the jobs of one claim together, they cost Redis least.
+	slices.SortFunc(s.ended[:min(len(s.ended), s.batchSize())], func(a, b *Task) int { return cmp.Compare(a.serial, b.serial) })
 	x := s.newExchange()
 	for bytes := 0; len(x.Attempts) < min(len(s.ended), s.batchSize()) && bytes < maxBatchBytes; {
 		attempt := &s.ended[len(x.Attempts)].Attempt
@@ -149,7 +152,8 @@ func (s *shift) deliver(ending []*Task, x *store.Exchange, answer *store.Exchang
 		s.held[t] = struct{}{}
 	}
 	for _, t := range claimed {
-		s.held[t] = struct{}{}
+		s.claims++
+		s.held[t], t.serial = struct{}{}, s.claims
 	}
 	s.cancelEarly(claimed)
 	s.ended = append(s.ended, again...)

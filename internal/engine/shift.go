@@ -44,7 +44,7 @@ type shift struct {
 	running, unstarted, reserved int
 	// exchanges are under way, and resting ones have failed, as have failures in a row.
 	exchanges, resting, failures int
-	tokens                       uint64
+	tokens, claims               uint64
 	// woken and backlog are reasons to claim: a signal or a due time, and a last claim that left jobs behind.
 	woken, backlog bool
 	// owesSignal says that the worker has taken a wake-up, which it must pass on if it has no room.

@@ -35,6 +35,7 @@ type Task struct {
 	timeout    *time.Timer
 
 	// Under the engine's lock.
+	serial       uint64
 	lockedAt     time.Time
 	ended        bool
 	lockReported bool

@@ -6,6 +6,7 @@ local active = {}
 
 -- A claim stops once its jobs' data is this large.
 local CLAIM_BYTES = 2097152
+local run = redis.call
 
 -- Appends a job to claim.reply, as hashes.describe does or, if it has only the six fields of every new job, in
 -- short: with -1 for the size, and then only the values; or with -2, and then only those that differ from the job
@@ -14,7 +15,7 @@ local function describe(q, id, key, claim)
   local reply, last = claim.reply, claim.last
   -- Jobs come in runs of a kind, so after one that is not plain the short form is not tried again.
   local job = last and redis.pcall('HLEN', key) == 6
-    and redis.call('HMGET', key, 'data', 'timestamp', 'name', 'opts', 'delay', 'priority')
+    and run('HMGET', key, 'data', 'timestamp', 'name', 'opts', 'delay', 'priority')
   if not (job and job[1] and job[2] and job[3] and job[4] and job[5] and job[6]) then
     claim.last = false
     local bytes, started = require('hashes').describe(q.base, id, reply)
@@ -31,7 +32,7 @@ end
 
 -- Starts the given jobs in order. Returns the place of the first that it had no room for, if any.
 local function start(q, ids, claim)
-  local run, base, bytes, started, count, left = redis.call, q.base, claim.bytes, queue.list(), 0, nil
+  local base, bytes, started, count, left = q.base, claim.bytes, queue.list(), 0, nil
   local token, lockMs, name, now, claimed = claim.token, claim.lockMs, claim.name, clock.text, claim.ids
   for i = 1, #ids do
     local id = ids[i]
@@ -93,24 +94,21 @@ end
 
 -- Takes jobs off the active list and deletes their locks. Returns the set of those that were not on the list, if any.
 function active.release(q, ids, locks)
-  local key, count, trimmed, absent = q.base .. 'active', #ids, nil, nil
+  local key, count, trimmed, absent = q.base .. 'active', #ids, 0, nil
   queue.each('DEL', nil, locks)
   queue.each('SREM', q.base .. 'stalled', ids)
-  -- Jobs tend to finish in the order in which they began, and then one trim does for many removals.
-  if count > 8 then
-    local tail, leaving = redis.call('LRANGE', key, string.format('%d', -count), '-1'), {}
-    for i = 1, count do
-      leaving[ids[i]] = true
+  -- The ids come oldest first. Often they are the oldest of all, and then one trim does for many removals.
+  if count > 3 then
+    local tail = redis.call('LRANGE', key, string.format('%d', -count), '-1')
+    while trimmed < #tail and tail[#tail - trimmed] == ids[trimmed + 1] do
+      trimmed = trimmed + 1
     end
-    local last = #tail
-    while last > 0 and leaving[tail[last]] do
-      leaving[tail[last]], last = false, last - 1
+    if trimmed > 0 then
+      redis.call('LTRIM', key, '0', string.format('%d', -trimmed - 1))
     end
-    redis.call('LTRIM', key, '0', string.format('%d', last - #tail - 1))
-    trimmed = leaving
   end
-  for i = 1, count do
-    if not (trimmed and trimmed[ids[i]] == false) and redis.call('LREM', key, '-1', ids[i]) == 0 then
+  for i = trimmed + 1, count do
+    if redis.call('LREM', key, '-1', ids[i]) == 0 then
       absent = absent or {}
       absent[ids[i]] = true
     end
