@@ -339,6 +339,22 @@ func TestSlowHandlerHoldsUpNoOtherJob(t *testing.T) {
 	})
 }
 
+func TestJobThatBlocksAmongQuickOnesHoldsUpNone(t *testing.T) {
+	each(t, func(e *env) {
+		e.fill(400)
+		release := make(chan bool)
+		w := e.work(yoke.WorkerConfig{Concurrency: 10}, func(_ context.Context, j *job) error {
+			if j.Data%100 == 91 {
+				<-release
+			}
+			return nil
+		})
+		w.completes(396)
+		close(release)
+		w.completes(4)
+	})
+}
+
 func TestPauseTheQueue(t *testing.T) {
 	each(t, func(e *env) {
 		for list, options := range map[string][]yoke.QueueOption{"paused": nil, "wait": {yoke.WithoutBullMQ5()}} {

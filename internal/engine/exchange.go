@@ -34,7 +34,7 @@ func (s *shift) exchange(t *turn) errand {
 		return errand{}
 	}
 	claimed := s.deliver(t.ending, t.Exchange, &answer)
-	if len(claimed) == 0 {
+	if len(claimed) == 0 || s.runInConvoy(claimed) {
 		return errand{turn: s.nextTurn()}
 	}
 	for _, task := range claimed[:len(claimed)-1] {

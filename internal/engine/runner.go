@@ -1,5 +1,7 @@
 package engine
 
+import "time"
+
 // The shift's goroutines are all alike: each runs jobs, and exchanges when one is
 // due. So at low concurrency one goroutine goes round alone and wakes no other.
 
@@ -48,6 +50,11 @@ func (s *shift) perform(t *Task) {
 		s.dispatch(errand{look: true})
 	}
 	s.mu.Unlock()
+	s.runHandler(t)
+}
+
+func (s *shift) runHandler(t *Task) {
+	began := time.Now()
 	Guard(func() error {
 		if s.duty.Err() != nil {
 			return ErrHandBack // The claim crossed with the order to stop.
@@ -56,11 +63,11 @@ func (s *shift) perform(t *Task) {
 			return err
 		}
 		return s.cfg.Handle(t.ctx, t)
-	}, func(err error) { s.end(t, t.conclude(err)) })
+	}, func(err error) { s.end(t, t.conclude(err), time.Since(began)) })
 }
 
 // end queues a job's attempt for Redis, and reports whether this was the first call for it.
-func (s *shift) end(t *Task, err error) bool {
+func (s *shift) end(t *Task, err error, took time.Duration) bool {
 	attempt := t.decide(err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -69,6 +76,7 @@ func (s *shift) end(t *Task, err error) bool {
 	}
 	t.ended, t.Attempt, t.Err = true, attempt, err
 	s.ended = append(s.ended, t)
+	s.notePace(took)
 	if s.running--; s.running == 0 {
 		s.changed.Broadcast()
 	}
