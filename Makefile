@@ -29,7 +29,7 @@ bench: $(NODE_MODULES)
 
 bench-all:
 	$(MAKE) bench GROUPS=core,features,shapes,options,admin,million
-	go test -run '^$$' -bench . ./yoketest ./internal/cli
+	go test -run '^$$' -bench . -p 1 ./yoketest ./internal/cli ./internal/faults
 	cd integration && go test -run '^$$' -bench . .
 
 chaos: $(NODE_MODULES)

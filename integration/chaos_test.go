@@ -216,9 +216,9 @@ func checkHistory(t *testing.T, lives map[int]*life, q *yoke.Queue[int], excuses
 
 func checkLeftovers(t *testing.T, server *Redis) {
 	for _, pattern := range []string{"*:lock", "*:active", "*::yoke:*"} {
-		for keys := server.Admin.Scan(ctx, 0, pattern, 10000).Iterator(); keys.Next(ctx); {
-			if ttl := server.Admin.TTL(ctx, keys.Val()).Val(); pattern != "*::yoke:*" || ttl == -1 || ttl > 15*time.Minute {
-				t.Errorf("the key %s is left, with a TTL of %v", keys.Val(), ttl)
+		for _, key := range Must(server.Admin.Keys(ctx, pattern).Result()) {
+			if ttl := server.Admin.TTL(ctx, key).Val(); pattern != "*::yoke:*" || ttl == -1 || ttl > 15*time.Minute {
+				t.Errorf("the key %s is left, with a TTL of %v", key, ttl)
 			}
 		}
 	}

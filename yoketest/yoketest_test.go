@@ -209,3 +209,12 @@ func BenchmarkFakeWithOneJob(b *testing.B) {
 		}), "")
 	}
 }
+
+func BenchmarkFiveAttemptsWithBackoff(b *testing.B) {
+	for b.Loop() {
+		Equal(b, "failures", failuresOf(b, func(f *yoketest.Fake) {
+			Must(queueOn(f).Add(ctx, "job", 0))
+			Equal(b, "runs", len(yoketest.Drain(f, contract, func(context.Context, *job) error { return errBoom })), 5)
+		}), "")
+	}
+}

@@ -19,7 +19,7 @@ import (
 )
 
 // ctx can be cancelled, as a real caller's can: that is the slower path.
-var ctx, _ = context.WithCancel(context.Background()) //nolint:govet // It lasts as long as the process.
+var ctx, _ = context.WithCancel(context.Background())
 
 // payload is about 110 bytes with an empty note. node/bench.js has the same.
 type payload struct {

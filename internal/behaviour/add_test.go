@@ -206,7 +206,7 @@ func TestBadOptionsAreRefusedBeforeAnyIO(t *testing.T) {
 			"Delay":                   {yoke.Delay(-1)},
 			"Delay must":              {yoke.Delay(math.MaxInt64)},
 			"Priority":                {yoke.Priority(2097152)},
-			"JobID":                   {yoke.JobID("")},
+			"JobID":                   {yoke.JobID("")}, // yokevet:ignore
 			"Attempts":                {yoke.Attempts(-1)},
 			"ExponentialBackoff":      {yoke.ExponentialBackoff(math.MaxInt64)},
 			"CustomBackoff":           {yoke.CustomBackoff("", 0)},
@@ -218,7 +218,7 @@ func TestBadOptionsAreRefusedBeforeAnyIO(t *testing.T) {
 			"ChildOf":                 {yoke.ChildOf(yoke.JobRef{})},
 			"Deduplication and paren": {yoke.ChildOf(e.c.Ref("p")), yoke.Deduplicate(yoke.Deduplication{ID: "d"})},
 			"exceeds the limit 2":     {yoke.SizeLimit(2)},
-			"UTF-8":                   {yoke.JobID("\xff")},
+			"UTF-8":                   {yoke.JobID("\xff")}, // yokevet:ignore
 			"nil":                     {nil},
 		} {
 			err := Err(e.q.Add(ctx, "job", 100, options...))

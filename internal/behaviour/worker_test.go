@@ -489,7 +489,7 @@ func TestHooks(t *testing.T) {
 		e.q = Must(yoke.NewQueue(e.rdb, e.c, yoke.WithHooks(hooks)))
 		e.add(7, yoke.JobID("a"))
 		Is(e, Err(e.q.Add(ctx, "job", 0, yoke.JobID("a"))), yoke.ErrDuplicate)
-		Is(e, Err(e.q.Add(ctx, "job", 0, yoke.JobID("a:b"))), yoke.ErrInvalidJobID)
+		Is(e, Err(e.q.Add(ctx, "job", 0, yoke.JobID("a:b"))), yoke.ErrInvalidJobID) // yokevet:ignore
 		Equal(e, "labels", labels, []string{"added", "duplicate", "invalid"})
 		w := e.work(yoke.WorkerConfig{Hooks: []yoke.Hooks{hooks}}, func(context.Context, *job) error { panic("oops") })
 		Fails(e, w.expect(yoke.EndFailed).Err, "trace 7: panic: oops")

@@ -66,4 +66,16 @@ function call.once(body, grows, replay)
   return reply
 end
 
+-- once, for a call whose first argument counts its items. step(q) takes one item's arguments, and gives its answer.
+function call.batch(step, grows)
+  local count = tonumber((call.args(1)))
+  return call.once(function(q)
+    local reply = {}
+    for i = 1, count do
+      reply[i] = step(q)
+    end
+    return reply
+  end, grows)
+end
+
 return call

@@ -5,9 +5,8 @@ local call = require('call')
 local queue = require('queue')
 local schedulers = require('schedulers')
 
-local count = tonumber((call.args(1)))
-
-local function advance(q, scheduler, claimedId, planText, opts, specText)
+local function advance(q)
+  local scheduler, claimedId, planText, opts, specText = call.args(5)
   local plan, previous = cjson.decode(planText), schedulers.current(q, scheduler)
   local key = q.base .. 'repeat:' .. scheduler
   local stored = redis.call('HMGET', key, 'name', 'data', 'every', 'offset', 'ic')
@@ -41,10 +40,4 @@ local function advance(q, scheduler, claimedId, planText, opts, specText)
   return 'ok'
 end
 
-return call.once(function(q)
-  local reply = {}
-  for i = 1, count do
-    reply[i] = advance(q, call.args(5))
-  end
-  return reply
-end)
+return call.batch(advance)

@@ -3,9 +3,8 @@
 local call = require('call')
 local queue = require('queue')
 
-local count = tonumber((call.args(1)))
-
-local function annotate(q, id, what, value, keep)
+local function annotate(q)
+  local id, what, value, keep = call.args(4)
   local key = q.base .. id
   if redis.pcall('HEXISTS', key, 'data') ~= 1 then
     return 'missing'
@@ -25,10 +24,4 @@ local function annotate(q, id, what, value, keep)
   return 'ok'
 end
 
-return call.once(function(q)
-  local reply = {}
-  for i = 1, count do
-    reply[i] = annotate(q, call.args(4))
-  end
-  return reply
-end)
+return call.batch(annotate)

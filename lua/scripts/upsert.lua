@@ -6,8 +6,6 @@ local removal = require('removal')
 local schedulers = require('schedulers')
 local state = require('state')
 
-local count = tonumber((call.args(1)))
-
 -- Returns the container of the scheduler's job for previous, if that has yet to run.
 local function pendingIn(q, id)
   local container = redis.call('EXISTS', q.base .. id) == 1 and state.of(q, id)
@@ -66,10 +64,4 @@ local function upsert(q)
   return clock.format(millis)
 end
 
-return call.once(function(q)
-  local reply = {}
-  for i = 1, count do
-    reply[i] = upsert(q)
-  end
-  return reply
-end, true)
+return call.batch(upsert, true)
