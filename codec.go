@@ -1,8 +1,11 @@
 package yoke
 
 import (
+	"encoding"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/yoke/yoke/internal/wire"
@@ -37,6 +40,19 @@ func encodeValue(v any) (string, error) {
 		err = checkSize(text)
 	}
 	return text, err
+}
+
+// checkPayload refuses a struct whose every value would be stored as {}.
+func checkPayload(t reflect.Type) error {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	pointer := reflect.PointerTo(t)
+	if t.Kind() != reflect.Struct || t.NumField() == 0 || slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported) ||
+		pointer.Implements(reflect.TypeFor[json.Marshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		return nil
+	}
+	return fmt.Errorf("the payload type %v has no exported field, so its data would be lost: export its fields", t)
 }
 
 func checkSize(text string) error {

@@ -3,6 +3,7 @@ package yoke
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/yoke/yoke/internal/keys"
 	"github.com/yoke/yoke/internal/wire"
@@ -39,7 +40,7 @@ var errZeroContract = errors.New("yoke: the Contract is empty: make it with NewC
 // the name needs a hash tag, as in "{billing}:prod".
 func NewContract[T any](prefix, name string, defaults ...DefaultOption) (Contract[T], error) {
 	t := &terms{queue: keys.Queue{Prefix: prefix, Name: name}, codec: standardCodec}
-	err := errors.Join(checkSegments("prefix", prefix), checkQueueName(name), applyOptions(&t.defaults, defaults))
+	err := errors.Join(checkSegments("prefix", prefix), checkQueueName(name), checkPayload(reflect.TypeFor[T]()), applyOptions(&t.defaults, defaults))
 	if err != nil {
 		return Contract[T]{}, fmt.Errorf("yoke: contract %q: %w", t.queue, err)
 	}
@@ -84,7 +85,10 @@ func (c Contract[T]) queue() keys.Queue {
 // prepare checks a job against the contract, and gives its options merged over the defaults, and its data.
 func (t *terms) prepare(name string, data any, options []JobOption) (spec jobSpec, encoded string, err error) {
 	spec = t.defaults
-	if err = errors.Join(checkText("job name", name), applyOptions(&spec, options)); err == nil {
+	if err = errors.Join(checkText("job name", name), applyOptions(&spec, options)); err == nil && spec.JobID == "" && spec.onDuplicate != RefuseDuplicate && spec.onDuplicate != t.defaults.onDuplicate {
+		err = errors.New("option OnDuplicate needs a JobID to act on")
+	}
+	if err == nil {
 		encoded, err = t.encodeData(name, data, spec.SizeLimit)
 	}
 	if err != nil {

@@ -33,6 +33,9 @@ func TestBadContractsAreRefused(t *testing.T) {
 		Fails(t, Err(yoke.NewContract[int](c.prefix, c.name)), c.message)
 	}
 	Fails(t, Err(yoke.NewContract[int]("bull", "q", yoke.Priority(-1))), "Priority")
+	Fails(t, Err(yoke.NewContract[int]("bull", "q", yoke.RemoveOnFail(yoke.KeepFor(86400)))), "unit missing")
+	Fails(t, Err(yoke.NewContract[*struct{ hidden int }]("bull", "q")), "no exported field")
+	OK(t, errors.Join(Err(yoke.NewContract[struct{}]("bull", "q")), Err(yoke.NewContract[time.Time]("bull", "q"))))
 
 	rdb, handler := yoketest.New(t).Client(), func(context.Context, *yoke.Job[int]) error { return nil }
 	Fails(t, Err(yoke.NewQueue(rdb, yoke.Contract[int]{})), "NewContract")

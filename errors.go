@@ -27,8 +27,8 @@ var (
 	ErrNotFound = store.ErrNotFound
 	// ErrScheduled refuses to remove or cancel the job whose claim would continue a scheduler.
 	ErrScheduled = store.ErrScheduled
-	// ErrUnavailable is a diagnostic command that the server lacks, or that its ACL forbids.
-	ErrUnavailable = store.ErrUnavailable
+	// ErrUnsupported is a diagnostic command that the server lacks, or that its ACL forbids.
+	ErrUnsupported = store.ErrUnsupported
 	// ErrNoJob is the answer of [Queue.Claim] when nothing is ready.
 	ErrNoJob = engine.ErrNoJob
 	// ErrEventsMissed says that the event stream was trimmed past a reader: see [Queue.Events].

@@ -104,7 +104,7 @@ const (
 	// FromNow is the moment at which the loop begins.
 	FromNow = ""
 	// FromOldest is before the oldest event that the stream still has.
-	FromOldest = store.StreamStart
+	FromOldest = "0-0"
 )
 
 // Events follows the queue's events after the given one, on a connection of its own, until ctx ends.

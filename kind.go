@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 )
 
@@ -54,6 +55,9 @@ type Kind[T MixedPayload, D, R any] struct {
 // NewKind returns a kind whose defaults override the contract's. They are checked with each job.
 func NewKind[T MixedPayload, D, R any](name string, defaults ...DefaultOption) Kind[T, D, R] {
 	k := Kind[T, D, R]{name: name}
+	if err := checkPayload(reflect.TypeFor[D]()); err != nil {
+		k.defaults = append(k.defaults, jobOption(func(*jobSpec) error { return err }))
+	}
 	for _, option := range defaults {
 		k.defaults = append(k.defaults, option)
 	}

@@ -85,11 +85,12 @@ func checkDuration(option string, d time.Duration) error {
 	return nil
 }
 
-func durationOption(name string, d time.Duration, field func(*jobSpec) **wire.Int) DefaultOption {
-	return defaultOption(func(s *jobSpec) error {
-		*field(s) = new(wire.Millis(d))
-		return checkDuration(name, d)
-	})
+// checkSpan is checkDuration where a bare number, which Go takes for nanoseconds, would cost jobs.
+func checkSpan(option string, d time.Duration) error {
+	if d > 0 && d < time.Millisecond {
+		return fmt.Errorf("option %s is %v: is its unit missing?", option, d)
+	}
+	return checkDuration(option, d)
 }
 
 const maxCount = 1<<31 - 1
@@ -128,9 +129,9 @@ const (
 	// RefuseDuplicate is the default, and returns a [*DuplicateError].
 	RefuseDuplicate DuplicatePolicy = ""
 	// SkipIfPending answers [Skipped] if the other job has yet to finish, and refuses otherwise.
-	SkipIfPending DuplicatePolicy = wire.SkipIfPending
+	SkipIfPending DuplicatePolicy = "skip"
 	// ReplaceIfFinished answers [Skipped] if the other job has yet to finish, and otherwise replaces it atomically.
-	ReplaceIfFinished DuplicatePolicy = wire.ReplaceIfFinished
+	ReplaceIfFinished DuplicatePolicy = "replace"
 )
 
 // OnDuplicate sets the [DuplicatePolicy].
@@ -153,17 +154,23 @@ func Attempts(n int) DefaultOption {
 
 // Delay holds the job back for d, by Redis's clock. Like every span of time, it is rounded up to a millisecond.
 func Delay(d time.Duration) DefaultOption {
-	return durationOption("Delay", d, func(s *jobSpec) **wire.Int { return &s.Delay })
+	return defaultOption(func(s *jobSpec) error {
+		s.Delay = new(wire.Millis(d))
+		return checkDuration("Delay", d)
+	})
 }
 
 // Timeout ends the handler's context with [ErrTimeout] after d, and fails the attempt.
 // It overrides WorkerConfig.Timeout, and 0 means no limit. Node workers ignore it.
 func Timeout(d time.Duration) DefaultOption {
-	return durationOption("Timeout", d, func(s *jobSpec) **wire.Int { return &s.Timeout })
+	return defaultOption(func(s *jobSpec) error {
+		s.Timeout = new(wire.Millis(d))
+		return checkSpan("Timeout", d)
+	})
 }
 
 // MaxPriority is the last priority to be served.
-const MaxPriority = wire.MaxPriority
+const MaxPriority = 1<<21 - 1
 
 // Priority orders ready jobs: 0, the default, goes first, then 1, and so on to [MaxPriority].
 func Priority(n int) DefaultOption {

@@ -118,7 +118,7 @@ type WorkerInfo struct {
 	Age time.Duration
 }
 
-// Workers lists the queue's workers, Go and Node. It returns [ErrUnavailable] where CLIENT LIST is not allowed.
+// Workers lists the queue's workers, Go and Node. It returns [ErrUnsupported] where CLIENT LIST is not allowed.
 func (q *Queue[T]) Workers(ctx context.Context) ([]WorkerInfo, error) {
 	connections, err := q.store.Workers(ctx)
 	var workers []WorkerInfo

@@ -42,5 +42,5 @@ func (r Retention) check(option string) error {
 	if !r.keep.Set {
 		return fmt.Errorf("option %s needs a rule, such as KeepAll() or KeepLast(100)", option)
 	}
-	return errors.Join(checkCount(option+": the count", int(r.keep.Count)), checkDuration(option+": the age", r.age))
+	return errors.Join(checkCount(option+": the count", int(r.keep.Count)), checkSpan(option+": the age", r.age))
 }

@@ -106,13 +106,11 @@ func (s *Schedule) parse(repeat *wire.Repeat) (*cron.Schedule, error) {
 			*date = wire.Date(t.UnixMilli())
 		}
 	}
-	switch err := errors.Join(checkDuration("Every", s.Every), checkDuration("Offset", s.Offset), checkCount("Limit", s.Limit)); {
+	switch err := errors.Join(checkSpan("Every", s.Every), checkDuration("Offset", s.Offset), checkCount("Limit", s.Limit)); {
 	case err != nil:
 		return nil, err
 	case (s.Every == 0) == (s.Pattern == ""):
 		return nil, errors.New("a Schedule needs either Every or Pattern")
-	case s.Every > 0 && s.Every < time.Millisecond:
-		return nil, errors.New("option Every is less than a millisecond: is its unit missing?")
 	case s.Offset > 0 && (s.Offset >= s.Every || !s.Start.IsZero()):
 		return nil, errors.New("option Offset needs an Every that is longer, and no Start")
 	case s.Immediately && (!s.Start.IsZero() || s.Offset > 0):

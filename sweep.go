@@ -78,7 +78,7 @@ func (q *Queue[T]) Obliterate(ctx context.Context, force bool, s Sweep) (int, er
 }
 
 // RemoveOrphans deletes the jobs in [StateUnknown], and the keys that deleted jobs have left behind.
-// It scans the whole database, and returns [ErrUnavailable] where SCAN is not allowed.
+// It scans the whole database, and returns [ErrUnsupported] where SCAN is not allowed.
 func (q *Queue[T]) RemoveOrphans(ctx context.Context, s Sweep) (int, error) {
 	return q.sweep("remove orphans", s, takesProgress, nil, func(t *store.Tally) error { return q.store.RemoveOrphans(ctx, t) })
 }

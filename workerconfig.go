@@ -44,7 +44,7 @@ type WorkerConfig struct {
 	MetricsMinutes int
 
 	// Backoff decides how long a job with a [CustomBackoff] waits for its retry. A negative answer fails it now.
-	Backoff func(Retry) time.Duration
+	Backoff func(FailedAttempt) time.Duration
 	// Hooks wrap and observe the handler. The first is the outermost.
 	Hooks []Hooks
 	// Logger replaces [slog.Default].
@@ -65,11 +65,11 @@ func (r RateLimit) check() error {
 	if (r.Max == 0) != (r.Per == 0) {
 		return errors.New("a RateLimit needs both Max and Per")
 	}
-	return errors.Join(checkCount("RateLimit.Max", r.Max), checkDuration("RateLimit.Per", r.Per))
+	return errors.Join(checkCount("RateLimit.Max", r.Max), checkSpan("RateLimit.Per", r.Per))
 }
 
-// Retry is what WorkerConfig.Backoff decides on.
-type Retry struct {
+// FailedAttempt is what WorkerConfig.Backoff decides on.
+type FailedAttempt struct {
 	Job *RawJob
 	// Attempt is the number of the attempt that has just failed, from 1, and Err is how.
 	Attempt int
@@ -81,8 +81,8 @@ type Retry struct {
 
 func (cfg *WorkerConfig) check() error {
 	errs := []error{
-		checkDuration("LockDuration", cfg.LockDuration), checkDuration("StalledInterval", cfg.StalledInterval),
-		checkDuration("ShutdownGrace", cfg.ShutdownGrace), checkDuration("Timeout", cfg.Timeout),
+		checkSpan("LockDuration", cfg.LockDuration), checkSpan("StalledInterval", cfg.StalledInterval),
+		checkDuration("ShutdownGrace", cfg.ShutdownGrace), checkSpan("Timeout", cfg.Timeout),
 		checkCount("MaxStartedAttempts", cfg.MaxStartedAttempts), cfg.RateLimit.check(),
 	}
 	refuseIf := func(wrong bool, format string, args ...any) {
@@ -95,9 +95,6 @@ func (cfg *WorkerConfig) check() error {
 	refuseIf(cfg.MetricsMinutes < 0 || cfg.MetricsMinutes > 100_000, "option MetricsMinutes must be between 0 and 100,000")
 	refuseIf(strings.ContainsFunc(cfg.Name, func(r rune) bool { return r <= ' ' || r > '~' }),
 		"option Name must be printable ASCII with no space, or Redis would refuse it: %q", cfg.Name)
-	for name, d := range map[string]time.Duration{"LockDuration": cfg.LockDuration, "StalledInterval": cfg.StalledInterval} {
-		refuseIf(d > 0 && d < time.Millisecond, "option %s is %v: is its unit missing?", name, d)
-	}
 	for name, r := range map[string]Retention{"RemoveOnComplete": cfg.RemoveOnComplete, "RemoveOnFail": cfg.RemoveOnFail} {
 		if r.keep.Set {
 			errs = append(errs, r.check(name))
@@ -121,7 +118,7 @@ func (cfg *WorkerConfig) resolve(c *client) (engine.Config, error) {
 	if backoff := cfg.Backoff; backoff != nil {
 		config.Backoff = func(t *engine.Task, err error) time.Duration {
 			b := t.Options.Backoff
-			return backoff(Retry{c.rawJob(context.Background(), t), int(t.Made) + 1, err, b.Type, b.Delay.Duration()})
+			return backoff(FailedAttempt{c.rawJob(context.Background(), t), int(t.Made) + 1, err, b.Type, b.Delay.Duration()})
 		}
 	}
 	return config, cfg.check()

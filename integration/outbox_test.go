@@ -114,7 +114,7 @@ func TestEffectsOutsideTheDatabase(t *testing.T) {
 		Is(t, attempt("Push ", fmt.Errorf("timeout: %w", outbox.ErrInDoubt)), outbox.ErrInDoubt)
 		Is(t, attempt("Push ", nil), outbox.ErrInDoubt)
 		Equal(t, "runs", runs, 3)
-		Equal(t, "pruned", []int64{Must(d.box.Prune(ctx, time.Hour)), Must(d.box.Prune(ctx, 0))}, []int64{0, 1})
+		Equal(t, "pruned", []int{Must(d.box.Prune(ctx, time.Hour)), Must(d.box.Prune(ctx, 0))}, []int{0, 1})
 		OK(t, d.box.Release(ctx, "Push "))
 		Is(t, d.box.Release(ctx, "Push "), yoke.ErrNotFound)
 		OK(t, attempt("Push ", nil))

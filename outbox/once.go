@@ -97,17 +97,17 @@ func (o *Outbox) Release(ctx context.Context, key string) error {
 
 // Prune forgets the claims that are at least of that age, and counts them. Choose an age
 // beyond which no job is delivered again or retried by hand. Claims that are in doubt stay.
-func (o *Outbox) Prune(ctx context.Context, age time.Duration) (int64, error) {
+func (o *Outbox) Prune(ctx context.Context, age time.Duration) (int, error) {
 	if age < 0 {
 		return 0, o.fail("prune", errors.New("the age is negative"))
 	}
-	var total int64
+	total := 0
 	// A sixteenth of the keys at a time keeps each transaction's locks few.
 	const digits = "0123456789abcdefg"
 	for i := range len(digits) - 1 {
 		n, err := o.exec(ctx, `DELETE FROM {table}_claims WHERE digest >= ? AND digest < ? AND state = 'done' AND claimed_at <= {now} - ?`,
 			digits[i:i+1], digits[i+1:i+2], age.Milliseconds())
-		if total += n; err != nil {
+		if total += int(n); err != nil {
 			return total, o.fail("prune", err)
 		}
 	}

@@ -12,15 +12,14 @@ import (
 	"github.com/yoke/yoke/internal/store"
 )
 
-// DefaultWindow is the default of RelayConfig.Window.
-const DefaultWindow = 7 * 24 * time.Hour
+const defaultWindow = 7 * 24 * time.Hour
 
 // RelayConfig configures a [Relay]. In every field, zero means the default.
 type RelayConfig struct {
 	// PollInterval is how often an idle relay looks for rows. The default is a second.
 	PollInterval time.Duration
 	// Window is how long Redis remembers a job whose row was not yet deleted when its relay
-	// died. If no relay gets to the row for longer than that, the job is added again.
+	// died. If no relay gets to the row for longer than that, the job is added again. The default is seven days.
 	Window time.Duration
 	// Replicas, if above 0, must acknowledge each job within five seconds before its row is deleted.
 	Replicas int
@@ -45,7 +44,7 @@ func (o *Outbox) NewRelay(rdb redis.UniversalClient, cfg RelayConfig) (*Relay, e
 	if err != nil {
 		return nil, err
 	}
-	cfg.PollInterval, cfg.Window = cmp.Or(cfg.PollInterval, time.Second), cmp.Or(cfg.Window, DefaultWindow)
+	cfg.PollInterval, cfg.Window = cmp.Or(cfg.PollInterval, time.Second), cmp.Or(cfg.Window, defaultWindow)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("outbox", o.table)
 	if cfg.PollInterval < time.Millisecond || cfg.Window < afterglow || cfg.Replicas < 0 {
 		return nil, errors.New("outbox: RelayConfig needs a PollInterval of at least 1ms, a Window of at least 5m, and Replicas that is not negative")

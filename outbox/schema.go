@@ -6,8 +6,8 @@ import (
 	"strconv"
 )
 
-// FormatVersion is the version of the tables that this release reads and writes.
-const FormatVersion = 1
+// formatVersion is the version of the tables that this release reads and writes.
+const formatVersion = 1
 
 // Schema returns the statements that create the tables, for the caller's own migrations. Each is safe to run again.
 //
@@ -33,7 +33,7 @@ func (o *Outbox) Schema() []string {
 		o.sql(`CREATE TABLE IF NOT EXISTS {table}_format (
   version INTEGER NOT NULL PRIMARY KEY
 ){engine}`),
-		o.sql(`{insert new} INTO {table}_format (version) VALUES (` + strconv.Itoa(FormatVersion) + `) {or nothing}`),
+		o.sql(`{insert new} INTO {table}_format (version) VALUES (` + strconv.Itoa(formatVersion) + `) {or nothing}`),
 	}
 }
 
@@ -55,14 +55,14 @@ func (o *Outbox) Migrate(ctx context.Context) error {
 type formatError int
 
 func (e formatError) Error() string {
-	return fmt.Sprintf("the tables have format %d, and this release of yoke reads format %d: run its migrations, or upgrade yoke", int(e), FormatVersion)
+	return fmt.Sprintf("the tables have format %d, and this release of yoke reads format %d: run its migrations, or upgrade yoke", int(e), formatVersion)
 }
 
 func (o *Outbox) checkFormat(ctx context.Context) error {
 	var version int
 	if err := o.db.QueryRowContext(ctx, o.sql(`SELECT COALESCE(MAX(version), 0) FROM {table}_format`)).Scan(&version); err != nil {
 		return fmt.Errorf("reading the format version (have the statements of Schema been run?): %w", err)
-	} else if version != FormatVersion {
+	} else if version != formatVersion {
 		return formatError(version)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/yoke/yoke"
+	"github.com/yoke/yoke/internal/engine"
 )
 
 // mostRuns is how often one job may run before a drain takes it to be endless.
@@ -16,6 +17,7 @@ const mostRuns = 200
 var config = yoke.WorkerConfig{Logger: quiet, LockDuration: 365 * 24 * time.Hour}
 
 // RunDue passes the contract's jobs to h, one by one on this goroutine, until none is ready or due.
+// A panic fails the test: to provoke one, use [Run].
 func RunDue[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T]) []yoke.JobEnd {
 	f.t.Helper()
 	return drain(f, c, h, func(*yoke.Queue[T]) bool { return false })
@@ -55,6 +57,7 @@ func drain[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T], hasten func(*y
 		id, err := runNext(q, h, &ran)
 		if errors.Is(err, yoke.ErrNoJob) {
 			if !hasten(q) {
+				f.failOnPanics(ran)
 				return ran
 			}
 			continue
@@ -64,6 +67,17 @@ func drain[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T], hasten func(*y
 		}
 		if runs[id]++; runs[id] > mostRuns {
 			f.t.Fatalf("yoketest: job %q of %s has run %d times and keeps coming back", id, c, mostRuns)
+		}
+	}
+}
+
+// failOnPanics keeps a panic, which a worker would log, from passing for an ordinary failed attempt.
+func (f *Fake) failOnPanics(ran []yoke.JobEnd) {
+	f.t.Helper()
+	for _, end := range ran {
+		if panicked, ok := errors.AsType[*engine.Panic](end.Err); ok {
+			f.t.Errorf("yoketest: the handler of job %q of %s: %v\n%s", end.ID, end.Queue, panicked, panicked.Stack)
+			return
 		}
 	}
 }

@@ -81,6 +81,10 @@ func TestStrictness(t *testing.T) {
 		},
 		"either Every or Pattern": func(f *yoketest.Fake) { swallow(Err(queueOn(f).UpsertScheduler(ctx, "s", yoke.Schedule{}, bulk{}))) },
 		"and none was":            func(f *yoketest.Fake) { f.ExpectRefusal(yoke.ErrDuplicate) },
+		"panic: oops": func(f *yoketest.Fake) {
+			Must(queueOn(f).Add(ctx, "job", 0))
+			yoketest.RunDue(f, contract, func(context.Context, *job) error { panic("oops") })
+		},
 		"where no worker looks": func(f *yoketest.Fake) {
 			Must(queueOn(f).AddFlow(ctx, bulk{}, twin.Flow(bulk{})))
 			yoketest.Drain(f, contract, succeed)

@@ -214,6 +214,8 @@ func TestBadOptionsAreRefusedBeforeAnyIO(t *testing.T) {
 			"RemoveOnComplete":        {yoke.RemoveOnComplete(yoke.Retention{})},
 			"OnDuplicate":             {yoke.OnDuplicate("ignore")},
 			"Deduplicate":             {yoke.Deduplicate(yoke.Deduplication{})},
+			"needs a JobID":           {yoke.OnDuplicate(yoke.SkipIfPending)},
+			"unit missing":            {yoke.Timeout(30000)},
 			"Extend needs":            {yoke.Deduplicate(yoke.Deduplication{ID: "d", Extend: true})},
 			"ChildOf":                 {yoke.ChildOf(yoke.JobRef{})},
 			"Deduplication and paren": {yoke.ChildOf(e.c.Ref("p")), yoke.Deduplicate(yoke.Deduplication{ID: "d"})},

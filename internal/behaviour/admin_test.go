@@ -122,7 +122,7 @@ func TestObliterate(t *testing.T) {
 func TestRemoveOrphans(t *testing.T) {
 	each(t, func(e *env) {
 		if !e.scannable {
-			Is(e, Err(e.q.RemoveOrphans(ctx, yoke.Sweep{})), yoke.ErrUnavailable)
+			Is(e, Err(e.q.RemoveOrphans(ctx, yoke.Sweep{})), yoke.ErrUnsupported)
 			return
 		}
 		e = e.with("a*[b]")

@@ -69,7 +69,7 @@ func TestBackoffDelays(t *testing.T) {
 				e.Errorf("jittered delay %v", d)
 			}
 		}
-		Equal(e, "custom", delays("d", yoke.WorkerConfig{Backoff: func(r yoke.Retry) time.Duration {
+		Equal(e, "custom", delays("d", yoke.WorkerConfig{Backoff: func(r yoke.FailedAttempt) time.Duration {
 			return []time.Duration{r.Delay, 3 * r.Delay, -1}[r.Attempt-1]
 		}}, yoke.CustomBackoff("mine", h)), []time.Duration{h, 3 * h})
 
@@ -464,7 +464,7 @@ func TestMetricsAndWorkers(t *testing.T) {
 			e.Errorf("metrics %+v", m)
 		}
 		if !e.diagnosable {
-			Is(e, Err(e.q.Workers(ctx)), yoke.ErrUnavailable)
+			Is(e, Err(e.q.Workers(ctx)), yoke.ErrUnsupported)
 			return
 		}
 		Eventually(e, "the worker shows", func() bool { return len(Must(e.q.Workers(ctx))) == 1 })

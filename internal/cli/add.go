@@ -47,7 +47,8 @@ func (a *app) add() *cobra.Command {
 	cmd.Flags().StringVar(&id, "id", "", "a custom id")
 	cmd.Flags().DurationVar(&delay, "delay", 0, "how long to hold the job back")
 	cmd.Flags().IntVar(&priority, "priority", 0, "0 goes first")
-	cmd.Flags().IntVar(&attempts, "attempts", 1, "how often to try the job")
+	cmd.Flags().IntVar(&attempts, "attempts", 0, "how often to try the job")
+	cmd.Long = cmd.Short + ".\n\nIts other options are the contract's, or without --contract, those that the queue's Go clients have recorded."
 	vars.bind(cmd)
 	return cmd
 }
@@ -89,8 +90,10 @@ func (a *app) openForAdd(ctx context.Context, name, file string, vars variables)
 		return nil, err
 	}
 	defaults := json.RawMessage("{}")
-	if len(recorded) > 0 {
-		defaults = json.RawMessage(recorded[len(recorded)-1])
+	if len(recorded) > 1 {
+		return nil, fmt.Errorf("the clients of %s disagree about its default job options: give its --contract", name)
+	} else if len(recorded) == 1 {
+		defaults = json.RawMessage(recorded[0])
 	}
 	var backoff struct{ Backoff struct{ Type string } }
 	_ = json.Unmarshal(defaults, &backoff) // ParseContract will say if it cannot be read.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -60,32 +61,55 @@ func asJSON(text json.RawMessage) json.RawMessage {
 	return text
 }
 
+// ready is the command's word for the waiting and the prioritized jobs together.
+const ready = "ready"
+
+func rowsIn(ctx context.Context, q *queue, name string) iter.Seq2[jobRow, error] {
+	states := []yoke.State{yoke.State(name)}
+	if name == ready {
+		states = []yoke.State{yoke.StateWaiting, yoke.StatePrioritized}
+	}
+	return func(yield func(jobRow, error) bool) {
+		for _, state := range states {
+			for job, err := range q.Jobs(ctx, state) {
+				if job == nil {
+					yield(jobRow{}, err)
+					return
+				} else if !yield(rowOf(job, state, err), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (a *app) jobs() *cobra.Command {
 	var state string
 	var limit int
 	cmd := a.queueCommand("jobs QUEUE", "List the jobs in a state", 0, 0, func(ctx context.Context, q *queue, _ []string) error {
 		l, listed := a.list("ID", "NAME", "ATTEMPTS", "CREATED", "DATA", "DETAIL"), 0
-		for job, err := range q.Jobs(ctx, yoke.State(state)) {
-			if job == nil {
+		for row, err := range rowsIn(ctx, q, state) {
+			if err != nil {
 				return err
 			} else if listed++; limit > 0 && listed > limit {
 				defer a.note("There are more: raise --limit, or give 0 for all.")
 				break
 			}
-			row := rowOf(job, yoke.State(state), err)
 			if a.json {
 				l.add(row)
 				continue
 			}
 			detail := row.FailedReason + row.Error
-			if !row.DueAt.IsZero() {
+			if row.State == yoke.StateCompleted {
+				detail = string(row.Result)
+			} else if !row.DueAt.IsZero() {
 				detail = "due " + when(row.DueAt)
 			}
 			l.add(nil, row.ID, clip(row.Name), fmt.Sprintf("%d/%d", row.AttemptsMade, row.MaxAttempts), when(row.CreatedAt), clip(string(row.Data)), clip(detail))
 		}
 		return l.close()
 	})
-	cmd.Flags().StringVar(&state, "state", string(yoke.StateWaiting), "waiting, prioritized, delayed, waiting-children, active, completed or failed")
+	cmd.Flags().StringVar(&state, "state", ready, "ready (both of the next two), waiting, prioritized, delayed, waiting-children, active, completed or failed")
 	cmd.Flags().IntVar(&limit, "limit", 50, "the most jobs to list; 0 is all")
 	return cmd
 }
@@ -112,7 +136,7 @@ func (a *app) show() *cobra.Command {
 			{"Attempts", fmt.Sprintf("%d of %d", row.AttemptsMade, row.MaxAttempts)}, {"Priority", fmt.Sprint(row.Priority)},
 			{"Created", when(row.CreatedAt)}, {"Processed", when(row.ProcessedAt)}, {"Finished", when(row.FinishedAt)},
 			{"Parent", row.Parent}, {"Scheduler", row.Scheduler}, {"Progress", string(row.Progress)}, {"Result", string(row.Result)},
-			{"Failed with", row.FailedReason},
+			{"Last error", row.FailedReason},
 		} {
 			if field[1] != "" {
 				l.add(nil, field[0], field[1])

@@ -163,19 +163,20 @@ func (t *Task) announce() {
 
 func (t *Task) logFailure() {
 	log := t.engine.cfg.Logger
-	undecodable, isUndecodable := errors.AsType[*Undecodable](t.Err)
-	panicked, isPanic := errors.AsType[*Panic](t.Err)
-	switch {
-	case isUndecodable:
+	cause := t.Err
+	if undecodable, ok := errors.AsType[*Undecodable](cause); ok {
 		// The decoder's message can quote the payload, so it stays with the job.
-		t.engine.report(jobError(t.ID, fmt.Errorf("failed, because its %s cannot be decoded: see its failedReason", undecodable.What)))
-	case isPanic:
+		cause = fmt.Errorf("its %s cannot be decoded: see its failedReason", undecodable.What)
+		t.engine.report(jobError(t.ID, cause))
+	} else if panicked, ok := errors.AsType[*Panic](cause); ok {
 		t.engine.report(jobError(t.ID, fmt.Errorf("%w\n%s", panicked, panicked.Stack)))
+	}
+	switch {
 	case errors.Is(t.Err, ErrCancelled):
 		log.Info("yoke: job cancelled", "job", t.ID, "name", t.Name)
 	case t.Attempt.Ending.To == wire.Failed:
-		log.Warn("yoke: job failed", "job", t.ID, "name", t.Name, "attempts", int(t.Attempt.Ending.Made), "error", t.Err)
+		log.Warn("yoke: job failed", "job", t.ID, "name", t.Name, "attempts", int(t.Attempt.Ending.Made), "error", cause)
 	case t.Attempt.Ending.To == wire.Retry:
-		log.Debug("yoke: job will be retried", "job", t.ID, "name", t.Name, "attempts", int(t.Attempt.Ending.Made), "error", t.Err)
+		log.Debug("yoke: job will be retried", "job", t.ID, "name", t.Name, "attempts", int(t.Attempt.Ending.Made), "error", cause)
 	}
 }

@@ -98,7 +98,9 @@ func (s *shift) windDown() error {
 	s.update(func() { s.owesSignal = s.trouble.current() == nil })
 
 	if !s.awaitFor(s.cfg.ShutdownGrace, func() bool { return len(s.held) == 0 }) {
-		for _, t := range s.heldTasks() {
+		late := s.heldTasks()
+		s.cfg.Logger.Warn("yoke: the shutdown grace has run out, so jobs are cancelled and handed back", "count", len(late))
+		for _, t := range late {
 			t.cancel(ErrShutdown)
 		}
 		s.awaitFor(unwindTime, func() bool { return s.running == 0 })

@@ -45,7 +45,7 @@ func (r *Rescue) Run(ctx context.Context) error {
 	}
 	if workers, err := r.From.Workers(ctx); len(workers) > 0 {
 		return fmt.Errorf("%q has %d workers, so its jobs are not stranded, and moving them could run them twice: stop those workers first", r.From.Queue, len(workers))
-	} else if err != nil && !errors.Is(err, store.ErrUnavailable) {
+	} else if err != nil && !errors.Is(err, store.ErrUnsupported) {
 		return err
 	}
 	for _, container := range []string{store.Paused, store.Wait, store.Prioritized, store.Delayed, store.WaitingChildren} {

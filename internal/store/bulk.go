@@ -132,7 +132,7 @@ func (s *Store) Obliterate(ctx context.Context, force bool, tally *Tally) error 
 			return err
 		}
 		// What no container lists can only be found by a scan, which an ACL may forbid.
-		if err := s.RemoveOrphans(ctx, &Tally{}); err != nil && !errors.Is(err, ErrUnavailable) {
+		if err := s.RemoveOrphans(ctx, &Tally{}); err != nil && !errors.Is(err, ErrUnsupported) {
 			return err
 		}
 		switch word, err := s.untilDone(ctx, obliterateScript, anys(s.Queue.Settings())...); word {

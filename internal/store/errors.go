@@ -14,7 +14,7 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown: Redis may or may not have made the change")
 	ErrNotReplicated  = errors.New("stored on the primary, but not acknowledged by enough replicas")
 	ErrNotFound       = errors.New("not found")
-	ErrUnavailable    = errors.New("the server does not offer this, or does not allow it to this user")
+	ErrUnsupported    = errors.New("the server does not offer this, or does not allow it to this user")
 	ErrScheduled      = errors.New("it is the next job of a scheduler, which would end with it: remove the scheduler instead")
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/yoke/yoke/internal/wire"
 )
 
-// These calls are diagnostics. A managed Redis often forbids them, and then they give ErrUnavailable.
+// These calls are diagnostics. A managed Redis often forbids them, and then they give ErrUnsupported.
 
 // onPrimaries runs do on the primary that holds key, or if key is empty, on every primary in turn.
 func (s *Server) onPrimaries(ctx context.Context, key string, do func(redis.Cmdable, *redis.Options) error) error {
@@ -45,7 +45,7 @@ func (s *Server) onPrimaries(ctx context.Context, key string, do func(redis.Cmda
 func diagnose[T any](ctx context.Context, command string, do func(context.Context) (T, error)) (T, error) {
 	value, err := promptly(ctx, do, ended)
 	if hasCode(err, "NOPERM", "ERR") && !mayPass(err) {
-		err = fmt.Errorf("%s: %w", command, ErrUnavailable)
+		err = fmt.Errorf("%s: %w", command, ErrUnsupported)
 	}
 	return value, err
 }
@@ -123,7 +123,7 @@ func (s *Server) EvictionPolicy(ctx context.Context, near string) (string, error
 		}
 		_, rest, ok := strings.Cut(info, "maxmemory_policy:")
 		if !ok {
-			return fmt.Errorf("INFO: %w", ErrUnavailable)
+			return fmt.Errorf("INFO: %w", ErrUnsupported)
 		}
 		if found, _, _ := strings.Cut(rest, "\r"); found != SafeEviction {
 			policy = found

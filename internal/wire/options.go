@@ -13,12 +13,8 @@ import (
 	"time"
 )
 
-const (
-	// MaxPriority is the highest priority that fits a score.
-	MaxPriority = 1<<21 - 1
-	// MaxDelay bounds every span of time, far below where a score or a Duration would overflow.
-	MaxDelay = 100 * 365 * 24 * time.Hour
-)
+// MaxDelay bounds every span of time, far below where a score or a Duration would overflow.
+const MaxDelay = 100 * 365 * 24 * time.Hour
 
 // Options is a job's opts field. A nil pointer is an option that was not given.
 // Values behind pointers are never changed, so a copy is independent.

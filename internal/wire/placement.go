@@ -32,12 +32,6 @@ type Placement struct {
 	OnceIfStored bool `json:"onceIfStored,omitempty"`
 }
 
-// The values of OnDuplicate.
-const (
-	SkipIfPending     = "skip"
-	ReplaceIfFinished = "replace"
-)
-
 // Place derives a job's placement from its options.
 func Place(o *Options) Placement {
 	p := Placement{
