@@ -107,6 +107,7 @@ var mariaDB = sync.OnceValue(func() string {
 
 func openMariaDB(t testing.TB) *database {
 	Need(t, "mariadbd", "apt-get install mariadb-server, and put /usr/sbin on the PATH")
+	Need(t, "mariadb-install-db", "apt-get install mariadb-server")
 	return create(t, outbox.MySQL, mariaDB())
 }
 

@@ -25,11 +25,14 @@ type dialect struct {
 	// locksRows says that relays can share out the rows. Otherwise only the delivery keys keep them from doubling a job.
 	locksRows bool
 	isolation sql.IsolationLevel
+	// setUp starts a relay's transaction.
+	setUp string
 }
 
 // Times are Unix milliseconds by the database's clock, so that neither hosts' clocks nor time zones matter.
 var dialects = map[Dialect]*dialect{
-	PostgreSQL: {numbered: true, locksRows: true, isolation: sql.LevelReadCommitted, words: strings.NewReplacer(
+	// An outbox's statistics are always out of date, and by them the planner would sort the whole backlog for each batch.
+	PostgreSQL: {numbered: true, locksRows: true, isolation: sql.LevelReadCommitted, setUp: "SET LOCAL enable_sort = off", words: strings.NewReplacer(
 		"{now}", "(extract(epoch from clock_timestamp()) * 1000)::bigint",
 		"{serial}", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "{bytes}", "BYTEA", "{engine}", "",
 		"{insert new}", "INSERT", "{or nothing}", "ON CONFLICT DO NOTHING", "{lock}", "FOR UPDATE SKIP LOCKED",

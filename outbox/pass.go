@@ -64,6 +64,11 @@ func (p *pass) step(ctx context.Context) (more bool, err error) {
 			return false, err
 		}
 		defer tx.Rollback()
+		if setUp := p.box.dialect.setUp; setUp != "" {
+			if _, err := tx.ExecContext(ctx, setUp); err != nil {
+				return false, err
+			}
+		}
 		db, commit = tx, tx.Commit
 	}
 	if time.Since(p.since) > longestPass && len(p.troubled) == 0 {
