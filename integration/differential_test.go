@@ -157,6 +157,17 @@ func (p *pair) byYoke(o op) (answer string) {
 		"bulk": func() error {
 			return Err(q.AddBulk(ctx, []bulk{jobOf(o.Children[0]), jobOf(o.Children[1]), jobOf(o.Children[2])}))
 		},
+		"work": func() error {
+			ends := make(chan yoke.JobEnd, o.N)
+			stop := Run(p, Must(yoke.NewWorker(p.subject.rdb, q.Contract(), func(context.Context, *job) error { return nil }, yoke.WorkerConfig{
+				RateLimit: yoke.RateLimit{Max: o.N, Per: time.Hour}, MaxStartedAttempts: 1,
+				Hooks: []yoke.Hooks{{AfterJob: func(end yoke.JobEnd) { ends <- end }}},
+			})).Run)
+			for range o.N {
+				Receive(p, ends)
+			}
+			return stop()
+		},
 		"flow": func() error { return Err(q.AddFlow(ctx, jobOf(o), p.flowsOf(o.Children)...)) },
 		"claim": func() error {
 			claim, err := q.Claim(ctx, yoke.WorkerConfig{LockDuration: time.Hour, MetricsMinutes: 5})
@@ -268,6 +279,8 @@ func TestEveryOperationStoresWhatBullMQDoes(t *testing.T) {
 		{tree, a("removeTree", "p", 0)},
 		{tree, a("removePendingChildren", "p", 0)},
 		{add(nil), add(object{"delay": hour}), add(object{"priority": 1}), claim, {Kind: "upsert", Queue: "a", ID: "s", Repeat: object{"every": hour, "startDate": farStart.UnixMilli()}}, a("obliterate", "", 0)},
+		// Last, since it leaves a paused Node worker behind.
+		{add(nil), add(nil), add(nil), claim, a("handBack", "1", 0), a("work", "", 2)},
 	} {
 		p.reset()
 		for _, o := range script {

@@ -40,6 +40,15 @@ module.exports = ({ bullmq, base, queue, flows }) => {
         await job.moveToFailed(new bullmq.UnrecoverableError(job.deferredFailure), job.token, false);
       }
     },
+    // A real worker with both of its own limits runs until it has met the rate limit.
+    async work(op) {
+      const options = { ...base, limiter: { max: op.n, duration: 3600_000 }, maxStartedAttempts: 1 };
+      const limited = new bullmq.Worker(op.queue, async () => {}, options);
+      let left = op.n;
+      await new Promise((resolve) => ['completed', 'failed'].forEach((event) => limited.on(event, () => --left === 0 && resolve())));
+      // Closing would wait out the limit.
+      await limited.pause(true);
+    },
     complete: onHeld(async (job, token, op) => {
       try {
         await job.moveToCompleted(op.n, token, false);
