@@ -22,7 +22,8 @@ type terms struct {
 	defaults jobSpec
 	codec    Codec
 	// opts and placement are the defaults as Redis takes them, for jobs that override none.
-	opts, placement string
+	opts      string
+	placement *wire.Placement
 }
 
 // AnyContract is a [Contract] of any payload type.

@@ -152,7 +152,7 @@ func (c *client) prepareNode(f *Flow, parent *JobRef, traceContext string) (wire
 	spec.trace(traceContext)
 	place := spec.place()
 	place.Queue, place.HasChildren = f.terms.queue.Base(), len(f.children) > 0
-	job := wire.NewJob{ID: string(spec.JobID), Name: f.name, Data: data, Opts: wire.JSON(&spec.Options), Placement: place.Encode()}
+	job := wire.NewJob{ID: string(spec.JobID), Name: f.name, Data: data, Opts: wire.JSON(&spec.Options), Placement: place}
 	if job.ID == "" {
 		job.ID = uuid.NewString()
 	}

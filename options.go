@@ -58,15 +58,14 @@ func applyOptions[O JobOption](s *jobSpec, options []O) error {
 	return nil
 }
 
-func (s *jobSpec) place() wire.Placement {
+func (s *jobSpec) place() *wire.Placement {
 	place := wire.Place(&s.Options)
 	place.OnDuplicate = string(s.onDuplicate)
 	return place
 }
 
-func (s *jobSpec) encode() (opts, placement string) {
-	place := s.place()
-	return wire.JSON(&s.Options), place.Encode()
+func (s *jobSpec) encode() (opts string, placement *wire.Placement) {
+	return wire.JSON(&s.Options), s.place()
 }
 
 // trace stores a trace context unless the options rule that out, and reports whether it did.

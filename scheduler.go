@@ -81,8 +81,8 @@ func (q *Queue[T]) upsertScheduler(ctx context.Context, id string, schedule Sche
 	spec.Delay = nil // The schedule sets it, whatever the contract's default.
 	def.Data, def.Opts = data, wire.TemplateOptions(&spec.Options)
 	spec.Repeat, spec.RepeatJobKey = &def.Repeat, id
-	place := wire.Place(&spec.Options)
-	return q.store.Upsert(ctx, &store.Upsert{Scheduler: def, First: first, JobOpts: wire.TemplateOptions(&spec.Options), Placement: wire.JSON(place)})
+	next := store.ScheduledJob{Opts: wire.TemplateOptions(&spec.Options), Placement: spec.place()}
+	return q.store.Upsert(ctx, &store.Upsert{Scheduler: def, First: first, Job: next})
 }
 
 func checkTemplate(id string, spec *jobSpec, defaultDelay *wire.Int) error {

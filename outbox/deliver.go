@@ -97,8 +97,8 @@ func (p *pass) prepare(s *store.Store, r *row) error {
 	}
 	place := wire.Place(opts)
 	// Less a millisecond, since the age is a difference of rounded times and a job must not be early.
-	place.OnDuplicate, place.Age = r.onDuplicate, wire.Int(max(r.age-1, 0))
-	place.Once, place.OnceMillis = s.Queue.Delivery(r.token), wire.Millis(p.cfg.Window)
-	r.job = wire.NewJob{ID: string(opts.JobID), Name: r.name, Data: r.data, Opts: r.opts, Placement: place.Encode()}
+	place.OnDuplicate, place.Age = r.onDuplicate, max(r.age-1, 0)
+	place.Once, place.OnceMillis = s.Queue.Delivery(r.token), int64(wire.Millis(p.cfg.Window))
+	r.job = wire.NewJob{ID: string(opts.JobID), Name: r.name, Data: r.data, Opts: r.opts, Placement: place}
 	return nil
 }

@@ -52,7 +52,8 @@ func (t *Task) decide(err error) store.Attempt {
 		Keep:    t.Options.KeepFailed.Or(cfg.KeepFailed),
 		Metrics: cfg.Metrics,
 		// A parent can adopt a running job only by naming it, and no client may name an automatic id.
-		Untied: t.Options.JobID == "" && t.ParentKey == "" && t.DeduplicationID == "" && wire.ParseInt(t.ID) > 0,
+		NoParent:        t.Options.JobID == "" && t.ParentKey == "" && wire.ParseInt(t.ID) > 0,
+		NoDeduplication: t.DeduplicationID == "",
 	}}
 	if err == nil {
 		a.Ending.To, a.Ending.Keep, a.Value = wire.Completed, t.Options.KeepCompleted.Or(cfg.KeepCompleted), t.Result

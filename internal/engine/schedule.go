@@ -62,10 +62,6 @@ func (t *Task) nextIteration() (*store.Advance, error) {
 			plan.Legacy.Next = (after/repeat.Every + 1) * repeat.Every
 		}
 	}
-	place := wire.Place(t.Options)
-	return &store.Advance{
-		Scheduler: t.SchedulerID, ClaimedID: t.ID, Plan: plan,
-		Opts:      wire.NextOptions(t.Opts, t.SchedulerID, repeat.Count+1),
-		Placement: wire.JSON(wire.Placement{Priority: place.Priority, LIFO: place.LIFO}),
-	}, nil
+	next := store.ScheduledJob{Opts: wire.NextOptions(t.Opts, t.SchedulerID, repeat.Count+1), Placement: wire.Place(t.Options)}
+	return &store.Advance{Scheduler: t.SchedulerID, ClaimedID: t.ID, Plan: plan, Job: next}, nil
 }

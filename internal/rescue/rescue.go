@@ -179,22 +179,18 @@ func (r *Rescue) copyOf(job *store.Listed, container string, hasParts bool) (wir
 		return wire.NewJob{}, "its id is not safe to add"
 	}
 
-	place := wire.Placement{
-		Delay: max(job.Delay, 0), Priority: job.Priority, Timestamp: max(job.Timestamp, 1),
-		Once: r.delivery(job), OnceMillis: wire.Millis(Window), OnceIfStored: true, Fields: job.History(),
+	place := &wire.Placement{
+		Delay: int64(max(job.Delay, 0)), Priority: int64(job.Priority), Timestamp: int64(max(job.Timestamp, 1)), History: job.History(),
+		Once: r.delivery(job), OnceMillis: Window.Milliseconds(), OnceIfStored: true, DeduplicationID: job.DeduplicationID,
 	}
 	if container == store.Delayed {
-		place.Due = max(job.Due(), 1)
+		place.Due = int64(max(job.Due(), 1))
 	}
-	if job.DeduplicationID != "" {
-		// Only the plain mode, since the others would change a job that is in the target queue.
-		place.Deduplication = &wire.Deduplication{ID: wire.Text(job.DeduplicationID)}
-		if d := opts.Deduplication; d != nil && !d.KeepLastIfActive {
-			place.Deduplication.TTL = max(d.TTL, 0)
-		}
-		place.Fields = append(place.Fields, "deid", job.DeduplicationID)
+	// Of a deduplication only the plain mode is kept, since the others would change a job that is in the target queue.
+	if d := opts.Deduplication; d != nil && !d.KeepLastIfActive {
+		place.TTL = int64(max(d.TTL, 0))
 	}
-	moved := wire.NewJob{ID: job.ID, Name: job.Name, Data: job.Data, Opts: job.Opts, Placement: place.Encode()}
+	moved := wire.NewJob{ID: job.ID, Name: job.Name, Data: job.Data, Opts: job.Opts, Placement: place}
 	if automatic {
 		moved.ID = ""
 	}

@@ -89,23 +89,11 @@ func (s *Store) AddTree(ctx context.Context, nodes []wire.NewJob) ([]Added, erro
 }
 
 func (s *Store) prepareAdd(c *call, jobs []wire.NewJob, tree bool) {
-	args := append(frame(8+2*len(jobs)), len(jobs), tree, "", "")
+	args := append(frame(16+4*len(jobs)), len(jobs), tree, "", "")
 	if defaults := s.contract.due(); defaults != "" {
 		args[frameSize+2], args[frameSize+3] = s.Queue.Contracts(), defaults
 	}
-	// Pointers, because a string put into an interface is copied to the heap.
-	for rest := jobs; len(rest) > 0; {
-		first, size := &rest[0], 1
-		for size < len(rest) && rest[size].Name == first.Name && rest[size].Opts == first.Opts && rest[size].Placement == first.Placement {
-			size++
-		}
-		args = append(args, size, &first.Name, &first.Opts, &first.Placement)
-		for i := range rest[:size] {
-			args = append(args, &rest[i].ID, &rest[i].Data)
-		}
-		rest = rest[size:]
-	}
-	c.store, c.script, c.args, c.replicas = s, addScript, args, s.Replicas
+	c.store, c.script, c.args, c.replicas = s, addScript, wire.AppendJobs(args, jobs), s.Replicas
 }
 
 func (s *Store) parseAdded(answer reply, jobs []wire.NewJob) []Added {

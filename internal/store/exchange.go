@@ -141,9 +141,9 @@ func parseExchanged(answer reply, c *call, err error) (Exchanged, error) {
 			x.Notes[position] = Note(answer.text())
 		}
 	}
-	var plain wire.Record
+	hashes := answer.series()
 	for x.Claimed = make([]wire.Record, 0, min(c.args[frameSize+1].(int), len(answer))); answer.more(); {
-		record := answer.claimed(&plain)
+		record := hashes.record()
 		if !replayed {
 			record.Started, record.ProcessedOn = record.Started+1, now
 		}
@@ -153,17 +153,4 @@ func parseExchanged(answer reply, c *call, err error) (Exchanged, error) {
 		}
 	}
 	return x, nil
-}
-
-// claimed reads a job in any of the forms that the active module has. plain is the last one in short form.
-func (r *reply) claimed(plain *wire.Record) wire.Record {
-	id, size := r.text(), r.int()
-	if size >= 0 {
-		return wire.ParseRecord(id, r.take(size))
-	}
-	plain.ID, plain.Exists, plain.Data, plain.Timestamp = id, true, r.text(), r.number()
-	if size == -1 {
-		plain.Name, plain.Opts, plain.Delay, plain.Priority = r.text(), r.text(), r.number(), r.number()
-	}
-	return *plain
 }

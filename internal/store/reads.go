@@ -32,7 +32,7 @@ func (s *Store) Now(ctx context.Context) (wire.Int, string, error) {
 // Job reads one job.
 func (s *Store) Job(ctx context.Context, id string) (wire.Record, error) {
 	answer, err := s.read(ctx, "job", id)
-	record := answer.record()
+	record := answer.series().record()
 	if err == nil && !record.Exists {
 		err = ErrNotFound
 	}
@@ -42,7 +42,7 @@ func (s *Store) Job(ctx context.Context, id string) (wire.Record, error) {
 // Locate reads a job and finds it, without searching a long list.
 func (s *Store) Locate(ctx context.Context, id string) (wire.Record, string, error) {
 	answer, err := s.read(ctx, "locate", id)
-	container, record := answer.text(), answer.record()
+	container, record := answer.text(), answer.series().record()
 	if err == nil && !record.Exists {
 		err = ErrNotFound
 	}
@@ -191,9 +191,9 @@ func pages[T any](ctx context.Context, s *Store, container, hashPrefix string, d
 				return
 			}
 			anchor, place = answer.text(), answer.text()
-			for answer.more() {
+			for hashes := answer.series(); answer.more(); {
 				score := answer.number()
-				if id, hash := answer.hash(); !yield(parse(id, score, hash), nil) {
+				if id, hash := hashes.hash(); !yield(parse(id, score, hash), nil) {
 					return
 				}
 			}

@@ -27,14 +27,6 @@ func (r *reply) int() int { return int(r.number()) }
 
 func (r *reply) bool() bool { return r.number() > 0 }
 
-// hash reads what hashes.describe appended.
-func (r *reply) hash() (id string, hash []string) {
-	id = r.text()
-	return id, r.take(r.int())
-}
-
-func (r *reply) record() wire.Record { return wire.ParseRecord(r.hash()) }
-
 // verdict reads "ok" or a refusal.
 func (r *reply) verdict() error { return refusal(r.text(), r) }
 

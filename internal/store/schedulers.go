@@ -17,8 +17,14 @@ type Upsert struct {
 	wire.Scheduler
 	// First is the time of a pattern's first job.
 	First wire.Int
-	// JobOpts are that job's options, less those that depend on the time.
-	JobOpts, Placement string
+	Job   ScheduledJob
+}
+
+// ScheduledJob is what a scheduler's job has besides its name and data.
+type ScheduledJob struct {
+	// Opts lacks the options that depend on the time.
+	Opts string
+	*wire.Placement
 }
 
 // Upsert creates or redefines a scheduler, and returns the time of its next job.
@@ -40,7 +46,8 @@ func (s *Store) prepareUpserts(c *call, batch []*Upsert) {
 			wire.Repeat
 			First wire.Int `json:"first"`
 		}{u.Repeat, u.First}), u.Definition()
-		c.args = append(append(c.args, u.ID, plan, u.Name, u.Data, u.JobOpts, u.Placement, len(definition)), anys(definition)...)
+		c.args = append(c.args, &u.ID, &u.Job.Opts, &u.Job.Priority, &u.Job.LIFO, plan, &u.Name, &u.Data, len(definition))
+		c.args = append(c.args, anys(definition)...)
 	}
 }
 
@@ -56,8 +63,7 @@ func parseUpserted(answer reply, batch []*Upsert) []wire.Int {
 type Advance struct {
 	Scheduler, ClaimedID string
 	Plan                 Plan
-	// Opts are the new job's options, less those that depend on the time.
-	Opts, Placement string
+	Job                  ScheduledJob
 }
 
 // Plan says when that job runs: at Next, or else by the interval.
@@ -77,14 +83,15 @@ type LegacyPlan struct {
 
 // Advance does nothing if the claimed job is not its scheduler's newest, so it is safe on every claim.
 func (s *Store) Advance(ctx context.Context, a Advance) error {
-	refused, err := s.advances.one(ctx, a, len(a.Opts)+schedulerWeight)
+	refused, err := s.advances.one(ctx, a, len(a.Job.Opts)+schedulerWeight)
 	return errors.Join(refused, err)
 }
 
 func (s *Store) prepareAdvances(c *call, batch []Advance) {
-	c.store, c.script, c.args = s, advanceScript, append(frame(1+5*len(batch)), len(batch))
-	for _, a := range batch {
-		c.args = append(c.args, a.Scheduler, a.ClaimedID, wire.JSON(a.Plan), a.Opts, a.Placement)
+	c.store, c.script, c.args = s, advanceScript, append(frame(1+6*len(batch)), len(batch))
+	for i := range batch {
+		a := &batch[i]
+		c.args = append(c.args, &a.Scheduler, &a.Job.Opts, &a.Job.Priority, &a.Job.LIFO, &a.ClaimedID, wire.JSON(&a.Plan))
 	}
 }
 
@@ -103,7 +110,7 @@ func (s *Store) Scheduler(ctx context.Context, id string) (wire.Scheduler, error
 	if next == "" {
 		return wire.Scheduler{ID: id}, ErrNotFound
 	}
-	_, hash := answer.hash()
+	_, hash := answer.series().hash()
 	return wire.ParseScheduler(id, wire.ParseInt(next), hash), nil
 }
 

@@ -19,6 +19,9 @@ var senders struct {
 	idle []*sender
 }
 
+// firstSequence gives every number the same width, so that the scripts can compare them as text.
+const firstSequence = 1e15
+
 // reader is the sender of every call that only reads, and so leaves no receipt.
 var reader = &sender{id: "reader"}
 
@@ -29,7 +32,7 @@ func takeSender(readOnly bool) *sender {
 	senders.Lock()
 	defer senders.Unlock()
 	if len(senders.idle) == 0 {
-		return &sender{id: rand.Text(), sequence: 1}
+		return &sender{id: rand.Text(), sequence: firstSequence}
 	}
 	s := senders.idle[len(senders.idle)-1]
 	senders.idle = senders.idle[:len(senders.idle)-1]

@@ -27,8 +27,8 @@ type Ending struct {
 	Delay, Limit Int
 	// Metrics is how many data points to keep.
 	Metrics int
-	// Untied promises that the job has no parent and no deduplication id.
-	Untied bool
+	// NoParent and NoDeduplication are promises about the job, which spare Redis a look.
+	NoParent, NoDeduplication bool
 	// Traced says that a new stacktrace field follows.
 	Traced          bool
 	Exhausted, LIFO bool
@@ -42,7 +42,8 @@ type endingJSON struct {
 	Delay       string      `json:"delay,omitempty"`
 	Limit       Int         `json:"limit,omitempty,string"`
 	Metrics     int         `json:"metrics,omitempty"`
-	Untied      bool        `json:"untied,omitempty"`
+	NoParent    bool        `json:"noParent,omitempty"`
+	NoDeid      bool        `json:"noDeid,omitempty"`
 	Traced      bool        `json:"traced,omitempty"`
 	Exhausted   bool        `json:"exhausted,omitempty"`
 	LIFO        bool        `json:"lifo,omitempty"`
@@ -52,7 +53,8 @@ type endingJSON struct {
 // Encode gives the ending as the scripts take it.
 func (e Ending) Encode() string {
 	final := endingJSON{
-		To: e.To, Made: e.Made, Remove: e.Keep.None(), Metrics: e.Metrics, Untied: e.Untied, Exhausted: e.Exhausted,
+		To: e.To, Made: e.Made, Remove: e.Keep.None(), Metrics: e.Metrics, Exhausted: e.Exhausted,
+		NoParent: e.NoParent, NoDeid: e.NoDeduplication,
 	}
 	if !e.Keep.All() && !e.Keep.None() {
 		final.Keep = &e.Keep

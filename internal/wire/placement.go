@@ -1,60 +1,43 @@
 package wire
 
-// NewJob is a job as the add script takes it.
-type NewJob struct {
-	// ID is empty for an automatic id.
-	ID, Name, Data, Opts string
-	// Placement is the JSON of a [Placement], or empty for the zero one.
-	Placement string
-}
-
 // Placement tells the scripts what they need to know of a new job, so that they never parse its options.
 type Placement struct {
-	Queue         string         `json:"queue,omitempty"`
-	Delay         Int            `json:"delay,omitempty,string"`
-	Priority      Int            `json:"priority,omitempty,string"`
-	LIFO          bool           `json:"lifo,omitempty"`
-	HasChildren   bool           `json:"hasChildren,omitempty"`
-	OnDuplicate   string         `json:"onDuplicate,omitempty"`
-	Deduplication *Deduplication `json:"deduplication,omitempty"`
-	ParentKey     string         `json:"parentKey,omitempty"`
-	// Fields are more names and values for the hash.
-	Fields []string `json:"fields,omitempty"`
-	// Age is how long ago the job was made, if that was not now.
-	Age Int `json:"age,omitempty"`
-	// Timestamp and Due are the exact times of a job that comes from another queue.
-	Timestamp Int `json:"timestamp,omitempty,string"`
-	Due       Int `json:"due,omitempty"`
+	// Queue is the key prefix of a job in a flow.
+	Queue             string
+	Delay, Priority   int64
+	LIFO, HasChildren bool
+	OnDuplicate       string
+	// ParentKey and Parent are the hash's fields of those names.
+	ParentKey, Parent string
+
+	// DeduplicationID and what follows are as in [Deduplication].
+	DeduplicationID                               string
+	TTL                                           int64
+	Extend, Replace, Reschedule, KeepLastIfActive bool
+
+	// Age is how many milliseconds ago the job was made, if that was not now.
+	Age int64
+	// Timestamp, Due and History belong to a job that comes from another queue. See [Record.History].
+	Timestamp, Due int64
+	History        string
+
 	// Once is a key that remembers for OnceMillis that this job was added.
-	Once       string `json:"once,omitempty"`
-	OnceMillis Int    `json:"onceMs,omitempty,string"`
+	Once       string
+	OnceMillis int64
 	// OnceIfStored leaves Once unset for a job that was skipped or deduplicated.
-	OnceIfStored bool `json:"onceIfStored,omitempty"`
+	OnceIfStored bool
 }
 
 // Place derives a job's placement from its options.
-func Place(o *Options) Placement {
-	p := Placement{
-		Delay:         max(o.Delay.Value(), 0),
-		Priority:      o.Priority.Value(),
-		LIFO:          o.LIFO != nil && *o.LIFO,
-		Deduplication: o.Deduplication,
-	}
-	if o.Deduplication != nil {
-		p.Fields = append(p.Fields, "deid", string(o.Deduplication.ID))
+func Place(o *Options) *Placement {
+	p := &Placement{Delay: int64(max(o.Delay.Value(), 0)), Priority: int64(o.Priority.Value()), LIFO: o.LIFO != nil && *o.LIFO}
+	if d := o.Deduplication; d != nil {
+		p.DeduplicationID, p.TTL = string(d.ID), int64(d.TTL)
+		p.Extend, p.Replace, p.Reschedule, p.KeepLastIfActive = d.Extend, d.Replace, d.Reschedule, d.KeepLastIfActive
 	}
 	if o.Parent != nil {
 		p.ParentKey = o.Parent.Queue + ":" + string(o.Parent.ID)
-		p.Fields = append(p.Fields, "parentKey", p.ParentKey,
-			"parent", JSON(ParentField{o.Parent.ID, o.Parent.Queue, o.ChildPolicy}))
+		p.Parent = JSON(ParentField{o.Parent.ID, o.Parent.Queue, o.ChildPolicy})
 	}
 	return p
-}
-
-// Encode gives the value of NewJob.Placement.
-func (p *Placement) Encode() string {
-	if text := JSON(p); text != "{}" {
-		return text
-	}
-	return ""
 }

@@ -105,8 +105,9 @@ func (r *Record) ParentField() ParentField {
 	return parent
 }
 
-// History gives the names and values of the fields that a job has gathered since it was added.
-func (r *Record) History() []string {
+// History gives, as a JSON array, the names and values of the fields that a job has gathered since it was
+// added. It is empty if there are none.
+func (r *Record) History() string {
 	var fields []string
 	for _, field := range [][2]string{
 		{"atm", r.Made.String()}, {"ats", r.Started.String()}, {"stc", r.Stalls.String()}, {"processedOn", r.ProcessedOn.String()},
@@ -116,5 +117,8 @@ func (r *Record) History() []string {
 			fields = append(fields, field[0], field[1])
 		}
 	}
-	return fields
+	if fields == nil {
+		return ""
+	}
+	return JSON(fields)
 }

@@ -2,33 +2,12 @@
 local clock = require('clock')
 local queue = require('queue')
 local ready = require('ready')
+local series = require('series')
 local active = {}
 
 -- A claim stops once its jobs' data is this large.
 local CLAIM_BYTES = 2097152
-local run = redis.call
-
--- Appends a job to claim.reply, as hashes.describe does or, if it has only the six fields of every new job, in
--- short: with -1 for the size, and then only the values; or with -2, and then only those that differ from the job
--- before. Returns the size of the data, or nil if the job has vanished, and then how often it has now been started.
-local function describe(q, id, key, claim)
-  local reply, last = claim.reply, claim.last
-  -- Jobs come in runs of a kind, so after one that is not plain the short form is not tried again.
-  local job = last and redis.pcall('HLEN', key) == 6
-    and run('HMGET', key, 'data', 'timestamp', 'name', 'opts', 'delay', 'priority')
-  if not (job and job[1] and job[2] and job[3] and job[4] and job[5] and job[6]) then
-    claim.last = false
-    local bytes, started = require('hashes').describe(q.base, id, reply)
-    return bytes, string.format('%d', tonumber(string.match(started or '', '^%d+') or '0') + 1)
-  end
-  local n = #reply
-  reply[n + 1], reply[n + 2], reply[n + 3], reply[n + 4] = id, '-2', job[1], job[2]
-  if job[3] ~= last[3] or job[4] ~= last[4] or job[5] ~= last[5] or job[6] ~= last[6] then
-    reply[n + 2], reply[n + 5], reply[n + 6], reply[n + 7], reply[n + 8] = '-1', job[3], job[4], job[5], job[6]
-    claim.last = job
-  end
-  return #job[1], '1'
-end
+local run, describe = redis.call, series.describe
 
 -- Starts the given jobs in order. Returns the place of the first that it had no room for, if any.
 local function start(q, ids, claim)
@@ -41,9 +20,10 @@ local function start(q, ids, claim)
       break
     end
     local key = base .. id
-    local size, starts = describe(q, id, key, claim)
+    local size, starts = describe(claim.reply, id, key)
     claimed[#claimed + 1] = id
     if size then
+      starts = starts and string.format('%d', tonumber(string.match(starts, '^%d+') or '0') + 1) or '1'
       run('SET', key .. ':lock', token, 'PX', lockMs)
       if name == '' then
         run('HSET', key, 'processedOn', now, 'ats', starts)
@@ -60,8 +40,8 @@ local function start(q, ids, claim)
   return left
 end
 
--- Claims up to claim.room jobs, for claim: { token, lockMs, name, room, bytes, last, reply, ids }. They are
--- described in reply, and their ids appended to ids. Returns whether it has left no ready job behind.
+-- Claims up to claim.room jobs, for claim: { token, lockMs, name, room, bytes, reply, ids }. They are
+-- described in reply as a series, and their ids appended to ids. Returns whether it has left no ready job behind.
 function active.claim(q, claim)
   ready.flush(q)
   local wait, asked = q.base .. 'wait', claim.room

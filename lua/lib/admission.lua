@@ -11,24 +11,26 @@ function admission.isParent(key)
 end
 
 -- Returns the job's id and counter value, then its outcome and a detail unless it was simply added.
-local function add(q, expected, id, name, data, opts, spec)
-  if spec.parentKey and not admission.isParent(spec.parentKey) then
-    return id, nil, 'orphan', spec.parentKey
+local function add(q, expected, job)
+  local id, parentKey = job.id, job.parentKey
+  if parentKey and not admission.isParent(parentKey) then
+    return id or '', nil, 'orphan', parentKey
   end
 
   local counter, outcome, detail, replaced = jobs.nextId(q, expected), nil, nil, nil
-  if id == '' then
+  if not id then
     id = string.format('%d', counter)
   elseif redis.call('EXISTS', q.base .. id) == 1 then
-    outcome, detail = require('duplicates').judge(q, id, spec)
+    local duplicates = require('duplicates')
+    outcome, detail = duplicates.judge(q, id, job)
     if outcome ~= 'replaced' then
-      require('duplicates').keep(q, id, spec, outcome)
+      duplicates.keep(q, id, job, outcome)
       return id, counter, outcome, detail
     end
     replaced = detail
   end
-  if spec.deduplication then
-    local admitted, verdict, other = require('deduplication').admit(q, id, name, data, opts, spec)
+  if job.deid then
+    local admitted, verdict, other = require('deduplication').admit(q, id, job)
     if not admitted then
       return id, counter, verdict, other
     elseif verdict then
@@ -36,29 +38,29 @@ local function add(q, expected, id, name, data, opts, spec)
     end
   end
   if replaced then
-    require('duplicates').replace(q, id, spec, replaced)
+    require('duplicates').replace(q, id, job, replaced)
   end
-  jobs.create(q, id, name, data, opts, spec)
-  if spec.parentKey then
-    redis.call('SADD', spec.parentKey .. ':dependencies', q.base .. id)
+  jobs.create(q, id, job)
+  if parentKey then
+    redis.call('SADD', parentKey .. ':dependencies', q.base .. id)
   end
   return id, counter, outcome, detail
 end
 
 local REFUSALS = { duplicate = true, adopted = true, unusable = true, orphan = true }
 
--- add, which with spec.once remembers the job, and does not add it again.
-function admission.add(q, expected, given, name, data, opts, spec)
-  if not spec.once then
-    return add(q, expected, given, name, data, opts, spec)
+-- add, which with job.once remembers the job, and does not add it again.
+function admission.add(q, expected, job)
+  if not job.once then
+    return add(q, expected, job)
   end
-  local delivered = redis.call('GET', spec.once)
+  local delivered = redis.call('GET', job.once)
   if delivered then
     return delivered, nil, 'repeated'
   end
-  local id, counter, outcome, detail = add(q, expected, given, name, data, opts, spec)
-  if not (outcome and (spec.onceIfStored or REFUSALS[outcome])) then
-    redis.call('SET', spec.once, id, 'PX', spec.onceMs)
+  local id, counter, outcome, detail = add(q, expected, job)
+  if not (outcome and (job.onceIfStored or REFUSALS[outcome])) then
+    redis.call('SET', job.once, id, 'PX', job.onceMs)
   end
   return id, counter, outcome, detail
 end

@@ -2,7 +2,8 @@
 --
 -- KEYS[1] is the queue's key prefix and KEYS[2] the sender's receipt. No key is ever stored at KEYS[1], so a
 -- cluster answers TRYAGAIN while the slot migrates, and no script sees half a queue.
--- ARGV[1] is the sender's sequence number. Replies are flat arrays of strings and small integers.
+-- ARGV[1] is the sender's sequence number, of fixed width so that it sorts as text.
+-- Replies are flat arrays of strings and small integers.
 local queue = require('queue')
 local call = {}
 
@@ -14,6 +15,11 @@ local cursor = 2
 function call.args(n)
   cursor = cursor + n
   return unpack(ARGV, cursor - n, cursor - 1)
+end
+
+-- The place in ARGV of the next argument.
+function call.place()
+  return cursor
 end
 
 -- Passes over the next n arguments, and returns the places in ARGV of the first and the last.
@@ -46,16 +52,14 @@ end
 function call.once(body, grows, replay)
   local receipt, sequence = KEYS[2], ARGV[1]
   local last = redis.call('GET', receipt)
-  if last then
-    local lastSequence = string.match(last, '^%d+')
-    if lastSequence == sequence then
-      -- A write, so that a WAIT behind this call covers the first run too.
-      redis.call('PEXPIRE', receipt, RECEIPT_MS)
-      local answer = cjson.decode(string.sub(last, #sequence + 1))
-      return replay and replay(queue.open(KEYS[1]), answer) or answer
-    elseif tonumber(lastSequence) > tonumber(sequence) then
-      return redis.error_reply('STALE the sender has moved on')
-    end
+  local lastSequence = last and string.sub(last, 1, #sequence)
+  if lastSequence == sequence then
+    -- A write, so that a WAIT behind this call covers the first run too.
+    redis.call('PEXPIRE', receipt, RECEIPT_MS)
+    local answer = cjson.decode(string.sub(last, #sequence + 1))
+    return replay and replay(queue.open(KEYS[1]), answer) or answer
+  elseif last and lastSequence > sequence then
+    return redis.error_reply('STALE the sender has moved on')
   end
   if not grows then
     redis.call('DEL', receipt)
@@ -64,18 +68,6 @@ function call.once(body, grows, replay)
   queue.settle()
   redis.call('SET', receipt, sequence .. cjson.encode(answer or reply), 'PX', RECEIPT_MS)
   return reply
-end
-
--- once, for a call whose first argument counts its items. step(q) takes one item's arguments, and gives its answer.
-function call.batch(step, grows)
-  local count = tonumber((call.args(1)))
-  return call.once(function(q)
-    local reply = {}
-    for i = 1, count do
-      reply[i] = step(q)
-    end
-    return reply
-  end, grows)
 end
 
 return call

@@ -6,7 +6,7 @@ local FORGET_MS = 900000
 local MOST = 16
 
 function contracts.list(key)
-  return redis.call('ZRANGEBYSCORE', key, clock.now - FORGET_MS, '+inf')
+  return redis.call('ZRANGEBYSCORE', key, require('millis').now - FORGET_MS, '+inf')
 end
 
 function contracts.record(key, defaults)

@@ -1,10 +1,12 @@
 -- Jobs that wait for a time. A score is the due millisecond times 4096, plus the job's place in that millisecond.
-local clock = require('clock')
+local millis = require('millis')
+local numbers = require('numbers')
 local queue = require('queue')
 local ready = require('ready')
 local delayed = {}
 
 local PLACES = 4096
+local format = numbers.format
 
 local function firstScore(q)
   local first = redis.call('ZRANGE', q.base .. 'delayed', '0', '0', 'WITHSCORES')[2]
@@ -30,31 +32,51 @@ function delayed.signal(q)
   queue.later(q, settle)
 end
 
+local lastCreated, lastCreatedText
+
+-- The timestamp, as text, of a job that was made age milliseconds ago, and its due time if it has a delay.
+function delayed.times(age, delay)
+  local created = age and millis.ceiling - age or millis.ceiling
+  if created ~= lastCreated then
+    lastCreated, lastCreatedText = created, format(created)
+  end
+  return lastCreatedText, delay and created + delay
+end
+
+-- The first free score from lowest on, as a number and as text. Mostly none is taken, and counting is cheaper.
+local function freeScore(key, lowest)
+  local from, to = format(lowest), format(lowest + PLACES - 1)
+  if redis.call('ZCOUNT', key, from, to) == 0 then
+    return lowest, from
+  end
+  return redis.call('ZREVRANGEBYSCORE', key, to, from, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1
+end
+
 function delayed.enter(q, id, due)
-  local key, lowest = q.base .. 'delayed', due * PLACES
-  local highest = lowest + PLACES - 1
+  local key, lowest, score, text = q.base .. 'delayed', due * PLACES, q.nextScore, nil
   if q.lastDue ~= due then
-    local taken = redis.call('ZREVRANGEBYSCORE', key, highest, lowest, 'WITHSCORES', 'LIMIT', '0', '1')[2]
-    q.lastDue, q.lastDueText, q.nextScore = due, clock.format(due), taken and taken + 1 or lowest
+    score, text = freeScore(key, lowest)
+    q.lastDue, q.lastDueText = due, format(due)
     queue.later(q, settle)
   end
-  redis.call('ZADD', key, clock.format(math.min(q.nextScore, highest)), id)
-  q.nextScore = q.nextScore + 1
-  queue.emit(q, 'delayed', 'jobId', id, 'delay', q.lastDueText)
+  redis.call('ZADD', key, text or format(math.min(score, lowest + PLACES - 1)), id)
+  q.nextScore = score + 1
+  redis.call('XADD', q.events or queue.events(q), '*', 'event', 'delayed', 'jobId', id, 'delay', q.lastDueText)
 end
 
 -- Sets a stored job to wait for delay milliseconds from now.
 function delayed.postpone(q, id, delay)
   redis.call('HSET', q.base .. id, 'delay', delay)
-  delayed.enter(q, id, clock.ceiling + tonumber(delay))
+  delayed.enter(q, id, millis.ceiling + delay)
 end
 
 -- Makes ready a job that has been taken out of the delayed set.
 function delayed.promote(q, id)
-  local priority = ready.priorityOf(q, id)
+  local key = q.base .. id
+  local priority, stored = ready.priorityOf(key)
   -- A job without a hash gets no stub of one: the claim reports it.
-  if priority ~= 0 or redis.pcall('HEXISTS', q.base .. id, 'data') == 1 then
-    redis.call('HSET', q.base .. id, 'delay', '0')
+  if stored or redis.pcall('HEXISTS', key, 'data') == 1 then
+    redis.call('HSET', key, 'delay', '0')
   end
   ready.enter(q, id, priority, false, 'delayed')
 end
@@ -63,7 +85,7 @@ end
 function delayed.promoteUpTo(q, highest, limit)
   local ids = redis.call('ZRANGEBYSCORE', q.base .. 'delayed', '-inf', highest, 'LIMIT', '0', limit)
   if #ids > 0 then
-    redis.call('ZREMRANGEBYRANK', q.base .. 'delayed', '0', #ids - 1)
+    redis.call('ZREMRANGEBYRANK', q.base .. 'delayed', '0', format(#ids - 1))
   end
   for i = 1, #ids do
     delayed.promote(q, ids[i])
@@ -74,7 +96,7 @@ end
 function delayed.promoteDue(q)
   if not q.promoted then
     q.promoted = true
-    delayed.promoteUpTo(q, (clock.now + 1) * PLACES - 1, '400')
+    delayed.promoteUpTo(q, format((millis.now + 1) * PLACES - 1), '400')
   end
 end
 

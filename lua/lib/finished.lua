@@ -15,10 +15,9 @@ local function evict(q, state, ids)
   for i = 1, #ids do
     local key = q.base .. ids[i]
     -- Only a failed job can still be a pending dependency.
-    local tie = state == 'failed' and redis.call('HMGET', key, 'parentKey', 'parent')
-    if tie and tie[1] then
-      local parents = require('parents')
-      parents.detach(q, key, parents.link(tie[1], tie[2]), false)
+    local parentKey = state == 'failed' and redis.call('HGET', key, 'parentKey')
+    if parentKey then
+      require('parents').detach(q, key, parentKey, false)
     end
     hashes.gather(keys, key)
   end
@@ -29,8 +28,8 @@ end
 local function trim(q, state, keep, added)
   local key, most = q.base .. state, added + TRIM_STEP
   if keep.age then
-    evict(q, state, redis.call('ZREVRANGEBYSCORE', key, math.floor(clock.now - keep.age * 1000), '-inf',
-      'LIMIT', '0', math.min(keep.limit and keep.limit * added or most, most)))
+    evict(q, state, redis.call('ZREVRANGEBYSCORE', key, math.floor(require('millis').now - keep.age * 1000),
+      '-inf', 'LIMIT', '0', math.min(keep.limit and keep.limit * added or most, most)))
   end
   if keep.count then
     local excess = math.min(redis.call('ZCARD', key) - keep.count, most)
@@ -61,23 +60,6 @@ function finished.flush(q)
   end
 end
 
-local function untie(q, id, key, completed, value)
-  local ties = redis.call('HMGET', key, 'deid', 'parentKey', 'parent')
-  if ties[1] then
-    require('deduplication').release(q, id, ties[1])
-  end
-  if ties[2] then
-    local parents = require('parents')
-    local link = parents.link(ties[2], ties[3])
-    if completed then
-      parents.childCompleted(link, key, value)
-    else
-      parents.childFailed(link, key, value)
-    end
-    return link
-  end
-end
-
 -- Finishes a job that has left the state prev. value is its return value or its reason for failing. ending has
 --   to         'completed' or 'failed'
 --   atm        attempts made, as text
@@ -85,7 +67,8 @@ end
 --   keep       { age, limit, count }, a rule for the whole set
 --   exhausted  no attempt is left
 --   metrics    how many data points to keep, if any
---   untied     the job cannot have a parent or a deduplication id
+--   noDeid     the job has no deduplication id
+--   noParent   it cannot have a parent
 -- The caller must call flush.
 function finished.enter(q, id, key, prev, ending, value)
   local run = q.finishing
@@ -98,10 +81,17 @@ function finished.enter(q, id, key, prev, ending, value)
 
   local values, completed = run.values, ending.to == 'completed'
   local field = completed and 'returnvalue' or 'failedReason'
-  local link = not ending.untied and untie(q, id, key, completed, value)
+  local deid = not ending.noDeid and redis.call('HGET', key, 'deid')
+  if deid then
+    require('deduplication').release(q, id, deid)
+  end
+  local parentKey = not ending.noParent and redis.call('HGET', key, 'parentKey')
+  if parentKey then
+    require('parents')[completed and 'childCompleted' or 'childFailed'](key, parentKey, value)
+  end
   if ending.remove then
-    if link and not completed then
-      require('parents').detach(q, key, link, false)
+    if parentKey and not completed then
+      require('parents').detach(q, key, parentKey, false)
     end
     hashes.gather(values, key, completed)
   else

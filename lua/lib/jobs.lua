@@ -13,7 +13,7 @@ end
 -- Advances the queue's counter. expected is how many ids the call may yet need, so that one command serves all.
 function jobs.nextId(q, expected)
   if q.lastId == q.lastReserved then
-    q.lastReserved = redis.call('INCRBY', q.base .. 'id', string.format('%d', expected))
+    q.lastReserved = redis.call('INCRBY', q.base .. 'id', expected == 1 and '1' or string.format('%d', expected))
     q.lastId = q.lastReserved - expected
     if expected > 1 then
       queue.later(q, returnSpareIds)
@@ -23,33 +23,40 @@ function jobs.nextId(q, expected)
   return q.lastId
 end
 
--- Stores a job and places it. Every part of spec is optional:
---   delay, priority   as text
---   lifo, hasChildren
---   age               how many milliseconds ago the job was made, if not now
---   timestamp, due    exact times, for a job that comes from elsewhere
---   fields            more names and values for the hash
-function jobs.create(q, id, name, data, opts, spec)
-  local key, delay, priority = q.base .. id, spec.delay, spec.priority
-  local timestamp, due = spec.timestamp or clock.text, spec.due
-  if not spec.timestamp and (delay or spec.age) then
-    local created = clock.ceiling - (spec.age or 0)
-    timestamp, due = clock.format(created), delay and created + tonumber(delay)
+-- The fields that tie a job to something else.
+local function ties(job)
+  if job.deid then
+    return 'deid', job.deid
+  elseif job.parentKey then
+    return 'parentKey', job.parentKey, 'parent', job.parent
+  elseif job.scheduler then
+    return 'rjk', job.scheduler
   end
-  if spec.fields then
-    redis.call('HSET', key, 'name', name, 'data', data, 'opts', opts, 'timestamp', timestamp,
-      'delay', delay or '0', 'priority', priority or '0', unpack(spec.fields))
-  else
-    redis.call('HSET', key, 'name', name, 'data', data, 'opts', opts, 'timestamp', timestamp,
-      'delay', delay or '0', 'priority', priority or '0')
+end
+
+-- Stores a job and places it. job has name, data and opts, and may have what wire.Placement does, all as text:
+--   delay, priority, lifo, hasChildren
+--   deid; or parentKey and parent; or scheduler
+--   age                       how many milliseconds ago the job was made, if not now
+--   timestamp, due, history   exact times and more fields, for a job that comes from elsewhere
+function jobs.create(q, id, job)
+  local key, name, delay, priority = q.base .. id, job.name, job.delay, job.priority
+  local timestamp, due = job.timestamp, job.due
+  if not timestamp and (delay or job.age) then
+    timestamp, due = require('delayed').times(job.age, delay)
+  end
+  redis.call('HSET', key, 'name', name, 'data', job.data, 'opts', job.opts, 'timestamp', timestamp or clock.text,
+    'delay', delay or '0', 'priority', priority or '0', ties(job))
+  if job.history then
+    redis.call('HSET', key, unpack(cjson.decode(job.history)))
   end
   redis.call('XADD', q.events or queue.events(q), '*', 'event', 'added', 'jobId', id, 'name', name)
-  if spec.hasChildren then
-    require('parents').enter(q, id, timestamp)
+  if job.hasChildren then
+    require('parents').enter(q, id, timestamp or clock.text)
   elseif due then
-    require('delayed').enter(q, id, due)
+    require('delayed').enter(q, id, due + 0)
   else
-    ready.enter(q, id, priority and tonumber(priority) or 0, spec.lifo and not priority)
+    ready.enter(q, id, priority and tonumber(priority) or 0, job.lifo and not priority)
   end
 end
 

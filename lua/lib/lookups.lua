@@ -3,6 +3,7 @@ local call = require('call')
 local hashes = require('hashes')
 local clock = require('clock')
 local queue = require('queue')
+local series = require('series')
 local state = require('state')
 local lookups = {}
 
@@ -24,14 +25,15 @@ end
 
 function lookups.job()
   local reply = {}
-  hashes.describe(base, call.args(1), reply)
+  local id = call.args(1)
+  series.describe(reply, id, base .. id)
   return reply
 end
 
 function lookups.locate()
   local id = call.args(1)
   local reply = { state.of(q, id, state.SHORT_LIST) }
-  hashes.describe(base, id, reply)
+  series.describe(reply, id, base .. id)
   return reply
 end
 
@@ -94,7 +96,7 @@ end
 function lookups.scheduler()
   local id = call.args(1)
   local reply = { redis.call('ZSCORE', base .. 'repeat', id) }
-  hashes.describe(base .. 'repeat:', id, reply)
+  series.describe(reply, id, base .. 'repeat:' .. id)
   return reply
 end
 

@@ -1,5 +1,6 @@
 -- Finished jobs per minute, as dashboards chart them.
 local clock = require('clock')
+local millis = require('millis')
 local queue = require('queue')
 local metrics = {}
 
@@ -11,7 +12,7 @@ function metrics.count(q, state, added, points)
     redis.call('HSET', key, 'prevTS', clock.text, 'prevCount', '0')
     return
   end
-  local minutes = math.min(math.floor(clock.now / 60000) - math.floor(last[1] / 60000), points)
+  local minutes = math.min(math.floor(millis.now / 60000) - math.floor(last[1] / 60000), points)
   if minutes > 0 then
     local counts = { before - (last[2] or 0) }
     for i = 2, minutes do

@@ -1,6 +1,6 @@
 -- The reader of listings.
 local call = require('call')
-local hashes = require('hashes')
+local series = require('series')
 local state = require('state')
 local pages = {}
 
@@ -49,7 +49,7 @@ function pages.page()
       break
     end
     reply[#reply + 1] = entries[i + 1]
-    bytes = bytes + (hashes.describe(base .. keyPrefix, entries[i], reply) or 0)
+    bytes = bytes + (series.describe(reply, entries[i], base .. keyPrefix .. entries[i]) or 0)
   end
   return reply
 end

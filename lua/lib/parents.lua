@@ -24,10 +24,10 @@ function parents.locate(key)
   return base or '', id or key
 end
 
--- Reads a child's parentKey and parent fields into { key, base, id, policy }.
-function parents.link(key, field)
-  local stored = json.object(field)
-  local link = { key = key, policy = stored }
+-- Reads a child's parent field into { key, base, id, policy }.
+local function linkOf(childKey, key)
+  local stored = json.object(redis.call('HGET', childKey, 'parent'))
+  local link = { key = key, policy = stored, base = false, id = false }
   if type(stored.id) == 'string' and type(stored.queueKey) == 'string' then
     link.base, link.id = stored.queueKey .. ':', stored.id
   else
@@ -42,29 +42,31 @@ end
 
 local function resume(link)
   local q = queue.open(link.base)
-  local delay = math.floor(tonumber(redis.call('HGET', link.key, 'delay') or '0') or 0)
+  local delay = redis.call('HGET', link.key, 'delay')
+  delay = delay and delay ~= '0' and math.floor(tonumber(delay) or 0) or 0
   if delay > 0 then
-    require('delayed').enter(q, link.id, clock.ceiling + delay)
+    require('delayed').enter(q, link.id, require('millis').ceiling + delay)
   else
-    local priority = ready.priorityOf(q, link.id)
+    local priority = ready.priorityOf(link.key)
     ready.enter(q, link.id, priority, priority == 0, 'waiting-children')
   end
 end
 
-local function strike(link, childKey)
-  return redis.call('SREM', link.key .. ':dependencies', childKey) == 1
+-- Returns whether the child was pending, and whether it was the last.
+local function strike(childKey, parentKey)
+  local pending = parentKey .. ':dependencies'
+  local struck = redis.call('SREM', pending, childKey) == 1
+  return struck, struck and redis.call('EXISTS', pending) == 0
 end
 
-local function nonePending(link)
-  return redis.call('EXISTS', link.key .. ':dependencies') == 0
-end
-
-function parents.childCompleted(link, childKey, returnValue)
-  if strike(link, childKey) then
-    redis.call('HSET', link.key .. ':processed', childKey, returnValue)
-    if nonePending(link) and stopWaiting(link) then
-      resume(link)
-    end
+function parents.childCompleted(childKey, parentKey, returnValue)
+  local struck, last = strike(childKey, parentKey)
+  if struck then
+    redis.call('HSET', parentKey .. ':processed', childKey, returnValue)
+  end
+  local link = last and linkOf(childKey, parentKey)
+  if link and stopWaiting(link) then
+    resume(link)
   end
 end
 
@@ -82,13 +84,17 @@ local function doom(link, childKey)
   end
 end
 
-function parents.childFailed(link, childKey, reason)
+function parents.childFailed(childKey, parentKey, reason)
+  local link = linkOf(childKey, parentKey)
   local policy = link.policy
   local fail, continue, ignore = policy.fpof == true, policy.cpof == true, policy.idof == true
-  if not (fail or continue or ignore or policy.rdof == true) or not strike(link, childKey) then
+  if not (fail or continue or ignore or policy.rdof == true) then
     return
   end
-  if fail then
+  local struck, last = strike(childKey, parentKey)
+  if not struck then
+    return
+  elseif fail then
     redis.call('ZADD', link.key .. ':unsuccessful', clock.text, childKey)
     doom(link, childKey)
     return
@@ -96,18 +102,17 @@ function parents.childFailed(link, childKey, reason)
   if continue or ignore then
     redis.call('HSET', link.key .. ':failed', childKey, reason)
   end
-  if (continue or nonePending(link)) and stopWaiting(link) then
+  if (continue or last) and stopWaiting(link) then
     resume(link)
   end
 end
 
 -- A child of queue q is going away. Returns whether it was pending. If it was the last, its parent becomes ready,
 -- unless hard is set and the parent is in the same queue: that parent is deleted too.
-function parents.detach(q, childKey, link, hard)
-  if not strike(link, childKey) then
-    return false
-  end
-  if nonePending(link) and stopWaiting(link) then
+function parents.detach(q, childKey, parentKey, hard)
+  local struck, last = strike(childKey, parentKey)
+  local link = last and linkOf(childKey, parentKey)
+  if link and stopWaiting(link) then
     if not hard then
       ready.enter(queue.open(link.base), link.id, 0, true, 'waiting-children')
     elseif link.base == q.base then
@@ -116,7 +121,7 @@ function parents.detach(q, childKey, link, hard)
       ready.put(queue.open(link.base), link.id, 0, true)
     end
   end
-  return true
+  return struck
 end
 
 -- A finished child will run again, so its parent depends on it again.

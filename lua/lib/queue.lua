@@ -55,8 +55,9 @@ function queue.settle()
 end
 
 local function trimEvents(q)
-  redis.call('XTRIM', q.events, 'MAXLEN', '~', q.eventCap and string.match(q.eventCap, '^%d+$') or '10000')
-  if not q.eventCap then
+  local cap = q.eventCap
+  redis.call('XTRIM', q.events, 'MAXLEN', '~', cap and cap ~= '10000' and string.match(cap, '^%d+$') or '10000')
+  if not cap then
     redis.call('HSET', q.base .. 'meta', 'opts.maxLenEvents', '10000')
   end
 end

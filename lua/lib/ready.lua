@@ -25,10 +25,10 @@ function ready.flush(q)
     q.back = nil
   end
   if ranked then
-    local count = #ranked / 2
-    local before = redis.call('INCRBY', q.base .. 'pc', count) - count
+    local count, format = #ranked / 2, require('numbers').format
+    local before = redis.call('INCRBY', q.base .. 'pc', format(count)) - count
     for i = 1, count do
-      ranked[2 * i - 1] = string.format('%.0f', ranked[2 * i - 1] * PRIORITY_STEP + (before + i) % PRIORITY_STEP)
+      ranked[2 * i - 1] = format(ranked[2 * i - 1] * PRIORITY_STEP + (before + i) % PRIORITY_STEP)
     end
     queue.each('ZADD', q.base .. 'prioritized', ranked)
     q.ranked = nil
@@ -76,11 +76,15 @@ function ready.enter(q, id, priority, front, prev)
   end
 end
 
-function ready.priorityOf(q, id)
-  local priority = redis.pcall('HGET', q.base .. id, 'priority')
+-- The priority of the job at key, and whether it has one stored.
+function ready.priorityOf(key)
+  local priority = redis.pcall('HGET', key, 'priority')
+  if priority == '0' then
+    return 0, true
+  end
   priority = type(priority) == 'string' and tonumber(priority)
   -- Anything else, NaN included, would be refused as a score.
-  return priority and priority > -PRIORITY_STEP and priority < PRIORITY_STEP and priority or 0
+  return priority and priority > -PRIORITY_STEP and priority < PRIORITY_STEP and priority or 0, priority
 end
 
 return ready

@@ -3,8 +3,9 @@ local hashes = require('hashes')
 local queue = require('queue')
 local removal = {}
 
-function removal.delete(key)
-  queue.each('UNLINK', nil, hashes.gather({}, key))
+-- Deletes the job at key, and one other key if that is given.
+function removal.delete(key, other)
+  redis.call('UNLINK', unpack(hashes.gather({ other, nil, nil, nil, nil, nil, nil }, key)))
 end
 
 -- Deletes jobs that have left their container, and undoes their ties to deduplication ids and to parents.
@@ -13,13 +14,12 @@ function removal.discard(q, ids, detach)
   local keys = {}
   for i = 1, #ids do
     local key = q.base .. ids[i]
-    local ties = redis.call('HMGET', key, 'deid', 'parentKey')
-    if ties[1] then
-      require('deduplication').forget(q, ids[i], ties[1])
+    local deid, parentKey = redis.call('HGET', key, 'deid'), detach and redis.call('HGET', key, 'parentKey')
+    if deid then
+      require('deduplication').forget(q, ids[i], deid)
     end
-    if ties[2] and detach then
-      local parents = require('parents')
-      parents.detach(q, key, parents.link(ties[2], redis.call('HGET', key, 'parent')), detach == 'hard')
+    if parentKey then
+      require('parents').detach(q, key, parentKey, detach == 'hard')
     end
     hashes.gather(keys, key)
   end
@@ -27,7 +27,7 @@ function removal.discard(q, ids, detach)
 end
 
 function removal.announce(q, id, container)
-  queue.emit(q, 'removed', 'jobId', id, 'prev', container)
+  redis.call('XADD', q.events or queue.events(q), '*', 'event', 'removed', 'jobId', id, 'prev', container)
 end
 
 -- Whether this is the job whose claim will create a scheduler's next one.

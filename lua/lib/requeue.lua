@@ -14,14 +14,14 @@ function requeue.enter(q, id, ending, reason)
   if ending.delay then
     require('delayed').postpone(q, id, ending.delay)
   elseif to == 'retry' then
-    local delayed, priority = require('delayed'), ready.priorityOf(q, id)
+    local delayed, priority = require('delayed'), ready.priorityOf(key)
     delayed.promoteDue(q)
     ready.enter(q, id, priority, ending.lifo and priority == 0, 'active')
   elseif to == 'children' and redis.call('EXISTS', key .. ':dependencies') == 1
     and redis.call('EXISTS', key .. ':unsuccessful') == 0 then
     require('parents').enter(q, id, clock.text, 'active')
   else
-    ready.enter(q, id, ready.priorityOf(q, id), true, 'active')
+    ready.enter(q, id, ready.priorityOf(key), true, 'active')
   end
 end
 

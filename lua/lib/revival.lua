@@ -10,15 +10,15 @@ function revival.revive(q, id, from, front, reset)
   if reset then
     redis.call('HDEL', key, 'atm', 'ats', 'attemptsMade')
   end
-  local stored = redis.call('HMGET', key, 'parentKey', 'defa', 'priority')
-  if stored[1] then
-    require('parents').reopen(key, stored[1])
+  local parentKey = redis.call('HGET', key, 'parentKey')
+  if parentKey then
+    require('parents').reopen(key, parentKey)
   end
   -- A job can complete although it was asked to stop.
-  if stored[2] == cancel.REASON then
+  if from == 'completed' and cancel.isRequested(key) then
     redis.call('HDEL', key, 'defa')
   end
-  local priority = stored[3] == '0' and 0 or ready.priorityOf(q, id)
+  local priority = ready.priorityOf(key)
   ready.enter(q, id, priority, front and priority == 0, from)
 end
 

@@ -1,10 +1,12 @@
 -- Job schedulers: a member of the repeat set, scored by the time of its newest job, and a hash that defines it.
 local clock = require('clock')
 local jobs = require('jobs')
+local millis = require('millis')
+local numbers = require('numbers')
 local schedulers = {}
 
-function schedulers.jobId(stem, millis)
-  return 'repeat:' .. stem .. ':' .. clock.format(millis)
+function schedulers.jobId(stem, time)
+  return 'repeat:' .. stem .. ':' .. numbers.format(time)
 end
 
 -- The time of the scheduler's newest job, or nil.
@@ -15,26 +17,35 @@ end
 
 -- The first time after now that is offset past a multiple of every.
 function schedulers.nextSlot(every, offset)
-  local slot = math.floor(clock.now / every) * every + offset
-  return slot > clock.now and slot or slot + every
+  local slot = math.floor(millis.now / every) * every + offset
+  return slot > millis.now and slot or slot + every
 end
 
 -- The time that follows previous. Missed ones are skipped.
 function schedulers.following(previous, every, offset)
-  return previous + every >= clock.now and previous + every or schedulers.nextSlot(every, offset)
+  return previous + every >= millis.now and previous + every or schedulers.nextSlot(every, offset)
 end
 
--- Creates the job that runs at millis. opts is a JSON object with at least one member; those that depend on the
--- time are added here. spec is as jobs.create takes it.
-function schedulers.createJob(q, scheduler, id, millis, name, data, opts, spec, withPrevMillis)
-  local delay = clock.format(math.max(0, millis - clock.now))
-  opts = '{"jobId":' .. cjson.encode(id) .. ',"delay":' .. delay .. ',"timestamp":' .. clock.text .. ','
-    .. (withPrevMillis and '"prevMillis":' .. clock.format(millis) .. ',' or '') .. string.sub(opts, 2)
-  spec.timestamp, spec.delay, spec.due = clock.text, delay, millis > clock.now and millis or nil
-  spec.fields = { 'rjk', scheduler }
-  redis.call('ZADD', q.base .. 'repeat', clock.format(millis), scheduler)
-  jobs.nextId(q, 1)
-  jobs.create(q, id, name, data, opts, spec)
+-- Creates the job that runs at time, and returns that as text. job is as jobs.create takes it, but its opts, a JSON
+-- object with at least one member, lack those that depend on the time. expected is as for jobs.nextId.
+function schedulers.createJob(q, expected, id, time, job, withPrevMillis)
+  local text, later = numbers.format(time), time > millis.now
+  local delay = later and numbers.format(time - millis.now) or '0'
+  job.opts = '{"jobId":' .. cjson.encode(id) .. ',"delay":' .. delay .. ',"timestamp":' .. clock.text .. ','
+    .. (withPrevMillis and '"prevMillis":' .. text .. ',' or '') .. string.sub(job.opts, 2)
+  job.timestamp, job.delay, job.due = clock.text, delay, later and time
+  redis.call('ZADD', q.base .. 'repeat', text, job.scheduler)
+  jobs.nextId(q, expected)
+  jobs.create(q, id, job)
+  return text
+end
+
+-- A scheduler's job, from the arguments that start each item of a batch. It has yet to get its name and data.
+function schedulers.newJob(scheduler, opts, priority, lifo)
+  return {
+    scheduler = scheduler, opts = opts, priority = priority ~= '0' and priority, lifo = lifo == '1',
+    name = false, data = false, timestamp = false, delay = false, due = false,
+  }
 end
 
 return schedulers

@@ -4,42 +4,47 @@ local call = require('call')
 local queue = require('queue')
 local trees = {}
 
--- forEachJob gives each parent before its children. reply is as the add script has it.
-function trees.add(forEachJob, count, reply)
-  -- First find what would be refused. The children of a job that is kept as it is are left out.
-  local nodes, fresh, kept, refusal = {}, {}, {}, nil
-  forEachJob(function(position, id, name, data, opts, spec)
-    local q, parentKey = queue.open(spec.queue), spec.parentKey
+-- Returns the first refusal if there is one, and the set of the keys of those jobs that are left out: the
+-- descendants of a job that is kept as it is.
+local function examine(forEachJob)
+  local fresh, kept, omitted, refusal = {}, {}, {}, nil
+  forEachJob(function(position, job)
+    local q, id, parentKey = queue.open(job.queue), job.id, job.parentKey
     local key, verdict, detail = q.base .. id, nil, nil
     if refusal or parentKey and kept[parentKey] then
-      kept[key] = true
+      kept[key], omitted[position] = true, true
       return
     elseif parentKey and not fresh[parentKey] and not admission.isParent(parentKey) then
       verdict, detail = 'orphan', parentKey
     elseif redis.call('EXISTS', key) == 1 then
-      verdict, detail = require('duplicates').judge(q, id, spec)
+      verdict, detail = require('duplicates').judge(q, id, job)
     end
     if verdict == 'skipped' then
       kept[key] = true
     elseif verdict and verdict ~= 'replaced' then
       refusal = { position, verdict, id, detail }
     end
-    nodes[position], fresh[key] = { q, count - position + 1, id, name, data, opts, spec }, true
+    fresh[key] = true
   end)
+  return refusal, omitted
+end
+
+-- forEachJob gives each parent before its children. reply is as the add script has it.
+function trees.add(forEachJob, count, reply)
+  local refusal, omitted = examine(forEachJob)
   if refusal then
     call.append(reply, refusal)
     return
   end
-
-  for position = 1, count do
+  forEachJob(function(position, job)
     local id, outcome, detail, _ = '', 'omitted', nil, nil
-    if nodes[position] then
-      id, _, outcome, detail = admission.add(unpack(nodes[position]))
+    if not omitted[position] then
+      id, _, outcome, detail = admission.add(queue.open(job.queue), count - position + 1, job)
     end
     if outcome then
       call.append(reply, { position, outcome, id, detail or '' })
     end
-  end
+  end)
 end
 
 return trees

@@ -1,47 +1,45 @@
 -- Adds a batch of jobs, or with tree, the nodes of a flow, all or nothing.
 --
--- The jobs come in groups that share a name, opts and a spec (see jobs.create and wire.Placement), and then have an
--- id and data each. Replies with the counter value of the first job, the number of recorded contracts and those,
--- then (position, outcome, id, detail) for every job that was not simply added under its own or the next id.
+-- Each job comes as the names and values that set it apart from the one before, of which data is the last: see
+-- jobs.create and wire.AppendJobs. Replies with the counter value of the first job, the number of recorded contracts
+-- and those, then (position, outcome, id, detail) for every job that was not simply added under its own or the next id.
 local call = require('call')
 local jobs = require('jobs')
 
 local count, tree, contractsKey, defaults = call.args(4)
 count = tonumber(count)
 
-local PLAIN = {}
-
--- Calls visit(position, id, name, data, opts, spec) for each job.
+-- Calls visit(position, job) for each job. It is the same table every time.
 local function forEachJob(visit)
-  local position, specText, spec, argv = 0, '', PLAIN, ARGV
-  while position < count do
-    local size, name, opts, text = call.args(4)
-    if text ~= specText then
-      specText, spec = text, text == '' and PLAIN or cjson.decode(text)
-    end
-    local first, last = call.span(2 * size)
-    for i = first, last, 2 do
-      position = position + 1
-      visit(position, argv[i], name, argv[i + 1], opts, spec)
+  local argv, position, job = ARGV, 0, { name = '', opts = '', data = '', id = false }
+  for i = call.place(), #argv, 2 do
+    local field, value = argv[i], argv[i + 1]
+    if field == 'data' then
+      position, job.data = position + 1, value
+      visit(position, job)
+    else
+      job[field] = (value ~= '' or field == 'name') and value
     end
   end
 end
 
 local function addBatch(q, reply)
-  local first
-  forEachJob(function(position, given, name, data, opts, spec)
+  local first, admit
+  forEachJob(function(position, job)
     local id, counter, outcome, detail
-    if given == '' and not (spec.once or spec.parentKey or spec.deduplication) then
+    if job.id or job.deid or job.parentKey or job.once then
+      admit = admit or require('admission').add
+      id, counter, outcome, detail = admit(q, count - position + 1, job)
+    else
       -- Nothing can stand in this job's way.
       counter = jobs.nextId(q, count - position + 1)
       id = string.format('%d', counter)
-      jobs.create(q, id, name, data, opts, spec)
-    else
-      id, counter, outcome, detail = require('admission').add(q, count - position + 1, given, name, data, opts, spec)
+      jobs.create(q, id, job)
     end
     first = first or counter and counter - position + 1
-    if outcome or given == '' and counter ~= first + position - 1 then
-      call.append(reply, { position, outcome or 'added', id, detail or '' })
+    if outcome or not job.id and counter ~= first + position - 1 then
+      local n = #reply
+      reply[n + 1], reply[n + 2], reply[n + 3], reply[n + 4] = position, outcome or 'added', id, detail or ''
     end
   end)
   reply[1] = string.format('%d', first or 0)

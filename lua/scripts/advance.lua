@@ -1,14 +1,15 @@
 -- Creates the jobs that follow claimed ones in their schedules. For each it replies 'ok', 'stale' (the claimed job
 -- is not the newest, or its scheduler is gone) or 'taken' (the next id exists, which ends the schedule).
 -- plan has next, a time, or every and offset; legacy marks a BullMQ 5 repeatable job in descriptor form.
+local batch = require('batch')
 local call = require('call')
 local queue = require('queue')
 local schedulers = require('schedulers')
 
-local function advance(q)
-  local scheduler, claimedId, planText, opts, specText = call.args(5)
-  local plan, previous = cjson.decode(planText), schedulers.current(q, scheduler)
-  local key = q.base .. 'repeat:' .. scheduler
+local function advance(q, left)
+  local job, claimedId, plan = schedulers.newJob(call.args(4)), call.args(1), batch.object()
+  local scheduler = job.scheduler
+  local key, previous = q.base .. 'repeat:' .. scheduler, schedulers.current(q, scheduler)
   local stored = redis.call('HMGET', key, 'name', 'data', 'every', 'offset', 'ic')
   local legacy = plan.legacy and not stored[5] and plan.legacy
   local stem = legacy and legacy.stem or scheduler
@@ -26,9 +27,9 @@ local function advance(q)
     end
   end
   local every = tonumber(stored[3] or '0') or 0
-  local millis = legacy and legacy.next or plan.next
+  local time = legacy and legacy.next or plan.next
     or schedulers.following(previous, every > 0 and every or plan.every, tonumber(stored[4] or plan.offset or 0) or 0)
-  local id = schedulers.jobId(stem, millis)
+  local id = schedulers.jobId(stem, time)
   if redis.call('EXISTS', q.base .. id) == 1 then
     queue.emit(q, 'duplicated', 'jobId', id)
     return 'taken'
@@ -36,8 +37,9 @@ local function advance(q)
   if not legacy then
     redis.call('HINCRBY', key, 'ic', '1')
   end
-  schedulers.createJob(q, scheduler, id, millis, name, data or '{}', opts, cjson.decode(specText), legacy or plan.next)
+  job.name, job.data = name, data or '{}'
+  schedulers.createJob(q, left, id, time, job, legacy or plan.next)
   return 'ok'
 end
 
-return call.batch(advance)
+return batch.once(advance)

@@ -1,5 +1,6 @@
 -- Changes what a job says about itself, in a batch of (id, what, value, keep). what is 'data', 'progress', 'log' or
 -- 'trim'; keep is how many log lines stay, or -1. Replies 'ok' or 'missing' for each.
+local batch = require('batch')
 local call = require('call')
 local queue = require('queue')
 
@@ -24,4 +25,4 @@ local function annotate(q)
   return 'ok'
 end
 
-return call.batch(annotate)
+return batch.once(annotate)

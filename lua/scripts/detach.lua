@@ -9,8 +9,8 @@ return call.once(function(q)
   if not require('queue').isJob(key) then
     return { 'missing' }
   end
-  local tie = redis.call('HMGET', key, 'parentKey', 'parent')
-  if not tie[1] or not parents.detach(q, key, parents.link(tie[1], tie[2]), false) then
+  local parentKey = redis.call('HGET', key, 'parentKey')
+  if not parentKey or not parents.detach(q, key, parentKey, false) then
     return { 'unattached' }
   end
   redis.call('HDEL', key, 'parentKey', 'parent')

@@ -2,13 +2,14 @@
 --
 -- Replies with the time; what to do next ('more', 'idle' or 'limited') and in how many microseconds (-1 for no
 -- known time); the number of notes and (position, note) for each attempt that did not end as asked; and the
--- claimed jobs, as the active module describes them.
+-- claimed jobs, as the series module describes them.
 local active = require('active')
 local call = require('call')
 local clock = require('clock')
 local finished = require('finished')
 local queue = require('queue')
 local ready = require('ready')
+local series = require('series')
 
 local count, room, token, lockMs, workerName, rateMax, rateMs = call.args(7)
 count, room = tonumber(count), tonumber(room)
@@ -111,7 +112,7 @@ local function claimJobs(q, reply, answer)
     allowed, waitMs = require('limiter').room(q, rateMax ~= '0' and tonumber(rateMax) or nil)
   end
   if allowed and allowed <= 0 then
-    reply[2], reply[3] = 'limited', clock.format(waitMs * 1000)
+    reply[2], reply[3] = 'limited', require('numbers').format(waitMs * 1000)
     return false
   end
   local free = q.paused and 0 or q.concurrency and q.concurrency - redis.call('LLEN', q.base .. 'active') or room
@@ -122,7 +123,7 @@ local function claimJobs(q, reply, answer)
 
   local asked = math.min(room, free, allowed or room)
   local claim = {
-    token = token, lockMs = lockMs, name = workerName, room = asked, bytes = 0, last = {}, reply = reply, ids = answer,
+    token = token, lockMs = lockMs, name = workerName, room = asked, bytes = 0, reply = reply, ids = answer,
   }
   local dry = active.claim(q, claim)
   if allowed and claim.room < asked then
@@ -136,7 +137,8 @@ local function claimJobs(q, reply, answer)
   local due = timed and require('delayed').nextDue(q)
   reply[2] = 'idle'
   if due then
-    reply[3] = clock.format(math.max(0, (due - clock.now) * 1000 - clock.fraction))
+    local millis = require('millis')
+    reply[3] = require('numbers').format(math.max(0, (due - millis.now) * 1000 - millis.fraction))
   end
   return not due
 end
@@ -169,9 +171,9 @@ local function replay(q, answer)
     local key = q.base .. answer[i]
     if redis.call('GET', key .. ':lock') == token then
       redis.call('PEXPIRE', key .. ':lock', lockMs)
-      require('hashes').describe(q.base, answer[i], reply)
+      series.describe(reply, answer[i], key)
     elseif redis.call('EXISTS', key) == 0 then
-      require('hashes').describe(q.base, answer[i], reply)
+      series.describe(reply, answer[i], key)
     end
   end
   return reply

@@ -2,7 +2,6 @@
 -- from the front, after the skip that earlier steps have kept. Replies 'ok' with how many it looked at and how
 -- many it deleted, or 'resumed' if an obliterate finds the queue running again.
 local call = require('call')
-local clock = require('clock')
 local queue = require('queue')
 local removal = require('removal')
 local state = require('state')
@@ -34,7 +33,7 @@ end
 -- The ids to look at, front first.
 local function page(key)
   if not isList then
-    local highest = purpose == 'clean' and isFinished and clock.format(cutoff)
+    local highest = purpose == 'clean' and isFinished and require('numbers').format(cutoff)
     return highest and redis.call('ZRANGEBYSCORE', key, '-inf', highest, 'LIMIT', '0', step)
       or redis.call('ZRANGE', key, skip, skip + step - 1)
   end

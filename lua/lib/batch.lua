@@ -1,0 +1,29 @@
+-- The frame of a script that takes any number of items, and answers for each.
+local call = require('call')
+local batch = {}
+
+local lastText, lastObject
+
+-- The next argument, which is JSON. Neighbours mostly have the same, and then share the table.
+function batch.object()
+  local text = call.args(1)
+  if text ~= lastText then
+    lastText, lastObject = text, cjson.decode(text)
+  end
+  return lastObject
+end
+
+-- call.once, where the first argument counts the items. step(q, left) takes one item's arguments, and gives its
+-- answer. left counts that item and those after it.
+function batch.once(step, grows)
+  local count = tonumber((call.args(1)))
+  return call.once(function(q)
+    local reply = {}
+    for i = 1, count do
+      reply[i] = step(q, count - i + 1)
+    end
+    return reply
+  end, grows)
+end
+
+return batch

@@ -1,0 +1,60 @@
+-- Hashes in a reply. Neighbours mostly have the same fields and many of the same values, so each is told as a change
+-- to the one before: that spares reading the names, and sending what is known.
+local series = {}
+
+-- More fields than this would not fit the bits of a number.
+local MOST = 30
+-- The names of the last hash, with the places of two of them, and its values. At first they are those of a new job.
+local names, last = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }, {}
+local dataAt, startsAt = 1, nil
+
+-- Appends the size of the hash, then its names and values.
+local function whole(reply, key)
+  local hash = redis.pcall('HGETALL', key)
+  local n, size = #reply + 1, type(hash) == 'table' and #hash or 0
+  reply[n], names, last, dataAt, startsAt = size, {}, {}, nil, nil
+  for i = 1, size / 2 do
+    local name, value = hash[2 * i - 1], hash[2 * i]
+    reply[n + 2 * i - 1], reply[n + 2 * i], names[i], last[i] = name, value, name, value
+    dataAt, startsAt = name == 'data' and i or dataAt, name == 'ats' and i or startsAt
+  end
+end
+
+-- If the hash has just the fields of the last, appends a negative number and the values that differ, and returns
+-- true. Less one, that number has a bit set for each of those values.
+local function changes(reply, key)
+  local size = #names
+  local values = size > 0 and size <= MOST and redis.pcall('HLEN', key) == size
+    and redis.call('HMGET', key, unpack(names))
+  for i = 1, values and size or 0 do
+    values = values and values[i] and values
+  end
+  if not values then
+    return false
+  end
+  local head, changed, bit, before = #reply + 1, -1, 1, last
+  local n = head
+  reply[head] = changed
+  for i = 1, size do
+    local value = values[i]
+    if value ~= before[i] then
+      n, changed = n + 1, changed - bit
+      reply[n] = value
+    end
+    bit = bit + bit
+  end
+  reply[head], last = changed, values
+  return true
+end
+
+-- Appends id and the hash at key to reply. For a job it returns the size of the data, or nil if the job has
+-- vanished, and then its ats field.
+function series.describe(reply, id, key)
+  reply[#reply + 1] = id
+  if not changes(reply, key) then
+    whole(reply, key)
+  end
+  return dataAt and #last[dataAt], startsAt and last[startsAt]
+end
+
+return series
