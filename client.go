@@ -50,7 +50,7 @@ func (c *client) fail(operation string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("yoke: %s: %s: %w", c.name, operation, err)
+	return &operationError{queue: c.name, operation: operation, err: err}
 }
 
 // failOn is fail for an operation on something with an id.
@@ -61,5 +61,21 @@ func (c *client) failOn(operation, id string, err error) error {
 	if wrong, ok := errors.AsType[*store.StateError](err); ok {
 		err = &StateError{id, stateOf(wrong.Container)}
 	}
-	return c.fail(fmt.Sprintf("%s %q", operation, id), err)
+	return &operationError{c.name, operation, new(id), err}
 }
+
+// operationError puts off making its text, since many errors, such as duplicates, are only matched.
+type operationError struct {
+	queue, operation string
+	id               *string
+	err              error
+}
+
+func (e *operationError) Error() string {
+	if e.id == nil {
+		return fmt.Sprintf("yoke: %s: %s: %v", e.queue, e.operation, e.err)
+	}
+	return fmt.Sprintf("yoke: %s: %s %q: %v", e.queue, e.operation, *e.id, e.err)
+}
+
+func (e *operationError) Unwrap() error { return e.err }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/yoke/yoke/internal/wire"
 )
@@ -24,13 +25,26 @@ type Codec struct {
 // standardCodec has no Marshal, since encodeJSON can spare a copy.
 var standardCodec = Codec{Unmarshal: json.Unmarshal}
 
+type textEncoder struct {
+	*json.Encoder
+	text strings.Builder
+}
+
+var encoders = sync.Pool{New: func() any {
+	e := &textEncoder{}
+	e.Encoder = json.NewEncoder(&e.text)
+	e.SetEscapeHTML(false)
+	return e
+}}
+
 // encodeJSON leaves <, > and & as they are, as JavaScript does, so that both sides count the same bytes.
 func encodeJSON(v any) (string, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return strings.TrimSuffix(text.String(), "\n"), err
+	e := encoders.Get().(*textEncoder)
+	err := e.Encode(v)
+	text := strings.TrimSuffix(e.text.String(), "\n")
+	e.text.Reset()
+	encoders.Put(e)
+	return text, err
 }
 
 // encodeValue encodes a result or a progress value.

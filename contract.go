@@ -45,7 +45,7 @@ func NewContract[T any](prefix, name string, defaults ...DefaultOption) (Contrac
 	if err != nil {
 		return Contract[T]{}, fmt.Errorf("yoke: contract %q: %w", t.queue, err)
 	}
-	t.opts, t.placement = t.defaults.encode()
+	t.opts, t.placement = wire.JSON(&t.defaults.Options), t.defaults.place()
 	return Contract[T]{t}, nil
 }
 
@@ -81,32 +81,4 @@ func (c Contract[T]) queue() keys.Queue {
 		return keys.Queue{}
 	}
 	return c.terms.queue
-}
-
-// prepare checks a job against the contract, and gives its options merged over the defaults, and its data.
-func (t *terms) prepare(name string, data any, options []JobOption) (spec jobSpec, encoded string, err error) {
-	spec = t.defaults
-	if err = errors.Join(checkText("job name", name), applyOptions(&spec, options)); err == nil && spec.JobID == "" && spec.onDuplicate != RefuseDuplicate && spec.onDuplicate != t.defaults.onDuplicate {
-		err = errors.New("option OnDuplicate needs a JobID to act on")
-	}
-	if err == nil {
-		encoded, err = t.encodeData(name, data, spec.SizeLimit)
-	}
-	if err != nil {
-		return spec, "", &invalidJobError{err}
-	}
-	return spec, encoded, nil
-}
-
-// newJob is prepare for a job that is added as it is.
-func (t *terms) newJob(name string, data any, options []JobOption, traceContext string) (wire.NewJob, *wire.ParentOption, error) {
-	spec, encoded, err := t.prepare(name, data, options)
-	if err != nil {
-		return wire.NewJob{}, nil, err
-	}
-	job := wire.NewJob{ID: string(spec.JobID), Name: name, Data: encoded, Opts: t.opts, Placement: t.placement}
-	if traced := spec.trace(traceContext); traced || len(options) > 0 {
-		job.Opts, job.Placement = spec.encode()
-	}
-	return job, spec.Parent, nil
 }

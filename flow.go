@@ -141,7 +141,7 @@ func (c *client) prepareNode(f *Flow, parent *JobRef, traceContext string) (wire
 	if err != nil {
 		return wire.NewJob{}, err
 	}
-	if err := checkNode(&spec, parent != nil, len(f.children) > 0); err != nil {
+	if err := checkNode(spec, parent != nil, len(f.children) > 0); err != nil {
 		return wire.NewJob{}, &invalidJobError{err}
 	}
 	if parent != nil {

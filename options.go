@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/yoke/yoke/internal/keys"
 	"github.com/yoke/yoke/internal/wire"
 )
 
@@ -27,79 +26,6 @@ type defaultOption func(*jobSpec) error
 
 func (o defaultOption) apply(s *jobSpec) error { return o(s) }
 func (defaultOption) fitsContract()            {}
-
-// jobSpec is what options act on.
-type jobSpec struct {
-	wire.Options
-	onDuplicate DuplicatePolicy
-	// jitter waits for the end of the list, so that it may stand before the backoff.
-	jitter *float64
-}
-
-func applyOptions[O JobOption](s *jobSpec, options []O) error {
-	for _, option := range options {
-		if JobOption(option) == nil {
-			return errors.New("an option is nil")
-		}
-		if err := option.apply(s); err != nil {
-			return err
-		}
-	}
-	if s.jitter != nil {
-		if s.Backoff == nil {
-			return errors.New("option Jitter needs a backoff to act on")
-		}
-		backoff := *s.Backoff
-		backoff.Jitter, s.Backoff, s.jitter = *s.jitter, &backoff, nil
-	}
-	if s.Deduplication != nil && s.Parent != nil {
-		return errors.New("Deduplication and parent options cannot be used together")
-	}
-	return nil
-}
-
-func (s *jobSpec) place() *wire.Placement {
-	place := wire.Place(&s.Options)
-	place.OnDuplicate = string(s.onDuplicate)
-	return place
-}
-
-func (s *jobSpec) encode() (opts string, placement *wire.Placement) {
-	return wire.JSON(&s.Options), s.place()
-}
-
-// trace stores a trace context unless the options rule that out, and reports whether it did.
-func (s *jobSpec) trace(context string) bool {
-	if context == "" || s.OmitContext || s.TraceContext != "" {
-		return false
-	}
-	s.TraceContext = context
-	return true
-}
-
-func checkDuration(option string, d time.Duration) error {
-	if d < 0 || d > wire.MaxDelay {
-		return fmt.Errorf("option %s must be between 0 and 100 years, not %v", option, d)
-	}
-	return nil
-}
-
-// checkSpan is checkDuration where a bare number, which Go takes for nanoseconds, would cost jobs.
-func checkSpan(option string, d time.Duration) error {
-	if d > 0 && d < time.Millisecond {
-		return fmt.Errorf("option %s is %v: is its unit missing?", option, d)
-	}
-	return checkDuration(option, d)
-}
-
-const maxCount = 1<<31 - 1
-
-func checkCount(option string, n int) error {
-	if n < 0 || n > maxCount {
-		return fmt.Errorf("option %s must be between 0 and %d, not %d", option, maxCount, n)
-	}
-	return nil
-}
 
 func countOption(name string, n int, field func(*jobSpec) **wire.Int) DefaultOption {
 	return defaultOption(func(s *jobSpec) error {
@@ -264,49 +190,6 @@ func StackTraceLimit(n int) DefaultOption {
 func OmitTraceContext(on bool) DefaultOption {
 	return defaultOption(func(s *jobSpec) error {
 		s.OmitContext = on
-		return nil
-	})
-}
-
-// ChildOf makes the job a child of one that exists, which then cannot complete before it.
-func ChildOf(parent JobRef) JobOption {
-	return jobOption(func(s *jobSpec) error {
-		s.Parent = &wire.ParentOption{ID: wire.Text(parent.ID), Queue: parent.Queue}
-		if _, ok := keys.Parse(parent.Queue); !ok || parent.ID == "" {
-			return errors.New("option ChildOf needs a queue and an id: get them from Contract.Ref or Job.Ref")
-		}
-		return nil
-	})
-}
-
-// FailurePolicy says what it means for a parent when this child fails for good.
-type FailurePolicy string
-
-const (
-	// BlockParent is the default, and leaves the parent waiting until the child is retried or removed.
-	BlockParent FailurePolicy = ""
-	// FailParent fails the parent without running it.
-	FailParent FailurePolicy = "failParentOnFailure"
-	// ContinueParent runs the parent at once, although other children may be pending.
-	ContinueParent FailurePolicy = "continueParentOnFailure"
-	// IgnoreDependency stops waiting for this child, and records its failure with the parent.
-	IgnoreDependency FailurePolicy = "ignoreDependencyOnFailure"
-	// RemoveDependency stops waiting for this child, and records nothing.
-	RemoveDependency FailurePolicy = "removeDependencyOnFailure"
-)
-
-var failurePolicies = map[FailurePolicy]wire.ChildPolicy{
-	BlockParent: {}, FailParent: {Fail: true}, ContinueParent: {Continue: true},
-	IgnoreDependency: {Ignore: true}, RemoveDependency: {Remove: true},
-}
-
-// OnFailure sets a child's [FailurePolicy].
-func OnFailure(policy FailurePolicy) DefaultOption {
-	return defaultOption(func(s *jobSpec) error {
-		var known bool
-		if s.ChildPolicy, known = failurePolicies[policy]; !known {
-			return fmt.Errorf("option OnFailure does not know the policy %q", policy)
-		}
 		return nil
 	})
 }

@@ -141,13 +141,7 @@ func (q *Queue[T]) addAll(ctx context.Context, jobs []BulkJob[T]) ([]Addition, e
 	return adds, q.aroundAdd(ctx, adds, func(ctx context.Context) error {
 		prepared := make([]wire.NewJob, len(jobs))
 		for i := range jobs {
-			var parent *wire.ParentOption
-			var err error
-			prepared[i], parent, err = q.newJob(jobs[i].Name, &jobs[i].Data, jobs[i].Options, adds[i].TraceContext)
-			if err == nil && parent != nil {
-				err = q.reaches(parent.Queue)
-			}
-			adds[i].Result.Err = err
+			prepared[i], adds[i].Result.Err = q.newJob(jobs[i].Name, &jobs[i].Data, jobs[i].Options, adds[i].TraceContext)
 		}
 		if err := refuseAll(adds); err != nil {
 			return err

@@ -65,7 +65,7 @@ func (q *Queue[T]) upsertScheduler(ctx context.Context, id string, schedule Sche
 		return 0, err
 	}
 	pattern, err := schedule.parse(&def.Repeat)
-	if err = errors.Join(err, checkTemplate(id, &spec, q.defaults.Delay)); err != nil {
+	if err = errors.Join(err, checkTemplate(id, spec, q.defaults.Delay)); err != nil {
 		return 0, &invalidJobError{err}
 	}
 	var first wire.Int

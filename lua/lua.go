@@ -53,6 +53,8 @@ func Link(name string) string {
 		}
 		return line
 	})
+	// A local is found much sooner than a member of a global.
+	source = "local redisCall = redis.call\n" + strings.ReplaceAll(source, "redis.call(", "redisCall(")
 	return anyRequire.ReplaceAllStringFunc(source, func(call string) string {
 		if module := anyRequire.FindStringSubmatch(call)[1]; slices.Contains(eager, module) {
 			return module

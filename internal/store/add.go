@@ -89,7 +89,7 @@ func (s *Store) AddTree(ctx context.Context, nodes []wire.NewJob) ([]Added, erro
 }
 
 func (s *Store) prepareAdd(c *call, jobs []wire.NewJob, tree bool) {
-	args := append(frame(16+4*len(jobs)), len(jobs), tree, "", "")
+	args := append(frame(16+2*len(jobs)), len(jobs), tree, "", "")
 	if defaults := s.contract.due(); defaults != "" {
 		args[frameSize+2], args[frameSize+3] = s.Queue.Contracts(), defaults
 	}
@@ -103,9 +103,8 @@ func (s *Store) parseAdded(answer reply, jobs []wire.NewJob) []Added {
 	first := int64(answer.number())
 	s.contract.compare(answer.take(answer.int()))
 	results := make([]Added, len(jobs))
-	for i, job := range jobs {
-		results[i] = Added{ID: job.ID, Outcome: Stored}
-		if job.ID == "" {
+	for i := range jobs {
+		if results[i] = (Added{ID: jobs[i].ID, Outcome: Stored}); jobs[i].ID == "" {
 			results[i].ID = strconv.FormatInt(first+int64(i), 10)
 		}
 	}

@@ -13,8 +13,6 @@ import (
 const (
 	maxBatchItems = 256
 	maxBatchBytes = 1 << 20
-	// With two calls under way, Redis works on one while Go prepares the other.
-	maxLanes = 2
 )
 
 // A batcher lets concurrent callers share script calls. There is no timer: a
@@ -26,7 +24,7 @@ type batcher[In, Out any] struct {
 
 	mu      sync.Mutex
 	waiting []*ticket[In, Out]
-	lanes   int
+	traffic traffic
 }
 
 // A ticket is one caller's share of a batch.
@@ -43,11 +41,14 @@ type ticket[In, Out any] struct {
 	err     error
 }
 
+func (t *ticket[In, Out]) load() int { return load(len(t.items), t.bytes) }
+
 // A flight is a batch that is under way.
 type flight struct {
 	call
 	cancel  context.CancelFunc
 	callers int
+	load    int
 }
 
 // do sends items, which fit one batch and weigh the given bytes.
@@ -55,16 +56,15 @@ func (b *batcher[In, Out]) do(ctx context.Context, items []In, bytes int) ([]Out
 	if ctx.Err() != nil {
 		return nil, ended(ctx)
 	}
+	now := time.Now()
 	b.mu.Lock()
-	if b.lanes == 0 {
-		b.lanes++
+	if b.traffic.claimIdle(now) {
 		b.mu.Unlock()
-		return b.alone(ctx, items, bytes)
+		return b.alone(ctx, items, bytes, now)
 	}
-	t := &ticket[In, Out]{items: items, bytes: bytes, since: time.Now(), done: make(chan struct{})}
+	t := &ticket[In, Out]{items: items, bytes: bytes, since: now, done: make(chan struct{})}
 	b.waiting = append(b.waiting, t)
-	if b.lanes < maxLanes {
-		b.lanes++
+	if b.traffic.arrive(t.load(), now) {
 		go b.lane()
 	}
 	b.mu.Unlock()
@@ -78,17 +78,17 @@ func (b *batcher[In, Out]) do(ctx context.Context, items []In, bytes int) ([]Out
 }
 
 // alone serves a caller who has the batcher to itself, on its own goroutine, since waking another costs about as much as the call.
-func (b *batcher[In, Out]) alone(ctx context.Context, items []In, bytes int) ([]Out, error) {
+func (b *batcher[In, Out]) alone(ctx context.Context, items []In, bytes int, now time.Time) ([]Out, error) {
 	defer func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if len(b.waiting) > 0 {
 			go b.lane()
 		} else {
-			b.lanes--
+			b.traffic.lanes--
 		}
 	}()
-	c := &call{giveUp: time.Now().Add(patience), brief: len(items) == 1 && bytes < briefBytes}
+	c := &call{giveUp: now.Add(patience), brief: len(items) == 1 && bytes < briefBytes}
 	b.prepare(c, items)
 	answer, err := c.await(ctx)
 	return b.results(answer, items), err
@@ -133,41 +133,44 @@ func (b *batcher[In, Out]) leave(ctx context.Context, t *ticket[In, Out]) ([]Out
 }
 
 func (b *batcher[In, Out]) lane() {
-	// Callers who have just had their answer often come straight back. Yielding lets them join the next batch.
-	for runtime.Gosched(); b.fly(); runtime.Gosched() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for b.traffic.keepsLane(time.Now()) {
+		b.fly()
+		if b.traffic.lanes == 1 && !b.traffic.due(time.Now()) {
+			// Callers who have just had their answer often come straight back. Yielding lets them join the next batch.
+			b.mu.Unlock()
+			runtime.Gosched()
+			b.mu.Lock()
+		}
 	}
 }
 
-// fly sends one batch. If there is none it closes the lane and returns false.
-func (b *batcher[In, Out]) fly() bool {
-	b.mu.Lock()
-	tickets, items := b.board()
-	if len(tickets) == 0 {
-		b.lanes--
-		b.mu.Unlock()
-		return false
-	}
+// fly sends one batch. It is called under the lock, which it gives up meanwhile.
+func (b *batcher[In, Out]) fly() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	f := &flight{cancel: cancel, callers: len(tickets)}
-	f.giveUp = tickets[0].since.Add(patience)
-	for _, t := range tickets {
-		t.flight = f
+	f := &flight{cancel: cancel}
+	tickets, items := b.board(f)
+	if len(tickets) == 0 {
+		return
 	}
-	b.mu.Unlock()
+	f.giveUp = tickets[0].since.Add(patience)
 
+	b.mu.Unlock()
 	b.prepare(&f.call, items)
 	answer, err := f.resolve(ctx)
 	results := b.results(answer, items)
-
 	b.mu.Lock()
-	defer b.mu.Unlock()
+
+	b.traffic.flying -= f.load
 	if err != nil && ctx.Err() != nil && f.withdraw() || errors.Is(err, errWithdrawn) {
 		for _, t := range tickets {
 			t.flight = nil
 		}
 		b.waiting = slices.Insert(b.waiting, 0, tickets...)
-		return true
+		b.traffic.queued += f.load
+		return
 	}
 	for _, t := range tickets {
 		if t.err = err; results != nil {
@@ -175,21 +178,22 @@ func (b *batcher[In, Out]) fly() bool {
 		}
 		close(t.done)
 	}
-	return true
 }
 
-// board takes as many waiting tickets as fit one batch.
-func (b *batcher[In, Out]) board() ([]*ticket[In, Out], []In) {
-	count, bytes, taken := 0, 0, 0
+// board gives f as many waiting tickets as fit one batch.
+func (b *batcher[In, Out]) board(f *flight) ([]*ticket[In, Out], []In) {
+	count, bytes, taken, takenLoad := 0, 0, 0, 0
 	for _, t := range b.waiting {
 		if !t.left {
 			if count > 0 && (count+len(t.items) > maxBatchItems || bytes+t.bytes > maxBatchBytes) {
 				break
 			}
 			count, bytes = count+len(t.items), bytes+t.bytes
+			t.flight, f.callers, f.load = f, f.callers+1, f.load+t.load()
 		}
-		taken++
+		taken, takenLoad = taken+1, takenLoad+t.load()
 	}
+	b.traffic.depart(takenLoad, f.load, time.Now())
 	tickets := slices.DeleteFunc(slices.Clone(b.waiting[:taken]), func(t *ticket[In, Out]) bool { return t.left })
 	b.waiting = slices.Delete(b.waiting, 0, taken)
 	if len(tickets) == 1 {

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"math"
+	"strconv"
 )
 
 // Keep is a retention rule: removeOnComplete or removeOnFail.
@@ -40,7 +41,7 @@ type keepObject struct {
 // MarshalJSON writes false, true or an object.
 func (k Keep) MarshalJSON() ([]byte, error) {
 	if k.All() || k.None() {
-		return json.Marshal(k.None())
+		return strconv.AppendBool(nil, k.None()), nil
 	}
 	object := keepObject{Limit: k.Limit}
 	if k.HasAge {

@@ -7,7 +7,6 @@ local active = {}
 
 -- A claim stops once its jobs' data is this large.
 local CLAIM_BYTES = 2097152
-local run, describe = redis.call, series.describe
 
 -- Starts the given jobs in order. Returns the place of the first that it had no room for, if any.
 local function start(q, ids, claim)
@@ -20,17 +19,17 @@ local function start(q, ids, claim)
       break
     end
     local key = base .. id
-    local size, starts = describe(claim.reply, id, key)
+    local size, starts = series.describe(claim.reply, id, key)
     claimed[#claimed + 1] = id
     if size then
       starts = starts and string.format('%d', tonumber(string.match(starts, '^%d+') or '0') + 1) or '1'
-      run('SET', key .. ':lock', token, 'PX', lockMs)
+      redis.call('SET', key .. ':lock', token, 'PX', lockMs)
       if name == '' then
-        run('HSET', key, 'processedOn', now, 'ats', starts)
+        redis.call('HSET', key, 'processedOn', now, 'ats', starts)
       else
-        run('HSET', key, 'processedOn', now, 'ats', starts, 'pb', name)
+        redis.call('HSET', key, 'processedOn', now, 'ats', starts, 'pb', name)
       end
-      run('XADD', q.events or queue.events(q), '*', 'event', 'active', 'jobId', id, 'prev', 'waiting')
+      redis.call('XADD', q.events or queue.events(q), '*', 'event', 'active', 'jobId', id, 'prev', 'waiting')
       bytes, count = bytes + size, count + 1
       started[count] = id
     end

@@ -17,11 +17,6 @@ function call.args(n)
   return unpack(ARGV, cursor - n, cursor - 1)
 end
 
--- The place in ARGV of the next argument.
-function call.place()
-  return cursor
-end
-
 -- Passes over the next n arguments, and returns the places in ARGV of the first and the last.
 function call.span(n)
   cursor = cursor + n

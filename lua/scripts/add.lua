@@ -12,7 +12,7 @@ count = tonumber(count)
 -- Calls visit(position, job) for each job. It is the same table every time.
 local function forEachJob(visit)
   local argv, position, job = ARGV, 0, { name = '', opts = '', data = '', id = false }
-  for i = call.place(), #argv, 2 do
+  for i = (call.span(0)), #argv, 2 do
     local field, value = argv[i], argv[i + 1]
     if field == 'data' then
       position, job.data = position + 1, value
