@@ -34,14 +34,13 @@ func Link(name string) string {
 	all := closure(entry, anyRequire, nil)
 
 	var linked strings.Builder
-	fmt.Fprintf(&linked, "local %s\n", strings.Join(append(slices.Clone(eager), "load"), ", "))
-	linked.WriteString("local loaded = {}\nload = function(name)\nif loaded[name] then return loaded[name] end\n")
+	fmt.Fprintf(&linked, "local %s\nlazy = setmetatable({}, { __index = function(lazy, name)\n", strings.Join(append([]string{"lazy"}, eager...), ", "))
 	for _, module := range all {
 		if !slices.Contains(eager, module) {
-			fmt.Fprintf(&linked, "if name == '%[1]s' then\nlocal %[1]s\n%[2]sloaded[name] = %[1]s\nreturn %[1]s\nend\n", module, body(module))
+			fmt.Fprintf(&linked, "if name == '%[1]s' then\nlocal %[1]s\n%[2]slazy[name] = %[1]s\nreturn %[1]s\nend\n", module, body(module))
 		}
 	}
-	linked.WriteString("end\n")
+	linked.WriteString("end })\n")
 	for _, module := range eager {
 		fmt.Fprintf(&linked, "do\n%send\n", body(module))
 	}
@@ -56,10 +55,11 @@ func Link(name string) string {
 	// A local is found much sooner than a member of a global.
 	source = "local redisCall = redis.call\n" + strings.ReplaceAll(source, "redis.call(", "redisCall(")
 	return anyRequire.ReplaceAllStringFunc(source, func(call string) string {
-		if module := anyRequire.FindStringSubmatch(call)[1]; slices.Contains(eager, module) {
+		module := anyRequire.FindStringSubmatch(call)[1]
+		if slices.Contains(eager, module) {
 			return module
 		}
-		return strings.Replace(call, "require", "load", 1)
+		return "lazy." + module
 	})
 }
 

@@ -47,8 +47,10 @@ type Added struct {
 // number of jobs after those that the error is about. The rest were not sent.
 func (s *Store) Add(ctx context.Context, jobs []wire.NewJob) (results []Added, failed int, err error) {
 	for len(jobs) > 0 {
+		// The jobs of a run take Redis less than half as long as others may.
+		most := max(maxBatchItems, wire.RunLength(jobs[:min(len(jobs), 2*maxBatchItems)]))
 		count, bytes := 0, 0
-		for count < len(jobs) && count < maxBatchItems && (count == 0 || bytes+weight(jobs[count]) <= maxBatchBytes) {
+		for count < len(jobs) && count < most && (count == 0 || bytes+weight(jobs[count]) <= maxBatchBytes) {
 			bytes += weight(jobs[count])
 			count++
 		}

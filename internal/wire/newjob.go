@@ -11,19 +11,40 @@ var noJob = NewJob{Placement: &Placement{}}
 
 // AppendJobs appends jobs as the add script takes them. Each is the names and values that
 // set it apart from the one before, and then its data, so what jobs share is sent once.
+// Several that differ only in their data, and that nothing can refuse, make a run: their number, and then the data of each.
 func AppendJobs(args []any, jobs []NewJob) []any {
-	before := &noJob
-	for i := range jobs {
-		job := &jobs[i]
+	for before := &noJob; len(jobs) > 0; {
+		job, size := &jobs[0], RunLength(jobs)
 		args = change(args, "id", &job.ID, before.ID)
 		args = change(args, "name", &job.Name, before.Name)
 		args = change(args, "opts", &job.Opts, before.Opts)
 		if job.Placement != before.Placement {
 			args = job.appendChanges(args, before.Placement)
 		}
-		args, before = append(args, "data", &job.Data), job
+		if size == 1 {
+			args = append(args, "data")
+		} else {
+			args = append(args, "run", size)
+		}
+		for i := range size {
+			args = append(args, &jobs[i].Data)
+		}
+		before, jobs = job, jobs[size:]
 	}
 	return args
+}
+
+// RunLength counts the jobs of the run that jobs start with, which may be the first alone.
+func RunLength(jobs []NewJob) int {
+	first, size := &jobs[0], 1
+	if first.ID != "" || first.DeduplicationID != "" || first.ParentKey != "" || first.Once != "" {
+		return 1
+	}
+	for size < len(jobs) && jobs[size].ID == "" && jobs[size].Name == first.Name && jobs[size].Opts == first.Opts &&
+		(jobs[size].Placement == first.Placement || *jobs[size].Placement == *first.Placement) {
+		size++
+	}
+	return size
 }
 
 func (p *Placement) appendChanges(args []any, before *Placement) []any {

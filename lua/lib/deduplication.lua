@@ -16,9 +16,9 @@ local function announce(q, kept, job, dropped)
 end
 
 local function supersede(q, key, owner, id, job)
-  local removal = require('removal')
-  removal.delete(q.base .. owner, q.base .. 'dn:' .. job.deid)
-  removal.announce(q, owner, 'delayed')
+  local ownerKey = q.base .. owner
+  redis.call('UNLINK', q.base .. 'dn:' .. job.deid, ownerKey, require('hashes').parts(ownerKey))
+  require('removal').announce(q, owner, 'delayed')
   announce(q, id, job, owner)
   if job.ttl and not job.extend and not job.keepLastIfActive then
     redis.call('SET', key, id, 'KEEPTTL')

@@ -6,7 +6,7 @@ local duplicates = {}
 -- For a job that exists: 'duplicate', 'skipped', 'replaced' or 'adopted' (it has another parent), and its container.
 -- Writes nothing that was not already on its way.
 function duplicates.judge(q, id, job)
-  local container = state.of(q, id, state.SHORT_LIST)
+  local container = state.of(q, id, 'presume')
   local policy = job.onDuplicate
   if not policy or container == 'unknown' then
     return 'duplicate', container

@@ -1,7 +1,6 @@
 -- The completed and failed sets, with retention and metrics.
 local clock = require('clock')
 local queue = require('queue')
-local hashes = require('hashes')
 local finished = {}
 
 -- Beyond the jobs that a call finishes, it trims at most this many, so that a new rule never holds Redis for long.
@@ -19,7 +18,8 @@ local function evict(q, state, ids)
     if parentKey then
       require('parents').detach(q, key, parentKey, false)
     end
-    hashes.gather(keys, key)
+    require('hashes').deleteParts(key)
+    keys[i] = key
   end
   queue.each('UNLINK', nil, keys)
   queue.each('ZREM', q.base .. state, ids)
@@ -93,7 +93,15 @@ function finished.enter(q, id, key, prev, ending, value)
     if parentKey and not completed then
       require('parents').detach(q, key, parentKey, false)
     end
-    hashes.gather(values, key, completed)
+    local n = #values
+    if completed then
+      -- It has no pending or failed children, which spares two of hashes.parts.
+      values[n + 1], values[n + 2] = key, key .. ':logs'
+      values[n + 3], values[n + 4] = key .. ':processed', key .. ':failed'
+    else
+      values[n + 1] = key
+      require('hashes').deleteParts(key)
+    end
   else
     redis.call('HSET', key, field, value, 'finishedOn', clock.text, 'atm', ending.atm)
     if not completed then

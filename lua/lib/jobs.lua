@@ -10,8 +10,9 @@ local function returnSpareIds(q)
   end
 end
 
--- Advances the queue's counter. expected is how many ids the call may yet need, so that one command serves all.
-function jobs.nextId(q, expected)
+-- Advances the queue's counter by one, or by size, and returns the first new value. expected is how many ids the call
+-- may yet need, so that one command serves all.
+function jobs.nextId(q, expected, size)
   if q.lastId == q.lastReserved then
     q.lastReserved = redis.call('INCRBY', q.base .. 'id', expected == 1 and '1' or string.format('%d', expected))
     q.lastId = q.lastReserved - expected
@@ -19,8 +20,9 @@ function jobs.nextId(q, expected)
       queue.later(q, returnSpareIds)
     end
   end
-  q.lastId = q.lastId + 1
-  return q.lastId
+  local last = q.lastId
+  q.lastId = last + (size or 1)
+  return last + 1
 end
 
 -- The fields that tie a job to something else.
@@ -39,24 +41,31 @@ end
 --   deid; or parentKey and parent; or scheduler
 --   age                       how many milliseconds ago the job was made, if not now
 --   timestamp, due, history   exact times and more fields, for a job that comes from elsewhere
-function jobs.create(q, id, job)
-  local key, name, delay, priority = q.base .. id, job.name, job.delay, job.priority
-  local timestamp, due = job.timestamp, job.due
+-- id is text, or a counter value. From that on, size jobs are stored if that is given, with the data at dataAt in ARGV.
+function jobs.create(q, id, job, size, dataAt)
+  local name, opts, delay, priority, history = job.name, job.opts, job.delay, job.priority, job.history
+  local timestamp, due, hasChildren = job.timestamp, job.due, job.hasChildren
   if not timestamp and (delay or job.age) then
     timestamp, due = require('delayed').times(job.age, delay)
   end
-  redis.call('HSET', key, 'name', name, 'data', job.data, 'opts', job.opts, 'timestamp', timestamp or clock.text,
-    'delay', delay or '0', 'priority', priority or '0', ties(job))
-  if job.history then
-    redis.call('HSET', key, unpack(cjson.decode(job.history)))
-  end
-  redis.call('XADD', q.events or queue.events(q), '*', 'event', 'added', 'jobId', id, 'name', name)
-  if job.hasChildren then
-    require('parents').enter(q, id, timestamp or clock.text)
-  elseif due then
-    require('delayed').enter(q, id, due + 0)
-  else
-    ready.enter(q, id, priority and tonumber(priority) or 0, job.lifo and not priority)
+  timestamp = timestamp or clock.text
+  local base, events, counter = q.base, q.events or queue.events(q), type(id) == 'number' and id
+  local rank, front, argv, format = priority and tonumber(priority) or 0, job.lifo and not priority, ARGV, string.format
+  for i = 0, (size or 1) - 1 do
+    id = counter and format('%d', counter + i) or id
+    redis.call('HSET', base .. id, 'name', name, 'data', size and argv[dataAt + i] or job.data, 'opts', opts,
+      'timestamp', timestamp, 'delay', delay or '0', 'priority', priority or '0', ties(job))
+    if history then
+      redis.call('HSET', base .. id, unpack(cjson.decode(history)))
+    end
+    redis.call('XADD', events, '*', 'event', 'added', 'jobId', id, 'name', name)
+    if hasChildren then
+      require('parents').enter(q, id, timestamp)
+    elseif due then
+      require('delayed').enter(q, id, due + 0)
+    else
+      ready.enter(q, id, rank, front)
+    end
   end
 end
 

@@ -32,7 +32,7 @@ end
 
 function lookups.locate()
   local id = call.args(1)
-  local reply = { state.of(q, id, state.SHORT_LIST) }
+  local reply = { state.of(q, id, 'presume') }
   series.describe(reply, id, base .. id)
   return reply
 end
@@ -104,7 +104,7 @@ end
 function lookups.unsorted()
   local reply = {}
   for _, id in ipairs(call.rest()) do
-    if state.isList(state.of(q, id, -1)) then
+    if not state.setOf(q, id) then
       reply[#reply + 1] = id
     end
   end
@@ -115,7 +115,7 @@ end
 function lookups.parts()
   local reply = call.rest()
   for i = 1, #reply do
-    reply[i] = redis.call('EXISTS', unpack(hashes.gather({}, base .. reply[i]), 2))
+    reply[i] = redis.call('EXISTS', hashes.parts(base .. reply[i]))
   end
   return reply
 end

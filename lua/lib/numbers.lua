@@ -1,13 +1,11 @@
--- Whole numbers as text.
+-- Whole numbers as text. Concatenation and tostring would keep 14 digits.
 local numbers = {}
 
--- Concatenation and tostring would keep 14 digits, %.0f is slow, and %d may have only 32 bits.
+-- %d is twice as fast as %.0f, but has only as many bits as the server's long.
+local LONG = string.format('%d', 2 ^ 40) == '1099511627776' and 2 ^ 63 or 2 ^ 31
+
 function numbers.format(n)
-  if n >= 1e9 and n < 1e18 then
-    local low = math.fmod(n, 1e9)
-    return string.format('%d%09d', (n - low) / 1e9, low)
-  end
-  return string.format(n >= 0 and n < 1e9 and '%d' or '%.0f', n)
+  return string.format(-LONG < n and n < LONG and '%d' or '%.0f', n)
 end
 
 return numbers

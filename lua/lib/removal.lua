@@ -3,25 +3,28 @@ local hashes = require('hashes')
 local queue = require('queue')
 local removal = {}
 
--- Deletes the job at key, and one other key if that is given.
-function removal.delete(key, other)
-  redis.call('UNLINK', unpack(hashes.gather({ other, nil, nil, nil, nil, nil, nil }, key)))
+function removal.delete(key)
+  redis.call('UNLINK', key, hashes.parts(key))
 end
 
 -- Deletes jobs that have left their container, and undoes their ties to deduplication ids and to parents.
 -- detach is 'soft' or 'hard' (see parents.detach), or false to leave parents alone.
 function removal.discard(q, ids, detach)
-  local keys = {}
+  local keys, bare = {}, true
   for i = 1, #ids do
     local key = q.base .. ids[i]
-    local deid, parentKey = redis.call('HGET', key, 'deid'), detach and redis.call('HGET', key, 'parentKey')
+    -- A job with just the six fields of every job has no ties. After one with more, the rest are likely to have more.
+    bare = bare and redis.call('HLEN', key) == 6
+    local deid = not bare and redis.call('HGET', key, 'deid')
+    local parentKey = not bare and detach and redis.call('HGET', key, 'parentKey')
     if deid then
       require('deduplication').forget(q, ids[i], deid)
     end
     if parentKey then
       require('parents').detach(q, key, parentKey, detach == 'hard')
     end
-    hashes.gather(keys, key)
+    hashes.deleteParts(key)
+    keys[i] = key
   end
   queue.each('UNLINK', nil, keys)
 end

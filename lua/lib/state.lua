@@ -1,4 +1,5 @@
 -- Which container holds a job.
+local backlog = require('backlog')
 local queue = require('queue')
 local ready = require('ready')
 local state = {}
@@ -6,40 +7,25 @@ local state = {}
 local SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }
 local LISTS = { 'active', 'wait', 'paused' }
 
--- The depth for a caller that cannot afford an exact answer.
-state.SHORT_LIST = 1000
-
 function state.isList(container)
   return container == 'wait' or container == 'paused' or container == 'active'
 end
 
-local function timestamp(q, id)
-  local stored = redis.pcall('HGET', q.base .. id, 'timestamp')
-  return type(stored) == 'string' and tonumber(stored) or 0
-end
-
--- Whether the list at key is too long to search, and has yet to get to jobs as new as this one.
-local function mayHold(q, key, id, depth)
-  return redis.call('LLEN', key) > depth
-    and (depth < 0 or timestamp(q, id) >= timestamp(q, redis.call('LINDEX', key, '-1')))
-end
-
--- The container's name, or 'unknown'. Searching a list takes time in proportion to its length, so with depth, a
--- job that is nowhere else is taken to be in a waiting list that may hold it. With a depth of -1, any list may.
-function state.of(q, id, depth)
+-- The sorted set that holds the job, or nil.
+function state.setOf(q, id)
   ready.flush(q)
   for i = 1, #SETS do
     if redis.call('ZSCORE', q.base .. SETS[i], id) then
       return SETS[i]
     end
   end
-  for i = 1, #LISTS do
-    local key = q.base .. LISTS[i]
-    if depth and i > 1 and mayHold(q, key, id, depth) or redis.call('LPOS', key, id) then
-      return LISTS[i]
-    end
-  end
-  return 'unknown'
+end
+
+-- The container's name, or 'unknown'. With presume, a long waiting list that may hold the job is not searched.
+function state.of(q, id, presume)
+  local holds = presume and backlog.mayHold or backlog.holds
+  return state.setOf(q, id) or redis.call('LPOS', q.base .. 'active', id) and 'active'
+    or holds(q, q.base .. 'wait', id) and 'wait' or holds(q, q.base .. 'paused', id) and 'paused' or 'unknown'
 end
 
 function state.leave(q, id, container)

@@ -1,22 +1,29 @@
 -- Adds a batch of jobs, or with tree, the nodes of a flow, all or nothing.
 --
--- Each job comes as the names and values that set it apart from the one before, of which data is the last: see
--- jobs.create and wire.AppendJobs. Replies with the counter value of the first job, the number of recorded contracts
--- and those, then (position, outcome, id, detail) for every job that was not simply added under its own or the next id.
+-- The jobs come as wire.AppendJobs has them, with the names that jobs.create knows. Replies with the counter value of
+-- the first job, the number of recorded contracts and those, then (position, outcome, id, detail) for every job that
+-- was not simply added under its own or the next id.
 local call = require('call')
 local jobs = require('jobs')
 
 local count, tree, contractsKey, defaults = call.args(4)
 count = tonumber(count)
 
--- Calls visit(position, job) for each job. It is the same table every time.
+-- Calls visit(position, job) for each job, with the same table every time. A run is visited once, with its size and
+-- the place in ARGV of its data.
 local function forEachJob(visit)
-  local argv, position, job = ARGV, 0, { name = '', opts = '', data = '', id = false }
-  for i = (call.span(0)), #argv, 2 do
-    local field, value = argv[i], argv[i + 1]
+  local argv, at, position, job = ARGV, call.span(0), 1, { name = '', opts = '', data = '', id = false }
+  while position <= count do
+    local field, value = argv[at], argv[at + 1]
+    at = at + 2
     if field == 'data' then
-      position, job.data = position + 1, value
+      job.data = value
       visit(position, job)
+      position = position + 1
+    elseif field == 'run' then
+      local size = tonumber(value)
+      visit(position, job, size, at)
+      at, position = at + size, position + size
     else
       job[field] = (value ~= '' or field == 'name') and value
     end
@@ -24,22 +31,23 @@ local function forEachJob(visit)
 end
 
 local function addBatch(q, reply)
-  local first, admit
-  forEachJob(function(position, job)
+  local first
+  forEachJob(function(position, job, size, dataAt)
     local id, counter, outcome, detail
     if job.id or job.deid or job.parentKey or job.once then
-      admit = admit or require('admission').add
-      id, counter, outcome, detail = admit(q, count - position + 1, job)
+      id, counter, outcome, detail = require('admission').add(q, count - position + 1, job)
     else
       -- Nothing can stand in this job's way.
-      counter = jobs.nextId(q, count - position + 1)
-      id = string.format('%d', counter)
-      jobs.create(q, id, job)
+      counter = jobs.nextId(q, count - position + 1, size)
+      jobs.create(q, counter, job, size, dataAt)
     end
     first = first or counter and counter - position + 1
     if outcome or not job.id and counter ~= first + position - 1 then
-      local n = #reply
-      reply[n + 1], reply[n + 2], reply[n + 3], reply[n + 4] = position, outcome or 'added', id, detail or ''
+      for i = 0, (size or 1) - 1 do
+        local n = #reply
+        reply[n + 1], reply[n + 2] = position + i, outcome or 'added'
+        reply[n + 3], reply[n + 4] = id or string.format('%d', counter + i), detail or ''
+      end
     end
   end)
   reply[1] = string.format('%d', first or 0)
