@@ -41,7 +41,7 @@ func Deduplicate(d Deduplication) JobOption {
 		case d.Replace && d.Reschedule:
 			return errors.New("option Deduplicate: Replace would leave no owner to Reschedule: set only one")
 		}
-		return errors.Join(checkDuration("Deduplicate: TTL", d.TTL), checkText("option Deduplicate: the ID", d.ID))
+		return errors.Join(checkSpan("Deduplicate: TTL", d.TTL), checkText("option Deduplicate: the ID", d.ID))
 	})
 }
 

@@ -10,6 +10,9 @@
 // when its context ends, and a write whose fate could not be learned by then says
 // so with [ErrOutcomeUnknown].
 //
+// A job's options are functions, since a zero must be able to override a default of the
+// contract, and so are those of [NewQueue]. All else is configured by a struct whose zero value is the default.
+//
 // Jobs are delivered at least once. Package outbox ties jobs, and their effects, to
 // database transactions, and package yoketest is the fake for unit tests.
 package yoke

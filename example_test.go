@@ -332,7 +332,7 @@ func ExampleQueue_Jobs() {
 		check(err)
 		check(queue.Promote(ctx, job.ID))
 	}
-	deleted := must(queue.Clean(ctx, yoke.StateCompleted, yoke.Sweep{OlderThan: 24 * time.Hour}))
+	deleted := must(queue.Clean(ctx, yoke.StateCompleted, yoke.SweepConfig{OlderThan: 24 * time.Hour}))
 
 	fmt.Println(must(queue.Counts(ctx)).Waiting, deleted)
 	// Output: 1 0

@@ -94,25 +94,3 @@ func HealthHandler(sources ...HealthSource) http.Handler {
 		_ = json.NewEncoder(w).Encode(map[string]any{"status": all.Status(), "reports": reports}) // The client has gone.
 	})
 }
-
-// Stats are the figures of a queue to chart and to alert on.
-type Stats struct {
-	Counts
-	Paused bool
-	// OldestWaiting is how long the longest-waiting ready job has waited.
-	OldestWaiting time.Duration
-	// Overdue is how long ago the first delayed job was due.
-	Overdue time.Duration
-}
-
-// StatsSource is a [Queue] of any payload type.
-type StatsSource interface {
-	String() string
-	Stats(ctx context.Context) (Stats, error)
-}
-
-// Stats reads the queue's figures, by Redis's clock.
-func (q *Queue[T]) Stats(ctx context.Context) (Stats, error) {
-	s, err := health.Measure(ctx, q.store)
-	return Stats{Counts(s.Counts), s.Paused, s.OldestWaiting, s.Overdue}, q.fail("read stats", err)
-}

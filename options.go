@@ -140,7 +140,7 @@ func CustomBackoff(strategy string, d time.Duration) DefaultOption {
 func backoffOption(name, kind string, d time.Duration) DefaultOption {
 	return defaultOption(func(s *jobSpec) error {
 		s.Backoff = &wire.Backoff{Type: kind, Delay: wire.Millis(d)}
-		return checkDuration(name, d)
+		return checkSpan(name, d)
 	})
 }
 

@@ -2,10 +2,7 @@ package yoke
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"iter"
-	"time"
 )
 
 // Job reads one job. If its data does not decode, it returns the rest of the job beside the error.
@@ -18,7 +15,8 @@ func (q *Queue[T]) Job(ctx context.Context, id string) (*Job[T], error) {
 	return job, q.failOn("read job", id, err)
 }
 
-// State finds a job. For one that is waiting, Redis takes time in proportion to the backlog.
+// State finds a job. For a waiting one that is out of order, as after a delay or a retry,
+// Redis takes time in proportion to the backlog.
 func (q *Queue[T]) State(ctx context.Context, id string) (State, error) {
 	container, err := q.store.Container(ctx, id)
 	return stateOf(container), q.failOn("find job", id, err)
@@ -56,42 +54,6 @@ func (q *Queue[T]) Jobs(ctx context.Context, state State) iter.Seq2[*Job[T], err
 	}
 }
 
-// Counts are the numbers of a queue's jobs in each state at one moment.
-type Counts struct {
-	Waiting, Prioritized, Delayed, WaitingChildren, Active, Completed, Failed int
-	// Schedulers counts the queue's schedulers.
-	Schedulers int
-}
-
-// Pending counts the jobs that have yet to be claimed.
-func (c Counts) Pending() int { return c.Waiting + c.Prioritized + c.Delayed + c.WaitingChildren }
-
-// All lists each state with its count.
-func (c Counts) All() iter.Seq2[State, int] {
-	return func(yield func(State, int) bool) {
-		_ = yield(StateWaiting, c.Waiting) && yield(StatePrioritized, c.Prioritized) && yield(StateDelayed, c.Delayed) &&
-			yield(StateWaitingChildren, c.WaitingChildren) && yield(StateActive, c.Active) &&
-			yield(StateCompleted, c.Completed) && yield(StateFailed, c.Failed)
-	}
-}
-
-// Counts counts the queue's jobs.
-func (q *Queue[T]) Counts(ctx context.Context) (Counts, error) {
-	counts, err := q.store.Counts(ctx)
-	return Counts(counts), q.fail("count jobs", err)
-}
-
-// CountsByPriority counts the ready jobs of each given priority.
-func (q *Queue[T]) CountsByPriority(ctx context.Context, priorities ...int) (counts map[int]int, err error) {
-	for _, priority := range priorities {
-		err = errors.Join(err, checkPriority(priority))
-	}
-	if err == nil {
-		counts, err = q.store.CountsByPriority(ctx, priorities)
-	}
-	return counts, q.fail("count jobs", err)
-}
-
 // Logs lists a job's log lines, oldest first.
 func (q *Queue[T]) Logs(ctx context.Context, id string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
@@ -108,39 +70,4 @@ func (q *Queue[T]) Logs(ctx context.Context, id string) iter.Seq2[string, error]
 			yield("", q.failOn("read logs of job", id, err))
 		}
 	}
-}
-
-// WorkerInfo is a worker that is connected to the queue.
-type WorkerInfo struct {
-	// Name is empty unless the worker was given one.
-	Name, Addr string
-	// Age is that of its connection.
-	Age time.Duration
-}
-
-// Workers lists the queue's workers, Go and Node. It returns [ErrUnsupported] where CLIENT LIST is not allowed.
-func (q *Queue[T]) Workers(ctx context.Context) ([]WorkerInfo, error) {
-	connections, err := q.store.Workers(ctx)
-	var workers []WorkerInfo
-	for _, c := range connections {
-		workers = append(workers, WorkerInfo(c))
-	}
-	return workers, q.fail("list workers", err)
-}
-
-// Metrics is what workers with WorkerConfig.MetricsMinutes have counted.
-type Metrics struct {
-	Total int
-	// PerMinute is newest first, and ends with the minute before Until.
-	PerMinute []int
-	Until     time.Time
-}
-
-// Metrics reads the counts of [StateCompleted] or [StateFailed].
-func (q *Queue[T]) Metrics(ctx context.Context, state State) (Metrics, error) {
-	if !state.finished() {
-		return Metrics{}, q.fail("read metrics", fmt.Errorf("the state must be completed or failed, not %q", state))
-	}
-	total, until, points, err := q.store.Metrics(ctx, string(state))
-	return Metrics{total, points, until.Time()}, q.fail("read metrics", err)
 }

@@ -44,3 +44,10 @@ func (s State) containers() ([]string, error) {
 }
 
 func (s State) finished() bool { return s == StateCompleted || s == StateFailed }
+
+func (s State) checkFinished() error {
+	if !s.finished() {
+		return fmt.Errorf("the state must be completed or failed, not %q", s)
+	}
+	return nil
+}

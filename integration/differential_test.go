@@ -133,7 +133,7 @@ func (p *pair) flowsOf(ops []op) (flows []yoke.Flow) {
 }
 
 func (p *pair) byYoke(o op) (answer string) {
-	q, state, all := p.queueOf(o.Queue), yoke.State(o.ID), yoke.Sweep{}
+	q, state, all := p.queueOf(o.Queue), yoke.State(o.ID), yoke.SweepConfig{}
 	onJob := func(change func(*job) error) error {
 		j, err := q.Job(ctx, o.ID)
 		if err != nil {
@@ -221,12 +221,12 @@ func (p *pair) byYoke(o op) (answer string) {
 		"rateLimit":            func() error { return q.SetRateLimit(ctx, yoke.RateLimit{Max: o.N, Per: millis(min(o.N, 1) * hour)}) },
 		"limitFor":             func() error { return q.LimitFor(ctx, millis(o.N)) },
 		"releaseDeduplication": func() error { return q.ReleaseDeduplication(ctx, o.ID) },
-		"promoteAll":           func() error { return Err(q.PromoteAll(ctx, all)) },
+		"promoteAll":           func() error { return Err(q.PromoteAll(ctx, yoke.PromoteConfig{})) },
 		"retryAll":             func() error { return Err(q.RetryAll(ctx, state, all)) },
 		"clean":                func() error { return Err(q.Clean(ctx, state, all)) },
-		"drain":                func() error { return Err(q.Drain(ctx, o.N > 0, all)) },
-		"obliterate":           func() error { return Err(q.Obliterate(ctx, true, all)) },
-		"removeOrphans":        func() error { return Err(q.RemoveOrphans(ctx, all)) },
+		"drain":                func() error { return Err(q.Drain(ctx, yoke.DrainConfig{Delayed: o.N > 0})) },
+		"obliterate":           func() error { return Err(q.Obliterate(ctx, yoke.ObliterateConfig{Force: true})) },
+		"removeOrphans":        func() error { return Err(q.RemoveOrphans(ctx, yoke.OrphansConfig{})) },
 		"upsert":               func() error { return Err(q.UpsertScheduler(ctx, o.ID, scheduleOf(o.Repeat), jobOf(o))) },
 		"unschedule":           func() error { return q.RemoveScheduler(ctx, o.ID) },
 		"publish":              func() error { return q.Publish(ctx, yoke.EventType(o.ID), map[string]string{"n": strconv.Itoa(o.N)}) },

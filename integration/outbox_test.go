@@ -93,7 +93,7 @@ func TestRelayThatDiesAfterTheAddDoublesNothing(t *testing.T) {
 		OK(t, d.put(withOptions(1, yoke.RemoveOnComplete(yoke.KeepNone()))))
 		fake.LoseOutcome()
 		Is(t, Err(Must(d.box.NewRelay(fake.Client(), outbox.RelayConfig{})).Flush(ctx)), yoke.ErrOutcomeUnknown)
-		Equal(t, "runs", len(yoketest.Drain(fake, relayed, double)), 1)
+		Equal(t, "runs", len(yoketest.RunAll(fake, relayed, double)), 1)
 		Equal(t, "delivered", d.flush(fake.Client()), 1)
 		yoketest.AssertEnqueued(fake, relayed)
 	})

@@ -26,7 +26,7 @@ type finalError string
 func (e finalError) Error() string { return string(e) }
 func (finalError) RedisError()     {}
 
-// Down makes every command on the client fail at once, until restore is called.
+// Down makes every command on the client fail at once, until restore is called. yoke's calls then return [yoke.ErrUnavailable].
 func (f *Fake) Down() (restore func()) {
 	f.change(func(x *faults) { x.down++ })
 	restored := false
@@ -108,7 +108,7 @@ func (faultHook) DialHook(next redis.DialHook) redis.DialHook { return next }
 func (h faultHook) outage(cmds ...redis.Cmder) (err error) {
 	h.change(func(x *faults) {
 		if x.down > 0 {
-			err = finalError(store.Unreachable + " yoketest: Redis is down")
+			err = store.ErrKeptDown
 			for _, cmd := range cmds {
 				cmd.SetErr(err)
 			}

@@ -23,9 +23,9 @@ func RunDue[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T]) []yoke.JobEnd
 	return drain(f, c, h, func(*yoke.Queue[T]) bool { return false })
 }
 
-// Drain is [RunDue] that waits for nothing: it also runs delayed jobs, retries and rate-limited
+// RunAll is [RunDue] that waits for nothing: it also runs delayed jobs, retries and rate-limited
 // jobs, soonest first, until none is left. Of each scheduler it brings forward one job.
-func Drain[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T]) []yoke.JobEnd {
+func RunAll[T any](f *Fake, c yoke.Contract[T], h yoke.Handler[T]) []yoke.JobEnd {
 	f.t.Helper()
 	ticked := map[string]bool{}
 	return drain(f, c, h, func(q *yoke.Queue[T]) bool {
@@ -97,7 +97,7 @@ func runNext[T any](q *yoke.Queue[T], h yoke.Handler[T], ran *[]yoke.JobEnd) (id
 // MakeDue makes the contract's delayed jobs ready now, for a Worker that is running, and counts them.
 func MakeDue[T any](f *Fake, c yoke.Contract[T]) int {
 	f.t.Helper()
-	n, err := queueOn(f, f.own, c).PromoteAll(background, yoke.Sweep{})
+	n, err := queueOn(f, f.own, c).PromoteAll(background, yoke.PromoteConfig{})
 	f.must(err)
 	return n
 }

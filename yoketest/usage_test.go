@@ -19,7 +19,7 @@ func TestSignUp(t *testing.T) {
 	}
 
 	yoketest.AssertEnqueued(fake, contract, yoketest.Want[int]{Name: "welcome", Data: 7})
-	ends := yoketest.Drain(fake, contract, func(context.Context, *yoke.Job[int]) error { return nil })
+	ends := yoketest.RunAll(fake, contract, func(context.Context, *yoke.Job[int]) error { return nil })
 	if ends[0].Ending != yoke.EndCompleted {
 		t.Errorf("the job ended with %v", ends[0].Err)
 	}

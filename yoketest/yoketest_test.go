@@ -87,13 +87,13 @@ func TestStrictness(t *testing.T) {
 		},
 		"where no worker looks": func(f *yoketest.Fake) {
 			Must(queueOn(f).AddFlow(ctx, bulk{}, twin.Flow(bulk{})))
-			yoketest.Drain(f, contract, succeed)
+			yoketest.RunAll(f, contract, succeed)
 		},
 		"(-want +got)":   func(f *yoketest.Fake) { yoketest.AssertEnqueued(f, contract, yoketest.Want[int]{Name: "job"}) },
 		"does not reach": func(f *yoketest.Fake) { yoketest.HandOff(f, twin, contract, bulk{}) },
 		"keeps coming back": func(f *yoketest.Fake) {
 			Must(queueOn(f).Add(ctx, "job", 0))
-			yoketest.Drain(f, contract, func(context.Context, *job) error { return yoke.Snooze(time.Hour) })
+			yoketest.RunAll(f, contract, func(context.Context, *job) error { return yoke.Snooze(time.Hour) })
 		},
 		"cannot take": func(f *yoketest.Fake) {
 			yoketest.HandOff(f, contract, Must(yoke.NewContract[string]("bull:prod", "jobs")), bulk{})
@@ -133,7 +133,7 @@ func TestHelpers(t *testing.T) {
 		end := yoketest.Run(f, contract, func(_ context.Context, j *job) error { return j.SetResult(j.Data) }, bulk{Data: 4})
 		Equal(t, "run", []any{end.Ending, string(end.Result)}, []any{yoke.EndCompleted, "4"})
 		Equal(t, "due", len(yoketest.RunDue(f, contract, succeed)), 1)
-		Equal(t, "attempts of two jobs", len(yoketest.Drain(f, contract, func(_ context.Context, j *job) error {
+		Equal(t, "attempts of two jobs", len(yoketest.RunAll(f, contract, func(_ context.Context, j *job) error {
 			return []error{yoke.RateLimited(time.Hour), errBoom}[min(j.AttemptsStarted-1, 1)]
 		})), 12)
 		Equal(t, "failed", len(yoketest.Jobs(f, contract, yoke.StateFailed)), 2)
@@ -145,7 +145,7 @@ func TestFaults(t *testing.T) {
 	onBoth(t, func(t *testing.T, f *yoketest.Fake) {
 		q := queueOn(f)
 		restore := f.Down()
-		if err := Err(q.Add(ctx, "job", 0)); err == nil || errors.Is(err, yoke.ErrOutcomeUnknown) {
+		if err := Err(q.Add(ctx, "job", 0)); !errors.Is(err, yoke.ErrUnavailable) || errors.Is(err, yoke.ErrOutcomeUnknown) {
 			t.Errorf("while Redis is down: %v", err)
 		}
 		restore()
@@ -155,7 +155,7 @@ func TestFaults(t *testing.T) {
 		Is(t, Err(q.Add(ctx, "job", 2)), yoke.ErrOutcomeUnknown)
 
 		var seen []int
-		yoketest.Drain(f, contract, func(ctx context.Context, j *job) error {
+		yoketest.RunAll(f, contract, func(ctx context.Context, j *job) error {
 			if seen = append(seen, j.Data); len(seen) == 1 {
 				f.LoseLock(j.Ref())
 				Is(t, context.Cause(ctx), yoke.ErrLockLost)
@@ -218,7 +218,7 @@ func BenchmarkFiveAttemptsWithBackoff(b *testing.B) {
 	for b.Loop() {
 		Equal(b, "failures", failuresOf(b, func(f *yoketest.Fake) {
 			Must(queueOn(f).Add(ctx, "job", 0))
-			Equal(b, "runs", len(yoketest.Drain(f, contract, func(context.Context, *job) error { return errBoom })), 5)
+			Equal(b, "runs", len(yoketest.RunAll(f, contract, func(context.Context, *job) error { return errBoom })), 5)
 		}), "")
 	}
 }

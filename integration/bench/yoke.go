@@ -246,13 +246,13 @@ func (b *bench) prepareAdmin() timed {
 				Must(b.q.State(ctx, strconv.Itoa(1+n*b.Jobs/lookups)))
 			}
 		case "retry all":
-			n = Must(b.q.RetryAll(ctx, yoke.StateFailed, yoke.Sweep{}))
+			n = Must(b.q.RetryAll(ctx, yoke.StateFailed, yoke.SweepConfig{}))
 		case "clean":
-			n = Must(b.q.Clean(ctx, yoke.StateFailed, yoke.Sweep{}))
+			n = Must(b.q.Clean(ctx, yoke.StateFailed, yoke.SweepConfig{}))
 		case "drain":
-			n = Must(b.q.Drain(ctx, false, yoke.Sweep{}))
+			n = Must(b.q.Drain(ctx, yoke.DrainConfig{}))
 		case "obliterate":
-			n = Must(b.q.Obliterate(ctx, false, yoke.Sweep{}))
+			n = Must(b.q.Obliterate(ctx, yoke.ObliterateConfig{}))
 		}
 		return n, 0
 	}

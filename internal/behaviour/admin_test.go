@@ -75,25 +75,41 @@ func TestLargeOperationsGoInSteps(t *testing.T) {
 	each(t, func(e *env) {
 		const jobs = 620
 		var steps []int
-		sweep := yoke.Sweep{Progress: func(done int) { steps = append(steps, done) }}
+		sweep := yoke.PromoteConfig{Progress: func(done int) { steps = append(steps, done) }}
 		e.fill(jobs, yoke.Delay(time.Hour))
 		Equal(e, "promoted", Must(e.q.PromoteAll(ctx, sweep)), jobs)
 		if len(steps) < 2 || !slices.IsSorted(steps) || steps[len(steps)-1] != jobs {
 			e.Errorf("progress %v", steps)
 		}
-		Equal(e, "too young", Must(e.q.Clean(ctx, yoke.StateWaiting, yoke.Sweep{OlderThan: time.Hour})), 0)
-		Equal(e, "cleaned", Must(e.q.Clean(ctx, yoke.StateWaiting, yoke.Sweep{Limit: 617})), 617)
+		Equal(e, "too young", Must(e.q.Clean(ctx, yoke.StateWaiting, yoke.SweepConfig{OlderThan: time.Hour})), 0)
+		Equal(e, "cleaned", Must(e.q.Clean(ctx, yoke.StateWaiting, yoke.SweepConfig{Limit: 617})), 617)
 		Equal(e, "left", e.data(yoke.StateWaiting), []int{617, 618, 619})
 		for range 3 {
 			e.finish(errBoom)
 		}
-		Equal(e, "too young", Must(e.q.RetryAll(ctx, yoke.StateFailed, yoke.Sweep{OlderThan: time.Hour})), 0)
-		Equal(e, "retried", Must(e.q.RetryAll(ctx, yoke.StateFailed, yoke.Sweep{})), 3)
+		Equal(e, "too young", Must(e.q.RetryAll(ctx, yoke.StateFailed, yoke.SweepConfig{OlderThan: time.Hour})), 0)
+		Equal(e, "retried", Must(e.q.RetryAll(ctx, yoke.StateFailed, yoke.SweepConfig{})), 3)
 		e.claim()
-		Equal(e, "running jobs cleaned", Must(e.q.Clean(ctx, yoke.StateActive, yoke.Sweep{})), 0)
-		Fails(e, Err(e.q.Drain(ctx, false, yoke.Sweep{OlderThan: time.Hour})), "OlderThan")
-		Equal(e, "drained", Must(e.q.Drain(ctx, false, yoke.Sweep{})), 2)
+		Equal(e, "running jobs cleaned", Must(e.q.Clean(ctx, yoke.StateActive, yoke.SweepConfig{})), 0)
+		Fails(e, Err(e.q.Clean(ctx, yoke.StateWaiting, yoke.SweepConfig{OlderThan: 3600})), "OlderThan", "unit")
+		Equal(e, "drained", Must(e.q.Drain(ctx, yoke.DrainConfig{})), 2)
 		e.counts(yoke.Counts{Active: 1})
+	})
+}
+
+func TestDeletedJobsLeaveNoKeyBehind(t *testing.T) {
+	each(t, func(e *env) {
+		for name, remove := range map[string]func(q *env){
+			"drain": func(q *env) { Must(q.q.Drain(ctx, yoke.DrainConfig{})) },
+			"fail":  func(q *env) { q.finish(errBoom); q.finish(errBoom) },
+			"end":   func(q *env) { q.finish(nil); q.finish(nil) },
+		} {
+			q := e.with(name, yoke.RemoveOnFail(yoke.KeepNone()), yoke.RemoveOnComplete(yoke.KeepNone()))
+			OK(e, q.job(q.add(0)).Log(ctx, "a line"))
+			q.add(0, yoke.Deduplicate(yoke.Deduplication{ID: "d"}))
+			remove(q)
+			Equal(e, "keys left after "+name, e.rdb.Exists(ctx, q.key("1"), q.key("1:logs"), q.key("2"), q.key("de:d")).Val(), 0)
+		}
 	})
 }
 
@@ -108,8 +124,8 @@ func TestObliterate(t *testing.T) {
 		Must(e.q.AddFlow(ctx, named("p"), other.c.Flow(bulk{})))
 		Must(e.q.UpsertScheduler(ctx, "s", yoke.Schedule{Pattern: "@yearly"}, bulk{}))
 		OK(e, e.q.LimitFor(ctx, time.Hour))
-		Fails(e, Err(e.q.Obliterate(ctx, false, yoke.Sweep{})), "running")
-		Equal(e, "deleted", Must(e.q.Obliterate(ctx, true, yoke.Sweep{})), 6)
+		Fails(e, Err(e.q.Obliterate(ctx, yoke.ObliterateConfig{})), "running")
+		Equal(e, "deleted", Must(e.q.Obliterate(ctx, yoke.ObliterateConfig{Force: true})), 6)
 		var keys []string
 		for _, name := range []string{"1", "2", "3", "3:lock", "p", "p:dependencies", "de:d", "repeat", "repeat:s", "meta", "id", "events", "limiter", "active"} {
 			keys = append(keys, e.key(name))
@@ -122,7 +138,7 @@ func TestObliterate(t *testing.T) {
 func TestRemoveOrphans(t *testing.T) {
 	each(t, func(e *env) {
 		if !e.scannable {
-			Is(e, Err(e.q.RemoveOrphans(ctx, yoke.Sweep{})), yoke.ErrUnsupported)
+			Is(e, Err(e.q.RemoveOrphans(ctx, yoke.OrphansConfig{})), yoke.ErrUnsupported)
 			return
 		}
 		e = e.with("a*[b]")
@@ -136,7 +152,7 @@ func TestRemoveOrphans(t *testing.T) {
 		e.rdb.Set(ctx, e.key("de:stale"), "98", 0)
 		e.is("3", yoke.StateUnknown)
 
-		Equal(e, "orphans", Must(e.q.RemoveOrphans(ctx, yoke.Sweep{})), 3)
+		Equal(e, "orphans", Must(e.q.RemoveOrphans(ctx, yoke.OrphansConfig{})), 3)
 		e.gone("3")
 		Equal(e, "kept", e.rdb.Exists(ctx, e.key("1"), e.key("2"), e.key("2:lock"), e.key("4"), e.key("metrics:failed"), e.key("nested:processed")).Val(), 6)
 	})

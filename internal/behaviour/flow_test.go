@@ -140,7 +140,7 @@ func TestRunningJobAddsChildrenAndWaits(t *testing.T) {
 		w.completes(1)
 		Equal(e, "attempts", e.job(id).AttemptsMade, 1)
 
-		Must(children.q.Clean(ctx, yoke.StateCompleted, yoke.Sweep{}))
+		Must(children.q.Clean(ctx, yoke.StateCompleted, yoke.SweepConfig{}))
 		e.add(1)
 		Fails(e, w.expect(yoke.EndFailed).Err, "still pending")
 	})
@@ -195,7 +195,7 @@ func TestRemovalCascades(t *testing.T) {
 		OK(e, errors.Join(e.q.Remove(ctx, "p"), other.q.Remove(ctx, "a")))
 
 		plant()
-		Equal(e, "drained", Must(other.q.Drain(ctx, false, yoke.Sweep{})), 2)
+		Equal(e, "drained", Must(other.q.Drain(ctx, yoke.DrainConfig{})), 2)
 		other.gone("b")
 		e.is("p", yoke.StateWaiting)
 	})

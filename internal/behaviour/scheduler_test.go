@@ -37,7 +37,7 @@ func TestPatternScheduler(t *testing.T) {
 		Is(e, Err(e.q.Cancel(ctx, id)), yoke.ErrScheduled)
 		OK(e, e.q.Promote(ctx, id))
 		e.add(0)
-		Equal(e, "drained", Must(e.q.Drain(ctx, true, yoke.Sweep{})), 1)
+		Equal(e, "drained", Must(e.q.Drain(ctx, yoke.DrainConfig{Delayed: true})), 1)
 		e.finish(nil)
 		Equal(e, "second", Must(e.q.Scheduler(ctx, "s")).Next, first.AddDate(1, 0, 0))
 
@@ -125,7 +125,7 @@ func TestUpsertMovesAnInterval(t *testing.T) {
 		Equal(e, "start", upsert(yoke.Schedule{Every: day, Start: start}), start)
 		e.counts(yoke.Counts{Delayed: 1, Schedulers: 1})
 		if e.scannable {
-			Equal(e, "orphans", Must(e.q.RemoveOrphans(ctx, yoke.Sweep{})), 0)
+			Equal(e, "orphans", Must(e.q.RemoveOrphans(ctx, yoke.OrphansConfig{})), 0)
 		}
 	})
 }

@@ -3,10 +3,8 @@ package behaviour
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -184,145 +182,6 @@ func TestBadJobsDoNotBlockTheOthers(t *testing.T) {
 	})
 }
 
-func TestLongJobKeepsItsLock(t *testing.T) {
-	each(t, func(e *env) {
-		id := e.add(0)
-		w := e.work(yoke.WorkerConfig{Concurrency: 2, LockDuration: time.Second, StalledInterval: 50 * time.Millisecond},
-			func(ctx context.Context, _ *job) error {
-				select {
-				case <-ctx.Done():
-				case <-time.After(1500 * time.Millisecond):
-				}
-				return context.Cause(ctx)
-			})
-		w.completes(1)
-		Equal(e, "starts", e.job(id).AttemptsStarted, 1)
-	})
-}
-
-func TestLostLockCancelsTheHandler(t *testing.T) {
-	each(t, func(e *env) {
-		started, causes := make(chan string, 1), make(chan error, 1)
-		w := e.work(yoke.WorkerConfig{LockDuration: time.Second, StalledInterval: 20 * time.Millisecond}, func(ctx context.Context, j *job) error {
-			if j.Stalls > 0 {
-				return nil
-			}
-			return blocking(started, causes)(ctx, j)
-		})
-		e.add(0)
-		e.rdb.Del(ctx, e.key(Receive(e, started)+":lock"))
-		Is(e, Receive(e, causes), yoke.ErrLockLost)
-		Is(e, Receive(e, w.errors), yoke.ErrLockLost)
-		w.completes(1)
-		Equal(e, "further errors", len(w.errors), 0)
-		Equal(e, "attempts", e.job("1").AttemptsMade, 1)
-	})
-}
-
-func TestStalledJobsAreRecoveredAndThenFailed(t *testing.T) {
-	each(t, func(e *env) {
-		cfg := yoke.WorkerConfig{LockDuration: 10 * time.Millisecond, StalledInterval: 10 * time.Millisecond}
-		id := e.add(0, yoke.Attempts(9))
-		var claims []*yoke.Claim[int]
-		Eventually(e, "the job has failed", func() bool {
-			if claim, err := e.q.Claim(ctx, cfg); err == nil {
-				claims = append(claims, claim)
-			}
-			if Must(e.q.State(ctx, id)) == yoke.StateActive && len(claims) == 2 {
-				cfg.LockDuration = time.Minute // The claim that fails it needs time to.
-			}
-			return Must(e.q.State(ctx, id)) == yoke.StateFailed
-		})
-		Equal(e, "runs", len(claims), 2)
-		Equal(e, "reason", e.job(id).FailedReason, "job stalled more than allowable limit")
-		Is(e, Err(claims[0].Finish(ctx, nil)), yoke.ErrLockLost)
-		Is(e, claims[1].Renew(ctx), yoke.ErrLockLost)
-	})
-}
-
-func TestMaxStartedAttempts(t *testing.T) {
-	each(t, func(e *env) {
-		e.add(0)
-		w := e.work(yoke.WorkerConfig{MaxStartedAttempts: 2}, func(context.Context, *job) error { return yoke.Snooze(0) })
-		Fails(e, w.expect(yoke.EndRequeued, yoke.EndRequeued, yoke.EndFailed).Err, "job started more than allowable limit")
-	})
-}
-
-func TestShutdownLetsHandlersFinish(t *testing.T) {
-	each(t, func(e *env) {
-		started, release := make(chan bool), make(chan bool)
-		e.fill(2)
-		runCtx, cancel := context.WithCancel(ctx)
-		w := Must(yoke.NewWorker(e.rdb, e.c, func(ctx context.Context, _ *job) error {
-			started <- true
-			<-release
-			return ctx.Err()
-		}, yoke.WorkerConfig{}))
-		done := make(chan error)
-		go func() { done <- w.Run(runCtx) }()
-		Receive(e, started)
-		Fails(e, w.Run(ctx), "already running")
-		cancel()
-		close(release)
-		OK(e, Receive(e, done))
-		e.counts(yoke.Counts{Completed: 1, Waiting: 1})
-	})
-}
-
-func TestShutdownHandsJobsBack(t *testing.T) {
-	each(t, func(e *env) {
-		started, causes, release := make(chan string, 2), make(chan error, 1), make(chan bool)
-		defer close(release)
-		e.fill(2)
-		w := e.work(yoke.WorkerConfig{Concurrency: 2, ShutdownGrace: time.Millisecond}, func(ctx context.Context, j *job) error {
-			if j.Data == 0 {
-				return blocking(started, causes)(ctx, j)
-			}
-			started <- j.ID
-			<-release
-			return nil
-		})
-		Receive(e, started)
-		Receive(e, started)
-		OK(e, w.stop())
-		Is(e, Receive(e, causes), yoke.ErrShutdown)
-		Fails(e, Receive(e, w.errors), "ignores its context")
-		e.counts(yoke.Counts{Waiting: 2})
-		for _, j := range Collect(e.q.Jobs(ctx, yoke.StateWaiting)) {
-			Equal(e, "counters", []int{j.AttemptsMade, j.Stalls}, []int{0, 0})
-		}
-	})
-}
-
-func TestStopsAtRandomMomentsRunEachJobOnce(t *testing.T) {
-	each(t, func(e *env) {
-		const jobs = 1000
-		e.fill(jobs, yoke.RemoveOnComplete(yoke.KeepNone()))
-		var runs [jobs]atomic.Int32
-		var left atomic.Int32
-		var cancel atomic.Value
-		w := Must(yoke.NewWorker(e.rdb, e.c, func(_ context.Context, j *job) error {
-			if runs[j.Data].Add(1); left.Add(-1) == 0 {
-				cancel.Load().(context.CancelFunc)()
-			}
-			return nil
-		}, yoke.WorkerConfig{Concurrency: 20}))
-		random := rand.New(rand.NewPCG(1, 2))
-		for waiting := jobs; waiting > 0; {
-			runCtx, stop := context.WithCancel(ctx)
-			cancel.Store(stop)
-			left.Store(int32(min(waiting, 1+random.IntN(150))))
-			OK(e, w.Run(runCtx))
-			counts := Must(e.q.Counts(ctx))
-			Equal(e, "active after a stop", counts.Active, 0)
-			waiting = counts.Waiting
-		}
-		for i := range runs {
-			Equal(e, "runs", runs[i].Load(), 1)
-		}
-	})
-}
-
 func TestSlowHandlerHoldsUpNoOtherJob(t *testing.T) {
 	each(t, func(e *env) {
 		e.fill(30)
@@ -352,105 +211,6 @@ func TestJobThatBlocksAmongQuickOnesHoldsUpNone(t *testing.T) {
 		w.completes(396)
 		close(release)
 		w.completes(4)
-	})
-}
-
-func TestPauseTheQueue(t *testing.T) {
-	each(t, func(e *env) {
-		for list, options := range map[string][]yoke.QueueOption{"paused": nil, "wait": {yoke.WithoutBullMQ5()}} {
-			e := e.with(list + "-list")
-			e.q = Must(yoke.NewQueue(e.rdb, e.c, options...))
-			e.add(1)
-			OK(e, e.q.Pause(ctx))
-			e.add(2)
-			e.noJob()
-			Equal(e, "ids in "+list, e.rdb.LRange(ctx, e.key(list), 0, -1).Val(), []string{"2", "1"})
-			Equal(e, "paused", Must(e.q.Settings(ctx)).Paused, true)
-			e.counts(yoke.Counts{Waiting: 2})
-			w := e.work(yoke.WorkerConfig{}, succeed)
-			OK(e, e.q.Resume(ctx))
-			Equal(e, "order", []string{w.expect(yoke.EndCompleted).ID, w.expect(yoke.EndCompleted).ID}, []string{"1", "2"})
-		}
-	})
-}
-
-func TestResumeJoinsBothLists(t *testing.T) {
-	each(t, func(e *env) {
-		e.fill(2)
-		OK(e, e.q.Pause(ctx))
-		e.add(2)
-		e.rdb.LMove(ctx, e.key("paused"), e.key("wait"), "left", "left") // Where BullMQ 6 would have put it.
-		OK(e, e.q.Resume(ctx))
-		Equal(e, "wait", e.rdb.LRange(ctx, e.key("wait"), 0, -1).Val(), []string{"3", "2", "1"})
-	})
-}
-
-func TestPauseAndResizeOneWorker(t *testing.T) {
-	each(t, func(e *env) {
-		var together sync.WaitGroup
-		w := e.work(yoke.WorkerConfig{}, func(_ context.Context, j *job) error {
-			if j.Name == "job" {
-				together.Done()
-				together.Wait()
-			}
-			return nil
-		})
-		Must(e.q.Add(ctx, "first", 0))
-		w.completes(1)
-		OK(e, w.Pause(ctx))
-		together.Add(3)
-		e.fill(3)
-		OK(e, w.SetConcurrency(3))
-		Fails(e, w.SetConcurrency(0), "between")
-		e.counts(yoke.Counts{Waiting: 3, Completed: 1})
-		w.Resume()
-		w.completes(3)
-	})
-}
-
-func TestGlobalConcurrencyIsExact(t *testing.T) {
-	each(t, func(e *env) {
-		OK(e, e.q.SetConcurrency(ctx, 3))
-		e.fill(60)
-		var p peak
-		done := make(chan bool, 60)
-		for range 2 {
-			e.work(yoke.WorkerConfig{Concurrency: 20}, func(context.Context, *job) error {
-				defer p.enter()()
-				time.Sleep(time.Millisecond) // The work itself.
-				done <- true
-				return nil
-			})
-		}
-		for range 60 {
-			Receive(e, done)
-		}
-		defer p.enter()()
-		if p.most > 4 || p.most < 2 {
-			e.Errorf("%d ran at once", p.most)
-		}
-	})
-}
-
-func TestRateLimitsAreExact(t *testing.T) {
-	each(t, func(e *env) {
-		e.fill(20)
-		w := e.work(yoke.WorkerConfig{Concurrency: 50, RateLimit: yoke.RateLimit{Max: 7, Per: time.Hour}}, succeed)
-		w.completes(7)
-		OK(e, w.stop())
-		e.counts(yoke.Counts{Waiting: 13, Completed: 7})
-
-		OK(e, e.q.SetRateLimit(ctx, yoke.RateLimit{Max: 8, Per: time.Hour}))
-		e.finish(nil)
-		e.noJob()
-		if s := Must(e.q.Settings(ctx)); s.LimitedFor < 59*time.Minute || s.RateLimit.Max != 8 {
-			e.Errorf("settings %+v", s)
-		}
-		OK(e, e.q.SetRateLimit(ctx, yoke.RateLimit{}))
-		OK(e, e.q.LimitFor(ctx, time.Hour))
-		e.noJob()
-		OK(e, e.q.LimitFor(ctx, 0))
-		e.work(yoke.WorkerConfig{Concurrency: 50, RateLimit: yoke.RateLimit{Max: 5, Per: 10 * time.Millisecond}}, succeed).completes(12)
 	})
 }
 
@@ -496,16 +256,5 @@ func TestHooks(t *testing.T) {
 
 		lazy := yoke.Hooks{AroundAdd: func(context.Context, []yoke.Addition, func(context.Context) error) error { return nil }}
 		Fails(e, Err(Must(yoke.NewQueue(e.rdb, e.c, yoke.WithHooks(lazy))).Add(ctx, "job", 0)), "nothing was added")
-	})
-}
-
-func TestOddNumbersFromNodeBreakNoLimit(t *testing.T) {
-	each(t, func(e *env) {
-		e.fill(9, yoke.Priority(1))
-		e.rdb.HSet(ctx, e.key("meta"), "max", 2.5, "duration", 3600000.5)
-		w := e.work(yoke.WorkerConfig{Concurrency: 2}, succeed)
-		w.completes(3)
-		OK(e, w.stop())
-		e.counts(yoke.Counts{Prioritized: 6, Completed: 3})
 	})
 }

@@ -24,9 +24,8 @@ func (a *app) eachJob(ids []string, do func(id string) (outcome string, err erro
 }
 
 // sweep runs an operation on many jobs, and says how far it got also if it fails.
-func (a *app) sweep(verb string, s yoke.Sweep, do func(yoke.Sweep) (int, error)) error {
-	s.Progress = func(done int) { a.progress("%s %d jobs", verb, done) }
-	n, err := do(s)
+func (a *app) sweep(verb string, do func(progress func(done int)) (int, error)) error {
+	n, err := do(func(done int) { a.progress("%s %d jobs", verb, done) })
 	if err != nil && n == 0 {
 		return err
 	}
@@ -45,7 +44,9 @@ func (a *app) retry() *cobra.Command {
 		case all && restart:
 			return errors.New("--restart needs job ids")
 		case all:
-			return a.sweep("Retried", yoke.Sweep{}, func(s yoke.Sweep) (int, error) { return q.RetryAll(ctx, yoke.State(state), s) })
+			return a.sweep("Retried", func(progress func(int)) (int, error) {
+				return q.RetryAll(ctx, yoke.State(state), yoke.SweepConfig{Progress: progress})
+			})
 		case restart:
 			return a.eachJob(ids, func(id string) (string, error) { return "restarted", q.Restart(ctx, id) })
 		}
@@ -63,7 +64,9 @@ func (a *app) promote() *cobra.Command {
 		if all == (len(ids) > 0) {
 			return errIDsOrAll
 		} else if all {
-			return a.sweep("Promoted", yoke.Sweep{}, func(s yoke.Sweep) (int, error) { return q.PromoteAll(ctx, s) })
+			return a.sweep("Promoted", func(progress func(int)) (int, error) {
+				return q.PromoteAll(ctx, yoke.PromoteConfig{Progress: progress})
+			})
 		}
 		return a.eachJob(ids, func(id string) (string, error) { return "promoted", q.Promote(ctx, id) })
 	})
@@ -111,14 +114,17 @@ func (a *app) pauseCommand(use, short string, paused bool, do func(*queue, conte
 
 func (a *app) clean() *cobra.Command {
 	var state string
-	var sweep yoke.Sweep
+	var sweep yoke.SweepConfig
 	cmd := a.queueCommand("clean QUEUE --state STATE", "Delete the jobs in a state", 0, 0, func(ctx context.Context, q *queue, _ []string) error {
 		if state == "" {
 			return errors.New("give --state, such as completed or failed")
 		} else if err := a.confirm(ctx, "Delete the %s jobs of %s that are older than %v?", state, q, sweep.OlderThan); err != nil {
 			return err
 		}
-		return a.sweep("Deleted", sweep, func(s yoke.Sweep) (int, error) { return q.Clean(ctx, yoke.State(state), s) })
+		return a.sweep("Deleted", func(progress func(int)) (int, error) {
+			sweep.Progress = progress
+			return q.Clean(ctx, yoke.State(state), sweep)
+		})
 	})
 	cmd.Flags().StringVar(&state, "state", "", "the state to clean")
 	cmd.Flags().DurationVar(&sweep.OlderThan, "older-than", 0, "keep the jobs that are younger")
@@ -132,7 +138,9 @@ func (a *app) drain() *cobra.Command {
 		if err := a.confirm(ctx, "Delete the ready%s jobs of %s?", map[bool]string{true: " and the delayed"}[delayed], q); err != nil {
 			return err
 		}
-		return a.sweep("Deleted", yoke.Sweep{}, func(s yoke.Sweep) (int, error) { return q.Drain(ctx, delayed, s) })
+		return a.sweep("Deleted", func(progress func(int)) (int, error) {
+			return q.Drain(ctx, yoke.DrainConfig{Delayed: delayed, Progress: progress})
+		})
 	})
 	cmd.Flags().BoolVar(&delayed, "delayed", false, "the delayed jobs too")
 	return cmd
@@ -144,7 +152,9 @@ func (a *app) obliterate() *cobra.Command {
 		if err := a.confirm(ctx, "Delete %s with all its jobs, schedulers and settings?", q); err != nil {
 			return err
 		}
-		return a.sweep("Deleted", yoke.Sweep{}, func(s yoke.Sweep) (int, error) { return q.Obliterate(ctx, force, s) })
+		return a.sweep("Deleted", func(progress func(int)) (int, error) {
+			return q.Obliterate(ctx, yoke.ObliterateConfig{Force: force, Progress: progress})
+		})
 	})
 	cmd.Flags().BoolVar(&force, "force", false, "even if jobs are running")
 	return cmd

@@ -89,6 +89,7 @@ func (s *shift) run(also []func(context.Context)) error {
 	s.due.Stop()
 	// An exchange on a frozen socket cannot be interrupted, so it is left to the client's read timeout.
 	loops.Wait()
+	s.cfg.Logger.Info("yoke: worker stopped")
 	return err
 }
 

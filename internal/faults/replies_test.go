@@ -63,11 +63,11 @@ func TestEveryWriteGivesItsTrueAnswerAfterALostReply(t *testing.T) {
 		lose = !lose
 		return lose
 	})
-	q, all := r.q, yoke.Sweep{}
+	q, all := r.q, yoke.SweepConfig{}
 	Must(q.AddBulk(ctx, numbered(5, yoke.Delay(time.Hour))))
 	OK(t, errors.Join(q.ChangeDelay(ctx, "1", 2*time.Hour), q.Promote(ctx, "1"), q.ChangePriority(ctx, "1", 3), q.Remove(ctx, "2")))
 	Equal(t, "cancel", Must(q.Cancel(ctx, "3")), yoke.CancelStopped)
-	Equal(t, "promoted", Must(q.PromoteAll(ctx, all)), 2)
+	Equal(t, "promoted", Must(q.PromoteAll(ctx, yoke.PromoteConfig{})), 2)
 	claim := Must(q.Claim(ctx, yoke.WorkerConfig{}))
 	OK(t, errors.Join(claim.Job.Log(ctx, "once"), claim.Renew(ctx), Err(claim.Job.AddChildren(ctx, contract.Flow(bulk{Options: []yoke.JobOption{yoke.JobID("c")}})))))
 	Equal(t, "logs", Collect(q.Logs(ctx, claim.Job.ID)), []string{"once"})
@@ -78,13 +78,13 @@ func TestEveryWriteGivesItsTrueAnswerAfterALostReply(t *testing.T) {
 	Must(q.UpsertScheduler(ctx, "s", yoke.Schedule{Pattern: "@yearly"}, bulk{}))
 	OK(t, errors.Join(q.RemoveScheduler(ctx, "s"), q.Pause(ctx), q.Resume(ctx), q.Publish(ctx, "custom", nil)))
 	Equal(t, "cleaned", Must(q.Clean(ctx, yoke.StatePrioritized, all)), 1)
-	Equal(t, "drained", Must(q.Drain(ctx, true, yoke.Sweep{Limit: 3})), 3)
+	Equal(t, "drained", Must(q.Drain(ctx, yoke.DrainConfig{Delayed: true, Limit: 3})), 3)
 	events := map[any]int{}
 	for _, e := range r.server.Admin.XRange(ctx, contract.String()+":events", "-", "+").Val() {
 		events[e.Values["event"]]++
 	}
 	Equal(t, "events", []int{events["added"], events["paused"], events["custom"], events["cleaned"]}, []int{7, 1, 1, 1})
-	Equal(t, "obliterated", Must(q.Obliterate(ctx, false, all)), 1)
+	Equal(t, "obliterated", Must(q.Obliterate(ctx, yoke.ObliterateConfig{})), 1)
 }
 
 func TestOutcomeIsUnknownIfTheAnswerNeverComes(t *testing.T) {
@@ -125,6 +125,27 @@ func TestAddToAServerThatIsDown(t *testing.T) {
 	Equal(t, "counts", Must(r.outside.Counts(ctx)), yoke.Counts{Waiting: 1})
 }
 
+func TestCallsToAServerThatStaysDownAreUnavailable(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.server.Kill()
+	var calls sync.WaitGroup
+	for _, call := range []func() error{
+		func() error { return Err(r.outside.Add(ctx, "job", 0)) },
+		func() error { return Err(r.outside.Add(within(t, 3*time.Second), "job", 0)) },
+		func() error { return Err(r.outside.Counts(ctx)) },
+		func() error { return Err(r.outside.Workers(ctx)) },
+		func() error { return r.outside.Pause(ctx) },
+	} {
+		calls.Go(func() {
+			if err := call(); !errors.Is(err, yoke.ErrUnavailable) || errors.Is(err, yoke.ErrOutcomeUnknown) {
+				t.Errorf("the error is %v", err)
+			}
+		})
+	}
+	calls.Wait()
+}
+
 func TestEveryCallReturnsWhenItsContextEnds(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
@@ -139,7 +160,7 @@ func TestEveryCallReturnsWhenItsContextEnds(t *testing.T) {
 		func(ctx context.Context) error { return Err(r.q.Counts(ctx)) },
 		func(ctx context.Context) error { return Err(r.q.Workers(ctx)) },
 		func(ctx context.Context) error { return Err(r.q.Claim(ctx, yoke.WorkerConfig{})) },
-		func(ctx context.Context) error { return Err(r.q.RemoveOrphans(ctx, yoke.Sweep{})) },
+		func(ctx context.Context) error { return Err(r.q.RemoveOrphans(ctx, yoke.OrphansConfig{})) },
 		func(ctx context.Context) error { return Err(yoke.Await[int](ctx, r.q, "1")) },
 		r.q.Pause,
 	} {

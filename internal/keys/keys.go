@@ -3,10 +3,8 @@
 package keys
 
 import (
-	"encoding/base64"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // DefaultPrefix is the prefix that BullMQ uses when it is given none.
@@ -49,28 +47,6 @@ func EscapePattern(text string) string { return globEscaper.Replace(text) }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
-// ownMark sets yoke's keys apart. An empty segment cannot be a queue's name, so
-// they meet no job id and no scan of a queue, yet they keep the queue's hash tag
-// and stay within an ACL on the prefix.
-const ownMark = "::yoke:"
-
-func (q Queue) own() string { return q.Prefix + ownMark + q.Name + ":" }
-
-// IsOwn reports whether key is one of yoke's rather than of BullMQ's.
-func IsOwn(key string) bool { return strings.Contains(key, ownMark) }
-
-// Receipt holds the last answer given to a sender.
-func (q Queue) Receipt(sender string) string { return q.own() + "receipt:" + sender }
-
-// Inbox is where a worker is told of cancelled jobs.
-func (q Queue) Inbox(worker string) string { return q.own() + "inbox:" + worker }
-
-// Contracts holds the default job options of the queue's Go clients.
-func (q Queue) Contracts() string { return q.own() + "contracts" }
-
-// Delivery remembers that the job with this token has been added.
-func (q Queue) Delivery(token string) string { return q.own() + "delivery:" + token }
-
 // Settings lists the keys that remain when a queue has no jobs and no schedulers.
 func (q Queue) Settings() []string {
 	all := []string{q.Contracts()}
@@ -85,7 +61,6 @@ func (q Queue) Settings() []string {
 
 // Names under Base that the scripts are told to act on.
 const (
-	Limiter       = "limiter"
 	Schedulers    = "repeat"
 	SchedulerHash = "repeat:"
 	Deduplication = "de:"
@@ -125,60 +100,4 @@ func (q Queue) HashTag() string {
 		}
 	}
 	return ""
-}
-
-// WorkerConnection is the connection name by which BullMQ finds a worker.
-func (q Queue) WorkerConnection(worker string) string {
-	if worker == "" {
-		return q.connection()
-	}
-	return q.connection() + ":w:" + worker
-}
-
-// ListenerConnection is the connection name by which BullMQ finds a reader of events.
-func (q Queue) ListenerConnection() string { return q.connection() + ":qe" }
-
-// ParseWorker undoes WorkerConnection. Another program's connection can pass for a worker of a queue that does not exist.
-func ParseWorker(connection string) (queue Queue, worker string, ok bool) {
-	for end := 0; end < len(connection); {
-		// The prefix and the worker's name may both have ":w:" in them.
-		if i := strings.Index(connection[end+1:], ":w:"); i >= 0 {
-			end += 1 + i
-		} else {
-			end = len(connection)
-		}
-		queue, ok = Parse(connection[:end])
-		if name, err := base64.StdEncoding.DecodeString(queue.Name); ok && err == nil && utf8.Valid(name) {
-			return Queue{queue.Prefix, string(name)}, strings.TrimPrefix(connection[end:], ":w:"), true
-		}
-	}
-	return Queue{}, "", false
-}
-
-func (q Queue) connection() string {
-	return q.Prefix + ":" + base64.StdEncoding.EncodeToString([]byte(q.Name))
-}
-
-// Twins lists where a producer that disagrees about the prefix most likely puts
-// this queue's jobs: under each parent of the prefix, and under the default.
-func (q Queue) Twins() []Queue {
-	var twins []Queue
-	add := func(prefix string) {
-		if twin := (Queue{prefix, q.Name}); twin != q && prefix != "" && !slices.Contains(twins, twin) {
-			twins = append(twins, twin)
-		}
-	}
-	for prefix := q.Prefix; strings.Contains(prefix, ":"); {
-		prefix = prefix[:strings.LastIndexByte(prefix, ':')]
-		if strings.Count(prefix, "{") > strings.Count(prefix, "}") {
-			add(prefix + "}")
-		} else {
-			add(prefix)
-		}
-	}
-	add(DefaultPrefix)
-	if strings.Contains(q.Prefix, "{") {
-		add("{" + DefaultPrefix + "}")
-	}
-	return twins
 }

@@ -30,17 +30,17 @@ func (s *Store) Retry(ctx context.Context, id string, reset bool) error {
 
 // Pause stops claims. inPlace leaves the ready ids in the wait list, which BullMQ 5 may then destroy.
 func (s *Store) Pause(ctx context.Context, inPlace bool) error {
+	action := "pause"
 	if inPlace {
-		return s.repeat(ctx, pauseScript, "pauseInPlace")
+		action = "pauseInPlace"
 	}
-	return s.repeat(ctx, pauseScript, "pause")
+	_, err := s.untilDone(ctx, pauseScript, action)
+	return err
 }
 
 // Resume undoes Pause.
-func (s *Store) Resume(ctx context.Context) error { return s.repeat(ctx, pauseScript, "resume") }
-
-func (s *Store) repeat(ctx context.Context, script script, args ...any) error {
-	_, err := s.untilDone(ctx, script, args...)
+func (s *Store) Resume(ctx context.Context) error {
+	_, err := s.untilDone(ctx, pauseScript, "resume")
 	return err
 }
 
@@ -81,7 +81,7 @@ func (s *Store) SetMaxEvents(ctx context.Context, n int) error {
 // Limit stops claims for d. 0 ends the current window instead.
 func (s *Store) Limit(ctx context.Context, d time.Duration) error {
 	if d == 0 {
-		return s.repeat(ctx, configureScript, "delete", keys.Limiter)
+		return s.change(ctx, configureScript, "lift")
 	}
 	return s.change(ctx, configureScript, "limit", wire.Millis(d).String())
 }

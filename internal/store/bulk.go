@@ -95,8 +95,12 @@ func (s *Store) sweep(ctx context.Context, purpose string, containers []string, 
 		if err != nil {
 			return err
 		}
+		most := bulkStep
+		if container == Completed || container == Failed {
+			most /= 2 // Jobs that have run take twice as long to delete.
+		}
 		for kept := 0; left > 0 && tally.step() > 0; {
-			answer, err := s.write(ctx, sweepScript, purpose, container, kept, min(left, tally.step()), cutoff.String())
+			answer, err := s.write(ctx, sweepScript, purpose, container, kept, min(left, most, tally.step()), cutoff.String())
 			if err != nil {
 				return err
 			} else if answer.text() == "resumed" {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"strconv"
 	"sync"
 	"time"
@@ -40,8 +39,8 @@ type call struct {
 	// brief says that the call is small, so that a server that is near answers at once.
 	brief  bool
 	sender *sender
-	// sentAt is when the last attempt began.
-	sentAt time.Time
+	// began is when the first attempt did, and sentAt the last.
+	began, sentAt time.Time
 
 	mu        sync.Mutex
 	onWire    bool // the current attempt has been written
@@ -82,13 +81,15 @@ func (c *call) abandon(ctx context.Context) error {
 	withdrawn, err := c.withdraw(), ended(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.lastErr != nil {
-		err = fmt.Errorf("%w (after: %w)", err, c.lastErr)
-	}
-	if withdrawn {
+	switch {
+	case withdrawn && c.lastErr == nil:
 		return err
+	case withdrawn:
+		return fmt.Errorf("%w: %w", err, unavailable(c.lastErr))
+	case c.lastErr == nil:
+		return unknown(err)
 	}
-	return unknown(err)
+	return unknown(fmt.Errorf("%w (after: %w)", err, c.lastErr))
 }
 
 // resolve sends the call until its outcome is known or hope is gone. It notices the
@@ -96,24 +97,15 @@ func (c *call) abandon(ctx context.Context) error {
 func (c *call) resolve(ctx context.Context) (reply, error) {
 	c.begin()
 	defer c.sender.release()
-	began := time.Now()
 	for attempt := 0; ; attempt++ {
 		answer, err := c.attempt(ctx, c.store.rdb)
 		if err == nil || errors.Is(err, ErrNotReplicated) {
 			return answer, err
 		}
-		exposed, withdrawn := c.noteFailure(ctx, err)
-		switch {
-		case withdrawn:
-			return nil, errWithdrawn
-		case ctx.Err() != nil:
-			return nil, c.abandon(ctx)
-		case exposed && (!mayPass(err) || time.Since(began) > persistence):
-			return nil, unknown(err)
-		case !exposed && (!mayPass(err) || time.Now().After(c.giveUp)):
-			return nil, err
+		if final := c.judge(ctx, err); final != nil {
+			return nil, final
 		}
-		if c.onRetry != nil && time.Since(began) > hiccup {
+		if c.onRetry != nil && time.Since(c.began) > hiccup {
 			c.onRetry(err)
 		}
 		if !Sleep(ctx, Backoff(attempt)) {
@@ -122,10 +114,27 @@ func (c *call) resolve(ctx context.Context) (reply, error) {
 	}
 }
 
+// judge takes the error of an attempt. It returns the error of the call, or nil if that is to be sent again.
+func (c *call) judge(ctx context.Context, err error) error {
+	switch exposed, withdrawn := c.noteFailure(ctx, err); {
+	case withdrawn:
+		return errWithdrawn
+	case ctx.Err() != nil:
+		return c.abandon(ctx)
+	case exposed && (!mayPass(err) || time.Since(c.began) > persistence):
+		return unknown(err)
+	case !mayPass(err):
+		return err
+	case !exposed && (time.Now().After(c.giveUp) || errors.Is(err, ErrKeptDown)):
+		return unavailable(err)
+	}
+	return nil
+}
+
 // begin gives the call its sender, unless it has one.
 func (c *call) begin() {
 	if c.sender == nil {
-		c.sender = takeSender(c.readOnly)
+		c.sender, c.began = takeSender(c.readOnly), time.Now()
 		c.args[2], c.args[3], c.args[4], c.args[5] = "2", c.store.base, c.store.Queue.Receipt(c.sender.id), c
 	}
 }
@@ -206,23 +215,4 @@ func (s *Store) read(ctx context.Context, args ...any) (reply, error) {
 	c := s.newCall(readScript, args...)
 	c.readOnly = true
 	return c.await(ctx)
-}
-
-// Backoff is the pause after the given number of earlier failures: next to
-// nothing at first, since a lost reply is usually alone, and at most a second.
-func Backoff(failures int) time.Duration {
-	ceiling := min(time.Millisecond<<min(2*failures, 10), time.Second)
-	return ceiling/2 + rand.N(ceiling/2) //nolint:gosec // Jitter.
-}
-
-// Sleep reports whether d passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

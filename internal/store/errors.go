@@ -12,6 +12,7 @@ import (
 // The root package documents these.
 var (
 	ErrOutcomeUnknown = errors.New("outcome unknown: Redis may or may not have made the change")
+	ErrUnavailable    = errors.New("the Redis server is unavailable")
 	ErrNotReplicated  = errors.New("stored on the primary, but not acknowledged by enough replicas")
 	ErrNotFound       = errors.New("not found")
 	ErrUnsupported    = errors.New("the server does not offer this, or does not allow it to this user")
@@ -24,6 +25,8 @@ type StateError struct{ Container string }
 func (e *StateError) Error() string { return "the job is in " + e.Container }
 
 func unknown(cause error) error { return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause) }
+
+func unavailable(cause error) error { return fmt.Errorf("%w: %w", ErrUnavailable, cause) }
 
 // ended is the error of a context, together with its cause if it has one.
 func ended(ctx context.Context) error {
@@ -39,7 +42,7 @@ var (
 		"LOADING", "READONLY", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "BUSY", "MOVED", "ASK", "NOREPLICAS",
 		"ERR max number of clients",
 	}
-	lastingRefusals = []string{"OOM", "NOPERM", "NOAUTH", "WRONGPASS", "MISCONF", "CROSSSLOT", "NOSCRIPT", Unreachable}
+	lastingRefusals = []string{"OOM", "NOPERM", "NOAUTH", "WRONGPASS", "MISCONF", "CROSSSLOT", "NOSCRIPT"}
 )
 
 func isReply(err error) bool {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/redis/go-redis/v9"
 
@@ -11,8 +12,8 @@ import (
 
 // This file serves the faults that package yoketest injects.
 
-// Unreachable starts the error of a command that a hook has kept from Redis.
-const Unreachable = "UNREACHABLE"
+// ErrKeptDown is the error of a command that a hook has kept from Redis. No call waits for such an outage to pass.
+var ErrKeptDown = errors.New("yoketest: the fake is down")
 
 // IsAdd reports whether cmd adds jobs.
 func IsAdd(cmd redis.Cmder) bool {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/yoke/yoke/internal/wire"
@@ -66,24 +65,4 @@ func (s *Store) RecoverStalled(ctx context.Context, interval time.Duration, maxS
 			return stalled, vanished, err
 		}
 	}
-}
-
-// CancelOutcome is the cancel script's word for what it did.
-type CancelOutcome string
-
-// Cancel fails a pending job, which is then kept by the given rule, or marks a running one and tells its worker.
-func (s *Store) Cancel(ctx context.Context, id string, keep wire.Keep) (CancelOutcome, error) {
-	answer, err := s.write(ctx, cancelScript, id, wire.Ending{To: wire.Failed, Keep: keep}.Encode(), s.Queue.Inbox(""))
-	if err != nil {
-		return "", err
-	}
-	code := answer.text()
-	return CancelOutcome(code), refusal(code, &answer)
-}
-
-// NextCancelled waits for word in a worker's inbox. The Lock is zero if there was none.
-func (l *Listener) NextCancelled(ctx context.Context, worker string) (Lock, error) {
-	member, err := l.pop(ctx, l.store.Queue.Inbox(worker))
-	token, id, _ := strings.Cut(member, " ")
-	return Lock{id, token}, err
 }

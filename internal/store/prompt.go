@@ -44,11 +44,9 @@ func (c *call) await(ctx context.Context) (reply, error) {
 			c.sender.release()
 			return answer, nil
 		}
-		if exposed, _ := c.noteFailure(ctx, err); !mayPass(err) {
-			if c.sender.release(); exposed {
-				err = unknown(err)
-			}
-			return nil, err
+		if final := c.judge(ctx, err); final != nil {
+			c.sender.release()
+			return nil, final
 		}
 	}
 	return promptly(ctx, c.resolve, c.abandon)

@@ -46,6 +46,8 @@ func diagnose[T any](ctx context.Context, command string, do func(context.Contex
 	value, err := promptly(ctx, do, ended)
 	if hasCode(err, "NOPERM", "ERR") && !mayPass(err) {
 		err = fmt.Errorf("%s: %w", command, ErrUnsupported)
+	} else if err != nil && mayPass(err) && ctx.Err() == nil {
+		err = unavailable(err)
 	}
 	return value, err
 }

@@ -8,6 +8,10 @@ function limiter.impose(q, ms)
   redis.call('SET', q.base .. 'limiter', MANUAL, 'PX', ms)
 end
 
+function limiter.lift(q)
+  redis.call('DEL', q.base .. 'limiter')
+end
+
 -- How many claims the window has left, or nil for no limit. When that is 0, also the milliseconds until it ends.
 function limiter.room(q, max)
   local key = q.base .. 'limiter'

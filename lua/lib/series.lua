@@ -24,13 +24,14 @@ end
 -- true. Less one, that number has a bit set for each of those values.
 local function changes(reply, key)
   local size = #names
-  local values = size > 0 and size <= MOST and redis.pcall('HLEN', key) == size
-    and redis.call('HMGET', key, unpack(names))
-  for i = 1, values and size or 0 do
-    values = values and values[i] and values
-  end
-  if not values then
+  if size == 0 or size > MOST or redis.pcall('HLEN', key) ~= size then
     return false
+  end
+  local values = redis.call('HMGET', key, unpack(names))
+  for i = 1, size do
+    if not values[i] then
+      return false
+    end
   end
   local head, changed, bit, before = #reply + 1, -1, 1, last
   local n = head

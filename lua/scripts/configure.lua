@@ -21,6 +21,10 @@ function actions.limit(q)
   require('limiter').impose(q, values[1])
 end
 
+function actions.lift(q)
+  require('limiter').lift(q)
+end
+
 function actions.delete(q)
   return redis.call('DEL', q.base .. values[1]) == 0 and 'missing'
 end

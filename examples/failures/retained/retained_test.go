@@ -17,7 +17,7 @@ func TestRetryIsAccepted(t *testing.T) {
 		t.Fatal(err)
 	}
 	Transcribe(t.Context(), queue, "call-42")
-	yoketest.Drain(fake, c, func(context.Context, *yoke.Job[string]) error { return errors.New("the service is down") })
+	yoketest.RunAll(fake, c, func(context.Context, *yoke.Job[string]) error { return errors.New("the service is down") })
 
 	if status := Transcribe(t.Context(), queue, "call-42"); status != "accepted" {
 		t.Errorf("the status is %q", status)

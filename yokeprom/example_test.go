@@ -1,0 +1,39 @@
+package yokeprom_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/yoke/yoke"
+	"github.com/yoke/yoke/internal/embedded"
+	"github.com/yoke/yoke/yokeprom"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func Example() {
+	server := embedded.New()
+	defer server.Close()
+	contract := must(yoke.NewContract[int]("bull:prod", "invoices"))
+
+	collector, registry := yokeprom.New(), prometheus.NewRegistry()
+	registry.MustRegister(collector)
+	queue := must(yoke.NewQueue(server.Client(), contract, yoke.WithHooks(collector.Hooks())))
+	collector.Observe(queue)
+
+	must(queue.Add(context.Background(), "extracted", 42))
+	for _, family := range must(registry.Gather()) {
+		if strings.HasSuffix(family.GetName(), "_total") {
+			fmt.Println(family.GetName(), family.GetMetric()[0].GetCounter().GetValue())
+		}
+	}
+	// Output: yoke_adds_total 1
+}
