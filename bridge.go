@@ -13,7 +13,10 @@ func init() {
 			return bridge.Prepared{}, errZeroContract
 		}
 		spec, encoded, err := t.prepare(name, data, options.([]JobOption))
-		return bridge.Prepared{Name: name, Data: encoded, Opts: wire.JSON(&spec.Options), OnDuplicate: string(spec.onDuplicate)}, err
+		if err != nil {
+			return bridge.Prepared{}, err
+		}
+		return bridge.Prepared{Name: name, Data: encoded, Opts: wire.JSON(&spec.Options), OnDuplicate: string(spec.onDuplicate)}, nil
 	}
 	bridge.Refusal = func(added store.Added) error { return resultOf(added).Err }
 }

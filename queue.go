@@ -74,7 +74,7 @@ func WithoutBullMQ5() QueueOption {
 func WithMaxWait(d time.Duration) QueueOption {
 	return func(c *queueConfig) error {
 		c.maxWait = d
-		return checkDuration("WithMaxWait", d)
+		return checkSpan("WithMaxWait", d)
 	}
 }
 

@@ -45,6 +45,8 @@ func TestHealthLooksAtAge(t *testing.T) {
 			Equal(e, "diagnostics", []yoke.Status{check(h, "workers").Status, check(h, "eviction").Status}, []yoke.Status{"unknown", "unknown"})
 		}
 		Equal(e, "status code", serve(e.q).Code, http.StatusServiceUnavailable)
+		patient := Must(yoke.NewQueue(e.rdb, e.c, yoke.WithMaxWait(2*time.Hour)))
+		Equal(e, "with more patience", check(patient.Health(ctx), "oldest-waiting").Status, yoke.StatusOK)
 
 		OK(e, e.q.Pause(ctx))
 		Equal(e, "paused", e.q.Health(ctx).Status(), yoke.StatusWarning)

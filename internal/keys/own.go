@@ -1,18 +1,11 @@
 package keys
 
-import (
-	"strings"
-)
-
 // ownMark sets yoke's keys apart. An empty segment cannot be a queue's name, so
 // they meet no job id and no scan of a queue, yet they keep the queue's hash tag
 // and stay within an ACL on the prefix.
 const ownMark = "::yoke:"
 
 func (q Queue) own() string { return q.Prefix + ownMark + q.Name + ":" }
-
-// IsOwn reports whether key is one of yoke's rather than of BullMQ's.
-func IsOwn(key string) bool { return strings.Contains(key, ownMark) }
 
 // Receipt holds the last answer given to a sender.
 func (q Queue) Receipt(sender string) string { return q.own() + "receipt:" + sender }

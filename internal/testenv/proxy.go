@@ -64,14 +64,6 @@ func (p *Proxy) set(change func()) {
 // DropWhen loses the reply to each script call for which drop is true, after the server has run it. nil loses none.
 func (p *Proxy) DropWhen(drop func(request []byte) bool) { p.set(func() { p.drop = drop }) }
 
-// DropNext loses the replies to the next n script calls.
-func (p *Proxy) DropNext(n int) {
-	p.DropWhen(func([]byte) bool {
-		n--
-		return n >= 0
-	})
-}
-
 // DropShare loses that share of replies at random.
 func (p *Proxy) DropShare(share float64, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, 0))
