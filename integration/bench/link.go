@@ -5,6 +5,8 @@ import (
 	"net"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	. "github.com/yoke/yoke/internal/testenv"
 )
 
@@ -44,7 +46,10 @@ func relay(client, server net.Conn, delay time.Duration) {
 		}
 	}()
 	for p := range line {
-		time.Sleep(time.Until(p.due))
+		// time.Sleep would round up to the next millisecond of an idle process, and so up to double the delay.
+		for left := time.Until(p.due); left > 0; left = time.Until(p.due) {
+			_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(left.Nanoseconds())))
+		}
 		_, _ = client.Write(p.data)
 	}
 	_ = client.Close()
