@@ -21,8 +21,9 @@ var (
 	// in time. Any other error from a single write means that nothing was changed,
 	// except for ErrNotReplicated.
 	ErrOutcomeUnknown = store.ErrOutcomeUnknown
-	// ErrUnavailable is a call that Redis did not get, or would not take for now, in all the time
-	// that it was tried. Nothing was changed, so it is safe to make again.
+	// ErrUnavailable is a call that Redis did not get, or would not take for now, in all the time that
+	// it was tried. A single write has then changed nothing. One that goes in steps may have made some:
+	// after [Queue.AddBulk], add again only the jobs whose result has an error.
 	ErrUnavailable = store.ErrUnavailable
 	// ErrNotReplicated is an add that the primary has stored, but too few replicas: see [WithReplicas].
 	ErrNotReplicated = store.ErrNotReplicated

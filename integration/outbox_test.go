@@ -239,3 +239,14 @@ func TestChildWaitsForItsParentsRow(t *testing.T) {
 		Equal(t, "backlog", Must(d.box.Backlog(ctx)), outbox.Backlog{Undeliverable: 1})
 	})
 }
+
+func TestRowsWhoseOptionsWereEditedByHand(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, d *database) {
+		fake := yoketest.New(t)
+		OK(t, d.put(withOptions(1), withOptions(2), withOptions(3)))
+		Must(d.ExecContext(ctx, `UPDATE yoke_outbox SET opts = '' WHERE id = 2`))
+		Must(d.ExecContext(ctx, `UPDATE yoke_outbox SET opts = '{"de":{"id":"d"},"parent":{"id":"1","queue":"bull:prod:jobs"}}' WHERE id = 3`))
+		Equal(t, "delivered", d.flush(fake.Client()), 2)
+		Contains(t, Must(d.box.Undeliverable(ctx, 1))[0].Reason, "both a parent and a deduplication id")
+	})
+}

@@ -3,6 +3,7 @@ package outbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -87,6 +88,9 @@ func (p *pass) prepare(s *store.Store, r *row) error {
 	opts, err := wire.ParseOptions(r.opts)
 	if err != nil {
 		return fmt.Errorf("its options cannot be read: %w", err)
+	}
+	if opts.Parent != nil && opts.Deduplication != nil {
+		return errors.New("its options have both a parent and a deduplication id: remove one")
 	}
 	if opts.Parent != nil {
 		r.parentQueue = opts.Parent.Queue

@@ -12,6 +12,16 @@ import (
 	. "github.com/yoke/yoke/internal/testenv"
 )
 
+func TestRetryClearsACancelThatAnOldWorkerLeftInPlace(t *testing.T) {
+	each(t, func(e *env) {
+		id := e.add(0)
+		e.finish(errBoom)
+		e.rdb.HSet(ctx, e.key(id), "defa", "job was cancelled")
+		OK(e, e.q.Retry(ctx, id))
+		Equal(e, "ending", e.finish(nil).Ending, yoke.EndCompleted)
+	})
+}
+
 func TestCancelPendingJobs(t *testing.T) {
 	each(t, func(e *env) {
 		Must(e.q.AddFlow(ctx, named("parent"), e.c.Flow(named("child", yoke.OnFailure(yoke.FailParent)))))

@@ -9,14 +9,14 @@ import (
 	"time"
 )
 
-// One call holds Redis for a few milliseconds at most.
+// One call holds Redis for a few milliseconds at most. A caller may bring more items, if they are cheap.
 const (
 	maxBatchItems = 256
 	maxBatchBytes = 1 << 20
 )
 
-// A batcher lets concurrent callers share script calls. There is no timer: a
-// lone request leaves at once, and those that arrive meanwhile leave together.
+// A batcher lets concurrent callers share script calls. A lone request
+// leaves at once, and those that arrive meanwhile leave together.
 type batcher[In, Out any] struct {
 	// prepare fills in a call, and parse gives one result for each of its items.
 	prepare func(c *call, items []In)
@@ -25,6 +25,8 @@ type batcher[In, Out any] struct {
 	mu      sync.Mutex
 	waiting []*ticket[In, Out]
 	traffic traffic
+	// watching says that a timer will call dispatch.
+	watching bool
 }
 
 // A ticket is one caller's share of a batch.
@@ -64,9 +66,8 @@ func (b *batcher[In, Out]) do(ctx context.Context, items []In, bytes int) ([]Out
 	}
 	t := &ticket[In, Out]{items: items, bytes: bytes, since: now, done: make(chan struct{})}
 	b.waiting = append(b.waiting, t)
-	if b.traffic.arrive(t.load(), now) {
-		go b.lane()
-	}
+	b.traffic.arrive(t.load())
+	b.dispatch(now)
 	b.mu.Unlock()
 
 	select {
@@ -74,6 +75,21 @@ func (b *batcher[In, Out]) do(ctx context.Context, items []In, bytes int) ([]Out
 		return t.results, t.err
 	case <-ctx.Done():
 		return b.leave(ctx, t)
+	}
+}
+
+// dispatch, under the lock, starts a lane if one is due. If not, it looks again later, since the batches under way may be stuck.
+func (b *batcher[In, Out]) dispatch(now time.Time) {
+	if b.traffic.opensLane(now) {
+		go b.lane()
+	} else if b.traffic.holdsBack() && !b.watching {
+		b.watching = true
+		time.AfterFunc(slowFlight, func() {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.watching = false
+			b.dispatch(time.Now())
+		})
 	}
 }
 
@@ -144,6 +160,7 @@ func (b *batcher[In, Out]) lane() {
 			b.mu.Lock()
 		}
 	}
+	b.dispatch(time.Now())
 }
 
 // fly sends one batch. It is called under the lock, which it gives up meanwhile.
@@ -156,6 +173,7 @@ func (b *batcher[In, Out]) fly() {
 		return
 	}
 	f.giveUp = tickets[0].since.Add(patience)
+	b.dispatch(time.Now()) // For those who did not fit.
 
 	b.mu.Unlock()
 	b.prepare(&f.call, items)

@@ -116,16 +116,17 @@ func (c *call) resolve(ctx context.Context) (reply, error) {
 
 // judge takes the error of an attempt. It returns the error of the call, or nil if that is to be sent again.
 func (c *call) judge(ctx context.Context, err error) error {
+	keptDown := errors.Is(err, ErrKeptDown)
 	switch exposed, withdrawn := c.noteFailure(ctx, err); {
 	case withdrawn:
 		return errWithdrawn
 	case ctx.Err() != nil:
 		return c.abandon(ctx)
-	case exposed && (!mayPass(err) || time.Since(c.began) > persistence):
+	case exposed && (!mayPass(err) || keptDown || time.Since(c.began) > persistence):
 		return unknown(err)
 	case !mayPass(err):
 		return err
-	case !exposed && (time.Now().After(c.giveUp) || errors.Is(err, ErrKeptDown)):
+	case !exposed && (time.Now().After(c.giveUp) || keptDown):
 		return unavailable(err)
 	}
 	return nil

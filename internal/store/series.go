@@ -12,6 +12,7 @@ type series struct {
 	last []string
 }
 
+// series starts from the same fields, in the same order, as the Lua module.
 func (r *reply) series() *series {
 	return &series{r, []string{"data", "", "timestamp", "", "name", "", "opts", "", "delay", "", "priority", ""}}
 }

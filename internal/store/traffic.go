@@ -9,7 +9,7 @@ const (
 	// bytesPerLoad take Redis about as long as one small item.
 	bytesPerLoad = 4096
 	// slowFlight is how long a batch may keep the next one waiting for company.
-	slowFlight = 2 * time.Millisecond
+	slowFlight = 10 * time.Millisecond
 )
 
 // traffic decides when a batcher's next batch leaves. With none under way, that is at once. Otherwise it waits
@@ -31,15 +31,22 @@ func (t *traffic) claimIdle(now time.Time) bool {
 	if t.lanes > 0 {
 		return false
 	}
+	// A few lone calls are enough to forget a burst.
 	t.lanes, t.crowd, t.departed = 1, t.crowd-t.crowd/4, now
 	return true
 }
 
-// arrive queues a load, and reports whether a new lane is to be started for it.
-func (t *traffic) arrive(load int, now time.Time) bool {
+func (t *traffic) arrive(load int) {
 	t.queued += load
 	t.crowd = max(t.crowd, t.queued+t.flying)
-	if t.lanes == maxLanes || t.opening || !t.due(now) {
+}
+
+// holdsBack reports whether a load is queued for which a lane could be had.
+func (t *traffic) holdsBack() bool { return t.queued > 0 && t.lanes < maxLanes && !t.opening }
+
+// opensLane reports whether a new lane is to be started now.
+func (t *traffic) opensLane(now time.Time) bool {
+	if !t.holdsBack() || !t.due(now) {
 		return false
 	}
 	t.lanes, t.opening = t.lanes+1, true
@@ -47,7 +54,7 @@ func (t *traffic) arrive(load int, now time.Time) bool {
 }
 
 func (t *traffic) due(now time.Time) bool {
-	return t.queued >= min(t.crowd/2, fullLoad) || now.Sub(t.departed) > slowFlight
+	return t.queued >= min(t.crowd/2, fullLoad) || now.Sub(t.departed) >= slowFlight
 }
 
 // keepsLane is asked by a lane that is free, and closes it unless it has a batch to send.
@@ -62,5 +69,6 @@ func (t *traffic) keepsLane(now time.Time) bool {
 
 // depart takes a load out of the queue. sent is the part of it whose callers have not left.
 func (t *traffic) depart(taken, sent int, now time.Time) {
-	t.queued, t.flying, t.crowd, t.departed = t.queued-taken, t.flying+sent, t.crowd-t.crowd/16, now
+	t.queued, t.flying, t.departed = t.queued-taken, t.flying+sent, now
+	t.crowd -= t.crowd / 16 // Slowly, since not all of a crowd is in sight at every moment.
 }

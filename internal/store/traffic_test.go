@@ -9,7 +9,10 @@ import (
 
 // arrivalsUntilLane counts the callers that come before a lane opens for them, up to a limit.
 func arrivalsUntilLane(traffic *traffic, now time.Time) (n int) {
-	for n = 1; n < 1000 && !traffic.arrive(1, now); n++ {
+	for n = 1; n < 1000; n++ {
+		if traffic.arrive(1); traffic.opensLane(now) {
+			break
+		}
 	}
 	return n
 }

@@ -14,11 +14,16 @@ end
 -- Whether id stands about where its age puts it, as it does unless it has been delayed, retried or moved.
 local function isInOrder(q, key, length, id)
   local number, created, newer, older = tonumber(id), timestamp(q, id), 0, length - 1
+  -- Automatic ids give the exact order.
+  local function isNewer(other)
+    if number and tonumber(other) then
+      return tonumber(other) > number
+    end
+    return timestamp(q, other) > created
+  end
   while older - newer > SLACK do
     local middle = math.floor((newer + older) / 2)
-    local other = redis.call('LINDEX', key, middle)
-    local otherNumber = number and tonumber(other)
-    if otherNumber and otherNumber > number or not otherNumber and timestamp(q, other) > created then
+    if isNewer(redis.call('LINDEX', key, middle)) then
       newer = middle
     else
       older = middle

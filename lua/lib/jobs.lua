@@ -36,24 +36,28 @@ local function ties(job)
   end
 end
 
--- Stores a job and places it. job has name, data and opts, and may have what wire.Placement does, all as text:
---   delay, priority, lifo, hasChildren
+-- Stores a job and places it. job has name, data and opts, and may have what wire.Placement does:
+--   delay, priority           as text
+--   lifo, hasChildren
 --   deid; or parentKey and parent; or scheduler
 --   age                       how many milliseconds ago the job was made, if not now
 --   timestamp, due, history   exact times and more fields, for a job that comes from elsewhere
--- id is text, or a counter value. From that on, size jobs are stored if that is given, with the data at dataAt in ARGV.
-function jobs.create(q, id, job, size, dataAt)
+-- With run, it is the first of run.size like jobs, whose ids count up from run.counter, and whose data are in ARGV
+-- from run.dataAt on.
+function jobs.create(q, id, job, run)
   local name, opts, delay, priority, history = job.name, job.opts, job.delay, job.priority, job.history
   local timestamp, due, hasChildren = job.timestamp, job.due, job.hasChildren
   if not timestamp and (delay or job.age) then
     timestamp, due = require('delayed').times(job.age, delay)
   end
   timestamp = timestamp or clock.text
-  local base, events, counter = q.base, q.events or queue.events(q), type(id) == 'number' and id
-  local rank, front, argv, format = priority and tonumber(priority) or 0, job.lifo and not priority, ARGV, string.format
-  for i = 0, (size or 1) - 1 do
-    id = counter and format('%d', counter + i) or id
-    redis.call('HSET', base .. id, 'name', name, 'data', size and argv[dataAt + i] or job.data, 'opts', opts,
+  local base, events, data = q.base, q.events or queue.events(q), job.data
+  local rank, front = priority and tonumber(priority) or 0, job.lifo and not priority
+  for i = 0, run and run.size - 1 or 0 do
+    if run then
+      id, data = string.format('%d', run.counter + i), ARGV[run.dataAt + i]
+    end
+    redis.call('HSET', base .. id, 'name', name, 'data', data, 'opts', opts,
       'timestamp', timestamp, 'delay', delay or '0', 'priority', priority or '0', ties(job))
     if history then
       redis.call('HSET', base .. id, unpack(cjson.decode(history)))

@@ -82,9 +82,10 @@ function ready.priorityOf(key)
   if priority == '0' then
     return 0, true
   end
-  priority = type(priority) == 'string' and tonumber(priority)
+  local stored = type(priority) == 'string'
+  priority = stored and tonumber(priority) or 0
   -- Anything else, NaN included, would be refused as a score.
-  return priority and priority > -PRIORITY_STEP and priority < PRIORITY_STEP and priority or 0, priority
+  return priority > -PRIORITY_STEP and priority < PRIORITY_STEP and priority or 0, stored
 end
 
 return ready

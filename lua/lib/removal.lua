@@ -3,6 +3,9 @@ local hashes = require('hashes')
 local queue = require('queue')
 local removal = {}
 
+-- How many fields every job has.
+local BARE = 6
+
 function removal.delete(key)
   redis.call('UNLINK', key, hashes.parts(key))
 end
@@ -13,8 +16,8 @@ function removal.discard(q, ids, detach)
   local keys, bare = {}, true
   for i = 1, #ids do
     local key = q.base .. ids[i]
-    -- A job with just the six fields of every job has no ties. After one with more, the rest are likely to have more.
-    bare = bare and redis.call('HLEN', key) == 6
+    -- A job with no more fields has no ties. After one with more, the rest are likely to have more too.
+    bare = bare and redis.call('HLEN', key) == BARE
     local deid = not bare and redis.call('HGET', key, 'deid')
     local parentKey = not bare and detach and redis.call('HGET', key, 'parentKey')
     if deid then

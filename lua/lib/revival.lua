@@ -6,7 +6,12 @@ local revival = {}
 -- The job has been taken out of from, which is 'completed' or 'failed'.
 function revival.revive(q, id, from, front, reset)
   local key = q.base .. id
-  redis.call('HDEL', key, 'finishedOn', 'processedOn', from == 'failed' and 'failedReason' or 'returnvalue')
+  if from == 'failed' then
+    -- Early releases of BullMQ 5 leave a deferred failure in place.
+    redis.call('HDEL', key, 'finishedOn', 'processedOn', 'failedReason', 'defa')
+  else
+    redis.call('HDEL', key, 'finishedOn', 'processedOn', 'returnvalue')
+  end
   if reset then
     redis.call('HDEL', key, 'atm', 'ats', 'attemptsMade')
   end

@@ -4,7 +4,8 @@ local series = {}
 
 -- More fields than this would not fit the bits of a number.
 local MOST = 30
--- The names of the last hash, with the places of two of them, and its values. At first they are those of a new job.
+-- The names of the last hash, with the places of two of them, and its values. At first the names are those of a new
+-- job, in the order that store.series also starts from.
 local names, last = { 'data', 'timestamp', 'name', 'opts', 'delay', 'priority' }, {}
 local dataAt, startsAt = 1, nil
 
@@ -20,8 +21,8 @@ local function whole(reply, key)
   end
 end
 
--- If the hash has just the fields of the last, appends a negative number and the values that differ, and returns
--- true. Less one, that number has a bit set for each of those values.
+-- If the hash has just the fields of the last, appends -1 - mask and the values that differ, and returns true.
+-- The mask has a bit set for each of those values, the lowest for the first field.
 local function changes(reply, key)
   local size = #names
   if size == 0 or size > MOST or redis.pcall('HLEN', key) ~= size then

@@ -4,7 +4,7 @@ local call = require('call')
 local queue = require('queue')
 local trees = {}
 
--- Returns the first refusal if there is one, and the set of the keys of those jobs that are left out: the
+-- Returns the first refusal if there is one, and the set of the positions of the jobs that are left out: the
 -- descendants of a job that is kept as it is.
 local function examine(forEachJob)
   local fresh, kept, omitted, refusal = {}, {}, {}, nil

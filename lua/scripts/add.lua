@@ -25,7 +25,8 @@ local function forEachJob(visit)
       visit(position, job, size, at)
       at, position = at + size, position + size
     else
-      job[field] = (value ~= '' or field == 'name') and value
+      -- The empty text stands for none, except where every job has a value.
+      job[field] = (value ~= '' or field == 'name' or field == 'opts') and value
     end
   end
 end
@@ -39,7 +40,7 @@ local function addBatch(q, reply)
     else
       -- Nothing can stand in this job's way.
       counter = jobs.nextId(q, count - position + 1, size)
-      jobs.create(q, counter, job, size, dataAt)
+      jobs.create(q, string.format('%d', counter), job, size and { size = size, counter = counter, dataAt = dataAt })
     end
     first = first or counter and counter - position + 1
     if outcome or not job.id and counter ~= first + position - 1 then
