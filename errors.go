@@ -23,7 +23,7 @@ var (
 	ErrOutcomeUnknown = store.ErrOutcomeUnknown
 	// ErrUnavailable is a call that Redis did not get, or would not take for now, in all the time that
 	// it was tried. A single write has then changed nothing. One that goes in steps may have made some:
-	// after [Queue.AddBulk], add again only the jobs whose result has an error.
+	// after [Queue.AddBulk], add again only the jobs whose result has no Outcome.
 	ErrUnavailable = store.ErrUnavailable
 	// ErrNotReplicated is an add that the primary has stored, but too few replicas: see [WithReplicas].
 	ErrNotReplicated = store.ErrNotReplicated

@@ -1,8 +1,8 @@
 -- Finding a job in a waiting list, which may be far too long to search for every question.
 local backlog = {}
 
--- A list up to this long is simply searched.
-local SHORT = 1000
+-- Up to these lengths a list is simply searched: by mayHold, and by holds, whose bisection costs more.
+local PRESUME_ABOVE, BISECT_ABOVE = 1000, 10000
 -- Jobs that were added in one millisecond have the same timestamp, so a job may be this far from where that puts it.
 local SLACK = 300
 
@@ -40,7 +40,7 @@ end
 -- Whether the list at key holds id.
 function backlog.holds(q, key, id)
   local length = redis.call('LLEN', key)
-  return length > 10 * SHORT and isInOrder(q, key, length, id) or length > 0 and redis.call('LPOS', key, id)
+  return length > BISECT_ABOVE and isInOrder(q, key, length, id) or length > 0 and redis.call('LPOS', key, id)
 end
 
 -- The timestamp at the front of each list, or false for a short one.
@@ -49,7 +49,7 @@ local fronts = {}
 -- holds, for a job that is nowhere else. It is taken to be in a long list that has yet to get to jobs as new.
 function backlog.mayHold(q, key, id)
   if fronts[key] == nil then
-    fronts[key] = redis.call('LLEN', key) > SHORT and timestamp(q, redis.call('LINDEX', key, '-1'))
+    fronts[key] = redis.call('LLEN', key) > PRESUME_ABOVE and timestamp(q, redis.call('LINDEX', key, '-1'))
   end
   return fronts[key] and timestamp(q, id) >= fronts[key] or redis.call('LPOS', key, id)
 end

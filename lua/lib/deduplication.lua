@@ -11,8 +11,7 @@ local function own(key, id, job)
 end
 
 local function announce(q, kept, job, dropped)
-  redis.call('XADD', q.events or queue.events(q), '*', 'event', 'deduplicated',
-    'jobId', kept, 'deduplicationId', job.deid, 'deduplicatedJobId', dropped)
+  queue.emit(q, 'deduplicated', 'jobId', kept, 'deduplicationId', job.deid, 'deduplicatedJobId', dropped)
 end
 
 local function supersede(q, key, owner, id, job)
@@ -40,7 +39,7 @@ end
 function deduplication.admit(q, id, job)
   local key = q.base .. 'de:' .. job.deid
   local owner = redis.pcall('GET', key)
-  if owner and type(owner) == 'table' then
+  if type(owner) == 'table' then
     return false, 'unusable', key
   end
   if owner and job.replace and redis.call('ZREM', q.base .. 'delayed', owner) == 1 then

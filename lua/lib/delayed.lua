@@ -61,7 +61,7 @@ function delayed.enter(q, id, due)
   end
   redis.call('ZADD', key, text or format(math.min(score, lowest + PLACES - 1)), id)
   q.nextScore = score + 1
-  redis.call('XADD', q.events or queue.events(q), '*', 'event', 'delayed', 'jobId', id, 'delay', q.lastDueText)
+  queue.emit(q, 'delayed', 'jobId', id, 'delay', q.lastDueText)
 end
 
 -- Sets a stored job to wait for delay milliseconds from now.

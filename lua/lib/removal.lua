@@ -33,7 +33,7 @@ function removal.discard(q, ids, detach)
 end
 
 function removal.announce(q, id, container)
-  redis.call('XADD', q.events or queue.events(q), '*', 'event', 'removed', 'jobId', id, 'prev', container)
+  queue.emit(q, 'removed', 'jobId', id, 'prev', container)
 end
 
 -- Whether this is the job whose claim will create a scheduler's next one.

@@ -11,6 +11,10 @@ function revival.revive(q, id, from, front, reset)
     redis.call('HDEL', key, 'finishedOn', 'processedOn', 'failedReason', 'defa')
   else
     redis.call('HDEL', key, 'finishedOn', 'processedOn', 'returnvalue')
+    -- A job can complete although it was asked to stop.
+    if cancel.isRequested(key) then
+      redis.call('HDEL', key, 'defa')
+    end
   end
   if reset then
     redis.call('HDEL', key, 'atm', 'ats', 'attemptsMade')
@@ -18,10 +22,6 @@ function revival.revive(q, id, from, front, reset)
   local parentKey = redis.call('HGET', key, 'parentKey')
   if parentKey then
     require('parents').reopen(key, parentKey)
-  end
-  -- A job can complete although it was asked to stop.
-  if from == 'completed' and cancel.isRequested(key) then
-    redis.call('HDEL', key, 'defa')
   end
   local priority = ready.priorityOf(key)
   ready.enter(q, id, priority, front and priority == 0, from)
