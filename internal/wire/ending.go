@@ -42,19 +42,19 @@ type endingJSON struct {
 	Delay       string      `json:"delay,omitempty"`
 	Limit       Int         `json:"limit,omitempty,string"`
 	Metrics     int         `json:"metrics,omitempty"`
-	NoParent    bool        `json:"noParent,omitempty"`
-	NoDeid      bool        `json:"noDeid,omitempty"`
+	Parent      bool        `json:"parent,omitempty"`
+	Deid        bool        `json:"deid,omitempty"`
 	Traced      bool        `json:"traced,omitempty"`
 	Exhausted   bool        `json:"exhausted,omitempty"`
 	LIFO        bool        `json:"lifo,omitempty"`
 	IfCancelled *endingJSON `json:"ifCancelled,omitempty"`
 }
 
-// Encode gives the ending as the scripts take it.
+// Encode gives the ending as the scripts take it. The usual one is short, since Redis decodes it on every call.
 func (e Ending) Encode() string {
 	final := endingJSON{
 		To: e.To, Made: e.Made, Remove: e.Keep.None(), Metrics: e.Metrics, Exhausted: e.Exhausted,
-		NoParent: e.NoParent, NoDeid: e.NoDeduplication,
+		Parent: !e.NoParent, Deid: !e.NoDeduplication,
 	}
 	if !e.Keep.All() && !e.Keep.None() {
 		final.Keep = &e.Keep

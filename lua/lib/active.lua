@@ -10,7 +10,7 @@ local CLAIM_BYTES = 2097152
 
 -- Starts the given jobs in order. Returns the place of the first that it had no room for, if any.
 local function start(q, ids, claim)
-  local base, bytes, started, count, left = q.base, claim.bytes, queue.list(), 0, nil
+  local base, bytes, started, count, left = q.base, claim.bytes, queue.list(#ids <= 4), 0, nil
   local token, lockMs, name, now, claimed = claim.token, claim.lockMs, claim.name, clock.text, claim.ids
   for i = 1, #ids do
     local id = ids[i]
@@ -29,7 +29,7 @@ local function start(q, ids, claim)
       else
         redis.call('HSET', key, 'processedOn', now, 'ats', starts, 'pb', name)
       end
-      redis.call('XADD', q.events or queue.events(q), '*', 'event', 'active', 'jobId', id, 'prev', 'waiting')
+      queue.emit(q, 'active', 'jobId', id, 'prev', 'waiting')
       bytes, count = bytes + size, count + 1
       started[count] = id
     end

@@ -75,7 +75,9 @@ function deduplication.admit(q, id, job)
 end
 
 local function addParked(q, deid, parked)
-  local jobs, json, numbers = require('jobs'), require('json'), require('numbers')
+  local jobs = require('jobs')
+  local json = require('json')
+  local numbers = require('numbers')
   local id, name, data, opts = unpack(parked)
   local counter = string.format('%d', jobs.nextId(q, 1))
   if not id or redis.call('EXISTS', q.base .. id) == 1 then

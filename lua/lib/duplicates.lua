@@ -34,7 +34,8 @@ end
 
 -- The other job, which has finished, makes room.
 function duplicates.replace(q, id, job, container)
-  local removal, key = require('removal'), q.base .. id
+  local removal = require('removal')
+  local key = q.base .. id
   local sameParent = job.parentKey and redis.call('HGET', key, 'parentKey') == job.parentKey
   if sameParent then
     require('parents').reopen(key, job.parentKey)

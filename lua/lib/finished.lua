@@ -67,8 +67,8 @@ end
 --   keep       { age, limit, count }, a rule for the whole set
 --   exhausted  no attempt is left
 --   metrics    how many data points to keep, if any
---   noDeid     the job has no deduplication id
---   noParent   it cannot have a parent
+--   deid       the job may have a deduplication id
+--   parent     it may have a parent
 -- The caller must call flush.
 function finished.enter(q, id, key, prev, ending, value)
   local run = q.finishing
@@ -81,13 +81,15 @@ function finished.enter(q, id, key, prev, ending, value)
 
   local values, completed = run.values, ending.to == 'completed'
   local field = completed and 'returnvalue' or 'failedReason'
-  local deid = not ending.noDeid and redis.call('HGET', key, 'deid')
+  local deid = ending.deid and redis.call('HGET', key, 'deid')
   if deid then
     require('deduplication').release(q, id, deid)
   end
-  local parentKey = not ending.noParent and redis.call('HGET', key, 'parentKey')
-  if parentKey then
-    require('parents')[completed and 'childCompleted' or 'childFailed'](key, parentKey, value)
+  local parentKey = ending.parent and redis.call('HGET', key, 'parentKey')
+  if parentKey and completed then
+    require('parents').childCompleted(key, parentKey, value)
+  elseif parentKey then
+    require('parents').childFailed(key, parentKey, value)
   end
   if ending.remove then
     if parentKey and not completed then
@@ -109,7 +111,7 @@ function finished.enter(q, id, key, prev, ending, value)
     end
     values[2 * run.count - 1], values[2 * run.count] = clock.text, id
   end
-  redis.call('XADD', q.events or queue.events(q), '*', 'event', ending.to, 'jobId', id, field, value, 'prev', prev)
+  queue.emit(q, ending.to, 'jobId', id, field, value, 'prev', prev)
   if ending.exhausted then
     queue.emit(q, 'retries-exhausted', 'jobId', id, 'attemptsMade', ending.atm)
   end

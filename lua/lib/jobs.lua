@@ -51,7 +51,7 @@ function jobs.create(q, id, job, run)
     timestamp, due = require('delayed').times(job.age, delay)
   end
   timestamp = timestamp or clock.text
-  local base, events, data = q.base, q.events or queue.events(q), job.data
+  local base, data = q.base, job.data
   local rank, front = priority and tonumber(priority) or 0, job.lifo and not priority
   for i = 0, run and run.size - 1 or 0 do
     if run then
@@ -62,7 +62,7 @@ function jobs.create(q, id, job, run)
     if history then
       redis.call('HSET', base .. id, unpack(cjson.decode(history)))
     end
-    redis.call('XADD', events, '*', 'event', 'added', 'jobId', id, 'name', name)
+    queue.emit(q, 'added', 'jobId', id, 'name', name)
     if hasChildren then
       require('parents').enter(q, id, timestamp)
     elseif due then

@@ -1,12 +1,15 @@
 -- A queue as one call sees it: its settings, its event stream, and the work put off until the call ends.
 local queue = {}
 
--- An empty array with room for a small batch, since growing one costs more than a command.
-function queue.list()
+-- An empty array with room for a small batch, since growing one costs more than a command. With few, for four values.
+function queue.list(few)
+  if few then
+    return { nil, nil, nil, nil }
+  end
   return { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }
 end
 
-local opened, pending = {}, queue.list()
+local opened, pending = {}, { nil, nil, nil, nil, nil, nil }
 
 -- A limit as Node applies it, which takes any number.
 local function bound(text)
@@ -62,15 +65,12 @@ local function trimEvents(q)
   end
 end
 
--- The key of the event stream, which is then trimmed when the call ends. It is kept as q.events.
-function queue.events(q)
-  q.events = q.base .. 'events'
-  queue.later(q, trimEvents)
-  return q.events
-end
-
 function queue.emit(q, ...)
-  redis.call('XADD', q.events or queue.events(q), '*', 'event', ...)
+  if not q.events then
+    q.events = q.base .. 'events'
+    queue.later(q, trimEvents)
+  end
+  redis.call('XADD', q.events, '*', 'event', ...)
 end
 
 -- Runs a command over any number of values, and returns the sum of its replies if they are numbers.

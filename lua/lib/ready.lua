@@ -61,18 +61,16 @@ function ready.put(q, id, priority, front)
     q.ranked, ranked[#ranked + 1] = ranked, priority
     ranked[#ranked + 1] = id
   end
-  if not q[settle] then
-    queue.later(q, settle)
-  end
+  ready.signal(q)
 end
 
 -- put, with the event. prev is the state that the job leaves, if any.
 function ready.enter(q, id, priority, front, prev)
   ready.put(q, id, priority, front)
   if prev then
-    redis.call('XADD', q.events or queue.events(q), '*', 'event', 'waiting', 'jobId', id, 'prev', prev)
+    queue.emit(q, 'waiting', 'jobId', id, 'prev', prev)
   else
-    redis.call('XADD', q.events or queue.events(q), '*', 'event', 'waiting', 'jobId', id)
+    queue.emit(q, 'waiting', 'jobId', id)
   end
 end
 

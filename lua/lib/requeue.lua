@@ -14,8 +14,8 @@ function requeue.enter(q, id, ending, reason)
   if ending.delay then
     require('delayed').postpone(q, id, ending.delay)
   elseif to == 'retry' then
-    local delayed, priority = require('delayed'), ready.priorityOf(key)
-    delayed.promoteDue(q)
+    local priority = ready.priorityOf(key)
+    require('delayed').promoteDue(q)
     ready.enter(q, id, priority, ending.lifo and priority == 0, 'active')
   elseif to == 'children' and redis.call('EXISTS', key .. ':dependencies') == 1
     and redis.call('EXISTS', key .. ':unsuccessful') == 0 then

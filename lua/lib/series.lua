@@ -29,10 +29,12 @@ local function changes(reply, key)
     return false
   end
   local values = redis.call('HMGET', key, unpack(names))
-  for i = 1, size do
-    if not values[i] then
-      return false
-    end
+  local present = 0
+  while values[present + 1] do
+    present = present + 1
+  end
+  if present < size then
+    return false
   end
   local head, changed, bit, before = #reply + 1, -1, 1, last
   local n = head

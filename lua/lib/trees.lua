@@ -1,14 +1,15 @@
 -- Adding the nodes of a flow, all or nothing.
 local admission = require('admission')
 local call = require('call')
+local intake = require('intake')
 local queue = require('queue')
 local trees = {}
 
 -- Returns the first refusal if there is one, and the set of the positions of the jobs that are left out: the
 -- descendants of a job that is kept as it is.
-local function examine(forEachJob)
+local function examine(count)
   local fresh, kept, omitted, refusal = {}, {}, {}, nil
-  forEachJob(function(position, job)
+  intake.each(count, function(position, job)
     local q, id, parentKey = queue.open(job.queue), job.id, job.parentKey
     local key, verdict, detail = q.base .. id, nil, nil
     if refusal or parentKey and kept[parentKey] then
@@ -29,14 +30,14 @@ local function examine(forEachJob)
   return refusal, omitted
 end
 
--- forEachJob gives each parent before its children. reply is as the add script has it.
-function trees.add(forEachJob, count, reply)
-  local refusal, omitted = examine(forEachJob)
+-- Each parent comes before its children. reply is as the add script has it.
+function trees.add(count, reply)
+  local refusal, omitted = examine(count)
   if refusal then
     call.append(reply, refusal)
     return
   end
-  forEachJob(function(position, job)
+  intake.each(count, function(position, job)
     local id, outcome, detail, _ = '', 'omitted', nil, nil
     if not omitted[position] then
       id, _, outcome, detail = admission.add(queue.open(job.queue), count - position + 1, job)

@@ -1,39 +1,17 @@
 -- Adds a batch of jobs, or with tree, the nodes of a flow, all or nothing.
 --
--- The jobs come as wire.AppendJobs has them, with the names that jobs.create knows. Replies with the counter value of
--- the first job, the number of recorded contracts and those, then (position, outcome, id, detail) for every job that
--- was not simply added under its own or the next id.
+-- Replies with the counter value of the first job, the number of recorded contracts and those, then (position,
+-- outcome, id, detail) for every job that was not simply added under its own or the next id.
 local call = require('call')
+local intake = require('intake')
 local jobs = require('jobs')
 
 local count, tree, contractsKey, defaults = call.args(4)
-count = tonumber(count)
-
--- Calls visit(position, job) for each job, with the same table every time. A run is visited once, with its size and
--- the place in ARGV of its data.
-local function forEachJob(visit)
-  local argv, at, position, job = ARGV, call.span(0), 1, { name = '', opts = '', data = '', id = false }
-  while position <= count do
-    local field, value = argv[at], argv[at + 1]
-    at = at + 2
-    if field == 'data' then
-      job.data = value
-      visit(position, job)
-      position = position + 1
-    elseif field == 'run' then
-      local size = tonumber(value)
-      visit(position, job, size, at)
-      at, position = at + size, position + size
-    else
-      -- The empty text stands for none, except where every job has a value.
-      job[field] = (value ~= '' or field == 'name' or field == 'opts') and value
-    end
-  end
-end
+count = count + 0
 
 local function addBatch(q, reply)
   local first
-  forEachJob(function(position, job, size, dataAt)
+  intake.each(count, function(position, job, size, dataAt)
     local id, counter, outcome, detail
     if job.id or job.deid or job.parentKey or job.once then
       id, counter, outcome, detail = require('admission').add(q, count - position + 1, job)
@@ -61,7 +39,7 @@ return call.once(function(q)
     reply = { '0', #seen, unpack(seen) }
   end
   if tree == '1' then
-    require('trees').add(forEachJob, count, reply)
+    require('trees').add(count, reply)
   else
     addBatch(q, reply)
   end

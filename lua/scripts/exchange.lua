@@ -12,12 +12,13 @@ local ready = require('ready')
 local series = require('series')
 
 local count, room, token, lockMs, workerName, rateMax, rateMs = call.args(7)
-count, room = tonumber(count), tonumber(room)
+count, room = count + 0, room + 0
 
 -- The attempts to end come in groups that differ only in the job's id. An ending is as finished.enter takes it,
 -- and its to may also be 'retry', 'delayed', 'ready' or 'children': see wire.Ending.
 local function readAttempts(q)
-  local base, ids, groups, keys, locks, n = q.base, queue.list(), queue.list(), queue.list(), queue.list(), 0
+  local base, n, few = q.base, 0, count <= 4
+  local ids, groups, keys, locks = queue.list(few), queue.list(few), queue.list(few), queue.list(few)
   local endingText, ending
   while n < count do
     local size, held, text, value, trace = call.args(5)
@@ -25,7 +26,7 @@ local function readAttempts(q)
       endingText, ending = text, cjson.decode(text)
     end
     local group = { token = held, ending = ending, value = value, trace = trace }
-    local first, last = call.span(tonumber(size))
+    local first, last = call.span(size + 0)
     for i = first, last do
       local id = ARGV[i]
       local key = base .. id
@@ -38,7 +39,7 @@ end
 
 -- Says, by position, why attempts may not end. The usual case, in which all may, takes two or three commands.
 local function refusals(groups, keys, locks)
-  local holders, childSets, kept, refused = redis.call('MGET', unpack(locks)), queue.list(), {}, {}
+  local holders, childSets, kept, refused = redis.call('MGET', unpack(locks)), queue.list(count <= 2), {}, {}
   for i = 1, count do
     local key = keys[i]
     childSets[2 * i - 1], childSets[2 * i] = key .. ':dependencies', key .. ':unsuccessful'

@@ -36,8 +36,8 @@ end
 function actions.retry(q)
   local from = state.leave(q, id, 'failed') and 'failed' or state.leave(q, id, 'completed') and 'completed'
   if from then
-    local revival, opts = require('revival'), json.object(redis.call('HGET', q.base .. id, 'opts'))
-    revival.revive(q, id, from, opts.lifo == true, value == '1')
+    local opts = json.object(redis.call('HGET', q.base .. id, 'opts'))
+    require('revival').revive(q, id, from, opts.lifo == true, value == '1')
     return true
   end
 end

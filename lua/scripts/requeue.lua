@@ -1,6 +1,7 @@
 -- One step of making ready every job of 'delayed', 'failed' or 'completed' whose score is at most highest.
 -- Replies with how many it moved.
 local call = require('call')
+local revival = require('revival')
 
 local from, highest, step = call.args(3)
 
@@ -8,7 +9,6 @@ return call.once(function(q)
   if from == 'delayed' then
     return { require('delayed').promoteUpTo(q, highest, step) }
   end
-  local revival = require('revival')
   local ids = redis.call('ZRANGEBYSCORE', q.base .. from, '-inf', highest, 'LIMIT', '0', step)
   if #ids > 0 then
     redis.call('ZREMRANGEBYRANK', q.base .. from, '0', #ids - 1)

@@ -1,0 +1,153 @@
+package inline_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"github.com/yoke/yoke/internal/inline"
+	. "github.com/yoke/yoke/internal/testenv"
+)
+
+// trace runs a program, and tells what it has passed to say, which returns its arguments, and then what it returns.
+func trace(t *testing.T, source string) string {
+	t.Helper()
+	state := lua.NewState()
+	defer state.Close()
+	var said strings.Builder
+	say := func(state *lua.LState) int {
+		for i := range state.GetTop() {
+			fmt.Fprint(&said, state.Get(i+1), " ")
+		}
+		said.WriteString("| ")
+		return state.GetTop()
+	}
+	state.SetGlobal("say", state.NewFunction(say))
+	if err := state.DoString(source); err != nil {
+		t.Fatalf("%v in\n%s", err, source)
+	}
+	say(state)
+	return said.String()
+}
+
+func TestProgramsKeepTheirMeaning(t *testing.T) {
+	for name, c := range map[string]struct {
+		source string
+		// stay is how many functions must be left.
+		stay int
+	}{
+		"an early return":           {source: "local function f(n) if n > 1 then return 'big' end say(n) end say(f(1)) say(f(2))"},
+		"a return to a return":      {source: "local function f(n) if n then return 1, 2 end end local function g(n) return f(n) end say(g()) return g(1)"},
+		"a call inside a loop":      {source: "local function f(i) if i == 2 then return end say(i) end for i = 1, 4 do f(i) if i == 3 then break end end"},
+		"a loop inside a call":      {source: "local function f() for i = 1, 3 do if i == 2 then break end say(i) end return 9 end say(f(), f())"},
+		"names that would capture":  {source: "local x = 1 local function f(y) return x + y end local x, y = 10, 20 say(f(x), x, y)"},
+		"a parameter that changes":  {source: "local function f(n) n = n + 1 return n end local n = 1 say(f(n), n)"},
+		"an argument that changes":  {source: "local n = 1 local function f(m) n = n + 1 return m end say(f(n), f(n))"},
+		"too many and too few":      {source: "local function f(a, b) return b, a end say(f(1)) say(f(1, 2, say(3))) say(f(say(4, 5, 6)))"},
+		"a length before a call":    {source: "local t = {} local function f() t[#t + 1] = 0 return 10 end say(#t + f(), #t)"},
+		"a key before a call":       {source: "local t = {} local function f() t[#t + 1] = 'f' return 'v' end t[#t + 1] = f() say(#t, t[1])"},
+		"tables":                    {source: "local function f() return 1, 2 end local t, u = { f(), f() }, { a = f(), b = say(3), } say(#t, u.a, (f()))"},
+		"short circuits":            {source: "local function f(v) say(v) return v, 0 end say(f(false) and f(1), f(2) or f(3), nil or f(4)) say(1 and f(5))"},
+		"precedence":                {source: "local function f(n) return n + 1 end say(2 * f(1) ^ 2, -f(1) % 3, not f(1) == false, f(1) .. f(2))"},
+		"later conditions":          {source: "local function f(v) return say(v) end if f(nil) then say(1) elseif f(2) then say(3) elseif f(4) then end"},
+		"varargs":                   {source: "local function f(a, ...) say(a, ...) end f(1) f(1, 2, 3)"},
+		"a function as an argument": {source: "local function each(visit) for i = 1, 2 do visit(i) end end each(function(i) if i > 1 then say(i) end end)"},
+		"an optional argument":      {source: "local function f(g, t) return g and g(t.x) or t and t.y end say(f()) say(f(function(x) return x end, { x = 1 }))"},
+		"constants as tables":       {source: "local function f(t, use) if use then t.x = t[1] t() end end f(nil, say(false))"},
+		"members":                   {source: "local m = {} function m.f() return 1 end say(m.f())", stay: 1},
+		"strings and comments":      {source: "local a = '@ -- \\' \\\\' -- it's\nsay(a, \"'\", 1.5, 1 .. 2)"},
+
+		"recursion":             {"local function f(n) if n > 0 then say(n) f(n - 1) end end f(3)", 1},
+		"a return from a loop":  {"local function f() for i = 1, 2 do return i end end say(f())", 1},
+		"the head of a loop":    {"local n = 0 local function f() n = n + 1 return n end while f() < 3 do say(n) end", 1},
+		"uncounted varargs":     {"local function f(...) say(...) end f(say(1, 2))", 1},
+		"a function as a value": {"local function g() return 1 end local function f() return g() end local t = { f } say(t[1](), f())", 1},
+		"a reassigned function": {"local f = function() return 1 end say(f()) f = function() return 2 end say(f())", 2},
+		"closures":              {"local function new(n) return function() n = n + 1 return n end end local a, b = new(0), new(5) say(a(), a(), b())", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inlined := inline.Program(c.source)
+			Equal(t, "what it does", trace(t, inlined), trace(t, c.source))
+			Equal(t, "functions in\n"+inlined, strings.Count(inlined, "function"), c.stay)
+		})
+	}
+}
+
+// A generator writes programs whose every step shows in what they say. Their values are numbers, false and nil.
+type generator struct {
+	*rand.Rand
+	functions int
+}
+
+func (g *generator) pick(options ...string) string { return options[g.IntN(len(options))] }
+
+// fill puts an expression for each @ in form, and a list for each $.
+func (g *generator) fill(form string, depth int) string {
+	var filled strings.Builder
+	for _, r := range form {
+		switch r {
+		case '@':
+			filled.WriteString(g.expression(depth))
+		case '$':
+			filled.WriteString(g.fill(g.pick("", "@", "@, @", "@, @, @"), depth))
+		default:
+			filled.WriteRune(r)
+		}
+	}
+	return filled.String()
+}
+
+func (g *generator) callee() string {
+	if i := g.IntN(g.functions + 1); i < g.functions {
+		return fmt.Sprint("f", i)
+	}
+	return "say"
+}
+
+func (g *generator) expression(depth int) string {
+	if depth == 0 {
+		return g.pick("a", "b", "t.n", "#t", "say(false)", "say()", fmt.Sprint("say(", g.IntN(100), ")"))
+	}
+	call := g.callee() + "($)"
+	return g.fill(g.pick("@", call, call, call, "(@)", "(@ or @)", "(@ and @)", "(@ or 0) + (@ or 0)", "#{ 1, (@ or 0) }"), depth-1)
+}
+
+func (g *generator) block(depth int) string {
+	var block strings.Builder
+	for range 1 + g.IntN(3) {
+		form := g.pick("local a = @", "local b, a = @, @", "local a, b = @", "t.n = @", "t[#t + 1] = (@ or 0)", g.callee()+"($)")
+		if block.WriteString(g.fill(form, 2) + "\n"); depth > 0 && g.IntN(3) == 0 {
+			fmt.Fprintf(&block, "if %s then\n%selse\n%send\n", g.expression(2), g.block(depth-1), g.block(depth-1))
+		}
+	}
+	if g.IntN(2) == 0 {
+		block.WriteString(g.fill("return $\n", 1))
+	}
+	return block.String()
+}
+
+func TestRandomProgramsKeepTheirMeaning(t *testing.T) {
+	for seed := range uint64(200) {
+		g := generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+		source := "local t, a, b = {}, 1, nil\n"
+		for ; g.functions < 2; g.functions++ {
+			source += fmt.Sprintf("local function f%d(%s)\n%send\n", g.functions, g.pick("", "a", "a, b"), g.block(1))
+		}
+		source += g.block(1)
+		inlined := inline.Program(source)
+		Equal(t, "what this does:\n"+source, trace(t, inlined), trace(t, source))
+		Equal(t, "functions left of\n"+source, strings.Count(inlined, "function"), 0)
+	}
+}
+
+func TestUnsupportedLuaIsRefused(t *testing.T) {
+	for _, source := range []string{"x:method()", "local t = { 1, a = 2 }", "local t = { [1] = 2 }", "local s = [[text]]", "function global() end", "if x then", "local t = { ... }"} {
+		t.Run(source, func(t *testing.T) {
+			defer func() { Equal(t, "refused", strings.HasPrefix(fmt.Sprint(recover()), "unsupported Lua"), true) }()
+			inline.Program(source)
+		})
+	}
+}

@@ -1,0 +1,46 @@
+package inline
+
+import (
+	"strings"
+	"unicode"
+)
+
+const digits = "0123456789"
+
+// tokenize splits source into its tokens, and drops the comments.
+func tokenize(source string) []string {
+	tokens := make([]string, 0, len(source)/4)
+	for {
+		if source = strings.TrimSpace(source); source == "" {
+			return tokens
+		}
+		rest := afterToken(source)
+		if !strings.HasPrefix(source, "--") {
+			tokens = append(tokens, source[:len(source)-len(rest)])
+		}
+		source = rest
+	}
+}
+
+func afterToken(source string) string {
+	switch first := source[:1]; {
+	case strings.Contains(digits, first):
+		return strings.TrimLeft(source, digits+".")
+	case isWordy(rune(source[0])):
+		return strings.TrimLeftFunc(source, isWordy)
+	case first == ".":
+		return strings.TrimLeft(source, ".")
+	case first == "'" || first == `"`:
+		for source = source[1:]; source[:1] != first; source = source[1:] {
+			source = strings.TrimPrefix(source, `\`)
+		}
+	case strings.HasPrefix(source, "--"):
+		_, rest, _ := strings.Cut(source, "\n")
+		return rest
+	case strings.Contains("=~<>", first):
+		return strings.TrimPrefix(source[1:], "=")
+	}
+	return source[1:]
+}
+
+func isWordy(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
