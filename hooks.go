@@ -64,23 +64,6 @@ var errAddSwallowed = errors.New("an AroundAdd hook returned nil without calling
 
 // aroundAdd runs add inside the hooks, which can add an error but cannot take one away.
 func (c *client) aroundAdd(ctx context.Context, adds []Addition, add func(context.Context) error) error {
-	var err error
-	if len(c.hooks) == 0 {
-		err = add(ctx)
-	} else {
-		err = c.hookedAdd(ctx, adds, add)
-	}
-	for i := 0; err != nil && i < len(adds); i++ {
-		if result := &adds[i].Result; result.Outcome == "" && result.Err == nil {
-			result.Err = err
-		} else if isRefusal(result.Err) {
-			c.watcher.Refused(adds[i].Queue, result.Err)
-		}
-	}
-	return err
-}
-
-func (c *client) hookedAdd(ctx context.Context, adds []Addition, add func(context.Context) error) error {
 	inner := errAddSwallowed
 	next := func(ctx context.Context) error {
 		inner = add(ctx)
@@ -92,9 +75,21 @@ func (c *client) hookedAdd(ctx context.Context, adds []Addition, add func(contex
 		}
 	}
 	if err := next(ctx); err != nil {
-		return err
+		return c.settleAdds(adds, err)
 	}
-	return inner
+	return c.settleAdds(adds, inner)
+}
+
+// settleAdds gives err to the adds that have no result of their own, and returns it.
+func (c *client) settleAdds(adds []Addition, err error) error {
+	for i := 0; err != nil && i < len(adds); i++ {
+		if result := &adds[i].Result; result.Outcome == "" && result.Err == nil {
+			result.Err = err
+		} else if isRefusal(result.Err) {
+			c.watcher.Refused(adds[i].Queue, result.Err)
+		}
+	}
+	return err
 }
 
 // isRefusal tells the caller's mistakes from Redis's troubles.

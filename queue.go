@@ -138,16 +138,23 @@ func (q *Queue[T]) addAll(ctx context.Context, jobs []BulkJob[T]) ([]Addition, e
 	for i := range jobs {
 		adds[i] = Addition{Queue: q.name, Name: jobs[i].Name}
 	}
-	return adds, q.aroundAdd(ctx, adds, func(ctx context.Context) error {
-		prepared := make([]wire.NewJob, len(jobs))
-		for i := range jobs {
-			prepared[i], adds[i].Result.Err = q.newJob(jobs[i].Name, &jobs[i].Data, jobs[i].Options, adds[i].TraceContext)
-		}
-		if err := refuseAll(adds); err != nil {
-			return err
-		}
-		stored, failed, err := q.store.Add(ctx, prepared)
-		recordAdds(adds, stored, failed, err)
-		return bulkError(adds)
-	})
+	if len(q.hooks) == 0 {
+		// This spares the closure.
+		return adds, q.settleAdds(adds, q.send(ctx, jobs, adds))
+	}
+	return adds, q.aroundAdd(ctx, adds, func(ctx context.Context) error { return q.send(ctx, jobs, adds) })
+}
+
+// send stores the jobs unless one is invalid, and puts the results into adds.
+func (q *Queue[T]) send(ctx context.Context, jobs []BulkJob[T], adds []Addition) error {
+	prepared := make([]wire.NewJob, len(jobs))
+	for i := range jobs {
+		prepared[i], adds[i].Result.Err = q.newJob(jobs[i].Name, &jobs[i].Data, jobs[i].Options, adds[i].TraceContext)
+	}
+	if err := refuseAll(adds); err != nil {
+		return err
+	}
+	stored, failed, err := q.store.Add(ctx, prepared)
+	recordAdds(adds, stored, failed, err)
+	return bulkError(adds)
 }

@@ -80,7 +80,8 @@ func weight(job wire.NewJob) int { return len(job.ID) + len(job.Name) + len(job.
 // If any result is a refusal, nothing was stored.
 func (s *Store) AddTree(ctx context.Context, nodes []wire.NewJob) ([]Added, error) {
 	c := s.newCall(nil)
-	s.prepareAdd(c, nodes, true)
+	s.prepareAdd(c, nodes)
+	c.script = flowScript
 	answer, err := c.await(ctx)
 	results := s.parseAdded(answer, nodes)
 	if results == nil {
@@ -90,12 +91,12 @@ func (s *Store) AddTree(ctx context.Context, nodes []wire.NewJob) ([]Added, erro
 	return results, nil
 }
 
-func (s *Store) prepareAdd(c *call, jobs []wire.NewJob, tree bool) {
-	args := append(frame(16+2*len(jobs)), len(jobs), tree, "", "")
+func (s *Store) prepareAdd(c *call, jobs []wire.NewJob) {
+	args := wire.AppendJobs(append(frame(8+2*len(jobs)), len(jobs)), jobs)
 	if defaults := s.contract.due(); defaults != "" {
-		args[frameSize+2], args[frameSize+3] = s.Queue.Contracts(), defaults
+		args = append(args, s.Queue.Contracts(), defaults)
 	}
-	c.store, c.script, c.args, c.replicas = s, addScript, wire.AppendJobs(args, jobs), s.Replicas
+	c.store, c.script, c.args, c.replicas = s, addScript, args, s.Replicas
 }
 
 func (s *Store) parseAdded(answer reply, jobs []wire.NewJob) []Added {
@@ -103,17 +104,17 @@ func (s *Store) parseAdded(answer reply, jobs []wire.NewJob) []Added {
 		return nil
 	}
 	first := int64(answer.number())
-	s.contract.compare(answer.take(answer.int()))
 	results := make([]Added, len(jobs))
 	for i := range jobs {
 		if results[i] = (Added{ID: jobs[i].ID, Outcome: Stored}); jobs[i].ID == "" {
 			results[i].ID = strconv.FormatInt(first+int64(i), 10)
 		}
 	}
-	for answer.more() {
-		result := &results[answer.int()-1]
+	for position := answer.int(); position > 0; position = answer.int() {
+		result := &results[position-1]
 		result.Outcome, result.ID, result.Detail = AddOutcome(answer.text()), answer.text(), answer.text()
 	}
+	s.contract.compare(answer)
 	return results
 }
 

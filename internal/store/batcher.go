@@ -27,6 +27,8 @@ type batcher[In, Out any] struct {
 	traffic traffic
 	// watching says that a timer will call dispatch.
 	watching bool
+	// spare holds tickets that have served, since at this rate collecting them takes a core from Redis.
+	spare sync.Pool
 }
 
 // A ticket is one caller's share of a batch.
@@ -35,9 +37,10 @@ type ticket[In, Out any] struct {
 	bytes int
 	since time.Time
 
-	flight *flight
-	left   bool
+	flight         *flight
+	left, answered bool
 
+	// done gets a signal, outside the lock, once the ticket is answered.
 	done    chan struct{}
 	results []Out
 	err     error
@@ -64,7 +67,11 @@ func (b *batcher[In, Out]) do(ctx context.Context, items []In, bytes int) ([]Out
 		b.mu.Unlock()
 		return b.alone(ctx, items, bytes, now)
 	}
-	t := &ticket[In, Out]{items: items, bytes: bytes, since: now, done: make(chan struct{})}
+	t, reused := b.spare.Get().(*ticket[In, Out])
+	if !reused {
+		t = &ticket[In, Out]{done: make(chan struct{}, 1)}
+	}
+	t.items, t.bytes, t.since = items, bytes, now
 	b.waiting = append(b.waiting, t)
 	b.traffic.arrive(t.load())
 	b.dispatch(now)
@@ -72,7 +79,10 @@ func (b *batcher[In, Out]) do(ctx context.Context, items []In, bytes int) ([]Out
 
 	select {
 	case <-t.done:
-		return t.results, t.err
+		results, err := t.results, t.err
+		*t = ticket[In, Out]{done: t.done}
+		b.spare.Put(t)
+		return results, err
 	case <-ctx.Done():
 		return b.leave(ctx, t)
 	}
@@ -132,10 +142,8 @@ func (b *batcher[In, Out]) one(ctx context.Context, item In, bytes int) (Out, er
 func (b *batcher[In, Out]) leave(ctx context.Context, t *ticket[In, Out]) ([]Out, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	select {
-	case <-t.done:
+	if t.answered {
 		return t.results, t.err
-	default:
 	}
 	t.left = true
 	if t.flight == nil {
@@ -152,25 +160,29 @@ func (b *batcher[In, Out]) lane() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for b.traffic.keepsLane(time.Now()) {
-		b.fly()
-		if b.traffic.lanes == 1 && !b.traffic.due(time.Now()) {
-			// Callers who have just had their answer often come straight back. Yielding lets them join the next batch.
-			b.mu.Unlock()
-			runtime.Gosched()
-			b.mu.Lock()
+		answered := b.fly()
+		yields := b.traffic.lanes == 1 && !b.traffic.due(time.Now())
+		b.mu.Unlock()
+		for _, t := range answered {
+			t.done <- struct{}{}
 		}
+		if yields {
+			// Callers who have just had their answer often come straight back. Yielding lets them join the next batch.
+			runtime.Gosched()
+		}
+		b.mu.Lock()
 	}
 	b.dispatch(time.Now())
 }
 
-// fly sends one batch. It is called under the lock, which it gives up meanwhile.
-func (b *batcher[In, Out]) fly() {
+// fly sends one batch, and returns the tickets that it has answered. It is called under the lock, which it gives up meanwhile.
+func (b *batcher[In, Out]) fly() []*ticket[In, Out] {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	f := &flight{cancel: cancel}
 	tickets, items := b.board(f)
 	if len(tickets) == 0 {
-		return
+		return nil
 	}
 	f.giveUp = tickets[0].since.Add(patience)
 	b.dispatch(time.Now()) // For those who did not fit.
@@ -188,14 +200,14 @@ func (b *batcher[In, Out]) fly() {
 		}
 		b.waiting = slices.Insert(b.waiting, 0, tickets...)
 		b.traffic.queued += f.load
-		return
+		return nil
 	}
 	for _, t := range tickets {
-		if t.err = err; results != nil {
+		if t.answered, t.err = true, err; results != nil {
 			t.results, results = results[:len(t.items)], results[len(t.items):]
 		}
-		close(t.done)
 	}
+	return tickets
 }
 
 // board gives f as many waiting tickets as fit one batch.

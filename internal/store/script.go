@@ -30,6 +30,7 @@ var (
 	detachScript     = newScript("detach")
 	exchangeScript   = newScript("exchange")
 	expireScript     = newScript("expire")
+	flowScript       = newScript("flow")
 	moveScript       = newScript("move")
 	obliterateScript = newScript("obliterate")
 	orphansScript    = newScript("orphans")

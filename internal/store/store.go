@@ -99,7 +99,7 @@ func (s *Server) Open(queue keys.Queue) (*Store, error) {
 			"put a hash tag that is not empty in the contract's prefix or name, as in \"{billing}:prod\"", queue)
 	}
 	st := &Store{Server: s, Queue: queue, base: queue.Base()}
-	st.adds.prepare, st.adds.parse = func(c *call, jobs []wire.NewJob) { st.prepareAdd(c, jobs, false) }, st.parseAdded
+	st.adds.prepare, st.adds.parse = st.prepareAdd, st.parseAdded
 	st.notes.prepare, st.notes.parse = st.prepareAnnotations, verdicts
 	st.advances.prepare, st.advances.parse = st.prepareAdvances, verdicts
 	st.upserts.prepare, st.upserts.parse = st.prepareUpserts, parseUpserted

@@ -41,17 +41,26 @@ func (d *Date) UnmarshalJSON(data []byte) error {
 // NextOptions turns the opts of a scheduler's job into those of its successor,
 // less what depends on the time. Options that yoke does not know are kept.
 func NextOptions(opts, scheduler string, count Int) string {
-	var members, repeat map[string]json.RawMessage
-	if json.Unmarshal([]byte(opts), &members) != nil || json.Unmarshal(members["repeat"], &repeat) != nil || repeat == nil {
-		return JSON(Options{RepeatJobKey: scheduler, Repeat: &Repeat{Count: count}})
+	if !json.Valid([]byte(opts)) {
+		opts = "{}"
 	}
-	for _, name := range []string{"jobId", "delay", "timestamp", "prevMillis"} {
-		delete(members, name)
+	next, repeat := append(append(make([]byte, 0, len(opts)), `{"repeatJobKey":`...), JSON(scheduler)...), ""
+	for name, value := range members(opts) {
+		switch name {
+		case `"repeat"`:
+			repeat = value
+		case `"repeatJobKey"`, `"jobId"`, `"delay"`, `"timestamp"`, `"prevMillis"`:
+		default:
+			next = appendMember(next, name, value)
+		}
 	}
-	repeat["count"] = json.RawMessage(count.String())
-	members["repeat"] = json.RawMessage(JSON(repeat))
-	members["repeatJobKey"] = json.RawMessage(JSON(scheduler))
-	return JSON(members)
+	next = appendMember(next, `"repeat"`, `{"count":`+count.String())
+	for name, value := range members(repeat) {
+		if name != `"count"` {
+			next = appendMember(next, name, value)
+		}
+	}
+	return string(next) + "}}"
 }
 
 // LegacyStem reports whether a job can be a repeatable job of BullMQ before

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	. "github.com/yoke/yoke/internal/testenv"
@@ -36,5 +37,34 @@ func FuzzJobHash(f *testing.F) {
 				t.Errorf("rule %+v", keep)
 			}
 		}
+	})
+}
+
+func TestNextOptionsKeepWhatTheyDoNotKnow(t *testing.T) {
+	for stored, want := range map[string]string{
+		`{"jobId":"a","delay":5,"timestamp":1,"prevMillis":2,"repeat":{"every":5,"count":1},"repeatJobKey":"old","attempts":3}`: `"attempts":3,"repeat":{"count":2,"every":5}`,
+		` { "x" : [ {"delay":"}"} , 1e3 ] , "repeat" : { } , "delay" : 1 } `:                                                    `"x":[ {"delay":"}"} , 1e3 ],"repeat":{"count":2}`,
+		`{"a\",:":"\\","repeat":{"pattern":"1,2 * * * *"}}`:                                                                     `"a\",:":"\\","repeat":{"count":2,"pattern":"1,2 * * * *"}`,
+		`{"repeat":["a",1]}`: `"repeat":{"count":2}`,
+		`{"broken":`:         `"repeat":{"count":2}`,
+	} {
+		Equal(t, stored, NextOptions(stored, `s"`, 2), `{"repeatJobKey":"s\"",`+want+"}")
+	}
+}
+
+func FuzzMembers(f *testing.F) {
+	f.Add(`{"a":{"b":[1,"]"]},"c\\":"\"","a":null}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var want map[string]json.RawMessage
+		if json.Unmarshal([]byte(text), &want) != nil {
+			return
+		}
+		got := map[string]json.RawMessage{}
+		for quoted, value := range members(text) {
+			var name string
+			Must(0, json.Unmarshal([]byte(quoted), &name))
+			got[name] = json.RawMessage(value)
+		}
+		Equal(t, "members", fmt.Sprintf("%q", got), fmt.Sprintf("%q", want))
 	})
 }

@@ -47,14 +47,15 @@ end
 function call.once(body, grows, replay)
   local receipt, sequence = KEYS[2], ARGV[1]
   local last = redis.call('GET', receipt)
-  local lastSequence = last and string.sub(last, 1, #sequence)
-  if lastSequence == sequence then
+  -- A receipt starts with its sequence number.
+  if last and last > sequence then
+    if string.sub(last, 1, #sequence) ~= sequence then
+      return redis.error_reply('STALE the sender has moved on')
+    end
     -- A write, so that a WAIT behind this call covers the first run too.
     redis.call('PEXPIRE', receipt, RECEIPT_MS)
     local answer = cjson.decode(string.sub(last, #sequence + 1))
     return replay and replay(queue.open(KEYS[1]), answer) or answer
-  elseif last and lastSequence > sequence then
-    return redis.error_reply('STALE the sender has moved on')
   end
   if not grows then
     redis.call('DEL', receipt)

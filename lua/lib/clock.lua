@@ -4,6 +4,6 @@ local clock = {}
 
 clock.micros = time[2]
 -- Unix milliseconds.
-clock.text = time[1] .. string.sub('00000' .. time[2], -6, -4)
+clock.text = time[1] .. string.sub(#time[2] == 6 and time[2] or '00000' .. time[2], -6, -4)
 
 return clock

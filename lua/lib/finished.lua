@@ -87,7 +87,7 @@ function finished.enter(q, id, key, prev, ending, value)
   end
   local parentKey = ending.parent and redis.call('HGET', key, 'parentKey')
   if parentKey and completed then
-    require('parents').childCompleted(key, parentKey, value)
+    require('parents').childCompleted(q, key, parentKey, value)
   elseif parentKey then
     require('parents').childFailed(key, parentKey, value)
   end

@@ -36,6 +36,15 @@ local function linkOf(childKey, key)
   return link
 end
 
+-- linkOf without the policy, which takes no read for a parent in the queue q.
+local function placeOf(q, childKey, key)
+  local id = string.sub(key, #q.base + 1)
+  if q.base .. id == key and not string.find(id, ':', 1, true) then
+    return { key = key, base = q.base, id = id }
+  end
+  return linkOf(childKey, key)
+end
+
 local function stopWaiting(link)
   return redis.call('ZREM', link.base .. 'waiting-children', link.id) == 1
 end
@@ -59,12 +68,12 @@ local function strike(childKey, parentKey)
   return struck, struck and redis.call('EXISTS', pending) == 0
 end
 
-function parents.childCompleted(childKey, parentKey, returnValue)
+function parents.childCompleted(q, childKey, parentKey, returnValue)
   local struck, last = strike(childKey, parentKey)
   if struck then
     redis.call('HSET', parentKey .. ':processed', childKey, returnValue)
   end
-  local link = last and linkOf(childKey, parentKey)
+  local link = last and placeOf(q, childKey, parentKey)
   if link and stopWaiting(link) then
     resume(link)
   end
@@ -111,7 +120,7 @@ end
 -- unless hard is set and the parent is in the same queue: that parent is deleted too.
 function parents.detach(q, childKey, parentKey, hard)
   local struck, last = strike(childKey, parentKey)
-  local link = last and linkOf(childKey, parentKey)
+  local link = last and placeOf(q, childKey, parentKey)
   if link and stopWaiting(link) then
     if not hard then
       ready.enter(queue.open(link.base), link.id, 0, true, 'waiting-children')

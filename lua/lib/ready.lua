@@ -6,10 +6,12 @@ local PRIORITY_STEP = 4294967296
 
 -- BullMQ 5 renames one list over the other on pause and resume, so never be the one who fills both.
 local function line(q)
-  local wait, paused = q.base .. 'wait', q.base .. 'paused'
+  local wait = q.base .. 'wait'
   if not q.paused then
     return wait
-  elseif redis.call('EXISTS', paused) == 1 then
+  end
+  local paused = q.base .. 'paused'
+  if redis.call('EXISTS', paused) == 1 then
     return paused
   elseif redis.call('EXISTS', wait) == 1 or redis.call('HEXISTS', q.base .. 'meta', 'pausedInPlace') == 1 then
     return wait

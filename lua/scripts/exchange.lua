@@ -146,7 +146,7 @@ end
 
 local function exchange(q)
   local reply = queue.list()
-  reply[1], reply[2], reply[3], reply[4] = clock.text, 'more', '-1', 0
+  reply[1], reply[2], reply[3], reply[4] = clock.text, 'more', '-1', '0'
   local anyFinished = count > 0 and endAttempts(q, reply)
   local answer = call.append(queue.list(), reply)
   local dry = room == 0 or claimJobs(q, reply, answer)

@@ -1,15 +1,14 @@
--- Adding the nodes of a flow, all or nothing.
+-- Adds the nodes of a flow, all or nothing. Each parent comes before its children.
 local admission = require('admission')
 local call = require('call')
 local intake = require('intake')
 local queue = require('queue')
-local trees = {}
 
 -- Returns the first refusal if there is one, and the set of the positions of the jobs that are left out: the
 -- descendants of a job that is kept as it is.
-local function examine(count)
+local function examine()
   local fresh, kept, omitted, refusal = {}, {}, {}, nil
-  intake.each(count, function(position, job)
+  intake.each(function(position, job)
     local q, id, parentKey = queue.open(job.queue), job.id, job.parentKey
     local key, verdict, detail = q.base .. id, nil, nil
     if refusal or parentKey and kept[parentKey] then
@@ -30,22 +29,19 @@ local function examine(count)
   return refusal, omitted
 end
 
--- Each parent comes before its children. reply is as the add script has it.
-function trees.add(count, reply)
-  local refusal, omitted = examine(count)
+return intake.once(function(_, reply)
+  local refusal, omitted = examine()
   if refusal then
     call.append(reply, refusal)
     return
   end
-  intake.each(count, function(position, job)
+  intake.each(function(position, job)
     local id, outcome, detail, _ = '', 'omitted', nil, nil
     if not omitted[position] then
-      id, _, outcome, detail = admission.add(queue.open(job.queue), count - position + 1, job)
+      id, _, outcome, detail = admission.add(queue.open(job.queue), intake.count - position + 1, job)
     end
     if outcome then
       call.append(reply, { position, outcome, id, detail or '' })
     end
   end)
-end
-
-return trees
+end)
