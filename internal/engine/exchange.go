@@ -34,6 +34,9 @@ func (s *shift) exchange(t *turn) errand {
 		return errand{}
 	}
 	claimed := s.deliver(t.ending, t.Exchange, &answer)
+	if slices.ContainsFunc(claimed, (*Task).scheduled) && s.duty.Err() == nil {
+		claimed = s.holdScheduled(claimed)
+	}
 	if len(claimed) == 0 || s.runInConvoy(claimed) {
 		return errand{turn: s.nextTurn()}
 	}

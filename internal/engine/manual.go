@@ -29,6 +29,9 @@ func (e *Engine) Claim(ctx context.Context) (*Task, error) {
 				continue
 			}
 			t := e.newTask(context.WithoutCancel(ctx), record, x.Token, answer.LockedAt)
+			if t.scheduled() {
+				e.continueSchedules(ctx, []*Task{t})
+			}
 			refusal := t.admit()
 			if refusal == nil {
 				return t, nil

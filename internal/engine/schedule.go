@@ -11,24 +11,55 @@ import (
 	"github.com/yoke/yoke/internal/wire"
 )
 
-// continueSchedule creates the next job of the claimed job's scheduler. Nothing
-// else does, so if Redis cannot be asked, the job goes back for the next claim to try.
-func (t *Task) continueSchedule() error {
-	e := t.engine
-	advance, err := t.nextIteration()
-	if err == nil && advance != nil {
-		// A cancel must stop this job alone, not its schedule.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), e.cfg.LockDuration)
-		defer cancel()
-		if err = e.store.Advance(ctx, *advance); err != nil && !errors.Is(err, store.ErrSlotTaken) {
-			e.report(jobError(t.ID, fmt.Errorf("handed back, since the next job of its scheduler could not be created: %w", err)))
-			return &Requeue{To: wire.Delayed, Delay: overdueAfter}
+func (t *Task) scheduled() bool {
+	return t.refusal == nil && (t.SchedulerID != "" || t.Options.Repeat != nil)
+}
+
+// holdScheduled starts the claimed jobs that have no scheduler, and returns the others once their schedules are continued.
+func (s *shift) holdScheduled(claimed []*Task) (scheduled []*Task) {
+	for _, t := range claimed {
+		if t.scheduled() {
+			scheduled = append(scheduled, t)
+		} else {
+			s.dispatch(errand{task: t})
 		}
 	}
-	if err != nil {
+	// Meanwhile the jobs that end must not wait for these to start.
+	s.update(func() { s.unstarted -= len(scheduled) })
+	s.continueSchedules(s.base, scheduled)
+	s.update(func() { s.unstarted += len(scheduled) })
+	return scheduled
+}
+
+// continueSchedules creates, in one call, the next job of each claimed job's scheduler. Nothing
+// else does, so if Redis cannot be asked, the jobs go back for the next claim to try.
+func (e *Engine) continueSchedules(ctx context.Context, tasks []*Task) {
+	stopped := func(t *Task, err error) {
 		e.report(jobError(t.ID, fmt.Errorf("%w: scheduler %q: %w", ErrScheduleStopped, t.SchedulerID, err)))
 	}
-	return nil
+	asking, advances := make([]*Task, 0, len(tasks)), make([]*store.Advance, 0, len(tasks))
+	for _, t := range tasks {
+		if advance, err := t.nextIteration(); err != nil {
+			stopped(t, err)
+		} else if advance != nil {
+			asking, advances = append(asking, t), append(advances, advance)
+		}
+	}
+	if len(asking) == 0 {
+		return
+	}
+	// A cancel must stop a job alone, not its schedule.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.cfg.LockDuration)
+	defer cancel()
+	refusals, err := e.store.Advance(ctx, advances)
+	for i, t := range asking {
+		if err != nil {
+			e.report(jobError(t.ID, fmt.Errorf("handed back, since the next job of its scheduler could not be created: %w", err)))
+			t.refusal = &Requeue{To: wire.Delayed, Delay: overdueAfter}
+		} else if refusals[i] != nil {
+			stopped(t, refusals[i])
+		}
+	}
 }
 
 // nextIteration is nil if the schedule has come to its end.

@@ -26,13 +26,14 @@ type Task struct {
 	Attempt store.Attempt
 	Err     error
 
-	engine     *Engine
-	token      string
-	optionsErr error
-	stopping   <-chan struct{}
-	ctx        context.Context //nolint:containedctx // It is the task's own lifetime.
-	cancel     context.CancelCauseFunc
-	timeout    *time.Timer
+	engine *Engine
+	token  string
+	// refusal ends the attempt before a handler sees the job.
+	refusal  error
+	stopping <-chan struct{}
+	ctx      context.Context //nolint:containedctx // It is the task's own lifetime.
+	cancel   context.CancelCauseFunc
+	timeout  *time.Timer
 
 	// Under the engine's lock.
 	serial       uint64
@@ -57,7 +58,9 @@ func (e *Engine) newTask(parent context.Context, record *wire.Record, token stri
 		parsed.options, parsed.err = wire.ParseOptions(record.Opts)
 		e.options.Store(parsed)
 	}
-	t.Options, t.optionsErr = parsed.options, parsed.err
+	if t.Options = parsed.options; parsed.err != nil {
+		t.refusal = &Undecodable{"options", parsed.err}
+	}
 	return t
 }
 
@@ -94,17 +97,11 @@ func (t *Task) Interrupt(cause error) {
 	})
 }
 
-// admit does what is due before a handler may see a claimed job. An error ends the attempt instead.
+// admit says whether a handler may see a claimed job. An error ends the attempt instead.
 func (t *Task) admit() error {
-	if t.optionsErr != nil {
-		return &Undecodable{"options", t.optionsErr}
-	}
-	if t.SchedulerID != "" || t.Options.Repeat != nil {
-		if err := t.continueSchedule(); err != nil {
-			return err
-		}
-	}
 	switch most := t.engine.cfg.MaxStarts; {
+	case t.refusal != nil:
+		return t.refusal
 	case t.DeferredFailure == wire.CancelReason:
 		return &Unrecoverable{ErrCancelled}
 	case t.DeferredFailure != "":

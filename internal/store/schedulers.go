@@ -81,18 +81,15 @@ type LegacyPlan struct {
 	Next wire.Int `json:"next"`
 }
 
-// Advance does nothing if the claimed job is not its scheduler's newest, so it is safe on every claim.
-func (s *Store) Advance(ctx context.Context, a Advance) error {
-	refused, err := s.advances.one(ctx, a, len(a.Job.Opts)+schedulerWeight)
-	return errors.Join(refused, err)
-}
-
-func (s *Store) prepareAdvances(c *call, batch []Advance) {
-	c.store, c.script, c.args = s, advanceScript, append(frame(1+6*len(batch)), len(batch))
-	for i := range batch {
-		a := &batch[i]
+// Advance takes the jobs of one claim, and gives nil or ErrSlotTaken for each. It does nothing for one that is not
+// its scheduler's newest, so it is safe on every claim.
+func (s *Store) Advance(ctx context.Context, batch []*Advance) (refusals []error, err error) {
+	c := s.newCall(advanceScript, len(batch))
+	for _, a := range batch {
 		c.args = append(c.args, &a.Scheduler, &a.Job.Opts, &a.Job.Priority, &a.Job.LIFO, &a.ClaimedID, wire.JSON(&a.Plan))
 	}
+	answer, err := c.await(ctx)
+	return verdicts(answer, batch), err
 }
 
 // Unschedule removes a scheduler.

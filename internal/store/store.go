@@ -88,7 +88,6 @@ type Store struct {
 	contract   contractRecord
 	adds       batcher[wire.NewJob, Added]
 	notes      batcher[Annotation, error]
-	advances   batcher[Advance, error]
 	upserts    batcher[*Upsert, wire.Int]
 }
 
@@ -101,7 +100,6 @@ func (s *Server) Open(queue keys.Queue) (*Store, error) {
 	st := &Store{Server: s, Queue: queue, base: queue.Base()}
 	st.adds.prepare, st.adds.parse = st.prepareAdd, st.parseAdded
 	st.notes.prepare, st.notes.parse = st.prepareAnnotations, verdicts
-	st.advances.prepare, st.advances.parse = st.prepareAdvances, verdicts
 	st.upserts.prepare, st.upserts.parse = st.prepareUpserts, parseUpserted
 	return st, nil
 }

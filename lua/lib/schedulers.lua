@@ -1,4 +1,5 @@
 -- Job schedulers: a member of the repeat set, scored by the time of its newest job, and a hash that defines it.
+local call = require('call')
 local clock = require('clock')
 local jobs = require('jobs')
 local millis = require('millis')
@@ -40,12 +41,15 @@ function schedulers.createJob(q, expected, id, time, job, withPrevMillis)
   return text
 end
 
--- A scheduler's job, from the arguments that start each item of a batch. It has yet to get its name and data.
-function schedulers.newJob(scheduler, opts, priority, lifo)
-  return {
-    scheduler = scheduler, opts = opts, priority = priority ~= '0' and priority, lifo = lifo == '1',
-    name = false, data = false, timestamp = false, delay = false, due = false,
-  }
+local reused = {}
+
+-- A scheduler's job, from the arguments that start each item of a batch, in the same table every time. It has yet to
+-- get its name and data.
+function schedulers.takeJob()
+  local scheduler, opts, priority, lifo = call.args(4)
+  reused.scheduler, reused.opts = scheduler, opts
+  reused.priority, reused.lifo = priority ~= '0' and priority, lifo == '1'
+  return reused
 end
 
 return schedulers

@@ -7,7 +7,7 @@ local queue = require('queue')
 local schedulers = require('schedulers')
 
 local function advance(q, left)
-  local job, claimedId, plan = schedulers.newJob(call.args(4)), call.args(1), batch.object()
+  local job, claimedId, plan = schedulers.takeJob(), call.args(1), batch.object()
   local scheduler = job.scheduler
   local key, previous = q.base .. 'repeat:' .. scheduler, schedulers.current(q, scheduler)
   local stored = redis.call('HMGET', key, 'name', 'data', 'every', 'offset', 'ic')

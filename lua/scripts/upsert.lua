@@ -34,7 +34,7 @@ local function patternTime(plan, previous, pending, old)
 end
 
 local function upsert(q, left)
-  local job, plan = schedulers.newJob(call.args(4)), batch.object()
+  local job, plan = schedulers.takeJob(), batch.object()
   local scheduler, name, data, fields = job.scheduler, call.args(3)
   local first, last = call.span(tonumber(fields))
   local key, previous = q.base .. 'repeat:' .. scheduler, schedulers.current(q, scheduler)
