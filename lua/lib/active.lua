@@ -71,21 +71,41 @@ function active.claim(q, claim)
   return used == #ids and used < asked
 end
 
--- Takes jobs off the active list and deletes their locks. Returns the set of those that were not on the list, if any.
-function active.release(q, ids, locks)
-  local key, count, trimmed, absent = q.base .. 'active', #ids, 0, nil
-  queue.each('DEL', nil, locks)
-  queue.each('SREM', q.base .. 'stalled', ids)
-  -- The ids come oldest first. Often they are the oldest of all, and then one trim does for many removals.
-  if count > 3 then
-    local tail = redis.call('LRANGE', key, string.format('%d', -count), '-1')
-    while trimmed < #tail and tail[#tail - trimmed] == ids[trimmed + 1] do
-      trimmed = trimmed + 1
-    end
-    if trimmed > 0 then
-      redis.call('LTRIM', key, '0', string.format('%d', -trimmed - 1))
+-- ids come oldest first, and often make up most of the end of the list. Then one trim does for many removals, and the
+-- few others are put back. Returns how many of the first ids it has removed.
+local function trim(key, ids)
+  local tail = redis.call('LRANGE', key, string.format('%d', -#ids), '-1')
+  local size, found, trimmed, cut = #tail, 0, 0, 0
+  for depth = 1, size do
+    if tail[size + 1 - depth] == ids[found + 1] then
+      found = found + 1
+      if 2 * found > depth then
+        trimmed, cut = found, depth
+      end
     end
   end
+  if cut > 0 then
+    redis.call('LTRIM', key, '0', string.format('%d', -cut - 1))
+  end
+  if cut > trimmed then
+    found = trimmed
+    for i = size - cut + 1, size do
+      if tail[i] == ids[found] then
+        found = found - 1
+      else
+        redis.call('RPUSH', key, tail[i])
+      end
+    end
+  end
+  return trimmed
+end
+
+-- Takes jobs off the active list and deletes their locks. Returns the set of those that were not on the list, if any.
+function active.release(q, ids, locks)
+  local key, count, absent = q.base .. 'active', #ids, nil
+  queue.each('DEL', nil, locks)
+  queue.each('SREM', q.base .. 'stalled', ids)
+  local trimmed = count > 3 and trim(key, ids) or 0
   for i = trimmed + 1, count do
     if redis.call('LREM', key, '-1', ids[i]) == 0 then
       absent = absent or {}
