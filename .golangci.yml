@@ -31,8 +31,11 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["**/lua/*.go", "**/internal/{wire,keys,cron,strictjson}/*.go", "!$test"]
+          files: ["**/internal/{inline,wire,keys,cron,strictjson}/*.go", "!$test"]
           allow: [$gostd]
+        lua:
+          files: ["**/lua/*.go", "!$test"]
+          allow: [$gostd, github.com/yoke/yoke/internal/inline]
         store:
           files: ["**/internal/store/*.go", "!$test"]
           allow:

@@ -52,5 +52,6 @@ func TestHotScriptsBuildFewFunctions(t *testing.T) {
 
 // Redis knows a script by its digest, so every process must link the same text.
 func TestLinkingIsRepeatable(t *testing.T) {
-	Equal(t, "the same source", Link("exchange") == Link("exchange"), true)
+	first, second := Link("exchange"), Link("exchange")
+	Equal(t, "the same source", first == second, true)
 }

@@ -39,6 +39,20 @@ func TestStateIsExactInALongBacklog(t *testing.T) {
 	}
 }
 
+func TestJobLeavesALongBacklogFromTheNearerEnd(t *testing.T) {
+	each(t, func(e *env) {
+		e.fill(1100)
+		// A second entry shows from which end Redis has searched.
+		e.rdb.LPush(ctx, e.key("wait"), "3")
+		e.rdb.RPush(ctx, e.key("wait"), "1099")
+		OK(e, e.q.Remove(ctx, "3"))
+		OK(e, e.q.ChangePriority(ctx, "1099", 1))
+		wait := Must(e.rdb.LRange(ctx, e.key("wait"), 0, -1).Result())
+		Equal(e, "the back", wait[:3], []string{"3", "1100", "1098"})
+		Equal(e, "the front", wait[len(wait)-4:], []string{"4", "2", "1", "1099"})
+	})
+}
+
 func TestLostJobBehindALongBacklogIsNotSkipped(t *testing.T) {
 	each(t, func(e *env) {
 		skip := opts{yoke.JobID("lost"), yoke.OnDuplicate(yoke.SkipIfPending)}

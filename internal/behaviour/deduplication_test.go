@@ -53,6 +53,10 @@ func TestDeduplicationIDIsReleased(t *testing.T) {
 		OK(e, e.q.ReleaseDeduplication(ctx, "b"))
 		Is(e, e.q.ReleaseDeduplication(ctx, "b"), yoke.ErrNotFound)
 		Equal(e, "after a release", outcome(throttled), yoke.Added)
+
+		replacing := yoke.Deduplication{ID: "c", Replace: true}
+		e.rdb.Del(ctx, e.key(e.add(0, yoke.Deduplicate(replacing), yoke.Delay(time.Hour))))
+		Equal(e, "with no owner left to supersede", outcome(replacing), yoke.Added)
 	})
 }
 

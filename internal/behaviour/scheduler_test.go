@@ -2,7 +2,10 @@ package behaviour
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -90,6 +93,28 @@ func TestScheduleThatCannotGoOnIsReported(t *testing.T) {
 		Is(e, err, yoke.ErrScheduleStopped)
 		Fails(e, err, "Mars/Olympus")
 		w.completes(1)
+	})
+}
+
+func TestDamagedSchedulerHoldsUpNoOtherJobOfItsClaim(t *testing.T) {
+	each(t, func(e *env) {
+		for i := range 8 {
+			Must(e.q.UpsertScheduler(ctx, fmt.Sprint("s", i), yoke.Schedule{Every: time.Hour}, bulk{Data: i}))
+			e.add(i)
+		}
+		e.rdb.Set(ctx, e.key("repeat:s2"), "not a hash", 0)
+		w := e.work(yoke.WorkerConfig{Concurrency: 100}, succeed)
+		Fails(e, Receive(e, w.errors), "handed back")
+		for completed := 0; completed < 15; {
+			if end := Receive(e, w.ends); strings.HasPrefix(end.ID, "repeat:s2:") {
+				Equal(e, "the damaged one", end.Ending, yoke.EndRequeued)
+			} else {
+				Equal(e, "ending of "+end.ID, end.Ending, yoke.EndCompleted)
+				completed++
+			}
+		}
+		next := slices.DeleteFunc(e.data(yoke.StateDelayed), func(i int) bool { return i == 2 })
+		Equal(e, "next jobs", slices.Sorted(slices.Values(next)), []int{0, 1, 3, 4, 5, 6, 7})
 	})
 }
 

@@ -51,13 +51,12 @@ func (e *Engine) continueSchedules(ctx context.Context, tasks []*Task) {
 	// A cancel must stop a job alone, not its schedule.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.cfg.LockDuration)
 	defer cancel()
-	refusals, err := e.store.Advance(ctx, advances)
-	for i, t := range asking {
-		if err != nil {
+	for i, err := range e.store.Advance(ctx, advances) {
+		if t := asking[i]; errors.Is(err, store.ErrSlotTaken) {
+			stopped(t, err)
+		} else if err != nil {
 			e.report(jobError(t.ID, fmt.Errorf("handed back, since the next job of its scheduler could not be created: %w", err)))
 			t.refusal = &Requeue{To: wire.Delayed, Delay: overdueAfter}
-		} else if refusals[i] != nil {
-			stopped(t, refusals[i])
 		}
 	}
 }

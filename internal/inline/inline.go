@@ -14,7 +14,7 @@ import "slices"
 func Program(source string) string {
 	p := printer{names: map[*variable]string{}}
 	p.print(prune((&writer{top: true}).rewrite(parse(source)), map[*variable]bool{}))
-	return p.String()
+	return p.source.String()
 }
 
 // A sink makes the statement that takes a list of values.
@@ -108,14 +108,15 @@ func returnsFromLoop(n *node) bool { return n.kind == loop && n.has(isExit) }
 
 func (w *writer) assign(n *node) {
 	targets, values := n.parts[0], n.parts[1]
-	if !n.has(inlinable) {
+	isVariable := func(target *node) bool { return target.kind == reference }
+	if !n.has(inlinable) && !slices.ContainsFunc(targets.parts, isVariable) {
 		w.emit(keep(n))
 		return
 	}
 	// The targets' tables and keys come first, as they do in Lua.
 	pinned := slices.Clone(targets.parts)
 	for i, target := range pinned {
-		if target.kind == operation {
+		if !isVariable(target) {
 			pinned[i] = target.with(w.pin(target.parts)...)
 		}
 	}

@@ -12,32 +12,38 @@ import (
 	. "github.com/yoke/yoke/internal/testenv"
 )
 
-// trace runs a program, and tells what it has passed to say, which returns its arguments, and then what it returns.
-func trace(t *testing.T, source string) string {
+// traced makes a program return what it has passed to say, which returns its arguments, and what it would have returned.
+func traced(source string) string {
+	return `local said = ''
+local function say(...)
+  for i = 1, select('#', ...) do said = said .. tostring((select(i, ...))) .. ' ' end
+  said = said .. '| '
+  return ...
+end
+local function program() ` + source + `
+end
+say(program())
+return said`
+}
+
+// check holds the inlined program, in Redis and in the fake's Lua, to what the source does in Redis. stay is how
+// many functions must be left.
+func check(t *testing.T, server *Redis, source string, stay int) {
 	t.Helper()
-	state := lua.NewState()
-	defer state.Close()
-	var said strings.Builder
-	say := func(state *lua.LState) int {
-		for i := range state.GetTop() {
-			fmt.Fprint(&said, state.Get(i+1), " ")
-		}
-		said.WriteString("| ")
-		return state.GetTop()
-	}
-	state.SetGlobal("say", state.NewFunction(say))
-	if err := state.DoString(source); err != nil {
-		t.Fatalf("%v in\n%s", err, source)
-	}
-	say(state)
-	return said.String()
+	inlined, fake := inline.Program(source), lua.NewState()
+	defer fake.Close()
+	want := Must(server.Admin.Eval(t.Context(), traced(source), nil).Text())
+	Equal(t, "what Redis makes of\n"+source, Must(server.Admin.Eval(t.Context(), traced(inlined), nil).Text()), want)
+	OK(t, fake.DoString(traced(inlined)))
+	Equal(t, "what the fake makes of\n"+source, fake.ToString(-1), want)
+	Equal(t, "functions left of\n"+source, strings.Count(inlined, "function"), stay)
 }
 
 func TestProgramsKeepTheirMeaning(t *testing.T) {
+	server := NewRedis(t)
 	for name, c := range map[string]struct {
 		source string
-		// stay is how many functions must be left.
-		stay int
+		stay   int
 	}{
 		"an early return":           {source: "local function f(n) if n > 1 then return 'big' end say(n) end say(f(1)) say(f(2))"},
 		"a return to a return":      {source: "local function f(n) if n then return 1, 2 end end local function g(n) return f(n) end say(g()) return g(1)"},
@@ -57,6 +63,8 @@ func TestProgramsKeepTheirMeaning(t *testing.T) {
 		"a function as an argument": {source: "local function each(visit) for i = 1, 2 do visit(i) end end each(function(i) if i > 1 then say(i) end end)"},
 		"an optional argument":      {source: "local function f(g, t) return g and g(t.x) or t and t.y end say(f()) say(f(function(x) return x end, { x = 1 }))"},
 		"constants as tables":       {source: "local function f(t, use) if use then t.x = t[1] t() end end f(nil, say(false))"},
+		"a swap":                    {source: "local a, b, t = 1, 2, {} a, b = b, a say(a, b) a = t.x and b say(a)"},
+		"a nil after a jump":        {source: "local function f() local a, b = say(1) or nil, nil return a, b end local t = { f } say(t[1]())", stay: 1},
 		"members":                   {source: "local m = {} function m.f() return 1 end say(m.f())", stay: 1},
 		"strings and comments":      {source: "local a = '@ -- \\' \\\\' -- it's\nsay(a, \"'\", 1.5, 1 .. 2)"},
 
@@ -68,11 +76,7 @@ func TestProgramsKeepTheirMeaning(t *testing.T) {
 		"a reassigned function": {"local f = function() return 1 end say(f()) f = function() return 2 end say(f())", 2},
 		"closures":              {"local function new(n) return function() n = n + 1 return n end end local a, b = new(0), new(5) say(a(), a(), b())", 2},
 	} {
-		t.Run(name, func(t *testing.T) {
-			inlined := inline.Program(c.source)
-			Equal(t, "what it does", trace(t, inlined), trace(t, c.source))
-			Equal(t, "functions in\n"+inlined, strings.Count(inlined, "function"), c.stay)
-		})
+		t.Run(name, func(t *testing.T) { check(t, server, c.source, c.stay) })
 	}
 }
 
@@ -109,16 +113,16 @@ func (g *generator) callee() string {
 
 func (g *generator) expression(depth int) string {
 	if depth == 0 {
-		return g.pick("a", "b", "t.n", "#t", "say(false)", "say()", fmt.Sprint("say(", g.IntN(100), ")"))
+		return g.pick("a", "b", "nil", "false", "7", "t.n", "#t", "say(false)", "say()", fmt.Sprint("say(", g.IntN(100), ")"))
 	}
 	call := g.callee() + "($)"
-	return g.fill(g.pick("@", call, call, call, "(@)", "(@ or @)", "(@ and @)", "(@ or 0) + (@ or 0)", "#{ 1, (@ or 0) }"), depth-1)
+	return g.fill(g.pick("@", call, call, call, "(@)", "(@ or @)", "(@ and @)", "(@ or 0) + (@ or 0)", "(@ == @ and @ or @)", "(not (@) and @)", "#{ 1, (@ or 0) }"), depth-1)
 }
 
 func (g *generator) block(depth int) string {
 	var block strings.Builder
 	for range 1 + g.IntN(3) {
-		form := g.pick("local a = @", "local b, a = @, @", "local a, b = @", "t.n = @", "t[#t + 1] = (@ or 0)", g.callee()+"($)")
+		form := g.pick("local a = @", "local b, a = @, @", "local a, b = @", "a = @", "b = @ and @", "a, b = @, @", "t.n = @", "t[#t + 1] = (@ or 0)", g.callee()+"($)")
 		if block.WriteString(g.fill(form, 2) + "\n"); depth > 0 && g.IntN(3) == 0 {
 			fmt.Fprintf(&block, "if %s then\n%selse\n%send\n", g.expression(2), g.block(depth-1), g.block(depth-1))
 		}
@@ -130,16 +134,15 @@ func (g *generator) block(depth int) string {
 }
 
 func TestRandomProgramsKeepTheirMeaning(t *testing.T) {
+	server := NewRedis(t)
 	for seed := range uint64(200) {
 		g := generator{Rand: rand.New(rand.NewPCG(seed, 0))}
 		source := "local t, a, b = {}, 1, nil\n"
 		for ; g.functions < 2; g.functions++ {
 			source += fmt.Sprintf("local function f%d(%s)\n%send\n", g.functions, g.pick("", "a", "a, b"), g.block(1))
 		}
-		source += g.block(1)
-		inlined := inline.Program(source)
-		Equal(t, "what this does:\n"+source, trace(t, inlined), trace(t, source))
-		Equal(t, "functions left of\n"+source, strings.Count(inlined, "function"), 0)
+		// In a function, since Lua leaves open when an operator reads a variable of its own function that a call changes.
+		check(t, server, source+"local function last()\n"+g.block(1)+"end return last()", 0)
 	}
 }
 

@@ -65,15 +65,6 @@ func (p *parser) newVariable() *node {
 	return refer(&variable{name: name})
 }
 
-func (p *parser) find(name string) *variable {
-	for _, v := range slices.Backward(p.scope) {
-		if v.name == name {
-			return v
-		}
-	}
-	return nil
-}
-
 func (p *parser) declare(names []*node) {
 	for _, name := range names {
 		p.scope = append(p.scope, name.variable)
@@ -271,11 +262,14 @@ func (p *parser) primary() *node {
 		p.fail()
 	}
 	name := p.next()
-	if v := p.find(name); v != nil {
-		return refer(v)
-	} else if v := p.find(name + p.peek(0) + p.peek(1)); v != nil && p.accept(".") {
-		p.next()
-		return refer(v)
+	member := name + p.peek(0) + p.peek(1)
+	for _, v := range slices.Backward(p.scope) {
+		if v.name == name {
+			return refer(v)
+		} else if v.name == member && p.accept(".") {
+			p.next()
+			return refer(v)
+		}
 	}
 	return refer(&variable{name: name, global: true})
 }

@@ -24,7 +24,7 @@ func tokenize(source string) []string {
 
 func afterToken(source string) string {
 	switch first := source[:1]; {
-	case strings.Contains(digits, first):
+	case strings.ContainsAny(first, digits):
 		return strings.TrimLeft(source, digits+".")
 	case isWordy(rune(source[0])):
 		return strings.TrimLeftFunc(source, isWordy)
@@ -37,7 +37,7 @@ func afterToken(source string) string {
 	case strings.HasPrefix(source, "--"):
 		_, rest, _ := strings.Cut(source, "\n")
 		return rest
-	case strings.Contains("=~<>", first):
+	case strings.ContainsAny(first, "=~<>"):
 		return strings.TrimPrefix(source[1:], "=")
 	}
 	return source[1:]

@@ -2,8 +2,6 @@ package inline
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 )
 
 type kind int
@@ -92,59 +90,6 @@ func (n *node) stable() bool {
 // has reports whether n, or anything in it but not in a function of its own, satisfies is.
 func (n *node) has(is func(*node) bool) bool {
 	return is(n) || n.kind != function && slices.ContainsFunc(n.parts, func(part *node) bool { return part.has(is) })
-}
-
-// A printer writes source, in which it gives every local variable a name of its own.
-type printer struct {
-	strings.Builder
-	names map[*variable]string
-}
-
-func (p *printer) print(n *node) {
-	switch {
-	case n.kind == constant:
-		p.WriteString(n.form)
-	case n.kind == reference:
-		p.WriteString(p.name(n.variable))
-	case n.kind == list || n.kind == block:
-		for i, part := range n.parts {
-			if p.print(part); n.kind == block {
-				p.WriteString(";\n")
-			} else if i+1 < len(n.parts) {
-				p.WriteString(", ")
-			}
-		}
-	case n.definition() != nil:
-		p.printForm("local function @(@)\n@end", slices.Concat(n.parts[:1], n.parts[1].parts[0].parts)...)
-	case n.kind == branch && len(n.parts[2].parts) == 0:
-		p.printForm("if @ then\n@end", n.parts[:2]...)
-	default:
-		p.printForm(n.form, n.parts...)
-	}
-}
-
-func (p *printer) printForm(form string, parts ...*node) {
-	for _, part := range parts {
-		var before string
-		before, form, _ = strings.Cut(form, "@")
-		p.WriteString(before)
-		// A constant that has taken a variable's place cannot be called or indexed as it stands.
-		if part.kind == constant && form != "" && strings.Contains("([.", form[:1]) {
-			part = build(operation, "(@)", part)
-		}
-		p.print(part)
-	}
-	p.WriteString(form)
-}
-
-func (p *printer) name(v *variable) string {
-	if v.global || v.name == varargs {
-		return v.name
-	}
-	if p.names[v] == "" {
-		p.names[v] = strings.ReplaceAll(v.name, ".", "_") + "_" + strconv.Itoa(len(p.names))
-	}
-	return p.names[v]
 }
 
 // definition gives the variable of a statement that declares one local function, and otherwise nil.

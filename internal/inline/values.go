@@ -80,10 +80,11 @@ func (w *writer) spread(values []*node, to sink) {
 	})
 }
 
-// into is the sink that assigns. Operators go by way of new variables, as the fake's Lua miscompiles some of them otherwise.
+// into is the sink that assigns. All but the simplest values go by way of new variables, since the fake's Lua gets
+// "a, b = b, a" and "a = t[k] and b" wrong.
 func into(targets ...*node) sink {
 	return func(values []*node) *node {
-		if len(targets) == 1 && len(values) == 1 && values[0].kind != logical && values[0].kind != operation {
+		if len(targets) == 1 && len(values) == 1 && !values[0].has(func(n *node) bool { return n.kind == logical }) {
 			return build(assignment, "@ = @", listOf(targets...), listOf(values...))
 		}
 		names := make([]*node, len(targets))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/yoke/yoke/internal/keys"
 	"github.com/yoke/yoke/internal/wire"
@@ -81,15 +82,22 @@ type LegacyPlan struct {
 	Next wire.Int `json:"next"`
 }
 
-// Advance takes the jobs of one claim, and gives nil or ErrSlotTaken for each. It does nothing for one that is not
+// Advance takes the jobs of one claim, and gives an error or nil for each. It does nothing for one that is not
 // its scheduler's newest, so it is safe on every claim.
-func (s *Store) Advance(ctx context.Context, batch []*Advance) (refusals []error, err error) {
+func (s *Store) Advance(ctx context.Context, batch []*Advance) []error {
 	c := s.newCall(advanceScript, len(batch))
 	for _, a := range batch {
 		c.args = append(c.args, &a.Scheduler, &a.Job.Opts, &a.Job.Priority, &a.Job.LIFO, &a.ClaimedID, wire.JSON(&a.Plan))
 	}
 	answer, err := c.await(ctx)
-	return verdicts(answer, batch), err
+	switch half := len(batch) / 2; {
+	case err == nil:
+		return verdicts(answer, batch)
+	case half > 0 && isReply(err) && !wroteNothing(err):
+		// A damaged scheduler fails the script. It must not hold up the others, which would be claimed with it again and again.
+		return append(s.Advance(ctx, batch[:half]), s.Advance(ctx, batch[half:])...)
+	}
+	return slices.Repeat([]error{err}, len(batch))
 }
 
 // Unschedule removes a scheduler.

@@ -14,9 +14,10 @@ local function announce(q, kept, job, dropped)
   queue.emit(q, 'deduplicated', 'jobId', kept, 'deduplicationId', job.deid, 'deduplicatedJobId', dropped)
 end
 
+-- Returns whether anything was left of the owner.
 local function supersede(q, key, owner, id, job)
   local ownerKey = q.base .. owner
-  redis.call('UNLINK', q.base .. 'dn:' .. job.deid, ownerKey, require('hashes').parts(ownerKey))
+  local deleted = redis.call('UNLINK', q.base .. 'dn:' .. job.deid, ownerKey, require('hashes').parts(ownerKey))
   require('removal').announce(q, owner, 'delayed')
   announce(q, id, job, owner)
   if job.ttl and not job.extend and not job.keepLastIfActive then
@@ -24,6 +25,7 @@ local function supersede(q, key, owner, id, job)
   else
     own(key, id, job)
   end
+  return deleted > 0
 end
 
 local function park(q, key, owner, id, job)
@@ -43,8 +45,7 @@ function deduplication.admit(q, id, job)
     return false, 'unusable', key
   end
   if owner and job.replace and redis.call('ZREM', q.base .. 'delayed', owner) == 1 then
-    supersede(q, key, owner, id, job)
-    return true, 'superseded', owner
+    return true, supersede(q, key, owner, id, job) and 'superseded', owner
   end
   -- An owner that has vanished will never give the id back.
   if owner and redis.call('EXISTS', q.base .. owner) == 0 and redis.call('PTTL', key) == -1 then

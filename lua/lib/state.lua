@@ -31,7 +31,7 @@ end
 function state.leave(q, id, container)
   ready.flush(q)
   if state.isList(container) then
-    return redis.call('LREM', q.base .. container, '-1', id) == 1
+    return backlog.remove(q, q.base .. container, id)
   end
   return redis.call('ZREM', q.base .. container, id) == 1
 end

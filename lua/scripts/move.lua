@@ -27,7 +27,8 @@ end
 
 function actions.priority(q)
   redis.call('HSET', q.base .. id, 'priority', value)
-  if state.leave(q, id, 'prioritized') or state.leave(q, id, 'wait') or state.leave(q, id, 'paused') then
+  if state.leave(q, id, 'prioritized')
+    or not state.setOf(q, id) and (state.leave(q, id, 'wait') or state.leave(q, id, 'paused')) then
     ready.put(q, id, tonumber(value), false)
   end
   return true
