@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/yoke/yoke/internal/keys"
 	"github.com/yoke/yoke/internal/store"
 	. "github.com/yoke/yoke/internal/testenv"
 	"github.com/yoke/yoke/internal/wire"
@@ -15,7 +14,7 @@ import (
 // Jobs that end together are cut off the active list in one piece, and any others in that piece are put back.
 func TestEndingSomeJobsLeavesTheOthersActiveAndInOrder(t *testing.T) {
 	each(t, func(e *env) {
-		random, s := rand.New(rand.NewPCG(1, 0)), Must(store.New(e.rdb, keys.Queue{Prefix: e.prefix, Name: "jobs"}))
+		random, s := rand.New(rand.NewPCG(1, 0)), e.store()
 		var held []string
 		for round := range 30 {
 			x := &store.Exchange{Room: 24 - len(held), Token: "token", Lock: time.Minute}

@@ -233,3 +233,13 @@ func TestPayloadsPassThroughUntouched(t *testing.T) {
 		}
 	})
 }
+
+func TestDamagedRecordOfContractsLeavesNoJobHalfAdded(t *testing.T) {
+	each(t, func(e *env) {
+		record := e.store().Queue.Contracts()
+		e.rdb.Set(ctx, record, "not a sorted set", 0)
+		Fails(e, Err(e.q.Add(ctx, "job", 0, yoke.JobID("a"))), "WRONGTYPE")
+		e.rdb.Del(ctx, record)
+		e.is(e.add(0, yoke.JobID("a")), yoke.StateWaiting)
+	})
+}

@@ -13,6 +13,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/yoke/yoke"
+	"github.com/yoke/yoke/internal/keys"
+	"github.com/yoke/yoke/internal/store"
 	. "github.com/yoke/yoke/internal/testenv"
 	"github.com/yoke/yoke/yoketest"
 )
@@ -89,6 +91,12 @@ func (e *env) with(name string, defaults ...yoke.DefaultOption) *env {
 	other.c = Must(yoke.NewContract[int](e.prefix, name, defaults...))
 	other.q = Must(yoke.NewQueue(e.rdb, other.c))
 	return &other
+}
+
+// store is for what only a worker's batches do.
+func (e *env) store() *store.Store {
+	queue, _ := keys.Parse(e.c.String())
+	return Must(store.New(e.rdb, queue))
 }
 
 func (e *env) key(name string) string { return e.c.String() + ":" + name }

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/yoke/yoke"
+	"github.com/yoke/yoke/internal/store"
 	. "github.com/yoke/yoke/internal/testenv"
+	"github.com/yoke/yoke/internal/wire"
 )
 
 func TestSchedulerTicksUpToItsLimit(t *testing.T) {
@@ -104,7 +106,7 @@ func TestDamagedSchedulerHoldsUpNoOtherJobOfItsClaim(t *testing.T) {
 		}
 		e.rdb.Set(ctx, e.key("repeat:s2"), "not a hash", 0)
 		w := e.work(yoke.WorkerConfig{Concurrency: 100}, succeed)
-		Fails(e, Receive(e, w.errors), "handed back")
+		Fails(e, Receive(e, w.errors), "WRONGTYPE")
 		for completed := 0; completed < 15; {
 			if end := Receive(e, w.ends); strings.HasPrefix(end.ID, "repeat:s2:") {
 				Equal(e, "the damaged one", end.Ending, yoke.EndRequeued)
@@ -115,6 +117,25 @@ func TestDamagedSchedulerHoldsUpNoOtherJobOfItsClaim(t *testing.T) {
 		}
 		next := slices.DeleteFunc(e.data(yoke.StateDelayed), func(i int) bool { return i == 2 })
 		Equal(e, "next jobs", slices.Sorted(slices.Values(next)), []int{0, 1, 3, 4, 5, 6, 7})
+	})
+}
+
+func TestDamagedSchedulerStrandsNoJobThatIsDue(t *testing.T) {
+	each(t, func(e *env) {
+		var claim []*store.Advance
+		for _, id := range []string{"good", "bad"} {
+			at := wire.Int(Must(e.q.UpsertScheduler(ctx, id, yoke.Schedule{Pattern: "@daily", Immediately: true}, bulk{})).UnixMilli())
+			claim = append(claim, &store.Advance{
+				Scheduler: id, ClaimedID: "repeat:" + id + ":" + at.String(), Plan: store.Plan{Next: at - 1},
+				Job: store.ScheduledJob{Opts: `{"attempts":0}`, Placement: &wire.Placement{}},
+			})
+		}
+		e.rdb.Set(ctx, e.key("repeat:bad"), "not a hash", 0)
+		errs := e.store().Advance(ctx, claim)
+		OK(e, errs[0])
+		Fails(e, errs[1], "WRONGTYPE")
+		e.is("repeat:good:"+claim[0].Plan.Next.String(), yoke.StateWaiting)
+		Fails(e, Err(e.q.UpsertScheduler(ctx, "bad", yoke.Schedule{Every: time.Hour}, bulk{})), "WRONGTYPE")
 	})
 }
 

@@ -3,9 +3,11 @@
 // Redis builds every function of a script anew on each call, which for a small batch takes longer than the commands do.
 // With this, the scripts can be made of small functions and yet run as if written out in one piece.
 //
-// A call stays, and with it the function, if it is recursive, in the head of a loop, or to a function that returns from
-// inside a loop. So does a function that is used as a value, and those that it declares: they cost nothing until it
-// runs. Operators must have no metamethods.
+// A call stays, and with it the function, if it is recursive or in the head of a loop, if its varargs cannot be counted,
+// or if the function is reassigned or returns from inside a loop. So does a function that is used as a value, and those
+// that it declares: they cost nothing until it runs.
+//
+// Operators must have no metamethods. As in Lua, "n + f()" may read n before or after f changes it.
 package inline
 
 import "slices"

@@ -65,6 +65,8 @@ func TestProgramsKeepTheirMeaning(t *testing.T) {
 		"constants as tables":       {source: "local function f(t, use) if use then t.x = t[1] t() end end f(nil, say(false))"},
 		"a swap":                    {source: "local a, b, t = 1, 2, {} a, b = b, a say(a, b) a = t.x and b say(a)"},
 		"a nil after a jump":        {source: "local function f() local a, b = say(1) or nil, nil return a, b end local t = { f } say(t[1]())", stay: 1},
+		"empty varargs":             {source: "local function f(...) say(say(1, 2), ...) end f()"},
+		"values after a function":   {source: "local function f() return function() end, say(1) end local g = f() g()", stay: 1},
 		"members":                   {source: "local m = {} function m.f() return 1 end say(m.f())", stay: 1},
 		"strings and comments":      {source: "local a = '@ -- \\' \\\\' -- it's\nsay(a, \"'\", 1.5, 1 .. 2)"},
 
@@ -147,7 +149,7 @@ func TestRandomProgramsKeepTheirMeaning(t *testing.T) {
 }
 
 func TestUnsupportedLuaIsRefused(t *testing.T) {
-	for _, source := range []string{"x:method()", "local t = { 1, a = 2 }", "local t = { [1] = 2 }", "local s = [[text]]", "function global() end", "if x then", "local t = { ... }"} {
+	for _, source := range []string{"x:method()", "local t = { 1, a = 2 }", "local t = { [1] = 2 }", "local s = [[text]]", "function global() end", "if x then", "--[[\nsay(1)\n--]]", "say(1 --[[ why ]] + 1)", "local t = { ... }"} {
 		t.Run(source, func(t *testing.T) {
 			defer func() { Equal(t, "refused", strings.HasPrefix(fmt.Sprint(recover()), "unsupported Lua"), true) }()
 			inline.Program(source)

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// A parser reads the Lua that our scripts are written in: 5.1 without methods, long strings, repeat, global functions,
-// and tables that mix items with fields. Anything else is a mistake in yoke, on which it panics. It also takes a local
-// variable with a name like module.member.
+// A parser reads the plain part of Lua 5.1 that our scripts are written in, and local variables with names like
+// module.member. It panics on the rest, such as methods, do and repeat blocks, long strings and comments, exponents,
+// and tables that have keys in brackets or mix items with fields.
 type parser struct {
 	tokens []string
 	// scope holds the visible variables, innermost last.

@@ -23,6 +23,9 @@ func (r renaming) copy(n *node) *node {
 	parts := make([]*node, 0, len(n.parts))
 	for _, part := range n.parts {
 		if fresh, renamed := r[part.variable]; renamed {
+			if last := len(parts) - 1; len(fresh) == 0 && last >= 0 {
+				parts[last] = single(parts[last]) // It was not the last of its list.
+			}
 			parts = append(parts, fresh...)
 		} else {
 			parts = append(parts, r.copy(part))

@@ -15,7 +15,7 @@ func tokenize(source string) []string {
 			return tokens
 		}
 		rest := afterToken(source)
-		if !strings.HasPrefix(source, "--") {
+		if !atComment(source) {
 			tokens = append(tokens, source[:len(source)-len(rest)])
 		}
 		source = rest
@@ -34,13 +34,18 @@ func afterToken(source string) string {
 		for source = source[1:]; source[:1] != first; source = source[1:] {
 			source = strings.TrimPrefix(source, `\`)
 		}
-	case strings.HasPrefix(source, "--"):
+	case atComment(source):
 		_, rest, _ := strings.Cut(source, "\n")
 		return rest
 	case strings.ContainsAny(first, "=~<>"):
 		return strings.TrimPrefix(source[1:], "=")
 	}
 	return source[1:]
+}
+
+// atComment leaves out a long comment, which the parser then refuses.
+func atComment(source string) bool {
+	return strings.HasPrefix(source, "--") && !strings.HasPrefix(source, "--[")
 }
 
 func isWordy(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }

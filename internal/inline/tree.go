@@ -94,7 +94,7 @@ func (n *node) has(is func(*node) bool) bool {
 
 // definition gives the variable of a statement that declares one local function, and otherwise nil.
 func (n *node) definition() *variable {
-	if n.kind == local && len(n.parts[0].parts) == 1 && n.parts[1].parts[0].kind == function {
+	if n.kind == local && len(n.parts[0].parts) == 1 && len(n.parts[1].parts) == 1 && n.parts[1].parts[0].kind == function {
 		return n.parts[0].parts[0].variable
 	}
 	return nil

@@ -92,11 +92,11 @@ func (s *Store) AddTree(ctx context.Context, nodes []wire.NewJob) ([]Added, erro
 }
 
 func (s *Store) prepareAdd(c *call, jobs []wire.NewJob) {
-	args := wire.AppendJobs(append(frame(8+2*len(jobs)), len(jobs)), jobs)
+	args := append(frame(8+2*len(jobs)), len(jobs))
 	if defaults := s.contract.due(); defaults != "" {
-		args = append(args, s.Queue.Contracts(), defaults)
+		args = append(args, "contract", s.Queue.Contracts(), defaults)
 	}
-	c.store, c.script, c.args, c.replicas = s, addScript, args, s.Replicas
+	c.store, c.script, c.args, c.replicas = s, addScript, wire.AppendJobs(args, jobs), s.Replicas
 }
 
 func (s *Store) parseAdded(answer reply, jobs []wire.NewJob) []Added {

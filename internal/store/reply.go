@@ -1,6 +1,11 @@
 package store
 
-import "github.com/yoke/yoke/internal/wire"
+import (
+	"errors"
+	"strings"
+
+	"github.com/yoke/yoke/internal/wire"
+)
 
 // reply is a script's flat answer, read from the front. Past its end it gives zero values.
 type reply []string
@@ -42,6 +47,9 @@ func refusal(code string, r *reply) error {
 		return ErrScheduled
 	case "taken":
 		return ErrSlotTaken
+	}
+	if message, failed := strings.CutPrefix(code, "!"); failed {
+		return errors.New(message)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -31,10 +32,7 @@ type ScheduledJob struct {
 // Upsert creates or redefines a scheduler, and returns the time of its next job.
 func (s *Store) Upsert(ctx context.Context, u *Upsert) (wire.Int, error) {
 	next, err := s.upserts.one(ctx, u, 2*len(u.Data)+schedulerWeight)
-	if err == nil && next == 0 {
-		err = ErrSlotTaken
-	}
-	return next, err
+	return wire.ParseInt(next), cmp.Or(err, refusal(next, nil))
 }
 
 // schedulerWeight keeps a batch of schedulers, each of which costs Redis several jobs' time, to a hundred.
@@ -50,14 +48,6 @@ func (s *Store) prepareUpserts(c *call, batch []*Upsert) {
 		c.args = append(c.args, &u.ID, &u.Job.Opts, &u.Job.Priority, &u.Job.LIFO, plan, &u.Name, &u.Data, len(definition))
 		c.args = append(c.args, anys(definition)...)
 	}
-}
-
-func parseUpserted(answer reply, batch []*Upsert) []wire.Int {
-	times := make([]wire.Int, len(batch))
-	for i := range times {
-		times[i] = answer.number()
-	}
-	return times
 }
 
 // Advance asks for the job that follows a claimed one in its schedule.
@@ -90,14 +80,10 @@ func (s *Store) Advance(ctx context.Context, batch []*Advance) []error {
 		c.args = append(c.args, &a.Scheduler, &a.Job.Opts, &a.Job.Priority, &a.Job.LIFO, &a.ClaimedID, wire.JSON(&a.Plan))
 	}
 	answer, err := c.await(ctx)
-	switch half := len(batch) / 2; {
-	case err == nil:
-		return verdicts(answer, batch)
-	case half > 0 && isReply(err) && !wroteNothing(err):
-		// A damaged scheduler fails the script. It must not hold up the others, which would be claimed with it again and again.
-		return append(s.Advance(ctx, batch[:half]), s.Advance(ctx, batch[half:])...)
+	if err != nil {
+		return slices.Repeat([]error{err}, len(batch))
 	}
-	return slices.Repeat([]error{err}, len(batch))
+	return verdicts(answer, batch)
 }
 
 // Unschedule removes a scheduler.

@@ -88,7 +88,7 @@ type Store struct {
 	contract   contractRecord
 	adds       batcher[wire.NewJob, Added]
 	notes      batcher[Annotation, error]
-	upserts    batcher[*Upsert, wire.Int]
+	upserts    batcher[*Upsert, string]
 }
 
 // Open does no I/O.
@@ -100,7 +100,7 @@ func (s *Server) Open(queue keys.Queue) (*Store, error) {
 	st := &Store{Server: s, Queue: queue, base: queue.Base()}
 	st.adds.prepare, st.adds.parse = st.prepareAdd, st.parseAdded
 	st.notes.prepare, st.notes.parse = st.prepareAnnotations, verdicts
-	st.upserts.prepare, st.upserts.parse = st.prepareUpserts, parseUpserted
+	st.upserts.prepare, st.upserts.parse = st.prepareUpserts, func(answer reply, _ []*Upsert) []string { return answer }
 	return st, nil
 }
 

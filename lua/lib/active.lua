@@ -88,10 +88,11 @@ local function trim(key, ids)
     redis.call('LTRIM', key, '0', string.format('%d', -cut - 1))
   end
   if cut > trimmed then
-    found = trimmed
+    -- Newest first, so that the others keep their order.
+    local newest = trimmed
     for i = size - cut + 1, size do
-      if tail[i] == ids[found] then
-        found = found - 1
+      if tail[i] == ids[newest] then
+        newest = newest - 1
       else
         redis.call('RPUSH', key, tail[i])
       end

@@ -49,6 +49,7 @@ end
 function backlog.remove(q, key, id)
   local length = redis.call('LLEN', key)
   local fromBack = length > PRESUME_ABOVE and not isNewer(q, key, math.floor(length / 2), id)
+  -- The back of the queue is the head of the list.
   return redis.call('LREM', key, fromBack and '1' or '-1', id) == 1
 end
 

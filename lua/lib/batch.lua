@@ -13,14 +13,18 @@ function batch.object()
   return lastObject
 end
 
--- call.once, where the first argument counts the items. step(q, left) takes one item's arguments, and gives its
--- answer. left counts that item and those after it.
+-- call.once, where the first argument counts the items. step(q, left) takes one item's arguments before all else, and
+-- gives its answer. left counts that item and those after it.
+--
+-- An item that fails, as on a damaged key, is answered '!' and the error. If it ended the script, it would take with
+-- it the others, and the work that they have put off.
 function batch.once(step, grows)
   local count = tonumber((call.args(1)))
   return call.once(function(q)
     local reply = {}
     for i = 1, count do
-      reply[i] = step(q, count - i + 1)
+      local done, answer = pcall(step, q, count - i + 1)
+      reply[i] = done and answer or '!' .. (type(answer) == 'table' and answer.err or answer)
     end
     return reply
   end, grows)

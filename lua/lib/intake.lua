@@ -1,5 +1,5 @@
--- The frame of a script that adds jobs. Its arguments are their number; the jobs as wire.AppendJobs has them, with the
--- names that jobs.create knows; and now and then the key and the defaults for contracts.record.
+-- The frame of a script that adds jobs. Its arguments are their number; now and then 'contract' and what
+-- contracts.record takes; and the jobs as wire.AppendJobs has them, with the names that jobs.create knows.
 --
 -- The reply is the counter value of the first job; (position, outcome, id, detail) for every job that was not simply
 -- added under its own or the next id; and if a contract was recorded, 0 and all that are in use.
@@ -7,12 +7,11 @@ local call = require('call')
 local intake = {}
 
 intake.count = call.args(1) + 0
-local jobsAt, restAt = call.span(0), nil
 
 -- Calls visit(position, job) for each job, with the same table every time. A run is visited once, with its size and
 -- the place in ARGV of its data.
 function intake.each(visit)
-  local argv, at, position, job = ARGV, jobsAt, 1, { name = '', opts = '', data = '', id = false }
+  local argv, at, position, job = ARGV, call.span(0), 1, { name = '', opts = '', data = '', id = false }
   while position <= intake.count do
     local field, value = argv[at], argv[at + 1]
     at = at + 2
@@ -26,17 +25,20 @@ function intake.each(visit)
       job[field] = (value ~= '' or field == 'name' or field == 'opts') and value
     end
   end
-  restAt = at
 end
 
 -- call.once, for an add(q, reply) that goes through the jobs.
 function intake.once(add)
   return call.once(function(q)
-    local reply = { '0' }
+    local reply, inUse = { '0' }, nil
+    if ARGV[call.span(0)] == 'contract' then
+      local _, key, defaults = call.args(3)
+      inUse = require('contracts').record(key, defaults)
+    end
     add(q, reply)
-    if ARGV[restAt] then
+    if inUse then
       reply[#reply + 1] = '0'
-      call.append(reply, require('contracts').record(ARGV[restAt], ARGV[restAt + 1]))
+      call.append(reply, inUse)
     end
     return reply
   end, true)

@@ -1,4 +1,4 @@
--- Creates or redefines schedulers, and their next jobs. Replies for each with that job's time, or 0 if its id is taken.
+-- Creates or redefines schedulers, and their next jobs. Replies for each with that job's time, or 'taken' if its id is.
 -- plan has every, offset and startDate for an interval, or first, pattern and tz for a cron pattern.
 local batch = require('batch')
 local call = require('call')
@@ -47,7 +47,7 @@ local function upsert(q, left)
   local id, tries = schedulers.jobId(scheduler, time), plan.every and 32 or 0
   while not (pending and id == previousId) and redis.call('EXISTS', q.base .. id) == 1 do
     if tries == 0 then
-      return '0'
+      return 'taken'
     end
     time, tries = time + plan.every, tries - 1
     id = schedulers.jobId(scheduler, time)
