@@ -1,7 +1,5 @@
 package main
 
-import "fmt"
-
 // A workload is passed as JSON to the process of each contender.
 type workload struct {
 	Name string `json:"name"`
@@ -94,14 +92,10 @@ func workloads() []workload {
 		add("options", workload{Name: "Process, with " + feature, Kind: "process", Feature: feature, Jobs: 30000, Concurrency: 100})
 	}
 	add("options", workload{Name: "Process, with none of these", Kind: "process", Jobs: 30000, Concurrency: 100})
-	for _, jobs := range []int{100_000, 1_000_000} {
-		group := map[int]string{100_000: "admin", 1_000_000: "million"}[jobs]
-		for _, operation := range []string{"list", "state", "retry all", "clean", "drain", "obliterate"} {
-			w := workload{Name: fmt.Sprintf("%s, %d jobs", operation, jobs), Kind: operation, Jobs: jobs}
-			add(group, w)
-		}
+	// The two sizes of each run one after the other, since the machine's speed drifts.
+	for _, kind := range []string{"list", "state", "retry all", "clean", "drain", "obliterate", "process"} {
+		add("admin", workload{Name: kind + ", 100,000 jobs", Kind: kind, Jobs: 100_000, Concurrency: 100})
+		add("million", workload{Name: kind + ", 1,000,000 jobs", Kind: kind, Jobs: 1_000_000, Concurrency: 100})
 	}
-	add("million", workload{Name: "Process, 1,000,000 jobs", Kind: "process", Jobs: 1_000_000, Concurrency: 100})
-	add("admin", workload{Name: "Process, 100,000 jobs", Kind: "process", Jobs: 100_000, Concurrency: 100})
 	return all
 }

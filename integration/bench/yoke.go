@@ -219,7 +219,6 @@ func (b *bench) prepareAdmin() timed {
 	b.fill()
 	if b.Kind == "retry all" || b.Kind == "clean" {
 		tick, done := countdown(b.Jobs)
-		b.Concurrency = 100
 		stoppable, stop := context.WithCancel(ctx)
 		worker := Must(yoke.NewWorker(b.rdb, b.contract, func(context.Context, *yoke.Job[payload]) error { return errFirstAttempt },
 			yoke.WorkerConfig{Concurrency: 100, Hooks: []yoke.Hooks{{AfterJob: func(yoke.JobEnd) { tick() }}}}))
