@@ -144,7 +144,10 @@ func measure(env T, server *Redis, contender string, w workload) sample {
 		s.Value = total.MedianMs
 	}
 	for _, entry := range server.Admin.SlowLogGet(context.Background(), 4096).Val() {
-		s.LongestCallMs = max(s.LongestCallMs, entry.Duration.Seconds()*1000)
+		// The reset is in the log too, and is slow after a large fill.
+		if entry.Args[0] != "slowlog" {
+			s.LongestCallMs = max(s.LongestCallMs, entry.Duration.Seconds()*1000)
+		}
 	}
 	return s
 }
