@@ -79,6 +79,7 @@ func (s *Store) Advance(ctx context.Context, batch []*Advance) []error {
 	for _, a := range batch {
 		c.args = append(c.args, &a.Scheduler, &a.Job.Opts, &a.Job.Priority, &a.Job.LIFO, &a.ClaimedID, wire.JSON(&a.Plan))
 	}
+	c.brief = len(batch) == 1 && len(batch[0].Job.Opts) < briefBytes
 	answer, err := c.await(ctx)
 	if err != nil {
 		return slices.Repeat([]error{err}, len(batch))

@@ -1,4 +1,4 @@
--- Creates or redefines schedulers, and their next jobs. Replies for each with that job's time, or 'taken' if its id is.
+-- Creates or redefines schedulers, and their next jobs. Replies for each with that job's time, or 'taken' (its id).
 -- plan has every, offset and startDate for an interval, or first, pattern and tz for a cron pattern.
 local batch = require('batch')
 local call = require('call')
