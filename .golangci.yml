@@ -46,7 +46,7 @@ linters:
             - github.com/yoke/yoke/internal/keys
             - github.com/yoke/yoke/internal/wire
         above-the-store:
-          files: ["**/internal/{engine,await,health,doctor,invariants}/*.go", "!$test"]
+          files: ["**/internal/{engine,await,health,doctor,invariants,search}/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/yoke/yoke/internal/cron
@@ -54,6 +54,7 @@ linters:
             - github.com/yoke/yoke/internal/invariants
             - github.com/yoke/yoke/internal/jobspec
             - github.com/yoke/yoke/internal/keys
+            - github.com/yoke/yoke/internal/shape
             - github.com/yoke/yoke/internal/store
             - github.com/yoke/yoke/internal/transport
             - github.com/yoke/yoke/internal/wire

@@ -166,6 +166,18 @@ func readJob[T any](c *client, record *wire.Record) (*Job[T], error) {
 // Ref names the job to a job in any queue.
 func (j *Job[T]) Ref() JobRef { return JobRef{j.Queue, j.ID} }
 
+// Steps returns the results that [Step] and [Checkpoint] had stored when the job was claimed or read, by their names.
+func (j *Job[T]) Steps() map[string]json.RawMessage {
+	steps := map[string]json.RawMessage{}
+	defer j.origin.lock()()
+	if j.origin.record != nil {
+		for name, result := range j.origin.record.Steps {
+			steps[name] = json.RawMessage(result)
+		}
+	}
+	return steps
+}
+
 // Context returns the context of this job's attempt. A [Handler] is given it directly; a [BatchHandler] needs this.
 func (j *Job[T]) Context() context.Context {
 	if j.origin.ctx == nil {

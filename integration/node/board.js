@@ -4,7 +4,6 @@ const { createBullBoard } = require('@bull-board/api');
 const { BullMQAdapter } = require('@bull-board/api/bullMQAdapter');
 const { ExpressAdapter } = require('@bull-board/express');
 const express = require('express');
-const { chromium } = require('playwright-core');
 
 module.exports = async (queue, executablePath) => {
   const serverAdapter = new ExpressAdapter();
@@ -12,9 +11,6 @@ module.exports = async (queue, executablePath) => {
   const server = express().use(serverAdapter.getRouter()).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const url = `http://127.0.0.1:${server.address().port}`;
-  const browser = await chromium.launch({ executablePath, args: ['--disable-quic', '--disable-background-networking'] });
-  const page = await browser.newPage({ viewport: { width: 1400, height: 1000 }, locale: 'en-US' });
   // The board asks for web fonts, and the test must reach nothing but loopback.
-  await page.route((target) => target.origin !== url, (route) => route.abort());
-  return { page, url, browser };
+  return { url, ...(await require('./browser.js')(executablePath, [url])) };
 };

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,56 +33,48 @@ func (a *app) sweep(verb string, do func(progress func(done int)) (int, error)) 
 	return errors.Join(a.report(map[string]int{strings.ToLower(verb): n}, "%s %d jobs.", verb, n), err)
 }
 
-var errIDsOrAll = errors.New("give either job ids or --all")
-
 func (a *app) retry() *cobra.Command {
-	var all, restart bool
-	var state string
-	cmd := a.queueCommand("retry QUEUE [ID...]", "Run failed or completed jobs again", 0, -1, func(ctx context.Context, q *queue, ids []string) error {
-		switch {
-		case all == (len(ids) > 0):
-			return errIDsOrAll
-		case all && restart:
-			return errors.New("--restart needs job ids")
-		case all:
-			if yoke.State(state) == yoke.StateCompleted {
-				if err := a.confirm(ctx, "retried", "Run every completed job of %s again?", q); err != nil {
-					return err
-				}
-			}
-			return a.sweep("Retried", func(progress func(int)) (int, error) {
-				return q.RetryAll(ctx, yoke.State(state), yoke.SweepConfig{Progress: progress})
-			})
-		case restart:
+	var restart bool
+	c := &jobChange{
+		verb: "retry", past: "retried", usualStates: "failed", everyJob: []yoke.State{yoke.StateFailed}, matching: (*queue).RetryMatching,
+		isGrave: func(f yoke.Filter) bool { return slices.Contains(f.States, yoke.StateCompleted) },
+	}
+	c.named = func(ctx context.Context, q *queue, ids []string) error {
+		if restart {
 			return a.eachJob(ids, func(id string) (string, error) { return "restarted", q.Restart(ctx, id) })
 		}
 		return a.eachJob(ids, func(id string) (string, error) { return "retried", q.Retry(ctx, id) })
-	})
-	cmd.Flags().BoolVar(&all, "all", false, "every job in --state")
-	cmd.Flags().StringVar(&state, "state", string(yoke.StateFailed), "failed or completed, for --all")
-	cmd.Flags().BoolVar(&restart, "restart", false, "give the jobs all their attempts again")
+	}
+	c.sweep = func(ctx context.Context, q *queue, state yoke.State, progress func(int)) (int, error) {
+		return q.RetryAll(ctx, state, yoke.SweepConfig{Progress: progress})
+	}
+	cmd := a.changeCommand("Run failed or completed jobs again", c)
+	cmd.Flags().BoolVar(&restart, "restart", false, "give the jobs with these ids all their attempts again")
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+		if restart && len(args) < 2 {
+			return errors.New("--restart needs job ids")
+		}
+		return nil
+	}
 	return cmd
 }
 
 func (a *app) promote() *cobra.Command {
-	var all bool
-	cmd := a.queueCommand("promote QUEUE [ID...]", "Make delayed jobs ready now", 0, -1, func(ctx context.Context, q *queue, ids []string) error {
-		if all == (len(ids) > 0) {
-			return errIDsOrAll
-		}
-		if all {
-			return a.sweep("Promoted", func(progress func(int)) (int, error) {
-				return q.PromoteAll(ctx, yoke.PromoteConfig{Progress: progress})
-			})
-		}
+	c := &jobChange{verb: "promote", past: "promoted", usualStates: "delayed", everyJob: []yoke.State{yoke.StateDelayed}, matching: (*queue).PromoteMatching}
+	c.named = func(ctx context.Context, q *queue, ids []string) error {
 		return a.eachJob(ids, func(id string) (string, error) { return "promoted", q.Promote(ctx, id) })
-	})
-	cmd.Flags().BoolVar(&all, "all", false, "every delayed job")
-	return cmd
+	}
+	c.sweep = func(ctx context.Context, q *queue, _ yoke.State, progress func(int)) (int, error) {
+		return q.PromoteAll(ctx, yoke.PromoteConfig{Progress: progress})
+	}
+	return a.changeCommand("Make delayed jobs ready now", c)
 }
 
+func always(yoke.Filter) bool { return true }
+
 func (a *app) cancel() *cobra.Command {
-	return a.queueCommand("cancel QUEUE ID...", "Stop pending or running jobs, which then count as failed", 1, -1, func(ctx context.Context, q *queue, ids []string) error {
+	c := &jobChange{verb: "cancel", past: "cancelled", usualStates: "all but completed and failed", matching: (*queue).CancelMatching, isGrave: always}
+	c.named = func(ctx context.Context, q *queue, ids []string) error {
 		return a.eachJob(ids, func(id string) (string, error) {
 			outcome, err := q.Cancel(ctx, id)
 			if outcome == yoke.CancelUnreachable {
@@ -89,16 +82,19 @@ func (a *app) cancel() *cobra.Command {
 			}
 			return string(outcome), err
 		})
-	})
+	}
+	return a.changeCommand("Stop pending or running jobs, which then count as failed", c)
 }
 
 func (a *app) remove() *cobra.Command {
-	return a.queueCommand("remove QUEUE ID...", "Delete jobs, with their descendants", 1, -1, func(ctx context.Context, q *queue, ids []string) error {
+	c := &jobChange{verb: "remove", past: "removed", usualStates: "all", matching: (*queue).RemoveMatching, isGrave: always}
+	c.named = func(ctx context.Context, q *queue, ids []string) error {
 		if err := a.confirm(ctx, "deleted", "Delete %d jobs of %s, with their descendants?", len(ids), q); err != nil {
 			return err
 		}
 		return a.eachJob(ids, func(id string) (string, error) { return "removed", q.Remove(ctx, id) })
-	})
+	}
+	return a.changeCommand("Delete jobs: by id with their descendants, or by a filter as clean does", c)
 }
 
 func (a *app) pause() *cobra.Command {

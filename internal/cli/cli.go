@@ -75,14 +75,14 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.url, "redis", "", "the server's `URL`, or else $REDIS_URL: redis://, rediss://, unix://, redis+sentinel:// or rediss+sentinel://")
 	flags.StringVar(&a.caFile, "tls-ca", "", "a PEM `file` with the certificates to trust for TLS")
 	flags.BoolVar(&a.json, "json", false, "print JSON, for scripts")
-	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before deleting or moving jobs, or running completed ones again")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask before deleting, cancelling or moving jobs, or running completed ones again")
 
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
 		{"Find and repair drift:", []*cobra.Command{a.doctor(), a.rescue(), a.contract()}},
-		{"Look:", []*cobra.Command{a.queues(), a.top(), a.jobs(), a.show(), a.events(), a.schedulers(), a.groups()}},
+		{"Look:", []*cobra.Command{a.queues(), a.top(), a.jobs(), a.failures(), a.show(), a.events(), a.schedulers(), a.groups(), a.ui()}},
 		{"Change:", []*cobra.Command{
 			a.add(), a.retry(), a.promote(), a.cancel(), a.remove(), a.pause(), a.resume(), a.clean(), a.drain(), a.obliterate(),
 		}},
@@ -93,6 +93,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
+	addExamples(root)
 	return root
 }
 

@@ -128,16 +128,11 @@ func (a *app) openStore(ctx context.Context, text string) (*store.Store, error) 
 
 // mustExist keeps a typo from making a new queue, or from passing for an empty one.
 func mustExist(ctx context.Context, s *store.Store) error {
-	exists, err := queueExists(ctx, s)
+	exists, err := s.Exists(ctx)
 	if err == nil && !exists {
 		return fmt.Errorf("there is no queue %q: see yoke queues", s.Queue)
 	}
 	return err
-}
-
-func queueExists(ctx context.Context, s *store.Store) (bool, error) {
-	settings, err := s.Settings(ctx)
-	return settings.MaxEvents > 0 || settings.Paused, err
 }
 
 func (a *app) open(c yoke.Contract[json.RawMessage]) (*queue, error) {

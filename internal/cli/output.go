@@ -4,13 +4,10 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 	"unicode/utf16"
@@ -38,15 +35,6 @@ func escape(text string, as func(rune) string) string {
 // safe makes any text one harmless line.
 func safe(text string) string {
 	return escape(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
-}
-
-// clip shortens a cell.
-func clip(text string) string {
-	const width = 60
-	if runes := []rune(text[:min(len(text), 4*width+4)]); len(runes) > width {
-		return string(runes[:width-1]) + "…"
-	}
-	return text
 }
 
 func (a *app) say(format string, args ...any) {
@@ -90,52 +78,6 @@ func (a *app) report(v any, format string, args ...any) error {
 	}
 	a.say(format, args...)
 	return nil
-}
-
-// A listing is a table, or a JSON array. Either is written as it grows.
-type listing struct {
-	json  bool
-	out   *bufio.Writer
-	table *tabwriter.Writer
-	rows  int
-	err   error
-}
-
-func (a *app) list(columns ...any) *listing {
-	a.endProgress()
-	l := &listing{json: a.json, out: bufio.NewWriter(a.out)}
-	l.table = tabwriter.NewWriter(l.out, 0, 0, 2, ' ', 0)
-	if !l.json && len(columns) > 0 {
-		l.add(nil, columns...)
-	}
-	return l
-}
-
-// add takes a row in both forms.
-func (l *listing) add(v any, cells ...any) {
-	const aligned = 2000 // rows, which a table must hold in memory
-	l.rows++
-	if l.json {
-		text, err := encode(v)
-		l.err = errors.Join(l.err, err)
-		_, _ = l.out.WriteString(map[bool]string{true: "[", false: ",\n"}[l.rows == 1] + text) // Flush reports a failure.
-		return
-	}
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		texts[i] = safe(fmt.Sprint(cell))
-	}
-	_, _ = io.WriteString(l.table, strings.Join(texts, "\t")+"\n")
-	if l.rows%aligned == 0 {
-		_ = l.table.Flush()
-	}
-}
-
-func (l *listing) close() error {
-	if l.json {
-		_, _ = l.out.WriteString(map[bool]string{true: "[]\n", false: "]\n"}[l.rows == 0])
-	}
-	return errors.Join(l.err, l.table.Flush(), l.out.Flush())
 }
 
 func when(t time.Time) string {

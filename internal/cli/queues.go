@@ -25,7 +25,7 @@ type queueRow struct {
 	Paused          bool    `json:"paused"`
 	Workers         *int    `json:"workers"`
 	OldestWaiting   float64 `json:"oldestWaitingSeconds"`
-	*rates
+	*health.Rates
 }
 
 // openAll opens the named queues, or with none named, all.
@@ -58,7 +58,7 @@ func (a *app) openAll(ctx context.Context, names []string) (stores []*store.Stor
 }
 
 // printQueues adds the rates if it is given meters.
-func (a *app) printQueues(ctx context.Context, stores []*store.Store, meters []meter) error {
+func (a *app) printQueues(ctx context.Context, stores []*store.Store, meters []health.Meter) error {
 	server, err := a.connect(ctx)
 	if err != nil {
 		return err
@@ -86,11 +86,12 @@ func (a *app) printQueues(ctx context.Context, stores []*store.Store, meters []m
 			orUnknown(row.Workers), st.OldestWaiting.Round(time.Second), st.Paused,
 		}
 		if meters != nil {
-			row.rates, err = meters[i].read(ctx, s)
+			activity, err := meters[i].Read(ctx, s, 10*time.Second, 3000)
 			if err != nil {
 				return err
 			}
-			cells = append(cells, fmt.Sprintf("%.1f", row.Added), fmt.Sprintf("%.1f", row.rates.Completed), fmt.Sprintf("%.1f", row.rates.Failed))
+			row.Rates = new(activity.Rates())
+			cells = append(cells, fmt.Sprintf("%.1f", row.Added), fmt.Sprintf("%.1f", row.Rates.Completed), fmt.Sprintf("%.1f", row.Rates.Failed))
 		}
 		l.add(row, cells...)
 	}
@@ -115,7 +116,7 @@ func (a *app) top() *cobra.Command {
 			return errors.New("--interval must be at least 10ms")
 		}
 		stores, err := a.openAll(ctx, args)
-		meters := make([]meter, len(stores))
+		meters := make([]health.Meter, len(stores))
 		for frame := 1; err == nil; frame++ {
 			if isTerminal(a.out) && !a.json {
 				_, _ = fmt.Fprint(a.out, "\x1b[H\x1b[2J")
@@ -133,39 +134,4 @@ func (a *app) top() *cobra.Command {
 	cmd.Flags().DurationVar(&interval, "interval", 2*time.Second, "the time between updates")
 	cmd.Flags().IntVar(&frames, "count", 0, "stop after this many updates")
 	return cmd
-}
-
-// rates are per second.
-type rates struct {
-	Added     float64 `json:"addedPerSecond"`
-	Completed float64 `json:"completedPerSecond"`
-	Failed    float64 `json:"failedPerSecond"`
-}
-
-// A meter takes rates from the latest events, since finished jobs may not be kept.
-type meter struct{ last time.Time }
-
-func (m *meter) read(ctx context.Context, s *store.Store) (*rates, error) {
-	const sample, firstSpan = 3000, 10 * time.Second
-	events, err := s.RecentEvents(ctx, sample)
-	if err != nil {
-		return nil, err
-	}
-	millis, err := s.Now(ctx)
-	now, since := millis.Time(), m.last
-	m.last = now
-	if since.IsZero() {
-		since = now.Add(-firstSpan)
-	}
-	// On a busy queue the sample covers less than the whole span.
-	if len(events) == sample && events[sample-1].Time().After(since) {
-		since = events[sample-1].Time()
-	}
-	perEvent, counts := 1/max(now.Sub(since).Seconds(), 0.001), map[string]float64{}
-	for _, e := range events {
-		if e.Time().After(since) {
-			counts[e.Field("event")] += perEvent
-		}
-	}
-	return &rates{counts["added"], counts["completed"], counts["failed"]}, err
 }

@@ -102,7 +102,7 @@ func (a *app) checkTarget(ctx context.Context, to *store.Store, ask func(string,
 	if len(workers) > 0 {
 		return nil
 	}
-	exists, err := queueExists(ctx, to)
+	exists, err := to.Exists(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package damage
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"time"
@@ -287,6 +288,10 @@ var scenarios = map[string]scenario{
 
 	"promote all": {func(w *world) { Must(w.pages.AddBulk(ctx, three(with(yoke.Delay(time.Hour)), yoke.Priority(1)))) },
 		func(w *world) error { return Err(w.pages.PromoteAll(ctx, yoke.PromoteConfig{})) }},
+	"retry matching":    matching(then(child(yoke.FailParent), fails), (*yoke.Queue[int]).RetryMatching, yoke.StateFailed),
+	"promote matching":  matching(plain(yoke.Delay(time.Hour)), (*yoke.Queue[int]).PromoteMatching, yoke.StateDelayed),
+	"cancel matching":   matching(child(yoke.FailParent), (*yoke.Queue[int]).CancelMatching, yoke.StateWaiting),
+	"remove matching":   matching(child(yoke.BlockParent), (*yoke.Queue[int]).RemoveMatching, yoke.StateWaiting),
 	"retry all":         {then(child(yoke.FailParent), fails), func(w *world) error { return Err(w.pages.RetryAll(ctx, yoke.StateFailed, yoke.SweepConfig{})) }},
 	"drain":             {child(yoke.BlockParent), func(w *world) error { return Err(w.pages.Drain(ctx, yoke.DrainConfig{})) }},
 	"drain and release": {child(yoke.IgnoreDependency), func(w *world) error { return Err(w.pages.Drain(ctx, yoke.DrainConfig{})) }},
@@ -334,4 +339,12 @@ var scenarios = map[string]scenario{
 		}
 		return errors.Join(w.store.Advance(ctx, claim)...)
 	}},
+}
+
+type matchingMethod func(*yoke.Queue[int], context.Context, yoke.Filter, yoke.MatchingConfig) (yoke.MatchingResult, error)
+
+func matching(arrange func(w *world), method matchingMethod, state yoke.State) scenario {
+	return scenario{arrange, func(w *world) error {
+		return Err(method(w.pages, ctx, yoke.Filter{States: []yoke.State{state}}, yoke.MatchingConfig{}))
+	}}
 }

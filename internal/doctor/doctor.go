@@ -19,8 +19,8 @@ import (
 const (
 	// largeSet is how many finished jobs are worth a word if nothing will delete them.
 	largeSet = 5000
-	// mostParents bounds the look for blocked parents in one queue.
-	mostParents = 20_000
+	// mostParents bounds the look for blocked parents in one queue, and quickParents does in a quick examination.
+	mostParents, quickParents = 20_000, 100
 )
 
 // Report is what the doctor has found. It has only the checks that are not OK.
@@ -42,6 +42,8 @@ type Queue struct {
 	Findings []health.Check `json:"findings"`
 	// Restored counts the jobs that a repair has put back.
 	Restored int `json:"restored,omitempty"`
+	// Stats are zero if the queue's keys are damaged.
+	Stats health.Stats `json:"-"`
 }
 
 // Count counts the findings of one status.
@@ -66,16 +68,24 @@ type Doctor struct {
 	MaxWait   time.Duration
 	// Deep has every job checked against the invariants, and Repair has those that are stranded put back.
 	Deep, Repair bool
+	// Quick looks at no more parents than a health check does.
+	Quick bool
 	// Progress hears what the doctor is doing.
 	Progress func(status string)
 }
 
-// Examine returns an error if it could not check.
+// Examine finds the server's queues and examines them. It returns an error if it could not check.
 func (d *Doctor) Examine(ctx context.Context) (*Report, error) {
 	queues, err := store.Queues(ctx, d.Server, "", func(found int) { d.Progress(fmt.Sprintf("scanning: %d queues", found)) })
 	if err != nil {
 		return nil, err
 	}
+	return d.ExamineQueues(ctx, queues)
+}
+
+// ExamineQueues is Examine for queues that are known.
+func (d *Doctor) ExamineQueues(ctx context.Context, queues []keys.Queue) (*Report, error) {
+	queues = slices.Clone(queues)
 	for queue := range d.Contracts {
 		if !slices.Contains(queues, queue) {
 			queues = append(queues, queue)
@@ -84,6 +94,9 @@ func (d *Doctor) Examine(ctx context.Context) (*Report, error) {
 	slices.SortStableFunc(queues, func(a, b keys.Queue) int { return strings.Compare(a.Prefix, b.Prefix) })
 
 	examiner := health.Examiner{Workers: health.FindWorkers(ctx, d.Server, ""), MaxWait: d.MaxWait, Parents: mostParents}
+	if d.Quick {
+		examiner.Parents = quickParents
+	}
 	report := &Report{Server: findings(health.CheckEviction(ctx, d.Server, "")), Queues: []Queue{}}
 	if err := examiner.Workers.Err; err != nil {
 		report.Server = append(report.Server, health.Check{Name: "workers", Status: health.Unknown, Detail: err.Error()})
@@ -97,6 +110,7 @@ func (d *Doctor) Examine(ctx context.Context) (*Report, error) {
 	}
 	for i, queue := range queues {
 		d.Progress(fmt.Sprintf("examining queue %d of %d", i+1, len(queues)))
+		var err error
 		stores[i], err = store.Open(d.Server, queue)
 		if err == nil {
 			stats[i], err = health.Measure(ctx, stores[i])
@@ -111,6 +125,7 @@ func (d *Doctor) Examine(ctx context.Context) (*Report, error) {
 		}
 	}
 	for i, s := range stores {
+		var err error
 		q := Queue{Prefix: s.Queue.Prefix, Name: s.Queue.Name}
 		if damage := health.CheckKeys(ctx, s); damage.Status == health.Problem {
 			q.Findings = []health.Check{damage}
@@ -125,7 +140,7 @@ func (d *Doctor) Examine(ctx context.Context) (*Report, error) {
 }
 
 func (d *Doctor) examineQueue(ctx context.Context, e *health.Examiner, s *store.Store, stats *health.Stats, served []keys.Queue) Queue {
-	q := Queue{Prefix: s.Queue.Prefix, Name: s.Queue.Name, Ready: stats.Ready(), Delayed: stats.Delayed, Active: stats.Active, Failed: stats.Failed}
+	q := Queue{Prefix: s.Queue.Prefix, Name: s.Queue.Name, Ready: stats.Ready(), Delayed: stats.Delayed, Active: stats.Active, Failed: stats.Failed, Stats: *stats}
 	if e.Workers.Err == nil {
 		q.Workers = new(e.Workers.Count(s.Queue))
 	}

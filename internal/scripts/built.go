@@ -22,6 +22,12 @@ var annotateSource string
 // Annotate is lua/scripts/annotate.lua.
 var Annotate = register("annotate", annotateSource)
 
+//go:embed built/apply.lua
+var applySource string
+
+// Apply is lua/scripts/apply.lua.
+var Apply = register("apply", applySource)
+
 //go:embed built/cancel.lua
 var cancelSource string
 

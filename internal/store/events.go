@@ -121,6 +121,33 @@ func (s *Store) RecentEvents(ctx context.Context, n int) ([]Event, error) {
 	return s.eventRange(ctx, "xrevrange", "+", "-", n)
 }
 
+// EventName is an event without its values, which may be large.
+type EventName struct {
+	Name string
+	Time time.Time
+}
+
+// EventNames gives the events of a span of time, newest first, out of about the newest most of them. A job's id leaves
+// out the events of all others. The result is complete from reached on, which is from unless there were too many events.
+func (s *Store) EventNames(ctx context.Context, from, to time.Time, most int, jobID string) (names []EventName, reached time.Time, err error) {
+	const step = 500
+	newest := strconv.FormatInt(max(0, to.UnixMilli()), 10)
+	for left := most; left > 0; left -= step {
+		answer, err := s.read(ctx, "eventNames", newest, max(0, from.UnixMilli()), min(left, step), jobID)
+		last := answer.text()
+		for answer.more() {
+			at := Event{ID: answer.text()}.Time()
+			names = append(names, EventName{answer.text(), at})
+		}
+		if last == "" {
+			return names, from, err
+		}
+		newest = "(" + last
+		reached = Event{ID: last}.Time()
+	}
+	return names, reached, nil
+}
+
 // eventRange goes through a script, which a cluster client never sends to a replica.
 func (s *Store) eventRange(ctx context.Context, command, from, to string, count int) ([]Event, error) {
 	answer, err := s.read(ctx, "events", command, from, to, count)

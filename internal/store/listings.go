@@ -13,6 +13,11 @@ func (s *Store) Logs(ctx context.Context, id string) iter.Seq2[string, error] {
 	return s.lines(ctx, keys.Logs(id))
 }
 
+// LastLogs gives the last n lines of a job's log, oldest first.
+func (s *Store) LastLogs(ctx context.Context, id string, n int) ([]string, error) {
+	return s.read(ctx, "range", keys.Logs(id), -n, -1)
+}
+
 // lines reads a list from the left, where pushes cannot make a reader skip an entry.
 func (s *Store) lines(ctx context.Context, list string) iter.Seq2[string, error] {
 	const step = 2000

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/yoke/yoke/internal/scripts"
@@ -94,4 +95,10 @@ func (s *Store) RecoverStalled(ctx context.Context, interval time.Duration, maxS
 			return check, err
 		}
 	}
+}
+
+// WorkerOfToken gives the id of the worker, of yoke or of BullMQ, that has made a lock's token.
+func WorkerOfToken(token string) string {
+	id, _, _ := strings.Cut(strings.TrimPrefix(token, wire.WorkerTokenPrefix), ":")
+	return id
 }

@@ -93,16 +93,18 @@ func (s *Store) Counts(ctx context.Context) (Counts, error) {
 	}, err
 }
 
-// Size counts the ids in one container.
-func (s *Store) Size(ctx context.Context, container string) (int, error) {
-	answer, err := s.read(ctx, "sizes", container)
-	return answer.int(), err
+// Size counts the ids in some containers together.
+func (s *Store) Size(ctx context.Context, containers ...string) (size int, err error) {
+	answer, err := s.readExactly(ctx, len(containers), append([]any{"sizes"}, anys(containers)...)...)
+	for answer.more() {
+		size += answer.int()
+	}
+	return size, err
 }
 
 // InboxSize counts the ready jobs that have not been filed into a group.
 func (s *Store) InboxSize(ctx context.Context) (int, error) {
-	r, err := s.readExactly(ctx, 3, "sizes", Wait, Paused, Prioritized)
-	return r.int() + r.int() + r.int(), err
+	return s.Size(ctx, Wait, Paused, Prioritized)
 }
 
 // CountsByPriority counts the ready jobs of each priority.
@@ -144,6 +146,12 @@ func (s *Store) Settings(ctx context.Context) (Settings, error) {
 		MaxEvents:   r.int(),
 		MaxEventAge: r.number().Duration(),
 	}, err
+}
+
+// Exists reports whether any client has used the queue.
+func (s *Store) Exists(ctx context.Context) (bool, error) {
+	settings, err := s.Settings(ctx)
+	return settings.MaxEvents > 0 || settings.Paused, err
 }
 
 // DeduplicationOwner gives the id of the job that owns a deduplication id, and for how many milliseconds, or 0 for no limit.

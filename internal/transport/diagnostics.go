@@ -45,6 +45,12 @@ func ask[T any](ctx context.Context, s *Server, command string, do func(context.
 	return value, err
 }
 
+// Ping returns an error unless the server answers. It does not wait for one that is down.
+func (s *Server) Ping(ctx context.Context) error {
+	_, err := ask(ctx, s, "PING", func(ctx context.Context) (string, error) { return s.rdb.Ping(ctx).Result() })
+	return err
+}
+
 // Scan passes the keys that match pattern to visit, some at a time. A key may come twice.
 // It looks on the primary that holds near or, if that is empty, on all.
 func (s *Server) Scan(ctx context.Context, near, pattern string, visit func([]string) error) error {

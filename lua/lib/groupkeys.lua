@@ -53,9 +53,10 @@ function groupkeys.of(rules, data, opts)
 end
 
 -- The key of a stored job, which keeps the one that it was first filed under. That of the default group is ''.
+-- It also returns the size of the data, which it has had to read.
 function groupkeys.read(rules, jobKey)
   local stored = redis.pcall('HMGET', jobKey, 'group', 'data', 'opts')
-  return stored[1] or stored[2] and groupkeys.of(rules, stored[2], stored[3]) or ''
+  return stored[1] or stored[2] and groupkeys.of(rules, stored[2], stored[3]) or '', #(stored[2] or '')
 end
 
 return groupkeys

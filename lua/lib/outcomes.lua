@@ -33,6 +33,37 @@ function outcomes.events()
   return reply
 end
 
+-- eventNames reads this many events at a time, and stops once their values are this large.
+local NAMES_STEP, NAMES_BYTES = 25, 1048576
+
+-- The events from the id newest back to the id oldest, without their values: up to count of them, and fewer if they are
+-- large. With a job's id it gives only that job's. Replies with the id of the last one read, or '' if none is left,
+-- then (id, name) for each.
+function outcomes.eventNames()
+  local newest, oldest, count, jobId = call.args(4)
+  local reply, bytes = { '' }, 0
+  for _ = 1, count / NAMES_STEP do
+    local events = redis.call('XREVRANGE', base .. 'events', newest, oldest, 'COUNT', NAMES_STEP)
+    for i = 1, #events do
+      local fields, name, subject = events[i][2], '', nil
+      for f = 1, #fields, 2 do
+        name = fields[f] == 'event' and fields[f + 1] or name
+        subject = fields[f] == 'jobId' and fields[f + 1] or subject
+        bytes = bytes + #fields[f + 1]
+      end
+      if jobId == '' or subject == jobId then
+        call.append(reply, { events[i][1], name })
+      end
+    end
+    reply[1] = #events == NAMES_STEP and events[NAMES_STEP][1] or ''
+    if reply[1] == '' or bytes > NAMES_BYTES then
+      break
+    end
+    newest = '(' .. reply[1]
+  end
+  return reply
+end
+
 -- Whether the stream has lost any event. Redis 6 does not count them, so there a full stream is taken to have.
 function outcomes.trimmed()
   local length = redis.call('XLEN', base .. 'events')

@@ -46,6 +46,17 @@ function removal.announce(q, id, container)
   queue.emit(q, 'removed', 'jobId', id, 'prev', container == 'filed' and require('ready').WAIT or container)
 end
 
+-- Deletes a job that has just been found in container, and announces that. how and the result are those of unlink.
+function removal.remove(q, id, container, how)
+  if removal.unlink(q, id, how) then
+    return true
+  end
+  require('state').leave(q, id, container)
+  removal.delete(q.base .. id)
+  removal.announce(q, id, container)
+  return false
+end
+
 -- Whether this is the job whose claim will create a scheduler's next one.
 function removal.isCurrentIteration(q, id)
   local millis = string.match(id, '^repeat:.*:(%d+)$')

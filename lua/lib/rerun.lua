@@ -48,4 +48,11 @@ function rerun.enter(q, id, from, how)
   end
 end
 
+-- Moves one job out of from, to where its options say. With reset it gets all its attempts again.
+function rerun.retry(q, id, from, reset)
+  local opts = require('json').object(redis.call('HGET', q.base .. id, 'opts'))
+  rerun.enter(q, id, from, { front = opts.lifo == true, reset = reset })
+  require('state').leave(q, id, from)
+end
+
 return rerun

@@ -1,42 +1,14 @@
--- Cancels a job. Replies 'stopped' (it was pending, and has failed), 'signalled' (a yoke worker has been told),
--- 'unreachable' (another kind of worker holds it), or a refusal.
+-- Cancels a job. Replies with the word of cancelling.stop, or a refusal.
 local call = require('call')
-local cancel = require('cancel')
-local finished = require('finished')
-local removal = require('removal')
+local cancelling = require('cancelling')
 local state = require('state')
 
 local id, endingText, inboxPrefix = call.args(3)
 
-local function signal(key)
-  local token = require('queue').probe('GET', key .. ':lock')
-  redis.call('HSET', key, 'defa', cancel.REASON)
-  local worker = token and string.match(token, '^' .. require('constants').WORKER_TOKEN_PREFIX .. '([^:]+):')
-  if not worker then
-    return 'unreachable'
-  end
-  -- If this fails, the worker hears of it when it renews the lock.
-  require('notices').optional('ZADD', inboxPrefix .. worker, '0', token .. ' ' .. id)
-  redis.call('PEXPIRE', inboxPrefix .. worker, '60000')
-  return 'signalled'
-end
-
 return call.checked(function(q)
-  local key = q.base .. id
-  local container = require('queue').isJob(key) and state.of(q, id)
+  local container = require('queue').isJob(q.base .. id) and state.of(q, id)
   if not container or container == 'completed' or container == 'failed' or container == 'unknown' then
     return state.refusal(q, id, container)
-  elseif container == 'active' then
-    return { signal(key) }
-  elseif removal.isCurrentIteration(q, id) then
-    return { 'scheduled' }
   end
-  local prev = (require('ready').isList(container) or container == 'filed') and 'waiting' or container
-  if container == 'filed' then
-    -- Its hash, which names its line, may be about to go. After an error, upkeep puts it back.
-    require('lines').leave(q, id)
-  end
-  finished.failUnclaimed(q, id, prev, cjson.decode(endingText), cancel.REASON)
-  state.leave(q, id, container)
-  return { 'stopped' }
+  return { cancelling.stop(q, id, container, endingText, inboxPrefix) }
 end)

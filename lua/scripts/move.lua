@@ -2,7 +2,6 @@
 -- 'restore'. Replies 'ok' or a refusal.
 local call = require('call')
 local delayed = require('delayed')
-local json = require('json')
 local queue = require('queue')
 local ready = require('ready')
 local state = require('state')
@@ -58,9 +57,7 @@ function actions.retry(q, container)
     from = state.setOf(q, id)
   end
   if from == 'failed' or from == 'completed' then
-    local opts = json.object(redis.call('HGET', q.base .. id, 'opts'))
-    require('rerun').enter(q, id, from, { front = opts.lifo == true, reset = value == '1' })
-    state.leave(q, id, from)
+    require('rerun').retry(q, id, from, value == '1')
     return true
   elseif container == 'unknown' and value == '1' then
     require('rerun').reset(q.base .. id)

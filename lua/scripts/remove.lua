@@ -34,10 +34,7 @@ local function remove(base, id, parentKey)
   elseif container == 'unknown' and not queue.isJob(key) then
     return 'missing'
   end
-  removal.unlink(q, id, mode == 'descendant' and 'tree' or 'named')
-  state.leave(q, id, container)
-  removal.delete(key)
-  removal.announce(q, id, container)
+  removal.remove(q, id, container, mode == 'descendant' and 'tree' or 'named')
   return 'ok'
 end
 

@@ -5352,15 +5352,28 @@ do
 return ;
 end;
 end;
-removal_2.isCurrentIteration = function(q_92, id_60) -- lib/removal.lua:50
-local millis_4 = string.match(id_60, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_9 = (millis_4 and redis_call_1('HMGET', (q_92.base .. id_60), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_2.remove = function(q_92, id_60, container_9, how_2) -- lib/removal.lua:50
+if removal_2.unlink(q_92, id_60, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_92, id_60, container_9); -- lib/removal.lua:54
+removal_2.delete((q_92.base .. id_60)); -- lib/removal.lua:55
+removal_2.announce(q_92, id_60, container_9); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_2.isCurrentIteration = function(q_93, id_61) -- lib/removal.lua:61
+local millis_4 = string.match(id_61, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_9 = (millis_4 and redis_call_1('HMGET', (q_93.base .. id_61), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_8 = nil;
 do
-local value_232 = ((stored_9 and stored_9[1]) and (not stored_9[2])); -- lib/removal.lua:53
+local value_232 = ((stored_9 and stored_9[1]) and (not stored_9[2])); -- lib/removal.lua:64
 if value_232 then
 do
-local key_151 = (q_92.base .. 'repeat');
+local key_151 = (q_93.base .. 'repeat');
 local value_233 = stored_9[1];
 local reply_127 = redis_pcall_1('ZSCORE', key_151, value_233); -- lib/queue.lua:94
 if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
@@ -5371,19 +5384,19 @@ end;
 end;
 score_8 = value_232;
 end;
-if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_4))) then -- lib/removal.lua:54
+if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_4))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_4 = lazy_1.json;
-local plan_1 = (stored_9[3] and json_4.object(stored_9[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_9[3] and json_4.object(stored_9[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_2; -- lib/removal.lua:63
+return removal_2; -- lib/removal.lua:74
 end;
 end)();
 end;
@@ -5416,18 +5429,18 @@ end;
 if (name_2 == 'parking') then
 table_1[name_2] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_93, id_61, deid_6)
+local function isParked_1(q_94, id_62, deid_6)
 do
-return (redis_pcall_1('HGET', (q_93.base .. ('dn:' .. deid_6)), 'jid') == id_61); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_94.base .. ('dn:' .. deid_6)), 'jid') == id_62); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_94, id_62, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_95, id_63, deid_7) -- lib/parking.lua:13
 local key_155 = nil;
 key_155 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_234 = nil;
 repeat
-local reply_128 = redis_pcall_1('HSET', key_155, id_62, deid_7); -- lib/notices.lua:25
+local reply_128 = redis_pcall_1('HSET', key_155, id_63, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/notices.lua:26
 do
 local value_235 = (firstFault_1 or (key_155 .. (': ' .. reply_128.err))); -- lib/notices.lua:27
@@ -5448,7 +5461,7 @@ end;
 redis_call_1('PEXPIRE', key_155, '2592000000'); -- lib/parking.lua:18
 local sample_1 = redis_call_1('HRANDFIELD', key_155, '2'); -- lib/parking.lua:20
 for i_37 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_94, sample_1[i_37], redis_call_1('HGET', key_155, sample_1[i_37]))) then -- lib/parking.lua:22
+if (not isParked_1(q_95, sample_1[i_37], redis_call_1('HGET', key_155, sample_1[i_37]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_155, sample_1[i_37]); -- lib/parking.lua:23
 end;
 end;
@@ -5456,15 +5469,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_95, id_63) -- lib/parking.lua:29
+parking_1.nameOf = function(q_96, id_64) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_236 = nil;
 value_236 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_236, id_63); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_236, id_64); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_95, id_63, deid_8)) and (redis_call_1('HGET', (q_95.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_96, id_64, deid_8)) and (redis_call_1('HGET', (q_96.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5519,16 +5532,16 @@ do
 return ;
 end;
 end;
-groups_2.keysOf = function(q_96) -- lib/groups.lua:32
-local prefix_1, name_6 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+groups_2.keysOf = function(q_97) -- lib/groups.lua:32
+local prefix_1, name_6 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_1 = (prefix_1 .. ('::yoke:' .. (name_6 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_2.open = function(q_97) -- lib/groups.lua:41
-if (not q_97.grouping) then -- lib/groups.lua:42
-local keys_2 = groups_2.keysOf(q_97); -- lib/groups.lua:43
+groups_2.open = function(q_98) -- lib/groups.lua:41
+if (not q_98.grouping) then -- lib/groups.lua:42
+local keys_2 = groups_2.keysOf(q_98); -- lib/groups.lua:43
 do
 local key_157 = keys_2.states; -- lib/groups.lua:44
 local reply_129 = redis_pcall_1('HLEN', key_157); -- lib/queue.lua:94
@@ -5565,33 +5578,33 @@ end;
 do
 end;
 end;
-q_97.grouping = { ['keys'] = keys_2, ['rules'] = ((q_97.groups and json_5.object(q_97.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+q_98.grouping = { ['keys'] = keys_2, ['rules'] = ((q_98.groups and json_5.object(q_98.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return q_97.grouping; -- lib/groups.lua:58
+return q_98.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_2.declare = function(q_98, rules_2, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_2.keysOf(q_98).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_98.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_98.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
+groups_2.declare = function(q_99, rules_2, lifeMs_1) -- lib/groups.lua:62
+redis_call_1('SET', (groups_2.keysOf(q_99).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
+if (not q_99.groups) then -- lib/groups.lua:64
+redis_call_1('HSET', (q_99.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
 end;
-if (q_98.groups ~= rules_2) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_98.base .. 'meta'), 'groupRules', rules_2); -- lib/groups.lua:68
-q_98.groups = rules_2; -- lib/groups.lua:69
+if (q_99.groups ~= rules_2) then -- lib/groups.lua:67
+redis_call_1('HSET', (q_99.base .. 'meta'), 'groupRules', rules_2); -- lib/groups.lua:68
+q_99.groups = rules_2; -- lib/groups.lua:69
 end;
 do
 return ;
 end;
 end;
-groups_2.isServed = function(q_99) -- lib/groups.lua:73
+groups_2.isServed = function(q_100) -- lib/groups.lua:73
 do
-return (redis_call_1('EXISTS', (groups_2.keysOf(q_99).stem .. ':served')) == 1); -- lib/groups.lua:74
+return (redis_call_1('EXISTS', (groups_2.keysOf(q_100).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_2.lineOf = function(q_100, key_161) -- lib/groups.lua:78
+groups_2.lineOf = function(q_101, key_161) -- lib/groups.lua:78
 do
-return ((q_100.grouping or groups_2.open(q_100)).keys.stem .. (':' .. (key_161 .. ':line'))); -- lib/groups.lua:79
+return ((q_101.grouping or groups_2.open(q_101)).keys.stem .. (':' .. (key_161 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_2.parseState = function(text_14) -- lib/groups.lua:82
@@ -5649,14 +5662,14 @@ do
 return all_4.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_2.sendToBack = function(q_101, group_5) -- lib/groups.lua:130
-group_5.place = nextPlace_1(q_101.grouping); -- lib/groups.lua:131
+groups_2.sendToBack = function(q_102, group_5) -- lib/groups.lua:130
+group_5.place = nextPlace_1(q_102.grouping); -- lib/groups.lua:131
 do
 return ;
 end;
 end;
-groups_2.newcomers = function(q_102) -- lib/groups.lua:135
-local all_5 = q_102.grouping; -- lib/groups.lua:136
+groups_2.newcomers = function(q_103) -- lib/groups.lua:135
+local all_5 = q_103.grouping; -- lib/groups.lua:136
 local found_4 = {  };
 for __5, group_6 in ipairs(all_5.loaded) do -- lib/groups.lua:137
 if ((not group_6.state.inRing) and (groups_2.room(all_5.rules, group_6.state) > 0)) then -- lib/groups.lua:138
@@ -5733,8 +5746,8 @@ do
 return (((due_6 > 0) and due_6) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_103, group_8)
-local all_7 = q_103.grouping; -- lib/groups.lua:178
+local function updateTimer_1(q_104, group_8)
+local all_7 = q_104.grouping; -- lib/groups.lua:178
 local state_8 = group_8.state;
 if (state_8.windowEnd and (state_8.windowEnd <= millis_5.now)) then -- lib/groups.lua:179
 state_8.windowEnd = nil; -- lib/groups.lua:180
@@ -5748,7 +5761,7 @@ if (due_7 and (due_7 ~= state_8.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_5.format(due_7), group_8.key); -- lib/groups.lua:188
 do
 repeat
-local key_164 = (q_103.base .. 'marker'); -- lib/ready.lua:94
+local key_164 = (q_104.base .. 'marker'); -- lib/ready.lua:94
 local reply_133 = redis_pcall_1('ZADD', key_164, due_7, '1'); -- lib/notices.lua:25
 if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
 do
@@ -5794,8 +5807,8 @@ do
 return string.format(layout_1, state_10.waiting, state_10.active); -- lib/groups.lua:210
 end;
 end;
-groups_2.flush = function(q_104) -- lib/groups.lua:214
-local all_8 = q_104.grouping; -- lib/groups.lua:215
+groups_2.flush = function(q_105) -- lib/groups.lua:214
+local all_8 = q_105.grouping; -- lib/groups.lua:215
 local kept_2 = {  };
 local blank_1 = {  };
 if (not all_8.loaded[1]) then -- lib/groups.lua:216
@@ -5806,10 +5819,10 @@ else
 if updateRing_1(all_8) then -- lib/groups.lua:218
 do
 do
-if (not q_104[flushAndSignal_1]) then -- lib/queue.lua:120
-q_104[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_105[flushAndSignal_1]) then -- lib/queue.lua:120
+q_105[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_104; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_105; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5822,7 +5835,7 @@ end;
 for __7, group_9 in ipairs(all_8.loaded) do -- lib/groups.lua:221
 local state_11 = group_9.state; -- lib/groups.lua:222
 if ((state_11.timer or state_11.windowEnd) or state_11.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_104, group_9); -- lib/groups.lua:224
+updateTimer_1(q_105, group_9); -- lib/groups.lua:224
 end;
 if (not groups_2.isBlank(state_11)) then -- lib/groups.lua:226
 kept_2[((#kept_2) + 1)] = group_9.key; -- lib/groups.lua:227
@@ -5839,8 +5852,8 @@ do
 return ;
 end;
 end;
-groups_2.load = function(q_105, keys_3) -- lib/groups.lua:238
-local all_9 = groups_2.open(q_105); -- lib/groups.lua:239
+groups_2.load = function(q_106, keys_3) -- lib/groups.lua:238
+local all_9 = groups_2.open(q_106); -- lib/groups.lua:239
 local unread_1 = {  };
 for i_42 = 1, (#keys_3) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_3[i_42]]) and keys_3[i_42]) or nil); -- lib/groups.lua:241
@@ -5855,10 +5868,10 @@ end;
 end;
 do
 local step_1 = groups_2.flush; -- lib/groups.lua:255
-if (not q_105[step_1]) then -- lib/queue.lua:120
-q_105[step_1] = true; -- lib/queue.lua:121
+if (not q_106[step_1]) then -- lib/queue.lua:120
+q_106[step_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_105; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_106; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5867,15 +5880,15 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_2.get = function(q_106, key_166) -- lib/groups.lua:259
+groups_2.get = function(q_107, key_166) -- lib/groups.lua:259
 do
-return (groups_2.open(q_106).byKey[key_166] or groups_2.load(q_106, { key_166 })[key_166]); -- lib/groups.lua:260
+return (groups_2.open(q_107).byKey[key_166] or groups_2.load(q_107, { key_166 })[key_166]); -- lib/groups.lua:260
 end;
 end;
-groups_2.wake = function(q_107) -- lib/groups.lua:264
-local timers_1 = groups_2.open(q_107).keys.timers; -- lib/groups.lua:265
+groups_2.wake = function(q_108) -- lib/groups.lua:264
+local timers_1 = groups_2.open(q_108).keys.timers; -- lib/groups.lua:265
 local due_8 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_2.load(q_107, due_8); -- lib/groups.lua:267
+local byKey_1 = groups_2.load(q_108, due_8); -- lib/groups.lua:267
 for __8, key_167 in ipairs(due_8) do -- lib/groups.lua:268
 byKey_1[key_167].state.timer = 0; -- lib/groups.lua:270
 end;
@@ -5883,19 +5896,19 @@ do
 return ;
 end;
 end;
-groups_2.nextDue = function(q_108) -- lib/groups.lua:275
-local timers_2 = groups_2.open(q_108).keys.timers; -- lib/groups.lua:276
-groups_2.flush(q_108); -- lib/groups.lua:277
+groups_2.nextDue = function(q_109) -- lib/groups.lua:275
+local timers_2 = groups_2.open(q_109).keys.timers; -- lib/groups.lua:276
+groups_2.flush(q_109); -- lib/groups.lua:277
 local score_9 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
 do
 return (score_9 and (score_9 + 0)); -- lib/groups.lua:279
 end;
 end;
-groups_2.deleteSome = function(q_109) -- lib/groups.lua:283
-local keys_4 = groups_2.open(q_109).keys; -- lib/groups.lua:284
+groups_2.deleteSome = function(q_110) -- lib/groups.lua:283
+local keys_4 = groups_2.open(q_110).keys; -- lib/groups.lua:284
 local sample_2 = (redis_call_1('HRANDFIELD', keys_4.states, '500') or {  }); -- lib/groups.lua:285
 for __9, key_168 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_2.lineOf(q_109, key_168)); -- lib/groups.lua:287
+redis_call_1('UNLINK', groups_2.lineOf(q_110, key_168)); -- lib/groups.lua:287
 end;
 do
 local key_169 = keys_4.states; -- lib/groups.lua:289
@@ -5997,8 +6010,8 @@ do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_136, id_64, key_172) -- lib/series.lua:58
-reply_136[((#reply_136) + 1)] = id_64; -- lib/series.lua:59
+series_2.describe = function(reply_136, id_65, key_172) -- lib/series.lua:58
+reply_136[((#reply_136) + 1)] = id_65; -- lib/series.lua:59
 if (not changes_1(reply_136, key_172)) then -- lib/series.lua:60
 whole_1(reply_136, key_172); -- lib/series.lua:61
 end;
@@ -6038,7 +6051,7 @@ do
 return (not state_12.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_110, front_5, room_3, isWholeRing_1)
+local function deal_1(q_111, front_5, room_3, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -6047,7 +6060,7 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_6 = q_110.grouping.rules; -- lib/turns.lua:27
+local rules_6 = q_111.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_3) and front_5[at_1]) do -- lib/turns.lua:28
 local group_11 = front_5[at_1]; -- lib/turns.lua:29
 if (group_11.share >= groups_3.room(rules_6, group_11.state)) then -- lib/turns.lua:30
@@ -6056,7 +6069,7 @@ else
 dealt_1[((#dealt_1) + 1)] = group_11; -- lib/turns.lua:33
 group_11.share = (group_11.share + 1); -- lib/turns.lua:34
 if useTurn_1(group_11.state) then -- lib/turns.lua:35
-groups_3.sendToBack(q_110, group_11); -- lib/turns.lua:36
+groups_3.sendToBack(q_111, group_11); -- lib/turns.lua:36
 front_5[((#front_5) + 1)] = ((isWholeRing_1 and group_11) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
@@ -6066,10 +6079,10 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_111, group_12)
+local function pop_1(q_112, group_12)
 local state_13 = group_12.state; -- lib/turns.lua:47
 local count_8 = group_12.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_3.lineOf(q_111, group_12.key), string.format('%d', count_8)); -- lib/turns.lua:48
+local popped_1 = notices_optional_1('ZPOPMIN', groups_3.lineOf(q_112, group_12.key), string.format('%d', count_8)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
 state_13.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
 do
@@ -6081,7 +6094,7 @@ do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_112, dealt_2)
+local function popAll_1(q_113, dealt_2)
 local jobs_1 = nil;
 repeat
 do
@@ -6097,22 +6110,22 @@ ids_17 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil,
 break;
 until true;
 for __10, group_13 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_13.popped = (group_13.popped or pop_1(q_112, group_13)); -- lib/turns.lua:61
+group_13.popped = (group_13.popped or pop_1(q_113, group_13)); -- lib/turns.lua:61
 group_13.used = (group_13.used + 2); -- lib/turns.lua:62
 local entry_1 = group_13.popped[(group_13.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_13.popped[group_13.used];
 if entry_1 then -- lib/turns.lua:64
-local id_65, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_65, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_17[((#ids_17) + 1)] = id_65; -- lib/turns.lua:67
+local id_66, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_66, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_17[((#ids_17) + 1)] = id_66; -- lib/turns.lua:67
 end;
 end;
 do
 return jobs_1, ids_17; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_113, jobs_2, ids_18)
-local scores_1 = (ids_18[1] and redis_call_1('ZMSCORE', (q_113.base .. 'delayed'), unpack(ids_18))); -- lib/turns.lua:75
+local function stillFiled_1(q_114, jobs_2, ids_18)
+local scores_1 = (ids_18[1] and redis_call_1('ZMSCORE', (q_114.base .. 'delayed'), unpack(ids_18))); -- lib/turns.lua:75
 local filed_1 = nil;
 repeat
 do
@@ -6140,22 +6153,22 @@ do
 return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_114, jobs_3, ids_19, claim_4, start_2)
-local used_5, started_2 = start_2(q_114, ids_19, claim_4); -- lib/turns.lua:90
+local function startAll_1(q_115, jobs_3, ids_19, claim_4, start_2)
+local used_5, started_2 = start_2(q_115, ids_19, claim_4); -- lib/turns.lua:90
 local running_1 = 0;
 for i_49, job_16 in ipairs(jobs_3) do -- lib/turns.lua:92
 if (i_49 > used_5) then -- lib/turns.lua:93
-lines_1.add(q_114, job_16.group, { job_16.rank, (job_16.ticket .. job_16.id) }); -- lib/turns.lua:94
+lines_1.add(q_115, job_16.group, { job_16.rank, (job_16.ticket .. job_16.id) }); -- lib/turns.lua:94
 ids_19[i_49] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_16.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_2.take(q_114, job_16.group, job_16.id); -- lib/turns.lua:98
+slots_2.take(q_115, job_16.group, job_16.id); -- lib/turns.lua:98
 end;
 end;
 end;
 do
-local key_173 = (q_114.base .. 'delayed'); -- lib/turns.lua:101
+local key_173 = (q_115.base .. 'delayed'); -- lib/turns.lua:101
 local sum_25 = 0;
 local n_35 = (#ids_19); -- lib/queue.lua:164
 for i_50 = 1, n_35, 1000 do -- lib/queue.lua:165
@@ -6186,27 +6199,27 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_115, claim_5, start_3) -- lib/turns.lua:114
-local all_10 = groups_3.open(q_115); -- lib/turns.lua:115
+turns_1.take = function(q_116, claim_5, start_3) -- lib/turns.lua:114
+local all_10 = groups_3.open(q_116); -- lib/turns.lua:115
 local room_4 = claim_5.room;
-lazy_1.delayed.check(q_115); -- lib/turns.lua:116
-groups_3.wake(q_115); -- lib/turns.lua:117
+lazy_1.delayed.check(q_116); -- lib/turns.lua:116
+groups_3.wake(q_116); -- lib/turns.lua:117
 local keys_5 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_2 = groups_3.load(q_115, keys_5); -- lib/turns.lua:119
+local byKey_2 = groups_3.load(q_116, keys_5); -- lib/turns.lua:119
 local front_6 = {  };
 for i_51, key_174 in ipairs(keys_5) do -- lib/turns.lua:120
 front_6[i_51] = byKey_2[key_174]; -- lib/turns.lua:121
 front_6[i_51].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_5) < room_4); -- lib/turns.lua:124
-for __12, group_15 in ipairs(groups_3.newcomers(q_115)) do -- lib/turns.lua:125
-groups_3.sendToBack(q_115, group_15); -- lib/turns.lua:126
+for __12, group_15 in ipairs(groups_3.newcomers(q_116)) do -- lib/turns.lua:125
+groups_3.sendToBack(q_116, group_15); -- lib/turns.lua:126
 front_6[((#front_6) + 1)] = ((isWholeRing_2 and group_15) or nil); -- lib/turns.lua:127
 end;
-local jobs_4, ids_20, staleGroup_2 = stillFiled_1(q_115, popAll_1(q_115, deal_1(q_115, front_6, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_115, jobs_4, ids_20, claim_5, start_3); -- lib/turns.lua:131
+local jobs_4, ids_20, staleGroup_2 = stillFiled_1(q_116, popAll_1(q_116, deal_1(q_116, front_6, room_4, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_116, jobs_4, ids_20, claim_5, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
-lines_1.prune(q_115, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
+lines_1.prune(q_116, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
 end;
 do
 return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_6))); -- lib/turns.lua:135
@@ -6221,13 +6234,13 @@ if (name_2 == 'retention') then
 table_1[name_2] = (function()
 local hashes_3 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_116, id_66)
-if (q_116.groups and lazy_1.slots.halts(q_116, id_66)) then -- lib/retention.lua:15
+local function spare_1(q_117, id_67)
+if (q_117.groups and lazy_1.slots.halts(q_117, id_67)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_175 = (q_116.base .. id_66); -- lib/retention.lua:18
+local key_175 = (q_117.base .. id_67); -- lib/retention.lua:18
 local parentKey_18 = redis_pcall_1('HGET', key_175, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_18) ~= 'string') then -- lib/retention.lua:20
 do
@@ -6240,15 +6253,15 @@ return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_116, key_175, parentKey_18); -- lib/retention.lua:25
+lazy_1.children.deleted(q_117, key_175, parentKey_18); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_117, ids_21)
+local function withoutSpared_1(q_118, ids_21)
 local going_1 = {  }; -- lib/retention.lua:31
 for i_52 = 1, (#ids_21) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_117, ids_21[i_52]); -- lib/retention.lua:33
+local done_6, spared_1 = pcall_1(spare_1, q_118, ids_21[i_52]); -- lib/retention.lua:33
 if (not done_6) then -- lib/retention.lua:34
 do
 do
@@ -6294,8 +6307,8 @@ do
 return count_9; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_118, state_14, keep_3, added_2) -- lib/retention.lua:57
-local key_177 = (q_118.base .. state_14); -- lib/retention.lua:58
+retention_1.trim = function(q_119, state_14, keep_3, added_2) -- lib/retention.lua:57
+local key_177 = (q_119.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
 local value_262 = (state_14 == 'failed');
@@ -6342,10 +6355,10 @@ return false; -- lib/retention.lua:62
 end;
 end;
 local ids_22 = redis_call_1('ZRANGE', key_177, skip_2, last_31); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_118, ids_22)) or ids_22); -- lib/retention.lua:65
+local going_2 = ((sparedKey_1 and withoutSpared_1(q_119, ids_22)) or ids_22); -- lib/retention.lua:65
 local keys_6 = {  };
 for i_53 = 1, (#going_2) do -- lib/retention.lua:66
-keys_6[i_53] = (q_118.base .. going_2[i_53]); -- lib/retention.lua:67
+keys_6[i_53] = (q_119.base .. going_2[i_53]); -- lib/retention.lua:67
 hashes_3.deleteParts(keys_6[i_53]); -- lib/retention.lua:68
 end;
 do
@@ -6394,8 +6407,8 @@ if (name_2 == 'metrics') then
 table_1[name_2] = (function()
 local millis_6 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_119, state_15, added_3, points_1) -- lib/metrics.lua:7
-local key_178 = (q_119.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+metrics_1.count = function(q_120, state_15, added_3, points_1) -- lib/metrics.lua:7
+local key_178 = (q_120.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_5 = nil;
 do
 local value_271 = nil;
@@ -6463,21 +6476,21 @@ table_1[name_2] = (function()
 local backlog_2 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_4(q_120, id_67)
-local stored_11 = redis_pcall_1('HGET', (q_120.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_4(q_121, id_68)
+local stored_11 = redis_pcall_1('HGET', (q_121.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
 do
 return (((type_1(stored_11) == 'string') and tonumber(stored_11)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_121, key_181, index_1, id_68)
+local function isNewer_1(q_122, key_181, index_1, id_69)
 local other_2 = redis_call_1('LINDEX', key_181, index_1); -- lib/backlog.lua:29
-if (tonumber(id_68) and tonumber(other_2)) then -- lib/backlog.lua:30
+if (tonumber(id_69) and tonumber(other_2)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_2) > tonumber(id_68)); -- lib/backlog.lua:31
+return (tonumber(other_2) > tonumber(id_69)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_4(q_121, other_2) > timestamp_4(q_121, id_68)); -- lib/backlog.lua:33
+return (timestamp_4(q_122, other_2) > timestamp_4(q_122, id_69)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -6505,36 +6518,36 @@ do
 return ;
 end;
 end;
-local function placeNearby_1(id_69)
-local place_1 = (nearby_1 and nearby_1.places[id_69]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_69)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_70)
+local place_1 = (nearby_1 and nearby_1.places[id_70]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_70)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_69) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_70) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_122, key_183, length_3, id_70)
+local function bisect_1(q_123, key_183, length_3, id_71)
 local newer_1 = 0;
 local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_122, key_183, middle_1, id_70) then -- lib/backlog.lua:72
+if isNewer_1(q_123, key_183, middle_1, id_71) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_183, length_3, newer_1, (older_1 + ((tonumber(id_70) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_183, length_3, newer_1, (older_1 + ((tonumber(id_71) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_123, key_184, length_4, id_71)
-local fromBack_2 = (not isNewer_1(q_123, key_184, math.floor((length_4 / 2)), id_71)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_184, id_71, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_124, key_184, length_4, id_72)
+local fromBack_2 = (not isNewer_1(q_124, key_184, math.floor((length_4 / 2)), id_72)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_184, id_72, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
 local value_273 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
 work_1 = value_273;
@@ -6551,13 +6564,13 @@ do
 return (passed_1 >= 100000); -- lib/backlog.lua:91
 end;
 end;
-backlog_2.canAfford = function(id_72) -- lib/backlog.lua:95
+backlog_2.canAfford = function(id_73) -- lib/backlog.lua:95
 do
-return ((work_1 < 100000) or placeNearby_1(id_72)); -- lib/backlog.lua:96
+return ((work_1 < 100000) or placeNearby_1(id_73)); -- lib/backlog.lua:96
 end;
 end;
-backlog_2.holds = function(q_124, key_185, id_73) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_185)) and placeNearby_1(id_73)) then -- lib/backlog.lua:101
+backlog_2.holds = function(q_125, key_185, id_74) -- lib/backlog.lua:100
+if ((nearby_1 and (nearby_1.key == key_185)) and placeNearby_1(id_74)) then -- lib/backlog.lua:101
 do
 return true; -- lib/backlog.lua:102
 end;
@@ -6573,22 +6586,22 @@ end;
 if (length_5 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_5); -- lib/backlog.lua:106
 do
-return ((length_5 > 0) and redis_call_1('LPOS', key_185, id_73)); -- lib/backlog.lua:107
+return ((length_5 > 0) and redis_call_1('LPOS', key_185, id_74)); -- lib/backlog.lua:107
 end;
 end;
 purge_1(); -- lib/backlog.lua:109
 length_5 = redis_call_1('LLEN', key_185); -- lib/backlog.lua:110
 if (length_5 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_124, key_185, length_5, id_73); -- lib/backlog.lua:112
+bisect_1(q_125, key_185, length_5, id_74); -- lib/backlog.lua:112
 end;
-if ((length_5 > 0) and (not placeNearby_1(id_73))) then -- lib/backlog.lua:114
-search_1(q_124, key_185, length_5, id_73); -- lib/backlog.lua:115
+if ((length_5 > 0) and (not placeNearby_1(id_74))) then -- lib/backlog.lua:114
+search_1(q_125, key_185, length_5, id_74); -- lib/backlog.lua:115
 end;
 do
-return placeNearby_1(id_73); -- lib/backlog.lua:117
+return placeNearby_1(id_74); -- lib/backlog.lua:117
 end;
 end;
-backlog_2.mayHold = function(__13, key_186, id_74) -- lib/backlog.lua:121
+backlog_2.mayHold = function(__13, key_186, id_75) -- lib/backlog.lua:121
 local length_6 = nil;
 do
 local reply_142 = redis_pcall_1('LLEN', key_186); -- lib/queue.lua:94
@@ -6598,25 +6611,25 @@ end;
 length_6 = reply_142;
 end;
 do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_186, id_74))); -- lib/backlog.lua:123
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_186, id_75))); -- lib/backlog.lua:123
 end;
 end;
-backlog_2.remove = function(q_125, key_187, id_75) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_187)) and placeNearby_1(id_75)); -- lib/backlog.lua:128
+backlog_2.remove = function(q_126, key_187, id_76) -- lib/backlog.lua:127
+local place_2 = ((nearby_1 and (nearby_1.key == key_187)) and placeNearby_1(id_76)); -- lib/backlog.lua:128
 if place_2 then -- lib/backlog.lua:129
 redis_call_1('LSET', key_187, place_2, '0:deleted'); -- lib/backlog.lua:130
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
 do
-if (not q_125[purge_1]) then -- lib/queue.lua:120
-q_125[purge_1] = true; -- lib/queue.lua:121
+if (not q_126[purge_1]) then -- lib/queue.lua:120
+q_126[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_125; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_126; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_187, '-1', id_75); -- lib/backlog.lua:134
+redis_call_1('LREM', key_187, '-1', id_76); -- lib/backlog.lua:134
 end;
 do
 return ;
@@ -6703,15 +6716,15 @@ do
 return '0'; -- lib/lines.lua:39
 end;
 end;
-lines_2.add = function(q_126, group_16, entries_11) -- lib/lines.lua:43
-local added_4 = notices_optional_1('ZADD', groups_4.lineOf(q_126, group_16.key), unpack(entries_11)); -- lib/lines.lua:44
+lines_2.add = function(q_127, group_16, entries_11) -- lib/lines.lua:43
+local added_4 = notices_optional_1('ZADD', groups_4.lineOf(q_127, group_16.key), unpack(entries_11)); -- lib/lines.lua:44
 group_16.state.waiting = (group_16.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
 do
 return ;
 end;
 end;
-local function noteKeyless_1(q_127, id_76)
-local key_189 = (q_127.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_128, id_77)
+local key_189 = (q_128.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_277 = nil;
 repeat
@@ -6728,7 +6741,7 @@ value_277 = reply_143;
 break;
 until true;
 if value_277 then -- lib/lines.lua:50
-redis_call_1('HSET', key_189, 'id', id_76); -- lib/lines.lua:51
+redis_call_1('HSET', key_189, 'id', id_77); -- lib/lines.lua:51
 redis_call_1('PEXPIRE', key_189, '600000'); -- lib/lines.lua:52
 end;
 end;
@@ -6736,14 +6749,14 @@ do
 return ;
 end;
 end;
-local function classify_1(q_128, id_77, newTicket_1)
-local jobKey_1 = (q_128.base .. id_77); -- lib/lines.lua:58
-local rules_9 = q_128.grouping.rules;
+local function classify_1(q_129, id_78, newTicket_1)
+local jobKey_1 = (q_129.base .. id_78); -- lib/lines.lua:58
+local rules_9 = q_129.grouping.rules;
 local stored_12 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_5 = stored_12[1]; -- lib/lines.lua:60
 local key_190 = stored_12[5];
 local ticket_3 = stored_12[6];
-local heldSlot_1 = slots_3.release(q_128, id_77); -- lib/lines.lua:61
+local heldSlot_1 = slots_3.release(q_129, id_78); -- lib/lines.lua:61
 if (not data_5) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
@@ -6757,8 +6770,8 @@ if value_279 then
 local value_280 = heldSlot_1;
 if not value_280 then
 repeat
-local key_191 = groups_4.lineOf(q_128, key_190); -- lib/lines.lua:69
-local value_281 = (ticket_3 .. id_77);
+local key_191 = groups_4.lineOf(q_129, key_190); -- lib/lines.lua:69
+local value_281 = (ticket_3 .. id_78);
 local reply_144 = redis_pcall_1('ZSCORE', key_191, value_281); -- lib/notices.lua:25
 if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
 do
@@ -6785,16 +6798,16 @@ local value_283 = (key_190 or lazy_1.groupkeys.of(rules_9, data_5, stored_12[2])
 key_190 = value_283;
 end;
 if (not key_190) then -- lib/lines.lua:73
-noteKeyless_1(q_128, id_77); -- lib/lines.lua:74
+noteKeyless_1(q_129, id_78); -- lib/lines.lua:74
 end;
 redis_call_1('HSET', jobKey_1, 'group', (key_190 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
 return (key_190 or ''), newTicket_1, rank_5, (#data_5); -- lib/lines.lua:77
 end;
 end;
-local function fileSome_1(q_129, ids_24, step_2)
-slots_3.load(q_129, ids_24); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_129.grouping.keys.stem .. ':ticket'), (#ids_24))) - (#ids_24)); -- lib/lines.lua:83
+local function fileSome_1(q_130, ids_24, step_2)
+slots_3.load(q_130, ids_24); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_130.grouping.keys.stem .. ':ticket'), (#ids_24))) - (#ids_24)); -- lib/lines.lua:83
 local keys_7 = nil;
 repeat
 do
@@ -6813,43 +6826,43 @@ until true;
 local used_6 = 0;
 while ((used_6 < (#ids_24)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_6 = (used_6 + 1); -- lib/lines.lua:86
-local id_78 = ids_24[used_6]; -- lib/lines.lua:87
-local key_192, ticket_4, rank_6, size_5 = classify_1(q_129, id_78, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
+local id_79 = ids_24[used_6]; -- lib/lines.lua:87
+local key_192, ticket_4, rank_6, size_5 = classify_1(q_130, id_79, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
 local entries_12 = entriesOf_1[key_192]; -- lib/lines.lua:89
 if entries_12 then -- lib/lines.lua:90
 entries_12[((#entries_12) + 1)] = rank_6; -- lib/lines.lua:91
-entries_12[((#entries_12) + 1)] = (ticket_4 .. id_78); -- lib/lines.lua:92
+entries_12[((#entries_12) + 1)] = (ticket_4 .. id_79); -- lib/lines.lua:92
 else
-entriesOf_1[key_192] = { rank_6, (ticket_4 .. id_78) }; -- lib/lines.lua:94
+entriesOf_1[key_192] = { rank_6, (ticket_4 .. id_79) }; -- lib/lines.lua:94
 keys_7[((#keys_7) + 1)] = key_192; -- lib/lines.lua:95
 end;
-scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_78; -- lib/lines.lua:97
+scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_79; -- lib/lines.lua:97
 step_2.bytes = (step_2.bytes + size_5); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_129.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_129.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
-local byKey_3 = groups_4.load(q_129, keys_7); -- lib/lines.lua:102
+redis_call_1('ZADD', (q_130.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_130.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
+local byKey_3 = groups_4.load(q_130, keys_7); -- lib/lines.lua:102
 for __14, key_193 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_129, byKey_3[key_193], entriesOf_1[key_193]); -- lib/lines.lua:104
+lines_2.add(q_130, byKey_3[key_193], entriesOf_1[key_193]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_6); -- lib/lines.lua:106
 do
 return used_6; -- lib/lines.lua:107
 end;
 end;
-lines_2.file = function(q_130) -- lib/lines.lua:111
+lines_2.file = function(q_131) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_130); -- lib/lines.lua:113
+delayed_2.promoteDue(q_131); -- lib/lines.lua:113
 do
-local value_284 = q_130.paused; -- lib/lines.lua:114
+local value_284 = q_131.paused; -- lib/lines.lua:114
 if not value_284 then
 local value_285 = nil;
 do
 do
-if q_130.unlisted then -- lib/ready.lua:70
+if q_131.unlisted then -- lib/ready.lua:70
 do
-local key_194 = q_130.readyList; -- lib/ready.lua:71
-local values_19 = q_130.unlisted;
+local key_194 = q_131.readyList; -- lib/ready.lua:71
+local values_19 = q_131.unlisted;
 local sum_29 = 0;
 local n_39 = (#values_19); -- lib/queue.lua:164
 for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
@@ -6864,19 +6877,19 @@ do
 local value_286 = sum_29;
 end;
 end;
-q_130.unlisted = false; -- lib/ready.lua:72
+q_131.unlisted = false; -- lib/ready.lua:72
 end;
-if q_130.unranked then -- lib/ready.lua:74
+if q_131.unranked then -- lib/ready.lua:74
 do
-local entries_13 = q_130.unranked; -- lib/ready.lua:75
+local entries_13 = q_131.unranked; -- lib/ready.lua:75
 local count_10 = ((#entries_13) / 2); -- lib/ready.lua:60
 local format_5 = lazy_1.numbers.format;
-local before_6 = (redis_call_1('INCRBY', (q_130.base .. 'pc'), format_5(count_10)) - count_10); -- lib/ready.lua:61
+local before_6 = (redis_call_1('INCRBY', (q_131.base .. 'pc'), format_5(count_10)) - count_10); -- lib/ready.lua:61
 for i_61 = 1, count_10 do -- lib/ready.lua:62
 entries_13[((2 * i_61) - 1)] = format_5(((entries_13[((2 * i_61) - 1)] * 4294967296) + ((before_6 + i_61) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_195 = (q_130.base .. 'prioritized'); -- lib/ready.lua:65
+local key_195 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_30 = 0;
 local n_40 = (#entries_13); -- lib/queue.lua:164
 for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
@@ -6894,12 +6907,12 @@ end;
 do
 end;
 end;
-q_130.unranked = nil; -- lib/ready.lua:76
+q_131.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_285 = (redis_call_1('EXISTS', (q_130.base .. 'wait'), (q_130.base .. 'paused'), (q_130.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_285 = (redis_call_1('EXISTS', (q_131.base .. 'wait'), (q_131.base .. 'paused'), (q_131.base .. 'prioritized')) > 0); -- lib/ready.lua:197
 end;
 value_284 = (not value_285); -- lib/lines.lua:114
 end;
@@ -6909,9 +6922,9 @@ return false; -- lib/lines.lua:115
 end;
 end;
 end;
-delayed_2.check(q_130); -- lib/lines.lua:117
+delayed_2.check(q_131); -- lib/lines.lua:117
 do
-local key_196 = (groups_4.open(q_130).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local key_196 = (groups_4.open(q_131).keys.stem .. ':ticket'); -- lib/lines.lua:119
 local reply_145 = redis_pcall_1('INCRBY', key_196, '0'); -- lib/queue.lua:94
 if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/queue.lua:95
 error((key_196 .. (': ' .. reply_145.err)), 0); -- lib/queue.lua:96
@@ -6923,10 +6936,10 @@ local value_288 = nil;
 repeat
 local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
-if q_130.unlisted then -- lib/ready.lua:70
+if q_131.unlisted then -- lib/ready.lua:70
 do
-local key_197 = q_130.readyList; -- lib/ready.lua:71
-local values_20 = q_130.unlisted;
+local key_197 = q_131.readyList; -- lib/ready.lua:71
+local values_20 = q_131.unlisted;
 local sum_31 = 0;
 local n_41 = (#values_20); -- lib/queue.lua:164
 for i_63 = 1, n_41, 1000 do -- lib/queue.lua:165
@@ -6941,19 +6954,19 @@ do
 local value_289 = sum_31;
 end;
 end;
-q_130.unlisted = false; -- lib/ready.lua:72
+q_131.unlisted = false; -- lib/ready.lua:72
 end;
-if q_130.unranked then -- lib/ready.lua:74
+if q_131.unranked then -- lib/ready.lua:74
 do
-local entries_14 = q_130.unranked; -- lib/ready.lua:75
+local entries_14 = q_131.unranked; -- lib/ready.lua:75
 local count_11 = ((#entries_14) / 2); -- lib/ready.lua:60
 local format_6 = lazy_1.numbers.format;
-local before_7 = (redis_call_1('INCRBY', (q_130.base .. 'pc'), format_6(count_11)) - count_11); -- lib/ready.lua:61
+local before_7 = (redis_call_1('INCRBY', (q_131.base .. 'pc'), format_6(count_11)) - count_11); -- lib/ready.lua:61
 for i_64 = 1, count_11 do -- lib/ready.lua:62
 entries_14[((2 * i_64) - 1)] = format_6(((entries_14[((2 * i_64) - 1)] * 4294967296) + ((before_7 + i_64) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_198 = (q_130.base .. 'prioritized'); -- lib/ready.lua:65
+local key_198 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_32 = 0;
 local n_42 = (#entries_14); -- lib/queue.lua:164
 for i_65 = 1, n_42, 1000 do -- lib/queue.lua:165
@@ -6971,16 +6984,16 @@ end;
 do
 end;
 end;
-q_130.unranked = nil; -- lib/ready.lua:76
+q_131.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_17 = (q_130.base .. 'wait'); -- lib/ready.lua:158
+local wait_17 = (q_131.base .. 'wait'); -- lib/ready.lua:158
 local asked_4 = claim_6.room;
 local ids_25 = queue_probe_1('RPOP', wait_17, string.format('%d', asked_4)); -- lib/ready.lua:159
 if (ids_25 and ids_25[1]) then -- lib/ready.lua:160
-local used_7 = fileSome_1(q_130, ids_25, claim_6); -- lib/ready.lua:161
+local used_7 = fileSome_1(q_131, ids_25, claim_6); -- lib/ready.lua:161
 for i_66 = (#ids_25), (used_7 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_17, ids_25[i_66]); -- lib/ready.lua:163
 end;
@@ -6989,7 +7002,7 @@ value_288 = false;
 break;
 end;
 end;
-local ranked_2 = (q_130.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_2 = (q_131.base .. 'prioritized'); -- lib/ready.lua:170
 local room_5 = claim_6.room;
 ids_25 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_5 - 1))); -- lib/ready.lua:172
 if (not ids_25) then -- lib/ready.lua:173
@@ -6998,13 +7011,13 @@ break;
 else
 if ((#ids_25) == 0) then -- lib/ready.lua:175
 if (room_5 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_130.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_131.base .. 'pc')); -- lib/ready.lua:177
 end;
 value_288 = true;
 break;
 end;
 end;
-local used_8 = fileSome_1(q_130, ids_25, claim_6); -- lib/ready.lua:181
+local used_8 = fileSome_1(q_131, ids_25, claim_6); -- lib/ready.lua:181
 if (used_8 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
 end;
@@ -7018,15 +7031,15 @@ do
 return (not value_288); -- lib/lines.lua:120
 end;
 end;
-lines_2.leave = function(q_131, id_79) -- lib/lines.lua:124
-local stored_13 = redis_pcall_1('HMGET', (q_131.base .. id_79), 'group', 'ticket'); -- lib/lines.lua:125
+lines_2.leave = function(q_132, id_80) -- lib/lines.lua:124
+local stored_13 = redis_pcall_1('HMGET', (q_132.base .. id_80), 'group', 'ticket'); -- lib/lines.lua:125
 do
 local value_292 = (stored_13[1] and stored_13[2]); -- lib/lines.lua:126
 if value_292 then
 local value_293 = nil;
 repeat
-local key_199 = groups_4.lineOf(q_131, stored_13[1]);
-local value_294 = (stored_13[2] .. id_79);
+local key_199 = groups_4.lineOf(q_132, stored_13[1]);
+local value_294 = (stored_13[2] .. id_80);
 local reply_146 = redis_pcall_1('ZREM', key_199, value_294); -- lib/notices.lua:25
 if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/notices.lua:26
 do
@@ -7042,7 +7055,7 @@ until true;
 value_292 = (value_293 == 1); -- lib/lines.lua:126
 end;
 if value_292 then
-local state_16 = groups_4.get(q_131, stored_13[1]).state; -- lib/lines.lua:127
+local state_16 = groups_4.get(q_132, stored_13[1]).state; -- lib/lines.lua:127
 state_16.waiting = math.max((state_16.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -7050,18 +7063,18 @@ do
 return ;
 end;
 end;
-lines_2.forget = function(q_132, id_80) -- lib/lines.lua:133
-if (not slots_3.release(q_132, id_80)) then -- lib/lines.lua:134
-lines_2.leave(q_132, id_80); -- lib/lines.lua:135
+lines_2.forget = function(q_133, id_81) -- lib/lines.lua:133
+if (not slots_3.release(q_133, id_81)) then -- lib/lines.lua:134
+lines_2.leave(q_133, id_81); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_2.read = function(q_133, key_200, first_7, count_12) -- lib/lines.lua:140
+lines_2.read = function(q_134, key_200, first_7, count_12) -- lib/lines.lua:140
 local entries_15 = nil;
 do
-local key_201 = groups_4.lineOf(q_133, key_200); -- lib/lines.lua:141
+local key_201 = groups_4.lineOf(q_134, key_200); -- lib/lines.lua:141
 local value_296 = ((first_7 + count_12) - 1);
 local reply_147 = redis_pcall_1('ZRANGE', key_201, first_7, value_296); -- lib/queue.lua:94
 if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
@@ -7075,11 +7088,11 @@ local stale_1 = {  };
 for i_67 = 1, (#entries_15) do -- lib/lines.lua:143
 ids_26[i_67] = lines_2.parse(entries_15[i_67]); -- lib/lines.lua:144
 end;
-local scores_3 = (ids_26[1] and queue_probe_1('ZMSCORE', (q_133.base .. 'delayed'), unpack(ids_26))); -- lib/lines.lua:146
+local scores_3 = (ids_26[1] and queue_probe_1('ZMSCORE', (q_134.base .. 'delayed'), unpack(ids_26))); -- lib/lines.lua:146
 for i_68 = 1, (#entries_15) do -- lib/lines.lua:147
-local id_81, ticket_5 = lines_2.parse(entries_15[i_68]); -- lib/lines.lua:148
+local id_82, ticket_5 = lines_2.parse(entries_15[i_68]); -- lib/lines.lua:148
 if lines_2.isScoreOf(scores_3[i_68], ticket_5) then -- lib/lines.lua:149
-filed_2[((#filed_2) + 1)] = id_81; -- lib/lines.lua:150
+filed_2[((#filed_2) + 1)] = id_82; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_15[i_68]; -- lib/lines.lua:152
 end;
@@ -7088,15 +7101,15 @@ do
 return filed_2, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_2.prune = function(q_134, key_202, first_8, count_13) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_134, key_202, first_8, count_13); -- lib/lines.lua:160
-local state_17 = groups_4.get(q_134, key_202).state; -- lib/lines.lua:161
+lines_2.prune = function(q_135, key_202, first_8, count_13) -- lib/lines.lua:159
+local filed_3, stale_2 = lines_2.read(q_135, key_202, first_8, count_13); -- lib/lines.lua:160
+local state_17 = groups_4.get(q_135, key_202).state; -- lib/lines.lua:161
 do
 local value_297 = math.max; -- lib/lines.lua:162
 local value_298 = state_17.waiting;
 local value_299 = nil;
 do
-local key_203 = groups_4.lineOf(q_134, key_202);
+local key_203 = groups_4.lineOf(q_135, key_202);
 local sum_33 = 0;
 local n_43 = (#stale_2); -- lib/queue.lua:164
 for i_69 = 1, n_43, 1000 do -- lib/queue.lua:165
@@ -7193,14 +7206,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -7208,71 +7221,71 @@ do
 return table_1[name_2];
 end;
 end;
-local function add_2(q_135, left_1, job_17, run_5)
+local function add_2(q_136, left_1, job_17, run_5)
 if job_17.needsAdmission then -- scripts/add.lua:8
 do
-return lazy_1.admission.add(q_135, left_1, job_17); -- scripts/add.lua:9
+return lazy_1.admission.add(q_136, left_1, job_17); -- scripts/add.lua:9
 end;
 end;
 local counter_4 = nil;
 do
 local size_6 = (run_5 and run_5.size); -- scripts/add.lua:12
-if (q_135.lastId == q_135.lastReserved) then -- lib/jobs.lua:16
+if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
 do
-local key_204 = (q_135.base .. 'id'); -- lib/jobs.lua:17
+local key_204 = (q_136.base .. 'id'); -- lib/jobs.lua:17
 local value_306 = (((left_1 == 1) and '1') or string.format('%d', left_1));
 local reply_148 = redis_pcall_1('INCRBY', key_204, value_306); -- lib/queue.lua:94
 if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
 error((key_204 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
 end;
-q_135.lastReserved = reply_148; -- lib/jobs.lua:17
+q_136.lastReserved = reply_148; -- lib/jobs.lua:17
 end;
-q_135.lastId = (q_135.lastReserved - left_1); -- lib/jobs.lua:18
+q_136.lastId = (q_136.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_135[returnSpareIds_1]) then -- lib/queue.lua:120
-q_135[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_136[returnSpareIds_1]) then -- lib/queue.lua:120
+q_136[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_41 = q_135.lastId; -- lib/jobs.lua:23
-q_135.lastId = (last_41 + (size_6 or 1)); -- lib/jobs.lua:24
+local last_41 = q_136.lastId; -- lib/jobs.lua:23
+q_136.lastId = (last_41 + (size_6 or 1)); -- lib/jobs.lua:24
 counter_4 = (last_41 + 1); -- lib/jobs.lua:25
 end;
-local id_82 = string.format('%d', counter_4); -- scripts/add.lua:13
+local id_83 = string.format('%d', counter_4); -- scripts/add.lua:13
 if run_5 then -- scripts/add.lua:14
 run_5.counter = counter_4; -- scripts/add.lua:15
 end;
 do
-local id_83 = id_82;
+local id_84 = id_83;
 do
 if job_17.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_135); -- lib/jobs.lua:57
+lazy_1.parents.check(q_136); -- lib/jobs.lua:57
 else
 if (job_17.due or (job_17.delay and (not job_17.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_135); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
 else
 do
 local priority_17 = ((job_17.priority and tonumber(job_17.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_17 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
+if ((priority_17 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
 local list_16 = nil;
 repeat
-local wait_18 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
+local wait_18 = (q_136.base .. 'wait'); -- lib/ready.lua:33
+if (not q_136.paused) then -- lib/ready.lua:34
 list_16 = wait_18;
 break;
 end;
-local paused_16 = (q_135.base .. 'paused'); -- lib/ready.lua:37
+local paused_16 = (q_136.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_16) == 1) then -- lib/ready.lua:38
 list_16 = paused_16;
 break;
 else
-if ((redis_call_1('EXISTS', wait_18) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_18) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_16 = wait_18;
 break;
 end;
@@ -7288,11 +7301,11 @@ end;
 do
 end;
 end;
-q_135.readyList = list_16; -- lib/ready.lua:51
+q_136.readyList = list_16; -- lib/ready.lua:51
 else
-if ((priority_17 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
+if ((priority_17 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_205 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local key_205 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_150 = redis_pcall_1('ZCARD', key_205); -- lib/queue.lua:94
 if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
 error((key_205 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
@@ -7301,7 +7314,7 @@ do
 end;
 end;
 do
-local key_206 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local key_206 = (q_136.base .. 'pc'); -- lib/ready.lua:54
 local reply_151 = redis_pcall_1('STRLEN', key_206); -- lib/queue.lua:94
 if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
 error((key_206 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
@@ -7309,7 +7322,7 @@ end;
 do
 end;
 end;
-q_135.canRank = true; -- lib/ready.lua:55
+q_136.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -7338,7 +7351,7 @@ do
 local value_309 = (timestamp_6 or clock_text_1); -- lib/jobs.lua:80
 timestamp_6 = value_309;
 end;
-local base_8 = q_135.base; -- lib/jobs.lua:81
+local base_8 = q_136.base; -- lib/jobs.lua:81
 local data_7 = job_17.data;
 local rank_7 = ((priority_18 and tonumber(priority_18)) or 0); -- lib/jobs.lua:82
 local front_7 = (job_17.lifo and (not priority_18));
@@ -7346,11 +7359,11 @@ for i_71 = 0, ((run_5 and (run_5.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_5 then -- lib/jobs.lua:84
 do
 local value_310, value_311, value_312 = string.format('%d', (run_5.counter + i_71)), ARGV[(run_5.dataAt + i_71)], i_71; -- lib/jobs.lua:85
-id_83, data_7, run_5.stored = value_310, value_311, value_312;
+id_84, data_7, run_5.stored = value_310, value_311, value_312;
 end;
 end;
 do
-local value_313 = (base_8 .. id_83); -- lib/jobs.lua:87
+local value_313 = (base_8 .. id_84); -- lib/jobs.lua:87
 local value_314 = data_7;
 local value_315 = timestamp_6;
 local value_316 = (delay_8 or '0'); -- lib/jobs.lua:88
@@ -7376,7 +7389,7 @@ until true;
 end;
 if history_7 then -- lib/jobs.lua:89
 do
-local key_207 = (base_8 .. id_83); -- lib/jobs.lua:90
+local key_207 = (base_8 .. id_84); -- lib/jobs.lua:90
 local history_8 = cjson.decode(history_7);
 do
 local values_21 = (history_8.fields or {  }); -- lib/jobs.lua:39
@@ -7416,21 +7429,21 @@ end;
 end;
 end;
 do
-local value_320 = id_83;
-if (not q_135.events) then -- lib/queue.lua:154
-q_135.events = (q_135.base .. 'events'); -- lib/queue.lua:155
+local value_320 = id_84;
+if (not q_136.events) then -- lib/queue.lua:154
+q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_135[trimEvents_1]) then -- lib/queue.lua:120
-q_135[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
+q_136[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_209 = q_135.events; -- lib/queue.lua:158
+local key_209 = q_136.events; -- lib/queue.lua:158
 local reply_152 = redis_pcall_1('XADD', key_209, '*', 'event', 'added', 'jobId', value_320, 'name', name_8); -- lib/notices.lua:25
 if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/notices.lua:26
 do
@@ -7447,29 +7460,29 @@ break;
 until true;
 end;
 if hasChildren_4 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_135, id_83, timestamp_6); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_136, id_84, timestamp_6); -- lib/jobs.lua:94
 else
 if due_9 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_135, id_83, (due_9 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_136, id_84, (due_9 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_84 = id_83;
+local id_85 = id_84;
 do
 do
-if ((rank_7 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
+if ((rank_7 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
 local list_17 = nil;
 repeat
-local wait_19 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
+local wait_19 = (q_136.base .. 'wait'); -- lib/ready.lua:33
+if (not q_136.paused) then -- lib/ready.lua:34
 list_17 = wait_19;
 break;
 end;
-local paused_17 = (q_135.base .. 'paused'); -- lib/ready.lua:37
+local paused_17 = (q_136.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_17) == 1) then -- lib/ready.lua:38
 list_17 = paused_17;
 break;
 else
-if ((redis_call_1('EXISTS', wait_19) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_19) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_17 = wait_19;
 break;
 end;
@@ -7485,11 +7498,11 @@ end;
 do
 end;
 end;
-q_135.readyList = list_17; -- lib/ready.lua:51
+q_136.readyList = list_17; -- lib/ready.lua:51
 else
-if ((rank_7 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
+if ((rank_7 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_210 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local key_210 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_154 = redis_pcall_1('ZCARD', key_210); -- lib/queue.lua:94
 if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
 error((key_210 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
@@ -7498,7 +7511,7 @@ do
 end;
 end;
 do
-local key_211 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local key_211 = (q_136.base .. 'pc'); -- lib/ready.lua:54
 local reply_155 = redis_pcall_1('STRLEN', key_211); -- lib/queue.lua:94
 if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
 error((key_211 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
@@ -7506,19 +7519,19 @@ end;
 do
 end;
 end;
-q_135.canRank = true; -- lib/ready.lua:55
+q_136.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_7 == 0) and front_7) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_135.readyList, id_84); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_136.readyList, id_85); -- lib/ready.lua:101
 else
 if (rank_7 == 0) then -- lib/ready.lua:102
 local ids_27 = nil;
 do
-local value_322 = q_135.unlisted; -- lib/ready.lua:103
+local value_322 = q_136.unlisted; -- lib/ready.lua:103
 if not value_322 then
 repeat
 do
@@ -7529,25 +7542,25 @@ until true;
 end;
 ids_27 = value_322;
 end;
-ids_27[((#ids_27) + 1)] = id_84; -- lib/ready.lua:104
-q_135.unlisted = ids_27; -- lib/ready.lua:105
+ids_27[((#ids_27) + 1)] = id_85; -- lib/ready.lua:104
+q_136.unlisted = ids_27; -- lib/ready.lua:105
 else
 if front_7 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_135.base .. 'prioritized'), (rank_7 * 4294967296), id_84); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_7 * 4294967296), id_85); -- lib/ready.lua:107
 else
-local entries_16 = (q_135.unranked or {  }); -- lib/ready.lua:109
+local entries_16 = (q_136.unranked or {  }); -- lib/ready.lua:109
 entries_16[((#entries_16) + 1)] = rank_7; -- lib/ready.lua:110
-entries_16[((#entries_16) + 1)] = id_84; -- lib/ready.lua:111
-q_135.unranked = entries_16; -- lib/ready.lua:112
+entries_16[((#entries_16) + 1)] = id_85; -- lib/ready.lua:111
+q_136.unranked = entries_16; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_135[flushAndSignal_1]) then -- lib/queue.lua:120
-q_135[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_136[flushAndSignal_1]) then -- lib/queue.lua:120
+q_136[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
@@ -7559,21 +7572,21 @@ do
 end;
 end;
 do
-if (not q_135.events) then -- lib/queue.lua:154
-q_135.events = (q_135.base .. 'events'); -- lib/queue.lua:155
+if (not q_136.events) then -- lib/queue.lua:154
+q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_135[trimEvents_1]) then -- lib/queue.lua:120
-q_135[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
+q_136[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_212 = q_135.events; -- lib/queue.lua:158
-local reply_156 = redis_pcall_1('XADD', key_212, '*', 'event', 'waiting', 'jobId', id_84); -- lib/notices.lua:25
+local key_212 = q_136.events; -- lib/queue.lua:158
+local reply_156 = redis_pcall_1('XADD', key_212, '*', 'event', 'waiting', 'jobId', id_85); -- lib/notices.lua:25
 if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/notices.lua:26
 do
 local value_323 = (firstFault_1 or (key_212 .. (': ' .. reply_156.err))); -- lib/notices.lua:27
@@ -7598,7 +7611,7 @@ do
 end;
 end;
 do
-return id_82, counter_4; -- scripts/add.lua:18
+return id_83, counter_4; -- scripts/add.lua:18
 end;
 end;
 do
@@ -7620,16 +7633,16 @@ return answer_1; -- scripts/add.lua:26
 end;
 break;
 end;
-local q_136, fault_7 = nil;
+local q_137, fault_7 = nil;
 repeat
 local base_9 = KEYS[1]; -- lib/call.lua:60
-local q_137 = opened_1[base_9]; -- lib/queue.lua:70
-if (not q_137) then -- lib/queue.lua:71
+local q_138 = opened_1[base_9]; -- lib/queue.lua:70
+if (not q_138) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_9 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
 local value_324, value_325 = nil, (base_9 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_136, fault_7 = value_324, value_325;
+q_137, fault_7 = value_324, value_325;
 end;
 break;
 end;
@@ -7656,17 +7669,17 @@ end;
 end;
 local value_332 = meta_5[5]; -- lib/queue.lua:34
 local value_333 = meta_5[6]; -- lib/queue.lua:35
-q_137 = { ['base'] = base_9, ['paused'] = value_326, ['eventCap'] = value_327, ['concurrency'] = value_328, ['rateMax'] = value_330, ['awaitedFrom'] = value_332, ['groups'] = value_333, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_138 = { ['base'] = base_9, ['paused'] = value_326, ['eventCap'] = value_327, ['concurrency'] = value_328, ['rateMax'] = value_330, ['awaitedFrom'] = value_332, ['groups'] = value_333, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_9] = q_137; -- lib/queue.lua:78
+opened_1[base_9] = q_138; -- lib/queue.lua:78
 end;
 do
-local value_334, value_335 = q_137;
-q_136, fault_7 = value_334, value_335;
+local value_334, value_335 = q_138;
+q_137, fault_7 = value_334, value_335;
 end;
 break;
 until true;
-if (not q_136) then -- lib/call.lua:61
+if (not q_137) then -- lib/call.lua:61
 do
 return { 'error', fault_7 }; -- scripts/add.lua:26
 end;
@@ -7727,14 +7740,14 @@ local position_3 = position_2;
 local dataAt_2 = at_2;
 local left_2 = ((newjobs_count_1 - position_3) + 1); -- scripts/add.lua:29
 local run_6 = (size_7 and { ['size'] = size_7, ['dataAt'] = dataAt_2, ['counter'] = false, ['stored'] = 0,  }); -- scripts/add.lua:30
-local done_8, id_85, counter_5, outcome_4, detail_3 = pcall_1(add_2, q_136, left_2, job_18, run_6); -- scripts/add.lua:31
+local done_8, id_86, counter_5, outcome_4, detail_3 = pcall_1(add_2, q_137, left_2, job_18, run_6); -- scripts/add.lua:31
 if (not done_8) then -- scripts/add.lua:32
 do
 local value_344 = lazy_1.runs.recover; -- scripts/add.lua:33
 do
-local text_19 = (((type_1(id_85) == 'table') and id_85.err) or id_85); -- lib/notices.lua:9
+local text_19 = (((type_1(id_86) == 'table') and id_86.err) or id_86); -- lib/notices.lua:9
 text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
-value_344(q_136, reply_158, position_3, job_18, run_6, (string.gsub(text_19, 'user_script:', ('user_script(' .. ('add' .. '):'))))); -- scripts/add.lua:33
+value_344(q_137, reply_158, position_3, job_18, run_6, (string.gsub(text_19, 'user_script:', ('user_script(' .. ('add' .. '):'))))); -- scripts/add.lua:33
 end;
 end;
 do
@@ -7743,16 +7756,16 @@ break;
 end;
 if (counter_5 and (not first_9)) then -- scripts/add.lua:36
 first_9 = ((counter_5 - position_3) + 1); -- scripts/add.lua:37
-reply_158[1] = (((((position_3 == 1) and (not job_18.id)) and (not outcome_4)) and id_85) or string.format('%d', first_9)); -- scripts/add.lua:38
+reply_158[1] = (((((position_3 == 1) and (not job_18.id)) and (not outcome_4)) and id_86) or string.format('%d', first_9)); -- scripts/add.lua:38
 end;
 if (outcome_4 or ((not job_18.id) and (counter_5 ~= ((first_9 + position_3) - 1)))) then -- scripts/add.lua:40
 for i_74 = 0, ((size_7 or 1) - 1) do -- scripts/add.lua:41
 do
 local position_4 = (position_3 + i_74); -- scripts/add.lua:42
 local outcome_5 = (outcome_4 or 'added');
-local id_86 = (((i_74 == 0) and id_85) or string.format('%d', (counter_5 + i_74)));
+local id_87 = (((i_74 == 0) and id_86) or string.format('%d', (counter_5 + i_74)));
 local n_48 = (#reply_158); -- scripts/add.lua:22
-reply_158[(n_48 + 1)], reply_158[(n_48 + 2)], reply_158[(n_48 + 3)], reply_158[(n_48 + 4)] = string.format('%d', position_4), outcome_5, id_86, (detail_3 or ''); -- scripts/add.lua:23
+reply_158[(n_48 + 1)], reply_158[(n_48 + 2)], reply_158[(n_48 + 3)], reply_158[(n_48 + 4)] = string.format('%d', position_4), outcome_5, id_87, (detail_3 or ''); -- scripts/add.lua:23
 do
 end;
 end;

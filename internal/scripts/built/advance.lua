@@ -5639,15 +5639,28 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_111, id_53) -- lib/removal.lua:50
-local millis_1 = string.match(id_53, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_12 = (millis_1 and redis_call_1('HMGET', (q_111.base .. id_53), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_111, id_53, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_111, id_53, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_111, id_53, container_2); -- lib/removal.lua:54
+removal_1.delete((q_111.base .. id_53)); -- lib/removal.lua:55
+removal_1.announce(q_111, id_53, container_2); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_112, id_54) -- lib/removal.lua:61
+local millis_1 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_12 = (millis_1 and redis_call_1('HMGET', (q_112.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_274 = ((stored_12 and stored_12[1]) and (not stored_12[2])); -- lib/removal.lua:53
+local value_274 = ((stored_12 and stored_12[1]) and (not stored_12[2])); -- lib/removal.lua:64
 if value_274 then
 do
-local key_162 = (q_111.base .. 'repeat');
+local key_162 = (q_112.base .. 'repeat');
 local value_275 = stored_12[1];
 local reply_115 = redis_pcall_1('ZSCORE', key_162, value_275); -- lib/queue.lua:94
 if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
@@ -5658,37 +5671,37 @@ end;
 end;
 score_9 = value_274;
 end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:54
+if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_12[3] and json_5.object(stored_12[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_12[3] and json_5.object(stored_12[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_112, id_54, deid_6)
+local function isParked_1(q_113, id_55, deid_6)
 do
-return (redis_pcall_1('HGET', (q_112.base .. ('dn:' .. deid_6)), 'jid') == id_54); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_113.base .. ('dn:' .. deid_6)), 'jid') == id_55); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_113, id_55, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_114, id_56, deid_7) -- lib/parking.lua:13
 local key_163 = nil;
 key_163 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_276 = nil;
 repeat
-local reply_116 = redis_pcall_1('HSET', key_163, id_55, deid_7); -- lib/notices.lua:25
+local reply_116 = redis_pcall_1('HSET', key_163, id_56, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
 do
 local value_277 = (firstFault_1 or (key_163 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
@@ -5709,7 +5722,7 @@ end;
 redis_call_1('PEXPIRE', key_163, '2592000000'); -- lib/parking.lua:18
 local sample_2 = redis_call_1('HRANDFIELD', key_163, '2'); -- lib/parking.lua:20
 for i_54 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_113, sample_2[i_54], redis_call_1('HGET', key_163, sample_2[i_54]))) then -- lib/parking.lua:22
+if (not isParked_1(q_114, sample_2[i_54], redis_call_1('HGET', key_163, sample_2[i_54]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_163, sample_2[i_54]); -- lib/parking.lua:23
 end;
 end;
@@ -5717,15 +5730,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_114, id_56) -- lib/parking.lua:29
+parking_1.nameOf = function(q_115, id_57) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_278 = nil;
 value_278 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_278, id_56); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_278, id_57); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_114, id_56, deid_8)) and (redis_call_1('HGET', (q_114.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_115, id_57, deid_8)) and (redis_call_1('HGET', (q_115.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5806,14 +5819,429 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_13[1] or (stored_13[2] and groupkeys_1.of(rules_11, stored_13[2], stored_13[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_13[1] or (stored_13[2] and groupkeys_1.of(rules_11, stored_13[2], stored_13[3]))) or ''), (#(stored_13[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
+end;
+end)();
+end;
+if (name_1 == 'state') then
+table_1[name_1] = (function()
+local backlog_1 = lazy_1.backlog;
+local state_16 = {  }; -- lib/state.lua:5
+state_16.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_16.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_16.isList = function(container_3) -- lib/state.lua:10
+local value_285 = nil;
+do
+local value_286 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_285 = value_286;
+end;
+local value_287 = value_285;
+if not value_287 then
+value_287 = (container_3 == 'active'); -- lib/state.lua:11
+end;
+do
+return value_287;
+end;
+end;
+state_16.isReady = function(container_4) -- lib/state.lua:15
+local value_288 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_288 then
+do
+local value_289 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_289 then
+do
+local value_290 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_289 = value_290;
+end;
+end;
+value_288 = value_289;
+end;
+end;
+do
+return value_288; -- lib/state.lua:16
+end;
+end;
+state_16.isEmpty = function(q_116) -- lib/state.lua:20
+local found_4 = 0;
+for __13, containers_1 in ipairs({ state_16.SETS, state_16.LISTS }) do -- lib/state.lua:22
+for __14, container_5 in ipairs(containers_1) do -- lib/state.lua:23
+found_4 = (found_4 + redis_call_1('EXISTS', (q_116.base .. container_5))); -- lib/state.lua:24
+end;
+end;
+do
+return (found_4 == 0); -- lib/state.lua:27
+end;
+end;
+state_16.setOf = function(q_117, id_58) -- lib/state.lua:31
+do
+if q_117.unlisted then -- lib/ready.lua:70
+do
+local key_164 = q_117.readyList; -- lib/ready.lua:71
+local values_14 = q_117.unlisted;
+local sum_28 = 0;
+local n_48 = (#values_14); -- lib/queue.lua:164
+for i_56 = 1, n_48, 1000 do -- lib/queue.lua:165
+local last_34 = ((((i_56 + 999) < n_48) and (i_56 + 999)) or n_48); -- lib/queue.lua:166
+if key_164 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_164, unpack(values_14, i_56, last_34))); -- lib/queue.lua:168
+else
+sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(values_14, i_56, last_34))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_291 = sum_28;
+end;
+end;
+q_117.unlisted = false; -- lib/ready.lua:72
+end;
+if q_117.unranked then -- lib/ready.lua:74
+do
+local entries_13 = q_117.unranked; -- lib/ready.lua:75
+local count_13 = ((#entries_13) / 2); -- lib/ready.lua:60
+local before_7 = nil;
+do
+local value_292 = nil;
+do
+local value_293 = (q_117.base .. 'pc'); -- lib/ready.lua:61
+do
+local value_294 = redis_call_1('INCRBY', value_293, string.format((((((-LONG_1) < count_13) and (count_13 < LONG_1)) and '%d') or '%.0f'), count_13));
+value_292 = value_294;
+end;
+end;
+before_7 = (value_292 - count_13);
+end;
+for i_57 = 1, count_13 do -- lib/ready.lua:62
+do
+local value_295 = ((2 * i_57) - 1); -- lib/ready.lua:63
+do
+local n_49 = ((entries_13[((2 * i_57) - 1)] * 4294967296) + ((before_7 + i_57) % 4294967296));
+do
+local value_296 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
+entries_13[value_295] = value_296; -- lib/ready.lua:63
+end;
+end;
+end;
+end;
+do
+local key_165 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_29 = 0;
+local n_50 = (#entries_13); -- lib/queue.lua:164
+for i_58 = 1, n_50, 1000 do -- lib/queue.lua:165
+local last_35 = ((((i_58 + 999) < n_50) and (i_58 + 999)) or n_50); -- lib/queue.lua:166
+if key_165 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZADD', key_165, unpack(entries_13, i_58, last_35))); -- lib/queue.lua:168
+else
+sum_29 = (sum_29 + redis_call_1('ZADD', unpack(entries_13, i_58, last_35))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_297 = sum_29;
+end;
+end;
+do
+end;
+end;
+q_117.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_5 = nil;
+for i_59 = 1, (#state_16.SETS) do -- lib/state.lua:34
+local score_10 = nil;
+do
+local key_166 = (q_117.base .. state_16.SETS[i_59]); -- lib/state.lua:35
+local reply_117 = redis_pcall_1('ZSCORE', key_166, id_58); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((key_166 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+end;
+score_10 = reply_117;
+end;
+if score_10 then -- lib/state.lua:36
+do
+local value_298 = ((((state_16.SETS[i_59] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_59]); -- lib/state.lua:37
+found_5 = value_298;
+end;
+break;
+end;
+end;
+do
+return found_5; -- lib/state.lua:41
+end;
+end;
+local function listOf_1(q_118, id_59, holds_1)
+if ((redis_call_1('EXISTS', (q_118.base .. (id_59 .. ':lock'))) == 1) and holds_1(q_118, (q_118.base .. 'active'), id_59)) then -- lib/state.lua:46
+do
+return 'active'; -- lib/state.lua:47
+end;
+end;
+local value_299 = nil;
+do
+local value_300 = (((holds_1(q_118, (q_118.base .. 'wait'), id_59) and 'wait') or (holds_1(q_118, (q_118.base .. 'paused'), id_59) and 'paused')) or false); -- lib/ready.lua:192
+value_299 = value_300;
+end;
+local value_301 = value_299;
+if not value_301 then
+do
+local value_302 = (holds_1(q_118, (q_118.base .. 'active'), id_59) and 'active'); -- lib/state.lua:49
+value_301 = value_302;
+end;
+end;
+local value_303 = value_301;
+if not value_303 then
+value_303 = 'unknown';
+end;
+do
+return value_303;
+end;
+end;
+state_16.of = function(q_119, id_60) -- lib/state.lua:53
+do
+return (state_16.setOf(q_119, id_60) or listOf_1(q_119, id_60, backlog_1.holds)); -- lib/state.lua:54
+end;
+end;
+state_16.presume = function(q_120, id_61) -- lib/state.lua:58
+do
+return (state_16.setOf(q_120, id_61) or listOf_1(q_120, id_61, backlog_1.mayHold)); -- lib/state.lua:59
+end;
+end;
+state_16.leave = function(q_121, id_62, container_6) -- lib/state.lua:63
+if (container_6 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_121, { id_62 }); -- lib/state.lua:65
+else
+do
+local value_304 = nil;
+do
+local value_305 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_304 = value_305;
+end;
+if value_304 then -- lib/state.lua:66
+backlog_1.remove(q_121, (q_121.base .. container_6), id_62); -- lib/state.lua:67
+else
+if (container_6 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_121, id_62); -- lib/state.lua:69
+redis_call_1('ZREM', (q_121.base .. 'delayed'), id_62); -- lib/state.lua:70
+else
+if (container_6 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_121.base .. container_6), id_62); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+state_16.refusal = function(q_122, id_63, container_7) -- lib/state.lua:77
+do
+local value_306 = nil;
+do
+local key_167 = (q_122.base .. id_63); -- lib/state.lua:78
+do
+local value_307 = ((redis_pcall_1('HEXISTS', key_167, 'data') == 1) and (redis_call_1('HEXISTS', key_167, 'timestamp') == 1)); -- lib/queue.lua:103
+value_306 = value_307;
+end;
+end;
+if (not value_306) then -- lib/state.lua:78
+do
+return { 'missing' }; -- lib/state.lua:79
+end;
+end;
+end;
+do
+return { 'state', (container_7 or state_16.of(q_122, id_63)) }; -- lib/state.lua:81
+end;
+end;
+do
+return state_16; -- lib/state.lua:84
+end;
+end)();
+end;
+if (name_1 == 'backlog') then
+table_1[name_1] = (function()
+local backlog_2 = {  }; -- lib/backlog.lua:5
+local work_1 = 0;
+local nearby_1 = nil;
+local function timestamp_3(q_123, id_64)
+local stored_14 = redis_pcall_1('HGET', (q_123.base .. id_64), 'timestamp'); -- lib/backlog.lua:23
+do
+return (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
+end;
+end;
+local function isNewer_1(q_124, key_168, index_1, id_65)
+local other_1 = redis_call_1('LINDEX', key_168, index_1); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_1)) then -- lib/backlog.lua:30
+do
+return (tonumber(other_1) > tonumber(id_65)); -- lib/backlog.lua:31
+end;
+end;
+do
+return (timestamp_3(q_124, other_1) > timestamp_3(q_124, id_65)); -- lib/backlog.lua:33
+end;
+end;
+local function purge_1()
+if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
+end;
+nearby_1 = nil;
+do
+return ;
+end;
+end;
+local function readNearby_1(key_169, length_2, from_5, to_3)
+local first_8 = math.max(from_5, 0); -- lib/backlog.lua:49
+local ids_24 = redis_call_1('LRANGE', key_169, first_8, to_3); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_60 = 1, (#ids_24) do -- lib/backlog.lua:51
+places_1[ids_24[i_60]] = (((first_8 + i_60) - 1) - length_2); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_169, ['first'] = (first_8 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_24))); -- lib/backlog.lua:55
+do
+return ;
+end;
+end;
+local function placeNearby_1(id_66)
+local place_1 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_66)) then -- lib/backlog.lua:60
+do
+return place_1; -- lib/backlog.lua:61
+end;
+end;
+do
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_66) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+end;
+end;
+local function bisect_1(q_125, key_170, length_3, id_67)
+local newer_1 = 0;
+local older_1 = (length_3 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
+if isNewer_1(q_125, key_170, middle_1, id_67) then -- lib/backlog.lua:72
+newer_1 = middle_1;
+else
+older_1 = middle_1;
+end;
+end;
+readNearby_1(key_170, length_3, newer_1, (older_1 + ((tonumber(id_67) and 0) or 300))); -- lib/backlog.lua:78
+do
+return ;
+end;
+end;
+local function search_1(q_126, key_171, length_4, id_68)
+local fromBack_2 = (not isNewer_1(q_126, key_171, math.floor((length_4 / 2)), id_68)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_171, id_68, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_308 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_308;
+end;
+if index_2 then -- lib/backlog.lua:85
+readNearby_1(key_171, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+end;
+do
+return ;
+end;
+end;
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:91
+end;
+end;
+backlog_2.canAfford = function(id_69) -- lib/backlog.lua:95
+do
+return ((work_1 < 100000) or placeNearby_1(id_69)); -- lib/backlog.lua:96
+end;
+end;
+backlog_2.holds = function(q_127, key_172, id_70) -- lib/backlog.lua:100
+if ((nearby_1 and (nearby_1.key == key_172)) and placeNearby_1(id_70)) then -- lib/backlog.lua:101
+do
+return true; -- lib/backlog.lua:102
+end;
+end;
+local length_5 = nil;
+do
+local reply_118 = redis_pcall_1('LLEN', key_172); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_172 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+end;
+length_5 = reply_118;
+end;
+if (length_5 <= 1000) then -- lib/backlog.lua:105
+work_1 = (work_1 + length_5); -- lib/backlog.lua:106
+do
+return ((length_5 > 0) and redis_call_1('LPOS', key_172, id_70)); -- lib/backlog.lua:107
+end;
+end;
+purge_1(); -- lib/backlog.lua:109
+length_5 = redis_call_1('LLEN', key_172); -- lib/backlog.lua:110
+if (length_5 > 10000) then -- lib/backlog.lua:111
+bisect_1(q_127, key_172, length_5, id_70); -- lib/backlog.lua:112
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_70))) then -- lib/backlog.lua:114
+search_1(q_127, key_172, length_5, id_70); -- lib/backlog.lua:115
+end;
+do
+return placeNearby_1(id_70); -- lib/backlog.lua:117
+end;
+end;
+backlog_2.mayHold = function(__15, key_173, id_71) -- lib/backlog.lua:121
+local length_6 = nil;
+do
+local reply_119 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_119;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_173, id_71))); -- lib/backlog.lua:123
+end;
+end;
+backlog_2.remove = function(q_128, key_174, id_72) -- lib/backlog.lua:127
+local place_2 = ((nearby_1 and (nearby_1.key == key_174)) and placeNearby_1(id_72)); -- lib/backlog.lua:128
+if place_2 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_174, place_2, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_128[purge_1]) then -- lib/queue.lua:120
+q_128[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_174, '-1', id_72); -- lib/backlog.lua:134
+end;
+do
+return ;
+end;
+end;
+backlog_2.removeAt = function(key_175, indexes_1) -- lib/backlog.lua:139
+for i_61 = 1, (#indexes_1) do -- lib/backlog.lua:140
+redis_call_1('LSET', key_175, indexes_1[i_61], '0:deleted'); -- lib/backlog.lua:141
+end;
+if ((#indexes_1) > 0) then -- lib/backlog.lua:143
+redis_call_1('LREM', key_175, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+end;
+do
+return ;
+end;
+end;
+do
+return backlog_2; -- lib/backlog.lua:148
 end;
 end)();
 end;
@@ -5821,15 +6249,15 @@ do
 return table_1[name_1];
 end;
 end;
-local function advance_1(q_115, left_1)
+local function advance_1(q_129, left_1)
 local job_9 = nil;
 do
 local scheduler_1, opts_5, priority_12, lifo_1 = nil;
 do
 cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
 do
-local value_285, value_286, value_287, value_288 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-scheduler_1, opts_5, priority_12, lifo_1 = value_285, value_286, value_287, value_288;
+local value_309, value_310, value_311, value_312 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+scheduler_1, opts_5, priority_12, lifo_1 = value_309, value_310, value_311, value_312;
 end;
 end;
 reused_1.scheduler, reused_1.opts = scheduler_1, opts_5; -- lib/schedulers.lua:69
@@ -5850,56 +6278,56 @@ text_16 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
 if (text_16 ~= lastText_1) then -- lib/batch.lua:11
 do
-local value_289, value_290 = text_16, cjson.decode(text_16); -- lib/batch.lua:12
-lastText_1, lastObject_1 = value_289, value_290;
+local value_313, value_314 = text_16, cjson.decode(text_16); -- lib/batch.lua:12
+lastText_1, lastObject_1 = value_313, value_314;
 end;
 end;
 plan_2 = lastObject_1;
 end;
 local scheduler_2 = job_9.scheduler; -- scripts/advance.lua:23
-local key_164 = (q_115.base .. ('repeat:' .. scheduler_2)); -- scripts/advance.lua:24
+local key_176 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/advance.lua:24
 local previous_1 = nil;
 do
-local score_10 = nil;
+local score_11 = nil;
 do
-local key_165 = (q_115.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_117 = redis_pcall_1('ZSCORE', key_165, scheduler_2); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local key_177 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_120 = redis_pcall_1('ZSCORE', key_177, scheduler_2); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_177 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_117;
+score_11 = reply_120;
 end;
 do
-local value_291 = (score_10 and (score_10 + 0)); -- lib/schedulers.lua:16
-previous_1 = value_291;
+local value_315 = (score_11 and (score_11 + 0)); -- lib/schedulers.lua:16
+previous_1 = value_315;
 end;
 end;
-local stored_14 = nil;
+local stored_15 = nil;
 do
-local reply_118 = redis_pcall_1('HMGET', key_164, 'name', 'data', 'every', 'offset', 'ic'); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local reply_121 = redis_pcall_1('HMGET', key_176, 'name', 'data', 'every', 'offset', 'ic'); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_176 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
-stored_14 = reply_118;
+stored_15 = reply_121;
 end;
-local isOrdered_1 = (q_115.groups and lazy_1.json.object(q_115.groups).ordered); -- scripts/advance.lua:27
+local isOrdered_1 = (q_129.groups and lazy_1.json.object(q_129.groups).ordered); -- scripts/advance.lua:27
 do
-local value_292 = ((plan_2.noOverlap and stored_14[1]) and (not isOrdered_1)); -- scripts/advance.lua:28
-if value_292 then
-local value_293 = nil;
+local value_316 = ((plan_2.noOverlap and stored_15[1]) and (not isOrdered_1)); -- scripts/advance.lua:28
+if value_316 then
+local value_317 = nil;
 repeat
-local last_34 = redis_call_1('HGET', key_164, 'lastRun'); -- scripts/advance.lua:13
-if ((last_34 and (last_34 ~= claimedId_1)) and lazy_1.parents.isUnfinished((q_115.base .. last_34))) then -- scripts/advance.lua:14
-value_293 = false;
+local last_36 = redis_call_1('HGET', key_176, 'lastRun'); -- scripts/advance.lua:13
+if ((last_36 and (last_36 ~= claimedId_1)) and lazy_1.parents.isUnfinished((q_129.base .. last_36))) then -- scripts/advance.lua:14
+value_317 = false;
 break;
 end;
-redis_call_1('HSET', key_164, 'lastRun', claimedId_1); -- scripts/advance.lua:17
-value_293 = true;
+redis_call_1('HSET', key_176, 'lastRun', claimedId_1); -- scripts/advance.lua:17
+value_317 = true;
 break;
 until true;
-value_292 = (not value_293); -- scripts/advance.lua:28
+value_316 = (not value_317); -- scripts/advance.lua:28
 end;
-if value_292 then
+if value_316 then
 do
 return 'overlap'; -- scripts/advance.lua:29
 end;
@@ -5911,69 +6339,69 @@ end;
 end;
 end;
 end;
-local legacy_1 = ((plan_2.legacy and (not stored_14[5])) and plan_2.legacy); -- scripts/advance.lua:33
+local legacy_1 = ((plan_2.legacy and (not stored_15[5])) and plan_2.legacy); -- scripts/advance.lua:33
 local stem_3 = ((legacy_1 and legacy_1.stem) or scheduler_2); -- scripts/advance.lua:34
 do
-local value_294 = (not previous_1); -- scripts/advance.lua:35
-if not value_294 then
-local value_295 = nil;
+local value_318 = (not previous_1); -- scripts/advance.lua:35
+if not value_318 then
+local value_319 = nil;
 do
-local value_296 = nil;
+local value_320 = nil;
 do
-local value_297 = string.format((((((-LONG_1) < previous_1) and (previous_1 < LONG_1)) and '%d') or '%.0f'), previous_1); -- lib/numbers.lua:8
-value_296 = value_297;
+local value_321 = string.format((((((-LONG_1) < previous_1) and (previous_1 < LONG_1)) and '%d') or '%.0f'), previous_1); -- lib/numbers.lua:8
+value_320 = value_321;
 end;
-value_295 = ('repeat:' .. (stem_3 .. (':' .. value_296))); -- lib/schedulers.lua:10
+value_319 = ('repeat:' .. (stem_3 .. (':' .. value_320))); -- lib/schedulers.lua:10
 end;
-value_294 = (claimedId_1 ~= value_295); -- scripts/advance.lua:35
+value_318 = (claimedId_1 ~= value_319); -- scripts/advance.lua:35
 end;
-if value_294 then
+if value_318 then
 do
 return 'stale'; -- scripts/advance.lua:36
 end;
 end;
 end;
-local name_6 = stored_14[1]; -- scripts/advance.lua:39
-local data_5 = stored_14[2];
-if ((not name_6) or ((not data_5) and (not stored_14[5]))) then -- scripts/advance.lua:41
-local claimed_2 = redis_call_1('HMGET', (q_115.base .. claimedId_1), 'name', 'data'); -- scripts/advance.lua:42
+local name_6 = stored_15[1]; -- scripts/advance.lua:39
+local data_5 = stored_15[2];
+if ((not name_6) or ((not data_5) and (not stored_15[5]))) then -- scripts/advance.lua:41
+local claimed_2 = redis_call_1('HMGET', (q_129.base .. claimedId_1), 'name', 'data'); -- scripts/advance.lua:42
 do
-local value_298, value_299 = ((name_6 or claimed_2[1]) or ''), claimed_2[2]; -- scripts/advance.lua:43
-name_6, data_5 = value_298, value_299;
+local value_322, value_323 = ((name_6 or claimed_2[1]) or ''), claimed_2[2]; -- scripts/advance.lua:43
+name_6, data_5 = value_322, value_323;
 end;
 if ((data_5 and (data_5 ~= '{}')) and (not legacy_1)) then -- scripts/advance.lua:44
-redis_call_1('HSET', key_164, 'data', data_5); -- scripts/advance.lua:45
+redis_call_1('HSET', key_176, 'data', data_5); -- scripts/advance.lua:45
 end;
 end;
 local fixed_1 = ((legacy_1 and legacy_1.next) or plan_2.next); -- scripts/advance.lua:48
-local every_2 = (tonumber((stored_14[3] or '0')) or 0);
+local every_2 = (tonumber((stored_15[3] or '0')) or 0);
 do
-local value_300 = ((not fixed_1) and (((every_2 > 0) and every_2) or plan_2.every)); -- scripts/advance.lua:49
-every_2 = value_300;
+local value_324 = ((not fixed_1) and (((every_2 > 0) and every_2) or plan_2.every)); -- scripts/advance.lua:49
+every_2 = value_324;
 end;
-local first_8 = nil;
+local first_9 = nil;
 do
-local value_301 = fixed_1;
-if not value_301 then
+local value_325 = fixed_1;
+if not value_325 then
 do
 local every_3 = every_2;
-local offset_1 = (tonumber(((stored_14[4] or plan_2.offset) or 0)) or 0); -- scripts/advance.lua:50
-local value_302 = (((previous_1 + every_3) >= millis_now_1) and (previous_1 + every_3)); -- lib/schedulers.lua:27
-if not value_302 then
+local offset_1 = (tonumber(((stored_15[4] or plan_2.offset) or 0)) or 0); -- scripts/advance.lua:50
+local value_326 = (((previous_1 + every_3) >= millis_now_1) and (previous_1 + every_3)); -- lib/schedulers.lua:27
+if not value_326 then
 do
 local slot_1 = ((math.floor((millis_now_1 / every_3)) * every_3) + offset_1); -- lib/schedulers.lua:21
 do
-local value_303 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_3)); -- lib/schedulers.lua:22
-value_302 = value_303;
+local value_327 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_3)); -- lib/schedulers.lua:22
+value_326 = value_327;
 end;
 end;
 end;
-value_301 = value_302;
+value_325 = value_326;
 end;
 end;
-first_8 = value_301;
+first_9 = value_325;
 end;
-local time_5, id_57 = schedulers_firstFree_1(q_115, stem_3, first_8, every_2); -- scripts/advance.lua:51
+local time_5, id_73 = schedulers_firstFree_1(q_129, stem_3, first_9, every_2); -- scripts/advance.lua:51
 if (not time_5) then -- scripts/advance.lua:52
 do
 return 'taken'; -- scripts/advance.lua:53
@@ -5989,27 +6417,27 @@ do
 job_9.timestamp, job_9.due = clock_text_1, ((time_5 > millis_now_1) and time_5); -- lib/schedulers.lua:45
 do
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_115); -- lib/jobs.lua:57
+lazy_1.parents.check(q_129); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_115); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
 else
 do
 local priority_13 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_13 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
+if ((priority_13 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
 local list_11 = nil;
 repeat
-local wait_13 = (q_115.base .. 'wait'); -- lib/ready.lua:33
-if (not q_115.paused) then -- lib/ready.lua:34
+local wait_13 = (q_129.base .. 'wait'); -- lib/ready.lua:33
+if (not q_129.paused) then -- lib/ready.lua:34
 list_11 = wait_13;
 break;
 end;
-local paused_11 = (q_115.base .. 'paused'); -- lib/ready.lua:37
+local paused_11 = (q_129.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
 list_11 = paused_11;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_115.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_11 = wait_13;
 break;
 end;
@@ -6018,136 +6446,136 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_119 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_115.readyList = list_11; -- lib/ready.lua:51
-else
-if ((priority_13 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
-do
-local key_166 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_120 = redis_pcall_1('ZCARD', key_166); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_167 = (q_115.base .. 'pc'); -- lib/ready.lua:54
-local reply_121 = redis_pcall_1('STRLEN', key_167); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_115.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-end;
-do
-if (q_115.lastId == q_115.lastReserved) then -- lib/jobs.lua:16
-do
-local key_168 = (q_115.base .. 'id'); -- lib/jobs.lua:17
-local value_304 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_122 = redis_pcall_1('INCRBY', key_168, value_304); -- lib/queue.lua:94
+local reply_122 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
 if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+error((list_11 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
-q_115.lastReserved = reply_122; -- lib/jobs.lua:17
+do
 end;
-q_115.lastId = (q_115.lastReserved - left_1); -- lib/jobs.lua:18
+end;
+q_129.readyList = list_11; -- lib/ready.lua:51
+else
+if ((priority_13 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
+do
+local key_178 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_123 = redis_pcall_1('ZCARD', key_178); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_178 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_179 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_124 = redis_pcall_1('STRLEN', key_179); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((key_179 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_129.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+end;
+end;
+do
+end;
+end;
+do
+if (q_129.lastId == q_129.lastReserved) then -- lib/jobs.lua:16
+do
+local key_180 = (q_129.base .. 'id'); -- lib/jobs.lua:17
+local value_328 = (((left_1 == 1) and '1') or string.format('%d', left_1));
+local reply_125 = redis_pcall_1('INCRBY', key_180, value_328); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+end;
+q_129.lastReserved = reply_125; -- lib/jobs.lua:17
+end;
+q_129.lastId = (q_129.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_115[returnSpareIds_1]) then -- lib/queue.lua:120
-q_115[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_129[returnSpareIds_1]) then -- lib/queue.lua:120
+q_129[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_115; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_35 = q_115.lastId; -- lib/jobs.lua:23
-q_115.lastId = (last_35 + 1); -- lib/jobs.lua:24
+local last_37 = q_129.lastId; -- lib/jobs.lua:23
+q_129.lastId = (last_37 + 1); -- lib/jobs.lua:24
 do
-local value_305 = (last_35 + 1); -- lib/jobs.lua:25
+local value_329 = (last_37 + 1); -- lib/jobs.lua:25
 end;
 end;
 do
 end;
 end;
 if (not legacy_1) then -- scripts/advance.lua:58
-redis_call_1('HINCRBY', key_164, 'ic', '1'); -- scripts/advance.lua:59
+redis_call_1('HINCRBY', key_176, 'ic', '1'); -- scripts/advance.lua:59
 end;
 job_9.name, job_9.data = name_6, (data_5 or '{}'); -- scripts/advance.lua:61
 do
 local withPrevMillis_1 = (legacy_1 or plan_2.next); -- scripts/advance.lua:62
 local text_17 = nil;
 do
-local value_306 = string.format((((((-LONG_1) < time_5) and (time_5 < LONG_1)) and '%d') or '%.0f'), time_5); -- lib/numbers.lua:8
-text_17 = value_306;
+local value_330 = string.format((((((-LONG_1) < time_5) and (time_5 < LONG_1)) and '%d') or '%.0f'), time_5); -- lib/numbers.lua:8
+text_17 = value_330;
 end;
 local later_1 = (time_5 > millis_now_1); -- lib/schedulers.lua:53
 local delay_6 = nil;
 do
-local value_307 = later_1;
-if value_307 then
+local value_331 = later_1;
+if value_331 then
 do
-local n_48 = (time_5 - millis_now_1); -- lib/schedulers.lua:54
+local n_51 = (time_5 - millis_now_1); -- lib/schedulers.lua:54
 do
-local value_308 = string.format((((((-LONG_1) < n_48) and (n_48 < LONG_1)) and '%d') or '%.0f'), n_48); -- lib/numbers.lua:8
-value_307 = value_308;
+local value_332 = string.format((((((-LONG_1) < n_51) and (n_51 < LONG_1)) and '%d') or '%.0f'), n_51); -- lib/numbers.lua:8
+value_331 = value_332;
 end;
 end;
 end;
-local value_309 = value_307;
-if not value_309 then
-value_309 = '0';
+local value_333 = value_331;
+if not value_333 then
+value_333 = '0';
 end;
-delay_6 = value_309;
+delay_6 = value_333;
 end;
-job_9.opts = ('{"jobId":' .. (cjson.encode(id_57) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
+job_9.opts = ('{"jobId":' .. (cjson.encode(id_73) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
 job_9.delay = delay_6; -- lib/schedulers.lua:57
-redis_call_1('ZADD', (q_115.base .. 'repeat'), text_17, job_9.scheduler); -- lib/schedulers.lua:58
+redis_call_1('ZADD', (q_129.base .. 'repeat'), text_17, job_9.scheduler); -- lib/schedulers.lua:58
 do
-local id_58 = id_57;
+local id_74 = id_73;
 do
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_115); -- lib/jobs.lua:57
+lazy_1.parents.check(q_129); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_115); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
 else
 do
 local priority_14 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_14 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
+if ((priority_14 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
 local list_12 = nil;
 repeat
-local wait_14 = (q_115.base .. 'wait'); -- lib/ready.lua:33
-if (not q_115.paused) then -- lib/ready.lua:34
+local wait_14 = (q_129.base .. 'wait'); -- lib/ready.lua:33
+if (not q_129.paused) then -- lib/ready.lua:34
 list_12 = wait_14;
 break;
 end;
-local paused_12 = (q_115.base .. 'paused'); -- lib/ready.lua:37
+local paused_12 = (q_129.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
 list_12 = paused_12;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_115.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_12 = wait_14;
 break;
 end;
@@ -6156,35 +6584,35 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_123 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local reply_126 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_115.readyList = list_12; -- lib/ready.lua:51
+q_129.readyList = list_12; -- lib/ready.lua:51
 else
-if ((priority_14 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
+if ((priority_14 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_169 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_124 = redis_pcall_1('ZCARD', key_169); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_170 = (q_115.base .. 'pc'); -- lib/ready.lua:54
-local reply_125 = redis_pcall_1('STRLEN', key_170); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local key_181 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_127 = redis_pcall_1('ZCARD', key_181); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_181 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_115.canRank = true; -- lib/ready.lua:55
+do
+local key_182 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_128 = redis_pcall_1('STRLEN', key_182); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((key_182 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_129.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -6200,86 +6628,86 @@ local opts_6 = job_9.opts;
 local delay_7 = job_9.delay;
 local priority_15 = job_9.priority;
 local history_3 = job_9.history;
-local timestamp_3 = job_9.timestamp; -- lib/jobs.lua:76
+local timestamp_4 = job_9.timestamp; -- lib/jobs.lua:76
 local due_7 = job_9.due;
 local hasChildren_2 = job_9.hasChildren;
-if ((not timestamp_3) and (delay_7 or job_9.age)) then -- lib/jobs.lua:77
+if ((not timestamp_4) and (delay_7 or job_9.age)) then -- lib/jobs.lua:77
 do
-local value_310, value_311 = lazy_1.delayed.times(job_9.age, delay_7); -- lib/jobs.lua:78
-timestamp_3, due_7 = value_310, value_311;
+local value_334, value_335 = lazy_1.delayed.times(job_9.age, delay_7); -- lib/jobs.lua:78
+timestamp_4, due_7 = value_334, value_335;
 end;
 end;
 do
-local value_312 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
-timestamp_3 = value_312;
+local value_336 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
+timestamp_4 = value_336;
 end;
-local base_6 = q_115.base; -- lib/jobs.lua:81
+local base_6 = q_129.base; -- lib/jobs.lua:81
 local data_6 = job_9.data;
 local rank_5 = ((priority_15 and tonumber(priority_15)) or 0); -- lib/jobs.lua:82
 local front_5 = (job_9.lifo and (not priority_15));
-for i_56 = 0, 0 do -- lib/jobs.lua:83
+for i_62 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_313 = (base_6 .. id_58); -- lib/jobs.lua:87
-local value_314 = data_6;
-local value_315 = timestamp_3;
-local value_316 = (delay_7 or '0'); -- lib/jobs.lua:88
-local value_317 = (priority_15 or '0');
+local value_337 = (base_6 .. id_74); -- lib/jobs.lua:87
+local value_338 = data_6;
+local value_339 = timestamp_4;
+local value_340 = (delay_7 or '0'); -- lib/jobs.lua:88
+local value_341 = (priority_15 or '0');
 repeat
 if job_9.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_313, 'name', name_7, 'data', value_314, 'opts', opts_6, 'timestamp', value_315, 'delay', value_316, 'priority', value_317, 'deid', job_9.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_337, 'name', name_7, 'data', value_338, 'opts', opts_6, 'timestamp', value_339, 'delay', value_340, 'priority', value_341, 'deid', job_9.deid); -- lib/jobs.lua:87
 break;
 else
 if job_9.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_313, 'name', name_7, 'data', value_314, 'opts', opts_6, 'timestamp', value_315, 'delay', value_316, 'priority', value_317, 'parentKey', job_9.parentKey, 'parent', job_9.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_337, 'name', name_7, 'data', value_338, 'opts', opts_6, 'timestamp', value_339, 'delay', value_340, 'priority', value_341, 'parentKey', job_9.parentKey, 'parent', job_9.parent); -- lib/jobs.lua:87
 break;
 else
 if job_9.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_313, 'name', name_7, 'data', value_314, 'opts', opts_6, 'timestamp', value_315, 'delay', value_316, 'priority', value_317, 'rjk', job_9.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_337, 'name', name_7, 'data', value_338, 'opts', opts_6, 'timestamp', value_339, 'delay', value_340, 'priority', value_341, 'rjk', job_9.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_313, 'name', name_7, 'data', value_314, 'opts', opts_6, 'timestamp', value_315, 'delay', value_316, 'priority', value_317);
+redis_call_1('HSET', value_337, 'name', name_7, 'data', value_338, 'opts', opts_6, 'timestamp', value_339, 'delay', value_340, 'priority', value_341);
 break;
 until true;
 end;
 if history_3 then -- lib/jobs.lua:89
 do
-local key_171 = (base_6 .. id_58); -- lib/jobs.lua:90
+local key_183 = (base_6 .. id_74); -- lib/jobs.lua:90
 local history_4 = cjson.decode(history_3);
 do
-local values_14 = (history_4.fields or {  }); -- lib/jobs.lua:39
-local sum_28 = 0;
-local n_49 = (#values_14); -- lib/queue.lua:164
-for i_57 = 1, n_49, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_57 + 999) < n_49) and (i_57 + 999)) or n_49); -- lib/queue.lua:166
-if key_171 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HSET', key_171, unpack(values_14, i_57, last_36))); -- lib/queue.lua:168
+local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
+local sum_30 = 0;
+local n_52 = (#values_15); -- lib/queue.lua:164
+for i_63 = 1, n_52, 1000 do -- lib/queue.lua:165
+local last_38 = ((((i_63 + 999) < n_52) and (i_63 + 999)) or n_52); -- lib/queue.lua:166
+if key_183 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HSET', key_183, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_14, i_57, last_36))); -- lib/queue.lua:170
+sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_63, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_318 = sum_28;
+local value_342 = sum_30;
 end;
 end;
 do
-local key_172 = (key_171 .. ':logs'); -- lib/jobs.lua:40
-local values_15 = (history_4.log or {  });
-local sum_29 = 0;
-local n_50 = (#values_15); -- lib/queue.lua:164
-for i_58 = 1, n_50, 1000 do -- lib/queue.lua:165
-local last_37 = ((((i_58 + 999) < n_50) and (i_58 + 999)) or n_50); -- lib/queue.lua:166
-if key_172 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('RPUSH', key_172, unpack(values_15, i_58, last_37))); -- lib/queue.lua:168
+local key_184 = (key_183 .. ':logs'); -- lib/jobs.lua:40
+local values_16 = (history_4.log or {  });
+local sum_31 = 0;
+local n_53 = (#values_16); -- lib/queue.lua:164
+for i_64 = 1, n_53, 1000 do -- lib/queue.lua:165
+local last_39 = ((((i_64 + 999) < n_53) and (i_64 + 999)) or n_53); -- lib/queue.lua:166
+if key_184 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('RPUSH', key_184, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_15, i_58, last_37))); -- lib/queue.lua:170
+sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_64, last_39))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_319 = sum_29;
+local value_343 = sum_31;
 end;
 end;
 do
@@ -6287,26 +6715,26 @@ end;
 end;
 end;
 do
-local value_320 = id_58;
-if (not q_115.events) then -- lib/queue.lua:154
-q_115.events = (q_115.base .. 'events'); -- lib/queue.lua:155
+local value_344 = id_74;
+if (not q_129.events) then -- lib/queue.lua:154
+q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_115[trimEvents_1]) then -- lib/queue.lua:120
-q_115[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_129[trimEvents_1]) then -- lib/queue.lua:120
+q_129[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_115; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_173 = q_115.events; -- lib/queue.lua:158
-local reply_126 = redis_pcall_1('XADD', key_173, '*', 'event', 'added', 'jobId', value_320, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
+local key_185 = q_129.events; -- lib/queue.lua:158
+local reply_129 = redis_pcall_1('XADD', key_185, '*', 'event', 'added', 'jobId', value_344, 'name', name_7); -- lib/notices.lua:25
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/notices.lua:26
 do
-local value_321 = (firstFault_1 or (key_173 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
-firstFault_1 = value_321;
+local value_345 = (firstFault_1 or (key_185 .. (': ' .. reply_129.err))); -- lib/notices.lua:27
+firstFault_1 = value_345;
 end;
 do
 end;
@@ -6318,29 +6746,29 @@ break;
 until true;
 end;
 if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_115, id_58, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_129, id_74, timestamp_4); -- lib/jobs.lua:94
 else
 if due_7 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_115, id_58, (due_7 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_129, id_74, (due_7 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_59 = id_58;
+local id_75 = id_74;
 do
 do
-if ((rank_5 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
+if ((rank_5 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
 local list_13 = nil;
 repeat
-local wait_15 = (q_115.base .. 'wait'); -- lib/ready.lua:33
-if (not q_115.paused) then -- lib/ready.lua:34
+local wait_15 = (q_129.base .. 'wait'); -- lib/ready.lua:33
+if (not q_129.paused) then -- lib/ready.lua:34
 list_13 = wait_15;
 break;
 end;
-local paused_13 = (q_115.base .. 'paused'); -- lib/ready.lua:37
+local paused_13 = (q_129.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
 list_13 = paused_13;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_115.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_13 = wait_15;
 break;
 end;
@@ -6349,76 +6777,76 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_127 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local reply_130 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_115.readyList = list_13; -- lib/ready.lua:51
+q_129.readyList = list_13; -- lib/ready.lua:51
 else
-if ((rank_5 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
+if ((rank_5 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_174 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_128 = redis_pcall_1('ZCARD', key_174); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_175 = (q_115.base .. 'pc'); -- lib/ready.lua:54
-local reply_129 = redis_pcall_1('STRLEN', key_175); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+local key_186 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_131 = redis_pcall_1('ZCARD', key_186); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((key_186 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_115.canRank = true; -- lib/ready.lua:55
+do
+local key_187 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_132 = redis_pcall_1('STRLEN', key_187); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((key_187 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_129.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_5 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_115.readyList, id_59); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_129.readyList, id_75); -- lib/ready.lua:101
 else
 if (rank_5 == 0) then -- lib/ready.lua:102
-local ids_24 = nil;
+local ids_25 = nil;
 do
-local value_322 = q_115.unlisted; -- lib/ready.lua:103
-if not value_322 then
+local value_346 = q_129.unlisted; -- lib/ready.lua:103
+if not value_346 then
 repeat
 do
 end;
-value_322 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_346 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_24 = value_322;
+ids_25 = value_346;
 end;
-ids_24[((#ids_24) + 1)] = id_59; -- lib/ready.lua:104
-q_115.unlisted = ids_24; -- lib/ready.lua:105
+ids_25[((#ids_25) + 1)] = id_75; -- lib/ready.lua:104
+q_129.unlisted = ids_25; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_115.base .. 'prioritized'), (rank_5 * 4294967296), id_59); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_129.base .. 'prioritized'), (rank_5 * 4294967296), id_75); -- lib/ready.lua:107
 else
-local entries_13 = (q_115.unranked or {  }); -- lib/ready.lua:109
-entries_13[((#entries_13) + 1)] = rank_5; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_59; -- lib/ready.lua:111
-q_115.unranked = entries_13; -- lib/ready.lua:112
+local entries_14 = (q_129.unranked or {  }); -- lib/ready.lua:109
+entries_14[((#entries_14) + 1)] = rank_5; -- lib/ready.lua:110
+entries_14[((#entries_14) + 1)] = id_75; -- lib/ready.lua:111
+q_129.unranked = entries_14; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_115[flushAndSignal_1]) then -- lib/queue.lua:120
-q_115[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_129[flushAndSignal_1]) then -- lib/queue.lua:120
+q_129[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_115; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6430,25 +6858,25 @@ do
 end;
 end;
 do
-if (not q_115.events) then -- lib/queue.lua:154
-q_115.events = (q_115.base .. 'events'); -- lib/queue.lua:155
+if (not q_129.events) then -- lib/queue.lua:154
+q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_115[trimEvents_1]) then -- lib/queue.lua:120
-q_115[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_129[trimEvents_1]) then -- lib/queue.lua:120
+q_129[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_115; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_176 = q_115.events; -- lib/queue.lua:158
-local reply_130 = redis_pcall_1('XADD', key_176, '*', 'event', 'waiting', 'jobId', id_59); -- lib/notices.lua:25
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
+local key_188 = q_129.events; -- lib/queue.lua:158
+local reply_133 = redis_pcall_1('XADD', key_188, '*', 'event', 'waiting', 'jobId', id_75); -- lib/notices.lua:25
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
 do
-local value_323 = (firstFault_1 or (key_176 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
-firstFault_1 = value_323;
+local value_347 = (firstFault_1 or (key_188 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
+firstFault_1 = value_347;
 end;
 do
 end;
@@ -6476,81 +6904,81 @@ return 'ok'; -- scripts/advance.lua:63
 end;
 end;
 do
-local count_13 = nil;
+local count_14 = nil;
 do
-local value_324 = tonumber;
-local value_325 = nil;
+local value_348 = tonumber;
+local value_349 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-value_325 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+value_349 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-count_13 = value_324((value_325)); -- lib/batch.lua:23
+count_14 = value_348((value_349)); -- lib/batch.lua:23
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_38 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_38) == 'string') and (last_38 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_38, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_40 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_40) == 'string') and (last_40 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_40, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/advance.lua:66
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_38, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_40, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/advance.lua:66
 end;
 break;
 end;
-local q_116, fault_6 = nil;
+local q_130, fault_6 = nil;
 repeat
 local base_7 = KEYS[1]; -- lib/call.lua:60
-local q_117 = opened_1[base_7]; -- lib/queue.lua:70
-if (not q_117) then -- lib/queue.lua:71
+local q_131 = opened_1[base_7]; -- lib/queue.lua:70
+if (not q_131) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_326, value_327 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_116, fault_6 = value_326, value_327;
+local value_350, value_351 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_130, fault_6 = value_350, value_351;
 end;
 break;
 end;
 do
-local value_328 = meta_5[1]; -- lib/queue.lua:30
-local value_329 = meta_5[2]; -- lib/queue.lua:31
-local value_330 = nil;
+local value_352 = meta_5[1]; -- lib/queue.lua:30
+local value_353 = meta_5[2]; -- lib/queue.lua:31
+local value_354 = nil;
 do
 local text_18 = meta_5[3]; -- lib/queue.lua:32
-local n_51 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local n_54 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_331 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
-value_330 = value_331;
+local value_355 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
+value_354 = value_355;
 end;
 end;
-local value_332 = nil;
+local value_356 = nil;
 do
 local text_19 = meta_5[4]; -- lib/queue.lua:33
-local n_52 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local n_55 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_333 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
-value_332 = value_333;
+local value_357 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
+value_356 = value_357;
 end;
 end;
-local value_334 = meta_5[5]; -- lib/queue.lua:34
-local value_335 = meta_5[6]; -- lib/queue.lua:35
-q_117 = { ['base'] = base_7, ['paused'] = value_328, ['eventCap'] = value_329, ['concurrency'] = value_330, ['rateMax'] = value_332, ['awaitedFrom'] = value_334, ['groups'] = value_335, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_358 = meta_5[5]; -- lib/queue.lua:34
+local value_359 = meta_5[6]; -- lib/queue.lua:35
+q_131 = { ['base'] = base_7, ['paused'] = value_352, ['eventCap'] = value_353, ['concurrency'] = value_354, ['rateMax'] = value_356, ['awaitedFrom'] = value_358, ['groups'] = value_359, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_7] = q_117; -- lib/queue.lua:78
+opened_1[base_7] = q_131; -- lib/queue.lua:78
 end;
 do
-local value_336, value_337 = q_117;
-q_116, fault_6 = value_336, value_337;
+local value_360, value_361 = q_131;
+q_130, fault_6 = value_360, value_361;
 end;
 break;
 until true;
-if (not q_116) then -- lib/call.lua:61
+if (not q_130) then -- lib/call.lua:61
 do
 return { 'error', fault_6 }; -- scripts/advance.lua:66
 end;
@@ -6559,50 +6987,50 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_131, answer_2 = nil;
+local reply_134, answer_2 = nil;
 do
-local reply_132 = {  }; -- lib/batch.lua:25
-for i_59 = 1, count_13 do -- lib/batch.lua:26
-local done_7, answer_3 = pcall_1(advance_1, q_116, ((count_13 - i_59) + 1)); -- lib/batch.lua:27
+local reply_135 = {  }; -- lib/batch.lua:25
+for i_65 = 1, count_14 do -- lib/batch.lua:26
+local done_7, answer_3 = pcall_1(advance_1, q_130, ((count_14 - i_65) + 1)); -- lib/batch.lua:27
 do
-local value_338 = (done_7 and answer_3); -- lib/batch.lua:28
-if not value_338 then
-local value_339 = nil;
+local value_362 = (done_7 and answer_3); -- lib/batch.lua:28
+if not value_362 then
+local value_363 = nil;
 do
 local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_339 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
+value_363 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
 end;
-value_338 = ('!' .. value_339); -- lib/batch.lua:28
+value_362 = ('!' .. value_363); -- lib/batch.lua:28
 end;
-reply_132[i_59] = value_338;
-end;
-end;
-do
-local value_340, value_341 = reply_132;
-reply_131, answer_2 = value_340, value_341;
+reply_135[i_65] = value_362;
 end;
 end;
 do
-local i_60 = 1;
-while pending_1[i_60] do -- lib/queue.lua:129
-pending_1[i_60](pending_1[(i_60 + 1)]); -- lib/queue.lua:130
-i_60 = (i_60 + 2); -- lib/queue.lua:131
+local value_364, value_365 = reply_135;
+reply_134, answer_2 = value_364, value_365;
+end;
+end;
+do
+local i_66 = 1;
+while pending_1[i_66] do -- lib/queue.lua:129
+pending_1[i_66](pending_1[(i_66 + 1)]); -- lib/queue.lua:130
+i_66 = (i_66 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_131))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_134))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_131; -- scripts/advance.lua:66
+return reply_134; -- scripts/advance.lua:66
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_61 = 1, (#reply_131) do -- lib/notices.lua:39
-whole_2[(i_61 + 3)] = reply_131[i_61]; -- lib/notices.lua:40
+for i_67 = 1, (#reply_134) do -- lib/notices.lua:39
+whole_2[(i_67 + 3)] = reply_134[i_67]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/advance.lua:66

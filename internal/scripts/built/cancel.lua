@@ -691,1487 +691,12 @@ return lines_1; -- lib/lines.lua:166
 end;
 end)();
 end;
-if (name_1 == 'retention') then
-table_1[name_1] = (function()
-local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_12, id_7)
-if (q_12.groups and lazy_1.slots.halts(q_12, id_7)) then -- lib/retention.lua:15
-do
-return true; -- lib/retention.lua:16
-end;
-end;
-local key_24 = (q_12.base .. id_7); -- lib/retention.lua:18
-local parentKey_1 = redis_pcall_1('HGET', key_24, 'parentKey'); -- lib/retention.lua:19
-if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
-do
-return false; -- lib/retention.lua:21
-end;
-else
-if lazy_1.children.isAwaited(key_24, parentKey_1) then -- lib/retention.lua:22
-do
-return true; -- lib/retention.lua:23
-end;
-end;
-end;
-lazy_1.children.deleted(q_12, key_24, parentKey_1); -- lib/retention.lua:25
-do
-return false; -- lib/retention.lua:26
-end;
-end;
-local function withoutSpared_1(q_13, ids_4)
-local going_1 = {  }; -- lib/retention.lua:31
-for i_15 = 1, (#ids_4) do -- lib/retention.lua:32
-local done_1, spared_1 = pcall_1(spare_1, q_13, ids_4[i_15]); -- lib/retention.lua:33
-if (not done_1) then -- lib/retention.lua:34
-do
-do
-local value_38 = firstFault_1;
-if not value_38 then
-do
-local text_1 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_1 = string.gsub(text_1, '^:', 'user_script:'); -- lib/notices.lua:10
-value_38 = (string.gsub(text_1, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_38;
-end;
-do
-end;
-end;
-else
-if spared_1 then -- lib/retention.lua:36
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-else
-going_1[((#going_1) + 1)] = ids_4[i_15]; -- lib/retention.lua:39
-end;
-end;
-end;
-do
-return going_1; -- lib/retention.lua:42
-end;
-end;
-local function excess_1(key_25, keep_1, added_2, skip_1)
-local count_6 = ((keep_1.count and (redis_call_1('ZCARD', key_25) - keep_1.count)) or 0); -- lib/retention.lua:47
-if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_25, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
-do
-local value_39 = math.max(count_6, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_6 = value_39;
-end;
-end;
-do
-return count_6; -- lib/retention.lua:52
-end;
-end;
-retention_1.trim = function(q_14, state_3, keep_2, added_3) -- lib/retention.lua:57
-local key_26 = (q_14.base .. state_3); -- lib/retention.lua:58
-local sparedKey_1 = nil;
-do
-local value_40 = (state_3 == 'failed');
-if value_40 then
-value_40 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
-end;
-sparedKey_1 = value_40;
-end;
-local skip_2 = nil;
-do
-local value_41 = sparedKey_1;
-if value_41 then
-local value_42 = tonumber;
-local value_43 = nil;
-repeat
-local reply_11 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
-do
-local value_44 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
-firstFault_1 = value_44;
-end;
-value_43 = nil;
-break;
-end;
-value_43 = reply_11;
-break;
-until true;
-local value_45 = value_43;
-if not value_45 then
-value_45 = '0';
-end;
-value_41 = value_42(value_45); -- lib/retention.lua:59
-end;
-local value_46 = value_41;
-if not value_46 then
-value_46 = 0;
-end;
-skip_2 = value_46;
-end;
-local last_9 = (math.min(excess_1(key_26, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_9 < skip_2) then -- lib/retention.lua:61
-do
-return false; -- lib/retention.lua:62
-end;
-end;
-local ids_5 = redis_call_1('ZRANGE', key_26, skip_2, last_9); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_14, ids_5)) or ids_5); -- lib/retention.lua:65
-local keys_2 = {  };
-for i_16 = 1, (#going_2) do -- lib/retention.lua:66
-keys_2[i_16] = (q_14.base .. going_2[i_16]); -- lib/retention.lua:67
-do
-local key_27 = keys_2[i_16]; -- lib/retention.lua:68
-do
-local value_47 = nil;
-do
-local value_48 = (key_27 .. ':logs'); -- lib/hashes.lua:11
-value_47 = redis_call_1('EXISTS', value_48, (key_27 .. ':processed'), (key_27 .. ':failed'), (key_27 .. ':dependencies'), (key_27 .. ':unsuccessful')); -- lib/hashes.lua:16
-end;
-if (value_47 > 0) then
-do
-local value_49 = (key_27 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_49, (key_27 .. ':processed'), (key_27 .. ':failed'), (key_27 .. ':dependencies'), (key_27 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
-end;
-end;
-do
-local sum_9 = 0;
-local n_9 = (#keys_2); -- lib/queue.lua:164
-for i_17 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_17 + 999) < n_9) and (i_17 + 999)) or n_9); -- lib/queue.lua:166
-sum_9 = (sum_9 + redis_call_1('UNLINK', unpack(keys_2, i_17, last_10))); -- lib/queue.lua:170
-end;
-do
-local value_50 = sum_9;
-end;
-end;
-do
-local sum_10 = 0;
-local n_10 = (#going_2); -- lib/queue.lua:164
-for i_18 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_18 + 999) < n_10) and (i_18 + 999)) or n_10); -- lib/queue.lua:166
-if key_26 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZREM', key_26, unpack(going_2, i_18, last_11))); -- lib/queue.lua:168
-else
-sum_10 = (sum_10 + redis_call_1('ZREM', unpack(going_2, i_18, last_11))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_51 = sum_10;
-end;
-end;
-if (((#going_2) < (#ids_5)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_5) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
-else
-if ((#going_2) < (#ids_5)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_5) - (#going_2))); -- lib/retention.lua:75
-end;
-end;
-do
-return ((#ids_5) >= 400); -- lib/retention.lua:77
-end;
-end;
-do
-return retention_1; -- lib/retention.lua:80
-end;
-end)();
-end;
-if (name_1 == 'metrics') then
-table_1[name_1] = (function()
-local millis_1 = lazy_1.millis;
-local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_15, state_4, added_4, points_1) -- lib/metrics.lua:7
-local key_28 = (q_15.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
-local before_4 = nil;
-do
-local value_52 = nil;
-do
-local reply_12 = redis_pcall_1('HINCRBY', key_28, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
-end;
-value_52 = reply_12;
-end;
-before_4 = (value_52 - added_4); -- lib/metrics.lua:9
-end;
-local last_12 = redis_call_1('HMGET', key_28, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_12[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_28, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
-do
-return ; -- lib/metrics.lua:13
-end;
-end;
-local minutes_1 = math.min((math.floor((millis_1.now / 60000)) - math.floor((last_12[1] / 60000))), points_1); -- lib/metrics.lua:15
-if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_4 - (last_12[2] or 0)) }; -- lib/metrics.lua:17
-for i_19 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_19] = '0'; -- lib/metrics.lua:19
-end;
-do
-local key_29 = (key_28 .. ':data'); -- lib/metrics.lua:21
-local reply_13 = redis_pcall_1('LLEN', key_29); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_30 = (key_28 .. ':data'); -- lib/metrics.lua:22
-local sum_11 = 0;
-local n_11 = (#counts_1); -- lib/queue.lua:164
-for i_20 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_20 + 999) < n_11) and (i_20 + 999)) or n_11); -- lib/queue.lua:166
-if key_30 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_30, unpack(counts_1, i_20, last_13))); -- lib/queue.lua:168
-else
-sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(counts_1, i_20, last_13))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_53 = sum_11;
-end;
-end;
-redis_call_1('LTRIM', (key_28 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_28, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
-end;
-do
-return ;
-end;
-end;
-do
-return metrics_1; -- lib/metrics.lua:28
-end;
-end)();
-end;
-if (name_1 == 'children') then
-table_1[name_1] = (function()
-local json_1 = lazy_1.json;
-local parents_1 = lazy_1.parents;
-local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_31)
-local stored_3 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_31, ['policy'] = stored_3, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_3.id) == 'string') and (type_1(stored_3.queueKey) == 'string')) then -- lib/children.lua:15
-link_1.base, link_1.id = (stored_3.queueKey .. ':'), stored_3.id; -- lib/children.lua:16
-else
-link_1.base, link_1.id = parents_1.locate(key_31); -- lib/children.lua:18
-end;
-do
-return link_1; -- lib/children.lua:20
-end;
-end;
-local function placeOf_1(q_16, childKey_2, key_32)
-local id_8 = string.sub(key_32, ((#q_16.base) + 1)); -- lib/children.lua:25
-if (((q_16.base .. id_8) == key_32) and (not string.find(id_8, ':', 1, true))) then -- lib/children.lua:26
-do
-return { ['key'] = key_32, ['base'] = q_16.base, ['id'] = id_8,  }; -- lib/children.lua:27
-end;
-end;
-do
-return linkOf_1(childKey_2, key_32); -- lib/children.lua:29
-end;
-end;
-local function isPending_1(childKey_3, parentKey_2)
-local value_54 = nil;
-do
-local key_33 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_14 = redis_pcall_1('SISMEMBER', key_33, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_33 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
-end;
-value_54 = reply_14;
-end;
-do
-return (value_54 == 1); -- lib/children.lua:33
-end;
-end;
-local function removePending_1(q_17, childKey_4, parentKey_3, first_3)
-local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_17, childKey_4, parentKey_3)); -- lib/children.lua:39
-if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
-parents_1.release(link_2, 'waiting-children', first_3); -- lib/children.lua:41
-end;
-redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
-do
-return ;
-end;
-end;
-local function recordFailure_1(childKey_5, parentKey_4)
-redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), childKey_5); -- lib/children.lua:49
-do
-return ;
-end;
-end;
-children_1.isAwaited = function(childKey_6, parentKey_5) -- lib/children.lua:53
-do
-return (isPending_1(childKey_6, parentKey_5) and parents_1.isUnfinished(parentKey_5)); -- lib/children.lua:54
-end;
-end;
-children_1.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_55 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_55 then
-local value_56 = nil;
-do
-local key_34 = (parentKey_6 .. ':processed');
-local reply_15 = redis_pcall_1('HEXISTS', key_34, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_34 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
-end;
-value_56 = reply_15;
-end;
-value_55 = (value_56 == 1); -- lib/children.lua:59
-end;
-local value_57 = value_55;
-if not value_57 then
-local value_58 = nil;
-do
-local key_35 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
-local reply_16 = redis_pcall_1('HEXISTS', key_35, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-value_58 = reply_16;
-end;
-value_57 = (value_58 == 1); -- lib/children.lua:60
-end;
-local value_59 = value_57;
-if not value_59 then
-do
-local key_36 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_17 = redis_pcall_1('ZSCORE', key_36, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
-error((key_36 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
-end;
-value_59 = reply_17;
-end;
-end;
-do
-return value_59; -- lib/children.lua:59
-end;
-end;
-children_1.completed = function(q_18, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
-if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
-do
-local key_37 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_18 = redis_pcall_1('HSET', key_37, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-removePending_1(q_18, childKey_8, parentKey_7); -- lib/children.lua:67
-end;
-do
-return ;
-end;
-end;
-children_1.failed = function(q_19, childKey_9, parentKey_8, reason_1) -- lib/children.lua:72
-local link_3 = linkOf_1(childKey_9, parentKey_8); -- lib/children.lua:73
-local policy_1 = link_3.policy; -- lib/children.lua:74
-local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
-local continue_1 = (policy_1.cpof == true);
-local ignore_1 = (policy_1.idof == true);
-if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
-do
-return true; -- lib/children.lua:77
-end;
-else
-if (not isPending_1(childKey_9, parentKey_8)) then -- lib/children.lua:78
-do
-return false; -- lib/children.lua:79
-end;
-else
-if fail_1 then -- lib/children.lua:80
-do
-local key_38 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_19 = redis_pcall_1('ZCARD', key_38); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_38 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
-recordFailure_1(childKey_9, parentKey_8); -- lib/children.lua:83
-do
-return false; -- lib/children.lua:84
-end;
-end;
-end;
-end;
-if (continue_1 or ignore_1) then -- lib/children.lua:86
-do
-local key_39 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_20 = redis_pcall_1('HSET', key_39, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_39 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
-parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
-else
-if continue_1 then -- lib/children.lua:91
-redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
-end;
-end;
-removePending_1(q_19, childKey_9, parentKey_8); -- lib/children.lua:94
-do
-return false; -- lib/children.lua:95
-end;
-end;
-local function failParent_1(link_4, reason_2)
-local q_20 = nil;
-do
-local base_1 = link_4.base; -- lib/children.lua:100
-local q_21, fault_1 = nil;
-repeat
-local q_22 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_22) then -- lib/queue.lua:71
-local meta_1 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
-if meta_1.err then -- lib/queue.lua:74
-do
-local value_60, value_61 = nil, (base_1 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_21, fault_1 = value_60, value_61;
-end;
-break;
-end;
-do
-local value_62 = meta_1[1]; -- lib/queue.lua:30
-local value_63 = meta_1[2]; -- lib/queue.lua:31
-local value_64 = nil;
-do
-local text_2 = meta_1[3]; -- lib/queue.lua:32
-local n_12 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
-do
-local value_65 = ((n_12 and (n_12 == n_12)) and math.ceil(n_12)); -- lib/queue.lua:19
-value_64 = value_65;
-end;
-end;
-local value_66 = nil;
-do
-local text_3 = meta_1[4]; -- lib/queue.lua:33
-local n_13 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
-do
-local value_67 = ((n_13 and (n_13 == n_13)) and math.ceil(n_13)); -- lib/queue.lua:19
-value_66 = value_67;
-end;
-end;
-local value_68 = meta_1[5]; -- lib/queue.lua:34
-local value_69 = meta_1[6]; -- lib/queue.lua:35
-q_22 = { ['base'] = base_1, ['paused'] = value_62, ['eventCap'] = value_63, ['concurrency'] = value_64, ['rateMax'] = value_66, ['awaitedFrom'] = value_68, ['groups'] = value_69, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
-end;
-opened_1[base_1] = q_22; -- lib/queue.lua:78
-end;
-do
-local value_70, value_71 = q_22;
-q_21, fault_1 = value_70, value_71;
-end;
-break;
-until true;
-if (not q_21) then -- lib/queue.lua:85
-error(fault_1, 0); -- lib/queue.lua:86
-end;
-q_20 = q_21;
-end;
-local keep_3 = json_1.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
-local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-do
-local id_9 = link_4.id; -- lib/children.lua:103
-local key_40 = (q_20.base .. id_9); -- lib/finished.lua:118
-ending_1.atm = (redis_call_1('HGET', key_40, 'atm') or '0'); -- lib/finished.lua:119
-do
-local ending_2 = ending_1;
-local completed_1 = (ending_1.to == 'completed'); -- lib/finished.lua:64
-if q_20.groups then -- lib/finished.lua:65
-ending_2 = lazy_1.slots.endingFor(q_20, id_9, ending_1); -- lib/finished.lua:66
-end;
-if ((not ending_2.remove) and (not (q_20.finishing and (q_20.finishing.ending == ending_2)))) then -- lib/finished.lua:68
-do
-local key_41 = (q_20.base .. ending_2.to); -- lib/finished.lua:69
-local reply_21 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-local deid_1 = (ending_2.deid and redis_call_1('HGET', key_40, 'deid')); -- lib/finished.lua:71
-if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_20, id_9, deid_1); -- lib/finished.lua:73
-end;
-local parentKey_9 = (ending_2.parent and redis_call_1('HGET', key_40, 'parentKey')); -- lib/finished.lua:75
-if (parentKey_9 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_20, key_40, parentKey_9, reason_2); -- lib/finished.lua:77
-else
-if parentKey_9 then -- lib/finished.lua:78
-repeat
-local ending_3 = ending_2;
-if ((not lazy_1.children.failed(q_20, key_40, parentKey_9, reason_2)) or (not ending_3.remove)) then -- lib/finished.lua:43
-ending_2 = ending_3;
-break;
-else
-if (not lazy_1.children.isAwaited(key_40, parentKey_9)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_20, key_40, parentKey_9); -- lib/finished.lua:46
-ending_2 = ending_3;
-break;
-end;
-end;
-do
-local key_42 = (q_20.base .. 'failed'); -- lib/finished.lua:49
-local reply_22 = redis_pcall_1('ZCARD', key_42); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-ending_2 = { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
-end;
-break;
-until true;
-end;
-end;
-if q_20.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_20, id_9, ending_2.to); -- lib/finished.lua:82
-end;
-local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
-if (not ending_2.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_40, field_1, reason_2, 'finishedOn', clock_text_1, 'atm', ending_2.atm); -- lib/finished.lua:87
-if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_40, 'defa'); -- lib/finished.lua:89
-end;
-end;
-local run_1 = q_20.finishing; -- lib/finished.lua:92
-if ((not run_1) or (run_1.ending ~= ending_2)) then -- lib/finished.lua:93
-repeat
-local run_2 = q_20.finishing; -- lib/finished.lua:9
-if (not run_2) then -- lib/finished.lua:10
-do
-end;
-break;
-end;
-q_20.finishing = false; -- lib/finished.lua:13
-local ending_4 = run_2.ending; -- lib/finished.lua:14
-if ending_4.remove then -- lib/finished.lua:15
-do
-local values_5 = run_2.values; -- lib/finished.lua:16
-local sum_12 = 0;
-local n_14 = (#values_5); -- lib/queue.lua:164
-for i_21 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_21 + 999) < n_14) and (i_21 + 999)) or n_14); -- lib/queue.lua:166
-sum_12 = (sum_12 + redis_call_1('UNLINK', unpack(values_5, i_21, last_14))); -- lib/queue.lua:170
-end;
-do
-local value_72 = sum_12;
-end;
-end;
-else
-do
-local key_43 = (q_20.base .. ending_4.to); -- lib/finished.lua:18
-local values_6 = run_2.values;
-local sum_13 = 0;
-local n_15 = (#values_6); -- lib/queue.lua:164
-for i_22 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_22 + 999) < n_15) and (i_22 + 999)) or n_15); -- lib/queue.lua:166
-if key_43 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_43, unpack(values_6, i_22, last_15))); -- lib/queue.lua:168
-else
-sum_13 = (sum_13 + redis_call_1('ZADD', unpack(values_6, i_22, last_15))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_73 = sum_13;
-end;
-end;
-if ending_4.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_20, ending_4.to, ending_4.keep, run_2.count); -- lib/finished.lua:20
-end;
-end;
-if ending_4.metrics then -- lib/finished.lua:23
-local done_2, raised_1 = pcall_1(lazy_1.metrics.count, q_20, ending_4.to, run_2.count, ending_4.metrics); -- lib/finished.lua:24
-if (not done_2) then -- lib/finished.lua:25
-do
-do
-local value_74 = firstFault_1;
-if not value_74 then
-do
-local text_4 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_4 = string.gsub(text_4, '^:', 'user_script:'); -- lib/notices.lua:10
-value_74 = (string.gsub(text_4, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_74;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-break;
-until true;
-do
-local value_75 = ending_2;
-local value_76 = nil;
-repeat
-do
-end;
-value_76 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-run_1 = { ['ending'] = value_75, ['values'] = value_76, ['count'] = 0,  }; -- lib/finished.lua:95
-end;
-q_20.finishing = run_1; -- lib/finished.lua:96
-end;
-run_1.count = (run_1.count + 1); -- lib/finished.lua:98
-local values_7 = run_1.values; -- lib/finished.lua:99
-local n_16 = (#run_1.values);
-if (not ending_2.remove) then -- lib/finished.lua:100
-values_7[(n_16 + 1)], values_7[(n_16 + 2)] = clock_text_1, id_9; -- lib/finished.lua:101
-else
-if completed_1 then -- lib/finished.lua:102
-values_7[(n_16 + 1)], values_7[(n_16 + 2)] = key_40, (key_40 .. ':logs'); -- lib/finished.lua:104
-values_7[(n_16 + 3)], values_7[(n_16 + 4)] = (key_40 .. ':processed'), (key_40 .. ':failed'); -- lib/finished.lua:105
-else
-values_7[(n_16 + 1)] = key_40; -- lib/finished.lua:107
-do
-do
-local value_77 = nil;
-do
-local value_78 = (key_40 .. ':logs'); -- lib/hashes.lua:11
-value_77 = redis_call_1('EXISTS', value_78, (key_40 .. ':processed'), (key_40 .. ':failed'), (key_40 .. ':dependencies'), (key_40 .. ':unsuccessful')); -- lib/hashes.lua:16
-end;
-if (value_77 > 0) then
-do
-local value_79 = (key_40 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_79, (key_40 .. ':processed'), (key_40 .. ':failed'), (key_40 .. ':dependencies'), (key_40 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_80 = ending_2.to; -- lib/finished.lua:110
-if (not q_20.events) then -- lib/queue.lua:154
-q_20.events = (q_20.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_20[trimEvents_1]) then -- lib/queue.lua:120
-q_20[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_20; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_44 = q_20.events; -- lib/queue.lua:158
-local reply_23 = redis_pcall_1('XADD', key_44, '*', 'event', value_80, 'jobId', id_9, field_1, reason_2, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/notices.lua:26
-do
-local value_81 = (firstFault_1 or (key_44 .. (': ' .. reply_23.err))); -- lib/notices.lua:27
-firstFault_1 = value_81;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_2.exhausted then -- lib/finished.lua:111
-do
-local value_82 = ending_2.atm; -- lib/finished.lua:112
-if (not q_20.events) then -- lib/queue.lua:154
-q_20.events = (q_20.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_20[trimEvents_1]) then -- lib/queue.lua:120
-q_20[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_20; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_45 = q_20.events; -- lib/queue.lua:158
-local reply_24 = redis_pcall_1('XADD', key_45, '*', 'event', 'retries-exhausted', 'jobId', id_9, 'attemptsMade', value_82); -- lib/notices.lua:25
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/notices.lua:26
-do
-local value_83 = (firstFault_1 or (key_45 .. (': ' .. reply_24.err))); -- lib/notices.lua:27
-firstFault_1 = value_83;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-end;
-end;
-repeat
-local run_3 = q_20.finishing; -- lib/finished.lua:9
-if (not run_3) then -- lib/finished.lua:10
-do
-end;
-break;
-end;
-q_20.finishing = false; -- lib/finished.lua:13
-local ending_5 = run_3.ending; -- lib/finished.lua:14
-if ending_5.remove then -- lib/finished.lua:15
-do
-local values_8 = run_3.values; -- lib/finished.lua:16
-local sum_14 = 0;
-local n_17 = (#values_8); -- lib/queue.lua:164
-for i_23 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_23 + 999) < n_17) and (i_23 + 999)) or n_17); -- lib/queue.lua:166
-sum_14 = (sum_14 + redis_call_1('UNLINK', unpack(values_8, i_23, last_16))); -- lib/queue.lua:170
-end;
-do
-local value_84 = sum_14;
-end;
-end;
-else
-do
-local key_46 = (q_20.base .. ending_5.to); -- lib/finished.lua:18
-local values_9 = run_3.values;
-local sum_15 = 0;
-local n_18 = (#values_9); -- lib/queue.lua:164
-for i_24 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_24 + 999) < n_18) and (i_24 + 999)) or n_18); -- lib/queue.lua:166
-if key_46 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_46, unpack(values_9, i_24, last_17))); -- lib/queue.lua:168
-else
-sum_15 = (sum_15 + redis_call_1('ZADD', unpack(values_9, i_24, last_17))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_85 = sum_15;
-end;
-end;
-if ending_5.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_20, ending_5.to, ending_5.keep, run_3.count); -- lib/finished.lua:20
-end;
-end;
-if ending_5.metrics then -- lib/finished.lua:23
-local done_3, raised_2 = pcall_1(lazy_1.metrics.count, q_20, ending_5.to, run_3.count, ending_5.metrics); -- lib/finished.lua:24
-if (not done_3) then -- lib/finished.lua:25
-do
-do
-local value_86 = firstFault_1;
-if not value_86 then
-do
-local text_5 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_5 = string.gsub(text_5, '^:', 'user_script:'); -- lib/notices.lua:10
-value_86 = (string.gsub(text_5, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
-end;
-end;
-firstFault_1 = value_86;
-end;
-do
-end;
-end;
-end;
-end;
-do
-end;
-break;
-until true;
-do
-end;
-end;
-parents_1.leave(q_20, link_4.id, 'waiting-children'); -- lib/children.lua:104
-do
-return ;
-end;
-end;
-children_1.deleted = function(q_23, childKey_10, parentKey_10) -- lib/children.lua:109
-if (not isPending_1(childKey_10, parentKey_10)) then -- lib/children.lua:110
-do
-return ; -- lib/children.lua:111
-end;
-end;
-do
-local key_47 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_25 = redis_pcall_1('ZCARD', key_47); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local link_5 = linkOf_1(childKey_10, parentKey_10); -- lib/children.lua:114
-local reason_3 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_23, childKey_10, parentKey_10, 'job was deleted'))) then -- lib/children.lua:115
-do
-return ; -- lib/children.lua:116
-end;
-else
-if (parents_1.isUnfinished(parentKey_10) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
-failParent_1(link_5, reason_3); -- lib/children.lua:118
-else
-parents_1.deferFailure(link_5, reason_3); -- lib/children.lua:120
-end;
-end;
-if (redis_call_1('EXISTS', parentKey_10) == 1) then -- lib/children.lua:122
-recordFailure_1(childKey_10, parentKey_10); -- lib/children.lua:123
-else
-redis_call_1('SREM', (parentKey_10 .. ':dependencies'), childKey_10); -- lib/children.lua:125
-end;
-do
-return ;
-end;
-end;
-children_1.detach = function(q_24, childKey_11, parentKey_11) -- lib/children.lua:130
-local pending_3 = isPending_1(childKey_11, parentKey_11); -- lib/children.lua:131
-local failed_1 = nil;
-do
-local key_48 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_26 = redis_pcall_1('ZSCORE', key_48, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
-end;
-failed_1 = reply_26;
-end;
-if pending_3 then -- lib/children.lua:133
-removePending_1(q_24, childKey_11, parentKey_11, true); -- lib/children.lua:134
-end;
-if failed_1 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
-end;
-do
-return (pending_3 or failed_1); -- lib/children.lua:139
-end;
-end;
-children_1.check = function(q_25, childKey_12, parentKey_12) -- lib/children.lua:143
-do
-local key_49 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
-local reply_27 = redis_pcall_1('SCARD', key_49); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_49 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_50 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
-local reply_28 = redis_pcall_1('HLEN', key_50); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_51 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
-local reply_29 = redis_pcall_1('HLEN', key_51); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_51 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_52 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_30 = redis_pcall_1('ZCARD', key_52); -- lib/queue.lua:94
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local reply_31 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((parentKey_12 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-parents_1.isWaiting(placeOf_1(q_25, childKey_12, parentKey_12)); -- lib/children.lua:149
-do
-return ;
-end;
-end;
-children_1.reopen = function(q_26, childKey_13, parentKey_13) -- lib/children.lua:153
-children_1.check(q_26, childKey_13, parentKey_13); -- lib/children.lua:154
-local records_1 = ((redis_call_1('HDEL', (parentKey_13 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_13 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
-if (records_1 > 0) then -- lib/children.lua:158
-redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_26, childKey_13, parentKey_13)); -- lib/children.lua:160
-end;
-do
-return ;
-end;
-end;
-children_1.attach = function(q_27, childKey_14, parentKey_14) -- lib/children.lua:165
-redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_14); -- lib/children.lua:166
-redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
-if (redis_call_1('EXISTS', (parentKey_14 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_27, childKey_14, parentKey_14)); -- lib/children.lua:170
-end;
-do
-return ;
-end;
-end;
-do
-return children_1; -- lib/children.lua:174
-end;
-end)();
-end;
-if (name_1 == 'slots') then
-table_1[name_1] = (function()
-local groups_2 = lazy_1.groups;
-local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_28)
-local all_1 = q_28.grouping; -- lib/slots.lua:11
-local taken_1 = {  };
-local released_1 = {  };
-for __2, id_10 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_10] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_10; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_10]; -- lib/slots.lua:15
-else
-released_1[((#released_1) + 1)] = id_10; -- lib/slots.lua:17
-end;
-end;
-groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
-do
-return ;
-end;
-end;
-local function assign_1(q_29, id_11, key_53)
-local all_2 = q_29.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_11] = key_53; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_11; -- lib/slots.lua:26
-do
-if (not q_29[flush_1]) then -- lib/queue.lua:120
-q_29[flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_29; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-return ;
-end;
-end;
-slots_2.load = function(q_30, ids_6) -- lib/slots.lua:31
-local all_3 = groups_2.open(q_30); -- lib/slots.lua:32
-local keys_3 = {  };
-local stored_4 = (ids_6[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_6))); -- lib/slots.lua:33
-for i_25, id_12 in ipairs(ids_6) do -- lib/slots.lua:34
-if (all_3.slotOf[id_12] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_12] = stored_4[i_25]; -- lib/slots.lua:36
-end;
-keys_3[((#keys_3) + 1)] = (all_3.slotOf[id_12] or nil); -- lib/slots.lua:38
-end;
-groups_2.load(q_30, keys_3); -- lib/slots.lua:40
-do
-return ;
-end;
-end;
-slots_2.groupOf = function(q_31, id_13) -- lib/slots.lua:44
-local slotOf_1 = (q_31.grouping or groups_2.open(q_31)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_13] == nil) then -- lib/slots.lua:46
-slots_2.load(q_31, { id_13 }); -- lib/slots.lua:47
-end;
-local key_54 = slotOf_1[id_13]; -- lib/slots.lua:49
-do
-return (key_54 and (q_31.grouping.byKey[key_54] or groups_2.get(q_31, key_54))); -- lib/slots.lua:50
-end;
-end;
-slots_2.take = function(q_32, group_2, id_14) -- lib/slots.lua:53
-group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
-groups_2.countStart(q_32.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_32, id_14, group_2.key); -- lib/slots.lua:56
-do
-return ;
-end;
-end;
-slots_2.setHalted = function(q_33, group_3, id_15) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_15) then -- lib/slots.lua:61
-group_3.state.halted = id_15; -- lib/slots.lua:62
-repeat
-local command_4 = ((id_15 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_55 = (q_33.grouping.keys.stem .. ':halted');
-local value_87 = group_3.key;
-local reply_32 = redis_pcall_1(command_4, key_55, value_87); -- lib/notices.lua:25
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
-do
-local value_88 = (firstFault_1 or (key_55 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
-firstFault_1 = value_88;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-slots_2.release = function(q_34, id_16) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_34, id_16); -- lib/slots.lua:69
-if (not group_4) then -- lib/slots.lua:70
-do
-return false; -- lib/slots.lua:71
-end;
-end;
-group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_16) then -- lib/slots.lua:74
-slots_2.setHalted(q_34, group_4, nil); -- lib/slots.lua:75
-end;
-assign_1(q_34, id_16, false); -- lib/slots.lua:77
-do
-return true; -- lib/slots.lua:78
-end;
-end;
-slots_2.halts = function(q_35, id_17) -- lib/slots.lua:82
-local rules_3 = groups_2.open(q_35).rules; -- lib/slots.lua:83
-do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_35, id_17)); -- lib/slots.lua:84
-end;
-end;
-slots_2.endingFor = function(q_36, id_18, asked_2) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_36, id_18) and (asked_2.to == 'failed')) and asked_2.remove) and slots_2.halts(q_36, id_18)) then -- lib/slots.lua:89
-do
-do
-sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
-do
-end;
-end;
-do
-return { ['to'] = 'failed', ['atm'] = asked_2.atm, ['exhausted'] = asked_2.exhausted, ['metrics'] = asked_2.metrics, ['deid'] = asked_2.deid, ['parent'] = asked_2.parent,  }; -- lib/slots.lua:90
-end;
-end;
-end;
-do
-return asked_2; -- lib/slots.lua:92
-end;
-end;
-slots_2.finish = function(q_37, id_19, to_1) -- lib/slots.lua:96
-local halted_1 = ((to_1 == 'failed') and slots_2.halts(q_37, id_19)); -- lib/slots.lua:97
-if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_37, halted_1, id_19); -- lib/slots.lua:99
-else
-slots_2.release(q_37, id_19); -- lib/slots.lua:101
-end;
-do
-return ;
-end;
-end;
-slots_2.requeue = function(q_38, id_20, ending_6) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_38, id_20); -- lib/slots.lua:107
-if (group_5 and ending_6.rest) then -- lib/slots.lua:108
-group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (lazy_1.millis.ceiling + ending_6.rest)); -- lib/slots.lua:109
-end;
-if ((not q_38.grouping.rules.ordered) and (ending_6.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_38, id_20); -- lib/slots.lua:112
-end;
-do
-return ;
-end;
-end;
-do
-return slots_2; -- lib/slots.lua:116
-end;
-end)();
-end;
-if (name_1 == 'deduplication') then
-table_1[name_1] = (function()
-local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_56, id_21, job_1)
-if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_56, id_21, 'PX', job_1.ttl); -- lib/deduplication.lua:7
-else
-redis_call_1('SET', key_56, id_21); -- lib/deduplication.lua:9
-end;
-do
-return ;
-end;
-end;
-local function announce_1(q_39, kept_1, job_2, dropped_1)
-do
-local value_89 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_39.events) then -- lib/queue.lua:154
-q_39.events = (q_39.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_39[trimEvents_1]) then -- lib/queue.lua:120
-q_39[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_39; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_57 = q_39.events; -- lib/queue.lua:158
-local reply_33 = redis_pcall_1('XADD', key_57, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_89, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/notices.lua:26
-do
-local value_90 = (firstFault_1 or (key_57 .. (': ' .. reply_33.err))); -- lib/notices.lua:27
-firstFault_1 = value_90;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-return ;
-end;
-end;
-local function supersede_1(q_40, key_58, owner_1, id_22, job_3)
-local ownerKey_1 = (q_40.base .. owner_1); -- lib/deduplication.lua:19
-do
-if q_40.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_40, owner_1); -- lib/removal.lua:13
-end;
-do
-end;
-end;
-redis_call_1('ZREM', (q_40.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = nil;
-do
-local value_91 = (q_40.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
-do
-local value_92 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_1 = redis_call_1('UNLINK', value_91, ownerKey_1, value_92, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
-end;
-end;
-do
-do
-local value_93 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
-if (not q_40.events) then -- lib/queue.lua:154
-q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
-q_40[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_59 = q_40.events; -- lib/queue.lua:158
-local reply_34 = redis_pcall_1('XADD', key_59, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_93); -- lib/notices.lua:25
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
-do
-local value_94 = (firstFault_1 or (key_59 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
-firstFault_1 = value_94;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-announce_1(q_40, id_22, job_3, owner_1); -- lib/deduplication.lua:24
-if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_58, id_22, 'KEEPTTL'); -- lib/deduplication.lua:26
-else
-own_1(key_58, id_22, job_3); -- lib/deduplication.lua:28
-end;
-do
-return (deleted_1 > 0); -- lib/deduplication.lua:30
-end;
-end;
-local function park_1(q_41, key_60, owner_2, id_23, job_4)
-local parked_1 = (q_41.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
-local displaced_1 = nil;
-do
-local reply_35 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
-end;
-displaced_1 = reply_35;
-end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_23); -- lib/deduplication.lua:38
-redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
-redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_60); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_41, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
-if job_4.id then -- lib/deduplication.lua:43
-do
-local value_95 = job_4.deid; -- lib/deduplication.lua:45
-local value_96 = (((displaced_1 ~= id_23) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_41.events) then -- lib/queue.lua:154
-q_41.events = (q_41.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_41[trimEvents_1]) then -- lib/queue.lua:120
-q_41[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_41; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_61 = q_41.events; -- lib/queue.lua:158
-local reply_36 = redis_pcall_1('XADD', key_61, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_95, 'deduplicatedJobId', id_23, 'displacedJobId', value_96); -- lib/notices.lua:25
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/notices.lua:26
-do
-local value_97 = (firstFault_1 or (key_61 .. (': ' .. reply_36.err))); -- lib/notices.lua:27
-firstFault_1 = value_97;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-announce_1(q_41, owner_2, job_4, id_23); -- lib/deduplication.lua:48
-end;
-do
-return parkedId_1; -- lib/deduplication.lua:50
-end;
-end;
-local function isRunning_1(q_42, id_24)
-do
-return (redis_call_1('EXISTS', (q_42.base .. (id_24 .. ':lock'))) == 1); -- lib/deduplication.lua:55
-end;
-end;
-deduplication_1.admit = function(q_43, id_25, job_5) -- lib/deduplication.lua:60
-local key_62 = (q_43.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_62); -- lib/deduplication.lua:62
-if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
-do
-return false, 'unusable', key_62; -- lib/deduplication.lua:64
-end;
-end;
-if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
-do
-local key_63 = (q_43.base .. id_25); -- lib/deduplication.lua:68
-local reply_37 = redis_pcall_1('HLEN', key_63); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_43, owner_3)) then -- lib/deduplication.lua:70
-do
-return true, (supersede_1(q_43, key_62, owner_3, id_25, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
-end;
-end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_43.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_62) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_43.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
-owner_3 = false;
-end;
-if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_62, id_25, job_5); -- lib/deduplication.lua:79
-do
-return true; -- lib/deduplication.lua:80
-end;
-else
-if (job_5.keepLastIfActive and isRunning_1(q_43, owner_3)) then -- lib/deduplication.lua:81
-do
-return false, 'parked', owner_3, park_1(q_43, key_62, owner_3, id_25, job_5); -- lib/deduplication.lua:82
-end;
-else
-if job_5.replace then -- lib/deduplication.lua:83
-do
-return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
-end;
-end;
-end;
-end;
-announce_1(q_43, owner_3, job_5, id_25); -- lib/deduplication.lua:87
-local outcome_1 = 'deduplicated';
-if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_62, job_5.ttl); -- lib/deduplication.lua:90
-outcome_1 = 'extended';
-end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_43, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_43, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
-outcome_1 = 'rescheduled';
-end;
-do
-return false, outcome_1, owner_3; -- lib/deduplication.lua:97
-end;
-end;
-local function addParked_1(q_44, deid_2, parked_2)
-local jobs_1 = lazy_1.jobs;
-local json_2 = lazy_1.json;
-local numbers_2 = lazy_1.numbers;
-local id_26, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_1.nextId(q_44, 1)); -- lib/deduplication.lua:105
-do
-local value_98 = (not id_26); -- lib/deduplication.lua:106
-if not value_98 then
-local value_99 = nil;
-repeat
-local key_64 = (q_44.base .. id_26);
-local reply_38 = redis_pcall_1('HLEN', key_64); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
-do
-local value_100 = (firstFault_1 or (key_64 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_100;
-end;
-value_99 = nil;
-break;
-end;
-value_99 = reply_38;
-break;
-until true;
-value_98 = (value_99 ~= 0); -- lib/deduplication.lua:106
-end;
-if value_98 then
-id_26 = counter_1;
-end;
-end;
-local given_1 = json_2.object(opts_2); -- lib/deduplication.lua:109
-local delay_1 = json_2.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_4 = json_2.number(given_1.priority);
-jobs_1.create(q_44, id_26, { ['name'] = (name_2 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_1 >= 1) and numbers_2.format(delay_1)), ['priority'] = ((priority_4 ~= 0) and numbers_2.format(priority_4)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_44.base .. ('de:' .. deid_2)), id_26); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_44.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
-do
-return ;
-end;
-end;
-deduplication_1.release = function(q_45, id_27, deid_3) -- lib/deduplication.lua:120
-local key_65 = (q_45.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_45.base .. ('dn:' .. deid_3));
-do
-local value_101 = nil;
-repeat
-local reply_39 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
-do
-local value_102 = (firstFault_1 or (parked_3 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
-firstFault_1 = value_102;
-end;
-value_101 = nil;
-break;
-end;
-value_101 = reply_39;
-break;
-until true;
-if (value_101 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_45, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
-else
-do
-local value_103 = nil;
-repeat
-local reply_40 = redis_pcall_1('GET', key_65); -- lib/notices.lua:25
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
-do
-local value_104 = (firstFault_1 or (key_65 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
-firstFault_1 = value_104;
-end;
-value_103 = nil;
-break;
-end;
-value_103 = reply_40;
-break;
-until true;
-local value_105 = (value_103 == id_27); -- lib/deduplication.lua:124
-if value_105 then
-value_105 = (redis_call_1('PTTL', key_65) == (-1));
-end;
-if value_105 then
-redis_call_1('DEL', key_65); -- lib/deduplication.lua:125
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-deduplication_1.forget = function(q_46, id_28, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_46.base .. ('de:' .. deid_4))) == id_28) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_46.base .. ('de:' .. deid_4)), (q_46.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
-end;
-do
-return ;
-end;
-end;
-do
-return deduplication_1; -- lib/deduplication.lua:136
-end;
-end)();
-end;
-if (name_1 == 'json') then
-table_1[name_1] = (function()
-local json_3 = {  }; -- lib/json.lua:2
-json_3.object = function(text_6) -- lib/json.lua:5
-local ok_1, value_106 = pcall_1(cjson.decode, text_6); -- lib/json.lua:6
-do
-return (((ok_1 and (type_1(value_106) == 'table')) and value_106) or {  }); -- lib/json.lua:7
-end;
-end;
-json_3.number = function(value_107) -- lib/json.lua:10
-do
-return (((type_1(value_107) == 'number') and value_107) or 0); -- lib/json.lua:11
-end;
-end;
-do
-return json_3; -- lib/json.lua:14
-end;
-end)();
-end;
 if (name_1 == 'delayed') then
 table_1[name_1] = (function()
-local millis_2 = lazy_1.millis;
-local numbers_3 = lazy_1.numbers;
+local millis_1 = lazy_1.millis;
+local numbers_2 = lazy_1.numbers;
 local delayed_2 = {  }; -- lib/delayed.lua:9
-local format_4 = numbers_3.format; -- lib/delayed.lua:12
+local format_4 = numbers_2.format; -- lib/delayed.lua:12
 delayed_2.FILED_FROM = '1e21'; -- lib/delayed.lua:15
 delayed_2.BELOW_FILED = ('(' .. '1e21'); -- lib/delayed.lua:16
 delayed_2.isFiled = function(score_2) -- lib/delayed.lua:18
@@ -2179,77 +704,77 @@ do
 return ((score_2 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_2.countFiled = function(q_47) -- lib/delayed.lua:23
+delayed_2.countFiled = function(q_12) -- lib/delayed.lua:23
 do
-local key_66 = (q_47.base .. 'delayed'); -- lib/delayed.lua:24
-local value_108 = delayed_2.FILED_FROM;
-local reply_41 = redis_pcall_1('ZCOUNT', key_66, value_108, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_41; -- lib/delayed.lua:24
-end;
-end;
-end;
-delayed_2.firstFiled = function(q_48, count_7) -- lib/delayed.lua:28
-do
-local key_67 = (q_48.base .. 'delayed'); -- lib/delayed.lua:29
-local value_109 = delayed_2.FILED_FROM;
-local reply_42 = redis_pcall_1('ZRANGEBYSCORE', key_67, value_109, '+inf', 'LIMIT', '0', count_7); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
+local key_24 = (q_12.base .. 'delayed'); -- lib/delayed.lua:24
+local value_38 = delayed_2.FILED_FROM;
+local reply_11 = redis_pcall_1('ZCOUNT', key_24, value_38, '+inf'); -- lib/queue.lua:94
+if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
+error((key_24 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_42; -- lib/delayed.lua:29
+return reply_11; -- lib/delayed.lua:24
 end;
 end;
 end;
-delayed_2.count = function(q_49) -- lib/delayed.lua:33
+delayed_2.firstFiled = function(q_13, count_6) -- lib/delayed.lua:28
 do
-local key_68 = (q_49.base .. 'delayed'); -- lib/delayed.lua:34
-local value_110 = delayed_2.BELOW_FILED;
-local reply_43 = redis_pcall_1('ZCOUNT', key_68, '-inf', value_110); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
+local key_25 = (q_13.base .. 'delayed'); -- lib/delayed.lua:29
+local value_39 = delayed_2.FILED_FROM;
+local reply_12 = redis_pcall_1('ZRANGEBYSCORE', key_25, value_39, '+inf', 'LIMIT', '0', count_6); -- lib/queue.lua:94
+if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
+error((key_25 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_43; -- lib/delayed.lua:34
+return reply_12; -- lib/delayed.lua:29
 end;
 end;
 end;
-delayed_2.holds = function(q_50, id_29) -- lib/delayed.lua:38
+delayed_2.count = function(q_14) -- lib/delayed.lua:33
+do
+local key_26 = (q_14.base .. 'delayed'); -- lib/delayed.lua:34
+local value_40 = delayed_2.BELOW_FILED;
+local reply_13 = redis_pcall_1('ZCOUNT', key_26, '-inf', value_40); -- lib/queue.lua:94
+if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
+error((key_26 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
+end;
+do
+return reply_13; -- lib/delayed.lua:34
+end;
+end;
+end;
+delayed_2.holds = function(q_15, id_7) -- lib/delayed.lua:38
 local score_3 = nil;
 do
-local key_69 = (q_50.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_44 = redis_pcall_1('ZSCORE', key_69, id_29); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
+local key_27 = (q_15.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_14 = redis_pcall_1('ZSCORE', key_27, id_7); -- lib/queue.lua:94
+if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
+error((key_27 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
 end;
-score_3 = reply_44;
+score_3 = reply_14;
 end;
 do
 return (score_3 and (not delayed_2.isFiled(score_3))); -- lib/delayed.lua:40
 end;
 end;
-local function firstScore_1(q_51)
-local first_4 = nil;
+local function firstScore_1(q_16)
+local first_3 = nil;
 repeat
-local key_70 = (q_51.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_45 = redis_pcall_1('ZRANGE', key_70, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/notices.lua:26
+local key_28 = (q_16.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_15 = redis_pcall_1('ZRANGE', key_28, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/notices.lua:26
 do
-local value_111 = (firstFault_1 or (key_70 .. (': ' .. reply_45.err))); -- lib/notices.lua:27
-firstFault_1 = value_111;
+local value_41 = (firstFault_1 or (key_28 .. (': ' .. reply_15.err))); -- lib/notices.lua:27
+firstFault_1 = value_41;
 end;
-first_4 = nil;
+first_3 = nil;
 break;
 end;
-first_4 = reply_45;
+first_3 = reply_15;
 break;
 until true;
 do
-return (((first_4 and first_4[2]) and (not delayed_2.isFiled(first_4[2]))) and (first_4[2] + 0)); -- lib/delayed.lua:45
+return (((first_3 and first_3[2]) and (not delayed_2.isFiled(first_3[2]))) and (first_3[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
 delayed_2.dueOf = function(score_4) -- lib/delayed.lua:49
@@ -2257,24 +782,24 @@ do
 return math.floor((score_4 / 4096)); -- lib/delayed.lua:50
 end;
 end;
-delayed_2.nextDue = function(q_52) -- lib/delayed.lua:54
-local score_5 = firstScore_1(q_52); -- lib/delayed.lua:55
+delayed_2.nextDue = function(q_17) -- lib/delayed.lua:54
+local score_5 = firstScore_1(q_17); -- lib/delayed.lua:55
 do
 return (score_5 and delayed_2.dueOf(score_5)); -- lib/delayed.lua:56
 end;
 end;
-local function settle_1(q_53)
-local score_6 = firstScore_1(q_53); -- lib/delayed.lua:60
+local function settle_1(q_18)
+local score_6 = firstScore_1(q_18); -- lib/delayed.lua:60
 if score_6 then -- lib/delayed.lua:61
 do
 local due_1 = (score_6 / 4096); -- lib/delayed.lua:62
 repeat
-local key_71 = (q_53.base .. 'marker'); -- lib/ready.lua:94
-local reply_46 = redis_pcall_1('ZADD', key_71, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/notices.lua:26
+local key_29 = (q_18.base .. 'marker'); -- lib/ready.lua:94
+local reply_16 = redis_pcall_1('ZADD', key_29, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/notices.lua:26
 do
-local value_112 = (firstFault_1 or (key_71 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
-firstFault_1 = value_112;
+local value_42 = (firstFault_1 or (key_29 .. (': ' .. reply_16.err))); -- lib/notices.lua:27
+firstFault_1 = value_42;
 end;
 do
 end;
@@ -2292,12 +817,12 @@ do
 return ;
 end;
 end;
-delayed_2.signal = function(q_54) -- lib/delayed.lua:67
+delayed_2.signal = function(q_19) -- lib/delayed.lua:67
 do
-if (not q_54[settle_1]) then -- lib/queue.lua:120
-q_54[settle_1] = true; -- lib/queue.lua:121
+if (not q_19[settle_1]) then -- lib/queue.lua:120
+q_19[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_19; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2308,91 +833,91 @@ end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_2.times = function(age_1, delay_2) -- lib/delayed.lua:74
-local created_1 = ((age_1 and (millis_2.ceiling - age_1)) or millis_2.ceiling); -- lib/delayed.lua:75
+delayed_2.times = function(age_1, delay_1) -- lib/delayed.lua:74
+local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_113, value_114 = created_1, format_4(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_113, value_114;
+local value_43, value_44 = created_1, format_4(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_43, value_44;
 end;
 end;
 do
-return lastCreatedText_1, (delay_2 and (created_1 + delay_2)); -- lib/delayed.lua:79
+return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_72, lowest_1)
+local function freeScore_1(key_30, lowest_1)
 local from_1 = format_4(lowest_1); -- lib/delayed.lua:84
-local to_2 = format_4(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_72, from_1, to_2) == 0) then -- lib/delayed.lua:85
+local to_1 = format_4(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_30, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
 return lowest_1, from_1; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_72, to_2, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_30, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-delayed_2.check = function(q_55) -- lib/delayed.lua:92
-if (not q_55.canDelay) then -- lib/delayed.lua:93
+delayed_2.check = function(q_20) -- lib/delayed.lua:92
+if (not q_20.canDelay) then -- lib/delayed.lua:93
 do
-local key_73 = (q_55.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_47 = redis_pcall_1('ZCARD', key_73); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local key_31 = (q_20.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_17 = redis_pcall_1('ZCARD', key_31); -- lib/queue.lua:94
+if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
+error((key_31 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_55.canDelay = true; -- lib/delayed.lua:95
+q_20.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_2.enter = function(q_56, id_30, due_2) -- lib/delayed.lua:99
-local key_74 = (q_56.base .. 'delayed'); -- lib/delayed.lua:100
+delayed_2.enter = function(q_21, id_8, due_2) -- lib/delayed.lua:99
+local key_32 = (q_21.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_2 = (due_2 * 4096);
-local score_7 = q_56.nextScore;
-local text_7 = nil;
-if (q_56.lastDue ~= due_2) then -- lib/delayed.lua:101
+local score_7 = q_21.nextScore;
+local text_1 = nil;
+if (q_21.lastDue ~= due_2) then -- lib/delayed.lua:101
 do
-local value_115, value_116 = freeScore_1(key_74, lowest_2); -- lib/delayed.lua:102
-score_7, text_7 = value_115, value_116;
+local value_45, value_46 = freeScore_1(key_32, lowest_2); -- lib/delayed.lua:102
+score_7, text_1 = value_45, value_46;
 end;
-q_56.lastDue, q_56.lastDueText = due_2, format_4(due_2); -- lib/delayed.lua:103
+q_21.lastDue, q_21.lastDueText = due_2, format_4(due_2); -- lib/delayed.lua:103
 do
-if (not q_56[settle_1]) then -- lib/queue.lua:120
-q_56[settle_1] = true; -- lib/queue.lua:121
+if (not q_21[settle_1]) then -- lib/queue.lua:120
+q_21[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-redis_call_1('ZADD', key_74, (text_7 or format_4(math.min(score_7, ((lowest_2 + 4096) - 1)))), id_30); -- lib/delayed.lua:106
-q_56.nextScore = (score_7 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_32, (text_1 or format_4(math.min(score_7, ((lowest_2 + 4096) - 1)))), id_8); -- lib/delayed.lua:106
+q_21.nextScore = (score_7 + 1); -- lib/delayed.lua:107
 do
-local value_117 = q_56.lastDueText; -- lib/delayed.lua:108
-if (not q_56.events) then -- lib/queue.lua:154
-q_56.events = (q_56.base .. 'events'); -- lib/queue.lua:155
+local value_47 = q_21.lastDueText; -- lib/delayed.lua:108
+if (not q_21.events) then -- lib/queue.lua:154
+q_21.events = (q_21.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_56[trimEvents_1]) then -- lib/queue.lua:120
-q_56[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_21[trimEvents_1]) then -- lib/queue.lua:120
+q_21[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_21; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_75 = q_56.events; -- lib/queue.lua:158
-local reply_48 = redis_pcall_1('XADD', key_75, '*', 'event', 'delayed', 'jobId', id_30, 'delay', value_117); -- lib/notices.lua:25
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/notices.lua:26
+local key_33 = q_21.events; -- lib/queue.lua:158
+local reply_18 = redis_pcall_1('XADD', key_33, '*', 'event', 'delayed', 'jobId', id_8, 'delay', value_47); -- lib/notices.lua:25
+if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/notices.lua:26
 do
-local value_118 = (firstFault_1 or (key_75 .. (': ' .. reply_48.err))); -- lib/notices.lua:27
-firstFault_1 = value_118;
+local value_48 = (firstFault_1 or (key_33 .. (': ' .. reply_18.err))); -- lib/notices.lua:27
+firstFault_1 = value_48;
 end;
 do
 end;
@@ -2407,56 +932,56 @@ do
 return ;
 end;
 end;
-delayed_2.postpone = function(q_57, id_31, delay_3) -- lib/delayed.lua:112
-delayed_2.check(q_57); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_57.base .. id_31), 'delay', delay_3); -- lib/delayed.lua:114
-delayed_2.enter(q_57, id_31, (millis_2.ceiling + delay_3)); -- lib/delayed.lua:115
+delayed_2.postpone = function(q_22, id_9, delay_2) -- lib/delayed.lua:112
+delayed_2.check(q_22); -- lib/delayed.lua:113
+redis_call_1('HSET', (q_22.base .. id_9), 'delay', delay_2); -- lib/delayed.lua:114
+delayed_2.enter(q_22, id_9, (millis_1.ceiling + delay_2)); -- lib/delayed.lua:115
 do
 return ;
 end;
 end;
-delayed_2.promote = function(q_58, id_32) -- lib/delayed.lua:119
-local key_76 = (q_58.base .. id_32); -- lib/delayed.lua:120
-local priority_5, stored_5 = nil;
+delayed_2.promote = function(q_23, id_10) -- lib/delayed.lua:119
+local key_34 = (q_23.base .. id_10); -- lib/delayed.lua:120
+local priority_4, stored_3 = nil;
 do
-local priority_6 = redis_pcall_1('HGET', key_76, 'priority'); -- lib/ready.lua:147
-local stored_6 = (type_1(priority_6) == 'string'); -- lib/ready.lua:148
-local value_119 = nil;
+local priority_5 = redis_pcall_1('HGET', key_34, 'priority'); -- lib/ready.lua:147
+local stored_4 = (type_1(priority_5) == 'string'); -- lib/ready.lua:148
+local value_49 = nil;
 repeat
-local stored_7 = (stored_6 and priority_6); -- lib/ready.lua:149
-if (stored_7 == '0') then -- lib/ready.lua:137
-value_119 = 0;
+local stored_5 = (stored_4 and priority_5); -- lib/ready.lua:149
+if (stored_5 == '0') then -- lib/ready.lua:137
+value_49 = 0;
 break;
 end;
-local priority_7 = ((stored_7 and tonumber(stored_7)) or 0); -- lib/ready.lua:140
+local priority_6 = ((stored_5 and tonumber(stored_5)) or 0); -- lib/ready.lua:140
 do
-local value_120 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_119 = value_120;
+local value_50 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
+value_49 = value_50;
 end;
 break;
 until true;
 do
-local value_121, value_122 = value_119, stored_6;
-priority_5, stored_5 = value_121, value_122;
+local value_51, value_52 = value_49, stored_4;
+priority_4, stored_3 = value_51, value_52;
 end;
 end;
-if (stored_5 or (redis_pcall_1('HEXISTS', key_76, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_3 or (redis_pcall_1('HEXISTS', key_34, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
-if ((priority_5 == 0) and (not q_58.readyList)) then -- lib/ready.lua:48
+if ((priority_4 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
 local list_1 = nil;
 repeat
-local wait_2 = (q_58.base .. 'wait'); -- lib/ready.lua:33
-if (not q_58.paused) then -- lib/ready.lua:34
+local wait_2 = (q_23.base .. 'wait'); -- lib/ready.lua:33
+if (not q_23.paused) then -- lib/ready.lua:34
 list_1 = wait_2;
 break;
 end;
-local paused_1 = (q_58.base .. 'paused'); -- lib/ready.lua:37
+local paused_1 = (q_23.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
 list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_58.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_1 = wait_2;
 break;
 end;
@@ -2465,58 +990,58 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_49 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
+local reply_19 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_58.readyList = list_1; -- lib/ready.lua:51
+q_23.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_5 ~= 0) and (not q_58.canRank)) then -- lib/ready.lua:52
+if ((priority_4 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
 do
-local key_77 = (q_58.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_50 = redis_pcall_1('ZCARD', key_77); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_78 = (q_58.base .. 'pc'); -- lib/ready.lua:54
-local reply_51 = redis_pcall_1('STRLEN', key_78); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
+local key_35 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_20 = redis_pcall_1('ZCARD', key_35); -- lib/queue.lua:94
+if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
+error((key_35 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_58.canRank = true; -- lib/ready.lua:55
+do
+local key_36 = (q_23.base .. 'pc'); -- lib/ready.lua:54
+local reply_21 = redis_pcall_1('STRLEN', key_36); -- lib/queue.lua:94
+if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
+error((key_36 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_23.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_58.base .. id_32), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_23.base .. id_10), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_5 == 0) and (not q_58.readyList)) then -- lib/ready.lua:48
+if ((priority_4 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
 local list_2 = nil;
 repeat
-local wait_3 = (q_58.base .. 'wait'); -- lib/ready.lua:33
-if (not q_58.paused) then -- lib/ready.lua:34
+local wait_3 = (q_23.base .. 'wait'); -- lib/ready.lua:33
+if (not q_23.paused) then -- lib/ready.lua:34
 list_2 = wait_3;
 break;
 end;
-local paused_2 = (q_58.base .. 'paused'); -- lib/ready.lua:37
+local paused_2 = (q_23.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
 list_2 = paused_2;
 break;
 else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_58.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_2 = wait_3;
 break;
 end;
@@ -2525,74 +1050,74 @@ list_2 = paused_2;
 break;
 until true;
 do
-local reply_52 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local reply_22 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
+if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
+error((list_2 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_58.readyList = list_2; -- lib/ready.lua:51
+q_23.readyList = list_2; -- lib/ready.lua:51
 else
-if ((priority_5 ~= 0) and (not q_58.canRank)) then -- lib/ready.lua:52
+if ((priority_4 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
 do
-local key_79 = (q_58.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_53 = redis_pcall_1('ZCARD', key_79); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_80 = (q_58.base .. 'pc'); -- lib/ready.lua:54
-local reply_54 = redis_pcall_1('STRLEN', key_80); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
+local key_37 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_23 = redis_pcall_1('ZCARD', key_37); -- lib/queue.lua:94
+if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
+error((key_37 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_58.canRank = true; -- lib/ready.lua:55
+do
+local key_38 = (q_23.base .. 'pc'); -- lib/ready.lua:54
+local reply_24 = redis_pcall_1('STRLEN', key_38); -- lib/queue.lua:94
+if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
+error((key_38 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_23.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_5 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_58.readyList, id_32); -- lib/ready.lua:101
+if ((priority_4 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_23.readyList, id_10); -- lib/ready.lua:101
 else
-if (priority_5 == 0) then -- lib/ready.lua:102
-local ids_7 = nil;
+if (priority_4 == 0) then -- lib/ready.lua:102
+local ids_4 = nil;
 do
-local value_123 = q_58.unlisted; -- lib/ready.lua:103
-if not value_123 then
+local value_53 = q_23.unlisted; -- lib/ready.lua:103
+if not value_53 then
 repeat
 do
 end;
-value_123 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_53 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_7 = value_123;
+ids_4 = value_53;
 end;
-ids_7[((#ids_7) + 1)] = id_32; -- lib/ready.lua:104
-q_58.unlisted = ids_7; -- lib/ready.lua:105
+ids_4[((#ids_4) + 1)] = id_10; -- lib/ready.lua:104
+q_23.unlisted = ids_4; -- lib/ready.lua:105
 else
 do
-local entries_7 = (q_58.unranked or {  }); -- lib/ready.lua:109
-entries_7[((#entries_7) + 1)] = priority_5; -- lib/ready.lua:110
-entries_7[((#entries_7) + 1)] = id_32; -- lib/ready.lua:111
-q_58.unranked = entries_7; -- lib/ready.lua:112
+local entries_7 = (q_23.unranked or {  }); -- lib/ready.lua:109
+entries_7[((#entries_7) + 1)] = priority_4; -- lib/ready.lua:110
+entries_7[((#entries_7) + 1)] = id_10; -- lib/ready.lua:111
+q_23.unranked = entries_7; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_58[flushAndSignal_1]) then -- lib/queue.lua:120
-q_58[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_23[flushAndSignal_1]) then -- lib/queue.lua:120
+q_23[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_58; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2604,25 +1129,25 @@ do
 end;
 end;
 do
-if (not q_58.events) then -- lib/queue.lua:154
-q_58.events = (q_58.base .. 'events'); -- lib/queue.lua:155
+if (not q_23.events) then -- lib/queue.lua:154
+q_23.events = (q_23.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_58[trimEvents_1]) then -- lib/queue.lua:120
-q_58[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_23[trimEvents_1]) then -- lib/queue.lua:120
+q_23[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_58; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_81 = q_58.events; -- lib/queue.lua:158
-local reply_55 = redis_pcall_1('XADD', key_81, '*', 'event', 'waiting', 'jobId', id_32, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/notices.lua:26
+local key_39 = q_23.events; -- lib/queue.lua:158
+local reply_25 = redis_pcall_1('XADD', key_39, '*', 'event', 'waiting', 'jobId', id_10, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
 do
-local value_124 = (firstFault_1 or (key_81 .. (': ' .. reply_55.err))); -- lib/notices.lua:27
-firstFault_1 = value_124;
+local value_54 = (firstFault_1 or (key_39 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
+firstFault_1 = value_54;
 end;
 do
 end;
@@ -2643,20 +1168,20 @@ else
 do
 do
 do
-if ((priority_5 == 0) and (not q_58.readyList)) then -- lib/ready.lua:48
+if ((priority_4 == 0) and (not q_23.readyList)) then -- lib/ready.lua:48
 local list_3 = nil;
 repeat
-local wait_4 = (q_58.base .. 'wait'); -- lib/ready.lua:33
-if (not q_58.paused) then -- lib/ready.lua:34
+local wait_4 = (q_23.base .. 'wait'); -- lib/ready.lua:33
+if (not q_23.paused) then -- lib/ready.lua:34
 list_3 = wait_4;
 break;
 end;
-local paused_3 = (q_58.base .. 'paused'); -- lib/ready.lua:37
+local paused_3 = (q_23.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
 list_3 = paused_3;
 break;
 else
-if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_58.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_4) == 1) or (redis_call_1('HEXISTS', (q_23.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_3 = wait_4;
 break;
 end;
@@ -2665,74 +1190,74 @@ list_3 = paused_3;
 break;
 until true;
 do
-local reply_56 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
+local reply_26 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
+if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
+error((list_3 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_58.readyList = list_3; -- lib/ready.lua:51
+q_23.readyList = list_3; -- lib/ready.lua:51
 else
-if ((priority_5 ~= 0) and (not q_58.canRank)) then -- lib/ready.lua:52
+if ((priority_4 ~= 0) and (not q_23.canRank)) then -- lib/ready.lua:52
 do
-local key_82 = (q_58.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_57 = redis_pcall_1('ZCARD', key_82); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_83 = (q_58.base .. 'pc'); -- lib/ready.lua:54
-local reply_58 = redis_pcall_1('STRLEN', key_83); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+local key_40 = (q_23.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_27 = redis_pcall_1('ZCARD', key_40); -- lib/queue.lua:94
+if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
+error((key_40 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_58.canRank = true; -- lib/ready.lua:55
+do
+local key_41 = (q_23.base .. 'pc'); -- lib/ready.lua:54
+local reply_28 = redis_pcall_1('STRLEN', key_41); -- lib/queue.lua:94
+if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
+error((key_41 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_23.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-if ((priority_5 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_58.readyList, id_32); -- lib/ready.lua:101
+if ((priority_4 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_23.readyList, id_10); -- lib/ready.lua:101
 else
-if (priority_5 == 0) then -- lib/ready.lua:102
-local ids_8 = nil;
+if (priority_4 == 0) then -- lib/ready.lua:102
+local ids_5 = nil;
 do
-local value_125 = q_58.unlisted; -- lib/ready.lua:103
-if not value_125 then
+local value_55 = q_23.unlisted; -- lib/ready.lua:103
+if not value_55 then
 repeat
 do
 end;
-value_125 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_55 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_8 = value_125;
+ids_5 = value_55;
 end;
-ids_8[((#ids_8) + 1)] = id_32; -- lib/ready.lua:104
-q_58.unlisted = ids_8; -- lib/ready.lua:105
+ids_5[((#ids_5) + 1)] = id_10; -- lib/ready.lua:104
+q_23.unlisted = ids_5; -- lib/ready.lua:105
 else
 do
-local entries_8 = (q_58.unranked or {  }); -- lib/ready.lua:109
-entries_8[((#entries_8) + 1)] = priority_5; -- lib/ready.lua:110
-entries_8[((#entries_8) + 1)] = id_32; -- lib/ready.lua:111
-q_58.unranked = entries_8; -- lib/ready.lua:112
+local entries_8 = (q_23.unranked or {  }); -- lib/ready.lua:109
+entries_8[((#entries_8) + 1)] = priority_4; -- lib/ready.lua:110
+entries_8[((#entries_8) + 1)] = id_10; -- lib/ready.lua:111
+q_23.unranked = entries_8; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_58[flushAndSignal_1]) then -- lib/queue.lua:120
-q_58[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_23[flushAndSignal_1]) then -- lib/queue.lua:120
+q_23[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_58; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2744,25 +1269,25 @@ do
 end;
 end;
 do
-if (not q_58.events) then -- lib/queue.lua:154
-q_58.events = (q_58.base .. 'events'); -- lib/queue.lua:155
+if (not q_23.events) then -- lib/queue.lua:154
+q_23.events = (q_23.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_58[trimEvents_1]) then -- lib/queue.lua:120
-q_58[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_23[trimEvents_1]) then -- lib/queue.lua:120
+q_23[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_58; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_23; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_84 = q_58.events; -- lib/queue.lua:158
-local reply_59 = redis_pcall_1('XADD', key_84, '*', 'event', 'waiting', 'jobId', id_32, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
+local key_42 = q_23.events; -- lib/queue.lua:158
+local reply_29 = redis_pcall_1('XADD', key_42, '*', 'event', 'waiting', 'jobId', id_10, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/notices.lua:26
 do
-local value_126 = (firstFault_1 or (key_84 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
-firstFault_1 = value_126;
+local value_56 = (firstFault_1 or (key_42 .. (': ' .. reply_29.err))); -- lib/notices.lua:27
+firstFault_1 = value_56;
 end;
 do
 end;
@@ -2781,42 +1306,42 @@ do
 return ;
 end;
 end;
-local function promoteDue_1(q_59)
-local key_85 = (q_59.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_9 = nil;
+local function promoteDue_1(q_24)
+local key_43 = (q_24.base .. 'delayed'); -- lib/delayed.lua:131
+local ids_6 = nil;
 do
-local value_127 = format_4((((millis_2.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_60 = redis_pcall_1('ZRANGEBYSCORE', key_85, '-inf', value_127, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
+local value_57 = format_4((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
+local reply_30 = redis_pcall_1('ZRANGEBYSCORE', key_43, '-inf', value_57, 'LIMIT', '0', '400'); -- lib/queue.lua:94
+if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
+error((key_43 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
 end;
-ids_9 = reply_60;
+ids_6 = reply_30;
 end;
-local __3, fault_2 = lazy_1.sets.moveFirst(q_59, key_85, 0, ids_9, delayed_2.promote); -- lib/delayed.lua:133
-if fault_2 then -- lib/delayed.lua:134
-error(fault_2, 0); -- lib/delayed.lua:135
+local __2, fault_1 = lazy_1.sets.moveFirst(q_24, key_43, 0, ids_6, delayed_2.promote); -- lib/delayed.lua:133
+if fault_1 then -- lib/delayed.lua:134
+error(fault_1, 0); -- lib/delayed.lua:135
 end;
 do
 return ;
 end;
 end;
-delayed_2.promoteDue = function(q_60) -- lib/delayed.lua:140
-if (not q_60.hasPromoted) then -- lib/delayed.lua:141
-q_60.hasPromoted = true; -- lib/delayed.lua:142
-local done_4, raised_3 = pcall_1(promoteDue_1, q_60); -- lib/delayed.lua:143
-if (not done_4) then -- lib/delayed.lua:144
-q_60.hasOverdue = true; -- lib/delayed.lua:145
+delayed_2.promoteDue = function(q_25) -- lib/delayed.lua:140
+if (not q_25.hasPromoted) then -- lib/delayed.lua:141
+q_25.hasPromoted = true; -- lib/delayed.lua:142
+local done_1, raised_1 = pcall_1(promoteDue_1, q_25); -- lib/delayed.lua:143
+if (not done_1) then -- lib/delayed.lua:144
+q_25.hasOverdue = true; -- lib/delayed.lua:145
 do
 do
-local value_128 = firstFault_1;
-if not value_128 then
+local value_58 = firstFault_1;
+if not value_58 then
 do
-local text_8 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_128 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
+value_58 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_128;
+firstFault_1 = value_58;
 end;
 do
 end;
@@ -2836,40 +1361,40 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_61) -- lib/active.lua:12
+active_1.count = function(q_26) -- lib/active.lua:12
 do
-return redis_call_1('LLEN', (q_61.base .. 'active')); -- lib/active.lua:13
+return redis_call_1('LLEN', (q_26.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_62, id_33, key_86, claim_2, starts_1)
-local count_8 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_86 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
+local function lock_1(q_27, id_11, key_44, claim_2, starts_1)
+local count_7 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+redis_call_1('SET', (key_44 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
 if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_86, 'processedOn', clock_text_1, 'ats', count_8); -- lib/active.lua:21
+redis_call_1('HSET', key_44, 'processedOn', clock_text_1, 'ats', count_7); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_86, 'processedOn', clock_text_1, 'ats', count_8, 'pb', claim_2.name); -- lib/active.lua:23
+redis_call_1('HSET', key_44, 'processedOn', clock_text_1, 'ats', count_7, 'pb', claim_2.name); -- lib/active.lua:23
 end;
-if q_62.groups then -- lib/active.lua:25
+if q_27.groups then -- lib/active.lua:25
 do
-if (not q_62.events) then -- lib/queue.lua:154
-q_62.events = (q_62.base .. 'events'); -- lib/queue.lua:155
+if (not q_27.events) then -- lib/queue.lua:154
+q_27.events = (q_27.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_62[trimEvents_1]) then -- lib/queue.lua:120
-q_62[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_27[trimEvents_1]) then -- lib/queue.lua:120
+q_27[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_27; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_87 = q_62.events; -- lib/queue.lua:158
-local reply_61 = redis_pcall_1('XADD', key_87, '*', 'event', 'active', 'jobId', id_33, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
+local key_45 = q_27.events; -- lib/queue.lua:158
+local reply_31 = redis_pcall_1('XADD', key_45, '*', 'event', 'active', 'jobId', id_11, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
 do
-local value_129 = (firstFault_1 or (key_87 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
-firstFault_1 = value_129;
+local value_59 = (firstFault_1 or (key_45 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
+firstFault_1 = value_59;
 end;
 do
 end;
@@ -2882,25 +1407,25 @@ until true;
 end;
 else
 do
-if (not q_62.events) then -- lib/queue.lua:154
-q_62.events = (q_62.base .. 'events'); -- lib/queue.lua:155
+if (not q_27.events) then -- lib/queue.lua:154
+q_27.events = (q_27.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_62[trimEvents_1]) then -- lib/queue.lua:120
-q_62[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_27[trimEvents_1]) then -- lib/queue.lua:120
+q_27[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_27; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_88 = q_62.events; -- lib/queue.lua:158
-local reply_62 = redis_pcall_1('XADD', key_88, '*', 'event', 'active', 'jobId', id_33, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
+local key_46 = q_27.events; -- lib/queue.lua:158
+local reply_32 = redis_pcall_1('XADD', key_46, '*', 'event', 'active', 'jobId', id_11, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
 do
-local value_130 = (firstFault_1 or (key_88 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
-firstFault_1 = value_130;
+local value_60 = (firstFault_1 or (key_46 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
+firstFault_1 = value_60;
 end;
 do
 end;
@@ -2916,13 +1441,13 @@ do
 return ;
 end;
 end;
-local function start_1(q_63, ids_10, claim_3)
-local reply_63 = claim_3.reply; -- lib/active.lua:36
+local function start_1(q_28, ids_7, claim_3)
+local reply_33 = claim_3.reply; -- lib/active.lua:36
 local claimed_1 = claim_3.ids;
 local bytes_1 = claim_3.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_10) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_7) <= 4); -- lib/active.lua:37
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -2931,39 +1456,39 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_4 = 0;
-while ((used_4 < (#ids_10)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
+while ((used_4 < (#ids_7)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_4 = (used_4 + 1); -- lib/active.lua:39
-local id_34 = ids_10[used_4]; -- lib/active.lua:40
-local key_89 = (q_63.base .. id_34); -- lib/active.lua:41
-local replyLength_1 = (#reply_63); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_63, id_34, key_89); -- lib/active.lua:43
+local id_12 = ids_7[used_4]; -- lib/active.lua:40
+local key_47 = (q_28.base .. id_12); -- lib/active.lua:41
+local replyLength_1 = (#reply_33); -- lib/active.lua:42
+local size_2, starts_2, isReopened_1 = series_1.describe(reply_33, id_12, key_47); -- lib/active.lua:43
 if (not size_2) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_34; -- lib/active.lua:46
+claimed_1[((#claimed_1) + 1)] = id_12; -- lib/active.lua:46
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_63, id_34)) then -- lib/active.lua:47
-series_1.retract(reply_63, replyLength_1); -- lib/active.lua:48
+if (isReopened_1 and lazy_1.parents.holdBack(q_28, id_12)) then -- lib/active.lua:47
+series_1.retract(reply_33, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_63, id_34, key_89, claim_3, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_34; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_34; -- lib/active.lua:52
+lock_1(q_28, id_12, key_47, claim_3, starts_2); -- lib/active.lua:50
+claimed_1[((#claimed_1) + 1)] = id_12; -- lib/active.lua:51
+started_1[((#started_1) + 1)] = id_12; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
 end;
 end;
 end;
 do
-local key_90 = (q_63.base .. 'active'); -- lib/active.lua:56
-local sum_16 = 0;
-local n_19 = (#started_1); -- lib/queue.lua:164
-for i_26 = 1, n_19, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_26 + 999) < n_19) and (i_26 + 999)) or n_19); -- lib/queue.lua:166
-if key_90 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_90, unpack(started_1, i_26, last_18))); -- lib/queue.lua:168
+local key_48 = (q_28.base .. 'active'); -- lib/active.lua:56
+local sum_9 = 0;
+local n_9 = (#started_1); -- lib/queue.lua:164
+for i_15 = 1, n_9, 1000 do -- lib/queue.lua:165
+local last_9 = ((((i_15 + 999) < n_9) and (i_15 + 999)) or n_9); -- lib/queue.lua:166
+if key_48 then -- lib/queue.lua:167
+sum_9 = (sum_9 + redis_call_1('LPUSH', key_48, unpack(started_1, i_15, last_9))); -- lib/queue.lua:168
 else
-sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(started_1, i_26, last_18))); -- lib/queue.lua:170
+sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(started_1, i_15, last_9))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_131 = sum_16;
+local value_61 = sum_9;
 end;
 end;
 claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
@@ -2972,105 +1497,105 @@ do
 return used_4, started_1; -- lib/active.lua:59
 end;
 end;
-active_1.claim = function(q_64, claim_4) -- lib/active.lua:64
-if (not q_64.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_29, claim_4) -- lib/active.lua:64
+if (not q_29.isActiveSound) then -- lib/active.lua:65
 do
-local key_91 = (q_64.base .. 'active'); -- lib/active.lua:66
-local reply_64 = redis_pcall_1('LLEN', key_91); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local key_49 = (q_29.base .. 'active'); -- lib/active.lua:66
+local reply_34 = redis_pcall_1('LLEN', key_49); -- lib/queue.lua:94
+if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
+error((key_49 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_64.groups then -- lib/active.lua:68
+if q_29.groups then -- lib/active.lua:68
 do
-return lazy_1.turns.take(q_64, claim_4, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_29, claim_4, start_1); -- lib/active.lua:69
 end;
 end;
 repeat
 do
-if q_64.unlisted then -- lib/ready.lua:70
+if q_29.unlisted then -- lib/ready.lua:70
 do
-local key_92 = q_64.readyList; -- lib/ready.lua:71
-local values_10 = q_64.unlisted;
-local sum_17 = 0;
-local n_20 = (#values_10); -- lib/queue.lua:164
-for i_27 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_27 + 999) < n_20) and (i_27 + 999)) or n_20); -- lib/queue.lua:166
-if key_92 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('LPUSH', key_92, unpack(values_10, i_27, last_19))); -- lib/queue.lua:168
+local key_50 = q_29.readyList; -- lib/ready.lua:71
+local values_5 = q_29.unlisted;
+local sum_10 = 0;
+local n_10 = (#values_5); -- lib/queue.lua:164
+for i_16 = 1, n_10, 1000 do -- lib/queue.lua:165
+local last_10 = ((((i_16 + 999) < n_10) and (i_16 + 999)) or n_10); -- lib/queue.lua:166
+if key_50 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_50, unpack(values_5, i_16, last_10))); -- lib/queue.lua:168
 else
-sum_17 = (sum_17 + redis_call_1('LPUSH', unpack(values_10, i_27, last_19))); -- lib/queue.lua:170
+sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_5, i_16, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_132 = sum_17;
+local value_62 = sum_10;
 end;
 end;
-q_64.unlisted = false; -- lib/ready.lua:72
+q_29.unlisted = false; -- lib/ready.lua:72
 end;
-if q_64.unranked then -- lib/ready.lua:74
+if q_29.unranked then -- lib/ready.lua:74
 do
-local entries_9 = q_64.unranked; -- lib/ready.lua:75
-local count_9 = ((#entries_9) / 2); -- lib/ready.lua:60
+local entries_9 = q_29.unranked; -- lib/ready.lua:75
+local count_8 = ((#entries_9) / 2); -- lib/ready.lua:60
 local format_5 = lazy_1.numbers.format;
-local before_5 = (redis_call_1('INCRBY', (q_64.base .. 'pc'), format_5(count_9)) - count_9); -- lib/ready.lua:61
-for i_28 = 1, count_9 do -- lib/ready.lua:62
-entries_9[((2 * i_28) - 1)] = format_5(((entries_9[((2 * i_28) - 1)] * 4294967296) + ((before_5 + i_28) % 4294967296))); -- lib/ready.lua:63
+local before_4 = (redis_call_1('INCRBY', (q_29.base .. 'pc'), format_5(count_8)) - count_8); -- lib/ready.lua:61
+for i_17 = 1, count_8 do -- lib/ready.lua:62
+entries_9[((2 * i_17) - 1)] = format_5(((entries_9[((2 * i_17) - 1)] * 4294967296) + ((before_4 + i_17) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_93 = (q_64.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_18 = 0;
-local n_21 = (#entries_9); -- lib/queue.lua:164
-for i_29 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_29 + 999) < n_21) and (i_29 + 999)) or n_21); -- lib/queue.lua:166
-if key_93 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZADD', key_93, unpack(entries_9, i_29, last_20))); -- lib/queue.lua:168
+local key_51 = (q_29.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_11 = 0;
+local n_11 = (#entries_9); -- lib/queue.lua:164
+for i_18 = 1, n_11, 1000 do -- lib/queue.lua:165
+local last_11 = ((((i_18 + 999) < n_11) and (i_18 + 999)) or n_11); -- lib/queue.lua:166
+if key_51 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZADD', key_51, unpack(entries_9, i_18, last_11))); -- lib/queue.lua:168
 else
-sum_18 = (sum_18 + redis_call_1('ZADD', unpack(entries_9, i_29, last_20))); -- lib/queue.lua:170
+sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_9, i_18, last_11))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_133 = sum_18;
+local value_63 = sum_11;
 end;
-end;
-do
-end;
-end;
-q_64.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_5 = (q_64.base .. 'wait'); -- lib/ready.lua:158
-local asked_3 = claim_4.room;
-local ids_11 = queue_probe_1('RPOP', wait_5, string.format('%d', asked_3)); -- lib/ready.lua:159
-if (ids_11 and ids_11[1]) then -- lib/ready.lua:160
-local used_5 = start_1(q_64, ids_11, claim_4); -- lib/ready.lua:161
-for i_30 = (#ids_11), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_5, ids_11[i_30]); -- lib/ready.lua:163
+q_29.unranked = nil; -- lib/ready.lua:76
 end;
-if ((used_5 < (#ids_11)) or ((#ids_11) == asked_3)) then -- lib/ready.lua:165
+do
+end;
+end;
+local wait_5 = (q_29.base .. 'wait'); -- lib/ready.lua:158
+local asked_2 = claim_4.room;
+local ids_8 = queue_probe_1('RPOP', wait_5, string.format('%d', asked_2)); -- lib/ready.lua:159
+if (ids_8 and ids_8[1]) then -- lib/ready.lua:160
+local used_5 = start_1(q_29, ids_8, claim_4); -- lib/ready.lua:161
+for i_19 = (#ids_8), (used_5 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_5, ids_8[i_19]); -- lib/ready.lua:163
+end;
+if ((used_5 < (#ids_8)) or ((#ids_8) == asked_2)) then -- lib/ready.lua:165
 do
 return false; -- lib/active.lua:71
 end;
 break;
 end;
 end;
-local ranked_2 = (q_64.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_2 = (q_29.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_4.room;
-ids_11 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_11) then -- lib/ready.lua:173
+ids_8 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
+if (not ids_8) then -- lib/ready.lua:173
 do
 return true; -- lib/active.lua:71
 end;
 break;
 else
-if ((#ids_11) == 0) then -- lib/ready.lua:175
-if (room_2 == asked_3) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_64.base .. 'pc')); -- lib/ready.lua:177
+if ((#ids_8) == 0) then -- lib/ready.lua:175
+if (room_2 == asked_2) then -- lib/ready.lua:176
+redis_call_1('DEL', (q_29.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
 return true; -- lib/active.lua:71
@@ -3078,51 +1603,51 @@ end;
 break;
 end;
 end;
-local used_6 = start_1(q_64, ids_11, claim_4); -- lib/ready.lua:181
+local used_6 = start_1(q_29, ids_8, claim_4); -- lib/ready.lua:181
 if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_6 == (#ids_11)) and (used_6 < room_2)); -- lib/active.lua:71
+return ((used_6 == (#ids_8)) and (used_6 < room_2)); -- lib/active.lua:71
 end;
 break;
 until true;
 end;
-local function trim_1(key_94, ids_12)
+local function trim_1(key_52, ids_9)
 local tail_1 = nil;
 do
-local value_134 = string.format('%d', (-(#ids_12))); -- lib/active.lua:77
-local reply_65 = redis_pcall_1('LRANGE', key_94, value_134, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local value_64 = string.format('%d', (-(#ids_9))); -- lib/active.lua:77
+local reply_35 = redis_pcall_1('LRANGE', key_52, value_64, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
+error((key_52 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_65;
+tail_1 = reply_35;
 end;
 local size_3 = (#tail_1); -- lib/active.lua:78
 local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
 for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_12[(found_1 + 1)]) then -- lib/active.lua:80
+if (tail_1[((size_3 + 1) - depth_1)] == ids_9[(found_1 + 1)]) then -- lib/active.lua:80
 found_1 = (found_1 + 1); -- lib/active.lua:81
 if ((2 * found_1) > depth_1) then -- lib/active.lua:82
 do
-local value_135, value_136 = found_1, depth_1;
-trimmed_1, cut_1 = value_135, value_136;
+local value_65, value_66 = found_1, depth_1;
+trimmed_1, cut_1 = value_65, value_66;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_94, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_52, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
-for i_31 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_31] == ids_12[newest_1]) then -- lib/active.lua:94
+for i_20 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
+if (tail_1[i_20] == ids_9[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_94, tail_1[i_31]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_52, tail_1[i_20]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -3130,65 +1655,65 @@ do
 return trimmed_1; -- lib/active.lua:101
 end;
 end;
-local function locksOf_1(q_65, ids_13)
+local function locksOf_1(q_30, ids_10)
 local locks_1 = {  }; -- lib/active.lua:105
-for i_32 = 1, (#ids_13) do -- lib/active.lua:106
-locks_1[i_32] = (q_65.base .. (ids_13[i_32] .. ':lock')); -- lib/active.lua:107
+for i_21 = 1, (#ids_10) do -- lib/active.lua:106
+locks_1[i_21] = (q_30.base .. (ids_10[i_21] .. ':lock')); -- lib/active.lua:107
 end;
 do
 return locks_1; -- lib/active.lua:109
 end;
 end;
-active_1.leave = function(q_66, ids_14, locks_2) -- lib/active.lua:114
-local key_95 = (q_66.base .. 'active'); -- lib/active.lua:115
-local count_10 = (#ids_14);
+active_1.leave = function(q_31, ids_11, locks_2) -- lib/active.lua:114
+local key_53 = (q_31.base .. 'active'); -- lib/active.lua:115
+local count_9 = (#ids_11);
 local absent_1 = nil;
-if (count_10 == 0) then -- lib/active.lua:116
+if (count_9 == 0) then -- lib/active.lua:116
 do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_10 > 3) and trim_1(key_95, ids_14)) or 0); -- lib/active.lua:119
-for i_33 = (trimmed_2 + 1), count_10 do -- lib/active.lua:120
+local trimmed_2 = (((count_9 > 3) and trim_1(key_53, ids_11)) or 0); -- lib/active.lua:119
+for i_22 = (trimmed_2 + 1), count_9 do -- lib/active.lua:120
 do
-local value_137 = nil;
+local value_67 = nil;
 do
-local value_138 = ids_14[i_33]; -- lib/active.lua:121
-local reply_66 = redis_pcall_1('LREM', key_95, '-1', value_138); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local value_68 = ids_11[i_22]; -- lib/active.lua:121
+local reply_36 = redis_pcall_1('LREM', key_53, '-1', value_68); -- lib/queue.lua:94
+if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
+error((key_53 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
 end;
-value_137 = reply_66;
+value_67 = reply_36;
 end;
-if (value_137 == 0) then -- lib/active.lua:121
+if (value_67 == 0) then -- lib/active.lua:121
 do
-local value_139 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_139;
+local value_69 = (absent_1 or {  }); -- lib/active.lua:122
+absent_1 = value_69;
 end;
-absent_1[ids_14[i_33]] = true; -- lib/active.lua:123
+absent_1[ids_11[i_22]] = true; -- lib/active.lua:123
 end;
 end;
 end;
-q_66.isActiveSound = true; -- lib/active.lua:126
+q_31.isActiveSound = true; -- lib/active.lua:126
 do
-local values_11 = (locks_2 or locksOf_1(q_66, ids_14)); -- lib/active.lua:127
-local sum_19 = 0;
-local n_22 = (#values_11); -- lib/queue.lua:164
-for i_34 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_34 + 999) < n_22) and (i_34 + 999)) or n_22); -- lib/queue.lua:166
-sum_19 = (sum_19 + redis_call_1('DEL', unpack(values_11, i_34, last_21))); -- lib/queue.lua:170
+local values_6 = (locks_2 or locksOf_1(q_31, ids_11)); -- lib/active.lua:127
+local sum_12 = 0;
+local n_12 = (#values_6); -- lib/queue.lua:164
+for i_23 = 1, n_12, 1000 do -- lib/queue.lua:165
+local last_12 = ((((i_23 + 999) < n_12) and (i_23 + 999)) or n_12); -- lib/queue.lua:166
+sum_12 = (sum_12 + redis_call_1('DEL', unpack(values_6, i_23, last_12))); -- lib/queue.lua:170
 end;
 do
-local value_140 = sum_19;
+local value_70 = sum_12;
 end;
 end;
-notices_optional_1('SREM', (q_66.base .. 'stalled'), unpack(ids_14)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_31.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:128
 do
 return absent_1; -- lib/active.lua:129
 end;
 end;
-active_1.takeBack = function(q_67, id_35) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_67.base .. 'active'), id_35); -- lib/active.lua:134
+active_1.takeBack = function(q_32, id_13) -- lib/active.lua:133
+redis_call_1('RPUSH', (q_32.base .. 'active'), id_13); -- lib/active.lua:134
 do
 return ;
 end;
@@ -3200,62 +1725,62 @@ end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
-local millis_3 = lazy_1.millis;
-local numbers_4 = lazy_1.numbers;
+local millis_2 = lazy_1.millis;
+local numbers_3 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_68, key_96, follower_1, time_2) -- lib/followers.lua:12
-local meta_2 = (q_68.base .. 'meta'); -- lib/followers.lua:13
+followers_1.record = function(q_33, key_54, follower_1, time_2) -- lib/followers.lua:12
+local meta_1 = (q_33.base .. 'meta'); -- lib/followers.lua:13
 if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_96, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_96, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_54, time_2, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_54, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_96, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_54, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_96, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_96, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_54, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_54, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
-redis_call_1('HDEL', meta_2, 'awaitedFrom'); -- lib/followers.lua:23
+redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
 else
-if q_68.eventCap then -- lib/followers.lua:24
-redis_call_1('HSET', meta_2, 'awaitedFrom', numbers_4.format((slowest_1 + 0))); -- lib/followers.lua:25
+if q_33.eventCap then -- lib/followers.lua:24
+redis_call_1('HSET', meta_1, 'awaitedFrom', numbers_3.format((slowest_1 + 0))); -- lib/followers.lua:25
 end;
 end;
 do
 return ;
 end;
 end;
-followers_1.trimBehind = function(q_69, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_69.awaitedFrom) or 0) <= (millis_3.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_69.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_34, cap_3) -- lib/followers.lua:30
+if ((tonumber(q_34.awaitedFrom) or 0) <= (millis_2.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_34.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
-local excess_2 = nil;
+local excess_1 = nil;
 do
-local value_141 = nil;
+local value_71 = nil;
 repeat
-local key_97 = q_69.events; -- lib/followers.lua:35
-local reply_67 = redis_pcall_1('XLEN', key_97); -- lib/notices.lua:25
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
+local key_55 = q_34.events; -- lib/followers.lua:35
+local reply_37 = redis_pcall_1('XLEN', key_55); -- lib/notices.lua:25
+if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/notices.lua:26
 do
-local value_142 = (firstFault_1 or (key_97 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
-firstFault_1 = value_142;
+local value_72 = (firstFault_1 or (key_55 .. (': ' .. reply_37.err))); -- lib/notices.lua:27
+firstFault_1 = value_72;
 end;
-value_141 = nil;
+value_71 = nil;
 break;
 end;
-value_141 = reply_67;
+value_71 = reply_37;
 break;
 until true;
-local value_143 = value_141;
-if not value_143 then
-value_143 = 0;
+local value_73 = value_71;
+if not value_73 then
+value_73 = 0;
 end;
-excess_2 = (value_143 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_73 - cap_3); -- lib/followers.lua:35
 end;
-if (excess_2 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_69.events, 'MINID', '~', q_69.awaitedFrom, 'LIMIT', math.min(excess_2, 10000)); -- lib/followers.lua:38
+if (excess_1 > 0) then -- lib/followers.lua:36
+notices_optional_1('XTRIM', q_34.events, 'MINID', '~', q_34.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -3263,6 +1788,1481 @@ end;
 end;
 do
 return followers_1; -- lib/followers.lua:43
+end;
+end)();
+end;
+if (name_1 == 'retention') then
+table_1[name_1] = (function()
+local retention_1 = {  }; -- lib/retention.lua:5
+local function spare_1(q_35, id_14)
+if (q_35.groups and lazy_1.slots.halts(q_35, id_14)) then -- lib/retention.lua:15
+do
+return true; -- lib/retention.lua:16
+end;
+end;
+local key_56 = (q_35.base .. id_14); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_56, 'parentKey'); -- lib/retention.lua:19
+if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
+do
+return false; -- lib/retention.lua:21
+end;
+else
+if lazy_1.children.isAwaited(key_56, parentKey_1) then -- lib/retention.lua:22
+do
+return true; -- lib/retention.lua:23
+end;
+end;
+end;
+lazy_1.children.deleted(q_35, key_56, parentKey_1); -- lib/retention.lua:25
+do
+return false; -- lib/retention.lua:26
+end;
+end;
+local function withoutSpared_1(q_36, ids_12)
+local going_1 = {  }; -- lib/retention.lua:31
+for i_24 = 1, (#ids_12) do -- lib/retention.lua:32
+local done_2, spared_1 = pcall_1(spare_1, q_36, ids_12[i_24]); -- lib/retention.lua:33
+if (not done_2) then -- lib/retention.lua:34
+do
+do
+local value_74 = firstFault_1;
+if not value_74 then
+do
+local text_3 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
+value_74 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_74;
+end;
+do
+end;
+end;
+else
+if spared_1 then -- lib/retention.lua:36
+do
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
+do
+end;
+end;
+else
+going_1[((#going_1) + 1)] = ids_12[i_24]; -- lib/retention.lua:39
+end;
+end;
+end;
+do
+return going_1; -- lib/retention.lua:42
+end;
+end;
+local function excess_2(key_57, keep_1, added_2, skip_1)
+local count_10 = ((keep_1.count and (redis_call_1('ZCARD', key_57) - keep_1.count)) or 0); -- lib/retention.lua:47
+if keep_1.age then -- lib/retention.lua:48
+local old_1 = redis_call_1('ZCOUNT', key_57, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+do
+local value_75 = math.max(count_10, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_10 = value_75;
+end;
+end;
+do
+return count_10; -- lib/retention.lua:52
+end;
+end;
+retention_1.trim = function(q_37, state_3, keep_2, added_3) -- lib/retention.lua:57
+local key_58 = (q_37.base .. state_3); -- lib/retention.lua:58
+local sparedKey_1 = nil;
+do
+local value_76 = (state_3 == 'failed');
+if value_76 then
+value_76 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+end;
+sparedKey_1 = value_76;
+end;
+local skip_2 = nil;
+do
+local value_77 = sparedKey_1;
+if value_77 then
+local value_78 = tonumber;
+local value_79 = nil;
+repeat
+local reply_38 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+do
+local value_80 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
+firstFault_1 = value_80;
+end;
+value_79 = nil;
+break;
+end;
+value_79 = reply_38;
+break;
+until true;
+local value_81 = value_79;
+if not value_81 then
+value_81 = '0';
+end;
+value_77 = value_78(value_81); -- lib/retention.lua:59
+end;
+local value_82 = value_77;
+if not value_82 then
+value_82 = 0;
+end;
+skip_2 = value_82;
+end;
+local last_13 = (math.min(excess_2(key_58, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+if (last_13 < skip_2) then -- lib/retention.lua:61
+do
+return false; -- lib/retention.lua:62
+end;
+end;
+local ids_13 = redis_call_1('ZRANGE', key_58, skip_2, last_13); -- lib/retention.lua:64
+local going_2 = ((sparedKey_1 and withoutSpared_1(q_37, ids_13)) or ids_13); -- lib/retention.lua:65
+local keys_2 = {  };
+for i_25 = 1, (#going_2) do -- lib/retention.lua:66
+keys_2[i_25] = (q_37.base .. going_2[i_25]); -- lib/retention.lua:67
+do
+local key_59 = keys_2[i_25]; -- lib/retention.lua:68
+do
+local value_83 = nil;
+do
+local value_84 = (key_59 .. ':logs'); -- lib/hashes.lua:11
+value_83 = redis_call_1('EXISTS', value_84, (key_59 .. ':processed'), (key_59 .. ':failed'), (key_59 .. ':dependencies'), (key_59 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_83 > 0) then
+do
+local value_85 = (key_59 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_85, (key_59 .. ':processed'), (key_59 .. ':failed'), (key_59 .. ':dependencies'), (key_59 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+do
+local sum_13 = 0;
+local n_13 = (#keys_2); -- lib/queue.lua:164
+for i_26 = 1, n_13, 1000 do -- lib/queue.lua:165
+local last_14 = ((((i_26 + 999) < n_13) and (i_26 + 999)) or n_13); -- lib/queue.lua:166
+sum_13 = (sum_13 + redis_call_1('UNLINK', unpack(keys_2, i_26, last_14))); -- lib/queue.lua:170
+end;
+do
+local value_86 = sum_13;
+end;
+end;
+do
+local sum_14 = 0;
+local n_14 = (#going_2); -- lib/queue.lua:164
+for i_27 = 1, n_14, 1000 do -- lib/queue.lua:165
+local last_15 = ((((i_27 + 999) < n_14) and (i_27 + 999)) or n_14); -- lib/queue.lua:166
+if key_58 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZREM', key_58, unpack(going_2, i_27, last_15))); -- lib/queue.lua:168
+else
+sum_14 = (sum_14 + redis_call_1('ZREM', unpack(going_2, i_27, last_15))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_87 = sum_14;
+end;
+end;
+if (((#going_2) < (#ids_13)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_13) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+else
+if ((#going_2) < (#ids_13)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_13) - (#going_2))); -- lib/retention.lua:75
+end;
+end;
+do
+return ((#ids_13) >= 400); -- lib/retention.lua:77
+end;
+end;
+do
+return retention_1; -- lib/retention.lua:80
+end;
+end)();
+end;
+if (name_1 == 'metrics') then
+table_1[name_1] = (function()
+local millis_3 = lazy_1.millis;
+local metrics_1 = {  }; -- lib/metrics.lua:5
+metrics_1.count = function(q_38, state_4, added_4, points_1) -- lib/metrics.lua:7
+local key_60 = (q_38.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
+local before_5 = nil;
+do
+local value_88 = nil;
+do
+local reply_39 = redis_pcall_1('HINCRBY', key_60, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
+error((key_60 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+end;
+value_88 = reply_39;
+end;
+before_5 = (value_88 - added_4); -- lib/metrics.lua:9
+end;
+local last_16 = redis_call_1('HMGET', key_60, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_16[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_60, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+do
+return ; -- lib/metrics.lua:13
+end;
+end;
+local minutes_1 = math.min((math.floor((millis_3.now / 60000)) - math.floor((last_16[1] / 60000))), points_1); -- lib/metrics.lua:15
+if (minutes_1 > 0) then -- lib/metrics.lua:16
+local counts_1 = { (before_5 - (last_16[2] or 0)) }; -- lib/metrics.lua:17
+for i_28 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_28] = '0'; -- lib/metrics.lua:19
+end;
+do
+local key_61 = (key_60 .. ':data'); -- lib/metrics.lua:21
+local reply_40 = redis_pcall_1('LLEN', key_61); -- lib/queue.lua:94
+if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
+error((key_61 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_62 = (key_60 .. ':data'); -- lib/metrics.lua:22
+local sum_15 = 0;
+local n_15 = (#counts_1); -- lib/queue.lua:164
+for i_29 = 1, n_15, 1000 do -- lib/queue.lua:165
+local last_17 = ((((i_29 + 999) < n_15) and (i_29 + 999)) or n_15); -- lib/queue.lua:166
+if key_62 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('LPUSH', key_62, unpack(counts_1, i_29, last_17))); -- lib/queue.lua:168
+else
+sum_15 = (sum_15 + redis_call_1('LPUSH', unpack(counts_1, i_29, last_17))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_89 = sum_15;
+end;
+end;
+redis_call_1('LTRIM', (key_60 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_60, 'prevTS', clock_text_1, 'prevCount', before_5); -- lib/metrics.lua:24
+end;
+do
+return ;
+end;
+end;
+do
+return metrics_1; -- lib/metrics.lua:28
+end;
+end)();
+end;
+if (name_1 == 'children') then
+table_1[name_1] = (function()
+local json_1 = lazy_1.json;
+local parents_1 = lazy_1.parents;
+local children_1 = {  }; -- lib/children.lua:9
+local function linkOf_1(childKey_1, key_63)
+local stored_6 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_63, ['policy'] = stored_6, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_6.id) == 'string') and (type_1(stored_6.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_6.queueKey .. ':'), stored_6.id; -- lib/children.lua:16
+else
+link_1.base, link_1.id = parents_1.locate(key_63); -- lib/children.lua:18
+end;
+do
+return link_1; -- lib/children.lua:20
+end;
+end;
+local function placeOf_1(q_39, childKey_2, key_64)
+local id_15 = string.sub(key_64, ((#q_39.base) + 1)); -- lib/children.lua:25
+if (((q_39.base .. id_15) == key_64) and (not string.find(id_15, ':', 1, true))) then -- lib/children.lua:26
+do
+return { ['key'] = key_64, ['base'] = q_39.base, ['id'] = id_15,  }; -- lib/children.lua:27
+end;
+end;
+do
+return linkOf_1(childKey_2, key_64); -- lib/children.lua:29
+end;
+end;
+local function isPending_1(childKey_3, parentKey_2)
+local value_90 = nil;
+do
+local key_65 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
+local reply_41 = redis_pcall_1('SISMEMBER', key_65, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
+error((key_65 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+end;
+value_90 = reply_41;
+end;
+do
+return (value_90 == 1); -- lib/children.lua:33
+end;
+end;
+local function removePending_1(q_40, childKey_4, parentKey_3, first_4)
+local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
+local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_40, childKey_4, parentKey_3)); -- lib/children.lua:39
+if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
+parents_1.release(link_2, 'waiting-children', first_4); -- lib/children.lua:41
+end;
+redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
+do
+return ;
+end;
+end;
+local function recordFailure_1(childKey_5, parentKey_4)
+redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, childKey_5); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_4 .. ':dependencies'), childKey_5); -- lib/children.lua:49
+do
+return ;
+end;
+end;
+children_1.isAwaited = function(childKey_6, parentKey_5) -- lib/children.lua:53
+do
+return (isPending_1(childKey_6, parentKey_5) and parents_1.isUnfinished(parentKey_5)); -- lib/children.lua:54
+end;
+end;
+children_1.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
+local value_91 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
+if not value_91 then
+local value_92 = nil;
+do
+local key_66 = (parentKey_6 .. ':processed');
+local reply_42 = redis_pcall_1('HEXISTS', key_66, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
+error((key_66 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
+end;
+value_92 = reply_42;
+end;
+value_91 = (value_92 == 1); -- lib/children.lua:59
+end;
+local value_93 = value_91;
+if not value_93 then
+local value_94 = nil;
+do
+local key_67 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
+local reply_43 = redis_pcall_1('HEXISTS', key_67, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
+error((key_67 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
+end;
+value_94 = reply_43;
+end;
+value_93 = (value_94 == 1); -- lib/children.lua:60
+end;
+local value_95 = value_93;
+if not value_95 then
+do
+local key_68 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_44 = redis_pcall_1('ZSCORE', key_68, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
+error((key_68 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
+end;
+value_95 = reply_44;
+end;
+end;
+do
+return value_95; -- lib/children.lua:59
+end;
+end;
+children_1.completed = function(q_41, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
+if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
+do
+local key_69 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
+local reply_45 = redis_pcall_1('HSET', key_69, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
+error((key_69 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+removePending_1(q_41, childKey_8, parentKey_7); -- lib/children.lua:67
+end;
+do
+return ;
+end;
+end;
+children_1.failed = function(q_42, childKey_9, parentKey_8, reason_1) -- lib/children.lua:72
+local link_3 = linkOf_1(childKey_9, parentKey_8); -- lib/children.lua:73
+local policy_1 = link_3.policy; -- lib/children.lua:74
+local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
+local continue_1 = (policy_1.cpof == true);
+local ignore_1 = (policy_1.idof == true);
+if (not (((fail_1 or continue_1) or ignore_1) or (policy_1.rdof == true))) then -- lib/children.lua:76
+do
+return true; -- lib/children.lua:77
+end;
+else
+if (not isPending_1(childKey_9, parentKey_8)) then -- lib/children.lua:78
+do
+return false; -- lib/children.lua:79
+end;
+else
+if fail_1 then -- lib/children.lua:80
+do
+local key_70 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_46 = redis_pcall_1('ZCARD', key_70); -- lib/queue.lua:94
+if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
+error((key_70 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+parents_1.deferFailure(link_3, ('child ' .. (childKey_9 .. ' failed'))); -- lib/children.lua:82
+recordFailure_1(childKey_9, parentKey_8); -- lib/children.lua:83
+do
+return false; -- lib/children.lua:84
+end;
+end;
+end;
+end;
+if (continue_1 or ignore_1) then -- lib/children.lua:86
+do
+local key_71 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
+local reply_47 = redis_pcall_1('HSET', key_71, childKey_9, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
+error((key_71 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+if (continue_1 and parents_1.isWaiting(link_3)) then -- lib/children.lua:89
+parents_1.release(link_3, 'waiting-children'); -- lib/children.lua:90
+else
+if continue_1 then -- lib/children.lua:91
+redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
+end;
+end;
+removePending_1(q_42, childKey_9, parentKey_8); -- lib/children.lua:94
+do
+return false; -- lib/children.lua:95
+end;
+end;
+local function failParent_1(link_4, reason_2)
+local q_43 = nil;
+do
+local base_1 = link_4.base; -- lib/children.lua:100
+local q_44, fault_2 = nil;
+repeat
+local q_45 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_45) then -- lib/queue.lua:71
+local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+if meta_2.err then -- lib/queue.lua:74
+do
+local value_96, value_97 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+q_44, fault_2 = value_96, value_97;
+end;
+break;
+end;
+do
+local value_98 = meta_2[1]; -- lib/queue.lua:30
+local value_99 = meta_2[2]; -- lib/queue.lua:31
+local value_100 = nil;
+do
+local text_4 = meta_2[3]; -- lib/queue.lua:32
+local n_16 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
+do
+local value_101 = ((n_16 and (n_16 == n_16)) and math.ceil(n_16)); -- lib/queue.lua:19
+value_100 = value_101;
+end;
+end;
+local value_102 = nil;
+do
+local text_5 = meta_2[4]; -- lib/queue.lua:33
+local n_17 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
+do
+local value_103 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
+value_102 = value_103;
+end;
+end;
+local value_104 = meta_2[5]; -- lib/queue.lua:34
+local value_105 = meta_2[6]; -- lib/queue.lua:35
+q_45 = { ['base'] = base_1, ['paused'] = value_98, ['eventCap'] = value_99, ['concurrency'] = value_100, ['rateMax'] = value_102, ['awaitedFrom'] = value_104, ['groups'] = value_105, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+end;
+opened_1[base_1] = q_45; -- lib/queue.lua:78
+end;
+do
+local value_106, value_107 = q_45;
+q_44, fault_2 = value_106, value_107;
+end;
+break;
+until true;
+if (not q_44) then -- lib/queue.lua:85
+error(fault_2, 0); -- lib/queue.lua:86
+end;
+q_43 = q_44;
+end;
+local keep_3 = json_1.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
+local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
+do
+local id_16 = link_4.id; -- lib/children.lua:103
+local key_72 = (q_43.base .. id_16); -- lib/finished.lua:118
+ending_1.atm = (redis_call_1('HGET', key_72, 'atm') or '0'); -- lib/finished.lua:119
+do
+local ending_2 = ending_1;
+local completed_1 = (ending_1.to == 'completed'); -- lib/finished.lua:64
+if q_43.groups then -- lib/finished.lua:65
+ending_2 = lazy_1.slots.endingFor(q_43, id_16, ending_1); -- lib/finished.lua:66
+end;
+if ((not ending_2.remove) and (not (q_43.finishing and (q_43.finishing.ending == ending_2)))) then -- lib/finished.lua:68
+do
+local key_73 = (q_43.base .. ending_2.to); -- lib/finished.lua:69
+local reply_48 = redis_pcall_1('ZCARD', key_73); -- lib/queue.lua:94
+if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
+error((key_73 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+local deid_1 = (ending_2.deid and redis_call_1('HGET', key_72, 'deid')); -- lib/finished.lua:71
+if deid_1 then -- lib/finished.lua:72
+lazy_1.deduplication.release(q_43, id_16, deid_1); -- lib/finished.lua:73
+end;
+local parentKey_9 = (ending_2.parent and redis_call_1('HGET', key_72, 'parentKey')); -- lib/finished.lua:75
+if (parentKey_9 and completed_1) then -- lib/finished.lua:76
+lazy_1.children.completed(q_43, key_72, parentKey_9, reason_2); -- lib/finished.lua:77
+else
+if parentKey_9 then -- lib/finished.lua:78
+repeat
+local ending_3 = ending_2;
+if ((not lazy_1.children.failed(q_43, key_72, parentKey_9, reason_2)) or (not ending_3.remove)) then -- lib/finished.lua:43
+ending_2 = ending_3;
+break;
+else
+if (not lazy_1.children.isAwaited(key_72, parentKey_9)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_43, key_72, parentKey_9); -- lib/finished.lua:46
+ending_2 = ending_3;
+break;
+end;
+end;
+do
+local key_74 = (q_43.base .. 'failed'); -- lib/finished.lua:49
+local reply_49 = redis_pcall_1('ZCARD', key_74); -- lib/queue.lua:94
+if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
+error((key_74 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+do
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
+do
+end;
+end;
+ending_2 = { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
+end;
+break;
+until true;
+end;
+end;
+if q_43.groups then -- lib/finished.lua:81
+lazy_1.slots.finish(q_43, id_16, ending_2.to); -- lib/finished.lua:82
+end;
+local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
+if (not ending_2.remove) then -- lib/finished.lua:86
+redis_call_1('HSET', key_72, field_1, reason_2, 'finishedOn', clock_text_1, 'atm', ending_2.atm); -- lib/finished.lua:87
+if (not completed_1) then -- lib/finished.lua:88
+redis_call_1('HDEL', key_72, 'defa'); -- lib/finished.lua:89
+end;
+end;
+local run_1 = q_43.finishing; -- lib/finished.lua:92
+if ((not run_1) or (run_1.ending ~= ending_2)) then -- lib/finished.lua:93
+repeat
+local run_2 = q_43.finishing; -- lib/finished.lua:9
+if (not run_2) then -- lib/finished.lua:10
+do
+end;
+break;
+end;
+q_43.finishing = false; -- lib/finished.lua:13
+local ending_4 = run_2.ending; -- lib/finished.lua:14
+if ending_4.remove then -- lib/finished.lua:15
+do
+local values_7 = run_2.values; -- lib/finished.lua:16
+local sum_16 = 0;
+local n_18 = (#values_7); -- lib/queue.lua:164
+for i_30 = 1, n_18, 1000 do -- lib/queue.lua:165
+local last_18 = ((((i_30 + 999) < n_18) and (i_30 + 999)) or n_18); -- lib/queue.lua:166
+sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(values_7, i_30, last_18))); -- lib/queue.lua:170
+end;
+do
+local value_108 = sum_16;
+end;
+end;
+else
+do
+local key_75 = (q_43.base .. ending_4.to); -- lib/finished.lua:18
+local values_8 = run_2.values;
+local sum_17 = 0;
+local n_19 = (#values_8); -- lib/queue.lua:164
+for i_31 = 1, n_19, 1000 do -- lib/queue.lua:165
+local last_19 = ((((i_31 + 999) < n_19) and (i_31 + 999)) or n_19); -- lib/queue.lua:166
+if key_75 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_75, unpack(values_8, i_31, last_19))); -- lib/queue.lua:168
+else
+sum_17 = (sum_17 + redis_call_1('ZADD', unpack(values_8, i_31, last_19))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_109 = sum_17;
+end;
+end;
+if ending_4.keep then -- lib/finished.lua:19
+lazy_1.retention.trim(q_43, ending_4.to, ending_4.keep, run_2.count); -- lib/finished.lua:20
+end;
+end;
+if ending_4.metrics then -- lib/finished.lua:23
+local done_3, raised_2 = pcall_1(lazy_1.metrics.count, q_43, ending_4.to, run_2.count, ending_4.metrics); -- lib/finished.lua:24
+if (not done_3) then -- lib/finished.lua:25
+do
+do
+local value_110 = firstFault_1;
+if not value_110 then
+do
+local text_6 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
+text_6 = string.gsub(text_6, '^:', 'user_script:'); -- lib/notices.lua:10
+value_110 = (string.gsub(text_6, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_110;
+end;
+do
+end;
+end;
+end;
+end;
+do
+end;
+break;
+until true;
+do
+local value_111 = ending_2;
+local value_112 = nil;
+repeat
+do
+end;
+value_112 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+run_1 = { ['ending'] = value_111, ['values'] = value_112, ['count'] = 0,  }; -- lib/finished.lua:95
+end;
+q_43.finishing = run_1; -- lib/finished.lua:96
+end;
+run_1.count = (run_1.count + 1); -- lib/finished.lua:98
+local values_9 = run_1.values; -- lib/finished.lua:99
+local n_20 = (#run_1.values);
+if (not ending_2.remove) then -- lib/finished.lua:100
+values_9[(n_20 + 1)], values_9[(n_20 + 2)] = clock_text_1, id_16; -- lib/finished.lua:101
+else
+if completed_1 then -- lib/finished.lua:102
+values_9[(n_20 + 1)], values_9[(n_20 + 2)] = key_72, (key_72 .. ':logs'); -- lib/finished.lua:104
+values_9[(n_20 + 3)], values_9[(n_20 + 4)] = (key_72 .. ':processed'), (key_72 .. ':failed'); -- lib/finished.lua:105
+else
+values_9[(n_20 + 1)] = key_72; -- lib/finished.lua:107
+do
+do
+local value_113 = nil;
+do
+local value_114 = (key_72 .. ':logs'); -- lib/hashes.lua:11
+value_113 = redis_call_1('EXISTS', value_114, (key_72 .. ':processed'), (key_72 .. ':failed'), (key_72 .. ':dependencies'), (key_72 .. ':unsuccessful')); -- lib/hashes.lua:16
+end;
+if (value_113 > 0) then
+do
+local value_115 = (key_72 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_115, (key_72 .. ':processed'), (key_72 .. ':failed'), (key_72 .. ':dependencies'), (key_72 .. ':unsuccessful')); -- lib/hashes.lua:17
+end;
+end;
+end;
+do
+end;
+end;
+end;
+end;
+do
+local value_116 = ending_2.to; -- lib/finished.lua:110
+if (not q_43.events) then -- lib/queue.lua:154
+q_43.events = (q_43.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_43[trimEvents_1]) then -- lib/queue.lua:120
+q_43[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_43; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_76 = q_43.events; -- lib/queue.lua:158
+local reply_50 = redis_pcall_1('XADD', key_76, '*', 'event', value_116, 'jobId', id_16, field_1, reason_2, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
+do
+local value_117 = (firstFault_1 or (key_76 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
+firstFault_1 = value_117;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_2.exhausted then -- lib/finished.lua:111
+do
+local value_118 = ending_2.atm; -- lib/finished.lua:112
+if (not q_43.events) then -- lib/queue.lua:154
+q_43.events = (q_43.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_43[trimEvents_1]) then -- lib/queue.lua:120
+q_43[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_43; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_77 = q_43.events; -- lib/queue.lua:158
+local reply_51 = redis_pcall_1('XADD', key_77, '*', 'event', 'retries-exhausted', 'jobId', id_16, 'attemptsMade', value_118); -- lib/notices.lua:25
+if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/notices.lua:26
+do
+local value_119 = (firstFault_1 or (key_77 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
+firstFault_1 = value_119;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+end;
+do
+end;
+end;
+repeat
+local run_3 = q_43.finishing; -- lib/finished.lua:9
+if (not run_3) then -- lib/finished.lua:10
+do
+end;
+break;
+end;
+q_43.finishing = false; -- lib/finished.lua:13
+local ending_5 = run_3.ending; -- lib/finished.lua:14
+if ending_5.remove then -- lib/finished.lua:15
+do
+local values_10 = run_3.values; -- lib/finished.lua:16
+local sum_18 = 0;
+local n_21 = (#values_10); -- lib/queue.lua:164
+for i_32 = 1, n_21, 1000 do -- lib/queue.lua:165
+local last_20 = ((((i_32 + 999) < n_21) and (i_32 + 999)) or n_21); -- lib/queue.lua:166
+sum_18 = (sum_18 + redis_call_1('UNLINK', unpack(values_10, i_32, last_20))); -- lib/queue.lua:170
+end;
+do
+local value_120 = sum_18;
+end;
+end;
+else
+do
+local key_78 = (q_43.base .. ending_5.to); -- lib/finished.lua:18
+local values_11 = run_3.values;
+local sum_19 = 0;
+local n_22 = (#values_11); -- lib/queue.lua:164
+for i_33 = 1, n_22, 1000 do -- lib/queue.lua:165
+local last_21 = ((((i_33 + 999) < n_22) and (i_33 + 999)) or n_22); -- lib/queue.lua:166
+if key_78 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZADD', key_78, unpack(values_11, i_33, last_21))); -- lib/queue.lua:168
+else
+sum_19 = (sum_19 + redis_call_1('ZADD', unpack(values_11, i_33, last_21))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_121 = sum_19;
+end;
+end;
+if ending_5.keep then -- lib/finished.lua:19
+lazy_1.retention.trim(q_43, ending_5.to, ending_5.keep, run_3.count); -- lib/finished.lua:20
+end;
+end;
+if ending_5.metrics then -- lib/finished.lua:23
+local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_43, ending_5.to, run_3.count, ending_5.metrics); -- lib/finished.lua:24
+if (not done_4) then -- lib/finished.lua:25
+do
+do
+local value_122 = firstFault_1;
+if not value_122 then
+do
+local text_7 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
+text_7 = string.gsub(text_7, '^:', 'user_script:'); -- lib/notices.lua:10
+value_122 = (string.gsub(text_7, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+end;
+end;
+firstFault_1 = value_122;
+end;
+do
+end;
+end;
+end;
+end;
+do
+end;
+break;
+until true;
+do
+end;
+end;
+parents_1.leave(q_43, link_4.id, 'waiting-children'); -- lib/children.lua:104
+do
+return ;
+end;
+end;
+children_1.deleted = function(q_46, childKey_10, parentKey_10) -- lib/children.lua:109
+if (not isPending_1(childKey_10, parentKey_10)) then -- lib/children.lua:110
+do
+return ; -- lib/children.lua:111
+end;
+end;
+do
+local key_79 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_52 = redis_pcall_1('ZCARD', key_79); -- lib/queue.lua:94
+if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
+error((key_79 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+local link_5 = linkOf_1(childKey_10, parentKey_10); -- lib/children.lua:114
+local reason_3 = ('child ' .. (childKey_10 .. ' was deleted'));
+if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_46, childKey_10, parentKey_10, 'job was deleted'))) then -- lib/children.lua:115
+do
+return ; -- lib/children.lua:116
+end;
+else
+if (parents_1.isUnfinished(parentKey_10) and parents_1.isWaiting(link_5)) then -- lib/children.lua:117
+failParent_1(link_5, reason_3); -- lib/children.lua:118
+else
+parents_1.deferFailure(link_5, reason_3); -- lib/children.lua:120
+end;
+end;
+if (redis_call_1('EXISTS', parentKey_10) == 1) then -- lib/children.lua:122
+recordFailure_1(childKey_10, parentKey_10); -- lib/children.lua:123
+else
+redis_call_1('SREM', (parentKey_10 .. ':dependencies'), childKey_10); -- lib/children.lua:125
+end;
+do
+return ;
+end;
+end;
+children_1.detach = function(q_47, childKey_11, parentKey_11) -- lib/children.lua:130
+local pending_3 = isPending_1(childKey_11, parentKey_11); -- lib/children.lua:131
+local failed_1 = nil;
+do
+local key_80 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_53 = redis_pcall_1('ZSCORE', key_80, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
+error((key_80 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+end;
+failed_1 = reply_53;
+end;
+if pending_3 then -- lib/children.lua:133
+removePending_1(q_47, childKey_11, parentKey_11, true); -- lib/children.lua:134
+end;
+if failed_1 then -- lib/children.lua:136
+redis_call_1('ZREM', (parentKey_11 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
+end;
+do
+return (pending_3 or failed_1); -- lib/children.lua:139
+end;
+end;
+children_1.check = function(q_48, childKey_12, parentKey_12) -- lib/children.lua:143
+do
+local key_81 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
+local reply_54 = redis_pcall_1('SCARD', key_81); -- lib/queue.lua:94
+if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
+error((key_81 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_82 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
+local reply_55 = redis_pcall_1('HLEN', key_82); -- lib/queue.lua:94
+if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
+error((key_82 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_83 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
+local reply_56 = redis_pcall_1('HLEN', key_83); -- lib/queue.lua:94
+if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
+error((key_83 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_84 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_57 = redis_pcall_1('ZCARD', key_84); -- lib/queue.lua:94
+if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
+error((key_84 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_58 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
+if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
+error((parentKey_12 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+parents_1.isWaiting(placeOf_1(q_48, childKey_12, parentKey_12)); -- lib/children.lua:149
+do
+return ;
+end;
+end;
+children_1.reopen = function(q_49, childKey_13, parentKey_13) -- lib/children.lua:153
+children_1.check(q_49, childKey_13, parentKey_13); -- lib/children.lua:154
+local records_1 = ((redis_call_1('HDEL', (parentKey_13 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_13 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
+if (records_1 > 0) then -- lib/children.lua:158
+redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_13); -- lib/children.lua:159
+parents_1.reopen(placeOf_1(q_49, childKey_13, parentKey_13)); -- lib/children.lua:160
+end;
+do
+return ;
+end;
+end;
+children_1.attach = function(q_50, childKey_14, parentKey_14) -- lib/children.lua:165
+redis_call_1('SADD', (parentKey_14 .. ':dependencies'), childKey_14); -- lib/children.lua:166
+redis_call_1('ZREM', (parentKey_14 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
+if (redis_call_1('EXISTS', (parentKey_14 .. ':lock')) == 0) then -- lib/children.lua:169
+parents_1.reopen(placeOf_1(q_50, childKey_14, parentKey_14)); -- lib/children.lua:170
+end;
+do
+return ;
+end;
+end;
+do
+return children_1; -- lib/children.lua:174
+end;
+end)();
+end;
+if (name_1 == 'slots') then
+table_1[name_1] = (function()
+local groups_2 = lazy_1.groups;
+local slots_2 = {  }; -- lib/slots.lua:8
+local function flush_1(q_51)
+local all_1 = q_51.grouping; -- lib/slots.lua:11
+local taken_1 = {  };
+local released_1 = {  };
+for __3, id_17 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_17] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_17; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_17]; -- lib/slots.lua:15
+else
+released_1[((#released_1) + 1)] = id_17; -- lib/slots.lua:17
+end;
+end;
+groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
+do
+return ;
+end;
+end;
+local function assign_1(q_52, id_18, key_85)
+local all_2 = q_52.grouping; -- lib/slots.lua:24
+all_2.slotOf[id_18] = key_85; -- lib/slots.lua:25
+all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_18; -- lib/slots.lua:26
+do
+if (not q_52[flush_1]) then -- lib/queue.lua:120
+q_52[flush_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_52; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+return ;
+end;
+end;
+slots_2.load = function(q_53, ids_14) -- lib/slots.lua:31
+local all_3 = groups_2.open(q_53); -- lib/slots.lua:32
+local keys_3 = {  };
+local stored_7 = (ids_14[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_14))); -- lib/slots.lua:33
+for i_34, id_19 in ipairs(ids_14) do -- lib/slots.lua:34
+if (all_3.slotOf[id_19] == nil) then -- lib/slots.lua:35
+all_3.slotOf[id_19] = stored_7[i_34]; -- lib/slots.lua:36
+end;
+keys_3[((#keys_3) + 1)] = (all_3.slotOf[id_19] or nil); -- lib/slots.lua:38
+end;
+groups_2.load(q_53, keys_3); -- lib/slots.lua:40
+do
+return ;
+end;
+end;
+slots_2.groupOf = function(q_54, id_20) -- lib/slots.lua:44
+local slotOf_1 = (q_54.grouping or groups_2.open(q_54)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_20] == nil) then -- lib/slots.lua:46
+slots_2.load(q_54, { id_20 }); -- lib/slots.lua:47
+end;
+local key_86 = slotOf_1[id_20]; -- lib/slots.lua:49
+do
+return (key_86 and (q_54.grouping.byKey[key_86] or groups_2.get(q_54, key_86))); -- lib/slots.lua:50
+end;
+end;
+slots_2.take = function(q_55, group_2, id_21) -- lib/slots.lua:53
+group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
+groups_2.countStart(q_55.grouping.rules, group_2.state); -- lib/slots.lua:55
+assign_1(q_55, id_21, group_2.key); -- lib/slots.lua:56
+do
+return ;
+end;
+end;
+slots_2.setHalted = function(q_56, group_3, id_22) -- lib/slots.lua:60
+if (group_3.state.halted ~= id_22) then -- lib/slots.lua:61
+group_3.state.halted = id_22; -- lib/slots.lua:62
+repeat
+local command_4 = ((id_22 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_87 = (q_56.grouping.keys.stem .. ':halted');
+local value_123 = group_3.key;
+local reply_59 = redis_pcall_1(command_4, key_87, value_123); -- lib/notices.lua:25
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
+do
+local value_124 = (firstFault_1 or (key_87 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
+firstFault_1 = value_124;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+return ;
+end;
+end;
+slots_2.release = function(q_57, id_23) -- lib/slots.lua:68
+local group_4 = slots_2.groupOf(q_57, id_23); -- lib/slots.lua:69
+if (not group_4) then -- lib/slots.lua:70
+do
+return false; -- lib/slots.lua:71
+end;
+end;
+group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
+if (group_4.state.halted == id_23) then -- lib/slots.lua:74
+slots_2.setHalted(q_57, group_4, nil); -- lib/slots.lua:75
+end;
+assign_1(q_57, id_23, false); -- lib/slots.lua:77
+do
+return true; -- lib/slots.lua:78
+end;
+end;
+slots_2.halts = function(q_58, id_24) -- lib/slots.lua:82
+local rules_3 = groups_2.open(q_58).rules; -- lib/slots.lua:83
+do
+return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_58, id_24)); -- lib/slots.lua:84
+end;
+end;
+slots_2.endingFor = function(q_59, id_25, asked_3) -- lib/slots.lua:88
+if (((slots_2.groupOf(q_59, id_25) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_59, id_25)) then -- lib/slots.lua:89
+do
+do
+sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
+do
+end;
+end;
+do
+return { ['to'] = 'failed', ['atm'] = asked_3.atm, ['exhausted'] = asked_3.exhausted, ['metrics'] = asked_3.metrics, ['deid'] = asked_3.deid, ['parent'] = asked_3.parent,  }; -- lib/slots.lua:90
+end;
+end;
+end;
+do
+return asked_3; -- lib/slots.lua:92
+end;
+end;
+slots_2.finish = function(q_60, id_26, to_2) -- lib/slots.lua:96
+local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_60, id_26)); -- lib/slots.lua:97
+if halted_1 then -- lib/slots.lua:98
+slots_2.setHalted(q_60, halted_1, id_26); -- lib/slots.lua:99
+else
+slots_2.release(q_60, id_26); -- lib/slots.lua:101
+end;
+do
+return ;
+end;
+end;
+slots_2.requeue = function(q_61, id_27, ending_6) -- lib/slots.lua:106
+local group_5 = slots_2.groupOf(q_61, id_27); -- lib/slots.lua:107
+if (group_5 and ending_6.rest) then -- lib/slots.lua:108
+group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (lazy_1.millis.ceiling + ending_6.rest)); -- lib/slots.lua:109
+end;
+if ((not q_61.grouping.rules.ordered) and (ending_6.to ~= 'ready')) then -- lib/slots.lua:111
+slots_2.release(q_61, id_27); -- lib/slots.lua:112
+end;
+do
+return ;
+end;
+end;
+do
+return slots_2; -- lib/slots.lua:116
+end;
+end)();
+end;
+if (name_1 == 'deduplication') then
+table_1[name_1] = (function()
+local deduplication_1 = {  }; -- lib/deduplication.lua:3
+local function own_1(key_88, id_28, job_1)
+if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
+redis_call_1('SET', key_88, id_28, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+else
+redis_call_1('SET', key_88, id_28); -- lib/deduplication.lua:9
+end;
+do
+return ;
+end;
+end;
+local function announce_1(q_62, kept_1, job_2, dropped_1)
+do
+local value_125 = job_2.deid; -- lib/deduplication.lua:14
+if (not q_62.events) then -- lib/queue.lua:154
+q_62.events = (q_62.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_62[trimEvents_1]) then -- lib/queue.lua:120
+q_62[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_89 = q_62.events; -- lib/queue.lua:158
+local reply_60 = redis_pcall_1('XADD', key_89, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_125, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
+do
+local value_126 = (firstFault_1 or (key_89 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
+firstFault_1 = value_126;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+return ;
+end;
+end;
+local function supersede_1(q_63, key_90, owner_1, id_29, job_3)
+local ownerKey_1 = (q_63.base .. owner_1); -- lib/deduplication.lua:19
+do
+if q_63.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_63, owner_1); -- lib/removal.lua:13
+end;
+do
+end;
+end;
+redis_call_1('ZREM', (q_63.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
+local deleted_1 = nil;
+do
+local value_127 = (q_63.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
+do
+local value_128 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
+deleted_1 = redis_call_1('UNLINK', value_127, ownerKey_1, value_128, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
+end;
+end;
+do
+do
+local value_129 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
+if (not q_63.events) then -- lib/queue.lua:154
+q_63.events = (q_63.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_63[trimEvents_1]) then -- lib/queue.lua:120
+q_63[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_63; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_91 = q_63.events; -- lib/queue.lua:158
+local reply_61 = redis_pcall_1('XADD', key_91, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_129); -- lib/notices.lua:25
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
+do
+local value_130 = (firstFault_1 or (key_91 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
+firstFault_1 = value_130;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+end;
+end;
+announce_1(q_63, id_29, job_3, owner_1); -- lib/deduplication.lua:24
+if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
+redis_call_1('SET', key_90, id_29, 'KEEPTTL'); -- lib/deduplication.lua:26
+else
+own_1(key_90, id_29, job_3); -- lib/deduplication.lua:28
+end;
+do
+return (deleted_1 > 0); -- lib/deduplication.lua:30
+end;
+end;
+local function park_1(q_64, key_92, owner_2, id_30, job_4)
+local parked_1 = (q_64.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
+local displaced_1 = nil;
+do
+local reply_62 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+end;
+displaced_1 = reply_62;
+end;
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_30); -- lib/deduplication.lua:38
+redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
+redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
+redis_call_1('PERSIST', key_92); -- lib/deduplication.lua:41
+lazy_1.parking.remember(q_64, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
+if job_4.id then -- lib/deduplication.lua:43
+do
+local value_131 = job_4.deid; -- lib/deduplication.lua:45
+local value_132 = (((displaced_1 ~= id_30) and displaced_1) or ''); -- lib/deduplication.lua:46
+if (not q_64.events) then -- lib/queue.lua:154
+q_64.events = (q_64.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_64[trimEvents_1]) then -- lib/queue.lua:120
+q_64[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_64; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_93 = q_64.events; -- lib/queue.lua:158
+local reply_63 = redis_pcall_1('XADD', key_93, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_131, 'deduplicatedJobId', id_30, 'displacedJobId', value_132); -- lib/notices.lua:25
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
+do
+local value_133 = (firstFault_1 or (key_93 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
+firstFault_1 = value_133;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+else
+announce_1(q_64, owner_2, job_4, id_30); -- lib/deduplication.lua:48
+end;
+do
+return parkedId_1; -- lib/deduplication.lua:50
+end;
+end;
+local function isRunning_1(q_65, id_31)
+do
+return (redis_call_1('EXISTS', (q_65.base .. (id_31 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+end;
+end;
+deduplication_1.admit = function(q_66, id_32, job_5) -- lib/deduplication.lua:60
+local key_94 = (q_66.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_94); -- lib/deduplication.lua:62
+if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
+do
+return false, 'unusable', key_94; -- lib/deduplication.lua:64
+end;
+end;
+if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
+do
+local key_95 = (q_66.base .. id_32); -- lib/deduplication.lua:68
+local reply_64 = redis_pcall_1('HLEN', key_95); -- lib/queue.lua:94
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
+error((key_95 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_66, owner_3)) then -- lib/deduplication.lua:70
+do
+return true, (supersede_1(q_66, key_94, owner_3, id_32, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+end;
+end;
+if ((owner_3 and (redis_call_1('EXISTS', (q_66.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_94) == (-1))) then -- lib/deduplication.lua:74
+redis_call_1('DEL', (q_66.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
+owner_3 = false;
+end;
+if (not owner_3) then -- lib/deduplication.lua:78
+own_1(key_94, id_32, job_5); -- lib/deduplication.lua:79
+do
+return true; -- lib/deduplication.lua:80
+end;
+else
+if (job_5.keepLastIfActive and isRunning_1(q_66, owner_3)) then -- lib/deduplication.lua:81
+do
+return false, 'parked', owner_3, park_1(q_66, key_94, owner_3, id_32, job_5); -- lib/deduplication.lua:82
+end;
+else
+if job_5.replace then -- lib/deduplication.lua:83
+do
+return false, 'deduplicated', owner_3; -- lib/deduplication.lua:84
+end;
+end;
+end;
+end;
+announce_1(q_66, owner_3, job_5, id_32); -- lib/deduplication.lua:87
+local outcome_1 = 'deduplicated';
+if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
+redis_call_1('PEXPIRE', key_94, job_5.ttl); -- lib/deduplication.lua:90
+outcome_1 = 'extended';
+end;
+if (job_5.reschedule and lazy_1.delayed.holds(q_66, owner_3)) then -- lib/deduplication.lua:93
+lazy_1.delayed.postpone(q_66, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
+outcome_1 = 'rescheduled';
+end;
+do
+return false, outcome_1, owner_3; -- lib/deduplication.lua:97
+end;
+end;
+local function addParked_1(q_67, deid_2, parked_2)
+local jobs_1 = lazy_1.jobs;
+local json_2 = lazy_1.json;
+local numbers_4 = lazy_1.numbers;
+local id_33, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
+local counter_1 = string.format('%d', jobs_1.nextId(q_67, 1)); -- lib/deduplication.lua:105
+do
+local value_134 = (not id_33); -- lib/deduplication.lua:106
+if not value_134 then
+local value_135 = nil;
+repeat
+local key_96 = (q_67.base .. id_33);
+local reply_65 = redis_pcall_1('HLEN', key_96); -- lib/notices.lua:25
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
+do
+local value_136 = (firstFault_1 or (key_96 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
+firstFault_1 = value_136;
+end;
+value_135 = nil;
+break;
+end;
+value_135 = reply_65;
+break;
+until true;
+value_134 = (value_135 ~= 0); -- lib/deduplication.lua:106
+end;
+if value_134 then
+id_33 = counter_1;
+end;
+end;
+local given_1 = json_2.object(opts_2); -- lib/deduplication.lua:109
+local delay_3 = json_2.number(given_1.delay); -- lib/deduplication.lua:110
+local priority_7 = json_2.number(given_1.priority);
+jobs_1.create(q_67, id_33, { ['name'] = (name_2 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_3 >= 1) and numbers_4.format(delay_3)), ['priority'] = ((priority_7 ~= 0) and numbers_4.format(priority_7)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_67.base .. ('de:' .. deid_2)), id_33); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_67.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
+do
+return ;
+end;
+end;
+deduplication_1.release = function(q_68, id_34, deid_3) -- lib/deduplication.lua:120
+local key_97 = (q_68.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+local parked_3 = (q_68.base .. ('dn:' .. deid_3));
+do
+local value_137 = nil;
+repeat
+local reply_66 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
+do
+local value_138 = (firstFault_1 or (parked_3 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
+firstFault_1 = value_138;
+end;
+value_137 = nil;
+break;
+end;
+value_137 = reply_66;
+break;
+until true;
+if (value_137 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_68, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+else
+do
+local value_139 = nil;
+repeat
+local reply_67 = redis_pcall_1('GET', key_97); -- lib/notices.lua:25
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
+do
+local value_140 = (firstFault_1 or (key_97 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
+firstFault_1 = value_140;
+end;
+value_139 = nil;
+break;
+end;
+value_139 = reply_67;
+break;
+until true;
+local value_141 = (value_139 == id_34); -- lib/deduplication.lua:124
+if value_141 then
+value_141 = (redis_call_1('PTTL', key_97) == (-1));
+end;
+if value_141 then
+redis_call_1('DEL', key_97); -- lib/deduplication.lua:125
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+deduplication_1.forget = function(q_69, id_35, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_69.base .. ('de:' .. deid_4))) == id_35) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_69.base .. ('de:' .. deid_4)), (q_69.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
+end;
+do
+return ;
+end;
+end;
+do
+return deduplication_1; -- lib/deduplication.lua:136
+end;
+end)();
+end;
+if (name_1 == 'json') then
+table_1[name_1] = (function()
+local json_3 = {  }; -- lib/json.lua:2
+json_3.object = function(text_8) -- lib/json.lua:5
+local ok_1, value_142 = pcall_1(cjson.decode, text_8); -- lib/json.lua:6
+do
+return (((ok_1 and (type_1(value_142) == 'table')) and value_142) or {  }); -- lib/json.lua:7
+end;
+end;
+json_3.number = function(value_143) -- lib/json.lua:10
+do
+return (((type_1(value_143) == 'number') and value_143) or 0); -- lib/json.lua:11
+end;
+end;
+do
+return json_3; -- lib/json.lua:14
 end;
 end)();
 end;
@@ -3803,14 +3803,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:56
-local stored_9 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
+local stored_9 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_9[1] or (stored_9[2] and groupkeys_1.of(rules_9, stored_9[2], stored_9[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_9[1] or (stored_9[2] and groupkeys_1.of(rules_9, stored_9[2], stored_9[3]))) or ''), (#(stored_9[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -3825,60 +3825,236 @@ return millis_5; -- lib/millis.lua:11
 end;
 end)();
 end;
-if (name_1 == 'parents') then
+if (name_1 == 'sets') then
 table_1[name_1] = (function()
-local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_84) -- lib/parents.lua:11
-if (not q_84.canWait) then -- lib/parents.lua:12
+local sets_1 = {  }; -- lib/sets.lua:4
+sets_1.moveFirst = function(q_84, key_112, first_5, ids_15, move_1) -- lib/sets.lua:8
+local moved_1 = {  }; -- lib/sets.lua:9
+local fault_3 = nil;
+for i_43 = 1, (#ids_15) do -- lib/sets.lua:10
+local done_6, raised_4 = pcall_1(move_1, q_84, ids_15[i_43]); -- lib/sets.lua:11
+if done_6 then -- lib/sets.lua:12
+moved_1[((#moved_1) + 1)] = ids_15[i_43]; -- lib/sets.lua:13
+else
 do
-local key_112 = (q_84.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_73 = redis_pcall_1('ZCARD', key_112); -- lib/queue.lua:94
+local value_157 = fault_3;
+if not value_157 then
+local value_158 = ids_15[i_43]; -- lib/sets.lua:15
+local value_159 = nil;
+do
+local text_11 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
+text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
+value_159 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+end;
+value_157 = ('job ' .. (value_158 .. (': ' .. value_159))); -- lib/sets.lua:15
+end;
+fault_3 = value_157;
+end;
+end;
+end;
+if fault_3 then -- lib/sets.lua:18
+do
+local sum_25 = 0;
+local n_29 = (#moved_1); -- lib/queue.lua:164
+for i_44 = 1, n_29, 1000 do -- lib/queue.lua:165
+local last_28 = ((((i_44 + 999) < n_29) and (i_44 + 999)) or n_29); -- lib/queue.lua:166
+if key_112 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_112, unpack(moved_1, i_44, last_28))); -- lib/queue.lua:168
+else
+sum_25 = (sum_25 + redis_call_1('ZREM', unpack(moved_1, i_44, last_28))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_160 = sum_25;
+end;
+end;
+else
+if ((#ids_15) > 0) then -- lib/sets.lua:20
+redis_call_1('ZREMRANGEBYRANK', key_112, first_5, ((first_5 + (#ids_15)) - 1)); -- lib/sets.lua:21
+end;
+end;
+do
+return (#moved_1), fault_3; -- lib/sets.lua:23
+end;
+end;
+sets_1.page = function(key_113, first_6, count_11, highest_1) -- lib/sets.lua:27
+local last_29 = nil;
+do
+local value_161 = nil;
+do
+local value_162 = math.min; -- lib/sets.lua:28
+local value_163 = (first_6 + count_11);
+do
+local reply_73 = redis_pcall_1('ZCOUNT', key_113, '-inf', highest_1); -- lib/queue.lua:94
 if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+error((key_113 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+end;
+value_161 = value_162(value_163, reply_73); -- lib/sets.lua:28
+end;
+end;
+last_29 = (value_161 - 1);
 end;
 do
+return (((last_29 >= first_6) and redis_call_1('ZRANGE', key_113, first_6, last_29)) or {  }); -- lib/sets.lua:29
 end;
 end;
-q_84.canWait = true; -- lib/parents.lua:14
+do
+return sets_1; -- lib/sets.lua:32
+end;
+end)();
+end;
+if (name_1 == 'series') then
+table_1[name_1] = (function()
+local series_2 = {  }; -- lib/series.lua:4
+local names_1 = constants_NEW_JOB_FIELDS_1;
+local last_30 = {  }; -- lib/series.lua:9
+local dataAt_1 = 1;
+local startsAt_1 = nil;
+local isReopened_2 = false;
+local function whole_1(reply_74, key_114)
+local hash_1 = redis_pcall_1('HGETALL', key_114); -- lib/series.lua:15
+local n_30 = ((#reply_74) + 1); -- lib/series.lua:16
+local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+do
+local value_164, value_165, value_166, value_167, value_168, value_169 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_74[n_30], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_164, value_165, value_166, value_167, value_168, value_169;
+end;
+for i_45 = 1, (size_4 / 2) do -- lib/series.lua:18
+local name_4 = hash_1[((2 * i_45) - 1)]; -- lib/series.lua:19
+local value_170 = hash_1[(2 * i_45)];
+reply_74[((n_30 + (2 * i_45)) - 1)], reply_74[(n_30 + (2 * i_45))], names_1[i_45], last_30[i_45] = name_4, value_170, name_4, value_170; -- lib/series.lua:20
+do
+local value_171, value_172 = (((name_4 == 'data') and i_45) or dataAt_1), (((name_4 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_171, value_172;
+end;
+do
+local value_173 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_173;
+end;
 end;
 do
 return ;
 end;
 end;
-parents_2.enter = function(q_85, id_36, since_1, prev_1) -- lib/parents.lua:18
-if (q_85.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_85, id_36); -- lib/parents.lua:21
+local function changes_1(reply_75, key_115)
+local size_5 = (#names_1); -- lib/series.lua:29
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_115) ~= size_5)) then -- lib/series.lua:30
+do
+return false; -- lib/series.lua:31
+end;
+end;
+local values_12 = redis_call_1('HMGET', key_115, unpack(names_1)); -- lib/series.lua:33
+local present_1 = 0;
+while values_12[(present_1 + 1)] do -- lib/series.lua:35
+present_1 = (present_1 + 1); -- lib/series.lua:36
+end;
+if (present_1 < size_5) then -- lib/series.lua:38
+do
+return false; -- lib/series.lua:39
+end;
+end;
+local head_1 = ((#reply_75) + 1); -- lib/series.lua:41
+local changed_1 = (-1);
+local bit_1 = 1;
+local before_6 = last_30;
+local n_31 = head_1;
+reply_75[head_1] = changed_1; -- lib/series.lua:43
+for i_46 = 1, size_5 do -- lib/series.lua:44
+local value_174 = values_12[i_46]; -- lib/series.lua:45
+if (value_174 ~= before_6[i_46]) then -- lib/series.lua:46
+do
+local value_175, value_176 = (n_31 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_31, changed_1 = value_175, value_176;
+end;
+reply_75[n_31] = value_174; -- lib/series.lua:48
+end;
+bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local key_113 = (q_85.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_74 = redis_pcall_1('ZADD', key_113, since_1, id_36); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local value_177, value_178 = changed_1, values_12;
+reply_75[head_1], last_30 = value_177, value_178; -- lib/series.lua:52
+end;
+do
+return true; -- lib/series.lua:53
+end;
+end;
+series_2.describe = function(reply_76, id_36, key_116) -- lib/series.lua:58
+reply_76[((#reply_76) + 1)] = id_36; -- lib/series.lua:59
+if (not changes_1(reply_76, key_116)) then -- lib/series.lua:60
+whole_1(reply_76, key_116); -- lib/series.lua:61
+end;
+do
+return (dataAt_1 and (#last_30[dataAt_1])), (startsAt_1 and last_30[startsAt_1]), isReopened_2; -- lib/series.lua:63
+end;
+end;
+series_2.retract = function(reply_77, length_1) -- lib/series.lua:67
+for i_47 = (#reply_77), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_77[i_47] = nil; -- lib/series.lua:69
+end;
+names_1 = {  }; -- lib/series.lua:71
+do
+return ;
+end;
+end;
+do
+return series_2; -- lib/series.lua:74
+end;
+end)();
+end;
+if (name_1 == 'parents') then
+table_1[name_1] = (function()
+local parents_2 = {  }; -- lib/parents.lua:8
+parents_2.check = function(q_85) -- lib/parents.lua:11
+if (not q_85.canWait) then -- lib/parents.lua:12
+do
+local key_117 = (q_85.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_78 = redis_pcall_1('ZCARD', key_117); -- lib/queue.lua:94
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
+error((key_117 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_85.canWait = true; -- lib/parents.lua:14
+end;
+do
+return ;
+end;
+end;
+parents_2.enter = function(q_86, id_37, since_1, prev_1) -- lib/parents.lua:18
+if (q_86.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_86, id_37); -- lib/parents.lua:21
+end;
+do
+local key_118 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_79 = redis_pcall_1('ZADD', key_118, since_1, id_37); -- lib/queue.lua:94
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
+error((key_118 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_85.events) then -- lib/queue.lua:154
-q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
+if (not q_86.events) then -- lib/queue.lua:154
+q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
-q_85[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
+q_86[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_114 = q_85.events; -- lib/queue.lua:158
-local reply_75 = redis_pcall_1('XADD', key_114, '*', 'event', 'waiting-children', 'jobId', id_36, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/notices.lua:26
+local key_119 = q_86.events; -- lib/queue.lua:158
+local reply_80 = redis_pcall_1('XADD', key_119, '*', 'event', 'waiting-children', 'jobId', id_37, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
 do
-local value_157 = (firstFault_1 or (key_114 .. (': ' .. reply_75.err))); -- lib/notices.lua:27
-firstFault_1 = value_157;
+local value_179 = (firstFault_1 or (key_119 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
+firstFault_1 = value_179;
 end;
 do
 end;
@@ -3891,25 +4067,25 @@ until true;
 end;
 else
 do
-if (not q_85.events) then -- lib/queue.lua:154
-q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
+if (not q_86.events) then -- lib/queue.lua:154
+q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
-q_85[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
+q_86[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_115 = q_85.events; -- lib/queue.lua:158
-local reply_76 = redis_pcall_1('XADD', key_115, '*', 'event', 'waiting-children', 'jobId', id_36); -- lib/notices.lua:25
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/notices.lua:26
+local key_120 = q_86.events; -- lib/queue.lua:158
+local reply_81 = redis_pcall_1('XADD', key_120, '*', 'event', 'waiting-children', 'jobId', id_37); -- lib/notices.lua:25
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
 do
-local value_158 = (firstFault_1 or (key_115 .. (': ' .. reply_76.err))); -- lib/notices.lua:27
-firstFault_1 = value_158;
+local value_180 = (firstFault_1 or (key_120 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
+firstFault_1 = value_180;
 end;
 do
 end;
@@ -3925,162 +4101,162 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_116) -- lib/parents.lua:32
-local base_2, id_37 = string.match(key_116, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_116, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_2.locate = function(key_121) -- lib/parents.lua:32
+local base_2, id_38 = string.match(key_121, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_121, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_2 or ''), (id_37 or key_116); -- lib/parents.lua:38
+return (base_2 or ''), (id_38 or key_121); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
 do
-local key_117 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_159 = link_6.id;
-local reply_77 = redis_pcall_1('ZSCORE', key_117, value_159); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local key_122 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_181 = link_6.id;
+local reply_82 = redis_pcall_1('ZSCORE', key_122, value_181); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((key_122 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_77; -- lib/parents.lua:42
+return reply_82; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_2.isUnfinished = function(key_118) -- lib/parents.lua:46
+parents_2.isUnfinished = function(key_123) -- lib/parents.lua:46
 local stored_10 = nil;
 do
-local reply_78 = redis_pcall_1('HMGET', key_118, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local reply_83 = redis_pcall_1('HMGET', key_123, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
+error((key_123 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_78;
+stored_10 = reply_83;
 end;
 do
 return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
 end;
 end;
-parents_2.leave = function(q_86, id_38, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_86.base .. from_2), id_38); -- lib/parents.lua:53
-if q_86.moved then -- lib/parents.lua:54
-q_86.moved[id_38] = true; -- lib/parents.lua:55
+parents_2.leave = function(q_87, id_39, from_2) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_87.base .. from_2), id_39); -- lib/parents.lua:53
+if q_87.moved then -- lib/parents.lua:54
+q_87.moved[id_39] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
-parents_2.release = function(link_7, from_3, first_5) -- lib/parents.lua:61
-local q_87 = nil;
+parents_2.release = function(link_7, from_3, first_7) -- lib/parents.lua:61
+local q_88 = nil;
 do
 local base_3 = link_7.base; -- lib/parents.lua:62
-local q_88, fault_3 = nil;
+local q_89, fault_4 = nil;
 repeat
-local q_89 = opened_1[base_3]; -- lib/queue.lua:70
-if (not q_89) then -- lib/queue.lua:71
+local q_90 = opened_1[base_3]; -- lib/queue.lua:70
+if (not q_90) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_160, value_161 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_88, fault_3 = value_160, value_161;
+local value_182, value_183 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_89, fault_4 = value_182, value_183;
 end;
 break;
 end;
 do
-local value_162 = meta_3[1]; -- lib/queue.lua:30
-local value_163 = meta_3[2]; -- lib/queue.lua:31
-local value_164 = nil;
+local value_184 = meta_3[1]; -- lib/queue.lua:30
+local value_185 = meta_3[2]; -- lib/queue.lua:31
+local value_186 = nil;
 do
-local text_11 = meta_3[3]; -- lib/queue.lua:32
-local n_29 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
+local text_12 = meta_3[3]; -- lib/queue.lua:32
+local n_32 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
 do
-local value_165 = ((n_29 and (n_29 == n_29)) and math.ceil(n_29)); -- lib/queue.lua:19
-value_164 = value_165;
+local value_187 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
+value_186 = value_187;
 end;
 end;
-local value_166 = nil;
+local value_188 = nil;
 do
-local text_12 = meta_3[4]; -- lib/queue.lua:33
-local n_30 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
+local text_13 = meta_3[4]; -- lib/queue.lua:33
+local n_33 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
 do
-local value_167 = ((n_30 and (n_30 == n_30)) and math.ceil(n_30)); -- lib/queue.lua:19
-value_166 = value_167;
+local value_189 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
+value_188 = value_189;
 end;
 end;
-local value_168 = meta_3[5]; -- lib/queue.lua:34
-local value_169 = meta_3[6]; -- lib/queue.lua:35
-q_89 = { ['base'] = base_3, ['paused'] = value_162, ['eventCap'] = value_163, ['concurrency'] = value_164, ['rateMax'] = value_166, ['awaitedFrom'] = value_168, ['groups'] = value_169, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_190 = meta_3[5]; -- lib/queue.lua:34
+local value_191 = meta_3[6]; -- lib/queue.lua:35
+q_90 = { ['base'] = base_3, ['paused'] = value_184, ['eventCap'] = value_185, ['concurrency'] = value_186, ['rateMax'] = value_188, ['awaitedFrom'] = value_190, ['groups'] = value_191, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_3] = q_89; -- lib/queue.lua:78
+opened_1[base_3] = q_90; -- lib/queue.lua:78
 end;
 do
-local value_170, value_171 = q_89;
-q_88, fault_3 = value_170, value_171;
+local value_192, value_193 = q_90;
+q_89, fault_4 = value_192, value_193;
 end;
 break;
 until true;
-if (not q_88) then -- lib/queue.lua:85
-error(fault_3, 0); -- lib/queue.lua:86
+if (not q_89) then -- lib/queue.lua:85
+error(fault_4, 0); -- lib/queue.lua:86
 end;
-q_87 = q_88;
+q_88 = q_89;
 end;
 local stored_11 = nil;
 do
-local key_119 = link_7.key; -- lib/parents.lua:63
-local reply_79 = redis_pcall_1('HMGET', key_119, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local key_124 = link_7.key; -- lib/parents.lua:63
+local reply_84 = redis_pcall_1('HMGET', key_124, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
+error((key_124 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
 end;
-stored_11 = reply_79;
+stored_11 = reply_84;
 end;
-local keepsDelay_1 = (((not first_5) and (from_3 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
+local keepsDelay_1 = (((not first_7) and (from_3 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
 local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_8 = nil;
 do
-local value_172 = (first_5 and 0); -- lib/parents.lua:66
-if not value_172 then
+local value_194 = (first_7 and 0); -- lib/parents.lua:66
+if not value_194 then
 repeat
 local stored_12 = stored_11[2];
 if (stored_12 == '0') then -- lib/ready.lua:137
-value_172 = 0;
+value_194 = 0;
 break;
 end;
 local priority_9 = ((stored_12 and tonumber(stored_12)) or 0); -- lib/ready.lua:140
 do
-local value_173 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-value_172 = value_173;
+local value_195 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
+value_194 = value_195;
 end;
 break;
 until true;
 end;
-priority_8 = value_172;
+priority_8 = value_194;
 end;
-local front_1 = ((priority_8 == 0) and (not q_87.groups)); -- lib/parents.lua:68
+local front_1 = ((priority_8 == 0) and (not q_88.groups)); -- lib/parents.lua:68
 if (delay_4 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_87); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_87, link_7.id, (lazy_1.millis.ceiling + delay_4)); -- lib/parents.lua:71
+lazy_1.delayed.check(q_88); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_88, link_7.id, (lazy_1.millis.ceiling + delay_4)); -- lib/parents.lua:71
 else
 if (not stored_11[3]) then -- lib/parents.lua:72
 do
-local id_39 = link_7.id; -- lib/parents.lua:74
+local id_40 = link_7.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
+if ((0 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
 local list_4 = nil;
 repeat
-local wait_6 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
+local wait_6 = (q_88.base .. 'wait'); -- lib/ready.lua:33
+if (not q_88.paused) then -- lib/ready.lua:34
 list_4 = wait_6;
 break;
 end;
-local paused_4 = (q_87.base .. 'paused'); -- lib/ready.lua:37
+local paused_4 = (q_88.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
 list_4 = paused_4;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_4 = wait_6;
 break;
 end;
@@ -4089,69 +4265,69 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_80 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local reply_85 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.readyList = list_4; -- lib/ready.lua:51
+q_88.readyList = list_4; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
 do
-local key_120 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_81 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_121 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_82 = redis_pcall_1('STRLEN', key_121); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+local key_125 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_86 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_125 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.canRank = true; -- lib/ready.lua:55
+do
+local key_126 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_87 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_126 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_88.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_39); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_88.readyList, id_40); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_15 = nil;
+local ids_16 = nil;
 do
-local value_174 = q_87.unlisted; -- lib/ready.lua:103
-if not value_174 then
+local value_196 = q_88.unlisted; -- lib/ready.lua:103
+if not value_196 then
 repeat
 do
 end;
-value_174 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_196 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_15 = value_174;
+ids_16 = value_196;
 end;
-ids_15[((#ids_15) + 1)] = id_39; -- lib/ready.lua:104
-q_87.unlisted = ids_15; -- lib/ready.lua:105
+ids_16[((#ids_16) + 1)] = id_40; -- lib/ready.lua:104
+q_88.unlisted = ids_16; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (0 * 4294967296), id_39); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_88.base .. 'prioritized'), (0 * 4294967296), id_40); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_87[flushAndSignal_1]) then -- lib/queue.lua:120
-q_87[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_88[flushAndSignal_1]) then -- lib/queue.lua:120
+q_88[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4163,25 +4339,25 @@ do
 end;
 end;
 do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
+if (not q_88.events) then -- lib/queue.lua:154
+q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
+q_88[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_122 = q_87.events; -- lib/queue.lua:158
-local reply_83 = redis_pcall_1('XADD', key_122, '*', 'event', 'waiting', 'jobId', id_39, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+local key_127 = q_88.events; -- lib/queue.lua:158
+local reply_88 = redis_pcall_1('XADD', key_127, '*', 'event', 'waiting', 'jobId', id_40, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
 do
-local value_175 = (firstFault_1 or (key_122 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
-firstFault_1 = value_175;
+local value_197 = (firstFault_1 or (key_127 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
+firstFault_1 = value_197;
 end;
 do
 end;
@@ -4198,22 +4374,22 @@ end;
 else
 if (from_3 == 'delayed') then -- lib/parents.lua:75
 do
-local id_40 = link_7.id; -- lib/parents.lua:76
+local id_41 = link_7.id; -- lib/parents.lua:76
 do
-if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
+if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
 local list_5 = nil;
 repeat
-local wait_7 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
+local wait_7 = (q_88.base .. 'wait'); -- lib/ready.lua:33
+if (not q_88.paused) then -- lib/ready.lua:34
 list_5 = wait_7;
 break;
 end;
-local paused_5 = (q_87.base .. 'paused'); -- lib/ready.lua:37
+local paused_5 = (q_88.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
 list_5 = paused_5;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_5 = wait_7;
 break;
 end;
@@ -4222,58 +4398,58 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_84 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+local reply_89 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.readyList = list_5; -- lib/ready.lua:51
+q_88.readyList = list_5; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
+if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
 do
-local key_123 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_85 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_124 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_86 = redis_pcall_1('STRLEN', key_124); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local key_128 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_90 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
+error((key_128 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.canRank = true; -- lib/ready.lua:55
+do
+local key_129 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_91 = redis_pcall_1('STRLEN', key_129); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_129 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_88.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_87.base .. id_40), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_88.base .. id_41), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
+if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
 local list_6 = nil;
 repeat
-local wait_8 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
+local wait_8 = (q_88.base .. 'wait'); -- lib/ready.lua:33
+if (not q_88.paused) then -- lib/ready.lua:34
 list_6 = wait_8;
 break;
 end;
-local paused_6 = (q_87.base .. 'paused'); -- lib/ready.lua:37
+local paused_6 = (q_88.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
 list_6 = paused_6;
 break;
 else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_6 = wait_8;
 break;
 end;
@@ -4282,278 +4458,76 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_87 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_87.readyList = list_6; -- lib/ready.lua:51
-else
-if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
-do
-local key_125 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_88 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_126 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_89 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_87.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_40); -- lib/ready.lua:101
-else
-if (priority_8 == 0) then -- lib/ready.lua:102
-local ids_16 = nil;
-do
-local value_176 = q_87.unlisted; -- lib/ready.lua:103
-if not value_176 then
-repeat
-do
-end;
-value_176 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_16 = value_176;
-end;
-ids_16[((#ids_16) + 1)] = id_40; -- lib/ready.lua:104
-q_87.unlisted = ids_16; -- lib/ready.lua:105
-else
-if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (priority_8 * 4294967296), id_40); -- lib/ready.lua:107
-else
-local entries_10 = (q_87.unranked or {  }); -- lib/ready.lua:109
-entries_10[((#entries_10) + 1)] = priority_8; -- lib/ready.lua:110
-entries_10[((#entries_10) + 1)] = id_40; -- lib/ready.lua:111
-q_87.unranked = entries_10; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_87[flushAndSignal_1]) then -- lib/queue.lua:120
-q_87[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_127 = q_87.events; -- lib/queue.lua:158
-local reply_90 = redis_pcall_1('XADD', key_127, '*', 'event', 'waiting', 'jobId', id_40, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/notices.lua:26
-do
-local value_177 = (firstFault_1 or (key_127 .. (': ' .. reply_90.err))); -- lib/notices.lua:27
-firstFault_1 = value_177;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_41 = link_7.id; -- lib/parents.lua:78
-do
-if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
-local list_7 = nil;
-repeat
-local wait_9 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
-list_7 = wait_9;
-break;
-end;
-local paused_7 = (q_87.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
-list_7 = paused_7;
-break;
-else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_7 = wait_9;
-break;
-end;
-end;
-list_7 = paused_7;
-break;
-until true;
-do
-local reply_91 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_87.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
-do
-local key_128 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_92 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
+local reply_92 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
 if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+error((list_6 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_88.readyList = list_6; -- lib/ready.lua:51
+else
+if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
 do
-local key_129 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_93 = redis_pcall_1('STRLEN', key_129); -- lib/queue.lua:94
+local key_130 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_93 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
 if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+error((key_130 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.canRank = true; -- lib/ready.lua:55
-end;
-end;
 do
-end;
-end;
-redis_call_1('HSET', (q_87.base .. id_41), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
-local list_8 = nil;
-repeat
-local wait_10 = (q_87.base .. 'wait'); -- lib/ready.lua:33
-if (not q_87.paused) then -- lib/ready.lua:34
-list_8 = wait_10;
-break;
-end;
-local paused_8 = (q_87.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
-list_8 = paused_8;
-break;
-else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_8 = wait_10;
-break;
-end;
-end;
-list_8 = paused_8;
-break;
-until true;
-do
-local reply_94 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+local key_131 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_94 = redis_pcall_1('STRLEN', key_131); -- lib/queue.lua:94
 if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+error((key_131 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_87.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
-do
-local key_130 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_95 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_131 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_96 = redis_pcall_1('STRLEN', key_131); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_87.canRank = true; -- lib/ready.lua:55
+q_88.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_41); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_88.readyList, id_41); -- lib/ready.lua:101
 else
 if (priority_8 == 0) then -- lib/ready.lua:102
 local ids_17 = nil;
 do
-local value_178 = q_87.unlisted; -- lib/ready.lua:103
-if not value_178 then
+local value_198 = q_88.unlisted; -- lib/ready.lua:103
+if not value_198 then
 repeat
 do
 end;
-value_178 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_198 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_17 = value_178;
+ids_17 = value_198;
 end;
 ids_17[((#ids_17) + 1)] = id_41; -- lib/ready.lua:104
-q_87.unlisted = ids_17; -- lib/ready.lua:105
+q_88.unlisted = ids_17; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (priority_8 * 4294967296), id_41); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_8 * 4294967296), id_41); -- lib/ready.lua:107
 else
-local entries_11 = (q_87.unranked or {  }); -- lib/ready.lua:109
-entries_11[((#entries_11) + 1)] = priority_8; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_41; -- lib/ready.lua:111
-q_87.unranked = entries_11; -- lib/ready.lua:112
+local entries_10 = (q_88.unranked or {  }); -- lib/ready.lua:109
+entries_10[((#entries_10) + 1)] = priority_8; -- lib/ready.lua:110
+entries_10[((#entries_10) + 1)] = id_41; -- lib/ready.lua:111
+q_88.unranked = entries_10; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_87[flushAndSignal_1]) then -- lib/queue.lua:120
-q_87[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_88[flushAndSignal_1]) then -- lib/queue.lua:120
+q_88[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4565,25 +4539,227 @@ do
 end;
 end;
 do
-if (not q_87.events) then -- lib/queue.lua:154
-q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
+if (not q_88.events) then -- lib/queue.lua:154
+q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
-q_87[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
+q_88[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_132 = q_87.events; -- lib/queue.lua:158
-local reply_97 = redis_pcall_1('XADD', key_132, '*', 'event', 'waiting', 'jobId', id_41, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
+local key_132 = q_88.events; -- lib/queue.lua:158
+local reply_95 = redis_pcall_1('XADD', key_132, '*', 'event', 'waiting', 'jobId', id_41, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
 do
-local value_179 = (firstFault_1 or (key_132 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_179;
+local value_199 = (firstFault_1 or (key_132 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
+firstFault_1 = value_199;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+end;
+end;
+do
+end;
+end;
+else
+do
+local id_42 = link_7.id; -- lib/parents.lua:78
+do
+if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
+local list_7 = nil;
+repeat
+local wait_9 = (q_88.base .. 'wait'); -- lib/ready.lua:33
+if (not q_88.paused) then -- lib/ready.lua:34
+list_7 = wait_9;
+break;
+end;
+local paused_7 = (q_88.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
+list_7 = paused_7;
+break;
+else
+if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_7 = wait_9;
+break;
+end;
+end;
+list_7 = paused_7;
+break;
+until true;
+do
+local reply_96 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_88.readyList = list_7; -- lib/ready.lua:51
+else
+if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+do
+local key_133 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_97 = redis_pcall_1('ZCARD', key_133); -- lib/queue.lua:94
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
+error((key_133 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_134 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_98 = redis_pcall_1('STRLEN', key_134); -- lib/queue.lua:94
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
+error((key_134 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_88.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+redis_call_1('HSET', (q_88.base .. id_42), 'readyAt', clock_text_1); -- lib/ready.lua:131
+do
+do
+do
+if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
+local list_8 = nil;
+repeat
+local wait_10 = (q_88.base .. 'wait'); -- lib/ready.lua:33
+if (not q_88.paused) then -- lib/ready.lua:34
+list_8 = wait_10;
+break;
+end;
+local paused_8 = (q_88.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
+list_8 = paused_8;
+break;
+else
+if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_8 = wait_10;
+break;
+end;
+end;
+list_8 = paused_8;
+break;
+until true;
+do
+local reply_99 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_88.readyList = list_8; -- lib/ready.lua:51
+else
+if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+do
+local key_135 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_100 = redis_pcall_1('ZCARD', key_135); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((key_135 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_136 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_101 = redis_pcall_1('STRLEN', key_136); -- lib/queue.lua:94
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
+error((key_136 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_88.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_88.readyList, id_42); -- lib/ready.lua:101
+else
+if (priority_8 == 0) then -- lib/ready.lua:102
+local ids_18 = nil;
+do
+local value_200 = q_88.unlisted; -- lib/ready.lua:103
+if not value_200 then
+repeat
+do
+end;
+value_200 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+end;
+ids_18 = value_200;
+end;
+ids_18[((#ids_18) + 1)] = id_42; -- lib/ready.lua:104
+q_88.unlisted = ids_18; -- lib/ready.lua:105
+else
+if front_1 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_8 * 4294967296), id_42); -- lib/ready.lua:107
+else
+local entries_11 = (q_88.unranked or {  }); -- lib/ready.lua:109
+entries_11[((#entries_11) + 1)] = priority_8; -- lib/ready.lua:110
+entries_11[((#entries_11) + 1)] = id_42; -- lib/ready.lua:111
+q_88.unranked = entries_11; -- lib/ready.lua:112
+end;
+end;
+end;
+do
+do
+if (not q_88[flushAndSignal_1]) then -- lib/queue.lua:120
+q_88[flushAndSignal_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+if (not q_88.events) then -- lib/queue.lua:154
+q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
+q_88[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_137 = q_88.events; -- lib/queue.lua:158
+local reply_102 = redis_pcall_1('XADD', key_137, '*', 'event', 'waiting', 'jobId', id_42, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+do
+local value_201 = (firstFault_1 or (key_137 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
+firstFault_1 = value_201;
 end;
 do
 end;
@@ -4603,7 +4779,7 @@ end;
 end;
 end;
 end;
-parents_2.leave(q_87, link_7.id, from_3); -- lib/parents.lua:80
+parents_2.leave(q_88, link_7.id, from_3); -- lib/parents.lua:80
 do
 return ;
 end;
@@ -4618,65 +4794,65 @@ if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
 parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_180 = nil;
+local value_202 = nil;
 do
-local value_181 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_182 = nil;
+local value_203 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_204 = nil;
 do
 local base_4 = link_8.base;
-local q_90, fault_4 = nil;
+local q_91, fault_5 = nil;
 repeat
-local q_91 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_91) then -- lib/queue.lua:71
+local q_92 = opened_1[base_4]; -- lib/queue.lua:70
+if (not q_92) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_183, value_184 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_90, fault_4 = value_183, value_184;
+local value_205, value_206 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_91, fault_5 = value_205, value_206;
 end;
 break;
 end;
 do
-local value_185 = meta_4[1]; -- lib/queue.lua:30
-local value_186 = meta_4[2]; -- lib/queue.lua:31
-local value_187 = nil;
+local value_207 = meta_4[1]; -- lib/queue.lua:30
+local value_208 = meta_4[2]; -- lib/queue.lua:31
+local value_209 = nil;
 do
-local text_13 = meta_4[3]; -- lib/queue.lua:32
-local n_31 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
+local text_14 = meta_4[3]; -- lib/queue.lua:32
+local n_34 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
 do
-local value_188 = ((n_31 and (n_31 == n_31)) and math.ceil(n_31)); -- lib/queue.lua:19
-value_187 = value_188;
+local value_210 = ((n_34 and (n_34 == n_34)) and math.ceil(n_34)); -- lib/queue.lua:19
+value_209 = value_210;
 end;
 end;
-local value_189 = nil;
+local value_211 = nil;
 do
-local text_14 = meta_4[4]; -- lib/queue.lua:33
-local n_32 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
+local text_15 = meta_4[4]; -- lib/queue.lua:33
+local n_35 = (text_15 and tonumber(text_15)); -- lib/queue.lua:18
 do
-local value_190 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
-value_189 = value_190;
+local value_212 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
+value_211 = value_212;
 end;
 end;
-local value_191 = meta_4[5]; -- lib/queue.lua:34
-local value_192 = meta_4[6]; -- lib/queue.lua:35
-q_91 = { ['base'] = base_4, ['paused'] = value_185, ['eventCap'] = value_186, ['concurrency'] = value_187, ['rateMax'] = value_189, ['awaitedFrom'] = value_191, ['groups'] = value_192, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_213 = meta_4[5]; -- lib/queue.lua:34
+local value_214 = meta_4[6]; -- lib/queue.lua:35
+q_92 = { ['base'] = base_4, ['paused'] = value_207, ['eventCap'] = value_208, ['concurrency'] = value_209, ['rateMax'] = value_211, ['awaitedFrom'] = value_213, ['groups'] = value_214, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_91; -- lib/queue.lua:78
+opened_1[base_4] = q_92; -- lib/queue.lua:78
 end;
 do
-local value_193, value_194 = q_91;
-q_90, fault_4 = value_193, value_194;
+local value_215, value_216 = q_92;
+q_91, fault_5 = value_215, value_216;
 end;
 break;
 until true;
-if (not q_90) then -- lib/queue.lua:85
-error(fault_4, 0); -- lib/queue.lua:86
+if (not q_91) then -- lib/queue.lua:85
+error(fault_5, 0); -- lib/queue.lua:86
 end;
-value_182 = q_90;
+value_204 = q_91;
 end;
-value_180 = value_181(value_182, link_8.id); -- lib/parents.lua:89
+value_202 = value_203(value_204, link_8.id); -- lib/parents.lua:89
 end;
-if value_180 then
+if value_202 then
 parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -4709,748 +4885,108 @@ do
 return ;
 end;
 end;
-parents_2.holdBack = function(q_92, id_42) -- lib/parents.lua:112
-local key_133 = (q_92.base .. id_42); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_133 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_2.holdBack = function(q_93, id_43) -- lib/parents.lua:112
+local key_138 = (q_93.base .. id_43); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_138 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_6, raised_4 = pcall_1(parents_2.enter, q_92, id_42, clock_text_1, 'waiting'); -- lib/parents.lua:116
-if (not done_6) then -- lib/parents.lua:117
+local done_7, raised_5 = pcall_1(parents_2.enter, q_93, id_43, clock_text_1, 'waiting'); -- lib/parents.lua:116
+if (not done_7) then -- lib/parents.lua:117
 do
 do
-local value_195 = firstFault_1;
-if not value_195 then
+local value_217 = firstFault_1;
+if not value_217 then
 do
-local text_15 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_195 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+local text_16 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
+text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
+value_217 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_195;
+firstFault_1 = value_217;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_92, id_42); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_93, id_43); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_133, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_138, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_134)
-local failed_2 = redis_call_1('ZRANGE', (key_134 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_139)
+local failed_2 = redis_call_1('ZRANGE', (key_139 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_43 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_43]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_43] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
+for i_48 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
+if (redis_call_1('EXISTS', failed_2[i_48]) == 0) then -- lib/parents.lua:133
+error(('its child ' .. (failed_2[i_48] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
 end;
 end;
 do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_93, key_135) -- lib/parents.lua:141
+parents_2.mustWait = function(q_94, key_140) -- lib/parents.lua:141
 local children_2 = nil;
 do
-local value_196 = nil;
+local value_218 = nil;
 do
-local key_136 = (key_135 .. ':dependencies'); -- lib/parents.lua:142
-local reply_98 = redis_pcall_1('SCARD', key_136); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local key_141 = (key_140 .. ':dependencies'); -- lib/parents.lua:142
+local reply_103 = redis_pcall_1('SCARD', key_141); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_141 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
-value_196 = reply_98;
+value_218 = reply_103;
 end;
-local value_197 = nil;
+local value_219 = nil;
 do
-local key_137 = (key_135 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_99 = redis_pcall_1('ZCARD', key_137); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local key_142 = (key_140 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_104 = redis_pcall_1('ZCARD', key_142); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((key_142 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
-value_197 = reply_99;
+value_219 = reply_104;
 end;
-children_2 = (value_196 + value_197); -- lib/parents.lua:142
+children_2 = (value_218 + value_219); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_93); -- lib/parents.lua:144
-checkFailedChildren_1(key_135); -- lib/parents.lua:145
+parents_2.check(q_94); -- lib/parents.lua:144
+checkFailedChildren_1(key_140); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_2.waitAgain = function(q_94, id_43, prev_2) -- lib/parents.lua:151
-local key_138 = (q_94.base .. id_43); -- lib/parents.lua:152
+parents_2.waitAgain = function(q_95, id_44, prev_2) -- lib/parents.lua:151
+local key_143 = (q_95.base .. id_44); -- lib/parents.lua:152
 do
-local key_139 = (key_138 .. ':dependencies'); -- lib/parents.lua:153
-local values_12 = redis_call_1('ZRANGE', (key_138 .. ':unsuccessful'), '0', '-1');
-local sum_25 = 0;
-local n_33 = (#values_12); -- lib/queue.lua:164
-for i_44 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_44 + 999) < n_33) and (i_44 + 999)) or n_33); -- lib/queue.lua:166
-if key_139 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('SADD', key_139, unpack(values_12, i_44, last_28))); -- lib/queue.lua:168
+local key_144 = (key_143 .. ':dependencies'); -- lib/parents.lua:153
+local values_13 = redis_call_1('ZRANGE', (key_143 .. ':unsuccessful'), '0', '-1');
+local sum_26 = 0;
+local n_36 = (#values_13); -- lib/queue.lua:164
+for i_49 = 1, n_36, 1000 do -- lib/queue.lua:165
+local last_31 = ((((i_49 + 999) < n_36) and (i_49 + 999)) or n_36); -- lib/queue.lua:166
+if key_144 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('SADD', key_144, unpack(values_13, i_49, last_31))); -- lib/queue.lua:168
 else
-sum_25 = (sum_25 + redis_call_1('SADD', unpack(values_12, i_44, last_28))); -- lib/queue.lua:170
+sum_26 = (sum_26 + redis_call_1('SADD', unpack(values_13, i_49, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_198 = sum_25;
+local value_220 = sum_26;
 end;
 end;
-redis_call_1('UNLINK', (key_138 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_94, id_43, clock_text_1, prev_2); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_143 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_2.enter(q_95, id_44, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
 end;
 do
 return parents_2; -- lib/parents.lua:158
-end;
-end)();
-end;
-if (name_1 == 'parking') then
-table_1[name_1] = (function()
-local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_95, id_44, deid_5)
-do
-return (redis_pcall_1('HGET', (q_95.base .. ('dn:' .. deid_5)), 'jid') == id_44); -- lib/parking.lua:10
-end;
-end;
-parking_1.remember = function(q_96, id_45, deid_6) -- lib/parking.lua:13
-local key_140 = nil;
-key_140 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-do
-local value_199 = nil;
-repeat
-local reply_100 = redis_pcall_1('HSET', key_140, id_45, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/notices.lua:26
-do
-local value_200 = (firstFault_1 or (key_140 .. (': ' .. reply_100.err))); -- lib/notices.lua:27
-firstFault_1 = value_200;
-end;
-value_199 = nil;
-break;
-end;
-value_199 = reply_100;
-break;
-until true;
-if (not value_199) then -- lib/parking.lua:15
-do
-return ; -- lib/parking.lua:16
-end;
-end;
-end;
-redis_call_1('PEXPIRE', key_140, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_140, '2'); -- lib/parking.lua:20
-for i_45 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_96, sample_2[i_45], redis_call_1('HGET', key_140, sample_2[i_45]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_140, sample_2[i_45]); -- lib/parking.lua:23
-end;
-end;
-do
-return ;
-end;
-end;
-parking_1.nameOf = function(q_97, id_46) -- lib/parking.lua:29
-local deid_7 = nil;
-do
-local value_201 = nil;
-value_201 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_201, id_46); -- lib/parking.lua:30
-end;
-do
-return (((deid_7 and isParked_1(q_97, id_46, deid_7)) and (redis_call_1('HGET', (q_97.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
-end;
-end;
-do
-return parking_1; -- lib/parking.lua:34
-end;
-end)();
-end;
-if (name_1 == 'jobs') then
-table_1[name_1] = (function()
-local jobs_2 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_98)
-if (q_98.lastId < q_98.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_98.base .. 'id'), (q_98.lastReserved - q_98.lastId)); -- lib/jobs.lua:9
-end;
-do
-return ;
-end;
-end;
-jobs_2.nextId = function(q_99, expected_1, size_4) -- lib/jobs.lua:15
-if (q_99.lastId == q_99.lastReserved) then -- lib/jobs.lua:16
-do
-local key_141 = (q_99.base .. 'id'); -- lib/jobs.lua:17
-local value_202 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_101 = redis_pcall_1('INCRBY', key_141, value_202); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-q_99.lastReserved = reply_101; -- lib/jobs.lua:17
-end;
-q_99.lastId = (q_99.lastReserved - expected_1); -- lib/jobs.lua:18
-if (expected_1 > 1) then -- lib/jobs.lua:19
-do
-if (not q_99[returnSpareIds_1]) then -- lib/queue.lua:120
-q_99[returnSpareIds_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_99; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-end;
-local last_29 = q_99.lastId; -- lib/jobs.lua:23
-q_99.lastId = (last_29 + (size_4 or 1)); -- lib/jobs.lua:24
-do
-return (last_29 + 1); -- lib/jobs.lua:25
-end;
-end;
-jobs_2.isAutomaticId = function(id_47) -- lib/jobs.lua:28
-do
-return (string.find(id_47, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-end;
-end;
-jobs_2.idAfterMove = function(q_100, id_48) -- lib/jobs.lua:33
-do
-return ((jobs_2.isAutomaticId(id_48) and string.format('%d', jobs_2.nextId(q_100, 1))) or id_48); -- lib/jobs.lua:34
-end;
-end;
-local function restoreHistory_1(key_142, history_1)
-do
-local values_13 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_26 = 0;
-local n_34 = (#values_13); -- lib/queue.lua:164
-for i_46 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_46 + 999) < n_34) and (i_46 + 999)) or n_34); -- lib/queue.lua:166
-if key_142 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('HSET', key_142, unpack(values_13, i_46, last_30))); -- lib/queue.lua:168
-else
-sum_26 = (sum_26 + redis_call_1('HSET', unpack(values_13, i_46, last_30))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_203 = sum_26;
-end;
-end;
-do
-local key_143 = (key_142 .. ':logs'); -- lib/jobs.lua:40
-local values_14 = (history_1.log or {  });
-local sum_27 = 0;
-local n_35 = (#values_14); -- lib/queue.lua:164
-for i_47 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_47 + 999) < n_35) and (i_47 + 999)) or n_35); -- lib/queue.lua:166
-if key_143 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('RPUSH', key_143, unpack(values_14, i_47, last_31))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('RPUSH', unpack(values_14, i_47, last_31))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_204 = sum_27;
-end;
-end;
-do
-return ;
-end;
-end;
-local function linkFields_1(job_6)
-if job_6.deid then -- lib/jobs.lua:45
-do
-return 'deid', job_6.deid; -- lib/jobs.lua:46
-end;
-else
-if job_6.parentKey then -- lib/jobs.lua:47
-do
-return 'parentKey', job_6.parentKey, 'parent', job_6.parent; -- lib/jobs.lua:48
-end;
-else
-if job_6.scheduler then -- lib/jobs.lua:49
-do
-return 'rjk', job_6.scheduler; -- lib/jobs.lua:50
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_2.check = function(q_101, job_7) -- lib/jobs.lua:55
-if job_7.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_101); -- lib/jobs.lua:57
-else
-if (job_7.due or (job_7.delay and (not job_7.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_101); -- lib/jobs.lua:59
-else
-do
-local priority_10 = ((job_7.priority and tonumber(job_7.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_101.readyList)) then -- lib/ready.lua:48
-local list_9 = nil;
-repeat
-local wait_11 = (q_101.base .. 'wait'); -- lib/ready.lua:33
-if (not q_101.paused) then -- lib/ready.lua:34
-list_9 = wait_11;
-break;
-end;
-local paused_9 = (q_101.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
-list_9 = paused_9;
-break;
-else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_101.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_9 = wait_11;
-break;
-end;
-end;
-list_9 = paused_9;
-break;
-until true;
-do
-local reply_102 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_101.readyList = list_9; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
-do
-local key_144 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_103 = redis_pcall_1('ZCARD', key_144); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_145 = (q_101.base .. 'pc'); -- lib/ready.lua:54
-local reply_104 = redis_pcall_1('STRLEN', key_145); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_101.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-jobs_2.create = function(q_102, id_49, job_8, run_4) -- lib/jobs.lua:73
-jobs_2.check(q_102, job_8); -- lib/jobs.lua:74
-local name_4 = job_8.name; -- lib/jobs.lua:75
-local opts_4 = job_8.opts;
-local delay_5 = job_8.delay;
-local priority_11 = job_8.priority;
-local history_2 = job_8.history;
-local timestamp_2 = job_8.timestamp; -- lib/jobs.lua:76
-local due_6 = job_8.due;
-local hasChildren_1 = job_8.hasChildren;
-if ((not timestamp_2) and (delay_5 or job_8.age)) then -- lib/jobs.lua:77
-do
-local value_205, value_206 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_205, value_206;
-end;
-end;
-do
-local value_207 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_207;
-end;
-local base_5 = q_102.base; -- lib/jobs.lua:81
-local data_4 = job_8.data;
-local rank_3 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
-local front_2 = (job_8.lifo and (not priority_11));
-for i_48 = 0, ((run_4 and (run_4.size - 1)) or 0) do -- lib/jobs.lua:83
-if run_4 then -- lib/jobs.lua:84
-do
-local value_208, value_209, value_210 = string.format('%d', (run_4.counter + i_48)), ARGV[(run_4.dataAt + i_48)], i_48; -- lib/jobs.lua:85
-id_49, data_4, run_4.stored = value_208, value_209, value_210;
-end;
-end;
-redis_call_1('HSET', (base_5 .. id_49), 'name', name_4, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
-if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_49), cjson.decode(history_2)); -- lib/jobs.lua:90
-end;
-do
-local value_211 = id_49;
-if (not q_102.events) then -- lib/queue.lua:154
-q_102.events = (q_102.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_102[trimEvents_1]) then -- lib/queue.lua:120
-q_102[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_102; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_146 = q_102.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_146, '*', 'event', 'added', 'jobId', value_211, 'name', name_4); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
-do
-local value_212 = (firstFault_1 or (key_146 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_212;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_102, id_49, timestamp_2); -- lib/jobs.lua:94
-else
-if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_102, id_49, (due_6 + 0)); -- lib/jobs.lua:96
-else
-do
-local id_50 = id_49;
-do
-do
-if ((rank_3 == 0) and (not q_102.readyList)) then -- lib/ready.lua:48
-local list_10 = nil;
-repeat
-local wait_12 = (q_102.base .. 'wait'); -- lib/ready.lua:33
-if (not q_102.paused) then -- lib/ready.lua:34
-list_10 = wait_12;
-break;
-end;
-local paused_10 = (q_102.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
-list_10 = paused_10;
-break;
-else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_102.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_10 = wait_12;
-break;
-end;
-end;
-list_10 = paused_10;
-break;
-until true;
-do
-local reply_106 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_102.readyList = list_10; -- lib/ready.lua:51
-else
-if ((rank_3 ~= 0) and (not q_102.canRank)) then -- lib/ready.lua:52
-do
-local key_147 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_107 = redis_pcall_1('ZCARD', key_147); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_148 = (q_102.base .. 'pc'); -- lib/ready.lua:54
-local reply_108 = redis_pcall_1('STRLEN', key_148); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_102.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((rank_3 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_102.readyList, id_50); -- lib/ready.lua:101
-else
-if (rank_3 == 0) then -- lib/ready.lua:102
-local ids_18 = nil;
-do
-local value_213 = q_102.unlisted; -- lib/ready.lua:103
-if not value_213 then
-repeat
-do
-end;
-value_213 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_18 = value_213;
-end;
-ids_18[((#ids_18) + 1)] = id_50; -- lib/ready.lua:104
-q_102.unlisted = ids_18; -- lib/ready.lua:105
-else
-if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_102.base .. 'prioritized'), (rank_3 * 4294967296), id_50); -- lib/ready.lua:107
-else
-local entries_12 = (q_102.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = rank_3; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_50; -- lib/ready.lua:111
-q_102.unranked = entries_12; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_102[flushAndSignal_1]) then -- lib/queue.lua:120
-q_102[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_102; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_102.events) then -- lib/queue.lua:154
-q_102.events = (q_102.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_102[trimEvents_1]) then -- lib/queue.lua:120
-q_102[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_102; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_149 = q_102.events; -- lib/queue.lua:158
-local reply_109 = redis_pcall_1('XADD', key_149, '*', 'event', 'waiting', 'jobId', id_50); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
-do
-local value_214 = (firstFault_1 or (key_149 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
-firstFault_1 = value_214;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return jobs_2; -- lib/jobs.lua:103
-end;
-end)();
-end;
-if (name_1 == 'sets') then
-table_1[name_1] = (function()
-local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_103, key_150, first_6, ids_19, move_1) -- lib/sets.lua:8
-local moved_1 = {  }; -- lib/sets.lua:9
-local fault_5 = nil;
-for i_49 = 1, (#ids_19) do -- lib/sets.lua:10
-local done_7, raised_5 = pcall_1(move_1, q_103, ids_19[i_49]); -- lib/sets.lua:11
-if done_7 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_19[i_49]; -- lib/sets.lua:13
-else
-do
-local value_215 = fault_5;
-if not value_215 then
-local value_216 = ids_19[i_49]; -- lib/sets.lua:15
-local value_217 = nil;
-do
-local text_16 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
-text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_217 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
-end;
-value_215 = ('job ' .. (value_216 .. (': ' .. value_217))); -- lib/sets.lua:15
-end;
-fault_5 = value_215;
-end;
-end;
-end;
-if fault_5 then -- lib/sets.lua:18
-do
-local sum_28 = 0;
-local n_36 = (#moved_1); -- lib/queue.lua:164
-for i_50 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_50 + 999) < n_36) and (i_50 + 999)) or n_36); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZREM', key_150, unpack(moved_1, i_50, last_32))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('ZREM', unpack(moved_1, i_50, last_32))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_218 = sum_28;
-end;
-end;
-else
-if ((#ids_19) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_150, first_6, ((first_6 + (#ids_19)) - 1)); -- lib/sets.lua:21
-end;
-end;
-do
-return (#moved_1), fault_5; -- lib/sets.lua:23
-end;
-end;
-sets_1.page = function(key_151, first_7, count_11, highest_1) -- lib/sets.lua:27
-local last_33 = nil;
-do
-local value_219 = nil;
-do
-local value_220 = math.min; -- lib/sets.lua:28
-local value_221 = (first_7 + count_11);
-do
-local reply_110 = redis_pcall_1('ZCOUNT', key_151, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-value_219 = value_220(value_221, reply_110); -- lib/sets.lua:28
-end;
-end;
-last_33 = (value_219 - 1);
-end;
-do
-return (((last_33 >= first_7) and redis_call_1('ZRANGE', key_151, first_7, last_33)) or {  }); -- lib/sets.lua:29
-end;
-end;
-do
-return sets_1; -- lib/sets.lua:32
-end;
-end)();
-end;
-if (name_1 == 'series') then
-table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_34 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_111, key_152)
-local hash_1 = redis_pcall_1('HGETALL', key_152); -- lib/series.lua:15
-local n_37 = ((#reply_111) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
-do
-local value_222, value_223, value_224, value_225, value_226, value_227 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_111[n_37], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_222, value_223, value_224, value_225, value_226, value_227;
-end;
-for i_51 = 1, (size_5 / 2) do -- lib/series.lua:18
-local name_5 = hash_1[((2 * i_51) - 1)]; -- lib/series.lua:19
-local value_228 = hash_1[(2 * i_51)];
-reply_111[((n_37 + (2 * i_51)) - 1)], reply_111[(n_37 + (2 * i_51))], names_1[i_51], last_34[i_51] = name_5, value_228, name_5, value_228; -- lib/series.lua:20
-do
-local value_229, value_230 = (((name_5 == 'data') and i_51) or dataAt_1), (((name_5 == 'ats') and i_51) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_229, value_230;
-end;
-do
-local value_231 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_231;
-end;
-end;
-do
-return ;
-end;
-end;
-local function changes_1(reply_112, key_153)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_153) ~= size_6)) then -- lib/series.lua:30
-do
-return false; -- lib/series.lua:31
-end;
-end;
-local values_15 = redis_call_1('HMGET', key_153, unpack(names_1)); -- lib/series.lua:33
-local present_1 = 0;
-while values_15[(present_1 + 1)] do -- lib/series.lua:35
-present_1 = (present_1 + 1); -- lib/series.lua:36
-end;
-if (present_1 < size_6) then -- lib/series.lua:38
-do
-return false; -- lib/series.lua:39
-end;
-end;
-local head_1 = ((#reply_112) + 1); -- lib/series.lua:41
-local changed_1 = (-1);
-local bit_1 = 1;
-local before_6 = last_34;
-local n_38 = head_1;
-reply_112[head_1] = changed_1; -- lib/series.lua:43
-for i_52 = 1, size_6 do -- lib/series.lua:44
-local value_232 = values_15[i_52]; -- lib/series.lua:45
-if (value_232 ~= before_6[i_52]) then -- lib/series.lua:46
-do
-local value_233, value_234 = (n_38 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_38, changed_1 = value_233, value_234;
-end;
-reply_112[n_38] = value_232; -- lib/series.lua:48
-end;
-bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
-end;
-do
-local value_235, value_236 = changed_1, values_15;
-reply_112[head_1], last_34 = value_235, value_236; -- lib/series.lua:52
-end;
-do
-return true; -- lib/series.lua:53
-end;
-end;
-series_2.describe = function(reply_113, id_51, key_154) -- lib/series.lua:58
-reply_113[((#reply_113) + 1)] = id_51; -- lib/series.lua:59
-if (not changes_1(reply_113, key_154)) then -- lib/series.lua:60
-whole_1(reply_113, key_154); -- lib/series.lua:61
-end;
-do
-return (dataAt_1 and (#last_34[dataAt_1])), (startsAt_1 and last_34[startsAt_1]), isReopened_2; -- lib/series.lua:63
-end;
-end;
-series_2.retract = function(reply_114, length_1) -- lib/series.lua:67
-for i_53 = (#reply_114), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_114[i_53] = nil; -- lib/series.lua:69
-end;
-names_1 = {  }; -- lib/series.lua:71
-do
-return ;
-end;
-end;
-do
-return series_2; -- lib/series.lua:74
 end;
 end)();
 end;
@@ -5472,7 +5008,7 @@ do
 return (not state_14.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_104, front_3, room_4, isWholeRing_1)
+local function deal_1(q_96, front_2, room_4, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -5481,17 +5017,17 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_10 = q_104.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
-local group_12 = front_3[at_1]; -- lib/turns.lua:29
+local rules_10 = q_96.grouping.rules; -- lib/turns.lua:27
+while (((#dealt_1) < room_4) and front_2[at_1]) do -- lib/turns.lua:28
+local group_12 = front_2[at_1]; -- lib/turns.lua:29
 if (group_12.share >= groups_4.room(rules_10, group_12.state)) then -- lib/turns.lua:30
 at_1 = (at_1 + 1); -- lib/turns.lua:31
 else
 dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
 group_12.share = (group_12.share + 1); -- lib/turns.lua:34
 if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_104, group_12); -- lib/turns.lua:36
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
+groups_4.sendToBack(q_96, group_12); -- lib/turns.lua:36
+front_2[((#front_2) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
 end;
@@ -5500,10 +5036,10 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_105, group_13)
+local function pop_1(q_97, group_13)
 local state_15 = group_13.state; -- lib/turns.lua:47
 local count_12 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_105, group_13.key), string.format('%d', count_12)); -- lib/turns.lua:48
+local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_97, group_13.key), string.format('%d', count_12)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
 state_15.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
 do
@@ -5515,38 +5051,38 @@ do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_106, dealt_2)
-local jobs_3 = nil;
+local function popAll_1(q_98, dealt_2)
+local jobs_2 = nil;
 repeat
 do
 end;
-jobs_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+jobs_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local ids_20 = nil;
+local ids_19 = nil;
 repeat
 do
 end;
-ids_20 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
+ids_19 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
 break;
 until true;
 for __9, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_106, group_14)); -- lib/turns.lua:61
+group_14.popped = (group_14.popped or pop_1(q_98, group_14)); -- lib/turns.lua:61
 group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
-local rank_4 = group_14.popped[group_14.used];
+local rank_3 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_52, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_52, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_20[((#ids_20) + 1)] = id_52; -- lib/turns.lua:67
+local id_45, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_2[((#jobs_2) + 1)] = { ['id'] = id_45, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_19[((#ids_19) + 1)] = id_45; -- lib/turns.lua:67
 end;
 end;
 do
-return jobs_3, ids_20; -- lib/turns.lua:70
+return jobs_2, ids_19; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_107, jobs_4, ids_21)
-local scores_3 = (ids_21[1] and redis_call_1('ZMSCORE', (q_107.base .. 'delayed'), unpack(ids_21))); -- lib/turns.lua:75
+local function stillFiled_1(q_99, jobs_3, ids_20)
+local scores_3 = (ids_20[1] and redis_call_1('ZMSCORE', (q_99.base .. 'delayed'), unpack(ids_20))); -- lib/turns.lua:75
 local filed_3 = nil;
 repeat
 do
@@ -5562,46 +5098,46 @@ filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, 
 break;
 until true;
 local staleGroup_1 = nil;
-for i_54, job_9 in ipairs(jobs_4) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_54], job_9.ticket) then -- lib/turns.lua:78
-filed_3[((#filed_3) + 1)] = job_9; -- lib/turns.lua:79
-filedIds_1[((#filedIds_1) + 1)] = job_9.id; -- lib/turns.lua:80
+for i_50, job_6 in ipairs(jobs_3) do -- lib/turns.lua:77
+if lines_2.isScoreOf(scores_3[i_50], job_6.ticket) then -- lib/turns.lua:78
+filed_3[((#filed_3) + 1)] = job_6; -- lib/turns.lua:79
+filedIds_1[((#filedIds_1) + 1)] = job_6.id; -- lib/turns.lua:80
 else
-staleGroup_1 = job_9.group; -- lib/turns.lua:82
+staleGroup_1 = job_6.group; -- lib/turns.lua:82
 end;
 end;
 do
 return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_108, jobs_5, ids_22, claim_5, start_2)
-local used_8, started_2 = start_2(q_108, ids_22, claim_5); -- lib/turns.lua:90
+local function startAll_1(q_100, jobs_4, ids_21, claim_5, start_2)
+local used_8, started_2 = start_2(q_100, ids_21, claim_5); -- lib/turns.lua:90
 local running_1 = 0;
-for i_55, job_10 in ipairs(jobs_5) do -- lib/turns.lua:92
-if (i_55 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_108, job_10.group, { job_10.rank, (job_10.ticket .. job_10.id) }); -- lib/turns.lua:94
-ids_22[i_55] = nil; -- lib/turns.lua:95
+for i_51, job_7 in ipairs(jobs_4) do -- lib/turns.lua:92
+if (i_51 > used_8) then -- lib/turns.lua:93
+lines_2.add(q_100, job_7.group, { job_7.rank, (job_7.ticket .. job_7.id) }); -- lib/turns.lua:94
+ids_21[i_51] = nil; -- lib/turns.lua:95
 else
-if (started_2[(running_1 + 1)] == job_10.id) then -- lib/turns.lua:96
+if (started_2[(running_1 + 1)] == job_7.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_108, job_10.group, job_10.id); -- lib/turns.lua:98
+slots_3.take(q_100, job_7.group, job_7.id); -- lib/turns.lua:98
 end;
 end;
 end;
 do
-local key_155 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
-local sum_29 = 0;
-local n_39 = (#ids_22); -- lib/queue.lua:164
-for i_56 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_56 + 999) < n_39) and (i_56 + 999)) or n_39); -- lib/queue.lua:166
-if key_155 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZREM', key_155, unpack(ids_22, i_56, last_35))); -- lib/queue.lua:168
+local key_145 = (q_100.base .. 'delayed'); -- lib/turns.lua:101
+local sum_27 = 0;
+local n_37 = (#ids_21); -- lib/queue.lua:164
+for i_52 = 1, n_37, 1000 do -- lib/queue.lua:165
+local last_32 = ((((i_52 + 999) < n_37) and (i_52 + 999)) or n_37); -- lib/queue.lua:166
+if key_145 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZREM', key_145, unpack(ids_21, i_52, last_32))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('ZREM', unpack(ids_22, i_56, last_35))); -- lib/queue.lua:170
+sum_27 = (sum_27 + redis_call_1('ZREM', unpack(ids_21, i_52, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_237 = sum_29;
+local value_221 = sum_27;
 end;
 end;
 do
@@ -5620,34 +5156,498 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_109, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_109); -- lib/turns.lua:115
+turns_1.take = function(q_101, claim_6, start_3) -- lib/turns.lua:114
+local all_10 = groups_4.open(q_101); -- lib/turns.lua:115
 local room_5 = claim_6.room;
-lazy_1.delayed.check(q_109); -- lib/turns.lua:116
-groups_4.wake(q_109); -- lib/turns.lua:117
+lazy_1.delayed.check(q_101); -- lib/turns.lua:116
+groups_4.wake(q_101); -- lib/turns.lua:117
 local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_109, keys_7); -- lib/turns.lua:119
-local front_4 = {  };
-for i_57, key_156 in ipairs(keys_7) do -- lib/turns.lua:120
-front_4[i_57] = byKey_3[key_156]; -- lib/turns.lua:121
-front_4[i_57].state.inRing = true; -- lib/turns.lua:122
+local byKey_3 = groups_4.load(q_101, keys_7); -- lib/turns.lua:119
+local front_3 = {  };
+for i_53, key_146 in ipairs(keys_7) do -- lib/turns.lua:120
+front_3[i_53] = byKey_3[key_146]; -- lib/turns.lua:121
+front_3[i_53].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
-for __11, group_16 in ipairs(groups_4.newcomers(q_109)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_109, group_16); -- lib/turns.lua:126
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
+for __11, group_16 in ipairs(groups_4.newcomers(q_101)) do -- lib/turns.lua:125
+groups_4.sendToBack(q_101, group_16); -- lib/turns.lua:126
+front_3[((#front_3) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
 end;
-local jobs_6, ids_23, staleGroup_2 = stillFiled_1(q_109, popAll_1(q_109, deal_1(q_109, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_109, jobs_6, ids_23, claim_6, start_3); -- lib/turns.lua:131
+local jobs_5, ids_22, staleGroup_2 = stillFiled_1(q_101, popAll_1(q_101, deal_1(q_101, front_3, room_5, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_101, jobs_5, ids_22, claim_6, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_109, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
+lines_2.prune(q_101, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
 end;
 do
-return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
+return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_3))); -- lib/turns.lua:135
 end;
 end;
 do
 return turns_1; -- lib/turns.lua:138
+end;
+end)();
+end;
+if (name_1 == 'parking') then
+table_1[name_1] = (function()
+local parking_1 = {  }; -- lib/parking.lua:4
+local function isParked_1(q_102, id_46, deid_5)
+do
+return (redis_pcall_1('HGET', (q_102.base .. ('dn:' .. deid_5)), 'jid') == id_46); -- lib/parking.lua:10
+end;
+end;
+parking_1.remember = function(q_103, id_47, deid_6) -- lib/parking.lua:13
+local key_147 = nil;
+key_147 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+do
+local value_222 = nil;
+repeat
+local reply_105 = redis_pcall_1('HSET', key_147, id_47, deid_6); -- lib/notices.lua:25
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+do
+local value_223 = (firstFault_1 or (key_147 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+firstFault_1 = value_223;
+end;
+value_222 = nil;
+break;
+end;
+value_222 = reply_105;
+break;
+until true;
+if (not value_222) then -- lib/parking.lua:15
+do
+return ; -- lib/parking.lua:16
+end;
+end;
+end;
+redis_call_1('PEXPIRE', key_147, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_147, '2'); -- lib/parking.lua:20
+for i_54 = 1, (#sample_2) do -- lib/parking.lua:21
+if (not isParked_1(q_103, sample_2[i_54], redis_call_1('HGET', key_147, sample_2[i_54]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_147, sample_2[i_54]); -- lib/parking.lua:23
+end;
+end;
+do
+return ;
+end;
+end;
+parking_1.nameOf = function(q_104, id_48) -- lib/parking.lua:29
+local deid_7 = nil;
+do
+local value_224 = nil;
+value_224 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_7 = redis_call_1('HGET', value_224, id_48); -- lib/parking.lua:30
+end;
+do
+return (((deid_7 and isParked_1(q_104, id_48, deid_7)) and (redis_call_1('HGET', (q_104.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
+end;
+end;
+do
+return parking_1; -- lib/parking.lua:34
+end;
+end)();
+end;
+if (name_1 == 'jobs') then
+table_1[name_1] = (function()
+local jobs_6 = {  }; -- lib/jobs.lua:5
+local function returnSpareIds_1(q_105)
+if (q_105.lastId < q_105.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_105.base .. 'id'), (q_105.lastReserved - q_105.lastId)); -- lib/jobs.lua:9
+end;
+do
+return ;
+end;
+end;
+jobs_6.nextId = function(q_106, expected_1, size_6) -- lib/jobs.lua:15
+if (q_106.lastId == q_106.lastReserved) then -- lib/jobs.lua:16
+do
+local key_148 = (q_106.base .. 'id'); -- lib/jobs.lua:17
+local value_225 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_106 = redis_pcall_1('INCRBY', key_148, value_225); -- lib/queue.lua:94
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
+error((key_148 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+end;
+q_106.lastReserved = reply_106; -- lib/jobs.lua:17
+end;
+q_106.lastId = (q_106.lastReserved - expected_1); -- lib/jobs.lua:18
+if (expected_1 > 1) then -- lib/jobs.lua:19
+do
+if (not q_106[returnSpareIds_1]) then -- lib/queue.lua:120
+q_106[returnSpareIds_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_106; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+end;
+local last_33 = q_106.lastId; -- lib/jobs.lua:23
+q_106.lastId = (last_33 + (size_6 or 1)); -- lib/jobs.lua:24
+do
+return (last_33 + 1); -- lib/jobs.lua:25
+end;
+end;
+jobs_6.isAutomaticId = function(id_49) -- lib/jobs.lua:28
+do
+return (string.find(id_49, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+end;
+end;
+jobs_6.idAfterMove = function(q_107, id_50) -- lib/jobs.lua:33
+do
+return ((jobs_6.isAutomaticId(id_50) and string.format('%d', jobs_6.nextId(q_107, 1))) or id_50); -- lib/jobs.lua:34
+end;
+end;
+local function restoreHistory_1(key_149, history_1)
+do
+local values_14 = (history_1.fields or {  }); -- lib/jobs.lua:39
+local sum_28 = 0;
+local n_38 = (#values_14); -- lib/queue.lua:164
+for i_55 = 1, n_38, 1000 do -- lib/queue.lua:165
+local last_34 = ((((i_55 + 999) < n_38) and (i_55 + 999)) or n_38); -- lib/queue.lua:166
+if key_149 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('HSET', key_149, unpack(values_14, i_55, last_34))); -- lib/queue.lua:168
+else
+sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_14, i_55, last_34))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_226 = sum_28;
+end;
+end;
+do
+local key_150 = (key_149 .. ':logs'); -- lib/jobs.lua:40
+local values_15 = (history_1.log or {  });
+local sum_29 = 0;
+local n_39 = (#values_15); -- lib/queue.lua:164
+for i_56 = 1, n_39, 1000 do -- lib/queue.lua:165
+local last_35 = ((((i_56 + 999) < n_39) and (i_56 + 999)) or n_39); -- lib/queue.lua:166
+if key_150 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('RPUSH', key_150, unpack(values_15, i_56, last_35))); -- lib/queue.lua:168
+else
+sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_15, i_56, last_35))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_227 = sum_29;
+end;
+end;
+do
+return ;
+end;
+end;
+local function linkFields_1(job_8)
+if job_8.deid then -- lib/jobs.lua:45
+do
+return 'deid', job_8.deid; -- lib/jobs.lua:46
+end;
+else
+if job_8.parentKey then -- lib/jobs.lua:47
+do
+return 'parentKey', job_8.parentKey, 'parent', job_8.parent; -- lib/jobs.lua:48
+end;
+else
+if job_8.scheduler then -- lib/jobs.lua:49
+do
+return 'rjk', job_8.scheduler; -- lib/jobs.lua:50
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+jobs_6.check = function(q_108, job_9) -- lib/jobs.lua:55
+if job_9.hasChildren then -- lib/jobs.lua:56
+lazy_1.parents.check(q_108); -- lib/jobs.lua:57
+else
+if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
+lazy_1.delayed.check(q_108); -- lib/jobs.lua:59
+else
+do
+local priority_10 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
+if ((priority_10 == 0) and (not q_108.readyList)) then -- lib/ready.lua:48
+local list_9 = nil;
+repeat
+local wait_11 = (q_108.base .. 'wait'); -- lib/ready.lua:33
+if (not q_108.paused) then -- lib/ready.lua:34
+list_9 = wait_11;
+break;
+end;
+local paused_9 = (q_108.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
+list_9 = paused_9;
+break;
+else
+if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_108.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_9 = wait_11;
+break;
+end;
+end;
+list_9 = paused_9;
+break;
+until true;
+do
+local reply_107 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_108.readyList = list_9; -- lib/ready.lua:51
+else
+if ((priority_10 ~= 0) and (not q_108.canRank)) then -- lib/ready.lua:52
+do
+local key_151 = (q_108.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_108 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
+error((key_151 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_152 = (q_108.base .. 'pc'); -- lib/ready.lua:54
+local reply_109 = redis_pcall_1('STRLEN', key_152); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((key_152 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_108.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+jobs_6.create = function(q_109, id_51, job_10, run_4) -- lib/jobs.lua:73
+jobs_6.check(q_109, job_10); -- lib/jobs.lua:74
+local name_5 = job_10.name; -- lib/jobs.lua:75
+local opts_4 = job_10.opts;
+local delay_5 = job_10.delay;
+local priority_11 = job_10.priority;
+local history_2 = job_10.history;
+local timestamp_2 = job_10.timestamp; -- lib/jobs.lua:76
+local due_6 = job_10.due;
+local hasChildren_1 = job_10.hasChildren;
+if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
+do
+local value_228, value_229 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
+timestamp_2, due_6 = value_228, value_229;
+end;
+end;
+do
+local value_230 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_230;
+end;
+local base_5 = q_109.base; -- lib/jobs.lua:81
+local data_4 = job_10.data;
+local rank_4 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
+local front_4 = (job_10.lifo and (not priority_11));
+for i_57 = 0, ((run_4 and (run_4.size - 1)) or 0) do -- lib/jobs.lua:83
+if run_4 then -- lib/jobs.lua:84
+do
+local value_231, value_232, value_233 = string.format('%d', (run_4.counter + i_57)), ARGV[(run_4.dataAt + i_57)], i_57; -- lib/jobs.lua:85
+id_51, data_4, run_4.stored = value_231, value_232, value_233;
+end;
+end;
+redis_call_1('HSET', (base_5 .. id_51), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+if history_2 then -- lib/jobs.lua:89
+restoreHistory_1((base_5 .. id_51), cjson.decode(history_2)); -- lib/jobs.lua:90
+end;
+do
+local value_234 = id_51;
+if (not q_109.events) then -- lib/queue.lua:154
+q_109.events = (q_109.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_109[trimEvents_1]) then -- lib/queue.lua:120
+q_109[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_153 = q_109.events; -- lib/queue.lua:158
+local reply_110 = redis_pcall_1('XADD', key_153, '*', 'event', 'added', 'jobId', value_234, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
+do
+local value_235 = (firstFault_1 or (key_153 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
+firstFault_1 = value_235;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if hasChildren_1 then -- lib/jobs.lua:93
+lazy_1.parents.enter(q_109, id_51, timestamp_2); -- lib/jobs.lua:94
+else
+if due_6 then -- lib/jobs.lua:95
+lazy_1.delayed.enter(q_109, id_51, (due_6 + 0)); -- lib/jobs.lua:96
+else
+do
+local id_52 = id_51;
+do
+do
+if ((rank_4 == 0) and (not q_109.readyList)) then -- lib/ready.lua:48
+local list_10 = nil;
+repeat
+local wait_12 = (q_109.base .. 'wait'); -- lib/ready.lua:33
+if (not q_109.paused) then -- lib/ready.lua:34
+list_10 = wait_12;
+break;
+end;
+local paused_10 = (q_109.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
+list_10 = paused_10;
+break;
+else
+if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_109.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_10 = wait_12;
+break;
+end;
+end;
+list_10 = paused_10;
+break;
+until true;
+do
+local reply_111 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_109.readyList = list_10; -- lib/ready.lua:51
+else
+if ((rank_4 ~= 0) and (not q_109.canRank)) then -- lib/ready.lua:52
+do
+local key_154 = (q_109.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_112 = redis_pcall_1('ZCARD', key_154); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((key_154 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_155 = (q_109.base .. 'pc'); -- lib/ready.lua:54
+local reply_113 = redis_pcall_1('STRLEN', key_155); -- lib/queue.lua:94
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
+error((key_155 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_109.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_109.readyList, id_52); -- lib/ready.lua:101
+else
+if (rank_4 == 0) then -- lib/ready.lua:102
+local ids_23 = nil;
+do
+local value_236 = q_109.unlisted; -- lib/ready.lua:103
+if not value_236 then
+repeat
+do
+end;
+value_236 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+end;
+ids_23 = value_236;
+end;
+ids_23[((#ids_23) + 1)] = id_52; -- lib/ready.lua:104
+q_109.unlisted = ids_23; -- lib/ready.lua:105
+else
+if front_4 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_109.base .. 'prioritized'), (rank_4 * 4294967296), id_52); -- lib/ready.lua:107
+else
+local entries_12 = (q_109.unranked or {  }); -- lib/ready.lua:109
+entries_12[((#entries_12) + 1)] = rank_4; -- lib/ready.lua:110
+entries_12[((#entries_12) + 1)] = id_52; -- lib/ready.lua:111
+q_109.unranked = entries_12; -- lib/ready.lua:112
+end;
+end;
+end;
+do
+do
+if (not q_109[flushAndSignal_1]) then -- lib/queue.lua:120
+q_109[flushAndSignal_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+if (not q_109.events) then -- lib/queue.lua:154
+q_109.events = (q_109.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_109[trimEvents_1]) then -- lib/queue.lua:120
+q_109[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_156 = q_109.events; -- lib/queue.lua:158
+local reply_114 = redis_pcall_1('XADD', key_156, '*', 'event', 'waiting', 'jobId', id_52); -- lib/notices.lua:25
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
+do
+local value_237 = (firstFault_1 or (key_156 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
+firstFault_1 = value_237;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+end;
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+do
+return jobs_6; -- lib/jobs.lua:103
 end;
 end)();
 end;
@@ -5665,13 +5665,15 @@ end;
 end;
 do
 local function body_1(q_110)
-local key_157 = (q_110.base .. id_53); -- scripts/cancel.lua:25
 local container_1 = nil;
 do
 local value_241 = nil;
 do
+local key_157 = (q_110.base .. id_53); -- scripts/cancel.lua:9
+do
 local value_242 = ((redis_pcall_1('HEXISTS', key_157, 'data') == 1) and (redis_call_1('HEXISTS', key_157, 'timestamp') == 1)); -- lib/queue.lua:103
 value_241 = value_242;
+end;
 end;
 local value_243 = value_241;
 if value_243 then
@@ -6617,7 +6619,7 @@ end;
 end;
 container_1 = value_243;
 end;
-if ((((not container_1) or (container_1 == 'completed')) or (container_1 == 'failed')) or (container_1 == 'unknown')) then -- scripts/cancel.lua:27
+if ((((not container_1) or (container_1 == 'completed')) or (container_1 == 'failed')) or (container_1 == 'unknown')) then -- scripts/cancel.lua:10
 repeat
 do
 local value_333 = nil;
@@ -6630,7 +6632,7 @@ end;
 end;
 if (not value_333) then -- lib/state.lua:78
 do
-return { 'missing' }; -- scripts/cancel.lua:28
+return { 'missing' }; -- scripts/cancel.lua:11
 end;
 break;
 end;
@@ -7578,37 +7580,39 @@ value_335 = value_340;
 end;
 end;
 do
-return { 'state', value_335 }; -- scripts/cancel.lua:28
+return { 'state', value_335 }; -- scripts/cancel.lua:11
 end;
 break;
 until true;
-else
-if (container_1 == 'active') then -- scripts/cancel.lua:29
+end;
 repeat
+if (container_1 == 'active') then -- lib/cancelling.lua:25
+repeat
+local key_173 = (q_110.base .. id_53); -- lib/cancelling.lua:26
 local token_1 = nil;
 do
-local key_173 = (key_157 .. ':lock'); -- scripts/cancel.lua:12
-local reply_125 = redis_pcall_1('GET', key_173); -- lib/queue.lua:94
+local key_174 = (key_173 .. ':lock'); -- lib/cancelling.lua:9
+local reply_125 = redis_pcall_1('GET', key_174); -- lib/queue.lua:94
 if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+error((key_174 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 token_1 = reply_125;
 end;
-redis_call_1('HSET', key_157, 'defa', 'job was cancelled'); -- scripts/cancel.lua:13
-local worker_1 = (token_1 and string.match(token_1, ('^' .. ('yoke:' .. '([^:]+):')))); -- scripts/cancel.lua:14
-if (not worker_1) then -- scripts/cancel.lua:15
+redis_call_1('HSET', key_173, 'defa', 'job was cancelled'); -- lib/cancelling.lua:10
+local worker_1 = (token_1 and string.match(token_1, ('^' .. ('yoke:' .. '([^:]+):')))); -- lib/cancelling.lua:11
+if (not worker_1) then -- lib/cancelling.lua:12
 do
-return { 'unreachable' }; -- scripts/cancel.lua:30
+return { 'unreachable' }; -- scripts/cancel.lua:13
 end;
 break;
 end;
 repeat
-local key_174 = (inboxPrefix_1 .. worker_1); -- scripts/cancel.lua:19
+local key_175 = (inboxPrefix_1 .. worker_1); -- lib/cancelling.lua:16
 local value_425 = (token_1 .. (' ' .. id_53));
-local reply_126 = redis_pcall_1('ZADD', key_174, '0', value_425); -- lib/notices.lua:25
+local reply_126 = redis_pcall_1('ZADD', key_175, '0', value_425); -- lib/notices.lua:25
 if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
 do
-local value_426 = (firstFault_1 or (key_174 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
+local value_426 = (firstFault_1 or (key_175 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
 firstFault_1 = value_426;
 end;
 do
@@ -7619,51 +7623,52 @@ do
 end;
 break;
 until true;
-redis_call_1('PEXPIRE', (inboxPrefix_1 .. worker_1), '60000'); -- scripts/cancel.lua:20
+redis_call_1('PEXPIRE', (inboxPrefix_1 .. worker_1), '60000'); -- lib/cancelling.lua:17
 do
-return { 'signalled' }; -- scripts/cancel.lua:30
+return { 'signalled' }; -- scripts/cancel.lua:13
 end;
 break;
 until true;
+break;
 else
 do
 local value_427 = nil;
 repeat
-local millis_6 = string.match(id_53, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_45 = (millis_6 and redis_call_1('HMGET', (q_110.base .. id_53), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+local millis_6 = string.match(id_53, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_45 = (millis_6 and redis_call_1('HMGET', (q_110.base .. id_53), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_11 = nil;
 do
-local value_428 = ((stored_45 and stored_45[1]) and (not stored_45[2])); -- lib/removal.lua:53
+local value_428 = ((stored_45 and stored_45[1]) and (not stored_45[2])); -- lib/removal.lua:64
 if value_428 then
 do
-local key_175 = (q_110.base .. 'repeat');
+local key_176 = (q_110.base .. 'repeat');
 local value_429 = stored_45[1];
-local reply_127 = redis_pcall_1('ZSCORE', key_175, value_429); -- lib/queue.lua:94
+local reply_127 = redis_pcall_1('ZSCORE', key_176, value_429); -- lib/queue.lua:94
 if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+error((key_176 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
 value_428 = reply_127;
 end;
 end;
 score_11 = value_428;
 end;
-if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:54
+if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 value_427 = false;
 break;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_45[3] and json_5.object(stored_45[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_45[3] and json_5.object(stored_45[4])['repeat']); -- lib/removal.lua:70
 do
-local value_430 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+local value_430 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 value_427 = value_430;
 end;
 break;
 until true;
-if value_427 then -- scripts/cancel.lua:31
+if value_427 then -- lib/cancelling.lua:27
 do
-return { 'scheduled' }; -- scripts/cancel.lua:32
+return { 'scheduled' }; -- scripts/cancel.lua:13
 end;
-end;
+break;
 end;
 end;
 end;
@@ -7676,7 +7681,7 @@ value_431 = value_432;
 end;
 local value_433 = value_431;
 if not value_433 then
-value_433 = (container_1 == 'filed'); -- scripts/cancel.lua:34
+value_433 = (container_1 == 'filed'); -- lib/cancelling.lua:30
 end;
 local value_434 = value_433;
 if value_434 then
@@ -7688,13 +7693,13 @@ value_435 = container_1;
 end;
 prev_3 = value_435;
 end;
-if (container_1 == 'filed') then -- scripts/cancel.lua:35
-lazy_1.lines.leave(q_110, id_53); -- scripts/cancel.lua:37
+if (container_1 == 'filed') then -- lib/cancelling.lua:31
+lazy_1.lines.leave(q_110, id_53); -- lib/cancelling.lua:33
 end;
 do
-local ending_7 = cjson.decode(endingText_1); -- scripts/cancel.lua:39
-local key_176 = (q_110.base .. id_53); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_176, 'atm') or '0'); -- lib/finished.lua:119
+local ending_7 = cjson.decode(endingText_1); -- lib/cancelling.lua:35
+local key_177 = (q_110.base .. id_53); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_177, 'atm') or '0'); -- lib/finished.lua:119
 do
 local ending_8 = ending_7;
 local completed_2 = (ending_7.to == 'completed'); -- lib/finished.lua:64
@@ -7703,41 +7708,41 @@ ending_8 = lazy_1.slots.endingFor(q_110, id_53, ending_7); -- lib/finished.lua:6
 end;
 if ((not ending_8.remove) and (not (q_110.finishing and (q_110.finishing.ending == ending_8)))) then -- lib/finished.lua:68
 do
-local key_177 = (q_110.base .. ending_8.to); -- lib/finished.lua:69
-local reply_128 = redis_pcall_1('ZCARD', key_177); -- lib/queue.lua:94
+local key_178 = (q_110.base .. ending_8.to); -- lib/finished.lua:69
+local reply_128 = redis_pcall_1('ZCARD', key_178); -- lib/queue.lua:94
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+error((key_178 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_8 = (ending_8.deid and redis_call_1('HGET', key_176, 'deid')); -- lib/finished.lua:71
+local deid_8 = (ending_8.deid and redis_call_1('HGET', key_177, 'deid')); -- lib/finished.lua:71
 if deid_8 then -- lib/finished.lua:72
 lazy_1.deduplication.release(q_110, id_53, deid_8); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_8.parent and redis_call_1('HGET', key_176, 'parentKey')); -- lib/finished.lua:75
+local parentKey_15 = (ending_8.parent and redis_call_1('HGET', key_177, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_2) then -- lib/finished.lua:76
-lazy_1.children.completed(q_110, key_176, parentKey_15, 'job was cancelled'); -- lib/finished.lua:77
+lazy_1.children.completed(q_110, key_177, parentKey_15, 'job was cancelled'); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
 repeat
 local ending_9 = ending_8;
-if ((not lazy_1.children.failed(q_110, key_176, parentKey_15, 'job was cancelled')) or (not ending_9.remove)) then -- lib/finished.lua:43
+if ((not lazy_1.children.failed(q_110, key_177, parentKey_15, 'job was cancelled')) or (not ending_9.remove)) then -- lib/finished.lua:43
 ending_8 = ending_9;
 break;
 else
-if (not lazy_1.children.isAwaited(key_176, parentKey_15)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_110, key_176, parentKey_15); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_177, parentKey_15)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_110, key_177, parentKey_15); -- lib/finished.lua:46
 ending_8 = ending_9;
 break;
 end;
 end;
 do
-local key_178 = (q_110.base .. 'failed'); -- lib/finished.lua:49
-local reply_129 = redis_pcall_1('ZCARD', key_178); -- lib/queue.lua:94
+local key_179 = (q_110.base .. 'failed'); -- lib/finished.lua:49
+local reply_129 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+error((key_179 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7759,9 +7764,9 @@ lazy_1.slots.finish(q_110, id_53, ending_8.to); -- lib/finished.lua:82
 end;
 local field_3 = ((completed_2 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_8.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_176, field_3, 'job was cancelled', 'finishedOn', clock_text_1, 'atm', ending_8.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_177, field_3, 'job was cancelled', 'finishedOn', clock_text_1, 'atm', ending_8.atm); -- lib/finished.lua:87
 if (not completed_2) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_176, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_177, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_5 = q_110.finishing; -- lib/finished.lua:92
@@ -7790,14 +7795,14 @@ end;
 end;
 else
 do
-local key_179 = (q_110.base .. ending_10.to); -- lib/finished.lua:18
+local key_180 = (q_110.base .. ending_10.to); -- lib/finished.lua:18
 local values_19 = run_6.values;
 local sum_35 = 0;
 local n_45 = (#values_19); -- lib/queue.lua:164
 for i_83 = 1, n_45, 1000 do -- lib/queue.lua:165
 local last_41 = ((((i_83 + 999) < n_45) and (i_83 + 999)) or n_45); -- lib/queue.lua:166
-if key_179 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('ZADD', key_179, unpack(values_19, i_83, last_41))); -- lib/queue.lua:168
+if key_180 then -- lib/queue.lua:167
+sum_35 = (sum_35 + redis_call_1('ZADD', key_180, unpack(values_19, i_83, last_41))); -- lib/queue.lua:168
 else
 sum_35 = (sum_35 + redis_call_1('ZADD', unpack(values_19, i_83, last_41))); -- lib/queue.lua:170
 end;
@@ -7854,21 +7859,21 @@ if (not ending_8.remove) then -- lib/finished.lua:100
 values_20[(n_46 + 1)], values_20[(n_46 + 2)] = clock_text_1, id_53; -- lib/finished.lua:101
 else
 if completed_2 then -- lib/finished.lua:102
-values_20[(n_46 + 1)], values_20[(n_46 + 2)] = key_176, (key_176 .. ':logs'); -- lib/finished.lua:104
-values_20[(n_46 + 3)], values_20[(n_46 + 4)] = (key_176 .. ':processed'), (key_176 .. ':failed'); -- lib/finished.lua:105
+values_20[(n_46 + 1)], values_20[(n_46 + 2)] = key_177, (key_177 .. ':logs'); -- lib/finished.lua:104
+values_20[(n_46 + 3)], values_20[(n_46 + 4)] = (key_177 .. ':processed'), (key_177 .. ':failed'); -- lib/finished.lua:105
 else
-values_20[(n_46 + 1)] = key_176; -- lib/finished.lua:107
+values_20[(n_46 + 1)] = key_177; -- lib/finished.lua:107
 do
 do
 local value_441 = nil;
 do
-local value_442 = (key_176 .. ':logs'); -- lib/hashes.lua:11
-value_441 = redis_call_1('EXISTS', value_442, (key_176 .. ':processed'), (key_176 .. ':failed'), (key_176 .. ':dependencies'), (key_176 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_442 = (key_177 .. ':logs'); -- lib/hashes.lua:11
+value_441 = redis_call_1('EXISTS', value_442, (key_177 .. ':processed'), (key_177 .. ':failed'), (key_177 .. ':dependencies'), (key_177 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
 if (value_441 > 0) then
 do
-local value_443 = (key_176 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_443, (key_176 .. ':processed'), (key_176 .. ':failed'), (key_176 .. ':dependencies'), (key_176 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_443 = (key_177 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_443, (key_177 .. ':processed'), (key_177 .. ':failed'), (key_177 .. ':dependencies'), (key_177 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -7892,11 +7897,11 @@ end;
 end;
 end;
 repeat
-local key_180 = q_110.events; -- lib/queue.lua:158
-local reply_130 = redis_pcall_1('XADD', key_180, '*', 'event', value_444, 'jobId', id_53, field_3, 'job was cancelled', 'prev', prev_3); -- lib/notices.lua:25
+local key_181 = q_110.events; -- lib/queue.lua:158
+local reply_130 = redis_pcall_1('XADD', key_181, '*', 'event', value_444, 'jobId', id_53, field_3, 'job was cancelled', 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
 do
-local value_445 = (firstFault_1 or (key_180 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
+local value_445 = (firstFault_1 or (key_181 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
 firstFault_1 = value_445;
 end;
 do
@@ -7924,11 +7929,11 @@ end;
 end;
 end;
 repeat
-local key_181 = q_110.events; -- lib/queue.lua:158
-local reply_131 = redis_pcall_1('XADD', key_181, '*', 'event', 'retries-exhausted', 'jobId', id_53, 'attemptsMade', value_446); -- lib/notices.lua:25
+local key_182 = q_110.events; -- lib/queue.lua:158
+local reply_131 = redis_pcall_1('XADD', key_182, '*', 'event', 'retries-exhausted', 'jobId', id_53, 'attemptsMade', value_446); -- lib/notices.lua:25
 if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
 do
-local value_447 = (firstFault_1 or (key_181 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
+local value_447 = (firstFault_1 or (key_182 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
 firstFault_1 = value_447;
 end;
 do
@@ -7968,14 +7973,14 @@ end;
 end;
 else
 do
-local key_182 = (q_110.base .. ending_11.to); -- lib/finished.lua:18
+local key_183 = (q_110.base .. ending_11.to); -- lib/finished.lua:18
 local values_22 = run_7.values;
 local sum_37 = 0;
 local n_48 = (#values_22); -- lib/queue.lua:164
 for i_85 = 1, n_48, 1000 do -- lib/queue.lua:165
 local last_43 = ((((i_85 + 999) < n_48) and (i_85 + 999)) or n_48); -- lib/queue.lua:166
-if key_182 then -- lib/queue.lua:167
-sum_37 = (sum_37 + redis_call_1('ZADD', key_182, unpack(values_22, i_85, last_43))); -- lib/queue.lua:168
+if key_183 then -- lib/queue.lua:167
+sum_37 = (sum_37 + redis_call_1('ZADD', key_183, unpack(values_22, i_85, last_43))); -- lib/queue.lua:168
 else
 sum_37 = (sum_37 + redis_call_1('ZADD', unpack(values_22, i_85, last_43))); -- lib/queue.lua:170
 end;
@@ -8027,10 +8032,10 @@ value_451 = value_452;
 end;
 if value_451 then -- lib/state.lua:66
 do
-local key_183 = (q_110.base .. container_1); -- lib/state.lua:67
+local key_184 = (q_110.base .. container_1); -- lib/state.lua:67
 local place_25 = nil;
 do
-local value_453 = (nearby_1 and (nearby_1.key == key_183)); -- lib/backlog.lua:128
+local value_453 = (nearby_1 and (nearby_1.key == key_184)); -- lib/backlog.lua:128
 if value_453 then
 repeat
 local place_26 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -8048,7 +8053,7 @@ end;
 place_25 = value_453;
 end;
 if place_25 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_183, place_25, '0:deleted'); -- lib/backlog.lua:130
+redis_call_1('LSET', key_184, place_25, '0:deleted'); -- lib/backlog.lua:130
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
 do
 if (not q_110[purge_1]) then -- lib/queue.lua:120
@@ -8060,7 +8065,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_183, '-1', id_53); -- lib/backlog.lua:134
+redis_call_1('LREM', key_184, '-1', id_53); -- lib/backlog.lua:134
 end;
 do
 end;
@@ -8081,8 +8086,10 @@ do
 end;
 end;
 do
-return { 'stopped' }; -- scripts/cancel.lua:41
+return { 'stopped' }; -- scripts/cancel.lua:13
 end;
+break;
+until true;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
@@ -8091,14 +8098,14 @@ local last_44 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
 if ((type_1(last_44) == 'string') and (last_44 > sequence_1)) then -- lib/call.lua:51
 if (string.sub(last_44, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
-return redis.error_reply('STALE the sender has moved on'); -- scripts/cancel.lua:24
+return redis.error_reply('STALE the sender has moved on'); -- scripts/cancel.lua:8
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
 local answer_1 = cjson.decode(string.sub(last_44, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
-return answer_1; -- scripts/cancel.lua:24
+return answer_1; -- scripts/cancel.lua:8
 end;
 break;
 end;
@@ -8150,7 +8157,7 @@ break;
 until true;
 if (not q_111) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/cancel.lua:24
+return { 'error', fault_6 }; -- scripts/cancel.lua:8
 end;
 break;
 end;
@@ -8186,7 +8193,7 @@ redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_13
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_132; -- scripts/cancel.lua:24
+return reply_132; -- scripts/cancel.lua:8
 end;
 break;
 end;
@@ -8195,7 +8202,7 @@ for i_87 = 1, (#reply_132) do -- lib/notices.lua:39
 whole_2[(i_87 + 3)] = reply_132[i_87]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/cancel.lua:24
+return whole_2; -- scripts/cancel.lua:8
 end;
 break;
 until true;

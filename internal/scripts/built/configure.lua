@@ -4319,14 +4319,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_11, stored_12[2], stored_12[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_11, stored_12[2], stored_12[3]))) or ''), (#(stored_12[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -5624,15 +5624,28 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_127, id_65) -- lib/removal.lua:50
-local millis_6 = string.match(id_65, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_14 = (millis_6 and redis_call_1('HMGET', (q_127.base .. id_65), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_127, id_65, container_7, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_127, id_65, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_127, id_65, container_7); -- lib/removal.lua:54
+removal_1.delete((q_127.base .. id_65)); -- lib/removal.lua:55
+removal_1.announce(q_127, id_65, container_7); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_128, id_66) -- lib/removal.lua:61
+local millis_6 = string.match(id_66, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_14 = (millis_6 and redis_call_1('HMGET', (q_128.base .. id_66), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_10 = nil;
 do
-local value_232 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:53
+local value_232 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
 if value_232 then
 do
-local key_166 = (q_127.base .. 'repeat');
+local key_166 = (q_128.base .. 'repeat');
 local value_233 = stored_14[1];
 local reply_109 = redis_pcall_1('ZSCORE', key_166, value_233); -- lib/queue.lua:94
 if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
@@ -5643,37 +5656,37 @@ end;
 end;
 score_10 = value_232;
 end;
-if ((not score_10) or ((score_10 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:54
+if ((not score_10) or ((score_10 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_14[3] and json_5.object(stored_14[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_14[3] and json_5.object(stored_14[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_128, id_66, deid_6)
+local function isParked_1(q_129, id_67, deid_6)
 do
-return (redis_pcall_1('HGET', (q_128.base .. ('dn:' .. deid_6)), 'jid') == id_66); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_129.base .. ('dn:' .. deid_6)), 'jid') == id_67); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_129, id_67, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_130, id_68, deid_7) -- lib/parking.lua:13
 local key_167 = nil;
 key_167 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_234 = nil;
 repeat
-local reply_110 = redis_pcall_1('HSET', key_167, id_67, deid_7); -- lib/notices.lua:25
+local reply_110 = redis_pcall_1('HSET', key_167, id_68, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
 do
 local value_235 = (firstFault_1 or (key_167 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
@@ -5694,7 +5707,7 @@ end;
 redis_call_1('PEXPIRE', key_167, '2592000000'); -- lib/parking.lua:18
 local sample_2 = redis_call_1('HRANDFIELD', key_167, '2'); -- lib/parking.lua:20
 for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_129, sample_2[i_58], redis_call_1('HGET', key_167, sample_2[i_58]))) then -- lib/parking.lua:22
+if (not isParked_1(q_130, sample_2[i_58], redis_call_1('HGET', key_167, sample_2[i_58]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_167, sample_2[i_58]); -- lib/parking.lua:23
 end;
 end;
@@ -5702,15 +5715,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_130, id_68) -- lib/parking.lua:29
+parking_1.nameOf = function(q_131, id_69) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_236 = nil;
 value_236 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_236, id_68); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_236, id_69); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_130, id_68, deid_8)) and (redis_call_1('HGET', (q_130.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_131, id_69, deid_8)) and (redis_call_1('HGET', (q_131.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5721,52 +5734,52 @@ end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
 local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_131)
-if (q_131.lastId < q_131.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_131.base .. 'id'), (q_131.lastReserved - q_131.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_132)
+if (q_132.lastId < q_132.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_132.base .. 'id'), (q_132.lastReserved - q_132.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_132, expected_1, size_6) -- lib/jobs.lua:15
-if (q_132.lastId == q_132.lastReserved) then -- lib/jobs.lua:16
+jobs_6.nextId = function(q_133, expected_1, size_6) -- lib/jobs.lua:15
+if (q_133.lastId == q_133.lastReserved) then -- lib/jobs.lua:16
 do
-local key_168 = (q_132.base .. 'id'); -- lib/jobs.lua:17
+local key_168 = (q_133.base .. 'id'); -- lib/jobs.lua:17
 local value_237 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
 local reply_111 = redis_pcall_1('INCRBY', key_168, value_237); -- lib/queue.lua:94
 if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
 error((key_168 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
-q_132.lastReserved = reply_111; -- lib/jobs.lua:17
+q_133.lastReserved = reply_111; -- lib/jobs.lua:17
 end;
-q_132.lastId = (q_132.lastReserved - expected_1); -- lib/jobs.lua:18
+q_133.lastId = (q_133.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_132[returnSpareIds_1]) then -- lib/queue.lua:120
-q_132[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_133[returnSpareIds_1]) then -- lib/queue.lua:120
+q_133[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_132; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_133; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_33 = q_132.lastId; -- lib/jobs.lua:23
-q_132.lastId = (last_33 + (size_6 or 1)); -- lib/jobs.lua:24
+local last_33 = q_133.lastId; -- lib/jobs.lua:23
+q_133.lastId = (last_33 + (size_6 or 1)); -- lib/jobs.lua:24
 do
 return (last_33 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_69) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_70) -- lib/jobs.lua:28
 do
-return (string.find(id_69, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_70, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_133, id_70) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_134, id_71) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_70) and string.format('%d', jobs_6.nextId(q_133, 1))) or id_70); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_71) and string.format('%d', jobs_6.nextId(q_134, 1))) or id_71); -- lib/jobs.lua:34
 end;
 end;
 local function restoreHistory_1(key_169, history_1)
@@ -5829,29 +5842,29 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_134, job_9) -- lib/jobs.lua:55
+jobs_6.check = function(q_135, job_9) -- lib/jobs.lua:55
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_134); -- lib/jobs.lua:57
+lazy_1.parents.check(q_135); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_134); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_135); -- lib/jobs.lua:59
 else
 do
 local priority_10 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_134.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
 repeat
-local wait_11 = (q_134.base .. 'wait'); -- lib/ready.lua:33
-if (not q_134.paused) then -- lib/ready.lua:34
+local wait_11 = (q_135.base .. 'wait'); -- lib/ready.lua:33
+if (not q_135.paused) then -- lib/ready.lua:34
 list_9 = wait_11;
 break;
 end;
-local paused_9 = (q_134.base .. 'paused'); -- lib/ready.lua:37
+local paused_9 = (q_135.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
 list_9 = paused_9;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_134.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_9 = wait_11;
 break;
 end;
@@ -5867,11 +5880,11 @@ end;
 do
 end;
 end;
-q_134.readyList = list_9; -- lib/ready.lua:51
+q_135.readyList = list_9; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_134.canRank)) then -- lib/ready.lua:52
+if ((priority_10 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
 do
-local key_171 = (q_134.base .. 'prioritized'); -- lib/ready.lua:53
+local key_171 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_113 = redis_pcall_1('ZCARD', key_171); -- lib/queue.lua:94
 if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
 error((key_171 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
@@ -5880,7 +5893,7 @@ do
 end;
 end;
 do
-local key_172 = (q_134.base .. 'pc'); -- lib/ready.lua:54
+local key_172 = (q_135.base .. 'pc'); -- lib/ready.lua:54
 local reply_114 = redis_pcall_1('STRLEN', key_172); -- lib/queue.lua:94
 if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
 error((key_172 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
@@ -5888,7 +5901,7 @@ end;
 do
 end;
 end;
-q_134.canRank = true; -- lib/ready.lua:55
+q_135.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -5900,8 +5913,8 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_135, id_71, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_135, job_10); -- lib/jobs.lua:74
+jobs_6.create = function(q_136, id_72, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.check(q_136, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
 local delay_5 = job_10.delay;
@@ -5920,7 +5933,7 @@ do
 local value_242 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
 timestamp_3 = value_242;
 end;
-local base_5 = q_135.base; -- lib/jobs.lua:81
+local base_5 = q_136.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
 local rank_4 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
 local front_4 = (job_10.lifo and (not priority_11));
@@ -5928,29 +5941,29 @@ for i_61 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
 local value_243, value_244, value_245 = string.format('%d', (run_3.counter + i_61)), ARGV[(run_3.dataAt + i_61)], i_61; -- lib/jobs.lua:85
-id_71, data_4, run_3.stored = value_243, value_244, value_245;
+id_72, data_4, run_3.stored = value_243, value_244, value_245;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_71), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_72), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_71), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_72), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_246 = id_71;
-if (not q_135.events) then -- lib/queue.lua:154
-q_135.events = (q_135.base .. 'events'); -- lib/queue.lua:155
+local value_246 = id_72;
+if (not q_136.events) then -- lib/queue.lua:154
+q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_135[trimEvents_1]) then -- lib/queue.lua:120
-q_135[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
+q_136[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_173 = q_135.events; -- lib/queue.lua:158
+local key_173 = q_136.events; -- lib/queue.lua:158
 local reply_115 = redis_pcall_1('XADD', key_173, '*', 'event', 'added', 'jobId', value_246, 'name', name_5); -- lib/notices.lua:25
 if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
 do
@@ -5967,29 +5980,29 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_135, id_71, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_136, id_72, timestamp_3); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_135, id_71, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_136, id_72, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_72 = id_71;
+local id_73 = id_72;
 do
 do
-if ((rank_4 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
+if ((rank_4 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
 local list_10 = nil;
 repeat
-local wait_12 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
+local wait_12 = (q_136.base .. 'wait'); -- lib/ready.lua:33
+if (not q_136.paused) then -- lib/ready.lua:34
 list_10 = wait_12;
 break;
 end;
-local paused_10 = (q_135.base .. 'paused'); -- lib/ready.lua:37
+local paused_10 = (q_136.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
 list_10 = paused_10;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_10 = wait_12;
 break;
 end;
@@ -6005,11 +6018,11 @@ end;
 do
 end;
 end;
-q_135.readyList = list_10; -- lib/ready.lua:51
+q_136.readyList = list_10; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
+if ((rank_4 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_174 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local key_174 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_117 = redis_pcall_1('ZCARD', key_174); -- lib/queue.lua:94
 if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
 error((key_174 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
@@ -6018,7 +6031,7 @@ do
 end;
 end;
 do
-local key_175 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local key_175 = (q_136.base .. 'pc'); -- lib/ready.lua:54
 local reply_118 = redis_pcall_1('STRLEN', key_175); -- lib/queue.lua:94
 if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
 error((key_175 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
@@ -6026,19 +6039,19 @@ end;
 do
 end;
 end;
-q_135.canRank = true; -- lib/ready.lua:55
+q_136.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_135.readyList, id_72); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_136.readyList, id_73); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_24 = nil;
 do
-local value_248 = q_135.unlisted; -- lib/ready.lua:103
+local value_248 = q_136.unlisted; -- lib/ready.lua:103
 if not value_248 then
 repeat
 do
@@ -6049,25 +6062,25 @@ until true;
 end;
 ids_24 = value_248;
 end;
-ids_24[((#ids_24) + 1)] = id_72; -- lib/ready.lua:104
-q_135.unlisted = ids_24; -- lib/ready.lua:105
+ids_24[((#ids_24) + 1)] = id_73; -- lib/ready.lua:104
+q_136.unlisted = ids_24; -- lib/ready.lua:105
 else
 if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_135.base .. 'prioritized'), (rank_4 * 4294967296), id_72); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_4 * 4294967296), id_73); -- lib/ready.lua:107
 else
-local entries_13 = (q_135.unranked or {  }); -- lib/ready.lua:109
+local entries_13 = (q_136.unranked or {  }); -- lib/ready.lua:109
 entries_13[((#entries_13) + 1)] = rank_4; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_72; -- lib/ready.lua:111
-q_135.unranked = entries_13; -- lib/ready.lua:112
+entries_13[((#entries_13) + 1)] = id_73; -- lib/ready.lua:111
+q_136.unranked = entries_13; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_135[flushAndSignal_1]) then -- lib/queue.lua:120
-q_135[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_136[flushAndSignal_1]) then -- lib/queue.lua:120
+q_136[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6079,21 +6092,21 @@ do
 end;
 end;
 do
-if (not q_135.events) then -- lib/queue.lua:154
-q_135.events = (q_135.base .. 'events'); -- lib/queue.lua:155
+if (not q_136.events) then -- lib/queue.lua:154
+q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_135[trimEvents_1]) then -- lib/queue.lua:120
-q_135[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
+q_136[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_176 = q_135.events; -- lib/queue.lua:158
-local reply_119 = redis_pcall_1('XADD', key_176, '*', 'event', 'waiting', 'jobId', id_72); -- lib/notices.lua:25
+local key_176 = q_136.events; -- lib/queue.lua:158
+local reply_119 = redis_pcall_1('XADD', key_176, '*', 'event', 'waiting', 'jobId', id_73); -- lib/notices.lua:25
 if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
 do
 local value_249 = (firstFault_1 or (key_176 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
@@ -6141,38 +6154,38 @@ end;
 values_15 = rest_1;
 end;
 local actions_1 = {  }; -- scripts/configure.lua:10
-actions_1.set = function(q_136) -- scripts/configure.lua:12
-redis_call_1('HSET', (q_136.base .. 'meta'), unpack(values_15)); -- scripts/configure.lua:13
+actions_1.set = function(q_137) -- scripts/configure.lua:12
+redis_call_1('HSET', (q_137.base .. 'meta'), unpack(values_15)); -- scripts/configure.lua:13
 do
 return ;
 end;
 end;
-actions_1.unset = function(q_137) -- scripts/configure.lua:16
-redis_call_1('HDEL', (q_137.base .. 'meta'), unpack(values_15)); -- scripts/configure.lua:17
+actions_1.unset = function(q_138) -- scripts/configure.lua:16
+redis_call_1('HDEL', (q_138.base .. 'meta'), unpack(values_15)); -- scripts/configure.lua:17
 do
 return ;
 end;
 end;
-actions_1.limit = function(q_138) -- scripts/configure.lua:20
-lazy_1.limiter.impose(q_138, values_15[1]); -- scripts/configure.lua:21
+actions_1.limit = function(q_139) -- scripts/configure.lua:20
+lazy_1.limiter.impose(q_139, values_15[1]); -- scripts/configure.lua:21
 do
 return ;
 end;
 end;
-actions_1.lift = function(q_139) -- scripts/configure.lua:24
-lazy_1.limiter.lift(q_139); -- scripts/configure.lua:25
+actions_1.lift = function(q_140) -- scripts/configure.lua:24
+lazy_1.limiter.lift(q_140); -- scripts/configure.lua:25
 do
 return ;
 end;
 end;
-actions_1.delete = function(q_140) -- scripts/configure.lua:28
+actions_1.delete = function(q_141) -- scripts/configure.lua:28
 do
-return ((redis_call_1('DEL', (q_140.base .. values_15[1])) == 0) and 'missing'); -- scripts/configure.lua:29
+return ((redis_call_1('DEL', (q_141.base .. values_15[1])) == 0) and 'missing'); -- scripts/configure.lua:29
 end;
 end;
-actions_1.deleteIfEmpty = function(q_141) -- scripts/configure.lua:32
+actions_1.deleteIfEmpty = function(q_142) -- scripts/configure.lua:32
 local state_17 = lazy_1.state;
-if state_17.isEmpty(q_141) then -- scripts/configure.lua:34
+if state_17.isEmpty(q_142) then -- scripts/configure.lua:34
 do
 local sum_30 = 0;
 local n_40 = (#values_15); -- lib/queue.lua:164
@@ -6189,9 +6202,9 @@ do
 return ;
 end;
 end;
-actions_1.publish = function(q_142) -- scripts/configure.lua:39
+actions_1.publish = function(q_143) -- scripts/configure.lua:39
 do
-local key_177 = (q_142.base .. 'events'); -- scripts/configure.lua:40
+local key_177 = (q_143.base .. 'events'); -- scripts/configure.lua:40
 local reply_120 = redis_pcall_1('XLEN', key_177); -- lib/queue.lua:94
 if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
 error((key_177 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
@@ -6199,14 +6212,14 @@ end;
 do
 end;
 end;
-queue_emit_1(q_142, unpack(values_15)); -- scripts/configure.lua:41
+queue_emit_1(q_143, unpack(values_15)); -- scripts/configure.lua:41
 do
 return ;
 end;
 end;
-actions_1.trimEvents = function(q_143) -- scripts/configure.lua:44
+actions_1.trimEvents = function(q_144) -- scripts/configure.lua:44
 do
-local key_178 = (q_143.base .. 'events'); -- scripts/configure.lua:45
+local key_178 = (q_144.base .. 'events'); -- scripts/configure.lua:45
 local value_251 = values_15[1];
 local reply_121 = redis_pcall_1('XTRIM', key_178, 'MAXLEN', '~', value_251); -- lib/queue.lua:94
 if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
@@ -6220,18 +6233,18 @@ return ;
 end;
 end;
 do
-local function body_1(q_144)
-local refusal_1 = actions_1[action_1](q_144); -- scripts/configure.lua:49
+local function body_1(q_145)
+local refusal_1 = actions_1[action_1](q_145); -- scripts/configure.lua:49
 do
 local value_252 = nil;
 do
 local value_253 = nil;
 do
 do
-if q_144.unlisted then -- lib/ready.lua:70
+if q_145.unlisted then -- lib/ready.lua:70
 do
-local key_179 = q_144.readyList; -- lib/ready.lua:71
-local values_16 = q_144.unlisted;
+local key_179 = q_145.readyList; -- lib/ready.lua:71
+local values_16 = q_145.unlisted;
 local sum_31 = 0;
 local n_41 = (#values_16); -- lib/queue.lua:164
 for i_64 = 1, n_41, 1000 do -- lib/queue.lua:165
@@ -6246,19 +6259,19 @@ do
 local value_254 = sum_31;
 end;
 end;
-q_144.unlisted = false; -- lib/ready.lua:72
+q_145.unlisted = false; -- lib/ready.lua:72
 end;
-if q_144.unranked then -- lib/ready.lua:74
+if q_145.unranked then -- lib/ready.lua:74
 do
-local entries_14 = q_144.unranked; -- lib/ready.lua:75
+local entries_14 = q_145.unranked; -- lib/ready.lua:75
 local count_15 = ((#entries_14) / 2); -- lib/ready.lua:60
 local format_7 = lazy_1.numbers.format;
-local before_8 = (redis_call_1('INCRBY', (q_144.base .. 'pc'), format_7(count_15)) - count_15); -- lib/ready.lua:61
+local before_8 = (redis_call_1('INCRBY', (q_145.base .. 'pc'), format_7(count_15)) - count_15); -- lib/ready.lua:61
 for i_65 = 1, count_15 do -- lib/ready.lua:62
 entries_14[((2 * i_65) - 1)] = format_7(((entries_14[((2 * i_65) - 1)] * 4294967296) + ((before_8 + i_65) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_180 = (q_144.base .. 'prioritized'); -- lib/ready.lua:65
+local key_180 = (q_145.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_32 = 0;
 local n_42 = (#entries_14); -- lib/queue.lua:164
 for i_66 = 1, n_42, 1000 do -- lib/queue.lua:165
@@ -6276,30 +6289,30 @@ end;
 do
 end;
 end;
-q_144.unranked = nil; -- lib/ready.lua:76
+q_145.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_253 = (redis_call_1('EXISTS', (q_144.base .. 'wait'), (q_144.base .. 'paused'), (q_144.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_253 = (redis_call_1('EXISTS', (q_145.base .. 'wait'), (q_145.base .. 'paused'), (q_145.base .. 'prioritized')) > 0); -- lib/ready.lua:197
 end;
 local value_256 = (not value_253); -- lib/ready.lua:202
 if value_256 then
 do
-local value_257 = (not (q_144.groups and (lazy_1.delayed.countFiled(q_144) > 0)));
+local value_257 = (not (q_145.groups and (lazy_1.delayed.countFiled(q_145) > 0)));
 value_256 = value_257;
 end;
 end;
 value_252 = value_256;
 end;
 if (not value_252) then -- scripts/configure.lua:50
-q_144.concurrency = nil; -- scripts/configure.lua:51
+q_145.concurrency = nil; -- scripts/configure.lua:51
 do
 do
-if (not q_144[flushAndSignal_1]) then -- lib/queue.lua:120
-q_144[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_145[flushAndSignal_1]) then -- lib/queue.lua:120
+q_145[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_144; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_145; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6331,16 +6344,16 @@ return answer_1; -- scripts/configure.lua:48
 end;
 break;
 end;
-local q_145, fault_6 = nil;
+local q_146, fault_6 = nil;
 repeat
 local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_146 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_146) then -- lib/queue.lua:71
+local q_147 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_147) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
 local value_258, value_259 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_145, fault_6 = value_258, value_259;
+q_146, fault_6 = value_258, value_259;
 end;
 break;
 end;
@@ -6367,17 +6380,17 @@ end;
 end;
 local value_266 = meta_5[5]; -- lib/queue.lua:34
 local value_267 = meta_5[6]; -- lib/queue.lua:35
-q_146 = { ['base'] = base_6, ['paused'] = value_260, ['eventCap'] = value_261, ['concurrency'] = value_262, ['rateMax'] = value_264, ['awaitedFrom'] = value_266, ['groups'] = value_267, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_147 = { ['base'] = base_6, ['paused'] = value_260, ['eventCap'] = value_261, ['concurrency'] = value_262, ['rateMax'] = value_264, ['awaitedFrom'] = value_266, ['groups'] = value_267, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_146; -- lib/queue.lua:78
+opened_1[base_6] = q_147; -- lib/queue.lua:78
 end;
 do
-local value_268, value_269 = q_146;
-q_145, fault_6 = value_268, value_269;
+local value_268, value_269 = q_147;
+q_146, fault_6 = value_268, value_269;
 end;
 break;
 until true;
-if (not q_145) then -- lib/call.lua:61
+if (not q_146) then -- lib/call.lua:61
 do
 return { 'error', fault_6 }; -- scripts/configure.lua:48
 end;
@@ -6388,7 +6401,7 @@ redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
 local reply_122, answer_2 = nil;
 do
-local done_7, reply_123 = pcall_1(body_1, q_145); -- lib/call.lua:76
+local done_7, reply_123 = pcall_1(body_1, q_146); -- lib/call.lua:76
 local value_270 = (done_7 and reply_123); -- lib/call.lua:77
 if not value_270 then
 do

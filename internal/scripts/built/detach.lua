@@ -21163,15 +21163,28 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_173, id_154) -- lib/removal.lua:50
-local millis_6 = string.match(id_154, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_79 = (millis_6 and redis_call_1('HMGET', (q_173.base .. id_154), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_173, id_154, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_173, id_154, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_173, id_154, container_2); -- lib/removal.lua:54
+removal_1.delete((q_173.base .. id_154)); -- lib/removal.lua:55
+removal_1.announce(q_173, id_154, container_2); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_174, id_155) -- lib/removal.lua:61
+local millis_6 = string.match(id_155, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_79 = (millis_6 and redis_call_1('HMGET', (q_174.base .. id_155), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_8 = nil;
 do
-local value_954 = ((stored_79 and stored_79[1]) and (not stored_79[2])); -- lib/removal.lua:53
+local value_954 = ((stored_79 and stored_79[1]) and (not stored_79[2])); -- lib/removal.lua:64
 if value_954 then
 do
-local key_485 = (q_173.base .. 'repeat');
+local key_485 = (q_174.base .. 'repeat');
 local value_955 = stored_79[1];
 local reply_576 = redis_pcall_1('ZSCORE', key_485, value_955); -- lib/queue.lua:94
 if ((type_1(reply_576) == 'table') and reply_576.err) then -- lib/queue.lua:95
@@ -21182,14 +21195,14 @@ end;
 end;
 score_8 = value_954;
 end;
-if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:54
+if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local plan_1 = nil;
 do
-local value_956 = stored_79[3]; -- lib/removal.lua:59
+local value_956 = stored_79[3]; -- lib/removal.lua:70
 if value_956 then
 local value_957 = nil;
 do
@@ -21200,11 +21213,11 @@ local value_959 = (((ok_20 and (type_1(value_958) == 'table')) and value_958) or
 value_957 = value_959;
 end;
 end;
-value_956 = value_957['repeat']; -- lib/removal.lua:59
+value_956 = value_957['repeat']; -- lib/removal.lua:70
 end;
 plan_1 = value_956;
 end;
-local value_960 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:60
+local value_960 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:71
 if value_960 then
 local value_961 = nil;
 do
@@ -21214,32 +21227,32 @@ local value_963 = (((type_1(value_962) == 'number') and value_962) or 0); -- lib
 value_961 = value_963;
 end;
 end;
-value_960 = (value_961 >= plan_1.limit); -- lib/removal.lua:60
+value_960 = (value_961 >= plan_1.limit); -- lib/removal.lua:71
 end;
 do
 return (not value_960);
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_174, id_155, deid_6)
+local function isParked_1(q_175, id_156, deid_6)
 do
-return (redis_pcall_1('HGET', (q_174.base .. ('dn:' .. deid_6)), 'jid') == id_155); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_175.base .. ('dn:' .. deid_6)), 'jid') == id_156); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_175, id_156, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_176, id_157, deid_7) -- lib/parking.lua:13
 local key_486 = nil;
 key_486 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_964 = nil;
 repeat
-local reply_577 = redis_pcall_1('HSET', key_486, id_156, deid_7); -- lib/notices.lua:25
+local reply_577 = redis_pcall_1('HSET', key_486, id_157, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_577) == 'table') and reply_577.err) then -- lib/notices.lua:26
 do
 local value_965 = (firstFault_1 or (key_486 .. (': ' .. reply_577.err))); -- lib/notices.lua:27
@@ -21260,7 +21273,7 @@ end;
 redis_call_1('PEXPIRE', key_486, '2592000000'); -- lib/parking.lua:18
 local sample_2 = redis_call_1('HRANDFIELD', key_486, '2'); -- lib/parking.lua:20
 for i_38 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_175, sample_2[i_38], redis_call_1('HGET', key_486, sample_2[i_38]))) then -- lib/parking.lua:22
+if (not isParked_1(q_176, sample_2[i_38], redis_call_1('HGET', key_486, sample_2[i_38]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_486, sample_2[i_38]); -- lib/parking.lua:23
 end;
 end;
@@ -21268,15 +21281,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_176, id_157) -- lib/parking.lua:29
+parking_1.nameOf = function(q_177, id_158) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_966 = nil;
 value_966 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_966, id_157); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_966, id_158); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_176, id_157, deid_8)) and (redis_call_1('HGET', (q_176.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_177, id_158, deid_8)) and (redis_call_1('HGET', (q_177.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -21287,52 +21300,52 @@ end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
 local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_177)
-if (q_177.lastId < q_177.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_177.base .. 'id'), (q_177.lastReserved - q_177.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_178)
+if (q_178.lastId < q_178.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_178.base .. 'id'), (q_178.lastReserved - q_178.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_178, expected_1, size_5) -- lib/jobs.lua:15
-if (q_178.lastId == q_178.lastReserved) then -- lib/jobs.lua:16
+jobs_6.nextId = function(q_179, expected_1, size_5) -- lib/jobs.lua:15
+if (q_179.lastId == q_179.lastReserved) then -- lib/jobs.lua:16
 do
-local key_487 = (q_178.base .. 'id'); -- lib/jobs.lua:17
+local key_487 = (q_179.base .. 'id'); -- lib/jobs.lua:17
 local value_967 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
 local reply_578 = redis_pcall_1('INCRBY', key_487, value_967); -- lib/queue.lua:94
 if ((type_1(reply_578) == 'table') and reply_578.err) then -- lib/queue.lua:95
 error((key_487 .. (': ' .. reply_578.err)), 0); -- lib/queue.lua:96
 end;
-q_178.lastReserved = reply_578; -- lib/jobs.lua:17
+q_179.lastReserved = reply_578; -- lib/jobs.lua:17
 end;
-q_178.lastId = (q_178.lastReserved - expected_1); -- lib/jobs.lua:18
+q_179.lastId = (q_179.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_178[returnSpareIds_1]) then -- lib/queue.lua:120
-q_178[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_179[returnSpareIds_1]) then -- lib/queue.lua:120
+q_179[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_178; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_179; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_24 = q_178.lastId; -- lib/jobs.lua:23
-q_178.lastId = (last_24 + (size_5 or 1)); -- lib/jobs.lua:24
+local last_24 = q_179.lastId; -- lib/jobs.lua:23
+q_179.lastId = (last_24 + (size_5 or 1)); -- lib/jobs.lua:24
 do
 return (last_24 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_158) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_159) -- lib/jobs.lua:28
 do
-return (string.find(id_158, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_159, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_179, id_159) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_180, id_160) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_159) and string.format('%d', jobs_6.nextId(q_179, 1))) or id_159); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_160) and string.format('%d', jobs_6.nextId(q_180, 1))) or id_160); -- lib/jobs.lua:34
 end;
 end;
 local function restoreHistory_1(key_488, history_1)
@@ -21395,12 +21408,12 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_180, job_9) -- lib/jobs.lua:55
+jobs_6.check = function(q_181, job_9) -- lib/jobs.lua:55
 if job_9.hasChildren then -- lib/jobs.lua:56
 do
-if (not q_180.canWait) then -- lib/parents.lua:12
+if (not q_181.canWait) then -- lib/parents.lua:12
 do
-local key_490 = (q_180.base .. 'waiting-children'); -- lib/parents.lua:13
+local key_490 = (q_181.base .. 'waiting-children'); -- lib/parents.lua:13
 local reply_579 = redis_pcall_1('ZCARD', key_490); -- lib/queue.lua:94
 if ((type_1(reply_579) == 'table') and reply_579.err) then -- lib/queue.lua:95
 error((key_490 .. (': ' .. reply_579.err)), 0); -- lib/queue.lua:96
@@ -21408,31 +21421,31 @@ end;
 do
 end;
 end;
-q_180.canWait = true; -- lib/parents.lua:14
+q_181.canWait = true; -- lib/parents.lua:14
 end;
 do
 end;
 end;
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_180); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_181); -- lib/jobs.lua:59
 else
 do
 local priority_52 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_52 == 0) and (not q_180.readyList)) then -- lib/ready.lua:48
+if ((priority_52 == 0) and (not q_181.readyList)) then -- lib/ready.lua:48
 local list_124 = nil;
 repeat
-local wait_125 = (q_180.base .. 'wait'); -- lib/ready.lua:33
-if (not q_180.paused) then -- lib/ready.lua:34
+local wait_125 = (q_181.base .. 'wait'); -- lib/ready.lua:33
+if (not q_181.paused) then -- lib/ready.lua:34
 list_124 = wait_125;
 break;
 end;
-local paused_124 = (q_180.base .. 'paused'); -- lib/ready.lua:37
+local paused_124 = (q_181.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_124) == 1) then -- lib/ready.lua:38
 list_124 = paused_124;
 break;
 else
-if ((redis_call_1('EXISTS', wait_125) == 1) or (redis_call_1('HEXISTS', (q_180.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_125) == 1) or (redis_call_1('HEXISTS', (q_181.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_124 = wait_125;
 break;
 end;
@@ -21448,11 +21461,11 @@ end;
 do
 end;
 end;
-q_180.readyList = list_124; -- lib/ready.lua:51
+q_181.readyList = list_124; -- lib/ready.lua:51
 else
-if ((priority_52 ~= 0) and (not q_180.canRank)) then -- lib/ready.lua:52
+if ((priority_52 ~= 0) and (not q_181.canRank)) then -- lib/ready.lua:52
 do
-local key_491 = (q_180.base .. 'prioritized'); -- lib/ready.lua:53
+local key_491 = (q_181.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_581 = redis_pcall_1('ZCARD', key_491); -- lib/queue.lua:94
 if ((type_1(reply_581) == 'table') and reply_581.err) then -- lib/queue.lua:95
 error((key_491 .. (': ' .. reply_581.err)), 0); -- lib/queue.lua:96
@@ -21461,7 +21474,7 @@ do
 end;
 end;
 do
-local key_492 = (q_180.base .. 'pc'); -- lib/ready.lua:54
+local key_492 = (q_181.base .. 'pc'); -- lib/ready.lua:54
 local reply_582 = redis_pcall_1('STRLEN', key_492); -- lib/queue.lua:94
 if ((type_1(reply_582) == 'table') and reply_582.err) then -- lib/queue.lua:95
 error((key_492 .. (': ' .. reply_582.err)), 0); -- lib/queue.lua:96
@@ -21469,7 +21482,7 @@ end;
 do
 end;
 end;
-q_180.canRank = true; -- lib/ready.lua:55
+q_181.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -21481,8 +21494,8 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_181, id_160, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_181, job_10); -- lib/jobs.lua:74
+jobs_6.create = function(q_182, id_161, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.check(q_182, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_2 = job_10.opts;
 local delay_28 = job_10.delay;
@@ -21501,7 +21514,7 @@ do
 local value_972 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
 timestamp_1 = value_972;
 end;
-local base_48 = q_181.base; -- lib/jobs.lua:81
+local base_48 = q_182.base; -- lib/jobs.lua:81
 local data_2 = job_10.data;
 local rank_2 = ((priority_53 and tonumber(priority_53)) or 0); -- lib/jobs.lua:82
 local front_27 = (job_10.lifo and (not priority_53));
@@ -21509,29 +21522,29 @@ for i_41 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
 local value_973, value_974, value_975 = string.format('%d', (run_3.counter + i_41)), ARGV[(run_3.dataAt + i_41)], i_41; -- lib/jobs.lua:85
-id_160, data_2, run_3.stored = value_973, value_974, value_975;
+id_161, data_2, run_3.stored = value_973, value_974, value_975;
 end;
 end;
-redis_call_1('HSET', (base_48 .. id_160), 'name', name_5, 'data', data_2, 'opts', opts_2, 'timestamp', timestamp_1, 'delay', (delay_28 or '0'), 'priority', (priority_53 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_48 .. id_161), 'name', name_5, 'data', data_2, 'opts', opts_2, 'timestamp', timestamp_1, 'delay', (delay_28 or '0'), 'priority', (priority_53 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_48 .. id_160), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_48 .. id_161), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_976 = id_160;
-if (not q_181.events) then -- lib/queue.lua:154
-q_181.events = (q_181.base .. 'events'); -- lib/queue.lua:155
+local value_976 = id_161;
+if (not q_182.events) then -- lib/queue.lua:154
+q_182.events = (q_182.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_181[trimEvents_1]) then -- lib/queue.lua:120
-q_181[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_182[trimEvents_1]) then -- lib/queue.lua:120
+q_182[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_181; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_182; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_493 = q_181.events; -- lib/queue.lua:158
+local key_493 = q_182.events; -- lib/queue.lua:158
 local reply_583 = redis_pcall_1('XADD', key_493, '*', 'event', 'added', 'jobId', value_976, 'name', name_5); -- lib/notices.lua:25
 if ((type_1(reply_583) == 'table') and reply_583.err) then -- lib/notices.lua:26
 do
@@ -21549,14 +21562,14 @@ until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
 do
-local id_161 = id_160;
+local id_162 = id_161;
 local since_2 = timestamp_1;
-if (q_181.groups and nil) then -- lib/parents.lua:19
-lazy_1.slots.release(q_181, id_161); -- lib/parents.lua:21
+if (q_182.groups and nil) then -- lib/parents.lua:19
+lazy_1.slots.release(q_182, id_162); -- lib/parents.lua:21
 end;
 do
-local key_494 = (q_181.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_584 = redis_pcall_1('ZADD', key_494, since_2, id_161); -- lib/queue.lua:94
+local key_494 = (q_182.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_584 = redis_pcall_1('ZADD', key_494, since_2, id_162); -- lib/queue.lua:94
 if ((type_1(reply_584) == 'table') and reply_584.err) then -- lib/queue.lua:95
 error((key_494 .. (': ' .. reply_584.err)), 0); -- lib/queue.lua:96
 end;
@@ -21564,21 +21577,21 @@ do
 end;
 end;
 do
-if (not q_181.events) then -- lib/queue.lua:154
-q_181.events = (q_181.base .. 'events'); -- lib/queue.lua:155
+if (not q_182.events) then -- lib/queue.lua:154
+q_182.events = (q_182.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_181[trimEvents_1]) then -- lib/queue.lua:120
-q_181[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_182[trimEvents_1]) then -- lib/queue.lua:120
+q_182[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_181; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_182; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_495 = q_181.events; -- lib/queue.lua:158
-local reply_585 = redis_pcall_1('XADD', key_495, '*', 'event', 'waiting-children', 'jobId', id_161); -- lib/notices.lua:25
+local key_495 = q_182.events; -- lib/queue.lua:158
+local reply_585 = redis_pcall_1('XADD', key_495, '*', 'event', 'waiting-children', 'jobId', id_162); -- lib/notices.lua:25
 if ((type_1(reply_585) == 'table') and reply_585.err) then -- lib/notices.lua:26
 do
 local value_978 = (firstFault_1 or (key_495 .. (': ' .. reply_585.err))); -- lib/notices.lua:27
@@ -21598,26 +21611,26 @@ end;
 end;
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_181, id_160, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_182, id_161, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_162 = id_160;
+local id_163 = id_161;
 do
 do
-if ((rank_2 == 0) and (not q_181.readyList)) then -- lib/ready.lua:48
+if ((rank_2 == 0) and (not q_182.readyList)) then -- lib/ready.lua:48
 local list_125 = nil;
 repeat
-local wait_126 = (q_181.base .. 'wait'); -- lib/ready.lua:33
-if (not q_181.paused) then -- lib/ready.lua:34
+local wait_126 = (q_182.base .. 'wait'); -- lib/ready.lua:33
+if (not q_182.paused) then -- lib/ready.lua:34
 list_125 = wait_126;
 break;
 end;
-local paused_125 = (q_181.base .. 'paused'); -- lib/ready.lua:37
+local paused_125 = (q_182.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_125) == 1) then -- lib/ready.lua:38
 list_125 = paused_125;
 break;
 else
-if ((redis_call_1('EXISTS', wait_126) == 1) or (redis_call_1('HEXISTS', (q_181.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_126) == 1) or (redis_call_1('HEXISTS', (q_182.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_125 = wait_126;
 break;
 end;
@@ -21633,11 +21646,11 @@ end;
 do
 end;
 end;
-q_181.readyList = list_125; -- lib/ready.lua:51
+q_182.readyList = list_125; -- lib/ready.lua:51
 else
-if ((rank_2 ~= 0) and (not q_181.canRank)) then -- lib/ready.lua:52
+if ((rank_2 ~= 0) and (not q_182.canRank)) then -- lib/ready.lua:52
 do
-local key_496 = (q_181.base .. 'prioritized'); -- lib/ready.lua:53
+local key_496 = (q_182.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_587 = redis_pcall_1('ZCARD', key_496); -- lib/queue.lua:94
 if ((type_1(reply_587) == 'table') and reply_587.err) then -- lib/queue.lua:95
 error((key_496 .. (': ' .. reply_587.err)), 0); -- lib/queue.lua:96
@@ -21646,7 +21659,7 @@ do
 end;
 end;
 do
-local key_497 = (q_181.base .. 'pc'); -- lib/ready.lua:54
+local key_497 = (q_182.base .. 'pc'); -- lib/ready.lua:54
 local reply_588 = redis_pcall_1('STRLEN', key_497); -- lib/queue.lua:94
 if ((type_1(reply_588) == 'table') and reply_588.err) then -- lib/queue.lua:95
 error((key_497 .. (': ' .. reply_588.err)), 0); -- lib/queue.lua:96
@@ -21654,19 +21667,19 @@ end;
 do
 end;
 end;
-q_181.canRank = true; -- lib/ready.lua:55
+q_182.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_2 == 0) and front_27) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_181.readyList, id_162); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_182.readyList, id_163); -- lib/ready.lua:101
 else
 if (rank_2 == 0) then -- lib/ready.lua:102
 local ids_89 = nil;
 do
-local value_979 = q_181.unlisted; -- lib/ready.lua:103
+local value_979 = q_182.unlisted; -- lib/ready.lua:103
 if not value_979 then
 repeat
 do
@@ -21677,25 +21690,25 @@ until true;
 end;
 ids_89 = value_979;
 end;
-ids_89[((#ids_89) + 1)] = id_162; -- lib/ready.lua:104
-q_181.unlisted = ids_89; -- lib/ready.lua:105
+ids_89[((#ids_89) + 1)] = id_163; -- lib/ready.lua:104
+q_182.unlisted = ids_89; -- lib/ready.lua:105
 else
 if front_27 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_181.base .. 'prioritized'), (rank_2 * 4294967296), id_162); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_182.base .. 'prioritized'), (rank_2 * 4294967296), id_163); -- lib/ready.lua:107
 else
-local entries_53 = (q_181.unranked or {  }); -- lib/ready.lua:109
+local entries_53 = (q_182.unranked or {  }); -- lib/ready.lua:109
 entries_53[((#entries_53) + 1)] = rank_2; -- lib/ready.lua:110
-entries_53[((#entries_53) + 1)] = id_162; -- lib/ready.lua:111
-q_181.unranked = entries_53; -- lib/ready.lua:112
+entries_53[((#entries_53) + 1)] = id_163; -- lib/ready.lua:111
+q_182.unranked = entries_53; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_181[flushAndSignal_1]) then -- lib/queue.lua:120
-q_181[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_182[flushAndSignal_1]) then -- lib/queue.lua:120
+q_182[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_181; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_182; -- lib/queue.lua:123
 end;
 do
 end;
@@ -21707,21 +21720,21 @@ do
 end;
 end;
 do
-if (not q_181.events) then -- lib/queue.lua:154
-q_181.events = (q_181.base .. 'events'); -- lib/queue.lua:155
+if (not q_182.events) then -- lib/queue.lua:154
+q_182.events = (q_182.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_181[trimEvents_1]) then -- lib/queue.lua:120
-q_181[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_182[trimEvents_1]) then -- lib/queue.lua:120
+q_182[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_181; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_182; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_498 = q_181.events; -- lib/queue.lua:158
-local reply_589 = redis_pcall_1('XADD', key_498, '*', 'event', 'waiting', 'jobId', id_162); -- lib/notices.lua:25
+local key_498 = q_182.events; -- lib/queue.lua:158
+local reply_589 = redis_pcall_1('XADD', key_498, '*', 'event', 'waiting', 'jobId', id_163); -- lib/notices.lua:25
 if ((type_1(reply_589) == 'table') and reply_589.err) then -- lib/notices.lua:26
 do
 local value_980 = (firstFault_1 or (key_498 .. (': ' .. reply_589.err))); -- lib/notices.lua:27
@@ -21816,15 +21829,15 @@ do
 return '0'; -- lib/lines.lua:39
 end;
 end;
-lines_2.add = function(q_182, group_16, entries_54) -- lib/lines.lua:43
-local added_4 = notices_optional_1('ZADD', groups_4.lineOf(q_182, group_16.key), unpack(entries_54)); -- lib/lines.lua:44
+lines_2.add = function(q_183, group_16, entries_54) -- lib/lines.lua:43
+local added_4 = notices_optional_1('ZADD', groups_4.lineOf(q_183, group_16.key), unpack(entries_54)); -- lib/lines.lua:44
 group_16.state.waiting = (group_16.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
 do
 return ;
 end;
 end;
-local function noteKeyless_1(q_183, id_163)
-local key_499 = (q_183.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_184, id_164)
+local key_499 = (q_184.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_984 = nil;
 repeat
@@ -21841,7 +21854,7 @@ value_984 = reply_590;
 break;
 until true;
 if value_984 then -- lib/lines.lua:50
-redis_call_1('HSET', key_499, 'id', id_163); -- lib/lines.lua:51
+redis_call_1('HSET', key_499, 'id', id_164); -- lib/lines.lua:51
 redis_call_1('PEXPIRE', key_499, '600000'); -- lib/lines.lua:52
 end;
 end;
@@ -21849,14 +21862,14 @@ do
 return ;
 end;
 end;
-local function classify_1(q_184, id_164, newTicket_1)
-local jobKey_1 = (q_184.base .. id_164); -- lib/lines.lua:58
-local rules_9 = q_184.grouping.rules;
+local function classify_1(q_185, id_165, newTicket_1)
+local jobKey_1 = (q_185.base .. id_165); -- lib/lines.lua:58
+local rules_9 = q_185.grouping.rules;
 local stored_80 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_3 = stored_80[1]; -- lib/lines.lua:60
 local key_500 = stored_80[5];
 local ticket_3 = stored_80[6];
-local heldSlot_1 = slots_3.release(q_184, id_164); -- lib/lines.lua:61
+local heldSlot_1 = slots_3.release(q_185, id_165); -- lib/lines.lua:61
 if (not data_3) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
@@ -21870,8 +21883,8 @@ if value_986 then
 local value_987 = heldSlot_1;
 if not value_987 then
 repeat
-local key_501 = groups_4.lineOf(q_184, key_500); -- lib/lines.lua:69
-local value_988 = (ticket_3 .. id_164);
+local key_501 = groups_4.lineOf(q_185, key_500); -- lib/lines.lua:69
+local value_988 = (ticket_3 .. id_165);
 local reply_591 = redis_pcall_1('ZSCORE', key_501, value_988); -- lib/notices.lua:25
 if ((type_1(reply_591) == 'table') and reply_591.err) then -- lib/notices.lua:26
 do
@@ -21898,16 +21911,16 @@ local value_990 = (key_500 or lazy_1.groupkeys.of(rules_9, data_3, stored_80[2])
 key_500 = value_990;
 end;
 if (not key_500) then -- lib/lines.lua:73
-noteKeyless_1(q_184, id_164); -- lib/lines.lua:74
+noteKeyless_1(q_185, id_165); -- lib/lines.lua:74
 end;
 redis_call_1('HSET', jobKey_1, 'group', (key_500 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
 return (key_500 or ''), newTicket_1, rank_3, (#data_3); -- lib/lines.lua:77
 end;
 end;
-local function fileSome_1(q_185, ids_90, step_2)
-slots_3.load(q_185, ids_90); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_185.grouping.keys.stem .. ':ticket'), (#ids_90))) - (#ids_90)); -- lib/lines.lua:83
+local function fileSome_1(q_186, ids_90, step_2)
+slots_3.load(q_186, ids_90); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_186.grouping.keys.stem .. ':ticket'), (#ids_90))) - (#ids_90)); -- lib/lines.lua:83
 local keys_7 = nil;
 repeat
 do
@@ -21926,43 +21939,43 @@ until true;
 local used_6 = 0;
 while ((used_6 < (#ids_90)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_6 = (used_6 + 1); -- lib/lines.lua:86
-local id_165 = ids_90[used_6]; -- lib/lines.lua:87
-local key_502, ticket_4, rank_4, size_6 = classify_1(q_185, id_165, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
+local id_166 = ids_90[used_6]; -- lib/lines.lua:87
+local key_502, ticket_4, rank_4, size_6 = classify_1(q_186, id_166, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
 local entries_55 = entriesOf_1[key_502]; -- lib/lines.lua:89
 if entries_55 then -- lib/lines.lua:90
 entries_55[((#entries_55) + 1)] = rank_4; -- lib/lines.lua:91
-entries_55[((#entries_55) + 1)] = (ticket_4 .. id_165); -- lib/lines.lua:92
+entries_55[((#entries_55) + 1)] = (ticket_4 .. id_166); -- lib/lines.lua:92
 else
-entriesOf_1[key_502] = { rank_4, (ticket_4 .. id_165) }; -- lib/lines.lua:94
+entriesOf_1[key_502] = { rank_4, (ticket_4 .. id_166) }; -- lib/lines.lua:94
 keys_7[((#keys_7) + 1)] = key_502; -- lib/lines.lua:95
 end;
-scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_165; -- lib/lines.lua:97
+scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_166; -- lib/lines.lua:97
 step_2.bytes = (step_2.bytes + size_6); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_185.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_185.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
-local byKey_3 = groups_4.load(q_185, keys_7); -- lib/lines.lua:102
+redis_call_1('ZADD', (q_186.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_186.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
+local byKey_3 = groups_4.load(q_186, keys_7); -- lib/lines.lua:102
 for __11, key_503 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_185, byKey_3[key_503], entriesOf_1[key_503]); -- lib/lines.lua:104
+lines_2.add(q_186, byKey_3[key_503], entriesOf_1[key_503]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_6); -- lib/lines.lua:106
 do
 return used_6; -- lib/lines.lua:107
 end;
 end;
-lines_2.file = function(q_186) -- lib/lines.lua:111
+lines_2.file = function(q_187) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_186); -- lib/lines.lua:113
+delayed_2.promoteDue(q_187); -- lib/lines.lua:113
 do
-local value_991 = q_186.paused; -- lib/lines.lua:114
+local value_991 = q_187.paused; -- lib/lines.lua:114
 if not value_991 then
 local value_992 = nil;
 do
 do
-if q_186.unlisted then -- lib/ready.lua:70
+if q_187.unlisted then -- lib/ready.lua:70
 do
-local key_504 = q_186.readyList; -- lib/ready.lua:71
-local values_10 = q_186.unlisted;
+local key_504 = q_187.readyList; -- lib/ready.lua:71
+local values_10 = q_187.unlisted;
 local sum_21 = 0;
 local n_93 = (#values_10); -- lib/queue.lua:164
 for i_42 = 1, n_93, 1000 do -- lib/queue.lua:165
@@ -21977,19 +21990,19 @@ do
 local value_993 = sum_21;
 end;
 end;
-q_186.unlisted = false; -- lib/ready.lua:72
+q_187.unlisted = false; -- lib/ready.lua:72
 end;
-if q_186.unranked then -- lib/ready.lua:74
+if q_187.unranked then -- lib/ready.lua:74
 do
-local entries_56 = q_186.unranked; -- lib/ready.lua:75
+local entries_56 = q_187.unranked; -- lib/ready.lua:75
 local count_9 = ((#entries_56) / 2); -- lib/ready.lua:60
 local format_4 = lazy_1.numbers.format;
-local before_5 = (redis_call_1('INCRBY', (q_186.base .. 'pc'), format_4(count_9)) - count_9); -- lib/ready.lua:61
+local before_5 = (redis_call_1('INCRBY', (q_187.base .. 'pc'), format_4(count_9)) - count_9); -- lib/ready.lua:61
 for i_43 = 1, count_9 do -- lib/ready.lua:62
 entries_56[((2 * i_43) - 1)] = format_4(((entries_56[((2 * i_43) - 1)] * 4294967296) + ((before_5 + i_43) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_505 = (q_186.base .. 'prioritized'); -- lib/ready.lua:65
+local key_505 = (q_187.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_22 = 0;
 local n_94 = (#entries_56); -- lib/queue.lua:164
 for i_44 = 1, n_94, 1000 do -- lib/queue.lua:165
@@ -22007,12 +22020,12 @@ end;
 do
 end;
 end;
-q_186.unranked = nil; -- lib/ready.lua:76
+q_187.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_992 = (redis_call_1('EXISTS', (q_186.base .. 'wait'), (q_186.base .. 'paused'), (q_186.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_992 = (redis_call_1('EXISTS', (q_187.base .. 'wait'), (q_187.base .. 'paused'), (q_187.base .. 'prioritized')) > 0); -- lib/ready.lua:197
 end;
 value_991 = (not value_992); -- lib/lines.lua:114
 end;
@@ -22022,9 +22035,9 @@ return false; -- lib/lines.lua:115
 end;
 end;
 end;
-delayed_2.check(q_186); -- lib/lines.lua:117
+delayed_2.check(q_187); -- lib/lines.lua:117
 do
-local key_506 = (groups_4.open(q_186).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local key_506 = (groups_4.open(q_187).keys.stem .. ':ticket'); -- lib/lines.lua:119
 local reply_592 = redis_pcall_1('INCRBY', key_506, '0'); -- lib/queue.lua:94
 if ((type_1(reply_592) == 'table') and reply_592.err) then -- lib/queue.lua:95
 error((key_506 .. (': ' .. reply_592.err)), 0); -- lib/queue.lua:96
@@ -22036,10 +22049,10 @@ local value_995 = nil;
 repeat
 local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
-if q_186.unlisted then -- lib/ready.lua:70
+if q_187.unlisted then -- lib/ready.lua:70
 do
-local key_507 = q_186.readyList; -- lib/ready.lua:71
-local values_11 = q_186.unlisted;
+local key_507 = q_187.readyList; -- lib/ready.lua:71
+local values_11 = q_187.unlisted;
 local sum_23 = 0;
 local n_95 = (#values_11); -- lib/queue.lua:164
 for i_45 = 1, n_95, 1000 do -- lib/queue.lua:165
@@ -22054,19 +22067,19 @@ do
 local value_996 = sum_23;
 end;
 end;
-q_186.unlisted = false; -- lib/ready.lua:72
+q_187.unlisted = false; -- lib/ready.lua:72
 end;
-if q_186.unranked then -- lib/ready.lua:74
+if q_187.unranked then -- lib/ready.lua:74
 do
-local entries_57 = q_186.unranked; -- lib/ready.lua:75
+local entries_57 = q_187.unranked; -- lib/ready.lua:75
 local count_10 = ((#entries_57) / 2); -- lib/ready.lua:60
 local format_5 = lazy_1.numbers.format;
-local before_6 = (redis_call_1('INCRBY', (q_186.base .. 'pc'), format_5(count_10)) - count_10); -- lib/ready.lua:61
+local before_6 = (redis_call_1('INCRBY', (q_187.base .. 'pc'), format_5(count_10)) - count_10); -- lib/ready.lua:61
 for i_46 = 1, count_10 do -- lib/ready.lua:62
 entries_57[((2 * i_46) - 1)] = format_5(((entries_57[((2 * i_46) - 1)] * 4294967296) + ((before_6 + i_46) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_508 = (q_186.base .. 'prioritized'); -- lib/ready.lua:65
+local key_508 = (q_187.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_24 = 0;
 local n_96 = (#entries_57); -- lib/queue.lua:164
 for i_47 = 1, n_96, 1000 do -- lib/queue.lua:165
@@ -22084,16 +22097,16 @@ end;
 do
 end;
 end;
-q_186.unranked = nil; -- lib/ready.lua:76
+q_187.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_127 = (q_186.base .. 'wait'); -- lib/ready.lua:158
+local wait_127 = (q_187.base .. 'wait'); -- lib/ready.lua:158
 local asked_4 = claim_6.room;
 local ids_91 = queue_probe_1('RPOP', wait_127, string.format('%d', asked_4)); -- lib/ready.lua:159
 if (ids_91 and ids_91[1]) then -- lib/ready.lua:160
-local used_7 = fileSome_1(q_186, ids_91, claim_6); -- lib/ready.lua:161
+local used_7 = fileSome_1(q_187, ids_91, claim_6); -- lib/ready.lua:161
 for i_48 = (#ids_91), (used_7 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_127, ids_91[i_48]); -- lib/ready.lua:163
 end;
@@ -22102,7 +22115,7 @@ value_995 = false;
 break;
 end;
 end;
-local ranked_2 = (q_186.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_2 = (q_187.base .. 'prioritized'); -- lib/ready.lua:170
 local room_5 = claim_6.room;
 ids_91 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_5 - 1))); -- lib/ready.lua:172
 if (not ids_91) then -- lib/ready.lua:173
@@ -22111,13 +22124,13 @@ break;
 else
 if ((#ids_91) == 0) then -- lib/ready.lua:175
 if (room_5 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_186.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_187.base .. 'pc')); -- lib/ready.lua:177
 end;
 value_995 = true;
 break;
 end;
 end;
-local used_8 = fileSome_1(q_186, ids_91, claim_6); -- lib/ready.lua:181
+local used_8 = fileSome_1(q_187, ids_91, claim_6); -- lib/ready.lua:181
 if (used_8 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
 end;
@@ -22131,15 +22144,15 @@ do
 return (not value_995); -- lib/lines.lua:120
 end;
 end;
-lines_2.leave = function(q_187, id_166) -- lib/lines.lua:124
-local stored_81 = redis_pcall_1('HMGET', (q_187.base .. id_166), 'group', 'ticket'); -- lib/lines.lua:125
+lines_2.leave = function(q_188, id_167) -- lib/lines.lua:124
+local stored_81 = redis_pcall_1('HMGET', (q_188.base .. id_167), 'group', 'ticket'); -- lib/lines.lua:125
 do
 local value_999 = (stored_81[1] and stored_81[2]); -- lib/lines.lua:126
 if value_999 then
 local value_1000 = nil;
 repeat
-local key_509 = groups_4.lineOf(q_187, stored_81[1]);
-local value_1001 = (stored_81[2] .. id_166);
+local key_509 = groups_4.lineOf(q_188, stored_81[1]);
+local value_1001 = (stored_81[2] .. id_167);
 local reply_593 = redis_pcall_1('ZREM', key_509, value_1001); -- lib/notices.lua:25
 if ((type_1(reply_593) == 'table') and reply_593.err) then -- lib/notices.lua:26
 do
@@ -22155,7 +22168,7 @@ until true;
 value_999 = (value_1000 == 1); -- lib/lines.lua:126
 end;
 if value_999 then
-local state_14 = groups_4.get(q_187, stored_81[1]).state; -- lib/lines.lua:127
+local state_14 = groups_4.get(q_188, stored_81[1]).state; -- lib/lines.lua:127
 state_14.waiting = math.max((state_14.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -22163,18 +22176,18 @@ do
 return ;
 end;
 end;
-lines_2.forget = function(q_188, id_167) -- lib/lines.lua:133
-if (not slots_3.release(q_188, id_167)) then -- lib/lines.lua:134
-lines_2.leave(q_188, id_167); -- lib/lines.lua:135
+lines_2.forget = function(q_189, id_168) -- lib/lines.lua:133
+if (not slots_3.release(q_189, id_168)) then -- lib/lines.lua:134
+lines_2.leave(q_189, id_168); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_2.read = function(q_189, key_510, first_4, count_11) -- lib/lines.lua:140
+lines_2.read = function(q_190, key_510, first_4, count_11) -- lib/lines.lua:140
 local entries_58 = nil;
 do
-local key_511 = groups_4.lineOf(q_189, key_510); -- lib/lines.lua:141
+local key_511 = groups_4.lineOf(q_190, key_510); -- lib/lines.lua:141
 local value_1003 = ((first_4 + count_11) - 1);
 local reply_594 = redis_pcall_1('ZRANGE', key_511, first_4, value_1003); -- lib/queue.lua:94
 if ((type_1(reply_594) == 'table') and reply_594.err) then -- lib/queue.lua:95
@@ -22188,11 +22201,11 @@ local stale_1 = {  };
 for i_49 = 1, (#entries_58) do -- lib/lines.lua:143
 ids_92[i_49] = lines_2.parse(entries_58[i_49]); -- lib/lines.lua:144
 end;
-local scores_3 = (ids_92[1] and queue_probe_1('ZMSCORE', (q_189.base .. 'delayed'), unpack(ids_92))); -- lib/lines.lua:146
+local scores_3 = (ids_92[1] and queue_probe_1('ZMSCORE', (q_190.base .. 'delayed'), unpack(ids_92))); -- lib/lines.lua:146
 for i_50 = 1, (#entries_58) do -- lib/lines.lua:147
-local id_168, ticket_5 = lines_2.parse(entries_58[i_50]); -- lib/lines.lua:148
+local id_169, ticket_5 = lines_2.parse(entries_58[i_50]); -- lib/lines.lua:148
 if lines_2.isScoreOf(scores_3[i_50], ticket_5) then -- lib/lines.lua:149
-filed_2[((#filed_2) + 1)] = id_168; -- lib/lines.lua:150
+filed_2[((#filed_2) + 1)] = id_169; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_58[i_50]; -- lib/lines.lua:152
 end;
@@ -22201,15 +22214,15 @@ do
 return filed_2, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_2.prune = function(q_190, key_512, first_5, count_12) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_190, key_512, first_5, count_12); -- lib/lines.lua:160
-local state_15 = groups_4.get(q_190, key_512).state; -- lib/lines.lua:161
+lines_2.prune = function(q_191, key_512, first_5, count_12) -- lib/lines.lua:159
+local filed_3, stale_2 = lines_2.read(q_191, key_512, first_5, count_12); -- lib/lines.lua:160
+local state_15 = groups_4.get(q_191, key_512).state; -- lib/lines.lua:161
 do
 local value_1004 = math.max; -- lib/lines.lua:162
 local value_1005 = state_15.waiting;
 local value_1006 = nil;
 do
-local key_513 = groups_4.lineOf(q_190, key_512);
+local key_513 = groups_4.lineOf(q_191, key_512);
 local sum_25 = 0;
 local n_97 = (#stale_2); -- lib/queue.lua:164
 for i_51 = 1, n_97, 1000 do -- lib/queue.lua:165
@@ -22233,47 +22246,263 @@ return lines_2; -- lib/lines.lua:166
 end;
 end)();
 end;
+if (name_1 == 'state') then
+table_1[name_1] = (function()
+local backlog_1 = lazy_1.backlog;
+local state_16 = {  }; -- lib/state.lua:5
+state_16.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_16.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_16.isList = function(container_3) -- lib/state.lua:10
+local value_1007 = nil;
+do
+local value_1008 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_1007 = value_1008;
+end;
+local value_1009 = value_1007;
+if not value_1009 then
+value_1009 = (container_3 == 'active'); -- lib/state.lua:11
+end;
+do
+return value_1009;
+end;
+end;
+state_16.isReady = function(container_4) -- lib/state.lua:15
+local value_1010 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_1010 then
+do
+local value_1011 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_1011 then
+do
+local value_1012 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_1011 = value_1012;
+end;
+end;
+value_1010 = value_1011;
+end;
+end;
+do
+return value_1010; -- lib/state.lua:16
+end;
+end;
+state_16.isEmpty = function(q_192) -- lib/state.lua:20
+local found_3 = 0;
+for __12, containers_1 in ipairs({ state_16.SETS, state_16.LISTS }) do -- lib/state.lua:22
+for __13, container_5 in ipairs(containers_1) do -- lib/state.lua:23
+found_3 = (found_3 + redis_call_1('EXISTS', (q_192.base .. container_5))); -- lib/state.lua:24
+end;
+end;
+do
+return (found_3 == 0); -- lib/state.lua:27
+end;
+end;
+state_16.setOf = function(q_193, id_170) -- lib/state.lua:31
+do
+if q_193.unlisted then -- lib/ready.lua:70
+do
+local key_514 = q_193.readyList; -- lib/ready.lua:71
+local values_12 = q_193.unlisted;
+local sum_26 = 0;
+local n_98 = (#values_12); -- lib/queue.lua:164
+for i_52 = 1, n_98, 1000 do -- lib/queue.lua:165
+local last_32 = ((((i_52 + 999) < n_98) and (i_52 + 999)) or n_98); -- lib/queue.lua:166
+if key_514 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('LPUSH', key_514, unpack(values_12, i_52, last_32))); -- lib/queue.lua:168
+else
+sum_26 = (sum_26 + redis_call_1('LPUSH', unpack(values_12, i_52, last_32))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1013 = sum_26;
+end;
+end;
+q_193.unlisted = false; -- lib/ready.lua:72
+end;
+if q_193.unranked then -- lib/ready.lua:74
+do
+local entries_59 = q_193.unranked; -- lib/ready.lua:75
+local count_13 = ((#entries_59) / 2); -- lib/ready.lua:60
+local format_6 = lazy_1.numbers.format;
+local before_7 = (redis_call_1('INCRBY', (q_193.base .. 'pc'), format_6(count_13)) - count_13); -- lib/ready.lua:61
+for i_53 = 1, count_13 do -- lib/ready.lua:62
+entries_59[((2 * i_53) - 1)] = format_6(((entries_59[((2 * i_53) - 1)] * 4294967296) + ((before_7 + i_53) % 4294967296))); -- lib/ready.lua:63
+end;
+do
+local key_515 = (q_193.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_27 = 0;
+local n_99 = (#entries_59); -- lib/queue.lua:164
+for i_54 = 1, n_99, 1000 do -- lib/queue.lua:165
+local last_33 = ((((i_54 + 999) < n_99) and (i_54 + 999)) or n_99); -- lib/queue.lua:166
+if key_515 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZADD', key_515, unpack(entries_59, i_54, last_33))); -- lib/queue.lua:168
+else
+sum_27 = (sum_27 + redis_call_1('ZADD', unpack(entries_59, i_54, last_33))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1014 = sum_27;
+end;
+end;
+do
+end;
+end;
+q_193.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_4 = nil;
+for i_55 = 1, (#state_16.SETS) do -- lib/state.lua:34
+local score_10 = nil;
+do
+local key_516 = (q_193.base .. state_16.SETS[i_55]); -- lib/state.lua:35
+local reply_595 = redis_pcall_1('ZSCORE', key_516, id_170); -- lib/queue.lua:94
+if ((type_1(reply_595) == 'table') and reply_595.err) then -- lib/queue.lua:95
+error((key_516 .. (': ' .. reply_595.err)), 0); -- lib/queue.lua:96
+end;
+score_10 = reply_595;
+end;
+if score_10 then -- lib/state.lua:36
+do
+local value_1015 = ((((state_16.SETS[i_55] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_55]); -- lib/state.lua:37
+found_4 = value_1015;
+end;
+break;
+end;
+end;
+do
+return found_4; -- lib/state.lua:41
+end;
+end;
+local function listOf_1(q_194, id_171, holds_1)
+if ((redis_call_1('EXISTS', (q_194.base .. (id_171 .. ':lock'))) == 1) and holds_1(q_194, (q_194.base .. 'active'), id_171)) then -- lib/state.lua:46
+do
+return 'active'; -- lib/state.lua:47
+end;
+end;
+local value_1016 = nil;
+do
+local value_1017 = (((holds_1(q_194, (q_194.base .. 'wait'), id_171) and 'wait') or (holds_1(q_194, (q_194.base .. 'paused'), id_171) and 'paused')) or false); -- lib/ready.lua:192
+value_1016 = value_1017;
+end;
+local value_1018 = value_1016;
+if not value_1018 then
+do
+local value_1019 = (holds_1(q_194, (q_194.base .. 'active'), id_171) and 'active'); -- lib/state.lua:49
+value_1018 = value_1019;
+end;
+end;
+local value_1020 = value_1018;
+if not value_1020 then
+value_1020 = 'unknown';
+end;
+do
+return value_1020;
+end;
+end;
+state_16.of = function(q_195, id_172) -- lib/state.lua:53
+do
+return (state_16.setOf(q_195, id_172) or listOf_1(q_195, id_172, backlog_1.holds)); -- lib/state.lua:54
+end;
+end;
+state_16.presume = function(q_196, id_173) -- lib/state.lua:58
+do
+return (state_16.setOf(q_196, id_173) or listOf_1(q_196, id_173, backlog_1.mayHold)); -- lib/state.lua:59
+end;
+end;
+state_16.leave = function(q_197, id_174, container_6) -- lib/state.lua:63
+if (container_6 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_197, { id_174 }); -- lib/state.lua:65
+else
+do
+local value_1021 = nil;
+do
+local value_1022 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_1021 = value_1022;
+end;
+if value_1021 then -- lib/state.lua:66
+backlog_1.remove(q_197, (q_197.base .. container_6), id_174); -- lib/state.lua:67
+else
+if (container_6 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_197, id_174); -- lib/state.lua:69
+redis_call_1('ZREM', (q_197.base .. 'delayed'), id_174); -- lib/state.lua:70
+else
+if (container_6 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_197.base .. container_6), id_174); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+state_16.refusal = function(q_198, id_175, container_7) -- lib/state.lua:77
+do
+local value_1023 = nil;
+do
+local key_517 = (q_198.base .. id_175); -- lib/state.lua:78
+do
+local value_1024 = ((redis_pcall_1('HEXISTS', key_517, 'data') == 1) and (redis_call_1('HEXISTS', key_517, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1023 = value_1024;
+end;
+end;
+if (not value_1023) then -- lib/state.lua:78
+do
+return { 'missing' }; -- lib/state.lua:79
+end;
+end;
+end;
+do
+return { 'state', (container_7 or state_16.of(q_198, id_175)) }; -- lib/state.lua:81
+end;
+end;
+do
+return state_16; -- lib/state.lua:84
+end;
+end)();
+end;
 if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_94)
-local done_6, value_1007 = pcall_1(cjson.decode, text_94); -- lib/groupkeys.lua:9
+local done_6, value_1025 = pcall_1(cjson.decode, text_94); -- lib/groupkeys.lua:9
 if (not done_6) then -- lib/groupkeys.lua:10
 do
-local value_1008, value_1009 = pcall_1(cjson.decode, (string.gsub(text_94, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_1007 = value_1008, value_1009;
+local value_1026, value_1027 = pcall_1(cjson.decode, (string.gsub(text_94, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_6, value_1025 = value_1026, value_1027;
 end;
 end;
 do
-return (done_6 and value_1007); -- lib/groupkeys.lua:14
+return (done_6 and value_1025); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_1010, path_1)
-local found_3 = value_1010;
-for i_52 = 1, (#path_1) do -- lib/groupkeys.lua:19
+local function follow_1(value_1028, path_1)
+local found_5 = value_1028;
+for i_56 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_1011 = ((type_1(found_3) == 'table') and found_3[path_1[i_52]]); -- lib/groupkeys.lua:20
-found_3 = value_1011;
+local value_1029 = ((type_1(found_5) == 'table') and found_5[path_1[i_56]]); -- lib/groupkeys.lua:20
+found_5 = value_1029;
 end;
 end;
 do
-return found_3; -- lib/groupkeys.lua:22
+return found_5; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_1012)
-if ((type_1(value_1012) == 'string') and ((#value_1012) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_1030)
+if ((type_1(value_1030) == 'string') and ((#value_1030) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_1012)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_1030)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_1012) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_1030) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_1012 ~= '') and value_1012) or nil); -- lib/groupkeys.lua:30
+return (((value_1030 ~= '') and value_1030) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_1012) == 'number') and ((value_1012 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_1030) == 'number') and ((value_1030 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_1012); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_1030); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -22306,14 +22535,194 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_82 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_82 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_82[1] or (stored_82[2] and groupkeys_1.of(rules_11, stored_82[2], stored_82[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_82[1] or (stored_82[2] and groupkeys_1.of(rules_11, stored_82[2], stored_82[3]))) or ''), (#(stored_82[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
+end;
+end)();
+end;
+if (name_1 == 'backlog') then
+table_1[name_1] = (function()
+local backlog_2 = {  }; -- lib/backlog.lua:5
+local work_1 = 0;
+local nearby_1 = nil;
+local function timestamp_3(q_199, id_176)
+local stored_83 = redis_pcall_1('HGET', (q_199.base .. id_176), 'timestamp'); -- lib/backlog.lua:23
+do
+return (((type_1(stored_83) == 'string') and tonumber(stored_83)) or 0); -- lib/backlog.lua:24
+end;
+end;
+local function isNewer_1(q_200, key_518, index_1, id_177)
+local other_1 = redis_call_1('LINDEX', key_518, index_1); -- lib/backlog.lua:29
+if (tonumber(id_177) and tonumber(other_1)) then -- lib/backlog.lua:30
+do
+return (tonumber(other_1) > tonumber(id_177)); -- lib/backlog.lua:31
+end;
+end;
+do
+return (timestamp_3(q_200, other_1) > timestamp_3(q_200, id_177)); -- lib/backlog.lua:33
+end;
+end;
+local function purge_1()
+if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
+end;
+nearby_1 = nil;
+do
+return ;
+end;
+end;
+local function readNearby_1(key_519, length_2, from_2, to_3)
+local first_6 = math.max(from_2, 0); -- lib/backlog.lua:49
+local ids_93 = redis_call_1('LRANGE', key_519, first_6, to_3); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_57 = 1, (#ids_93) do -- lib/backlog.lua:51
+places_1[ids_93[i_57]] = (((first_6 + i_57) - 1) - length_2); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_519, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_93))); -- lib/backlog.lua:55
+do
+return ;
+end;
+end;
+local function placeNearby_1(id_178)
+local place_1 = (nearby_1 and nearby_1.places[id_178]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_178)) then -- lib/backlog.lua:60
+do
+return place_1; -- lib/backlog.lua:61
+end;
+end;
+do
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_178) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+end;
+end;
+local function bisect_1(q_201, key_520, length_3, id_179)
+local newer_1 = 0;
+local older_1 = (length_3 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
+if isNewer_1(q_201, key_520, middle_1, id_179) then -- lib/backlog.lua:72
+newer_1 = middle_1;
+else
+older_1 = middle_1;
+end;
+end;
+readNearby_1(key_520, length_3, newer_1, (older_1 + ((tonumber(id_179) and 0) or 300))); -- lib/backlog.lua:78
+do
+return ;
+end;
+end;
+local function search_1(q_202, key_521, length_4, id_180)
+local fromBack_2 = (not isNewer_1(q_202, key_521, math.floor((length_4 / 2)), id_180)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_521, id_180, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_1031 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_1031;
+end;
+if index_2 then -- lib/backlog.lua:85
+readNearby_1(key_521, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+end;
+do
+return ;
+end;
+end;
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:91
+end;
+end;
+backlog_2.canAfford = function(id_181) -- lib/backlog.lua:95
+do
+return ((work_1 < 100000) or placeNearby_1(id_181)); -- lib/backlog.lua:96
+end;
+end;
+backlog_2.holds = function(q_203, key_522, id_182) -- lib/backlog.lua:100
+if ((nearby_1 and (nearby_1.key == key_522)) and placeNearby_1(id_182)) then -- lib/backlog.lua:101
+do
+return true; -- lib/backlog.lua:102
+end;
+end;
+local length_5 = nil;
+do
+local reply_596 = redis_pcall_1('LLEN', key_522); -- lib/queue.lua:94
+if ((type_1(reply_596) == 'table') and reply_596.err) then -- lib/queue.lua:95
+error((key_522 .. (': ' .. reply_596.err)), 0); -- lib/queue.lua:96
+end;
+length_5 = reply_596;
+end;
+if (length_5 <= 1000) then -- lib/backlog.lua:105
+work_1 = (work_1 + length_5); -- lib/backlog.lua:106
+do
+return ((length_5 > 0) and redis_call_1('LPOS', key_522, id_182)); -- lib/backlog.lua:107
+end;
+end;
+purge_1(); -- lib/backlog.lua:109
+length_5 = redis_call_1('LLEN', key_522); -- lib/backlog.lua:110
+if (length_5 > 10000) then -- lib/backlog.lua:111
+bisect_1(q_203, key_522, length_5, id_182); -- lib/backlog.lua:112
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_182))) then -- lib/backlog.lua:114
+search_1(q_203, key_522, length_5, id_182); -- lib/backlog.lua:115
+end;
+do
+return placeNearby_1(id_182); -- lib/backlog.lua:117
+end;
+end;
+backlog_2.mayHold = function(__14, key_523, id_183) -- lib/backlog.lua:121
+local length_6 = nil;
+do
+local reply_597 = redis_pcall_1('LLEN', key_523); -- lib/queue.lua:94
+if ((type_1(reply_597) == 'table') and reply_597.err) then -- lib/queue.lua:95
+error((key_523 .. (': ' .. reply_597.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_597;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_523, id_183))); -- lib/backlog.lua:123
+end;
+end;
+backlog_2.remove = function(q_204, key_524, id_184) -- lib/backlog.lua:127
+local place_2 = ((nearby_1 and (nearby_1.key == key_524)) and placeNearby_1(id_184)); -- lib/backlog.lua:128
+if place_2 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_524, place_2, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_204[purge_1]) then -- lib/queue.lua:120
+q_204[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_204; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_524, '-1', id_184); -- lib/backlog.lua:134
+end;
+do
+return ;
+end;
+end;
+backlog_2.removeAt = function(key_525, indexes_1) -- lib/backlog.lua:139
+for i_58 = 1, (#indexes_1) do -- lib/backlog.lua:140
+redis_call_1('LSET', key_525, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:141
+end;
+if ((#indexes_1) > 0) then -- lib/backlog.lua:143
+redis_call_1('LREM', key_525, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+end;
+do
+return ;
+end;
+end;
+do
+return backlog_2; -- lib/backlog.lua:148
 end;
 end)();
 end;
@@ -22321,210 +22730,210 @@ do
 return table_1[name_1];
 end;
 end;
-local id_169 = nil;
+local id_185 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-id_169 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+id_185 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
 do
-local function body_1(q_191)
-local key_514 = (q_191.base .. id_169); -- scripts/detach.lua:8
+local function body_1(q_205)
+local key_526 = (q_205.base .. id_185); -- scripts/detach.lua:8
 do
-local value_1013 = nil;
+local value_1032 = nil;
 do
-local value_1014 = ((redis_pcall_1('HEXISTS', key_514, 'data') == 1) and (redis_call_1('HEXISTS', key_514, 'timestamp') == 1)); -- lib/queue.lua:103
-value_1013 = value_1014;
+local value_1033 = ((redis_pcall_1('HEXISTS', key_526, 'data') == 1) and (redis_call_1('HEXISTS', key_526, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1032 = value_1033;
 end;
-if (not value_1013) then -- scripts/detach.lua:9
+if (not value_1032) then -- scripts/detach.lua:9
 do
 return { 'missing' }; -- scripts/detach.lua:10
 end;
 end;
 end;
-local parentKey_5 = redis_call_1('HGET', key_514, 'parentKey'); -- scripts/detach.lua:12
+local parentKey_5 = redis_call_1('HGET', key_526, 'parentKey'); -- scripts/detach.lua:12
 do
-local value_1015 = (not parentKey_5); -- scripts/detach.lua:13
-if not value_1015 then
-local value_1016 = nil;
+local value_1034 = (not parentKey_5); -- scripts/detach.lua:13
+if not value_1034 then
+local value_1035 = nil;
 do
 local pending_9 = nil;
 do
-local value_1017 = nil;
+local value_1036 = nil;
 do
-local key_515 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:33
-local reply_595 = redis_pcall_1('SISMEMBER', key_515, key_514); -- lib/queue.lua:94
-if ((type_1(reply_595) == 'table') and reply_595.err) then -- lib/queue.lua:95
-error((key_515 .. (': ' .. reply_595.err)), 0); -- lib/queue.lua:96
+local key_527 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:33
+local reply_598 = redis_pcall_1('SISMEMBER', key_527, key_526); -- lib/queue.lua:94
+if ((type_1(reply_598) == 'table') and reply_598.err) then -- lib/queue.lua:95
+error((key_527 .. (': ' .. reply_598.err)), 0); -- lib/queue.lua:96
 end;
-value_1017 = reply_595;
+value_1036 = reply_598;
 end;
-pending_9 = (value_1017 == 1); -- lib/children.lua:33
+pending_9 = (value_1036 == 1); -- lib/children.lua:33
 end;
 local failed_2 = nil;
 do
-local key_516 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_596 = redis_pcall_1('ZSCORE', key_516, key_514); -- lib/queue.lua:94
-if ((type_1(reply_596) == 'table') and reply_596.err) then -- lib/queue.lua:95
-error((key_516 .. (': ' .. reply_596.err)), 0); -- lib/queue.lua:96
+local key_528 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_599 = redis_pcall_1('ZSCORE', key_528, key_526); -- lib/queue.lua:94
+if ((type_1(reply_599) == 'table') and reply_599.err) then -- lib/queue.lua:95
+error((key_528 .. (': ' .. reply_599.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_596;
+failed_2 = reply_599;
 end;
 if pending_9 then -- lib/children.lua:133
 do
 local pending_10 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:38
 local link_27 = nil;
 do
-local value_1018 = (redis_call_1('SCARD', pending_10) == 1); -- lib/children.lua:39
-if value_1018 then
+local value_1037 = (redis_call_1('SCARD', pending_10) == 1); -- lib/children.lua:39
+if value_1037 then
 repeat
-local id_170 = string.sub(parentKey_5, ((#q_191.base) + 1)); -- lib/children.lua:25
-if (((q_191.base .. id_170) == parentKey_5) and (not string.find(id_170, ':', 1, true))) then -- lib/children.lua:26
-value_1018 = { ['key'] = parentKey_5, ['base'] = q_191.base, ['id'] = id_170,  }; -- lib/children.lua:27
+local id_186 = string.sub(parentKey_5, ((#q_205.base) + 1)); -- lib/children.lua:25
+if (((q_205.base .. id_186) == parentKey_5) and (not string.find(id_186, ':', 1, true))) then -- lib/children.lua:26
+value_1037 = { ['key'] = parentKey_5, ['base'] = q_205.base, ['id'] = id_186,  }; -- lib/children.lua:27
 break;
 end;
 do
-local stored_83 = nil;
+local stored_84 = nil;
 do
-local text_95 = redis_call_1('HGET', key_514, 'parent'); -- lib/children.lua:13
-local ok_21, value_1019 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
+local text_95 = redis_call_1('HGET', key_526, 'parent'); -- lib/children.lua:13
+local ok_21, value_1038 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
 do
-local value_1020 = (((ok_21 and (type_1(value_1019) == 'table')) and value_1019) or {  }); -- lib/json.lua:7
-stored_83 = value_1020;
+local value_1039 = (((ok_21 and (type_1(value_1038) == 'table')) and value_1038) or {  }); -- lib/json.lua:7
+stored_84 = value_1039;
 end;
 end;
-local link_28 = { ['key'] = parentKey_5, ['policy'] = stored_83, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_83.id) == 'string') and (type_1(stored_83.queueKey) == 'string')) then -- lib/children.lua:15
-link_28.base, link_28.id = (stored_83.queueKey .. ':'), stored_83.id; -- lib/children.lua:16
+local link_28 = { ['key'] = parentKey_5, ['policy'] = stored_84, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_84.id) == 'string') and (type_1(stored_84.queueKey) == 'string')) then -- lib/children.lua:15
+link_28.base, link_28.id = (stored_84.queueKey .. ':'), stored_84.id; -- lib/children.lua:16
 else
 repeat
-local base_49, id_171 = string.match(parentKey_5, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_49, id_187 = string.match(parentKey_5, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_14, longId_14 = string.match(parentKey_5, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_14 and (redis_call_1('EXISTS', (base_49 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_14 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
-local value_1021, value_1022 = shortBase_14, longId_14;
-link_28.base, link_28.id = value_1021, value_1022; -- lib/children.lua:18
+local value_1040, value_1041 = shortBase_14, longId_14;
+link_28.base, link_28.id = value_1040, value_1041; -- lib/children.lua:18
 end;
 break;
 end;
 do
-local value_1023, value_1024 = (base_49 or ''), (id_171 or parentKey_5); -- lib/parents.lua:38
-link_28.base, link_28.id = value_1023, value_1024; -- lib/children.lua:18
-end;
-break;
-until true;
-end;
-value_1018 = link_28;
+local value_1042, value_1043 = (base_49 or ''), (id_187 or parentKey_5); -- lib/parents.lua:38
+link_28.base, link_28.id = value_1042, value_1043; -- lib/children.lua:18
 end;
 break;
 until true;
 end;
-link_27 = value_1018;
+value_1037 = link_28;
+end;
+break;
+until true;
+end;
+link_27 = value_1037;
 end;
 do
-local value_1025 = link_27;
-if value_1025 then
+local value_1044 = link_27;
+if value_1044 then
 do
-local key_517 = (link_27.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_1026 = link_27.id;
-local reply_597 = redis_pcall_1('ZSCORE', key_517, value_1026); -- lib/queue.lua:94
-if ((type_1(reply_597) == 'table') and reply_597.err) then -- lib/queue.lua:95
-error((key_517 .. (': ' .. reply_597.err)), 0); -- lib/queue.lua:96
+local key_529 = (link_27.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1045 = link_27.id;
+local reply_600 = redis_pcall_1('ZSCORE', key_529, value_1045); -- lib/queue.lua:94
+if ((type_1(reply_600) == 'table') and reply_600.err) then -- lib/queue.lua:95
+error((key_529 .. (': ' .. reply_600.err)), 0); -- lib/queue.lua:96
 end;
-value_1025 = reply_597;
+value_1044 = reply_600;
 end;
 end;
-if value_1025 then -- lib/children.lua:40
+if value_1044 then -- lib/children.lua:40
 do
-local q_192 = nil;
+local q_206 = nil;
 do
 local base_50 = link_27.base; -- lib/parents.lua:62
-local q_193, fault_37 = nil;
+local q_207, fault_37 = nil;
 repeat
-local q_194 = opened_1[base_50]; -- lib/queue.lua:70
-if (not q_194) then -- lib/queue.lua:71
+local q_208 = opened_1[base_50]; -- lib/queue.lua:70
+if (not q_208) then -- lib/queue.lua:71
 local meta_36 = redis_pcall_1('HMGET', (base_50 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_36.err then -- lib/queue.lua:74
 do
-local value_1027, value_1028 = nil, (base_50 .. ('meta: ' .. meta_36.err)); -- lib/queue.lua:75
-q_193, fault_37 = value_1027, value_1028;
+local value_1046, value_1047 = nil, (base_50 .. ('meta: ' .. meta_36.err)); -- lib/queue.lua:75
+q_207, fault_37 = value_1046, value_1047;
 end;
 break;
 end;
 do
-local value_1029 = meta_36[1]; -- lib/queue.lua:30
-local value_1030 = meta_36[2]; -- lib/queue.lua:31
-local value_1031 = nil;
+local value_1048 = meta_36[1]; -- lib/queue.lua:30
+local value_1049 = meta_36[2]; -- lib/queue.lua:31
+local value_1050 = nil;
 do
 local text_96 = meta_36[3]; -- lib/queue.lua:32
-local n_98 = (text_96 and tonumber(text_96)); -- lib/queue.lua:18
+local n_100 = (text_96 and tonumber(text_96)); -- lib/queue.lua:18
 do
-local value_1032 = ((n_98 and (n_98 == n_98)) and math.ceil(n_98)); -- lib/queue.lua:19
-value_1031 = value_1032;
+local value_1051 = ((n_100 and (n_100 == n_100)) and math.ceil(n_100)); -- lib/queue.lua:19
+value_1050 = value_1051;
 end;
 end;
-local value_1033 = nil;
+local value_1052 = nil;
 do
 local text_97 = meta_36[4]; -- lib/queue.lua:33
-local n_99 = (text_97 and tonumber(text_97)); -- lib/queue.lua:18
+local n_101 = (text_97 and tonumber(text_97)); -- lib/queue.lua:18
 do
-local value_1034 = ((n_99 and (n_99 == n_99)) and math.ceil(n_99)); -- lib/queue.lua:19
-value_1033 = value_1034;
+local value_1053 = ((n_101 and (n_101 == n_101)) and math.ceil(n_101)); -- lib/queue.lua:19
+value_1052 = value_1053;
 end;
 end;
-local value_1035 = meta_36[5]; -- lib/queue.lua:34
-local value_1036 = meta_36[6]; -- lib/queue.lua:35
-q_194 = { ['base'] = base_50, ['paused'] = value_1029, ['eventCap'] = value_1030, ['concurrency'] = value_1031, ['rateMax'] = value_1033, ['awaitedFrom'] = value_1035, ['groups'] = value_1036, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_1054 = meta_36[5]; -- lib/queue.lua:34
+local value_1055 = meta_36[6]; -- lib/queue.lua:35
+q_208 = { ['base'] = base_50, ['paused'] = value_1048, ['eventCap'] = value_1049, ['concurrency'] = value_1050, ['rateMax'] = value_1052, ['awaitedFrom'] = value_1054, ['groups'] = value_1055, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_50] = q_194; -- lib/queue.lua:78
+opened_1[base_50] = q_208; -- lib/queue.lua:78
 end;
 do
-local value_1037, value_1038 = q_194;
-q_193, fault_37 = value_1037, value_1038;
+local value_1056, value_1057 = q_208;
+q_207, fault_37 = value_1056, value_1057;
 end;
 break;
 until true;
-if (not q_193) then -- lib/queue.lua:85
+if (not q_207) then -- lib/queue.lua:85
 error(fault_37, 0); -- lib/queue.lua:86
 end;
-q_192 = q_193;
+q_206 = q_207;
 end;
-local stored_84 = nil;
+local stored_85 = nil;
 do
-local key_518 = link_27.key; -- lib/parents.lua:63
-local reply_598 = redis_pcall_1('HMGET', key_518, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_598) == 'table') and reply_598.err) then -- lib/queue.lua:95
-error((key_518 .. (': ' .. reply_598.err)), 0); -- lib/queue.lua:96
+local key_530 = link_27.key; -- lib/parents.lua:63
+local reply_601 = redis_pcall_1('HMGET', key_530, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_601) == 'table') and reply_601.err) then -- lib/queue.lua:95
+error((key_530 .. (': ' .. reply_601.err)), 0); -- lib/queue.lua:96
 end;
-stored_84 = reply_598;
+stored_85 = reply_601;
 end;
-local keepsDelay_25 = (((not true) and ('waiting-children' ~= 'delayed')) and (stored_84[1] ~= '0')); -- lib/parents.lua:64
-local delay_29 = ((keepsDelay_25 and math.floor((tonumber((stored_84[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_25 = (((not true) and ('waiting-children' ~= 'delayed')) and (stored_85[1] ~= '0')); -- lib/parents.lua:64
+local delay_29 = ((keepsDelay_25 and math.floor((tonumber((stored_85[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_57 = nil;
 priority_57 = 0;
-local front_28 = ((priority_57 == 0) and (not q_192.groups)); -- lib/parents.lua:68
+local front_28 = ((priority_57 == 0) and (not q_206.groups)); -- lib/parents.lua:68
 if (delay_29 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_192); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_192, link_27.id, (lazy_1.millis.ceiling + delay_29)); -- lib/parents.lua:71
+lazy_1.delayed.check(q_206); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_206, link_27.id, (lazy_1.millis.ceiling + delay_29)); -- lib/parents.lua:71
 else
-if (not stored_84[3]) then -- lib/parents.lua:72
+if (not stored_85[3]) then -- lib/parents.lua:72
 do
-local id_172 = link_27.id; -- lib/parents.lua:74
+local id_188 = link_27.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_192.readyList)) then -- lib/ready.lua:48
+if ((0 == 0) and (not q_206.readyList)) then -- lib/ready.lua:48
 local list_126 = nil;
 repeat
-local wait_128 = (q_192.base .. 'wait'); -- lib/ready.lua:33
-if (not q_192.paused) then -- lib/ready.lua:34
+local wait_128 = (q_206.base .. 'wait'); -- lib/ready.lua:33
+if (not q_206.paused) then -- lib/ready.lua:34
 list_126 = wait_128;
 break;
 end;
-local paused_126 = (q_192.base .. 'paused'); -- lib/ready.lua:37
+local paused_126 = (q_206.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_126) == 1) then -- lib/ready.lua:38
 list_126 = paused_126;
 break;
 else
-if ((redis_call_1('EXISTS', wait_128) == 1) or (redis_call_1('HEXISTS', (q_192.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_128) == 1) or (redis_call_1('HEXISTS', (q_206.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_126 = wait_128;
 break;
 end;
@@ -22533,69 +22942,69 @@ list_126 = paused_126;
 break;
 until true;
 do
-local reply_599 = redis_pcall_1('LLEN', list_126); -- lib/queue.lua:94
-if ((type_1(reply_599) == 'table') and reply_599.err) then -- lib/queue.lua:95
-error((list_126 .. (': ' .. reply_599.err)), 0); -- lib/queue.lua:96
+local reply_602 = redis_pcall_1('LLEN', list_126); -- lib/queue.lua:94
+if ((type_1(reply_602) == 'table') and reply_602.err) then -- lib/queue.lua:95
+error((list_126 .. (': ' .. reply_602.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_192.readyList = list_126; -- lib/ready.lua:51
+q_206.readyList = list_126; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_192.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_519 = (q_192.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_600 = redis_pcall_1('ZCARD', key_519); -- lib/queue.lua:94
-if ((type_1(reply_600) == 'table') and reply_600.err) then -- lib/queue.lua:95
-error((key_519 .. (': ' .. reply_600.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_520 = (q_192.base .. 'pc'); -- lib/ready.lua:54
-local reply_601 = redis_pcall_1('STRLEN', key_520); -- lib/queue.lua:94
-if ((type_1(reply_601) == 'table') and reply_601.err) then -- lib/queue.lua:95
-error((key_520 .. (': ' .. reply_601.err)), 0); -- lib/queue.lua:96
+local key_531 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_603 = redis_pcall_1('ZCARD', key_531); -- lib/queue.lua:94
+if ((type_1(reply_603) == 'table') and reply_603.err) then -- lib/queue.lua:95
+error((key_531 .. (': ' .. reply_603.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_192.canRank = true; -- lib/ready.lua:55
+do
+local key_532 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_604 = redis_pcall_1('STRLEN', key_532); -- lib/queue.lua:94
+if ((type_1(reply_604) == 'table') and reply_604.err) then -- lib/queue.lua:95
+error((key_532 .. (': ' .. reply_604.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_206.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_192.readyList, id_172); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_206.readyList, id_188); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_93 = nil;
+local ids_94 = nil;
 do
-local value_1039 = q_192.unlisted; -- lib/ready.lua:103
-if not value_1039 then
+local value_1058 = q_206.unlisted; -- lib/ready.lua:103
+if not value_1058 then
 repeat
 do
 end;
-value_1039 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1058 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_93 = value_1039;
+ids_94 = value_1058;
 end;
-ids_93[((#ids_93) + 1)] = id_172; -- lib/ready.lua:104
-q_192.unlisted = ids_93; -- lib/ready.lua:105
+ids_94[((#ids_94) + 1)] = id_188; -- lib/ready.lua:104
+q_206.unlisted = ids_94; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_192.base .. 'prioritized'), (0 * 4294967296), id_172); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_206.base .. 'prioritized'), (0 * 4294967296), id_188); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_192[flushAndSignal_1]) then -- lib/queue.lua:120
-q_192[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_206[flushAndSignal_1]) then -- lib/queue.lua:120
+q_206[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_192; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_206; -- lib/queue.lua:123
 end;
 do
 end;
@@ -22607,25 +23016,25 @@ do
 end;
 end;
 do
-if (not q_192.events) then -- lib/queue.lua:154
-q_192.events = (q_192.base .. 'events'); -- lib/queue.lua:155
+if (not q_206.events) then -- lib/queue.lua:154
+q_206.events = (q_206.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_192[trimEvents_1]) then -- lib/queue.lua:120
-q_192[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_206[trimEvents_1]) then -- lib/queue.lua:120
+q_206[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_192; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_206; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_521 = q_192.events; -- lib/queue.lua:158
-local reply_602 = redis_pcall_1('XADD', key_521, '*', 'event', 'waiting', 'jobId', id_172, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_602) == 'table') and reply_602.err) then -- lib/notices.lua:26
+local key_533 = q_206.events; -- lib/queue.lua:158
+local reply_605 = redis_pcall_1('XADD', key_533, '*', 'event', 'waiting', 'jobId', id_188, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_605) == 'table') and reply_605.err) then -- lib/notices.lua:26
 do
-local value_1040 = (firstFault_1 or (key_521 .. (': ' .. reply_602.err))); -- lib/notices.lua:27
-firstFault_1 = value_1040;
+local value_1059 = (firstFault_1 or (key_533 .. (': ' .. reply_605.err))); -- lib/notices.lua:27
+firstFault_1 = value_1059;
 end;
 do
 end;
@@ -22642,22 +23051,22 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_173 = link_27.id; -- lib/parents.lua:76
+local id_189 = link_27.id; -- lib/parents.lua:76
 do
-if ((priority_57 == 0) and (not q_192.readyList)) then -- lib/ready.lua:48
+if ((priority_57 == 0) and (not q_206.readyList)) then -- lib/ready.lua:48
 local list_127 = nil;
 repeat
-local wait_129 = (q_192.base .. 'wait'); -- lib/ready.lua:33
-if (not q_192.paused) then -- lib/ready.lua:34
+local wait_129 = (q_206.base .. 'wait'); -- lib/ready.lua:33
+if (not q_206.paused) then -- lib/ready.lua:34
 list_127 = wait_129;
 break;
 end;
-local paused_127 = (q_192.base .. 'paused'); -- lib/ready.lua:37
+local paused_127 = (q_206.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_127) == 1) then -- lib/ready.lua:38
 list_127 = paused_127;
 break;
 else
-if ((redis_call_1('EXISTS', wait_129) == 1) or (redis_call_1('HEXISTS', (q_192.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_129) == 1) or (redis_call_1('HEXISTS', (q_206.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_127 = wait_129;
 break;
 end;
@@ -22666,58 +23075,58 @@ list_127 = paused_127;
 break;
 until true;
 do
-local reply_603 = redis_pcall_1('LLEN', list_127); -- lib/queue.lua:94
-if ((type_1(reply_603) == 'table') and reply_603.err) then -- lib/queue.lua:95
-error((list_127 .. (': ' .. reply_603.err)), 0); -- lib/queue.lua:96
+local reply_606 = redis_pcall_1('LLEN', list_127); -- lib/queue.lua:94
+if ((type_1(reply_606) == 'table') and reply_606.err) then -- lib/queue.lua:95
+error((list_127 .. (': ' .. reply_606.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_192.readyList = list_127; -- lib/ready.lua:51
+q_206.readyList = list_127; -- lib/ready.lua:51
 else
-if ((priority_57 ~= 0) and (not q_192.canRank)) then -- lib/ready.lua:52
+if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_522 = (q_192.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_604 = redis_pcall_1('ZCARD', key_522); -- lib/queue.lua:94
-if ((type_1(reply_604) == 'table') and reply_604.err) then -- lib/queue.lua:95
-error((key_522 .. (': ' .. reply_604.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_523 = (q_192.base .. 'pc'); -- lib/ready.lua:54
-local reply_605 = redis_pcall_1('STRLEN', key_523); -- lib/queue.lua:94
-if ((type_1(reply_605) == 'table') and reply_605.err) then -- lib/queue.lua:95
-error((key_523 .. (': ' .. reply_605.err)), 0); -- lib/queue.lua:96
+local key_534 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_607 = redis_pcall_1('ZCARD', key_534); -- lib/queue.lua:94
+if ((type_1(reply_607) == 'table') and reply_607.err) then -- lib/queue.lua:95
+error((key_534 .. (': ' .. reply_607.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_192.canRank = true; -- lib/ready.lua:55
+do
+local key_535 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_608 = redis_pcall_1('STRLEN', key_535); -- lib/queue.lua:94
+if ((type_1(reply_608) == 'table') and reply_608.err) then -- lib/queue.lua:95
+error((key_535 .. (': ' .. reply_608.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_206.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_192.base .. id_173), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_206.base .. id_189), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_57 == 0) and (not q_192.readyList)) then -- lib/ready.lua:48
+if ((priority_57 == 0) and (not q_206.readyList)) then -- lib/ready.lua:48
 local list_128 = nil;
 repeat
-local wait_130 = (q_192.base .. 'wait'); -- lib/ready.lua:33
-if (not q_192.paused) then -- lib/ready.lua:34
+local wait_130 = (q_206.base .. 'wait'); -- lib/ready.lua:33
+if (not q_206.paused) then -- lib/ready.lua:34
 list_128 = wait_130;
 break;
 end;
-local paused_128 = (q_192.base .. 'paused'); -- lib/ready.lua:37
+local paused_128 = (q_206.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_128) == 1) then -- lib/ready.lua:38
 list_128 = paused_128;
 break;
 else
-if ((redis_call_1('EXISTS', wait_130) == 1) or (redis_call_1('HEXISTS', (q_192.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_130) == 1) or (redis_call_1('HEXISTS', (q_206.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_128 = wait_130;
 break;
 end;
@@ -22726,278 +23135,76 @@ list_128 = paused_128;
 break;
 until true;
 do
-local reply_606 = redis_pcall_1('LLEN', list_128); -- lib/queue.lua:94
-if ((type_1(reply_606) == 'table') and reply_606.err) then -- lib/queue.lua:95
-error((list_128 .. (': ' .. reply_606.err)), 0); -- lib/queue.lua:96
+local reply_609 = redis_pcall_1('LLEN', list_128); -- lib/queue.lua:94
+if ((type_1(reply_609) == 'table') and reply_609.err) then -- lib/queue.lua:95
+error((list_128 .. (': ' .. reply_609.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_192.readyList = list_128; -- lib/ready.lua:51
+q_206.readyList = list_128; -- lib/ready.lua:51
 else
-if ((priority_57 ~= 0) and (not q_192.canRank)) then -- lib/ready.lua:52
+if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_524 = (q_192.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_607 = redis_pcall_1('ZCARD', key_524); -- lib/queue.lua:94
-if ((type_1(reply_607) == 'table') and reply_607.err) then -- lib/queue.lua:95
-error((key_524 .. (': ' .. reply_607.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_525 = (q_192.base .. 'pc'); -- lib/ready.lua:54
-local reply_608 = redis_pcall_1('STRLEN', key_525); -- lib/queue.lua:94
-if ((type_1(reply_608) == 'table') and reply_608.err) then -- lib/queue.lua:95
-error((key_525 .. (': ' .. reply_608.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_192.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_57 == 0) and front_28) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_192.readyList, id_173); -- lib/ready.lua:101
-else
-if (priority_57 == 0) then -- lib/ready.lua:102
-local ids_94 = nil;
-do
-local value_1041 = q_192.unlisted; -- lib/ready.lua:103
-if not value_1041 then
-repeat
-do
-end;
-value_1041 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_94 = value_1041;
-end;
-ids_94[((#ids_94) + 1)] = id_173; -- lib/ready.lua:104
-q_192.unlisted = ids_94; -- lib/ready.lua:105
-else
-if front_28 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_192.base .. 'prioritized'), (priority_57 * 4294967296), id_173); -- lib/ready.lua:107
-else
-local entries_59 = (q_192.unranked or {  }); -- lib/ready.lua:109
-entries_59[((#entries_59) + 1)] = priority_57; -- lib/ready.lua:110
-entries_59[((#entries_59) + 1)] = id_173; -- lib/ready.lua:111
-q_192.unranked = entries_59; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_192[flushAndSignal_1]) then -- lib/queue.lua:120
-q_192[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_192; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_192.events) then -- lib/queue.lua:154
-q_192.events = (q_192.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_192[trimEvents_1]) then -- lib/queue.lua:120
-q_192[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_192; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_526 = q_192.events; -- lib/queue.lua:158
-local reply_609 = redis_pcall_1('XADD', key_526, '*', 'event', 'waiting', 'jobId', id_173, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_609) == 'table') and reply_609.err) then -- lib/notices.lua:26
-do
-local value_1042 = (firstFault_1 or (key_526 .. (': ' .. reply_609.err))); -- lib/notices.lua:27
-firstFault_1 = value_1042;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-local id_174 = link_27.id; -- lib/parents.lua:78
-do
-if ((priority_57 == 0) and (not q_192.readyList)) then -- lib/ready.lua:48
-local list_129 = nil;
-repeat
-local wait_131 = (q_192.base .. 'wait'); -- lib/ready.lua:33
-if (not q_192.paused) then -- lib/ready.lua:34
-list_129 = wait_131;
-break;
-end;
-local paused_129 = (q_192.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_129) == 1) then -- lib/ready.lua:38
-list_129 = paused_129;
-break;
-else
-if ((redis_call_1('EXISTS', wait_131) == 1) or (redis_call_1('HEXISTS', (q_192.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_129 = wait_131;
-break;
-end;
-end;
-list_129 = paused_129;
-break;
-until true;
-do
-local reply_610 = redis_pcall_1('LLEN', list_129); -- lib/queue.lua:94
+local key_536 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_610 = redis_pcall_1('ZCARD', key_536); -- lib/queue.lua:94
 if ((type_1(reply_610) == 'table') and reply_610.err) then -- lib/queue.lua:95
-error((list_129 .. (': ' .. reply_610.err)), 0); -- lib/queue.lua:96
+error((key_536 .. (': ' .. reply_610.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_192.readyList = list_129; -- lib/ready.lua:51
-else
-if ((priority_57 ~= 0) and (not q_192.canRank)) then -- lib/ready.lua:52
 do
-local key_527 = (q_192.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_611 = redis_pcall_1('ZCARD', key_527); -- lib/queue.lua:94
+local key_537 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_611 = redis_pcall_1('STRLEN', key_537); -- lib/queue.lua:94
 if ((type_1(reply_611) == 'table') and reply_611.err) then -- lib/queue.lua:95
-error((key_527 .. (': ' .. reply_611.err)), 0); -- lib/queue.lua:96
+error((key_537 .. (': ' .. reply_611.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-do
-local key_528 = (q_192.base .. 'pc'); -- lib/ready.lua:54
-local reply_612 = redis_pcall_1('STRLEN', key_528); -- lib/queue.lua:94
-if ((type_1(reply_612) == 'table') and reply_612.err) then -- lib/queue.lua:95
-error((key_528 .. (': ' .. reply_612.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_192.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_192.base .. id_174), 'readyAt', clock_text_1); -- lib/ready.lua:131
-do
-do
-do
-if ((priority_57 == 0) and (not q_192.readyList)) then -- lib/ready.lua:48
-local list_130 = nil;
-repeat
-local wait_132 = (q_192.base .. 'wait'); -- lib/ready.lua:33
-if (not q_192.paused) then -- lib/ready.lua:34
-list_130 = wait_132;
-break;
-end;
-local paused_130 = (q_192.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_130) == 1) then -- lib/ready.lua:38
-list_130 = paused_130;
-break;
-else
-if ((redis_call_1('EXISTS', wait_132) == 1) or (redis_call_1('HEXISTS', (q_192.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_130 = wait_132;
-break;
-end;
-end;
-list_130 = paused_130;
-break;
-until true;
-do
-local reply_613 = redis_pcall_1('LLEN', list_130); -- lib/queue.lua:94
-if ((type_1(reply_613) == 'table') and reply_613.err) then -- lib/queue.lua:95
-error((list_130 .. (': ' .. reply_613.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_192.readyList = list_130; -- lib/ready.lua:51
-else
-if ((priority_57 ~= 0) and (not q_192.canRank)) then -- lib/ready.lua:52
-do
-local key_529 = (q_192.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_614 = redis_pcall_1('ZCARD', key_529); -- lib/queue.lua:94
-if ((type_1(reply_614) == 'table') and reply_614.err) then -- lib/queue.lua:95
-error((key_529 .. (': ' .. reply_614.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_530 = (q_192.base .. 'pc'); -- lib/ready.lua:54
-local reply_615 = redis_pcall_1('STRLEN', key_530); -- lib/queue.lua:94
-if ((type_1(reply_615) == 'table') and reply_615.err) then -- lib/queue.lua:95
-error((key_530 .. (': ' .. reply_615.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_192.canRank = true; -- lib/ready.lua:55
+q_206.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_57 == 0) and front_28) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_192.readyList, id_174); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_206.readyList, id_189); -- lib/ready.lua:101
 else
 if (priority_57 == 0) then -- lib/ready.lua:102
 local ids_95 = nil;
 do
-local value_1043 = q_192.unlisted; -- lib/ready.lua:103
-if not value_1043 then
+local value_1060 = q_206.unlisted; -- lib/ready.lua:103
+if not value_1060 then
 repeat
 do
 end;
-value_1043 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1060 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_95 = value_1043;
+ids_95 = value_1060;
 end;
-ids_95[((#ids_95) + 1)] = id_174; -- lib/ready.lua:104
-q_192.unlisted = ids_95; -- lib/ready.lua:105
+ids_95[((#ids_95) + 1)] = id_189; -- lib/ready.lua:104
+q_206.unlisted = ids_95; -- lib/ready.lua:105
 else
 if front_28 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_192.base .. 'prioritized'), (priority_57 * 4294967296), id_174); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_206.base .. 'prioritized'), (priority_57 * 4294967296), id_189); -- lib/ready.lua:107
 else
-local entries_60 = (q_192.unranked or {  }); -- lib/ready.lua:109
+local entries_60 = (q_206.unranked or {  }); -- lib/ready.lua:109
 entries_60[((#entries_60) + 1)] = priority_57; -- lib/ready.lua:110
-entries_60[((#entries_60) + 1)] = id_174; -- lib/ready.lua:111
-q_192.unranked = entries_60; -- lib/ready.lua:112
+entries_60[((#entries_60) + 1)] = id_189; -- lib/ready.lua:111
+q_206.unranked = entries_60; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_192[flushAndSignal_1]) then -- lib/queue.lua:120
-q_192[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_206[flushAndSignal_1]) then -- lib/queue.lua:120
+q_206[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_192; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_206; -- lib/queue.lua:123
 end;
 do
 end;
@@ -23009,25 +23216,227 @@ do
 end;
 end;
 do
-if (not q_192.events) then -- lib/queue.lua:154
-q_192.events = (q_192.base .. 'events'); -- lib/queue.lua:155
+if (not q_206.events) then -- lib/queue.lua:154
+q_206.events = (q_206.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_192[trimEvents_1]) then -- lib/queue.lua:120
-q_192[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_206[trimEvents_1]) then -- lib/queue.lua:120
+q_206[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_192; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_206; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_531 = q_192.events; -- lib/queue.lua:158
-local reply_616 = redis_pcall_1('XADD', key_531, '*', 'event', 'waiting', 'jobId', id_174, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_616) == 'table') and reply_616.err) then -- lib/notices.lua:26
+local key_538 = q_206.events; -- lib/queue.lua:158
+local reply_612 = redis_pcall_1('XADD', key_538, '*', 'event', 'waiting', 'jobId', id_189, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_612) == 'table') and reply_612.err) then -- lib/notices.lua:26
 do
-local value_1044 = (firstFault_1 or (key_531 .. (': ' .. reply_616.err))); -- lib/notices.lua:27
-firstFault_1 = value_1044;
+local value_1061 = (firstFault_1 or (key_538 .. (': ' .. reply_612.err))); -- lib/notices.lua:27
+firstFault_1 = value_1061;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+end;
+end;
+do
+end;
+end;
+else
+do
+local id_190 = link_27.id; -- lib/parents.lua:78
+do
+if ((priority_57 == 0) and (not q_206.readyList)) then -- lib/ready.lua:48
+local list_129 = nil;
+repeat
+local wait_131 = (q_206.base .. 'wait'); -- lib/ready.lua:33
+if (not q_206.paused) then -- lib/ready.lua:34
+list_129 = wait_131;
+break;
+end;
+local paused_129 = (q_206.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_129) == 1) then -- lib/ready.lua:38
+list_129 = paused_129;
+break;
+else
+if ((redis_call_1('EXISTS', wait_131) == 1) or (redis_call_1('HEXISTS', (q_206.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_129 = wait_131;
+break;
+end;
+end;
+list_129 = paused_129;
+break;
+until true;
+do
+local reply_613 = redis_pcall_1('LLEN', list_129); -- lib/queue.lua:94
+if ((type_1(reply_613) == 'table') and reply_613.err) then -- lib/queue.lua:95
+error((list_129 .. (': ' .. reply_613.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_206.readyList = list_129; -- lib/ready.lua:51
+else
+if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
+do
+local key_539 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_614 = redis_pcall_1('ZCARD', key_539); -- lib/queue.lua:94
+if ((type_1(reply_614) == 'table') and reply_614.err) then -- lib/queue.lua:95
+error((key_539 .. (': ' .. reply_614.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_540 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_615 = redis_pcall_1('STRLEN', key_540); -- lib/queue.lua:94
+if ((type_1(reply_615) == 'table') and reply_615.err) then -- lib/queue.lua:95
+error((key_540 .. (': ' .. reply_615.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_206.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+redis_call_1('HSET', (q_206.base .. id_190), 'readyAt', clock_text_1); -- lib/ready.lua:131
+do
+do
+do
+if ((priority_57 == 0) and (not q_206.readyList)) then -- lib/ready.lua:48
+local list_130 = nil;
+repeat
+local wait_132 = (q_206.base .. 'wait'); -- lib/ready.lua:33
+if (not q_206.paused) then -- lib/ready.lua:34
+list_130 = wait_132;
+break;
+end;
+local paused_130 = (q_206.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_130) == 1) then -- lib/ready.lua:38
+list_130 = paused_130;
+break;
+else
+if ((redis_call_1('EXISTS', wait_132) == 1) or (redis_call_1('HEXISTS', (q_206.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_130 = wait_132;
+break;
+end;
+end;
+list_130 = paused_130;
+break;
+until true;
+do
+local reply_616 = redis_pcall_1('LLEN', list_130); -- lib/queue.lua:94
+if ((type_1(reply_616) == 'table') and reply_616.err) then -- lib/queue.lua:95
+error((list_130 .. (': ' .. reply_616.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_206.readyList = list_130; -- lib/ready.lua:51
+else
+if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
+do
+local key_541 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_617 = redis_pcall_1('ZCARD', key_541); -- lib/queue.lua:94
+if ((type_1(reply_617) == 'table') and reply_617.err) then -- lib/queue.lua:95
+error((key_541 .. (': ' .. reply_617.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_542 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_618 = redis_pcall_1('STRLEN', key_542); -- lib/queue.lua:94
+if ((type_1(reply_618) == 'table') and reply_618.err) then -- lib/queue.lua:95
+error((key_542 .. (': ' .. reply_618.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_206.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+if ((priority_57 == 0) and front_28) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_206.readyList, id_190); -- lib/ready.lua:101
+else
+if (priority_57 == 0) then -- lib/ready.lua:102
+local ids_96 = nil;
+do
+local value_1062 = q_206.unlisted; -- lib/ready.lua:103
+if not value_1062 then
+repeat
+do
+end;
+value_1062 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+end;
+ids_96 = value_1062;
+end;
+ids_96[((#ids_96) + 1)] = id_190; -- lib/ready.lua:104
+q_206.unlisted = ids_96; -- lib/ready.lua:105
+else
+if front_28 then -- lib/ready.lua:106
+redis_call_1('ZADD', (q_206.base .. 'prioritized'), (priority_57 * 4294967296), id_190); -- lib/ready.lua:107
+else
+local entries_61 = (q_206.unranked or {  }); -- lib/ready.lua:109
+entries_61[((#entries_61) + 1)] = priority_57; -- lib/ready.lua:110
+entries_61[((#entries_61) + 1)] = id_190; -- lib/ready.lua:111
+q_206.unranked = entries_61; -- lib/ready.lua:112
+end;
+end;
+end;
+do
+do
+if (not q_206[flushAndSignal_1]) then -- lib/queue.lua:120
+q_206[flushAndSignal_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_206; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+if (not q_206.events) then -- lib/queue.lua:154
+q_206.events = (q_206.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_206[trimEvents_1]) then -- lib/queue.lua:120
+q_206[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_206; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_543 = q_206.events; -- lib/queue.lua:158
+local reply_619 = redis_pcall_1('XADD', key_543, '*', 'event', 'waiting', 'jobId', id_190, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_619) == 'table') and reply_619.err) then -- lib/notices.lua:26
+do
+local value_1063 = (firstFault_1 or (key_543 .. (': ' .. reply_619.err))); -- lib/notices.lua:27
+firstFault_1 = value_1063;
 end;
 do
 end;
@@ -23048,10 +23457,10 @@ end;
 end;
 end;
 do
-local id_175 = link_27.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_192.base .. 'waiting-children'), id_175); -- lib/parents.lua:53
-if q_192.moved then -- lib/parents.lua:54
-q_192.moved[id_175] = true; -- lib/parents.lua:55
+local id_191 = link_27.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_206.base .. 'waiting-children'), id_191); -- lib/parents.lua:53
+if q_206.moved then -- lib/parents.lua:54
+q_206.moved[id_191] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -23061,28 +23470,28 @@ end;
 end;
 end;
 end;
-redis_call_1('SREM', pending_10, key_514); -- lib/children.lua:43
+redis_call_1('SREM', pending_10, key_526); -- lib/children.lua:43
 do
 end;
 end;
 end;
 if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_5 .. ':unsuccessful'), key_514); -- lib/children.lua:137
+redis_call_1('ZREM', (parentKey_5 .. ':unsuccessful'), key_526); -- lib/children.lua:137
 end;
 do
-local value_1045 = (pending_9 or failed_2); -- lib/children.lua:139
-value_1016 = value_1045;
+local value_1064 = (pending_9 or failed_2); -- lib/children.lua:139
+value_1035 = value_1064;
 end;
 end;
-value_1015 = (not value_1016); -- scripts/detach.lua:13
+value_1034 = (not value_1035); -- scripts/detach.lua:13
 end;
-if value_1015 then
+if value_1034 then
 do
 return { 'unattached' }; -- scripts/detach.lua:14
 end;
 end;
 end;
-redis_call_1('HDEL', key_514, 'parentKey', 'parent'); -- scripts/detach.lua:16
+redis_call_1('HDEL', key_526, 'parentKey', 'parent'); -- scripts/detach.lua:16
 do
 return { 'ok' }; -- scripts/detach.lua:17
 end;
@@ -23090,68 +23499,68 @@ end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_32 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_32) == 'string') and (last_32 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_32, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_34 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_34) == 'string') and (last_34 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_34, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/detach.lua:7
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_32, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_34, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/detach.lua:7
 end;
 break;
 end;
-local q_195, fault_38 = nil;
+local q_209, fault_38 = nil;
 repeat
 local base_51 = KEYS[1]; -- lib/call.lua:60
-local q_196 = opened_1[base_51]; -- lib/queue.lua:70
-if (not q_196) then -- lib/queue.lua:71
+local q_210 = opened_1[base_51]; -- lib/queue.lua:70
+if (not q_210) then -- lib/queue.lua:71
 local meta_37 = redis_pcall_1('HMGET', (base_51 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_37.err then -- lib/queue.lua:74
 do
-local value_1046, value_1047 = nil, (base_51 .. ('meta: ' .. meta_37.err)); -- lib/queue.lua:75
-q_195, fault_38 = value_1046, value_1047;
+local value_1065, value_1066 = nil, (base_51 .. ('meta: ' .. meta_37.err)); -- lib/queue.lua:75
+q_209, fault_38 = value_1065, value_1066;
 end;
 break;
 end;
 do
-local value_1048 = meta_37[1]; -- lib/queue.lua:30
-local value_1049 = meta_37[2]; -- lib/queue.lua:31
-local value_1050 = nil;
+local value_1067 = meta_37[1]; -- lib/queue.lua:30
+local value_1068 = meta_37[2]; -- lib/queue.lua:31
+local value_1069 = nil;
 do
 local text_98 = meta_37[3]; -- lib/queue.lua:32
-local n_100 = (text_98 and tonumber(text_98)); -- lib/queue.lua:18
+local n_102 = (text_98 and tonumber(text_98)); -- lib/queue.lua:18
 do
-local value_1051 = ((n_100 and (n_100 == n_100)) and math.ceil(n_100)); -- lib/queue.lua:19
-value_1050 = value_1051;
+local value_1070 = ((n_102 and (n_102 == n_102)) and math.ceil(n_102)); -- lib/queue.lua:19
+value_1069 = value_1070;
 end;
 end;
-local value_1052 = nil;
+local value_1071 = nil;
 do
 local text_99 = meta_37[4]; -- lib/queue.lua:33
-local n_101 = (text_99 and tonumber(text_99)); -- lib/queue.lua:18
+local n_103 = (text_99 and tonumber(text_99)); -- lib/queue.lua:18
 do
-local value_1053 = ((n_101 and (n_101 == n_101)) and math.ceil(n_101)); -- lib/queue.lua:19
-value_1052 = value_1053;
+local value_1072 = ((n_103 and (n_103 == n_103)) and math.ceil(n_103)); -- lib/queue.lua:19
+value_1071 = value_1072;
 end;
 end;
-local value_1054 = meta_37[5]; -- lib/queue.lua:34
-local value_1055 = meta_37[6]; -- lib/queue.lua:35
-q_196 = { ['base'] = base_51, ['paused'] = value_1048, ['eventCap'] = value_1049, ['concurrency'] = value_1050, ['rateMax'] = value_1052, ['awaitedFrom'] = value_1054, ['groups'] = value_1055, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_1073 = meta_37[5]; -- lib/queue.lua:34
+local value_1074 = meta_37[6]; -- lib/queue.lua:35
+q_210 = { ['base'] = base_51, ['paused'] = value_1067, ['eventCap'] = value_1068, ['concurrency'] = value_1069, ['rateMax'] = value_1071, ['awaitedFrom'] = value_1073, ['groups'] = value_1074, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_51] = q_196; -- lib/queue.lua:78
+opened_1[base_51] = q_210; -- lib/queue.lua:78
 end;
 do
-local value_1056, value_1057 = q_196;
-q_195, fault_38 = value_1056, value_1057;
+local value_1075, value_1076 = q_210;
+q_209, fault_38 = value_1075, value_1076;
 end;
 break;
 until true;
-if (not q_195) then -- lib/call.lua:61
+if (not q_209) then -- lib/call.lua:61
 do
 return { 'error', fault_38 }; -- scripts/detach.lua:7
 end;
@@ -23160,42 +23569,42 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_617, answer_2 = nil;
+local reply_620, answer_2 = nil;
 do
-local done_7, reply_618 = pcall_1(body_1, q_195); -- lib/call.lua:76
-local value_1058 = (done_7 and reply_618); -- lib/call.lua:77
-if not value_1058 then
+local done_7, reply_621 = pcall_1(body_1, q_209); -- lib/call.lua:76
+local value_1077 = (done_7 and reply_621); -- lib/call.lua:77
+if not value_1077 then
 do
-local text_100 = (((type_1(reply_618) == 'table') and reply_618.err) or reply_618); -- lib/notices.lua:9
+local text_100 = (((type_1(reply_621) == 'table') and reply_621.err) or reply_621); -- lib/notices.lua:9
 text_100 = string.gsub(text_100, '^:', 'user_script:'); -- lib/notices.lua:10
-value_1058 = { 'error', (string.gsub(text_100, 'user_script:', ('user_script(' .. ('detach' .. '):')))) }; -- lib/call.lua:77
+value_1077 = { 'error', (string.gsub(text_100, 'user_script:', ('user_script(' .. ('detach' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_1059, value_1060 = value_1058;
-reply_617, answer_2 = value_1059, value_1060;
+local value_1078, value_1079 = value_1077;
+reply_620, answer_2 = value_1078, value_1079;
 end;
 end;
 do
-local i_53 = 1;
-while pending_1[i_53] do -- lib/queue.lua:129
-pending_1[i_53](pending_1[(i_53 + 1)]); -- lib/queue.lua:130
-i_53 = (i_53 + 2); -- lib/queue.lua:131
+local i_59 = 1;
+while pending_1[i_59] do -- lib/queue.lua:129
+pending_1[i_59](pending_1[(i_59 + 1)]); -- lib/queue.lua:130
+i_59 = (i_59 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_617))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_620))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_617; -- scripts/detach.lua:7
+return reply_620; -- scripts/detach.lua:7
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_54 = 1, (#reply_617) do -- lib/notices.lua:39
-whole_2[(i_54 + 3)] = reply_617[i_54]; -- lib/notices.lua:40
+for i_60 = 1, (#reply_620) do -- lib/notices.lua:39
+whole_2[(i_60 + 3)] = reply_620[i_60]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/detach.lua:7

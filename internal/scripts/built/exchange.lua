@@ -5489,14 +5489,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_16[1] or (stored_16[2] and groupkeys_1.of(rules_11, stored_16[2], stored_16[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_16[1] or (stored_16[2] and groupkeys_1.of(rules_11, stored_16[2], stored_16[3]))) or ''), (#(stored_16[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -5585,15 +5585,28 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_104, id_48) -- lib/removal.lua:50
-local millis_6 = string.match(id_48, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_17 = (millis_6 and redis_call_1('HMGET', (q_104.base .. id_48), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_104, id_48, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_104, id_48, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_104, id_48, container_2); -- lib/removal.lua:54
+removal_1.delete((q_104.base .. id_48)); -- lib/removal.lua:55
+removal_1.announce(q_104, id_48, container_2); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_105, id_49) -- lib/removal.lua:61
+local millis_6 = string.match(id_49, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_17 = (millis_6 and redis_call_1('HMGET', (q_105.base .. id_49), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_228 = ((stored_17 and stored_17[1]) and (not stored_17[2])); -- lib/removal.lua:53
+local value_228 = ((stored_17 and stored_17[1]) and (not stored_17[2])); -- lib/removal.lua:64
 if value_228 then
 do
-local key_159 = (q_104.base .. 'repeat');
+local key_159 = (q_105.base .. 'repeat');
 local value_229 = stored_17[1];
 local reply_116 = redis_pcall_1('ZSCORE', key_159, value_229); -- lib/queue.lua:94
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
@@ -5604,37 +5617,37 @@ end;
 end;
 score_9 = value_228;
 end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:54
+if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_17[3] and json_5.object(stored_17[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_17[3] and json_5.object(stored_17[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_2 == 'parking') then
 table_1[name_2] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_105, id_49, deid_6)
+local function isParked_1(q_106, id_50, deid_6)
 do
-return (redis_pcall_1('HGET', (q_105.base .. ('dn:' .. deid_6)), 'jid') == id_49); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_106.base .. ('dn:' .. deid_6)), 'jid') == id_50); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_106, id_50, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_107, id_51, deid_7) -- lib/parking.lua:13
 local key_160 = nil;
 key_160 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_230 = nil;
 repeat
-local reply_117 = redis_pcall_1('HSET', key_160, id_50, deid_7); -- lib/notices.lua:25
+local reply_117 = redis_pcall_1('HSET', key_160, id_51, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
 do
 local value_231 = (firstFault_1 or (key_160 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
@@ -5655,7 +5668,7 @@ end;
 redis_call_1('PEXPIRE', key_160, '2592000000'); -- lib/parking.lua:18
 local sample_2 = redis_call_1('HRANDFIELD', key_160, '2'); -- lib/parking.lua:20
 for i_46 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_106, sample_2[i_46], redis_call_1('HGET', key_160, sample_2[i_46]))) then -- lib/parking.lua:22
+if (not isParked_1(q_107, sample_2[i_46], redis_call_1('HGET', key_160, sample_2[i_46]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_160, sample_2[i_46]); -- lib/parking.lua:23
 end;
 end;
@@ -5663,15 +5676,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_107, id_51) -- lib/parking.lua:29
+parking_1.nameOf = function(q_108, id_52) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_232 = nil;
 value_232 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_232, id_51); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_232, id_52); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_107, id_51, deid_8)) and (redis_call_1('HGET', (q_107.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_108, id_52, deid_8)) and (redis_call_1('HGET', (q_108.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5682,52 +5695,52 @@ end;
 if (name_2 == 'jobs') then
 table_1[name_2] = (function()
 local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_108)
-if (q_108.lastId < q_108.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_108.base .. 'id'), (q_108.lastReserved - q_108.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_109)
+if (q_109.lastId < q_109.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_109.base .. 'id'), (q_109.lastReserved - q_109.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_109, expected_1, size_5) -- lib/jobs.lua:15
-if (q_109.lastId == q_109.lastReserved) then -- lib/jobs.lua:16
+jobs_6.nextId = function(q_110, expected_1, size_5) -- lib/jobs.lua:15
+if (q_110.lastId == q_110.lastReserved) then -- lib/jobs.lua:16
 do
-local key_161 = (q_109.base .. 'id'); -- lib/jobs.lua:17
+local key_161 = (q_110.base .. 'id'); -- lib/jobs.lua:17
 local value_233 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
 local reply_118 = redis_pcall_1('INCRBY', key_161, value_233); -- lib/queue.lua:94
 if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
 error((key_161 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
-q_109.lastReserved = reply_118; -- lib/jobs.lua:17
+q_110.lastReserved = reply_118; -- lib/jobs.lua:17
 end;
-q_109.lastId = (q_109.lastReserved - expected_1); -- lib/jobs.lua:18
+q_110.lastId = (q_110.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_109[returnSpareIds_1]) then -- lib/queue.lua:120
-q_109[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_110[returnSpareIds_1]) then -- lib/queue.lua:120
+q_110[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_30 = q_109.lastId; -- lib/jobs.lua:23
-q_109.lastId = (last_30 + (size_5 or 1)); -- lib/jobs.lua:24
+local last_30 = q_110.lastId; -- lib/jobs.lua:23
+q_110.lastId = (last_30 + (size_5 or 1)); -- lib/jobs.lua:24
 do
 return (last_30 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_52) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_53) -- lib/jobs.lua:28
 do
-return (string.find(id_52, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_53, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_110, id_53) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_111, id_54) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_53) and string.format('%d', jobs_6.nextId(q_110, 1))) or id_53); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_54) and string.format('%d', jobs_6.nextId(q_111, 1))) or id_54); -- lib/jobs.lua:34
 end;
 end;
 local function restoreHistory_1(key_162, history_1)
@@ -5790,29 +5803,29 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_111, job_9) -- lib/jobs.lua:55
+jobs_6.check = function(q_112, job_9) -- lib/jobs.lua:55
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_111); -- lib/jobs.lua:57
+lazy_1.parents.check(q_112); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_111); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_112); -- lib/jobs.lua:59
 else
 do
 local priority_16 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_16 == 0) and (not q_111.readyList)) then -- lib/ready.lua:48
+if ((priority_16 == 0) and (not q_112.readyList)) then -- lib/ready.lua:48
 local list_13 = nil;
 repeat
-local wait_14 = (q_111.base .. 'wait'); -- lib/ready.lua:33
-if (not q_111.paused) then -- lib/ready.lua:34
+local wait_14 = (q_112.base .. 'wait'); -- lib/ready.lua:33
+if (not q_112.paused) then -- lib/ready.lua:34
 list_13 = wait_14;
 break;
 end;
-local paused_13 = (q_111.base .. 'paused'); -- lib/ready.lua:37
+local paused_13 = (q_112.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
 list_13 = paused_13;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_111.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_112.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_13 = wait_14;
 break;
 end;
@@ -5828,11 +5841,11 @@ end;
 do
 end;
 end;
-q_111.readyList = list_13; -- lib/ready.lua:51
+q_112.readyList = list_13; -- lib/ready.lua:51
 else
-if ((priority_16 ~= 0) and (not q_111.canRank)) then -- lib/ready.lua:52
+if ((priority_16 ~= 0) and (not q_112.canRank)) then -- lib/ready.lua:52
 do
-local key_164 = (q_111.base .. 'prioritized'); -- lib/ready.lua:53
+local key_164 = (q_112.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_120 = redis_pcall_1('ZCARD', key_164); -- lib/queue.lua:94
 if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
 error((key_164 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
@@ -5841,7 +5854,7 @@ do
 end;
 end;
 do
-local key_165 = (q_111.base .. 'pc'); -- lib/ready.lua:54
+local key_165 = (q_112.base .. 'pc'); -- lib/ready.lua:54
 local reply_121 = redis_pcall_1('STRLEN', key_165); -- lib/queue.lua:94
 if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
 error((key_165 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
@@ -5849,7 +5862,7 @@ end;
 do
 end;
 end;
-q_111.canRank = true; -- lib/ready.lua:55
+q_112.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -5861,8 +5874,8 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_112, id_54, job_10, run_4) -- lib/jobs.lua:73
-jobs_6.check(q_112, job_10); -- lib/jobs.lua:74
+jobs_6.create = function(q_113, id_55, job_10, run_4) -- lib/jobs.lua:73
+jobs_6.check(q_113, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
 local delay_5 = job_10.delay;
@@ -5881,7 +5894,7 @@ do
 local value_238 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
 timestamp_2 = value_238;
 end;
-local base_5 = q_112.base; -- lib/jobs.lua:81
+local base_5 = q_113.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
 local rank_4 = ((priority_17 and tonumber(priority_17)) or 0); -- lib/jobs.lua:82
 local front_5 = (job_10.lifo and (not priority_17));
@@ -5889,29 +5902,29 @@ for i_49 = 0, ((run_4 and (run_4.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_4 then -- lib/jobs.lua:84
 do
 local value_239, value_240, value_241 = string.format('%d', (run_4.counter + i_49)), ARGV[(run_4.dataAt + i_49)], i_49; -- lib/jobs.lua:85
-id_54, data_4, run_4.stored = value_239, value_240, value_241;
+id_55, data_4, run_4.stored = value_239, value_240, value_241;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_54), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_17 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_55), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_17 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_54), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_55), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_242 = id_54;
-if (not q_112.events) then -- lib/queue.lua:154
-q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
+local value_242 = id_55;
+if (not q_113.events) then -- lib/queue.lua:154
+q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
-q_112[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
+q_113[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_166 = q_112.events; -- lib/queue.lua:158
+local key_166 = q_113.events; -- lib/queue.lua:158
 local reply_122 = redis_pcall_1('XADD', key_166, '*', 'event', 'added', 'jobId', value_242, 'name', name_5); -- lib/notices.lua:25
 if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
 do
@@ -5928,29 +5941,29 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_112, id_54, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_113, id_55, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_112, id_54, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_113, id_55, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_55 = id_54;
+local id_56 = id_55;
 do
 do
-if ((rank_4 == 0) and (not q_112.readyList)) then -- lib/ready.lua:48
+if ((rank_4 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
 local list_14 = nil;
 repeat
-local wait_15 = (q_112.base .. 'wait'); -- lib/ready.lua:33
-if (not q_112.paused) then -- lib/ready.lua:34
+local wait_15 = (q_113.base .. 'wait'); -- lib/ready.lua:33
+if (not q_113.paused) then -- lib/ready.lua:34
 list_14 = wait_15;
 break;
 end;
-local paused_14 = (q_112.base .. 'paused'); -- lib/ready.lua:37
+local paused_14 = (q_113.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_14) == 1) then -- lib/ready.lua:38
 list_14 = paused_14;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_112.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_14 = wait_15;
 break;
 end;
@@ -5966,11 +5979,11 @@ end;
 do
 end;
 end;
-q_112.readyList = list_14; -- lib/ready.lua:51
+q_113.readyList = list_14; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_112.canRank)) then -- lib/ready.lua:52
+if ((rank_4 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
 do
-local key_167 = (q_112.base .. 'prioritized'); -- lib/ready.lua:53
+local key_167 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_124 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
 error((key_167 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
@@ -5979,7 +5992,7 @@ do
 end;
 end;
 do
-local key_168 = (q_112.base .. 'pc'); -- lib/ready.lua:54
+local key_168 = (q_113.base .. 'pc'); -- lib/ready.lua:54
 local reply_125 = redis_pcall_1('STRLEN', key_168); -- lib/queue.lua:94
 if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
 error((key_168 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
@@ -5987,19 +6000,19 @@ end;
 do
 end;
 end;
-q_112.canRank = true; -- lib/ready.lua:55
+q_113.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_4 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_112.readyList, id_55); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_113.readyList, id_56); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_21 = nil;
 do
-local value_244 = q_112.unlisted; -- lib/ready.lua:103
+local value_244 = q_113.unlisted; -- lib/ready.lua:103
 if not value_244 then
 repeat
 do
@@ -6010,25 +6023,25 @@ until true;
 end;
 ids_21 = value_244;
 end;
-ids_21[((#ids_21) + 1)] = id_55; -- lib/ready.lua:104
-q_112.unlisted = ids_21; -- lib/ready.lua:105
+ids_21[((#ids_21) + 1)] = id_56; -- lib/ready.lua:104
+q_113.unlisted = ids_21; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_112.base .. 'prioritized'), (rank_4 * 4294967296), id_55); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_113.base .. 'prioritized'), (rank_4 * 4294967296), id_56); -- lib/ready.lua:107
 else
-local entries_12 = (q_112.unranked or {  }); -- lib/ready.lua:109
+local entries_12 = (q_113.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = rank_4; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_55; -- lib/ready.lua:111
-q_112.unranked = entries_12; -- lib/ready.lua:112
+entries_12[((#entries_12) + 1)] = id_56; -- lib/ready.lua:111
+q_113.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_112[flushAndSignal_1]) then -- lib/queue.lua:120
-q_112[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_113[flushAndSignal_1]) then -- lib/queue.lua:120
+q_113[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6040,21 +6053,21 @@ do
 end;
 end;
 do
-if (not q_112.events) then -- lib/queue.lua:154
-q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
+if (not q_113.events) then -- lib/queue.lua:154
+q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
-q_112[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
+q_113[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_169 = q_112.events; -- lib/queue.lua:158
-local reply_126 = redis_pcall_1('XADD', key_169, '*', 'event', 'waiting', 'jobId', id_55); -- lib/notices.lua:25
+local key_169 = q_113.events; -- lib/queue.lua:158
+local reply_126 = redis_pcall_1('XADD', key_169, '*', 'event', 'waiting', 'jobId', id_56); -- lib/notices.lua:25
 if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
 do
 local value_245 = (firstFault_1 or (key_169 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
@@ -6084,88 +6097,594 @@ return jobs_6; -- lib/jobs.lua:103
 end;
 end)();
 end;
+if (name_2 == 'state') then
+table_1[name_2] = (function()
+local backlog_1 = lazy_1.backlog;
+local state_16 = {  }; -- lib/state.lua:5
+state_16.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_16.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_16.isList = function(container_3) -- lib/state.lua:10
+local value_246 = nil;
+do
+local value_247 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_246 = value_247;
+end;
+local value_248 = value_246;
+if not value_248 then
+value_248 = (container_3 == 'active'); -- lib/state.lua:11
+end;
+do
+return value_248;
+end;
+end;
+state_16.isReady = function(container_4) -- lib/state.lua:15
+local value_249 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_249 then
+do
+local value_250 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_250 then
+do
+local value_251 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_250 = value_251;
+end;
+end;
+value_249 = value_250;
+end;
+end;
+do
+return value_249; -- lib/state.lua:16
+end;
+end;
+state_16.isEmpty = function(q_114) -- lib/state.lua:20
+local found_3 = 0;
+for __12, containers_1 in ipairs({ state_16.SETS, state_16.LISTS }) do -- lib/state.lua:22
+for __13, container_5 in ipairs(containers_1) do -- lib/state.lua:23
+found_3 = (found_3 + redis_call_1('EXISTS', (q_114.base .. container_5))); -- lib/state.lua:24
+end;
+end;
+do
+return (found_3 == 0); -- lib/state.lua:27
+end;
+end;
+state_16.setOf = function(q_115, id_57) -- lib/state.lua:31
+do
+if q_115.unlisted then -- lib/ready.lua:70
+do
+local key_170 = q_115.readyList; -- lib/ready.lua:71
+local values_14 = q_115.unlisted;
+local sum_27 = 0;
+local n_37 = (#values_14); -- lib/queue.lua:164
+for i_50 = 1, n_37, 1000 do -- lib/queue.lua:165
+local last_33 = ((((i_50 + 999) < n_37) and (i_50 + 999)) or n_37); -- lib/queue.lua:166
+if key_170 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_170, unpack(values_14, i_50, last_33))); -- lib/queue.lua:168
+else
+sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(values_14, i_50, last_33))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_252 = sum_27;
+end;
+end;
+q_115.unlisted = false; -- lib/ready.lua:72
+end;
+if q_115.unranked then -- lib/ready.lua:74
+do
+local entries_13 = q_115.unranked; -- lib/ready.lua:75
+local count_12 = ((#entries_13) / 2); -- lib/ready.lua:60
+local format_5 = lazy_1.numbers.format;
+local before_6 = (redis_call_1('INCRBY', (q_115.base .. 'pc'), format_5(count_12)) - count_12); -- lib/ready.lua:61
+for i_51 = 1, count_12 do -- lib/ready.lua:62
+entries_13[((2 * i_51) - 1)] = format_5(((entries_13[((2 * i_51) - 1)] * 4294967296) + ((before_6 + i_51) % 4294967296))); -- lib/ready.lua:63
+end;
+do
+local key_171 = (q_115.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_28 = 0;
+local n_38 = (#entries_13); -- lib/queue.lua:164
+for i_52 = 1, n_38, 1000 do -- lib/queue.lua:165
+local last_34 = ((((i_52 + 999) < n_38) and (i_52 + 999)) or n_38); -- lib/queue.lua:166
+if key_171 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('ZADD', key_171, unpack(entries_13, i_52, last_34))); -- lib/queue.lua:168
+else
+sum_28 = (sum_28 + redis_call_1('ZADD', unpack(entries_13, i_52, last_34))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_253 = sum_28;
+end;
+end;
+do
+end;
+end;
+q_115.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_4 = nil;
+for i_53 = 1, (#state_16.SETS) do -- lib/state.lua:34
+local score_10 = nil;
+do
+local key_172 = (q_115.base .. state_16.SETS[i_53]); -- lib/state.lua:35
+local reply_127 = redis_pcall_1('ZSCORE', key_172, id_57); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_172 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+end;
+score_10 = reply_127;
+end;
+if score_10 then -- lib/state.lua:36
+do
+local value_254 = ((((state_16.SETS[i_53] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_53]); -- lib/state.lua:37
+found_4 = value_254;
+end;
+break;
+end;
+end;
+do
+return found_4; -- lib/state.lua:41
+end;
+end;
+local function listOf_1(q_116, id_58, holds_1)
+if ((redis_call_1('EXISTS', (q_116.base .. (id_58 .. ':lock'))) == 1) and holds_1(q_116, (q_116.base .. 'active'), id_58)) then -- lib/state.lua:46
+do
+return 'active'; -- lib/state.lua:47
+end;
+end;
+local value_255 = nil;
+do
+local value_256 = (((holds_1(q_116, (q_116.base .. 'wait'), id_58) and 'wait') or (holds_1(q_116, (q_116.base .. 'paused'), id_58) and 'paused')) or false); -- lib/ready.lua:192
+value_255 = value_256;
+end;
+local value_257 = value_255;
+if not value_257 then
+do
+local value_258 = (holds_1(q_116, (q_116.base .. 'active'), id_58) and 'active'); -- lib/state.lua:49
+value_257 = value_258;
+end;
+end;
+local value_259 = value_257;
+if not value_259 then
+value_259 = 'unknown';
+end;
+do
+return value_259;
+end;
+end;
+state_16.of = function(q_117, id_59) -- lib/state.lua:53
+do
+return (state_16.setOf(q_117, id_59) or listOf_1(q_117, id_59, backlog_1.holds)); -- lib/state.lua:54
+end;
+end;
+state_16.presume = function(q_118, id_60) -- lib/state.lua:58
+do
+return (state_16.setOf(q_118, id_60) or listOf_1(q_118, id_60, backlog_1.mayHold)); -- lib/state.lua:59
+end;
+end;
+state_16.leave = function(q_119, id_61, container_6) -- lib/state.lua:63
+if (container_6 == 'active') then -- lib/state.lua:64
+repeat
+local ids_22 = { id_61 }; -- lib/state.lua:65
+local key_173 = (q_119.base .. 'active'); -- lib/active.lua:115
+local count_13 = (#ids_22);
+local absent_1 = nil;
+if (count_13 == 0) then -- lib/active.lua:116
+do
+end;
+break;
+end;
+local trimmed_1 = nil;
+do
+local value_260 = (count_13 > 3); -- lib/active.lua:119
+if value_260 then
+do
+local tail_1 = nil;
+do
+local value_261 = string.format('%d', (-(#ids_22))); -- lib/active.lua:77
+local reply_128 = redis_pcall_1('LRANGE', key_173, value_261, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+end;
+tail_1 = reply_128;
+end;
+local size_6 = (#tail_1); -- lib/active.lua:78
+local found_5 = 0;
+local trimmed_2 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_6 do -- lib/active.lua:79
+if (tail_1[((size_6 + 1) - depth_1)] == ids_22[(found_5 + 1)]) then -- lib/active.lua:80
+found_5 = (found_5 + 1); -- lib/active.lua:81
+if ((2 * found_5) > depth_1) then -- lib/active.lua:82
+do
+local value_262, value_263 = found_5, depth_1;
+trimmed_2, cut_1 = value_262, value_263;
+end;
+end;
+end;
+end;
+if (cut_1 > 0) then -- lib/active.lua:87
+redis_call_1('LTRIM', key_173, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+end;
+if (cut_1 > trimmed_2) then -- lib/active.lua:90
+local newest_1 = trimmed_2;
+for i_54 = ((size_6 - cut_1) + 1), size_6 do -- lib/active.lua:93
+if (tail_1[i_54] == ids_22[newest_1]) then -- lib/active.lua:94
+newest_1 = (newest_1 - 1); -- lib/active.lua:95
+else
+redis_call_1('RPUSH', key_173, tail_1[i_54]); -- lib/active.lua:97
+end;
+end;
+end;
+value_260 = trimmed_2;
+end;
+end;
+local value_264 = value_260;
+if not value_264 then
+value_264 = 0;
+end;
+trimmed_1 = value_264;
+end;
+for i_55 = (trimmed_1 + 1), count_13 do -- lib/active.lua:120
+do
+local value_265 = nil;
+do
+local value_266 = ids_22[i_55]; -- lib/active.lua:121
+local reply_129 = redis_pcall_1('LREM', key_173, '-1', value_266); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+end;
+value_265 = reply_129;
+end;
+if (value_265 == 0) then -- lib/active.lua:121
+do
+local value_267 = (absent_1 or {  }); -- lib/active.lua:122
+absent_1 = value_267;
+end;
+absent_1[ids_22[i_55]] = true; -- lib/active.lua:123
+end;
+end;
+end;
+q_119.isActiveSound = true; -- lib/active.lua:126
+do
+local values_15 = nil;
+do
+local value_268 = nil;
+do
+local locks_1 = {  }; -- lib/active.lua:105
+for i_56 = 1, (#ids_22) do -- lib/active.lua:106
+locks_1[i_56] = (q_119.base .. (ids_22[i_56] .. ':lock')); -- lib/active.lua:107
+end;
+value_268 = locks_1;
+end;
+values_15 = value_268;
+end;
+local sum_29 = 0;
+local n_39 = (#values_15); -- lib/queue.lua:164
+for i_57 = 1, n_39, 1000 do -- lib/queue.lua:165
+local last_35 = ((((i_57 + 999) < n_39) and (i_57 + 999)) or n_39); -- lib/queue.lua:166
+sum_29 = (sum_29 + redis_call_1('DEL', unpack(values_15, i_57, last_35))); -- lib/queue.lua:170
+end;
+do
+local value_269 = sum_29;
+end;
+end;
+notices_optional_1('SREM', (q_119.base .. 'stalled'), unpack(ids_22)); -- lib/active.lua:128
+do
+local value_270 = absent_1;
+end;
+break;
+until true;
+else
+do
+local value_271 = nil;
+do
+local value_272 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_271 = value_272;
+end;
+if value_271 then -- lib/state.lua:66
+backlog_1.remove(q_119, (q_119.base .. container_6), id_61); -- lib/state.lua:67
+else
+if (container_6 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_119, id_61); -- lib/state.lua:69
+redis_call_1('ZREM', (q_119.base .. 'delayed'), id_61); -- lib/state.lua:70
+else
+if (container_6 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_119.base .. container_6), id_61); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+state_16.refusal = function(q_120, id_62, container_7) -- lib/state.lua:77
+do
+local value_273 = nil;
+do
+local key_174 = (q_120.base .. id_62); -- lib/state.lua:78
+do
+local value_274 = ((redis_pcall_1('HEXISTS', key_174, 'data') == 1) and (redis_call_1('HEXISTS', key_174, 'timestamp') == 1)); -- lib/queue.lua:103
+value_273 = value_274;
+end;
+end;
+if (not value_273) then -- lib/state.lua:78
+do
+return { 'missing' }; -- lib/state.lua:79
+end;
+end;
+end;
+do
+return { 'state', (container_7 or state_16.of(q_120, id_62)) }; -- lib/state.lua:81
+end;
+end;
+do
+return state_16; -- lib/state.lua:84
+end;
+end)();
+end;
+if (name_2 == 'backlog') then
+table_1[name_2] = (function()
+local backlog_2 = {  }; -- lib/backlog.lua:5
+local work_1 = 0;
+local nearby_1 = nil;
+local function timestamp_3(q_121, id_63)
+local stored_18 = redis_pcall_1('HGET', (q_121.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+do
+return (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
+end;
+end;
+local function isNewer_1(q_122, key_175, index_1, id_64)
+local other_1 = redis_call_1('LINDEX', key_175, index_1); -- lib/backlog.lua:29
+if (tonumber(id_64) and tonumber(other_1)) then -- lib/backlog.lua:30
+do
+return (tonumber(other_1) > tonumber(id_64)); -- lib/backlog.lua:31
+end;
+end;
+do
+return (timestamp_3(q_122, other_1) > timestamp_3(q_122, id_64)); -- lib/backlog.lua:33
+end;
+end;
+local function purge_1()
+if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
+end;
+nearby_1 = nil;
+do
+return ;
+end;
+end;
+local function readNearby_1(key_176, length_1, from_4, to_4)
+local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
+local ids_23 = redis_call_1('LRANGE', key_176, first_8, to_4); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_58 = 1, (#ids_23) do -- lib/backlog.lua:51
+places_1[ids_23[i_58]] = (((first_8 + i_58) - 1) - length_1); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_176, ['first'] = (first_8 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_23))); -- lib/backlog.lua:55
+do
+return ;
+end;
+end;
+local function placeNearby_1(id_65)
+local place_1 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_65)) then -- lib/backlog.lua:60
+do
+return place_1; -- lib/backlog.lua:61
+end;
+end;
+do
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_65) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+end;
+end;
+local function bisect_1(q_123, key_177, length_2, id_66)
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
+if isNewer_1(q_123, key_177, middle_1, id_66) then -- lib/backlog.lua:72
+newer_1 = middle_1;
+else
+older_1 = middle_1;
+end;
+end;
+readNearby_1(key_177, length_2, newer_1, (older_1 + ((tonumber(id_66) and 0) or 300))); -- lib/backlog.lua:78
+do
+return ;
+end;
+end;
+local function search_1(q_124, key_178, length_3, id_67)
+local fromBack_2 = (not isNewer_1(q_124, key_178, math.floor((length_3 / 2)), id_67)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_178, id_67, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_275 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_275;
+end;
+if index_2 then -- lib/backlog.lua:85
+readNearby_1(key_178, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+end;
+do
+return ;
+end;
+end;
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:91
+end;
+end;
+backlog_2.canAfford = function(id_68) -- lib/backlog.lua:95
+do
+return ((work_1 < 100000) or placeNearby_1(id_68)); -- lib/backlog.lua:96
+end;
+end;
+backlog_2.holds = function(q_125, key_179, id_69) -- lib/backlog.lua:100
+if ((nearby_1 and (nearby_1.key == key_179)) and placeNearby_1(id_69)) then -- lib/backlog.lua:101
+do
+return true; -- lib/backlog.lua:102
+end;
+end;
+local length_4 = nil;
+do
+local reply_130 = redis_pcall_1('LLEN', key_179); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((key_179 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+end;
+length_4 = reply_130;
+end;
+if (length_4 <= 1000) then -- lib/backlog.lua:105
+work_1 = (work_1 + length_4); -- lib/backlog.lua:106
+do
+return ((length_4 > 0) and redis_call_1('LPOS', key_179, id_69)); -- lib/backlog.lua:107
+end;
+end;
+purge_1(); -- lib/backlog.lua:109
+length_4 = redis_call_1('LLEN', key_179); -- lib/backlog.lua:110
+if (length_4 > 10000) then -- lib/backlog.lua:111
+bisect_1(q_125, key_179, length_4, id_69); -- lib/backlog.lua:112
+end;
+if ((length_4 > 0) and (not placeNearby_1(id_69))) then -- lib/backlog.lua:114
+search_1(q_125, key_179, length_4, id_69); -- lib/backlog.lua:115
+end;
+do
+return placeNearby_1(id_69); -- lib/backlog.lua:117
+end;
+end;
+backlog_2.mayHold = function(__14, key_180, id_70) -- lib/backlog.lua:121
+local length_5 = nil;
+do
+local reply_131 = redis_pcall_1('LLEN', key_180); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+end;
+length_5 = reply_131;
+end;
+do
+return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_180, id_70))); -- lib/backlog.lua:123
+end;
+end;
+backlog_2.remove = function(q_126, key_181, id_71) -- lib/backlog.lua:127
+local place_2 = ((nearby_1 and (nearby_1.key == key_181)) and placeNearby_1(id_71)); -- lib/backlog.lua:128
+if place_2 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_181, place_2, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_126[purge_1]) then -- lib/queue.lua:120
+q_126[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_126; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_181, '-1', id_71); -- lib/backlog.lua:134
+end;
+do
+return ;
+end;
+end;
+backlog_2.removeAt = function(key_182, indexes_1) -- lib/backlog.lua:139
+for i_59 = 1, (#indexes_1) do -- lib/backlog.lua:140
+redis_call_1('LSET', key_182, indexes_1[i_59], '0:deleted'); -- lib/backlog.lua:141
+end;
+if ((#indexes_1) > 0) then -- lib/backlog.lua:143
+redis_call_1('LREM', key_182, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+end;
+do
+return ;
+end;
+end;
+do
+return backlog_2; -- lib/backlog.lua:148
+end;
+end)();
+end;
 do
 return table_1[name_2];
 end;
 end;
-local count_12, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1 = nil;
+local count_14, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1 = nil;
 do
 cursor_1 = (cursor_1 + 8); -- lib/call.lua:16
 do
-local value_246, value_247, value_248, value_249, value_250, value_251, value_252, value_253 = unpack(ARGV, (cursor_1 - 8), (cursor_1 - 1)); -- lib/call.lua:17
-count_12, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1 = value_246, value_247, value_248, value_249, value_250, value_251, value_252, value_253;
+local value_276, value_277, value_278, value_279, value_280, value_281, value_282, value_283 = unpack(ARGV, (cursor_1 - 8), (cursor_1 - 1)); -- lib/call.lua:17
+count_14, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1 = value_276, value_277, value_278, value_279, value_280, value_281, value_282, value_283;
 end;
 end;
 do
-local value_254, value_255 = (count_12 + 0), (room_5 + 0); -- scripts/exchange.lua:23
-count_12, room_5 = value_254, value_255;
+local value_284, value_285 = (count_14 + 0), (room_5 + 0); -- scripts/exchange.lua:23
+count_14, room_5 = value_284, value_285;
 end;
-local function place_1(q_113, id_56, key_170, group_17)
+local function place_3(q_127, id_72, key_183, group_17)
 local ending_8 = group_17.ending; -- scripts/exchange.lua:81
-local value_256 = group_17.value;
+local value_286 = group_17.value;
 local note_1 = nil;
 if ending_8.traced then -- scripts/exchange.lua:82
-redis_call_1('HSET', key_170, 'stacktrace', group_17.trace); -- scripts/exchange.lua:83
+redis_call_1('HSET', key_183, 'stacktrace', group_17.trace); -- scripts/exchange.lua:83
 if ending_8.misfit then -- scripts/exchange.lua:84
-lazy_1.misfits.record(id_56, value_256); -- scripts/exchange.lua:85
+lazy_1.misfits.record(id_72, value_286); -- scripts/exchange.lua:85
 end;
 end;
-if (ending_8.ifCancelled and lazy_1.cancel.isRequested(key_170)) then -- scripts/exchange.lua:89
+if (ending_8.ifCancelled and lazy_1.cancel.isRequested(key_183)) then -- scripts/exchange.lua:89
 ending_8 = ending_8.ifCancelled; -- scripts/exchange.lua:90
-value_256 = lazy_1.cancel.REASON; -- scripts/exchange.lua:91
+value_286 = lazy_1.cancel.REASON; -- scripts/exchange.lua:91
 note_1 = 'cancelled';
 end;
 if ((ending_8.to ~= 'completed') and (ending_8.to ~= 'failed')) then -- scripts/exchange.lua:94
-lazy_1.requeue.enter(q_113, id_56, ending_8, value_256); -- scripts/exchange.lua:95
+lazy_1.requeue.enter(q_127, id_72, ending_8, value_286); -- scripts/exchange.lua:95
 do
 return false; -- scripts/exchange.lua:96
 end;
 end;
 do
 local asked_3 = ending_8;
-local value_257 = value_256;
+local value_287 = value_286;
 local ending_9 = asked_3;
 local completed_2 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_113.groups then -- lib/finished.lua:65
-ending_9 = lazy_1.slots.endingFor(q_113, id_56, asked_3); -- lib/finished.lua:66
+if q_127.groups then -- lib/finished.lua:65
+ending_9 = lazy_1.slots.endingFor(q_127, id_72, asked_3); -- lib/finished.lua:66
 end;
-if ((not ending_9.remove) and (not (q_113.finishing and (q_113.finishing.ending == ending_9)))) then -- lib/finished.lua:68
+if ((not ending_9.remove) and (not (q_127.finishing and (q_127.finishing.ending == ending_9)))) then -- lib/finished.lua:68
 do
-local key_171 = (q_113.base .. ending_9.to); -- lib/finished.lua:69
-local reply_127 = redis_pcall_1('ZCARD', key_171); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local key_184 = (q_127.base .. ending_9.to); -- lib/finished.lua:69
+local reply_132 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((key_184 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_9 = (ending_9.deid and redis_call_1('HGET', key_170, 'deid')); -- lib/finished.lua:71
+local deid_9 = (ending_9.deid and redis_call_1('HGET', key_183, 'deid')); -- lib/finished.lua:71
 if deid_9 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_113, id_56, deid_9); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_127, id_72, deid_9); -- lib/finished.lua:73
 end;
-local parentKey_16 = (ending_9.parent and redis_call_1('HGET', key_170, 'parentKey')); -- lib/finished.lua:75
+local parentKey_16 = (ending_9.parent and redis_call_1('HGET', key_183, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_16 and completed_2) then -- lib/finished.lua:76
-lazy_1.children.completed(q_113, key_170, parentKey_16, value_257); -- lib/finished.lua:77
+lazy_1.children.completed(q_127, key_183, parentKey_16, value_287); -- lib/finished.lua:77
 else
 if parentKey_16 then -- lib/finished.lua:78
 repeat
 local ending_10 = ending_9;
-if ((not lazy_1.children.failed(q_113, key_170, parentKey_16, value_257)) or (not ending_10.remove)) then -- lib/finished.lua:43
+if ((not lazy_1.children.failed(q_127, key_183, parentKey_16, value_287)) or (not ending_10.remove)) then -- lib/finished.lua:43
 ending_9 = ending_10;
 break;
 else
-if (not lazy_1.children.isAwaited(key_170, parentKey_16)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_113, key_170, parentKey_16); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_183, parentKey_16)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_127, key_183, parentKey_16); -- lib/finished.lua:46
 ending_9 = ending_10;
 break;
 end;
 end;
 do
-local key_172 = (q_113.base .. 'failed'); -- lib/finished.lua:49
-local reply_128 = redis_pcall_1('ZCARD', key_172); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local key_185 = (q_127.base .. 'failed'); -- lib/finished.lua:49
+local reply_133 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
+error((key_185 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6182,76 +6701,76 @@ break;
 until true;
 end;
 end;
-if q_113.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_113, id_56, ending_9.to); -- lib/finished.lua:82
+if q_127.groups then -- lib/finished.lua:81
+lazy_1.slots.finish(q_127, id_72, ending_9.to); -- lib/finished.lua:82
 end;
 local field_3 = ((completed_2 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_9.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_170, field_3, value_257, 'finishedOn', clock_text_1, 'atm', ending_9.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_183, field_3, value_287, 'finishedOn', clock_text_1, 'atm', ending_9.atm); -- lib/finished.lua:87
 if (not completed_2) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_170, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_183, 'defa'); -- lib/finished.lua:89
 end;
 end;
-local run_5 = q_113.finishing; -- lib/finished.lua:92
+local run_5 = q_127.finishing; -- lib/finished.lua:92
 if ((not run_5) or (run_5.ending ~= ending_9)) then -- lib/finished.lua:93
 repeat
-local run_6 = q_113.finishing; -- lib/finished.lua:9
+local run_6 = q_127.finishing; -- lib/finished.lua:9
 if (not run_6) then -- lib/finished.lua:10
 do
 end;
 break;
 end;
-q_113.finishing = false; -- lib/finished.lua:13
+q_127.finishing = false; -- lib/finished.lua:13
 local ending_11 = run_6.ending; -- lib/finished.lua:14
 if ending_11.remove then -- lib/finished.lua:15
 do
-local values_14 = run_6.values; -- lib/finished.lua:16
-local sum_27 = 0;
-local n_37 = (#values_14); -- lib/queue.lua:164
-for i_50 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_50 + 999) < n_37) and (i_50 + 999)) or n_37); -- lib/queue.lua:166
-sum_27 = (sum_27 + redis_call_1('UNLINK', unpack(values_14, i_50, last_33))); -- lib/queue.lua:170
+local values_16 = run_6.values; -- lib/finished.lua:16
+local sum_30 = 0;
+local n_40 = (#values_16); -- lib/queue.lua:164
+for i_60 = 1, n_40, 1000 do -- lib/queue.lua:165
+local last_36 = ((((i_60 + 999) < n_40) and (i_60 + 999)) or n_40); -- lib/queue.lua:166
+sum_30 = (sum_30 + redis_call_1('UNLINK', unpack(values_16, i_60, last_36))); -- lib/queue.lua:170
 end;
 do
-local value_258 = sum_27;
+local value_288 = sum_30;
 end;
 end;
 else
 do
-local key_173 = (q_113.base .. ending_11.to); -- lib/finished.lua:18
-local values_15 = run_6.values;
-local sum_28 = 0;
-local n_38 = (#values_15); -- lib/queue.lua:164
-for i_51 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_51 + 999) < n_38) and (i_51 + 999)) or n_38); -- lib/queue.lua:166
-if key_173 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZADD', key_173, unpack(values_15, i_51, last_34))); -- lib/queue.lua:168
+local key_186 = (q_127.base .. ending_11.to); -- lib/finished.lua:18
+local values_17 = run_6.values;
+local sum_31 = 0;
+local n_41 = (#values_17); -- lib/queue.lua:164
+for i_61 = 1, n_41, 1000 do -- lib/queue.lua:165
+local last_37 = ((((i_61 + 999) < n_41) and (i_61 + 999)) or n_41); -- lib/queue.lua:166
+if key_186 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('ZADD', key_186, unpack(values_17, i_61, last_37))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('ZADD', unpack(values_15, i_51, last_34))); -- lib/queue.lua:170
+sum_31 = (sum_31 + redis_call_1('ZADD', unpack(values_17, i_61, last_37))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_259 = sum_28;
+local value_289 = sum_31;
 end;
 end;
 if ending_11.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_113, ending_11.to, ending_11.keep, run_6.count); -- lib/finished.lua:20
+lazy_1.retention.trim(q_127, ending_11.to, ending_11.keep, run_6.count); -- lib/finished.lua:20
 end;
 end;
 if ending_11.metrics then -- lib/finished.lua:23
-local done_8, raised_6 = pcall_1(lazy_1.metrics.count, q_113, ending_11.to, run_6.count, ending_11.metrics); -- lib/finished.lua:24
+local done_8, raised_6 = pcall_1(lazy_1.metrics.count, q_127, ending_11.to, run_6.count, ending_11.metrics); -- lib/finished.lua:24
 if (not done_8) then -- lib/finished.lua:25
 do
 do
-local value_260 = firstFault_1;
-if not value_260 then
+local value_290 = firstFault_1;
+if not value_290 then
 do
 local text_17 = (((type_1(raised_6) == 'table') and raised_6.err) or raised_6); -- lib/notices.lua:9
 text_17 = string.gsub(text_17, '^:', 'user_script:'); -- lib/notices.lua:10
-value_260 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_290 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_260;
+firstFault_1 = value_290;
 end;
 do
 end;
@@ -6263,53 +6782,53 @@ end;
 break;
 until true;
 do
-local value_261 = ending_9;
-local value_262 = nil;
+local value_291 = ending_9;
+local value_292 = nil;
 repeat
 do
 end;
-value_262 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_292 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_5 = { ['ending'] = value_261, ['values'] = value_262, ['count'] = 0,  }; -- lib/finished.lua:95
+run_5 = { ['ending'] = value_291, ['values'] = value_292, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
-q_113.finishing = run_5; -- lib/finished.lua:96
+q_127.finishing = run_5; -- lib/finished.lua:96
 end;
 run_5.count = (run_5.count + 1); -- lib/finished.lua:98
-local values_16 = run_5.values; -- lib/finished.lua:99
-local n_39 = (#run_5.values);
+local values_18 = run_5.values; -- lib/finished.lua:99
+local n_42 = (#run_5.values);
 if (not ending_9.remove) then -- lib/finished.lua:100
-values_16[(n_39 + 1)], values_16[(n_39 + 2)] = clock_text_1, id_56; -- lib/finished.lua:101
+values_18[(n_42 + 1)], values_18[(n_42 + 2)] = clock_text_1, id_72; -- lib/finished.lua:101
 else
 if completed_2 then -- lib/finished.lua:102
-values_16[(n_39 + 1)], values_16[(n_39 + 2)] = key_170, (key_170 .. ':logs'); -- lib/finished.lua:104
-values_16[(n_39 + 3)], values_16[(n_39 + 4)] = (key_170 .. ':processed'), (key_170 .. ':failed'); -- lib/finished.lua:105
+values_18[(n_42 + 1)], values_18[(n_42 + 2)] = key_183, (key_183 .. ':logs'); -- lib/finished.lua:104
+values_18[(n_42 + 3)], values_18[(n_42 + 4)] = (key_183 .. ':processed'), (key_183 .. ':failed'); -- lib/finished.lua:105
 else
-values_16[(n_39 + 1)] = key_170; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_170); -- lib/finished.lua:108
+values_18[(n_42 + 1)] = key_183; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_183); -- lib/finished.lua:108
 end;
 end;
 do
-local value_263 = ending_9.to; -- lib/finished.lua:110
-if (not q_113.events) then -- lib/queue.lua:154
-q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
+local value_293 = ending_9.to; -- lib/finished.lua:110
+if (not q_127.events) then -- lib/queue.lua:154
+q_127.events = (q_127.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
-q_113[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_127[trimEvents_1]) then -- lib/queue.lua:120
+q_127[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_127; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_174 = q_113.events; -- lib/queue.lua:158
-local reply_129 = redis_pcall_1('XADD', key_174, '*', 'event', value_263, 'jobId', id_56, field_3, value_257, 'prev', 'active'); -- lib/notices.lua:25
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/notices.lua:26
+local key_187 = q_127.events; -- lib/queue.lua:158
+local reply_134 = redis_pcall_1('XADD', key_187, '*', 'event', value_293, 'jobId', id_72, field_3, value_287, 'prev', 'active'); -- lib/notices.lua:25
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
 do
-local value_264 = (firstFault_1 or (key_174 .. (': ' .. reply_129.err))); -- lib/notices.lua:27
-firstFault_1 = value_264;
+local value_294 = (firstFault_1 or (key_187 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
+firstFault_1 = value_294;
 end;
 do
 end;
@@ -6322,26 +6841,26 @@ until true;
 end;
 if ending_9.exhausted then -- lib/finished.lua:111
 do
-local value_265 = ending_9.atm; -- lib/finished.lua:112
-if (not q_113.events) then -- lib/queue.lua:154
-q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
+local value_295 = ending_9.atm; -- lib/finished.lua:112
+if (not q_127.events) then -- lib/queue.lua:154
+q_127.events = (q_127.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
-q_113[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_127[trimEvents_1]) then -- lib/queue.lua:120
+q_127[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_127; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_175 = q_113.events; -- lib/queue.lua:158
-local reply_130 = redis_pcall_1('XADD', key_175, '*', 'event', 'retries-exhausted', 'jobId', id_56, 'attemptsMade', value_265); -- lib/notices.lua:25
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
+local key_188 = q_127.events; -- lib/queue.lua:158
+local reply_135 = redis_pcall_1('XADD', key_188, '*', 'event', 'retries-exhausted', 'jobId', id_72, 'attemptsMade', value_295); -- lib/notices.lua:25
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_266 = (firstFault_1 or (key_175 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
-firstFault_1 = value_266;
+local value_296 = (firstFault_1 or (key_188 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
+firstFault_1 = value_296;
 end;
 do
 end;
@@ -6360,157 +6879,157 @@ do
 return true, note_1; -- scripts/exchange.lua:99
 end;
 end;
-local function claimJobs_1(q_114, reply_131, receipt_1)
-local hasTimers_1 = (q_114.groups or (redis_call_1('EXISTS', (q_114.base .. 'delayed'), (q_114.base .. 'limiter')) > 0)); -- scripts/exchange.lua:179
+local function claimJobs_1(q_128, reply_136, receipt_1)
+local hasTimers_1 = (q_128.groups or (redis_call_1('EXISTS', (q_128.base .. 'delayed'), (q_128.base .. 'limiter')) > 0)); -- scripts/exchange.lua:179
 if hasTimers_1 then -- scripts/exchange.lua:180
-lazy_1.delayed.promoteDue(q_114); -- scripts/exchange.lua:181
+lazy_1.delayed.promoteDue(q_128); -- scripts/exchange.lua:181
 end;
 local allowed_1, hasRateLimit_1, waitMs_1 = nil;
 repeat
 local withinRate_1 = nil;
 local waitMs_2 = nil;
-if ((hasTimers_1 or q_114.rateMax) or (rateMax_3 ~= '0')) then -- scripts/exchange.lua:150
+if ((hasTimers_1 or q_128.rateMax) or (rateMax_3 ~= '0')) then -- scripts/exchange.lua:150
 do
-local value_267, value_268 = lazy_1.limiter.room(q_114, (((rateMax_3 ~= '0') and tonumber(rateMax_3)) or nil)); -- scripts/exchange.lua:151
-withinRate_1, waitMs_2 = value_267, value_268;
+local value_297, value_298 = lazy_1.limiter.room(q_128, (((rateMax_3 ~= '0') and tonumber(rateMax_3)) or nil)); -- scripts/exchange.lua:151
+withinRate_1, waitMs_2 = value_297, value_298;
 end;
 end;
 if (withinRate_1 and (withinRate_1 <= 0)) then -- scripts/exchange.lua:153
 do
-local value_269, value_270, value_271 = 0, true, waitMs_2;
-allowed_1, hasRateLimit_1, waitMs_1 = value_269, value_270, value_271;
+local value_299, value_300, value_301 = 0, true, waitMs_2;
+allowed_1, hasRateLimit_1, waitMs_1 = value_299, value_300, value_301;
 end;
 break;
 else
-if q_114.paused then -- scripts/exchange.lua:155
+if q_128.paused then -- scripts/exchange.lua:155
 do
-local value_272, value_273, value_274 = 0;
-allowed_1, hasRateLimit_1, waitMs_1 = value_272, value_273, value_274;
+local value_302, value_303, value_304 = 0;
+allowed_1, hasRateLimit_1, waitMs_1 = value_302, value_303, value_304;
 end;
 break;
 end;
 end;
 local free_1 = nil;
 do
-local value_275 = q_114.concurrency; -- scripts/exchange.lua:158
-if value_275 then
-local value_276 = q_114.concurrency;
-local value_277 = nil;
-value_277 = redis_call_1('LLEN', (q_114.base .. 'active')); -- lib/active.lua:13
-value_275 = (value_276 - value_277); -- scripts/exchange.lua:158
+local value_305 = q_128.concurrency; -- scripts/exchange.lua:158
+if value_305 then
+local value_306 = q_128.concurrency;
+local value_307 = nil;
+value_307 = redis_call_1('LLEN', (q_128.base .. 'active')); -- lib/active.lua:13
+value_305 = (value_306 - value_307); -- scripts/exchange.lua:158
 end;
-local value_278 = value_275;
-if not value_278 then
-value_278 = room_5;
+local value_308 = value_305;
+if not value_308 then
+value_308 = room_5;
 end;
-free_1 = value_278;
+free_1 = value_308;
 end;
 do
-local value_279, value_280, value_281 = math.min(room_5, free_1, (withinRate_1 or room_5)), (withinRate_1 ~= nil); -- scripts/exchange.lua:159
-allowed_1, hasRateLimit_1, waitMs_1 = value_279, value_280, value_281;
+local value_309, value_310, value_311 = math.min(room_5, free_1, (withinRate_1 or room_5)), (withinRate_1 ~= nil); -- scripts/exchange.lua:159
+allowed_1, hasRateLimit_1, waitMs_1 = value_309, value_310, value_311;
 end;
 break;
 until true;
 if waitMs_1 then -- scripts/exchange.lua:184
-reply_131[2] = 'limited'; -- scripts/exchange.lua:185
-reply_131[3] = lazy_1.numbers.format((waitMs_1 * 1000)); -- scripts/exchange.lua:186
+reply_136[2] = 'limited'; -- scripts/exchange.lua:185
+reply_136[3] = lazy_1.numbers.format((waitMs_1 * 1000)); -- scripts/exchange.lua:186
 do
 return false; -- scripts/exchange.lua:187
 end;
 else
 if (allowed_1 <= 0) then -- scripts/exchange.lua:188
-reply_131[2] = 'idle'; -- scripts/exchange.lua:189
+reply_136[2] = 'idle'; -- scripts/exchange.lua:189
 do
 return false; -- scripts/exchange.lua:190
 end;
 end;
 end;
-local claim_5 = { ['token'] = token_1, ['lockMs'] = lockMs_1, ['name'] = workerName_1, ['room'] = allowed_1, ['bytes'] = 0, ['reply'] = reply_131, ['ids'] = receipt_1,  }; -- scripts/exchange.lua:193
+local claim_5 = { ['token'] = token_1, ['lockMs'] = lockMs_1, ['name'] = workerName_1, ['room'] = allowed_1, ['bytes'] = 0, ['reply'] = reply_136, ['ids'] = receipt_1,  }; -- scripts/exchange.lua:193
 local ranDry_1 = nil;
 repeat
-if (not q_114.isActiveSound) then -- lib/active.lua:65
+if (not q_128.isActiveSound) then -- lib/active.lua:65
 do
-local key_176 = (q_114.base .. 'active'); -- lib/active.lua:66
-local reply_132 = redis_pcall_1('LLEN', key_176); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+local key_189 = (q_128.base .. 'active'); -- lib/active.lua:66
+local reply_137 = redis_pcall_1('LLEN', key_189); -- lib/queue.lua:94
+if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
+error((key_189 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_114.groups then -- lib/active.lua:68
-ranDry_1 = lazy_1.turns.take(q_114, claim_5, start_1); -- lib/active.lua:69
+if q_128.groups then -- lib/active.lua:68
+ranDry_1 = lazy_1.turns.take(q_128, claim_5, start_1); -- lib/active.lua:69
 break;
 end;
 repeat
 do
-if q_114.unlisted then -- lib/ready.lua:70
+if q_128.unlisted then -- lib/ready.lua:70
 do
-local key_177 = q_114.readyList; -- lib/ready.lua:71
-local values_17 = q_114.unlisted;
-local sum_29 = 0;
-local n_40 = (#values_17); -- lib/queue.lua:164
-for i_52 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_52 + 999) < n_40) and (i_52 + 999)) or n_40); -- lib/queue.lua:166
-if key_177 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_177, unpack(values_17, i_52, last_35))); -- lib/queue.lua:168
+local key_190 = q_128.readyList; -- lib/ready.lua:71
+local values_19 = q_128.unlisted;
+local sum_32 = 0;
+local n_43 = (#values_19); -- lib/queue.lua:164
+for i_62 = 1, n_43, 1000 do -- lib/queue.lua:165
+local last_38 = ((((i_62 + 999) < n_43) and (i_62 + 999)) or n_43); -- lib/queue.lua:166
+if key_190 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('LPUSH', key_190, unpack(values_19, i_62, last_38))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_17, i_52, last_35))); -- lib/queue.lua:170
+sum_32 = (sum_32 + redis_call_1('LPUSH', unpack(values_19, i_62, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_282 = sum_29;
+local value_312 = sum_32;
 end;
 end;
-q_114.unlisted = false; -- lib/ready.lua:72
+q_128.unlisted = false; -- lib/ready.lua:72
 end;
-if q_114.unranked then -- lib/ready.lua:74
+if q_128.unranked then -- lib/ready.lua:74
 do
-local entries_13 = q_114.unranked; -- lib/ready.lua:75
-local count_13 = ((#entries_13) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_6 = (redis_call_1('INCRBY', (q_114.base .. 'pc'), format_5(count_13)) - count_13); -- lib/ready.lua:61
-for i_53 = 1, count_13 do -- lib/ready.lua:62
-entries_13[((2 * i_53) - 1)] = format_5(((entries_13[((2 * i_53) - 1)] * 4294967296) + ((before_6 + i_53) % 4294967296))); -- lib/ready.lua:63
+local entries_14 = q_128.unranked; -- lib/ready.lua:75
+local count_15 = ((#entries_14) / 2); -- lib/ready.lua:60
+local format_6 = lazy_1.numbers.format;
+local before_7 = (redis_call_1('INCRBY', (q_128.base .. 'pc'), format_6(count_15)) - count_15); -- lib/ready.lua:61
+for i_63 = 1, count_15 do -- lib/ready.lua:62
+entries_14[((2 * i_63) - 1)] = format_6(((entries_14[((2 * i_63) - 1)] * 4294967296) + ((before_7 + i_63) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_178 = (q_114.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_30 = 0;
-local n_41 = (#entries_13); -- lib/queue.lua:164
-for i_54 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_54 + 999) < n_41) and (i_54 + 999)) or n_41); -- lib/queue.lua:166
-if key_178 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_178, unpack(entries_13, i_54, last_36))); -- lib/queue.lua:168
+local key_191 = (q_128.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_33 = 0;
+local n_44 = (#entries_14); -- lib/queue.lua:164
+for i_64 = 1, n_44, 1000 do -- lib/queue.lua:165
+local last_39 = ((((i_64 + 999) < n_44) and (i_64 + 999)) or n_44); -- lib/queue.lua:166
+if key_191 then -- lib/queue.lua:167
+sum_33 = (sum_33 + redis_call_1('ZADD', key_191, unpack(entries_14, i_64, last_39))); -- lib/queue.lua:168
 else
-sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_13, i_54, last_36))); -- lib/queue.lua:170
+sum_33 = (sum_33 + redis_call_1('ZADD', unpack(entries_14, i_64, last_39))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_283 = sum_30;
+local value_313 = sum_33;
 end;
-end;
-do
-end;
-end;
-q_114.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_16 = (q_114.base .. 'wait'); -- lib/ready.lua:158
+q_128.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local wait_16 = (q_128.base .. 'wait'); -- lib/ready.lua:158
 local asked_4 = claim_5.room;
-local ids_22 = queue_probe_1('RPOP', wait_16, string.format('%d', asked_4)); -- lib/ready.lua:159
-if (ids_22 and ids_22[1]) then -- lib/ready.lua:160
+local ids_24 = queue_probe_1('RPOP', wait_16, string.format('%d', asked_4)); -- lib/ready.lua:159
+if (ids_24 and ids_24[1]) then -- lib/ready.lua:160
 local used_7 = nil;
 do
-local ids_23 = ids_22;
-local reply_133 = claim_5.reply; -- lib/active.lua:36
+local ids_25 = ids_24;
+local reply_138 = claim_5.reply; -- lib/active.lua:36
 local claimed_2 = claim_5.ids;
 local bytes_2 = claim_5.bytes;
 local started_3 = nil;
 repeat
-local few_2 = ((#ids_23) <= 4); -- lib/active.lua:37
+local few_2 = ((#ids_25) <= 4); -- lib/active.lua:37
 if few_2 then -- lib/queue.lua:8
 started_3 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -6519,94 +7038,94 @@ started_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_8 = 0;
-while ((used_8 < (#ids_23)) and (bytes_2 < 2097152)) do -- lib/active.lua:38
+while ((used_8 < (#ids_25)) and (bytes_2 < 2097152)) do -- lib/active.lua:38
 used_8 = (used_8 + 1); -- lib/active.lua:39
-local id_57 = ids_23[used_8]; -- lib/active.lua:40
-local key_179 = (q_114.base .. id_57); -- lib/active.lua:41
-local replyLength_2 = (#reply_133); -- lib/active.lua:42
-local size_6, starts_2, isReopened_3 = nil;
+local id_73 = ids_25[used_8]; -- lib/active.lua:40
+local key_192 = (q_128.base .. id_73); -- lib/active.lua:41
+local replyLength_2 = (#reply_138); -- lib/active.lua:42
+local size_7, starts_2, isReopened_3 = nil;
 do
-reply_133[((#reply_133) + 1)] = id_57; -- lib/series.lua:59
+reply_138[((#reply_138) + 1)] = id_73; -- lib/series.lua:59
 do
-local value_284 = nil;
+local value_314 = nil;
 repeat
-local size_7 = (#names_1); -- lib/series.lua:29
-if (((size_7 == 0) or (size_7 > 30)) or (redis_pcall_1('HLEN', key_179) ~= size_7)) then -- lib/series.lua:30
-value_284 = false;
+local size_8 = (#names_1); -- lib/series.lua:29
+if (((size_8 == 0) or (size_8 > 30)) or (redis_pcall_1('HLEN', key_192) ~= size_8)) then -- lib/series.lua:30
+value_314 = false;
 break;
 end;
-local values_18 = redis_call_1('HMGET', key_179, unpack(names_1)); -- lib/series.lua:33
+local values_20 = redis_call_1('HMGET', key_192, unpack(names_1)); -- lib/series.lua:33
 local present_2 = 0;
-while values_18[(present_2 + 1)] do -- lib/series.lua:35
+while values_20[(present_2 + 1)] do -- lib/series.lua:35
 present_2 = (present_2 + 1); -- lib/series.lua:36
 end;
-if (present_2 < size_7) then -- lib/series.lua:38
-value_284 = false;
+if (present_2 < size_8) then -- lib/series.lua:38
+value_314 = false;
 break;
 end;
-local head_2 = ((#reply_133) + 1); -- lib/series.lua:41
+local head_2 = ((#reply_138) + 1); -- lib/series.lua:41
 local changed_2 = (-1);
 local bit_2 = 1;
-local before_7 = last_4;
-local n_42 = head_2;
-reply_133[head_2] = changed_2; -- lib/series.lua:43
-for i_55 = 1, size_7 do -- lib/series.lua:44
-local value_285 = values_18[i_55]; -- lib/series.lua:45
-if (value_285 ~= before_7[i_55]) then -- lib/series.lua:46
+local before_8 = last_4;
+local n_45 = head_2;
+reply_138[head_2] = changed_2; -- lib/series.lua:43
+for i_65 = 1, size_8 do -- lib/series.lua:44
+local value_315 = values_20[i_65]; -- lib/series.lua:45
+if (value_315 ~= before_8[i_65]) then -- lib/series.lua:46
 do
-local value_286, value_287 = (n_42 + 1), (changed_2 - bit_2); -- lib/series.lua:47
-n_42, changed_2 = value_286, value_287;
+local value_316, value_317 = (n_45 + 1), (changed_2 - bit_2); -- lib/series.lua:47
+n_45, changed_2 = value_316, value_317;
 end;
-reply_133[n_42] = value_285; -- lib/series.lua:48
+reply_138[n_45] = value_315; -- lib/series.lua:48
 end;
 bit_2 = (bit_2 + bit_2); -- lib/series.lua:50
 end;
 do
-local value_288, value_289 = changed_2, values_18;
-reply_133[head_2], last_4 = value_288, value_289; -- lib/series.lua:52
+local value_318, value_319 = changed_2, values_20;
+reply_138[head_2], last_4 = value_318, value_319; -- lib/series.lua:52
 end;
-value_284 = true;
+value_314 = true;
 break;
 until true;
-if (not value_284) then -- lib/series.lua:60
+if (not value_314) then -- lib/series.lua:60
 do
-local hash_2 = redis_pcall_1('HGETALL', key_179); -- lib/series.lua:15
-local n_43 = ((#reply_133) + 1); -- lib/series.lua:16
-local size_8 = (((type_1(hash_2) == 'table') and (#hash_2)) or 0);
+local hash_2 = redis_pcall_1('HGETALL', key_192); -- lib/series.lua:15
+local n_46 = ((#reply_138) + 1); -- lib/series.lua:16
+local size_9 = (((type_1(hash_2) == 'table') and (#hash_2)) or 0);
 do
-local value_290, value_291, value_292, value_293, value_294, value_295 = size_8, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_133[n_43], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_290, value_291, value_292, value_293, value_294, value_295;
+local value_320, value_321, value_322, value_323, value_324, value_325 = size_9, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_138[n_46], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_320, value_321, value_322, value_323, value_324, value_325;
 end;
-for i_56 = 1, (size_8 / 2) do -- lib/series.lua:18
-local name_6 = hash_2[((2 * i_56) - 1)]; -- lib/series.lua:19
-local value_296 = hash_2[(2 * i_56)];
-reply_133[((n_43 + (2 * i_56)) - 1)], reply_133[(n_43 + (2 * i_56))], names_1[i_56], last_4[i_56] = name_6, value_296, name_6, value_296; -- lib/series.lua:20
+for i_66 = 1, (size_9 / 2) do -- lib/series.lua:18
+local name_6 = hash_2[((2 * i_66) - 1)]; -- lib/series.lua:19
+local value_326 = hash_2[(2 * i_66)];
+reply_138[((n_46 + (2 * i_66)) - 1)], reply_138[(n_46 + (2 * i_66))], names_1[i_66], last_4[i_66] = name_6, value_326, name_6, value_326; -- lib/series.lua:20
 do
-local value_297, value_298 = (((name_6 == 'data') and i_56) or dataAt_1), (((name_6 == 'ats') and i_56) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_297, value_298;
-end;
-do
-local value_299 = (isReopened_1 or (name_6 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_299;
-end;
+local value_327, value_328 = (((name_6 == 'data') and i_66) or dataAt_1), (((name_6 == 'ats') and i_66) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_327, value_328;
 end;
 do
-end;
-end;
+local value_329 = (isReopened_1 or (name_6 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_329;
 end;
 end;
 do
-local value_300, value_301, value_302 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
-size_6, starts_2, isReopened_3 = value_300, value_301, value_302;
 end;
 end;
-if (not size_6) then -- lib/active.lua:44
-claimed_2[((#claimed_2) + 1)] = id_57; -- lib/active.lua:46
+end;
+end;
+do
+local value_330, value_331, value_332 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+size_7, starts_2, isReopened_3 = value_330, value_331, value_332;
+end;
+end;
+if (not size_7) then -- lib/active.lua:44
+claimed_2[((#claimed_2) + 1)] = id_73; -- lib/active.lua:46
 else
-if (isReopened_3 and lazy_1.parents.holdBack(q_114, id_57)) then -- lib/active.lua:47
+if (isReopened_3 and lazy_1.parents.holdBack(q_128, id_73)) then -- lib/active.lua:47
 do
-for i_57 = (#reply_133), (replyLength_2 + 1), (-1) do -- lib/series.lua:68
-reply_133[i_57] = nil; -- lib/series.lua:69
+for i_67 = (#reply_138), (replyLength_2 + 1), (-1) do -- lib/series.lua:68
+reply_138[i_67] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -6614,34 +7133,34 @@ end;
 end;
 else
 do
-local count_14 = ((starts_2 and string.format('%d', (tonumber((string.match(starts_2, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_179 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
+local count_16 = ((starts_2 and string.format('%d', (tonumber((string.match(starts_2, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+redis_call_1('SET', (key_192 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
 if (claim_5.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_179, 'processedOn', clock_text_1, 'ats', count_14); -- lib/active.lua:21
+redis_call_1('HSET', key_192, 'processedOn', clock_text_1, 'ats', count_16); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_179, 'processedOn', clock_text_1, 'ats', count_14, 'pb', claim_5.name); -- lib/active.lua:23
+redis_call_1('HSET', key_192, 'processedOn', clock_text_1, 'ats', count_16, 'pb', claim_5.name); -- lib/active.lua:23
 end;
-if q_114.groups then -- lib/active.lua:25
+if q_128.groups then -- lib/active.lua:25
 do
-if (not q_114.events) then -- lib/queue.lua:154
-q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
+if (not q_128.events) then -- lib/queue.lua:154
+q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
-q_114[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
+q_128[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_180 = q_114.events; -- lib/queue.lua:158
-local reply_134 = redis_pcall_1('XADD', key_180, '*', 'event', 'active', 'jobId', id_57, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
+local key_193 = q_128.events; -- lib/queue.lua:158
+local reply_139 = redis_pcall_1('XADD', key_193, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/notices.lua:26
 do
-local value_303 = (firstFault_1 or (key_180 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
-firstFault_1 = value_303;
+local value_333 = (firstFault_1 or (key_193 .. (': ' .. reply_139.err))); -- lib/notices.lua:27
+firstFault_1 = value_333;
 end;
 do
 end;
@@ -6654,25 +7173,25 @@ until true;
 end;
 else
 do
-if (not q_114.events) then -- lib/queue.lua:154
-q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
+if (not q_128.events) then -- lib/queue.lua:154
+q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
-q_114[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
+q_128[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_181 = q_114.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_181, '*', 'event', 'active', 'jobId', id_57, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
+local key_194 = q_128.events; -- lib/queue.lua:158
+local reply_140 = redis_pcall_1('XADD', key_194, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/notices.lua:26
 do
-local value_304 = (firstFault_1 or (key_181 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_304;
+local value_334 = (firstFault_1 or (key_194 .. (': ' .. reply_140.err))); -- lib/notices.lua:27
+firstFault_1 = value_334;
 end;
 do
 end;
@@ -6687,53 +7206,53 @@ end;
 do
 end;
 end;
-claimed_2[((#claimed_2) + 1)] = id_57; -- lib/active.lua:51
-started_3[((#started_3) + 1)] = id_57; -- lib/active.lua:52
-bytes_2 = (bytes_2 + size_6); -- lib/active.lua:53
+claimed_2[((#claimed_2) + 1)] = id_73; -- lib/active.lua:51
+started_3[((#started_3) + 1)] = id_73; -- lib/active.lua:52
+bytes_2 = (bytes_2 + size_7); -- lib/active.lua:53
 end;
 end;
 end;
 do
-local key_182 = (q_114.base .. 'active'); -- lib/active.lua:56
-local sum_31 = 0;
-local n_44 = (#started_3); -- lib/queue.lua:164
-for i_58 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_37 = ((((i_58 + 999) < n_44) and (i_58 + 999)) or n_44); -- lib/queue.lua:166
-if key_182 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_182, unpack(started_3, i_58, last_37))); -- lib/queue.lua:168
+local key_195 = (q_128.base .. 'active'); -- lib/active.lua:56
+local sum_34 = 0;
+local n_47 = (#started_3); -- lib/queue.lua:164
+for i_68 = 1, n_47, 1000 do -- lib/queue.lua:165
+local last_40 = ((((i_68 + 999) < n_47) and (i_68 + 999)) or n_47); -- lib/queue.lua:166
+if key_195 then -- lib/queue.lua:167
+sum_34 = (sum_34 + redis_call_1('LPUSH', key_195, unpack(started_3, i_68, last_40))); -- lib/queue.lua:168
 else
-sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(started_3, i_58, last_37))); -- lib/queue.lua:170
+sum_34 = (sum_34 + redis_call_1('LPUSH', unpack(started_3, i_68, last_40))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_305 = sum_31;
+local value_335 = sum_34;
 end;
 end;
 claim_5.room = (claim_5.room - (#started_3)); -- lib/active.lua:57
 claim_5.bytes = bytes_2; -- lib/active.lua:58
 do
-local value_306 = used_8, started_3;
-used_7 = value_306;
+local value_336 = used_8, started_3;
+used_7 = value_336;
 end;
 end;
-for i_59 = (#ids_22), (used_7 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_16, ids_22[i_59]); -- lib/ready.lua:163
+for i_69 = (#ids_24), (used_7 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_16, ids_24[i_69]); -- lib/ready.lua:163
 end;
-if ((used_7 < (#ids_22)) or ((#ids_22) == asked_4)) then -- lib/ready.lua:165
+if ((used_7 < (#ids_24)) or ((#ids_24) == asked_4)) then -- lib/ready.lua:165
 ranDry_1 = false;
 break;
 end;
 end;
-local ranked_2 = (q_114.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_2 = (q_128.base .. 'prioritized'); -- lib/ready.lua:170
 local room_6 = claim_5.room;
-ids_22 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_6 - 1))); -- lib/ready.lua:172
-if (not ids_22) then -- lib/ready.lua:173
+ids_24 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_6 - 1))); -- lib/ready.lua:172
+if (not ids_24) then -- lib/ready.lua:173
 ranDry_1 = true;
 break;
 else
-if ((#ids_22) == 0) then -- lib/ready.lua:175
+if ((#ids_24) == 0) then -- lib/ready.lua:175
 if (room_6 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_114.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_128.base .. 'pc')); -- lib/ready.lua:177
 end;
 ranDry_1 = true;
 break;
@@ -6741,13 +7260,13 @@ end;
 end;
 local used_9 = nil;
 do
-local ids_24 = ids_22;
-local reply_136 = claim_5.reply; -- lib/active.lua:36
+local ids_26 = ids_24;
+local reply_141 = claim_5.reply; -- lib/active.lua:36
 local claimed_3 = claim_5.ids;
 local bytes_3 = claim_5.bytes;
 local started_4 = nil;
 repeat
-local few_3 = ((#ids_24) <= 4); -- lib/active.lua:37
+local few_3 = ((#ids_26) <= 4); -- lib/active.lua:37
 if few_3 then -- lib/queue.lua:8
 started_4 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -6756,94 +7275,94 @@ started_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_10 = 0;
-while ((used_10 < (#ids_24)) and (bytes_3 < 2097152)) do -- lib/active.lua:38
+while ((used_10 < (#ids_26)) and (bytes_3 < 2097152)) do -- lib/active.lua:38
 used_10 = (used_10 + 1); -- lib/active.lua:39
-local id_58 = ids_24[used_10]; -- lib/active.lua:40
-local key_183 = (q_114.base .. id_58); -- lib/active.lua:41
-local replyLength_3 = (#reply_136); -- lib/active.lua:42
-local size_9, starts_3, isReopened_4 = nil;
+local id_74 = ids_26[used_10]; -- lib/active.lua:40
+local key_196 = (q_128.base .. id_74); -- lib/active.lua:41
+local replyLength_3 = (#reply_141); -- lib/active.lua:42
+local size_10, starts_3, isReopened_4 = nil;
 do
-reply_136[((#reply_136) + 1)] = id_58; -- lib/series.lua:59
+reply_141[((#reply_141) + 1)] = id_74; -- lib/series.lua:59
 do
-local value_307 = nil;
+local value_337 = nil;
 repeat
-local size_10 = (#names_1); -- lib/series.lua:29
-if (((size_10 == 0) or (size_10 > 30)) or (redis_pcall_1('HLEN', key_183) ~= size_10)) then -- lib/series.lua:30
-value_307 = false;
+local size_11 = (#names_1); -- lib/series.lua:29
+if (((size_11 == 0) or (size_11 > 30)) or (redis_pcall_1('HLEN', key_196) ~= size_11)) then -- lib/series.lua:30
+value_337 = false;
 break;
 end;
-local values_19 = redis_call_1('HMGET', key_183, unpack(names_1)); -- lib/series.lua:33
+local values_21 = redis_call_1('HMGET', key_196, unpack(names_1)); -- lib/series.lua:33
 local present_3 = 0;
-while values_19[(present_3 + 1)] do -- lib/series.lua:35
+while values_21[(present_3 + 1)] do -- lib/series.lua:35
 present_3 = (present_3 + 1); -- lib/series.lua:36
 end;
-if (present_3 < size_10) then -- lib/series.lua:38
-value_307 = false;
+if (present_3 < size_11) then -- lib/series.lua:38
+value_337 = false;
 break;
 end;
-local head_3 = ((#reply_136) + 1); -- lib/series.lua:41
+local head_3 = ((#reply_141) + 1); -- lib/series.lua:41
 local changed_3 = (-1);
 local bit_3 = 1;
-local before_8 = last_4;
-local n_45 = head_3;
-reply_136[head_3] = changed_3; -- lib/series.lua:43
-for i_60 = 1, size_10 do -- lib/series.lua:44
-local value_308 = values_19[i_60]; -- lib/series.lua:45
-if (value_308 ~= before_8[i_60]) then -- lib/series.lua:46
+local before_9 = last_4;
+local n_48 = head_3;
+reply_141[head_3] = changed_3; -- lib/series.lua:43
+for i_70 = 1, size_11 do -- lib/series.lua:44
+local value_338 = values_21[i_70]; -- lib/series.lua:45
+if (value_338 ~= before_9[i_70]) then -- lib/series.lua:46
 do
-local value_309, value_310 = (n_45 + 1), (changed_3 - bit_3); -- lib/series.lua:47
-n_45, changed_3 = value_309, value_310;
+local value_339, value_340 = (n_48 + 1), (changed_3 - bit_3); -- lib/series.lua:47
+n_48, changed_3 = value_339, value_340;
 end;
-reply_136[n_45] = value_308; -- lib/series.lua:48
+reply_141[n_48] = value_338; -- lib/series.lua:48
 end;
 bit_3 = (bit_3 + bit_3); -- lib/series.lua:50
 end;
 do
-local value_311, value_312 = changed_3, values_19;
-reply_136[head_3], last_4 = value_311, value_312; -- lib/series.lua:52
+local value_341, value_342 = changed_3, values_21;
+reply_141[head_3], last_4 = value_341, value_342; -- lib/series.lua:52
 end;
-value_307 = true;
+value_337 = true;
 break;
 until true;
-if (not value_307) then -- lib/series.lua:60
+if (not value_337) then -- lib/series.lua:60
 do
-local hash_3 = redis_pcall_1('HGETALL', key_183); -- lib/series.lua:15
-local n_46 = ((#reply_136) + 1); -- lib/series.lua:16
-local size_11 = (((type_1(hash_3) == 'table') and (#hash_3)) or 0);
+local hash_3 = redis_pcall_1('HGETALL', key_196); -- lib/series.lua:15
+local n_49 = ((#reply_141) + 1); -- lib/series.lua:16
+local size_12 = (((type_1(hash_3) == 'table') and (#hash_3)) or 0);
 do
-local value_313, value_314, value_315, value_316, value_317, value_318 = size_11, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_136[n_46], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_313, value_314, value_315, value_316, value_317, value_318;
+local value_343, value_344, value_345, value_346, value_347, value_348 = size_12, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_141[n_49], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_343, value_344, value_345, value_346, value_347, value_348;
 end;
-for i_61 = 1, (size_11 / 2) do -- lib/series.lua:18
-local name_7 = hash_3[((2 * i_61) - 1)]; -- lib/series.lua:19
-local value_319 = hash_3[(2 * i_61)];
-reply_136[((n_46 + (2 * i_61)) - 1)], reply_136[(n_46 + (2 * i_61))], names_1[i_61], last_4[i_61] = name_7, value_319, name_7, value_319; -- lib/series.lua:20
+for i_71 = 1, (size_12 / 2) do -- lib/series.lua:18
+local name_7 = hash_3[((2 * i_71) - 1)]; -- lib/series.lua:19
+local value_349 = hash_3[(2 * i_71)];
+reply_141[((n_49 + (2 * i_71)) - 1)], reply_141[(n_49 + (2 * i_71))], names_1[i_71], last_4[i_71] = name_7, value_349, name_7, value_349; -- lib/series.lua:20
 do
-local value_320, value_321 = (((name_7 == 'data') and i_61) or dataAt_1), (((name_7 == 'ats') and i_61) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_320, value_321;
-end;
-do
-local value_322 = (isReopened_1 or (name_7 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_322;
-end;
+local value_350, value_351 = (((name_7 == 'data') and i_71) or dataAt_1), (((name_7 == 'ats') and i_71) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_350, value_351;
 end;
 do
-end;
-end;
+local value_352 = (isReopened_1 or (name_7 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_352;
 end;
 end;
 do
-local value_323, value_324, value_325 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
-size_9, starts_3, isReopened_4 = value_323, value_324, value_325;
 end;
 end;
-if (not size_9) then -- lib/active.lua:44
-claimed_3[((#claimed_3) + 1)] = id_58; -- lib/active.lua:46
+end;
+end;
+do
+local value_353, value_354, value_355 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+size_10, starts_3, isReopened_4 = value_353, value_354, value_355;
+end;
+end;
+if (not size_10) then -- lib/active.lua:44
+claimed_3[((#claimed_3) + 1)] = id_74; -- lib/active.lua:46
 else
-if (isReopened_4 and lazy_1.parents.holdBack(q_114, id_58)) then -- lib/active.lua:47
+if (isReopened_4 and lazy_1.parents.holdBack(q_128, id_74)) then -- lib/active.lua:47
 do
-for i_62 = (#reply_136), (replyLength_3 + 1), (-1) do -- lib/series.lua:68
-reply_136[i_62] = nil; -- lib/series.lua:69
+for i_72 = (#reply_141), (replyLength_3 + 1), (-1) do -- lib/series.lua:68
+reply_141[i_72] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -6851,34 +7370,34 @@ end;
 end;
 else
 do
-local count_15 = ((starts_3 and string.format('%d', (tonumber((string.match(starts_3, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_183 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
+local count_17 = ((starts_3 and string.format('%d', (tonumber((string.match(starts_3, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+redis_call_1('SET', (key_196 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
 if (claim_5.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_183, 'processedOn', clock_text_1, 'ats', count_15); -- lib/active.lua:21
+redis_call_1('HSET', key_196, 'processedOn', clock_text_1, 'ats', count_17); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_183, 'processedOn', clock_text_1, 'ats', count_15, 'pb', claim_5.name); -- lib/active.lua:23
+redis_call_1('HSET', key_196, 'processedOn', clock_text_1, 'ats', count_17, 'pb', claim_5.name); -- lib/active.lua:23
 end;
-if q_114.groups then -- lib/active.lua:25
+if q_128.groups then -- lib/active.lua:25
 do
-if (not q_114.events) then -- lib/queue.lua:154
-q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
+if (not q_128.events) then -- lib/queue.lua:154
+q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
-q_114[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
+q_128[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_184 = q_114.events; -- lib/queue.lua:158
-local reply_137 = redis_pcall_1('XADD', key_184, '*', 'event', 'active', 'jobId', id_58, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/notices.lua:26
+local key_197 = q_128.events; -- lib/queue.lua:158
+local reply_142 = redis_pcall_1('XADD', key_197, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/notices.lua:26
 do
-local value_326 = (firstFault_1 or (key_184 .. (': ' .. reply_137.err))); -- lib/notices.lua:27
-firstFault_1 = value_326;
+local value_356 = (firstFault_1 or (key_197 .. (': ' .. reply_142.err))); -- lib/notices.lua:27
+firstFault_1 = value_356;
 end;
 do
 end;
@@ -6891,25 +7410,25 @@ until true;
 end;
 else
 do
-if (not q_114.events) then -- lib/queue.lua:154
-q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
+if (not q_128.events) then -- lib/queue.lua:154
+q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
-q_114[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
+q_128[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_185 = q_114.events; -- lib/queue.lua:158
-local reply_138 = redis_pcall_1('XADD', key_185, '*', 'event', 'active', 'jobId', id_58, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/notices.lua:26
+local key_198 = q_128.events; -- lib/queue.lua:158
+local reply_143 = redis_pcall_1('XADD', key_198, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
 do
-local value_327 = (firstFault_1 or (key_185 .. (': ' .. reply_138.err))); -- lib/notices.lua:27
-firstFault_1 = value_327;
+local value_357 = (firstFault_1 or (key_198 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
+firstFault_1 = value_357;
 end;
 do
 end;
@@ -6924,56 +7443,56 @@ end;
 do
 end;
 end;
-claimed_3[((#claimed_3) + 1)] = id_58; -- lib/active.lua:51
-started_4[((#started_4) + 1)] = id_58; -- lib/active.lua:52
-bytes_3 = (bytes_3 + size_9); -- lib/active.lua:53
+claimed_3[((#claimed_3) + 1)] = id_74; -- lib/active.lua:51
+started_4[((#started_4) + 1)] = id_74; -- lib/active.lua:52
+bytes_3 = (bytes_3 + size_10); -- lib/active.lua:53
 end;
 end;
 end;
 do
-local key_186 = (q_114.base .. 'active'); -- lib/active.lua:56
-local sum_32 = 0;
-local n_47 = (#started_4); -- lib/queue.lua:164
-for i_63 = 1, n_47, 1000 do -- lib/queue.lua:165
-local last_38 = ((((i_63 + 999) < n_47) and (i_63 + 999)) or n_47); -- lib/queue.lua:166
-if key_186 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('LPUSH', key_186, unpack(started_4, i_63, last_38))); -- lib/queue.lua:168
+local key_199 = (q_128.base .. 'active'); -- lib/active.lua:56
+local sum_35 = 0;
+local n_50 = (#started_4); -- lib/queue.lua:164
+for i_73 = 1, n_50, 1000 do -- lib/queue.lua:165
+local last_41 = ((((i_73 + 999) < n_50) and (i_73 + 999)) or n_50); -- lib/queue.lua:166
+if key_199 then -- lib/queue.lua:167
+sum_35 = (sum_35 + redis_call_1('LPUSH', key_199, unpack(started_4, i_73, last_41))); -- lib/queue.lua:168
 else
-sum_32 = (sum_32 + redis_call_1('LPUSH', unpack(started_4, i_63, last_38))); -- lib/queue.lua:170
+sum_35 = (sum_35 + redis_call_1('LPUSH', unpack(started_4, i_73, last_41))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_328 = sum_32;
+local value_358 = sum_35;
 end;
 end;
 claim_5.room = (claim_5.room - (#started_4)); -- lib/active.lua:57
 claim_5.bytes = bytes_3; -- lib/active.lua:58
 do
-local value_329 = used_10, started_4;
-used_9 = value_329;
+local value_359 = used_10, started_4;
+used_9 = value_359;
 end;
 end;
 if (used_9 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_9 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_330 = ((used_9 == (#ids_22)) and (used_9 < room_6)); -- lib/ready.lua:185
-ranDry_1 = value_330;
+local value_360 = ((used_9 == (#ids_24)) and (used_9 < room_6)); -- lib/ready.lua:185
+ranDry_1 = value_360;
 end;
 break;
 until true;
 break;
 until true;
 if (hasRateLimit_1 and (claim_5.room < allowed_1)) then -- scripts/exchange.lua:197
-lazy_1.limiter.count(q_114, (allowed_1 - claim_5.room), rateMs_1); -- scripts/exchange.lua:198
+lazy_1.limiter.count(q_128, (allowed_1 - claim_5.room), rateMs_1); -- scripts/exchange.lua:198
 end;
 if (not ranDry_1) then -- scripts/exchange.lua:200
 do
 do
-if (not q_114[flushAndSignal_1]) then -- lib/queue.lua:120
-q_114[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_128[flushAndSignal_1]) then -- lib/queue.lua:120
+q_128[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6985,316 +7504,316 @@ do
 return false; -- scripts/exchange.lua:203
 end;
 end;
-reply_131[2] = 'idle'; -- scripts/exchange.lua:205
-local value_331 = hasTimers_1;
-if value_331 then
+reply_136[2] = 'idle'; -- scripts/exchange.lua:205
+local value_361 = hasTimers_1;
+if value_361 then
 do
-local due_7 = lazy_1.delayed.nextDue(q_114); -- scripts/exchange.lua:165
-local groupDue_1 = (q_114.groups and lazy_1.groups.nextDue(q_114));
-local first_8 = ((((due_7 and groupDue_1) and math.min(due_7, groupDue_1)) or due_7) or groupDue_1); -- scripts/exchange.lua:166
-if q_114.hasOverdue then -- scripts/exchange.lua:167
-reply_131[3] = '1000000'; -- scripts/exchange.lua:168
+local due_7 = lazy_1.delayed.nextDue(q_128); -- scripts/exchange.lua:165
+local groupDue_1 = (q_128.groups and lazy_1.groups.nextDue(q_128));
+local first_9 = ((((due_7 and groupDue_1) and math.min(due_7, groupDue_1)) or due_7) or groupDue_1); -- scripts/exchange.lua:166
+if q_128.hasOverdue then -- scripts/exchange.lua:167
+reply_136[3] = '1000000'; -- scripts/exchange.lua:168
 else
-if first_8 then -- scripts/exchange.lua:169
+if first_9 then -- scripts/exchange.lua:169
 local millis_7 = lazy_1.millis;
-reply_131[3] = lazy_1.numbers.format(math.max(0, (((first_8 - millis_7.now) * 1000) - millis_7.fraction))); -- scripts/exchange.lua:171
+reply_136[3] = lazy_1.numbers.format(math.max(0, (((first_9 - millis_7.now) * 1000) - millis_7.fraction))); -- scripts/exchange.lua:171
 end;
 end;
-value_331 = due_7;
+value_361 = due_7;
 end;
 end;
 do
-return (not value_331); -- scripts/exchange.lua:206
+return (not value_361); -- scripts/exchange.lua:206
 end;
 end;
 repeat
 local receipt_2 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_39 = redis_pcall_1('GET', receipt_2); -- lib/call.lua:49
-if ((type_1(last_39) == 'string') and (last_39 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_39, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_42 = redis_pcall_1('GET', receipt_2); -- lib/call.lua:49
+if ((type_1(last_42) == 'string') and (last_42 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_42, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/exchange.lua:272
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_2, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_39, ((#sequence_1) + 1))); -- lib/call.lua:57
-local value_332 = nil;
+local answer_1 = cjson.decode(string.sub(last_42, ((#sequence_1) + 1))); -- lib/call.lua:57
+local value_362 = nil;
 do
-local q_115 = nil;
+local q_129 = nil;
 do
 local base_6 = KEYS[1]; -- lib/call.lua:58
-local q_116, fault_6 = nil;
+local q_130, fault_6 = nil;
 repeat
-local q_117 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_117) then -- lib/queue.lua:71
+local q_131 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_131) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_333, value_334 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_116, fault_6 = value_333, value_334;
+local value_363, value_364 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_130, fault_6 = value_363, value_364;
 end;
 break;
 end;
 do
-local value_335 = meta_5[1]; -- lib/queue.lua:30
-local value_336 = meta_5[2]; -- lib/queue.lua:31
-local value_337 = nil;
+local value_365 = meta_5[1]; -- lib/queue.lua:30
+local value_366 = meta_5[2]; -- lib/queue.lua:31
+local value_367 = nil;
 do
 local text_18 = meta_5[3]; -- lib/queue.lua:32
-local n_48 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local n_51 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_338 = ((n_48 and (n_48 == n_48)) and math.ceil(n_48)); -- lib/queue.lua:19
-value_337 = value_338;
+local value_368 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
+value_367 = value_368;
 end;
 end;
-local value_339 = nil;
+local value_369 = nil;
 do
 local text_19 = meta_5[4]; -- lib/queue.lua:33
-local n_49 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local n_52 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_340 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
-value_339 = value_340;
+local value_370 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
+value_369 = value_370;
 end;
 end;
-local value_341 = meta_5[5]; -- lib/queue.lua:34
-local value_342 = meta_5[6]; -- lib/queue.lua:35
-q_117 = { ['base'] = base_6, ['paused'] = value_335, ['eventCap'] = value_336, ['concurrency'] = value_337, ['rateMax'] = value_339, ['awaitedFrom'] = value_341, ['groups'] = value_342, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_371 = meta_5[5]; -- lib/queue.lua:34
+local value_372 = meta_5[6]; -- lib/queue.lua:35
+q_131 = { ['base'] = base_6, ['paused'] = value_365, ['eventCap'] = value_366, ['concurrency'] = value_367, ['rateMax'] = value_369, ['awaitedFrom'] = value_371, ['groups'] = value_372, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_117; -- lib/queue.lua:78
+opened_1[base_6] = q_131; -- lib/queue.lua:78
 end;
 do
-local value_343, value_344 = q_117;
-q_116, fault_6 = value_343, value_344;
+local value_373, value_374 = q_131;
+q_130, fault_6 = value_373, value_374;
 end;
 break;
 until true;
-if (not q_116) then -- lib/queue.lua:85
+if (not q_130) then -- lib/queue.lua:85
 error(fault_6, 0); -- lib/queue.lua:86
 end;
-q_115 = q_116;
+q_129 = q_130;
 end;
 local head_4 = (4 + (2 * answer_1[4])); -- scripts/exchange.lua:255
-local reply_139 = { unpack(answer_1, 1, head_4) }; -- scripts/exchange.lua:256
-reply_139[2] = 'replayed'; -- scripts/exchange.lua:257
-for i_64 = (head_4 + 1), (#answer_1) do -- scripts/exchange.lua:258
-local key_187 = (q_115.base .. answer_1[i_64]); -- scripts/exchange.lua:259
-if (redis_pcall_1('GET', (key_187 .. ':lock')) == token_1) then -- scripts/exchange.lua:260
-redis_call_1('PEXPIRE', (key_187 .. ':lock'), lockMs_1); -- scripts/exchange.lua:261
+local reply_144 = { unpack(answer_1, 1, head_4) }; -- scripts/exchange.lua:256
+reply_144[2] = 'replayed'; -- scripts/exchange.lua:257
+for i_74 = (head_4 + 1), (#answer_1) do -- scripts/exchange.lua:258
+local key_200 = (q_129.base .. answer_1[i_74]); -- scripts/exchange.lua:259
+if (redis_pcall_1('GET', (key_200 .. ':lock')) == token_1) then -- scripts/exchange.lua:260
+redis_call_1('PEXPIRE', (key_200 .. ':lock'), lockMs_1); -- scripts/exchange.lua:261
 do
-local id_59 = answer_1[i_64]; -- scripts/exchange.lua:262
-reply_139[((#reply_139) + 1)] = id_59; -- lib/series.lua:59
+local id_75 = answer_1[i_74]; -- scripts/exchange.lua:262
+reply_144[((#reply_144) + 1)] = id_75; -- lib/series.lua:59
 do
-local value_345 = nil;
+local value_375 = nil;
 repeat
-local size_12 = (#names_1); -- lib/series.lua:29
-if (((size_12 == 0) or (size_12 > 30)) or (redis_pcall_1('HLEN', key_187) ~= size_12)) then -- lib/series.lua:30
-value_345 = false;
+local size_13 = (#names_1); -- lib/series.lua:29
+if (((size_13 == 0) or (size_13 > 30)) or (redis_pcall_1('HLEN', key_200) ~= size_13)) then -- lib/series.lua:30
+value_375 = false;
 break;
 end;
-local values_20 = redis_call_1('HMGET', key_187, unpack(names_1)); -- lib/series.lua:33
+local values_22 = redis_call_1('HMGET', key_200, unpack(names_1)); -- lib/series.lua:33
 local present_4 = 0;
-while values_20[(present_4 + 1)] do -- lib/series.lua:35
+while values_22[(present_4 + 1)] do -- lib/series.lua:35
 present_4 = (present_4 + 1); -- lib/series.lua:36
 end;
-if (present_4 < size_12) then -- lib/series.lua:38
-value_345 = false;
+if (present_4 < size_13) then -- lib/series.lua:38
+value_375 = false;
 break;
 end;
-local head_5 = ((#reply_139) + 1); -- lib/series.lua:41
+local head_5 = ((#reply_144) + 1); -- lib/series.lua:41
 local changed_4 = (-1);
 local bit_4 = 1;
-local before_9 = last_4;
-local n_50 = head_5;
-reply_139[head_5] = changed_4; -- lib/series.lua:43
-for i_65 = 1, size_12 do -- lib/series.lua:44
-local value_346 = values_20[i_65]; -- lib/series.lua:45
-if (value_346 ~= before_9[i_65]) then -- lib/series.lua:46
+local before_10 = last_4;
+local n_53 = head_5;
+reply_144[head_5] = changed_4; -- lib/series.lua:43
+for i_75 = 1, size_13 do -- lib/series.lua:44
+local value_376 = values_22[i_75]; -- lib/series.lua:45
+if (value_376 ~= before_10[i_75]) then -- lib/series.lua:46
 do
-local value_347, value_348 = (n_50 + 1), (changed_4 - bit_4); -- lib/series.lua:47
-n_50, changed_4 = value_347, value_348;
+local value_377, value_378 = (n_53 + 1), (changed_4 - bit_4); -- lib/series.lua:47
+n_53, changed_4 = value_377, value_378;
 end;
-reply_139[n_50] = value_346; -- lib/series.lua:48
+reply_144[n_53] = value_376; -- lib/series.lua:48
 end;
 bit_4 = (bit_4 + bit_4); -- lib/series.lua:50
 end;
 do
-local value_349, value_350 = changed_4, values_20;
-reply_139[head_5], last_4 = value_349, value_350; -- lib/series.lua:52
+local value_379, value_380 = changed_4, values_22;
+reply_144[head_5], last_4 = value_379, value_380; -- lib/series.lua:52
 end;
-value_345 = true;
+value_375 = true;
 break;
 until true;
-if (not value_345) then -- lib/series.lua:60
+if (not value_375) then -- lib/series.lua:60
 do
-local hash_4 = redis_pcall_1('HGETALL', key_187); -- lib/series.lua:15
-local n_51 = ((#reply_139) + 1); -- lib/series.lua:16
-local size_13 = (((type_1(hash_4) == 'table') and (#hash_4)) or 0);
+local hash_4 = redis_pcall_1('HGETALL', key_200); -- lib/series.lua:15
+local n_54 = ((#reply_144) + 1); -- lib/series.lua:16
+local size_14 = (((type_1(hash_4) == 'table') and (#hash_4)) or 0);
 do
-local value_351, value_352, value_353, value_354, value_355, value_356 = size_13, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_139[n_51], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_351, value_352, value_353, value_354, value_355, value_356;
+local value_381, value_382, value_383, value_384, value_385, value_386 = size_14, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_144[n_54], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_381, value_382, value_383, value_384, value_385, value_386;
 end;
-for i_66 = 1, (size_13 / 2) do -- lib/series.lua:18
-local name_8 = hash_4[((2 * i_66) - 1)]; -- lib/series.lua:19
-local value_357 = hash_4[(2 * i_66)];
-reply_139[((n_51 + (2 * i_66)) - 1)], reply_139[(n_51 + (2 * i_66))], names_1[i_66], last_4[i_66] = name_8, value_357, name_8, value_357; -- lib/series.lua:20
+for i_76 = 1, (size_14 / 2) do -- lib/series.lua:18
+local name_8 = hash_4[((2 * i_76) - 1)]; -- lib/series.lua:19
+local value_387 = hash_4[(2 * i_76)];
+reply_144[((n_54 + (2 * i_76)) - 1)], reply_144[(n_54 + (2 * i_76))], names_1[i_76], last_4[i_76] = name_8, value_387, name_8, value_387; -- lib/series.lua:20
 do
-local value_358, value_359 = (((name_8 == 'data') and i_66) or dataAt_1), (((name_8 == 'ats') and i_66) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_358, value_359;
-end;
-do
-local value_360 = (isReopened_1 or (name_8 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_360;
-end;
+local value_388, value_389 = (((name_8 == 'data') and i_76) or dataAt_1), (((name_8 == 'ats') and i_76) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_388, value_389;
 end;
 do
-end;
-end;
+local value_390 = (isReopened_1 or (name_8 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_390;
 end;
 end;
 do
-local value_361 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+end;
+end;
+end;
+end;
+do
+local value_391 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
 end;
 end;
 else
-if (redis_call_1('EXISTS', key_187) == 0) then -- scripts/exchange.lua:263
+if (redis_call_1('EXISTS', key_200) == 0) then -- scripts/exchange.lua:263
 do
-local id_60 = answer_1[i_64]; -- scripts/exchange.lua:264
-reply_139[((#reply_139) + 1)] = id_60; -- lib/series.lua:59
+local id_76 = answer_1[i_74]; -- scripts/exchange.lua:264
+reply_144[((#reply_144) + 1)] = id_76; -- lib/series.lua:59
 do
-local value_362 = nil;
+local value_392 = nil;
 repeat
-local size_14 = (#names_1); -- lib/series.lua:29
-if (((size_14 == 0) or (size_14 > 30)) or (redis_pcall_1('HLEN', key_187) ~= size_14)) then -- lib/series.lua:30
-value_362 = false;
+local size_15 = (#names_1); -- lib/series.lua:29
+if (((size_15 == 0) or (size_15 > 30)) or (redis_pcall_1('HLEN', key_200) ~= size_15)) then -- lib/series.lua:30
+value_392 = false;
 break;
 end;
-local values_21 = redis_call_1('HMGET', key_187, unpack(names_1)); -- lib/series.lua:33
+local values_23 = redis_call_1('HMGET', key_200, unpack(names_1)); -- lib/series.lua:33
 local present_5 = 0;
-while values_21[(present_5 + 1)] do -- lib/series.lua:35
+while values_23[(present_5 + 1)] do -- lib/series.lua:35
 present_5 = (present_5 + 1); -- lib/series.lua:36
 end;
-if (present_5 < size_14) then -- lib/series.lua:38
-value_362 = false;
+if (present_5 < size_15) then -- lib/series.lua:38
+value_392 = false;
 break;
 end;
-local head_6 = ((#reply_139) + 1); -- lib/series.lua:41
+local head_6 = ((#reply_144) + 1); -- lib/series.lua:41
 local changed_5 = (-1);
 local bit_5 = 1;
-local before_10 = last_4;
-local n_52 = head_6;
-reply_139[head_6] = changed_5; -- lib/series.lua:43
-for i_67 = 1, size_14 do -- lib/series.lua:44
-local value_363 = values_21[i_67]; -- lib/series.lua:45
-if (value_363 ~= before_10[i_67]) then -- lib/series.lua:46
+local before_11 = last_4;
+local n_55 = head_6;
+reply_144[head_6] = changed_5; -- lib/series.lua:43
+for i_77 = 1, size_15 do -- lib/series.lua:44
+local value_393 = values_23[i_77]; -- lib/series.lua:45
+if (value_393 ~= before_11[i_77]) then -- lib/series.lua:46
 do
-local value_364, value_365 = (n_52 + 1), (changed_5 - bit_5); -- lib/series.lua:47
-n_52, changed_5 = value_364, value_365;
+local value_394, value_395 = (n_55 + 1), (changed_5 - bit_5); -- lib/series.lua:47
+n_55, changed_5 = value_394, value_395;
 end;
-reply_139[n_52] = value_363; -- lib/series.lua:48
+reply_144[n_55] = value_393; -- lib/series.lua:48
 end;
 bit_5 = (bit_5 + bit_5); -- lib/series.lua:50
 end;
 do
-local value_366, value_367 = changed_5, values_21;
-reply_139[head_6], last_4 = value_366, value_367; -- lib/series.lua:52
+local value_396, value_397 = changed_5, values_23;
+reply_144[head_6], last_4 = value_396, value_397; -- lib/series.lua:52
 end;
-value_362 = true;
+value_392 = true;
 break;
 until true;
-if (not value_362) then -- lib/series.lua:60
+if (not value_392) then -- lib/series.lua:60
 do
-local hash_5 = redis_pcall_1('HGETALL', key_187); -- lib/series.lua:15
-local n_53 = ((#reply_139) + 1); -- lib/series.lua:16
-local size_15 = (((type_1(hash_5) == 'table') and (#hash_5)) or 0);
+local hash_5 = redis_pcall_1('HGETALL', key_200); -- lib/series.lua:15
+local n_56 = ((#reply_144) + 1); -- lib/series.lua:16
+local size_16 = (((type_1(hash_5) == 'table') and (#hash_5)) or 0);
 do
-local value_368, value_369, value_370, value_371, value_372, value_373 = size_15, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_139[n_53], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_368, value_369, value_370, value_371, value_372, value_373;
+local value_398, value_399, value_400, value_401, value_402, value_403 = size_16, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_144[n_56], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_398, value_399, value_400, value_401, value_402, value_403;
 end;
-for i_68 = 1, (size_15 / 2) do -- lib/series.lua:18
-local name_9 = hash_5[((2 * i_68) - 1)]; -- lib/series.lua:19
-local value_374 = hash_5[(2 * i_68)];
-reply_139[((n_53 + (2 * i_68)) - 1)], reply_139[(n_53 + (2 * i_68))], names_1[i_68], last_4[i_68] = name_9, value_374, name_9, value_374; -- lib/series.lua:20
+for i_78 = 1, (size_16 / 2) do -- lib/series.lua:18
+local name_9 = hash_5[((2 * i_78) - 1)]; -- lib/series.lua:19
+local value_404 = hash_5[(2 * i_78)];
+reply_144[((n_56 + (2 * i_78)) - 1)], reply_144[(n_56 + (2 * i_78))], names_1[i_78], last_4[i_78] = name_9, value_404, name_9, value_404; -- lib/series.lua:20
 do
-local value_375, value_376 = (((name_9 == 'data') and i_68) or dataAt_1), (((name_9 == 'ats') and i_68) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_375, value_376;
-end;
-do
-local value_377 = (isReopened_1 or (name_9 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_377;
-end;
+local value_405, value_406 = (((name_9 == 'data') and i_78) or dataAt_1), (((name_9 == 'ats') and i_78) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_405, value_406;
 end;
 do
-end;
-end;
+local value_407 = (isReopened_1 or (name_9 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_407;
 end;
 end;
 do
-local value_378 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
 end;
 end;
 end;
-end;
-end;
-value_332 = reply_139;
-end;
-local value_379 = value_332;
-if not value_379 then
-value_379 = answer_1;
 end;
 do
-return value_379; -- scripts/exchange.lua:272
+local value_408 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+end;
+end;
+end;
+end;
+end;
+value_362 = reply_144;
+end;
+local value_409 = value_362;
+if not value_409 then
+value_409 = answer_1;
+end;
+do
+return value_409; -- scripts/exchange.lua:272
 end;
 break;
 end;
-local q_118, fault_7 = nil;
+local q_132, fault_7 = nil;
 repeat
 local base_7 = KEYS[1]; -- lib/call.lua:60
-local q_119 = opened_1[base_7]; -- lib/queue.lua:70
-if (not q_119) then -- lib/queue.lua:71
+local q_133 = opened_1[base_7]; -- lib/queue.lua:70
+if (not q_133) then -- lib/queue.lua:71
 local meta_6 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_6.err then -- lib/queue.lua:74
 do
-local value_380, value_381 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_118, fault_7 = value_380, value_381;
+local value_410, value_411 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
+q_132, fault_7 = value_410, value_411;
 end;
 break;
 end;
 do
-local value_382 = meta_6[1]; -- lib/queue.lua:30
-local value_383 = meta_6[2]; -- lib/queue.lua:31
-local value_384 = nil;
+local value_412 = meta_6[1]; -- lib/queue.lua:30
+local value_413 = meta_6[2]; -- lib/queue.lua:31
+local value_414 = nil;
 do
 local text_20 = meta_6[3]; -- lib/queue.lua:32
-local n_54 = (text_20 and tonumber(text_20)); -- lib/queue.lua:18
+local n_57 = (text_20 and tonumber(text_20)); -- lib/queue.lua:18
 do
-local value_385 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
-value_384 = value_385;
+local value_415 = ((n_57 and (n_57 == n_57)) and math.ceil(n_57)); -- lib/queue.lua:19
+value_414 = value_415;
 end;
 end;
-local value_386 = nil;
+local value_416 = nil;
 do
 local text_21 = meta_6[4]; -- lib/queue.lua:33
-local n_55 = (text_21 and tonumber(text_21)); -- lib/queue.lua:18
+local n_58 = (text_21 and tonumber(text_21)); -- lib/queue.lua:18
 do
-local value_387 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
-value_386 = value_387;
+local value_417 = ((n_58 and (n_58 == n_58)) and math.ceil(n_58)); -- lib/queue.lua:19
+value_416 = value_417;
 end;
 end;
-local value_388 = meta_6[5]; -- lib/queue.lua:34
-local value_389 = meta_6[6]; -- lib/queue.lua:35
-q_119 = { ['base'] = base_7, ['paused'] = value_382, ['eventCap'] = value_383, ['concurrency'] = value_384, ['rateMax'] = value_386, ['awaitedFrom'] = value_388, ['groups'] = value_389, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_418 = meta_6[5]; -- lib/queue.lua:34
+local value_419 = meta_6[6]; -- lib/queue.lua:35
+q_133 = { ['base'] = base_7, ['paused'] = value_412, ['eventCap'] = value_413, ['concurrency'] = value_414, ['rateMax'] = value_416, ['awaitedFrom'] = value_418, ['groups'] = value_419, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_7] = q_119; -- lib/queue.lua:78
+opened_1[base_7] = q_133; -- lib/queue.lua:78
 end;
 do
-local value_390, value_391 = q_119;
-q_118, fault_7 = value_390, value_391;
+local value_420, value_421 = q_133;
+q_132, fault_7 = value_420, value_421;
 end;
 break;
 until true;
-if (not q_118) then -- lib/call.lua:61
+if (not q_132) then -- lib/call.lua:61
 do
 return { 'error', fault_7 }; -- scripts/exchange.lua:272
 end;
@@ -7303,36 +7822,36 @@ end;
 if (not false) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_2); -- lib/call.lua:65
 end;
-local reply_140, answer_2 = nil;
+local reply_145, answer_2 = nil;
 do
-if (((groupRules_1 ~= '') and (groupRules_1 ~= q_118.groups)) and (room_5 > 0)) then -- scripts/exchange.lua:221
-lazy_1.groups.declare(q_118, groupRules_1, lockMs_1); -- scripts/exchange.lua:222
+if (((groupRules_1 ~= '') and (groupRules_1 ~= q_132.groups)) and (room_5 > 0)) then -- scripts/exchange.lua:221
+lazy_1.groups.declare(q_132, groupRules_1, lockMs_1); -- scripts/exchange.lua:222
 end;
-local reply_141 = nil;
+local reply_146 = nil;
 repeat
 do
 end;
-reply_141 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+reply_146 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-reply_141[1], reply_141[2], reply_141[3], reply_141[4] = clock_text_1, 'more', '-1', '0'; -- scripts/exchange.lua:225
+reply_146[1], reply_146[2], reply_146[3], reply_146[4] = clock_text_1, 'more', '-1', '0'; -- scripts/exchange.lua:225
 local anyFinished_1 = nil;
 do
-local value_392 = (count_12 > 0); -- scripts/exchange.lua:226
-if value_392 then
+local value_422 = (count_14 > 0); -- scripts/exchange.lua:226
+if value_422 then
 do
-local ids_25, groups_5, keys_8, locks_1 = nil;
+local ids_27, groups_5, keys_8, locks_2 = nil;
 do
-local base_8 = q_118.base; -- scripts/exchange.lua:33
-local n_56 = 0;
-local few_4 = (count_12 <= 4);
-local ids_26 = nil;
+local base_8 = q_132.base; -- scripts/exchange.lua:33
+local n_59 = 0;
+local few_4 = (count_14 <= 4);
+local ids_28 = nil;
 repeat
 if few_4 then -- lib/queue.lua:8
-ids_26 = { nil, nil, nil, nil }; -- lib/queue.lua:9
+ids_28 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
 end;
-ids_26 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+ids_28 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 local groups_6 = nil;
@@ -7353,60 +7872,60 @@ end;
 keys_9 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local locks_2 = nil;
+local locks_3 = nil;
 repeat
 if few_4 then -- lib/queue.lua:8
-locks_2 = { nil, nil, nil, nil }; -- lib/queue.lua:9
+locks_3 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
 end;
-locks_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+locks_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 local endingText_1 = nil;
 local ending_12 = nil;
-while (n_56 < count_12) do -- scripts/exchange.lua:36
-local size_16, held_1, text_22, value_393, trace_1 = nil;
+while (n_59 < count_14) do -- scripts/exchange.lua:36
+local size_17, held_1, text_22, value_423, trace_1 = nil;
 do
 cursor_1 = (cursor_1 + 5); -- lib/call.lua:16
 do
-local value_394, value_395, value_396, value_397, value_398 = unpack(ARGV, (cursor_1 - 5), (cursor_1 - 1)); -- lib/call.lua:17
-size_16, held_1, text_22, value_393, trace_1 = value_394, value_395, value_396, value_397, value_398;
+local value_424, value_425, value_426, value_427, value_428 = unpack(ARGV, (cursor_1 - 5), (cursor_1 - 1)); -- lib/call.lua:17
+size_17, held_1, text_22, value_423, trace_1 = value_424, value_425, value_426, value_427, value_428;
 end;
 end;
 if (text_22 ~= endingText_1) then -- scripts/exchange.lua:38
 do
-local value_399, value_400 = text_22, cjson.decode(text_22); -- scripts/exchange.lua:39
-endingText_1, ending_12 = value_399, value_400;
+local value_429, value_430 = text_22, cjson.decode(text_22); -- scripts/exchange.lua:39
+endingText_1, ending_12 = value_429, value_430;
 end;
 end;
-local group_18 = { ['token'] = held_1, ['ending'] = ending_12, ['value'] = value_393, ['trace'] = trace_1,  }; -- scripts/exchange.lua:41
-local first_9, last_40 = nil;
+local group_18 = { ['token'] = held_1, ['ending'] = ending_12, ['value'] = value_423, ['trace'] = trace_1,  }; -- scripts/exchange.lua:41
+local first_10, last_43 = nil;
 do
-local n_57 = (size_16 + 0); -- scripts/exchange.lua:42
-cursor_1 = (cursor_1 + n_57); -- lib/call.lua:22
+local n_60 = (size_17 + 0); -- scripts/exchange.lua:42
+cursor_1 = (cursor_1 + n_60); -- lib/call.lua:22
 do
-local value_401, value_402 = (cursor_1 - n_57), (cursor_1 - 1); -- lib/call.lua:23
-first_9, last_40 = value_401, value_402;
+local value_431, value_432 = (cursor_1 - n_60), (cursor_1 - 1); -- lib/call.lua:23
+first_10, last_43 = value_431, value_432;
 end;
 end;
-for i_69 = first_9, last_40 do -- scripts/exchange.lua:43
-local id_61 = ARGV[i_69]; -- scripts/exchange.lua:44
-local key_188 = (base_8 .. id_61); -- scripts/exchange.lua:45
-n_56 = (n_56 + 1); -- scripts/exchange.lua:46
-ids_26[n_56], groups_6[n_56], keys_9[n_56], locks_2[n_56] = id_61, group_18, key_188, (key_188 .. ':lock'); -- scripts/exchange.lua:47
+for i_79 = first_10, last_43 do -- scripts/exchange.lua:43
+local id_77 = ARGV[i_79]; -- scripts/exchange.lua:44
+local key_201 = (base_8 .. id_77); -- scripts/exchange.lua:45
+n_59 = (n_59 + 1); -- scripts/exchange.lua:46
+ids_28[n_59], groups_6[n_59], keys_9[n_59], locks_3[n_59] = id_77, group_18, key_201, (key_201 .. ':lock'); -- scripts/exchange.lua:47
 end;
 end;
 do
-local value_403, value_404, value_405, value_406 = ids_26, groups_6, keys_9, locks_2;
-ids_25, groups_5, keys_8, locks_1 = value_403, value_404, value_405, value_406;
+local value_433, value_434, value_435, value_436 = ids_28, groups_6, keys_9, locks_3;
+ids_27, groups_5, keys_8, locks_2 = value_433, value_434, value_435, value_436;
 end;
 end;
 local notes_1 = nil;
 do
-local holders_1 = redis_call_1('MGET', unpack(locks_1)); -- scripts/exchange.lua:55
+local holders_1 = redis_call_1('MGET', unpack(locks_2)); -- scripts/exchange.lua:55
 local childSets_1 = nil;
 repeat
-local few_5 = (count_12 <= 2);
+local few_5 = (count_14 <= 2);
 if few_5 then -- lib/queue.lua:8
 childSets_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -7416,196 +7935,196 @@ break;
 until true;
 local kept_3 = {  }; -- scripts/exchange.lua:55
 local refused_1 = {  };
-for i_70 = 1, count_12 do -- scripts/exchange.lua:56
-local key_189 = keys_8[i_70]; -- scripts/exchange.lua:57
-childSets_1[((2 * i_70) - 1)], childSets_1[(2 * i_70)] = (key_189 .. ':dependencies'), (key_189 .. ':unsuccessful'); -- scripts/exchange.lua:58
-if (not groups_5[i_70].ending.remove) then -- scripts/exchange.lua:60
-kept_3[((#kept_3) + 1)] = key_189; -- scripts/exchange.lua:61
+for i_80 = 1, count_14 do -- scripts/exchange.lua:56
+local key_202 = keys_8[i_80]; -- scripts/exchange.lua:57
+childSets_1[((2 * i_80) - 1)], childSets_1[(2 * i_80)] = (key_202 .. ':dependencies'), (key_202 .. ':unsuccessful'); -- scripts/exchange.lua:58
+if (not groups_5[i_80].ending.remove) then -- scripts/exchange.lua:60
+kept_3[((#kept_3) + 1)] = key_202; -- scripts/exchange.lua:61
 end;
 end;
 local allExist_1 = nil;
 do
-local value_407 = nil;
+local value_437 = nil;
 do
-local sum_33 = 0;
-local n_58 = (#kept_3); -- lib/queue.lua:164
-for i_71 = 1, n_58, 1000 do -- lib/queue.lua:165
-local last_41 = ((((i_71 + 999) < n_58) and (i_71 + 999)) or n_58); -- lib/queue.lua:166
-sum_33 = (sum_33 + redis_call_1('EXISTS', unpack(kept_3, i_71, last_41))); -- lib/queue.lua:170
+local sum_36 = 0;
+local n_61 = (#kept_3); -- lib/queue.lua:164
+for i_81 = 1, n_61, 1000 do -- lib/queue.lua:165
+local last_44 = ((((i_81 + 999) < n_61) and (i_81 + 999)) or n_61); -- lib/queue.lua:166
+sum_36 = (sum_36 + redis_call_1('EXISTS', unpack(kept_3, i_81, last_44))); -- lib/queue.lua:170
 end;
-value_407 = sum_33;
+value_437 = sum_36;
 end;
-allExist_1 = (value_407 == (#kept_3)); -- scripts/exchange.lua:64
+allExist_1 = (value_437 == (#kept_3)); -- scripts/exchange.lua:64
 end;
 local anyParent_1 = (redis_call_1('EXISTS', unpack(childSets_1)) > 0); -- scripts/exchange.lua:65
-for i_72 = 1, count_12 do -- scripts/exchange.lua:66
-if (holders_1[i_72] ~= groups_5[i_72].token) then -- scripts/exchange.lua:67
-refused_1[i_72] = 'lock'; -- scripts/exchange.lua:68
+for i_82 = 1, count_14 do -- scripts/exchange.lua:66
+if (holders_1[i_82] ~= groups_5[i_82].token) then -- scripts/exchange.lua:67
+refused_1[i_82] = 'lock'; -- scripts/exchange.lua:68
 else
-if ((not allExist_1) and (redis_call_1('EXISTS', keys_8[i_72]) == 0)) then -- scripts/exchange.lua:69
-refused_1[i_72] = 'missing'; -- scripts/exchange.lua:70
+if ((not allExist_1) and (redis_call_1('EXISTS', keys_8[i_82]) == 0)) then -- scripts/exchange.lua:69
+refused_1[i_82] = 'missing'; -- scripts/exchange.lua:70
 else
-if (anyParent_1 and (groups_5[i_72].ending.to == 'completed')) then -- scripts/exchange.lua:71
-refused_1[i_72] = ((((redis_call_1('EXISTS', childSets_1[((2 * i_72) - 1)]) == 1) and 'pending') or ((redis_call_1('EXISTS', childSets_1[(2 * i_72)]) == 1) and 'unsuccessful')) or nil); -- scripts/exchange.lua:72
+if (anyParent_1 and (groups_5[i_82].ending.to == 'completed')) then -- scripts/exchange.lua:71
+refused_1[i_82] = ((((redis_call_1('EXISTS', childSets_1[((2 * i_82) - 1)]) == 1) and 'pending') or ((redis_call_1('EXISTS', childSets_1[(2 * i_82)]) == 1) and 'unsuccessful')) or nil); -- scripts/exchange.lua:72
 end;
 end;
 end;
 end;
 notes_1 = refused_1;
 end;
-local leaving_2 = ids_25;
-local leavingLocks_1 = locks_1;
+local leaving_2 = ids_27;
+local leavingLocks_1 = locks_2;
 if next(notes_1) then -- scripts/exchange.lua:111
 do
-local value_408, value_409 = {  }, {  }; -- scripts/exchange.lua:112
-leaving_2, leavingLocks_1 = value_408, value_409;
+local value_438, value_439 = {  }, {  }; -- scripts/exchange.lua:112
+leaving_2, leavingLocks_1 = value_438, value_439;
 end;
-for i_73 = 1, count_12 do -- scripts/exchange.lua:113
-if ((not notes_1[i_73]) or (notes_1[i_73] == 'missing')) then -- scripts/exchange.lua:114
-leaving_2[((#leaving_2) + 1)], leavingLocks_1[((#leavingLocks_1) + 1)] = ids_25[i_73], locks_1[i_73]; -- scripts/exchange.lua:115
+for i_83 = 1, count_14 do -- scripts/exchange.lua:113
+if ((not notes_1[i_83]) or (notes_1[i_83] == 'missing')) then -- scripts/exchange.lua:114
+leaving_2[((#leaving_2) + 1)], leavingLocks_1[((#leavingLocks_1) + 1)] = ids_27[i_83], locks_2[i_83]; -- scripts/exchange.lua:115
 end;
 end;
 end;
-local absent_1 = nil;
-repeat
-local ids_27 = leaving_2;
-local locks_3 = leavingLocks_1;
-local key_190 = (q_118.base .. 'active'); -- lib/active.lua:115
-local count_16 = (#ids_27);
 local absent_2 = nil;
-if (count_16 == 0) then -- lib/active.lua:116
-absent_1 = nil;
+repeat
+local ids_29 = leaving_2;
+local locks_4 = leavingLocks_1;
+local key_203 = (q_132.base .. 'active'); -- lib/active.lua:115
+local count_18 = (#ids_29);
+local absent_3 = nil;
+if (count_18 == 0) then -- lib/active.lua:116
+absent_2 = nil;
 break;
 end;
-local trimmed_1 = nil;
+local trimmed_3 = nil;
 do
-local value_410 = (count_16 > 3); -- lib/active.lua:119
-if value_410 then
+local value_440 = (count_18 > 3); -- lib/active.lua:119
+if value_440 then
 do
-local tail_1 = nil;
+local tail_2 = nil;
 do
-local value_411 = string.format('%d', (-(#ids_27))); -- lib/active.lua:77
-local reply_142 = redis_pcall_1('LRANGE', key_190, value_411, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
+local value_441 = string.format('%d', (-(#ids_29))); -- lib/active.lua:77
+local reply_147 = redis_pcall_1('LRANGE', key_203, value_441, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
+error((key_203 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_142;
+tail_2 = reply_147;
 end;
-local size_17 = (#tail_1); -- lib/active.lua:78
-local found_3 = 0;
-local trimmed_2 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_17 do -- lib/active.lua:79
-if (tail_1[((size_17 + 1) - depth_1)] == ids_27[(found_3 + 1)]) then -- lib/active.lua:80
-found_3 = (found_3 + 1); -- lib/active.lua:81
-if ((2 * found_3) > depth_1) then -- lib/active.lua:82
+local size_18 = (#tail_2); -- lib/active.lua:78
+local found_6 = 0;
+local trimmed_4 = 0;
+local cut_2 = 0;
+for depth_2 = 1, size_18 do -- lib/active.lua:79
+if (tail_2[((size_18 + 1) - depth_2)] == ids_29[(found_6 + 1)]) then -- lib/active.lua:80
+found_6 = (found_6 + 1); -- lib/active.lua:81
+if ((2 * found_6) > depth_2) then -- lib/active.lua:82
 do
-local value_412, value_413 = found_3, depth_1;
-trimmed_2, cut_1 = value_412, value_413;
+local value_442, value_443 = found_6, depth_2;
+trimmed_4, cut_2 = value_442, value_443;
 end;
 end;
 end;
 end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_190, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+if (cut_2 > 0) then -- lib/active.lua:87
+redis_call_1('LTRIM', key_203, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:88
 end;
-if (cut_1 > trimmed_2) then -- lib/active.lua:90
-local newest_1 = trimmed_2;
-for i_74 = ((size_17 - cut_1) + 1), size_17 do -- lib/active.lua:93
-if (tail_1[i_74] == ids_27[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
+if (cut_2 > trimmed_4) then -- lib/active.lua:90
+local newest_2 = trimmed_4;
+for i_84 = ((size_18 - cut_2) + 1), size_18 do -- lib/active.lua:93
+if (tail_2[i_84] == ids_29[newest_2]) then -- lib/active.lua:94
+newest_2 = (newest_2 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_190, tail_1[i_74]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_203, tail_2[i_84]); -- lib/active.lua:97
 end;
 end;
 end;
-value_410 = trimmed_2;
+value_440 = trimmed_4;
 end;
 end;
-local value_414 = value_410;
-if not value_414 then
-value_414 = 0;
+local value_444 = value_440;
+if not value_444 then
+value_444 = 0;
 end;
-trimmed_1 = value_414;
+trimmed_3 = value_444;
 end;
-for i_75 = (trimmed_1 + 1), count_16 do -- lib/active.lua:120
+for i_85 = (trimmed_3 + 1), count_18 do -- lib/active.lua:120
 do
-local value_415 = nil;
+local value_445 = nil;
 do
-local value_416 = ids_27[i_75]; -- lib/active.lua:121
-local reply_143 = redis_pcall_1('LREM', key_190, '-1', value_416); -- lib/queue.lua:94
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
+local value_446 = ids_29[i_85]; -- lib/active.lua:121
+local reply_148 = redis_pcall_1('LREM', key_203, '-1', value_446); -- lib/queue.lua:94
+if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
+error((key_203 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
 end;
-value_415 = reply_143;
+value_445 = reply_148;
 end;
-if (value_415 == 0) then -- lib/active.lua:121
+if (value_445 == 0) then -- lib/active.lua:121
 do
-local value_417 = (absent_2 or {  }); -- lib/active.lua:122
-absent_2 = value_417;
+local value_447 = (absent_3 or {  }); -- lib/active.lua:122
+absent_3 = value_447;
 end;
-absent_2[ids_27[i_75]] = true; -- lib/active.lua:123
+absent_3[ids_29[i_85]] = true; -- lib/active.lua:123
 end;
 end;
 end;
-q_118.isActiveSound = true; -- lib/active.lua:126
+q_132.isActiveSound = true; -- lib/active.lua:126
 do
-local values_22 = nil;
+local values_24 = nil;
 do
-local value_418 = locks_3;
-if not value_418 then
+local value_448 = locks_4;
+if not value_448 then
 do
-local locks_4 = {  }; -- lib/active.lua:105
-for i_76 = 1, (#ids_27) do -- lib/active.lua:106
-locks_4[i_76] = (q_118.base .. (ids_27[i_76] .. ':lock')); -- lib/active.lua:107
+local locks_5 = {  }; -- lib/active.lua:105
+for i_86 = 1, (#ids_29) do -- lib/active.lua:106
+locks_5[i_86] = (q_132.base .. (ids_29[i_86] .. ':lock')); -- lib/active.lua:107
 end;
-value_418 = locks_4;
+value_448 = locks_5;
 end;
 end;
-values_22 = value_418;
+values_24 = value_448;
 end;
-local sum_34 = 0;
-local n_59 = (#values_22); -- lib/queue.lua:164
-for i_77 = 1, n_59, 1000 do -- lib/queue.lua:165
-local last_42 = ((((i_77 + 999) < n_59) and (i_77 + 999)) or n_59); -- lib/queue.lua:166
-sum_34 = (sum_34 + redis_call_1('DEL', unpack(values_22, i_77, last_42))); -- lib/queue.lua:170
+local sum_37 = 0;
+local n_62 = (#values_24); -- lib/queue.lua:164
+for i_87 = 1, n_62, 1000 do -- lib/queue.lua:165
+local last_45 = ((((i_87 + 999) < n_62) and (i_87 + 999)) or n_62); -- lib/queue.lua:166
+sum_37 = (sum_37 + redis_call_1('DEL', unpack(values_24, i_87, last_45))); -- lib/queue.lua:170
 end;
 do
-local value_419 = sum_34;
+local value_449 = sum_37;
 end;
 end;
-notices_optional_1('SREM', (q_118.base .. 'stalled'), unpack(ids_27)); -- lib/active.lua:128
-absent_1 = absent_2;
+notices_optional_1('SREM', (q_132.base .. 'stalled'), unpack(ids_29)); -- lib/active.lua:128
+absent_2 = absent_3;
 break;
 until true;
 local anyFinished_2 = false;
-if q_118.groups then -- scripts/exchange.lua:120
-pcall_1(lazy_1.slots.load, q_118, ids_25); -- scripts/exchange.lua:122
+if q_132.groups then -- scripts/exchange.lua:120
+pcall_1(lazy_1.slots.load, q_132, ids_27); -- scripts/exchange.lua:122
 end;
-for i_78 = 1, count_12 do -- scripts/exchange.lua:125
-local id_62 = ids_25[i_78]; -- scripts/exchange.lua:126
-local group_19 = groups_5[i_78];
-local note_2 = (notes_1[i_78] or ((absent_1 and absent_1[ids_25[i_78]]) and 'lock'));
+for i_88 = 1, count_14 do -- scripts/exchange.lua:125
+local id_78 = ids_27[i_88]; -- scripts/exchange.lua:126
+local group_19 = groups_5[i_88];
+local note_2 = (notes_1[i_88] or ((absent_2 and absent_2[ids_27[i_88]]) and 'lock'));
 if (not note_2) then -- scripts/exchange.lua:127
 local placed_1 = nil;
 local finishedOrError_1 = nil;
 do
-local value_420, value_421, value_422 = pcall_1(place_1, q_118, id_62, keys_8[i_78], group_19); -- scripts/exchange.lua:129
-placed_1, finishedOrError_1, note_2 = value_420, value_421, value_422;
+local value_450, value_451, value_452 = pcall_1(place_3, q_132, id_78, keys_8[i_88], group_19); -- scripts/exchange.lua:129
+placed_1, finishedOrError_1, note_2 = value_450, value_451, value_452;
 end;
 if (not placed_1) then -- scripts/exchange.lua:130
 do
-local value_423 = nil;
+local value_453 = nil;
 do
 local raised_7 = finishedOrError_1;
 local text_23 = (((type_1(raised_7) == 'table') and raised_7.err) or raised_7); -- lib/notices.lua:9
 text_23 = string.gsub(text_23, '^:', 'user_script:'); -- lib/notices.lua:10
-value_423 = (string.gsub(text_23, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_453 = (string.gsub(text_23, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
-note_2 = ('!' .. value_423); -- scripts/exchange.lua:131
+note_2 = ('!' .. value_453); -- scripts/exchange.lua:131
 end;
 do
-redis_call_1('RPUSH', (q_118.base .. 'active'), id_62); -- lib/active.lua:134
+redis_call_1('RPUSH', (q_132.base .. 'active'), id_78); -- lib/active.lua:134
 do
 end;
 end;
@@ -7618,11 +8137,11 @@ end;
 if note_2 then -- scripts/exchange.lua:137
 do
 local note_3 = note_2;
-reply_141[4] = (reply_141[4] + 1); -- scripts/exchange.lua:103
+reply_146[4] = (reply_146[4] + 1); -- scripts/exchange.lua:103
 do
-local values_23 = { i_78, note_3 }; -- scripts/exchange.lua:104
-for i_79 = 1, (#values_23) do -- lib/call.lua:36
-reply_141[((#reply_141) + 1)] = values_23[i_79]; -- lib/call.lua:37
+local values_25 = { i_88, note_3 }; -- scripts/exchange.lua:104
+for i_89 = 1, (#values_25) do -- lib/call.lua:36
+reply_146[((#reply_146) + 1)] = values_25[i_89]; -- lib/call.lua:37
 end;
 do
 end;
@@ -7633,63 +8152,63 @@ end;
 end;
 end;
 repeat
-local run_7 = q_118.finishing; -- lib/finished.lua:9
+local run_7 = q_132.finishing; -- lib/finished.lua:9
 if (not run_7) then -- lib/finished.lua:10
 do
 end;
 break;
 end;
-q_118.finishing = false; -- lib/finished.lua:13
+q_132.finishing = false; -- lib/finished.lua:13
 local ending_13 = run_7.ending; -- lib/finished.lua:14
 if ending_13.remove then -- lib/finished.lua:15
 do
-local values_24 = run_7.values; -- lib/finished.lua:16
-local sum_35 = 0;
-local n_60 = (#values_24); -- lib/queue.lua:164
-for i_80 = 1, n_60, 1000 do -- lib/queue.lua:165
-local last_43 = ((((i_80 + 999) < n_60) and (i_80 + 999)) or n_60); -- lib/queue.lua:166
-sum_35 = (sum_35 + redis_call_1('UNLINK', unpack(values_24, i_80, last_43))); -- lib/queue.lua:170
+local values_26 = run_7.values; -- lib/finished.lua:16
+local sum_38 = 0;
+local n_63 = (#values_26); -- lib/queue.lua:164
+for i_90 = 1, n_63, 1000 do -- lib/queue.lua:165
+local last_46 = ((((i_90 + 999) < n_63) and (i_90 + 999)) or n_63); -- lib/queue.lua:166
+sum_38 = (sum_38 + redis_call_1('UNLINK', unpack(values_26, i_90, last_46))); -- lib/queue.lua:170
 end;
 do
-local value_424 = sum_35;
+local value_454 = sum_38;
 end;
 end;
 else
 do
-local key_191 = (q_118.base .. ending_13.to); -- lib/finished.lua:18
-local values_25 = run_7.values;
-local sum_36 = 0;
-local n_61 = (#values_25); -- lib/queue.lua:164
-for i_81 = 1, n_61, 1000 do -- lib/queue.lua:165
-local last_44 = ((((i_81 + 999) < n_61) and (i_81 + 999)) or n_61); -- lib/queue.lua:166
-if key_191 then -- lib/queue.lua:167
-sum_36 = (sum_36 + redis_call_1('ZADD', key_191, unpack(values_25, i_81, last_44))); -- lib/queue.lua:168
+local key_204 = (q_132.base .. ending_13.to); -- lib/finished.lua:18
+local values_27 = run_7.values;
+local sum_39 = 0;
+local n_64 = (#values_27); -- lib/queue.lua:164
+for i_91 = 1, n_64, 1000 do -- lib/queue.lua:165
+local last_47 = ((((i_91 + 999) < n_64) and (i_91 + 999)) or n_64); -- lib/queue.lua:166
+if key_204 then -- lib/queue.lua:167
+sum_39 = (sum_39 + redis_call_1('ZADD', key_204, unpack(values_27, i_91, last_47))); -- lib/queue.lua:168
 else
-sum_36 = (sum_36 + redis_call_1('ZADD', unpack(values_25, i_81, last_44))); -- lib/queue.lua:170
+sum_39 = (sum_39 + redis_call_1('ZADD', unpack(values_27, i_91, last_47))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_425 = sum_36;
+local value_455 = sum_39;
 end;
 end;
 if ending_13.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_118, ending_13.to, ending_13.keep, run_7.count); -- lib/finished.lua:20
+lazy_1.retention.trim(q_132, ending_13.to, ending_13.keep, run_7.count); -- lib/finished.lua:20
 end;
 end;
 if ending_13.metrics then -- lib/finished.lua:23
-local done_9, raised_8 = pcall_1(lazy_1.metrics.count, q_118, ending_13.to, run_7.count, ending_13.metrics); -- lib/finished.lua:24
+local done_9, raised_8 = pcall_1(lazy_1.metrics.count, q_132, ending_13.to, run_7.count, ending_13.metrics); -- lib/finished.lua:24
 if (not done_9) then -- lib/finished.lua:25
 do
 do
-local value_426 = firstFault_1;
-if not value_426 then
+local value_456 = firstFault_1;
+if not value_456 then
 do
 local text_24 = (((type_1(raised_8) == 'table') and raised_8.err) or raised_8); -- lib/notices.lua:9
 text_24 = string.gsub(text_24, '^:', 'user_script:'); -- lib/notices.lua:10
-value_426 = (string.gsub(text_24, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_456 = (string.gsub(text_24, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_426;
+firstFault_1 = value_456;
 end;
 do
 end;
@@ -7700,29 +8219,29 @@ do
 end;
 break;
 until true;
-value_392 = anyFinished_2;
+value_422 = anyFinished_2;
 end;
 end;
-anyFinished_1 = value_392;
+anyFinished_1 = value_422;
 end;
 local hasUnfiled_1 = nil;
 do
-local value_427 = (q_118.groups and (room_5 > 0)); -- scripts/exchange.lua:227
-if value_427 then
+local value_457 = (q_132.groups and (room_5 > 0)); -- scripts/exchange.lua:227
+if value_457 then
 do
-local succeeded_1, moreOrError_1 = pcall_1(lazy_1.lines.file, q_118); -- scripts/exchange.lua:211
+local succeeded_1, moreOrError_1 = pcall_1(lazy_1.lines.file, q_132); -- scripts/exchange.lua:211
 if (not succeeded_1) then -- scripts/exchange.lua:212
 do
 do
-local value_428 = firstFault_1;
-if not value_428 then
+local value_458 = firstFault_1;
+if not value_458 then
 do
 local text_25 = (((type_1(moreOrError_1) == 'table') and moreOrError_1.err) or moreOrError_1); -- lib/notices.lua:9
 text_25 = string.gsub(text_25, '^:', 'user_script:'); -- lib/notices.lua:10
-value_428 = (string.gsub(text_25, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_458 = (string.gsub(text_25, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_428;
+firstFault_1 = value_458;
 end;
 do
 end;
@@ -7730,81 +8249,81 @@ end;
 else
 if moreOrError_1 then -- scripts/exchange.lua:214
 do
-reply_141[4] = (reply_141[4] + 1); -- scripts/exchange.lua:103
+reply_146[4] = (reply_146[4] + 1); -- scripts/exchange.lua:103
 do
-local values_26 = { 0, 'unfiled' }; -- scripts/exchange.lua:104
-for i_82 = 1, (#values_26) do -- lib/call.lua:36
-reply_141[((#reply_141) + 1)] = values_26[i_82]; -- lib/call.lua:37
-end;
-do
-end;
+local values_28 = { 0, 'unfiled' }; -- scripts/exchange.lua:104
+for i_92 = 1, (#values_28) do -- lib/call.lua:36
+reply_146[((#reply_146) + 1)] = values_28[i_92]; -- lib/call.lua:37
 end;
 do
 end;
 end;
+do
+end;
+end;
 end;
 end;
 do
-local value_429 = (succeeded_1 and moreOrError_1); -- scripts/exchange.lua:217
-value_427 = value_429;
+local value_459 = (succeeded_1 and moreOrError_1); -- scripts/exchange.lua:217
+value_457 = value_459;
 end;
 end;
 end;
-hasUnfiled_1 = value_427;
+hasUnfiled_1 = value_457;
 end;
 local receipt_3 = nil;
 do
-local reply_144 = nil;
+local reply_149 = nil;
 repeat
 do
 end;
-reply_144 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+reply_149 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-for i_83 = 1, (#reply_141) do -- lib/call.lua:36
-reply_144[((#reply_144) + 1)] = reply_141[i_83]; -- lib/call.lua:37
+for i_93 = 1, (#reply_146) do -- lib/call.lua:36
+reply_149[((#reply_149) + 1)] = reply_146[i_93]; -- lib/call.lua:37
 end;
-receipt_3 = reply_144;
+receipt_3 = reply_149;
 end;
 local succeeded_2 = true;
 local emptyOrError_1 = true;
 if (room_5 > 0) then -- scripts/exchange.lua:231
 do
-local value_430, value_431 = pcall_1(claimJobs_1, q_118, reply_141, receipt_3); -- scripts/exchange.lua:232
-succeeded_2, emptyOrError_1 = value_430, value_431;
+local value_460, value_461 = pcall_1(claimJobs_1, q_132, reply_146, receipt_3); -- scripts/exchange.lua:232
+succeeded_2, emptyOrError_1 = value_460, value_461;
 end;
 end;
 if (not succeeded_2) then -- scripts/exchange.lua:234
 do
 local raised_9 = emptyOrError_1;
 do
-local value_432 = firstFault_1;
-if not value_432 then
+local value_462 = firstFault_1;
+if not value_462 then
 do
 local text_26 = (((type_1(raised_9) == 'table') and raised_9.err) or raised_9); -- lib/notices.lua:9
 text_26 = string.gsub(text_26, '^:', 'user_script:'); -- lib/notices.lua:10
-value_432 = (string.gsub(text_26, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_462 = (string.gsub(text_26, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_432;
+firstFault_1 = value_462;
 end;
 do
 end;
 end;
-reply_141[2] = 'limited'; -- scripts/exchange.lua:237
-reply_141[3] = '1000000'; -- scripts/exchange.lua:238
+reply_146[2] = 'limited'; -- scripts/exchange.lua:237
+reply_146[3] = '1000000'; -- scripts/exchange.lua:238
 else
-if (hasUnfiled_1 and (reply_141[2] == 'idle')) then -- scripts/exchange.lua:239
-reply_141[2] = 'more'; -- scripts/exchange.lua:240
+if (hasUnfiled_1 and (reply_146[2] == 'idle')) then -- scripts/exchange.lua:239
+reply_146[2] = 'more'; -- scripts/exchange.lua:240
 end;
 end;
-if ((room_5 == 0) and ((count_12 == 0) or q_118.concurrency)) then -- scripts/exchange.lua:242
+if ((room_5 == 0) and ((count_14 == 0) or q_132.concurrency)) then -- scripts/exchange.lua:242
 do
 do
-if (not q_118[flushAndSignal_1]) then -- lib/queue.lua:120
-q_118[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_132[flushAndSignal_1]) then -- lib/queue.lua:120
+q_132[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_118; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_132; -- lib/queue.lua:123
 end;
 do
 end;
@@ -7815,102 +8334,102 @@ end;
 end;
 local isEmpty_2 = (succeeded_2 and emptyOrError_1); -- scripts/exchange.lua:246
 do
-local value_433 = (anyFinished_1 and isEmpty_2); -- scripts/exchange.lua:247
-if value_433 then
+local value_463 = (anyFinished_1 and isEmpty_2); -- scripts/exchange.lua:247
+if value_463 then
 do
-local value_434 = nil;
+local value_464 = nil;
 do
 do
-if q_118.unlisted then -- lib/ready.lua:70
+if q_132.unlisted then -- lib/ready.lua:70
 do
-local key_192 = q_118.readyList; -- lib/ready.lua:71
-local values_27 = q_118.unlisted;
-local sum_37 = 0;
-local n_62 = (#values_27); -- lib/queue.lua:164
-for i_84 = 1, n_62, 1000 do -- lib/queue.lua:165
-local last_45 = ((((i_84 + 999) < n_62) and (i_84 + 999)) or n_62); -- lib/queue.lua:166
-if key_192 then -- lib/queue.lua:167
-sum_37 = (sum_37 + redis_call_1('LPUSH', key_192, unpack(values_27, i_84, last_45))); -- lib/queue.lua:168
+local key_205 = q_132.readyList; -- lib/ready.lua:71
+local values_29 = q_132.unlisted;
+local sum_40 = 0;
+local n_65 = (#values_29); -- lib/queue.lua:164
+for i_94 = 1, n_65, 1000 do -- lib/queue.lua:165
+local last_48 = ((((i_94 + 999) < n_65) and (i_94 + 999)) or n_65); -- lib/queue.lua:166
+if key_205 then -- lib/queue.lua:167
+sum_40 = (sum_40 + redis_call_1('LPUSH', key_205, unpack(values_29, i_94, last_48))); -- lib/queue.lua:168
 else
-sum_37 = (sum_37 + redis_call_1('LPUSH', unpack(values_27, i_84, last_45))); -- lib/queue.lua:170
+sum_40 = (sum_40 + redis_call_1('LPUSH', unpack(values_29, i_94, last_48))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_435 = sum_37;
+local value_465 = sum_40;
 end;
 end;
-q_118.unlisted = false; -- lib/ready.lua:72
+q_132.unlisted = false; -- lib/ready.lua:72
 end;
-if q_118.unranked then -- lib/ready.lua:74
+if q_132.unranked then -- lib/ready.lua:74
 do
-local entries_14 = q_118.unranked; -- lib/ready.lua:75
-local count_17 = ((#entries_14) / 2); -- lib/ready.lua:60
-local format_6 = lazy_1.numbers.format;
-local before_11 = (redis_call_1('INCRBY', (q_118.base .. 'pc'), format_6(count_17)) - count_17); -- lib/ready.lua:61
-for i_85 = 1, count_17 do -- lib/ready.lua:62
-entries_14[((2 * i_85) - 1)] = format_6(((entries_14[((2 * i_85) - 1)] * 4294967296) + ((before_11 + i_85) % 4294967296))); -- lib/ready.lua:63
+local entries_15 = q_132.unranked; -- lib/ready.lua:75
+local count_19 = ((#entries_15) / 2); -- lib/ready.lua:60
+local format_7 = lazy_1.numbers.format;
+local before_12 = (redis_call_1('INCRBY', (q_132.base .. 'pc'), format_7(count_19)) - count_19); -- lib/ready.lua:61
+for i_95 = 1, count_19 do -- lib/ready.lua:62
+entries_15[((2 * i_95) - 1)] = format_7(((entries_15[((2 * i_95) - 1)] * 4294967296) + ((before_12 + i_95) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_193 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_38 = 0;
-local n_63 = (#entries_14); -- lib/queue.lua:164
-for i_86 = 1, n_63, 1000 do -- lib/queue.lua:165
-local last_46 = ((((i_86 + 999) < n_63) and (i_86 + 999)) or n_63); -- lib/queue.lua:166
-if key_193 then -- lib/queue.lua:167
-sum_38 = (sum_38 + redis_call_1('ZADD', key_193, unpack(entries_14, i_86, last_46))); -- lib/queue.lua:168
+local key_206 = (q_132.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_41 = 0;
+local n_66 = (#entries_15); -- lib/queue.lua:164
+for i_96 = 1, n_66, 1000 do -- lib/queue.lua:165
+local last_49 = ((((i_96 + 999) < n_66) and (i_96 + 999)) or n_66); -- lib/queue.lua:166
+if key_206 then -- lib/queue.lua:167
+sum_41 = (sum_41 + redis_call_1('ZADD', key_206, unpack(entries_15, i_96, last_49))); -- lib/queue.lua:168
 else
-sum_38 = (sum_38 + redis_call_1('ZADD', unpack(entries_14, i_86, last_46))); -- lib/queue.lua:170
+sum_41 = (sum_41 + redis_call_1('ZADD', unpack(entries_15, i_96, last_49))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_436 = sum_38;
+local value_466 = sum_41;
 end;
-end;
-do
-end;
-end;
-q_118.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_434 = (redis_call_1('EXISTS', (q_118.base .. 'wait'), (q_118.base .. 'paused'), (q_118.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+q_132.unranked = nil; -- lib/ready.lua:76
 end;
-local value_437 = (not value_434); -- lib/ready.lua:202
-if value_437 then
 do
-local value_438 = (not (q_118.groups and (lazy_1.delayed.countFiled(q_118) > 0)));
-value_437 = value_438;
 end;
 end;
-value_433 = value_437;
+value_464 = (redis_call_1('EXISTS', (q_132.base .. 'wait'), (q_132.base .. 'paused'), (q_132.base .. 'prioritized')) > 0); -- lib/ready.lua:197
 end;
-end;
-local value_439 = value_433;
-if value_439 then
-value_439 = (redis_call_1('EXISTS', (q_118.base .. 'active')) == 0); -- scripts/exchange.lua:247
-end;
-if value_439 then
+local value_467 = (not value_464); -- lib/ready.lua:202
+if value_467 then
 do
-if (not q_118.events) then -- lib/queue.lua:154
-q_118.events = (q_118.base .. 'events'); -- lib/queue.lua:155
+local value_468 = (not (q_132.groups and (lazy_1.delayed.countFiled(q_132) > 0)));
+value_467 = value_468;
+end;
+end;
+value_463 = value_467;
+end;
+end;
+local value_469 = value_463;
+if value_469 then
+value_469 = (redis_call_1('EXISTS', (q_132.base .. 'active')) == 0); -- scripts/exchange.lua:247
+end;
+if value_469 then
 do
-if (not q_118[trimEvents_1]) then -- lib/queue.lua:120
-q_118[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_132.events) then -- lib/queue.lua:154
+q_132.events = (q_132.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_132[trimEvents_1]) then -- lib/queue.lua:120
+q_132[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_118; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_132; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_194 = q_118.events; -- lib/queue.lua:158
-local reply_145 = redis_pcall_1('XADD', key_194, '*', 'event', 'drained'); -- lib/notices.lua:25
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
+local key_207 = q_132.events; -- lib/queue.lua:158
+local reply_150 = redis_pcall_1('XADD', key_207, '*', 'event', 'drained'); -- lib/notices.lua:25
+if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/notices.lua:26
 do
-local value_440 = (firstFault_1 or (key_194 .. (': ' .. reply_145.err))); -- lib/notices.lua:27
-firstFault_1 = value_440;
+local value_470 = (firstFault_1 or (key_207 .. (': ' .. reply_150.err))); -- lib/notices.lua:27
+firstFault_1 = value_470;
 end;
 do
 end;
@@ -7924,30 +8443,30 @@ end;
 end;
 end;
 do
-local value_441, value_442 = reply_141, receipt_3;
-reply_140, answer_2 = value_441, value_442;
+local value_471, value_472 = reply_146, receipt_3;
+reply_145, answer_2 = value_471, value_472;
 end;
 end;
 do
-local i_87 = 1;
-while pending_1[i_87] do -- lib/queue.lua:129
-pending_1[i_87](pending_1[(i_87 + 1)]); -- lib/queue.lua:130
-i_87 = (i_87 + 2); -- lib/queue.lua:131
+local i_97 = 1;
+while pending_1[i_97] do -- lib/queue.lua:129
+pending_1[i_97](pending_1[(i_97 + 1)]); -- lib/queue.lua:130
+i_97 = (i_97 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_2, (sequence_1 .. cjson.encode((answer_2 or reply_140))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_2, (sequence_1 .. cjson.encode((answer_2 or reply_145))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_140; -- scripts/exchange.lua:272
+return reply_145; -- scripts/exchange.lua:272
 end;
 break;
 end;
 local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_88 = 1, (#reply_140) do -- lib/notices.lua:39
-whole_1[(i_88 + 3)] = reply_140[i_88]; -- lib/notices.lua:40
+for i_98 = 1, (#reply_145) do -- lib/notices.lua:39
+whole_1[(i_98 + 3)] = reply_145[i_98]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/exchange.lua:272

@@ -659,14 +659,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_5, jobKey_1) -- lib/groupkeys.lua:56
-local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_5, jobKey_1) -- lib/groupkeys.lua:57
+local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_5, stored_1[2], stored_1[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_5, stored_1[2], stored_1[3]))) or ''), (#(stored_1[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -8898,15 +8898,28 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_65, id_37) -- lib/removal.lua:50
-local millis_1 = string.match(id_37, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_35 = (millis_1 and redis_call_1('HMGET', (q_65.base .. id_37), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_65, id_37, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_65, id_37, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_65, id_37, container_2); -- lib/removal.lua:54
+removal_1.delete((q_65.base .. id_37)); -- lib/removal.lua:55
+removal_1.announce(q_65, id_37, container_2); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_66, id_38) -- lib/removal.lua:61
+local millis_1 = string.match(id_38, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_35 = (millis_1 and redis_call_1('HMGET', (q_66.base .. id_38), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_7 = nil;
 do
-local value_818 = ((stored_35 and stored_35[1]) and (not stored_35[2])); -- lib/removal.lua:53
+local value_818 = ((stored_35 and stored_35[1]) and (not stored_35[2])); -- lib/removal.lua:64
 if value_818 then
 do
-local key_330 = (q_65.base .. 'repeat');
+local key_330 = (q_66.base .. 'repeat');
 local value_819 = stored_35[1];
 local reply_278 = redis_pcall_1('ZSCORE', key_330, value_819); -- lib/queue.lua:94
 if ((type_1(reply_278) == 'table') and reply_278.err) then -- lib/queue.lua:95
@@ -8917,14 +8930,14 @@ end;
 end;
 score_7 = value_818;
 end;
-if ((not score_7) or ((score_7 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:54
+if ((not score_7) or ((score_7 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local plan_1 = nil;
 do
-local value_820 = stored_35[3]; -- lib/removal.lua:59
+local value_820 = stored_35[3]; -- lib/removal.lua:70
 if value_820 then
 local value_821 = nil;
 do
@@ -8935,11 +8948,11 @@ local value_823 = (((ok_68 and (type_1(value_822) == 'table')) and value_822) or
 value_821 = value_823;
 end;
 end;
-value_820 = value_821['repeat']; -- lib/removal.lua:59
+value_820 = value_821['repeat']; -- lib/removal.lua:70
 end;
 plan_1 = value_820;
 end;
-local value_824 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:60
+local value_824 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:71
 if value_824 then
 local value_825 = nil;
 do
@@ -8949,32 +8962,32 @@ local value_827 = (((type_1(value_826) == 'number') and value_826) or 0); -- lib
 value_825 = value_827;
 end;
 end;
-value_824 = (value_825 >= plan_1.limit); -- lib/removal.lua:60
+value_824 = (value_825 >= plan_1.limit); -- lib/removal.lua:71
 end;
 do
 return (not value_824);
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_66, id_38, deid_6)
+local function isParked_1(q_67, id_39, deid_6)
 do
-return (redis_pcall_1('HGET', (q_66.base .. ('dn:' .. deid_6)), 'jid') == id_38); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_67.base .. ('dn:' .. deid_6)), 'jid') == id_39); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_67, id_39, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_68, id_40, deid_7) -- lib/parking.lua:13
 local key_331 = nil;
 key_331 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_828 = nil;
 repeat
-local reply_279 = redis_pcall_1('HSET', key_331, id_39, deid_7); -- lib/notices.lua:25
+local reply_279 = redis_pcall_1('HSET', key_331, id_40, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_279) == 'table') and reply_279.err) then -- lib/notices.lua:26
 do
 local value_829 = (firstFault_1 or (key_331 .. (': ' .. reply_279.err))); -- lib/notices.lua:27
@@ -8995,7 +9008,7 @@ end;
 redis_call_1('PEXPIRE', key_331, '2592000000'); -- lib/parking.lua:18
 local sample_1 = redis_call_1('HRANDFIELD', key_331, '2'); -- lib/parking.lua:20
 for i_66 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_67, sample_1[i_66], redis_call_1('HGET', key_331, sample_1[i_66]))) then -- lib/parking.lua:22
+if (not isParked_1(q_68, sample_1[i_66], redis_call_1('HGET', key_331, sample_1[i_66]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_331, sample_1[i_66]); -- lib/parking.lua:23
 end;
 end;
@@ -9003,15 +9016,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_68, id_40) -- lib/parking.lua:29
+parking_1.nameOf = function(q_69, id_41) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_830 = nil;
 value_830 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_830, id_40); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_830, id_41); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_68, id_40, deid_8)) and (redis_call_1('HGET', (q_68.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_69, id_41, deid_8)) and (redis_call_1('HGET', (q_69.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -9022,52 +9035,52 @@ end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
 local jobs_2 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_69)
-if (q_69.lastId < q_69.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_69.base .. 'id'), (q_69.lastReserved - q_69.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_70)
+if (q_70.lastId < q_70.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_70.base .. 'id'), (q_70.lastReserved - q_70.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_2.nextId = function(q_70, expected_1, size_1) -- lib/jobs.lua:15
-if (q_70.lastId == q_70.lastReserved) then -- lib/jobs.lua:16
+jobs_2.nextId = function(q_71, expected_1, size_1) -- lib/jobs.lua:15
+if (q_71.lastId == q_71.lastReserved) then -- lib/jobs.lua:16
 do
-local key_332 = (q_70.base .. 'id'); -- lib/jobs.lua:17
+local key_332 = (q_71.base .. 'id'); -- lib/jobs.lua:17
 local value_831 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
 local reply_280 = redis_pcall_1('INCRBY', key_332, value_831); -- lib/queue.lua:94
 if ((type_1(reply_280) == 'table') and reply_280.err) then -- lib/queue.lua:95
 error((key_332 .. (': ' .. reply_280.err)), 0); -- lib/queue.lua:96
 end;
-q_70.lastReserved = reply_280; -- lib/jobs.lua:17
+q_71.lastReserved = reply_280; -- lib/jobs.lua:17
 end;
-q_70.lastId = (q_70.lastReserved - expected_1); -- lib/jobs.lua:18
+q_71.lastId = (q_71.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_70[returnSpareIds_1]) then -- lib/queue.lua:120
-q_70[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_71[returnSpareIds_1]) then -- lib/queue.lua:120
+q_71[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_70; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_71; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_21 = q_70.lastId; -- lib/jobs.lua:23
-q_70.lastId = (last_21 + (size_1 or 1)); -- lib/jobs.lua:24
+local last_21 = q_71.lastId; -- lib/jobs.lua:23
+q_71.lastId = (last_21 + (size_1 or 1)); -- lib/jobs.lua:24
 do
 return (last_21 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_2.isAutomaticId = function(id_41) -- lib/jobs.lua:28
+jobs_2.isAutomaticId = function(id_42) -- lib/jobs.lua:28
 do
-return (string.find(id_41, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_42, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_2.idAfterMove = function(q_71, id_42) -- lib/jobs.lua:33
+jobs_2.idAfterMove = function(q_72, id_43) -- lib/jobs.lua:33
 do
-return ((jobs_2.isAutomaticId(id_42) and string.format('%d', jobs_2.nextId(q_71, 1))) or id_42); -- lib/jobs.lua:34
+return ((jobs_2.isAutomaticId(id_43) and string.format('%d', jobs_2.nextId(q_72, 1))) or id_43); -- lib/jobs.lua:34
 end;
 end;
 local function restoreHistory_1(key_333, history_1)
@@ -9130,29 +9143,29 @@ do
 return ;
 end;
 end;
-jobs_2.check = function(q_72, job_7) -- lib/jobs.lua:55
+jobs_2.check = function(q_73, job_7) -- lib/jobs.lua:55
 if job_7.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_72); -- lib/jobs.lua:57
+lazy_1.parents.check(q_73); -- lib/jobs.lua:57
 else
 if (job_7.due or (job_7.delay and (not job_7.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_72); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_73); -- lib/jobs.lua:59
 else
 do
 local priority_7 = ((job_7.priority and tonumber(job_7.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_7 == 0) and (not q_72.readyList)) then -- lib/ready.lua:48
+if ((priority_7 == 0) and (not q_73.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
 repeat
-local wait_9 = (q_72.base .. 'wait'); -- lib/ready.lua:33
-if (not q_72.paused) then -- lib/ready.lua:34
+local wait_9 = (q_73.base .. 'wait'); -- lib/ready.lua:33
+if (not q_73.paused) then -- lib/ready.lua:34
 list_9 = wait_9;
 break;
 end;
-local paused_9 = (q_72.base .. 'paused'); -- lib/ready.lua:37
+local paused_9 = (q_73.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
 list_9 = paused_9;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_72.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_73.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_9 = wait_9;
 break;
 end;
@@ -9168,11 +9181,11 @@ end;
 do
 end;
 end;
-q_72.readyList = list_9; -- lib/ready.lua:51
+q_73.readyList = list_9; -- lib/ready.lua:51
 else
-if ((priority_7 ~= 0) and (not q_72.canRank)) then -- lib/ready.lua:52
+if ((priority_7 ~= 0) and (not q_73.canRank)) then -- lib/ready.lua:52
 do
-local key_335 = (q_72.base .. 'prioritized'); -- lib/ready.lua:53
+local key_335 = (q_73.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_282 = redis_pcall_1('ZCARD', key_335); -- lib/queue.lua:94
 if ((type_1(reply_282) == 'table') and reply_282.err) then -- lib/queue.lua:95
 error((key_335 .. (': ' .. reply_282.err)), 0); -- lib/queue.lua:96
@@ -9181,7 +9194,7 @@ do
 end;
 end;
 do
-local key_336 = (q_72.base .. 'pc'); -- lib/ready.lua:54
+local key_336 = (q_73.base .. 'pc'); -- lib/ready.lua:54
 local reply_283 = redis_pcall_1('STRLEN', key_336); -- lib/queue.lua:94
 if ((type_1(reply_283) == 'table') and reply_283.err) then -- lib/queue.lua:95
 error((key_336 .. (': ' .. reply_283.err)), 0); -- lib/queue.lua:96
@@ -9189,7 +9202,7 @@ end;
 do
 end;
 end;
-q_72.canRank = true; -- lib/ready.lua:55
+q_73.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -9201,8 +9214,8 @@ do
 return ;
 end;
 end;
-jobs_2.create = function(q_73, id_43, job_8, run_3) -- lib/jobs.lua:73
-jobs_2.check(q_73, job_8); -- lib/jobs.lua:74
+jobs_2.create = function(q_74, id_44, job_8, run_3) -- lib/jobs.lua:73
+jobs_2.check(q_74, job_8); -- lib/jobs.lua:74
 local name_50 = job_8.name; -- lib/jobs.lua:75
 local opts_3 = job_8.opts;
 local delay_5 = job_8.delay;
@@ -9221,7 +9234,7 @@ do
 local value_836 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
 timestamp_1 = value_836;
 end;
-local base_5 = q_73.base; -- lib/jobs.lua:81
+local base_5 = q_74.base; -- lib/jobs.lua:81
 local data_3 = job_8.data;
 local rank_1 = ((priority_8 and tonumber(priority_8)) or 0); -- lib/jobs.lua:82
 local front_2 = (job_8.lifo and (not priority_8));
@@ -9229,29 +9242,29 @@ for i_69 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
 local value_837, value_838, value_839 = string.format('%d', (run_3.counter + i_69)), ARGV[(run_3.dataAt + i_69)], i_69; -- lib/jobs.lua:85
-id_43, data_3, run_3.stored = value_837, value_838, value_839;
+id_44, data_3, run_3.stored = value_837, value_838, value_839;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_43), 'name', name_50, 'data', data_3, 'opts', opts_3, 'timestamp', timestamp_1, 'delay', (delay_5 or '0'), 'priority', (priority_8 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_44), 'name', name_50, 'data', data_3, 'opts', opts_3, 'timestamp', timestamp_1, 'delay', (delay_5 or '0'), 'priority', (priority_8 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_43), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_44), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_840 = id_43;
-if (not q_73.events) then -- lib/queue.lua:154
-q_73.events = (q_73.base .. 'events'); -- lib/queue.lua:155
+local value_840 = id_44;
+if (not q_74.events) then -- lib/queue.lua:154
+q_74.events = (q_74.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_73[trimEvents_1]) then -- lib/queue.lua:120
-q_73[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_74[trimEvents_1]) then -- lib/queue.lua:120
+q_74[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_73; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_74; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_337 = q_73.events; -- lib/queue.lua:158
+local key_337 = q_74.events; -- lib/queue.lua:158
 local reply_284 = redis_pcall_1('XADD', key_337, '*', 'event', 'added', 'jobId', value_840, 'name', name_50); -- lib/notices.lua:25
 if ((type_1(reply_284) == 'table') and reply_284.err) then -- lib/notices.lua:26
 do
@@ -9268,29 +9281,29 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_73, id_43, timestamp_1); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_74, id_44, timestamp_1); -- lib/jobs.lua:94
 else
 if due_5 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_73, id_43, (due_5 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_74, id_44, (due_5 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_44 = id_43;
+local id_45 = id_44;
 do
 do
-if ((rank_1 == 0) and (not q_73.readyList)) then -- lib/ready.lua:48
+if ((rank_1 == 0) and (not q_74.readyList)) then -- lib/ready.lua:48
 local list_10 = nil;
 repeat
-local wait_10 = (q_73.base .. 'wait'); -- lib/ready.lua:33
-if (not q_73.paused) then -- lib/ready.lua:34
+local wait_10 = (q_74.base .. 'wait'); -- lib/ready.lua:33
+if (not q_74.paused) then -- lib/ready.lua:34
 list_10 = wait_10;
 break;
 end;
-local paused_10 = (q_73.base .. 'paused'); -- lib/ready.lua:37
+local paused_10 = (q_74.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
 list_10 = paused_10;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_73.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_74.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_10 = wait_10;
 break;
 end;
@@ -9306,11 +9319,11 @@ end;
 do
 end;
 end;
-q_73.readyList = list_10; -- lib/ready.lua:51
+q_74.readyList = list_10; -- lib/ready.lua:51
 else
-if ((rank_1 ~= 0) and (not q_73.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_74.canRank)) then -- lib/ready.lua:52
 do
-local key_338 = (q_73.base .. 'prioritized'); -- lib/ready.lua:53
+local key_338 = (q_74.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_286 = redis_pcall_1('ZCARD', key_338); -- lib/queue.lua:94
 if ((type_1(reply_286) == 'table') and reply_286.err) then -- lib/queue.lua:95
 error((key_338 .. (': ' .. reply_286.err)), 0); -- lib/queue.lua:96
@@ -9319,7 +9332,7 @@ do
 end;
 end;
 do
-local key_339 = (q_73.base .. 'pc'); -- lib/ready.lua:54
+local key_339 = (q_74.base .. 'pc'); -- lib/ready.lua:54
 local reply_287 = redis_pcall_1('STRLEN', key_339); -- lib/queue.lua:94
 if ((type_1(reply_287) == 'table') and reply_287.err) then -- lib/queue.lua:95
 error((key_339 .. (': ' .. reply_287.err)), 0); -- lib/queue.lua:96
@@ -9327,19 +9340,19 @@ end;
 do
 end;
 end;
-q_73.canRank = true; -- lib/ready.lua:55
+q_74.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_1 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_73.readyList, id_44); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_74.readyList, id_45); -- lib/ready.lua:101
 else
 if (rank_1 == 0) then -- lib/ready.lua:102
 local ids_18 = nil;
 do
-local value_842 = q_73.unlisted; -- lib/ready.lua:103
+local value_842 = q_74.unlisted; -- lib/ready.lua:103
 if not value_842 then
 repeat
 do
@@ -9350,25 +9363,25 @@ until true;
 end;
 ids_18 = value_842;
 end;
-ids_18[((#ids_18) + 1)] = id_44; -- lib/ready.lua:104
-q_73.unlisted = ids_18; -- lib/ready.lua:105
+ids_18[((#ids_18) + 1)] = id_45; -- lib/ready.lua:104
+q_74.unlisted = ids_18; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_73.base .. 'prioritized'), (rank_1 * 4294967296), id_44); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_74.base .. 'prioritized'), (rank_1 * 4294967296), id_45); -- lib/ready.lua:107
 else
-local entries_6 = (q_73.unranked or {  }); -- lib/ready.lua:109
+local entries_6 = (q_74.unranked or {  }); -- lib/ready.lua:109
 entries_6[((#entries_6) + 1)] = rank_1; -- lib/ready.lua:110
-entries_6[((#entries_6) + 1)] = id_44; -- lib/ready.lua:111
-q_73.unranked = entries_6; -- lib/ready.lua:112
+entries_6[((#entries_6) + 1)] = id_45; -- lib/ready.lua:111
+q_74.unranked = entries_6; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_73[flushAndSignal_1]) then -- lib/queue.lua:120
-q_73[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_74[flushAndSignal_1]) then -- lib/queue.lua:120
+q_74[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_73; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_74; -- lib/queue.lua:123
 end;
 do
 end;
@@ -9380,21 +9393,21 @@ do
 end;
 end;
 do
-if (not q_73.events) then -- lib/queue.lua:154
-q_73.events = (q_73.base .. 'events'); -- lib/queue.lua:155
+if (not q_74.events) then -- lib/queue.lua:154
+q_74.events = (q_74.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_73[trimEvents_1]) then -- lib/queue.lua:120
-q_73[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_74[trimEvents_1]) then -- lib/queue.lua:120
+q_74[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_73; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_74; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_340 = q_73.events; -- lib/queue.lua:158
-local reply_288 = redis_pcall_1('XADD', key_340, '*', 'event', 'waiting', 'jobId', id_44); -- lib/notices.lua:25
+local key_340 = q_74.events; -- lib/queue.lua:158
+local reply_288 = redis_pcall_1('XADD', key_340, '*', 'event', 'waiting', 'jobId', id_45); -- lib/notices.lua:25
 if ((type_1(reply_288) == 'table') and reply_288.err) then -- lib/notices.lua:26
 do
 local value_843 = (firstFault_1 or (key_340 .. (': ' .. reply_288.err))); -- lib/notices.lua:27
@@ -9428,12 +9441,12 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_74) -- lib/active.lua:12
+active_1.count = function(q_75) -- lib/active.lua:12
 do
-return redis_call_1('LLEN', (q_74.base .. 'active')); -- lib/active.lua:13
+return redis_call_1('LLEN', (q_75.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_75, id_45, key_341, claim_1, starts_1)
+local function lock_1(q_76, id_46, key_341, claim_1, starts_1)
 local count_5 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
 redis_call_1('SET', (key_341 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
@@ -9441,23 +9454,23 @@ redis_call_1('HSET', key_341, 'processedOn', clock_text_1, 'ats', count_5); -- l
 else
 redis_call_1('HSET', key_341, 'processedOn', clock_text_1, 'ats', count_5, 'pb', claim_1.name); -- lib/active.lua:23
 end;
-if q_75.groups then -- lib/active.lua:25
+if q_76.groups then -- lib/active.lua:25
 do
-if (not q_75.events) then -- lib/queue.lua:154
-q_75.events = (q_75.base .. 'events'); -- lib/queue.lua:155
+if (not q_76.events) then -- lib/queue.lua:154
+q_76.events = (q_76.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_75[trimEvents_1]) then -- lib/queue.lua:120
-q_75[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_76[trimEvents_1]) then -- lib/queue.lua:120
+q_76[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_75; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_342 = q_75.events; -- lib/queue.lua:158
-local reply_289 = redis_pcall_1('XADD', key_342, '*', 'event', 'active', 'jobId', id_45, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+local key_342 = q_76.events; -- lib/queue.lua:158
+local reply_289 = redis_pcall_1('XADD', key_342, '*', 'event', 'active', 'jobId', id_46, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
 if ((type_1(reply_289) == 'table') and reply_289.err) then -- lib/notices.lua:26
 do
 local value_844 = (firstFault_1 or (key_342 .. (': ' .. reply_289.err))); -- lib/notices.lua:27
@@ -9474,21 +9487,21 @@ until true;
 end;
 else
 do
-if (not q_75.events) then -- lib/queue.lua:154
-q_75.events = (q_75.base .. 'events'); -- lib/queue.lua:155
+if (not q_76.events) then -- lib/queue.lua:154
+q_76.events = (q_76.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_75[trimEvents_1]) then -- lib/queue.lua:120
-q_75[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_76[trimEvents_1]) then -- lib/queue.lua:120
+q_76[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_75; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_343 = q_75.events; -- lib/queue.lua:158
-local reply_290 = redis_pcall_1('XADD', key_343, '*', 'event', 'active', 'jobId', id_45, 'prev', 'waiting'); -- lib/notices.lua:25
+local key_343 = q_76.events; -- lib/queue.lua:158
+local reply_290 = redis_pcall_1('XADD', key_343, '*', 'event', 'active', 'jobId', id_46, 'prev', 'waiting'); -- lib/notices.lua:25
 if ((type_1(reply_290) == 'table') and reply_290.err) then -- lib/notices.lua:26
 do
 local value_845 = (firstFault_1 or (key_343 .. (': ' .. reply_290.err))); -- lib/notices.lua:27
@@ -9508,7 +9521,7 @@ do
 return ;
 end;
 end;
-local function start_1(q_76, ids_19, claim_2)
+local function start_1(q_77, ids_19, claim_2)
 local reply_291 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
@@ -9525,25 +9538,25 @@ until true;
 local used_1 = 0;
 while ((used_1 < (#ids_19)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_46 = ids_19[used_1]; -- lib/active.lua:40
-local key_344 = (q_76.base .. id_46); -- lib/active.lua:41
+local id_47 = ids_19[used_1]; -- lib/active.lua:40
+local key_344 = (q_77.base .. id_47); -- lib/active.lua:41
 local replyLength_1 = (#reply_291); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_291, id_46, key_344); -- lib/active.lua:43
+local size_2, starts_2, isReopened_1 = series_1.describe(reply_291, id_47, key_344); -- lib/active.lua:43
 if (not size_2) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_46; -- lib/active.lua:46
+claimed_1[((#claimed_1) + 1)] = id_47; -- lib/active.lua:46
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_76, id_46)) then -- lib/active.lua:47
+if (isReopened_1 and lazy_1.parents.holdBack(q_77, id_47)) then -- lib/active.lua:47
 series_1.retract(reply_291, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_76, id_46, key_344, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_46; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_46; -- lib/active.lua:52
+lock_1(q_77, id_47, key_344, claim_2, starts_2); -- lib/active.lua:50
+claimed_1[((#claimed_1) + 1)] = id_47; -- lib/active.lua:51
+started_1[((#started_1) + 1)] = id_47; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
 end;
 end;
 end;
 do
-local key_345 = (q_76.base .. 'active'); -- lib/active.lua:56
+local key_345 = (q_77.base .. 'active'); -- lib/active.lua:56
 local sum_19 = 0;
 local n_32 = (#started_1); -- lib/queue.lua:164
 for i_70 = 1, n_32, 1000 do -- lib/queue.lua:165
@@ -9564,10 +9577,10 @@ do
 return used_1, started_1; -- lib/active.lua:59
 end;
 end;
-active_1.claim = function(q_77, claim_3) -- lib/active.lua:64
-if (not q_77.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_78, claim_3) -- lib/active.lua:64
+if (not q_78.isActiveSound) then -- lib/active.lua:65
 do
-local key_346 = (q_77.base .. 'active'); -- lib/active.lua:66
+local key_346 = (q_78.base .. 'active'); -- lib/active.lua:66
 local reply_292 = redis_pcall_1('LLEN', key_346); -- lib/queue.lua:94
 if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/queue.lua:95
 error((key_346 .. (': ' .. reply_292.err)), 0); -- lib/queue.lua:96
@@ -9576,17 +9589,17 @@ do
 end;
 end;
 end;
-if q_77.groups then -- lib/active.lua:68
+if q_78.groups then -- lib/active.lua:68
 do
-return lazy_1.turns.take(q_77, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_78, claim_3, start_1); -- lib/active.lua:69
 end;
 end;
 repeat
 do
-if q_77.unlisted then -- lib/ready.lua:70
+if q_78.unlisted then -- lib/ready.lua:70
 do
-local key_347 = q_77.readyList; -- lib/ready.lua:71
-local values_9 = q_77.unlisted;
+local key_347 = q_78.readyList; -- lib/ready.lua:71
+local values_9 = q_78.unlisted;
 local sum_20 = 0;
 local n_33 = (#values_9); -- lib/queue.lua:164
 for i_71 = 1, n_33, 1000 do -- lib/queue.lua:165
@@ -9601,17 +9614,17 @@ do
 local value_847 = sum_20;
 end;
 end;
-q_77.unlisted = false; -- lib/ready.lua:72
+q_78.unlisted = false; -- lib/ready.lua:72
 end;
-if q_77.unranked then -- lib/ready.lua:74
+if q_78.unranked then -- lib/ready.lua:74
 do
-local entries_7 = q_77.unranked; -- lib/ready.lua:75
+local entries_7 = q_78.unranked; -- lib/ready.lua:75
 local count_6 = ((#entries_7) / 2); -- lib/ready.lua:60
 local before_3 = nil;
 do
 local value_848 = nil;
 do
-local value_849 = (q_77.base .. 'pc'); -- lib/ready.lua:61
+local value_849 = (q_78.base .. 'pc'); -- lib/ready.lua:61
 do
 local value_850 = redis_call_1('INCRBY', value_849, string.format((((((-LONG_1) < count_6) and (count_6 < LONG_1)) and '%d') or '%.0f'), count_6));
 value_848 = value_850;
@@ -9632,7 +9645,7 @@ end;
 end;
 end;
 do
-local key_348 = (q_77.base .. 'prioritized'); -- lib/ready.lua:65
+local key_348 = (q_78.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_21 = 0;
 local n_35 = (#entries_7); -- lib/queue.lua:164
 for i_73 = 1, n_35, 1000 do -- lib/queue.lua:165
@@ -9650,16 +9663,16 @@ end;
 do
 end;
 end;
-q_77.unranked = nil; -- lib/ready.lua:76
+q_78.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_11 = (q_77.base .. 'wait'); -- lib/ready.lua:158
+local wait_11 = (q_78.base .. 'wait'); -- lib/ready.lua:158
 local asked_2 = claim_3.room;
 local ids_20 = queue_probe_1('RPOP', wait_11, string.format('%d', asked_2)); -- lib/ready.lua:159
 if (ids_20 and ids_20[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_77, ids_20, claim_3); -- lib/ready.lua:161
+local used_2 = start_1(q_78, ids_20, claim_3); -- lib/ready.lua:161
 for i_74 = (#ids_20), (used_2 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_11, ids_20[i_74]); -- lib/ready.lua:163
 end;
@@ -9670,7 +9683,7 @@ end;
 break;
 end;
 end;
-local ranked_1 = (q_77.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_1 = (q_78.base .. 'prioritized'); -- lib/ready.lua:170
 local room_3 = claim_3.room;
 ids_20 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
 if (not ids_20) then -- lib/ready.lua:173
@@ -9681,7 +9694,7 @@ break;
 else
 if ((#ids_20) == 0) then -- lib/ready.lua:175
 if (room_3 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_77.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_78.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
 return true; -- lib/active.lua:71
@@ -9689,7 +9702,7 @@ end;
 break;
 end;
 end;
-local used_3 = start_1(q_77, ids_20, claim_3); -- lib/ready.lua:181
+local used_3 = start_1(q_78, ids_20, claim_3); -- lib/ready.lua:181
 if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
@@ -9741,17 +9754,17 @@ do
 return trimmed_1; -- lib/active.lua:101
 end;
 end;
-local function locksOf_1(q_78, ids_22)
+local function locksOf_1(q_79, ids_22)
 local locks_1 = {  }; -- lib/active.lua:105
 for i_76 = 1, (#ids_22) do -- lib/active.lua:106
-locks_1[i_76] = (q_78.base .. (ids_22[i_76] .. ':lock')); -- lib/active.lua:107
+locks_1[i_76] = (q_79.base .. (ids_22[i_76] .. ':lock')); -- lib/active.lua:107
 end;
 do
 return locks_1; -- lib/active.lua:109
 end;
 end;
-active_1.leave = function(q_79, ids_23, locks_2) -- lib/active.lua:114
-local key_350 = (q_79.base .. 'active'); -- lib/active.lua:115
+active_1.leave = function(q_80, ids_23, locks_2) -- lib/active.lua:114
+local key_350 = (q_80.base .. 'active'); -- lib/active.lua:115
 local count_7 = (#ids_23);
 local absent_1 = nil;
 if (count_7 == 0) then -- lib/active.lua:116
@@ -9780,9 +9793,9 @@ absent_1[ids_23[i_77]] = true; -- lib/active.lua:123
 end;
 end;
 end;
-q_79.isActiveSound = true; -- lib/active.lua:126
+q_80.isActiveSound = true; -- lib/active.lua:126
 do
-local values_10 = (locks_2 or locksOf_1(q_79, ids_23)); -- lib/active.lua:127
+local values_10 = (locks_2 or locksOf_1(q_80, ids_23)); -- lib/active.lua:127
 local sum_22 = 0;
 local n_36 = (#values_10); -- lib/queue.lua:164
 for i_78 = 1, n_36, 1000 do -- lib/queue.lua:165
@@ -9793,13 +9806,13 @@ do
 local value_860 = sum_22;
 end;
 end;
-notices_optional_1('SREM', (q_79.base .. 'stalled'), unpack(ids_23)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_80.base .. 'stalled'), unpack(ids_23)); -- lib/active.lua:128
 do
 return absent_1; -- lib/active.lua:129
 end;
 end;
-active_1.takeBack = function(q_80, id_47) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_80.base .. 'active'), id_47); -- lib/active.lua:134
+active_1.takeBack = function(q_81, id_48) -- lib/active.lua:133
+redis_call_1('RPUSH', (q_81.base .. 'active'), id_48); -- lib/active.lua:134
 do
 return ;
 end;
@@ -9809,49 +9822,609 @@ return active_1; -- lib/active.lua:137
 end;
 end)();
 end;
-if (name_1 == 'series') then
+if (name_1 == 'state') then
 table_1[name_1] = (function()
-local series_2 = {  }; -- lib/series.lua:4
-local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_28 = {  }; -- lib/series.lua:9
-local dataAt_1 = 1;
-local startsAt_1 = nil;
-local isReopened_2 = false;
-local function whole_1(reply_295, key_351)
-local hash_1 = redis_pcall_1('HGETALL', key_351); -- lib/series.lua:15
-local n_37 = ((#reply_295) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local backlog_1 = lazy_1.backlog;
+local state_26 = {  }; -- lib/state.lua:5
+state_26.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_26.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_26.isList = function(container_3) -- lib/state.lua:10
+local value_861 = nil;
 do
-local value_861, value_862, value_863, value_864, value_865, value_866 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_295[n_37], names_1, last_28, dataAt_1, startsAt_1, isReopened_2 = value_861, value_862, value_863, value_864, value_865, value_866;
+local value_862 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_861 = value_862;
 end;
-for i_79 = 1, (size_4 / 2) do -- lib/series.lua:18
-local name_51 = hash_1[((2 * i_79) - 1)]; -- lib/series.lua:19
-local value_867 = hash_1[(2 * i_79)];
-reply_295[((n_37 + (2 * i_79)) - 1)], reply_295[(n_37 + (2 * i_79))], names_1[i_79], last_28[i_79] = name_51, value_867, name_51, value_867; -- lib/series.lua:20
-do
-local value_868, value_869 = (((name_51 == 'data') and i_79) or dataAt_1), (((name_51 == 'ats') and i_79) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_868, value_869;
+local value_863 = value_861;
+if not value_863 then
+value_863 = (container_3 == 'active'); -- lib/state.lua:11
 end;
 do
-local value_870 = (isReopened_2 or (name_51 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_870;
+return value_863;
+end;
+end;
+state_26.isReady = function(container_4) -- lib/state.lua:15
+local value_864 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_864 then
+do
+local value_865 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_865 then
+do
+local value_866 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_865 = value_866;
+end;
+end;
+value_864 = value_865;
+end;
+end;
+do
+return value_864; -- lib/state.lua:16
+end;
+end;
+state_26.isEmpty = function(q_82) -- lib/state.lua:20
+local found_4 = 0;
+for __6, containers_1 in ipairs({ state_26.SETS, state_26.LISTS }) do -- lib/state.lua:22
+for __7, container_5 in ipairs(containers_1) do -- lib/state.lua:23
+found_4 = (found_4 + redis_call_1('EXISTS', (q_82.base .. container_5))); -- lib/state.lua:24
+end;
+end;
+do
+return (found_4 == 0); -- lib/state.lua:27
+end;
+end;
+state_26.setOf = function(q_83, id_49) -- lib/state.lua:31
+do
+if q_83.unlisted then -- lib/ready.lua:70
+do
+local key_351 = q_83.readyList; -- lib/ready.lua:71
+local values_11 = q_83.unlisted;
+local sum_23 = 0;
+local n_37 = (#values_11); -- lib/queue.lua:164
+for i_79 = 1, n_37, 1000 do -- lib/queue.lua:165
+local last_28 = ((((i_79 + 999) < n_37) and (i_79 + 999)) or n_37); -- lib/queue.lua:166
+if key_351 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('LPUSH', key_351, unpack(values_11, i_79, last_28))); -- lib/queue.lua:168
+else
+sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_11, i_79, last_28))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_867 = sum_23;
+end;
+end;
+q_83.unlisted = false; -- lib/ready.lua:72
+end;
+if q_83.unranked then -- lib/ready.lua:74
+do
+local entries_8 = q_83.unranked; -- lib/ready.lua:75
+local count_8 = ((#entries_8) / 2); -- lib/ready.lua:60
+local before_4 = nil;
+do
+local value_868 = nil;
+do
+local value_869 = (q_83.base .. 'pc'); -- lib/ready.lua:61
+do
+local value_870 = redis_call_1('INCRBY', value_869, string.format((((((-LONG_1) < count_8) and (count_8 < LONG_1)) and '%d') or '%.0f'), count_8));
+value_868 = value_870;
+end;
+end;
+before_4 = (value_868 - count_8);
+end;
+for i_80 = 1, count_8 do -- lib/ready.lua:62
+do
+local value_871 = ((2 * i_80) - 1); -- lib/ready.lua:63
+do
+local n_38 = ((entries_8[((2 * i_80) - 1)] * 4294967296) + ((before_4 + i_80) % 4294967296));
+do
+local value_872 = string.format((((((-LONG_1) < n_38) and (n_38 < LONG_1)) and '%d') or '%.0f'), n_38); -- lib/numbers.lua:8
+entries_8[value_871] = value_872; -- lib/ready.lua:63
+end;
+end;
+end;
+end;
+do
+local key_352 = (q_83.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_24 = 0;
+local n_39 = (#entries_8); -- lib/queue.lua:164
+for i_81 = 1, n_39, 1000 do -- lib/queue.lua:165
+local last_29 = ((((i_81 + 999) < n_39) and (i_81 + 999)) or n_39); -- lib/queue.lua:166
+if key_352 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZADD', key_352, unpack(entries_8, i_81, last_29))); -- lib/queue.lua:168
+else
+sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_8, i_81, last_29))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_873 = sum_24;
+end;
+end;
+do
+end;
+end;
+q_83.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_5 = nil;
+for i_82 = 1, (#state_26.SETS) do -- lib/state.lua:34
+local score_8 = nil;
+do
+local key_353 = (q_83.base .. state_26.SETS[i_82]); -- lib/state.lua:35
+local reply_295 = redis_pcall_1('ZSCORE', key_353, id_49); -- lib/queue.lua:94
+if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
+error((key_353 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
+end;
+score_8 = reply_295;
+end;
+if score_8 then -- lib/state.lua:36
+do
+local value_874 = ((((state_26.SETS[i_82] == 'delayed') and lazy_1.delayed.isFiled(score_8)) and 'filed') or state_26.SETS[i_82]); -- lib/state.lua:37
+found_5 = value_874;
+end;
+break;
+end;
+end;
+do
+return found_5; -- lib/state.lua:41
+end;
+end;
+local function listOf_1(q_84, id_50, holds_1)
+if ((redis_call_1('EXISTS', (q_84.base .. (id_50 .. ':lock'))) == 1) and holds_1(q_84, (q_84.base .. 'active'), id_50)) then -- lib/state.lua:46
+do
+return 'active'; -- lib/state.lua:47
+end;
+end;
+local value_875 = nil;
+do
+local value_876 = (((holds_1(q_84, (q_84.base .. 'wait'), id_50) and 'wait') or (holds_1(q_84, (q_84.base .. 'paused'), id_50) and 'paused')) or false); -- lib/ready.lua:192
+value_875 = value_876;
+end;
+local value_877 = value_875;
+if not value_877 then
+do
+local value_878 = (holds_1(q_84, (q_84.base .. 'active'), id_50) and 'active'); -- lib/state.lua:49
+value_877 = value_878;
+end;
+end;
+local value_879 = value_877;
+if not value_879 then
+value_879 = 'unknown';
+end;
+do
+return value_879;
+end;
+end;
+state_26.of = function(q_85, id_51) -- lib/state.lua:53
+do
+return (state_26.setOf(q_85, id_51) or listOf_1(q_85, id_51, backlog_1.holds)); -- lib/state.lua:54
+end;
+end;
+state_26.presume = function(q_86, id_52) -- lib/state.lua:58
+do
+return (state_26.setOf(q_86, id_52) or listOf_1(q_86, id_52, backlog_1.mayHold)); -- lib/state.lua:59
+end;
+end;
+state_26.leave = function(q_87, id_53, container_6) -- lib/state.lua:63
+if (container_6 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_87, { id_53 }); -- lib/state.lua:65
+else
+do
+local value_880 = nil;
+do
+local value_881 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_880 = value_881;
+end;
+if value_880 then -- lib/state.lua:66
+backlog_1.remove(q_87, (q_87.base .. container_6), id_53); -- lib/state.lua:67
+else
+if (container_6 == 'filed') then -- lib/state.lua:68
+do
+local stored_36 = redis_pcall_1('HMGET', (q_87.base .. id_53), 'group', 'ticket'); -- lib/lines.lua:125
+do
+local value_882 = (stored_36[1] and stored_36[2]); -- lib/lines.lua:126
+if value_882 then
+local value_883 = nil;
+repeat
+local key_354 = nil;
+do
+local key_355 = stored_36[1];
+local value_884 = q_87.grouping; -- lib/groups.lua:79
+if not value_884 then
+do
+if (not q_87.grouping) then -- lib/groups.lua:42
+local keys_66 = nil;
+do
+local prefix_48, name_51 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_48 = (prefix_48 .. ('::yoke:' .. (name_51 .. ':groups'))); -- lib/groups.lua:34
+keys_66 = { ['stem'] = stem_48, ['states'] = stem_48, ['ring'] = (stem_48 .. ':ring'), ['timers'] = (stem_48 .. ':timers'), ['slots'] = (stem_48 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_356 = keys_66.states; -- lib/groups.lua:44
+local reply_296 = redis_pcall_1('HLEN', key_356); -- lib/queue.lua:94
+if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
+error((key_356 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_357 = keys_66.slots; -- lib/groups.lua:45
+local reply_297 = redis_pcall_1('HLEN', key_357); -- lib/queue.lua:94
+if ((type_1(reply_297) == 'table') and reply_297.err) then -- lib/queue.lua:95
+error((key_357 .. (': ' .. reply_297.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_358 = keys_66.ring; -- lib/groups.lua:46
+local reply_298 = redis_pcall_1('ZCARD', key_358); -- lib/queue.lua:94
+if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/queue.lua:95
+error((key_358 .. (': ' .. reply_298.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_359 = keys_66.timers; -- lib/groups.lua:47
+local reply_299 = redis_pcall_1('ZCARD', key_359); -- lib/queue.lua:94
+if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/queue.lua:95
+error((key_359 .. (': ' .. reply_299.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_885 = nil;
+do
+local value_886 = q_87.groups; -- lib/groups.lua:50
+if value_886 then
+do
+local text_81 = q_87.groups;
+local ok_69, value_887 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
+do
+local value_888 = (((ok_69 and (type_1(value_887) == 'table')) and value_887) or {  }); -- lib/json.lua:7
+value_886 = value_888;
+end;
+end;
+end;
+local value_889 = value_886;
+if not value_889 then
+value_889 = {  }; -- lib/groups.lua:50
+end;
+value_885 = value_889;
+end;
+local value_890 = {  }; -- lib/groups.lua:51
+local value_891 = {  }; -- lib/groups.lua:52
+local value_892 = {  }; -- lib/groups.lua:54
+local value_893 = {  }; -- lib/groups.lua:55
+q_87.grouping = { ['keys'] = keys_66, ['rules'] = value_885, ['byKey'] = value_890, ['loaded'] = value_891, ['lastPlace'] = false, ['slotOf'] = value_892, ['changedSlots'] = value_893,  }; -- lib/groups.lua:48
+end;
+end;
+value_884 = q_87.grouping; -- lib/groups.lua:58
+end;
+end;
+key_354 = (value_884.keys.stem .. (':' .. (key_355 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_894 = (stored_36[2] .. id_53); -- lib/lines.lua:126
+local reply_300 = redis_pcall_1('ZREM', key_354, value_894); -- lib/notices.lua:25
+if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/notices.lua:26
+do
+local value_895 = (firstFault_1 or (key_354 .. (': ' .. reply_300.err))); -- lib/notices.lua:27
+firstFault_1 = value_895;
+end;
+value_883 = nil;
+break;
+end;
+value_883 = reply_300;
+break;
+until true;
+value_882 = (value_883 == 1); -- lib/lines.lua:126
+end;
+if value_882 then
+local state_27 = nil;
+do
+local value_896 = nil;
+do
+local key_360 = stored_36[1]; -- lib/lines.lua:127
+local value_897 = nil;
+do
+if (not q_87.grouping) then -- lib/groups.lua:42
+local keys_67 = nil;
+do
+local prefix_49, name_52 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_49 = (prefix_49 .. ('::yoke:' .. (name_52 .. ':groups'))); -- lib/groups.lua:34
+keys_67 = { ['stem'] = stem_49, ['states'] = stem_49, ['ring'] = (stem_49 .. ':ring'), ['timers'] = (stem_49 .. ':timers'), ['slots'] = (stem_49 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_361 = keys_67.states; -- lib/groups.lua:44
+local reply_301 = redis_pcall_1('HLEN', key_361); -- lib/queue.lua:94
+if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/queue.lua:95
+error((key_361 .. (': ' .. reply_301.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_362 = keys_67.slots; -- lib/groups.lua:45
+local reply_302 = redis_pcall_1('HLEN', key_362); -- lib/queue.lua:94
+if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
+error((key_362 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_363 = keys_67.ring; -- lib/groups.lua:46
+local reply_303 = redis_pcall_1('ZCARD', key_363); -- lib/queue.lua:94
+if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/queue.lua:95
+error((key_363 .. (': ' .. reply_303.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_364 = keys_67.timers; -- lib/groups.lua:47
+local reply_304 = redis_pcall_1('ZCARD', key_364); -- lib/queue.lua:94
+if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/queue.lua:95
+error((key_364 .. (': ' .. reply_304.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_898 = nil;
+do
+local value_899 = q_87.groups; -- lib/groups.lua:50
+if value_899 then
+do
+local text_82 = q_87.groups;
+local ok_70, value_900 = pcall_1(cjson.decode, text_82); -- lib/json.lua:6
+do
+local value_901 = (((ok_70 and (type_1(value_900) == 'table')) and value_900) or {  }); -- lib/json.lua:7
+value_899 = value_901;
+end;
+end;
+end;
+local value_902 = value_899;
+if not value_902 then
+value_902 = {  }; -- lib/groups.lua:50
+end;
+value_898 = value_902;
+end;
+local value_903 = {  }; -- lib/groups.lua:51
+local value_904 = {  }; -- lib/groups.lua:52
+local value_905 = {  }; -- lib/groups.lua:54
+local value_906 = {  }; -- lib/groups.lua:55
+q_87.grouping = { ['keys'] = keys_67, ['rules'] = value_898, ['byKey'] = value_903, ['loaded'] = value_904, ['lastPlace'] = false, ['slotOf'] = value_905, ['changedSlots'] = value_906,  }; -- lib/groups.lua:48
+end;
+end;
+value_897 = q_87.grouping; -- lib/groups.lua:58
+end;
+local value_907 = value_897.byKey[key_360]; -- lib/groups.lua:260
+if not value_907 then
+local value_908 = nil;
+do
+local keys_68 = { key_360 };
+local all_33 = nil;
+do
+if (not q_87.grouping) then -- lib/groups.lua:42
+local keys_69 = nil;
+do
+local prefix_50, name_53 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_50 = (prefix_50 .. ('::yoke:' .. (name_53 .. ':groups'))); -- lib/groups.lua:34
+keys_69 = { ['stem'] = stem_50, ['states'] = stem_50, ['ring'] = (stem_50 .. ':ring'), ['timers'] = (stem_50 .. ':timers'), ['slots'] = (stem_50 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_365 = keys_69.states; -- lib/groups.lua:44
+local reply_305 = redis_pcall_1('HLEN', key_365); -- lib/queue.lua:94
+if ((type_1(reply_305) == 'table') and reply_305.err) then -- lib/queue.lua:95
+error((key_365 .. (': ' .. reply_305.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_366 = keys_69.slots; -- lib/groups.lua:45
+local reply_306 = redis_pcall_1('HLEN', key_366); -- lib/queue.lua:94
+if ((type_1(reply_306) == 'table') and reply_306.err) then -- lib/queue.lua:95
+error((key_366 .. (': ' .. reply_306.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_367 = keys_69.ring; -- lib/groups.lua:46
+local reply_307 = redis_pcall_1('ZCARD', key_367); -- lib/queue.lua:94
+if ((type_1(reply_307) == 'table') and reply_307.err) then -- lib/queue.lua:95
+error((key_367 .. (': ' .. reply_307.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_368 = keys_69.timers; -- lib/groups.lua:47
+local reply_308 = redis_pcall_1('ZCARD', key_368); -- lib/queue.lua:94
+if ((type_1(reply_308) == 'table') and reply_308.err) then -- lib/queue.lua:95
+error((key_368 .. (': ' .. reply_308.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_909 = nil;
+do
+local value_910 = q_87.groups; -- lib/groups.lua:50
+if value_910 then
+do
+local text_83 = q_87.groups;
+local ok_71, value_911 = pcall_1(cjson.decode, text_83); -- lib/json.lua:6
+do
+local value_912 = (((ok_71 and (type_1(value_911) == 'table')) and value_911) or {  }); -- lib/json.lua:7
+value_910 = value_912;
+end;
+end;
+end;
+local value_913 = value_910;
+if not value_913 then
+value_913 = {  }; -- lib/groups.lua:50
+end;
+value_909 = value_913;
+end;
+local value_914 = {  }; -- lib/groups.lua:51
+local value_915 = {  }; -- lib/groups.lua:52
+local value_916 = {  }; -- lib/groups.lua:54
+local value_917 = {  }; -- lib/groups.lua:55
+q_87.grouping = { ['keys'] = keys_69, ['rules'] = value_909, ['byKey'] = value_914, ['loaded'] = value_915, ['lastPlace'] = false, ['slotOf'] = value_916, ['changedSlots'] = value_917,  }; -- lib/groups.lua:48
+end;
+end;
+all_33 = q_87.grouping; -- lib/groups.lua:58
+end;
+local unread_18 = {  }; -- lib/groups.lua:239
+for i_83 = 1, (#keys_68) do -- lib/groups.lua:240
+unread_18[((#unread_18) + 1)] = (((not all_33.byKey[keys_68[i_83]]) and keys_68[i_83]) or nil); -- lib/groups.lua:241
+end;
+local stored_37 = (unread_18[1] and redis_call_1('HMGET', all_33.keys.states, unpack(unread_18))); -- lib/groups.lua:243
+for i_84, key_369 in ipairs(unread_18) do -- lib/groups.lua:244
+if (not all_33.byKey[key_369]) then -- lib/groups.lua:245
+local group_24 = nil;
+do
+local value_918 = nil;
+do
+local text_84 = stored_37[i_84]; -- lib/groups.lua:247
+local state_28 = nil;
+do
+local value_919 = text_84;
+if value_919 then
+do
+local ok_72, value_920 = pcall_1(cjson.decode, text_84); -- lib/json.lua:6
+do
+local value_921 = (((ok_72 and (type_1(value_920) == 'table')) and value_920) or {  }); -- lib/json.lua:7
+value_919 = value_921;
+end;
+end;
+end;
+local value_922 = value_919;
+if not value_922 then
+value_922 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_28 = value_922;
+end;
+state_28.waiting = (state_28.waiting or 0); -- lib/groups.lua:84
+state_28.active = (state_28.active or 0); -- lib/groups.lua:85
+value_918 = state_28;
+end;
+local value_923 = stored_37[i_84]; -- lib/groups.lua:247
+group_24 = { ['key'] = key_369, ['state'] = value_918, ['isStored'] = value_923, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_33.byKey[key_369] = group_24; -- lib/groups.lua:251
+all_33.loaded[((#all_33.loaded) + 1)] = group_24; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
+q_87[groups_flush_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+value_908 = all_33.byKey; -- lib/groups.lua:256
+end;
+value_907 = value_908[key_360]; -- lib/groups.lua:260
+end;
+value_896 = value_907;
+end;
+state_27 = value_896.state; -- lib/lines.lua:127
+end;
+state_27.waiting = math.max((state_27.waiting - 1), 0); -- lib/lines.lua:128
+end;
+end;
+do
+end;
+end;
+redis_call_1('ZREM', (q_87.base .. 'delayed'), id_53); -- lib/state.lua:70
+else
+if (container_6 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_87.base .. container_6), id_53); -- lib/state.lua:72
+end;
+end;
+end;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_296, key_352)
+state_26.refusal = function(q_88, id_54, container_7) -- lib/state.lua:77
+do
+local value_924 = nil;
+do
+local key_370 = (q_88.base .. id_54); -- lib/state.lua:78
+do
+local value_925 = ((redis_pcall_1('HEXISTS', key_370, 'data') == 1) and (redis_call_1('HEXISTS', key_370, 'timestamp') == 1)); -- lib/queue.lua:103
+value_924 = value_925;
+end;
+end;
+if (not value_924) then -- lib/state.lua:78
+do
+return { 'missing' }; -- lib/state.lua:79
+end;
+end;
+end;
+do
+return { 'state', (container_7 or state_26.of(q_88, id_54)) }; -- lib/state.lua:81
+end;
+end;
+do
+return state_26; -- lib/state.lua:84
+end;
+end)();
+end;
+if (name_1 == 'series') then
+table_1[name_1] = (function()
+local series_2 = {  }; -- lib/series.lua:4
+local names_1 = constants_NEW_JOB_FIELDS_1;
+local last_30 = {  }; -- lib/series.lua:9
+local dataAt_1 = 1;
+local startsAt_1 = nil;
+local isReopened_2 = false;
+local function whole_1(reply_309, key_371)
+local hash_1 = redis_pcall_1('HGETALL', key_371); -- lib/series.lua:15
+local n_40 = ((#reply_309) + 1); -- lib/series.lua:16
+local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+do
+local value_926, value_927, value_928, value_929, value_930, value_931 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_309[n_40], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_926, value_927, value_928, value_929, value_930, value_931;
+end;
+for i_85 = 1, (size_4 / 2) do -- lib/series.lua:18
+local name_54 = hash_1[((2 * i_85) - 1)]; -- lib/series.lua:19
+local value_932 = hash_1[(2 * i_85)];
+reply_309[((n_40 + (2 * i_85)) - 1)], reply_309[(n_40 + (2 * i_85))], names_1[i_85], last_30[i_85] = name_54, value_932, name_54, value_932; -- lib/series.lua:20
+do
+local value_933, value_934 = (((name_54 == 'data') and i_85) or dataAt_1), (((name_54 == 'ats') and i_85) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_933, value_934;
+end;
+do
+local value_935 = (isReopened_2 or (name_54 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_935;
+end;
+end;
+do
+return ;
+end;
+end;
+local function changes_1(reply_310, key_372)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_352) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_372) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_11 = redis_call_1('HMGET', key_352, unpack(names_1)); -- lib/series.lua:33
+local values_12 = redis_call_1('HMGET', key_372, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
-while values_11[(present_1 + 1)] do -- lib/series.lua:35
+while values_12[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
 if (present_1 < size_5) then -- lib/series.lua:38
@@ -9859,43 +10432,43 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_296) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_310) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
-local before_4 = last_28;
-local n_38 = head_1;
-reply_296[head_1] = changed_1; -- lib/series.lua:43
-for i_80 = 1, size_5 do -- lib/series.lua:44
-local value_871 = values_11[i_80]; -- lib/series.lua:45
-if (value_871 ~= before_4[i_80]) then -- lib/series.lua:46
+local before_5 = last_30;
+local n_41 = head_1;
+reply_310[head_1] = changed_1; -- lib/series.lua:43
+for i_86 = 1, size_5 do -- lib/series.lua:44
+local value_936 = values_12[i_86]; -- lib/series.lua:45
+if (value_936 ~= before_5[i_86]) then -- lib/series.lua:46
 do
-local value_872, value_873 = (n_38 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_38, changed_1 = value_872, value_873;
+local value_937, value_938 = (n_41 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_41, changed_1 = value_937, value_938;
 end;
-reply_296[n_38] = value_871; -- lib/series.lua:48
+reply_310[n_41] = value_936; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_874, value_875 = changed_1, values_11;
-reply_296[head_1], last_28 = value_874, value_875; -- lib/series.lua:52
+local value_939, value_940 = changed_1, values_12;
+reply_310[head_1], last_30 = value_939, value_940; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_297, id_48, key_353) -- lib/series.lua:58
-reply_297[((#reply_297) + 1)] = id_48; -- lib/series.lua:59
-if (not changes_1(reply_297, key_353)) then -- lib/series.lua:60
-whole_1(reply_297, key_353); -- lib/series.lua:61
+series_2.describe = function(reply_311, id_55, key_373) -- lib/series.lua:58
+reply_311[((#reply_311) + 1)] = id_55; -- lib/series.lua:59
+if (not changes_1(reply_311, key_373)) then -- lib/series.lua:60
+whole_1(reply_311, key_373); -- lib/series.lua:61
 end;
 do
-return (dataAt_1 and (#last_28[dataAt_1])), (startsAt_1 and last_28[startsAt_1]), isReopened_2; -- lib/series.lua:63
+return (dataAt_1 and (#last_30[dataAt_1])), (startsAt_1 and last_30[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_298, length_1) -- lib/series.lua:67
-for i_81 = (#reply_298), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_298[i_81] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_312, length_1) -- lib/series.lua:67
+for i_87 = (#reply_312), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_312[i_87] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -9910,19 +10483,19 @@ end;
 if (name_1 == 'turns') then
 table_1[name_1] = (function()
 local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_26)
-if (not (state_26.weight or state_26.turnUsed)) then -- lib/turns.lua:16
+local function useTurn_1(state_29)
+if (not (state_29.weight or state_29.turnUsed)) then -- lib/turns.lua:16
 do
 return true; -- lib/turns.lua:17
 end;
 end;
-local used_4 = ((state_26.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_26.turnUsed = (((used_4 < (state_26.weight or 1)) and used_4) or nil); -- lib/turns.lua:20
+local used_4 = ((state_29.turnUsed or 0) + 1); -- lib/turns.lua:19
+state_29.turnUsed = (((used_4 < (state_29.weight or 1)) and used_4) or nil); -- lib/turns.lua:20
 do
-return (not state_26.turnUsed); -- lib/turns.lua:21
+return (not state_29.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_81, front_3, room_4, isWholeRing_1)
+local function deal_1(q_89, front_3, room_4, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -9931,54 +10504,54 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_10 = q_81.grouping.rules; -- lib/turns.lua:27
+local rules_10 = q_89.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
-local group_24 = front_3[at_1]; -- lib/turns.lua:29
+local group_25 = front_3[at_1]; -- lib/turns.lua:29
 do
-local value_876 = group_24.share; -- lib/turns.lua:30
-local value_877 = nil;
+local value_941 = group_25.share; -- lib/turns.lua:30
+local value_942 = nil;
 repeat
-local state_27 = group_24.state;
-if (state_27.paused or (state_27.restEnd and (state_27.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_877 = 0;
+local state_30 = group_25.state;
+if (state_30.paused or (state_30.restEnd and (state_30.restEnd > millis_now_1))) then -- lib/groups.lua:91
+value_942 = 0;
 break;
 end;
-local room_5 = state_27.waiting; -- lib/groups.lua:94
-local cap_6 = (((rules_10.ordered and 1) or state_27.concurrency) or rules_10.concurrency); -- lib/groups.lua:95
+local room_5 = state_30.waiting; -- lib/groups.lua:94
+local cap_6 = (((rules_10.ordered and 1) or state_30.concurrency) or rules_10.concurrency); -- lib/groups.lua:95
 if cap_6 then -- lib/groups.lua:96
-room_5 = math.min(room_5, (cap_6 - state_27.active)); -- lib/groups.lua:97
+room_5 = math.min(room_5, (cap_6 - state_30.active)); -- lib/groups.lua:97
 end;
-local rateMax_4 = (state_27.rateMax or rules_10.rateMax); -- lib/groups.lua:99
+local rateMax_4 = (state_30.rateMax or rules_10.rateMax); -- lib/groups.lua:99
 if rateMax_4 then -- lib/groups.lua:100
-local isWindowOpen_3 = (state_27.windowEnd and (state_27.windowEnd > millis_now_1)); -- lib/groups.lua:101
+local isWindowOpen_3 = (state_30.windowEnd and (state_30.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_878 = math.min(room_5, ((isWindowOpen_3 and (rateMax_4 - state_27.starts)) or rateMax_4)); -- lib/groups.lua:102
-room_5 = value_878;
+local value_943 = math.min(room_5, ((isWindowOpen_3 and (rateMax_4 - state_30.starts)) or rateMax_4)); -- lib/groups.lua:102
+room_5 = value_943;
 end;
 end;
-value_877 = room_5;
+value_942 = room_5;
 break;
 until true;
-if (value_876 >= value_877) then -- lib/turns.lua:30
+if (value_941 >= value_942) then -- lib/turns.lua:30
 at_1 = (at_1 + 1); -- lib/turns.lua:31
 else
-dealt_1[((#dealt_1) + 1)] = group_24; -- lib/turns.lua:33
-group_24.share = (group_24.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_24.state) then -- lib/turns.lua:35
+dealt_1[((#dealt_1) + 1)] = group_25; -- lib/turns.lua:33
+group_25.share = (group_25.share + 1); -- lib/turns.lua:34
+if useTurn_1(group_25.state) then -- lib/turns.lua:35
 do
 do
-local all_33 = q_81.grouping; -- lib/groups.lua:131
-if (not all_33.lastPlace) then -- lib/groups.lua:121
-local last_29 = redis_call_1('ZRANGE', all_33.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_33.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_29 and (last_29 + 0)) or 0)); -- lib/groups.lua:123
+local all_34 = q_89.grouping; -- lib/groups.lua:131
+if (not all_34.lastPlace) then -- lib/groups.lua:121
+local last_31 = redis_call_1('ZRANGE', all_34.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_34.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_31 and (last_31 + 0)) or 0)); -- lib/groups.lua:123
 end;
-all_33.lastPlace = (all_33.lastPlace + 1); -- lib/groups.lua:125
-group_24.place = all_33.lastPlace; -- lib/groups.lua:131
+all_34.lastPlace = (all_34.lastPlace + 1); -- lib/groups.lua:125
+group_25.place = all_34.lastPlace; -- lib/groups.lua:131
 end;
 do
 end;
 end;
-front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_24) or nil); -- lib/turns.lua:37
+front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_25) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
 end;
@@ -9988,106 +10561,106 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_82, group_25)
-local state_28 = group_25.state; -- lib/turns.lua:47
-local count_8 = group_25.share;
+local function pop_1(q_90, group_26)
+local state_31 = group_26.state; -- lib/turns.lua:47
+local count_9 = group_26.share;
 local popped_1 = nil;
 do
-local value_879 = nil;
+local value_944 = nil;
 do
-local key_354 = group_25.key; -- lib/turns.lua:48
-local value_880 = q_82.grouping; -- lib/groups.lua:79
-if not value_880 then
+local key_374 = group_26.key; -- lib/turns.lua:48
+local value_945 = q_90.grouping; -- lib/groups.lua:79
+if not value_945 then
 do
-if (not q_82.grouping) then -- lib/groups.lua:42
-local keys_66 = nil;
+if (not q_90.grouping) then -- lib/groups.lua:42
+local keys_70 = nil;
 do
-local prefix_48, name_52 = string.match(q_82.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_48 = (prefix_48 .. ('::yoke:' .. (name_52 .. ':groups'))); -- lib/groups.lua:34
-keys_66 = { ['stem'] = stem_48, ['states'] = stem_48, ['ring'] = (stem_48 .. ':ring'), ['timers'] = (stem_48 .. ':timers'), ['slots'] = (stem_48 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_51, name_55 = string.match(q_90.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_51 = (prefix_51 .. ('::yoke:' .. (name_55 .. ':groups'))); -- lib/groups.lua:34
+keys_70 = { ['stem'] = stem_51, ['states'] = stem_51, ['ring'] = (stem_51 .. ':ring'), ['timers'] = (stem_51 .. ':timers'), ['slots'] = (stem_51 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_355 = keys_66.states; -- lib/groups.lua:44
-local reply_299 = redis_pcall_1('HLEN', key_355); -- lib/queue.lua:94
-if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/queue.lua:95
-error((key_355 .. (': ' .. reply_299.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_356 = keys_66.slots; -- lib/groups.lua:45
-local reply_300 = redis_pcall_1('HLEN', key_356); -- lib/queue.lua:94
-if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/queue.lua:95
-error((key_356 .. (': ' .. reply_300.err)), 0); -- lib/queue.lua:96
+local key_375 = keys_70.states; -- lib/groups.lua:44
+local reply_313 = redis_pcall_1('HLEN', key_375); -- lib/queue.lua:94
+if ((type_1(reply_313) == 'table') and reply_313.err) then -- lib/queue.lua:95
+error((key_375 .. (': ' .. reply_313.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_357 = keys_66.ring; -- lib/groups.lua:46
-local reply_301 = redis_pcall_1('ZCARD', key_357); -- lib/queue.lua:94
-if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/queue.lua:95
-error((key_357 .. (': ' .. reply_301.err)), 0); -- lib/queue.lua:96
+local key_376 = keys_70.slots; -- lib/groups.lua:45
+local reply_314 = redis_pcall_1('HLEN', key_376); -- lib/queue.lua:94
+if ((type_1(reply_314) == 'table') and reply_314.err) then -- lib/queue.lua:95
+error((key_376 .. (': ' .. reply_314.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_358 = keys_66.timers; -- lib/groups.lua:47
-local reply_302 = redis_pcall_1('ZCARD', key_358); -- lib/queue.lua:94
-if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
-error((key_358 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
+local key_377 = keys_70.ring; -- lib/groups.lua:46
+local reply_315 = redis_pcall_1('ZCARD', key_377); -- lib/queue.lua:94
+if ((type_1(reply_315) == 'table') and reply_315.err) then -- lib/queue.lua:95
+error((key_377 .. (': ' .. reply_315.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_881 = nil;
+local key_378 = keys_70.timers; -- lib/groups.lua:47
+local reply_316 = redis_pcall_1('ZCARD', key_378); -- lib/queue.lua:94
+if ((type_1(reply_316) == 'table') and reply_316.err) then -- lib/queue.lua:95
+error((key_378 .. (': ' .. reply_316.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_882 = q_82.groups; -- lib/groups.lua:50
-if value_882 then
+end;
+end;
 do
-local text_81 = q_82.groups;
-local ok_69, value_883 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
+local value_946 = nil;
 do
-local value_884 = (((ok_69 and (type_1(value_883) == 'table')) and value_883) or {  }); -- lib/json.lua:7
-value_882 = value_884;
+local value_947 = q_90.groups; -- lib/groups.lua:50
+if value_947 then
+do
+local text_85 = q_90.groups;
+local ok_73, value_948 = pcall_1(cjson.decode, text_85); -- lib/json.lua:6
+do
+local value_949 = (((ok_73 and (type_1(value_948) == 'table')) and value_948) or {  }); -- lib/json.lua:7
+value_947 = value_949;
 end;
 end;
 end;
-local value_885 = value_882;
-if not value_885 then
-value_885 = {  }; -- lib/groups.lua:50
+local value_950 = value_947;
+if not value_950 then
+value_950 = {  }; -- lib/groups.lua:50
 end;
-value_881 = value_885;
+value_946 = value_950;
 end;
-local value_886 = {  }; -- lib/groups.lua:51
-local value_887 = {  }; -- lib/groups.lua:52
-local value_888 = {  }; -- lib/groups.lua:54
-local value_889 = {  }; -- lib/groups.lua:55
-q_82.grouping = { ['keys'] = keys_66, ['rules'] = value_881, ['byKey'] = value_886, ['loaded'] = value_887, ['lastPlace'] = false, ['slotOf'] = value_888, ['changedSlots'] = value_889,  }; -- lib/groups.lua:48
-end;
-end;
-value_880 = q_82.grouping; -- lib/groups.lua:58
+local value_951 = {  }; -- lib/groups.lua:51
+local value_952 = {  }; -- lib/groups.lua:52
+local value_953 = {  }; -- lib/groups.lua:54
+local value_954 = {  }; -- lib/groups.lua:55
+q_90.grouping = { ['keys'] = keys_70, ['rules'] = value_946, ['byKey'] = value_951, ['loaded'] = value_952, ['lastPlace'] = false, ['slotOf'] = value_953, ['changedSlots'] = value_954,  }; -- lib/groups.lua:48
 end;
 end;
-value_879 = (value_880.keys.stem .. (':' .. (key_354 .. ':line'))); -- lib/groups.lua:79
+value_945 = q_90.grouping; -- lib/groups.lua:58
 end;
-popped_1 = notices_optional_1('ZPOPMIN', value_879, string.format('%d', count_8)); -- lib/turns.lua:48
+end;
+value_944 = (value_945.keys.stem .. (':' .. (key_374 .. ':line'))); -- lib/groups.lua:79
+end;
+popped_1 = notices_optional_1('ZPOPMIN', value_944, string.format('%d', count_9)); -- lib/turns.lua:48
 end;
 if (not popped_1) then -- lib/turns.lua:49
-state_28.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
+state_31.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
 do
 return {  }; -- lib/turns.lua:51
 end;
 end;
-state_28.waiting = ((((#popped_1) == (2 * count_8)) and (state_28.waiting - count_8)) or 0); -- lib/turns.lua:53
+state_31.waiting = ((((#popped_1) == (2 * count_9)) and (state_31.waiting - count_9)) or 0); -- lib/turns.lua:53
 do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_83, dealt_2)
+local function popAll_1(q_91, dealt_2)
 local jobs_3 = nil;
 repeat
 do
@@ -10102,27 +10675,27 @@ end;
 ids_24 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
 break;
 until true;
-for __6, group_26 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_26.popped = (group_26.popped or pop_1(q_83, group_26)); -- lib/turns.lua:61
-group_26.used = (group_26.used + 2); -- lib/turns.lua:62
-local entry_1 = group_26.popped[(group_26.used - 1)]; -- lib/turns.lua:63
-local rank_2 = group_26.popped[group_26.used];
+for __8, group_27 in ipairs(dealt_2) do -- lib/turns.lua:60
+group_27.popped = (group_27.popped or pop_1(q_91, group_27)); -- lib/turns.lua:61
+group_27.used = (group_27.used + 2); -- lib/turns.lua:62
+local entry_1 = group_27.popped[(group_27.used - 1)]; -- lib/turns.lua:63
+local rank_2 = group_27.popped[group_27.used];
 if entry_1 then -- lib/turns.lua:64
-local id_49, ticket_1 = nil;
+local id_56, ticket_1 = nil;
 do
-local value_890, value_891 = string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-id_49, ticket_1 = value_890, value_891;
+local value_955, value_956 = string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
+id_56, ticket_1 = value_955, value_956;
 end;
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_49, ['ticket'] = ticket_1, ['group'] = group_26, ['rank'] = rank_2,  }; -- lib/turns.lua:66
-ids_24[((#ids_24) + 1)] = id_49; -- lib/turns.lua:67
+jobs_3[((#jobs_3) + 1)] = { ['id'] = id_56, ['ticket'] = ticket_1, ['group'] = group_27, ['rank'] = rank_2,  }; -- lib/turns.lua:66
+ids_24[((#ids_24) + 1)] = id_56; -- lib/turns.lua:67
 end;
 end;
 do
 return jobs_3, ids_24; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_84, jobs_4, ids_25)
-local scores_1 = (ids_25[1] and redis_call_1('ZMSCORE', (q_84.base .. 'delayed'), unpack(ids_25))); -- lib/turns.lua:75
+local function stillFiled_1(q_92, jobs_4, ids_25)
+local scores_1 = (ids_25[1] and redis_call_1('ZMSCORE', (q_92.base .. 'delayed'), unpack(ids_25))); -- lib/turns.lua:75
 local filed_1 = nil;
 repeat
 do
@@ -10138,18 +10711,18 @@ filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, 
 break;
 until true;
 local staleGroup_1 = nil;
-for i_82, job_9 in ipairs(jobs_4) do -- lib/turns.lua:77
+for i_88, job_9 in ipairs(jobs_4) do -- lib/turns.lua:77
 do
-local value_892 = nil;
+local value_957 = nil;
 do
-local score_8 = scores_1[i_82]; -- lib/turns.lua:78
+local score_9 = scores_1[i_88]; -- lib/turns.lua:78
 local ticket_2 = job_9.ticket;
 do
-local value_893 = (score_8 and (math.abs(((score_8 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
-value_892 = value_893;
+local value_958 = (score_9 and (math.abs(((score_9 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
+value_957 = value_958;
 end;
 end;
-if value_892 then -- lib/turns.lua:78
+if value_957 then -- lib/turns.lua:78
 filed_1[((#filed_1) + 1)] = job_9; -- lib/turns.lua:79
 filedIds_1[((#filedIds_1) + 1)] = job_9.id; -- lib/turns.lua:80
 else
@@ -10161,136 +10734,136 @@ do
 return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_85, jobs_5, ids_26, claim_4, start_2)
-local used_5, started_2 = start_2(q_85, ids_26, claim_4); -- lib/turns.lua:90
+local function startAll_1(q_93, jobs_5, ids_26, claim_4, start_2)
+local used_5, started_2 = start_2(q_93, ids_26, claim_4); -- lib/turns.lua:90
 local running_1 = 0;
-for i_83, job_10 in ipairs(jobs_5) do -- lib/turns.lua:92
-if (i_83 > used_5) then -- lib/turns.lua:93
+for i_89, job_10 in ipairs(jobs_5) do -- lib/turns.lua:92
+if (i_89 > used_5) then -- lib/turns.lua:93
 do
-local group_27 = job_10.group; -- lib/turns.lua:94
-local entries_8 = { job_10.rank, (job_10.ticket .. job_10.id) };
+local group_28 = job_10.group; -- lib/turns.lua:94
+local entries_9 = { job_10.rank, (job_10.ticket .. job_10.id) };
 local added_4 = nil;
 do
-local value_894 = nil;
+local value_959 = nil;
 do
-local key_359 = group_27.key; -- lib/lines.lua:44
-local value_895 = q_85.grouping; -- lib/groups.lua:79
-if not value_895 then
+local key_379 = group_28.key; -- lib/lines.lua:44
+local value_960 = q_93.grouping; -- lib/groups.lua:79
+if not value_960 then
 do
-if (not q_85.grouping) then -- lib/groups.lua:42
-local keys_67 = nil;
+if (not q_93.grouping) then -- lib/groups.lua:42
+local keys_71 = nil;
 do
-local prefix_49, name_53 = string.match(q_85.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_49 = (prefix_49 .. ('::yoke:' .. (name_53 .. ':groups'))); -- lib/groups.lua:34
-keys_67 = { ['stem'] = stem_49, ['states'] = stem_49, ['ring'] = (stem_49 .. ':ring'), ['timers'] = (stem_49 .. ':timers'), ['slots'] = (stem_49 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_52, name_56 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_52 = (prefix_52 .. ('::yoke:' .. (name_56 .. ':groups'))); -- lib/groups.lua:34
+keys_71 = { ['stem'] = stem_52, ['states'] = stem_52, ['ring'] = (stem_52 .. ':ring'), ['timers'] = (stem_52 .. ':timers'), ['slots'] = (stem_52 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_360 = keys_67.states; -- lib/groups.lua:44
-local reply_303 = redis_pcall_1('HLEN', key_360); -- lib/queue.lua:94
-if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/queue.lua:95
-error((key_360 .. (': ' .. reply_303.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_361 = keys_67.slots; -- lib/groups.lua:45
-local reply_304 = redis_pcall_1('HLEN', key_361); -- lib/queue.lua:94
-if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/queue.lua:95
-error((key_361 .. (': ' .. reply_304.err)), 0); -- lib/queue.lua:96
+local key_380 = keys_71.states; -- lib/groups.lua:44
+local reply_317 = redis_pcall_1('HLEN', key_380); -- lib/queue.lua:94
+if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
+error((key_380 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_362 = keys_67.ring; -- lib/groups.lua:46
-local reply_305 = redis_pcall_1('ZCARD', key_362); -- lib/queue.lua:94
-if ((type_1(reply_305) == 'table') and reply_305.err) then -- lib/queue.lua:95
-error((key_362 .. (': ' .. reply_305.err)), 0); -- lib/queue.lua:96
+local key_381 = keys_71.slots; -- lib/groups.lua:45
+local reply_318 = redis_pcall_1('HLEN', key_381); -- lib/queue.lua:94
+if ((type_1(reply_318) == 'table') and reply_318.err) then -- lib/queue.lua:95
+error((key_381 .. (': ' .. reply_318.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_363 = keys_67.timers; -- lib/groups.lua:47
-local reply_306 = redis_pcall_1('ZCARD', key_363); -- lib/queue.lua:94
-if ((type_1(reply_306) == 'table') and reply_306.err) then -- lib/queue.lua:95
-error((key_363 .. (': ' .. reply_306.err)), 0); -- lib/queue.lua:96
+local key_382 = keys_71.ring; -- lib/groups.lua:46
+local reply_319 = redis_pcall_1('ZCARD', key_382); -- lib/queue.lua:94
+if ((type_1(reply_319) == 'table') and reply_319.err) then -- lib/queue.lua:95
+error((key_382 .. (': ' .. reply_319.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_896 = nil;
-do
-local value_897 = q_85.groups; -- lib/groups.lua:50
-if value_897 then
-do
-local text_82 = q_85.groups;
-local ok_70, value_898 = pcall_1(cjson.decode, text_82); -- lib/json.lua:6
-do
-local value_899 = (((ok_70 and (type_1(value_898) == 'table')) and value_898) or {  }); -- lib/json.lua:7
-value_897 = value_899;
+local key_383 = keys_71.timers; -- lib/groups.lua:47
+local reply_320 = redis_pcall_1('ZCARD', key_383); -- lib/queue.lua:94
+if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
+error((key_383 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
 end;
-end;
-end;
-local value_900 = value_897;
-if not value_900 then
-value_900 = {  }; -- lib/groups.lua:50
-end;
-value_896 = value_900;
-end;
-local value_901 = {  }; -- lib/groups.lua:51
-local value_902 = {  }; -- lib/groups.lua:52
-local value_903 = {  }; -- lib/groups.lua:54
-local value_904 = {  }; -- lib/groups.lua:55
-q_85.grouping = { ['keys'] = keys_67, ['rules'] = value_896, ['byKey'] = value_901, ['loaded'] = value_902, ['lastPlace'] = false, ['slotOf'] = value_903, ['changedSlots'] = value_904,  }; -- lib/groups.lua:48
-end;
-end;
-value_895 = q_85.grouping; -- lib/groups.lua:58
-end;
-end;
-value_894 = (value_895.keys.stem .. (':' .. (key_359 .. ':line'))); -- lib/groups.lua:79
-end;
-added_4 = notices_optional_1('ZADD', value_894, unpack(entries_8)); -- lib/lines.lua:44
-end;
-group_27.state.waiting = (group_27.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
 do
 end;
 end;
-ids_26[i_83] = nil; -- lib/turns.lua:95
+do
+local value_961 = nil;
+do
+local value_962 = q_93.groups; -- lib/groups.lua:50
+if value_962 then
+do
+local text_86 = q_93.groups;
+local ok_74, value_963 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
+do
+local value_964 = (((ok_74 and (type_1(value_963) == 'table')) and value_963) or {  }); -- lib/json.lua:7
+value_962 = value_964;
+end;
+end;
+end;
+local value_965 = value_962;
+if not value_965 then
+value_965 = {  }; -- lib/groups.lua:50
+end;
+value_961 = value_965;
+end;
+local value_966 = {  }; -- lib/groups.lua:51
+local value_967 = {  }; -- lib/groups.lua:52
+local value_968 = {  }; -- lib/groups.lua:54
+local value_969 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_71, ['rules'] = value_961, ['byKey'] = value_966, ['loaded'] = value_967, ['lastPlace'] = false, ['slotOf'] = value_968, ['changedSlots'] = value_969,  }; -- lib/groups.lua:48
+end;
+end;
+value_960 = q_93.grouping; -- lib/groups.lua:58
+end;
+end;
+value_959 = (value_960.keys.stem .. (':' .. (key_379 .. ':line'))); -- lib/groups.lua:79
+end;
+added_4 = notices_optional_1('ZADD', value_959, unpack(entries_9)); -- lib/lines.lua:44
+end;
+group_28.state.waiting = (group_28.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
+do
+end;
+end;
+ids_26[i_89] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_10.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
 do
-local group_28 = job_10.group; -- lib/turns.lua:98
-local id_50 = job_10.id;
-group_28.state.active = (group_28.state.active + 1); -- lib/slots.lua:54
+local group_29 = job_10.group; -- lib/turns.lua:98
+local id_57 = job_10.id;
+group_29.state.active = (group_29.state.active + 1); -- lib/slots.lua:54
 do
-local rules_11 = q_85.grouping.rules; -- lib/slots.lua:55
-local state_29 = group_28.state;
-local windowMs_1 = (state_29.rateMs or rules_11.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_29.windowEnd and (state_29.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
-state_29.windowEnd = (millis_ceiling_1 + windowMs_1); -- lib/groups.lua:111
-state_29.starts = 1; -- lib/groups.lua:112
+local rules_11 = q_93.grouping.rules; -- lib/slots.lua:55
+local state_32 = group_29.state;
+local windowMs_1 = (state_32.rateMs or rules_11.rateMs); -- lib/groups.lua:109
+if (windowMs_1 and (not (state_32.windowEnd and (state_32.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
+state_32.windowEnd = (millis_ceiling_1 + windowMs_1); -- lib/groups.lua:111
+state_32.starts = 1; -- lib/groups.lua:112
 else
 if windowMs_1 then -- lib/groups.lua:113
-state_29.starts = (state_29.starts + 1); -- lib/groups.lua:114
+state_32.starts = (state_32.starts + 1); -- lib/groups.lua:114
 end;
 end;
 do
 end;
 end;
 do
-local key_364 = group_28.key; -- lib/slots.lua:56
-local all_34 = q_85.grouping; -- lib/slots.lua:24
-all_34.slotOf[id_50] = key_364; -- lib/slots.lua:25
-all_34.changedSlots[((#all_34.changedSlots) + 1)] = id_50; -- lib/slots.lua:26
+local key_384 = group_29.key; -- lib/slots.lua:56
+local all_35 = q_93.grouping; -- lib/slots.lua:24
+all_35.slotOf[id_57] = key_384; -- lib/slots.lua:25
+all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_57; -- lib/slots.lua:26
 do
-if (not q_85[flush_1]) then -- lib/queue.lua:120
-q_85[flush_1] = true; -- lib/queue.lua:121
+if (not q_93[flush_1]) then -- lib/queue.lua:120
+q_93[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
 end;
 do
 end;
@@ -10305,19 +10878,19 @@ end;
 end;
 end;
 do
-local key_365 = (q_85.base .. 'delayed'); -- lib/turns.lua:101
-local sum_23 = 0;
-local n_39 = (#ids_26); -- lib/queue.lua:164
-for i_84 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_84 + 999) < n_39) and (i_84 + 999)) or n_39); -- lib/queue.lua:166
-if key_365 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_365, unpack(ids_26, i_84, last_30))); -- lib/queue.lua:168
+local key_385 = (q_93.base .. 'delayed'); -- lib/turns.lua:101
+local sum_25 = 0;
+local n_42 = (#ids_26); -- lib/queue.lua:164
+for i_90 = 1, n_42, 1000 do -- lib/queue.lua:165
+local last_32 = ((((i_90 + 999) < n_42) and (i_90 + 999)) or n_42); -- lib/queue.lua:166
+if key_385 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_385, unpack(ids_26, i_90, last_32))); -- lib/queue.lua:168
 else
-sum_23 = (sum_23 + redis_call_1('ZREM', unpack(ids_26, i_84, last_30))); -- lib/queue.lua:170
+sum_25 = (sum_25 + redis_call_1('ZREM', unpack(ids_26, i_90, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_905 = sum_23;
+local value_970 = sum_25;
 end;
 end;
 do
@@ -10325,32 +10898,32 @@ return ;
 end;
 end;
 local function canAnyRun_1(rules_12, some_1)
-for __7, group_29 in ipairs(some_1) do -- lib/turns.lua:105
+for __9, group_30 in ipairs(some_1) do -- lib/turns.lua:105
 do
-local value_906 = nil;
+local value_971 = nil;
 repeat
-local state_30 = group_29.state; -- lib/turns.lua:106
-if (state_30.paused or (state_30.restEnd and (state_30.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_906 = 0;
+local state_33 = group_30.state; -- lib/turns.lua:106
+if (state_33.paused or (state_33.restEnd and (state_33.restEnd > millis_now_1))) then -- lib/groups.lua:91
+value_971 = 0;
 break;
 end;
-local room_6 = state_30.waiting; -- lib/groups.lua:94
-local cap_7 = (((rules_12.ordered and 1) or state_30.concurrency) or rules_12.concurrency); -- lib/groups.lua:95
+local room_6 = state_33.waiting; -- lib/groups.lua:94
+local cap_7 = (((rules_12.ordered and 1) or state_33.concurrency) or rules_12.concurrency); -- lib/groups.lua:95
 if cap_7 then -- lib/groups.lua:96
-room_6 = math.min(room_6, (cap_7 - state_30.active)); -- lib/groups.lua:97
+room_6 = math.min(room_6, (cap_7 - state_33.active)); -- lib/groups.lua:97
 end;
-local rateMax_5 = (state_30.rateMax or rules_12.rateMax); -- lib/groups.lua:99
+local rateMax_5 = (state_33.rateMax or rules_12.rateMax); -- lib/groups.lua:99
 if rateMax_5 then -- lib/groups.lua:100
-local isWindowOpen_4 = (state_30.windowEnd and (state_30.windowEnd > millis_now_1)); -- lib/groups.lua:101
+local isWindowOpen_4 = (state_33.windowEnd and (state_33.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_907 = math.min(room_6, ((isWindowOpen_4 and (rateMax_5 - state_30.starts)) or rateMax_5)); -- lib/groups.lua:102
-room_6 = value_907;
+local value_972 = math.min(room_6, ((isWindowOpen_4 and (rateMax_5 - state_33.starts)) or rateMax_5)); -- lib/groups.lua:102
+room_6 = value_972;
 end;
 end;
-value_906 = room_6;
+value_971 = room_6;
 break;
 until true;
-if (value_906 > 0) then -- lib/turns.lua:106
+if (value_971 > 0) then -- lib/turns.lua:106
 do
 return true; -- lib/turns.lua:107
 end;
@@ -10361,472 +10934,37 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_86, claim_5, start_3) -- lib/turns.lua:114
-local all_35 = nil;
-do
-if (not q_86.grouping) then -- lib/groups.lua:42
-local keys_68 = nil;
-do
-local prefix_50, name_54 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_50 = (prefix_50 .. ('::yoke:' .. (name_54 .. ':groups'))); -- lib/groups.lua:34
-keys_68 = { ['stem'] = stem_50, ['states'] = stem_50, ['ring'] = (stem_50 .. ':ring'), ['timers'] = (stem_50 .. ':timers'), ['slots'] = (stem_50 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_366 = keys_68.states; -- lib/groups.lua:44
-local reply_307 = redis_pcall_1('HLEN', key_366); -- lib/queue.lua:94
-if ((type_1(reply_307) == 'table') and reply_307.err) then -- lib/queue.lua:95
-error((key_366 .. (': ' .. reply_307.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_367 = keys_68.slots; -- lib/groups.lua:45
-local reply_308 = redis_pcall_1('HLEN', key_367); -- lib/queue.lua:94
-if ((type_1(reply_308) == 'table') and reply_308.err) then -- lib/queue.lua:95
-error((key_367 .. (': ' .. reply_308.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_368 = keys_68.ring; -- lib/groups.lua:46
-local reply_309 = redis_pcall_1('ZCARD', key_368); -- lib/queue.lua:94
-if ((type_1(reply_309) == 'table') and reply_309.err) then -- lib/queue.lua:95
-error((key_368 .. (': ' .. reply_309.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_369 = keys_68.timers; -- lib/groups.lua:47
-local reply_310 = redis_pcall_1('ZCARD', key_369); -- lib/queue.lua:94
-if ((type_1(reply_310) == 'table') and reply_310.err) then -- lib/queue.lua:95
-error((key_369 .. (': ' .. reply_310.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_908 = nil;
-do
-local value_909 = q_86.groups; -- lib/groups.lua:50
-if value_909 then
-do
-local text_83 = q_86.groups;
-local ok_71, value_910 = pcall_1(cjson.decode, text_83); -- lib/json.lua:6
-do
-local value_911 = (((ok_71 and (type_1(value_910) == 'table')) and value_910) or {  }); -- lib/json.lua:7
-value_909 = value_911;
-end;
-end;
-end;
-local value_912 = value_909;
-if not value_912 then
-value_912 = {  }; -- lib/groups.lua:50
-end;
-value_908 = value_912;
-end;
-local value_913 = {  }; -- lib/groups.lua:51
-local value_914 = {  }; -- lib/groups.lua:52
-local value_915 = {  }; -- lib/groups.lua:54
-local value_916 = {  }; -- lib/groups.lua:55
-q_86.grouping = { ['keys'] = keys_68, ['rules'] = value_908, ['byKey'] = value_913, ['loaded'] = value_914, ['lastPlace'] = false, ['slotOf'] = value_915, ['changedSlots'] = value_916,  }; -- lib/groups.lua:48
-end;
-end;
-all_35 = q_86.grouping; -- lib/groups.lua:58
-end;
-local room_7 = claim_5.room; -- lib/turns.lua:115
-lazy_1.delayed.check(q_86); -- lib/turns.lua:116
-do
-local timers_1 = nil;
-do
-local value_917 = nil;
-do
-if (not q_86.grouping) then -- lib/groups.lua:42
-local keys_69 = nil;
-do
-local prefix_51, name_55 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_51 = (prefix_51 .. ('::yoke:' .. (name_55 .. ':groups'))); -- lib/groups.lua:34
-keys_69 = { ['stem'] = stem_51, ['states'] = stem_51, ['ring'] = (stem_51 .. ':ring'), ['timers'] = (stem_51 .. ':timers'), ['slots'] = (stem_51 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_370 = keys_69.states; -- lib/groups.lua:44
-local reply_311 = redis_pcall_1('HLEN', key_370); -- lib/queue.lua:94
-if ((type_1(reply_311) == 'table') and reply_311.err) then -- lib/queue.lua:95
-error((key_370 .. (': ' .. reply_311.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_371 = keys_69.slots; -- lib/groups.lua:45
-local reply_312 = redis_pcall_1('HLEN', key_371); -- lib/queue.lua:94
-if ((type_1(reply_312) == 'table') and reply_312.err) then -- lib/queue.lua:95
-error((key_371 .. (': ' .. reply_312.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_372 = keys_69.ring; -- lib/groups.lua:46
-local reply_313 = redis_pcall_1('ZCARD', key_372); -- lib/queue.lua:94
-if ((type_1(reply_313) == 'table') and reply_313.err) then -- lib/queue.lua:95
-error((key_372 .. (': ' .. reply_313.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_373 = keys_69.timers; -- lib/groups.lua:47
-local reply_314 = redis_pcall_1('ZCARD', key_373); -- lib/queue.lua:94
-if ((type_1(reply_314) == 'table') and reply_314.err) then -- lib/queue.lua:95
-error((key_373 .. (': ' .. reply_314.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_918 = nil;
-do
-local value_919 = q_86.groups; -- lib/groups.lua:50
-if value_919 then
-do
-local text_84 = q_86.groups;
-local ok_72, value_920 = pcall_1(cjson.decode, text_84); -- lib/json.lua:6
-do
-local value_921 = (((ok_72 and (type_1(value_920) == 'table')) and value_920) or {  }); -- lib/json.lua:7
-value_919 = value_921;
-end;
-end;
-end;
-local value_922 = value_919;
-if not value_922 then
-value_922 = {  }; -- lib/groups.lua:50
-end;
-value_918 = value_922;
-end;
-local value_923 = {  }; -- lib/groups.lua:51
-local value_924 = {  }; -- lib/groups.lua:52
-local value_925 = {  }; -- lib/groups.lua:54
-local value_926 = {  }; -- lib/groups.lua:55
-q_86.grouping = { ['keys'] = keys_69, ['rules'] = value_918, ['byKey'] = value_923, ['loaded'] = value_924, ['lastPlace'] = false, ['slotOf'] = value_925, ['changedSlots'] = value_926,  }; -- lib/groups.lua:48
-end;
-end;
-value_917 = q_86.grouping; -- lib/groups.lua:58
-end;
-timers_1 = value_917.keys.timers; -- lib/groups.lua:265
-end;
-local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = nil;
-do
+turns_1.take = function(q_94, claim_5, start_3) -- lib/turns.lua:114
 local all_36 = nil;
 do
-if (not q_86.grouping) then -- lib/groups.lua:42
-local keys_70 = nil;
-do
-local prefix_52, name_56 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_52 = (prefix_52 .. ('::yoke:' .. (name_56 .. ':groups'))); -- lib/groups.lua:34
-keys_70 = { ['stem'] = stem_52, ['states'] = stem_52, ['ring'] = (stem_52 .. ':ring'), ['timers'] = (stem_52 .. ':timers'), ['slots'] = (stem_52 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_374 = keys_70.states; -- lib/groups.lua:44
-local reply_315 = redis_pcall_1('HLEN', key_374); -- lib/queue.lua:94
-if ((type_1(reply_315) == 'table') and reply_315.err) then -- lib/queue.lua:95
-error((key_374 .. (': ' .. reply_315.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_375 = keys_70.slots; -- lib/groups.lua:45
-local reply_316 = redis_pcall_1('HLEN', key_375); -- lib/queue.lua:94
-if ((type_1(reply_316) == 'table') and reply_316.err) then -- lib/queue.lua:95
-error((key_375 .. (': ' .. reply_316.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_376 = keys_70.ring; -- lib/groups.lua:46
-local reply_317 = redis_pcall_1('ZCARD', key_376); -- lib/queue.lua:94
-if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
-error((key_376 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_377 = keys_70.timers; -- lib/groups.lua:47
-local reply_318 = redis_pcall_1('ZCARD', key_377); -- lib/queue.lua:94
-if ((type_1(reply_318) == 'table') and reply_318.err) then -- lib/queue.lua:95
-error((key_377 .. (': ' .. reply_318.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_927 = nil;
-do
-local value_928 = q_86.groups; -- lib/groups.lua:50
-if value_928 then
-do
-local text_85 = q_86.groups;
-local ok_73, value_929 = pcall_1(cjson.decode, text_85); -- lib/json.lua:6
-do
-local value_930 = (((ok_73 and (type_1(value_929) == 'table')) and value_929) or {  }); -- lib/json.lua:7
-value_928 = value_930;
-end;
-end;
-end;
-local value_931 = value_928;
-if not value_931 then
-value_931 = {  }; -- lib/groups.lua:50
-end;
-value_927 = value_931;
-end;
-local value_932 = {  }; -- lib/groups.lua:51
-local value_933 = {  }; -- lib/groups.lua:52
-local value_934 = {  }; -- lib/groups.lua:54
-local value_935 = {  }; -- lib/groups.lua:55
-q_86.grouping = { ['keys'] = keys_70, ['rules'] = value_927, ['byKey'] = value_932, ['loaded'] = value_933, ['lastPlace'] = false, ['slotOf'] = value_934, ['changedSlots'] = value_935,  }; -- lib/groups.lua:48
-end;
-end;
-all_36 = q_86.grouping; -- lib/groups.lua:58
-end;
-local unread_18 = {  }; -- lib/groups.lua:239
-for i_85 = 1, (#due_6) do -- lib/groups.lua:240
-unread_18[((#unread_18) + 1)] = (((not all_36.byKey[due_6[i_85]]) and due_6[i_85]) or nil); -- lib/groups.lua:241
-end;
-local stored_36 = (unread_18[1] and redis_call_1('HMGET', all_36.keys.states, unpack(unread_18))); -- lib/groups.lua:243
-for i_86, key_378 in ipairs(unread_18) do -- lib/groups.lua:244
-if (not all_36.byKey[key_378]) then -- lib/groups.lua:245
-local group_30 = nil;
-do
-local value_936 = nil;
-do
-local text_86 = stored_36[i_86]; -- lib/groups.lua:247
-local state_31 = nil;
-do
-local value_937 = text_86;
-if value_937 then
-do
-local ok_74, value_938 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
-do
-local value_939 = (((ok_74 and (type_1(value_938) == 'table')) and value_938) or {  }); -- lib/json.lua:7
-value_937 = value_939;
-end;
-end;
-end;
-local value_940 = value_937;
-if not value_940 then
-value_940 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_31 = value_940;
-end;
-state_31.waiting = (state_31.waiting or 0); -- lib/groups.lua:84
-state_31.active = (state_31.active or 0); -- lib/groups.lua:85
-value_936 = state_31;
-end;
-local value_941 = stored_36[i_86]; -- lib/groups.lua:247
-group_30 = { ['key'] = key_378, ['state'] = value_936, ['isStored'] = value_941, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_36.byKey[key_378] = group_30; -- lib/groups.lua:251
-all_36.loaded[((#all_36.loaded) + 1)] = group_30; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_86[groups_flush_1]) then -- lib/queue.lua:120
-q_86[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-byKey_1 = all_36.byKey; -- lib/groups.lua:256
-end;
-for __8, key_379 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_1[key_379].state.timer = 0; -- lib/groups.lua:270
-end;
-do
-end;
-end;
-local keys_71 = redis_call_1('ZRANGE', all_35.keys.ring, '0', string.format('%d', (room_7 - 1))); -- lib/turns.lua:118
-local byKey_2 = nil;
-do
-local all_37 = nil;
-do
-if (not q_86.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_72 = nil;
 do
-local prefix_53, name_57 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_53, name_57 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_53 = (prefix_53 .. ('::yoke:' .. (name_57 .. ':groups'))); -- lib/groups.lua:34
 keys_72 = { ['stem'] = stem_53, ['states'] = stem_53, ['ring'] = (stem_53 .. ':ring'), ['timers'] = (stem_53 .. ':timers'), ['slots'] = (stem_53 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_380 = keys_72.states; -- lib/groups.lua:44
-local reply_319 = redis_pcall_1('HLEN', key_380); -- lib/queue.lua:94
-if ((type_1(reply_319) == 'table') and reply_319.err) then -- lib/queue.lua:95
-error((key_380 .. (': ' .. reply_319.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_381 = keys_72.slots; -- lib/groups.lua:45
-local reply_320 = redis_pcall_1('HLEN', key_381); -- lib/queue.lua:94
-if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
-error((key_381 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_382 = keys_72.ring; -- lib/groups.lua:46
-local reply_321 = redis_pcall_1('ZCARD', key_382); -- lib/queue.lua:94
+local key_386 = keys_72.states; -- lib/groups.lua:44
+local reply_321 = redis_pcall_1('HLEN', key_386); -- lib/queue.lua:94
 if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
-error((key_382 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
+error((key_386 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_383 = keys_72.timers; -- lib/groups.lua:47
-local reply_322 = redis_pcall_1('ZCARD', key_383); -- lib/queue.lua:94
+local key_387 = keys_72.slots; -- lib/groups.lua:45
+local reply_322 = redis_pcall_1('HLEN', key_387); -- lib/queue.lua:94
 if ((type_1(reply_322) == 'table') and reply_322.err) then -- lib/queue.lua:95
-error((key_383 .. (': ' .. reply_322.err)), 0); -- lib/queue.lua:96
+error((key_387 .. (': ' .. reply_322.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_942 = nil;
-do
-local value_943 = q_86.groups; -- lib/groups.lua:50
-if value_943 then
-do
-local text_87 = q_86.groups;
-local ok_75, value_944 = pcall_1(cjson.decode, text_87); -- lib/json.lua:6
-do
-local value_945 = (((ok_75 and (type_1(value_944) == 'table')) and value_944) or {  }); -- lib/json.lua:7
-value_943 = value_945;
-end;
-end;
-end;
-local value_946 = value_943;
-if not value_946 then
-value_946 = {  }; -- lib/groups.lua:50
-end;
-value_942 = value_946;
-end;
-local value_947 = {  }; -- lib/groups.lua:51
-local value_948 = {  }; -- lib/groups.lua:52
-local value_949 = {  }; -- lib/groups.lua:54
-local value_950 = {  }; -- lib/groups.lua:55
-q_86.grouping = { ['keys'] = keys_72, ['rules'] = value_942, ['byKey'] = value_947, ['loaded'] = value_948, ['lastPlace'] = false, ['slotOf'] = value_949, ['changedSlots'] = value_950,  }; -- lib/groups.lua:48
-end;
-end;
-all_37 = q_86.grouping; -- lib/groups.lua:58
-end;
-local unread_19 = {  }; -- lib/groups.lua:239
-for i_87 = 1, (#keys_71) do -- lib/groups.lua:240
-unread_19[((#unread_19) + 1)] = (((not all_37.byKey[keys_71[i_87]]) and keys_71[i_87]) or nil); -- lib/groups.lua:241
-end;
-local stored_37 = (unread_19[1] and redis_call_1('HMGET', all_37.keys.states, unpack(unread_19))); -- lib/groups.lua:243
-for i_88, key_384 in ipairs(unread_19) do -- lib/groups.lua:244
-if (not all_37.byKey[key_384]) then -- lib/groups.lua:245
-local group_31 = nil;
-do
-local value_951 = nil;
-do
-local text_88 = stored_37[i_88]; -- lib/groups.lua:247
-local state_32 = nil;
-do
-local value_952 = text_88;
-if value_952 then
-do
-local ok_76, value_953 = pcall_1(cjson.decode, text_88); -- lib/json.lua:6
-do
-local value_954 = (((ok_76 and (type_1(value_953) == 'table')) and value_953) or {  }); -- lib/json.lua:7
-value_952 = value_954;
-end;
-end;
-end;
-local value_955 = value_952;
-if not value_955 then
-value_955 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_32 = value_955;
-end;
-state_32.waiting = (state_32.waiting or 0); -- lib/groups.lua:84
-state_32.active = (state_32.active or 0); -- lib/groups.lua:85
-value_951 = state_32;
-end;
-local value_956 = stored_37[i_88]; -- lib/groups.lua:247
-group_31 = { ['key'] = key_384, ['state'] = value_951, ['isStored'] = value_956, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_37.byKey[key_384] = group_31; -- lib/groups.lua:251
-all_37.loaded[((#all_37.loaded) + 1)] = group_31; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_86[groups_flush_1]) then -- lib/queue.lua:120
-q_86[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-byKey_2 = all_37.byKey; -- lib/groups.lua:256
-end;
-local front_4 = {  }; -- lib/turns.lua:119
-for i_89, key_385 in ipairs(keys_71) do -- lib/turns.lua:120
-front_4[i_89] = byKey_2[key_385]; -- lib/turns.lua:121
-front_4[i_89].state.inRing = true; -- lib/turns.lua:122
-end;
-local isWholeRing_2 = ((#keys_71) < room_7); -- lib/turns.lua:124
-for __9, group_32 in ipairs(groups_newcomers_1(q_86)) do -- lib/turns.lua:125
-do
-do
-local all_38 = q_86.grouping; -- lib/groups.lua:131
-if (not all_38.lastPlace) then -- lib/groups.lua:121
-local last_31 = redis_call_1('ZRANGE', all_38.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_38.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_31 and (last_31 + 0)) or 0)); -- lib/groups.lua:123
-end;
-all_38.lastPlace = (all_38.lastPlace + 1); -- lib/groups.lua:125
-group_32.place = all_38.lastPlace; -- lib/groups.lua:131
-end;
-do
-end;
-end;
-front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_32) or nil); -- lib/turns.lua:127
-end;
-local jobs_6, ids_27, staleGroup_2 = stillFiled_1(q_86, popAll_1(q_86, deal_1(q_86, front_4, room_7, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_86, jobs_6, ids_27, claim_5, start_3); -- lib/turns.lua:131
-if staleGroup_2 then -- lib/turns.lua:132
-do
-local key_386 = staleGroup_2.key; -- lib/turns.lua:133
-local filed_2, stale_1 = nil;
-do
-local entries_9 = nil;
-do
-local key_387 = nil;
-do
-local value_957 = q_86.grouping; -- lib/groups.lua:79
-if not value_957 then
-do
-if (not q_86.grouping) then -- lib/groups.lua:42
-local keys_73 = nil;
-do
-local prefix_54, name_58 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_54 = (prefix_54 .. ('::yoke:' .. (name_58 .. ':groups'))); -- lib/groups.lua:34
-keys_73 = { ['stem'] = stem_54, ['states'] = stem_54, ['ring'] = (stem_54 .. ':ring'), ['timers'] = (stem_54 .. ':timers'), ['slots'] = (stem_54 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_388 = keys_73.states; -- lib/groups.lua:44
-local reply_323 = redis_pcall_1('HLEN', key_388); -- lib/queue.lua:94
+local key_388 = keys_72.ring; -- lib/groups.lua:46
+local reply_323 = redis_pcall_1('ZCARD', key_388); -- lib/queue.lua:94
 if ((type_1(reply_323) == 'table') and reply_323.err) then -- lib/queue.lua:95
 error((key_388 .. (': ' .. reply_323.err)), 0); -- lib/queue.lua:96
 end;
@@ -10834,8 +10972,8 @@ do
 end;
 end;
 do
-local key_389 = keys_73.slots; -- lib/groups.lua:45
-local reply_324 = redis_pcall_1('HLEN', key_389); -- lib/queue.lua:94
+local key_389 = keys_72.timers; -- lib/groups.lua:47
+local reply_324 = redis_pcall_1('ZCARD', key_389); -- lib/queue.lua:94
 if ((type_1(reply_324) == 'table') and reply_324.err) then -- lib/queue.lua:95
 error((key_389 .. (': ' .. reply_324.err)), 0); -- lib/queue.lua:96
 end;
@@ -10843,8 +10981,51 @@ do
 end;
 end;
 do
-local key_390 = keys_73.ring; -- lib/groups.lua:46
-local reply_325 = redis_pcall_1('ZCARD', key_390); -- lib/queue.lua:94
+local value_973 = nil;
+do
+local value_974 = q_94.groups; -- lib/groups.lua:50
+if value_974 then
+do
+local text_87 = q_94.groups;
+local ok_75, value_975 = pcall_1(cjson.decode, text_87); -- lib/json.lua:6
+do
+local value_976 = (((ok_75 and (type_1(value_975) == 'table')) and value_975) or {  }); -- lib/json.lua:7
+value_974 = value_976;
+end;
+end;
+end;
+local value_977 = value_974;
+if not value_977 then
+value_977 = {  }; -- lib/groups.lua:50
+end;
+value_973 = value_977;
+end;
+local value_978 = {  }; -- lib/groups.lua:51
+local value_979 = {  }; -- lib/groups.lua:52
+local value_980 = {  }; -- lib/groups.lua:54
+local value_981 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_72, ['rules'] = value_973, ['byKey'] = value_978, ['loaded'] = value_979, ['lastPlace'] = false, ['slotOf'] = value_980, ['changedSlots'] = value_981,  }; -- lib/groups.lua:48
+end;
+end;
+all_36 = q_94.grouping; -- lib/groups.lua:58
+end;
+local room_7 = claim_5.room; -- lib/turns.lua:115
+lazy_1.delayed.check(q_94); -- lib/turns.lua:116
+do
+local timers_1 = nil;
+do
+local value_982 = nil;
+do
+if (not q_94.grouping) then -- lib/groups.lua:42
+local keys_73 = nil;
+do
+local prefix_54, name_58 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_54 = (prefix_54 .. ('::yoke:' .. (name_58 .. ':groups'))); -- lib/groups.lua:34
+keys_73 = { ['stem'] = stem_54, ['states'] = stem_54, ['ring'] = (stem_54 .. ':ring'), ['timers'] = (stem_54 .. ':timers'), ['slots'] = (stem_54 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_390 = keys_73.states; -- lib/groups.lua:44
+local reply_325 = redis_pcall_1('HLEN', key_390); -- lib/queue.lua:94
 if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
 error((key_390 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
 end;
@@ -10852,8 +11033,8 @@ do
 end;
 end;
 do
-local key_391 = keys_73.timers; -- lib/groups.lua:47
-local reply_326 = redis_pcall_1('ZCARD', key_391); -- lib/queue.lua:94
+local key_391 = keys_73.slots; -- lib/groups.lua:45
+local reply_326 = redis_pcall_1('HLEN', key_391); -- lib/queue.lua:94
 if ((type_1(reply_326) == 'table') and reply_326.err) then -- lib/queue.lua:95
 error((key_391 .. (': ' .. reply_326.err)), 0); -- lib/queue.lua:96
 end;
@@ -10861,351 +11042,233 @@ do
 end;
 end;
 do
-local value_958 = nil;
-do
-local value_959 = q_86.groups; -- lib/groups.lua:50
-if value_959 then
-do
-local text_89 = q_86.groups;
-local ok_77, value_960 = pcall_1(cjson.decode, text_89); -- lib/json.lua:6
-do
-local value_961 = (((ok_77 and (type_1(value_960) == 'table')) and value_960) or {  }); -- lib/json.lua:7
-value_959 = value_961;
-end;
-end;
-end;
-local value_962 = value_959;
-if not value_962 then
-value_962 = {  }; -- lib/groups.lua:50
-end;
-value_958 = value_962;
-end;
-local value_963 = {  }; -- lib/groups.lua:51
-local value_964 = {  }; -- lib/groups.lua:52
-local value_965 = {  }; -- lib/groups.lua:54
-local value_966 = {  }; -- lib/groups.lua:55
-q_86.grouping = { ['keys'] = keys_73, ['rules'] = value_958, ['byKey'] = value_963, ['loaded'] = value_964, ['lastPlace'] = false, ['slotOf'] = value_965, ['changedSlots'] = value_966,  }; -- lib/groups.lua:48
-end;
-end;
-value_957 = q_86.grouping; -- lib/groups.lua:58
-end;
-end;
-key_387 = (value_957.keys.stem .. (':' .. (key_386 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_967 = ((0 + 200) - 1); -- lib/lines.lua:141
-local reply_327 = redis_pcall_1('ZRANGE', key_387, 0, value_967); -- lib/queue.lua:94
+local key_392 = keys_73.ring; -- lib/groups.lua:46
+local reply_327 = redis_pcall_1('ZCARD', key_392); -- lib/queue.lua:94
 if ((type_1(reply_327) == 'table') and reply_327.err) then -- lib/queue.lua:95
-error((key_387 .. (': ' .. reply_327.err)), 0); -- lib/queue.lua:96
+error((key_392 .. (': ' .. reply_327.err)), 0); -- lib/queue.lua:96
 end;
-entries_9 = reply_327;
-end;
-local ids_28 = {  }; -- lib/lines.lua:142
-local filed_3 = {  };
-local stale_2 = {  };
-for i_90 = 1, (#entries_9) do -- lib/lines.lua:143
 do
-local entry_2 = entries_9[i_90]; -- lib/lines.lua:144
-do
-local value_968 = string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
-ids_28[i_90] = value_968; -- lib/lines.lua:144
-end;
-end;
-end;
-local scores_2 = (ids_28[1] and queue_probe_1('ZMSCORE', (q_86.base .. 'delayed'), unpack(ids_28))); -- lib/lines.lua:146
-for i_91 = 1, (#entries_9) do -- lib/lines.lua:147
-local id_51, ticket_3 = nil;
-do
-local entry_3 = entries_9[i_91]; -- lib/lines.lua:148
-do
-local value_969, value_970 = string.sub(entry_3, (16 + 1)), string.sub(entry_3, 1, 16); -- lib/lines.lua:22
-id_51, ticket_3 = value_969, value_970;
 end;
 end;
 do
-local value_971 = nil;
+local key_393 = keys_73.timers; -- lib/groups.lua:47
+local reply_328 = redis_pcall_1('ZCARD', key_393); -- lib/queue.lua:94
+if ((type_1(reply_328) == 'table') and reply_328.err) then -- lib/queue.lua:95
+error((key_393 .. (': ' .. reply_328.err)), 0); -- lib/queue.lua:96
+end;
 do
-local score_9 = scores_2[i_91]; -- lib/lines.lua:149
-do
-local value_972 = (score_9 and (math.abs(((score_9 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
-value_971 = value_972;
-end;
-end;
-if value_971 then -- lib/lines.lua:149
-filed_3[((#filed_3) + 1)] = id_51; -- lib/lines.lua:150
-else
-stale_2[((#stale_2) + 1)] = entries_9[i_91]; -- lib/lines.lua:152
-end;
 end;
 end;
 do
-local value_973, value_974 = filed_3, stale_2;
-filed_2, stale_1 = value_973, value_974;
+local value_983 = nil;
+do
+local value_984 = q_94.groups; -- lib/groups.lua:50
+if value_984 then
+do
+local text_88 = q_94.groups;
+local ok_76, value_985 = pcall_1(cjson.decode, text_88); -- lib/json.lua:6
+do
+local value_986 = (((ok_76 and (type_1(value_985) == 'table')) and value_985) or {  }); -- lib/json.lua:7
+value_984 = value_986;
 end;
 end;
-local state_33 = nil;
+end;
+local value_987 = value_984;
+if not value_987 then
+value_987 = {  }; -- lib/groups.lua:50
+end;
+value_983 = value_987;
+end;
+local value_988 = {  }; -- lib/groups.lua:51
+local value_989 = {  }; -- lib/groups.lua:52
+local value_990 = {  }; -- lib/groups.lua:54
+local value_991 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_73, ['rules'] = value_983, ['byKey'] = value_988, ['loaded'] = value_989, ['lastPlace'] = false, ['slotOf'] = value_990, ['changedSlots'] = value_991,  }; -- lib/groups.lua:48
+end;
+end;
+value_982 = q_94.grouping; -- lib/groups.lua:58
+end;
+timers_1 = value_982.keys.timers; -- lib/groups.lua:265
+end;
+local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
+local byKey_1 = nil;
 do
-local value_975 = nil;
+local all_37 = nil;
 do
-local value_976 = nil;
-do
-if (not q_86.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_74 = nil;
 do
-local prefix_55, name_59 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_55, name_59 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_55 = (prefix_55 .. ('::yoke:' .. (name_59 .. ':groups'))); -- lib/groups.lua:34
 keys_74 = { ['stem'] = stem_55, ['states'] = stem_55, ['ring'] = (stem_55 .. ':ring'), ['timers'] = (stem_55 .. ':timers'), ['slots'] = (stem_55 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_392 = keys_74.states; -- lib/groups.lua:44
-local reply_328 = redis_pcall_1('HLEN', key_392); -- lib/queue.lua:94
-if ((type_1(reply_328) == 'table') and reply_328.err) then -- lib/queue.lua:95
-error((key_392 .. (': ' .. reply_328.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_393 = keys_74.slots; -- lib/groups.lua:45
-local reply_329 = redis_pcall_1('HLEN', key_393); -- lib/queue.lua:94
+local key_394 = keys_74.states; -- lib/groups.lua:44
+local reply_329 = redis_pcall_1('HLEN', key_394); -- lib/queue.lua:94
 if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
-error((key_393 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
+error((key_394 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_394 = keys_74.ring; -- lib/groups.lua:46
-local reply_330 = redis_pcall_1('ZCARD', key_394); -- lib/queue.lua:94
+local key_395 = keys_74.slots; -- lib/groups.lua:45
+local reply_330 = redis_pcall_1('HLEN', key_395); -- lib/queue.lua:94
 if ((type_1(reply_330) == 'table') and reply_330.err) then -- lib/queue.lua:95
-error((key_394 .. (': ' .. reply_330.err)), 0); -- lib/queue.lua:96
+error((key_395 .. (': ' .. reply_330.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_395 = keys_74.timers; -- lib/groups.lua:47
-local reply_331 = redis_pcall_1('ZCARD', key_395); -- lib/queue.lua:94
+local key_396 = keys_74.ring; -- lib/groups.lua:46
+local reply_331 = redis_pcall_1('ZCARD', key_396); -- lib/queue.lua:94
 if ((type_1(reply_331) == 'table') and reply_331.err) then -- lib/queue.lua:95
-error((key_395 .. (': ' .. reply_331.err)), 0); -- lib/queue.lua:96
+error((key_396 .. (': ' .. reply_331.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_977 = nil;
+local key_397 = keys_74.timers; -- lib/groups.lua:47
+local reply_332 = redis_pcall_1('ZCARD', key_397); -- lib/queue.lua:94
+if ((type_1(reply_332) == 'table') and reply_332.err) then -- lib/queue.lua:95
+error((key_397 .. (': ' .. reply_332.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_978 = q_86.groups; -- lib/groups.lua:50
-if value_978 then
+end;
+end;
 do
-local text_90 = q_86.groups;
-local ok_78, value_979 = pcall_1(cjson.decode, text_90); -- lib/json.lua:6
+local value_992 = nil;
 do
-local value_980 = (((ok_78 and (type_1(value_979) == 'table')) and value_979) or {  }); -- lib/json.lua:7
-value_978 = value_980;
-end;
-end;
-end;
-local value_981 = value_978;
-if not value_981 then
-value_981 = {  }; -- lib/groups.lua:50
-end;
-value_977 = value_981;
-end;
-local value_982 = {  }; -- lib/groups.lua:51
-local value_983 = {  }; -- lib/groups.lua:52
-local value_984 = {  }; -- lib/groups.lua:54
-local value_985 = {  }; -- lib/groups.lua:55
-q_86.grouping = { ['keys'] = keys_74, ['rules'] = value_977, ['byKey'] = value_982, ['loaded'] = value_983, ['lastPlace'] = false, ['slotOf'] = value_984, ['changedSlots'] = value_985,  }; -- lib/groups.lua:48
-end;
-end;
-value_976 = q_86.grouping; -- lib/groups.lua:58
-end;
-local value_986 = value_976.byKey[key_386]; -- lib/groups.lua:260
-if not value_986 then
-local value_987 = nil;
+local value_993 = q_94.groups; -- lib/groups.lua:50
+if value_993 then
 do
-local keys_75 = { key_386 };
-local all_39 = nil;
+local text_89 = q_94.groups;
+local ok_77, value_994 = pcall_1(cjson.decode, text_89); -- lib/json.lua:6
 do
-if (not q_86.grouping) then -- lib/groups.lua:42
+local value_995 = (((ok_77 and (type_1(value_994) == 'table')) and value_994) or {  }); -- lib/json.lua:7
+value_993 = value_995;
+end;
+end;
+end;
+local value_996 = value_993;
+if not value_996 then
+value_996 = {  }; -- lib/groups.lua:50
+end;
+value_992 = value_996;
+end;
+local value_997 = {  }; -- lib/groups.lua:51
+local value_998 = {  }; -- lib/groups.lua:52
+local value_999 = {  }; -- lib/groups.lua:54
+local value_1000 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_74, ['rules'] = value_992, ['byKey'] = value_997, ['loaded'] = value_998, ['lastPlace'] = false, ['slotOf'] = value_999, ['changedSlots'] = value_1000,  }; -- lib/groups.lua:48
+end;
+end;
+all_37 = q_94.grouping; -- lib/groups.lua:58
+end;
+local unread_19 = {  }; -- lib/groups.lua:239
+for i_91 = 1, (#due_6) do -- lib/groups.lua:240
+unread_19[((#unread_19) + 1)] = (((not all_37.byKey[due_6[i_91]]) and due_6[i_91]) or nil); -- lib/groups.lua:241
+end;
+local stored_38 = (unread_19[1] and redis_call_1('HMGET', all_37.keys.states, unpack(unread_19))); -- lib/groups.lua:243
+for i_92, key_398 in ipairs(unread_19) do -- lib/groups.lua:244
+if (not all_37.byKey[key_398]) then -- lib/groups.lua:245
+local group_31 = nil;
+do
+local value_1001 = nil;
+do
+local text_90 = stored_38[i_92]; -- lib/groups.lua:247
+local state_34 = nil;
+do
+local value_1002 = text_90;
+if value_1002 then
+do
+local ok_78, value_1003 = pcall_1(cjson.decode, text_90); -- lib/json.lua:6
+do
+local value_1004 = (((ok_78 and (type_1(value_1003) == 'table')) and value_1003) or {  }); -- lib/json.lua:7
+value_1002 = value_1004;
+end;
+end;
+end;
+local value_1005 = value_1002;
+if not value_1005 then
+value_1005 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_34 = value_1005;
+end;
+state_34.waiting = (state_34.waiting or 0); -- lib/groups.lua:84
+state_34.active = (state_34.active or 0); -- lib/groups.lua:85
+value_1001 = state_34;
+end;
+local value_1006 = stored_38[i_92]; -- lib/groups.lua:247
+group_31 = { ['key'] = key_398, ['state'] = value_1001, ['isStored'] = value_1006, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_37.byKey[key_398] = group_31; -- lib/groups.lua:251
+all_37.loaded[((#all_37.loaded) + 1)] = group_31; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
+q_94[groups_flush_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+byKey_1 = all_37.byKey; -- lib/groups.lua:256
+end;
+for __10, key_399 in ipairs(due_6) do -- lib/groups.lua:268
+byKey_1[key_399].state.timer = 0; -- lib/groups.lua:270
+end;
+do
+end;
+end;
+local keys_75 = redis_call_1('ZRANGE', all_36.keys.ring, '0', string.format('%d', (room_7 - 1))); -- lib/turns.lua:118
+local byKey_2 = nil;
+do
+local all_38 = nil;
+do
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_76 = nil;
 do
-local prefix_56, name_60 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_56, name_60 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_56 = (prefix_56 .. ('::yoke:' .. (name_60 .. ':groups'))); -- lib/groups.lua:34
 keys_76 = { ['stem'] = stem_56, ['states'] = stem_56, ['ring'] = (stem_56 .. ':ring'), ['timers'] = (stem_56 .. ':timers'), ['slots'] = (stem_56 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_396 = keys_76.states; -- lib/groups.lua:44
-local reply_332 = redis_pcall_1('HLEN', key_396); -- lib/queue.lua:94
-if ((type_1(reply_332) == 'table') and reply_332.err) then -- lib/queue.lua:95
-error((key_396 .. (': ' .. reply_332.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_397 = keys_76.slots; -- lib/groups.lua:45
-local reply_333 = redis_pcall_1('HLEN', key_397); -- lib/queue.lua:94
+local key_400 = keys_76.states; -- lib/groups.lua:44
+local reply_333 = redis_pcall_1('HLEN', key_400); -- lib/queue.lua:94
 if ((type_1(reply_333) == 'table') and reply_333.err) then -- lib/queue.lua:95
-error((key_397 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
+error((key_400 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_398 = keys_76.ring; -- lib/groups.lua:46
-local reply_334 = redis_pcall_1('ZCARD', key_398); -- lib/queue.lua:94
+local key_401 = keys_76.slots; -- lib/groups.lua:45
+local reply_334 = redis_pcall_1('HLEN', key_401); -- lib/queue.lua:94
 if ((type_1(reply_334) == 'table') and reply_334.err) then -- lib/queue.lua:95
-error((key_398 .. (': ' .. reply_334.err)), 0); -- lib/queue.lua:96
+error((key_401 .. (': ' .. reply_334.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_399 = keys_76.timers; -- lib/groups.lua:47
-local reply_335 = redis_pcall_1('ZCARD', key_399); -- lib/queue.lua:94
+local key_402 = keys_76.ring; -- lib/groups.lua:46
+local reply_335 = redis_pcall_1('ZCARD', key_402); -- lib/queue.lua:94
 if ((type_1(reply_335) == 'table') and reply_335.err) then -- lib/queue.lua:95
-error((key_399 .. (': ' .. reply_335.err)), 0); -- lib/queue.lua:96
+error((key_402 .. (': ' .. reply_335.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_988 = nil;
-do
-local value_989 = q_86.groups; -- lib/groups.lua:50
-if value_989 then
-do
-local text_91 = q_86.groups;
-local ok_79, value_990 = pcall_1(cjson.decode, text_91); -- lib/json.lua:6
-do
-local value_991 = (((ok_79 and (type_1(value_990) == 'table')) and value_990) or {  }); -- lib/json.lua:7
-value_989 = value_991;
-end;
-end;
-end;
-local value_992 = value_989;
-if not value_992 then
-value_992 = {  }; -- lib/groups.lua:50
-end;
-value_988 = value_992;
-end;
-local value_993 = {  }; -- lib/groups.lua:51
-local value_994 = {  }; -- lib/groups.lua:52
-local value_995 = {  }; -- lib/groups.lua:54
-local value_996 = {  }; -- lib/groups.lua:55
-q_86.grouping = { ['keys'] = keys_76, ['rules'] = value_988, ['byKey'] = value_993, ['loaded'] = value_994, ['lastPlace'] = false, ['slotOf'] = value_995, ['changedSlots'] = value_996,  }; -- lib/groups.lua:48
-end;
-end;
-all_39 = q_86.grouping; -- lib/groups.lua:58
-end;
-local unread_20 = {  }; -- lib/groups.lua:239
-for i_92 = 1, (#keys_75) do -- lib/groups.lua:240
-unread_20[((#unread_20) + 1)] = (((not all_39.byKey[keys_75[i_92]]) and keys_75[i_92]) or nil); -- lib/groups.lua:241
-end;
-local stored_38 = (unread_20[1] and redis_call_1('HMGET', all_39.keys.states, unpack(unread_20))); -- lib/groups.lua:243
-for i_93, key_400 in ipairs(unread_20) do -- lib/groups.lua:244
-if (not all_39.byKey[key_400]) then -- lib/groups.lua:245
-local group_33 = nil;
-do
-local value_997 = nil;
-do
-local text_92 = stored_38[i_93]; -- lib/groups.lua:247
-local state_34 = nil;
-do
-local value_998 = text_92;
-if value_998 then
-do
-local ok_80, value_999 = pcall_1(cjson.decode, text_92); -- lib/json.lua:6
-do
-local value_1000 = (((ok_80 and (type_1(value_999) == 'table')) and value_999) or {  }); -- lib/json.lua:7
-value_998 = value_1000;
-end;
-end;
-end;
-local value_1001 = value_998;
-if not value_1001 then
-value_1001 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_34 = value_1001;
-end;
-state_34.waiting = (state_34.waiting or 0); -- lib/groups.lua:84
-state_34.active = (state_34.active or 0); -- lib/groups.lua:85
-value_997 = state_34;
-end;
-local value_1002 = stored_38[i_93]; -- lib/groups.lua:247
-group_33 = { ['key'] = key_400, ['state'] = value_997, ['isStored'] = value_1002, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_39.byKey[key_400] = group_33; -- lib/groups.lua:251
-all_39.loaded[((#all_39.loaded) + 1)] = group_33; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_86[groups_flush_1]) then -- lib/queue.lua:120
-q_86[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-value_987 = all_39.byKey; -- lib/groups.lua:256
-end;
-value_986 = value_987[key_386]; -- lib/groups.lua:260
-end;
-value_975 = value_986;
-end;
-state_33 = value_975.state; -- lib/lines.lua:161
-end;
-do
-local value_1003 = math.max; -- lib/lines.lua:162
-local value_1004 = state_33.waiting;
-local value_1005 = nil;
-do
-local key_401 = nil;
-do
-local value_1006 = q_86.grouping; -- lib/groups.lua:79
-if not value_1006 then
-do
-if (not q_86.grouping) then -- lib/groups.lua:42
-local keys_77 = nil;
-do
-local prefix_57, name_61 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_57 = (prefix_57 .. ('::yoke:' .. (name_61 .. ':groups'))); -- lib/groups.lua:34
-keys_77 = { ['stem'] = stem_57, ['states'] = stem_57, ['ring'] = (stem_57 .. ':ring'), ['timers'] = (stem_57 .. ':timers'), ['slots'] = (stem_57 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_402 = keys_77.states; -- lib/groups.lua:44
-local reply_336 = redis_pcall_1('HLEN', key_402); -- lib/queue.lua:94
+local key_403 = keys_76.timers; -- lib/groups.lua:47
+local reply_336 = redis_pcall_1('ZCARD', key_403); -- lib/queue.lua:94
 if ((type_1(reply_336) == 'table') and reply_336.err) then -- lib/queue.lua:95
-error((key_402 .. (': ' .. reply_336.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_403 = keys_77.slots; -- lib/groups.lua:45
-local reply_337 = redis_pcall_1('HLEN', key_403); -- lib/queue.lua:94
-if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
-error((key_403 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_404 = keys_77.ring; -- lib/groups.lua:46
-local reply_338 = redis_pcall_1('ZCARD', key_404); -- lib/queue.lua:94
-if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
-error((key_404 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_405 = keys_77.timers; -- lib/groups.lua:47
-local reply_339 = redis_pcall_1('ZCARD', key_405); -- lib/queue.lua:94
-if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
-error((key_405 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
+error((key_403 .. (': ' .. reply_336.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11213,13 +11276,13 @@ end;
 do
 local value_1007 = nil;
 do
-local value_1008 = q_86.groups; -- lib/groups.lua:50
+local value_1008 = q_94.groups; -- lib/groups.lua:50
 if value_1008 then
 do
-local text_93 = q_86.groups;
-local ok_81, value_1009 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
+local text_91 = q_94.groups;
+local ok_79, value_1009 = pcall_1(cjson.decode, text_91); -- lib/json.lua:6
 do
-local value_1010 = (((ok_81 and (type_1(value_1009) == 'table')) and value_1009) or {  }); -- lib/json.lua:7
+local value_1010 = (((ok_79 and (type_1(value_1009) == 'table')) and value_1009) or {  }); -- lib/json.lua:7
 value_1008 = value_1010;
 end;
 end;
@@ -11234,339 +11297,267 @@ local value_1012 = {  }; -- lib/groups.lua:51
 local value_1013 = {  }; -- lib/groups.lua:52
 local value_1014 = {  }; -- lib/groups.lua:54
 local value_1015 = {  }; -- lib/groups.lua:55
-q_86.grouping = { ['keys'] = keys_77, ['rules'] = value_1007, ['byKey'] = value_1012, ['loaded'] = value_1013, ['lastPlace'] = false, ['slotOf'] = value_1014, ['changedSlots'] = value_1015,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_76, ['rules'] = value_1007, ['byKey'] = value_1012, ['loaded'] = value_1013, ['lastPlace'] = false, ['slotOf'] = value_1014, ['changedSlots'] = value_1015,  }; -- lib/groups.lua:48
 end;
 end;
-value_1006 = q_86.grouping; -- lib/groups.lua:58
+all_38 = q_94.grouping; -- lib/groups.lua:58
 end;
+local unread_20 = {  }; -- lib/groups.lua:239
+for i_93 = 1, (#keys_75) do -- lib/groups.lua:240
+unread_20[((#unread_20) + 1)] = (((not all_38.byKey[keys_75[i_93]]) and keys_75[i_93]) or nil); -- lib/groups.lua:241
 end;
-key_401 = (value_1006.keys.stem .. (':' .. (key_386 .. ':line'))); -- lib/groups.lua:79
-end;
-local sum_24 = 0;
-local n_40 = (#stale_1); -- lib/queue.lua:164
-for i_94 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_94 + 999) < n_40) and (i_94 + 999)) or n_40); -- lib/queue.lua:166
-if key_401 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_401, unpack(stale_1, i_94, last_32))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('ZREM', unpack(stale_1, i_94, last_32))); -- lib/queue.lua:170
-end;
-end;
-value_1005 = sum_24;
-end;
-state_33.waiting = value_1003((value_1004 - value_1005), 0); -- lib/lines.lua:162
-end;
+local stored_39 = (unread_20[1] and redis_call_1('HMGET', all_38.keys.states, unpack(unread_20))); -- lib/groups.lua:243
+for i_94, key_404 in ipairs(unread_20) do -- lib/groups.lua:244
+if (not all_38.byKey[key_404]) then -- lib/groups.lua:245
+local group_32 = nil;
 do
-local value_1016 = filed_2, (#stale_1); -- lib/lines.lua:163
-end;
-end;
-end;
+local value_1016 = nil;
 do
-return (isWholeRing_2 and (not canAnyRun_1(all_35.rules, front_4))); -- lib/turns.lua:135
-end;
-end;
+local text_92 = stored_39[i_94]; -- lib/groups.lua:247
+local state_35 = nil;
 do
-return turns_1; -- lib/turns.lua:138
-end;
-end)();
-end;
-do
-return table_1[name_1];
-end;
-end;
-do
-local function body_1(q_87)
-local value_1017 = q_87.groups; -- scripts/file.lua:7
+local value_1017 = text_92;
 if value_1017 then
 do
-local value_1018 = nil;
+local ok_80, value_1018 = pcall_1(cjson.decode, text_92); -- lib/json.lua:6
 do
-local value_1019 = nil;
-do
-local prefix_58, name_62 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_58 = (prefix_58 .. ('::yoke:' .. (name_62 .. ':groups'))); -- lib/groups.lua:34
-value_1019 = { ['stem'] = stem_58, ['states'] = stem_58, ['ring'] = (stem_58 .. ':ring'), ['timers'] = (stem_58 .. ':timers'), ['slots'] = (stem_58 .. ':slots'),  }; -- lib/groups.lua:35
+local value_1019 = (((ok_80 and (type_1(value_1018) == 'table')) and value_1018) or {  }); -- lib/json.lua:7
+value_1017 = value_1019;
 end;
-value_1018 = redis_call_1('EXISTS', (value_1019.stem .. ':served')); -- lib/groups.lua:74
-end;
-value_1017 = (value_1018 == 1);
 end;
 end;
 local value_1020 = value_1017;
-if value_1020 then
-repeat
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_87); -- lib/lines.lua:113
-do
-local value_1021 = q_87.paused; -- lib/lines.lua:114
-if not value_1021 then
-local value_1022 = nil;
-do
-do
-if q_87.unlisted then -- lib/ready.lua:70
-do
-local key_406 = q_87.readyList; -- lib/ready.lua:71
-local values_12 = q_87.unlisted;
-local sum_25 = 0;
-local n_41 = (#values_12); -- lib/queue.lua:164
-for i_95 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_95 + 999) < n_41) and (i_95 + 999)) or n_41); -- lib/queue.lua:166
-if key_406 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('LPUSH', key_406, unpack(values_12, i_95, last_33))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('LPUSH', unpack(values_12, i_95, last_33))); -- lib/queue.lua:170
+if not value_1020 then
+value_1020 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_35 = value_1020;
+end;
+state_35.waiting = (state_35.waiting or 0); -- lib/groups.lua:84
+state_35.active = (state_35.active or 0); -- lib/groups.lua:85
+value_1016 = state_35;
+end;
+local value_1021 = stored_39[i_94]; -- lib/groups.lua:247
+group_32 = { ['key'] = key_404, ['state'] = value_1016, ['isStored'] = value_1021, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_38.byKey[key_404] = group_32; -- lib/groups.lua:251
+all_38.loaded[((#all_38.loaded) + 1)] = group_32; -- lib/groups.lua:252
 end;
 end;
 do
-local value_1023 = sum_25;
+if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
+q_94[groups_flush_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+end;
+do
 end;
 end;
-q_87.unlisted = false; -- lib/ready.lua:72
+byKey_2 = all_38.byKey; -- lib/groups.lua:256
 end;
-if q_87.unranked then -- lib/ready.lua:74
+local front_4 = {  }; -- lib/turns.lua:119
+for i_95, key_405 in ipairs(keys_75) do -- lib/turns.lua:120
+front_4[i_95] = byKey_2[key_405]; -- lib/turns.lua:121
+front_4[i_95].state.inRing = true; -- lib/turns.lua:122
+end;
+local isWholeRing_2 = ((#keys_75) < room_7); -- lib/turns.lua:124
+for __11, group_33 in ipairs(groups_newcomers_1(q_94)) do -- lib/turns.lua:125
 do
-local entries_10 = q_87.unranked; -- lib/ready.lua:75
-local count_9 = ((#entries_10) / 2); -- lib/ready.lua:60
-local before_5 = nil;
 do
-local value_1024 = nil;
+local all_39 = q_94.grouping; -- lib/groups.lua:131
+if (not all_39.lastPlace) then -- lib/groups.lua:121
+local last_33 = redis_call_1('ZRANGE', all_39.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_39.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_33 and (last_33 + 0)) or 0)); -- lib/groups.lua:123
+end;
+all_39.lastPlace = (all_39.lastPlace + 1); -- lib/groups.lua:125
+group_33.place = all_39.lastPlace; -- lib/groups.lua:131
+end;
 do
-local value_1025 = (q_87.base .. 'pc'); -- lib/ready.lua:61
+end;
+end;
+front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_33) or nil); -- lib/turns.lua:127
+end;
+local jobs_6, ids_27, staleGroup_2 = stillFiled_1(q_94, popAll_1(q_94, deal_1(q_94, front_4, room_7, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_94, jobs_6, ids_27, claim_5, start_3); -- lib/turns.lua:131
+if staleGroup_2 then -- lib/turns.lua:132
 do
-local value_1026 = redis_call_1('INCRBY', value_1025, string.format((((((-LONG_1) < count_9) and (count_9 < LONG_1)) and '%d') or '%.0f'), count_9));
+local key_406 = staleGroup_2.key; -- lib/turns.lua:133
+local filed_2, stale_1 = nil;
+do
+local entries_10 = nil;
+do
+local key_407 = nil;
+do
+local value_1022 = q_94.grouping; -- lib/groups.lua:79
+if not value_1022 then
+do
+if (not q_94.grouping) then -- lib/groups.lua:42
+local keys_77 = nil;
+do
+local prefix_57, name_61 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_57 = (prefix_57 .. ('::yoke:' .. (name_61 .. ':groups'))); -- lib/groups.lua:34
+keys_77 = { ['stem'] = stem_57, ['states'] = stem_57, ['ring'] = (stem_57 .. ':ring'), ['timers'] = (stem_57 .. ':timers'), ['slots'] = (stem_57 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_408 = keys_77.states; -- lib/groups.lua:44
+local reply_337 = redis_pcall_1('HLEN', key_408); -- lib/queue.lua:94
+if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
+error((key_408 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_409 = keys_77.slots; -- lib/groups.lua:45
+local reply_338 = redis_pcall_1('HLEN', key_409); -- lib/queue.lua:94
+if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
+error((key_409 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_410 = keys_77.ring; -- lib/groups.lua:46
+local reply_339 = redis_pcall_1('ZCARD', key_410); -- lib/queue.lua:94
+if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
+error((key_410 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_411 = keys_77.timers; -- lib/groups.lua:47
+local reply_340 = redis_pcall_1('ZCARD', key_411); -- lib/queue.lua:94
+if ((type_1(reply_340) == 'table') and reply_340.err) then -- lib/queue.lua:95
+error((key_411 .. (': ' .. reply_340.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1023 = nil;
+do
+local value_1024 = q_94.groups; -- lib/groups.lua:50
+if value_1024 then
+do
+local text_93 = q_94.groups;
+local ok_81, value_1025 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
+do
+local value_1026 = (((ok_81 and (type_1(value_1025) == 'table')) and value_1025) or {  }); -- lib/json.lua:7
 value_1024 = value_1026;
 end;
 end;
-before_5 = (value_1024 - count_9);
 end;
-for i_96 = 1, count_9 do -- lib/ready.lua:62
+local value_1027 = value_1024;
+if not value_1027 then
+value_1027 = {  }; -- lib/groups.lua:50
+end;
+value_1023 = value_1027;
+end;
+local value_1028 = {  }; -- lib/groups.lua:51
+local value_1029 = {  }; -- lib/groups.lua:52
+local value_1030 = {  }; -- lib/groups.lua:54
+local value_1031 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_77, ['rules'] = value_1023, ['byKey'] = value_1028, ['loaded'] = value_1029, ['lastPlace'] = false, ['slotOf'] = value_1030, ['changedSlots'] = value_1031,  }; -- lib/groups.lua:48
+end;
+end;
+value_1022 = q_94.grouping; -- lib/groups.lua:58
+end;
+end;
+key_407 = (value_1022.keys.stem .. (':' .. (key_406 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_1032 = ((0 + 200) - 1); -- lib/lines.lua:141
+local reply_341 = redis_pcall_1('ZRANGE', key_407, 0, value_1032); -- lib/queue.lua:94
+if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/queue.lua:95
+error((key_407 .. (': ' .. reply_341.err)), 0); -- lib/queue.lua:96
+end;
+entries_10 = reply_341;
+end;
+local ids_28 = {  }; -- lib/lines.lua:142
+local filed_3 = {  };
+local stale_2 = {  };
+for i_96 = 1, (#entries_10) do -- lib/lines.lua:143
 do
-local value_1027 = ((2 * i_96) - 1); -- lib/ready.lua:63
+local entry_2 = entries_10[i_96]; -- lib/lines.lua:144
 do
-local n_42 = ((entries_10[((2 * i_96) - 1)] * 4294967296) + ((before_5 + i_96) % 4294967296));
+local value_1033 = string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
+ids_28[i_96] = value_1033; -- lib/lines.lua:144
+end;
+end;
+end;
+local scores_2 = (ids_28[1] and queue_probe_1('ZMSCORE', (q_94.base .. 'delayed'), unpack(ids_28))); -- lib/lines.lua:146
+for i_97 = 1, (#entries_10) do -- lib/lines.lua:147
+local id_58, ticket_3 = nil;
 do
-local value_1028 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
-entries_10[value_1027] = value_1028; -- lib/ready.lua:63
-end;
-end;
+local entry_3 = entries_10[i_97]; -- lib/lines.lua:148
+do
+local value_1034, value_1035 = string.sub(entry_3, (16 + 1)), string.sub(entry_3, 1, 16); -- lib/lines.lua:22
+id_58, ticket_3 = value_1034, value_1035;
 end;
 end;
 do
-local key_407 = (q_87.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_26 = 0;
-local n_43 = (#entries_10); -- lib/queue.lua:164
-for i_97 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_97 + 999) < n_43) and (i_97 + 999)) or n_43); -- lib/queue.lua:166
-if key_407 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZADD', key_407, unpack(entries_10, i_97, last_34))); -- lib/queue.lua:168
+local value_1036 = nil;
+do
+local score_10 = scores_2[i_97]; -- lib/lines.lua:149
+do
+local value_1037 = (score_10 and (math.abs(((score_10 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
+value_1036 = value_1037;
+end;
+end;
+if value_1036 then -- lib/lines.lua:149
+filed_3[((#filed_3) + 1)] = id_58; -- lib/lines.lua:150
 else
-sum_26 = (sum_26 + redis_call_1('ZADD', unpack(entries_10, i_97, last_34))); -- lib/queue.lua:170
+stale_2[((#stale_2) + 1)] = entries_10[i_97]; -- lib/lines.lua:152
 end;
-end;
-do
-local value_1029 = sum_26;
 end;
 end;
 do
+local value_1038, value_1039 = filed_3, stale_2;
+filed_2, stale_1 = value_1038, value_1039;
 end;
 end;
-q_87.unranked = nil; -- lib/ready.lua:76
-end;
+local state_36 = nil;
 do
-end;
-end;
-value_1022 = (redis_call_1('EXISTS', (q_87.base .. 'wait'), (q_87.base .. 'paused'), (q_87.base .. 'prioritized')) > 0); -- lib/ready.lua:197
-end;
-value_1021 = (not value_1022); -- lib/lines.lua:114
-end;
-if value_1021 then
-value_1020 = false;
-break;
-end;
-end;
-delayed_2.check(q_87); -- lib/lines.lua:117
+local value_1040 = nil;
 do
-local key_408 = nil;
+local value_1041 = nil;
 do
-local value_1030 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_78 = nil;
 do
-local prefix_59, name_63 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_59 = (prefix_59 .. ('::yoke:' .. (name_63 .. ':groups'))); -- lib/groups.lua:34
-keys_78 = { ['stem'] = stem_59, ['states'] = stem_59, ['ring'] = (stem_59 .. ':ring'), ['timers'] = (stem_59 .. ':timers'), ['slots'] = (stem_59 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_58, name_62 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_58 = (prefix_58 .. ('::yoke:' .. (name_62 .. ':groups'))); -- lib/groups.lua:34
+keys_78 = { ['stem'] = stem_58, ['states'] = stem_58, ['ring'] = (stem_58 .. ':ring'), ['timers'] = (stem_58 .. ':timers'), ['slots'] = (stem_58 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_409 = keys_78.states; -- lib/groups.lua:44
-local reply_340 = redis_pcall_1('HLEN', key_409); -- lib/queue.lua:94
-if ((type_1(reply_340) == 'table') and reply_340.err) then -- lib/queue.lua:95
-error((key_409 .. (': ' .. reply_340.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_410 = keys_78.slots; -- lib/groups.lua:45
-local reply_341 = redis_pcall_1('HLEN', key_410); -- lib/queue.lua:94
-if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/queue.lua:95
-error((key_410 .. (': ' .. reply_341.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_411 = keys_78.ring; -- lib/groups.lua:46
-local reply_342 = redis_pcall_1('ZCARD', key_411); -- lib/queue.lua:94
+local key_412 = keys_78.states; -- lib/groups.lua:44
+local reply_342 = redis_pcall_1('HLEN', key_412); -- lib/queue.lua:94
 if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/queue.lua:95
-error((key_411 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
+error((key_412 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_412 = keys_78.timers; -- lib/groups.lua:47
-local reply_343 = redis_pcall_1('ZCARD', key_412); -- lib/queue.lua:94
+local key_413 = keys_78.slots; -- lib/groups.lua:45
+local reply_343 = redis_pcall_1('HLEN', key_413); -- lib/queue.lua:94
 if ((type_1(reply_343) == 'table') and reply_343.err) then -- lib/queue.lua:95
-error((key_412 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
+error((key_413 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1031 = nil;
-do
-local value_1032 = q_87.groups; -- lib/groups.lua:50
-if value_1032 then
-do
-local text_94 = q_87.groups;
-local ok_82, value_1033 = pcall_1(cjson.decode, text_94); -- lib/json.lua:6
-do
-local value_1034 = (((ok_82 and (type_1(value_1033) == 'table')) and value_1033) or {  }); -- lib/json.lua:7
-value_1032 = value_1034;
-end;
-end;
-end;
-local value_1035 = value_1032;
-if not value_1035 then
-value_1035 = {  }; -- lib/groups.lua:50
-end;
-value_1031 = value_1035;
-end;
-local value_1036 = {  }; -- lib/groups.lua:51
-local value_1037 = {  }; -- lib/groups.lua:52
-local value_1038 = {  }; -- lib/groups.lua:54
-local value_1039 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_78, ['rules'] = value_1031, ['byKey'] = value_1036, ['loaded'] = value_1037, ['lastPlace'] = false, ['slotOf'] = value_1038, ['changedSlots'] = value_1039,  }; -- lib/groups.lua:48
-end;
-end;
-value_1030 = q_87.grouping; -- lib/groups.lua:58
-end;
-key_408 = (value_1030.keys.stem .. ':ticket'); -- lib/lines.lua:119
-end;
-local reply_344 = redis_pcall_1('INCRBY', key_408, '0'); -- lib/queue.lua:94
+local key_414 = keys_78.ring; -- lib/groups.lua:46
+local reply_344 = redis_pcall_1('ZCARD', key_414); -- lib/queue.lua:94
 if ((type_1(reply_344) == 'table') and reply_344.err) then -- lib/queue.lua:95
-error((key_408 .. (': ' .. reply_344.err)), 0); -- lib/queue.lua:96
+error((key_414 .. (': ' .. reply_344.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_1040 = nil;
-repeat
-local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
-if q_87.unlisted then -- lib/ready.lua:70
-do
-local key_413 = q_87.readyList; -- lib/ready.lua:71
-local values_13 = q_87.unlisted;
-local sum_27 = 0;
-local n_44 = (#values_13); -- lib/queue.lua:164
-for i_98 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_98 + 999) < n_44) and (i_98 + 999)) or n_44); -- lib/queue.lua:166
-if key_413 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_413, unpack(values_13, i_98, last_35))); -- lib/queue.lua:168
-else
-sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(values_13, i_98, last_35))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_1041 = sum_27;
-end;
-end;
-q_87.unlisted = false; -- lib/ready.lua:72
-end;
-if q_87.unranked then -- lib/ready.lua:74
-do
-local entries_11 = q_87.unranked; -- lib/ready.lua:75
-local count_10 = ((#entries_11) / 2); -- lib/ready.lua:60
-local before_6 = nil;
-do
-local value_1042 = nil;
-do
-local value_1043 = (q_87.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_1044 = redis_call_1('INCRBY', value_1043, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
-value_1042 = value_1044;
-end;
-end;
-before_6 = (value_1042 - count_10);
-end;
-for i_99 = 1, count_10 do -- lib/ready.lua:62
-do
-local value_1045 = ((2 * i_99) - 1); -- lib/ready.lua:63
-do
-local n_45 = ((entries_11[((2 * i_99) - 1)] * 4294967296) + ((before_6 + i_99) % 4294967296));
-do
-local value_1046 = string.format((((((-LONG_1) < n_45) and (n_45 < LONG_1)) and '%d') or '%.0f'), n_45); -- lib/numbers.lua:8
-entries_11[value_1045] = value_1046; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_414 = (q_87.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_28 = 0;
-local n_46 = (#entries_11); -- lib/queue.lua:164
-for i_100 = 1, n_46, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_100 + 999) < n_46) and (i_100 + 999)) or n_46); -- lib/queue.lua:166
-if key_414 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZADD', key_414, unpack(entries_11, i_100, last_36))); -- lib/queue.lua:168
-else
-sum_28 = (sum_28 + redis_call_1('ZADD', unpack(entries_11, i_100, last_36))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_1047 = sum_28;
-end;
-end;
-do
-end;
-end;
-q_87.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_12 = (q_87.base .. 'wait'); -- lib/ready.lua:158
-local asked_3 = claim_6.room;
-local ids_29 = queue_probe_1('RPOP', wait_12, string.format('%d', asked_3)); -- lib/ready.lua:159
-if (ids_29 and ids_29[1]) then -- lib/ready.lua:160
-local used_6 = nil;
-do
-local ids_30 = ids_29;
-do
-local all_40 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_79 = nil;
-do
-local prefix_60, name_64 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_60 = (prefix_60 .. ('::yoke:' .. (name_64 .. ':groups'))); -- lib/groups.lua:34
-keys_79 = { ['stem'] = stem_60, ['states'] = stem_60, ['ring'] = (stem_60 .. ':ring'), ['timers'] = (stem_60 .. ':timers'), ['slots'] = (stem_60 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_415 = keys_79.states; -- lib/groups.lua:44
-local reply_345 = redis_pcall_1('HLEN', key_415); -- lib/queue.lua:94
+local key_415 = keys_78.timers; -- lib/groups.lua:47
+local reply_345 = redis_pcall_1('ZCARD', key_415); -- lib/queue.lua:94
 if ((type_1(reply_345) == 'table') and reply_345.err) then -- lib/queue.lua:95
 error((key_415 .. (': ' .. reply_345.err)), 0); -- lib/queue.lua:96
 end;
@@ -11574,7 +11565,50 @@ do
 end;
 end;
 do
-local key_416 = keys_79.slots; -- lib/groups.lua:45
+local value_1042 = nil;
+do
+local value_1043 = q_94.groups; -- lib/groups.lua:50
+if value_1043 then
+do
+local text_94 = q_94.groups;
+local ok_82, value_1044 = pcall_1(cjson.decode, text_94); -- lib/json.lua:6
+do
+local value_1045 = (((ok_82 and (type_1(value_1044) == 'table')) and value_1044) or {  }); -- lib/json.lua:7
+value_1043 = value_1045;
+end;
+end;
+end;
+local value_1046 = value_1043;
+if not value_1046 then
+value_1046 = {  }; -- lib/groups.lua:50
+end;
+value_1042 = value_1046;
+end;
+local value_1047 = {  }; -- lib/groups.lua:51
+local value_1048 = {  }; -- lib/groups.lua:52
+local value_1049 = {  }; -- lib/groups.lua:54
+local value_1050 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_78, ['rules'] = value_1042, ['byKey'] = value_1047, ['loaded'] = value_1048, ['lastPlace'] = false, ['slotOf'] = value_1049, ['changedSlots'] = value_1050,  }; -- lib/groups.lua:48
+end;
+end;
+value_1041 = q_94.grouping; -- lib/groups.lua:58
+end;
+local value_1051 = value_1041.byKey[key_406]; -- lib/groups.lua:260
+if not value_1051 then
+local value_1052 = nil;
+do
+local keys_79 = { key_406 };
+local all_40 = nil;
+do
+if (not q_94.grouping) then -- lib/groups.lua:42
+local keys_80 = nil;
+do
+local prefix_59, name_63 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_59 = (prefix_59 .. ('::yoke:' .. (name_63 .. ':groups'))); -- lib/groups.lua:34
+keys_80 = { ['stem'] = stem_59, ['states'] = stem_59, ['ring'] = (stem_59 .. ':ring'), ['timers'] = (stem_59 .. ':timers'), ['slots'] = (stem_59 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_416 = keys_80.states; -- lib/groups.lua:44
 local reply_346 = redis_pcall_1('HLEN', key_416); -- lib/queue.lua:94
 if ((type_1(reply_346) == 'table') and reply_346.err) then -- lib/queue.lua:95
 error((key_416 .. (': ' .. reply_346.err)), 0); -- lib/queue.lua:96
@@ -11583,8 +11617,8 @@ do
 end;
 end;
 do
-local key_417 = keys_79.ring; -- lib/groups.lua:46
-local reply_347 = redis_pcall_1('ZCARD', key_417); -- lib/queue.lua:94
+local key_417 = keys_80.slots; -- lib/groups.lua:45
+local reply_347 = redis_pcall_1('HLEN', key_417); -- lib/queue.lua:94
 if ((type_1(reply_347) == 'table') and reply_347.err) then -- lib/queue.lua:95
 error((key_417 .. (': ' .. reply_347.err)), 0); -- lib/queue.lua:96
 end;
@@ -11592,7 +11626,7 @@ do
 end;
 end;
 do
-local key_418 = keys_79.timers; -- lib/groups.lua:47
+local key_418 = keys_80.ring; -- lib/groups.lua:46
 local reply_348 = redis_pcall_1('ZCARD', key_418); -- lib/queue.lua:94
 if ((type_1(reply_348) == 'table') and reply_348.err) then -- lib/queue.lua:95
 error((key_418 .. (': ' .. reply_348.err)), 0); -- lib/queue.lua:96
@@ -11601,55 +11635,8 @@ do
 end;
 end;
 do
-local value_1048 = nil;
-do
-local value_1049 = q_87.groups; -- lib/groups.lua:50
-if value_1049 then
-do
-local text_95 = q_87.groups;
-local ok_83, value_1050 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
-do
-local value_1051 = (((ok_83 and (type_1(value_1050) == 'table')) and value_1050) or {  }); -- lib/json.lua:7
-value_1049 = value_1051;
-end;
-end;
-end;
-local value_1052 = value_1049;
-if not value_1052 then
-value_1052 = {  }; -- lib/groups.lua:50
-end;
-value_1048 = value_1052;
-end;
-local value_1053 = {  }; -- lib/groups.lua:51
-local value_1054 = {  }; -- lib/groups.lua:52
-local value_1055 = {  }; -- lib/groups.lua:54
-local value_1056 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_79, ['rules'] = value_1048, ['byKey'] = value_1053, ['loaded'] = value_1054, ['lastPlace'] = false, ['slotOf'] = value_1055, ['changedSlots'] = value_1056,  }; -- lib/groups.lua:48
-end;
-end;
-all_40 = q_87.grouping; -- lib/groups.lua:58
-end;
-local keys_80 = {  }; -- lib/slots.lua:32
-local stored_39 = (ids_30[1] and redis_call_1('HMGET', all_40.keys.slots, unpack(ids_30))); -- lib/slots.lua:33
-for i_101, id_52 in ipairs(ids_30) do -- lib/slots.lua:34
-if (all_40.slotOf[id_52] == nil) then -- lib/slots.lua:35
-all_40.slotOf[id_52] = stored_39[i_101]; -- lib/slots.lua:36
-end;
-keys_80[((#keys_80) + 1)] = (all_40.slotOf[id_52] or nil); -- lib/slots.lua:38
-end;
-do
-local all_41 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_81 = nil;
-do
-local prefix_61, name_65 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_61 = (prefix_61 .. ('::yoke:' .. (name_65 .. ':groups'))); -- lib/groups.lua:34
-keys_81 = { ['stem'] = stem_61, ['states'] = stem_61, ['ring'] = (stem_61 .. ':ring'), ['timers'] = (stem_61 .. ':timers'), ['slots'] = (stem_61 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_419 = keys_81.states; -- lib/groups.lua:44
-local reply_349 = redis_pcall_1('HLEN', key_419); -- lib/queue.lua:94
+local key_419 = keys_80.timers; -- lib/groups.lua:47
+local reply_349 = redis_pcall_1('ZCARD', key_419); -- lib/queue.lua:94
 if ((type_1(reply_349) == 'table') and reply_349.err) then -- lib/queue.lua:95
 error((key_419 .. (': ' .. reply_349.err)), 0); -- lib/queue.lua:96
 end;
@@ -11657,582 +11644,794 @@ do
 end;
 end;
 do
-local key_420 = keys_81.slots; -- lib/groups.lua:45
-local reply_350 = redis_pcall_1('HLEN', key_420); -- lib/queue.lua:94
-if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
-error((key_420 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
-end;
+local value_1053 = nil;
 do
-end;
-end;
+local value_1054 = q_94.groups; -- lib/groups.lua:50
+if value_1054 then
 do
-local key_421 = keys_81.ring; -- lib/groups.lua:46
-local reply_351 = redis_pcall_1('ZCARD', key_421); -- lib/queue.lua:94
-if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
-error((key_421 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
-end;
+local text_95 = q_94.groups;
+local ok_83, value_1055 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
 do
-end;
-end;
-do
-local key_422 = keys_81.timers; -- lib/groups.lua:47
-local reply_352 = redis_pcall_1('ZCARD', key_422); -- lib/queue.lua:94
-if ((type_1(reply_352) == 'table') and reply_352.err) then -- lib/queue.lua:95
-error((key_422 .. (': ' .. reply_352.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1057 = nil;
-do
-local value_1058 = q_87.groups; -- lib/groups.lua:50
-if value_1058 then
-do
-local text_96 = q_87.groups;
-local ok_84, value_1059 = pcall_1(cjson.decode, text_96); -- lib/json.lua:6
-do
-local value_1060 = (((ok_84 and (type_1(value_1059) == 'table')) and value_1059) or {  }); -- lib/json.lua:7
-value_1058 = value_1060;
+local value_1056 = (((ok_83 and (type_1(value_1055) == 'table')) and value_1055) or {  }); -- lib/json.lua:7
+value_1054 = value_1056;
 end;
 end;
 end;
-local value_1061 = value_1058;
-if not value_1061 then
-value_1061 = {  }; -- lib/groups.lua:50
+local value_1057 = value_1054;
+if not value_1057 then
+value_1057 = {  }; -- lib/groups.lua:50
 end;
-value_1057 = value_1061;
+value_1053 = value_1057;
 end;
-local value_1062 = {  }; -- lib/groups.lua:51
-local value_1063 = {  }; -- lib/groups.lua:52
-local value_1064 = {  }; -- lib/groups.lua:54
-local value_1065 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_81, ['rules'] = value_1057, ['byKey'] = value_1062, ['loaded'] = value_1063, ['lastPlace'] = false, ['slotOf'] = value_1064, ['changedSlots'] = value_1065,  }; -- lib/groups.lua:48
+local value_1058 = {  }; -- lib/groups.lua:51
+local value_1059 = {  }; -- lib/groups.lua:52
+local value_1060 = {  }; -- lib/groups.lua:54
+local value_1061 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_80, ['rules'] = value_1053, ['byKey'] = value_1058, ['loaded'] = value_1059, ['lastPlace'] = false, ['slotOf'] = value_1060, ['changedSlots'] = value_1061,  }; -- lib/groups.lua:48
 end;
 end;
-all_41 = q_87.grouping; -- lib/groups.lua:58
+all_40 = q_94.grouping; -- lib/groups.lua:58
 end;
 local unread_21 = {  }; -- lib/groups.lua:239
-for i_102 = 1, (#keys_80) do -- lib/groups.lua:240
-unread_21[((#unread_21) + 1)] = (((not all_41.byKey[keys_80[i_102]]) and keys_80[i_102]) or nil); -- lib/groups.lua:241
+for i_98 = 1, (#keys_79) do -- lib/groups.lua:240
+unread_21[((#unread_21) + 1)] = (((not all_40.byKey[keys_79[i_98]]) and keys_79[i_98]) or nil); -- lib/groups.lua:241
 end;
-local stored_40 = (unread_21[1] and redis_call_1('HMGET', all_41.keys.states, unpack(unread_21))); -- lib/groups.lua:243
-for i_103, key_423 in ipairs(unread_21) do -- lib/groups.lua:244
-if (not all_41.byKey[key_423]) then -- lib/groups.lua:245
+local stored_40 = (unread_21[1] and redis_call_1('HMGET', all_40.keys.states, unpack(unread_21))); -- lib/groups.lua:243
+for i_99, key_420 in ipairs(unread_21) do -- lib/groups.lua:244
+if (not all_40.byKey[key_420]) then -- lib/groups.lua:245
 local group_34 = nil;
 do
-local value_1066 = nil;
+local value_1062 = nil;
 do
-local text_97 = stored_40[i_103]; -- lib/groups.lua:247
-local state_35 = nil;
+local text_96 = stored_40[i_99]; -- lib/groups.lua:247
+local state_37 = nil;
 do
-local value_1067 = text_97;
-if value_1067 then
+local value_1063 = text_96;
+if value_1063 then
 do
-local ok_85, value_1068 = pcall_1(cjson.decode, text_97); -- lib/json.lua:6
+local ok_84, value_1064 = pcall_1(cjson.decode, text_96); -- lib/json.lua:6
 do
-local value_1069 = (((ok_85 and (type_1(value_1068) == 'table')) and value_1068) or {  }); -- lib/json.lua:7
-value_1067 = value_1069;
+local value_1065 = (((ok_84 and (type_1(value_1064) == 'table')) and value_1064) or {  }); -- lib/json.lua:7
+value_1063 = value_1065;
 end;
 end;
 end;
-local value_1070 = value_1067;
-if not value_1070 then
-value_1070 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1066 = value_1063;
+if not value_1066 then
+value_1066 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_35 = value_1070;
+state_37 = value_1066;
 end;
-state_35.waiting = (state_35.waiting or 0); -- lib/groups.lua:84
-state_35.active = (state_35.active or 0); -- lib/groups.lua:85
-value_1066 = state_35;
+state_37.waiting = (state_37.waiting or 0); -- lib/groups.lua:84
+state_37.active = (state_37.active or 0); -- lib/groups.lua:85
+value_1062 = state_37;
 end;
-local value_1071 = stored_40[i_103]; -- lib/groups.lua:247
-group_34 = { ['key'] = key_423, ['state'] = value_1066, ['isStored'] = value_1071, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1067 = stored_40[i_99]; -- lib/groups.lua:247
+group_34 = { ['key'] = key_420, ['state'] = value_1062, ['isStored'] = value_1067, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_41.byKey[key_423] = group_34; -- lib/groups.lua:251
-all_41.loaded[((#all_41.loaded) + 1)] = group_34; -- lib/groups.lua:252
+all_40.byKey[key_420] = group_34; -- lib/groups.lua:251
+all_40.loaded[((#all_40.loaded) + 1)] = group_34; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
-q_87[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
+q_94[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+value_1052 = all_40.byKey; -- lib/groups.lua:256
+end;
+value_1051 = value_1052[key_406]; -- lib/groups.lua:260
+end;
+value_1040 = value_1051;
+end;
+state_36 = value_1040.state; -- lib/lines.lua:161
+end;
+do
+local value_1068 = math.max; -- lib/lines.lua:162
+local value_1069 = state_36.waiting;
+local value_1070 = nil;
+do
+local key_421 = nil;
+do
+local value_1071 = q_94.grouping; -- lib/groups.lua:79
+if not value_1071 then
+do
+if (not q_94.grouping) then -- lib/groups.lua:42
+local keys_81 = nil;
+do
+local prefix_60, name_64 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_60 = (prefix_60 .. ('::yoke:' .. (name_64 .. ':groups'))); -- lib/groups.lua:34
+keys_81 = { ['stem'] = stem_60, ['states'] = stem_60, ['ring'] = (stem_60 .. ':ring'), ['timers'] = (stem_60 .. ':timers'), ['slots'] = (stem_60 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_422 = keys_81.states; -- lib/groups.lua:44
+local reply_350 = redis_pcall_1('HLEN', key_422); -- lib/queue.lua:94
+if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
+error((key_422 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1072 = all_41.byKey; -- lib/groups.lua:256
+local key_423 = keys_81.slots; -- lib/groups.lua:45
+local reply_351 = redis_pcall_1('HLEN', key_423); -- lib/queue.lua:94
+if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
+error((key_423 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
+end;
+do
 end;
 end;
 do
-end;
-end;
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_87.grouping.keys.stem .. ':ticket'), (#ids_30))) - (#ids_30)); -- lib/lines.lua:83
-local keys_82 = nil;
-repeat
-do
-end;
-keys_82 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_3 = nil;
-repeat
-do
-end;
-scores_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_7 = 0;
-while ((used_7 < (#ids_30)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
-used_7 = (used_7 + 1); -- lib/lines.lua:86
-local id_53 = ids_30[used_7]; -- lib/lines.lua:87
-local key_424, ticket_4, rank_3, size_6 = nil;
-repeat
-local newTicket_1 = nil;
-do
-local n_47 = (lastTicket_1 + used_7); -- lib/lines.lua:88
-do
-local value_1073 = string.format((((((-LONG_1) < n_47) and (n_47 < LONG_1)) and '%d') or '%.0f'), n_47); -- lib/numbers.lua:8
-newTicket_1 = value_1073;
-end;
-end;
-local jobKey_2 = (q_87.base .. id_53); -- lib/lines.lua:58
-local rules_13 = q_87.grouping.rules;
-local stored_41 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_4 = stored_41[1]; -- lib/lines.lua:60
-local key_425 = stored_41[5];
-local ticket_5 = stored_41[6];
-local heldSlot_1 = nil;
-repeat
-local group_35 = nil;
-do
-local slotOf_9 = nil;
-do
-local value_1074 = q_87.grouping; -- lib/slots.lua:45
-if not value_1074 then
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_83 = nil;
-do
-local prefix_62, name_66 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_62 = (prefix_62 .. ('::yoke:' .. (name_66 .. ':groups'))); -- lib/groups.lua:34
-keys_83 = { ['stem'] = stem_62, ['states'] = stem_62, ['ring'] = (stem_62 .. ':ring'), ['timers'] = (stem_62 .. ':timers'), ['slots'] = (stem_62 .. ':slots'),  }; -- lib/groups.lua:35
+local key_424 = keys_81.ring; -- lib/groups.lua:46
+local reply_352 = redis_pcall_1('ZCARD', key_424); -- lib/queue.lua:94
+if ((type_1(reply_352) == 'table') and reply_352.err) then -- lib/queue.lua:95
+error((key_424 .. (': ' .. reply_352.err)), 0); -- lib/queue.lua:96
 end;
 do
-local key_426 = keys_83.states; -- lib/groups.lua:44
-local reply_353 = redis_pcall_1('HLEN', key_426); -- lib/queue.lua:94
+end;
+end;
+do
+local key_425 = keys_81.timers; -- lib/groups.lua:47
+local reply_353 = redis_pcall_1('ZCARD', key_425); -- lib/queue.lua:94
 if ((type_1(reply_353) == 'table') and reply_353.err) then -- lib/queue.lua:95
-error((key_426 .. (': ' .. reply_353.err)), 0); -- lib/queue.lua:96
+error((key_425 .. (': ' .. reply_353.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_427 = keys_83.slots; -- lib/groups.lua:45
-local reply_354 = redis_pcall_1('HLEN', key_427); -- lib/queue.lua:94
+local value_1072 = nil;
+do
+local value_1073 = q_94.groups; -- lib/groups.lua:50
+if value_1073 then
+do
+local text_97 = q_94.groups;
+local ok_85, value_1074 = pcall_1(cjson.decode, text_97); -- lib/json.lua:6
+do
+local value_1075 = (((ok_85 and (type_1(value_1074) == 'table')) and value_1074) or {  }); -- lib/json.lua:7
+value_1073 = value_1075;
+end;
+end;
+end;
+local value_1076 = value_1073;
+if not value_1076 then
+value_1076 = {  }; -- lib/groups.lua:50
+end;
+value_1072 = value_1076;
+end;
+local value_1077 = {  }; -- lib/groups.lua:51
+local value_1078 = {  }; -- lib/groups.lua:52
+local value_1079 = {  }; -- lib/groups.lua:54
+local value_1080 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_81, ['rules'] = value_1072, ['byKey'] = value_1077, ['loaded'] = value_1078, ['lastPlace'] = false, ['slotOf'] = value_1079, ['changedSlots'] = value_1080,  }; -- lib/groups.lua:48
+end;
+end;
+value_1071 = q_94.grouping; -- lib/groups.lua:58
+end;
+end;
+key_421 = (value_1071.keys.stem .. (':' .. (key_406 .. ':line'))); -- lib/groups.lua:79
+end;
+local sum_26 = 0;
+local n_43 = (#stale_1); -- lib/queue.lua:164
+for i_100 = 1, n_43, 1000 do -- lib/queue.lua:165
+local last_34 = ((((i_100 + 999) < n_43) and (i_100 + 999)) or n_43); -- lib/queue.lua:166
+if key_421 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_421, unpack(stale_1, i_100, last_34))); -- lib/queue.lua:168
+else
+sum_26 = (sum_26 + redis_call_1('ZREM', unpack(stale_1, i_100, last_34))); -- lib/queue.lua:170
+end;
+end;
+value_1070 = sum_26;
+end;
+state_36.waiting = value_1068((value_1069 - value_1070), 0); -- lib/lines.lua:162
+end;
+do
+local value_1081 = filed_2, (#stale_1); -- lib/lines.lua:163
+end;
+end;
+end;
+do
+return (isWholeRing_2 and (not canAnyRun_1(all_36.rules, front_4))); -- lib/turns.lua:135
+end;
+end;
+do
+return turns_1; -- lib/turns.lua:138
+end;
+end)();
+end;
+if (name_1 == 'backlog') then
+table_1[name_1] = (function()
+local backlog_2 = {  }; -- lib/backlog.lua:5
+local work_1 = 0;
+local nearby_1 = nil;
+local function timestamp_2(q_95, id_59)
+local stored_41 = redis_pcall_1('HGET', (q_95.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+do
+return (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
+end;
+end;
+local function isNewer_1(q_96, key_426, index_1, id_60)
+local other_1 = redis_call_1('LINDEX', key_426, index_1); -- lib/backlog.lua:29
+if (tonumber(id_60) and tonumber(other_1)) then -- lib/backlog.lua:30
+do
+return (tonumber(other_1) > tonumber(id_60)); -- lib/backlog.lua:31
+end;
+end;
+do
+return (timestamp_2(q_96, other_1) > timestamp_2(q_96, id_60)); -- lib/backlog.lua:33
+end;
+end;
+local function purge_1()
+if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
+end;
+nearby_1 = nil;
+do
+return ;
+end;
+end;
+local function readNearby_1(key_427, length_2, from_4, to_3)
+local first_6 = math.max(from_4, 0); -- lib/backlog.lua:49
+local ids_29 = redis_call_1('LRANGE', key_427, first_6, to_3); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_101 = 1, (#ids_29) do -- lib/backlog.lua:51
+places_1[ids_29[i_101]] = (((first_6 + i_101) - 1) - length_2); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_427, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
+do
+return ;
+end;
+end;
+local function placeNearby_1(id_61)
+local place_1 = (nearby_1 and nearby_1.places[id_61]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_61)) then -- lib/backlog.lua:60
+do
+return place_1; -- lib/backlog.lua:61
+end;
+end;
+do
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_61) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+end;
+end;
+local function bisect_1(q_97, key_428, length_3, id_62)
+local newer_1 = 0;
+local older_1 = (length_3 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
+if isNewer_1(q_97, key_428, middle_1, id_62) then -- lib/backlog.lua:72
+newer_1 = middle_1;
+else
+older_1 = middle_1;
+end;
+end;
+readNearby_1(key_428, length_3, newer_1, (older_1 + ((tonumber(id_62) and 0) or 300))); -- lib/backlog.lua:78
+do
+return ;
+end;
+end;
+local function search_1(q_98, key_429, length_4, id_63)
+local fromBack_2 = (not isNewer_1(q_98, key_429, math.floor((length_4 / 2)), id_63)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_429, id_63, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_1082 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_1082;
+end;
+if index_2 then -- lib/backlog.lua:85
+readNearby_1(key_429, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+end;
+do
+return ;
+end;
+end;
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:91
+end;
+end;
+backlog_2.canAfford = function(id_64) -- lib/backlog.lua:95
+do
+return ((work_1 < 100000) or placeNearby_1(id_64)); -- lib/backlog.lua:96
+end;
+end;
+backlog_2.holds = function(q_99, key_430, id_65) -- lib/backlog.lua:100
+if ((nearby_1 and (nearby_1.key == key_430)) and placeNearby_1(id_65)) then -- lib/backlog.lua:101
+do
+return true; -- lib/backlog.lua:102
+end;
+end;
+local length_5 = nil;
+do
+local reply_354 = redis_pcall_1('LLEN', key_430); -- lib/queue.lua:94
 if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/queue.lua:95
-error((key_427 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
+error((key_430 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
+end;
+length_5 = reply_354;
+end;
+if (length_5 <= 1000) then -- lib/backlog.lua:105
+work_1 = (work_1 + length_5); -- lib/backlog.lua:106
+do
+return ((length_5 > 0) and redis_call_1('LPOS', key_430, id_65)); -- lib/backlog.lua:107
+end;
+end;
+purge_1(); -- lib/backlog.lua:109
+length_5 = redis_call_1('LLEN', key_430); -- lib/backlog.lua:110
+if (length_5 > 10000) then -- lib/backlog.lua:111
+bisect_1(q_99, key_430, length_5, id_65); -- lib/backlog.lua:112
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_65))) then -- lib/backlog.lua:114
+search_1(q_99, key_430, length_5, id_65); -- lib/backlog.lua:115
 end;
 do
+return placeNearby_1(id_65); -- lib/backlog.lua:117
 end;
 end;
+backlog_2.mayHold = function(__12, key_431, id_66) -- lib/backlog.lua:121
+local length_6 = nil;
 do
-local key_428 = keys_83.ring; -- lib/groups.lua:46
-local reply_355 = redis_pcall_1('ZCARD', key_428); -- lib/queue.lua:94
+local reply_355 = redis_pcall_1('LLEN', key_431); -- lib/queue.lua:94
 if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/queue.lua:95
-error((key_428 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
+error((key_431 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_355;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_431, id_66))); -- lib/backlog.lua:123
+end;
+end;
+backlog_2.remove = function(q_100, key_432, id_67) -- lib/backlog.lua:127
+local place_2 = ((nearby_1 and (nearby_1.key == key_432)) and placeNearby_1(id_67)); -- lib/backlog.lua:128
+if place_2 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_432, place_2, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_100[purge_1]) then -- lib/queue.lua:120
+q_100[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-do
-local key_429 = keys_83.timers; -- lib/groups.lua:47
-local reply_356 = redis_pcall_1('ZCARD', key_429); -- lib/queue.lua:94
-if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
-error((key_429 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
+else
+redis_call_1('LREM', key_432, '-1', id_67); -- lib/backlog.lua:134
 end;
 do
+return ;
 end;
 end;
-do
-local value_1075 = nil;
-do
-local value_1076 = q_87.groups; -- lib/groups.lua:50
-if value_1076 then
-do
-local text_98 = q_87.groups;
-local ok_86, value_1077 = pcall_1(cjson.decode, text_98); -- lib/json.lua:6
-do
-local value_1078 = (((ok_86 and (type_1(value_1077) == 'table')) and value_1077) or {  }); -- lib/json.lua:7
-value_1076 = value_1078;
+backlog_2.removeAt = function(key_433, indexes_1) -- lib/backlog.lua:139
+for i_102 = 1, (#indexes_1) do -- lib/backlog.lua:140
+redis_call_1('LSET', key_433, indexes_1[i_102], '0:deleted'); -- lib/backlog.lua:141
 end;
-end;
-end;
-local value_1079 = value_1076;
-if not value_1079 then
-value_1079 = {  }; -- lib/groups.lua:50
-end;
-value_1075 = value_1079;
-end;
-local value_1080 = {  }; -- lib/groups.lua:51
-local value_1081 = {  }; -- lib/groups.lua:52
-local value_1082 = {  }; -- lib/groups.lua:54
-local value_1083 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_83, ['rules'] = value_1075, ['byKey'] = value_1080, ['loaded'] = value_1081, ['lastPlace'] = false, ['slotOf'] = value_1082, ['changedSlots'] = value_1083,  }; -- lib/groups.lua:48
-end;
-end;
-value_1074 = q_87.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_9 = value_1074.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_9[id_53] == nil) then -- lib/slots.lua:46
-do
-local ids_31 = { id_53 }; -- lib/slots.lua:47
-local all_42 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_84 = nil;
-do
-local prefix_63, name_67 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_63 = (prefix_63 .. ('::yoke:' .. (name_67 .. ':groups'))); -- lib/groups.lua:34
-keys_84 = { ['stem'] = stem_63, ['states'] = stem_63, ['ring'] = (stem_63 .. ':ring'), ['timers'] = (stem_63 .. ':timers'), ['slots'] = (stem_63 .. ':slots'),  }; -- lib/groups.lua:35
+if ((#indexes_1) > 0) then -- lib/backlog.lua:143
+redis_call_1('LREM', key_433, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
 end;
 do
-local key_430 = keys_84.states; -- lib/groups.lua:44
-local reply_357 = redis_pcall_1('HLEN', key_430); -- lib/queue.lua:94
-if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
-error((key_430 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
-end;
-do
+return ;
 end;
 end;
 do
-local key_431 = keys_84.slots; -- lib/groups.lua:45
-local reply_358 = redis_pcall_1('HLEN', key_431); -- lib/queue.lua:94
-if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
-error((key_431 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
+return backlog_2; -- lib/backlog.lua:148
+end;
+end)();
 end;
 do
-end;
-end;
-do
-local key_432 = keys_84.ring; -- lib/groups.lua:46
-local reply_359 = redis_pcall_1('ZCARD', key_432); -- lib/queue.lua:94
-if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
-error((key_432 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
-end;
-do
+return table_1[name_1];
 end;
 end;
 do
-local key_433 = keys_84.timers; -- lib/groups.lua:47
-local reply_360 = redis_pcall_1('ZCARD', key_433); -- lib/queue.lua:94
-if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
-error((key_433 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
+local function body_1(q_101)
+local value_1083 = q_101.groups; -- scripts/file.lua:7
+if value_1083 then
 do
 local value_1084 = nil;
 do
-local value_1085 = q_87.groups; -- lib/groups.lua:50
-if value_1085 then
+local value_1085 = nil;
 do
-local text_99 = q_87.groups;
-local ok_87, value_1086 = pcall_1(cjson.decode, text_99); -- lib/json.lua:6
+local prefix_61, name_65 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_61 = (prefix_61 .. ('::yoke:' .. (name_65 .. ':groups'))); -- lib/groups.lua:34
+value_1085 = { ['stem'] = stem_61, ['states'] = stem_61, ['ring'] = (stem_61 .. ':ring'), ['timers'] = (stem_61 .. ':timers'), ['slots'] = (stem_61 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+value_1084 = redis_call_1('EXISTS', (value_1085.stem .. ':served')); -- lib/groups.lua:74
+end;
+value_1083 = (value_1084 == 1);
+end;
+end;
+local value_1086 = value_1083;
+if value_1086 then
+repeat
+local delayed_2 = lazy_1.delayed;
+delayed_2.promoteDue(q_101); -- lib/lines.lua:113
 do
-local value_1087 = (((ok_87 and (type_1(value_1086) == 'table')) and value_1086) or {  }); -- lib/json.lua:7
-value_1085 = value_1087;
-end;
-end;
-end;
-local value_1088 = value_1085;
-if not value_1088 then
-value_1088 = {  }; -- lib/groups.lua:50
-end;
-value_1084 = value_1088;
-end;
-local value_1089 = {  }; -- lib/groups.lua:51
-local value_1090 = {  }; -- lib/groups.lua:52
-local value_1091 = {  }; -- lib/groups.lua:54
-local value_1092 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_84, ['rules'] = value_1084, ['byKey'] = value_1089, ['loaded'] = value_1090, ['lastPlace'] = false, ['slotOf'] = value_1091, ['changedSlots'] = value_1092,  }; -- lib/groups.lua:48
-end;
-end;
-all_42 = q_87.grouping; -- lib/groups.lua:58
-end;
-local keys_85 = {  }; -- lib/slots.lua:32
-local stored_42 = (ids_31[1] and redis_call_1('HMGET', all_42.keys.slots, unpack(ids_31))); -- lib/slots.lua:33
-for i_104, id_54 in ipairs(ids_31) do -- lib/slots.lua:34
-if (all_42.slotOf[id_54] == nil) then -- lib/slots.lua:35
-all_42.slotOf[id_54] = stored_42[i_104]; -- lib/slots.lua:36
-end;
-keys_85[((#keys_85) + 1)] = (all_42.slotOf[id_54] or nil); -- lib/slots.lua:38
-end;
+local value_1087 = q_101.paused; -- lib/lines.lua:114
+if not value_1087 then
+local value_1088 = nil;
 do
-local all_43 = nil;
 do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_86 = nil;
+if q_101.unlisted then -- lib/ready.lua:70
 do
-local prefix_64, name_68 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_64 = (prefix_64 .. ('::yoke:' .. (name_68 .. ':groups'))); -- lib/groups.lua:34
-keys_86 = { ['stem'] = stem_64, ['states'] = stem_64, ['ring'] = (stem_64 .. ':ring'), ['timers'] = (stem_64 .. ':timers'), ['slots'] = (stem_64 .. ':slots'),  }; -- lib/groups.lua:35
+local key_434 = q_101.readyList; -- lib/ready.lua:71
+local values_13 = q_101.unlisted;
+local sum_27 = 0;
+local n_44 = (#values_13); -- lib/queue.lua:164
+for i_103 = 1, n_44, 1000 do -- lib/queue.lua:165
+local last_35 = ((((i_103 + 999) < n_44) and (i_103 + 999)) or n_44); -- lib/queue.lua:166
+if key_434 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_434, unpack(values_13, i_103, last_35))); -- lib/queue.lua:168
+else
+sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(values_13, i_103, last_35))); -- lib/queue.lua:170
+end;
 end;
 do
-local key_434 = keys_86.states; -- lib/groups.lua:44
-local reply_361 = redis_pcall_1('HLEN', key_434); -- lib/queue.lua:94
+local value_1089 = sum_27;
+end;
+end;
+q_101.unlisted = false; -- lib/ready.lua:72
+end;
+if q_101.unranked then -- lib/ready.lua:74
+do
+local entries_11 = q_101.unranked; -- lib/ready.lua:75
+local count_10 = ((#entries_11) / 2); -- lib/ready.lua:60
+local before_6 = nil;
+do
+local value_1090 = nil;
+do
+local value_1091 = (q_101.base .. 'pc'); -- lib/ready.lua:61
+do
+local value_1092 = redis_call_1('INCRBY', value_1091, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
+value_1090 = value_1092;
+end;
+end;
+before_6 = (value_1090 - count_10);
+end;
+for i_104 = 1, count_10 do -- lib/ready.lua:62
+do
+local value_1093 = ((2 * i_104) - 1); -- lib/ready.lua:63
+do
+local n_45 = ((entries_11[((2 * i_104) - 1)] * 4294967296) + ((before_6 + i_104) % 4294967296));
+do
+local value_1094 = string.format((((((-LONG_1) < n_45) and (n_45 < LONG_1)) and '%d') or '%.0f'), n_45); -- lib/numbers.lua:8
+entries_11[value_1093] = value_1094; -- lib/ready.lua:63
+end;
+end;
+end;
+end;
+do
+local key_435 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_28 = 0;
+local n_46 = (#entries_11); -- lib/queue.lua:164
+for i_105 = 1, n_46, 1000 do -- lib/queue.lua:165
+local last_36 = ((((i_105 + 999) < n_46) and (i_105 + 999)) or n_46); -- lib/queue.lua:166
+if key_435 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('ZADD', key_435, unpack(entries_11, i_105, last_36))); -- lib/queue.lua:168
+else
+sum_28 = (sum_28 + redis_call_1('ZADD', unpack(entries_11, i_105, last_36))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1095 = sum_28;
+end;
+end;
+do
+end;
+end;
+q_101.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+value_1088 = (redis_call_1('EXISTS', (q_101.base .. 'wait'), (q_101.base .. 'paused'), (q_101.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+end;
+value_1087 = (not value_1088); -- lib/lines.lua:114
+end;
+if value_1087 then
+value_1086 = false;
+break;
+end;
+end;
+delayed_2.check(q_101); -- lib/lines.lua:117
+do
+local key_436 = nil;
+do
+local value_1096 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_82 = nil;
+do
+local prefix_62, name_66 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_62 = (prefix_62 .. ('::yoke:' .. (name_66 .. ':groups'))); -- lib/groups.lua:34
+keys_82 = { ['stem'] = stem_62, ['states'] = stem_62, ['ring'] = (stem_62 .. ':ring'), ['timers'] = (stem_62 .. ':timers'), ['slots'] = (stem_62 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_437 = keys_82.states; -- lib/groups.lua:44
+local reply_356 = redis_pcall_1('HLEN', key_437); -- lib/queue.lua:94
+if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
+error((key_437 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_438 = keys_82.slots; -- lib/groups.lua:45
+local reply_357 = redis_pcall_1('HLEN', key_438); -- lib/queue.lua:94
+if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
+error((key_438 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_439 = keys_82.ring; -- lib/groups.lua:46
+local reply_358 = redis_pcall_1('ZCARD', key_439); -- lib/queue.lua:94
+if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
+error((key_439 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_440 = keys_82.timers; -- lib/groups.lua:47
+local reply_359 = redis_pcall_1('ZCARD', key_440); -- lib/queue.lua:94
+if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
+error((key_440 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1097 = nil;
+do
+local value_1098 = q_101.groups; -- lib/groups.lua:50
+if value_1098 then
+do
+local text_98 = q_101.groups;
+local ok_86, value_1099 = pcall_1(cjson.decode, text_98); -- lib/json.lua:6
+do
+local value_1100 = (((ok_86 and (type_1(value_1099) == 'table')) and value_1099) or {  }); -- lib/json.lua:7
+value_1098 = value_1100;
+end;
+end;
+end;
+local value_1101 = value_1098;
+if not value_1101 then
+value_1101 = {  }; -- lib/groups.lua:50
+end;
+value_1097 = value_1101;
+end;
+local value_1102 = {  }; -- lib/groups.lua:51
+local value_1103 = {  }; -- lib/groups.lua:52
+local value_1104 = {  }; -- lib/groups.lua:54
+local value_1105 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_82, ['rules'] = value_1097, ['byKey'] = value_1102, ['loaded'] = value_1103, ['lastPlace'] = false, ['slotOf'] = value_1104, ['changedSlots'] = value_1105,  }; -- lib/groups.lua:48
+end;
+end;
+value_1096 = q_101.grouping; -- lib/groups.lua:58
+end;
+key_436 = (value_1096.keys.stem .. ':ticket'); -- lib/lines.lua:119
+end;
+local reply_360 = redis_pcall_1('INCRBY', key_436, '0'); -- lib/queue.lua:94
+if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
+error((key_436 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+local value_1106 = nil;
+repeat
+local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
+do
+if q_101.unlisted then -- lib/ready.lua:70
+do
+local key_441 = q_101.readyList; -- lib/ready.lua:71
+local values_14 = q_101.unlisted;
+local sum_29 = 0;
+local n_47 = (#values_14); -- lib/queue.lua:164
+for i_106 = 1, n_47, 1000 do -- lib/queue.lua:165
+local last_37 = ((((i_106 + 999) < n_47) and (i_106 + 999)) or n_47); -- lib/queue.lua:166
+if key_441 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_441, unpack(values_14, i_106, last_37))); -- lib/queue.lua:168
+else
+sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_14, i_106, last_37))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1107 = sum_29;
+end;
+end;
+q_101.unlisted = false; -- lib/ready.lua:72
+end;
+if q_101.unranked then -- lib/ready.lua:74
+do
+local entries_12 = q_101.unranked; -- lib/ready.lua:75
+local count_11 = ((#entries_12) / 2); -- lib/ready.lua:60
+local before_7 = nil;
+do
+local value_1108 = nil;
+do
+local value_1109 = (q_101.base .. 'pc'); -- lib/ready.lua:61
+do
+local value_1110 = redis_call_1('INCRBY', value_1109, string.format((((((-LONG_1) < count_11) and (count_11 < LONG_1)) and '%d') or '%.0f'), count_11));
+value_1108 = value_1110;
+end;
+end;
+before_7 = (value_1108 - count_11);
+end;
+for i_107 = 1, count_11 do -- lib/ready.lua:62
+do
+local value_1111 = ((2 * i_107) - 1); -- lib/ready.lua:63
+do
+local n_48 = ((entries_12[((2 * i_107) - 1)] * 4294967296) + ((before_7 + i_107) % 4294967296));
+do
+local value_1112 = string.format((((((-LONG_1) < n_48) and (n_48 < LONG_1)) and '%d') or '%.0f'), n_48); -- lib/numbers.lua:8
+entries_12[value_1111] = value_1112; -- lib/ready.lua:63
+end;
+end;
+end;
+end;
+do
+local key_442 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_30 = 0;
+local n_49 = (#entries_12); -- lib/queue.lua:164
+for i_108 = 1, n_49, 1000 do -- lib/queue.lua:165
+local last_38 = ((((i_108 + 999) < n_49) and (i_108 + 999)) or n_49); -- lib/queue.lua:166
+if key_442 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('ZADD', key_442, unpack(entries_12, i_108, last_38))); -- lib/queue.lua:168
+else
+sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_12, i_108, last_38))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_1113 = sum_30;
+end;
+end;
+do
+end;
+end;
+q_101.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local wait_12 = (q_101.base .. 'wait'); -- lib/ready.lua:158
+local asked_3 = claim_6.room;
+local ids_30 = queue_probe_1('RPOP', wait_12, string.format('%d', asked_3)); -- lib/ready.lua:159
+if (ids_30 and ids_30[1]) then -- lib/ready.lua:160
+local used_6 = nil;
+do
+local ids_31 = ids_30;
+do
+local all_41 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_83 = nil;
+do
+local prefix_63, name_67 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_63 = (prefix_63 .. ('::yoke:' .. (name_67 .. ':groups'))); -- lib/groups.lua:34
+keys_83 = { ['stem'] = stem_63, ['states'] = stem_63, ['ring'] = (stem_63 .. ':ring'), ['timers'] = (stem_63 .. ':timers'), ['slots'] = (stem_63 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_443 = keys_83.states; -- lib/groups.lua:44
+local reply_361 = redis_pcall_1('HLEN', key_443); -- lib/queue.lua:94
 if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
-error((key_434 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
+error((key_443 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_435 = keys_86.slots; -- lib/groups.lua:45
-local reply_362 = redis_pcall_1('HLEN', key_435); -- lib/queue.lua:94
+local key_444 = keys_83.slots; -- lib/groups.lua:45
+local reply_362 = redis_pcall_1('HLEN', key_444); -- lib/queue.lua:94
 if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
-error((key_435 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
+error((key_444 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_436 = keys_86.ring; -- lib/groups.lua:46
-local reply_363 = redis_pcall_1('ZCARD', key_436); -- lib/queue.lua:94
+local key_445 = keys_83.ring; -- lib/groups.lua:46
+local reply_363 = redis_pcall_1('ZCARD', key_445); -- lib/queue.lua:94
 if ((type_1(reply_363) == 'table') and reply_363.err) then -- lib/queue.lua:95
-error((key_436 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
+error((key_445 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_437 = keys_86.timers; -- lib/groups.lua:47
-local reply_364 = redis_pcall_1('ZCARD', key_437); -- lib/queue.lua:94
+local key_446 = keys_83.timers; -- lib/groups.lua:47
+local reply_364 = redis_pcall_1('ZCARD', key_446); -- lib/queue.lua:94
 if ((type_1(reply_364) == 'table') and reply_364.err) then -- lib/queue.lua:95
-error((key_437 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
+error((key_446 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1093 = nil;
+local value_1114 = nil;
 do
-local value_1094 = q_87.groups; -- lib/groups.lua:50
-if value_1094 then
+local value_1115 = q_101.groups; -- lib/groups.lua:50
+if value_1115 then
 do
-local text_100 = q_87.groups;
-local ok_88, value_1095 = pcall_1(cjson.decode, text_100); -- lib/json.lua:6
+local text_99 = q_101.groups;
+local ok_87, value_1116 = pcall_1(cjson.decode, text_99); -- lib/json.lua:6
 do
-local value_1096 = (((ok_88 and (type_1(value_1095) == 'table')) and value_1095) or {  }); -- lib/json.lua:7
-value_1094 = value_1096;
+local value_1117 = (((ok_87 and (type_1(value_1116) == 'table')) and value_1116) or {  }); -- lib/json.lua:7
+value_1115 = value_1117;
 end;
 end;
 end;
-local value_1097 = value_1094;
-if not value_1097 then
-value_1097 = {  }; -- lib/groups.lua:50
+local value_1118 = value_1115;
+if not value_1118 then
+value_1118 = {  }; -- lib/groups.lua:50
 end;
-value_1093 = value_1097;
+value_1114 = value_1118;
 end;
-local value_1098 = {  }; -- lib/groups.lua:51
-local value_1099 = {  }; -- lib/groups.lua:52
-local value_1100 = {  }; -- lib/groups.lua:54
-local value_1101 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_86, ['rules'] = value_1093, ['byKey'] = value_1098, ['loaded'] = value_1099, ['lastPlace'] = false, ['slotOf'] = value_1100, ['changedSlots'] = value_1101,  }; -- lib/groups.lua:48
-end;
-end;
-all_43 = q_87.grouping; -- lib/groups.lua:58
-end;
-local unread_22 = {  }; -- lib/groups.lua:239
-for i_105 = 1, (#keys_85) do -- lib/groups.lua:240
-unread_22[((#unread_22) + 1)] = (((not all_43.byKey[keys_85[i_105]]) and keys_85[i_105]) or nil); -- lib/groups.lua:241
-end;
-local stored_43 = (unread_22[1] and redis_call_1('HMGET', all_43.keys.states, unpack(unread_22))); -- lib/groups.lua:243
-for i_106, key_438 in ipairs(unread_22) do -- lib/groups.lua:244
-if (not all_43.byKey[key_438]) then -- lib/groups.lua:245
-local group_36 = nil;
-do
-local value_1102 = nil;
-do
-local text_101 = stored_43[i_106]; -- lib/groups.lua:247
-local state_36 = nil;
-do
-local value_1103 = text_101;
-if value_1103 then
-do
-local ok_89, value_1104 = pcall_1(cjson.decode, text_101); -- lib/json.lua:6
-do
-local value_1105 = (((ok_89 and (type_1(value_1104) == 'table')) and value_1104) or {  }); -- lib/json.lua:7
-value_1103 = value_1105;
+local value_1119 = {  }; -- lib/groups.lua:51
+local value_1120 = {  }; -- lib/groups.lua:52
+local value_1121 = {  }; -- lib/groups.lua:54
+local value_1122 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_83, ['rules'] = value_1114, ['byKey'] = value_1119, ['loaded'] = value_1120, ['lastPlace'] = false, ['slotOf'] = value_1121, ['changedSlots'] = value_1122,  }; -- lib/groups.lua:48
 end;
 end;
+all_41 = q_101.grouping; -- lib/groups.lua:58
 end;
-local value_1106 = value_1103;
-if not value_1106 then
-value_1106 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local keys_84 = {  }; -- lib/slots.lua:32
+local stored_42 = (ids_31[1] and redis_call_1('HMGET', all_41.keys.slots, unpack(ids_31))); -- lib/slots.lua:33
+for i_109, id_68 in ipairs(ids_31) do -- lib/slots.lua:34
+if (all_41.slotOf[id_68] == nil) then -- lib/slots.lua:35
+all_41.slotOf[id_68] = stored_42[i_109]; -- lib/slots.lua:36
 end;
-state_36 = value_1106;
-end;
-state_36.waiting = (state_36.waiting or 0); -- lib/groups.lua:84
-state_36.active = (state_36.active or 0); -- lib/groups.lua:85
-value_1102 = state_36;
-end;
-local value_1107 = stored_43[i_106]; -- lib/groups.lua:247
-group_36 = { ['key'] = key_438, ['state'] = value_1102, ['isStored'] = value_1107, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_43.byKey[key_438] = group_36; -- lib/groups.lua:251
-all_43.loaded[((#all_43.loaded) + 1)] = group_36; -- lib/groups.lua:252
-end;
+keys_84[((#keys_84) + 1)] = (all_41.slotOf[id_68] or nil); -- lib/slots.lua:38
 end;
 do
-if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
-q_87[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+local all_42 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_85 = nil;
+do
+local prefix_64, name_68 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_64 = (prefix_64 .. ('::yoke:' .. (name_68 .. ':groups'))); -- lib/groups.lua:34
+keys_85 = { ['stem'] = stem_64, ['states'] = stem_64, ['ring'] = (stem_64 .. ':ring'), ['timers'] = (stem_64 .. ':timers'), ['slots'] = (stem_64 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-end;
-end;
-do
-local value_1108 = all_43.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_439 = slotOf_9[id_53]; -- lib/slots.lua:49
-local value_1109 = key_439;
-if value_1109 then
-local value_1110 = q_87.grouping.byKey[key_439]; -- lib/slots.lua:50
-if not value_1110 then
-do
-local value_1111 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_87 = nil;
-do
-local prefix_65, name_69 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_65 = (prefix_65 .. ('::yoke:' .. (name_69 .. ':groups'))); -- lib/groups.lua:34
-keys_87 = { ['stem'] = stem_65, ['states'] = stem_65, ['ring'] = (stem_65 .. ':ring'), ['timers'] = (stem_65 .. ':timers'), ['slots'] = (stem_65 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_440 = keys_87.states; -- lib/groups.lua:44
-local reply_365 = redis_pcall_1('HLEN', key_440); -- lib/queue.lua:94
+local key_447 = keys_85.states; -- lib/groups.lua:44
+local reply_365 = redis_pcall_1('HLEN', key_447); -- lib/queue.lua:94
 if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
-error((key_440 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
+error((key_447 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_441 = keys_87.slots; -- lib/groups.lua:45
-local reply_366 = redis_pcall_1('HLEN', key_441); -- lib/queue.lua:94
+local key_448 = keys_85.slots; -- lib/groups.lua:45
+local reply_366 = redis_pcall_1('HLEN', key_448); -- lib/queue.lua:94
 if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
-error((key_441 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
+error((key_448 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_442 = keys_87.ring; -- lib/groups.lua:46
-local reply_367 = redis_pcall_1('ZCARD', key_442); -- lib/queue.lua:94
+local key_449 = keys_85.ring; -- lib/groups.lua:46
+local reply_367 = redis_pcall_1('ZCARD', key_449); -- lib/queue.lua:94
 if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
-error((key_442 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
+error((key_449 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_443 = keys_87.timers; -- lib/groups.lua:47
-local reply_368 = redis_pcall_1('ZCARD', key_443); -- lib/queue.lua:94
+local key_450 = keys_85.timers; -- lib/groups.lua:47
+local reply_368 = redis_pcall_1('ZCARD', key_450); -- lib/queue.lua:94
 if ((type_1(reply_368) == 'table') and reply_368.err) then -- lib/queue.lua:95
-error((key_443 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1112 = nil;
-do
-local value_1113 = q_87.groups; -- lib/groups.lua:50
-if value_1113 then
-do
-local text_102 = q_87.groups;
-local ok_90, value_1114 = pcall_1(cjson.decode, text_102); -- lib/json.lua:6
-do
-local value_1115 = (((ok_90 and (type_1(value_1114) == 'table')) and value_1114) or {  }); -- lib/json.lua:7
-value_1113 = value_1115;
-end;
-end;
-end;
-local value_1116 = value_1113;
-if not value_1116 then
-value_1116 = {  }; -- lib/groups.lua:50
-end;
-value_1112 = value_1116;
-end;
-local value_1117 = {  }; -- lib/groups.lua:51
-local value_1118 = {  }; -- lib/groups.lua:52
-local value_1119 = {  }; -- lib/groups.lua:54
-local value_1120 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_87, ['rules'] = value_1112, ['byKey'] = value_1117, ['loaded'] = value_1118, ['lastPlace'] = false, ['slotOf'] = value_1119, ['changedSlots'] = value_1120,  }; -- lib/groups.lua:48
-end;
-end;
-value_1111 = q_87.grouping; -- lib/groups.lua:58
-end;
-local value_1121 = value_1111.byKey[key_439]; -- lib/groups.lua:260
-if not value_1121 then
-local value_1122 = nil;
-do
-local keys_88 = { key_439 };
-local all_44 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_89 = nil;
-do
-local prefix_66, name_70 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_66 = (prefix_66 .. ('::yoke:' .. (name_70 .. ':groups'))); -- lib/groups.lua:34
-keys_89 = { ['stem'] = stem_66, ['states'] = stem_66, ['ring'] = (stem_66 .. ':ring'), ['timers'] = (stem_66 .. ':timers'), ['slots'] = (stem_66 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_444 = keys_89.states; -- lib/groups.lua:44
-local reply_369 = redis_pcall_1('HLEN', key_444); -- lib/queue.lua:94
-if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
-error((key_444 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_445 = keys_89.slots; -- lib/groups.lua:45
-local reply_370 = redis_pcall_1('HLEN', key_445); -- lib/queue.lua:94
-if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
-error((key_445 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_446 = keys_89.ring; -- lib/groups.lua:46
-local reply_371 = redis_pcall_1('ZCARD', key_446); -- lib/queue.lua:94
-if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
-error((key_446 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_447 = keys_89.timers; -- lib/groups.lua:47
-local reply_372 = redis_pcall_1('ZCARD', key_447); -- lib/queue.lua:94
-if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
-error((key_447 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
+error((key_450 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12240,13 +12439,13 @@ end;
 do
 local value_1123 = nil;
 do
-local value_1124 = q_87.groups; -- lib/groups.lua:50
+local value_1124 = q_101.groups; -- lib/groups.lua:50
 if value_1124 then
 do
-local text_103 = q_87.groups;
-local ok_91, value_1125 = pcall_1(cjson.decode, text_103); -- lib/json.lua:6
+local text_100 = q_101.groups;
+local ok_88, value_1125 = pcall_1(cjson.decode, text_100); -- lib/json.lua:6
 do
-local value_1126 = (((ok_91 and (type_1(value_1125) == 'table')) and value_1125) or {  }); -- lib/json.lua:7
+local value_1126 = (((ok_88 and (type_1(value_1125) == 'table')) and value_1125) or {  }); -- lib/json.lua:7
 value_1124 = value_1126;
 end;
 end;
@@ -12261,31 +12460,31 @@ local value_1128 = {  }; -- lib/groups.lua:51
 local value_1129 = {  }; -- lib/groups.lua:52
 local value_1130 = {  }; -- lib/groups.lua:54
 local value_1131 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_89, ['rules'] = value_1123, ['byKey'] = value_1128, ['loaded'] = value_1129, ['lastPlace'] = false, ['slotOf'] = value_1130, ['changedSlots'] = value_1131,  }; -- lib/groups.lua:48
+q_101.grouping = { ['keys'] = keys_85, ['rules'] = value_1123, ['byKey'] = value_1128, ['loaded'] = value_1129, ['lastPlace'] = false, ['slotOf'] = value_1130, ['changedSlots'] = value_1131,  }; -- lib/groups.lua:48
 end;
 end;
-all_44 = q_87.grouping; -- lib/groups.lua:58
+all_42 = q_101.grouping; -- lib/groups.lua:58
 end;
-local unread_23 = {  }; -- lib/groups.lua:239
-for i_107 = 1, (#keys_88) do -- lib/groups.lua:240
-unread_23[((#unread_23) + 1)] = (((not all_44.byKey[keys_88[i_107]]) and keys_88[i_107]) or nil); -- lib/groups.lua:241
+local unread_22 = {  }; -- lib/groups.lua:239
+for i_110 = 1, (#keys_84) do -- lib/groups.lua:240
+unread_22[((#unread_22) + 1)] = (((not all_42.byKey[keys_84[i_110]]) and keys_84[i_110]) or nil); -- lib/groups.lua:241
 end;
-local stored_44 = (unread_23[1] and redis_call_1('HMGET', all_44.keys.states, unpack(unread_23))); -- lib/groups.lua:243
-for i_108, key_448 in ipairs(unread_23) do -- lib/groups.lua:244
-if (not all_44.byKey[key_448]) then -- lib/groups.lua:245
-local group_37 = nil;
+local stored_43 = (unread_22[1] and redis_call_1('HMGET', all_42.keys.states, unpack(unread_22))); -- lib/groups.lua:243
+for i_111, key_451 in ipairs(unread_22) do -- lib/groups.lua:244
+if (not all_42.byKey[key_451]) then -- lib/groups.lua:245
+local group_35 = nil;
 do
 local value_1132 = nil;
 do
-local text_104 = stored_44[i_108]; -- lib/groups.lua:247
-local state_37 = nil;
+local text_101 = stored_43[i_111]; -- lib/groups.lua:247
+local state_38 = nil;
 do
-local value_1133 = text_104;
+local value_1133 = text_101;
 if value_1133 then
 do
-local ok_92, value_1134 = pcall_1(cjson.decode, text_104); -- lib/json.lua:6
+local ok_89, value_1134 = pcall_1(cjson.decode, text_101); -- lib/json.lua:6
 do
-local value_1135 = (((ok_92 and (type_1(value_1134) == 'table')) and value_1134) or {  }); -- lib/json.lua:7
+local value_1135 = (((ok_89 and (type_1(value_1134) == 'table')) and value_1134) or {  }); -- lib/json.lua:7
 value_1133 = value_1135;
 end;
 end;
@@ -12294,56 +12493,610 @@ local value_1136 = value_1133;
 if not value_1136 then
 value_1136 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_37 = value_1136;
+state_38 = value_1136;
 end;
-state_37.waiting = (state_37.waiting or 0); -- lib/groups.lua:84
-state_37.active = (state_37.active or 0); -- lib/groups.lua:85
-value_1132 = state_37;
+state_38.waiting = (state_38.waiting or 0); -- lib/groups.lua:84
+state_38.active = (state_38.active or 0); -- lib/groups.lua:85
+value_1132 = state_38;
 end;
-local value_1137 = stored_44[i_108]; -- lib/groups.lua:247
-group_37 = { ['key'] = key_448, ['state'] = value_1132, ['isStored'] = value_1137, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1137 = stored_43[i_111]; -- lib/groups.lua:247
+group_35 = { ['key'] = key_451, ['state'] = value_1132, ['isStored'] = value_1137, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_44.byKey[key_448] = group_37; -- lib/groups.lua:251
+all_42.byKey[key_451] = group_35; -- lib/groups.lua:251
+all_42.loaded[((#all_42.loaded) + 1)] = group_35; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
+q_101[groups_flush_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+local value_1138 = all_42.byKey; -- lib/groups.lua:256
+end;
+end;
+do
+end;
+end;
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_101.grouping.keys.stem .. ':ticket'), (#ids_31))) - (#ids_31)); -- lib/lines.lua:83
+local keys_86 = nil;
+repeat
+do
+end;
+keys_86 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+local entriesOf_1 = {  }; -- lib/lines.lua:84
+local scores_3 = nil;
+repeat
+do
+end;
+scores_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+local used_7 = 0;
+while ((used_7 < (#ids_31)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
+used_7 = (used_7 + 1); -- lib/lines.lua:86
+local id_69 = ids_31[used_7]; -- lib/lines.lua:87
+local key_452, ticket_4, rank_3, size_6 = nil;
+repeat
+local newTicket_1 = nil;
+do
+local n_50 = (lastTicket_1 + used_7); -- lib/lines.lua:88
+do
+local value_1139 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
+newTicket_1 = value_1139;
+end;
+end;
+local jobKey_2 = (q_101.base .. id_69); -- lib/lines.lua:58
+local rules_13 = q_101.grouping.rules;
+local stored_44 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_4 = stored_44[1]; -- lib/lines.lua:60
+local key_453 = stored_44[5];
+local ticket_5 = stored_44[6];
+local heldSlot_1 = nil;
+repeat
+local group_36 = nil;
+do
+local slotOf_9 = nil;
+do
+local value_1140 = q_101.grouping; -- lib/slots.lua:45
+if not value_1140 then
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_87 = nil;
+do
+local prefix_65, name_69 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_65 = (prefix_65 .. ('::yoke:' .. (name_69 .. ':groups'))); -- lib/groups.lua:34
+keys_87 = { ['stem'] = stem_65, ['states'] = stem_65, ['ring'] = (stem_65 .. ':ring'), ['timers'] = (stem_65 .. ':timers'), ['slots'] = (stem_65 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_454 = keys_87.states; -- lib/groups.lua:44
+local reply_369 = redis_pcall_1('HLEN', key_454); -- lib/queue.lua:94
+if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
+error((key_454 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_455 = keys_87.slots; -- lib/groups.lua:45
+local reply_370 = redis_pcall_1('HLEN', key_455); -- lib/queue.lua:94
+if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
+error((key_455 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_456 = keys_87.ring; -- lib/groups.lua:46
+local reply_371 = redis_pcall_1('ZCARD', key_456); -- lib/queue.lua:94
+if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
+error((key_456 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_457 = keys_87.timers; -- lib/groups.lua:47
+local reply_372 = redis_pcall_1('ZCARD', key_457); -- lib/queue.lua:94
+if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
+error((key_457 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1141 = nil;
+do
+local value_1142 = q_101.groups; -- lib/groups.lua:50
+if value_1142 then
+do
+local text_102 = q_101.groups;
+local ok_90, value_1143 = pcall_1(cjson.decode, text_102); -- lib/json.lua:6
+do
+local value_1144 = (((ok_90 and (type_1(value_1143) == 'table')) and value_1143) or {  }); -- lib/json.lua:7
+value_1142 = value_1144;
+end;
+end;
+end;
+local value_1145 = value_1142;
+if not value_1145 then
+value_1145 = {  }; -- lib/groups.lua:50
+end;
+value_1141 = value_1145;
+end;
+local value_1146 = {  }; -- lib/groups.lua:51
+local value_1147 = {  }; -- lib/groups.lua:52
+local value_1148 = {  }; -- lib/groups.lua:54
+local value_1149 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_87, ['rules'] = value_1141, ['byKey'] = value_1146, ['loaded'] = value_1147, ['lastPlace'] = false, ['slotOf'] = value_1148, ['changedSlots'] = value_1149,  }; -- lib/groups.lua:48
+end;
+end;
+value_1140 = q_101.grouping; -- lib/groups.lua:58
+end;
+end;
+slotOf_9 = value_1140.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_9[id_69] == nil) then -- lib/slots.lua:46
+do
+local ids_32 = { id_69 }; -- lib/slots.lua:47
+local all_43 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_88 = nil;
+do
+local prefix_66, name_70 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_66 = (prefix_66 .. ('::yoke:' .. (name_70 .. ':groups'))); -- lib/groups.lua:34
+keys_88 = { ['stem'] = stem_66, ['states'] = stem_66, ['ring'] = (stem_66 .. ':ring'), ['timers'] = (stem_66 .. ':timers'), ['slots'] = (stem_66 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_458 = keys_88.states; -- lib/groups.lua:44
+local reply_373 = redis_pcall_1('HLEN', key_458); -- lib/queue.lua:94
+if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/queue.lua:95
+error((key_458 .. (': ' .. reply_373.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_459 = keys_88.slots; -- lib/groups.lua:45
+local reply_374 = redis_pcall_1('HLEN', key_459); -- lib/queue.lua:94
+if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
+error((key_459 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_460 = keys_88.ring; -- lib/groups.lua:46
+local reply_375 = redis_pcall_1('ZCARD', key_460); -- lib/queue.lua:94
+if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
+error((key_460 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_461 = keys_88.timers; -- lib/groups.lua:47
+local reply_376 = redis_pcall_1('ZCARD', key_461); -- lib/queue.lua:94
+if ((type_1(reply_376) == 'table') and reply_376.err) then -- lib/queue.lua:95
+error((key_461 .. (': ' .. reply_376.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1150 = nil;
+do
+local value_1151 = q_101.groups; -- lib/groups.lua:50
+if value_1151 then
+do
+local text_103 = q_101.groups;
+local ok_91, value_1152 = pcall_1(cjson.decode, text_103); -- lib/json.lua:6
+do
+local value_1153 = (((ok_91 and (type_1(value_1152) == 'table')) and value_1152) or {  }); -- lib/json.lua:7
+value_1151 = value_1153;
+end;
+end;
+end;
+local value_1154 = value_1151;
+if not value_1154 then
+value_1154 = {  }; -- lib/groups.lua:50
+end;
+value_1150 = value_1154;
+end;
+local value_1155 = {  }; -- lib/groups.lua:51
+local value_1156 = {  }; -- lib/groups.lua:52
+local value_1157 = {  }; -- lib/groups.lua:54
+local value_1158 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_88, ['rules'] = value_1150, ['byKey'] = value_1155, ['loaded'] = value_1156, ['lastPlace'] = false, ['slotOf'] = value_1157, ['changedSlots'] = value_1158,  }; -- lib/groups.lua:48
+end;
+end;
+all_43 = q_101.grouping; -- lib/groups.lua:58
+end;
+local keys_89 = {  }; -- lib/slots.lua:32
+local stored_45 = (ids_32[1] and redis_call_1('HMGET', all_43.keys.slots, unpack(ids_32))); -- lib/slots.lua:33
+for i_112, id_70 in ipairs(ids_32) do -- lib/slots.lua:34
+if (all_43.slotOf[id_70] == nil) then -- lib/slots.lua:35
+all_43.slotOf[id_70] = stored_45[i_112]; -- lib/slots.lua:36
+end;
+keys_89[((#keys_89) + 1)] = (all_43.slotOf[id_70] or nil); -- lib/slots.lua:38
+end;
+do
+local all_44 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_90 = nil;
+do
+local prefix_67, name_71 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_67 = (prefix_67 .. ('::yoke:' .. (name_71 .. ':groups'))); -- lib/groups.lua:34
+keys_90 = { ['stem'] = stem_67, ['states'] = stem_67, ['ring'] = (stem_67 .. ':ring'), ['timers'] = (stem_67 .. ':timers'), ['slots'] = (stem_67 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_462 = keys_90.states; -- lib/groups.lua:44
+local reply_377 = redis_pcall_1('HLEN', key_462); -- lib/queue.lua:94
+if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
+error((key_462 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_463 = keys_90.slots; -- lib/groups.lua:45
+local reply_378 = redis_pcall_1('HLEN', key_463); -- lib/queue.lua:94
+if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
+error((key_463 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_464 = keys_90.ring; -- lib/groups.lua:46
+local reply_379 = redis_pcall_1('ZCARD', key_464); -- lib/queue.lua:94
+if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
+error((key_464 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_465 = keys_90.timers; -- lib/groups.lua:47
+local reply_380 = redis_pcall_1('ZCARD', key_465); -- lib/queue.lua:94
+if ((type_1(reply_380) == 'table') and reply_380.err) then -- lib/queue.lua:95
+error((key_465 .. (': ' .. reply_380.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1159 = nil;
+do
+local value_1160 = q_101.groups; -- lib/groups.lua:50
+if value_1160 then
+do
+local text_104 = q_101.groups;
+local ok_92, value_1161 = pcall_1(cjson.decode, text_104); -- lib/json.lua:6
+do
+local value_1162 = (((ok_92 and (type_1(value_1161) == 'table')) and value_1161) or {  }); -- lib/json.lua:7
+value_1160 = value_1162;
+end;
+end;
+end;
+local value_1163 = value_1160;
+if not value_1163 then
+value_1163 = {  }; -- lib/groups.lua:50
+end;
+value_1159 = value_1163;
+end;
+local value_1164 = {  }; -- lib/groups.lua:51
+local value_1165 = {  }; -- lib/groups.lua:52
+local value_1166 = {  }; -- lib/groups.lua:54
+local value_1167 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_90, ['rules'] = value_1159, ['byKey'] = value_1164, ['loaded'] = value_1165, ['lastPlace'] = false, ['slotOf'] = value_1166, ['changedSlots'] = value_1167,  }; -- lib/groups.lua:48
+end;
+end;
+all_44 = q_101.grouping; -- lib/groups.lua:58
+end;
+local unread_23 = {  }; -- lib/groups.lua:239
+for i_113 = 1, (#keys_89) do -- lib/groups.lua:240
+unread_23[((#unread_23) + 1)] = (((not all_44.byKey[keys_89[i_113]]) and keys_89[i_113]) or nil); -- lib/groups.lua:241
+end;
+local stored_46 = (unread_23[1] and redis_call_1('HMGET', all_44.keys.states, unpack(unread_23))); -- lib/groups.lua:243
+for i_114, key_466 in ipairs(unread_23) do -- lib/groups.lua:244
+if (not all_44.byKey[key_466]) then -- lib/groups.lua:245
+local group_37 = nil;
+do
+local value_1168 = nil;
+do
+local text_105 = stored_46[i_114]; -- lib/groups.lua:247
+local state_39 = nil;
+do
+local value_1169 = text_105;
+if value_1169 then
+do
+local ok_93, value_1170 = pcall_1(cjson.decode, text_105); -- lib/json.lua:6
+do
+local value_1171 = (((ok_93 and (type_1(value_1170) == 'table')) and value_1170) or {  }); -- lib/json.lua:7
+value_1169 = value_1171;
+end;
+end;
+end;
+local value_1172 = value_1169;
+if not value_1172 then
+value_1172 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_39 = value_1172;
+end;
+state_39.waiting = (state_39.waiting or 0); -- lib/groups.lua:84
+state_39.active = (state_39.active or 0); -- lib/groups.lua:85
+value_1168 = state_39;
+end;
+local value_1173 = stored_46[i_114]; -- lib/groups.lua:247
+group_37 = { ['key'] = key_466, ['state'] = value_1168, ['isStored'] = value_1173, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_44.byKey[key_466] = group_37; -- lib/groups.lua:251
 all_44.loaded[((#all_44.loaded) + 1)] = group_37; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
-q_87[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
+q_101[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_1122 = all_44.byKey; -- lib/groups.lua:256
-end;
-value_1121 = value_1122[key_439]; -- lib/groups.lua:260
-end;
-value_1110 = value_1121;
+do
+local value_1174 = all_44.byKey; -- lib/groups.lua:256
 end;
 end;
-value_1109 = value_1110;
+do
 end;
-group_35 = value_1109;
 end;
-if (not group_35) then -- lib/slots.lua:70
+end;
+local key_467 = slotOf_9[id_69]; -- lib/slots.lua:49
+local value_1175 = key_467;
+if value_1175 then
+local value_1176 = q_101.grouping.byKey[key_467]; -- lib/slots.lua:50
+if not value_1176 then
+do
+local value_1177 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_91 = nil;
+do
+local prefix_68, name_72 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_68 = (prefix_68 .. ('::yoke:' .. (name_72 .. ':groups'))); -- lib/groups.lua:34
+keys_91 = { ['stem'] = stem_68, ['states'] = stem_68, ['ring'] = (stem_68 .. ':ring'), ['timers'] = (stem_68 .. ':timers'), ['slots'] = (stem_68 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_468 = keys_91.states; -- lib/groups.lua:44
+local reply_381 = redis_pcall_1('HLEN', key_468); -- lib/queue.lua:94
+if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
+error((key_468 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_469 = keys_91.slots; -- lib/groups.lua:45
+local reply_382 = redis_pcall_1('HLEN', key_469); -- lib/queue.lua:94
+if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
+error((key_469 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_470 = keys_91.ring; -- lib/groups.lua:46
+local reply_383 = redis_pcall_1('ZCARD', key_470); -- lib/queue.lua:94
+if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
+error((key_470 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_471 = keys_91.timers; -- lib/groups.lua:47
+local reply_384 = redis_pcall_1('ZCARD', key_471); -- lib/queue.lua:94
+if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/queue.lua:95
+error((key_471 .. (': ' .. reply_384.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1178 = nil;
+do
+local value_1179 = q_101.groups; -- lib/groups.lua:50
+if value_1179 then
+do
+local text_106 = q_101.groups;
+local ok_94, value_1180 = pcall_1(cjson.decode, text_106); -- lib/json.lua:6
+do
+local value_1181 = (((ok_94 and (type_1(value_1180) == 'table')) and value_1180) or {  }); -- lib/json.lua:7
+value_1179 = value_1181;
+end;
+end;
+end;
+local value_1182 = value_1179;
+if not value_1182 then
+value_1182 = {  }; -- lib/groups.lua:50
+end;
+value_1178 = value_1182;
+end;
+local value_1183 = {  }; -- lib/groups.lua:51
+local value_1184 = {  }; -- lib/groups.lua:52
+local value_1185 = {  }; -- lib/groups.lua:54
+local value_1186 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_91, ['rules'] = value_1178, ['byKey'] = value_1183, ['loaded'] = value_1184, ['lastPlace'] = false, ['slotOf'] = value_1185, ['changedSlots'] = value_1186,  }; -- lib/groups.lua:48
+end;
+end;
+value_1177 = q_101.grouping; -- lib/groups.lua:58
+end;
+local value_1187 = value_1177.byKey[key_467]; -- lib/groups.lua:260
+if not value_1187 then
+local value_1188 = nil;
+do
+local keys_92 = { key_467 };
+local all_45 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_93 = nil;
+do
+local prefix_69, name_73 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_69 = (prefix_69 .. ('::yoke:' .. (name_73 .. ':groups'))); -- lib/groups.lua:34
+keys_93 = { ['stem'] = stem_69, ['states'] = stem_69, ['ring'] = (stem_69 .. ':ring'), ['timers'] = (stem_69 .. ':timers'), ['slots'] = (stem_69 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_472 = keys_93.states; -- lib/groups.lua:44
+local reply_385 = redis_pcall_1('HLEN', key_472); -- lib/queue.lua:94
+if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
+error((key_472 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_473 = keys_93.slots; -- lib/groups.lua:45
+local reply_386 = redis_pcall_1('HLEN', key_473); -- lib/queue.lua:94
+if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
+error((key_473 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_474 = keys_93.ring; -- lib/groups.lua:46
+local reply_387 = redis_pcall_1('ZCARD', key_474); -- lib/queue.lua:94
+if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
+error((key_474 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_475 = keys_93.timers; -- lib/groups.lua:47
+local reply_388 = redis_pcall_1('ZCARD', key_475); -- lib/queue.lua:94
+if ((type_1(reply_388) == 'table') and reply_388.err) then -- lib/queue.lua:95
+error((key_475 .. (': ' .. reply_388.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1189 = nil;
+do
+local value_1190 = q_101.groups; -- lib/groups.lua:50
+if value_1190 then
+do
+local text_107 = q_101.groups;
+local ok_95, value_1191 = pcall_1(cjson.decode, text_107); -- lib/json.lua:6
+do
+local value_1192 = (((ok_95 and (type_1(value_1191) == 'table')) and value_1191) or {  }); -- lib/json.lua:7
+value_1190 = value_1192;
+end;
+end;
+end;
+local value_1193 = value_1190;
+if not value_1193 then
+value_1193 = {  }; -- lib/groups.lua:50
+end;
+value_1189 = value_1193;
+end;
+local value_1194 = {  }; -- lib/groups.lua:51
+local value_1195 = {  }; -- lib/groups.lua:52
+local value_1196 = {  }; -- lib/groups.lua:54
+local value_1197 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_93, ['rules'] = value_1189, ['byKey'] = value_1194, ['loaded'] = value_1195, ['lastPlace'] = false, ['slotOf'] = value_1196, ['changedSlots'] = value_1197,  }; -- lib/groups.lua:48
+end;
+end;
+all_45 = q_101.grouping; -- lib/groups.lua:58
+end;
+local unread_24 = {  }; -- lib/groups.lua:239
+for i_115 = 1, (#keys_92) do -- lib/groups.lua:240
+unread_24[((#unread_24) + 1)] = (((not all_45.byKey[keys_92[i_115]]) and keys_92[i_115]) or nil); -- lib/groups.lua:241
+end;
+local stored_47 = (unread_24[1] and redis_call_1('HMGET', all_45.keys.states, unpack(unread_24))); -- lib/groups.lua:243
+for i_116, key_476 in ipairs(unread_24) do -- lib/groups.lua:244
+if (not all_45.byKey[key_476]) then -- lib/groups.lua:245
+local group_38 = nil;
+do
+local value_1198 = nil;
+do
+local text_108 = stored_47[i_116]; -- lib/groups.lua:247
+local state_40 = nil;
+do
+local value_1199 = text_108;
+if value_1199 then
+do
+local ok_96, value_1200 = pcall_1(cjson.decode, text_108); -- lib/json.lua:6
+do
+local value_1201 = (((ok_96 and (type_1(value_1200) == 'table')) and value_1200) or {  }); -- lib/json.lua:7
+value_1199 = value_1201;
+end;
+end;
+end;
+local value_1202 = value_1199;
+if not value_1202 then
+value_1202 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_40 = value_1202;
+end;
+state_40.waiting = (state_40.waiting or 0); -- lib/groups.lua:84
+state_40.active = (state_40.active or 0); -- lib/groups.lua:85
+value_1198 = state_40;
+end;
+local value_1203 = stored_47[i_116]; -- lib/groups.lua:247
+group_38 = { ['key'] = key_476, ['state'] = value_1198, ['isStored'] = value_1203, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_45.byKey[key_476] = group_38; -- lib/groups.lua:251
+all_45.loaded[((#all_45.loaded) + 1)] = group_38; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
+q_101[groups_flush_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+value_1188 = all_45.byKey; -- lib/groups.lua:256
+end;
+value_1187 = value_1188[key_467]; -- lib/groups.lua:260
+end;
+value_1176 = value_1187;
+end;
+end;
+value_1175 = value_1176;
+end;
+group_36 = value_1175;
+end;
+if (not group_36) then -- lib/slots.lua:70
 heldSlot_1 = false;
 break;
 end;
-group_35.state.active = math.max((group_35.state.active - 1), 0); -- lib/slots.lua:73
-if (group_35.state.halted == id_53) then -- lib/slots.lua:74
+group_36.state.active = math.max((group_36.state.active - 1), 0); -- lib/slots.lua:73
+if (group_36.state.halted == id_69) then -- lib/slots.lua:74
 do
-if (group_35.state.halted ~= nil) then -- lib/slots.lua:61
-group_35.state.halted = nil; -- lib/slots.lua:62
+if (group_36.state.halted ~= nil) then -- lib/slots.lua:61
+group_36.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_449 = (q_87.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_1138 = group_35.key;
-local reply_373 = redis_pcall_1('SREM', key_449, value_1138); -- lib/notices.lua:25
-if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/notices.lua:26
+local key_477 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_1204 = group_36.key;
+local reply_389 = redis_pcall_1('SREM', key_477, value_1204); -- lib/notices.lua:25
+if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/notices.lua:26
 do
-local value_1139 = (firstFault_1 or (key_449 .. (': ' .. reply_373.err))); -- lib/notices.lua:27
-firstFault_1 = value_1139;
+local value_1205 = (firstFault_1 or (key_477 .. (': ' .. reply_389.err))); -- lib/notices.lua:27
+firstFault_1 = value_1205;
 end;
 do
 end;
@@ -12359,14 +13112,14 @@ end;
 end;
 end;
 do
-local all_45 = q_87.grouping; -- lib/slots.lua:24
-all_45.slotOf[id_53] = false; -- lib/slots.lua:25
-all_45.changedSlots[((#all_45.changedSlots) + 1)] = id_53; -- lib/slots.lua:26
+local all_46 = q_101.grouping; -- lib/slots.lua:24
+all_46.slotOf[id_69] = false; -- lib/slots.lua:25
+all_46.changedSlots[((#all_46.changedSlots) + 1)] = id_69; -- lib/slots.lua:26
 do
-if (not q_87[flush_1]) then -- lib/queue.lua:120
-q_87[flush_1] = true; -- lib/queue.lua:121
+if (not q_101[flush_1]) then -- lib/queue.lua:120
+q_101[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
@@ -12379,60 +13132,60 @@ break;
 until true;
 if (not data_4) then -- lib/lines.lua:62
 do
-local value_1140, value_1141, value_1142, value_1143 = '', newTicket_1, '0', 0;
-key_424, ticket_4, rank_3, size_6 = value_1140, value_1141, value_1142, value_1143;
+local value_1206, value_1207, value_1208, value_1209 = '', newTicket_1, '0', 0;
+key_452, ticket_4, rank_3, size_6 = value_1206, value_1207, value_1208, value_1209;
 end;
 break;
 end;
 local rank_4 = nil;
 repeat
-local priority_9 = stored_41[3]; -- lib/lines.lua:66
-local opts_4 = stored_41[2];
-local timestamp_2 = stored_41[4];
+local priority_9 = stored_44[3]; -- lib/lines.lua:66
+local opts_4 = stored_44[2];
+local timestamp_3 = stored_44[4];
 if rules_13.ordered then -- lib/lines.lua:32
 rank_4 = '0';
 break;
 else
 do
-local value_1144 = nil;
+local value_1210 = nil;
 repeat
 if (priority_9 == '0') then -- lib/ready.lua:137
-value_1144 = 0;
+value_1210 = 0;
 break;
 end;
 local priority_10 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
 do
-local value_1145 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_1144 = value_1145;
+local value_1211 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
+value_1210 = value_1211;
 end;
 break;
 until true;
-if (value_1144 ~= 0) then -- lib/lines.lua:34
+if (value_1210 ~= 0) then -- lib/lines.lua:34
 do
-local n_48 = nil;
+local n_51 = nil;
 repeat
 if (priority_9 == '0') then -- lib/ready.lua:137
-n_48 = 0;
+n_51 = 0;
 break;
 end;
 local priority_11 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
 do
-local value_1146 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-n_48 = value_1146;
+local value_1212 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
+n_51 = value_1212;
 end;
 break;
 until true;
 do
-local value_1147 = string.format((((((-LONG_1) < n_48) and (n_48 < LONG_1)) and '%d') or '%.0f'), n_48); -- lib/numbers.lua:8
-rank_4 = value_1147;
+local value_1213 = string.format((((((-LONG_1) < n_51) and (n_51 < LONG_1)) and '%d') or '%.0f'), n_51); -- lib/numbers.lua:8
+rank_4 = value_1213;
 end;
 end;
 break;
 else
 if (opts_4 and string.find(opts_4, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
-local value_1148 = ('-' .. (string.match((timestamp_2 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-rank_4 = value_1148;
+local value_1214 = ('-' .. (string.match((timestamp_3 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+rank_4 = value_1214;
 end;
 break;
 end;
@@ -12442,387 +13195,387 @@ end;
 rank_4 = '0';
 break;
 until true;
-local hasTicket_1 = (((key_425 and ticket_5) and ((#ticket_5) == 16)) and string.find(ticket_5, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_453 and ticket_5) and ((#ticket_5) == 16)) and string.find(ticket_5, '^%d+$')); -- lib/lines.lua:68
 do
-local value_1149 = hasTicket_1;
-if value_1149 then
-local value_1150 = heldSlot_1;
-if not value_1150 then
+local value_1215 = hasTicket_1;
+if value_1215 then
+local value_1216 = heldSlot_1;
+if not value_1216 then
 repeat
-local key_450 = nil;
+local key_478 = nil;
 do
-local key_451 = key_425;
-local value_1151 = q_87.grouping; -- lib/groups.lua:79
-if not value_1151 then
+local key_479 = key_453;
+local value_1217 = q_101.grouping; -- lib/groups.lua:79
+if not value_1217 then
 do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_90 = nil;
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_94 = nil;
 do
-local prefix_67, name_71 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_67 = (prefix_67 .. ('::yoke:' .. (name_71 .. ':groups'))); -- lib/groups.lua:34
-keys_90 = { ['stem'] = stem_67, ['states'] = stem_67, ['ring'] = (stem_67 .. ':ring'), ['timers'] = (stem_67 .. ':timers'), ['slots'] = (stem_67 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_70, name_74 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_70 = (prefix_70 .. ('::yoke:' .. (name_74 .. ':groups'))); -- lib/groups.lua:34
+keys_94 = { ['stem'] = stem_70, ['states'] = stem_70, ['ring'] = (stem_70 .. ':ring'), ['timers'] = (stem_70 .. ':timers'), ['slots'] = (stem_70 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_452 = keys_90.states; -- lib/groups.lua:44
-local reply_374 = redis_pcall_1('HLEN', key_452); -- lib/queue.lua:94
-if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
-error((key_452 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_453 = keys_90.slots; -- lib/groups.lua:45
-local reply_375 = redis_pcall_1('HLEN', key_453); -- lib/queue.lua:94
-if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
-error((key_453 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
+local key_480 = keys_94.states; -- lib/groups.lua:44
+local reply_390 = redis_pcall_1('HLEN', key_480); -- lib/queue.lua:94
+if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
+error((key_480 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_454 = keys_90.ring; -- lib/groups.lua:46
-local reply_376 = redis_pcall_1('ZCARD', key_454); -- lib/queue.lua:94
-if ((type_1(reply_376) == 'table') and reply_376.err) then -- lib/queue.lua:95
-error((key_454 .. (': ' .. reply_376.err)), 0); -- lib/queue.lua:96
+local key_481 = keys_94.slots; -- lib/groups.lua:45
+local reply_391 = redis_pcall_1('HLEN', key_481); -- lib/queue.lua:94
+if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
+error((key_481 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_455 = keys_90.timers; -- lib/groups.lua:47
-local reply_377 = redis_pcall_1('ZCARD', key_455); -- lib/queue.lua:94
-if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
-error((key_455 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
+local key_482 = keys_94.ring; -- lib/groups.lua:46
+local reply_392 = redis_pcall_1('ZCARD', key_482); -- lib/queue.lua:94
+if ((type_1(reply_392) == 'table') and reply_392.err) then -- lib/queue.lua:95
+error((key_482 .. (': ' .. reply_392.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1152 = nil;
+local key_483 = keys_94.timers; -- lib/groups.lua:47
+local reply_393 = redis_pcall_1('ZCARD', key_483); -- lib/queue.lua:94
+if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
+error((key_483 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1153 = q_87.groups; -- lib/groups.lua:50
-if value_1153 then
+end;
+end;
 do
-local text_105 = q_87.groups;
-local ok_93, value_1154 = pcall_1(cjson.decode, text_105); -- lib/json.lua:6
+local value_1218 = nil;
 do
-local value_1155 = (((ok_93 and (type_1(value_1154) == 'table')) and value_1154) or {  }); -- lib/json.lua:7
-value_1153 = value_1155;
-end;
-end;
-end;
-local value_1156 = value_1153;
-if not value_1156 then
-value_1156 = {  }; -- lib/groups.lua:50
-end;
-value_1152 = value_1156;
-end;
-local value_1157 = {  }; -- lib/groups.lua:51
-local value_1158 = {  }; -- lib/groups.lua:52
-local value_1159 = {  }; -- lib/groups.lua:54
-local value_1160 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_90, ['rules'] = value_1152, ['byKey'] = value_1157, ['loaded'] = value_1158, ['lastPlace'] = false, ['slotOf'] = value_1159, ['changedSlots'] = value_1160,  }; -- lib/groups.lua:48
-end;
-end;
-value_1151 = q_87.grouping; -- lib/groups.lua:58
-end;
-end;
-key_450 = (value_1151.keys.stem .. (':' .. (key_451 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_1161 = (ticket_5 .. id_53); -- lib/lines.lua:69
-local reply_378 = redis_pcall_1('ZSCORE', key_450, value_1161); -- lib/notices.lua:25
-if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/notices.lua:26
+local value_1219 = q_101.groups; -- lib/groups.lua:50
+if value_1219 then
 do
-local value_1162 = (firstFault_1 or (key_450 .. (': ' .. reply_378.err))); -- lib/notices.lua:27
-firstFault_1 = value_1162;
+local text_109 = q_101.groups;
+local ok_97, value_1220 = pcall_1(cjson.decode, text_109); -- lib/json.lua:6
+do
+local value_1221 = (((ok_97 and (type_1(value_1220) == 'table')) and value_1220) or {  }); -- lib/json.lua:7
+value_1219 = value_1221;
 end;
-value_1150 = nil;
+end;
+end;
+local value_1222 = value_1219;
+if not value_1222 then
+value_1222 = {  }; -- lib/groups.lua:50
+end;
+value_1218 = value_1222;
+end;
+local value_1223 = {  }; -- lib/groups.lua:51
+local value_1224 = {  }; -- lib/groups.lua:52
+local value_1225 = {  }; -- lib/groups.lua:54
+local value_1226 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_94, ['rules'] = value_1218, ['byKey'] = value_1223, ['loaded'] = value_1224, ['lastPlace'] = false, ['slotOf'] = value_1225, ['changedSlots'] = value_1226,  }; -- lib/groups.lua:48
+end;
+end;
+value_1217 = q_101.grouping; -- lib/groups.lua:58
+end;
+end;
+key_478 = (value_1217.keys.stem .. (':' .. (key_479 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_1227 = (ticket_5 .. id_69); -- lib/lines.lua:69
+local reply_394 = redis_pcall_1('ZSCORE', key_478, value_1227); -- lib/notices.lua:25
+if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/notices.lua:26
+do
+local value_1228 = (firstFault_1 or (key_478 .. (': ' .. reply_394.err))); -- lib/notices.lua:27
+firstFault_1 = value_1228;
+end;
+value_1216 = nil;
 break;
 end;
-value_1150 = reply_378;
+value_1216 = reply_394;
 break;
 until true;
 end;
-value_1149 = value_1150;
+value_1215 = value_1216;
 end;
-if value_1149 then -- lib/lines.lua:69
+if value_1215 then -- lib/lines.lua:69
 do
-local value_1163, value_1164, value_1165, value_1166 = key_425, ticket_5, rank_4, (#data_4); -- lib/lines.lua:70
-key_424, ticket_4, rank_3, size_6 = value_1163, value_1164, value_1165, value_1166;
+local value_1229, value_1230, value_1231, value_1232 = key_453, ticket_5, rank_4, (#data_4); -- lib/lines.lua:70
+key_452, ticket_4, rank_3, size_6 = value_1229, value_1230, value_1231, value_1232;
 end;
 break;
 end;
 end;
 do
-local value_1167 = (key_425 or lazy_1.groupkeys.of(rules_13, data_4, stored_41[2])); -- lib/lines.lua:72
-key_425 = value_1167;
+local value_1233 = (key_453 or lazy_1.groupkeys.of(rules_13, data_4, stored_44[2])); -- lib/lines.lua:72
+key_453 = value_1233;
 end;
-if (not key_425) then -- lib/lines.lua:73
+if (not key_453) then -- lib/lines.lua:73
 do
-local key_456 = (q_87.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_484 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_1168 = nil;
+local value_1234 = nil;
 repeat
-local reply_379 = redis_pcall_1('HINCRBY', key_456, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/notices.lua:26
+local reply_395 = redis_pcall_1('HINCRBY', key_484, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/notices.lua:26
 do
-local value_1169 = (firstFault_1 or (key_456 .. (': ' .. reply_379.err))); -- lib/notices.lua:27
-firstFault_1 = value_1169;
+local value_1235 = (firstFault_1 or (key_484 .. (': ' .. reply_395.err))); -- lib/notices.lua:27
+firstFault_1 = value_1235;
 end;
-value_1168 = nil;
+value_1234 = nil;
 break;
 end;
-value_1168 = reply_379;
-break;
-until true;
-if value_1168 then -- lib/lines.lua:50
-redis_call_1('HSET', key_456, 'id', id_53); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_456, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-end;
-end;
-end;
-redis_call_1('HSET', jobKey_2, 'group', (key_425 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
-do
-local value_1170, value_1171, value_1172, value_1173 = (key_425 or ''), newTicket_1, rank_4, (#data_4); -- lib/lines.lua:77
-key_424, ticket_4, rank_3, size_6 = value_1170, value_1171, value_1172, value_1173;
-end;
+value_1234 = reply_395;
 break;
 until true;
-local entries_12 = entriesOf_1[key_424]; -- lib/lines.lua:89
-if entries_12 then -- lib/lines.lua:90
-entries_12[((#entries_12) + 1)] = rank_3; -- lib/lines.lua:91
-entries_12[((#entries_12) + 1)] = (ticket_4 .. id_53); -- lib/lines.lua:92
+if value_1234 then -- lib/lines.lua:50
+redis_call_1('HSET', key_484, 'id', id_69); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_484, '600000'); -- lib/lines.lua:52
+end;
+end;
+do
+end;
+end;
+end;
+redis_call_1('HSET', jobKey_2, 'group', (key_453 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+do
+local value_1236, value_1237, value_1238, value_1239 = (key_453 or ''), newTicket_1, rank_4, (#data_4); -- lib/lines.lua:77
+key_452, ticket_4, rank_3, size_6 = value_1236, value_1237, value_1238, value_1239;
+end;
+break;
+until true;
+local entries_13 = entriesOf_1[key_452]; -- lib/lines.lua:89
+if entries_13 then -- lib/lines.lua:90
+entries_13[((#entries_13) + 1)] = rank_3; -- lib/lines.lua:91
+entries_13[((#entries_13) + 1)] = (ticket_4 .. id_69); -- lib/lines.lua:92
 else
-entriesOf_1[key_424] = { rank_3, (ticket_4 .. id_53) }; -- lib/lines.lua:94
-keys_82[((#keys_82) + 1)] = key_424; -- lib/lines.lua:95
+entriesOf_1[key_452] = { rank_3, (ticket_4 .. id_69) }; -- lib/lines.lua:94
+keys_86[((#keys_86) + 1)] = key_452; -- lib/lines.lua:95
 end;
-scores_3[((2 * used_7) - 1)], scores_3[(2 * used_7)] = (ticket_4 .. 'e6'), id_53; -- lib/lines.lua:97
+scores_3[((2 * used_7) - 1)], scores_3[(2 * used_7)] = (ticket_4 .. 'e6'), id_69; -- lib/lines.lua:97
 claim_6.bytes = (claim_6.bytes + size_6); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_87.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_3)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_87.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
+redis_call_1('ZADD', (q_101.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_3)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_101.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
 local byKey_3 = nil;
 do
-local all_46 = nil;
+local all_47 = nil;
 do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_91 = nil;
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_95 = nil;
 do
-local prefix_68, name_72 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_68 = (prefix_68 .. ('::yoke:' .. (name_72 .. ':groups'))); -- lib/groups.lua:34
-keys_91 = { ['stem'] = stem_68, ['states'] = stem_68, ['ring'] = (stem_68 .. ':ring'), ['timers'] = (stem_68 .. ':timers'), ['slots'] = (stem_68 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_71, name_75 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_71 = (prefix_71 .. ('::yoke:' .. (name_75 .. ':groups'))); -- lib/groups.lua:34
+keys_95 = { ['stem'] = stem_71, ['states'] = stem_71, ['ring'] = (stem_71 .. ':ring'), ['timers'] = (stem_71 .. ':timers'), ['slots'] = (stem_71 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_457 = keys_91.states; -- lib/groups.lua:44
-local reply_380 = redis_pcall_1('HLEN', key_457); -- lib/queue.lua:94
-if ((type_1(reply_380) == 'table') and reply_380.err) then -- lib/queue.lua:95
-error((key_457 .. (': ' .. reply_380.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_458 = keys_91.slots; -- lib/groups.lua:45
-local reply_381 = redis_pcall_1('HLEN', key_458); -- lib/queue.lua:94
-if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
-error((key_458 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
+local key_485 = keys_95.states; -- lib/groups.lua:44
+local reply_396 = redis_pcall_1('HLEN', key_485); -- lib/queue.lua:94
+if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/queue.lua:95
+error((key_485 .. (': ' .. reply_396.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_459 = keys_91.ring; -- lib/groups.lua:46
-local reply_382 = redis_pcall_1('ZCARD', key_459); -- lib/queue.lua:94
-if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
-error((key_459 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
+local key_486 = keys_95.slots; -- lib/groups.lua:45
+local reply_397 = redis_pcall_1('HLEN', key_486); -- lib/queue.lua:94
+if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/queue.lua:95
+error((key_486 .. (': ' .. reply_397.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_460 = keys_91.timers; -- lib/groups.lua:47
-local reply_383 = redis_pcall_1('ZCARD', key_460); -- lib/queue.lua:94
-if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
-error((key_460 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
+local key_487 = keys_95.ring; -- lib/groups.lua:46
+local reply_398 = redis_pcall_1('ZCARD', key_487); -- lib/queue.lua:94
+if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
+error((key_487 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1174 = nil;
+local key_488 = keys_95.timers; -- lib/groups.lua:47
+local reply_399 = redis_pcall_1('ZCARD', key_488); -- lib/queue.lua:94
+if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/queue.lua:95
+error((key_488 .. (': ' .. reply_399.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1175 = q_87.groups; -- lib/groups.lua:50
-if value_1175 then
-do
-local text_106 = q_87.groups;
-local ok_94, value_1176 = pcall_1(cjson.decode, text_106); -- lib/json.lua:6
-do
-local value_1177 = (((ok_94 and (type_1(value_1176) == 'table')) and value_1176) or {  }); -- lib/json.lua:7
-value_1175 = value_1177;
-end;
-end;
-end;
-local value_1178 = value_1175;
-if not value_1178 then
-value_1178 = {  }; -- lib/groups.lua:50
-end;
-value_1174 = value_1178;
-end;
-local value_1179 = {  }; -- lib/groups.lua:51
-local value_1180 = {  }; -- lib/groups.lua:52
-local value_1181 = {  }; -- lib/groups.lua:54
-local value_1182 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_91, ['rules'] = value_1174, ['byKey'] = value_1179, ['loaded'] = value_1180, ['lastPlace'] = false, ['slotOf'] = value_1181, ['changedSlots'] = value_1182,  }; -- lib/groups.lua:48
-end;
-end;
-all_46 = q_87.grouping; -- lib/groups.lua:58
-end;
-local unread_24 = {  }; -- lib/groups.lua:239
-for i_109 = 1, (#keys_82) do -- lib/groups.lua:240
-unread_24[((#unread_24) + 1)] = (((not all_46.byKey[keys_82[i_109]]) and keys_82[i_109]) or nil); -- lib/groups.lua:241
-end;
-local stored_45 = (unread_24[1] and redis_call_1('HMGET', all_46.keys.states, unpack(unread_24))); -- lib/groups.lua:243
-for i_110, key_461 in ipairs(unread_24) do -- lib/groups.lua:244
-if (not all_46.byKey[key_461]) then -- lib/groups.lua:245
-local group_38 = nil;
-do
-local value_1183 = nil;
-do
-local text_107 = stored_45[i_110]; -- lib/groups.lua:247
-local state_38 = nil;
-do
-local value_1184 = text_107;
-if value_1184 then
-do
-local ok_95, value_1185 = pcall_1(cjson.decode, text_107); -- lib/json.lua:6
-do
-local value_1186 = (((ok_95 and (type_1(value_1185) == 'table')) and value_1185) or {  }); -- lib/json.lua:7
-value_1184 = value_1186;
-end;
-end;
-end;
-local value_1187 = value_1184;
-if not value_1187 then
-value_1187 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_38 = value_1187;
-end;
-state_38.waiting = (state_38.waiting or 0); -- lib/groups.lua:84
-state_38.active = (state_38.active or 0); -- lib/groups.lua:85
-value_1183 = state_38;
-end;
-local value_1188 = stored_45[i_110]; -- lib/groups.lua:247
-group_38 = { ['key'] = key_461, ['state'] = value_1183, ['isStored'] = value_1188, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_46.byKey[key_461] = group_38; -- lib/groups.lua:251
-all_46.loaded[((#all_46.loaded) + 1)] = group_38; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
-q_87[groups_flush_1] = true; -- lib/queue.lua:121
+local value_1240 = nil;
+do
+local value_1241 = q_101.groups; -- lib/groups.lua:50
+if value_1241 then
+do
+local text_110 = q_101.groups;
+local ok_98, value_1242 = pcall_1(cjson.decode, text_110); -- lib/json.lua:6
+do
+local value_1243 = (((ok_98 and (type_1(value_1242) == 'table')) and value_1242) or {  }); -- lib/json.lua:7
+value_1241 = value_1243;
+end;
+end;
+end;
+local value_1244 = value_1241;
+if not value_1244 then
+value_1244 = {  }; -- lib/groups.lua:50
+end;
+value_1240 = value_1244;
+end;
+local value_1245 = {  }; -- lib/groups.lua:51
+local value_1246 = {  }; -- lib/groups.lua:52
+local value_1247 = {  }; -- lib/groups.lua:54
+local value_1248 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_95, ['rules'] = value_1240, ['byKey'] = value_1245, ['loaded'] = value_1246, ['lastPlace'] = false, ['slotOf'] = value_1247, ['changedSlots'] = value_1248,  }; -- lib/groups.lua:48
+end;
+end;
+all_47 = q_101.grouping; -- lib/groups.lua:58
+end;
+local unread_25 = {  }; -- lib/groups.lua:239
+for i_117 = 1, (#keys_86) do -- lib/groups.lua:240
+unread_25[((#unread_25) + 1)] = (((not all_47.byKey[keys_86[i_117]]) and keys_86[i_117]) or nil); -- lib/groups.lua:241
+end;
+local stored_48 = (unread_25[1] and redis_call_1('HMGET', all_47.keys.states, unpack(unread_25))); -- lib/groups.lua:243
+for i_118, key_489 in ipairs(unread_25) do -- lib/groups.lua:244
+if (not all_47.byKey[key_489]) then -- lib/groups.lua:245
+local group_39 = nil;
+do
+local value_1249 = nil;
+do
+local text_111 = stored_48[i_118]; -- lib/groups.lua:247
+local state_41 = nil;
+do
+local value_1250 = text_111;
+if value_1250 then
+do
+local ok_99, value_1251 = pcall_1(cjson.decode, text_111); -- lib/json.lua:6
+do
+local value_1252 = (((ok_99 and (type_1(value_1251) == 'table')) and value_1251) or {  }); -- lib/json.lua:7
+value_1250 = value_1252;
+end;
+end;
+end;
+local value_1253 = value_1250;
+if not value_1253 then
+value_1253 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_41 = value_1253;
+end;
+state_41.waiting = (state_41.waiting or 0); -- lib/groups.lua:84
+state_41.active = (state_41.active or 0); -- lib/groups.lua:85
+value_1249 = state_41;
+end;
+local value_1254 = stored_48[i_118]; -- lib/groups.lua:247
+group_39 = { ['key'] = key_489, ['state'] = value_1249, ['isStored'] = value_1254, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_47.byKey[key_489] = group_39; -- lib/groups.lua:251
+all_47.loaded[((#all_47.loaded) + 1)] = group_39; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
+q_101[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-byKey_3 = all_46.byKey; -- lib/groups.lua:256
+byKey_3 = all_47.byKey; -- lib/groups.lua:256
 end;
-for __10, key_462 in ipairs(keys_82) do -- lib/lines.lua:103
+for __13, key_490 in ipairs(keys_86) do -- lib/lines.lua:103
 do
-local group_39 = byKey_3[key_462]; -- lib/lines.lua:104
-local entries_13 = entriesOf_1[key_462];
+local group_40 = byKey_3[key_490]; -- lib/lines.lua:104
+local entries_14 = entriesOf_1[key_490];
 local added_5 = nil;
 do
-local value_1189 = nil;
+local value_1255 = nil;
 do
-local key_463 = group_39.key; -- lib/lines.lua:44
-local value_1190 = q_87.grouping; -- lib/groups.lua:79
-if not value_1190 then
+local key_491 = group_40.key; -- lib/lines.lua:44
+local value_1256 = q_101.grouping; -- lib/groups.lua:79
+if not value_1256 then
 do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_92 = nil;
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_96 = nil;
 do
-local prefix_69, name_73 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_69 = (prefix_69 .. ('::yoke:' .. (name_73 .. ':groups'))); -- lib/groups.lua:34
-keys_92 = { ['stem'] = stem_69, ['states'] = stem_69, ['ring'] = (stem_69 .. ':ring'), ['timers'] = (stem_69 .. ':timers'), ['slots'] = (stem_69 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_72, name_76 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_72 = (prefix_72 .. ('::yoke:' .. (name_76 .. ':groups'))); -- lib/groups.lua:34
+keys_96 = { ['stem'] = stem_72, ['states'] = stem_72, ['ring'] = (stem_72 .. ':ring'), ['timers'] = (stem_72 .. ':timers'), ['slots'] = (stem_72 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_464 = keys_92.states; -- lib/groups.lua:44
-local reply_384 = redis_pcall_1('HLEN', key_464); -- lib/queue.lua:94
-if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/queue.lua:95
-error((key_464 .. (': ' .. reply_384.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_465 = keys_92.slots; -- lib/groups.lua:45
-local reply_385 = redis_pcall_1('HLEN', key_465); -- lib/queue.lua:94
-if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
-error((key_465 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
+local key_492 = keys_96.states; -- lib/groups.lua:44
+local reply_400 = redis_pcall_1('HLEN', key_492); -- lib/queue.lua:94
+if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/queue.lua:95
+error((key_492 .. (': ' .. reply_400.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_466 = keys_92.ring; -- lib/groups.lua:46
-local reply_386 = redis_pcall_1('ZCARD', key_466); -- lib/queue.lua:94
-if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
-error((key_466 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
+local key_493 = keys_96.slots; -- lib/groups.lua:45
+local reply_401 = redis_pcall_1('HLEN', key_493); -- lib/queue.lua:94
+if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
+error((key_493 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_467 = keys_92.timers; -- lib/groups.lua:47
-local reply_387 = redis_pcall_1('ZCARD', key_467); -- lib/queue.lua:94
-if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
-error((key_467 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
+local key_494 = keys_96.ring; -- lib/groups.lua:46
+local reply_402 = redis_pcall_1('ZCARD', key_494); -- lib/queue.lua:94
+if ((type_1(reply_402) == 'table') and reply_402.err) then -- lib/queue.lua:95
+error((key_494 .. (': ' .. reply_402.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1191 = nil;
+local key_495 = keys_96.timers; -- lib/groups.lua:47
+local reply_403 = redis_pcall_1('ZCARD', key_495); -- lib/queue.lua:94
+if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/queue.lua:95
+error((key_495 .. (': ' .. reply_403.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1192 = q_87.groups; -- lib/groups.lua:50
-if value_1192 then
+end;
+end;
 do
-local text_108 = q_87.groups;
-local ok_96, value_1193 = pcall_1(cjson.decode, text_108); -- lib/json.lua:6
+local value_1257 = nil;
 do
-local value_1194 = (((ok_96 and (type_1(value_1193) == 'table')) and value_1193) or {  }); -- lib/json.lua:7
-value_1192 = value_1194;
+local value_1258 = q_101.groups; -- lib/groups.lua:50
+if value_1258 then
+do
+local text_112 = q_101.groups;
+local ok_100, value_1259 = pcall_1(cjson.decode, text_112); -- lib/json.lua:6
+do
+local value_1260 = (((ok_100 and (type_1(value_1259) == 'table')) and value_1259) or {  }); -- lib/json.lua:7
+value_1258 = value_1260;
 end;
 end;
 end;
-local value_1195 = value_1192;
-if not value_1195 then
-value_1195 = {  }; -- lib/groups.lua:50
+local value_1261 = value_1258;
+if not value_1261 then
+value_1261 = {  }; -- lib/groups.lua:50
 end;
-value_1191 = value_1195;
+value_1257 = value_1261;
 end;
-local value_1196 = {  }; -- lib/groups.lua:51
-local value_1197 = {  }; -- lib/groups.lua:52
-local value_1198 = {  }; -- lib/groups.lua:54
-local value_1199 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_92, ['rules'] = value_1191, ['byKey'] = value_1196, ['loaded'] = value_1197, ['lastPlace'] = false, ['slotOf'] = value_1198, ['changedSlots'] = value_1199,  }; -- lib/groups.lua:48
-end;
-end;
-value_1190 = q_87.grouping; -- lib/groups.lua:58
+local value_1262 = {  }; -- lib/groups.lua:51
+local value_1263 = {  }; -- lib/groups.lua:52
+local value_1264 = {  }; -- lib/groups.lua:54
+local value_1265 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_96, ['rules'] = value_1257, ['byKey'] = value_1262, ['loaded'] = value_1263, ['lastPlace'] = false, ['slotOf'] = value_1264, ['changedSlots'] = value_1265,  }; -- lib/groups.lua:48
 end;
 end;
-value_1189 = (value_1190.keys.stem .. (':' .. (key_463 .. ':line'))); -- lib/groups.lua:79
+value_1256 = q_101.grouping; -- lib/groups.lua:58
 end;
-added_5 = notices_optional_1('ZADD', value_1189, unpack(entries_13)); -- lib/lines.lua:44
 end;
-group_39.state.waiting = (group_39.state.waiting + (added_5 or 0)); -- lib/lines.lua:45
+value_1255 = (value_1256.keys.stem .. (':' .. (key_491 .. ':line'))); -- lib/groups.lua:79
+end;
+added_5 = notices_optional_1('ZADD', value_1255, unpack(entries_14)); -- lib/lines.lua:44
+end;
+group_40.state.waiting = (group_40.state.waiting + (added_5 or 0)); -- lib/lines.lua:45
 do
 end;
 end;
@@ -12830,711 +13583,157 @@ end;
 claim_6.room = (claim_6.room - used_7); -- lib/lines.lua:106
 used_6 = used_7;
 end;
-for i_111 = (#ids_29), (used_6 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_12, ids_29[i_111]); -- lib/ready.lua:163
+for i_119 = (#ids_30), (used_6 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_12, ids_30[i_119]); -- lib/ready.lua:163
 end;
-if ((used_6 < (#ids_29)) or ((#ids_29) == asked_3)) then -- lib/ready.lua:165
-value_1040 = false;
+if ((used_6 < (#ids_30)) or ((#ids_30) == asked_3)) then -- lib/ready.lua:165
+value_1106 = false;
 break;
 end;
 end;
-local ranked_2 = (q_87.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_2 = (q_101.base .. 'prioritized'); -- lib/ready.lua:170
 local room_8 = claim_6.room;
-ids_29 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_8 - 1))); -- lib/ready.lua:172
-if (not ids_29) then -- lib/ready.lua:173
-value_1040 = true;
+ids_30 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_8 - 1))); -- lib/ready.lua:172
+if (not ids_30) then -- lib/ready.lua:173
+value_1106 = true;
 break;
 else
-if ((#ids_29) == 0) then -- lib/ready.lua:175
+if ((#ids_30) == 0) then -- lib/ready.lua:175
 if (room_8 == asked_3) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_87.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_101.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_1040 = true;
+value_1106 = true;
 break;
 end;
 end;
 local used_8 = nil;
 do
-local ids_32 = ids_29;
-do
-local all_47 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_93 = nil;
-do
-local prefix_70, name_74 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_70 = (prefix_70 .. ('::yoke:' .. (name_74 .. ':groups'))); -- lib/groups.lua:34
-keys_93 = { ['stem'] = stem_70, ['states'] = stem_70, ['ring'] = (stem_70 .. ':ring'), ['timers'] = (stem_70 .. ':timers'), ['slots'] = (stem_70 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_468 = keys_93.states; -- lib/groups.lua:44
-local reply_388 = redis_pcall_1('HLEN', key_468); -- lib/queue.lua:94
-if ((type_1(reply_388) == 'table') and reply_388.err) then -- lib/queue.lua:95
-error((key_468 .. (': ' .. reply_388.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_469 = keys_93.slots; -- lib/groups.lua:45
-local reply_389 = redis_pcall_1('HLEN', key_469); -- lib/queue.lua:94
-if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/queue.lua:95
-error((key_469 .. (': ' .. reply_389.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_470 = keys_93.ring; -- lib/groups.lua:46
-local reply_390 = redis_pcall_1('ZCARD', key_470); -- lib/queue.lua:94
-if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
-error((key_470 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_471 = keys_93.timers; -- lib/groups.lua:47
-local reply_391 = redis_pcall_1('ZCARD', key_471); -- lib/queue.lua:94
-if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
-error((key_471 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1200 = nil;
-do
-local value_1201 = q_87.groups; -- lib/groups.lua:50
-if value_1201 then
-do
-local text_109 = q_87.groups;
-local ok_97, value_1202 = pcall_1(cjson.decode, text_109); -- lib/json.lua:6
-do
-local value_1203 = (((ok_97 and (type_1(value_1202) == 'table')) and value_1202) or {  }); -- lib/json.lua:7
-value_1201 = value_1203;
-end;
-end;
-end;
-local value_1204 = value_1201;
-if not value_1204 then
-value_1204 = {  }; -- lib/groups.lua:50
-end;
-value_1200 = value_1204;
-end;
-local value_1205 = {  }; -- lib/groups.lua:51
-local value_1206 = {  }; -- lib/groups.lua:52
-local value_1207 = {  }; -- lib/groups.lua:54
-local value_1208 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_93, ['rules'] = value_1200, ['byKey'] = value_1205, ['loaded'] = value_1206, ['lastPlace'] = false, ['slotOf'] = value_1207, ['changedSlots'] = value_1208,  }; -- lib/groups.lua:48
-end;
-end;
-all_47 = q_87.grouping; -- lib/groups.lua:58
-end;
-local keys_94 = {  }; -- lib/slots.lua:32
-local stored_46 = (ids_32[1] and redis_call_1('HMGET', all_47.keys.slots, unpack(ids_32))); -- lib/slots.lua:33
-for i_112, id_55 in ipairs(ids_32) do -- lib/slots.lua:34
-if (all_47.slotOf[id_55] == nil) then -- lib/slots.lua:35
-all_47.slotOf[id_55] = stored_46[i_112]; -- lib/slots.lua:36
-end;
-keys_94[((#keys_94) + 1)] = (all_47.slotOf[id_55] or nil); -- lib/slots.lua:38
-end;
+local ids_33 = ids_30;
 do
 local all_48 = nil;
 do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_95 = nil;
-do
-local prefix_71, name_75 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_71 = (prefix_71 .. ('::yoke:' .. (name_75 .. ':groups'))); -- lib/groups.lua:34
-keys_95 = { ['stem'] = stem_71, ['states'] = stem_71, ['ring'] = (stem_71 .. ':ring'), ['timers'] = (stem_71 .. ':timers'), ['slots'] = (stem_71 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_472 = keys_95.states; -- lib/groups.lua:44
-local reply_392 = redis_pcall_1('HLEN', key_472); -- lib/queue.lua:94
-if ((type_1(reply_392) == 'table') and reply_392.err) then -- lib/queue.lua:95
-error((key_472 .. (': ' .. reply_392.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_473 = keys_95.slots; -- lib/groups.lua:45
-local reply_393 = redis_pcall_1('HLEN', key_473); -- lib/queue.lua:94
-if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
-error((key_473 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_474 = keys_95.ring; -- lib/groups.lua:46
-local reply_394 = redis_pcall_1('ZCARD', key_474); -- lib/queue.lua:94
-if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
-error((key_474 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_475 = keys_95.timers; -- lib/groups.lua:47
-local reply_395 = redis_pcall_1('ZCARD', key_475); -- lib/queue.lua:94
-if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/queue.lua:95
-error((key_475 .. (': ' .. reply_395.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1209 = nil;
-do
-local value_1210 = q_87.groups; -- lib/groups.lua:50
-if value_1210 then
-do
-local text_110 = q_87.groups;
-local ok_98, value_1211 = pcall_1(cjson.decode, text_110); -- lib/json.lua:6
-do
-local value_1212 = (((ok_98 and (type_1(value_1211) == 'table')) and value_1211) or {  }); -- lib/json.lua:7
-value_1210 = value_1212;
-end;
-end;
-end;
-local value_1213 = value_1210;
-if not value_1213 then
-value_1213 = {  }; -- lib/groups.lua:50
-end;
-value_1209 = value_1213;
-end;
-local value_1214 = {  }; -- lib/groups.lua:51
-local value_1215 = {  }; -- lib/groups.lua:52
-local value_1216 = {  }; -- lib/groups.lua:54
-local value_1217 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_95, ['rules'] = value_1209, ['byKey'] = value_1214, ['loaded'] = value_1215, ['lastPlace'] = false, ['slotOf'] = value_1216, ['changedSlots'] = value_1217,  }; -- lib/groups.lua:48
-end;
-end;
-all_48 = q_87.grouping; -- lib/groups.lua:58
-end;
-local unread_25 = {  }; -- lib/groups.lua:239
-for i_113 = 1, (#keys_94) do -- lib/groups.lua:240
-unread_25[((#unread_25) + 1)] = (((not all_48.byKey[keys_94[i_113]]) and keys_94[i_113]) or nil); -- lib/groups.lua:241
-end;
-local stored_47 = (unread_25[1] and redis_call_1('HMGET', all_48.keys.states, unpack(unread_25))); -- lib/groups.lua:243
-for i_114, key_476 in ipairs(unread_25) do -- lib/groups.lua:244
-if (not all_48.byKey[key_476]) then -- lib/groups.lua:245
-local group_40 = nil;
-do
-local value_1218 = nil;
-do
-local text_111 = stored_47[i_114]; -- lib/groups.lua:247
-local state_39 = nil;
-do
-local value_1219 = text_111;
-if value_1219 then
-do
-local ok_99, value_1220 = pcall_1(cjson.decode, text_111); -- lib/json.lua:6
-do
-local value_1221 = (((ok_99 and (type_1(value_1220) == 'table')) and value_1220) or {  }); -- lib/json.lua:7
-value_1219 = value_1221;
-end;
-end;
-end;
-local value_1222 = value_1219;
-if not value_1222 then
-value_1222 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_39 = value_1222;
-end;
-state_39.waiting = (state_39.waiting or 0); -- lib/groups.lua:84
-state_39.active = (state_39.active or 0); -- lib/groups.lua:85
-value_1218 = state_39;
-end;
-local value_1223 = stored_47[i_114]; -- lib/groups.lua:247
-group_40 = { ['key'] = key_476, ['state'] = value_1218, ['isStored'] = value_1223, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_48.byKey[key_476] = group_40; -- lib/groups.lua:251
-all_48.loaded[((#all_48.loaded) + 1)] = group_40; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
-q_87[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_1224 = all_48.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-local lastTicket_2 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_87.grouping.keys.stem .. ':ticket'), (#ids_32))) - (#ids_32)); -- lib/lines.lua:83
-local keys_96 = nil;
-repeat
-do
-end;
-keys_96 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_2 = {  }; -- lib/lines.lua:84
-local scores_4 = nil;
-repeat
-do
-end;
-scores_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_9 = 0;
-while ((used_9 < (#ids_32)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
-used_9 = (used_9 + 1); -- lib/lines.lua:86
-local id_56 = ids_32[used_9]; -- lib/lines.lua:87
-local key_477, ticket_6, rank_5, size_7 = nil;
-repeat
-local newTicket_2 = nil;
-do
-local n_49 = (lastTicket_2 + used_9); -- lib/lines.lua:88
-do
-local value_1225 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
-newTicket_2 = value_1225;
-end;
-end;
-local jobKey_3 = (q_87.base .. id_56); -- lib/lines.lua:58
-local rules_14 = q_87.grouping.rules;
-local stored_48 = redis_pcall_1('HMGET', jobKey_3, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_5 = stored_48[1]; -- lib/lines.lua:60
-local key_478 = stored_48[5];
-local ticket_7 = stored_48[6];
-local heldSlot_2 = nil;
-repeat
-local group_41 = nil;
-do
-local slotOf_10 = nil;
-do
-local value_1226 = q_87.grouping; -- lib/slots.lua:45
-if not value_1226 then
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
+if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_97 = nil;
 do
-local prefix_72, name_76 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_72 = (prefix_72 .. ('::yoke:' .. (name_76 .. ':groups'))); -- lib/groups.lua:34
-keys_97 = { ['stem'] = stem_72, ['states'] = stem_72, ['ring'] = (stem_72 .. ':ring'), ['timers'] = (stem_72 .. ':timers'), ['slots'] = (stem_72 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_73, name_77 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_73 = (prefix_73 .. ('::yoke:' .. (name_77 .. ':groups'))); -- lib/groups.lua:34
+keys_97 = { ['stem'] = stem_73, ['states'] = stem_73, ['ring'] = (stem_73 .. ':ring'), ['timers'] = (stem_73 .. ':timers'), ['slots'] = (stem_73 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_479 = keys_97.states; -- lib/groups.lua:44
-local reply_396 = redis_pcall_1('HLEN', key_479); -- lib/queue.lua:94
-if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/queue.lua:95
-error((key_479 .. (': ' .. reply_396.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_480 = keys_97.slots; -- lib/groups.lua:45
-local reply_397 = redis_pcall_1('HLEN', key_480); -- lib/queue.lua:94
-if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/queue.lua:95
-error((key_480 .. (': ' .. reply_397.err)), 0); -- lib/queue.lua:96
+local key_496 = keys_97.states; -- lib/groups.lua:44
+local reply_404 = redis_pcall_1('HLEN', key_496); -- lib/queue.lua:94
+if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
+error((key_496 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_481 = keys_97.ring; -- lib/groups.lua:46
-local reply_398 = redis_pcall_1('ZCARD', key_481); -- lib/queue.lua:94
-if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
-error((key_481 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
+local key_497 = keys_97.slots; -- lib/groups.lua:45
+local reply_405 = redis_pcall_1('HLEN', key_497); -- lib/queue.lua:94
+if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
+error((key_497 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_482 = keys_97.timers; -- lib/groups.lua:47
-local reply_399 = redis_pcall_1('ZCARD', key_482); -- lib/queue.lua:94
-if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/queue.lua:95
-error((key_482 .. (': ' .. reply_399.err)), 0); -- lib/queue.lua:96
+local key_498 = keys_97.ring; -- lib/groups.lua:46
+local reply_406 = redis_pcall_1('ZCARD', key_498); -- lib/queue.lua:94
+if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
+error((key_498 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1227 = nil;
+local key_499 = keys_97.timers; -- lib/groups.lua:47
+local reply_407 = redis_pcall_1('ZCARD', key_499); -- lib/queue.lua:94
+if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/queue.lua:95
+error((key_499 .. (': ' .. reply_407.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1228 = q_87.groups; -- lib/groups.lua:50
-if value_1228 then
+end;
+end;
 do
-local text_112 = q_87.groups;
-local ok_100, value_1229 = pcall_1(cjson.decode, text_112); -- lib/json.lua:6
+local value_1266 = nil;
 do
-local value_1230 = (((ok_100 and (type_1(value_1229) == 'table')) and value_1229) or {  }); -- lib/json.lua:7
-value_1228 = value_1230;
-end;
-end;
-end;
-local value_1231 = value_1228;
-if not value_1231 then
-value_1231 = {  }; -- lib/groups.lua:50
-end;
-value_1227 = value_1231;
-end;
-local value_1232 = {  }; -- lib/groups.lua:51
-local value_1233 = {  }; -- lib/groups.lua:52
-local value_1234 = {  }; -- lib/groups.lua:54
-local value_1235 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_97, ['rules'] = value_1227, ['byKey'] = value_1232, ['loaded'] = value_1233, ['lastPlace'] = false, ['slotOf'] = value_1234, ['changedSlots'] = value_1235,  }; -- lib/groups.lua:48
-end;
-end;
-value_1226 = q_87.grouping; -- lib/groups.lua:58
-end;
-end;
-slotOf_10 = value_1226.slotOf; -- lib/slots.lua:45
-end;
-if (slotOf_10[id_56] == nil) then -- lib/slots.lua:46
+local value_1267 = q_101.groups; -- lib/groups.lua:50
+if value_1267 then
 do
-local ids_33 = { id_56 }; -- lib/slots.lua:47
+local text_113 = q_101.groups;
+local ok_101, value_1268 = pcall_1(cjson.decode, text_113); -- lib/json.lua:6
+do
+local value_1269 = (((ok_101 and (type_1(value_1268) == 'table')) and value_1268) or {  }); -- lib/json.lua:7
+value_1267 = value_1269;
+end;
+end;
+end;
+local value_1270 = value_1267;
+if not value_1270 then
+value_1270 = {  }; -- lib/groups.lua:50
+end;
+value_1266 = value_1270;
+end;
+local value_1271 = {  }; -- lib/groups.lua:51
+local value_1272 = {  }; -- lib/groups.lua:52
+local value_1273 = {  }; -- lib/groups.lua:54
+local value_1274 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_97, ['rules'] = value_1266, ['byKey'] = value_1271, ['loaded'] = value_1272, ['lastPlace'] = false, ['slotOf'] = value_1273, ['changedSlots'] = value_1274,  }; -- lib/groups.lua:48
+end;
+end;
+all_48 = q_101.grouping; -- lib/groups.lua:58
+end;
+local keys_98 = {  }; -- lib/slots.lua:32
+local stored_49 = (ids_33[1] and redis_call_1('HMGET', all_48.keys.slots, unpack(ids_33))); -- lib/slots.lua:33
+for i_120, id_71 in ipairs(ids_33) do -- lib/slots.lua:34
+if (all_48.slotOf[id_71] == nil) then -- lib/slots.lua:35
+all_48.slotOf[id_71] = stored_49[i_120]; -- lib/slots.lua:36
+end;
+keys_98[((#keys_98) + 1)] = (all_48.slotOf[id_71] or nil); -- lib/slots.lua:38
+end;
+do
 local all_49 = nil;
 do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_98 = nil;
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_99 = nil;
 do
-local prefix_73, name_77 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_73 = (prefix_73 .. ('::yoke:' .. (name_77 .. ':groups'))); -- lib/groups.lua:34
-keys_98 = { ['stem'] = stem_73, ['states'] = stem_73, ['ring'] = (stem_73 .. ':ring'), ['timers'] = (stem_73 .. ':timers'), ['slots'] = (stem_73 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_483 = keys_98.states; -- lib/groups.lua:44
-local reply_400 = redis_pcall_1('HLEN', key_483); -- lib/queue.lua:94
-if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/queue.lua:95
-error((key_483 .. (': ' .. reply_400.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_484 = keys_98.slots; -- lib/groups.lua:45
-local reply_401 = redis_pcall_1('HLEN', key_484); -- lib/queue.lua:94
-if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
-error((key_484 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_485 = keys_98.ring; -- lib/groups.lua:46
-local reply_402 = redis_pcall_1('ZCARD', key_485); -- lib/queue.lua:94
-if ((type_1(reply_402) == 'table') and reply_402.err) then -- lib/queue.lua:95
-error((key_485 .. (': ' .. reply_402.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_486 = keys_98.timers; -- lib/groups.lua:47
-local reply_403 = redis_pcall_1('ZCARD', key_486); -- lib/queue.lua:94
-if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/queue.lua:95
-error((key_486 .. (': ' .. reply_403.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1236 = nil;
-do
-local value_1237 = q_87.groups; -- lib/groups.lua:50
-if value_1237 then
-do
-local text_113 = q_87.groups;
-local ok_101, value_1238 = pcall_1(cjson.decode, text_113); -- lib/json.lua:6
-do
-local value_1239 = (((ok_101 and (type_1(value_1238) == 'table')) and value_1238) or {  }); -- lib/json.lua:7
-value_1237 = value_1239;
-end;
-end;
-end;
-local value_1240 = value_1237;
-if not value_1240 then
-value_1240 = {  }; -- lib/groups.lua:50
-end;
-value_1236 = value_1240;
-end;
-local value_1241 = {  }; -- lib/groups.lua:51
-local value_1242 = {  }; -- lib/groups.lua:52
-local value_1243 = {  }; -- lib/groups.lua:54
-local value_1244 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_98, ['rules'] = value_1236, ['byKey'] = value_1241, ['loaded'] = value_1242, ['lastPlace'] = false, ['slotOf'] = value_1243, ['changedSlots'] = value_1244,  }; -- lib/groups.lua:48
-end;
-end;
-all_49 = q_87.grouping; -- lib/groups.lua:58
-end;
-local keys_99 = {  }; -- lib/slots.lua:32
-local stored_49 = (ids_33[1] and redis_call_1('HMGET', all_49.keys.slots, unpack(ids_33))); -- lib/slots.lua:33
-for i_115, id_57 in ipairs(ids_33) do -- lib/slots.lua:34
-if (all_49.slotOf[id_57] == nil) then -- lib/slots.lua:35
-all_49.slotOf[id_57] = stored_49[i_115]; -- lib/slots.lua:36
-end;
-keys_99[((#keys_99) + 1)] = (all_49.slotOf[id_57] or nil); -- lib/slots.lua:38
-end;
-do
-local all_50 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_100 = nil;
-do
-local prefix_74, name_78 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_74, name_78 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_74 = (prefix_74 .. ('::yoke:' .. (name_78 .. ':groups'))); -- lib/groups.lua:34
-keys_100 = { ['stem'] = stem_74, ['states'] = stem_74, ['ring'] = (stem_74 .. ':ring'), ['timers'] = (stem_74 .. ':timers'), ['slots'] = (stem_74 .. ':slots'),  }; -- lib/groups.lua:35
+keys_99 = { ['stem'] = stem_74, ['states'] = stem_74, ['ring'] = (stem_74 .. ':ring'), ['timers'] = (stem_74 .. ':timers'), ['slots'] = (stem_74 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_487 = keys_100.states; -- lib/groups.lua:44
-local reply_404 = redis_pcall_1('HLEN', key_487); -- lib/queue.lua:94
-if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
-error((key_487 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_488 = keys_100.slots; -- lib/groups.lua:45
-local reply_405 = redis_pcall_1('HLEN', key_488); -- lib/queue.lua:94
-if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
-error((key_488 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_489 = keys_100.ring; -- lib/groups.lua:46
-local reply_406 = redis_pcall_1('ZCARD', key_489); -- lib/queue.lua:94
-if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
-error((key_489 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_490 = keys_100.timers; -- lib/groups.lua:47
-local reply_407 = redis_pcall_1('ZCARD', key_490); -- lib/queue.lua:94
-if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/queue.lua:95
-error((key_490 .. (': ' .. reply_407.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1245 = nil;
-do
-local value_1246 = q_87.groups; -- lib/groups.lua:50
-if value_1246 then
-do
-local text_114 = q_87.groups;
-local ok_102, value_1247 = pcall_1(cjson.decode, text_114); -- lib/json.lua:6
-do
-local value_1248 = (((ok_102 and (type_1(value_1247) == 'table')) and value_1247) or {  }); -- lib/json.lua:7
-value_1246 = value_1248;
-end;
-end;
-end;
-local value_1249 = value_1246;
-if not value_1249 then
-value_1249 = {  }; -- lib/groups.lua:50
-end;
-value_1245 = value_1249;
-end;
-local value_1250 = {  }; -- lib/groups.lua:51
-local value_1251 = {  }; -- lib/groups.lua:52
-local value_1252 = {  }; -- lib/groups.lua:54
-local value_1253 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_100, ['rules'] = value_1245, ['byKey'] = value_1250, ['loaded'] = value_1251, ['lastPlace'] = false, ['slotOf'] = value_1252, ['changedSlots'] = value_1253,  }; -- lib/groups.lua:48
-end;
-end;
-all_50 = q_87.grouping; -- lib/groups.lua:58
-end;
-local unread_26 = {  }; -- lib/groups.lua:239
-for i_116 = 1, (#keys_99) do -- lib/groups.lua:240
-unread_26[((#unread_26) + 1)] = (((not all_50.byKey[keys_99[i_116]]) and keys_99[i_116]) or nil); -- lib/groups.lua:241
-end;
-local stored_50 = (unread_26[1] and redis_call_1('HMGET', all_50.keys.states, unpack(unread_26))); -- lib/groups.lua:243
-for i_117, key_491 in ipairs(unread_26) do -- lib/groups.lua:244
-if (not all_50.byKey[key_491]) then -- lib/groups.lua:245
-local group_42 = nil;
-do
-local value_1254 = nil;
-do
-local text_115 = stored_50[i_117]; -- lib/groups.lua:247
-local state_40 = nil;
-do
-local value_1255 = text_115;
-if value_1255 then
-do
-local ok_103, value_1256 = pcall_1(cjson.decode, text_115); -- lib/json.lua:6
-do
-local value_1257 = (((ok_103 and (type_1(value_1256) == 'table')) and value_1256) or {  }); -- lib/json.lua:7
-value_1255 = value_1257;
-end;
-end;
-end;
-local value_1258 = value_1255;
-if not value_1258 then
-value_1258 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_40 = value_1258;
-end;
-state_40.waiting = (state_40.waiting or 0); -- lib/groups.lua:84
-state_40.active = (state_40.active or 0); -- lib/groups.lua:85
-value_1254 = state_40;
-end;
-local value_1259 = stored_50[i_117]; -- lib/groups.lua:247
-group_42 = { ['key'] = key_491, ['state'] = value_1254, ['isStored'] = value_1259, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_50.byKey[key_491] = group_42; -- lib/groups.lua:251
-all_50.loaded[((#all_50.loaded) + 1)] = group_42; -- lib/groups.lua:252
-end;
-end;
-do
-if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
-q_87[groups_flush_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-local value_1260 = all_50.byKey; -- lib/groups.lua:256
-end;
-end;
-do
-end;
-end;
-end;
-local key_492 = slotOf_10[id_56]; -- lib/slots.lua:49
-local value_1261 = key_492;
-if value_1261 then
-local value_1262 = q_87.grouping.byKey[key_492]; -- lib/slots.lua:50
-if not value_1262 then
-do
-local value_1263 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_101 = nil;
-do
-local prefix_75, name_79 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_75 = (prefix_75 .. ('::yoke:' .. (name_79 .. ':groups'))); -- lib/groups.lua:34
-keys_101 = { ['stem'] = stem_75, ['states'] = stem_75, ['ring'] = (stem_75 .. ':ring'), ['timers'] = (stem_75 .. ':timers'), ['slots'] = (stem_75 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_493 = keys_101.states; -- lib/groups.lua:44
-local reply_408 = redis_pcall_1('HLEN', key_493); -- lib/queue.lua:94
+local key_500 = keys_99.states; -- lib/groups.lua:44
+local reply_408 = redis_pcall_1('HLEN', key_500); -- lib/queue.lua:94
 if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
-error((key_493 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
+error((key_500 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_494 = keys_101.slots; -- lib/groups.lua:45
-local reply_409 = redis_pcall_1('HLEN', key_494); -- lib/queue.lua:94
+local key_501 = keys_99.slots; -- lib/groups.lua:45
+local reply_409 = redis_pcall_1('HLEN', key_501); -- lib/queue.lua:94
 if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
-error((key_494 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
+error((key_501 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_495 = keys_101.ring; -- lib/groups.lua:46
-local reply_410 = redis_pcall_1('ZCARD', key_495); -- lib/queue.lua:94
+local key_502 = keys_99.ring; -- lib/groups.lua:46
+local reply_410 = redis_pcall_1('ZCARD', key_502); -- lib/queue.lua:94
 if ((type_1(reply_410) == 'table') and reply_410.err) then -- lib/queue.lua:95
-error((key_495 .. (': ' .. reply_410.err)), 0); -- lib/queue.lua:96
+error((key_502 .. (': ' .. reply_410.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_496 = keys_101.timers; -- lib/groups.lua:47
-local reply_411 = redis_pcall_1('ZCARD', key_496); -- lib/queue.lua:94
+local key_503 = keys_99.timers; -- lib/groups.lua:47
+local reply_411 = redis_pcall_1('ZCARD', key_503); -- lib/queue.lua:94
 if ((type_1(reply_411) == 'table') and reply_411.err) then -- lib/queue.lua:95
-error((key_496 .. (': ' .. reply_411.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local value_1264 = nil;
-do
-local value_1265 = q_87.groups; -- lib/groups.lua:50
-if value_1265 then
-do
-local text_116 = q_87.groups;
-local ok_104, value_1266 = pcall_1(cjson.decode, text_116); -- lib/json.lua:6
-do
-local value_1267 = (((ok_104 and (type_1(value_1266) == 'table')) and value_1266) or {  }); -- lib/json.lua:7
-value_1265 = value_1267;
-end;
-end;
-end;
-local value_1268 = value_1265;
-if not value_1268 then
-value_1268 = {  }; -- lib/groups.lua:50
-end;
-value_1264 = value_1268;
-end;
-local value_1269 = {  }; -- lib/groups.lua:51
-local value_1270 = {  }; -- lib/groups.lua:52
-local value_1271 = {  }; -- lib/groups.lua:54
-local value_1272 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_101, ['rules'] = value_1264, ['byKey'] = value_1269, ['loaded'] = value_1270, ['lastPlace'] = false, ['slotOf'] = value_1271, ['changedSlots'] = value_1272,  }; -- lib/groups.lua:48
-end;
-end;
-value_1263 = q_87.grouping; -- lib/groups.lua:58
-end;
-local value_1273 = value_1263.byKey[key_492]; -- lib/groups.lua:260
-if not value_1273 then
-local value_1274 = nil;
-do
-local keys_102 = { key_492 };
-local all_51 = nil;
-do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_103 = nil;
-do
-local prefix_76, name_80 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_76 = (prefix_76 .. ('::yoke:' .. (name_80 .. ':groups'))); -- lib/groups.lua:34
-keys_103 = { ['stem'] = stem_76, ['states'] = stem_76, ['ring'] = (stem_76 .. ':ring'), ['timers'] = (stem_76 .. ':timers'), ['slots'] = (stem_76 .. ':slots'),  }; -- lib/groups.lua:35
-end;
-do
-local key_497 = keys_103.states; -- lib/groups.lua:44
-local reply_412 = redis_pcall_1('HLEN', key_497); -- lib/queue.lua:94
-if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
-error((key_497 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_498 = keys_103.slots; -- lib/groups.lua:45
-local reply_413 = redis_pcall_1('HLEN', key_498); -- lib/queue.lua:94
-if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
-error((key_498 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_499 = keys_103.ring; -- lib/groups.lua:46
-local reply_414 = redis_pcall_1('ZCARD', key_499); -- lib/queue.lua:94
-if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/queue.lua:95
-error((key_499 .. (': ' .. reply_414.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_500 = keys_103.timers; -- lib/groups.lua:47
-local reply_415 = redis_pcall_1('ZCARD', key_500); -- lib/queue.lua:94
-if ((type_1(reply_415) == 'table') and reply_415.err) then -- lib/queue.lua:95
-error((key_500 .. (': ' .. reply_415.err)), 0); -- lib/queue.lua:96
+error((key_503 .. (': ' .. reply_411.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13542,13 +13741,13 @@ end;
 do
 local value_1275 = nil;
 do
-local value_1276 = q_87.groups; -- lib/groups.lua:50
+local value_1276 = q_101.groups; -- lib/groups.lua:50
 if value_1276 then
 do
-local text_117 = q_87.groups;
-local ok_105, value_1277 = pcall_1(cjson.decode, text_117); -- lib/json.lua:6
+local text_114 = q_101.groups;
+local ok_102, value_1277 = pcall_1(cjson.decode, text_114); -- lib/json.lua:6
 do
-local value_1278 = (((ok_105 and (type_1(value_1277) == 'table')) and value_1277) or {  }); -- lib/json.lua:7
+local value_1278 = (((ok_102 and (type_1(value_1277) == 'table')) and value_1277) or {  }); -- lib/json.lua:7
 value_1276 = value_1278;
 end;
 end;
@@ -13563,31 +13762,31 @@ local value_1280 = {  }; -- lib/groups.lua:51
 local value_1281 = {  }; -- lib/groups.lua:52
 local value_1282 = {  }; -- lib/groups.lua:54
 local value_1283 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_103, ['rules'] = value_1275, ['byKey'] = value_1280, ['loaded'] = value_1281, ['lastPlace'] = false, ['slotOf'] = value_1282, ['changedSlots'] = value_1283,  }; -- lib/groups.lua:48
+q_101.grouping = { ['keys'] = keys_99, ['rules'] = value_1275, ['byKey'] = value_1280, ['loaded'] = value_1281, ['lastPlace'] = false, ['slotOf'] = value_1282, ['changedSlots'] = value_1283,  }; -- lib/groups.lua:48
 end;
 end;
-all_51 = q_87.grouping; -- lib/groups.lua:58
+all_49 = q_101.grouping; -- lib/groups.lua:58
 end;
-local unread_27 = {  }; -- lib/groups.lua:239
-for i_118 = 1, (#keys_102) do -- lib/groups.lua:240
-unread_27[((#unread_27) + 1)] = (((not all_51.byKey[keys_102[i_118]]) and keys_102[i_118]) or nil); -- lib/groups.lua:241
+local unread_26 = {  }; -- lib/groups.lua:239
+for i_121 = 1, (#keys_98) do -- lib/groups.lua:240
+unread_26[((#unread_26) + 1)] = (((not all_49.byKey[keys_98[i_121]]) and keys_98[i_121]) or nil); -- lib/groups.lua:241
 end;
-local stored_51 = (unread_27[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_27))); -- lib/groups.lua:243
-for i_119, key_501 in ipairs(unread_27) do -- lib/groups.lua:244
-if (not all_51.byKey[key_501]) then -- lib/groups.lua:245
-local group_43 = nil;
+local stored_50 = (unread_26[1] and redis_call_1('HMGET', all_49.keys.states, unpack(unread_26))); -- lib/groups.lua:243
+for i_122, key_504 in ipairs(unread_26) do -- lib/groups.lua:244
+if (not all_49.byKey[key_504]) then -- lib/groups.lua:245
+local group_41 = nil;
 do
 local value_1284 = nil;
 do
-local text_118 = stored_51[i_119]; -- lib/groups.lua:247
-local state_41 = nil;
+local text_115 = stored_50[i_122]; -- lib/groups.lua:247
+local state_42 = nil;
 do
-local value_1285 = text_118;
+local value_1285 = text_115;
 if value_1285 then
 do
-local ok_106, value_1286 = pcall_1(cjson.decode, text_118); -- lib/json.lua:6
+local ok_103, value_1286 = pcall_1(cjson.decode, text_115); -- lib/json.lua:6
 do
-local value_1287 = (((ok_106 and (type_1(value_1286) == 'table')) and value_1286) or {  }); -- lib/json.lua:7
+local value_1287 = (((ok_103 and (type_1(value_1286) == 'table')) and value_1286) or {  }); -- lib/json.lua:7
 value_1285 = value_1287;
 end;
 end;
@@ -13596,56 +13795,610 @@ local value_1288 = value_1285;
 if not value_1288 then
 value_1288 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_41 = value_1288;
+state_42 = value_1288;
 end;
-state_41.waiting = (state_41.waiting or 0); -- lib/groups.lua:84
-state_41.active = (state_41.active or 0); -- lib/groups.lua:85
-value_1284 = state_41;
+state_42.waiting = (state_42.waiting or 0); -- lib/groups.lua:84
+state_42.active = (state_42.active or 0); -- lib/groups.lua:85
+value_1284 = state_42;
 end;
-local value_1289 = stored_51[i_119]; -- lib/groups.lua:247
-group_43 = { ['key'] = key_501, ['state'] = value_1284, ['isStored'] = value_1289, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1289 = stored_50[i_122]; -- lib/groups.lua:247
+group_41 = { ['key'] = key_504, ['state'] = value_1284, ['isStored'] = value_1289, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_51.byKey[key_501] = group_43; -- lib/groups.lua:251
+all_49.byKey[key_504] = group_41; -- lib/groups.lua:251
+all_49.loaded[((#all_49.loaded) + 1)] = group_41; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
+q_101[groups_flush_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+local value_1290 = all_49.byKey; -- lib/groups.lua:256
+end;
+end;
+do
+end;
+end;
+local lastTicket_2 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_101.grouping.keys.stem .. ':ticket'), (#ids_33))) - (#ids_33)); -- lib/lines.lua:83
+local keys_100 = nil;
+repeat
+do
+end;
+keys_100 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+local entriesOf_2 = {  }; -- lib/lines.lua:84
+local scores_4 = nil;
+repeat
+do
+end;
+scores_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+local used_9 = 0;
+while ((used_9 < (#ids_33)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
+used_9 = (used_9 + 1); -- lib/lines.lua:86
+local id_72 = ids_33[used_9]; -- lib/lines.lua:87
+local key_505, ticket_6, rank_5, size_7 = nil;
+repeat
+local newTicket_2 = nil;
+do
+local n_52 = (lastTicket_2 + used_9); -- lib/lines.lua:88
+do
+local value_1291 = string.format((((((-LONG_1) < n_52) and (n_52 < LONG_1)) and '%d') or '%.0f'), n_52); -- lib/numbers.lua:8
+newTicket_2 = value_1291;
+end;
+end;
+local jobKey_3 = (q_101.base .. id_72); -- lib/lines.lua:58
+local rules_14 = q_101.grouping.rules;
+local stored_51 = redis_pcall_1('HMGET', jobKey_3, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_5 = stored_51[1]; -- lib/lines.lua:60
+local key_506 = stored_51[5];
+local ticket_7 = stored_51[6];
+local heldSlot_2 = nil;
+repeat
+local group_42 = nil;
+do
+local slotOf_10 = nil;
+do
+local value_1292 = q_101.grouping; -- lib/slots.lua:45
+if not value_1292 then
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_101 = nil;
+do
+local prefix_75, name_79 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_75 = (prefix_75 .. ('::yoke:' .. (name_79 .. ':groups'))); -- lib/groups.lua:34
+keys_101 = { ['stem'] = stem_75, ['states'] = stem_75, ['ring'] = (stem_75 .. ':ring'), ['timers'] = (stem_75 .. ':timers'), ['slots'] = (stem_75 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_507 = keys_101.states; -- lib/groups.lua:44
+local reply_412 = redis_pcall_1('HLEN', key_507); -- lib/queue.lua:94
+if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
+error((key_507 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_508 = keys_101.slots; -- lib/groups.lua:45
+local reply_413 = redis_pcall_1('HLEN', key_508); -- lib/queue.lua:94
+if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
+error((key_508 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_509 = keys_101.ring; -- lib/groups.lua:46
+local reply_414 = redis_pcall_1('ZCARD', key_509); -- lib/queue.lua:94
+if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/queue.lua:95
+error((key_509 .. (': ' .. reply_414.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_510 = keys_101.timers; -- lib/groups.lua:47
+local reply_415 = redis_pcall_1('ZCARD', key_510); -- lib/queue.lua:94
+if ((type_1(reply_415) == 'table') and reply_415.err) then -- lib/queue.lua:95
+error((key_510 .. (': ' .. reply_415.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1293 = nil;
+do
+local value_1294 = q_101.groups; -- lib/groups.lua:50
+if value_1294 then
+do
+local text_116 = q_101.groups;
+local ok_104, value_1295 = pcall_1(cjson.decode, text_116); -- lib/json.lua:6
+do
+local value_1296 = (((ok_104 and (type_1(value_1295) == 'table')) and value_1295) or {  }); -- lib/json.lua:7
+value_1294 = value_1296;
+end;
+end;
+end;
+local value_1297 = value_1294;
+if not value_1297 then
+value_1297 = {  }; -- lib/groups.lua:50
+end;
+value_1293 = value_1297;
+end;
+local value_1298 = {  }; -- lib/groups.lua:51
+local value_1299 = {  }; -- lib/groups.lua:52
+local value_1300 = {  }; -- lib/groups.lua:54
+local value_1301 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_101, ['rules'] = value_1293, ['byKey'] = value_1298, ['loaded'] = value_1299, ['lastPlace'] = false, ['slotOf'] = value_1300, ['changedSlots'] = value_1301,  }; -- lib/groups.lua:48
+end;
+end;
+value_1292 = q_101.grouping; -- lib/groups.lua:58
+end;
+end;
+slotOf_10 = value_1292.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_10[id_72] == nil) then -- lib/slots.lua:46
+do
+local ids_34 = { id_72 }; -- lib/slots.lua:47
+local all_50 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_102 = nil;
+do
+local prefix_76, name_80 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_76 = (prefix_76 .. ('::yoke:' .. (name_80 .. ':groups'))); -- lib/groups.lua:34
+keys_102 = { ['stem'] = stem_76, ['states'] = stem_76, ['ring'] = (stem_76 .. ':ring'), ['timers'] = (stem_76 .. ':timers'), ['slots'] = (stem_76 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_511 = keys_102.states; -- lib/groups.lua:44
+local reply_416 = redis_pcall_1('HLEN', key_511); -- lib/queue.lua:94
+if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
+error((key_511 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_512 = keys_102.slots; -- lib/groups.lua:45
+local reply_417 = redis_pcall_1('HLEN', key_512); -- lib/queue.lua:94
+if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
+error((key_512 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_513 = keys_102.ring; -- lib/groups.lua:46
+local reply_418 = redis_pcall_1('ZCARD', key_513); -- lib/queue.lua:94
+if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/queue.lua:95
+error((key_513 .. (': ' .. reply_418.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_514 = keys_102.timers; -- lib/groups.lua:47
+local reply_419 = redis_pcall_1('ZCARD', key_514); -- lib/queue.lua:94
+if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/queue.lua:95
+error((key_514 .. (': ' .. reply_419.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1302 = nil;
+do
+local value_1303 = q_101.groups; -- lib/groups.lua:50
+if value_1303 then
+do
+local text_117 = q_101.groups;
+local ok_105, value_1304 = pcall_1(cjson.decode, text_117); -- lib/json.lua:6
+do
+local value_1305 = (((ok_105 and (type_1(value_1304) == 'table')) and value_1304) or {  }); -- lib/json.lua:7
+value_1303 = value_1305;
+end;
+end;
+end;
+local value_1306 = value_1303;
+if not value_1306 then
+value_1306 = {  }; -- lib/groups.lua:50
+end;
+value_1302 = value_1306;
+end;
+local value_1307 = {  }; -- lib/groups.lua:51
+local value_1308 = {  }; -- lib/groups.lua:52
+local value_1309 = {  }; -- lib/groups.lua:54
+local value_1310 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_102, ['rules'] = value_1302, ['byKey'] = value_1307, ['loaded'] = value_1308, ['lastPlace'] = false, ['slotOf'] = value_1309, ['changedSlots'] = value_1310,  }; -- lib/groups.lua:48
+end;
+end;
+all_50 = q_101.grouping; -- lib/groups.lua:58
+end;
+local keys_103 = {  }; -- lib/slots.lua:32
+local stored_52 = (ids_34[1] and redis_call_1('HMGET', all_50.keys.slots, unpack(ids_34))); -- lib/slots.lua:33
+for i_123, id_73 in ipairs(ids_34) do -- lib/slots.lua:34
+if (all_50.slotOf[id_73] == nil) then -- lib/slots.lua:35
+all_50.slotOf[id_73] = stored_52[i_123]; -- lib/slots.lua:36
+end;
+keys_103[((#keys_103) + 1)] = (all_50.slotOf[id_73] or nil); -- lib/slots.lua:38
+end;
+do
+local all_51 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_104 = nil;
+do
+local prefix_77, name_81 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_77 = (prefix_77 .. ('::yoke:' .. (name_81 .. ':groups'))); -- lib/groups.lua:34
+keys_104 = { ['stem'] = stem_77, ['states'] = stem_77, ['ring'] = (stem_77 .. ':ring'), ['timers'] = (stem_77 .. ':timers'), ['slots'] = (stem_77 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_515 = keys_104.states; -- lib/groups.lua:44
+local reply_420 = redis_pcall_1('HLEN', key_515); -- lib/queue.lua:94
+if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
+error((key_515 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_516 = keys_104.slots; -- lib/groups.lua:45
+local reply_421 = redis_pcall_1('HLEN', key_516); -- lib/queue.lua:94
+if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/queue.lua:95
+error((key_516 .. (': ' .. reply_421.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_517 = keys_104.ring; -- lib/groups.lua:46
+local reply_422 = redis_pcall_1('ZCARD', key_517); -- lib/queue.lua:94
+if ((type_1(reply_422) == 'table') and reply_422.err) then -- lib/queue.lua:95
+error((key_517 .. (': ' .. reply_422.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_518 = keys_104.timers; -- lib/groups.lua:47
+local reply_423 = redis_pcall_1('ZCARD', key_518); -- lib/queue.lua:94
+if ((type_1(reply_423) == 'table') and reply_423.err) then -- lib/queue.lua:95
+error((key_518 .. (': ' .. reply_423.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1311 = nil;
+do
+local value_1312 = q_101.groups; -- lib/groups.lua:50
+if value_1312 then
+do
+local text_118 = q_101.groups;
+local ok_106, value_1313 = pcall_1(cjson.decode, text_118); -- lib/json.lua:6
+do
+local value_1314 = (((ok_106 and (type_1(value_1313) == 'table')) and value_1313) or {  }); -- lib/json.lua:7
+value_1312 = value_1314;
+end;
+end;
+end;
+local value_1315 = value_1312;
+if not value_1315 then
+value_1315 = {  }; -- lib/groups.lua:50
+end;
+value_1311 = value_1315;
+end;
+local value_1316 = {  }; -- lib/groups.lua:51
+local value_1317 = {  }; -- lib/groups.lua:52
+local value_1318 = {  }; -- lib/groups.lua:54
+local value_1319 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_104, ['rules'] = value_1311, ['byKey'] = value_1316, ['loaded'] = value_1317, ['lastPlace'] = false, ['slotOf'] = value_1318, ['changedSlots'] = value_1319,  }; -- lib/groups.lua:48
+end;
+end;
+all_51 = q_101.grouping; -- lib/groups.lua:58
+end;
+local unread_27 = {  }; -- lib/groups.lua:239
+for i_124 = 1, (#keys_103) do -- lib/groups.lua:240
+unread_27[((#unread_27) + 1)] = (((not all_51.byKey[keys_103[i_124]]) and keys_103[i_124]) or nil); -- lib/groups.lua:241
+end;
+local stored_53 = (unread_27[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_27))); -- lib/groups.lua:243
+for i_125, key_519 in ipairs(unread_27) do -- lib/groups.lua:244
+if (not all_51.byKey[key_519]) then -- lib/groups.lua:245
+local group_43 = nil;
+do
+local value_1320 = nil;
+do
+local text_119 = stored_53[i_125]; -- lib/groups.lua:247
+local state_43 = nil;
+do
+local value_1321 = text_119;
+if value_1321 then
+do
+local ok_107, value_1322 = pcall_1(cjson.decode, text_119); -- lib/json.lua:6
+do
+local value_1323 = (((ok_107 and (type_1(value_1322) == 'table')) and value_1322) or {  }); -- lib/json.lua:7
+value_1321 = value_1323;
+end;
+end;
+end;
+local value_1324 = value_1321;
+if not value_1324 then
+value_1324 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_43 = value_1324;
+end;
+state_43.waiting = (state_43.waiting or 0); -- lib/groups.lua:84
+state_43.active = (state_43.active or 0); -- lib/groups.lua:85
+value_1320 = state_43;
+end;
+local value_1325 = stored_53[i_125]; -- lib/groups.lua:247
+group_43 = { ['key'] = key_519, ['state'] = value_1320, ['isStored'] = value_1325, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_51.byKey[key_519] = group_43; -- lib/groups.lua:251
 all_51.loaded[((#all_51.loaded) + 1)] = group_43; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
-q_87[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
+q_101[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-value_1274 = all_51.byKey; -- lib/groups.lua:256
-end;
-value_1273 = value_1274[key_492]; -- lib/groups.lua:260
-end;
-value_1262 = value_1273;
+do
+local value_1326 = all_51.byKey; -- lib/groups.lua:256
 end;
 end;
-value_1261 = value_1262;
+do
 end;
-group_41 = value_1261;
 end;
-if (not group_41) then -- lib/slots.lua:70
+end;
+local key_520 = slotOf_10[id_72]; -- lib/slots.lua:49
+local value_1327 = key_520;
+if value_1327 then
+local value_1328 = q_101.grouping.byKey[key_520]; -- lib/slots.lua:50
+if not value_1328 then
+do
+local value_1329 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_105 = nil;
+do
+local prefix_78, name_82 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_78 = (prefix_78 .. ('::yoke:' .. (name_82 .. ':groups'))); -- lib/groups.lua:34
+keys_105 = { ['stem'] = stem_78, ['states'] = stem_78, ['ring'] = (stem_78 .. ':ring'), ['timers'] = (stem_78 .. ':timers'), ['slots'] = (stem_78 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_521 = keys_105.states; -- lib/groups.lua:44
+local reply_424 = redis_pcall_1('HLEN', key_521); -- lib/queue.lua:94
+if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
+error((key_521 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_522 = keys_105.slots; -- lib/groups.lua:45
+local reply_425 = redis_pcall_1('HLEN', key_522); -- lib/queue.lua:94
+if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
+error((key_522 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_523 = keys_105.ring; -- lib/groups.lua:46
+local reply_426 = redis_pcall_1('ZCARD', key_523); -- lib/queue.lua:94
+if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
+error((key_523 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_524 = keys_105.timers; -- lib/groups.lua:47
+local reply_427 = redis_pcall_1('ZCARD', key_524); -- lib/queue.lua:94
+if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
+error((key_524 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1330 = nil;
+do
+local value_1331 = q_101.groups; -- lib/groups.lua:50
+if value_1331 then
+do
+local text_120 = q_101.groups;
+local ok_108, value_1332 = pcall_1(cjson.decode, text_120); -- lib/json.lua:6
+do
+local value_1333 = (((ok_108 and (type_1(value_1332) == 'table')) and value_1332) or {  }); -- lib/json.lua:7
+value_1331 = value_1333;
+end;
+end;
+end;
+local value_1334 = value_1331;
+if not value_1334 then
+value_1334 = {  }; -- lib/groups.lua:50
+end;
+value_1330 = value_1334;
+end;
+local value_1335 = {  }; -- lib/groups.lua:51
+local value_1336 = {  }; -- lib/groups.lua:52
+local value_1337 = {  }; -- lib/groups.lua:54
+local value_1338 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_105, ['rules'] = value_1330, ['byKey'] = value_1335, ['loaded'] = value_1336, ['lastPlace'] = false, ['slotOf'] = value_1337, ['changedSlots'] = value_1338,  }; -- lib/groups.lua:48
+end;
+end;
+value_1329 = q_101.grouping; -- lib/groups.lua:58
+end;
+local value_1339 = value_1329.byKey[key_520]; -- lib/groups.lua:260
+if not value_1339 then
+local value_1340 = nil;
+do
+local keys_106 = { key_520 };
+local all_52 = nil;
+do
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_107 = nil;
+do
+local prefix_79, name_83 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_79 = (prefix_79 .. ('::yoke:' .. (name_83 .. ':groups'))); -- lib/groups.lua:34
+keys_107 = { ['stem'] = stem_79, ['states'] = stem_79, ['ring'] = (stem_79 .. ':ring'), ['timers'] = (stem_79 .. ':timers'), ['slots'] = (stem_79 .. ':slots'),  }; -- lib/groups.lua:35
+end;
+do
+local key_525 = keys_107.states; -- lib/groups.lua:44
+local reply_428 = redis_pcall_1('HLEN', key_525); -- lib/queue.lua:94
+if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
+error((key_525 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_526 = keys_107.slots; -- lib/groups.lua:45
+local reply_429 = redis_pcall_1('HLEN', key_526); -- lib/queue.lua:94
+if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
+error((key_526 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_527 = keys_107.ring; -- lib/groups.lua:46
+local reply_430 = redis_pcall_1('ZCARD', key_527); -- lib/queue.lua:94
+if ((type_1(reply_430) == 'table') and reply_430.err) then -- lib/queue.lua:95
+error((key_527 .. (': ' .. reply_430.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_528 = keys_107.timers; -- lib/groups.lua:47
+local reply_431 = redis_pcall_1('ZCARD', key_528); -- lib/queue.lua:94
+if ((type_1(reply_431) == 'table') and reply_431.err) then -- lib/queue.lua:95
+error((key_528 .. (': ' .. reply_431.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local value_1341 = nil;
+do
+local value_1342 = q_101.groups; -- lib/groups.lua:50
+if value_1342 then
+do
+local text_121 = q_101.groups;
+local ok_109, value_1343 = pcall_1(cjson.decode, text_121); -- lib/json.lua:6
+do
+local value_1344 = (((ok_109 and (type_1(value_1343) == 'table')) and value_1343) or {  }); -- lib/json.lua:7
+value_1342 = value_1344;
+end;
+end;
+end;
+local value_1345 = value_1342;
+if not value_1345 then
+value_1345 = {  }; -- lib/groups.lua:50
+end;
+value_1341 = value_1345;
+end;
+local value_1346 = {  }; -- lib/groups.lua:51
+local value_1347 = {  }; -- lib/groups.lua:52
+local value_1348 = {  }; -- lib/groups.lua:54
+local value_1349 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_107, ['rules'] = value_1341, ['byKey'] = value_1346, ['loaded'] = value_1347, ['lastPlace'] = false, ['slotOf'] = value_1348, ['changedSlots'] = value_1349,  }; -- lib/groups.lua:48
+end;
+end;
+all_52 = q_101.grouping; -- lib/groups.lua:58
+end;
+local unread_28 = {  }; -- lib/groups.lua:239
+for i_126 = 1, (#keys_106) do -- lib/groups.lua:240
+unread_28[((#unread_28) + 1)] = (((not all_52.byKey[keys_106[i_126]]) and keys_106[i_126]) or nil); -- lib/groups.lua:241
+end;
+local stored_54 = (unread_28[1] and redis_call_1('HMGET', all_52.keys.states, unpack(unread_28))); -- lib/groups.lua:243
+for i_127, key_529 in ipairs(unread_28) do -- lib/groups.lua:244
+if (not all_52.byKey[key_529]) then -- lib/groups.lua:245
+local group_44 = nil;
+do
+local value_1350 = nil;
+do
+local text_122 = stored_54[i_127]; -- lib/groups.lua:247
+local state_44 = nil;
+do
+local value_1351 = text_122;
+if value_1351 then
+do
+local ok_110, value_1352 = pcall_1(cjson.decode, text_122); -- lib/json.lua:6
+do
+local value_1353 = (((ok_110 and (type_1(value_1352) == 'table')) and value_1352) or {  }); -- lib/json.lua:7
+value_1351 = value_1353;
+end;
+end;
+end;
+local value_1354 = value_1351;
+if not value_1354 then
+value_1354 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_44 = value_1354;
+end;
+state_44.waiting = (state_44.waiting or 0); -- lib/groups.lua:84
+state_44.active = (state_44.active or 0); -- lib/groups.lua:85
+value_1350 = state_44;
+end;
+local value_1355 = stored_54[i_127]; -- lib/groups.lua:247
+group_44 = { ['key'] = key_529, ['state'] = value_1350, ['isStored'] = value_1355, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_52.byKey[key_529] = group_44; -- lib/groups.lua:251
+all_52.loaded[((#all_52.loaded) + 1)] = group_44; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
+q_101[groups_flush_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+value_1340 = all_52.byKey; -- lib/groups.lua:256
+end;
+value_1339 = value_1340[key_520]; -- lib/groups.lua:260
+end;
+value_1328 = value_1339;
+end;
+end;
+value_1327 = value_1328;
+end;
+group_42 = value_1327;
+end;
+if (not group_42) then -- lib/slots.lua:70
 heldSlot_2 = false;
 break;
 end;
-group_41.state.active = math.max((group_41.state.active - 1), 0); -- lib/slots.lua:73
-if (group_41.state.halted == id_56) then -- lib/slots.lua:74
+group_42.state.active = math.max((group_42.state.active - 1), 0); -- lib/slots.lua:73
+if (group_42.state.halted == id_72) then -- lib/slots.lua:74
 do
-if (group_41.state.halted ~= nil) then -- lib/slots.lua:61
-group_41.state.halted = nil; -- lib/slots.lua:62
+if (group_42.state.halted ~= nil) then -- lib/slots.lua:61
+group_42.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_502 = (q_87.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_1290 = group_41.key;
-local reply_416 = redis_pcall_1('SREM', key_502, value_1290); -- lib/notices.lua:25
-if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/notices.lua:26
+local key_530 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_1356 = group_42.key;
+local reply_432 = redis_pcall_1('SREM', key_530, value_1356); -- lib/notices.lua:25
+if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/notices.lua:26
 do
-local value_1291 = (firstFault_1 or (key_502 .. (': ' .. reply_416.err))); -- lib/notices.lua:27
-firstFault_1 = value_1291;
+local value_1357 = (firstFault_1 or (key_530 .. (': ' .. reply_432.err))); -- lib/notices.lua:27
+firstFault_1 = value_1357;
 end;
 do
 end;
@@ -13661,14 +14414,14 @@ end;
 end;
 end;
 do
-local all_52 = q_87.grouping; -- lib/slots.lua:24
-all_52.slotOf[id_56] = false; -- lib/slots.lua:25
-all_52.changedSlots[((#all_52.changedSlots) + 1)] = id_56; -- lib/slots.lua:26
+local all_53 = q_101.grouping; -- lib/slots.lua:24
+all_53.slotOf[id_72] = false; -- lib/slots.lua:25
+all_53.changedSlots[((#all_53.changedSlots) + 1)] = id_72; -- lib/slots.lua:26
 do
-if (not q_87[flush_1]) then -- lib/queue.lua:120
-q_87[flush_1] = true; -- lib/queue.lua:121
+if (not q_101[flush_1]) then -- lib/queue.lua:120
+q_101[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
@@ -13681,60 +14434,60 @@ break;
 until true;
 if (not data_5) then -- lib/lines.lua:62
 do
-local value_1292, value_1293, value_1294, value_1295 = '', newTicket_2, '0', 0;
-key_477, ticket_6, rank_5, size_7 = value_1292, value_1293, value_1294, value_1295;
+local value_1358, value_1359, value_1360, value_1361 = '', newTicket_2, '0', 0;
+key_505, ticket_6, rank_5, size_7 = value_1358, value_1359, value_1360, value_1361;
 end;
 break;
 end;
 local rank_6 = nil;
 repeat
-local priority_12 = stored_48[3]; -- lib/lines.lua:66
-local opts_5 = stored_48[2];
-local timestamp_3 = stored_48[4];
+local priority_12 = stored_51[3]; -- lib/lines.lua:66
+local opts_5 = stored_51[2];
+local timestamp_4 = stored_51[4];
 if rules_14.ordered then -- lib/lines.lua:32
 rank_6 = '0';
 break;
 else
 do
-local value_1296 = nil;
+local value_1362 = nil;
 repeat
 if (priority_12 == '0') then -- lib/ready.lua:137
-value_1296 = 0;
+value_1362 = 0;
 break;
 end;
 local priority_13 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/ready.lua:140
 do
-local value_1297 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
-value_1296 = value_1297;
+local value_1363 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
+value_1362 = value_1363;
 end;
 break;
 until true;
-if (value_1296 ~= 0) then -- lib/lines.lua:34
+if (value_1362 ~= 0) then -- lib/lines.lua:34
 do
-local n_50 = nil;
+local n_53 = nil;
 repeat
 if (priority_12 == '0') then -- lib/ready.lua:137
-n_50 = 0;
+n_53 = 0;
 break;
 end;
 local priority_14 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/ready.lua:140
 do
-local value_1298 = ((((priority_14 > (-4294967296)) and (priority_14 < 4294967296)) and priority_14) or 0); -- lib/ready.lua:142
-n_50 = value_1298;
+local value_1364 = ((((priority_14 > (-4294967296)) and (priority_14 < 4294967296)) and priority_14) or 0); -- lib/ready.lua:142
+n_53 = value_1364;
 end;
 break;
 until true;
 do
-local value_1299 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
-rank_6 = value_1299;
+local value_1365 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
+rank_6 = value_1365;
 end;
 end;
 break;
 else
 if (opts_5 and string.find(opts_5, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
-local value_1300 = ('-' .. (string.match((timestamp_3 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-rank_6 = value_1300;
+local value_1366 = ('-' .. (string.match((timestamp_4 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+rank_6 = value_1366;
 end;
 break;
 end;
@@ -13744,387 +14497,387 @@ end;
 rank_6 = '0';
 break;
 until true;
-local hasTicket_2 = (((key_478 and ticket_7) and ((#ticket_7) == 16)) and string.find(ticket_7, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_2 = (((key_506 and ticket_7) and ((#ticket_7) == 16)) and string.find(ticket_7, '^%d+$')); -- lib/lines.lua:68
 do
-local value_1301 = hasTicket_2;
-if value_1301 then
-local value_1302 = heldSlot_2;
-if not value_1302 then
+local value_1367 = hasTicket_2;
+if value_1367 then
+local value_1368 = heldSlot_2;
+if not value_1368 then
 repeat
-local key_503 = nil;
+local key_531 = nil;
 do
-local key_504 = key_478;
-local value_1303 = q_87.grouping; -- lib/groups.lua:79
-if not value_1303 then
+local key_532 = key_506;
+local value_1369 = q_101.grouping; -- lib/groups.lua:79
+if not value_1369 then
 do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_104 = nil;
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_108 = nil;
 do
-local prefix_77, name_81 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_77 = (prefix_77 .. ('::yoke:' .. (name_81 .. ':groups'))); -- lib/groups.lua:34
-keys_104 = { ['stem'] = stem_77, ['states'] = stem_77, ['ring'] = (stem_77 .. ':ring'), ['timers'] = (stem_77 .. ':timers'), ['slots'] = (stem_77 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_80, name_84 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_80 = (prefix_80 .. ('::yoke:' .. (name_84 .. ':groups'))); -- lib/groups.lua:34
+keys_108 = { ['stem'] = stem_80, ['states'] = stem_80, ['ring'] = (stem_80 .. ':ring'), ['timers'] = (stem_80 .. ':timers'), ['slots'] = (stem_80 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_505 = keys_104.states; -- lib/groups.lua:44
-local reply_417 = redis_pcall_1('HLEN', key_505); -- lib/queue.lua:94
-if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
-error((key_505 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_506 = keys_104.slots; -- lib/groups.lua:45
-local reply_418 = redis_pcall_1('HLEN', key_506); -- lib/queue.lua:94
-if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/queue.lua:95
-error((key_506 .. (': ' .. reply_418.err)), 0); -- lib/queue.lua:96
+local key_533 = keys_108.states; -- lib/groups.lua:44
+local reply_433 = redis_pcall_1('HLEN', key_533); -- lib/queue.lua:94
+if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
+error((key_533 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_507 = keys_104.ring; -- lib/groups.lua:46
-local reply_419 = redis_pcall_1('ZCARD', key_507); -- lib/queue.lua:94
-if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/queue.lua:95
-error((key_507 .. (': ' .. reply_419.err)), 0); -- lib/queue.lua:96
+local key_534 = keys_108.slots; -- lib/groups.lua:45
+local reply_434 = redis_pcall_1('HLEN', key_534); -- lib/queue.lua:94
+if ((type_1(reply_434) == 'table') and reply_434.err) then -- lib/queue.lua:95
+error((key_534 .. (': ' .. reply_434.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_508 = keys_104.timers; -- lib/groups.lua:47
-local reply_420 = redis_pcall_1('ZCARD', key_508); -- lib/queue.lua:94
-if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
-error((key_508 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
+local key_535 = keys_108.ring; -- lib/groups.lua:46
+local reply_435 = redis_pcall_1('ZCARD', key_535); -- lib/queue.lua:94
+if ((type_1(reply_435) == 'table') and reply_435.err) then -- lib/queue.lua:95
+error((key_535 .. (': ' .. reply_435.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1304 = nil;
+local key_536 = keys_108.timers; -- lib/groups.lua:47
+local reply_436 = redis_pcall_1('ZCARD', key_536); -- lib/queue.lua:94
+if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
+error((key_536 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1305 = q_87.groups; -- lib/groups.lua:50
-if value_1305 then
+end;
+end;
 do
-local text_119 = q_87.groups;
-local ok_107, value_1306 = pcall_1(cjson.decode, text_119); -- lib/json.lua:6
+local value_1370 = nil;
 do
-local value_1307 = (((ok_107 and (type_1(value_1306) == 'table')) and value_1306) or {  }); -- lib/json.lua:7
-value_1305 = value_1307;
-end;
-end;
-end;
-local value_1308 = value_1305;
-if not value_1308 then
-value_1308 = {  }; -- lib/groups.lua:50
-end;
-value_1304 = value_1308;
-end;
-local value_1309 = {  }; -- lib/groups.lua:51
-local value_1310 = {  }; -- lib/groups.lua:52
-local value_1311 = {  }; -- lib/groups.lua:54
-local value_1312 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_104, ['rules'] = value_1304, ['byKey'] = value_1309, ['loaded'] = value_1310, ['lastPlace'] = false, ['slotOf'] = value_1311, ['changedSlots'] = value_1312,  }; -- lib/groups.lua:48
-end;
-end;
-value_1303 = q_87.grouping; -- lib/groups.lua:58
-end;
-end;
-key_503 = (value_1303.keys.stem .. (':' .. (key_504 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_1313 = (ticket_7 .. id_56); -- lib/lines.lua:69
-local reply_421 = redis_pcall_1('ZSCORE', key_503, value_1313); -- lib/notices.lua:25
-if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/notices.lua:26
+local value_1371 = q_101.groups; -- lib/groups.lua:50
+if value_1371 then
 do
-local value_1314 = (firstFault_1 or (key_503 .. (': ' .. reply_421.err))); -- lib/notices.lua:27
-firstFault_1 = value_1314;
+local text_123 = q_101.groups;
+local ok_111, value_1372 = pcall_1(cjson.decode, text_123); -- lib/json.lua:6
+do
+local value_1373 = (((ok_111 and (type_1(value_1372) == 'table')) and value_1372) or {  }); -- lib/json.lua:7
+value_1371 = value_1373;
 end;
-value_1302 = nil;
+end;
+end;
+local value_1374 = value_1371;
+if not value_1374 then
+value_1374 = {  }; -- lib/groups.lua:50
+end;
+value_1370 = value_1374;
+end;
+local value_1375 = {  }; -- lib/groups.lua:51
+local value_1376 = {  }; -- lib/groups.lua:52
+local value_1377 = {  }; -- lib/groups.lua:54
+local value_1378 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_108, ['rules'] = value_1370, ['byKey'] = value_1375, ['loaded'] = value_1376, ['lastPlace'] = false, ['slotOf'] = value_1377, ['changedSlots'] = value_1378,  }; -- lib/groups.lua:48
+end;
+end;
+value_1369 = q_101.grouping; -- lib/groups.lua:58
+end;
+end;
+key_531 = (value_1369.keys.stem .. (':' .. (key_532 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_1379 = (ticket_7 .. id_72); -- lib/lines.lua:69
+local reply_437 = redis_pcall_1('ZSCORE', key_531, value_1379); -- lib/notices.lua:25
+if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/notices.lua:26
+do
+local value_1380 = (firstFault_1 or (key_531 .. (': ' .. reply_437.err))); -- lib/notices.lua:27
+firstFault_1 = value_1380;
+end;
+value_1368 = nil;
 break;
 end;
-value_1302 = reply_421;
+value_1368 = reply_437;
 break;
 until true;
 end;
-value_1301 = value_1302;
+value_1367 = value_1368;
 end;
-if value_1301 then -- lib/lines.lua:69
+if value_1367 then -- lib/lines.lua:69
 do
-local value_1315, value_1316, value_1317, value_1318 = key_478, ticket_7, rank_6, (#data_5); -- lib/lines.lua:70
-key_477, ticket_6, rank_5, size_7 = value_1315, value_1316, value_1317, value_1318;
+local value_1381, value_1382, value_1383, value_1384 = key_506, ticket_7, rank_6, (#data_5); -- lib/lines.lua:70
+key_505, ticket_6, rank_5, size_7 = value_1381, value_1382, value_1383, value_1384;
 end;
 break;
 end;
 end;
 do
-local value_1319 = (key_478 or lazy_1.groupkeys.of(rules_14, data_5, stored_48[2])); -- lib/lines.lua:72
-key_478 = value_1319;
+local value_1385 = (key_506 or lazy_1.groupkeys.of(rules_14, data_5, stored_51[2])); -- lib/lines.lua:72
+key_506 = value_1385;
 end;
-if (not key_478) then -- lib/lines.lua:73
+if (not key_506) then -- lib/lines.lua:73
 do
-local key_509 = (q_87.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_537 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_1320 = nil;
+local value_1386 = nil;
 repeat
-local reply_422 = redis_pcall_1('HINCRBY', key_509, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_422) == 'table') and reply_422.err) then -- lib/notices.lua:26
+local reply_438 = redis_pcall_1('HINCRBY', key_537, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/notices.lua:26
 do
-local value_1321 = (firstFault_1 or (key_509 .. (': ' .. reply_422.err))); -- lib/notices.lua:27
-firstFault_1 = value_1321;
+local value_1387 = (firstFault_1 or (key_537 .. (': ' .. reply_438.err))); -- lib/notices.lua:27
+firstFault_1 = value_1387;
 end;
-value_1320 = nil;
+value_1386 = nil;
 break;
 end;
-value_1320 = reply_422;
-break;
-until true;
-if value_1320 then -- lib/lines.lua:50
-redis_call_1('HSET', key_509, 'id', id_56); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_509, '600000'); -- lib/lines.lua:52
-end;
-end;
-do
-end;
-end;
-end;
-redis_call_1('HSET', jobKey_3, 'group', (key_478 or ''), 'ticket', newTicket_2); -- lib/lines.lua:76
-do
-local value_1322, value_1323, value_1324, value_1325 = (key_478 or ''), newTicket_2, rank_6, (#data_5); -- lib/lines.lua:77
-key_477, ticket_6, rank_5, size_7 = value_1322, value_1323, value_1324, value_1325;
-end;
+value_1386 = reply_438;
 break;
 until true;
-local entries_14 = entriesOf_2[key_477]; -- lib/lines.lua:89
-if entries_14 then -- lib/lines.lua:90
-entries_14[((#entries_14) + 1)] = rank_5; -- lib/lines.lua:91
-entries_14[((#entries_14) + 1)] = (ticket_6 .. id_56); -- lib/lines.lua:92
+if value_1386 then -- lib/lines.lua:50
+redis_call_1('HSET', key_537, 'id', id_72); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_537, '600000'); -- lib/lines.lua:52
+end;
+end;
+do
+end;
+end;
+end;
+redis_call_1('HSET', jobKey_3, 'group', (key_506 or ''), 'ticket', newTicket_2); -- lib/lines.lua:76
+do
+local value_1388, value_1389, value_1390, value_1391 = (key_506 or ''), newTicket_2, rank_6, (#data_5); -- lib/lines.lua:77
+key_505, ticket_6, rank_5, size_7 = value_1388, value_1389, value_1390, value_1391;
+end;
+break;
+until true;
+local entries_15 = entriesOf_2[key_505]; -- lib/lines.lua:89
+if entries_15 then -- lib/lines.lua:90
+entries_15[((#entries_15) + 1)] = rank_5; -- lib/lines.lua:91
+entries_15[((#entries_15) + 1)] = (ticket_6 .. id_72); -- lib/lines.lua:92
 else
-entriesOf_2[key_477] = { rank_5, (ticket_6 .. id_56) }; -- lib/lines.lua:94
-keys_96[((#keys_96) + 1)] = key_477; -- lib/lines.lua:95
+entriesOf_2[key_505] = { rank_5, (ticket_6 .. id_72) }; -- lib/lines.lua:94
+keys_100[((#keys_100) + 1)] = key_505; -- lib/lines.lua:95
 end;
-scores_4[((2 * used_9) - 1)], scores_4[(2 * used_9)] = (ticket_6 .. 'e6'), id_56; -- lib/lines.lua:97
+scores_4[((2 * used_9) - 1)], scores_4[(2 * used_9)] = (ticket_6 .. 'e6'), id_72; -- lib/lines.lua:97
 claim_6.bytes = (claim_6.bytes + size_7); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_87.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_4)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_87.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
+redis_call_1('ZADD', (q_101.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_4)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_101.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
 local byKey_4 = nil;
 do
-local all_53 = nil;
+local all_54 = nil;
 do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_105 = nil;
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_109 = nil;
 do
-local prefix_78, name_82 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_78 = (prefix_78 .. ('::yoke:' .. (name_82 .. ':groups'))); -- lib/groups.lua:34
-keys_105 = { ['stem'] = stem_78, ['states'] = stem_78, ['ring'] = (stem_78 .. ':ring'), ['timers'] = (stem_78 .. ':timers'), ['slots'] = (stem_78 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_81, name_85 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_81 = (prefix_81 .. ('::yoke:' .. (name_85 .. ':groups'))); -- lib/groups.lua:34
+keys_109 = { ['stem'] = stem_81, ['states'] = stem_81, ['ring'] = (stem_81 .. ':ring'), ['timers'] = (stem_81 .. ':timers'), ['slots'] = (stem_81 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_510 = keys_105.states; -- lib/groups.lua:44
-local reply_423 = redis_pcall_1('HLEN', key_510); -- lib/queue.lua:94
-if ((type_1(reply_423) == 'table') and reply_423.err) then -- lib/queue.lua:95
-error((key_510 .. (': ' .. reply_423.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_511 = keys_105.slots; -- lib/groups.lua:45
-local reply_424 = redis_pcall_1('HLEN', key_511); -- lib/queue.lua:94
-if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
-error((key_511 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
+local key_538 = keys_109.states; -- lib/groups.lua:44
+local reply_439 = redis_pcall_1('HLEN', key_538); -- lib/queue.lua:94
+if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/queue.lua:95
+error((key_538 .. (': ' .. reply_439.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_512 = keys_105.ring; -- lib/groups.lua:46
-local reply_425 = redis_pcall_1('ZCARD', key_512); -- lib/queue.lua:94
-if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
-error((key_512 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
+local key_539 = keys_109.slots; -- lib/groups.lua:45
+local reply_440 = redis_pcall_1('HLEN', key_539); -- lib/queue.lua:94
+if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/queue.lua:95
+error((key_539 .. (': ' .. reply_440.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_513 = keys_105.timers; -- lib/groups.lua:47
-local reply_426 = redis_pcall_1('ZCARD', key_513); -- lib/queue.lua:94
-if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
-error((key_513 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
+local key_540 = keys_109.ring; -- lib/groups.lua:46
+local reply_441 = redis_pcall_1('ZCARD', key_540); -- lib/queue.lua:94
+if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
+error((key_540 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1326 = nil;
+local key_541 = keys_109.timers; -- lib/groups.lua:47
+local reply_442 = redis_pcall_1('ZCARD', key_541); -- lib/queue.lua:94
+if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
+error((key_541 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1327 = q_87.groups; -- lib/groups.lua:50
-if value_1327 then
-do
-local text_120 = q_87.groups;
-local ok_108, value_1328 = pcall_1(cjson.decode, text_120); -- lib/json.lua:6
-do
-local value_1329 = (((ok_108 and (type_1(value_1328) == 'table')) and value_1328) or {  }); -- lib/json.lua:7
-value_1327 = value_1329;
-end;
-end;
-end;
-local value_1330 = value_1327;
-if not value_1330 then
-value_1330 = {  }; -- lib/groups.lua:50
-end;
-value_1326 = value_1330;
-end;
-local value_1331 = {  }; -- lib/groups.lua:51
-local value_1332 = {  }; -- lib/groups.lua:52
-local value_1333 = {  }; -- lib/groups.lua:54
-local value_1334 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_105, ['rules'] = value_1326, ['byKey'] = value_1331, ['loaded'] = value_1332, ['lastPlace'] = false, ['slotOf'] = value_1333, ['changedSlots'] = value_1334,  }; -- lib/groups.lua:48
-end;
-end;
-all_53 = q_87.grouping; -- lib/groups.lua:58
-end;
-local unread_28 = {  }; -- lib/groups.lua:239
-for i_120 = 1, (#keys_96) do -- lib/groups.lua:240
-unread_28[((#unread_28) + 1)] = (((not all_53.byKey[keys_96[i_120]]) and keys_96[i_120]) or nil); -- lib/groups.lua:241
-end;
-local stored_52 = (unread_28[1] and redis_call_1('HMGET', all_53.keys.states, unpack(unread_28))); -- lib/groups.lua:243
-for i_121, key_514 in ipairs(unread_28) do -- lib/groups.lua:244
-if (not all_53.byKey[key_514]) then -- lib/groups.lua:245
-local group_44 = nil;
-do
-local value_1335 = nil;
-do
-local text_121 = stored_52[i_121]; -- lib/groups.lua:247
-local state_42 = nil;
-do
-local value_1336 = text_121;
-if value_1336 then
-do
-local ok_109, value_1337 = pcall_1(cjson.decode, text_121); -- lib/json.lua:6
-do
-local value_1338 = (((ok_109 and (type_1(value_1337) == 'table')) and value_1337) or {  }); -- lib/json.lua:7
-value_1336 = value_1338;
-end;
-end;
-end;
-local value_1339 = value_1336;
-if not value_1339 then
-value_1339 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_42 = value_1339;
-end;
-state_42.waiting = (state_42.waiting or 0); -- lib/groups.lua:84
-state_42.active = (state_42.active or 0); -- lib/groups.lua:85
-value_1335 = state_42;
-end;
-local value_1340 = stored_52[i_121]; -- lib/groups.lua:247
-group_44 = { ['key'] = key_514, ['state'] = value_1335, ['isStored'] = value_1340, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-end;
-all_53.byKey[key_514] = group_44; -- lib/groups.lua:251
-all_53.loaded[((#all_53.loaded) + 1)] = group_44; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_87[groups_flush_1]) then -- lib/queue.lua:120
-q_87[groups_flush_1] = true; -- lib/queue.lua:121
+local value_1392 = nil;
+do
+local value_1393 = q_101.groups; -- lib/groups.lua:50
+if value_1393 then
+do
+local text_124 = q_101.groups;
+local ok_112, value_1394 = pcall_1(cjson.decode, text_124); -- lib/json.lua:6
+do
+local value_1395 = (((ok_112 and (type_1(value_1394) == 'table')) and value_1394) or {  }); -- lib/json.lua:7
+value_1393 = value_1395;
+end;
+end;
+end;
+local value_1396 = value_1393;
+if not value_1396 then
+value_1396 = {  }; -- lib/groups.lua:50
+end;
+value_1392 = value_1396;
+end;
+local value_1397 = {  }; -- lib/groups.lua:51
+local value_1398 = {  }; -- lib/groups.lua:52
+local value_1399 = {  }; -- lib/groups.lua:54
+local value_1400 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_109, ['rules'] = value_1392, ['byKey'] = value_1397, ['loaded'] = value_1398, ['lastPlace'] = false, ['slotOf'] = value_1399, ['changedSlots'] = value_1400,  }; -- lib/groups.lua:48
+end;
+end;
+all_54 = q_101.grouping; -- lib/groups.lua:58
+end;
+local unread_29 = {  }; -- lib/groups.lua:239
+for i_128 = 1, (#keys_100) do -- lib/groups.lua:240
+unread_29[((#unread_29) + 1)] = (((not all_54.byKey[keys_100[i_128]]) and keys_100[i_128]) or nil); -- lib/groups.lua:241
+end;
+local stored_55 = (unread_29[1] and redis_call_1('HMGET', all_54.keys.states, unpack(unread_29))); -- lib/groups.lua:243
+for i_129, key_542 in ipairs(unread_29) do -- lib/groups.lua:244
+if (not all_54.byKey[key_542]) then -- lib/groups.lua:245
+local group_45 = nil;
+do
+local value_1401 = nil;
+do
+local text_125 = stored_55[i_129]; -- lib/groups.lua:247
+local state_45 = nil;
+do
+local value_1402 = text_125;
+if value_1402 then
+do
+local ok_113, value_1403 = pcall_1(cjson.decode, text_125); -- lib/json.lua:6
+do
+local value_1404 = (((ok_113 and (type_1(value_1403) == 'table')) and value_1403) or {  }); -- lib/json.lua:7
+value_1402 = value_1404;
+end;
+end;
+end;
+local value_1405 = value_1402;
+if not value_1405 then
+value_1405 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+end;
+state_45 = value_1405;
+end;
+state_45.waiting = (state_45.waiting or 0); -- lib/groups.lua:84
+state_45.active = (state_45.active or 0); -- lib/groups.lua:85
+value_1401 = state_45;
+end;
+local value_1406 = stored_55[i_129]; -- lib/groups.lua:247
+group_45 = { ['key'] = key_542, ['state'] = value_1401, ['isStored'] = value_1406, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+end;
+all_54.byKey[key_542] = group_45; -- lib/groups.lua:251
+all_54.loaded[((#all_54.loaded) + 1)] = group_45; -- lib/groups.lua:252
+end;
+end;
+do
+if (not q_101[groups_flush_1]) then -- lib/queue.lua:120
+q_101[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
 end;
-byKey_4 = all_53.byKey; -- lib/groups.lua:256
+byKey_4 = all_54.byKey; -- lib/groups.lua:256
 end;
-for __11, key_515 in ipairs(keys_96) do -- lib/lines.lua:103
+for __14, key_543 in ipairs(keys_100) do -- lib/lines.lua:103
 do
-local group_45 = byKey_4[key_515]; -- lib/lines.lua:104
-local entries_15 = entriesOf_2[key_515];
+local group_46 = byKey_4[key_543]; -- lib/lines.lua:104
+local entries_16 = entriesOf_2[key_543];
 local added_6 = nil;
 do
-local value_1341 = nil;
+local value_1407 = nil;
 do
-local key_516 = group_45.key; -- lib/lines.lua:44
-local value_1342 = q_87.grouping; -- lib/groups.lua:79
-if not value_1342 then
+local key_544 = group_46.key; -- lib/lines.lua:44
+local value_1408 = q_101.grouping; -- lib/groups.lua:79
+if not value_1408 then
 do
-if (not q_87.grouping) then -- lib/groups.lua:42
-local keys_106 = nil;
+if (not q_101.grouping) then -- lib/groups.lua:42
+local keys_110 = nil;
 do
-local prefix_79, name_83 = string.match(q_87.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_79 = (prefix_79 .. ('::yoke:' .. (name_83 .. ':groups'))); -- lib/groups.lua:34
-keys_106 = { ['stem'] = stem_79, ['states'] = stem_79, ['ring'] = (stem_79 .. ':ring'), ['timers'] = (stem_79 .. ':timers'), ['slots'] = (stem_79 .. ':slots'),  }; -- lib/groups.lua:35
+local prefix_82, name_86 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_82 = (prefix_82 .. ('::yoke:' .. (name_86 .. ':groups'))); -- lib/groups.lua:34
+keys_110 = { ['stem'] = stem_82, ['states'] = stem_82, ['ring'] = (stem_82 .. ':ring'), ['timers'] = (stem_82 .. ':timers'), ['slots'] = (stem_82 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_517 = keys_106.states; -- lib/groups.lua:44
-local reply_427 = redis_pcall_1('HLEN', key_517); -- lib/queue.lua:94
-if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
-error((key_517 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_518 = keys_106.slots; -- lib/groups.lua:45
-local reply_428 = redis_pcall_1('HLEN', key_518); -- lib/queue.lua:94
-if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
-error((key_518 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
+local key_545 = keys_110.states; -- lib/groups.lua:44
+local reply_443 = redis_pcall_1('HLEN', key_545); -- lib/queue.lua:94
+if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
+error((key_545 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_519 = keys_106.ring; -- lib/groups.lua:46
-local reply_429 = redis_pcall_1('ZCARD', key_519); -- lib/queue.lua:94
-if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
-error((key_519 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
+local key_546 = keys_110.slots; -- lib/groups.lua:45
+local reply_444 = redis_pcall_1('HLEN', key_546); -- lib/queue.lua:94
+if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
+error((key_546 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_520 = keys_106.timers; -- lib/groups.lua:47
-local reply_430 = redis_pcall_1('ZCARD', key_520); -- lib/queue.lua:94
-if ((type_1(reply_430) == 'table') and reply_430.err) then -- lib/queue.lua:95
-error((key_520 .. (': ' .. reply_430.err)), 0); -- lib/queue.lua:96
+local key_547 = keys_110.ring; -- lib/groups.lua:46
+local reply_445 = redis_pcall_1('ZCARD', key_547); -- lib/queue.lua:94
+if ((type_1(reply_445) == 'table') and reply_445.err) then -- lib/queue.lua:95
+error((key_547 .. (': ' .. reply_445.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local value_1343 = nil;
+local key_548 = keys_110.timers; -- lib/groups.lua:47
+local reply_446 = redis_pcall_1('ZCARD', key_548); -- lib/queue.lua:94
+if ((type_1(reply_446) == 'table') and reply_446.err) then -- lib/queue.lua:95
+error((key_548 .. (': ' .. reply_446.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1344 = q_87.groups; -- lib/groups.lua:50
-if value_1344 then
+end;
+end;
 do
-local text_122 = q_87.groups;
-local ok_110, value_1345 = pcall_1(cjson.decode, text_122); -- lib/json.lua:6
+local value_1409 = nil;
 do
-local value_1346 = (((ok_110 and (type_1(value_1345) == 'table')) and value_1345) or {  }); -- lib/json.lua:7
-value_1344 = value_1346;
+local value_1410 = q_101.groups; -- lib/groups.lua:50
+if value_1410 then
+do
+local text_126 = q_101.groups;
+local ok_114, value_1411 = pcall_1(cjson.decode, text_126); -- lib/json.lua:6
+do
+local value_1412 = (((ok_114 and (type_1(value_1411) == 'table')) and value_1411) or {  }); -- lib/json.lua:7
+value_1410 = value_1412;
 end;
 end;
 end;
-local value_1347 = value_1344;
-if not value_1347 then
-value_1347 = {  }; -- lib/groups.lua:50
+local value_1413 = value_1410;
+if not value_1413 then
+value_1413 = {  }; -- lib/groups.lua:50
 end;
-value_1343 = value_1347;
+value_1409 = value_1413;
 end;
-local value_1348 = {  }; -- lib/groups.lua:51
-local value_1349 = {  }; -- lib/groups.lua:52
-local value_1350 = {  }; -- lib/groups.lua:54
-local value_1351 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_106, ['rules'] = value_1343, ['byKey'] = value_1348, ['loaded'] = value_1349, ['lastPlace'] = false, ['slotOf'] = value_1350, ['changedSlots'] = value_1351,  }; -- lib/groups.lua:48
-end;
-end;
-value_1342 = q_87.grouping; -- lib/groups.lua:58
+local value_1414 = {  }; -- lib/groups.lua:51
+local value_1415 = {  }; -- lib/groups.lua:52
+local value_1416 = {  }; -- lib/groups.lua:54
+local value_1417 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_110, ['rules'] = value_1409, ['byKey'] = value_1414, ['loaded'] = value_1415, ['lastPlace'] = false, ['slotOf'] = value_1416, ['changedSlots'] = value_1417,  }; -- lib/groups.lua:48
 end;
 end;
-value_1341 = (value_1342.keys.stem .. (':' .. (key_516 .. ':line'))); -- lib/groups.lua:79
+value_1408 = q_101.grouping; -- lib/groups.lua:58
 end;
-added_6 = notices_optional_1('ZADD', value_1341, unpack(entries_15)); -- lib/lines.lua:44
 end;
-group_45.state.waiting = (group_45.state.waiting + (added_6 or 0)); -- lib/lines.lua:45
+value_1407 = (value_1408.keys.stem .. (':' .. (key_544 .. ':line'))); -- lib/groups.lua:79
+end;
+added_6 = notices_optional_1('ZADD', value_1407, unpack(entries_16)); -- lib/lines.lua:44
+end;
+group_46.state.waiting = (group_46.state.waiting + (added_6 or 0)); -- lib/lines.lua:45
 do
 end;
 end;
@@ -14136,92 +14889,92 @@ if (used_8 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_1352 = ((used_8 == (#ids_29)) and (used_8 < room_8)); -- lib/ready.lua:185
-value_1040 = value_1352;
+local value_1418 = ((used_8 == (#ids_30)) and (used_8 < room_8)); -- lib/ready.lua:185
+value_1106 = value_1418;
 end;
 break;
 until true;
-value_1020 = (not value_1040); -- lib/lines.lua:120
+value_1086 = (not value_1106); -- lib/lines.lua:120
 break;
 until true;
 end;
-local value_1353 = value_1020;
-if value_1353 then
-value_1353 = 'more';
+local value_1419 = value_1086;
+if value_1419 then
+value_1419 = 'more';
 end;
-local value_1354 = value_1353;
-if not value_1354 then
-value_1354 = 'ok';
+local value_1420 = value_1419;
+if not value_1420 then
+value_1420 = 'ok';
 end;
 do
-return { value_1354 }; -- scripts/file.lua:7
+return { value_1420 }; -- scripts/file.lua:7
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_37 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_37) == 'string') and (last_37 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_37, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_39 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_39) == 'string') and (last_39 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_39, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/file.lua:6
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_37, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_39, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/file.lua:6
 end;
 break;
 end;
-local q_88, fault_6 = nil;
+local q_102, fault_6 = nil;
 repeat
 local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_89 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_89) then -- lib/queue.lua:71
+local q_103 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_103) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_1355, value_1356 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_88, fault_6 = value_1355, value_1356;
+local value_1421, value_1422 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_102, fault_6 = value_1421, value_1422;
 end;
 break;
 end;
 do
-local value_1357 = meta_5[1]; -- lib/queue.lua:30
-local value_1358 = meta_5[2]; -- lib/queue.lua:31
-local value_1359 = nil;
+local value_1423 = meta_5[1]; -- lib/queue.lua:30
+local value_1424 = meta_5[2]; -- lib/queue.lua:31
+local value_1425 = nil;
 do
-local text_123 = meta_5[3]; -- lib/queue.lua:32
-local n_51 = (text_123 and tonumber(text_123)); -- lib/queue.lua:18
+local text_127 = meta_5[3]; -- lib/queue.lua:32
+local n_54 = (text_127 and tonumber(text_127)); -- lib/queue.lua:18
 do
-local value_1360 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
-value_1359 = value_1360;
+local value_1426 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
+value_1425 = value_1426;
 end;
 end;
-local value_1361 = nil;
+local value_1427 = nil;
 do
-local text_124 = meta_5[4]; -- lib/queue.lua:33
-local n_52 = (text_124 and tonumber(text_124)); -- lib/queue.lua:18
+local text_128 = meta_5[4]; -- lib/queue.lua:33
+local n_55 = (text_128 and tonumber(text_128)); -- lib/queue.lua:18
 do
-local value_1362 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
-value_1361 = value_1362;
+local value_1428 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
+value_1427 = value_1428;
 end;
 end;
-local value_1363 = meta_5[5]; -- lib/queue.lua:34
-local value_1364 = meta_5[6]; -- lib/queue.lua:35
-q_89 = { ['base'] = base_6, ['paused'] = value_1357, ['eventCap'] = value_1358, ['concurrency'] = value_1359, ['rateMax'] = value_1361, ['awaitedFrom'] = value_1363, ['groups'] = value_1364, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_1429 = meta_5[5]; -- lib/queue.lua:34
+local value_1430 = meta_5[6]; -- lib/queue.lua:35
+q_103 = { ['base'] = base_6, ['paused'] = value_1423, ['eventCap'] = value_1424, ['concurrency'] = value_1425, ['rateMax'] = value_1427, ['awaitedFrom'] = value_1429, ['groups'] = value_1430, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_89; -- lib/queue.lua:78
+opened_1[base_6] = q_103; -- lib/queue.lua:78
 end;
 do
-local value_1365, value_1366 = q_89;
-q_88, fault_6 = value_1365, value_1366;
+local value_1431, value_1432 = q_103;
+q_102, fault_6 = value_1431, value_1432;
 end;
 break;
 until true;
-if (not q_88) then -- lib/call.lua:61
+if (not q_102) then -- lib/call.lua:61
 do
 return { 'error', fault_6 }; -- scripts/file.lua:6
 end;
@@ -14230,42 +14983,42 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_431, answer_2 = nil;
+local reply_447, answer_2 = nil;
 do
-local done_7, reply_432 = pcall_1(body_1, q_88); -- lib/call.lua:76
-local value_1367 = (done_7 and reply_432); -- lib/call.lua:77
-if not value_1367 then
+local done_7, reply_448 = pcall_1(body_1, q_102); -- lib/call.lua:76
+local value_1433 = (done_7 and reply_448); -- lib/call.lua:77
+if not value_1433 then
 do
-local text_125 = (((type_1(reply_432) == 'table') and reply_432.err) or reply_432); -- lib/notices.lua:9
-text_125 = string.gsub(text_125, '^:', 'user_script:'); -- lib/notices.lua:10
-value_1367 = { 'error', (string.gsub(text_125, 'user_script:', ('user_script(' .. ('file' .. '):')))) }; -- lib/call.lua:77
-end;
-end;
-do
-local value_1368, value_1369 = value_1367;
-reply_431, answer_2 = value_1368, value_1369;
+local text_129 = (((type_1(reply_448) == 'table') and reply_448.err) or reply_448); -- lib/notices.lua:9
+text_129 = string.gsub(text_129, '^:', 'user_script:'); -- lib/notices.lua:10
+value_1433 = { 'error', (string.gsub(text_129, 'user_script:', ('user_script(' .. ('file' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local i_122 = 1;
-while pending_1[i_122] do -- lib/queue.lua:129
-pending_1[i_122](pending_1[(i_122 + 1)]); -- lib/queue.lua:130
-i_122 = (i_122 + 2); -- lib/queue.lua:131
+local value_1434, value_1435 = value_1433;
+reply_447, answer_2 = value_1434, value_1435;
+end;
+end;
+do
+local i_130 = 1;
+while pending_1[i_130] do -- lib/queue.lua:129
+pending_1[i_130](pending_1[(i_130 + 1)]); -- lib/queue.lua:130
+i_130 = (i_130 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_431))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_447))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_431; -- scripts/file.lua:6
+return reply_447; -- scripts/file.lua:6
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_123 = 1, (#reply_431) do -- lib/notices.lua:39
-whole_2[(i_123 + 3)] = reply_431[i_123]; -- lib/notices.lua:40
+for i_131 = 1, (#reply_447) do -- lib/notices.lua:39
+whole_2[(i_131 + 3)] = reply_447[i_131]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/file.lua:6

@@ -3707,15 +3707,28 @@ do
 return ;
 end;
 end;
-removal_2.isCurrentIteration = function(q_68, id_38) -- lib/removal.lua:50
-local millis_3 = string.match(id_38, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_8 = (millis_3 and redis_call_1('HMGET', (q_68.base .. id_38), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_2.remove = function(q_68, id_38, container_9, how_2) -- lib/removal.lua:50
+if removal_2.unlink(q_68, id_38, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_68, id_38, container_9); -- lib/removal.lua:54
+removal_2.delete((q_68.base .. id_38)); -- lib/removal.lua:55
+removal_2.announce(q_68, id_38, container_9); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_2.isCurrentIteration = function(q_69, id_39) -- lib/removal.lua:61
+local millis_3 = string.match(id_39, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_8 = (millis_3 and redis_call_1('HMGET', (q_69.base .. id_39), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_8 = nil;
 do
-local value_162 = ((stored_8 and stored_8[1]) and (not stored_8[2])); -- lib/removal.lua:53
+local value_162 = ((stored_8 and stored_8[1]) and (not stored_8[2])); -- lib/removal.lua:64
 if value_162 then
 do
-local key_112 = (q_68.base .. 'repeat');
+local key_112 = (q_69.base .. 'repeat');
 local value_163 = stored_8[1];
 local reply_93 = redis_pcall_1('ZSCORE', key_112, value_163); -- lib/queue.lua:94
 if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
@@ -3726,19 +3739,19 @@ end;
 end;
 score_8 = value_162;
 end;
-if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_3))) then -- lib/removal.lua:54
+if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_3))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_4 = lazy_1.json;
-local plan_1 = (stored_8[3] and json_4.object(stored_8[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_8[3] and json_4.object(stored_8[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_2; -- lib/removal.lua:63
+return removal_2; -- lib/removal.lua:74
 end;
 end)();
 end;
@@ -3771,18 +3784,18 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_69, id_39, deid_6)
+local function isParked_1(q_70, id_40, deid_6)
 do
-return (redis_pcall_1('HGET', (q_69.base .. ('dn:' .. deid_6)), 'jid') == id_39); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_70.base .. ('dn:' .. deid_6)), 'jid') == id_40); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_70, id_40, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_71, id_41, deid_7) -- lib/parking.lua:13
 local key_116 = nil;
 key_116 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_164 = nil;
 repeat
-local reply_94 = redis_pcall_1('HSET', key_116, id_40, deid_7); -- lib/notices.lua:25
+local reply_94 = redis_pcall_1('HSET', key_116, id_41, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
 do
 local value_165 = (firstFault_1 or (key_116 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
@@ -3803,7 +3816,7 @@ end;
 redis_call_1('PEXPIRE', key_116, '2592000000'); -- lib/parking.lua:18
 local sample_1 = redis_call_1('HRANDFIELD', key_116, '2'); -- lib/parking.lua:20
 for i_16 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_70, sample_1[i_16], redis_call_1('HGET', key_116, sample_1[i_16]))) then -- lib/parking.lua:22
+if (not isParked_1(q_71, sample_1[i_16], redis_call_1('HGET', key_116, sample_1[i_16]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_116, sample_1[i_16]); -- lib/parking.lua:23
 end;
 end;
@@ -3811,15 +3824,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_71, id_41) -- lib/parking.lua:29
+parking_1.nameOf = function(q_72, id_42) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_166 = nil;
 value_166 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_166, id_41); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_166, id_42); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_71, id_41, deid_8)) and (redis_call_1('HGET', (q_71.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_72, id_42, deid_8)) and (redis_call_1('HGET', (q_72.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -3856,16 +3869,16 @@ if (name_1 == 'slots') then
 table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
 local slots_1 = {  }; -- lib/slots.lua:8
-local function flush_1(q_72)
-local all_1 = q_72.grouping; -- lib/slots.lua:11
+local function flush_1(q_73)
+local all_1 = q_73.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __4, id_42 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_42] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_42; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_42]; -- lib/slots.lua:15
+for __4, id_43 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_43] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_43; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_43]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_42; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_43; -- lib/slots.lua:17
 end;
 end;
 groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -3873,15 +3886,15 @@ do
 return ;
 end;
 end;
-local function assign_1(q_73, id_43, key_117)
-local all_2 = q_73.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_43] = key_117; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_43; -- lib/slots.lua:26
+local function assign_1(q_74, id_44, key_117)
+local all_2 = q_74.grouping; -- lib/slots.lua:24
+all_2.slotOf[id_44] = key_117; -- lib/slots.lua:25
+all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_44; -- lib/slots.lua:26
 do
-if (not q_73[flush_1]) then -- lib/queue.lua:120
-q_73[flush_1] = true; -- lib/queue.lua:121
+if (not q_74[flush_1]) then -- lib/queue.lua:120
+q_74[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_73; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_74; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3890,45 +3903,45 @@ do
 return ;
 end;
 end;
-slots_1.load = function(q_74, ids_8) -- lib/slots.lua:31
-local all_3 = groups_1.open(q_74); -- lib/slots.lua:32
+slots_1.load = function(q_75, ids_8) -- lib/slots.lua:31
+local all_3 = groups_1.open(q_75); -- lib/slots.lua:32
 local keys_1 = {  };
 local stored_9 = (ids_8[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_8))); -- lib/slots.lua:33
-for i_17, id_44 in ipairs(ids_8) do -- lib/slots.lua:34
-if (all_3.slotOf[id_44] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_44] = stored_9[i_17]; -- lib/slots.lua:36
+for i_17, id_45 in ipairs(ids_8) do -- lib/slots.lua:34
+if (all_3.slotOf[id_45] == nil) then -- lib/slots.lua:35
+all_3.slotOf[id_45] = stored_9[i_17]; -- lib/slots.lua:36
 end;
-keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_44] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_45] or nil); -- lib/slots.lua:38
 end;
-groups_1.load(q_74, keys_1); -- lib/slots.lua:40
+groups_1.load(q_75, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_1.groupOf = function(q_75, id_45) -- lib/slots.lua:44
-local slotOf_1 = (q_75.grouping or groups_1.open(q_75)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_45] == nil) then -- lib/slots.lua:46
-slots_1.load(q_75, { id_45 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_76, id_46) -- lib/slots.lua:44
+local slotOf_1 = (q_76.grouping or groups_1.open(q_76)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_46] == nil) then -- lib/slots.lua:46
+slots_1.load(q_76, { id_46 }); -- lib/slots.lua:47
 end;
-local key_118 = slotOf_1[id_45]; -- lib/slots.lua:49
+local key_118 = slotOf_1[id_46]; -- lib/slots.lua:49
 do
-return (key_118 and (q_75.grouping.byKey[key_118] or groups_1.get(q_75, key_118))); -- lib/slots.lua:50
+return (key_118 and (q_76.grouping.byKey[key_118] or groups_1.get(q_76, key_118))); -- lib/slots.lua:50
 end;
 end;
-slots_1.take = function(q_76, group_1, id_46) -- lib/slots.lua:53
+slots_1.take = function(q_77, group_1, id_47) -- lib/slots.lua:53
 group_1.state.active = (group_1.state.active + 1); -- lib/slots.lua:54
-groups_1.countStart(q_76.grouping.rules, group_1.state); -- lib/slots.lua:55
-assign_1(q_76, id_46, group_1.key); -- lib/slots.lua:56
+groups_1.countStart(q_77.grouping.rules, group_1.state); -- lib/slots.lua:55
+assign_1(q_77, id_47, group_1.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_1.setHalted = function(q_77, group_2, id_47) -- lib/slots.lua:60
-if (group_2.state.halted ~= id_47) then -- lib/slots.lua:61
-group_2.state.halted = id_47; -- lib/slots.lua:62
+slots_1.setHalted = function(q_78, group_2, id_48) -- lib/slots.lua:60
+if (group_2.state.halted ~= id_48) then -- lib/slots.lua:61
+group_2.state.halted = id_48; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_47 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_119 = (q_77.grouping.keys.stem .. ':halted');
+local command_4 = ((id_48 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_119 = (q_78.grouping.keys.stem .. ':halted');
 local value_167 = group_2.key;
 local reply_95 = redis_pcall_1(command_4, key_119, value_167); -- lib/notices.lua:25
 if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
@@ -3949,30 +3962,30 @@ do
 return ;
 end;
 end;
-slots_1.release = function(q_78, id_48) -- lib/slots.lua:68
-local group_3 = slots_1.groupOf(q_78, id_48); -- lib/slots.lua:69
+slots_1.release = function(q_79, id_49) -- lib/slots.lua:68
+local group_3 = slots_1.groupOf(q_79, id_49); -- lib/slots.lua:69
 if (not group_3) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_3.state.active = math.max((group_3.state.active - 1), 0); -- lib/slots.lua:73
-if (group_3.state.halted == id_48) then -- lib/slots.lua:74
-slots_1.setHalted(q_78, group_3, nil); -- lib/slots.lua:75
+if (group_3.state.halted == id_49) then -- lib/slots.lua:74
+slots_1.setHalted(q_79, group_3, nil); -- lib/slots.lua:75
 end;
-assign_1(q_78, id_48, false); -- lib/slots.lua:77
+assign_1(q_79, id_49, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_1.halts = function(q_79, id_49) -- lib/slots.lua:82
-local rules_1 = groups_1.open(q_79).rules; -- lib/slots.lua:83
+slots_1.halts = function(q_80, id_50) -- lib/slots.lua:82
+local rules_1 = groups_1.open(q_80).rules; -- lib/slots.lua:83
 do
-return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_79, id_49)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_80, id_50)); -- lib/slots.lua:84
 end;
 end;
-slots_1.endingFor = function(q_80, id_50, asked_2) -- lib/slots.lua:88
-if (((slots_1.groupOf(q_80, id_50) and (asked_2.to == 'failed')) and asked_2.remove) and slots_1.halts(q_80, id_50)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_81, id_51, asked_2) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_81, id_51) and (asked_2.to == 'failed')) and asked_2.remove) and slots_1.halts(q_81, id_51)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_2); -- lib/slots.lua:90
 end;
@@ -3981,24 +3994,24 @@ do
 return asked_2; -- lib/slots.lua:92
 end;
 end;
-slots_1.finish = function(q_81, id_51, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_1.halts(q_81, id_51)); -- lib/slots.lua:97
+slots_1.finish = function(q_82, id_52, to_2) -- lib/slots.lua:96
+local halted_1 = ((to_2 == 'failed') and slots_1.halts(q_82, id_52)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_1.setHalted(q_81, halted_1, id_51); -- lib/slots.lua:99
+slots_1.setHalted(q_82, halted_1, id_52); -- lib/slots.lua:99
 else
-slots_1.release(q_81, id_51); -- lib/slots.lua:101
+slots_1.release(q_82, id_52); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_1.requeue = function(q_82, id_52, ending_7) -- lib/slots.lua:106
-local group_4 = slots_1.groupOf(q_82, id_52); -- lib/slots.lua:107
+slots_1.requeue = function(q_83, id_53, ending_7) -- lib/slots.lua:106
+local group_4 = slots_1.groupOf(q_83, id_53); -- lib/slots.lua:107
 if (group_4 and ending_7.rest) then -- lib/slots.lua:108
 group_4.state.restEnd = math.max((group_4.state.restEnd or 0), (lazy_1.millis.ceiling + ending_7.rest)); -- lib/slots.lua:109
 end;
-if ((not q_82.grouping.rules.ordered) and (ending_7.to ~= 'ready')) then -- lib/slots.lua:111
-slots_1.release(q_82, id_52); -- lib/slots.lua:112
+if ((not q_83.grouping.rules.ordered) and (ending_7.to ~= 'ready')) then -- lib/slots.lua:111
+slots_1.release(q_83, id_53); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -4013,12 +4026,12 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_83) -- lib/active.lua:12
+active_1.count = function(q_84) -- lib/active.lua:12
 do
-return redis_call_1('LLEN', (q_83.base .. 'active')); -- lib/active.lua:13
+return redis_call_1('LLEN', (q_84.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_84, id_53, key_120, claim_1, starts_1)
+local function lock_1(q_85, id_54, key_120, claim_1, starts_1)
 local count_4 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
 redis_call_1('SET', (key_120 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
@@ -4026,23 +4039,23 @@ redis_call_1('HSET', key_120, 'processedOn', clock_text_1, 'ats', count_4); -- l
 else
 redis_call_1('HSET', key_120, 'processedOn', clock_text_1, 'ats', count_4, 'pb', claim_1.name); -- lib/active.lua:23
 end;
-if q_84.groups then -- lib/active.lua:25
+if q_85.groups then -- lib/active.lua:25
 do
-if (not q_84.events) then -- lib/queue.lua:154
-q_84.events = (q_84.base .. 'events'); -- lib/queue.lua:155
+if (not q_85.events) then -- lib/queue.lua:154
+q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_84[trimEvents_1]) then -- lib/queue.lua:120
-q_84[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
+q_85[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_84; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_121 = q_84.events; -- lib/queue.lua:158
-local reply_96 = redis_pcall_1('XADD', key_121, '*', 'event', 'active', 'jobId', id_53, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+local key_121 = q_85.events; -- lib/queue.lua:158
+local reply_96 = redis_pcall_1('XADD', key_121, '*', 'event', 'active', 'jobId', id_54, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
 if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
 do
 local value_169 = (firstFault_1 or (key_121 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
@@ -4059,21 +4072,21 @@ until true;
 end;
 else
 do
-if (not q_84.events) then -- lib/queue.lua:154
-q_84.events = (q_84.base .. 'events'); -- lib/queue.lua:155
+if (not q_85.events) then -- lib/queue.lua:154
+q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_84[trimEvents_1]) then -- lib/queue.lua:120
-q_84[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
+q_85[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_84; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_122 = q_84.events; -- lib/queue.lua:158
-local reply_97 = redis_pcall_1('XADD', key_122, '*', 'event', 'active', 'jobId', id_53, 'prev', 'waiting'); -- lib/notices.lua:25
+local key_122 = q_85.events; -- lib/queue.lua:158
+local reply_97 = redis_pcall_1('XADD', key_122, '*', 'event', 'active', 'jobId', id_54, 'prev', 'waiting'); -- lib/notices.lua:25
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
 do
 local value_170 = (firstFault_1 or (key_122 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
@@ -4093,7 +4106,7 @@ do
 return ;
 end;
 end;
-local function start_1(q_85, ids_9, claim_2)
+local function start_1(q_86, ids_9, claim_2)
 local reply_98 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
@@ -4110,25 +4123,25 @@ until true;
 local used_1 = 0;
 while ((used_1 < (#ids_9)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_54 = ids_9[used_1]; -- lib/active.lua:40
-local key_123 = (q_85.base .. id_54); -- lib/active.lua:41
+local id_55 = ids_9[used_1]; -- lib/active.lua:40
+local key_123 = (q_86.base .. id_55); -- lib/active.lua:41
 local replyLength_1 = (#reply_98); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_98, id_54, key_123); -- lib/active.lua:43
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_98, id_55, key_123); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_54; -- lib/active.lua:46
+claimed_1[((#claimed_1) + 1)] = id_55; -- lib/active.lua:46
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_85, id_54)) then -- lib/active.lua:47
+if (isReopened_1 and lazy_1.parents.holdBack(q_86, id_55)) then -- lib/active.lua:47
 series_1.retract(reply_98, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_85, id_54, key_123, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_54; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_54; -- lib/active.lua:52
+lock_1(q_86, id_55, key_123, claim_2, starts_2); -- lib/active.lua:50
+claimed_1[((#claimed_1) + 1)] = id_55; -- lib/active.lua:51
+started_1[((#started_1) + 1)] = id_55; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
 end;
 end;
 end;
 do
-local key_124 = (q_85.base .. 'active'); -- lib/active.lua:56
+local key_124 = (q_86.base .. 'active'); -- lib/active.lua:56
 local sum_11 = 0;
 local n_19 = (#started_1); -- lib/queue.lua:164
 for i_18 = 1, n_19, 1000 do -- lib/queue.lua:165
@@ -4149,10 +4162,10 @@ do
 return used_1, started_1; -- lib/active.lua:59
 end;
 end;
-active_1.claim = function(q_86, claim_3) -- lib/active.lua:64
-if (not q_86.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_87, claim_3) -- lib/active.lua:64
+if (not q_87.isActiveSound) then -- lib/active.lua:65
 do
-local key_125 = (q_86.base .. 'active'); -- lib/active.lua:66
+local key_125 = (q_87.base .. 'active'); -- lib/active.lua:66
 local reply_99 = redis_pcall_1('LLEN', key_125); -- lib/queue.lua:94
 if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
 error((key_125 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
@@ -4161,17 +4174,17 @@ do
 end;
 end;
 end;
-if q_86.groups then -- lib/active.lua:68
+if q_87.groups then -- lib/active.lua:68
 do
-return lazy_1.turns.take(q_86, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_87, claim_3, start_1); -- lib/active.lua:69
 end;
 end;
 repeat
 do
-if q_86.unlisted then -- lib/ready.lua:70
+if q_87.unlisted then -- lib/ready.lua:70
 do
-local key_126 = q_86.readyList; -- lib/ready.lua:71
-local values_10 = q_86.unlisted;
+local key_126 = q_87.readyList; -- lib/ready.lua:71
+local values_10 = q_87.unlisted;
 local sum_12 = 0;
 local n_20 = (#values_10); -- lib/queue.lua:164
 for i_19 = 1, n_20, 1000 do -- lib/queue.lua:165
@@ -4186,19 +4199,19 @@ do
 local value_172 = sum_12;
 end;
 end;
-q_86.unlisted = false; -- lib/ready.lua:72
+q_87.unlisted = false; -- lib/ready.lua:72
 end;
-if q_86.unranked then -- lib/ready.lua:74
+if q_87.unranked then -- lib/ready.lua:74
 do
-local entries_8 = q_86.unranked; -- lib/ready.lua:75
+local entries_8 = q_87.unranked; -- lib/ready.lua:75
 local count_5 = ((#entries_8) / 2); -- lib/ready.lua:60
 local format_4 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_86.base .. 'pc'), format_4(count_5)) - count_5); -- lib/ready.lua:61
+local before_3 = (redis_call_1('INCRBY', (q_87.base .. 'pc'), format_4(count_5)) - count_5); -- lib/ready.lua:61
 for i_20 = 1, count_5 do -- lib/ready.lua:62
 entries_8[((2 * i_20) - 1)] = format_4(((entries_8[((2 * i_20) - 1)] * 4294967296) + ((before_3 + i_20) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_127 = (q_86.base .. 'prioritized'); -- lib/ready.lua:65
+local key_127 = (q_87.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_13 = 0;
 local n_21 = (#entries_8); -- lib/queue.lua:164
 for i_21 = 1, n_21, 1000 do -- lib/queue.lua:165
@@ -4216,16 +4229,16 @@ end;
 do
 end;
 end;
-q_86.unranked = nil; -- lib/ready.lua:76
+q_87.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_11 = (q_86.base .. 'wait'); -- lib/ready.lua:158
+local wait_11 = (q_87.base .. 'wait'); -- lib/ready.lua:158
 local asked_3 = claim_3.room;
 local ids_10 = queue_probe_1('RPOP', wait_11, string.format('%d', asked_3)); -- lib/ready.lua:159
 if (ids_10 and ids_10[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_86, ids_10, claim_3); -- lib/ready.lua:161
+local used_2 = start_1(q_87, ids_10, claim_3); -- lib/ready.lua:161
 for i_22 = (#ids_10), (used_2 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_11, ids_10[i_22]); -- lib/ready.lua:163
 end;
@@ -4236,7 +4249,7 @@ end;
 break;
 end;
 end;
-local ranked_1 = (q_86.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_1 = (q_87.base .. 'prioritized'); -- lib/ready.lua:170
 local room_1 = claim_3.room;
 ids_10 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_10) then -- lib/ready.lua:173
@@ -4247,7 +4260,7 @@ break;
 else
 if ((#ids_10) == 0) then -- lib/ready.lua:175
 if (room_1 == asked_3) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_86.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_87.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
 return true; -- lib/active.lua:71
@@ -4255,7 +4268,7 @@ end;
 break;
 end;
 end;
-local used_3 = start_1(q_86, ids_10, claim_3); -- lib/ready.lua:181
+local used_3 = start_1(q_87, ids_10, claim_3); -- lib/ready.lua:181
 if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
@@ -4307,17 +4320,17 @@ do
 return trimmed_1; -- lib/active.lua:101
 end;
 end;
-local function locksOf_1(q_87, ids_12)
+local function locksOf_1(q_88, ids_12)
 local locks_1 = {  }; -- lib/active.lua:105
 for i_24 = 1, (#ids_12) do -- lib/active.lua:106
-locks_1[i_24] = (q_87.base .. (ids_12[i_24] .. ':lock')); -- lib/active.lua:107
+locks_1[i_24] = (q_88.base .. (ids_12[i_24] .. ':lock')); -- lib/active.lua:107
 end;
 do
 return locks_1; -- lib/active.lua:109
 end;
 end;
-active_1.leave = function(q_88, ids_13, locks_2) -- lib/active.lua:114
-local key_129 = (q_88.base .. 'active'); -- lib/active.lua:115
+active_1.leave = function(q_89, ids_13, locks_2) -- lib/active.lua:114
+local key_129 = (q_89.base .. 'active'); -- lib/active.lua:115
 local count_6 = (#ids_13);
 local absent_1 = nil;
 if (count_6 == 0) then -- lib/active.lua:116
@@ -4346,9 +4359,9 @@ absent_1[ids_13[i_25]] = true; -- lib/active.lua:123
 end;
 end;
 end;
-q_88.isActiveSound = true; -- lib/active.lua:126
+q_89.isActiveSound = true; -- lib/active.lua:126
 do
-local values_11 = (locks_2 or locksOf_1(q_88, ids_13)); -- lib/active.lua:127
+local values_11 = (locks_2 or locksOf_1(q_89, ids_13)); -- lib/active.lua:127
 local sum_14 = 0;
 local n_22 = (#values_11); -- lib/queue.lua:164
 for i_26 = 1, n_22, 1000 do -- lib/queue.lua:165
@@ -4359,13 +4372,13 @@ do
 local value_180 = sum_14;
 end;
 end;
-notices_optional_1('SREM', (q_88.base .. 'stalled'), unpack(ids_13)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_89.base .. 'stalled'), unpack(ids_13)); -- lib/active.lua:128
 do
 return absent_1; -- lib/active.lua:129
 end;
 end;
-active_1.takeBack = function(q_89, id_55) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_89.base .. 'active'), id_55); -- lib/active.lua:134
+active_1.takeBack = function(q_90, id_56) -- lib/active.lua:133
+redis_call_1('RPUSH', (q_90.base .. 'active'), id_56); -- lib/active.lua:134
 do
 return ;
 end;
@@ -4378,11 +4391,11 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_90, key_130, first_4, ids_14, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_91, key_130, first_4, ids_14, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_27 = 1, (#ids_14) do -- lib/sets.lua:10
-local done_4, raised_4 = pcall_1(move_1, q_90, ids_14[i_27]); -- lib/sets.lua:11
+local done_4, raised_4 = pcall_1(move_1, q_91, ids_14[i_27]); -- lib/sets.lua:11
 if done_4 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_14[i_27]; -- lib/sets.lua:13
 else
@@ -4457,13 +4470,13 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_91, id_56)
-if (q_91.groups and lazy_1.slots.halts(q_91, id_56)) then -- lib/retention.lua:15
+local function spare_1(q_92, id_57)
+if (q_92.groups and lazy_1.slots.halts(q_92, id_57)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_132 = (q_91.base .. id_56); -- lib/retention.lua:18
+local key_132 = (q_92.base .. id_57); -- lib/retention.lua:18
 local parentKey_16 = redis_pcall_1('HGET', key_132, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
@@ -4476,15 +4489,15 @@ return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_91, key_132, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_92, key_132, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_92, ids_15)
+local function withoutSpared_1(q_93, ids_15)
 local going_1 = {  }; -- lib/retention.lua:31
 for i_29 = 1, (#ids_15) do -- lib/retention.lua:32
-local done_5, spared_1 = pcall_1(spare_1, q_92, ids_15[i_29]); -- lib/retention.lua:33
+local done_5, spared_1 = pcall_1(spare_1, q_93, ids_15[i_29]); -- lib/retention.lua:33
 if (not done_5) then -- lib/retention.lua:34
 do
 do
@@ -4530,8 +4543,8 @@ do
 return count_8; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_93, state_3, keep_3, added_2) -- lib/retention.lua:57
-local key_134 = (q_93.base .. state_3); -- lib/retention.lua:58
+retention_1.trim = function(q_94, state_3, keep_3, added_2) -- lib/retention.lua:57
+local key_134 = (q_94.base .. state_3); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
 local value_190 = (state_3 == 'failed');
@@ -4578,10 +4591,10 @@ return false; -- lib/retention.lua:62
 end;
 end;
 local ids_16 = redis_call_1('ZRANGE', key_134, skip_2, last_18); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_93, ids_16)) or ids_16); -- lib/retention.lua:65
+local going_2 = ((sparedKey_1 and withoutSpared_1(q_94, ids_16)) or ids_16); -- lib/retention.lua:65
 local keys_2 = {  };
 for i_30 = 1, (#going_2) do -- lib/retention.lua:66
-keys_2[i_30] = (q_93.base .. going_2[i_30]); -- lib/retention.lua:67
+keys_2[i_30] = (q_94.base .. going_2[i_30]); -- lib/retention.lua:67
 hashes_3.deleteParts(keys_2[i_30]); -- lib/retention.lua:68
 end;
 do
@@ -4630,8 +4643,8 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_94, state_4, added_3, points_1) -- lib/metrics.lua:7
-local key_135 = (q_94.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
+metrics_1.count = function(q_95, state_4, added_3, points_1) -- lib/metrics.lua:7
+local key_135 = (q_95.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
 local before_4 = nil;
 do
 local value_199 = nil;
@@ -4699,21 +4712,21 @@ table_1[name_1] = (function()
 local backlog_2 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_2(q_95, id_57)
-local stored_10 = redis_pcall_1('HGET', (q_95.base .. id_57), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_2(q_96, id_58)
+local stored_10 = redis_pcall_1('HGET', (q_96.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
 do
 return (((type_1(stored_10) == 'string') and tonumber(stored_10)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_96, key_138, index_1, id_58)
+local function isNewer_1(q_97, key_138, index_1, id_59)
 local other_1 = redis_call_1('LINDEX', key_138, index_1); -- lib/backlog.lua:29
-if (tonumber(id_58) and tonumber(other_1)) then -- lib/backlog.lua:30
+if (tonumber(id_59) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_58)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_59)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_2(q_96, other_1) > timestamp_2(q_96, id_58)); -- lib/backlog.lua:33
+return (timestamp_2(q_97, other_1) > timestamp_2(q_97, id_59)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -4741,36 +4754,36 @@ do
 return ;
 end;
 end;
-local function placeNearby_1(id_59)
-local place_1 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_59)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_60)
+local place_1 = (nearby_1 and nearby_1.places[id_60]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_60)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_59) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_60) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_97, key_140, length_2, id_60)
+local function bisect_1(q_98, key_140, length_2, id_61)
 local newer_1 = 0;
 local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_97, key_140, middle_1, id_60) then -- lib/backlog.lua:72
+if isNewer_1(q_98, key_140, middle_1, id_61) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_140, length_2, newer_1, (older_1 + ((tonumber(id_60) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_140, length_2, newer_1, (older_1 + ((tonumber(id_61) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_98, key_141, length_3, id_61)
-local fromBack_2 = (not isNewer_1(q_98, key_141, math.floor((length_3 / 2)), id_61)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_141, id_61, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_99, key_141, length_3, id_62)
+local fromBack_2 = (not isNewer_1(q_99, key_141, math.floor((length_3 / 2)), id_62)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_141, id_62, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
 local value_201 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
 work_1 = value_201;
@@ -4787,13 +4800,13 @@ do
 return (passed_1 >= 100000); -- lib/backlog.lua:91
 end;
 end;
-backlog_2.canAfford = function(id_62) -- lib/backlog.lua:95
+backlog_2.canAfford = function(id_63) -- lib/backlog.lua:95
 do
-return ((work_1 < 100000) or placeNearby_1(id_62)); -- lib/backlog.lua:96
+return ((work_1 < 100000) or placeNearby_1(id_63)); -- lib/backlog.lua:96
 end;
 end;
-backlog_2.holds = function(q_99, key_142, id_63) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_142)) and placeNearby_1(id_63)) then -- lib/backlog.lua:101
+backlog_2.holds = function(q_100, key_142, id_64) -- lib/backlog.lua:100
+if ((nearby_1 and (nearby_1.key == key_142)) and placeNearby_1(id_64)) then -- lib/backlog.lua:101
 do
 return true; -- lib/backlog.lua:102
 end;
@@ -4809,22 +4822,22 @@ end;
 if (length_4 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_4); -- lib/backlog.lua:106
 do
-return ((length_4 > 0) and redis_call_1('LPOS', key_142, id_63)); -- lib/backlog.lua:107
+return ((length_4 > 0) and redis_call_1('LPOS', key_142, id_64)); -- lib/backlog.lua:107
 end;
 end;
 purge_1(); -- lib/backlog.lua:109
 length_4 = redis_call_1('LLEN', key_142); -- lib/backlog.lua:110
 if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_99, key_142, length_4, id_63); -- lib/backlog.lua:112
+bisect_1(q_100, key_142, length_4, id_64); -- lib/backlog.lua:112
 end;
-if ((length_4 > 0) and (not placeNearby_1(id_63))) then -- lib/backlog.lua:114
-search_1(q_99, key_142, length_4, id_63); -- lib/backlog.lua:115
+if ((length_4 > 0) and (not placeNearby_1(id_64))) then -- lib/backlog.lua:114
+search_1(q_100, key_142, length_4, id_64); -- lib/backlog.lua:115
 end;
 do
-return placeNearby_1(id_63); -- lib/backlog.lua:117
+return placeNearby_1(id_64); -- lib/backlog.lua:117
 end;
 end;
-backlog_2.mayHold = function(__5, key_143, id_64) -- lib/backlog.lua:121
+backlog_2.mayHold = function(__5, key_143, id_65) -- lib/backlog.lua:121
 local length_5 = nil;
 do
 local reply_107 = redis_pcall_1('LLEN', key_143); -- lib/queue.lua:94
@@ -4834,25 +4847,25 @@ end;
 length_5 = reply_107;
 end;
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_143, id_64))); -- lib/backlog.lua:123
+return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_143, id_65))); -- lib/backlog.lua:123
 end;
 end;
-backlog_2.remove = function(q_100, key_144, id_65) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_144)) and placeNearby_1(id_65)); -- lib/backlog.lua:128
+backlog_2.remove = function(q_101, key_144, id_66) -- lib/backlog.lua:127
+local place_2 = ((nearby_1 and (nearby_1.key == key_144)) and placeNearby_1(id_66)); -- lib/backlog.lua:128
 if place_2 then -- lib/backlog.lua:129
 redis_call_1('LSET', key_144, place_2, '0:deleted'); -- lib/backlog.lua:130
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
 do
-if (not q_100[purge_1]) then -- lib/queue.lua:120
-q_100[purge_1] = true; -- lib/queue.lua:121
+if (not q_101[purge_1]) then -- lib/queue.lua:120
+q_101[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_144, '-1', id_65); -- lib/backlog.lua:134
+redis_call_1('LREM', key_144, '-1', id_66); -- lib/backlog.lua:134
 end;
 do
 return ;
@@ -4939,15 +4952,15 @@ do
 return '0'; -- lib/lines.lua:39
 end;
 end;
-lines_1.add = function(q_101, group_5, entries_9) -- lib/lines.lua:43
-local added_4 = notices_optional_1('ZADD', groups_2.lineOf(q_101, group_5.key), unpack(entries_9)); -- lib/lines.lua:44
+lines_1.add = function(q_102, group_5, entries_9) -- lib/lines.lua:43
+local added_4 = notices_optional_1('ZADD', groups_2.lineOf(q_102, group_5.key), unpack(entries_9)); -- lib/lines.lua:44
 group_5.state.waiting = (group_5.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
 do
 return ;
 end;
 end;
-local function noteKeyless_1(q_102, id_66)
-local key_146 = (q_102.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_103, id_67)
+local key_146 = (q_103.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_205 = nil;
 repeat
@@ -4964,7 +4977,7 @@ value_205 = reply_108;
 break;
 until true;
 if value_205 then -- lib/lines.lua:50
-redis_call_1('HSET', key_146, 'id', id_66); -- lib/lines.lua:51
+redis_call_1('HSET', key_146, 'id', id_67); -- lib/lines.lua:51
 redis_call_1('PEXPIRE', key_146, '600000'); -- lib/lines.lua:52
 end;
 end;
@@ -4972,14 +4985,14 @@ do
 return ;
 end;
 end;
-local function classify_1(q_103, id_67, newTicket_1)
-local jobKey_1 = (q_103.base .. id_67); -- lib/lines.lua:58
-local rules_3 = q_103.grouping.rules;
+local function classify_1(q_104, id_68, newTicket_1)
+local jobKey_1 = (q_104.base .. id_68); -- lib/lines.lua:58
+local rules_3 = q_104.grouping.rules;
 local stored_11 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_3 = stored_11[1]; -- lib/lines.lua:60
 local key_147 = stored_11[5];
 local ticket_2 = stored_11[6];
-local heldSlot_1 = slots_2.release(q_103, id_67); -- lib/lines.lua:61
+local heldSlot_1 = slots_2.release(q_104, id_68); -- lib/lines.lua:61
 if (not data_3) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
@@ -4993,8 +5006,8 @@ if value_207 then
 local value_208 = heldSlot_1;
 if not value_208 then
 repeat
-local key_148 = groups_2.lineOf(q_103, key_147); -- lib/lines.lua:69
-local value_209 = (ticket_2 .. id_67);
+local key_148 = groups_2.lineOf(q_104, key_147); -- lib/lines.lua:69
+local value_209 = (ticket_2 .. id_68);
 local reply_109 = redis_pcall_1('ZSCORE', key_148, value_209); -- lib/notices.lua:25
 if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
 do
@@ -5021,16 +5034,16 @@ local value_211 = (key_147 or lazy_1.groupkeys.of(rules_3, data_3, stored_11[2])
 key_147 = value_211;
 end;
 if (not key_147) then -- lib/lines.lua:73
-noteKeyless_1(q_103, id_67); -- lib/lines.lua:74
+noteKeyless_1(q_104, id_68); -- lib/lines.lua:74
 end;
 redis_call_1('HSET', jobKey_1, 'group', (key_147 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
 return (key_147 or ''), newTicket_1, rank_2, (#data_3); -- lib/lines.lua:77
 end;
 end;
-local function fileSome_1(q_104, ids_18, step_1)
-slots_2.load(q_104, ids_18); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_104.grouping.keys.stem .. ':ticket'), (#ids_18))) - (#ids_18)); -- lib/lines.lua:83
+local function fileSome_1(q_105, ids_18, step_1)
+slots_2.load(q_105, ids_18); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_105.grouping.keys.stem .. ':ticket'), (#ids_18))) - (#ids_18)); -- lib/lines.lua:83
 local keys_3 = nil;
 repeat
 do
@@ -5049,43 +5062,43 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_18)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_68 = ids_18[used_4]; -- lib/lines.lua:87
-local key_149, ticket_3, rank_3, size_3 = classify_1(q_104, id_68, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local id_69 = ids_18[used_4]; -- lib/lines.lua:87
+local key_149, ticket_3, rank_3, size_3 = classify_1(q_105, id_69, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
 local entries_10 = entriesOf_1[key_149]; -- lib/lines.lua:89
 if entries_10 then -- lib/lines.lua:90
 entries_10[((#entries_10) + 1)] = rank_3; -- lib/lines.lua:91
-entries_10[((#entries_10) + 1)] = (ticket_3 .. id_68); -- lib/lines.lua:92
+entries_10[((#entries_10) + 1)] = (ticket_3 .. id_69); -- lib/lines.lua:92
 else
-entriesOf_1[key_149] = { rank_3, (ticket_3 .. id_68) }; -- lib/lines.lua:94
+entriesOf_1[key_149] = { rank_3, (ticket_3 .. id_69) }; -- lib/lines.lua:94
 keys_3[((#keys_3) + 1)] = key_149; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_68; -- lib/lines.lua:97
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_69; -- lib/lines.lua:97
 step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_104.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_104.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_2.load(q_104, keys_3); -- lib/lines.lua:102
+redis_call_1('ZADD', (q_105.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_105.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
+local byKey_1 = groups_2.load(q_105, keys_3); -- lib/lines.lua:102
 for __6, key_150 in ipairs(keys_3) do -- lib/lines.lua:103
-lines_1.add(q_104, byKey_1[key_150], entriesOf_1[key_150]); -- lib/lines.lua:104
+lines_1.add(q_105, byKey_1[key_150], entriesOf_1[key_150]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
 return used_4; -- lib/lines.lua:107
 end;
 end;
-lines_1.file = function(q_105) -- lib/lines.lua:111
+lines_1.file = function(q_106) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_105); -- lib/lines.lua:113
+delayed_2.promoteDue(q_106); -- lib/lines.lua:113
 do
-local value_212 = q_105.paused; -- lib/lines.lua:114
+local value_212 = q_106.paused; -- lib/lines.lua:114
 if not value_212 then
 local value_213 = nil;
 do
 do
-if q_105.unlisted then -- lib/ready.lua:70
+if q_106.unlisted then -- lib/ready.lua:70
 do
-local key_151 = q_105.readyList; -- lib/ready.lua:71
-local values_12 = q_105.unlisted;
+local key_151 = q_106.readyList; -- lib/ready.lua:71
+local values_12 = q_106.unlisted;
 local sum_19 = 0;
 local n_27 = (#values_12); -- lib/queue.lua:164
 for i_37 = 1, n_27, 1000 do -- lib/queue.lua:165
@@ -5100,19 +5113,19 @@ do
 local value_214 = sum_19;
 end;
 end;
-q_105.unlisted = false; -- lib/ready.lua:72
+q_106.unlisted = false; -- lib/ready.lua:72
 end;
-if q_105.unranked then -- lib/ready.lua:74
+if q_106.unranked then -- lib/ready.lua:74
 do
-local entries_11 = q_105.unranked; -- lib/ready.lua:75
+local entries_11 = q_106.unranked; -- lib/ready.lua:75
 local count_9 = ((#entries_11) / 2); -- lib/ready.lua:60
 local format_5 = lazy_1.numbers.format;
-local before_5 = (redis_call_1('INCRBY', (q_105.base .. 'pc'), format_5(count_9)) - count_9); -- lib/ready.lua:61
+local before_5 = (redis_call_1('INCRBY', (q_106.base .. 'pc'), format_5(count_9)) - count_9); -- lib/ready.lua:61
 for i_38 = 1, count_9 do -- lib/ready.lua:62
 entries_11[((2 * i_38) - 1)] = format_5(((entries_11[((2 * i_38) - 1)] * 4294967296) + ((before_5 + i_38) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_152 = (q_105.base .. 'prioritized'); -- lib/ready.lua:65
+local key_152 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_20 = 0;
 local n_28 = (#entries_11); -- lib/queue.lua:164
 for i_39 = 1, n_28, 1000 do -- lib/queue.lua:165
@@ -5130,12 +5143,12 @@ end;
 do
 end;
 end;
-q_105.unranked = nil; -- lib/ready.lua:76
+q_106.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_213 = (redis_call_1('EXISTS', (q_105.base .. 'wait'), (q_105.base .. 'paused'), (q_105.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_213 = (redis_call_1('EXISTS', (q_106.base .. 'wait'), (q_106.base .. 'paused'), (q_106.base .. 'prioritized')) > 0); -- lib/ready.lua:197
 end;
 value_212 = (not value_213); -- lib/lines.lua:114
 end;
@@ -5145,9 +5158,9 @@ return false; -- lib/lines.lua:115
 end;
 end;
 end;
-delayed_2.check(q_105); -- lib/lines.lua:117
+delayed_2.check(q_106); -- lib/lines.lua:117
 do
-local key_153 = (groups_2.open(q_105).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local key_153 = (groups_2.open(q_106).keys.stem .. ':ticket'); -- lib/lines.lua:119
 local reply_110 = redis_pcall_1('INCRBY', key_153, '0'); -- lib/queue.lua:94
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
 error((key_153 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
@@ -5159,10 +5172,10 @@ local value_216 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
-if q_105.unlisted then -- lib/ready.lua:70
+if q_106.unlisted then -- lib/ready.lua:70
 do
-local key_154 = q_105.readyList; -- lib/ready.lua:71
-local values_13 = q_105.unlisted;
+local key_154 = q_106.readyList; -- lib/ready.lua:71
+local values_13 = q_106.unlisted;
 local sum_21 = 0;
 local n_29 = (#values_13); -- lib/queue.lua:164
 for i_40 = 1, n_29, 1000 do -- lib/queue.lua:165
@@ -5177,19 +5190,19 @@ do
 local value_217 = sum_21;
 end;
 end;
-q_105.unlisted = false; -- lib/ready.lua:72
+q_106.unlisted = false; -- lib/ready.lua:72
 end;
-if q_105.unranked then -- lib/ready.lua:74
+if q_106.unranked then -- lib/ready.lua:74
 do
-local entries_12 = q_105.unranked; -- lib/ready.lua:75
+local entries_12 = q_106.unranked; -- lib/ready.lua:75
 local count_10 = ((#entries_12) / 2); -- lib/ready.lua:60
 local format_6 = lazy_1.numbers.format;
-local before_6 = (redis_call_1('INCRBY', (q_105.base .. 'pc'), format_6(count_10)) - count_10); -- lib/ready.lua:61
+local before_6 = (redis_call_1('INCRBY', (q_106.base .. 'pc'), format_6(count_10)) - count_10); -- lib/ready.lua:61
 for i_41 = 1, count_10 do -- lib/ready.lua:62
 entries_12[((2 * i_41) - 1)] = format_6(((entries_12[((2 * i_41) - 1)] * 4294967296) + ((before_6 + i_41) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_155 = (q_105.base .. 'prioritized'); -- lib/ready.lua:65
+local key_155 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_22 = 0;
 local n_30 = (#entries_12); -- lib/queue.lua:164
 for i_42 = 1, n_30, 1000 do -- lib/queue.lua:165
@@ -5207,16 +5220,16 @@ end;
 do
 end;
 end;
-q_105.unranked = nil; -- lib/ready.lua:76
+q_106.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_12 = (q_105.base .. 'wait'); -- lib/ready.lua:158
+local wait_12 = (q_106.base .. 'wait'); -- lib/ready.lua:158
 local asked_4 = claim_4.room;
 local ids_19 = queue_probe_1('RPOP', wait_12, string.format('%d', asked_4)); -- lib/ready.lua:159
 if (ids_19 and ids_19[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_105, ids_19, claim_4); -- lib/ready.lua:161
+local used_5 = fileSome_1(q_106, ids_19, claim_4); -- lib/ready.lua:161
 for i_43 = (#ids_19), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_12, ids_19[i_43]); -- lib/ready.lua:163
 end;
@@ -5225,7 +5238,7 @@ value_216 = false;
 break;
 end;
 end;
-local ranked_2 = (q_105.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_2 = (q_106.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_4.room;
 ids_19 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_19) then -- lib/ready.lua:173
@@ -5234,13 +5247,13 @@ break;
 else
 if ((#ids_19) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_105.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_106.base .. 'pc')); -- lib/ready.lua:177
 end;
 value_216 = true;
 break;
 end;
 end;
-local used_6 = fileSome_1(q_105, ids_19, claim_4); -- lib/ready.lua:181
+local used_6 = fileSome_1(q_106, ids_19, claim_4); -- lib/ready.lua:181
 if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
@@ -5254,15 +5267,15 @@ do
 return (not value_216); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_106, id_69) -- lib/lines.lua:124
-local stored_12 = redis_pcall_1('HMGET', (q_106.base .. id_69), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_107, id_70) -- lib/lines.lua:124
+local stored_12 = redis_pcall_1('HMGET', (q_107.base .. id_70), 'group', 'ticket'); -- lib/lines.lua:125
 do
 local value_220 = (stored_12[1] and stored_12[2]); -- lib/lines.lua:126
 if value_220 then
 local value_221 = nil;
 repeat
-local key_156 = groups_2.lineOf(q_106, stored_12[1]);
-local value_222 = (stored_12[2] .. id_69);
+local key_156 = groups_2.lineOf(q_107, stored_12[1]);
+local value_222 = (stored_12[2] .. id_70);
 local reply_111 = redis_pcall_1('ZREM', key_156, value_222); -- lib/notices.lua:25
 if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
@@ -5278,7 +5291,7 @@ until true;
 value_220 = (value_221 == 1); -- lib/lines.lua:126
 end;
 if value_220 then
-local state_5 = groups_2.get(q_106, stored_12[1]).state; -- lib/lines.lua:127
+local state_5 = groups_2.get(q_107, stored_12[1]).state; -- lib/lines.lua:127
 state_5.waiting = math.max((state_5.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -5286,18 +5299,18 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_107, id_70) -- lib/lines.lua:133
-if (not slots_2.release(q_107, id_70)) then -- lib/lines.lua:134
-lines_1.leave(q_107, id_70); -- lib/lines.lua:135
+lines_1.forget = function(q_108, id_71) -- lib/lines.lua:133
+if (not slots_2.release(q_108, id_71)) then -- lib/lines.lua:134
+lines_1.leave(q_108, id_71); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_108, key_157, first_7, count_11) -- lib/lines.lua:140
+lines_1.read = function(q_109, key_157, first_7, count_11) -- lib/lines.lua:140
 local entries_13 = nil;
 do
-local key_158 = groups_2.lineOf(q_108, key_157); -- lib/lines.lua:141
+local key_158 = groups_2.lineOf(q_109, key_157); -- lib/lines.lua:141
 local value_224 = ((first_7 + count_11) - 1);
 local reply_112 = redis_pcall_1('ZRANGE', key_158, first_7, value_224); -- lib/queue.lua:94
 if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
@@ -5311,11 +5324,11 @@ local stale_1 = {  };
 for i_44 = 1, (#entries_13) do -- lib/lines.lua:143
 ids_20[i_44] = lines_1.parse(entries_13[i_44]); -- lib/lines.lua:144
 end;
-local scores_2 = (ids_20[1] and queue_probe_1('ZMSCORE', (q_108.base .. 'delayed'), unpack(ids_20))); -- lib/lines.lua:146
+local scores_2 = (ids_20[1] and queue_probe_1('ZMSCORE', (q_109.base .. 'delayed'), unpack(ids_20))); -- lib/lines.lua:146
 for i_45 = 1, (#entries_13) do -- lib/lines.lua:147
-local id_71, ticket_4 = lines_1.parse(entries_13[i_45]); -- lib/lines.lua:148
+local id_72, ticket_4 = lines_1.parse(entries_13[i_45]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_45], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_71; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_72; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_13[i_45]; -- lib/lines.lua:152
 end;
@@ -5324,15 +5337,15 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_109, key_159, first_8, count_12) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_109, key_159, first_8, count_12); -- lib/lines.lua:160
-local state_6 = groups_2.get(q_109, key_159).state; -- lib/lines.lua:161
+lines_1.prune = function(q_110, key_159, first_8, count_12) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_110, key_159, first_8, count_12); -- lib/lines.lua:160
+local state_6 = groups_2.get(q_110, key_159).state; -- lib/lines.lua:161
 do
 local value_225 = math.max; -- lib/lines.lua:162
 local value_226 = state_6.waiting;
 local value_227 = nil;
 do
-local key_160 = groups_2.lineOf(q_109, key_159);
+local key_160 = groups_2.lineOf(q_110, key_159);
 local sum_23 = 0;
 local n_31 = (#stale_2); -- lib/queue.lua:164
 for i_46 = 1, n_31, 1000 do -- lib/queue.lua:165
@@ -5403,16 +5416,16 @@ do
 return ;
 end;
 end;
-groups_3.keysOf = function(q_110) -- lib/groups.lua:32
-local prefix_1, name_4 = string.match(q_110.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+groups_3.keysOf = function(q_111) -- lib/groups.lua:32
+local prefix_1, name_4 = string.match(q_111.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_1 = (prefix_1 .. ('::yoke:' .. (name_4 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_3.open = function(q_111) -- lib/groups.lua:41
-if (not q_111.grouping) then -- lib/groups.lua:42
-local keys_4 = groups_3.keysOf(q_111); -- lib/groups.lua:43
+groups_3.open = function(q_112) -- lib/groups.lua:41
+if (not q_112.grouping) then -- lib/groups.lua:42
+local keys_4 = groups_3.keysOf(q_112); -- lib/groups.lua:43
 do
 local key_162 = keys_4.states; -- lib/groups.lua:44
 local reply_113 = redis_pcall_1('HLEN', key_162); -- lib/queue.lua:94
@@ -5449,33 +5462,33 @@ end;
 do
 end;
 end;
-q_111.grouping = { ['keys'] = keys_4, ['rules'] = ((q_111.groups and json_5.object(q_111.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+q_112.grouping = { ['keys'] = keys_4, ['rules'] = ((q_112.groups and json_5.object(q_112.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return q_111.grouping; -- lib/groups.lua:58
+return q_112.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.declare = function(q_112, rules_4, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_3.keysOf(q_112).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_112.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_112.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
+groups_3.declare = function(q_113, rules_4, lifeMs_1) -- lib/groups.lua:62
+redis_call_1('SET', (groups_3.keysOf(q_113).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
+if (not q_113.groups) then -- lib/groups.lua:64
+redis_call_1('HSET', (q_113.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
 end;
-if (q_112.groups ~= rules_4) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_112.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
-q_112.groups = rules_4; -- lib/groups.lua:69
+if (q_113.groups ~= rules_4) then -- lib/groups.lua:67
+redis_call_1('HSET', (q_113.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
+q_113.groups = rules_4; -- lib/groups.lua:69
 end;
 do
 return ;
 end;
 end;
-groups_3.isServed = function(q_113) -- lib/groups.lua:73
+groups_3.isServed = function(q_114) -- lib/groups.lua:73
 do
-return (redis_call_1('EXISTS', (groups_3.keysOf(q_113).stem .. ':served')) == 1); -- lib/groups.lua:74
+return (redis_call_1('EXISTS', (groups_3.keysOf(q_114).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_114, key_166) -- lib/groups.lua:78
+groups_3.lineOf = function(q_115, key_166) -- lib/groups.lua:78
 do
-return ((q_114.grouping or groups_3.open(q_114)).keys.stem .. (':' .. (key_166 .. ':line'))); -- lib/groups.lua:79
+return ((q_115.grouping or groups_3.open(q_115)).keys.stem .. (':' .. (key_166 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_14) -- lib/groups.lua:82
@@ -5533,14 +5546,14 @@ do
 return all_4.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_3.sendToBack = function(q_115, group_6) -- lib/groups.lua:130
-group_6.place = nextPlace_1(q_115.grouping); -- lib/groups.lua:131
+groups_3.sendToBack = function(q_116, group_6) -- lib/groups.lua:130
+group_6.place = nextPlace_1(q_116.grouping); -- lib/groups.lua:131
 do
 return ;
 end;
 end;
-groups_3.newcomers = function(q_116) -- lib/groups.lua:135
-local all_5 = q_116.grouping; -- lib/groups.lua:136
+groups_3.newcomers = function(q_117) -- lib/groups.lua:135
+local all_5 = q_117.grouping; -- lib/groups.lua:136
 local found_4 = {  };
 for __7, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
 if ((not group_7.state.inRing) and (groups_3.room(all_5.rules, group_7.state) > 0)) then -- lib/groups.lua:138
@@ -5617,8 +5630,8 @@ do
 return (((due_4 > 0) and due_4) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_117, group_9)
-local all_7 = q_117.grouping; -- lib/groups.lua:178
+local function updateTimer_1(q_118, group_9)
+local all_7 = q_118.grouping; -- lib/groups.lua:178
 local state_12 = group_9.state;
 if (state_12.windowEnd and (state_12.windowEnd <= millis_6.now)) then -- lib/groups.lua:179
 state_12.windowEnd = nil; -- lib/groups.lua:180
@@ -5632,7 +5645,7 @@ if (due_5 and (due_5 ~= state_12.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_5), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_169 = (q_117.base .. 'marker'); -- lib/ready.lua:94
+local key_169 = (q_118.base .. 'marker'); -- lib/ready.lua:94
 local reply_117 = redis_pcall_1('ZADD', key_169, due_5, '1'); -- lib/notices.lua:25
 if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
 do
@@ -5678,8 +5691,8 @@ do
 return string.format(layout_1, state_14.waiting, state_14.active); -- lib/groups.lua:210
 end;
 end;
-groups_3.flush = function(q_118) -- lib/groups.lua:214
-local all_8 = q_118.grouping; -- lib/groups.lua:215
+groups_3.flush = function(q_119) -- lib/groups.lua:214
+local all_8 = q_119.grouping; -- lib/groups.lua:215
 local kept_2 = {  };
 local blank_1 = {  };
 if (not all_8.loaded[1]) then -- lib/groups.lua:216
@@ -5690,10 +5703,10 @@ else
 if updateRing_1(all_8) then -- lib/groups.lua:218
 do
 do
-if (not q_118[flushAndSignal_1]) then -- lib/queue.lua:120
-q_118[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_119[flushAndSignal_1]) then -- lib/queue.lua:120
+q_119[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_118; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_119; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5706,7 +5719,7 @@ end;
 for __9, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
 local state_15 = group_10.state; -- lib/groups.lua:222
 if ((state_15.timer or state_15.windowEnd) or state_15.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_118, group_10); -- lib/groups.lua:224
+updateTimer_1(q_119, group_10); -- lib/groups.lua:224
 end;
 if (not groups_3.isBlank(state_15)) then -- lib/groups.lua:226
 kept_2[((#kept_2) + 1)] = group_10.key; -- lib/groups.lua:227
@@ -5723,8 +5736,8 @@ do
 return ;
 end;
 end;
-groups_3.load = function(q_119, keys_5) -- lib/groups.lua:238
-local all_9 = groups_3.open(q_119); -- lib/groups.lua:239
+groups_3.load = function(q_120, keys_5) -- lib/groups.lua:238
+local all_9 = groups_3.open(q_120); -- lib/groups.lua:239
 local unread_1 = {  };
 for i_51 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_5[i_51]]) and keys_5[i_51]) or nil); -- lib/groups.lua:241
@@ -5739,10 +5752,10 @@ end;
 end;
 do
 local step_2 = groups_3.flush; -- lib/groups.lua:255
-if (not q_119[step_2]) then -- lib/queue.lua:120
-q_119[step_2] = true; -- lib/queue.lua:121
+if (not q_120[step_2]) then -- lib/queue.lua:120
+q_120[step_2] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_119; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5751,15 +5764,15 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_120, key_171) -- lib/groups.lua:259
+groups_3.get = function(q_121, key_171) -- lib/groups.lua:259
 do
-return (groups_3.open(q_120).byKey[key_171] or groups_3.load(q_120, { key_171 })[key_171]); -- lib/groups.lua:260
+return (groups_3.open(q_121).byKey[key_171] or groups_3.load(q_121, { key_171 })[key_171]); -- lib/groups.lua:260
 end;
 end;
-groups_3.wake = function(q_121) -- lib/groups.lua:264
-local timers_1 = groups_3.open(q_121).keys.timers; -- lib/groups.lua:265
+groups_3.wake = function(q_122) -- lib/groups.lua:264
+local timers_1 = groups_3.open(q_122).keys.timers; -- lib/groups.lua:265
 local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_2 = groups_3.load(q_121, due_6); -- lib/groups.lua:267
+local byKey_2 = groups_3.load(q_122, due_6); -- lib/groups.lua:267
 for __10, key_172 in ipairs(due_6) do -- lib/groups.lua:268
 byKey_2[key_172].state.timer = 0; -- lib/groups.lua:270
 end;
@@ -5767,19 +5780,19 @@ do
 return ;
 end;
 end;
-groups_3.nextDue = function(q_122) -- lib/groups.lua:275
-local timers_2 = groups_3.open(q_122).keys.timers; -- lib/groups.lua:276
-groups_3.flush(q_122); -- lib/groups.lua:277
+groups_3.nextDue = function(q_123) -- lib/groups.lua:275
+local timers_2 = groups_3.open(q_123).keys.timers; -- lib/groups.lua:276
+groups_3.flush(q_123); -- lib/groups.lua:277
 local score_10 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
 do
 return (score_10 and (score_10 + 0)); -- lib/groups.lua:279
 end;
 end;
-groups_3.deleteSome = function(q_123) -- lib/groups.lua:283
-local keys_6 = groups_3.open(q_123).keys; -- lib/groups.lua:284
+groups_3.deleteSome = function(q_124) -- lib/groups.lua:283
+local keys_6 = groups_3.open(q_124).keys; -- lib/groups.lua:284
 local sample_2 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
 for __11, key_173 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_123, key_173)); -- lib/groups.lua:287
+redis_call_1('UNLINK', groups_3.lineOf(q_124, key_173)); -- lib/groups.lua:287
 end;
 do
 local key_174 = keys_6.states; -- lib/groups.lua:289
@@ -5881,8 +5894,8 @@ do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_120, id_72, key_177) -- lib/series.lua:58
-reply_120[((#reply_120) + 1)] = id_72; -- lib/series.lua:59
+series_2.describe = function(reply_120, id_73, key_177) -- lib/series.lua:58
+reply_120[((#reply_120) + 1)] = id_73; -- lib/series.lua:59
 if (not changes_1(reply_120, key_177)) then -- lib/series.lua:60
 whole_1(reply_120, key_177); -- lib/series.lua:61
 end;
@@ -5922,7 +5935,7 @@ do
 return (not state_16.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_124, front_3, room_4, isWholeRing_1)
+local function deal_1(q_125, front_3, room_4, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -5931,7 +5944,7 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_8 = q_124.grouping.rules; -- lib/turns.lua:27
+local rules_8 = q_125.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
 local group_12 = front_3[at_1]; -- lib/turns.lua:29
 if (group_12.share >= groups_4.room(rules_8, group_12.state)) then -- lib/turns.lua:30
@@ -5940,7 +5953,7 @@ else
 dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
 group_12.share = (group_12.share + 1); -- lib/turns.lua:34
 if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_124, group_12); -- lib/turns.lua:36
+groups_4.sendToBack(q_125, group_12); -- lib/turns.lua:36
 front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
@@ -5950,10 +5963,10 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_125, group_13)
+local function pop_1(q_126, group_13)
 local state_17 = group_13.state; -- lib/turns.lua:47
 local count_13 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_125, group_13.key), string.format('%d', count_13)); -- lib/turns.lua:48
+local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_126, group_13.key), string.format('%d', count_13)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
 state_17.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
 do
@@ -5965,7 +5978,7 @@ do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_126, dealt_2)
+local function popAll_1(q_127, dealt_2)
 local jobs_1 = nil;
 repeat
 do
@@ -5981,22 +5994,22 @@ ids_21 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil,
 break;
 until true;
 for __12, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_126, group_14)); -- lib/turns.lua:61
+group_14.popped = (group_14.popped or pop_1(q_127, group_14)); -- lib/turns.lua:61
 group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_73, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_73, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_21[((#ids_21) + 1)] = id_73; -- lib/turns.lua:67
+local id_74, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_74, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_21[((#ids_21) + 1)] = id_74; -- lib/turns.lua:67
 end;
 end;
 do
 return jobs_1, ids_21; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_127, jobs_2, ids_22)
-local scores_3 = (ids_22[1] and redis_call_1('ZMSCORE', (q_127.base .. 'delayed'), unpack(ids_22))); -- lib/turns.lua:75
+local function stillFiled_1(q_128, jobs_2, ids_22)
+local scores_3 = (ids_22[1] and redis_call_1('ZMSCORE', (q_128.base .. 'delayed'), unpack(ids_22))); -- lib/turns.lua:75
 local filed_3 = nil;
 repeat
 do
@@ -6024,22 +6037,22 @@ do
 return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_128, jobs_3, ids_23, claim_5, start_2)
-local used_8, started_2 = start_2(q_128, ids_23, claim_5); -- lib/turns.lua:90
+local function startAll_1(q_129, jobs_3, ids_23, claim_5, start_2)
+local used_8, started_2 = start_2(q_129, ids_23, claim_5); -- lib/turns.lua:90
 local running_1 = 0;
 for i_58, job_11 in ipairs(jobs_3) do -- lib/turns.lua:92
 if (i_58 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_128, job_11.group, { job_11.rank, (job_11.ticket .. job_11.id) }); -- lib/turns.lua:94
+lines_2.add(q_129, job_11.group, { job_11.rank, (job_11.ticket .. job_11.id) }); -- lib/turns.lua:94
 ids_23[i_58] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_11.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_128, job_11.group, job_11.id); -- lib/turns.lua:98
+slots_3.take(q_129, job_11.group, job_11.id); -- lib/turns.lua:98
 end;
 end;
 end;
 do
-local key_178 = (q_128.base .. 'delayed'); -- lib/turns.lua:101
+local key_178 = (q_129.base .. 'delayed'); -- lib/turns.lua:101
 local sum_29 = 0;
 local n_39 = (#ids_23); -- lib/queue.lua:164
 for i_59 = 1, n_39, 1000 do -- lib/queue.lua:165
@@ -6070,27 +6083,27 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_129, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_129); -- lib/turns.lua:115
+turns_1.take = function(q_130, claim_6, start_3) -- lib/turns.lua:114
+local all_10 = groups_4.open(q_130); -- lib/turns.lua:115
 local room_5 = claim_6.room;
-lazy_1.delayed.check(q_129); -- lib/turns.lua:116
-groups_4.wake(q_129); -- lib/turns.lua:117
+lazy_1.delayed.check(q_130); -- lib/turns.lua:116
+groups_4.wake(q_130); -- lib/turns.lua:117
 local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_129, keys_7); -- lib/turns.lua:119
+local byKey_3 = groups_4.load(q_130, keys_7); -- lib/turns.lua:119
 local front_4 = {  };
 for i_60, key_179 in ipairs(keys_7) do -- lib/turns.lua:120
 front_4[i_60] = byKey_3[key_179]; -- lib/turns.lua:121
 front_4[i_60].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
-for __14, group_16 in ipairs(groups_4.newcomers(q_129)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_129, group_16); -- lib/turns.lua:126
+for __14, group_16 in ipairs(groups_4.newcomers(q_130)) do -- lib/turns.lua:125
+groups_4.sendToBack(q_130, group_16); -- lib/turns.lua:126
 front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
 end;
-local jobs_4, ids_24, staleGroup_2 = stillFiled_1(q_129, popAll_1(q_129, deal_1(q_129, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_129, jobs_4, ids_24, claim_6, start_3); -- lib/turns.lua:131
+local jobs_4, ids_24, staleGroup_2 = stillFiled_1(q_130, popAll_1(q_130, deal_1(q_130, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_130, jobs_4, ids_24, claim_6, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_129, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
+lines_2.prune(q_130, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
 end;
 do
 return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
@@ -6174,14 +6187,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -6192,18 +6205,18 @@ end;
 local fresh_1 = {  }; -- scripts/flow.lua:13
 local kept_3 = {  };
 local function judge_1(job_12)
-local q_130 = nil;
+local q_131 = nil;
 do
 local base_6 = job_12.queue; -- scripts/flow.lua:31
-local q_131, fault_6 = nil;
+local q_132, fault_6 = nil;
 repeat
-local q_132 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_132) then -- lib/queue.lua:71
+local q_133 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_133) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
 local value_257, value_258 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_131, fault_6 = value_257, value_258;
+q_132, fault_6 = value_257, value_258;
 end;
 break;
 end;
@@ -6230,24 +6243,24 @@ end;
 end;
 local value_265 = meta_5[5]; -- lib/queue.lua:34
 local value_266 = meta_5[6]; -- lib/queue.lua:35
-q_132 = { ['base'] = base_6, ['paused'] = value_259, ['eventCap'] = value_260, ['concurrency'] = value_261, ['rateMax'] = value_263, ['awaitedFrom'] = value_265, ['groups'] = value_266, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_133 = { ['base'] = base_6, ['paused'] = value_259, ['eventCap'] = value_260, ['concurrency'] = value_261, ['rateMax'] = value_263, ['awaitedFrom'] = value_265, ['groups'] = value_266, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_132; -- lib/queue.lua:78
+opened_1[base_6] = q_133; -- lib/queue.lua:78
 end;
 do
-local value_267, value_268 = q_132;
-q_131, fault_6 = value_267, value_268;
+local value_267, value_268 = q_133;
+q_132, fault_6 = value_267, value_268;
 end;
 break;
 until true;
-if (not q_131) then -- lib/queue.lua:85
+if (not q_132) then -- lib/queue.lua:85
 error(fault_6, 0); -- lib/queue.lua:86
 end;
-q_130 = q_131;
+q_131 = q_132;
 end;
-local id_74 = job_12.id; -- scripts/flow.lua:31
+local id_75 = job_12.id; -- scripts/flow.lua:31
 local parentKey_17 = job_12.parentKey;
-local key_180 = (q_130.base .. id_74); -- scripts/flow.lua:32
+local key_180 = (q_131.base .. id_75); -- scripts/flow.lua:32
 if (job_12.lockToken and (redis_pcall_1('GET', (parentKey_17 .. ':lock')) ~= job_12.lockToken)) then -- scripts/flow.lua:33
 do
 return 'unlocked'; -- scripts/flow.lua:34
@@ -6351,9 +6364,9 @@ end;
 end;
 end;
 end;
-if (not q_130.canCount) then -- scripts/flow.lua:40
+if (not q_131.canCount) then -- scripts/flow.lua:40
 do
-local key_185 = (q_130.base .. 'id'); -- scripts/flow.lua:41
+local key_185 = (q_131.base .. 'id'); -- scripts/flow.lua:41
 local reply_126 = redis_pcall_1('STRLEN', key_185); -- lib/queue.lua:94
 if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
 error((key_185 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
@@ -6361,31 +6374,31 @@ end;
 do
 end;
 end;
-q_130.canCount = true; -- scripts/flow.lua:42
+q_131.canCount = true; -- scripts/flow.lua:42
 end;
 do
 if job_12.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_130); -- lib/jobs.lua:57
+lazy_1.parents.check(q_131); -- lib/jobs.lua:57
 else
 if (job_12.due or (job_12.delay and (not job_12.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_130); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_131); -- lib/jobs.lua:59
 else
 do
 local priority_12 = ((job_12.priority and tonumber(job_12.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_12 == 0) and (not q_130.readyList)) then -- lib/ready.lua:48
+if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
 local list_11 = nil;
 repeat
-local wait_13 = (q_130.base .. 'wait'); -- lib/ready.lua:33
-if (not q_130.paused) then -- lib/ready.lua:34
+local wait_13 = (q_131.base .. 'wait'); -- lib/ready.lua:33
+if (not q_131.paused) then -- lib/ready.lua:34
 list_11 = wait_13;
 break;
 end;
-local paused_11 = (q_130.base .. 'paused'); -- lib/ready.lua:37
+local paused_11 = (q_131.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
 list_11 = paused_11;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_130.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_11 = wait_13;
 break;
 end;
@@ -6401,11 +6414,11 @@ end;
 do
 end;
 end;
-q_130.readyList = list_11; -- lib/ready.lua:51
+q_131.readyList = list_11; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_130.canRank)) then -- lib/ready.lua:52
+if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_186 = (q_130.base .. 'prioritized'); -- lib/ready.lua:53
+local key_186 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_128 = redis_pcall_1('ZCARD', key_186); -- lib/queue.lua:94
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
 error((key_186 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
@@ -6414,7 +6427,7 @@ do
 end;
 end;
 do
-local key_187 = (q_130.base .. 'pc'); -- lib/ready.lua:54
+local key_187 = (q_131.base .. 'pc'); -- lib/ready.lua:54
 local reply_129 = redis_pcall_1('STRLEN', key_187); -- lib/queue.lua:94
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
 error((key_187 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
@@ -6422,7 +6435,7 @@ end;
 do
 end;
 end;
-q_130.canRank = true; -- lib/ready.lua:55
+q_131.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -6455,7 +6468,7 @@ value_276 = reply_131;
 end;
 if (value_276 == 1) then -- scripts/flow.lua:48
 do
-return lazy_1.duplicates.judge(q_130, id_74, job_12); -- scripts/flow.lua:49
+return lazy_1.duplicates.judge(q_131, id_75, job_12); -- scripts/flow.lua:49
 end;
 end;
 end;
@@ -6482,16 +6495,16 @@ return answer_1; -- scripts/flow.lua:76
 end;
 break;
 end;
-local q_133, fault_7 = nil;
+local q_134, fault_7 = nil;
 repeat
 local base_7 = KEYS[1]; -- lib/call.lua:60
-local q_134 = opened_1[base_7]; -- lib/queue.lua:70
-if (not q_134) then -- lib/queue.lua:71
+local q_135 = opened_1[base_7]; -- lib/queue.lua:70
+if (not q_135) then -- lib/queue.lua:71
 local meta_6 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_6.err then -- lib/queue.lua:74
 do
 local value_277, value_278 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_133, fault_7 = value_277, value_278;
+q_134, fault_7 = value_277, value_278;
 end;
 break;
 end;
@@ -6518,17 +6531,17 @@ end;
 end;
 local value_285 = meta_6[5]; -- lib/queue.lua:34
 local value_286 = meta_6[6]; -- lib/queue.lua:35
-q_134 = { ['base'] = base_7, ['paused'] = value_279, ['eventCap'] = value_280, ['concurrency'] = value_281, ['rateMax'] = value_283, ['awaitedFrom'] = value_285, ['groups'] = value_286, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_135 = { ['base'] = base_7, ['paused'] = value_279, ['eventCap'] = value_280, ['concurrency'] = value_281, ['rateMax'] = value_283, ['awaitedFrom'] = value_285, ['groups'] = value_286, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_7] = q_134; -- lib/queue.lua:78
+opened_1[base_7] = q_135; -- lib/queue.lua:78
 end;
 do
-local value_287, value_288 = q_134;
-q_133, fault_7 = value_287, value_288;
+local value_287, value_288 = q_135;
+q_134, fault_7 = value_287, value_288;
 end;
 break;
 until true;
-if (not q_133) then -- lib/call.lua:61
+if (not q_134) then -- lib/call.lua:61
 do
 return { 'error', fault_7 }; -- scripts/flow.lua:76
 end;
@@ -6679,24 +6692,24 @@ job_14.data = value_309; -- lib/newjobs.lua:20
 do
 local position_4 = position_3;
 local value_310 = at_3;
-local id_75 = '';
+local id_76 = '';
 local outcome_2 = 'omitted';
 local detail_2 = nil;
 local __16 = nil;
 if (not omitted_1[position_4]) then -- scripts/flow.lua:84
 repeat
-local q_135 = nil;
+local q_136 = nil;
 do
 local base_8 = job_14.queue; -- scripts/flow.lua:85
-local q_136, fault_8 = nil;
+local q_137, fault_8 = nil;
 repeat
-local q_137 = opened_1[base_8]; -- lib/queue.lua:70
-if (not q_137) then -- lib/queue.lua:71
+local q_138 = opened_1[base_8]; -- lib/queue.lua:70
+if (not q_138) then -- lib/queue.lua:71
 local meta_7 = redis_pcall_1('HMGET', (base_8 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_7.err then -- lib/queue.lua:74
 do
 local value_311, value_312 = nil, (base_8 .. ('meta: ' .. meta_7.err)); -- lib/queue.lua:75
-q_136, fault_8 = value_311, value_312;
+q_137, fault_8 = value_311, value_312;
 end;
 break;
 end;
@@ -6723,25 +6736,25 @@ end;
 end;
 local value_319 = meta_7[5]; -- lib/queue.lua:34
 local value_320 = meta_7[6]; -- lib/queue.lua:35
-q_137 = { ['base'] = base_8, ['paused'] = value_313, ['eventCap'] = value_314, ['concurrency'] = value_315, ['rateMax'] = value_317, ['awaitedFrom'] = value_319, ['groups'] = value_320, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_138 = { ['base'] = base_8, ['paused'] = value_313, ['eventCap'] = value_314, ['concurrency'] = value_315, ['rateMax'] = value_317, ['awaitedFrom'] = value_319, ['groups'] = value_320, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_8] = q_137; -- lib/queue.lua:78
+opened_1[base_8] = q_138; -- lib/queue.lua:78
 end;
 do
-local value_321, value_322 = q_137;
-q_136, fault_8 = value_321, value_322;
+local value_321, value_322 = q_138;
+q_137, fault_8 = value_321, value_322;
 end;
 break;
 until true;
-if (not q_136) then -- lib/queue.lua:85
+if (not q_137) then -- lib/queue.lua:85
 error(fault_8, 0); -- lib/queue.lua:86
 end;
-q_135 = q_136;
+q_136 = q_137;
 end;
 local expected_1 = ((newjobs_count_1 - position_4) + 1); -- scripts/flow.lua:85
 if (not job_14.once) then -- lib/admission.lua:83
 repeat
-local id_76 = job_14.id; -- lib/admission.lua:35
+local id_77 = job_14.id; -- lib/admission.lua:35
 local parentKey_18 = job_14.parentKey;
 do
 local value_323 = parentKey_18;
@@ -6806,35 +6819,35 @@ value_323 = (not value_324); -- lib/admission.lua:36
 end;
 if value_323 then
 do
-local value_327, value_328, value_329, value_330 = (id_76 or ''), nil, 'orphan', parentKey_18; -- lib/admission.lua:37
-id_75, __16, outcome_2, detail_2 = value_327, value_328, value_329, value_330;
+local value_327, value_328, value_329, value_330 = (id_77 or ''), nil, 'orphan', parentKey_18; -- lib/admission.lua:37
+id_76, __16, outcome_2, detail_2 = value_327, value_328, value_329, value_330;
 end;
 break;
 end;
 end;
 do
 if job_14.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_135); -- lib/jobs.lua:57
+lazy_1.parents.check(q_136); -- lib/jobs.lua:57
 else
 if (job_14.due or (job_14.delay and (not job_14.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_135); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
 else
 do
 local priority_13 = ((job_14.priority and tonumber(job_14.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_13 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
+if ((priority_13 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
 local list_12 = nil;
 repeat
-local wait_14 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
+local wait_14 = (q_136.base .. 'wait'); -- lib/ready.lua:33
+if (not q_136.paused) then -- lib/ready.lua:34
 list_12 = wait_14;
 break;
 end;
-local paused_12 = (q_135.base .. 'paused'); -- lib/ready.lua:37
+local paused_12 = (q_136.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
 list_12 = paused_12;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_12 = wait_14;
 break;
 end;
@@ -6850,11 +6863,11 @@ end;
 do
 end;
 end;
-q_135.readyList = list_12; -- lib/ready.lua:51
+q_136.readyList = list_12; -- lib/ready.lua:51
 else
-if ((priority_13 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
+if ((priority_13 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_195 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local key_195 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_139 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
 if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
 error((key_195 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
@@ -6863,7 +6876,7 @@ do
 end;
 end;
 do
-local key_196 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local key_196 = (q_136.base .. 'pc'); -- lib/ready.lua:54
 local reply_140 = redis_pcall_1('STRLEN', key_196); -- lib/queue.lua:94
 if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
 error((key_196 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
@@ -6871,7 +6884,7 @@ end;
 do
 end;
 end;
-q_135.canRank = true; -- lib/ready.lua:55
+q_136.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -6884,61 +6897,61 @@ end;
 end;
 local counter_2 = nil;
 do
-if (q_135.lastId == q_135.lastReserved) then -- lib/jobs.lua:16
+if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
 do
-local key_197 = (q_135.base .. 'id'); -- lib/jobs.lua:17
+local key_197 = (q_136.base .. 'id'); -- lib/jobs.lua:17
 local value_331 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
 local reply_141 = redis_pcall_1('INCRBY', key_197, value_331); -- lib/queue.lua:94
 if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
 error((key_197 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
 end;
-q_135.lastReserved = reply_141; -- lib/jobs.lua:17
+q_136.lastReserved = reply_141; -- lib/jobs.lua:17
 end;
-q_135.lastId = (q_135.lastReserved - expected_1); -- lib/jobs.lua:18
+q_136.lastId = (q_136.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_135[returnSpareIds_1]) then -- lib/queue.lua:120
-q_135[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_136[returnSpareIds_1]) then -- lib/queue.lua:120
+q_136[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_37 = q_135.lastId; -- lib/jobs.lua:23
-q_135.lastId = (last_37 + 1); -- lib/jobs.lua:24
+local last_37 = q_136.lastId; -- lib/jobs.lua:23
+q_136.lastId = (last_37 + 1); -- lib/jobs.lua:24
 counter_2 = (last_37 + 1); -- lib/jobs.lua:25
 end;
 local outcome_3 = nil;
 local detail_3 = nil;
 local replaced_1 = nil;
-if (not id_76) then -- lib/admission.lua:42
-id_76 = string.format('%d', counter_2); -- lib/admission.lua:43
+if (not id_77) then -- lib/admission.lua:42
+id_77 = string.format('%d', counter_2); -- lib/admission.lua:43
 else
-if (redis_call_1('EXISTS', (q_135.base .. id_76)) == 1) then -- lib/admission.lua:44
+if (redis_call_1('EXISTS', (q_136.base .. id_77)) == 1) then -- lib/admission.lua:44
 local duplicates_2 = lazy_1.duplicates;
 do
-local value_332, value_333 = duplicates_2.judge(q_135, id_76, job_14); -- lib/admission.lua:46
+local value_332, value_333 = duplicates_2.judge(q_136, id_77, job_14); -- lib/admission.lua:46
 outcome_3, detail_3 = value_332, value_333;
 end;
 if (outcome_3 ~= 'replaced') then -- lib/admission.lua:47
-if duplicates_2.keep(q_135, id_76, job_14, outcome_3) then -- lib/admission.lua:48
+if duplicates_2.keep(q_136, id_77, job_14, outcome_3) then -- lib/admission.lua:48
 do
-local id_77 = id_76;
+local id_78 = id_77;
 if (known_1[parentKey_18] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_135.base .. id_77)); -- lib/admission.lua:27
+redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_136.base .. id_78)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_135, (q_135.base .. id_77), parentKey_18); -- lib/admission.lua:29
+lazy_1.children.attach(q_136, (q_136.base .. id_78), parentKey_18); -- lib/admission.lua:29
 end;
 do
 end;
 end;
 end;
 do
-local value_334, value_335, value_336, value_337 = id_76, counter_2, outcome_3, detail_3;
-id_75, __16, outcome_2, detail_2 = value_334, value_335, value_336, value_337;
+local value_334, value_335, value_336, value_337 = id_77, counter_2, outcome_3, detail_3;
+id_76, __16, outcome_2, detail_2 = value_334, value_335, value_336, value_337;
 end;
 break;
 end;
@@ -6951,45 +6964,45 @@ local verdict_3 = nil;
 local other_2 = nil;
 local parkedId_2 = nil;
 do
-local value_338, value_339, value_340, value_341 = lazy_1.deduplication.admit(q_135, id_76, job_14); -- lib/admission.lua:58
+local value_338, value_339, value_340, value_341 = lazy_1.deduplication.admit(q_136, id_77, job_14); -- lib/admission.lua:58
 admitted_1, verdict_3, other_2, parkedId_2 = value_338, value_339, value_340, value_341;
 end;
 if verdict_3 then -- lib/admission.lua:59
 do
-local value_342, value_343, value_344 = (parkedId_2 or id_76), verdict_3, other_2; -- lib/admission.lua:60
-id_76, outcome_3, detail_3 = value_342, value_343, value_344;
+local value_342, value_343, value_344 = (parkedId_2 or id_77), verdict_3, other_2; -- lib/admission.lua:60
+id_77, outcome_3, detail_3 = value_342, value_343, value_344;
 end;
 end;
 end;
 if (replaced_1 and (admitted_1 or (outcome_3 == 'parked'))) then -- lib/admission.lua:64
-lazy_1.duplicates.replace(q_135, id_76, job_14, replaced_1); -- lib/admission.lua:65
+lazy_1.duplicates.replace(q_136, id_77, job_14, replaced_1); -- lib/admission.lua:65
 end;
 if admitted_1 then -- lib/admission.lua:67
 do
-local id_78 = id_76;
+local id_79 = id_77;
 do
 if job_14.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_135); -- lib/jobs.lua:57
+lazy_1.parents.check(q_136); -- lib/jobs.lua:57
 else
 if (job_14.due or (job_14.delay and (not job_14.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_135); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
 else
 do
 local priority_14 = ((job_14.priority and tonumber(job_14.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_14 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
+if ((priority_14 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
 local list_13 = nil;
 repeat
-local wait_15 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
+local wait_15 = (q_136.base .. 'wait'); -- lib/ready.lua:33
+if (not q_136.paused) then -- lib/ready.lua:34
 list_13 = wait_15;
 break;
 end;
-local paused_13 = (q_135.base .. 'paused'); -- lib/ready.lua:37
+local paused_13 = (q_136.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
 list_13 = paused_13;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_13 = wait_15;
 break;
 end;
@@ -7005,11 +7018,11 @@ end;
 do
 end;
 end;
-q_135.readyList = list_13; -- lib/ready.lua:51
+q_136.readyList = list_13; -- lib/ready.lua:51
 else
-if ((priority_14 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
+if ((priority_14 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_198 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local key_198 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_143 = redis_pcall_1('ZCARD', key_198); -- lib/queue.lua:94
 if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
 error((key_198 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
@@ -7018,7 +7031,7 @@ do
 end;
 end;
 do
-local key_199 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local key_199 = (q_136.base .. 'pc'); -- lib/ready.lua:54
 local reply_144 = redis_pcall_1('STRLEN', key_199); -- lib/queue.lua:94
 if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/queue.lua:95
 error((key_199 .. (': ' .. reply_144.err)), 0); -- lib/queue.lua:96
@@ -7026,7 +7039,7 @@ end;
 do
 end;
 end;
-q_135.canRank = true; -- lib/ready.lua:55
+q_136.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -7055,7 +7068,7 @@ do
 local value_347 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
 timestamp_4 = value_347;
 end;
-local base_9 = q_135.base; -- lib/jobs.lua:81
+local base_9 = q_136.base; -- lib/jobs.lua:81
 local data_5 = job_14.data;
 local rank_5 = ((priority_15 and tonumber(priority_15)) or 0); -- lib/jobs.lua:82
 local front_5 = (job_14.lifo and (not priority_15));
@@ -7063,7 +7076,7 @@ for i_63 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_348 = (base_9 .. id_78); -- lib/jobs.lua:87
+local value_348 = (base_9 .. id_79); -- lib/jobs.lua:87
 local value_349 = data_5;
 local value_350 = timestamp_4;
 local value_351 = (delay_6 or '0'); -- lib/jobs.lua:88
@@ -7089,7 +7102,7 @@ until true;
 end;
 if history_3 then -- lib/jobs.lua:89
 do
-local key_200 = (base_9 .. id_78); -- lib/jobs.lua:90
+local key_200 = (base_9 .. id_79); -- lib/jobs.lua:90
 local history_4 = cjson.decode(history_3);
 do
 local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
@@ -7129,21 +7142,21 @@ end;
 end;
 end;
 do
-local value_355 = id_78;
-if (not q_135.events) then -- lib/queue.lua:154
-q_135.events = (q_135.base .. 'events'); -- lib/queue.lua:155
+local value_355 = id_79;
+if (not q_136.events) then -- lib/queue.lua:154
+q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_135[trimEvents_1]) then -- lib/queue.lua:120
-q_135[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
+q_136[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_202 = q_135.events; -- lib/queue.lua:158
+local key_202 = q_136.events; -- lib/queue.lua:158
 local reply_145 = redis_pcall_1('XADD', key_202, '*', 'event', 'added', 'jobId', value_355, 'name', name_6); -- lib/notices.lua:25
 if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
 do
@@ -7160,29 +7173,29 @@ break;
 until true;
 end;
 if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_135, id_78, timestamp_4); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_136, id_79, timestamp_4); -- lib/jobs.lua:94
 else
 if due_7 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_135, id_78, (due_7 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_136, id_79, (due_7 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_79 = id_78;
+local id_80 = id_79;
 do
 do
-if ((rank_5 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
+if ((rank_5 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
 local list_14 = nil;
 repeat
-local wait_16 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
+local wait_16 = (q_136.base .. 'wait'); -- lib/ready.lua:33
+if (not q_136.paused) then -- lib/ready.lua:34
 list_14 = wait_16;
 break;
 end;
-local paused_14 = (q_135.base .. 'paused'); -- lib/ready.lua:37
+local paused_14 = (q_136.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_14) == 1) then -- lib/ready.lua:38
 list_14 = paused_14;
 break;
 else
-if ((redis_call_1('EXISTS', wait_16) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_16) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_14 = wait_16;
 break;
 end;
@@ -7198,11 +7211,11 @@ end;
 do
 end;
 end;
-q_135.readyList = list_14; -- lib/ready.lua:51
+q_136.readyList = list_14; -- lib/ready.lua:51
 else
-if ((rank_5 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
+if ((rank_5 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_203 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local key_203 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_147 = redis_pcall_1('ZCARD', key_203); -- lib/queue.lua:94
 if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
 error((key_203 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
@@ -7211,7 +7224,7 @@ do
 end;
 end;
 do
-local key_204 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local key_204 = (q_136.base .. 'pc'); -- lib/ready.lua:54
 local reply_148 = redis_pcall_1('STRLEN', key_204); -- lib/queue.lua:94
 if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
 error((key_204 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
@@ -7219,19 +7232,19 @@ end;
 do
 end;
 end;
-q_135.canRank = true; -- lib/ready.lua:55
+q_136.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_5 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_135.readyList, id_79); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_136.readyList, id_80); -- lib/ready.lua:101
 else
 if (rank_5 == 0) then -- lib/ready.lua:102
 local ids_25 = nil;
 do
-local value_357 = q_135.unlisted; -- lib/ready.lua:103
+local value_357 = q_136.unlisted; -- lib/ready.lua:103
 if not value_357 then
 repeat
 do
@@ -7242,25 +7255,25 @@ until true;
 end;
 ids_25 = value_357;
 end;
-ids_25[((#ids_25) + 1)] = id_79; -- lib/ready.lua:104
-q_135.unlisted = ids_25; -- lib/ready.lua:105
+ids_25[((#ids_25) + 1)] = id_80; -- lib/ready.lua:104
+q_136.unlisted = ids_25; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_135.base .. 'prioritized'), (rank_5 * 4294967296), id_79); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_5 * 4294967296), id_80); -- lib/ready.lua:107
 else
-local entries_14 = (q_135.unranked or {  }); -- lib/ready.lua:109
+local entries_14 = (q_136.unranked or {  }); -- lib/ready.lua:109
 entries_14[((#entries_14) + 1)] = rank_5; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_79; -- lib/ready.lua:111
-q_135.unranked = entries_14; -- lib/ready.lua:112
+entries_14[((#entries_14) + 1)] = id_80; -- lib/ready.lua:111
+q_136.unranked = entries_14; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_135[flushAndSignal_1]) then -- lib/queue.lua:120
-q_135[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_136[flushAndSignal_1]) then -- lib/queue.lua:120
+q_136[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
@@ -7272,21 +7285,21 @@ do
 end;
 end;
 do
-if (not q_135.events) then -- lib/queue.lua:154
-q_135.events = (q_135.base .. 'events'); -- lib/queue.lua:155
+if (not q_136.events) then -- lib/queue.lua:154
+q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_135[trimEvents_1]) then -- lib/queue.lua:120
-q_135[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
+q_136[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_205 = q_135.events; -- lib/queue.lua:158
-local reply_149 = redis_pcall_1('XADD', key_205, '*', 'event', 'waiting', 'jobId', id_79); -- lib/notices.lua:25
+local key_205 = q_136.events; -- lib/queue.lua:158
+local reply_149 = redis_pcall_1('XADD', key_205, '*', 'event', 'waiting', 'jobId', id_80); -- lib/notices.lua:25
 if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/notices.lua:26
 do
 local value_358 = (firstFault_1 or (key_205 .. (': ' .. reply_149.err))); -- lib/notices.lua:27
@@ -7311,15 +7324,15 @@ do
 end;
 end;
 if job_14.hasChildren then -- lib/admission.lua:69
-known_1[(q_135.base .. id_76)] = 'fresh'; -- lib/admission.lua:70
+known_1[(q_136.base .. id_77)] = 'fresh'; -- lib/admission.lua:70
 end;
 if parentKey_18 then -- lib/admission.lua:72
 do
-local id_80 = id_76;
+local id_81 = id_77;
 if (known_1[parentKey_18] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_135.base .. id_80)); -- lib/admission.lua:27
+redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_136.base .. id_81)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_135, (q_135.base .. id_80), parentKey_18); -- lib/admission.lua:29
+lazy_1.children.attach(q_136, (q_136.base .. id_81), parentKey_18); -- lib/admission.lua:29
 end;
 do
 end;
@@ -7327,8 +7340,8 @@ end;
 end;
 end;
 do
-local value_359, value_360, value_361, value_362 = id_76, counter_2, outcome_3, detail_3;
-id_75, __16, outcome_2, detail_2 = value_359, value_360, value_361, value_362;
+local value_359, value_360, value_361, value_362 = id_77, counter_2, outcome_3, detail_3;
+id_76, __16, outcome_2, detail_2 = value_359, value_360, value_361, value_362;
 end;
 break;
 until true;
@@ -7346,13 +7359,13 @@ end;
 if delivered_1 then -- lib/admission.lua:87
 do
 local value_363, value_364, value_365, value_366 = delivered_1, nil, 'repeated';
-id_75, __16, outcome_2, detail_2 = value_363, value_364, value_365, value_366;
+id_76, __16, outcome_2, detail_2 = value_363, value_364, value_365, value_366;
 end;
 break;
 end;
-local id_81, counter_3, outcome_4, detail_4 = nil;
+local id_82, counter_3, outcome_4, detail_4 = nil;
 repeat
-local id_82 = job_14.id; -- lib/admission.lua:35
+local id_83 = job_14.id; -- lib/admission.lua:35
 local parentKey_19 = job_14.parentKey;
 do
 local value_367 = parentKey_19;
@@ -7417,35 +7430,35 @@ value_367 = (not value_368); -- lib/admission.lua:36
 end;
 if value_367 then
 do
-local value_371, value_372, value_373, value_374 = (id_82 or ''), nil, 'orphan', parentKey_19; -- lib/admission.lua:37
-id_81, counter_3, outcome_4, detail_4 = value_371, value_372, value_373, value_374;
+local value_371, value_372, value_373, value_374 = (id_83 or ''), nil, 'orphan', parentKey_19; -- lib/admission.lua:37
+id_82, counter_3, outcome_4, detail_4 = value_371, value_372, value_373, value_374;
 end;
 break;
 end;
 end;
 do
 if job_14.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_135); -- lib/jobs.lua:57
+lazy_1.parents.check(q_136); -- lib/jobs.lua:57
 else
 if (job_14.due or (job_14.delay and (not job_14.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_135); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
 else
 do
 local priority_16 = ((job_14.priority and tonumber(job_14.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_16 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
+if ((priority_16 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
 local list_15 = nil;
 repeat
-local wait_17 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
+local wait_17 = (q_136.base .. 'wait'); -- lib/ready.lua:33
+if (not q_136.paused) then -- lib/ready.lua:34
 list_15 = wait_17;
 break;
 end;
-local paused_15 = (q_135.base .. 'paused'); -- lib/ready.lua:37
+local paused_15 = (q_136.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_15) == 1) then -- lib/ready.lua:38
 list_15 = paused_15;
 break;
 else
-if ((redis_call_1('EXISTS', wait_17) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_17) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_15 = wait_17;
 break;
 end;
@@ -7461,11 +7474,11 @@ end;
 do
 end;
 end;
-q_135.readyList = list_15; -- lib/ready.lua:51
+q_136.readyList = list_15; -- lib/ready.lua:51
 else
-if ((priority_16 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
+if ((priority_16 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_211 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local key_211 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_156 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
 if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
 error((key_211 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
@@ -7474,7 +7487,7 @@ do
 end;
 end;
 do
-local key_212 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local key_212 = (q_136.base .. 'pc'); -- lib/ready.lua:54
 local reply_157 = redis_pcall_1('STRLEN', key_212); -- lib/queue.lua:94
 if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
 error((key_212 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
@@ -7482,7 +7495,7 @@ end;
 do
 end;
 end;
-q_135.canRank = true; -- lib/ready.lua:55
+q_136.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -7495,61 +7508,61 @@ end;
 end;
 local counter_4 = nil;
 do
-if (q_135.lastId == q_135.lastReserved) then -- lib/jobs.lua:16
+if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
 do
-local key_213 = (q_135.base .. 'id'); -- lib/jobs.lua:17
+local key_213 = (q_136.base .. 'id'); -- lib/jobs.lua:17
 local value_375 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
 local reply_158 = redis_pcall_1('INCRBY', key_213, value_375); -- lib/queue.lua:94
 if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
 error((key_213 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
 end;
-q_135.lastReserved = reply_158; -- lib/jobs.lua:17
+q_136.lastReserved = reply_158; -- lib/jobs.lua:17
 end;
-q_135.lastId = (q_135.lastReserved - expected_1); -- lib/jobs.lua:18
+q_136.lastId = (q_136.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_135[returnSpareIds_1]) then -- lib/queue.lua:120
-q_135[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_136[returnSpareIds_1]) then -- lib/queue.lua:120
+q_136[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_40 = q_135.lastId; -- lib/jobs.lua:23
-q_135.lastId = (last_40 + 1); -- lib/jobs.lua:24
+local last_40 = q_136.lastId; -- lib/jobs.lua:23
+q_136.lastId = (last_40 + 1); -- lib/jobs.lua:24
 counter_4 = (last_40 + 1); -- lib/jobs.lua:25
 end;
 local outcome_5 = nil;
 local detail_5 = nil;
 local replaced_2 = nil;
-if (not id_82) then -- lib/admission.lua:42
-id_82 = string.format('%d', counter_4); -- lib/admission.lua:43
+if (not id_83) then -- lib/admission.lua:42
+id_83 = string.format('%d', counter_4); -- lib/admission.lua:43
 else
-if (redis_call_1('EXISTS', (q_135.base .. id_82)) == 1) then -- lib/admission.lua:44
+if (redis_call_1('EXISTS', (q_136.base .. id_83)) == 1) then -- lib/admission.lua:44
 local duplicates_3 = lazy_1.duplicates;
 do
-local value_376, value_377 = duplicates_3.judge(q_135, id_82, job_14); -- lib/admission.lua:46
+local value_376, value_377 = duplicates_3.judge(q_136, id_83, job_14); -- lib/admission.lua:46
 outcome_5, detail_5 = value_376, value_377;
 end;
 if (outcome_5 ~= 'replaced') then -- lib/admission.lua:47
-if duplicates_3.keep(q_135, id_82, job_14, outcome_5) then -- lib/admission.lua:48
+if duplicates_3.keep(q_136, id_83, job_14, outcome_5) then -- lib/admission.lua:48
 do
-local id_83 = id_82;
+local id_84 = id_83;
 if (known_1[parentKey_19] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_135.base .. id_83)); -- lib/admission.lua:27
+redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_136.base .. id_84)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_135, (q_135.base .. id_83), parentKey_19); -- lib/admission.lua:29
+lazy_1.children.attach(q_136, (q_136.base .. id_84), parentKey_19); -- lib/admission.lua:29
 end;
 do
 end;
 end;
 end;
 do
-local value_378, value_379, value_380, value_381 = id_82, counter_4, outcome_5, detail_5;
-id_81, counter_3, outcome_4, detail_4 = value_378, value_379, value_380, value_381;
+local value_378, value_379, value_380, value_381 = id_83, counter_4, outcome_5, detail_5;
+id_82, counter_3, outcome_4, detail_4 = value_378, value_379, value_380, value_381;
 end;
 break;
 end;
@@ -7562,45 +7575,45 @@ local verdict_4 = nil;
 local other_3 = nil;
 local parkedId_3 = nil;
 do
-local value_382, value_383, value_384, value_385 = lazy_1.deduplication.admit(q_135, id_82, job_14); -- lib/admission.lua:58
+local value_382, value_383, value_384, value_385 = lazy_1.deduplication.admit(q_136, id_83, job_14); -- lib/admission.lua:58
 admitted_2, verdict_4, other_3, parkedId_3 = value_382, value_383, value_384, value_385;
 end;
 if verdict_4 then -- lib/admission.lua:59
 do
-local value_386, value_387, value_388 = (parkedId_3 or id_82), verdict_4, other_3; -- lib/admission.lua:60
-id_82, outcome_5, detail_5 = value_386, value_387, value_388;
+local value_386, value_387, value_388 = (parkedId_3 or id_83), verdict_4, other_3; -- lib/admission.lua:60
+id_83, outcome_5, detail_5 = value_386, value_387, value_388;
 end;
 end;
 end;
 if (replaced_2 and (admitted_2 or (outcome_5 == 'parked'))) then -- lib/admission.lua:64
-lazy_1.duplicates.replace(q_135, id_82, job_14, replaced_2); -- lib/admission.lua:65
+lazy_1.duplicates.replace(q_136, id_83, job_14, replaced_2); -- lib/admission.lua:65
 end;
 if admitted_2 then -- lib/admission.lua:67
 do
-local id_84 = id_82;
+local id_85 = id_83;
 do
 if job_14.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_135); -- lib/jobs.lua:57
+lazy_1.parents.check(q_136); -- lib/jobs.lua:57
 else
 if (job_14.due or (job_14.delay and (not job_14.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_135); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_136); -- lib/jobs.lua:59
 else
 do
 local priority_17 = ((job_14.priority and tonumber(job_14.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_17 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
+if ((priority_17 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
 local list_16 = nil;
 repeat
-local wait_18 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
+local wait_18 = (q_136.base .. 'wait'); -- lib/ready.lua:33
+if (not q_136.paused) then -- lib/ready.lua:34
 list_16 = wait_18;
 break;
 end;
-local paused_16 = (q_135.base .. 'paused'); -- lib/ready.lua:37
+local paused_16 = (q_136.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_16) == 1) then -- lib/ready.lua:38
 list_16 = paused_16;
 break;
 else
-if ((redis_call_1('EXISTS', wait_18) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_18) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_16 = wait_18;
 break;
 end;
@@ -7616,11 +7629,11 @@ end;
 do
 end;
 end;
-q_135.readyList = list_16; -- lib/ready.lua:51
+q_136.readyList = list_16; -- lib/ready.lua:51
 else
-if ((priority_17 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
+if ((priority_17 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_214 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local key_214 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_160 = redis_pcall_1('ZCARD', key_214); -- lib/queue.lua:94
 if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
 error((key_214 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
@@ -7629,7 +7642,7 @@ do
 end;
 end;
 do
-local key_215 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local key_215 = (q_136.base .. 'pc'); -- lib/ready.lua:54
 local reply_161 = redis_pcall_1('STRLEN', key_215); -- lib/queue.lua:94
 if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/queue.lua:95
 error((key_215 .. (': ' .. reply_161.err)), 0); -- lib/queue.lua:96
@@ -7637,7 +7650,7 @@ end;
 do
 end;
 end;
-q_135.canRank = true; -- lib/ready.lua:55
+q_136.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -7666,7 +7679,7 @@ do
 local value_391 = (timestamp_5 or clock_text_1); -- lib/jobs.lua:80
 timestamp_5 = value_391;
 end;
-local base_10 = q_135.base; -- lib/jobs.lua:81
+local base_10 = q_136.base; -- lib/jobs.lua:81
 local data_6 = job_14.data;
 local rank_6 = ((priority_18 and tonumber(priority_18)) or 0); -- lib/jobs.lua:82
 local front_6 = (job_14.lifo and (not priority_18));
@@ -7674,7 +7687,7 @@ for i_66 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_392 = (base_10 .. id_84); -- lib/jobs.lua:87
+local value_392 = (base_10 .. id_85); -- lib/jobs.lua:87
 local value_393 = data_6;
 local value_394 = timestamp_5;
 local value_395 = (delay_7 or '0'); -- lib/jobs.lua:88
@@ -7700,7 +7713,7 @@ until true;
 end;
 if history_5 then -- lib/jobs.lua:89
 do
-local key_216 = (base_10 .. id_84); -- lib/jobs.lua:90
+local key_216 = (base_10 .. id_85); -- lib/jobs.lua:90
 local history_6 = cjson.decode(history_5);
 do
 local values_17 = (history_6.fields or {  }); -- lib/jobs.lua:39
@@ -7740,21 +7753,21 @@ end;
 end;
 end;
 do
-local value_399 = id_84;
-if (not q_135.events) then -- lib/queue.lua:154
-q_135.events = (q_135.base .. 'events'); -- lib/queue.lua:155
+local value_399 = id_85;
+if (not q_136.events) then -- lib/queue.lua:154
+q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_135[trimEvents_1]) then -- lib/queue.lua:120
-q_135[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
+q_136[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_218 = q_135.events; -- lib/queue.lua:158
+local key_218 = q_136.events; -- lib/queue.lua:158
 local reply_162 = redis_pcall_1('XADD', key_218, '*', 'event', 'added', 'jobId', value_399, 'name', name_7); -- lib/notices.lua:25
 if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/notices.lua:26
 do
@@ -7771,29 +7784,29 @@ break;
 until true;
 end;
 if hasChildren_3 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_135, id_84, timestamp_5); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_136, id_85, timestamp_5); -- lib/jobs.lua:94
 else
 if due_8 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_135, id_84, (due_8 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_136, id_85, (due_8 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_85 = id_84;
+local id_86 = id_85;
 do
 do
-if ((rank_6 == 0) and (not q_135.readyList)) then -- lib/ready.lua:48
+if ((rank_6 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
 local list_17 = nil;
 repeat
-local wait_19 = (q_135.base .. 'wait'); -- lib/ready.lua:33
-if (not q_135.paused) then -- lib/ready.lua:34
+local wait_19 = (q_136.base .. 'wait'); -- lib/ready.lua:33
+if (not q_136.paused) then -- lib/ready.lua:34
 list_17 = wait_19;
 break;
 end;
-local paused_17 = (q_135.base .. 'paused'); -- lib/ready.lua:37
+local paused_17 = (q_136.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_17) == 1) then -- lib/ready.lua:38
 list_17 = paused_17;
 break;
 else
-if ((redis_call_1('EXISTS', wait_19) == 1) or (redis_call_1('HEXISTS', (q_135.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_19) == 1) or (redis_call_1('HEXISTS', (q_136.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_17 = wait_19;
 break;
 end;
@@ -7809,11 +7822,11 @@ end;
 do
 end;
 end;
-q_135.readyList = list_17; -- lib/ready.lua:51
+q_136.readyList = list_17; -- lib/ready.lua:51
 else
-if ((rank_6 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
+if ((rank_6 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_219 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local key_219 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_164 = redis_pcall_1('ZCARD', key_219); -- lib/queue.lua:94
 if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/queue.lua:95
 error((key_219 .. (': ' .. reply_164.err)), 0); -- lib/queue.lua:96
@@ -7822,7 +7835,7 @@ do
 end;
 end;
 do
-local key_220 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local key_220 = (q_136.base .. 'pc'); -- lib/ready.lua:54
 local reply_165 = redis_pcall_1('STRLEN', key_220); -- lib/queue.lua:94
 if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
 error((key_220 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
@@ -7830,19 +7843,19 @@ end;
 do
 end;
 end;
-q_135.canRank = true; -- lib/ready.lua:55
+q_136.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_6 == 0) and front_6) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_135.readyList, id_85); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_136.readyList, id_86); -- lib/ready.lua:101
 else
 if (rank_6 == 0) then -- lib/ready.lua:102
 local ids_26 = nil;
 do
-local value_401 = q_135.unlisted; -- lib/ready.lua:103
+local value_401 = q_136.unlisted; -- lib/ready.lua:103
 if not value_401 then
 repeat
 do
@@ -7853,25 +7866,25 @@ until true;
 end;
 ids_26 = value_401;
 end;
-ids_26[((#ids_26) + 1)] = id_85; -- lib/ready.lua:104
-q_135.unlisted = ids_26; -- lib/ready.lua:105
+ids_26[((#ids_26) + 1)] = id_86; -- lib/ready.lua:104
+q_136.unlisted = ids_26; -- lib/ready.lua:105
 else
 if front_6 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_135.base .. 'prioritized'), (rank_6 * 4294967296), id_85); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_6 * 4294967296), id_86); -- lib/ready.lua:107
 else
-local entries_15 = (q_135.unranked or {  }); -- lib/ready.lua:109
+local entries_15 = (q_136.unranked or {  }); -- lib/ready.lua:109
 entries_15[((#entries_15) + 1)] = rank_6; -- lib/ready.lua:110
-entries_15[((#entries_15) + 1)] = id_85; -- lib/ready.lua:111
-q_135.unranked = entries_15; -- lib/ready.lua:112
+entries_15[((#entries_15) + 1)] = id_86; -- lib/ready.lua:111
+q_136.unranked = entries_15; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_135[flushAndSignal_1]) then -- lib/queue.lua:120
-q_135[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_136[flushAndSignal_1]) then -- lib/queue.lua:120
+q_136[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
@@ -7883,21 +7896,21 @@ do
 end;
 end;
 do
-if (not q_135.events) then -- lib/queue.lua:154
-q_135.events = (q_135.base .. 'events'); -- lib/queue.lua:155
+if (not q_136.events) then -- lib/queue.lua:154
+q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_135[trimEvents_1]) then -- lib/queue.lua:120
-q_135[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_136[trimEvents_1]) then -- lib/queue.lua:120
+q_136[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_135; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_136; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_221 = q_135.events; -- lib/queue.lua:158
-local reply_166 = redis_pcall_1('XADD', key_221, '*', 'event', 'waiting', 'jobId', id_85); -- lib/notices.lua:25
+local key_221 = q_136.events; -- lib/queue.lua:158
+local reply_166 = redis_pcall_1('XADD', key_221, '*', 'event', 'waiting', 'jobId', id_86); -- lib/notices.lua:25
 if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/notices.lua:26
 do
 local value_402 = (firstFault_1 or (key_221 .. (': ' .. reply_166.err))); -- lib/notices.lua:27
@@ -7922,15 +7935,15 @@ do
 end;
 end;
 if job_14.hasChildren then -- lib/admission.lua:69
-known_1[(q_135.base .. id_82)] = 'fresh'; -- lib/admission.lua:70
+known_1[(q_136.base .. id_83)] = 'fresh'; -- lib/admission.lua:70
 end;
 if parentKey_19 then -- lib/admission.lua:72
 do
-local id_86 = id_82;
+local id_87 = id_83;
 if (known_1[parentKey_19] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_135.base .. id_86)); -- lib/admission.lua:27
+redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_136.base .. id_87)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_135, (q_135.base .. id_86), parentKey_19); -- lib/admission.lua:29
+lazy_1.children.attach(q_136, (q_136.base .. id_87), parentKey_19); -- lib/admission.lua:29
 end;
 do
 end;
@@ -7938,24 +7951,24 @@ end;
 end;
 end;
 do
-local value_403, value_404, value_405, value_406 = id_82, counter_4, outcome_5, detail_5;
-id_81, counter_3, outcome_4, detail_4 = value_403, value_404, value_405, value_406;
+local value_403, value_404, value_405, value_406 = id_83, counter_4, outcome_5, detail_5;
+id_82, counter_3, outcome_4, detail_4 = value_403, value_404, value_405, value_406;
 end;
 break;
 until true;
 if (not (outcome_4 and (job_14.onceIfStored or REFUSALS_1[outcome_4]))) then -- lib/admission.lua:91
-redis_call_1('SET', job_14.once, id_81, 'PX', job_14.onceMs); -- lib/admission.lua:92
+redis_call_1('SET', job_14.once, id_82, 'PX', job_14.onceMs); -- lib/admission.lua:92
 end;
 do
-local value_407, value_408, value_409, value_410 = id_81, counter_3, outcome_4, detail_4;
-id_75, __16, outcome_2, detail_2 = value_407, value_408, value_409, value_410;
+local value_407, value_408, value_409, value_410 = id_82, counter_3, outcome_4, detail_4;
+id_76, __16, outcome_2, detail_2 = value_407, value_408, value_409, value_410;
 end;
 break;
 until true;
 end;
 if outcome_2 then -- scripts/flow.lua:87
 do
-local values_19 = { position_4, outcome_2, id_75, (detail_2 or '') }; -- scripts/flow.lua:88
+local values_19 = { position_4, outcome_2, id_76, (detail_2 or '') }; -- scripts/flow.lua:88
 for i_69 = 1, (#values_19) do -- lib/call.lua:36
 reply_133[((#reply_133) + 1)] = values_19[i_69]; -- lib/call.lua:37
 end;

@@ -702,6 +702,7 @@ local state_SETS_1 = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting
 setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
 if (name_1 == 'groups') then
 table_1[name_1] = (function()
+local json_1 = lazy_1.json;
 local groups_1 = {  }; -- lib/groups.lua:11
 groups_1.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
 groups_1.write = function(key_22, fields_1, deleted_1) -- lib/groups.lua:21
@@ -790,32 +791,7 @@ end;
 do
 end;
 end;
-do
-local value_34 = nil;
-do
-local value_35 = q_8.groups; -- lib/groups.lua:50
-if value_35 then
-do
-local text_1 = q_8.groups;
-local ok_1, value_36 = pcall_1(cjson.decode, text_1); -- lib/json.lua:6
-do
-local value_37 = (((ok_1 and (type_1(value_36) == 'table')) and value_36) or {  }); -- lib/json.lua:7
-value_35 = value_37;
-end;
-end;
-end;
-local value_38 = value_35;
-if not value_38 then
-value_38 = {  }; -- lib/groups.lua:50
-end;
-value_34 = value_38;
-end;
-local value_39 = {  }; -- lib/groups.lua:51
-local value_40 = {  }; -- lib/groups.lua:52
-local value_41 = {  }; -- lib/groups.lua:54
-local value_42 = {  }; -- lib/groups.lua:55
-q_8.grouping = { ['keys'] = keys_1, ['rules'] = value_34, ['byKey'] = value_39, ['loaded'] = value_40, ['lastPlace'] = false, ['slotOf'] = value_41, ['changedSlots'] = value_42,  }; -- lib/groups.lua:48
-end;
+q_8.grouping = { ['keys'] = keys_1, ['rules'] = ((q_8.groups and json_1.object(q_8.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
 return q_8.grouping; -- lib/groups.lua:58
@@ -844,25 +820,8 @@ do
 return ((q_11.grouping or groups_1.open(q_11)).keys.stem .. (':' .. (key_27 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_1.parseState = function(text_2) -- lib/groups.lua:82
-local state_1 = nil;
-do
-local value_43 = text_2;
-if value_43 then
-do
-local ok_2, value_44 = pcall_1(cjson.decode, text_2); -- lib/json.lua:6
-do
-local value_45 = (((ok_2 and (type_1(value_44) == 'table')) and value_44) or {  }); -- lib/json.lua:7
-value_43 = value_45;
-end;
-end;
-end;
-local value_46 = value_43;
-if not value_46 then
-value_46 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
-end;
-state_1 = value_46;
-end;
+groups_1.parseState = function(text_1) -- lib/groups.lua:82
+local state_1 = ((text_1 and json_1.object(text_1)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
 state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
 state_1.active = (state_1.active or 0); -- lib/groups.lua:85
 do
@@ -884,8 +843,8 @@ local rateMax_1 = (state_2.rateMax or rules_2.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_47 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_1 = value_47;
+local value_34 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_34;
 end;
 end;
 do
@@ -944,12 +903,12 @@ if (groups_1.room(all_3.rules, state_4) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
 if (group_3.place or (not state_4.inRing)) then -- lib/groups.lua:152
 do
-local value_48 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_35 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
 local n_8 = (group_3.place or nextPlace_1(all_3));
 do
-local value_49 = string.format((((((-LONG_1) < n_8) and (n_8 < LONG_1)) and '%d') or '%.0f'), n_8); -- lib/numbers.lua:8
-joining_1[value_48] = value_49; -- lib/groups.lua:153
+local value_36 = string.format((((((-LONG_1) < n_8) and (n_8 < LONG_1)) and '%d') or '%.0f'), n_8); -- lib/numbers.lua:8
+joining_1[value_35] = value_36; -- lib/groups.lua:153
 end;
 end;
 end;
@@ -977,7 +936,7 @@ sum_6 = (sum_6 + redis_call_1('ZADD', unpack(joining_1, i_7, last_7))); -- lib/q
 end;
 end;
 do
-local value_50 = sum_6;
+local value_37 = sum_6;
 end;
 end;
 do
@@ -993,7 +952,7 @@ sum_7 = (sum_7 + redis_call_1('ZREM', unpack(leaving_1, i_8, last_8))); -- lib/q
 end;
 end;
 do
-local value_51 = sum_7;
+local value_38 = sum_7;
 end;
 end;
 do
@@ -1022,13 +981,13 @@ end;
 local due_3 = groups_1.nextLook(all_4.rules, state_6); -- lib/groups.lua:186
 if (due_3 and (due_3 ~= state_6.timer)) then -- lib/groups.lua:187
 do
-local value_52 = all_4.keys.timers; -- lib/groups.lua:188
-local value_53 = nil;
+local value_39 = all_4.keys.timers; -- lib/groups.lua:188
+local value_40 = nil;
 do
-local value_54 = string.format((((((-LONG_1) < due_3) and (due_3 < LONG_1)) and '%d') or '%.0f'), due_3); -- lib/numbers.lua:8
-value_53 = value_54;
+local value_41 = string.format((((((-LONG_1) < due_3) and (due_3 < LONG_1)) and '%d') or '%.0f'), due_3); -- lib/numbers.lua:8
+value_40 = value_41;
 end;
-redis_call_1('ZADD', value_52, value_53, group_4.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_39, value_40, group_4.key); -- lib/groups.lua:188
 end;
 do
 repeat
@@ -1036,8 +995,8 @@ local key_30 = (q_14.base .. 'marker'); -- lib/ready.lua:94
 local reply_25 = redis_pcall_1('ZADD', key_30, due_3, '1'); -- lib/notices.lua:25
 if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
 do
-local value_55 = (firstFault_1 or (key_30 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
-firstFault_1 = value_55;
+local value_42 = (firstFault_1 or (key_30 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
+firstFault_1 = value_42;
 end;
 do
 end;
@@ -1194,7 +1153,7 @@ sum_8 = (sum_8 + redis_call_1('HDEL', unpack(sample_1, i_11, last_9))); -- lib/q
 end;
 end;
 do
-local value_56 = sum_8;
+local value_43 = sum_8;
 end;
 end;
 do
@@ -1212,9 +1171,9 @@ local strays_1 = {  }; -- lib/strays.lua:6
 strays_1.restore = function(q_21, id_2) -- lib/strays.lua:9
 local key_36 = (q_21.base .. id_2); -- lib/strays.lua:10
 do
-local value_57 = nil;
-value_57 = (redis_pcall_1('HEXISTS', key_36, 'gid') == 1); -- lib/queue.lua:108
-if value_57 then -- lib/strays.lua:11
+local value_44 = nil;
+value_44 = (redis_pcall_1('HEXISTS', key_36, 'gid') == 1); -- lib/queue.lua:108
+if value_44 then -- lib/strays.lua:11
 error('it waits in a group of BullMQ Pro, and only a Pro worker can run it', 0); -- lib/strays.lua:12
 end;
 end;
@@ -1257,38 +1216,38 @@ local due_6 = math.floor(due_5); -- lib/strays.lua:23
 local key_39 = (q_21.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_1 = (due_6 * 4096);
 local score_4 = q_21.nextScore;
-local text_3 = nil;
+local text_2 = nil;
 if (q_21.lastDue ~= due_6) then -- lib/delayed.lua:101
 repeat
 local from_1 = nil;
 do
-local value_58 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
-from_1 = value_58;
+local value_45 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
+from_1 = value_45;
 end;
 local to_1 = nil;
 do
 local n_12 = ((lowest_1 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_59 = string.format((((((-LONG_1) < n_12) and (n_12 < LONG_1)) and '%d') or '%.0f'), n_12); -- lib/numbers.lua:8
-to_1 = value_59;
+local value_46 = string.format((((((-LONG_1) < n_12) and (n_12 < LONG_1)) and '%d') or '%.0f'), n_12); -- lib/numbers.lua:8
+to_1 = value_46;
 end;
 end;
 if (redis_call_1('ZCOUNT', key_39, from_1, to_1) == 0) then -- lib/delayed.lua:85
 do
-local value_60, value_61 = lowest_1, from_1;
-score_4, text_3 = value_60, value_61;
+local value_47, value_48 = lowest_1, from_1;
+score_4, text_2 = value_47, value_48;
 end;
 break;
 end;
 do
-local value_62, value_63 = (redis_call_1('ZREVRANGEBYSCORE', key_39, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_4, text_3 = value_62, value_63;
+local value_49, value_50 = (redis_call_1('ZREVRANGEBYSCORE', key_39, to_1, from_1, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_4, text_2 = value_49, value_50;
 end;
 break;
 until true;
 do
-local value_64, value_65 = due_6, string.format((((((-LONG_1) < due_6) and (due_6 < LONG_1)) and '%d') or '%.0f'), due_6); -- lib/numbers.lua:8
-q_21.lastDue, q_21.lastDueText = value_64, value_65; -- lib/delayed.lua:103
+local value_51, value_52 = due_6, string.format((((((-LONG_1) < due_6) and (due_6 < LONG_1)) and '%d') or '%.0f'), due_6); -- lib/numbers.lua:8
+q_21.lastDue, q_21.lastDueText = value_51, value_52; -- lib/delayed.lua:103
 end;
 do
 if (not q_21[settle_1]) then -- lib/queue.lua:120
@@ -1301,21 +1260,21 @@ end;
 end;
 end;
 do
-local value_66 = text_3;
-if not value_66 then
+local value_53 = text_2;
+if not value_53 then
 do
 local n_13 = math.min(score_4, ((lowest_1 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_67 = string.format((((((-LONG_1) < n_13) and (n_13 < LONG_1)) and '%d') or '%.0f'), n_13); -- lib/numbers.lua:8
-value_66 = value_67;
+local value_54 = string.format((((((-LONG_1) < n_13) and (n_13 < LONG_1)) and '%d') or '%.0f'), n_13); -- lib/numbers.lua:8
+value_53 = value_54;
 end;
 end;
 end;
-redis_call_1('ZADD', key_39, value_66, id_2); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_39, value_53, id_2); -- lib/delayed.lua:106
 end;
 q_21.nextScore = (score_4 + 1); -- lib/delayed.lua:107
 do
-local value_68 = q_21.lastDueText; -- lib/delayed.lua:108
+local value_55 = q_21.lastDueText; -- lib/delayed.lua:108
 if (not q_21.events) then -- lib/queue.lua:154
 q_21.events = (q_21.base .. 'events'); -- lib/queue.lua:155
 do
@@ -1330,11 +1289,11 @@ end;
 end;
 repeat
 local key_40 = q_21.events; -- lib/queue.lua:158
-local reply_28 = redis_pcall_1('XADD', key_40, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_68); -- lib/notices.lua:25
+local reply_28 = redis_pcall_1('XADD', key_40, '*', 'event', 'delayed', 'jobId', id_2, 'delay', value_55); -- lib/notices.lua:25
 if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
 do
-local value_69 = (firstFault_1 or (key_40 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
-firstFault_1 = value_69;
+local value_56 = (firstFault_1 or (key_40 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
+firstFault_1 = value_56;
 end;
 do
 end;
@@ -1359,8 +1318,8 @@ break;
 end;
 local priority_5 = ((stored_6 and tonumber(stored_6)) or 0); -- lib/ready.lua:140
 do
-local value_70 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-priority_4 = value_70;
+local value_57 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
+priority_4 = value_57;
 end;
 break;
 until true;
@@ -1487,16 +1446,16 @@ else
 if (priority_4 == 0) then -- lib/ready.lua:102
 local ids_4 = nil;
 do
-local value_71 = q_21.unlisted; -- lib/ready.lua:103
-if not value_71 then
+local value_58 = q_21.unlisted; -- lib/ready.lua:103
+if not value_58 then
 repeat
 do
 end;
-value_71 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_58 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_4 = value_71;
+ids_4 = value_58;
 end;
 ids_4[((#ids_4) + 1)] = id_2; -- lib/ready.lua:104
 q_21.unlisted = ids_4; -- lib/ready.lua:105
@@ -1543,8 +1502,8 @@ local key_45 = q_21.events; -- lib/queue.lua:158
 local reply_35 = redis_pcall_1('XADD', key_45, '*', 'event', 'waiting', 'jobId', id_2); -- lib/notices.lua:25
 if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
 do
-local value_72 = (firstFault_1 or (key_45 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_72;
+local value_59 = (firstFault_1 or (key_45 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
+firstFault_1 = value_59;
 end;
 do
 end;
@@ -1626,8 +1585,8 @@ local key_48 = q_23.events; -- lib/queue.lua:158
 local reply_38 = redis_pcall_1('XADD', key_48, '*', 'event', 'waiting-children', 'jobId', id_3, 'prev', prev_1); -- lib/notices.lua:25
 if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
 do
-local value_73 = (firstFault_1 or (key_48 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_73;
+local value_60 = (firstFault_1 or (key_48 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
+firstFault_1 = value_60;
 end;
 do
 end;
@@ -1657,8 +1616,8 @@ local key_49 = q_23.events; -- lib/queue.lua:158
 local reply_39 = redis_pcall_1('XADD', key_49, '*', 'event', 'waiting-children', 'jobId', id_3); -- lib/notices.lua:25
 if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
 do
-local value_74 = (firstFault_1 or (key_49 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
-firstFault_1 = value_74;
+local value_61 = (firstFault_1 or (key_49 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
+firstFault_1 = value_61;
 end;
 do
 end;
@@ -1689,8 +1648,8 @@ end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
 local key_51 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_75 = link_1.id;
-local reply_40 = redis_pcall_1('ZSCORE', key_51, value_75); -- lib/queue.lua:94
+local value_62 = link_1.id;
+local reply_40 = redis_pcall_1('ZSCORE', key_51, value_62); -- lib/queue.lua:94
 if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
 error((key_51 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
 end;
@@ -1732,41 +1691,41 @@ if (not q_27) then -- lib/queue.lua:71
 local meta_1 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_1.err then -- lib/queue.lua:74
 do
-local value_76, value_77 = nil, (base_2 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_26, fault_2 = value_76, value_77;
+local value_63, value_64 = nil, (base_2 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_26, fault_2 = value_63, value_64;
 end;
 break;
 end;
 do
-local value_78 = meta_1[1]; -- lib/queue.lua:30
-local value_79 = meta_1[2]; -- lib/queue.lua:31
-local value_80 = nil;
+local value_65 = meta_1[1]; -- lib/queue.lua:30
+local value_66 = meta_1[2]; -- lib/queue.lua:31
+local value_67 = nil;
 do
-local text_4 = meta_1[3]; -- lib/queue.lua:32
-local n_14 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
+local text_3 = meta_1[3]; -- lib/queue.lua:32
+local n_14 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
 do
-local value_81 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
-value_80 = value_81;
+local value_68 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
+value_67 = value_68;
 end;
 end;
-local value_82 = nil;
+local value_69 = nil;
 do
-local text_5 = meta_1[4]; -- lib/queue.lua:33
-local n_15 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
+local text_4 = meta_1[4]; -- lib/queue.lua:33
+local n_15 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
 do
-local value_83 = ((n_15 and (n_15 == n_15)) and math.ceil(n_15)); -- lib/queue.lua:19
-value_82 = value_83;
+local value_70 = ((n_15 and (n_15 == n_15)) and math.ceil(n_15)); -- lib/queue.lua:19
+value_69 = value_70;
 end;
 end;
-local value_84 = meta_1[5]; -- lib/queue.lua:34
-local value_85 = meta_1[6]; -- lib/queue.lua:35
-q_27 = { ['base'] = base_2, ['paused'] = value_78, ['eventCap'] = value_79, ['concurrency'] = value_80, ['rateMax'] = value_82, ['awaitedFrom'] = value_84, ['groups'] = value_85, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_71 = meta_1[5]; -- lib/queue.lua:34
+local value_72 = meta_1[6]; -- lib/queue.lua:35
+q_27 = { ['base'] = base_2, ['paused'] = value_65, ['eventCap'] = value_66, ['concurrency'] = value_67, ['rateMax'] = value_69, ['awaitedFrom'] = value_71, ['groups'] = value_72, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_2] = q_27; -- lib/queue.lua:78
 end;
 do
-local value_86, value_87 = q_27;
-q_26, fault_2 = value_86, value_87;
+local value_73, value_74 = q_27;
+q_26, fault_2 = value_73, value_74;
 end;
 break;
 until true;
@@ -1788,23 +1747,23 @@ local keepsDelay_1 = (((not first_2) and (from_3 ~= 'delayed')) and (stored_8[1]
 local delay_1 = ((keepsDelay_1 and math.floor((tonumber((stored_8[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_6 = nil;
 do
-local value_88 = (first_2 and 0); -- lib/parents.lua:66
-if not value_88 then
+local value_75 = (first_2 and 0); -- lib/parents.lua:66
+if not value_75 then
 repeat
 local stored_9 = stored_8[2];
 if (stored_9 == '0') then -- lib/ready.lua:137
-value_88 = 0;
+value_75 = 0;
 break;
 end;
 local priority_7 = ((stored_9 and tonumber(stored_9)) or 0); -- lib/ready.lua:140
 do
-local value_89 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_88 = value_89;
+local value_76 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
+value_75 = value_76;
 end;
 break;
 until true;
 end;
-priority_6 = value_88;
+priority_6 = value_75;
 end;
 local front_1 = ((priority_6 == 0) and (not q_25.groups)); -- lib/parents.lua:68
 if (delay_1 > 0) then -- lib/parents.lua:69
@@ -1830,38 +1789,38 @@ local due_7 = (millis_ceiling_1 + delay_1);
 local key_55 = (q_25.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_2 = (due_7 * 4096);
 local score_5 = q_25.nextScore;
-local text_6 = nil;
+local text_5 = nil;
 if (q_25.lastDue ~= due_7) then -- lib/delayed.lua:101
 repeat
 local from_4 = nil;
 do
-local value_90 = string.format((((((-LONG_1) < lowest_2) and (lowest_2 < LONG_1)) and '%d') or '%.0f'), lowest_2); -- lib/numbers.lua:8
-from_4 = value_90;
+local value_77 = string.format((((((-LONG_1) < lowest_2) and (lowest_2 < LONG_1)) and '%d') or '%.0f'), lowest_2); -- lib/numbers.lua:8
+from_4 = value_77;
 end;
 local to_2 = nil;
 do
 local n_16 = ((lowest_2 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_91 = string.format((((((-LONG_1) < n_16) and (n_16 < LONG_1)) and '%d') or '%.0f'), n_16); -- lib/numbers.lua:8
-to_2 = value_91;
+local value_78 = string.format((((((-LONG_1) < n_16) and (n_16 < LONG_1)) and '%d') or '%.0f'), n_16); -- lib/numbers.lua:8
+to_2 = value_78;
 end;
 end;
 if (redis_call_1('ZCOUNT', key_55, from_4, to_2) == 0) then -- lib/delayed.lua:85
 do
-local value_92, value_93 = lowest_2, from_4;
-score_5, text_6 = value_92, value_93;
+local value_79, value_80 = lowest_2, from_4;
+score_5, text_5 = value_79, value_80;
 end;
 break;
 end;
 do
-local value_94, value_95 = (redis_call_1('ZREVRANGEBYSCORE', key_55, to_2, from_4, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_5, text_6 = value_94, value_95;
+local value_81, value_82 = (redis_call_1('ZREVRANGEBYSCORE', key_55, to_2, from_4, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_5, text_5 = value_81, value_82;
 end;
 break;
 until true;
 do
-local value_96, value_97 = due_7, string.format((((((-LONG_1) < due_7) and (due_7 < LONG_1)) and '%d') or '%.0f'), due_7); -- lib/numbers.lua:8
-q_25.lastDue, q_25.lastDueText = value_96, value_97; -- lib/delayed.lua:103
+local value_83, value_84 = due_7, string.format((((((-LONG_1) < due_7) and (due_7 < LONG_1)) and '%d') or '%.0f'), due_7); -- lib/numbers.lua:8
+q_25.lastDue, q_25.lastDueText = value_83, value_84; -- lib/delayed.lua:103
 end;
 do
 if (not q_25[settle_1]) then -- lib/queue.lua:120
@@ -1874,21 +1833,21 @@ end;
 end;
 end;
 do
-local value_98 = text_6;
-if not value_98 then
+local value_85 = text_5;
+if not value_85 then
 do
 local n_17 = math.min(score_5, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_99 = string.format((((((-LONG_1) < n_17) and (n_17 < LONG_1)) and '%d') or '%.0f'), n_17); -- lib/numbers.lua:8
-value_98 = value_99;
+local value_86 = string.format((((((-LONG_1) < n_17) and (n_17 < LONG_1)) and '%d') or '%.0f'), n_17); -- lib/numbers.lua:8
+value_85 = value_86;
 end;
 end;
 end;
-redis_call_1('ZADD', key_55, value_98, id_6); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_55, value_85, id_6); -- lib/delayed.lua:106
 end;
 q_25.nextScore = (score_5 + 1); -- lib/delayed.lua:107
 do
-local value_100 = q_25.lastDueText; -- lib/delayed.lua:108
+local value_87 = q_25.lastDueText; -- lib/delayed.lua:108
 if (not q_25.events) then -- lib/queue.lua:154
 q_25.events = (q_25.base .. 'events'); -- lib/queue.lua:155
 do
@@ -1903,11 +1862,11 @@ end;
 end;
 repeat
 local key_56 = q_25.events; -- lib/queue.lua:158
-local reply_44 = redis_pcall_1('XADD', key_56, '*', 'event', 'delayed', 'jobId', id_6, 'delay', value_100); -- lib/notices.lua:25
+local reply_44 = redis_pcall_1('XADD', key_56, '*', 'event', 'delayed', 'jobId', id_6, 'delay', value_87); -- lib/notices.lua:25
 if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/notices.lua:26
 do
-local value_101 = (firstFault_1 or (key_56 .. (': ' .. reply_44.err))); -- lib/notices.lua:27
-firstFault_1 = value_101;
+local value_88 = (firstFault_1 or (key_56 .. (': ' .. reply_44.err))); -- lib/notices.lua:27
+firstFault_1 = value_88;
 end;
 do
 end;
@@ -1989,16 +1948,16 @@ else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_5 = nil;
 do
-local value_102 = q_25.unlisted; -- lib/ready.lua:103
-if not value_102 then
+local value_89 = q_25.unlisted; -- lib/ready.lua:103
+if not value_89 then
 repeat
 do
 end;
-value_102 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_89 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_5 = value_102;
+ids_5 = value_89;
 end;
 ids_5[((#ids_5) + 1)] = id_7; -- lib/ready.lua:104
 q_25.unlisted = ids_5; -- lib/ready.lua:105
@@ -2040,8 +1999,8 @@ local key_59 = q_25.events; -- lib/queue.lua:158
 local reply_48 = redis_pcall_1('XADD', key_59, '*', 'event', 'waiting', 'jobId', id_7, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/notices.lua:26
 do
-local value_103 = (firstFault_1 or (key_59 .. (': ' .. reply_48.err))); -- lib/notices.lua:27
-firstFault_1 = value_103;
+local value_90 = (firstFault_1 or (key_59 .. (': ' .. reply_48.err))); -- lib/notices.lua:27
+firstFault_1 = value_90;
 end;
 do
 end;
@@ -2182,16 +2141,16 @@ else
 if (priority_6 == 0) then -- lib/ready.lua:102
 local ids_6 = nil;
 do
-local value_104 = q_25.unlisted; -- lib/ready.lua:103
-if not value_104 then
+local value_91 = q_25.unlisted; -- lib/ready.lua:103
+if not value_91 then
 repeat
 do
 end;
-value_104 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_91 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_6 = value_104;
+ids_6 = value_91;
 end;
 ids_6[((#ids_6) + 1)] = id_8; -- lib/ready.lua:104
 q_25.unlisted = ids_6; -- lib/ready.lua:105
@@ -2240,8 +2199,8 @@ local key_64 = q_25.events; -- lib/queue.lua:158
 local reply_55 = redis_pcall_1('XADD', key_64, '*', 'event', 'waiting', 'jobId', id_8, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/notices.lua:26
 do
-local value_105 = (firstFault_1 or (key_64 .. (': ' .. reply_55.err))); -- lib/notices.lua:27
-firstFault_1 = value_105;
+local value_92 = (firstFault_1 or (key_64 .. (': ' .. reply_55.err))); -- lib/notices.lua:27
+firstFault_1 = value_92;
 end;
 do
 end;
@@ -2384,16 +2343,16 @@ else
 if (priority_6 == 0) then -- lib/ready.lua:102
 local ids_7 = nil;
 do
-local value_106 = q_25.unlisted; -- lib/ready.lua:103
-if not value_106 then
+local value_93 = q_25.unlisted; -- lib/ready.lua:103
+if not value_93 then
 repeat
 do
 end;
-value_106 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_93 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_7 = value_106;
+ids_7 = value_93;
 end;
 ids_7[((#ids_7) + 1)] = id_9; -- lib/ready.lua:104
 q_25.unlisted = ids_7; -- lib/ready.lua:105
@@ -2442,8 +2401,8 @@ local key_69 = q_25.events; -- lib/queue.lua:158
 local reply_62 = redis_pcall_1('XADD', key_69, '*', 'event', 'waiting', 'jobId', id_9, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
 do
-local value_107 = (firstFault_1 or (key_69 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
-firstFault_1 = value_107;
+local value_94 = (firstFault_1 or (key_69 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
+firstFault_1 = value_94;
 end;
 do
 end;
@@ -2478,7 +2437,7 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_108 = nil;
+local value_95 = nil;
 do
 local q_28 = nil;
 do
@@ -2490,41 +2449,41 @@ if (not q_30) then -- lib/queue.lua:71
 local meta_2 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
-local value_109, value_110 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_29, fault_3 = value_109, value_110;
+local value_96, value_97 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+q_29, fault_3 = value_96, value_97;
 end;
 break;
 end;
 do
-local value_111 = meta_2[1]; -- lib/queue.lua:30
-local value_112 = meta_2[2]; -- lib/queue.lua:31
-local value_113 = nil;
+local value_98 = meta_2[1]; -- lib/queue.lua:30
+local value_99 = meta_2[2]; -- lib/queue.lua:31
+local value_100 = nil;
 do
-local text_7 = meta_2[3]; -- lib/queue.lua:32
-local n_18 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
+local text_6 = meta_2[3]; -- lib/queue.lua:32
+local n_18 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
 do
-local value_114 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
-value_113 = value_114;
+local value_101 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
+value_100 = value_101;
 end;
 end;
-local value_115 = nil;
+local value_102 = nil;
 do
-local text_8 = meta_2[4]; -- lib/queue.lua:33
-local n_19 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
+local text_7 = meta_2[4]; -- lib/queue.lua:33
+local n_19 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
 do
-local value_116 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
-value_115 = value_116;
+local value_103 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
+value_102 = value_103;
 end;
 end;
-local value_117 = meta_2[5]; -- lib/queue.lua:34
-local value_118 = meta_2[6]; -- lib/queue.lua:35
-q_30 = { ['base'] = base_3, ['paused'] = value_111, ['eventCap'] = value_112, ['concurrency'] = value_113, ['rateMax'] = value_115, ['awaitedFrom'] = value_117, ['groups'] = value_118, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_104 = meta_2[5]; -- lib/queue.lua:34
+local value_105 = meta_2[6]; -- lib/queue.lua:35
+q_30 = { ['base'] = base_3, ['paused'] = value_98, ['eventCap'] = value_99, ['concurrency'] = value_100, ['rateMax'] = value_102, ['awaitedFrom'] = value_104, ['groups'] = value_105, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_3] = q_30; -- lib/queue.lua:78
 end;
 do
-local value_119, value_120 = q_30;
-q_29, fault_3 = value_119, value_120;
+local value_106, value_107 = q_30;
+q_29, fault_3 = value_106, value_107;
 end;
 break;
 until true;
@@ -2543,15 +2502,15 @@ error((key_70 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
 score_6 = reply_63;
 end;
-local value_121 = score_6;
-if value_121 then
-local value_122 = nil;
-value_122 = ((score_6 + 0) >= 1e21); -- lib/delayed.lua:20
-value_121 = (not value_122); -- lib/delayed.lua:40
+local value_108 = score_6;
+if value_108 then
+local value_109 = nil;
+value_109 = ((score_6 + 0) >= 1e21); -- lib/delayed.lua:20
+value_108 = (not value_109); -- lib/delayed.lua:40
 end;
-value_108 = value_121;
+value_95 = value_108;
 end;
-if value_108 then -- lib/parents.lua:89
+if value_95 then -- lib/parents.lua:89
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -2592,15 +2551,15 @@ local done_1, raised_1 = pcall_1(parents_1.enter, q_31, id_11, clock_text_1, 'wa
 if (not done_1) then -- lib/parents.lua:117
 do
 do
-local value_123 = firstFault_1;
-if not value_123 then
+local value_110 = firstFault_1;
+if not value_110 then
 do
-local text_9 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
-text_9 = string.gsub(text_9, '^:', 'user_script:'); -- lib/notices.lua:10
-value_123 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
+local text_8 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
+text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
+value_110 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_123;
+firstFault_1 = value_110;
 end;
 do
 end;
@@ -2631,25 +2590,25 @@ end;
 parents_1.mustWait = function(q_32, key_73) -- lib/parents.lua:141
 local children_1 = nil;
 do
-local value_124 = nil;
+local value_111 = nil;
 do
 local key_74 = (key_73 .. ':dependencies'); -- lib/parents.lua:142
 local reply_64 = redis_pcall_1('SCARD', key_74); -- lib/queue.lua:94
 if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
 error((key_74 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
-value_124 = reply_64;
+value_111 = reply_64;
 end;
-local value_125 = nil;
+local value_112 = nil;
 do
 local key_75 = (key_73 .. ':unsuccessful'); -- lib/parents.lua:142
 local reply_65 = redis_pcall_1('ZCARD', key_75); -- lib/queue.lua:94
 if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
 error((key_75 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
 end;
-value_125 = reply_65;
+value_112 = reply_65;
 end;
-children_1 = (value_124 + value_125); -- lib/parents.lua:142
+children_1 = (value_111 + value_112); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_32); -- lib/parents.lua:144
@@ -2675,7 +2634,7 @@ sum_9 = (sum_9 + redis_call_1('SADD', unpack(values_3, i_13, last_10))); -- lib/
 end;
 end;
 do
-local value_126 = sum_9;
+local value_113 = sum_9;
 end;
 end;
 redis_call_1('UNLINK', (key_76 .. ':unsuccessful')); -- lib/parents.lua:154
@@ -2711,7 +2670,7 @@ sum_10 = (sum_10 + redis_call_1('HDEL', unpack(fields_2, i_14, last_11))); -- li
 end;
 end;
 do
-local value_127 = sum_10;
+local value_114 = sum_10;
 end;
 end;
 do
@@ -2737,8 +2696,8 @@ break;
 end;
 local priority_9 = ((stored_11 and tonumber(stored_11)) or 0); -- lib/ready.lua:140
 do
-local value_128 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-priority_8 = value_128;
+local value_115 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
+priority_8 = value_115;
 end;
 break;
 until true;
@@ -2809,16 +2768,16 @@ else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_8 = nil;
 do
-local value_129 = q_34.unlisted; -- lib/ready.lua:103
-if not value_129 then
+local value_116 = q_34.unlisted; -- lib/ready.lua:103
+if not value_116 then
 repeat
 do
 end;
-value_129 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_116 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_8 = value_129;
+ids_8 = value_116;
 end;
 ids_8[((#ids_8) + 1)] = id_13; -- lib/ready.lua:104
 q_34.unlisted = ids_8; -- lib/ready.lua:105
@@ -2866,8 +2825,8 @@ local key_82 = q_34.events; -- lib/queue.lua:158
 local reply_70 = redis_pcall_1('XADD', key_82, '*', 'event', 'waiting', 'jobId', id_13, 'prev', from_5); -- lib/notices.lua:25
 if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
 do
-local value_130 = (firstFault_1 or (key_82 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_130;
+local value_117 = (firstFault_1 or (key_82 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
+firstFault_1 = value_117;
 end;
 do
 end;
@@ -2897,8 +2856,8 @@ local key_83 = q_34.events; -- lib/queue.lua:158
 local reply_71 = redis_pcall_1('XADD', key_83, '*', 'event', 'waiting', 'jobId', id_13); -- lib/notices.lua:25
 if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
 do
-local value_131 = (firstFault_1 or (key_83 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
-firstFault_1 = value_131;
+local value_118 = (firstFault_1 or (key_83 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
+firstFault_1 = value_118;
 end;
 do
 end;
@@ -3111,16 +3070,16 @@ else
 if (priority_8 == 0) then -- lib/ready.lua:102
 local ids_9 = nil;
 do
-local value_132 = q_34.unlisted; -- lib/ready.lua:103
-if not value_132 then
+local value_119 = q_34.unlisted; -- lib/ready.lua:103
+if not value_119 then
 repeat
 do
 end;
-value_132 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_119 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_9 = value_132;
+ids_9 = value_119;
 end;
 ids_9[((#ids_9) + 1)] = id_13; -- lib/ready.lua:104
 q_34.unlisted = ids_9; -- lib/ready.lua:105
@@ -3170,8 +3129,8 @@ local key_90 = q_34.events; -- lib/queue.lua:158
 local reply_81 = redis_pcall_1('XADD', key_90, '*', 'event', 'waiting', 'jobId', id_13, 'prev', from_5); -- lib/notices.lua:25
 if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
 do
-local value_133 = (firstFault_1 or (key_90 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
-firstFault_1 = value_133;
+local value_120 = (firstFault_1 or (key_90 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
+firstFault_1 = value_120;
 end;
 do
 end;
@@ -3201,8 +3160,8 @@ local key_91 = q_34.events; -- lib/queue.lua:158
 local reply_82 = redis_pcall_1('XADD', key_91, '*', 'event', 'waiting', 'jobId', id_13); -- lib/notices.lua:25
 if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
 do
-local value_134 = (firstFault_1 or (key_91 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_134;
+local value_121 = (firstFault_1 or (key_91 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
+firstFault_1 = value_121;
 end;
 do
 end;
@@ -3225,35 +3184,107 @@ do
 return ;
 end;
 end;
+rerun_1.retry = function(q_35, id_14, from_6, reset_1) -- lib/rerun.lua:52
+local opts_1 = lazy_1.json.object(redis_call_1('HGET', (q_35.base .. id_14), 'opts')); -- lib/rerun.lua:53
+rerun_1.enter(q_35, id_14, from_6, { ['front'] = (opts_1.lifo == true), ['reset'] = reset_1,  }); -- lib/rerun.lua:54
 do
-return rerun_1; -- lib/rerun.lua:51
+if (from_6 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_35, { id_14 }); -- lib/state.lua:65
+else
+do
+local value_122 = nil;
+do
+local value_123 = ((from_6 == 'wait') or (from_6 == 'paused')); -- lib/ready.lua:22
+value_122 = value_123;
+end;
+if value_122 then -- lib/state.lua:66
+do
+local key_92 = (q_35.base .. from_6); -- lib/state.lua:67
+local place_1 = nil;
+do
+local value_124 = (nearby_1 and (nearby_1.key == key_92)); -- lib/backlog.lua:128
+if value_124 then
+repeat
+local place_2 = (nearby_1 and nearby_1.places[id_14]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_14)) then -- lib/backlog.lua:60
+value_124 = place_2;
+break;
+end;
+do
+local value_125 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_14) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_124 = value_125;
+end;
+break;
+until true;
+end;
+place_1 = value_124;
+end;
+if place_1 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_92, place_1, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_35[purge_1]) then -- lib/queue.lua:120
+q_35[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_35; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_92, '-1', id_14); -- lib/backlog.lua:134
+end;
+do
+end;
+end;
+else
+if (from_6 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_35, id_14); -- lib/state.lua:69
+redis_call_1('ZREM', (q_35.base .. 'delayed'), id_14); -- lib/state.lua:70
+else
+if (from_6 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_35.base .. from_6), id_14); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+end;
+end;
+do
+return ;
+end;
+end;
+do
+return rerun_1; -- lib/rerun.lua:58
 end;
 end)();
 end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_35, key_92, first_3, ids_10, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_36, key_93, first_3, ids_10, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_4 = nil;
 for i_15 = 1, (#ids_10) do -- lib/sets.lua:10
-local done_2, raised_2 = pcall_1(move_1, q_35, ids_10[i_15]); -- lib/sets.lua:11
+local done_2, raised_2 = pcall_1(move_1, q_36, ids_10[i_15]); -- lib/sets.lua:11
 if done_2 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_10[i_15]; -- lib/sets.lua:13
 else
 do
-local value_135 = fault_4;
-if not value_135 then
-local value_136 = ids_10[i_15]; -- lib/sets.lua:15
-local value_137 = nil;
+local value_126 = fault_4;
+if not value_126 then
+local value_127 = ids_10[i_15]; -- lib/sets.lua:15
+local value_128 = nil;
 do
-local text_10 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
-text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_137 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
+local text_9 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
+text_9 = string.gsub(text_9, '^:', 'user_script:'); -- lib/notices.lua:10
+value_128 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
 end;
-value_135 = ('job ' .. (value_136 .. (': ' .. value_137))); -- lib/sets.lua:15
+value_126 = ('job ' .. (value_127 .. (': ' .. value_128))); -- lib/sets.lua:15
 end;
-fault_4 = value_135;
+fault_4 = value_126;
 end;
 end;
 end;
@@ -3263,44 +3294,44 @@ local sum_11 = 0;
 local n_22 = (#moved_1); -- lib/queue.lua:164
 for i_16 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_16 + 999) < n_22) and (i_16 + 999)) or n_22); -- lib/queue.lua:166
-if key_92 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZREM', key_92, unpack(moved_1, i_16, last_12))); -- lib/queue.lua:168
+if key_93 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZREM', key_93, unpack(moved_1, i_16, last_12))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('ZREM', unpack(moved_1, i_16, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_138 = sum_11;
+local value_129 = sum_11;
 end;
 end;
 else
 if ((#ids_10) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_92, first_3, ((first_3 + (#ids_10)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_93, first_3, ((first_3 + (#ids_10)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_4; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_93, first_4, count_2, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_94, first_4, count_2, highest_1) -- lib/sets.lua:27
 local last_13 = nil;
 do
-local value_139 = nil;
+local value_130 = nil;
 do
-local value_140 = math.min; -- lib/sets.lua:28
-local value_141 = (first_4 + count_2);
+local value_131 = math.min; -- lib/sets.lua:28
+local value_132 = (first_4 + count_2);
 do
-local reply_83 = redis_pcall_1('ZCOUNT', key_93, '-inf', highest_1); -- lib/queue.lua:94
+local reply_83 = redis_pcall_1('ZCOUNT', key_94, '-inf', highest_1); -- lib/queue.lua:94
 if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
+error((key_94 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
-value_139 = value_140(value_141, reply_83); -- lib/sets.lua:28
+value_130 = value_131(value_132, reply_83); -- lib/sets.lua:28
 end;
 end;
-last_13 = (value_139 - 1);
+last_13 = (value_130 - 1);
 end;
 do
-return (((last_13 >= first_4) and redis_call_1('ZRANGE', key_93, first_4, last_13)) or {  }); -- lib/sets.lua:29
+return (((last_13 >= first_4) and redis_call_1('ZRANGE', key_94, first_4, last_13)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -3311,20 +3342,20 @@ end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_36, key_94, follower_1, time_2) -- lib/followers.lua:12
-local meta_3 = (q_36.base .. 'meta'); -- lib/followers.lua:13
+followers_1.record = function(q_37, key_95, follower_1, time_2) -- lib/followers.lua:12
+local meta_3 = (q_37.base .. 'meta'); -- lib/followers.lua:13
 if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_94, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_94, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_95, time_2, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_95, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_94, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_95, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_94, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_94, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_95, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_95, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_3, 'awaitedFrom'); -- lib/followers.lua:23
 else
-if q_36.eventCap then -- lib/followers.lua:24
+if q_37.eventCap then -- lib/followers.lua:24
 do
 local n_23 = (slowest_1 + 0); -- lib/followers.lua:25
 redis_call_1('HSET', meta_3, 'awaitedFrom', string.format((((((-LONG_1) < n_23) and (n_23 < LONG_1)) and '%d') or '%.0f'), n_23));
@@ -3335,38 +3366,38 @@ do
 return ;
 end;
 end;
-followers_1.trimBehind = function(q_37, cap_4) -- lib/followers.lua:30
-if ((tonumber(q_37.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_37.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_38, cap_4) -- lib/followers.lua:30
+if ((tonumber(q_38.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_38.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_142 = nil;
+local value_133 = nil;
 repeat
-local key_95 = q_37.events; -- lib/followers.lua:35
-local reply_84 = redis_pcall_1('XLEN', key_95); -- lib/notices.lua:25
+local key_96 = q_38.events; -- lib/followers.lua:35
+local reply_84 = redis_pcall_1('XLEN', key_96); -- lib/notices.lua:25
 if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
 do
-local value_143 = (firstFault_1 or (key_95 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_143;
+local value_134 = (firstFault_1 or (key_96 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
+firstFault_1 = value_134;
 end;
-value_142 = nil;
+value_133 = nil;
 break;
 end;
-value_142 = reply_84;
+value_133 = reply_84;
 break;
 until true;
-local value_144 = value_142;
-if not value_144 then
-value_144 = 0;
+local value_135 = value_133;
+if not value_135 then
+value_135 = 0;
 end;
-excess_1 = (value_144 - cap_4); -- lib/followers.lua:35
+excess_1 = (value_135 - cap_4); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_37.events, 'MINID', '~', q_37.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_38.events, 'MINID', '~', q_38.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -3381,40 +3412,40 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_38) -- lib/active.lua:12
+active_1.count = function(q_39) -- lib/active.lua:12
 do
-return redis_call_1('LLEN', (q_38.base .. 'active')); -- lib/active.lua:13
+return redis_call_1('LLEN', (q_39.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_39, id_14, key_96, claim_1, starts_1)
+local function lock_1(q_40, id_15, key_97, claim_1, starts_1)
 local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_96 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_97 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_96, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
+redis_call_1('HSET', key_97, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_96, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
+redis_call_1('HSET', key_97, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
 end;
-if q_39.groups then -- lib/active.lua:25
+if q_40.groups then -- lib/active.lua:25
 do
-if (not q_39.events) then -- lib/queue.lua:154
-q_39.events = (q_39.base .. 'events'); -- lib/queue.lua:155
+if (not q_40.events) then -- lib/queue.lua:154
+q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_39[trimEvents_1]) then -- lib/queue.lua:120
-q_39[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
+q_40[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_39; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_97 = q_39.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_97, '*', 'event', 'active', 'jobId', id_14, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+local key_98 = q_40.events; -- lib/queue.lua:158
+local reply_85 = redis_pcall_1('XADD', key_98, '*', 'event', 'active', 'jobId', id_15, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
 if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
-local value_145 = (firstFault_1 or (key_97 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_145;
+local value_136 = (firstFault_1 or (key_98 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+firstFault_1 = value_136;
 end;
 do
 end;
@@ -3427,25 +3458,25 @@ until true;
 end;
 else
 do
-if (not q_39.events) then -- lib/queue.lua:154
-q_39.events = (q_39.base .. 'events'); -- lib/queue.lua:155
+if (not q_40.events) then -- lib/queue.lua:154
+q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_39[trimEvents_1]) then -- lib/queue.lua:120
-q_39[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
+q_40[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_39; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_98 = q_39.events; -- lib/queue.lua:158
-local reply_86 = redis_pcall_1('XADD', key_98, '*', 'event', 'active', 'jobId', id_14, 'prev', 'waiting'); -- lib/notices.lua:25
+local key_99 = q_40.events; -- lib/queue.lua:158
+local reply_86 = redis_pcall_1('XADD', key_99, '*', 'event', 'active', 'jobId', id_15, 'prev', 'waiting'); -- lib/notices.lua:25
 if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
 do
-local value_146 = (firstFault_1 or (key_98 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
-firstFault_1 = value_146;
+local value_137 = (firstFault_1 or (key_99 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
+firstFault_1 = value_137;
 end;
 do
 end;
@@ -3461,7 +3492,7 @@ do
 return ;
 end;
 end;
-local function start_1(q_40, ids_11, claim_2)
+local function start_1(q_41, ids_11, claim_2)
 local reply_87 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
@@ -3478,37 +3509,37 @@ until true;
 local used_1 = 0;
 while ((used_1 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_15 = ids_11[used_1]; -- lib/active.lua:40
-local key_99 = (q_40.base .. id_15); -- lib/active.lua:41
+local id_16 = ids_11[used_1]; -- lib/active.lua:40
+local key_100 = (q_41.base .. id_16); -- lib/active.lua:41
 local replyLength_1 = (#reply_87); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_87, id_15, key_99); -- lib/active.lua:43
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_87, id_16, key_100); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_15; -- lib/active.lua:46
+claimed_1[((#claimed_1) + 1)] = id_16; -- lib/active.lua:46
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_40, id_15)) then -- lib/active.lua:47
+if (isReopened_1 and lazy_1.parents.holdBack(q_41, id_16)) then -- lib/active.lua:47
 series_1.retract(reply_87, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_40, id_15, key_99, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_15; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_15; -- lib/active.lua:52
+lock_1(q_41, id_16, key_100, claim_2, starts_2); -- lib/active.lua:50
+claimed_1[((#claimed_1) + 1)] = id_16; -- lib/active.lua:51
+started_1[((#started_1) + 1)] = id_16; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
 end;
 end;
 end;
 do
-local key_100 = (q_40.base .. 'active'); -- lib/active.lua:56
+local key_101 = (q_41.base .. 'active'); -- lib/active.lua:56
 local sum_12 = 0;
 local n_24 = (#started_1); -- lib/queue.lua:164
 for i_17 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_17 + 999) < n_24) and (i_17 + 999)) or n_24); -- lib/queue.lua:166
-if key_100 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_100, unpack(started_1, i_17, last_14))); -- lib/queue.lua:168
+if key_101 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('LPUSH', key_101, unpack(started_1, i_17, last_14))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(started_1, i_17, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_147 = sum_12;
+local value_138 = sum_12;
 end;
 end;
 claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
@@ -3517,102 +3548,102 @@ do
 return used_1, started_1; -- lib/active.lua:59
 end;
 end;
-active_1.claim = function(q_41, claim_3) -- lib/active.lua:64
-if (not q_41.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_42, claim_3) -- lib/active.lua:64
+if (not q_42.isActiveSound) then -- lib/active.lua:65
 do
-local key_101 = (q_41.base .. 'active'); -- lib/active.lua:66
-local reply_88 = redis_pcall_1('LLEN', key_101); -- lib/queue.lua:94
+local key_102 = (q_42.base .. 'active'); -- lib/active.lua:66
+local reply_88 = redis_pcall_1('LLEN', key_102); -- lib/queue.lua:94
 if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+error((key_102 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_41.groups then -- lib/active.lua:68
+if q_42.groups then -- lib/active.lua:68
 do
-return lazy_1.turns.take(q_41, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_42, claim_3, start_1); -- lib/active.lua:69
 end;
 end;
 repeat
 do
-if q_41.unlisted then -- lib/ready.lua:70
+if q_42.unlisted then -- lib/ready.lua:70
 do
-local key_102 = q_41.readyList; -- lib/ready.lua:71
-local values_4 = q_41.unlisted;
+local key_103 = q_42.readyList; -- lib/ready.lua:71
+local values_4 = q_42.unlisted;
 local sum_13 = 0;
 local n_25 = (#values_4); -- lib/queue.lua:164
 for i_18 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_18 + 999) < n_25) and (i_18 + 999)) or n_25); -- lib/queue.lua:166
-if key_102 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('LPUSH', key_102, unpack(values_4, i_18, last_15))); -- lib/queue.lua:168
+if key_103 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('LPUSH', key_103, unpack(values_4, i_18, last_15))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('LPUSH', unpack(values_4, i_18, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_148 = sum_13;
+local value_139 = sum_13;
 end;
 end;
-q_41.unlisted = false; -- lib/ready.lua:72
+q_42.unlisted = false; -- lib/ready.lua:72
 end;
-if q_41.unranked then -- lib/ready.lua:74
+if q_42.unranked then -- lib/ready.lua:74
 do
-local entries_9 = q_41.unranked; -- lib/ready.lua:75
+local entries_9 = q_42.unranked; -- lib/ready.lua:75
 local count_4 = ((#entries_9) / 2); -- lib/ready.lua:60
 local before_2 = nil;
 do
-local value_149 = nil;
+local value_140 = nil;
 do
-local value_150 = (q_41.base .. 'pc'); -- lib/ready.lua:61
+local value_141 = (q_42.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_151 = redis_call_1('INCRBY', value_150, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
-value_149 = value_151;
+local value_142 = redis_call_1('INCRBY', value_141, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
+value_140 = value_142;
 end;
 end;
-before_2 = (value_149 - count_4);
+before_2 = (value_140 - count_4);
 end;
 for i_19 = 1, count_4 do -- lib/ready.lua:62
 do
-local value_152 = ((2 * i_19) - 1); -- lib/ready.lua:63
+local value_143 = ((2 * i_19) - 1); -- lib/ready.lua:63
 do
 local n_26 = ((entries_9[((2 * i_19) - 1)] * 4294967296) + ((before_2 + i_19) % 4294967296));
 do
-local value_153 = string.format((((((-LONG_1) < n_26) and (n_26 < LONG_1)) and '%d') or '%.0f'), n_26); -- lib/numbers.lua:8
-entries_9[value_152] = value_153; -- lib/ready.lua:63
+local value_144 = string.format((((((-LONG_1) < n_26) and (n_26 < LONG_1)) and '%d') or '%.0f'), n_26); -- lib/numbers.lua:8
+entries_9[value_143] = value_144; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_103 = (q_41.base .. 'prioritized'); -- lib/ready.lua:65
+local key_104 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_14 = 0;
 local n_27 = (#entries_9); -- lib/queue.lua:164
 for i_20 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_20 + 999) < n_27) and (i_20 + 999)) or n_27); -- lib/queue.lua:166
-if key_103 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZADD', key_103, unpack(entries_9, i_20, last_16))); -- lib/queue.lua:168
+if key_104 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZADD', key_104, unpack(entries_9, i_20, last_16))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZADD', unpack(entries_9, i_20, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_154 = sum_14;
+local value_145 = sum_14;
 end;
 end;
 do
 end;
 end;
-q_41.unranked = nil; -- lib/ready.lua:76
+q_42.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_15 = (q_41.base .. 'wait'); -- lib/ready.lua:158
+local wait_15 = (q_42.base .. 'wait'); -- lib/ready.lua:158
 local asked_1 = claim_3.room;
 local ids_12 = queue_probe_1('RPOP', wait_15, string.format('%d', asked_1)); -- lib/ready.lua:159
 if (ids_12 and ids_12[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_41, ids_12, claim_3); -- lib/ready.lua:161
+local used_2 = start_1(q_42, ids_12, claim_3); -- lib/ready.lua:161
 for i_21 = (#ids_12), (used_2 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_15, ids_12[i_21]); -- lib/ready.lua:163
 end;
@@ -3623,7 +3654,7 @@ end;
 break;
 end;
 end;
-local ranked_1 = (q_41.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_1 = (q_42.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_3.room;
 ids_12 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_12) then -- lib/ready.lua:173
@@ -3634,7 +3665,7 @@ break;
 else
 if ((#ids_12) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_41.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_42.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
 return true; -- lib/active.lua:71
@@ -3642,7 +3673,7 @@ end;
 break;
 end;
 end;
-local used_3 = start_1(q_41, ids_12, claim_3); -- lib/ready.lua:181
+local used_3 = start_1(q_42, ids_12, claim_3); -- lib/ready.lua:181
 if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
@@ -3652,13 +3683,13 @@ end;
 break;
 until true;
 end;
-local function trim_1(key_104, ids_13)
+local function trim_1(key_105, ids_13)
 local tail_1 = nil;
 do
-local value_155 = string.format('%d', (-(#ids_13))); -- lib/active.lua:77
-local reply_89 = redis_pcall_1('LRANGE', key_104, value_155, '-1'); -- lib/queue.lua:94
+local value_146 = string.format('%d', (-(#ids_13))); -- lib/active.lua:77
+local reply_89 = redis_pcall_1('LRANGE', key_105, value_146, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_104 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+error((key_105 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
 tail_1 = reply_89;
 end;
@@ -3671,14 +3702,14 @@ if (tail_1[((size_2 + 1) - depth_1)] == ids_13[(found_2 + 1)]) then -- lib/activ
 found_2 = (found_2 + 1); -- lib/active.lua:81
 if ((2 * found_2) > depth_1) then -- lib/active.lua:82
 do
-local value_156, value_157 = found_2, depth_1;
-trimmed_1, cut_1 = value_156, value_157;
+local value_147, value_148 = found_2, depth_1;
+trimmed_1, cut_1 = value_147, value_148;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_104, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_105, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
@@ -3686,7 +3717,7 @@ for i_22 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
 if (tail_1[i_22] == ids_13[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_104, tail_1[i_22]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_105, tail_1[i_22]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -3694,17 +3725,17 @@ do
 return trimmed_1; -- lib/active.lua:101
 end;
 end;
-local function locksOf_1(q_42, ids_14)
+local function locksOf_1(q_43, ids_14)
 local locks_1 = {  }; -- lib/active.lua:105
 for i_23 = 1, (#ids_14) do -- lib/active.lua:106
-locks_1[i_23] = (q_42.base .. (ids_14[i_23] .. ':lock')); -- lib/active.lua:107
+locks_1[i_23] = (q_43.base .. (ids_14[i_23] .. ':lock')); -- lib/active.lua:107
 end;
 do
 return locks_1; -- lib/active.lua:109
 end;
 end;
-active_1.leave = function(q_43, ids_15, locks_2) -- lib/active.lua:114
-local key_105 = (q_43.base .. 'active'); -- lib/active.lua:115
+active_1.leave = function(q_44, ids_15, locks_2) -- lib/active.lua:114
+local key_106 = (q_44.base .. 'active'); -- lib/active.lua:115
 local count_5 = (#ids_15);
 local absent_1 = nil;
 if (count_5 == 0) then -- lib/active.lua:116
@@ -3712,30 +3743,30 @@ do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_105, ids_15)) or 0); -- lib/active.lua:119
+local trimmed_2 = (((count_5 > 3) and trim_1(key_106, ids_15)) or 0); -- lib/active.lua:119
 for i_24 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
 do
-local value_158 = nil;
+local value_149 = nil;
 do
-local value_159 = ids_15[i_24]; -- lib/active.lua:121
-local reply_90 = redis_pcall_1('LREM', key_105, '-1', value_159); -- lib/queue.lua:94
+local value_150 = ids_15[i_24]; -- lib/active.lua:121
+local reply_90 = redis_pcall_1('LREM', key_106, '-1', value_150); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+error((key_106 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
-value_158 = reply_90;
+value_149 = reply_90;
 end;
-if (value_158 == 0) then -- lib/active.lua:121
+if (value_149 == 0) then -- lib/active.lua:121
 do
-local value_160 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_160;
+local value_151 = (absent_1 or {  }); -- lib/active.lua:122
+absent_1 = value_151;
 end;
 absent_1[ids_15[i_24]] = true; -- lib/active.lua:123
 end;
 end;
 end;
-q_43.isActiveSound = true; -- lib/active.lua:126
+q_44.isActiveSound = true; -- lib/active.lua:126
 do
-local values_5 = (locks_2 or locksOf_1(q_43, ids_15)); -- lib/active.lua:127
+local values_5 = (locks_2 or locksOf_1(q_44, ids_15)); -- lib/active.lua:127
 local sum_15 = 0;
 local n_28 = (#values_5); -- lib/queue.lua:164
 for i_25 = 1, n_28, 1000 do -- lib/queue.lua:165
@@ -3743,16 +3774,16 @@ local last_17 = ((((i_25 + 999) < n_28) and (i_25 + 999)) or n_28); -- lib/queue
 sum_15 = (sum_15 + redis_call_1('DEL', unpack(values_5, i_25, last_17))); -- lib/queue.lua:170
 end;
 do
-local value_161 = sum_15;
+local value_152 = sum_15;
 end;
 end;
-notices_optional_1('SREM', (q_43.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_44.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:128
 do
 return absent_1; -- lib/active.lua:129
 end;
 end;
-active_1.takeBack = function(q_44, id_16) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_44.base .. 'active'), id_16); -- lib/active.lua:134
+active_1.takeBack = function(q_45, id_17) -- lib/active.lua:133
+redis_call_1('RPUSH', (q_45.base .. 'active'), id_17); -- lib/active.lua:134
 do
 return ;
 end;
@@ -3778,27 +3809,27 @@ do
 return (score_7 and (math.abs(((score_7 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
 end;
 end;
-lines_1.rankOf = function(rules_5, priority_10, opts_1, timestamp_1) -- lib/lines.lua:31
+lines_1.rankOf = function(rules_5, priority_10, opts_2, timestamp_1) -- lib/lines.lua:31
 if rules_5.ordered then -- lib/lines.lua:32
 do
 return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_162 = nil;
+local value_153 = nil;
 repeat
 if (priority_10 == '0') then -- lib/ready.lua:137
-value_162 = 0;
+value_153 = 0;
 break;
 end;
 local priority_11 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
 do
-local value_163 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-value_162 = value_163;
+local value_154 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
+value_153 = value_154;
 end;
 break;
 until true;
-if (value_162 ~= 0) then -- lib/lines.lua:34
+if (value_153 ~= 0) then -- lib/lines.lua:34
 do
 local n_29 = nil;
 repeat
@@ -3808,8 +3839,8 @@ break;
 end;
 local priority_12 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
 do
-local value_164 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
-n_29 = value_164;
+local value_155 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
+n_29 = value_155;
 end;
 break;
 until true;
@@ -3818,7 +3849,7 @@ return string.format((((((-LONG_1) < n_29) and (n_29 < LONG_1)) and '%d') or '%.
 end;
 end;
 else
-if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
+if (opts_2 and string.find(opts_2, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
 return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
 end;
@@ -3830,98 +3861,98 @@ do
 return '0'; -- lib/lines.lua:39
 end;
 end;
-lines_1.add = function(q_45, group_7, entries_10) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_2.lineOf(q_45, group_7.key), unpack(entries_10)); -- lib/lines.lua:44
+lines_1.add = function(q_46, group_7, entries_10) -- lib/lines.lua:43
+local added_1 = notices_optional_1('ZADD', groups_2.lineOf(q_46, group_7.key), unpack(entries_10)); -- lib/lines.lua:44
 group_7.state.waiting = (group_7.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
 do
 return ;
 end;
 end;
-local function noteKeyless_1(q_46, id_17)
-local key_106 = (q_46.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_47, id_18)
+local key_107 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_165 = nil;
+local value_156 = nil;
 repeat
-local reply_91 = redis_pcall_1('HINCRBY', key_106, 'count', '1'); -- lib/notices.lua:25
+local reply_91 = redis_pcall_1('HINCRBY', key_107, 'count', '1'); -- lib/notices.lua:25
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
 do
-local value_166 = (firstFault_1 or (key_106 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
-firstFault_1 = value_166;
+local value_157 = (firstFault_1 or (key_107 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
+firstFault_1 = value_157;
 end;
-value_165 = nil;
+value_156 = nil;
 break;
 end;
-value_165 = reply_91;
+value_156 = reply_91;
 break;
 until true;
-if value_165 then -- lib/lines.lua:50
-redis_call_1('HSET', key_106, 'id', id_17); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_106, '600000'); -- lib/lines.lua:52
+if value_156 then -- lib/lines.lua:50
+redis_call_1('HSET', key_107, 'id', id_18); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_107, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_47, id_18, newTicket_1)
-local jobKey_1 = (q_47.base .. id_18); -- lib/lines.lua:58
-local rules_6 = q_47.grouping.rules;
+local function classify_1(q_48, id_19, newTicket_1)
+local jobKey_1 = (q_48.base .. id_19); -- lib/lines.lua:58
+local rules_6 = q_48.grouping.rules;
 local stored_12 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_1 = stored_12[1]; -- lib/lines.lua:60
-local key_107 = stored_12[5];
+local key_108 = stored_12[5];
 local ticket_2 = stored_12[6];
-local heldSlot_1 = slots_1.release(q_47, id_18); -- lib/lines.lua:61
+local heldSlot_1 = slots_1.release(q_48, id_19); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_1 = lines_1.rankOf(rules_6, stored_12[3], stored_12[2], stored_12[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_107 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_108 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_167 = hasTicket_1;
-if value_167 then
-local value_168 = heldSlot_1;
-if not value_168 then
+local value_158 = hasTicket_1;
+if value_158 then
+local value_159 = heldSlot_1;
+if not value_159 then
 repeat
-local key_108 = groups_2.lineOf(q_47, key_107); -- lib/lines.lua:69
-local value_169 = (ticket_2 .. id_18);
-local reply_92 = redis_pcall_1('ZSCORE', key_108, value_169); -- lib/notices.lua:25
+local key_109 = groups_2.lineOf(q_48, key_108); -- lib/lines.lua:69
+local value_160 = (ticket_2 .. id_19);
+local reply_92 = redis_pcall_1('ZSCORE', key_109, value_160); -- lib/notices.lua:25
 if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
 do
-local value_170 = (firstFault_1 or (key_108 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
-firstFault_1 = value_170;
+local value_161 = (firstFault_1 or (key_109 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
+firstFault_1 = value_161;
 end;
-value_168 = nil;
+value_159 = nil;
 break;
 end;
-value_168 = reply_92;
+value_159 = reply_92;
 break;
 until true;
 end;
-value_167 = value_168;
+value_158 = value_159;
 end;
-if value_167 then -- lib/lines.lua:69
+if value_158 then -- lib/lines.lua:69
 do
-return key_107, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_108, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_171 = (key_107 or lazy_1.groupkeys.of(rules_6, data_1, stored_12[2])); -- lib/lines.lua:72
-key_107 = value_171;
+local value_162 = (key_108 or lazy_1.groupkeys.of(rules_6, data_1, stored_12[2])); -- lib/lines.lua:72
+key_108 = value_162;
 end;
-if (not key_107) then -- lib/lines.lua:73
-noteKeyless_1(q_47, id_18); -- lib/lines.lua:74
+if (not key_108) then -- lib/lines.lua:73
+noteKeyless_1(q_48, id_19); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_107 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_108 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_107 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_108 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
-local function fileSome_1(q_48, ids_16, step_2)
-slots_1.load(q_48, ids_16); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_48.grouping.keys.stem .. ':ticket'), (#ids_16))) - (#ids_16)); -- lib/lines.lua:83
+local function fileSome_1(q_49, ids_16, step_2)
+slots_1.load(q_49, ids_16); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_49.grouping.keys.stem .. ':ticket'), (#ids_16))) - (#ids_16)); -- lib/lines.lua:83
 local keys_4 = nil;
 repeat
 do
@@ -3940,320 +3971,320 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_16)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_19 = ids_16[used_4]; -- lib/lines.lua:87
-local key_109, ticket_3, rank_2, size_3 = nil;
+local id_20 = ids_16[used_4]; -- lib/lines.lua:87
+local key_110, ticket_3, rank_2, size_3 = nil;
 do
 local n_30 = (lastTicket_1 + used_4); -- lib/lines.lua:88
 do
-local value_172, value_173, value_174, value_175 = classify_1(q_48, id_19, string.format((((((-LONG_1) < n_30) and (n_30 < LONG_1)) and '%d') or '%.0f'), n_30));
-key_109, ticket_3, rank_2, size_3 = value_172, value_173, value_174, value_175;
+local value_163, value_164, value_165, value_166 = classify_1(q_49, id_20, string.format((((((-LONG_1) < n_30) and (n_30 < LONG_1)) and '%d') or '%.0f'), n_30));
+key_110, ticket_3, rank_2, size_3 = value_163, value_164, value_165, value_166;
 end;
 end;
-local entries_11 = entriesOf_1[key_109]; -- lib/lines.lua:89
+local entries_11 = entriesOf_1[key_110]; -- lib/lines.lua:89
 if entries_11 then -- lib/lines.lua:90
 entries_11[((#entries_11) + 1)] = rank_2; -- lib/lines.lua:91
-entries_11[((#entries_11) + 1)] = (ticket_3 .. id_19); -- lib/lines.lua:92
+entries_11[((#entries_11) + 1)] = (ticket_3 .. id_20); -- lib/lines.lua:92
 else
-entriesOf_1[key_109] = { rank_2, (ticket_3 .. id_19) }; -- lib/lines.lua:94
-keys_4[((#keys_4) + 1)] = key_109; -- lib/lines.lua:95
+entriesOf_1[key_110] = { rank_2, (ticket_3 .. id_20) }; -- lib/lines.lua:94
+keys_4[((#keys_4) + 1)] = key_110; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_19; -- lib/lines.lua:97
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_20; -- lib/lines.lua:97
 step_2.bytes = (step_2.bytes + size_3); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_48.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_48.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
-local byKey_2 = groups_2.load(q_48, keys_4); -- lib/lines.lua:102
-for __8, key_110 in ipairs(keys_4) do -- lib/lines.lua:103
-lines_1.add(q_48, byKey_2[key_110], entriesOf_1[key_110]); -- lib/lines.lua:104
+redis_call_1('ZADD', (q_49.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_49.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
+local byKey_2 = groups_2.load(q_49, keys_4); -- lib/lines.lua:102
+for __8, key_111 in ipairs(keys_4) do -- lib/lines.lua:103
+lines_1.add(q_49, byKey_2[key_111], entriesOf_1[key_111]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_4); -- lib/lines.lua:106
 do
 return used_4; -- lib/lines.lua:107
 end;
 end;
-lines_1.file = function(q_49) -- lib/lines.lua:111
+lines_1.file = function(q_50) -- lib/lines.lua:111
 do
-if (not q_49.hasPromoted) then -- lib/delayed.lua:141
-q_49.hasPromoted = true; -- lib/delayed.lua:142
-local done_3, raised_3 = pcall_1(promoteDue_1, q_49); -- lib/delayed.lua:143
+if (not q_50.hasPromoted) then -- lib/delayed.lua:141
+q_50.hasPromoted = true; -- lib/delayed.lua:142
+local done_3, raised_3 = pcall_1(promoteDue_1, q_50); -- lib/delayed.lua:143
 if (not done_3) then -- lib/delayed.lua:144
-q_49.hasOverdue = true; -- lib/delayed.lua:145
+q_50.hasOverdue = true; -- lib/delayed.lua:145
 do
 do
-local value_176 = firstFault_1;
-if not value_176 then
+local value_167 = firstFault_1;
+if not value_167 then
 do
-local text_11 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
-text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_176 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
+local text_10 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
+text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
+value_167 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_176;
-end;
-do
-end;
-end;
-end;
+firstFault_1 = value_167;
 end;
 do
 end;
 end;
+end;
+end;
 do
-local value_177 = q_49.paused; -- lib/lines.lua:114
-if not value_177 then
-local value_178 = nil;
+end;
+end;
+do
+local value_168 = q_50.paused; -- lib/lines.lua:114
+if not value_168 then
+local value_169 = nil;
 do
 do
-if q_49.unlisted then -- lib/ready.lua:70
+if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_111 = q_49.readyList; -- lib/ready.lua:71
-local values_6 = q_49.unlisted;
+local key_112 = q_50.readyList; -- lib/ready.lua:71
+local values_6 = q_50.unlisted;
 local sum_16 = 0;
 local n_31 = (#values_6); -- lib/queue.lua:164
 for i_26 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_26 + 999) < n_31) and (i_26 + 999)) or n_31); -- lib/queue.lua:166
-if key_111 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_111, unpack(values_6, i_26, last_18))); -- lib/queue.lua:168
+if key_112 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('LPUSH', key_112, unpack(values_6, i_26, last_18))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_6, i_26, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_179 = sum_16;
+local value_170 = sum_16;
 end;
 end;
-q_49.unlisted = false; -- lib/ready.lua:72
+q_50.unlisted = false; -- lib/ready.lua:72
 end;
-if q_49.unranked then -- lib/ready.lua:74
+if q_50.unranked then -- lib/ready.lua:74
 do
-local entries_12 = q_49.unranked; -- lib/ready.lua:75
+local entries_12 = q_50.unranked; -- lib/ready.lua:75
 local count_6 = ((#entries_12) / 2); -- lib/ready.lua:60
 local before_3 = nil;
 do
-local value_180 = nil;
+local value_171 = nil;
 do
-local value_181 = (q_49.base .. 'pc'); -- lib/ready.lua:61
+local value_172 = (q_50.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_182 = redis_call_1('INCRBY', value_181, string.format((((((-LONG_1) < count_6) and (count_6 < LONG_1)) and '%d') or '%.0f'), count_6));
-value_180 = value_182;
+local value_173 = redis_call_1('INCRBY', value_172, string.format((((((-LONG_1) < count_6) and (count_6 < LONG_1)) and '%d') or '%.0f'), count_6));
+value_171 = value_173;
 end;
 end;
-before_3 = (value_180 - count_6);
+before_3 = (value_171 - count_6);
 end;
 for i_27 = 1, count_6 do -- lib/ready.lua:62
 do
-local value_183 = ((2 * i_27) - 1); -- lib/ready.lua:63
+local value_174 = ((2 * i_27) - 1); -- lib/ready.lua:63
 do
 local n_32 = ((entries_12[((2 * i_27) - 1)] * 4294967296) + ((before_3 + i_27) % 4294967296));
 do
-local value_184 = string.format((((((-LONG_1) < n_32) and (n_32 < LONG_1)) and '%d') or '%.0f'), n_32); -- lib/numbers.lua:8
-entries_12[value_183] = value_184; -- lib/ready.lua:63
+local value_175 = string.format((((((-LONG_1) < n_32) and (n_32 < LONG_1)) and '%d') or '%.0f'), n_32); -- lib/numbers.lua:8
+entries_12[value_174] = value_175; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_112 = (q_49.base .. 'prioritized'); -- lib/ready.lua:65
+local key_113 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_17 = 0;
 local n_33 = (#entries_12); -- lib/queue.lua:164
 for i_28 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_28 + 999) < n_33) and (i_28 + 999)) or n_33); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_112, unpack(entries_12, i_28, last_19))); -- lib/queue.lua:168
+if key_113 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_113, unpack(entries_12, i_28, last_19))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_12, i_28, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_185 = sum_17;
+local value_176 = sum_17;
 end;
 end;
 do
 end;
 end;
-q_49.unranked = nil; -- lib/ready.lua:76
+q_50.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_178 = (redis_call_1('EXISTS', (q_49.base .. 'wait'), (q_49.base .. 'paused'), (q_49.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_169 = (redis_call_1('EXISTS', (q_50.base .. 'wait'), (q_50.base .. 'paused'), (q_50.base .. 'prioritized')) > 0); -- lib/ready.lua:197
 end;
-value_177 = (not value_178); -- lib/lines.lua:114
+value_168 = (not value_169); -- lib/lines.lua:114
 end;
-if value_177 then
+if value_168 then
 do
 return false; -- lib/lines.lua:115
 end;
 end;
 end;
 do
-if (not q_49.canDelay) then -- lib/delayed.lua:93
+if (not q_50.canDelay) then -- lib/delayed.lua:93
 do
-local key_113 = (q_49.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_93 = redis_pcall_1('ZCARD', key_113); -- lib/queue.lua:94
+local key_114 = (q_50.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_93 = redis_pcall_1('ZCARD', key_114); -- lib/queue.lua:94
 if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+error((key_114 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_49.canDelay = true; -- lib/delayed.lua:95
+q_50.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 end;
 end;
 do
-local key_114 = (groups_2.open(q_49).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_94 = redis_pcall_1('INCRBY', key_114, '0'); -- lib/queue.lua:94
+local key_115 = (groups_2.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_94 = redis_pcall_1('INCRBY', key_115, '0'); -- lib/queue.lua:94
 if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+error((key_115 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_186 = nil;
+local value_177 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
-if q_49.unlisted then -- lib/ready.lua:70
+if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_115 = q_49.readyList; -- lib/ready.lua:71
-local values_7 = q_49.unlisted;
+local key_116 = q_50.readyList; -- lib/ready.lua:71
+local values_7 = q_50.unlisted;
 local sum_18 = 0;
 local n_34 = (#values_7); -- lib/queue.lua:164
 for i_29 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_29 + 999) < n_34) and (i_29 + 999)) or n_34); -- lib/queue.lua:166
-if key_115 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_115, unpack(values_7, i_29, last_20))); -- lib/queue.lua:168
+if key_116 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('LPUSH', key_116, unpack(values_7, i_29, last_20))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(values_7, i_29, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_187 = sum_18;
+local value_178 = sum_18;
 end;
 end;
-q_49.unlisted = false; -- lib/ready.lua:72
+q_50.unlisted = false; -- lib/ready.lua:72
 end;
-if q_49.unranked then -- lib/ready.lua:74
+if q_50.unranked then -- lib/ready.lua:74
 do
-local entries_13 = q_49.unranked; -- lib/ready.lua:75
+local entries_13 = q_50.unranked; -- lib/ready.lua:75
 local count_7 = ((#entries_13) / 2); -- lib/ready.lua:60
 local before_4 = nil;
 do
-local value_188 = nil;
+local value_179 = nil;
 do
-local value_189 = (q_49.base .. 'pc'); -- lib/ready.lua:61
+local value_180 = (q_50.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_190 = redis_call_1('INCRBY', value_189, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
-value_188 = value_190;
+local value_181 = redis_call_1('INCRBY', value_180, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
+value_179 = value_181;
 end;
 end;
-before_4 = (value_188 - count_7);
+before_4 = (value_179 - count_7);
 end;
 for i_30 = 1, count_7 do -- lib/ready.lua:62
 do
-local value_191 = ((2 * i_30) - 1); -- lib/ready.lua:63
+local value_182 = ((2 * i_30) - 1); -- lib/ready.lua:63
 do
 local n_35 = ((entries_13[((2 * i_30) - 1)] * 4294967296) + ((before_4 + i_30) % 4294967296));
 do
-local value_192 = string.format((((((-LONG_1) < n_35) and (n_35 < LONG_1)) and '%d') or '%.0f'), n_35); -- lib/numbers.lua:8
-entries_13[value_191] = value_192; -- lib/ready.lua:63
+local value_183 = string.format((((((-LONG_1) < n_35) and (n_35 < LONG_1)) and '%d') or '%.0f'), n_35); -- lib/numbers.lua:8
+entries_13[value_182] = value_183; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_116 = (q_49.base .. 'prioritized'); -- lib/ready.lua:65
+local key_117 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_19 = 0;
 local n_36 = (#entries_13); -- lib/queue.lua:164
 for i_31 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_31 + 999) < n_36) and (i_31 + 999)) or n_36); -- lib/queue.lua:166
-if key_116 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZADD', key_116, unpack(entries_13, i_31, last_21))); -- lib/queue.lua:168
+if key_117 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZADD', key_117, unpack(entries_13, i_31, last_21))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('ZADD', unpack(entries_13, i_31, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_193 = sum_19;
+local value_184 = sum_19;
 end;
 end;
 do
 end;
 end;
-q_49.unranked = nil; -- lib/ready.lua:76
+q_50.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_16 = (q_49.base .. 'wait'); -- lib/ready.lua:158
+local wait_16 = (q_50.base .. 'wait'); -- lib/ready.lua:158
 local asked_2 = claim_4.room;
 local ids_17 = queue_probe_1('RPOP', wait_16, string.format('%d', asked_2)); -- lib/ready.lua:159
 if (ids_17 and ids_17[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_49, ids_17, claim_4); -- lib/ready.lua:161
+local used_5 = fileSome_1(q_50, ids_17, claim_4); -- lib/ready.lua:161
 for i_32 = (#ids_17), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_16, ids_17[i_32]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_17)) or ((#ids_17) == asked_2)) then -- lib/ready.lua:165
-value_186 = false;
+value_177 = false;
 break;
 end;
 end;
-local ranked_2 = (q_49.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_2 = (q_50.base .. 'prioritized'); -- lib/ready.lua:170
 local room_3 = claim_4.room;
 ids_17 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
 if (not ids_17) then -- lib/ready.lua:173
-value_186 = true;
+value_177 = true;
 break;
 else
 if ((#ids_17) == 0) then -- lib/ready.lua:175
 if (room_3 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_49.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_50.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_186 = true;
+value_177 = true;
 break;
 end;
 end;
-local used_6 = fileSome_1(q_49, ids_17, claim_4); -- lib/ready.lua:181
+local used_6 = fileSome_1(q_50, ids_17, claim_4); -- lib/ready.lua:181
 if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_194 = ((used_6 == (#ids_17)) and (used_6 < room_3)); -- lib/ready.lua:185
-value_186 = value_194;
+local value_185 = ((used_6 == (#ids_17)) and (used_6 < room_3)); -- lib/ready.lua:185
+value_177 = value_185;
 end;
 break;
 until true;
 do
-return (not value_186); -- lib/lines.lua:120
+return (not value_177); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_50, id_20) -- lib/lines.lua:124
-local stored_13 = redis_pcall_1('HMGET', (q_50.base .. id_20), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_51, id_21) -- lib/lines.lua:124
+local stored_13 = redis_pcall_1('HMGET', (q_51.base .. id_21), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_195 = (stored_13[1] and stored_13[2]); -- lib/lines.lua:126
-if value_195 then
-local value_196 = nil;
+local value_186 = (stored_13[1] and stored_13[2]); -- lib/lines.lua:126
+if value_186 then
+local value_187 = nil;
 repeat
-local key_117 = groups_2.lineOf(q_50, stored_13[1]);
-local value_197 = (stored_13[2] .. id_20);
-local reply_95 = redis_pcall_1('ZREM', key_117, value_197); -- lib/notices.lua:25
+local key_118 = groups_2.lineOf(q_51, stored_13[1]);
+local value_188 = (stored_13[2] .. id_21);
+local reply_95 = redis_pcall_1('ZREM', key_118, value_188); -- lib/notices.lua:25
 if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
 do
-local value_198 = (firstFault_1 or (key_117 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_198;
+local value_189 = (firstFault_1 or (key_118 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
+firstFault_1 = value_189;
 end;
-value_196 = nil;
+value_187 = nil;
 break;
 end;
-value_196 = reply_95;
+value_187 = reply_95;
 break;
 until true;
-value_195 = (value_196 == 1); -- lib/lines.lua:126
+value_186 = (value_187 == 1); -- lib/lines.lua:126
 end;
-if value_195 then
-local state_10 = groups_2.get(q_50, stored_13[1]).state; -- lib/lines.lua:127
+if value_186 then
+local state_10 = groups_2.get(q_51, stored_13[1]).state; -- lib/lines.lua:127
 state_10.waiting = math.max((state_10.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -4261,22 +4292,22 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_51, id_21) -- lib/lines.lua:133
-if (not slots_1.release(q_51, id_21)) then -- lib/lines.lua:134
-lines_1.leave(q_51, id_21); -- lib/lines.lua:135
+lines_1.forget = function(q_52, id_22) -- lib/lines.lua:133
+if (not slots_1.release(q_52, id_22)) then -- lib/lines.lua:134
+lines_1.leave(q_52, id_22); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_52, key_118, first_5, count_8) -- lib/lines.lua:140
+lines_1.read = function(q_53, key_119, first_5, count_8) -- lib/lines.lua:140
 local entries_14 = nil;
 do
-local key_119 = groups_2.lineOf(q_52, key_118); -- lib/lines.lua:141
-local value_199 = ((first_5 + count_8) - 1);
-local reply_96 = redis_pcall_1('ZRANGE', key_119, first_5, value_199); -- lib/queue.lua:94
+local key_120 = groups_2.lineOf(q_53, key_119); -- lib/lines.lua:141
+local value_190 = ((first_5 + count_8) - 1);
+local reply_96 = redis_pcall_1('ZRANGE', key_120, first_5, value_190); -- lib/queue.lua:94
 if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+error((key_120 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
 end;
 entries_14 = reply_96;
 end;
@@ -4286,11 +4317,11 @@ local stale_1 = {  };
 for i_33 = 1, (#entries_14) do -- lib/lines.lua:143
 ids_18[i_33] = lines_1.parse(entries_14[i_33]); -- lib/lines.lua:144
 end;
-local scores_2 = (ids_18[1] and queue_probe_1('ZMSCORE', (q_52.base .. 'delayed'), unpack(ids_18))); -- lib/lines.lua:146
+local scores_2 = (ids_18[1] and queue_probe_1('ZMSCORE', (q_53.base .. 'delayed'), unpack(ids_18))); -- lib/lines.lua:146
 for i_34 = 1, (#entries_14) do -- lib/lines.lua:147
-local id_22, ticket_4 = lines_1.parse(entries_14[i_34]); -- lib/lines.lua:148
+local id_23, ticket_4 = lines_1.parse(entries_14[i_34]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_34], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_22; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_23; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_14[i_34]; -- lib/lines.lua:152
 end;
@@ -4299,28 +4330,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_53, key_120, first_6, count_9) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_53, key_120, first_6, count_9); -- lib/lines.lua:160
-local state_11 = groups_2.get(q_53, key_120).state; -- lib/lines.lua:161
+lines_1.prune = function(q_54, key_121, first_6, count_9) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_54, key_121, first_6, count_9); -- lib/lines.lua:160
+local state_11 = groups_2.get(q_54, key_121).state; -- lib/lines.lua:161
 do
-local value_200 = math.max; -- lib/lines.lua:162
-local value_201 = state_11.waiting;
-local value_202 = nil;
+local value_191 = math.max; -- lib/lines.lua:162
+local value_192 = state_11.waiting;
+local value_193 = nil;
 do
-local key_121 = groups_2.lineOf(q_53, key_120);
+local key_122 = groups_2.lineOf(q_54, key_121);
 local sum_20 = 0;
 local n_37 = (#stale_2); -- lib/queue.lua:164
 for i_35 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_35 + 999) < n_37) and (i_35 + 999)) or n_37); -- lib/queue.lua:166
-if key_121 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZREM', key_121, unpack(stale_2, i_35, last_22))); -- lib/queue.lua:168
+if key_122 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZREM', key_122, unpack(stale_2, i_35, last_22))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZREM', unpack(stale_2, i_35, last_22))); -- lib/queue.lua:170
 end;
 end;
-value_202 = sum_20;
+value_193 = sum_20;
 end;
-state_11.waiting = value_200((value_201 - value_202), 0); -- lib/lines.lua:162
+state_11.waiting = value_191((value_192 - value_193), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -4331,20 +4362,39 @@ return lines_1; -- lib/lines.lua:166
 end;
 end)();
 end;
+if (name_1 == 'json') then
+table_1[name_1] = (function()
+local json_2 = {  }; -- lib/json.lua:2
+json_2.object = function(text_11) -- lib/json.lua:5
+local ok_1, value_194 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
+do
+return (((ok_1 and (type_1(value_194) == 'table')) and value_194) or {  }); -- lib/json.lua:7
+end;
+end;
+json_2.number = function(value_195) -- lib/json.lua:10
+do
+return (((type_1(value_195) == 'number') and value_195) or 0); -- lib/json.lua:11
+end;
+end;
+do
+return json_2; -- lib/json.lua:14
+end;
+end)();
+end;
 if (name_1 == 'slots') then
 table_1[name_1] = (function()
 local groups_3 = lazy_1.groups;
 local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_54)
-local all_7 = q_54.grouping; -- lib/slots.lua:11
+local function flush_1(q_55)
+local all_7 = q_55.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __9, id_23 in ipairs(all_7.changedSlots) do -- lib/slots.lua:12
-if all_7.slotOf[id_23] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_23; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_7.slotOf[id_23]; -- lib/slots.lua:15
+for __9, id_24 in ipairs(all_7.changedSlots) do -- lib/slots.lua:12
+if all_7.slotOf[id_24] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_24; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_7.slotOf[id_24]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_23; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_24; -- lib/slots.lua:17
 end;
 end;
 groups_3.write(all_7.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -4352,15 +4402,15 @@ do
 return ;
 end;
 end;
-local function assign_1(q_55, id_24, key_122)
-local all_8 = q_55.grouping; -- lib/slots.lua:24
-all_8.slotOf[id_24] = key_122; -- lib/slots.lua:25
-all_8.changedSlots[((#all_8.changedSlots) + 1)] = id_24; -- lib/slots.lua:26
+local function assign_1(q_56, id_25, key_123)
+local all_8 = q_56.grouping; -- lib/slots.lua:24
+all_8.slotOf[id_25] = key_123; -- lib/slots.lua:25
+all_8.changedSlots[((#all_8.changedSlots) + 1)] = id_25; -- lib/slots.lua:26
 do
-if (not q_55[flush_1]) then -- lib/queue.lua:120
-q_55[flush_1] = true; -- lib/queue.lua:121
+if (not q_56[flush_1]) then -- lib/queue.lua:120
+q_56[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_55; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4369,51 +4419,51 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_56, ids_19) -- lib/slots.lua:31
-local all_9 = groups_3.open(q_56); -- lib/slots.lua:32
+slots_2.load = function(q_57, ids_19) -- lib/slots.lua:31
+local all_9 = groups_3.open(q_57); -- lib/slots.lua:32
 local keys_5 = {  };
 local stored_14 = (ids_19[1] and redis_call_1('HMGET', all_9.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
-for i_36, id_25 in ipairs(ids_19) do -- lib/slots.lua:34
-if (all_9.slotOf[id_25] == nil) then -- lib/slots.lua:35
-all_9.slotOf[id_25] = stored_14[i_36]; -- lib/slots.lua:36
+for i_36, id_26 in ipairs(ids_19) do -- lib/slots.lua:34
+if (all_9.slotOf[id_26] == nil) then -- lib/slots.lua:35
+all_9.slotOf[id_26] = stored_14[i_36]; -- lib/slots.lua:36
 end;
-keys_5[((#keys_5) + 1)] = (all_9.slotOf[id_25] or nil); -- lib/slots.lua:38
+keys_5[((#keys_5) + 1)] = (all_9.slotOf[id_26] or nil); -- lib/slots.lua:38
 end;
-groups_3.load(q_56, keys_5); -- lib/slots.lua:40
+groups_3.load(q_57, keys_5); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_57, id_26) -- lib/slots.lua:44
-local slotOf_1 = (q_57.grouping or groups_3.open(q_57)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_26] == nil) then -- lib/slots.lua:46
-slots_2.load(q_57, { id_26 }); -- lib/slots.lua:47
+slots_2.groupOf = function(q_58, id_27) -- lib/slots.lua:44
+local slotOf_1 = (q_58.grouping or groups_3.open(q_58)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_27] == nil) then -- lib/slots.lua:46
+slots_2.load(q_58, { id_27 }); -- lib/slots.lua:47
 end;
-local key_123 = slotOf_1[id_26]; -- lib/slots.lua:49
+local key_124 = slotOf_1[id_27]; -- lib/slots.lua:49
 do
-return (key_123 and (q_57.grouping.byKey[key_123] or groups_3.get(q_57, key_123))); -- lib/slots.lua:50
+return (key_124 and (q_58.grouping.byKey[key_124] or groups_3.get(q_58, key_124))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_58, group_8, id_27) -- lib/slots.lua:53
+slots_2.take = function(q_59, group_8, id_28) -- lib/slots.lua:53
 group_8.state.active = (group_8.state.active + 1); -- lib/slots.lua:54
-groups_3.countStart(q_58.grouping.rules, group_8.state); -- lib/slots.lua:55
-assign_1(q_58, id_27, group_8.key); -- lib/slots.lua:56
+groups_3.countStart(q_59.grouping.rules, group_8.state); -- lib/slots.lua:55
+assign_1(q_59, id_28, group_8.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_2.setHalted = function(q_59, group_9, id_28) -- lib/slots.lua:60
-if (group_9.state.halted ~= id_28) then -- lib/slots.lua:61
-group_9.state.halted = id_28; -- lib/slots.lua:62
+slots_2.setHalted = function(q_60, group_9, id_29) -- lib/slots.lua:60
+if (group_9.state.halted ~= id_29) then -- lib/slots.lua:61
+group_9.state.halted = id_29; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_28 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_124 = (q_59.grouping.keys.stem .. ':halted');
-local value_203 = group_9.key;
-local reply_97 = redis_pcall_1(command_4, key_124, value_203); -- lib/notices.lua:25
+local command_4 = ((id_29 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_125 = (q_60.grouping.keys.stem .. ':halted');
+local value_196 = group_9.key;
+local reply_97 = redis_pcall_1(command_4, key_125, value_196); -- lib/notices.lua:25
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
 do
-local value_204 = (firstFault_1 or (key_124 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_204;
+local value_197 = (firstFault_1 or (key_125 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
+firstFault_1 = value_197;
 end;
 do
 end;
@@ -4428,30 +4478,30 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_60, id_29) -- lib/slots.lua:68
-local group_10 = slots_2.groupOf(q_60, id_29); -- lib/slots.lua:69
+slots_2.release = function(q_61, id_30) -- lib/slots.lua:68
+local group_10 = slots_2.groupOf(q_61, id_30); -- lib/slots.lua:69
 if (not group_10) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_10.state.active = math.max((group_10.state.active - 1), 0); -- lib/slots.lua:73
-if (group_10.state.halted == id_29) then -- lib/slots.lua:74
-slots_2.setHalted(q_60, group_10, nil); -- lib/slots.lua:75
+if (group_10.state.halted == id_30) then -- lib/slots.lua:74
+slots_2.setHalted(q_61, group_10, nil); -- lib/slots.lua:75
 end;
-assign_1(q_60, id_29, false); -- lib/slots.lua:77
+assign_1(q_61, id_30, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_61, id_30) -- lib/slots.lua:82
-local rules_7 = groups_3.open(q_61).rules; -- lib/slots.lua:83
+slots_2.halts = function(q_62, id_31) -- lib/slots.lua:82
+local rules_7 = groups_3.open(q_62).rules; -- lib/slots.lua:83
 do
-return ((rules_7.ordered and (not rules_7.continue)) and slots_2.groupOf(q_61, id_30)); -- lib/slots.lua:84
+return ((rules_7.ordered and (not rules_7.continue)) and slots_2.groupOf(q_62, id_31)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_62, id_31, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_62, id_31) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_62, id_31)) then -- lib/slots.lua:89
+slots_2.endingFor = function(q_63, id_32, asked_3) -- lib/slots.lua:88
+if (((slots_2.groupOf(q_63, id_32) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_63, id_32)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
 end;
@@ -4460,24 +4510,24 @@ do
 return asked_3; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_63, id_32, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_63, id_32)); -- lib/slots.lua:97
+slots_2.finish = function(q_64, id_33, to_3) -- lib/slots.lua:96
+local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_64, id_33)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_63, halted_1, id_32); -- lib/slots.lua:99
+slots_2.setHalted(q_64, halted_1, id_33); -- lib/slots.lua:99
 else
-slots_2.release(q_63, id_32); -- lib/slots.lua:101
+slots_2.release(q_64, id_33); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_2.requeue = function(q_64, id_33, ending_1) -- lib/slots.lua:106
-local group_11 = slots_2.groupOf(q_64, id_33); -- lib/slots.lua:107
+slots_2.requeue = function(q_65, id_34, ending_1) -- lib/slots.lua:106
+local group_11 = slots_2.groupOf(q_65, id_34); -- lib/slots.lua:107
 if (group_11 and ending_1.rest) then -- lib/slots.lua:108
 group_11.state.restEnd = math.max((group_11.state.restEnd or 0), (millis_ceiling_1 + ending_1.rest)); -- lib/slots.lua:109
 end;
-if ((not q_64.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_64, id_33); -- lib/slots.lua:112
+if ((not q_65.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
+slots_2.release(q_65, id_34); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -4490,56 +4540,49 @@ end)();
 end;
 if (name_1 == 'children') then
 table_1[name_1] = (function()
+local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_125)
-local stored_15 = nil;
-do
-local text_12 = redis_call_1('HGET', childKey_1, 'parent'); -- lib/children.lua:13
-local ok_3, value_205 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
-do
-local value_206 = (((ok_3 and (type_1(value_205) == 'table')) and value_205) or {  }); -- lib/json.lua:7
-stored_15 = value_206;
-end;
-end;
-local link_5 = { ['key'] = key_125, ['policy'] = stored_15, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+local function linkOf_1(childKey_1, key_126)
+local stored_15 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_5 = { ['key'] = key_126, ['policy'] = stored_15, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
 if ((type_1(stored_15.id) == 'string') and (type_1(stored_15.queueKey) == 'string')) then -- lib/children.lua:15
 link_5.base, link_5.id = (stored_15.queueKey .. ':'), stored_15.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_125); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_126); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_65, childKey_2, key_126)
-local id_34 = string.sub(key_126, ((#q_65.base) + 1)); -- lib/children.lua:25
-if (((q_65.base .. id_34) == key_126) and (not string.find(id_34, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_66, childKey_2, key_127)
+local id_35 = string.sub(key_127, ((#q_66.base) + 1)); -- lib/children.lua:25
+if (((q_66.base .. id_35) == key_127) and (not string.find(id_35, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_126, ['base'] = q_65.base, ['id'] = id_34,  }; -- lib/children.lua:27
+return { ['key'] = key_127, ['base'] = q_66.base, ['id'] = id_35,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_126); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_127); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_2)
-local value_207 = nil;
+local value_198 = nil;
 do
-local key_127 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_98 = redis_pcall_1('SISMEMBER', key_127, childKey_3); -- lib/queue.lua:94
+local key_128 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
+local reply_98 = redis_pcall_1('SISMEMBER', key_128, childKey_3); -- lib/queue.lua:94
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_127 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+error((key_128 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
 end;
-value_207 = reply_98;
+value_198 = reply_98;
 end;
 do
-return (value_207 == 1); -- lib/children.lua:33
+return (value_198 == 1); -- lib/children.lua:33
 end;
 end;
-local function removePending_1(q_66, childKey_4, parentKey_3, first_7)
+local function removePending_1(q_67, childKey_4, parentKey_3, first_7)
 local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
-local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_66, childKey_4, parentKey_3)); -- lib/children.lua:39
+local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_67, childKey_4, parentKey_3)); -- lib/children.lua:39
 if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
 parents_2.release(link_6, 'waiting-children', first_7); -- lib/children.lua:41
 end;
@@ -4561,65 +4604,65 @@ return (isPending_1(childKey_6, parentKey_5) and parents_2.isUnfinished(parentKe
 end;
 end;
 children_2.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_208 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_208 then
-local value_209 = nil;
+local value_199 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
+if not value_199 then
+local value_200 = nil;
 do
-local key_128 = (parentKey_6 .. ':processed');
-local reply_99 = redis_pcall_1('HEXISTS', key_128, childKey_7); -- lib/queue.lua:94
+local key_129 = (parentKey_6 .. ':processed');
+local reply_99 = redis_pcall_1('HEXISTS', key_129, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+error((key_129 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
-value_209 = reply_99;
+value_200 = reply_99;
 end;
-value_208 = (value_209 == 1); -- lib/children.lua:59
+value_199 = (value_200 == 1); -- lib/children.lua:59
 end;
-local value_210 = value_208;
-if not value_210 then
-local value_211 = nil;
+local value_201 = value_199;
+if not value_201 then
+local value_202 = nil;
 do
-local key_129 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
-local reply_100 = redis_pcall_1('HEXISTS', key_129, childKey_7); -- lib/queue.lua:94
+local key_130 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
+local reply_100 = redis_pcall_1('HEXISTS', key_130, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+error((key_130 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
-value_211 = reply_100;
+value_202 = reply_100;
 end;
-value_210 = (value_211 == 1); -- lib/children.lua:60
+value_201 = (value_202 == 1); -- lib/children.lua:60
 end;
-local value_212 = value_210;
-if not value_212 then
+local value_203 = value_201;
+if not value_203 then
 do
-local key_130 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_101 = redis_pcall_1('ZSCORE', key_130, childKey_7); -- lib/queue.lua:94
+local key_131 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_101 = redis_pcall_1('ZSCORE', key_131, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+error((key_131 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
 end;
-value_212 = reply_101;
+value_203 = reply_101;
 end;
 end;
 do
-return value_212; -- lib/children.lua:59
+return value_203; -- lib/children.lua:59
 end;
 end;
-children_2.completed = function(q_67, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
+children_2.completed = function(q_68, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
 do
-local key_131 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_102 = redis_pcall_1('HSET', key_131, childKey_8, returnValue_1); -- lib/queue.lua:94
+local key_132 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
+local reply_102 = redis_pcall_1('HSET', key_132, childKey_8, returnValue_1); -- lib/queue.lua:94
 if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+error((key_132 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-removePending_1(q_67, childKey_8, parentKey_7); -- lib/children.lua:67
+removePending_1(q_68, childKey_8, parentKey_7); -- lib/children.lua:67
 end;
 do
 return ;
 end;
 end;
-children_2.failed = function(q_68, childKey_9, parentKey_8, reason_2) -- lib/children.lua:72
+children_2.failed = function(q_69, childKey_9, parentKey_8, reason_2) -- lib/children.lua:72
 local link_7 = linkOf_1(childKey_9, parentKey_8); -- lib/children.lua:73
 local policy_1 = link_7.policy; -- lib/children.lua:74
 local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
@@ -4637,10 +4680,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_132 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_103 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
+local key_133 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_103 = redis_pcall_1('ZCARD', key_133); -- lib/queue.lua:94
 if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+error((key_133 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4655,10 +4698,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_133 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_104 = redis_pcall_1('HSET', key_133, childKey_9, reason_2); -- lib/queue.lua:94
+local key_134 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
+local reply_104 = redis_pcall_1('HSET', key_134, childKey_9, reason_2); -- lib/queue.lua:94
 if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+error((key_134 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4671,103 +4714,91 @@ if continue_1 then -- lib/children.lua:91
 redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
 end;
 end;
-removePending_1(q_68, childKey_9, parentKey_8); -- lib/children.lua:94
+removePending_1(q_69, childKey_9, parentKey_8); -- lib/children.lua:94
 do
 return false; -- lib/children.lua:95
 end;
 end;
 local function failParent_1(link_8, reason_3)
-local q_69 = nil;
+local q_70 = nil;
 do
 local base_4 = link_8.base; -- lib/children.lua:100
-local q_70, fault_5 = nil;
+local q_71, fault_5 = nil;
 repeat
-local q_71 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_71) then -- lib/queue.lua:71
+local q_72 = opened_1[base_4]; -- lib/queue.lua:70
+if (not q_72) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_213, value_214 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_70, fault_5 = value_213, value_214;
+local value_204, value_205 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_71, fault_5 = value_204, value_205;
 end;
 break;
 end;
 do
-local value_215 = meta_4[1]; -- lib/queue.lua:30
-local value_216 = meta_4[2]; -- lib/queue.lua:31
-local value_217 = nil;
+local value_206 = meta_4[1]; -- lib/queue.lua:30
+local value_207 = meta_4[2]; -- lib/queue.lua:31
+local value_208 = nil;
 do
-local text_13 = meta_4[3]; -- lib/queue.lua:32
-local n_38 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
+local text_12 = meta_4[3]; -- lib/queue.lua:32
+local n_38 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
 do
-local value_218 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
-value_217 = value_218;
+local value_209 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
+value_208 = value_209;
 end;
 end;
-local value_219 = nil;
+local value_210 = nil;
 do
-local text_14 = meta_4[4]; -- lib/queue.lua:33
-local n_39 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
+local text_13 = meta_4[4]; -- lib/queue.lua:33
+local n_39 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
 do
-local value_220 = ((n_39 and (n_39 == n_39)) and math.ceil(n_39)); -- lib/queue.lua:19
-value_219 = value_220;
+local value_211 = ((n_39 and (n_39 == n_39)) and math.ceil(n_39)); -- lib/queue.lua:19
+value_210 = value_211;
 end;
 end;
-local value_221 = meta_4[5]; -- lib/queue.lua:34
-local value_222 = meta_4[6]; -- lib/queue.lua:35
-q_71 = { ['base'] = base_4, ['paused'] = value_215, ['eventCap'] = value_216, ['concurrency'] = value_217, ['rateMax'] = value_219, ['awaitedFrom'] = value_221, ['groups'] = value_222, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_212 = meta_4[5]; -- lib/queue.lua:34
+local value_213 = meta_4[6]; -- lib/queue.lua:35
+q_72 = { ['base'] = base_4, ['paused'] = value_206, ['eventCap'] = value_207, ['concurrency'] = value_208, ['rateMax'] = value_210, ['awaitedFrom'] = value_212, ['groups'] = value_213, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_71; -- lib/queue.lua:78
+opened_1[base_4] = q_72; -- lib/queue.lua:78
 end;
 do
-local value_223, value_224 = q_71;
-q_70, fault_5 = value_223, value_224;
+local value_214, value_215 = q_72;
+q_71, fault_5 = value_214, value_215;
 end;
 break;
 until true;
-if (not q_70) then -- lib/queue.lua:85
+if (not q_71) then -- lib/queue.lua:85
 error(fault_5, 0); -- lib/queue.lua:86
 end;
-q_69 = q_70;
+q_70 = q_71;
 end;
-local keep_1 = nil;
-do
-local value_225 = nil;
-do
-local text_15 = redis_call_1('HGET', link_8.key, 'opts'); -- lib/children.lua:101
-local ok_4, value_226 = pcall_1(cjson.decode, text_15); -- lib/json.lua:6
-do
-local value_227 = (((ok_4 and (type_1(value_226) == 'table')) and value_226) or {  }); -- lib/json.lua:7
-value_225 = value_227;
-end;
-end;
-keep_1 = value_225.removeOnFail; -- lib/children.lua:101
-end;
+local keep_1 = json_3.object(redis_call_1('HGET', link_8.key, 'opts')).removeOnFail; -- lib/children.lua:101
 local ending_2 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_69, link_8.id, 'waiting-children', ending_2, reason_3); -- lib/children.lua:103
-parents_2.leave(q_69, link_8.id, 'waiting-children'); -- lib/children.lua:104
+lazy_1.finished.failUnclaimed(q_70, link_8.id, 'waiting-children', ending_2, reason_3); -- lib/children.lua:103
+parents_2.leave(q_70, link_8.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_2.deleted = function(q_72, childKey_10, parentKey_9) -- lib/children.lua:109
+children_2.deleted = function(q_73, childKey_10, parentKey_9) -- lib/children.lua:109
 if (not isPending_1(childKey_10, parentKey_9)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_134 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_105 = redis_pcall_1('ZCARD', key_134); -- lib/queue.lua:94
+local key_135 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_105 = redis_pcall_1('ZCARD', key_135); -- lib/queue.lua:94
 if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+error((key_135 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 local link_9 = linkOf_1(childKey_10, parentKey_9); -- lib/children.lua:114
 local reason_4 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_72, childKey_10, parentKey_9, 'job was deleted'))) then -- lib/children.lua:115
+if ((link_9.policy.fpof ~= true) and (not children_2.failed(q_73, childKey_10, parentKey_9, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
@@ -4787,19 +4818,19 @@ do
 return ;
 end;
 end;
-children_2.detach = function(q_73, childKey_11, parentKey_10) -- lib/children.lua:130
+children_2.detach = function(q_74, childKey_11, parentKey_10) -- lib/children.lua:130
 local pending_3 = isPending_1(childKey_11, parentKey_10); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_135 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_106 = redis_pcall_1('ZSCORE', key_135, childKey_11); -- lib/queue.lua:94
+local key_136 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_106 = redis_pcall_1('ZSCORE', key_136, childKey_11); -- lib/queue.lua:94
 if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+error((key_136 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
 failed_2 = reply_106;
 end;
 if pending_3 then -- lib/children.lua:133
-removePending_1(q_73, childKey_11, parentKey_10, true); -- lib/children.lua:134
+removePending_1(q_74, childKey_11, parentKey_10, true); -- lib/children.lua:134
 end;
 if failed_2 then -- lib/children.lua:136
 redis_call_1('ZREM', (parentKey_10 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
@@ -4808,39 +4839,39 @@ do
 return (pending_3 or failed_2); -- lib/children.lua:139
 end;
 end;
-children_2.check = function(q_74, childKey_12, parentKey_11) -- lib/children.lua:143
+children_2.check = function(q_75, childKey_12, parentKey_11) -- lib/children.lua:143
 do
-local key_136 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
-local reply_107 = redis_pcall_1('SCARD', key_136); -- lib/queue.lua:94
+local key_137 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
+local reply_107 = redis_pcall_1('SCARD', key_137); -- lib/queue.lua:94
 if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+error((key_137 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_137 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
-local reply_108 = redis_pcall_1('HLEN', key_137); -- lib/queue.lua:94
+local key_138 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
+local reply_108 = redis_pcall_1('HLEN', key_138); -- lib/queue.lua:94
 if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+error((key_138 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_138 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
-local reply_109 = redis_pcall_1('HLEN', key_138); -- lib/queue.lua:94
+local key_139 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
+local reply_109 = redis_pcall_1('HLEN', key_139); -- lib/queue.lua:94
 if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+error((key_139 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_139 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_110 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
+local key_140 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_110 = redis_pcall_1('ZCARD', key_140); -- lib/queue.lua:94
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+error((key_140 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4853,27 +4884,27 @@ end;
 do
 end;
 end;
-parents_2.isWaiting(placeOf_1(q_74, childKey_12, parentKey_11)); -- lib/children.lua:149
+parents_2.isWaiting(placeOf_1(q_75, childKey_12, parentKey_11)); -- lib/children.lua:149
 do
 return ;
 end;
 end;
-children_2.reopen = function(q_75, childKey_13, parentKey_12) -- lib/children.lua:153
-children_2.check(q_75, childKey_13, parentKey_12); -- lib/children.lua:154
+children_2.reopen = function(q_76, childKey_13, parentKey_12) -- lib/children.lua:153
+children_2.check(q_76, childKey_13, parentKey_12); -- lib/children.lua:154
 local records_1 = ((redis_call_1('HDEL', (parentKey_12 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_12 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
 if (records_1 > 0) then -- lib/children.lua:158
 redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_2.reopen(placeOf_1(q_75, childKey_13, parentKey_12)); -- lib/children.lua:160
+parents_2.reopen(placeOf_1(q_76, childKey_13, parentKey_12)); -- lib/children.lua:160
 end;
 do
 return ;
 end;
 end;
-children_2.attach = function(q_76, childKey_14, parentKey_13) -- lib/children.lua:165
+children_2.attach = function(q_77, childKey_14, parentKey_13) -- lib/children.lua:165
 redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_14); -- lib/children.lua:166
 redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
 if (redis_call_1('EXISTS', (parentKey_13 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_2.reopen(placeOf_1(q_76, childKey_14, parentKey_13)); -- lib/children.lua:170
+parents_2.reopen(placeOf_1(q_77, childKey_14, parentKey_13)); -- lib/children.lua:170
 end;
 do
 return ;
@@ -4892,39 +4923,39 @@ local last_23 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_112, key_140)
-local hash_1 = redis_pcall_1('HGETALL', key_140); -- lib/series.lua:15
+local function whole_1(reply_112, key_141)
+local hash_1 = redis_pcall_1('HGETALL', key_141); -- lib/series.lua:15
 local n_40 = ((#reply_112) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_228, value_229, value_230, value_231, value_232, value_233 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_112[n_40], names_1, last_23, dataAt_1, startsAt_1, isReopened_2 = value_228, value_229, value_230, value_231, value_232, value_233;
+local value_216, value_217, value_218, value_219, value_220, value_221 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_112[n_40], names_1, last_23, dataAt_1, startsAt_1, isReopened_2 = value_216, value_217, value_218, value_219, value_220, value_221;
 end;
 for i_37 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_3 = hash_1[((2 * i_37) - 1)]; -- lib/series.lua:19
-local value_234 = hash_1[(2 * i_37)];
-reply_112[((n_40 + (2 * i_37)) - 1)], reply_112[(n_40 + (2 * i_37))], names_1[i_37], last_23[i_37] = name_3, value_234, name_3, value_234; -- lib/series.lua:20
+local value_222 = hash_1[(2 * i_37)];
+reply_112[((n_40 + (2 * i_37)) - 1)], reply_112[(n_40 + (2 * i_37))], names_1[i_37], last_23[i_37] = name_3, value_222, name_3, value_222; -- lib/series.lua:20
 do
-local value_235, value_236 = (((name_3 == 'data') and i_37) or dataAt_1), (((name_3 == 'ats') and i_37) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_235, value_236;
+local value_223, value_224 = (((name_3 == 'data') and i_37) or dataAt_1), (((name_3 == 'ats') and i_37) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_223, value_224;
 end;
 do
-local value_237 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_237;
+local value_225 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_225;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_113, key_141)
+local function changes_1(reply_113, key_142)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_141) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_142) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_8 = redis_call_1('HMGET', key_141, unpack(names_1)); -- lib/series.lua:33
+local values_8 = redis_call_1('HMGET', key_142, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_8[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -4941,28 +4972,28 @@ local before_5 = last_23;
 local n_41 = head_1;
 reply_113[head_1] = changed_1; -- lib/series.lua:43
 for i_38 = 1, size_5 do -- lib/series.lua:44
-local value_238 = values_8[i_38]; -- lib/series.lua:45
-if (value_238 ~= before_5[i_38]) then -- lib/series.lua:46
+local value_226 = values_8[i_38]; -- lib/series.lua:45
+if (value_226 ~= before_5[i_38]) then -- lib/series.lua:46
 do
-local value_239, value_240 = (n_41 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_41, changed_1 = value_239, value_240;
+local value_227, value_228 = (n_41 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_41, changed_1 = value_227, value_228;
 end;
-reply_113[n_41] = value_238; -- lib/series.lua:48
+reply_113[n_41] = value_226; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_241, value_242 = changed_1, values_8;
-reply_113[head_1], last_23 = value_241, value_242; -- lib/series.lua:52
+local value_229, value_230 = changed_1, values_8;
+reply_113[head_1], last_23 = value_229, value_230; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_114, id_35, key_142) -- lib/series.lua:58
-reply_114[((#reply_114) + 1)] = id_35; -- lib/series.lua:59
-if (not changes_1(reply_114, key_142)) then -- lib/series.lua:60
-whole_1(reply_114, key_142); -- lib/series.lua:61
+series_2.describe = function(reply_114, id_36, key_143) -- lib/series.lua:58
+reply_114[((#reply_114) + 1)] = id_36; -- lib/series.lua:59
+if (not changes_1(reply_114, key_143)) then -- lib/series.lua:60
+whole_1(reply_114, key_143); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_23[dataAt_1])), (startsAt_1 and last_23[startsAt_1]), isReopened_2; -- lib/series.lua:63
@@ -5000,7 +5031,7 @@ do
 return (not state_12.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_77, front_3, room_4, isWholeRing_1)
+local function deal_1(q_78, front_3, room_4, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -5009,7 +5040,7 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_8 = q_77.grouping.rules; -- lib/turns.lua:27
+local rules_8 = q_78.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
 local group_12 = front_3[at_1]; -- lib/turns.lua:29
 if (group_12.share >= groups_4.room(rules_8, group_12.state)) then -- lib/turns.lua:30
@@ -5018,7 +5049,7 @@ else
 dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
 group_12.share = (group_12.share + 1); -- lib/turns.lua:34
 if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_77, group_12); -- lib/turns.lua:36
+groups_4.sendToBack(q_78, group_12); -- lib/turns.lua:36
 front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
@@ -5028,10 +5059,10 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_78, group_13)
+local function pop_1(q_79, group_13)
 local state_13 = group_13.state; -- lib/turns.lua:47
 local count_10 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_78, group_13.key), string.format('%d', count_10)); -- lib/turns.lua:48
+local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_79, group_13.key), string.format('%d', count_10)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
 state_13.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
 do
@@ -5043,7 +5074,7 @@ do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_79, dealt_2)
+local function popAll_1(q_80, dealt_2)
 local jobs_1 = nil;
 repeat
 do
@@ -5059,22 +5090,22 @@ ids_20 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil,
 break;
 until true;
 for __10, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_79, group_14)); -- lib/turns.lua:61
+group_14.popped = (group_14.popped or pop_1(q_80, group_14)); -- lib/turns.lua:61
 group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_3 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_36, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_36, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_20[((#ids_20) + 1)] = id_36; -- lib/turns.lua:67
+local id_37, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_37, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_20[((#ids_20) + 1)] = id_37; -- lib/turns.lua:67
 end;
 end;
 do
 return jobs_1, ids_20; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_80, jobs_2, ids_21)
-local scores_3 = (ids_21[1] and redis_call_1('ZMSCORE', (q_80.base .. 'delayed'), unpack(ids_21))); -- lib/turns.lua:75
+local function stillFiled_1(q_81, jobs_2, ids_21)
+local scores_3 = (ids_21[1] and redis_call_1('ZMSCORE', (q_81.base .. 'delayed'), unpack(ids_21))); -- lib/turns.lua:75
 local filed_3 = nil;
 repeat
 do
@@ -5102,34 +5133,34 @@ do
 return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_81, jobs_3, ids_22, claim_5, start_2)
-local used_8, started_2 = start_2(q_81, ids_22, claim_5); -- lib/turns.lua:90
+local function startAll_1(q_82, jobs_3, ids_22, claim_5, start_2)
+local used_8, started_2 = start_2(q_82, ids_22, claim_5); -- lib/turns.lua:90
 local running_1 = 0;
 for i_41, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
 if (i_41 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_81, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
+lines_2.add(q_82, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
 ids_22[i_41] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_81, job_2.group, job_2.id); -- lib/turns.lua:98
+slots_3.take(q_82, job_2.group, job_2.id); -- lib/turns.lua:98
 end;
 end;
 end;
 do
-local key_143 = (q_81.base .. 'delayed'); -- lib/turns.lua:101
+local key_144 = (q_82.base .. 'delayed'); -- lib/turns.lua:101
 local sum_21 = 0;
 local n_42 = (#ids_22); -- lib/queue.lua:164
 for i_42 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_42 + 999) < n_42) and (i_42 + 999)) or n_42); -- lib/queue.lua:166
-if key_143 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_143, unpack(ids_22, i_42, last_24))); -- lib/queue.lua:168
+if key_144 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZREM', key_144, unpack(ids_22, i_42, last_24))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZREM', unpack(ids_22, i_42, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_243 = sum_21;
+local value_231 = sum_21;
 end;
 end;
 do
@@ -5148,42 +5179,42 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_82, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_82); -- lib/turns.lua:115
+turns_1.take = function(q_83, claim_6, start_3) -- lib/turns.lua:114
+local all_10 = groups_4.open(q_83); -- lib/turns.lua:115
 local room_5 = claim_6.room;
 do
-if (not q_82.canDelay) then -- lib/delayed.lua:93
+if (not q_83.canDelay) then -- lib/delayed.lua:93
 do
-local key_144 = (q_82.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_116 = redis_pcall_1('ZCARD', key_144); -- lib/queue.lua:94
+local key_145 = (q_83.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_116 = redis_pcall_1('ZCARD', key_145); -- lib/queue.lua:94
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+error((key_145 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_82.canDelay = true; -- lib/delayed.lua:95
+q_83.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 end;
 end;
-groups_4.wake(q_82); -- lib/turns.lua:117
+groups_4.wake(q_83); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_82, keys_6); -- lib/turns.lua:119
+local byKey_3 = groups_4.load(q_83, keys_6); -- lib/turns.lua:119
 local front_4 = {  };
-for i_43, key_145 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_43] = byKey_3[key_145]; -- lib/turns.lua:121
+for i_43, key_146 in ipairs(keys_6) do -- lib/turns.lua:120
+front_4[i_43] = byKey_3[key_146]; -- lib/turns.lua:121
 front_4[i_43].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
-for __12, group_16 in ipairs(groups_4.newcomers(q_82)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_82, group_16); -- lib/turns.lua:126
+for __12, group_16 in ipairs(groups_4.newcomers(q_83)) do -- lib/turns.lua:125
+groups_4.sendToBack(q_83, group_16); -- lib/turns.lua:126
 front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
 end;
-local jobs_4, ids_23, staleGroup_2 = stillFiled_1(q_82, popAll_1(q_82, deal_1(q_82, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_82, jobs_4, ids_23, claim_6, start_3); -- lib/turns.lua:131
+local jobs_4, ids_23, staleGroup_2 = stillFiled_1(q_83, popAll_1(q_83, deal_1(q_83, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_83, jobs_4, ids_23, claim_6, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_82, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
+lines_2.prune(q_83, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
 end;
 do
 return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
@@ -5197,44 +5228,44 @@ end;
 if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_16)
-local done_4, value_244 = pcall_1(cjson.decode, text_16); -- lib/groupkeys.lua:9
+local function decode_1(text_14)
+local done_4, value_232 = pcall_1(cjson.decode, text_14); -- lib/groupkeys.lua:9
 if (not done_4) then -- lib/groupkeys.lua:10
 do
-local value_245, value_246 = pcall_1(cjson.decode, (string.gsub(text_16, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_244 = value_245, value_246;
+local value_233, value_234 = pcall_1(cjson.decode, (string.gsub(text_14, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_4, value_232 = value_233, value_234;
 end;
 end;
 do
-return (done_4 and value_244); -- lib/groupkeys.lua:14
+return (done_4 and value_232); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_247, path_1)
-local found_3 = value_247;
+local function follow_1(value_235, path_1)
+local found_3 = value_235;
 for i_44 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_248 = ((type_1(found_3) == 'table') and found_3[path_1[i_44]]); -- lib/groupkeys.lua:20
-found_3 = value_248;
+local value_236 = ((type_1(found_3) == 'table') and found_3[path_1[i_44]]); -- lib/groupkeys.lua:20
+found_3 = value_236;
 end;
 end;
 do
 return found_3; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_249)
-if ((type_1(value_249) == 'string') and ((#value_249) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_237)
+if ((type_1(value_237) == 'string') and ((#value_237) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_249)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_237)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_249) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_237) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_249 ~= '') and value_249) or nil); -- lib/groupkeys.lua:30
+return (((value_237 ~= '') and value_237) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_249) == 'number') and ((value_249 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_237) == 'number') and ((value_237 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return string.format((((((-LONG_1) < value_249) and (value_249 < LONG_1)) and '%d') or '%.0f'), value_249); -- lib/groupkeys.lua:32
+return string.format((((((-LONG_1) < value_237) and (value_237 < LONG_1)) and '%d') or '%.0f'), value_237); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -5249,8 +5280,8 @@ do
 return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_1))); -- lib/groupkeys.lua:38
 end;
 end;
-groupkeys_1.of = function(rules_10, data_2, opts_2) -- lib/groupkeys.lua:42
-local given_2 = ((opts_2 and string.find(opts_2, '"group"', 1, true)) and follow_1(decode_1(opts_2), { 'group', 'id' })); -- lib/groupkeys.lua:43
+groupkeys_1.of = function(rules_10, data_2, opts_3) -- lib/groupkeys.lua:42
+local given_2 = ((opts_3 and string.find(opts_3, '"group"', 1, true)) and follow_1(decode_1(opts_3), { 'group', 'id' })); -- lib/groupkeys.lua:43
 local mayBeRounded_1 = ((type_1(given_2) == 'number') and (math.abs(given_2) >= 1e14)); -- lib/groupkeys.lua:44
 if (asKey_1(given_2) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
 do
@@ -5267,28 +5298,28 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_16[1] or (stored_16[2] and groupkeys_1.of(rules_11, stored_16[2], stored_16[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_16[1] or (stored_16[2] and groupkeys_1.of(rules_11, stored_16[2], stored_16[3]))) or ''), (#(stored_16[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
 local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_83) -- lib/finished.lua:8
-local run_1 = q_83.finishing; -- lib/finished.lua:9
+finished_1.flush = function(q_84) -- lib/finished.lua:8
+local run_1 = q_84.finishing; -- lib/finished.lua:9
 if (not run_1) then -- lib/finished.lua:10
 do
 return ; -- lib/finished.lua:11
 end;
 end;
-q_83.finishing = false; -- lib/finished.lua:13
+q_84.finishing = false; -- lib/finished.lua:13
 local ending_3 = run_1.ending; -- lib/finished.lua:14
 if ending_3.remove then -- lib/finished.lua:15
 do
@@ -5300,45 +5331,45 @@ local last_25 = ((((i_45 + 999) < n_43) and (i_45 + 999)) or n_43); -- lib/queue
 sum_22 = (sum_22 + redis_call_1('UNLINK', unpack(values_9, i_45, last_25))); -- lib/queue.lua:170
 end;
 do
-local value_250 = sum_22;
+local value_238 = sum_22;
 end;
 end;
 else
 do
-local key_146 = (q_83.base .. ending_3.to); -- lib/finished.lua:18
+local key_147 = (q_84.base .. ending_3.to); -- lib/finished.lua:18
 local values_10 = run_1.values;
 local sum_23 = 0;
 local n_44 = (#values_10); -- lib/queue.lua:164
 for i_46 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_46 + 999) < n_44) and (i_46 + 999)) or n_44); -- lib/queue.lua:166
-if key_146 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZADD', key_146, unpack(values_10, i_46, last_26))); -- lib/queue.lua:168
+if key_147 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZADD', key_147, unpack(values_10, i_46, last_26))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZADD', unpack(values_10, i_46, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_251 = sum_23;
+local value_239 = sum_23;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_83, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
+lazy_1.retention.trim(q_84, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
 end;
 end;
 if ending_3.metrics then -- lib/finished.lua:23
-local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_83, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
+local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_84, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
 if (not done_5) then -- lib/finished.lua:25
 do
 do
-local value_252 = firstFault_1;
-if not value_252 then
+local value_240 = firstFault_1;
+if not value_240 then
 do
-local text_17 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
-text_17 = string.gsub(text_17, '^:', 'user_script:'); -- lib/notices.lua:10
-value_252 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
+local text_15 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
+text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
+value_240 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_252;
+firstFault_1 = value_240;
 end;
 do
 end;
@@ -5359,24 +5390,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_84, key_147, parentKey_14, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_84, key_147, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_85, key_148, parentKey_14, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_85, key_148, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_147, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_84, key_147, parentKey_14); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_148, parentKey_14)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_85, key_148, parentKey_14); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_148 = (q_84.base .. 'failed'); -- lib/finished.lua:49
-local reply_117 = redis_pcall_1('ZCARD', key_148); -- lib/queue.lua:94
+local key_149 = (q_85.base .. 'failed'); -- lib/finished.lua:49
+local reply_117 = redis_pcall_1('ZCARD', key_149); -- lib/queue.lua:94
 if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+error((key_149 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5385,96 +5416,96 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_85, id_37, key_149, prev_3, asked_4, value_253) -- lib/finished.lua:63
+finished_1.enter = function(q_86, id_38, key_150, prev_3, asked_4, value_241) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
-if q_85.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_85, id_37, asked_4); -- lib/finished.lua:66
+if q_86.groups then -- lib/finished.lua:65
+ending_6 = lazy_1.slots.endingFor(q_86, id_38, asked_4); -- lib/finished.lua:66
 end;
-if ((not ending_6.remove) and (not (q_85.finishing and (q_85.finishing.ending == ending_6)))) then -- lib/finished.lua:68
+if ((not ending_6.remove) and (not (q_86.finishing and (q_86.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_150 = (q_85.base .. ending_6.to); -- lib/finished.lua:69
-local reply_118 = redis_pcall_1('ZCARD', key_150); -- lib/queue.lua:94
+local key_151 = (q_86.base .. ending_6.to); -- lib/finished.lua:69
+local reply_118 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
 if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_150 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+error((key_151 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_6.deid and redis_call_1('HGET', key_149, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_6.deid and redis_call_1('HGET', key_150, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_85, id_37, deid_1); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_86, id_38, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_149, 'parentKey')); -- lib/finished.lua:75
+local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_150, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_85, key_149, parentKey_15, value_253); -- lib/finished.lua:77
+lazy_1.children.completed(q_86, key_150, parentKey_15, value_241); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_85, key_149, parentKey_15, ending_6, value_253); -- lib/finished.lua:79
+ending_6 = failChild_1(q_86, key_150, parentKey_15, ending_6, value_241); -- lib/finished.lua:79
 end;
 end;
-if q_85.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_85, id_37, ending_6.to); -- lib/finished.lua:82
+if q_86.groups then -- lib/finished.lua:81
+lazy_1.slots.finish(q_86, id_38, ending_6.to); -- lib/finished.lua:82
 end;
 local field_3 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_149, field_3, value_253, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_150, field_3, value_241, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_149, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_150, 'defa'); -- lib/finished.lua:89
 end;
 end;
-local run_2 = q_85.finishing; -- lib/finished.lua:92
+local run_2 = q_86.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_85); -- lib/finished.lua:94
+finished_1.flush(q_86); -- lib/finished.lua:94
 do
-local value_254 = ending_6;
-local value_255 = nil;
+local value_242 = ending_6;
+local value_243 = nil;
 repeat
 do
 end;
-value_255 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_243 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_254, ['values'] = value_255, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_242, ['values'] = value_243, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
-q_85.finishing = run_2; -- lib/finished.lua:96
+q_86.finishing = run_2; -- lib/finished.lua:96
 end;
 run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_11 = run_2.values; -- lib/finished.lua:99
 local n_45 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_11[(n_45 + 1)], values_11[(n_45 + 2)] = clock_text_1, id_37; -- lib/finished.lua:101
+values_11[(n_45 + 1)], values_11[(n_45 + 2)] = clock_text_1, id_38; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_11[(n_45 + 1)], values_11[(n_45 + 2)] = key_149, (key_149 .. ':logs'); -- lib/finished.lua:104
-values_11[(n_45 + 3)], values_11[(n_45 + 4)] = (key_149 .. ':processed'), (key_149 .. ':failed'); -- lib/finished.lua:105
+values_11[(n_45 + 1)], values_11[(n_45 + 2)] = key_150, (key_150 .. ':logs'); -- lib/finished.lua:104
+values_11[(n_45 + 3)], values_11[(n_45 + 4)] = (key_150 .. ':processed'), (key_150 .. ':failed'); -- lib/finished.lua:105
 else
-values_11[(n_45 + 1)] = key_149; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_149); -- lib/finished.lua:108
+values_11[(n_45 + 1)] = key_150; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_150); -- lib/finished.lua:108
 end;
 end;
 do
-local value_256 = ending_6.to; -- lib/finished.lua:110
-if (not q_85.events) then -- lib/queue.lua:154
-q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
+local value_244 = ending_6.to; -- lib/finished.lua:110
+if (not q_86.events) then -- lib/queue.lua:154
+q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
-q_85[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
+q_86[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_151 = q_85.events; -- lib/queue.lua:158
-local reply_119 = redis_pcall_1('XADD', key_151, '*', 'event', value_256, 'jobId', id_37, field_3, value_253, 'prev', prev_3); -- lib/notices.lua:25
+local key_152 = q_86.events; -- lib/queue.lua:158
+local reply_119 = redis_pcall_1('XADD', key_152, '*', 'event', value_244, 'jobId', id_38, field_3, value_241, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
 do
-local value_257 = (firstFault_1 or (key_151 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
-firstFault_1 = value_257;
+local value_245 = (firstFault_1 or (key_152 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
+firstFault_1 = value_245;
 end;
 do
 end;
@@ -5487,26 +5518,26 @@ until true;
 end;
 if ending_6.exhausted then -- lib/finished.lua:111
 do
-local value_258 = ending_6.atm; -- lib/finished.lua:112
-if (not q_85.events) then -- lib/queue.lua:154
-q_85.events = (q_85.base .. 'events'); -- lib/queue.lua:155
+local value_246 = ending_6.atm; -- lib/finished.lua:112
+if (not q_86.events) then -- lib/queue.lua:154
+q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_85[trimEvents_1]) then -- lib/queue.lua:120
-q_85[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
+q_86[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_85; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_152 = q_85.events; -- lib/queue.lua:158
-local reply_120 = redis_pcall_1('XADD', key_152, '*', 'event', 'retries-exhausted', 'jobId', id_37, 'attemptsMade', value_258); -- lib/notices.lua:25
+local key_153 = q_86.events; -- lib/queue.lua:158
+local reply_120 = redis_pcall_1('XADD', key_153, '*', 'event', 'retries-exhausted', 'jobId', id_38, 'attemptsMade', value_246); -- lib/notices.lua:25
 if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
 do
-local value_259 = (firstFault_1 or (key_152 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
-firstFault_1 = value_259;
+local value_247 = (firstFault_1 or (key_153 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
+firstFault_1 = value_247;
 end;
 do
 end;
@@ -5522,11 +5553,11 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_86, id_38, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_153 = (q_86.base .. id_38); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_153, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_86, id_38, key_153, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_86); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_87, id_39, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_154 = (q_87.base .. id_39); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_154, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_87, id_39, key_154, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.flush(q_87); -- lib/finished.lua:121
 do
 return ;
 end;
@@ -5540,46 +5571,46 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_87, id_39)
-if (q_87.groups and lazy_1.slots.halts(q_87, id_39)) then -- lib/retention.lua:15
+local function spare_1(q_88, id_40)
+if (q_88.groups and lazy_1.slots.halts(q_88, id_40)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_154 = (q_87.base .. id_39); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_154, 'parentKey'); -- lib/retention.lua:19
+local key_155 = (q_88.base .. id_40); -- lib/retention.lua:18
+local parentKey_16 = redis_pcall_1('HGET', key_155, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_154, parentKey_16) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_155, parentKey_16) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_87, key_154, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_88, key_155, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_88, ids_24)
+local function withoutSpared_1(q_89, ids_24)
 local going_1 = {  }; -- lib/retention.lua:31
 for i_47 = 1, (#ids_24) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_88, ids_24[i_47]); -- lib/retention.lua:33
+local done_6, spared_1 = pcall_1(spare_1, q_89, ids_24[i_47]); -- lib/retention.lua:33
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_260 = firstFault_1;
-if not value_260 then
+local value_248 = firstFault_1;
+if not value_248 then
 do
-local text_18 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
-text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_260 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
+local text_16 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
+text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
+value_248 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_260;
+firstFault_1 = value_248;
 end;
 do
 end;
@@ -5600,71 +5631,71 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_155, keep_2, added_2, skip_1)
-local count_11 = ((keep_2.count and (redis_call_1('ZCARD', key_155) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_156, keep_2, added_2, skip_1)
+local count_11 = ((keep_2.count and (redis_call_1('ZCARD', key_156) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_155, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_156, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_261 = math.max(count_11, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_11 = value_261;
+local value_249 = math.max(count_11, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_11 = value_249;
 end;
 end;
 do
 return count_11; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_89, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_156 = (q_89.base .. state_14); -- lib/retention.lua:58
+retention_1.trim = function(q_90, state_14, keep_3, added_3) -- lib/retention.lua:57
+local key_157 = (q_90.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_262 = (state_14 == 'failed');
-if value_262 then
-value_262 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_250 = (state_14 == 'failed');
+if value_250 then
+value_250 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_262;
+sparedKey_1 = value_250;
 end;
 local skip_2 = nil;
 do
-local value_263 = sparedKey_1;
-if value_263 then
-local value_264 = tonumber;
-local value_265 = nil;
+local value_251 = sparedKey_1;
+if value_251 then
+local value_252 = tonumber;
+local value_253 = nil;
 repeat
 local reply_121 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
 if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
 do
-local value_266 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
-firstFault_1 = value_266;
+local value_254 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
+firstFault_1 = value_254;
 end;
-value_265 = nil;
+value_253 = nil;
 break;
 end;
-value_265 = reply_121;
+value_253 = reply_121;
 break;
 until true;
-local value_267 = value_265;
-if not value_267 then
-value_267 = '0';
+local value_255 = value_253;
+if not value_255 then
+value_255 = '0';
 end;
-value_263 = value_264(value_267); -- lib/retention.lua:59
+value_251 = value_252(value_255); -- lib/retention.lua:59
 end;
-local value_268 = value_263;
-if not value_268 then
-value_268 = 0;
+local value_256 = value_251;
+if not value_256 then
+value_256 = 0;
 end;
-skip_2 = value_268;
+skip_2 = value_256;
 end;
-local last_27 = (math.min(excess_2(key_156, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_27 = (math.min(excess_2(key_157, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_27 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_25 = redis_call_1('ZRANGE', key_156, skip_2, last_27); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_89, ids_25)) or ids_25); -- lib/retention.lua:65
+local ids_25 = redis_call_1('ZRANGE', key_157, skip_2, last_27); -- lib/retention.lua:64
+local going_2 = ((sparedKey_1 and withoutSpared_1(q_90, ids_25)) or ids_25); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_48 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_48] = (q_89.base .. going_2[i_48]); -- lib/retention.lua:67
+keys_7[i_48] = (q_90.base .. going_2[i_48]); -- lib/retention.lua:67
 hashes_1.deleteParts(keys_7[i_48]); -- lib/retention.lua:68
 end;
 do
@@ -5675,7 +5706,7 @@ local last_28 = ((((i_49 + 999) < n_46) and (i_49 + 999)) or n_46); -- lib/queue
 sum_24 = (sum_24 + redis_call_1('UNLINK', unpack(keys_7, i_49, last_28))); -- lib/queue.lua:170
 end;
 do
-local value_269 = sum_24;
+local value_257 = sum_24;
 end;
 end;
 do
@@ -5683,14 +5714,14 @@ local sum_25 = 0;
 local n_47 = (#going_2); -- lib/queue.lua:164
 for i_50 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_50 + 999) < n_47) and (i_50 + 999)) or n_47); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_156, unpack(going_2, i_50, last_29))); -- lib/queue.lua:168
+if key_157 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_157, unpack(going_2, i_50, last_29))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('ZREM', unpack(going_2, i_50, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_270 = sum_25;
+local value_258 = sum_25;
 end;
 end;
 if (((#going_2) < (#ids_25)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -5712,23 +5743,23 @@ end;
 if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_90, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_157 = (q_90.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+metrics_1.count = function(q_91, state_15, added_4, points_1) -- lib/metrics.lua:7
+local key_158 = (q_91.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
-local value_271 = nil;
+local value_259 = nil;
 do
-local reply_122 = redis_pcall_1('HINCRBY', key_157, 'count', added_4); -- lib/queue.lua:94
+local reply_122 = redis_pcall_1('HINCRBY', key_158, 'count', added_4); -- lib/queue.lua:94
 if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+error((key_158 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
-value_271 = reply_122;
+value_259 = reply_122;
 end;
-before_6 = (value_271 - added_4); -- lib/metrics.lua:9
+before_6 = (value_259 - added_4); -- lib/metrics.lua:9
 end;
-local last_30 = redis_call_1('HMGET', key_157, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_30 = redis_call_1('HMGET', key_158, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_30[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_157, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_158, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5740,32 +5771,32 @@ for i_51 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_51] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_158 = (key_157 .. ':data'); -- lib/metrics.lua:21
-local reply_123 = redis_pcall_1('LLEN', key_158); -- lib/queue.lua:94
+local key_159 = (key_158 .. ':data'); -- lib/metrics.lua:21
+local reply_123 = redis_pcall_1('LLEN', key_159); -- lib/queue.lua:94
 if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+error((key_159 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_159 = (key_157 .. ':data'); -- lib/metrics.lua:22
+local key_160 = (key_158 .. ':data'); -- lib/metrics.lua:22
 local sum_26 = 0;
 local n_48 = (#counts_1); -- lib/queue.lua:164
 for i_52 = 1, n_48, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_52 + 999) < n_48) and (i_52 + 999)) or n_48); -- lib/queue.lua:166
-if key_159 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('LPUSH', key_159, unpack(counts_1, i_52, last_31))); -- lib/queue.lua:168
+if key_160 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('LPUSH', key_160, unpack(counts_1, i_52, last_31))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('LPUSH', unpack(counts_1, i_52, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_272 = sum_26;
+local value_260 = sum_26;
 end;
 end;
-redis_call_1('LTRIM', (key_157 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_157, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_158 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_158, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5779,38 +5810,38 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_160, id_40, job_3)
+local function own_1(key_161, id_41, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_160, id_40, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_161, id_41, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_160, id_40); -- lib/deduplication.lua:9
+redis_call_1('SET', key_161, id_41); -- lib/deduplication.lua:9
 end;
 do
 return ;
 end;
 end;
-local function announce_1(q_91, kept_2, job_4, dropped_1)
+local function announce_1(q_92, kept_2, job_4, dropped_1)
 do
-local value_273 = job_4.deid; -- lib/deduplication.lua:14
-if (not q_91.events) then -- lib/queue.lua:154
-q_91.events = (q_91.base .. 'events'); -- lib/queue.lua:155
+local value_261 = job_4.deid; -- lib/deduplication.lua:14
+if (not q_92.events) then -- lib/queue.lua:154
+q_92.events = (q_92.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_91[trimEvents_1]) then -- lib/queue.lua:120
-q_91[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_92[trimEvents_1]) then -- lib/queue.lua:120
+q_92[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_91; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_161 = q_91.events; -- lib/queue.lua:158
-local reply_124 = redis_pcall_1('XADD', key_161, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_273, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+local key_162 = q_92.events; -- lib/queue.lua:158
+local reply_124 = redis_pcall_1('XADD', key_162, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_261, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
 do
-local value_274 = (firstFault_1 or (key_161 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
-firstFault_1 = value_274;
+local value_262 = (firstFault_1 or (key_162 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
+firstFault_1 = value_262;
 end;
 do
 end;
@@ -5825,24 +5856,24 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_92, key_162, owner_1, id_41, job_5)
-local ownerKey_1 = (q_92.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_92, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_92.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = redis_call_1('UNLINK', (q_92.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_92, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_92, id_41, job_5, owner_1); -- lib/deduplication.lua:24
+local function supersede_1(q_93, key_163, owner_1, id_42, job_5)
+local ownerKey_1 = (q_93.base .. owner_1); -- lib/deduplication.lua:19
+lazy_1.removal.ungroup(q_93, owner_1); -- lib/deduplication.lua:20
+redis_call_1('ZREM', (q_93.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
+local deleted_2 = redis_call_1('UNLINK', (q_93.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
+lazy_1.removal.announce(q_93, owner_1, 'delayed'); -- lib/deduplication.lua:23
+announce_1(q_93, id_42, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_162, id_41, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_163, id_42, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_162, id_41, job_5); -- lib/deduplication.lua:28
+own_1(key_163, id_42, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_93, key_163, owner_2, id_42, job_6)
-local parked_1 = (q_93.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
+local function park_1(q_94, key_164, owner_2, id_43, job_6)
+local parked_1 = (q_94.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
 local reply_125 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
@@ -5851,34 +5882,34 @@ error((parked_1 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 displaced_1 = reply_125;
 end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_42); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_6.id) and displaced_1) or id_43); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_163); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_93, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
+redis_call_1('PERSIST', key_164); -- lib/deduplication.lua:41
+lazy_1.parking.remember(q_94, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
-local value_275 = job_6.deid; -- lib/deduplication.lua:45
-local value_276 = (((displaced_1 ~= id_42) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_93.events) then -- lib/queue.lua:154
-q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
+local value_263 = job_6.deid; -- lib/deduplication.lua:45
+local value_264 = (((displaced_1 ~= id_43) and displaced_1) or ''); -- lib/deduplication.lua:46
+if (not q_94.events) then -- lib/queue.lua:154
+q_94.events = (q_94.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_93[trimEvents_1]) then -- lib/queue.lua:120
-q_93[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_94[trimEvents_1]) then -- lib/queue.lua:120
+q_94[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_164 = q_93.events; -- lib/queue.lua:158
-local reply_126 = redis_pcall_1('XADD', key_164, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_275, 'deduplicatedJobId', id_42, 'displacedJobId', value_276); -- lib/notices.lua:25
+local key_165 = q_94.events; -- lib/queue.lua:158
+local reply_126 = redis_pcall_1('XADD', key_165, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_263, 'deduplicatedJobId', id_43, 'displacedJobId', value_264); -- lib/notices.lua:25
 if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
 do
-local value_277 = (firstFault_1 or (key_164 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
-firstFault_1 = value_277;
+local value_265 = (firstFault_1 or (key_165 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
+firstFault_1 = value_265;
 end;
 do
 end;
@@ -5890,78 +5921,78 @@ break;
 until true;
 end;
 else
-announce_1(q_93, owner_2, job_6, id_42); -- lib/deduplication.lua:48
+announce_1(q_94, owner_2, job_6, id_43); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_94, id_43)
+local function isRunning_1(q_95, id_44)
 do
-return (redis_call_1('EXISTS', (q_94.base .. (id_43 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_95.base .. (id_44 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_95, id_44, job_7) -- lib/deduplication.lua:60
-local key_165 = (q_95.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_165); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_96, id_45, job_7) -- lib/deduplication.lua:60
+local key_166 = (q_96.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_166); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_165; -- lib/deduplication.lua:64
+return false, 'unusable', key_166; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_166 = (q_95.base .. id_44); -- lib/deduplication.lua:68
-local reply_127 = redis_pcall_1('HLEN', key_166); -- lib/queue.lua:94
+local key_167 = (q_96.base .. id_45); -- lib/deduplication.lua:68
+local reply_127 = redis_pcall_1('HLEN', key_167); -- lib/queue.lua:94
 if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+error((key_167 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
 do
-local value_278 = (owner_3 and job_7.replace); -- lib/deduplication.lua:70
-if value_278 then
+local value_266 = (owner_3 and job_7.replace); -- lib/deduplication.lua:70
+if value_266 then
 do
-local id_45 = owner_3;
+local id_46 = owner_3;
 local score_8 = nil;
 do
-local key_167 = (q_95.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_128 = redis_pcall_1('ZSCORE', key_167, id_45); -- lib/queue.lua:94
+local key_168 = (q_96.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_128 = redis_pcall_1('ZSCORE', key_168, id_46); -- lib/queue.lua:94
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+error((key_168 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 score_8 = reply_128;
 end;
-local value_279 = score_8;
-if value_279 then
-local value_280 = nil;
-value_280 = ((score_8 + 0) >= 1e21); -- lib/delayed.lua:20
-value_279 = (not value_280); -- lib/delayed.lua:40
+local value_267 = score_8;
+if value_267 then
+local value_268 = nil;
+value_268 = ((score_8 + 0) >= 1e21); -- lib/delayed.lua:20
+value_267 = (not value_268); -- lib/delayed.lua:40
 end;
-value_278 = value_279;
+value_266 = value_267;
 end;
 end;
-if value_278 then -- lib/deduplication.lua:70
+if value_266 then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_95, key_165, owner_3, id_44, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_96, key_166, owner_3, id_45, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_95.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_165) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_95.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
+if ((owner_3 and (redis_call_1('EXISTS', (q_96.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_166) == (-1))) then -- lib/deduplication.lua:74
+redis_call_1('DEL', (q_96.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_165, id_44, job_7); -- lib/deduplication.lua:79
+own_1(key_166, id_45, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
-if (job_7.keepLastIfActive and isRunning_1(q_95, owner_3)) then -- lib/deduplication.lua:81
+if (job_7.keepLastIfActive and isRunning_1(q_96, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_95, key_165, owner_3, id_44, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_96, key_166, owner_3, id_45, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -5971,139 +6002,139 @@ end;
 end;
 end;
 end;
-announce_1(q_95, owner_3, job_7, id_44); -- lib/deduplication.lua:87
+announce_1(q_96, owner_3, job_7, id_45); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_165, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_166, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 do
-local value_281 = job_7.reschedule; -- lib/deduplication.lua:93
-if value_281 then
+local value_269 = job_7.reschedule; -- lib/deduplication.lua:93
+if value_269 then
 do
-local id_46 = owner_3;
+local id_47 = owner_3;
 local score_9 = nil;
 do
-local key_168 = (q_95.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_129 = redis_pcall_1('ZSCORE', key_168, id_46); -- lib/queue.lua:94
+local key_169 = (q_96.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_129 = redis_pcall_1('ZSCORE', key_169, id_47); -- lib/queue.lua:94
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+error((key_169 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
 score_9 = reply_129;
 end;
-local value_282 = score_9;
-if value_282 then
-local value_283 = nil;
-value_283 = ((score_9 + 0) >= 1e21); -- lib/delayed.lua:20
-value_282 = (not value_283); -- lib/delayed.lua:40
+local value_270 = score_9;
+if value_270 then
+local value_271 = nil;
+value_271 = ((score_9 + 0) >= 1e21); -- lib/delayed.lua:20
+value_270 = (not value_271); -- lib/delayed.lua:40
 end;
-value_281 = value_282;
+value_269 = value_270;
 end;
 end;
-if value_281 then -- lib/deduplication.lua:93
+if value_269 then -- lib/deduplication.lua:93
 do
-local id_47 = owner_3;
+local id_48 = owner_3;
 local delay_2 = (job_7.delay or '0'); -- lib/deduplication.lua:94
 do
-if (not q_95.canDelay) then -- lib/delayed.lua:93
+if (not q_96.canDelay) then -- lib/delayed.lua:93
 do
-local key_169 = (q_95.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_130 = redis_pcall_1('ZCARD', key_169); -- lib/queue.lua:94
+local key_170 = (q_96.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_130 = redis_pcall_1('ZCARD', key_170); -- lib/queue.lua:94
 if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+error((key_170 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_95.canDelay = true; -- lib/delayed.lua:95
+q_96.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_95.base .. id_47), 'delay', delay_2); -- lib/delayed.lua:114
+redis_call_1('HSET', (q_96.base .. id_48), 'delay', delay_2); -- lib/delayed.lua:114
 do
 local due_8 = (millis_ceiling_1 + delay_2); -- lib/delayed.lua:115
-local key_170 = (q_95.base .. 'delayed'); -- lib/delayed.lua:100
+local key_171 = (q_96.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_3 = (due_8 * 4096);
-local score_10 = q_95.nextScore;
-local text_19 = nil;
-if (q_95.lastDue ~= due_8) then -- lib/delayed.lua:101
+local score_10 = q_96.nextScore;
+local text_17 = nil;
+if (q_96.lastDue ~= due_8) then -- lib/delayed.lua:101
 repeat
-local from_6 = nil;
+local from_7 = nil;
 do
-local value_284 = string.format((((((-LONG_1) < lowest_3) and (lowest_3 < LONG_1)) and '%d') or '%.0f'), lowest_3); -- lib/numbers.lua:8
-from_6 = value_284;
+local value_272 = string.format((((((-LONG_1) < lowest_3) and (lowest_3 < LONG_1)) and '%d') or '%.0f'), lowest_3); -- lib/numbers.lua:8
+from_7 = value_272;
 end;
 local to_4 = nil;
 do
 local n_49 = ((lowest_3 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_285 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
-to_4 = value_285;
+local value_273 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
+to_4 = value_273;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_170, from_6, to_4) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_171, from_7, to_4) == 0) then -- lib/delayed.lua:85
 do
-local value_286, value_287 = lowest_3, from_6;
-score_10, text_19 = value_286, value_287;
+local value_274, value_275 = lowest_3, from_7;
+score_10, text_17 = value_274, value_275;
 end;
 break;
 end;
 do
-local value_288, value_289 = (redis_call_1('ZREVRANGEBYSCORE', key_170, to_4, from_6, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_10, text_19 = value_288, value_289;
+local value_276, value_277 = (redis_call_1('ZREVRANGEBYSCORE', key_171, to_4, from_7, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_10, text_17 = value_276, value_277;
 end;
 break;
 until true;
 do
-local value_290, value_291 = due_8, string.format((((((-LONG_1) < due_8) and (due_8 < LONG_1)) and '%d') or '%.0f'), due_8); -- lib/numbers.lua:8
-q_95.lastDue, q_95.lastDueText = value_290, value_291; -- lib/delayed.lua:103
+local value_278, value_279 = due_8, string.format((((((-LONG_1) < due_8) and (due_8 < LONG_1)) and '%d') or '%.0f'), due_8); -- lib/numbers.lua:8
+q_96.lastDue, q_96.lastDueText = value_278, value_279; -- lib/delayed.lua:103
 end;
 do
-if (not q_95[settle_1]) then -- lib/queue.lua:120
-q_95[settle_1] = true; -- lib/queue.lua:121
+if (not q_96[settle_1]) then -- lib/queue.lua:120
+q_96[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_95; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 do
-local value_292 = text_19;
-if not value_292 then
+local value_280 = text_17;
+if not value_280 then
 do
 local n_50 = math.min(score_10, ((lowest_3 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_293 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
-value_292 = value_293;
+local value_281 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
+value_280 = value_281;
 end;
 end;
 end;
-redis_call_1('ZADD', key_170, value_292, id_47); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_171, value_280, id_48); -- lib/delayed.lua:106
 end;
-q_95.nextScore = (score_10 + 1); -- lib/delayed.lua:107
+q_96.nextScore = (score_10 + 1); -- lib/delayed.lua:107
 do
-local value_294 = q_95.lastDueText; -- lib/delayed.lua:108
-if (not q_95.events) then -- lib/queue.lua:154
-q_95.events = (q_95.base .. 'events'); -- lib/queue.lua:155
+local value_282 = q_96.lastDueText; -- lib/delayed.lua:108
+if (not q_96.events) then -- lib/queue.lua:154
+q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_95[trimEvents_1]) then -- lib/queue.lua:120
-q_95[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_96[trimEvents_1]) then -- lib/queue.lua:120
+q_96[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_95; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_171 = q_95.events; -- lib/queue.lua:158
-local reply_131 = redis_pcall_1('XADD', key_171, '*', 'event', 'delayed', 'jobId', id_47, 'delay', value_294); -- lib/notices.lua:25
+local key_172 = q_96.events; -- lib/queue.lua:158
+local reply_131 = redis_pcall_1('XADD', key_172, '*', 'event', 'delayed', 'jobId', id_48, 'delay', value_282); -- lib/notices.lua:25
 if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
 do
-local value_295 = (firstFault_1 or (key_171 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
-firstFault_1 = value_295;
+local value_283 = (firstFault_1 or (key_172 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
+firstFault_1 = value_283;
 end;
 do
 end;
@@ -6127,136 +6158,116 @@ do
 return false, outcome_1, owner_3; -- lib/deduplication.lua:97
 end;
 end;
-local function addParked_1(q_96, deid_2, parked_2)
+local function addParked_1(q_97, deid_2, parked_2)
 local jobs_5 = lazy_1.jobs;
-local id_48, name_4, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_5.nextId(q_96, 1)); -- lib/deduplication.lua:105
+local json_4 = lazy_1.json;
+local id_49, name_4, data_3, opts_4 = unpack(parked_2); -- lib/deduplication.lua:104
+local counter_1 = string.format('%d', jobs_5.nextId(q_97, 1)); -- lib/deduplication.lua:105
 do
-local value_296 = (not id_48); -- lib/deduplication.lua:106
-if not value_296 then
-local value_297 = nil;
+local value_284 = (not id_49); -- lib/deduplication.lua:106
+if not value_284 then
+local value_285 = nil;
 repeat
-local key_172 = (q_96.base .. id_48);
-local reply_132 = redis_pcall_1('HLEN', key_172); -- lib/notices.lua:25
+local key_173 = (q_97.base .. id_49);
+local reply_132 = redis_pcall_1('HLEN', key_173); -- lib/notices.lua:25
 if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/notices.lua:26
 do
-local value_298 = (firstFault_1 or (key_172 .. (': ' .. reply_132.err))); -- lib/notices.lua:27
-firstFault_1 = value_298;
+local value_286 = (firstFault_1 or (key_173 .. (': ' .. reply_132.err))); -- lib/notices.lua:27
+firstFault_1 = value_286;
 end;
-value_297 = nil;
+value_285 = nil;
 break;
 end;
-value_297 = reply_132;
+value_285 = reply_132;
 break;
 until true;
-value_296 = (value_297 ~= 0); -- lib/deduplication.lua:106
+value_284 = (value_285 ~= 0); -- lib/deduplication.lua:106
 end;
+if value_284 then
+id_49 = counter_1;
+end;
+end;
+local given_3 = json_4.object(opts_4); -- lib/deduplication.lua:109
+local delay_3 = json_4.number(given_3.delay); -- lib/deduplication.lua:110
+local priority_13 = json_4.number(given_3.priority);
+do
+local value_287 = jobs_5.create; -- lib/deduplication.lua:111
+local value_288 = id_49;
+local value_289 = (name_4 or ''); -- lib/deduplication.lua:112
+local value_290 = (opts_4 or '{}');
+local value_291 = (given_3.lifo == true);
+local value_292 = nil;
+do
+local value_293 = (delay_3 >= 1); -- lib/deduplication.lua:113
+if value_293 then
+do
+local value_294 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
+value_293 = value_294;
+end;
+end;
+value_292 = value_293;
+end;
+local value_295 = nil;
+do
+local value_296 = (priority_13 ~= 0); -- lib/deduplication.lua:113
 if value_296 then
-id_48 = counter_1;
-end;
-end;
-local given_3 = nil;
 do
-local ok_5, value_299 = pcall_1(cjson.decode, opts_3); -- lib/json.lua:6
-do
-local value_300 = (((ok_5 and (type_1(value_299) == 'table')) and value_299) or {  }); -- lib/json.lua:7
-given_3 = value_300;
+local value_297 = string.format((((((-LONG_1) < priority_13) and (priority_13 < LONG_1)) and '%d') or '%.0f'), priority_13); -- lib/numbers.lua:8
+value_296 = value_297;
 end;
 end;
-local delay_3 = nil;
-do
-local value_301 = given_3.delay; -- lib/deduplication.lua:110
-do
-local value_302 = (((type_1(value_301) == 'number') and value_301) or 0); -- lib/json.lua:11
-delay_3 = value_302;
+value_295 = value_296;
 end;
+value_287(q_97, value_288, { ['name'] = value_289, ['data'] = data_3, ['opts'] = value_290, ['deid'] = deid_2, ['lifo'] = value_291, ['delay'] = value_292, ['priority'] = value_295,  }); -- lib/deduplication.lua:111
 end;
-local priority_13 = nil;
-do
-local value_303 = given_3.priority; -- lib/deduplication.lua:110
-do
-local value_304 = (((type_1(value_303) == 'number') and value_303) or 0); -- lib/json.lua:11
-priority_13 = value_304;
-end;
-end;
-do
-local value_305 = jobs_5.create; -- lib/deduplication.lua:111
-local value_306 = id_48;
-local value_307 = (name_4 or ''); -- lib/deduplication.lua:112
-local value_308 = (opts_3 or '{}');
-local value_309 = (given_3.lifo == true);
-local value_310 = nil;
-do
-local value_311 = (delay_3 >= 1); -- lib/deduplication.lua:113
-if value_311 then
-do
-local value_312 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
-value_311 = value_312;
-end;
-end;
-value_310 = value_311;
-end;
-local value_313 = nil;
-do
-local value_314 = (priority_13 ~= 0); -- lib/deduplication.lua:113
-if value_314 then
-do
-local value_315 = string.format((((((-LONG_1) < priority_13) and (priority_13 < LONG_1)) and '%d') or '%.0f'), priority_13); -- lib/numbers.lua:8
-value_314 = value_315;
-end;
-end;
-value_313 = value_314;
-end;
-value_305(q_96, value_306, { ['name'] = value_307, ['data'] = data_3, ['opts'] = value_308, ['deid'] = deid_2, ['lifo'] = value_309, ['delay'] = value_310, ['priority'] = value_313,  }); -- lib/deduplication.lua:111
-end;
-redis_call_1('SET', (q_96.base .. ('de:' .. deid_2)), id_48); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_96.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
+redis_call_1('SET', (q_97.base .. ('de:' .. deid_2)), id_49); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_97.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_97, id_49, deid_3) -- lib/deduplication.lua:120
-local key_173 = (q_97.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_97.base .. ('dn:' .. deid_3));
+deduplication_1.release = function(q_98, id_50, deid_3) -- lib/deduplication.lua:120
+local key_174 = (q_98.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+local parked_3 = (q_98.base .. ('dn:' .. deid_3));
 do
-local value_316 = nil;
+local value_298 = nil;
 repeat
 local reply_133 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
 if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
 do
-local value_317 = (firstFault_1 or (parked_3 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
-firstFault_1 = value_317;
+local value_299 = (firstFault_1 or (parked_3 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
+firstFault_1 = value_299;
 end;
-value_316 = nil;
+value_298 = nil;
 break;
 end;
-value_316 = reply_133;
+value_298 = reply_133;
 break;
 until true;
-if (value_316 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_97, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+if (value_298 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_98, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_318 = nil;
+local value_300 = nil;
 repeat
-local reply_134 = redis_pcall_1('GET', key_173); -- lib/notices.lua:25
+local reply_134 = redis_pcall_1('GET', key_174); -- lib/notices.lua:25
 if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
 do
-local value_319 = (firstFault_1 or (key_173 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
-firstFault_1 = value_319;
+local value_301 = (firstFault_1 or (key_174 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
+firstFault_1 = value_301;
 end;
-value_318 = nil;
+value_300 = nil;
 break;
 end;
-value_318 = reply_134;
+value_300 = reply_134;
 break;
 until true;
-local value_320 = (value_318 == id_49); -- lib/deduplication.lua:124
-if value_320 then
-value_320 = (redis_call_1('PTTL', key_173) == (-1));
+local value_302 = (value_300 == id_50); -- lib/deduplication.lua:124
+if value_302 then
+value_302 = (redis_call_1('PTTL', key_174) == (-1));
 end;
-if value_320 then
-redis_call_1('DEL', key_173); -- lib/deduplication.lua:125
+if value_302 then
+redis_call_1('DEL', key_174); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -6265,9 +6276,9 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_98, id_50, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_98.base .. ('de:' .. deid_4))) == id_50) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_98.base .. ('de:' .. deid_4)), (q_98.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
+deduplication_1.forget = function(q_99, id_51, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_99.base .. ('de:' .. deid_4))) == id_51) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_99.base .. ('de:' .. deid_4)), (q_99.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -6281,19 +6292,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_174) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_175) -- lib/hashes.lua:5
 do
-return (key_174 .. ':processed'), (key_174 .. ':failed'), (key_174 .. ':dependencies'), (key_174 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_175 .. ':processed'), (key_175 .. ':failed'), (key_175 .. ':dependencies'), (key_175 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_175) -- lib/hashes.lua:10
+hashes_2.parts = function(key_176) -- lib/hashes.lua:10
 do
-return (key_175 .. ':logs'), hashes_2.childRecords(key_175); -- lib/hashes.lua:11
+return (key_176 .. ':logs'), hashes_2.childRecords(key_176); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_176) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_176)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_176)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_177) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_177)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_177)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -6308,73 +6319,73 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_177) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_177, hashes_3.parts(key_177)); -- lib/removal.lua:7
+removal_1.delete = function(key_178) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_178, hashes_3.parts(key_178)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_99, id_51) -- lib/removal.lua:11
-if q_99.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_99, id_51); -- lib/removal.lua:13
+removal_1.ungroup = function(q_100, id_52) -- lib/removal.lua:11
+if q_100.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_100, id_52); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_100, id_52, how_2) -- lib/removal.lua:23
-if ((q_100.groups and lazy_1.slots.halts(q_100, id_52)) and (how_2 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_101, id_53, how_2) -- lib/removal.lua:23
+if ((q_101.groups and lazy_1.slots.halts(q_101, id_53)) and (how_2 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_178 = (q_100.base .. id_52); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_178, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_179 = (q_101.base .. id_53); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_179, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_17 = ((how_2 ~= 'tree') and links_1[2]);
 if (parentKey_17 and (how_2 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_100, key_178, parentKey_17); -- lib/removal.lua:32
+lazy_1.children.detach(q_101, key_179, parentKey_17); -- lib/removal.lua:32
 else
-if ((parentKey_17 and (how_2 == 'spare')) and lazy_1.children.isAwaited(key_178, parentKey_17)) then -- lib/removal.lua:33
+if ((parentKey_17 and (how_2 == 'spare')) and lazy_1.children.isAwaited(key_179, parentKey_17)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_100, key_178, parentKey_17); -- lib/removal.lua:36
+lazy_1.children.deleted(q_101, key_179, parentKey_17); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_100, id_52, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_101, id_53, deid_5); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_100, id_52); -- lib/removal.lua:41
+removal_1.ungroup(q_101, id_53); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_101, id_53, container_1) -- lib/removal.lua:45
+removal_1.announce = function(q_102, id_54, container_1) -- lib/removal.lua:45
 do
-local value_321 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
-if (not q_101.events) then -- lib/queue.lua:154
-q_101.events = (q_101.base .. 'events'); -- lib/queue.lua:155
+local value_303 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+if (not q_102.events) then -- lib/queue.lua:154
+q_102.events = (q_102.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_101[trimEvents_1]) then -- lib/queue.lua:120
-q_101[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_102[trimEvents_1]) then -- lib/queue.lua:120
+q_102[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_102; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_179 = q_101.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_179, '*', 'event', 'removed', 'jobId', id_53, 'prev', value_321); -- lib/notices.lua:25
+local key_180 = q_102.events; -- lib/queue.lua:158
+local reply_135 = redis_pcall_1('XADD', key_180, '*', 'event', 'removed', 'jobId', id_54, 'prev', value_303); -- lib/notices.lua:25
 if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_322 = (firstFault_1 or (key_179 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_322;
+local value_304 = (firstFault_1 or (key_180 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
+firstFault_1 = value_304;
 end;
 do
 end;
@@ -6389,120 +6400,170 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_102, id_54) -- lib/removal.lua:50
-local millis_1 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_17 = (millis_1 and redis_call_1('HMGET', (q_102.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_103, id_55, container_2, how_3) -- lib/removal.lua:50
+if removal_1.unlink(q_103, id_55, how_3) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+do
+if (container_2 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_103, { id_55 }); -- lib/state.lua:65
+else
+do
+local value_305 = nil;
+do
+local value_306 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_305 = value_306;
+end;
+if value_305 then -- lib/state.lua:66
+do
+local key_181 = (q_103.base .. container_2); -- lib/state.lua:67
+local place_3 = nil;
+do
+local value_307 = (nearby_1 and (nearby_1.key == key_181)); -- lib/backlog.lua:128
+if value_307 then
+repeat
+local place_4 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_55)) then -- lib/backlog.lua:60
+value_307 = place_4;
+break;
+end;
+do
+local value_308 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_55) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+value_307 = value_308;
+end;
+break;
+until true;
+end;
+place_3 = value_307;
+end;
+if place_3 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_181, place_3, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_103[purge_1]) then -- lib/queue.lua:120
+q_103[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_103; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_181, '-1', id_55); -- lib/backlog.lua:134
+end;
+do
+end;
+end;
+else
+if (container_2 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_103, id_55); -- lib/state.lua:69
+redis_call_1('ZREM', (q_103.base .. 'delayed'), id_55); -- lib/state.lua:70
+else
+if (container_2 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_103.base .. container_2), id_55); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+end;
+end;
+removal_1.delete((q_103.base .. id_55)); -- lib/removal.lua:55
+removal_1.announce(q_103, id_55, container_2); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_104, id_56) -- lib/removal.lua:61
+local millis_1 = string.match(id_56, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_17 = (millis_1 and redis_call_1('HMGET', (q_104.base .. id_56), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_11 = nil;
 do
-local value_323 = ((stored_17 and stored_17[1]) and (not stored_17[2])); -- lib/removal.lua:53
-if value_323 then
+local value_309 = ((stored_17 and stored_17[1]) and (not stored_17[2])); -- lib/removal.lua:64
+if value_309 then
 do
-local key_180 = (q_102.base .. 'repeat');
-local value_324 = stored_17[1];
-local reply_136 = redis_pcall_1('ZSCORE', key_180, value_324); -- lib/queue.lua:94
+local key_182 = (q_104.base .. 'repeat');
+local value_310 = stored_17[1];
+local reply_136 = redis_pcall_1('ZSCORE', key_182, value_310); -- lib/queue.lua:94
 if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
+error((key_182 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
 end;
-value_323 = reply_136;
+value_309 = reply_136;
 end;
 end;
-score_11 = value_323;
+score_11 = value_309;
 end;
-if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:54
+if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
-local plan_1 = nil;
+local json_5 = lazy_1.json;
+local plan_1 = (stored_17[3] and json_5.object(stored_17[4])['repeat']); -- lib/removal.lua:70
 do
-local value_325 = stored_17[3]; -- lib/removal.lua:59
-if value_325 then
-local value_326 = nil;
-do
-local text_20 = stored_17[4];
-local ok_6, value_327 = pcall_1(cjson.decode, text_20); -- lib/json.lua:6
-do
-local value_328 = (((ok_6 and (type_1(value_327) == 'table')) and value_327) or {  }); -- lib/json.lua:7
-value_326 = value_328;
-end;
-end;
-value_325 = value_326['repeat']; -- lib/removal.lua:59
-end;
-plan_1 = value_325;
-end;
-local value_329 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:60
-if value_329 then
-local value_330 = nil;
-do
-local value_331 = plan_1.count;
-do
-local value_332 = (((type_1(value_331) == 'number') and value_331) or 0); -- lib/json.lua:11
-value_330 = value_332;
-end;
-end;
-value_329 = (value_330 >= plan_1.limit); -- lib/removal.lua:60
-end;
-do
-return (not value_329);
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_103, id_55, deid_6)
+local function isParked_1(q_105, id_57, deid_6)
 do
-return (redis_pcall_1('HGET', (q_103.base .. ('dn:' .. deid_6)), 'jid') == id_55); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_105.base .. ('dn:' .. deid_6)), 'jid') == id_57); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_104, id_56, deid_7) -- lib/parking.lua:13
-local key_181 = nil;
-key_181 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_106, id_58, deid_7) -- lib/parking.lua:13
+local key_183 = nil;
+key_183 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_333 = nil;
+local value_311 = nil;
 repeat
-local reply_137 = redis_pcall_1('HSET', key_181, id_56, deid_7); -- lib/notices.lua:25
+local reply_137 = redis_pcall_1('HSET', key_183, id_58, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/notices.lua:26
 do
-local value_334 = (firstFault_1 or (key_181 .. (': ' .. reply_137.err))); -- lib/notices.lua:27
-firstFault_1 = value_334;
+local value_312 = (firstFault_1 or (key_183 .. (': ' .. reply_137.err))); -- lib/notices.lua:27
+firstFault_1 = value_312;
 end;
-value_333 = nil;
+value_311 = nil;
 break;
 end;
-value_333 = reply_137;
+value_311 = reply_137;
 break;
 until true;
-if (not value_333) then -- lib/parking.lua:15
+if (not value_311) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_181, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_181, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_183, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_183, '2'); -- lib/parking.lua:20
 for i_53 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_104, sample_2[i_53], redis_call_1('HGET', key_181, sample_2[i_53]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_181, sample_2[i_53]); -- lib/parking.lua:23
+if (not isParked_1(q_106, sample_2[i_53], redis_call_1('HGET', key_183, sample_2[i_53]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_183, sample_2[i_53]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_105, id_57) -- lib/parking.lua:29
+parking_1.nameOf = function(q_107, id_59) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_335 = nil;
-value_335 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_335, id_57); -- lib/parking.lua:30
+local value_313 = nil;
+value_313 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_313, id_59); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_105, id_57, deid_8)) and (redis_call_1('HGET', (q_105.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_107, id_59, deid_8)) and (redis_call_1('HGET', (q_107.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -6513,86 +6574,86 @@ end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
 local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_106)
-if (q_106.lastId < q_106.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_106.base .. 'id'), (q_106.lastReserved - q_106.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_108)
+if (q_108.lastId < q_108.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_108.base .. 'id'), (q_108.lastReserved - q_108.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_107, expected_1, size_6) -- lib/jobs.lua:15
-if (q_107.lastId == q_107.lastReserved) then -- lib/jobs.lua:16
+jobs_6.nextId = function(q_109, expected_1, size_6) -- lib/jobs.lua:15
+if (q_109.lastId == q_109.lastReserved) then -- lib/jobs.lua:16
 do
-local key_182 = (q_107.base .. 'id'); -- lib/jobs.lua:17
-local value_336 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_138 = redis_pcall_1('INCRBY', key_182, value_336); -- lib/queue.lua:94
+local key_184 = (q_109.base .. 'id'); -- lib/jobs.lua:17
+local value_314 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_138 = redis_pcall_1('INCRBY', key_184, value_314); -- lib/queue.lua:94
 if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
+error((key_184 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
 end;
-q_107.lastReserved = reply_138; -- lib/jobs.lua:17
+q_109.lastReserved = reply_138; -- lib/jobs.lua:17
 end;
-q_107.lastId = (q_107.lastReserved - expected_1); -- lib/jobs.lua:18
+q_109.lastId = (q_109.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_107[returnSpareIds_1]) then -- lib/queue.lua:120
-q_107[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_109[returnSpareIds_1]) then -- lib/queue.lua:120
+q_109[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_107; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_109; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_32 = q_107.lastId; -- lib/jobs.lua:23
-q_107.lastId = (last_32 + (size_6 or 1)); -- lib/jobs.lua:24
+local last_32 = q_109.lastId; -- lib/jobs.lua:23
+q_109.lastId = (last_32 + (size_6 or 1)); -- lib/jobs.lua:24
 do
 return (last_32 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_58) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_60) -- lib/jobs.lua:28
 do
-return (string.find(id_58, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_60, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_108, id_59) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_110, id_61) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_59) and string.format('%d', jobs_6.nextId(q_108, 1))) or id_59); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_61) and string.format('%d', jobs_6.nextId(q_110, 1))) or id_61); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_183, history_1)
+local function restoreHistory_1(key_185, history_1)
 do
 local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_27 = 0;
 local n_51 = (#values_12); -- lib/queue.lua:164
 for i_54 = 1, n_51, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_54 + 999) < n_51) and (i_54 + 999)) or n_51); -- lib/queue.lua:166
-if key_183 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('HSET', key_183, unpack(values_12, i_54, last_33))); -- lib/queue.lua:168
+if key_185 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('HSET', key_185, unpack(values_12, i_54, last_33))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('HSET', unpack(values_12, i_54, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_337 = sum_27;
+local value_315 = sum_27;
 end;
 end;
 do
-local key_184 = (key_183 .. ':logs'); -- lib/jobs.lua:40
+local key_186 = (key_185 .. ':logs'); -- lib/jobs.lua:40
 local values_13 = (history_1.log or {  });
 local sum_28 = 0;
 local n_52 = (#values_13); -- lib/queue.lua:164
 for i_55 = 1, n_52, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_55 + 999) < n_52) and (i_55 + 999)) or n_52); -- lib/queue.lua:166
-if key_184 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('RPUSH', key_184, unpack(values_13, i_55, last_34))); -- lib/queue.lua:168
+if key_186 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('RPUSH', key_186, unpack(values_13, i_55, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('RPUSH', unpack(values_13, i_55, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_338 = sum_28;
+local value_316 = sum_28;
 end;
 end;
 do
@@ -6621,23 +6682,23 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_109, job_9) -- lib/jobs.lua:55
+jobs_6.check = function(q_111, job_9) -- lib/jobs.lua:55
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_109); -- lib/jobs.lua:57
+lazy_1.parents.check(q_111); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
 do
-if (not q_109.canDelay) then -- lib/delayed.lua:93
+if (not q_111.canDelay) then -- lib/delayed.lua:93
 do
-local key_185 = (q_109.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_139 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
+local key_187 = (q_111.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_139 = redis_pcall_1('ZCARD', key_187); -- lib/queue.lua:94
 if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
+error((key_187 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_109.canDelay = true; -- lib/delayed.lua:95
+q_111.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 end;
@@ -6645,20 +6706,20 @@ end;
 else
 do
 local priority_14 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_14 == 0) and (not q_109.readyList)) then -- lib/ready.lua:48
+if ((priority_14 == 0) and (not q_111.readyList)) then -- lib/ready.lua:48
 local list_15 = nil;
 repeat
-local wait_17 = (q_109.base .. 'wait'); -- lib/ready.lua:33
-if (not q_109.paused) then -- lib/ready.lua:34
+local wait_17 = (q_111.base .. 'wait'); -- lib/ready.lua:33
+if (not q_111.paused) then -- lib/ready.lua:34
 list_15 = wait_17;
 break;
 end;
-local paused_15 = (q_109.base .. 'paused'); -- lib/ready.lua:37
+local paused_15 = (q_111.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_15) == 1) then -- lib/ready.lua:38
 list_15 = paused_15;
 break;
 else
-if ((redis_call_1('EXISTS', wait_17) == 1) or (redis_call_1('HEXISTS', (q_109.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_17) == 1) or (redis_call_1('HEXISTS', (q_111.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_15 = wait_17;
 break;
 end;
@@ -6674,28 +6735,28 @@ end;
 do
 end;
 end;
-q_109.readyList = list_15; -- lib/ready.lua:51
+q_111.readyList = list_15; -- lib/ready.lua:51
 else
-if ((priority_14 ~= 0) and (not q_109.canRank)) then -- lib/ready.lua:52
+if ((priority_14 ~= 0) and (not q_111.canRank)) then -- lib/ready.lua:52
 do
-local key_186 = (q_109.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_141 = redis_pcall_1('ZCARD', key_186); -- lib/queue.lua:94
+local key_188 = (q_111.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_141 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
 if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+error((key_188 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_187 = (q_109.base .. 'pc'); -- lib/ready.lua:54
-local reply_142 = redis_pcall_1('STRLEN', key_187); -- lib/queue.lua:94
+local key_189 = (q_111.base .. 'pc'); -- lib/ready.lua:54
+local reply_142 = redis_pcall_1('STRLEN', key_189); -- lib/queue.lua:94
 if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
+error((key_189 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_109.canRank = true; -- lib/ready.lua:55
+q_111.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -6707,10 +6768,10 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_110, id_60, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_110, job_10); -- lib/jobs.lua:74
+jobs_6.create = function(q_112, id_62, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.check(q_112, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
-local opts_4 = job_10.opts;
+local opts_5 = job_10.opts;
 local delay_4 = job_10.delay;
 local priority_15 = job_10.priority;
 local history_2 = job_10.history;
@@ -6723,56 +6784,56 @@ local age_1 = job_10.age; -- lib/jobs.lua:78
 local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_339, value_340 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_339, value_340;
+local value_317, value_318 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
+lastCreated_1, lastCreatedText_1 = value_317, value_318;
 end;
 end;
 do
-local value_341, value_342 = lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
-timestamp_2, due_9 = value_341, value_342;
+local value_319, value_320 = lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
+timestamp_2, due_9 = value_319, value_320;
 end;
 end;
 end;
 do
-local value_343 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_343;
+local value_321 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_321;
 end;
-local base_5 = q_110.base; -- lib/jobs.lua:81
+local base_5 = q_112.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
 local rank_4 = ((priority_15 and tonumber(priority_15)) or 0); -- lib/jobs.lua:82
 local front_5 = (job_10.lifo and (not priority_15));
 for i_56 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_344, value_345, value_346 = string.format('%d', (run_3.counter + i_56)), ARGV[(run_3.dataAt + i_56)], i_56; -- lib/jobs.lua:85
-id_60, data_4, run_3.stored = value_344, value_345, value_346;
+local value_322, value_323, value_324 = string.format('%d', (run_3.counter + i_56)), ARGV[(run_3.dataAt + i_56)], i_56; -- lib/jobs.lua:85
+id_62, data_4, run_3.stored = value_322, value_323, value_324;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_60), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_15 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_62), 'name', name_5, 'data', data_4, 'opts', opts_5, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_15 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_60), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_62), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_347 = id_60;
-if (not q_110.events) then -- lib/queue.lua:154
-q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
+local value_325 = id_62;
+if (not q_112.events) then -- lib/queue.lua:154
+q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
-q_110[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
+q_112[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_188 = q_110.events; -- lib/queue.lua:158
-local reply_143 = redis_pcall_1('XADD', key_188, '*', 'event', 'added', 'jobId', value_347, 'name', name_5); -- lib/notices.lua:25
+local key_190 = q_112.events; -- lib/queue.lua:158
+local reply_143 = redis_pcall_1('XADD', key_190, '*', 'event', 'added', 'jobId', value_325, 'name', name_5); -- lib/notices.lua:25
 if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
 do
-local value_348 = (firstFault_1 or (key_188 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
-firstFault_1 = value_348;
+local value_326 = (firstFault_1 or (key_190 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
+firstFault_1 = value_326;
 end;
 do
 end;
@@ -6784,93 +6845,93 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_110, id_60, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_112, id_62, timestamp_2); -- lib/jobs.lua:94
 else
 if due_9 then -- lib/jobs.lua:95
 do
-local id_61 = id_60;
+local id_63 = id_62;
 local due_10 = (due_9 + 0); -- lib/jobs.lua:96
-local key_189 = (q_110.base .. 'delayed'); -- lib/delayed.lua:100
+local key_191 = (q_112.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_4 = (due_10 * 4096);
-local score_12 = q_110.nextScore;
-local text_21 = nil;
-if (q_110.lastDue ~= due_10) then -- lib/delayed.lua:101
+local score_12 = q_112.nextScore;
+local text_18 = nil;
+if (q_112.lastDue ~= due_10) then -- lib/delayed.lua:101
 repeat
-local from_7 = nil;
+local from_8 = nil;
 do
-local value_349 = string.format((((((-LONG_1) < lowest_4) and (lowest_4 < LONG_1)) and '%d') or '%.0f'), lowest_4); -- lib/numbers.lua:8
-from_7 = value_349;
+local value_327 = string.format((((((-LONG_1) < lowest_4) and (lowest_4 < LONG_1)) and '%d') or '%.0f'), lowest_4); -- lib/numbers.lua:8
+from_8 = value_327;
 end;
 local to_5 = nil;
 do
 local n_53 = ((lowest_4 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_350 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
-to_5 = value_350;
+local value_328 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
+to_5 = value_328;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_189, from_7, to_5) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_191, from_8, to_5) == 0) then -- lib/delayed.lua:85
 do
-local value_351, value_352 = lowest_4, from_7;
-score_12, text_21 = value_351, value_352;
+local value_329, value_330 = lowest_4, from_8;
+score_12, text_18 = value_329, value_330;
 end;
 break;
 end;
 do
-local value_353, value_354 = (redis_call_1('ZREVRANGEBYSCORE', key_189, to_5, from_7, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_12, text_21 = value_353, value_354;
+local value_331, value_332 = (redis_call_1('ZREVRANGEBYSCORE', key_191, to_5, from_8, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_12, text_18 = value_331, value_332;
 end;
 break;
 until true;
 do
-local value_355, value_356 = due_10, string.format((((((-LONG_1) < due_10) and (due_10 < LONG_1)) and '%d') or '%.0f'), due_10); -- lib/numbers.lua:8
-q_110.lastDue, q_110.lastDueText = value_355, value_356; -- lib/delayed.lua:103
+local value_333, value_334 = due_10, string.format((((((-LONG_1) < due_10) and (due_10 < LONG_1)) and '%d') or '%.0f'), due_10); -- lib/numbers.lua:8
+q_112.lastDue, q_112.lastDueText = value_333, value_334; -- lib/delayed.lua:103
 end;
 do
-if (not q_110[settle_1]) then -- lib/queue.lua:120
-q_110[settle_1] = true; -- lib/queue.lua:121
+if (not q_112[settle_1]) then -- lib/queue.lua:120
+q_112[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 do
-local value_357 = text_21;
-if not value_357 then
+local value_335 = text_18;
+if not value_335 then
 do
 local n_54 = math.min(score_12, ((lowest_4 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_358 = string.format((((((-LONG_1) < n_54) and (n_54 < LONG_1)) and '%d') or '%.0f'), n_54); -- lib/numbers.lua:8
-value_357 = value_358;
+local value_336 = string.format((((((-LONG_1) < n_54) and (n_54 < LONG_1)) and '%d') or '%.0f'), n_54); -- lib/numbers.lua:8
+value_335 = value_336;
 end;
 end;
 end;
-redis_call_1('ZADD', key_189, value_357, id_61); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_191, value_335, id_63); -- lib/delayed.lua:106
 end;
-q_110.nextScore = (score_12 + 1); -- lib/delayed.lua:107
+q_112.nextScore = (score_12 + 1); -- lib/delayed.lua:107
 do
-local value_359 = q_110.lastDueText; -- lib/delayed.lua:108
-if (not q_110.events) then -- lib/queue.lua:154
-q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
+local value_337 = q_112.lastDueText; -- lib/delayed.lua:108
+if (not q_112.events) then -- lib/queue.lua:154
+q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
-q_110[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
+q_112[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_190 = q_110.events; -- lib/queue.lua:158
-local reply_144 = redis_pcall_1('XADD', key_190, '*', 'event', 'delayed', 'jobId', id_61, 'delay', value_359); -- lib/notices.lua:25
+local key_192 = q_112.events; -- lib/queue.lua:158
+local reply_144 = redis_pcall_1('XADD', key_192, '*', 'event', 'delayed', 'jobId', id_63, 'delay', value_337); -- lib/notices.lua:25
 if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
 do
-local value_360 = (firstFault_1 or (key_190 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
-firstFault_1 = value_360;
+local value_338 = (firstFault_1 or (key_192 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
+firstFault_1 = value_338;
 end;
 do
 end;
@@ -6886,23 +6947,23 @@ end;
 end;
 else
 do
-local id_62 = id_60;
+local id_64 = id_62;
 do
 do
-if ((rank_4 == 0) and (not q_110.readyList)) then -- lib/ready.lua:48
+if ((rank_4 == 0) and (not q_112.readyList)) then -- lib/ready.lua:48
 local list_16 = nil;
 repeat
-local wait_18 = (q_110.base .. 'wait'); -- lib/ready.lua:33
-if (not q_110.paused) then -- lib/ready.lua:34
+local wait_18 = (q_112.base .. 'wait'); -- lib/ready.lua:33
+if (not q_112.paused) then -- lib/ready.lua:34
 list_16 = wait_18;
 break;
 end;
-local paused_16 = (q_110.base .. 'paused'); -- lib/ready.lua:37
+local paused_16 = (q_112.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_16) == 1) then -- lib/ready.lua:38
 list_16 = paused_16;
 break;
 else
-if ((redis_call_1('EXISTS', wait_18) == 1) or (redis_call_1('HEXISTS', (q_110.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_18) == 1) or (redis_call_1('HEXISTS', (q_112.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_16 = wait_18;
 break;
 end;
@@ -6918,69 +6979,69 @@ end;
 do
 end;
 end;
-q_110.readyList = list_16; -- lib/ready.lua:51
+q_112.readyList = list_16; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_110.canRank)) then -- lib/ready.lua:52
+if ((rank_4 ~= 0) and (not q_112.canRank)) then -- lib/ready.lua:52
 do
-local key_191 = (q_110.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_146 = redis_pcall_1('ZCARD', key_191); -- lib/queue.lua:94
+local key_193 = (q_112.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_146 = redis_pcall_1('ZCARD', key_193); -- lib/queue.lua:94
 if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
-error((key_191 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
+error((key_193 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_192 = (q_110.base .. 'pc'); -- lib/ready.lua:54
-local reply_147 = redis_pcall_1('STRLEN', key_192); -- lib/queue.lua:94
+local key_194 = (q_112.base .. 'pc'); -- lib/ready.lua:54
+local reply_147 = redis_pcall_1('STRLEN', key_194); -- lib/queue.lua:94
 if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
-error((key_192 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
+error((key_194 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_110.canRank = true; -- lib/ready.lua:55
+q_112.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_4 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_110.readyList, id_62); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_112.readyList, id_64); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_26 = nil;
 do
-local value_361 = q_110.unlisted; -- lib/ready.lua:103
-if not value_361 then
+local value_339 = q_112.unlisted; -- lib/ready.lua:103
+if not value_339 then
 repeat
 do
 end;
-value_361 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_339 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_26 = value_361;
+ids_26 = value_339;
 end;
-ids_26[((#ids_26) + 1)] = id_62; -- lib/ready.lua:104
-q_110.unlisted = ids_26; -- lib/ready.lua:105
+ids_26[((#ids_26) + 1)] = id_64; -- lib/ready.lua:104
+q_112.unlisted = ids_26; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_110.base .. 'prioritized'), (rank_4 * 4294967296), id_62); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_112.base .. 'prioritized'), (rank_4 * 4294967296), id_64); -- lib/ready.lua:107
 else
-local entries_15 = (q_110.unranked or {  }); -- lib/ready.lua:109
+local entries_15 = (q_112.unranked or {  }); -- lib/ready.lua:109
 entries_15[((#entries_15) + 1)] = rank_4; -- lib/ready.lua:110
-entries_15[((#entries_15) + 1)] = id_62; -- lib/ready.lua:111
-q_110.unranked = entries_15; -- lib/ready.lua:112
+entries_15[((#entries_15) + 1)] = id_64; -- lib/ready.lua:111
+q_112.unranked = entries_15; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_110[flushAndSignal_1]) then -- lib/queue.lua:120
-q_110[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_112[flushAndSignal_1]) then -- lib/queue.lua:120
+q_112[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6992,25 +7053,25 @@ do
 end;
 end;
 do
-if (not q_110.events) then -- lib/queue.lua:154
-q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
+if (not q_112.events) then -- lib/queue.lua:154
+q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
-q_110[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
+q_112[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_193 = q_110.events; -- lib/queue.lua:158
-local reply_148 = redis_pcall_1('XADD', key_193, '*', 'event', 'waiting', 'jobId', id_62); -- lib/notices.lua:25
+local key_195 = q_112.events; -- lib/queue.lua:158
+local reply_148 = redis_pcall_1('XADD', key_195, '*', 'event', 'waiting', 'jobId', id_64); -- lib/notices.lua:25
 if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/notices.lua:26
 do
-local value_362 = (firstFault_1 or (key_193 .. (': ' .. reply_148.err))); -- lib/notices.lua:27
-firstFault_1 = value_362;
+local value_340 = (firstFault_1 or (key_195 .. (': ' .. reply_148.err))); -- lib/notices.lua:27
+firstFault_1 = value_340;
 end;
 do
 end;
@@ -7040,59 +7101,59 @@ do
 return table_1[name_1];
 end;
 end;
-local action_1, id_63, value_363 = nil;
+local action_1, id_65, value_341 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_364, value_365, value_366 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-action_1, id_63, value_363 = value_364, value_365, value_366;
+local value_342, value_343, value_344 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+action_1, id_65, value_341 = value_342, value_343, value_344;
 end;
 end;
-local actions_1 = {  }; -- scripts/move.lua:13
-actions_1.promote = function(q_111, container_2) -- scripts/move.lua:15
-if (container_2 == 'delayed') then -- scripts/move.lua:16
+local actions_1 = {  }; -- scripts/move.lua:12
+actions_1.promote = function(q_113, container_3) -- scripts/move.lua:14
+if (container_3 == 'delayed') then -- scripts/move.lua:15
 do
-local key_194 = (q_111.base .. id_63); -- lib/delayed.lua:120
+local key_196 = (q_113.base .. id_65); -- lib/delayed.lua:120
 local priority_16, stored_18 = nil;
 do
-local priority_17 = redis_pcall_1('HGET', key_194, 'priority'); -- lib/ready.lua:147
+local priority_17 = redis_pcall_1('HGET', key_196, 'priority'); -- lib/ready.lua:147
 local stored_19 = (type_1(priority_17) == 'string'); -- lib/ready.lua:148
-local value_367 = nil;
+local value_345 = nil;
 repeat
 local stored_20 = (stored_19 and priority_17); -- lib/ready.lua:149
 if (stored_20 == '0') then -- lib/ready.lua:137
-value_367 = 0;
+value_345 = 0;
 break;
 end;
 local priority_18 = ((stored_20 and tonumber(stored_20)) or 0); -- lib/ready.lua:140
 do
-local value_368 = ((((priority_18 > (-4294967296)) and (priority_18 < 4294967296)) and priority_18) or 0); -- lib/ready.lua:142
-value_367 = value_368;
+local value_346 = ((((priority_18 > (-4294967296)) and (priority_18 < 4294967296)) and priority_18) or 0); -- lib/ready.lua:142
+value_345 = value_346;
 end;
 break;
 until true;
 do
-local value_369, value_370 = value_367, stored_19;
-priority_16, stored_18 = value_369, value_370;
+local value_347, value_348 = value_345, stored_19;
+priority_16, stored_18 = value_347, value_348;
 end;
 end;
-if (stored_18 or (redis_pcall_1('HEXISTS', key_194, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_18 or (redis_pcall_1('HEXISTS', key_196, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
-if ((priority_16 == 0) and (not q_111.readyList)) then -- lib/ready.lua:48
+if ((priority_16 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
 local list_17 = nil;
 repeat
-local wait_19 = (q_111.base .. 'wait'); -- lib/ready.lua:33
-if (not q_111.paused) then -- lib/ready.lua:34
+local wait_19 = (q_113.base .. 'wait'); -- lib/ready.lua:33
+if (not q_113.paused) then -- lib/ready.lua:34
 list_17 = wait_19;
 break;
 end;
-local paused_17 = (q_111.base .. 'paused'); -- lib/ready.lua:37
+local paused_17 = (q_113.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_17) == 1) then -- lib/ready.lua:38
 list_17 = paused_17;
 break;
 else
-if ((redis_call_1('EXISTS', wait_19) == 1) or (redis_call_1('HEXISTS', (q_111.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_19) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_17 = wait_19;
 break;
 end;
@@ -7108,51 +7169,51 @@ end;
 do
 end;
 end;
-q_111.readyList = list_17; -- lib/ready.lua:51
+q_113.readyList = list_17; -- lib/ready.lua:51
 else
-if ((priority_16 ~= 0) and (not q_111.canRank)) then -- lib/ready.lua:52
+if ((priority_16 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
 do
-local key_195 = (q_111.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_150 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
+local key_197 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_150 = redis_pcall_1('ZCARD', key_197); -- lib/queue.lua:94
 if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((key_195 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
+error((key_197 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_196 = (q_111.base .. 'pc'); -- lib/ready.lua:54
-local reply_151 = redis_pcall_1('STRLEN', key_196); -- lib/queue.lua:94
+local key_198 = (q_113.base .. 'pc'); -- lib/ready.lua:54
+local reply_151 = redis_pcall_1('STRLEN', key_198); -- lib/queue.lua:94
 if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
-error((key_196 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
+error((key_198 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_111.canRank = true; -- lib/ready.lua:55
+q_113.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_111.base .. id_63), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_113.base .. id_65), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_16 == 0) and (not q_111.readyList)) then -- lib/ready.lua:48
+if ((priority_16 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
 local list_18 = nil;
 repeat
-local wait_20 = (q_111.base .. 'wait'); -- lib/ready.lua:33
-if (not q_111.paused) then -- lib/ready.lua:34
+local wait_20 = (q_113.base .. 'wait'); -- lib/ready.lua:33
+if (not q_113.paused) then -- lib/ready.lua:34
 list_18 = wait_20;
 break;
 end;
-local paused_18 = (q_111.base .. 'paused'); -- lib/ready.lua:37
+local paused_18 = (q_113.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_18) == 1) then -- lib/ready.lua:38
 list_18 = paused_18;
 break;
 else
-if ((redis_call_1('EXISTS', wait_20) == 1) or (redis_call_1('HEXISTS', (q_111.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_20) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_18 = wait_20;
 break;
 end;
@@ -7168,751 +7229,58 @@ end;
 do
 end;
 end;
-q_111.readyList = list_18; -- lib/ready.lua:51
+q_113.readyList = list_18; -- lib/ready.lua:51
 else
-if ((priority_16 ~= 0) and (not q_111.canRank)) then -- lib/ready.lua:52
+if ((priority_16 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
 do
-local key_197 = (q_111.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_153 = redis_pcall_1('ZCARD', key_197); -- lib/queue.lua:94
+local key_199 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_153 = redis_pcall_1('ZCARD', key_199); -- lib/queue.lua:94
 if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
-error((key_197 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
+error((key_199 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_198 = (q_111.base .. 'pc'); -- lib/ready.lua:54
-local reply_154 = redis_pcall_1('STRLEN', key_198); -- lib/queue.lua:94
+local key_200 = (q_113.base .. 'pc'); -- lib/ready.lua:54
+local reply_154 = redis_pcall_1('STRLEN', key_200); -- lib/queue.lua:94
 if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
-error((key_198 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
+error((key_200 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_111.canRank = true; -- lib/ready.lua:55
+q_113.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_16 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_111.readyList, id_63); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_113.readyList, id_65); -- lib/ready.lua:101
 else
 if (priority_16 == 0) then -- lib/ready.lua:102
 local ids_27 = nil;
 do
-local value_371 = q_111.unlisted; -- lib/ready.lua:103
-if not value_371 then
+local value_349 = q_113.unlisted; -- lib/ready.lua:103
+if not value_349 then
 repeat
 do
 end;
-value_371 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_349 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_27 = value_371;
+ids_27 = value_349;
 end;
-ids_27[((#ids_27) + 1)] = id_63; -- lib/ready.lua:104
-q_111.unlisted = ids_27; -- lib/ready.lua:105
+ids_27[((#ids_27) + 1)] = id_65; -- lib/ready.lua:104
+q_113.unlisted = ids_27; -- lib/ready.lua:105
 else
 do
-local entries_16 = (q_111.unranked or {  }); -- lib/ready.lua:109
+local entries_16 = (q_113.unranked or {  }); -- lib/ready.lua:109
 entries_16[((#entries_16) + 1)] = priority_16; -- lib/ready.lua:110
-entries_16[((#entries_16) + 1)] = id_63; -- lib/ready.lua:111
-q_111.unranked = entries_16; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_111[flushAndSignal_1]) then -- lib/queue.lua:120
-q_111[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_111; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_111.events) then -- lib/queue.lua:154
-q_111.events = (q_111.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_111[trimEvents_1]) then -- lib/queue.lua:120
-q_111[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_111; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_199 = q_111.events; -- lib/queue.lua:158
-local reply_155 = redis_pcall_1('XADD', key_199, '*', 'event', 'waiting', 'jobId', id_63, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/notices.lua:26
-do
-local value_372 = (firstFault_1 or (key_199 .. (': ' .. reply_155.err))); -- lib/notices.lua:27
-firstFault_1 = value_372;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-else
-do
-do
-do
-if ((priority_16 == 0) and (not q_111.readyList)) then -- lib/ready.lua:48
-local list_19 = nil;
-repeat
-local wait_21 = (q_111.base .. 'wait'); -- lib/ready.lua:33
-if (not q_111.paused) then -- lib/ready.lua:34
-list_19 = wait_21;
-break;
-end;
-local paused_19 = (q_111.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_19) == 1) then -- lib/ready.lua:38
-list_19 = paused_19;
-break;
-else
-if ((redis_call_1('EXISTS', wait_21) == 1) or (redis_call_1('HEXISTS', (q_111.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_19 = wait_21;
-break;
-end;
-end;
-list_19 = paused_19;
-break;
-until true;
-do
-local reply_156 = redis_pcall_1('LLEN', list_19); -- lib/queue.lua:94
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
-error((list_19 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_111.readyList = list_19; -- lib/ready.lua:51
-else
-if ((priority_16 ~= 0) and (not q_111.canRank)) then -- lib/ready.lua:52
-do
-local key_200 = (q_111.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_157 = redis_pcall_1('ZCARD', key_200); -- lib/queue.lua:94
-if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
-error((key_200 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_201 = (q_111.base .. 'pc'); -- lib/ready.lua:54
-local reply_158 = redis_pcall_1('STRLEN', key_201); -- lib/queue.lua:94
-if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
-error((key_201 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_111.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_16 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_111.readyList, id_63); -- lib/ready.lua:101
-else
-if (priority_16 == 0) then -- lib/ready.lua:102
-local ids_28 = nil;
-do
-local value_373 = q_111.unlisted; -- lib/ready.lua:103
-if not value_373 then
-repeat
-do
-end;
-value_373 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_28 = value_373;
-end;
-ids_28[((#ids_28) + 1)] = id_63; -- lib/ready.lua:104
-q_111.unlisted = ids_28; -- lib/ready.lua:105
-else
-do
-local entries_17 = (q_111.unranked or {  }); -- lib/ready.lua:109
-entries_17[((#entries_17) + 1)] = priority_16; -- lib/ready.lua:110
-entries_17[((#entries_17) + 1)] = id_63; -- lib/ready.lua:111
-q_111.unranked = entries_17; -- lib/ready.lua:112
-end;
-end;
-end;
-do
-do
-if (not q_111[flushAndSignal_1]) then -- lib/queue.lua:120
-q_111[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_111; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_111.events) then -- lib/queue.lua:154
-q_111.events = (q_111.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_111[trimEvents_1]) then -- lib/queue.lua:120
-q_111[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_111; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_202 = q_111.events; -- lib/queue.lua:158
-local reply_159 = redis_pcall_1('XADD', key_202, '*', 'event', 'waiting', 'jobId', id_63, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/notices.lua:26
-do
-local value_374 = (firstFault_1 or (key_202 .. (': ' .. reply_159.err))); -- lib/notices.lua:27
-firstFault_1 = value_374;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-do
-end;
-end;
-do
-if (container_2 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_111, { id_63 }); -- lib/state.lua:65
-else
-do
-local value_375 = nil;
-do
-local value_376 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
-value_375 = value_376;
-end;
-if value_375 then -- lib/state.lua:66
-do
-local key_203 = (q_111.base .. container_2); -- lib/state.lua:67
-local place_1 = nil;
-do
-local value_377 = (nearby_1 and (nearby_1.key == key_203)); -- lib/backlog.lua:128
-if value_377 then
-repeat
-local place_2 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_63)) then -- lib/backlog.lua:60
-value_377 = place_2;
-break;
-end;
-do
-local value_378 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_63) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
-value_377 = value_378;
-end;
-break;
-until true;
-end;
-place_1 = value_377;
-end;
-if place_1 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_203, place_1, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
-do
-if (not q_111[purge_1]) then -- lib/queue.lua:120
-q_111[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_111; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_203, '-1', id_63); -- lib/backlog.lua:134
-end;
-do
-end;
-end;
-else
-if (container_2 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_111, id_63); -- lib/state.lua:69
-redis_call_1('ZREM', (q_111.base .. 'delayed'), id_63); -- lib/state.lua:70
-else
-if (container_2 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_111.base .. container_2), id_63); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-do
-return true; -- scripts/move.lua:19
-end;
-end;
-do
-return ;
-end;
-end;
-actions_1.delay = function(q_112, container_3) -- scripts/move.lua:23
-if (container_3 == 'delayed') then -- scripts/move.lua:24
-do
-if (container_3 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_112, { id_63 }); -- lib/state.lua:65
-else
-do
-local value_379 = nil;
-do
-local value_380 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_379 = value_380;
-end;
-if value_379 then -- lib/state.lua:66
-do
-local key_204 = (q_112.base .. container_3); -- lib/state.lua:67
-local place_3 = nil;
-do
-local value_381 = (nearby_1 and (nearby_1.key == key_204)); -- lib/backlog.lua:128
-if value_381 then
-repeat
-local place_4 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_63)) then -- lib/backlog.lua:60
-value_381 = place_4;
-break;
-end;
-do
-local value_382 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_63) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_381 = value_382;
-end;
-break;
-until true;
-end;
-place_3 = value_381;
-end;
-if place_3 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_204, place_3, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
-do
-if (not q_112[purge_1]) then -- lib/queue.lua:120
-q_112[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_204, '-1', id_63); -- lib/backlog.lua:134
-end;
-do
-end;
-end;
-else
-if (container_3 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_112, id_63); -- lib/state.lua:69
-redis_call_1('ZREM', (q_112.base .. 'delayed'), id_63); -- lib/state.lua:70
-else
-if (container_3 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_112.base .. container_3), id_63); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-do
-do
-if (not q_112.canDelay) then -- lib/delayed.lua:93
-do
-local key_205 = (q_112.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_160 = redis_pcall_1('ZCARD', key_205); -- lib/queue.lua:94
-if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
-error((key_205 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_112.canDelay = true; -- lib/delayed.lua:95
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_112.base .. id_63), 'delay', value_363); -- lib/delayed.lua:114
-do
-local due_11 = (millis_ceiling_1 + value_363); -- lib/delayed.lua:115
-local key_206 = (q_112.base .. 'delayed'); -- lib/delayed.lua:100
-local lowest_5 = (due_11 * 4096);
-local score_13 = q_112.nextScore;
-local text_22 = nil;
-if (q_112.lastDue ~= due_11) then -- lib/delayed.lua:101
-repeat
-local from_8 = nil;
-do
-local value_383 = string.format((((((-LONG_1) < lowest_5) and (lowest_5 < LONG_1)) and '%d') or '%.0f'), lowest_5); -- lib/numbers.lua:8
-from_8 = value_383;
-end;
-local to_6 = nil;
-do
-local n_55 = ((lowest_5 + 4096) - 1); -- lib/delayed.lua:84
-do
-local value_384 = string.format((((((-LONG_1) < n_55) and (n_55 < LONG_1)) and '%d') or '%.0f'), n_55); -- lib/numbers.lua:8
-to_6 = value_384;
-end;
-end;
-if (redis_call_1('ZCOUNT', key_206, from_8, to_6) == 0) then -- lib/delayed.lua:85
-do
-local value_385, value_386 = lowest_5, from_8;
-score_13, text_22 = value_385, value_386;
-end;
-break;
-end;
-do
-local value_387, value_388 = (redis_call_1('ZREVRANGEBYSCORE', key_206, to_6, from_8, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_13, text_22 = value_387, value_388;
-end;
-break;
-until true;
-do
-local value_389, value_390 = due_11, string.format((((((-LONG_1) < due_11) and (due_11 < LONG_1)) and '%d') or '%.0f'), due_11); -- lib/numbers.lua:8
-q_112.lastDue, q_112.lastDueText = value_389, value_390; -- lib/delayed.lua:103
-end;
-do
-if (not q_112[settle_1]) then -- lib/queue.lua:120
-q_112[settle_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-do
-local value_391 = text_22;
-if not value_391 then
-do
-local n_56 = math.min(score_13, ((lowest_5 + 4096) - 1)); -- lib/delayed.lua:106
-do
-local value_392 = string.format((((((-LONG_1) < n_56) and (n_56 < LONG_1)) and '%d') or '%.0f'), n_56); -- lib/numbers.lua:8
-value_391 = value_392;
-end;
-end;
-end;
-redis_call_1('ZADD', key_206, value_391, id_63); -- lib/delayed.lua:106
-end;
-q_112.nextScore = (score_13 + 1); -- lib/delayed.lua:107
-do
-local value_393 = q_112.lastDueText; -- lib/delayed.lua:108
-if (not q_112.events) then -- lib/queue.lua:154
-q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
-q_112[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_207 = q_112.events; -- lib/queue.lua:158
-local reply_161 = redis_pcall_1('XADD', key_207, '*', 'event', 'delayed', 'jobId', id_63, 'delay', value_393); -- lib/notices.lua:25
-if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/notices.lua:26
-do
-local value_394 = (firstFault_1 or (key_207 .. (': ' .. reply_161.err))); -- lib/notices.lua:27
-firstFault_1 = value_394;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-return true; -- scripts/move.lua:27
-end;
-end;
-do
-return ;
-end;
-end;
-actions_1.priority = function(q_113, container_4) -- scripts/move.lua:31
-if (q_113.groups and lazy_1.groups.open(q_113).rules.ordered) then -- scripts/move.lua:32
-do
-return false, 'ordered'; -- scripts/move.lua:33
-end;
-else
-do
-local value_395 = nil;
-do
-local value_396 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_396 then
-do
-local value_397 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_397 then
-do
-local value_398 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_397 = value_398;
-end;
-end;
-value_396 = value_397;
-end;
-end;
-value_395 = value_396;
-end;
-if value_395 then -- scripts/move.lua:34
-do
-local priority_19 = tonumber(value_363); -- scripts/move.lua:35
-if ((priority_19 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
-local list_20 = nil;
-repeat
-local wait_22 = (q_113.base .. 'wait'); -- lib/ready.lua:33
-if (not q_113.paused) then -- lib/ready.lua:34
-list_20 = wait_22;
-break;
-end;
-local paused_20 = (q_113.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_20) == 1) then -- lib/ready.lua:38
-list_20 = paused_20;
-break;
-else
-if ((redis_call_1('EXISTS', wait_22) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_20 = wait_22;
-break;
-end;
-end;
-list_20 = paused_20;
-break;
-until true;
-do
-local reply_162 = redis_pcall_1('LLEN', list_20); -- lib/queue.lua:94
-if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/queue.lua:95
-error((list_20 .. (': ' .. reply_162.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_113.readyList = list_20; -- lib/ready.lua:51
-else
-if ((priority_19 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
-do
-local key_208 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_163 = redis_pcall_1('ZCARD', key_208); -- lib/queue.lua:94
-if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
-error((key_208 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_209 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_164 = redis_pcall_1('STRLEN', key_209); -- lib/queue.lua:94
-if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/queue.lua:95
-error((key_209 .. (': ' .. reply_164.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_113.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-do
-if (container_4 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_113, { id_63 }); -- lib/state.lua:65
-else
-do
-local value_399 = nil;
-do
-local value_400 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_399 = value_400;
-end;
-if value_399 then -- lib/state.lua:66
-do
-local key_210 = (q_113.base .. container_4); -- lib/state.lua:67
-local place_5 = nil;
-do
-local value_401 = (nearby_1 and (nearby_1.key == key_210)); -- lib/backlog.lua:128
-if value_401 then
-repeat
-local place_6 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_63)) then -- lib/backlog.lua:60
-value_401 = place_6;
-break;
-end;
-do
-local value_402 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_63) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_401 = value_402;
-end;
-break;
-until true;
-end;
-place_5 = value_401;
-end;
-if place_5 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_210, place_5, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
-do
-if (not q_113[purge_1]) then -- lib/queue.lua:120
-q_113[purge_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-else
-redis_call_1('LREM', key_210, '-1', id_63); -- lib/backlog.lua:134
-end;
-do
-end;
-end;
-else
-if (container_4 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_113, id_63); -- lib/state.lua:69
-redis_call_1('ZREM', (q_113.base .. 'delayed'), id_63); -- lib/state.lua:70
-else
-if (container_4 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_113.base .. container_4), id_63); -- lib/state.lua:72
-end;
-end;
-end;
-end;
-end;
-do
-end;
-end;
-do
-local priority_20 = tonumber(value_363); -- scripts/move.lua:37
-do
-if ((priority_20 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
-local list_21 = nil;
-repeat
-local wait_23 = (q_113.base .. 'wait'); -- lib/ready.lua:33
-if (not q_113.paused) then -- lib/ready.lua:34
-list_21 = wait_23;
-break;
-end;
-local paused_21 = (q_113.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_21) == 1) then -- lib/ready.lua:38
-list_21 = paused_21;
-break;
-else
-if ((redis_call_1('EXISTS', wait_23) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_21 = wait_23;
-break;
-end;
-end;
-list_21 = paused_21;
-break;
-until true;
-do
-local reply_165 = redis_pcall_1('LLEN', list_21); -- lib/queue.lua:94
-if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
-error((list_21 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_113.readyList = list_21; -- lib/ready.lua:51
-else
-if ((priority_20 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
-do
-local key_211 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_166 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
-if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/queue.lua:95
-error((key_211 .. (': ' .. reply_166.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_212 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_167 = redis_pcall_1('STRLEN', key_212); -- lib/queue.lua:94
-if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/queue.lua:95
-error((key_212 .. (': ' .. reply_167.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_113.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((priority_20 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_113.readyList, id_63); -- lib/ready.lua:101
-else
-if (priority_20 == 0) then -- lib/ready.lua:102
-local ids_29 = nil;
-do
-local value_403 = q_113.unlisted; -- lib/ready.lua:103
-if not value_403 then
-repeat
-do
-end;
-value_403 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_29 = value_403;
-end;
-ids_29[((#ids_29) + 1)] = id_63; -- lib/ready.lua:104
-q_113.unlisted = ids_29; -- lib/ready.lua:105
-else
-do
-local entries_18 = (q_113.unranked or {  }); -- lib/ready.lua:109
-entries_18[((#entries_18) + 1)] = priority_20; -- lib/ready.lua:110
-entries_18[((#entries_18) + 1)] = id_63; -- lib/ready.lua:111
-q_113.unranked = entries_18; -- lib/ready.lua:112
+entries_16[((#entries_16) + 1)] = id_65; -- lib/ready.lua:111
+q_113.unranked = entries_16; -- lib/ready.lua:112
 end;
 end;
 end;
@@ -7932,189 +7300,565 @@ end;
 do
 end;
 end;
-end;
-end;
-end;
-redis_call_1('HSET', (q_113.base .. id_63), 'priority', value_363); -- scripts/move.lua:39
 do
-return true; -- scripts/move.lua:40
-end;
-end;
-actions_1.restore = function(q_114, container_5) -- scripts/move.lua:44
-if (container_5 == 'unknown') then -- scripts/move.lua:45
-lazy_1.strays.restore(q_114, id_63); -- scripts/move.lua:46
+if (not q_113.events) then -- lib/queue.lua:154
+q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
 do
-return true; -- scripts/move.lua:47
+if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
+q_113[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_201 = q_113.events; -- lib/queue.lua:158
+local reply_155 = redis_pcall_1('XADD', key_201, '*', 'event', 'waiting', 'jobId', id_65, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/notices.lua:26
+do
+local value_350 = (firstFault_1 or (key_201 .. (': ' .. reply_155.err))); -- lib/notices.lua:27
+firstFault_1 = value_350;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+end;
+end;
+do
+end;
 end;
 else
-if ((container_5 == 'waiting-children') and (redis_call_1('EXISTS', (q_114.base .. (id_63 .. ':dependencies'))) == 0)) then -- scripts/move.lua:48
-lazy_1.parents.release({ ['key'] = (q_114.base .. id_63), ['base'] = q_114.base, ['id'] = id_63,  }, container_5); -- scripts/move.lua:49
 do
-return true; -- scripts/move.lua:50
+do
+do
+if ((priority_16 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
+local list_19 = nil;
+repeat
+local wait_21 = (q_113.base .. 'wait'); -- lib/ready.lua:33
+if (not q_113.paused) then -- lib/ready.lua:34
+list_19 = wait_21;
+break;
 end;
+local paused_19 = (q_113.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_19) == 1) then -- lib/ready.lua:38
+list_19 = paused_19;
+break;
+else
+if ((redis_call_1('EXISTS', wait_21) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_19 = wait_21;
+break;
+end;
+end;
+list_19 = paused_19;
+break;
+until true;
+do
+local reply_156 = redis_pcall_1('LLEN', list_19); -- lib/queue.lua:94
+if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
+error((list_19 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_113.readyList = list_19; -- lib/ready.lua:51
+else
+if ((priority_16 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
+do
+local key_202 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_157 = redis_pcall_1('ZCARD', key_202); -- lib/queue.lua:94
+if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
+error((key_202 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_203 = (q_113.base .. 'pc'); -- lib/ready.lua:54
+local reply_158 = redis_pcall_1('STRLEN', key_203); -- lib/queue.lua:94
+if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
+error((key_203 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_113.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+if ((priority_16 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_113.readyList, id_65); -- lib/ready.lua:101
+else
+if (priority_16 == 0) then -- lib/ready.lua:102
+local ids_28 = nil;
+do
+local value_351 = q_113.unlisted; -- lib/ready.lua:103
+if not value_351 then
+repeat
+do
+end;
+value_351 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+end;
+ids_28 = value_351;
+end;
+ids_28[((#ids_28) + 1)] = id_65; -- lib/ready.lua:104
+q_113.unlisted = ids_28; -- lib/ready.lua:105
+else
+do
+local entries_17 = (q_113.unranked or {  }); -- lib/ready.lua:109
+entries_17[((#entries_17) + 1)] = priority_16; -- lib/ready.lua:110
+entries_17[((#entries_17) + 1)] = id_65; -- lib/ready.lua:111
+q_113.unranked = entries_17; -- lib/ready.lua:112
+end;
+end;
+end;
+do
+do
+if (not q_113[flushAndSignal_1]) then -- lib/queue.lua:120
+q_113[flushAndSignal_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+if (not q_113.events) then -- lib/queue.lua:154
+q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
+q_113[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_204 = q_113.events; -- lib/queue.lua:158
+local reply_159 = redis_pcall_1('XADD', key_204, '*', 'event', 'waiting', 'jobId', id_65, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/notices.lua:26
+do
+local value_352 = (firstFault_1 or (key_204 .. (': ' .. reply_159.err))); -- lib/notices.lua:27
+firstFault_1 = value_352;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+end;
+end;
+end;
+do
+end;
+end;
+do
+if (container_3 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_113, { id_65 }); -- lib/state.lua:65
+else
+do
+local value_353 = nil;
+do
+local value_354 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_353 = value_354;
+end;
+if value_353 then -- lib/state.lua:66
+do
+local key_205 = (q_113.base .. container_3); -- lib/state.lua:67
+local place_5 = nil;
+do
+local value_355 = (nearby_1 and (nearby_1.key == key_205)); -- lib/backlog.lua:128
+if value_355 then
+repeat
+local place_6 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_65)) then -- lib/backlog.lua:60
+value_355 = place_6;
+break;
+end;
+do
+local value_356 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_65) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
+value_355 = value_356;
+end;
+break;
+until true;
+end;
+place_5 = value_355;
+end;
+if place_5 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_205, place_5, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_113[purge_1]) then -- lib/queue.lua:120
+q_113[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_205, '-1', id_65); -- lib/backlog.lua:134
+end;
+do
+end;
+end;
+else
+if (container_3 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_113, id_65); -- lib/state.lua:69
+redis_call_1('ZREM', (q_113.base .. 'delayed'), id_65); -- lib/state.lua:70
+else
+if (container_3 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_113.base .. container_3), id_65); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+end;
+end;
+do
+return true; -- scripts/move.lua:18
 end;
 end;
 do
 return ;
 end;
 end;
-actions_1.retry = function(q_115, container_6) -- scripts/move.lua:54
-local from_9 = container_6;
-if (container_6 == 'unknown') then -- scripts/move.lua:56
-lazy_1.strays.restore(q_115, id_63); -- scripts/move.lua:57
+actions_1.delay = function(q_114, container_4) -- scripts/move.lua:22
+if (container_4 == 'delayed') then -- scripts/move.lua:23
 do
-do
-if q_115.unlisted then -- lib/ready.lua:70
-do
-local key_213 = q_115.readyList; -- lib/ready.lua:71
-local values_14 = q_115.unlisted;
-local sum_29 = 0;
-local n_57 = (#values_14); -- lib/queue.lua:164
-for i_57 = 1, n_57, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_57 + 999) < n_57) and (i_57 + 999)) or n_57); -- lib/queue.lua:166
-if key_213 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_213, unpack(values_14, i_57, last_35))); -- lib/queue.lua:168
-else
-sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_14, i_57, last_35))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_404 = sum_29;
-end;
-end;
-q_115.unlisted = false; -- lib/ready.lua:72
-end;
-if q_115.unranked then -- lib/ready.lua:74
-do
-local entries_19 = q_115.unranked; -- lib/ready.lua:75
-local count_12 = ((#entries_19) / 2); -- lib/ready.lua:60
-local before_7 = nil;
-do
-local value_405 = nil;
-do
-local value_406 = (q_115.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_407 = redis_call_1('INCRBY', value_406, string.format((((((-LONG_1) < count_12) and (count_12 < LONG_1)) and '%d') or '%.0f'), count_12));
-value_405 = value_407;
-end;
-end;
-before_7 = (value_405 - count_12);
-end;
-for i_58 = 1, count_12 do -- lib/ready.lua:62
-do
-local value_408 = ((2 * i_58) - 1); -- lib/ready.lua:63
-do
-local n_58 = ((entries_19[((2 * i_58) - 1)] * 4294967296) + ((before_7 + i_58) % 4294967296));
-do
-local value_409 = string.format((((((-LONG_1) < n_58) and (n_58 < LONG_1)) and '%d') or '%.0f'), n_58); -- lib/numbers.lua:8
-entries_19[value_408] = value_409; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_214 = (q_115.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_30 = 0;
-local n_59 = (#entries_19); -- lib/queue.lua:164
-for i_59 = 1, n_59, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_59 + 999) < n_59) and (i_59 + 999)) or n_59); -- lib/queue.lua:166
-if key_214 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_214, unpack(entries_19, i_59, last_36))); -- lib/queue.lua:168
-else
-sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_19, i_59, last_36))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_410 = sum_30;
-end;
-end;
-do
-end;
-end;
-q_115.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local found_4 = nil;
-for i_60 = 1, (#state_SETS_1) do -- lib/state.lua:34
-local score_14 = nil;
-do
-local key_215 = (q_115.base .. state_SETS_1[i_60]); -- lib/state.lua:35
-local reply_168 = redis_pcall_1('ZSCORE', key_215, id_63); -- lib/queue.lua:94
-if ((type_1(reply_168) == 'table') and reply_168.err) then -- lib/queue.lua:95
-error((key_215 .. (': ' .. reply_168.err)), 0); -- lib/queue.lua:96
-end;
-score_14 = reply_168;
-end;
-if score_14 then -- lib/state.lua:36
-do
-local value_411 = (state_SETS_1[i_60] == 'delayed'); -- lib/state.lua:37
-if value_411 then
-value_411 = ((score_14 + 0) >= 1e21); -- lib/delayed.lua:20
-end;
-local value_412 = value_411;
-if value_412 then
-value_412 = 'filed';
-end;
-local value_413 = value_412;
-if not value_413 then
-value_413 = state_SETS_1[i_60]; -- lib/state.lua:37
-end;
-found_4 = value_413;
-end;
-break;
-end;
-end;
-from_9 = found_4;
-end;
-end;
-if ((from_9 == 'failed') or (from_9 == 'completed')) then -- scripts/move.lua:60
-local opts_5 = nil;
-do
-local text_23 = redis_call_1('HGET', (q_115.base .. id_63), 'opts'); -- scripts/move.lua:61
-local ok_7, value_414 = pcall_1(cjson.decode, text_23); -- lib/json.lua:6
-do
-local value_415 = (((ok_7 and (type_1(value_414) == 'table')) and value_414) or {  }); -- lib/json.lua:7
-opts_5 = value_415;
-end;
-end;
-lazy_1.rerun.enter(q_115, id_63, from_9, { ['front'] = (opts_5.lifo == true), ['reset'] = (value_363 == '1'),  }); -- scripts/move.lua:62
-do
-local container_7 = from_9;
-if (container_7 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_115, { id_63 }); -- lib/state.lua:65
+if (container_4 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_114, { id_65 }); -- lib/state.lua:65
 else
 do
-local value_416 = nil;
+local value_357 = nil;
 do
-local value_417 = ((container_7 == 'wait') or (container_7 == 'paused')); -- lib/ready.lua:22
-value_416 = value_417;
+local value_358 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_357 = value_358;
 end;
-if value_416 then -- lib/state.lua:66
+if value_357 then -- lib/state.lua:66
 do
-local key_216 = (q_115.base .. container_7); -- lib/state.lua:67
+local key_206 = (q_114.base .. container_4); -- lib/state.lua:67
 local place_7 = nil;
 do
-local value_418 = (nearby_1 and (nearby_1.key == key_216)); -- lib/backlog.lua:128
-if value_418 then
+local value_359 = (nearby_1 and (nearby_1.key == key_206)); -- lib/backlog.lua:128
+if value_359 then
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_63)) then -- lib/backlog.lua:60
-value_418 = place_8;
+local place_8 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_65)) then -- lib/backlog.lua:60
+value_359 = place_8;
 break;
 end;
 do
-local value_419 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_63) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_418 = value_419;
+local value_360 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_65) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
+value_359 = value_360;
 end;
 break;
 until true;
 end;
-place_7 = value_418;
+place_7 = value_359;
 end;
 if place_7 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_216, place_7, '0:deleted'); -- lib/backlog.lua:130
+redis_call_1('LSET', key_206, place_7, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_114[purge_1]) then -- lib/queue.lua:120
+q_114[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_206, '-1', id_65); -- lib/backlog.lua:134
+end;
+do
+end;
+end;
+else
+if (container_4 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_114, id_65); -- lib/state.lua:69
+redis_call_1('ZREM', (q_114.base .. 'delayed'), id_65); -- lib/state.lua:70
+else
+if (container_4 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_114.base .. container_4), id_65); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+end;
+end;
+do
+do
+if (not q_114.canDelay) then -- lib/delayed.lua:93
+do
+local key_207 = (q_114.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_160 = redis_pcall_1('ZCARD', key_207); -- lib/queue.lua:94
+if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
+error((key_207 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_114.canDelay = true; -- lib/delayed.lua:95
+end;
+do
+end;
+end;
+redis_call_1('HSET', (q_114.base .. id_65), 'delay', value_341); -- lib/delayed.lua:114
+do
+local due_11 = (millis_ceiling_1 + value_341); -- lib/delayed.lua:115
+local key_208 = (q_114.base .. 'delayed'); -- lib/delayed.lua:100
+local lowest_5 = (due_11 * 4096);
+local score_13 = q_114.nextScore;
+local text_19 = nil;
+if (q_114.lastDue ~= due_11) then -- lib/delayed.lua:101
+repeat
+local from_9 = nil;
+do
+local value_361 = string.format((((((-LONG_1) < lowest_5) and (lowest_5 < LONG_1)) and '%d') or '%.0f'), lowest_5); -- lib/numbers.lua:8
+from_9 = value_361;
+end;
+local to_6 = nil;
+do
+local n_55 = ((lowest_5 + 4096) - 1); -- lib/delayed.lua:84
+do
+local value_362 = string.format((((((-LONG_1) < n_55) and (n_55 < LONG_1)) and '%d') or '%.0f'), n_55); -- lib/numbers.lua:8
+to_6 = value_362;
+end;
+end;
+if (redis_call_1('ZCOUNT', key_208, from_9, to_6) == 0) then -- lib/delayed.lua:85
+do
+local value_363, value_364 = lowest_5, from_9;
+score_13, text_19 = value_363, value_364;
+end;
+break;
+end;
+do
+local value_365, value_366 = (redis_call_1('ZREVRANGEBYSCORE', key_208, to_6, from_9, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_13, text_19 = value_365, value_366;
+end;
+break;
+until true;
+do
+local value_367, value_368 = due_11, string.format((((((-LONG_1) < due_11) and (due_11 < LONG_1)) and '%d') or '%.0f'), due_11); -- lib/numbers.lua:8
+q_114.lastDue, q_114.lastDueText = value_367, value_368; -- lib/delayed.lua:103
+end;
+do
+if (not q_114[settle_1]) then -- lib/queue.lua:120
+q_114[settle_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+do
+local value_369 = text_19;
+if not value_369 then
+do
+local n_56 = math.min(score_13, ((lowest_5 + 4096) - 1)); -- lib/delayed.lua:106
+do
+local value_370 = string.format((((((-LONG_1) < n_56) and (n_56 < LONG_1)) and '%d') or '%.0f'), n_56); -- lib/numbers.lua:8
+value_369 = value_370;
+end;
+end;
+end;
+redis_call_1('ZADD', key_208, value_369, id_65); -- lib/delayed.lua:106
+end;
+q_114.nextScore = (score_13 + 1); -- lib/delayed.lua:107
+do
+local value_371 = q_114.lastDueText; -- lib/delayed.lua:108
+if (not q_114.events) then -- lib/queue.lua:154
+q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
+q_114[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_209 = q_114.events; -- lib/queue.lua:158
+local reply_161 = redis_pcall_1('XADD', key_209, '*', 'event', 'delayed', 'jobId', id_65, 'delay', value_371); -- lib/notices.lua:25
+if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/notices.lua:26
+do
+local value_372 = (firstFault_1 or (key_209 .. (': ' .. reply_161.err))); -- lib/notices.lua:27
+firstFault_1 = value_372;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+return true; -- scripts/move.lua:26
+end;
+end;
+do
+return ;
+end;
+end;
+actions_1.priority = function(q_115, container_5) -- scripts/move.lua:30
+if (q_115.groups and lazy_1.groups.open(q_115).rules.ordered) then -- scripts/move.lua:31
+do
+return false, 'ordered'; -- scripts/move.lua:32
+end;
+else
+do
+local value_373 = nil;
+do
+local value_374 = (container_5 == 'filed'); -- lib/state.lua:16
+if not value_374 then
+do
+local value_375 = (container_5 == 'prioritized'); -- lib/ready.lua:26
+if not value_375 then
+do
+local value_376 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
+value_375 = value_376;
+end;
+end;
+value_374 = value_375;
+end;
+end;
+value_373 = value_374;
+end;
+if value_373 then -- scripts/move.lua:33
+do
+local priority_19 = tonumber(value_341); -- scripts/move.lua:34
+if ((priority_19 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
+local list_20 = nil;
+repeat
+local wait_22 = (q_115.base .. 'wait'); -- lib/ready.lua:33
+if (not q_115.paused) then -- lib/ready.lua:34
+list_20 = wait_22;
+break;
+end;
+local paused_20 = (q_115.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_20) == 1) then -- lib/ready.lua:38
+list_20 = paused_20;
+break;
+else
+if ((redis_call_1('EXISTS', wait_22) == 1) or (redis_call_1('HEXISTS', (q_115.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_20 = wait_22;
+break;
+end;
+end;
+list_20 = paused_20;
+break;
+until true;
+do
+local reply_162 = redis_pcall_1('LLEN', list_20); -- lib/queue.lua:94
+if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/queue.lua:95
+error((list_20 .. (': ' .. reply_162.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_115.readyList = list_20; -- lib/ready.lua:51
+else
+if ((priority_19 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
+do
+local key_210 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_163 = redis_pcall_1('ZCARD', key_210); -- lib/queue.lua:94
+if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
+error((key_210 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_211 = (q_115.base .. 'pc'); -- lib/ready.lua:54
+local reply_164 = redis_pcall_1('STRLEN', key_211); -- lib/queue.lua:94
+if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/queue.lua:95
+error((key_211 .. (': ' .. reply_164.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_115.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+do
+if (container_5 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_115, { id_65 }); -- lib/state.lua:65
+else
+do
+local value_377 = nil;
+do
+local value_378 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
+value_377 = value_378;
+end;
+if value_377 then -- lib/state.lua:66
+do
+local key_212 = (q_115.base .. container_5); -- lib/state.lua:67
+local place_9 = nil;
+do
+local value_379 = (nearby_1 and (nearby_1.key == key_212)); -- lib/backlog.lua:128
+if value_379 then
+repeat
+local place_10 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_65)) then -- lib/backlog.lua:60
+value_379 = place_10;
+break;
+end;
+do
+local value_380 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_65) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
+value_379 = value_380;
+end;
+break;
+until true;
+end;
+place_9 = value_379;
+end;
+if place_9 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_212, place_9, '0:deleted'); -- lib/backlog.lua:130
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
 do
 if (not q_115[purge_1]) then -- lib/queue.lua:120
@@ -8126,18 +7870,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_216, '-1', id_63); -- lib/backlog.lua:134
+redis_call_1('LREM', key_212, '-1', id_65); -- lib/backlog.lua:134
 end;
 do
 end;
 end;
 else
-if (container_7 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_115, id_63); -- lib/state.lua:69
-redis_call_1('ZREM', (q_115.base .. 'delayed'), id_63); -- lib/state.lua:70
+if (container_5 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_115, id_65); -- lib/state.lua:69
+redis_call_1('ZREM', (q_115.base .. 'delayed'), id_65); -- lib/state.lua:70
 else
-if (container_7 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_115.base .. container_7), id_63); -- lib/state.lua:72
+if (container_5 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_115.base .. container_5), id_65); -- lib/state.lua:72
 end;
 end;
 end;
@@ -8147,103 +7891,345 @@ do
 end;
 end;
 do
-return true; -- scripts/move.lua:64
+local priority_20 = tonumber(value_341); -- scripts/move.lua:36
+do
+if ((priority_20 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
+local list_21 = nil;
+repeat
+local wait_23 = (q_115.base .. 'wait'); -- lib/ready.lua:33
+if (not q_115.paused) then -- lib/ready.lua:34
+list_21 = wait_23;
+break;
+end;
+local paused_21 = (q_115.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_21) == 1) then -- lib/ready.lua:38
+list_21 = paused_21;
+break;
+else
+if ((redis_call_1('EXISTS', wait_23) == 1) or (redis_call_1('HEXISTS', (q_115.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_21 = wait_23;
+break;
+end;
+end;
+list_21 = paused_21;
+break;
+until true;
+do
+local reply_165 = redis_pcall_1('LLEN', list_21); -- lib/queue.lua:94
+if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
+error((list_21 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_115.readyList = list_21; -- lib/ready.lua:51
+else
+if ((priority_20 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
+do
+local key_213 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_166 = redis_pcall_1('ZCARD', key_213); -- lib/queue.lua:94
+if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/queue.lua:95
+error((key_213 .. (': ' .. reply_166.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_214 = (q_115.base .. 'pc'); -- lib/ready.lua:54
+local reply_167 = redis_pcall_1('STRLEN', key_214); -- lib/queue.lua:94
+if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/queue.lua:95
+error((key_214 .. (': ' .. reply_167.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_115.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+if ((priority_20 == 0) and false) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_115.readyList, id_65); -- lib/ready.lua:101
+else
+if (priority_20 == 0) then -- lib/ready.lua:102
+local ids_29 = nil;
+do
+local value_381 = q_115.unlisted; -- lib/ready.lua:103
+if not value_381 then
+repeat
+do
+end;
+value_381 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+end;
+ids_29 = value_381;
+end;
+ids_29[((#ids_29) + 1)] = id_65; -- lib/ready.lua:104
+q_115.unlisted = ids_29; -- lib/ready.lua:105
+else
+do
+local entries_18 = (q_115.unranked or {  }); -- lib/ready.lua:109
+entries_18[((#entries_18) + 1)] = priority_20; -- lib/ready.lua:110
+entries_18[((#entries_18) + 1)] = id_65; -- lib/ready.lua:111
+q_115.unranked = entries_18; -- lib/ready.lua:112
+end;
+end;
+end;
+do
+do
+if (not q_115[flushAndSignal_1]) then -- lib/queue.lua:120
+q_115[flushAndSignal_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_115; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+end;
+end;
+end;
+end;
+end;
+redis_call_1('HSET', (q_115.base .. id_65), 'priority', value_341); -- scripts/move.lua:38
+do
+return true; -- scripts/move.lua:39
+end;
+end;
+actions_1.restore = function(q_116, container_6) -- scripts/move.lua:43
+if (container_6 == 'unknown') then -- scripts/move.lua:44
+lazy_1.strays.restore(q_116, id_65); -- scripts/move.lua:45
+do
+return true; -- scripts/move.lua:46
 end;
 else
-if ((container_6 == 'unknown') and (value_363 == '1')) then -- scripts/move.lua:65
-lazy_1.rerun.reset((q_115.base .. id_63)); -- scripts/move.lua:66
+if ((container_6 == 'waiting-children') and (redis_call_1('EXISTS', (q_116.base .. (id_65 .. ':dependencies'))) == 0)) then -- scripts/move.lua:47
+lazy_1.parents.release({ ['key'] = (q_116.base .. id_65), ['base'] = q_116.base, ['id'] = id_65,  }, container_6); -- scripts/move.lua:48
+do
+return true; -- scripts/move.lua:49
+end;
 end;
 end;
 do
-return (container_6 == 'unknown'); -- scripts/move.lua:68
+return ;
+end;
+end;
+actions_1.retry = function(q_117, container_7) -- scripts/move.lua:53
+local from_10 = container_7;
+if (container_7 == 'unknown') then -- scripts/move.lua:55
+lazy_1.strays.restore(q_117, id_65); -- scripts/move.lua:56
+do
+do
+if q_117.unlisted then -- lib/ready.lua:70
+do
+local key_215 = q_117.readyList; -- lib/ready.lua:71
+local values_14 = q_117.unlisted;
+local sum_29 = 0;
+local n_57 = (#values_14); -- lib/queue.lua:164
+for i_57 = 1, n_57, 1000 do -- lib/queue.lua:165
+local last_35 = ((((i_57 + 999) < n_57) and (i_57 + 999)) or n_57); -- lib/queue.lua:166
+if key_215 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_215, unpack(values_14, i_57, last_35))); -- lib/queue.lua:168
+else
+sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_14, i_57, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local function body_1(q_116)
+local value_382 = sum_29;
+end;
+end;
+q_117.unlisted = false; -- lib/ready.lua:72
+end;
+if q_117.unranked then -- lib/ready.lua:74
+do
+local entries_19 = q_117.unranked; -- lib/ready.lua:75
+local count_12 = ((#entries_19) / 2); -- lib/ready.lua:60
+local before_7 = nil;
+do
+local value_383 = nil;
+do
+local value_384 = (q_117.base .. 'pc'); -- lib/ready.lua:61
+do
+local value_385 = redis_call_1('INCRBY', value_384, string.format((((((-LONG_1) < count_12) and (count_12 < LONG_1)) and '%d') or '%.0f'), count_12));
+value_383 = value_385;
+end;
+end;
+before_7 = (value_383 - count_12);
+end;
+for i_58 = 1, count_12 do -- lib/ready.lua:62
+do
+local value_386 = ((2 * i_58) - 1); -- lib/ready.lua:63
+do
+local n_58 = ((entries_19[((2 * i_58) - 1)] * 4294967296) + ((before_7 + i_58) % 4294967296));
+do
+local value_387 = string.format((((((-LONG_1) < n_58) and (n_58 < LONG_1)) and '%d') or '%.0f'), n_58); -- lib/numbers.lua:8
+entries_19[value_386] = value_387; -- lib/ready.lua:63
+end;
+end;
+end;
+end;
+do
+local key_216 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_30 = 0;
+local n_59 = (#entries_19); -- lib/queue.lua:164
+for i_59 = 1, n_59, 1000 do -- lib/queue.lua:165
+local last_36 = ((((i_59 + 999) < n_59) and (i_59 + 999)) or n_59); -- lib/queue.lua:166
+if key_216 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('ZADD', key_216, unpack(entries_19, i_59, last_36))); -- lib/queue.lua:168
+else
+sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_19, i_59, last_36))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_388 = sum_30;
+end;
+end;
+do
+end;
+end;
+q_117.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_4 = nil;
+for i_60 = 1, (#state_SETS_1) do -- lib/state.lua:34
+local score_14 = nil;
+do
+local key_217 = (q_117.base .. state_SETS_1[i_60]); -- lib/state.lua:35
+local reply_168 = redis_pcall_1('ZSCORE', key_217, id_65); -- lib/queue.lua:94
+if ((type_1(reply_168) == 'table') and reply_168.err) then -- lib/queue.lua:95
+error((key_217 .. (': ' .. reply_168.err)), 0); -- lib/queue.lua:96
+end;
+score_14 = reply_168;
+end;
+if score_14 then -- lib/state.lua:36
+do
+local value_389 = (state_SETS_1[i_60] == 'delayed'); -- lib/state.lua:37
+if value_389 then
+value_389 = ((score_14 + 0) >= 1e21); -- lib/delayed.lua:20
+end;
+local value_390 = value_389;
+if value_390 then
+value_390 = 'filed';
+end;
+local value_391 = value_390;
+if not value_391 then
+value_391 = state_SETS_1[i_60]; -- lib/state.lua:37
+end;
+found_4 = value_391;
+end;
+break;
+end;
+end;
+from_10 = found_4;
+end;
+end;
+if ((from_10 == 'failed') or (from_10 == 'completed')) then -- scripts/move.lua:59
+lazy_1.rerun.retry(q_117, id_65, from_10, (value_341 == '1')); -- scripts/move.lua:60
+do
+return true; -- scripts/move.lua:61
+end;
+else
+if ((container_7 == 'unknown') and (value_341 == '1')) then -- scripts/move.lua:62
+lazy_1.rerun.reset((q_117.base .. id_65)); -- scripts/move.lua:63
+end;
+end;
+do
+return (container_7 == 'unknown'); -- scripts/move.lua:65
+end;
+end;
+do
+local function body_1(q_118)
 local container_8 = nil;
 do
-local value_420 = nil;
+local value_392 = nil;
 do
-local key_217 = (q_116.base .. id_63); -- scripts/move.lua:72
+local key_218 = (q_118.base .. id_65); -- scripts/move.lua:69
 do
-local value_421 = ((redis_pcall_1('HEXISTS', key_217, 'data') == 1) and (redis_call_1('HEXISTS', key_217, 'timestamp') == 1)); -- lib/queue.lua:103
-value_420 = value_421;
+local value_393 = ((redis_pcall_1('HEXISTS', key_218, 'data') == 1) and (redis_call_1('HEXISTS', key_218, 'timestamp') == 1)); -- lib/queue.lua:103
+value_392 = value_393;
 end;
 end;
-local value_422 = value_420;
-if value_422 then
+local value_394 = value_392;
+if value_394 then
 do
-local value_423 = nil;
+local value_395 = nil;
 do
 do
-if q_116.unlisted then -- lib/ready.lua:70
+if q_118.unlisted then -- lib/ready.lua:70
 do
-local key_218 = q_116.readyList; -- lib/ready.lua:71
-local values_15 = q_116.unlisted;
+local key_219 = q_118.readyList; -- lib/ready.lua:71
+local values_15 = q_118.unlisted;
 local sum_31 = 0;
 local n_60 = (#values_15); -- lib/queue.lua:164
 for i_61 = 1, n_60, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_61 + 999) < n_60) and (i_61 + 999)) or n_60); -- lib/queue.lua:166
-if key_218 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_218, unpack(values_15, i_61, last_37))); -- lib/queue.lua:168
+if key_219 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('LPUSH', key_219, unpack(values_15, i_61, last_37))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(values_15, i_61, last_37))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_424 = sum_31;
+local value_396 = sum_31;
 end;
 end;
-q_116.unlisted = false; -- lib/ready.lua:72
+q_118.unlisted = false; -- lib/ready.lua:72
 end;
-if q_116.unranked then -- lib/ready.lua:74
+if q_118.unranked then -- lib/ready.lua:74
 do
-local entries_20 = q_116.unranked; -- lib/ready.lua:75
+local entries_20 = q_118.unranked; -- lib/ready.lua:75
 local count_13 = ((#entries_20) / 2); -- lib/ready.lua:60
 local before_8 = nil;
 do
-local value_425 = nil;
+local value_397 = nil;
 do
-local value_426 = (q_116.base .. 'pc'); -- lib/ready.lua:61
+local value_398 = (q_118.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_427 = redis_call_1('INCRBY', value_426, string.format((((((-LONG_1) < count_13) and (count_13 < LONG_1)) and '%d') or '%.0f'), count_13));
-value_425 = value_427;
+local value_399 = redis_call_1('INCRBY', value_398, string.format((((((-LONG_1) < count_13) and (count_13 < LONG_1)) and '%d') or '%.0f'), count_13));
+value_397 = value_399;
 end;
 end;
-before_8 = (value_425 - count_13);
+before_8 = (value_397 - count_13);
 end;
 for i_62 = 1, count_13 do -- lib/ready.lua:62
 do
-local value_428 = ((2 * i_62) - 1); -- lib/ready.lua:63
+local value_400 = ((2 * i_62) - 1); -- lib/ready.lua:63
 do
 local n_61 = ((entries_20[((2 * i_62) - 1)] * 4294967296) + ((before_8 + i_62) % 4294967296));
 do
-local value_429 = string.format((((((-LONG_1) < n_61) and (n_61 < LONG_1)) and '%d') or '%.0f'), n_61); -- lib/numbers.lua:8
-entries_20[value_428] = value_429; -- lib/ready.lua:63
+local value_401 = string.format((((((-LONG_1) < n_61) and (n_61 < LONG_1)) and '%d') or '%.0f'), n_61); -- lib/numbers.lua:8
+entries_20[value_400] = value_401; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_219 = (q_116.base .. 'prioritized'); -- lib/ready.lua:65
+local key_220 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_32 = 0;
 local n_62 = (#entries_20); -- lib/queue.lua:164
 for i_63 = 1, n_62, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_63 + 999) < n_62) and (i_63 + 999)) or n_62); -- lib/queue.lua:166
-if key_219 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZADD', key_219, unpack(entries_20, i_63, last_38))); -- lib/queue.lua:168
+if key_220 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('ZADD', key_220, unpack(entries_20, i_63, last_38))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('ZADD', unpack(entries_20, i_63, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_430 = sum_32;
+local value_402 = sum_32;
 end;
 end;
 do
 end;
 end;
-q_116.unranked = nil; -- lib/ready.lua:76
+q_118.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
@@ -8252,76 +8238,76 @@ local found_5 = nil;
 for i_64 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_15 = nil;
 do
-local key_220 = (q_116.base .. state_SETS_1[i_64]); -- lib/state.lua:35
-local reply_169 = redis_pcall_1('ZSCORE', key_220, id_63); -- lib/queue.lua:94
+local key_221 = (q_118.base .. state_SETS_1[i_64]); -- lib/state.lua:35
+local reply_169 = redis_pcall_1('ZSCORE', key_221, id_65); -- lib/queue.lua:94
 if ((type_1(reply_169) == 'table') and reply_169.err) then -- lib/queue.lua:95
-error((key_220 .. (': ' .. reply_169.err)), 0); -- lib/queue.lua:96
+error((key_221 .. (': ' .. reply_169.err)), 0); -- lib/queue.lua:96
 end;
 score_15 = reply_169;
 end;
 if score_15 then -- lib/state.lua:36
 do
-local value_431 = (state_SETS_1[i_64] == 'delayed'); -- lib/state.lua:37
-if value_431 then
-value_431 = ((score_15 + 0) >= 1e21); -- lib/delayed.lua:20
+local value_403 = (state_SETS_1[i_64] == 'delayed'); -- lib/state.lua:37
+if value_403 then
+value_403 = ((score_15 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-local value_432 = value_431;
-if value_432 then
-value_432 = 'filed';
+local value_404 = value_403;
+if value_404 then
+value_404 = 'filed';
 end;
-local value_433 = value_432;
-if not value_433 then
-value_433 = state_SETS_1[i_64]; -- lib/state.lua:37
+local value_405 = value_404;
+if not value_405 then
+value_405 = state_SETS_1[i_64]; -- lib/state.lua:37
 end;
-found_5 = value_433;
+found_5 = value_405;
 end;
 break;
 end;
 end;
-value_423 = found_5;
+value_395 = found_5;
 end;
-local value_434 = value_423;
-if not value_434 then
+local value_406 = value_395;
+if not value_406 then
 repeat
 do
-local value_435 = (redis_call_1('EXISTS', (q_116.base .. (id_63 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_435 then
+local value_407 = (redis_call_1('EXISTS', (q_118.base .. (id_65 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_407 then
 repeat
-local key_221 = (q_116.base .. 'active');
+local key_222 = (q_118.base .. 'active');
 do
-local value_436 = (nearby_1 and (nearby_1.key == key_221)); -- lib/backlog.lua:101
-if value_436 then
+local value_408 = (nearby_1 and (nearby_1.key == key_222)); -- lib/backlog.lua:101
+if value_408 then
 repeat
-local place_9 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_63)) then -- lib/backlog.lua:60
-value_436 = place_9;
+local place_11 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_65)) then -- lib/backlog.lua:60
+value_408 = place_11;
 break;
 end;
 do
-local value_437 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_63) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_436 = value_437;
+local value_409 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_65) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
+value_408 = value_409;
 end;
 break;
 until true;
 end;
-if value_436 then -- lib/backlog.lua:101
-value_435 = true;
+if value_408 then -- lib/backlog.lua:101
+value_407 = true;
 break;
 end;
 end;
 local length_2 = nil;
 do
-local reply_170 = redis_pcall_1('LLEN', key_221); -- lib/queue.lua:94
+local reply_170 = redis_pcall_1('LLEN', key_222); -- lib/queue.lua:94
 if ((type_1(reply_170) == 'table') and reply_170.err) then -- lib/queue.lua:95
-error((key_221 .. (': ' .. reply_170.err)), 0); -- lib/queue.lua:96
+error((key_222 .. (': ' .. reply_170.err)), 0); -- lib/queue.lua:96
 end;
 length_2 = reply_170;
 end;
 if (length_2 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_2); -- lib/backlog.lua:106
 do
-local value_438 = ((length_2 > 0) and redis_call_1('LPOS', key_221, id_63)); -- lib/backlog.lua:107
-value_435 = value_438;
+local value_410 = ((length_2 > 0) and redis_call_1('LPOS', key_222, id_65)); -- lib/backlog.lua:107
+value_407 = value_410;
 end;
 break;
 end;
@@ -8336,7 +8322,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_221); -- lib/backlog.lua:110
+length_2 = redis_call_1('LLEN', key_222); -- lib/backlog.lua:110
 if (length_2 > 10000) then -- lib/backlog.lua:111
 do
 local length_3 = length_2;
@@ -8345,33 +8331,33 @@ local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_439 = nil;
+local value_411 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_221, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_439 = (tonumber(other_1) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_222, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_411 = (tonumber(other_1) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_440 = nil;
+local value_412 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_116.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_21 = redis_pcall_1('HGET', (q_118.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_441 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_440 = value_441;
+local value_413 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
+value_412 = value_413;
 end;
 end;
-local value_442 = nil;
+local value_414 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_22 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_443 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_442 = value_443;
+local value_415 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
+value_414 = value_415;
 end;
 end;
-value_439 = (value_440 > value_442); -- lib/backlog.lua:33
+value_411 = (value_412 > value_414); -- lib/backlog.lua:33
 break;
 until true;
-if value_439 then -- lib/backlog.lua:72
+if value_411 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -8379,15 +8365,15 @@ end;
 end;
 end;
 do
-local from_10 = newer_1;
-local to_7 = (older_1 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_8 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_221, first_8, to_7); -- lib/backlog.lua:50
+local from_11 = newer_1;
+local to_7 = (older_1 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_8 = math.max(from_11, 0); -- lib/backlog.lua:49
+local ids_30 = redis_call_1('LRANGE', key_222, first_8, to_7); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_65 = 1, (#ids_30) do -- lib/backlog.lua:51
 places_1[ids_30[i_65]] = (((first_8 + i_65) - 1) - length_3); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_221, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_222, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
 do
 end;
@@ -8397,73 +8383,73 @@ end;
 end;
 end;
 do
-local value_444 = (length_2 > 0); -- lib/backlog.lua:114
-if value_444 then
-local value_445 = nil;
+local value_416 = (length_2 > 0); -- lib/backlog.lua:114
+if value_416 then
+local value_417 = nil;
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_63)) then -- lib/backlog.lua:60
-value_445 = place_10;
+local place_12 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_65)) then -- lib/backlog.lua:60
+value_417 = place_12;
 break;
 end;
 do
-local value_446 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_63) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_445 = value_446;
+local value_418 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_65) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
+value_417 = value_418;
 end;
 break;
 until true;
-value_444 = (not value_445); -- lib/backlog.lua:114
+value_416 = (not value_417); -- lib/backlog.lua:114
 end;
-if value_444 then
+if value_416 then
 do
 local length_4 = length_2;
 local fromBack_3 = nil;
 do
-local value_447 = nil;
+local value_419 = nil;
 repeat
 local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_221, index_1); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_447 = (tonumber(other_2) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_2 = redis_call_1('LINDEX', key_222, index_1); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_2)) then -- lib/backlog.lua:30
+value_419 = (tonumber(other_2) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_448 = nil;
+local value_420 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_116.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_23 = redis_pcall_1('HGET', (q_118.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_449 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_448 = value_449;
+local value_421 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
+value_420 = value_421;
 end;
 end;
-local value_450 = nil;
+local value_422 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_24 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_451 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_450 = value_451;
+local value_423 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
+value_422 = value_423;
 end;
 end;
-value_447 = (value_448 > value_450); -- lib/backlog.lua:33
+value_419 = (value_420 > value_422); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_447); -- lib/backlog.lua:82
+fromBack_3 = (not value_419); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_221, id_63, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_2 = redis_call_1('LPOS', key_222, id_65, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_452 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_452;
+local value_424 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_424;
 end;
 if index_2 then -- lib/backlog.lua:85
 do
-local from_11 = (index_2 - 300); -- lib/backlog.lua:86
+local from_12 = (index_2 - 300); -- lib/backlog.lua:86
 local to_8 = (index_2 + 300);
-local first_9 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_221, first_9, to_8); -- lib/backlog.lua:50
+local first_9 = math.max(from_12, 0); -- lib/backlog.lua:49
+local ids_31 = redis_call_1('LRANGE', key_222, first_9, to_8); -- lib/backlog.lua:50
 local places_2 = {  };
 for i_66 = 1, (#ids_31) do -- lib/backlog.lua:51
 places_2[ids_31[i_66]] = (((first_9 + i_66) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_221, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_222, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
 do
 end;
@@ -8475,64 +8461,64 @@ end;
 end;
 end;
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_63)) then -- lib/backlog.lua:60
-value_435 = place_11;
+local place_13 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_65)) then -- lib/backlog.lua:60
+value_407 = place_13;
 break;
 end;
 do
-local value_453 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_63) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_435 = value_453;
+local value_425 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_65) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
+value_407 = value_425;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_435 then -- lib/state.lua:46
-value_434 = 'active';
+if value_407 then -- lib/state.lua:46
+value_406 = 'active';
 break;
 end;
 end;
-local value_454 = nil;
+local value_426 = nil;
 do
-local value_455 = nil;
+local value_427 = nil;
 repeat
-local key_222 = (q_116.base .. 'wait'); -- lib/ready.lua:192
+local key_223 = (q_118.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_456 = (nearby_1 and (nearby_1.key == key_222)); -- lib/backlog.lua:101
-if value_456 then
+local value_428 = (nearby_1 and (nearby_1.key == key_223)); -- lib/backlog.lua:101
+if value_428 then
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_63)) then -- lib/backlog.lua:60
-value_456 = place_12;
+local place_14 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_65)) then -- lib/backlog.lua:60
+value_428 = place_14;
 break;
 end;
 do
-local value_457 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_63) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_456 = value_457;
+local value_429 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_65) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
+value_428 = value_429;
 end;
 break;
 until true;
 end;
-if value_456 then -- lib/backlog.lua:101
-value_455 = true;
+if value_428 then -- lib/backlog.lua:101
+value_427 = true;
 break;
 end;
 end;
 local length_5 = nil;
 do
-local reply_171 = redis_pcall_1('LLEN', key_222); -- lib/queue.lua:94
+local reply_171 = redis_pcall_1('LLEN', key_223); -- lib/queue.lua:94
 if ((type_1(reply_171) == 'table') and reply_171.err) then -- lib/queue.lua:95
-error((key_222 .. (': ' .. reply_171.err)), 0); -- lib/queue.lua:96
+error((key_223 .. (': ' .. reply_171.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_171;
 end;
 if (length_5 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_5); -- lib/backlog.lua:106
 do
-local value_458 = ((length_5 > 0) and redis_call_1('LPOS', key_222, id_63)); -- lib/backlog.lua:107
-value_455 = value_458;
+local value_430 = ((length_5 > 0) and redis_call_1('LPOS', key_223, id_65)); -- lib/backlog.lua:107
+value_427 = value_430;
 end;
 break;
 end;
@@ -8547,7 +8533,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_222); -- lib/backlog.lua:110
+length_5 = redis_call_1('LLEN', key_223); -- lib/backlog.lua:110
 if (length_5 > 10000) then -- lib/backlog.lua:111
 do
 local length_6 = length_5;
@@ -8556,33 +8542,33 @@ local older_2 = (length_6 - 1); -- lib/backlog.lua:69
 while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
 do
-local value_459 = nil;
+local value_431 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_222, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_459 = (tonumber(other_3) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_3 = redis_call_1('LINDEX', key_223, middle_2); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_3)) then -- lib/backlog.lua:30
+value_431 = (tonumber(other_3) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_460 = nil;
+local value_432 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_116.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_25 = redis_pcall_1('HGET', (q_118.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_461 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_460 = value_461;
+local value_433 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+value_432 = value_433;
 end;
 end;
-local value_462 = nil;
+local value_434 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_26 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_463 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_462 = value_463;
+local value_435 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
+value_434 = value_435;
 end;
 end;
-value_459 = (value_460 > value_462); -- lib/backlog.lua:33
+value_431 = (value_432 > value_434); -- lib/backlog.lua:33
 break;
 until true;
-if value_459 then -- lib/backlog.lua:72
+if value_431 then -- lib/backlog.lua:72
 newer_2 = middle_2;
 else
 older_2 = middle_2;
@@ -8590,15 +8576,15 @@ end;
 end;
 end;
 do
-local from_12 = newer_2;
-local to_9 = (older_2 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_10 = math.max(from_12, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_222, first_10, to_9); -- lib/backlog.lua:50
+local from_13 = newer_2;
+local to_9 = (older_2 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_10 = math.max(from_13, 0); -- lib/backlog.lua:49
+local ids_32 = redis_call_1('LRANGE', key_223, first_10, to_9); -- lib/backlog.lua:50
 local places_3 = {  };
 for i_67 = 1, (#ids_32) do -- lib/backlog.lua:51
 places_3[ids_32[i_67]] = (((first_10 + i_67) - 1) - length_6); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_222, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_223, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
 do
 end;
@@ -8608,73 +8594,73 @@ end;
 end;
 end;
 do
-local value_464 = (length_5 > 0); -- lib/backlog.lua:114
-if value_464 then
-local value_465 = nil;
+local value_436 = (length_5 > 0); -- lib/backlog.lua:114
+if value_436 then
+local value_437 = nil;
 repeat
-local place_13 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_63)) then -- lib/backlog.lua:60
-value_465 = place_13;
+local place_15 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_65)) then -- lib/backlog.lua:60
+value_437 = place_15;
 break;
 end;
 do
-local value_466 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_63) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_465 = value_466;
+local value_438 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_65) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
+value_437 = value_438;
 end;
 break;
 until true;
-value_464 = (not value_465); -- lib/backlog.lua:114
+value_436 = (not value_437); -- lib/backlog.lua:114
 end;
-if value_464 then
+if value_436 then
 do
 local length_7 = length_5;
 local fromBack_5 = nil;
 do
-local value_467 = nil;
+local value_439 = nil;
 repeat
 local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_222, index_3); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_467 = (tonumber(other_4) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_4 = redis_call_1('LINDEX', key_223, index_3); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_4)) then -- lib/backlog.lua:30
+value_439 = (tonumber(other_4) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_468 = nil;
+local value_440 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_116.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_27 = redis_pcall_1('HGET', (q_118.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_469 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_468 = value_469;
+local value_441 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
+value_440 = value_441;
 end;
 end;
-local value_470 = nil;
+local value_442 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_28 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_471 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_470 = value_471;
+local value_443 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
+value_442 = value_443;
 end;
 end;
-value_467 = (value_468 > value_470); -- lib/backlog.lua:33
+value_439 = (value_440 > value_442); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_467); -- lib/backlog.lua:82
+fromBack_5 = (not value_439); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_222, id_63, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_4 = redis_call_1('LPOS', key_223, id_65, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_472 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_472;
+local value_444 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
+work_1 = value_444;
 end;
 if index_4 then -- lib/backlog.lua:85
 do
-local from_13 = (index_4 - 300); -- lib/backlog.lua:86
+local from_14 = (index_4 - 300); -- lib/backlog.lua:86
 local to_10 = (index_4 + 300);
-local first_11 = math.max(from_13, 0); -- lib/backlog.lua:49
-local ids_33 = redis_call_1('LRANGE', key_222, first_11, to_10); -- lib/backlog.lua:50
+local first_11 = math.max(from_14, 0); -- lib/backlog.lua:49
+local ids_33 = redis_call_1('LRANGE', key_223, first_11, to_10); -- lib/backlog.lua:50
 local places_4 = {  };
 for i_68 = 1, (#ids_33) do -- lib/backlog.lua:51
 places_4[ids_33[i_68]] = (((first_11 + i_68) - 1) - length_7); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_222, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_223, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_33))); -- lib/backlog.lua:55
 do
 end;
@@ -8686,62 +8672,62 @@ end;
 end;
 end;
 repeat
-local place_14 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_63)) then -- lib/backlog.lua:60
-value_455 = place_14;
+local place_16 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_65)) then -- lib/backlog.lua:60
+value_427 = place_16;
 break;
 end;
 do
-local value_473 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_63) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_455 = value_473;
+local value_445 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_65) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
+value_427 = value_445;
 end;
 break;
 until true;
 break;
 until true;
-local value_474 = value_455;
-if value_474 then
-value_474 = 'wait';
+local value_446 = value_427;
+if value_446 then
+value_446 = 'wait';
 end;
-local value_475 = value_474;
-if not value_475 then
-local value_476 = nil;
+local value_447 = value_446;
+if not value_447 then
+local value_448 = nil;
 repeat
-local key_223 = (q_116.base .. 'paused'); -- lib/ready.lua:192
+local key_224 = (q_118.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_477 = (nearby_1 and (nearby_1.key == key_223)); -- lib/backlog.lua:101
-if value_477 then
+local value_449 = (nearby_1 and (nearby_1.key == key_224)); -- lib/backlog.lua:101
+if value_449 then
 repeat
-local place_15 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_63)) then -- lib/backlog.lua:60
-value_477 = place_15;
+local place_17 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_65)) then -- lib/backlog.lua:60
+value_449 = place_17;
 break;
 end;
 do
-local value_478 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_63) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_477 = value_478;
+local value_450 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_65) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
+value_449 = value_450;
 end;
 break;
 until true;
 end;
-if value_477 then -- lib/backlog.lua:101
-value_476 = true;
+if value_449 then -- lib/backlog.lua:101
+value_448 = true;
 break;
 end;
 end;
 local length_8 = nil;
 do
-local reply_172 = redis_pcall_1('LLEN', key_223); -- lib/queue.lua:94
+local reply_172 = redis_pcall_1('LLEN', key_224); -- lib/queue.lua:94
 if ((type_1(reply_172) == 'table') and reply_172.err) then -- lib/queue.lua:95
-error((key_223 .. (': ' .. reply_172.err)), 0); -- lib/queue.lua:96
+error((key_224 .. (': ' .. reply_172.err)), 0); -- lib/queue.lua:96
 end;
 length_8 = reply_172;
 end;
 if (length_8 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_8); -- lib/backlog.lua:106
 do
-local value_479 = ((length_8 > 0) and redis_call_1('LPOS', key_223, id_63)); -- lib/backlog.lua:107
-value_476 = value_479;
+local value_451 = ((length_8 > 0) and redis_call_1('LPOS', key_224, id_65)); -- lib/backlog.lua:107
+value_448 = value_451;
 end;
 break;
 end;
@@ -8756,7 +8742,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_223); -- lib/backlog.lua:110
+length_8 = redis_call_1('LLEN', key_224); -- lib/backlog.lua:110
 if (length_8 > 10000) then -- lib/backlog.lua:111
 do
 local length_9 = length_8;
@@ -8765,33 +8751,33 @@ local older_3 = (length_9 - 1); -- lib/backlog.lua:69
 while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
 local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
 do
-local value_480 = nil;
+local value_452 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_223, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_480 = (tonumber(other_5) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_5 = redis_call_1('LINDEX', key_224, middle_3); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_5)) then -- lib/backlog.lua:30
+value_452 = (tonumber(other_5) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_481 = nil;
+local value_453 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_116.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_29 = redis_pcall_1('HGET', (q_118.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_482 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_481 = value_482;
+local value_454 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+value_453 = value_454;
 end;
 end;
-local value_483 = nil;
+local value_455 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_30 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_484 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_483 = value_484;
+local value_456 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
+value_455 = value_456;
 end;
 end;
-value_480 = (value_481 > value_483); -- lib/backlog.lua:33
+value_452 = (value_453 > value_455); -- lib/backlog.lua:33
 break;
 until true;
-if value_480 then -- lib/backlog.lua:72
+if value_452 then -- lib/backlog.lua:72
 newer_3 = middle_3;
 else
 older_3 = middle_3;
@@ -8799,15 +8785,15 @@ end;
 end;
 end;
 do
-local from_14 = newer_3;
-local to_11 = (older_3 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_12 = math.max(from_14, 0); -- lib/backlog.lua:49
-local ids_34 = redis_call_1('LRANGE', key_223, first_12, to_11); -- lib/backlog.lua:50
+local from_15 = newer_3;
+local to_11 = (older_3 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_12 = math.max(from_15, 0); -- lib/backlog.lua:49
+local ids_34 = redis_call_1('LRANGE', key_224, first_12, to_11); -- lib/backlog.lua:50
 local places_5 = {  };
 for i_69 = 1, (#ids_34) do -- lib/backlog.lua:51
 places_5[ids_34[i_69]] = (((first_12 + i_69) - 1) - length_9); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_223, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_224, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_34))); -- lib/backlog.lua:55
 do
 end;
@@ -8817,73 +8803,73 @@ end;
 end;
 end;
 do
-local value_485 = (length_8 > 0); -- lib/backlog.lua:114
-if value_485 then
-local value_486 = nil;
+local value_457 = (length_8 > 0); -- lib/backlog.lua:114
+if value_457 then
+local value_458 = nil;
 repeat
-local place_16 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_63)) then -- lib/backlog.lua:60
-value_486 = place_16;
+local place_18 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_65)) then -- lib/backlog.lua:60
+value_458 = place_18;
 break;
 end;
 do
-local value_487 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_63) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_486 = value_487;
+local value_459 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_65) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
+value_458 = value_459;
 end;
 break;
 until true;
-value_485 = (not value_486); -- lib/backlog.lua:114
+value_457 = (not value_458); -- lib/backlog.lua:114
 end;
-if value_485 then
+if value_457 then
 do
 local length_10 = length_8;
 local fromBack_7 = nil;
 do
-local value_488 = nil;
+local value_460 = nil;
 repeat
 local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_223, index_5); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_488 = (tonumber(other_6) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_6 = redis_call_1('LINDEX', key_224, index_5); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_6)) then -- lib/backlog.lua:30
+value_460 = (tonumber(other_6) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_489 = nil;
+local value_461 = nil;
 do
-local stored_31 = redis_pcall_1('HGET', (q_116.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_31 = redis_pcall_1('HGET', (q_118.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_490 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
-value_489 = value_490;
+local value_462 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
+value_461 = value_462;
 end;
 end;
-local value_491 = nil;
+local value_463 = nil;
 do
-local stored_32 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_32 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_492 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
-value_491 = value_492;
+local value_464 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
+value_463 = value_464;
 end;
 end;
-value_488 = (value_489 > value_491); -- lib/backlog.lua:33
+value_460 = (value_461 > value_463); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_488); -- lib/backlog.lua:82
+fromBack_7 = (not value_460); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_223, id_63, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_6 = redis_call_1('LPOS', key_224, id_65, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_493 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_493;
+local value_465 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
+work_1 = value_465;
 end;
 if index_6 then -- lib/backlog.lua:85
 do
-local from_15 = (index_6 - 300); -- lib/backlog.lua:86
+local from_16 = (index_6 - 300); -- lib/backlog.lua:86
 local to_12 = (index_6 + 300);
-local first_13 = math.max(from_15, 0); -- lib/backlog.lua:49
-local ids_35 = redis_call_1('LRANGE', key_223, first_13, to_12); -- lib/backlog.lua:50
+local first_13 = math.max(from_16, 0); -- lib/backlog.lua:49
+local ids_35 = redis_call_1('LRANGE', key_224, first_13, to_12); -- lib/backlog.lua:50
 local places_6 = {  };
 for i_70 = 1, (#ids_35) do -- lib/backlog.lua:51
 places_6[ids_35[i_70]] = (((first_13 + i_70) - 1) - length_10); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_223, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_224, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_35))); -- lib/backlog.lua:55
 do
 end;
@@ -8895,70 +8881,70 @@ end;
 end;
 end;
 repeat
-local place_17 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_63)) then -- lib/backlog.lua:60
-value_476 = place_17;
+local place_19 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_65)) then -- lib/backlog.lua:60
+value_448 = place_19;
 break;
 end;
 do
-local value_494 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_63) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_476 = value_494;
+local value_466 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_65) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
+value_448 = value_466;
 end;
 break;
 until true;
 break;
 until true;
-local value_495 = value_476;
-if value_495 then
-value_495 = 'paused';
+local value_467 = value_448;
+if value_467 then
+value_467 = 'paused';
 end;
-value_475 = value_495;
+value_447 = value_467;
 end;
-local value_496 = value_475;
-if not value_496 then
-value_496 = false;
+local value_468 = value_447;
+if not value_468 then
+value_468 = false;
 end;
-value_454 = value_496;
+value_426 = value_468;
 end;
-local value_497 = value_454;
-if not value_497 then
-local value_498 = nil;
+local value_469 = value_426;
+if not value_469 then
+local value_470 = nil;
 repeat
-local key_224 = (q_116.base .. 'active'); -- lib/state.lua:49
+local key_225 = (q_118.base .. 'active'); -- lib/state.lua:49
 do
-local value_499 = (nearby_1 and (nearby_1.key == key_224)); -- lib/backlog.lua:101
-if value_499 then
+local value_471 = (nearby_1 and (nearby_1.key == key_225)); -- lib/backlog.lua:101
+if value_471 then
 repeat
-local place_18 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_63)) then -- lib/backlog.lua:60
-value_499 = place_18;
+local place_20 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_65)) then -- lib/backlog.lua:60
+value_471 = place_20;
 break;
 end;
 do
-local value_500 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_63) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
-value_499 = value_500;
+local value_472 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_65) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
+value_471 = value_472;
 end;
 break;
 until true;
 end;
-if value_499 then -- lib/backlog.lua:101
-value_498 = true;
+if value_471 then -- lib/backlog.lua:101
+value_470 = true;
 break;
 end;
 end;
 local length_11 = nil;
 do
-local reply_173 = redis_pcall_1('LLEN', key_224); -- lib/queue.lua:94
+local reply_173 = redis_pcall_1('LLEN', key_225); -- lib/queue.lua:94
 if ((type_1(reply_173) == 'table') and reply_173.err) then -- lib/queue.lua:95
-error((key_224 .. (': ' .. reply_173.err)), 0); -- lib/queue.lua:96
+error((key_225 .. (': ' .. reply_173.err)), 0); -- lib/queue.lua:96
 end;
 length_11 = reply_173;
 end;
 if (length_11 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_11); -- lib/backlog.lua:106
 do
-local value_501 = ((length_11 > 0) and redis_call_1('LPOS', key_224, id_63)); -- lib/backlog.lua:107
-value_498 = value_501;
+local value_473 = ((length_11 > 0) and redis_call_1('LPOS', key_225, id_65)); -- lib/backlog.lua:107
+value_470 = value_473;
 end;
 break;
 end;
@@ -8973,7 +8959,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_224); -- lib/backlog.lua:110
+length_11 = redis_call_1('LLEN', key_225); -- lib/backlog.lua:110
 if (length_11 > 10000) then -- lib/backlog.lua:111
 do
 local length_12 = length_11;
@@ -8982,33 +8968,33 @@ local older_4 = (length_12 - 1); -- lib/backlog.lua:69
 while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
 local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
 do
-local value_502 = nil;
+local value_474 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_224, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_502 = (tonumber(other_7) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_7 = redis_call_1('LINDEX', key_225, middle_4); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_7)) then -- lib/backlog.lua:30
+value_474 = (tonumber(other_7) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_503 = nil;
+local value_475 = nil;
 do
-local stored_33 = redis_pcall_1('HGET', (q_116.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_33 = redis_pcall_1('HGET', (q_118.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_504 = (((type_1(stored_33) == 'string') and tonumber(stored_33)) or 0); -- lib/backlog.lua:24
-value_503 = value_504;
+local value_476 = (((type_1(stored_33) == 'string') and tonumber(stored_33)) or 0); -- lib/backlog.lua:24
+value_475 = value_476;
 end;
 end;
-local value_505 = nil;
+local value_477 = nil;
 do
-local stored_34 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_34 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_506 = (((type_1(stored_34) == 'string') and tonumber(stored_34)) or 0); -- lib/backlog.lua:24
-value_505 = value_506;
+local value_478 = (((type_1(stored_34) == 'string') and tonumber(stored_34)) or 0); -- lib/backlog.lua:24
+value_477 = value_478;
 end;
 end;
-value_502 = (value_503 > value_505); -- lib/backlog.lua:33
+value_474 = (value_475 > value_477); -- lib/backlog.lua:33
 break;
 until true;
-if value_502 then -- lib/backlog.lua:72
+if value_474 then -- lib/backlog.lua:72
 newer_4 = middle_4;
 else
 older_4 = middle_4;
@@ -9016,15 +9002,15 @@ end;
 end;
 end;
 do
-local from_16 = newer_4;
-local to_13 = (older_4 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_14 = math.max(from_16, 0); -- lib/backlog.lua:49
-local ids_36 = redis_call_1('LRANGE', key_224, first_14, to_13); -- lib/backlog.lua:50
+local from_17 = newer_4;
+local to_13 = (older_4 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_14 = math.max(from_17, 0); -- lib/backlog.lua:49
+local ids_36 = redis_call_1('LRANGE', key_225, first_14, to_13); -- lib/backlog.lua:50
 local places_7 = {  };
 for i_71 = 1, (#ids_36) do -- lib/backlog.lua:51
 places_7[ids_36[i_71]] = (((first_14 + i_71) - 1) - length_12); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_224, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_225, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_36))); -- lib/backlog.lua:55
 do
 end;
@@ -9034,73 +9020,73 @@ end;
 end;
 end;
 do
-local value_507 = (length_11 > 0); -- lib/backlog.lua:114
-if value_507 then
-local value_508 = nil;
+local value_479 = (length_11 > 0); -- lib/backlog.lua:114
+if value_479 then
+local value_480 = nil;
 repeat
-local place_19 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_63)) then -- lib/backlog.lua:60
-value_508 = place_19;
+local place_21 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_65)) then -- lib/backlog.lua:60
+value_480 = place_21;
 break;
 end;
 do
-local value_509 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_63) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
-value_508 = value_509;
+local value_481 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_65) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
+value_480 = value_481;
 end;
 break;
 until true;
-value_507 = (not value_508); -- lib/backlog.lua:114
+value_479 = (not value_480); -- lib/backlog.lua:114
 end;
-if value_507 then
+if value_479 then
 do
 local length_13 = length_11;
 local fromBack_9 = nil;
 do
-local value_510 = nil;
+local value_482 = nil;
 repeat
 local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_224, index_7); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_510 = (tonumber(other_8) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_8 = redis_call_1('LINDEX', key_225, index_7); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_8)) then -- lib/backlog.lua:30
+value_482 = (tonumber(other_8) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_511 = nil;
+local value_483 = nil;
 do
-local stored_35 = redis_pcall_1('HGET', (q_116.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_35 = redis_pcall_1('HGET', (q_118.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_512 = (((type_1(stored_35) == 'string') and tonumber(stored_35)) or 0); -- lib/backlog.lua:24
-value_511 = value_512;
+local value_484 = (((type_1(stored_35) == 'string') and tonumber(stored_35)) or 0); -- lib/backlog.lua:24
+value_483 = value_484;
 end;
 end;
-local value_513 = nil;
+local value_485 = nil;
 do
-local stored_36 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_36 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_514 = (((type_1(stored_36) == 'string') and tonumber(stored_36)) or 0); -- lib/backlog.lua:24
-value_513 = value_514;
+local value_486 = (((type_1(stored_36) == 'string') and tonumber(stored_36)) or 0); -- lib/backlog.lua:24
+value_485 = value_486;
 end;
 end;
-value_510 = (value_511 > value_513); -- lib/backlog.lua:33
+value_482 = (value_483 > value_485); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_510); -- lib/backlog.lua:82
+fromBack_9 = (not value_482); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_224, id_63, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_8 = redis_call_1('LPOS', key_225, id_65, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_515 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_515;
+local value_487 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
+work_1 = value_487;
 end;
 if index_8 then -- lib/backlog.lua:85
 do
-local from_17 = (index_8 - 300); -- lib/backlog.lua:86
+local from_18 = (index_8 - 300); -- lib/backlog.lua:86
 local to_14 = (index_8 + 300);
-local first_15 = math.max(from_17, 0); -- lib/backlog.lua:49
-local ids_37 = redis_call_1('LRANGE', key_224, first_15, to_14); -- lib/backlog.lua:50
+local first_15 = math.max(from_18, 0); -- lib/backlog.lua:49
+local ids_37 = redis_call_1('LRANGE', key_225, first_15, to_14); -- lib/backlog.lua:50
 local places_8 = {  };
 for i_72 = 1, (#ids_37) do -- lib/backlog.lua:51
 places_8[ids_37[i_72]] = (((first_15 + i_72) - 1) - length_13); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_224, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_225, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_37))); -- lib/backlog.lua:55
 do
 end;
@@ -9112,130 +9098,130 @@ end;
 end;
 end;
 repeat
-local place_20 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_63)) then -- lib/backlog.lua:60
-value_498 = place_20;
+local place_22 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_65)) then -- lib/backlog.lua:60
+value_470 = place_22;
 break;
 end;
 do
-local value_516 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_63) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
-value_498 = value_516;
+local value_488 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_65) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
+value_470 = value_488;
 end;
 break;
 until true;
 break;
 until true;
-local value_517 = value_498;
-if value_517 then
-value_517 = 'active';
+local value_489 = value_470;
+if value_489 then
+value_489 = 'active';
 end;
-value_497 = value_517;
+value_469 = value_489;
 end;
-local value_518 = value_497;
-if not value_518 then
-value_518 = 'unknown';
+local value_490 = value_469;
+if not value_490 then
+value_490 = 'unknown';
 end;
-value_434 = value_518;
+value_406 = value_490;
 break;
 until true;
 end;
-value_422 = value_434;
+value_394 = value_406;
 end;
 end;
-container_8 = value_422;
+container_8 = value_394;
 end;
-if (not container_8) then -- scripts/move.lua:73
+if (not container_8) then -- scripts/move.lua:70
 repeat
 do
-local value_519 = nil;
+local value_491 = nil;
 do
-local key_225 = (q_116.base .. id_63); -- lib/state.lua:78
+local key_226 = (q_118.base .. id_65); -- lib/state.lua:78
 do
-local value_520 = ((redis_pcall_1('HEXISTS', key_225, 'data') == 1) and (redis_call_1('HEXISTS', key_225, 'timestamp') == 1)); -- lib/queue.lua:103
-value_519 = value_520;
+local value_492 = ((redis_pcall_1('HEXISTS', key_226, 'data') == 1) and (redis_call_1('HEXISTS', key_226, 'timestamp') == 1)); -- lib/queue.lua:103
+value_491 = value_492;
 end;
 end;
-if (not value_519) then -- lib/state.lua:78
+if (not value_491) then -- lib/state.lua:78
 do
-return { 'missing' }; -- scripts/move.lua:74
+return { 'missing' }; -- scripts/move.lua:71
 end;
 break;
 end;
 end;
-local value_521 = container_8;
-if not value_521 then
+local value_493 = container_8;
+if not value_493 then
 do
-local value_522 = nil;
+local value_494 = nil;
 do
 do
-if q_116.unlisted then -- lib/ready.lua:70
+if q_118.unlisted then -- lib/ready.lua:70
 do
-local key_226 = q_116.readyList; -- lib/ready.lua:71
-local values_16 = q_116.unlisted;
+local key_227 = q_118.readyList; -- lib/ready.lua:71
+local values_16 = q_118.unlisted;
 local sum_33 = 0;
 local n_63 = (#values_16); -- lib/queue.lua:164
 for i_73 = 1, n_63, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_73 + 999) < n_63) and (i_73 + 999)) or n_63); -- lib/queue.lua:166
-if key_226 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('LPUSH', key_226, unpack(values_16, i_73, last_39))); -- lib/queue.lua:168
+if key_227 then -- lib/queue.lua:167
+sum_33 = (sum_33 + redis_call_1('LPUSH', key_227, unpack(values_16, i_73, last_39))); -- lib/queue.lua:168
 else
 sum_33 = (sum_33 + redis_call_1('LPUSH', unpack(values_16, i_73, last_39))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_523 = sum_33;
+local value_495 = sum_33;
 end;
 end;
-q_116.unlisted = false; -- lib/ready.lua:72
+q_118.unlisted = false; -- lib/ready.lua:72
 end;
-if q_116.unranked then -- lib/ready.lua:74
+if q_118.unranked then -- lib/ready.lua:74
 do
-local entries_21 = q_116.unranked; -- lib/ready.lua:75
+local entries_21 = q_118.unranked; -- lib/ready.lua:75
 local count_14 = ((#entries_21) / 2); -- lib/ready.lua:60
 local before_9 = nil;
 do
-local value_524 = nil;
+local value_496 = nil;
 do
-local value_525 = (q_116.base .. 'pc'); -- lib/ready.lua:61
+local value_497 = (q_118.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_526 = redis_call_1('INCRBY', value_525, string.format((((((-LONG_1) < count_14) and (count_14 < LONG_1)) and '%d') or '%.0f'), count_14));
-value_524 = value_526;
+local value_498 = redis_call_1('INCRBY', value_497, string.format((((((-LONG_1) < count_14) and (count_14 < LONG_1)) and '%d') or '%.0f'), count_14));
+value_496 = value_498;
 end;
 end;
-before_9 = (value_524 - count_14);
+before_9 = (value_496 - count_14);
 end;
 for i_74 = 1, count_14 do -- lib/ready.lua:62
 do
-local value_527 = ((2 * i_74) - 1); -- lib/ready.lua:63
+local value_499 = ((2 * i_74) - 1); -- lib/ready.lua:63
 do
 local n_64 = ((entries_21[((2 * i_74) - 1)] * 4294967296) + ((before_9 + i_74) % 4294967296));
 do
-local value_528 = string.format((((((-LONG_1) < n_64) and (n_64 < LONG_1)) and '%d') or '%.0f'), n_64); -- lib/numbers.lua:8
-entries_21[value_527] = value_528; -- lib/ready.lua:63
+local value_500 = string.format((((((-LONG_1) < n_64) and (n_64 < LONG_1)) and '%d') or '%.0f'), n_64); -- lib/numbers.lua:8
+entries_21[value_499] = value_500; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_227 = (q_116.base .. 'prioritized'); -- lib/ready.lua:65
+local key_228 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_34 = 0;
 local n_65 = (#entries_21); -- lib/queue.lua:164
 for i_75 = 1, n_65, 1000 do -- lib/queue.lua:165
 local last_40 = ((((i_75 + 999) < n_65) and (i_75 + 999)) or n_65); -- lib/queue.lua:166
-if key_227 then -- lib/queue.lua:167
-sum_34 = (sum_34 + redis_call_1('ZADD', key_227, unpack(entries_21, i_75, last_40))); -- lib/queue.lua:168
+if key_228 then -- lib/queue.lua:167
+sum_34 = (sum_34 + redis_call_1('ZADD', key_228, unpack(entries_21, i_75, last_40))); -- lib/queue.lua:168
 else
 sum_34 = (sum_34 + redis_call_1('ZADD', unpack(entries_21, i_75, last_40))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_529 = sum_34;
+local value_501 = sum_34;
 end;
 end;
 do
 end;
 end;
-q_116.unranked = nil; -- lib/ready.lua:76
+q_118.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
@@ -9244,76 +9230,76 @@ local found_6 = nil;
 for i_76 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_16 = nil;
 do
-local key_228 = (q_116.base .. state_SETS_1[i_76]); -- lib/state.lua:35
-local reply_174 = redis_pcall_1('ZSCORE', key_228, id_63); -- lib/queue.lua:94
+local key_229 = (q_118.base .. state_SETS_1[i_76]); -- lib/state.lua:35
+local reply_174 = redis_pcall_1('ZSCORE', key_229, id_65); -- lib/queue.lua:94
 if ((type_1(reply_174) == 'table') and reply_174.err) then -- lib/queue.lua:95
-error((key_228 .. (': ' .. reply_174.err)), 0); -- lib/queue.lua:96
+error((key_229 .. (': ' .. reply_174.err)), 0); -- lib/queue.lua:96
 end;
 score_16 = reply_174;
 end;
 if score_16 then -- lib/state.lua:36
 do
-local value_530 = (state_SETS_1[i_76] == 'delayed'); -- lib/state.lua:37
-if value_530 then
-value_530 = ((score_16 + 0) >= 1e21); -- lib/delayed.lua:20
+local value_502 = (state_SETS_1[i_76] == 'delayed'); -- lib/state.lua:37
+if value_502 then
+value_502 = ((score_16 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-local value_531 = value_530;
-if value_531 then
-value_531 = 'filed';
+local value_503 = value_502;
+if value_503 then
+value_503 = 'filed';
 end;
-local value_532 = value_531;
-if not value_532 then
-value_532 = state_SETS_1[i_76]; -- lib/state.lua:37
+local value_504 = value_503;
+if not value_504 then
+value_504 = state_SETS_1[i_76]; -- lib/state.lua:37
 end;
-found_6 = value_532;
+found_6 = value_504;
 end;
 break;
 end;
 end;
-value_522 = found_6;
+value_494 = found_6;
 end;
-local value_533 = value_522;
-if not value_533 then
+local value_505 = value_494;
+if not value_505 then
 repeat
 do
-local value_534 = (redis_call_1('EXISTS', (q_116.base .. (id_63 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_534 then
+local value_506 = (redis_call_1('EXISTS', (q_118.base .. (id_65 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_506 then
 repeat
-local key_229 = (q_116.base .. 'active');
+local key_230 = (q_118.base .. 'active');
 do
-local value_535 = (nearby_1 and (nearby_1.key == key_229)); -- lib/backlog.lua:101
-if value_535 then
+local value_507 = (nearby_1 and (nearby_1.key == key_230)); -- lib/backlog.lua:101
+if value_507 then
 repeat
-local place_21 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_63)) then -- lib/backlog.lua:60
-value_535 = place_21;
+local place_23 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_65)) then -- lib/backlog.lua:60
+value_507 = place_23;
 break;
 end;
 do
-local value_536 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_63) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
-value_535 = value_536;
+local value_508 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_65) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
+value_507 = value_508;
 end;
 break;
 until true;
 end;
-if value_535 then -- lib/backlog.lua:101
-value_534 = true;
+if value_507 then -- lib/backlog.lua:101
+value_506 = true;
 break;
 end;
 end;
 local length_14 = nil;
 do
-local reply_175 = redis_pcall_1('LLEN', key_229); -- lib/queue.lua:94
+local reply_175 = redis_pcall_1('LLEN', key_230); -- lib/queue.lua:94
 if ((type_1(reply_175) == 'table') and reply_175.err) then -- lib/queue.lua:95
-error((key_229 .. (': ' .. reply_175.err)), 0); -- lib/queue.lua:96
+error((key_230 .. (': ' .. reply_175.err)), 0); -- lib/queue.lua:96
 end;
 length_14 = reply_175;
 end;
 if (length_14 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_14); -- lib/backlog.lua:106
 do
-local value_537 = ((length_14 > 0) and redis_call_1('LPOS', key_229, id_63)); -- lib/backlog.lua:107
-value_534 = value_537;
+local value_509 = ((length_14 > 0) and redis_call_1('LPOS', key_230, id_65)); -- lib/backlog.lua:107
+value_506 = value_509;
 end;
 break;
 end;
@@ -9328,7 +9314,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_14 = redis_call_1('LLEN', key_229); -- lib/backlog.lua:110
+length_14 = redis_call_1('LLEN', key_230); -- lib/backlog.lua:110
 if (length_14 > 10000) then -- lib/backlog.lua:111
 do
 local length_15 = length_14;
@@ -9337,33 +9323,33 @@ local older_5 = (length_15 - 1); -- lib/backlog.lua:69
 while ((older_5 - newer_5) > 300) do -- lib/backlog.lua:70
 local middle_5 = math.floor(((newer_5 + older_5) / 2)); -- lib/backlog.lua:71
 do
-local value_538 = nil;
+local value_510 = nil;
 repeat
-local other_9 = redis_call_1('LINDEX', key_229, middle_5); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_9)) then -- lib/backlog.lua:30
-value_538 = (tonumber(other_9) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_9 = redis_call_1('LINDEX', key_230, middle_5); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_9)) then -- lib/backlog.lua:30
+value_510 = (tonumber(other_9) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_539 = nil;
+local value_511 = nil;
 do
-local stored_37 = redis_pcall_1('HGET', (q_116.base .. other_9), 'timestamp'); -- lib/backlog.lua:23
+local stored_37 = redis_pcall_1('HGET', (q_118.base .. other_9), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_540 = (((type_1(stored_37) == 'string') and tonumber(stored_37)) or 0); -- lib/backlog.lua:24
-value_539 = value_540;
+local value_512 = (((type_1(stored_37) == 'string') and tonumber(stored_37)) or 0); -- lib/backlog.lua:24
+value_511 = value_512;
 end;
 end;
-local value_541 = nil;
+local value_513 = nil;
 do
-local stored_38 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_38 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_542 = (((type_1(stored_38) == 'string') and tonumber(stored_38)) or 0); -- lib/backlog.lua:24
-value_541 = value_542;
+local value_514 = (((type_1(stored_38) == 'string') and tonumber(stored_38)) or 0); -- lib/backlog.lua:24
+value_513 = value_514;
 end;
 end;
-value_538 = (value_539 > value_541); -- lib/backlog.lua:33
+value_510 = (value_511 > value_513); -- lib/backlog.lua:33
 break;
 until true;
-if value_538 then -- lib/backlog.lua:72
+if value_510 then -- lib/backlog.lua:72
 newer_5 = middle_5;
 else
 older_5 = middle_5;
@@ -9371,15 +9357,15 @@ end;
 end;
 end;
 do
-local from_18 = newer_5;
-local to_15 = (older_5 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_16 = math.max(from_18, 0); -- lib/backlog.lua:49
-local ids_38 = redis_call_1('LRANGE', key_229, first_16, to_15); -- lib/backlog.lua:50
+local from_19 = newer_5;
+local to_15 = (older_5 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_16 = math.max(from_19, 0); -- lib/backlog.lua:49
+local ids_38 = redis_call_1('LRANGE', key_230, first_16, to_15); -- lib/backlog.lua:50
 local places_9 = {  };
 for i_77 = 1, (#ids_38) do -- lib/backlog.lua:51
 places_9[ids_38[i_77]] = (((first_16 + i_77) - 1) - length_15); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_229, ['first'] = (first_16 - length_15), ['length'] = length_15, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_230, ['first'] = (first_16 - length_15), ['length'] = length_15, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_38))); -- lib/backlog.lua:55
 do
 end;
@@ -9389,73 +9375,73 @@ end;
 end;
 end;
 do
-local value_543 = (length_14 > 0); -- lib/backlog.lua:114
-if value_543 then
-local value_544 = nil;
+local value_515 = (length_14 > 0); -- lib/backlog.lua:114
+if value_515 then
+local value_516 = nil;
 repeat
-local place_22 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_63)) then -- lib/backlog.lua:60
-value_544 = place_22;
+local place_24 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_24) or (redis_call_1('LINDEX', nearby_1.key, place_24) == id_65)) then -- lib/backlog.lua:60
+value_516 = place_24;
 break;
 end;
 do
-local value_545 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_63) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
-value_544 = value_545;
+local value_517 = ((redis_call_1('LINDEX', nearby_1.key, (place_24 + nearby_1.length)) == id_65) and (place_24 + nearby_1.length)); -- lib/backlog.lua:64
+value_516 = value_517;
 end;
 break;
 until true;
-value_543 = (not value_544); -- lib/backlog.lua:114
+value_515 = (not value_516); -- lib/backlog.lua:114
 end;
-if value_543 then
+if value_515 then
 do
 local length_16 = length_14;
 local fromBack_11 = nil;
 do
-local value_546 = nil;
+local value_518 = nil;
 repeat
 local index_9 = math.floor((length_16 / 2)); -- lib/backlog.lua:82
-local other_10 = redis_call_1('LINDEX', key_229, index_9); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_10)) then -- lib/backlog.lua:30
-value_546 = (tonumber(other_10) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_10 = redis_call_1('LINDEX', key_230, index_9); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_10)) then -- lib/backlog.lua:30
+value_518 = (tonumber(other_10) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_547 = nil;
+local value_519 = nil;
 do
-local stored_39 = redis_pcall_1('HGET', (q_116.base .. other_10), 'timestamp'); -- lib/backlog.lua:23
+local stored_39 = redis_pcall_1('HGET', (q_118.base .. other_10), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_548 = (((type_1(stored_39) == 'string') and tonumber(stored_39)) or 0); -- lib/backlog.lua:24
-value_547 = value_548;
+local value_520 = (((type_1(stored_39) == 'string') and tonumber(stored_39)) or 0); -- lib/backlog.lua:24
+value_519 = value_520;
 end;
 end;
-local value_549 = nil;
+local value_521 = nil;
 do
-local stored_40 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_40 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_550 = (((type_1(stored_40) == 'string') and tonumber(stored_40)) or 0); -- lib/backlog.lua:24
-value_549 = value_550;
+local value_522 = (((type_1(stored_40) == 'string') and tonumber(stored_40)) or 0); -- lib/backlog.lua:24
+value_521 = value_522;
 end;
 end;
-value_546 = (value_547 > value_549); -- lib/backlog.lua:33
+value_518 = (value_519 > value_521); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_11 = (not value_546); -- lib/backlog.lua:82
+fromBack_11 = (not value_518); -- lib/backlog.lua:82
 end;
-local index_10 = redis_call_1('LPOS', key_229, id_63, 'RANK', ((fromBack_11 and '1') or '-1')); -- lib/backlog.lua:83
+local index_10 = redis_call_1('LPOS', key_230, id_65, 'RANK', ((fromBack_11 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_551 = (work_1 + ((((not index_10) and length_16) or (fromBack_11 and index_10)) or (length_16 - index_10))); -- lib/backlog.lua:84
-work_1 = value_551;
+local value_523 = (work_1 + ((((not index_10) and length_16) or (fromBack_11 and index_10)) or (length_16 - index_10))); -- lib/backlog.lua:84
+work_1 = value_523;
 end;
 if index_10 then -- lib/backlog.lua:85
 do
-local from_19 = (index_10 - 300); -- lib/backlog.lua:86
+local from_20 = (index_10 - 300); -- lib/backlog.lua:86
 local to_16 = (index_10 + 300);
-local first_17 = math.max(from_19, 0); -- lib/backlog.lua:49
-local ids_39 = redis_call_1('LRANGE', key_229, first_17, to_16); -- lib/backlog.lua:50
+local first_17 = math.max(from_20, 0); -- lib/backlog.lua:49
+local ids_39 = redis_call_1('LRANGE', key_230, first_17, to_16); -- lib/backlog.lua:50
 local places_10 = {  };
 for i_78 = 1, (#ids_39) do -- lib/backlog.lua:51
 places_10[ids_39[i_78]] = (((first_17 + i_78) - 1) - length_16); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_229, ['first'] = (first_17 - length_16), ['length'] = length_16, ['places'] = places_10, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_230, ['first'] = (first_17 - length_16), ['length'] = length_16, ['places'] = places_10, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_39))); -- lib/backlog.lua:55
 do
 end;
@@ -9467,64 +9453,64 @@ end;
 end;
 end;
 repeat
-local place_23 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_63)) then -- lib/backlog.lua:60
-value_534 = place_23;
+local place_25 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_25) or (redis_call_1('LINDEX', nearby_1.key, place_25) == id_65)) then -- lib/backlog.lua:60
+value_506 = place_25;
 break;
 end;
 do
-local value_552 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_63) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
-value_534 = value_552;
+local value_524 = ((redis_call_1('LINDEX', nearby_1.key, (place_25 + nearby_1.length)) == id_65) and (place_25 + nearby_1.length)); -- lib/backlog.lua:64
+value_506 = value_524;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_534 then -- lib/state.lua:46
-value_533 = 'active';
+if value_506 then -- lib/state.lua:46
+value_505 = 'active';
 break;
 end;
 end;
-local value_553 = nil;
+local value_525 = nil;
 do
-local value_554 = nil;
+local value_526 = nil;
 repeat
-local key_230 = (q_116.base .. 'wait'); -- lib/ready.lua:192
+local key_231 = (q_118.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_555 = (nearby_1 and (nearby_1.key == key_230)); -- lib/backlog.lua:101
-if value_555 then
+local value_527 = (nearby_1 and (nearby_1.key == key_231)); -- lib/backlog.lua:101
+if value_527 then
 repeat
-local place_24 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_24) or (redis_call_1('LINDEX', nearby_1.key, place_24) == id_63)) then -- lib/backlog.lua:60
-value_555 = place_24;
+local place_26 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_26) or (redis_call_1('LINDEX', nearby_1.key, place_26) == id_65)) then -- lib/backlog.lua:60
+value_527 = place_26;
 break;
 end;
 do
-local value_556 = ((redis_call_1('LINDEX', nearby_1.key, (place_24 + nearby_1.length)) == id_63) and (place_24 + nearby_1.length)); -- lib/backlog.lua:64
-value_555 = value_556;
+local value_528 = ((redis_call_1('LINDEX', nearby_1.key, (place_26 + nearby_1.length)) == id_65) and (place_26 + nearby_1.length)); -- lib/backlog.lua:64
+value_527 = value_528;
 end;
 break;
 until true;
 end;
-if value_555 then -- lib/backlog.lua:101
-value_554 = true;
+if value_527 then -- lib/backlog.lua:101
+value_526 = true;
 break;
 end;
 end;
 local length_17 = nil;
 do
-local reply_176 = redis_pcall_1('LLEN', key_230); -- lib/queue.lua:94
+local reply_176 = redis_pcall_1('LLEN', key_231); -- lib/queue.lua:94
 if ((type_1(reply_176) == 'table') and reply_176.err) then -- lib/queue.lua:95
-error((key_230 .. (': ' .. reply_176.err)), 0); -- lib/queue.lua:96
+error((key_231 .. (': ' .. reply_176.err)), 0); -- lib/queue.lua:96
 end;
 length_17 = reply_176;
 end;
 if (length_17 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_17); -- lib/backlog.lua:106
 do
-local value_557 = ((length_17 > 0) and redis_call_1('LPOS', key_230, id_63)); -- lib/backlog.lua:107
-value_554 = value_557;
+local value_529 = ((length_17 > 0) and redis_call_1('LPOS', key_231, id_65)); -- lib/backlog.lua:107
+value_526 = value_529;
 end;
 break;
 end;
@@ -9539,7 +9525,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_17 = redis_call_1('LLEN', key_230); -- lib/backlog.lua:110
+length_17 = redis_call_1('LLEN', key_231); -- lib/backlog.lua:110
 if (length_17 > 10000) then -- lib/backlog.lua:111
 do
 local length_18 = length_17;
@@ -9548,33 +9534,33 @@ local older_6 = (length_18 - 1); -- lib/backlog.lua:69
 while ((older_6 - newer_6) > 300) do -- lib/backlog.lua:70
 local middle_6 = math.floor(((newer_6 + older_6) / 2)); -- lib/backlog.lua:71
 do
-local value_558 = nil;
+local value_530 = nil;
 repeat
-local other_11 = redis_call_1('LINDEX', key_230, middle_6); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_11)) then -- lib/backlog.lua:30
-value_558 = (tonumber(other_11) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_11 = redis_call_1('LINDEX', key_231, middle_6); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_11)) then -- lib/backlog.lua:30
+value_530 = (tonumber(other_11) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_559 = nil;
+local value_531 = nil;
 do
-local stored_41 = redis_pcall_1('HGET', (q_116.base .. other_11), 'timestamp'); -- lib/backlog.lua:23
+local stored_41 = redis_pcall_1('HGET', (q_118.base .. other_11), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_560 = (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
-value_559 = value_560;
+local value_532 = (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
+value_531 = value_532;
 end;
 end;
-local value_561 = nil;
+local value_533 = nil;
 do
-local stored_42 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_42 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_562 = (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
-value_561 = value_562;
+local value_534 = (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
+value_533 = value_534;
 end;
 end;
-value_558 = (value_559 > value_561); -- lib/backlog.lua:33
+value_530 = (value_531 > value_533); -- lib/backlog.lua:33
 break;
 until true;
-if value_558 then -- lib/backlog.lua:72
+if value_530 then -- lib/backlog.lua:72
 newer_6 = middle_6;
 else
 older_6 = middle_6;
@@ -9582,15 +9568,15 @@ end;
 end;
 end;
 do
-local from_20 = newer_6;
-local to_17 = (older_6 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_18 = math.max(from_20, 0); -- lib/backlog.lua:49
-local ids_40 = redis_call_1('LRANGE', key_230, first_18, to_17); -- lib/backlog.lua:50
+local from_21 = newer_6;
+local to_17 = (older_6 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_18 = math.max(from_21, 0); -- lib/backlog.lua:49
+local ids_40 = redis_call_1('LRANGE', key_231, first_18, to_17); -- lib/backlog.lua:50
 local places_11 = {  };
 for i_79 = 1, (#ids_40) do -- lib/backlog.lua:51
 places_11[ids_40[i_79]] = (((first_18 + i_79) - 1) - length_18); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_230, ['first'] = (first_18 - length_18), ['length'] = length_18, ['places'] = places_11, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_231, ['first'] = (first_18 - length_18), ['length'] = length_18, ['places'] = places_11, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_40))); -- lib/backlog.lua:55
 do
 end;
@@ -9600,73 +9586,73 @@ end;
 end;
 end;
 do
-local value_563 = (length_17 > 0); -- lib/backlog.lua:114
-if value_563 then
-local value_564 = nil;
+local value_535 = (length_17 > 0); -- lib/backlog.lua:114
+if value_535 then
+local value_536 = nil;
 repeat
-local place_25 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_25) or (redis_call_1('LINDEX', nearby_1.key, place_25) == id_63)) then -- lib/backlog.lua:60
-value_564 = place_25;
+local place_27 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_27) or (redis_call_1('LINDEX', nearby_1.key, place_27) == id_65)) then -- lib/backlog.lua:60
+value_536 = place_27;
 break;
 end;
 do
-local value_565 = ((redis_call_1('LINDEX', nearby_1.key, (place_25 + nearby_1.length)) == id_63) and (place_25 + nearby_1.length)); -- lib/backlog.lua:64
-value_564 = value_565;
+local value_537 = ((redis_call_1('LINDEX', nearby_1.key, (place_27 + nearby_1.length)) == id_65) and (place_27 + nearby_1.length)); -- lib/backlog.lua:64
+value_536 = value_537;
 end;
 break;
 until true;
-value_563 = (not value_564); -- lib/backlog.lua:114
+value_535 = (not value_536); -- lib/backlog.lua:114
 end;
-if value_563 then
+if value_535 then
 do
 local length_19 = length_17;
 local fromBack_13 = nil;
 do
-local value_566 = nil;
+local value_538 = nil;
 repeat
 local index_11 = math.floor((length_19 / 2)); -- lib/backlog.lua:82
-local other_12 = redis_call_1('LINDEX', key_230, index_11); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_12)) then -- lib/backlog.lua:30
-value_566 = (tonumber(other_12) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_12 = redis_call_1('LINDEX', key_231, index_11); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_12)) then -- lib/backlog.lua:30
+value_538 = (tonumber(other_12) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_567 = nil;
+local value_539 = nil;
 do
-local stored_43 = redis_pcall_1('HGET', (q_116.base .. other_12), 'timestamp'); -- lib/backlog.lua:23
+local stored_43 = redis_pcall_1('HGET', (q_118.base .. other_12), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_568 = (((type_1(stored_43) == 'string') and tonumber(stored_43)) or 0); -- lib/backlog.lua:24
-value_567 = value_568;
+local value_540 = (((type_1(stored_43) == 'string') and tonumber(stored_43)) or 0); -- lib/backlog.lua:24
+value_539 = value_540;
 end;
 end;
-local value_569 = nil;
+local value_541 = nil;
 do
-local stored_44 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_44 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_570 = (((type_1(stored_44) == 'string') and tonumber(stored_44)) or 0); -- lib/backlog.lua:24
-value_569 = value_570;
+local value_542 = (((type_1(stored_44) == 'string') and tonumber(stored_44)) or 0); -- lib/backlog.lua:24
+value_541 = value_542;
 end;
 end;
-value_566 = (value_567 > value_569); -- lib/backlog.lua:33
+value_538 = (value_539 > value_541); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_13 = (not value_566); -- lib/backlog.lua:82
+fromBack_13 = (not value_538); -- lib/backlog.lua:82
 end;
-local index_12 = redis_call_1('LPOS', key_230, id_63, 'RANK', ((fromBack_13 and '1') or '-1')); -- lib/backlog.lua:83
+local index_12 = redis_call_1('LPOS', key_231, id_65, 'RANK', ((fromBack_13 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_571 = (work_1 + ((((not index_12) and length_19) or (fromBack_13 and index_12)) or (length_19 - index_12))); -- lib/backlog.lua:84
-work_1 = value_571;
+local value_543 = (work_1 + ((((not index_12) and length_19) or (fromBack_13 and index_12)) or (length_19 - index_12))); -- lib/backlog.lua:84
+work_1 = value_543;
 end;
 if index_12 then -- lib/backlog.lua:85
 do
-local from_21 = (index_12 - 300); -- lib/backlog.lua:86
+local from_22 = (index_12 - 300); -- lib/backlog.lua:86
 local to_18 = (index_12 + 300);
-local first_19 = math.max(from_21, 0); -- lib/backlog.lua:49
-local ids_41 = redis_call_1('LRANGE', key_230, first_19, to_18); -- lib/backlog.lua:50
+local first_19 = math.max(from_22, 0); -- lib/backlog.lua:49
+local ids_41 = redis_call_1('LRANGE', key_231, first_19, to_18); -- lib/backlog.lua:50
 local places_12 = {  };
 for i_80 = 1, (#ids_41) do -- lib/backlog.lua:51
 places_12[ids_41[i_80]] = (((first_19 + i_80) - 1) - length_19); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_230, ['first'] = (first_19 - length_19), ['length'] = length_19, ['places'] = places_12, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_231, ['first'] = (first_19 - length_19), ['length'] = length_19, ['places'] = places_12, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_41))); -- lib/backlog.lua:55
 do
 end;
@@ -9678,62 +9664,62 @@ end;
 end;
 end;
 repeat
-local place_26 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_26) or (redis_call_1('LINDEX', nearby_1.key, place_26) == id_63)) then -- lib/backlog.lua:60
-value_554 = place_26;
+local place_28 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_28) or (redis_call_1('LINDEX', nearby_1.key, place_28) == id_65)) then -- lib/backlog.lua:60
+value_526 = place_28;
 break;
 end;
 do
-local value_572 = ((redis_call_1('LINDEX', nearby_1.key, (place_26 + nearby_1.length)) == id_63) and (place_26 + nearby_1.length)); -- lib/backlog.lua:64
-value_554 = value_572;
+local value_544 = ((redis_call_1('LINDEX', nearby_1.key, (place_28 + nearby_1.length)) == id_65) and (place_28 + nearby_1.length)); -- lib/backlog.lua:64
+value_526 = value_544;
 end;
 break;
 until true;
 break;
 until true;
-local value_573 = value_554;
-if value_573 then
-value_573 = 'wait';
+local value_545 = value_526;
+if value_545 then
+value_545 = 'wait';
 end;
-local value_574 = value_573;
-if not value_574 then
-local value_575 = nil;
+local value_546 = value_545;
+if not value_546 then
+local value_547 = nil;
 repeat
-local key_231 = (q_116.base .. 'paused'); -- lib/ready.lua:192
+local key_232 = (q_118.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_576 = (nearby_1 and (nearby_1.key == key_231)); -- lib/backlog.lua:101
-if value_576 then
+local value_548 = (nearby_1 and (nearby_1.key == key_232)); -- lib/backlog.lua:101
+if value_548 then
 repeat
-local place_27 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_27) or (redis_call_1('LINDEX', nearby_1.key, place_27) == id_63)) then -- lib/backlog.lua:60
-value_576 = place_27;
+local place_29 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_29) or (redis_call_1('LINDEX', nearby_1.key, place_29) == id_65)) then -- lib/backlog.lua:60
+value_548 = place_29;
 break;
 end;
 do
-local value_577 = ((redis_call_1('LINDEX', nearby_1.key, (place_27 + nearby_1.length)) == id_63) and (place_27 + nearby_1.length)); -- lib/backlog.lua:64
-value_576 = value_577;
+local value_549 = ((redis_call_1('LINDEX', nearby_1.key, (place_29 + nearby_1.length)) == id_65) and (place_29 + nearby_1.length)); -- lib/backlog.lua:64
+value_548 = value_549;
 end;
 break;
 until true;
 end;
-if value_576 then -- lib/backlog.lua:101
-value_575 = true;
+if value_548 then -- lib/backlog.lua:101
+value_547 = true;
 break;
 end;
 end;
 local length_20 = nil;
 do
-local reply_177 = redis_pcall_1('LLEN', key_231); -- lib/queue.lua:94
+local reply_177 = redis_pcall_1('LLEN', key_232); -- lib/queue.lua:94
 if ((type_1(reply_177) == 'table') and reply_177.err) then -- lib/queue.lua:95
-error((key_231 .. (': ' .. reply_177.err)), 0); -- lib/queue.lua:96
+error((key_232 .. (': ' .. reply_177.err)), 0); -- lib/queue.lua:96
 end;
 length_20 = reply_177;
 end;
 if (length_20 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_20); -- lib/backlog.lua:106
 do
-local value_578 = ((length_20 > 0) and redis_call_1('LPOS', key_231, id_63)); -- lib/backlog.lua:107
-value_575 = value_578;
+local value_550 = ((length_20 > 0) and redis_call_1('LPOS', key_232, id_65)); -- lib/backlog.lua:107
+value_547 = value_550;
 end;
 break;
 end;
@@ -9748,7 +9734,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_20 = redis_call_1('LLEN', key_231); -- lib/backlog.lua:110
+length_20 = redis_call_1('LLEN', key_232); -- lib/backlog.lua:110
 if (length_20 > 10000) then -- lib/backlog.lua:111
 do
 local length_21 = length_20;
@@ -9757,33 +9743,33 @@ local older_7 = (length_21 - 1); -- lib/backlog.lua:69
 while ((older_7 - newer_7) > 300) do -- lib/backlog.lua:70
 local middle_7 = math.floor(((newer_7 + older_7) / 2)); -- lib/backlog.lua:71
 do
-local value_579 = nil;
+local value_551 = nil;
 repeat
-local other_13 = redis_call_1('LINDEX', key_231, middle_7); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_13)) then -- lib/backlog.lua:30
-value_579 = (tonumber(other_13) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_13 = redis_call_1('LINDEX', key_232, middle_7); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_13)) then -- lib/backlog.lua:30
+value_551 = (tonumber(other_13) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_580 = nil;
+local value_552 = nil;
 do
-local stored_45 = redis_pcall_1('HGET', (q_116.base .. other_13), 'timestamp'); -- lib/backlog.lua:23
+local stored_45 = redis_pcall_1('HGET', (q_118.base .. other_13), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_581 = (((type_1(stored_45) == 'string') and tonumber(stored_45)) or 0); -- lib/backlog.lua:24
-value_580 = value_581;
+local value_553 = (((type_1(stored_45) == 'string') and tonumber(stored_45)) or 0); -- lib/backlog.lua:24
+value_552 = value_553;
 end;
 end;
-local value_582 = nil;
+local value_554 = nil;
 do
-local stored_46 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_46 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_583 = (((type_1(stored_46) == 'string') and tonumber(stored_46)) or 0); -- lib/backlog.lua:24
-value_582 = value_583;
+local value_555 = (((type_1(stored_46) == 'string') and tonumber(stored_46)) or 0); -- lib/backlog.lua:24
+value_554 = value_555;
 end;
 end;
-value_579 = (value_580 > value_582); -- lib/backlog.lua:33
+value_551 = (value_552 > value_554); -- lib/backlog.lua:33
 break;
 until true;
-if value_579 then -- lib/backlog.lua:72
+if value_551 then -- lib/backlog.lua:72
 newer_7 = middle_7;
 else
 older_7 = middle_7;
@@ -9791,15 +9777,15 @@ end;
 end;
 end;
 do
-local from_22 = newer_7;
-local to_19 = (older_7 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_20 = math.max(from_22, 0); -- lib/backlog.lua:49
-local ids_42 = redis_call_1('LRANGE', key_231, first_20, to_19); -- lib/backlog.lua:50
+local from_23 = newer_7;
+local to_19 = (older_7 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_20 = math.max(from_23, 0); -- lib/backlog.lua:49
+local ids_42 = redis_call_1('LRANGE', key_232, first_20, to_19); -- lib/backlog.lua:50
 local places_13 = {  };
 for i_81 = 1, (#ids_42) do -- lib/backlog.lua:51
 places_13[ids_42[i_81]] = (((first_20 + i_81) - 1) - length_21); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_231, ['first'] = (first_20 - length_21), ['length'] = length_21, ['places'] = places_13, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_232, ['first'] = (first_20 - length_21), ['length'] = length_21, ['places'] = places_13, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_42))); -- lib/backlog.lua:55
 do
 end;
@@ -9809,73 +9795,73 @@ end;
 end;
 end;
 do
-local value_584 = (length_20 > 0); -- lib/backlog.lua:114
-if value_584 then
-local value_585 = nil;
+local value_556 = (length_20 > 0); -- lib/backlog.lua:114
+if value_556 then
+local value_557 = nil;
 repeat
-local place_28 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_28) or (redis_call_1('LINDEX', nearby_1.key, place_28) == id_63)) then -- lib/backlog.lua:60
-value_585 = place_28;
+local place_30 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_30) or (redis_call_1('LINDEX', nearby_1.key, place_30) == id_65)) then -- lib/backlog.lua:60
+value_557 = place_30;
 break;
 end;
 do
-local value_586 = ((redis_call_1('LINDEX', nearby_1.key, (place_28 + nearby_1.length)) == id_63) and (place_28 + nearby_1.length)); -- lib/backlog.lua:64
-value_585 = value_586;
+local value_558 = ((redis_call_1('LINDEX', nearby_1.key, (place_30 + nearby_1.length)) == id_65) and (place_30 + nearby_1.length)); -- lib/backlog.lua:64
+value_557 = value_558;
 end;
 break;
 until true;
-value_584 = (not value_585); -- lib/backlog.lua:114
+value_556 = (not value_557); -- lib/backlog.lua:114
 end;
-if value_584 then
+if value_556 then
 do
 local length_22 = length_20;
 local fromBack_15 = nil;
 do
-local value_587 = nil;
+local value_559 = nil;
 repeat
 local index_13 = math.floor((length_22 / 2)); -- lib/backlog.lua:82
-local other_14 = redis_call_1('LINDEX', key_231, index_13); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_14)) then -- lib/backlog.lua:30
-value_587 = (tonumber(other_14) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_14 = redis_call_1('LINDEX', key_232, index_13); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_14)) then -- lib/backlog.lua:30
+value_559 = (tonumber(other_14) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_588 = nil;
+local value_560 = nil;
 do
-local stored_47 = redis_pcall_1('HGET', (q_116.base .. other_14), 'timestamp'); -- lib/backlog.lua:23
+local stored_47 = redis_pcall_1('HGET', (q_118.base .. other_14), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_589 = (((type_1(stored_47) == 'string') and tonumber(stored_47)) or 0); -- lib/backlog.lua:24
-value_588 = value_589;
+local value_561 = (((type_1(stored_47) == 'string') and tonumber(stored_47)) or 0); -- lib/backlog.lua:24
+value_560 = value_561;
 end;
 end;
-local value_590 = nil;
+local value_562 = nil;
 do
-local stored_48 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_48 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_591 = (((type_1(stored_48) == 'string') and tonumber(stored_48)) or 0); -- lib/backlog.lua:24
-value_590 = value_591;
+local value_563 = (((type_1(stored_48) == 'string') and tonumber(stored_48)) or 0); -- lib/backlog.lua:24
+value_562 = value_563;
 end;
 end;
-value_587 = (value_588 > value_590); -- lib/backlog.lua:33
+value_559 = (value_560 > value_562); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_15 = (not value_587); -- lib/backlog.lua:82
+fromBack_15 = (not value_559); -- lib/backlog.lua:82
 end;
-local index_14 = redis_call_1('LPOS', key_231, id_63, 'RANK', ((fromBack_15 and '1') or '-1')); -- lib/backlog.lua:83
+local index_14 = redis_call_1('LPOS', key_232, id_65, 'RANK', ((fromBack_15 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_592 = (work_1 + ((((not index_14) and length_22) or (fromBack_15 and index_14)) or (length_22 - index_14))); -- lib/backlog.lua:84
-work_1 = value_592;
+local value_564 = (work_1 + ((((not index_14) and length_22) or (fromBack_15 and index_14)) or (length_22 - index_14))); -- lib/backlog.lua:84
+work_1 = value_564;
 end;
 if index_14 then -- lib/backlog.lua:85
 do
-local from_23 = (index_14 - 300); -- lib/backlog.lua:86
+local from_24 = (index_14 - 300); -- lib/backlog.lua:86
 local to_20 = (index_14 + 300);
-local first_21 = math.max(from_23, 0); -- lib/backlog.lua:49
-local ids_43 = redis_call_1('LRANGE', key_231, first_21, to_20); -- lib/backlog.lua:50
+local first_21 = math.max(from_24, 0); -- lib/backlog.lua:49
+local ids_43 = redis_call_1('LRANGE', key_232, first_21, to_20); -- lib/backlog.lua:50
 local places_14 = {  };
 for i_82 = 1, (#ids_43) do -- lib/backlog.lua:51
 places_14[ids_43[i_82]] = (((first_21 + i_82) - 1) - length_22); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_231, ['first'] = (first_21 - length_22), ['length'] = length_22, ['places'] = places_14, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_232, ['first'] = (first_21 - length_22), ['length'] = length_22, ['places'] = places_14, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_43))); -- lib/backlog.lua:55
 do
 end;
@@ -9887,70 +9873,70 @@ end;
 end;
 end;
 repeat
-local place_29 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_29) or (redis_call_1('LINDEX', nearby_1.key, place_29) == id_63)) then -- lib/backlog.lua:60
-value_575 = place_29;
+local place_31 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_31) or (redis_call_1('LINDEX', nearby_1.key, place_31) == id_65)) then -- lib/backlog.lua:60
+value_547 = place_31;
 break;
 end;
 do
-local value_593 = ((redis_call_1('LINDEX', nearby_1.key, (place_29 + nearby_1.length)) == id_63) and (place_29 + nearby_1.length)); -- lib/backlog.lua:64
-value_575 = value_593;
+local value_565 = ((redis_call_1('LINDEX', nearby_1.key, (place_31 + nearby_1.length)) == id_65) and (place_31 + nearby_1.length)); -- lib/backlog.lua:64
+value_547 = value_565;
 end;
 break;
 until true;
 break;
 until true;
-local value_594 = value_575;
-if value_594 then
-value_594 = 'paused';
+local value_566 = value_547;
+if value_566 then
+value_566 = 'paused';
 end;
-value_574 = value_594;
+value_546 = value_566;
 end;
-local value_595 = value_574;
-if not value_595 then
-value_595 = false;
+local value_567 = value_546;
+if not value_567 then
+value_567 = false;
 end;
-value_553 = value_595;
+value_525 = value_567;
 end;
-local value_596 = value_553;
-if not value_596 then
-local value_597 = nil;
+local value_568 = value_525;
+if not value_568 then
+local value_569 = nil;
 repeat
-local key_232 = (q_116.base .. 'active'); -- lib/state.lua:49
+local key_233 = (q_118.base .. 'active'); -- lib/state.lua:49
 do
-local value_598 = (nearby_1 and (nearby_1.key == key_232)); -- lib/backlog.lua:101
-if value_598 then
+local value_570 = (nearby_1 and (nearby_1.key == key_233)); -- lib/backlog.lua:101
+if value_570 then
 repeat
-local place_30 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_30) or (redis_call_1('LINDEX', nearby_1.key, place_30) == id_63)) then -- lib/backlog.lua:60
-value_598 = place_30;
+local place_32 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_32) or (redis_call_1('LINDEX', nearby_1.key, place_32) == id_65)) then -- lib/backlog.lua:60
+value_570 = place_32;
 break;
 end;
 do
-local value_599 = ((redis_call_1('LINDEX', nearby_1.key, (place_30 + nearby_1.length)) == id_63) and (place_30 + nearby_1.length)); -- lib/backlog.lua:64
-value_598 = value_599;
+local value_571 = ((redis_call_1('LINDEX', nearby_1.key, (place_32 + nearby_1.length)) == id_65) and (place_32 + nearby_1.length)); -- lib/backlog.lua:64
+value_570 = value_571;
 end;
 break;
 until true;
 end;
-if value_598 then -- lib/backlog.lua:101
-value_597 = true;
+if value_570 then -- lib/backlog.lua:101
+value_569 = true;
 break;
 end;
 end;
 local length_23 = nil;
 do
-local reply_178 = redis_pcall_1('LLEN', key_232); -- lib/queue.lua:94
+local reply_178 = redis_pcall_1('LLEN', key_233); -- lib/queue.lua:94
 if ((type_1(reply_178) == 'table') and reply_178.err) then -- lib/queue.lua:95
-error((key_232 .. (': ' .. reply_178.err)), 0); -- lib/queue.lua:96
+error((key_233 .. (': ' .. reply_178.err)), 0); -- lib/queue.lua:96
 end;
 length_23 = reply_178;
 end;
 if (length_23 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_23); -- lib/backlog.lua:106
 do
-local value_600 = ((length_23 > 0) and redis_call_1('LPOS', key_232, id_63)); -- lib/backlog.lua:107
-value_597 = value_600;
+local value_572 = ((length_23 > 0) and redis_call_1('LPOS', key_233, id_65)); -- lib/backlog.lua:107
+value_569 = value_572;
 end;
 break;
 end;
@@ -9965,7 +9951,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_23 = redis_call_1('LLEN', key_232); -- lib/backlog.lua:110
+length_23 = redis_call_1('LLEN', key_233); -- lib/backlog.lua:110
 if (length_23 > 10000) then -- lib/backlog.lua:111
 do
 local length_24 = length_23;
@@ -9974,33 +9960,33 @@ local older_8 = (length_24 - 1); -- lib/backlog.lua:69
 while ((older_8 - newer_8) > 300) do -- lib/backlog.lua:70
 local middle_8 = math.floor(((newer_8 + older_8) / 2)); -- lib/backlog.lua:71
 do
-local value_601 = nil;
+local value_573 = nil;
 repeat
-local other_15 = redis_call_1('LINDEX', key_232, middle_8); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_15)) then -- lib/backlog.lua:30
-value_601 = (tonumber(other_15) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_15 = redis_call_1('LINDEX', key_233, middle_8); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_15)) then -- lib/backlog.lua:30
+value_573 = (tonumber(other_15) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_602 = nil;
+local value_574 = nil;
 do
-local stored_49 = redis_pcall_1('HGET', (q_116.base .. other_15), 'timestamp'); -- lib/backlog.lua:23
+local stored_49 = redis_pcall_1('HGET', (q_118.base .. other_15), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_603 = (((type_1(stored_49) == 'string') and tonumber(stored_49)) or 0); -- lib/backlog.lua:24
-value_602 = value_603;
+local value_575 = (((type_1(stored_49) == 'string') and tonumber(stored_49)) or 0); -- lib/backlog.lua:24
+value_574 = value_575;
 end;
 end;
-local value_604 = nil;
+local value_576 = nil;
 do
-local stored_50 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_50 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_605 = (((type_1(stored_50) == 'string') and tonumber(stored_50)) or 0); -- lib/backlog.lua:24
-value_604 = value_605;
+local value_577 = (((type_1(stored_50) == 'string') and tonumber(stored_50)) or 0); -- lib/backlog.lua:24
+value_576 = value_577;
 end;
 end;
-value_601 = (value_602 > value_604); -- lib/backlog.lua:33
+value_573 = (value_574 > value_576); -- lib/backlog.lua:33
 break;
 until true;
-if value_601 then -- lib/backlog.lua:72
+if value_573 then -- lib/backlog.lua:72
 newer_8 = middle_8;
 else
 older_8 = middle_8;
@@ -10008,15 +9994,15 @@ end;
 end;
 end;
 do
-local from_24 = newer_8;
-local to_21 = (older_8 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_22 = math.max(from_24, 0); -- lib/backlog.lua:49
-local ids_44 = redis_call_1('LRANGE', key_232, first_22, to_21); -- lib/backlog.lua:50
+local from_25 = newer_8;
+local to_21 = (older_8 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_22 = math.max(from_25, 0); -- lib/backlog.lua:49
+local ids_44 = redis_call_1('LRANGE', key_233, first_22, to_21); -- lib/backlog.lua:50
 local places_15 = {  };
 for i_83 = 1, (#ids_44) do -- lib/backlog.lua:51
 places_15[ids_44[i_83]] = (((first_22 + i_83) - 1) - length_24); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_232, ['first'] = (first_22 - length_24), ['length'] = length_24, ['places'] = places_15, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_233, ['first'] = (first_22 - length_24), ['length'] = length_24, ['places'] = places_15, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_44))); -- lib/backlog.lua:55
 do
 end;
@@ -10026,73 +10012,73 @@ end;
 end;
 end;
 do
-local value_606 = (length_23 > 0); -- lib/backlog.lua:114
-if value_606 then
-local value_607 = nil;
+local value_578 = (length_23 > 0); -- lib/backlog.lua:114
+if value_578 then
+local value_579 = nil;
 repeat
-local place_31 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_31) or (redis_call_1('LINDEX', nearby_1.key, place_31) == id_63)) then -- lib/backlog.lua:60
-value_607 = place_31;
+local place_33 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_33) or (redis_call_1('LINDEX', nearby_1.key, place_33) == id_65)) then -- lib/backlog.lua:60
+value_579 = place_33;
 break;
 end;
 do
-local value_608 = ((redis_call_1('LINDEX', nearby_1.key, (place_31 + nearby_1.length)) == id_63) and (place_31 + nearby_1.length)); -- lib/backlog.lua:64
-value_607 = value_608;
+local value_580 = ((redis_call_1('LINDEX', nearby_1.key, (place_33 + nearby_1.length)) == id_65) and (place_33 + nearby_1.length)); -- lib/backlog.lua:64
+value_579 = value_580;
 end;
 break;
 until true;
-value_606 = (not value_607); -- lib/backlog.lua:114
+value_578 = (not value_579); -- lib/backlog.lua:114
 end;
-if value_606 then
+if value_578 then
 do
 local length_25 = length_23;
 local fromBack_17 = nil;
 do
-local value_609 = nil;
+local value_581 = nil;
 repeat
 local index_15 = math.floor((length_25 / 2)); -- lib/backlog.lua:82
-local other_16 = redis_call_1('LINDEX', key_232, index_15); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_16)) then -- lib/backlog.lua:30
-value_609 = (tonumber(other_16) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_16 = redis_call_1('LINDEX', key_233, index_15); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_16)) then -- lib/backlog.lua:30
+value_581 = (tonumber(other_16) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_610 = nil;
+local value_582 = nil;
 do
-local stored_51 = redis_pcall_1('HGET', (q_116.base .. other_16), 'timestamp'); -- lib/backlog.lua:23
+local stored_51 = redis_pcall_1('HGET', (q_118.base .. other_16), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_611 = (((type_1(stored_51) == 'string') and tonumber(stored_51)) or 0); -- lib/backlog.lua:24
-value_610 = value_611;
+local value_583 = (((type_1(stored_51) == 'string') and tonumber(stored_51)) or 0); -- lib/backlog.lua:24
+value_582 = value_583;
 end;
 end;
-local value_612 = nil;
+local value_584 = nil;
 do
-local stored_52 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_52 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_613 = (((type_1(stored_52) == 'string') and tonumber(stored_52)) or 0); -- lib/backlog.lua:24
-value_612 = value_613;
+local value_585 = (((type_1(stored_52) == 'string') and tonumber(stored_52)) or 0); -- lib/backlog.lua:24
+value_584 = value_585;
 end;
 end;
-value_609 = (value_610 > value_612); -- lib/backlog.lua:33
+value_581 = (value_582 > value_584); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_17 = (not value_609); -- lib/backlog.lua:82
+fromBack_17 = (not value_581); -- lib/backlog.lua:82
 end;
-local index_16 = redis_call_1('LPOS', key_232, id_63, 'RANK', ((fromBack_17 and '1') or '-1')); -- lib/backlog.lua:83
+local index_16 = redis_call_1('LPOS', key_233, id_65, 'RANK', ((fromBack_17 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_614 = (work_1 + ((((not index_16) and length_25) or (fromBack_17 and index_16)) or (length_25 - index_16))); -- lib/backlog.lua:84
-work_1 = value_614;
+local value_586 = (work_1 + ((((not index_16) and length_25) or (fromBack_17 and index_16)) or (length_25 - index_16))); -- lib/backlog.lua:84
+work_1 = value_586;
 end;
 if index_16 then -- lib/backlog.lua:85
 do
-local from_25 = (index_16 - 300); -- lib/backlog.lua:86
+local from_26 = (index_16 - 300); -- lib/backlog.lua:86
 local to_22 = (index_16 + 300);
-local first_23 = math.max(from_25, 0); -- lib/backlog.lua:49
-local ids_45 = redis_call_1('LRANGE', key_232, first_23, to_22); -- lib/backlog.lua:50
+local first_23 = math.max(from_26, 0); -- lib/backlog.lua:49
+local ids_45 = redis_call_1('LRANGE', key_233, first_23, to_22); -- lib/backlog.lua:50
 local places_16 = {  };
 for i_84 = 1, (#ids_45) do -- lib/backlog.lua:51
 places_16[ids_45[i_84]] = (((first_23 + i_84) - 1) - length_25); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_232, ['first'] = (first_23 - length_25), ['length'] = length_25, ['places'] = places_16, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_233, ['first'] = (first_23 - length_25), ['length'] = length_25, ['places'] = places_16, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_45))); -- lib/backlog.lua:55
 do
 end;
@@ -10104,134 +10090,134 @@ end;
 end;
 end;
 repeat
-local place_32 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_32) or (redis_call_1('LINDEX', nearby_1.key, place_32) == id_63)) then -- lib/backlog.lua:60
-value_597 = place_32;
+local place_34 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_34) or (redis_call_1('LINDEX', nearby_1.key, place_34) == id_65)) then -- lib/backlog.lua:60
+value_569 = place_34;
 break;
 end;
 do
-local value_615 = ((redis_call_1('LINDEX', nearby_1.key, (place_32 + nearby_1.length)) == id_63) and (place_32 + nearby_1.length)); -- lib/backlog.lua:64
-value_597 = value_615;
+local value_587 = ((redis_call_1('LINDEX', nearby_1.key, (place_34 + nearby_1.length)) == id_65) and (place_34 + nearby_1.length)); -- lib/backlog.lua:64
+value_569 = value_587;
 end;
 break;
 until true;
 break;
 until true;
-local value_616 = value_597;
-if value_616 then
-value_616 = 'active';
+local value_588 = value_569;
+if value_588 then
+value_588 = 'active';
 end;
-value_596 = value_616;
+value_568 = value_588;
 end;
-local value_617 = value_596;
-if not value_617 then
-value_617 = 'unknown';
+local value_589 = value_568;
+if not value_589 then
+value_589 = 'unknown';
 end;
-value_533 = value_617;
+value_505 = value_589;
 break;
 until true;
 end;
-value_521 = value_533;
+value_493 = value_505;
 end;
 end;
 do
-return { 'state', value_521 }; -- scripts/move.lua:74
+return { 'state', value_493 }; -- scripts/move.lua:71
 end;
 break;
 until true;
 end;
-local applies_1, refusal_1 = actions_1[action_1](q_116, container_8); -- scripts/move.lua:76
-local value_618 = ((applies_1 and { 'ok' }) or (refusal_1 and { refusal_1 })); -- scripts/move.lua:77
-if not value_618 then
+local applies_1, refusal_1 = actions_1[action_1](q_118, container_8); -- scripts/move.lua:73
+local value_590 = ((applies_1 and { 'ok' }) or (refusal_1 and { refusal_1 })); -- scripts/move.lua:74
+if not value_590 then
 repeat
 do
-local value_619 = nil;
+local value_591 = nil;
 do
-local key_233 = (q_116.base .. id_63); -- lib/state.lua:78
+local key_234 = (q_118.base .. id_65); -- lib/state.lua:78
 do
-local value_620 = ((redis_pcall_1('HEXISTS', key_233, 'data') == 1) and (redis_call_1('HEXISTS', key_233, 'timestamp') == 1)); -- lib/queue.lua:103
-value_619 = value_620;
+local value_592 = ((redis_pcall_1('HEXISTS', key_234, 'data') == 1) and (redis_call_1('HEXISTS', key_234, 'timestamp') == 1)); -- lib/queue.lua:103
+value_591 = value_592;
 end;
 end;
-if (not value_619) then -- lib/state.lua:78
-value_618 = { 'missing' }; -- lib/state.lua:79
+if (not value_591) then -- lib/state.lua:78
+value_590 = { 'missing' }; -- lib/state.lua:79
 break;
 end;
 end;
-local value_621 = container_8;
-if not value_621 then
+local value_593 = container_8;
+if not value_593 then
 do
-local value_622 = nil;
+local value_594 = nil;
 do
 do
-if q_116.unlisted then -- lib/ready.lua:70
+if q_118.unlisted then -- lib/ready.lua:70
 do
-local key_234 = q_116.readyList; -- lib/ready.lua:71
-local values_17 = q_116.unlisted;
+local key_235 = q_118.readyList; -- lib/ready.lua:71
+local values_17 = q_118.unlisted;
 local sum_35 = 0;
 local n_66 = (#values_17); -- lib/queue.lua:164
 for i_85 = 1, n_66, 1000 do -- lib/queue.lua:165
 local last_41 = ((((i_85 + 999) < n_66) and (i_85 + 999)) or n_66); -- lib/queue.lua:166
-if key_234 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('LPUSH', key_234, unpack(values_17, i_85, last_41))); -- lib/queue.lua:168
+if key_235 then -- lib/queue.lua:167
+sum_35 = (sum_35 + redis_call_1('LPUSH', key_235, unpack(values_17, i_85, last_41))); -- lib/queue.lua:168
 else
 sum_35 = (sum_35 + redis_call_1('LPUSH', unpack(values_17, i_85, last_41))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_623 = sum_35;
+local value_595 = sum_35;
 end;
 end;
-q_116.unlisted = false; -- lib/ready.lua:72
+q_118.unlisted = false; -- lib/ready.lua:72
 end;
-if q_116.unranked then -- lib/ready.lua:74
+if q_118.unranked then -- lib/ready.lua:74
 do
-local entries_22 = q_116.unranked; -- lib/ready.lua:75
+local entries_22 = q_118.unranked; -- lib/ready.lua:75
 local count_15 = ((#entries_22) / 2); -- lib/ready.lua:60
 local before_10 = nil;
 do
-local value_624 = nil;
+local value_596 = nil;
 do
-local value_625 = (q_116.base .. 'pc'); -- lib/ready.lua:61
+local value_597 = (q_118.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_626 = redis_call_1('INCRBY', value_625, string.format((((((-LONG_1) < count_15) and (count_15 < LONG_1)) and '%d') or '%.0f'), count_15));
-value_624 = value_626;
+local value_598 = redis_call_1('INCRBY', value_597, string.format((((((-LONG_1) < count_15) and (count_15 < LONG_1)) and '%d') or '%.0f'), count_15));
+value_596 = value_598;
 end;
 end;
-before_10 = (value_624 - count_15);
+before_10 = (value_596 - count_15);
 end;
 for i_86 = 1, count_15 do -- lib/ready.lua:62
 do
-local value_627 = ((2 * i_86) - 1); -- lib/ready.lua:63
+local value_599 = ((2 * i_86) - 1); -- lib/ready.lua:63
 do
 local n_67 = ((entries_22[((2 * i_86) - 1)] * 4294967296) + ((before_10 + i_86) % 4294967296));
 do
-local value_628 = string.format((((((-LONG_1) < n_67) and (n_67 < LONG_1)) and '%d') or '%.0f'), n_67); -- lib/numbers.lua:8
-entries_22[value_627] = value_628; -- lib/ready.lua:63
+local value_600 = string.format((((((-LONG_1) < n_67) and (n_67 < LONG_1)) and '%d') or '%.0f'), n_67); -- lib/numbers.lua:8
+entries_22[value_599] = value_600; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_235 = (q_116.base .. 'prioritized'); -- lib/ready.lua:65
+local key_236 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_36 = 0;
 local n_68 = (#entries_22); -- lib/queue.lua:164
 for i_87 = 1, n_68, 1000 do -- lib/queue.lua:165
 local last_42 = ((((i_87 + 999) < n_68) and (i_87 + 999)) or n_68); -- lib/queue.lua:166
-if key_235 then -- lib/queue.lua:167
-sum_36 = (sum_36 + redis_call_1('ZADD', key_235, unpack(entries_22, i_87, last_42))); -- lib/queue.lua:168
+if key_236 then -- lib/queue.lua:167
+sum_36 = (sum_36 + redis_call_1('ZADD', key_236, unpack(entries_22, i_87, last_42))); -- lib/queue.lua:168
 else
 sum_36 = (sum_36 + redis_call_1('ZADD', unpack(entries_22, i_87, last_42))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_629 = sum_36;
+local value_601 = sum_36;
 end;
 end;
 do
 end;
 end;
-q_116.unranked = nil; -- lib/ready.lua:76
+q_118.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
@@ -10240,76 +10226,76 @@ local found_7 = nil;
 for i_88 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_17 = nil;
 do
-local key_236 = (q_116.base .. state_SETS_1[i_88]); -- lib/state.lua:35
-local reply_179 = redis_pcall_1('ZSCORE', key_236, id_63); -- lib/queue.lua:94
+local key_237 = (q_118.base .. state_SETS_1[i_88]); -- lib/state.lua:35
+local reply_179 = redis_pcall_1('ZSCORE', key_237, id_65); -- lib/queue.lua:94
 if ((type_1(reply_179) == 'table') and reply_179.err) then -- lib/queue.lua:95
-error((key_236 .. (': ' .. reply_179.err)), 0); -- lib/queue.lua:96
+error((key_237 .. (': ' .. reply_179.err)), 0); -- lib/queue.lua:96
 end;
 score_17 = reply_179;
 end;
 if score_17 then -- lib/state.lua:36
 do
-local value_630 = (state_SETS_1[i_88] == 'delayed'); -- lib/state.lua:37
-if value_630 then
-value_630 = ((score_17 + 0) >= 1e21); -- lib/delayed.lua:20
+local value_602 = (state_SETS_1[i_88] == 'delayed'); -- lib/state.lua:37
+if value_602 then
+value_602 = ((score_17 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-local value_631 = value_630;
-if value_631 then
-value_631 = 'filed';
+local value_603 = value_602;
+if value_603 then
+value_603 = 'filed';
 end;
-local value_632 = value_631;
-if not value_632 then
-value_632 = state_SETS_1[i_88]; -- lib/state.lua:37
+local value_604 = value_603;
+if not value_604 then
+value_604 = state_SETS_1[i_88]; -- lib/state.lua:37
 end;
-found_7 = value_632;
+found_7 = value_604;
 end;
 break;
 end;
 end;
-value_622 = found_7;
+value_594 = found_7;
 end;
-local value_633 = value_622;
-if not value_633 then
+local value_605 = value_594;
+if not value_605 then
 repeat
 do
-local value_634 = (redis_call_1('EXISTS', (q_116.base .. (id_63 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_634 then
+local value_606 = (redis_call_1('EXISTS', (q_118.base .. (id_65 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_606 then
 repeat
-local key_237 = (q_116.base .. 'active');
+local key_238 = (q_118.base .. 'active');
 do
-local value_635 = (nearby_1 and (nearby_1.key == key_237)); -- lib/backlog.lua:101
-if value_635 then
+local value_607 = (nearby_1 and (nearby_1.key == key_238)); -- lib/backlog.lua:101
+if value_607 then
 repeat
-local place_33 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_33) or (redis_call_1('LINDEX', nearby_1.key, place_33) == id_63)) then -- lib/backlog.lua:60
-value_635 = place_33;
+local place_35 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_35) or (redis_call_1('LINDEX', nearby_1.key, place_35) == id_65)) then -- lib/backlog.lua:60
+value_607 = place_35;
 break;
 end;
 do
-local value_636 = ((redis_call_1('LINDEX', nearby_1.key, (place_33 + nearby_1.length)) == id_63) and (place_33 + nearby_1.length)); -- lib/backlog.lua:64
-value_635 = value_636;
+local value_608 = ((redis_call_1('LINDEX', nearby_1.key, (place_35 + nearby_1.length)) == id_65) and (place_35 + nearby_1.length)); -- lib/backlog.lua:64
+value_607 = value_608;
 end;
 break;
 until true;
 end;
-if value_635 then -- lib/backlog.lua:101
-value_634 = true;
+if value_607 then -- lib/backlog.lua:101
+value_606 = true;
 break;
 end;
 end;
 local length_26 = nil;
 do
-local reply_180 = redis_pcall_1('LLEN', key_237); -- lib/queue.lua:94
+local reply_180 = redis_pcall_1('LLEN', key_238); -- lib/queue.lua:94
 if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
-error((key_237 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
+error((key_238 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
 end;
 length_26 = reply_180;
 end;
 if (length_26 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_26); -- lib/backlog.lua:106
 do
-local value_637 = ((length_26 > 0) and redis_call_1('LPOS', key_237, id_63)); -- lib/backlog.lua:107
-value_634 = value_637;
+local value_609 = ((length_26 > 0) and redis_call_1('LPOS', key_238, id_65)); -- lib/backlog.lua:107
+value_606 = value_609;
 end;
 break;
 end;
@@ -10324,7 +10310,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_26 = redis_call_1('LLEN', key_237); -- lib/backlog.lua:110
+length_26 = redis_call_1('LLEN', key_238); -- lib/backlog.lua:110
 if (length_26 > 10000) then -- lib/backlog.lua:111
 do
 local length_27 = length_26;
@@ -10333,33 +10319,33 @@ local older_9 = (length_27 - 1); -- lib/backlog.lua:69
 while ((older_9 - newer_9) > 300) do -- lib/backlog.lua:70
 local middle_9 = math.floor(((newer_9 + older_9) / 2)); -- lib/backlog.lua:71
 do
-local value_638 = nil;
+local value_610 = nil;
 repeat
-local other_17 = redis_call_1('LINDEX', key_237, middle_9); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_17)) then -- lib/backlog.lua:30
-value_638 = (tonumber(other_17) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_17 = redis_call_1('LINDEX', key_238, middle_9); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_17)) then -- lib/backlog.lua:30
+value_610 = (tonumber(other_17) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_639 = nil;
+local value_611 = nil;
 do
-local stored_53 = redis_pcall_1('HGET', (q_116.base .. other_17), 'timestamp'); -- lib/backlog.lua:23
+local stored_53 = redis_pcall_1('HGET', (q_118.base .. other_17), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_640 = (((type_1(stored_53) == 'string') and tonumber(stored_53)) or 0); -- lib/backlog.lua:24
-value_639 = value_640;
+local value_612 = (((type_1(stored_53) == 'string') and tonumber(stored_53)) or 0); -- lib/backlog.lua:24
+value_611 = value_612;
 end;
 end;
-local value_641 = nil;
+local value_613 = nil;
 do
-local stored_54 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_54 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_642 = (((type_1(stored_54) == 'string') and tonumber(stored_54)) or 0); -- lib/backlog.lua:24
-value_641 = value_642;
+local value_614 = (((type_1(stored_54) == 'string') and tonumber(stored_54)) or 0); -- lib/backlog.lua:24
+value_613 = value_614;
 end;
 end;
-value_638 = (value_639 > value_641); -- lib/backlog.lua:33
+value_610 = (value_611 > value_613); -- lib/backlog.lua:33
 break;
 until true;
-if value_638 then -- lib/backlog.lua:72
+if value_610 then -- lib/backlog.lua:72
 newer_9 = middle_9;
 else
 older_9 = middle_9;
@@ -10367,15 +10353,15 @@ end;
 end;
 end;
 do
-local from_26 = newer_9;
-local to_23 = (older_9 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_24 = math.max(from_26, 0); -- lib/backlog.lua:49
-local ids_46 = redis_call_1('LRANGE', key_237, first_24, to_23); -- lib/backlog.lua:50
+local from_27 = newer_9;
+local to_23 = (older_9 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_24 = math.max(from_27, 0); -- lib/backlog.lua:49
+local ids_46 = redis_call_1('LRANGE', key_238, first_24, to_23); -- lib/backlog.lua:50
 local places_17 = {  };
 for i_89 = 1, (#ids_46) do -- lib/backlog.lua:51
 places_17[ids_46[i_89]] = (((first_24 + i_89) - 1) - length_27); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_237, ['first'] = (first_24 - length_27), ['length'] = length_27, ['places'] = places_17, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_238, ['first'] = (first_24 - length_27), ['length'] = length_27, ['places'] = places_17, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_46))); -- lib/backlog.lua:55
 do
 end;
@@ -10385,73 +10371,73 @@ end;
 end;
 end;
 do
-local value_643 = (length_26 > 0); -- lib/backlog.lua:114
-if value_643 then
-local value_644 = nil;
+local value_615 = (length_26 > 0); -- lib/backlog.lua:114
+if value_615 then
+local value_616 = nil;
 repeat
-local place_34 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_34) or (redis_call_1('LINDEX', nearby_1.key, place_34) == id_63)) then -- lib/backlog.lua:60
-value_644 = place_34;
+local place_36 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_36) or (redis_call_1('LINDEX', nearby_1.key, place_36) == id_65)) then -- lib/backlog.lua:60
+value_616 = place_36;
 break;
 end;
 do
-local value_645 = ((redis_call_1('LINDEX', nearby_1.key, (place_34 + nearby_1.length)) == id_63) and (place_34 + nearby_1.length)); -- lib/backlog.lua:64
-value_644 = value_645;
+local value_617 = ((redis_call_1('LINDEX', nearby_1.key, (place_36 + nearby_1.length)) == id_65) and (place_36 + nearby_1.length)); -- lib/backlog.lua:64
+value_616 = value_617;
 end;
 break;
 until true;
-value_643 = (not value_644); -- lib/backlog.lua:114
+value_615 = (not value_616); -- lib/backlog.lua:114
 end;
-if value_643 then
+if value_615 then
 do
 local length_28 = length_26;
 local fromBack_19 = nil;
 do
-local value_646 = nil;
+local value_618 = nil;
 repeat
 local index_17 = math.floor((length_28 / 2)); -- lib/backlog.lua:82
-local other_18 = redis_call_1('LINDEX', key_237, index_17); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_18)) then -- lib/backlog.lua:30
-value_646 = (tonumber(other_18) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_18 = redis_call_1('LINDEX', key_238, index_17); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_18)) then -- lib/backlog.lua:30
+value_618 = (tonumber(other_18) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_647 = nil;
+local value_619 = nil;
 do
-local stored_55 = redis_pcall_1('HGET', (q_116.base .. other_18), 'timestamp'); -- lib/backlog.lua:23
+local stored_55 = redis_pcall_1('HGET', (q_118.base .. other_18), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_648 = (((type_1(stored_55) == 'string') and tonumber(stored_55)) or 0); -- lib/backlog.lua:24
-value_647 = value_648;
+local value_620 = (((type_1(stored_55) == 'string') and tonumber(stored_55)) or 0); -- lib/backlog.lua:24
+value_619 = value_620;
 end;
 end;
-local value_649 = nil;
+local value_621 = nil;
 do
-local stored_56 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_56 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_650 = (((type_1(stored_56) == 'string') and tonumber(stored_56)) or 0); -- lib/backlog.lua:24
-value_649 = value_650;
+local value_622 = (((type_1(stored_56) == 'string') and tonumber(stored_56)) or 0); -- lib/backlog.lua:24
+value_621 = value_622;
 end;
 end;
-value_646 = (value_647 > value_649); -- lib/backlog.lua:33
+value_618 = (value_619 > value_621); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_19 = (not value_646); -- lib/backlog.lua:82
+fromBack_19 = (not value_618); -- lib/backlog.lua:82
 end;
-local index_18 = redis_call_1('LPOS', key_237, id_63, 'RANK', ((fromBack_19 and '1') or '-1')); -- lib/backlog.lua:83
+local index_18 = redis_call_1('LPOS', key_238, id_65, 'RANK', ((fromBack_19 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_651 = (work_1 + ((((not index_18) and length_28) or (fromBack_19 and index_18)) or (length_28 - index_18))); -- lib/backlog.lua:84
-work_1 = value_651;
+local value_623 = (work_1 + ((((not index_18) and length_28) or (fromBack_19 and index_18)) or (length_28 - index_18))); -- lib/backlog.lua:84
+work_1 = value_623;
 end;
 if index_18 then -- lib/backlog.lua:85
 do
-local from_27 = (index_18 - 300); -- lib/backlog.lua:86
+local from_28 = (index_18 - 300); -- lib/backlog.lua:86
 local to_24 = (index_18 + 300);
-local first_25 = math.max(from_27, 0); -- lib/backlog.lua:49
-local ids_47 = redis_call_1('LRANGE', key_237, first_25, to_24); -- lib/backlog.lua:50
+local first_25 = math.max(from_28, 0); -- lib/backlog.lua:49
+local ids_47 = redis_call_1('LRANGE', key_238, first_25, to_24); -- lib/backlog.lua:50
 local places_18 = {  };
 for i_90 = 1, (#ids_47) do -- lib/backlog.lua:51
 places_18[ids_47[i_90]] = (((first_25 + i_90) - 1) - length_28); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_237, ['first'] = (first_25 - length_28), ['length'] = length_28, ['places'] = places_18, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_238, ['first'] = (first_25 - length_28), ['length'] = length_28, ['places'] = places_18, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_47))); -- lib/backlog.lua:55
 do
 end;
@@ -10463,64 +10449,64 @@ end;
 end;
 end;
 repeat
-local place_35 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_35) or (redis_call_1('LINDEX', nearby_1.key, place_35) == id_63)) then -- lib/backlog.lua:60
-value_634 = place_35;
+local place_37 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_37) or (redis_call_1('LINDEX', nearby_1.key, place_37) == id_65)) then -- lib/backlog.lua:60
+value_606 = place_37;
 break;
 end;
 do
-local value_652 = ((redis_call_1('LINDEX', nearby_1.key, (place_35 + nearby_1.length)) == id_63) and (place_35 + nearby_1.length)); -- lib/backlog.lua:64
-value_634 = value_652;
+local value_624 = ((redis_call_1('LINDEX', nearby_1.key, (place_37 + nearby_1.length)) == id_65) and (place_37 + nearby_1.length)); -- lib/backlog.lua:64
+value_606 = value_624;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_634 then -- lib/state.lua:46
-value_633 = 'active';
+if value_606 then -- lib/state.lua:46
+value_605 = 'active';
 break;
 end;
 end;
-local value_653 = nil;
+local value_625 = nil;
 do
-local value_654 = nil;
+local value_626 = nil;
 repeat
-local key_238 = (q_116.base .. 'wait'); -- lib/ready.lua:192
+local key_239 = (q_118.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_655 = (nearby_1 and (nearby_1.key == key_238)); -- lib/backlog.lua:101
-if value_655 then
+local value_627 = (nearby_1 and (nearby_1.key == key_239)); -- lib/backlog.lua:101
+if value_627 then
 repeat
-local place_36 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_36) or (redis_call_1('LINDEX', nearby_1.key, place_36) == id_63)) then -- lib/backlog.lua:60
-value_655 = place_36;
+local place_38 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_38) or (redis_call_1('LINDEX', nearby_1.key, place_38) == id_65)) then -- lib/backlog.lua:60
+value_627 = place_38;
 break;
 end;
 do
-local value_656 = ((redis_call_1('LINDEX', nearby_1.key, (place_36 + nearby_1.length)) == id_63) and (place_36 + nearby_1.length)); -- lib/backlog.lua:64
-value_655 = value_656;
+local value_628 = ((redis_call_1('LINDEX', nearby_1.key, (place_38 + nearby_1.length)) == id_65) and (place_38 + nearby_1.length)); -- lib/backlog.lua:64
+value_627 = value_628;
 end;
 break;
 until true;
 end;
-if value_655 then -- lib/backlog.lua:101
-value_654 = true;
+if value_627 then -- lib/backlog.lua:101
+value_626 = true;
 break;
 end;
 end;
 local length_29 = nil;
 do
-local reply_181 = redis_pcall_1('LLEN', key_238); -- lib/queue.lua:94
+local reply_181 = redis_pcall_1('LLEN', key_239); -- lib/queue.lua:94
 if ((type_1(reply_181) == 'table') and reply_181.err) then -- lib/queue.lua:95
-error((key_238 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
+error((key_239 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
 end;
 length_29 = reply_181;
 end;
 if (length_29 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_29); -- lib/backlog.lua:106
 do
-local value_657 = ((length_29 > 0) and redis_call_1('LPOS', key_238, id_63)); -- lib/backlog.lua:107
-value_654 = value_657;
+local value_629 = ((length_29 > 0) and redis_call_1('LPOS', key_239, id_65)); -- lib/backlog.lua:107
+value_626 = value_629;
 end;
 break;
 end;
@@ -10535,7 +10521,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_29 = redis_call_1('LLEN', key_238); -- lib/backlog.lua:110
+length_29 = redis_call_1('LLEN', key_239); -- lib/backlog.lua:110
 if (length_29 > 10000) then -- lib/backlog.lua:111
 do
 local length_30 = length_29;
@@ -10544,33 +10530,33 @@ local older_10 = (length_30 - 1); -- lib/backlog.lua:69
 while ((older_10 - newer_10) > 300) do -- lib/backlog.lua:70
 local middle_10 = math.floor(((newer_10 + older_10) / 2)); -- lib/backlog.lua:71
 do
-local value_658 = nil;
+local value_630 = nil;
 repeat
-local other_19 = redis_call_1('LINDEX', key_238, middle_10); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_19)) then -- lib/backlog.lua:30
-value_658 = (tonumber(other_19) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_19 = redis_call_1('LINDEX', key_239, middle_10); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_19)) then -- lib/backlog.lua:30
+value_630 = (tonumber(other_19) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_659 = nil;
+local value_631 = nil;
 do
-local stored_57 = redis_pcall_1('HGET', (q_116.base .. other_19), 'timestamp'); -- lib/backlog.lua:23
+local stored_57 = redis_pcall_1('HGET', (q_118.base .. other_19), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_660 = (((type_1(stored_57) == 'string') and tonumber(stored_57)) or 0); -- lib/backlog.lua:24
-value_659 = value_660;
+local value_632 = (((type_1(stored_57) == 'string') and tonumber(stored_57)) or 0); -- lib/backlog.lua:24
+value_631 = value_632;
 end;
 end;
-local value_661 = nil;
+local value_633 = nil;
 do
-local stored_58 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_58 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_662 = (((type_1(stored_58) == 'string') and tonumber(stored_58)) or 0); -- lib/backlog.lua:24
-value_661 = value_662;
+local value_634 = (((type_1(stored_58) == 'string') and tonumber(stored_58)) or 0); -- lib/backlog.lua:24
+value_633 = value_634;
 end;
 end;
-value_658 = (value_659 > value_661); -- lib/backlog.lua:33
+value_630 = (value_631 > value_633); -- lib/backlog.lua:33
 break;
 until true;
-if value_658 then -- lib/backlog.lua:72
+if value_630 then -- lib/backlog.lua:72
 newer_10 = middle_10;
 else
 older_10 = middle_10;
@@ -10578,15 +10564,15 @@ end;
 end;
 end;
 do
-local from_28 = newer_10;
-local to_25 = (older_10 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_26 = math.max(from_28, 0); -- lib/backlog.lua:49
-local ids_48 = redis_call_1('LRANGE', key_238, first_26, to_25); -- lib/backlog.lua:50
+local from_29 = newer_10;
+local to_25 = (older_10 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_26 = math.max(from_29, 0); -- lib/backlog.lua:49
+local ids_48 = redis_call_1('LRANGE', key_239, first_26, to_25); -- lib/backlog.lua:50
 local places_19 = {  };
 for i_91 = 1, (#ids_48) do -- lib/backlog.lua:51
 places_19[ids_48[i_91]] = (((first_26 + i_91) - 1) - length_30); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_238, ['first'] = (first_26 - length_30), ['length'] = length_30, ['places'] = places_19, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_239, ['first'] = (first_26 - length_30), ['length'] = length_30, ['places'] = places_19, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_48))); -- lib/backlog.lua:55
 do
 end;
@@ -10596,73 +10582,73 @@ end;
 end;
 end;
 do
-local value_663 = (length_29 > 0); -- lib/backlog.lua:114
-if value_663 then
-local value_664 = nil;
+local value_635 = (length_29 > 0); -- lib/backlog.lua:114
+if value_635 then
+local value_636 = nil;
 repeat
-local place_37 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_37) or (redis_call_1('LINDEX', nearby_1.key, place_37) == id_63)) then -- lib/backlog.lua:60
-value_664 = place_37;
+local place_39 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_39) or (redis_call_1('LINDEX', nearby_1.key, place_39) == id_65)) then -- lib/backlog.lua:60
+value_636 = place_39;
 break;
 end;
 do
-local value_665 = ((redis_call_1('LINDEX', nearby_1.key, (place_37 + nearby_1.length)) == id_63) and (place_37 + nearby_1.length)); -- lib/backlog.lua:64
-value_664 = value_665;
+local value_637 = ((redis_call_1('LINDEX', nearby_1.key, (place_39 + nearby_1.length)) == id_65) and (place_39 + nearby_1.length)); -- lib/backlog.lua:64
+value_636 = value_637;
 end;
 break;
 until true;
-value_663 = (not value_664); -- lib/backlog.lua:114
+value_635 = (not value_636); -- lib/backlog.lua:114
 end;
-if value_663 then
+if value_635 then
 do
 local length_31 = length_29;
 local fromBack_21 = nil;
 do
-local value_666 = nil;
+local value_638 = nil;
 repeat
 local index_19 = math.floor((length_31 / 2)); -- lib/backlog.lua:82
-local other_20 = redis_call_1('LINDEX', key_238, index_19); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_20)) then -- lib/backlog.lua:30
-value_666 = (tonumber(other_20) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_20 = redis_call_1('LINDEX', key_239, index_19); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_20)) then -- lib/backlog.lua:30
+value_638 = (tonumber(other_20) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_667 = nil;
+local value_639 = nil;
 do
-local stored_59 = redis_pcall_1('HGET', (q_116.base .. other_20), 'timestamp'); -- lib/backlog.lua:23
+local stored_59 = redis_pcall_1('HGET', (q_118.base .. other_20), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_668 = (((type_1(stored_59) == 'string') and tonumber(stored_59)) or 0); -- lib/backlog.lua:24
-value_667 = value_668;
+local value_640 = (((type_1(stored_59) == 'string') and tonumber(stored_59)) or 0); -- lib/backlog.lua:24
+value_639 = value_640;
 end;
 end;
-local value_669 = nil;
+local value_641 = nil;
 do
-local stored_60 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_60 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_670 = (((type_1(stored_60) == 'string') and tonumber(stored_60)) or 0); -- lib/backlog.lua:24
-value_669 = value_670;
+local value_642 = (((type_1(stored_60) == 'string') and tonumber(stored_60)) or 0); -- lib/backlog.lua:24
+value_641 = value_642;
 end;
 end;
-value_666 = (value_667 > value_669); -- lib/backlog.lua:33
+value_638 = (value_639 > value_641); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_21 = (not value_666); -- lib/backlog.lua:82
+fromBack_21 = (not value_638); -- lib/backlog.lua:82
 end;
-local index_20 = redis_call_1('LPOS', key_238, id_63, 'RANK', ((fromBack_21 and '1') or '-1')); -- lib/backlog.lua:83
+local index_20 = redis_call_1('LPOS', key_239, id_65, 'RANK', ((fromBack_21 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_671 = (work_1 + ((((not index_20) and length_31) or (fromBack_21 and index_20)) or (length_31 - index_20))); -- lib/backlog.lua:84
-work_1 = value_671;
+local value_643 = (work_1 + ((((not index_20) and length_31) or (fromBack_21 and index_20)) or (length_31 - index_20))); -- lib/backlog.lua:84
+work_1 = value_643;
 end;
 if index_20 then -- lib/backlog.lua:85
 do
-local from_29 = (index_20 - 300); -- lib/backlog.lua:86
+local from_30 = (index_20 - 300); -- lib/backlog.lua:86
 local to_26 = (index_20 + 300);
-local first_27 = math.max(from_29, 0); -- lib/backlog.lua:49
-local ids_49 = redis_call_1('LRANGE', key_238, first_27, to_26); -- lib/backlog.lua:50
+local first_27 = math.max(from_30, 0); -- lib/backlog.lua:49
+local ids_49 = redis_call_1('LRANGE', key_239, first_27, to_26); -- lib/backlog.lua:50
 local places_20 = {  };
 for i_92 = 1, (#ids_49) do -- lib/backlog.lua:51
 places_20[ids_49[i_92]] = (((first_27 + i_92) - 1) - length_31); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_238, ['first'] = (first_27 - length_31), ['length'] = length_31, ['places'] = places_20, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_239, ['first'] = (first_27 - length_31), ['length'] = length_31, ['places'] = places_20, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_49))); -- lib/backlog.lua:55
 do
 end;
@@ -10674,62 +10660,62 @@ end;
 end;
 end;
 repeat
-local place_38 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_38) or (redis_call_1('LINDEX', nearby_1.key, place_38) == id_63)) then -- lib/backlog.lua:60
-value_654 = place_38;
+local place_40 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_40) or (redis_call_1('LINDEX', nearby_1.key, place_40) == id_65)) then -- lib/backlog.lua:60
+value_626 = place_40;
 break;
 end;
 do
-local value_672 = ((redis_call_1('LINDEX', nearby_1.key, (place_38 + nearby_1.length)) == id_63) and (place_38 + nearby_1.length)); -- lib/backlog.lua:64
-value_654 = value_672;
+local value_644 = ((redis_call_1('LINDEX', nearby_1.key, (place_40 + nearby_1.length)) == id_65) and (place_40 + nearby_1.length)); -- lib/backlog.lua:64
+value_626 = value_644;
 end;
 break;
 until true;
 break;
 until true;
-local value_673 = value_654;
-if value_673 then
-value_673 = 'wait';
+local value_645 = value_626;
+if value_645 then
+value_645 = 'wait';
 end;
-local value_674 = value_673;
-if not value_674 then
-local value_675 = nil;
+local value_646 = value_645;
+if not value_646 then
+local value_647 = nil;
 repeat
-local key_239 = (q_116.base .. 'paused'); -- lib/ready.lua:192
+local key_240 = (q_118.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_676 = (nearby_1 and (nearby_1.key == key_239)); -- lib/backlog.lua:101
-if value_676 then
+local value_648 = (nearby_1 and (nearby_1.key == key_240)); -- lib/backlog.lua:101
+if value_648 then
 repeat
-local place_39 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_39) or (redis_call_1('LINDEX', nearby_1.key, place_39) == id_63)) then -- lib/backlog.lua:60
-value_676 = place_39;
+local place_41 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_41) or (redis_call_1('LINDEX', nearby_1.key, place_41) == id_65)) then -- lib/backlog.lua:60
+value_648 = place_41;
 break;
 end;
 do
-local value_677 = ((redis_call_1('LINDEX', nearby_1.key, (place_39 + nearby_1.length)) == id_63) and (place_39 + nearby_1.length)); -- lib/backlog.lua:64
-value_676 = value_677;
+local value_649 = ((redis_call_1('LINDEX', nearby_1.key, (place_41 + nearby_1.length)) == id_65) and (place_41 + nearby_1.length)); -- lib/backlog.lua:64
+value_648 = value_649;
 end;
 break;
 until true;
 end;
-if value_676 then -- lib/backlog.lua:101
-value_675 = true;
+if value_648 then -- lib/backlog.lua:101
+value_647 = true;
 break;
 end;
 end;
 local length_32 = nil;
 do
-local reply_182 = redis_pcall_1('LLEN', key_239); -- lib/queue.lua:94
+local reply_182 = redis_pcall_1('LLEN', key_240); -- lib/queue.lua:94
 if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
-error((key_239 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
+error((key_240 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
 end;
 length_32 = reply_182;
 end;
 if (length_32 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_32); -- lib/backlog.lua:106
 do
-local value_678 = ((length_32 > 0) and redis_call_1('LPOS', key_239, id_63)); -- lib/backlog.lua:107
-value_675 = value_678;
+local value_650 = ((length_32 > 0) and redis_call_1('LPOS', key_240, id_65)); -- lib/backlog.lua:107
+value_647 = value_650;
 end;
 break;
 end;
@@ -10744,7 +10730,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_32 = redis_call_1('LLEN', key_239); -- lib/backlog.lua:110
+length_32 = redis_call_1('LLEN', key_240); -- lib/backlog.lua:110
 if (length_32 > 10000) then -- lib/backlog.lua:111
 do
 local length_33 = length_32;
@@ -10753,33 +10739,33 @@ local older_11 = (length_33 - 1); -- lib/backlog.lua:69
 while ((older_11 - newer_11) > 300) do -- lib/backlog.lua:70
 local middle_11 = math.floor(((newer_11 + older_11) / 2)); -- lib/backlog.lua:71
 do
-local value_679 = nil;
+local value_651 = nil;
 repeat
-local other_21 = redis_call_1('LINDEX', key_239, middle_11); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_21)) then -- lib/backlog.lua:30
-value_679 = (tonumber(other_21) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_21 = redis_call_1('LINDEX', key_240, middle_11); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_21)) then -- lib/backlog.lua:30
+value_651 = (tonumber(other_21) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_680 = nil;
+local value_652 = nil;
 do
-local stored_61 = redis_pcall_1('HGET', (q_116.base .. other_21), 'timestamp'); -- lib/backlog.lua:23
+local stored_61 = redis_pcall_1('HGET', (q_118.base .. other_21), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_681 = (((type_1(stored_61) == 'string') and tonumber(stored_61)) or 0); -- lib/backlog.lua:24
-value_680 = value_681;
+local value_653 = (((type_1(stored_61) == 'string') and tonumber(stored_61)) or 0); -- lib/backlog.lua:24
+value_652 = value_653;
 end;
 end;
-local value_682 = nil;
+local value_654 = nil;
 do
-local stored_62 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_62 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_683 = (((type_1(stored_62) == 'string') and tonumber(stored_62)) or 0); -- lib/backlog.lua:24
-value_682 = value_683;
+local value_655 = (((type_1(stored_62) == 'string') and tonumber(stored_62)) or 0); -- lib/backlog.lua:24
+value_654 = value_655;
 end;
 end;
-value_679 = (value_680 > value_682); -- lib/backlog.lua:33
+value_651 = (value_652 > value_654); -- lib/backlog.lua:33
 break;
 until true;
-if value_679 then -- lib/backlog.lua:72
+if value_651 then -- lib/backlog.lua:72
 newer_11 = middle_11;
 else
 older_11 = middle_11;
@@ -10787,15 +10773,15 @@ end;
 end;
 end;
 do
-local from_30 = newer_11;
-local to_27 = (older_11 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_28 = math.max(from_30, 0); -- lib/backlog.lua:49
-local ids_50 = redis_call_1('LRANGE', key_239, first_28, to_27); -- lib/backlog.lua:50
+local from_31 = newer_11;
+local to_27 = (older_11 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_28 = math.max(from_31, 0); -- lib/backlog.lua:49
+local ids_50 = redis_call_1('LRANGE', key_240, first_28, to_27); -- lib/backlog.lua:50
 local places_21 = {  };
 for i_93 = 1, (#ids_50) do -- lib/backlog.lua:51
 places_21[ids_50[i_93]] = (((first_28 + i_93) - 1) - length_33); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_239, ['first'] = (first_28 - length_33), ['length'] = length_33, ['places'] = places_21, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_240, ['first'] = (first_28 - length_33), ['length'] = length_33, ['places'] = places_21, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_50))); -- lib/backlog.lua:55
 do
 end;
@@ -10805,73 +10791,73 @@ end;
 end;
 end;
 do
-local value_684 = (length_32 > 0); -- lib/backlog.lua:114
-if value_684 then
-local value_685 = nil;
+local value_656 = (length_32 > 0); -- lib/backlog.lua:114
+if value_656 then
+local value_657 = nil;
 repeat
-local place_40 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_40) or (redis_call_1('LINDEX', nearby_1.key, place_40) == id_63)) then -- lib/backlog.lua:60
-value_685 = place_40;
+local place_42 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_42) or (redis_call_1('LINDEX', nearby_1.key, place_42) == id_65)) then -- lib/backlog.lua:60
+value_657 = place_42;
 break;
 end;
 do
-local value_686 = ((redis_call_1('LINDEX', nearby_1.key, (place_40 + nearby_1.length)) == id_63) and (place_40 + nearby_1.length)); -- lib/backlog.lua:64
-value_685 = value_686;
+local value_658 = ((redis_call_1('LINDEX', nearby_1.key, (place_42 + nearby_1.length)) == id_65) and (place_42 + nearby_1.length)); -- lib/backlog.lua:64
+value_657 = value_658;
 end;
 break;
 until true;
-value_684 = (not value_685); -- lib/backlog.lua:114
+value_656 = (not value_657); -- lib/backlog.lua:114
 end;
-if value_684 then
+if value_656 then
 do
 local length_34 = length_32;
 local fromBack_23 = nil;
 do
-local value_687 = nil;
+local value_659 = nil;
 repeat
 local index_21 = math.floor((length_34 / 2)); -- lib/backlog.lua:82
-local other_22 = redis_call_1('LINDEX', key_239, index_21); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_22)) then -- lib/backlog.lua:30
-value_687 = (tonumber(other_22) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_22 = redis_call_1('LINDEX', key_240, index_21); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_22)) then -- lib/backlog.lua:30
+value_659 = (tonumber(other_22) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_688 = nil;
+local value_660 = nil;
 do
-local stored_63 = redis_pcall_1('HGET', (q_116.base .. other_22), 'timestamp'); -- lib/backlog.lua:23
+local stored_63 = redis_pcall_1('HGET', (q_118.base .. other_22), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_689 = (((type_1(stored_63) == 'string') and tonumber(stored_63)) or 0); -- lib/backlog.lua:24
-value_688 = value_689;
+local value_661 = (((type_1(stored_63) == 'string') and tonumber(stored_63)) or 0); -- lib/backlog.lua:24
+value_660 = value_661;
 end;
 end;
-local value_690 = nil;
+local value_662 = nil;
 do
-local stored_64 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_64 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_691 = (((type_1(stored_64) == 'string') and tonumber(stored_64)) or 0); -- lib/backlog.lua:24
-value_690 = value_691;
+local value_663 = (((type_1(stored_64) == 'string') and tonumber(stored_64)) or 0); -- lib/backlog.lua:24
+value_662 = value_663;
 end;
 end;
-value_687 = (value_688 > value_690); -- lib/backlog.lua:33
+value_659 = (value_660 > value_662); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_23 = (not value_687); -- lib/backlog.lua:82
+fromBack_23 = (not value_659); -- lib/backlog.lua:82
 end;
-local index_22 = redis_call_1('LPOS', key_239, id_63, 'RANK', ((fromBack_23 and '1') or '-1')); -- lib/backlog.lua:83
+local index_22 = redis_call_1('LPOS', key_240, id_65, 'RANK', ((fromBack_23 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_692 = (work_1 + ((((not index_22) and length_34) or (fromBack_23 and index_22)) or (length_34 - index_22))); -- lib/backlog.lua:84
-work_1 = value_692;
+local value_664 = (work_1 + ((((not index_22) and length_34) or (fromBack_23 and index_22)) or (length_34 - index_22))); -- lib/backlog.lua:84
+work_1 = value_664;
 end;
 if index_22 then -- lib/backlog.lua:85
 do
-local from_31 = (index_22 - 300); -- lib/backlog.lua:86
+local from_32 = (index_22 - 300); -- lib/backlog.lua:86
 local to_28 = (index_22 + 300);
-local first_29 = math.max(from_31, 0); -- lib/backlog.lua:49
-local ids_51 = redis_call_1('LRANGE', key_239, first_29, to_28); -- lib/backlog.lua:50
+local first_29 = math.max(from_32, 0); -- lib/backlog.lua:49
+local ids_51 = redis_call_1('LRANGE', key_240, first_29, to_28); -- lib/backlog.lua:50
 local places_22 = {  };
 for i_94 = 1, (#ids_51) do -- lib/backlog.lua:51
 places_22[ids_51[i_94]] = (((first_29 + i_94) - 1) - length_34); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_239, ['first'] = (first_29 - length_34), ['length'] = length_34, ['places'] = places_22, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_240, ['first'] = (first_29 - length_34), ['length'] = length_34, ['places'] = places_22, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_51))); -- lib/backlog.lua:55
 do
 end;
@@ -10883,70 +10869,70 @@ end;
 end;
 end;
 repeat
-local place_41 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_41) or (redis_call_1('LINDEX', nearby_1.key, place_41) == id_63)) then -- lib/backlog.lua:60
-value_675 = place_41;
+local place_43 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_43) or (redis_call_1('LINDEX', nearby_1.key, place_43) == id_65)) then -- lib/backlog.lua:60
+value_647 = place_43;
 break;
 end;
 do
-local value_693 = ((redis_call_1('LINDEX', nearby_1.key, (place_41 + nearby_1.length)) == id_63) and (place_41 + nearby_1.length)); -- lib/backlog.lua:64
-value_675 = value_693;
+local value_665 = ((redis_call_1('LINDEX', nearby_1.key, (place_43 + nearby_1.length)) == id_65) and (place_43 + nearby_1.length)); -- lib/backlog.lua:64
+value_647 = value_665;
 end;
 break;
 until true;
 break;
 until true;
-local value_694 = value_675;
-if value_694 then
-value_694 = 'paused';
+local value_666 = value_647;
+if value_666 then
+value_666 = 'paused';
 end;
-value_674 = value_694;
+value_646 = value_666;
 end;
-local value_695 = value_674;
-if not value_695 then
-value_695 = false;
+local value_667 = value_646;
+if not value_667 then
+value_667 = false;
 end;
-value_653 = value_695;
+value_625 = value_667;
 end;
-local value_696 = value_653;
-if not value_696 then
-local value_697 = nil;
+local value_668 = value_625;
+if not value_668 then
+local value_669 = nil;
 repeat
-local key_240 = (q_116.base .. 'active'); -- lib/state.lua:49
+local key_241 = (q_118.base .. 'active'); -- lib/state.lua:49
 do
-local value_698 = (nearby_1 and (nearby_1.key == key_240)); -- lib/backlog.lua:101
-if value_698 then
+local value_670 = (nearby_1 and (nearby_1.key == key_241)); -- lib/backlog.lua:101
+if value_670 then
 repeat
-local place_42 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_42) or (redis_call_1('LINDEX', nearby_1.key, place_42) == id_63)) then -- lib/backlog.lua:60
-value_698 = place_42;
+local place_44 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_44) or (redis_call_1('LINDEX', nearby_1.key, place_44) == id_65)) then -- lib/backlog.lua:60
+value_670 = place_44;
 break;
 end;
 do
-local value_699 = ((redis_call_1('LINDEX', nearby_1.key, (place_42 + nearby_1.length)) == id_63) and (place_42 + nearby_1.length)); -- lib/backlog.lua:64
-value_698 = value_699;
+local value_671 = ((redis_call_1('LINDEX', nearby_1.key, (place_44 + nearby_1.length)) == id_65) and (place_44 + nearby_1.length)); -- lib/backlog.lua:64
+value_670 = value_671;
 end;
 break;
 until true;
 end;
-if value_698 then -- lib/backlog.lua:101
-value_697 = true;
+if value_670 then -- lib/backlog.lua:101
+value_669 = true;
 break;
 end;
 end;
 local length_35 = nil;
 do
-local reply_183 = redis_pcall_1('LLEN', key_240); -- lib/queue.lua:94
+local reply_183 = redis_pcall_1('LLEN', key_241); -- lib/queue.lua:94
 if ((type_1(reply_183) == 'table') and reply_183.err) then -- lib/queue.lua:95
-error((key_240 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
+error((key_241 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
 end;
 length_35 = reply_183;
 end;
 if (length_35 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_35); -- lib/backlog.lua:106
 do
-local value_700 = ((length_35 > 0) and redis_call_1('LPOS', key_240, id_63)); -- lib/backlog.lua:107
-value_697 = value_700;
+local value_672 = ((length_35 > 0) and redis_call_1('LPOS', key_241, id_65)); -- lib/backlog.lua:107
+value_669 = value_672;
 end;
 break;
 end;
@@ -10961,7 +10947,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_35 = redis_call_1('LLEN', key_240); -- lib/backlog.lua:110
+length_35 = redis_call_1('LLEN', key_241); -- lib/backlog.lua:110
 if (length_35 > 10000) then -- lib/backlog.lua:111
 do
 local length_36 = length_35;
@@ -10970,33 +10956,33 @@ local older_12 = (length_36 - 1); -- lib/backlog.lua:69
 while ((older_12 - newer_12) > 300) do -- lib/backlog.lua:70
 local middle_12 = math.floor(((newer_12 + older_12) / 2)); -- lib/backlog.lua:71
 do
-local value_701 = nil;
+local value_673 = nil;
 repeat
-local other_23 = redis_call_1('LINDEX', key_240, middle_12); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_23)) then -- lib/backlog.lua:30
-value_701 = (tonumber(other_23) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_23 = redis_call_1('LINDEX', key_241, middle_12); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_23)) then -- lib/backlog.lua:30
+value_673 = (tonumber(other_23) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_702 = nil;
+local value_674 = nil;
 do
-local stored_65 = redis_pcall_1('HGET', (q_116.base .. other_23), 'timestamp'); -- lib/backlog.lua:23
+local stored_65 = redis_pcall_1('HGET', (q_118.base .. other_23), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_703 = (((type_1(stored_65) == 'string') and tonumber(stored_65)) or 0); -- lib/backlog.lua:24
-value_702 = value_703;
+local value_675 = (((type_1(stored_65) == 'string') and tonumber(stored_65)) or 0); -- lib/backlog.lua:24
+value_674 = value_675;
 end;
 end;
-local value_704 = nil;
+local value_676 = nil;
 do
-local stored_66 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_66 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_705 = (((type_1(stored_66) == 'string') and tonumber(stored_66)) or 0); -- lib/backlog.lua:24
-value_704 = value_705;
+local value_677 = (((type_1(stored_66) == 'string') and tonumber(stored_66)) or 0); -- lib/backlog.lua:24
+value_676 = value_677;
 end;
 end;
-value_701 = (value_702 > value_704); -- lib/backlog.lua:33
+value_673 = (value_674 > value_676); -- lib/backlog.lua:33
 break;
 until true;
-if value_701 then -- lib/backlog.lua:72
+if value_673 then -- lib/backlog.lua:72
 newer_12 = middle_12;
 else
 older_12 = middle_12;
@@ -11004,15 +10990,15 @@ end;
 end;
 end;
 do
-local from_32 = newer_12;
-local to_29 = (older_12 + ((tonumber(id_63) and 0) or 300)); -- lib/backlog.lua:78
-local first_30 = math.max(from_32, 0); -- lib/backlog.lua:49
-local ids_52 = redis_call_1('LRANGE', key_240, first_30, to_29); -- lib/backlog.lua:50
+local from_33 = newer_12;
+local to_29 = (older_12 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local first_30 = math.max(from_33, 0); -- lib/backlog.lua:49
+local ids_52 = redis_call_1('LRANGE', key_241, first_30, to_29); -- lib/backlog.lua:50
 local places_23 = {  };
 for i_95 = 1, (#ids_52) do -- lib/backlog.lua:51
 places_23[ids_52[i_95]] = (((first_30 + i_95) - 1) - length_36); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_240, ['first'] = (first_30 - length_36), ['length'] = length_36, ['places'] = places_23, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_241, ['first'] = (first_30 - length_36), ['length'] = length_36, ['places'] = places_23, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_52))); -- lib/backlog.lua:55
 do
 end;
@@ -11022,73 +11008,73 @@ end;
 end;
 end;
 do
-local value_706 = (length_35 > 0); -- lib/backlog.lua:114
-if value_706 then
-local value_707 = nil;
+local value_678 = (length_35 > 0); -- lib/backlog.lua:114
+if value_678 then
+local value_679 = nil;
 repeat
-local place_43 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_43) or (redis_call_1('LINDEX', nearby_1.key, place_43) == id_63)) then -- lib/backlog.lua:60
-value_707 = place_43;
+local place_45 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_45) or (redis_call_1('LINDEX', nearby_1.key, place_45) == id_65)) then -- lib/backlog.lua:60
+value_679 = place_45;
 break;
 end;
 do
-local value_708 = ((redis_call_1('LINDEX', nearby_1.key, (place_43 + nearby_1.length)) == id_63) and (place_43 + nearby_1.length)); -- lib/backlog.lua:64
-value_707 = value_708;
+local value_680 = ((redis_call_1('LINDEX', nearby_1.key, (place_45 + nearby_1.length)) == id_65) and (place_45 + nearby_1.length)); -- lib/backlog.lua:64
+value_679 = value_680;
 end;
 break;
 until true;
-value_706 = (not value_707); -- lib/backlog.lua:114
+value_678 = (not value_679); -- lib/backlog.lua:114
 end;
-if value_706 then
+if value_678 then
 do
 local length_37 = length_35;
 local fromBack_25 = nil;
 do
-local value_709 = nil;
+local value_681 = nil;
 repeat
 local index_23 = math.floor((length_37 / 2)); -- lib/backlog.lua:82
-local other_24 = redis_call_1('LINDEX', key_240, index_23); -- lib/backlog.lua:29
-if (tonumber(id_63) and tonumber(other_24)) then -- lib/backlog.lua:30
-value_709 = (tonumber(other_24) > tonumber(id_63)); -- lib/backlog.lua:31
+local other_24 = redis_call_1('LINDEX', key_241, index_23); -- lib/backlog.lua:29
+if (tonumber(id_65) and tonumber(other_24)) then -- lib/backlog.lua:30
+value_681 = (tonumber(other_24) > tonumber(id_65)); -- lib/backlog.lua:31
 break;
 end;
-local value_710 = nil;
+local value_682 = nil;
 do
-local stored_67 = redis_pcall_1('HGET', (q_116.base .. other_24), 'timestamp'); -- lib/backlog.lua:23
+local stored_67 = redis_pcall_1('HGET', (q_118.base .. other_24), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_711 = (((type_1(stored_67) == 'string') and tonumber(stored_67)) or 0); -- lib/backlog.lua:24
-value_710 = value_711;
+local value_683 = (((type_1(stored_67) == 'string') and tonumber(stored_67)) or 0); -- lib/backlog.lua:24
+value_682 = value_683;
 end;
 end;
-local value_712 = nil;
+local value_684 = nil;
 do
-local stored_68 = redis_pcall_1('HGET', (q_116.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_68 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_713 = (((type_1(stored_68) == 'string') and tonumber(stored_68)) or 0); -- lib/backlog.lua:24
-value_712 = value_713;
+local value_685 = (((type_1(stored_68) == 'string') and tonumber(stored_68)) or 0); -- lib/backlog.lua:24
+value_684 = value_685;
 end;
 end;
-value_709 = (value_710 > value_712); -- lib/backlog.lua:33
+value_681 = (value_682 > value_684); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_25 = (not value_709); -- lib/backlog.lua:82
+fromBack_25 = (not value_681); -- lib/backlog.lua:82
 end;
-local index_24 = redis_call_1('LPOS', key_240, id_63, 'RANK', ((fromBack_25 and '1') or '-1')); -- lib/backlog.lua:83
+local index_24 = redis_call_1('LPOS', key_241, id_65, 'RANK', ((fromBack_25 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_714 = (work_1 + ((((not index_24) and length_37) or (fromBack_25 and index_24)) or (length_37 - index_24))); -- lib/backlog.lua:84
-work_1 = value_714;
+local value_686 = (work_1 + ((((not index_24) and length_37) or (fromBack_25 and index_24)) or (length_37 - index_24))); -- lib/backlog.lua:84
+work_1 = value_686;
 end;
 if index_24 then -- lib/backlog.lua:85
 do
-local from_33 = (index_24 - 300); -- lib/backlog.lua:86
+local from_34 = (index_24 - 300); -- lib/backlog.lua:86
 local to_30 = (index_24 + 300);
-local first_31 = math.max(from_33, 0); -- lib/backlog.lua:49
-local ids_53 = redis_call_1('LRANGE', key_240, first_31, to_30); -- lib/backlog.lua:50
+local first_31 = math.max(from_34, 0); -- lib/backlog.lua:49
+local ids_53 = redis_call_1('LRANGE', key_241, first_31, to_30); -- lib/backlog.lua:50
 local places_24 = {  };
 for i_96 = 1, (#ids_53) do -- lib/backlog.lua:51
 places_24[ids_53[i_96]] = (((first_31 + i_96) - 1) - length_37); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_240, ['first'] = (first_31 - length_37), ['length'] = length_37, ['places'] = places_24, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_241, ['first'] = (first_31 - length_37), ['length'] = length_37, ['places'] = places_24, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_53))); -- lib/backlog.lua:55
 do
 end;
@@ -11100,42 +11086,42 @@ end;
 end;
 end;
 repeat
-local place_44 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
-if ((not place_44) or (redis_call_1('LINDEX', nearby_1.key, place_44) == id_63)) then -- lib/backlog.lua:60
-value_697 = place_44;
+local place_46 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_46) or (redis_call_1('LINDEX', nearby_1.key, place_46) == id_65)) then -- lib/backlog.lua:60
+value_669 = place_46;
 break;
 end;
 do
-local value_715 = ((redis_call_1('LINDEX', nearby_1.key, (place_44 + nearby_1.length)) == id_63) and (place_44 + nearby_1.length)); -- lib/backlog.lua:64
-value_697 = value_715;
+local value_687 = ((redis_call_1('LINDEX', nearby_1.key, (place_46 + nearby_1.length)) == id_65) and (place_46 + nearby_1.length)); -- lib/backlog.lua:64
+value_669 = value_687;
 end;
 break;
 until true;
 break;
 until true;
-local value_716 = value_697;
-if value_716 then
-value_716 = 'active';
+local value_688 = value_669;
+if value_688 then
+value_688 = 'active';
 end;
-value_696 = value_716;
+value_668 = value_688;
 end;
-local value_717 = value_696;
-if not value_717 then
-value_717 = 'unknown';
+local value_689 = value_668;
+if not value_689 then
+value_689 = 'unknown';
 end;
-value_633 = value_717;
+value_605 = value_689;
 break;
 until true;
 end;
-value_621 = value_633;
+value_593 = value_605;
 end;
 end;
-value_618 = { 'state', value_621 }; -- lib/state.lua:81
+value_590 = { 'state', value_593 }; -- lib/state.lua:81
 break;
 until true;
 end;
 do
-return value_618; -- scripts/move.lua:77
+return value_590; -- scripts/move.lua:74
 end;
 end;
 repeat
@@ -11145,66 +11131,66 @@ local last_43 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
 if ((type_1(last_43) == 'string') and (last_43 > sequence_1)) then -- lib/call.lua:51
 if (string.sub(last_43, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
-return redis.error_reply('STALE the sender has moved on'); -- scripts/move.lua:71
+return redis.error_reply('STALE the sender has moved on'); -- scripts/move.lua:68
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
 local answer_1 = cjson.decode(string.sub(last_43, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
-return answer_1; -- scripts/move.lua:71
+return answer_1; -- scripts/move.lua:68
 end;
 break;
 end;
-local q_117, fault_6 = nil;
+local q_119, fault_6 = nil;
 repeat
 local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_118 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_118) then -- lib/queue.lua:71
+local q_120 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_120) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_718, value_719 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_117, fault_6 = value_718, value_719;
+local value_690, value_691 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_119, fault_6 = value_690, value_691;
 end;
 break;
 end;
 do
-local value_720 = meta_5[1]; -- lib/queue.lua:30
-local value_721 = meta_5[2]; -- lib/queue.lua:31
-local value_722 = nil;
+local value_692 = meta_5[1]; -- lib/queue.lua:30
+local value_693 = meta_5[2]; -- lib/queue.lua:31
+local value_694 = nil;
 do
-local text_24 = meta_5[3]; -- lib/queue.lua:32
-local n_69 = (text_24 and tonumber(text_24)); -- lib/queue.lua:18
+local text_20 = meta_5[3]; -- lib/queue.lua:32
+local n_69 = (text_20 and tonumber(text_20)); -- lib/queue.lua:18
 do
-local value_723 = ((n_69 and (n_69 == n_69)) and math.ceil(n_69)); -- lib/queue.lua:19
-value_722 = value_723;
+local value_695 = ((n_69 and (n_69 == n_69)) and math.ceil(n_69)); -- lib/queue.lua:19
+value_694 = value_695;
 end;
 end;
-local value_724 = nil;
+local value_696 = nil;
 do
-local text_25 = meta_5[4]; -- lib/queue.lua:33
-local n_70 = (text_25 and tonumber(text_25)); -- lib/queue.lua:18
+local text_21 = meta_5[4]; -- lib/queue.lua:33
+local n_70 = (text_21 and tonumber(text_21)); -- lib/queue.lua:18
 do
-local value_725 = ((n_70 and (n_70 == n_70)) and math.ceil(n_70)); -- lib/queue.lua:19
-value_724 = value_725;
+local value_697 = ((n_70 and (n_70 == n_70)) and math.ceil(n_70)); -- lib/queue.lua:19
+value_696 = value_697;
 end;
 end;
-local value_726 = meta_5[5]; -- lib/queue.lua:34
-local value_727 = meta_5[6]; -- lib/queue.lua:35
-q_118 = { ['base'] = base_6, ['paused'] = value_720, ['eventCap'] = value_721, ['concurrency'] = value_722, ['rateMax'] = value_724, ['awaitedFrom'] = value_726, ['groups'] = value_727, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_698 = meta_5[5]; -- lib/queue.lua:34
+local value_699 = meta_5[6]; -- lib/queue.lua:35
+q_120 = { ['base'] = base_6, ['paused'] = value_692, ['eventCap'] = value_693, ['concurrency'] = value_694, ['rateMax'] = value_696, ['awaitedFrom'] = value_698, ['groups'] = value_699, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_118; -- lib/queue.lua:78
+opened_1[base_6] = q_120; -- lib/queue.lua:78
 end;
 do
-local value_728, value_729 = q_118;
-q_117, fault_6 = value_728, value_729;
+local value_700, value_701 = q_120;
+q_119, fault_6 = value_700, value_701;
 end;
 break;
 until true;
-if (not q_117) then -- lib/call.lua:61
+if (not q_119) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/move.lua:71
+return { 'error', fault_6 }; -- scripts/move.lua:68
 end;
 break;
 end;
@@ -11213,18 +11199,18 @@ redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
 local reply_184, answer_2 = nil;
 do
-local done_7, reply_185 = pcall_1(body_1, q_117); -- lib/call.lua:76
-local value_730 = (done_7 and reply_185); -- lib/call.lua:77
-if not value_730 then
+local done_7, reply_185 = pcall_1(body_1, q_119); -- lib/call.lua:76
+local value_702 = (done_7 and reply_185); -- lib/call.lua:77
+if not value_702 then
 do
-local text_26 = (((type_1(reply_185) == 'table') and reply_185.err) or reply_185); -- lib/notices.lua:9
-text_26 = string.gsub(text_26, '^:', 'user_script:'); -- lib/notices.lua:10
-value_730 = { 'error', (string.gsub(text_26, 'user_script:', ('user_script(' .. ('move' .. '):')))) }; -- lib/call.lua:77
+local text_22 = (((type_1(reply_185) == 'table') and reply_185.err) or reply_185); -- lib/notices.lua:9
+text_22 = string.gsub(text_22, '^:', 'user_script:'); -- lib/notices.lua:10
+value_702 = { 'error', (string.gsub(text_22, 'user_script:', ('user_script(' .. ('move' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_731, value_732 = value_730;
-reply_184, answer_2 = value_731, value_732;
+local value_703, value_704 = value_702;
+reply_184, answer_2 = value_703, value_704;
 end;
 end;
 do
@@ -11240,7 +11226,7 @@ redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_18
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_184; -- scripts/move.lua:71
+return reply_184; -- scripts/move.lua:68
 end;
 break;
 end;
@@ -11249,7 +11235,7 @@ for i_98 = 1, (#reply_184) do -- lib/notices.lua:39
 whole_2[(i_98 + 3)] = reply_184[i_98]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/move.lua:71
+return whole_2; -- scripts/move.lua:68
 end;
 break;
 until true;

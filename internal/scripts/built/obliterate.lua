@@ -3380,14 +3380,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_11 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_11 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_11[1] or (stored_11[2] and groupkeys_1.of(rules_11, stored_11[2], stored_11[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_11[1] or (stored_11[2] and groupkeys_1.of(rules_11, stored_11[2], stored_11[3]))) or ''), (#(stored_11[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -4669,15 +4669,28 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_141, id_66) -- lib/removal.lua:50
-local millis_6 = string.match(id_66, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_13 = (millis_6 and redis_call_1('HMGET', (q_141.base .. id_66), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_141, id_66, container_9, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_141, id_66, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_141, id_66, container_9); -- lib/removal.lua:54
+removal_1.delete((q_141.base .. id_66)); -- lib/removal.lua:55
+removal_1.announce(q_141, id_66, container_9); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_142, id_67) -- lib/removal.lua:61
+local millis_6 = string.match(id_67, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_13 = (millis_6 and redis_call_1('HMGET', (q_142.base .. id_67), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_11 = nil;
 do
-local value_191 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:53
+local value_191 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
 if value_191 then
 do
-local key_141 = (q_141.base .. 'repeat');
+local key_141 = (q_142.base .. 'repeat');
 local value_192 = stored_13[1];
 local reply_85 = redis_pcall_1('ZSCORE', key_141, value_192); -- lib/queue.lua:94
 if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
@@ -4688,37 +4701,37 @@ end;
 end;
 score_11 = value_191;
 end;
-if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:54
+if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_142, id_67, deid_6)
+local function isParked_1(q_143, id_68, deid_6)
 do
-return (redis_pcall_1('HGET', (q_142.base .. ('dn:' .. deid_6)), 'jid') == id_67); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_143.base .. ('dn:' .. deid_6)), 'jid') == id_68); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_143, id_68, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_144, id_69, deid_7) -- lib/parking.lua:13
 local key_142 = nil;
 key_142 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_193 = nil;
 repeat
-local reply_86 = redis_pcall_1('HSET', key_142, id_68, deid_7); -- lib/notices.lua:25
+local reply_86 = redis_pcall_1('HSET', key_142, id_69, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
 do
 local value_194 = (firstFault_1 or (key_142 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
@@ -4739,7 +4752,7 @@ end;
 redis_call_1('PEXPIRE', key_142, '2592000000'); -- lib/parking.lua:18
 local sample_2 = redis_call_1('HRANDFIELD', key_142, '2'); -- lib/parking.lua:20
 for i_47 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_143, sample_2[i_47], redis_call_1('HGET', key_142, sample_2[i_47]))) then -- lib/parking.lua:22
+if (not isParked_1(q_144, sample_2[i_47], redis_call_1('HGET', key_142, sample_2[i_47]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_142, sample_2[i_47]); -- lib/parking.lua:23
 end;
 end;
@@ -4747,15 +4760,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_144, id_69) -- lib/parking.lua:29
+parking_1.nameOf = function(q_145, id_70) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_195 = nil;
 value_195 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_195, id_69); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_195, id_70); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_144, id_69, deid_8)) and (redis_call_1('HGET', (q_144.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_145, id_70, deid_8)) and (redis_call_1('HGET', (q_145.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -4768,52 +4781,52 @@ table_1[name_1] = (function()
 local clock_9 = lazy_1.clock;
 local ready_8 = lazy_1.ready;
 local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_145)
-if (q_145.lastId < q_145.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_145.base .. 'id'), (q_145.lastReserved - q_145.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_146)
+if (q_146.lastId < q_146.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_146.base .. 'id'), (q_146.lastReserved - q_146.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_146, expected_1, size_6) -- lib/jobs.lua:15
-if (q_146.lastId == q_146.lastReserved) then -- lib/jobs.lua:16
+jobs_6.nextId = function(q_147, expected_1, size_6) -- lib/jobs.lua:15
+if (q_147.lastId == q_147.lastReserved) then -- lib/jobs.lua:16
 do
-local key_143 = (q_146.base .. 'id'); -- lib/jobs.lua:17
+local key_143 = (q_147.base .. 'id'); -- lib/jobs.lua:17
 local value_196 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
 local reply_87 = redis_pcall_1('INCRBY', key_143, value_196); -- lib/queue.lua:94
 if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
 error((key_143 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
-q_146.lastReserved = reply_87; -- lib/jobs.lua:17
+q_147.lastReserved = reply_87; -- lib/jobs.lua:17
 end;
-q_146.lastId = (q_146.lastReserved - expected_1); -- lib/jobs.lua:18
+q_147.lastId = (q_147.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_146[returnSpareIds_1]) then -- lib/queue.lua:120
-q_146[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_147[returnSpareIds_1]) then -- lib/queue.lua:120
+q_147[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_146; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_147; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_27 = q_146.lastId; -- lib/jobs.lua:23
-q_146.lastId = (last_27 + (size_6 or 1)); -- lib/jobs.lua:24
+local last_27 = q_147.lastId; -- lib/jobs.lua:23
+q_147.lastId = (last_27 + (size_6 or 1)); -- lib/jobs.lua:24
 do
 return (last_27 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_70) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_71) -- lib/jobs.lua:28
 do
-return (string.find(id_70, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_71, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_147, id_71) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_148, id_72) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_71) and string.format('%d', jobs_6.nextId(q_147, 1))) or id_71); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_72) and string.format('%d', jobs_6.nextId(q_148, 1))) or id_72); -- lib/jobs.lua:34
 end;
 end;
 local function restoreHistory_1(key_144, history_1)
@@ -4876,22 +4889,22 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_148, job_9) -- lib/jobs.lua:55
+jobs_6.check = function(q_149, job_9) -- lib/jobs.lua:55
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_148); -- lib/jobs.lua:57
+lazy_1.parents.check(q_149); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_148); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_149); -- lib/jobs.lua:59
 else
-ready_8.check(q_148, ((job_9.priority and tonumber(job_9.priority)) or 0)); -- lib/jobs.lua:61
+ready_8.check(q_149, ((job_9.priority and tonumber(job_9.priority)) or 0)); -- lib/jobs.lua:61
 end;
 end;
 do
 return ;
 end;
 end;
-jobs_6.create = function(q_149, id_72, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_149, job_10); -- lib/jobs.lua:74
+jobs_6.create = function(q_150, id_73, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.check(q_150, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
 local delay_5 = job_10.delay;
@@ -4910,7 +4923,7 @@ do
 local value_201 = (timestamp_3 or clock_9.text); -- lib/jobs.lua:80
 timestamp_3 = value_201;
 end;
-local base_5 = q_149.base; -- lib/jobs.lua:81
+local base_5 = q_150.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
 local rank_4 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/jobs.lua:82
 local front_7 = (job_10.lifo and (not priority_12));
@@ -4918,29 +4931,29 @@ for i_50 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
 local value_202, value_203, value_204 = string.format('%d', (run_3.counter + i_50)), ARGV[(run_3.dataAt + i_50)], i_50; -- lib/jobs.lua:85
-id_72, data_4, run_3.stored = value_202, value_203, value_204;
+id_73, data_4, run_3.stored = value_202, value_203, value_204;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_72), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_12 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_73), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_12 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_72), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_73), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_205 = id_72;
-if (not q_149.events) then -- lib/queue.lua:154
-q_149.events = (q_149.base .. 'events'); -- lib/queue.lua:155
+local value_205 = id_73;
+if (not q_150.events) then -- lib/queue.lua:154
+q_150.events = (q_150.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_149[trimEvents_1]) then -- lib/queue.lua:120
-q_149[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_150[trimEvents_1]) then -- lib/queue.lua:120
+q_150[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_149; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_150; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_146 = q_149.events; -- lib/queue.lua:158
+local key_146 = q_150.events; -- lib/queue.lua:158
 local reply_88 = redis_pcall_1('XADD', key_146, '*', 'event', 'added', 'jobId', value_205, 'name', name_5); -- lib/notices.lua:25
 if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
 do
@@ -4957,12 +4970,12 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_149, id_72, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_150, id_73, timestamp_3); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_149, id_72, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_150, id_73, (due_6 + 0)); -- lib/jobs.lua:96
 else
-ready_8.enter(q_149, id_72, rank_4, front_7); -- lib/jobs.lua:98
+ready_8.enter(q_150, id_73, rank_4, front_7); -- lib/jobs.lua:98
 end;
 end;
 end;
@@ -4988,15 +5001,15 @@ end;
 keys_8 = rest_1;
 end;
 do
-local function body_1(q_150)
-if (not q_150.paused) then -- scripts/obliterate.lua:9
+local function body_1(q_151)
+if (not q_151.paused) then -- scripts/obliterate.lua:9
 do
 return { 'resumed' }; -- scripts/obliterate.lua:10
 end;
 end;
 local schedulers_1 = nil;
 do
-local key_147 = (q_150.base .. 'repeat'); -- scripts/obliterate.lua:12
+local key_147 = (q_151.base .. 'repeat'); -- scripts/obliterate.lua:12
 local reply_89 = redis_pcall_1('ZPOPMIN', key_147, '500'); -- lib/queue.lua:94
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
 error((key_147 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
@@ -5004,19 +5017,19 @@ end;
 schedulers_1 = reply_89;
 end;
 for i_52 = 1, (#schedulers_1), 2 do -- scripts/obliterate.lua:13
-redis_call_1('DEL', (q_150.base .. ('repeat:' .. schedulers_1[i_52]))); -- scripts/obliterate.lua:14
+redis_call_1('DEL', (q_151.base .. ('repeat:' .. schedulers_1[i_52]))); -- scripts/obliterate.lua:14
 end;
 if ((#schedulers_1) > 0) then -- scripts/obliterate.lua:16
 do
 return { 'more' }; -- scripts/obliterate.lua:17
 end;
 end;
-if (not lazy_1.state.isEmpty(q_150)) then -- scripts/obliterate.lua:19
+if (not lazy_1.state.isEmpty(q_151)) then -- scripts/obliterate.lua:19
 do
 return { 'refilled' }; -- scripts/obliterate.lua:20
 end;
 end;
-if (not lazy_1.groups.deleteSome(q_150)) then -- scripts/obliterate.lua:22
+if (not lazy_1.groups.deleteSome(q_151)) then -- scripts/obliterate.lua:22
 do
 return { 'more' }; -- scripts/obliterate.lua:23
 end;
@@ -5054,16 +5067,16 @@ return answer_1; -- scripts/obliterate.lua:8
 end;
 break;
 end;
-local q_151, fault_6 = nil;
+local q_152, fault_6 = nil;
 repeat
 local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_152 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_152) then -- lib/queue.lua:71
+local q_153 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_153) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
 local value_208, value_209 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_151, fault_6 = value_208, value_209;
+q_152, fault_6 = value_208, value_209;
 end;
 break;
 end;
@@ -5090,17 +5103,17 @@ end;
 end;
 local value_216 = meta_5[5]; -- lib/queue.lua:34
 local value_217 = meta_5[6]; -- lib/queue.lua:35
-q_152 = { ['base'] = base_6, ['paused'] = value_210, ['eventCap'] = value_211, ['concurrency'] = value_212, ['rateMax'] = value_214, ['awaitedFrom'] = value_216, ['groups'] = value_217, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_153 = { ['base'] = base_6, ['paused'] = value_210, ['eventCap'] = value_211, ['concurrency'] = value_212, ['rateMax'] = value_214, ['awaitedFrom'] = value_216, ['groups'] = value_217, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_152; -- lib/queue.lua:78
+opened_1[base_6] = q_153; -- lib/queue.lua:78
 end;
 do
-local value_218, value_219 = q_152;
-q_151, fault_6 = value_218, value_219;
+local value_218, value_219 = q_153;
+q_152, fault_6 = value_218, value_219;
 end;
 break;
 until true;
-if (not q_151) then -- lib/call.lua:61
+if (not q_152) then -- lib/call.lua:61
 do
 return { 'error', fault_6 }; -- scripts/obliterate.lua:8
 end;
@@ -5111,7 +5124,7 @@ redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
 local reply_90, answer_2 = nil;
 do
-local done_7, reply_91 = pcall_1(body_1, q_151); -- lib/call.lua:76
+local done_7, reply_91 = pcall_1(body_1, q_152); -- lib/call.lua:76
 local value_220 = (done_7 and reply_91); -- lib/call.lua:77
 if not value_220 then
 do

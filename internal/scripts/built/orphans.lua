@@ -3215,14 +3215,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:56
-local stored_9 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
+local stored_9 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_9[1] or (stored_9[2] and groupkeys_1.of(rules_9, stored_9[2], stored_9[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_9[1] or (stored_9[2] and groupkeys_1.of(rules_9, stored_9[2], stored_9[3]))) or ''), (#(stored_9[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;

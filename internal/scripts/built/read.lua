@@ -250,66 +250,101 @@ do
 return reply_10; -- lib/outcomes.lua:33
 end;
 end;
-outcomes_1.trimmed = function() -- lib/outcomes.lua:37
-local length_1 = redis_call_1('XLEN', (base_2 .. 'events')); -- lib/outcomes.lua:38
-if (length_1 == 0) then -- lib/outcomes.lua:39
+outcomes_1.eventNames = function() -- lib/outcomes.lua:42
+local newest_1, oldest_1, count_2, jobId_1 = call_3.args(4); -- lib/outcomes.lua:43
+local reply_11 = { '' }; -- lib/outcomes.lua:44
+local bytes_1 = 0;
+for __4 = 1, (count_2 / 25) do -- lib/outcomes.lua:45
+local events_1 = redis_call_1('XREVRANGE', (base_2 .. 'events'), newest_1, oldest_1, 'COUNT', 25); -- lib/outcomes.lua:46
+for i_5 = 1, (#events_1) do -- lib/outcomes.lua:47
+local fields_1 = events_1[i_5][2]; -- lib/outcomes.lua:48
+local name_3 = '';
+local subject_1 = nil;
+for f_1 = 1, (#fields_1), 2 do -- lib/outcomes.lua:49
 do
-return { redis_call_1('EXISTS', (base_2 .. 'events')) }; -- lib/outcomes.lua:40
-end;
-end;
-local info_1 = redis_call_1('XINFO', 'STREAM', (base_2 .. 'events')); -- lib/outcomes.lua:42
-for i_5 = 1, (#info_1), 2 do -- lib/outcomes.lua:43
-if (info_1[i_5] == 'entries-added') then -- lib/outcomes.lua:44
-do
-return { (info_1[(i_5 + 1)] > length_1) }; -- lib/outcomes.lua:45
-end;
-end;
+local value_1 = (((fields_1[f_1] == 'event') and fields_1[(f_1 + 1)]) or name_3); -- lib/outcomes.lua:50
+name_3 = value_1;
 end;
 do
-return { (length_1 >= tonumber(queue_3.eventCap(q_4))) }; -- lib/outcomes.lua:48
+local value_2 = (((fields_1[f_1] == 'jobId') and fields_1[(f_1 + 1)]) or subject_1); -- lib/outcomes.lua:51
+subject_1 = value_2;
+end;
+bytes_1 = (bytes_1 + (#fields_1[(f_1 + 1)])); -- lib/outcomes.lua:52
+end;
+if ((jobId_1 == '') or (subject_1 == jobId_1)) then -- lib/outcomes.lua:54
+call_3.append(reply_11, { events_1[i_5][1], name_3 }); -- lib/outcomes.lua:55
+end;
+end;
+reply_11[1] = ((((#events_1) == 25) and events_1[25][1]) or ''); -- lib/outcomes.lua:58
+if ((reply_11[1] == '') or (bytes_1 > 1048576)) then -- lib/outcomes.lua:59
+break;
+end;
+newest_1 = ('(' .. reply_11[1]); -- lib/outcomes.lua:62
+end;
+do
+return reply_11; -- lib/outcomes.lua:64
+end;
+end;
+outcomes_1.trimmed = function() -- lib/outcomes.lua:68
+local length_1 = redis_call_1('XLEN', (base_2 .. 'events')); -- lib/outcomes.lua:69
+if (length_1 == 0) then -- lib/outcomes.lua:70
+do
+return { redis_call_1('EXISTS', (base_2 .. 'events')) }; -- lib/outcomes.lua:71
+end;
+end;
+local info_1 = redis_call_1('XINFO', 'STREAM', (base_2 .. 'events')); -- lib/outcomes.lua:73
+for i_6 = 1, (#info_1), 2 do -- lib/outcomes.lua:74
+if (info_1[i_6] == 'entries-added') then -- lib/outcomes.lua:75
+do
+return { (info_1[(i_6 + 1)] > length_1) }; -- lib/outcomes.lua:76
+end;
+end;
+end;
+do
+return { (length_1 >= tonumber(queue_3.eventCap(q_4))) }; -- lib/outcomes.lua:79
 end;
 end;
 local function outcomeOf_1(id_6)
-local stored_1 = redis_pcall_1('HMGET', (base_2 .. id_6), 'name', 'timestamp', 'finishedOn'); -- lib/outcomes.lua:53
-if (not stored_1[2]) then -- lib/outcomes.lua:54
-local name_3 = lazy_1.parking.nameOf(q_4, id_6); -- lib/outcomes.lua:55
+local stored_1 = redis_pcall_1('HMGET', (base_2 .. id_6), 'name', 'timestamp', 'finishedOn'); -- lib/outcomes.lua:84
+if (not stored_1[2]) then -- lib/outcomes.lua:85
+local name_4 = lazy_1.parking.nameOf(q_4, id_6); -- lib/outcomes.lua:86
 do
-return { ((name_3 and 'parked') or 'missing'), (name_3 or ''), '', '' }; -- lib/outcomes.lua:56
+return { ((name_4 and 'parked') or 'missing'), (name_4 or ''), '', '' }; -- lib/outcomes.lua:87
 end;
 else
-if (stored_1[3] and redis_call_1('ZSCORE', (base_2 .. 'completed'), id_6)) then -- lib/outcomes.lua:57
+if (stored_1[3] and redis_call_1('ZSCORE', (base_2 .. 'completed'), id_6)) then -- lib/outcomes.lua:88
 do
-return { 'completed', stored_1[1], stored_1[2], (redis_call_1('HGET', (base_2 .. id_6), 'returnvalue') or '') }; -- lib/outcomes.lua:58
+return { 'completed', stored_1[1], stored_1[2], (redis_call_1('HGET', (base_2 .. id_6), 'returnvalue') or '') }; -- lib/outcomes.lua:89
 end;
 else
-if (stored_1[3] and redis_call_1('ZSCORE', (base_2 .. 'failed'), id_6)) then -- lib/outcomes.lua:59
+if (stored_1[3] and redis_call_1('ZSCORE', (base_2 .. 'failed'), id_6)) then -- lib/outcomes.lua:90
 do
-return { 'failed', stored_1[1], stored_1[2], (redis_call_1('HGET', (base_2 .. id_6), 'failedReason') or '') }; -- lib/outcomes.lua:60
+return { 'failed', stored_1[1], stored_1[2], (redis_call_1('HGET', (base_2 .. id_6), 'failedReason') or '') }; -- lib/outcomes.lua:91
 end;
 end;
 end;
 end;
 do
-return { 'pending', stored_1[1], stored_1[2], '' }; -- lib/outcomes.lua:62
+return { 'pending', stored_1[1], stored_1[2], '' }; -- lib/outcomes.lua:93
 end;
 end;
-outcomes_1.outcomes = function() -- lib/outcomes.lua:66
-local reply_11 = { clock_1.text, lastEventId_1(), redis_call_1('GET', (base_2 .. 'id')) }; -- lib/outcomes.lua:67
-local bytes_1 = 0;
-for __4, id_7 in ipairs(call_3.rest()) do -- lib/outcomes.lua:68
-local outcome_1 = outcomeOf_1(id_7); -- lib/outcomes.lua:69
-call_3.append(reply_11, outcome_1); -- lib/outcomes.lua:70
-bytes_1 = (bytes_1 + (#outcome_1[4])); -- lib/outcomes.lua:71
-if (bytes_1 > 4194304) then -- lib/outcomes.lua:72
+outcomes_1.outcomes = function() -- lib/outcomes.lua:97
+local reply_12 = { clock_1.text, lastEventId_1(), redis_call_1('GET', (base_2 .. 'id')) }; -- lib/outcomes.lua:98
+local bytes_2 = 0;
+for __5, id_7 in ipairs(call_3.rest()) do -- lib/outcomes.lua:99
+local outcome_1 = outcomeOf_1(id_7); -- lib/outcomes.lua:100
+call_3.append(reply_12, outcome_1); -- lib/outcomes.lua:101
+bytes_2 = (bytes_2 + (#outcome_1[4])); -- lib/outcomes.lua:102
+if (bytes_2 > 4194304) then -- lib/outcomes.lua:103
 break;
 end;
 end;
 do
-return reply_11; -- lib/outcomes.lua:76
+return reply_12; -- lib/outcomes.lua:107
 end;
 end;
 do
-return outcomes_1; -- lib/outcomes.lua:79
+return outcomes_1; -- lib/outcomes.lua:110
 end;
 end)();
 end;
@@ -317,89 +352,31 @@ if (name_1 == 'pages') then
 table_1[name_1] = (function()
 local call_4 = lazy_1.call;
 local series_2 = lazy_1.series;
-local state_2 = lazy_1.state;
-local pages_1 = {  }; -- lib/pages.lua:5
-local base_3 = KEYS[1]; -- lib/pages.lua:7
-local function listPage_1(key_4, count_2, anchor_1, place_1)
-local length_2 = redis_call_1('LLEN', key_4); -- lib/pages.lua:14
-do
-local value_1 = (((anchor_1 ~= '') and tonumber(place_1)) or 0); -- lib/pages.lua:15
-place_1 = value_1;
-end;
-if ((place_1 > 0) and (redis_call_1('LINDEX', key_4, ((-place_1) - 1)) ~= anchor_1)) then -- lib/pages.lua:16
-local found_1 = redis_call_1('LPOS', key_4, anchor_1, 'RANK', '-1'); -- lib/pages.lua:17
-do
-local value_2 = ((found_1 and ((length_2 - 1) - found_1)) or 0); -- lib/pages.lua:18
-place_1 = value_2;
-end;
-end;
-local tail_1 = redis_call_1('LRANGE', key_4, (((-place_1) - count_2) - 1), ((-place_1) - 1)); -- lib/pages.lua:20
-local entries_1 = {  };
-for i_6 = 1, (#tail_1) do -- lib/pages.lua:21
-entries_1[((2 * i_6) - 1)], entries_1[(2 * i_6)] = tail_1[(((#tail_1) + 1) - i_6)], ((place_1 + i_6) - 1); -- lib/pages.lua:22
-end;
-do
-return entries_1; -- lib/pages.lua:24
-end;
-end;
-local function setPage_1(key_5, count_3, anchor_2, score_1, descending_1)
-local rank_1 = (((anchor_2 == '') and 0) or redis_call_1(((descending_1 and 'ZREVRANK') or 'ZRANK'), key_5, anchor_2)); -- lib/pages.lua:29
-if ((not rank_1) or ((anchor_2 ~= '') and ((redis_call_1('ZSCORE', key_5, anchor_2) + 0) ~= (score_1 + 0)))) then -- lib/pages.lua:30
-do
-local value_3 = ((descending_1 and redis_call_1('ZCOUNT', key_5, ('(' .. score_1), '+inf')) or redis_call_1('ZCOUNT', key_5, '-inf', ('(' .. score_1))); -- lib/pages.lua:31
-rank_1 = value_3;
-end;
-end;
-do
-return redis_call_1(((descending_1 and 'ZREVRANGE') or 'ZRANGE'), key_5, rank_1, (rank_1 + count_3), 'WITHSCORES'); -- lib/pages.lua:34
-end;
-end;
-local function delayedPage_1(container_2, count_4, anchor_3, score_2)
-local delayed_1 = lazy_1.delayed;
-local key_6 = (base_3 .. 'delayed'); -- lib/pages.lua:39
-if ((container_2 == 'filed') and (anchor_3 == '')) then -- lib/pages.lua:40
-do
-return redis_call_1('ZRANGEBYSCORE', key_6, delayed_1.FILED_FROM, '+inf', 'WITHSCORES', 'LIMIT', '0', (count_4 + 1)); -- lib/pages.lua:41
-end;
-end;
-local entries_2 = setPage_1(key_6, count_4, anchor_3, score_2, false); -- lib/pages.lua:43
-while (((container_2 == 'delayed') and entries_2[1]) and delayed_1.isFiled(entries_2[(#entries_2)])) do -- lib/pages.lua:44
-entries_2[(#entries_2)] = nil; -- lib/pages.lua:45
-entries_2[(#entries_2)] = nil; -- lib/pages.lua:46
-end;
-do
-return entries_2; -- lib/pages.lua:48
-end;
-end;
-pages_1.page = function() -- lib/pages.lua:54
-local container_3, keyPrefix_1, count_5, anchor_4, place_2, descending_2 = call_4.args(6); -- lib/pages.lua:55
-count_5 = tonumber(count_5); -- lib/pages.lua:56
-local entries_3 = nil;
-if ((container_3 == 'delayed') or (container_3 == 'filed')) then -- lib/pages.lua:58
-entries_3 = delayedPage_1(container_3, count_5, anchor_4, place_2); -- lib/pages.lua:59
-else
-local page_1 = ((state_2.isList(container_3) and listPage_1) or setPage_1); -- lib/pages.lua:61
-entries_3 = page_1((base_3 .. container_3), count_5, anchor_4, place_2, (descending_2 == '1')); -- lib/pages.lua:62
-end;
-local reply_12 = { '', '' }; -- lib/pages.lua:64
-local bytes_2 = 0;
-for i_7 = 1, (#entries_3), 2 do -- lib/pages.lua:65
-if ((i_7 > (2 * count_5)) or (bytes_2 > 4194304)) then -- lib/pages.lua:66
-reply_12[1], reply_12[2] = entries_3[i_7], entries_3[(i_7 + 1)]; -- lib/pages.lua:67
+local pages_1 = {  }; -- lib/pages.lua:4
+local base_3 = KEYS[1]; -- lib/pages.lua:6
+pages_1.page = function() -- lib/pages.lua:14
+local container_2, keyPrefix_1, count_3, anchor_1, place_1, descending_1 = call_4.args(6); -- lib/pages.lua:15
+count_3 = tonumber(count_3); -- lib/pages.lua:16
+local entries_1 = lazy_1.cursors.entries(container_2, count_3, anchor_1, place_1, (descending_1 == '1')); -- lib/pages.lua:17
+local reply_13 = { '', '' }; -- lib/pages.lua:18
+local bytes_3 = 0;
+for i_7 = 1, (#entries_1), 2 do -- lib/pages.lua:19
+if ((i_7 > (2 * count_3)) or (bytes_3 > 4194304)) then -- lib/pages.lua:20
+reply_13[1], reply_13[2] = entries_1[i_7], entries_1[(i_7 + 1)]; -- lib/pages.lua:21
 break;
 end;
-reply_12[((#reply_12) + 1)] = entries_3[(i_7 + 1)]; -- lib/pages.lua:70
+reply_13[((#reply_13) + 1)] = entries_1[(i_7 + 1)]; -- lib/pages.lua:24
 do
-local value_4 = (bytes_2 + (series_2.describe(reply_12, entries_3[i_7], (base_3 .. (keyPrefix_1 .. entries_3[i_7]))) or 0)); -- lib/pages.lua:71
-bytes_2 = value_4;
-end;
-end;
-do
-return reply_12; -- lib/pages.lua:73
+local value_3 = (bytes_3 + (series_2.describe(reply_13, entries_1[i_7], (base_3 .. (keyPrefix_1 .. entries_1[i_7]))) or 0)); -- lib/pages.lua:25
+bytes_3 = value_3;
 end;
 end;
 do
-return pages_1; -- lib/pages.lua:76
+return reply_13; -- lib/pages.lua:27
+end;
+end;
+do
+return pages_1; -- lib/pages.lua:30
 end;
 end)();
 end;
@@ -410,48 +387,48 @@ local family_1 = {  }; -- lib/family.lua:3
 local base_4 = KEYS[1]; -- lib/family.lua:5
 local CHILD_SETS_1 = { ['dependencies'] = { 'SSCAN', 1, 'SCARD' }, ['processed'] = { 'HSCAN', 2, 'HLEN' }, ['failed'] = { 'HSCAN', 2, 'HLEN' }, ['unsuccessful'] = { 'ZSCAN', 2, 'ZCARD' },  }; -- lib/family.lua:7
 family_1.childCounts = function() -- lib/family.lua:14
-local key_7 = (base_4 .. call_5.args(1)); -- lib/family.lua:15
-local reply_13 = {  };
+local key_4 = (base_4 .. call_5.args(1)); -- lib/family.lua:15
+local reply_14 = {  };
 for i_8, set_1 in ipairs(call_5.rest()) do -- lib/family.lua:16
-reply_13[i_8] = redis_call_1(CHILD_SETS_1[set_1][3], (key_7 .. (':' .. set_1))); -- lib/family.lua:17
+reply_14[i_8] = redis_call_1(CHILD_SETS_1[set_1][3], (key_4 .. (':' .. set_1))); -- lib/family.lua:17
 end;
 do
-return call_5.append(reply_13, { lazy_1.queue.isJob(key_7) }); -- lib/family.lua:19
+return call_5.append(reply_14, { lazy_1.queue.isJob(key_4) }); -- lib/family.lua:19
 end;
 end;
 family_1.children = function() -- lib/family.lua:24
 local id_8, set_2, cursor_2, probe_1 = call_5.args(4); -- lib/family.lua:25
 local scan_1, stride_1 = unpack(CHILD_SETS_1[set_2]); -- lib/family.lua:26
-local page_2 = redis_call_1(scan_1, (base_4 .. (id_8 .. (':' .. set_2))), cursor_2, 'COUNT', '200'); -- lib/family.lua:27
-local reply_14 = { page_2[1] }; -- lib/family.lua:28
-local entries_4 = page_2[2];
-for i_9 = 1, (#entries_4), stride_1 do -- lib/family.lua:29
-local key_8 = entries_4[i_9]; -- lib/family.lua:30
-local childBase_1, childId_1 = lazy_1.parents.locate(key_8); -- lib/family.lua:31
-call_5.append(reply_14, { childBase_1, childId_1, (((stride_1 == 2) and entries_4[(i_9 + 1)]) or '') }); -- lib/family.lua:32
+local page_1 = redis_call_1(scan_1, (base_4 .. (id_8 .. (':' .. set_2))), cursor_2, 'COUNT', '200'); -- lib/family.lua:27
+local reply_15 = { page_1[1] }; -- lib/family.lua:28
+local entries_2 = page_1[2];
+for i_9 = 1, (#entries_2), stride_1 do -- lib/family.lua:29
+local key_5 = entries_2[i_9]; -- lib/family.lua:30
+local childBase_1, childId_1 = lazy_1.parents.locate(key_5); -- lib/family.lua:31
+call_5.append(reply_15, { childBase_1, childId_1, (((stride_1 == 2) and entries_2[(i_9 + 1)]) or '') }); -- lib/family.lua:32
 if (probe_1 == '1') then -- lib/family.lua:33
-call_5.append(reply_14, { redis_call_1('EXISTS', (key_8 .. ':lock')), redis_call_1('EXISTS', lazy_1.hashes.childRecords(key_8)) }); -- lib/family.lua:34
+call_5.append(reply_15, { redis_call_1('EXISTS', (key_5 .. ':lock')), redis_call_1('EXISTS', lazy_1.hashes.childRecords(key_5)) }); -- lib/family.lua:34
 end;
 end;
 do
-return reply_14; -- lib/family.lua:40
+return reply_15; -- lib/family.lua:40
 end;
 end;
 family_1.blocked = function() -- lib/family.lua:45
-local rank_2, count_6 = call_5.args(2); -- lib/family.lua:46
-local ids_1 = redis_call_1('ZRANGE', (base_4 .. 'waiting-children'), rank_2, ((rank_2 + count_6) - 1)); -- lib/family.lua:47
-local reply_15 = { (#ids_1) }; -- lib/family.lua:48
-for __5, id_9 in ipairs(ids_1) do -- lib/family.lua:49
-for __6, child_1 in ipairs((redis_call_1('SRANDMEMBER', (base_4 .. (id_9 .. ':dependencies')), '10') or {  })) do -- lib/family.lua:50
+local rank_1, count_4 = call_5.args(2); -- lib/family.lua:46
+local ids_1 = redis_call_1('ZRANGE', (base_4 .. 'waiting-children'), rank_1, ((rank_1 + count_4) - 1)); -- lib/family.lua:47
+local reply_16 = { (#ids_1) }; -- lib/family.lua:48
+for __6, id_9 in ipairs(ids_1) do -- lib/family.lua:49
+for __7, child_1 in ipairs((redis_call_1('SRANDMEMBER', (base_4 .. (id_9 .. ':dependencies')), '10') or {  })) do -- lib/family.lua:50
 local stored_2 = redis_call_1('HMGET', child_1, 'timestamp', 'finishedOn'); -- lib/family.lua:51
 if ((not stored_2[1]) or stored_2[2]) then -- lib/family.lua:52
-call_5.append(reply_15, { id_9, child_1 }); -- lib/family.lua:53
+call_5.append(reply_16, { id_9, child_1 }); -- lib/family.lua:53
 break;
 end;
 end;
 end;
 do
-return reply_15; -- lib/family.lua:58
+return reply_16; -- lib/family.lua:58
 end;
 end;
 do
@@ -487,19 +464,19 @@ do
 return math.max(((tonumber(stored_3[1]) or 0) + math.max(delay_1, 0)), claimed_1), (not stored_3[5]); -- lib/ages.lua:26
 end;
 end;
-local function report_1(reply_16, id_11)
+local function report_1(reply_17, id_11)
 local since_1 = (id_11 and ages_1.readySince(id_11)); -- lib/ages.lua:30
 if since_1 then -- lib/ages.lua:31
-call_6.append(reply_16, { id_11, lazy_1.numbers.format(math.floor(since_1)) }); -- lib/ages.lua:32
+call_6.append(reply_17, { id_11, lazy_1.numbers.format(math.floor(since_1)) }); -- lib/ages.lua:32
 end;
 do
 return ;
 end;
 end;
-local function oldestIn_1(key_9)
+local function oldestIn_1(key_6)
 local from_3 = 0;
-local to_3 = (redis_call_1('LLEN', key_9) - 1); -- lib/ages.lua:39
-local oldest_1 = nil;
+local to_3 = (redis_call_1('LLEN', key_6) - 1); -- lib/ages.lua:39
+local oldest_2 = nil;
 while (from_3 <= to_3) do -- lib/ages.lua:40
 local step_1 = math.max(1, math.ceil(((to_3 - from_3) / 8))); -- lib/ages.lua:41
 local least_1 = nil;
@@ -507,12 +484,12 @@ local first_1 = nil;
 local last_3 = nil;
 for next_1 = from_3, ((to_3 + step_1) - 1), step_1 do -- lib/ages.lua:42
 local index_1 = math.min(next_1, to_3); -- lib/ages.lua:43
-local id_12 = redis_call_1('LINDEX', key_9, index_1); -- lib/ages.lua:44
+local id_12 = redis_call_1('LINDEX', key_6, index_1); -- lib/ages.lua:44
 local since_2, isCertain_1 = ages_1.readySince(id_12); -- lib/ages.lua:45
 if (isCertain_1 and ((not least_1) or (since_2 < least_1))) then -- lib/ages.lua:46
 do
-local value_5, value_6, value_7, value_8 = id_12, since_2, index_1, index_1;
-oldest_1, least_1, first_1, last_3 = value_5, value_6, value_7, value_8;
+local value_4, value_5, value_6, value_7 = id_12, since_2, index_1, index_1;
+oldest_2, least_1, first_1, last_3 = value_4, value_5, value_6, value_7;
 end;
 else
 if (isCertain_1 and (since_2 == least_1)) then -- lib/ages.lua:48
@@ -524,50 +501,50 @@ if (((not least_1) or (step_1 == 1)) or (((first_1 - step_1) < from_3) and ((las
 break;
 end;
 do
-local value_9, value_10 = math.max(from_3, ((first_1 - step_1) + 1)), math.min(to_3, ((last_3 + step_1) - 1)); -- lib/ages.lua:55
-from_3, to_3 = value_9, value_10;
+local value_8, value_9 = math.max(from_3, ((first_1 - step_1) + 1)), math.min(to_3, ((last_3 + step_1) - 1)); -- lib/ages.lua:55
+from_3, to_3 = value_8, value_9;
 end;
 end;
 do
-return oldest_1; -- lib/ages.lua:57
+return oldest_2; -- lib/ages.lua:57
 end;
 end;
 ages_1.ages = function() -- lib/ages.lua:62
-local function score_3(container_4, rank_3)
+local function score_1(container_3, rank_2)
 do
-return (redis_call_1('ZRANGE', (base_5 .. container_4), rank_3, rank_3, 'WITHSCORES')[2] or ''); -- lib/ages.lua:64
+return (redis_call_1('ZRANGE', (base_5 .. container_3), rank_2, rank_2, 'WITHSCORES')[2] or ''); -- lib/ages.lua:64
 end;
 end;
-local delayed_2 = lazy_1.delayed;
-local firstDelayed_1 = score_3('delayed', 0); -- lib/ages.lua:66
-local reply_17 = { clock_2.text, redis_call_1('EXISTS', (base_5 .. 'stalled-check')), ((((firstDelayed_1 ~= '') and (not delayed_2.isFiled(firstDelayed_1))) and firstDelayed_1) or ''), score_3('completed', (-1)), score_3('failed', (-1)) }; -- lib/ages.lua:67
-for __7, id_13 in ipairs(delayed_2.firstFiled(lazy_1.queue.open(base_5), 8)) do -- lib/ages.lua:71
-report_1(reply_17, id_13); -- lib/ages.lua:72
+local delayed_1 = lazy_1.delayed;
+local firstDelayed_1 = score_1('delayed', 0); -- lib/ages.lua:66
+local reply_18 = { clock_2.text, redis_call_1('EXISTS', (base_5 .. 'stalled-check')), ((((firstDelayed_1 ~= '') and (not delayed_1.isFiled(firstDelayed_1))) and firstDelayed_1) or ''), score_1('completed', (-1)), score_1('failed', (-1)) }; -- lib/ages.lua:67
+for __8, id_13 in ipairs(delayed_1.firstFiled(lazy_1.queue.open(base_5), 8)) do -- lib/ages.lua:71
+report_1(reply_18, id_13); -- lib/ages.lua:72
 end;
-for __8, list_1 in ipairs({ (base_5 .. ready_1.WAIT), (base_5 .. ready_1.PAUSED) }) do -- lib/ages.lua:74
-report_1(reply_17, redis_call_1('LINDEX', list_1, '-1')); -- lib/ages.lua:75
-report_1(reply_17, oldestIn_1(list_1)); -- lib/ages.lua:76
+for __9, list_1 in ipairs({ (base_5 .. ready_1.WAIT), (base_5 .. ready_1.PAUSED) }) do -- lib/ages.lua:74
+report_1(reply_18, redis_call_1('LINDEX', list_1, '-1')); -- lib/ages.lua:75
+report_1(reply_18, oldestIn_1(list_1)); -- lib/ages.lua:76
 end;
 do
-return reply_17; -- lib/ages.lua:78
+return reply_18; -- lib/ages.lua:78
 end;
 end;
 ages_1.priorityFronts = function() -- lib/ages.lua:82
-local reply_18 = { '' }; -- lib/ages.lua:83
+local reply_19 = { '' }; -- lib/ages.lua:83
 local lowest_1 = call_6.args(1);
-for __9 = 1, 200 do -- lib/ages.lua:84
+for __10 = 1, 200 do -- lib/ages.lua:84
 local id_14, following_1 = ready_1.frontFrom(lazy_1.queue.open(base_5), lowest_1); -- lib/ages.lua:85
 if (not id_14) then -- lib/ages.lua:86
 do
-return reply_18; -- lib/ages.lua:87
+return reply_19; -- lib/ages.lua:87
 end;
 end;
-report_1(reply_18, id_14); -- lib/ages.lua:89
+report_1(reply_19, id_14); -- lib/ages.lua:89
 lowest_1 = lazy_1.numbers.format(following_1); -- lib/ages.lua:90
 end;
-reply_18[1] = lowest_1; -- lib/ages.lua:92
+reply_19[1] = lowest_1; -- lib/ages.lua:92
 do
-return reply_18; -- lib/ages.lua:93
+return reply_19; -- lib/ages.lua:93
 end;
 end;
 do
@@ -580,47 +557,47 @@ table_1[name_1] = (function()
 local backlog_1 = lazy_1.backlog;
 local call_7 = lazy_1.call;
 local queue_4 = lazy_1.queue;
-local state_3 = lazy_1.state;
+local state_2 = lazy_1.state;
 local audit_1 = {  }; -- lib/audit.lua:6
 local base_6 = KEYS[1]; -- lib/audit.lua:8
 local PART_TYPES_1 = { ['lock'] = 'string', ['logs'] = 'list', ['dependencies'] = 'set', ['processed'] = 'hash', ['failed'] = 'hash', ['unsuccessful'] = 'zset',  }; -- lib/audit.lua:10
 local PARTS_1 = { 'lock', unpack(lazy_1.constants.JOB_PARTS) }; -- lib/audit.lua:13
-local function typeOf_1(key_10)
+local function typeOf_1(key_7)
 do
-return redis_call_1('TYPE', key_10).ok; -- lib/audit.lua:16
+return redis_call_1('TYPE', key_7).ok; -- lib/audit.lua:16
 end;
 end;
 audit_1.types = function() -- lib/audit.lua:20
-local reply_19 = call_7.rest(); -- lib/audit.lua:21
-for i_10 = 1, (#reply_19) do -- lib/audit.lua:22
-reply_19[i_10] = typeOf_1(reply_19[i_10]); -- lib/audit.lua:23
+local reply_20 = call_7.rest(); -- lib/audit.lua:21
+for i_10 = 1, (#reply_20) do -- lib/audit.lua:22
+reply_20[i_10] = typeOf_1(reply_20[i_10]); -- lib/audit.lua:23
 end;
 do
-return reply_19; -- lib/audit.lua:25
+return reply_20; -- lib/audit.lua:25
 end;
 end;
 audit_1.members = function() -- lib/audit.lua:29
-local container_5, cursor_3 = call_7.args(2); -- lib/audit.lua:30
-local page_3 = redis_call_1('ZSCAN', (base_6 .. container_5), (((cursor_3 == '') and '0') or cursor_3), 'COUNT', '1000'); -- lib/audit.lua:31
-local reply_20 = { page_3[1] }; -- lib/audit.lua:32
-for i_11 = 1, (#page_3[2]), 2 do -- lib/audit.lua:33
-reply_20[((#reply_20) + 1)] = page_3[2][i_11]; -- lib/audit.lua:34
+local container_4, cursor_3 = call_7.args(2); -- lib/audit.lua:30
+local page_2 = redis_call_1('ZSCAN', (base_6 .. container_4), (((cursor_3 == '') and '0') or cursor_3), 'COUNT', '1000'); -- lib/audit.lua:31
+local reply_21 = { page_2[1] }; -- lib/audit.lua:32
+for i_11 = 1, (#page_2[2]), 2 do -- lib/audit.lua:33
+reply_21[((#reply_21) + 1)] = page_2[2][i_11]; -- lib/audit.lua:34
 end;
 do
-return reply_20; -- lib/audit.lua:36
+return reply_21; -- lib/audit.lua:36
 end;
 end;
 local function checkParts_1(id_15, find_1)
-local key_11 = (base_6 .. id_15); -- lib/audit.lua:41
+local key_8 = (base_6 .. id_15); -- lib/audit.lua:41
 local keys_1 = {  };
-local found_2 = {  };
+local found_1 = {  };
 for i_12, part_1 in ipairs(PARTS_1) do -- lib/audit.lua:42
-keys_1[i_12] = (key_11 .. (':' .. part_1)); -- lib/audit.lua:43
+keys_1[i_12] = (key_8 .. (':' .. part_1)); -- lib/audit.lua:43
 end;
 for i_13 = 1, (((redis_call_1('EXISTS', unpack(keys_1)) > 0) and (#PARTS_1)) or 0) do -- lib/audit.lua:45
 local kind_1 = typeOf_1(keys_1[i_13]); -- lib/audit.lua:46
 if (kind_1 == PART_TYPES_1[PARTS_1[i_13]]) then -- lib/audit.lua:47
-found_2[PARTS_1[i_13]] = true; -- lib/audit.lua:48
+found_1[PARTS_1[i_13]] = true; -- lib/audit.lua:48
 else
 if (kind_1 ~= 'none') then -- lib/audit.lua:49
 find_1('wrong-type', id_15, (keys_1[i_13] .. (' is a ' .. kind_1))); -- lib/audit.lua:50
@@ -628,11 +605,11 @@ end;
 end;
 end;
 do
-return found_2; -- lib/audit.lua:53
+return found_1; -- lib/audit.lua:53
 end;
 end;
 local function checkChild_1(id_16, stored_4, find_2)
-local key_12 = (base_6 .. id_16); -- lib/audit.lua:58
+local key_9 = (base_6 .. id_16); -- lib/audit.lua:58
 local parentKey_1 = stored_4[3];
 local link_1 = lazy_1.json.object(stored_4[4]);
 if ((((link_1.rdof == true) or (type_1(link_1.id) ~= 'string')) or (type_1(link_1.queueKey) ~= 'string')) or (not redis_call_1('ZSCORE', (link_1.queueKey .. ':waiting-children'), link_1.id))) then -- lib/audit.lua:59
@@ -641,7 +618,7 @@ return ; -- lib/audit.lua:61
 end;
 end;
 local born_1 = tonumber((redis_call_1('HGET', parentKey_1, 'timestamp') or '')); -- lib/audit.lua:63
-if ((born_1 and (born_1 < (tonumber(stored_4[1]) or 0))) and (not lazy_1.children.isKnown(key_12, parentKey_1))) then -- lib/audit.lua:64
+if ((born_1 and (born_1 < (tonumber(stored_4[1]) or 0))) and (not lazy_1.children.isKnown(key_9, parentKey_1))) then -- lib/audit.lua:64
 find_2('unknown-child', id_16, parentKey_1); -- lib/audit.lua:65
 end;
 do
@@ -649,7 +626,7 @@ return ;
 end;
 end;
 local function checkJob_1(id_17, containers_1, find_3)
-for __10, set_3 in ipairs(state_3.SETS) do -- lib/audit.lua:71
+for __11, set_3 in ipairs(state_2.SETS) do -- lib/audit.lua:71
 if redis_call_1('ZSCORE', (base_6 .. set_3), id_17) then -- lib/audit.lua:72
 containers_1[((#containers_1) + 1)] = set_3; -- lib/audit.lua:73
 end;
@@ -660,11 +637,11 @@ return false; -- lib/audit.lua:77
 end;
 end;
 local parts_1 = checkParts_1(id_17, find_3); -- lib/audit.lua:79
-local container_6 = containers_1[1];
+local container_5 = containers_1[1];
 local stored_5 = redis_pcall_1('HMGET', (base_6 .. id_17), 'timestamp', 'finishedOn', 'parentKey', 'parent'); -- lib/audit.lua:80
 if (not queue_4.isJob((base_6 .. id_17))) then -- lib/audit.lua:81
-if container_6 then -- lib/audit.lua:82
-find_3('vanished', id_17, container_6); -- lib/audit.lua:83
+if container_5 then -- lib/audit.lua:82
+find_3('vanished', id_17, container_5); -- lib/audit.lua:83
 else
 if next(parts_1) then -- lib/audit.lua:84
 find_3('leftover', id_17, (next(parts_1))); -- lib/audit.lua:85
@@ -674,19 +651,19 @@ do
 return false; -- lib/audit.lua:87
 end;
 end;
-if (not container_6) then -- lib/audit.lua:90
+if (not container_5) then -- lib/audit.lua:90
 find_3('stranded', id_17, ''); -- lib/audit.lua:91
 else
 if ((#containers_1) > 1) then -- lib/audit.lua:92
-find_3('doubled', id_17, (container_6 .. (' and ' .. containers_1[2]))); -- lib/audit.lua:93
+find_3('doubled', id_17, (container_5 .. (' and ' .. containers_1[2]))); -- lib/audit.lua:93
 else
-if (parts_1.lock and (container_6 ~= 'active')) then -- lib/audit.lua:94
-find_3('stray-lock', id_17, container_6); -- lib/audit.lua:95
+if (parts_1.lock and (container_5 ~= 'active')) then -- lib/audit.lua:94
+find_3('stray-lock', id_17, container_5); -- lib/audit.lua:95
 else
-if ((container_6 == 'waiting-children') and (not parts_1.dependencies)) then -- lib/audit.lua:96
+if ((container_5 == 'waiting-children') and (not parts_1.dependencies)) then -- lib/audit.lua:96
 find_3('idle-parent', id_17, ''); -- lib/audit.lua:97
 else
-if ((container_6 == 'delayed') and (redis_call_1('HEXISTS', (base_6 .. id_17), 'ticket') == 1)) then -- lib/audit.lua:98
+if ((container_5 == 'delayed') and (redis_call_1('HEXISTS', (base_6 .. id_17), 'ticket') == 1)) then -- lib/audit.lua:98
 local group_1 = lazy_1.upkeep.missingEntry(queue_4.open(base_6), id_17); -- lib/audit.lua:99
 if group_1 then -- lib/audit.lua:100
 find_3('out-of-line', id_17, group_1); -- lib/audit.lua:101
@@ -696,7 +673,7 @@ end;
 end;
 end;
 end;
-local isFinished_1 = ((container_6 == 'completed') or (container_6 == 'failed')); -- lib/audit.lua:104
+local isFinished_1 = ((container_5 == 'completed') or (container_5 == 'failed')); -- lib/audit.lua:104
 if (stored_5[3] and (not isFinished_1)) then -- lib/audit.lua:106
 pcall_1(checkChild_1, id_17, stored_5, find_3); -- lib/audit.lua:107
 end;
@@ -704,10 +681,10 @@ do
 return (parts_1.dependencies and (not isFinished_1)); -- lib/audit.lua:109
 end;
 end;
-local function finder_1(reply_21)
+local function finder_1(reply_22)
 do
 return function(kind_2, id_18, detail_1) -- lib/audit.lua:113
-call_7.append(reply_21, { kind_2, id_18, detail_1 }); -- lib/audit.lua:114
+call_7.append(reply_22, { kind_2, id_18, detail_1 }); -- lib/audit.lua:114
 do
 return ;
 end;
@@ -715,9 +692,9 @@ end;
 end;
 end;
 audit_1.jobs = function() -- lib/audit.lua:120
-local reply_22 = {  }; -- lib/audit.lua:121
+local reply_23 = {  }; -- lib/audit.lua:121
 local given_1 = call_7.rest();
-local find_4 = finder_1(reply_22); -- lib/audit.lua:122
+local find_4 = finder_1(reply_23); -- lib/audit.lua:122
 for i_14 = 1, (#given_1), 2 do -- lib/audit.lua:123
 local lists_1 = {  }; -- lib/audit.lua:124
 for list_2 in string.gmatch(given_1[(i_14 + 1)], '%S+') do -- lib/audit.lua:125
@@ -728,28 +705,28 @@ find_4('parent', given_1[i_14], ''); -- lib/audit.lua:129
 end;
 end;
 do
-return reply_22; -- lib/audit.lua:132
+return reply_23; -- lib/audit.lua:132
 end;
 end;
 audit_1.confirm = function() -- lib/audit.lua:137
-local reply_23 = { 0 }; -- lib/audit.lua:138
+local reply_24 = { 0 }; -- lib/audit.lua:138
 local passed_1 = 0;
-for __11, id_19 in ipairs(call_7.rest()) do -- lib/audit.lua:139
+for __12, id_19 in ipairs(call_7.rest()) do -- lib/audit.lua:139
 if backlog_1.isOverBudget(passed_1) then -- lib/audit.lua:140
 break;
 end;
 local lists_2 = {  }; -- lib/audit.lua:143
-for __12, list_3 in ipairs(state_3.LISTS) do -- lib/audit.lua:144
-for __13 in ipairs(redis_call_1('LPOS', (base_6 .. list_3), id_19, 'COUNT', '2')) do -- lib/audit.lua:145
+for __13, list_3 in ipairs(state_2.LISTS) do -- lib/audit.lua:144
+for __14 in ipairs(redis_call_1('LPOS', (base_6 .. list_3), id_19, 'COUNT', '2')) do -- lib/audit.lua:145
 lists_2[((#lists_2) + 1)] = list_3; -- lib/audit.lua:146
 end;
 passed_1 = (passed_1 + redis_call_1('LLEN', (base_6 .. list_3))); -- lib/audit.lua:148
 end;
-checkJob_1(id_19, lists_2, finder_1(reply_23)); -- lib/audit.lua:150
-reply_23[1] = (reply_23[1] + 1); -- lib/audit.lua:151
+checkJob_1(id_19, lists_2, finder_1(reply_24)); -- lib/audit.lua:150
+reply_24[1] = (reply_24[1] + 1); -- lib/audit.lua:151
 end;
 do
-return reply_23; -- lib/audit.lua:153
+return reply_24; -- lib/audit.lua:153
 end;
 end;
 local function checkDependency_1(id_20, childKey_1, find_5)
@@ -767,13 +744,13 @@ end;
 end;
 audit_1.dependencies = function() -- lib/audit.lua:166
 local id_21, cursor_4 = call_7.args(2); -- lib/audit.lua:167
-local page_4 = redis_call_1('SSCAN', (base_6 .. (id_21 .. ':dependencies')), cursor_4, 'COUNT', '200'); -- lib/audit.lua:168
-local reply_24 = { page_4[1] }; -- lib/audit.lua:169
-for __14, childKey_2 in ipairs(page_4[2]) do -- lib/audit.lua:170
-pcall_1(checkDependency_1, id_21, childKey_2, finder_1(reply_24)); -- lib/audit.lua:171
+local page_3 = redis_call_1('SSCAN', (base_6 .. (id_21 .. ':dependencies')), cursor_4, 'COUNT', '200'); -- lib/audit.lua:168
+local reply_25 = { page_3[1] }; -- lib/audit.lua:169
+for __15, childKey_2 in ipairs(page_3[2]) do -- lib/audit.lua:170
+pcall_1(checkDependency_1, id_21, childKey_2, finder_1(reply_25)); -- lib/audit.lua:171
 end;
 do
-return reply_24; -- lib/audit.lua:173
+return reply_25; -- lib/audit.lua:173
 end;
 end;
 do
@@ -790,42 +767,42 @@ local queue_5 = lazy_1.queue;
 local groupreads_1 = {  }; -- lib/groupreads.lua:6
 local q_5 = queue_5.open(KEYS[1]); -- lib/groupreads.lua:8
 local keys_2 = groups_1.keysOf(q_5); -- lib/groupreads.lua:9
-local function describe_1(reply_25, key_13, state_4)
-local first_2 = (state_4 and lazy_1.lines.read(q_5, key_13, 0, 1)[1]); -- lib/groupreads.lua:16
+local function describe_1(reply_26, key_10, state_3)
+local first_2 = (state_3 and lazy_1.lines.read(q_5, key_10, 0, 1)[1]); -- lib/groupreads.lua:16
 local since_3 = (first_2 and lazy_1.ages.readySince(first_2)); -- lib/groupreads.lua:17
 do
-return call_8.append(reply_25, { key_13, (state_4 or '{}'), ((since_3 and lazy_1.numbers.format(math.floor(since_3))) or '') }); -- lib/groupreads.lua:18
+return call_8.append(reply_26, { key_10, (state_3 or '{}'), ((since_3 and lazy_1.numbers.format(math.floor(since_3))) or '') }); -- lib/groupreads.lua:18
 end;
 end;
 groupreads_1.group = function() -- lib/groupreads.lua:22
-local key_14 = call_8.args(1); -- lib/groupreads.lua:23
+local key_11 = call_8.args(1); -- lib/groupreads.lua:23
 do
-return describe_1({ clock_3.text, (q_5.groups or ''), '0' }, key_14, redis_call_1('HGET', keys_2.states, key_14)); -- lib/groupreads.lua:24
+return describe_1({ clock_3.text, (q_5.groups or ''), '0' }, key_11, redis_call_1('HGET', keys_2.states, key_11)); -- lib/groupreads.lua:24
 end;
 end;
 groupreads_1.groups = function() -- lib/groupreads.lua:28
-local page_5 = redis_call_1('HSCAN', keys_2.states, call_8.args(1), 'COUNT', '300'); -- lib/groupreads.lua:29
-local reply_26 = { clock_3.text, (q_5.groups or ''), page_5[1] }; -- lib/groupreads.lua:30
-for i_15 = 1, (#page_5[2]), 2 do -- lib/groupreads.lua:31
-describe_1(reply_26, page_5[2][i_15], page_5[2][(i_15 + 1)]); -- lib/groupreads.lua:32
+local page_4 = redis_call_1('HSCAN', keys_2.states, call_8.args(1), 'COUNT', '300'); -- lib/groupreads.lua:29
+local reply_27 = { clock_3.text, (q_5.groups or ''), page_4[1] }; -- lib/groupreads.lua:30
+for i_15 = 1, (#page_4[2]), 2 do -- lib/groupreads.lua:31
+describe_1(reply_27, page_4[2][i_15], page_4[2][(i_15 + 1)]); -- lib/groupreads.lua:32
 end;
 do
-return reply_26; -- lib/groupreads.lua:34
+return reply_27; -- lib/groupreads.lua:34
 end;
 end;
 groupreads_1.slotHolders = function() -- lib/groupreads.lua:38
-local page_6 = redis_call_1('HSCAN', keys_2.slots, call_8.args(1), 'COUNT', '500'); -- lib/groupreads.lua:39
-local reply_27 = { page_6[1] }; -- lib/groupreads.lua:40
-for i_16 = 1, (#page_6[2]), 2 do -- lib/groupreads.lua:41
-reply_27[((#reply_27) + 1)] = page_6[2][i_16]; -- lib/groupreads.lua:42
+local page_5 = redis_call_1('HSCAN', keys_2.slots, call_8.args(1), 'COUNT', '500'); -- lib/groupreads.lua:39
+local reply_28 = { page_5[1] }; -- lib/groupreads.lua:40
+for i_16 = 1, (#page_5[2]), 2 do -- lib/groupreads.lua:41
+reply_28[((#reply_28) + 1)] = page_5[2][i_16]; -- lib/groupreads.lua:42
 end;
 do
-return reply_27; -- lib/groupreads.lua:44
+return reply_28; -- lib/groupreads.lua:44
 end;
 end;
-local function rankFrom_1(line_1, score_4, entry_1)
-local low_1 = redis_call_1('ZCOUNT', line_1, '-inf', ('(' .. score_4)); -- lib/groupreads.lua:49
-local high_1 = redis_call_1('ZCOUNT', line_1, '-inf', score_4);
+local function rankFrom_1(line_1, score_2, entry_1)
+local low_1 = redis_call_1('ZCOUNT', line_1, '-inf', ('(' .. score_2)); -- lib/groupreads.lua:49
+local high_1 = redis_call_1('ZCOUNT', line_1, '-inf', score_2);
 while (low_1 < high_1) do -- lib/groupreads.lua:50
 local middle_1 = math.floor(((low_1 + high_1) / 2)); -- lib/groupreads.lua:51
 if (redis_call_1('ZRANGE', line_1, middle_1, middle_1)[1] < entry_1) then -- lib/groupreads.lua:52
@@ -839,37 +816,37 @@ return low_1; -- lib/groupreads.lua:58
 end;
 end;
 groupreads_1.line = function() -- lib/groupreads.lua:62
-local key_15, __15, count_7, anchor_5, score_5 = call_8.args(5); -- lib/groupreads.lua:63
+local key_12, __16, count_5, anchor_2, score_3 = call_8.args(5); -- lib/groupreads.lua:63
 local lines_1 = lazy_1.lines;
-local line_2 = groups_1.lineOf(q_5, key_15); -- lib/groupreads.lua:64
-local first_3 = (((anchor_5 == '') and 0) or rankFrom_1(line_2, score_5, anchor_5)); -- lib/groupreads.lua:65
-local entries_5 = redis_call_1('ZRANGE', line_2, first_3, (first_3 + count_7), 'WITHSCORES'); -- lib/groupreads.lua:66
-local reply_28 = { '', '' }; -- lib/groupreads.lua:67
-local bytes_3 = 0;
-for i_17 = 1, (#entries_5), 2 do -- lib/groupreads.lua:68
-if ((i_17 > (2 * count_7)) or (bytes_3 > 4194304)) then -- lib/groupreads.lua:69
-reply_28[1], reply_28[2] = entries_5[i_17], entries_5[(i_17 + 1)]; -- lib/groupreads.lua:70
+local line_2 = groups_1.lineOf(q_5, key_12); -- lib/groupreads.lua:64
+local first_3 = (((anchor_2 == '') and 0) or rankFrom_1(line_2, score_3, anchor_2)); -- lib/groupreads.lua:65
+local entries_3 = redis_call_1('ZRANGE', line_2, first_3, (first_3 + count_5), 'WITHSCORES'); -- lib/groupreads.lua:66
+local reply_29 = { '', '' }; -- lib/groupreads.lua:67
+local bytes_4 = 0;
+for i_17 = 1, (#entries_3), 2 do -- lib/groupreads.lua:68
+if ((i_17 > (2 * count_5)) or (bytes_4 > 4194304)) then -- lib/groupreads.lua:69
+reply_29[1], reply_29[2] = entries_3[i_17], entries_3[(i_17 + 1)]; -- lib/groupreads.lua:70
 break;
 end;
-local id_22, ticket_1 = lines_1.parse(entries_5[i_17]); -- lib/groupreads.lua:73
+local id_22, ticket_1 = lines_1.parse(entries_3[i_17]); -- lib/groupreads.lua:73
 if lines_1.isScoreOf(redis_call_1('ZSCORE', (q_5.base .. 'delayed'), id_22), ticket_1) then -- lib/groupreads.lua:74
-reply_28[((#reply_28) + 1)] = entries_5[(i_17 + 1)]; -- lib/groupreads.lua:75
+reply_29[((#reply_29) + 1)] = entries_3[(i_17 + 1)]; -- lib/groupreads.lua:75
 do
-local value_11 = (bytes_3 + (lazy_1.series.describe(reply_28, id_22, (q_5.base .. id_22)) or 0)); -- lib/groupreads.lua:76
-bytes_3 = value_11;
+local value_10 = (bytes_4 + (lazy_1.series.describe(reply_29, id_22, (q_5.base .. id_22)) or 0)); -- lib/groupreads.lua:76
+bytes_4 = value_10;
 end;
 end;
 end;
 do
-return reply_28; -- lib/groupreads.lua:79
+return reply_29; -- lib/groupreads.lua:79
 end;
 end;
 groupreads_1.groupSummary = function() -- lib/groupreads.lua:83
 local halted_1 = redis_call_1('SRANDMEMBER', (keys_2.stem .. ':halted')); -- lib/groupreads.lua:84
 local front_1 = redis_call_1('ZRANGE', keys_2.ring, '0', '0', 'WITHSCORES'); -- lib/groupreads.lua:85
 local keyless_1 = redis_call_1('HMGET', (keys_2.stem .. ':keyless'), 'count', 'id'); -- lib/groupreads.lua:86
-local oldest_2 = lazy_1.delayed.firstFiled(q_5, 1)[1]; -- lib/groupreads.lua:87
-local oldestKey_1 = (oldest_2 and redis_pcall_1('HGET', (q_5.base .. oldest_2), 'group')); -- lib/groupreads.lua:88
+local oldest_3 = lazy_1.delayed.firstFiled(q_5, 1)[1]; -- lib/groupreads.lua:87
+local oldestKey_1 = (oldest_3 and redis_pcall_1('HGET', (q_5.base .. oldest_3), 'group')); -- lib/groupreads.lua:88
 do
 return { clock_3.text, (q_5.groups or ''), redis_call_1('HGET', (q_5.base .. 'meta'), 'groupedSince'), groups_1.isServed(q_5), redis_call_1('HLEN', keys_2.states), lazy_1.delayed.countFiled(q_5), redis_call_1('SCARD', (keys_2.stem .. ':halted')), halted_1, ((halted_1 and groups_1.parseState(redis_call_1('HGET', keys_2.states, halted_1)).halted) or ''), (front_1[1] or ''), ((front_1[2] and lazy_1.numbers.format(math.floor((front_1[2] / 1000)))) or ''), keyless_1[1], keyless_1[2], (((type_1(oldestKey_1) == 'string') and groups_1.parseState(redis_call_1('HGET', keys_2.states, oldestKey_1)).paused) or false) }; -- lib/groupreads.lua:89
 end;
@@ -894,36 +871,36 @@ return nil; -- lib/groupaudit.lua:16
 end;
 end;
 local counts_1 = {  }; -- lib/groupaudit.lua:18
-for __16, key_16 in ipairs(redis_call_1('HVALS', keys_3.slots)) do -- lib/groupaudit.lua:19
-counts_1[key_16] = ((counts_1[key_16] or 0) + 1); -- lib/groupaudit.lua:20
+for __17, key_13 in ipairs(redis_call_1('HVALS', keys_3.slots)) do -- lib/groupaudit.lua:19
+counts_1[key_13] = ((counts_1[key_13] or 0) + 1); -- lib/groupaudit.lua:20
 end;
 do
 return counts_1; -- lib/groupaudit.lua:22
 end;
 end;
-local function faultOf_1(all_1, key_17, state_5, slotCounts_1)
-local hasTimer_1 = redis_call_1('ZSCORE', all_1.keys.timers, key_17); -- lib/groupaudit.lua:26
-if (state_5.waiting ~= redis_call_1('ZCARD', groups_2.lineOf(q_6, key_17))) then -- lib/groupaudit.lua:27
+local function faultOf_1(all_1, key_14, state_4, slotCounts_1)
+local hasTimer_1 = redis_call_1('ZSCORE', all_1.keys.timers, key_14); -- lib/groupaudit.lua:26
+if (state_4.waiting ~= redis_call_1('ZCARD', groups_2.lineOf(q_6, key_14))) then -- lib/groupaudit.lua:27
 do
 return 'miscounts its waiting jobs'; -- lib/groupaudit.lua:28
 end;
 else
-if (slotCounts_1 and (state_5.active ~= (slotCounts_1[key_17] or 0))) then -- lib/groupaudit.lua:29
+if (slotCounts_1 and (state_4.active ~= (slotCounts_1[key_14] or 0))) then -- lib/groupaudit.lua:29
 do
 return 'miscounts its slots'; -- lib/groupaudit.lua:30
 end;
 else
-if (((groups_2.room(all_1.rules, state_5) > 0) and (not hasTimer_1)) and (not redis_call_1('ZSCORE', all_1.keys.ring, key_17))) then -- lib/groupaudit.lua:31
+if (((groups_2.room(all_1.rules, state_4) > 0) and (not hasTimer_1)) and (not redis_call_1('ZSCORE', all_1.keys.ring, key_14))) then -- lib/groupaudit.lua:31
 do
 return 'can run, and will get no turn'; -- lib/groupaudit.lua:32
 end;
 else
-if (state_5.timer and (not hasTimer_1)) then -- lib/groupaudit.lua:33
+if (state_4.timer and (not hasTimer_1)) then -- lib/groupaudit.lua:33
 do
 return 'rests, and will not be woken'; -- lib/groupaudit.lua:34
 end;
 else
-if groups_2.isBlank(state_5) then -- lib/groupaudit.lua:35
+if groups_2.isBlank(state_4) then -- lib/groupaudit.lua:35
 do
 return 'is empty, and has been kept'; -- lib/groupaudit.lua:36
 end;
@@ -938,36 +915,178 @@ end;
 end;
 groupaudit_1.auditGroups = function() -- lib/groupaudit.lua:40
 local all_2 = groups_2.open(q_6); -- lib/groupaudit.lua:41
-local page_7 = redis_call_1('HSCAN', all_2.keys.states, call_9.args(1), 'COUNT', '300'); -- lib/groupaudit.lua:42
-local reply_29 = { page_7[1] }; -- lib/groupaudit.lua:43
+local page_6 = redis_call_1('HSCAN', all_2.keys.states, call_9.args(1), 'COUNT', '300'); -- lib/groupaudit.lua:42
+local reply_30 = { page_6[1] }; -- lib/groupaudit.lua:43
 local slotCounts_2 = countSlots_1(all_2.keys);
-for i_18 = 1, (#page_7[2]), 2 do -- lib/groupaudit.lua:44
-local fault_2 = faultOf_1(all_2, page_7[2][i_18], groups_2.parseState(page_7[2][(i_18 + 1)]), slotCounts_2); -- lib/groupaudit.lua:45
+for i_18 = 1, (#page_6[2]), 2 do -- lib/groupaudit.lua:44
+local fault_2 = faultOf_1(all_2, page_6[2][i_18], groups_2.parseState(page_6[2][(i_18 + 1)]), slotCounts_2); -- lib/groupaudit.lua:45
 if fault_2 then -- lib/groupaudit.lua:46
-call_9.append(reply_29, { 'broken-group', page_7[2][i_18], fault_2 }); -- lib/groupaudit.lua:47
+call_9.append(reply_30, { 'broken-group', page_6[2][i_18], fault_2 }); -- lib/groupaudit.lua:47
 end;
 end;
 do
-return reply_29; -- lib/groupaudit.lua:50
+return reply_30; -- lib/groupaudit.lua:50
 end;
 end;
 groupaudit_1.auditSlots = function() -- lib/groupaudit.lua:53
 local all_3 = groups_2.open(q_6); -- lib/groupaudit.lua:54
-local page_8 = redis_call_1('HSCAN', all_3.keys.slots, call_9.args(1), 'COUNT', '300'); -- lib/groupaudit.lua:55
-local reply_30 = { page_8[1] }; -- lib/groupaudit.lua:56
-for i_19 = 1, (#page_8[2]), 2 do -- lib/groupaudit.lua:57
-local id_23 = page_8[2][i_19]; -- lib/groupaudit.lua:58
-local key_18 = page_8[2][(i_19 + 1)];
-if ((upkeep_1.verdictOn(q_6, id_23) == 'release') or (redis_call_1('HEXISTS', all_3.keys.states, key_18) == 0)) then -- lib/groupaudit.lua:59
-call_9.append(reply_30, { 'leaked-slot', id_23, key_18 }); -- lib/groupaudit.lua:60
+local page_7 = redis_call_1('HSCAN', all_3.keys.slots, call_9.args(1), 'COUNT', '300'); -- lib/groupaudit.lua:55
+local reply_31 = { page_7[1] }; -- lib/groupaudit.lua:56
+for i_19 = 1, (#page_7[2]), 2 do -- lib/groupaudit.lua:57
+local id_23 = page_7[2][i_19]; -- lib/groupaudit.lua:58
+local key_15 = page_7[2][(i_19 + 1)];
+if ((upkeep_1.verdictOn(q_6, id_23) == 'release') or (redis_call_1('HEXISTS', all_3.keys.states, key_15) == 0)) then -- lib/groupaudit.lua:59
+call_9.append(reply_31, { 'leaked-slot', id_23, key_15 }); -- lib/groupaudit.lua:60
 end;
 end;
 do
-return reply_30; -- lib/groupaudit.lua:63
+return reply_31; -- lib/groupaudit.lua:63
 end;
 end;
 do
 return groupaudit_1; -- lib/groupaudit.lua:66
+end;
+end)();
+end;
+if (name_1 == 'search') then
+table_1[name_1] = (function()
+local call_10 = lazy_1.call;
+local search_1 = {  }; -- lib/search.lua:4
+local base_7 = KEYS[1]; -- lib/search.lua:6
+local work_1 = 0;
+local function hasClue_1(key_16, clue_1)
+local value_11 = redis_pcall_1('HGET', key_16, clue_1.field); -- lib/search.lua:16
+if (type_1(value_11) ~= 'string') then -- lib/search.lua:17
+do
+return false; -- lib/search.lua:18
+end;
+end;
+work_1 = (work_1 + ((#value_11) / 800)); -- lib/search.lua:20
+if clue_1.lower then -- lib/search.lua:21
+value_11 = string.lower(value_11); -- lib/search.lua:22
+end;
+for i_20 = 1, (#clue_1.anyOf) do -- lib/search.lua:24
+if string.find(value_11, clue_1.anyOf[i_20], 1, true) then -- lib/search.lua:25
+do
+return true; -- lib/search.lua:26
+end;
+end;
+end;
+do
+return false; -- lib/search.lua:29
+end;
+end;
+local function mayMatch_1(key_17, query_1, rules_1)
+local clues_1 = query_1.clues; -- lib/search.lua:33
+for i_21 = 1, (#clues_1) do -- lib/search.lua:34
+if (not hasClue_1(key_17, clues_1[i_21])) then -- lib/search.lua:35
+do
+return false; -- lib/search.lua:36
+end;
+end;
+end;
+if query_1.group then -- lib/search.lua:39
+local group_2, bytes_5 = lazy_1.groupkeys.read(rules_1, key_17); -- lib/search.lua:40
+work_1 = ((work_1 + 4) + (bytes_5 / 800)); -- lib/search.lua:41
+do
+return (group_2 == query_1.group); -- lib/search.lua:42
+end;
+end;
+do
+return true; -- lib/search.lua:44
+end;
+end;
+local function readHash_1(key_18, query_2)
+local dataSize_1 = redis_pcall_1('HSTRLEN', key_18, 'data'); -- lib/search.lua:49
+if ((type_1(dataSize_1) ~= 'number') or (dataSize_1 == 0)) then -- lib/search.lua:50
+do
+return nil; -- lib/search.lua:51
+end;
+else
+if (not query_2.fields) then -- lib/search.lua:52
+do
+return redis_call_1('HGETALL', key_18), dataSize_1; -- lib/search.lua:53
+end;
+end;
+end;
+local hash_1 = {  }; -- lib/search.lua:55
+local values_2 = redis_call_1('HMGET', key_18, unpack(query_2.fields));
+for i_22 = 1, (#values_2) do -- lib/search.lua:56
+if values_2[i_22] then -- lib/search.lua:57
+hash_1[((#hash_1) + 1)] = query_2.fields[i_22]; -- lib/search.lua:58
+hash_1[((#hash_1) + 1)] = values_2[i_22]; -- lib/search.lua:59
+end;
+end;
+if (dataSize_1 <= query_2.largestData) then -- lib/search.lua:62
+hash_1[((#hash_1) + 1)] = 'data'; -- lib/search.lua:63
+hash_1[((#hash_1) + 1)] = redis_call_1('HGET', key_18, 'data'); -- lib/search.lua:64
+end;
+do
+return hash_1, dataSize_1; -- lib/search.lua:66
+end;
+end;
+local function send_1(reply_32, entries_4, i_23, query_3, isActive_1)
+local key_19 = (base_7 .. entries_4[i_23]); -- lib/search.lua:71
+local hash_2, dataSize_2 = readHash_1(key_19, query_3); -- lib/search.lua:72
+if (not hash_2) then -- lib/search.lua:73
+do
+return ; -- lib/search.lua:74
+end;
+end;
+local stamp_1 = ((query_3.stamp and lazy_1.stamps.of(key_19, query_3.stampData)) or ''); -- lib/search.lua:76
+local token_1 = (isActive_1 and redis_pcall_1('GET', (key_19 .. ':lock'))); -- lib/search.lua:77
+call_10.append(reply_32, { entries_4[i_23], entries_4[(i_23 + 1)], (entries_4[(i_23 + 2)] or ''), (entries_4[(i_23 + 3)] or ''), ((i_23 + 1) / 2), dataSize_2, stamp_1, (((type_1(token_1) == 'string') and token_1) or ''), (#hash_2) }); -- lib/search.lua:78
+local length_2 = (#reply_32); -- lib/search.lua:82
+local bytes_6 = 0;
+for n_3 = 1, (#hash_2) do -- lib/search.lua:83
+reply_32[(length_2 + n_3)] = hash_2[n_3]; -- lib/search.lua:84
+bytes_6 = (bytes_6 + (#hash_2[n_3])); -- lib/search.lua:85
+end;
+work_1 = ((work_1 + 4) + (bytes_6 / 800)); -- lib/search.lua:87
+do
+return ;
+end;
+end;
+search_1.search = function() -- lib/search.lua:92
+local container_6, count_6, anchor_3, place_2, descending_2, queryText_1 = call_10.args(6); -- lib/search.lua:93
+count_6 = tonumber(count_6); -- lib/search.lua:94
+local query_4 = cjson.decode(queryText_1); -- lib/search.lua:95
+local rules_2 = nil;
+if query_4.group then -- lib/search.lua:96
+do
+local value_12 = lazy_1.json.object((lazy_1.queue.open(base_7).groups or query_4.rules)); -- lib/search.lua:97
+rules_2 = value_12;
+end;
+end;
+local entries_5 = nil;
+if query_4.id then -- lib/search.lua:100
+do
+local value_13 = { query_4.id, (((container_6 == 'delayed') and redis_call_1('ZSCORE', (base_7 .. container_6), query_4.id)) or '0') }; -- lib/search.lua:101
+entries_5 = value_13;
+end;
+else
+entries_5 = lazy_1.cursors.entries(container_6, count_6, anchor_3, place_2, (descending_2 == '1')); -- lib/search.lua:103
+end;
+local reply_33 = { '', '', 0 }; -- lib/search.lua:105
+local seen_1 = 0;
+for i_24 = 1, (#entries_5), 2 do -- lib/search.lua:106
+if ((seen_1 == count_6) or (work_1 > 1500)) then -- lib/search.lua:107
+reply_33[1], reply_33[2] = entries_5[i_24], entries_5[(i_24 + 1)]; -- lib/search.lua:108
+break;
+end;
+seen_1 = (seen_1 + 1); -- lib/search.lua:111
+work_1 = (work_1 + 1); -- lib/search.lua:112
+if mayMatch_1((base_7 .. entries_5[i_24]), query_4, rules_2) then -- lib/search.lua:113
+send_1(reply_33, entries_5, i_24, query_4, (container_6 == 'active')); -- lib/search.lua:114
+end;
+end;
+reply_33[3] = seen_1; -- lib/search.lua:117
+do
+return reply_33; -- lib/search.lua:118
+end;
+end;
+do
+return search_1; -- lib/search.lua:121
 end;
 end)();
 end;
@@ -1008,43 +1127,43 @@ end;
 end;
 notices_2.fault = function(raised_2) -- lib/notices.lua:14
 do
-local value_12 = (firstFault_1 or notices_2.describe(raised_2)); -- lib/notices.lua:15
-firstFault_1 = value_12;
+local value_14 = (firstFault_1 or notices_2.describe(raised_2)); -- lib/notices.lua:15
+firstFault_1 = value_14;
 end;
 do
 return ;
 end;
 end;
-notices_2.spare = function(count_8) -- lib/notices.lua:19
-sparedCount_1 = (sparedCount_1 + count_8); -- lib/notices.lua:20
+notices_2.spare = function(count_7) -- lib/notices.lua:19
+sparedCount_1 = (sparedCount_1 + count_7); -- lib/notices.lua:20
 do
 return ;
 end;
 end;
-notices_2.optional = function(command_2, key_19, ...) -- lib/notices.lua:24
-local reply_31 = redis_pcall_1(command_2, key_19, ...); -- lib/notices.lua:25
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
+notices_2.optional = function(command_2, key_20, ...) -- lib/notices.lua:24
+local reply_34 = redis_pcall_1(command_2, key_20, ...); -- lib/notices.lua:25
+if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
 do
-local value_13 = (firstFault_1 or (key_19 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
-firstFault_1 = value_13;
+local value_15 = (firstFault_1 or (key_20 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
+firstFault_1 = value_15;
 end;
 do
 return nil; -- lib/notices.lua:28
 end;
 end;
 do
-return reply_31; -- lib/notices.lua:30
+return reply_34; -- lib/notices.lua:30
 end;
 end;
-notices_2.prepend = function(reply_32) -- lib/notices.lua:34
+notices_2.prepend = function(reply_35) -- lib/notices.lua:34
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_32; -- lib/notices.lua:36
+return reply_35; -- lib/notices.lua:36
 end;
 end;
 local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_20 = 1, (#reply_32) do -- lib/notices.lua:39
-whole_1[(i_20 + 3)] = reply_32[i_20]; -- lib/notices.lua:40
+for i_25 = 1, (#reply_35) do -- lib/notices.lua:39
+whole_1[(i_25 + 3)] = reply_35[i_25]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- lib/notices.lua:42
@@ -1073,34 +1192,34 @@ end;
 local opened_1 = {  }; -- lib/queue.lua:14
 local pending_1 = { nil, nil, nil, nil, nil, nil };
 local function bound_1(text_2)
-local n_3 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
+local n_4 = (text_2 and tonumber(text_2)); -- lib/queue.lua:18
 do
-return ((n_3 and (n_3 == n_3)) and math.ceil(n_3)); -- lib/queue.lua:19
+return ((n_4 and (n_4 == n_4)) and math.ceil(n_4)); -- lib/queue.lua:19
 end;
 end;
-local function newQueue_1(base_7, meta_1)
+local function newQueue_1(base_8, meta_1)
 do
-return { ['base'] = base_7, ['paused'] = meta_1[1], ['eventCap'] = meta_1[2], ['concurrency'] = bound_1(meta_1[3]), ['rateMax'] = bound_1(meta_1[4]), ['awaitedFrom'] = meta_1[5], ['groups'] = meta_1[6], ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+return { ['base'] = base_8, ['paused'] = meta_1[1], ['eventCap'] = meta_1[2], ['concurrency'] = bound_1(meta_1[3]), ['rateMax'] = bound_1(meta_1[4]), ['awaitedFrom'] = meta_1[5], ['groups'] = meta_1[6], ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 end;
-queue_7.tryOpen = function(base_8) -- lib/queue.lua:69
-local q_7 = opened_1[base_8]; -- lib/queue.lua:70
+queue_7.tryOpen = function(base_9) -- lib/queue.lua:69
+local q_7 = opened_1[base_9]; -- lib/queue.lua:70
 if (not q_7) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_8 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local meta_2 = redis_pcall_1('HMGET', (base_9 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
-return nil, (base_8 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+return nil, (base_9 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
 end;
 end;
-q_7 = newQueue_1(base_8, meta_2); -- lib/queue.lua:77
-opened_1[base_8] = q_7; -- lib/queue.lua:78
+q_7 = newQueue_1(base_9, meta_2); -- lib/queue.lua:77
+opened_1[base_9] = q_7; -- lib/queue.lua:78
 end;
 do
 return q_7; -- lib/queue.lua:80
 end;
 end;
-queue_7.open = function(base_9) -- lib/queue.lua:83
-local q_8, fault_3 = queue_7.tryOpen(base_9); -- lib/queue.lua:84
+queue_7.open = function(base_10) -- lib/queue.lua:83
+local q_8, fault_3 = queue_7.tryOpen(base_10); -- lib/queue.lua:84
 if (not q_8) then -- lib/queue.lua:85
 error(fault_3, 0); -- lib/queue.lua:86
 end;
@@ -1108,27 +1227,27 @@ do
 return q_8; -- lib/queue.lua:88
 end;
 end;
-queue_7.probe = function(command_3, key_20, ...) -- lib/queue.lua:93
-local reply_33 = redis_pcall_1(command_3, key_20, ...); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_20 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
+queue_7.probe = function(command_3, key_21, ...) -- lib/queue.lua:93
+local reply_36 = redis_pcall_1(command_3, key_21, ...); -- lib/queue.lua:94
+if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
+error((key_21 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_33; -- lib/queue.lua:98
+return reply_36; -- lib/queue.lua:98
 end;
 end;
-queue_7.isJob = function(key_21) -- lib/queue.lua:102
+queue_7.isJob = function(key_22) -- lib/queue.lua:102
 do
-return ((redis_pcall_1('HEXISTS', key_21, 'data') == 1) and (redis_call_1('HEXISTS', key_21, 'timestamp') == 1)); -- lib/queue.lua:103
+return ((redis_pcall_1('HEXISTS', key_22, 'data') == 1) and (redis_call_1('HEXISTS', key_22, 'timestamp') == 1)); -- lib/queue.lua:103
 end;
 end;
-queue_7.isInProGroup = function(key_22) -- lib/queue.lua:107
+queue_7.isInProGroup = function(key_23) -- lib/queue.lua:107
 do
-return (redis_pcall_1('HEXISTS', key_22, 'gid') == 1); -- lib/queue.lua:108
+return (redis_pcall_1('HEXISTS', key_23, 'gid') == 1); -- lib/queue.lua:108
 end;
 end;
-queue_7.isInNestedQueue = function(base_10, name_4) -- lib/queue.lua:113
-local nested_1 = (base_10 .. string.match(name_4, '^[^:]*')); -- lib/queue.lua:114
+queue_7.isInNestedQueue = function(base_11, name_5) -- lib/queue.lua:113
+local nested_1 = (base_11 .. string.match(name_5, '^[^:]*')); -- lib/queue.lua:114
 do
 return (redis_call_1('EXISTS', (nested_1 .. ':meta'), (nested_1 .. ':id')) > 0); -- lib/queue.lua:115
 end;
@@ -1144,10 +1263,10 @@ return ;
 end;
 end;
 queue_7.settle = function() -- lib/queue.lua:127
-local i_21 = 1;
-while pending_1[i_21] do -- lib/queue.lua:129
-pending_1[i_21](pending_1[(i_21 + 1)]); -- lib/queue.lua:130
-i_21 = (i_21 + 2); -- lib/queue.lua:131
+local i_26 = 1;
+while pending_1[i_26] do -- lib/queue.lua:129
+pending_1[i_26](pending_1[(i_26 + 1)]); -- lib/queue.lua:130
+i_26 = (i_26 + 2); -- lib/queue.lua:131
 end;
 do
 return ;
@@ -1181,15 +1300,15 @@ do
 return notices_3.optional('XADD', q_12.events, '*', 'event', ...); -- lib/queue.lua:158
 end;
 end;
-queue_7.each = function(command_4, key_23, values_2) -- lib/queue.lua:163
+queue_7.each = function(command_4, key_24, values_3) -- lib/queue.lua:163
 local sum_1 = 0;
-local n_4 = (#values_2); -- lib/queue.lua:164
-for i_22 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_22 + 999) < n_4) and (i_22 + 999)) or n_4); -- lib/queue.lua:166
-if key_23 then -- lib/queue.lua:167
-sum_1 = (sum_1 + redis_call_1(command_4, key_23, unpack(values_2, i_22, last_4))); -- lib/queue.lua:168
+local n_5 = (#values_3); -- lib/queue.lua:164
+for i_27 = 1, n_5, 1000 do -- lib/queue.lua:165
+local last_4 = ((((i_27 + 999) < n_5) and (i_27 + 999)) or n_5); -- lib/queue.lua:166
+if key_24 then -- lib/queue.lua:167
+sum_1 = (sum_1 + redis_call_1(command_4, key_24, unpack(values_3, i_27, last_4))); -- lib/queue.lua:168
 else
-sum_1 = (sum_1 + redis_call_1(command_4, unpack(values_2, i_22, last_4))); -- lib/queue.lua:170
+sum_1 = (sum_1 + redis_call_1(command_4, unpack(values_3, i_27, last_4))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -1210,41 +1329,41 @@ local last_5 = {  };
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_1 = false;
-local function whole_2(reply_34, key_24)
-local hash_1 = redis_pcall_1('HGETALL', key_24); -- lib/series.lua:15
-local n_5 = ((#reply_34) + 1); -- lib/series.lua:16
-local size_2 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_2(reply_37, key_25)
+local hash_3 = redis_pcall_1('HGETALL', key_25); -- lib/series.lua:15
+local n_6 = ((#reply_37) + 1); -- lib/series.lua:16
+local size_2 = (((type_1(hash_3) == 'table') and (#hash_3)) or 0);
 do
-local value_14, value_15, value_16, value_17, value_18, value_19 = size_2, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_34[n_5], names_1, last_5, dataAt_1, startsAt_1, isReopened_1 = value_14, value_15, value_16, value_17, value_18, value_19;
+local value_16, value_17, value_18, value_19, value_20, value_21 = size_2, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_37[n_6], names_1, last_5, dataAt_1, startsAt_1, isReopened_1 = value_16, value_17, value_18, value_19, value_20, value_21;
 end;
-for i_23 = 1, (size_2 / 2) do -- lib/series.lua:18
-local name_5 = hash_1[((2 * i_23) - 1)]; -- lib/series.lua:19
-local value_20 = hash_1[(2 * i_23)];
-reply_34[((n_5 + (2 * i_23)) - 1)], reply_34[(n_5 + (2 * i_23))], names_1[i_23], last_5[i_23] = name_5, value_20, name_5, value_20; -- lib/series.lua:20
+for i_28 = 1, (size_2 / 2) do -- lib/series.lua:18
+local name_6 = hash_3[((2 * i_28) - 1)]; -- lib/series.lua:19
+local value_22 = hash_3[(2 * i_28)];
+reply_37[((n_6 + (2 * i_28)) - 1)], reply_37[(n_6 + (2 * i_28))], names_1[i_28], last_5[i_28] = name_6, value_22, name_6, value_22; -- lib/series.lua:20
 do
-local value_21, value_22 = (((name_5 == 'data') and i_23) or dataAt_1), (((name_5 == 'ats') and i_23) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_21, value_22;
+local value_23, value_24 = (((name_6 == 'data') and i_28) or dataAt_1), (((name_6 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_23, value_24;
 end;
 do
-local value_23 = (isReopened_1 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_23;
+local value_25 = (isReopened_1 or (name_6 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_25;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_35, key_25)
+local function changes_1(reply_38, key_26)
 local size_3 = (#names_1); -- lib/series.lua:29
-if (((size_3 == 0) or (size_3 > 30)) or (redis_pcall_1('HLEN', key_25) ~= size_3)) then -- lib/series.lua:30
+if (((size_3 == 0) or (size_3 > 30)) or (redis_pcall_1('HLEN', key_26) ~= size_3)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_3 = redis_call_1('HMGET', key_25, unpack(names_1)); -- lib/series.lua:33
+local values_4 = redis_call_1('HMGET', key_26, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
-while values_3[(present_1 + 1)] do -- lib/series.lua:35
+while values_4[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
 if (present_1 < size_3) then -- lib/series.lua:38
@@ -1252,43 +1371,43 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_35) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_38) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_1 = last_5;
-local n_6 = head_1;
-reply_35[head_1] = changed_1; -- lib/series.lua:43
-for i_24 = 1, size_3 do -- lib/series.lua:44
-local value_24 = values_3[i_24]; -- lib/series.lua:45
-if (value_24 ~= before_1[i_24]) then -- lib/series.lua:46
+local n_7 = head_1;
+reply_38[head_1] = changed_1; -- lib/series.lua:43
+for i_29 = 1, size_3 do -- lib/series.lua:44
+local value_26 = values_4[i_29]; -- lib/series.lua:45
+if (value_26 ~= before_1[i_29]) then -- lib/series.lua:46
 do
-local value_25, value_26 = (n_6 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_6, changed_1 = value_25, value_26;
+local value_27, value_28 = (n_7 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_7, changed_1 = value_27, value_28;
 end;
-reply_35[n_6] = value_24; -- lib/series.lua:48
+reply_38[n_7] = value_26; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_27, value_28 = changed_1, values_3;
-reply_35[head_1], last_5 = value_27, value_28; -- lib/series.lua:52
+local value_29, value_30 = changed_1, values_4;
+reply_38[head_1], last_5 = value_29, value_30; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_3.describe = function(reply_36, id_24, key_26) -- lib/series.lua:58
-reply_36[((#reply_36) + 1)] = id_24; -- lib/series.lua:59
-if (not changes_1(reply_36, key_26)) then -- lib/series.lua:60
-whole_2(reply_36, key_26); -- lib/series.lua:61
+series_3.describe = function(reply_39, id_24, key_27) -- lib/series.lua:58
+reply_39[((#reply_39) + 1)] = id_24; -- lib/series.lua:59
+if (not changes_1(reply_39, key_27)) then -- lib/series.lua:60
+whole_2(reply_39, key_27); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_5[dataAt_1])), (startsAt_1 and last_5[startsAt_1]), isReopened_1; -- lib/series.lua:63
 end;
 end;
-series_3.retract = function(reply_37, length_3) -- lib/series.lua:67
-for i_25 = (#reply_37), (length_3 + 1), (-1) do -- lib/series.lua:68
-reply_37[i_25] = nil; -- lib/series.lua:69
+series_3.retract = function(reply_40, length_3) -- lib/series.lua:67
+for i_30 = (#reply_40), (length_3 + 1), (-1) do -- lib/series.lua:68
+reply_40[i_30] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -1305,45 +1424,45 @@ table_1[name_1] = (function()
 local backlog_2 = lazy_1.backlog;
 local queue_8 = lazy_1.queue;
 local ready_2 = lazy_1.ready;
-local state_6 = {  }; -- lib/state.lua:5
-state_6.SETS = { 'completed', 'failed', 'delayed', ready_2.RANKED, 'waiting-children' }; -- lib/state.lua:7
-state_6.LISTS = { 'active', ready_2.WAIT, ready_2.PAUSED }; -- lib/state.lua:8
-state_6.isList = function(container_7) -- lib/state.lua:10
+local state_5 = {  }; -- lib/state.lua:5
+state_5.SETS = { 'completed', 'failed', 'delayed', ready_2.RANKED, 'waiting-children' }; -- lib/state.lua:7
+state_5.LISTS = { 'active', ready_2.WAIT, ready_2.PAUSED }; -- lib/state.lua:8
+state_5.isList = function(container_7) -- lib/state.lua:10
 do
 return (ready_2.isList(container_7) or (container_7 == 'active')); -- lib/state.lua:11
 end;
 end;
-state_6.isReady = function(container_8) -- lib/state.lua:15
+state_5.isReady = function(container_8) -- lib/state.lua:15
 do
 return ((container_8 == 'filed') or ready_2.isContainer(container_8)); -- lib/state.lua:16
 end;
 end;
-state_6.isEmpty = function(q_13) -- lib/state.lua:20
-local found_3 = 0;
-for __17, containers_2 in ipairs({ state_6.SETS, state_6.LISTS }) do -- lib/state.lua:22
-for __18, container_9 in ipairs(containers_2) do -- lib/state.lua:23
-found_3 = (found_3 + redis_call_1('EXISTS', (q_13.base .. container_9))); -- lib/state.lua:24
+state_5.isEmpty = function(q_13) -- lib/state.lua:20
+local found_2 = 0;
+for __18, containers_2 in ipairs({ state_5.SETS, state_5.LISTS }) do -- lib/state.lua:22
+for __19, container_9 in ipairs(containers_2) do -- lib/state.lua:23
+found_2 = (found_2 + redis_call_1('EXISTS', (q_13.base .. container_9))); -- lib/state.lua:24
 end;
 end;
 do
-return (found_3 == 0); -- lib/state.lua:27
+return (found_2 == 0); -- lib/state.lua:27
 end;
 end;
-state_6.setOf = function(q_14, id_25) -- lib/state.lua:31
+state_5.setOf = function(q_14, id_25) -- lib/state.lua:31
 ready_2.flush(q_14); -- lib/state.lua:32
-local found_4 = nil;
-for i_26 = 1, (#state_6.SETS) do -- lib/state.lua:34
-local score_6 = queue_8.probe('ZSCORE', (q_14.base .. state_6.SETS[i_26]), id_25); -- lib/state.lua:35
-if score_6 then -- lib/state.lua:36
+local found_3 = nil;
+for i_31 = 1, (#state_5.SETS) do -- lib/state.lua:34
+local score_4 = queue_8.probe('ZSCORE', (q_14.base .. state_5.SETS[i_31]), id_25); -- lib/state.lua:35
+if score_4 then -- lib/state.lua:36
 do
-local value_29 = ((((state_6.SETS[i_26] == 'delayed') and lazy_1.delayed.isFiled(score_6)) and 'filed') or state_6.SETS[i_26]); -- lib/state.lua:37
-found_4 = value_29;
+local value_31 = ((((state_5.SETS[i_31] == 'delayed') and lazy_1.delayed.isFiled(score_4)) and 'filed') or state_5.SETS[i_31]); -- lib/state.lua:37
+found_3 = value_31;
 end;
 break;
 end;
 end;
 do
-return found_4; -- lib/state.lua:41
+return found_3; -- lib/state.lua:41
 end;
 end;
 local function listOf_1(q_15, id_26, holds_1)
@@ -1356,17 +1475,17 @@ do
 return ((ready_2.listOf(q_15, id_26, holds_1) or (holds_1(q_15, (q_15.base .. 'active'), id_26) and 'active')) or 'unknown'); -- lib/state.lua:49
 end;
 end;
-state_6.of = function(q_16, id_27) -- lib/state.lua:53
+state_5.of = function(q_16, id_27) -- lib/state.lua:53
 do
-return (state_6.setOf(q_16, id_27) or listOf_1(q_16, id_27, backlog_2.holds)); -- lib/state.lua:54
+return (state_5.setOf(q_16, id_27) or listOf_1(q_16, id_27, backlog_2.holds)); -- lib/state.lua:54
 end;
 end;
-state_6.presume = function(q_17, id_28) -- lib/state.lua:58
+state_5.presume = function(q_17, id_28) -- lib/state.lua:58
 do
-return (state_6.setOf(q_17, id_28) or listOf_1(q_17, id_28, backlog_2.mayHold)); -- lib/state.lua:59
+return (state_5.setOf(q_17, id_28) or listOf_1(q_17, id_28, backlog_2.mayHold)); -- lib/state.lua:59
 end;
 end;
-state_6.leave = function(q_18, id_29, container_10) -- lib/state.lua:63
+state_5.leave = function(q_18, id_29, container_10) -- lib/state.lua:63
 if (container_10 == 'active') then -- lib/state.lua:64
 lazy_1.active.leave(q_18, { id_29 }); -- lib/state.lua:65
 else
@@ -1387,18 +1506,18 @@ do
 return ;
 end;
 end;
-state_6.refusal = function(q_19, id_30, container_11) -- lib/state.lua:77
+state_5.refusal = function(q_19, id_30, container_11) -- lib/state.lua:77
 if (not queue_8.isJob((q_19.base .. id_30))) then -- lib/state.lua:78
 do
 return { 'missing' }; -- lib/state.lua:79
 end;
 end;
 do
-return { 'state', (container_11 or state_6.of(q_19, id_30)) }; -- lib/state.lua:81
+return { 'state', (container_11 or state_5.of(q_19, id_30)) }; -- lib/state.lua:81
 end;
 end;
 do
-return state_6; -- lib/state.lua:84
+return state_5; -- lib/state.lua:84
 end;
 end)();
 end;
@@ -1410,64 +1529,64 @@ local notices_4 = lazy_1.notices;
 local numbers_1 = lazy_1.numbers;
 local queue_9 = lazy_1.queue;
 local ready_3 = lazy_1.ready;
-local delayed_3 = {  }; -- lib/delayed.lua:9
+local delayed_2 = {  }; -- lib/delayed.lua:9
 local PLACES_1 = constants_5.DUE_SCALE; -- lib/delayed.lua:11
 local format_1 = numbers_1.format; -- lib/delayed.lua:12
-delayed_3.FILED_FROM = constants_5.FILED_SCORE_TEXT; -- lib/delayed.lua:15
-delayed_3.BELOW_FILED = ('(' .. constants_5.FILED_SCORE_TEXT); -- lib/delayed.lua:16
-delayed_3.isFiled = function(score_7) -- lib/delayed.lua:18
+delayed_2.FILED_FROM = constants_5.FILED_SCORE_TEXT; -- lib/delayed.lua:15
+delayed_2.BELOW_FILED = ('(' .. constants_5.FILED_SCORE_TEXT); -- lib/delayed.lua:16
+delayed_2.isFiled = function(score_5) -- lib/delayed.lua:18
 do
-return ((score_7 + 0) >= constants_5.FILED_SCORE); -- lib/delayed.lua:20
+return ((score_5 + 0) >= constants_5.FILED_SCORE); -- lib/delayed.lua:20
 end;
 end;
-delayed_3.countFiled = function(q_20) -- lib/delayed.lua:23
+delayed_2.countFiled = function(q_20) -- lib/delayed.lua:23
 do
-return queue_9.probe('ZCOUNT', (q_20.base .. 'delayed'), delayed_3.FILED_FROM, '+inf'); -- lib/delayed.lua:24
+return queue_9.probe('ZCOUNT', (q_20.base .. 'delayed'), delayed_2.FILED_FROM, '+inf'); -- lib/delayed.lua:24
 end;
 end;
-delayed_3.firstFiled = function(q_21, count_9) -- lib/delayed.lua:28
+delayed_2.firstFiled = function(q_21, count_8) -- lib/delayed.lua:28
 do
-return queue_9.probe('ZRANGEBYSCORE', (q_21.base .. 'delayed'), delayed_3.FILED_FROM, '+inf', 'LIMIT', '0', count_9); -- lib/delayed.lua:29
+return queue_9.probe('ZRANGEBYSCORE', (q_21.base .. 'delayed'), delayed_2.FILED_FROM, '+inf', 'LIMIT', '0', count_8); -- lib/delayed.lua:29
 end;
 end;
-delayed_3.count = function(q_22) -- lib/delayed.lua:33
+delayed_2.count = function(q_22) -- lib/delayed.lua:33
 do
-return queue_9.probe('ZCOUNT', (q_22.base .. 'delayed'), '-inf', delayed_3.BELOW_FILED); -- lib/delayed.lua:34
+return queue_9.probe('ZCOUNT', (q_22.base .. 'delayed'), '-inf', delayed_2.BELOW_FILED); -- lib/delayed.lua:34
 end;
 end;
-delayed_3.holds = function(q_23, id_31) -- lib/delayed.lua:38
-local score_8 = queue_9.probe('ZSCORE', (q_23.base .. 'delayed'), id_31); -- lib/delayed.lua:39
+delayed_2.holds = function(q_23, id_31) -- lib/delayed.lua:38
+local score_6 = queue_9.probe('ZSCORE', (q_23.base .. 'delayed'), id_31); -- lib/delayed.lua:39
 do
-return (score_8 and (not delayed_3.isFiled(score_8))); -- lib/delayed.lua:40
+return (score_6 and (not delayed_2.isFiled(score_6))); -- lib/delayed.lua:40
 end;
 end;
 local function firstScore_1(q_24)
 local first_4 = notices_4.optional('ZRANGE', (q_24.base .. 'delayed'), '0', '0', 'WITHSCORES'); -- lib/delayed.lua:44
 do
-return (((first_4 and first_4[2]) and (not delayed_3.isFiled(first_4[2]))) and (first_4[2] + 0)); -- lib/delayed.lua:45
+return (((first_4 and first_4[2]) and (not delayed_2.isFiled(first_4[2]))) and (first_4[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
-delayed_3.dueOf = function(score_9) -- lib/delayed.lua:49
+delayed_2.dueOf = function(score_7) -- lib/delayed.lua:49
 do
-return math.floor((score_9 / PLACES_1)); -- lib/delayed.lua:50
+return math.floor((score_7 / PLACES_1)); -- lib/delayed.lua:50
 end;
 end;
-delayed_3.nextDue = function(q_25) -- lib/delayed.lua:54
-local score_10 = firstScore_1(q_25); -- lib/delayed.lua:55
+delayed_2.nextDue = function(q_25) -- lib/delayed.lua:54
+local score_8 = firstScore_1(q_25); -- lib/delayed.lua:55
 do
-return (score_10 and delayed_3.dueOf(score_10)); -- lib/delayed.lua:56
+return (score_8 and delayed_2.dueOf(score_8)); -- lib/delayed.lua:56
 end;
 end;
 local function settle_1(q_26)
-local score_11 = firstScore_1(q_26); -- lib/delayed.lua:60
-if score_11 then -- lib/delayed.lua:61
-ready_3.signalAt(q_26, (score_11 / PLACES_1)); -- lib/delayed.lua:62
+local score_9 = firstScore_1(q_26); -- lib/delayed.lua:60
+if score_9 then -- lib/delayed.lua:61
+ready_3.signalAt(q_26, (score_9 / PLACES_1)); -- lib/delayed.lua:62
 end;
 do
 return ;
 end;
 end;
-delayed_3.signal = function(q_27) -- lib/delayed.lua:67
+delayed_2.signal = function(q_27) -- lib/delayed.lua:67
 queue_9.later(q_27, settle_1); -- lib/delayed.lua:68
 do
 return ;
@@ -1475,31 +1594,31 @@ end;
 end;
 local lastCreated_1 = nil;
 local lastCreatedText_1 = nil;
-delayed_3.times = function(age_1, delay_2) -- lib/delayed.lua:74
+delayed_2.times = function(age_1, delay_2) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_30, value_31 = created_1, format_1(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_30, value_31;
+local value_32, value_33 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_32, value_33;
 end;
 end;
 do
 return lastCreatedText_1, (delay_2 and (created_1 + delay_2)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_27, lowest_2)
+local function freeScore_1(key_28, lowest_2)
 local from_4 = format_1(lowest_2); -- lib/delayed.lua:84
 local to_4 = format_1(((lowest_2 + PLACES_1) - 1));
-if (redis_call_1('ZCOUNT', key_27, from_4, to_4) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_28, from_4, to_4) == 0) then -- lib/delayed.lua:85
 do
 return lowest_2, from_4; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_27, to_4, from_4, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_28, to_4, from_4, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-delayed_3.check = function(q_28) -- lib/delayed.lua:92
+delayed_2.check = function(q_28) -- lib/delayed.lua:92
 if (not q_28.canDelay) then -- lib/delayed.lua:93
 queue_9.probe('ZCARD', (q_28.base .. 'delayed')); -- lib/delayed.lua:94
 q_28.canDelay = true; -- lib/delayed.lua:95
@@ -1508,38 +1627,38 @@ do
 return ;
 end;
 end;
-delayed_3.enter = function(q_29, id_32, due_1) -- lib/delayed.lua:99
-local key_28 = (q_29.base .. 'delayed'); -- lib/delayed.lua:100
+delayed_2.enter = function(q_29, id_32, due_1) -- lib/delayed.lua:99
+local key_29 = (q_29.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_3 = (due_1 * PLACES_1);
-local score_12 = q_29.nextScore;
+local score_10 = q_29.nextScore;
 local text_3 = nil;
 if (q_29.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_32, value_33 = freeScore_1(key_28, lowest_3); -- lib/delayed.lua:102
-score_12, text_3 = value_32, value_33;
+local value_34, value_35 = freeScore_1(key_29, lowest_3); -- lib/delayed.lua:102
+score_10, text_3 = value_34, value_35;
 end;
 q_29.lastDue, q_29.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
 queue_9.later(q_29, settle_1); -- lib/delayed.lua:104
 end;
-redis_call_1('ZADD', key_28, (text_3 or format_1(math.min(score_12, ((lowest_3 + PLACES_1) - 1)))), id_32); -- lib/delayed.lua:106
-q_29.nextScore = (score_12 + 1); -- lib/delayed.lua:107
+redis_call_1('ZADD', key_29, (text_3 or format_1(math.min(score_10, ((lowest_3 + PLACES_1) - 1)))), id_32); -- lib/delayed.lua:106
+q_29.nextScore = (score_10 + 1); -- lib/delayed.lua:107
 queue_9.emit(q_29, 'delayed', 'jobId', id_32, 'delay', q_29.lastDueText); -- lib/delayed.lua:108
 do
 return ;
 end;
 end;
-delayed_3.postpone = function(q_30, id_33, delay_3) -- lib/delayed.lua:112
-delayed_3.check(q_30); -- lib/delayed.lua:113
+delayed_2.postpone = function(q_30, id_33, delay_3) -- lib/delayed.lua:112
+delayed_2.check(q_30); -- lib/delayed.lua:113
 redis_call_1('HSET', (q_30.base .. id_33), 'delay', delay_3); -- lib/delayed.lua:114
-delayed_3.enter(q_30, id_33, (millis_1.ceiling + delay_3)); -- lib/delayed.lua:115
+delayed_2.enter(q_30, id_33, (millis_1.ceiling + delay_3)); -- lib/delayed.lua:115
 do
 return ;
 end;
 end;
-delayed_3.promote = function(q_31, id_34) -- lib/delayed.lua:119
-local key_29 = (q_31.base .. id_34); -- lib/delayed.lua:120
-local priority_1, stored_7 = ready_3.priorityOf(key_29); -- lib/delayed.lua:121
-if (stored_7 or (redis_pcall_1('HEXISTS', key_29, 'data') == 1)) then -- lib/delayed.lua:122
+delayed_2.promote = function(q_31, id_34) -- lib/delayed.lua:119
+local key_30 = (q_31.base .. id_34); -- lib/delayed.lua:120
+local priority_1, stored_7 = ready_3.priorityOf(key_30); -- lib/delayed.lua:121
+if (stored_7 or (redis_pcall_1('HEXISTS', key_30, 'data') == 1)) then -- lib/delayed.lua:122
 ready_3.reenter(q_31, id_34, priority_1, false, 'delayed', 'delay', '0'); -- lib/delayed.lua:123
 else
 ready_3.enter(q_31, id_34, priority_1, false, 'delayed'); -- lib/delayed.lua:126
@@ -1549,9 +1668,9 @@ return ;
 end;
 end;
 local function promoteDue_1(q_32)
-local key_30 = (q_32.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_2 = queue_9.probe('ZRANGEBYSCORE', key_30, '-inf', format_1((((millis_1.now + 1) * PLACES_1) - 1)), 'LIMIT', '0', '400'); -- lib/delayed.lua:132
-local __19, fault_4 = lazy_1.sets.moveFirst(q_32, key_30, 0, ids_2, delayed_3.promote); -- lib/delayed.lua:133
+local key_31 = (q_32.base .. 'delayed'); -- lib/delayed.lua:131
+local ids_2 = queue_9.probe('ZRANGEBYSCORE', key_31, '-inf', format_1((((millis_1.now + 1) * PLACES_1) - 1)), 'LIMIT', '0', '400'); -- lib/delayed.lua:132
+local __20, fault_4 = lazy_1.sets.moveFirst(q_32, key_31, 0, ids_2, delayed_2.promote); -- lib/delayed.lua:133
 if fault_4 then -- lib/delayed.lua:134
 error(fault_4, 0); -- lib/delayed.lua:135
 end;
@@ -1559,7 +1678,7 @@ do
 return ;
 end;
 end;
-delayed_3.promoteDue = function(q_33) -- lib/delayed.lua:140
+delayed_2.promoteDue = function(q_33) -- lib/delayed.lua:140
 if (not q_33.hasPromoted) then -- lib/delayed.lua:141
 q_33.hasPromoted = true; -- lib/delayed.lua:142
 local done_2, raised_3 = pcall_1(promoteDue_1, q_33); -- lib/delayed.lua:143
@@ -1573,7 +1692,7 @@ return ;
 end;
 end;
 do
-return delayed_3; -- lib/delayed.lua:151
+return delayed_2; -- lib/delayed.lua:151
 end;
 end)();
 end;
@@ -1639,11 +1758,11 @@ return ;
 end;
 end;
 local function flushRanked_1(q_36, entries_6)
-local count_10 = ((#entries_6) / 2); -- lib/ready.lua:60
+local count_9 = ((#entries_6) / 2); -- lib/ready.lua:60
 local format_2 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_36.base .. 'pc'), format_2(count_10)) - count_10); -- lib/ready.lua:61
-for i_27 = 1, count_10 do -- lib/ready.lua:62
-entries_6[((2 * i_27) - 1)] = format_2(((entries_6[((2 * i_27) - 1)] * 4294967296) + ((before_2 + i_27) % 4294967296))); -- lib/ready.lua:63
+local before_2 = (redis_call_1('INCRBY', (q_36.base .. 'pc'), format_2(count_9)) - count_9); -- lib/ready.lua:61
+for i_32 = 1, count_9 do -- lib/ready.lua:62
+entries_6[((2 * i_32) - 1)] = format_2(((entries_6[((2 * i_32) - 1)] * 4294967296) + ((before_2 + i_32) % 4294967296))); -- lib/ready.lua:63
 end;
 queue_10.each('ZADD', (q_36.base .. RANKED_1), entries_6); -- lib/ready.lua:65
 do
@@ -1739,8 +1858,8 @@ do
 return ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
 end;
 end;
-ready_4.priorityOf = function(key_31) -- lib/ready.lua:146
-local priority_7 = redis_pcall_1('HGET', key_31, 'priority'); -- lib/ready.lua:147
+ready_4.priorityOf = function(key_32) -- lib/ready.lua:146
+local priority_7 = redis_pcall_1('HGET', key_32, 'priority'); -- lib/ready.lua:147
 local stored_9 = (type_1(priority_7) == 'string'); -- lib/ready.lua:148
 do
 return ready_4.parsePriority((stored_9 and priority_7)), stored_9; -- lib/ready.lua:149
@@ -1753,8 +1872,8 @@ local asked_1 = claim_1.room;
 local ids_4 = queue_10.probe('RPOP', wait_2, string.format('%d', asked_1)); -- lib/ready.lua:159
 if (ids_4 and ids_4[1]) then -- lib/ready.lua:160
 local used_1 = start_1(q_44, ids_4, claim_1); -- lib/ready.lua:161
-for i_28 = (#ids_4), (used_1 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_2, ids_4[i_28]); -- lib/ready.lua:163
+for i_33 = (#ids_4), (used_1 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_2, ids_4[i_33]); -- lib/ready.lua:163
 end;
 if ((used_1 < (#ids_4)) or ((#ids_4) == asked_1)) then -- lib/ready.lua:165
 do
@@ -1821,10 +1940,10 @@ do
 return nil; -- lib/ready.lua:217
 end;
 end;
-local score_13 = (first_5[2] + 0); -- lib/ready.lua:219
-local place_3 = (score_13 % 4294967296); -- lib/ready.lua:221
+local score_11 = (first_5[2] + 0); -- lib/ready.lua:219
+local place_3 = (score_11 % 4294967296); -- lib/ready.lua:221
 do
-return first_5[1], (((place_3 == 0) and (score_13 + 1)) or ((score_13 - place_3) + 4294967296)); -- lib/ready.lua:222
+return first_5[1], (((place_3 == 0) and (score_11 + 1)) or ((score_11 - place_3) + 4294967296)); -- lib/ready.lua:222
 end;
 end;
 local function join_1(q_50, target_1)
@@ -1903,36 +2022,36 @@ return ;
 end;
 end;
 limiter_1.room = function(q_56, max_1) -- lib/limiter.lua:17
-local key_32 = (q_56.base .. 'limiter'); -- lib/limiter.lua:18
-local count_11 = queue_11.probe('GET', key_32); -- lib/limiter.lua:19
+local key_33 = (q_56.base .. 'limiter'); -- lib/limiter.lua:18
+local count_10 = queue_11.probe('GET', key_33); -- lib/limiter.lua:19
 do
-local value_34 = (q_56.rateMax or max_1); -- lib/limiter.lua:20
-max_1 = value_34;
+local value_36 = (q_56.rateMax or max_1); -- lib/limiter.lua:20
+max_1 = value_36;
 end;
-if ((not count_11) or ((not max_1) and (count_11 ~= '9007199254740991'))) then -- lib/limiter.lua:21
+if ((not count_10) or ((not max_1) and (count_10 ~= '9007199254740991'))) then -- lib/limiter.lua:21
 do
 return max_1, (((max_1 and (max_1 <= 0)) and 1000) or nil); -- lib/limiter.lua:22
 end;
 else
-if (max_1 and (tonumber(count_11) < max_1)) then -- lib/limiter.lua:23
+if (max_1 and (tonumber(count_10) < max_1)) then -- lib/limiter.lua:23
 do
-return (max_1 - tonumber(count_11)); -- lib/limiter.lua:24
+return (max_1 - tonumber(count_10)); -- lib/limiter.lua:24
 end;
 end;
 end;
-local left_1 = redis_call_1('PTTL', key_32); -- lib/limiter.lua:26
+local left_1 = redis_call_1('PTTL', key_33); -- lib/limiter.lua:26
 if (left_1 == (-1)) then -- lib/limiter.lua:27
-redis_call_1('PEXPIRE', key_32, '1'); -- lib/limiter.lua:29
+redis_call_1('PEXPIRE', key_33, '1'); -- lib/limiter.lua:29
 end;
 do
 return 0, math.max(left_1, 1); -- lib/limiter.lua:31
 end;
 end;
 limiter_1.count = function(q_57, claims_1, windowMs_1) -- lib/limiter.lua:34
-local key_33 = (q_57.base .. 'limiter'); -- lib/limiter.lua:35
-if (redis_call_1('INCRBY', key_33, claims_1) == claims_1) then -- lib/limiter.lua:36
+local key_34 = (q_57.base .. 'limiter'); -- lib/limiter.lua:35
+if (redis_call_1('INCRBY', key_34, claims_1) == claims_1) then -- lib/limiter.lua:36
 local window_1 = (tonumber(((q_57.rateMax and redis_call_1('HGET', (q_57.base .. 'meta'), 'duration')) or windowMs_1)) or 0); -- lib/limiter.lua:37
-redis_call_1('PEXPIRE', key_33, (((window_1 >= 1) and math.floor(math.min(window_1, (2 ^ 42)))) or '1')); -- lib/limiter.lua:39
+redis_call_1('PEXPIRE', key_34, (((window_1 >= 1) and math.floor(math.min(window_1, (2 ^ 42)))) or '1')); -- lib/limiter.lua:39
 end;
 do
 return ;
@@ -1945,14 +2064,14 @@ end)();
 end;
 if (name_1 == 'misfits') then
 table_1[name_1] = (function()
-local call_10 = lazy_1.call;
+local call_11 = lazy_1.call;
 local notices_6 = lazy_1.notices;
 local misfits_1 = {  }; -- lib/misfits.lua:4
 misfits_1.record = function(id_39, reason_1) -- lib/misfits.lua:6
-local key_34 = call_10.ownKey('misfits'); -- lib/misfits.lua:7
-if notices_6.optional('HINCRBY', key_34, 'count', '1') then -- lib/misfits.lua:8
-redis_call_1('HSET', key_34, 'id', id_39, 'reason', reason_1); -- lib/misfits.lua:9
-redis_call_1('PEXPIRE', key_34, lazy_1.constants.MISFITS_MS); -- lib/misfits.lua:10
+local key_35 = call_11.ownKey('misfits'); -- lib/misfits.lua:7
+if notices_6.optional('HINCRBY', key_35, 'count', '1') then -- lib/misfits.lua:8
+redis_call_1('HSET', key_35, 'id', id_39, 'reason', reason_1); -- lib/misfits.lua:9
+redis_call_1('PEXPIRE', key_35, lazy_1.constants.MISFITS_MS); -- lib/misfits.lua:10
 end;
 do
 return ;
@@ -1960,7 +2079,7 @@ end;
 end;
 misfits_1.read = function() -- lib/misfits.lua:15
 do
-return redis_call_1('HMGET', call_10.ownKey('misfits'), 'count', 'id', 'reason'); -- lib/misfits.lua:16
+return redis_call_1('HMGET', call_11.ownKey('misfits'), 'count', 'id', 'reason'); -- lib/misfits.lua:16
 end;
 end;
 do
@@ -1973,21 +2092,21 @@ table_1[name_1] = (function()
 local clock_5 = lazy_1.clock;
 local notices_7 = lazy_1.notices;
 local contracts_1 = {  }; -- lib/contracts.lua:4
-contracts_1.list = function(key_35) -- lib/contracts.lua:9
+contracts_1.list = function(key_36) -- lib/contracts.lua:9
 do
-return redis_call_1('ZRANGEBYSCORE', key_35, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
+return redis_call_1('ZRANGEBYSCORE', key_36, (lazy_1.millis.now - 900000), '+inf'); -- lib/contracts.lua:10
 end;
 end;
-contracts_1.record = function(key_36, defaults_1) -- lib/contracts.lua:13
-if (not notices_7.optional('ZADD', key_36, clock_5.text, defaults_1)) then -- lib/contracts.lua:14
+contracts_1.record = function(key_37, defaults_1) -- lib/contracts.lua:13
+if (not notices_7.optional('ZADD', key_37, clock_5.text, defaults_1)) then -- lib/contracts.lua:14
 do
 return {  }; -- lib/contracts.lua:15
 end;
 end;
-redis_call_1('ZREMRANGEBYRANK', key_36, '0', ((-16) - 1)); -- lib/contracts.lua:17
-redis_call_1('PEXPIRE', key_36, 900000); -- lib/contracts.lua:18
+redis_call_1('ZREMRANGEBYRANK', key_37, '0', ((-16) - 1)); -- lib/contracts.lua:17
+redis_call_1('PEXPIRE', key_37, 900000); -- lib/contracts.lua:18
 do
-return contracts_1.list(key_36); -- lib/contracts.lua:19
+return contracts_1.list(key_37); -- lib/contracts.lua:19
 end;
 end;
 do
@@ -2008,7 +2127,7 @@ end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
-local call_11 = lazy_1.call;
+local call_12 = lazy_1.call;
 local notices_8 = lazy_1.notices;
 local parking_1 = {  }; -- lib/parking.lua:4
 local function isParked_1(q_58, id_40, deid_1)
@@ -2017,17 +2136,17 @@ return (redis_pcall_1('HGET', (q_58.base .. ('dn:' .. deid_1)), 'jid') == id_40)
 end;
 end;
 parking_1.remember = function(q_59, id_41, deid_2) -- lib/parking.lua:13
-local key_37 = call_11.ownKey('parked'); -- lib/parking.lua:14
-if (not notices_8.optional('HSET', key_37, id_41, deid_2)) then -- lib/parking.lua:15
+local key_38 = call_12.ownKey('parked'); -- lib/parking.lua:14
+if (not notices_8.optional('HSET', key_38, id_41, deid_2)) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
-redis_call_1('PEXPIRE', key_37, '2592000000'); -- lib/parking.lua:18
-local sample_1 = redis_call_1('HRANDFIELD', key_37, '2'); -- lib/parking.lua:20
-for i_29 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_59, sample_1[i_29], redis_call_1('HGET', key_37, sample_1[i_29]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_37, sample_1[i_29]); -- lib/parking.lua:23
+redis_call_1('PEXPIRE', key_38, '2592000000'); -- lib/parking.lua:18
+local sample_1 = redis_call_1('HRANDFIELD', key_38, '2'); -- lib/parking.lua:20
+for i_34 = 1, (#sample_1) do -- lib/parking.lua:21
+if (not isParked_1(q_59, sample_1[i_34], redis_call_1('HGET', key_38, sample_1[i_34]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_38, sample_1[i_34]); -- lib/parking.lua:23
 end;
 end;
 do
@@ -2035,13 +2154,102 @@ return ;
 end;
 end;
 parking_1.nameOf = function(q_60, id_42) -- lib/parking.lua:29
-local deid_3 = redis_call_1('HGET', call_11.ownKey('parked'), id_42); -- lib/parking.lua:30
+local deid_3 = redis_call_1('HGET', call_12.ownKey('parked'), id_42); -- lib/parking.lua:30
 do
 return (((deid_3 and isParked_1(q_60, id_42, deid_3)) and (redis_call_1('HGET', (q_60.base .. ('dn:' .. deid_3)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
 return parking_1; -- lib/parking.lua:34
+end;
+end)();
+end;
+if (name_1 == 'cursors') then
+table_1[name_1] = (function()
+local state_6 = lazy_1.state;
+local cursors_1 = {  }; -- lib/cursors.lua:3
+local base_12 = KEYS[1]; -- lib/cursors.lua:5
+local function findAgain_1(key_39, anchor_4, place_4)
+if ((place_4 == 0) or (redis_call_1('LINDEX', key_39, ((-place_4) - 1)) == anchor_4)) then -- lib/cursors.lua:12
+do
+return place_4; -- lib/cursors.lua:13
+end;
+end;
+local nearest_1 = math.max(0, (place_4 - 2000)); -- lib/cursors.lua:16
+local nearby_1 = redis_call_1('LRANGE', key_39, ((-place_4) - 1), ((-nearest_1) - 1)); -- lib/cursors.lua:17
+for i_35 = 1, (#nearby_1) do -- lib/cursors.lua:18
+if (nearby_1[i_35] == anchor_4) then -- lib/cursors.lua:19
+do
+return ((nearest_1 + (#nearby_1)) - i_35); -- lib/cursors.lua:20
+end;
+end;
+end;
+local found_4 = redis_call_1('LPOS', key_39, anchor_4, 'RANK', '-1'); -- lib/cursors.lua:23
+do
+return ((found_4 and ((redis_call_1('LLEN', key_39) - 1) - found_4)) or 0); -- lib/cursors.lua:24
+end;
+end;
+local function listPage_1(key_40, count_11, anchor_5, place_5)
+do
+local value_37 = (((anchor_5 ~= '') and findAgain_1(key_40, anchor_5, tonumber(place_5))) or 0); -- lib/cursors.lua:29
+place_5 = value_37;
+end;
+local tail_1 = redis_call_1('LRANGE', key_40, (((-place_5) - count_11) - 1), ((-place_5) - 1)); -- lib/cursors.lua:30
+local entries_8 = {  };
+for i_36 = 1, (#tail_1) do -- lib/cursors.lua:31
+entries_8[((2 * i_36) - 1)], entries_8[(2 * i_36)] = tail_1[(((#tail_1) + 1) - i_36)], ((place_5 + i_36) - 1); -- lib/cursors.lua:32
+end;
+do
+return entries_8; -- lib/cursors.lua:34
+end;
+end;
+local function setPage_1(key_41, count_12, anchor_6, score_12, descending_3)
+local rank_3 = (((anchor_6 == '') and 0) or redis_call_1(((descending_3 and 'ZREVRANK') or 'ZRANK'), key_41, anchor_6)); -- lib/cursors.lua:39
+if ((not rank_3) or ((anchor_6 ~= '') and ((redis_call_1('ZSCORE', key_41, anchor_6) + 0) ~= (score_12 + 0)))) then -- lib/cursors.lua:40
+do
+local value_38 = ((descending_3 and redis_call_1('ZCOUNT', key_41, ('(' .. score_12), '+inf')) or redis_call_1('ZCOUNT', key_41, '-inf', ('(' .. score_12))); -- lib/cursors.lua:41
+rank_3 = value_38;
+end;
+end;
+do
+return redis_call_1(((descending_3 and 'ZREVRANGE') or 'ZRANGE'), key_41, rank_3, (rank_3 + count_12), 'WITHSCORES'); -- lib/cursors.lua:44
+end;
+end;
+local function delayedPage_1(container_14, count_13, anchor_7, score_13)
+local delayed_3 = lazy_1.delayed;
+local key_42 = (base_12 .. 'delayed'); -- lib/cursors.lua:49
+if ((container_14 == 'filed') and (anchor_7 == '')) then -- lib/cursors.lua:50
+do
+return redis_call_1('ZRANGEBYSCORE', key_42, delayed_3.FILED_FROM, '+inf', 'WITHSCORES', 'LIMIT', '0', (count_13 + 1)); -- lib/cursors.lua:51
+end;
+end;
+local entries_9 = setPage_1(key_42, count_13, anchor_7, score_13, false); -- lib/cursors.lua:53
+while (((container_14 == 'delayed') and entries_9[1]) and delayed_3.isFiled(entries_9[(#entries_9)])) do -- lib/cursors.lua:54
+entries_9[(#entries_9)] = nil; -- lib/cursors.lua:55
+entries_9[(#entries_9)] = nil; -- lib/cursors.lua:56
+end;
+do
+return entries_9; -- lib/cursors.lua:58
+end;
+end;
+cursors_1.entries = function(container_15, count_14, anchor_8, place_6, descending_4) -- lib/cursors.lua:63
+if ((container_15 == 'delayed') or (container_15 == 'filed')) then -- lib/cursors.lua:64
+do
+return delayedPage_1(container_15, count_14, anchor_8, place_6); -- lib/cursors.lua:65
+end;
+else
+if state_6.isList(container_15) then -- lib/cursors.lua:66
+do
+return listPage_1((base_12 .. container_15), count_14, anchor_8, place_6); -- lib/cursors.lua:67
+end;
+end;
+end;
+do
+return setPage_1((base_12 .. container_15), count_14, anchor_8, place_6, descending_4); -- lib/cursors.lua:69
+end;
+end;
+do
+return cursors_1; -- lib/cursors.lua:72
 end;
 end)();
 end;
@@ -2075,16 +2283,16 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_38) -- lib/parents.lua:32
-local base_11, id_44 = string.match(key_38, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_38, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_11 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
+parents_1.locate = function(key_43) -- lib/parents.lua:32
+local base_13, id_44 = string.match(key_43, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_43, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+if ((shortBase_1 and (redis_call_1('EXISTS', (base_13 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_11 or ''), (id_44 or key_38); -- lib/parents.lua:38
+return (base_13 or ''), (id_44 or key_43); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_2) -- lib/parents.lua:41
@@ -2092,8 +2300,8 @@ do
 return queue_12.probe('ZSCORE', (link_2.base .. 'waiting-children'), link_2.id); -- lib/parents.lua:42
 end;
 end;
-parents_1.isUnfinished = function(key_39) -- lib/parents.lua:46
-local stored_10 = queue_12.probe('HMGET', key_39, 'timestamp', 'finishedOn'); -- lib/parents.lua:47
+parents_1.isUnfinished = function(key_44) -- lib/parents.lua:46
+local stored_10 = queue_12.probe('HMGET', key_44, 'timestamp', 'finishedOn'); -- lib/parents.lua:47
 do
 return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
 end;
@@ -2175,8 +2383,8 @@ return ;
 end;
 end;
 parents_1.holdBack = function(q_65, id_46) -- lib/parents.lua:112
-local key_40 = (q_65.base .. id_46); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_40 .. ':dependencies')) == 1); -- lib/parents.lua:114
+local key_45 = (q_65.base .. id_46); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_45 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
 local done_3, raised_4 = pcall_1(parents_1.enter, q_65, id_46, clock_7.text, 'waiting'); -- lib/parents.lua:116
 if (not done_3) then -- lib/parents.lua:117
@@ -2187,37 +2395,37 @@ return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_40, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_45, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_41)
-local failed_1 = redis_call_1('ZRANGE', (key_41 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_46)
+local failed_1 = redis_call_1('ZRANGE', (key_46 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_12.each, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_30 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_30]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_30] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
+for i_37 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
+if (redis_call_1('EXISTS', failed_1[i_37]) == 0) then -- lib/parents.lua:133
+error(('its child ' .. (failed_1[i_37] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
 end;
 end;
 do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_66, key_42) -- lib/parents.lua:141
-local children_1 = (queue_12.probe('SCARD', (key_42 .. ':dependencies')) + queue_12.probe('ZCARD', (key_42 .. ':unsuccessful'))); -- lib/parents.lua:142
+parents_1.mustWait = function(q_66, key_47) -- lib/parents.lua:141
+local children_1 = (queue_12.probe('SCARD', (key_47 .. ':dependencies')) + queue_12.probe('ZCARD', (key_47 .. ':unsuccessful'))); -- lib/parents.lua:142
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_66); -- lib/parents.lua:144
-checkFailedChildren_1(key_42); -- lib/parents.lua:145
+checkFailedChildren_1(key_47); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
 parents_1.waitAgain = function(q_67, id_47, prev_4) -- lib/parents.lua:151
-local key_43 = (q_67.base .. id_47); -- lib/parents.lua:152
-queue_12.each('SADD', (key_43 .. ':dependencies'), redis_call_1('ZRANGE', (key_43 .. ':unsuccessful'), '0', '-1')); -- lib/parents.lua:153
-redis_call_1('UNLINK', (key_43 .. ':unsuccessful')); -- lib/parents.lua:154
+local key_48 = (q_67.base .. id_47); -- lib/parents.lua:152
+queue_12.each('SADD', (key_48 .. ':dependencies'), redis_call_1('ZRANGE', (key_48 .. ':unsuccessful'), '0', '-1')); -- lib/parents.lua:153
+redis_call_1('UNLINK', (key_48 .. ':unsuccessful')); -- lib/parents.lua:154
 parents_1.enter(q_67, id_47, clock_7.text, prev_4); -- lib/parents.lua:155
 do
 return ;
@@ -2231,19 +2439,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_1 = {  }; -- lib/hashes.lua:2
-hashes_1.childRecords = function(key_44) -- lib/hashes.lua:5
+hashes_1.childRecords = function(key_49) -- lib/hashes.lua:5
 do
-return (key_44 .. ':processed'), (key_44 .. ':failed'), (key_44 .. ':dependencies'), (key_44 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_49 .. ':processed'), (key_49 .. ':failed'), (key_49 .. ':dependencies'), (key_49 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_1.parts = function(key_45) -- lib/hashes.lua:10
+hashes_1.parts = function(key_50) -- lib/hashes.lua:10
 do
-return (key_45 .. ':logs'), hashes_1.childRecords(key_45); -- lib/hashes.lua:11
+return (key_50 .. ':logs'), hashes_1.childRecords(key_50); -- lib/hashes.lua:11
 end;
 end;
-hashes_1.deleteParts = function(key_46) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_1.parts(key_46)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_1.parts(key_46)); -- lib/hashes.lua:17
+hashes_1.deleteParts = function(key_51) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_1.parts(key_51)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_1.parts(key_51)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -2258,14 +2466,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_2 = {  }; -- lib/json.lua:2
 json_2.object = function(text_4) -- lib/json.lua:5
-local ok_1, value_35 = pcall_1(cjson.decode, text_4); -- lib/json.lua:6
+local ok_1, value_39 = pcall_1(cjson.decode, text_4); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_35) == 'table')) and value_35) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_39) == 'table')) and value_39) or {  }); -- lib/json.lua:7
 end;
 end;
-json_2.number = function(value_36) -- lib/json.lua:10
+json_2.number = function(value_40) -- lib/json.lua:10
 do
-return (((type_1(value_36) == 'number') and value_36) or 0); -- lib/json.lua:11
+return (((type_1(value_40) == 'number') and value_40) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -2277,9 +2485,9 @@ if (name_1 == 'numbers') then
 table_1[name_1] = (function()
 local numbers_2 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_2.format = function(n_7) -- lib/numbers.lua:7
+numbers_2.format = function(n_8) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_7) and (n_7 < LONG_1)) and '%d') or '%.0f'), n_7); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_8) and (n_8 < LONG_1)) and '%d') or '%.0f'), n_8); -- lib/numbers.lua:8
 end;
 end;
 do
@@ -2291,16 +2499,16 @@ if (name_1 == 'backlog') then
 table_1[name_1] = (function()
 local queue_13 = lazy_1.queue;
 local backlog_3 = {  }; -- lib/backlog.lua:5
-local work_1 = 0;
-local nearby_1 = nil;
+local work_2 = 0;
+local nearby_2 = nil;
 local function timestamp_1(q_68, id_48)
 local stored_12 = redis_pcall_1('HGET', (q_68.base .. id_48), 'timestamp'); -- lib/backlog.lua:23
 do
 return (((type_1(stored_12) == 'string') and tonumber(stored_12)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_69, key_47, index_2, id_49)
-local other_1 = redis_call_1('LINDEX', key_47, index_2); -- lib/backlog.lua:29
+local function isNewer_1(q_69, key_52, index_2, id_49)
+local other_1 = redis_call_1('LINDEX', key_52, index_2); -- lib/backlog.lua:29
 if (tonumber(id_49) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
 return (tonumber(other_1) > tonumber(id_49)); -- lib/backlog.lua:31
@@ -2311,66 +2519,66 @@ return (timestamp_1(q_69, other_1) > timestamp_1(q_69, id_49)); -- lib/backlog.l
 end;
 end;
 local function purge_1()
-if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
-local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
-local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
-redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
-work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
+if (nearby_2 and (nearby_2.removed > 0)) then -- lib/backlog.lua:38
+local fromFront_1 = (-nearby_2.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_2.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_2.key, (((fromFront_1 < fromBack_1) and (-nearby_2.removed)) or nearby_2.removed), '0:deleted'); -- lib/backlog.lua:41
+work_2 = (work_2 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
 end;
-nearby_1 = nil;
+nearby_2 = nil;
 do
 return ;
 end;
 end;
-local function readNearby_1(key_48, length_4, from_7, to_5)
+local function readNearby_1(key_53, length_4, from_7, to_5)
 local first_7 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_5 = redis_call_1('LRANGE', key_48, first_7, to_5); -- lib/backlog.lua:50
+local ids_5 = redis_call_1('LRANGE', key_53, first_7, to_5); -- lib/backlog.lua:50
 local places_1 = {  };
-for i_31 = 1, (#ids_5) do -- lib/backlog.lua:51
-places_1[ids_5[i_31]] = (((first_7 + i_31) - 1) - length_4); -- lib/backlog.lua:52
+for i_38 = 1, (#ids_5) do -- lib/backlog.lua:51
+places_1[ids_5[i_38]] = (((first_7 + i_38) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_48, ['first'] = (first_7 - length_4), ['length'] = length_4, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_5))); -- lib/backlog.lua:55
+nearby_2 = { ['key'] = key_53, ['first'] = (first_7 - length_4), ['length'] = length_4, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_2 = (work_2 + (15 * (#ids_5))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
 local function placeNearby_1(id_50)
-local place_4 = (nearby_1 and nearby_1.places[id_50]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_50)) then -- lib/backlog.lua:60
+local place_7 = (nearby_2 and nearby_2.places[id_50]); -- lib/backlog.lua:59
+if ((not place_7) or (redis_call_1('LINDEX', nearby_2.key, place_7) == id_50)) then -- lib/backlog.lua:60
 do
-return place_4; -- lib/backlog.lua:61
+return place_7; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_50) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_2.key, (place_7 + nearby_2.length)) == id_50) and (place_7 + nearby_2.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_70, key_49, length_5, id_51)
+local function bisect_1(q_70, key_54, length_5, id_51)
 local newer_1 = 0;
 local older_1 = (length_5 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_70, key_49, middle_2, id_51) then -- lib/backlog.lua:72
+if isNewer_1(q_70, key_54, middle_2, id_51) then -- lib/backlog.lua:72
 newer_1 = middle_2;
 else
 older_1 = middle_2;
 end;
 end;
-readNearby_1(key_49, length_5, newer_1, (older_1 + ((tonumber(id_51) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_54, length_5, newer_1, (older_1 + ((tonumber(id_51) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_71, key_50, length_6, id_52)
-local fromBack_2 = (not isNewer_1(q_71, key_50, math.floor((length_6 / 2)), id_52)); -- lib/backlog.lua:82
-local index_3 = redis_call_1('LPOS', key_50, id_52, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_2(q_71, key_55, length_6, id_52)
+local fromBack_2 = (not isNewer_1(q_71, key_55, math.floor((length_6 / 2)), id_52)); -- lib/backlog.lua:82
+local index_3 = redis_call_1('LPOS', key_55, id_52, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_37 = (work_1 + ((((not index_3) and length_6) or (fromBack_2 and index_3)) or (length_6 - index_3))); -- lib/backlog.lua:84
-work_1 = value_37;
+local value_41 = (work_2 + ((((not index_3) and length_6) or (fromBack_2 and index_3)) or (length_6 - index_3))); -- lib/backlog.lua:84
+work_2 = value_41;
 end;
 if index_3 then -- lib/backlog.lua:85
-readNearby_1(key_50, length_6, (index_3 - 300), (index_3 + 300)); -- lib/backlog.lua:86
+readNearby_1(key_55, length_6, (index_3 - 300), (index_3 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
@@ -2383,59 +2591,59 @@ end;
 end;
 backlog_3.canAfford = function(id_53) -- lib/backlog.lua:95
 do
-return ((work_1 < 100000) or placeNearby_1(id_53)); -- lib/backlog.lua:96
+return ((work_2 < 100000) or placeNearby_1(id_53)); -- lib/backlog.lua:96
 end;
 end;
-backlog_3.holds = function(q_72, key_51, id_54) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_51)) and placeNearby_1(id_54)) then -- lib/backlog.lua:101
+backlog_3.holds = function(q_72, key_56, id_54) -- lib/backlog.lua:100
+if ((nearby_2 and (nearby_2.key == key_56)) and placeNearby_1(id_54)) then -- lib/backlog.lua:101
 do
 return true; -- lib/backlog.lua:102
 end;
 end;
-local length_7 = queue_13.probe('LLEN', key_51); -- lib/backlog.lua:104
+local length_7 = queue_13.probe('LLEN', key_56); -- lib/backlog.lua:104
 if (length_7 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_7); -- lib/backlog.lua:106
+work_2 = (work_2 + length_7); -- lib/backlog.lua:106
 do
-return ((length_7 > 0) and redis_call_1('LPOS', key_51, id_54)); -- lib/backlog.lua:107
+return ((length_7 > 0) and redis_call_1('LPOS', key_56, id_54)); -- lib/backlog.lua:107
 end;
 end;
 purge_1(); -- lib/backlog.lua:109
-length_7 = redis_call_1('LLEN', key_51); -- lib/backlog.lua:110
+length_7 = redis_call_1('LLEN', key_56); -- lib/backlog.lua:110
 if (length_7 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_72, key_51, length_7, id_54); -- lib/backlog.lua:112
+bisect_1(q_72, key_56, length_7, id_54); -- lib/backlog.lua:112
 end;
 if ((length_7 > 0) and (not placeNearby_1(id_54))) then -- lib/backlog.lua:114
-search_1(q_72, key_51, length_7, id_54); -- lib/backlog.lua:115
+search_2(q_72, key_56, length_7, id_54); -- lib/backlog.lua:115
 end;
 do
 return placeNearby_1(id_54); -- lib/backlog.lua:117
 end;
 end;
-backlog_3.mayHold = function(__20, key_52, id_55) -- lib/backlog.lua:121
-local length_8 = queue_13.probe('LLEN', key_52); -- lib/backlog.lua:122
+backlog_3.mayHold = function(__21, key_57, id_55) -- lib/backlog.lua:121
+local length_8 = queue_13.probe('LLEN', key_57); -- lib/backlog.lua:122
 do
-return ((length_8 > 1000) or ((length_8 > 0) and redis_call_1('LPOS', key_52, id_55))); -- lib/backlog.lua:123
+return ((length_8 > 1000) or ((length_8 > 0) and redis_call_1('LPOS', key_57, id_55))); -- lib/backlog.lua:123
 end;
 end;
-backlog_3.remove = function(q_73, key_53, id_56) -- lib/backlog.lua:127
-local place_5 = ((nearby_1 and (nearby_1.key == key_53)) and placeNearby_1(id_56)); -- lib/backlog.lua:128
-if place_5 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_53, place_5, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+backlog_3.remove = function(q_73, key_58, id_56) -- lib/backlog.lua:127
+local place_8 = ((nearby_2 and (nearby_2.key == key_58)) and placeNearby_1(id_56)); -- lib/backlog.lua:128
+if place_8 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_58, place_8, '0:deleted'); -- lib/backlog.lua:130
+nearby_2.removed = (nearby_2.removed + 1); -- lib/backlog.lua:131
 queue_13.later(q_73, purge_1); -- lib/backlog.lua:132
 else
-redis_call_1('LREM', key_53, '-1', id_56); -- lib/backlog.lua:134
+redis_call_1('LREM', key_58, '-1', id_56); -- lib/backlog.lua:134
 end;
 do
 return ;
 end;
 end;
-backlog_3.removeAt = function(key_54, indexes_1) -- lib/backlog.lua:139
-for i_32 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_54, indexes_1[i_32], '0:deleted'); -- lib/backlog.lua:141
+backlog_3.removeAt = function(key_59, indexes_1) -- lib/backlog.lua:139
+for i_39 = 1, (#indexes_1) do -- lib/backlog.lua:140
+redis_call_1('LSET', key_59, indexes_1[i_39], '0:deleted'); -- lib/backlog.lua:141
 end;
 if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_54, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+redis_call_1('LREM', key_59, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
 end;
 do
 return ;
@@ -2453,27 +2661,27 @@ local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local queue_14 = lazy_1.queue;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_3, key_55)
+local function linkOf_1(childKey_3, key_60)
 local stored_13 = json_3.object(redis_call_1('HGET', childKey_3, 'parent')); -- lib/children.lua:13
-local link_6 = { ['key'] = key_55, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+local link_6 = { ['key'] = key_60, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
 if ((type_1(stored_13.id) == 'string') and (type_1(stored_13.queueKey) == 'string')) then -- lib/children.lua:15
 link_6.base, link_6.id = (stored_13.queueKey .. ':'), stored_13.id; -- lib/children.lua:16
 else
-link_6.base, link_6.id = parents_2.locate(key_55); -- lib/children.lua:18
+link_6.base, link_6.id = parents_2.locate(key_60); -- lib/children.lua:18
 end;
 do
 return link_6; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_74, childKey_4, key_56)
-local id_57 = string.sub(key_56, ((#q_74.base) + 1)); -- lib/children.lua:25
-if (((q_74.base .. id_57) == key_56) and (not string.find(id_57, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_74, childKey_4, key_61)
+local id_57 = string.sub(key_61, ((#q_74.base) + 1)); -- lib/children.lua:25
+if (((q_74.base .. id_57) == key_61) and (not string.find(id_57, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_56, ['base'] = q_74.base, ['id'] = id_57,  }; -- lib/children.lua:27
+return { ['key'] = key_61, ['base'] = q_74.base, ['id'] = id_57,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_4, key_56); -- lib/children.lua:29
+return linkOf_1(childKey_4, key_61); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_5, parentKey_2)
@@ -2655,7 +2863,7 @@ local lines_2 = lazy_1.lines;
 local upkeep_2 = {  }; -- lib/upkeep.lua:5
 upkeep_2.verdictOn = function(q_84, id_58) -- lib/upkeep.lua:8
 local jobKey_1 = (q_84.base .. id_58); -- lib/upkeep.lua:9
-local rules_1 = groups_3.open(q_84).rules;
+local rules_3 = groups_3.open(q_84).rules;
 if (redis_pcall_1('HEXISTS', jobKey_1, 'ticket') ~= 1) then -- lib/upkeep.lua:10
 do
 return 'release'; -- lib/upkeep.lua:11
@@ -2667,13 +2875,13 @@ return 'keep'; -- lib/upkeep.lua:13
 end;
 end;
 end;
-local container_14 = lazy_1.state.setOf(q_84, id_58); -- lib/upkeep.lua:15
-if (((container_14 == 'failed') and rules_1.ordered) and (not rules_1.continue)) then -- lib/upkeep.lua:16
+local container_16 = lazy_1.state.setOf(q_84, id_58); -- lib/upkeep.lua:15
+if (((container_16 == 'failed') and rules_3.ordered) and (not rules_3.continue)) then -- lib/upkeep.lua:16
 do
 return 'halt'; -- lib/upkeep.lua:17
 end;
 else
-if (((not container_14) or (container_14 == lazy_1.ready.RANKED)) or ((container_14 == 'delayed') and rules_1.ordered)) then -- lib/upkeep.lua:18
+if (((not container_16) or (container_16 == lazy_1.ready.RANKED)) or ((container_16 == 'delayed') and rules_3.ordered)) then -- lib/upkeep.lua:18
 do
 return 'keep'; -- lib/upkeep.lua:19
 end;
@@ -2686,17 +2894,17 @@ end;
 upkeep_2.missingEntry = function(q_85, id_59) -- lib/upkeep.lua:25
 local stored_14 = redis_pcall_1('HMGET', (q_85.base .. id_59), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
 local all_4 = groups_3.open(q_85); -- lib/upkeep.lua:27
-local key_57 = stored_14[1];
+local key_62 = stored_14[1];
 local ticket_2 = stored_14[2];
-local score_14 = ((key_57 and tonumber((ticket_2 or ''))) and redis_call_1('ZSCORE', (q_85.base .. 'delayed'), id_59)); -- lib/upkeep.lua:28
+local score_14 = ((key_62 and tonumber((ticket_2 or ''))) and redis_call_1('ZSCORE', (q_85.base .. 'delayed'), id_59)); -- lib/upkeep.lua:28
 if (not lines_2.isScoreOf(score_14, ticket_2)) then -- lib/upkeep.lua:29
 do
 return nil; -- lib/upkeep.lua:30
 end;
 else
-if ((redis_pcall_1('ZSCORE', groups_3.lineOf(q_85, key_57), (ticket_2 .. id_59)) == false) or (redis_call_1('HEXISTS', all_4.keys.states, key_57) == 0)) then -- lib/upkeep.lua:31
+if ((redis_pcall_1('ZSCORE', groups_3.lineOf(q_85, key_62), (ticket_2 .. id_59)) == false) or (redis_call_1('HEXISTS', all_4.keys.states, key_62) == 0)) then -- lib/upkeep.lua:31
 do
-return key_57, lines_2.rankOf(all_4.rules, stored_14[3], stored_14[4], stored_14[5]), (ticket_2 .. id_59); -- lib/upkeep.lua:33
+return key_62, lines_2.rankOf(all_4.rules, stored_14[3], stored_14[4], stored_14[5]), (ticket_2 .. id_59); -- lib/upkeep.lua:33
 end;
 end;
 end;
@@ -2719,21 +2927,21 @@ local queue_15 = lazy_1.queue;
 local ready_6 = lazy_1.ready;
 local groups_4 = {  }; -- lib/groups.lua:11
 groups_4.UNPACKER = string.rep('\000', (constants_6.LONGEST_GROUP_KEY + 1)); -- lib/groups.lua:18
-groups_4.write = function(key_58, fields_1, deleted_1) -- lib/groups.lua:21
-if fields_1[1] then -- lib/groups.lua:22
-table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_4.UNPACKER); -- lib/groups.lua:24
-queue_15.each('HSET', key_58, fields_1); -- lib/groups.lua:25
+groups_4.write = function(key_63, fields_2, deleted_1) -- lib/groups.lua:21
+if fields_2[1] then -- lib/groups.lua:22
+table.insert(fields_2, 1, ''); -- lib/groups.lua:23
+table.insert(fields_2, 1, groups_4.UNPACKER); -- lib/groups.lua:24
+queue_15.each('HSET', key_63, fields_2); -- lib/groups.lua:25
 deleted_1[((#deleted_1) + 1)] = groups_4.UNPACKER; -- lib/groups.lua:26
 end;
-queue_15.each('HDEL', key_58, deleted_1); -- lib/groups.lua:28
+queue_15.each('HDEL', key_63, deleted_1); -- lib/groups.lua:28
 do
 return ;
 end;
 end;
 groups_4.keysOf = function(q_86) -- lib/groups.lua:32
-local prefix_1, name_6 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
-local stem_1 = (prefix_1 .. (constants_6.OWN_MARK .. (name_6 .. ':groups'))); -- lib/groups.lua:34
+local prefix_1, name_7 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local stem_1 = (prefix_1 .. (constants_6.OWN_MARK .. (name_7 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -2751,14 +2959,14 @@ do
 return q_87.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_4.declare = function(q_88, rules_2, lifeMs_1) -- lib/groups.lua:62
+groups_4.declare = function(q_88, rules_4, lifeMs_1) -- lib/groups.lua:62
 redis_call_1('SET', (groups_4.keysOf(q_88).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
 if (not q_88.groups) then -- lib/groups.lua:64
 redis_call_1('HSET', (q_88.base .. 'meta'), 'groupedSince', lazy_1.clock.text); -- lib/groups.lua:65
 end;
-if (q_88.groups ~= rules_2) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_88.base .. 'meta'), 'groupRules', rules_2); -- lib/groups.lua:68
-q_88.groups = rules_2; -- lib/groups.lua:69
+if (q_88.groups ~= rules_4) then -- lib/groups.lua:67
+redis_call_1('HSET', (q_88.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
+q_88.groups = rules_4; -- lib/groups.lua:69
 end;
 do
 return ;
@@ -2769,9 +2977,9 @@ do
 return (redis_call_1('EXISTS', (groups_4.keysOf(q_89).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_4.lineOf = function(q_90, key_59) -- lib/groups.lua:78
+groups_4.lineOf = function(q_90, key_64) -- lib/groups.lua:78
 do
-return ((q_90.grouping or groups_4.open(q_90)).keys.stem .. (':' .. (key_59 .. ':line'))); -- lib/groups.lua:79
+return ((q_90.grouping or groups_4.open(q_90)).keys.stem .. (':' .. (key_64 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_4.parseState = function(text_5) -- lib/groups.lua:82
@@ -2782,31 +2990,31 @@ do
 return state_7; -- lib/groups.lua:86
 end;
 end;
-groups_4.room = function(rules_3, state_8) -- lib/groups.lua:90
+groups_4.room = function(rules_5, state_8) -- lib/groups.lua:90
 if (state_8.paused or (state_8.restEnd and (state_8.restEnd > millis_2.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
 local room_2 = state_8.waiting; -- lib/groups.lua:94
-local cap_3 = (((rules_3.ordered and 1) or state_8.concurrency) or rules_3.concurrency); -- lib/groups.lua:95
+local cap_3 = (((rules_5.ordered and 1) or state_8.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
 if cap_3 then -- lib/groups.lua:96
 room_2 = math.min(room_2, (cap_3 - state_8.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_8.rateMax or rules_3.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_8.rateMax or rules_5.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_8.windowEnd and (state_8.windowEnd > millis_2.now)); -- lib/groups.lua:101
 do
-local value_38 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_8.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_38;
+local value_42 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_8.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_2 = value_42;
 end;
 end;
 do
 return room_2; -- lib/groups.lua:104
 end;
 end;
-groups_4.countStart = function(rules_4, state_9) -- lib/groups.lua:108
-local windowMs_2 = (state_9.rateMs or rules_4.rateMs); -- lib/groups.lua:109
+groups_4.countStart = function(rules_6, state_9) -- lib/groups.lua:108
+local windowMs_2 = (state_9.rateMs or rules_6.rateMs); -- lib/groups.lua:109
 if (windowMs_2 and (not (state_9.windowEnd and (state_9.windowEnd > millis_2.now)))) then -- lib/groups.lua:110
 state_9.windowEnd = (millis_2.ceiling + windowMs_2); -- lib/groups.lua:111
 state_9.starts = 1; -- lib/groups.lua:112
@@ -2829,8 +3037,8 @@ do
 return all_5.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_4.sendToBack = function(q_91, group_2) -- lib/groups.lua:130
-group_2.place = nextPlace_1(q_91.grouping); -- lib/groups.lua:131
+groups_4.sendToBack = function(q_91, group_3) -- lib/groups.lua:130
+group_3.place = nextPlace_1(q_91.grouping); -- lib/groups.lua:131
 do
 return ;
 end;
@@ -2838,9 +3046,9 @@ end;
 groups_4.newcomers = function(q_92) -- lib/groups.lua:135
 local all_6 = q_92.grouping; -- lib/groups.lua:136
 local found_5 = {  };
-for __21, group_3 in ipairs(all_6.loaded) do -- lib/groups.lua:137
-if ((not group_3.state.inRing) and (groups_4.room(all_6.rules, group_3.state) > 0)) then -- lib/groups.lua:138
-found_5[((#found_5) + 1)] = group_3; -- lib/groups.lua:139
+for __22, group_4 in ipairs(all_6.loaded) do -- lib/groups.lua:137
+if ((not group_4.state.inRing) and (groups_4.room(all_6.rules, group_4.state) > 0)) then -- lib/groups.lua:138
+found_5[((#found_5) + 1)] = group_4; -- lib/groups.lua:139
 end;
 end;
 do
@@ -2851,18 +3059,18 @@ local function updateRing_1(all_7)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __22, group_4 in ipairs(all_7.loaded) do -- lib/groups.lua:148
-local state_10 = group_4.state; -- lib/groups.lua:149
+for __23, group_5 in ipairs(all_7.loaded) do -- lib/groups.lua:148
+local state_10 = group_5.state; -- lib/groups.lua:149
 if (groups_4.room(all_7.rules, state_10) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_4.place or (not state_10.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_3.format((group_4.place or nextPlace_1(all_7))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_4.key; -- lib/groups.lua:154
+if (group_5.place or (not state_10.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_3.format((group_5.place or nextPlace_1(all_7))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_5.key; -- lib/groups.lua:154
 state_10.inRing = true; -- lib/groups.lua:155
 end;
 else
 if (state_10.inRing or state_10.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_4.key; -- lib/groups.lua:158
+leaving_1[((#leaving_1) + 1)] = group_5.key; -- lib/groups.lua:158
 state_10.inRing = nil; -- lib/groups.lua:159
 state_10.turnUsed = nil; -- lib/groups.lua:160
 end;
@@ -2874,8 +3082,8 @@ do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_4.nextLook = function(rules_5, state_11) -- lib/groups.lua:169
-local rateMax_2 = (state_11.rateMax or rules_5.rateMax); -- lib/groups.lua:170
+groups_4.nextLook = function(rules_7, state_11) -- lib/groups.lua:169
+local rateMax_2 = (state_11.rateMax or rules_7.rateMax); -- lib/groups.lua:170
 local isEmpty_1 = ((state_11.waiting == 0) and (state_11.active == 0)); -- lib/groups.lua:171
 local isLimited_1 = ((((state_11.waiting > 0) and rateMax_2) and state_11.windowEnd) and (state_11.starts >= rateMax_2)); -- lib/groups.lua:172
 local due_3 = math.max((state_11.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_11.windowEnd) or 0)); -- lib/groups.lua:173
@@ -2883,9 +3091,9 @@ do
 return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_93, group_5)
+local function updateTimer_1(q_93, group_6)
 local all_8 = q_93.grouping; -- lib/groups.lua:178
-local state_12 = group_5.state;
+local state_12 = group_6.state;
 if (state_12.windowEnd and (state_12.windowEnd <= millis_2.now)) then -- lib/groups.lua:179
 state_12.windowEnd = nil; -- lib/groups.lua:180
 state_12.starts = nil; -- lib/groups.lua:181
@@ -2895,11 +3103,11 @@ state_12.restEnd = nil; -- lib/groups.lua:184
 end;
 local due_4 = groups_4.nextLook(all_8.rules, state_12); -- lib/groups.lua:186
 if (due_4 and (due_4 ~= state_12.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_8.keys.timers, numbers_3.format(due_4), group_5.key); -- lib/groups.lua:188
+redis_call_1('ZADD', all_8.keys.timers, numbers_3.format(due_4), group_6.key); -- lib/groups.lua:188
 ready_6.signalAt(q_93, due_4); -- lib/groups.lua:189
 else
 if ((not due_4) and state_12.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_8.keys.timers, group_5.key); -- lib/groups.lua:191
+redis_call_1('ZREM', all_8.keys.timers, group_6.key); -- lib/groups.lua:191
 end;
 end;
 state_12.timer = due_4; -- lib/groups.lua:193
@@ -2938,17 +3146,17 @@ if updateRing_1(all_9) then -- lib/groups.lua:218
 ready_6.signal(q_94); -- lib/groups.lua:219
 end;
 end;
-for __23, group_6 in ipairs(all_9.loaded) do -- lib/groups.lua:221
-local state_15 = group_6.state; -- lib/groups.lua:222
+for __24, group_7 in ipairs(all_9.loaded) do -- lib/groups.lua:221
+local state_15 = group_7.state; -- lib/groups.lua:222
 if ((state_15.timer or state_15.windowEnd) or state_15.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_94, group_6); -- lib/groups.lua:224
+updateTimer_1(q_94, group_7); -- lib/groups.lua:224
 end;
 if (not groups_4.isBlank(state_15)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_6.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = group_7.key; -- lib/groups.lua:227
 kept_1[((#kept_1) + 1)] = encode_1(state_15); -- lib/groups.lua:228
 else
-if group_6.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_6.key; -- lib/groups.lua:230
+if group_7.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_7.key; -- lib/groups.lua:230
 end;
 end;
 end;
@@ -2961,15 +3169,15 @@ end;
 groups_4.load = function(q_95, keys_5) -- lib/groups.lua:238
 local all_10 = groups_4.open(q_95); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_33 = 1, (#keys_5) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_33]]) and keys_5[i_33]) or nil); -- lib/groups.lua:241
+for i_40 = 1, (#keys_5) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_40]]) and keys_5[i_40]) or nil); -- lib/groups.lua:241
 end;
 local stored_15 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_34, key_60 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_10.byKey[key_60]) then -- lib/groups.lua:245
-local group_7 = { ['key'] = key_60, ['state'] = groups_4.parseState(stored_15[i_34]), ['isStored'] = stored_15[i_34], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_10.byKey[key_60] = group_7; -- lib/groups.lua:251
-all_10.loaded[((#all_10.loaded) + 1)] = group_7; -- lib/groups.lua:252
+for i_41, key_65 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_10.byKey[key_65]) then -- lib/groups.lua:245
+local group_8 = { ['key'] = key_65, ['state'] = groups_4.parseState(stored_15[i_41]), ['isStored'] = stored_15[i_41], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_10.byKey[key_65] = group_8; -- lib/groups.lua:251
+all_10.loaded[((#all_10.loaded) + 1)] = group_8; -- lib/groups.lua:252
 end;
 end;
 queue_15.later(q_95, groups_4.flush); -- lib/groups.lua:255
@@ -2977,17 +3185,17 @@ do
 return all_10.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_4.get = function(q_96, key_61) -- lib/groups.lua:259
+groups_4.get = function(q_96, key_66) -- lib/groups.lua:259
 do
-return (groups_4.open(q_96).byKey[key_61] or groups_4.load(q_96, { key_61 })[key_61]); -- lib/groups.lua:260
+return (groups_4.open(q_96).byKey[key_66] or groups_4.load(q_96, { key_66 })[key_66]); -- lib/groups.lua:260
 end;
 end;
 groups_4.wake = function(q_97) -- lib/groups.lua:264
 local timers_1 = groups_4.open(q_97).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', lazy_1.clock.text, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_1 = groups_4.load(q_97, due_5); -- lib/groups.lua:267
-for __24, key_62 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_1[key_62].state.timer = 0; -- lib/groups.lua:270
+for __25, key_67 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_1[key_67].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -3004,8 +3212,8 @@ end;
 groups_4.deleteSome = function(q_99) -- lib/groups.lua:283
 local keys_6 = groups_4.open(q_99).keys; -- lib/groups.lua:284
 local sample_2 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __25, key_63 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_99, key_63)); -- lib/groups.lua:287
+for __26, key_68 in ipairs(sample_2) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_4.lineOf(q_99, key_68)); -- lib/groups.lua:287
 end;
 queue_15.each('HDEL', keys_6.states, sample_2); -- lib/groups.lua:289
 do
@@ -3038,8 +3246,8 @@ do
 return (score_16 and (math.abs(((score_16 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
 end;
 end;
-lines_3.rankOf = function(rules_6, priority_10, opts_1, timestamp_2) -- lib/lines.lua:31
-if rules_6.ordered then -- lib/lines.lua:32
+lines_3.rankOf = function(rules_8, priority_10, opts_1, timestamp_2) -- lib/lines.lua:31
+if rules_8.ordered then -- lib/lines.lua:32
 do
 return '0'; -- lib/lines.lua:33
 end;
@@ -3060,18 +3268,18 @@ do
 return '0'; -- lib/lines.lua:39
 end;
 end;
-lines_3.add = function(q_100, group_8, entries_8) -- lib/lines.lua:43
-local added_1 = notices_10.optional('ZADD', groups_5.lineOf(q_100, group_8.key), unpack(entries_8)); -- lib/lines.lua:44
-group_8.state.waiting = (group_8.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
+lines_3.add = function(q_100, group_9, entries_10) -- lib/lines.lua:43
+local added_1 = notices_10.optional('ZADD', groups_5.lineOf(q_100, group_9.key), unpack(entries_10)); -- lib/lines.lua:44
+group_9.state.waiting = (group_9.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
 do
 return ;
 end;
 end;
 local function noteKeyless_1(q_101, id_60)
-local key_64 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-if notices_10.optional('HINCRBY', key_64, 'count', '1') then -- lib/lines.lua:50
-redis_call_1('HSET', key_64, 'id', id_60); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_64, constants_7.MISFITS_MS); -- lib/lines.lua:52
+local key_69 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+if notices_10.optional('HINCRBY', key_69, 'count', '1') then -- lib/lines.lua:50
+redis_call_1('HSET', key_69, 'id', id_60); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_69, constants_7.MISFITS_MS); -- lib/lines.lua:52
 end;
 do
 return ;
@@ -3079,10 +3287,10 @@ end;
 end;
 local function classify_1(q_102, id_61, newTicket_1)
 local jobKey_2 = (q_102.base .. id_61); -- lib/lines.lua:58
-local rules_7 = q_102.grouping.rules;
+local rules_9 = q_102.grouping.rules;
 local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_1 = stored_16[1]; -- lib/lines.lua:60
-local key_65 = stored_16[5];
+local key_70 = stored_16[5];
 local ticket_4 = stored_16[6];
 local heldSlot_1 = slots_1.release(q_102, id_61); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
@@ -3090,23 +3298,23 @@ do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_4 = lines_3.rankOf(rules_7, stored_16[3], stored_16[2], stored_16[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_65 and ticket_4) and ((#ticket_4) == 16)) and string.find(ticket_4, '^%d+$')); -- lib/lines.lua:68
-if (hasTicket_1 and (heldSlot_1 or notices_10.optional('ZSCORE', groups_5.lineOf(q_102, key_65), (ticket_4 .. id_61)))) then -- lib/lines.lua:69
+local rank_4 = lines_3.rankOf(rules_9, stored_16[3], stored_16[2], stored_16[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_70 and ticket_4) and ((#ticket_4) == 16)) and string.find(ticket_4, '^%d+$')); -- lib/lines.lua:68
+if (hasTicket_1 and (heldSlot_1 or notices_10.optional('ZSCORE', groups_5.lineOf(q_102, key_70), (ticket_4 .. id_61)))) then -- lib/lines.lua:69
 do
-return key_65, ticket_4, rank_4, (#data_1); -- lib/lines.lua:70
+return key_70, ticket_4, rank_4, (#data_1); -- lib/lines.lua:70
 end;
 end;
 do
-local value_39 = (key_65 or lazy_1.groupkeys.of(rules_7, data_1, stored_16[2])); -- lib/lines.lua:72
-key_65 = value_39;
+local value_43 = (key_70 or lazy_1.groupkeys.of(rules_9, data_1, stored_16[2])); -- lib/lines.lua:72
+key_70 = value_43;
 end;
-if (not key_65) then -- lib/lines.lua:73
+if (not key_70) then -- lib/lines.lua:73
 noteKeyless_1(q_102, id_61); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_2, 'group', (key_65 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_2, 'group', (key_70 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_65 or ''), newTicket_1, rank_4, (#data_1); -- lib/lines.lua:77
+return (key_70 or ''), newTicket_1, rank_4, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_103, ids_6, step_3)
@@ -3119,14 +3327,14 @@ local used_3 = 0;
 while ((used_3 < (#ids_6)) and (step_3.bytes < 524288)) do -- lib/lines.lua:85
 used_3 = (used_3 + 1); -- lib/lines.lua:86
 local id_62 = ids_6[used_3]; -- lib/lines.lua:87
-local key_66, ticket_5, rank_5, size_4 = classify_1(q_103, id_62, numbers_4.format((lastTicket_1 + used_3))); -- lib/lines.lua:88
-local entries_9 = entriesOf_1[key_66]; -- lib/lines.lua:89
-if entries_9 then -- lib/lines.lua:90
-entries_9[((#entries_9) + 1)] = rank_5; -- lib/lines.lua:91
-entries_9[((#entries_9) + 1)] = (ticket_5 .. id_62); -- lib/lines.lua:92
+local key_71, ticket_5, rank_5, size_4 = classify_1(q_103, id_62, numbers_4.format((lastTicket_1 + used_3))); -- lib/lines.lua:88
+local entries_11 = entriesOf_1[key_71]; -- lib/lines.lua:89
+if entries_11 then -- lib/lines.lua:90
+entries_11[((#entries_11) + 1)] = rank_5; -- lib/lines.lua:91
+entries_11[((#entries_11) + 1)] = (ticket_5 .. id_62); -- lib/lines.lua:92
 else
-entriesOf_1[key_66] = { rank_5, (ticket_5 .. id_62) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_66; -- lib/lines.lua:95
+entriesOf_1[key_71] = { rank_5, (ticket_5 .. id_62) }; -- lib/lines.lua:94
+keys_7[((#keys_7) + 1)] = key_71; -- lib/lines.lua:95
 end;
 scores_1[((2 * used_3) - 1)], scores_1[(2 * used_3)] = (ticket_5 .. 'e6'), id_62; -- lib/lines.lua:97
 step_3.bytes = (step_3.bytes + size_4); -- lib/lines.lua:98
@@ -3134,8 +3342,8 @@ end;
 redis_call_1('ZADD', (q_103.base .. 'delayed'), '0', groups_5.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_103.base .. 'delayed'), groups_5.UNPACKER); -- lib/lines.lua:101
 local byKey_2 = groups_5.load(q_103, keys_7); -- lib/lines.lua:102
-for __26, key_67 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_3.add(q_103, byKey_2[key_67], entriesOf_1[key_67]); -- lib/lines.lua:104
+for __27, key_72 in ipairs(keys_7) do -- lib/lines.lua:103
+lines_3.add(q_103, byKey_2[key_72], entriesOf_1[key_72]); -- lib/lines.lua:104
 end;
 step_3.room = (step_3.room - used_3); -- lib/lines.lua:106
 do
@@ -3174,31 +3382,31 @@ do
 return ;
 end;
 end;
-lines_3.read = function(q_107, key_68, first_9, count_12) -- lib/lines.lua:140
-local entries_10 = queue_16.probe('ZRANGE', groups_5.lineOf(q_107, key_68), first_9, ((first_9 + count_12) - 1)); -- lib/lines.lua:141
+lines_3.read = function(q_107, key_73, first_9, count_15) -- lib/lines.lua:140
+local entries_12 = queue_16.probe('ZRANGE', groups_5.lineOf(q_107, key_73), first_9, ((first_9 + count_15) - 1)); -- lib/lines.lua:141
 local ids_7 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
 local stale_1 = {  };
-for i_35 = 1, (#entries_10) do -- lib/lines.lua:143
-ids_7[i_35] = lines_3.parse(entries_10[i_35]); -- lib/lines.lua:144
+for i_42 = 1, (#entries_12) do -- lib/lines.lua:143
+ids_7[i_42] = lines_3.parse(entries_12[i_42]); -- lib/lines.lua:144
 end;
 local scores_2 = (ids_7[1] and queue_16.probe('ZMSCORE', (q_107.base .. 'delayed'), unpack(ids_7))); -- lib/lines.lua:146
-for i_36 = 1, (#entries_10) do -- lib/lines.lua:147
-local id_65, ticket_6 = lines_3.parse(entries_10[i_36]); -- lib/lines.lua:148
-if lines_3.isScoreOf(scores_2[i_36], ticket_6) then -- lib/lines.lua:149
+for i_43 = 1, (#entries_12) do -- lib/lines.lua:147
+local id_65, ticket_6 = lines_3.parse(entries_12[i_43]); -- lib/lines.lua:148
+if lines_3.isScoreOf(scores_2[i_43], ticket_6) then -- lib/lines.lua:149
 filed_1[((#filed_1) + 1)] = id_65; -- lib/lines.lua:150
 else
-stale_1[((#stale_1) + 1)] = entries_10[i_36]; -- lib/lines.lua:152
+stale_1[((#stale_1) + 1)] = entries_12[i_43]; -- lib/lines.lua:152
 end;
 end;
 do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_3.prune = function(q_108, key_69, first_10, count_13) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_3.read(q_108, key_69, first_10, count_13); -- lib/lines.lua:160
-local state_17 = groups_5.get(q_108, key_69).state; -- lib/lines.lua:161
-state_17.waiting = math.max((state_17.waiting - queue_16.each('ZREM', groups_5.lineOf(q_108, key_69), stale_2)), 0); -- lib/lines.lua:162
+lines_3.prune = function(q_108, key_74, first_10, count_16) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_3.read(q_108, key_74, first_10, count_16); -- lib/lines.lua:160
+local state_17 = groups_5.get(q_108, key_74).state; -- lib/lines.lua:161
+state_17.waiting = math.max((state_17.waiting - queue_16.each('ZREM', groups_5.lineOf(q_108, key_74), stale_2)), 0); -- lib/lines.lua:162
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
@@ -3208,22 +3416,124 @@ return lines_3; -- lib/lines.lua:166
 end;
 end)();
 end;
+if (name_1 == 'groupkeys') then
+table_1[name_1] = (function()
+local constants_8 = lazy_1.constants;
+local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
+local function decode_1(text_6)
+local done_4, value_44 = pcall_1(cjson.decode, text_6); -- lib/groupkeys.lua:9
+if (not done_4) then -- lib/groupkeys.lua:10
+do
+local value_45, value_46 = pcall_1(cjson.decode, (string.gsub(text_6, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_4, value_44 = value_45, value_46;
+end;
+end;
+do
+return (done_4 and value_44); -- lib/groupkeys.lua:14
+end;
+end;
+local function follow_1(value_47, path_1)
+local found_6 = value_47;
+for i_44 = 1, (#path_1) do -- lib/groupkeys.lua:19
+do
+local value_48 = ((type_1(found_6) == 'table') and found_6[path_1[i_44]]); -- lib/groupkeys.lua:20
+found_6 = value_48;
+end;
+end;
+do
+return found_6; -- lib/groupkeys.lua:22
+end;
+end;
+local function asKey_1(value_49)
+if ((type_1(value_49) == 'string') and ((#value_49) > constants_8.LONGEST_GROUP_KEY)) then -- lib/groupkeys.lua:27
+do
+return ('sha1:' .. redis.sha1hex(value_49)); -- lib/groupkeys.lua:28
+end;
+else
+if (type_1(value_49) == 'string') then -- lib/groupkeys.lua:29
+do
+return (((value_49 ~= '') and value_49) or nil); -- lib/groupkeys.lua:30
+end;
+else
+if ((type_1(value_49) == 'number') and ((value_49 % 1) == 0)) then -- lib/groupkeys.lua:31
+do
+return lazy_1.numbers.format(value_49); -- lib/groupkeys.lua:32
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+local function isRoundedFrom_1(given_2, exact_1)
+local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
+do
+return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
+end;
+end;
+groupkeys_1.of = function(rules_10, data_2, opts_2) -- lib/groupkeys.lua:42
+local given_3 = ((opts_2 and string.find(opts_2, '"group"', 1, true)) and follow_1(decode_1(opts_2), { 'group', 'id' })); -- lib/groupkeys.lua:43
+local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
+if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
+do
+return asKey_1(given_3); -- lib/groupkeys.lua:46
+end;
+end;
+local inData_1 = (rules_10.by and follow_1(decode_1(data_2), rules_10.by)); -- lib/groupkeys.lua:48
+if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
+do
+return asKey_1(given_3); -- lib/groupkeys.lua:50
+end;
+end;
+do
+return asKey_1(inData_1); -- lib/groupkeys.lua:52
+end;
+end;
+groupkeys_1.read = function(rules_11, jobKey_3) -- lib/groupkeys.lua:57
+local stored_18 = redis_pcall_1('HMGET', jobKey_3, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+do
+return ((stored_18[1] or (stored_18[2] and groupkeys_1.of(rules_11, stored_18[2], stored_18[3]))) or ''), (#(stored_18[2] or '')); -- lib/groupkeys.lua:59
+end;
+end;
+do
+return groupkeys_1; -- lib/groupkeys.lua:62
+end;
+end)();
+end;
+if (name_1 == 'stamps') then
+table_1[name_1] = (function()
+local stamps_1 = {  }; -- lib/stamps.lua:2
+stamps_1.of = function(key_75, withData_1) -- lib/stamps.lua:5
+local values_5 = redis_call_1('HMGET', key_75, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
+for i_45 = 1, 4 do -- lib/stamps.lua:7
+values_5[i_45] = (values_5[i_45] or ''); -- lib/stamps.lua:8
+end;
+do
+return redis.sha1hex(table.concat(values_5, ' ')); -- lib/stamps.lua:10
+end;
+end;
+do
+return stamps_1; -- lib/stamps.lua:13
+end;
+end)();
+end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local millis_3 = lazy_1.millis;
 local notices_11 = lazy_1.notices;
 local numbers_5 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_109, key_70, follower_1, time_2) -- lib/followers.lua:12
+followers_1.record = function(q_109, key_76, follower_1, time_2) -- lib/followers.lua:12
 local meta_3 = (q_109.base .. 'meta'); -- lib/followers.lua:13
 if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_70, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_70, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_76, time_2, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_76, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_70, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_76, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_70, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_70, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_76, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_76, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_3, 'awaitedFrom'); -- lib/followers.lua:23
 else
@@ -3268,13 +3578,13 @@ do
 return redis_call_1('LLEN', (q_111.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_112, id_66, key_71, claim_2, starts_1)
-local count_14 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_71 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
+local function lock_1(q_112, id_66, key_77, claim_2, starts_1)
+local count_17 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+redis_call_1('SET', (key_77 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
 if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_71, 'processedOn', clock_9.text, 'ats', count_14); -- lib/active.lua:21
+redis_call_1('HSET', key_77, 'processedOn', clock_9.text, 'ats', count_17); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_71, 'processedOn', clock_9.text, 'ats', count_14, 'pb', claim_2.name); -- lib/active.lua:23
+redis_call_1('HSET', key_77, 'processedOn', clock_9.text, 'ats', count_17, 'pb', claim_2.name); -- lib/active.lua:23
 end;
 if q_112.groups then -- lib/active.lua:25
 queue_17.emit(q_112, 'active', 'jobId', id_66, 'prev', 'waiting', 'grouped', '1'); -- lib/active.lua:27
@@ -3286,33 +3596,33 @@ return ;
 end;
 end;
 local function start_2(q_113, ids_8, claim_3)
-local reply_38 = claim_3.reply; -- lib/active.lua:36
+local reply_41 = claim_3.reply; -- lib/active.lua:36
 local claimed_2 = claim_3.ids;
-local bytes_4 = claim_3.bytes;
+local bytes_7 = claim_3.bytes;
 local started_1 = queue_17.list(((#ids_8) <= 4)); -- lib/active.lua:37
 local used_4 = 0;
-while ((used_4 < (#ids_8)) and (bytes_4 < 2097152)) do -- lib/active.lua:38
+while ((used_4 < (#ids_8)) and (bytes_7 < 2097152)) do -- lib/active.lua:38
 used_4 = (used_4 + 1); -- lib/active.lua:39
 local id_67 = ids_8[used_4]; -- lib/active.lua:40
-local key_72 = (q_113.base .. id_67); -- lib/active.lua:41
-local replyLength_1 = (#reply_38); -- lib/active.lua:42
-local size_5, starts_2, isReopened_2 = series_4.describe(reply_38, id_67, key_72); -- lib/active.lua:43
+local key_78 = (q_113.base .. id_67); -- lib/active.lua:41
+local replyLength_1 = (#reply_41); -- lib/active.lua:42
+local size_5, starts_2, isReopened_2 = series_4.describe(reply_41, id_67, key_78); -- lib/active.lua:43
 if (not size_5) then -- lib/active.lua:44
 claimed_2[((#claimed_2) + 1)] = id_67; -- lib/active.lua:46
 else
 if (isReopened_2 and lazy_1.parents.holdBack(q_113, id_67)) then -- lib/active.lua:47
-series_4.retract(reply_38, replyLength_1); -- lib/active.lua:48
+series_4.retract(reply_41, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_113, id_67, key_72, claim_3, starts_2); -- lib/active.lua:50
+lock_1(q_113, id_67, key_78, claim_3, starts_2); -- lib/active.lua:50
 claimed_2[((#claimed_2) + 1)] = id_67; -- lib/active.lua:51
 started_1[((#started_1) + 1)] = id_67; -- lib/active.lua:52
-bytes_4 = (bytes_4 + size_5); -- lib/active.lua:53
+bytes_7 = (bytes_7 + size_5); -- lib/active.lua:53
 end;
 end;
 end;
 queue_17.each('LPUSH', (q_113.base .. 'active'), started_1); -- lib/active.lua:56
 claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
-claim_3.bytes = bytes_4; -- lib/active.lua:58
+claim_3.bytes = bytes_7; -- lib/active.lua:58
 do
 return used_4, started_1; -- lib/active.lua:59
 end;
@@ -3330,33 +3640,33 @@ do
 return ready_8.take(q_114, claim_4, start_2); -- lib/active.lua:71
 end;
 end;
-local function trim_1(key_73, ids_9)
-local tail_2 = queue_17.probe('LRANGE', key_73, string.format('%d', (-(#ids_9))), '-1'); -- lib/active.lua:77
+local function trim_1(key_79, ids_9)
+local tail_2 = queue_17.probe('LRANGE', key_79, string.format('%d', (-(#ids_9))), '-1'); -- lib/active.lua:77
 local size_6 = (#tail_2); -- lib/active.lua:78
-local found_6 = 0;
+local found_7 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
 for depth_1 = 1, size_6 do -- lib/active.lua:79
-if (tail_2[((size_6 + 1) - depth_1)] == ids_9[(found_6 + 1)]) then -- lib/active.lua:80
-found_6 = (found_6 + 1); -- lib/active.lua:81
-if ((2 * found_6) > depth_1) then -- lib/active.lua:82
+if (tail_2[((size_6 + 1) - depth_1)] == ids_9[(found_7 + 1)]) then -- lib/active.lua:80
+found_7 = (found_7 + 1); -- lib/active.lua:81
+if ((2 * found_7) > depth_1) then -- lib/active.lua:82
 do
-local value_40, value_41 = found_6, depth_1;
-trimmed_1, cut_1 = value_40, value_41;
+local value_50, value_51 = found_7, depth_1;
+trimmed_1, cut_1 = value_50, value_51;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_73, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_79, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_37 = ((size_6 - cut_1) + 1), size_6 do -- lib/active.lua:93
-if (tail_2[i_37] == ids_9[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
+local newest_2 = trimmed_1;
+for i_46 = ((size_6 - cut_1) + 1), size_6 do -- lib/active.lua:93
+if (tail_2[i_46] == ids_9[newest_2]) then -- lib/active.lua:94
+newest_2 = (newest_2 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_73, tail_2[i_37]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_79, tail_2[i_46]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -3366,30 +3676,30 @@ end;
 end;
 local function locksOf_1(q_115, ids_10)
 local locks_1 = {  }; -- lib/active.lua:105
-for i_38 = 1, (#ids_10) do -- lib/active.lua:106
-locks_1[i_38] = (q_115.base .. (ids_10[i_38] .. ':lock')); -- lib/active.lua:107
+for i_47 = 1, (#ids_10) do -- lib/active.lua:106
+locks_1[i_47] = (q_115.base .. (ids_10[i_47] .. ':lock')); -- lib/active.lua:107
 end;
 do
 return locks_1; -- lib/active.lua:109
 end;
 end;
 active_1.leave = function(q_116, ids_11, locks_2) -- lib/active.lua:114
-local key_74 = (q_116.base .. 'active'); -- lib/active.lua:115
-local count_15 = (#ids_11);
+local key_80 = (q_116.base .. 'active'); -- lib/active.lua:115
+local count_18 = (#ids_11);
 local absent_1 = nil;
-if (count_15 == 0) then -- lib/active.lua:116
+if (count_18 == 0) then -- lib/active.lua:116
 do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_15 > 3) and trim_1(key_74, ids_11)) or 0); -- lib/active.lua:119
-for i_39 = (trimmed_2 + 1), count_15 do -- lib/active.lua:120
-if (queue_17.probe('LREM', key_74, '-1', ids_11[i_39]) == 0) then -- lib/active.lua:121
+local trimmed_2 = (((count_18 > 3) and trim_1(key_80, ids_11)) or 0); -- lib/active.lua:119
+for i_48 = (trimmed_2 + 1), count_18 do -- lib/active.lua:120
+if (queue_17.probe('LREM', key_80, '-1', ids_11[i_48]) == 0) then -- lib/active.lua:121
 do
-local value_42 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_42;
+local value_52 = (absent_1 or {  }); -- lib/active.lua:122
+absent_1 = value_52;
 end;
-absent_1[ids_11[i_39]] = true; -- lib/active.lua:123
+absent_1[ids_11[i_48]] = true; -- lib/active.lua:123
 end;
 end;
 q_116.isActiveSound = true; -- lib/active.lua:126
@@ -3427,35 +3737,35 @@ table_1[name_1] = (function()
 local notices_13 = lazy_1.notices;
 local queue_18 = lazy_1.queue;
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_118, key_75, first_11, ids_12, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_118, key_81, first_11, ids_12, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
-for i_40 = 1, (#ids_12) do -- lib/sets.lua:10
-local done_4, raised_5 = pcall_1(move_1, q_118, ids_12[i_40]); -- lib/sets.lua:11
-if done_4 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_12[i_40]; -- lib/sets.lua:13
+for i_49 = 1, (#ids_12) do -- lib/sets.lua:10
+local done_5, raised_5 = pcall_1(move_1, q_118, ids_12[i_49]); -- lib/sets.lua:11
+if done_5 then -- lib/sets.lua:12
+moved_1[((#moved_1) + 1)] = ids_12[i_49]; -- lib/sets.lua:13
 else
 do
-local value_43 = (fault_5 or ('job ' .. (ids_12[i_40] .. (': ' .. notices_13.describe(raised_5))))); -- lib/sets.lua:15
-fault_5 = value_43;
+local value_53 = (fault_5 or ('job ' .. (ids_12[i_49] .. (': ' .. notices_13.describe(raised_5))))); -- lib/sets.lua:15
+fault_5 = value_53;
 end;
 end;
 end;
 if fault_5 then -- lib/sets.lua:18
-queue_18.each('ZREM', key_75, moved_1); -- lib/sets.lua:19
+queue_18.each('ZREM', key_81, moved_1); -- lib/sets.lua:19
 else
 if ((#ids_12) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_75, first_11, ((first_11 + (#ids_12)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_81, first_11, ((first_11 + (#ids_12)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_76, first_12, count_16, highest_1) -- lib/sets.lua:27
-local last_7 = (math.min((first_12 + count_16), queue_18.probe('ZCOUNT', key_76, '-inf', highest_1)) - 1); -- lib/sets.lua:28
+sets_1.page = function(key_82, first_12, count_19, highest_1) -- lib/sets.lua:27
+local last_7 = (math.min((first_12 + count_19), queue_18.probe('ZCOUNT', key_82, '-inf', highest_1)) - 1); -- lib/sets.lua:28
 do
-return (((last_7 >= first_12) and redis_call_1('ZRANGE', key_76, first_12, last_7)) or {  }); -- lib/sets.lua:29
+return (((last_7 >= first_12) and redis_call_1('ZRANGE', key_82, first_12, last_7)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -3473,7 +3783,7 @@ local function flush_1(q_119)
 local all_11 = q_119.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __27, id_69 in ipairs(all_11.changedSlots) do -- lib/slots.lua:12
+for __28, id_69 in ipairs(all_11.changedSlots) do -- lib/slots.lua:12
 if all_11.slotOf[id_69] then -- lib/slots.lua:13
 taken_1[((#taken_1) + 1)] = id_69; -- lib/slots.lua:14
 taken_1[((#taken_1) + 1)] = all_11.slotOf[id_69]; -- lib/slots.lua:15
@@ -3486,9 +3796,9 @@ do
 return ;
 end;
 end;
-local function assign_1(q_120, id_70, key_77)
+local function assign_1(q_120, id_70, key_83)
 local all_12 = q_120.grouping; -- lib/slots.lua:24
-all_12.slotOf[id_70] = key_77; -- lib/slots.lua:25
+all_12.slotOf[id_70] = key_83; -- lib/slots.lua:25
 all_12.changedSlots[((#all_12.changedSlots) + 1)] = id_70; -- lib/slots.lua:26
 queue_19.later(q_120, flush_1); -- lib/slots.lua:27
 do
@@ -3498,10 +3808,10 @@ end;
 slots_2.load = function(q_121, ids_13) -- lib/slots.lua:31
 local all_13 = groups_6.open(q_121); -- lib/slots.lua:32
 local keys_8 = {  };
-local stored_18 = (ids_13[1] and redis_call_1('HMGET', all_13.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
-for i_41, id_71 in ipairs(ids_13) do -- lib/slots.lua:34
+local stored_19 = (ids_13[1] and redis_call_1('HMGET', all_13.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
+for i_50, id_71 in ipairs(ids_13) do -- lib/slots.lua:34
 if (all_13.slotOf[id_71] == nil) then -- lib/slots.lua:35
-all_13.slotOf[id_71] = stored_18[i_41]; -- lib/slots.lua:36
+all_13.slotOf[id_71] = stored_19[i_50]; -- lib/slots.lua:36
 end;
 keys_8[((#keys_8) + 1)] = (all_13.slotOf[id_71] or nil); -- lib/slots.lua:38
 end;
@@ -3515,38 +3825,38 @@ local slotOf_1 = (q_122.grouping or groups_6.open(q_122)).slotOf; -- lib/slots.l
 if (slotOf_1[id_72] == nil) then -- lib/slots.lua:46
 slots_2.load(q_122, { id_72 }); -- lib/slots.lua:47
 end;
-local key_78 = slotOf_1[id_72]; -- lib/slots.lua:49
+local key_84 = slotOf_1[id_72]; -- lib/slots.lua:49
 do
-return (key_78 and (q_122.grouping.byKey[key_78] or groups_6.get(q_122, key_78))); -- lib/slots.lua:50
+return (key_84 and (q_122.grouping.byKey[key_84] or groups_6.get(q_122, key_84))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_123, group_9, id_73) -- lib/slots.lua:53
-group_9.state.active = (group_9.state.active + 1); -- lib/slots.lua:54
-groups_6.countStart(q_123.grouping.rules, group_9.state); -- lib/slots.lua:55
-assign_1(q_123, id_73, group_9.key); -- lib/slots.lua:56
+slots_2.take = function(q_123, group_10, id_73) -- lib/slots.lua:53
+group_10.state.active = (group_10.state.active + 1); -- lib/slots.lua:54
+groups_6.countStart(q_123.grouping.rules, group_10.state); -- lib/slots.lua:55
+assign_1(q_123, id_73, group_10.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_2.setHalted = function(q_124, group_10, id_74) -- lib/slots.lua:60
-if (group_10.state.halted ~= id_74) then -- lib/slots.lua:61
-group_10.state.halted = id_74; -- lib/slots.lua:62
-notices_14.optional(((id_74 and 'SADD') or 'SREM'), (q_124.grouping.keys.stem .. ':halted'), group_10.key); -- lib/slots.lua:63
+slots_2.setHalted = function(q_124, group_11, id_74) -- lib/slots.lua:60
+if (group_11.state.halted ~= id_74) then -- lib/slots.lua:61
+group_11.state.halted = id_74; -- lib/slots.lua:62
+notices_14.optional(((id_74 and 'SADD') or 'SREM'), (q_124.grouping.keys.stem .. ':halted'), group_11.key); -- lib/slots.lua:63
 end;
 do
 return ;
 end;
 end;
 slots_2.release = function(q_125, id_75) -- lib/slots.lua:68
-local group_11 = slots_2.groupOf(q_125, id_75); -- lib/slots.lua:69
-if (not group_11) then -- lib/slots.lua:70
+local group_12 = slots_2.groupOf(q_125, id_75); -- lib/slots.lua:69
+if (not group_12) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
-group_11.state.active = math.max((group_11.state.active - 1), 0); -- lib/slots.lua:73
-if (group_11.state.halted == id_75) then -- lib/slots.lua:74
-slots_2.setHalted(q_125, group_11, nil); -- lib/slots.lua:75
+group_12.state.active = math.max((group_12.state.active - 1), 0); -- lib/slots.lua:73
+if (group_12.state.halted == id_75) then -- lib/slots.lua:74
+slots_2.setHalted(q_125, group_12, nil); -- lib/slots.lua:75
 end;
 assign_1(q_125, id_75, false); -- lib/slots.lua:77
 do
@@ -3554,9 +3864,9 @@ return true; -- lib/slots.lua:78
 end;
 end;
 slots_2.halts = function(q_126, id_76) -- lib/slots.lua:82
-local rules_8 = groups_6.open(q_126).rules; -- lib/slots.lua:83
+local rules_12 = groups_6.open(q_126).rules; -- lib/slots.lua:83
 do
-return ((rules_8.ordered and (not rules_8.continue)) and slots_2.groupOf(q_126, id_76)); -- lib/slots.lua:84
+return ((rules_12.ordered and (not rules_12.continue)) and slots_2.groupOf(q_126, id_76)); -- lib/slots.lua:84
 end;
 end;
 slots_2.endingFor = function(q_127, id_77, asked_2) -- lib/slots.lua:88
@@ -3581,9 +3891,9 @@ return ;
 end;
 end;
 slots_2.requeue = function(q_129, id_79, ending_2) -- lib/slots.lua:106
-local group_12 = slots_2.groupOf(q_129, id_79); -- lib/slots.lua:107
-if (group_12 and ending_2.rest) then -- lib/slots.lua:108
-group_12.state.restEnd = math.max((group_12.state.restEnd or 0), (lazy_1.millis.ceiling + ending_2.rest)); -- lib/slots.lua:109
+local group_13 = slots_2.groupOf(q_129, id_79); -- lib/slots.lua:107
+if (group_13 and ending_2.rest) then -- lib/slots.lua:108
+group_13.state.restEnd = math.max((group_13.state.restEnd or 0), (lazy_1.millis.ceiling + ending_2.rest)); -- lib/slots.lua:109
 end;
 if ((not q_129.grouping.rules.ordered) and (ending_2.to ~= 'ready')) then -- lib/slots.lua:111
 slots_2.release(q_129, id_79); -- lib/slots.lua:112
@@ -3621,8 +3931,8 @@ lazy_1.retention.trim(q_130, ending_3.to, ending_3.keep, run_1.count); -- lib/fi
 end;
 end;
 if ending_3.metrics then -- lib/finished.lua:23
-local done_5, raised_6 = pcall_1(lazy_1.metrics.count, q_130, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
-if (not done_5) then -- lib/finished.lua:25
+local done_6, raised_6 = pcall_1(lazy_1.metrics.count, q_130, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
+if (not done_6) then -- lib/finished.lua:25
 notices_15.fault(raised_6); -- lib/finished.lua:26
 end;
 end;
@@ -3636,14 +3946,14 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_131, key_79, parentKey_14, ending_5, reason_6)
-if ((not lazy_1.children.failed(q_131, key_79, parentKey_14, reason_6)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_131, key_85, parentKey_14, ending_5, reason_6)
+if ((not lazy_1.children.failed(q_131, key_85, parentKey_14, reason_6)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_79, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_131, key_79, parentKey_14); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_85, parentKey_14)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_131, key_85, parentKey_14); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
@@ -3654,7 +3964,7 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_132, id_80, key_80, prev_5, asked_3, value_44) -- lib/finished.lua:63
+finished_1.enter = function(q_132, id_80, key_86, prev_5, asked_3, value_54) -- lib/finished.lua:63
 local ending_6 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_132.groups then -- lib/finished.lua:65
@@ -3663,16 +3973,16 @@ end;
 if ((not ending_6.remove) and (not (q_132.finishing and (q_132.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 queue_20.probe('ZCARD', (q_132.base .. ending_6.to)); -- lib/finished.lua:69
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_80, 'deid')); -- lib/finished.lua:71
+local deid_4 = (ending_6.deid and redis_call_1('HGET', key_86, 'deid')); -- lib/finished.lua:71
 if deid_4 then -- lib/finished.lua:72
 lazy_1.deduplication.release(q_132, id_80, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_80, 'parentKey')); -- lib/finished.lua:75
+local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_86, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_132, key_80, parentKey_15, value_44); -- lib/finished.lua:77
+lazy_1.children.completed(q_132, key_86, parentKey_15, value_54); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_132, key_80, parentKey_15, ending_6, value_44); -- lib/finished.lua:79
+ending_6 = failChild_1(q_132, key_86, parentKey_15, ending_6, value_54); -- lib/finished.lua:79
 end;
 end;
 if q_132.groups then -- lib/finished.lua:81
@@ -3680,9 +3990,9 @@ lazy_1.slots.finish(q_132, id_80, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_80, field_2, value_44, 'finishedOn', clock_11.text, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_86, field_2, value_54, 'finishedOn', clock_11.text, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_80, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_86, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_132.finishing; -- lib/finished.lua:92
@@ -3692,20 +4002,20 @@ run_2 = { ['ending'] = ending_6, ['values'] = queue_20.list(), ['count'] = 0,  }
 q_132.finishing = run_2; -- lib/finished.lua:96
 end;
 run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_4 = run_2.values; -- lib/finished.lua:99
-local n_8 = (#run_2.values);
+local values_6 = run_2.values; -- lib/finished.lua:99
+local n_9 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_4[(n_8 + 1)], values_4[(n_8 + 2)] = clock_11.text, id_80; -- lib/finished.lua:101
+values_6[(n_9 + 1)], values_6[(n_9 + 2)] = clock_11.text, id_80; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_4[(n_8 + 1)], values_4[(n_8 + 2)] = key_80, (key_80 .. ':logs'); -- lib/finished.lua:104
-values_4[(n_8 + 3)], values_4[(n_8 + 4)] = (key_80 .. ':processed'), (key_80 .. ':failed'); -- lib/finished.lua:105
+values_6[(n_9 + 1)], values_6[(n_9 + 2)] = key_86, (key_86 .. ':logs'); -- lib/finished.lua:104
+values_6[(n_9 + 3)], values_6[(n_9 + 4)] = (key_86 .. ':processed'), (key_86 .. ':failed'); -- lib/finished.lua:105
 else
-values_4[(n_8 + 1)] = key_80; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_80); -- lib/finished.lua:108
+values_6[(n_9 + 1)] = key_86; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_86); -- lib/finished.lua:108
 end;
 end;
-queue_20.emit(q_132, ending_6.to, 'jobId', id_80, field_2, value_44, 'prev', prev_5); -- lib/finished.lua:110
+queue_20.emit(q_132, ending_6.to, 'jobId', id_80, field_2, value_54, 'prev', prev_5); -- lib/finished.lua:110
 if ending_6.exhausted then -- lib/finished.lua:111
 queue_20.emit(q_132, 'retries-exhausted', 'jobId', id_80, 'attemptsMade', ending_6.atm); -- lib/finished.lua:112
 end;
@@ -3714,9 +4024,9 @@ return ;
 end;
 end;
 finished_1.failUnclaimed = function(q_133, id_81, prev_6, ending_7, reason_7) -- lib/finished.lua:117
-local key_81 = (q_133.base .. id_81); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_81, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_133, id_81, key_81, prev_6, ending_7, reason_7); -- lib/finished.lua:120
+local key_87 = (q_133.base .. id_81); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_87, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_133, id_81, key_87, prev_6, ending_7, reason_7); -- lib/finished.lua:120
 finished_1.flush(q_133); -- lib/finished.lua:121
 do
 return ;
@@ -3724,91 +4034,6 @@ end;
 end;
 do
 return finished_1; -- lib/finished.lua:124
-end;
-end)();
-end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local constants_8 = lazy_1.constants;
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_6)
-local done_6, value_45 = pcall_1(cjson.decode, text_6); -- lib/groupkeys.lua:9
-if (not done_6) then -- lib/groupkeys.lua:10
-do
-local value_46, value_47 = pcall_1(cjson.decode, (string.gsub(text_6, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_45 = value_46, value_47;
-end;
-end;
-do
-return (done_6 and value_45); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_48, path_1)
-local found_7 = value_48;
-for i_42 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_49 = ((type_1(found_7) == 'table') and found_7[path_1[i_42]]); -- lib/groupkeys.lua:20
-found_7 = value_49;
-end;
-end;
-do
-return found_7; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_50)
-if ((type_1(value_50) == 'string') and ((#value_50) > constants_8.LONGEST_GROUP_KEY)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_50)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_50) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_50 ~= '') and value_50) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_50) == 'number') and ((value_50 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_50); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_9, data_2, opts_2) -- lib/groupkeys.lua:42
-local given_3 = ((opts_2 and string.find(opts_2, '"group"', 1, true)) and follow_1(decode_1(opts_2), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_9.by and follow_1(decode_1(data_2), rules_9.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_10, jobKey_3) -- lib/groupkeys.lua:56
-local stored_19 = redis_pcall_1('HMGET', jobKey_3, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
-do
-return ((stored_19[1] or (stored_19[2] and groupkeys_1.of(rules_10, stored_19[2], stored_19[3]))) or ''); -- lib/groupkeys.lua:58
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:61
 end;
 end)();
 end;
@@ -3835,17 +4060,17 @@ end;
 local function deal_1(q_134, front_6, room_3, isWholeRing_1)
 local dealt_1 = queue_21.list(); -- lib/turns.lua:27
 local at_1 = 1;
-local rules_11 = q_134.grouping.rules;
+local rules_13 = q_134.grouping.rules;
 while (((#dealt_1) < room_3) and front_6[at_1]) do -- lib/turns.lua:28
-local group_13 = front_6[at_1]; -- lib/turns.lua:29
-if (group_13.share >= groups_7.room(rules_11, group_13.state)) then -- lib/turns.lua:30
+local group_14 = front_6[at_1]; -- lib/turns.lua:29
+if (group_14.share >= groups_7.room(rules_13, group_14.state)) then -- lib/turns.lua:30
 at_1 = (at_1 + 1); -- lib/turns.lua:31
 else
-dealt_1[((#dealt_1) + 1)] = group_13; -- lib/turns.lua:33
-group_13.share = (group_13.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_13.state) then -- lib/turns.lua:35
-groups_7.sendToBack(q_134, group_13); -- lib/turns.lua:36
-front_6[((#front_6) + 1)] = ((isWholeRing_1 and group_13) or nil); -- lib/turns.lua:37
+dealt_1[((#dealt_1) + 1)] = group_14; -- lib/turns.lua:33
+group_14.share = (group_14.share + 1); -- lib/turns.lua:34
+if useTurn_1(group_14.state) then -- lib/turns.lua:35
+groups_7.sendToBack(q_134, group_14); -- lib/turns.lua:36
+front_6[((#front_6) + 1)] = ((isWholeRing_1 and group_14) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
 end;
@@ -3854,17 +4079,17 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_135, group_14)
-local state_19 = group_14.state; -- lib/turns.lua:47
-local count_17 = group_14.share;
-local popped_1 = notices_16.optional('ZPOPMIN', groups_7.lineOf(q_135, group_14.key), string.format('%d', count_17)); -- lib/turns.lua:48
+local function pop_1(q_135, group_15)
+local state_19 = group_15.state; -- lib/turns.lua:47
+local count_20 = group_15.share;
+local popped_1 = notices_16.optional('ZPOPMIN', groups_7.lineOf(q_135, group_15.key), string.format('%d', count_20)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
 state_19.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
 do
 return {  }; -- lib/turns.lua:51
 end;
 end;
-state_19.waiting = ((((#popped_1) == (2 * count_17)) and (state_19.waiting - count_17)) or 0); -- lib/turns.lua:53
+state_19.waiting = ((((#popped_1) == (2 * count_20)) and (state_19.waiting - count_20)) or 0); -- lib/turns.lua:53
 do
 return popped_1; -- lib/turns.lua:54
 end;
@@ -3872,14 +4097,14 @@ end;
 local function popAll_1(q_136, dealt_2)
 local jobs_1 = queue_21.list(); -- lib/turns.lua:59
 local ids_14 = queue_21.list();
-for __28, group_15 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_15.popped = (group_15.popped or pop_1(q_136, group_15)); -- lib/turns.lua:61
-group_15.used = (group_15.used + 2); -- lib/turns.lua:62
-local entry_3 = group_15.popped[(group_15.used - 1)]; -- lib/turns.lua:63
-local rank_6 = group_15.popped[group_15.used];
+for __29, group_16 in ipairs(dealt_2) do -- lib/turns.lua:60
+group_16.popped = (group_16.popped or pop_1(q_136, group_16)); -- lib/turns.lua:61
+group_16.used = (group_16.used + 2); -- lib/turns.lua:62
+local entry_3 = group_16.popped[(group_16.used - 1)]; -- lib/turns.lua:63
+local rank_6 = group_16.popped[group_16.used];
 if entry_3 then -- lib/turns.lua:64
 local id_82, ticket_7 = lines_4.parse(entry_3); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_82, ['ticket'] = ticket_7, ['group'] = group_15, ['rank'] = rank_6,  }; -- lib/turns.lua:66
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_82, ['ticket'] = ticket_7, ['group'] = group_16, ['rank'] = rank_6,  }; -- lib/turns.lua:66
 ids_14[((#ids_14) + 1)] = id_82; -- lib/turns.lua:67
 end;
 end;
@@ -3892,8 +4117,8 @@ local scores_3 = (ids_15[1] and redis_call_1('ZMSCORE', (q_137.base .. 'delayed'
 local filed_3 = queue_21.list(); -- lib/turns.lua:76
 local filedIds_1 = queue_21.list();
 local staleGroup_1 = nil;
-for i_43, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_4.isScoreOf(scores_3[i_43], job_1.ticket) then -- lib/turns.lua:78
+for i_51, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
+if lines_4.isScoreOf(scores_3[i_51], job_1.ticket) then -- lib/turns.lua:78
 filed_3[((#filed_3) + 1)] = job_1; -- lib/turns.lua:79
 filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
 else
@@ -3907,10 +4132,10 @@ end;
 local function startAll_1(q_138, jobs_3, ids_16, claim_5, start_3)
 local used_6, started_2 = start_3(q_138, ids_16, claim_5); -- lib/turns.lua:90
 local running_1 = 0;
-for i_44, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_44 > used_6) then -- lib/turns.lua:93
+for i_52, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
+if (i_52 > used_6) then -- lib/turns.lua:93
 lines_4.add(q_138, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
-ids_16[i_44] = nil; -- lib/turns.lua:95
+ids_16[i_52] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
@@ -3923,9 +4148,9 @@ do
 return ;
 end;
 end;
-local function canAnyRun_1(rules_12, some_1)
-for __29, group_16 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_7.room(rules_12, group_16.state) > 0) then -- lib/turns.lua:106
+local function canAnyRun_1(rules_14, some_1)
+for __30, group_17 in ipairs(some_1) do -- lib/turns.lua:105
+if (groups_7.room(rules_14, group_17.state) > 0) then -- lib/turns.lua:106
 do
 return true; -- lib/turns.lua:107
 end;
@@ -3943,14 +4168,14 @@ groups_7.wake(q_139); -- lib/turns.lua:117
 local keys_9 = redis_call_1('ZRANGE', all_14.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_7.load(q_139, keys_9); -- lib/turns.lua:119
 local front_7 = {  };
-for i_45, key_82 in ipairs(keys_9) do -- lib/turns.lua:120
-front_7[i_45] = byKey_3[key_82]; -- lib/turns.lua:121
-front_7[i_45].state.inRing = true; -- lib/turns.lua:122
+for i_53, key_88 in ipairs(keys_9) do -- lib/turns.lua:120
+front_7[i_53] = byKey_3[key_88]; -- lib/turns.lua:121
+front_7[i_53].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_9) < room_4); -- lib/turns.lua:124
-for __30, group_17 in ipairs(groups_7.newcomers(q_139)) do -- lib/turns.lua:125
-groups_7.sendToBack(q_139, group_17); -- lib/turns.lua:126
-front_7[((#front_7) + 1)] = ((isWholeRing_2 and group_17) or nil); -- lib/turns.lua:127
+for __31, group_18 in ipairs(groups_7.newcomers(q_139)) do -- lib/turns.lua:125
+groups_7.sendToBack(q_139, group_18); -- lib/turns.lua:126
+front_7[((#front_7) + 1)] = ((isWholeRing_2 and group_18) or nil); -- lib/turns.lua:127
 end;
 local jobs_4, ids_17, staleGroup_2 = stillFiled_1(q_139, popAll_1(q_139, deal_1(q_139, front_7, room_4, isWholeRing_2))); -- lib/turns.lua:130
 startAll_1(q_139, jobs_4, ids_17, claim_6, start_4); -- lib/turns.lua:131
@@ -3978,35 +4203,35 @@ do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_83 = (q_140.base .. id_83); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_83, 'parentKey'); -- lib/retention.lua:19
+local key_89 = (q_140.base .. id_83); -- lib/retention.lua:18
+local parentKey_16 = redis_pcall_1('HGET', key_89, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_83, parentKey_16) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_89, parentKey_16) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_140, key_83, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_140, key_89, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
 local function withoutSpared_1(q_141, ids_18)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_46 = 1, (#ids_18) do -- lib/retention.lua:32
-local done_7, spared_1 = pcall_1(spare_1, q_141, ids_18[i_46]); -- lib/retention.lua:33
+for i_54 = 1, (#ids_18) do -- lib/retention.lua:32
+local done_7, spared_1 = pcall_1(spare_1, q_141, ids_18[i_54]); -- lib/retention.lua:33
 if (not done_7) then -- lib/retention.lua:34
 notices_17.fault(spared_1); -- lib/retention.lua:35
 else
 if spared_1 then -- lib/retention.lua:36
 notices_17.spare(1); -- lib/retention.lua:37
 else
-going_1[((#going_1) + 1)] = ids_18[i_46]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_18[i_54]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -4014,38 +4239,38 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_84, keep_2, added_2, skip_1)
-local count_18 = ((keep_2.count and (redis_call_1('ZCARD', key_84) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_90, keep_2, added_2, skip_1)
+local count_21 = ((keep_2.count and (redis_call_1('ZCARD', key_90) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_84, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_90, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_51 = math.max(count_18, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_18 = value_51;
+local value_55 = math.max(count_21, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_21 = value_55;
 end;
 end;
 do
-return count_18; -- lib/retention.lua:52
+return count_21; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_142, state_20, keep_3, added_3) -- lib/retention.lua:57
-local key_85 = (q_142.base .. state_20); -- lib/retention.lua:58
+local key_91 = (q_142.base .. state_20); -- lib/retention.lua:58
 local sparedKey_1 = ((state_20 == 'failed') and lazy_1.call.ownKey('spared'));
 local skip_2 = ((sparedKey_1 and tonumber((notices_17.optional('GET', sparedKey_1) or '0'))) or 0); -- lib/retention.lua:59
-local last_8 = (math.min(excess_2(key_85, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_8 = (math.min(excess_2(key_91, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_8 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_19 = redis_call_1('ZRANGE', key_85, skip_2, last_8); -- lib/retention.lua:64
+local ids_19 = redis_call_1('ZRANGE', key_91, skip_2, last_8); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_142, ids_19)) or ids_19); -- lib/retention.lua:65
 local keys_10 = {  };
-for i_47 = 1, (#going_2) do -- lib/retention.lua:66
-keys_10[i_47] = (q_142.base .. going_2[i_47]); -- lib/retention.lua:67
-hashes_2.deleteParts(keys_10[i_47]); -- lib/retention.lua:68
+for i_55 = 1, (#going_2) do -- lib/retention.lua:66
+keys_10[i_55] = (q_142.base .. going_2[i_55]); -- lib/retention.lua:67
+hashes_2.deleteParts(keys_10[i_55]); -- lib/retention.lua:68
 end;
 queue_22.each('UNLINK', nil, keys_10); -- lib/retention.lua:70
-queue_22.each('ZREM', key_85, going_2); -- lib/retention.lua:71
+queue_22.each('ZREM', key_91, going_2); -- lib/retention.lua:71
 if (((#going_2) < (#ids_19)) and (skip_2 == 0)) then -- lib/retention.lua:72
 redis_call_1('SET', sparedKey_1, ((#ids_19) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
 else
@@ -4069,11 +4294,11 @@ local millis_5 = lazy_1.millis;
 local queue_23 = lazy_1.queue;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_143, state_21, added_4, points_1) -- lib/metrics.lua:7
-local key_86 = (q_143.base .. ('metrics:' .. state_21)); -- lib/metrics.lua:8
-local before_3 = (queue_23.probe('HINCRBY', key_86, 'count', added_4) - added_4); -- lib/metrics.lua:9
-local last_9 = redis_call_1('HMGET', key_86, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local key_92 = (q_143.base .. ('metrics:' .. state_21)); -- lib/metrics.lua:8
+local before_3 = (queue_23.probe('HINCRBY', key_92, 'count', added_4) - added_4); -- lib/metrics.lua:9
+local last_9 = redis_call_1('HMGET', key_92, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_9[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_86, 'prevTS', clock_12.text, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_92, 'prevTS', clock_12.text, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -4081,13 +4306,13 @@ end;
 local minutes_1 = math.min((math.floor((millis_5.now / 60000)) - math.floor((last_9[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
 local counts_2 = { (before_3 - (last_9[2] or 0)) }; -- lib/metrics.lua:17
-for i_48 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_2[i_48] = '0'; -- lib/metrics.lua:19
+for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_2[i_56] = '0'; -- lib/metrics.lua:19
 end;
-queue_23.probe('LLEN', (key_86 .. ':data')); -- lib/metrics.lua:21
-queue_23.each('LPUSH', (key_86 .. ':data'), counts_2); -- lib/metrics.lua:22
-redis_call_1('LTRIM', (key_86 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_86, 'prevTS', clock_12.text, 'prevCount', before_3); -- lib/metrics.lua:24
+queue_23.probe('LLEN', (key_92 .. ':data')); -- lib/metrics.lua:21
+queue_23.each('LPUSH', (key_92 .. ':data'), counts_2); -- lib/metrics.lua:22
+redis_call_1('LTRIM', (key_92 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_92, 'prevTS', clock_12.text, 'prevCount', before_3); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -4102,11 +4327,11 @@ if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local queue_24 = lazy_1.queue;
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_87, id_84, job_3)
+local function own_1(key_93, id_84, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_87, id_84, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_93, id_84, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_87, id_84); -- lib/deduplication.lua:9
+redis_call_1('SET', key_93, id_84); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -4118,7 +4343,7 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_145, key_88, owner_1, id_85, job_5)
+local function supersede_1(q_145, key_94, owner_1, id_85, job_5)
 local ownerKey_1 = (q_145.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_145, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_145.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
@@ -4126,21 +4351,21 @@ local deleted_2 = redis_call_1('UNLINK', (q_145.base .. ('dn:' .. job_5.deid)), 
 lazy_1.removal.announce(q_145, owner_1, 'delayed'); -- lib/deduplication.lua:23
 announce_1(q_145, id_85, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_88, id_85, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_94, id_85, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_88, id_85, job_5); -- lib/deduplication.lua:28
+own_1(key_94, id_85, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_146, key_89, owner_2, id_86, job_6)
+local function park_1(q_146, key_95, owner_2, id_86, job_6)
 local parked_1 = (q_146.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = queue_24.probe('HGET', parked_1, 'jid'); -- lib/deduplication.lua:37
 local parkedId_1 = (((not job_6.id) and displaced_1) or id_86); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_89); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_95); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_146, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 queue_24.emit(q_146, 'deduplicated', 'jobId', owner_2, 'deduplicationId', job_6.deid, 'deduplicatedJobId', id_86, 'displacedJobId', (((displaced_1 ~= id_86) and displaced_1) or '')); -- lib/deduplication.lua:45
@@ -4157,11 +4382,11 @@ return (redis_call_1('EXISTS', (q_147.base .. (id_87 .. ':lock'))) == 1); -- lib
 end;
 end;
 deduplication_1.admit = function(q_148, id_88, job_7) -- lib/deduplication.lua:60
-local key_90 = (q_148.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_90); -- lib/deduplication.lua:62
+local key_96 = (q_148.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_96); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_90; -- lib/deduplication.lua:64
+return false, 'unusable', key_96; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
@@ -4169,22 +4394,22 @@ queue_24.probe('HLEN', (q_148.base .. id_88)); -- lib/deduplication.lua:68
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_148, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_148, key_90, owner_3, id_88, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_148, key_96, owner_3, id_88, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_148.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_90) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_148.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_96) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_148.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_90, id_88, job_7); -- lib/deduplication.lua:79
+own_1(key_96, id_88, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_148, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_148, key_90, owner_3, id_88, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_148, key_96, owner_3, id_88, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -4197,7 +4422,7 @@ end;
 announce_1(q_148, owner_3, job_7, id_88); -- lib/deduplication.lua:87
 local outcome_2 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_90, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_96, job_7.ttl); -- lib/deduplication.lua:90
 outcome_2 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_148, owner_3)) then -- lib/deduplication.lua:93
@@ -4212,7 +4437,7 @@ local function addParked_1(q_149, deid_5, parked_2)
 local jobs_5 = lazy_1.jobs;
 local json_5 = lazy_1.json;
 local numbers_6 = lazy_1.numbers;
-local id_89, name_7, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_89, name_8, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_5.nextId(q_149, 1)); -- lib/deduplication.lua:105
 if ((not id_89) or (lazy_1.notices.optional('HLEN', (q_149.base .. id_89)) ~= 0)) then -- lib/deduplication.lua:106
 id_89 = counter_1;
@@ -4220,7 +4445,7 @@ end;
 local given_4 = json_5.object(opts_3); -- lib/deduplication.lua:109
 local delay_5 = json_5.number(given_4.delay); -- lib/deduplication.lua:110
 local priority_11 = json_5.number(given_4.priority);
-jobs_5.create(q_149, id_89, { ['name'] = (name_7 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_5, ['lifo'] = (given_4.lifo == true), ['delay'] = ((delay_5 >= 1) and numbers_6.format(delay_5)), ['priority'] = ((priority_11 ~= 0) and numbers_6.format(priority_11)),  }); -- lib/deduplication.lua:111
+jobs_5.create(q_149, id_89, { ['name'] = (name_8 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_5, ['lifo'] = (given_4.lifo == true), ['delay'] = ((delay_5 >= 1) and numbers_6.format(delay_5)), ['priority'] = ((priority_11 ~= 0) and numbers_6.format(priority_11)),  }); -- lib/deduplication.lua:111
 redis_call_1('SET', (q_149.base .. ('de:' .. deid_5)), id_89); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_149.base .. ('dn:' .. deid_5))); -- lib/deduplication.lua:116
 do
@@ -4228,13 +4453,13 @@ return ;
 end;
 end;
 deduplication_1.release = function(q_150, id_90, deid_6) -- lib/deduplication.lua:120
-local key_91 = (q_150.base .. ('de:' .. deid_6)); -- lib/deduplication.lua:121
+local key_97 = (q_150.base .. ('de:' .. deid_6)); -- lib/deduplication.lua:121
 local parked_3 = (q_150.base .. ('dn:' .. deid_6));
 if (lazy_1.notices.optional('HEXISTS', parked_3, 'data') == 1) then -- lib/deduplication.lua:122
 addParked_1(q_150, deid_6, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
-if ((lazy_1.notices.optional('GET', key_91) == id_90) and (redis_call_1('PTTL', key_91) == (-1))) then -- lib/deduplication.lua:124
-redis_call_1('DEL', key_91); -- lib/deduplication.lua:125
+if ((lazy_1.notices.optional('GET', key_97) == id_90) and (redis_call_1('PTTL', key_97) == (-1))) then -- lib/deduplication.lua:124
+redis_call_1('DEL', key_97); -- lib/deduplication.lua:125
 end;
 end;
 do
@@ -4259,8 +4484,8 @@ table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local queue_25 = lazy_1.queue;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_92) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_92, hashes_3.parts(key_92)); -- lib/removal.lua:7
+removal_1.delete = function(key_98) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_98, hashes_3.parts(key_98)); -- lib/removal.lua:7
 do
 return ;
 end;
@@ -4279,20 +4504,20 @@ do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_93 = (q_153.base .. id_93); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_93, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_99 = (q_153.base .. id_93); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_99, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_8 = links_1[1]; -- lib/removal.lua:30
 local parentKey_17 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_17 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_153, key_93, parentKey_17); -- lib/removal.lua:32
+lazy_1.children.detach(q_153, key_99, parentKey_17); -- lib/removal.lua:32
 else
-if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_93, parentKey_17)) then -- lib/removal.lua:33
+if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_99, parentKey_17)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_153, key_93, parentKey_17); -- lib/removal.lua:36
+lazy_1.children.deleted(q_153, key_99, parentKey_17); -- lib/removal.lua:36
 end;
 end;
 end;
@@ -4304,29 +4529,42 @@ do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_154, id_94, container_15) -- lib/removal.lua:45
-queue_25.emit(q_154, 'removed', 'jobId', id_94, 'prev', (((container_15 == 'filed') and lazy_1.ready.WAIT) or container_15)); -- lib/removal.lua:46
+removal_1.announce = function(q_154, id_94, container_17) -- lib/removal.lua:45
+queue_25.emit(q_154, 'removed', 'jobId', id_94, 'prev', (((container_17 == 'filed') and lazy_1.ready.WAIT) or container_17)); -- lib/removal.lua:46
 do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_155, id_95) -- lib/removal.lua:50
-local millis_6 = string.match(id_95, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_20 = (millis_6 and redis_call_1('HMGET', (q_155.base .. id_95), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
-local score_17 = (((stored_20 and stored_20[1]) and (not stored_20[2])) and queue_25.probe('ZSCORE', (q_155.base .. 'repeat'), stored_20[1])); -- lib/removal.lua:53
-if ((not score_17) or ((score_17 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:54
+removal_1.remove = function(q_155, id_95, container_18, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_155, id_95, how_2) then -- lib/removal.lua:51
 do
-return false; -- lib/removal.lua:55
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_155, id_95, container_18); -- lib/removal.lua:54
+removal_1.delete((q_155.base .. id_95)); -- lib/removal.lua:55
+removal_1.announce(q_155, id_95, container_18); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_156, id_96) -- lib/removal.lua:61
+local millis_6 = string.match(id_96, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_20 = (millis_6 and redis_call_1('HMGET', (q_156.base .. id_96), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local score_17 = (((stored_20 and stored_20[1]) and (not stored_20[2])) and queue_25.probe('ZSCORE', (q_156.base .. 'repeat'), stored_20[1])); -- lib/removal.lua:64
+if ((not score_17) or ((score_17 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
+do
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_6 = lazy_1.json;
-local plan_1 = (stored_20[3] and json_6.object(stored_20[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_20[3] and json_6.object(stored_20[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_6.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_6.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
@@ -4336,41 +4574,41 @@ local clock_13 = lazy_1.clock;
 local queue_26 = lazy_1.queue;
 local ready_9 = lazy_1.ready;
 local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_156)
-if (q_156.lastId < q_156.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_156.base .. 'id'), (q_156.lastReserved - q_156.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_157)
+if (q_157.lastId < q_157.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_157.base .. 'id'), (q_157.lastReserved - q_157.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_157, expected_1, size_7) -- lib/jobs.lua:15
-if (q_157.lastId == q_157.lastReserved) then -- lib/jobs.lua:16
-q_157.lastReserved = queue_26.probe('INCRBY', (q_157.base .. 'id'), (((expected_1 == 1) and '1') or string.format('%d', expected_1))); -- lib/jobs.lua:17
-q_157.lastId = (q_157.lastReserved - expected_1); -- lib/jobs.lua:18
+jobs_6.nextId = function(q_158, expected_1, size_7) -- lib/jobs.lua:15
+if (q_158.lastId == q_158.lastReserved) then -- lib/jobs.lua:16
+q_158.lastReserved = queue_26.probe('INCRBY', (q_158.base .. 'id'), (((expected_1 == 1) and '1') or string.format('%d', expected_1))); -- lib/jobs.lua:17
+q_158.lastId = (q_158.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
-queue_26.later(q_157, returnSpareIds_1); -- lib/jobs.lua:20
+queue_26.later(q_158, returnSpareIds_1); -- lib/jobs.lua:20
 end;
 end;
-local last_10 = q_157.lastId; -- lib/jobs.lua:23
-q_157.lastId = (last_10 + (size_7 or 1)); -- lib/jobs.lua:24
+local last_10 = q_158.lastId; -- lib/jobs.lua:23
+q_158.lastId = (last_10 + (size_7 or 1)); -- lib/jobs.lua:24
 do
 return (last_10 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_96) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_97) -- lib/jobs.lua:28
 do
-return (string.find(id_96, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_97, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_158, id_97) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_159, id_98) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_97) and string.format('%d', jobs_6.nextId(q_158, 1))) or id_97); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_98) and string.format('%d', jobs_6.nextId(q_159, 1))) or id_98); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_94, history_1)
-queue_26.each('HSET', key_94, (history_1.fields or {  })); -- lib/jobs.lua:39
-queue_26.each('RPUSH', (key_94 .. ':logs'), (history_1.log or {  })); -- lib/jobs.lua:40
+local function restoreHistory_1(key_100, history_1)
+queue_26.each('HSET', key_100, (history_1.fields or {  })); -- lib/jobs.lua:39
+queue_26.each('RPUSH', (key_100 .. ':logs'), (history_1.log or {  })); -- lib/jobs.lua:40
 do
 return ;
 end;
@@ -4397,23 +4635,23 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_159, job_9) -- lib/jobs.lua:55
+jobs_6.check = function(q_160, job_9) -- lib/jobs.lua:55
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_159); -- lib/jobs.lua:57
+lazy_1.parents.check(q_160); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_159); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_160); -- lib/jobs.lua:59
 else
-ready_9.check(q_159, ((job_9.priority and tonumber(job_9.priority)) or 0)); -- lib/jobs.lua:61
+ready_9.check(q_160, ((job_9.priority and tonumber(job_9.priority)) or 0)); -- lib/jobs.lua:61
 end;
 end;
 do
 return ;
 end;
 end;
-jobs_6.create = function(q_160, id_98, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_160, job_10); -- lib/jobs.lua:74
-local name_8 = job_10.name; -- lib/jobs.lua:75
+jobs_6.create = function(q_161, id_99, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.check(q_161, job_10); -- lib/jobs.lua:74
+local name_9 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
 local delay_6 = job_10.delay;
 local priority_12 = job_10.priority;
@@ -4423,37 +4661,37 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_3) and (delay_6 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_52, value_53 = lazy_1.delayed.times(job_10.age, delay_6); -- lib/jobs.lua:78
-timestamp_3, due_6 = value_52, value_53;
+local value_56, value_57 = lazy_1.delayed.times(job_10.age, delay_6); -- lib/jobs.lua:78
+timestamp_3, due_6 = value_56, value_57;
 end;
 end;
 do
-local value_54 = (timestamp_3 or clock_13.text); -- lib/jobs.lua:80
-timestamp_3 = value_54;
+local value_58 = (timestamp_3 or clock_13.text); -- lib/jobs.lua:80
+timestamp_3 = value_58;
 end;
-local base_12 = q_160.base; -- lib/jobs.lua:81
+local base_14 = q_161.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
 local rank_7 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/jobs.lua:82
 local front_8 = (job_10.lifo and (not priority_12));
-for i_49 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
+for i_57 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_55, value_56, value_57 = string.format('%d', (run_3.counter + i_49)), ARGV[(run_3.dataAt + i_49)], i_49; -- lib/jobs.lua:85
-id_98, data_4, run_3.stored = value_55, value_56, value_57;
+local value_59, value_60, value_61 = string.format('%d', (run_3.counter + i_57)), ARGV[(run_3.dataAt + i_57)], i_57; -- lib/jobs.lua:85
+id_99, data_4, run_3.stored = value_59, value_60, value_61;
 end;
 end;
-redis_call_1('HSET', (base_12 .. id_98), 'name', name_8, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_6 or '0'), 'priority', (priority_12 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_14 .. id_99), 'name', name_9, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_6 or '0'), 'priority', (priority_12 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_12 .. id_98), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_14 .. id_99), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
-queue_26.emit(q_160, 'added', 'jobId', id_98, 'name', name_8); -- lib/jobs.lua:92
+queue_26.emit(q_161, 'added', 'jobId', id_99, 'name', name_9); -- lib/jobs.lua:92
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_160, id_98, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_161, id_99, timestamp_3); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_160, id_98, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_161, id_99, (due_6 + 0)); -- lib/jobs.lua:96
 else
-ready_9.enter(q_160, id_98, rank_7, front_8); -- lib/jobs.lua:98
+ready_9.enter(q_161, id_99, rank_7, front_8); -- lib/jobs.lua:98
 end;
 end;
 end;
@@ -4470,8 +4708,8 @@ do
 return table_1[name_1];
 end;
 end;
-local name_9 = lazy_1.call.args(1); -- scripts/read.lua:2
-local reader_1 = (((((((lazy_1.lookups[name_9] or lazy_1.outcomes[name_9]) or lazy_1.pages[name_9]) or lazy_1.family[name_9]) or lazy_1.ages[name_9]) or lazy_1.audit[name_9]) or lazy_1.groupreads[name_9]) or lazy_1.groupaudit[name_9]); -- scripts/read.lua:4
+local name_10 = lazy_1.call.args(1); -- scripts/read.lua:2
+local reader_1 = ((((((((lazy_1.lookups[name_10] or lazy_1.outcomes[name_10]) or lazy_1.pages[name_10]) or lazy_1.family[name_10]) or lazy_1.ages[name_10]) or lazy_1.audit[name_10]) or lazy_1.groupreads[name_10]) or lazy_1.groupaudit[name_10]) or lazy_1.search[name_10]); -- scripts/read.lua:4
 do
 return reader_1(); -- scripts/read.lua:7
 end;

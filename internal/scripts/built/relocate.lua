@@ -1274,14 +1274,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_7, jobKey_1) -- lib/groupkeys.lua:56
-local stored_4 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_7, jobKey_1) -- lib/groupkeys.lua:57
+local stored_4 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_4[1] or (stored_4[2] and groupkeys_1.of(rules_7, stored_4[2], stored_4[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_4[1] or (stored_4[2] and groupkeys_1.of(rules_7, stored_4[2], stored_4[3]))) or ''), (#(stored_4[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -3201,38 +3201,115 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_71, id_29) -- lib/removal.lua:50
-local millis_3 = string.match(id_29, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_12 = (millis_3 and redis_call_1('HMGET', (q_71.base .. id_29), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_71, id_29, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_71, id_29, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+do
+if (container_2 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_71, { id_29 }); -- lib/state.lua:65
+else
+do
+local value_118 = nil;
+do
+local value_119 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_118 = value_119;
+end;
+if value_118 then -- lib/state.lua:66
+do
+local key_100 = (q_71.base .. container_2); -- lib/state.lua:67
+local place_1 = nil;
+do
+local value_120 = (nearby_1 and (nearby_1.key == key_100)); -- lib/backlog.lua:128
+if value_120 then
+repeat
+local place_2 = (nearby_1 and nearby_1.places[id_29]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_29)) then -- lib/backlog.lua:60
+value_120 = place_2;
+break;
+end;
+do
+local value_121 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_29) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_120 = value_121;
+end;
+break;
+until true;
+end;
+place_1 = value_120;
+end;
+if place_1 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_100, place_1, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_71[purge_1]) then -- lib/queue.lua:120
+q_71[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_71; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_100, '-1', id_29); -- lib/backlog.lua:134
+end;
+do
+end;
+end;
+else
+if (container_2 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_71, id_29); -- lib/state.lua:69
+redis_call_1('ZREM', (q_71.base .. 'delayed'), id_29); -- lib/state.lua:70
+else
+if (container_2 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_71.base .. container_2), id_29); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+end;
+end;
+removal_1.delete((q_71.base .. id_29)); -- lib/removal.lua:55
+removal_1.announce(q_71, id_29, container_2); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_72, id_30) -- lib/removal.lua:61
+local millis_3 = string.match(id_30, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_12 = (millis_3 and redis_call_1('HMGET', (q_72.base .. id_30), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_8 = nil;
 do
-local value_118 = ((stored_12 and stored_12[1]) and (not stored_12[2])); -- lib/removal.lua:53
-if value_118 then
+local value_122 = ((stored_12 and stored_12[1]) and (not stored_12[2])); -- lib/removal.lua:64
+if value_122 then
 do
-local key_100 = (q_71.base .. 'repeat');
-local value_119 = stored_12[1];
-local reply_80 = redis_pcall_1('ZSCORE', key_100, value_119); -- lib/queue.lua:94
+local key_101 = (q_72.base .. 'repeat');
+local value_123 = stored_12[1];
+local reply_80 = redis_pcall_1('ZSCORE', key_101, value_123); -- lib/queue.lua:94
 if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+error((key_101 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
-value_118 = reply_80;
+value_122 = reply_80;
 end;
 end;
-score_8 = value_118;
+score_8 = value_122;
 end;
-if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_3))) then -- lib/removal.lua:54
+if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_3))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_4 = lazy_1.json;
-local plan_1 = (stored_12[3] and json_4.object(stored_12[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_12[3] and json_4.object(stored_12[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
@@ -3241,20 +3318,20 @@ table_1[name_1] = (function()
 local millis_4 = lazy_1.millis;
 local numbers_3 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_72, key_101, follower_1, time_2) -- lib/followers.lua:12
-local meta_4 = (q_72.base .. 'meta'); -- lib/followers.lua:13
+followers_1.record = function(q_73, key_102, follower_1, time_2) -- lib/followers.lua:12
+local meta_4 = (q_73.base .. 'meta'); -- lib/followers.lua:13
 if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_101, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_101, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_102, time_2, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_102, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_101, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_102, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_101, '-inf', (millis_4.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_101, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_102, '-inf', (millis_4.now - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_102, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_4, 'awaitedFrom'); -- lib/followers.lua:23
 else
-if q_72.eventCap then -- lib/followers.lua:24
+if q_73.eventCap then -- lib/followers.lua:24
 redis_call_1('HSET', meta_4, 'awaitedFrom', numbers_3.format((slowest_1 + 0))); -- lib/followers.lua:25
 end;
 end;
@@ -3262,38 +3339,38 @@ do
 return ;
 end;
 end;
-followers_1.trimBehind = function(q_73, cap_4) -- lib/followers.lua:30
-if ((tonumber(q_73.awaitedFrom) or 0) <= (millis_4.now - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_73.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_74, cap_4) -- lib/followers.lua:30
+if ((tonumber(q_74.awaitedFrom) or 0) <= (millis_4.now - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_74.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_120 = nil;
+local value_124 = nil;
 repeat
-local key_102 = q_73.events; -- lib/followers.lua:35
-local reply_81 = redis_pcall_1('XLEN', key_102); -- lib/notices.lua:25
+local key_103 = q_74.events; -- lib/followers.lua:35
+local reply_81 = redis_pcall_1('XLEN', key_103); -- lib/notices.lua:25
 if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
 do
-local value_121 = (firstFault_1 or (key_102 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
-firstFault_1 = value_121;
+local value_125 = (firstFault_1 or (key_103 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
+firstFault_1 = value_125;
 end;
-value_120 = nil;
+value_124 = nil;
 break;
 end;
-value_120 = reply_81;
+value_124 = reply_81;
 break;
 until true;
-local value_122 = value_120;
-if not value_122 then
-value_122 = 0;
+local value_126 = value_124;
+if not value_126 then
+value_126 = 0;
 end;
-excess_1 = (value_122 - cap_4); -- lib/followers.lua:35
+excess_1 = (value_126 - cap_4); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_73.events, 'MINID', '~', q_73.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_74.events, 'MINID', '~', q_74.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -3322,40 +3399,40 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_74) -- lib/active.lua:12
+active_1.count = function(q_75) -- lib/active.lua:12
 do
-return redis_call_1('LLEN', (q_74.base .. 'active')); -- lib/active.lua:13
+return redis_call_1('LLEN', (q_75.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_75, id_30, key_103, claim_1, starts_1)
+local function lock_1(q_76, id_31, key_104, claim_1, starts_1)
 local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_103 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_104 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_103, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
+redis_call_1('HSET', key_104, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_103, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
+redis_call_1('HSET', key_104, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
 end;
-if q_75.groups then -- lib/active.lua:25
+if q_76.groups then -- lib/active.lua:25
 do
-if (not q_75.events) then -- lib/queue.lua:154
-q_75.events = (q_75.base .. 'events'); -- lib/queue.lua:155
+if (not q_76.events) then -- lib/queue.lua:154
+q_76.events = (q_76.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_75[trimEvents_1]) then -- lib/queue.lua:120
-q_75[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_76[trimEvents_1]) then -- lib/queue.lua:120
+q_76[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_75; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_104 = q_75.events; -- lib/queue.lua:158
-local reply_82 = redis_pcall_1('XADD', key_104, '*', 'event', 'active', 'jobId', id_30, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+local key_105 = q_76.events; -- lib/queue.lua:158
+local reply_82 = redis_pcall_1('XADD', key_105, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
 if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
 do
-local value_123 = (firstFault_1 or (key_104 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_123;
+local value_127 = (firstFault_1 or (key_105 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
+firstFault_1 = value_127;
 end;
 do
 end;
@@ -3368,25 +3445,25 @@ until true;
 end;
 else
 do
-if (not q_75.events) then -- lib/queue.lua:154
-q_75.events = (q_75.base .. 'events'); -- lib/queue.lua:155
+if (not q_76.events) then -- lib/queue.lua:154
+q_76.events = (q_76.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_75[trimEvents_1]) then -- lib/queue.lua:120
-q_75[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_76[trimEvents_1]) then -- lib/queue.lua:120
+q_76[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_75; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_105 = q_75.events; -- lib/queue.lua:158
-local reply_83 = redis_pcall_1('XADD', key_105, '*', 'event', 'active', 'jobId', id_30, 'prev', 'waiting'); -- lib/notices.lua:25
+local key_106 = q_76.events; -- lib/queue.lua:158
+local reply_83 = redis_pcall_1('XADD', key_106, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting'); -- lib/notices.lua:25
 if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
 do
-local value_124 = (firstFault_1 or (key_105 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
-firstFault_1 = value_124;
+local value_128 = (firstFault_1 or (key_106 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
+firstFault_1 = value_128;
 end;
 do
 end;
@@ -3402,7 +3479,7 @@ do
 return ;
 end;
 end;
-local function start_1(q_76, ids_8, claim_2)
+local function start_1(q_77, ids_8, claim_2)
 local reply_84 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
@@ -3419,37 +3496,37 @@ until true;
 local used_1 = 0;
 while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_31 = ids_8[used_1]; -- lib/active.lua:40
-local key_106 = (q_76.base .. id_31); -- lib/active.lua:41
+local id_32 = ids_8[used_1]; -- lib/active.lua:40
+local key_107 = (q_77.base .. id_32); -- lib/active.lua:41
 local replyLength_1 = (#reply_84); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_84, id_31, key_106); -- lib/active.lua:43
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_84, id_32, key_107); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_31; -- lib/active.lua:46
+claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:46
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_76, id_31)) then -- lib/active.lua:47
+if (isReopened_1 and lazy_1.parents.holdBack(q_77, id_32)) then -- lib/active.lua:47
 series_1.retract(reply_84, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_76, id_31, key_106, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_31; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_31; -- lib/active.lua:52
+lock_1(q_77, id_32, key_107, claim_2, starts_2); -- lib/active.lua:50
+claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:51
+started_1[((#started_1) + 1)] = id_32; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
 end;
 end;
 end;
 do
-local key_107 = (q_76.base .. 'active'); -- lib/active.lua:56
+local key_108 = (q_77.base .. 'active'); -- lib/active.lua:56
 local sum_10 = 0;
 local n_17 = (#started_1); -- lib/queue.lua:164
 for i_19 = 1, n_17, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_19 + 999) < n_17) and (i_19 + 999)) or n_17); -- lib/queue.lua:166
-if key_107 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_107, unpack(started_1, i_19, last_12))); -- lib/queue.lua:168
+if key_108 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_108, unpack(started_1, i_19, last_12))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(started_1, i_19, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_125 = sum_10;
+local value_129 = sum_10;
 end;
 end;
 claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
@@ -3458,83 +3535,83 @@ do
 return used_1, started_1; -- lib/active.lua:59
 end;
 end;
-active_1.claim = function(q_77, claim_3) -- lib/active.lua:64
-if (not q_77.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_78, claim_3) -- lib/active.lua:64
+if (not q_78.isActiveSound) then -- lib/active.lua:65
 do
-local key_108 = (q_77.base .. 'active'); -- lib/active.lua:66
-local reply_85 = redis_pcall_1('LLEN', key_108); -- lib/queue.lua:94
+local key_109 = (q_78.base .. 'active'); -- lib/active.lua:66
+local reply_85 = redis_pcall_1('LLEN', key_109); -- lib/queue.lua:94
 if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+error((key_109 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_77.groups then -- lib/active.lua:68
+if q_78.groups then -- lib/active.lua:68
 do
-return lazy_1.turns.take(q_77, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_78, claim_3, start_1); -- lib/active.lua:69
 end;
 end;
 repeat
 do
-if q_77.unlisted then -- lib/ready.lua:70
+if q_78.unlisted then -- lib/ready.lua:70
 do
-local key_109 = q_77.readyList; -- lib/ready.lua:71
-local values_4 = q_77.unlisted;
+local key_110 = q_78.readyList; -- lib/ready.lua:71
+local values_4 = q_78.unlisted;
 local sum_11 = 0;
 local n_18 = (#values_4); -- lib/queue.lua:164
 for i_20 = 1, n_18, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_20 + 999) < n_18) and (i_20 + 999)) or n_18); -- lib/queue.lua:166
-if key_109 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_109, unpack(values_4, i_20, last_13))); -- lib/queue.lua:168
+if key_110 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_110, unpack(values_4, i_20, last_13))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(values_4, i_20, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_126 = sum_11;
+local value_130 = sum_11;
 end;
 end;
-q_77.unlisted = false; -- lib/ready.lua:72
+q_78.unlisted = false; -- lib/ready.lua:72
 end;
-if q_77.unranked then -- lib/ready.lua:74
+if q_78.unranked then -- lib/ready.lua:74
 do
-local entries_6 = q_77.unranked; -- lib/ready.lua:75
+local entries_6 = q_78.unranked; -- lib/ready.lua:75
 local count_4 = ((#entries_6) / 2); -- lib/ready.lua:60
 local format_3 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_77.base .. 'pc'), format_3(count_4)) - count_4); -- lib/ready.lua:61
+local before_2 = (redis_call_1('INCRBY', (q_78.base .. 'pc'), format_3(count_4)) - count_4); -- lib/ready.lua:61
 for i_21 = 1, count_4 do -- lib/ready.lua:62
 entries_6[((2 * i_21) - 1)] = format_3(((entries_6[((2 * i_21) - 1)] * 4294967296) + ((before_2 + i_21) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_110 = (q_77.base .. 'prioritized'); -- lib/ready.lua:65
+local key_111 = (q_78.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_12 = 0;
 local n_19 = (#entries_6); -- lib/queue.lua:164
 for i_22 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_22 + 999) < n_19) and (i_22 + 999)) or n_19); -- lib/queue.lua:166
-if key_110 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZADD', key_110, unpack(entries_6, i_22, last_14))); -- lib/queue.lua:168
+if key_111 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('ZADD', key_111, unpack(entries_6, i_22, last_14))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('ZADD', unpack(entries_6, i_22, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_127 = sum_12;
+local value_131 = sum_12;
 end;
 end;
 do
 end;
 end;
-q_77.unranked = nil; -- lib/ready.lua:76
+q_78.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_9 = (q_77.base .. 'wait'); -- lib/ready.lua:158
+local wait_9 = (q_78.base .. 'wait'); -- lib/ready.lua:158
 local asked_2 = claim_3.room;
 local ids_9 = queue_probe_1('RPOP', wait_9, string.format('%d', asked_2)); -- lib/ready.lua:159
 if (ids_9 and ids_9[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_77, ids_9, claim_3); -- lib/ready.lua:161
+local used_2 = start_1(q_78, ids_9, claim_3); -- lib/ready.lua:161
 for i_23 = (#ids_9), (used_2 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_9, ids_9[i_23]); -- lib/ready.lua:163
 end;
@@ -3545,7 +3622,7 @@ end;
 break;
 end;
 end;
-local ranked_1 = (q_77.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_1 = (q_78.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_3.room;
 ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_9) then -- lib/ready.lua:173
@@ -3556,7 +3633,7 @@ break;
 else
 if ((#ids_9) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_77.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_78.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
 return true; -- lib/active.lua:71
@@ -3564,7 +3641,7 @@ end;
 break;
 end;
 end;
-local used_3 = start_1(q_77, ids_9, claim_3); -- lib/ready.lua:181
+local used_3 = start_1(q_78, ids_9, claim_3); -- lib/ready.lua:181
 if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
@@ -3574,13 +3651,13 @@ end;
 break;
 until true;
 end;
-local function trim_1(key_111, ids_10)
+local function trim_1(key_112, ids_10)
 local tail_1 = nil;
 do
-local value_128 = string.format('%d', (-(#ids_10))); -- lib/active.lua:77
-local reply_86 = redis_pcall_1('LRANGE', key_111, value_128, '-1'); -- lib/queue.lua:94
+local value_132 = string.format('%d', (-(#ids_10))); -- lib/active.lua:77
+local reply_86 = redis_pcall_1('LRANGE', key_112, value_132, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+error((key_112 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
 tail_1 = reply_86;
 end;
@@ -3593,14 +3670,14 @@ if (tail_1[((size_2 + 1) - depth_1)] == ids_10[(found_3 + 1)]) then -- lib/activ
 found_3 = (found_3 + 1); -- lib/active.lua:81
 if ((2 * found_3) > depth_1) then -- lib/active.lua:82
 do
-local value_129, value_130 = found_3, depth_1;
-trimmed_1, cut_1 = value_129, value_130;
+local value_133, value_134 = found_3, depth_1;
+trimmed_1, cut_1 = value_133, value_134;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_111, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_112, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
@@ -3608,7 +3685,7 @@ for i_24 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
 if (tail_1[i_24] == ids_10[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_111, tail_1[i_24]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_112, tail_1[i_24]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -3616,17 +3693,17 @@ do
 return trimmed_1; -- lib/active.lua:101
 end;
 end;
-local function locksOf_1(q_78, ids_11)
+local function locksOf_1(q_79, ids_11)
 local locks_1 = {  }; -- lib/active.lua:105
 for i_25 = 1, (#ids_11) do -- lib/active.lua:106
-locks_1[i_25] = (q_78.base .. (ids_11[i_25] .. ':lock')); -- lib/active.lua:107
+locks_1[i_25] = (q_79.base .. (ids_11[i_25] .. ':lock')); -- lib/active.lua:107
 end;
 do
 return locks_1; -- lib/active.lua:109
 end;
 end;
-active_1.leave = function(q_79, ids_12, locks_2) -- lib/active.lua:114
-local key_112 = (q_79.base .. 'active'); -- lib/active.lua:115
+active_1.leave = function(q_80, ids_12, locks_2) -- lib/active.lua:114
+local key_113 = (q_80.base .. 'active'); -- lib/active.lua:115
 local count_5 = (#ids_12);
 local absent_1 = nil;
 if (count_5 == 0) then -- lib/active.lua:116
@@ -3634,30 +3711,30 @@ do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_112, ids_12)) or 0); -- lib/active.lua:119
+local trimmed_2 = (((count_5 > 3) and trim_1(key_113, ids_12)) or 0); -- lib/active.lua:119
 for i_26 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
 do
-local value_131 = nil;
+local value_135 = nil;
 do
-local value_132 = ids_12[i_26]; -- lib/active.lua:121
-local reply_87 = redis_pcall_1('LREM', key_112, '-1', value_132); -- lib/queue.lua:94
+local value_136 = ids_12[i_26]; -- lib/active.lua:121
+local reply_87 = redis_pcall_1('LREM', key_113, '-1', value_136); -- lib/queue.lua:94
 if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+error((key_113 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
-value_131 = reply_87;
+value_135 = reply_87;
 end;
-if (value_131 == 0) then -- lib/active.lua:121
+if (value_135 == 0) then -- lib/active.lua:121
 do
-local value_133 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_133;
+local value_137 = (absent_1 or {  }); -- lib/active.lua:122
+absent_1 = value_137;
 end;
 absent_1[ids_12[i_26]] = true; -- lib/active.lua:123
 end;
 end;
 end;
-q_79.isActiveSound = true; -- lib/active.lua:126
+q_80.isActiveSound = true; -- lib/active.lua:126
 do
-local values_5 = (locks_2 or locksOf_1(q_79, ids_12)); -- lib/active.lua:127
+local values_5 = (locks_2 or locksOf_1(q_80, ids_12)); -- lib/active.lua:127
 local sum_13 = 0;
 local n_20 = (#values_5); -- lib/queue.lua:164
 for i_27 = 1, n_20, 1000 do -- lib/queue.lua:165
@@ -3665,16 +3742,16 @@ local last_15 = ((((i_27 + 999) < n_20) and (i_27 + 999)) or n_20); -- lib/queue
 sum_13 = (sum_13 + redis_call_1('DEL', unpack(values_5, i_27, last_15))); -- lib/queue.lua:170
 end;
 do
-local value_134 = sum_13;
+local value_138 = sum_13;
 end;
 end;
-notices_optional_1('SREM', (q_79.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_80.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:128
 do
 return absent_1; -- lib/active.lua:129
 end;
 end;
-active_1.takeBack = function(q_80, id_32) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_80.base .. 'active'), id_32); -- lib/active.lua:134
+active_1.takeBack = function(q_81, id_33) -- lib/active.lua:133
+redis_call_1('RPUSH', (q_81.base .. 'active'), id_33); -- lib/active.lua:134
 do
 return ;
 end;
@@ -3708,31 +3785,31 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_135 = nil;
+local value_139 = nil;
 repeat
 if (priority_6 == '0') then -- lib/ready.lua:137
-value_135 = 0;
+value_139 = 0;
 break;
 end;
 local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-local value_136 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_135 = value_136;
+local value_140 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
+value_139 = value_140;
 end;
 break;
 until true;
-if (value_135 ~= 0) then -- lib/lines.lua:34
-local value_137 = numbers_5.format; -- lib/lines.lua:35
+if (value_139 ~= 0) then -- lib/lines.lua:34
+local value_141 = numbers_5.format; -- lib/lines.lua:35
 repeat
 if (priority_6 == '0') then -- lib/ready.lua:137
 do
-return value_137(0); -- lib/lines.lua:35
+return value_141(0); -- lib/lines.lua:35
 end;
 break;
 end;
 local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-return value_137(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
+return value_141(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -3749,98 +3826,98 @@ do
 return '0'; -- lib/lines.lua:39
 end;
 end;
-lines_1.add = function(q_81, group_11, entries_7) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_3.lineOf(q_81, group_11.key), unpack(entries_7)); -- lib/lines.lua:44
+lines_1.add = function(q_82, group_11, entries_7) -- lib/lines.lua:43
+local added_1 = notices_optional_1('ZADD', groups_3.lineOf(q_82, group_11.key), unpack(entries_7)); -- lib/lines.lua:44
 group_11.state.waiting = (group_11.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
 do
 return ;
 end;
 end;
-local function noteKeyless_1(q_82, id_33)
-local key_113 = (q_82.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_83, id_34)
+local key_114 = (q_83.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_138 = nil;
+local value_142 = nil;
 repeat
-local reply_88 = redis_pcall_1('HINCRBY', key_113, 'count', '1'); -- lib/notices.lua:25
+local reply_88 = redis_pcall_1('HINCRBY', key_114, 'count', '1'); -- lib/notices.lua:25
 if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
 do
-local value_139 = (firstFault_1 or (key_113 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
-firstFault_1 = value_139;
+local value_143 = (firstFault_1 or (key_114 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
+firstFault_1 = value_143;
 end;
-value_138 = nil;
+value_142 = nil;
 break;
 end;
-value_138 = reply_88;
+value_142 = reply_88;
 break;
 until true;
-if value_138 then -- lib/lines.lua:50
-redis_call_1('HSET', key_113, 'id', id_33); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_113, '600000'); -- lib/lines.lua:52
+if value_142 then -- lib/lines.lua:50
+redis_call_1('HSET', key_114, 'id', id_34); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_114, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_83, id_34, newTicket_1)
-local jobKey_2 = (q_83.base .. id_34); -- lib/lines.lua:58
-local rules_9 = q_83.grouping.rules;
+local function classify_1(q_84, id_35, newTicket_1)
+local jobKey_2 = (q_84.base .. id_35); -- lib/lines.lua:58
+local rules_9 = q_84.grouping.rules;
 local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_2 = stored_13[1]; -- lib/lines.lua:60
-local key_114 = stored_13[5];
+local key_115 = stored_13[5];
 local ticket_2 = stored_13[6];
-local heldSlot_1 = slots_2.release(q_83, id_34); -- lib/lines.lua:61
+local heldSlot_1 = slots_2.release(q_84, id_35); -- lib/lines.lua:61
 if (not data_2) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_1 = lines_1.rankOf(rules_9, stored_13[3], stored_13[2], stored_13[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_114 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_115 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_140 = hasTicket_1;
-if value_140 then
-local value_141 = heldSlot_1;
-if not value_141 then
+local value_144 = hasTicket_1;
+if value_144 then
+local value_145 = heldSlot_1;
+if not value_145 then
 repeat
-local key_115 = groups_3.lineOf(q_83, key_114); -- lib/lines.lua:69
-local value_142 = (ticket_2 .. id_34);
-local reply_89 = redis_pcall_1('ZSCORE', key_115, value_142); -- lib/notices.lua:25
+local key_116 = groups_3.lineOf(q_84, key_115); -- lib/lines.lua:69
+local value_146 = (ticket_2 .. id_35);
+local reply_89 = redis_pcall_1('ZSCORE', key_116, value_146); -- lib/notices.lua:25
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
 do
-local value_143 = (firstFault_1 or (key_115 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
-firstFault_1 = value_143;
+local value_147 = (firstFault_1 or (key_116 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
+firstFault_1 = value_147;
 end;
-value_141 = nil;
+value_145 = nil;
 break;
 end;
-value_141 = reply_89;
+value_145 = reply_89;
 break;
 until true;
 end;
-value_140 = value_141;
+value_144 = value_145;
 end;
-if value_140 then -- lib/lines.lua:69
+if value_144 then -- lib/lines.lua:69
 do
-return key_114, ticket_2, rank_1, (#data_2); -- lib/lines.lua:70
+return key_115, ticket_2, rank_1, (#data_2); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_144 = (key_114 or lazy_1.groupkeys.of(rules_9, data_2, stored_13[2])); -- lib/lines.lua:72
-key_114 = value_144;
+local value_148 = (key_115 or lazy_1.groupkeys.of(rules_9, data_2, stored_13[2])); -- lib/lines.lua:72
+key_115 = value_148;
 end;
-if (not key_114) then -- lib/lines.lua:73
-noteKeyless_1(q_83, id_34); -- lib/lines.lua:74
+if (not key_115) then -- lib/lines.lua:73
+noteKeyless_1(q_84, id_35); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_2, 'group', (key_114 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_2, 'group', (key_115 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_114 or ''), newTicket_1, rank_1, (#data_2); -- lib/lines.lua:77
+return (key_115 or ''), newTicket_1, rank_1, (#data_2); -- lib/lines.lua:77
 end;
 end;
-local function fileSome_1(q_84, ids_13, step_2)
-slots_2.load(q_84, ids_13); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_84.grouping.keys.stem .. ':ticket'), (#ids_13))) - (#ids_13)); -- lib/lines.lua:83
+local function fileSome_1(q_85, ids_13, step_2)
+slots_2.load(q_85, ids_13); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_85.grouping.keys.stem .. ':ticket'), (#ids_13))) - (#ids_13)); -- lib/lines.lua:83
 local keys_5 = nil;
 repeat
 do
@@ -3859,236 +3936,236 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_13)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_35 = ids_13[used_4]; -- lib/lines.lua:87
-local key_116, ticket_3, rank_2, size_3 = classify_1(q_84, id_35, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_8 = entriesOf_1[key_116]; -- lib/lines.lua:89
+local id_36 = ids_13[used_4]; -- lib/lines.lua:87
+local key_117, ticket_3, rank_2, size_3 = classify_1(q_85, id_36, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_8 = entriesOf_1[key_117]; -- lib/lines.lua:89
 if entries_8 then -- lib/lines.lua:90
 entries_8[((#entries_8) + 1)] = rank_2; -- lib/lines.lua:91
-entries_8[((#entries_8) + 1)] = (ticket_3 .. id_35); -- lib/lines.lua:92
+entries_8[((#entries_8) + 1)] = (ticket_3 .. id_36); -- lib/lines.lua:92
 else
-entriesOf_1[key_116] = { rank_2, (ticket_3 .. id_35) }; -- lib/lines.lua:94
-keys_5[((#keys_5) + 1)] = key_116; -- lib/lines.lua:95
+entriesOf_1[key_117] = { rank_2, (ticket_3 .. id_36) }; -- lib/lines.lua:94
+keys_5[((#keys_5) + 1)] = key_117; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_35; -- lib/lines.lua:97
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_36; -- lib/lines.lua:97
 step_2.bytes = (step_2.bytes + size_3); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_84.base .. 'delayed'), '0', groups_3.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_84.base .. 'delayed'), groups_3.UNPACKER); -- lib/lines.lua:101
-local byKey_2 = groups_3.load(q_84, keys_5); -- lib/lines.lua:102
-for __10, key_117 in ipairs(keys_5) do -- lib/lines.lua:103
-lines_1.add(q_84, byKey_2[key_117], entriesOf_1[key_117]); -- lib/lines.lua:104
+redis_call_1('ZADD', (q_85.base .. 'delayed'), '0', groups_3.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_85.base .. 'delayed'), groups_3.UNPACKER); -- lib/lines.lua:101
+local byKey_2 = groups_3.load(q_85, keys_5); -- lib/lines.lua:102
+for __10, key_118 in ipairs(keys_5) do -- lib/lines.lua:103
+lines_1.add(q_85, byKey_2[key_118], entriesOf_1[key_118]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_4); -- lib/lines.lua:106
 do
 return used_4; -- lib/lines.lua:107
 end;
 end;
-lines_1.file = function(q_85) -- lib/lines.lua:111
+lines_1.file = function(q_86) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_85); -- lib/lines.lua:113
+delayed_2.promoteDue(q_86); -- lib/lines.lua:113
 do
-local value_145 = q_85.paused; -- lib/lines.lua:114
-if not value_145 then
-local value_146 = nil;
+local value_149 = q_86.paused; -- lib/lines.lua:114
+if not value_149 then
+local value_150 = nil;
 do
 do
-if q_85.unlisted then -- lib/ready.lua:70
+if q_86.unlisted then -- lib/ready.lua:70
 do
-local key_118 = q_85.readyList; -- lib/ready.lua:71
-local values_6 = q_85.unlisted;
+local key_119 = q_86.readyList; -- lib/ready.lua:71
+local values_6 = q_86.unlisted;
 local sum_14 = 0;
 local n_21 = (#values_6); -- lib/queue.lua:164
 for i_28 = 1, n_21, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_28 + 999) < n_21) and (i_28 + 999)) or n_21); -- lib/queue.lua:166
-if key_118 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('LPUSH', key_118, unpack(values_6, i_28, last_16))); -- lib/queue.lua:168
+if key_119 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('LPUSH', key_119, unpack(values_6, i_28, last_16))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('LPUSH', unpack(values_6, i_28, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_147 = sum_14;
+local value_151 = sum_14;
 end;
 end;
-q_85.unlisted = false; -- lib/ready.lua:72
+q_86.unlisted = false; -- lib/ready.lua:72
 end;
-if q_85.unranked then -- lib/ready.lua:74
+if q_86.unranked then -- lib/ready.lua:74
 do
-local entries_9 = q_85.unranked; -- lib/ready.lua:75
+local entries_9 = q_86.unranked; -- lib/ready.lua:75
 local count_6 = ((#entries_9) / 2); -- lib/ready.lua:60
 local format_4 = lazy_1.numbers.format;
-local before_3 = (redis_call_1('INCRBY', (q_85.base .. 'pc'), format_4(count_6)) - count_6); -- lib/ready.lua:61
+local before_3 = (redis_call_1('INCRBY', (q_86.base .. 'pc'), format_4(count_6)) - count_6); -- lib/ready.lua:61
 for i_29 = 1, count_6 do -- lib/ready.lua:62
 entries_9[((2 * i_29) - 1)] = format_4(((entries_9[((2 * i_29) - 1)] * 4294967296) + ((before_3 + i_29) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_119 = (q_85.base .. 'prioritized'); -- lib/ready.lua:65
+local key_120 = (q_86.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_15 = 0;
 local n_22 = (#entries_9); -- lib/queue.lua:164
 for i_30 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_30 + 999) < n_22) and (i_30 + 999)) or n_22); -- lib/queue.lua:166
-if key_119 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_119, unpack(entries_9, i_30, last_17))); -- lib/queue.lua:168
+if key_120 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZADD', key_120, unpack(entries_9, i_30, last_17))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZADD', unpack(entries_9, i_30, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_148 = sum_15;
+local value_152 = sum_15;
 end;
 end;
 do
 end;
 end;
-q_85.unranked = nil; -- lib/ready.lua:76
+q_86.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_146 = (redis_call_1('EXISTS', (q_85.base .. 'wait'), (q_85.base .. 'paused'), (q_85.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_150 = (redis_call_1('EXISTS', (q_86.base .. 'wait'), (q_86.base .. 'paused'), (q_86.base .. 'prioritized')) > 0); -- lib/ready.lua:197
 end;
-value_145 = (not value_146); -- lib/lines.lua:114
+value_149 = (not value_150); -- lib/lines.lua:114
 end;
-if value_145 then
+if value_149 then
 do
 return false; -- lib/lines.lua:115
 end;
 end;
 end;
-delayed_2.check(q_85); -- lib/lines.lua:117
+delayed_2.check(q_86); -- lib/lines.lua:117
 do
-local key_120 = (groups_3.open(q_85).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_90 = redis_pcall_1('INCRBY', key_120, '0'); -- lib/queue.lua:94
+local key_121 = (groups_3.open(q_86).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_90 = redis_pcall_1('INCRBY', key_121, '0'); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+error((key_121 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_149 = nil;
+local value_153 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
-if q_85.unlisted then -- lib/ready.lua:70
+if q_86.unlisted then -- lib/ready.lua:70
 do
-local key_121 = q_85.readyList; -- lib/ready.lua:71
-local values_7 = q_85.unlisted;
+local key_122 = q_86.readyList; -- lib/ready.lua:71
+local values_7 = q_86.unlisted;
 local sum_16 = 0;
 local n_23 = (#values_7); -- lib/queue.lua:164
 for i_31 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_31 + 999) < n_23) and (i_31 + 999)) or n_23); -- lib/queue.lua:166
-if key_121 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_121, unpack(values_7, i_31, last_18))); -- lib/queue.lua:168
+if key_122 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('LPUSH', key_122, unpack(values_7, i_31, last_18))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_7, i_31, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_150 = sum_16;
+local value_154 = sum_16;
 end;
 end;
-q_85.unlisted = false; -- lib/ready.lua:72
+q_86.unlisted = false; -- lib/ready.lua:72
 end;
-if q_85.unranked then -- lib/ready.lua:74
+if q_86.unranked then -- lib/ready.lua:74
 do
-local entries_10 = q_85.unranked; -- lib/ready.lua:75
+local entries_10 = q_86.unranked; -- lib/ready.lua:75
 local count_7 = ((#entries_10) / 2); -- lib/ready.lua:60
 local format_5 = lazy_1.numbers.format;
-local before_4 = (redis_call_1('INCRBY', (q_85.base .. 'pc'), format_5(count_7)) - count_7); -- lib/ready.lua:61
+local before_4 = (redis_call_1('INCRBY', (q_86.base .. 'pc'), format_5(count_7)) - count_7); -- lib/ready.lua:61
 for i_32 = 1, count_7 do -- lib/ready.lua:62
 entries_10[((2 * i_32) - 1)] = format_5(((entries_10[((2 * i_32) - 1)] * 4294967296) + ((before_4 + i_32) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_122 = (q_85.base .. 'prioritized'); -- lib/ready.lua:65
+local key_123 = (q_86.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_17 = 0;
 local n_24 = (#entries_10); -- lib/queue.lua:164
 for i_33 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_33 + 999) < n_24) and (i_33 + 999)) or n_24); -- lib/queue.lua:166
-if key_122 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_122, unpack(entries_10, i_33, last_19))); -- lib/queue.lua:168
+if key_123 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_123, unpack(entries_10, i_33, last_19))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_10, i_33, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_151 = sum_17;
+local value_155 = sum_17;
 end;
 end;
 do
 end;
 end;
-q_85.unranked = nil; -- lib/ready.lua:76
+q_86.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_10 = (q_85.base .. 'wait'); -- lib/ready.lua:158
+local wait_10 = (q_86.base .. 'wait'); -- lib/ready.lua:158
 local asked_3 = claim_4.room;
 local ids_14 = queue_probe_1('RPOP', wait_10, string.format('%d', asked_3)); -- lib/ready.lua:159
 if (ids_14 and ids_14[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_85, ids_14, claim_4); -- lib/ready.lua:161
+local used_5 = fileSome_1(q_86, ids_14, claim_4); -- lib/ready.lua:161
 for i_34 = (#ids_14), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_10, ids_14[i_34]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_14)) or ((#ids_14) == asked_3)) then -- lib/ready.lua:165
-value_149 = false;
+value_153 = false;
 break;
 end;
 end;
-local ranked_2 = (q_85.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_2 = (q_86.base .. 'prioritized'); -- lib/ready.lua:170
 local room_3 = claim_4.room;
 ids_14 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
 if (not ids_14) then -- lib/ready.lua:173
-value_149 = true;
+value_153 = true;
 break;
 else
 if ((#ids_14) == 0) then -- lib/ready.lua:175
 if (room_3 == asked_3) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_85.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_86.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_149 = true;
+value_153 = true;
 break;
 end;
 end;
-local used_6 = fileSome_1(q_85, ids_14, claim_4); -- lib/ready.lua:181
+local used_6 = fileSome_1(q_86, ids_14, claim_4); -- lib/ready.lua:181
 if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_152 = ((used_6 == (#ids_14)) and (used_6 < room_3)); -- lib/ready.lua:185
-value_149 = value_152;
+local value_156 = ((used_6 == (#ids_14)) and (used_6 < room_3)); -- lib/ready.lua:185
+value_153 = value_156;
 end;
 break;
 until true;
 do
-return (not value_149); -- lib/lines.lua:120
+return (not value_153); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_86, id_36) -- lib/lines.lua:124
-local stored_14 = redis_pcall_1('HMGET', (q_86.base .. id_36), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_87, id_37) -- lib/lines.lua:124
+local stored_14 = redis_pcall_1('HMGET', (q_87.base .. id_37), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_153 = (stored_14[1] and stored_14[2]); -- lib/lines.lua:126
-if value_153 then
-local value_154 = nil;
+local value_157 = (stored_14[1] and stored_14[2]); -- lib/lines.lua:126
+if value_157 then
+local value_158 = nil;
 repeat
-local key_123 = groups_3.lineOf(q_86, stored_14[1]);
-local value_155 = (stored_14[2] .. id_36);
-local reply_91 = redis_pcall_1('ZREM', key_123, value_155); -- lib/notices.lua:25
+local key_124 = groups_3.lineOf(q_87, stored_14[1]);
+local value_159 = (stored_14[2] .. id_37);
+local reply_91 = redis_pcall_1('ZREM', key_124, value_159); -- lib/notices.lua:25
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
 do
-local value_156 = (firstFault_1 or (key_123 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
-firstFault_1 = value_156;
+local value_160 = (firstFault_1 or (key_124 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
+firstFault_1 = value_160;
 end;
-value_154 = nil;
+value_158 = nil;
 break;
 end;
-value_154 = reply_91;
+value_158 = reply_91;
 break;
 until true;
-value_153 = (value_154 == 1); -- lib/lines.lua:126
+value_157 = (value_158 == 1); -- lib/lines.lua:126
 end;
-if value_153 then
-local state_10 = groups_3.get(q_86, stored_14[1]).state; -- lib/lines.lua:127
+if value_157 then
+local state_10 = groups_3.get(q_87, stored_14[1]).state; -- lib/lines.lua:127
 state_10.waiting = math.max((state_10.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -4096,22 +4173,22 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_87, id_37) -- lib/lines.lua:133
-if (not slots_2.release(q_87, id_37)) then -- lib/lines.lua:134
-lines_1.leave(q_87, id_37); -- lib/lines.lua:135
+lines_1.forget = function(q_88, id_38) -- lib/lines.lua:133
+if (not slots_2.release(q_88, id_38)) then -- lib/lines.lua:134
+lines_1.leave(q_88, id_38); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_88, key_124, first_4, count_8) -- lib/lines.lua:140
+lines_1.read = function(q_89, key_125, first_4, count_8) -- lib/lines.lua:140
 local entries_11 = nil;
 do
-local key_125 = groups_3.lineOf(q_88, key_124); -- lib/lines.lua:141
-local value_157 = ((first_4 + count_8) - 1);
-local reply_92 = redis_pcall_1('ZRANGE', key_125, first_4, value_157); -- lib/queue.lua:94
+local key_126 = groups_3.lineOf(q_89, key_125); -- lib/lines.lua:141
+local value_161 = ((first_4 + count_8) - 1);
+local reply_92 = redis_pcall_1('ZRANGE', key_126, first_4, value_161); -- lib/queue.lua:94
 if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+error((key_126 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
 end;
 entries_11 = reply_92;
 end;
@@ -4121,11 +4198,11 @@ local stale_1 = {  };
 for i_35 = 1, (#entries_11) do -- lib/lines.lua:143
 ids_15[i_35] = lines_1.parse(entries_11[i_35]); -- lib/lines.lua:144
 end;
-local scores_2 = (ids_15[1] and queue_probe_1('ZMSCORE', (q_88.base .. 'delayed'), unpack(ids_15))); -- lib/lines.lua:146
+local scores_2 = (ids_15[1] and queue_probe_1('ZMSCORE', (q_89.base .. 'delayed'), unpack(ids_15))); -- lib/lines.lua:146
 for i_36 = 1, (#entries_11) do -- lib/lines.lua:147
-local id_38, ticket_4 = lines_1.parse(entries_11[i_36]); -- lib/lines.lua:148
+local id_39, ticket_4 = lines_1.parse(entries_11[i_36]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_36], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_38; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_39; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_11[i_36]; -- lib/lines.lua:152
 end;
@@ -4134,28 +4211,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_89, key_126, first_5, count_9) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_89, key_126, first_5, count_9); -- lib/lines.lua:160
-local state_11 = groups_3.get(q_89, key_126).state; -- lib/lines.lua:161
+lines_1.prune = function(q_90, key_127, first_5, count_9) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_90, key_127, first_5, count_9); -- lib/lines.lua:160
+local state_11 = groups_3.get(q_90, key_127).state; -- lib/lines.lua:161
 do
-local value_158 = math.max; -- lib/lines.lua:162
-local value_159 = state_11.waiting;
-local value_160 = nil;
+local value_162 = math.max; -- lib/lines.lua:162
+local value_163 = state_11.waiting;
+local value_164 = nil;
 do
-local key_127 = groups_3.lineOf(q_89, key_126);
+local key_128 = groups_3.lineOf(q_90, key_127);
 local sum_18 = 0;
 local n_25 = (#stale_2); -- lib/queue.lua:164
 for i_37 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_37 + 999) < n_25) and (i_37 + 999)) or n_25); -- lib/queue.lua:166
-if key_127 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_127, unpack(stale_2, i_37, last_20))); -- lib/queue.lua:168
+if key_128 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_128, unpack(stale_2, i_37, last_20))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZREM', unpack(stale_2, i_37, last_20))); -- lib/queue.lua:170
 end;
 end;
-value_160 = sum_18;
+value_164 = sum_18;
 end;
-state_11.waiting = value_158((value_159 - value_160), 0); -- lib/lines.lua:162
+state_11.waiting = value_162((value_163 - value_164), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -4170,14 +4247,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_5 = {  }; -- lib/json.lua:2
 json_5.object = function(text_12) -- lib/json.lua:5
-local ok_1, value_161 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
+local ok_1, value_165 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_161) == 'table')) and value_161) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_165) == 'table')) and value_165) or {  }); -- lib/json.lua:7
 end;
 end;
-json_5.number = function(value_162) -- lib/json.lua:10
+json_5.number = function(value_166) -- lib/json.lua:10
 do
-return (((type_1(value_162) == 'number') and value_162) or 0); -- lib/json.lua:11
+return (((type_1(value_166) == 'number') and value_166) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -4188,14 +4265,14 @@ end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
 local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_90) -- lib/finished.lua:8
-local run_1 = q_90.finishing; -- lib/finished.lua:9
+finished_1.flush = function(q_91) -- lib/finished.lua:8
+local run_1 = q_91.finishing; -- lib/finished.lua:9
 if (not run_1) then -- lib/finished.lua:10
 do
 return ; -- lib/finished.lua:11
 end;
 end;
-q_90.finishing = false; -- lib/finished.lua:13
+q_91.finishing = false; -- lib/finished.lua:13
 local ending_3 = run_1.ending; -- lib/finished.lua:14
 if ending_3.remove then -- lib/finished.lua:15
 do
@@ -4207,45 +4284,45 @@ local last_21 = ((((i_38 + 999) < n_26) and (i_38 + 999)) or n_26); -- lib/queue
 sum_19 = (sum_19 + redis_call_1('UNLINK', unpack(values_8, i_38, last_21))); -- lib/queue.lua:170
 end;
 do
-local value_163 = sum_19;
+local value_167 = sum_19;
 end;
 end;
 else
 do
-local key_128 = (q_90.base .. ending_3.to); -- lib/finished.lua:18
+local key_129 = (q_91.base .. ending_3.to); -- lib/finished.lua:18
 local values_9 = run_1.values;
 local sum_20 = 0;
 local n_27 = (#values_9); -- lib/queue.lua:164
 for i_39 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_39 + 999) < n_27) and (i_39 + 999)) or n_27); -- lib/queue.lua:166
-if key_128 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_128, unpack(values_9, i_39, last_22))); -- lib/queue.lua:168
+if key_129 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZADD', key_129, unpack(values_9, i_39, last_22))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZADD', unpack(values_9, i_39, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_164 = sum_20;
+local value_168 = sum_20;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_90, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
+lazy_1.retention.trim(q_91, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
 end;
 end;
 if ending_3.metrics then -- lib/finished.lua:23
-local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_90, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
+local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_91, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
 if (not done_4) then -- lib/finished.lua:25
 do
 do
-local value_165 = firstFault_1;
-if not value_165 then
+local value_169 = firstFault_1;
+if not value_169 then
 do
 local text_13 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_165 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
+value_169 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_165;
+firstFault_1 = value_169;
 end;
 do
 end;
@@ -4266,24 +4343,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_91, key_129, parentKey_17, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_91, key_129, parentKey_17, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_92, key_130, parentKey_17, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_92, key_130, parentKey_17, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_129, parentKey_17)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_91, key_129, parentKey_17); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_130, parentKey_17)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_92, key_130, parentKey_17); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_130 = (q_91.base .. 'failed'); -- lib/finished.lua:49
-local reply_93 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
+local key_131 = (q_92.base .. 'failed'); -- lib/finished.lua:49
+local reply_93 = redis_pcall_1('ZCARD', key_131); -- lib/queue.lua:94
 if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+error((key_131 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4292,112 +4369,112 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_92, id_39, key_131, prev_3, asked_4, value_166) -- lib/finished.lua:63
+finished_1.enter = function(q_93, id_40, key_132, prev_3, asked_4, value_170) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
-if q_92.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_92, id_39, asked_4); -- lib/finished.lua:66
+if q_93.groups then -- lib/finished.lua:65
+ending_6 = lazy_1.slots.endingFor(q_93, id_40, asked_4); -- lib/finished.lua:66
 end;
-if ((not ending_6.remove) and (not (q_92.finishing and (q_92.finishing.ending == ending_6)))) then -- lib/finished.lua:68
+if ((not ending_6.remove) and (not (q_93.finishing and (q_93.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_132 = (q_92.base .. ending_6.to); -- lib/finished.lua:69
-local reply_94 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
+local key_133 = (q_93.base .. ending_6.to); -- lib/finished.lua:69
+local reply_94 = redis_pcall_1('ZCARD', key_133); -- lib/queue.lua:94
 if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+error((key_133 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_2 = (ending_6.deid and redis_call_1('HGET', key_131, 'deid')); -- lib/finished.lua:71
+local deid_2 = (ending_6.deid and redis_call_1('HGET', key_132, 'deid')); -- lib/finished.lua:71
 if deid_2 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_92, id_39, deid_2); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_93, id_40, deid_2); -- lib/finished.lua:73
 end;
-local parentKey_18 = (ending_6.parent and redis_call_1('HGET', key_131, 'parentKey')); -- lib/finished.lua:75
+local parentKey_18 = (ending_6.parent and redis_call_1('HGET', key_132, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_18 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_92, key_131, parentKey_18, value_166); -- lib/finished.lua:77
+lazy_1.children.completed(q_93, key_132, parentKey_18, value_170); -- lib/finished.lua:77
 else
 if parentKey_18 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_92, key_131, parentKey_18, ending_6, value_166); -- lib/finished.lua:79
+ending_6 = failChild_1(q_93, key_132, parentKey_18, ending_6, value_170); -- lib/finished.lua:79
 end;
 end;
-if q_92.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_92, id_39, ending_6.to); -- lib/finished.lua:82
+if q_93.groups then -- lib/finished.lua:81
+lazy_1.slots.finish(q_93, id_40, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_131, field_2, value_166, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_132, field_2, value_170, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_131, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_132, 'defa'); -- lib/finished.lua:89
 end;
 end;
-local run_2 = q_92.finishing; -- lib/finished.lua:92
+local run_2 = q_93.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_92); -- lib/finished.lua:94
+finished_1.flush(q_93); -- lib/finished.lua:94
 do
-local value_167 = ending_6;
-local value_168 = nil;
+local value_171 = ending_6;
+local value_172 = nil;
 repeat
 do
 end;
-value_168 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_172 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_167, ['values'] = value_168, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_171, ['values'] = value_172, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
-q_92.finishing = run_2; -- lib/finished.lua:96
+q_93.finishing = run_2; -- lib/finished.lua:96
 end;
 run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_10 = run_2.values; -- lib/finished.lua:99
 local n_28 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_10[(n_28 + 1)], values_10[(n_28 + 2)] = clock_text_1, id_39; -- lib/finished.lua:101
+values_10[(n_28 + 1)], values_10[(n_28 + 2)] = clock_text_1, id_40; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_10[(n_28 + 1)], values_10[(n_28 + 2)] = key_131, (key_131 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_28 + 3)], values_10[(n_28 + 4)] = (key_131 .. ':processed'), (key_131 .. ':failed'); -- lib/finished.lua:105
+values_10[(n_28 + 1)], values_10[(n_28 + 2)] = key_132, (key_132 .. ':logs'); -- lib/finished.lua:104
+values_10[(n_28 + 3)], values_10[(n_28 + 4)] = (key_132 .. ':processed'), (key_132 .. ':failed'); -- lib/finished.lua:105
 else
-values_10[(n_28 + 1)] = key_131; -- lib/finished.lua:107
+values_10[(n_28 + 1)] = key_132; -- lib/finished.lua:107
 do
 do
-local value_169 = nil;
+local value_173 = nil;
 do
-local value_170 = (key_131 .. ':logs'); -- lib/hashes.lua:11
-value_169 = redis_call_1('EXISTS', value_170, (key_131 .. ':processed'), (key_131 .. ':failed'), (key_131 .. ':dependencies'), (key_131 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_174 = (key_132 .. ':logs'); -- lib/hashes.lua:11
+value_173 = redis_call_1('EXISTS', value_174, (key_132 .. ':processed'), (key_132 .. ':failed'), (key_132 .. ':dependencies'), (key_132 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_169 > 0) then
+if (value_173 > 0) then
 do
-local value_171 = (key_131 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_171, (key_131 .. ':processed'), (key_131 .. ':failed'), (key_131 .. ':dependencies'), (key_131 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
+local value_175 = (key_132 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_175, (key_132 .. ':processed'), (key_132 .. ':failed'), (key_132 .. ':dependencies'), (key_132 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-local value_172 = ending_6.to; -- lib/finished.lua:110
-if (not q_92.events) then -- lib/queue.lua:154
-q_92.events = (q_92.base .. 'events'); -- lib/queue.lua:155
+end;
+end;
+end;
+end;
 do
-if (not q_92[trimEvents_1]) then -- lib/queue.lua:120
-q_92[trimEvents_1] = true; -- lib/queue.lua:121
+local value_176 = ending_6.to; -- lib/finished.lua:110
+if (not q_93.events) then -- lib/queue.lua:154
+q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_93[trimEvents_1]) then -- lib/queue.lua:120
+q_93[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_133 = q_92.events; -- lib/queue.lua:158
-local reply_95 = redis_pcall_1('XADD', key_133, '*', 'event', value_172, 'jobId', id_39, field_2, value_166, 'prev', prev_3); -- lib/notices.lua:25
+local key_134 = q_93.events; -- lib/queue.lua:158
+local reply_95 = redis_pcall_1('XADD', key_134, '*', 'event', value_176, 'jobId', id_40, field_2, value_170, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
 do
-local value_173 = (firstFault_1 or (key_133 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_173;
+local value_177 = (firstFault_1 or (key_134 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
+firstFault_1 = value_177;
 end;
 do
 end;
@@ -4410,26 +4487,26 @@ until true;
 end;
 if ending_6.exhausted then -- lib/finished.lua:111
 do
-local value_174 = ending_6.atm; -- lib/finished.lua:112
-if (not q_92.events) then -- lib/queue.lua:154
-q_92.events = (q_92.base .. 'events'); -- lib/queue.lua:155
+local value_178 = ending_6.atm; -- lib/finished.lua:112
+if (not q_93.events) then -- lib/queue.lua:154
+q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_92[trimEvents_1]) then -- lib/queue.lua:120
-q_92[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_93[trimEvents_1]) then -- lib/queue.lua:120
+q_93[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_134 = q_92.events; -- lib/queue.lua:158
-local reply_96 = redis_pcall_1('XADD', key_134, '*', 'event', 'retries-exhausted', 'jobId', id_39, 'attemptsMade', value_174); -- lib/notices.lua:25
+local key_135 = q_93.events; -- lib/queue.lua:158
+local reply_96 = redis_pcall_1('XADD', key_135, '*', 'event', 'retries-exhausted', 'jobId', id_40, 'attemptsMade', value_178); -- lib/notices.lua:25
 if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
 do
-local value_175 = (firstFault_1 or (key_134 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_175;
+local value_179 = (firstFault_1 or (key_135 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
+firstFault_1 = value_179;
 end;
 do
 end;
@@ -4445,11 +4522,11 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_93, id_40, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_135 = (q_93.base .. id_40); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_135, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_93, id_40, key_135, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_93); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_94, id_41, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_136 = (q_94.base .. id_41); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_136, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_94, id_41, key_136, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.flush(q_94); -- lib/finished.lua:121
 do
 return ;
 end;
@@ -4473,27 +4550,27 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_94, key_136, first_6, ids_16, move_5) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_95, key_137, first_6, ids_16, move_5) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_40 = 1, (#ids_16) do -- lib/sets.lua:10
-local done_5, raised_4 = pcall_1(move_5, q_94, ids_16[i_40]); -- lib/sets.lua:11
+local done_5, raised_4 = pcall_1(move_5, q_95, ids_16[i_40]); -- lib/sets.lua:11
 if done_5 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_16[i_40]; -- lib/sets.lua:13
 else
 do
-local value_176 = fault_5;
-if not value_176 then
-local value_177 = ids_16[i_40]; -- lib/sets.lua:15
-local value_178 = nil;
+local value_180 = fault_5;
+if not value_180 then
+local value_181 = ids_16[i_40]; -- lib/sets.lua:15
+local value_182 = nil;
 do
 local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_178 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
+value_182 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
 end;
-value_176 = ('job ' .. (value_177 .. (': ' .. value_178))); -- lib/sets.lua:15
+value_180 = ('job ' .. (value_181 .. (': ' .. value_182))); -- lib/sets.lua:15
 end;
-fault_5 = value_176;
+fault_5 = value_180;
 end;
 end;
 end;
@@ -4503,44 +4580,44 @@ local sum_21 = 0;
 local n_29 = (#moved_1); -- lib/queue.lua:164
 for i_41 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_41 + 999) < n_29) and (i_41 + 999)) or n_29); -- lib/queue.lua:166
-if key_136 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_136, unpack(moved_1, i_41, last_23))); -- lib/queue.lua:168
+if key_137 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZREM', key_137, unpack(moved_1, i_41, last_23))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZREM', unpack(moved_1, i_41, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_179 = sum_21;
+local value_183 = sum_21;
 end;
 end;
 else
 if ((#ids_16) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_136, first_6, ((first_6 + (#ids_16)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_137, first_6, ((first_6 + (#ids_16)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_137, first_7, count_10, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_138, first_7, count_10, highest_1) -- lib/sets.lua:27
 local last_24 = nil;
 do
-local value_180 = nil;
+local value_184 = nil;
 do
-local value_181 = math.min; -- lib/sets.lua:28
-local value_182 = (first_7 + count_10);
+local value_185 = math.min; -- lib/sets.lua:28
+local value_186 = (first_7 + count_10);
 do
-local reply_97 = redis_pcall_1('ZCOUNT', key_137, '-inf', highest_1); -- lib/queue.lua:94
+local reply_97 = redis_pcall_1('ZCOUNT', key_138, '-inf', highest_1); -- lib/queue.lua:94
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+error((key_138 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
-value_180 = value_181(value_182, reply_97); -- lib/sets.lua:28
+value_184 = value_185(value_186, reply_97); -- lib/sets.lua:28
 end;
 end;
-last_24 = (value_180 - 1);
+last_24 = (value_184 - 1);
 end;
 do
-return (((last_24 >= first_7) and redis_call_1('ZRANGE', key_137, first_7, last_24)) or {  }); -- lib/sets.lua:29
+return (((last_24 >= first_7) and redis_call_1('ZRANGE', key_138, first_7, last_24)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -4551,38 +4628,38 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_138, id_41, job_1)
+local function own_1(key_139, id_42, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_138, id_41, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_139, id_42, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_138, id_41); -- lib/deduplication.lua:9
+redis_call_1('SET', key_139, id_42); -- lib/deduplication.lua:9
 end;
 do
 return ;
 end;
 end;
-local function announce_1(q_95, kept_2, job_2, dropped_1)
+local function announce_1(q_96, kept_2, job_2, dropped_1)
 do
-local value_183 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_95.events) then -- lib/queue.lua:154
-q_95.events = (q_95.base .. 'events'); -- lib/queue.lua:155
+local value_187 = job_2.deid; -- lib/deduplication.lua:14
+if (not q_96.events) then -- lib/queue.lua:154
+q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_95[trimEvents_1]) then -- lib/queue.lua:120
-q_95[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_96[trimEvents_1]) then -- lib/queue.lua:120
+q_96[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_95; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_139 = q_95.events; -- lib/queue.lua:158
-local reply_98 = redis_pcall_1('XADD', key_139, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_183, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+local key_140 = q_96.events; -- lib/queue.lua:158
+local reply_98 = redis_pcall_1('XADD', key_140, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_187, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
 do
-local value_184 = (firstFault_1 or (key_139 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_184;
+local value_188 = (firstFault_1 or (key_140 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
+firstFault_1 = value_188;
 end;
 do
 end;
@@ -4597,31 +4674,31 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_96, key_140, owner_1, id_42, job_3)
-local ownerKey_1 = (q_96.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_96, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_96.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
+local function supersede_1(q_97, key_141, owner_1, id_43, job_3)
+local ownerKey_1 = (q_97.base .. owner_1); -- lib/deduplication.lua:19
+lazy_1.removal.ungroup(q_97, owner_1); -- lib/deduplication.lua:20
+redis_call_1('ZREM', (q_97.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_2 = nil;
 do
-local value_185 = (q_96.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
+local value_189 = (q_97.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
 do
-local value_186 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_2 = redis_call_1('UNLINK', value_185, ownerKey_1, value_186, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
+local value_190 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
+deleted_2 = redis_call_1('UNLINK', value_189, ownerKey_1, value_190, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
 end;
 end;
-lazy_1.removal.announce(q_96, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_96, id_42, job_3, owner_1); -- lib/deduplication.lua:24
+lazy_1.removal.announce(q_97, owner_1, 'delayed'); -- lib/deduplication.lua:23
+announce_1(q_97, id_43, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_140, id_42, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_141, id_43, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_140, id_42, job_3); -- lib/deduplication.lua:28
+own_1(key_141, id_43, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_97, key_141, owner_2, id_43, job_4)
-local parked_1 = (q_97.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
+local function park_1(q_98, key_142, owner_2, id_44, job_4)
+local parked_1 = (q_98.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
 local reply_99 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
@@ -4630,34 +4707,34 @@ error((parked_1 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
 displaced_1 = reply_99;
 end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_43); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_44); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_141); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_97, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
+redis_call_1('PERSIST', key_142); -- lib/deduplication.lua:41
+lazy_1.parking.remember(q_98, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
-local value_187 = job_4.deid; -- lib/deduplication.lua:45
-local value_188 = (((displaced_1 ~= id_43) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_97.events) then -- lib/queue.lua:154
-q_97.events = (q_97.base .. 'events'); -- lib/queue.lua:155
+local value_191 = job_4.deid; -- lib/deduplication.lua:45
+local value_192 = (((displaced_1 ~= id_44) and displaced_1) or ''); -- lib/deduplication.lua:46
+if (not q_98.events) then -- lib/queue.lua:154
+q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_97[trimEvents_1]) then -- lib/queue.lua:120
-q_97[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_98[trimEvents_1]) then -- lib/queue.lua:120
+q_98[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_97; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_98; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_142 = q_97.events; -- lib/queue.lua:158
-local reply_100 = redis_pcall_1('XADD', key_142, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_187, 'deduplicatedJobId', id_43, 'displacedJobId', value_188); -- lib/notices.lua:25
+local key_143 = q_98.events; -- lib/queue.lua:158
+local reply_100 = redis_pcall_1('XADD', key_143, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_191, 'deduplicatedJobId', id_44, 'displacedJobId', value_192); -- lib/notices.lua:25
 if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/notices.lua:26
 do
-local value_189 = (firstFault_1 or (key_142 .. (': ' .. reply_100.err))); -- lib/notices.lua:27
-firstFault_1 = value_189;
+local value_193 = (firstFault_1 or (key_143 .. (': ' .. reply_100.err))); -- lib/notices.lua:27
+firstFault_1 = value_193;
 end;
 do
 end;
@@ -4669,54 +4746,54 @@ break;
 until true;
 end;
 else
-announce_1(q_97, owner_2, job_4, id_43); -- lib/deduplication.lua:48
+announce_1(q_98, owner_2, job_4, id_44); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_98, id_44)
+local function isRunning_1(q_99, id_45)
 do
-return (redis_call_1('EXISTS', (q_98.base .. (id_44 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_99.base .. (id_45 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_99, id_45, job_5) -- lib/deduplication.lua:60
-local key_143 = (q_99.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_143); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_100, id_46, job_5) -- lib/deduplication.lua:60
+local key_144 = (q_100.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_144); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_143; -- lib/deduplication.lua:64
+return false, 'unusable', key_144; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_144 = (q_99.base .. id_45); -- lib/deduplication.lua:68
-local reply_101 = redis_pcall_1('HLEN', key_144); -- lib/queue.lua:94
+local key_145 = (q_100.base .. id_46); -- lib/deduplication.lua:68
+local reply_101 = redis_pcall_1('HLEN', key_145); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+error((key_145 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_99, owner_3)) then -- lib/deduplication.lua:70
+if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_100, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_99, key_143, owner_3, id_45, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_100, key_144, owner_3, id_46, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_99.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_143) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_99.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
+if ((owner_3 and (redis_call_1('EXISTS', (q_100.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_144) == (-1))) then -- lib/deduplication.lua:74
+redis_call_1('DEL', (q_100.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_143, id_45, job_5); -- lib/deduplication.lua:79
+own_1(key_144, id_46, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
-if (job_5.keepLastIfActive and isRunning_1(q_99, owner_3)) then -- lib/deduplication.lua:81
+if (job_5.keepLastIfActive and isRunning_1(q_100, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_99, key_143, owner_3, id_45, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_100, key_144, owner_3, id_46, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -4726,109 +4803,109 @@ end;
 end;
 end;
 end;
-announce_1(q_99, owner_3, job_5, id_45); -- lib/deduplication.lua:87
+announce_1(q_100, owner_3, job_5, id_46); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_143, job_5.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_144, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_99, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_99, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
+if (job_5.reschedule and lazy_1.delayed.holds(q_100, owner_3)) then -- lib/deduplication.lua:93
+lazy_1.delayed.postpone(q_100, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
 outcome_1 = 'rescheduled';
 end;
 do
 return false, outcome_1, owner_3; -- lib/deduplication.lua:97
 end;
 end;
-local function addParked_1(q_100, deid_3, parked_2)
+local function addParked_1(q_101, deid_3, parked_2)
 local json_6 = lazy_1.json;
 local numbers_6 = lazy_1.numbers;
-local id_46, name_3, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_47, name_3, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = nil;
 do
-local value_190 = string.format; -- lib/deduplication.lua:105
+local value_194 = string.format; -- lib/deduplication.lua:105
 do
-if (q_100.lastId == q_100.lastReserved) then -- lib/jobs.lua:16
+if (q_101.lastId == q_101.lastReserved) then -- lib/jobs.lua:16
 do
-local key_145 = (q_100.base .. 'id'); -- lib/jobs.lua:17
-local value_191 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_102 = redis_pcall_1('INCRBY', key_145, value_191); -- lib/queue.lua:94
+local key_146 = (q_101.base .. 'id'); -- lib/jobs.lua:17
+local value_195 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_102 = redis_pcall_1('INCRBY', key_146, value_195); -- lib/queue.lua:94
 if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+error((key_146 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
-q_100.lastReserved = reply_102; -- lib/jobs.lua:17
+q_101.lastReserved = reply_102; -- lib/jobs.lua:17
 end;
-q_100.lastId = (q_100.lastReserved - 1); -- lib/jobs.lua:18
+q_101.lastId = (q_101.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_100[returnSpareIds_1]) then -- lib/queue.lua:120
-q_100[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_101[returnSpareIds_1]) then -- lib/queue.lua:120
+q_101[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_25 = q_100.lastId; -- lib/jobs.lua:23
-q_100.lastId = (last_25 + 1); -- lib/jobs.lua:24
-counter_1 = value_190('%d', (last_25 + 1)); -- lib/deduplication.lua:105
+local last_25 = q_101.lastId; -- lib/jobs.lua:23
+q_101.lastId = (last_25 + 1); -- lib/jobs.lua:24
+counter_1 = value_194('%d', (last_25 + 1)); -- lib/deduplication.lua:105
 end;
 end;
 do
-local value_192 = (not id_46); -- lib/deduplication.lua:106
-if not value_192 then
-local value_193 = nil;
+local value_196 = (not id_47); -- lib/deduplication.lua:106
+if not value_196 then
+local value_197 = nil;
 repeat
-local key_146 = (q_100.base .. id_46);
-local reply_103 = redis_pcall_1('HLEN', key_146); -- lib/notices.lua:25
+local key_147 = (q_101.base .. id_47);
+local reply_103 = redis_pcall_1('HLEN', key_147); -- lib/notices.lua:25
 if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
 do
-local value_194 = (firstFault_1 or (key_146 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_194;
+local value_198 = (firstFault_1 or (key_147 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+firstFault_1 = value_198;
 end;
-value_193 = nil;
+value_197 = nil;
 break;
 end;
-value_193 = reply_103;
+value_197 = reply_103;
 break;
 until true;
-value_192 = (value_193 ~= 0); -- lib/deduplication.lua:106
+value_196 = (value_197 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_192 then
-id_46 = counter_1;
+if value_196 then
+id_47 = counter_1;
 end;
 end;
 local given_3 = json_6.object(opts_3); -- lib/deduplication.lua:109
 local delay_4 = json_6.number(given_3.delay); -- lib/deduplication.lua:110
 local priority_9 = json_6.number(given_3.priority);
 do
-local id_47 = id_46;
+local id_48 = id_47;
 local job_6 = { ['name'] = (name_3 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_3, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }; -- lib/deduplication.lua:111
 do
 if job_6.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_100); -- lib/jobs.lua:57
+lazy_1.parents.check(q_101); -- lib/jobs.lua:57
 else
 if (job_6.due or (job_6.delay and (not job_6.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_100); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_101); -- lib/jobs.lua:59
 else
 do
 local priority_10 = ((job_6.priority and tonumber(job_6.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_100.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_101.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
 repeat
-local wait_11 = (q_100.base .. 'wait'); -- lib/ready.lua:33
-if (not q_100.paused) then -- lib/ready.lua:34
+local wait_11 = (q_101.base .. 'wait'); -- lib/ready.lua:33
+if (not q_101.paused) then -- lib/ready.lua:34
 list_9 = wait_11;
 break;
 end;
-local paused_9 = (q_100.base .. 'paused'); -- lib/ready.lua:37
+local paused_9 = (q_101.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
 list_9 = paused_9;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_100.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_101.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_9 = wait_11;
 break;
 end;
@@ -4844,28 +4921,28 @@ end;
 do
 end;
 end;
-q_100.readyList = list_9; -- lib/ready.lua:51
+q_101.readyList = list_9; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_100.canRank)) then -- lib/ready.lua:52
+if ((priority_10 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
 do
-local key_147 = (q_100.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_105 = redis_pcall_1('ZCARD', key_147); -- lib/queue.lua:94
+local key_148 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_105 = redis_pcall_1('ZCARD', key_148); -- lib/queue.lua:94
 if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+error((key_148 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_148 = (q_100.base .. 'pc'); -- lib/ready.lua:54
-local reply_106 = redis_pcall_1('STRLEN', key_148); -- lib/queue.lua:94
+local key_149 = (q_101.base .. 'pc'); -- lib/ready.lua:54
+local reply_106 = redis_pcall_1('STRLEN', key_149); -- lib/queue.lua:94
 if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+error((key_149 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_100.canRank = true; -- lib/ready.lua:55
+q_101.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -4886,15 +4963,15 @@ local due_6 = job_6.due;
 local hasChildren_1 = job_6.hasChildren;
 if ((not timestamp_2) and (delay_5 or job_6.age)) then -- lib/jobs.lua:77
 do
-local value_195, value_196 = lazy_1.delayed.times(job_6.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_195, value_196;
+local value_199, value_200 = lazy_1.delayed.times(job_6.age, delay_5); -- lib/jobs.lua:78
+timestamp_2, due_6 = value_199, value_200;
 end;
 end;
 do
-local value_197 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_197;
+local value_201 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_201;
 end;
-local base_5 = q_100.base; -- lib/jobs.lua:81
+local base_5 = q_101.base; -- lib/jobs.lua:81
 local data_4 = job_6.data;
 local rank_3 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
 local front_2 = (job_6.lifo and (not priority_11));
@@ -4902,33 +4979,33 @@ for i_42 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_198 = (base_5 .. id_47); -- lib/jobs.lua:87
-local value_199 = data_4;
-local value_200 = timestamp_2;
-local value_201 = (delay_5 or '0'); -- lib/jobs.lua:88
-local value_202 = (priority_11 or '0');
+local value_202 = (base_5 .. id_48); -- lib/jobs.lua:87
+local value_203 = data_4;
+local value_204 = timestamp_2;
+local value_205 = (delay_5 or '0'); -- lib/jobs.lua:88
+local value_206 = (priority_11 or '0');
 repeat
 if job_6.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_198, 'name', name_4, 'data', value_199, 'opts', opts_4, 'timestamp', value_200, 'delay', value_201, 'priority', value_202, 'deid', job_6.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_202, 'name', name_4, 'data', value_203, 'opts', opts_4, 'timestamp', value_204, 'delay', value_205, 'priority', value_206, 'deid', job_6.deid); -- lib/jobs.lua:87
 break;
 else
 if job_6.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_198, 'name', name_4, 'data', value_199, 'opts', opts_4, 'timestamp', value_200, 'delay', value_201, 'priority', value_202, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_202, 'name', name_4, 'data', value_203, 'opts', opts_4, 'timestamp', value_204, 'delay', value_205, 'priority', value_206, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
 break;
 else
 if job_6.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_198, 'name', name_4, 'data', value_199, 'opts', opts_4, 'timestamp', value_200, 'delay', value_201, 'priority', value_202, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_202, 'name', name_4, 'data', value_203, 'opts', opts_4, 'timestamp', value_204, 'delay', value_205, 'priority', value_206, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_198, 'name', name_4, 'data', value_199, 'opts', opts_4, 'timestamp', value_200, 'delay', value_201, 'priority', value_202);
+redis_call_1('HSET', value_202, 'name', name_4, 'data', value_203, 'opts', opts_4, 'timestamp', value_204, 'delay', value_205, 'priority', value_206);
 break;
 until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_149 = (base_5 .. id_47); -- lib/jobs.lua:90
+local key_150 = (base_5 .. id_48); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
 local values_11 = (history_2.fields or {  }); -- lib/jobs.lua:39
@@ -4936,31 +5013,31 @@ local sum_22 = 0;
 local n_30 = (#values_11); -- lib/queue.lua:164
 for i_43 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_43 + 999) < n_30) and (i_43 + 999)) or n_30); -- lib/queue.lua:166
-if key_149 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('HSET', key_149, unpack(values_11, i_43, last_26))); -- lib/queue.lua:168
+if key_150 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('HSET', key_150, unpack(values_11, i_43, last_26))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('HSET', unpack(values_11, i_43, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_203 = sum_22;
+local value_207 = sum_22;
 end;
 end;
 do
-local key_150 = (key_149 .. ':logs'); -- lib/jobs.lua:40
+local key_151 = (key_150 .. ':logs'); -- lib/jobs.lua:40
 local values_12 = (history_2.log or {  });
 local sum_23 = 0;
 local n_31 = (#values_12); -- lib/queue.lua:164
 for i_44 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_44 + 999) < n_31) and (i_44 + 999)) or n_31); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('RPUSH', key_150, unpack(values_12, i_44, last_27))); -- lib/queue.lua:168
+if key_151 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('RPUSH', key_151, unpack(values_12, i_44, last_27))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('RPUSH', unpack(values_12, i_44, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_204 = sum_23;
+local value_208 = sum_23;
 end;
 end;
 do
@@ -4968,26 +5045,26 @@ end;
 end;
 end;
 do
-local value_205 = id_47;
-if (not q_100.events) then -- lib/queue.lua:154
-q_100.events = (q_100.base .. 'events'); -- lib/queue.lua:155
+local value_209 = id_48;
+if (not q_101.events) then -- lib/queue.lua:154
+q_101.events = (q_101.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_100[trimEvents_1]) then -- lib/queue.lua:120
-q_100[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_101[trimEvents_1]) then -- lib/queue.lua:120
+q_101[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_151 = q_100.events; -- lib/queue.lua:158
-local reply_107 = redis_pcall_1('XADD', key_151, '*', 'event', 'added', 'jobId', value_205, 'name', name_4); -- lib/notices.lua:25
+local key_152 = q_101.events; -- lib/queue.lua:158
+local reply_107 = redis_pcall_1('XADD', key_152, '*', 'event', 'added', 'jobId', value_209, 'name', name_4); -- lib/notices.lua:25
 if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_206 = (firstFault_1 or (key_151 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_206;
+local value_210 = (firstFault_1 or (key_152 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
+firstFault_1 = value_210;
 end;
 do
 end;
@@ -4999,29 +5076,29 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_100, id_47, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_101, id_48, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_100, id_47, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_101, id_48, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_48 = id_47;
+local id_49 = id_48;
 do
 do
-if ((rank_3 == 0) and (not q_100.readyList)) then -- lib/ready.lua:48
+if ((rank_3 == 0) and (not q_101.readyList)) then -- lib/ready.lua:48
 local list_10 = nil;
 repeat
-local wait_12 = (q_100.base .. 'wait'); -- lib/ready.lua:33
-if (not q_100.paused) then -- lib/ready.lua:34
+local wait_12 = (q_101.base .. 'wait'); -- lib/ready.lua:33
+if (not q_101.paused) then -- lib/ready.lua:34
 list_10 = wait_12;
 break;
 end;
-local paused_10 = (q_100.base .. 'paused'); -- lib/ready.lua:37
+local paused_10 = (q_101.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
 list_10 = paused_10;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_100.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_101.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_10 = wait_12;
 break;
 end;
@@ -5037,69 +5114,69 @@ end;
 do
 end;
 end;
-q_100.readyList = list_10; -- lib/ready.lua:51
+q_101.readyList = list_10; -- lib/ready.lua:51
 else
-if ((rank_3 ~= 0) and (not q_100.canRank)) then -- lib/ready.lua:52
+if ((rank_3 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
 do
-local key_152 = (q_100.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_109 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
+local key_153 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_109 = redis_pcall_1('ZCARD', key_153); -- lib/queue.lua:94
 if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+error((key_153 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_153 = (q_100.base .. 'pc'); -- lib/ready.lua:54
-local reply_110 = redis_pcall_1('STRLEN', key_153); -- lib/queue.lua:94
+local key_154 = (q_101.base .. 'pc'); -- lib/ready.lua:54
+local reply_110 = redis_pcall_1('STRLEN', key_154); -- lib/queue.lua:94
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+error((key_154 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_100.canRank = true; -- lib/ready.lua:55
+q_101.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_3 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_100.readyList, id_48); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_101.readyList, id_49); -- lib/ready.lua:101
 else
 if (rank_3 == 0) then -- lib/ready.lua:102
 local ids_17 = nil;
 do
-local value_207 = q_100.unlisted; -- lib/ready.lua:103
-if not value_207 then
+local value_211 = q_101.unlisted; -- lib/ready.lua:103
+if not value_211 then
 repeat
 do
 end;
-value_207 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_211 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_17 = value_207;
+ids_17 = value_211;
 end;
-ids_17[((#ids_17) + 1)] = id_48; -- lib/ready.lua:104
-q_100.unlisted = ids_17; -- lib/ready.lua:105
+ids_17[((#ids_17) + 1)] = id_49; -- lib/ready.lua:104
+q_101.unlisted = ids_17; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_100.base .. 'prioritized'), (rank_3 * 4294967296), id_48); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_101.base .. 'prioritized'), (rank_3 * 4294967296), id_49); -- lib/ready.lua:107
 else
-local entries_12 = (q_100.unranked or {  }); -- lib/ready.lua:109
+local entries_12 = (q_101.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = rank_3; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_48; -- lib/ready.lua:111
-q_100.unranked = entries_12; -- lib/ready.lua:112
+entries_12[((#entries_12) + 1)] = id_49; -- lib/ready.lua:111
+q_101.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_100[flushAndSignal_1]) then -- lib/queue.lua:120
-q_100[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_101[flushAndSignal_1]) then -- lib/queue.lua:120
+q_101[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5111,25 +5188,25 @@ do
 end;
 end;
 do
-if (not q_100.events) then -- lib/queue.lua:154
-q_100.events = (q_100.base .. 'events'); -- lib/queue.lua:155
+if (not q_101.events) then -- lib/queue.lua:154
+q_101.events = (q_101.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_100[trimEvents_1]) then -- lib/queue.lua:120
-q_100[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_101[trimEvents_1]) then -- lib/queue.lua:120
+q_101[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_101; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_154 = q_100.events; -- lib/queue.lua:158
-local reply_111 = redis_pcall_1('XADD', key_154, '*', 'event', 'waiting', 'jobId', id_48); -- lib/notices.lua:25
+local key_155 = q_101.events; -- lib/queue.lua:158
+local reply_111 = redis_pcall_1('XADD', key_155, '*', 'event', 'waiting', 'jobId', id_49); -- lib/notices.lua:25
 if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
-local value_208 = (firstFault_1 or (key_154 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_208;
+local value_212 = (firstFault_1 or (key_155 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+firstFault_1 = value_212;
 end;
 do
 end;
@@ -5149,54 +5226,54 @@ end;
 do
 end;
 end;
-redis_call_1('SET', (q_100.base .. ('de:' .. deid_3)), id_46); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_100.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:116
+redis_call_1('SET', (q_101.base .. ('de:' .. deid_3)), id_47); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_101.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_101, id_49, deid_4) -- lib/deduplication.lua:120
-local key_155 = (q_101.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
-local parked_3 = (q_101.base .. ('dn:' .. deid_4));
+deduplication_1.release = function(q_102, id_50, deid_4) -- lib/deduplication.lua:120
+local key_156 = (q_102.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
+local parked_3 = (q_102.base .. ('dn:' .. deid_4));
 do
-local value_209 = nil;
+local value_213 = nil;
 repeat
 local reply_112 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
 if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_210 = (firstFault_1 or (parked_3 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_210;
+local value_214 = (firstFault_1 or (parked_3 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
+firstFault_1 = value_214;
 end;
-value_209 = nil;
+value_213 = nil;
 break;
 end;
-value_209 = reply_112;
+value_213 = reply_112;
 break;
 until true;
-if (value_209 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_101, deid_4, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+if (value_213 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_102, deid_4, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_211 = nil;
+local value_215 = nil;
 repeat
-local reply_113 = redis_pcall_1('GET', key_155); -- lib/notices.lua:25
+local reply_113 = redis_pcall_1('GET', key_156); -- lib/notices.lua:25
 if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_212 = (firstFault_1 or (key_155 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_212;
+local value_216 = (firstFault_1 or (key_156 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_216;
 end;
-value_211 = nil;
+value_215 = nil;
 break;
 end;
-value_211 = reply_113;
+value_215 = reply_113;
 break;
 until true;
-local value_213 = (value_211 == id_49); -- lib/deduplication.lua:124
-if value_213 then
-value_213 = (redis_call_1('PTTL', key_155) == (-1));
+local value_217 = (value_215 == id_50); -- lib/deduplication.lua:124
+if value_217 then
+value_217 = (redis_call_1('PTTL', key_156) == (-1));
 end;
-if value_213 then
-redis_call_1('DEL', key_155); -- lib/deduplication.lua:125
+if value_217 then
+redis_call_1('DEL', key_156); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -5205,9 +5282,9 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_102, id_50, deid_5) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_102.base .. ('de:' .. deid_5))) == id_50) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_102.base .. ('de:' .. deid_5)), (q_102.base .. ('dn:' .. deid_5))); -- lib/deduplication.lua:132
+deduplication_1.forget = function(q_103, id_51, deid_5) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_103.base .. ('de:' .. deid_5))) == id_51) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_103.base .. ('de:' .. deid_5)), (q_103.base .. ('dn:' .. deid_5))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -5226,39 +5303,39 @@ local last_28 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_114, key_156)
-local hash_1 = redis_pcall_1('HGETALL', key_156); -- lib/series.lua:15
+local function whole_1(reply_114, key_157)
+local hash_1 = redis_pcall_1('HGETALL', key_157); -- lib/series.lua:15
 local n_32 = ((#reply_114) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_214, value_215, value_216, value_217, value_218, value_219 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_114[n_32], names_1, last_28, dataAt_1, startsAt_1, isReopened_2 = value_214, value_215, value_216, value_217, value_218, value_219;
+local value_218, value_219, value_220, value_221, value_222, value_223 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_114[n_32], names_1, last_28, dataAt_1, startsAt_1, isReopened_2 = value_218, value_219, value_220, value_221, value_222, value_223;
 end;
 for i_45 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_5 = hash_1[((2 * i_45) - 1)]; -- lib/series.lua:19
-local value_220 = hash_1[(2 * i_45)];
-reply_114[((n_32 + (2 * i_45)) - 1)], reply_114[(n_32 + (2 * i_45))], names_1[i_45], last_28[i_45] = name_5, value_220, name_5, value_220; -- lib/series.lua:20
+local value_224 = hash_1[(2 * i_45)];
+reply_114[((n_32 + (2 * i_45)) - 1)], reply_114[(n_32 + (2 * i_45))], names_1[i_45], last_28[i_45] = name_5, value_224, name_5, value_224; -- lib/series.lua:20
 do
-local value_221, value_222 = (((name_5 == 'data') and i_45) or dataAt_1), (((name_5 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_221, value_222;
+local value_225, value_226 = (((name_5 == 'data') and i_45) or dataAt_1), (((name_5 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_225, value_226;
 end;
 do
-local value_223 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_223;
+local value_227 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_227;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_115, key_157)
+local function changes_1(reply_115, key_158)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_157) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_158) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_13 = redis_call_1('HMGET', key_157, unpack(names_1)); -- lib/series.lua:33
+local values_13 = redis_call_1('HMGET', key_158, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_13[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -5275,28 +5352,28 @@ local before_5 = last_28;
 local n_33 = head_1;
 reply_115[head_1] = changed_1; -- lib/series.lua:43
 for i_46 = 1, size_5 do -- lib/series.lua:44
-local value_224 = values_13[i_46]; -- lib/series.lua:45
-if (value_224 ~= before_5[i_46]) then -- lib/series.lua:46
+local value_228 = values_13[i_46]; -- lib/series.lua:45
+if (value_228 ~= before_5[i_46]) then -- lib/series.lua:46
 do
-local value_225, value_226 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_33, changed_1 = value_225, value_226;
+local value_229, value_230 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_33, changed_1 = value_229, value_230;
 end;
-reply_115[n_33] = value_224; -- lib/series.lua:48
+reply_115[n_33] = value_228; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_227, value_228 = changed_1, values_13;
-reply_115[head_1], last_28 = value_227, value_228; -- lib/series.lua:52
+local value_231, value_232 = changed_1, values_13;
+reply_115[head_1], last_28 = value_231, value_232; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_116, id_51, key_158) -- lib/series.lua:58
-reply_116[((#reply_116) + 1)] = id_51; -- lib/series.lua:59
-if (not changes_1(reply_116, key_158)) then -- lib/series.lua:60
-whole_1(reply_116, key_158); -- lib/series.lua:61
+series_2.describe = function(reply_116, id_52, key_159) -- lib/series.lua:58
+reply_116[((#reply_116) + 1)] = id_52; -- lib/series.lua:59
+if (not changes_1(reply_116, key_159)) then -- lib/series.lua:60
+whole_1(reply_116, key_159); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_28[dataAt_1])), (startsAt_1 and last_28[startsAt_1]), isReopened_2; -- lib/series.lua:63
@@ -5334,7 +5411,7 @@ do
 return (not state_12.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_103, front_3, room_4, isWholeRing_1)
+local function deal_1(q_104, front_3, room_4, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -5343,7 +5420,7 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_10 = q_103.grouping.rules; -- lib/turns.lua:27
+local rules_10 = q_104.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
 local group_12 = front_3[at_1]; -- lib/turns.lua:29
 if (group_12.share >= groups_4.room(rules_10, group_12.state)) then -- lib/turns.lua:30
@@ -5352,7 +5429,7 @@ else
 dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
 group_12.share = (group_12.share + 1); -- lib/turns.lua:34
 if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_103, group_12); -- lib/turns.lua:36
+groups_4.sendToBack(q_104, group_12); -- lib/turns.lua:36
 front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
@@ -5362,10 +5439,10 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_104, group_13)
+local function pop_1(q_105, group_13)
 local state_13 = group_13.state; -- lib/turns.lua:47
 local count_11 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_104, group_13.key), string.format('%d', count_11)); -- lib/turns.lua:48
+local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_105, group_13.key), string.format('%d', count_11)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
 state_13.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
 do
@@ -5377,7 +5454,7 @@ do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_105, dealt_2)
+local function popAll_1(q_106, dealt_2)
 local jobs_1 = nil;
 repeat
 do
@@ -5393,22 +5470,22 @@ ids_18 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil,
 break;
 until true;
 for __11, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_105, group_14)); -- lib/turns.lua:61
+group_14.popped = (group_14.popped or pop_1(q_106, group_14)); -- lib/turns.lua:61
 group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_52, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_52, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_18[((#ids_18) + 1)] = id_52; -- lib/turns.lua:67
+local id_53, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_53, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_18[((#ids_18) + 1)] = id_53; -- lib/turns.lua:67
 end;
 end;
 do
 return jobs_1, ids_18; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_106, jobs_2, ids_19)
-local scores_3 = (ids_19[1] and redis_call_1('ZMSCORE', (q_106.base .. 'delayed'), unpack(ids_19))); -- lib/turns.lua:75
+local function stillFiled_1(q_107, jobs_2, ids_19)
+local scores_3 = (ids_19[1] and redis_call_1('ZMSCORE', (q_107.base .. 'delayed'), unpack(ids_19))); -- lib/turns.lua:75
 local filed_3 = nil;
 repeat
 do
@@ -5436,34 +5513,34 @@ do
 return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_107, jobs_3, ids_20, claim_5, start_2)
-local used_8, started_2 = start_2(q_107, ids_20, claim_5); -- lib/turns.lua:90
+local function startAll_1(q_108, jobs_3, ids_20, claim_5, start_2)
+local used_8, started_2 = start_2(q_108, ids_20, claim_5); -- lib/turns.lua:90
 local running_1 = 0;
 for i_49, job_8 in ipairs(jobs_3) do -- lib/turns.lua:92
 if (i_49 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_107, job_8.group, { job_8.rank, (job_8.ticket .. job_8.id) }); -- lib/turns.lua:94
+lines_2.add(q_108, job_8.group, { job_8.rank, (job_8.ticket .. job_8.id) }); -- lib/turns.lua:94
 ids_20[i_49] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_8.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_107, job_8.group, job_8.id); -- lib/turns.lua:98
+slots_3.take(q_108, job_8.group, job_8.id); -- lib/turns.lua:98
 end;
 end;
 end;
 do
-local key_159 = (q_107.base .. 'delayed'); -- lib/turns.lua:101
+local key_160 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
 local sum_24 = 0;
 local n_34 = (#ids_20); -- lib/queue.lua:164
 for i_50 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_50 + 999) < n_34) and (i_50 + 999)) or n_34); -- lib/queue.lua:166
-if key_159 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_159, unpack(ids_20, i_50, last_29))); -- lib/queue.lua:168
+if key_160 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZREM', key_160, unpack(ids_20, i_50, last_29))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_20, i_50, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_229 = sum_24;
+local value_233 = sum_24;
 end;
 end;
 do
@@ -5482,27 +5559,27 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_108, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_108); -- lib/turns.lua:115
+turns_1.take = function(q_109, claim_6, start_3) -- lib/turns.lua:114
+local all_10 = groups_4.open(q_109); -- lib/turns.lua:115
 local room_5 = claim_6.room;
-lazy_1.delayed.check(q_108); -- lib/turns.lua:116
-groups_4.wake(q_108); -- lib/turns.lua:117
+lazy_1.delayed.check(q_109); -- lib/turns.lua:116
+groups_4.wake(q_109); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_108, keys_6); -- lib/turns.lua:119
+local byKey_3 = groups_4.load(q_109, keys_6); -- lib/turns.lua:119
 local front_4 = {  };
-for i_51, key_160 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_51] = byKey_3[key_160]; -- lib/turns.lua:121
+for i_51, key_161 in ipairs(keys_6) do -- lib/turns.lua:120
+front_4[i_51] = byKey_3[key_161]; -- lib/turns.lua:121
 front_4[i_51].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
-for __13, group_16 in ipairs(groups_4.newcomers(q_108)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_108, group_16); -- lib/turns.lua:126
+for __13, group_16 in ipairs(groups_4.newcomers(q_109)) do -- lib/turns.lua:125
+groups_4.sendToBack(q_109, group_16); -- lib/turns.lua:126
 front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
 end;
-local jobs_4, ids_21, staleGroup_2 = stillFiled_1(q_108, popAll_1(q_108, deal_1(q_108, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_108, jobs_4, ids_21, claim_6, start_3); -- lib/turns.lua:131
+local jobs_4, ids_21, staleGroup_2 = stillFiled_1(q_109, popAll_1(q_109, deal_1(q_109, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_109, jobs_4, ids_21, claim_6, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_108, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
+lines_2.prune(q_109, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
 end;
 do
 return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
@@ -5516,46 +5593,46 @@ end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_109, id_53)
-if (q_109.groups and lazy_1.slots.halts(q_109, id_53)) then -- lib/retention.lua:15
+local function spare_1(q_110, id_54)
+if (q_110.groups and lazy_1.slots.halts(q_110, id_54)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_161 = (q_109.base .. id_53); -- lib/retention.lua:18
-local parentKey_19 = redis_pcall_1('HGET', key_161, 'parentKey'); -- lib/retention.lua:19
+local key_162 = (q_110.base .. id_54); -- lib/retention.lua:18
+local parentKey_19 = redis_pcall_1('HGET', key_162, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_19) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_161, parentKey_19) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_162, parentKey_19) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_109, key_161, parentKey_19); -- lib/retention.lua:25
+lazy_1.children.deleted(q_110, key_162, parentKey_19); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_110, ids_22)
+local function withoutSpared_1(q_111, ids_22)
 local going_1 = {  }; -- lib/retention.lua:31
 for i_52 = 1, (#ids_22) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_110, ids_22[i_52]); -- lib/retention.lua:33
+local done_6, spared_1 = pcall_1(spare_1, q_111, ids_22[i_52]); -- lib/retention.lua:33
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_230 = firstFault_1;
-if not value_230 then
+local value_234 = firstFault_1;
+if not value_234 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_230 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
+value_234 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_230;
+firstFault_1 = value_234;
 end;
 do
 end;
@@ -5576,83 +5653,83 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_162, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_162) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_163, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_163) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_162, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_163, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_231 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_231;
+local value_235 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_235;
 end;
 end;
 do
 return count_12; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_111, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_163 = (q_111.base .. state_14); -- lib/retention.lua:58
+retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
+local key_164 = (q_112.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_232 = (state_14 == 'failed');
-if value_232 then
-value_232 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_236 = (state_14 == 'failed');
+if value_236 then
+value_236 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_232;
+sparedKey_1 = value_236;
 end;
 local skip_2 = nil;
 do
-local value_233 = sparedKey_1;
-if value_233 then
-local value_234 = tonumber;
-local value_235 = nil;
+local value_237 = sparedKey_1;
+if value_237 then
+local value_238 = tonumber;
+local value_239 = nil;
 repeat
 local reply_118 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
 if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
 do
-local value_236 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
-firstFault_1 = value_236;
+local value_240 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
+firstFault_1 = value_240;
 end;
-value_235 = nil;
+value_239 = nil;
 break;
 end;
-value_235 = reply_118;
+value_239 = reply_118;
 break;
 until true;
-local value_237 = value_235;
-if not value_237 then
-value_237 = '0';
+local value_241 = value_239;
+if not value_241 then
+value_241 = '0';
 end;
-value_233 = value_234(value_237); -- lib/retention.lua:59
+value_237 = value_238(value_241); -- lib/retention.lua:59
 end;
-local value_238 = value_233;
-if not value_238 then
-value_238 = 0;
+local value_242 = value_237;
+if not value_242 then
+value_242 = 0;
 end;
-skip_2 = value_238;
+skip_2 = value_242;
 end;
-local last_30 = (math.min(excess_2(key_163, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_30 = (math.min(excess_2(key_164, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_30 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_23 = redis_call_1('ZRANGE', key_163, skip_2, last_30); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_111, ids_23)) or ids_23); -- lib/retention.lua:65
+local ids_23 = redis_call_1('ZRANGE', key_164, skip_2, last_30); -- lib/retention.lua:64
+local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_23)) or ids_23); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_53 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_53] = (q_111.base .. going_2[i_53]); -- lib/retention.lua:67
+keys_7[i_53] = (q_112.base .. going_2[i_53]); -- lib/retention.lua:67
 do
-local key_164 = keys_7[i_53]; -- lib/retention.lua:68
+local key_165 = keys_7[i_53]; -- lib/retention.lua:68
 do
-local value_239 = nil;
+local value_243 = nil;
 do
-local value_240 = (key_164 .. ':logs'); -- lib/hashes.lua:11
-value_239 = redis_call_1('EXISTS', value_240, (key_164 .. ':processed'), (key_164 .. ':failed'), (key_164 .. ':dependencies'), (key_164 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_244 = (key_165 .. ':logs'); -- lib/hashes.lua:11
+value_243 = redis_call_1('EXISTS', value_244, (key_165 .. ':processed'), (key_165 .. ':failed'), (key_165 .. ':dependencies'), (key_165 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_239 > 0) then
+if (value_243 > 0) then
 do
-local value_241 = (key_164 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_241, (key_164 .. ':processed'), (key_164 .. ':failed'), (key_164 .. ':dependencies'), (key_164 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_245 = (key_165 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_245, (key_165 .. ':processed'), (key_165 .. ':failed'), (key_165 .. ':dependencies'), (key_165 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -5668,7 +5745,7 @@ local last_31 = ((((i_54 + 999) < n_35) and (i_54 + 999)) or n_35); -- lib/queue
 sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_54, last_31))); -- lib/queue.lua:170
 end;
 do
-local value_242 = sum_25;
+local value_246 = sum_25;
 end;
 end;
 do
@@ -5676,14 +5753,14 @@ local sum_26 = 0;
 local n_36 = (#going_2); -- lib/queue.lua:164
 for i_55 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_55 + 999) < n_36) and (i_55 + 999)) or n_36); -- lib/queue.lua:166
-if key_163 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_163, unpack(going_2, i_55, last_32))); -- lib/queue.lua:168
+if key_164 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_164, unpack(going_2, i_55, last_32))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_55, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_243 = sum_26;
+local value_247 = sum_26;
 end;
 end;
 if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -5706,23 +5783,23 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local millis_6 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_112, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_165 = (q_112.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
+local key_166 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
-local value_244 = nil;
+local value_248 = nil;
 do
-local reply_119 = redis_pcall_1('HINCRBY', key_165, 'count', added_4); -- lib/queue.lua:94
+local reply_119 = redis_pcall_1('HINCRBY', key_166, 'count', added_4); -- lib/queue.lua:94
 if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+error((key_166 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
-value_244 = reply_119;
+value_248 = reply_119;
 end;
-before_6 = (value_244 - added_4); -- lib/metrics.lua:9
+before_6 = (value_248 - added_4); -- lib/metrics.lua:9
 end;
-local last_33 = redis_call_1('HMGET', key_165, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_33 = redis_call_1('HMGET', key_166, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_33[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_165, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_166, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5734,32 +5811,32 @@ for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_56] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_166 = (key_165 .. ':data'); -- lib/metrics.lua:21
-local reply_120 = redis_pcall_1('LLEN', key_166); -- lib/queue.lua:94
+local key_167 = (key_166 .. ':data'); -- lib/metrics.lua:21
+local reply_120 = redis_pcall_1('LLEN', key_167); -- lib/queue.lua:94
 if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+error((key_167 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_167 = (key_165 .. ':data'); -- lib/metrics.lua:22
+local key_168 = (key_166 .. ':data'); -- lib/metrics.lua:22
 local sum_27 = 0;
 local n_37 = (#counts_1); -- lib/queue.lua:164
 for i_57 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_57 + 999) < n_37) and (i_57 + 999)) or n_37); -- lib/queue.lua:166
-if key_167 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_167, unpack(counts_1, i_57, last_34))); -- lib/queue.lua:168
+if key_168 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_168, unpack(counts_1, i_57, last_34))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_57, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_245 = sum_27;
+local value_249 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_165 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_165, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_166 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_166, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5773,55 +5850,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_113, id_54, deid_6)
+local function isParked_1(q_114, id_55, deid_6)
 do
-return (redis_pcall_1('HGET', (q_113.base .. ('dn:' .. deid_6)), 'jid') == id_54); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_114.base .. ('dn:' .. deid_6)), 'jid') == id_55); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_114, id_55, deid_7) -- lib/parking.lua:13
-local key_168 = nil;
-key_168 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_115, id_56, deid_7) -- lib/parking.lua:13
+local key_169 = nil;
+key_169 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_246 = nil;
+local value_250 = nil;
 repeat
-local reply_121 = redis_pcall_1('HSET', key_168, id_55, deid_7); -- lib/notices.lua:25
+local reply_121 = redis_pcall_1('HSET', key_169, id_56, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
 do
-local value_247 = (firstFault_1 or (key_168 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
-firstFault_1 = value_247;
+local value_251 = (firstFault_1 or (key_169 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
+firstFault_1 = value_251;
 end;
-value_246 = nil;
+value_250 = nil;
 break;
 end;
-value_246 = reply_121;
+value_250 = reply_121;
 break;
 until true;
-if (not value_246) then -- lib/parking.lua:15
+if (not value_250) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_168, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_168, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_169, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_169, '2'); -- lib/parking.lua:20
 for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_114, sample_2[i_58], redis_call_1('HGET', key_168, sample_2[i_58]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_168, sample_2[i_58]); -- lib/parking.lua:23
+if (not isParked_1(q_115, sample_2[i_58], redis_call_1('HGET', key_169, sample_2[i_58]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_169, sample_2[i_58]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_115, id_56) -- lib/parking.lua:29
+parking_1.nameOf = function(q_116, id_57) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_248 = nil;
-value_248 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_248, id_56); -- lib/parking.lua:30
+local value_252 = nil;
+value_252 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_252, id_57); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_115, id_56, deid_8)) and (redis_call_1('HGET', (q_115.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_116, id_57, deid_8)) and (redis_call_1('HGET', (q_116.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5837,8 +5914,8 @@ local targetBase_1, isDryRun_1, transitStem_1 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_249, value_250, value_251 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-targetBase_1, isDryRun_1, transitStem_1 = value_249, value_250, value_251;
+local value_253, value_254, value_255 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+targetBase_1, isDryRun_1, transitStem_1 = value_253, value_254, value_255;
 end;
 end;
 local ids_24 = nil;
@@ -5849,72 +5926,72 @@ rest_1[((#rest_1) + 1)] = ARGV[i_59]; -- lib/call.lua:30
 end;
 ids_24 = rest_1;
 end;
-local function relocate_1(q_116, id_57)
+local function relocate_1(q_117, id_58)
 local job_9 = nil;
 repeat
-local key_169 = (q_116.base .. id_57); -- scripts/relocate.lua:21
-local container_2 = nil;
+local key_170 = (q_117.base .. id_58); -- scripts/relocate.lua:21
+local container_3 = nil;
 do
-local value_252 = nil;
+local value_256 = nil;
 do
-local value_253 = ((redis_pcall_1('HEXISTS', key_169, 'data') == 1) and (redis_call_1('HEXISTS', key_169, 'timestamp') == 1)); -- lib/queue.lua:103
-value_252 = value_253;
+local value_257 = ((redis_pcall_1('HEXISTS', key_170, 'data') == 1) and (redis_call_1('HEXISTS', key_170, 'timestamp') == 1)); -- lib/queue.lua:103
+value_256 = value_257;
 end;
-local value_254 = value_252;
-if value_254 then
+local value_258 = value_256;
+if value_258 then
 do
-local value_255 = nil;
+local value_259 = nil;
 do
 do
-if q_116.unlisted then -- lib/ready.lua:70
+if q_117.unlisted then -- lib/ready.lua:70
 do
-local key_170 = q_116.readyList; -- lib/ready.lua:71
-local values_14 = q_116.unlisted;
+local key_171 = q_117.readyList; -- lib/ready.lua:71
+local values_14 = q_117.unlisted;
 local sum_28 = 0;
 local n_38 = (#values_14); -- lib/queue.lua:164
 for i_60 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_60 + 999) < n_38) and (i_60 + 999)) or n_38); -- lib/queue.lua:166
-if key_170 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_170, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
+if key_171 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_171, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(values_14, i_60, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_256 = sum_28;
+local value_260 = sum_28;
 end;
 end;
-q_116.unlisted = false; -- lib/ready.lua:72
+q_117.unlisted = false; -- lib/ready.lua:72
 end;
-if q_116.unranked then -- lib/ready.lua:74
+if q_117.unranked then -- lib/ready.lua:74
 do
-local entries_13 = q_116.unranked; -- lib/ready.lua:75
+local entries_13 = q_117.unranked; -- lib/ready.lua:75
 local count_13 = ((#entries_13) / 2); -- lib/ready.lua:60
 local format_6 = lazy_1.numbers.format;
-local before_7 = (redis_call_1('INCRBY', (q_116.base .. 'pc'), format_6(count_13)) - count_13); -- lib/ready.lua:61
+local before_7 = (redis_call_1('INCRBY', (q_117.base .. 'pc'), format_6(count_13)) - count_13); -- lib/ready.lua:61
 for i_61 = 1, count_13 do -- lib/ready.lua:62
 entries_13[((2 * i_61) - 1)] = format_6(((entries_13[((2 * i_61) - 1)] * 4294967296) + ((before_7 + i_61) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_171 = (q_116.base .. 'prioritized'); -- lib/ready.lua:65
+local key_172 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_29 = 0;
 local n_39 = (#entries_13); -- lib/queue.lua:164
 for i_62 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_36 = ((((i_62 + 999) < n_39) and (i_62 + 999)) or n_39); -- lib/queue.lua:166
-if key_171 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZADD', key_171, unpack(entries_13, i_62, last_36))); -- lib/queue.lua:168
+if key_172 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZADD', key_172, unpack(entries_13, i_62, last_36))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('ZADD', unpack(entries_13, i_62, last_36))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_257 = sum_29;
+local value_261 = sum_29;
 end;
 end;
 do
 end;
 end;
-q_116.unranked = nil; -- lib/ready.lua:76
+q_117.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
@@ -5923,65 +6000,65 @@ local found_4 = nil;
 for i_63 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_10 = nil;
 do
-local key_172 = (q_116.base .. state_SETS_1[i_63]); -- lib/state.lua:35
-local reply_122 = redis_pcall_1('ZSCORE', key_172, id_57); -- lib/queue.lua:94
+local key_173 = (q_117.base .. state_SETS_1[i_63]); -- lib/state.lua:35
+local reply_122 = redis_pcall_1('ZSCORE', key_173, id_58); -- lib/queue.lua:94
 if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+error((key_173 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
 score_10 = reply_122;
 end;
 if score_10 then -- lib/state.lua:36
 do
-local value_258 = ((((state_SETS_1[i_63] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_63]); -- lib/state.lua:37
-found_4 = value_258;
+local value_262 = ((((state_SETS_1[i_63] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_63]); -- lib/state.lua:37
+found_4 = value_262;
 end;
 break;
 end;
 end;
-value_255 = found_4;
+value_259 = found_4;
 end;
-local value_259 = value_255;
-if not value_259 then
+local value_263 = value_259;
+if not value_263 then
 repeat
 do
-local value_260 = (redis_call_1('EXISTS', (q_116.base .. (id_57 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_260 then
+local value_264 = (redis_call_1('EXISTS', (q_117.base .. (id_58 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_264 then
 repeat
-local key_173 = (q_116.base .. 'active');
+local key_174 = (q_117.base .. 'active');
 do
-local value_261 = (nearby_1 and (nearby_1.key == key_173)); -- lib/backlog.lua:101
-if value_261 then
+local value_265 = (nearby_1 and (nearby_1.key == key_174)); -- lib/backlog.lua:101
+if value_265 then
 repeat
-local place_1 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_57)) then -- lib/backlog.lua:60
-value_261 = place_1;
+local place_3 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_58)) then -- lib/backlog.lua:60
+value_265 = place_3;
 break;
 end;
 do
-local value_262 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_57) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-value_261 = value_262;
+local value_266 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_58) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_265 = value_266;
 end;
 break;
 until true;
 end;
-if value_261 then -- lib/backlog.lua:101
-value_260 = true;
+if value_265 then -- lib/backlog.lua:101
+value_264 = true;
 break;
 end;
 end;
 local length_2 = nil;
 do
-local reply_123 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
+local reply_123 = redis_pcall_1('LLEN', key_174); -- lib/queue.lua:94
 if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+error((key_174 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
 length_2 = reply_123;
 end;
 if (length_2 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_2); -- lib/backlog.lua:106
 do
-local value_263 = ((length_2 > 0) and redis_call_1('LPOS', key_173, id_57)); -- lib/backlog.lua:107
-value_260 = value_263;
+local value_267 = ((length_2 > 0) and redis_call_1('LPOS', key_174, id_58)); -- lib/backlog.lua:107
+value_264 = value_267;
 end;
 break;
 end;
@@ -5996,7 +6073,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_173); -- lib/backlog.lua:110
+length_2 = redis_call_1('LLEN', key_174); -- lib/backlog.lua:110
 if (length_2 > 10000) then -- lib/backlog.lua:111
 do
 local length_3 = length_2;
@@ -6005,33 +6082,33 @@ local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_264 = nil;
+local value_268 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_173, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_57) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_264 = (tonumber(other_1) > tonumber(id_57)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_174, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_58) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_268 = (tonumber(other_1) > tonumber(id_58)); -- lib/backlog.lua:31
 break;
 end;
-local value_265 = nil;
+local value_269 = nil;
 do
-local stored_15 = redis_pcall_1('HGET', (q_116.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_15 = redis_pcall_1('HGET', (q_117.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_266 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
-value_265 = value_266;
+local value_270 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
+value_269 = value_270;
 end;
 end;
-local value_267 = nil;
+local value_271 = nil;
 do
-local stored_16 = redis_pcall_1('HGET', (q_116.base .. id_57), 'timestamp'); -- lib/backlog.lua:23
+local stored_16 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_268 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_267 = value_268;
+local value_272 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
+value_271 = value_272;
 end;
 end;
-value_264 = (value_265 > value_267); -- lib/backlog.lua:33
+value_268 = (value_269 > value_271); -- lib/backlog.lua:33
 break;
 until true;
-if value_264 then -- lib/backlog.lua:72
+if value_268 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -6040,14 +6117,14 @@ end;
 end;
 do
 local from_4 = newer_1;
-local to_3 = (older_1 + ((tonumber(id_57) and 0) or 300)); -- lib/backlog.lua:78
+local to_3 = (older_1 + ((tonumber(id_58) and 0) or 300)); -- lib/backlog.lua:78
 local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_25 = redis_call_1('LRANGE', key_173, first_8, to_3); -- lib/backlog.lua:50
+local ids_25 = redis_call_1('LRANGE', key_174, first_8, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_64 = 1, (#ids_25) do -- lib/backlog.lua:51
 places_1[ids_25[i_64]] = (((first_8 + i_64) - 1) - length_3); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_173, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_174, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_25))); -- lib/backlog.lua:55
 do
 end;
@@ -6057,73 +6134,73 @@ end;
 end;
 end;
 do
-local value_269 = (length_2 > 0); -- lib/backlog.lua:114
-if value_269 then
-local value_270 = nil;
+local value_273 = (length_2 > 0); -- lib/backlog.lua:114
+if value_273 then
+local value_274 = nil;
 repeat
-local place_2 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_57)) then -- lib/backlog.lua:60
-value_270 = place_2;
+local place_4 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_58)) then -- lib/backlog.lua:60
+value_274 = place_4;
 break;
 end;
 do
-local value_271 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_57) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
-value_270 = value_271;
+local value_275 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_58) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+value_274 = value_275;
 end;
 break;
 until true;
-value_269 = (not value_270); -- lib/backlog.lua:114
+value_273 = (not value_274); -- lib/backlog.lua:114
 end;
-if value_269 then
+if value_273 then
 do
 local length_4 = length_2;
 local fromBack_3 = nil;
 do
-local value_272 = nil;
+local value_276 = nil;
 repeat
 local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_173, index_1); -- lib/backlog.lua:29
-if (tonumber(id_57) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_272 = (tonumber(other_2) > tonumber(id_57)); -- lib/backlog.lua:31
+local other_2 = redis_call_1('LINDEX', key_174, index_1); -- lib/backlog.lua:29
+if (tonumber(id_58) and tonumber(other_2)) then -- lib/backlog.lua:30
+value_276 = (tonumber(other_2) > tonumber(id_58)); -- lib/backlog.lua:31
 break;
 end;
-local value_273 = nil;
+local value_277 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_116.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_17 = redis_pcall_1('HGET', (q_117.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_274 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_273 = value_274;
+local value_278 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
+value_277 = value_278;
 end;
 end;
-local value_275 = nil;
+local value_279 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_116.base .. id_57), 'timestamp'); -- lib/backlog.lua:23
+local stored_18 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_276 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_275 = value_276;
+local value_280 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
+value_279 = value_280;
 end;
 end;
-value_272 = (value_273 > value_275); -- lib/backlog.lua:33
+value_276 = (value_277 > value_279); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_272); -- lib/backlog.lua:82
+fromBack_3 = (not value_276); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_173, id_57, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_2 = redis_call_1('LPOS', key_174, id_58, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_277 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_277;
+local value_281 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_281;
 end;
 if index_2 then -- lib/backlog.lua:85
 do
 local from_5 = (index_2 - 300); -- lib/backlog.lua:86
 local to_4 = (index_2 + 300);
 local first_9 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_26 = redis_call_1('LRANGE', key_173, first_9, to_4); -- lib/backlog.lua:50
+local ids_26 = redis_call_1('LRANGE', key_174, first_9, to_4); -- lib/backlog.lua:50
 local places_2 = {  };
 for i_65 = 1, (#ids_26) do -- lib/backlog.lua:51
 places_2[ids_26[i_65]] = (((first_9 + i_65) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_173, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_174, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_26))); -- lib/backlog.lua:55
 do
 end;
@@ -6135,64 +6212,64 @@ end;
 end;
 end;
 repeat
-local place_3 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_57)) then -- lib/backlog.lua:60
-value_260 = place_3;
+local place_5 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_58)) then -- lib/backlog.lua:60
+value_264 = place_5;
 break;
 end;
 do
-local value_278 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_57) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
-value_260 = value_278;
+local value_282 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_58) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
+value_264 = value_282;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_260 then -- lib/state.lua:46
-value_259 = 'active';
+if value_264 then -- lib/state.lua:46
+value_263 = 'active';
 break;
 end;
 end;
-local value_279 = nil;
+local value_283 = nil;
 do
-local value_280 = nil;
+local value_284 = nil;
 repeat
-local key_174 = (q_116.base .. 'wait'); -- lib/ready.lua:192
+local key_175 = (q_117.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_281 = (nearby_1 and (nearby_1.key == key_174)); -- lib/backlog.lua:101
-if value_281 then
+local value_285 = (nearby_1 and (nearby_1.key == key_175)); -- lib/backlog.lua:101
+if value_285 then
 repeat
-local place_4 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_57)) then -- lib/backlog.lua:60
-value_281 = place_4;
+local place_6 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_58)) then -- lib/backlog.lua:60
+value_285 = place_6;
 break;
 end;
 do
-local value_282 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_57) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_281 = value_282;
+local value_286 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_58) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
+value_285 = value_286;
 end;
 break;
 until true;
 end;
-if value_281 then -- lib/backlog.lua:101
-value_280 = true;
+if value_285 then -- lib/backlog.lua:101
+value_284 = true;
 break;
 end;
 end;
 local length_5 = nil;
 do
-local reply_124 = redis_pcall_1('LLEN', key_174); -- lib/queue.lua:94
+local reply_124 = redis_pcall_1('LLEN', key_175); -- lib/queue.lua:94
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+error((key_175 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_124;
 end;
 if (length_5 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_5); -- lib/backlog.lua:106
 do
-local value_283 = ((length_5 > 0) and redis_call_1('LPOS', key_174, id_57)); -- lib/backlog.lua:107
-value_280 = value_283;
+local value_287 = ((length_5 > 0) and redis_call_1('LPOS', key_175, id_58)); -- lib/backlog.lua:107
+value_284 = value_287;
 end;
 break;
 end;
@@ -6207,7 +6284,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_174); -- lib/backlog.lua:110
+length_5 = redis_call_1('LLEN', key_175); -- lib/backlog.lua:110
 if (length_5 > 10000) then -- lib/backlog.lua:111
 do
 local length_6 = length_5;
@@ -6216,33 +6293,33 @@ local older_2 = (length_6 - 1); -- lib/backlog.lua:69
 while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
 do
-local value_284 = nil;
+local value_288 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_174, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_57) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_284 = (tonumber(other_3) > tonumber(id_57)); -- lib/backlog.lua:31
+local other_3 = redis_call_1('LINDEX', key_175, middle_2); -- lib/backlog.lua:29
+if (tonumber(id_58) and tonumber(other_3)) then -- lib/backlog.lua:30
+value_288 = (tonumber(other_3) > tonumber(id_58)); -- lib/backlog.lua:31
 break;
 end;
-local value_285 = nil;
+local value_289 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_116.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_19 = redis_pcall_1('HGET', (q_117.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_286 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_285 = value_286;
+local value_290 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
+value_289 = value_290;
 end;
 end;
-local value_287 = nil;
+local value_291 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_116.base .. id_57), 'timestamp'); -- lib/backlog.lua:23
+local stored_20 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_288 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_287 = value_288;
+local value_292 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
+value_291 = value_292;
 end;
 end;
-value_284 = (value_285 > value_287); -- lib/backlog.lua:33
+value_288 = (value_289 > value_291); -- lib/backlog.lua:33
 break;
 until true;
-if value_284 then -- lib/backlog.lua:72
+if value_288 then -- lib/backlog.lua:72
 newer_2 = middle_2;
 else
 older_2 = middle_2;
@@ -6251,14 +6328,14 @@ end;
 end;
 do
 local from_6 = newer_2;
-local to_5 = (older_2 + ((tonumber(id_57) and 0) or 300)); -- lib/backlog.lua:78
+local to_5 = (older_2 + ((tonumber(id_58) and 0) or 300)); -- lib/backlog.lua:78
 local first_10 = math.max(from_6, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_174, first_10, to_5); -- lib/backlog.lua:50
+local ids_27 = redis_call_1('LRANGE', key_175, first_10, to_5); -- lib/backlog.lua:50
 local places_3 = {  };
 for i_66 = 1, (#ids_27) do -- lib/backlog.lua:51
 places_3[ids_27[i_66]] = (((first_10 + i_66) - 1) - length_6); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_174, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_175, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
 do
 end;
@@ -6268,73 +6345,73 @@ end;
 end;
 end;
 do
-local value_289 = (length_5 > 0); -- lib/backlog.lua:114
-if value_289 then
-local value_290 = nil;
+local value_293 = (length_5 > 0); -- lib/backlog.lua:114
+if value_293 then
+local value_294 = nil;
 repeat
-local place_5 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_57)) then -- lib/backlog.lua:60
-value_290 = place_5;
+local place_7 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_58)) then -- lib/backlog.lua:60
+value_294 = place_7;
 break;
 end;
 do
-local value_291 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_57) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
-value_290 = value_291;
+local value_295 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_58) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
+value_294 = value_295;
 end;
 break;
 until true;
-value_289 = (not value_290); -- lib/backlog.lua:114
+value_293 = (not value_294); -- lib/backlog.lua:114
 end;
-if value_289 then
+if value_293 then
 do
 local length_7 = length_5;
 local fromBack_5 = nil;
 do
-local value_292 = nil;
+local value_296 = nil;
 repeat
 local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_174, index_3); -- lib/backlog.lua:29
-if (tonumber(id_57) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_292 = (tonumber(other_4) > tonumber(id_57)); -- lib/backlog.lua:31
+local other_4 = redis_call_1('LINDEX', key_175, index_3); -- lib/backlog.lua:29
+if (tonumber(id_58) and tonumber(other_4)) then -- lib/backlog.lua:30
+value_296 = (tonumber(other_4) > tonumber(id_58)); -- lib/backlog.lua:31
 break;
 end;
-local value_293 = nil;
+local value_297 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_116.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_21 = redis_pcall_1('HGET', (q_117.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_294 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_293 = value_294;
+local value_298 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
+value_297 = value_298;
 end;
 end;
-local value_295 = nil;
+local value_299 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_116.base .. id_57), 'timestamp'); -- lib/backlog.lua:23
+local stored_22 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_296 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_295 = value_296;
+local value_300 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
+value_299 = value_300;
 end;
 end;
-value_292 = (value_293 > value_295); -- lib/backlog.lua:33
+value_296 = (value_297 > value_299); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_292); -- lib/backlog.lua:82
+fromBack_5 = (not value_296); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_174, id_57, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_4 = redis_call_1('LPOS', key_175, id_58, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_297 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_297;
+local value_301 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
+work_1 = value_301;
 end;
 if index_4 then -- lib/backlog.lua:85
 do
 local from_7 = (index_4 - 300); -- lib/backlog.lua:86
 local to_6 = (index_4 + 300);
 local first_11 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_174, first_11, to_6); -- lib/backlog.lua:50
+local ids_28 = redis_call_1('LRANGE', key_175, first_11, to_6); -- lib/backlog.lua:50
 local places_4 = {  };
 for i_67 = 1, (#ids_28) do -- lib/backlog.lua:51
 places_4[ids_28[i_67]] = (((first_11 + i_67) - 1) - length_7); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_174, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_175, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
 do
 end;
@@ -6346,62 +6423,62 @@ end;
 end;
 end;
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_57)) then -- lib/backlog.lua:60
-value_280 = place_6;
+local place_8 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_58)) then -- lib/backlog.lua:60
+value_284 = place_8;
 break;
 end;
 do
-local value_298 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_57) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_280 = value_298;
+local value_302 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_58) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
+value_284 = value_302;
 end;
 break;
 until true;
 break;
 until true;
-local value_299 = value_280;
-if value_299 then
-value_299 = 'wait';
+local value_303 = value_284;
+if value_303 then
+value_303 = 'wait';
 end;
-local value_300 = value_299;
-if not value_300 then
-local value_301 = nil;
+local value_304 = value_303;
+if not value_304 then
+local value_305 = nil;
 repeat
-local key_175 = (q_116.base .. 'paused'); -- lib/ready.lua:192
+local key_176 = (q_117.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_302 = (nearby_1 and (nearby_1.key == key_175)); -- lib/backlog.lua:101
-if value_302 then
+local value_306 = (nearby_1 and (nearby_1.key == key_176)); -- lib/backlog.lua:101
+if value_306 then
 repeat
-local place_7 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_57)) then -- lib/backlog.lua:60
-value_302 = place_7;
+local place_9 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_58)) then -- lib/backlog.lua:60
+value_306 = place_9;
 break;
 end;
 do
-local value_303 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_57) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
-value_302 = value_303;
+local value_307 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_58) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
+value_306 = value_307;
 end;
 break;
 until true;
 end;
-if value_302 then -- lib/backlog.lua:101
-value_301 = true;
+if value_306 then -- lib/backlog.lua:101
+value_305 = true;
 break;
 end;
 end;
 local length_8 = nil;
 do
-local reply_125 = redis_pcall_1('LLEN', key_175); -- lib/queue.lua:94
+local reply_125 = redis_pcall_1('LLEN', key_176); -- lib/queue.lua:94
 if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+error((key_176 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 length_8 = reply_125;
 end;
 if (length_8 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_8); -- lib/backlog.lua:106
 do
-local value_304 = ((length_8 > 0) and redis_call_1('LPOS', key_175, id_57)); -- lib/backlog.lua:107
-value_301 = value_304;
+local value_308 = ((length_8 > 0) and redis_call_1('LPOS', key_176, id_58)); -- lib/backlog.lua:107
+value_305 = value_308;
 end;
 break;
 end;
@@ -6416,7 +6493,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_175); -- lib/backlog.lua:110
+length_8 = redis_call_1('LLEN', key_176); -- lib/backlog.lua:110
 if (length_8 > 10000) then -- lib/backlog.lua:111
 do
 local length_9 = length_8;
@@ -6425,33 +6502,33 @@ local older_3 = (length_9 - 1); -- lib/backlog.lua:69
 while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
 local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
 do
-local value_305 = nil;
+local value_309 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_175, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_57) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_305 = (tonumber(other_5) > tonumber(id_57)); -- lib/backlog.lua:31
+local other_5 = redis_call_1('LINDEX', key_176, middle_3); -- lib/backlog.lua:29
+if (tonumber(id_58) and tonumber(other_5)) then -- lib/backlog.lua:30
+value_309 = (tonumber(other_5) > tonumber(id_58)); -- lib/backlog.lua:31
 break;
 end;
-local value_306 = nil;
+local value_310 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_116.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_23 = redis_pcall_1('HGET', (q_117.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_307 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_306 = value_307;
+local value_311 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
+value_310 = value_311;
 end;
 end;
-local value_308 = nil;
+local value_312 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_116.base .. id_57), 'timestamp'); -- lib/backlog.lua:23
+local stored_24 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_309 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_308 = value_309;
+local value_313 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
+value_312 = value_313;
 end;
 end;
-value_305 = (value_306 > value_308); -- lib/backlog.lua:33
+value_309 = (value_310 > value_312); -- lib/backlog.lua:33
 break;
 until true;
-if value_305 then -- lib/backlog.lua:72
+if value_309 then -- lib/backlog.lua:72
 newer_3 = middle_3;
 else
 older_3 = middle_3;
@@ -6460,14 +6537,14 @@ end;
 end;
 do
 local from_8 = newer_3;
-local to_7 = (older_3 + ((tonumber(id_57) and 0) or 300)); -- lib/backlog.lua:78
+local to_7 = (older_3 + ((tonumber(id_58) and 0) or 300)); -- lib/backlog.lua:78
 local first_12 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_175, first_12, to_7); -- lib/backlog.lua:50
+local ids_29 = redis_call_1('LRANGE', key_176, first_12, to_7); -- lib/backlog.lua:50
 local places_5 = {  };
 for i_68 = 1, (#ids_29) do -- lib/backlog.lua:51
 places_5[ids_29[i_68]] = (((first_12 + i_68) - 1) - length_9); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_175, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_176, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
 do
 end;
@@ -6477,73 +6554,73 @@ end;
 end;
 end;
 do
-local value_310 = (length_8 > 0); -- lib/backlog.lua:114
-if value_310 then
-local value_311 = nil;
+local value_314 = (length_8 > 0); -- lib/backlog.lua:114
+if value_314 then
+local value_315 = nil;
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_57)) then -- lib/backlog.lua:60
-value_311 = place_8;
+local place_10 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_58)) then -- lib/backlog.lua:60
+value_315 = place_10;
 break;
 end;
 do
-local value_312 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_57) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_311 = value_312;
+local value_316 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_58) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
+value_315 = value_316;
 end;
 break;
 until true;
-value_310 = (not value_311); -- lib/backlog.lua:114
+value_314 = (not value_315); -- lib/backlog.lua:114
 end;
-if value_310 then
+if value_314 then
 do
 local length_10 = length_8;
 local fromBack_7 = nil;
 do
-local value_313 = nil;
+local value_317 = nil;
 repeat
 local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_175, index_5); -- lib/backlog.lua:29
-if (tonumber(id_57) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_313 = (tonumber(other_6) > tonumber(id_57)); -- lib/backlog.lua:31
+local other_6 = redis_call_1('LINDEX', key_176, index_5); -- lib/backlog.lua:29
+if (tonumber(id_58) and tonumber(other_6)) then -- lib/backlog.lua:30
+value_317 = (tonumber(other_6) > tonumber(id_58)); -- lib/backlog.lua:31
 break;
 end;
-local value_314 = nil;
+local value_318 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_116.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_25 = redis_pcall_1('HGET', (q_117.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_315 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_314 = value_315;
+local value_319 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+value_318 = value_319;
 end;
 end;
-local value_316 = nil;
+local value_320 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_116.base .. id_57), 'timestamp'); -- lib/backlog.lua:23
+local stored_26 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_317 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_316 = value_317;
+local value_321 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
+value_320 = value_321;
 end;
 end;
-value_313 = (value_314 > value_316); -- lib/backlog.lua:33
+value_317 = (value_318 > value_320); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_313); -- lib/backlog.lua:82
+fromBack_7 = (not value_317); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_175, id_57, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_6 = redis_call_1('LPOS', key_176, id_58, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_318 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_318;
+local value_322 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
+work_1 = value_322;
 end;
 if index_6 then -- lib/backlog.lua:85
 do
 local from_9 = (index_6 - 300); -- lib/backlog.lua:86
 local to_8 = (index_6 + 300);
 local first_13 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_175, first_13, to_8); -- lib/backlog.lua:50
+local ids_30 = redis_call_1('LRANGE', key_176, first_13, to_8); -- lib/backlog.lua:50
 local places_6 = {  };
 for i_69 = 1, (#ids_30) do -- lib/backlog.lua:51
 places_6[ids_30[i_69]] = (((first_13 + i_69) - 1) - length_10); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_175, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_176, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
 do
 end;
@@ -6555,70 +6632,70 @@ end;
 end;
 end;
 repeat
-local place_9 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_57)) then -- lib/backlog.lua:60
-value_301 = place_9;
+local place_11 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_58)) then -- lib/backlog.lua:60
+value_305 = place_11;
 break;
 end;
 do
-local value_319 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_57) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_301 = value_319;
+local value_323 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_58) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
+value_305 = value_323;
 end;
 break;
 until true;
 break;
 until true;
-local value_320 = value_301;
-if value_320 then
-value_320 = 'paused';
-end;
-value_300 = value_320;
-end;
-local value_321 = value_300;
-if not value_321 then
-value_321 = false;
-end;
-value_279 = value_321;
-end;
-local value_322 = value_279;
-if not value_322 then
-local value_323 = nil;
-repeat
-local key_176 = (q_116.base .. 'active'); -- lib/state.lua:49
-do
-local value_324 = (nearby_1 and (nearby_1.key == key_176)); -- lib/backlog.lua:101
+local value_324 = value_305;
 if value_324 then
+value_324 = 'paused';
+end;
+value_304 = value_324;
+end;
+local value_325 = value_304;
+if not value_325 then
+value_325 = false;
+end;
+value_283 = value_325;
+end;
+local value_326 = value_283;
+if not value_326 then
+local value_327 = nil;
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_57)) then -- lib/backlog.lua:60
-value_324 = place_10;
+local key_177 = (q_117.base .. 'active'); -- lib/state.lua:49
+do
+local value_328 = (nearby_1 and (nearby_1.key == key_177)); -- lib/backlog.lua:101
+if value_328 then
+repeat
+local place_12 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_58)) then -- lib/backlog.lua:60
+value_328 = place_12;
 break;
 end;
 do
-local value_325 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_57) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_324 = value_325;
+local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_58) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
+value_328 = value_329;
 end;
 break;
 until true;
 end;
-if value_324 then -- lib/backlog.lua:101
-value_323 = true;
+if value_328 then -- lib/backlog.lua:101
+value_327 = true;
 break;
 end;
 end;
 local length_11 = nil;
 do
-local reply_126 = redis_pcall_1('LLEN', key_176); -- lib/queue.lua:94
+local reply_126 = redis_pcall_1('LLEN', key_177); -- lib/queue.lua:94
 if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+error((key_177 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
 length_11 = reply_126;
 end;
 if (length_11 <= 1000) then -- lib/backlog.lua:105
 work_1 = (work_1 + length_11); -- lib/backlog.lua:106
 do
-local value_326 = ((length_11 > 0) and redis_call_1('LPOS', key_176, id_57)); -- lib/backlog.lua:107
-value_323 = value_326;
+local value_330 = ((length_11 > 0) and redis_call_1('LPOS', key_177, id_58)); -- lib/backlog.lua:107
+value_327 = value_330;
 end;
 break;
 end;
@@ -6633,7 +6710,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_176); -- lib/backlog.lua:110
+length_11 = redis_call_1('LLEN', key_177); -- lib/backlog.lua:110
 if (length_11 > 10000) then -- lib/backlog.lua:111
 do
 local length_12 = length_11;
@@ -6642,33 +6719,33 @@ local older_4 = (length_12 - 1); -- lib/backlog.lua:69
 while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
 local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
 do
-local value_327 = nil;
+local value_331 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_176, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_57) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_327 = (tonumber(other_7) > tonumber(id_57)); -- lib/backlog.lua:31
+local other_7 = redis_call_1('LINDEX', key_177, middle_4); -- lib/backlog.lua:29
+if (tonumber(id_58) and tonumber(other_7)) then -- lib/backlog.lua:30
+value_331 = (tonumber(other_7) > tonumber(id_58)); -- lib/backlog.lua:31
 break;
 end;
-local value_328 = nil;
+local value_332 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_116.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_27 = redis_pcall_1('HGET', (q_117.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_329 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_328 = value_329;
+local value_333 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
+value_332 = value_333;
 end;
 end;
-local value_330 = nil;
+local value_334 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_116.base .. id_57), 'timestamp'); -- lib/backlog.lua:23
+local stored_28 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_331 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_330 = value_331;
+local value_335 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
+value_334 = value_335;
 end;
 end;
-value_327 = (value_328 > value_330); -- lib/backlog.lua:33
+value_331 = (value_332 > value_334); -- lib/backlog.lua:33
 break;
 until true;
-if value_327 then -- lib/backlog.lua:72
+if value_331 then -- lib/backlog.lua:72
 newer_4 = middle_4;
 else
 older_4 = middle_4;
@@ -6677,14 +6754,14 @@ end;
 end;
 do
 local from_10 = newer_4;
-local to_9 = (older_4 + ((tonumber(id_57) and 0) or 300)); -- lib/backlog.lua:78
+local to_9 = (older_4 + ((tonumber(id_58) and 0) or 300)); -- lib/backlog.lua:78
 local first_14 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_176, first_14, to_9); -- lib/backlog.lua:50
+local ids_31 = redis_call_1('LRANGE', key_177, first_14, to_9); -- lib/backlog.lua:50
 local places_7 = {  };
 for i_70 = 1, (#ids_31) do -- lib/backlog.lua:51
 places_7[ids_31[i_70]] = (((first_14 + i_70) - 1) - length_12); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_176, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_177, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
 do
 end;
@@ -6694,73 +6771,73 @@ end;
 end;
 end;
 do
-local value_332 = (length_11 > 0); -- lib/backlog.lua:114
-if value_332 then
-local value_333 = nil;
+local value_336 = (length_11 > 0); -- lib/backlog.lua:114
+if value_336 then
+local value_337 = nil;
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_57)) then -- lib/backlog.lua:60
-value_333 = place_11;
+local place_13 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_58)) then -- lib/backlog.lua:60
+value_337 = place_13;
 break;
 end;
 do
-local value_334 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_57) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_333 = value_334;
+local value_338 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_58) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
+value_337 = value_338;
 end;
 break;
 until true;
-value_332 = (not value_333); -- lib/backlog.lua:114
+value_336 = (not value_337); -- lib/backlog.lua:114
 end;
-if value_332 then
+if value_336 then
 do
 local length_13 = length_11;
 local fromBack_9 = nil;
 do
-local value_335 = nil;
+local value_339 = nil;
 repeat
 local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_176, index_7); -- lib/backlog.lua:29
-if (tonumber(id_57) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_335 = (tonumber(other_8) > tonumber(id_57)); -- lib/backlog.lua:31
+local other_8 = redis_call_1('LINDEX', key_177, index_7); -- lib/backlog.lua:29
+if (tonumber(id_58) and tonumber(other_8)) then -- lib/backlog.lua:30
+value_339 = (tonumber(other_8) > tonumber(id_58)); -- lib/backlog.lua:31
 break;
 end;
-local value_336 = nil;
+local value_340 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_116.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_29 = redis_pcall_1('HGET', (q_117.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_337 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_336 = value_337;
+local value_341 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+value_340 = value_341;
 end;
 end;
-local value_338 = nil;
+local value_342 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_116.base .. id_57), 'timestamp'); -- lib/backlog.lua:23
+local stored_30 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_339 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_338 = value_339;
+local value_343 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
+value_342 = value_343;
 end;
 end;
-value_335 = (value_336 > value_338); -- lib/backlog.lua:33
+value_339 = (value_340 > value_342); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_335); -- lib/backlog.lua:82
+fromBack_9 = (not value_339); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_176, id_57, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_8 = redis_call_1('LPOS', key_177, id_58, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_340 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_340;
+local value_344 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
+work_1 = value_344;
 end;
 if index_8 then -- lib/backlog.lua:85
 do
 local from_11 = (index_8 - 300); -- lib/backlog.lua:86
 local to_10 = (index_8 + 300);
 local first_15 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_176, first_15, to_10); -- lib/backlog.lua:50
+local ids_32 = redis_call_1('LRANGE', key_177, first_15, to_10); -- lib/backlog.lua:50
 local places_8 = {  };
 for i_71 = 1, (#ids_32) do -- lib/backlog.lua:51
 places_8[ids_32[i_71]] = (((first_15 + i_71) - 1) - length_13); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_176, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_177, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
 do
 end;
@@ -6772,100 +6849,100 @@ end;
 end;
 end;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_57)) then -- lib/backlog.lua:60
-value_323 = place_12;
+local place_14 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_58)) then -- lib/backlog.lua:60
+value_327 = place_14;
 break;
 end;
 do
-local value_341 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_57) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_323 = value_341;
+local value_345 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_58) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
+value_327 = value_345;
 end;
 break;
 until true;
 break;
 until true;
-local value_342 = value_323;
-if value_342 then
-value_342 = 'active';
+local value_346 = value_327;
+if value_346 then
+value_346 = 'active';
 end;
-value_322 = value_342;
+value_326 = value_346;
 end;
-local value_343 = value_322;
-if not value_343 then
-value_343 = 'unknown';
+local value_347 = value_326;
+if not value_347 then
+value_347 = 'unknown';
 end;
-value_259 = value_343;
+value_263 = value_347;
 break;
 until true;
 end;
-value_254 = value_259;
+value_258 = value_263;
 end;
 end;
-container_2 = value_254;
+container_3 = value_258;
 end;
-if (((not container_2) or (container_2 == 'completed')) or (container_2 == 'unknown')) then -- scripts/relocate.lua:23
+if (((not container_3) or (container_3 == 'completed')) or (container_3 == 'unknown')) then -- scripts/relocate.lua:23
 job_9 = nil;
 break;
 end;
-local stored_31 = redis_call_1('HMGET', key_169, 'parentKey', 'deid', 'rjk', 'priority'); -- scripts/relocate.lua:26
-local job_10 = { ['id'] = id_57, ['key'] = key_169, ['container'] = container_2, ['parentKey'] = stored_31[1], ['scheduler'] = stored_31[3],  }; -- scripts/relocate.lua:27
-if ((container_2 == 'failed') and (not (job_10.parentKey and lazy_1.children.isAwaited(key_169, job_10.parentKey)))) then -- scripts/relocate.lua:28
+local stored_31 = redis_call_1('HMGET', key_170, 'parentKey', 'deid', 'rjk', 'priority'); -- scripts/relocate.lua:26
+local job_10 = { ['id'] = id_58, ['key'] = key_170, ['container'] = container_3, ['parentKey'] = stored_31[1], ['scheduler'] = stored_31[3],  }; -- scripts/relocate.lua:27
+if ((container_3 == 'failed') and (not (job_10.parentKey and lazy_1.children.isAwaited(key_170, job_10.parentKey)))) then -- scripts/relocate.lua:28
 job_9 = nil;
 break;
 end;
-local isRanked_1 = (((container_2 == 'prioritized') or (container_2 == 'active')) or (container_2 == 'filed')); -- scripts/relocate.lua:32
+local isRanked_1 = (((container_3 == 'prioritized') or (container_3 == 'active')) or (container_3 == 'filed')); -- scripts/relocate.lua:32
 do
-local value_344 = isRanked_1;
-if value_344 then
+local value_348 = isRanked_1;
+if value_348 then
 repeat
 local stored_32 = stored_31[4]; -- scripts/relocate.lua:33
 if (stored_32 == '0') then -- lib/ready.lua:137
-value_344 = 0;
+value_348 = 0;
 break;
 end;
 local priority_12 = ((stored_32 and tonumber(stored_32)) or 0); -- lib/ready.lua:140
 do
-local value_345 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
-value_344 = value_345;
+local value_349 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
+value_348 = value_349;
 end;
 break;
 until true;
 end;
-local value_346 = value_344;
-if not value_346 then
-value_346 = 0;
-end;
-job_10.priority = value_346; -- scripts/relocate.lua:33
-end;
-do
-local value_347 = stored_31[2]; -- scripts/relocate.lua:35
-if value_347 then
-local value_348 = nil;
-do
-local key_177 = (q_116.base .. ('de:' .. stored_31[2]));
-local reply_127 = redis_pcall_1('GET', key_177); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-value_348 = reply_127;
-end;
-value_347 = (value_348 == id_57); -- scripts/relocate.lua:35
-end;
-local value_349 = value_347;
-if value_349 then
-value_349 = stored_31[2];
-end;
-job_10.deid = value_349;
-end;
-do
-local value_350 = (job_10.parentKey or (container_2 == 'waiting-children')); -- scripts/relocate.lua:36
+local value_350 = value_348;
 if not value_350 then
-local value_351 = nil;
-value_351 = redis_call_1('EXISTS', (key_169 .. ':processed'), (key_169 .. ':failed'), (key_169 .. ':dependencies'), (key_169 .. ':unsuccessful'));
-value_350 = (value_351 > 0);
+value_350 = 0;
 end;
-job_10.isInFlow = value_350;
+job_10.priority = value_350; -- scripts/relocate.lua:33
+end;
+do
+local value_351 = stored_31[2]; -- scripts/relocate.lua:35
+if value_351 then
+local value_352 = nil;
+do
+local key_178 = (q_117.base .. ('de:' .. stored_31[2]));
+local reply_127 = redis_pcall_1('GET', key_178); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_178 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+end;
+value_352 = reply_127;
+end;
+value_351 = (value_352 == id_58); -- scripts/relocate.lua:35
+end;
+local value_353 = value_351;
+if value_353 then
+value_353 = stored_31[2];
+end;
+job_10.deid = value_353;
+end;
+do
+local value_354 = (job_10.parentKey or (container_3 == 'waiting-children')); -- scripts/relocate.lua:36
+if not value_354 then
+local value_355 = nil;
+value_355 = redis_call_1('EXISTS', (key_170 .. ':processed'), (key_170 .. ':failed'), (key_170 .. ':dependencies'), (key_170 .. ':unsuccessful'));
+value_354 = (value_355 > 0);
+end;
+job_10.isInFlow = value_354;
 end;
 job_9 = job_10;
 break;
@@ -6877,69 +6954,69 @@ end;
 end;
 local target_1 = nil;
 do
-local q_117, fault_6 = nil;
+local q_118, fault_6 = nil;
 repeat
-local q_118 = opened_1[targetBase_1]; -- lib/queue.lua:70
-if (not q_118) then -- lib/queue.lua:71
+local q_119 = opened_1[targetBase_1]; -- lib/queue.lua:70
+if (not q_119) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (targetBase_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_352, value_353 = nil, (targetBase_1 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_117, fault_6 = value_352, value_353;
+local value_356, value_357 = nil, (targetBase_1 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_118, fault_6 = value_356, value_357;
 end;
 break;
 end;
 do
-local value_354 = meta_5[1]; -- lib/queue.lua:30
-local value_355 = meta_5[2]; -- lib/queue.lua:31
-local value_356 = nil;
+local value_358 = meta_5[1]; -- lib/queue.lua:30
+local value_359 = meta_5[2]; -- lib/queue.lua:31
+local value_360 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_40 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_357 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_356 = value_357;
+local value_361 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
+value_360 = value_361;
 end;
 end;
-local value_358 = nil;
+local value_362 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_41 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_359 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_358 = value_359;
+local value_363 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
+value_362 = value_363;
 end;
 end;
-local value_360 = meta_5[5]; -- lib/queue.lua:34
-local value_361 = meta_5[6]; -- lib/queue.lua:35
-q_118 = { ['base'] = targetBase_1, ['paused'] = value_354, ['eventCap'] = value_355, ['concurrency'] = value_356, ['rateMax'] = value_358, ['awaitedFrom'] = value_360, ['groups'] = value_361, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_364 = meta_5[5]; -- lib/queue.lua:34
+local value_365 = meta_5[6]; -- lib/queue.lua:35
+q_119 = { ['base'] = targetBase_1, ['paused'] = value_358, ['eventCap'] = value_359, ['concurrency'] = value_360, ['rateMax'] = value_362, ['awaitedFrom'] = value_364, ['groups'] = value_365, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[targetBase_1] = q_118; -- lib/queue.lua:78
+opened_1[targetBase_1] = q_119; -- lib/queue.lua:78
 end;
 do
-local value_362, value_363 = q_118;
-q_117, fault_6 = value_362, value_363;
+local value_366, value_367 = q_119;
+q_118, fault_6 = value_366, value_367;
 end;
 break;
 until true;
-if (not q_117) then -- lib/queue.lua:85
+if (not q_118) then -- lib/queue.lua:85
 error(fault_6, 0); -- lib/queue.lua:86
 end;
-target_1 = q_117;
+target_1 = q_118;
 end;
 local reason_7 = nil;
 repeat
 do
-local value_364 = nil;
+local value_368 = nil;
 do
-local key_178 = (job_9.key .. ':lock'); -- scripts/relocate.lua:53
-local reply_128 = redis_pcall_1('GET', key_178); -- lib/queue.lua:94
+local key_179 = (job_9.key .. ':lock'); -- scripts/relocate.lua:53
+local reply_128 = redis_pcall_1('GET', key_179); -- lib/queue.lua:94
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+error((key_179 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
-value_364 = reply_128;
+value_368 = reply_128;
 end;
-if value_364 then -- scripts/relocate.lua:53
+if value_368 then -- scripts/relocate.lua:53
 reason_7 = 'locked';
 break;
 else
@@ -6948,54 +7025,54 @@ reason_7 = 'scheduled';
 break;
 else
 do
-local value_365 = nil;
+local value_369 = nil;
 repeat
-local rules_12 = (q_116.groups and lazy_1.groups.open(q_116).rules); -- scripts/relocate.lua:42
+local rules_12 = (q_117.groups and lazy_1.groups.open(q_117).rules); -- scripts/relocate.lua:42
 if (not (rules_12 and rules_12.ordered)) then -- scripts/relocate.lua:43
-value_365 = false;
+value_369 = false;
 break;
 else
-if lazy_1.slots.groupOf(q_116, job_9.id) then -- scripts/relocate.lua:45
+if lazy_1.slots.groupOf(q_117, job_9.id) then -- scripts/relocate.lua:45
 do
-local value_366 = ((job_9.container == 'delayed') or (job_9.container == 'failed')); -- scripts/relocate.lua:46
-value_365 = value_366;
+local value_370 = ((job_9.container == 'delayed') or (job_9.container == 'failed')); -- scripts/relocate.lua:46
+value_369 = value_370;
 end;
 break;
 end;
 end;
-local key_179 = nil;
+local key_180 = nil;
 do
-local value_367 = nil;
+local value_371 = nil;
 do
-local container_3 = job_9.container; -- scripts/relocate.lua:48
-local value_368 = (container_3 == 'filed'); -- lib/state.lua:16
-if not value_368 then
+local container_4 = job_9.container; -- scripts/relocate.lua:48
+local value_372 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_372 then
 do
-local value_369 = (container_3 == 'prioritized'); -- lib/ready.lua:26
-if not value_369 then
+local value_373 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_373 then
 do
-local value_370 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_369 = value_370;
+local value_374 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_373 = value_374;
 end;
 end;
-value_368 = value_369;
+value_372 = value_373;
 end;
 end;
-value_367 = value_368;
+value_371 = value_372;
 end;
-local value_371 = value_367;
-if value_371 then
-value_371 = lazy_1.groupkeys.read(rules_12, job_9.key); -- scripts/relocate.lua:48
+local value_375 = value_371;
+if value_375 then
+value_375 = lazy_1.groupkeys.read(rules_12, job_9.key); -- scripts/relocate.lua:48
 end;
-key_179 = value_371;
+key_180 = value_375;
 end;
 do
-local value_372 = ((key_179 and (isDryRun_1 ~= '1')) and (lazy_1.groups.get(q_116, key_179).state.active > 0)); -- scripts/relocate.lua:49
-value_365 = value_372;
+local value_376 = ((key_180 and (isDryRun_1 ~= '1')) and (lazy_1.groups.get(q_117, key_180).state.active > 0)); -- scripts/relocate.lua:49
+value_369 = value_376;
 end;
 break;
 until true;
-if value_365 then -- scripts/relocate.lua:57
+if value_369 then -- scripts/relocate.lua:57
 reason_7 = 'ordered';
 break;
 else
@@ -7008,47 +7085,47 @@ reason_7 = 'parked';
 break;
 else
 do
-local value_373 = (transitStem_1 == ''); -- scripts/relocate.lua:63
-if value_373 then
-local value_374 = nil;
+local value_377 = (transitStem_1 == ''); -- scripts/relocate.lua:63
+if value_377 then
+local value_378 = nil;
 do
-local id_58 = job_9.id;
-value_374 = (string.find(id_58, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+local id_59 = job_9.id;
+value_378 = (string.find(id_59, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
-value_373 = (not value_374); -- scripts/relocate.lua:63
+value_377 = (not value_378); -- scripts/relocate.lua:63
 end;
-local value_375 = value_373;
-if value_375 then
-local value_376 = nil;
+local value_379 = value_377;
+if value_379 then
+local value_380 = nil;
 do
-local key_180 = (target_1.base .. job_9.id);
-local reply_129 = redis_pcall_1('EXISTS', key_180); -- lib/queue.lua:94
+local key_181 = (target_1.base .. job_9.id);
+local reply_129 = redis_pcall_1('EXISTS', key_181); -- lib/queue.lua:94
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+error((key_181 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
-value_376 = reply_129;
+value_380 = reply_129;
 end;
-value_375 = (value_376 == 1); -- scripts/relocate.lua:63
+value_379 = (value_380 == 1); -- scripts/relocate.lua:63
 end;
-if value_375 then
+if value_379 then
 reason_7 = 'taken';
 break;
 else
 do
-local value_377 = job_9.deid; -- scripts/relocate.lua:65
-if value_377 then
-local value_378 = nil;
+local value_381 = job_9.deid; -- scripts/relocate.lua:65
+if value_381 then
+local value_382 = nil;
 do
-local key_181 = (target_1.base .. ('de:' .. job_9.deid));
-local reply_130 = redis_pcall_1('EXISTS', key_181); -- lib/queue.lua:94
+local key_182 = (target_1.base .. ('de:' .. job_9.deid));
+local reply_130 = redis_pcall_1('EXISTS', key_182); -- lib/queue.lua:94
 if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+error((key_182 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
-value_378 = reply_130;
+value_382 = reply_130;
 end;
-value_377 = (value_378 == 1); -- scripts/relocate.lua:65
+value_381 = (value_382 == 1); -- scripts/relocate.lua:65
 end;
-if value_377 then
+if value_381 then
 reason_7 = 'deduplicated';
 break;
 end;
@@ -7063,8 +7140,8 @@ end;
 end;
 end;
 do
-local value_379 = nil;
-reason_7 = value_379;
+local value_383 = nil;
+reason_7 = value_383;
 end;
 break;
 until true;
@@ -7082,10 +7159,10 @@ lazy_1.delayed.check(target_1); -- scripts/relocate.lua:75
 else
 if (job_9.container == 'failed') then -- scripts/relocate.lua:76
 do
-local key_182 = (target_1.base .. 'failed'); -- scripts/relocate.lua:77
-local reply_131 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
+local key_183 = (target_1.base .. 'failed'); -- scripts/relocate.lua:77
+local reply_131 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
 if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+error((key_183 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7126,19 +7203,19 @@ target_1.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_13 ~= 0) and (not target_1.canRank)) then -- lib/ready.lua:52
 do
-local key_183 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_133 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
+local key_184 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_133 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
 if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+error((key_184 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_184 = (target_1.base .. 'pc'); -- lib/ready.lua:54
-local reply_134 = redis_pcall_1('STRLEN', key_184); -- lib/queue.lua:94
+local key_185 = (target_1.base .. 'pc'); -- lib/ready.lua:54
+local reply_134 = redis_pcall_1('STRLEN', key_185); -- lib/queue.lua:94
 if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
+error((key_185 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7156,33 +7233,33 @@ do
 end;
 end;
 do
-local key_185 = (job_9.key .. ':logs'); -- scripts/relocate.lua:136
-local reply_135 = redis_pcall_1('LLEN', key_185); -- lib/queue.lua:94
+local key_186 = (job_9.key .. ':logs'); -- scripts/relocate.lua:136
+local reply_135 = redis_pcall_1('LLEN', key_186); -- lib/queue.lua:94
 if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
+error((key_186 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local children_6 = (job_9.isInFlow and lazy_1.relinking.check(q_116, job_9.key, job_9.parentKey)); -- scripts/relocate.lua:137
+local children_6 = (job_9.isInFlow and lazy_1.relinking.check(q_117, job_9.key, job_9.parentKey)); -- scripts/relocate.lua:137
 local newId_1 = nil;
 do
-local value_380 = ((transitStem_1 ~= '') and (transitStem_1 .. id_57)); -- scripts/relocate.lua:138
-if not value_380 then
+local value_384 = ((transitStem_1 ~= '') and (transitStem_1 .. id_58)); -- scripts/relocate.lua:138
+if not value_384 then
 do
-local value_381 = nil;
-value_381 = (string.find(id_57, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-local value_382 = value_381;
-if value_382 then
-local value_383 = string.format; -- lib/jobs.lua:34
+local value_385 = nil;
+value_385 = (string.find(id_58, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+local value_386 = value_385;
+if value_386 then
+local value_387 = string.format; -- lib/jobs.lua:34
 do
 if (target_1.lastId == target_1.lastReserved) then -- lib/jobs.lua:16
 do
-local key_186 = (target_1.base .. 'id'); -- lib/jobs.lua:17
-local value_384 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_136 = redis_pcall_1('INCRBY', key_186, value_384); -- lib/queue.lua:94
+local key_187 = (target_1.base .. 'id'); -- lib/jobs.lua:17
+local value_388 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_136 = redis_pcall_1('INCRBY', key_187, value_388); -- lib/queue.lua:94
 if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
+error((key_187 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
 end;
 target_1.lastReserved = reply_136; -- lib/jobs.lua:17
 end;
@@ -7201,58 +7278,58 @@ end;
 end;
 local last_37 = target_1.lastId; -- lib/jobs.lua:23
 target_1.lastId = (last_37 + 1); -- lib/jobs.lua:24
-value_382 = value_383('%d', (last_37 + 1)); -- lib/jobs.lua:34
+value_386 = value_387('%d', (last_37 + 1)); -- lib/jobs.lua:34
 end;
 end;
-local value_385 = value_382;
-if not value_385 then
-value_385 = id_57;
+local value_389 = value_386;
+if not value_389 then
+value_389 = id_58;
 end;
-value_380 = value_385;
+value_384 = value_389;
 end;
 end;
-newId_1 = value_380;
+newId_1 = value_384;
 end;
-local move_6 = { ['from'] = q_116, ['to'] = target_1, ['oldKey'] = job_9.key, ['newKey'] = (target_1.base .. newId_1), ['newId'] = newId_1,  }; -- scripts/relocate.lua:139
+local move_6 = { ['from'] = q_117, ['to'] = target_1, ['oldKey'] = job_9.key, ['newKey'] = (target_1.base .. newId_1), ['newId'] = newId_1,  }; -- scripts/relocate.lua:139
 do
-local value_386 = nil;
+local value_390 = nil;
 do
-local value_387 = move_6.newKey; -- scripts/relocate.lua:140
+local value_391 = move_6.newKey; -- scripts/relocate.lua:140
 do
-local key_187 = move_6.newKey;
-local value_388 = (key_187 .. ':logs'); -- lib/hashes.lua:11
-value_386 = queue_probe_1('EXISTS', value_387, value_388, (key_187 .. ':processed'), (key_187 .. ':failed'), (key_187 .. ':dependencies'), (key_187 .. ':unsuccessful')); -- scripts/relocate.lua:140
+local key_188 = move_6.newKey;
+local value_392 = (key_188 .. ':logs'); -- lib/hashes.lua:11
+value_390 = queue_probe_1('EXISTS', value_391, value_392, (key_188 .. ':processed'), (key_188 .. ':failed'), (key_188 .. ':dependencies'), (key_188 .. ':unsuccessful')); -- scripts/relocate.lua:140
 end;
 end;
-if (value_386 > 0) then
+if (value_390 > 0) then
 do
 return 'taken'; -- scripts/relocate.lua:141
 end;
 end;
 end;
-lazy_1.removal.ungroup(q_116, id_57); -- scripts/relocate.lua:143
+lazy_1.removal.ungroup(q_117, id_58); -- scripts/relocate.lua:143
 redis_call_1('HDEL', job_9.key, 'group', 'ticket'); -- scripts/relocate.lua:144
 do
 redis_call_1('RENAME', move_6.oldKey, move_6.newKey); -- scripts/relocate.lua:104
 do
-local value_389 = nil;
+local value_393 = nil;
 do
-local key_188 = move_6.oldKey; -- scripts/relocate.lua:105
-local value_390 = (key_188 .. ':logs'); -- lib/hashes.lua:11
-value_389 = redis_call_1('EXISTS', value_390, (key_188 .. ':processed'), (key_188 .. ':failed'), (key_188 .. ':dependencies'), (key_188 .. ':unsuccessful')); -- scripts/relocate.lua:105
+local key_189 = move_6.oldKey; -- scripts/relocate.lua:105
+local value_394 = (key_189 .. ':logs'); -- lib/hashes.lua:11
+value_393 = redis_call_1('EXISTS', value_394, (key_189 .. ':processed'), (key_189 .. ':failed'), (key_189 .. ':dependencies'), (key_189 .. ':unsuccessful')); -- scripts/relocate.lua:105
 end;
-if (value_389 > 0) then
+if (value_393 > 0) then
 local oldParts_1 = nil;
 do
-local key_189 = move_6.oldKey; -- scripts/relocate.lua:106
-local value_391 = (key_189 .. ':logs'); -- lib/hashes.lua:11
-oldParts_1 = { value_391, (key_189 .. ':processed'), (key_189 .. ':failed'), (key_189 .. ':dependencies'), (key_189 .. ':unsuccessful') }; -- scripts/relocate.lua:106
+local key_190 = move_6.oldKey; -- scripts/relocate.lua:106
+local value_395 = (key_190 .. ':logs'); -- lib/hashes.lua:11
+oldParts_1 = { value_395, (key_190 .. ':processed'), (key_190 .. ':failed'), (key_190 .. ':dependencies'), (key_190 .. ':unsuccessful') }; -- scripts/relocate.lua:106
 end;
 local newParts_1 = nil;
 do
-local key_190 = move_6.newKey;
-local value_392 = (key_190 .. ':logs'); -- lib/hashes.lua:11
-newParts_1 = { value_392, (key_190 .. ':processed'), (key_190 .. ':failed'), (key_190 .. ':dependencies'), (key_190 .. ':unsuccessful') }; -- scripts/relocate.lua:106
+local key_191 = move_6.newKey;
+local value_396 = (key_191 .. ':logs'); -- lib/hashes.lua:11
+newParts_1 = { value_396, (key_191 .. ':processed'), (key_191 .. ':failed'), (key_191 .. ':dependencies'), (key_191 .. ':unsuccessful') }; -- scripts/relocate.lua:106
 end;
 for i_72 = 1, (#oldParts_1) do -- scripts/relocate.lua:107
 do
@@ -7283,46 +7360,46 @@ end;
 local parkedId_2 = redis_pcall_1('HGET', parked_4, 'jid'); -- scripts/relocate.lua:117
 if (type_1(parkedId_2) == 'string') then -- scripts/relocate.lua:118
 do
-local q_119 = move_6.to; -- scripts/relocate.lua:119
-local value_393 = nil;
-value_393 = (string.find(parkedId_2, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-local value_394 = value_393;
-if value_394 then
-local value_395 = string.format; -- lib/jobs.lua:34
+local q_120 = move_6.to; -- scripts/relocate.lua:119
+local value_397 = nil;
+value_397 = (string.find(parkedId_2, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+local value_398 = value_397;
+if value_398 then
+local value_399 = string.format; -- lib/jobs.lua:34
 do
-if (q_119.lastId == q_119.lastReserved) then -- lib/jobs.lua:16
+if (q_120.lastId == q_120.lastReserved) then -- lib/jobs.lua:16
 do
-local key_191 = (q_119.base .. 'id'); -- lib/jobs.lua:17
-local value_396 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_137 = redis_pcall_1('INCRBY', key_191, value_396); -- lib/queue.lua:94
+local key_192 = (q_120.base .. 'id'); -- lib/jobs.lua:17
+local value_400 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_137 = redis_pcall_1('INCRBY', key_192, value_400); -- lib/queue.lua:94
 if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_191 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+error((key_192 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
 end;
-q_119.lastReserved = reply_137; -- lib/jobs.lua:17
+q_120.lastReserved = reply_137; -- lib/jobs.lua:17
 end;
-q_119.lastId = (q_119.lastReserved - 1); -- lib/jobs.lua:18
+q_120.lastId = (q_120.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_119[returnSpareIds_1]) then -- lib/queue.lua:120
-q_119[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_120[returnSpareIds_1]) then -- lib/queue.lua:120
+q_120[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_119; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_38 = q_119.lastId; -- lib/jobs.lua:23
-q_119.lastId = (last_38 + 1); -- lib/jobs.lua:24
-value_394 = value_395('%d', (last_38 + 1)); -- lib/jobs.lua:34
+local last_38 = q_120.lastId; -- lib/jobs.lua:23
+q_120.lastId = (last_38 + 1); -- lib/jobs.lua:24
+value_398 = value_399('%d', (last_38 + 1)); -- lib/jobs.lua:34
 end;
 end;
-local value_397 = value_394;
-if not value_397 then
-value_397 = parkedId_2;
+local value_401 = value_398;
+if not value_401 then
+value_401 = parkedId_2;
 end;
-redis_call_1('HSET', parked_4, 'jid', value_397); -- scripts/relocate.lua:119
+redis_call_1('HSET', parked_4, 'jid', value_401); -- scripts/relocate.lua:119
 end;
 end;
 end;
@@ -7333,7 +7410,7 @@ if job_9.isInFlow then -- scripts/relocate.lua:146
 lazy_1.relinking.apply(move_6, job_9.parentKey, children_6); -- scripts/relocate.lua:147
 end;
 do
-local value_398 = (redis_call_1('HGET', move_6.newKey, 'name') or ''); -- scripts/relocate.lua:149
+local value_402 = (redis_call_1('HGET', move_6.newKey, 'name') or ''); -- scripts/relocate.lua:149
 if (not target_1.events) then -- lib/queue.lua:154
 target_1.events = (target_1.base .. 'events'); -- lib/queue.lua:155
 do
@@ -7347,12 +7424,12 @@ end;
 end;
 end;
 repeat
-local key_192 = target_1.events; -- lib/queue.lua:158
-local reply_138 = redis_pcall_1('XADD', key_192, '*', 'event', 'added', 'jobId', newId_1, 'name', value_398); -- lib/notices.lua:25
+local key_193 = target_1.events; -- lib/queue.lua:158
+local reply_138 = redis_pcall_1('XADD', key_193, '*', 'event', 'added', 'jobId', newId_1, 'name', value_402); -- lib/notices.lua:25
 if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/notices.lua:26
 do
-local value_399 = (firstFault_1 or (key_192 .. (': ' .. reply_138.err))); -- lib/notices.lua:27
-firstFault_1 = value_399;
+local value_403 = (firstFault_1 or (key_193 .. (': ' .. reply_138.err))); -- lib/notices.lua:27
+firstFault_1 = value_403;
 end;
 do
 end;
@@ -7366,29 +7443,29 @@ end;
 do
 local score_11 = nil;
 do
-local value_400 = nil;
+local value_404 = nil;
 do
-local container_4 = job_9.container; -- scripts/relocate.lua:84
-local value_401 = nil;
+local container_5 = job_9.container; -- scripts/relocate.lua:84
+local value_405 = nil;
 do
-local value_402 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_401 = value_402;
+local value_406 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
+value_405 = value_406;
 end;
-local value_403 = value_401;
-if not value_403 then
-value_403 = (container_4 == 'active'); -- lib/state.lua:11
+local value_407 = value_405;
+if not value_407 then
+value_407 = (container_5 == 'active'); -- lib/state.lua:11
 end;
-value_400 = value_403;
+value_404 = value_407;
 end;
-local value_404 = (not value_400); -- scripts/relocate.lua:84
-if value_404 then
-value_404 = (job_9.container ~= 'filed');
+local value_408 = (not value_404); -- scripts/relocate.lua:84
+if value_408 then
+value_408 = (job_9.container ~= 'filed');
 end;
-local value_405 = value_404;
-if value_405 then
-value_405 = redis_call_1('ZSCORE', (q_116.base .. job_9.container), job_9.id); -- scripts/relocate.lua:85
+local value_409 = value_408;
+if value_409 then
+value_409 = redis_call_1('ZSCORE', (q_117.base .. job_9.container), job_9.id); -- scripts/relocate.lua:85
 end;
-score_11 = value_405;
+score_11 = value_409;
 end;
 if (job_9.container == 'waiting-children') then -- scripts/relocate.lua:86
 lazy_1.parents.enter(target_1, newId_1, score_11); -- scripts/relocate.lua:87
@@ -7436,19 +7513,19 @@ target_1.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_14 ~= 0) and (not target_1.canRank)) then -- lib/ready.lua:52
 do
-local key_193 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_140 = redis_pcall_1('ZCARD', key_193); -- lib/queue.lua:94
+local key_194 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_140 = redis_pcall_1('ZCARD', key_194); -- lib/queue.lua:94
 if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
+error((key_194 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_194 = (target_1.base .. 'pc'); -- lib/ready.lua:54
-local reply_141 = redis_pcall_1('STRLEN', key_194); -- lib/queue.lua:94
+local key_195 = (target_1.base .. 'pc'); -- lib/ready.lua:54
+local reply_141 = redis_pcall_1('STRLEN', key_195); -- lib/queue.lua:94
 if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_194 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+error((key_195 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7465,16 +7542,16 @@ else
 if (priority_14 == 0) then -- lib/ready.lua:102
 local ids_33 = nil;
 do
-local value_406 = target_1.unlisted; -- lib/ready.lua:103
-if not value_406 then
+local value_410 = target_1.unlisted; -- lib/ready.lua:103
+if not value_410 then
 repeat
 do
 end;
-value_406 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_410 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_33 = value_406;
+ids_33 = value_410;
 end;
 ids_33[((#ids_33) + 1)] = newId_1; -- lib/ready.lua:104
 target_1.unlisted = ids_33; -- lib/ready.lua:105
@@ -7517,12 +7594,12 @@ end;
 end;
 end;
 repeat
-local key_195 = target_1.events; -- lib/queue.lua:158
-local reply_142 = redis_pcall_1('XADD', key_195, '*', 'event', 'waiting', 'jobId', newId_1); -- lib/notices.lua:25
+local key_196 = target_1.events; -- lib/queue.lua:158
+local reply_142 = redis_pcall_1('XADD', key_196, '*', 'event', 'waiting', 'jobId', newId_1); -- lib/notices.lua:25
 if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/notices.lua:26
 do
-local value_407 = (firstFault_1 or (key_195 .. (': ' .. reply_142.err))); -- lib/notices.lua:27
-firstFault_1 = value_407;
+local value_411 = (firstFault_1 or (key_196 .. (': ' .. reply_142.err))); -- lib/notices.lua:27
+firstFault_1 = value_411;
 end;
 do
 end;
@@ -7543,63 +7620,63 @@ do
 end;
 end;
 do
-local container_5 = job_9.container; -- scripts/relocate.lua:151
-if (container_5 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_116, { id_57 }); -- lib/state.lua:65
+local container_6 = job_9.container; -- scripts/relocate.lua:151
+if (container_6 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_117, { id_58 }); -- lib/state.lua:65
 else
 do
-local value_408 = nil;
+local value_412 = nil;
 do
-local value_409 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_408 = value_409;
+local value_413 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_412 = value_413;
 end;
-if value_408 then -- lib/state.lua:66
+if value_412 then -- lib/state.lua:66
 do
-local key_196 = (q_116.base .. container_5); -- lib/state.lua:67
-local place_13 = nil;
+local key_197 = (q_117.base .. container_6); -- lib/state.lua:67
+local place_15 = nil;
 do
-local value_410 = (nearby_1 and (nearby_1.key == key_196)); -- lib/backlog.lua:128
-if value_410 then
+local value_414 = (nearby_1 and (nearby_1.key == key_197)); -- lib/backlog.lua:128
+if value_414 then
 repeat
-local place_14 = (nearby_1 and nearby_1.places[id_57]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_57)) then -- lib/backlog.lua:60
-value_410 = place_14;
+local place_16 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
+if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_58)) then -- lib/backlog.lua:60
+value_414 = place_16;
 break;
 end;
 do
-local value_411 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_57) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_410 = value_411;
+local value_415 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_58) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
+value_414 = value_415;
 end;
 break;
 until true;
 end;
-place_13 = value_410;
+place_15 = value_414;
 end;
-if place_13 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_196, place_13, '0:deleted'); -- lib/backlog.lua:130
+if place_15 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_197, place_15, '0:deleted'); -- lib/backlog.lua:130
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
 do
-if (not q_116[purge_1]) then -- lib/queue.lua:120
-q_116[purge_1] = true; -- lib/queue.lua:121
+if (not q_117[purge_1]) then -- lib/queue.lua:120
+q_117[purge_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_116; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_117; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 else
-redis_call_1('LREM', key_196, '-1', id_57); -- lib/backlog.lua:134
+redis_call_1('LREM', key_197, '-1', id_58); -- lib/backlog.lua:134
 end;
 do
 end;
 end;
 else
-if (container_5 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_116, id_57); -- lib/state.lua:69
-redis_call_1('ZREM', (q_116.base .. 'delayed'), id_57); -- lib/state.lua:70
+if (container_6 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_117, id_58); -- lib/state.lua:69
+redis_call_1('ZREM', (q_117.base .. 'delayed'), id_58); -- lib/state.lua:70
 else
-if (container_5 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_116.base .. container_5), id_57); -- lib/state.lua:72
+if (container_6 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_117.base .. container_6), id_58); -- lib/state.lua:72
 end;
 end;
 end;
@@ -7608,7 +7685,7 @@ end;
 do
 end;
 end;
-lazy_1.removal.announce(q_116, id_57, job_9.container); -- scripts/relocate.lua:152
+lazy_1.removal.announce(q_117, id_58, job_9.container); -- scripts/relocate.lua:152
 do
 return 'moved'; -- scripts/relocate.lua:153
 end;
@@ -7631,53 +7708,53 @@ return answer_1; -- scripts/relocate.lua:156
 end;
 break;
 end;
-local q_120, fault_7 = nil;
+local q_121, fault_7 = nil;
 repeat
 local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_121 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_121) then -- lib/queue.lua:71
+local q_122 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_122) then -- lib/queue.lua:71
 local meta_6 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_6.err then -- lib/queue.lua:74
 do
-local value_412, value_413 = nil, (base_6 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_120, fault_7 = value_412, value_413;
+local value_416, value_417 = nil, (base_6 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
+q_121, fault_7 = value_416, value_417;
 end;
 break;
 end;
 do
-local value_414 = meta_6[1]; -- lib/queue.lua:30
-local value_415 = meta_6[2]; -- lib/queue.lua:31
-local value_416 = nil;
+local value_418 = meta_6[1]; -- lib/queue.lua:30
+local value_419 = meta_6[2]; -- lib/queue.lua:31
+local value_420 = nil;
 do
 local text_18 = meta_6[3]; -- lib/queue.lua:32
 local n_42 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_417 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_416 = value_417;
+local value_421 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
+value_420 = value_421;
 end;
 end;
-local value_418 = nil;
+local value_422 = nil;
 do
 local text_19 = meta_6[4]; -- lib/queue.lua:33
 local n_43 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_419 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_418 = value_419;
+local value_423 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
+value_422 = value_423;
 end;
 end;
-local value_420 = meta_6[5]; -- lib/queue.lua:34
-local value_421 = meta_6[6]; -- lib/queue.lua:35
-q_121 = { ['base'] = base_6, ['paused'] = value_414, ['eventCap'] = value_415, ['concurrency'] = value_416, ['rateMax'] = value_418, ['awaitedFrom'] = value_420, ['groups'] = value_421, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_424 = meta_6[5]; -- lib/queue.lua:34
+local value_425 = meta_6[6]; -- lib/queue.lua:35
+q_122 = { ['base'] = base_6, ['paused'] = value_418, ['eventCap'] = value_419, ['concurrency'] = value_420, ['rateMax'] = value_422, ['awaitedFrom'] = value_424, ['groups'] = value_425, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_121; -- lib/queue.lua:78
+opened_1[base_6] = q_122; -- lib/queue.lua:78
 end;
 do
-local value_422, value_423 = q_121;
-q_120, fault_7 = value_422, value_423;
+local value_426, value_427 = q_122;
+q_121, fault_7 = value_426, value_427;
 end;
 break;
 until true;
-if (not q_120) then -- lib/call.lua:61
+if (not q_121) then -- lib/call.lua:61
 do
 return { 'error', fault_7 }; -- scripts/relocate.lua:156
 end;
@@ -7691,48 +7768,48 @@ do
 local reply_144 = {  }; -- scripts/relocate.lua:157
 for i_73 = 1, (#ids_24) do -- scripts/relocate.lua:158
 do
-local value_424 = nil;
+local value_428 = nil;
 do
-local id_59 = ids_24[i_73]; -- scripts/relocate.lua:159
-local value_425 = (work_1 < 100000); -- lib/backlog.lua:96
-if not value_425 then
+local id_60 = ids_24[i_73]; -- scripts/relocate.lua:159
+local value_429 = (work_1 < 100000); -- lib/backlog.lua:96
+if not value_429 then
 repeat
-local place_15 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
-if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_59)) then -- lib/backlog.lua:60
-value_425 = place_15;
+local place_17 = (nearby_1 and nearby_1.places[id_60]); -- lib/backlog.lua:59
+if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_60)) then -- lib/backlog.lua:60
+value_429 = place_17;
 break;
 end;
 do
-local value_426 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_59) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_425 = value_426;
+local value_430 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_60) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
+value_429 = value_430;
 end;
 break;
 until true;
 end;
-value_424 = value_425;
+value_428 = value_429;
 end;
-if (not value_424) then -- scripts/relocate.lua:159
+if (not value_428) then -- scripts/relocate.lua:159
 break;
 end;
 end;
-local done_7, answer_3 = pcall_1(relocate_1, q_120, ids_24[i_73]); -- scripts/relocate.lua:162
+local done_7, answer_3 = pcall_1(relocate_1, q_121, ids_24[i_73]); -- scripts/relocate.lua:162
 do
-local value_427 = (done_7 and answer_3); -- scripts/relocate.lua:163
-if not value_427 then
-local value_428 = nil;
+local value_431 = (done_7 and answer_3); -- scripts/relocate.lua:163
+if not value_431 then
+local value_432 = nil;
 do
 local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_428 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
+value_432 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
 end;
-value_427 = ('!' .. value_428); -- scripts/relocate.lua:163
+value_431 = ('!' .. value_432); -- scripts/relocate.lua:163
 end;
-reply_144[i_73] = value_427;
+reply_144[i_73] = value_431;
 end;
 end;
 do
-local value_429, value_430 = reply_144;
-reply_143, answer_2 = value_429, value_430;
+local value_433, value_434 = reply_144;
+reply_143, answer_2 = value_433, value_434;
 end;
 end;
 do

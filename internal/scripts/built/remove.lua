@@ -4490,14 +4490,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:56
-local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
+local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_9, stored_12[2], stored_12[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_9, stored_12[2], stored_12[3]))) or ''), (#(stored_12[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -5684,11 +5684,11 @@ else
 do
 local value_249 = nil;
 repeat
-local millis_6 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_13 = (millis_6 and redis_call_1('HMGET', (q_114.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+local millis_6 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_13 = (millis_6 and redis_call_1('HMGET', (q_114.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_250 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:53
+local value_250 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
 if value_250 then
 do
 local key_160 = (q_114.base .. 'repeat');
@@ -5702,14 +5702,14 @@ end;
 end;
 score_9 = value_250;
 end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:54
+if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 value_249 = false;
 break;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:70
 do
-local value_252 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+local value_252 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 value_249 = value_252;
 end;
 break;
@@ -6728,9 +6728,11 @@ end;
 end;
 repeat
 local how_1 = (((mode_1 == 'descendant') and 'tree') or 'named'); -- scripts/remove.lua:37
-if ((q_114.groups and lazy_1.slots.halts(q_114, id_54)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
-end;
+local value_350 = nil;
+repeat
+if ((q_114.groups and lazy_1.slots.halts(q_114, id_54)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+value_350 = true;
 break;
 end;
 local key_168 = (q_114.base .. id_54); -- lib/removal.lua:27
@@ -6741,8 +6743,7 @@ if (parentKey_17 and (how_1 == 'named')) then -- lib/removal.lua:31
 lazy_1.children.detach(q_114, key_168, parentKey_17); -- lib/removal.lua:32
 else
 if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_168, parentKey_17)) then -- lib/removal.lua:33
-do
-end;
+value_350 = true;
 break;
 else
 if parentKey_17 then -- lib/removal.lua:35
@@ -6760,41 +6761,46 @@ end;
 do
 end;
 end;
+value_350 = false;
+break;
+until true;
+if value_350 then -- lib/removal.lua:51
 do
 end;
 break;
-until true;
+end;
+end;
 do
 if (container_1 == 'active') then -- lib/state.lua:64
 lazy_1.active.leave(q_114, { id_54 }); -- lib/state.lua:65
 else
 do
-local value_350 = nil;
+local value_351 = nil;
 do
-local value_351 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_350 = value_351;
+local value_352 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_351 = value_352;
 end;
-if value_350 then -- lib/state.lua:66
+if value_351 then -- lib/state.lua:66
 do
 local key_169 = (q_114.base .. container_1); -- lib/state.lua:67
 local place_13 = nil;
 do
-local value_352 = (nearby_1 and (nearby_1.key == key_169)); -- lib/backlog.lua:128
-if value_352 then
+local value_353 = (nearby_1 and (nearby_1.key == key_169)); -- lib/backlog.lua:128
+if value_353 then
 repeat
 local place_14 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
 if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_54)) then -- lib/backlog.lua:60
-value_352 = place_14;
+value_353 = place_14;
 break;
 end;
 do
-local value_353 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_54) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_352 = value_353;
+local value_354 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_54) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
+value_353 = value_354;
 end;
 break;
 until true;
 end;
-place_13 = value_352;
+place_13 = value_353;
 end;
 if place_13 then -- lib/backlog.lua:129
 redis_call_1('LSET', key_169, place_13, '0:deleted'); -- lib/backlog.lua:130
@@ -6830,16 +6836,17 @@ do
 end;
 end;
 do
+local key_170 = (q_114.base .. id_54); -- lib/removal.lua:55
 do
-local value_354 = (key_158 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', key_158, value_354, (key_158 .. ':processed'), (key_158 .. ':failed'), (key_158 .. ':dependencies'), (key_158 .. ':unsuccessful')); -- lib/removal.lua:7
+local value_355 = (key_170 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', key_170, value_355, (key_170 .. ':processed'), (key_170 .. ':failed'), (key_170 .. ':dependencies'), (key_170 .. ':unsuccessful')); -- lib/removal.lua:7
 end;
 do
 end;
 end;
 do
 do
-local value_355 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+local value_356 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
 if (not q_114.events) then -- lib/queue.lua:154
 q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6853,12 +6860,12 @@ end;
 end;
 end;
 repeat
-local key_170 = q_114.events; -- lib/queue.lua:158
-local reply_123 = redis_pcall_1('XADD', key_170, '*', 'event', 'removed', 'jobId', id_54, 'prev', value_355); -- lib/notices.lua:25
+local key_171 = q_114.events; -- lib/queue.lua:158
+local reply_123 = redis_pcall_1('XADD', key_171, '*', 'event', 'removed', 'jobId', id_54, 'prev', value_356); -- lib/notices.lua:25
 if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
 do
-local value_356 = (firstFault_1 or (key_170 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
-firstFault_1 = value_356;
+local value_357 = (firstFault_1 or (key_171 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
+firstFault_1 = value_357;
 end;
 do
 end;
@@ -6873,7 +6880,11 @@ do
 end;
 end;
 do
-return 'ok'; -- scripts/remove.lua:41
+end;
+break;
+until true;
+do
+return 'ok'; -- scripts/remove.lua:38
 end;
 end;
 repeat
@@ -6883,14 +6894,14 @@ local last_36 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
 if ((type_1(last_36) == 'string') and (last_36 > sequence_1)) then -- lib/call.lua:51
 if (string.sub(last_36, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
-return redis.error_reply('STALE the sender has moved on'); -- scripts/remove.lua:44
+return redis.error_reply('STALE the sender has moved on'); -- scripts/remove.lua:41
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
 local answer_1 = cjson.decode(string.sub(last_36, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
-return answer_1; -- scripts/remove.lua:44
+return answer_1; -- scripts/remove.lua:41
 end;
 break;
 end;
@@ -6902,47 +6913,47 @@ if (not q_118) then -- lib/queue.lua:71
 local meta_6 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_6.err then -- lib/queue.lua:74
 do
-local value_357, value_358 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_117, fault_7 = value_357, value_358;
+local value_358, value_359 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
+q_117, fault_7 = value_358, value_359;
 end;
 break;
 end;
 do
-local value_359 = meta_6[1]; -- lib/queue.lua:30
-local value_360 = meta_6[2]; -- lib/queue.lua:31
-local value_361 = nil;
+local value_360 = meta_6[1]; -- lib/queue.lua:30
+local value_361 = meta_6[2]; -- lib/queue.lua:31
+local value_362 = nil;
 do
 local text_18 = meta_6[3]; -- lib/queue.lua:32
 local n_42 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_362 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_361 = value_362;
+local value_363 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
+value_362 = value_363;
 end;
 end;
-local value_363 = nil;
+local value_364 = nil;
 do
 local text_19 = meta_6[4]; -- lib/queue.lua:33
 local n_43 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_364 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_363 = value_364;
+local value_365 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
+value_364 = value_365;
 end;
 end;
-local value_365 = meta_6[5]; -- lib/queue.lua:34
-local value_366 = meta_6[6]; -- lib/queue.lua:35
-q_118 = { ['base'] = base_7, ['paused'] = value_359, ['eventCap'] = value_360, ['concurrency'] = value_361, ['rateMax'] = value_363, ['awaitedFrom'] = value_365, ['groups'] = value_366, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_366 = meta_6[5]; -- lib/queue.lua:34
+local value_367 = meta_6[6]; -- lib/queue.lua:35
+q_118 = { ['base'] = base_7, ['paused'] = value_360, ['eventCap'] = value_361, ['concurrency'] = value_362, ['rateMax'] = value_364, ['awaitedFrom'] = value_366, ['groups'] = value_367, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_7] = q_118; -- lib/queue.lua:78
 end;
 do
-local value_367, value_368 = q_118;
-q_117, fault_7 = value_367, value_368;
+local value_368, value_369 = q_118;
+q_117, fault_7 = value_368, value_369;
 end;
 break;
 until true;
 if (not q_117) then -- lib/call.lua:61
 do
-return { 'error', fault_7 }; -- scripts/remove.lua:44
+return { 'error', fault_7 }; -- scripts/remove.lua:41
 end;
 break;
 end;
@@ -6951,52 +6962,52 @@ redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
 local reply_124, answer_2 = nil;
 do
-local reply_125 = {  }; -- scripts/remove.lua:45
-for i_69 = 1, (#targets_1), 3 do -- scripts/remove.lua:46
+local reply_125 = {  }; -- scripts/remove.lua:42
+for i_69 = 1, (#targets_1), 3 do -- scripts/remove.lua:43
 do
-local value_369 = nil;
+local value_370 = nil;
 do
-local id_55 = targets_1[(i_69 + 1)]; -- scripts/remove.lua:47
-local value_370 = (work_1 < 100000); -- lib/backlog.lua:96
-if not value_370 then
+local id_55 = targets_1[(i_69 + 1)]; -- scripts/remove.lua:44
+local value_371 = (work_1 < 100000); -- lib/backlog.lua:96
+if not value_371 then
 repeat
 local place_15 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
 if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_55)) then -- lib/backlog.lua:60
-value_370 = place_15;
+value_371 = place_15;
 break;
 end;
 do
-local value_371 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_55) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_370 = value_371;
+local value_372 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_55) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
+value_371 = value_372;
 end;
 break;
 until true;
 end;
-value_369 = value_370;
+value_370 = value_371;
 end;
-if (not value_369) then -- scripts/remove.lua:47
+if (not value_370) then -- scripts/remove.lua:44
 break;
 end;
 end;
-local done_7, answer_3 = pcall_1(remove_1, targets_1[i_69], targets_1[(i_69 + 1)], targets_1[(i_69 + 2)]); -- scripts/remove.lua:50
+local done_7, answer_3 = pcall_1(remove_1, targets_1[i_69], targets_1[(i_69 + 1)], targets_1[(i_69 + 2)]); -- scripts/remove.lua:47
 do
-local value_372 = ((#reply_125) + 1); -- scripts/remove.lua:51
-local value_373 = (done_7 and answer_3);
-if not value_373 then
-local value_374 = nil;
+local value_373 = ((#reply_125) + 1); -- scripts/remove.lua:48
+local value_374 = (done_7 and answer_3);
+if not value_374 then
+local value_375 = nil;
 do
 local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_374 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
+value_375 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
 end;
-value_373 = ('!' .. value_374); -- scripts/remove.lua:51
+value_374 = ('!' .. value_375); -- scripts/remove.lua:48
 end;
-reply_125[value_372] = value_373;
+reply_125[value_373] = value_374;
 end;
 end;
 do
-local value_375, value_376 = reply_125;
-reply_124, answer_2 = value_375, value_376;
+local value_376, value_377 = reply_125;
+reply_124, answer_2 = value_376, value_377;
 end;
 end;
 do
@@ -7012,7 +7023,7 @@ redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_12
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_124; -- scripts/remove.lua:44
+return reply_124; -- scripts/remove.lua:41
 end;
 break;
 end;
@@ -7021,7 +7032,7 @@ for i_71 = 1, (#reply_124) do -- lib/notices.lua:39
 whole_2[(i_71 + 3)] = reply_124[i_71]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/remove.lua:44
+return whole_2; -- scripts/remove.lua:41
 end;
 break;
 until true;

@@ -2345,6 +2345,241 @@ return children_2; -- lib/children.lua:174
 end;
 end)();
 end;
+if (name_1 == 'json') then
+table_1[name_1] = (function()
+local json_2 = {  }; -- lib/json.lua:2
+json_2.object = function(text_11) -- lib/json.lua:5
+local ok_1, value_102 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
+do
+return (((ok_1 and (type_1(value_102) == 'table')) and value_102) or {  }); -- lib/json.lua:7
+end;
+end;
+json_2.number = function(value_103) -- lib/json.lua:10
+do
+return (((type_1(value_103) == 'number') and value_103) or 0); -- lib/json.lua:11
+end;
+end;
+do
+return json_2; -- lib/json.lua:14
+end;
+end)();
+end;
+if (name_1 == 'state') then
+table_1[name_1] = (function()
+local backlog_1 = lazy_1.backlog;
+local state_1 = {  }; -- lib/state.lua:5
+state_1.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_1.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_1.isList = function(container_1) -- lib/state.lua:10
+local value_104 = nil;
+do
+local value_105 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_104 = value_105;
+end;
+local value_106 = value_104;
+if not value_106 then
+value_106 = (container_1 == 'active'); -- lib/state.lua:11
+end;
+do
+return value_106;
+end;
+end;
+state_1.isReady = function(container_2) -- lib/state.lua:15
+local value_107 = (container_2 == 'filed'); -- lib/state.lua:16
+if not value_107 then
+do
+local value_108 = (container_2 == 'prioritized'); -- lib/ready.lua:26
+if not value_108 then
+do
+local value_109 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_108 = value_109;
+end;
+end;
+value_107 = value_108;
+end;
+end;
+do
+return value_107; -- lib/state.lua:16
+end;
+end;
+state_1.isEmpty = function(q_42) -- lib/state.lua:20
+local found_1 = 0;
+for __2, containers_1 in ipairs({ state_1.SETS, state_1.LISTS }) do -- lib/state.lua:22
+for __3, container_3 in ipairs(containers_1) do -- lib/state.lua:23
+found_1 = (found_1 + redis_call_1('EXISTS', (q_42.base .. container_3))); -- lib/state.lua:24
+end;
+end;
+do
+return (found_1 == 0); -- lib/state.lua:27
+end;
+end;
+state_1.setOf = function(q_43, id_14) -- lib/state.lua:31
+do
+if q_43.unlisted then -- lib/ready.lua:70
+do
+local key_74 = q_43.readyList; -- lib/ready.lua:71
+local values_4 = q_43.unlisted;
+local sum_6 = 0;
+local n_12 = (#values_4); -- lib/queue.lua:164
+for i_9 = 1, n_12, 1000 do -- lib/queue.lua:165
+local last_6 = ((((i_9 + 999) < n_12) and (i_9 + 999)) or n_12); -- lib/queue.lua:166
+if key_74 then -- lib/queue.lua:167
+sum_6 = (sum_6 + redis_call_1('LPUSH', key_74, unpack(values_4, i_9, last_6))); -- lib/queue.lua:168
+else
+sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_4, i_9, last_6))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_110 = sum_6;
+end;
+end;
+q_43.unlisted = false; -- lib/ready.lua:72
+end;
+if q_43.unranked then -- lib/ready.lua:74
+do
+local entries_6 = q_43.unranked; -- lib/ready.lua:75
+local count_3 = ((#entries_6) / 2); -- lib/ready.lua:60
+local format_3 = lazy_1.numbers.format;
+local before_2 = (redis_call_1('INCRBY', (q_43.base .. 'pc'), format_3(count_3)) - count_3); -- lib/ready.lua:61
+for i_10 = 1, count_3 do -- lib/ready.lua:62
+entries_6[((2 * i_10) - 1)] = format_3(((entries_6[((2 * i_10) - 1)] * 4294967296) + ((before_2 + i_10) % 4294967296))); -- lib/ready.lua:63
+end;
+do
+local key_75 = (q_43.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_7 = 0;
+local n_13 = (#entries_6); -- lib/queue.lua:164
+for i_11 = 1, n_13, 1000 do -- lib/queue.lua:165
+local last_7 = ((((i_11 + 999) < n_13) and (i_11 + 999)) or n_13); -- lib/queue.lua:166
+if key_75 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('ZADD', key_75, unpack(entries_6, i_11, last_7))); -- lib/queue.lua:168
+else
+sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_6, i_11, last_7))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_111 = sum_7;
+end;
+end;
+do
+end;
+end;
+q_43.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_2 = nil;
+for i_12 = 1, (#state_1.SETS) do -- lib/state.lua:34
+local score_7 = nil;
+do
+local key_76 = (q_43.base .. state_1.SETS[i_12]); -- lib/state.lua:35
+local reply_68 = redis_pcall_1('ZSCORE', key_76, id_14); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((key_76 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+end;
+score_7 = reply_68;
+end;
+if score_7 then -- lib/state.lua:36
+do
+local value_112 = ((((state_1.SETS[i_12] == 'delayed') and lazy_1.delayed.isFiled(score_7)) and 'filed') or state_1.SETS[i_12]); -- lib/state.lua:37
+found_2 = value_112;
+end;
+break;
+end;
+end;
+do
+return found_2; -- lib/state.lua:41
+end;
+end;
+local function listOf_1(q_44, id_15, holds_1)
+if ((redis_call_1('EXISTS', (q_44.base .. (id_15 .. ':lock'))) == 1) and holds_1(q_44, (q_44.base .. 'active'), id_15)) then -- lib/state.lua:46
+do
+return 'active'; -- lib/state.lua:47
+end;
+end;
+local value_113 = nil;
+do
+local value_114 = (((holds_1(q_44, (q_44.base .. 'wait'), id_15) and 'wait') or (holds_1(q_44, (q_44.base .. 'paused'), id_15) and 'paused')) or false); -- lib/ready.lua:192
+value_113 = value_114;
+end;
+local value_115 = value_113;
+if not value_115 then
+do
+local value_116 = (holds_1(q_44, (q_44.base .. 'active'), id_15) and 'active'); -- lib/state.lua:49
+value_115 = value_116;
+end;
+end;
+local value_117 = value_115;
+if not value_117 then
+value_117 = 'unknown';
+end;
+do
+return value_117;
+end;
+end;
+state_1.of = function(q_45, id_16) -- lib/state.lua:53
+do
+return (state_1.setOf(q_45, id_16) or listOf_1(q_45, id_16, backlog_1.holds)); -- lib/state.lua:54
+end;
+end;
+state_1.presume = function(q_46, id_17) -- lib/state.lua:58
+do
+return (state_1.setOf(q_46, id_17) or listOf_1(q_46, id_17, backlog_1.mayHold)); -- lib/state.lua:59
+end;
+end;
+state_1.leave = function(q_47, id_18, container_4) -- lib/state.lua:63
+if (container_4 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_47, { id_18 }); -- lib/state.lua:65
+else
+do
+local value_118 = nil;
+do
+local value_119 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_118 = value_119;
+end;
+if value_118 then -- lib/state.lua:66
+backlog_1.remove(q_47, (q_47.base .. container_4), id_18); -- lib/state.lua:67
+else
+if (container_4 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_47, id_18); -- lib/state.lua:69
+redis_call_1('ZREM', (q_47.base .. 'delayed'), id_18); -- lib/state.lua:70
+else
+if (container_4 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_47.base .. container_4), id_18); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+state_1.refusal = function(q_48, id_19, container_5) -- lib/state.lua:77
+do
+local value_120 = nil;
+do
+local key_77 = (q_48.base .. id_19); -- lib/state.lua:78
+do
+local value_121 = ((redis_pcall_1('HEXISTS', key_77, 'data') == 1) and (redis_call_1('HEXISTS', key_77, 'timestamp') == 1)); -- lib/queue.lua:103
+value_120 = value_121;
+end;
+end;
+if (not value_120) then -- lib/state.lua:78
+do
+return { 'missing' }; -- lib/state.lua:79
+end;
+end;
+end;
+do
+return { 'state', (container_5 or state_1.of(q_48, id_19)) }; -- lib/state.lua:81
+end;
+end;
+do
+return state_1; -- lib/state.lua:84
+end;
+end)();
+end;
 if (name_1 == 'millis') then
 table_1[name_1] = (function()
 local millis_3 = {  }; -- lib/millis.lua:3
@@ -2360,9 +2595,9 @@ if (name_1 == 'numbers') then
 table_1[name_1] = (function()
 local numbers_3 = {  }; -- lib/numbers.lua:2
 local LONG_1 = (((string.format('%d', (2 ^ 40)) == '1099511627776') and (2 ^ 63)) or (2 ^ 31)); -- lib/numbers.lua:5
-numbers_3.format = function(n_12) -- lib/numbers.lua:7
+numbers_3.format = function(n_14) -- lib/numbers.lua:7
 do
-return string.format((((((-LONG_1) < n_12) and (n_12 < LONG_1)) and '%d') or '%.0f'), n_12); -- lib/numbers.lua:8
+return string.format((((((-LONG_1) < n_14) and (n_14 < LONG_1)) and '%d') or '%.0f'), n_14); -- lib/numbers.lua:8
 end;
 end;
 do
@@ -2374,16 +2609,16 @@ if (name_1 == 'slots') then
 table_1[name_1] = (function()
 local groups_1 = lazy_1.groups;
 local slots_1 = {  }; -- lib/slots.lua:8
-local function flush_1(q_42)
-local all_1 = q_42.grouping; -- lib/slots.lua:11
+local function flush_1(q_49)
+local all_1 = q_49.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __2, id_14 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_14] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_14; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_14]; -- lib/slots.lua:15
+for __4, id_20 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_20] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_20; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_20]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_14; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_20; -- lib/slots.lua:17
 end;
 end;
 groups_1.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -2391,15 +2626,15 @@ do
 return ;
 end;
 end;
-local function assign_1(q_43, id_15, key_74)
-local all_2 = q_43.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_15] = key_74; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_15; -- lib/slots.lua:26
+local function assign_1(q_50, id_21, key_78)
+local all_2 = q_50.grouping; -- lib/slots.lua:24
+all_2.slotOf[id_21] = key_78; -- lib/slots.lua:25
+all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_21; -- lib/slots.lua:26
 do
-if (not q_43[flush_1]) then -- lib/queue.lua:120
-q_43[flush_1] = true; -- lib/queue.lua:121
+if (not q_50[flush_1]) then -- lib/queue.lua:120
+q_50[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_43; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_50; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2408,51 +2643,51 @@ do
 return ;
 end;
 end;
-slots_1.load = function(q_44, ids_7) -- lib/slots.lua:31
-local all_3 = groups_1.open(q_44); -- lib/slots.lua:32
+slots_1.load = function(q_51, ids_7) -- lib/slots.lua:31
+local all_3 = groups_1.open(q_51); -- lib/slots.lua:32
 local keys_1 = {  };
 local stored_8 = (ids_7[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_7))); -- lib/slots.lua:33
-for i_9, id_16 in ipairs(ids_7) do -- lib/slots.lua:34
-if (all_3.slotOf[id_16] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_16] = stored_8[i_9]; -- lib/slots.lua:36
+for i_13, id_22 in ipairs(ids_7) do -- lib/slots.lua:34
+if (all_3.slotOf[id_22] == nil) then -- lib/slots.lua:35
+all_3.slotOf[id_22] = stored_8[i_13]; -- lib/slots.lua:36
 end;
-keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_16] or nil); -- lib/slots.lua:38
+keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_22] or nil); -- lib/slots.lua:38
 end;
-groups_1.load(q_44, keys_1); -- lib/slots.lua:40
+groups_1.load(q_51, keys_1); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_1.groupOf = function(q_45, id_17) -- lib/slots.lua:44
-local slotOf_1 = (q_45.grouping or groups_1.open(q_45)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_17] == nil) then -- lib/slots.lua:46
-slots_1.load(q_45, { id_17 }); -- lib/slots.lua:47
+slots_1.groupOf = function(q_52, id_23) -- lib/slots.lua:44
+local slotOf_1 = (q_52.grouping or groups_1.open(q_52)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_23] == nil) then -- lib/slots.lua:46
+slots_1.load(q_52, { id_23 }); -- lib/slots.lua:47
 end;
-local key_75 = slotOf_1[id_17]; -- lib/slots.lua:49
+local key_79 = slotOf_1[id_23]; -- lib/slots.lua:49
 do
-return (key_75 and (q_45.grouping.byKey[key_75] or groups_1.get(q_45, key_75))); -- lib/slots.lua:50
+return (key_79 and (q_52.grouping.byKey[key_79] or groups_1.get(q_52, key_79))); -- lib/slots.lua:50
 end;
 end;
-slots_1.take = function(q_46, group_1, id_18) -- lib/slots.lua:53
+slots_1.take = function(q_53, group_1, id_24) -- lib/slots.lua:53
 group_1.state.active = (group_1.state.active + 1); -- lib/slots.lua:54
-groups_1.countStart(q_46.grouping.rules, group_1.state); -- lib/slots.lua:55
-assign_1(q_46, id_18, group_1.key); -- lib/slots.lua:56
+groups_1.countStart(q_53.grouping.rules, group_1.state); -- lib/slots.lua:55
+assign_1(q_53, id_24, group_1.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_1.setHalted = function(q_47, group_2, id_19) -- lib/slots.lua:60
-if (group_2.state.halted ~= id_19) then -- lib/slots.lua:61
-group_2.state.halted = id_19; -- lib/slots.lua:62
+slots_1.setHalted = function(q_54, group_2, id_25) -- lib/slots.lua:60
+if (group_2.state.halted ~= id_25) then -- lib/slots.lua:61
+group_2.state.halted = id_25; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_19 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_76 = (q_47.grouping.keys.stem .. ':halted');
-local value_102 = group_2.key;
-local reply_68 = redis_pcall_1(command_4, key_76, value_102); -- lib/notices.lua:25
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/notices.lua:26
+local command_4 = ((id_25 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_80 = (q_54.grouping.keys.stem .. ':halted');
+local value_122 = group_2.key;
+local reply_69 = redis_pcall_1(command_4, key_80, value_122); -- lib/notices.lua:25
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
 do
-local value_103 = (firstFault_1 or (key_76 .. (': ' .. reply_68.err))); -- lib/notices.lua:27
-firstFault_1 = value_103;
+local value_123 = (firstFault_1 or (key_80 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
+firstFault_1 = value_123;
 end;
 do
 end;
@@ -2467,30 +2702,30 @@ do
 return ;
 end;
 end;
-slots_1.release = function(q_48, id_20) -- lib/slots.lua:68
-local group_3 = slots_1.groupOf(q_48, id_20); -- lib/slots.lua:69
+slots_1.release = function(q_55, id_26) -- lib/slots.lua:68
+local group_3 = slots_1.groupOf(q_55, id_26); -- lib/slots.lua:69
 if (not group_3) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_3.state.active = math.max((group_3.state.active - 1), 0); -- lib/slots.lua:73
-if (group_3.state.halted == id_20) then -- lib/slots.lua:74
-slots_1.setHalted(q_48, group_3, nil); -- lib/slots.lua:75
+if (group_3.state.halted == id_26) then -- lib/slots.lua:74
+slots_1.setHalted(q_55, group_3, nil); -- lib/slots.lua:75
 end;
-assign_1(q_48, id_20, false); -- lib/slots.lua:77
+assign_1(q_55, id_26, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_1.halts = function(q_49, id_21) -- lib/slots.lua:82
-local rules_1 = groups_1.open(q_49).rules; -- lib/slots.lua:83
+slots_1.halts = function(q_56, id_27) -- lib/slots.lua:82
+local rules_1 = groups_1.open(q_56).rules; -- lib/slots.lua:83
 do
-return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_49, id_21)); -- lib/slots.lua:84
+return ((rules_1.ordered and (not rules_1.continue)) and slots_1.groupOf(q_56, id_27)); -- lib/slots.lua:84
 end;
 end;
-slots_1.endingFor = function(q_50, id_22, asked_1) -- lib/slots.lua:88
-if (((slots_1.groupOf(q_50, id_22) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_50, id_22)) then -- lib/slots.lua:89
+slots_1.endingFor = function(q_57, id_28, asked_1) -- lib/slots.lua:88
+if (((slots_1.groupOf(q_57, id_28) and (asked_1.to == 'failed')) and asked_1.remove) and slots_1.halts(q_57, id_28)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_1); -- lib/slots.lua:90
 end;
@@ -2499,24 +2734,24 @@ do
 return asked_1; -- lib/slots.lua:92
 end;
 end;
-slots_1.finish = function(q_51, id_23, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_1.halts(q_51, id_23)); -- lib/slots.lua:97
+slots_1.finish = function(q_58, id_29, to_2) -- lib/slots.lua:96
+local halted_1 = ((to_2 == 'failed') and slots_1.halts(q_58, id_29)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_1.setHalted(q_51, halted_1, id_23); -- lib/slots.lua:99
+slots_1.setHalted(q_58, halted_1, id_29); -- lib/slots.lua:99
 else
-slots_1.release(q_51, id_23); -- lib/slots.lua:101
+slots_1.release(q_58, id_29); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_1.requeue = function(q_52, id_24, ending_2) -- lib/slots.lua:106
-local group_4 = slots_1.groupOf(q_52, id_24); -- lib/slots.lua:107
+slots_1.requeue = function(q_59, id_30, ending_2) -- lib/slots.lua:106
+local group_4 = slots_1.groupOf(q_59, id_30); -- lib/slots.lua:107
 if (group_4 and ending_2.rest) then -- lib/slots.lua:108
 group_4.state.restEnd = math.max((group_4.state.restEnd or 0), (lazy_1.millis.ceiling + ending_2.rest)); -- lib/slots.lua:109
 end;
-if ((not q_52.grouping.rules.ordered) and (ending_2.to ~= 'ready')) then -- lib/slots.lua:111
-slots_1.release(q_52, id_24); -- lib/slots.lua:112
+if ((not q_59.grouping.rules.ordered) and (ending_2.to ~= 'ready')) then -- lib/slots.lua:111
+slots_1.release(q_59, id_30); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -2531,40 +2766,40 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_53) -- lib/active.lua:12
+active_1.count = function(q_60) -- lib/active.lua:12
 do
-return redis_call_1('LLEN', (q_53.base .. 'active')); -- lib/active.lua:13
+return redis_call_1('LLEN', (q_60.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_54, id_25, key_77, claim_1, starts_1)
-local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_77 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
+local function lock_1(q_61, id_31, key_81, claim_1, starts_1)
+local count_4 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+redis_call_1('SET', (key_81 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_77, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
+redis_call_1('HSET', key_81, 'processedOn', clock_text_1, 'ats', count_4); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_77, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
+redis_call_1('HSET', key_81, 'processedOn', clock_text_1, 'ats', count_4, 'pb', claim_1.name); -- lib/active.lua:23
 end;
-if q_54.groups then -- lib/active.lua:25
+if q_61.groups then -- lib/active.lua:25
 do
-if (not q_54.events) then -- lib/queue.lua:154
-q_54.events = (q_54.base .. 'events'); -- lib/queue.lua:155
+if (not q_61.events) then -- lib/queue.lua:154
+q_61.events = (q_61.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_54[trimEvents_1]) then -- lib/queue.lua:120
-q_54[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_61[trimEvents_1]) then -- lib/queue.lua:120
+q_61[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_61; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_78 = q_54.events; -- lib/queue.lua:158
-local reply_69 = redis_pcall_1('XADD', key_78, '*', 'event', 'active', 'jobId', id_25, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
+local key_82 = q_61.events; -- lib/queue.lua:158
+local reply_70 = redis_pcall_1('XADD', key_82, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
 do
-local value_104 = (firstFault_1 or (key_78 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
-firstFault_1 = value_104;
+local value_124 = (firstFault_1 or (key_82 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
+firstFault_1 = value_124;
 end;
 do
 end;
@@ -2577,25 +2812,25 @@ until true;
 end;
 else
 do
-if (not q_54.events) then -- lib/queue.lua:154
-q_54.events = (q_54.base .. 'events'); -- lib/queue.lua:155
+if (not q_61.events) then -- lib/queue.lua:154
+q_61.events = (q_61.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_54[trimEvents_1]) then -- lib/queue.lua:120
-q_54[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_61[trimEvents_1]) then -- lib/queue.lua:120
+q_61[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_54; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_61; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_79 = q_54.events; -- lib/queue.lua:158
-local reply_70 = redis_pcall_1('XADD', key_79, '*', 'event', 'active', 'jobId', id_25, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
+local key_83 = q_61.events; -- lib/queue.lua:158
+local reply_71 = redis_pcall_1('XADD', key_83, '*', 'event', 'active', 'jobId', id_31, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
 do
-local value_105 = (firstFault_1 or (key_79 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_105;
+local value_125 = (firstFault_1 or (key_83 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
+firstFault_1 = value_125;
 end;
 do
 end;
@@ -2611,8 +2846,8 @@ do
 return ;
 end;
 end;
-local function start_1(q_55, ids_8, claim_2)
-local reply_71 = claim_2.reply; -- lib/active.lua:36
+local function start_1(q_62, ids_8, claim_2)
+local reply_72 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
@@ -2628,37 +2863,37 @@ until true;
 local used_1 = 0;
 while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_26 = ids_8[used_1]; -- lib/active.lua:40
-local key_80 = (q_55.base .. id_26); -- lib/active.lua:41
-local replyLength_1 = (#reply_71); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_71, id_26, key_80); -- lib/active.lua:43
+local id_32 = ids_8[used_1]; -- lib/active.lua:40
+local key_84 = (q_62.base .. id_32); -- lib/active.lua:41
+local replyLength_1 = (#reply_72); -- lib/active.lua:42
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_72, id_32, key_84); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_26; -- lib/active.lua:46
+claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:46
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_55, id_26)) then -- lib/active.lua:47
-series_1.retract(reply_71, replyLength_1); -- lib/active.lua:48
+if (isReopened_1 and lazy_1.parents.holdBack(q_62, id_32)) then -- lib/active.lua:47
+series_1.retract(reply_72, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_55, id_26, key_80, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_26; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_26; -- lib/active.lua:52
+lock_1(q_62, id_32, key_84, claim_2, starts_2); -- lib/active.lua:50
+claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:51
+started_1[((#started_1) + 1)] = id_32; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
 end;
 end;
 end;
 do
-local key_81 = (q_55.base .. 'active'); -- lib/active.lua:56
-local sum_6 = 0;
-local n_13 = (#started_1); -- lib/queue.lua:164
-for i_10 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_10 + 999) < n_13) and (i_10 + 999)) or n_13); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_81, unpack(started_1, i_10, last_6))); -- lib/queue.lua:168
+local key_85 = (q_62.base .. 'active'); -- lib/active.lua:56
+local sum_8 = 0;
+local n_15 = (#started_1); -- lib/queue.lua:164
+for i_14 = 1, n_15, 1000 do -- lib/queue.lua:165
+local last_8 = ((((i_14 + 999) < n_15) and (i_14 + 999)) or n_15); -- lib/queue.lua:166
+if key_85 then -- lib/queue.lua:167
+sum_8 = (sum_8 + redis_call_1('LPUSH', key_85, unpack(started_1, i_14, last_8))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(started_1, i_10, last_6))); -- lib/queue.lua:170
+sum_8 = (sum_8 + redis_call_1('LPUSH', unpack(started_1, i_14, last_8))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_106 = sum_6;
+local value_126 = sum_8;
 end;
 end;
 claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
@@ -2667,85 +2902,85 @@ do
 return used_1, started_1; -- lib/active.lua:59
 end;
 end;
-active_1.claim = function(q_56, claim_3) -- lib/active.lua:64
-if (not q_56.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_63, claim_3) -- lib/active.lua:64
+if (not q_63.isActiveSound) then -- lib/active.lua:65
 do
-local key_82 = (q_56.base .. 'active'); -- lib/active.lua:66
-local reply_72 = redis_pcall_1('LLEN', key_82); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local key_86 = (q_63.base .. 'active'); -- lib/active.lua:66
+local reply_73 = redis_pcall_1('LLEN', key_86); -- lib/queue.lua:94
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
+error((key_86 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_56.groups then -- lib/active.lua:68
+if q_63.groups then -- lib/active.lua:68
 do
-return lazy_1.turns.take(q_56, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_63, claim_3, start_1); -- lib/active.lua:69
 end;
 end;
 repeat
 do
-if q_56.unlisted then -- lib/ready.lua:70
+if q_63.unlisted then -- lib/ready.lua:70
 do
-local key_83 = q_56.readyList; -- lib/ready.lua:71
-local values_4 = q_56.unlisted;
-local sum_7 = 0;
-local n_14 = (#values_4); -- lib/queue.lua:164
-for i_11 = 1, n_14, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_11 + 999) < n_14) and (i_11 + 999)) or n_14); -- lib/queue.lua:166
-if key_83 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('LPUSH', key_83, unpack(values_4, i_11, last_7))); -- lib/queue.lua:168
+local key_87 = q_63.readyList; -- lib/ready.lua:71
+local values_5 = q_63.unlisted;
+local sum_9 = 0;
+local n_16 = (#values_5); -- lib/queue.lua:164
+for i_15 = 1, n_16, 1000 do -- lib/queue.lua:165
+local last_9 = ((((i_15 + 999) < n_16) and (i_15 + 999)) or n_16); -- lib/queue.lua:166
+if key_87 then -- lib/queue.lua:167
+sum_9 = (sum_9 + redis_call_1('LPUSH', key_87, unpack(values_5, i_15, last_9))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('LPUSH', unpack(values_4, i_11, last_7))); -- lib/queue.lua:170
+sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(values_5, i_15, last_9))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_107 = sum_7;
+local value_127 = sum_9;
 end;
 end;
-q_56.unlisted = false; -- lib/ready.lua:72
+q_63.unlisted = false; -- lib/ready.lua:72
 end;
-if q_56.unranked then -- lib/ready.lua:74
+if q_63.unranked then -- lib/ready.lua:74
 do
-local entries_6 = q_56.unranked; -- lib/ready.lua:75
-local count_4 = ((#entries_6) / 2); -- lib/ready.lua:60
-local format_3 = lazy_1.numbers.format;
-local before_2 = (redis_call_1('INCRBY', (q_56.base .. 'pc'), format_3(count_4)) - count_4); -- lib/ready.lua:61
-for i_12 = 1, count_4 do -- lib/ready.lua:62
-entries_6[((2 * i_12) - 1)] = format_3(((entries_6[((2 * i_12) - 1)] * 4294967296) + ((before_2 + i_12) % 4294967296))); -- lib/ready.lua:63
+local entries_7 = q_63.unranked; -- lib/ready.lua:75
+local count_5 = ((#entries_7) / 2); -- lib/ready.lua:60
+local format_4 = lazy_1.numbers.format;
+local before_3 = (redis_call_1('INCRBY', (q_63.base .. 'pc'), format_4(count_5)) - count_5); -- lib/ready.lua:61
+for i_16 = 1, count_5 do -- lib/ready.lua:62
+entries_7[((2 * i_16) - 1)] = format_4(((entries_7[((2 * i_16) - 1)] * 4294967296) + ((before_3 + i_16) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_84 = (q_56.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_8 = 0;
-local n_15 = (#entries_6); -- lib/queue.lua:164
-for i_13 = 1, n_15, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_13 + 999) < n_15) and (i_13 + 999)) or n_15); -- lib/queue.lua:166
-if key_84 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZADD', key_84, unpack(entries_6, i_13, last_8))); -- lib/queue.lua:168
+local key_88 = (q_63.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_10 = 0;
+local n_17 = (#entries_7); -- lib/queue.lua:164
+for i_17 = 1, n_17, 1000 do -- lib/queue.lua:165
+local last_10 = ((((i_17 + 999) < n_17) and (i_17 + 999)) or n_17); -- lib/queue.lua:166
+if key_88 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('ZADD', key_88, unpack(entries_7, i_17, last_10))); -- lib/queue.lua:168
 else
-sum_8 = (sum_8 + redis_call_1('ZADD', unpack(entries_6, i_13, last_8))); -- lib/queue.lua:170
+sum_10 = (sum_10 + redis_call_1('ZADD', unpack(entries_7, i_17, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_108 = sum_8;
+local value_128 = sum_10;
 end;
-end;
-do
-end;
-end;
-q_56.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_9 = (q_56.base .. 'wait'); -- lib/ready.lua:158
+q_63.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local wait_9 = (q_63.base .. 'wait'); -- lib/ready.lua:158
 local asked_2 = claim_3.room;
 local ids_9 = queue_probe_1('RPOP', wait_9, string.format('%d', asked_2)); -- lib/ready.lua:159
 if (ids_9 and ids_9[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_56, ids_9, claim_3); -- lib/ready.lua:161
-for i_14 = (#ids_9), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_9, ids_9[i_14]); -- lib/ready.lua:163
+local used_2 = start_1(q_63, ids_9, claim_3); -- lib/ready.lua:161
+for i_18 = (#ids_9), (used_2 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_9, ids_9[i_18]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_9)) or ((#ids_9) == asked_2)) then -- lib/ready.lua:165
 do
@@ -2754,7 +2989,7 @@ end;
 break;
 end;
 end;
-local ranked_1 = (q_56.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_1 = (q_63.base .. 'prioritized'); -- lib/ready.lua:170
 local room_1 = claim_3.room;
 ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_9) then -- lib/ready.lua:173
@@ -2765,7 +3000,7 @@ break;
 else
 if ((#ids_9) == 0) then -- lib/ready.lua:175
 if (room_1 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_56.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_63.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
 return true; -- lib/active.lua:71
@@ -2773,7 +3008,7 @@ end;
 break;
 end;
 end;
-local used_3 = start_1(q_56, ids_9, claim_3); -- lib/ready.lua:181
+local used_3 = start_1(q_63, ids_9, claim_3); -- lib/ready.lua:181
 if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
@@ -2783,41 +3018,41 @@ end;
 break;
 until true;
 end;
-local function trim_1(key_85, ids_10)
+local function trim_1(key_89, ids_10)
 local tail_1 = nil;
 do
-local value_109 = string.format('%d', (-(#ids_10))); -- lib/active.lua:77
-local reply_73 = redis_pcall_1('LRANGE', key_85, value_109, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+local value_129 = string.format('%d', (-(#ids_10))); -- lib/active.lua:77
+local reply_74 = redis_pcall_1('LRANGE', key_89, value_129, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
+error((key_89 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_73;
+tail_1 = reply_74;
 end;
 local size_2 = (#tail_1); -- lib/active.lua:78
-local found_1 = 0;
+local found_3 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
 for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_10[(found_1 + 1)]) then -- lib/active.lua:80
-found_1 = (found_1 + 1); -- lib/active.lua:81
-if ((2 * found_1) > depth_1) then -- lib/active.lua:82
+if (tail_1[((size_2 + 1) - depth_1)] == ids_10[(found_3 + 1)]) then -- lib/active.lua:80
+found_3 = (found_3 + 1); -- lib/active.lua:81
+if ((2 * found_3) > depth_1) then -- lib/active.lua:82
 do
-local value_110, value_111 = found_1, depth_1;
-trimmed_1, cut_1 = value_110, value_111;
+local value_130, value_131 = found_3, depth_1;
+trimmed_1, cut_1 = value_130, value_131;
 end;
 end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_85, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_89, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
-for i_15 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_15] == ids_10[newest_1]) then -- lib/active.lua:94
+for i_19 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
+if (tail_1[i_19] == ids_10[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_85, tail_1[i_15]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_89, tail_1[i_19]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -2825,65 +3060,65 @@ do
 return trimmed_1; -- lib/active.lua:101
 end;
 end;
-local function locksOf_1(q_57, ids_11)
+local function locksOf_1(q_64, ids_11)
 local locks_1 = {  }; -- lib/active.lua:105
-for i_16 = 1, (#ids_11) do -- lib/active.lua:106
-locks_1[i_16] = (q_57.base .. (ids_11[i_16] .. ':lock')); -- lib/active.lua:107
+for i_20 = 1, (#ids_11) do -- lib/active.lua:106
+locks_1[i_20] = (q_64.base .. (ids_11[i_20] .. ':lock')); -- lib/active.lua:107
 end;
 do
 return locks_1; -- lib/active.lua:109
 end;
 end;
-active_1.leave = function(q_58, ids_12, locks_2) -- lib/active.lua:114
-local key_86 = (q_58.base .. 'active'); -- lib/active.lua:115
-local count_5 = (#ids_12);
+active_1.leave = function(q_65, ids_12, locks_2) -- lib/active.lua:114
+local key_90 = (q_65.base .. 'active'); -- lib/active.lua:115
+local count_6 = (#ids_12);
 local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:116
+if (count_6 == 0) then -- lib/active.lua:116
 do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_86, ids_12)) or 0); -- lib/active.lua:119
-for i_17 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
+local trimmed_2 = (((count_6 > 3) and trim_1(key_90, ids_12)) or 0); -- lib/active.lua:119
+for i_21 = (trimmed_2 + 1), count_6 do -- lib/active.lua:120
 do
-local value_112 = nil;
+local value_132 = nil;
 do
-local value_113 = ids_12[i_17]; -- lib/active.lua:121
-local reply_74 = redis_pcall_1('LREM', key_86, '-1', value_113); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local value_133 = ids_12[i_21]; -- lib/active.lua:121
+local reply_75 = redis_pcall_1('LREM', key_90, '-1', value_133); -- lib/queue.lua:94
+if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
+error((key_90 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
 end;
-value_112 = reply_74;
+value_132 = reply_75;
 end;
-if (value_112 == 0) then -- lib/active.lua:121
+if (value_132 == 0) then -- lib/active.lua:121
 do
-local value_114 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_114;
+local value_134 = (absent_1 or {  }); -- lib/active.lua:122
+absent_1 = value_134;
 end;
-absent_1[ids_12[i_17]] = true; -- lib/active.lua:123
+absent_1[ids_12[i_21]] = true; -- lib/active.lua:123
 end;
 end;
 end;
-q_58.isActiveSound = true; -- lib/active.lua:126
+q_65.isActiveSound = true; -- lib/active.lua:126
 do
-local values_5 = (locks_2 or locksOf_1(q_58, ids_12)); -- lib/active.lua:127
-local sum_9 = 0;
-local n_16 = (#values_5); -- lib/queue.lua:164
-for i_18 = 1, n_16, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_18 + 999) < n_16) and (i_18 + 999)) or n_16); -- lib/queue.lua:166
-sum_9 = (sum_9 + redis_call_1('DEL', unpack(values_5, i_18, last_9))); -- lib/queue.lua:170
+local values_6 = (locks_2 or locksOf_1(q_65, ids_12)); -- lib/active.lua:127
+local sum_11 = 0;
+local n_18 = (#values_6); -- lib/queue.lua:164
+for i_22 = 1, n_18, 1000 do -- lib/queue.lua:165
+local last_11 = ((((i_22 + 999) < n_18) and (i_22 + 999)) or n_18); -- lib/queue.lua:166
+sum_11 = (sum_11 + redis_call_1('DEL', unpack(values_6, i_22, last_11))); -- lib/queue.lua:170
 end;
 do
-local value_115 = sum_9;
+local value_135 = sum_11;
 end;
 end;
-notices_optional_1('SREM', (q_58.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_65.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:128
 do
 return absent_1; -- lib/active.lua:129
 end;
 end;
-active_1.takeBack = function(q_59, id_27) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_59.base .. 'active'), id_27); -- lib/active.lua:134
+active_1.takeBack = function(q_66, id_33) -- lib/active.lua:133
+redis_call_1('RPUSH', (q_66.base .. 'active'), id_33); -- lib/active.lua:134
 do
 return ;
 end;
@@ -2893,86 +3128,67 @@ return active_1; -- lib/active.lua:137
 end;
 end)();
 end;
-if (name_1 == 'json') then
-table_1[name_1] = (function()
-local json_2 = {  }; -- lib/json.lua:2
-json_2.object = function(text_11) -- lib/json.lua:5
-local ok_1, value_116 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
-do
-return (((ok_1 and (type_1(value_116) == 'table')) and value_116) or {  }); -- lib/json.lua:7
-end;
-end;
-json_2.number = function(value_117) -- lib/json.lua:10
-do
-return (((type_1(value_117) == 'number') and value_117) or 0); -- lib/json.lua:11
-end;
-end;
-do
-return json_2; -- lib/json.lua:14
-end;
-end)();
-end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
 local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_60) -- lib/finished.lua:8
-local run_1 = q_60.finishing; -- lib/finished.lua:9
+finished_1.flush = function(q_67) -- lib/finished.lua:8
+local run_1 = q_67.finishing; -- lib/finished.lua:9
 if (not run_1) then -- lib/finished.lua:10
 do
 return ; -- lib/finished.lua:11
 end;
 end;
-q_60.finishing = false; -- lib/finished.lua:13
+q_67.finishing = false; -- lib/finished.lua:13
 local ending_3 = run_1.ending; -- lib/finished.lua:14
 if ending_3.remove then -- lib/finished.lua:15
 do
-local values_6 = run_1.values; -- lib/finished.lua:16
-local sum_10 = 0;
-local n_17 = (#values_6); -- lib/queue.lua:164
-for i_19 = 1, n_17, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_19 + 999) < n_17) and (i_19 + 999)) or n_17); -- lib/queue.lua:166
-sum_10 = (sum_10 + redis_call_1('UNLINK', unpack(values_6, i_19, last_10))); -- lib/queue.lua:170
+local values_7 = run_1.values; -- lib/finished.lua:16
+local sum_12 = 0;
+local n_19 = (#values_7); -- lib/queue.lua:164
+for i_23 = 1, n_19, 1000 do -- lib/queue.lua:165
+local last_12 = ((((i_23 + 999) < n_19) and (i_23 + 999)) or n_19); -- lib/queue.lua:166
+sum_12 = (sum_12 + redis_call_1('UNLINK', unpack(values_7, i_23, last_12))); -- lib/queue.lua:170
 end;
 do
-local value_118 = sum_10;
+local value_136 = sum_12;
 end;
 end;
 else
 do
-local key_87 = (q_60.base .. ending_3.to); -- lib/finished.lua:18
-local values_7 = run_1.values;
-local sum_11 = 0;
-local n_18 = (#values_7); -- lib/queue.lua:164
-for i_20 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_20 + 999) < n_18) and (i_20 + 999)) or n_18); -- lib/queue.lua:166
-if key_87 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_87, unpack(values_7, i_20, last_11))); -- lib/queue.lua:168
+local key_91 = (q_67.base .. ending_3.to); -- lib/finished.lua:18
+local values_8 = run_1.values;
+local sum_13 = 0;
+local n_20 = (#values_8); -- lib/queue.lua:164
+for i_24 = 1, n_20, 1000 do -- lib/queue.lua:165
+local last_13 = ((((i_24 + 999) < n_20) and (i_24 + 999)) or n_20); -- lib/queue.lua:166
+if key_91 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZADD', key_91, unpack(values_8, i_24, last_13))); -- lib/queue.lua:168
 else
-sum_11 = (sum_11 + redis_call_1('ZADD', unpack(values_7, i_20, last_11))); -- lib/queue.lua:170
+sum_13 = (sum_13 + redis_call_1('ZADD', unpack(values_8, i_24, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_119 = sum_11;
+local value_137 = sum_13;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_60, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
+lazy_1.retention.trim(q_67, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
 end;
 end;
 if ending_3.metrics then -- lib/finished.lua:23
-local done_4, raised_4 = pcall_1(lazy_1.metrics.count, q_60, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
+local done_4, raised_4 = pcall_1(lazy_1.metrics.count, q_67, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
 if (not done_4) then -- lib/finished.lua:25
 do
 do
-local value_120 = firstFault_1;
-if not value_120 then
+local value_138 = firstFault_1;
+if not value_138 then
 do
 local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_120 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
+value_138 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_120;
+firstFault_1 = value_138;
 end;
 do
 end;
@@ -2993,24 +3209,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_61, key_88, parentKey_13, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_61, key_88, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_68, key_92, parentKey_13, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_68, key_92, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_88, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_61, key_88, parentKey_13); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_92, parentKey_13)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_68, key_92, parentKey_13); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_89 = (q_61.base .. 'failed'); -- lib/finished.lua:49
-local reply_75 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+local key_93 = (q_68.base .. 'failed'); -- lib/finished.lua:49
+local reply_76 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
+if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
+error((key_93 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3019,96 +3235,96 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_62, id_28, key_90, prev_3, asked_3, value_121) -- lib/finished.lua:63
+finished_1.enter = function(q_69, id_34, key_94, prev_3, asked_3, value_139) -- lib/finished.lua:63
 local ending_6 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_62.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_62, id_28, asked_3); -- lib/finished.lua:66
+if q_69.groups then -- lib/finished.lua:65
+ending_6 = lazy_1.slots.endingFor(q_69, id_34, asked_3); -- lib/finished.lua:66
 end;
-if ((not ending_6.remove) and (not (q_62.finishing and (q_62.finishing.ending == ending_6)))) then -- lib/finished.lua:68
+if ((not ending_6.remove) and (not (q_69.finishing and (q_69.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_91 = (q_62.base .. ending_6.to); -- lib/finished.lua:69
-local reply_76 = redis_pcall_1('ZCARD', key_91); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+local key_95 = (q_69.base .. ending_6.to); -- lib/finished.lua:69
+local reply_77 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
+error((key_95 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_6.deid and redis_call_1('HGET', key_90, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_6.deid and redis_call_1('HGET', key_94, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_62, id_28, deid_1); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_69, id_34, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_90, 'parentKey')); -- lib/finished.lua:75
+local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_94, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_62, key_90, parentKey_14, value_121); -- lib/finished.lua:77
+lazy_1.children.completed(q_69, key_94, parentKey_14, value_139); -- lib/finished.lua:77
 else
 if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_62, key_90, parentKey_14, ending_6, value_121); -- lib/finished.lua:79
+ending_6 = failChild_1(q_69, key_94, parentKey_14, ending_6, value_139); -- lib/finished.lua:79
 end;
 end;
-if q_62.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_62, id_28, ending_6.to); -- lib/finished.lua:82
+if q_69.groups then -- lib/finished.lua:81
+lazy_1.slots.finish(q_69, id_34, ending_6.to); -- lib/finished.lua:82
 end;
 local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_90, field_1, value_121, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_94, field_1, value_139, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_90, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_94, 'defa'); -- lib/finished.lua:89
 end;
 end;
-local run_2 = q_62.finishing; -- lib/finished.lua:92
+local run_2 = q_69.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_62); -- lib/finished.lua:94
+finished_1.flush(q_69); -- lib/finished.lua:94
 do
-local value_122 = ending_6;
-local value_123 = nil;
+local value_140 = ending_6;
+local value_141 = nil;
 repeat
 do
 end;
-value_123 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_141 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_122, ['values'] = value_123, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_140, ['values'] = value_141, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
-q_62.finishing = run_2; -- lib/finished.lua:96
+q_69.finishing = run_2; -- lib/finished.lua:96
 end;
 run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_8 = run_2.values; -- lib/finished.lua:99
-local n_19 = (#run_2.values);
+local values_9 = run_2.values; -- lib/finished.lua:99
+local n_21 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_8[(n_19 + 1)], values_8[(n_19 + 2)] = clock_text_1, id_28; -- lib/finished.lua:101
+values_9[(n_21 + 1)], values_9[(n_21 + 2)] = clock_text_1, id_34; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_8[(n_19 + 1)], values_8[(n_19 + 2)] = key_90, (key_90 .. ':logs'); -- lib/finished.lua:104
-values_8[(n_19 + 3)], values_8[(n_19 + 4)] = (key_90 .. ':processed'), (key_90 .. ':failed'); -- lib/finished.lua:105
+values_9[(n_21 + 1)], values_9[(n_21 + 2)] = key_94, (key_94 .. ':logs'); -- lib/finished.lua:104
+values_9[(n_21 + 3)], values_9[(n_21 + 4)] = (key_94 .. ':processed'), (key_94 .. ':failed'); -- lib/finished.lua:105
 else
-values_8[(n_19 + 1)] = key_90; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_90); -- lib/finished.lua:108
+values_9[(n_21 + 1)] = key_94; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_94); -- lib/finished.lua:108
 end;
 end;
 do
-local value_124 = ending_6.to; -- lib/finished.lua:110
-if (not q_62.events) then -- lib/queue.lua:154
-q_62.events = (q_62.base .. 'events'); -- lib/queue.lua:155
+local value_142 = ending_6.to; -- lib/finished.lua:110
+if (not q_69.events) then -- lib/queue.lua:154
+q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_62[trimEvents_1]) then -- lib/queue.lua:120
-q_62[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
+q_69[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_92 = q_62.events; -- lib/queue.lua:158
-local reply_77 = redis_pcall_1('XADD', key_92, '*', 'event', value_124, 'jobId', id_28, field_1, value_121, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
+local key_96 = q_69.events; -- lib/queue.lua:158
+local reply_78 = redis_pcall_1('XADD', key_96, '*', 'event', value_142, 'jobId', id_34, field_1, value_139, 'prev', prev_3); -- lib/notices.lua:25
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
 do
-local value_125 = (firstFault_1 or (key_92 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
-firstFault_1 = value_125;
+local value_143 = (firstFault_1 or (key_96 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
+firstFault_1 = value_143;
 end;
 do
 end;
@@ -3121,26 +3337,26 @@ until true;
 end;
 if ending_6.exhausted then -- lib/finished.lua:111
 do
-local value_126 = ending_6.atm; -- lib/finished.lua:112
-if (not q_62.events) then -- lib/queue.lua:154
-q_62.events = (q_62.base .. 'events'); -- lib/queue.lua:155
+local value_144 = ending_6.atm; -- lib/finished.lua:112
+if (not q_69.events) then -- lib/queue.lua:154
+q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_62[trimEvents_1]) then -- lib/queue.lua:120
-q_62[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
+q_69[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_62; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_93 = q_62.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_93, '*', 'event', 'retries-exhausted', 'jobId', id_28, 'attemptsMade', value_126); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
+local key_97 = q_69.events; -- lib/queue.lua:158
+local reply_79 = redis_pcall_1('XADD', key_97, '*', 'event', 'retries-exhausted', 'jobId', id_34, 'attemptsMade', value_144); -- lib/notices.lua:25
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
 do
-local value_127 = (firstFault_1 or (key_93 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
-firstFault_1 = value_127;
+local value_145 = (firstFault_1 or (key_97 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
+firstFault_1 = value_145;
 end;
 do
 end;
@@ -3156,11 +3372,11 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_63, id_29, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_94 = (q_63.base .. id_29); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_94, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_63, id_29, key_94, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_63); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_70, id_35, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_98 = (q_70.base .. id_35); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_98, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_70, id_35, key_98, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.flush(q_70); -- lib/finished.lua:121
 do
 return ;
 end;
@@ -3170,167 +3386,829 @@ return finished_1; -- lib/finished.lua:124
 end;
 end)();
 end;
-if (name_1 == 'groups') then
+if (name_1 == 'backlog') then
 table_1[name_1] = (function()
-local json_3 = lazy_1.json;
-local millis_4 = lazy_1.millis;
+local backlog_2 = {  }; -- lib/backlog.lua:5
+local work_1 = 0;
+local nearby_1 = nil;
+local function timestamp_1(q_71, id_36)
+local stored_9 = redis_pcall_1('HGET', (q_71.base .. id_36), 'timestamp'); -- lib/backlog.lua:23
+do
+return (((type_1(stored_9) == 'string') and tonumber(stored_9)) or 0); -- lib/backlog.lua:24
+end;
+end;
+local function isNewer_1(q_72, key_99, index_1, id_37)
+local other_1 = redis_call_1('LINDEX', key_99, index_1); -- lib/backlog.lua:29
+if (tonumber(id_37) and tonumber(other_1)) then -- lib/backlog.lua:30
+do
+return (tonumber(other_1) > tonumber(id_37)); -- lib/backlog.lua:31
+end;
+end;
+do
+return (timestamp_1(q_72, other_1) > timestamp_1(q_72, id_37)); -- lib/backlog.lua:33
+end;
+end;
+local function purge_1()
+if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
+end;
+nearby_1 = nil;
+do
+return ;
+end;
+end;
+local function readNearby_1(key_100, length_1, from_4, to_3)
+local first_4 = math.max(from_4, 0); -- lib/backlog.lua:49
+local ids_13 = redis_call_1('LRANGE', key_100, first_4, to_3); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_25 = 1, (#ids_13) do -- lib/backlog.lua:51
+places_1[ids_13[i_25]] = (((first_4 + i_25) - 1) - length_1); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_100, ['first'] = (first_4 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_13))); -- lib/backlog.lua:55
+do
+return ;
+end;
+end;
+local function placeNearby_1(id_38)
+local place_1 = (nearby_1 and nearby_1.places[id_38]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_38)) then -- lib/backlog.lua:60
+do
+return place_1; -- lib/backlog.lua:61
+end;
+end;
+do
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_38) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+end;
+end;
+local function bisect_1(q_73, key_101, length_2, id_39)
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
+if isNewer_1(q_73, key_101, middle_1, id_39) then -- lib/backlog.lua:72
+newer_1 = middle_1;
+else
+older_1 = middle_1;
+end;
+end;
+readNearby_1(key_101, length_2, newer_1, (older_1 + ((tonumber(id_39) and 0) or 300))); -- lib/backlog.lua:78
+do
+return ;
+end;
+end;
+local function search_1(q_74, key_102, length_3, id_40)
+local fromBack_2 = (not isNewer_1(q_74, key_102, math.floor((length_3 / 2)), id_40)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_102, id_40, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_146 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_146;
+end;
+if index_2 then -- lib/backlog.lua:85
+readNearby_1(key_102, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+end;
+do
+return ;
+end;
+end;
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:91
+end;
+end;
+backlog_2.canAfford = function(id_41) -- lib/backlog.lua:95
+do
+return ((work_1 < 100000) or placeNearby_1(id_41)); -- lib/backlog.lua:96
+end;
+end;
+backlog_2.holds = function(q_75, key_103, id_42) -- lib/backlog.lua:100
+if ((nearby_1 and (nearby_1.key == key_103)) and placeNearby_1(id_42)) then -- lib/backlog.lua:101
+do
+return true; -- lib/backlog.lua:102
+end;
+end;
+local length_4 = nil;
+do
+local reply_80 = redis_pcall_1('LLEN', key_103); -- lib/queue.lua:94
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
+error((key_103 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+end;
+length_4 = reply_80;
+end;
+if (length_4 <= 1000) then -- lib/backlog.lua:105
+work_1 = (work_1 + length_4); -- lib/backlog.lua:106
+do
+return ((length_4 > 0) and redis_call_1('LPOS', key_103, id_42)); -- lib/backlog.lua:107
+end;
+end;
+purge_1(); -- lib/backlog.lua:109
+length_4 = redis_call_1('LLEN', key_103); -- lib/backlog.lua:110
+if (length_4 > 10000) then -- lib/backlog.lua:111
+bisect_1(q_75, key_103, length_4, id_42); -- lib/backlog.lua:112
+end;
+if ((length_4 > 0) and (not placeNearby_1(id_42))) then -- lib/backlog.lua:114
+search_1(q_75, key_103, length_4, id_42); -- lib/backlog.lua:115
+end;
+do
+return placeNearby_1(id_42); -- lib/backlog.lua:117
+end;
+end;
+backlog_2.mayHold = function(__5, key_104, id_43) -- lib/backlog.lua:121
+local length_5 = nil;
+do
+local reply_81 = redis_pcall_1('LLEN', key_104); -- lib/queue.lua:94
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
+error((key_104 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+end;
+length_5 = reply_81;
+end;
+do
+return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_104, id_43))); -- lib/backlog.lua:123
+end;
+end;
+backlog_2.remove = function(q_76, key_105, id_44) -- lib/backlog.lua:127
+local place_2 = ((nearby_1 and (nearby_1.key == key_105)) and placeNearby_1(id_44)); -- lib/backlog.lua:128
+if place_2 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_105, place_2, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_76[purge_1]) then -- lib/queue.lua:120
+q_76[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_105, '-1', id_44); -- lib/backlog.lua:134
+end;
+do
+return ;
+end;
+end;
+backlog_2.removeAt = function(key_106, indexes_1) -- lib/backlog.lua:139
+for i_26 = 1, (#indexes_1) do -- lib/backlog.lua:140
+redis_call_1('LSET', key_106, indexes_1[i_26], '0:deleted'); -- lib/backlog.lua:141
+end;
+if ((#indexes_1) > 0) then -- lib/backlog.lua:143
+redis_call_1('LREM', key_106, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+end;
+do
+return ;
+end;
+end;
+do
+return backlog_2; -- lib/backlog.lua:148
+end;
+end)();
+end;
+if (name_1 == 'lines') then
+table_1[name_1] = (function()
+local groups_2 = lazy_1.groups;
 local numbers_4 = lazy_1.numbers;
-local groups_2 = {  }; -- lib/groups.lua:11
-groups_2.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_2.write = function(key_95, fields_1, deleted_1) -- lib/groups.lua:21
-if fields_1[1] then -- lib/groups.lua:22
-table.insert(fields_1, 1, ''); -- lib/groups.lua:23
-table.insert(fields_1, 1, groups_2.UNPACKER); -- lib/groups.lua:24
+local slots_2 = lazy_1.slots;
+local lines_1 = {  }; -- lib/lines.lua:13
+local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
+lines_1.parse = function(entry_1) -- lib/lines.lua:21
 do
-local sum_12 = 0;
-local n_20 = (#fields_1); -- lib/queue.lua:164
-for i_21 = 1, n_20, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_21 + 999) < n_20) and (i_21 + 999)) or n_20); -- lib/queue.lua:166
-if key_95 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('HSET', key_95, unpack(fields_1, i_21, last_12))); -- lib/queue.lua:168
+return string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
+end;
+end;
+lines_1.isScoreOf = function(score_8, ticket_1) -- lib/lines.lua:26
+do
+return (score_8 and (math.abs(((score_8 / 1e6) - ticket_1)) < 0.5)); -- lib/lines.lua:27
+end;
+end;
+lines_1.rankOf = function(rules_2, priority_6, opts_1, timestamp_2) -- lib/lines.lua:31
+if rules_2.ordered then -- lib/lines.lua:32
+do
+return '0'; -- lib/lines.lua:33
+end;
 else
-sum_12 = (sum_12 + redis_call_1('HSET', unpack(fields_1, i_21, last_12))); -- lib/queue.lua:170
-end;
-end;
 do
-local value_128 = sum_12;
+local value_147 = nil;
+repeat
+if (priority_6 == '0') then -- lib/ready.lua:137
+value_147 = 0;
+break;
 end;
-end;
-deleted_1[((#deleted_1) + 1)] = groups_2.UNPACKER; -- lib/groups.lua:26
-end;
+local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-local sum_13 = 0;
-local n_21 = (#deleted_1); -- lib/queue.lua:164
-for i_22 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_22 + 999) < n_21) and (i_22 + 999)) or n_21); -- lib/queue.lua:166
-if key_95 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('HDEL', key_95, unpack(deleted_1, i_22, last_13))); -- lib/queue.lua:168
+local value_148 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
+value_147 = value_148;
+end;
+break;
+until true;
+if (value_147 ~= 0) then -- lib/lines.lua:34
+local value_149 = numbers_4.format; -- lib/lines.lua:35
+repeat
+if (priority_6 == '0') then -- lib/ready.lua:137
+do
+return value_149(0); -- lib/lines.lua:35
+end;
+break;
+end;
+local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
+do
+return value_149(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
+end;
+break;
+until true;
 else
-sum_13 = (sum_13 + redis_call_1('HDEL', unpack(deleted_1, i_22, last_13))); -- lib/queue.lua:170
+if (opts_1 and string.find(opts_1, '"lifo":true', 1, true)) then -- lib/lines.lua:36
+do
+return ('-' .. (string.match((timestamp_2 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+end;
+end;
+end;
 end;
 end;
 do
-local value_129 = sum_13;
+return '0'; -- lib/lines.lua:39
+end;
+end;
+lines_1.add = function(q_77, group_5, entries_8) -- lib/lines.lua:43
+local added_1 = notices_optional_1('ZADD', groups_2.lineOf(q_77, group_5.key), unpack(entries_8)); -- lib/lines.lua:44
+group_5.state.waiting = (group_5.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
+do
+return ;
+end;
+end;
+local function noteKeyless_1(q_78, id_45)
+local key_107 = (q_78.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+do
+local value_150 = nil;
+repeat
+local reply_82 = redis_pcall_1('HINCRBY', key_107, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
+do
+local value_151 = (firstFault_1 or (key_107 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
+firstFault_1 = value_151;
+end;
+value_150 = nil;
+break;
+end;
+value_150 = reply_82;
+break;
+until true;
+if value_150 then -- lib/lines.lua:50
+redis_call_1('HSET', key_107, 'id', id_45); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_107, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-groups_2.keysOf = function(q_64) -- lib/groups.lua:32
-local prefix_1, name_2 = string.match(q_64.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local function classify_1(q_79, id_46, newTicket_1)
+local jobKey_1 = (q_79.base .. id_46); -- lib/lines.lua:58
+local rules_3 = q_79.grouping.rules;
+local stored_10 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_10[1]; -- lib/lines.lua:60
+local key_108 = stored_10[5];
+local ticket_2 = stored_10[6];
+local heldSlot_1 = slots_2.release(q_79, id_46); -- lib/lines.lua:61
+if (not data_1) then -- lib/lines.lua:62
+do
+return '', newTicket_1, '0', 0; -- lib/lines.lua:64
+end;
+end;
+local rank_1 = lines_1.rankOf(rules_3, stored_10[3], stored_10[2], stored_10[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_108 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+do
+local value_152 = hasTicket_1;
+if value_152 then
+local value_153 = heldSlot_1;
+if not value_153 then
+repeat
+local key_109 = groups_2.lineOf(q_79, key_108); -- lib/lines.lua:69
+local value_154 = (ticket_2 .. id_46);
+local reply_83 = redis_pcall_1('ZSCORE', key_109, value_154); -- lib/notices.lua:25
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+do
+local value_155 = (firstFault_1 or (key_109 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
+firstFault_1 = value_155;
+end;
+value_153 = nil;
+break;
+end;
+value_153 = reply_83;
+break;
+until true;
+end;
+value_152 = value_153;
+end;
+if value_152 then -- lib/lines.lua:69
+do
+return key_108, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+end;
+end;
+end;
+do
+local value_156 = (key_108 or lazy_1.groupkeys.of(rules_3, data_1, stored_10[2])); -- lib/lines.lua:72
+key_108 = value_156;
+end;
+if (not key_108) then -- lib/lines.lua:73
+noteKeyless_1(q_79, id_46); -- lib/lines.lua:74
+end;
+redis_call_1('HSET', jobKey_1, 'group', (key_108 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+do
+return (key_108 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+end;
+end;
+local function fileSome_1(q_80, ids_14, step_1)
+slots_2.load(q_80, ids_14); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_80.grouping.keys.stem .. ':ticket'), (#ids_14))) - (#ids_14)); -- lib/lines.lua:83
+local keys_2 = nil;
+repeat
+do
+end;
+keys_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+local entriesOf_1 = {  }; -- lib/lines.lua:84
+local scores_1 = nil;
+repeat
+do
+end;
+scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+local used_4 = 0;
+while ((used_4 < (#ids_14)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
+used_4 = (used_4 + 1); -- lib/lines.lua:86
+local id_47 = ids_14[used_4]; -- lib/lines.lua:87
+local key_110, ticket_3, rank_2, size_3 = classify_1(q_80, id_47, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_9 = entriesOf_1[key_110]; -- lib/lines.lua:89
+if entries_9 then -- lib/lines.lua:90
+entries_9[((#entries_9) + 1)] = rank_2; -- lib/lines.lua:91
+entries_9[((#entries_9) + 1)] = (ticket_3 .. id_47); -- lib/lines.lua:92
+else
+entriesOf_1[key_110] = { rank_2, (ticket_3 .. id_47) }; -- lib/lines.lua:94
+keys_2[((#keys_2) + 1)] = key_110; -- lib/lines.lua:95
+end;
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_47; -- lib/lines.lua:97
+step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
+end;
+redis_call_1('ZADD', (q_80.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_80.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
+local byKey_1 = groups_2.load(q_80, keys_2); -- lib/lines.lua:102
+for __6, key_111 in ipairs(keys_2) do -- lib/lines.lua:103
+lines_1.add(q_80, byKey_1[key_111], entriesOf_1[key_111]); -- lib/lines.lua:104
+end;
+step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
+do
+return used_4; -- lib/lines.lua:107
+end;
+end;
+lines_1.file = function(q_81) -- lib/lines.lua:111
+local delayed_2 = lazy_1.delayed;
+delayed_2.promoteDue(q_81); -- lib/lines.lua:113
+do
+local value_157 = q_81.paused; -- lib/lines.lua:114
+if not value_157 then
+local value_158 = nil;
+do
+do
+if q_81.unlisted then -- lib/ready.lua:70
+do
+local key_112 = q_81.readyList; -- lib/ready.lua:71
+local values_10 = q_81.unlisted;
+local sum_14 = 0;
+local n_22 = (#values_10); -- lib/queue.lua:164
+for i_27 = 1, n_22, 1000 do -- lib/queue.lua:165
+local last_14 = ((((i_27 + 999) < n_22) and (i_27 + 999)) or n_22); -- lib/queue.lua:166
+if key_112 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('LPUSH', key_112, unpack(values_10, i_27, last_14))); -- lib/queue.lua:168
+else
+sum_14 = (sum_14 + redis_call_1('LPUSH', unpack(values_10, i_27, last_14))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_159 = sum_14;
+end;
+end;
+q_81.unlisted = false; -- lib/ready.lua:72
+end;
+if q_81.unranked then -- lib/ready.lua:74
+do
+local entries_10 = q_81.unranked; -- lib/ready.lua:75
+local count_7 = ((#entries_10) / 2); -- lib/ready.lua:60
+local format_5 = lazy_1.numbers.format;
+local before_4 = (redis_call_1('INCRBY', (q_81.base .. 'pc'), format_5(count_7)) - count_7); -- lib/ready.lua:61
+for i_28 = 1, count_7 do -- lib/ready.lua:62
+entries_10[((2 * i_28) - 1)] = format_5(((entries_10[((2 * i_28) - 1)] * 4294967296) + ((before_4 + i_28) % 4294967296))); -- lib/ready.lua:63
+end;
+do
+local key_113 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_15 = 0;
+local n_23 = (#entries_10); -- lib/queue.lua:164
+for i_29 = 1, n_23, 1000 do -- lib/queue.lua:165
+local last_15 = ((((i_29 + 999) < n_23) and (i_29 + 999)) or n_23); -- lib/queue.lua:166
+if key_113 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZADD', key_113, unpack(entries_10, i_29, last_15))); -- lib/queue.lua:168
+else
+sum_15 = (sum_15 + redis_call_1('ZADD', unpack(entries_10, i_29, last_15))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_160 = sum_15;
+end;
+end;
+do
+end;
+end;
+q_81.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+value_158 = (redis_call_1('EXISTS', (q_81.base .. 'wait'), (q_81.base .. 'paused'), (q_81.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+end;
+value_157 = (not value_158); -- lib/lines.lua:114
+end;
+if value_157 then
+do
+return false; -- lib/lines.lua:115
+end;
+end;
+end;
+delayed_2.check(q_81); -- lib/lines.lua:117
+do
+local key_114 = (groups_2.open(q_81).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_84 = redis_pcall_1('INCRBY', key_114, '0'); -- lib/queue.lua:94
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
+error((key_114 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+local value_161 = nil;
+repeat
+local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
+do
+if q_81.unlisted then -- lib/ready.lua:70
+do
+local key_115 = q_81.readyList; -- lib/ready.lua:71
+local values_11 = q_81.unlisted;
+local sum_16 = 0;
+local n_24 = (#values_11); -- lib/queue.lua:164
+for i_30 = 1, n_24, 1000 do -- lib/queue.lua:165
+local last_16 = ((((i_30 + 999) < n_24) and (i_30 + 999)) or n_24); -- lib/queue.lua:166
+if key_115 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('LPUSH', key_115, unpack(values_11, i_30, last_16))); -- lib/queue.lua:168
+else
+sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_11, i_30, last_16))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_162 = sum_16;
+end;
+end;
+q_81.unlisted = false; -- lib/ready.lua:72
+end;
+if q_81.unranked then -- lib/ready.lua:74
+do
+local entries_11 = q_81.unranked; -- lib/ready.lua:75
+local count_8 = ((#entries_11) / 2); -- lib/ready.lua:60
+local format_6 = lazy_1.numbers.format;
+local before_5 = (redis_call_1('INCRBY', (q_81.base .. 'pc'), format_6(count_8)) - count_8); -- lib/ready.lua:61
+for i_31 = 1, count_8 do -- lib/ready.lua:62
+entries_11[((2 * i_31) - 1)] = format_6(((entries_11[((2 * i_31) - 1)] * 4294967296) + ((before_5 + i_31) % 4294967296))); -- lib/ready.lua:63
+end;
+do
+local key_116 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_17 = 0;
+local n_25 = (#entries_11); -- lib/queue.lua:164
+for i_32 = 1, n_25, 1000 do -- lib/queue.lua:165
+local last_17 = ((((i_32 + 999) < n_25) and (i_32 + 999)) or n_25); -- lib/queue.lua:166
+if key_116 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_116, unpack(entries_11, i_32, last_17))); -- lib/queue.lua:168
+else
+sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_11, i_32, last_17))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_163 = sum_17;
+end;
+end;
+do
+end;
+end;
+q_81.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local wait_10 = (q_81.base .. 'wait'); -- lib/ready.lua:158
+local asked_4 = claim_4.room;
+local ids_15 = queue_probe_1('RPOP', wait_10, string.format('%d', asked_4)); -- lib/ready.lua:159
+if (ids_15 and ids_15[1]) then -- lib/ready.lua:160
+local used_5 = fileSome_1(q_81, ids_15, claim_4); -- lib/ready.lua:161
+for i_33 = (#ids_15), (used_5 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_10, ids_15[i_33]); -- lib/ready.lua:163
+end;
+if ((used_5 < (#ids_15)) or ((#ids_15) == asked_4)) then -- lib/ready.lua:165
+value_161 = false;
+break;
+end;
+end;
+local ranked_2 = (q_81.base .. 'prioritized'); -- lib/ready.lua:170
+local room_2 = claim_4.room;
+ids_15 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
+if (not ids_15) then -- lib/ready.lua:173
+value_161 = true;
+break;
+else
+if ((#ids_15) == 0) then -- lib/ready.lua:175
+if (room_2 == asked_4) then -- lib/ready.lua:176
+redis_call_1('DEL', (q_81.base .. 'pc')); -- lib/ready.lua:177
+end;
+value_161 = true;
+break;
+end;
+end;
+local used_6 = fileSome_1(q_81, ids_15, claim_4); -- lib/ready.lua:181
+if (used_6 > 0) then -- lib/ready.lua:182
+redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
+end;
+do
+local value_164 = ((used_6 == (#ids_15)) and (used_6 < room_2)); -- lib/ready.lua:185
+value_161 = value_164;
+end;
+break;
+until true;
+do
+return (not value_161); -- lib/lines.lua:120
+end;
+end;
+lines_1.leave = function(q_82, id_48) -- lib/lines.lua:124
+local stored_11 = redis_pcall_1('HMGET', (q_82.base .. id_48), 'group', 'ticket'); -- lib/lines.lua:125
+do
+local value_165 = (stored_11[1] and stored_11[2]); -- lib/lines.lua:126
+if value_165 then
+local value_166 = nil;
+repeat
+local key_117 = groups_2.lineOf(q_82, stored_11[1]);
+local value_167 = (stored_11[2] .. id_48);
+local reply_85 = redis_pcall_1('ZREM', key_117, value_167); -- lib/notices.lua:25
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
+do
+local value_168 = (firstFault_1 or (key_117 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+firstFault_1 = value_168;
+end;
+value_166 = nil;
+break;
+end;
+value_166 = reply_85;
+break;
+until true;
+value_165 = (value_166 == 1); -- lib/lines.lua:126
+end;
+if value_165 then
+local state_2 = groups_2.get(q_82, stored_11[1]).state; -- lib/lines.lua:127
+state_2.waiting = math.max((state_2.waiting - 1), 0); -- lib/lines.lua:128
+end;
+end;
+do
+return ;
+end;
+end;
+lines_1.forget = function(q_83, id_49) -- lib/lines.lua:133
+if (not slots_2.release(q_83, id_49)) then -- lib/lines.lua:134
+lines_1.leave(q_83, id_49); -- lib/lines.lua:135
+end;
+do
+return ;
+end;
+end;
+lines_1.read = function(q_84, key_118, first_5, count_9) -- lib/lines.lua:140
+local entries_12 = nil;
+do
+local key_119 = groups_2.lineOf(q_84, key_118); -- lib/lines.lua:141
+local value_169 = ((first_5 + count_9) - 1);
+local reply_86 = redis_pcall_1('ZRANGE', key_119, first_5, value_169); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+end;
+entries_12 = reply_86;
+end;
+local ids_16 = {  }; -- lib/lines.lua:142
+local filed_1 = {  };
+local stale_1 = {  };
+for i_34 = 1, (#entries_12) do -- lib/lines.lua:143
+ids_16[i_34] = lines_1.parse(entries_12[i_34]); -- lib/lines.lua:144
+end;
+local scores_2 = (ids_16[1] and queue_probe_1('ZMSCORE', (q_84.base .. 'delayed'), unpack(ids_16))); -- lib/lines.lua:146
+for i_35 = 1, (#entries_12) do -- lib/lines.lua:147
+local id_50, ticket_4 = lines_1.parse(entries_12[i_35]); -- lib/lines.lua:148
+if lines_1.isScoreOf(scores_2[i_35], ticket_4) then -- lib/lines.lua:149
+filed_1[((#filed_1) + 1)] = id_50; -- lib/lines.lua:150
+else
+stale_1[((#stale_1) + 1)] = entries_12[i_35]; -- lib/lines.lua:152
+end;
+end;
+do
+return filed_1, stale_1; -- lib/lines.lua:155
+end;
+end;
+lines_1.prune = function(q_85, key_120, first_6, count_10) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_85, key_120, first_6, count_10); -- lib/lines.lua:160
+local state_3 = groups_2.get(q_85, key_120).state; -- lib/lines.lua:161
+do
+local value_170 = math.max; -- lib/lines.lua:162
+local value_171 = state_3.waiting;
+local value_172 = nil;
+do
+local key_121 = groups_2.lineOf(q_85, key_120);
+local sum_18 = 0;
+local n_26 = (#stale_2); -- lib/queue.lua:164
+for i_36 = 1, n_26, 1000 do -- lib/queue.lua:165
+local last_18 = ((((i_36 + 999) < n_26) and (i_36 + 999)) or n_26); -- lib/queue.lua:166
+if key_121 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_121, unpack(stale_2, i_36, last_18))); -- lib/queue.lua:168
+else
+sum_18 = (sum_18 + redis_call_1('ZREM', unpack(stale_2, i_36, last_18))); -- lib/queue.lua:170
+end;
+end;
+value_172 = sum_18;
+end;
+state_3.waiting = value_170((value_171 - value_172), 0); -- lib/lines.lua:162
+end;
+do
+return filed_2, (#stale_2); -- lib/lines.lua:163
+end;
+end;
+do
+return lines_1; -- lib/lines.lua:166
+end;
+end)();
+end;
+if (name_1 == 'groups') then
+table_1[name_1] = (function()
+local json_3 = lazy_1.json;
+local millis_4 = lazy_1.millis;
+local numbers_5 = lazy_1.numbers;
+local groups_3 = {  }; -- lib/groups.lua:11
+groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
+groups_3.write = function(key_122, fields_1, deleted_1) -- lib/groups.lua:21
+if fields_1[1] then -- lib/groups.lua:22
+table.insert(fields_1, 1, ''); -- lib/groups.lua:23
+table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
+do
+local sum_19 = 0;
+local n_27 = (#fields_1); -- lib/queue.lua:164
+for i_37 = 1, n_27, 1000 do -- lib/queue.lua:165
+local last_19 = ((((i_37 + 999) < n_27) and (i_37 + 999)) or n_27); -- lib/queue.lua:166
+if key_122 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('HSET', key_122, unpack(fields_1, i_37, last_19))); -- lib/queue.lua:168
+else
+sum_19 = (sum_19 + redis_call_1('HSET', unpack(fields_1, i_37, last_19))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_173 = sum_19;
+end;
+end;
+deleted_1[((#deleted_1) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
+end;
+do
+local sum_20 = 0;
+local n_28 = (#deleted_1); -- lib/queue.lua:164
+for i_38 = 1, n_28, 1000 do -- lib/queue.lua:165
+local last_20 = ((((i_38 + 999) < n_28) and (i_38 + 999)) or n_28); -- lib/queue.lua:166
+if key_122 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HDEL', key_122, unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:168
+else
+sum_20 = (sum_20 + redis_call_1('HDEL', unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_174 = sum_20;
+end;
+end;
+do
+return ;
+end;
+end;
+groups_3.keysOf = function(q_86) -- lib/groups.lua:32
+local prefix_1, name_2 = string.match(q_86.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_1 = (prefix_1 .. ('::yoke:' .. (name_2 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_2.open = function(q_65) -- lib/groups.lua:41
-if (not q_65.grouping) then -- lib/groups.lua:42
-local keys_2 = groups_2.keysOf(q_65); -- lib/groups.lua:43
+groups_3.open = function(q_87) -- lib/groups.lua:41
+if (not q_87.grouping) then -- lib/groups.lua:42
+local keys_3 = groups_3.keysOf(q_87); -- lib/groups.lua:43
 do
-local key_96 = keys_2.states; -- lib/groups.lua:44
-local reply_79 = redis_pcall_1('HLEN', key_96); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_97 = keys_2.slots; -- lib/groups.lua:45
-local reply_80 = redis_pcall_1('HLEN', key_97); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local key_123 = keys_3.states; -- lib/groups.lua:44
+local reply_87 = redis_pcall_1('HLEN', key_123); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_123 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_98 = keys_2.ring; -- lib/groups.lua:46
-local reply_81 = redis_pcall_1('ZCARD', key_98); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_98 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+local key_124 = keys_3.slots; -- lib/groups.lua:45
+local reply_88 = redis_pcall_1('HLEN', key_124); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_124 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_99 = keys_2.timers; -- lib/groups.lua:47
-local reply_82 = redis_pcall_1('ZCARD', key_99); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+local key_125 = keys_3.ring; -- lib/groups.lua:46
+local reply_89 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((key_125 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_65.grouping = { ['keys'] = keys_2, ['rules'] = ((q_65.groups and json_3.object(q_65.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_126 = keys_3.timers; -- lib/groups.lua:47
+local reply_90 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
+error((key_126 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_65.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_2.declare = function(q_66, rules_2, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_2.keysOf(q_66).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_66.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_66.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
+q_87.grouping = { ['keys'] = keys_3, ['rules'] = ((q_87.groups and json_3.object(q_87.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
-if (q_66.groups ~= rules_2) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_66.base .. 'meta'), 'groupRules', rules_2); -- lib/groups.lua:68
-q_66.groups = rules_2; -- lib/groups.lua:69
+do
+return q_87.grouping; -- lib/groups.lua:58
+end;
+end;
+groups_3.declare = function(q_88, rules_4, lifeMs_1) -- lib/groups.lua:62
+redis_call_1('SET', (groups_3.keysOf(q_88).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
+if (not q_88.groups) then -- lib/groups.lua:64
+redis_call_1('HSET', (q_88.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
+end;
+if (q_88.groups ~= rules_4) then -- lib/groups.lua:67
+redis_call_1('HSET', (q_88.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
+q_88.groups = rules_4; -- lib/groups.lua:69
 end;
 do
 return ;
 end;
 end;
-groups_2.isServed = function(q_67) -- lib/groups.lua:73
+groups_3.isServed = function(q_89) -- lib/groups.lua:73
 do
-return (redis_call_1('EXISTS', (groups_2.keysOf(q_67).stem .. ':served')) == 1); -- lib/groups.lua:74
+return (redis_call_1('EXISTS', (groups_3.keysOf(q_89).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_2.lineOf = function(q_68, key_100) -- lib/groups.lua:78
+groups_3.lineOf = function(q_90, key_127) -- lib/groups.lua:78
 do
-return ((q_68.grouping or groups_2.open(q_68)).keys.stem .. (':' .. (key_100 .. ':line'))); -- lib/groups.lua:79
+return ((q_90.grouping or groups_3.open(q_90)).keys.stem .. (':' .. (key_127 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
-groups_2.parseState = function(text_13) -- lib/groups.lua:82
-local state_1 = ((text_13 and json_3.object(text_13)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_1.waiting = (state_1.waiting or 0); -- lib/groups.lua:84
-state_1.active = (state_1.active or 0); -- lib/groups.lua:85
+groups_3.parseState = function(text_13) -- lib/groups.lua:82
+local state_4 = ((text_13 and json_3.object(text_13)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_4.waiting = (state_4.waiting or 0); -- lib/groups.lua:84
+state_4.active = (state_4.active or 0); -- lib/groups.lua:85
 do
-return state_1; -- lib/groups.lua:86
+return state_4; -- lib/groups.lua:86
 end;
 end;
-groups_2.room = function(rules_3, state_2) -- lib/groups.lua:90
-if (state_2.paused or (state_2.restEnd and (state_2.restEnd > millis_4.now))) then -- lib/groups.lua:91
+groups_3.room = function(rules_5, state_5) -- lib/groups.lua:90
+if (state_5.paused or (state_5.restEnd and (state_5.restEnd > millis_4.now))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_2 = state_2.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_3.ordered and 1) or state_2.concurrency) or rules_3.concurrency); -- lib/groups.lua:95
+local room_3 = state_5.waiting; -- lib/groups.lua:94
+local cap_4 = (((rules_5.ordered and 1) or state_5.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
 if cap_4 then -- lib/groups.lua:96
-room_2 = math.min(room_2, (cap_4 - state_2.active)); -- lib/groups.lua:97
+room_3 = math.min(room_3, (cap_4 - state_5.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_2.rateMax or rules_3.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_5.rateMax or rules_5.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_4.now)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_5.windowEnd and (state_5.windowEnd > millis_4.now)); -- lib/groups.lua:101
 do
-local value_130 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_130;
+local value_175 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_5.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_3 = value_175;
 end;
 end;
 do
-return room_2; -- lib/groups.lua:104
+return room_3; -- lib/groups.lua:104
 end;
 end;
-groups_2.countStart = function(rules_4, state_3) -- lib/groups.lua:108
-local windowMs_1 = (state_3.rateMs or rules_4.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_3.windowEnd and (state_3.windowEnd > millis_4.now)))) then -- lib/groups.lua:110
-state_3.windowEnd = (millis_4.ceiling + windowMs_1); -- lib/groups.lua:111
-state_3.starts = 1; -- lib/groups.lua:112
+groups_3.countStart = function(rules_6, state_6) -- lib/groups.lua:108
+local windowMs_1 = (state_6.rateMs or rules_6.rateMs); -- lib/groups.lua:109
+if (windowMs_1 and (not (state_6.windowEnd and (state_6.windowEnd > millis_4.now)))) then -- lib/groups.lua:110
+state_6.windowEnd = (millis_4.ceiling + windowMs_1); -- lib/groups.lua:111
+state_6.starts = 1; -- lib/groups.lua:112
 else
 if windowMs_1 then -- lib/groups.lua:113
-state_3.starts = (state_3.starts + 1); -- lib/groups.lua:114
+state_6.starts = (state_6.starts + 1); -- lib/groups.lua:114
 end;
 end;
 do
@@ -3339,119 +4217,119 @@ end;
 end;
 local function nextPlace_1(all_4)
 if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_14 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_4.now * 1000) + millis_4.fraction), ((last_14 and (last_14 + 0)) or 0)); -- lib/groups.lua:123
+local last_21 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_4.lastPlace = math.max(((millis_4.now * 1000) + millis_4.fraction), ((last_21 and (last_21 + 0)) or 0)); -- lib/groups.lua:123
 end;
 all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
 do
 return all_4.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_2.sendToBack = function(q_69, group_5) -- lib/groups.lua:130
-group_5.place = nextPlace_1(q_69.grouping); -- lib/groups.lua:131
+groups_3.sendToBack = function(q_91, group_6) -- lib/groups.lua:130
+group_6.place = nextPlace_1(q_91.grouping); -- lib/groups.lua:131
 do
 return ;
 end;
 end;
-groups_2.newcomers = function(q_70) -- lib/groups.lua:135
-local all_5 = q_70.grouping; -- lib/groups.lua:136
-local found_2 = {  };
-for __3, group_6 in ipairs(all_5.loaded) do -- lib/groups.lua:137
-if ((not group_6.state.inRing) and (groups_2.room(all_5.rules, group_6.state) > 0)) then -- lib/groups.lua:138
-found_2[((#found_2) + 1)] = group_6; -- lib/groups.lua:139
+groups_3.newcomers = function(q_92) -- lib/groups.lua:135
+local all_5 = q_92.grouping; -- lib/groups.lua:136
+local found_4 = {  };
+for __7, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
+if ((not group_7.state.inRing) and (groups_3.room(all_5.rules, group_7.state) > 0)) then -- lib/groups.lua:138
+found_4[((#found_4) + 1)] = group_7; -- lib/groups.lua:139
 end;
 end;
 do
-return found_2; -- lib/groups.lua:142
+return found_4; -- lib/groups.lua:142
 end;
 end;
 local function updateRing_1(all_6)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __4, group_7 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_4 = group_7.state; -- lib/groups.lua:149
-if (groups_2.room(all_6.rules, state_4) > 0) then -- lib/groups.lua:150
+for __8, group_8 in ipairs(all_6.loaded) do -- lib/groups.lua:148
+local state_7 = group_8.state; -- lib/groups.lua:149
+if (groups_3.room(all_6.rules, state_7) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_7.place or (not state_4.inRing)) then -- lib/groups.lua:152
-joining_1[((#joining_1) + 1)] = numbers_4.format((group_7.place or nextPlace_1(all_6))); -- lib/groups.lua:153
-joining_1[((#joining_1) + 1)] = group_7.key; -- lib/groups.lua:154
-state_4.inRing = true; -- lib/groups.lua:155
+if (group_8.place or (not state_7.inRing)) then -- lib/groups.lua:152
+joining_1[((#joining_1) + 1)] = numbers_5.format((group_8.place or nextPlace_1(all_6))); -- lib/groups.lua:153
+joining_1[((#joining_1) + 1)] = group_8.key; -- lib/groups.lua:154
+state_7.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_4.inRing or state_4.turnUsed) then -- lib/groups.lua:157
-leaving_1[((#leaving_1) + 1)] = group_7.key; -- lib/groups.lua:158
-state_4.inRing = nil; -- lib/groups.lua:159
-state_4.turnUsed = nil; -- lib/groups.lua:160
+if (state_7.inRing or state_7.turnUsed) then -- lib/groups.lua:157
+leaving_1[((#leaving_1) + 1)] = group_8.key; -- lib/groups.lua:158
+state_7.inRing = nil; -- lib/groups.lua:159
+state_7.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_101 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_14 = 0;
-local n_22 = (#joining_1); -- lib/queue.lua:164
-for i_23 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_23 + 999) < n_22) and (i_23 + 999)) or n_22); -- lib/queue.lua:166
-if key_101 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZADD', key_101, unpack(joining_1, i_23, last_15))); -- lib/queue.lua:168
+local key_128 = all_6.keys.ring; -- lib/groups.lua:163
+local sum_21 = 0;
+local n_29 = (#joining_1); -- lib/queue.lua:164
+for i_39 = 1, n_29, 1000 do -- lib/queue.lua:165
+local last_22 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue.lua:166
+if key_128 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZADD', key_128, unpack(joining_1, i_39, last_22))); -- lib/queue.lua:168
 else
-sum_14 = (sum_14 + redis_call_1('ZADD', unpack(joining_1, i_23, last_15))); -- lib/queue.lua:170
+sum_21 = (sum_21 + redis_call_1('ZADD', unpack(joining_1, i_39, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_131 = sum_14;
+local value_176 = sum_21;
 end;
 end;
 do
-local key_102 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_15 = 0;
-local n_23 = (#leaving_1); -- lib/queue.lua:164
-for i_24 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_16 = ((((i_24 + 999) < n_23) and (i_24 + 999)) or n_23); -- lib/queue.lua:166
-if key_102 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_102, unpack(leaving_1, i_24, last_16))); -- lib/queue.lua:168
+local key_129 = all_6.keys.ring; -- lib/groups.lua:164
+local sum_22 = 0;
+local n_30 = (#leaving_1); -- lib/queue.lua:164
+for i_40 = 1, n_30, 1000 do -- lib/queue.lua:165
+local last_23 = ((((i_40 + 999) < n_30) and (i_40 + 999)) or n_30); -- lib/queue.lua:166
+if key_129 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZREM', key_129, unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:168
 else
-sum_15 = (sum_15 + redis_call_1('ZREM', unpack(leaving_1, i_24, last_16))); -- lib/queue.lua:170
+sum_22 = (sum_22 + redis_call_1('ZREM', unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_132 = sum_15;
+local value_177 = sum_22;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_2.nextLook = function(rules_5, state_5) -- lib/groups.lua:169
-local rateMax_2 = (state_5.rateMax or rules_5.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_5.waiting == 0) and (state_5.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_5.waiting > 0) and rateMax_2) and state_5.windowEnd) and (state_5.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_3 = math.max((state_5.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_5.windowEnd) or 0)); -- lib/groups.lua:173
+groups_3.nextLook = function(rules_7, state_8) -- lib/groups.lua:169
+local rateMax_2 = (state_8.rateMax or rules_7.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_8.waiting == 0) and (state_8.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_8.waiting > 0) and rateMax_2) and state_8.windowEnd) and (state_8.starts >= rateMax_2)); -- lib/groups.lua:172
+local due_3 = math.max((state_8.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_8.windowEnd) or 0)); -- lib/groups.lua:173
 do
 return (((due_3 > 0) and due_3) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_71, group_8)
-local all_7 = q_71.grouping; -- lib/groups.lua:178
-local state_6 = group_8.state;
-if (state_6.windowEnd and (state_6.windowEnd <= millis_4.now)) then -- lib/groups.lua:179
-state_6.windowEnd = nil; -- lib/groups.lua:180
-state_6.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_93, group_9)
+local all_7 = q_93.grouping; -- lib/groups.lua:178
+local state_9 = group_9.state;
+if (state_9.windowEnd and (state_9.windowEnd <= millis_4.now)) then -- lib/groups.lua:179
+state_9.windowEnd = nil; -- lib/groups.lua:180
+state_9.starts = nil; -- lib/groups.lua:181
 end;
-if (state_6.restEnd and (state_6.restEnd <= millis_4.now)) then -- lib/groups.lua:183
-state_6.restEnd = nil; -- lib/groups.lua:184
+if (state_9.restEnd and (state_9.restEnd <= millis_4.now)) then -- lib/groups.lua:183
+state_9.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_4 = groups_2.nextLook(all_7.rules, state_6); -- lib/groups.lua:186
-if (due_4 and (due_4 ~= state_6.timer)) then -- lib/groups.lua:187
-redis_call_1('ZADD', all_7.keys.timers, numbers_4.format(due_4), group_8.key); -- lib/groups.lua:188
+local due_4 = groups_3.nextLook(all_7.rules, state_9); -- lib/groups.lua:186
+if (due_4 and (due_4 ~= state_9.timer)) then -- lib/groups.lua:187
+redis_call_1('ZADD', all_7.keys.timers, numbers_5.format(due_4), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_103 = (q_71.base .. 'marker'); -- lib/ready.lua:94
-local reply_83 = redis_pcall_1('ZADD', key_103, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+local key_130 = (q_93.base .. 'marker'); -- lib/ready.lua:94
+local reply_91 = redis_pcall_1('ZADD', key_130, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
 do
-local value_133 = (firstFault_1 or (key_103 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
-firstFault_1 = value_133;
+local value_178 = (firstFault_1 or (key_130 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
+firstFault_1 = value_178;
 end;
 do
 end;
@@ -3465,35 +4343,35 @@ do
 end;
 end;
 else
-if ((not due_4) and state_6.timer) then -- lib/groups.lua:190
-redis_call_1('ZREM', all_7.keys.timers, group_8.key); -- lib/groups.lua:191
+if ((not due_4) and state_9.timer) then -- lib/groups.lua:190
+redis_call_1('ZREM', all_7.keys.timers, group_9.key); -- lib/groups.lua:191
 end;
 end;
-state_6.timer = due_4; -- lib/groups.lua:193
+state_9.timer = due_4; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_2.isBlank = function(state_7) -- lib/groups.lua:197
+groups_3.isBlank = function(state_10) -- lib/groups.lua:197
 do
-return (((state_7.waiting == 0) and (state_7.active == 0)) and (not ((((state_7.timer or state_7.paused) or state_7.concurrency) or state_7.rateMax) or state_7.weight))); -- lib/groups.lua:198
+return (((state_10.waiting == 0) and (state_10.active == 0)) and (not ((((state_10.timer or state_10.paused) or state_10.concurrency) or state_10.rateMax) or state_10.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_8)
-for field_2 in pairs(state_8) do -- lib/groups.lua:204
+local function encode_1(state_11)
+for field_2 in pairs(state_11) do -- lib/groups.lua:204
 if (((field_2 ~= 'waiting') and (field_2 ~= 'active')) and (field_2 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_8); -- lib/groups.lua:206
+return cjson.encode(state_11); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_8.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_11.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_8.waiting, state_8.active); -- lib/groups.lua:210
+return string.format(layout_1, state_11.waiting, state_11.active); -- lib/groups.lua:210
 end;
 end;
-groups_2.flush = function(q_72) -- lib/groups.lua:214
-local all_8 = q_72.grouping; -- lib/groups.lua:215
+groups_3.flush = function(q_94) -- lib/groups.lua:214
+local all_8 = q_94.grouping; -- lib/groups.lua:215
 local kept_1 = {  };
 local blank_1 = {  };
 if (not all_8.loaded[1]) then -- lib/groups.lua:216
@@ -3504,10 +4382,10 @@ else
 if updateRing_1(all_8) then -- lib/groups.lua:218
 do
 do
-if (not q_72[flushAndSignal_1]) then -- lib/queue.lua:120
-q_72[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_94[flushAndSignal_1]) then -- lib/queue.lua:120
+q_94[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_72; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3517,46 +4395,46 @@ end;
 end;
 end;
 end;
-for __5, group_9 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_9 = group_9.state; -- lib/groups.lua:222
-if ((state_9.timer or state_9.windowEnd) or state_9.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_72, group_9); -- lib/groups.lua:224
+for __9, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
+local state_12 = group_10.state; -- lib/groups.lua:222
+if ((state_12.timer or state_12.windowEnd) or state_12.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_94, group_10); -- lib/groups.lua:224
 end;
-if (not groups_2.isBlank(state_9)) then -- lib/groups.lua:226
-kept_1[((#kept_1) + 1)] = group_9.key; -- lib/groups.lua:227
-kept_1[((#kept_1) + 1)] = encode_1(state_9); -- lib/groups.lua:228
+if (not groups_3.isBlank(state_12)) then -- lib/groups.lua:226
+kept_1[((#kept_1) + 1)] = group_10.key; -- lib/groups.lua:227
+kept_1[((#kept_1) + 1)] = encode_1(state_12); -- lib/groups.lua:228
 else
-if group_9.isStored then -- lib/groups.lua:229
-blank_1[((#blank_1) + 1)] = group_9.key; -- lib/groups.lua:230
+if group_10.isStored then -- lib/groups.lua:229
+blank_1[((#blank_1) + 1)] = group_10.key; -- lib/groups.lua:230
 end;
 end;
 end;
-groups_2.write(all_8.keys.states, kept_1, blank_1); -- lib/groups.lua:233
+groups_3.write(all_8.keys.states, kept_1, blank_1); -- lib/groups.lua:233
 all_8.byKey, all_8.loaded = {  }, {  }; -- lib/groups.lua:234
 do
 return ;
 end;
 end;
-groups_2.load = function(q_73, keys_3) -- lib/groups.lua:238
-local all_9 = groups_2.open(q_73); -- lib/groups.lua:239
+groups_3.load = function(q_95, keys_4) -- lib/groups.lua:238
+local all_9 = groups_3.open(q_95); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_25 = 1, (#keys_3) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_3[i_25]]) and keys_3[i_25]) or nil); -- lib/groups.lua:241
+for i_41 = 1, (#keys_4) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_41]]) and keys_4[i_41]) or nil); -- lib/groups.lua:241
 end;
-local stored_9 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_26, key_104 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_104]) then -- lib/groups.lua:245
-local group_10 = { ['key'] = key_104, ['state'] = groups_2.parseState(stored_9[i_26]), ['isStored'] = stored_9[i_26], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_104] = group_10; -- lib/groups.lua:251
-all_9.loaded[((#all_9.loaded) + 1)] = group_10; -- lib/groups.lua:252
+local stored_12 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_42, key_131 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_131]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_131, ['state'] = groups_3.parseState(stored_12[i_42]), ['isStored'] = stored_12[i_42], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_131] = group_11; -- lib/groups.lua:251
+all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
 do
-local step_1 = groups_2.flush; -- lib/groups.lua:255
-if (not q_73[step_1]) then -- lib/queue.lua:120
-q_73[step_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = step_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_73; -- lib/queue.lua:123
+local step_2 = groups_3.flush; -- lib/groups.lua:255
+if (not q_95[step_2]) then -- lib/queue.lua:120
+q_95[step_2] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_95; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3565,50 +4443,50 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_2.get = function(q_74, key_105) -- lib/groups.lua:259
+groups_3.get = function(q_96, key_132) -- lib/groups.lua:259
 do
-return (groups_2.open(q_74).byKey[key_105] or groups_2.load(q_74, { key_105 })[key_105]); -- lib/groups.lua:260
+return (groups_3.open(q_96).byKey[key_132] or groups_3.load(q_96, { key_132 })[key_132]); -- lib/groups.lua:260
 end;
 end;
-groups_2.wake = function(q_75) -- lib/groups.lua:264
-local timers_1 = groups_2.open(q_75).keys.timers; -- lib/groups.lua:265
+groups_3.wake = function(q_97) -- lib/groups.lua:264
+local timers_1 = groups_3.open(q_97).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_1 = groups_2.load(q_75, due_5); -- lib/groups.lua:267
-for __6, key_106 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_1[key_106].state.timer = 0; -- lib/groups.lua:270
+local byKey_2 = groups_3.load(q_97, due_5); -- lib/groups.lua:267
+for __10, key_133 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_2[key_133].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
 end;
 end;
-groups_2.nextDue = function(q_76) -- lib/groups.lua:275
-local timers_2 = groups_2.open(q_76).keys.timers; -- lib/groups.lua:276
-groups_2.flush(q_76); -- lib/groups.lua:277
-local score_7 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
+groups_3.nextDue = function(q_98) -- lib/groups.lua:275
+local timers_2 = groups_3.open(q_98).keys.timers; -- lib/groups.lua:276
+groups_3.flush(q_98); -- lib/groups.lua:277
+local score_9 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
 do
-return (score_7 and (score_7 + 0)); -- lib/groups.lua:279
+return (score_9 and (score_9 + 0)); -- lib/groups.lua:279
 end;
 end;
-groups_2.deleteSome = function(q_77) -- lib/groups.lua:283
-local keys_4 = groups_2.open(q_77).keys; -- lib/groups.lua:284
-local sample_1 = (redis_call_1('HRANDFIELD', keys_4.states, '500') or {  }); -- lib/groups.lua:285
-for __7, key_107 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_2.lineOf(q_77, key_107)); -- lib/groups.lua:287
+groups_3.deleteSome = function(q_99) -- lib/groups.lua:283
+local keys_5 = groups_3.open(q_99).keys; -- lib/groups.lua:284
+local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
+for __11, key_134 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_99, key_134)); -- lib/groups.lua:287
 end;
 do
-local key_108 = keys_4.states; -- lib/groups.lua:289
-local sum_16 = 0;
-local n_24 = (#sample_1); -- lib/queue.lua:164
-for i_27 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_27 + 999) < n_24) and (i_27 + 999)) or n_24); -- lib/queue.lua:166
-if key_108 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('HDEL', key_108, unpack(sample_1, i_27, last_17))); -- lib/queue.lua:168
+local key_135 = keys_5.states; -- lib/groups.lua:289
+local sum_23 = 0;
+local n_31 = (#sample_1); -- lib/queue.lua:164
+for i_43 = 1, n_31, 1000 do -- lib/queue.lua:165
+local last_24 = ((((i_43 + 999) < n_31) and (i_43 + 999)) or n_31); -- lib/queue.lua:166
+if key_135 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('HDEL', key_135, unpack(sample_1, i_43, last_24))); -- lib/queue.lua:168
 else
-sum_16 = (sum_16 + redis_call_1('HDEL', unpack(sample_1, i_27, last_17))); -- lib/queue.lua:170
+sum_23 = (sum_23 + redis_call_1('HDEL', unpack(sample_1, i_43, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_134 = sum_16;
+local value_179 = sum_23;
 end;
 end;
 do
@@ -3616,7 +4494,7 @@ return ((#sample_1) == 0); -- lib/groups.lua:290
 end;
 end;
 do
-return groups_2; -- lib/groups.lua:293
+return groups_3; -- lib/groups.lua:293
 end;
 end)();
 end;
@@ -3624,89 +4502,89 @@ if (name_1 == 'series') then
 table_1[name_1] = (function()
 local series_2 = {  }; -- lib/series.lua:4
 local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_18 = {  }; -- lib/series.lua:9
+local last_25 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_84, key_109)
-local hash_1 = redis_pcall_1('HGETALL', key_109); -- lib/series.lua:15
-local n_25 = ((#reply_84) + 1); -- lib/series.lua:16
-local size_3 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_92, key_136)
+local hash_1 = redis_pcall_1('HGETALL', key_136); -- lib/series.lua:15
+local n_32 = ((#reply_92) + 1); -- lib/series.lua:16
+local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_135, value_136, value_137, value_138, value_139, value_140 = size_3, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_84[n_25], names_1, last_18, dataAt_1, startsAt_1, isReopened_2 = value_135, value_136, value_137, value_138, value_139, value_140;
+local value_180, value_181, value_182, value_183, value_184, value_185 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_92[n_32], names_1, last_25, dataAt_1, startsAt_1, isReopened_2 = value_180, value_181, value_182, value_183, value_184, value_185;
 end;
-for i_28 = 1, (size_3 / 2) do -- lib/series.lua:18
-local name_3 = hash_1[((2 * i_28) - 1)]; -- lib/series.lua:19
-local value_141 = hash_1[(2 * i_28)];
-reply_84[((n_25 + (2 * i_28)) - 1)], reply_84[(n_25 + (2 * i_28))], names_1[i_28], last_18[i_28] = name_3, value_141, name_3, value_141; -- lib/series.lua:20
+for i_44 = 1, (size_4 / 2) do -- lib/series.lua:18
+local name_3 = hash_1[((2 * i_44) - 1)]; -- lib/series.lua:19
+local value_186 = hash_1[(2 * i_44)];
+reply_92[((n_32 + (2 * i_44)) - 1)], reply_92[(n_32 + (2 * i_44))], names_1[i_44], last_25[i_44] = name_3, value_186, name_3, value_186; -- lib/series.lua:20
 do
-local value_142, value_143 = (((name_3 == 'data') and i_28) or dataAt_1), (((name_3 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_142, value_143;
+local value_187, value_188 = (((name_3 == 'data') and i_44) or dataAt_1), (((name_3 == 'ats') and i_44) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_187, value_188;
 end;
 do
-local value_144 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_144;
+local value_189 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_189;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_85, key_110)
-local size_4 = (#names_1); -- lib/series.lua:29
-if (((size_4 == 0) or (size_4 > 30)) or (redis_pcall_1('HLEN', key_110) ~= size_4)) then -- lib/series.lua:30
+local function changes_1(reply_93, key_137)
+local size_5 = (#names_1); -- lib/series.lua:29
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_137) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_9 = redis_call_1('HMGET', key_110, unpack(names_1)); -- lib/series.lua:33
+local values_12 = redis_call_1('HMGET', key_137, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
-while values_9[(present_1 + 1)] do -- lib/series.lua:35
+while values_12[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_4) then -- lib/series.lua:38
+if (present_1 < size_5) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_85) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_93) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
-local before_3 = last_18;
-local n_26 = head_1;
-reply_85[head_1] = changed_1; -- lib/series.lua:43
-for i_29 = 1, size_4 do -- lib/series.lua:44
-local value_145 = values_9[i_29]; -- lib/series.lua:45
-if (value_145 ~= before_3[i_29]) then -- lib/series.lua:46
+local before_6 = last_25;
+local n_33 = head_1;
+reply_93[head_1] = changed_1; -- lib/series.lua:43
+for i_45 = 1, size_5 do -- lib/series.lua:44
+local value_190 = values_12[i_45]; -- lib/series.lua:45
+if (value_190 ~= before_6[i_45]) then -- lib/series.lua:46
 do
-local value_146, value_147 = (n_26 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_26, changed_1 = value_146, value_147;
+local value_191, value_192 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_33, changed_1 = value_191, value_192;
 end;
-reply_85[n_26] = value_145; -- lib/series.lua:48
+reply_93[n_33] = value_190; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_148, value_149 = changed_1, values_9;
-reply_85[head_1], last_18 = value_148, value_149; -- lib/series.lua:52
+local value_193, value_194 = changed_1, values_12;
+reply_93[head_1], last_25 = value_193, value_194; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_86, id_30, key_111) -- lib/series.lua:58
-reply_86[((#reply_86) + 1)] = id_30; -- lib/series.lua:59
-if (not changes_1(reply_86, key_111)) then -- lib/series.lua:60
-whole_1(reply_86, key_111); -- lib/series.lua:61
+series_2.describe = function(reply_94, id_51, key_138) -- lib/series.lua:58
+reply_94[((#reply_94) + 1)] = id_51; -- lib/series.lua:59
+if (not changes_1(reply_94, key_138)) then -- lib/series.lua:60
+whole_1(reply_94, key_138); -- lib/series.lua:61
 end;
 do
-return (dataAt_1 and (#last_18[dataAt_1])), (startsAt_1 and last_18[startsAt_1]), isReopened_2; -- lib/series.lua:63
+return (dataAt_1 and (#last_25[dataAt_1])), (startsAt_1 and last_25[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_87, length_1) -- lib/series.lua:67
-for i_30 = (#reply_87), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_87[i_30] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_95, length_6) -- lib/series.lua:67
+for i_46 = (#reply_95), (length_6 + 1), (-1) do -- lib/series.lua:68
+reply_95[i_46] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -3720,23 +4598,23 @@ end)();
 end;
 if (name_1 == 'turns') then
 table_1[name_1] = (function()
-local groups_3 = lazy_1.groups;
-local lines_1 = lazy_1.lines;
-local slots_2 = lazy_1.slots;
+local groups_4 = lazy_1.groups;
+local lines_2 = lazy_1.lines;
+local slots_3 = lazy_1.slots;
 local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_10)
-if (not (state_10.weight or state_10.turnUsed)) then -- lib/turns.lua:16
+local function useTurn_1(state_13)
+if (not (state_13.weight or state_13.turnUsed)) then -- lib/turns.lua:16
 do
 return true; -- lib/turns.lua:17
 end;
 end;
-local used_4 = ((state_10.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_10.turnUsed = (((used_4 < (state_10.weight or 1)) and used_4) or nil); -- lib/turns.lua:20
+local used_7 = ((state_13.turnUsed or 0) + 1); -- lib/turns.lua:19
+state_13.turnUsed = (((used_7 < (state_13.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
 do
-return (not state_10.turnUsed); -- lib/turns.lua:21
+return (not state_13.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_78, front_2, room_3, isWholeRing_1)
+local function deal_1(q_100, front_2, room_4, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -3745,17 +4623,17 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_6 = q_78.grouping.rules; -- lib/turns.lua:27
-while (((#dealt_1) < room_3) and front_2[at_1]) do -- lib/turns.lua:28
-local group_11 = front_2[at_1]; -- lib/turns.lua:29
-if (group_11.share >= groups_3.room(rules_6, group_11.state)) then -- lib/turns.lua:30
+local rules_8 = q_100.grouping.rules; -- lib/turns.lua:27
+while (((#dealt_1) < room_4) and front_2[at_1]) do -- lib/turns.lua:28
+local group_12 = front_2[at_1]; -- lib/turns.lua:29
+if (group_12.share >= groups_4.room(rules_8, group_12.state)) then -- lib/turns.lua:30
 at_1 = (at_1 + 1); -- lib/turns.lua:31
 else
-dealt_1[((#dealt_1) + 1)] = group_11; -- lib/turns.lua:33
-group_11.share = (group_11.share + 1); -- lib/turns.lua:34
-if useTurn_1(group_11.state) then -- lib/turns.lua:35
-groups_3.sendToBack(q_78, group_11); -- lib/turns.lua:36
-front_2[((#front_2) + 1)] = ((isWholeRing_1 and group_11) or nil); -- lib/turns.lua:37
+dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
+group_12.share = (group_12.share + 1); -- lib/turns.lua:34
+if useTurn_1(group_12.state) then -- lib/turns.lua:35
+groups_4.sendToBack(q_100, group_12); -- lib/turns.lua:36
+front_2[((#front_2) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
 end;
@@ -3764,22 +4642,22 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_79, group_12)
-local state_11 = group_12.state; -- lib/turns.lua:47
-local count_6 = group_12.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_3.lineOf(q_79, group_12.key), string.format('%d', count_6)); -- lib/turns.lua:48
+local function pop_1(q_101, group_13)
+local state_14 = group_13.state; -- lib/turns.lua:47
+local count_11 = group_13.share;
+local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_101, group_13.key), string.format('%d', count_11)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
-state_11.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
+state_14.restEnd = (lazy_1.millis.now + 1000); -- lib/turns.lua:50
 do
 return {  }; -- lib/turns.lua:51
 end;
 end;
-state_11.waiting = ((((#popped_1) == (2 * count_6)) and (state_11.waiting - count_6)) or 0); -- lib/turns.lua:53
+state_14.waiting = ((((#popped_1) == (2 * count_11)) and (state_14.waiting - count_11)) or 0); -- lib/turns.lua:53
 do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_80, dealt_2)
+local function popAll_1(q_102, dealt_2)
 local jobs_1 = nil;
 repeat
 do
@@ -3787,35 +4665,35 @@ end;
 jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local ids_13 = nil;
+local ids_17 = nil;
 repeat
 do
 end;
-ids_13 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
+ids_17 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
 break;
 until true;
-for __8, group_13 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_13.popped = (group_13.popped or pop_1(q_80, group_13)); -- lib/turns.lua:61
-group_13.used = (group_13.used + 2); -- lib/turns.lua:62
-local entry_1 = group_13.popped[(group_13.used - 1)]; -- lib/turns.lua:63
-local rank_1 = group_13.popped[group_13.used];
-if entry_1 then -- lib/turns.lua:64
-local id_31, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_31, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_1,  }; -- lib/turns.lua:66
-ids_13[((#ids_13) + 1)] = id_31; -- lib/turns.lua:67
+for __12, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
+group_14.popped = (group_14.popped or pop_1(q_102, group_14)); -- lib/turns.lua:61
+group_14.used = (group_14.used + 2); -- lib/turns.lua:62
+local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
+local rank_3 = group_14.popped[group_14.used];
+if entry_2 then -- lib/turns.lua:64
+local id_52, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_52, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_17[((#ids_17) + 1)] = id_52; -- lib/turns.lua:67
 end;
 end;
 do
-return jobs_1, ids_13; -- lib/turns.lua:70
+return jobs_1, ids_17; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_81, jobs_2, ids_14)
-local scores_1 = (ids_14[1] and redis_call_1('ZMSCORE', (q_81.base .. 'delayed'), unpack(ids_14))); -- lib/turns.lua:75
-local filed_1 = nil;
+local function stillFiled_1(q_103, jobs_2, ids_18)
+local scores_3 = (ids_18[1] and redis_call_1('ZMSCORE', (q_103.base .. 'delayed'), unpack(ids_18))); -- lib/turns.lua:75
+local filed_3 = nil;
 repeat
 do
 end;
-filed_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+filed_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 local filedIds_1 = nil;
@@ -3826,55 +4704,55 @@ filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, 
 break;
 until true;
 local staleGroup_1 = nil;
-for i_31, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_1.isScoreOf(scores_1[i_31], job_1.ticket) then -- lib/turns.lua:78
-filed_1[((#filed_1) + 1)] = job_1; -- lib/turns.lua:79
+for i_47, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
+if lines_2.isScoreOf(scores_3[i_47], job_1.ticket) then -- lib/turns.lua:78
+filed_3[((#filed_3) + 1)] = job_1; -- lib/turns.lua:79
 filedIds_1[((#filedIds_1) + 1)] = job_1.id; -- lib/turns.lua:80
 else
 staleGroup_1 = job_1.group; -- lib/turns.lua:82
 end;
 end;
 do
-return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
+return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_82, jobs_3, ids_15, claim_4, start_2)
-local used_5, started_2 = start_2(q_82, ids_15, claim_4); -- lib/turns.lua:90
+local function startAll_1(q_104, jobs_3, ids_19, claim_5, start_2)
+local used_8, started_2 = start_2(q_104, ids_19, claim_5); -- lib/turns.lua:90
 local running_1 = 0;
-for i_32, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_32 > used_5) then -- lib/turns.lua:93
-lines_1.add(q_82, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
-ids_15[i_32] = nil; -- lib/turns.lua:95
+for i_48, job_2 in ipairs(jobs_3) do -- lib/turns.lua:92
+if (i_48 > used_8) then -- lib/turns.lua:93
+lines_2.add(q_104, job_2.group, { job_2.rank, (job_2.ticket .. job_2.id) }); -- lib/turns.lua:94
+ids_19[i_48] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_2.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_2.take(q_82, job_2.group, job_2.id); -- lib/turns.lua:98
+slots_3.take(q_104, job_2.group, job_2.id); -- lib/turns.lua:98
 end;
 end;
 end;
 do
-local key_112 = (q_82.base .. 'delayed'); -- lib/turns.lua:101
-local sum_17 = 0;
-local n_27 = (#ids_15); -- lib/queue.lua:164
-for i_33 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_33 + 999) < n_27) and (i_33 + 999)) or n_27); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_112, unpack(ids_15, i_33, last_19))); -- lib/queue.lua:168
+local key_139 = (q_104.base .. 'delayed'); -- lib/turns.lua:101
+local sum_24 = 0;
+local n_34 = (#ids_19); -- lib/queue.lua:164
+for i_49 = 1, n_34, 1000 do -- lib/queue.lua:165
+local last_26 = ((((i_49 + 999) < n_34) and (i_49 + 999)) or n_34); -- lib/queue.lua:166
+if key_139 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZREM', key_139, unpack(ids_19, i_49, last_26))); -- lib/queue.lua:168
 else
-sum_17 = (sum_17 + redis_call_1('ZREM', unpack(ids_15, i_33, last_19))); -- lib/queue.lua:170
+sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_19, i_49, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_150 = sum_17;
+local value_195 = sum_24;
 end;
 end;
 do
 return ;
 end;
 end;
-local function canAnyRun_1(rules_7, some_1)
-for __9, group_14 in ipairs(some_1) do -- lib/turns.lua:105
-if (groups_3.room(rules_7, group_14.state) > 0) then -- lib/turns.lua:106
+local function canAnyRun_1(rules_9, some_1)
+for __13, group_15 in ipairs(some_1) do -- lib/turns.lua:105
+if (groups_4.room(rules_9, group_15.state) > 0) then -- lib/turns.lua:106
 do
 return true; -- lib/turns.lua:107
 end;
@@ -3884,27 +4762,27 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_83, claim_5, start_3) -- lib/turns.lua:114
-local all_10 = groups_3.open(q_83); -- lib/turns.lua:115
-local room_4 = claim_5.room;
-lazy_1.delayed.check(q_83); -- lib/turns.lua:116
-groups_3.wake(q_83); -- lib/turns.lua:117
-local keys_5 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_2 = groups_3.load(q_83, keys_5); -- lib/turns.lua:119
+turns_1.take = function(q_105, claim_6, start_3) -- lib/turns.lua:114
+local all_10 = groups_4.open(q_105); -- lib/turns.lua:115
+local room_5 = claim_6.room;
+lazy_1.delayed.check(q_105); -- lib/turns.lua:116
+groups_4.wake(q_105); -- lib/turns.lua:117
+local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
+local byKey_3 = groups_4.load(q_105, keys_6); -- lib/turns.lua:119
 local front_3 = {  };
-for i_34, key_113 in ipairs(keys_5) do -- lib/turns.lua:120
-front_3[i_34] = byKey_2[key_113]; -- lib/turns.lua:121
-front_3[i_34].state.inRing = true; -- lib/turns.lua:122
+for i_50, key_140 in ipairs(keys_6) do -- lib/turns.lua:120
+front_3[i_50] = byKey_3[key_140]; -- lib/turns.lua:121
+front_3[i_50].state.inRing = true; -- lib/turns.lua:122
 end;
-local isWholeRing_2 = ((#keys_5) < room_4); -- lib/turns.lua:124
-for __10, group_15 in ipairs(groups_3.newcomers(q_83)) do -- lib/turns.lua:125
-groups_3.sendToBack(q_83, group_15); -- lib/turns.lua:126
-front_3[((#front_3) + 1)] = ((isWholeRing_2 and group_15) or nil); -- lib/turns.lua:127
+local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
+for __14, group_16 in ipairs(groups_4.newcomers(q_105)) do -- lib/turns.lua:125
+groups_4.sendToBack(q_105, group_16); -- lib/turns.lua:126
+front_3[((#front_3) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
 end;
-local jobs_4, ids_16, staleGroup_2 = stillFiled_1(q_83, popAll_1(q_83, deal_1(q_83, front_3, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_83, jobs_4, ids_16, claim_5, start_3); -- lib/turns.lua:131
+local jobs_4, ids_20, staleGroup_2 = stillFiled_1(q_105, popAll_1(q_105, deal_1(q_105, front_3, room_5, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_105, jobs_4, ids_20, claim_6, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
-lines_1.prune(q_83, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
+lines_2.prune(q_105, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
 end;
 do
 return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_3))); -- lib/turns.lua:135
@@ -3919,46 +4797,46 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_84, id_32)
-if (q_84.groups and lazy_1.slots.halts(q_84, id_32)) then -- lib/retention.lua:15
+local function spare_1(q_106, id_53)
+if (q_106.groups and lazy_1.slots.halts(q_106, id_53)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_114 = (q_84.base .. id_32); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_114, 'parentKey'); -- lib/retention.lua:19
+local key_141 = (q_106.base .. id_53); -- lib/retention.lua:18
+local parentKey_15 = redis_pcall_1('HGET', key_141, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_114, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_141, parentKey_15) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_84, key_114, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_106, key_141, parentKey_15); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_85, ids_17)
+local function withoutSpared_1(q_107, ids_21)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_35 = 1, (#ids_17) do -- lib/retention.lua:32
-local done_5, spared_1 = pcall_1(spare_1, q_85, ids_17[i_35]); -- lib/retention.lua:33
+for i_51 = 1, (#ids_21) do -- lib/retention.lua:32
+local done_5, spared_1 = pcall_1(spare_1, q_107, ids_21[i_51]); -- lib/retention.lua:33
 if (not done_5) then -- lib/retention.lua:34
 do
 do
-local value_151 = firstFault_1;
-if not value_151 then
+local value_196 = firstFault_1;
+if not value_196 then
 do
 local text_14 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_151 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
+value_196 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_151;
+firstFault_1 = value_196;
 end;
 do
 end;
@@ -3971,7 +4849,7 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_17[i_35]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_21[i_51]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -3979,108 +4857,108 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_115, keep_2, added_1, skip_1)
-local count_7 = ((keep_2.count and (redis_call_1('ZCARD', key_115) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_142, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_142) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_115, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_142, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_152 = math.max(count_7, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_7 = value_152;
+local value_197 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_197;
 end;
 end;
 do
-return count_7; -- lib/retention.lua:52
+return count_12; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_86, state_12, keep_3, added_2) -- lib/retention.lua:57
-local key_116 = (q_86.base .. state_12); -- lib/retention.lua:58
+retention_1.trim = function(q_108, state_15, keep_3, added_3) -- lib/retention.lua:57
+local key_143 = (q_108.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_153 = (state_12 == 'failed');
-if value_153 then
-value_153 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_198 = (state_15 == 'failed');
+if value_198 then
+value_198 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_153;
+sparedKey_1 = value_198;
 end;
 local skip_2 = nil;
 do
-local value_154 = sparedKey_1;
-if value_154 then
-local value_155 = tonumber;
-local value_156 = nil;
+local value_199 = sparedKey_1;
+if value_199 then
+local value_200 = tonumber;
+local value_201 = nil;
 repeat
-local reply_88 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
+local reply_96 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
 do
-local value_157 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
-firstFault_1 = value_157;
+local value_202 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
+firstFault_1 = value_202;
 end;
-value_156 = nil;
+value_201 = nil;
 break;
 end;
-value_156 = reply_88;
+value_201 = reply_96;
 break;
 until true;
-local value_158 = value_156;
-if not value_158 then
-value_158 = '0';
+local value_203 = value_201;
+if not value_203 then
+value_203 = '0';
 end;
-value_154 = value_155(value_158); -- lib/retention.lua:59
+value_199 = value_200(value_203); -- lib/retention.lua:59
 end;
-local value_159 = value_154;
-if not value_159 then
-value_159 = 0;
+local value_204 = value_199;
+if not value_204 then
+value_204 = 0;
 end;
-skip_2 = value_159;
+skip_2 = value_204;
 end;
-local last_20 = (math.min(excess_2(key_116, keep_3, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
-if (last_20 < skip_2) then -- lib/retention.lua:61
+local last_27 = (math.min(excess_2(key_143, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+if (last_27 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_18 = redis_call_1('ZRANGE', key_116, skip_2, last_20); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_86, ids_18)) or ids_18); -- lib/retention.lua:65
-local keys_6 = {  };
-for i_36 = 1, (#going_2) do -- lib/retention.lua:66
-keys_6[i_36] = (q_86.base .. going_2[i_36]); -- lib/retention.lua:67
-hashes_1.deleteParts(keys_6[i_36]); -- lib/retention.lua:68
+local ids_22 = redis_call_1('ZRANGE', key_143, skip_2, last_27); -- lib/retention.lua:64
+local going_2 = ((sparedKey_1 and withoutSpared_1(q_108, ids_22)) or ids_22); -- lib/retention.lua:65
+local keys_7 = {  };
+for i_52 = 1, (#going_2) do -- lib/retention.lua:66
+keys_7[i_52] = (q_108.base .. going_2[i_52]); -- lib/retention.lua:67
+hashes_1.deleteParts(keys_7[i_52]); -- lib/retention.lua:68
 end;
 do
-local sum_18 = 0;
-local n_28 = (#keys_6); -- lib/queue.lua:164
-for i_37 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_37 + 999) < n_28) and (i_37 + 999)) or n_28); -- lib/queue.lua:166
-sum_18 = (sum_18 + redis_call_1('UNLINK', unpack(keys_6, i_37, last_21))); -- lib/queue.lua:170
+local sum_25 = 0;
+local n_35 = (#keys_7); -- lib/queue.lua:164
+for i_53 = 1, n_35, 1000 do -- lib/queue.lua:165
+local last_28 = ((((i_53 + 999) < n_35) and (i_53 + 999)) or n_35); -- lib/queue.lua:166
+sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_53, last_28))); -- lib/queue.lua:170
 end;
 do
-local value_160 = sum_18;
+local value_205 = sum_25;
 end;
 end;
 do
-local sum_19 = 0;
-local n_29 = (#going_2); -- lib/queue.lua:164
-for i_38 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_38 + 999) < n_29) and (i_38 + 999)) or n_29); -- lib/queue.lua:166
-if key_116 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZREM', key_116, unpack(going_2, i_38, last_22))); -- lib/queue.lua:168
+local sum_26 = 0;
+local n_36 = (#going_2); -- lib/queue.lua:164
+for i_54 = 1, n_36, 1000 do -- lib/queue.lua:165
+local last_29 = ((((i_54 + 999) < n_36) and (i_54 + 999)) or n_36); -- lib/queue.lua:166
+if key_143 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_143, unpack(going_2, i_54, last_29))); -- lib/queue.lua:168
 else
-sum_19 = (sum_19 + redis_call_1('ZREM', unpack(going_2, i_38, last_22))); -- lib/queue.lua:170
+sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_54, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_161 = sum_19;
+local value_206 = sum_26;
 end;
 end;
-if (((#going_2) < (#ids_18)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_18) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+if (((#going_2) < (#ids_22)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_22) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
 else
-if ((#going_2) < (#ids_18)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_18) - (#going_2))); -- lib/retention.lua:75
+if ((#going_2) < (#ids_22)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_22) - (#going_2))); -- lib/retention.lua:75
 end;
 end;
 do
-return ((#ids_18) >= 400); -- lib/retention.lua:77
+return ((#ids_22) >= 400); -- lib/retention.lua:77
 end;
 end;
 do
@@ -4092,60 +4970,60 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_87, state_13, added_3, points_1) -- lib/metrics.lua:7
-local key_117 = (q_87.base .. ('metrics:' .. state_13)); -- lib/metrics.lua:8
-local before_4 = nil;
+metrics_1.count = function(q_109, state_16, added_4, points_1) -- lib/metrics.lua:7
+local key_144 = (q_109.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+local before_7 = nil;
 do
-local value_162 = nil;
+local value_207 = nil;
 do
-local reply_89 = redis_pcall_1('HINCRBY', key_117, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+local reply_97 = redis_pcall_1('HINCRBY', key_144, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
+error((key_144 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
-value_162 = reply_89;
+value_207 = reply_97;
 end;
-before_4 = (value_162 - added_3); -- lib/metrics.lua:9
+before_7 = (value_207 - added_4); -- lib/metrics.lua:9
 end;
-local last_23 = redis_call_1('HMGET', key_117, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_23[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_117, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+local last_30 = redis_call_1('HMGET', key_144, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_30[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_144, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
 end;
-local minutes_1 = math.min((math.floor((millis_5.now / 60000)) - math.floor((last_23[1] / 60000))), points_1); -- lib/metrics.lua:15
+local minutes_1 = math.min((math.floor((millis_5.now / 60000)) - math.floor((last_30[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_4 - (last_23[2] or 0)) }; -- lib/metrics.lua:17
-for i_39 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_39] = '0'; -- lib/metrics.lua:19
+local counts_1 = { (before_7 - (last_30[2] or 0)) }; -- lib/metrics.lua:17
+for i_55 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_55] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_118 = (key_117 .. ':data'); -- lib/metrics.lua:21
-local reply_90 = redis_pcall_1('LLEN', key_118); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local key_145 = (key_144 .. ':data'); -- lib/metrics.lua:21
+local reply_98 = redis_pcall_1('LLEN', key_145); -- lib/queue.lua:94
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
+error((key_145 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_119 = (key_117 .. ':data'); -- lib/metrics.lua:22
-local sum_20 = 0;
-local n_30 = (#counts_1); -- lib/queue.lua:164
-for i_40 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_40 + 999) < n_30) and (i_40 + 999)) or n_30); -- lib/queue.lua:166
-if key_119 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('LPUSH', key_119, unpack(counts_1, i_40, last_24))); -- lib/queue.lua:168
+local key_146 = (key_144 .. ':data'); -- lib/metrics.lua:22
+local sum_27 = 0;
+local n_37 = (#counts_1); -- lib/queue.lua:164
+for i_56 = 1, n_37, 1000 do -- lib/queue.lua:165
+local last_31 = ((((i_56 + 999) < n_37) and (i_56 + 999)) or n_37); -- lib/queue.lua:166
+if key_146 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_146, unpack(counts_1, i_56, last_31))); -- lib/queue.lua:168
 else
-sum_20 = (sum_20 + redis_call_1('LPUSH', unpack(counts_1, i_40, last_24))); -- lib/queue.lua:170
+sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_56, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_163 = sum_20;
+local value_208 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_117 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_117, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_144 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_144, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -4159,38 +5037,38 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_120, id_33, job_3)
+local function own_1(key_147, id_54, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_120, id_33, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_147, id_54, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_120, id_33); -- lib/deduplication.lua:9
+redis_call_1('SET', key_147, id_54); -- lib/deduplication.lua:9
 end;
 do
 return ;
 end;
 end;
-local function announce_1(q_88, kept_2, job_4, dropped_1)
+local function announce_1(q_110, kept_2, job_4, dropped_1)
 do
-local value_164 = job_4.deid; -- lib/deduplication.lua:14
-if (not q_88.events) then -- lib/queue.lua:154
-q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
+local value_209 = job_4.deid; -- lib/deduplication.lua:14
+if (not q_110.events) then -- lib/queue.lua:154
+q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
-q_88[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
+q_110[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_121 = q_88.events; -- lib/queue.lua:158
-local reply_91 = redis_pcall_1('XADD', key_121, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_164, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
+local key_148 = q_110.events; -- lib/queue.lua:158
+local reply_99 = redis_pcall_1('XADD', key_148, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_209, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
 do
-local value_165 = (firstFault_1 or (key_121 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
-firstFault_1 = value_165;
+local value_210 = (firstFault_1 or (key_148 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
+firstFault_1 = value_210;
 end;
 do
 end;
@@ -4205,60 +5083,60 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_89, key_122, owner_1, id_34, job_5)
-local ownerKey_1 = (q_89.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_89, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_89.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_2 = redis_call_1('UNLINK', (q_89.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_89, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_89, id_34, job_5, owner_1); -- lib/deduplication.lua:24
+local function supersede_1(q_111, key_149, owner_1, id_55, job_5)
+local ownerKey_1 = (q_111.base .. owner_1); -- lib/deduplication.lua:19
+lazy_1.removal.ungroup(q_111, owner_1); -- lib/deduplication.lua:20
+redis_call_1('ZREM', (q_111.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
+local deleted_2 = redis_call_1('UNLINK', (q_111.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
+lazy_1.removal.announce(q_111, owner_1, 'delayed'); -- lib/deduplication.lua:23
+announce_1(q_111, id_55, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_122, id_34, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_149, id_55, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_122, id_34, job_5); -- lib/deduplication.lua:28
+own_1(key_149, id_55, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_90, key_123, owner_2, id_35, job_6)
-local parked_1 = (q_90.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
+local function park_1(q_112, key_150, owner_2, id_56, job_6)
+local parked_1 = (q_112.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_92 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local reply_100 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_92;
+displaced_1 = reply_100;
 end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_35); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_6.id) and displaced_1) or id_56); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_123); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_90, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
+redis_call_1('PERSIST', key_150); -- lib/deduplication.lua:41
+lazy_1.parking.remember(q_112, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
-local value_166 = job_6.deid; -- lib/deduplication.lua:45
-local value_167 = (((displaced_1 ~= id_35) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_90.events) then -- lib/queue.lua:154
-q_90.events = (q_90.base .. 'events'); -- lib/queue.lua:155
+local value_211 = job_6.deid; -- lib/deduplication.lua:45
+local value_212 = (((displaced_1 ~= id_56) and displaced_1) or ''); -- lib/deduplication.lua:46
+if (not q_112.events) then -- lib/queue.lua:154
+q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_90[trimEvents_1]) then -- lib/queue.lua:120
-q_90[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
+q_112[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_90; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_124 = q_90.events; -- lib/queue.lua:158
-local reply_93 = redis_pcall_1('XADD', key_124, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_166, 'deduplicatedJobId', id_35, 'displacedJobId', value_167); -- lib/notices.lua:25
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
+local key_151 = q_112.events; -- lib/queue.lua:158
+local reply_101 = redis_pcall_1('XADD', key_151, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_211, 'deduplicatedJobId', id_56, 'displacedJobId', value_212); -- lib/notices.lua:25
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
 do
-local value_168 = (firstFault_1 or (key_124 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
-firstFault_1 = value_168;
+local value_213 = (firstFault_1 or (key_151 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
+firstFault_1 = value_213;
 end;
 do
 end;
@@ -4270,54 +5148,54 @@ break;
 until true;
 end;
 else
-announce_1(q_90, owner_2, job_6, id_35); -- lib/deduplication.lua:48
+announce_1(q_112, owner_2, job_6, id_56); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_91, id_36)
+local function isRunning_1(q_113, id_57)
 do
-return (redis_call_1('EXISTS', (q_91.base .. (id_36 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_113.base .. (id_57 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_92, id_37, job_7) -- lib/deduplication.lua:60
-local key_125 = (q_92.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_125); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_114, id_58, job_7) -- lib/deduplication.lua:60
+local key_152 = (q_114.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_152); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_125; -- lib/deduplication.lua:64
+return false, 'unusable', key_152; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_126 = (q_92.base .. id_37); -- lib/deduplication.lua:68
-local reply_94 = redis_pcall_1('HLEN', key_126); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local key_153 = (q_114.base .. id_58); -- lib/deduplication.lua:68
+local reply_102 = redis_pcall_1('HLEN', key_153); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_153 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_92, owner_3)) then -- lib/deduplication.lua:70
+if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_114, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_92, key_125, owner_3, id_37, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_114, key_152, owner_3, id_58, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_92.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_125) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_92.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
+if ((owner_3 and (redis_call_1('EXISTS', (q_114.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_152) == (-1))) then -- lib/deduplication.lua:74
+redis_call_1('DEL', (q_114.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_125, id_37, job_7); -- lib/deduplication.lua:79
+own_1(key_152, id_58, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
-if (job_7.keepLastIfActive and isRunning_1(q_92, owner_3)) then -- lib/deduplication.lua:81
+if (job_7.keepLastIfActive and isRunning_1(q_114, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_92, key_125, owner_3, id_37, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_114, key_152, owner_3, id_58, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -4327,102 +5205,102 @@ end;
 end;
 end;
 end;
-announce_1(q_92, owner_3, job_7, id_37); -- lib/deduplication.lua:87
+announce_1(q_114, owner_3, job_7, id_58); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_125, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_152, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
-if (job_7.reschedule and lazy_1.delayed.holds(q_92, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_92, owner_3, (job_7.delay or '0')); -- lib/deduplication.lua:94
+if (job_7.reschedule and lazy_1.delayed.holds(q_114, owner_3)) then -- lib/deduplication.lua:93
+lazy_1.delayed.postpone(q_114, owner_3, (job_7.delay or '0')); -- lib/deduplication.lua:94
 outcome_1 = 'rescheduled';
 end;
 do
 return false, outcome_1, owner_3; -- lib/deduplication.lua:97
 end;
 end;
-local function addParked_1(q_93, deid_2, parked_2)
+local function addParked_1(q_115, deid_2, parked_2)
 local jobs_5 = lazy_1.jobs;
 local json_4 = lazy_1.json;
-local numbers_5 = lazy_1.numbers;
-local id_38, name_4, data_1, opts_1 = unpack(parked_2); -- lib/deduplication.lua:104
-local counter_1 = string.format('%d', jobs_5.nextId(q_93, 1)); -- lib/deduplication.lua:105
+local numbers_6 = lazy_1.numbers;
+local id_59, name_4, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
+local counter_1 = string.format('%d', jobs_5.nextId(q_115, 1)); -- lib/deduplication.lua:105
 do
-local value_169 = (not id_38); -- lib/deduplication.lua:106
-if not value_169 then
-local value_170 = nil;
+local value_214 = (not id_59); -- lib/deduplication.lua:106
+if not value_214 then
+local value_215 = nil;
 repeat
-local key_127 = (q_93.base .. id_38);
-local reply_95 = redis_pcall_1('HLEN', key_127); -- lib/notices.lua:25
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
+local key_154 = (q_115.base .. id_59);
+local reply_103 = redis_pcall_1('HLEN', key_154); -- lib/notices.lua:25
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
 do
-local value_171 = (firstFault_1 or (key_127 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_171;
+local value_216 = (firstFault_1 or (key_154 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+firstFault_1 = value_216;
 end;
-value_170 = nil;
+value_215 = nil;
 break;
 end;
-value_170 = reply_95;
+value_215 = reply_103;
 break;
 until true;
-value_169 = (value_170 ~= 0); -- lib/deduplication.lua:106
+value_214 = (value_215 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_169 then
-id_38 = counter_1;
+if value_214 then
+id_59 = counter_1;
 end;
 end;
-local given_1 = json_4.object(opts_1); -- lib/deduplication.lua:109
+local given_1 = json_4.object(opts_2); -- lib/deduplication.lua:109
 local delay_4 = json_4.number(given_1.delay); -- lib/deduplication.lua:110
-local priority_6 = json_4.number(given_1.priority);
-jobs_5.create(q_93, id_38, { ['name'] = (name_4 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_5.format(delay_4)), ['priority'] = ((priority_6 ~= 0) and numbers_5.format(priority_6)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_93.base .. ('de:' .. deid_2)), id_38); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_93.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
+local priority_9 = json_4.number(given_1.priority);
+jobs_5.create(q_115, id_59, { ['name'] = (name_4 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_115.base .. ('de:' .. deid_2)), id_59); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_115.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_94, id_39, deid_3) -- lib/deduplication.lua:120
-local key_128 = (q_94.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_94.base .. ('dn:' .. deid_3));
+deduplication_1.release = function(q_116, id_60, deid_3) -- lib/deduplication.lua:120
+local key_155 = (q_116.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+local parked_3 = (q_116.base .. ('dn:' .. deid_3));
 do
-local value_172 = nil;
+local value_217 = nil;
 repeat
-local reply_96 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
+local reply_104 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
 do
-local value_173 = (firstFault_1 or (parked_3 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_173;
+local value_218 = (firstFault_1 or (parked_3 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
+firstFault_1 = value_218;
 end;
-value_172 = nil;
+value_217 = nil;
 break;
 end;
-value_172 = reply_96;
+value_217 = reply_104;
 break;
 until true;
-if (value_172 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_94, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+if (value_217 == 1) then -- lib/deduplication.lua:122
+addParked_1(q_116, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_174 = nil;
+local value_219 = nil;
 repeat
-local reply_97 = redis_pcall_1('GET', key_128); -- lib/notices.lua:25
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
+local reply_105 = redis_pcall_1('GET', key_155); -- lib/notices.lua:25
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
 do
-local value_175 = (firstFault_1 or (key_128 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_175;
+local value_220 = (firstFault_1 or (key_155 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+firstFault_1 = value_220;
 end;
-value_174 = nil;
+value_219 = nil;
 break;
 end;
-value_174 = reply_97;
+value_219 = reply_105;
 break;
 until true;
-local value_176 = (value_174 == id_39); -- lib/deduplication.lua:124
-if value_176 then
-value_176 = (redis_call_1('PTTL', key_128) == (-1));
+local value_221 = (value_219 == id_60); -- lib/deduplication.lua:124
+if value_221 then
+value_221 = (redis_call_1('PTTL', key_155) == (-1));
 end;
-if value_176 then
-redis_call_1('DEL', key_128); -- lib/deduplication.lua:125
+if value_221 then
+redis_call_1('DEL', key_155); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -4431,9 +5309,9 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_95, id_40, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_95.base .. ('de:' .. deid_4))) == id_40) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_95.base .. ('de:' .. deid_4)), (q_95.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
+deduplication_1.forget = function(q_117, id_61, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_117.base .. ('de:' .. deid_4))) == id_61) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_117.base .. ('de:' .. deid_4)), (q_117.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -4447,19 +5325,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_129) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_156) -- lib/hashes.lua:5
 do
-return (key_129 .. ':processed'), (key_129 .. ':failed'), (key_129 .. ':dependencies'), (key_129 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_156 .. ':processed'), (key_156 .. ':failed'), (key_156 .. ':dependencies'), (key_156 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_130) -- lib/hashes.lua:10
+hashes_2.parts = function(key_157) -- lib/hashes.lua:10
 do
-return (key_130 .. ':logs'), hashes_2.childRecords(key_130); -- lib/hashes.lua:11
+return (key_157 .. ':logs'), hashes_2.childRecords(key_157); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_131) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_131)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_131)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_158) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_158)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_158)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -4470,485 +5348,87 @@ return hashes_2; -- lib/hashes.lua:21
 end;
 end)();
 end;
-if (name_1 == 'lines') then
+if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
-local groups_4 = lazy_1.groups;
-local numbers_6 = lazy_1.numbers;
-local slots_3 = lazy_1.slots;
-local lines_2 = {  }; -- lib/lines.lua:13
-local FIRST_TICKET_1 = (1e21 / 1e6); -- lib/lines.lua:16
-lines_2.parse = function(entry_2) -- lib/lines.lua:21
+local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
+local function decode_1(text_15)
+local done_6, value_222 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
+if (not done_6) then -- lib/groupkeys.lua:10
 do
-return string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
+local value_223, value_224 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_6, value_222 = value_223, value_224;
 end;
 end;
-lines_2.isScoreOf = function(score_8, ticket_2) -- lib/lines.lua:26
 do
-return (score_8 and (math.abs(((score_8 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
+return (done_6 and value_222); -- lib/groupkeys.lua:14
 end;
 end;
-lines_2.rankOf = function(rules_8, priority_7, opts_2, timestamp_1) -- lib/lines.lua:31
-if rules_8.ordered then -- lib/lines.lua:32
+local function follow_1(value_225, path_1)
+local found_5 = value_225;
+for i_57 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-return '0'; -- lib/lines.lua:33
+local value_226 = ((type_1(found_5) == 'table') and found_5[path_1[i_57]]); -- lib/groupkeys.lua:20
+found_5 = value_226;
+end;
+end;
+do
+return found_5; -- lib/groupkeys.lua:22
+end;
+end;
+local function asKey_1(value_227)
+if ((type_1(value_227) == 'string') and ((#value_227) > 256)) then -- lib/groupkeys.lua:27
+do
+return ('sha1:' .. redis.sha1hex(value_227)); -- lib/groupkeys.lua:28
 end;
 else
+if (type_1(value_227) == 'string') then -- lib/groupkeys.lua:29
 do
-local value_177 = nil;
-repeat
-if (priority_7 == '0') then -- lib/ready.lua:137
-value_177 = 0;
-break;
+return (((value_227 ~= '') and value_227) or nil); -- lib/groupkeys.lua:30
 end;
-local priority_8 = ((priority_7 and tonumber(priority_7)) or 0); -- lib/ready.lua:140
-do
-local value_178 = ((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0); -- lib/ready.lua:142
-value_177 = value_178;
-end;
-break;
-until true;
-if (value_177 ~= 0) then -- lib/lines.lua:34
-local value_179 = numbers_6.format; -- lib/lines.lua:35
-repeat
-if (priority_7 == '0') then -- lib/ready.lua:137
-do
-return value_179(0); -- lib/lines.lua:35
-end;
-break;
-end;
-local priority_9 = ((priority_7 and tonumber(priority_7)) or 0); -- lib/ready.lua:140
-do
-return value_179(((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0)); -- lib/lines.lua:35
-end;
-break;
-until true;
 else
-if (opts_2 and string.find(opts_2, '"lifo":true', 1, true)) then -- lib/lines.lua:36
+if ((type_1(value_227) == 'number') and ((value_227 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return ('-' .. (string.match((timestamp_1 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+return lazy_1.numbers.format(value_227); -- lib/groupkeys.lua:32
 end;
 end;
-end;
-end;
-end;
-do
-return '0'; -- lib/lines.lua:39
-end;
-end;
-lines_2.add = function(q_96, group_16, entries_7) -- lib/lines.lua:43
-local added_4 = notices_optional_1('ZADD', groups_4.lineOf(q_96, group_16.key), unpack(entries_7)); -- lib/lines.lua:44
-group_16.state.waiting = (group_16.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
-do
-return ;
-end;
-end;
-local function noteKeyless_1(q_97, id_41)
-local key_132 = (q_97.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_180 = nil;
-repeat
-local reply_98 = redis_pcall_1('HINCRBY', key_132, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
-do
-local value_181 = (firstFault_1 or (key_132 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_181;
-end;
-value_180 = nil;
-break;
-end;
-value_180 = reply_98;
-break;
-until true;
-if value_180 then -- lib/lines.lua:50
-redis_call_1('HSET', key_132, 'id', id_41); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_132, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_98, id_42, newTicket_1)
-local jobKey_1 = (q_98.base .. id_42); -- lib/lines.lua:58
-local rules_9 = q_98.grouping.rules;
-local stored_10 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_2 = stored_10[1]; -- lib/lines.lua:60
-local key_133 = stored_10[5];
-local ticket_3 = stored_10[6];
-local heldSlot_1 = slots_3.release(q_98, id_42); -- lib/lines.lua:61
-if (not data_2) then -- lib/lines.lua:62
+local function isRoundedFrom_1(given_2, exact_1)
+local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
 do
-return '', newTicket_1, '0', 0; -- lib/lines.lua:64
+return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
 end;
 end;
-local rank_2 = lines_2.rankOf(rules_9, stored_10[3], stored_10[2], stored_10[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_133 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
+groupkeys_1.of = function(rules_10, data_3, opts_3) -- lib/groupkeys.lua:42
+local given_3 = ((opts_3 and string.find(opts_3, '"group"', 1, true)) and follow_1(decode_1(opts_3), { 'group', 'id' })); -- lib/groupkeys.lua:43
+local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
+if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
 do
-local value_182 = hasTicket_1;
-if value_182 then
-local value_183 = heldSlot_1;
-if not value_183 then
-repeat
-local key_134 = groups_4.lineOf(q_98, key_133); -- lib/lines.lua:69
-local value_184 = (ticket_3 .. id_42);
-local reply_99 = redis_pcall_1('ZSCORE', key_134, value_184); -- lib/notices.lua:25
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
+return asKey_1(given_3); -- lib/groupkeys.lua:46
+end;
+end;
+local inData_1 = (rules_10.by and follow_1(decode_1(data_3), rules_10.by)); -- lib/groupkeys.lua:48
+if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
 do
-local value_185 = (firstFault_1 or (key_134 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
-firstFault_1 = value_185;
-end;
-value_183 = nil;
-break;
-end;
-value_183 = reply_99;
-break;
-until true;
-end;
-value_182 = value_183;
-end;
-if value_182 then -- lib/lines.lua:69
-do
-return key_133, ticket_3, rank_2, (#data_2); -- lib/lines.lua:70
-end;
+return asKey_1(given_3); -- lib/groupkeys.lua:50
 end;
 end;
 do
-local value_186 = (key_133 or lazy_1.groupkeys.of(rules_9, data_2, stored_10[2])); -- lib/lines.lua:72
-key_133 = value_186;
+return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
-if (not key_133) then -- lib/lines.lua:73
-noteKeyless_1(q_98, id_42); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_133 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return (key_133 or ''), newTicket_1, rank_2, (#data_2); -- lib/lines.lua:77
-end;
-end;
-local function fileSome_1(q_99, ids_19, step_2)
-slots_3.load(q_99, ids_19); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_99.grouping.keys.stem .. ':ticket'), (#ids_19))) - (#ids_19)); -- lib/lines.lua:83
-local keys_7 = nil;
-repeat
-do
-end;
-keys_7 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local entriesOf_1 = {  }; -- lib/lines.lua:84
-local scores_2 = nil;
-repeat
-do
-end;
-scores_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_6 = 0;
-while ((used_6 < (#ids_19)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
-used_6 = (used_6 + 1); -- lib/lines.lua:86
-local id_43 = ids_19[used_6]; -- lib/lines.lua:87
-local key_135, ticket_4, rank_3, size_5 = classify_1(q_99, id_43, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
-local entries_8 = entriesOf_1[key_135]; -- lib/lines.lua:89
-if entries_8 then -- lib/lines.lua:90
-entries_8[((#entries_8) + 1)] = rank_3; -- lib/lines.lua:91
-entries_8[((#entries_8) + 1)] = (ticket_4 .. id_43); -- lib/lines.lua:92
-else
-entriesOf_1[key_135] = { rank_3, (ticket_4 .. id_43) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_135; -- lib/lines.lua:95
-end;
-scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_43; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_5); -- lib/lines.lua:98
-end;
-redis_call_1('ZADD', (q_99.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_99.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
-local byKey_3 = groups_4.load(q_99, keys_7); -- lib/lines.lua:102
-for __11, key_136 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_99, byKey_3[key_136], entriesOf_1[key_136]); -- lib/lines.lua:104
-end;
-step_2.room = (step_2.room - used_6); -- lib/lines.lua:106
-do
-return used_6; -- lib/lines.lua:107
-end;
-end;
-lines_2.file = function(q_100) -- lib/lines.lua:111
-local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_100); -- lib/lines.lua:113
-do
-local value_187 = q_100.paused; -- lib/lines.lua:114
-if not value_187 then
-local value_188 = nil;
-do
-do
-if q_100.unlisted then -- lib/ready.lua:70
-do
-local key_137 = q_100.readyList; -- lib/ready.lua:71
-local values_10 = q_100.unlisted;
-local sum_21 = 0;
-local n_31 = (#values_10); -- lib/queue.lua:164
-for i_41 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_41 + 999) < n_31) and (i_41 + 999)) or n_31); -- lib/queue.lua:166
-if key_137 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('LPUSH', key_137, unpack(values_10, i_41, last_25))); -- lib/queue.lua:168
-else
-sum_21 = (sum_21 + redis_call_1('LPUSH', unpack(values_10, i_41, last_25))); -- lib/queue.lua:170
+return ((stored_13[1] or (stored_13[2] and groupkeys_1.of(rules_11, stored_13[2], stored_13[3]))) or ''), (#(stored_13[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-local value_189 = sum_21;
-end;
-end;
-q_100.unlisted = false; -- lib/ready.lua:72
-end;
-if q_100.unranked then -- lib/ready.lua:74
-do
-local entries_9 = q_100.unranked; -- lib/ready.lua:75
-local count_8 = ((#entries_9) / 2); -- lib/ready.lua:60
-local format_4 = lazy_1.numbers.format;
-local before_5 = (redis_call_1('INCRBY', (q_100.base .. 'pc'), format_4(count_8)) - count_8); -- lib/ready.lua:61
-for i_42 = 1, count_8 do -- lib/ready.lua:62
-entries_9[((2 * i_42) - 1)] = format_4(((entries_9[((2 * i_42) - 1)] * 4294967296) + ((before_5 + i_42) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_138 = (q_100.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_22 = 0;
-local n_32 = (#entries_9); -- lib/queue.lua:164
-for i_43 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_43 + 999) < n_32) and (i_43 + 999)) or n_32); -- lib/queue.lua:166
-if key_138 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_138, unpack(entries_9, i_43, last_26))); -- lib/queue.lua:168
-else
-sum_22 = (sum_22 + redis_call_1('ZADD', unpack(entries_9, i_43, last_26))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_190 = sum_22;
-end;
-end;
-do
-end;
-end;
-q_100.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-value_188 = (redis_call_1('EXISTS', (q_100.base .. 'wait'), (q_100.base .. 'paused'), (q_100.base .. 'prioritized')) > 0); -- lib/ready.lua:197
-end;
-value_187 = (not value_188); -- lib/lines.lua:114
-end;
-if value_187 then
-do
-return false; -- lib/lines.lua:115
-end;
-end;
-end;
-delayed_2.check(q_100); -- lib/lines.lua:117
-do
-local key_139 = (groups_4.open(q_100).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_100 = redis_pcall_1('INCRBY', key_139, '0'); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-local value_191 = nil;
-repeat
-local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
-do
-if q_100.unlisted then -- lib/ready.lua:70
-do
-local key_140 = q_100.readyList; -- lib/ready.lua:71
-local values_11 = q_100.unlisted;
-local sum_23 = 0;
-local n_33 = (#values_11); -- lib/queue.lua:164
-for i_44 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_44 + 999) < n_33) and (i_44 + 999)) or n_33); -- lib/queue.lua:166
-if key_140 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_140, unpack(values_11, i_44, last_27))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_11, i_44, last_27))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_192 = sum_23;
-end;
-end;
-q_100.unlisted = false; -- lib/ready.lua:72
-end;
-if q_100.unranked then -- lib/ready.lua:74
-do
-local entries_10 = q_100.unranked; -- lib/ready.lua:75
-local count_9 = ((#entries_10) / 2); -- lib/ready.lua:60
-local format_5 = lazy_1.numbers.format;
-local before_6 = (redis_call_1('INCRBY', (q_100.base .. 'pc'), format_5(count_9)) - count_9); -- lib/ready.lua:61
-for i_45 = 1, count_9 do -- lib/ready.lua:62
-entries_10[((2 * i_45) - 1)] = format_5(((entries_10[((2 * i_45) - 1)] * 4294967296) + ((before_6 + i_45) % 4294967296))); -- lib/ready.lua:63
-end;
-do
-local key_141 = (q_100.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_24 = 0;
-local n_34 = (#entries_10); -- lib/queue.lua:164
-for i_46 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_46 + 999) < n_34) and (i_46 + 999)) or n_34); -- lib/queue.lua:166
-if key_141 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_141, unpack(entries_10, i_46, last_28))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_10, i_46, last_28))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_193 = sum_24;
-end;
-end;
-do
-end;
-end;
-q_100.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_10 = (q_100.base .. 'wait'); -- lib/ready.lua:158
-local asked_4 = claim_6.room;
-local ids_20 = queue_probe_1('RPOP', wait_10, string.format('%d', asked_4)); -- lib/ready.lua:159
-if (ids_20 and ids_20[1]) then -- lib/ready.lua:160
-local used_7 = fileSome_1(q_100, ids_20, claim_6); -- lib/ready.lua:161
-for i_47 = (#ids_20), (used_7 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_10, ids_20[i_47]); -- lib/ready.lua:163
-end;
-if ((used_7 < (#ids_20)) or ((#ids_20) == asked_4)) then -- lib/ready.lua:165
-value_191 = false;
-break;
-end;
-end;
-local ranked_2 = (q_100.base .. 'prioritized'); -- lib/ready.lua:170
-local room_5 = claim_6.room;
-ids_20 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_5 - 1))); -- lib/ready.lua:172
-if (not ids_20) then -- lib/ready.lua:173
-value_191 = true;
-break;
-else
-if ((#ids_20) == 0) then -- lib/ready.lua:175
-if (room_5 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_100.base .. 'pc')); -- lib/ready.lua:177
-end;
-value_191 = true;
-break;
-end;
-end;
-local used_8 = fileSome_1(q_100, ids_20, claim_6); -- lib/ready.lua:181
-if (used_8 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
-end;
-do
-local value_194 = ((used_8 == (#ids_20)) and (used_8 < room_5)); -- lib/ready.lua:185
-value_191 = value_194;
-end;
-break;
-until true;
-do
-return (not value_191); -- lib/lines.lua:120
-end;
-end;
-lines_2.leave = function(q_101, id_44) -- lib/lines.lua:124
-local stored_11 = redis_pcall_1('HMGET', (q_101.base .. id_44), 'group', 'ticket'); -- lib/lines.lua:125
-do
-local value_195 = (stored_11[1] and stored_11[2]); -- lib/lines.lua:126
-if value_195 then
-local value_196 = nil;
-repeat
-local key_142 = groups_4.lineOf(q_101, stored_11[1]);
-local value_197 = (stored_11[2] .. id_44);
-local reply_101 = redis_pcall_1('ZREM', key_142, value_197); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
-do
-local value_198 = (firstFault_1 or (key_142 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
-firstFault_1 = value_198;
-end;
-value_196 = nil;
-break;
-end;
-value_196 = reply_101;
-break;
-until true;
-value_195 = (value_196 == 1); -- lib/lines.lua:126
-end;
-if value_195 then
-local state_14 = groups_4.get(q_101, stored_11[1]).state; -- lib/lines.lua:127
-state_14.waiting = math.max((state_14.waiting - 1), 0); -- lib/lines.lua:128
-end;
-end;
-do
-return ;
-end;
-end;
-lines_2.forget = function(q_102, id_45) -- lib/lines.lua:133
-if (not slots_3.release(q_102, id_45)) then -- lib/lines.lua:134
-lines_2.leave(q_102, id_45); -- lib/lines.lua:135
-end;
-do
-return ;
-end;
-end;
-lines_2.read = function(q_103, key_143, first_4, count_10) -- lib/lines.lua:140
-local entries_11 = nil;
-do
-local key_144 = groups_4.lineOf(q_103, key_143); -- lib/lines.lua:141
-local value_199 = ((first_4 + count_10) - 1);
-local reply_102 = redis_pcall_1('ZRANGE', key_144, first_4, value_199); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
-end;
-entries_11 = reply_102;
-end;
-local ids_21 = {  }; -- lib/lines.lua:142
-local filed_2 = {  };
-local stale_1 = {  };
-for i_48 = 1, (#entries_11) do -- lib/lines.lua:143
-ids_21[i_48] = lines_2.parse(entries_11[i_48]); -- lib/lines.lua:144
-end;
-local scores_3 = (ids_21[1] and queue_probe_1('ZMSCORE', (q_103.base .. 'delayed'), unpack(ids_21))); -- lib/lines.lua:146
-for i_49 = 1, (#entries_11) do -- lib/lines.lua:147
-local id_46, ticket_5 = lines_2.parse(entries_11[i_49]); -- lib/lines.lua:148
-if lines_2.isScoreOf(scores_3[i_49], ticket_5) then -- lib/lines.lua:149
-filed_2[((#filed_2) + 1)] = id_46; -- lib/lines.lua:150
-else
-stale_1[((#stale_1) + 1)] = entries_11[i_49]; -- lib/lines.lua:152
-end;
-end;
-do
-return filed_2, stale_1; -- lib/lines.lua:155
-end;
-end;
-lines_2.prune = function(q_104, key_145, first_5, count_11) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_104, key_145, first_5, count_11); -- lib/lines.lua:160
-local state_15 = groups_4.get(q_104, key_145).state; -- lib/lines.lua:161
-do
-local value_200 = math.max; -- lib/lines.lua:162
-local value_201 = state_15.waiting;
-local value_202 = nil;
-do
-local key_146 = groups_4.lineOf(q_104, key_145);
-local sum_25 = 0;
-local n_35 = (#stale_2); -- lib/queue.lua:164
-for i_50 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_50 + 999) < n_35) and (i_50 + 999)) or n_35); -- lib/queue.lua:166
-if key_146 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_146, unpack(stale_2, i_50, last_29))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('ZREM', unpack(stale_2, i_50, last_29))); -- lib/queue.lua:170
-end;
-end;
-value_202 = sum_25;
-end;
-state_15.waiting = value_200((value_201 - value_202), 0); -- lib/lines.lua:162
-end;
-do
-return filed_3, (#stale_2); -- lib/lines.lua:163
-end;
-end;
-do
-return lines_2; -- lib/lines.lua:166
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -4956,73 +5436,73 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_147) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_147, hashes_3.parts(key_147)); -- lib/removal.lua:7
+removal_1.delete = function(key_159) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_159, hashes_3.parts(key_159)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_105, id_47) -- lib/removal.lua:11
-if q_105.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_105, id_47); -- lib/removal.lua:13
+removal_1.ungroup = function(q_118, id_62) -- lib/removal.lua:11
+if q_118.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_118, id_62); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_106, id_48, how_1) -- lib/removal.lua:23
-if ((q_106.groups and lazy_1.slots.halts(q_106, id_48)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_119, id_63, how_1) -- lib/removal.lua:23
+if ((q_119.groups and lazy_1.slots.halts(q_119, id_63)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_148 = (q_106.base .. id_48); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_148, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_160 = (q_119.base .. id_63); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_160, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_106, key_148, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_119, key_160, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_148, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_160, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_106, key_148, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_119, key_160, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_106, id_48, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_119, id_63, deid_5); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_106, id_48); -- lib/removal.lua:41
+removal_1.ungroup(q_119, id_63); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_107, id_49, container_1) -- lib/removal.lua:45
+removal_1.announce = function(q_120, id_64, container_6) -- lib/removal.lua:45
 do
-local value_203 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
-if (not q_107.events) then -- lib/queue.lua:154
-q_107.events = (q_107.base .. 'events'); -- lib/queue.lua:155
+local value_228 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
+if (not q_120.events) then -- lib/queue.lua:154
+q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_107[trimEvents_1]) then -- lib/queue.lua:120
-q_107[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_120[trimEvents_1]) then -- lib/queue.lua:120
+q_120[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_107; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_149 = q_107.events; -- lib/queue.lua:158
-local reply_103 = redis_pcall_1('XADD', key_149, '*', 'event', 'removed', 'jobId', id_49, 'prev', value_203); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
+local key_161 = q_120.events; -- lib/queue.lua:158
+local reply_106 = redis_pcall_1('XADD', key_161, '*', 'event', 'removed', 'jobId', id_64, 'prev', value_228); -- lib/notices.lua:25
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
 do
-local value_204 = (firstFault_1 or (key_149 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_204;
+local value_229 = (firstFault_1 or (key_161 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+firstFault_1 = value_229;
 end;
 do
 end;
@@ -5037,93 +5517,106 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_108, id_50) -- lib/removal.lua:50
-local millis_6 = string.match(id_50, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_12 = (millis_6 and redis_call_1('HMGET', (q_108.base .. id_50), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
-local score_9 = nil;
+removal_1.remove = function(q_121, id_65, container_7, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_121, id_65, how_2) then -- lib/removal.lua:51
 do
-local value_205 = ((stored_12 and stored_12[1]) and (not stored_12[2])); -- lib/removal.lua:53
-if value_205 then
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_121, id_65, container_7); -- lib/removal.lua:54
+removal_1.delete((q_121.base .. id_65)); -- lib/removal.lua:55
+removal_1.announce(q_121, id_65, container_7); -- lib/removal.lua:56
 do
-local key_150 = (q_108.base .. 'repeat');
-local value_206 = stored_12[1];
-local reply_104 = redis_pcall_1('ZSCORE', key_150, value_206); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_150 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-value_205 = reply_104;
+return false; -- lib/removal.lua:57
 end;
 end;
-score_9 = value_205;
-end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:54
+removal_1.isCurrentIteration = function(q_122, id_66) -- lib/removal.lua:61
+local millis_6 = string.match(id_66, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_14 = (millis_6 and redis_call_1('HMGET', (q_122.base .. id_66), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local score_10 = nil;
 do
-return false; -- lib/removal.lua:55
+local value_230 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
+if value_230 then
+do
+local key_162 = (q_122.base .. 'repeat');
+local value_231 = stored_14[1];
+local reply_107 = redis_pcall_1('ZSCORE', key_162, value_231); -- lib/queue.lua:94
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
+error((key_162 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+end;
+value_230 = reply_107;
+end;
+end;
+score_10 = value_230;
+end;
+if ((not score_10) or ((score_10 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
+do
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_12[3] and json_5.object(stored_12[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_14[3] and json_5.object(stored_14[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_109, id_51, deid_6)
+local function isParked_1(q_123, id_67, deid_6)
 do
-return (redis_pcall_1('HGET', (q_109.base .. ('dn:' .. deid_6)), 'jid') == id_51); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_123.base .. ('dn:' .. deid_6)), 'jid') == id_67); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_110, id_52, deid_7) -- lib/parking.lua:13
-local key_151 = nil;
-key_151 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_124, id_68, deid_7) -- lib/parking.lua:13
+local key_163 = nil;
+key_163 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_207 = nil;
+local value_232 = nil;
 repeat
-local reply_105 = redis_pcall_1('HSET', key_151, id_52, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local reply_108 = redis_pcall_1('HSET', key_163, id_68, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
 do
-local value_208 = (firstFault_1 or (key_151 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_208;
+local value_233 = (firstFault_1 or (key_163 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+firstFault_1 = value_233;
 end;
-value_207 = nil;
+value_232 = nil;
 break;
 end;
-value_207 = reply_105;
+value_232 = reply_108;
 break;
 until true;
-if (not value_207) then -- lib/parking.lua:15
+if (not value_232) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_151, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_151, '2'); -- lib/parking.lua:20
-for i_51 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_110, sample_2[i_51], redis_call_1('HGET', key_151, sample_2[i_51]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_151, sample_2[i_51]); -- lib/parking.lua:23
+redis_call_1('PEXPIRE', key_163, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_163, '2'); -- lib/parking.lua:20
+for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
+if (not isParked_1(q_124, sample_2[i_58], redis_call_1('HGET', key_163, sample_2[i_58]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_163, sample_2[i_58]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_111, id_53) -- lib/parking.lua:29
+parking_1.nameOf = function(q_125, id_69) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_209 = nil;
-value_209 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_209, id_53); -- lib/parking.lua:30
+local value_234 = nil;
+value_234 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_234, id_69); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_111, id_53, deid_8)) and (redis_call_1('HGET', (q_111.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_125, id_69, deid_8)) and (redis_call_1('HGET', (q_125.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5134,86 +5627,86 @@ end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
 local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_112)
-if (q_112.lastId < q_112.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_112.base .. 'id'), (q_112.lastReserved - q_112.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_126)
+if (q_126.lastId < q_126.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_126.base .. 'id'), (q_126.lastReserved - q_126.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_113, expected_1, size_6) -- lib/jobs.lua:15
-if (q_113.lastId == q_113.lastReserved) then -- lib/jobs.lua:16
+jobs_6.nextId = function(q_127, expected_1, size_6) -- lib/jobs.lua:15
+if (q_127.lastId == q_127.lastReserved) then -- lib/jobs.lua:16
 do
-local key_152 = (q_113.base .. 'id'); -- lib/jobs.lua:17
-local value_210 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_106 = redis_pcall_1('INCRBY', key_152, value_210); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+local key_164 = (q_127.base .. 'id'); -- lib/jobs.lua:17
+local value_235 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_109 = redis_pcall_1('INCRBY', key_164, value_235); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((key_164 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
-q_113.lastReserved = reply_106; -- lib/jobs.lua:17
+q_127.lastReserved = reply_109; -- lib/jobs.lua:17
 end;
-q_113.lastId = (q_113.lastReserved - expected_1); -- lib/jobs.lua:18
+q_127.lastId = (q_127.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_113[returnSpareIds_1]) then -- lib/queue.lua:120
-q_113[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_127[returnSpareIds_1]) then -- lib/queue.lua:120
+q_127[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_127; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_30 = q_113.lastId; -- lib/jobs.lua:23
-q_113.lastId = (last_30 + (size_6 or 1)); -- lib/jobs.lua:24
+local last_32 = q_127.lastId; -- lib/jobs.lua:23
+q_127.lastId = (last_32 + (size_6 or 1)); -- lib/jobs.lua:24
 do
-return (last_30 + 1); -- lib/jobs.lua:25
+return (last_32 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_54) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_70) -- lib/jobs.lua:28
 do
-return (string.find(id_54, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_70, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_114, id_55) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_128, id_71) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_55) and string.format('%d', jobs_6.nextId(q_114, 1))) or id_55); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_71) and string.format('%d', jobs_6.nextId(q_128, 1))) or id_71); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_153, history_1)
+local function restoreHistory_1(key_165, history_1)
 do
-local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
-local sum_26 = 0;
-local n_36 = (#values_12); -- lib/queue.lua:164
-for i_52 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_52 + 999) < n_36) and (i_52 + 999)) or n_36); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('HSET', key_153, unpack(values_12, i_52, last_31))); -- lib/queue.lua:168
+local values_13 = (history_1.fields or {  }); -- lib/jobs.lua:39
+local sum_28 = 0;
+local n_38 = (#values_13); -- lib/queue.lua:164
+for i_59 = 1, n_38, 1000 do -- lib/queue.lua:165
+local last_33 = ((((i_59 + 999) < n_38) and (i_59 + 999)) or n_38); -- lib/queue.lua:166
+if key_165 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('HSET', key_165, unpack(values_13, i_59, last_33))); -- lib/queue.lua:168
 else
-sum_26 = (sum_26 + redis_call_1('HSET', unpack(values_12, i_52, last_31))); -- lib/queue.lua:170
+sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_13, i_59, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_211 = sum_26;
+local value_236 = sum_28;
 end;
 end;
 do
-local key_154 = (key_153 .. ':logs'); -- lib/jobs.lua:40
-local values_13 = (history_1.log or {  });
-local sum_27 = 0;
-local n_37 = (#values_13); -- lib/queue.lua:164
-for i_53 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_32 = ((((i_53 + 999) < n_37) and (i_53 + 999)) or n_37); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('RPUSH', key_154, unpack(values_13, i_53, last_32))); -- lib/queue.lua:168
+local key_166 = (key_165 .. ':logs'); -- lib/jobs.lua:40
+local values_14 = (history_1.log or {  });
+local sum_29 = 0;
+local n_39 = (#values_14); -- lib/queue.lua:164
+for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
+local last_34 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
+if key_166 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('RPUSH', key_166, unpack(values_14, i_60, last_34))); -- lib/queue.lua:168
 else
-sum_27 = (sum_27 + redis_call_1('RPUSH', unpack(values_13, i_53, last_32))); -- lib/queue.lua:170
+sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_14, i_60, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_212 = sum_27;
+local value_237 = sum_29;
 end;
 end;
 do
@@ -5242,29 +5735,29 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_115, job_9) -- lib/jobs.lua:55
+jobs_6.check = function(q_129, job_9) -- lib/jobs.lua:55
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_115); -- lib/jobs.lua:57
+lazy_1.parents.check(q_129); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_115); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
 else
 do
 local priority_10 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
 repeat
-local wait_11 = (q_115.base .. 'wait'); -- lib/ready.lua:33
-if (not q_115.paused) then -- lib/ready.lua:34
+local wait_11 = (q_129.base .. 'wait'); -- lib/ready.lua:33
+if (not q_129.paused) then -- lib/ready.lua:34
 list_9 = wait_11;
 break;
 end;
-local paused_9 = (q_115.base .. 'paused'); -- lib/ready.lua:37
+local paused_9 = (q_129.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
 list_9 = paused_9;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_115.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_9 = wait_11;
 break;
 end;
@@ -5273,35 +5766,35 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_107 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+local reply_110 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_115.readyList = list_9; -- lib/ready.lua:51
+q_129.readyList = list_9; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
+if ((priority_10 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_155 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_108 = redis_pcall_1('ZCARD', key_155); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_156 = (q_115.base .. 'pc'); -- lib/ready.lua:54
-local reply_109 = redis_pcall_1('STRLEN', key_156); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+local key_167 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_111 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_167 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_115.canRank = true; -- lib/ready.lua:55
+do
+local key_168 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_112 = redis_pcall_1('STRLEN', key_168); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((key_168 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_129.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -5313,62 +5806,62 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_116, id_56, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_116, job_10); -- lib/jobs.lua:74
+jobs_6.create = function(q_130, id_72, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.check(q_130, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
-local opts_3 = job_10.opts;
+local opts_4 = job_10.opts;
 local delay_5 = job_10.delay;
 local priority_11 = job_10.priority;
 local history_2 = job_10.history;
-local timestamp_2 = job_10.timestamp; -- lib/jobs.lua:76
+local timestamp_3 = job_10.timestamp; -- lib/jobs.lua:76
 local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
-if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
+if ((not timestamp_3) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_213, value_214 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_213, value_214;
+local value_238, value_239 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
+timestamp_3, due_6 = value_238, value_239;
 end;
 end;
 do
-local value_215 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_215;
+local value_240 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
+timestamp_3 = value_240;
 end;
-local base_5 = q_116.base; -- lib/jobs.lua:81
-local data_3 = job_10.data;
+local base_5 = q_130.base; -- lib/jobs.lua:81
+local data_4 = job_10.data;
 local rank_4 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
 local front_4 = (job_10.lifo and (not priority_11));
-for i_54 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
+for i_61 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_216, value_217, value_218 = string.format('%d', (run_3.counter + i_54)), ARGV[(run_3.dataAt + i_54)], i_54; -- lib/jobs.lua:85
-id_56, data_3, run_3.stored = value_216, value_217, value_218;
+local value_241, value_242, value_243 = string.format('%d', (run_3.counter + i_61)), ARGV[(run_3.dataAt + i_61)], i_61; -- lib/jobs.lua:85
+id_72, data_4, run_3.stored = value_241, value_242, value_243;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_56), 'name', name_5, 'data', data_3, 'opts', opts_3, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_72), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_56), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_72), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_219 = id_56;
-if (not q_116.events) then -- lib/queue.lua:154
-q_116.events = (q_116.base .. 'events'); -- lib/queue.lua:155
+local value_244 = id_72;
+if (not q_130.events) then -- lib/queue.lua:154
+q_130.events = (q_130.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_116[trimEvents_1]) then -- lib/queue.lua:120
-q_116[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_130[trimEvents_1]) then -- lib/queue.lua:120
+q_130[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_116; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_130; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_157 = q_116.events; -- lib/queue.lua:158
-local reply_110 = redis_pcall_1('XADD', key_157, '*', 'event', 'added', 'jobId', value_219, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
+local key_169 = q_130.events; -- lib/queue.lua:158
+local reply_113 = redis_pcall_1('XADD', key_169, '*', 'event', 'added', 'jobId', value_244, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_220 = (firstFault_1 or (key_157 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_220;
+local value_245 = (firstFault_1 or (key_169 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_245;
 end;
 do
 end;
@@ -5380,29 +5873,29 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_116, id_56, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_130, id_72, timestamp_3); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_116, id_56, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_130, id_72, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_57 = id_56;
+local id_73 = id_72;
 do
 do
-if ((rank_4 == 0) and (not q_116.readyList)) then -- lib/ready.lua:48
+if ((rank_4 == 0) and (not q_130.readyList)) then -- lib/ready.lua:48
 local list_10 = nil;
 repeat
-local wait_12 = (q_116.base .. 'wait'); -- lib/ready.lua:33
-if (not q_116.paused) then -- lib/ready.lua:34
+local wait_12 = (q_130.base .. 'wait'); -- lib/ready.lua:33
+if (not q_130.paused) then -- lib/ready.lua:34
 list_10 = wait_12;
 break;
 end;
-local paused_10 = (q_116.base .. 'paused'); -- lib/ready.lua:37
+local paused_10 = (q_130.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
 list_10 = paused_10;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_116.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_130.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_10 = wait_12;
 break;
 end;
@@ -5411,76 +5904,76 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_111 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+local reply_114 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_116.readyList = list_10; -- lib/ready.lua:51
+q_130.readyList = list_10; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_116.canRank)) then -- lib/ready.lua:52
+if ((rank_4 ~= 0) and (not q_130.canRank)) then -- lib/ready.lua:52
 do
-local key_158 = (q_116.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_112 = redis_pcall_1('ZCARD', key_158); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_159 = (q_116.base .. 'pc'); -- lib/ready.lua:54
-local reply_113 = redis_pcall_1('STRLEN', key_159); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local key_170 = (q_130.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_115 = redis_pcall_1('ZCARD', key_170); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((key_170 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_116.canRank = true; -- lib/ready.lua:55
+do
+local key_171 = (q_130.base .. 'pc'); -- lib/ready.lua:54
+local reply_116 = redis_pcall_1('STRLEN', key_171); -- lib/queue.lua:94
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
+error((key_171 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_130.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_116.readyList, id_57); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_130.readyList, id_73); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_22 = nil;
+local ids_23 = nil;
 do
-local value_221 = q_116.unlisted; -- lib/ready.lua:103
-if not value_221 then
+local value_246 = q_130.unlisted; -- lib/ready.lua:103
+if not value_246 then
 repeat
 do
 end;
-value_221 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_246 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_22 = value_221;
+ids_23 = value_246;
 end;
-ids_22[((#ids_22) + 1)] = id_57; -- lib/ready.lua:104
-q_116.unlisted = ids_22; -- lib/ready.lua:105
+ids_23[((#ids_23) + 1)] = id_73; -- lib/ready.lua:104
+q_130.unlisted = ids_23; -- lib/ready.lua:105
 else
 if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_116.base .. 'prioritized'), (rank_4 * 4294967296), id_57); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_130.base .. 'prioritized'), (rank_4 * 4294967296), id_73); -- lib/ready.lua:107
 else
-local entries_12 = (q_116.unranked or {  }); -- lib/ready.lua:109
-entries_12[((#entries_12) + 1)] = rank_4; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_57; -- lib/ready.lua:111
-q_116.unranked = entries_12; -- lib/ready.lua:112
+local entries_13 = (q_130.unranked or {  }); -- lib/ready.lua:109
+entries_13[((#entries_13) + 1)] = rank_4; -- lib/ready.lua:110
+entries_13[((#entries_13) + 1)] = id_73; -- lib/ready.lua:111
+q_130.unranked = entries_13; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_116[flushAndSignal_1]) then -- lib/queue.lua:120
-q_116[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_130[flushAndSignal_1]) then -- lib/queue.lua:120
+q_130[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_116; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_130; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5492,25 +5985,25 @@ do
 end;
 end;
 do
-if (not q_116.events) then -- lib/queue.lua:154
-q_116.events = (q_116.base .. 'events'); -- lib/queue.lua:155
+if (not q_130.events) then -- lib/queue.lua:154
+q_130.events = (q_130.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_116[trimEvents_1]) then -- lib/queue.lua:120
-q_116[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_130[trimEvents_1]) then -- lib/queue.lua:120
+q_130[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_116; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_130; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_160 = q_116.events; -- lib/queue.lua:158
-local reply_114 = redis_pcall_1('XADD', key_160, '*', 'event', 'waiting', 'jobId', id_57); -- lib/notices.lua:25
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
+local key_172 = q_130.events; -- lib/queue.lua:158
+local reply_117 = redis_pcall_1('XADD', key_172, '*', 'event', 'waiting', 'jobId', id_73); -- lib/notices.lua:25
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
 do
-local value_222 = (firstFault_1 or (key_160 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
-firstFault_1 = value_222;
+local value_247 = (firstFault_1 or (key_172 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+firstFault_1 = value_247;
 end;
 do
 end;
@@ -5536,147 +6029,63 @@ return jobs_6; -- lib/jobs.lua:103
 end;
 end)();
 end;
-if (name_1 == 'groupkeys') then
-table_1[name_1] = (function()
-local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
-local function decode_1(text_15)
-local done_6, value_223 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
-if (not done_6) then -- lib/groupkeys.lua:10
-do
-local value_224, value_225 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_223 = value_224, value_225;
-end;
-end;
-do
-return (done_6 and value_223); -- lib/groupkeys.lua:14
-end;
-end;
-local function follow_1(value_226, path_1)
-local found_3 = value_226;
-for i_55 = 1, (#path_1) do -- lib/groupkeys.lua:19
-do
-local value_227 = ((type_1(found_3) == 'table') and found_3[path_1[i_55]]); -- lib/groupkeys.lua:20
-found_3 = value_227;
-end;
-end;
-do
-return found_3; -- lib/groupkeys.lua:22
-end;
-end;
-local function asKey_1(value_228)
-if ((type_1(value_228) == 'string') and ((#value_228) > 256)) then -- lib/groupkeys.lua:27
-do
-return ('sha1:' .. redis.sha1hex(value_228)); -- lib/groupkeys.lua:28
-end;
-else
-if (type_1(value_228) == 'string') then -- lib/groupkeys.lua:29
-do
-return (((value_228 ~= '') and value_228) or nil); -- lib/groupkeys.lua:30
-end;
-else
-if ((type_1(value_228) == 'number') and ((value_228 % 1) == 0)) then -- lib/groupkeys.lua:31
-do
-return lazy_1.numbers.format(value_228); -- lib/groupkeys.lua:32
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-local function isRoundedFrom_1(given_2, exact_1)
-local number_1 = ((((type_1(exact_1) == 'string') and string.find(exact_1, '^-?%d+$')) and (exact_1 + 0)) or exact_1); -- lib/groupkeys.lua:37
-do
-return ((type_1(number_1) == 'number') and (string.format('%.13e', number_1) == string.format('%.13e', given_2))); -- lib/groupkeys.lua:38
-end;
-end;
-groupkeys_1.of = function(rules_10, data_4, opts_4) -- lib/groupkeys.lua:42
-local given_3 = ((opts_4 and string.find(opts_4, '"group"', 1, true)) and follow_1(decode_1(opts_4), { 'group', 'id' })); -- lib/groupkeys.lua:43
-local mayBeRounded_1 = ((type_1(given_3) == 'number') and (math.abs(given_3) >= 1e14)); -- lib/groupkeys.lua:44
-if (asKey_1(given_3) and (not mayBeRounded_1)) then -- lib/groupkeys.lua:45
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:46
-end;
-end;
-local inData_1 = (rules_10.by and follow_1(decode_1(data_4), rules_10.by)); -- lib/groupkeys.lua:48
-if (mayBeRounded_1 and (not isRoundedFrom_1(given_3, inData_1))) then -- lib/groupkeys.lua:49
-do
-return asKey_1(given_3); -- lib/groupkeys.lua:50
-end;
-end;
-do
-return asKey_1(inData_1); -- lib/groupkeys.lua:52
-end;
-end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
-do
-return ((stored_13[1] or (stored_13[2] and groupkeys_1.of(rules_11, stored_13[2], stored_13[3]))) or ''); -- lib/groupkeys.lua:58
-end;
-end;
-do
-return groupkeys_1; -- lib/groupkeys.lua:61
-end;
-end)();
-end;
 do
 return table_1[name_1];
 end;
 end;
-local from_4, highest_1, skip_3, step_3 = nil;
+local from_5, highest_1, skip_3, step_3 = nil;
 do
 cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
 do
-local value_229, value_230, value_231, value_232 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-from_4, highest_1, skip_3, step_3 = value_229, value_230, value_231, value_232;
+local value_248, value_249, value_250, value_251 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+from_5, highest_1, skip_3, step_3 = value_248, value_249, value_250, value_251;
 end;
 end;
-local how_2 = {  }; -- scripts/requeue.lua:9
-local function runAgain_1(q_117, id_58)
+local how_3 = {  }; -- scripts/requeue.lua:9
+local function runAgain_1(q_131, id_74)
 repeat
-local key_161 = (q_117.base .. id_58); -- lib/rerun.lua:23
-local stored_14 = nil;
+local key_173 = (q_131.base .. id_74); -- lib/rerun.lua:23
+local stored_15 = nil;
 do
-local reply_115 = redis_pcall_1('HMGET', key_161, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_161 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local reply_118 = redis_pcall_1('HMGET', key_173, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
-stored_14 = reply_115;
+stored_15 = reply_118;
 end;
 local priority_12 = nil;
 repeat
-local stored_15 = stored_14[1]; -- lib/rerun.lua:25
-if (stored_15 == '0') then -- lib/ready.lua:137
+local stored_16 = stored_15[1]; -- lib/rerun.lua:25
+if (stored_16 == '0') then -- lib/ready.lua:137
 priority_12 = 0;
 break;
 end;
-local priority_13 = ((stored_15 and tonumber(stored_15)) or 0); -- lib/ready.lua:140
+local priority_13 = ((stored_16 and tonumber(stored_16)) or 0); -- lib/ready.lua:140
 do
-local value_233 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
-priority_12 = value_233;
+local value_252 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
+priority_12 = value_252;
 end;
 break;
 until true;
-local parentKey_17 = stored_14[2]; -- lib/rerun.lua:25
-if (not stored_14[3]) then -- lib/rerun.lua:26
+local parentKey_17 = stored_15[2]; -- lib/rerun.lua:25
+if (not stored_15[3]) then -- lib/rerun.lua:26
 do
 do
 do
-if ((0 == 0) and (not q_117.readyList)) then -- lib/ready.lua:48
+if ((0 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
 local list_11 = nil;
 repeat
-local wait_13 = (q_117.base .. 'wait'); -- lib/ready.lua:33
-if (not q_117.paused) then -- lib/ready.lua:34
+local wait_13 = (q_131.base .. 'wait'); -- lib/ready.lua:33
+if (not q_131.paused) then -- lib/ready.lua:34
 list_11 = wait_13;
 break;
 end;
-local paused_11 = (q_117.base .. 'paused'); -- lib/ready.lua:37
+local paused_11 = (q_131.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
 list_11 = paused_11;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_117.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_11 = wait_13;
 break;
 end;
@@ -5685,74 +6094,74 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_116 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local reply_119 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_117.readyList = list_11; -- lib/ready.lua:51
+q_131.readyList = list_11; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_117.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_162 = (q_117.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_117 = redis_pcall_1('ZCARD', key_162); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_163 = (q_117.base .. 'pc'); -- lib/ready.lua:54
-local reply_118 = redis_pcall_1('STRLEN', key_163); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local key_174 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_120 = redis_pcall_1('ZCARD', key_174); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_174 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_117.canRank = true; -- lib/ready.lua:55
+do
+local key_175 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_121 = redis_pcall_1('STRLEN', key_175); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_175 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_131.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_117.readyList, id_58); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_131.readyList, id_74); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_23 = nil;
+local ids_24 = nil;
 do
-local value_234 = q_117.unlisted; -- lib/ready.lua:103
-if not value_234 then
+local value_253 = q_131.unlisted; -- lib/ready.lua:103
+if not value_253 then
 repeat
 do
 end;
-value_234 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_253 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_23 = value_234;
+ids_24 = value_253;
 end;
-ids_23[((#ids_23) + 1)] = id_58; -- lib/ready.lua:104
-q_117.unlisted = ids_23; -- lib/ready.lua:105
+ids_24[((#ids_24) + 1)] = id_74; -- lib/ready.lua:104
+q_131.unlisted = ids_24; -- lib/ready.lua:105
 else
 do
-local entries_13 = (q_117.unranked or {  }); -- lib/ready.lua:109
-entries_13[((#entries_13) + 1)] = 0; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_58; -- lib/ready.lua:111
-q_117.unranked = entries_13; -- lib/ready.lua:112
+local entries_14 = (q_131.unranked or {  }); -- lib/ready.lua:109
+entries_14[((#entries_14) + 1)] = 0; -- lib/ready.lua:110
+entries_14[((#entries_14) + 1)] = id_74; -- lib/ready.lua:111
+q_131.unranked = entries_14; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_117[flushAndSignal_1]) then -- lib/queue.lua:120
-q_117[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_131[flushAndSignal_1]) then -- lib/queue.lua:120
+q_131[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_117; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5763,27 +6172,27 @@ end;
 do
 end;
 end;
-if from_4 then -- lib/ready.lua:120
+if from_5 then -- lib/ready.lua:120
 do
-if (not q_117.events) then -- lib/queue.lua:154
-q_117.events = (q_117.base .. 'events'); -- lib/queue.lua:155
+if (not q_131.events) then -- lib/queue.lua:154
+q_131.events = (q_131.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_117[trimEvents_1]) then -- lib/queue.lua:120
-q_117[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_131[trimEvents_1]) then -- lib/queue.lua:120
+q_131[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_117; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_164 = q_117.events; -- lib/queue.lua:158
-local reply_119 = redis_pcall_1('XADD', key_164, '*', 'event', 'waiting', 'jobId', id_58, 'prev', from_4); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
+local key_176 = q_131.events; -- lib/queue.lua:158
+local reply_122 = redis_pcall_1('XADD', key_176, '*', 'event', 'waiting', 'jobId', id_74, 'prev', from_5); -- lib/notices.lua:25
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
 do
-local value_235 = (firstFault_1 or (key_164 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
-firstFault_1 = value_235;
+local value_254 = (firstFault_1 or (key_176 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
+firstFault_1 = value_254;
 end;
 do
 end;
@@ -5796,25 +6205,25 @@ until true;
 end;
 else
 do
-if (not q_117.events) then -- lib/queue.lua:154
-q_117.events = (q_117.base .. 'events'); -- lib/queue.lua:155
+if (not q_131.events) then -- lib/queue.lua:154
+q_131.events = (q_131.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_117[trimEvents_1]) then -- lib/queue.lua:120
-q_117[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_131[trimEvents_1]) then -- lib/queue.lua:120
+q_131[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_117; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_165 = q_117.events; -- lib/queue.lua:158
-local reply_120 = redis_pcall_1('XADD', key_165, '*', 'event', 'waiting', 'jobId', id_58); -- lib/notices.lua:25
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
+local key_177 = q_131.events; -- lib/queue.lua:158
+local reply_123 = redis_pcall_1('XADD', key_177, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
 do
-local value_236 = (firstFault_1 or (key_165 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
-firstFault_1 = value_236;
+local value_255 = (firstFault_1 or (key_177 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
+firstFault_1 = value_255;
 end;
 do
 end;
@@ -5833,22 +6242,22 @@ do
 end;
 break;
 end;
-local waits_1 = ((not how_2.childless) and lazy_1.parents.mustWait(q_117, key_161)); -- lib/rerun.lua:31
+local waits_1 = ((not how_3.childless) and lazy_1.parents.mustWait(q_131, key_173)); -- lib/rerun.lua:31
 do
-if ((priority_12 == 0) and (not q_117.readyList)) then -- lib/ready.lua:48
+if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
 local list_12 = nil;
 repeat
-local wait_14 = (q_117.base .. 'wait'); -- lib/ready.lua:33
-if (not q_117.paused) then -- lib/ready.lua:34
+local wait_14 = (q_131.base .. 'wait'); -- lib/ready.lua:33
+if (not q_131.paused) then -- lib/ready.lua:34
 list_12 = wait_14;
 break;
 end;
-local paused_12 = (q_117.base .. 'paused'); -- lib/ready.lua:37
+local paused_12 = (q_131.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
 list_12 = paused_12;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_117.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_12 = wait_14;
 break;
 end;
@@ -5857,66 +6266,66 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_121 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local reply_124 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_117.readyList = list_12; -- lib/ready.lua:51
+q_131.readyList = list_12; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_117.canRank)) then -- lib/ready.lua:52
+if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_166 = (q_117.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_122 = redis_pcall_1('ZCARD', key_166); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_167 = (q_117.base .. 'pc'); -- lib/ready.lua:54
-local reply_123 = redis_pcall_1('STRLEN', key_167); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local key_178 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_125 = redis_pcall_1('ZCARD', key_178); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((key_178 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_117.canRank = true; -- lib/ready.lua:55
+do
+local key_179 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_126 = redis_pcall_1('STRLEN', key_179); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_179 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_131.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if parentKey_17 then -- lib/rerun.lua:33
-lazy_1.children.reopen(q_117, key_161, parentKey_17); -- lib/rerun.lua:34
-how_2.childless = false; -- lib/rerun.lua:36
+lazy_1.children.reopen(q_131, key_173, parentKey_17); -- lib/rerun.lua:34
+how_3.childless = false; -- lib/rerun.lua:36
 end;
-redis_call_1('HDEL', key_161, 'finishedOn', 'processedOn', (((from_4 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
-if how_2.reset then -- lib/rerun.lua:41
+redis_call_1('HDEL', key_173, 'finishedOn', 'processedOn', (((from_5 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
+if how_3.reset then -- lib/rerun.lua:41
 do
 local fields_2 = { 'atm', 'ats', 'attemptsMade' }; -- lib/rerun.lua:8
-for __12, field_3 in ipairs(redis_call_1('HKEYS', key_161)) do -- lib/rerun.lua:9
+for __15, field_3 in ipairs(redis_call_1('HKEYS', key_173)) do -- lib/rerun.lua:9
 if (string.sub(field_3, 1, (#'step:')) == 'step:') then -- lib/rerun.lua:10
 fields_2[((#fields_2) + 1)] = field_3; -- lib/rerun.lua:11
 end;
 end;
 do
-local sum_28 = 0;
-local n_38 = (#fields_2); -- lib/queue.lua:164
-for i_56 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_56 + 999) < n_38) and (i_56 + 999)) or n_38); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HDEL', key_161, unpack(fields_2, i_56, last_33))); -- lib/queue.lua:168
+local sum_30 = 0;
+local n_40 = (#fields_2); -- lib/queue.lua:164
+for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
+local last_35 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
+if key_173 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HDEL', key_173, unpack(fields_2, i_62, last_35))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('HDEL', unpack(fields_2, i_56, last_33))); -- lib/queue.lua:170
+sum_30 = (sum_30 + redis_call_1('HDEL', unpack(fields_2, i_62, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_237 = sum_28;
+local value_256 = sum_30;
 end;
 end;
 do
@@ -5924,25 +6333,25 @@ end;
 end;
 end;
 if waits_1 then -- lib/rerun.lua:44
-lazy_1.parents.waitAgain(q_117, id_58, from_4); -- lib/rerun.lua:45
+lazy_1.parents.waitAgain(q_131, id_74, from_5); -- lib/rerun.lua:45
 else
 do
-local front_5 = (how_2.front and (priority_12 == 0)); -- lib/rerun.lua:47
+local front_5 = (how_3.front and (priority_12 == 0)); -- lib/rerun.lua:47
 do
-if ((priority_12 == 0) and (not q_117.readyList)) then -- lib/ready.lua:48
+if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
 local list_13 = nil;
 repeat
-local wait_15 = (q_117.base .. 'wait'); -- lib/ready.lua:33
-if (not q_117.paused) then -- lib/ready.lua:34
+local wait_15 = (q_131.base .. 'wait'); -- lib/ready.lua:33
+if (not q_131.paused) then -- lib/ready.lua:34
 list_13 = wait_15;
 break;
 end;
-local paused_13 = (q_117.base .. 'paused'); -- lib/ready.lua:37
+local paused_13 = (q_131.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
 list_13 = paused_13;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_117.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_13 = wait_15;
 break;
 end;
@@ -5951,58 +6360,58 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_124 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local reply_127 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_117.readyList = list_13; -- lib/ready.lua:51
+q_131.readyList = list_13; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_117.canRank)) then -- lib/ready.lua:52
+if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_168 = (q_117.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_125 = redis_pcall_1('ZCARD', key_168); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_169 = (q_117.base .. 'pc'); -- lib/ready.lua:54
-local reply_126 = redis_pcall_1('STRLEN', key_169); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local key_180 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_128 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_117.canRank = true; -- lib/ready.lua:55
+do
+local key_181 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_129 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((key_181 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_131.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_117.base .. id_58), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_131.base .. id_74), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_12 == 0) and (not q_117.readyList)) then -- lib/ready.lua:48
+if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
 local list_14 = nil;
 repeat
-local wait_16 = (q_117.base .. 'wait'); -- lib/ready.lua:33
-if (not q_117.paused) then -- lib/ready.lua:34
+local wait_16 = (q_131.base .. 'wait'); -- lib/ready.lua:33
+if (not q_131.paused) then -- lib/ready.lua:34
 list_14 = wait_16;
 break;
 end;
-local paused_14 = (q_117.base .. 'paused'); -- lib/ready.lua:37
+local paused_14 = (q_131.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_14) == 1) then -- lib/ready.lua:38
 list_14 = paused_14;
 break;
 else
-if ((redis_call_1('EXISTS', wait_16) == 1) or (redis_call_1('HEXISTS', (q_117.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_16) == 1) or (redis_call_1('HEXISTS', (q_131.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_14 = wait_16;
 break;
 end;
@@ -6011,76 +6420,76 @@ list_14 = paused_14;
 break;
 until true;
 do
-local reply_127 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local reply_130 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((list_14 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_117.readyList = list_14; -- lib/ready.lua:51
+q_131.readyList = list_14; -- lib/ready.lua:51
 else
-if ((priority_12 ~= 0) and (not q_117.canRank)) then -- lib/ready.lua:52
+if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_170 = (q_117.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_128 = redis_pcall_1('ZCARD', key_170); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_171 = (q_117.base .. 'pc'); -- lib/ready.lua:54
-local reply_129 = redis_pcall_1('STRLEN', key_171); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+local key_182 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_131 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((key_182 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_117.canRank = true; -- lib/ready.lua:55
+do
+local key_183 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_132 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((key_183 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_131.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_12 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_117.readyList, id_58); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_131.readyList, id_74); -- lib/ready.lua:101
 else
 if (priority_12 == 0) then -- lib/ready.lua:102
-local ids_24 = nil;
+local ids_25 = nil;
 do
-local value_238 = q_117.unlisted; -- lib/ready.lua:103
-if not value_238 then
+local value_257 = q_131.unlisted; -- lib/ready.lua:103
+if not value_257 then
 repeat
 do
 end;
-value_238 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_257 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_24 = value_238;
+ids_25 = value_257;
 end;
-ids_24[((#ids_24) + 1)] = id_58; -- lib/ready.lua:104
-q_117.unlisted = ids_24; -- lib/ready.lua:105
+ids_25[((#ids_25) + 1)] = id_74; -- lib/ready.lua:104
+q_131.unlisted = ids_25; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_117.base .. 'prioritized'), (priority_12 * 4294967296), id_58); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_131.base .. 'prioritized'), (priority_12 * 4294967296), id_74); -- lib/ready.lua:107
 else
-local entries_14 = (q_117.unranked or {  }); -- lib/ready.lua:109
-entries_14[((#entries_14) + 1)] = priority_12; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_58; -- lib/ready.lua:111
-q_117.unranked = entries_14; -- lib/ready.lua:112
+local entries_15 = (q_131.unranked or {  }); -- lib/ready.lua:109
+entries_15[((#entries_15) + 1)] = priority_12; -- lib/ready.lua:110
+entries_15[((#entries_15) + 1)] = id_74; -- lib/ready.lua:111
+q_131.unranked = entries_15; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_117[flushAndSignal_1]) then -- lib/queue.lua:120
-q_117[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_131[flushAndSignal_1]) then -- lib/queue.lua:120
+q_131[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_117; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6091,27 +6500,27 @@ end;
 do
 end;
 end;
-if from_4 then -- lib/ready.lua:120
+if from_5 then -- lib/ready.lua:120
 do
-if (not q_117.events) then -- lib/queue.lua:154
-q_117.events = (q_117.base .. 'events'); -- lib/queue.lua:155
+if (not q_131.events) then -- lib/queue.lua:154
+q_131.events = (q_131.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_117[trimEvents_1]) then -- lib/queue.lua:120
-q_117[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_131[trimEvents_1]) then -- lib/queue.lua:120
+q_131[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_117; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_172 = q_117.events; -- lib/queue.lua:158
-local reply_130 = redis_pcall_1('XADD', key_172, '*', 'event', 'waiting', 'jobId', id_58, 'prev', from_4); -- lib/notices.lua:25
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
+local key_184 = q_131.events; -- lib/queue.lua:158
+local reply_133 = redis_pcall_1('XADD', key_184, '*', 'event', 'waiting', 'jobId', id_74, 'prev', from_5); -- lib/notices.lua:25
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
 do
-local value_239 = (firstFault_1 or (key_172 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
-firstFault_1 = value_239;
+local value_258 = (firstFault_1 or (key_184 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
+firstFault_1 = value_258;
 end;
 do
 end;
@@ -6124,25 +6533,25 @@ until true;
 end;
 else
 do
-if (not q_117.events) then -- lib/queue.lua:154
-q_117.events = (q_117.base .. 'events'); -- lib/queue.lua:155
+if (not q_131.events) then -- lib/queue.lua:154
+q_131.events = (q_131.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_117[trimEvents_1]) then -- lib/queue.lua:120
-q_117[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_131[trimEvents_1]) then -- lib/queue.lua:120
+q_131[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_117; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_131; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_173 = q_117.events; -- lib/queue.lua:158
-local reply_131 = redis_pcall_1('XADD', key_173, '*', 'event', 'waiting', 'jobId', id_58); -- lib/notices.lua:25
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
+local key_185 = q_131.events; -- lib/queue.lua:158
+local reply_134 = redis_pcall_1('XADD', key_185, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
 do
-local value_240 = (firstFault_1 or (key_173 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
-firstFault_1 = value_240;
+local value_259 = (firstFault_1 or (key_185 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
+firstFault_1 = value_259;
 end;
 do
 end;
@@ -6170,180 +6579,180 @@ return ;
 end;
 end;
 do
-local function body_1(q_118)
-local key_174 = (q_118.base .. from_4); -- scripts/requeue.lua:25
-local first_6 = tonumber(skip_3);
-local ids_25 = nil;
+local function body_1(q_132)
+local key_186 = (q_132.base .. from_5); -- scripts/requeue.lua:25
+local first_7 = tonumber(skip_3);
+local ids_26 = nil;
 do
-local count_12 = tonumber(step_3); -- scripts/requeue.lua:26
-local highest_2 = (((from_4 == 'delayed') and lazy_1.delayed.BELOW_FILED) or highest_1);
-local last_34 = nil;
+local count_13 = tonumber(step_3); -- scripts/requeue.lua:26
+local highest_2 = (((from_5 == 'delayed') and lazy_1.delayed.BELOW_FILED) or highest_1);
+local last_36 = nil;
 do
-local value_241 = nil;
+local value_260 = nil;
 do
-local value_242 = math.min; -- lib/sets.lua:28
-local value_243 = (first_6 + count_12);
+local value_261 = math.min; -- lib/sets.lua:28
+local value_262 = (first_7 + count_13);
 do
-local reply_132 = redis_pcall_1('ZCOUNT', key_174, '-inf', highest_2); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+local reply_135 = redis_pcall_1('ZCOUNT', key_186, '-inf', highest_2); -- lib/queue.lua:94
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
+error((key_186 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
 end;
-value_241 = value_242(value_243, reply_132); -- lib/sets.lua:28
-end;
-end;
-last_34 = (value_241 - 1);
-end;
-do
-local value_244 = (((last_34 >= first_6) and redis_call_1('ZRANGE', key_174, first_6, last_34)) or {  }); -- lib/sets.lua:29
-ids_25 = value_244;
+value_260 = value_261(value_262, reply_135); -- lib/sets.lua:28
 end;
 end;
+last_36 = (value_260 - 1);
+end;
 do
-local value_245 = (from_4 == 'delayed'); -- scripts/requeue.lua:27
-if not value_245 then
-local value_246 = nil;
+local value_263 = (((last_36 >= first_7) and redis_call_1('ZRANGE', key_186, first_7, last_36)) or {  }); -- lib/sets.lua:29
+ids_26 = value_263;
+end;
+end;
+do
+local value_264 = (from_5 == 'delayed'); -- scripts/requeue.lua:27
+if not value_264 then
+local value_265 = nil;
 do
 local keys_8 = {  }; -- scripts/requeue.lua:17
-for i_57 = 1, (#ids_25) do -- scripts/requeue.lua:18
-keys_8[((2 * i_57) - 1)], keys_8[(2 * i_57)] = (q_118.base .. (ids_25[i_57] .. ':dependencies')), (q_118.base .. (ids_25[i_57] .. ':unsuccessful')); -- scripts/requeue.lua:19
+for i_63 = 1, (#ids_26) do -- scripts/requeue.lua:18
+keys_8[((2 * i_63) - 1)], keys_8[(2 * i_63)] = (q_132.base .. (ids_26[i_63] .. ':dependencies')), (q_132.base .. (ids_26[i_63] .. ':unsuccessful')); -- scripts/requeue.lua:19
 end;
-local value_247 = nil;
+local value_266 = nil;
 do
-local sum_29 = 0;
-local n_39 = (#keys_8); -- lib/queue.lua:164
-for i_58 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_58 + 999) < n_39) and (i_58 + 999)) or n_39); -- lib/queue.lua:166
-sum_29 = (sum_29 + redis_call_1('EXISTS', unpack(keys_8, i_58, last_35))); -- lib/queue.lua:170
+local sum_31 = 0;
+local n_41 = (#keys_8); -- lib/queue.lua:164
+for i_64 = 1, n_41, 1000 do -- lib/queue.lua:165
+local last_37 = ((((i_64 + 999) < n_41) and (i_64 + 999)) or n_41); -- lib/queue.lua:166
+sum_31 = (sum_31 + redis_call_1('EXISTS', unpack(keys_8, i_64, last_37))); -- lib/queue.lua:170
 end;
-value_247 = sum_29;
+value_266 = sum_31;
 end;
-value_246 = (value_247 > 0); -- scripts/requeue.lua:21
+value_265 = (value_266 > 0); -- scripts/requeue.lua:21
 end;
-value_245 = (not value_246); -- scripts/requeue.lua:27
+value_264 = (not value_265); -- scripts/requeue.lua:27
 end;
-how_2.childless = value_245;
+how_3.childless = value_264;
 end;
-local move_2 = (((from_4 == 'delayed') and lazy_1.delayed.promote) or runAgain_1); -- scripts/requeue.lua:28
+local move_2 = (((from_5 == 'delayed') and lazy_1.delayed.promote) or runAgain_1); -- scripts/requeue.lua:28
 local moved_2, fault_6 = nil;
 do
 local moved_3 = {  }; -- lib/sets.lua:9
 local fault_7 = nil;
-for i_59 = 1, (#ids_25) do -- lib/sets.lua:10
-local done_7, raised_5 = pcall_1(move_2, q_118, ids_25[i_59]); -- lib/sets.lua:11
+for i_65 = 1, (#ids_26) do -- lib/sets.lua:10
+local done_7, raised_5 = pcall_1(move_2, q_132, ids_26[i_65]); -- lib/sets.lua:11
 if done_7 then -- lib/sets.lua:12
-moved_3[((#moved_3) + 1)] = ids_25[i_59]; -- lib/sets.lua:13
+moved_3[((#moved_3) + 1)] = ids_26[i_65]; -- lib/sets.lua:13
 else
 do
-local value_248 = fault_7;
-if not value_248 then
-local value_249 = ids_25[i_59]; -- lib/sets.lua:15
-local value_250 = nil;
+local value_267 = fault_7;
+if not value_267 then
+local value_268 = ids_26[i_65]; -- lib/sets.lua:15
+local value_269 = nil;
 do
 local text_16 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
 text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_250 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
+value_269 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
 end;
-value_248 = ('job ' .. (value_249 .. (': ' .. value_250))); -- lib/sets.lua:15
+value_267 = ('job ' .. (value_268 .. (': ' .. value_269))); -- lib/sets.lua:15
 end;
-fault_7 = value_248;
+fault_7 = value_267;
 end;
 end;
 end;
 if fault_7 then -- lib/sets.lua:18
 do
-local sum_30 = 0;
-local n_40 = (#moved_3); -- lib/queue.lua:164
-for i_60 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_60 + 999) < n_40) and (i_60 + 999)) or n_40); -- lib/queue.lua:166
-if key_174 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZREM', key_174, unpack(moved_3, i_60, last_36))); -- lib/queue.lua:168
+local sum_32 = 0;
+local n_42 = (#moved_3); -- lib/queue.lua:164
+for i_66 = 1, n_42, 1000 do -- lib/queue.lua:165
+local last_38 = ((((i_66 + 999) < n_42) and (i_66 + 999)) or n_42); -- lib/queue.lua:166
+if key_186 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('ZREM', key_186, unpack(moved_3, i_66, last_38))); -- lib/queue.lua:168
 else
-sum_30 = (sum_30 + redis_call_1('ZREM', unpack(moved_3, i_60, last_36))); -- lib/queue.lua:170
+sum_32 = (sum_32 + redis_call_1('ZREM', unpack(moved_3, i_66, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_251 = sum_30;
+local value_270 = sum_32;
 end;
 end;
 else
-if ((#ids_25) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_174, first_6, ((first_6 + (#ids_25)) - 1)); -- lib/sets.lua:21
+if ((#ids_26) > 0) then -- lib/sets.lua:20
+redis_call_1('ZREMRANGEBYRANK', key_186, first_7, ((first_7 + (#ids_26)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
-local value_252, value_253 = (#moved_3), fault_7; -- lib/sets.lua:23
-moved_2, fault_6 = value_252, value_253;
+local value_271, value_272 = (#moved_3), fault_7; -- lib/sets.lua:23
+moved_2, fault_6 = value_271, value_272;
 end;
 end;
 do
-return { 'ok', (#ids_25), ((#ids_25) - moved_2), moved_2, 0, 0, fault_6 }; -- scripts/requeue.lua:30
+return { 'ok', (#ids_26), ((#ids_26) - moved_2), moved_2, 0, 0, fault_6 }; -- scripts/requeue.lua:30
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_37 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_37) == 'string') and (last_37 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_37, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_39 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_39) == 'string') and (last_39 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_39, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/requeue.lua:24
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_37, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_39, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/requeue.lua:24
 end;
 break;
 end;
-local q_119, fault_8 = nil;
+local q_133, fault_8 = nil;
 repeat
 local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_120 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_120) then -- lib/queue.lua:71
+local q_134 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_134) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_254, value_255 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_119, fault_8 = value_254, value_255;
+local value_273, value_274 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_133, fault_8 = value_273, value_274;
 end;
 break;
 end;
 do
-local value_256 = meta_5[1]; -- lib/queue.lua:30
-local value_257 = meta_5[2]; -- lib/queue.lua:31
-local value_258 = nil;
+local value_275 = meta_5[1]; -- lib/queue.lua:30
+local value_276 = meta_5[2]; -- lib/queue.lua:31
+local value_277 = nil;
 do
 local text_17 = meta_5[3]; -- lib/queue.lua:32
-local n_41 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local n_43 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_259 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_258 = value_259;
+local value_278 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
+value_277 = value_278;
 end;
 end;
-local value_260 = nil;
+local value_279 = nil;
 do
 local text_18 = meta_5[4]; -- lib/queue.lua:33
-local n_42 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local n_44 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_261 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_260 = value_261;
+local value_280 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
+value_279 = value_280;
 end;
 end;
-local value_262 = meta_5[5]; -- lib/queue.lua:34
-local value_263 = meta_5[6]; -- lib/queue.lua:35
-q_120 = { ['base'] = base_6, ['paused'] = value_256, ['eventCap'] = value_257, ['concurrency'] = value_258, ['rateMax'] = value_260, ['awaitedFrom'] = value_262, ['groups'] = value_263, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_281 = meta_5[5]; -- lib/queue.lua:34
+local value_282 = meta_5[6]; -- lib/queue.lua:35
+q_134 = { ['base'] = base_6, ['paused'] = value_275, ['eventCap'] = value_276, ['concurrency'] = value_277, ['rateMax'] = value_279, ['awaitedFrom'] = value_281, ['groups'] = value_282, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_120; -- lib/queue.lua:78
+opened_1[base_6] = q_134; -- lib/queue.lua:78
 end;
 do
-local value_264, value_265 = q_120;
-q_119, fault_8 = value_264, value_265;
+local value_283, value_284 = q_134;
+q_133, fault_8 = value_283, value_284;
 end;
 break;
 until true;
-if (not q_119) then -- lib/call.lua:61
+if (not q_133) then -- lib/call.lua:61
 do
 return { 'error', fault_8 }; -- scripts/requeue.lua:24
 end;
@@ -6352,42 +6761,42 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_133, answer_2 = nil;
+local reply_136, answer_2 = nil;
 do
-local done_8, reply_134 = pcall_1(body_1, q_119); -- lib/call.lua:76
-local value_266 = (done_8 and reply_134); -- lib/call.lua:77
-if not value_266 then
+local done_8, reply_137 = pcall_1(body_1, q_133); -- lib/call.lua:76
+local value_285 = (done_8 and reply_137); -- lib/call.lua:77
+if not value_285 then
 do
-local text_19 = (((type_1(reply_134) == 'table') and reply_134.err) or reply_134); -- lib/notices.lua:9
+local text_19 = (((type_1(reply_137) == 'table') and reply_137.err) or reply_137); -- lib/notices.lua:9
 text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
-value_266 = { 'error', (string.gsub(text_19, 'user_script:', ('user_script(' .. ('requeue' .. '):')))) }; -- lib/call.lua:77
+value_285 = { 'error', (string.gsub(text_19, 'user_script:', ('user_script(' .. ('requeue' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_267, value_268 = value_266;
-reply_133, answer_2 = value_267, value_268;
+local value_286, value_287 = value_285;
+reply_136, answer_2 = value_286, value_287;
 end;
 end;
 do
-local i_61 = 1;
-while pending_1[i_61] do -- lib/queue.lua:129
-pending_1[i_61](pending_1[(i_61 + 1)]); -- lib/queue.lua:130
-i_61 = (i_61 + 2); -- lib/queue.lua:131
+local i_67 = 1;
+while pending_1[i_67] do -- lib/queue.lua:129
+pending_1[i_67](pending_1[(i_67 + 1)]); -- lib/queue.lua:130
+i_67 = (i_67 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_133))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_136))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_133; -- scripts/requeue.lua:24
+return reply_136; -- scripts/requeue.lua:24
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_62 = 1, (#reply_133) do -- lib/notices.lua:39
-whole_2[(i_62 + 3)] = reply_133[i_62]; -- lib/notices.lua:40
+for i_68 = 1, (#reply_136) do -- lib/notices.lua:39
+whole_2[(i_68 + 3)] = reply_136[i_68]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/requeue.lua:24

@@ -4273,14 +4273,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_11, stored_12[2], stored_12[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_11, stored_12[2], stored_12[3]))) or ''), (#(stored_12[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -4725,15 +4725,28 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_105, id_46) -- lib/removal.lua:50
-local millis_7 = string.match(id_46, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_13 = (millis_7 and redis_call_1('HMGET', (q_105.base .. id_46), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_105, id_46, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_105, id_46, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_105, id_46, container_2); -- lib/removal.lua:54
+removal_1.delete((q_105.base .. id_46)); -- lib/removal.lua:55
+removal_1.announce(q_105, id_46, container_2); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_106, id_47) -- lib/removal.lua:61
+local millis_7 = string.match(id_47, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_13 = (millis_7 and redis_call_1('HMGET', (q_106.base .. id_47), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_185 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:53
+local value_185 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
 if value_185 then
 do
-local key_139 = (q_105.base .. 'repeat');
+local key_139 = (q_106.base .. 'repeat');
 local value_186 = stored_13[1];
 local reply_95 = redis_pcall_1('ZSCORE', key_139, value_186); -- lib/queue.lua:94
 if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
@@ -4744,37 +4757,37 @@ end;
 end;
 score_9 = value_185;
 end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_7))) then -- lib/removal.lua:54
+if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_7))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_6 = lazy_1.json;
-local plan_1 = (stored_13[3] and json_6.object(stored_13[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_13[3] and json_6.object(stored_13[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_6.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_6.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_106, id_47, deid_6)
+local function isParked_1(q_107, id_48, deid_6)
 do
-return (redis_pcall_1('HGET', (q_106.base .. ('dn:' .. deid_6)), 'jid') == id_47); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_107.base .. ('dn:' .. deid_6)), 'jid') == id_48); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_107, id_48, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_108, id_49, deid_7) -- lib/parking.lua:13
 local key_140 = nil;
 key_140 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_187 = nil;
 repeat
-local reply_96 = redis_pcall_1('HSET', key_140, id_48, deid_7); -- lib/notices.lua:25
+local reply_96 = redis_pcall_1('HSET', key_140, id_49, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
 do
 local value_188 = (firstFault_1 or (key_140 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
@@ -4795,7 +4808,7 @@ end;
 redis_call_1('PEXPIRE', key_140, '2592000000'); -- lib/parking.lua:18
 local sample_2 = redis_call_1('HRANDFIELD', key_140, '2'); -- lib/parking.lua:20
 for i_40 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_107, sample_2[i_40], redis_call_1('HGET', key_140, sample_2[i_40]))) then -- lib/parking.lua:22
+if (not isParked_1(q_108, sample_2[i_40], redis_call_1('HGET', key_140, sample_2[i_40]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_140, sample_2[i_40]); -- lib/parking.lua:23
 end;
 end;
@@ -4803,15 +4816,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_108, id_49) -- lib/parking.lua:29
+parking_1.nameOf = function(q_109, id_50) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_189 = nil;
 value_189 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_189, id_49); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_189, id_50); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_108, id_49, deid_8)) and (redis_call_1('HGET', (q_108.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_109, id_50, deid_8)) and (redis_call_1('HGET', (q_109.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -4822,52 +4835,52 @@ end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
 local jobs_6 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_109)
-if (q_109.lastId < q_109.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_109.base .. 'id'), (q_109.lastReserved - q_109.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_110)
+if (q_110.lastId < q_110.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_110.base .. 'id'), (q_110.lastReserved - q_110.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_110, expected_1, size_2) -- lib/jobs.lua:15
-if (q_110.lastId == q_110.lastReserved) then -- lib/jobs.lua:16
+jobs_6.nextId = function(q_111, expected_1, size_2) -- lib/jobs.lua:15
+if (q_111.lastId == q_111.lastReserved) then -- lib/jobs.lua:16
 do
-local key_141 = (q_110.base .. 'id'); -- lib/jobs.lua:17
+local key_141 = (q_111.base .. 'id'); -- lib/jobs.lua:17
 local value_190 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
 local reply_97 = redis_pcall_1('INCRBY', key_141, value_190); -- lib/queue.lua:94
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
 error((key_141 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
-q_110.lastReserved = reply_97; -- lib/jobs.lua:17
+q_111.lastReserved = reply_97; -- lib/jobs.lua:17
 end;
-q_110.lastId = (q_110.lastReserved - expected_1); -- lib/jobs.lua:18
+q_111.lastId = (q_111.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_110[returnSpareIds_1]) then -- lib/queue.lua:120
-q_110[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_111[returnSpareIds_1]) then -- lib/queue.lua:120
+q_111[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_111; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_26 = q_110.lastId; -- lib/jobs.lua:23
-q_110.lastId = (last_26 + (size_2 or 1)); -- lib/jobs.lua:24
+local last_26 = q_111.lastId; -- lib/jobs.lua:23
+q_111.lastId = (last_26 + (size_2 or 1)); -- lib/jobs.lua:24
 do
 return (last_26 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_50) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_51) -- lib/jobs.lua:28
 do
-return (string.find(id_50, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_51, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_111, id_51) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_112, id_52) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_51) and string.format('%d', jobs_6.nextId(q_111, 1))) or id_51); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_52) and string.format('%d', jobs_6.nextId(q_112, 1))) or id_52); -- lib/jobs.lua:34
 end;
 end;
 local function restoreHistory_1(key_142, history_1)
@@ -4930,29 +4943,29 @@ do
 return ;
 end;
 end;
-jobs_6.check = function(q_112, job_9) -- lib/jobs.lua:55
+jobs_6.check = function(q_113, job_9) -- lib/jobs.lua:55
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_112); -- lib/jobs.lua:57
+lazy_1.parents.check(q_113); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_112); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_113); -- lib/jobs.lua:59
 else
 do
 local priority_10 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_10 == 0) and (not q_112.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
 repeat
-local wait_10 = (q_112.base .. 'wait'); -- lib/ready.lua:33
-if (not q_112.paused) then -- lib/ready.lua:34
+local wait_10 = (q_113.base .. 'wait'); -- lib/ready.lua:33
+if (not q_113.paused) then -- lib/ready.lua:34
 list_9 = wait_10;
 break;
 end;
-local paused_9 = (q_112.base .. 'paused'); -- lib/ready.lua:37
+local paused_9 = (q_113.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
 list_9 = paused_9;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_112.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_9 = wait_10;
 break;
 end;
@@ -4968,11 +4981,11 @@ end;
 do
 end;
 end;
-q_112.readyList = list_9; -- lib/ready.lua:51
+q_113.readyList = list_9; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_112.canRank)) then -- lib/ready.lua:52
+if ((priority_10 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
 do
-local key_144 = (q_112.base .. 'prioritized'); -- lib/ready.lua:53
+local key_144 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_99 = redis_pcall_1('ZCARD', key_144); -- lib/queue.lua:94
 if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
 error((key_144 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
@@ -4981,7 +4994,7 @@ do
 end;
 end;
 do
-local key_145 = (q_112.base .. 'pc'); -- lib/ready.lua:54
+local key_145 = (q_113.base .. 'pc'); -- lib/ready.lua:54
 local reply_100 = redis_pcall_1('STRLEN', key_145); -- lib/queue.lua:94
 if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
 error((key_145 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
@@ -4989,7 +5002,7 @@ end;
 do
 end;
 end;
-q_112.canRank = true; -- lib/ready.lua:55
+q_113.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -5001,8 +5014,8 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_113, id_52, job_10, run_3) -- lib/jobs.lua:73
-jobs_6.check(q_113, job_10); -- lib/jobs.lua:74
+jobs_6.create = function(q_114, id_53, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.check(q_114, job_10); -- lib/jobs.lua:74
 local name_4 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
 local delay_5 = job_10.delay;
@@ -5021,7 +5034,7 @@ do
 local value_195 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
 timestamp_2 = value_195;
 end;
-local base_5 = q_113.base; -- lib/jobs.lua:81
+local base_5 = q_114.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
 local rank_4 = ((priority_11 and tonumber(priority_11)) or 0); -- lib/jobs.lua:82
 local front_4 = (job_10.lifo and (not priority_11));
@@ -5029,29 +5042,29 @@ for i_43 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
 local value_196, value_197, value_198 = string.format('%d', (run_3.counter + i_43)), ARGV[(run_3.dataAt + i_43)], i_43; -- lib/jobs.lua:85
-id_52, data_4, run_3.stored = value_196, value_197, value_198;
+id_53, data_4, run_3.stored = value_196, value_197, value_198;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_52), 'name', name_4, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_53), 'name', name_4, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_52), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_53), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_199 = id_52;
-if (not q_113.events) then -- lib/queue.lua:154
-q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
+local value_199 = id_53;
+if (not q_114.events) then -- lib/queue.lua:154
+q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
-q_113[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
+q_114[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_146 = q_113.events; -- lib/queue.lua:158
+local key_146 = q_114.events; -- lib/queue.lua:158
 local reply_101 = redis_pcall_1('XADD', key_146, '*', 'event', 'added', 'jobId', value_199, 'name', name_4); -- lib/notices.lua:25
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
 do
@@ -5068,29 +5081,29 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_113, id_52, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_114, id_53, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_113, id_52, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_114, id_53, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_53 = id_52;
+local id_54 = id_53;
 do
 do
-if ((rank_4 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
+if ((rank_4 == 0) and (not q_114.readyList)) then -- lib/ready.lua:48
 local list_10 = nil;
 repeat
-local wait_11 = (q_113.base .. 'wait'); -- lib/ready.lua:33
-if (not q_113.paused) then -- lib/ready.lua:34
+local wait_11 = (q_114.base .. 'wait'); -- lib/ready.lua:33
+if (not q_114.paused) then -- lib/ready.lua:34
 list_10 = wait_11;
 break;
 end;
-local paused_10 = (q_113.base .. 'paused'); -- lib/ready.lua:37
+local paused_10 = (q_114.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
 list_10 = paused_10;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_113.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_114.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_10 = wait_11;
 break;
 end;
@@ -5106,11 +5119,11 @@ end;
 do
 end;
 end;
-q_113.readyList = list_10; -- lib/ready.lua:51
+q_114.readyList = list_10; -- lib/ready.lua:51
 else
-if ((rank_4 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
+if ((rank_4 ~= 0) and (not q_114.canRank)) then -- lib/ready.lua:52
 do
-local key_147 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
+local key_147 = (q_114.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_103 = redis_pcall_1('ZCARD', key_147); -- lib/queue.lua:94
 if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
 error((key_147 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
@@ -5119,7 +5132,7 @@ do
 end;
 end;
 do
-local key_148 = (q_113.base .. 'pc'); -- lib/ready.lua:54
+local key_148 = (q_114.base .. 'pc'); -- lib/ready.lua:54
 local reply_104 = redis_pcall_1('STRLEN', key_148); -- lib/queue.lua:94
 if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
 error((key_148 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
@@ -5127,19 +5140,19 @@ end;
 do
 end;
 end;
-q_113.canRank = true; -- lib/ready.lua:55
+q_114.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_113.readyList, id_53); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_114.readyList, id_54); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_18 = nil;
 do
-local value_201 = q_113.unlisted; -- lib/ready.lua:103
+local value_201 = q_114.unlisted; -- lib/ready.lua:103
 if not value_201 then
 repeat
 do
@@ -5150,263 +5163,17 @@ until true;
 end;
 ids_18 = value_201;
 end;
-ids_18[((#ids_18) + 1)] = id_53; -- lib/ready.lua:104
-q_113.unlisted = ids_18; -- lib/ready.lua:105
+ids_18[((#ids_18) + 1)] = id_54; -- lib/ready.lua:104
+q_114.unlisted = ids_18; -- lib/ready.lua:105
 else
 if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_113.base .. 'prioritized'), (rank_4 * 4294967296), id_53); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_114.base .. 'prioritized'), (rank_4 * 4294967296), id_54); -- lib/ready.lua:107
 else
-local entries_11 = (q_113.unranked or {  }); -- lib/ready.lua:109
+local entries_11 = (q_114.unranked or {  }); -- lib/ready.lua:109
 entries_11[((#entries_11) + 1)] = rank_4; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_53; -- lib/ready.lua:111
-q_113.unranked = entries_11; -- lib/ready.lua:112
+entries_11[((#entries_11) + 1)] = id_54; -- lib/ready.lua:111
+q_114.unranked = entries_11; -- lib/ready.lua:112
 end;
-end;
-end;
-do
-do
-if (not q_113[flushAndSignal_1]) then -- lib/queue.lua:120
-q_113[flushAndSignal_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-end;
-end;
-do
-if (not q_113.events) then -- lib/queue.lua:154
-q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_113[trimEvents_1]) then -- lib/queue.lua:120
-q_113[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_149 = q_113.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_149, '*', 'event', 'waiting', 'jobId', id_53); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
-do
-local value_202 = (firstFault_1 or (key_149 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_202;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-do
-end;
-end;
-end;
-end;
-end;
-do
-return ;
-end;
-end;
-do
-return jobs_6; -- lib/jobs.lua:103
-end;
-end)();
-end;
-do
-return table_1[name_1];
-end;
-end;
-local intervalMs_1, maxStalls_1, continuing_1, groupRules_1 = nil;
-do
-cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
-do
-local value_203, value_204, value_205, value_206 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-intervalMs_1, maxStalls_1, continuing_1, groupRules_1 = value_203, value_204, value_205, value_206;
-end;
-end;
-local completedAge_2, failedAge_2 = nil;
-do
-cursor_1 = (cursor_1 + 2); -- lib/call.lua:16
-do
-local value_207, value_208 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
-completedAge_2, failedAge_2 = value_207, value_208;
-end;
-end;
-local function recover_1(q_114, id_54)
-local key_150 = (q_114.base .. id_54); -- scripts/stalls.lua:26
-if (redis_pcall_1('HEXISTS', key_150, 'data') ~= 1) then -- scripts/stalls.lua:27
-do
-return 'vanished'; -- scripts/stalls.lua:28
-end;
-end;
-local stalls_1 = (tonumber((string.match((redis_call_1('HGET', key_150, 'stc') or ''), '^%d+') or '0')) + 1); -- scripts/stalls.lua:30
-local fails_1 = nil;
-do
-local value_209 = (stalls_1 > tonumber(maxStalls_1)); -- scripts/stalls.lua:31
-if value_209 then
-local value_210 = nil;
-do
-local scheduler_1 = redis_call_1('HGET', key_150, 'rjk'); -- scripts/stalls.lua:20
-do
-local value_211 = (scheduler_1 and (redis_call_1('ZSCORE', (q_114.base .. 'repeat'), scheduler_1) or (redis_call_1('EXISTS', (q_114.base .. ('repeat:' .. scheduler_1))) == 1))); -- scripts/stalls.lua:21
-value_210 = value_211;
-end;
-end;
-value_209 = (not value_210); -- scripts/stalls.lua:31
-end;
-fails_1 = value_209;
-end;
-do
-do
-if ((0 == 0) and (not q_114.readyList)) then -- lib/ready.lua:48
-local list_11 = nil;
-repeat
-local wait_12 = (q_114.base .. 'wait'); -- lib/ready.lua:33
-if (not q_114.paused) then -- lib/ready.lua:34
-list_11 = wait_12;
-break;
-end;
-local paused_11 = (q_114.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
-list_11 = paused_11;
-break;
-else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_114.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_11 = wait_12;
-break;
-end;
-end;
-list_11 = paused_11;
-break;
-until true;
-do
-local reply_106 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_114.readyList = list_11; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_114.canRank)) then -- lib/ready.lua:52
-do
-local key_151 = (q_114.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_107 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_152 = (q_114.base .. 'pc'); -- lib/ready.lua:54
-local reply_108 = redis_pcall_1('STRLEN', key_152); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_114.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-redis_call_1('HSET', (q_114.base .. id_54), 'readyAt', clock_text_1, 'stc', stalls_1); -- lib/ready.lua:131
-do
-do
-do
-if ((0 == 0) and (not q_114.readyList)) then -- lib/ready.lua:48
-local list_12 = nil;
-repeat
-local wait_13 = (q_114.base .. 'wait'); -- lib/ready.lua:33
-if (not q_114.paused) then -- lib/ready.lua:34
-list_12 = wait_13;
-break;
-end;
-local paused_12 = (q_114.base .. 'paused'); -- lib/ready.lua:37
-if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
-list_12 = paused_12;
-break;
-else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_114.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
-list_12 = wait_13;
-break;
-end;
-end;
-list_12 = paused_12;
-break;
-until true;
-do
-local reply_109 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_114.readyList = list_12; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_114.canRank)) then -- lib/ready.lua:52
-do
-local key_153 = (q_114.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_110 = redis_pcall_1('ZCARD', key_153); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_154 = (q_114.base .. 'pc'); -- lib/ready.lua:54
-local reply_111 = redis_pcall_1('STRLEN', key_154); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_154 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_114.canRank = true; -- lib/ready.lua:55
-end;
-end;
-do
-end;
-end;
-if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_114.readyList, id_54); -- lib/ready.lua:101
-else
-if (0 == 0) then -- lib/ready.lua:102
-local ids_19 = nil;
-do
-local value_212 = q_114.unlisted; -- lib/ready.lua:103
-if not value_212 then
-repeat
-do
-end;
-value_212 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-end;
-ids_19 = value_212;
-end;
-ids_19[((#ids_19) + 1)] = id_54; -- lib/ready.lua:104
-q_114.unlisted = ids_19; -- lib/ready.lua:105
-else
-redis_call_1('ZADD', (q_114.base .. 'prioritized'), (0 * 4294967296), id_54); -- lib/ready.lua:107
 end;
 end;
 do
@@ -5439,12 +5206,764 @@ end;
 end;
 end;
 repeat
-local key_155 = q_114.events; -- lib/queue.lua:158
-local reply_112 = redis_pcall_1('XADD', key_155, '*', 'event', 'waiting', 'jobId', id_54, 'prev', 'active'); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local key_149 = q_114.events; -- lib/queue.lua:158
+local reply_105 = redis_pcall_1('XADD', key_149, '*', 'event', 'waiting', 'jobId', id_54); -- lib/notices.lua:25
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
 do
-local value_213 = (firstFault_1 or (key_155 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_213;
+local value_202 = (firstFault_1 or (key_149 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+firstFault_1 = value_202;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+do
+end;
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+do
+return jobs_6; -- lib/jobs.lua:103
+end;
+end)();
+end;
+if (name_1 == 'state') then
+table_1[name_1] = (function()
+local backlog_1 = lazy_1.backlog;
+local state_18 = {  }; -- lib/state.lua:5
+state_18.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_18.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_18.isList = function(container_3) -- lib/state.lua:10
+local value_203 = nil;
+do
+local value_204 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_203 = value_204;
+end;
+local value_205 = value_203;
+if not value_205 then
+value_205 = (container_3 == 'active'); -- lib/state.lua:11
+end;
+do
+return value_205;
+end;
+end;
+state_18.isReady = function(container_4) -- lib/state.lua:15
+local value_206 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_206 then
+do
+local value_207 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_207 then
+do
+local value_208 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_207 = value_208;
+end;
+end;
+value_206 = value_207;
+end;
+end;
+do
+return value_206; -- lib/state.lua:16
+end;
+end;
+state_18.isEmpty = function(q_115) -- lib/state.lua:20
+local found_3 = 0;
+for __12, containers_1 in ipairs({ state_18.SETS, state_18.LISTS }) do -- lib/state.lua:22
+for __13, container_5 in ipairs(containers_1) do -- lib/state.lua:23
+found_3 = (found_3 + redis_call_1('EXISTS', (q_115.base .. container_5))); -- lib/state.lua:24
+end;
+end;
+do
+return (found_3 == 0); -- lib/state.lua:27
+end;
+end;
+state_18.setOf = function(q_116, id_55) -- lib/state.lua:31
+do
+if q_116.unlisted then -- lib/ready.lua:70
+do
+local key_150 = q_116.readyList; -- lib/ready.lua:71
+local values_11 = q_116.unlisted;
+local sum_24 = 0;
+local n_32 = (#values_11); -- lib/queue.lua:164
+for i_44 = 1, n_32, 1000 do -- lib/queue.lua:165
+local last_29 = ((((i_44 + 999) < n_32) and (i_44 + 999)) or n_32); -- lib/queue.lua:166
+if key_150 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('LPUSH', key_150, unpack(values_11, i_44, last_29))); -- lib/queue.lua:168
+else
+sum_24 = (sum_24 + redis_call_1('LPUSH', unpack(values_11, i_44, last_29))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_209 = sum_24;
+end;
+end;
+q_116.unlisted = false; -- lib/ready.lua:72
+end;
+if q_116.unranked then -- lib/ready.lua:74
+do
+local entries_12 = q_116.unranked; -- lib/ready.lua:75
+local count_10 = ((#entries_12) / 2); -- lib/ready.lua:60
+local format_5 = lazy_1.numbers.format;
+local before_5 = (redis_call_1('INCRBY', (q_116.base .. 'pc'), format_5(count_10)) - count_10); -- lib/ready.lua:61
+for i_45 = 1, count_10 do -- lib/ready.lua:62
+entries_12[((2 * i_45) - 1)] = format_5(((entries_12[((2 * i_45) - 1)] * 4294967296) + ((before_5 + i_45) % 4294967296))); -- lib/ready.lua:63
+end;
+do
+local key_151 = (q_116.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_25 = 0;
+local n_33 = (#entries_12); -- lib/queue.lua:164
+for i_46 = 1, n_33, 1000 do -- lib/queue.lua:165
+local last_30 = ((((i_46 + 999) < n_33) and (i_46 + 999)) or n_33); -- lib/queue.lua:166
+if key_151 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZADD', key_151, unpack(entries_12, i_46, last_30))); -- lib/queue.lua:168
+else
+sum_25 = (sum_25 + redis_call_1('ZADD', unpack(entries_12, i_46, last_30))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_210 = sum_25;
+end;
+end;
+do
+end;
+end;
+q_116.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_4 = nil;
+for i_47 = 1, (#state_18.SETS) do -- lib/state.lua:34
+local score_10 = nil;
+do
+local key_152 = (q_116.base .. state_18.SETS[i_47]); -- lib/state.lua:35
+local reply_106 = redis_pcall_1('ZSCORE', key_152, id_55); -- lib/queue.lua:94
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
+error((key_152 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+end;
+score_10 = reply_106;
+end;
+if score_10 then -- lib/state.lua:36
+do
+local value_211 = ((((state_18.SETS[i_47] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_18.SETS[i_47]); -- lib/state.lua:37
+found_4 = value_211;
+end;
+break;
+end;
+end;
+do
+return found_4; -- lib/state.lua:41
+end;
+end;
+local function listOf_1(q_117, id_56, holds_1)
+if ((redis_call_1('EXISTS', (q_117.base .. (id_56 .. ':lock'))) == 1) and holds_1(q_117, (q_117.base .. 'active'), id_56)) then -- lib/state.lua:46
+do
+return 'active'; -- lib/state.lua:47
+end;
+end;
+local value_212 = nil;
+do
+local value_213 = (((holds_1(q_117, (q_117.base .. 'wait'), id_56) and 'wait') or (holds_1(q_117, (q_117.base .. 'paused'), id_56) and 'paused')) or false); -- lib/ready.lua:192
+value_212 = value_213;
+end;
+local value_214 = value_212;
+if not value_214 then
+do
+local value_215 = (holds_1(q_117, (q_117.base .. 'active'), id_56) and 'active'); -- lib/state.lua:49
+value_214 = value_215;
+end;
+end;
+local value_216 = value_214;
+if not value_216 then
+value_216 = 'unknown';
+end;
+do
+return value_216;
+end;
+end;
+state_18.of = function(q_118, id_57) -- lib/state.lua:53
+do
+return (state_18.setOf(q_118, id_57) or listOf_1(q_118, id_57, backlog_1.holds)); -- lib/state.lua:54
+end;
+end;
+state_18.presume = function(q_119, id_58) -- lib/state.lua:58
+do
+return (state_18.setOf(q_119, id_58) or listOf_1(q_119, id_58, backlog_1.mayHold)); -- lib/state.lua:59
+end;
+end;
+state_18.leave = function(q_120, id_59, container_6) -- lib/state.lua:63
+if (container_6 == 'active') then -- lib/state.lua:64
+repeat
+local ids_19 = { id_59 }; -- lib/state.lua:65
+local key_153 = (q_120.base .. 'active'); -- lib/active.lua:115
+local count_11 = (#ids_19);
+local absent_1 = nil;
+if (count_11 == 0) then -- lib/active.lua:116
+do
+end;
+break;
+end;
+local trimmed_1 = nil;
+do
+local value_217 = (count_11 > 3); -- lib/active.lua:119
+if value_217 then
+do
+local tail_1 = nil;
+do
+local value_218 = string.format('%d', (-(#ids_19))); -- lib/active.lua:77
+local reply_107 = redis_pcall_1('LRANGE', key_153, value_218, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
+error((key_153 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+end;
+tail_1 = reply_107;
+end;
+local size_3 = (#tail_1); -- lib/active.lua:78
+local found_5 = 0;
+local trimmed_2 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:79
+if (tail_1[((size_3 + 1) - depth_1)] == ids_19[(found_5 + 1)]) then -- lib/active.lua:80
+found_5 = (found_5 + 1); -- lib/active.lua:81
+if ((2 * found_5) > depth_1) then -- lib/active.lua:82
+do
+local value_219, value_220 = found_5, depth_1;
+trimmed_2, cut_1 = value_219, value_220;
+end;
+end;
+end;
+end;
+if (cut_1 > 0) then -- lib/active.lua:87
+redis_call_1('LTRIM', key_153, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+end;
+if (cut_1 > trimmed_2) then -- lib/active.lua:90
+local newest_2 = trimmed_2;
+for i_48 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
+if (tail_1[i_48] == ids_19[newest_2]) then -- lib/active.lua:94
+newest_2 = (newest_2 - 1); -- lib/active.lua:95
+else
+redis_call_1('RPUSH', key_153, tail_1[i_48]); -- lib/active.lua:97
+end;
+end;
+end;
+value_217 = trimmed_2;
+end;
+end;
+local value_221 = value_217;
+if not value_221 then
+value_221 = 0;
+end;
+trimmed_1 = value_221;
+end;
+for i_49 = (trimmed_1 + 1), count_11 do -- lib/active.lua:120
+do
+local value_222 = nil;
+do
+local value_223 = ids_19[i_49]; -- lib/active.lua:121
+local reply_108 = redis_pcall_1('LREM', key_153, '-1', value_223); -- lib/queue.lua:94
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
+error((key_153 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+end;
+value_222 = reply_108;
+end;
+if (value_222 == 0) then -- lib/active.lua:121
+do
+local value_224 = (absent_1 or {  }); -- lib/active.lua:122
+absent_1 = value_224;
+end;
+absent_1[ids_19[i_49]] = true; -- lib/active.lua:123
+end;
+end;
+end;
+q_120.isActiveSound = true; -- lib/active.lua:126
+do
+local values_12 = nil;
+do
+local value_225 = nil;
+do
+local locks_1 = {  }; -- lib/active.lua:105
+for i_50 = 1, (#ids_19) do -- lib/active.lua:106
+locks_1[i_50] = (q_120.base .. (ids_19[i_50] .. ':lock')); -- lib/active.lua:107
+end;
+value_225 = locks_1;
+end;
+values_12 = value_225;
+end;
+local sum_26 = 0;
+local n_34 = (#values_12); -- lib/queue.lua:164
+for i_51 = 1, n_34, 1000 do -- lib/queue.lua:165
+local last_31 = ((((i_51 + 999) < n_34) and (i_51 + 999)) or n_34); -- lib/queue.lua:166
+sum_26 = (sum_26 + redis_call_1('DEL', unpack(values_12, i_51, last_31))); -- lib/queue.lua:170
+end;
+do
+local value_226 = sum_26;
+end;
+end;
+notices_optional_1('SREM', (q_120.base .. 'stalled'), unpack(ids_19)); -- lib/active.lua:128
+do
+local value_227 = absent_1;
+end;
+break;
+until true;
+else
+do
+local value_228 = nil;
+do
+local value_229 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_228 = value_229;
+end;
+if value_228 then -- lib/state.lua:66
+backlog_1.remove(q_120, (q_120.base .. container_6), id_59); -- lib/state.lua:67
+else
+if (container_6 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_120, id_59); -- lib/state.lua:69
+redis_call_1('ZREM', (q_120.base .. 'delayed'), id_59); -- lib/state.lua:70
+else
+if (container_6 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_120.base .. container_6), id_59); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+state_18.refusal = function(q_121, id_60, container_7) -- lib/state.lua:77
+do
+local value_230 = nil;
+do
+local key_154 = (q_121.base .. id_60); -- lib/state.lua:78
+do
+local value_231 = ((redis_pcall_1('HEXISTS', key_154, 'data') == 1) and (redis_call_1('HEXISTS', key_154, 'timestamp') == 1)); -- lib/queue.lua:103
+value_230 = value_231;
+end;
+end;
+if (not value_230) then -- lib/state.lua:78
+do
+return { 'missing' }; -- lib/state.lua:79
+end;
+end;
+end;
+do
+return { 'state', (container_7 or state_18.of(q_121, id_60)) }; -- lib/state.lua:81
+end;
+end;
+do
+return state_18; -- lib/state.lua:84
+end;
+end)();
+end;
+if (name_1 == 'backlog') then
+table_1[name_1] = (function()
+local backlog_2 = {  }; -- lib/backlog.lua:5
+local work_1 = 0;
+local nearby_1 = nil;
+local function timestamp_3(q_122, id_61)
+local stored_14 = redis_pcall_1('HGET', (q_122.base .. id_61), 'timestamp'); -- lib/backlog.lua:23
+do
+return (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
+end;
+end;
+local function isNewer_1(q_123, key_155, index_1, id_62)
+local other_1 = redis_call_1('LINDEX', key_155, index_1); -- lib/backlog.lua:29
+if (tonumber(id_62) and tonumber(other_1)) then -- lib/backlog.lua:30
+do
+return (tonumber(other_1) > tonumber(id_62)); -- lib/backlog.lua:31
+end;
+end;
+do
+return (timestamp_3(q_123, other_1) > timestamp_3(q_123, id_62)); -- lib/backlog.lua:33
+end;
+end;
+local function purge_1()
+if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
+end;
+nearby_1 = nil;
+do
+return ;
+end;
+end;
+local function readNearby_1(key_156, length_1, from_4, to_3)
+local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
+local ids_20 = redis_call_1('LRANGE', key_156, first_8, to_3); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_52 = 1, (#ids_20) do -- lib/backlog.lua:51
+places_1[ids_20[i_52]] = (((first_8 + i_52) - 1) - length_1); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_156, ['first'] = (first_8 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_20))); -- lib/backlog.lua:55
+do
+return ;
+end;
+end;
+local function placeNearby_1(id_63)
+local place_1 = (nearby_1 and nearby_1.places[id_63]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_63)) then -- lib/backlog.lua:60
+do
+return place_1; -- lib/backlog.lua:61
+end;
+end;
+do
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_63) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+end;
+end;
+local function bisect_1(q_124, key_157, length_2, id_64)
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
+if isNewer_1(q_124, key_157, middle_1, id_64) then -- lib/backlog.lua:72
+newer_1 = middle_1;
+else
+older_1 = middle_1;
+end;
+end;
+readNearby_1(key_157, length_2, newer_1, (older_1 + ((tonumber(id_64) and 0) or 300))); -- lib/backlog.lua:78
+do
+return ;
+end;
+end;
+local function search_1(q_125, key_158, length_3, id_65)
+local fromBack_2 = (not isNewer_1(q_125, key_158, math.floor((length_3 / 2)), id_65)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_158, id_65, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_232 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_232;
+end;
+if index_2 then -- lib/backlog.lua:85
+readNearby_1(key_158, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+end;
+do
+return ;
+end;
+end;
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:91
+end;
+end;
+backlog_2.canAfford = function(id_66) -- lib/backlog.lua:95
+do
+return ((work_1 < 100000) or placeNearby_1(id_66)); -- lib/backlog.lua:96
+end;
+end;
+backlog_2.holds = function(q_126, key_159, id_67) -- lib/backlog.lua:100
+if ((nearby_1 and (nearby_1.key == key_159)) and placeNearby_1(id_67)) then -- lib/backlog.lua:101
+do
+return true; -- lib/backlog.lua:102
+end;
+end;
+local length_4 = nil;
+do
+local reply_109 = redis_pcall_1('LLEN', key_159); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((key_159 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+end;
+length_4 = reply_109;
+end;
+if (length_4 <= 1000) then -- lib/backlog.lua:105
+work_1 = (work_1 + length_4); -- lib/backlog.lua:106
+do
+return ((length_4 > 0) and redis_call_1('LPOS', key_159, id_67)); -- lib/backlog.lua:107
+end;
+end;
+purge_1(); -- lib/backlog.lua:109
+length_4 = redis_call_1('LLEN', key_159); -- lib/backlog.lua:110
+if (length_4 > 10000) then -- lib/backlog.lua:111
+bisect_1(q_126, key_159, length_4, id_67); -- lib/backlog.lua:112
+end;
+if ((length_4 > 0) and (not placeNearby_1(id_67))) then -- lib/backlog.lua:114
+search_1(q_126, key_159, length_4, id_67); -- lib/backlog.lua:115
+end;
+do
+return placeNearby_1(id_67); -- lib/backlog.lua:117
+end;
+end;
+backlog_2.mayHold = function(__14, key_160, id_68) -- lib/backlog.lua:121
+local length_5 = nil;
+do
+local reply_110 = redis_pcall_1('LLEN', key_160); -- lib/queue.lua:94
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
+error((key_160 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+end;
+length_5 = reply_110;
+end;
+do
+return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_160, id_68))); -- lib/backlog.lua:123
+end;
+end;
+backlog_2.remove = function(q_127, key_161, id_69) -- lib/backlog.lua:127
+local place_2 = ((nearby_1 and (nearby_1.key == key_161)) and placeNearby_1(id_69)); -- lib/backlog.lua:128
+if place_2 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_161, place_2, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_127[purge_1]) then -- lib/queue.lua:120
+q_127[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_127; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_161, '-1', id_69); -- lib/backlog.lua:134
+end;
+do
+return ;
+end;
+end;
+backlog_2.removeAt = function(key_162, indexes_1) -- lib/backlog.lua:139
+for i_53 = 1, (#indexes_1) do -- lib/backlog.lua:140
+redis_call_1('LSET', key_162, indexes_1[i_53], '0:deleted'); -- lib/backlog.lua:141
+end;
+if ((#indexes_1) > 0) then -- lib/backlog.lua:143
+redis_call_1('LREM', key_162, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+end;
+do
+return ;
+end;
+end;
+do
+return backlog_2; -- lib/backlog.lua:148
+end;
+end)();
+end;
+do
+return table_1[name_1];
+end;
+end;
+local intervalMs_1, maxStalls_1, continuing_1, groupRules_1 = nil;
+do
+cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
+do
+local value_233, value_234, value_235, value_236 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+intervalMs_1, maxStalls_1, continuing_1, groupRules_1 = value_233, value_234, value_235, value_236;
+end;
+end;
+local completedAge_2, failedAge_2 = nil;
+do
+cursor_1 = (cursor_1 + 2); -- lib/call.lua:16
+do
+local value_237, value_238 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
+completedAge_2, failedAge_2 = value_237, value_238;
+end;
+end;
+local function recover_1(q_128, id_70)
+local key_163 = (q_128.base .. id_70); -- scripts/stalls.lua:26
+if (redis_pcall_1('HEXISTS', key_163, 'data') ~= 1) then -- scripts/stalls.lua:27
+do
+return 'vanished'; -- scripts/stalls.lua:28
+end;
+end;
+local stalls_1 = (tonumber((string.match((redis_call_1('HGET', key_163, 'stc') or ''), '^%d+') or '0')) + 1); -- scripts/stalls.lua:30
+local fails_1 = nil;
+do
+local value_239 = (stalls_1 > tonumber(maxStalls_1)); -- scripts/stalls.lua:31
+if value_239 then
+local value_240 = nil;
+do
+local scheduler_1 = redis_call_1('HGET', key_163, 'rjk'); -- scripts/stalls.lua:20
+do
+local value_241 = (scheduler_1 and (redis_call_1('ZSCORE', (q_128.base .. 'repeat'), scheduler_1) or (redis_call_1('EXISTS', (q_128.base .. ('repeat:' .. scheduler_1))) == 1))); -- scripts/stalls.lua:21
+value_240 = value_241;
+end;
+end;
+value_239 = (not value_240); -- scripts/stalls.lua:31
+end;
+fails_1 = value_239;
+end;
+do
+do
+if ((0 == 0) and (not q_128.readyList)) then -- lib/ready.lua:48
+local list_11 = nil;
+repeat
+local wait_12 = (q_128.base .. 'wait'); -- lib/ready.lua:33
+if (not q_128.paused) then -- lib/ready.lua:34
+list_11 = wait_12;
+break;
+end;
+local paused_11 = (q_128.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
+list_11 = paused_11;
+break;
+else
+if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_128.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_11 = wait_12;
+break;
+end;
+end;
+list_11 = paused_11;
+break;
+until true;
+do
+local reply_111 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_128.readyList = list_11; -- lib/ready.lua:51
+else
+if ((0 ~= 0) and (not q_128.canRank)) then -- lib/ready.lua:52
+do
+local key_164 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_112 = redis_pcall_1('ZCARD', key_164); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((key_164 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_165 = (q_128.base .. 'pc'); -- lib/ready.lua:54
+local reply_113 = redis_pcall_1('STRLEN', key_165); -- lib/queue.lua:94
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
+error((key_165 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_128.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+redis_call_1('HSET', (q_128.base .. id_70), 'readyAt', clock_text_1, 'stc', stalls_1); -- lib/ready.lua:131
+do
+do
+do
+if ((0 == 0) and (not q_128.readyList)) then -- lib/ready.lua:48
+local list_12 = nil;
+repeat
+local wait_13 = (q_128.base .. 'wait'); -- lib/ready.lua:33
+if (not q_128.paused) then -- lib/ready.lua:34
+list_12 = wait_13;
+break;
+end;
+local paused_12 = (q_128.base .. 'paused'); -- lib/ready.lua:37
+if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
+list_12 = paused_12;
+break;
+else
+if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_128.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+list_12 = wait_13;
+break;
+end;
+end;
+list_12 = paused_12;
+break;
+until true;
+do
+local reply_114 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_128.readyList = list_12; -- lib/ready.lua:51
+else
+if ((0 ~= 0) and (not q_128.canRank)) then -- lib/ready.lua:52
+do
+local key_166 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_115 = redis_pcall_1('ZCARD', key_166); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((key_166 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_167 = (q_128.base .. 'pc'); -- lib/ready.lua:54
+local reply_116 = redis_pcall_1('STRLEN', key_167); -- lib/queue.lua:94
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
+error((key_167 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_128.canRank = true; -- lib/ready.lua:55
+end;
+end;
+do
+end;
+end;
+if ((0 == 0) and true) then -- lib/ready.lua:100
+redis_call_1('RPUSH', q_128.readyList, id_70); -- lib/ready.lua:101
+else
+if (0 == 0) then -- lib/ready.lua:102
+local ids_21 = nil;
+do
+local value_242 = q_128.unlisted; -- lib/ready.lua:103
+if not value_242 then
+repeat
+do
+end;
+value_242 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+end;
+ids_21 = value_242;
+end;
+ids_21[((#ids_21) + 1)] = id_70; -- lib/ready.lua:104
+q_128.unlisted = ids_21; -- lib/ready.lua:105
+else
+redis_call_1('ZADD', (q_128.base .. 'prioritized'), (0 * 4294967296), id_70); -- lib/ready.lua:107
+end;
+end;
+do
+do
+if (not q_128[flushAndSignal_1]) then -- lib/queue.lua:120
+q_128[flushAndSignal_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+end;
+end;
+do
+if (not q_128.events) then -- lib/queue.lua:154
+q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
+q_128[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_168 = q_128.events; -- lib/queue.lua:158
+local reply_117 = redis_pcall_1('XADD', key_168, '*', 'event', 'waiting', 'jobId', id_70, 'prev', 'active'); -- lib/notices.lua:25
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
+do
+local value_243 = (firstFault_1 or (key_168 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+firstFault_1 = value_243;
 end;
 do
 end;
@@ -5462,28 +5981,28 @@ do
 end;
 end;
 if fails_1 then -- scripts/stalls.lua:33
-redis_call_1('HSETNX', key_150, 'defa', 'job stalled more than allowable limit'); -- scripts/stalls.lua:34
+redis_call_1('HSETNX', key_163, 'defa', 'job stalled more than allowable limit'); -- scripts/stalls.lua:34
 end;
 do
-if (not q_114.events) then -- lib/queue.lua:154
-q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
+if (not q_128.events) then -- lib/queue.lua:154
+q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_114[trimEvents_1]) then -- lib/queue.lua:120
-q_114[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
+q_128[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_114; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_156 = q_114.events; -- lib/queue.lua:158
-local reply_113 = redis_pcall_1('XADD', key_156, '*', 'event', 'stalled', 'jobId', id_54); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
+local key_169 = q_128.events; -- lib/queue.lua:158
+local reply_118 = redis_pcall_1('XADD', key_169, '*', 'event', 'stalled', 'jobId', id_70); -- lib/notices.lua:25
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
 do
-local value_214 = (firstFault_1 or (key_156 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_214;
+local value_244 = (firstFault_1 or (key_169 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
+firstFault_1 = value_244;
 end;
 do
 end;
@@ -5499,175 +6018,175 @@ return 'stalled'; -- scripts/stalls.lua:37
 end;
 end;
 do
-local function body_1(q_115)
-local reply_114 = { 'done', '' }; -- scripts/stalls.lua:59
-local suspects_1 = (q_115.base .. 'stalled');
+local function body_1(q_129)
+local reply_119 = { 'done', '' }; -- scripts/stalls.lua:59
+local suspects_1 = (q_129.base .. 'stalled');
 if (groupRules_1 ~= '') then -- scripts/stalls.lua:60
-lazy_1.groups.declare(q_115, groupRules_1, lazy_1.numbers.format((3 * intervalMs_1))); -- scripts/stalls.lua:61
+lazy_1.groups.declare(q_129, groupRules_1, lazy_1.numbers.format((3 * intervalMs_1))); -- scripts/stalls.lua:61
 end;
-if ((continuing_1 ~= '1') and (not redis_call_1('SET', (q_115.base .. 'stalled-check'), clock_text_1, 'PX', intervalMs_1, 'NX'))) then -- scripts/stalls.lua:63
+if ((continuing_1 ~= '1') and (not redis_call_1('SET', (q_129.base .. 'stalled-check'), clock_text_1, 'PX', intervalMs_1, 'NX'))) then -- scripts/stalls.lua:63
 do
-local key_157 = (q_115.base .. 'stalled-check'); -- scripts/stalls.lua:65
-local reply_115 = redis_pcall_1('STRLEN', key_157); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return reply_114; -- scripts/stalls.lua:66
-end;
-end;
-do
-local key_158 = (q_115.base .. 'active'); -- scripts/stalls.lua:68
-local reply_116 = redis_pcall_1('LLEN', key_158); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local key_170 = (q_129.base .. 'stalled-check'); -- scripts/stalls.lua:65
+local reply_120 = redis_pcall_1('STRLEN', key_170); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_170 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-for __12, id_55 in ipairs((queue_probe_1('SPOP', suspects_1, 200) or {  })) do -- scripts/stalls.lua:69
+do
+return reply_119; -- scripts/stalls.lua:66
+end;
+end;
+do
+local key_171 = (q_129.base .. 'active'); -- scripts/stalls.lua:68
+local reply_121 = redis_pcall_1('LLEN', key_171); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_171 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+for __15, id_71 in ipairs((queue_probe_1('SPOP', suspects_1, 200) or {  })) do -- scripts/stalls.lua:69
 local hasStalled_1 = nil;
 do
-local value_215 = nil;
+local value_245 = nil;
 repeat
-local key_159 = (q_115.base .. (id_55 .. ':lock')); -- scripts/stalls.lua:70
-local reply_117 = redis_pcall_1('GET', key_159); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
+local key_172 = (q_129.base .. (id_71 .. ':lock')); -- scripts/stalls.lua:70
+local reply_122 = redis_pcall_1('GET', key_172); -- lib/notices.lua:25
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
 do
-local value_216 = (firstFault_1 or (key_159 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
-firstFault_1 = value_216;
+local value_246 = (firstFault_1 or (key_172 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
+firstFault_1 = value_246;
 end;
-value_215 = nil;
+value_245 = nil;
 break;
 end;
-value_215 = reply_117;
+value_245 = reply_122;
 break;
 until true;
-local value_217 = (value_215 == false); -- scripts/stalls.lua:70
-if value_217 then
-local value_218 = nil;
+local value_247 = (value_245 == false); -- scripts/stalls.lua:70
+if value_247 then
+local value_248 = nil;
 repeat
-local ids_20 = { id_55 };
-local key_160 = (q_115.base .. 'active'); -- lib/active.lua:115
-local count_10 = (#ids_20);
-local absent_1 = nil;
-if (count_10 == 0) then -- lib/active.lua:116
-value_218 = nil;
+local ids_22 = { id_71 };
+local key_173 = (q_129.base .. 'active'); -- lib/active.lua:115
+local count_12 = (#ids_22);
+local absent_2 = nil;
+if (count_12 == 0) then -- lib/active.lua:116
+value_248 = nil;
 break;
 end;
-local trimmed_1 = nil;
+local trimmed_3 = nil;
 do
-local value_219 = (count_10 > 3); -- lib/active.lua:119
-if value_219 then
+local value_249 = (count_12 > 3); -- lib/active.lua:119
+if value_249 then
 do
-local tail_1 = nil;
+local tail_2 = nil;
 do
-local value_220 = string.format('%d', (-(#ids_20))); -- lib/active.lua:77
-local reply_118 = redis_pcall_1('LRANGE', key_160, value_220, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local value_250 = string.format('%d', (-(#ids_22))); -- lib/active.lua:77
+local reply_123 = redis_pcall_1('LRANGE', key_173, value_250, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_118;
+tail_2 = reply_123;
 end;
-local size_3 = (#tail_1); -- lib/active.lua:78
-local found_3 = 0;
-local trimmed_2 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_20[(found_3 + 1)]) then -- lib/active.lua:80
-found_3 = (found_3 + 1); -- lib/active.lua:81
-if ((2 * found_3) > depth_1) then -- lib/active.lua:82
+local size_4 = (#tail_2); -- lib/active.lua:78
+local found_6 = 0;
+local trimmed_4 = 0;
+local cut_2 = 0;
+for depth_2 = 1, size_4 do -- lib/active.lua:79
+if (tail_2[((size_4 + 1) - depth_2)] == ids_22[(found_6 + 1)]) then -- lib/active.lua:80
+found_6 = (found_6 + 1); -- lib/active.lua:81
+if ((2 * found_6) > depth_2) then -- lib/active.lua:82
 do
-local value_221, value_222 = found_3, depth_1;
-trimmed_2, cut_1 = value_221, value_222;
+local value_251, value_252 = found_6, depth_2;
+trimmed_4, cut_2 = value_251, value_252;
 end;
 end;
 end;
 end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_160, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+if (cut_2 > 0) then -- lib/active.lua:87
+redis_call_1('LTRIM', key_173, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:88
 end;
-if (cut_1 > trimmed_2) then -- lib/active.lua:90
-local newest_2 = trimmed_2;
-for i_44 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_44] == ids_20[newest_2]) then -- lib/active.lua:94
-newest_2 = (newest_2 - 1); -- lib/active.lua:95
+if (cut_2 > trimmed_4) then -- lib/active.lua:90
+local newest_3 = trimmed_4;
+for i_54 = ((size_4 - cut_2) + 1), size_4 do -- lib/active.lua:93
+if (tail_2[i_54] == ids_22[newest_3]) then -- lib/active.lua:94
+newest_3 = (newest_3 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_160, tail_1[i_44]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_173, tail_2[i_54]); -- lib/active.lua:97
 end;
 end;
 end;
-value_219 = trimmed_2;
+value_249 = trimmed_4;
 end;
 end;
-local value_223 = value_219;
-if not value_223 then
-value_223 = 0;
+local value_253 = value_249;
+if not value_253 then
+value_253 = 0;
 end;
-trimmed_1 = value_223;
+trimmed_3 = value_253;
 end;
-for i_45 = (trimmed_1 + 1), count_10 do -- lib/active.lua:120
+for i_55 = (trimmed_3 + 1), count_12 do -- lib/active.lua:120
 do
-local value_224 = nil;
+local value_254 = nil;
 do
-local value_225 = ids_20[i_45]; -- lib/active.lua:121
-local reply_119 = redis_pcall_1('LREM', key_160, '-1', value_225); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local value_255 = ids_22[i_55]; -- lib/active.lua:121
+local reply_124 = redis_pcall_1('LREM', key_173, '-1', value_255); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
-value_224 = reply_119;
+value_254 = reply_124;
 end;
-if (value_224 == 0) then -- lib/active.lua:121
+if (value_254 == 0) then -- lib/active.lua:121
 do
-local value_226 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_226;
+local value_256 = (absent_2 or {  }); -- lib/active.lua:122
+absent_2 = value_256;
 end;
-absent_1[ids_20[i_45]] = true; -- lib/active.lua:123
+absent_2[ids_22[i_55]] = true; -- lib/active.lua:123
 end;
 end;
 end;
-q_115.isActiveSound = true; -- lib/active.lua:126
+q_129.isActiveSound = true; -- lib/active.lua:126
 do
-local values_11 = nil;
+local values_13 = nil;
 do
-local value_227 = nil;
+local value_257 = nil;
 do
-local locks_1 = {  }; -- lib/active.lua:105
-for i_46 = 1, (#ids_20) do -- lib/active.lua:106
-locks_1[i_46] = (q_115.base .. (ids_20[i_46] .. ':lock')); -- lib/active.lua:107
+local locks_2 = {  }; -- lib/active.lua:105
+for i_56 = 1, (#ids_22) do -- lib/active.lua:106
+locks_2[i_56] = (q_129.base .. (ids_22[i_56] .. ':lock')); -- lib/active.lua:107
 end;
-value_227 = locks_1;
+value_257 = locks_2;
 end;
-values_11 = value_227;
+values_13 = value_257;
 end;
-local sum_24 = 0;
-local n_32 = (#values_11); -- lib/queue.lua:164
-for i_47 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_47 + 999) < n_32) and (i_47 + 999)) or n_32); -- lib/queue.lua:166
-sum_24 = (sum_24 + redis_call_1('DEL', unpack(values_11, i_47, last_29))); -- lib/queue.lua:170
+local sum_27 = 0;
+local n_35 = (#values_13); -- lib/queue.lua:164
+for i_57 = 1, n_35, 1000 do -- lib/queue.lua:165
+local last_32 = ((((i_57 + 999) < n_35) and (i_57 + 999)) or n_35); -- lib/queue.lua:166
+sum_27 = (sum_27 + redis_call_1('DEL', unpack(values_13, i_57, last_32))); -- lib/queue.lua:170
 end;
 do
-local value_228 = sum_24;
+local value_258 = sum_27;
 end;
 end;
-notices_optional_1('SREM', (q_115.base .. 'stalled'), unpack(ids_20)); -- lib/active.lua:128
-value_218 = absent_1;
+notices_optional_1('SREM', (q_129.base .. 'stalled'), unpack(ids_22)); -- lib/active.lua:128
+value_248 = absent_2;
 break;
 until true;
-value_217 = (not value_218); -- scripts/stalls.lua:70
+value_247 = (not value_248); -- scripts/stalls.lua:70
 end;
-hasStalled_1 = value_217;
+hasStalled_1 = value_247;
 end;
-if (hasStalled_1 and (string.sub(id_55, 1, 2) ~= '0:')) then -- scripts/stalls.lua:72
-local done_7, outcome_2 = pcall_1(recover_1, q_115, id_55); -- scripts/stalls.lua:73
+if (hasStalled_1 and (string.sub(id_71, 1, 2) ~= '0:')) then -- scripts/stalls.lua:72
+local done_7, outcome_2 = pcall_1(recover_1, q_129, id_71); -- scripts/stalls.lua:73
 if done_7 then -- scripts/stalls.lua:74
 do
-local values_12 = { id_55, outcome_2 }; -- scripts/stalls.lua:75
-for i_48 = 1, (#values_12) do -- lib/call.lua:36
-reply_114[((#reply_114) + 1)] = values_12[i_48]; -- lib/call.lua:37
+local values_14 = { id_71, outcome_2 }; -- scripts/stalls.lua:75
+for i_58 = 1, (#values_14) do -- lib/call.lua:36
+reply_119[((#reply_119) + 1)] = values_14[i_58]; -- lib/call.lua:37
 end;
 do
 end;
@@ -5675,175 +6194,175 @@ end;
 else
 do
 do
-local value_229 = firstFault_1;
-if not value_229 then
+local value_259 = firstFault_1;
+if not value_259 then
 do
 local text_16 = (((type_1(outcome_2) == 'table') and outcome_2.err) or outcome_2); -- lib/notices.lua:9
 text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_229 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
+value_259 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_229;
-end;
-do
-end;
+firstFault_1 = value_259;
 end;
 do
-redis_call_1('RPUSH', (q_115.base .. 'active'), id_55); -- lib/active.lua:134
-do
-end;
-end;
-end;
 end;
 end;
 do
-local value_230 = (redis_call_1('EXISTS', suspects_1) == 1); -- scripts/stalls.lua:82
-if not value_230 then
-local value_231 = completedAge_2;
-if value_231 then
+redis_call_1('RPUSH', (q_129.base .. 'active'), id_71); -- lib/active.lua:134
 do
-local done_8, moreOrError_1 = pcall_1(lazy_1.ageing.trim, q_115, completedAge_2, failedAge_2); -- scripts/stalls.lua:51
+end;
+end;
+end;
+end;
+end;
+do
+local value_260 = (redis_call_1('EXISTS', suspects_1) == 1); -- scripts/stalls.lua:82
+if not value_260 then
+local value_261 = completedAge_2;
+if value_261 then
+do
+local done_8, moreOrError_1 = pcall_1(lazy_1.ageing.trim, q_129, completedAge_2, failedAge_2); -- scripts/stalls.lua:51
 if (not done_8) then -- scripts/stalls.lua:52
 do
 do
-local value_232 = firstFault_1;
-if not value_232 then
+local value_262 = firstFault_1;
+if not value_262 then
 do
 local text_17 = (((type_1(moreOrError_1) == 'table') and moreOrError_1.err) or moreOrError_1); -- lib/notices.lua:9
 text_17 = string.gsub(text_17, '^:', 'user_script:'); -- lib/notices.lua:10
-value_232 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
+value_262 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('stalls' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_232;
-end;
-do
-end;
-end;
+firstFault_1 = value_262;
 end;
 do
-local value_233 = (done_8 and moreOrError_1); -- scripts/stalls.lua:55
-value_231 = value_233;
 end;
 end;
 end;
-value_230 = value_231;
+do
+local value_263 = (done_8 and moreOrError_1); -- scripts/stalls.lua:55
+value_261 = value_263;
 end;
-if value_230 then -- scripts/stalls.lua:82
-reply_114[1] = 'more'; -- scripts/stalls.lua:83
+end;
+end;
+value_260 = value_261;
+end;
+if value_260 then -- scripts/stalls.lua:82
+reply_119[1] = 'more'; -- scripts/stalls.lua:83
 else
 repeat
-if (q_115.groups and lazy_1.groups.isServed(q_115)) then -- scripts/stalls.lua:42
-reply_114[2] = 'tend'; -- scripts/stalls.lua:85
+if (q_129.groups and lazy_1.groups.isServed(q_129)) then -- scripts/stalls.lua:42
+reply_119[2] = 'tend'; -- scripts/stalls.lua:85
 break;
 end;
 local filed_4 = nil;
 repeat
-local key_161 = (q_115.base .. 'delayed'); -- scripts/stalls.lua:45
-local reply_120 = redis_pcall_1('ZCOUNT', key_161, '1e21', '+inf'); -- lib/notices.lua:25
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
+local key_174 = (q_129.base .. 'delayed'); -- scripts/stalls.lua:45
+local reply_125 = redis_pcall_1('ZCOUNT', key_174, '1e21', '+inf'); -- lib/notices.lua:25
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/notices.lua:26
 do
-local value_234 = (firstFault_1 or (key_161 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
-firstFault_1 = value_234;
+local value_264 = (firstFault_1 or (key_174 .. (': ' .. reply_125.err))); -- lib/notices.lua:27
+firstFault_1 = value_264;
 end;
 filed_4 = nil;
 break;
 end;
-filed_4 = reply_120;
+filed_4 = reply_125;
 break;
 until true;
 do
-local value_235 = (((q_115.groups or (filed_4 and (filed_4 > 0))) and 'off') or ''); -- scripts/stalls.lua:46
-reply_114[2] = value_235; -- scripts/stalls.lua:85
+local value_265 = (((q_129.groups or (filed_4 and (filed_4 > 0))) and 'off') or ''); -- scripts/stalls.lua:46
+reply_119[2] = value_265; -- scripts/stalls.lua:85
 end;
 break;
 until true;
 do
-local values_13 = redis_call_1('LRANGE', (q_115.base .. 'active'), '0', '-1'); -- scripts/stalls.lua:86
-local sum_25 = 0;
-local n_33 = (#values_13); -- lib/queue.lua:164
-for i_49 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_49 + 999) < n_33) and (i_49 + 999)) or n_33); -- lib/queue.lua:166
+local values_15 = redis_call_1('LRANGE', (q_129.base .. 'active'), '0', '-1'); -- scripts/stalls.lua:86
+local sum_28 = 0;
+local n_36 = (#values_15); -- lib/queue.lua:164
+for i_59 = 1, n_36, 1000 do -- lib/queue.lua:165
+local last_33 = ((((i_59 + 999) < n_36) and (i_59 + 999)) or n_36); -- lib/queue.lua:166
 if suspects_1 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('SADD', suspects_1, unpack(values_13, i_49, last_30))); -- lib/queue.lua:168
+sum_28 = (sum_28 + redis_call_1('SADD', suspects_1, unpack(values_15, i_59, last_33))); -- lib/queue.lua:168
 else
-sum_25 = (sum_25 + redis_call_1('SADD', unpack(values_13, i_49, last_30))); -- lib/queue.lua:170
+sum_28 = (sum_28 + redis_call_1('SADD', unpack(values_15, i_59, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_236 = sum_25;
+local value_266 = sum_28;
 end;
 end;
 end;
 end;
 do
-return reply_114; -- scripts/stalls.lua:88
+return reply_119; -- scripts/stalls.lua:88
 end;
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_31 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_31) == 'string') and (last_31 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_31, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_34 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_34) == 'string') and (last_34 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_34, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/stalls.lua:58
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_31, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_34, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/stalls.lua:58
 end;
 break;
 end;
-local q_116, fault_6 = nil;
+local q_130, fault_6 = nil;
 repeat
 local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_117 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_117) then -- lib/queue.lua:71
+local q_131 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_131) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_237, value_238 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_116, fault_6 = value_237, value_238;
+local value_267, value_268 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_130, fault_6 = value_267, value_268;
 end;
 break;
 end;
 do
-local value_239 = meta_5[1]; -- lib/queue.lua:30
-local value_240 = meta_5[2]; -- lib/queue.lua:31
-local value_241 = nil;
+local value_269 = meta_5[1]; -- lib/queue.lua:30
+local value_270 = meta_5[2]; -- lib/queue.lua:31
+local value_271 = nil;
 do
 local text_18 = meta_5[3]; -- lib/queue.lua:32
-local n_34 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
+local n_37 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_242 = ((n_34 and (n_34 == n_34)) and math.ceil(n_34)); -- lib/queue.lua:19
-value_241 = value_242;
+local value_272 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
+value_271 = value_272;
 end;
 end;
-local value_243 = nil;
+local value_273 = nil;
 do
 local text_19 = meta_5[4]; -- lib/queue.lua:33
-local n_35 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
+local n_38 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_244 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
-value_243 = value_244;
+local value_274 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
+value_273 = value_274;
 end;
 end;
-local value_245 = meta_5[5]; -- lib/queue.lua:34
-local value_246 = meta_5[6]; -- lib/queue.lua:35
-q_117 = { ['base'] = base_6, ['paused'] = value_239, ['eventCap'] = value_240, ['concurrency'] = value_241, ['rateMax'] = value_243, ['awaitedFrom'] = value_245, ['groups'] = value_246, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_275 = meta_5[5]; -- lib/queue.lua:34
+local value_276 = meta_5[6]; -- lib/queue.lua:35
+q_131 = { ['base'] = base_6, ['paused'] = value_269, ['eventCap'] = value_270, ['concurrency'] = value_271, ['rateMax'] = value_273, ['awaitedFrom'] = value_275, ['groups'] = value_276, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_117; -- lib/queue.lua:78
+opened_1[base_6] = q_131; -- lib/queue.lua:78
 end;
 do
-local value_247, value_248 = q_117;
-q_116, fault_6 = value_247, value_248;
+local value_277, value_278 = q_131;
+q_130, fault_6 = value_277, value_278;
 end;
 break;
 until true;
-if (not q_116) then -- lib/call.lua:61
+if (not q_130) then -- lib/call.lua:61
 do
 return { 'error', fault_6 }; -- scripts/stalls.lua:58
 end;
@@ -5852,42 +6371,42 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_121, answer_2 = nil;
+local reply_126, answer_2 = nil;
 do
-local done_9, reply_122 = pcall_1(body_1, q_116); -- lib/call.lua:76
-local value_249 = (done_9 and reply_122); -- lib/call.lua:77
-if not value_249 then
+local done_9, reply_127 = pcall_1(body_1, q_130); -- lib/call.lua:76
+local value_279 = (done_9 and reply_127); -- lib/call.lua:77
+if not value_279 then
 do
-local text_20 = (((type_1(reply_122) == 'table') and reply_122.err) or reply_122); -- lib/notices.lua:9
+local text_20 = (((type_1(reply_127) == 'table') and reply_127.err) or reply_127); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_249 = { 'error', (string.gsub(text_20, 'user_script:', ('user_script(' .. ('stalls' .. '):')))) }; -- lib/call.lua:77
+value_279 = { 'error', (string.gsub(text_20, 'user_script:', ('user_script(' .. ('stalls' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_250, value_251 = value_249;
-reply_121, answer_2 = value_250, value_251;
+local value_280, value_281 = value_279;
+reply_126, answer_2 = value_280, value_281;
 end;
 end;
 do
-local i_50 = 1;
-while pending_1[i_50] do -- lib/queue.lua:129
-pending_1[i_50](pending_1[(i_50 + 1)]); -- lib/queue.lua:130
-i_50 = (i_50 + 2); -- lib/queue.lua:131
+local i_60 = 1;
+while pending_1[i_60] do -- lib/queue.lua:129
+pending_1[i_60](pending_1[(i_60 + 1)]); -- lib/queue.lua:130
+i_60 = (i_60 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_121))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_126))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_121; -- scripts/stalls.lua:58
+return reply_126; -- scripts/stalls.lua:58
 end;
 break;
 end;
 local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_51 = 1, (#reply_121) do -- lib/notices.lua:39
-whole_1[(i_51 + 3)] = reply_121[i_51]; -- lib/notices.lua:40
+for i_61 = 1, (#reply_126) do -- lib/notices.lua:39
+whole_1[(i_61 + 3)] = reply_126[i_61]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/stalls.lua:58

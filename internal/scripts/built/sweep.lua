@@ -267,14 +267,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_2, jobKey_1) -- lib/groupkeys.lua:56
-local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_2, jobKey_1) -- lib/groupkeys.lua:57
+local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_2, stored_1[2], stored_1[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_2, stored_1[2], stored_1[3]))) or ''), (#(stored_1[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -5631,11 +5631,11 @@ local key_158 = (q_114.base .. id_54); -- scripts/sweep.lua:32
 do
 local value_252 = nil;
 repeat
-local millis_6 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_13 = (millis_6 and redis_call_1('HMGET', (q_114.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+local millis_6 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_13 = (millis_6 and redis_call_1('HMGET', (q_114.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_253 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:53
+local value_253 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
 if value_253 then
 do
 local key_159 = (q_114.base .. 'repeat');
@@ -5649,14 +5649,14 @@ end;
 end;
 score_9 = value_253;
 end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:54
+if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 value_252 = false;
 break;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:70
 do
-local value_255 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+local value_255 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 value_252 = value_255;
 end;
 break;

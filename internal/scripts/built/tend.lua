@@ -877,14 +877,14 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_5, jobKey_1) -- lib/groupkeys.lua:56
-local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_5, jobKey_1) -- lib/groupkeys.lua:57
+local stored_1 = redis_pcall_1('HMGET', jobKey_1, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_5, stored_1[2], stored_1[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_1[1] or (stored_1[2] and groupkeys_1.of(rules_5, stored_1[2], stored_1[3]))) or ''), (#(stored_1[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
@@ -9770,15 +9770,28 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_78, id_56) -- lib/removal.lua:50
-local millis_1 = string.match(id_56, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_35 = (millis_1 and redis_call_1('HMGET', (q_78.base .. id_56), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_78, id_56, container_7, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_78, id_56, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_78, id_56, container_7); -- lib/removal.lua:54
+removal_1.delete((q_78.base .. id_56)); -- lib/removal.lua:55
+removal_1.announce(q_78, id_56, container_7); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_79, id_57) -- lib/removal.lua:61
+local millis_1 = string.match(id_57, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_35 = (millis_1 and redis_call_1('HMGET', (q_79.base .. id_57), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_911 = ((stored_35 and stored_35[1]) and (not stored_35[2])); -- lib/removal.lua:53
+local value_911 = ((stored_35 and stored_35[1]) and (not stored_35[2])); -- lib/removal.lua:64
 if value_911 then
 do
-local key_362 = (q_78.base .. 'repeat');
+local key_362 = (q_79.base .. 'repeat');
 local value_912 = stored_35[1];
 local reply_291 = redis_pcall_1('ZSCORE', key_362, value_912); -- lib/queue.lua:94
 if ((type_1(reply_291) == 'table') and reply_291.err) then -- lib/queue.lua:95
@@ -9789,14 +9802,14 @@ end;
 end;
 score_9 = value_911;
 end;
-if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:54
+if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local plan_1 = nil;
 do
-local value_913 = stored_35[3]; -- lib/removal.lua:59
+local value_913 = stored_35[3]; -- lib/removal.lua:70
 if value_913 then
 local value_914 = nil;
 do
@@ -9807,11 +9820,11 @@ local value_916 = (((ok_72 and (type_1(value_915) == 'table')) and value_915) or
 value_914 = value_916;
 end;
 end;
-value_913 = value_914['repeat']; -- lib/removal.lua:59
+value_913 = value_914['repeat']; -- lib/removal.lua:70
 end;
 plan_1 = value_913;
 end;
-local value_917 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:60
+local value_917 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:71
 if value_917 then
 local value_918 = nil;
 do
@@ -9821,32 +9834,32 @@ local value_920 = (((type_1(value_919) == 'number') and value_919) or 0); -- lib
 value_918 = value_920;
 end;
 end;
-value_917 = (value_918 >= plan_1.limit); -- lib/removal.lua:60
+value_917 = (value_918 >= plan_1.limit); -- lib/removal.lua:71
 end;
 do
 return (not value_917);
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_79, id_57, deid_6)
+local function isParked_1(q_80, id_58, deid_6)
 do
-return (redis_pcall_1('HGET', (q_79.base .. ('dn:' .. deid_6)), 'jid') == id_57); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_80.base .. ('dn:' .. deid_6)), 'jid') == id_58); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_80, id_58, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_81, id_59, deid_7) -- lib/parking.lua:13
 local key_363 = nil;
 key_363 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_921 = nil;
 repeat
-local reply_292 = redis_pcall_1('HSET', key_363, id_58, deid_7); -- lib/notices.lua:25
+local reply_292 = redis_pcall_1('HSET', key_363, id_59, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/notices.lua:26
 do
 local value_922 = (firstFault_1 or (key_363 .. (': ' .. reply_292.err))); -- lib/notices.lua:27
@@ -9867,7 +9880,7 @@ end;
 redis_call_1('PEXPIRE', key_363, '2592000000'); -- lib/parking.lua:18
 local sample_1 = redis_call_1('HRANDFIELD', key_363, '2'); -- lib/parking.lua:20
 for i_83 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_80, sample_1[i_83], redis_call_1('HGET', key_363, sample_1[i_83]))) then -- lib/parking.lua:22
+if (not isParked_1(q_81, sample_1[i_83], redis_call_1('HGET', key_363, sample_1[i_83]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_363, sample_1[i_83]); -- lib/parking.lua:23
 end;
 end;
@@ -9875,15 +9888,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_81, id_59) -- lib/parking.lua:29
+parking_1.nameOf = function(q_82, id_60) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_923 = nil;
 value_923 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_923, id_59); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_923, id_60); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_81, id_59, deid_8)) and (redis_call_1('HGET', (q_81.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_82, id_60, deid_8)) and (redis_call_1('HGET', (q_82.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -9894,52 +9907,52 @@ end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
 local jobs_2 = {  }; -- lib/jobs.lua:5
-local function returnSpareIds_1(q_82)
-if (q_82.lastId < q_82.lastReserved) then -- lib/jobs.lua:8
-redis_call_1('DECRBY', (q_82.base .. 'id'), (q_82.lastReserved - q_82.lastId)); -- lib/jobs.lua:9
+local function returnSpareIds_1(q_83)
+if (q_83.lastId < q_83.lastReserved) then -- lib/jobs.lua:8
+redis_call_1('DECRBY', (q_83.base .. 'id'), (q_83.lastReserved - q_83.lastId)); -- lib/jobs.lua:9
 end;
 do
 return ;
 end;
 end;
-jobs_2.nextId = function(q_83, expected_1, size_3) -- lib/jobs.lua:15
-if (q_83.lastId == q_83.lastReserved) then -- lib/jobs.lua:16
+jobs_2.nextId = function(q_84, expected_1, size_3) -- lib/jobs.lua:15
+if (q_84.lastId == q_84.lastReserved) then -- lib/jobs.lua:16
 do
-local key_364 = (q_83.base .. 'id'); -- lib/jobs.lua:17
+local key_364 = (q_84.base .. 'id'); -- lib/jobs.lua:17
 local value_924 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
 local reply_293 = redis_pcall_1('INCRBY', key_364, value_924); -- lib/queue.lua:94
 if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/queue.lua:95
 error((key_364 .. (': ' .. reply_293.err)), 0); -- lib/queue.lua:96
 end;
-q_83.lastReserved = reply_293; -- lib/jobs.lua:17
+q_84.lastReserved = reply_293; -- lib/jobs.lua:17
 end;
-q_83.lastId = (q_83.lastReserved - expected_1); -- lib/jobs.lua:18
+q_84.lastId = (q_84.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_83[returnSpareIds_1]) then -- lib/queue.lua:120
-q_83[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_84[returnSpareIds_1]) then -- lib/queue.lua:120
+q_84[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_83; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_84; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_27 = q_83.lastId; -- lib/jobs.lua:23
-q_83.lastId = (last_27 + (size_3 or 1)); -- lib/jobs.lua:24
+local last_27 = q_84.lastId; -- lib/jobs.lua:23
+q_84.lastId = (last_27 + (size_3 or 1)); -- lib/jobs.lua:24
 do
 return (last_27 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_2.isAutomaticId = function(id_60) -- lib/jobs.lua:28
+jobs_2.isAutomaticId = function(id_61) -- lib/jobs.lua:28
 do
-return (string.find(id_60, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_61, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_2.idAfterMove = function(q_84, id_61) -- lib/jobs.lua:33
+jobs_2.idAfterMove = function(q_85, id_62) -- lib/jobs.lua:33
 do
-return ((jobs_2.isAutomaticId(id_61) and string.format('%d', jobs_2.nextId(q_84, 1))) or id_61); -- lib/jobs.lua:34
+return ((jobs_2.isAutomaticId(id_62) and string.format('%d', jobs_2.nextId(q_85, 1))) or id_62); -- lib/jobs.lua:34
 end;
 end;
 local function restoreHistory_1(key_365, history_1)
@@ -10002,15 +10015,15 @@ do
 return ;
 end;
 end;
-jobs_2.check = function(q_85, job_7) -- lib/jobs.lua:55
+jobs_2.check = function(q_86, job_7) -- lib/jobs.lua:55
 if job_7.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_85); -- lib/jobs.lua:57
+lazy_1.parents.check(q_86); -- lib/jobs.lua:57
 else
 if (job_7.due or (job_7.delay and (not job_7.timestamp))) then -- lib/jobs.lua:58
 do
-if (not q_85.canDelay) then -- lib/delayed.lua:93
+if (not q_86.canDelay) then -- lib/delayed.lua:93
 do
-local key_367 = (q_85.base .. 'delayed'); -- lib/delayed.lua:94
+local key_367 = (q_86.base .. 'delayed'); -- lib/delayed.lua:94
 local reply_294 = redis_pcall_1('ZCARD', key_367); -- lib/queue.lua:94
 if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/queue.lua:95
 error((key_367 .. (': ' .. reply_294.err)), 0); -- lib/queue.lua:96
@@ -10018,7 +10031,7 @@ end;
 do
 end;
 end;
-q_85.canDelay = true; -- lib/delayed.lua:95
+q_86.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 end;
@@ -10026,20 +10039,20 @@ end;
 else
 do
 local priority_4 = ((job_7.priority and tonumber(job_7.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_4 == 0) and (not q_85.readyList)) then -- lib/ready.lua:48
+if ((priority_4 == 0) and (not q_86.readyList)) then -- lib/ready.lua:48
 local list_6 = nil;
 repeat
-local wait_7 = (q_85.base .. 'wait'); -- lib/ready.lua:33
-if (not q_85.paused) then -- lib/ready.lua:34
+local wait_7 = (q_86.base .. 'wait'); -- lib/ready.lua:33
+if (not q_86.paused) then -- lib/ready.lua:34
 list_6 = wait_7;
 break;
 end;
-local paused_6 = (q_85.base .. 'paused'); -- lib/ready.lua:37
+local paused_6 = (q_86.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
 list_6 = paused_6;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_85.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_86.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_6 = wait_7;
 break;
 end;
@@ -10055,11 +10068,11 @@ end;
 do
 end;
 end;
-q_85.readyList = list_6; -- lib/ready.lua:51
+q_86.readyList = list_6; -- lib/ready.lua:51
 else
-if ((priority_4 ~= 0) and (not q_85.canRank)) then -- lib/ready.lua:52
+if ((priority_4 ~= 0) and (not q_86.canRank)) then -- lib/ready.lua:52
 do
-local key_368 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
+local key_368 = (q_86.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_296 = redis_pcall_1('ZCARD', key_368); -- lib/queue.lua:94
 if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
 error((key_368 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
@@ -10068,7 +10081,7 @@ do
 end;
 end;
 do
-local key_369 = (q_85.base .. 'pc'); -- lib/ready.lua:54
+local key_369 = (q_86.base .. 'pc'); -- lib/ready.lua:54
 local reply_297 = redis_pcall_1('STRLEN', key_369); -- lib/queue.lua:94
 if ((type_1(reply_297) == 'table') and reply_297.err) then -- lib/queue.lua:95
 error((key_369 .. (': ' .. reply_297.err)), 0); -- lib/queue.lua:96
@@ -10076,7 +10089,7 @@ end;
 do
 end;
 end;
-q_85.canRank = true; -- lib/ready.lua:55
+q_86.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -10088,8 +10101,8 @@ do
 return ;
 end;
 end;
-jobs_2.create = function(q_86, id_62, job_8, run_3) -- lib/jobs.lua:73
-jobs_2.check(q_86, job_8); -- lib/jobs.lua:74
+jobs_2.create = function(q_87, id_63, job_8, run_3) -- lib/jobs.lua:73
+jobs_2.check(q_87, job_8); -- lib/jobs.lua:74
 local name_53 = job_8.name; -- lib/jobs.lua:75
 local opts_3 = job_8.opts;
 local delay_4 = job_8.delay;
@@ -10118,7 +10131,7 @@ do
 local value_931 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
 timestamp_2 = value_931;
 end;
-local base_5 = q_86.base; -- lib/jobs.lua:81
+local base_5 = q_87.base; -- lib/jobs.lua:81
 local data_3 = job_8.data;
 local rank_1 = ((priority_5 and tonumber(priority_5)) or 0); -- lib/jobs.lua:82
 local front_2 = (job_8.lifo and (not priority_5));
@@ -10126,29 +10139,29 @@ for i_86 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
 local value_932, value_933, value_934 = string.format('%d', (run_3.counter + i_86)), ARGV[(run_3.dataAt + i_86)], i_86; -- lib/jobs.lua:85
-id_62, data_3, run_3.stored = value_932, value_933, value_934;
+id_63, data_3, run_3.stored = value_932, value_933, value_934;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_62), 'name', name_53, 'data', data_3, 'opts', opts_3, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_5 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_63), 'name', name_53, 'data', data_3, 'opts', opts_3, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_5 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_62), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_63), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_935 = id_62;
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
+local value_935 = id_63;
+if (not q_87.events) then -- lib/queue.lua:154
+q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
+q_87[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_370 = q_86.events; -- lib/queue.lua:158
+local key_370 = q_87.events; -- lib/queue.lua:158
 local reply_298 = redis_pcall_1('XADD', key_370, '*', 'event', 'added', 'jobId', value_935, 'name', name_53); -- lib/notices.lua:25
 if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/notices.lua:26
 do
@@ -10165,17 +10178,17 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_86, id_62, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_87, id_63, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
 do
-local id_63 = id_62;
+local id_64 = id_63;
 local due_7 = (due_6 + 0); -- lib/jobs.lua:96
-local key_371 = (q_86.base .. 'delayed'); -- lib/delayed.lua:100
+local key_371 = (q_87.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_3 = (due_7 * 4096);
-local score_10 = q_86.nextScore;
+local score_10 = q_87.nextScore;
 local text_85 = nil;
-if (q_86.lastDue ~= due_7) then -- lib/delayed.lua:101
+if (q_87.lastDue ~= due_7) then -- lib/delayed.lua:101
 repeat
 local from_6 = nil;
 do
@@ -10205,13 +10218,13 @@ break;
 until true;
 do
 local value_943, value_944 = due_7, string.format((((((-LONG_1) < due_7) and (due_7 < LONG_1)) and '%d') or '%.0f'), due_7); -- lib/numbers.lua:8
-q_86.lastDue, q_86.lastDueText = value_943, value_944; -- lib/delayed.lua:103
+q_87.lastDue, q_87.lastDueText = value_943, value_944; -- lib/delayed.lua:103
 end;
 do
-if (not q_86[settle_1]) then -- lib/queue.lua:120
-q_86[settle_1] = true; -- lib/queue.lua:121
+if (not q_87[settle_1]) then -- lib/queue.lua:120
+q_87[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
 end;
 do
 end;
@@ -10228,26 +10241,26 @@ value_945 = value_946;
 end;
 end;
 end;
-redis_call_1('ZADD', key_371, value_945, id_63); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_371, value_945, id_64); -- lib/delayed.lua:106
 end;
-q_86.nextScore = (score_10 + 1); -- lib/delayed.lua:107
+q_87.nextScore = (score_10 + 1); -- lib/delayed.lua:107
 do
-local value_947 = q_86.lastDueText; -- lib/delayed.lua:108
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
+local value_947 = q_87.lastDueText; -- lib/delayed.lua:108
+if (not q_87.events) then -- lib/queue.lua:154
+q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
+q_87[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_372 = q_86.events; -- lib/queue.lua:158
-local reply_299 = redis_pcall_1('XADD', key_372, '*', 'event', 'delayed', 'jobId', id_63, 'delay', value_947); -- lib/notices.lua:25
+local key_372 = q_87.events; -- lib/queue.lua:158
+local reply_299 = redis_pcall_1('XADD', key_372, '*', 'event', 'delayed', 'jobId', id_64, 'delay', value_947); -- lib/notices.lua:25
 if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/notices.lua:26
 do
 local value_948 = (firstFault_1 or (key_372 .. (': ' .. reply_299.err))); -- lib/notices.lua:27
@@ -10267,23 +10280,23 @@ end;
 end;
 else
 do
-local id_64 = id_62;
+local id_65 = id_63;
 do
 do
-if ((rank_1 == 0) and (not q_86.readyList)) then -- lib/ready.lua:48
+if ((rank_1 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
 local list_7 = nil;
 repeat
-local wait_8 = (q_86.base .. 'wait'); -- lib/ready.lua:33
-if (not q_86.paused) then -- lib/ready.lua:34
+local wait_8 = (q_87.base .. 'wait'); -- lib/ready.lua:33
+if (not q_87.paused) then -- lib/ready.lua:34
 list_7 = wait_8;
 break;
 end;
-local paused_7 = (q_86.base .. 'paused'); -- lib/ready.lua:37
+local paused_7 = (q_87.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
 list_7 = paused_7;
 break;
 else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_86.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_87.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_7 = wait_8;
 break;
 end;
@@ -10299,11 +10312,11 @@ end;
 do
 end;
 end;
-q_86.readyList = list_7; -- lib/ready.lua:51
+q_87.readyList = list_7; -- lib/ready.lua:51
 else
-if ((rank_1 ~= 0) and (not q_86.canRank)) then -- lib/ready.lua:52
+if ((rank_1 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
 do
-local key_373 = (q_86.base .. 'prioritized'); -- lib/ready.lua:53
+local key_373 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_301 = redis_pcall_1('ZCARD', key_373); -- lib/queue.lua:94
 if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/queue.lua:95
 error((key_373 .. (': ' .. reply_301.err)), 0); -- lib/queue.lua:96
@@ -10312,7 +10325,7 @@ do
 end;
 end;
 do
-local key_374 = (q_86.base .. 'pc'); -- lib/ready.lua:54
+local key_374 = (q_87.base .. 'pc'); -- lib/ready.lua:54
 local reply_302 = redis_pcall_1('STRLEN', key_374); -- lib/queue.lua:94
 if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
 error((key_374 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
@@ -10320,19 +10333,19 @@ end;
 do
 end;
 end;
-q_86.canRank = true; -- lib/ready.lua:55
+q_87.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_1 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_86.readyList, id_64); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_87.readyList, id_65); -- lib/ready.lua:101
 else
 if (rank_1 == 0) then -- lib/ready.lua:102
 local ids_21 = nil;
 do
-local value_949 = q_86.unlisted; -- lib/ready.lua:103
+local value_949 = q_87.unlisted; -- lib/ready.lua:103
 if not value_949 then
 repeat
 do
@@ -10343,25 +10356,25 @@ until true;
 end;
 ids_21 = value_949;
 end;
-ids_21[((#ids_21) + 1)] = id_64; -- lib/ready.lua:104
-q_86.unlisted = ids_21; -- lib/ready.lua:105
+ids_21[((#ids_21) + 1)] = id_65; -- lib/ready.lua:104
+q_87.unlisted = ids_21; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_86.base .. 'prioritized'), (rank_1 * 4294967296), id_64); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_87.base .. 'prioritized'), (rank_1 * 4294967296), id_65); -- lib/ready.lua:107
 else
-local entries_6 = (q_86.unranked or {  }); -- lib/ready.lua:109
+local entries_6 = (q_87.unranked or {  }); -- lib/ready.lua:109
 entries_6[((#entries_6) + 1)] = rank_1; -- lib/ready.lua:110
-entries_6[((#entries_6) + 1)] = id_64; -- lib/ready.lua:111
-q_86.unranked = entries_6; -- lib/ready.lua:112
+entries_6[((#entries_6) + 1)] = id_65; -- lib/ready.lua:111
+q_87.unranked = entries_6; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_86[flushAndSignal_1]) then -- lib/queue.lua:120
-q_86[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_87[flushAndSignal_1]) then -- lib/queue.lua:120
+q_87[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
 end;
 do
 end;
@@ -10373,21 +10386,21 @@ do
 end;
 end;
 do
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
+if (not q_87.events) then -- lib/queue.lua:154
+q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
+q_87[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_375 = q_86.events; -- lib/queue.lua:158
-local reply_303 = redis_pcall_1('XADD', key_375, '*', 'event', 'waiting', 'jobId', id_64); -- lib/notices.lua:25
+local key_375 = q_87.events; -- lib/queue.lua:158
+local reply_303 = redis_pcall_1('XADD', key_375, '*', 'event', 'waiting', 'jobId', id_65); -- lib/notices.lua:25
 if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/notices.lua:26
 do
 local value_950 = (firstFault_1 or (key_375 .. (': ' .. reply_303.err))); -- lib/notices.lua:27
@@ -10492,8 +10505,8 @@ do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_306, id_65, key_378) -- lib/series.lua:58
-reply_306[((#reply_306) + 1)] = id_65; -- lib/series.lua:59
+series_2.describe = function(reply_306, id_66, key_378) -- lib/series.lua:58
+reply_306[((#reply_306) + 1)] = id_66; -- lib/series.lua:59
 if (not changes_1(reply_306, key_378)) then -- lib/series.lua:60
 whole_1(reply_306, key_378); -- lib/series.lua:61
 end;
@@ -10530,7 +10543,7 @@ do
 return (not state_29.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_87, front_3, room_4, isWholeRing_1)
+local function deal_1(q_88, front_3, room_4, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -10539,7 +10552,7 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_10 = q_87.grouping.rules; -- lib/turns.lua:27
+local rules_10 = q_88.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
 local group_25 = front_3[at_1]; -- lib/turns.lua:29
 do
@@ -10575,7 +10588,7 @@ group_25.share = (group_25.share + 1); -- lib/turns.lua:34
 if useTurn_1(group_25.state) then -- lib/turns.lua:35
 do
 do
-local all_34 = q_87.grouping; -- lib/groups.lua:131
+local all_34 = q_88.grouping; -- lib/groups.lua:131
 if (not all_34.lastPlace) then -- lib/groups.lua:121
 local last_31 = redis_call_1('ZRANGE', all_34.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
 all_34.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_31 and (last_31 + 0)) or 0)); -- lib/groups.lua:123
@@ -10596,7 +10609,7 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_88, group_26)
+local function pop_1(q_89, group_26)
 local state_31 = group_26.state; -- lib/turns.lua:47
 local count_9 = group_26.share;
 local popped_1 = nil;
@@ -10604,13 +10617,13 @@ do
 local value_969 = nil;
 do
 local key_379 = group_26.key; -- lib/turns.lua:48
-local value_970 = q_88.grouping; -- lib/groups.lua:79
+local value_970 = q_89.grouping; -- lib/groups.lua:79
 if not value_970 then
 do
-if (not q_88.grouping) then -- lib/groups.lua:42
+if (not q_89.grouping) then -- lib/groups.lua:42
 local keys_70 = nil;
 do
-local prefix_51, name_55 = string.match(q_88.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_51, name_55 = string.match(q_89.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_51 = (prefix_51 .. ('::yoke:' .. (name_55 .. ':groups'))); -- lib/groups.lua:34
 keys_70 = { ['stem'] = stem_51, ['states'] = stem_51, ['ring'] = (stem_51 .. ':ring'), ['timers'] = (stem_51 .. ':timers'), ['slots'] = (stem_51 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -10653,10 +10666,10 @@ end;
 do
 local value_971 = nil;
 do
-local value_972 = q_88.groups; -- lib/groups.lua:50
+local value_972 = q_89.groups; -- lib/groups.lua:50
 if value_972 then
 do
-local text_86 = q_88.groups;
+local text_86 = q_89.groups;
 local ok_73, value_973 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
 do
 local value_974 = (((ok_73 and (type_1(value_973) == 'table')) and value_973) or {  }); -- lib/json.lua:7
@@ -10674,10 +10687,10 @@ local value_976 = {  }; -- lib/groups.lua:51
 local value_977 = {  }; -- lib/groups.lua:52
 local value_978 = {  }; -- lib/groups.lua:54
 local value_979 = {  }; -- lib/groups.lua:55
-q_88.grouping = { ['keys'] = keys_70, ['rules'] = value_971, ['byKey'] = value_976, ['loaded'] = value_977, ['lastPlace'] = false, ['slotOf'] = value_978, ['changedSlots'] = value_979,  }; -- lib/groups.lua:48
+q_89.grouping = { ['keys'] = keys_70, ['rules'] = value_971, ['byKey'] = value_976, ['loaded'] = value_977, ['lastPlace'] = false, ['slotOf'] = value_978, ['changedSlots'] = value_979,  }; -- lib/groups.lua:48
 end;
 end;
-value_970 = q_88.grouping; -- lib/groups.lua:58
+value_970 = q_89.grouping; -- lib/groups.lua:58
 end;
 end;
 value_969 = (value_970.keys.stem .. (':' .. (key_379 .. ':line'))); -- lib/groups.lua:79
@@ -10695,7 +10708,7 @@ do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_89, dealt_2)
+local function popAll_1(q_90, dealt_2)
 local jobs_3 = nil;
 repeat
 do
@@ -10711,26 +10724,26 @@ ids_22 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil,
 break;
 until true;
 for __8, group_27 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_27.popped = (group_27.popped or pop_1(q_89, group_27)); -- lib/turns.lua:61
+group_27.popped = (group_27.popped or pop_1(q_90, group_27)); -- lib/turns.lua:61
 group_27.used = (group_27.used + 2); -- lib/turns.lua:62
 local entry_1 = group_27.popped[(group_27.used - 1)]; -- lib/turns.lua:63
 local rank_2 = group_27.popped[group_27.used];
 if entry_1 then -- lib/turns.lua:64
-local id_66, ticket_1 = nil;
+local id_67, ticket_1 = nil;
 do
 local value_980, value_981 = string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-id_66, ticket_1 = value_980, value_981;
+id_67, ticket_1 = value_980, value_981;
 end;
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_66, ['ticket'] = ticket_1, ['group'] = group_27, ['rank'] = rank_2,  }; -- lib/turns.lua:66
-ids_22[((#ids_22) + 1)] = id_66; -- lib/turns.lua:67
+jobs_3[((#jobs_3) + 1)] = { ['id'] = id_67, ['ticket'] = ticket_1, ['group'] = group_27, ['rank'] = rank_2,  }; -- lib/turns.lua:66
+ids_22[((#ids_22) + 1)] = id_67; -- lib/turns.lua:67
 end;
 end;
 do
 return jobs_3, ids_22; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_90, jobs_4, ids_23)
-local scores_1 = (ids_23[1] and redis_call_1('ZMSCORE', (q_90.base .. 'delayed'), unpack(ids_23))); -- lib/turns.lua:75
+local function stillFiled_1(q_91, jobs_4, ids_23)
+local scores_1 = (ids_23[1] and redis_call_1('ZMSCORE', (q_91.base .. 'delayed'), unpack(ids_23))); -- lib/turns.lua:75
 local filed_1 = nil;
 repeat
 do
@@ -10769,8 +10782,8 @@ do
 return filed_1, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_91, jobs_5, ids_24, claim_4, start_2)
-local used_5, started_2 = start_2(q_91, ids_24, claim_4); -- lib/turns.lua:90
+local function startAll_1(q_92, jobs_5, ids_24, claim_4, start_2)
+local used_5, started_2 = start_2(q_92, ids_24, claim_4); -- lib/turns.lua:90
 local running_1 = 0;
 for i_91, job_10 in ipairs(jobs_5) do -- lib/turns.lua:92
 if (i_91 > used_5) then -- lib/turns.lua:93
@@ -10782,13 +10795,13 @@ do
 local value_984 = nil;
 do
 local key_384 = group_28.key; -- lib/lines.lua:44
-local value_985 = q_91.grouping; -- lib/groups.lua:79
+local value_985 = q_92.grouping; -- lib/groups.lua:79
 if not value_985 then
 do
-if (not q_91.grouping) then -- lib/groups.lua:42
+if (not q_92.grouping) then -- lib/groups.lua:42
 local keys_71 = nil;
 do
-local prefix_52, name_56 = string.match(q_91.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_52, name_56 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_52 = (prefix_52 .. ('::yoke:' .. (name_56 .. ':groups'))); -- lib/groups.lua:34
 keys_71 = { ['stem'] = stem_52, ['states'] = stem_52, ['ring'] = (stem_52 .. ':ring'), ['timers'] = (stem_52 .. ':timers'), ['slots'] = (stem_52 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -10831,10 +10844,10 @@ end;
 do
 local value_986 = nil;
 do
-local value_987 = q_91.groups; -- lib/groups.lua:50
+local value_987 = q_92.groups; -- lib/groups.lua:50
 if value_987 then
 do
-local text_87 = q_91.groups;
+local text_87 = q_92.groups;
 local ok_74, value_988 = pcall_1(cjson.decode, text_87); -- lib/json.lua:6
 do
 local value_989 = (((ok_74 and (type_1(value_988) == 'table')) and value_988) or {  }); -- lib/json.lua:7
@@ -10852,10 +10865,10 @@ local value_991 = {  }; -- lib/groups.lua:51
 local value_992 = {  }; -- lib/groups.lua:52
 local value_993 = {  }; -- lib/groups.lua:54
 local value_994 = {  }; -- lib/groups.lua:55
-q_91.grouping = { ['keys'] = keys_71, ['rules'] = value_986, ['byKey'] = value_991, ['loaded'] = value_992, ['lastPlace'] = false, ['slotOf'] = value_993, ['changedSlots'] = value_994,  }; -- lib/groups.lua:48
+q_92.grouping = { ['keys'] = keys_71, ['rules'] = value_986, ['byKey'] = value_991, ['loaded'] = value_992, ['lastPlace'] = false, ['slotOf'] = value_993, ['changedSlots'] = value_994,  }; -- lib/groups.lua:48
 end;
 end;
-value_985 = q_91.grouping; -- lib/groups.lua:58
+value_985 = q_92.grouping; -- lib/groups.lua:58
 end;
 end;
 value_984 = (value_985.keys.stem .. (':' .. (key_384 .. ':line'))); -- lib/groups.lua:79
@@ -10872,10 +10885,10 @@ if (started_2[(running_1 + 1)] == job_10.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
 do
 local group_29 = job_10.group; -- lib/turns.lua:98
-local id_67 = job_10.id;
+local id_68 = job_10.id;
 group_29.state.active = (group_29.state.active + 1); -- lib/slots.lua:54
 do
-local rules_11 = q_91.grouping.rules; -- lib/slots.lua:55
+local rules_11 = q_92.grouping.rules; -- lib/slots.lua:55
 local state_32 = group_29.state;
 local windowMs_2 = (state_32.rateMs or rules_11.rateMs); -- lib/groups.lua:109
 if (windowMs_2 and (not (state_32.windowEnd and (state_32.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
@@ -10891,14 +10904,14 @@ end;
 end;
 do
 local key_389 = group_29.key; -- lib/slots.lua:56
-local all_35 = q_91.grouping; -- lib/slots.lua:24
-all_35.slotOf[id_67] = key_389; -- lib/slots.lua:25
-all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_67; -- lib/slots.lua:26
+local all_35 = q_92.grouping; -- lib/slots.lua:24
+all_35.slotOf[id_68] = key_389; -- lib/slots.lua:25
+all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_68; -- lib/slots.lua:26
 do
-if (not q_91[flush_1]) then -- lib/queue.lua:120
-q_91[flush_1] = true; -- lib/queue.lua:121
+if (not q_92[flush_1]) then -- lib/queue.lua:120
+q_92[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_91; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
 end;
 do
 end;
@@ -10913,7 +10926,7 @@ end;
 end;
 end;
 do
-local key_390 = (q_91.base .. 'delayed'); -- lib/turns.lua:101
+local key_390 = (q_92.base .. 'delayed'); -- lib/turns.lua:101
 local sum_25 = 0;
 local n_45 = (#ids_24); -- lib/queue.lua:164
 for i_92 = 1, n_45, 1000 do -- lib/queue.lua:165
@@ -10969,13 +10982,13 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_92, claim_5, start_3) -- lib/turns.lua:114
+turns_1.take = function(q_93, claim_5, start_3) -- lib/turns.lua:114
 local all_36 = nil;
 do
-if (not q_92.grouping) then -- lib/groups.lua:42
+if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_72 = nil;
 do
-local prefix_53, name_57 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_53, name_57 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_53 = (prefix_53 .. ('::yoke:' .. (name_57 .. ':groups'))); -- lib/groups.lua:34
 keys_72 = { ['stem'] = stem_53, ['states'] = stem_53, ['ring'] = (stem_53 .. ':ring'), ['timers'] = (stem_53 .. ':timers'), ['slots'] = (stem_53 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -11018,10 +11031,10 @@ end;
 do
 local value_998 = nil;
 do
-local value_999 = q_92.groups; -- lib/groups.lua:50
+local value_999 = q_93.groups; -- lib/groups.lua:50
 if value_999 then
 do
-local text_88 = q_92.groups;
+local text_88 = q_93.groups;
 local ok_75, value_1000 = pcall_1(cjson.decode, text_88); -- lib/json.lua:6
 do
 local value_1001 = (((ok_75 and (type_1(value_1000) == 'table')) and value_1000) or {  }); -- lib/json.lua:7
@@ -11039,16 +11052,16 @@ local value_1003 = {  }; -- lib/groups.lua:51
 local value_1004 = {  }; -- lib/groups.lua:52
 local value_1005 = {  }; -- lib/groups.lua:54
 local value_1006 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_72, ['rules'] = value_998, ['byKey'] = value_1003, ['loaded'] = value_1004, ['lastPlace'] = false, ['slotOf'] = value_1005, ['changedSlots'] = value_1006,  }; -- lib/groups.lua:48
+q_93.grouping = { ['keys'] = keys_72, ['rules'] = value_998, ['byKey'] = value_1003, ['loaded'] = value_1004, ['lastPlace'] = false, ['slotOf'] = value_1005, ['changedSlots'] = value_1006,  }; -- lib/groups.lua:48
 end;
 end;
-all_36 = q_92.grouping; -- lib/groups.lua:58
+all_36 = q_93.grouping; -- lib/groups.lua:58
 end;
 local room_7 = claim_5.room; -- lib/turns.lua:115
 do
-if (not q_92.canDelay) then -- lib/delayed.lua:93
+if (not q_93.canDelay) then -- lib/delayed.lua:93
 do
-local key_395 = (q_92.base .. 'delayed'); -- lib/delayed.lua:94
+local key_395 = (q_93.base .. 'delayed'); -- lib/delayed.lua:94
 local reply_320 = redis_pcall_1('ZCARD', key_395); -- lib/queue.lua:94
 if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
 error((key_395 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
@@ -11056,7 +11069,7 @@ end;
 do
 end;
 end;
-q_92.canDelay = true; -- lib/delayed.lua:95
+q_93.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 end;
@@ -11066,10 +11079,10 @@ local timers_1 = nil;
 do
 local value_1007 = nil;
 do
-if (not q_92.grouping) then -- lib/groups.lua:42
+if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_73 = nil;
 do
-local prefix_54, name_58 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_54, name_58 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_54 = (prefix_54 .. ('::yoke:' .. (name_58 .. ':groups'))); -- lib/groups.lua:34
 keys_73 = { ['stem'] = stem_54, ['states'] = stem_54, ['ring'] = (stem_54 .. ':ring'), ['timers'] = (stem_54 .. ':timers'), ['slots'] = (stem_54 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -11112,10 +11125,10 @@ end;
 do
 local value_1008 = nil;
 do
-local value_1009 = q_92.groups; -- lib/groups.lua:50
+local value_1009 = q_93.groups; -- lib/groups.lua:50
 if value_1009 then
 do
-local text_89 = q_92.groups;
+local text_89 = q_93.groups;
 local ok_76, value_1010 = pcall_1(cjson.decode, text_89); -- lib/json.lua:6
 do
 local value_1011 = (((ok_76 and (type_1(value_1010) == 'table')) and value_1010) or {  }); -- lib/json.lua:7
@@ -11133,10 +11146,10 @@ local value_1013 = {  }; -- lib/groups.lua:51
 local value_1014 = {  }; -- lib/groups.lua:52
 local value_1015 = {  }; -- lib/groups.lua:54
 local value_1016 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_73, ['rules'] = value_1008, ['byKey'] = value_1013, ['loaded'] = value_1014, ['lastPlace'] = false, ['slotOf'] = value_1015, ['changedSlots'] = value_1016,  }; -- lib/groups.lua:48
+q_93.grouping = { ['keys'] = keys_73, ['rules'] = value_1008, ['byKey'] = value_1013, ['loaded'] = value_1014, ['lastPlace'] = false, ['slotOf'] = value_1015, ['changedSlots'] = value_1016,  }; -- lib/groups.lua:48
 end;
 end;
-value_1007 = q_92.grouping; -- lib/groups.lua:58
+value_1007 = q_93.grouping; -- lib/groups.lua:58
 end;
 timers_1 = value_1007.keys.timers; -- lib/groups.lua:265
 end;
@@ -11145,10 +11158,10 @@ local byKey_1 = nil;
 do
 local all_37 = nil;
 do
-if (not q_92.grouping) then -- lib/groups.lua:42
+if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_74 = nil;
 do
-local prefix_55, name_59 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_55, name_59 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_55 = (prefix_55 .. ('::yoke:' .. (name_59 .. ':groups'))); -- lib/groups.lua:34
 keys_74 = { ['stem'] = stem_55, ['states'] = stem_55, ['ring'] = (stem_55 .. ':ring'), ['timers'] = (stem_55 .. ':timers'), ['slots'] = (stem_55 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -11191,10 +11204,10 @@ end;
 do
 local value_1017 = nil;
 do
-local value_1018 = q_92.groups; -- lib/groups.lua:50
+local value_1018 = q_93.groups; -- lib/groups.lua:50
 if value_1018 then
 do
-local text_90 = q_92.groups;
+local text_90 = q_93.groups;
 local ok_77, value_1019 = pcall_1(cjson.decode, text_90); -- lib/json.lua:6
 do
 local value_1020 = (((ok_77 and (type_1(value_1019) == 'table')) and value_1019) or {  }); -- lib/json.lua:7
@@ -11212,10 +11225,10 @@ local value_1022 = {  }; -- lib/groups.lua:51
 local value_1023 = {  }; -- lib/groups.lua:52
 local value_1024 = {  }; -- lib/groups.lua:54
 local value_1025 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_74, ['rules'] = value_1017, ['byKey'] = value_1022, ['loaded'] = value_1023, ['lastPlace'] = false, ['slotOf'] = value_1024, ['changedSlots'] = value_1025,  }; -- lib/groups.lua:48
+q_93.grouping = { ['keys'] = keys_74, ['rules'] = value_1017, ['byKey'] = value_1022, ['loaded'] = value_1023, ['lastPlace'] = false, ['slotOf'] = value_1024, ['changedSlots'] = value_1025,  }; -- lib/groups.lua:48
 end;
 end;
-all_37 = q_92.grouping; -- lib/groups.lua:58
+all_37 = q_93.grouping; -- lib/groups.lua:58
 end;
 local unread_19 = {  }; -- lib/groups.lua:239
 for i_93 = 1, (#due_8) do -- lib/groups.lua:240
@@ -11259,10 +11272,10 @@ all_37.loaded[((#all_37.loaded) + 1)] = group_31; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_92[groups_flush_1]) then -- lib/queue.lua:120
-q_92[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
+q_93[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
 end;
 do
 end;
@@ -11280,10 +11293,10 @@ local byKey_2 = nil;
 do
 local all_38 = nil;
 do
-if (not q_92.grouping) then -- lib/groups.lua:42
+if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_76 = nil;
 do
-local prefix_56, name_60 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_56, name_60 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_56 = (prefix_56 .. ('::yoke:' .. (name_60 .. ':groups'))); -- lib/groups.lua:34
 keys_76 = { ['stem'] = stem_56, ['states'] = stem_56, ['ring'] = (stem_56 .. ':ring'), ['timers'] = (stem_56 .. ':timers'), ['slots'] = (stem_56 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -11326,10 +11339,10 @@ end;
 do
 local value_1032 = nil;
 do
-local value_1033 = q_92.groups; -- lib/groups.lua:50
+local value_1033 = q_93.groups; -- lib/groups.lua:50
 if value_1033 then
 do
-local text_92 = q_92.groups;
+local text_92 = q_93.groups;
 local ok_79, value_1034 = pcall_1(cjson.decode, text_92); -- lib/json.lua:6
 do
 local value_1035 = (((ok_79 and (type_1(value_1034) == 'table')) and value_1034) or {  }); -- lib/json.lua:7
@@ -11347,10 +11360,10 @@ local value_1037 = {  }; -- lib/groups.lua:51
 local value_1038 = {  }; -- lib/groups.lua:52
 local value_1039 = {  }; -- lib/groups.lua:54
 local value_1040 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_76, ['rules'] = value_1032, ['byKey'] = value_1037, ['loaded'] = value_1038, ['lastPlace'] = false, ['slotOf'] = value_1039, ['changedSlots'] = value_1040,  }; -- lib/groups.lua:48
+q_93.grouping = { ['keys'] = keys_76, ['rules'] = value_1032, ['byKey'] = value_1037, ['loaded'] = value_1038, ['lastPlace'] = false, ['slotOf'] = value_1039, ['changedSlots'] = value_1040,  }; -- lib/groups.lua:48
 end;
 end;
-all_38 = q_92.grouping; -- lib/groups.lua:58
+all_38 = q_93.grouping; -- lib/groups.lua:58
 end;
 local unread_20 = {  }; -- lib/groups.lua:239
 for i_95 = 1, (#keys_75) do -- lib/groups.lua:240
@@ -11394,10 +11407,10 @@ all_38.loaded[((#all_38.loaded) + 1)] = group_32; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_92[groups_flush_1]) then -- lib/queue.lua:120
-q_92[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
+q_93[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
 end;
 do
 end;
@@ -11410,10 +11423,10 @@ front_4[i_97] = byKey_2[key_411]; -- lib/turns.lua:121
 front_4[i_97].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_75) < room_7); -- lib/turns.lua:124
-for __11, group_33 in ipairs(groups_newcomers_1(q_92)) do -- lib/turns.lua:125
+for __11, group_33 in ipairs(groups_newcomers_1(q_93)) do -- lib/turns.lua:125
 do
 do
-local all_39 = q_92.grouping; -- lib/groups.lua:131
+local all_39 = q_93.grouping; -- lib/groups.lua:131
 if (not all_39.lastPlace) then -- lib/groups.lua:121
 local last_33 = redis_call_1('ZRANGE', all_39.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
 all_39.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_33 and (last_33 + 0)) or 0)); -- lib/groups.lua:123
@@ -11426,8 +11439,8 @@ end;
 end;
 front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_33) or nil); -- lib/turns.lua:127
 end;
-local jobs_6, ids_25, staleGroup_2 = stillFiled_1(q_92, popAll_1(q_92, deal_1(q_92, front_4, room_7, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_92, jobs_6, ids_25, claim_5, start_3); -- lib/turns.lua:131
+local jobs_6, ids_25, staleGroup_2 = stillFiled_1(q_93, popAll_1(q_93, deal_1(q_93, front_4, room_7, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_93, jobs_6, ids_25, claim_5, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
 do
 local key_412 = staleGroup_2.key; -- lib/turns.lua:133
@@ -11437,13 +11450,13 @@ local entries_8 = nil;
 do
 local key_413 = nil;
 do
-local value_1047 = q_92.grouping; -- lib/groups.lua:79
+local value_1047 = q_93.grouping; -- lib/groups.lua:79
 if not value_1047 then
 do
-if (not q_92.grouping) then -- lib/groups.lua:42
+if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_77 = nil;
 do
-local prefix_57, name_61 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_57, name_61 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_57 = (prefix_57 .. ('::yoke:' .. (name_61 .. ':groups'))); -- lib/groups.lua:34
 keys_77 = { ['stem'] = stem_57, ['states'] = stem_57, ['ring'] = (stem_57 .. ':ring'), ['timers'] = (stem_57 .. ':timers'), ['slots'] = (stem_57 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -11486,10 +11499,10 @@ end;
 do
 local value_1048 = nil;
 do
-local value_1049 = q_92.groups; -- lib/groups.lua:50
+local value_1049 = q_93.groups; -- lib/groups.lua:50
 if value_1049 then
 do
-local text_94 = q_92.groups;
+local text_94 = q_93.groups;
 local ok_81, value_1050 = pcall_1(cjson.decode, text_94); -- lib/json.lua:6
 do
 local value_1051 = (((ok_81 and (type_1(value_1050) == 'table')) and value_1050) or {  }); -- lib/json.lua:7
@@ -11507,10 +11520,10 @@ local value_1053 = {  }; -- lib/groups.lua:51
 local value_1054 = {  }; -- lib/groups.lua:52
 local value_1055 = {  }; -- lib/groups.lua:54
 local value_1056 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_77, ['rules'] = value_1048, ['byKey'] = value_1053, ['loaded'] = value_1054, ['lastPlace'] = false, ['slotOf'] = value_1055, ['changedSlots'] = value_1056,  }; -- lib/groups.lua:48
+q_93.grouping = { ['keys'] = keys_77, ['rules'] = value_1048, ['byKey'] = value_1053, ['loaded'] = value_1054, ['lastPlace'] = false, ['slotOf'] = value_1055, ['changedSlots'] = value_1056,  }; -- lib/groups.lua:48
 end;
 end;
-value_1047 = q_92.grouping; -- lib/groups.lua:58
+value_1047 = q_93.grouping; -- lib/groups.lua:58
 end;
 end;
 key_413 = (value_1047.keys.stem .. (':' .. (key_412 .. ':line'))); -- lib/groups.lua:79
@@ -11534,14 +11547,14 @@ ids_26[i_98] = value_1058; -- lib/lines.lua:144
 end;
 end;
 end;
-local scores_2 = (ids_26[1] and queue_probe_1('ZMSCORE', (q_92.base .. 'delayed'), unpack(ids_26))); -- lib/lines.lua:146
+local scores_2 = (ids_26[1] and queue_probe_1('ZMSCORE', (q_93.base .. 'delayed'), unpack(ids_26))); -- lib/lines.lua:146
 for i_99 = 1, (#entries_8) do -- lib/lines.lua:147
-local id_68, ticket_3 = nil;
+local id_69, ticket_3 = nil;
 do
 local entry_3 = entries_8[i_99]; -- lib/lines.lua:148
 do
 local value_1059, value_1060 = string.sub(entry_3, (16 + 1)), string.sub(entry_3, 1, 16); -- lib/lines.lua:22
-id_68, ticket_3 = value_1059, value_1060;
+id_69, ticket_3 = value_1059, value_1060;
 end;
 end;
 do
@@ -11554,7 +11567,7 @@ value_1061 = value_1062;
 end;
 end;
 if value_1061 then -- lib/lines.lua:149
-filed_3[((#filed_3) + 1)] = id_68; -- lib/lines.lua:150
+filed_3[((#filed_3) + 1)] = id_69; -- lib/lines.lua:150
 else
 stale_2[((#stale_2) + 1)] = entries_8[i_99]; -- lib/lines.lua:152
 end;
@@ -11571,10 +11584,10 @@ local value_1065 = nil;
 do
 local value_1066 = nil;
 do
-if (not q_92.grouping) then -- lib/groups.lua:42
+if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_78 = nil;
 do
-local prefix_58, name_62 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_58, name_62 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_58 = (prefix_58 .. ('::yoke:' .. (name_62 .. ':groups'))); -- lib/groups.lua:34
 keys_78 = { ['stem'] = stem_58, ['states'] = stem_58, ['ring'] = (stem_58 .. ':ring'), ['timers'] = (stem_58 .. ':timers'), ['slots'] = (stem_58 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -11617,10 +11630,10 @@ end;
 do
 local value_1067 = nil;
 do
-local value_1068 = q_92.groups; -- lib/groups.lua:50
+local value_1068 = q_93.groups; -- lib/groups.lua:50
 if value_1068 then
 do
-local text_95 = q_92.groups;
+local text_95 = q_93.groups;
 local ok_82, value_1069 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
 do
 local value_1070 = (((ok_82 and (type_1(value_1069) == 'table')) and value_1069) or {  }); -- lib/json.lua:7
@@ -11638,10 +11651,10 @@ local value_1072 = {  }; -- lib/groups.lua:51
 local value_1073 = {  }; -- lib/groups.lua:52
 local value_1074 = {  }; -- lib/groups.lua:54
 local value_1075 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_78, ['rules'] = value_1067, ['byKey'] = value_1072, ['loaded'] = value_1073, ['lastPlace'] = false, ['slotOf'] = value_1074, ['changedSlots'] = value_1075,  }; -- lib/groups.lua:48
+q_93.grouping = { ['keys'] = keys_78, ['rules'] = value_1067, ['byKey'] = value_1072, ['loaded'] = value_1073, ['lastPlace'] = false, ['slotOf'] = value_1074, ['changedSlots'] = value_1075,  }; -- lib/groups.lua:48
 end;
 end;
-value_1066 = q_92.grouping; -- lib/groups.lua:58
+value_1066 = q_93.grouping; -- lib/groups.lua:58
 end;
 local value_1076 = value_1066.byKey[key_412]; -- lib/groups.lua:260
 if not value_1076 then
@@ -11650,10 +11663,10 @@ do
 local keys_79 = { key_412 };
 local all_40 = nil;
 do
-if (not q_92.grouping) then -- lib/groups.lua:42
+if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_80 = nil;
 do
-local prefix_59, name_63 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_59, name_63 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_59 = (prefix_59 .. ('::yoke:' .. (name_63 .. ':groups'))); -- lib/groups.lua:34
 keys_80 = { ['stem'] = stem_59, ['states'] = stem_59, ['ring'] = (stem_59 .. ':ring'), ['timers'] = (stem_59 .. ':timers'), ['slots'] = (stem_59 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -11696,10 +11709,10 @@ end;
 do
 local value_1078 = nil;
 do
-local value_1079 = q_92.groups; -- lib/groups.lua:50
+local value_1079 = q_93.groups; -- lib/groups.lua:50
 if value_1079 then
 do
-local text_96 = q_92.groups;
+local text_96 = q_93.groups;
 local ok_83, value_1080 = pcall_1(cjson.decode, text_96); -- lib/json.lua:6
 do
 local value_1081 = (((ok_83 and (type_1(value_1080) == 'table')) and value_1080) or {  }); -- lib/json.lua:7
@@ -11717,10 +11730,10 @@ local value_1083 = {  }; -- lib/groups.lua:51
 local value_1084 = {  }; -- lib/groups.lua:52
 local value_1085 = {  }; -- lib/groups.lua:54
 local value_1086 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_80, ['rules'] = value_1078, ['byKey'] = value_1083, ['loaded'] = value_1084, ['lastPlace'] = false, ['slotOf'] = value_1085, ['changedSlots'] = value_1086,  }; -- lib/groups.lua:48
+q_93.grouping = { ['keys'] = keys_80, ['rules'] = value_1078, ['byKey'] = value_1083, ['loaded'] = value_1084, ['lastPlace'] = false, ['slotOf'] = value_1085, ['changedSlots'] = value_1086,  }; -- lib/groups.lua:48
 end;
 end;
-all_40 = q_92.grouping; -- lib/groups.lua:58
+all_40 = q_93.grouping; -- lib/groups.lua:58
 end;
 local unread_21 = {  }; -- lib/groups.lua:239
 for i_100 = 1, (#keys_79) do -- lib/groups.lua:240
@@ -11764,10 +11777,10 @@ all_40.loaded[((#all_40.loaded) + 1)] = group_34; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_92[groups_flush_1]) then -- lib/queue.lua:120
-q_92[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
+q_93[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_92; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
 end;
 do
 end;
@@ -11787,13 +11800,13 @@ local value_1095 = nil;
 do
 local key_427 = nil;
 do
-local value_1096 = q_92.grouping; -- lib/groups.lua:79
+local value_1096 = q_93.grouping; -- lib/groups.lua:79
 if not value_1096 then
 do
-if (not q_92.grouping) then -- lib/groups.lua:42
+if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_81 = nil;
 do
-local prefix_60, name_64 = string.match(q_92.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_60, name_64 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_60 = (prefix_60 .. ('::yoke:' .. (name_64 .. ':groups'))); -- lib/groups.lua:34
 keys_81 = { ['stem'] = stem_60, ['states'] = stem_60, ['ring'] = (stem_60 .. ':ring'), ['timers'] = (stem_60 .. ':timers'), ['slots'] = (stem_60 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -11836,10 +11849,10 @@ end;
 do
 local value_1097 = nil;
 do
-local value_1098 = q_92.groups; -- lib/groups.lua:50
+local value_1098 = q_93.groups; -- lib/groups.lua:50
 if value_1098 then
 do
-local text_98 = q_92.groups;
+local text_98 = q_93.groups;
 local ok_85, value_1099 = pcall_1(cjson.decode, text_98); -- lib/json.lua:6
 do
 local value_1100 = (((ok_85 and (type_1(value_1099) == 'table')) and value_1099) or {  }); -- lib/json.lua:7
@@ -11857,10 +11870,10 @@ local value_1102 = {  }; -- lib/groups.lua:51
 local value_1103 = {  }; -- lib/groups.lua:52
 local value_1104 = {  }; -- lib/groups.lua:54
 local value_1105 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_81, ['rules'] = value_1097, ['byKey'] = value_1102, ['loaded'] = value_1103, ['lastPlace'] = false, ['slotOf'] = value_1104, ['changedSlots'] = value_1105,  }; -- lib/groups.lua:48
+q_93.grouping = { ['keys'] = keys_81, ['rules'] = value_1097, ['byKey'] = value_1102, ['loaded'] = value_1103, ['lastPlace'] = false, ['slotOf'] = value_1104, ['changedSlots'] = value_1105,  }; -- lib/groups.lua:48
 end;
 end;
-value_1096 = q_92.grouping; -- lib/groups.lua:58
+value_1096 = q_93.grouping; -- lib/groups.lua:58
 end;
 end;
 key_427 = (value_1096.keys.stem .. (':' .. (key_412 .. ':line'))); -- lib/groups.lua:79
@@ -11906,15 +11919,15 @@ task_1, cursor_2 = value_1107, value_1108;
 end;
 end;
 local tasks_1 = {  }; -- scripts/tend.lua:21
-tasks_1.slots = function(q_93) -- scripts/tend.lua:23
+tasks_1.slots = function(q_94) -- scripts/tend.lua:23
 local page_1 = nil;
 do
 local value_1109 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_82 = nil;
 do
-local prefix_61, name_65 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_61, name_65 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_61 = (prefix_61 .. ('::yoke:' .. (name_65 .. ':groups'))); -- lib/groups.lua:34
 keys_82 = { ['stem'] = stem_61, ['states'] = stem_61, ['ring'] = (stem_61 .. ':ring'), ['timers'] = (stem_61 .. ':timers'), ['slots'] = (stem_61 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -11957,10 +11970,10 @@ end;
 do
 local value_1110 = nil;
 do
-local value_1111 = q_93.groups; -- lib/groups.lua:50
+local value_1111 = q_94.groups; -- lib/groups.lua:50
 if value_1111 then
 do
-local text_99 = q_93.groups;
+local text_99 = q_94.groups;
 local ok_86, value_1112 = pcall_1(cjson.decode, text_99); -- lib/json.lua:6
 do
 local value_1113 = (((ok_86 and (type_1(value_1112) == 'table')) and value_1112) or {  }); -- lib/json.lua:7
@@ -11978,29 +11991,29 @@ local value_1115 = {  }; -- lib/groups.lua:51
 local value_1116 = {  }; -- lib/groups.lua:52
 local value_1117 = {  }; -- lib/groups.lua:54
 local value_1118 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_82, ['rules'] = value_1110, ['byKey'] = value_1115, ['loaded'] = value_1116, ['lastPlace'] = false, ['slotOf'] = value_1117, ['changedSlots'] = value_1118,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_82, ['rules'] = value_1110, ['byKey'] = value_1115, ['loaded'] = value_1116, ['lastPlace'] = false, ['slotOf'] = value_1117, ['changedSlots'] = value_1118,  }; -- lib/groups.lua:48
 end;
 end;
-value_1109 = q_93.grouping; -- lib/groups.lua:58
+value_1109 = q_94.grouping; -- lib/groups.lua:58
 end;
 page_1 = redis_call_1('HSCAN', value_1109.keys.slots, cursor_2, 'COUNT', 200); -- scripts/tend.lua:24
 end;
 for i_103 = 1, (#page_1[2]), 2 do -- scripts/tend.lua:25
-local id_69 = page_1[2][i_103]; -- scripts/tend.lua:26
+local id_70 = page_1[2][i_103]; -- scripts/tend.lua:26
 local verdict_1 = nil;
 do
-local value_1119 = q_93.groups; -- scripts/tend.lua:27
+local value_1119 = q_94.groups; -- scripts/tend.lua:27
 if value_1119 then
 repeat
-local jobKey_2 = (q_93.base .. id_69); -- lib/upkeep.lua:9
+local jobKey_2 = (q_94.base .. id_70); -- lib/upkeep.lua:9
 local rules_13 = nil;
 do
 local value_1120 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_83 = nil;
 do
-local prefix_62, name_66 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_62, name_66 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_62 = (prefix_62 .. ('::yoke:' .. (name_66 .. ':groups'))); -- lib/groups.lua:34
 keys_83 = { ['stem'] = stem_62, ['states'] = stem_62, ['ring'] = (stem_62 .. ':ring'), ['timers'] = (stem_62 .. ':timers'), ['slots'] = (stem_62 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12043,10 +12056,10 @@ end;
 do
 local value_1121 = nil;
 do
-local value_1122 = q_93.groups; -- lib/groups.lua:50
+local value_1122 = q_94.groups; -- lib/groups.lua:50
 if value_1122 then
 do
-local text_100 = q_93.groups;
+local text_100 = q_94.groups;
 local ok_87, value_1123 = pcall_1(cjson.decode, text_100); -- lib/json.lua:6
 do
 local value_1124 = (((ok_87 and (type_1(value_1123) == 'table')) and value_1123) or {  }); -- lib/json.lua:7
@@ -12064,10 +12077,10 @@ local value_1126 = {  }; -- lib/groups.lua:51
 local value_1127 = {  }; -- lib/groups.lua:52
 local value_1128 = {  }; -- lib/groups.lua:54
 local value_1129 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_83, ['rules'] = value_1121, ['byKey'] = value_1126, ['loaded'] = value_1127, ['lastPlace'] = false, ['slotOf'] = value_1128, ['changedSlots'] = value_1129,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_83, ['rules'] = value_1121, ['byKey'] = value_1126, ['loaded'] = value_1127, ['lastPlace'] = false, ['slotOf'] = value_1128, ['changedSlots'] = value_1129,  }; -- lib/groups.lua:48
 end;
 end;
-value_1120 = q_93.grouping; -- lib/groups.lua:58
+value_1120 = q_94.grouping; -- lib/groups.lua:58
 end;
 rules_13 = value_1120.rules; -- lib/upkeep.lua:9
 end;
@@ -12080,12 +12093,12 @@ value_1119 = 'keep';
 break;
 end;
 end;
-local container_7 = lazy_1.state.setOf(q_93, id_69); -- lib/upkeep.lua:15
-if (((container_7 == 'failed') and rules_13.ordered) and (not rules_13.continue)) then -- lib/upkeep.lua:16
+local container_8 = lazy_1.state.setOf(q_94, id_70); -- lib/upkeep.lua:15
+if (((container_8 == 'failed') and rules_13.ordered) and (not rules_13.continue)) then -- lib/upkeep.lua:16
 value_1119 = 'halt';
 break;
 else
-if (((not container_7) or (container_7 == 'prioritized')) or ((container_7 == 'delayed') and rules_13.ordered)) then -- lib/upkeep.lua:18
+if (((not container_8) or (container_8 == 'prioritized')) or ((container_8 == 'delayed') and rules_13.ordered)) then -- lib/upkeep.lua:18
 value_1119 = 'keep';
 break;
 end;
@@ -12104,13 +12117,13 @@ local group_35 = nil;
 do
 local slotOf_9 = nil;
 do
-local value_1131 = q_93.grouping; -- lib/slots.lua:45
+local value_1131 = q_94.grouping; -- lib/slots.lua:45
 if not value_1131 then
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_84 = nil;
 do
-local prefix_63, name_67 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_63, name_67 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_63 = (prefix_63 .. ('::yoke:' .. (name_67 .. ':groups'))); -- lib/groups.lua:34
 keys_84 = { ['stem'] = stem_63, ['states'] = stem_63, ['ring'] = (stem_63 .. ':ring'), ['timers'] = (stem_63 .. ':timers'), ['slots'] = (stem_63 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12153,10 +12166,10 @@ end;
 do
 local value_1132 = nil;
 do
-local value_1133 = q_93.groups; -- lib/groups.lua:50
+local value_1133 = q_94.groups; -- lib/groups.lua:50
 if value_1133 then
 do
-local text_101 = q_93.groups;
+local text_101 = q_94.groups;
 local ok_88, value_1134 = pcall_1(cjson.decode, text_101); -- lib/json.lua:6
 do
 local value_1135 = (((ok_88 and (type_1(value_1134) == 'table')) and value_1134) or {  }); -- lib/json.lua:7
@@ -12174,23 +12187,23 @@ local value_1137 = {  }; -- lib/groups.lua:51
 local value_1138 = {  }; -- lib/groups.lua:52
 local value_1139 = {  }; -- lib/groups.lua:54
 local value_1140 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_84, ['rules'] = value_1132, ['byKey'] = value_1137, ['loaded'] = value_1138, ['lastPlace'] = false, ['slotOf'] = value_1139, ['changedSlots'] = value_1140,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_84, ['rules'] = value_1132, ['byKey'] = value_1137, ['loaded'] = value_1138, ['lastPlace'] = false, ['slotOf'] = value_1139, ['changedSlots'] = value_1140,  }; -- lib/groups.lua:48
 end;
 end;
-value_1131 = q_93.grouping; -- lib/groups.lua:58
+value_1131 = q_94.grouping; -- lib/groups.lua:58
 end;
 end;
 slotOf_9 = value_1131.slotOf; -- lib/slots.lua:45
 end;
-if (slotOf_9[id_69] == nil) then -- lib/slots.lua:46
+if (slotOf_9[id_70] == nil) then -- lib/slots.lua:46
 do
-local ids_27 = { id_69 }; -- lib/slots.lua:47
+local ids_27 = { id_70 }; -- lib/slots.lua:47
 local all_41 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_85 = nil;
 do
-local prefix_64, name_68 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_64, name_68 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_64 = (prefix_64 .. ('::yoke:' .. (name_68 .. ':groups'))); -- lib/groups.lua:34
 keys_85 = { ['stem'] = stem_64, ['states'] = stem_64, ['ring'] = (stem_64 .. ':ring'), ['timers'] = (stem_64 .. ':timers'), ['slots'] = (stem_64 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12233,10 +12246,10 @@ end;
 do
 local value_1141 = nil;
 do
-local value_1142 = q_93.groups; -- lib/groups.lua:50
+local value_1142 = q_94.groups; -- lib/groups.lua:50
 if value_1142 then
 do
-local text_102 = q_93.groups;
+local text_102 = q_94.groups;
 local ok_89, value_1143 = pcall_1(cjson.decode, text_102); -- lib/json.lua:6
 do
 local value_1144 = (((ok_89 and (type_1(value_1143) == 'table')) and value_1143) or {  }); -- lib/json.lua:7
@@ -12254,26 +12267,26 @@ local value_1146 = {  }; -- lib/groups.lua:51
 local value_1147 = {  }; -- lib/groups.lua:52
 local value_1148 = {  }; -- lib/groups.lua:54
 local value_1149 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_85, ['rules'] = value_1141, ['byKey'] = value_1146, ['loaded'] = value_1147, ['lastPlace'] = false, ['slotOf'] = value_1148, ['changedSlots'] = value_1149,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_85, ['rules'] = value_1141, ['byKey'] = value_1146, ['loaded'] = value_1147, ['lastPlace'] = false, ['slotOf'] = value_1148, ['changedSlots'] = value_1149,  }; -- lib/groups.lua:48
 end;
 end;
-all_41 = q_93.grouping; -- lib/groups.lua:58
+all_41 = q_94.grouping; -- lib/groups.lua:58
 end;
 local keys_86 = {  }; -- lib/slots.lua:32
 local stored_39 = (ids_27[1] and redis_call_1('HMGET', all_41.keys.slots, unpack(ids_27))); -- lib/slots.lua:33
-for i_104, id_70 in ipairs(ids_27) do -- lib/slots.lua:34
-if (all_41.slotOf[id_70] == nil) then -- lib/slots.lua:35
-all_41.slotOf[id_70] = stored_39[i_104]; -- lib/slots.lua:36
+for i_104, id_71 in ipairs(ids_27) do -- lib/slots.lua:34
+if (all_41.slotOf[id_71] == nil) then -- lib/slots.lua:35
+all_41.slotOf[id_71] = stored_39[i_104]; -- lib/slots.lua:36
 end;
-keys_86[((#keys_86) + 1)] = (all_41.slotOf[id_70] or nil); -- lib/slots.lua:38
+keys_86[((#keys_86) + 1)] = (all_41.slotOf[id_71] or nil); -- lib/slots.lua:38
 end;
 do
 local all_42 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_87 = nil;
 do
-local prefix_65, name_69 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_65, name_69 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_65 = (prefix_65 .. ('::yoke:' .. (name_69 .. ':groups'))); -- lib/groups.lua:34
 keys_87 = { ['stem'] = stem_65, ['states'] = stem_65, ['ring'] = (stem_65 .. ':ring'), ['timers'] = (stem_65 .. ':timers'), ['slots'] = (stem_65 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12316,10 +12329,10 @@ end;
 do
 local value_1150 = nil;
 do
-local value_1151 = q_93.groups; -- lib/groups.lua:50
+local value_1151 = q_94.groups; -- lib/groups.lua:50
 if value_1151 then
 do
-local text_103 = q_93.groups;
+local text_103 = q_94.groups;
 local ok_90, value_1152 = pcall_1(cjson.decode, text_103); -- lib/json.lua:6
 do
 local value_1153 = (((ok_90 and (type_1(value_1152) == 'table')) and value_1152) or {  }); -- lib/json.lua:7
@@ -12337,10 +12350,10 @@ local value_1155 = {  }; -- lib/groups.lua:51
 local value_1156 = {  }; -- lib/groups.lua:52
 local value_1157 = {  }; -- lib/groups.lua:54
 local value_1158 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_87, ['rules'] = value_1150, ['byKey'] = value_1155, ['loaded'] = value_1156, ['lastPlace'] = false, ['slotOf'] = value_1157, ['changedSlots'] = value_1158,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_87, ['rules'] = value_1150, ['byKey'] = value_1155, ['loaded'] = value_1156, ['lastPlace'] = false, ['slotOf'] = value_1157, ['changedSlots'] = value_1158,  }; -- lib/groups.lua:48
 end;
 end;
-all_42 = q_93.grouping; -- lib/groups.lua:58
+all_42 = q_94.grouping; -- lib/groups.lua:58
 end;
 local unread_22 = {  }; -- lib/groups.lua:239
 for i_105 = 1, (#keys_86) do -- lib/groups.lua:240
@@ -12384,10 +12397,10 @@ all_42.loaded[((#all_42.loaded) + 1)] = group_36; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
-q_93[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
+q_94[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
 end;
 do
 end;
@@ -12400,18 +12413,18 @@ do
 end;
 end;
 end;
-local key_453 = slotOf_9[id_69]; -- lib/slots.lua:49
+local key_453 = slotOf_9[id_70]; -- lib/slots.lua:49
 local value_1166 = key_453;
 if value_1166 then
-local value_1167 = q_93.grouping.byKey[key_453]; -- lib/slots.lua:50
+local value_1167 = q_94.grouping.byKey[key_453]; -- lib/slots.lua:50
 if not value_1167 then
 do
 local value_1168 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_88 = nil;
 do
-local prefix_66, name_70 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_66, name_70 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_66 = (prefix_66 .. ('::yoke:' .. (name_70 .. ':groups'))); -- lib/groups.lua:34
 keys_88 = { ['stem'] = stem_66, ['states'] = stem_66, ['ring'] = (stem_66 .. ':ring'), ['timers'] = (stem_66 .. ':timers'), ['slots'] = (stem_66 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12454,10 +12467,10 @@ end;
 do
 local value_1169 = nil;
 do
-local value_1170 = q_93.groups; -- lib/groups.lua:50
+local value_1170 = q_94.groups; -- lib/groups.lua:50
 if value_1170 then
 do
-local text_105 = q_93.groups;
+local text_105 = q_94.groups;
 local ok_92, value_1171 = pcall_1(cjson.decode, text_105); -- lib/json.lua:6
 do
 local value_1172 = (((ok_92 and (type_1(value_1171) == 'table')) and value_1171) or {  }); -- lib/json.lua:7
@@ -12475,10 +12488,10 @@ local value_1174 = {  }; -- lib/groups.lua:51
 local value_1175 = {  }; -- lib/groups.lua:52
 local value_1176 = {  }; -- lib/groups.lua:54
 local value_1177 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_88, ['rules'] = value_1169, ['byKey'] = value_1174, ['loaded'] = value_1175, ['lastPlace'] = false, ['slotOf'] = value_1176, ['changedSlots'] = value_1177,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_88, ['rules'] = value_1169, ['byKey'] = value_1174, ['loaded'] = value_1175, ['lastPlace'] = false, ['slotOf'] = value_1176, ['changedSlots'] = value_1177,  }; -- lib/groups.lua:48
 end;
 end;
-value_1168 = q_93.grouping; -- lib/groups.lua:58
+value_1168 = q_94.grouping; -- lib/groups.lua:58
 end;
 local value_1178 = value_1168.byKey[key_453]; -- lib/groups.lua:260
 if not value_1178 then
@@ -12487,10 +12500,10 @@ do
 local keys_89 = { key_453 };
 local all_43 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_90 = nil;
 do
-local prefix_67, name_71 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_67, name_71 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_67 = (prefix_67 .. ('::yoke:' .. (name_71 .. ':groups'))); -- lib/groups.lua:34
 keys_90 = { ['stem'] = stem_67, ['states'] = stem_67, ['ring'] = (stem_67 .. ':ring'), ['timers'] = (stem_67 .. ':timers'), ['slots'] = (stem_67 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12533,10 +12546,10 @@ end;
 do
 local value_1180 = nil;
 do
-local value_1181 = q_93.groups; -- lib/groups.lua:50
+local value_1181 = q_94.groups; -- lib/groups.lua:50
 if value_1181 then
 do
-local text_106 = q_93.groups;
+local text_106 = q_94.groups;
 local ok_93, value_1182 = pcall_1(cjson.decode, text_106); -- lib/json.lua:6
 do
 local value_1183 = (((ok_93 and (type_1(value_1182) == 'table')) and value_1182) or {  }); -- lib/json.lua:7
@@ -12554,10 +12567,10 @@ local value_1185 = {  }; -- lib/groups.lua:51
 local value_1186 = {  }; -- lib/groups.lua:52
 local value_1187 = {  }; -- lib/groups.lua:54
 local value_1188 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_90, ['rules'] = value_1180, ['byKey'] = value_1185, ['loaded'] = value_1186, ['lastPlace'] = false, ['slotOf'] = value_1187, ['changedSlots'] = value_1188,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_90, ['rules'] = value_1180, ['byKey'] = value_1185, ['loaded'] = value_1186, ['lastPlace'] = false, ['slotOf'] = value_1187, ['changedSlots'] = value_1188,  }; -- lib/groups.lua:48
 end;
 end;
-all_43 = q_93.grouping; -- lib/groups.lua:58
+all_43 = q_94.grouping; -- lib/groups.lua:58
 end;
 local unread_23 = {  }; -- lib/groups.lua:239
 for i_107 = 1, (#keys_89) do -- lib/groups.lua:240
@@ -12601,10 +12614,10 @@ all_43.loaded[((#all_43.loaded) + 1)] = group_37; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
-q_93[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
+q_94[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
 end;
 do
 end;
@@ -12626,13 +12639,13 @@ local group_38 = nil;
 do
 local slotOf_10 = nil;
 do
-local value_1195 = q_93.grouping; -- lib/slots.lua:45
+local value_1195 = q_94.grouping; -- lib/slots.lua:45
 if not value_1195 then
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_91 = nil;
 do
-local prefix_68, name_72 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_68, name_72 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_68 = (prefix_68 .. ('::yoke:' .. (name_72 .. ':groups'))); -- lib/groups.lua:34
 keys_91 = { ['stem'] = stem_68, ['states'] = stem_68, ['ring'] = (stem_68 .. ':ring'), ['timers'] = (stem_68 .. ':timers'), ['slots'] = (stem_68 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12675,10 +12688,10 @@ end;
 do
 local value_1196 = nil;
 do
-local value_1197 = q_93.groups; -- lib/groups.lua:50
+local value_1197 = q_94.groups; -- lib/groups.lua:50
 if value_1197 then
 do
-local text_108 = q_93.groups;
+local text_108 = q_94.groups;
 local ok_95, value_1198 = pcall_1(cjson.decode, text_108); -- lib/json.lua:6
 do
 local value_1199 = (((ok_95 and (type_1(value_1198) == 'table')) and value_1198) or {  }); -- lib/json.lua:7
@@ -12696,23 +12709,23 @@ local value_1201 = {  }; -- lib/groups.lua:51
 local value_1202 = {  }; -- lib/groups.lua:52
 local value_1203 = {  }; -- lib/groups.lua:54
 local value_1204 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_91, ['rules'] = value_1196, ['byKey'] = value_1201, ['loaded'] = value_1202, ['lastPlace'] = false, ['slotOf'] = value_1203, ['changedSlots'] = value_1204,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_91, ['rules'] = value_1196, ['byKey'] = value_1201, ['loaded'] = value_1202, ['lastPlace'] = false, ['slotOf'] = value_1203, ['changedSlots'] = value_1204,  }; -- lib/groups.lua:48
 end;
 end;
-value_1195 = q_93.grouping; -- lib/groups.lua:58
+value_1195 = q_94.grouping; -- lib/groups.lua:58
 end;
 end;
 slotOf_10 = value_1195.slotOf; -- lib/slots.lua:45
 end;
-if (slotOf_10[id_69] == nil) then -- lib/slots.lua:46
+if (slotOf_10[id_70] == nil) then -- lib/slots.lua:46
 do
-local ids_28 = { id_69 }; -- lib/slots.lua:47
+local ids_28 = { id_70 }; -- lib/slots.lua:47
 local all_44 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_92 = nil;
 do
-local prefix_69, name_73 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_69, name_73 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_69 = (prefix_69 .. ('::yoke:' .. (name_73 .. ':groups'))); -- lib/groups.lua:34
 keys_92 = { ['stem'] = stem_69, ['states'] = stem_69, ['ring'] = (stem_69 .. ':ring'), ['timers'] = (stem_69 .. ':timers'), ['slots'] = (stem_69 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12755,10 +12768,10 @@ end;
 do
 local value_1205 = nil;
 do
-local value_1206 = q_93.groups; -- lib/groups.lua:50
+local value_1206 = q_94.groups; -- lib/groups.lua:50
 if value_1206 then
 do
-local text_109 = q_93.groups;
+local text_109 = q_94.groups;
 local ok_96, value_1207 = pcall_1(cjson.decode, text_109); -- lib/json.lua:6
 do
 local value_1208 = (((ok_96 and (type_1(value_1207) == 'table')) and value_1207) or {  }); -- lib/json.lua:7
@@ -12776,26 +12789,26 @@ local value_1210 = {  }; -- lib/groups.lua:51
 local value_1211 = {  }; -- lib/groups.lua:52
 local value_1212 = {  }; -- lib/groups.lua:54
 local value_1213 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_92, ['rules'] = value_1205, ['byKey'] = value_1210, ['loaded'] = value_1211, ['lastPlace'] = false, ['slotOf'] = value_1212, ['changedSlots'] = value_1213,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_92, ['rules'] = value_1205, ['byKey'] = value_1210, ['loaded'] = value_1211, ['lastPlace'] = false, ['slotOf'] = value_1212, ['changedSlots'] = value_1213,  }; -- lib/groups.lua:48
 end;
 end;
-all_44 = q_93.grouping; -- lib/groups.lua:58
+all_44 = q_94.grouping; -- lib/groups.lua:58
 end;
 local keys_93 = {  }; -- lib/slots.lua:32
 local stored_42 = (ids_28[1] and redis_call_1('HMGET', all_44.keys.slots, unpack(ids_28))); -- lib/slots.lua:33
-for i_109, id_71 in ipairs(ids_28) do -- lib/slots.lua:34
-if (all_44.slotOf[id_71] == nil) then -- lib/slots.lua:35
-all_44.slotOf[id_71] = stored_42[i_109]; -- lib/slots.lua:36
+for i_109, id_72 in ipairs(ids_28) do -- lib/slots.lua:34
+if (all_44.slotOf[id_72] == nil) then -- lib/slots.lua:35
+all_44.slotOf[id_72] = stored_42[i_109]; -- lib/slots.lua:36
 end;
-keys_93[((#keys_93) + 1)] = (all_44.slotOf[id_71] or nil); -- lib/slots.lua:38
+keys_93[((#keys_93) + 1)] = (all_44.slotOf[id_72] or nil); -- lib/slots.lua:38
 end;
 do
 local all_45 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_94 = nil;
 do
-local prefix_70, name_74 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_70, name_74 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_70 = (prefix_70 .. ('::yoke:' .. (name_74 .. ':groups'))); -- lib/groups.lua:34
 keys_94 = { ['stem'] = stem_70, ['states'] = stem_70, ['ring'] = (stem_70 .. ':ring'), ['timers'] = (stem_70 .. ':timers'), ['slots'] = (stem_70 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12838,10 +12851,10 @@ end;
 do
 local value_1214 = nil;
 do
-local value_1215 = q_93.groups; -- lib/groups.lua:50
+local value_1215 = q_94.groups; -- lib/groups.lua:50
 if value_1215 then
 do
-local text_110 = q_93.groups;
+local text_110 = q_94.groups;
 local ok_97, value_1216 = pcall_1(cjson.decode, text_110); -- lib/json.lua:6
 do
 local value_1217 = (((ok_97 and (type_1(value_1216) == 'table')) and value_1216) or {  }); -- lib/json.lua:7
@@ -12859,10 +12872,10 @@ local value_1219 = {  }; -- lib/groups.lua:51
 local value_1220 = {  }; -- lib/groups.lua:52
 local value_1221 = {  }; -- lib/groups.lua:54
 local value_1222 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_94, ['rules'] = value_1214, ['byKey'] = value_1219, ['loaded'] = value_1220, ['lastPlace'] = false, ['slotOf'] = value_1221, ['changedSlots'] = value_1222,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_94, ['rules'] = value_1214, ['byKey'] = value_1219, ['loaded'] = value_1220, ['lastPlace'] = false, ['slotOf'] = value_1221, ['changedSlots'] = value_1222,  }; -- lib/groups.lua:48
 end;
 end;
-all_45 = q_93.grouping; -- lib/groups.lua:58
+all_45 = q_94.grouping; -- lib/groups.lua:58
 end;
 local unread_24 = {  }; -- lib/groups.lua:239
 for i_110 = 1, (#keys_93) do -- lib/groups.lua:240
@@ -12906,10 +12919,10 @@ all_45.loaded[((#all_45.loaded) + 1)] = group_39; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
-q_93[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
+q_94[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
 end;
 do
 end;
@@ -12922,18 +12935,18 @@ do
 end;
 end;
 end;
-local key_476 = slotOf_10[id_69]; -- lib/slots.lua:49
+local key_476 = slotOf_10[id_70]; -- lib/slots.lua:49
 local value_1230 = key_476;
 if value_1230 then
-local value_1231 = q_93.grouping.byKey[key_476]; -- lib/slots.lua:50
+local value_1231 = q_94.grouping.byKey[key_476]; -- lib/slots.lua:50
 if not value_1231 then
 do
 local value_1232 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_95 = nil;
 do
-local prefix_71, name_75 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_71, name_75 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_71 = (prefix_71 .. ('::yoke:' .. (name_75 .. ':groups'))); -- lib/groups.lua:34
 keys_95 = { ['stem'] = stem_71, ['states'] = stem_71, ['ring'] = (stem_71 .. ':ring'), ['timers'] = (stem_71 .. ':timers'), ['slots'] = (stem_71 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -12976,10 +12989,10 @@ end;
 do
 local value_1233 = nil;
 do
-local value_1234 = q_93.groups; -- lib/groups.lua:50
+local value_1234 = q_94.groups; -- lib/groups.lua:50
 if value_1234 then
 do
-local text_112 = q_93.groups;
+local text_112 = q_94.groups;
 local ok_99, value_1235 = pcall_1(cjson.decode, text_112); -- lib/json.lua:6
 do
 local value_1236 = (((ok_99 and (type_1(value_1235) == 'table')) and value_1235) or {  }); -- lib/json.lua:7
@@ -12997,10 +13010,10 @@ local value_1238 = {  }; -- lib/groups.lua:51
 local value_1239 = {  }; -- lib/groups.lua:52
 local value_1240 = {  }; -- lib/groups.lua:54
 local value_1241 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_95, ['rules'] = value_1233, ['byKey'] = value_1238, ['loaded'] = value_1239, ['lastPlace'] = false, ['slotOf'] = value_1240, ['changedSlots'] = value_1241,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_95, ['rules'] = value_1233, ['byKey'] = value_1238, ['loaded'] = value_1239, ['lastPlace'] = false, ['slotOf'] = value_1240, ['changedSlots'] = value_1241,  }; -- lib/groups.lua:48
 end;
 end;
-value_1232 = q_93.grouping; -- lib/groups.lua:58
+value_1232 = q_94.grouping; -- lib/groups.lua:58
 end;
 local value_1242 = value_1232.byKey[key_476]; -- lib/groups.lua:260
 if not value_1242 then
@@ -13009,10 +13022,10 @@ do
 local keys_96 = { key_476 };
 local all_46 = nil;
 do
-if (not q_93.grouping) then -- lib/groups.lua:42
+if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_97 = nil;
 do
-local prefix_72, name_76 = string.match(q_93.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_72, name_76 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_72 = (prefix_72 .. ('::yoke:' .. (name_76 .. ':groups'))); -- lib/groups.lua:34
 keys_97 = { ['stem'] = stem_72, ['states'] = stem_72, ['ring'] = (stem_72 .. ':ring'), ['timers'] = (stem_72 .. ':timers'), ['slots'] = (stem_72 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -13055,10 +13068,10 @@ end;
 do
 local value_1244 = nil;
 do
-local value_1245 = q_93.groups; -- lib/groups.lua:50
+local value_1245 = q_94.groups; -- lib/groups.lua:50
 if value_1245 then
 do
-local text_113 = q_93.groups;
+local text_113 = q_94.groups;
 local ok_100, value_1246 = pcall_1(cjson.decode, text_113); -- lib/json.lua:6
 do
 local value_1247 = (((ok_100 and (type_1(value_1246) == 'table')) and value_1246) or {  }); -- lib/json.lua:7
@@ -13076,10 +13089,10 @@ local value_1249 = {  }; -- lib/groups.lua:51
 local value_1250 = {  }; -- lib/groups.lua:52
 local value_1251 = {  }; -- lib/groups.lua:54
 local value_1252 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_97, ['rules'] = value_1244, ['byKey'] = value_1249, ['loaded'] = value_1250, ['lastPlace'] = false, ['slotOf'] = value_1251, ['changedSlots'] = value_1252,  }; -- lib/groups.lua:48
+q_94.grouping = { ['keys'] = keys_97, ['rules'] = value_1244, ['byKey'] = value_1249, ['loaded'] = value_1250, ['lastPlace'] = false, ['slotOf'] = value_1251, ['changedSlots'] = value_1252,  }; -- lib/groups.lua:48
 end;
 end;
-all_46 = q_93.grouping; -- lib/groups.lua:58
+all_46 = q_94.grouping; -- lib/groups.lua:58
 end;
 local unread_25 = {  }; -- lib/groups.lua:239
 for i_112 = 1, (#keys_96) do -- lib/groups.lua:240
@@ -13123,10 +13136,10 @@ all_46.loaded[((#all_46.loaded) + 1)] = group_40; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_93[groups_flush_1]) then -- lib/queue.lua:120
-q_93[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
+q_94[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
 end;
 do
 end;
@@ -13148,12 +13161,12 @@ end;
 break;
 end;
 group_38.state.active = math.max((group_38.state.active - 1), 0); -- lib/slots.lua:73
-if (group_38.state.halted == id_69) then -- lib/slots.lua:74
+if (group_38.state.halted == id_70) then -- lib/slots.lua:74
 do
 if (group_38.state.halted ~= nil) then -- lib/slots.lua:61
 group_38.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_486 = (q_93.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local key_486 = (q_94.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
 local value_1259 = group_38.key;
 local reply_398 = redis_pcall_1('SREM', key_486, value_1259); -- lib/notices.lua:25
 if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/notices.lua:26
@@ -13175,14 +13188,14 @@ end;
 end;
 end;
 do
-local all_47 = q_93.grouping; -- lib/slots.lua:24
-all_47.slotOf[id_69] = false; -- lib/slots.lua:25
-all_47.changedSlots[((#all_47.changedSlots) + 1)] = id_69; -- lib/slots.lua:26
+local all_47 = q_94.grouping; -- lib/slots.lua:24
+all_47.slotOf[id_70] = false; -- lib/slots.lua:25
+all_47.changedSlots[((#all_47.changedSlots) + 1)] = id_70; -- lib/slots.lua:26
 do
-if (not q_93[flush_1]) then -- lib/queue.lua:120
-q_93[flush_1] = true; -- lib/queue.lua:121
+if (not q_94[flush_1]) then -- lib/queue.lua:120
+q_94[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
 end;
 do
 end;
@@ -13195,14 +13208,14 @@ end;
 break;
 until true;
 else
-if (group_35 and ((verdict_1 == 'halt') or (group_35.state.halted == id_69))) then -- scripts/tend.lua:30
+if (group_35 and ((verdict_1 == 'halt') or (group_35.state.halted == id_70))) then -- scripts/tend.lua:30
 do
-local id_72 = (((verdict_1 == 'halt') and id_69) or nil); -- scripts/tend.lua:31
-if (group_35.state.halted ~= id_72) then -- lib/slots.lua:61
-group_35.state.halted = id_72; -- lib/slots.lua:62
+local id_73 = (((verdict_1 == 'halt') and id_70) or nil); -- scripts/tend.lua:31
+if (group_35.state.halted ~= id_73) then -- lib/slots.lua:61
+group_35.state.halted = id_73; -- lib/slots.lua:62
 repeat
-local command_5 = ((id_72 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_487 = (q_93.grouping.keys.stem .. ':halted');
+local command_5 = ((id_73 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_487 = (q_94.grouping.keys.stem .. ':halted');
 local value_1261 = group_35.key;
 local reply_399 = redis_pcall_1(command_5, key_487, value_1261); -- lib/notices.lua:25
 if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/notices.lua:26
@@ -13229,20 +13242,20 @@ do
 return page_1[1]; -- scripts/tend.lua:34
 end;
 end;
-tasks_1.lines = function(q_94) -- scripts/tend.lua:37
+tasks_1.lines = function(q_95) -- scripts/tend.lua:37
 local from_7 = (((cursor_2 == '0') and '1e21') or ('(' .. cursor_2)); -- scripts/tend.lua:38
-local page_2 = redis_call_1('ZRANGEBYSCORE', (q_94.base .. 'delayed'), from_7, '+inf', 'WITHSCORES', 'LIMIT', '0', 200); -- scripts/tend.lua:39
+local page_2 = redis_call_1('ZRANGEBYSCORE', (q_95.base .. 'delayed'), from_7, '+inf', 'WITHSCORES', 'LIMIT', '0', 200); -- scripts/tend.lua:39
 for i_114 = 1, (#page_2), 2 do -- scripts/tend.lua:40
 local key_488, rank_3, entry_4 = nil;
 repeat
-local id_73 = page_2[i_114]; -- scripts/tend.lua:41
-local stored_45 = redis_pcall_1('HMGET', (q_94.base .. id_73), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
+local id_74 = page_2[i_114]; -- scripts/tend.lua:41
+local stored_45 = redis_pcall_1('HMGET', (q_95.base .. id_74), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
 local all_48 = nil;
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
+if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_98 = nil;
 do
-local prefix_73, name_77 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_73, name_77 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_73 = (prefix_73 .. ('::yoke:' .. (name_77 .. ':groups'))); -- lib/groups.lua:34
 keys_98 = { ['stem'] = stem_73, ['states'] = stem_73, ['ring'] = (stem_73 .. ':ring'), ['timers'] = (stem_73 .. ':timers'), ['slots'] = (stem_73 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -13285,10 +13298,10 @@ end;
 do
 local value_1263 = nil;
 do
-local value_1264 = q_94.groups; -- lib/groups.lua:50
+local value_1264 = q_95.groups; -- lib/groups.lua:50
 if value_1264 then
 do
-local text_115 = q_94.groups;
+local text_115 = q_95.groups;
 local ok_102, value_1265 = pcall_1(cjson.decode, text_115); -- lib/json.lua:6
 do
 local value_1266 = (((ok_102 and (type_1(value_1265) == 'table')) and value_1265) or {  }); -- lib/json.lua:7
@@ -13306,14 +13319,14 @@ local value_1268 = {  }; -- lib/groups.lua:51
 local value_1269 = {  }; -- lib/groups.lua:52
 local value_1270 = {  }; -- lib/groups.lua:54
 local value_1271 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_98, ['rules'] = value_1263, ['byKey'] = value_1268, ['loaded'] = value_1269, ['lastPlace'] = false, ['slotOf'] = value_1270, ['changedSlots'] = value_1271,  }; -- lib/groups.lua:48
+q_95.grouping = { ['keys'] = keys_98, ['rules'] = value_1263, ['byKey'] = value_1268, ['loaded'] = value_1269, ['lastPlace'] = false, ['slotOf'] = value_1270, ['changedSlots'] = value_1271,  }; -- lib/groups.lua:48
 end;
 end;
-all_48 = q_94.grouping; -- lib/groups.lua:58
+all_48 = q_95.grouping; -- lib/groups.lua:58
 end;
 local key_493 = stored_45[1]; -- lib/upkeep.lua:27
 local ticket_4 = stored_45[2];
-local score_13 = ((key_493 and tonumber((ticket_4 or ''))) and redis_call_1('ZSCORE', (q_94.base .. 'delayed'), id_73)); -- lib/upkeep.lua:28
+local score_13 = ((key_493 and tonumber((ticket_4 or ''))) and redis_call_1('ZSCORE', (q_95.base .. 'delayed'), id_74)); -- lib/upkeep.lua:28
 do
 local value_1272 = nil;
 do
@@ -13332,13 +13345,13 @@ local value_1277 = nil;
 do
 local value_1278 = nil;
 do
-local value_1279 = q_94.grouping; -- lib/groups.lua:79
+local value_1279 = q_95.grouping; -- lib/groups.lua:79
 if not value_1279 then
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
+if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_99 = nil;
 do
-local prefix_74, name_78 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_74, name_78 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_74 = (prefix_74 .. ('::yoke:' .. (name_78 .. ':groups'))); -- lib/groups.lua:34
 keys_99 = { ['stem'] = stem_74, ['states'] = stem_74, ['ring'] = (stem_74 .. ':ring'), ['timers'] = (stem_74 .. ':timers'), ['slots'] = (stem_74 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -13381,10 +13394,10 @@ end;
 do
 local value_1280 = nil;
 do
-local value_1281 = q_94.groups; -- lib/groups.lua:50
+local value_1281 = q_95.groups; -- lib/groups.lua:50
 if value_1281 then
 do
-local text_116 = q_94.groups;
+local text_116 = q_95.groups;
 local ok_103, value_1282 = pcall_1(cjson.decode, text_116); -- lib/json.lua:6
 do
 local value_1283 = (((ok_103 and (type_1(value_1282) == 'table')) and value_1282) or {  }); -- lib/json.lua:7
@@ -13402,15 +13415,15 @@ local value_1285 = {  }; -- lib/groups.lua:51
 local value_1286 = {  }; -- lib/groups.lua:52
 local value_1287 = {  }; -- lib/groups.lua:54
 local value_1288 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_99, ['rules'] = value_1280, ['byKey'] = value_1285, ['loaded'] = value_1286, ['lastPlace'] = false, ['slotOf'] = value_1287, ['changedSlots'] = value_1288,  }; -- lib/groups.lua:48
+q_95.grouping = { ['keys'] = keys_99, ['rules'] = value_1280, ['byKey'] = value_1285, ['loaded'] = value_1286, ['lastPlace'] = false, ['slotOf'] = value_1287, ['changedSlots'] = value_1288,  }; -- lib/groups.lua:48
 end;
 end;
-value_1279 = q_94.grouping; -- lib/groups.lua:58
+value_1279 = q_95.grouping; -- lib/groups.lua:58
 end;
 end;
 value_1278 = (value_1279.keys.stem .. (':' .. (key_493 .. ':line'))); -- lib/groups.lua:79
 end;
-value_1277 = redis_pcall_1('ZSCORE', value_1278, (ticket_4 .. id_73)); -- lib/upkeep.lua:31
+value_1277 = redis_pcall_1('ZSCORE', value_1278, (ticket_4 .. id_74)); -- lib/upkeep.lua:31
 end;
 local value_1289 = (value_1277 == false);
 if not value_1289 then
@@ -13477,7 +13490,7 @@ value_1290 = '0';
 break;
 until true;
 do
-local value_1296, value_1297, value_1298 = key_493, value_1290, (ticket_4 .. id_73); -- lib/upkeep.lua:33
+local value_1296, value_1297, value_1298 = key_493, value_1290, (ticket_4 .. id_74); -- lib/upkeep.lua:33
 key_488, rank_3, entry_4 = value_1296, value_1297, value_1298;
 end;
 break;
@@ -13496,10 +13509,10 @@ local group_41 = nil;
 do
 local value_1302 = nil;
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
+if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_100 = nil;
 do
-local prefix_75, name_79 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_75, name_79 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_75 = (prefix_75 .. ('::yoke:' .. (name_79 .. ':groups'))); -- lib/groups.lua:34
 keys_100 = { ['stem'] = stem_75, ['states'] = stem_75, ['ring'] = (stem_75 .. ':ring'), ['timers'] = (stem_75 .. ':timers'), ['slots'] = (stem_75 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -13542,10 +13555,10 @@ end;
 do
 local value_1303 = nil;
 do
-local value_1304 = q_94.groups; -- lib/groups.lua:50
+local value_1304 = q_95.groups; -- lib/groups.lua:50
 if value_1304 then
 do
-local text_117 = q_94.groups;
+local text_117 = q_95.groups;
 local ok_104, value_1305 = pcall_1(cjson.decode, text_117); -- lib/json.lua:6
 do
 local value_1306 = (((ok_104 and (type_1(value_1305) == 'table')) and value_1305) or {  }); -- lib/json.lua:7
@@ -13563,10 +13576,10 @@ local value_1308 = {  }; -- lib/groups.lua:51
 local value_1309 = {  }; -- lib/groups.lua:52
 local value_1310 = {  }; -- lib/groups.lua:54
 local value_1311 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_100, ['rules'] = value_1303, ['byKey'] = value_1308, ['loaded'] = value_1309, ['lastPlace'] = false, ['slotOf'] = value_1310, ['changedSlots'] = value_1311,  }; -- lib/groups.lua:48
+q_95.grouping = { ['keys'] = keys_100, ['rules'] = value_1303, ['byKey'] = value_1308, ['loaded'] = value_1309, ['lastPlace'] = false, ['slotOf'] = value_1310, ['changedSlots'] = value_1311,  }; -- lib/groups.lua:48
 end;
 end;
-value_1302 = q_94.grouping; -- lib/groups.lua:58
+value_1302 = q_95.grouping; -- lib/groups.lua:58
 end;
 local value_1312 = value_1302.byKey[key_488]; -- lib/groups.lua:260
 if not value_1312 then
@@ -13575,10 +13588,10 @@ do
 local keys_101 = { key_488 };
 local all_49 = nil;
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
+if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_102 = nil;
 do
-local prefix_76, name_80 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_76, name_80 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_76 = (prefix_76 .. ('::yoke:' .. (name_80 .. ':groups'))); -- lib/groups.lua:34
 keys_102 = { ['stem'] = stem_76, ['states'] = stem_76, ['ring'] = (stem_76 .. ':ring'), ['timers'] = (stem_76 .. ':timers'), ['slots'] = (stem_76 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -13621,10 +13634,10 @@ end;
 do
 local value_1314 = nil;
 do
-local value_1315 = q_94.groups; -- lib/groups.lua:50
+local value_1315 = q_95.groups; -- lib/groups.lua:50
 if value_1315 then
 do
-local text_118 = q_94.groups;
+local text_118 = q_95.groups;
 local ok_105, value_1316 = pcall_1(cjson.decode, text_118); -- lib/json.lua:6
 do
 local value_1317 = (((ok_105 and (type_1(value_1316) == 'table')) and value_1316) or {  }); -- lib/json.lua:7
@@ -13642,10 +13655,10 @@ local value_1319 = {  }; -- lib/groups.lua:51
 local value_1320 = {  }; -- lib/groups.lua:52
 local value_1321 = {  }; -- lib/groups.lua:54
 local value_1322 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_102, ['rules'] = value_1314, ['byKey'] = value_1319, ['loaded'] = value_1320, ['lastPlace'] = false, ['slotOf'] = value_1321, ['changedSlots'] = value_1322,  }; -- lib/groups.lua:48
+q_95.grouping = { ['keys'] = keys_102, ['rules'] = value_1314, ['byKey'] = value_1319, ['loaded'] = value_1320, ['lastPlace'] = false, ['slotOf'] = value_1321, ['changedSlots'] = value_1322,  }; -- lib/groups.lua:48
 end;
 end;
-all_49 = q_94.grouping; -- lib/groups.lua:58
+all_49 = q_95.grouping; -- lib/groups.lua:58
 end;
 local unread_26 = {  }; -- lib/groups.lua:239
 for i_115 = 1, (#keys_101) do -- lib/groups.lua:240
@@ -13689,10 +13702,10 @@ all_49.loaded[((#all_49.loaded) + 1)] = group_42; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_94[groups_flush_1]) then -- lib/queue.lua:120
-q_94[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_95[groups_flush_1]) then -- lib/queue.lua:120
+q_95[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_94; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_95; -- lib/queue.lua:123
 end;
 do
 end;
@@ -13710,13 +13723,13 @@ do
 local value_1329 = nil;
 do
 local key_507 = group_41.key; -- lib/lines.lua:44
-local value_1330 = q_94.grouping; -- lib/groups.lua:79
+local value_1330 = q_95.grouping; -- lib/groups.lua:79
 if not value_1330 then
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
+if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_103 = nil;
 do
-local prefix_77, name_81 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_77, name_81 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_77 = (prefix_77 .. ('::yoke:' .. (name_81 .. ':groups'))); -- lib/groups.lua:34
 keys_103 = { ['stem'] = stem_77, ['states'] = stem_77, ['ring'] = (stem_77 .. ':ring'), ['timers'] = (stem_77 .. ':timers'), ['slots'] = (stem_77 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -13759,10 +13772,10 @@ end;
 do
 local value_1331 = nil;
 do
-local value_1332 = q_94.groups; -- lib/groups.lua:50
+local value_1332 = q_95.groups; -- lib/groups.lua:50
 if value_1332 then
 do
-local text_120 = q_94.groups;
+local text_120 = q_95.groups;
 local ok_107, value_1333 = pcall_1(cjson.decode, text_120); -- lib/json.lua:6
 do
 local value_1334 = (((ok_107 and (type_1(value_1333) == 'table')) and value_1333) or {  }); -- lib/json.lua:7
@@ -13780,10 +13793,10 @@ local value_1336 = {  }; -- lib/groups.lua:51
 local value_1337 = {  }; -- lib/groups.lua:52
 local value_1338 = {  }; -- lib/groups.lua:54
 local value_1339 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_103, ['rules'] = value_1331, ['byKey'] = value_1336, ['loaded'] = value_1337, ['lastPlace'] = false, ['slotOf'] = value_1338, ['changedSlots'] = value_1339,  }; -- lib/groups.lua:48
+q_95.grouping = { ['keys'] = keys_103, ['rules'] = value_1331, ['byKey'] = value_1336, ['loaded'] = value_1337, ['lastPlace'] = false, ['slotOf'] = value_1338, ['changedSlots'] = value_1339,  }; -- lib/groups.lua:48
 end;
 end;
-value_1330 = q_94.grouping; -- lib/groups.lua:58
+value_1330 = q_95.grouping; -- lib/groups.lua:58
 end;
 end;
 value_1329 = (value_1330.keys.stem .. (':' .. (key_507 .. ':line'))); -- lib/groups.lua:79
@@ -13798,13 +13811,13 @@ do
 local value_1340 = group_41.state; -- scripts/tend.lua:45
 local value_1341 = nil;
 do
-local value_1342 = q_94.grouping; -- lib/groups.lua:79
+local value_1342 = q_95.grouping; -- lib/groups.lua:79
 if not value_1342 then
 do
-if (not q_94.grouping) then -- lib/groups.lua:42
+if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_104 = nil;
 do
-local prefix_78, name_82 = string.match(q_94.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_78, name_82 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_78 = (prefix_78 .. ('::yoke:' .. (name_82 .. ':groups'))); -- lib/groups.lua:34
 keys_104 = { ['stem'] = stem_78, ['states'] = stem_78, ['ring'] = (stem_78 .. ':ring'), ['timers'] = (stem_78 .. ':timers'), ['slots'] = (stem_78 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -13847,10 +13860,10 @@ end;
 do
 local value_1343 = nil;
 do
-local value_1344 = q_94.groups; -- lib/groups.lua:50
+local value_1344 = q_95.groups; -- lib/groups.lua:50
 if value_1344 then
 do
-local text_121 = q_94.groups;
+local text_121 = q_95.groups;
 local ok_108, value_1345 = pcall_1(cjson.decode, text_121); -- lib/json.lua:6
 do
 local value_1346 = (((ok_108 and (type_1(value_1345) == 'table')) and value_1345) or {  }); -- lib/json.lua:7
@@ -13868,10 +13881,10 @@ local value_1348 = {  }; -- lib/groups.lua:51
 local value_1349 = {  }; -- lib/groups.lua:52
 local value_1350 = {  }; -- lib/groups.lua:54
 local value_1351 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_104, ['rules'] = value_1343, ['byKey'] = value_1348, ['loaded'] = value_1349, ['lastPlace'] = false, ['slotOf'] = value_1350, ['changedSlots'] = value_1351,  }; -- lib/groups.lua:48
+q_95.grouping = { ['keys'] = keys_104, ['rules'] = value_1343, ['byKey'] = value_1348, ['loaded'] = value_1349, ['lastPlace'] = false, ['slotOf'] = value_1350, ['changedSlots'] = value_1351,  }; -- lib/groups.lua:48
 end;
 end;
-value_1342 = q_94.grouping; -- lib/groups.lua:58
+value_1342 = q_95.grouping; -- lib/groups.lua:58
 end;
 end;
 value_1341 = notices_optional_1('ZCARD', (value_1342.keys.stem .. (':' .. (key_488 .. ':line')))); -- scripts/tend.lua:45
@@ -13888,15 +13901,15 @@ do
 return (page_2[(2 * 200)] or '0'); -- scripts/tend.lua:48
 end;
 end;
-tasks_1.groups = function(q_95) -- scripts/tend.lua:51
+tasks_1.groups = function(q_96) -- scripts/tend.lua:51
 local keys_105 = nil;
 do
 local value_1353 = nil;
 do
-if (not q_95.grouping) then -- lib/groups.lua:42
+if (not q_96.grouping) then -- lib/groups.lua:42
 local keys_106 = nil;
 do
-local prefix_79, name_83 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_79, name_83 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_79 = (prefix_79 .. ('::yoke:' .. (name_83 .. ':groups'))); -- lib/groups.lua:34
 keys_106 = { ['stem'] = stem_79, ['states'] = stem_79, ['ring'] = (stem_79 .. ':ring'), ['timers'] = (stem_79 .. ':timers'), ['slots'] = (stem_79 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -13939,10 +13952,10 @@ end;
 do
 local value_1354 = nil;
 do
-local value_1355 = q_95.groups; -- lib/groups.lua:50
+local value_1355 = q_96.groups; -- lib/groups.lua:50
 if value_1355 then
 do
-local text_122 = q_95.groups;
+local text_122 = q_96.groups;
 local ok_109, value_1356 = pcall_1(cjson.decode, text_122); -- lib/json.lua:6
 do
 local value_1357 = (((ok_109 and (type_1(value_1356) == 'table')) and value_1356) or {  }); -- lib/json.lua:7
@@ -13960,10 +13973,10 @@ local value_1359 = {  }; -- lib/groups.lua:51
 local value_1360 = {  }; -- lib/groups.lua:52
 local value_1361 = {  }; -- lib/groups.lua:54
 local value_1362 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_106, ['rules'] = value_1354, ['byKey'] = value_1359, ['loaded'] = value_1360, ['lastPlace'] = false, ['slotOf'] = value_1361, ['changedSlots'] = value_1362,  }; -- lib/groups.lua:48
+q_96.grouping = { ['keys'] = keys_106, ['rules'] = value_1354, ['byKey'] = value_1359, ['loaded'] = value_1360, ['lastPlace'] = false, ['slotOf'] = value_1361, ['changedSlots'] = value_1362,  }; -- lib/groups.lua:48
 end;
 end;
-value_1353 = q_95.grouping; -- lib/groups.lua:58
+value_1353 = q_96.grouping; -- lib/groups.lua:58
 end;
 keys_105 = value_1353.keys; -- scripts/tend.lua:52
 end;
@@ -13976,10 +13989,10 @@ local value_1363 = nil;
 do
 local value_1364 = nil;
 do
-if (not q_95.grouping) then -- lib/groups.lua:42
+if (not q_96.grouping) then -- lib/groups.lua:42
 local keys_107 = nil;
 do
-local prefix_80, name_84 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_80, name_84 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_80 = (prefix_80 .. ('::yoke:' .. (name_84 .. ':groups'))); -- lib/groups.lua:34
 keys_107 = { ['stem'] = stem_80, ['states'] = stem_80, ['ring'] = (stem_80 .. ':ring'), ['timers'] = (stem_80 .. ':timers'), ['slots'] = (stem_80 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -14022,10 +14035,10 @@ end;
 do
 local value_1365 = nil;
 do
-local value_1366 = q_95.groups; -- lib/groups.lua:50
+local value_1366 = q_96.groups; -- lib/groups.lua:50
 if value_1366 then
 do
-local text_123 = q_95.groups;
+local text_123 = q_96.groups;
 local ok_110, value_1367 = pcall_1(cjson.decode, text_123); -- lib/json.lua:6
 do
 local value_1368 = (((ok_110 and (type_1(value_1367) == 'table')) and value_1367) or {  }); -- lib/json.lua:7
@@ -14043,10 +14056,10 @@ local value_1370 = {  }; -- lib/groups.lua:51
 local value_1371 = {  }; -- lib/groups.lua:52
 local value_1372 = {  }; -- lib/groups.lua:54
 local value_1373 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_107, ['rules'] = value_1365, ['byKey'] = value_1370, ['loaded'] = value_1371, ['lastPlace'] = false, ['slotOf'] = value_1372, ['changedSlots'] = value_1373,  }; -- lib/groups.lua:48
+q_96.grouping = { ['keys'] = keys_107, ['rules'] = value_1365, ['byKey'] = value_1370, ['loaded'] = value_1371, ['lastPlace'] = false, ['slotOf'] = value_1372, ['changedSlots'] = value_1373,  }; -- lib/groups.lua:48
 end;
 end;
-value_1364 = q_95.grouping; -- lib/groups.lua:58
+value_1364 = q_96.grouping; -- lib/groups.lua:58
 end;
 local value_1374 = value_1364.byKey[key_520]; -- lib/groups.lua:260
 if not value_1374 then
@@ -14055,10 +14068,10 @@ do
 local keys_108 = { key_520 };
 local all_50 = nil;
 do
-if (not q_95.grouping) then -- lib/groups.lua:42
+if (not q_96.grouping) then -- lib/groups.lua:42
 local keys_109 = nil;
 do
-local prefix_81, name_85 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_81, name_85 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_81 = (prefix_81 .. ('::yoke:' .. (name_85 .. ':groups'))); -- lib/groups.lua:34
 keys_109 = { ['stem'] = stem_81, ['states'] = stem_81, ['ring'] = (stem_81 .. ':ring'), ['timers'] = (stem_81 .. ':timers'), ['slots'] = (stem_81 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -14101,10 +14114,10 @@ end;
 do
 local value_1376 = nil;
 do
-local value_1377 = q_95.groups; -- lib/groups.lua:50
+local value_1377 = q_96.groups; -- lib/groups.lua:50
 if value_1377 then
 do
-local text_124 = q_95.groups;
+local text_124 = q_96.groups;
 local ok_111, value_1378 = pcall_1(cjson.decode, text_124); -- lib/json.lua:6
 do
 local value_1379 = (((ok_111 and (type_1(value_1378) == 'table')) and value_1378) or {  }); -- lib/json.lua:7
@@ -14122,10 +14135,10 @@ local value_1381 = {  }; -- lib/groups.lua:51
 local value_1382 = {  }; -- lib/groups.lua:52
 local value_1383 = {  }; -- lib/groups.lua:54
 local value_1384 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_109, ['rules'] = value_1376, ['byKey'] = value_1381, ['loaded'] = value_1382, ['lastPlace'] = false, ['slotOf'] = value_1383, ['changedSlots'] = value_1384,  }; -- lib/groups.lua:48
+q_96.grouping = { ['keys'] = keys_109, ['rules'] = value_1376, ['byKey'] = value_1381, ['loaded'] = value_1382, ['lastPlace'] = false, ['slotOf'] = value_1383, ['changedSlots'] = value_1384,  }; -- lib/groups.lua:48
 end;
 end;
-all_50 = q_95.grouping; -- lib/groups.lua:58
+all_50 = q_96.grouping; -- lib/groups.lua:58
 end;
 local unread_27 = {  }; -- lib/groups.lua:239
 for i_118 = 1, (#keys_108) do -- lib/groups.lua:240
@@ -14169,10 +14182,10 @@ all_50.loaded[((#all_50.loaded) + 1)] = group_43; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_95[groups_flush_1]) then -- lib/queue.lua:120
-q_95[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_96[groups_flush_1]) then -- lib/queue.lua:120
+q_96[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_95; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
 end;
 do
 end;
@@ -14188,13 +14201,13 @@ end;
 do
 local value_1391 = nil;
 do
-local value_1392 = q_95.grouping; -- lib/groups.lua:79
+local value_1392 = q_96.grouping; -- lib/groups.lua:79
 if not value_1392 then
 do
-if (not q_95.grouping) then -- lib/groups.lua:42
+if (not q_96.grouping) then -- lib/groups.lua:42
 local keys_110 = nil;
 do
-local prefix_82, name_86 = string.match(q_95.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_82, name_86 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_82 = (prefix_82 .. ('::yoke:' .. (name_86 .. ':groups'))); -- lib/groups.lua:34
 keys_110 = { ['stem'] = stem_82, ['states'] = stem_82, ['ring'] = (stem_82 .. ':ring'), ['timers'] = (stem_82 .. ':timers'), ['slots'] = (stem_82 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -14237,10 +14250,10 @@ end;
 do
 local value_1393 = nil;
 do
-local value_1394 = q_95.groups; -- lib/groups.lua:50
+local value_1394 = q_96.groups; -- lib/groups.lua:50
 if value_1394 then
 do
-local text_126 = q_95.groups;
+local text_126 = q_96.groups;
 local ok_113, value_1395 = pcall_1(cjson.decode, text_126); -- lib/json.lua:6
 do
 local value_1396 = (((ok_113 and (type_1(value_1395) == 'table')) and value_1395) or {  }); -- lib/json.lua:7
@@ -14258,10 +14271,10 @@ local value_1398 = {  }; -- lib/groups.lua:51
 local value_1399 = {  }; -- lib/groups.lua:52
 local value_1400 = {  }; -- lib/groups.lua:54
 local value_1401 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_110, ['rules'] = value_1393, ['byKey'] = value_1398, ['loaded'] = value_1399, ['lastPlace'] = false, ['slotOf'] = value_1400, ['changedSlots'] = value_1401,  }; -- lib/groups.lua:48
+q_96.grouping = { ['keys'] = keys_110, ['rules'] = value_1393, ['byKey'] = value_1398, ['loaded'] = value_1399, ['lastPlace'] = false, ['slotOf'] = value_1400, ['changedSlots'] = value_1401,  }; -- lib/groups.lua:48
 end;
 end;
-value_1392 = q_95.grouping; -- lib/groups.lua:58
+value_1392 = q_96.grouping; -- lib/groups.lua:58
 end;
 end;
 value_1391 = notices_optional_1('ZCARD', (value_1392.keys.stem .. (':' .. (key_520 .. ':line')))); -- scripts/tend.lua:57
@@ -14279,16 +14292,16 @@ do
 return page_3[1]; -- scripts/tend.lua:61
 end;
 end;
-tasks_1.off = function(q_96) -- scripts/tend.lua:66
+tasks_1.off = function(q_97) -- scripts/tend.lua:66
 do
-local value_1403 = ((cursor_2 == 'unserved') and q_96.groups); -- scripts/tend.lua:67
+local value_1403 = ((cursor_2 == 'unserved') and q_97.groups); -- scripts/tend.lua:67
 if value_1403 then
 do
 local value_1404 = nil;
 do
 local value_1405 = nil;
 do
-local prefix_83, name_87 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_83, name_87 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_83 = (prefix_83 .. ('::yoke:' .. (name_87 .. ':groups'))); -- lib/groups.lua:34
 value_1405 = { ['stem'] = stem_83, ['states'] = stem_83, ['ring'] = (stem_83 .. ':ring'), ['timers'] = (stem_83 .. ':timers'), ['slots'] = (stem_83 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -14303,27 +14316,27 @@ return '0'; -- scripts/tend.lua:68
 end;
 end;
 end;
-redis_call_1('HDEL', (q_96.base .. 'meta'), 'groupRules', 'groupedSince'); -- scripts/tend.lua:70
-local key_534 = (q_96.base .. 'delayed'); -- scripts/tend.lua:71
+redis_call_1('HDEL', (q_97.base .. 'meta'), 'groupRules', 'groupedSince'); -- scripts/tend.lua:70
+local key_534 = (q_97.base .. 'delayed'); -- scripts/tend.lua:71
 local ids_29 = redis_call_1('ZREVRANGEBYSCORE', key_534, '+inf', '1e21', 'LIMIT', '0', 200); -- scripts/tend.lua:72
 local moved_2 = 0;
-for __12, id_74 in ipairs(ids_29) do -- scripts/tend.lua:74
-if ((redis_pcall_1('HEXISTS', (q_96.base .. id_74), 'ticket') == 1) or (redis_call_1('EXISTS', (q_96.base .. id_74)) == 0)) then -- scripts/tend.lua:76
+for __12, id_75 in ipairs(ids_29) do -- scripts/tend.lua:74
+if ((redis_pcall_1('HEXISTS', (q_97.base .. id_75), 'ticket') == 1) or (redis_call_1('EXISTS', (q_97.base .. id_75)) == 0)) then -- scripts/tend.lua:76
 do
-if ((0 == 0) and (not q_96.readyList)) then -- lib/ready.lua:48
+if ((0 == 0) and (not q_97.readyList)) then -- lib/ready.lua:48
 local list_8 = nil;
 repeat
-local wait_9 = (q_96.base .. 'wait'); -- lib/ready.lua:33
-if (not q_96.paused) then -- lib/ready.lua:34
+local wait_9 = (q_97.base .. 'wait'); -- lib/ready.lua:33
+if (not q_97.paused) then -- lib/ready.lua:34
 list_8 = wait_9;
 break;
 end;
-local paused_8 = (q_96.base .. 'paused'); -- lib/ready.lua:37
+local paused_8 = (q_97.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
 list_8 = paused_8;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_96.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_97.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_8 = wait_9;
 break;
 end;
@@ -14339,11 +14352,11 @@ end;
 do
 end;
 end;
-q_96.readyList = list_8; -- lib/ready.lua:51
+q_97.readyList = list_8; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_97.canRank)) then -- lib/ready.lua:52
 do
-local key_535 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
+local key_535 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_441 = redis_pcall_1('ZCARD', key_535); -- lib/queue.lua:94
 if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
 error((key_535 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
@@ -14352,7 +14365,7 @@ do
 end;
 end;
 do
-local key_536 = (q_96.base .. 'pc'); -- lib/ready.lua:54
+local key_536 = (q_97.base .. 'pc'); -- lib/ready.lua:54
 local reply_442 = redis_pcall_1('STRLEN', key_536); -- lib/queue.lua:94
 if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
 error((key_536 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
@@ -14360,14 +14373,14 @@ end;
 do
 end;
 end;
-q_96.canRank = true; -- lib/ready.lua:55
+q_97.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 do
-local stored_48 = redis_pcall_1('HMGET', (q_96.base .. id_74), 'group', 'ticket'); -- lib/lines.lua:125
+local stored_48 = redis_pcall_1('HMGET', (q_97.base .. id_75), 'group', 'ticket'); -- lib/lines.lua:125
 do
 local value_1406 = (stored_48[1] and stored_48[2]); -- lib/lines.lua:126
 if value_1406 then
@@ -14376,13 +14389,13 @@ repeat
 local key_537 = nil;
 do
 local key_538 = stored_48[1];
-local value_1408 = q_96.grouping; -- lib/groups.lua:79
+local value_1408 = q_97.grouping; -- lib/groups.lua:79
 if not value_1408 then
 do
-if (not q_96.grouping) then -- lib/groups.lua:42
+if (not q_97.grouping) then -- lib/groups.lua:42
 local keys_111 = nil;
 do
-local prefix_84, name_88 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_84, name_88 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_84 = (prefix_84 .. ('::yoke:' .. (name_88 .. ':groups'))); -- lib/groups.lua:34
 keys_111 = { ['stem'] = stem_84, ['states'] = stem_84, ['ring'] = (stem_84 .. ':ring'), ['timers'] = (stem_84 .. ':timers'), ['slots'] = (stem_84 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -14425,10 +14438,10 @@ end;
 do
 local value_1409 = nil;
 do
-local value_1410 = q_96.groups; -- lib/groups.lua:50
+local value_1410 = q_97.groups; -- lib/groups.lua:50
 if value_1410 then
 do
-local text_127 = q_96.groups;
+local text_127 = q_97.groups;
 local ok_114, value_1411 = pcall_1(cjson.decode, text_127); -- lib/json.lua:6
 do
 local value_1412 = (((ok_114 and (type_1(value_1411) == 'table')) and value_1411) or {  }); -- lib/json.lua:7
@@ -14446,15 +14459,15 @@ local value_1414 = {  }; -- lib/groups.lua:51
 local value_1415 = {  }; -- lib/groups.lua:52
 local value_1416 = {  }; -- lib/groups.lua:54
 local value_1417 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_111, ['rules'] = value_1409, ['byKey'] = value_1414, ['loaded'] = value_1415, ['lastPlace'] = false, ['slotOf'] = value_1416, ['changedSlots'] = value_1417,  }; -- lib/groups.lua:48
+q_97.grouping = { ['keys'] = keys_111, ['rules'] = value_1409, ['byKey'] = value_1414, ['loaded'] = value_1415, ['lastPlace'] = false, ['slotOf'] = value_1416, ['changedSlots'] = value_1417,  }; -- lib/groups.lua:48
 end;
 end;
-value_1408 = q_96.grouping; -- lib/groups.lua:58
+value_1408 = q_97.grouping; -- lib/groups.lua:58
 end;
 end;
 key_537 = (value_1408.keys.stem .. (':' .. (key_538 .. ':line'))); -- lib/groups.lua:79
 end;
-local value_1418 = (stored_48[2] .. id_74); -- lib/lines.lua:126
+local value_1418 = (stored_48[2] .. id_75); -- lib/lines.lua:126
 local reply_447 = redis_pcall_1('ZREM', key_537, value_1418); -- lib/notices.lua:25
 if ((type_1(reply_447) == 'table') and reply_447.err) then -- lib/notices.lua:26
 do
@@ -14477,10 +14490,10 @@ do
 local key_543 = stored_48[1]; -- lib/lines.lua:127
 local value_1421 = nil;
 do
-if (not q_96.grouping) then -- lib/groups.lua:42
+if (not q_97.grouping) then -- lib/groups.lua:42
 local keys_112 = nil;
 do
-local prefix_85, name_89 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_85, name_89 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_85 = (prefix_85 .. ('::yoke:' .. (name_89 .. ':groups'))); -- lib/groups.lua:34
 keys_112 = { ['stem'] = stem_85, ['states'] = stem_85, ['ring'] = (stem_85 .. ':ring'), ['timers'] = (stem_85 .. ':timers'), ['slots'] = (stem_85 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -14523,10 +14536,10 @@ end;
 do
 local value_1422 = nil;
 do
-local value_1423 = q_96.groups; -- lib/groups.lua:50
+local value_1423 = q_97.groups; -- lib/groups.lua:50
 if value_1423 then
 do
-local text_128 = q_96.groups;
+local text_128 = q_97.groups;
 local ok_115, value_1424 = pcall_1(cjson.decode, text_128); -- lib/json.lua:6
 do
 local value_1425 = (((ok_115 and (type_1(value_1424) == 'table')) and value_1424) or {  }); -- lib/json.lua:7
@@ -14544,10 +14557,10 @@ local value_1427 = {  }; -- lib/groups.lua:51
 local value_1428 = {  }; -- lib/groups.lua:52
 local value_1429 = {  }; -- lib/groups.lua:54
 local value_1430 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_112, ['rules'] = value_1422, ['byKey'] = value_1427, ['loaded'] = value_1428, ['lastPlace'] = false, ['slotOf'] = value_1429, ['changedSlots'] = value_1430,  }; -- lib/groups.lua:48
+q_97.grouping = { ['keys'] = keys_112, ['rules'] = value_1422, ['byKey'] = value_1427, ['loaded'] = value_1428, ['lastPlace'] = false, ['slotOf'] = value_1429, ['changedSlots'] = value_1430,  }; -- lib/groups.lua:48
 end;
 end;
-value_1421 = q_96.grouping; -- lib/groups.lua:58
+value_1421 = q_97.grouping; -- lib/groups.lua:58
 end;
 local value_1431 = value_1421.byKey[key_543]; -- lib/groups.lua:260
 if not value_1431 then
@@ -14556,10 +14569,10 @@ do
 local keys_113 = { key_543 };
 local all_51 = nil;
 do
-if (not q_96.grouping) then -- lib/groups.lua:42
+if (not q_97.grouping) then -- lib/groups.lua:42
 local keys_114 = nil;
 do
-local prefix_86, name_90 = string.match(q_96.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+local prefix_86, name_90 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_86 = (prefix_86 .. ('::yoke:' .. (name_90 .. ':groups'))); -- lib/groups.lua:34
 keys_114 = { ['stem'] = stem_86, ['states'] = stem_86, ['ring'] = (stem_86 .. ':ring'), ['timers'] = (stem_86 .. ':timers'), ['slots'] = (stem_86 .. ':slots'),  }; -- lib/groups.lua:35
 end;
@@ -14602,10 +14615,10 @@ end;
 do
 local value_1433 = nil;
 do
-local value_1434 = q_96.groups; -- lib/groups.lua:50
+local value_1434 = q_97.groups; -- lib/groups.lua:50
 if value_1434 then
 do
-local text_129 = q_96.groups;
+local text_129 = q_97.groups;
 local ok_116, value_1435 = pcall_1(cjson.decode, text_129); -- lib/json.lua:6
 do
 local value_1436 = (((ok_116 and (type_1(value_1435) == 'table')) and value_1435) or {  }); -- lib/json.lua:7
@@ -14623,10 +14636,10 @@ local value_1438 = {  }; -- lib/groups.lua:51
 local value_1439 = {  }; -- lib/groups.lua:52
 local value_1440 = {  }; -- lib/groups.lua:54
 local value_1441 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_114, ['rules'] = value_1433, ['byKey'] = value_1438, ['loaded'] = value_1439, ['lastPlace'] = false, ['slotOf'] = value_1440, ['changedSlots'] = value_1441,  }; -- lib/groups.lua:48
+q_97.grouping = { ['keys'] = keys_114, ['rules'] = value_1433, ['byKey'] = value_1438, ['loaded'] = value_1439, ['lastPlace'] = false, ['slotOf'] = value_1440, ['changedSlots'] = value_1441,  }; -- lib/groups.lua:48
 end;
 end;
-all_51 = q_96.grouping; -- lib/groups.lua:58
+all_51 = q_97.grouping; -- lib/groups.lua:58
 end;
 local unread_28 = {  }; -- lib/groups.lua:239
 for i_120 = 1, (#keys_113) do -- lib/groups.lua:240
@@ -14670,10 +14683,10 @@ all_51.loaded[((#all_51.loaded) + 1)] = group_44; -- lib/groups.lua:252
 end;
 end;
 do
-if (not q_96[groups_flush_1]) then -- lib/queue.lua:120
-q_96[groups_flush_1] = true; -- lib/queue.lua:121
+if (not q_97[groups_flush_1]) then -- lib/queue.lua:120
+q_97[groups_flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = groups_flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_97; -- lib/queue.lua:123
 end;
 do
 end;
@@ -14694,20 +14707,20 @@ end;
 end;
 do
 do
-if ((0 == 0) and (not q_96.readyList)) then -- lib/ready.lua:48
+if ((0 == 0) and (not q_97.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
 repeat
-local wait_10 = (q_96.base .. 'wait'); -- lib/ready.lua:33
-if (not q_96.paused) then -- lib/ready.lua:34
+local wait_10 = (q_97.base .. 'wait'); -- lib/ready.lua:33
+if (not q_97.paused) then -- lib/ready.lua:34
 list_9 = wait_10;
 break;
 end;
-local paused_9 = (q_96.base .. 'paused'); -- lib/ready.lua:37
+local paused_9 = (q_97.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
 list_9 = paused_9;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_96.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_97.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_9 = wait_10;
 break;
 end;
@@ -14723,11 +14736,11 @@ end;
 do
 end;
 end;
-q_96.readyList = list_9; -- lib/ready.lua:51
+q_97.readyList = list_9; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_97.canRank)) then -- lib/ready.lua:52
 do
-local key_553 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
+local key_553 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_457 = redis_pcall_1('ZCARD', key_553); -- lib/queue.lua:94
 if ((type_1(reply_457) == 'table') and reply_457.err) then -- lib/queue.lua:95
 error((key_553 .. (': ' .. reply_457.err)), 0); -- lib/queue.lua:96
@@ -14736,7 +14749,7 @@ do
 end;
 end;
 do
-local key_554 = (q_96.base .. 'pc'); -- lib/ready.lua:54
+local key_554 = (q_97.base .. 'pc'); -- lib/ready.lua:54
 local reply_458 = redis_pcall_1('STRLEN', key_554); -- lib/queue.lua:94
 if ((type_1(reply_458) == 'table') and reply_458.err) then -- lib/queue.lua:95
 error((key_554 .. (': ' .. reply_458.err)), 0); -- lib/queue.lua:96
@@ -14744,19 +14757,19 @@ end;
 do
 end;
 end;
-q_96.canRank = true; -- lib/ready.lua:55
+q_97.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_96.readyList, id_74); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_97.readyList, id_75); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_30 = nil;
 do
-local value_1448 = q_96.unlisted; -- lib/ready.lua:103
+local value_1448 = q_97.unlisted; -- lib/ready.lua:103
 if not value_1448 then
 repeat
 do
@@ -14767,18 +14780,18 @@ until true;
 end;
 ids_30 = value_1448;
 end;
-ids_30[((#ids_30) + 1)] = id_74; -- lib/ready.lua:104
-q_96.unlisted = ids_30; -- lib/ready.lua:105
+ids_30[((#ids_30) + 1)] = id_75; -- lib/ready.lua:104
+q_97.unlisted = ids_30; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_96.base .. 'prioritized'), (0 * 4294967296), id_74); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_97.base .. 'prioritized'), (0 * 4294967296), id_75); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_96[flushAndSignal_1]) then -- lib/queue.lua:120
-q_96[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_97[flushAndSignal_1]) then -- lib/queue.lua:120
+q_97[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_96; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_97; -- lib/queue.lua:123
 end;
 do
 end;
@@ -14789,21 +14802,21 @@ end;
 do
 end;
 end;
-redis_call_1('ZREM', key_534, id_74); -- scripts/tend.lua:80
+redis_call_1('ZREM', key_534, id_75); -- scripts/tend.lua:80
 moved_2 = (moved_2 + 1); -- scripts/tend.lua:81
 end;
 end;
-if (((moved_2 > 0) and ((#ids_29) == 200)) and (redis_call_1('PTTL', (q_96.base .. 'limiter')) < 500)) then -- scripts/tend.lua:85
-lazy_1.limiter.impose(q_96, 500); -- scripts/tend.lua:86
+if (((moved_2 > 0) and ((#ids_29) == 200)) and (redis_call_1('PTTL', (q_97.base .. 'limiter')) < 500)) then -- scripts/tend.lua:85
+lazy_1.limiter.impose(q_97, 500); -- scripts/tend.lua:86
 end;
 do
 return (((moved_2 > 0) and cursor_2) or '0'); -- scripts/tend.lua:88
 end;
 end;
 do
-local function body_1(q_97)
+local function body_1(q_98)
 do
-return { tasks_1[task_1](q_97) }; -- scripts/tend.lua:92
+return { tasks_1[task_1](q_98) }; -- scripts/tend.lua:92
 end;
 end;
 repeat
@@ -14824,16 +14837,16 @@ return answer_1; -- scripts/tend.lua:91
 end;
 break;
 end;
-local q_98, fault_5 = nil;
+local q_99, fault_5 = nil;
 repeat
 local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_99 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_99) then -- lib/queue.lua:71
+local q_100 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_100) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
 local value_1449, value_1450 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_98, fault_5 = value_1449, value_1450;
+q_99, fault_5 = value_1449, value_1450;
 end;
 break;
 end;
@@ -14860,17 +14873,17 @@ end;
 end;
 local value_1457 = meta_5[5]; -- lib/queue.lua:34
 local value_1458 = meta_5[6]; -- lib/queue.lua:35
-q_99 = { ['base'] = base_6, ['paused'] = value_1451, ['eventCap'] = value_1452, ['concurrency'] = value_1453, ['rateMax'] = value_1455, ['awaitedFrom'] = value_1457, ['groups'] = value_1458, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_100 = { ['base'] = base_6, ['paused'] = value_1451, ['eventCap'] = value_1452, ['concurrency'] = value_1453, ['rateMax'] = value_1455, ['awaitedFrom'] = value_1457, ['groups'] = value_1458, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_99; -- lib/queue.lua:78
+opened_1[base_6] = q_100; -- lib/queue.lua:78
 end;
 do
-local value_1459, value_1460 = q_99;
-q_98, fault_5 = value_1459, value_1460;
+local value_1459, value_1460 = q_100;
+q_99, fault_5 = value_1459, value_1460;
 end;
 break;
 until true;
-if (not q_98) then -- lib/call.lua:61
+if (not q_99) then -- lib/call.lua:61
 do
 return { 'error', fault_5 }; -- scripts/tend.lua:91
 end;
@@ -14881,7 +14894,7 @@ redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
 local reply_459, answer_2 = nil;
 do
-local done_6, reply_460 = pcall_1(body_1, q_98); -- lib/call.lua:76
+local done_6, reply_460 = pcall_1(body_1, q_99); -- lib/call.lua:76
 local value_1461 = (done_6 and reply_460); -- lib/call.lua:77
 if not value_1461 then
 do

@@ -2722,18 +2722,253 @@ return deduplication_1; -- lib/deduplication.lua:136
 end;
 end)();
 end;
+if (name_1 == 'state') then
+table_1[name_1] = (function()
+local backlog_1 = lazy_1.backlog;
+local state_3 = {  }; -- lib/state.lua:5
+state_3.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
+state_3.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
+state_3.isList = function(container_1) -- lib/state.lua:10
+local value_147 = nil;
+do
+local value_148 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_147 = value_148;
+end;
+local value_149 = value_147;
+if not value_149 then
+value_149 = (container_1 == 'active'); -- lib/state.lua:11
+end;
+do
+return value_149;
+end;
+end;
+state_3.isReady = function(container_2) -- lib/state.lua:15
+local value_150 = (container_2 == 'filed'); -- lib/state.lua:16
+if not value_150 then
+do
+local value_151 = (container_2 == 'prioritized'); -- lib/ready.lua:26
+if not value_151 then
+do
+local value_152 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_151 = value_152;
+end;
+end;
+value_150 = value_151;
+end;
+end;
+do
+return value_150; -- lib/state.lua:16
+end;
+end;
+state_3.isEmpty = function(q_58) -- lib/state.lua:20
+local found_1 = 0;
+for __4, containers_1 in ipairs({ state_3.SETS, state_3.LISTS }) do -- lib/state.lua:22
+for __5, container_3 in ipairs(containers_1) do -- lib/state.lua:23
+found_1 = (found_1 + redis_call_1('EXISTS', (q_58.base .. container_3))); -- lib/state.lua:24
+end;
+end;
+do
+return (found_1 == 0); -- lib/state.lua:27
+end;
+end;
+state_3.setOf = function(q_59, id_33) -- lib/state.lua:31
+do
+if q_59.unlisted then -- lib/ready.lua:70
+do
+local key_81 = q_59.readyList; -- lib/ready.lua:71
+local values_7 = q_59.unlisted;
+local sum_11 = 0;
+local n_21 = (#values_7); -- lib/queue.lua:164
+for i_19 = 1, n_21, 1000 do -- lib/queue.lua:165
+local last_12 = ((((i_19 + 999) < n_21) and (i_19 + 999)) or n_21); -- lib/queue.lua:166
+if key_81 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_81, unpack(values_7, i_19, last_12))); -- lib/queue.lua:168
+else
+sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(values_7, i_19, last_12))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_153 = sum_11;
+end;
+end;
+q_59.unlisted = false; -- lib/ready.lua:72
+end;
+if q_59.unranked then -- lib/ready.lua:74
+do
+local entries_10 = q_59.unranked; -- lib/ready.lua:75
+local count_7 = ((#entries_10) / 2); -- lib/ready.lua:60
+local before_4 = nil;
+do
+local value_154 = nil;
+do
+local value_155 = (q_59.base .. 'pc'); -- lib/ready.lua:61
+do
+local value_156 = redis_call_1('INCRBY', value_155, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
+value_154 = value_156;
+end;
+end;
+before_4 = (value_154 - count_7);
+end;
+for i_20 = 1, count_7 do -- lib/ready.lua:62
+do
+local value_157 = ((2 * i_20) - 1); -- lib/ready.lua:63
+do
+local n_22 = ((entries_10[((2 * i_20) - 1)] * 4294967296) + ((before_4 + i_20) % 4294967296));
+do
+local value_158 = string.format((((((-LONG_1) < n_22) and (n_22 < LONG_1)) and '%d') or '%.0f'), n_22); -- lib/numbers.lua:8
+entries_10[value_157] = value_158; -- lib/ready.lua:63
+end;
+end;
+end;
+end;
+do
+local key_82 = (q_59.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_12 = 0;
+local n_23 = (#entries_10); -- lib/queue.lua:164
+for i_21 = 1, n_23, 1000 do -- lib/queue.lua:165
+local last_13 = ((((i_21 + 999) < n_23) and (i_21 + 999)) or n_23); -- lib/queue.lua:166
+if key_82 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('ZADD', key_82, unpack(entries_10, i_21, last_13))); -- lib/queue.lua:168
+else
+sum_12 = (sum_12 + redis_call_1('ZADD', unpack(entries_10, i_21, last_13))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_159 = sum_12;
+end;
+end;
+do
+end;
+end;
+q_59.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local found_2 = nil;
+for i_22 = 1, (#state_3.SETS) do -- lib/state.lua:34
+local score_8 = nil;
+do
+local key_83 = (q_59.base .. state_3.SETS[i_22]); -- lib/state.lua:35
+local reply_63 = redis_pcall_1('ZSCORE', key_83, id_33); -- lib/queue.lua:94
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
+error((key_83 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+end;
+score_8 = reply_63;
+end;
+if score_8 then -- lib/state.lua:36
+do
+local value_160 = ((((state_3.SETS[i_22] == 'delayed') and lazy_1.delayed.isFiled(score_8)) and 'filed') or state_3.SETS[i_22]); -- lib/state.lua:37
+found_2 = value_160;
+end;
+break;
+end;
+end;
+do
+return found_2; -- lib/state.lua:41
+end;
+end;
+local function listOf_1(q_60, id_34, holds_1)
+if ((redis_call_1('EXISTS', (q_60.base .. (id_34 .. ':lock'))) == 1) and holds_1(q_60, (q_60.base .. 'active'), id_34)) then -- lib/state.lua:46
+do
+return 'active'; -- lib/state.lua:47
+end;
+end;
+local value_161 = nil;
+do
+local value_162 = (((holds_1(q_60, (q_60.base .. 'wait'), id_34) and 'wait') or (holds_1(q_60, (q_60.base .. 'paused'), id_34) and 'paused')) or false); -- lib/ready.lua:192
+value_161 = value_162;
+end;
+local value_163 = value_161;
+if not value_163 then
+do
+local value_164 = (holds_1(q_60, (q_60.base .. 'active'), id_34) and 'active'); -- lib/state.lua:49
+value_163 = value_164;
+end;
+end;
+local value_165 = value_163;
+if not value_165 then
+value_165 = 'unknown';
+end;
+do
+return value_165;
+end;
+end;
+state_3.of = function(q_61, id_35) -- lib/state.lua:53
+do
+return (state_3.setOf(q_61, id_35) or listOf_1(q_61, id_35, backlog_1.holds)); -- lib/state.lua:54
+end;
+end;
+state_3.presume = function(q_62, id_36) -- lib/state.lua:58
+do
+return (state_3.setOf(q_62, id_36) or listOf_1(q_62, id_36, backlog_1.mayHold)); -- lib/state.lua:59
+end;
+end;
+state_3.leave = function(q_63, id_37, container_4) -- lib/state.lua:63
+if (container_4 == 'active') then -- lib/state.lua:64
+lazy_1.active.leave(q_63, { id_37 }); -- lib/state.lua:65
+else
+do
+local value_166 = nil;
+do
+local value_167 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_166 = value_167;
+end;
+if value_166 then -- lib/state.lua:66
+backlog_1.remove(q_63, (q_63.base .. container_4), id_37); -- lib/state.lua:67
+else
+if (container_4 == 'filed') then -- lib/state.lua:68
+lazy_1.lines.leave(q_63, id_37); -- lib/state.lua:69
+redis_call_1('ZREM', (q_63.base .. 'delayed'), id_37); -- lib/state.lua:70
+else
+if (container_4 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_63.base .. container_4), id_37); -- lib/state.lua:72
+end;
+end;
+end;
+end;
+end;
+do
+return ;
+end;
+end;
+state_3.refusal = function(q_64, id_38, container_5) -- lib/state.lua:77
+do
+local value_168 = nil;
+do
+local key_84 = (q_64.base .. id_38); -- lib/state.lua:78
+do
+local value_169 = ((redis_pcall_1('HEXISTS', key_84, 'data') == 1) and (redis_call_1('HEXISTS', key_84, 'timestamp') == 1)); -- lib/queue.lua:103
+value_168 = value_169;
+end;
+end;
+if (not value_168) then -- lib/state.lua:78
+do
+return { 'missing' }; -- lib/state.lua:79
+end;
+end;
+end;
+do
+return { 'state', (container_5 or state_3.of(q_64, id_38)) }; -- lib/state.lua:81
+end;
+end;
+do
+return state_3; -- lib/state.lua:84
+end;
+end)();
+end;
 if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_3 = {  }; -- lib/json.lua:2
 json_3.object = function(text_5) -- lib/json.lua:5
-local ok_1, value_147 = pcall_1(cjson.decode, text_5); -- lib/json.lua:6
+local ok_1, value_170 = pcall_1(cjson.decode, text_5); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_147) == 'table')) and value_147) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_170) == 'table')) and value_170) or {  }); -- lib/json.lua:7
 end;
 end;
-json_3.number = function(value_148) -- lib/json.lua:10
+json_3.number = function(value_171) -- lib/json.lua:10
 do
-return (((type_1(value_148) == 'number') and value_148) or 0); -- lib/json.lua:11
+return (((type_1(value_171) == 'number') and value_171) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -2744,74 +2979,74 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_58, key_81, first_5, ids_9, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_65, key_85, first_5, ids_9, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_3 = nil;
-for i_19 = 1, (#ids_9) do -- lib/sets.lua:10
-local done_2, raised_2 = pcall_1(move_1, q_58, ids_9[i_19]); -- lib/sets.lua:11
+for i_23 = 1, (#ids_9) do -- lib/sets.lua:10
+local done_2, raised_2 = pcall_1(move_1, q_65, ids_9[i_23]); -- lib/sets.lua:11
 if done_2 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_9[i_19]; -- lib/sets.lua:13
+moved_1[((#moved_1) + 1)] = ids_9[i_23]; -- lib/sets.lua:13
 else
 do
-local value_149 = fault_3;
-if not value_149 then
-local value_150 = ids_9[i_19]; -- lib/sets.lua:15
-local value_151 = nil;
+local value_172 = fault_3;
+if not value_172 then
+local value_173 = ids_9[i_23]; -- lib/sets.lua:15
+local value_174 = nil;
 do
 local text_6 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_6 = string.gsub(text_6, '^:', 'user_script:'); -- lib/notices.lua:10
-value_151 = (string.gsub(text_6, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
+value_174 = (string.gsub(text_6, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
 end;
-value_149 = ('job ' .. (value_150 .. (': ' .. value_151))); -- lib/sets.lua:15
+value_172 = ('job ' .. (value_173 .. (': ' .. value_174))); -- lib/sets.lua:15
 end;
-fault_3 = value_149;
+fault_3 = value_172;
 end;
 end;
 end;
 if fault_3 then -- lib/sets.lua:18
 do
-local sum_11 = 0;
-local n_21 = (#moved_1); -- lib/queue.lua:164
-for i_20 = 1, n_21, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_20 + 999) < n_21) and (i_20 + 999)) or n_21); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZREM', key_81, unpack(moved_1, i_20, last_12))); -- lib/queue.lua:168
+local sum_13 = 0;
+local n_24 = (#moved_1); -- lib/queue.lua:164
+for i_24 = 1, n_24, 1000 do -- lib/queue.lua:165
+local last_14 = ((((i_24 + 999) < n_24) and (i_24 + 999)) or n_24); -- lib/queue.lua:166
+if key_85 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZREM', key_85, unpack(moved_1, i_24, last_14))); -- lib/queue.lua:168
 else
-sum_11 = (sum_11 + redis_call_1('ZREM', unpack(moved_1, i_20, last_12))); -- lib/queue.lua:170
+sum_13 = (sum_13 + redis_call_1('ZREM', unpack(moved_1, i_24, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_152 = sum_11;
+local value_175 = sum_13;
 end;
 end;
 else
 if ((#ids_9) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_81, first_5, ((first_5 + (#ids_9)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_85, first_5, ((first_5 + (#ids_9)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_3; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_82, first_6, count_7, highest_1) -- lib/sets.lua:27
-local last_13 = nil;
+sets_1.page = function(key_86, first_6, count_8, highest_1) -- lib/sets.lua:27
+local last_15 = nil;
 do
-local value_153 = nil;
+local value_176 = nil;
 do
-local value_154 = math.min; -- lib/sets.lua:28
-local value_155 = (first_6 + count_7);
+local value_177 = math.min; -- lib/sets.lua:28
+local value_178 = (first_6 + count_8);
 do
-local reply_63 = redis_pcall_1('ZCOUNT', key_82, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+local reply_64 = redis_pcall_1('ZCOUNT', key_86, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
+error((key_86 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
-value_153 = value_154(value_155, reply_63); -- lib/sets.lua:28
+value_176 = value_177(value_178, reply_64); -- lib/sets.lua:28
 end;
 end;
-last_13 = (value_153 - 1);
+last_15 = (value_176 - 1);
 end;
 do
-return (((last_13 >= first_6) and redis_call_1('ZRANGE', key_82, first_6, last_13)) or {  }); -- lib/sets.lua:29
+return (((last_15 >= first_6) and redis_call_1('ZRANGE', key_86, first_6, last_15)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -2822,23 +3057,23 @@ end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_59, key_83, follower_1, time_2) -- lib/followers.lua:12
-local meta_2 = (q_59.base .. 'meta'); -- lib/followers.lua:13
+followers_1.record = function(q_66, key_87, follower_1, time_2) -- lib/followers.lua:12
+local meta_2 = (q_66.base .. 'meta'); -- lib/followers.lua:13
 if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_83, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_83, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_87, time_2, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_87, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_83, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_87, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_83, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_83, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_87, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_87, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_2, 'awaitedFrom'); -- lib/followers.lua:23
 else
-if q_59.eventCap then -- lib/followers.lua:24
+if q_66.eventCap then -- lib/followers.lua:24
 do
-local n_22 = (slowest_1 + 0); -- lib/followers.lua:25
-redis_call_1('HSET', meta_2, 'awaitedFrom', string.format((((((-LONG_1) < n_22) and (n_22 < LONG_1)) and '%d') or '%.0f'), n_22));
+local n_25 = (slowest_1 + 0); -- lib/followers.lua:25
+redis_call_1('HSET', meta_2, 'awaitedFrom', string.format((((((-LONG_1) < n_25) and (n_25 < LONG_1)) and '%d') or '%.0f'), n_25));
 end;
 end;
 end;
@@ -2846,38 +3081,38 @@ do
 return ;
 end;
 end;
-followers_1.trimBehind = function(q_60, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_60.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_60.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_67, cap_3) -- lib/followers.lua:30
+if ((tonumber(q_67.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_67.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
 end;
 local excess_1 = nil;
 do
-local value_156 = nil;
+local value_179 = nil;
 repeat
-local key_84 = q_60.events; -- lib/followers.lua:35
-local reply_64 = redis_pcall_1('XLEN', key_84); -- lib/notices.lua:25
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
+local key_88 = q_67.events; -- lib/followers.lua:35
+local reply_65 = redis_pcall_1('XLEN', key_88); -- lib/notices.lua:25
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
 do
-local value_157 = (firstFault_1 or (key_84 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
-firstFault_1 = value_157;
+local value_180 = (firstFault_1 or (key_88 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
+firstFault_1 = value_180;
 end;
-value_156 = nil;
+value_179 = nil;
 break;
 end;
-value_156 = reply_64;
+value_179 = reply_65;
 break;
 until true;
-local value_158 = value_156;
-if not value_158 then
-value_158 = 0;
+local value_181 = value_179;
+if not value_181 then
+value_181 = 0;
 end;
-excess_1 = (value_158 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_181 - cap_3); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_60.events, 'MINID', '~', q_60.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_67.events, 'MINID', '~', q_67.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -2893,160 +3128,160 @@ table_1[name_1] = (function()
 local json_4 = lazy_1.json;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_85, fields_1, deleted_2) -- lib/groups.lua:21
+groups_3.write = function(key_89, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
 do
-local sum_12 = 0;
-local n_23 = (#fields_1); -- lib/queue.lua:164
-for i_21 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_21 + 999) < n_23) and (i_21 + 999)) or n_23); -- lib/queue.lua:166
-if key_85 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('HSET', key_85, unpack(fields_1, i_21, last_14))); -- lib/queue.lua:168
+local sum_14 = 0;
+local n_26 = (#fields_1); -- lib/queue.lua:164
+for i_25 = 1, n_26, 1000 do -- lib/queue.lua:165
+local last_16 = ((((i_25 + 999) < n_26) and (i_25 + 999)) or n_26); -- lib/queue.lua:166
+if key_89 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('HSET', key_89, unpack(fields_1, i_25, last_16))); -- lib/queue.lua:168
 else
-sum_12 = (sum_12 + redis_call_1('HSET', unpack(fields_1, i_21, last_14))); -- lib/queue.lua:170
+sum_14 = (sum_14 + redis_call_1('HSET', unpack(fields_1, i_25, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_159 = sum_12;
+local value_182 = sum_14;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
 end;
 do
-local sum_13 = 0;
-local n_24 = (#deleted_2); -- lib/queue.lua:164
-for i_22 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_22 + 999) < n_24) and (i_22 + 999)) or n_24); -- lib/queue.lua:166
-if key_85 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('HDEL', key_85, unpack(deleted_2, i_22, last_15))); -- lib/queue.lua:168
+local sum_15 = 0;
+local n_27 = (#deleted_2); -- lib/queue.lua:164
+for i_26 = 1, n_27, 1000 do -- lib/queue.lua:165
+local last_17 = ((((i_26 + 999) < n_27) and (i_26 + 999)) or n_27); -- lib/queue.lua:166
+if key_89 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('HDEL', key_89, unpack(deleted_2, i_26, last_17))); -- lib/queue.lua:168
 else
-sum_13 = (sum_13 + redis_call_1('HDEL', unpack(deleted_2, i_22, last_15))); -- lib/queue.lua:170
+sum_15 = (sum_15 + redis_call_1('HDEL', unpack(deleted_2, i_26, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_160 = sum_13;
+local value_183 = sum_15;
 end;
 end;
 do
 return ;
 end;
 end;
-groups_3.keysOf = function(q_61) -- lib/groups.lua:32
-local prefix_1, name_4 = string.match(q_61.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+groups_3.keysOf = function(q_68) -- lib/groups.lua:32
+local prefix_1, name_4 = string.match(q_68.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_1 = (prefix_1 .. ('::yoke:' .. (name_4 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_1, ['states'] = stem_1, ['ring'] = (stem_1 .. ':ring'), ['timers'] = (stem_1 .. ':timers'), ['slots'] = (stem_1 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_3.open = function(q_62) -- lib/groups.lua:41
-if (not q_62.grouping) then -- lib/groups.lua:42
-local keys_3 = groups_3.keysOf(q_62); -- lib/groups.lua:43
+groups_3.open = function(q_69) -- lib/groups.lua:41
+if (not q_69.grouping) then -- lib/groups.lua:42
+local keys_3 = groups_3.keysOf(q_69); -- lib/groups.lua:43
 do
-local key_86 = keys_3.states; -- lib/groups.lua:44
-local reply_65 = redis_pcall_1('HLEN', key_86); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_87 = keys_3.slots; -- lib/groups.lua:45
-local reply_66 = redis_pcall_1('HLEN', key_87); -- lib/queue.lua:94
+local key_90 = keys_3.states; -- lib/groups.lua:44
+local reply_66 = redis_pcall_1('HLEN', key_90); -- lib/queue.lua:94
 if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+error((key_90 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_88 = keys_3.ring; -- lib/groups.lua:46
-local reply_67 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
+local key_91 = keys_3.slots; -- lib/groups.lua:45
+local reply_67 = redis_pcall_1('HLEN', key_91); -- lib/queue.lua:94
 if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+error((key_91 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_89 = keys_3.timers; -- lib/groups.lua:47
-local reply_68 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
+local key_92 = keys_3.ring; -- lib/groups.lua:46
+local reply_68 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
 if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+error((key_92 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_62.grouping = { ['keys'] = keys_3, ['rules'] = ((q_62.groups and json_4.object(q_62.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+do
+local key_93 = keys_3.timers; -- lib/groups.lua:47
+local reply_69 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
+error((key_93 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
 do
-return q_62.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_3.declare = function(q_63, rules_4, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_3.keysOf(q_63).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_63.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_63.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
+q_69.grouping = { ['keys'] = keys_3, ['rules'] = ((q_69.groups and json_4.object(q_69.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
-if (q_63.groups ~= rules_4) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_63.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
-q_63.groups = rules_4; -- lib/groups.lua:69
+do
+return q_69.grouping; -- lib/groups.lua:58
+end;
+end;
+groups_3.declare = function(q_70, rules_4, lifeMs_1) -- lib/groups.lua:62
+redis_call_1('SET', (groups_3.keysOf(q_70).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
+if (not q_70.groups) then -- lib/groups.lua:64
+redis_call_1('HSET', (q_70.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
+end;
+if (q_70.groups ~= rules_4) then -- lib/groups.lua:67
+redis_call_1('HSET', (q_70.base .. 'meta'), 'groupRules', rules_4); -- lib/groups.lua:68
+q_70.groups = rules_4; -- lib/groups.lua:69
 end;
 do
 return ;
 end;
 end;
-groups_3.isServed = function(q_64) -- lib/groups.lua:73
+groups_3.isServed = function(q_71) -- lib/groups.lua:73
 do
-return (redis_call_1('EXISTS', (groups_3.keysOf(q_64).stem .. ':served')) == 1); -- lib/groups.lua:74
+return (redis_call_1('EXISTS', (groups_3.keysOf(q_71).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_65, key_90) -- lib/groups.lua:78
+groups_3.lineOf = function(q_72, key_94) -- lib/groups.lua:78
 do
-return ((q_65.grouping or groups_3.open(q_65)).keys.stem .. (':' .. (key_90 .. ':line'))); -- lib/groups.lua:79
+return ((q_72.grouping or groups_3.open(q_72)).keys.stem .. (':' .. (key_94 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_7) -- lib/groups.lua:82
-local state_3 = ((text_7 and json_4.object(text_7)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
-state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:84
-state_3.active = (state_3.active or 0); -- lib/groups.lua:85
+local state_4 = ((text_7 and json_4.object(text_7)) or { ['waiting'] = 0, ['active'] = 0,  }); -- lib/groups.lua:83
+state_4.waiting = (state_4.waiting or 0); -- lib/groups.lua:84
+state_4.active = (state_4.active or 0); -- lib/groups.lua:85
 do
-return state_3; -- lib/groups.lua:86
+return state_4; -- lib/groups.lua:86
 end;
 end;
-groups_3.room = function(rules_5, state_4) -- lib/groups.lua:90
-if (state_4.paused or (state_4.restEnd and (state_4.restEnd > millis_now_1))) then -- lib/groups.lua:91
+groups_3.room = function(rules_5, state_5) -- lib/groups.lua:90
+if (state_5.paused or (state_5.restEnd and (state_5.restEnd > millis_now_1))) then -- lib/groups.lua:91
 do
 return 0; -- lib/groups.lua:92
 end;
 end;
-local room_2 = state_4.waiting; -- lib/groups.lua:94
-local cap_4 = (((rules_5.ordered and 1) or state_4.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
+local room_2 = state_5.waiting; -- lib/groups.lua:94
+local cap_4 = (((rules_5.ordered and 1) or state_5.concurrency) or rules_5.concurrency); -- lib/groups.lua:95
 if cap_4 then -- lib/groups.lua:96
-room_2 = math.min(room_2, (cap_4 - state_4.active)); -- lib/groups.lua:97
+room_2 = math.min(room_2, (cap_4 - state_5.active)); -- lib/groups.lua:97
 end;
-local rateMax_1 = (state_4.rateMax or rules_5.rateMax); -- lib/groups.lua:99
+local rateMax_1 = (state_5.rateMax or rules_5.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
-local isWindowOpen_1 = (state_4.windowEnd and (state_4.windowEnd > millis_now_1)); -- lib/groups.lua:101
+local isWindowOpen_1 = (state_5.windowEnd and (state_5.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_161 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_161;
+local value_184 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_5.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_2 = value_184;
 end;
 end;
 do
 return room_2; -- lib/groups.lua:104
 end;
 end;
-groups_3.countStart = function(rules_6, state_5) -- lib/groups.lua:108
-local windowMs_1 = (state_5.rateMs or rules_6.rateMs); -- lib/groups.lua:109
-if (windowMs_1 and (not (state_5.windowEnd and (state_5.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
-state_5.windowEnd = (millis_ceiling_1 + windowMs_1); -- lib/groups.lua:111
-state_5.starts = 1; -- lib/groups.lua:112
+groups_3.countStart = function(rules_6, state_6) -- lib/groups.lua:108
+local windowMs_1 = (state_6.rateMs or rules_6.rateMs); -- lib/groups.lua:109
+if (windowMs_1 and (not (state_6.windowEnd and (state_6.windowEnd > millis_now_1)))) then -- lib/groups.lua:110
+state_6.windowEnd = (millis_ceiling_1 + windowMs_1); -- lib/groups.lua:111
+state_6.starts = 1; -- lib/groups.lua:112
 else
 if windowMs_1 then -- lib/groups.lua:113
-state_5.starts = (state_5.starts + 1); -- lib/groups.lua:114
+state_6.starts = (state_6.starts + 1); -- lib/groups.lua:114
 end;
 end;
 do
@@ -3055,136 +3290,136 @@ end;
 end;
 local function nextPlace_1(all_4)
 if (not all_4.lastPlace) then -- lib/groups.lua:121
-local last_16 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
-all_4.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_16 and (last_16 + 0)) or 0)); -- lib/groups.lua:123
+local last_18 = redis_call_1('ZRANGE', all_4.keys.ring, '-1', '-1', 'WITHSCORES')[2]; -- lib/groups.lua:122
+all_4.lastPlace = math.max(((millis_now_1 * 1000) + millis_fraction_1), ((last_18 and (last_18 + 0)) or 0)); -- lib/groups.lua:123
 end;
 all_4.lastPlace = (all_4.lastPlace + 1); -- lib/groups.lua:125
 do
 return all_4.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_3.sendToBack = function(q_66, group_6) -- lib/groups.lua:130
-group_6.place = nextPlace_1(q_66.grouping); -- lib/groups.lua:131
+groups_3.sendToBack = function(q_73, group_6) -- lib/groups.lua:130
+group_6.place = nextPlace_1(q_73.grouping); -- lib/groups.lua:131
 do
 return ;
 end;
 end;
-groups_3.newcomers = function(q_67) -- lib/groups.lua:135
-local all_5 = q_67.grouping; -- lib/groups.lua:136
-local found_1 = {  };
-for __4, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
+groups_3.newcomers = function(q_74) -- lib/groups.lua:135
+local all_5 = q_74.grouping; -- lib/groups.lua:136
+local found_3 = {  };
+for __6, group_7 in ipairs(all_5.loaded) do -- lib/groups.lua:137
 if ((not group_7.state.inRing) and (groups_3.room(all_5.rules, group_7.state) > 0)) then -- lib/groups.lua:138
-found_1[((#found_1) + 1)] = group_7; -- lib/groups.lua:139
+found_3[((#found_3) + 1)] = group_7; -- lib/groups.lua:139
 end;
 end;
 do
-return found_1; -- lib/groups.lua:142
+return found_3; -- lib/groups.lua:142
 end;
 end;
 local function updateRing_1(all_6)
 local joining_1 = {  }; -- lib/groups.lua:147
 local leaving_1 = {  };
 local canRun_1 = false;
-for __5, group_8 in ipairs(all_6.loaded) do -- lib/groups.lua:148
-local state_6 = group_8.state; -- lib/groups.lua:149
-if (groups_3.room(all_6.rules, state_6) > 0) then -- lib/groups.lua:150
+for __7, group_8 in ipairs(all_6.loaded) do -- lib/groups.lua:148
+local state_7 = group_8.state; -- lib/groups.lua:149
+if (groups_3.room(all_6.rules, state_7) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
-if (group_8.place or (not state_6.inRing)) then -- lib/groups.lua:152
+if (group_8.place or (not state_7.inRing)) then -- lib/groups.lua:152
 do
-local value_162 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_185 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
-local n_25 = (group_8.place or nextPlace_1(all_6));
+local n_28 = (group_8.place or nextPlace_1(all_6));
 do
-local value_163 = string.format((((((-LONG_1) < n_25) and (n_25 < LONG_1)) and '%d') or '%.0f'), n_25); -- lib/numbers.lua:8
-joining_1[value_162] = value_163; -- lib/groups.lua:153
+local value_186 = string.format((((((-LONG_1) < n_28) and (n_28 < LONG_1)) and '%d') or '%.0f'), n_28); -- lib/numbers.lua:8
+joining_1[value_185] = value_186; -- lib/groups.lua:153
 end;
 end;
 end;
 joining_1[((#joining_1) + 1)] = group_8.key; -- lib/groups.lua:154
-state_6.inRing = true; -- lib/groups.lua:155
+state_7.inRing = true; -- lib/groups.lua:155
 end;
 else
-if (state_6.inRing or state_6.turnUsed) then -- lib/groups.lua:157
+if (state_7.inRing or state_7.turnUsed) then -- lib/groups.lua:157
 leaving_1[((#leaving_1) + 1)] = group_8.key; -- lib/groups.lua:158
-state_6.inRing = nil; -- lib/groups.lua:159
-state_6.turnUsed = nil; -- lib/groups.lua:160
+state_7.inRing = nil; -- lib/groups.lua:159
+state_7.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
 do
-local key_91 = all_6.keys.ring; -- lib/groups.lua:163
-local sum_14 = 0;
-local n_26 = (#joining_1); -- lib/queue.lua:164
-for i_23 = 1, n_26, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_23 + 999) < n_26) and (i_23 + 999)) or n_26); -- lib/queue.lua:166
-if key_91 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZADD', key_91, unpack(joining_1, i_23, last_17))); -- lib/queue.lua:168
+local key_95 = all_6.keys.ring; -- lib/groups.lua:163
+local sum_16 = 0;
+local n_29 = (#joining_1); -- lib/queue.lua:164
+for i_27 = 1, n_29, 1000 do -- lib/queue.lua:165
+local last_19 = ((((i_27 + 999) < n_29) and (i_27 + 999)) or n_29); -- lib/queue.lua:166
+if key_95 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('ZADD', key_95, unpack(joining_1, i_27, last_19))); -- lib/queue.lua:168
 else
-sum_14 = (sum_14 + redis_call_1('ZADD', unpack(joining_1, i_23, last_17))); -- lib/queue.lua:170
+sum_16 = (sum_16 + redis_call_1('ZADD', unpack(joining_1, i_27, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_164 = sum_14;
+local value_187 = sum_16;
 end;
 end;
 do
-local key_92 = all_6.keys.ring; -- lib/groups.lua:164
-local sum_15 = 0;
-local n_27 = (#leaving_1); -- lib/queue.lua:164
-for i_24 = 1, n_27, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_24 + 999) < n_27) and (i_24 + 999)) or n_27); -- lib/queue.lua:166
-if key_92 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_92, unpack(leaving_1, i_24, last_18))); -- lib/queue.lua:168
+local key_96 = all_6.keys.ring; -- lib/groups.lua:164
+local sum_17 = 0;
+local n_30 = (#leaving_1); -- lib/queue.lua:164
+for i_28 = 1, n_30, 1000 do -- lib/queue.lua:165
+local last_20 = ((((i_28 + 999) < n_30) and (i_28 + 999)) or n_30); -- lib/queue.lua:166
+if key_96 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZREM', key_96, unpack(leaving_1, i_28, last_20))); -- lib/queue.lua:168
 else
-sum_15 = (sum_15 + redis_call_1('ZREM', unpack(leaving_1, i_24, last_18))); -- lib/queue.lua:170
+sum_17 = (sum_17 + redis_call_1('ZREM', unpack(leaving_1, i_28, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_165 = sum_15;
+local value_188 = sum_17;
 end;
 end;
 do
 return canRun_1; -- lib/groups.lua:165
 end;
 end;
-groups_3.nextLook = function(rules_7, state_7) -- lib/groups.lua:169
-local rateMax_2 = (state_7.rateMax or rules_7.rateMax); -- lib/groups.lua:170
-local isEmpty_1 = ((state_7.waiting == 0) and (state_7.active == 0)); -- lib/groups.lua:171
-local isLimited_1 = ((((state_7.waiting > 0) and rateMax_2) and state_7.windowEnd) and (state_7.starts >= rateMax_2)); -- lib/groups.lua:172
-local due_4 = math.max((state_7.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_7.windowEnd) or 0)); -- lib/groups.lua:173
+groups_3.nextLook = function(rules_7, state_8) -- lib/groups.lua:169
+local rateMax_2 = (state_8.rateMax or rules_7.rateMax); -- lib/groups.lua:170
+local isEmpty_1 = ((state_8.waiting == 0) and (state_8.active == 0)); -- lib/groups.lua:171
+local isLimited_1 = ((((state_8.waiting > 0) and rateMax_2) and state_8.windowEnd) and (state_8.starts >= rateMax_2)); -- lib/groups.lua:172
+local due_4 = math.max((state_8.restEnd or 0), (((isEmpty_1 or isLimited_1) and state_8.windowEnd) or 0)); -- lib/groups.lua:173
 do
 return (((due_4 > 0) and due_4) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_68, group_9)
-local all_7 = q_68.grouping; -- lib/groups.lua:178
-local state_8 = group_9.state;
-if (state_8.windowEnd and (state_8.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
-state_8.windowEnd = nil; -- lib/groups.lua:180
-state_8.starts = nil; -- lib/groups.lua:181
+local function updateTimer_1(q_75, group_9)
+local all_7 = q_75.grouping; -- lib/groups.lua:178
+local state_9 = group_9.state;
+if (state_9.windowEnd and (state_9.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
+state_9.windowEnd = nil; -- lib/groups.lua:180
+state_9.starts = nil; -- lib/groups.lua:181
 end;
-if (state_8.restEnd and (state_8.restEnd <= millis_now_1)) then -- lib/groups.lua:183
-state_8.restEnd = nil; -- lib/groups.lua:184
+if (state_9.restEnd and (state_9.restEnd <= millis_now_1)) then -- lib/groups.lua:183
+state_9.restEnd = nil; -- lib/groups.lua:184
 end;
-local due_5 = groups_3.nextLook(all_7.rules, state_8); -- lib/groups.lua:186
-if (due_5 and (due_5 ~= state_8.timer)) then -- lib/groups.lua:187
+local due_5 = groups_3.nextLook(all_7.rules, state_9); -- lib/groups.lua:186
+if (due_5 and (due_5 ~= state_9.timer)) then -- lib/groups.lua:187
 do
-local value_166 = all_7.keys.timers; -- lib/groups.lua:188
-local value_167 = nil;
+local value_189 = all_7.keys.timers; -- lib/groups.lua:188
+local value_190 = nil;
 do
-local value_168 = string.format((((((-LONG_1) < due_5) and (due_5 < LONG_1)) and '%d') or '%.0f'), due_5); -- lib/numbers.lua:8
-value_167 = value_168;
+local value_191 = string.format((((((-LONG_1) < due_5) and (due_5 < LONG_1)) and '%d') or '%.0f'), due_5); -- lib/numbers.lua:8
+value_190 = value_191;
 end;
-redis_call_1('ZADD', value_166, value_167, group_9.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_189, value_190, group_9.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_93 = (q_68.base .. 'marker'); -- lib/ready.lua:94
-local reply_69 = redis_pcall_1('ZADD', key_93, due_5, '1'); -- lib/notices.lua:25
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
+local key_97 = (q_75.base .. 'marker'); -- lib/ready.lua:94
+local reply_70 = redis_pcall_1('ZADD', key_97, due_5, '1'); -- lib/notices.lua:25
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
 do
-local value_169 = (firstFault_1 or (key_93 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
-firstFault_1 = value_169;
+local value_192 = (firstFault_1 or (key_97 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
+firstFault_1 = value_192;
 end;
 do
 end;
@@ -3198,35 +3433,35 @@ do
 end;
 end;
 else
-if ((not due_5) and state_8.timer) then -- lib/groups.lua:190
+if ((not due_5) and state_9.timer) then -- lib/groups.lua:190
 redis_call_1('ZREM', all_7.keys.timers, group_9.key); -- lib/groups.lua:191
 end;
 end;
-state_8.timer = due_5; -- lib/groups.lua:193
+state_9.timer = due_5; -- lib/groups.lua:193
 do
 return ;
 end;
 end;
-groups_3.isBlank = function(state_9) -- lib/groups.lua:197
+groups_3.isBlank = function(state_10) -- lib/groups.lua:197
 do
-return (((state_9.waiting == 0) and (state_9.active == 0)) and (not ((((state_9.timer or state_9.paused) or state_9.concurrency) or state_9.rateMax) or state_9.weight))); -- lib/groups.lua:198
+return (((state_10.waiting == 0) and (state_10.active == 0)) and (not ((((state_10.timer or state_10.paused) or state_10.concurrency) or state_10.rateMax) or state_10.weight))); -- lib/groups.lua:198
 end;
 end;
-local function encode_1(state_10)
-for field_1 in pairs(state_10) do -- lib/groups.lua:204
+local function encode_1(state_11)
+for field_1 in pairs(state_11) do -- lib/groups.lua:204
 if (((field_1 ~= 'waiting') and (field_1 ~= 'active')) and (field_1 ~= 'inRing')) then -- lib/groups.lua:205
 do
-return cjson.encode(state_10); -- lib/groups.lua:206
+return cjson.encode(state_11); -- lib/groups.lua:206
 end;
 end;
 end;
-local layout_1 = ((state_10.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
+local layout_1 = ((state_11.inRing and '{"waiting":%d,"active":%d,"inRing":true}') or '{"waiting":%d,"active":%d}'); -- lib/groups.lua:209
 do
-return string.format(layout_1, state_10.waiting, state_10.active); -- lib/groups.lua:210
+return string.format(layout_1, state_11.waiting, state_11.active); -- lib/groups.lua:210
 end;
 end;
-groups_3.flush = function(q_69) -- lib/groups.lua:214
-local all_8 = q_69.grouping; -- lib/groups.lua:215
+groups_3.flush = function(q_76) -- lib/groups.lua:214
+local all_8 = q_76.grouping; -- lib/groups.lua:215
 local kept_2 = {  };
 local blank_1 = {  };
 if (not all_8.loaded[1]) then -- lib/groups.lua:216
@@ -3237,10 +3472,10 @@ else
 if updateRing_1(all_8) then -- lib/groups.lua:218
 do
 do
-if (not q_69[flushAndSignal_1]) then -- lib/queue.lua:120
-q_69[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_76[flushAndSignal_1]) then -- lib/queue.lua:120
+q_76[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_76; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3250,14 +3485,14 @@ end;
 end;
 end;
 end;
-for __6, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
-local state_11 = group_10.state; -- lib/groups.lua:222
-if ((state_11.timer or state_11.windowEnd) or state_11.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_69, group_10); -- lib/groups.lua:224
+for __8, group_10 in ipairs(all_8.loaded) do -- lib/groups.lua:221
+local state_12 = group_10.state; -- lib/groups.lua:222
+if ((state_12.timer or state_12.windowEnd) or state_12.restEnd) then -- lib/groups.lua:223
+updateTimer_1(q_76, group_10); -- lib/groups.lua:224
 end;
-if (not groups_3.isBlank(state_11)) then -- lib/groups.lua:226
+if (not groups_3.isBlank(state_12)) then -- lib/groups.lua:226
 kept_2[((#kept_2) + 1)] = group_10.key; -- lib/groups.lua:227
-kept_2[((#kept_2) + 1)] = encode_1(state_11); -- lib/groups.lua:228
+kept_2[((#kept_2) + 1)] = encode_1(state_12); -- lib/groups.lua:228
 else
 if group_10.isStored then -- lib/groups.lua:229
 blank_1[((#blank_1) + 1)] = group_10.key; -- lib/groups.lua:230
@@ -3270,26 +3505,26 @@ do
 return ;
 end;
 end;
-groups_3.load = function(q_70, keys_4) -- lib/groups.lua:238
-local all_9 = groups_3.open(q_70); -- lib/groups.lua:239
+groups_3.load = function(q_77, keys_4) -- lib/groups.lua:238
+local all_9 = groups_3.open(q_77); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_25 = 1, (#keys_4) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_25]]) and keys_4[i_25]) or nil); -- lib/groups.lua:241
+for i_29 = 1, (#keys_4) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_29]]) and keys_4[i_29]) or nil); -- lib/groups.lua:241
 end;
 local stored_8 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_26, key_94 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_94]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_94, ['state'] = groups_3.parseState(stored_8[i_26]), ['isStored'] = stored_8[i_26], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_94] = group_11; -- lib/groups.lua:251
+for i_30, key_98 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_98]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_98, ['state'] = groups_3.parseState(stored_8[i_30]), ['isStored'] = stored_8[i_30], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_98] = group_11; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
 do
 local step_2 = groups_3.flush; -- lib/groups.lua:255
-if (not q_70[step_2]) then -- lib/queue.lua:120
-q_70[step_2] = true; -- lib/queue.lua:121
+if (not q_77[step_2]) then -- lib/queue.lua:120
+q_77[step_2] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_70; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_77; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3298,50 +3533,50 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_71, key_95) -- lib/groups.lua:259
+groups_3.get = function(q_78, key_99) -- lib/groups.lua:259
 do
-return (groups_3.open(q_71).byKey[key_95] or groups_3.load(q_71, { key_95 })[key_95]); -- lib/groups.lua:260
+return (groups_3.open(q_78).byKey[key_99] or groups_3.load(q_78, { key_99 })[key_99]); -- lib/groups.lua:260
 end;
 end;
-groups_3.wake = function(q_72) -- lib/groups.lua:264
-local timers_1 = groups_3.open(q_72).keys.timers; -- lib/groups.lua:265
+groups_3.wake = function(q_79) -- lib/groups.lua:264
+local timers_1 = groups_3.open(q_79).keys.timers; -- lib/groups.lua:265
 local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_2 = groups_3.load(q_72, due_6); -- lib/groups.lua:267
-for __7, key_96 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_2[key_96].state.timer = 0; -- lib/groups.lua:270
+local byKey_2 = groups_3.load(q_79, due_6); -- lib/groups.lua:267
+for __9, key_100 in ipairs(due_6) do -- lib/groups.lua:268
+byKey_2[key_100].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
 end;
 end;
-groups_3.nextDue = function(q_73) -- lib/groups.lua:275
-local timers_2 = groups_3.open(q_73).keys.timers; -- lib/groups.lua:276
-groups_3.flush(q_73); -- lib/groups.lua:277
-local score_8 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
+groups_3.nextDue = function(q_80) -- lib/groups.lua:275
+local timers_2 = groups_3.open(q_80).keys.timers; -- lib/groups.lua:276
+groups_3.flush(q_80); -- lib/groups.lua:277
+local score_9 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
 do
-return (score_8 and (score_8 + 0)); -- lib/groups.lua:279
+return (score_9 and (score_9 + 0)); -- lib/groups.lua:279
 end;
 end;
-groups_3.deleteSome = function(q_74) -- lib/groups.lua:283
-local keys_5 = groups_3.open(q_74).keys; -- lib/groups.lua:284
+groups_3.deleteSome = function(q_81) -- lib/groups.lua:283
+local keys_5 = groups_3.open(q_81).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_97 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_74, key_97)); -- lib/groups.lua:287
+for __10, key_101 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_81, key_101)); -- lib/groups.lua:287
 end;
 do
-local key_98 = keys_5.states; -- lib/groups.lua:289
-local sum_16 = 0;
-local n_28 = (#sample_1); -- lib/queue.lua:164
-for i_27 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_19 = ((((i_27 + 999) < n_28) and (i_27 + 999)) or n_28); -- lib/queue.lua:166
-if key_98 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('HDEL', key_98, unpack(sample_1, i_27, last_19))); -- lib/queue.lua:168
+local key_102 = keys_5.states; -- lib/groups.lua:289
+local sum_18 = 0;
+local n_31 = (#sample_1); -- lib/queue.lua:164
+for i_31 = 1, n_31, 1000 do -- lib/queue.lua:165
+local last_21 = ((((i_31 + 999) < n_31) and (i_31 + 999)) or n_31); -- lib/queue.lua:166
+if key_102 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('HDEL', key_102, unpack(sample_1, i_31, last_21))); -- lib/queue.lua:168
 else
-sum_16 = (sum_16 + redis_call_1('HDEL', unpack(sample_1, i_27, last_19))); -- lib/queue.lua:170
+sum_18 = (sum_18 + redis_call_1('HDEL', unpack(sample_1, i_31, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_170 = sum_16;
+local value_193 = sum_18;
 end;
 end;
 do
@@ -3357,43 +3592,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_8)
-local done_3, value_171 = pcall_1(cjson.decode, text_8); -- lib/groupkeys.lua:9
+local done_3, value_194 = pcall_1(cjson.decode, text_8); -- lib/groupkeys.lua:9
 if (not done_3) then -- lib/groupkeys.lua:10
 do
-local value_172, value_173 = pcall_1(cjson.decode, (string.gsub(text_8, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_3, value_171 = value_172, value_173;
+local value_195, value_196 = pcall_1(cjson.decode, (string.gsub(text_8, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_3, value_194 = value_195, value_196;
 end;
 end;
 do
-return (done_3 and value_171); -- lib/groupkeys.lua:14
+return (done_3 and value_194); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_174, path_1)
-local found_2 = value_174;
-for i_28 = 1, (#path_1) do -- lib/groupkeys.lua:19
+local function follow_1(value_197, path_1)
+local found_4 = value_197;
+for i_32 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_175 = ((type_1(found_2) == 'table') and found_2[path_1[i_28]]); -- lib/groupkeys.lua:20
-found_2 = value_175;
+local value_198 = ((type_1(found_4) == 'table') and found_4[path_1[i_32]]); -- lib/groupkeys.lua:20
+found_4 = value_198;
 end;
 end;
 do
-return found_2; -- lib/groupkeys.lua:22
+return found_4; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_176)
-if ((type_1(value_176) == 'string') and ((#value_176) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_199)
+if ((type_1(value_199) == 'string') and ((#value_199) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_176)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_199)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_176) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_199) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_176 ~= '') and value_176) or nil); -- lib/groupkeys.lua:30
+return (((value_199 ~= '') and value_199) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_176) == 'number') and ((value_176 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_199) == 'number') and ((value_199 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return string.format((((((-LONG_1) < value_176) and (value_176 < LONG_1)) and '%d') or '%.0f'), value_176); -- lib/groupkeys.lua:32
+return string.format((((((-LONG_1) < value_199) and (value_199 < LONG_1)) and '%d') or '%.0f'), value_199); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -3426,78 +3661,78 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:56
-local stored_9 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
+local stored_9 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_9[1] or (stored_9[2] and groupkeys_1.of(rules_9, stored_9[2], stored_9[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_9[1] or (stored_9[2] and groupkeys_1.of(rules_9, stored_9[2], stored_9[3]))) or ''), (#(stored_9[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
 local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_75) -- lib/finished.lua:8
-local run_1 = q_75.finishing; -- lib/finished.lua:9
+finished_1.flush = function(q_82) -- lib/finished.lua:8
+local run_1 = q_82.finishing; -- lib/finished.lua:9
 if (not run_1) then -- lib/finished.lua:10
 do
 return ; -- lib/finished.lua:11
 end;
 end;
-q_75.finishing = false; -- lib/finished.lua:13
+q_82.finishing = false; -- lib/finished.lua:13
 local ending_3 = run_1.ending; -- lib/finished.lua:14
 if ending_3.remove then -- lib/finished.lua:15
 do
-local values_7 = run_1.values; -- lib/finished.lua:16
-local sum_17 = 0;
-local n_29 = (#values_7); -- lib/queue.lua:164
-for i_29 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_29 + 999) < n_29) and (i_29 + 999)) or n_29); -- lib/queue.lua:166
-sum_17 = (sum_17 + redis_call_1('UNLINK', unpack(values_7, i_29, last_20))); -- lib/queue.lua:170
+local values_8 = run_1.values; -- lib/finished.lua:16
+local sum_19 = 0;
+local n_32 = (#values_8); -- lib/queue.lua:164
+for i_33 = 1, n_32, 1000 do -- lib/queue.lua:165
+local last_22 = ((((i_33 + 999) < n_32) and (i_33 + 999)) or n_32); -- lib/queue.lua:166
+sum_19 = (sum_19 + redis_call_1('UNLINK', unpack(values_8, i_33, last_22))); -- lib/queue.lua:170
 end;
 do
-local value_177 = sum_17;
+local value_200 = sum_19;
 end;
 end;
 else
 do
-local key_99 = (q_75.base .. ending_3.to); -- lib/finished.lua:18
-local values_8 = run_1.values;
-local sum_18 = 0;
-local n_30 = (#values_8); -- lib/queue.lua:164
-for i_30 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_30 + 999) < n_30) and (i_30 + 999)) or n_30); -- lib/queue.lua:166
-if key_99 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZADD', key_99, unpack(values_8, i_30, last_21))); -- lib/queue.lua:168
+local key_103 = (q_82.base .. ending_3.to); -- lib/finished.lua:18
+local values_9 = run_1.values;
+local sum_20 = 0;
+local n_33 = (#values_9); -- lib/queue.lua:164
+for i_34 = 1, n_33, 1000 do -- lib/queue.lua:165
+local last_23 = ((((i_34 + 999) < n_33) and (i_34 + 999)) or n_33); -- lib/queue.lua:166
+if key_103 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZADD', key_103, unpack(values_9, i_34, last_23))); -- lib/queue.lua:168
 else
-sum_18 = (sum_18 + redis_call_1('ZADD', unpack(values_8, i_30, last_21))); -- lib/queue.lua:170
+sum_20 = (sum_20 + redis_call_1('ZADD', unpack(values_9, i_34, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_178 = sum_18;
+local value_201 = sum_20;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_75, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
+lazy_1.retention.trim(q_82, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
 end;
 end;
 if ending_3.metrics then -- lib/finished.lua:23
-local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_75, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
+local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_82, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
 if (not done_4) then -- lib/finished.lua:25
 do
 do
-local value_179 = firstFault_1;
-if not value_179 then
+local value_202 = firstFault_1;
+if not value_202 then
 do
 local text_9 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_9 = string.gsub(text_9, '^:', 'user_script:'); -- lib/notices.lua:10
-value_179 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
+value_202 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_179;
+firstFault_1 = value_202;
 end;
 do
 end;
@@ -3518,24 +3753,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_76, key_100, parentKey_13, ending_5, reason_4)
-if ((not lazy_1.children.failed(q_76, key_100, parentKey_13, reason_4)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_83, key_104, parentKey_13, ending_5, reason_4)
+if ((not lazy_1.children.failed(q_83, key_104, parentKey_13, reason_4)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_100, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_76, key_100, parentKey_13); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_104, parentKey_13)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_83, key_104, parentKey_13); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_101 = (q_76.base .. 'failed'); -- lib/finished.lua:49
-local reply_70 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+local key_105 = (q_83.base .. 'failed'); -- lib/finished.lua:49
+local reply_71 = redis_pcall_1('ZCARD', key_105); -- lib/queue.lua:94
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
+error((key_105 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3544,112 +3779,112 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_77, id_33, key_102, prev_1, asked_3, value_180) -- lib/finished.lua:63
+finished_1.enter = function(q_84, id_39, key_106, prev_1, asked_3, value_203) -- lib/finished.lua:63
 local ending_6 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
-if q_77.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_77, id_33, asked_3); -- lib/finished.lua:66
+if q_84.groups then -- lib/finished.lua:65
+ending_6 = lazy_1.slots.endingFor(q_84, id_39, asked_3); -- lib/finished.lua:66
 end;
-if ((not ending_6.remove) and (not (q_77.finishing and (q_77.finishing.ending == ending_6)))) then -- lib/finished.lua:68
+if ((not ending_6.remove) and (not (q_84.finishing and (q_84.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_103 = (q_77.base .. ending_6.to); -- lib/finished.lua:69
-local reply_71 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local key_107 = (q_84.base .. ending_6.to); -- lib/finished.lua:69
+local reply_72 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((key_107 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_102, 'deid')); -- lib/finished.lua:71
+local deid_4 = (ending_6.deid and redis_call_1('HGET', key_106, 'deid')); -- lib/finished.lua:71
 if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_77, id_33, deid_4); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_84, id_39, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_102, 'parentKey')); -- lib/finished.lua:75
+local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_106, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_77, key_102, parentKey_14, value_180); -- lib/finished.lua:77
+lazy_1.children.completed(q_84, key_106, parentKey_14, value_203); -- lib/finished.lua:77
 else
 if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_77, key_102, parentKey_14, ending_6, value_180); -- lib/finished.lua:79
+ending_6 = failChild_1(q_84, key_106, parentKey_14, ending_6, value_203); -- lib/finished.lua:79
 end;
 end;
-if q_77.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_77, id_33, ending_6.to); -- lib/finished.lua:82
+if q_84.groups then -- lib/finished.lua:81
+lazy_1.slots.finish(q_84, id_39, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_102, field_2, value_180, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_106, field_2, value_203, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_102, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_106, 'defa'); -- lib/finished.lua:89
 end;
 end;
-local run_2 = q_77.finishing; -- lib/finished.lua:92
+local run_2 = q_84.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_77); -- lib/finished.lua:94
+finished_1.flush(q_84); -- lib/finished.lua:94
 do
-local value_181 = ending_6;
-local value_182 = nil;
+local value_204 = ending_6;
+local value_205 = nil;
 repeat
 do
 end;
-value_182 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_205 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_181, ['values'] = value_182, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_204, ['values'] = value_205, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
-q_77.finishing = run_2; -- lib/finished.lua:96
+q_84.finishing = run_2; -- lib/finished.lua:96
 end;
 run_2.count = (run_2.count + 1); -- lib/finished.lua:98
-local values_9 = run_2.values; -- lib/finished.lua:99
-local n_31 = (#run_2.values);
+local values_10 = run_2.values; -- lib/finished.lua:99
+local n_34 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_9[(n_31 + 1)], values_9[(n_31 + 2)] = clock_text_1, id_33; -- lib/finished.lua:101
+values_10[(n_34 + 1)], values_10[(n_34 + 2)] = clock_text_1, id_39; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_9[(n_31 + 1)], values_9[(n_31 + 2)] = key_102, (key_102 .. ':logs'); -- lib/finished.lua:104
-values_9[(n_31 + 3)], values_9[(n_31 + 4)] = (key_102 .. ':processed'), (key_102 .. ':failed'); -- lib/finished.lua:105
+values_10[(n_34 + 1)], values_10[(n_34 + 2)] = key_106, (key_106 .. ':logs'); -- lib/finished.lua:104
+values_10[(n_34 + 3)], values_10[(n_34 + 4)] = (key_106 .. ':processed'), (key_106 .. ':failed'); -- lib/finished.lua:105
 else
-values_9[(n_31 + 1)] = key_102; -- lib/finished.lua:107
+values_10[(n_34 + 1)] = key_106; -- lib/finished.lua:107
 do
 do
-local value_183 = nil;
+local value_206 = nil;
 do
-local value_184 = (key_102 .. ':logs'); -- lib/hashes.lua:11
-value_183 = redis_call_1('EXISTS', value_184, (key_102 .. ':processed'), (key_102 .. ':failed'), (key_102 .. ':dependencies'), (key_102 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_207 = (key_106 .. ':logs'); -- lib/hashes.lua:11
+value_206 = redis_call_1('EXISTS', value_207, (key_106 .. ':processed'), (key_106 .. ':failed'), (key_106 .. ':dependencies'), (key_106 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_183 > 0) then
+if (value_206 > 0) then
 do
-local value_185 = (key_102 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_185, (key_102 .. ':processed'), (key_102 .. ':failed'), (key_102 .. ':dependencies'), (key_102 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
-end;
+local value_208 = (key_106 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_208, (key_106 .. ':processed'), (key_106 .. ':failed'), (key_106 .. ':dependencies'), (key_106 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-local value_186 = ending_6.to; -- lib/finished.lua:110
-if (not q_77.events) then -- lib/queue.lua:154
-q_77.events = (q_77.base .. 'events'); -- lib/queue.lua:155
+end;
+end;
+end;
+end;
 do
-if (not q_77[trimEvents_1]) then -- lib/queue.lua:120
-q_77[trimEvents_1] = true; -- lib/queue.lua:121
+local value_209 = ending_6.to; -- lib/finished.lua:110
+if (not q_84.events) then -- lib/queue.lua:154
+q_84.events = (q_84.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_84[trimEvents_1]) then -- lib/queue.lua:120
+q_84[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_77; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_84; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_104 = q_77.events; -- lib/queue.lua:158
-local reply_72 = redis_pcall_1('XADD', key_104, '*', 'event', value_186, 'jobId', id_33, field_2, value_180, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/notices.lua:26
+local key_108 = q_84.events; -- lib/queue.lua:158
+local reply_73 = redis_pcall_1('XADD', key_108, '*', 'event', value_209, 'jobId', id_39, field_2, value_203, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
 do
-local value_187 = (firstFault_1 or (key_104 .. (': ' .. reply_72.err))); -- lib/notices.lua:27
-firstFault_1 = value_187;
+local value_210 = (firstFault_1 or (key_108 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
+firstFault_1 = value_210;
 end;
 do
 end;
@@ -3662,26 +3897,26 @@ until true;
 end;
 if ending_6.exhausted then -- lib/finished.lua:111
 do
-local value_188 = ending_6.atm; -- lib/finished.lua:112
-if (not q_77.events) then -- lib/queue.lua:154
-q_77.events = (q_77.base .. 'events'); -- lib/queue.lua:155
+local value_211 = ending_6.atm; -- lib/finished.lua:112
+if (not q_84.events) then -- lib/queue.lua:154
+q_84.events = (q_84.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_77[trimEvents_1]) then -- lib/queue.lua:120
-q_77[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_84[trimEvents_1]) then -- lib/queue.lua:120
+q_84[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_77; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_84; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_105 = q_77.events; -- lib/queue.lua:158
-local reply_73 = redis_pcall_1('XADD', key_105, '*', 'event', 'retries-exhausted', 'jobId', id_33, 'attemptsMade', value_188); -- lib/notices.lua:25
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
+local key_109 = q_84.events; -- lib/queue.lua:158
+local reply_74 = redis_pcall_1('XADD', key_109, '*', 'event', 'retries-exhausted', 'jobId', id_39, 'attemptsMade', value_211); -- lib/notices.lua:25
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
 do
-local value_189 = (firstFault_1 or (key_105 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
-firstFault_1 = value_189;
+local value_212 = (firstFault_1 or (key_109 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
+firstFault_1 = value_212;
 end;
 do
 end;
@@ -3697,11 +3932,11 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_78, id_34, prev_2, ending_7, reason_5) -- lib/finished.lua:117
-local key_106 = (q_78.base .. id_34); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_106, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_78, id_34, key_106, prev_2, ending_7, reason_5); -- lib/finished.lua:120
-finished_1.flush(q_78); -- lib/finished.lua:121
+finished_1.failUnclaimed = function(q_85, id_40, prev_2, ending_7, reason_5) -- lib/finished.lua:117
+local key_110 = (q_85.base .. id_40); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_110, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_85, id_40, key_110, prev_2, ending_7, reason_5); -- lib/finished.lua:120
+finished_1.flush(q_85); -- lib/finished.lua:121
 do
 return ;
 end;
@@ -3714,57 +3949,57 @@ end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
 local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_79) -- lib/parents.lua:11
-if (not q_79.canWait) then -- lib/parents.lua:12
+parents_2.check = function(q_86) -- lib/parents.lua:11
+if (not q_86.canWait) then -- lib/parents.lua:12
 do
-local key_107 = (q_79.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_74 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local key_111 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_75 = redis_pcall_1('ZCARD', key_111); -- lib/queue.lua:94
+if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
+error((key_111 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_79.canWait = true; -- lib/parents.lua:14
+q_86.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_2.enter = function(q_80, id_35, since_1, prev_3) -- lib/parents.lua:18
-if (q_80.groups and prev_3) then -- lib/parents.lua:19
-lazy_1.slots.release(q_80, id_35); -- lib/parents.lua:21
+parents_2.enter = function(q_87, id_41, since_1, prev_3) -- lib/parents.lua:18
+if (q_87.groups and prev_3) then -- lib/parents.lua:19
+lazy_1.slots.release(q_87, id_41); -- lib/parents.lua:21
 end;
 do
-local key_108 = (q_80.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_75 = redis_pcall_1('ZADD', key_108, since_1, id_35); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+local key_112 = (q_87.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_76 = redis_pcall_1('ZADD', key_112, since_1, id_41); -- lib/queue.lua:94
+if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
+error((key_112 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 if prev_3 then -- lib/parents.lua:24
 do
-if (not q_80.events) then -- lib/queue.lua:154
-q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
+if (not q_87.events) then -- lib/queue.lua:154
+q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_80[trimEvents_1]) then -- lib/queue.lua:120
-q_80[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
+q_87[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_80; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_109 = q_80.events; -- lib/queue.lua:158
-local reply_76 = redis_pcall_1('XADD', key_109, '*', 'event', 'waiting-children', 'jobId', id_35, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/notices.lua:26
+local key_113 = q_87.events; -- lib/queue.lua:158
+local reply_77 = redis_pcall_1('XADD', key_113, '*', 'event', 'waiting-children', 'jobId', id_41, 'prev', prev_3); -- lib/notices.lua:25
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
 do
-local value_190 = (firstFault_1 or (key_109 .. (': ' .. reply_76.err))); -- lib/notices.lua:27
-firstFault_1 = value_190;
+local value_213 = (firstFault_1 or (key_113 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
+firstFault_1 = value_213;
 end;
 do
 end;
@@ -3777,25 +4012,25 @@ until true;
 end;
 else
 do
-if (not q_80.events) then -- lib/queue.lua:154
-q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
+if (not q_87.events) then -- lib/queue.lua:154
+q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_80[trimEvents_1]) then -- lib/queue.lua:120
-q_80[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
+q_87[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_80; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_110 = q_80.events; -- lib/queue.lua:158
-local reply_77 = redis_pcall_1('XADD', key_110, '*', 'event', 'waiting-children', 'jobId', id_35); -- lib/notices.lua:25
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
+local key_114 = q_87.events; -- lib/queue.lua:158
+local reply_78 = redis_pcall_1('XADD', key_114, '*', 'event', 'waiting-children', 'jobId', id_41); -- lib/notices.lua:25
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
 do
-local value_191 = (firstFault_1 or (key_110 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
-firstFault_1 = value_191;
+local value_214 = (firstFault_1 or (key_114 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
+firstFault_1 = value_214;
 end;
 do
 end;
@@ -3811,162 +4046,162 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_111) -- lib/parents.lua:32
-local base_3, id_36 = string.match(key_111, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_111, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_2.locate = function(key_115) -- lib/parents.lua:32
+local base_3, id_42 = string.match(key_115, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_115, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_3 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_3 or ''), (id_36 or key_111); -- lib/parents.lua:38
+return (base_3 or ''), (id_42 or key_115); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
 do
-local key_112 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_192 = link_6.id;
-local reply_78 = redis_pcall_1('ZSCORE', key_112, value_192); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local key_116 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_215 = link_6.id;
+local reply_79 = redis_pcall_1('ZSCORE', key_116, value_215); -- lib/queue.lua:94
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
+error((key_116 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_78; -- lib/parents.lua:42
+return reply_79; -- lib/parents.lua:42
 end;
 end;
 end;
-parents_2.isUnfinished = function(key_113) -- lib/parents.lua:46
+parents_2.isUnfinished = function(key_117) -- lib/parents.lua:46
 local stored_10 = nil;
 do
-local reply_79 = redis_pcall_1('HMGET', key_113, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local reply_80 = redis_pcall_1('HMGET', key_117, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
+error((key_117 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_79;
+stored_10 = reply_80;
 end;
 do
 return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
 end;
 end;
-parents_2.leave = function(q_81, id_37, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_81.base .. from_2), id_37); -- lib/parents.lua:53
-if q_81.moved then -- lib/parents.lua:54
-q_81.moved[id_37] = true; -- lib/parents.lua:55
+parents_2.leave = function(q_88, id_43, from_2) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_88.base .. from_2), id_43); -- lib/parents.lua:53
+if q_88.moved then -- lib/parents.lua:54
+q_88.moved[id_43] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
 parents_2.release = function(link_7, from_3, first_7) -- lib/parents.lua:61
-local q_82 = nil;
+local q_89 = nil;
 do
 local base_4 = link_7.base; -- lib/parents.lua:62
-local q_83, fault_4 = nil;
+local q_90, fault_4 = nil;
 repeat
-local q_84 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_84) then -- lib/queue.lua:71
+local q_91 = opened_1[base_4]; -- lib/queue.lua:70
+if (not q_91) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_193, value_194 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_83, fault_4 = value_193, value_194;
+local value_216, value_217 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_90, fault_4 = value_216, value_217;
 end;
 break;
 end;
 do
-local value_195 = meta_3[1]; -- lib/queue.lua:30
-local value_196 = meta_3[2]; -- lib/queue.lua:31
-local value_197 = nil;
+local value_218 = meta_3[1]; -- lib/queue.lua:30
+local value_219 = meta_3[2]; -- lib/queue.lua:31
+local value_220 = nil;
 do
 local text_10 = meta_3[3]; -- lib/queue.lua:32
-local n_32 = (text_10 and tonumber(text_10)); -- lib/queue.lua:18
+local n_35 = (text_10 and tonumber(text_10)); -- lib/queue.lua:18
 do
-local value_198 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
-value_197 = value_198;
+local value_221 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
+value_220 = value_221;
 end;
 end;
-local value_199 = nil;
+local value_222 = nil;
 do
 local text_11 = meta_3[4]; -- lib/queue.lua:33
-local n_33 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
+local n_36 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
 do
-local value_200 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
-value_199 = value_200;
+local value_223 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
+value_222 = value_223;
 end;
 end;
-local value_201 = meta_3[5]; -- lib/queue.lua:34
-local value_202 = meta_3[6]; -- lib/queue.lua:35
-q_84 = { ['base'] = base_4, ['paused'] = value_195, ['eventCap'] = value_196, ['concurrency'] = value_197, ['rateMax'] = value_199, ['awaitedFrom'] = value_201, ['groups'] = value_202, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_224 = meta_3[5]; -- lib/queue.lua:34
+local value_225 = meta_3[6]; -- lib/queue.lua:35
+q_91 = { ['base'] = base_4, ['paused'] = value_218, ['eventCap'] = value_219, ['concurrency'] = value_220, ['rateMax'] = value_222, ['awaitedFrom'] = value_224, ['groups'] = value_225, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_84; -- lib/queue.lua:78
+opened_1[base_4] = q_91; -- lib/queue.lua:78
 end;
 do
-local value_203, value_204 = q_84;
-q_83, fault_4 = value_203, value_204;
+local value_226, value_227 = q_91;
+q_90, fault_4 = value_226, value_227;
 end;
 break;
 until true;
-if (not q_83) then -- lib/queue.lua:85
+if (not q_90) then -- lib/queue.lua:85
 error(fault_4, 0); -- lib/queue.lua:86
 end;
-q_82 = q_83;
+q_89 = q_90;
 end;
 local stored_11 = nil;
 do
-local key_114 = link_7.key; -- lib/parents.lua:63
-local reply_80 = redis_pcall_1('HMGET', key_114, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local key_118 = link_7.key; -- lib/parents.lua:63
+local reply_81 = redis_pcall_1('HMGET', key_118, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
+error((key_118 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
-stored_11 = reply_80;
+stored_11 = reply_81;
 end;
 local keepsDelay_1 = (((not first_7) and (from_3 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
 local delay_5 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_10 = nil;
 do
-local value_205 = (first_7 and 0); -- lib/parents.lua:66
-if not value_205 then
+local value_228 = (first_7 and 0); -- lib/parents.lua:66
+if not value_228 then
 repeat
 local stored_12 = stored_11[2];
 if (stored_12 == '0') then -- lib/ready.lua:137
-value_205 = 0;
+value_228 = 0;
 break;
 end;
 local priority_11 = ((stored_12 and tonumber(stored_12)) or 0); -- lib/ready.lua:140
 do
-local value_206 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-value_205 = value_206;
+local value_229 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
+value_228 = value_229;
 end;
 break;
 until true;
 end;
-priority_10 = value_205;
+priority_10 = value_228;
 end;
-local front_2 = ((priority_10 == 0) and (not q_82.groups)); -- lib/parents.lua:68
+local front_2 = ((priority_10 == 0) and (not q_89.groups)); -- lib/parents.lua:68
 if (delay_5 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_82); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_82, link_7.id, (millis_ceiling_1 + delay_5)); -- lib/parents.lua:71
+lazy_1.delayed.check(q_89); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_89, link_7.id, (millis_ceiling_1 + delay_5)); -- lib/parents.lua:71
 else
 if (not stored_11[3]) then -- lib/parents.lua:72
 do
-local id_38 = link_7.id; -- lib/parents.lua:74
+local id_44 = link_7.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_82.readyList)) then -- lib/ready.lua:48
+if ((0 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_6 = nil;
 repeat
-local wait_7 = (q_82.base .. 'wait'); -- lib/ready.lua:33
-if (not q_82.paused) then -- lib/ready.lua:34
+local wait_7 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_6 = wait_7;
 break;
 end;
-local paused_6 = (q_82.base .. 'paused'); -- lib/ready.lua:37
+local paused_6 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
 list_6 = paused_6;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_82.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_6 = wait_7;
 break;
 end;
@@ -3975,69 +4210,69 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_81 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_82.readyList = list_6; -- lib/ready.lua:51
-else
-if ((0 ~= 0) and (not q_82.canRank)) then -- lib/ready.lua:52
-do
-local key_115 = (q_82.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_82 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
+local reply_82 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
 if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+error((list_6 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_89.readyList = list_6; -- lib/ready.lua:51
+else
+if ((0 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_116 = (q_82.base .. 'pc'); -- lib/ready.lua:54
-local reply_83 = redis_pcall_1('STRLEN', key_116); -- lib/queue.lua:94
+local key_119 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_83 = redis_pcall_1('ZCARD', key_119); -- lib/queue.lua:94
 if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
+error((key_119 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_82.canRank = true; -- lib/ready.lua:55
+do
+local key_120 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_84 = redis_pcall_1('STRLEN', key_120); -- lib/queue.lua:94
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
+error((key_120 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_82.readyList, id_38); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_89.readyList, id_44); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_10 = nil;
 do
-local value_207 = q_82.unlisted; -- lib/ready.lua:103
-if not value_207 then
+local value_230 = q_89.unlisted; -- lib/ready.lua:103
+if not value_230 then
 repeat
 do
 end;
-value_207 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_230 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_10 = value_207;
+ids_10 = value_230;
 end;
-ids_10[((#ids_10) + 1)] = id_38; -- lib/ready.lua:104
-q_82.unlisted = ids_10; -- lib/ready.lua:105
+ids_10[((#ids_10) + 1)] = id_44; -- lib/ready.lua:104
+q_89.unlisted = ids_10; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_82.base .. 'prioritized'), (0 * 4294967296), id_38); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_89.base .. 'prioritized'), (0 * 4294967296), id_44); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_82[flushAndSignal_1]) then -- lib/queue.lua:120
-q_82[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
+q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4049,25 +4284,25 @@ do
 end;
 end;
 do
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
+if (not q_89.events) then -- lib/queue.lua:154
+q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
+q_89[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_117 = q_82.events; -- lib/queue.lua:158
-local reply_84 = redis_pcall_1('XADD', key_117, '*', 'event', 'waiting', 'jobId', id_38, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
+local key_121 = q_89.events; -- lib/queue.lua:158
+local reply_85 = redis_pcall_1('XADD', key_121, '*', 'event', 'waiting', 'jobId', id_44, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
-local value_208 = (firstFault_1 or (key_117 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_208;
+local value_231 = (firstFault_1 or (key_121 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+firstFault_1 = value_231;
 end;
 do
 end;
@@ -4084,22 +4319,22 @@ end;
 else
 if (from_3 == 'delayed') then -- lib/parents.lua:75
 do
-local id_39 = link_7.id; -- lib/parents.lua:76
+local id_45 = link_7.id; -- lib/parents.lua:76
 do
-if ((priority_10 == 0) and (not q_82.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_7 = nil;
 repeat
-local wait_8 = (q_82.base .. 'wait'); -- lib/ready.lua:33
-if (not q_82.paused) then -- lib/ready.lua:34
+local wait_8 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_7 = wait_8;
 break;
 end;
-local paused_7 = (q_82.base .. 'paused'); -- lib/ready.lua:37
+local paused_7 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
 list_7 = paused_7;
 break;
 else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_82.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_7 = wait_8;
 break;
 end;
@@ -4108,58 +4343,58 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_85 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_82.readyList = list_7; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_82.canRank)) then -- lib/ready.lua:52
-do
-local key_118 = (q_82.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_86 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
+local reply_86 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
 if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+error((list_7 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_89.readyList = list_7; -- lib/ready.lua:51
+else
+if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_119 = (q_82.base .. 'pc'); -- lib/ready.lua:54
-local reply_87 = redis_pcall_1('STRLEN', key_119); -- lib/queue.lua:94
+local key_122 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_87 = redis_pcall_1('ZCARD', key_122); -- lib/queue.lua:94
 if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+error((key_122 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_82.canRank = true; -- lib/ready.lua:55
+do
+local key_123 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_88 = redis_pcall_1('STRLEN', key_123); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_123 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_82.base .. id_39), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_89.base .. id_45), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_10 == 0) and (not q_82.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_8 = nil;
 repeat
-local wait_9 = (q_82.base .. 'wait'); -- lib/ready.lua:33
-if (not q_82.paused) then -- lib/ready.lua:34
+local wait_9 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_8 = wait_9;
 break;
 end;
-local paused_8 = (q_82.base .. 'paused'); -- lib/ready.lua:37
+local paused_8 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
 list_8 = paused_8;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_82.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_8 = wait_9;
 break;
 end;
@@ -4168,76 +4403,76 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_88 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_82.readyList = list_8; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_82.canRank)) then -- lib/ready.lua:52
-do
-local key_120 = (q_82.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_89 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
+local reply_89 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+error((list_8 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_89.readyList = list_8; -- lib/ready.lua:51
+else
+if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_121 = (q_82.base .. 'pc'); -- lib/ready.lua:54
-local reply_90 = redis_pcall_1('STRLEN', key_121); -- lib/queue.lua:94
+local key_124 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_90 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+error((key_124 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_82.canRank = true; -- lib/ready.lua:55
+do
+local key_125 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_91 = redis_pcall_1('STRLEN', key_125); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_125 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_82.readyList, id_39); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_89.readyList, id_45); -- lib/ready.lua:101
 else
 if (priority_10 == 0) then -- lib/ready.lua:102
 local ids_11 = nil;
 do
-local value_209 = q_82.unlisted; -- lib/ready.lua:103
-if not value_209 then
+local value_232 = q_89.unlisted; -- lib/ready.lua:103
+if not value_232 then
 repeat
 do
 end;
-value_209 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_232 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_11 = value_209;
+ids_11 = value_232;
 end;
-ids_11[((#ids_11) + 1)] = id_39; -- lib/ready.lua:104
-q_82.unlisted = ids_11; -- lib/ready.lua:105
+ids_11[((#ids_11) + 1)] = id_45; -- lib/ready.lua:104
+q_89.unlisted = ids_11; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_82.base .. 'prioritized'), (priority_10 * 4294967296), id_39); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_45); -- lib/ready.lua:107
 else
-local entries_10 = (q_82.unranked or {  }); -- lib/ready.lua:109
-entries_10[((#entries_10) + 1)] = priority_10; -- lib/ready.lua:110
-entries_10[((#entries_10) + 1)] = id_39; -- lib/ready.lua:111
-q_82.unranked = entries_10; -- lib/ready.lua:112
+local entries_11 = (q_89.unranked or {  }); -- lib/ready.lua:109
+entries_11[((#entries_11) + 1)] = priority_10; -- lib/ready.lua:110
+entries_11[((#entries_11) + 1)] = id_45; -- lib/ready.lua:111
+q_89.unranked = entries_11; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_82[flushAndSignal_1]) then -- lib/queue.lua:120
-q_82[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
+q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4249,25 +4484,25 @@ do
 end;
 end;
 do
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
+if (not q_89.events) then -- lib/queue.lua:154
+q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
+q_89[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_122 = q_82.events; -- lib/queue.lua:158
-local reply_91 = redis_pcall_1('XADD', key_122, '*', 'event', 'waiting', 'jobId', id_39, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
+local key_126 = q_89.events; -- lib/queue.lua:158
+local reply_92 = redis_pcall_1('XADD', key_126, '*', 'event', 'waiting', 'jobId', id_45, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
 do
-local value_210 = (firstFault_1 or (key_122 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
-firstFault_1 = value_210;
+local value_233 = (firstFault_1 or (key_126 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
+firstFault_1 = value_233;
 end;
 do
 end;
@@ -4286,22 +4521,22 @@ end;
 end;
 else
 do
-local id_40 = link_7.id; -- lib/parents.lua:78
+local id_46 = link_7.id; -- lib/parents.lua:78
 do
-if ((priority_10 == 0) and (not q_82.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
 repeat
-local wait_10 = (q_82.base .. 'wait'); -- lib/ready.lua:33
-if (not q_82.paused) then -- lib/ready.lua:34
+local wait_10 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_9 = wait_10;
 break;
 end;
-local paused_9 = (q_82.base .. 'paused'); -- lib/ready.lua:37
+local paused_9 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
 list_9 = paused_9;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_82.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_9 = wait_10;
 break;
 end;
@@ -4310,58 +4545,58 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_92 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_82.readyList = list_9; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_82.canRank)) then -- lib/ready.lua:52
-do
-local key_123 = (q_82.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_93 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
+local reply_93 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
 if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+error((list_9 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_89.readyList = list_9; -- lib/ready.lua:51
+else
+if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_124 = (q_82.base .. 'pc'); -- lib/ready.lua:54
-local reply_94 = redis_pcall_1('STRLEN', key_124); -- lib/queue.lua:94
+local key_127 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_94 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
 if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+error((key_127 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_82.canRank = true; -- lib/ready.lua:55
+do
+local key_128 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_95 = redis_pcall_1('STRLEN', key_128); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((key_128 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_82.base .. id_40), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_89.base .. id_46), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_10 == 0) and (not q_82.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_10 = nil;
 repeat
-local wait_11 = (q_82.base .. 'wait'); -- lib/ready.lua:33
-if (not q_82.paused) then -- lib/ready.lua:34
+local wait_11 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_10 = wait_11;
 break;
 end;
-local paused_10 = (q_82.base .. 'paused'); -- lib/ready.lua:37
+local paused_10 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
 list_10 = paused_10;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_82.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_10 = wait_11;
 break;
 end;
@@ -4370,76 +4605,76 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_95 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-q_82.readyList = list_10; -- lib/ready.lua:51
-else
-if ((priority_10 ~= 0) and (not q_82.canRank)) then -- lib/ready.lua:52
-do
-local key_125 = (q_82.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_96 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
+local reply_96 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
 if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+error((list_10 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
+q_89.readyList = list_10; -- lib/ready.lua:51
+else
+if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_126 = (q_82.base .. 'pc'); -- lib/ready.lua:54
-local reply_97 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
+local key_129 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_97 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+error((key_129 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-q_82.canRank = true; -- lib/ready.lua:55
+do
+local key_130 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_98 = redis_pcall_1('STRLEN', key_130); -- lib/queue.lua:94
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
+error((key_130 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_82.readyList, id_40); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_89.readyList, id_46); -- lib/ready.lua:101
 else
 if (priority_10 == 0) then -- lib/ready.lua:102
 local ids_12 = nil;
 do
-local value_211 = q_82.unlisted; -- lib/ready.lua:103
-if not value_211 then
+local value_234 = q_89.unlisted; -- lib/ready.lua:103
+if not value_234 then
 repeat
 do
 end;
-value_211 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_234 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_12 = value_211;
+ids_12 = value_234;
 end;
-ids_12[((#ids_12) + 1)] = id_40; -- lib/ready.lua:104
-q_82.unlisted = ids_12; -- lib/ready.lua:105
+ids_12[((#ids_12) + 1)] = id_46; -- lib/ready.lua:104
+q_89.unlisted = ids_12; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_82.base .. 'prioritized'), (priority_10 * 4294967296), id_40); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_46); -- lib/ready.lua:107
 else
-local entries_11 = (q_82.unranked or {  }); -- lib/ready.lua:109
-entries_11[((#entries_11) + 1)] = priority_10; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_40; -- lib/ready.lua:111
-q_82.unranked = entries_11; -- lib/ready.lua:112
+local entries_12 = (q_89.unranked or {  }); -- lib/ready.lua:109
+entries_12[((#entries_12) + 1)] = priority_10; -- lib/ready.lua:110
+entries_12[((#entries_12) + 1)] = id_46; -- lib/ready.lua:111
+q_89.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_82[flushAndSignal_1]) then -- lib/queue.lua:120
-q_82[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
+q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4451,25 +4686,25 @@ do
 end;
 end;
 do
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
+if (not q_89.events) then -- lib/queue.lua:154
+q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
+q_89[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_127 = q_82.events; -- lib/queue.lua:158
-local reply_98 = redis_pcall_1('XADD', key_127, '*', 'event', 'waiting', 'jobId', id_40, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
+local key_131 = q_89.events; -- lib/queue.lua:158
+local reply_99 = redis_pcall_1('XADD', key_131, '*', 'event', 'waiting', 'jobId', id_46, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
 do
-local value_212 = (firstFault_1 or (key_127 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_212;
+local value_235 = (firstFault_1 or (key_131 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
+firstFault_1 = value_235;
 end;
 do
 end;
@@ -4489,7 +4724,7 @@ end;
 end;
 end;
 end;
-parents_2.leave(q_82, link_7.id, from_3); -- lib/parents.lua:80
+parents_2.leave(q_89, link_7.id, from_3); -- lib/parents.lua:80
 do
 return ;
 end;
@@ -4504,65 +4739,65 @@ if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
 parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_213 = nil;
+local value_236 = nil;
 do
-local value_214 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_215 = nil;
+local value_237 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_238 = nil;
 do
 local base_5 = link_8.base;
-local q_85, fault_5 = nil;
+local q_92, fault_5 = nil;
 repeat
-local q_86 = opened_1[base_5]; -- lib/queue.lua:70
-if (not q_86) then -- lib/queue.lua:71
+local q_93 = opened_1[base_5]; -- lib/queue.lua:70
+if (not q_93) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_5 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_216, value_217 = nil, (base_5 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_85, fault_5 = value_216, value_217;
+local value_239, value_240 = nil, (base_5 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_92, fault_5 = value_239, value_240;
 end;
 break;
 end;
 do
-local value_218 = meta_4[1]; -- lib/queue.lua:30
-local value_219 = meta_4[2]; -- lib/queue.lua:31
-local value_220 = nil;
+local value_241 = meta_4[1]; -- lib/queue.lua:30
+local value_242 = meta_4[2]; -- lib/queue.lua:31
+local value_243 = nil;
 do
 local text_12 = meta_4[3]; -- lib/queue.lua:32
-local n_34 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
+local n_37 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
 do
-local value_221 = ((n_34 and (n_34 == n_34)) and math.ceil(n_34)); -- lib/queue.lua:19
-value_220 = value_221;
+local value_244 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
+value_243 = value_244;
 end;
 end;
-local value_222 = nil;
+local value_245 = nil;
 do
 local text_13 = meta_4[4]; -- lib/queue.lua:33
-local n_35 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
+local n_38 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
 do
-local value_223 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
-value_222 = value_223;
+local value_246 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
+value_245 = value_246;
 end;
 end;
-local value_224 = meta_4[5]; -- lib/queue.lua:34
-local value_225 = meta_4[6]; -- lib/queue.lua:35
-q_86 = { ['base'] = base_5, ['paused'] = value_218, ['eventCap'] = value_219, ['concurrency'] = value_220, ['rateMax'] = value_222, ['awaitedFrom'] = value_224, ['groups'] = value_225, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_247 = meta_4[5]; -- lib/queue.lua:34
+local value_248 = meta_4[6]; -- lib/queue.lua:35
+q_93 = { ['base'] = base_5, ['paused'] = value_241, ['eventCap'] = value_242, ['concurrency'] = value_243, ['rateMax'] = value_245, ['awaitedFrom'] = value_247, ['groups'] = value_248, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_5] = q_86; -- lib/queue.lua:78
+opened_1[base_5] = q_93; -- lib/queue.lua:78
 end;
 do
-local value_226, value_227 = q_86;
-q_85, fault_5 = value_226, value_227;
+local value_249, value_250 = q_93;
+q_92, fault_5 = value_249, value_250;
 end;
 break;
 until true;
-if (not q_85) then -- lib/queue.lua:85
+if (not q_92) then -- lib/queue.lua:85
 error(fault_5, 0); -- lib/queue.lua:86
 end;
-value_215 = q_85;
+value_238 = q_92;
 end;
-value_213 = value_214(value_215, link_8.id); -- lib/parents.lua:89
+value_236 = value_237(value_238, link_8.id); -- lib/parents.lua:89
 end;
-if value_213 then
+if value_236 then
 parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -4595,102 +4830,102 @@ do
 return ;
 end;
 end;
-parents_2.holdBack = function(q_87, id_41) -- lib/parents.lua:112
-local key_128 = (q_87.base .. id_41); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_128 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_2.holdBack = function(q_94, id_47) -- lib/parents.lua:112
+local key_132 = (q_94.base .. id_47); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_132 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_5, raised_4 = pcall_1(parents_2.enter, q_87, id_41, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_5, raised_4 = pcall_1(parents_2.enter, q_94, id_47, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_5) then -- lib/parents.lua:117
 do
 do
-local value_228 = firstFault_1;
-if not value_228 then
+local value_251 = firstFault_1;
+if not value_251 then
 do
 local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_228 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
+value_251 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_228;
+firstFault_1 = value_251;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_87, id_41); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_94, id_47); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_128, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_132, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_129)
-local failed_2 = redis_call_1('ZRANGE', (key_129 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_133)
+local failed_2 = redis_call_1('ZRANGE', (key_133 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
-for i_31 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_2[i_31]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_2[i_31] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
+for i_35 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
+if (redis_call_1('EXISTS', failed_2[i_35]) == 0) then -- lib/parents.lua:133
+error(('its child ' .. (failed_2[i_35] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
 end;
 end;
 do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_88, key_130) -- lib/parents.lua:141
+parents_2.mustWait = function(q_95, key_134) -- lib/parents.lua:141
 local children_2 = nil;
 do
-local value_229 = nil;
+local value_252 = nil;
 do
-local key_131 = (key_130 .. ':dependencies'); -- lib/parents.lua:142
-local reply_99 = redis_pcall_1('SCARD', key_131); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-value_229 = reply_99;
-end;
-local value_230 = nil;
-do
-local key_132 = (key_130 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_100 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
+local key_135 = (key_134 .. ':dependencies'); -- lib/parents.lua:142
+local reply_100 = redis_pcall_1('SCARD', key_135); -- lib/queue.lua:94
 if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+error((key_135 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
-value_230 = reply_100;
+value_252 = reply_100;
 end;
-children_2 = (value_229 + value_230); -- lib/parents.lua:142
+local value_253 = nil;
+do
+local key_136 = (key_134 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_101 = redis_pcall_1('ZCARD', key_136); -- lib/queue.lua:94
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
+error((key_136 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+end;
+value_253 = reply_101;
+end;
+children_2 = (value_252 + value_253); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_88); -- lib/parents.lua:144
-checkFailedChildren_1(key_130); -- lib/parents.lua:145
+parents_2.check(q_95); -- lib/parents.lua:144
+checkFailedChildren_1(key_134); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_2.waitAgain = function(q_89, id_42, prev_4) -- lib/parents.lua:151
-local key_133 = (q_89.base .. id_42); -- lib/parents.lua:152
+parents_2.waitAgain = function(q_96, id_48, prev_4) -- lib/parents.lua:151
+local key_137 = (q_96.base .. id_48); -- lib/parents.lua:152
 do
-local key_134 = (key_133 .. ':dependencies'); -- lib/parents.lua:153
-local values_10 = redis_call_1('ZRANGE', (key_133 .. ':unsuccessful'), '0', '-1');
-local sum_19 = 0;
-local n_36 = (#values_10); -- lib/queue.lua:164
-for i_32 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_32 + 999) < n_36) and (i_32 + 999)) or n_36); -- lib/queue.lua:166
-if key_134 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('SADD', key_134, unpack(values_10, i_32, last_22))); -- lib/queue.lua:168
+local key_138 = (key_137 .. ':dependencies'); -- lib/parents.lua:153
+local values_11 = redis_call_1('ZRANGE', (key_137 .. ':unsuccessful'), '0', '-1');
+local sum_21 = 0;
+local n_39 = (#values_11); -- lib/queue.lua:164
+for i_36 = 1, n_39, 1000 do -- lib/queue.lua:165
+local last_24 = ((((i_36 + 999) < n_39) and (i_36 + 999)) or n_39); -- lib/queue.lua:166
+if key_138 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('SADD', key_138, unpack(values_11, i_36, last_24))); -- lib/queue.lua:168
 else
-sum_19 = (sum_19 + redis_call_1('SADD', unpack(values_10, i_32, last_22))); -- lib/queue.lua:170
+sum_21 = (sum_21 + redis_call_1('SADD', unpack(values_11, i_36, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_231 = sum_19;
+local value_254 = sum_21;
 end;
 end;
-redis_call_1('UNLINK', (key_133 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_89, id_42, clock_text_1, prev_4); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_137 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_2.enter(q_96, id_48, clock_text_1, prev_4); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -4703,55 +4938,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_90, id_43, deid_5)
+local function isParked_1(q_97, id_49, deid_5)
 do
-return (redis_pcall_1('HGET', (q_90.base .. ('dn:' .. deid_5)), 'jid') == id_43); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_97.base .. ('dn:' .. deid_5)), 'jid') == id_49); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_91, id_44, deid_6) -- lib/parking.lua:13
-local key_135 = nil;
-key_135 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_98, id_50, deid_6) -- lib/parking.lua:13
+local key_139 = nil;
+key_139 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_232 = nil;
+local value_255 = nil;
 repeat
-local reply_101 = redis_pcall_1('HSET', key_135, id_44, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
+local reply_102 = redis_pcall_1('HSET', key_139, id_50, deid_6); -- lib/notices.lua:25
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
 do
-local value_233 = (firstFault_1 or (key_135 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
-firstFault_1 = value_233;
+local value_256 = (firstFault_1 or (key_139 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
+firstFault_1 = value_256;
 end;
-value_232 = nil;
+value_255 = nil;
 break;
 end;
-value_232 = reply_101;
+value_255 = reply_102;
 break;
 until true;
-if (not value_232) then -- lib/parking.lua:15
+if (not value_255) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_135, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_135, '2'); -- lib/parking.lua:20
-for i_33 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_91, sample_2[i_33], redis_call_1('HGET', key_135, sample_2[i_33]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_135, sample_2[i_33]); -- lib/parking.lua:23
+redis_call_1('PEXPIRE', key_139, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_139, '2'); -- lib/parking.lua:20
+for i_37 = 1, (#sample_2) do -- lib/parking.lua:21
+if (not isParked_1(q_98, sample_2[i_37], redis_call_1('HGET', key_139, sample_2[i_37]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_139, sample_2[i_37]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_92, id_45) -- lib/parking.lua:29
+parking_1.nameOf = function(q_99, id_51) -- lib/parking.lua:29
 local deid_7 = nil;
 do
-local value_234 = nil;
-value_234 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_234, id_45); -- lib/parking.lua:30
+local value_257 = nil;
+value_257 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_7 = redis_call_1('HGET', value_257, id_51); -- lib/parking.lua:30
 end;
 do
-return (((deid_7 and isParked_1(q_92, id_45, deid_7)) and (redis_call_1('HGET', (q_92.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_7 and isParked_1(q_99, id_51, deid_7)) and (redis_call_1('HGET', (q_99.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -4759,49 +4994,614 @@ return parking_1; -- lib/parking.lua:34
 end;
 end)();
 end;
+if (name_1 == 'backlog') then
+table_1[name_1] = (function()
+local backlog_2 = {  }; -- lib/backlog.lua:5
+local work_1 = 0;
+local nearby_1 = nil;
+local function timestamp_3(q_100, id_52)
+local stored_13 = redis_pcall_1('HGET', (q_100.base .. id_52), 'timestamp'); -- lib/backlog.lua:23
+do
+return (((type_1(stored_13) == 'string') and tonumber(stored_13)) or 0); -- lib/backlog.lua:24
+end;
+end;
+local function isNewer_1(q_101, key_140, index_1, id_53)
+local other_1 = redis_call_1('LINDEX', key_140, index_1); -- lib/backlog.lua:29
+if (tonumber(id_53) and tonumber(other_1)) then -- lib/backlog.lua:30
+do
+return (tonumber(other_1) > tonumber(id_53)); -- lib/backlog.lua:31
+end;
+end;
+do
+return (timestamp_3(q_101, other_1) > timestamp_3(q_101, id_53)); -- lib/backlog.lua:33
+end;
+end;
+local function purge_1()
+if (nearby_1 and (nearby_1.removed > 0)) then -- lib/backlog.lua:38
+local fromFront_1 = (-nearby_1.first); -- lib/backlog.lua:39
+local fromBack_1 = (redis_call_1('LLEN', nearby_1.key) - fromFront_1); -- lib/backlog.lua:40
+redis_call_1('LREM', nearby_1.key, (((fromFront_1 < fromBack_1) and (-nearby_1.removed)) or nearby_1.removed), '0:deleted'); -- lib/backlog.lua:41
+work_1 = (work_1 + math.min(fromFront_1, fromBack_1)); -- lib/backlog.lua:42
+end;
+nearby_1 = nil;
+do
+return ;
+end;
+end;
+local function readNearby_1(key_141, length_1, from_4, to_3)
+local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
+local ids_13 = redis_call_1('LRANGE', key_141, first_8, to_3); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_38 = 1, (#ids_13) do -- lib/backlog.lua:51
+places_1[ids_13[i_38]] = (((first_8 + i_38) - 1) - length_1); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_141, ['first'] = (first_8 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_13))); -- lib/backlog.lua:55
+do
+return ;
+end;
+end;
+local function placeNearby_1(id_54)
+local place_1 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_54)) then -- lib/backlog.lua:60
+do
+return place_1; -- lib/backlog.lua:61
+end;
+end;
+do
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_54) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+end;
+end;
+local function bisect_1(q_102, key_142, length_2, id_55)
+local newer_1 = 0;
+local older_1 = (length_2 - 1); -- lib/backlog.lua:69
+while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
+local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
+if isNewer_1(q_102, key_142, middle_1, id_55) then -- lib/backlog.lua:72
+newer_1 = middle_1;
+else
+older_1 = middle_1;
+end;
+end;
+readNearby_1(key_142, length_2, newer_1, (older_1 + ((tonumber(id_55) and 0) or 300))); -- lib/backlog.lua:78
+do
+return ;
+end;
+end;
+local function search_1(q_103, key_143, length_3, id_56)
+local fromBack_2 = (not isNewer_1(q_103, key_143, math.floor((length_3 / 2)), id_56)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_143, id_56, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_258 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_258;
+end;
+if index_2 then -- lib/backlog.lua:85
+readNearby_1(key_143, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+end;
+do
+return ;
+end;
+end;
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:91
+end;
+end;
+backlog_2.canAfford = function(id_57) -- lib/backlog.lua:95
+do
+return ((work_1 < 100000) or placeNearby_1(id_57)); -- lib/backlog.lua:96
+end;
+end;
+backlog_2.holds = function(q_104, key_144, id_58) -- lib/backlog.lua:100
+if ((nearby_1 and (nearby_1.key == key_144)) and placeNearby_1(id_58)) then -- lib/backlog.lua:101
+do
+return true; -- lib/backlog.lua:102
+end;
+end;
+local length_4 = nil;
+do
+local reply_103 = redis_pcall_1('LLEN', key_144); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_144 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+end;
+length_4 = reply_103;
+end;
+if (length_4 <= 1000) then -- lib/backlog.lua:105
+work_1 = (work_1 + length_4); -- lib/backlog.lua:106
+do
+return ((length_4 > 0) and redis_call_1('LPOS', key_144, id_58)); -- lib/backlog.lua:107
+end;
+end;
+purge_1(); -- lib/backlog.lua:109
+length_4 = redis_call_1('LLEN', key_144); -- lib/backlog.lua:110
+if (length_4 > 10000) then -- lib/backlog.lua:111
+bisect_1(q_104, key_144, length_4, id_58); -- lib/backlog.lua:112
+end;
+if ((length_4 > 0) and (not placeNearby_1(id_58))) then -- lib/backlog.lua:114
+search_1(q_104, key_144, length_4, id_58); -- lib/backlog.lua:115
+end;
+do
+return placeNearby_1(id_58); -- lib/backlog.lua:117
+end;
+end;
+backlog_2.mayHold = function(__11, key_145, id_59) -- lib/backlog.lua:121
+local length_5 = nil;
+do
+local reply_104 = redis_pcall_1('LLEN', key_145); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((key_145 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+end;
+length_5 = reply_104;
+end;
+do
+return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_145, id_59))); -- lib/backlog.lua:123
+end;
+end;
+backlog_2.remove = function(q_105, key_146, id_60) -- lib/backlog.lua:127
+local place_2 = ((nearby_1 and (nearby_1.key == key_146)) and placeNearby_1(id_60)); -- lib/backlog.lua:128
+if place_2 then -- lib/backlog.lua:129
+redis_call_1('LSET', key_146, place_2, '0:deleted'); -- lib/backlog.lua:130
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+do
+if (not q_105[purge_1]) then -- lib/queue.lua:120
+q_105[purge_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = purge_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_105; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+else
+redis_call_1('LREM', key_146, '-1', id_60); -- lib/backlog.lua:134
+end;
+do
+return ;
+end;
+end;
+backlog_2.removeAt = function(key_147, indexes_1) -- lib/backlog.lua:139
+for i_39 = 1, (#indexes_1) do -- lib/backlog.lua:140
+redis_call_1('LSET', key_147, indexes_1[i_39], '0:deleted'); -- lib/backlog.lua:141
+end;
+if ((#indexes_1) > 0) then -- lib/backlog.lua:143
+redis_call_1('LREM', key_147, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+end;
+do
+return ;
+end;
+end;
+do
+return backlog_2; -- lib/backlog.lua:148
+end;
+end)();
+end;
+if (name_1 == 'active') then
+table_1[name_1] = (function()
+local series_1 = lazy_1.series;
+local active_1 = {  }; -- lib/active.lua:7
+active_1.count = function(q_106) -- lib/active.lua:12
+do
+return redis_call_1('LLEN', (q_106.base .. 'active')); -- lib/active.lua:13
+end;
+end;
+local function lock_1(q_107, id_61, key_148, claim_2, starts_1)
+local count_9 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+redis_call_1('SET', (key_148 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
+if (claim_2.name == '') then -- lib/active.lua:20
+redis_call_1('HSET', key_148, 'processedOn', clock_text_1, 'ats', count_9); -- lib/active.lua:21
+else
+redis_call_1('HSET', key_148, 'processedOn', clock_text_1, 'ats', count_9, 'pb', claim_2.name); -- lib/active.lua:23
+end;
+if q_107.groups then -- lib/active.lua:25
+do
+if (not q_107.events) then -- lib/queue.lua:154
+q_107.events = (q_107.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_107[trimEvents_1]) then -- lib/queue.lua:120
+q_107[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_107; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_149 = q_107.events; -- lib/queue.lua:158
+local reply_105 = redis_pcall_1('XADD', key_149, '*', 'event', 'active', 'jobId', id_61, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+do
+local value_259 = (firstFault_1 or (key_149 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+firstFault_1 = value_259;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+else
+do
+if (not q_107.events) then -- lib/queue.lua:154
+q_107.events = (q_107.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_107[trimEvents_1]) then -- lib/queue.lua:120
+q_107[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_107; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_150 = q_107.events; -- lib/queue.lua:158
+local reply_106 = redis_pcall_1('XADD', key_150, '*', 'event', 'active', 'jobId', id_61, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+do
+local value_260 = (firstFault_1 or (key_150 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+firstFault_1 = value_260;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+end;
+do
+return ;
+end;
+end;
+local function start_1(q_108, ids_14, claim_3)
+local reply_107 = claim_3.reply; -- lib/active.lua:36
+local claimed_1 = claim_3.ids;
+local bytes_1 = claim_3.bytes;
+local started_1 = nil;
+repeat
+local few_1 = ((#ids_14) <= 4); -- lib/active.lua:37
+if few_1 then -- lib/queue.lua:8
+started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
+break;
+end;
+started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+break;
+until true;
+local used_4 = 0;
+while ((used_4 < (#ids_14)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
+used_4 = (used_4 + 1); -- lib/active.lua:39
+local id_62 = ids_14[used_4]; -- lib/active.lua:40
+local key_151 = (q_108.base .. id_62); -- lib/active.lua:41
+local replyLength_1 = (#reply_107); -- lib/active.lua:42
+local size_2, starts_2, isReopened_1 = series_1.describe(reply_107, id_62, key_151); -- lib/active.lua:43
+if (not size_2) then -- lib/active.lua:44
+claimed_1[((#claimed_1) + 1)] = id_62; -- lib/active.lua:46
+else
+if (isReopened_1 and lazy_1.parents.holdBack(q_108, id_62)) then -- lib/active.lua:47
+series_1.retract(reply_107, replyLength_1); -- lib/active.lua:48
+else
+lock_1(q_108, id_62, key_151, claim_3, starts_2); -- lib/active.lua:50
+claimed_1[((#claimed_1) + 1)] = id_62; -- lib/active.lua:51
+started_1[((#started_1) + 1)] = id_62; -- lib/active.lua:52
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
+end;
+end;
+end;
+do
+local key_152 = (q_108.base .. 'active'); -- lib/active.lua:56
+local sum_22 = 0;
+local n_40 = (#started_1); -- lib/queue.lua:164
+for i_40 = 1, n_40, 1000 do -- lib/queue.lua:165
+local last_25 = ((((i_40 + 999) < n_40) and (i_40 + 999)) or n_40); -- lib/queue.lua:166
+if key_152 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('LPUSH', key_152, unpack(started_1, i_40, last_25))); -- lib/queue.lua:168
+else
+sum_22 = (sum_22 + redis_call_1('LPUSH', unpack(started_1, i_40, last_25))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_261 = sum_22;
+end;
+end;
+claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
+claim_3.bytes = bytes_1; -- lib/active.lua:58
+do
+return used_4, started_1; -- lib/active.lua:59
+end;
+end;
+active_1.claim = function(q_109, claim_4) -- lib/active.lua:64
+if (not q_109.isActiveSound) then -- lib/active.lua:65
+do
+local key_153 = (q_109.base .. 'active'); -- lib/active.lua:66
+local reply_108 = redis_pcall_1('LLEN', key_153); -- lib/queue.lua:94
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
+error((key_153 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+end;
+if q_109.groups then -- lib/active.lua:68
+do
+return lazy_1.turns.take(q_109, claim_4, start_1); -- lib/active.lua:69
+end;
+end;
+repeat
+do
+if q_109.unlisted then -- lib/ready.lua:70
+do
+local key_154 = q_109.readyList; -- lib/ready.lua:71
+local values_12 = q_109.unlisted;
+local sum_23 = 0;
+local n_41 = (#values_12); -- lib/queue.lua:164
+for i_41 = 1, n_41, 1000 do -- lib/queue.lua:165
+local last_26 = ((((i_41 + 999) < n_41) and (i_41 + 999)) or n_41); -- lib/queue.lua:166
+if key_154 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('LPUSH', key_154, unpack(values_12, i_41, last_26))); -- lib/queue.lua:168
+else
+sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_12, i_41, last_26))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_262 = sum_23;
+end;
+end;
+q_109.unlisted = false; -- lib/ready.lua:72
+end;
+if q_109.unranked then -- lib/ready.lua:74
+do
+local entries_13 = q_109.unranked; -- lib/ready.lua:75
+local count_10 = ((#entries_13) / 2); -- lib/ready.lua:60
+local before_5 = nil;
+do
+local value_263 = nil;
+do
+local value_264 = (q_109.base .. 'pc'); -- lib/ready.lua:61
+do
+local value_265 = redis_call_1('INCRBY', value_264, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
+value_263 = value_265;
+end;
+end;
+before_5 = (value_263 - count_10);
+end;
+for i_42 = 1, count_10 do -- lib/ready.lua:62
+do
+local value_266 = ((2 * i_42) - 1); -- lib/ready.lua:63
+do
+local n_42 = ((entries_13[((2 * i_42) - 1)] * 4294967296) + ((before_5 + i_42) % 4294967296));
+do
+local value_267 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
+entries_13[value_266] = value_267; -- lib/ready.lua:63
+end;
+end;
+end;
+end;
+do
+local key_155 = (q_109.base .. 'prioritized'); -- lib/ready.lua:65
+local sum_24 = 0;
+local n_43 = (#entries_13); -- lib/queue.lua:164
+for i_43 = 1, n_43, 1000 do -- lib/queue.lua:165
+local last_27 = ((((i_43 + 999) < n_43) and (i_43 + 999)) or n_43); -- lib/queue.lua:166
+if key_155 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZADD', key_155, unpack(entries_13, i_43, last_27))); -- lib/queue.lua:168
+else
+sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_13, i_43, last_27))); -- lib/queue.lua:170
+end;
+end;
+do
+local value_268 = sum_24;
+end;
+end;
+do
+end;
+end;
+q_109.unranked = nil; -- lib/ready.lua:76
+end;
+do
+end;
+end;
+local wait_12 = (q_109.base .. 'wait'); -- lib/ready.lua:158
+local asked_4 = claim_4.room;
+local ids_15 = queue_probe_1('RPOP', wait_12, string.format('%d', asked_4)); -- lib/ready.lua:159
+if (ids_15 and ids_15[1]) then -- lib/ready.lua:160
+local used_5 = start_1(q_109, ids_15, claim_4); -- lib/ready.lua:161
+for i_44 = (#ids_15), (used_5 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_12, ids_15[i_44]); -- lib/ready.lua:163
+end;
+if ((used_5 < (#ids_15)) or ((#ids_15) == asked_4)) then -- lib/ready.lua:165
+do
+return false; -- lib/active.lua:71
+end;
+break;
+end;
+end;
+local ranked_2 = (q_109.base .. 'prioritized'); -- lib/ready.lua:170
+local room_3 = claim_4.room;
+ids_15 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
+if (not ids_15) then -- lib/ready.lua:173
+do
+return true; -- lib/active.lua:71
+end;
+break;
+else
+if ((#ids_15) == 0) then -- lib/ready.lua:175
+if (room_3 == asked_4) then -- lib/ready.lua:176
+redis_call_1('DEL', (q_109.base .. 'pc')); -- lib/ready.lua:177
+end;
+do
+return true; -- lib/active.lua:71
+end;
+break;
+end;
+end;
+local used_6 = start_1(q_109, ids_15, claim_4); -- lib/ready.lua:181
+if (used_6 > 0) then -- lib/ready.lua:182
+redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
+end;
+do
+return ((used_6 == (#ids_15)) and (used_6 < room_3)); -- lib/active.lua:71
+end;
+break;
+until true;
+end;
+local function trim_1(key_156, ids_16)
+local tail_1 = nil;
+do
+local value_269 = string.format('%d', (-(#ids_16))); -- lib/active.lua:77
+local reply_109 = redis_pcall_1('LRANGE', key_156, value_269, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((key_156 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+end;
+tail_1 = reply_109;
+end;
+local size_3 = (#tail_1); -- lib/active.lua:78
+local found_5 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:79
+if (tail_1[((size_3 + 1) - depth_1)] == ids_16[(found_5 + 1)]) then -- lib/active.lua:80
+found_5 = (found_5 + 1); -- lib/active.lua:81
+if ((2 * found_5) > depth_1) then -- lib/active.lua:82
+do
+local value_270, value_271 = found_5, depth_1;
+trimmed_1, cut_1 = value_270, value_271;
+end;
+end;
+end;
+end;
+if (cut_1 > 0) then -- lib/active.lua:87
+redis_call_1('LTRIM', key_156, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:90
+local newest_1 = trimmed_1;
+for i_45 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
+if (tail_1[i_45] == ids_16[newest_1]) then -- lib/active.lua:94
+newest_1 = (newest_1 - 1); -- lib/active.lua:95
+else
+redis_call_1('RPUSH', key_156, tail_1[i_45]); -- lib/active.lua:97
+end;
+end;
+end;
+do
+return trimmed_1; -- lib/active.lua:101
+end;
+end;
+local function locksOf_1(q_110, ids_17)
+local locks_1 = {  }; -- lib/active.lua:105
+for i_46 = 1, (#ids_17) do -- lib/active.lua:106
+locks_1[i_46] = (q_110.base .. (ids_17[i_46] .. ':lock')); -- lib/active.lua:107
+end;
+do
+return locks_1; -- lib/active.lua:109
+end;
+end;
+active_1.leave = function(q_111, ids_18, locks_2) -- lib/active.lua:114
+local key_157 = (q_111.base .. 'active'); -- lib/active.lua:115
+local count_11 = (#ids_18);
+local absent_1 = nil;
+if (count_11 == 0) then -- lib/active.lua:116
+do
+return nil; -- lib/active.lua:117
+end;
+end;
+local trimmed_2 = (((count_11 > 3) and trim_1(key_157, ids_18)) or 0); -- lib/active.lua:119
+for i_47 = (trimmed_2 + 1), count_11 do -- lib/active.lua:120
+do
+local value_272 = nil;
+do
+local value_273 = ids_18[i_47]; -- lib/active.lua:121
+local reply_110 = redis_pcall_1('LREM', key_157, '-1', value_273); -- lib/queue.lua:94
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
+error((key_157 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+end;
+value_272 = reply_110;
+end;
+if (value_272 == 0) then -- lib/active.lua:121
+do
+local value_274 = (absent_1 or {  }); -- lib/active.lua:122
+absent_1 = value_274;
+end;
+absent_1[ids_18[i_47]] = true; -- lib/active.lua:123
+end;
+end;
+end;
+q_111.isActiveSound = true; -- lib/active.lua:126
+do
+local values_13 = (locks_2 or locksOf_1(q_111, ids_18)); -- lib/active.lua:127
+local sum_25 = 0;
+local n_44 = (#values_13); -- lib/queue.lua:164
+for i_48 = 1, n_44, 1000 do -- lib/queue.lua:165
+local last_28 = ((((i_48 + 999) < n_44) and (i_48 + 999)) or n_44); -- lib/queue.lua:166
+sum_25 = (sum_25 + redis_call_1('DEL', unpack(values_13, i_48, last_28))); -- lib/queue.lua:170
+end;
+do
+local value_275 = sum_25;
+end;
+end;
+notices_optional_1('SREM', (q_111.base .. 'stalled'), unpack(ids_18)); -- lib/active.lua:128
+do
+return absent_1; -- lib/active.lua:129
+end;
+end;
+active_1.takeBack = function(q_112, id_63) -- lib/active.lua:133
+redis_call_1('RPUSH', (q_112.base .. 'active'), id_63); -- lib/active.lua:134
+do
+return ;
+end;
+end;
+do
+return active_1; -- lib/active.lua:137
+end;
+end)();
+end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_93, id_46)
-if (q_93.groups and lazy_1.slots.halts(q_93, id_46)) then -- lib/retention.lua:15
+local function spare_1(q_113, id_64)
+if (q_113.groups and lazy_1.slots.halts(q_113, id_64)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_136 = (q_93.base .. id_46); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_136, 'parentKey'); -- lib/retention.lua:19
+local key_158 = (q_113.base .. id_64); -- lib/retention.lua:18
+local parentKey_15 = redis_pcall_1('HGET', key_158, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_136, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_158, parentKey_15) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_93, key_136, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_113, key_158, parentKey_15); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_94, ids_13)
+local function withoutSpared_1(q_114, ids_19)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_34 = 1, (#ids_13) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_94, ids_13[i_34]); -- lib/retention.lua:33
+for i_49 = 1, (#ids_19) do -- lib/retention.lua:32
+local done_6, spared_1 = pcall_1(spare_1, q_114, ids_19[i_49]); -- lib/retention.lua:33
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_235 = firstFault_1;
-if not value_235 then
+local value_276 = firstFault_1;
+if not value_276 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_235 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
+value_276 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_235;
+firstFault_1 = value_276;
 end;
 do
 end;
@@ -4814,7 +5614,7 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_13[i_34]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_19[i_49]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -4822,125 +5622,125 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_137, keep_2, added_2, skip_1)
-local count_8 = ((keep_2.count and (redis_call_1('ZCARD', key_137) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_159, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_159) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_137, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_159, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_236 = math.max(count_8, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_8 = value_236;
+local value_277 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_277;
 end;
 end;
 do
-return count_8; -- lib/retention.lua:52
+return count_12; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_95, state_12, keep_3, added_3) -- lib/retention.lua:57
-local key_138 = (q_95.base .. state_12); -- lib/retention.lua:58
+retention_1.trim = function(q_115, state_13, keep_3, added_3) -- lib/retention.lua:57
+local key_160 = (q_115.base .. state_13); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_237 = (state_12 == 'failed');
-if value_237 then
-value_237 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_278 = (state_13 == 'failed');
+if value_278 then
+value_278 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_237;
+sparedKey_1 = value_278;
 end;
 local skip_2 = nil;
 do
-local value_238 = sparedKey_1;
-if value_238 then
-local value_239 = tonumber;
-local value_240 = nil;
+local value_279 = sparedKey_1;
+if value_279 then
+local value_280 = tonumber;
+local value_281 = nil;
 repeat
-local reply_102 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+local reply_111 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
-local value_241 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_241;
+local value_282 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+firstFault_1 = value_282;
 end;
-value_240 = nil;
+value_281 = nil;
 break;
 end;
-value_240 = reply_102;
+value_281 = reply_111;
 break;
 until true;
-local value_242 = value_240;
-if not value_242 then
-value_242 = '0';
+local value_283 = value_281;
+if not value_283 then
+value_283 = '0';
 end;
-value_238 = value_239(value_242); -- lib/retention.lua:59
+value_279 = value_280(value_283); -- lib/retention.lua:59
 end;
-local value_243 = value_238;
-if not value_243 then
-value_243 = 0;
+local value_284 = value_279;
+if not value_284 then
+value_284 = 0;
 end;
-skip_2 = value_243;
+skip_2 = value_284;
 end;
-local last_23 = (math.min(excess_2(key_138, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
-if (last_23 < skip_2) then -- lib/retention.lua:61
+local last_29 = (math.min(excess_2(key_160, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+if (last_29 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_14 = redis_call_1('ZRANGE', key_138, skip_2, last_23); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_95, ids_14)) or ids_14); -- lib/retention.lua:65
+local ids_20 = redis_call_1('ZRANGE', key_160, skip_2, last_29); -- lib/retention.lua:64
+local going_2 = ((sparedKey_1 and withoutSpared_1(q_115, ids_20)) or ids_20); -- lib/retention.lua:65
 local keys_6 = {  };
-for i_35 = 1, (#going_2) do -- lib/retention.lua:66
-keys_6[i_35] = (q_95.base .. going_2[i_35]); -- lib/retention.lua:67
+for i_50 = 1, (#going_2) do -- lib/retention.lua:66
+keys_6[i_50] = (q_115.base .. going_2[i_50]); -- lib/retention.lua:67
 do
-local key_139 = keys_6[i_35]; -- lib/retention.lua:68
+local key_161 = keys_6[i_50]; -- lib/retention.lua:68
 do
-local value_244 = nil;
+local value_285 = nil;
 do
-local value_245 = (key_139 .. ':logs'); -- lib/hashes.lua:11
-value_244 = redis_call_1('EXISTS', value_245, (key_139 .. ':processed'), (key_139 .. ':failed'), (key_139 .. ':dependencies'), (key_139 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_286 = (key_161 .. ':logs'); -- lib/hashes.lua:11
+value_285 = redis_call_1('EXISTS', value_286, (key_161 .. ':processed'), (key_161 .. ':failed'), (key_161 .. ':dependencies'), (key_161 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_244 > 0) then
+if (value_285 > 0) then
 do
-local value_246 = (key_139 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_246, (key_139 .. ':processed'), (key_139 .. ':failed'), (key_139 .. ':dependencies'), (key_139 .. ':unsuccessful')); -- lib/hashes.lua:17
-end;
-end;
-end;
-do
+local value_287 = (key_161 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_287, (key_161 .. ':processed'), (key_161 .. ':failed'), (key_161 .. ':dependencies'), (key_161 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
 do
-local sum_20 = 0;
-local n_37 = (#keys_6); -- lib/queue.lua:164
-for i_36 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_36 + 999) < n_37) and (i_36 + 999)) or n_37); -- lib/queue.lua:166
-sum_20 = (sum_20 + redis_call_1('UNLINK', unpack(keys_6, i_36, last_24))); -- lib/queue.lua:170
 end;
-do
-local value_247 = sum_20;
 end;
 end;
 do
-local sum_21 = 0;
-local n_38 = (#going_2); -- lib/queue.lua:164
-for i_37 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_37 + 999) < n_38) and (i_37 + 999)) or n_38); -- lib/queue.lua:166
-if key_138 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_138, unpack(going_2, i_37, last_25))); -- lib/queue.lua:168
+local sum_26 = 0;
+local n_45 = (#keys_6); -- lib/queue.lua:164
+for i_51 = 1, n_45, 1000 do -- lib/queue.lua:165
+local last_30 = ((((i_51 + 999) < n_45) and (i_51 + 999)) or n_45); -- lib/queue.lua:166
+sum_26 = (sum_26 + redis_call_1('UNLINK', unpack(keys_6, i_51, last_30))); -- lib/queue.lua:170
+end;
+do
+local value_288 = sum_26;
+end;
+end;
+do
+local sum_27 = 0;
+local n_46 = (#going_2); -- lib/queue.lua:164
+for i_52 = 1, n_46, 1000 do -- lib/queue.lua:165
+local last_31 = ((((i_52 + 999) < n_46) and (i_52 + 999)) or n_46); -- lib/queue.lua:166
+if key_160 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZREM', key_160, unpack(going_2, i_52, last_31))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('ZREM', unpack(going_2, i_37, last_25))); -- lib/queue.lua:170
+sum_27 = (sum_27 + redis_call_1('ZREM', unpack(going_2, i_52, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_248 = sum_21;
+local value_289 = sum_27;
 end;
 end;
-if (((#going_2) < (#ids_14)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_14) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+if (((#going_2) < (#ids_20)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_20) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
 else
-if ((#going_2) < (#ids_14)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_14) - (#going_2))); -- lib/retention.lua:75
+if ((#going_2) < (#ids_20)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_20) - (#going_2))); -- lib/retention.lua:75
 end;
 end;
 do
-return ((#ids_14) >= 400); -- lib/retention.lua:77
+return ((#ids_20) >= 400); -- lib/retention.lua:77
 end;
 end;
 do
@@ -4951,60 +5751,60 @@ end;
 if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_96, state_13, added_4, points_1) -- lib/metrics.lua:7
-local key_140 = (q_96.base .. ('metrics:' .. state_13)); -- lib/metrics.lua:8
-local before_4 = nil;
+metrics_1.count = function(q_116, state_14, added_4, points_1) -- lib/metrics.lua:7
+local key_162 = (q_116.base .. ('metrics:' .. state_14)); -- lib/metrics.lua:8
+local before_6 = nil;
 do
-local value_249 = nil;
+local value_290 = nil;
 do
-local reply_103 = redis_pcall_1('HINCRBY', key_140, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_140 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local reply_112 = redis_pcall_1('HINCRBY', key_162, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((key_162 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
 end;
-value_249 = reply_103;
+value_290 = reply_112;
 end;
-before_4 = (value_249 - added_4); -- lib/metrics.lua:9
+before_6 = (value_290 - added_4); -- lib/metrics.lua:9
 end;
-local last_26 = redis_call_1('HMGET', key_140, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
-if (not last_26[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_140, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+local last_32 = redis_call_1('HMGET', key_162, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+if (not last_32[1]) then -- lib/metrics.lua:11
+redis_call_1('HSET', key_162, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
 end;
-local minutes_1 = math.min((math.floor((millis_now_1 / 60000)) - math.floor((last_26[1] / 60000))), points_1); -- lib/metrics.lua:15
+local minutes_1 = math.min((math.floor((millis_now_1 / 60000)) - math.floor((last_32[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
-local counts_1 = { (before_4 - (last_26[2] or 0)) }; -- lib/metrics.lua:17
-for i_38 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_38] = '0'; -- lib/metrics.lua:19
+local counts_1 = { (before_6 - (last_32[2] or 0)) }; -- lib/metrics.lua:17
+for i_53 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_53] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_141 = (key_140 .. ':data'); -- lib/metrics.lua:21
-local reply_104 = redis_pcall_1('LLEN', key_141); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local key_163 = (key_162 .. ':data'); -- lib/metrics.lua:21
+local reply_113 = redis_pcall_1('LLEN', key_163); -- lib/queue.lua:94
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
+error((key_163 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_142 = (key_140 .. ':data'); -- lib/metrics.lua:22
-local sum_22 = 0;
-local n_39 = (#counts_1); -- lib/queue.lua:164
-for i_39 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_27 = ((((i_39 + 999) < n_39) and (i_39 + 999)) or n_39); -- lib/queue.lua:166
-if key_142 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('LPUSH', key_142, unpack(counts_1, i_39, last_27))); -- lib/queue.lua:168
+local key_164 = (key_162 .. ':data'); -- lib/metrics.lua:22
+local sum_28 = 0;
+local n_47 = (#counts_1); -- lib/queue.lua:164
+for i_54 = 1, n_47, 1000 do -- lib/queue.lua:165
+local last_33 = ((((i_54 + 999) < n_47) and (i_54 + 999)) or n_47); -- lib/queue.lua:166
+if key_164 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_164, unpack(counts_1, i_54, last_33))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('LPUSH', unpack(counts_1, i_39, last_27))); -- lib/queue.lua:170
+sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(counts_1, i_54, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_250 = sum_22;
+local value_291 = sum_28;
 end;
 end;
-redis_call_1('LTRIM', (key_140 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_140, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_162 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_162, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5015,434 +5815,49 @@ return metrics_1; -- lib/metrics.lua:28
 end;
 end)();
 end;
-if (name_1 == 'active') then
-table_1[name_1] = (function()
-local series_1 = lazy_1.series;
-local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_97) -- lib/active.lua:12
-do
-return redis_call_1('LLEN', (q_97.base .. 'active')); -- lib/active.lua:13
-end;
-end;
-local function lock_1(q_98, id_47, key_143, claim_2, starts_1)
-local count_9 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_143 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
-if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_143, 'processedOn', clock_text_1, 'ats', count_9); -- lib/active.lua:21
-else
-redis_call_1('HSET', key_143, 'processedOn', clock_text_1, 'ats', count_9, 'pb', claim_2.name); -- lib/active.lua:23
-end;
-if q_98.groups then -- lib/active.lua:25
-do
-if (not q_98.events) then -- lib/queue.lua:154
-q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_98[trimEvents_1]) then -- lib/queue.lua:120
-q_98[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_98; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_144 = q_98.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_144, '*', 'event', 'active', 'jobId', id_47, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
-do
-local value_251 = (firstFault_1 or (key_144 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_251;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-else
-do
-if (not q_98.events) then -- lib/queue.lua:154
-q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_98[trimEvents_1]) then -- lib/queue.lua:120
-q_98[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_98; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_145 = q_98.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_145, '*', 'event', 'active', 'jobId', id_47, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
-do
-local value_252 = (firstFault_1 or (key_145 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_252;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-end;
-do
-return ;
-end;
-end;
-local function start_1(q_99, ids_15, claim_3)
-local reply_107 = claim_3.reply; -- lib/active.lua:36
-local claimed_1 = claim_3.ids;
-local bytes_1 = claim_3.bytes;
-local started_1 = nil;
-repeat
-local few_1 = ((#ids_15) <= 4); -- lib/active.lua:37
-if few_1 then -- lib/queue.lua:8
-started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
-break;
-end;
-started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
-break;
-until true;
-local used_4 = 0;
-while ((used_4 < (#ids_15)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_4 = (used_4 + 1); -- lib/active.lua:39
-local id_48 = ids_15[used_4]; -- lib/active.lua:40
-local key_146 = (q_99.base .. id_48); -- lib/active.lua:41
-local replyLength_1 = (#reply_107); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_107, id_48, key_146); -- lib/active.lua:43
-if (not size_2) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:46
-else
-if (isReopened_1 and lazy_1.parents.holdBack(q_99, id_48)) then -- lib/active.lua:47
-series_1.retract(reply_107, replyLength_1); -- lib/active.lua:48
-else
-lock_1(q_99, id_48, key_146, claim_3, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_48; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
-end;
-end;
-end;
-do
-local key_147 = (q_99.base .. 'active'); -- lib/active.lua:56
-local sum_23 = 0;
-local n_40 = (#started_1); -- lib/queue.lua:164
-for i_40 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_40 + 999) < n_40) and (i_40 + 999)) or n_40); -- lib/queue.lua:166
-if key_147 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_147, unpack(started_1, i_40, last_28))); -- lib/queue.lua:168
-else
-sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(started_1, i_40, last_28))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_253 = sum_23;
-end;
-end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
-claim_3.bytes = bytes_1; -- lib/active.lua:58
-do
-return used_4, started_1; -- lib/active.lua:59
-end;
-end;
-active_1.claim = function(q_100, claim_4) -- lib/active.lua:64
-if (not q_100.isActiveSound) then -- lib/active.lua:65
-do
-local key_148 = (q_100.base .. 'active'); -- lib/active.lua:66
-local reply_108 = redis_pcall_1('LLEN', key_148); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_100.groups then -- lib/active.lua:68
-do
-return lazy_1.turns.take(q_100, claim_4, start_1); -- lib/active.lua:69
-end;
-end;
-repeat
-do
-if q_100.unlisted then -- lib/ready.lua:70
-do
-local key_149 = q_100.readyList; -- lib/ready.lua:71
-local values_11 = q_100.unlisted;
-local sum_24 = 0;
-local n_41 = (#values_11); -- lib/queue.lua:164
-for i_41 = 1, n_41, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_41 + 999) < n_41) and (i_41 + 999)) or n_41); -- lib/queue.lua:166
-if key_149 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('LPUSH', key_149, unpack(values_11, i_41, last_29))); -- lib/queue.lua:168
-else
-sum_24 = (sum_24 + redis_call_1('LPUSH', unpack(values_11, i_41, last_29))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_254 = sum_24;
-end;
-end;
-q_100.unlisted = false; -- lib/ready.lua:72
-end;
-if q_100.unranked then -- lib/ready.lua:74
-do
-local entries_12 = q_100.unranked; -- lib/ready.lua:75
-local count_10 = ((#entries_12) / 2); -- lib/ready.lua:60
-local before_5 = nil;
-do
-local value_255 = nil;
-do
-local value_256 = (q_100.base .. 'pc'); -- lib/ready.lua:61
-do
-local value_257 = redis_call_1('INCRBY', value_256, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
-value_255 = value_257;
-end;
-end;
-before_5 = (value_255 - count_10);
-end;
-for i_42 = 1, count_10 do -- lib/ready.lua:62
-do
-local value_258 = ((2 * i_42) - 1); -- lib/ready.lua:63
-do
-local n_42 = ((entries_12[((2 * i_42) - 1)] * 4294967296) + ((before_5 + i_42) % 4294967296));
-do
-local value_259 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
-entries_12[value_258] = value_259; -- lib/ready.lua:63
-end;
-end;
-end;
-end;
-do
-local key_150 = (q_100.base .. 'prioritized'); -- lib/ready.lua:65
-local sum_25 = 0;
-local n_43 = (#entries_12); -- lib/queue.lua:164
-for i_43 = 1, n_43, 1000 do -- lib/queue.lua:165
-local last_30 = ((((i_43 + 999) < n_43) and (i_43 + 999)) or n_43); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZADD', key_150, unpack(entries_12, i_43, last_30))); -- lib/queue.lua:168
-else
-sum_25 = (sum_25 + redis_call_1('ZADD', unpack(entries_12, i_43, last_30))); -- lib/queue.lua:170
-end;
-end;
-do
-local value_260 = sum_25;
-end;
-end;
-do
-end;
-end;
-q_100.unranked = nil; -- lib/ready.lua:76
-end;
-do
-end;
-end;
-local wait_12 = (q_100.base .. 'wait'); -- lib/ready.lua:158
-local asked_4 = claim_4.room;
-local ids_16 = queue_probe_1('RPOP', wait_12, string.format('%d', asked_4)); -- lib/ready.lua:159
-if (ids_16 and ids_16[1]) then -- lib/ready.lua:160
-local used_5 = start_1(q_100, ids_16, claim_4); -- lib/ready.lua:161
-for i_44 = (#ids_16), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_12, ids_16[i_44]); -- lib/ready.lua:163
-end;
-if ((used_5 < (#ids_16)) or ((#ids_16) == asked_4)) then -- lib/ready.lua:165
-do
-return false; -- lib/active.lua:71
-end;
-break;
-end;
-end;
-local ranked_2 = (q_100.base .. 'prioritized'); -- lib/ready.lua:170
-local room_3 = claim_4.room;
-ids_16 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
-if (not ids_16) then -- lib/ready.lua:173
-do
-return true; -- lib/active.lua:71
-end;
-break;
-else
-if ((#ids_16) == 0) then -- lib/ready.lua:175
-if (room_3 == asked_4) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_100.base .. 'pc')); -- lib/ready.lua:177
-end;
-do
-return true; -- lib/active.lua:71
-end;
-break;
-end;
-end;
-local used_6 = start_1(q_100, ids_16, claim_4); -- lib/ready.lua:181
-if (used_6 > 0) then -- lib/ready.lua:182
-redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
-end;
-do
-return ((used_6 == (#ids_16)) and (used_6 < room_3)); -- lib/active.lua:71
-end;
-break;
-until true;
-end;
-local function trim_1(key_151, ids_17)
-local tail_1 = nil;
-do
-local value_261 = string.format('%d', (-(#ids_17))); -- lib/active.lua:77
-local reply_109 = redis_pcall_1('LRANGE', key_151, value_261, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_109;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:78
-local found_3 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_17[(found_3 + 1)]) then -- lib/active.lua:80
-found_3 = (found_3 + 1); -- lib/active.lua:81
-if ((2 * found_3) > depth_1) then -- lib/active.lua:82
-do
-local value_262, value_263 = found_3, depth_1;
-trimmed_1, cut_1 = value_262, value_263;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_151, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_45 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_45] == ids_17[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_151, tail_1[i_45]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_101, ids_18)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_46 = 1, (#ids_18) do -- lib/active.lua:106
-locks_1[i_46] = (q_101.base .. (ids_18[i_46] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_102, ids_19, locks_2) -- lib/active.lua:114
-local key_152 = (q_102.base .. 'active'); -- lib/active.lua:115
-local count_11 = (#ids_19);
-local absent_1 = nil;
-if (count_11 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_11 > 3) and trim_1(key_152, ids_19)) or 0); -- lib/active.lua:119
-for i_47 = (trimmed_2 + 1), count_11 do -- lib/active.lua:120
-do
-local value_264 = nil;
-do
-local value_265 = ids_19[i_47]; -- lib/active.lua:121
-local reply_110 = redis_pcall_1('LREM', key_152, '-1', value_265); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_152 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-value_264 = reply_110;
-end;
-if (value_264 == 0) then -- lib/active.lua:121
-do
-local value_266 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_266;
-end;
-absent_1[ids_19[i_47]] = true; -- lib/active.lua:123
-end;
-end;
-end;
-q_102.isActiveSound = true; -- lib/active.lua:126
-do
-local values_12 = (locks_2 or locksOf_1(q_102, ids_19)); -- lib/active.lua:127
-local sum_26 = 0;
-local n_44 = (#values_12); -- lib/queue.lua:164
-for i_48 = 1, n_44, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_48 + 999) < n_44) and (i_48 + 999)) or n_44); -- lib/queue.lua:166
-sum_26 = (sum_26 + redis_call_1('DEL', unpack(values_12, i_48, last_31))); -- lib/queue.lua:170
-end;
-do
-local value_267 = sum_26;
-end;
-end;
-notices_optional_1('SREM', (q_102.base .. 'stalled'), unpack(ids_19)); -- lib/active.lua:128
-do
-return absent_1; -- lib/active.lua:129
-end;
-end;
-active_1.takeBack = function(q_103, id_49) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_103.base .. 'active'), id_49); -- lib/active.lua:134
-do
-return ;
-end;
-end;
-do
-return active_1; -- lib/active.lua:137
-end;
-end)();
-end;
 if (name_1 == 'series') then
 table_1[name_1] = (function()
 local series_2 = {  }; -- lib/series.lua:4
 local names_1 = constants_NEW_JOB_FIELDS_1;
-local last_32 = {  }; -- lib/series.lua:9
+local last_34 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_111, key_153)
-local hash_1 = redis_pcall_1('HGETALL', key_153); -- lib/series.lua:15
-local n_45 = ((#reply_111) + 1); -- lib/series.lua:16
+local function whole_1(reply_114, key_165)
+local hash_1 = redis_pcall_1('HGETALL', key_165); -- lib/series.lua:15
+local n_48 = ((#reply_114) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_268, value_269, value_270, value_271, value_272, value_273 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_111[n_45], names_1, last_32, dataAt_1, startsAt_1, isReopened_2 = value_268, value_269, value_270, value_271, value_272, value_273;
+local value_292, value_293, value_294, value_295, value_296, value_297 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_114[n_48], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_292, value_293, value_294, value_295, value_296, value_297;
 end;
-for i_49 = 1, (size_4 / 2) do -- lib/series.lua:18
-local name_5 = hash_1[((2 * i_49) - 1)]; -- lib/series.lua:19
-local value_274 = hash_1[(2 * i_49)];
-reply_111[((n_45 + (2 * i_49)) - 1)], reply_111[(n_45 + (2 * i_49))], names_1[i_49], last_32[i_49] = name_5, value_274, name_5, value_274; -- lib/series.lua:20
+for i_55 = 1, (size_4 / 2) do -- lib/series.lua:18
+local name_5 = hash_1[((2 * i_55) - 1)]; -- lib/series.lua:19
+local value_298 = hash_1[(2 * i_55)];
+reply_114[((n_48 + (2 * i_55)) - 1)], reply_114[(n_48 + (2 * i_55))], names_1[i_55], last_34[i_55] = name_5, value_298, name_5, value_298; -- lib/series.lua:20
 do
-local value_275, value_276 = (((name_5 == 'data') and i_49) or dataAt_1), (((name_5 == 'ats') and i_49) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_275, value_276;
+local value_299, value_300 = (((name_5 == 'data') and i_55) or dataAt_1), (((name_5 == 'ats') and i_55) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_299, value_300;
 end;
 do
-local value_277 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_277;
+local value_301 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_301;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_112, key_154)
+local function changes_1(reply_115, key_166)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_154) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_166) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_13 = redis_call_1('HMGET', key_154, unpack(names_1)); -- lib/series.lua:33
+local values_14 = redis_call_1('HMGET', key_166, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
-while values_13[(present_1 + 1)] do -- lib/series.lua:35
+while values_14[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
 if (present_1 < size_5) then -- lib/series.lua:38
@@ -5450,43 +5865,43 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_112) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_115) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
-local before_6 = last_32;
-local n_46 = head_1;
-reply_112[head_1] = changed_1; -- lib/series.lua:43
-for i_50 = 1, size_5 do -- lib/series.lua:44
-local value_278 = values_13[i_50]; -- lib/series.lua:45
-if (value_278 ~= before_6[i_50]) then -- lib/series.lua:46
+local before_7 = last_34;
+local n_49 = head_1;
+reply_115[head_1] = changed_1; -- lib/series.lua:43
+for i_56 = 1, size_5 do -- lib/series.lua:44
+local value_302 = values_14[i_56]; -- lib/series.lua:45
+if (value_302 ~= before_7[i_56]) then -- lib/series.lua:46
 do
-local value_279, value_280 = (n_46 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_46, changed_1 = value_279, value_280;
+local value_303, value_304 = (n_49 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_49, changed_1 = value_303, value_304;
 end;
-reply_112[n_46] = value_278; -- lib/series.lua:48
+reply_115[n_49] = value_302; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_281, value_282 = changed_1, values_13;
-reply_112[head_1], last_32 = value_281, value_282; -- lib/series.lua:52
+local value_305, value_306 = changed_1, values_14;
+reply_115[head_1], last_34 = value_305, value_306; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_113, id_50, key_155) -- lib/series.lua:58
-reply_113[((#reply_113) + 1)] = id_50; -- lib/series.lua:59
-if (not changes_1(reply_113, key_155)) then -- lib/series.lua:60
-whole_1(reply_113, key_155); -- lib/series.lua:61
+series_2.describe = function(reply_116, id_65, key_167) -- lib/series.lua:58
+reply_116[((#reply_116) + 1)] = id_65; -- lib/series.lua:59
+if (not changes_1(reply_116, key_167)) then -- lib/series.lua:60
+whole_1(reply_116, key_167); -- lib/series.lua:61
 end;
 do
-return (dataAt_1 and (#last_32[dataAt_1])), (startsAt_1 and last_32[startsAt_1]), isReopened_2; -- lib/series.lua:63
+return (dataAt_1 and (#last_34[dataAt_1])), (startsAt_1 and last_34[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_114, length_1) -- lib/series.lua:67
-for i_51 = (#reply_114), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_114[i_51] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_117, length_6) -- lib/series.lua:67
+for i_57 = (#reply_117), (length_6 + 1), (-1) do -- lib/series.lua:68
+reply_117[i_57] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -5504,19 +5919,19 @@ local groups_4 = lazy_1.groups;
 local lines_2 = lazy_1.lines;
 local slots_3 = lazy_1.slots;
 local turns_1 = {  }; -- lib/turns.lua:7
-local function useTurn_1(state_14)
-if (not (state_14.weight or state_14.turnUsed)) then -- lib/turns.lua:16
+local function useTurn_1(state_15)
+if (not (state_15.weight or state_15.turnUsed)) then -- lib/turns.lua:16
 do
 return true; -- lib/turns.lua:17
 end;
 end;
-local used_7 = ((state_14.turnUsed or 0) + 1); -- lib/turns.lua:19
-state_14.turnUsed = (((used_7 < (state_14.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
+local used_7 = ((state_15.turnUsed or 0) + 1); -- lib/turns.lua:19
+state_15.turnUsed = (((used_7 < (state_15.weight or 1)) and used_7) or nil); -- lib/turns.lua:20
 do
-return (not state_14.turnUsed); -- lib/turns.lua:21
+return (not state_15.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_104, front_3, room_4, isWholeRing_1)
+local function deal_1(q_117, front_3, room_4, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -5525,7 +5940,7 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_10 = q_104.grouping.rules; -- lib/turns.lua:27
+local rules_10 = q_117.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
 local group_12 = front_3[at_1]; -- lib/turns.lua:29
 if (group_12.share >= groups_4.room(rules_10, group_12.state)) then -- lib/turns.lua:30
@@ -5534,7 +5949,7 @@ else
 dealt_1[((#dealt_1) + 1)] = group_12; -- lib/turns.lua:33
 group_12.share = (group_12.share + 1); -- lib/turns.lua:34
 if useTurn_1(group_12.state) then -- lib/turns.lua:35
-groups_4.sendToBack(q_104, group_12); -- lib/turns.lua:36
+groups_4.sendToBack(q_117, group_12); -- lib/turns.lua:36
 front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_12) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
@@ -5544,22 +5959,22 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_105, group_13)
-local state_15 = group_13.state; -- lib/turns.lua:47
-local count_12 = group_13.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_105, group_13.key), string.format('%d', count_12)); -- lib/turns.lua:48
+local function pop_1(q_118, group_13)
+local state_16 = group_13.state; -- lib/turns.lua:47
+local count_13 = group_13.share;
+local popped_1 = notices_optional_1('ZPOPMIN', groups_4.lineOf(q_118, group_13.key), string.format('%d', count_13)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
-state_15.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
+state_16.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
 do
 return {  }; -- lib/turns.lua:51
 end;
 end;
-state_15.waiting = ((((#popped_1) == (2 * count_12)) and (state_15.waiting - count_12)) or 0); -- lib/turns.lua:53
+state_16.waiting = ((((#popped_1) == (2 * count_13)) and (state_16.waiting - count_13)) or 0); -- lib/turns.lua:53
 do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_106, dealt_2)
+local function popAll_1(q_119, dealt_2)
 local jobs_1 = nil;
 repeat
 do
@@ -5567,30 +5982,30 @@ end;
 jobs_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local ids_20 = nil;
+local ids_21 = nil;
 repeat
 do
 end;
-ids_20 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
+ids_21 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
 break;
 until true;
-for __9, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_14.popped = (group_14.popped or pop_1(q_106, group_14)); -- lib/turns.lua:61
+for __12, group_14 in ipairs(dealt_2) do -- lib/turns.lua:60
+group_14.popped = (group_14.popped or pop_1(q_119, group_14)); -- lib/turns.lua:61
 group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_51, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_51, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_20[((#ids_20) + 1)] = id_51; -- lib/turns.lua:67
+local id_66, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_66, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_21[((#ids_21) + 1)] = id_66; -- lib/turns.lua:67
 end;
 end;
 do
-return jobs_1, ids_20; -- lib/turns.lua:70
+return jobs_1, ids_21; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_107, jobs_2, ids_21)
-local scores_3 = (ids_21[1] and redis_call_1('ZMSCORE', (q_107.base .. 'delayed'), unpack(ids_21))); -- lib/turns.lua:75
+local function stillFiled_1(q_120, jobs_2, ids_22)
+local scores_3 = (ids_22[1] and redis_call_1('ZMSCORE', (q_120.base .. 'delayed'), unpack(ids_22))); -- lib/turns.lua:75
 local filed_3 = nil;
 repeat
 do
@@ -5606,8 +6021,8 @@ filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, 
 break;
 until true;
 local staleGroup_1 = nil;
-for i_52, job_7 in ipairs(jobs_2) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_52], job_7.ticket) then -- lib/turns.lua:78
+for i_58, job_7 in ipairs(jobs_2) do -- lib/turns.lua:77
+if lines_2.isScoreOf(scores_3[i_58], job_7.ticket) then -- lib/turns.lua:78
 filed_3[((#filed_3) + 1)] = job_7; -- lib/turns.lua:79
 filedIds_1[((#filedIds_1) + 1)] = job_7.id; -- lib/turns.lua:80
 else
@@ -5618,34 +6033,34 @@ do
 return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_108, jobs_3, ids_22, claim_5, start_2)
-local used_8, started_2 = start_2(q_108, ids_22, claim_5); -- lib/turns.lua:90
+local function startAll_1(q_121, jobs_3, ids_23, claim_5, start_2)
+local used_8, started_2 = start_2(q_121, ids_23, claim_5); -- lib/turns.lua:90
 local running_1 = 0;
-for i_53, job_8 in ipairs(jobs_3) do -- lib/turns.lua:92
-if (i_53 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_108, job_8.group, { job_8.rank, (job_8.ticket .. job_8.id) }); -- lib/turns.lua:94
-ids_22[i_53] = nil; -- lib/turns.lua:95
+for i_59, job_8 in ipairs(jobs_3) do -- lib/turns.lua:92
+if (i_59 > used_8) then -- lib/turns.lua:93
+lines_2.add(q_121, job_8.group, { job_8.rank, (job_8.ticket .. job_8.id) }); -- lib/turns.lua:94
+ids_23[i_59] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_8.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_108, job_8.group, job_8.id); -- lib/turns.lua:98
+slots_3.take(q_121, job_8.group, job_8.id); -- lib/turns.lua:98
 end;
 end;
 end;
 do
-local key_156 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
-local sum_27 = 0;
-local n_47 = (#ids_22); -- lib/queue.lua:164
-for i_54 = 1, n_47, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_54 + 999) < n_47) and (i_54 + 999)) or n_47); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_156, unpack(ids_22, i_54, last_33))); -- lib/queue.lua:168
+local key_168 = (q_121.base .. 'delayed'); -- lib/turns.lua:101
+local sum_29 = 0;
+local n_50 = (#ids_23); -- lib/queue.lua:164
+for i_60 = 1, n_50, 1000 do -- lib/queue.lua:165
+local last_35 = ((((i_60 + 999) < n_50) and (i_60 + 999)) or n_50); -- lib/queue.lua:166
+if key_168 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZREM', key_168, unpack(ids_23, i_60, last_35))); -- lib/queue.lua:168
 else
-sum_27 = (sum_27 + redis_call_1('ZREM', unpack(ids_22, i_54, last_33))); -- lib/queue.lua:170
+sum_29 = (sum_29 + redis_call_1('ZREM', unpack(ids_23, i_60, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_283 = sum_27;
+local value_307 = sum_29;
 end;
 end;
 do
@@ -5653,7 +6068,7 @@ return ;
 end;
 end;
 local function canAnyRun_1(rules_11, some_1)
-for __10, group_15 in ipairs(some_1) do -- lib/turns.lua:105
+for __13, group_15 in ipairs(some_1) do -- lib/turns.lua:105
 if (groups_4.room(rules_11, group_15.state) > 0) then -- lib/turns.lua:106
 do
 return true; -- lib/turns.lua:107
@@ -5664,27 +6079,27 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_109, claim_6, start_3) -- lib/turns.lua:114
-local all_10 = groups_4.open(q_109); -- lib/turns.lua:115
+turns_1.take = function(q_122, claim_6, start_3) -- lib/turns.lua:114
+local all_10 = groups_4.open(q_122); -- lib/turns.lua:115
 local room_5 = claim_6.room;
-lazy_1.delayed.check(q_109); -- lib/turns.lua:116
-groups_4.wake(q_109); -- lib/turns.lua:117
+lazy_1.delayed.check(q_122); -- lib/turns.lua:116
+groups_4.wake(q_122); -- lib/turns.lua:117
 local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
-local byKey_3 = groups_4.load(q_109, keys_7); -- lib/turns.lua:119
+local byKey_3 = groups_4.load(q_122, keys_7); -- lib/turns.lua:119
 local front_4 = {  };
-for i_55, key_157 in ipairs(keys_7) do -- lib/turns.lua:120
-front_4[i_55] = byKey_3[key_157]; -- lib/turns.lua:121
-front_4[i_55].state.inRing = true; -- lib/turns.lua:122
+for i_61, key_169 in ipairs(keys_7) do -- lib/turns.lua:120
+front_4[i_61] = byKey_3[key_169]; -- lib/turns.lua:121
+front_4[i_61].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
-for __11, group_16 in ipairs(groups_4.newcomers(q_109)) do -- lib/turns.lua:125
-groups_4.sendToBack(q_109, group_16); -- lib/turns.lua:126
+for __14, group_16 in ipairs(groups_4.newcomers(q_122)) do -- lib/turns.lua:125
+groups_4.sendToBack(q_122, group_16); -- lib/turns.lua:126
 front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_16) or nil); -- lib/turns.lua:127
 end;
-local jobs_4, ids_23, staleGroup_2 = stillFiled_1(q_109, popAll_1(q_109, deal_1(q_109, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_109, jobs_4, ids_23, claim_6, start_3); -- lib/turns.lua:131
+local jobs_4, ids_24, staleGroup_2 = stillFiled_1(q_122, popAll_1(q_122, deal_1(q_122, front_4, room_5, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_122, jobs_4, ids_24, claim_6, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_109, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
+lines_2.prune(q_122, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
 end;
 do
 return (isWholeRing_2 and (not canAnyRun_1(all_10.rules, front_4))); -- lib/turns.lua:135
@@ -5705,21 +6120,21 @@ cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
 scheduler_1 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
 do
-local function body_1(q_110)
+local function body_1(q_123)
 local current_1 = nil;
 do
-local score_9 = nil;
+local score_10 = nil;
 do
-local key_158 = (q_110.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_115 = redis_pcall_1('ZSCORE', key_158, scheduler_1); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local key_170 = (q_123.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_118 = redis_pcall_1('ZSCORE', key_170, scheduler_1); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_170 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
-score_9 = reply_115;
+score_10 = reply_118;
 end;
 do
-local value_284 = (score_9 and (score_9 + 0)); -- lib/schedulers.lua:16
-current_1 = value_284;
+local value_308 = (score_10 and (score_10 + 0)); -- lib/schedulers.lua:16
+current_1 = value_308;
 end;
 end;
 if (not current_1) then -- scripts/unschedule.lua:10
@@ -5727,55 +6142,55 @@ do
 return { 'missing' }; -- scripts/unschedule.lua:11
 end;
 end;
-local id_52 = nil;
+local id_67 = nil;
 do
-local value_285 = nil;
+local value_309 = nil;
 do
-local value_286 = string.format((((((-LONG_1) < current_1) and (current_1 < LONG_1)) and '%d') or '%.0f'), current_1); -- lib/numbers.lua:8
-value_285 = value_286;
+local value_310 = string.format((((((-LONG_1) < current_1) and (current_1 < LONG_1)) and '%d') or '%.0f'), current_1); -- lib/numbers.lua:8
+value_309 = value_310;
 end;
-id_52 = ('repeat:' .. (scheduler_1 .. (':' .. value_285))); -- lib/schedulers.lua:10
+id_67 = ('repeat:' .. (scheduler_1 .. (':' .. value_309))); -- lib/schedulers.lua:10
 end;
-if lazy_1.delayed.holds(q_110, id_52) then -- scripts/unschedule.lua:14
+if lazy_1.delayed.holds(q_123, id_67) then -- scripts/unschedule.lua:14
 do
-if q_110.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_110, id_52); -- lib/removal.lua:13
-end;
-do
-end;
-end;
-redis_call_1('ZREM', (q_110.base .. 'delayed'), id_52); -- scripts/unschedule.lua:16
-do
-local key_159 = (q_110.base .. id_52); -- scripts/unschedule.lua:17
-do
-local value_287 = (key_159 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', key_159, value_287, (key_159 .. ':processed'), (key_159 .. ':failed'), (key_159 .. ':dependencies'), (key_159 .. ':unsuccessful')); -- lib/removal.lua:7
+if q_123.groups then -- lib/removal.lua:12
+lazy_1.lines.forget(q_123, id_67); -- lib/removal.lua:13
 end;
 do
 end;
 end;
+redis_call_1('ZREM', (q_123.base .. 'delayed'), id_67); -- scripts/unschedule.lua:16
+do
+local key_171 = (q_123.base .. id_67); -- scripts/unschedule.lua:17
+do
+local value_311 = (key_171 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', key_171, value_311, (key_171 .. ':processed'), (key_171 .. ':failed'), (key_171 .. ':dependencies'), (key_171 .. ':unsuccessful')); -- lib/removal.lua:7
+end;
+do
+end;
+end;
 do
 do
-local value_288 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
-if (not q_110.events) then -- lib/queue.lua:154
-q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
+local value_312 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
+if (not q_123.events) then -- lib/queue.lua:154
+q_123.events = (q_123.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
-q_110[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_123[trimEvents_1]) then -- lib/queue.lua:120
+q_123[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_123; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_160 = q_110.events; -- lib/queue.lua:158
-local reply_116 = redis_pcall_1('XADD', key_160, '*', 'event', 'removed', 'jobId', id_52, 'prev', value_288); -- lib/notices.lua:25
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
+local key_172 = q_123.events; -- lib/queue.lua:158
+local reply_119 = redis_pcall_1('XADD', key_172, '*', 'event', 'removed', 'jobId', id_67, 'prev', value_312); -- lib/notices.lua:25
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
 do
-local value_289 = (firstFault_1 or (key_160 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
-firstFault_1 = value_289;
+local value_313 = (firstFault_1 or (key_172 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
+firstFault_1 = value_313;
 end;
 do
 end;
@@ -5790,8 +6205,8 @@ do
 end;
 end;
 end;
-redis_call_1('ZREM', (q_110.base .. 'repeat'), scheduler_1); -- scripts/unschedule.lua:20
-redis_call_1('DEL', (q_110.base .. ('repeat:' .. scheduler_1))); -- scripts/unschedule.lua:21
+redis_call_1('ZREM', (q_123.base .. 'repeat'), scheduler_1); -- scripts/unschedule.lua:20
+redis_call_1('DEL', (q_123.base .. ('repeat:' .. scheduler_1))); -- scripts/unschedule.lua:21
 do
 return { 'ok' }; -- scripts/unschedule.lua:22
 end;
@@ -5799,68 +6214,68 @@ end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
 local sequence_1 = ARGV[1];
-local last_34 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
-if ((type_1(last_34) == 'string') and (last_34 > sequence_1)) then -- lib/call.lua:51
-if (string.sub(last_34, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
+local last_36 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
+if ((type_1(last_36) == 'string') and (last_36 > sequence_1)) then -- lib/call.lua:51
+if (string.sub(last_36, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
 return redis.error_reply('STALE the sender has moved on'); -- scripts/unschedule.lua:8
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
-local answer_1 = cjson.decode(string.sub(last_34, ((#sequence_1) + 1))); -- lib/call.lua:57
+local answer_1 = cjson.decode(string.sub(last_36, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
 return answer_1; -- scripts/unschedule.lua:8
 end;
 break;
 end;
-local q_111, fault_6 = nil;
+local q_124, fault_6 = nil;
 repeat
 local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_112 = opened_1[base_6]; -- lib/queue.lua:70
-if (not q_112) then -- lib/queue.lua:71
+local q_125 = opened_1[base_6]; -- lib/queue.lua:70
+if (not q_125) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_290, value_291 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_111, fault_6 = value_290, value_291;
+local value_314, value_315 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_124, fault_6 = value_314, value_315;
 end;
 break;
 end;
 do
-local value_292 = meta_5[1]; -- lib/queue.lua:30
-local value_293 = meta_5[2]; -- lib/queue.lua:31
-local value_294 = nil;
+local value_316 = meta_5[1]; -- lib/queue.lua:30
+local value_317 = meta_5[2]; -- lib/queue.lua:31
+local value_318 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
-local n_48 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
+local n_51 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_295 = ((n_48 and (n_48 == n_48)) and math.ceil(n_48)); -- lib/queue.lua:19
-value_294 = value_295;
+local value_319 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
+value_318 = value_319;
 end;
 end;
-local value_296 = nil;
+local value_320 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
-local n_49 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
+local n_52 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_297 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
-value_296 = value_297;
+local value_321 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
+value_320 = value_321;
 end;
 end;
-local value_298 = meta_5[5]; -- lib/queue.lua:34
-local value_299 = meta_5[6]; -- lib/queue.lua:35
-q_112 = { ['base'] = base_6, ['paused'] = value_292, ['eventCap'] = value_293, ['concurrency'] = value_294, ['rateMax'] = value_296, ['awaitedFrom'] = value_298, ['groups'] = value_299, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_322 = meta_5[5]; -- lib/queue.lua:34
+local value_323 = meta_5[6]; -- lib/queue.lua:35
+q_125 = { ['base'] = base_6, ['paused'] = value_316, ['eventCap'] = value_317, ['concurrency'] = value_318, ['rateMax'] = value_320, ['awaitedFrom'] = value_322, ['groups'] = value_323, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_112; -- lib/queue.lua:78
+opened_1[base_6] = q_125; -- lib/queue.lua:78
 end;
 do
-local value_300, value_301 = q_112;
-q_111, fault_6 = value_300, value_301;
+local value_324, value_325 = q_125;
+q_124, fault_6 = value_324, value_325;
 end;
 break;
 until true;
-if (not q_111) then -- lib/call.lua:61
+if (not q_124) then -- lib/call.lua:61
 do
 return { 'error', fault_6 }; -- scripts/unschedule.lua:8
 end;
@@ -5869,42 +6284,42 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_117, answer_2 = nil;
+local reply_120, answer_2 = nil;
 do
-local done_7, reply_118 = pcall_1(body_1, q_111); -- lib/call.lua:76
-local value_302 = (done_7 and reply_118); -- lib/call.lua:77
-if not value_302 then
+local done_7, reply_121 = pcall_1(body_1, q_124); -- lib/call.lua:76
+local value_326 = (done_7 and reply_121); -- lib/call.lua:77
+if not value_326 then
 do
-local text_18 = (((type_1(reply_118) == 'table') and reply_118.err) or reply_118); -- lib/notices.lua:9
+local text_18 = (((type_1(reply_121) == 'table') and reply_121.err) or reply_121); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_302 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))) }; -- lib/call.lua:77
+value_326 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_303, value_304 = value_302;
-reply_117, answer_2 = value_303, value_304;
+local value_327, value_328 = value_326;
+reply_120, answer_2 = value_327, value_328;
 end;
 end;
 do
-local i_56 = 1;
-while pending_1[i_56] do -- lib/queue.lua:129
-pending_1[i_56](pending_1[(i_56 + 1)]); -- lib/queue.lua:130
-i_56 = (i_56 + 2); -- lib/queue.lua:131
+local i_62 = 1;
+while pending_1[i_62] do -- lib/queue.lua:129
+pending_1[i_62](pending_1[(i_62 + 1)]); -- lib/queue.lua:130
+i_62 = (i_62 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_117))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_120))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_117; -- scripts/unschedule.lua:8
+return reply_120; -- scripts/unschedule.lua:8
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_57 = 1, (#reply_117) do -- lib/notices.lua:39
-whole_2[(i_57 + 3)] = reply_117[i_57]; -- lib/notices.lua:40
+for i_63 = 1, (#reply_120) do -- lib/notices.lua:39
+whole_2[(i_63 + 3)] = reply_120[i_63]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/unschedule.lua:8

@@ -780,15 +780,28 @@ do
 return ;
 end;
 end;
-removal_1.isCurrentIteration = function(q_21, id_20) -- lib/removal.lua:50
-local millis_1 = string.match(id_20, '^repeat:.*:(%d+)$'); -- lib/removal.lua:51
-local stored_2 = (millis_1 and redis_call_1('HMGET', (q_21.base .. id_20), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:52
+removal_1.remove = function(q_21, id_20, container_7, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_21, id_20, how_2) then -- lib/removal.lua:51
+do
+return true; -- lib/removal.lua:52
+end;
+end;
+lazy_1.state.leave(q_21, id_20, container_7); -- lib/removal.lua:54
+removal_1.delete((q_21.base .. id_20)); -- lib/removal.lua:55
+removal_1.announce(q_21, id_20, container_7); -- lib/removal.lua:56
+do
+return false; -- lib/removal.lua:57
+end;
+end;
+removal_1.isCurrentIteration = function(q_22, id_21) -- lib/removal.lua:61
+local millis_1 = string.match(id_21, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_2 = (millis_1 and redis_call_1('HMGET', (q_22.base .. id_21), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_2 = nil;
 do
-local value_50 = ((stored_2 and stored_2[1]) and (not stored_2[2])); -- lib/removal.lua:53
+local value_50 = ((stored_2 and stored_2[1]) and (not stored_2[2])); -- lib/removal.lua:64
 if value_50 then
 do
-local key_25 = (q_21.base .. 'repeat');
+local key_25 = (q_22.base .. 'repeat');
 local value_51 = stored_2[1];
 local reply_11 = redis_pcall_1('ZSCORE', key_25, value_51); -- lib/queue.lua:94
 if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
@@ -799,27 +812,27 @@ end;
 end;
 score_2 = value_50;
 end;
-if ((not score_2) or ((score_2 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:54
+if ((not score_2) or ((score_2 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
-return false; -- lib/removal.lua:55
+return false; -- lib/removal.lua:66
 end;
 end;
 local json_1 = lazy_1.json;
-local plan_1 = (stored_2[3] and json_1.object(stored_2[4])['repeat']); -- lib/removal.lua:59
+local plan_1 = (stored_2[3] and json_1.object(stored_2[4])['repeat']); -- lib/removal.lua:70
 do
-return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_1.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:60
+return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_1.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
 end;
 do
-return removal_1; -- lib/removal.lua:63
+return removal_1; -- lib/removal.lua:74
 end;
 end)();
 end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_22, key_26, follower_1, time_4) -- lib/followers.lua:12
-local meta_1 = (q_22.base .. 'meta'); -- lib/followers.lua:13
+followers_1.record = function(q_23, key_26, follower_1, time_4) -- lib/followers.lua:12
+local meta_1 = (q_23.base .. 'meta'); -- lib/followers.lua:13
 if time_4 then -- lib/followers.lua:14
 redis_call_1('ZADD', key_26, time_4, follower_1); -- lib/followers.lua:15
 redis_call_1('PEXPIRE', key_26, 20000); -- lib/followers.lua:16
@@ -831,7 +844,7 @@ local slowest_1 = redis_call_1('ZRANGE', key_26, '0', '0', 'WITHSCORES')[2]; -- 
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
 else
-if q_22.eventCap then -- lib/followers.lua:24
+if q_23.eventCap then -- lib/followers.lua:24
 do
 local n_8 = (slowest_1 + 0); -- lib/followers.lua:25
 redis_call_1('HSET', meta_1, 'awaitedFrom', string.format((((((-LONG_1) < n_8) and (n_8 < LONG_1)) and '%d') or '%.0f'), n_8));
@@ -842,9 +855,9 @@ do
 return ;
 end;
 end;
-followers_1.trimBehind = function(q_23, cap_3) -- lib/followers.lua:30
-if ((tonumber(q_23.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
-redis_call_1('HDEL', (q_23.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
+followers_1.trimBehind = function(q_24, cap_3) -- lib/followers.lua:30
+if ((tonumber(q_24.awaitedFrom) or 0) <= (millis_now_1 - 20000)) then -- lib/followers.lua:31
+redis_call_1('HDEL', (q_24.base .. 'meta'), 'awaitedFrom'); -- lib/followers.lua:32
 do
 return false; -- lib/followers.lua:33
 end;
@@ -853,7 +866,7 @@ local excess_1 = nil;
 do
 local value_52 = nil;
 repeat
-local key_27 = q_23.events; -- lib/followers.lua:35
+local key_27 = q_24.events; -- lib/followers.lua:35
 local reply_12 = redis_pcall_1('XLEN', key_27); -- lib/notices.lua:25
 if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/notices.lua:26
 do
@@ -873,7 +886,7 @@ end;
 excess_1 = (value_54 - cap_3); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
-notices_optional_1('XTRIM', q_23.events, 'MINID', '~', q_23.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
+notices_optional_1('XTRIM', q_24.events, 'MINID', '~', q_24.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
 end;
 do
 return true; -- lib/followers.lua:40
@@ -894,9 +907,9 @@ do
 return ((score_3 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
 end;
-delayed_1.countFiled = function(q_24) -- lib/delayed.lua:23
+delayed_1.countFiled = function(q_25) -- lib/delayed.lua:23
 do
-local key_28 = (q_24.base .. 'delayed'); -- lib/delayed.lua:24
+local key_28 = (q_25.base .. 'delayed'); -- lib/delayed.lua:24
 local value_55 = delayed_1.FILED_FROM;
 local reply_13 = redis_pcall_1('ZCOUNT', key_28, value_55, '+inf'); -- lib/queue.lua:94
 if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
@@ -907,9 +920,9 @@ return reply_13; -- lib/delayed.lua:24
 end;
 end;
 end;
-delayed_1.firstFiled = function(q_25, count_3) -- lib/delayed.lua:28
+delayed_1.firstFiled = function(q_26, count_3) -- lib/delayed.lua:28
 do
-local key_29 = (q_25.base .. 'delayed'); -- lib/delayed.lua:29
+local key_29 = (q_26.base .. 'delayed'); -- lib/delayed.lua:29
 local value_56 = delayed_1.FILED_FROM;
 local reply_14 = redis_pcall_1('ZRANGEBYSCORE', key_29, value_56, '+inf', 'LIMIT', '0', count_3); -- lib/queue.lua:94
 if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
@@ -920,9 +933,9 @@ return reply_14; -- lib/delayed.lua:29
 end;
 end;
 end;
-delayed_1.count = function(q_26) -- lib/delayed.lua:33
+delayed_1.count = function(q_27) -- lib/delayed.lua:33
 do
-local key_30 = (q_26.base .. 'delayed'); -- lib/delayed.lua:34
+local key_30 = (q_27.base .. 'delayed'); -- lib/delayed.lua:34
 local value_57 = delayed_1.BELOW_FILED;
 local reply_15 = redis_pcall_1('ZCOUNT', key_30, '-inf', value_57); -- lib/queue.lua:94
 if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
@@ -933,11 +946,11 @@ return reply_15; -- lib/delayed.lua:34
 end;
 end;
 end;
-delayed_1.holds = function(q_27, id_21) -- lib/delayed.lua:38
+delayed_1.holds = function(q_28, id_22) -- lib/delayed.lua:38
 local score_4 = nil;
 do
-local key_31 = (q_27.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_16 = redis_pcall_1('ZSCORE', key_31, id_21); -- lib/queue.lua:94
+local key_31 = (q_28.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_16 = redis_pcall_1('ZSCORE', key_31, id_22); -- lib/queue.lua:94
 if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
 error((key_31 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
 end;
@@ -947,10 +960,10 @@ do
 return (score_4 and (not delayed_1.isFiled(score_4))); -- lib/delayed.lua:40
 end;
 end;
-local function firstScore_1(q_28)
+local function firstScore_1(q_29)
 local first_2 = nil;
 repeat
-local key_32 = (q_28.base .. 'delayed'); -- lib/delayed.lua:44
+local key_32 = (q_29.base .. 'delayed'); -- lib/delayed.lua:44
 local reply_17 = redis_pcall_1('ZRANGE', key_32, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
 if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/notices.lua:26
 do
@@ -972,19 +985,19 @@ do
 return math.floor((score_5 / 4096)); -- lib/delayed.lua:50
 end;
 end;
-delayed_1.nextDue = function(q_29) -- lib/delayed.lua:54
-local score_6 = firstScore_1(q_29); -- lib/delayed.lua:55
+delayed_1.nextDue = function(q_30) -- lib/delayed.lua:54
+local score_6 = firstScore_1(q_30); -- lib/delayed.lua:55
 do
 return (score_6 and delayed_1.dueOf(score_6)); -- lib/delayed.lua:56
 end;
 end;
-local function settle_1(q_30)
-local score_7 = firstScore_1(q_30); -- lib/delayed.lua:60
+local function settle_1(q_31)
+local score_7 = firstScore_1(q_31); -- lib/delayed.lua:60
 if score_7 then -- lib/delayed.lua:61
 do
 local due_1 = (score_7 / 4096); -- lib/delayed.lua:62
 repeat
-local key_33 = (q_30.base .. 'marker'); -- lib/ready.lua:94
+local key_33 = (q_31.base .. 'marker'); -- lib/ready.lua:94
 local reply_18 = redis_pcall_1('ZADD', key_33, due_1, '1'); -- lib/notices.lua:25
 if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/notices.lua:26
 do
@@ -1007,12 +1020,12 @@ do
 return ;
 end;
 end;
-delayed_1.signal = function(q_31) -- lib/delayed.lua:67
+delayed_1.signal = function(q_32) -- lib/delayed.lua:67
 do
-if (not q_31[settle_1]) then -- lib/queue.lua:120
-q_31[settle_1] = true; -- lib/queue.lua:121
+if (not q_32[settle_1]) then -- lib/queue.lua:120
+q_32[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_31; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_32; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1058,10 +1071,10 @@ do
 return (redis_call_1('ZREVRANGEBYSCORE', key_34, to_2, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
-delayed_1.check = function(q_32) -- lib/delayed.lua:92
-if (not q_32.canDelay) then -- lib/delayed.lua:93
+delayed_1.check = function(q_33) -- lib/delayed.lua:92
+if (not q_33.canDelay) then -- lib/delayed.lua:93
 do
-local key_35 = (q_32.base .. 'delayed'); -- lib/delayed.lua:94
+local key_35 = (q_33.base .. 'delayed'); -- lib/delayed.lua:94
 local reply_19 = redis_pcall_1('ZCARD', key_35); -- lib/queue.lua:94
 if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
 error((key_35 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
@@ -1069,31 +1082,31 @@ end;
 do
 end;
 end;
-q_32.canDelay = true; -- lib/delayed.lua:95
+q_33.canDelay = true; -- lib/delayed.lua:95
 end;
 do
 return ;
 end;
 end;
-delayed_1.enter = function(q_33, id_22, due_2) -- lib/delayed.lua:99
-local key_36 = (q_33.base .. 'delayed'); -- lib/delayed.lua:100
+delayed_1.enter = function(q_34, id_23, due_2) -- lib/delayed.lua:99
+local key_36 = (q_34.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_2 = (due_2 * 4096);
-local score_8 = q_33.nextScore;
+local score_8 = q_34.nextScore;
 local text_1 = nil;
-if (q_33.lastDue ~= due_2) then -- lib/delayed.lua:101
+if (q_34.lastDue ~= due_2) then -- lib/delayed.lua:101
 do
 local value_64, value_65 = freeScore_1(key_36, lowest_2); -- lib/delayed.lua:102
 score_8, text_1 = value_64, value_65;
 end;
 do
 local value_66, value_67 = due_2, string.format((((((-LONG_1) < due_2) and (due_2 < LONG_1)) and '%d') or '%.0f'), due_2); -- lib/numbers.lua:8
-q_33.lastDue, q_33.lastDueText = value_66, value_67; -- lib/delayed.lua:103
+q_34.lastDue, q_34.lastDueText = value_66, value_67; -- lib/delayed.lua:103
 end;
 do
-if (not q_33[settle_1]) then -- lib/queue.lua:120
-q_33[settle_1] = true; -- lib/queue.lua:121
+if (not q_34[settle_1]) then -- lib/queue.lua:120
+q_34[settle_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = settle_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_33; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1110,26 +1123,26 @@ value_68 = value_69;
 end;
 end;
 end;
-redis_call_1('ZADD', key_36, value_68, id_22); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_36, value_68, id_23); -- lib/delayed.lua:106
 end;
-q_33.nextScore = (score_8 + 1); -- lib/delayed.lua:107
+q_34.nextScore = (score_8 + 1); -- lib/delayed.lua:107
 do
-local value_70 = q_33.lastDueText; -- lib/delayed.lua:108
-if (not q_33.events) then -- lib/queue.lua:154
-q_33.events = (q_33.base .. 'events'); -- lib/queue.lua:155
+local value_70 = q_34.lastDueText; -- lib/delayed.lua:108
+if (not q_34.events) then -- lib/queue.lua:154
+q_34.events = (q_34.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_33[trimEvents_1]) then -- lib/queue.lua:120
-q_33[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_34[trimEvents_1]) then -- lib/queue.lua:120
+q_34[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_33; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_34; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_37 = q_33.events; -- lib/queue.lua:158
-local reply_20 = redis_pcall_1('XADD', key_37, '*', 'event', 'delayed', 'jobId', id_22, 'delay', value_70); -- lib/notices.lua:25
+local key_37 = q_34.events; -- lib/queue.lua:158
+local reply_20 = redis_pcall_1('XADD', key_37, '*', 'event', 'delayed', 'jobId', id_23, 'delay', value_70); -- lib/notices.lua:25
 if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/notices.lua:26
 do
 local value_71 = (firstFault_1 or (key_37 .. (': ' .. reply_20.err))); -- lib/notices.lua:27
@@ -1148,16 +1161,16 @@ do
 return ;
 end;
 end;
-delayed_1.postpone = function(q_34, id_23, delay_2) -- lib/delayed.lua:112
-delayed_1.check(q_34); -- lib/delayed.lua:113
-redis_call_1('HSET', (q_34.base .. id_23), 'delay', delay_2); -- lib/delayed.lua:114
-delayed_1.enter(q_34, id_23, (millis_ceiling_1 + delay_2)); -- lib/delayed.lua:115
+delayed_1.postpone = function(q_35, id_24, delay_2) -- lib/delayed.lua:112
+delayed_1.check(q_35); -- lib/delayed.lua:113
+redis_call_1('HSET', (q_35.base .. id_24), 'delay', delay_2); -- lib/delayed.lua:114
+delayed_1.enter(q_35, id_24, (millis_ceiling_1 + delay_2)); -- lib/delayed.lua:115
 do
 return ;
 end;
 end;
-delayed_1.promote = function(q_35, id_24) -- lib/delayed.lua:119
-local key_38 = (q_35.base .. id_24); -- lib/delayed.lua:120
+delayed_1.promote = function(q_36, id_25) -- lib/delayed.lua:119
+local key_38 = (q_36.base .. id_25); -- lib/delayed.lua:120
 local priority_1, stored_3 = nil;
 do
 local priority_2 = redis_pcall_1('HGET', key_38, 'priority'); -- lib/ready.lua:147
@@ -1184,20 +1197,20 @@ end;
 if (stored_3 or (redis_pcall_1('HEXISTS', key_38, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
-if ((priority_1 == 0) and (not q_35.readyList)) then -- lib/ready.lua:48
+if ((priority_1 == 0) and (not q_36.readyList)) then -- lib/ready.lua:48
 local list_1 = nil;
 repeat
-local wait_1 = (q_35.base .. 'wait'); -- lib/ready.lua:33
-if (not q_35.paused) then -- lib/ready.lua:34
+local wait_1 = (q_36.base .. 'wait'); -- lib/ready.lua:33
+if (not q_36.paused) then -- lib/ready.lua:34
 list_1 = wait_1;
 break;
 end;
-local paused_1 = (q_35.base .. 'paused'); -- lib/ready.lua:37
+local paused_1 = (q_36.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_1) == 1) then -- lib/ready.lua:38
 list_1 = paused_1;
 break;
 else
-if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_35.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_1) == 1) or (redis_call_1('HEXISTS', (q_36.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_1 = wait_1;
 break;
 end;
@@ -1213,11 +1226,11 @@ end;
 do
 end;
 end;
-q_35.readyList = list_1; -- lib/ready.lua:51
+q_36.readyList = list_1; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_35.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_36.canRank)) then -- lib/ready.lua:52
 do
-local key_39 = (q_35.base .. 'prioritized'); -- lib/ready.lua:53
+local key_39 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_22 = redis_pcall_1('ZCARD', key_39); -- lib/queue.lua:94
 if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
 error((key_39 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
@@ -1226,7 +1239,7 @@ do
 end;
 end;
 do
-local key_40 = (q_35.base .. 'pc'); -- lib/ready.lua:54
+local key_40 = (q_36.base .. 'pc'); -- lib/ready.lua:54
 local reply_23 = redis_pcall_1('STRLEN', key_40); -- lib/queue.lua:94
 if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
 error((key_40 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
@@ -1234,30 +1247,30 @@ end;
 do
 end;
 end;
-q_35.canRank = true; -- lib/ready.lua:55
+q_36.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_35.base .. id_24), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_36.base .. id_25), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_1 == 0) and (not q_35.readyList)) then -- lib/ready.lua:48
+if ((priority_1 == 0) and (not q_36.readyList)) then -- lib/ready.lua:48
 local list_2 = nil;
 repeat
-local wait_2 = (q_35.base .. 'wait'); -- lib/ready.lua:33
-if (not q_35.paused) then -- lib/ready.lua:34
+local wait_2 = (q_36.base .. 'wait'); -- lib/ready.lua:33
+if (not q_36.paused) then -- lib/ready.lua:34
 list_2 = wait_2;
 break;
 end;
-local paused_2 = (q_35.base .. 'paused'); -- lib/ready.lua:37
+local paused_2 = (q_36.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_2) == 1) then -- lib/ready.lua:38
 list_2 = paused_2;
 break;
 else
-if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_35.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_2) == 1) or (redis_call_1('HEXISTS', (q_36.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_2 = wait_2;
 break;
 end;
@@ -1273,11 +1286,11 @@ end;
 do
 end;
 end;
-q_35.readyList = list_2; -- lib/ready.lua:51
+q_36.readyList = list_2; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_35.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_36.canRank)) then -- lib/ready.lua:52
 do
-local key_41 = (q_35.base .. 'prioritized'); -- lib/ready.lua:53
+local key_41 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_25 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
 if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
 error((key_41 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
@@ -1286,7 +1299,7 @@ do
 end;
 end;
 do
-local key_42 = (q_35.base .. 'pc'); -- lib/ready.lua:54
+local key_42 = (q_36.base .. 'pc'); -- lib/ready.lua:54
 local reply_26 = redis_pcall_1('STRLEN', key_42); -- lib/queue.lua:94
 if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
 error((key_42 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
@@ -1294,19 +1307,19 @@ end;
 do
 end;
 end;
-q_35.canRank = true; -- lib/ready.lua:55
+q_36.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_35.readyList, id_24); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_36.readyList, id_25); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
 local ids_2 = nil;
 do
-local value_76 = q_35.unlisted; -- lib/ready.lua:103
+local value_76 = q_36.unlisted; -- lib/ready.lua:103
 if not value_76 then
 repeat
 do
@@ -1317,23 +1330,23 @@ until true;
 end;
 ids_2 = value_76;
 end;
-ids_2[((#ids_2) + 1)] = id_24; -- lib/ready.lua:104
-q_35.unlisted = ids_2; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_25; -- lib/ready.lua:104
+q_36.unlisted = ids_2; -- lib/ready.lua:105
 else
 do
-local entries_3 = (q_35.unranked or {  }); -- lib/ready.lua:109
+local entries_3 = (q_36.unranked or {  }); -- lib/ready.lua:109
 entries_3[((#entries_3) + 1)] = priority_1; -- lib/ready.lua:110
-entries_3[((#entries_3) + 1)] = id_24; -- lib/ready.lua:111
-q_35.unranked = entries_3; -- lib/ready.lua:112
+entries_3[((#entries_3) + 1)] = id_25; -- lib/ready.lua:111
+q_36.unranked = entries_3; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_35[flushAndSignal_1]) then -- lib/queue.lua:120
-q_35[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_36[flushAndSignal_1]) then -- lib/queue.lua:120
+q_36[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_35; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1345,21 +1358,21 @@ do
 end;
 end;
 do
-if (not q_35.events) then -- lib/queue.lua:154
-q_35.events = (q_35.base .. 'events'); -- lib/queue.lua:155
+if (not q_36.events) then -- lib/queue.lua:154
+q_36.events = (q_36.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_35[trimEvents_1]) then -- lib/queue.lua:120
-q_35[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_36[trimEvents_1]) then -- lib/queue.lua:120
+q_36[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_35; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_43 = q_35.events; -- lib/queue.lua:158
-local reply_27 = redis_pcall_1('XADD', key_43, '*', 'event', 'waiting', 'jobId', id_24, 'prev', 'delayed'); -- lib/notices.lua:25
+local key_43 = q_36.events; -- lib/queue.lua:158
+local reply_27 = redis_pcall_1('XADD', key_43, '*', 'event', 'waiting', 'jobId', id_25, 'prev', 'delayed'); -- lib/notices.lua:25
 if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/notices.lua:26
 do
 local value_77 = (firstFault_1 or (key_43 .. (': ' .. reply_27.err))); -- lib/notices.lua:27
@@ -1384,20 +1397,20 @@ else
 do
 do
 do
-if ((priority_1 == 0) and (not q_35.readyList)) then -- lib/ready.lua:48
+if ((priority_1 == 0) and (not q_36.readyList)) then -- lib/ready.lua:48
 local list_3 = nil;
 repeat
-local wait_3 = (q_35.base .. 'wait'); -- lib/ready.lua:33
-if (not q_35.paused) then -- lib/ready.lua:34
+local wait_3 = (q_36.base .. 'wait'); -- lib/ready.lua:33
+if (not q_36.paused) then -- lib/ready.lua:34
 list_3 = wait_3;
 break;
 end;
-local paused_3 = (q_35.base .. 'paused'); -- lib/ready.lua:37
+local paused_3 = (q_36.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_3) == 1) then -- lib/ready.lua:38
 list_3 = paused_3;
 break;
 else
-if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_35.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_3) == 1) or (redis_call_1('HEXISTS', (q_36.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_3 = wait_3;
 break;
 end;
@@ -1413,11 +1426,11 @@ end;
 do
 end;
 end;
-q_35.readyList = list_3; -- lib/ready.lua:51
+q_36.readyList = list_3; -- lib/ready.lua:51
 else
-if ((priority_1 ~= 0) and (not q_35.canRank)) then -- lib/ready.lua:52
+if ((priority_1 ~= 0) and (not q_36.canRank)) then -- lib/ready.lua:52
 do
-local key_44 = (q_35.base .. 'prioritized'); -- lib/ready.lua:53
+local key_44 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_29 = redis_pcall_1('ZCARD', key_44); -- lib/queue.lua:94
 if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
 error((key_44 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
@@ -1426,7 +1439,7 @@ do
 end;
 end;
 do
-local key_45 = (q_35.base .. 'pc'); -- lib/ready.lua:54
+local key_45 = (q_36.base .. 'pc'); -- lib/ready.lua:54
 local reply_30 = redis_pcall_1('STRLEN', key_45); -- lib/queue.lua:94
 if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
 error((key_45 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
@@ -1434,19 +1447,19 @@ end;
 do
 end;
 end;
-q_35.canRank = true; -- lib/ready.lua:55
+q_36.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_1 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_35.readyList, id_24); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_36.readyList, id_25); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
 local ids_3 = nil;
 do
-local value_78 = q_35.unlisted; -- lib/ready.lua:103
+local value_78 = q_36.unlisted; -- lib/ready.lua:103
 if not value_78 then
 repeat
 do
@@ -1457,23 +1470,23 @@ until true;
 end;
 ids_3 = value_78;
 end;
-ids_3[((#ids_3) + 1)] = id_24; -- lib/ready.lua:104
-q_35.unlisted = ids_3; -- lib/ready.lua:105
+ids_3[((#ids_3) + 1)] = id_25; -- lib/ready.lua:104
+q_36.unlisted = ids_3; -- lib/ready.lua:105
 else
 do
-local entries_4 = (q_35.unranked or {  }); -- lib/ready.lua:109
+local entries_4 = (q_36.unranked or {  }); -- lib/ready.lua:109
 entries_4[((#entries_4) + 1)] = priority_1; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_24; -- lib/ready.lua:111
-q_35.unranked = entries_4; -- lib/ready.lua:112
+entries_4[((#entries_4) + 1)] = id_25; -- lib/ready.lua:111
+q_36.unranked = entries_4; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_35[flushAndSignal_1]) then -- lib/queue.lua:120
-q_35[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_36[flushAndSignal_1]) then -- lib/queue.lua:120
+q_36[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_35; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
 end;
 do
 end;
@@ -1485,21 +1498,21 @@ do
 end;
 end;
 do
-if (not q_35.events) then -- lib/queue.lua:154
-q_35.events = (q_35.base .. 'events'); -- lib/queue.lua:155
+if (not q_36.events) then -- lib/queue.lua:154
+q_36.events = (q_36.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_35[trimEvents_1]) then -- lib/queue.lua:120
-q_35[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_36[trimEvents_1]) then -- lib/queue.lua:120
+q_36[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_35; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_36; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_46 = q_35.events; -- lib/queue.lua:158
-local reply_31 = redis_pcall_1('XADD', key_46, '*', 'event', 'waiting', 'jobId', id_24, 'prev', 'delayed'); -- lib/notices.lua:25
+local key_46 = q_36.events; -- lib/queue.lua:158
+local reply_31 = redis_pcall_1('XADD', key_46, '*', 'event', 'waiting', 'jobId', id_25, 'prev', 'delayed'); -- lib/notices.lua:25
 if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
 do
 local value_79 = (firstFault_1 or (key_46 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
@@ -1522,8 +1535,8 @@ do
 return ;
 end;
 end;
-local function promoteDue_1(q_36)
-local key_47 = (q_36.base .. 'delayed'); -- lib/delayed.lua:131
+local function promoteDue_1(q_37)
+local key_47 = (q_37.base .. 'delayed'); -- lib/delayed.lua:131
 local ids_4 = nil;
 do
 local value_80 = nil;
@@ -1540,7 +1553,7 @@ error((key_47 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
 end;
 ids_4 = reply_32;
 end;
-local __5, fault_1 = lazy_1.sets.moveFirst(q_36, key_47, 0, ids_4, delayed_1.promote); -- lib/delayed.lua:133
+local __5, fault_1 = lazy_1.sets.moveFirst(q_37, key_47, 0, ids_4, delayed_1.promote); -- lib/delayed.lua:133
 if fault_1 then -- lib/delayed.lua:134
 error(fault_1, 0); -- lib/delayed.lua:135
 end;
@@ -1548,12 +1561,12 @@ do
 return ;
 end;
 end;
-delayed_1.promoteDue = function(q_37) -- lib/delayed.lua:140
-if (not q_37.hasPromoted) then -- lib/delayed.lua:141
-q_37.hasPromoted = true; -- lib/delayed.lua:142
-local done_1, raised_1 = pcall_1(promoteDue_1, q_37); -- lib/delayed.lua:143
+delayed_1.promoteDue = function(q_38) -- lib/delayed.lua:140
+if (not q_38.hasPromoted) then -- lib/delayed.lua:141
+q_38.hasPromoted = true; -- lib/delayed.lua:142
+local done_1, raised_1 = pcall_1(promoteDue_1, q_38); -- lib/delayed.lua:143
 if (not done_1) then -- lib/delayed.lua:144
-q_37.hasOverdue = true; -- lib/delayed.lua:145
+q_38.hasOverdue = true; -- lib/delayed.lua:145
 do
 do
 local value_82 = firstFault_1;
@@ -1584,12 +1597,12 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local series_1 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
-active_1.count = function(q_38) -- lib/active.lua:12
+active_1.count = function(q_39) -- lib/active.lua:12
 do
-return redis_call_1('LLEN', (q_38.base .. 'active')); -- lib/active.lua:13
+return redis_call_1('LLEN', (q_39.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_39, id_25, key_48, claim_1, starts_1)
+local function lock_1(q_40, id_26, key_48, claim_1, starts_1)
 local count_4 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
 redis_call_1('SET', (key_48 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
@@ -1597,23 +1610,23 @@ redis_call_1('HSET', key_48, 'processedOn', clock_text_1, 'ats', count_4); -- li
 else
 redis_call_1('HSET', key_48, 'processedOn', clock_text_1, 'ats', count_4, 'pb', claim_1.name); -- lib/active.lua:23
 end;
-if q_39.groups then -- lib/active.lua:25
+if q_40.groups then -- lib/active.lua:25
 do
-if (not q_39.events) then -- lib/queue.lua:154
-q_39.events = (q_39.base .. 'events'); -- lib/queue.lua:155
+if (not q_40.events) then -- lib/queue.lua:154
+q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_39[trimEvents_1]) then -- lib/queue.lua:120
-q_39[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
+q_40[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_39; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_49 = q_39.events; -- lib/queue.lua:158
-local reply_33 = redis_pcall_1('XADD', key_49, '*', 'event', 'active', 'jobId', id_25, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+local key_49 = q_40.events; -- lib/queue.lua:158
+local reply_33 = redis_pcall_1('XADD', key_49, '*', 'event', 'active', 'jobId', id_26, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
 if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/notices.lua:26
 do
 local value_83 = (firstFault_1 or (key_49 .. (': ' .. reply_33.err))); -- lib/notices.lua:27
@@ -1630,21 +1643,21 @@ until true;
 end;
 else
 do
-if (not q_39.events) then -- lib/queue.lua:154
-q_39.events = (q_39.base .. 'events'); -- lib/queue.lua:155
+if (not q_40.events) then -- lib/queue.lua:154
+q_40.events = (q_40.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_39[trimEvents_1]) then -- lib/queue.lua:120
-q_39[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_40[trimEvents_1]) then -- lib/queue.lua:120
+q_40[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_39; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_40; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_50 = q_39.events; -- lib/queue.lua:158
-local reply_34 = redis_pcall_1('XADD', key_50, '*', 'event', 'active', 'jobId', id_25, 'prev', 'waiting'); -- lib/notices.lua:25
+local key_50 = q_40.events; -- lib/queue.lua:158
+local reply_34 = redis_pcall_1('XADD', key_50, '*', 'event', 'active', 'jobId', id_26, 'prev', 'waiting'); -- lib/notices.lua:25
 if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
 do
 local value_84 = (firstFault_1 or (key_50 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
@@ -1664,7 +1677,7 @@ do
 return ;
 end;
 end;
-local function start_1(q_40, ids_5, claim_2)
+local function start_1(q_41, ids_5, claim_2)
 local reply_35 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
@@ -1681,25 +1694,25 @@ until true;
 local used_1 = 0;
 while ((used_1 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_26 = ids_5[used_1]; -- lib/active.lua:40
-local key_51 = (q_40.base .. id_26); -- lib/active.lua:41
+local id_27 = ids_5[used_1]; -- lib/active.lua:40
+local key_51 = (q_41.base .. id_27); -- lib/active.lua:41
 local replyLength_1 = (#reply_35); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_35, id_26, key_51); -- lib/active.lua:43
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_35, id_27, key_51); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_26; -- lib/active.lua:46
+claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:46
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_40, id_26)) then -- lib/active.lua:47
+if (isReopened_1 and lazy_1.parents.holdBack(q_41, id_27)) then -- lib/active.lua:47
 series_1.retract(reply_35, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_40, id_26, key_51, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_26; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_26; -- lib/active.lua:52
+lock_1(q_41, id_27, key_51, claim_2, starts_2); -- lib/active.lua:50
+claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:51
+started_1[((#started_1) + 1)] = id_27; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
 end;
 end;
 end;
 do
-local key_52 = (q_40.base .. 'active'); -- lib/active.lua:56
+local key_52 = (q_41.base .. 'active'); -- lib/active.lua:56
 local sum_6 = 0;
 local n_12 = (#started_1); -- lib/queue.lua:164
 for i_11 = 1, n_12, 1000 do -- lib/queue.lua:165
@@ -1720,10 +1733,10 @@ do
 return used_1, started_1; -- lib/active.lua:59
 end;
 end;
-active_1.claim = function(q_41, claim_3) -- lib/active.lua:64
-if (not q_41.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_42, claim_3) -- lib/active.lua:64
+if (not q_42.isActiveSound) then -- lib/active.lua:65
 do
-local key_53 = (q_41.base .. 'active'); -- lib/active.lua:66
+local key_53 = (q_42.base .. 'active'); -- lib/active.lua:66
 local reply_36 = redis_pcall_1('LLEN', key_53); -- lib/queue.lua:94
 if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
 error((key_53 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
@@ -1732,17 +1745,17 @@ do
 end;
 end;
 end;
-if q_41.groups then -- lib/active.lua:68
+if q_42.groups then -- lib/active.lua:68
 do
-return lazy_1.turns.take(q_41, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_42, claim_3, start_1); -- lib/active.lua:69
 end;
 end;
 repeat
 do
-if q_41.unlisted then -- lib/ready.lua:70
+if q_42.unlisted then -- lib/ready.lua:70
 do
-local key_54 = q_41.readyList; -- lib/ready.lua:71
-local values_4 = q_41.unlisted;
+local key_54 = q_42.readyList; -- lib/ready.lua:71
+local values_4 = q_42.unlisted;
 local sum_7 = 0;
 local n_13 = (#values_4); -- lib/queue.lua:164
 for i_12 = 1, n_13, 1000 do -- lib/queue.lua:165
@@ -1757,17 +1770,17 @@ do
 local value_86 = sum_7;
 end;
 end;
-q_41.unlisted = false; -- lib/ready.lua:72
+q_42.unlisted = false; -- lib/ready.lua:72
 end;
-if q_41.unranked then -- lib/ready.lua:74
+if q_42.unranked then -- lib/ready.lua:74
 do
-local entries_5 = q_41.unranked; -- lib/ready.lua:75
+local entries_5 = q_42.unranked; -- lib/ready.lua:75
 local count_5 = ((#entries_5) / 2); -- lib/ready.lua:60
 local before_3 = nil;
 do
 local value_87 = nil;
 do
-local value_88 = (q_41.base .. 'pc'); -- lib/ready.lua:61
+local value_88 = (q_42.base .. 'pc'); -- lib/ready.lua:61
 do
 local value_89 = redis_call_1('INCRBY', value_88, string.format((((((-LONG_1) < count_5) and (count_5 < LONG_1)) and '%d') or '%.0f'), count_5));
 value_87 = value_89;
@@ -1788,7 +1801,7 @@ end;
 end;
 end;
 do
-local key_55 = (q_41.base .. 'prioritized'); -- lib/ready.lua:65
+local key_55 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_8 = 0;
 local n_15 = (#entries_5); -- lib/queue.lua:164
 for i_14 = 1, n_15, 1000 do -- lib/queue.lua:165
@@ -1806,16 +1819,16 @@ end;
 do
 end;
 end;
-q_41.unranked = nil; -- lib/ready.lua:76
+q_42.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_4 = (q_41.base .. 'wait'); -- lib/ready.lua:158
+local wait_4 = (q_42.base .. 'wait'); -- lib/ready.lua:158
 local asked_1 = claim_3.room;
 local ids_6 = queue_probe_1('RPOP', wait_4, string.format('%d', asked_1)); -- lib/ready.lua:159
 if (ids_6 and ids_6[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_41, ids_6, claim_3); -- lib/ready.lua:161
+local used_2 = start_1(q_42, ids_6, claim_3); -- lib/ready.lua:161
 for i_15 = (#ids_6), (used_2 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_4, ids_6[i_15]); -- lib/ready.lua:163
 end;
@@ -1826,7 +1839,7 @@ end;
 break;
 end;
 end;
-local ranked_1 = (q_41.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_1 = (q_42.base .. 'prioritized'); -- lib/ready.lua:170
 local room_1 = claim_3.room;
 ids_6 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_6) then -- lib/ready.lua:173
@@ -1837,7 +1850,7 @@ break;
 else
 if ((#ids_6) == 0) then -- lib/ready.lua:175
 if (room_1 == asked_1) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_41.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_42.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
 return true; -- lib/active.lua:71
@@ -1845,7 +1858,7 @@ end;
 break;
 end;
 end;
-local used_3 = start_1(q_41, ids_6, claim_3); -- lib/ready.lua:181
+local used_3 = start_1(q_42, ids_6, claim_3); -- lib/ready.lua:181
 if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
@@ -1897,17 +1910,17 @@ do
 return trimmed_1; -- lib/active.lua:101
 end;
 end;
-local function locksOf_1(q_42, ids_8)
+local function locksOf_1(q_43, ids_8)
 local locks_1 = {  }; -- lib/active.lua:105
 for i_17 = 1, (#ids_8) do -- lib/active.lua:106
-locks_1[i_17] = (q_42.base .. (ids_8[i_17] .. ':lock')); -- lib/active.lua:107
+locks_1[i_17] = (q_43.base .. (ids_8[i_17] .. ':lock')); -- lib/active.lua:107
 end;
 do
 return locks_1; -- lib/active.lua:109
 end;
 end;
-active_1.leave = function(q_43, ids_9, locks_2) -- lib/active.lua:114
-local key_57 = (q_43.base .. 'active'); -- lib/active.lua:115
+active_1.leave = function(q_44, ids_9, locks_2) -- lib/active.lua:114
+local key_57 = (q_44.base .. 'active'); -- lib/active.lua:115
 local count_6 = (#ids_9);
 local absent_1 = nil;
 if (count_6 == 0) then -- lib/active.lua:116
@@ -1936,9 +1949,9 @@ absent_1[ids_9[i_18]] = true; -- lib/active.lua:123
 end;
 end;
 end;
-q_43.isActiveSound = true; -- lib/active.lua:126
+q_44.isActiveSound = true; -- lib/active.lua:126
 do
-local values_5 = (locks_2 or locksOf_1(q_43, ids_9)); -- lib/active.lua:127
+local values_5 = (locks_2 or locksOf_1(q_44, ids_9)); -- lib/active.lua:127
 local sum_9 = 0;
 local n_16 = (#values_5); -- lib/queue.lua:164
 for i_19 = 1, n_16, 1000 do -- lib/queue.lua:165
@@ -1949,13 +1962,13 @@ do
 local value_99 = sum_9;
 end;
 end;
-notices_optional_1('SREM', (q_43.base .. 'stalled'), unpack(ids_9)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_44.base .. 'stalled'), unpack(ids_9)); -- lib/active.lua:128
 do
 return absent_1; -- lib/active.lua:129
 end;
 end;
-active_1.takeBack = function(q_44, id_27) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_44.base .. 'active'), id_27); -- lib/active.lua:134
+active_1.takeBack = function(q_45, id_28) -- lib/active.lua:133
+redis_call_1('RPUSH', (q_45.base .. 'active'), id_28); -- lib/active.lua:134
 do
 return ;
 end;
@@ -2033,15 +2046,15 @@ do
 return '0'; -- lib/lines.lua:39
 end;
 end;
-lines_1.add = function(q_45, group_1, entries_6) -- lib/lines.lua:43
-local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_45, group_1.key), unpack(entries_6)); -- lib/lines.lua:44
+lines_1.add = function(q_46, group_1, entries_6) -- lib/lines.lua:43
+local added_1 = notices_optional_1('ZADD', groups_1.lineOf(q_46, group_1.key), unpack(entries_6)); -- lib/lines.lua:44
 group_1.state.waiting = (group_1.state.waiting + (added_1 or 0)); -- lib/lines.lua:45
 do
 return ;
 end;
 end;
-local function noteKeyless_1(q_46, id_28)
-local key_58 = (q_46.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_47, id_29)
+local key_58 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_103 = nil;
 repeat
@@ -2058,7 +2071,7 @@ value_103 = reply_39;
 break;
 until true;
 if value_103 then -- lib/lines.lua:50
-redis_call_1('HSET', key_58, 'id', id_28); -- lib/lines.lua:51
+redis_call_1('HSET', key_58, 'id', id_29); -- lib/lines.lua:51
 redis_call_1('PEXPIRE', key_58, '600000'); -- lib/lines.lua:52
 end;
 end;
@@ -2066,14 +2079,14 @@ do
 return ;
 end;
 end;
-local function classify_1(q_47, id_29, newTicket_1)
-local jobKey_1 = (q_47.base .. id_29); -- lib/lines.lua:58
-local rules_2 = q_47.grouping.rules;
+local function classify_1(q_48, id_30, newTicket_1)
+local jobKey_1 = (q_48.base .. id_30); -- lib/lines.lua:58
+local rules_2 = q_48.grouping.rules;
 local stored_6 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_1 = stored_6[1]; -- lib/lines.lua:60
 local key_59 = stored_6[5];
 local ticket_2 = stored_6[6];
-local heldSlot_1 = slots_1.release(q_47, id_29); -- lib/lines.lua:61
+local heldSlot_1 = slots_1.release(q_48, id_30); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
@@ -2087,8 +2100,8 @@ if value_105 then
 local value_106 = heldSlot_1;
 if not value_106 then
 repeat
-local key_60 = groups_1.lineOf(q_47, key_59); -- lib/lines.lua:69
-local value_107 = (ticket_2 .. id_29);
+local key_60 = groups_1.lineOf(q_48, key_59); -- lib/lines.lua:69
+local value_107 = (ticket_2 .. id_30);
 local reply_40 = redis_pcall_1('ZSCORE', key_60, value_107); -- lib/notices.lua:25
 if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
 do
@@ -2115,16 +2128,16 @@ local value_109 = (key_59 or lazy_1.groupkeys.of(rules_2, data_1, stored_6[2]));
 key_59 = value_109;
 end;
 if (not key_59) then -- lib/lines.lua:73
-noteKeyless_1(q_47, id_29); -- lib/lines.lua:74
+noteKeyless_1(q_48, id_30); -- lib/lines.lua:74
 end;
 redis_call_1('HSET', jobKey_1, 'group', (key_59 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
 return (key_59 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
-local function fileSome_1(q_48, ids_10, step_1)
-slots_1.load(q_48, ids_10); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_48.grouping.keys.stem .. ':ticket'), (#ids_10))) - (#ids_10)); -- lib/lines.lua:83
+local function fileSome_1(q_49, ids_10, step_1)
+slots_1.load(q_49, ids_10); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_49.grouping.keys.stem .. ':ticket'), (#ids_10))) - (#ids_10)); -- lib/lines.lua:83
 local keys_1 = nil;
 repeat
 do
@@ -2143,50 +2156,50 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_10)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_30 = ids_10[used_4]; -- lib/lines.lua:87
+local id_31 = ids_10[used_4]; -- lib/lines.lua:87
 local key_61, ticket_3, rank_2, size_3 = nil;
 do
 local n_18 = (lastTicket_1 + used_4); -- lib/lines.lua:88
 do
-local value_110, value_111, value_112, value_113 = classify_1(q_48, id_30, string.format((((((-LONG_1) < n_18) and (n_18 < LONG_1)) and '%d') or '%.0f'), n_18));
+local value_110, value_111, value_112, value_113 = classify_1(q_49, id_31, string.format((((((-LONG_1) < n_18) and (n_18 < LONG_1)) and '%d') or '%.0f'), n_18));
 key_61, ticket_3, rank_2, size_3 = value_110, value_111, value_112, value_113;
 end;
 end;
 local entries_7 = entriesOf_1[key_61]; -- lib/lines.lua:89
 if entries_7 then -- lib/lines.lua:90
 entries_7[((#entries_7) + 1)] = rank_2; -- lib/lines.lua:91
-entries_7[((#entries_7) + 1)] = (ticket_3 .. id_30); -- lib/lines.lua:92
+entries_7[((#entries_7) + 1)] = (ticket_3 .. id_31); -- lib/lines.lua:92
 else
-entriesOf_1[key_61] = { rank_2, (ticket_3 .. id_30) }; -- lib/lines.lua:94
+entriesOf_1[key_61] = { rank_2, (ticket_3 .. id_31) }; -- lib/lines.lua:94
 keys_1[((#keys_1) + 1)] = key_61; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_30; -- lib/lines.lua:97
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_31; -- lib/lines.lua:97
 step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
 end;
-redis_call_1('ZADD', (q_48.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
-redis_call_1('ZREM', (q_48.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
-local byKey_1 = groups_1.load(q_48, keys_1); -- lib/lines.lua:102
+redis_call_1('ZADD', (q_49.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
+redis_call_1('ZREM', (q_49.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
+local byKey_1 = groups_1.load(q_49, keys_1); -- lib/lines.lua:102
 for __6, key_62 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_48, byKey_1[key_62], entriesOf_1[key_62]); -- lib/lines.lua:104
+lines_1.add(q_49, byKey_1[key_62], entriesOf_1[key_62]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
 return used_4; -- lib/lines.lua:107
 end;
 end;
-lines_1.file = function(q_49) -- lib/lines.lua:111
+lines_1.file = function(q_50) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
-delayed_2.promoteDue(q_49); -- lib/lines.lua:113
+delayed_2.promoteDue(q_50); -- lib/lines.lua:113
 do
-local value_114 = q_49.paused; -- lib/lines.lua:114
+local value_114 = q_50.paused; -- lib/lines.lua:114
 if not value_114 then
 local value_115 = nil;
 do
 do
-if q_49.unlisted then -- lib/ready.lua:70
+if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_63 = q_49.readyList; -- lib/ready.lua:71
-local values_6 = q_49.unlisted;
+local key_63 = q_50.readyList; -- lib/ready.lua:71
+local values_6 = q_50.unlisted;
 local sum_10 = 0;
 local n_19 = (#values_6); -- lib/queue.lua:164
 for i_20 = 1, n_19, 1000 do -- lib/queue.lua:165
@@ -2201,17 +2214,17 @@ do
 local value_116 = sum_10;
 end;
 end;
-q_49.unlisted = false; -- lib/ready.lua:72
+q_50.unlisted = false; -- lib/ready.lua:72
 end;
-if q_49.unranked then -- lib/ready.lua:74
+if q_50.unranked then -- lib/ready.lua:74
 do
-local entries_8 = q_49.unranked; -- lib/ready.lua:75
+local entries_8 = q_50.unranked; -- lib/ready.lua:75
 local count_7 = ((#entries_8) / 2); -- lib/ready.lua:60
 local before_4 = nil;
 do
 local value_117 = nil;
 do
-local value_118 = (q_49.base .. 'pc'); -- lib/ready.lua:61
+local value_118 = (q_50.base .. 'pc'); -- lib/ready.lua:61
 do
 local value_119 = redis_call_1('INCRBY', value_118, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
 value_117 = value_119;
@@ -2232,7 +2245,7 @@ end;
 end;
 end;
 do
-local key_64 = (q_49.base .. 'prioritized'); -- lib/ready.lua:65
+local key_64 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_11 = 0;
 local n_21 = (#entries_8); -- lib/queue.lua:164
 for i_22 = 1, n_21, 1000 do -- lib/queue.lua:165
@@ -2250,12 +2263,12 @@ end;
 do
 end;
 end;
-q_49.unranked = nil; -- lib/ready.lua:76
+q_50.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-value_115 = (redis_call_1('EXISTS', (q_49.base .. 'wait'), (q_49.base .. 'paused'), (q_49.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_115 = (redis_call_1('EXISTS', (q_50.base .. 'wait'), (q_50.base .. 'paused'), (q_50.base .. 'prioritized')) > 0); -- lib/ready.lua:197
 end;
 value_114 = (not value_115); -- lib/lines.lua:114
 end;
@@ -2265,9 +2278,9 @@ return false; -- lib/lines.lua:115
 end;
 end;
 end;
-delayed_2.check(q_49); -- lib/lines.lua:117
+delayed_2.check(q_50); -- lib/lines.lua:117
 do
-local key_65 = (groups_1.open(q_49).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local key_65 = (groups_1.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
 local reply_41 = redis_pcall_1('INCRBY', key_65, '0'); -- lib/queue.lua:94
 if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
 error((key_65 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
@@ -2279,10 +2292,10 @@ local value_123 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
-if q_49.unlisted then -- lib/ready.lua:70
+if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_66 = q_49.readyList; -- lib/ready.lua:71
-local values_7 = q_49.unlisted;
+local key_66 = q_50.readyList; -- lib/ready.lua:71
+local values_7 = q_50.unlisted;
 local sum_12 = 0;
 local n_22 = (#values_7); -- lib/queue.lua:164
 for i_23 = 1, n_22, 1000 do -- lib/queue.lua:165
@@ -2297,17 +2310,17 @@ do
 local value_124 = sum_12;
 end;
 end;
-q_49.unlisted = false; -- lib/ready.lua:72
+q_50.unlisted = false; -- lib/ready.lua:72
 end;
-if q_49.unranked then -- lib/ready.lua:74
+if q_50.unranked then -- lib/ready.lua:74
 do
-local entries_9 = q_49.unranked; -- lib/ready.lua:75
+local entries_9 = q_50.unranked; -- lib/ready.lua:75
 local count_8 = ((#entries_9) / 2); -- lib/ready.lua:60
 local before_5 = nil;
 do
 local value_125 = nil;
 do
-local value_126 = (q_49.base .. 'pc'); -- lib/ready.lua:61
+local value_126 = (q_50.base .. 'pc'); -- lib/ready.lua:61
 do
 local value_127 = redis_call_1('INCRBY', value_126, string.format((((((-LONG_1) < count_8) and (count_8 < LONG_1)) and '%d') or '%.0f'), count_8));
 value_125 = value_127;
@@ -2328,7 +2341,7 @@ end;
 end;
 end;
 do
-local key_67 = (q_49.base .. 'prioritized'); -- lib/ready.lua:65
+local key_67 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_13 = 0;
 local n_24 = (#entries_9); -- lib/queue.lua:164
 for i_25 = 1, n_24, 1000 do -- lib/queue.lua:165
@@ -2346,16 +2359,16 @@ end;
 do
 end;
 end;
-q_49.unranked = nil; -- lib/ready.lua:76
+q_50.unranked = nil; -- lib/ready.lua:76
 end;
 do
 end;
 end;
-local wait_5 = (q_49.base .. 'wait'); -- lib/ready.lua:158
+local wait_5 = (q_50.base .. 'wait'); -- lib/ready.lua:158
 local asked_2 = claim_4.room;
 local ids_11 = queue_probe_1('RPOP', wait_5, string.format('%d', asked_2)); -- lib/ready.lua:159
 if (ids_11 and ids_11[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_49, ids_11, claim_4); -- lib/ready.lua:161
+local used_5 = fileSome_1(q_50, ids_11, claim_4); -- lib/ready.lua:161
 for i_26 = (#ids_11), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_5, ids_11[i_26]); -- lib/ready.lua:163
 end;
@@ -2364,7 +2377,7 @@ value_123 = false;
 break;
 end;
 end;
-local ranked_2 = (q_49.base .. 'prioritized'); -- lib/ready.lua:170
+local ranked_2 = (q_50.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_4.room;
 ids_11 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_11) then -- lib/ready.lua:173
@@ -2373,13 +2386,13 @@ break;
 else
 if ((#ids_11) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_2) then -- lib/ready.lua:176
-redis_call_1('DEL', (q_49.base .. 'pc')); -- lib/ready.lua:177
+redis_call_1('DEL', (q_50.base .. 'pc')); -- lib/ready.lua:177
 end;
 value_123 = true;
 break;
 end;
 end;
-local used_6 = fileSome_1(q_49, ids_11, claim_4); -- lib/ready.lua:181
+local used_6 = fileSome_1(q_50, ids_11, claim_4); -- lib/ready.lua:181
 if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
@@ -2393,15 +2406,15 @@ do
 return (not value_123); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_50, id_31) -- lib/lines.lua:124
-local stored_7 = redis_pcall_1('HMGET', (q_50.base .. id_31), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_51, id_32) -- lib/lines.lua:124
+local stored_7 = redis_pcall_1('HMGET', (q_51.base .. id_32), 'group', 'ticket'); -- lib/lines.lua:125
 do
 local value_132 = (stored_7[1] and stored_7[2]); -- lib/lines.lua:126
 if value_132 then
 local value_133 = nil;
 repeat
-local key_68 = groups_1.lineOf(q_50, stored_7[1]);
-local value_134 = (stored_7[2] .. id_31);
+local key_68 = groups_1.lineOf(q_51, stored_7[1]);
+local value_134 = (stored_7[2] .. id_32);
 local reply_42 = redis_pcall_1('ZREM', key_68, value_134); -- lib/notices.lua:25
 if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
 do
@@ -2417,7 +2430,7 @@ until true;
 value_132 = (value_133 == 1); -- lib/lines.lua:126
 end;
 if value_132 then
-local state_2 = groups_1.get(q_50, stored_7[1]).state; -- lib/lines.lua:127
+local state_2 = groups_1.get(q_51, stored_7[1]).state; -- lib/lines.lua:127
 state_2.waiting = math.max((state_2.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -2425,18 +2438,18 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_51, id_32) -- lib/lines.lua:133
-if (not slots_1.release(q_51, id_32)) then -- lib/lines.lua:134
-lines_1.leave(q_51, id_32); -- lib/lines.lua:135
+lines_1.forget = function(q_52, id_33) -- lib/lines.lua:133
+if (not slots_1.release(q_52, id_33)) then -- lib/lines.lua:134
+lines_1.leave(q_52, id_33); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_52, key_69, first_3, count_9) -- lib/lines.lua:140
+lines_1.read = function(q_53, key_69, first_3, count_9) -- lib/lines.lua:140
 local entries_10 = nil;
 do
-local key_70 = groups_1.lineOf(q_52, key_69); -- lib/lines.lua:141
+local key_70 = groups_1.lineOf(q_53, key_69); -- lib/lines.lua:141
 local value_136 = ((first_3 + count_9) - 1);
 local reply_43 = redis_pcall_1('ZRANGE', key_70, first_3, value_136); -- lib/queue.lua:94
 if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
@@ -2450,11 +2463,11 @@ local stale_1 = {  };
 for i_27 = 1, (#entries_10) do -- lib/lines.lua:143
 ids_12[i_27] = lines_1.parse(entries_10[i_27]); -- lib/lines.lua:144
 end;
-local scores_2 = (ids_12[1] and queue_probe_1('ZMSCORE', (q_52.base .. 'delayed'), unpack(ids_12))); -- lib/lines.lua:146
+local scores_2 = (ids_12[1] and queue_probe_1('ZMSCORE', (q_53.base .. 'delayed'), unpack(ids_12))); -- lib/lines.lua:146
 for i_28 = 1, (#entries_10) do -- lib/lines.lua:147
-local id_33, ticket_4 = lines_1.parse(entries_10[i_28]); -- lib/lines.lua:148
+local id_34, ticket_4 = lines_1.parse(entries_10[i_28]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_28], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_33; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_34; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_10[i_28]; -- lib/lines.lua:152
 end;
@@ -2463,15 +2476,15 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_53, key_71, first_4, count_10) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_53, key_71, first_4, count_10); -- lib/lines.lua:160
-local state_3 = groups_1.get(q_53, key_71).state; -- lib/lines.lua:161
+lines_1.prune = function(q_54, key_71, first_4, count_10) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_54, key_71, first_4, count_10); -- lib/lines.lua:160
+local state_3 = groups_1.get(q_54, key_71).state; -- lib/lines.lua:161
 do
 local value_137 = math.max; -- lib/lines.lua:162
 local value_138 = state_3.waiting;
 local value_139 = nil;
 do
-local key_72 = groups_1.lineOf(q_53, key_71);
+local key_72 = groups_1.lineOf(q_54, key_71);
 local sum_14 = 0;
 local n_25 = (#stale_2); -- lib/queue.lua:164
 for i_29 = 1, n_25, 1000 do -- lib/queue.lua:165
@@ -2525,16 +2538,16 @@ if (name_1 == 'slots') then
 table_1[name_1] = (function()
 local groups_2 = lazy_1.groups;
 local slots_2 = {  }; -- lib/slots.lua:8
-local function flush_1(q_54)
-local all_1 = q_54.grouping; -- lib/slots.lua:11
+local function flush_1(q_55)
+local all_1 = q_55.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __7, id_34 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_34] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_34; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_34]; -- lib/slots.lua:15
+for __7, id_35 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_35] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_35; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_35]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_34; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_35; -- lib/slots.lua:17
 end;
 end;
 groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -2542,15 +2555,15 @@ do
 return ;
 end;
 end;
-local function assign_1(q_55, id_35, key_76)
-local all_2 = q_55.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_35] = key_76; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_35; -- lib/slots.lua:26
+local function assign_1(q_56, id_36, key_76)
+local all_2 = q_56.grouping; -- lib/slots.lua:24
+all_2.slotOf[id_36] = key_76; -- lib/slots.lua:25
+all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_36; -- lib/slots.lua:26
 do
-if (not q_55[flush_1]) then -- lib/queue.lua:120
-q_55[flush_1] = true; -- lib/queue.lua:121
+if (not q_56[flush_1]) then -- lib/queue.lua:120
+q_56[flush_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flush_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_55; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_56; -- lib/queue.lua:123
 end;
 do
 end;
@@ -2559,45 +2572,45 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_56, ids_13) -- lib/slots.lua:31
-local all_3 = groups_2.open(q_56); -- lib/slots.lua:32
+slots_2.load = function(q_57, ids_13) -- lib/slots.lua:31
+local all_3 = groups_2.open(q_57); -- lib/slots.lua:32
 local keys_2 = {  };
 local stored_8 = (ids_13[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
-for i_30, id_36 in ipairs(ids_13) do -- lib/slots.lua:34
-if (all_3.slotOf[id_36] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_36] = stored_8[i_30]; -- lib/slots.lua:36
+for i_30, id_37 in ipairs(ids_13) do -- lib/slots.lua:34
+if (all_3.slotOf[id_37] == nil) then -- lib/slots.lua:35
+all_3.slotOf[id_37] = stored_8[i_30]; -- lib/slots.lua:36
 end;
-keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_36] or nil); -- lib/slots.lua:38
+keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_37] or nil); -- lib/slots.lua:38
 end;
-groups_2.load(q_56, keys_2); -- lib/slots.lua:40
+groups_2.load(q_57, keys_2); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_57, id_37) -- lib/slots.lua:44
-local slotOf_1 = (q_57.grouping or groups_2.open(q_57)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_37] == nil) then -- lib/slots.lua:46
-slots_2.load(q_57, { id_37 }); -- lib/slots.lua:47
+slots_2.groupOf = function(q_58, id_38) -- lib/slots.lua:44
+local slotOf_1 = (q_58.grouping or groups_2.open(q_58)).slotOf; -- lib/slots.lua:45
+if (slotOf_1[id_38] == nil) then -- lib/slots.lua:46
+slots_2.load(q_58, { id_38 }); -- lib/slots.lua:47
 end;
-local key_77 = slotOf_1[id_37]; -- lib/slots.lua:49
+local key_77 = slotOf_1[id_38]; -- lib/slots.lua:49
 do
-return (key_77 and (q_57.grouping.byKey[key_77] or groups_2.get(q_57, key_77))); -- lib/slots.lua:50
+return (key_77 and (q_58.grouping.byKey[key_77] or groups_2.get(q_58, key_77))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_58, group_2, id_38) -- lib/slots.lua:53
+slots_2.take = function(q_59, group_2, id_39) -- lib/slots.lua:53
 group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
-groups_2.countStart(q_58.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_58, id_38, group_2.key); -- lib/slots.lua:56
+groups_2.countStart(q_59.grouping.rules, group_2.state); -- lib/slots.lua:55
+assign_1(q_59, id_39, group_2.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_2.setHalted = function(q_59, group_3, id_39) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_39) then -- lib/slots.lua:61
-group_3.state.halted = id_39; -- lib/slots.lua:62
+slots_2.setHalted = function(q_60, group_3, id_40) -- lib/slots.lua:60
+if (group_3.state.halted ~= id_40) then -- lib/slots.lua:61
+group_3.state.halted = id_40; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_39 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_78 = (q_59.grouping.keys.stem .. ':halted');
+local command_4 = ((id_40 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_78 = (q_60.grouping.keys.stem .. ':halted');
 local value_140 = group_3.key;
 local reply_44 = redis_pcall_1(command_4, key_78, value_140); -- lib/notices.lua:25
 if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/notices.lua:26
@@ -2618,30 +2631,30 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_60, id_40) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_60, id_40); -- lib/slots.lua:69
+slots_2.release = function(q_61, id_41) -- lib/slots.lua:68
+local group_4 = slots_2.groupOf(q_61, id_41); -- lib/slots.lua:69
 if (not group_4) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_40) then -- lib/slots.lua:74
-slots_2.setHalted(q_60, group_4, nil); -- lib/slots.lua:75
+if (group_4.state.halted == id_41) then -- lib/slots.lua:74
+slots_2.setHalted(q_61, group_4, nil); -- lib/slots.lua:75
 end;
-assign_1(q_60, id_40, false); -- lib/slots.lua:77
+assign_1(q_61, id_41, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_61, id_41) -- lib/slots.lua:82
-local rules_3 = groups_2.open(q_61).rules; -- lib/slots.lua:83
+slots_2.halts = function(q_62, id_42) -- lib/slots.lua:82
+local rules_3 = groups_2.open(q_62).rules; -- lib/slots.lua:83
 do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_61, id_41)); -- lib/slots.lua:84
+return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_62, id_42)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_62, id_42, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_62, id_42) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_62, id_42)) then -- lib/slots.lua:89
+slots_2.endingFor = function(q_63, id_43, asked_3) -- lib/slots.lua:88
+if (((slots_2.groupOf(q_63, id_43) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_63, id_43)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
 end;
@@ -2650,24 +2663,24 @@ do
 return asked_3; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_63, id_43, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_63, id_43)); -- lib/slots.lua:97
+slots_2.finish = function(q_64, id_44, to_3) -- lib/slots.lua:96
+local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_64, id_44)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_63, halted_1, id_43); -- lib/slots.lua:99
+slots_2.setHalted(q_64, halted_1, id_44); -- lib/slots.lua:99
 else
-slots_2.release(q_63, id_43); -- lib/slots.lua:101
+slots_2.release(q_64, id_44); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_2.requeue = function(q_64, id_44, ending_1) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_64, id_44); -- lib/slots.lua:107
+slots_2.requeue = function(q_65, id_45, ending_1) -- lib/slots.lua:106
+local group_5 = slots_2.groupOf(q_65, id_45); -- lib/slots.lua:107
 if (group_5 and ending_1.rest) then -- lib/slots.lua:108
 group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (millis_ceiling_1 + ending_1.rest)); -- lib/slots.lua:109
 end;
-if ((not q_64.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_64, id_44); -- lib/slots.lua:112
+if ((not q_65.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
+slots_2.release(q_65, id_45); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -2695,11 +2708,11 @@ do
 return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_65, childKey_2, key_80)
-local id_45 = string.sub(key_80, ((#q_65.base) + 1)); -- lib/children.lua:25
-if (((q_65.base .. id_45) == key_80) and (not string.find(id_45, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_66, childKey_2, key_80)
+local id_46 = string.sub(key_80, ((#q_66.base) + 1)); -- lib/children.lua:25
+if (((q_66.base .. id_46) == key_80) and (not string.find(id_46, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_80, ['base'] = q_65.base, ['id'] = id_45,  }; -- lib/children.lua:27
+return { ['key'] = key_80, ['base'] = q_66.base, ['id'] = id_46,  }; -- lib/children.lua:27
 end;
 end;
 do
@@ -2720,9 +2733,9 @@ do
 return (value_142 == 1); -- lib/children.lua:33
 end;
 end;
-local function removePending_1(q_66, childKey_4, parentKey_3, first_5)
+local function removePending_1(q_67, childKey_4, parentKey_3, first_5)
 local pending_2 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
-local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_66, childKey_4, parentKey_3)); -- lib/children.lua:39
+local link_2 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_67, childKey_4, parentKey_3)); -- lib/children.lua:39
 if (link_2 and parents_1.isWaiting(link_2)) then -- lib/children.lua:40
 parents_1.release(link_2, 'waiting-children', first_5); -- lib/children.lua:41
 end;
@@ -2785,7 +2798,7 @@ do
 return value_147; -- lib/children.lua:59
 end;
 end;
-children_1.completed = function(q_67, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
+children_1.completed = function(q_68, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
 do
 local key_85 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
@@ -2796,13 +2809,13 @@ end;
 do
 end;
 end;
-removePending_1(q_67, childKey_8, parentKey_7); -- lib/children.lua:67
+removePending_1(q_68, childKey_8, parentKey_7); -- lib/children.lua:67
 end;
 do
 return ;
 end;
 end;
-children_1.failed = function(q_68, childKey_9, parentKey_8, reason_1) -- lib/children.lua:72
+children_1.failed = function(q_69, childKey_9, parentKey_8, reason_1) -- lib/children.lua:72
 local link_3 = linkOf_1(childKey_9, parentKey_8); -- lib/children.lua:73
 local policy_1 = link_3.policy; -- lib/children.lua:74
 local fail_1 = (policy_1.fpof == true); -- lib/children.lua:75
@@ -2854,24 +2867,24 @@ if continue_1 then -- lib/children.lua:91
 redis_call_1('HDEL', parentKey_8, 'reopened'); -- lib/children.lua:92
 end;
 end;
-removePending_1(q_68, childKey_9, parentKey_8); -- lib/children.lua:94
+removePending_1(q_69, childKey_9, parentKey_8); -- lib/children.lua:94
 do
 return false; -- lib/children.lua:95
 end;
 end;
 local function failParent_1(link_4, reason_2)
-local q_69 = nil;
+local q_70 = nil;
 do
 local base_1 = link_4.base; -- lib/children.lua:100
-local q_70, fault_2 = nil;
+local q_71, fault_2 = nil;
 repeat
-local q_71 = opened_1[base_1]; -- lib/queue.lua:70
-if (not q_71) then -- lib/queue.lua:71
+local q_72 = opened_1[base_1]; -- lib/queue.lua:70
+if (not q_72) then -- lib/queue.lua:71
 local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
 local value_148, value_149 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_70, fault_2 = value_148, value_149;
+q_71, fault_2 = value_148, value_149;
 end;
 break;
 end;
@@ -2898,30 +2911,30 @@ end;
 end;
 local value_156 = meta_2[5]; -- lib/queue.lua:34
 local value_157 = meta_2[6]; -- lib/queue.lua:35
-q_71 = { ['base'] = base_1, ['paused'] = value_150, ['eventCap'] = value_151, ['concurrency'] = value_152, ['rateMax'] = value_154, ['awaitedFrom'] = value_156, ['groups'] = value_157, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_72 = { ['base'] = base_1, ['paused'] = value_150, ['eventCap'] = value_151, ['concurrency'] = value_152, ['rateMax'] = value_154, ['awaitedFrom'] = value_156, ['groups'] = value_157, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_1] = q_71; -- lib/queue.lua:78
+opened_1[base_1] = q_72; -- lib/queue.lua:78
 end;
 do
-local value_158, value_159 = q_71;
-q_70, fault_2 = value_158, value_159;
+local value_158, value_159 = q_72;
+q_71, fault_2 = value_158, value_159;
 end;
 break;
 until true;
-if (not q_70) then -- lib/queue.lua:85
+if (not q_71) then -- lib/queue.lua:85
 error(fault_2, 0); -- lib/queue.lua:86
 end;
-q_69 = q_70;
+q_70 = q_71;
 end;
 local keep_1 = json_2.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
 local ending_2 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
-lazy_1.finished.failUnclaimed(q_69, link_4.id, 'waiting-children', ending_2, reason_2); -- lib/children.lua:103
-parents_1.leave(q_69, link_4.id, 'waiting-children'); -- lib/children.lua:104
+lazy_1.finished.failUnclaimed(q_70, link_4.id, 'waiting-children', ending_2, reason_2); -- lib/children.lua:103
+parents_1.leave(q_70, link_4.id, 'waiting-children'); -- lib/children.lua:104
 do
 return ;
 end;
 end;
-children_1.deleted = function(q_72, childKey_10, parentKey_9) -- lib/children.lua:109
+children_1.deleted = function(q_73, childKey_10, parentKey_9) -- lib/children.lua:109
 if (not isPending_1(childKey_10, parentKey_9)) then -- lib/children.lua:110
 do
 return ; -- lib/children.lua:111
@@ -2938,7 +2951,7 @@ end;
 end;
 local link_5 = linkOf_1(childKey_10, parentKey_9); -- lib/children.lua:114
 local reason_3 = ('child ' .. (childKey_10 .. ' was deleted'));
-if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_72, childKey_10, parentKey_9, 'job was deleted'))) then -- lib/children.lua:115
+if ((link_5.policy.fpof ~= true) and (not children_1.failed(q_73, childKey_10, parentKey_9, 'job was deleted'))) then -- lib/children.lua:115
 do
 return ; -- lib/children.lua:116
 end;
@@ -2958,7 +2971,7 @@ do
 return ;
 end;
 end;
-children_1.detach = function(q_73, childKey_11, parentKey_10) -- lib/children.lua:130
+children_1.detach = function(q_74, childKey_11, parentKey_10) -- lib/children.lua:130
 local pending_3 = isPending_1(childKey_11, parentKey_10); -- lib/children.lua:131
 local failed_1 = nil;
 do
@@ -2970,7 +2983,7 @@ end;
 failed_1 = reply_53;
 end;
 if pending_3 then -- lib/children.lua:133
-removePending_1(q_73, childKey_11, parentKey_10, true); -- lib/children.lua:134
+removePending_1(q_74, childKey_11, parentKey_10, true); -- lib/children.lua:134
 end;
 if failed_1 then -- lib/children.lua:136
 redis_call_1('ZREM', (parentKey_10 .. ':unsuccessful'), childKey_11); -- lib/children.lua:137
@@ -2979,7 +2992,7 @@ do
 return (pending_3 or failed_1); -- lib/children.lua:139
 end;
 end;
-children_1.check = function(q_74, childKey_12, parentKey_11) -- lib/children.lua:143
+children_1.check = function(q_75, childKey_12, parentKey_11) -- lib/children.lua:143
 do
 local key_90 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
 local reply_54 = redis_pcall_1('SCARD', key_90); -- lib/queue.lua:94
@@ -3024,27 +3037,27 @@ end;
 do
 end;
 end;
-parents_1.isWaiting(placeOf_1(q_74, childKey_12, parentKey_11)); -- lib/children.lua:149
+parents_1.isWaiting(placeOf_1(q_75, childKey_12, parentKey_11)); -- lib/children.lua:149
 do
 return ;
 end;
 end;
-children_1.reopen = function(q_75, childKey_13, parentKey_12) -- lib/children.lua:153
-children_1.check(q_75, childKey_13, parentKey_12); -- lib/children.lua:154
+children_1.reopen = function(q_76, childKey_13, parentKey_12) -- lib/children.lua:153
+children_1.check(q_76, childKey_13, parentKey_12); -- lib/children.lua:154
 local records_1 = ((redis_call_1('HDEL', (parentKey_12 .. ':processed'), childKey_13) + redis_call_1('HDEL', (parentKey_12 .. ':failed'), childKey_13)) + redis_call_1('ZREM', (parentKey_12 .. ':unsuccessful'), childKey_13)); -- lib/children.lua:155
 if (records_1 > 0) then -- lib/children.lua:158
 redis_call_1('SADD', (parentKey_12 .. ':dependencies'), childKey_13); -- lib/children.lua:159
-parents_1.reopen(placeOf_1(q_75, childKey_13, parentKey_12)); -- lib/children.lua:160
+parents_1.reopen(placeOf_1(q_76, childKey_13, parentKey_12)); -- lib/children.lua:160
 end;
 do
 return ;
 end;
 end;
-children_1.attach = function(q_76, childKey_14, parentKey_13) -- lib/children.lua:165
+children_1.attach = function(q_77, childKey_14, parentKey_13) -- lib/children.lua:165
 redis_call_1('SADD', (parentKey_13 .. ':dependencies'), childKey_14); -- lib/children.lua:166
 redis_call_1('ZREM', (parentKey_13 .. ':unsuccessful'), childKey_14); -- lib/children.lua:168
 if (redis_call_1('EXISTS', (parentKey_13 .. ':lock')) == 0) then -- lib/children.lua:169
-parents_1.reopen(placeOf_1(q_76, childKey_14, parentKey_13)); -- lib/children.lua:170
+parents_1.reopen(placeOf_1(q_77, childKey_14, parentKey_13)); -- lib/children.lua:170
 end;
 do
 return ;
@@ -3058,33 +3071,33 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_94, id_46, job_1)
+local function own_1(key_94, id_47, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_94, id_46, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_94, id_47, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_94, id_46); -- lib/deduplication.lua:9
+redis_call_1('SET', key_94, id_47); -- lib/deduplication.lua:9
 end;
 do
 return ;
 end;
 end;
-local function announce_1(q_77, kept_1, job_2, dropped_1)
+local function announce_1(q_78, kept_1, job_2, dropped_1)
 do
 local value_160 = job_2.deid; -- lib/deduplication.lua:14
-if (not q_77.events) then -- lib/queue.lua:154
-q_77.events = (q_77.base .. 'events'); -- lib/queue.lua:155
+if (not q_78.events) then -- lib/queue.lua:154
+q_78.events = (q_78.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_77[trimEvents_1]) then -- lib/queue.lua:120
-q_77[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_78[trimEvents_1]) then -- lib/queue.lua:120
+q_78[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_77; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_78; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_95 = q_77.events; -- lib/queue.lua:158
+local key_95 = q_78.events; -- lib/queue.lua:158
 local reply_59 = redis_pcall_1('XADD', key_95, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_160, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
 if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
 do
@@ -3104,24 +3117,24 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_78, key_96, owner_1, id_47, job_3)
-local ownerKey_1 = (q_78.base .. owner_1); -- lib/deduplication.lua:19
-lazy_1.removal.ungroup(q_78, owner_1); -- lib/deduplication.lua:20
-redis_call_1('ZREM', (q_78.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
-local deleted_1 = redis_call_1('UNLINK', (q_78.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
-lazy_1.removal.announce(q_78, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_78, id_47, job_3, owner_1); -- lib/deduplication.lua:24
+local function supersede_1(q_79, key_96, owner_1, id_48, job_3)
+local ownerKey_1 = (q_79.base .. owner_1); -- lib/deduplication.lua:19
+lazy_1.removal.ungroup(q_79, owner_1); -- lib/deduplication.lua:20
+redis_call_1('ZREM', (q_79.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
+local deleted_1 = redis_call_1('UNLINK', (q_79.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
+lazy_1.removal.announce(q_79, owner_1, 'delayed'); -- lib/deduplication.lua:23
+announce_1(q_79, id_48, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_96, id_47, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_96, id_48, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_96, id_47, job_3); -- lib/deduplication.lua:28
+own_1(key_96, id_48, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_79, key_97, owner_2, id_48, job_4)
-local parked_1 = (q_79.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
+local function park_1(q_80, key_97, owner_2, id_49, job_4)
+local parked_1 = (q_80.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
 local reply_60 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
@@ -3130,30 +3143,30 @@ error((parked_1 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
 end;
 displaced_1 = reply_60;
 end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_48); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_49); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
 redis_call_1('PERSIST', key_97); -- lib/deduplication.lua:41
-lazy_1.parking.remember(q_79, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
+lazy_1.parking.remember(q_80, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
 local value_162 = job_4.deid; -- lib/deduplication.lua:45
-local value_163 = (((displaced_1 ~= id_48) and displaced_1) or ''); -- lib/deduplication.lua:46
-if (not q_79.events) then -- lib/queue.lua:154
-q_79.events = (q_79.base .. 'events'); -- lib/queue.lua:155
+local value_163 = (((displaced_1 ~= id_49) and displaced_1) or ''); -- lib/deduplication.lua:46
+if (not q_80.events) then -- lib/queue.lua:154
+q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_79[trimEvents_1]) then -- lib/queue.lua:120
-q_79[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_80[trimEvents_1]) then -- lib/queue.lua:120
+q_80[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_79; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_80; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_98 = q_79.events; -- lib/queue.lua:158
-local reply_61 = redis_pcall_1('XADD', key_98, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_162, 'deduplicatedJobId', id_48, 'displacedJobId', value_163); -- lib/notices.lua:25
+local key_98 = q_80.events; -- lib/queue.lua:158
+local reply_61 = redis_pcall_1('XADD', key_98, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_162, 'deduplicatedJobId', id_49, 'displacedJobId', value_163); -- lib/notices.lua:25
 if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
 do
 local value_164 = (firstFault_1 or (key_98 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
@@ -3169,19 +3182,19 @@ break;
 until true;
 end;
 else
-announce_1(q_79, owner_2, job_4, id_48); -- lib/deduplication.lua:48
+announce_1(q_80, owner_2, job_4, id_49); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_80, id_49)
+local function isRunning_1(q_81, id_50)
 do
-return (redis_call_1('EXISTS', (q_80.base .. (id_49 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_81.base .. (id_50 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_81, id_50, job_5) -- lib/deduplication.lua:60
-local key_99 = (q_81.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+deduplication_1.admit = function(q_82, id_51, job_5) -- lib/deduplication.lua:60
+local key_99 = (q_82.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
 local owner_3 = redis_pcall_1('GET', key_99); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
@@ -3190,7 +3203,7 @@ end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_100 = (q_81.base .. id_50); -- lib/deduplication.lua:68
+local key_100 = (q_82.base .. id_51); -- lib/deduplication.lua:68
 local reply_62 = redis_pcall_1('HLEN', key_100); -- lib/queue.lua:94
 if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
 error((key_100 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
@@ -3199,24 +3212,24 @@ do
 end;
 end;
 end;
-if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_81, owner_3)) then -- lib/deduplication.lua:70
+if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_82, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_81, key_99, owner_3, id_50, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_82, key_99, owner_3, id_51, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_81.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_99) == (-1))) then -- lib/deduplication.lua:74
-redis_call_1('DEL', (q_81.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
+if ((owner_3 and (redis_call_1('EXISTS', (q_82.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_99) == (-1))) then -- lib/deduplication.lua:74
+redis_call_1('DEL', (q_82.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_99, id_50, job_5); -- lib/deduplication.lua:79
+own_1(key_99, id_51, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
-if (job_5.keepLastIfActive and isRunning_1(q_81, owner_3)) then -- lib/deduplication.lua:81
+if (job_5.keepLastIfActive and isRunning_1(q_82, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_81, key_99, owner_3, id_50, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_82, key_99, owner_3, id_51, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -3226,61 +3239,61 @@ end;
 end;
 end;
 end;
-announce_1(q_81, owner_3, job_5, id_50); -- lib/deduplication.lua:87
+announce_1(q_82, owner_3, job_5, id_51); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
 redis_call_1('PEXPIRE', key_99, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
-if (job_5.reschedule and lazy_1.delayed.holds(q_81, owner_3)) then -- lib/deduplication.lua:93
-lazy_1.delayed.postpone(q_81, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
+if (job_5.reschedule and lazy_1.delayed.holds(q_82, owner_3)) then -- lib/deduplication.lua:93
+lazy_1.delayed.postpone(q_82, owner_3, (job_5.delay or '0')); -- lib/deduplication.lua:94
 outcome_1 = 'rescheduled';
 end;
 do
 return false, outcome_1, owner_3; -- lib/deduplication.lua:97
 end;
 end;
-local function addParked_1(q_82, deid_2, parked_2)
+local function addParked_1(q_83, deid_2, parked_2)
 local json_3 = lazy_1.json;
-local id_51, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_52, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = nil;
 do
 local value_165 = string.format; -- lib/deduplication.lua:105
 do
-if (q_82.lastId == q_82.lastReserved) then -- lib/jobs.lua:16
+if (q_83.lastId == q_83.lastReserved) then -- lib/jobs.lua:16
 do
-local key_101 = (q_82.base .. 'id'); -- lib/jobs.lua:17
+local key_101 = (q_83.base .. 'id'); -- lib/jobs.lua:17
 local value_166 = (((1 == 1) and '1') or string.format('%d', 1));
 local reply_63 = redis_pcall_1('INCRBY', key_101, value_166); -- lib/queue.lua:94
 if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
 error((key_101 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
-q_82.lastReserved = reply_63; -- lib/jobs.lua:17
+q_83.lastReserved = reply_63; -- lib/jobs.lua:17
 end;
-q_82.lastId = (q_82.lastReserved - 1); -- lib/jobs.lua:18
+q_83.lastId = (q_83.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_82[returnSpareIds_1]) then -- lib/queue.lua:120
-q_82[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_83[returnSpareIds_1]) then -- lib/queue.lua:120
+q_83[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_83; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_15 = q_82.lastId; -- lib/jobs.lua:23
-q_82.lastId = (last_15 + 1); -- lib/jobs.lua:24
+local last_15 = q_83.lastId; -- lib/jobs.lua:23
+q_83.lastId = (last_15 + 1); -- lib/jobs.lua:24
 counter_1 = value_165('%d', (last_15 + 1)); -- lib/deduplication.lua:105
 end;
 end;
 do
-local value_167 = (not id_51); -- lib/deduplication.lua:106
+local value_167 = (not id_52); -- lib/deduplication.lua:106
 if not value_167 then
 local value_168 = nil;
 repeat
-local key_102 = (q_82.base .. id_51);
+local key_102 = (q_83.base .. id_52);
 local reply_64 = redis_pcall_1('HLEN', key_102); -- lib/notices.lua:25
 if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
 do
@@ -3296,14 +3309,14 @@ until true;
 value_167 = (value_168 ~= 0); -- lib/deduplication.lua:106
 end;
 if value_167 then
-id_51 = counter_1;
+id_52 = counter_1;
 end;
 end;
 local given_1 = json_3.object(opts_2); -- lib/deduplication.lua:109
 local delay_3 = json_3.number(given_1.delay); -- lib/deduplication.lua:110
 local priority_7 = json_3.number(given_1.priority);
 do
-local id_52 = id_51;
+local id_53 = id_52;
 local job_6 = nil;
 do
 local value_170 = (name_2 or ''); -- lib/deduplication.lua:112
@@ -3335,27 +3348,27 @@ job_6 = { ['name'] = value_170, ['data'] = data_2, ['opts'] = value_171, ['deid'
 end;
 do
 if job_6.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_82); -- lib/jobs.lua:57
+lazy_1.parents.check(q_83); -- lib/jobs.lua:57
 else
 if (job_6.due or (job_6.delay and (not job_6.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_82); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_83); -- lib/jobs.lua:59
 else
 do
 local priority_8 = ((job_6.priority and tonumber(job_6.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_8 == 0) and (not q_82.readyList)) then -- lib/ready.lua:48
+if ((priority_8 == 0) and (not q_83.readyList)) then -- lib/ready.lua:48
 local list_4 = nil;
 repeat
-local wait_6 = (q_82.base .. 'wait'); -- lib/ready.lua:33
-if (not q_82.paused) then -- lib/ready.lua:34
+local wait_6 = (q_83.base .. 'wait'); -- lib/ready.lua:33
+if (not q_83.paused) then -- lib/ready.lua:34
 list_4 = wait_6;
 break;
 end;
-local paused_4 = (q_82.base .. 'paused'); -- lib/ready.lua:37
+local paused_4 = (q_83.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_4) == 1) then -- lib/ready.lua:38
 list_4 = paused_4;
 break;
 else
-if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_82.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_6) == 1) or (redis_call_1('HEXISTS', (q_83.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_4 = wait_6;
 break;
 end;
@@ -3371,11 +3384,11 @@ end;
 do
 end;
 end;
-q_82.readyList = list_4; -- lib/ready.lua:51
+q_83.readyList = list_4; -- lib/ready.lua:51
 else
-if ((priority_8 ~= 0) and (not q_82.canRank)) then -- lib/ready.lua:52
+if ((priority_8 ~= 0) and (not q_83.canRank)) then -- lib/ready.lua:52
 do
-local key_103 = (q_82.base .. 'prioritized'); -- lib/ready.lua:53
+local key_103 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_66 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
 if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
 error((key_103 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
@@ -3384,7 +3397,7 @@ do
 end;
 end;
 do
-local key_104 = (q_82.base .. 'pc'); -- lib/ready.lua:54
+local key_104 = (q_83.base .. 'pc'); -- lib/ready.lua:54
 local reply_67 = redis_pcall_1('STRLEN', key_104); -- lib/queue.lua:94
 if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
 error((key_104 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
@@ -3392,7 +3405,7 @@ end;
 do
 end;
 end;
-q_82.canRank = true; -- lib/ready.lua:55
+q_83.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -3421,7 +3434,7 @@ do
 local value_181 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
 timestamp_3 = value_181;
 end;
-local base_2 = q_82.base; -- lib/jobs.lua:81
+local base_2 = q_83.base; -- lib/jobs.lua:81
 local data_3 = job_6.data;
 local rank_3 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/jobs.lua:82
 local front_1 = (job_6.lifo and (not priority_9));
@@ -3429,7 +3442,7 @@ for i_31 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_182 = (base_2 .. id_52); -- lib/jobs.lua:87
+local value_182 = (base_2 .. id_53); -- lib/jobs.lua:87
 local value_183 = data_3;
 local value_184 = timestamp_3;
 local value_185 = (delay_4 or '0'); -- lib/jobs.lua:88
@@ -3455,7 +3468,7 @@ until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_105 = (base_2 .. id_52); -- lib/jobs.lua:90
+local key_105 = (base_2 .. id_53); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
 local values_8 = (history_2.fields or {  }); -- lib/jobs.lua:39
@@ -3495,21 +3508,21 @@ end;
 end;
 end;
 do
-local value_189 = id_52;
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
+local value_189 = id_53;
+if (not q_83.events) then -- lib/queue.lua:154
+q_83.events = (q_83.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_83[trimEvents_1]) then -- lib/queue.lua:120
+q_83[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_83; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_107 = q_82.events; -- lib/queue.lua:158
+local key_107 = q_83.events; -- lib/queue.lua:158
 local reply_68 = redis_pcall_1('XADD', key_107, '*', 'event', 'added', 'jobId', value_189, 'name', name_3); -- lib/notices.lua:25
 if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/notices.lua:26
 do
@@ -3526,29 +3539,29 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_82, id_52, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_83, id_53, timestamp_3); -- lib/jobs.lua:94
 else
 if due_3 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_82, id_52, (due_3 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_83, id_53, (due_3 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_53 = id_52;
+local id_54 = id_53;
 do
 do
-if ((rank_3 == 0) and (not q_82.readyList)) then -- lib/ready.lua:48
+if ((rank_3 == 0) and (not q_83.readyList)) then -- lib/ready.lua:48
 local list_5 = nil;
 repeat
-local wait_7 = (q_82.base .. 'wait'); -- lib/ready.lua:33
-if (not q_82.paused) then -- lib/ready.lua:34
+local wait_7 = (q_83.base .. 'wait'); -- lib/ready.lua:33
+if (not q_83.paused) then -- lib/ready.lua:34
 list_5 = wait_7;
 break;
 end;
-local paused_5 = (q_82.base .. 'paused'); -- lib/ready.lua:37
+local paused_5 = (q_83.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_5) == 1) then -- lib/ready.lua:38
 list_5 = paused_5;
 break;
 else
-if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_82.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_7) == 1) or (redis_call_1('HEXISTS', (q_83.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_5 = wait_7;
 break;
 end;
@@ -3564,11 +3577,11 @@ end;
 do
 end;
 end;
-q_82.readyList = list_5; -- lib/ready.lua:51
+q_83.readyList = list_5; -- lib/ready.lua:51
 else
-if ((rank_3 ~= 0) and (not q_82.canRank)) then -- lib/ready.lua:52
+if ((rank_3 ~= 0) and (not q_83.canRank)) then -- lib/ready.lua:52
 do
-local key_108 = (q_82.base .. 'prioritized'); -- lib/ready.lua:53
+local key_108 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_70 = redis_pcall_1('ZCARD', key_108); -- lib/queue.lua:94
 if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
 error((key_108 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
@@ -3577,7 +3590,7 @@ do
 end;
 end;
 do
-local key_109 = (q_82.base .. 'pc'); -- lib/ready.lua:54
+local key_109 = (q_83.base .. 'pc'); -- lib/ready.lua:54
 local reply_71 = redis_pcall_1('STRLEN', key_109); -- lib/queue.lua:94
 if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
 error((key_109 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
@@ -3585,19 +3598,19 @@ end;
 do
 end;
 end;
-q_82.canRank = true; -- lib/ready.lua:55
+q_83.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_3 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_82.readyList, id_53); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_83.readyList, id_54); -- lib/ready.lua:101
 else
 if (rank_3 == 0) then -- lib/ready.lua:102
 local ids_14 = nil;
 do
-local value_191 = q_82.unlisted; -- lib/ready.lua:103
+local value_191 = q_83.unlisted; -- lib/ready.lua:103
 if not value_191 then
 repeat
 do
@@ -3608,25 +3621,25 @@ until true;
 end;
 ids_14 = value_191;
 end;
-ids_14[((#ids_14) + 1)] = id_53; -- lib/ready.lua:104
-q_82.unlisted = ids_14; -- lib/ready.lua:105
+ids_14[((#ids_14) + 1)] = id_54; -- lib/ready.lua:104
+q_83.unlisted = ids_14; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_82.base .. 'prioritized'), (rank_3 * 4294967296), id_53); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_83.base .. 'prioritized'), (rank_3 * 4294967296), id_54); -- lib/ready.lua:107
 else
-local entries_11 = (q_82.unranked or {  }); -- lib/ready.lua:109
+local entries_11 = (q_83.unranked or {  }); -- lib/ready.lua:109
 entries_11[((#entries_11) + 1)] = rank_3; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_53; -- lib/ready.lua:111
-q_82.unranked = entries_11; -- lib/ready.lua:112
+entries_11[((#entries_11) + 1)] = id_54; -- lib/ready.lua:111
+q_83.unranked = entries_11; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_82[flushAndSignal_1]) then -- lib/queue.lua:120
-q_82[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_83[flushAndSignal_1]) then -- lib/queue.lua:120
+q_83[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_83; -- lib/queue.lua:123
 end;
 do
 end;
@@ -3638,21 +3651,21 @@ do
 end;
 end;
 do
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
+if (not q_83.events) then -- lib/queue.lua:154
+q_83.events = (q_83.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_83[trimEvents_1]) then -- lib/queue.lua:120
+q_83[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_83; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_110 = q_82.events; -- lib/queue.lua:158
-local reply_72 = redis_pcall_1('XADD', key_110, '*', 'event', 'waiting', 'jobId', id_53); -- lib/notices.lua:25
+local key_110 = q_83.events; -- lib/queue.lua:158
+local reply_72 = redis_pcall_1('XADD', key_110, '*', 'event', 'waiting', 'jobId', id_54); -- lib/notices.lua:25
 if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/notices.lua:26
 do
 local value_192 = (firstFault_1 or (key_110 .. (': ' .. reply_72.err))); -- lib/notices.lua:27
@@ -3676,15 +3689,15 @@ end;
 do
 end;
 end;
-redis_call_1('SET', (q_82.base .. ('de:' .. deid_2)), id_51); -- lib/deduplication.lua:115
-redis_call_1('DEL', (q_82.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
+redis_call_1('SET', (q_83.base .. ('de:' .. deid_2)), id_52); -- lib/deduplication.lua:115
+redis_call_1('DEL', (q_83.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_83, id_54, deid_3) -- lib/deduplication.lua:120
-local key_111 = (q_83.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
-local parked_3 = (q_83.base .. ('dn:' .. deid_3));
+deduplication_1.release = function(q_84, id_55, deid_3) -- lib/deduplication.lua:120
+local key_111 = (q_84.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+local parked_3 = (q_84.base .. ('dn:' .. deid_3));
 do
 local value_193 = nil;
 repeat
@@ -3701,7 +3714,7 @@ value_193 = reply_73;
 break;
 until true;
 if (value_193 == 1) then -- lib/deduplication.lua:122
-addParked_1(q_83, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
+addParked_1(q_84, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
 local value_195 = nil;
@@ -3718,7 +3731,7 @@ end;
 value_195 = reply_74;
 break;
 until true;
-local value_197 = (value_195 == id_54); -- lib/deduplication.lua:124
+local value_197 = (value_195 == id_55); -- lib/deduplication.lua:124
 if value_197 then
 value_197 = (redis_call_1('PTTL', key_111) == (-1));
 end;
@@ -3732,9 +3745,9 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_84, id_55, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_84.base .. ('de:' .. deid_4))) == id_55) then -- lib/deduplication.lua:131
-redis_call_1('DEL', (q_84.base .. ('de:' .. deid_4)), (q_84.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
+deduplication_1.forget = function(q_85, id_56, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_85.base .. ('de:' .. deid_4))) == id_56) then -- lib/deduplication.lua:131
+redis_call_1('DEL', (q_85.base .. ('de:' .. deid_4)), (q_85.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
 return ;
@@ -3767,10 +3780,10 @@ end;
 if (name_1 == 'parents') then
 table_1[name_1] = (function()
 local parents_2 = {  }; -- lib/parents.lua:8
-parents_2.check = function(q_85) -- lib/parents.lua:11
-if (not q_85.canWait) then -- lib/parents.lua:12
+parents_2.check = function(q_86) -- lib/parents.lua:11
+if (not q_86.canWait) then -- lib/parents.lua:12
 do
-local key_112 = (q_85.base .. 'waiting-children'); -- lib/parents.lua:13
+local key_112 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:13
 local reply_75 = redis_pcall_1('ZCARD', key_112); -- lib/queue.lua:94
 if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
 error((key_112 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
@@ -3778,19 +3791,19 @@ end;
 do
 end;
 end;
-q_85.canWait = true; -- lib/parents.lua:14
+q_86.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_2.enter = function(q_86, id_56, since_1, prev_1) -- lib/parents.lua:18
-if (q_86.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_86, id_56); -- lib/parents.lua:21
+parents_2.enter = function(q_87, id_57, since_1, prev_1) -- lib/parents.lua:18
+if (q_87.groups and prev_1) then -- lib/parents.lua:19
+lazy_1.slots.release(q_87, id_57); -- lib/parents.lua:21
 end;
 do
-local key_113 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_76 = redis_pcall_1('ZADD', key_113, since_1, id_56); -- lib/queue.lua:94
+local key_113 = (q_87.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_76 = redis_pcall_1('ZADD', key_113, since_1, id_57); -- lib/queue.lua:94
 if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
 error((key_113 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
 end;
@@ -3799,21 +3812,21 @@ end;
 end;
 if prev_1 then -- lib/parents.lua:24
 do
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
+if (not q_87.events) then -- lib/queue.lua:154
+q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
+q_87[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_114 = q_86.events; -- lib/queue.lua:158
-local reply_77 = redis_pcall_1('XADD', key_114, '*', 'event', 'waiting-children', 'jobId', id_56, 'prev', prev_1); -- lib/notices.lua:25
+local key_114 = q_87.events; -- lib/queue.lua:158
+local reply_77 = redis_pcall_1('XADD', key_114, '*', 'event', 'waiting-children', 'jobId', id_57, 'prev', prev_1); -- lib/notices.lua:25
 if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
 do
 local value_200 = (firstFault_1 or (key_114 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
@@ -3830,21 +3843,21 @@ until true;
 end;
 else
 do
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
+if (not q_87.events) then -- lib/queue.lua:154
+q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_87[trimEvents_1]) then -- lib/queue.lua:120
+q_87[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_87; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_115 = q_86.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_115, '*', 'event', 'waiting-children', 'jobId', id_56); -- lib/notices.lua:25
+local key_115 = q_87.events; -- lib/queue.lua:158
+local reply_78 = redis_pcall_1('XADD', key_115, '*', 'event', 'waiting-children', 'jobId', id_57); -- lib/notices.lua:25
 if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
 do
 local value_201 = (firstFault_1 or (key_115 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
@@ -3865,7 +3878,7 @@ return ;
 end;
 end;
 parents_2.locate = function(key_116) -- lib/parents.lua:32
-local base_3, id_57 = string.match(key_116, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_3, id_58 = string.match(key_116, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_1, longId_1 = string.match(key_116, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_3 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
@@ -3873,7 +3886,7 @@ return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_3 or ''), (id_57 or key_116); -- lib/parents.lua:38
+return (base_3 or ''), (id_58 or key_116); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
@@ -3902,28 +3915,28 @@ do
 return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
 end;
 end;
-parents_2.leave = function(q_87, id_58, from_4) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_87.base .. from_4), id_58); -- lib/parents.lua:53
-if q_87.moved then -- lib/parents.lua:54
-q_87.moved[id_58] = true; -- lib/parents.lua:55
+parents_2.leave = function(q_88, id_59, from_4) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_88.base .. from_4), id_59); -- lib/parents.lua:53
+if q_88.moved then -- lib/parents.lua:54
+q_88.moved[id_59] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
 parents_2.release = function(link_7, from_5, first_6) -- lib/parents.lua:61
-local q_88 = nil;
+local q_89 = nil;
 do
 local base_4 = link_7.base; -- lib/parents.lua:62
-local q_89, fault_3 = nil;
+local q_90, fault_3 = nil;
 repeat
-local q_90 = opened_1[base_4]; -- lib/queue.lua:70
-if (not q_90) then -- lib/queue.lua:71
+local q_91 = opened_1[base_4]; -- lib/queue.lua:70
+if (not q_91) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
 local value_203, value_204 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_89, fault_3 = value_203, value_204;
+q_90, fault_3 = value_203, value_204;
 end;
 break;
 end;
@@ -3950,20 +3963,20 @@ end;
 end;
 local value_211 = meta_3[5]; -- lib/queue.lua:34
 local value_212 = meta_3[6]; -- lib/queue.lua:35
-q_90 = { ['base'] = base_4, ['paused'] = value_205, ['eventCap'] = value_206, ['concurrency'] = value_207, ['rateMax'] = value_209, ['awaitedFrom'] = value_211, ['groups'] = value_212, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_91 = { ['base'] = base_4, ['paused'] = value_205, ['eventCap'] = value_206, ['concurrency'] = value_207, ['rateMax'] = value_209, ['awaitedFrom'] = value_211, ['groups'] = value_212, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_90; -- lib/queue.lua:78
+opened_1[base_4] = q_91; -- lib/queue.lua:78
 end;
 do
-local value_213, value_214 = q_90;
-q_89, fault_3 = value_213, value_214;
+local value_213, value_214 = q_91;
+q_90, fault_3 = value_213, value_214;
 end;
 break;
 until true;
-if (not q_89) then -- lib/queue.lua:85
+if (not q_90) then -- lib/queue.lua:85
 error(fault_3, 0); -- lib/queue.lua:86
 end;
-q_88 = q_89;
+q_89 = q_90;
 end;
 local stored_11 = nil;
 do
@@ -3996,30 +4009,30 @@ until true;
 end;
 priority_10 = value_215;
 end;
-local front_2 = ((priority_10 == 0) and (not q_88.groups)); -- lib/parents.lua:68
+local front_2 = ((priority_10 == 0) and (not q_89.groups)); -- lib/parents.lua:68
 if (delay_5 > 0) then -- lib/parents.lua:69
-lazy_1.delayed.check(q_88); -- lib/parents.lua:70
-lazy_1.delayed.enter(q_88, link_7.id, (millis_ceiling_1 + delay_5)); -- lib/parents.lua:71
+lazy_1.delayed.check(q_89); -- lib/parents.lua:70
+lazy_1.delayed.enter(q_89, link_7.id, (millis_ceiling_1 + delay_5)); -- lib/parents.lua:71
 else
 if (not stored_11[3]) then -- lib/parents.lua:72
 do
-local id_59 = link_7.id; -- lib/parents.lua:74
+local id_60 = link_7.id; -- lib/parents.lua:74
 do
 do
-if ((0 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
+if ((0 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_6 = nil;
 repeat
-local wait_8 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
+local wait_8 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_6 = wait_8;
 break;
 end;
-local paused_6 = (q_88.base .. 'paused'); -- lib/ready.lua:37
+local paused_6 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_6) == 1) then -- lib/ready.lua:38
 list_6 = paused_6;
 break;
 else
-if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_8) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_6 = wait_8;
 break;
 end;
@@ -4035,11 +4048,11 @@ end;
 do
 end;
 end;
-q_88.readyList = list_6; -- lib/ready.lua:51
+q_89.readyList = list_6; -- lib/ready.lua:51
 else
-if ((0 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((0 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_120 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local key_120 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_83 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
 if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
 error((key_120 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
@@ -4048,7 +4061,7 @@ do
 end;
 end;
 do
-local key_121 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local key_121 = (q_89.base .. 'pc'); -- lib/ready.lua:54
 local reply_84 = redis_pcall_1('STRLEN', key_121); -- lib/queue.lua:94
 if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
 error((key_121 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
@@ -4056,19 +4069,19 @@ end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_88.readyList, id_59); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_89.readyList, id_60); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_15 = nil;
 do
-local value_217 = q_88.unlisted; -- lib/ready.lua:103
+local value_217 = q_89.unlisted; -- lib/ready.lua:103
 if not value_217 then
 repeat
 do
@@ -4079,18 +4092,18 @@ until true;
 end;
 ids_15 = value_217;
 end;
-ids_15[((#ids_15) + 1)] = id_59; -- lib/ready.lua:104
-q_88.unlisted = ids_15; -- lib/ready.lua:105
+ids_15[((#ids_15) + 1)] = id_60; -- lib/ready.lua:104
+q_89.unlisted = ids_15; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_88.base .. 'prioritized'), (0 * 4294967296), id_59); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_89.base .. 'prioritized'), (0 * 4294967296), id_60); -- lib/ready.lua:107
 end;
 end;
 do
 do
-if (not q_88[flushAndSignal_1]) then -- lib/queue.lua:120
-q_88[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
+q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4102,21 +4115,21 @@ do
 end;
 end;
 do
-if (not q_88.events) then -- lib/queue.lua:154
-q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
+if (not q_89.events) then -- lib/queue.lua:154
+q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
-q_88[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
+q_89[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_122 = q_88.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_122, '*', 'event', 'waiting', 'jobId', id_59, 'prev', 'waiting-children'); -- lib/notices.lua:25
+local key_122 = q_89.events; -- lib/queue.lua:158
+local reply_85 = redis_pcall_1('XADD', key_122, '*', 'event', 'waiting', 'jobId', id_60, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
 local value_218 = (firstFault_1 or (key_122 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
@@ -4137,22 +4150,22 @@ end;
 else
 if (from_5 == 'delayed') then -- lib/parents.lua:75
 do
-local id_60 = link_7.id; -- lib/parents.lua:76
+local id_61 = link_7.id; -- lib/parents.lua:76
 do
-if ((priority_10 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_7 = nil;
 repeat
-local wait_9 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
+local wait_9 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_7 = wait_9;
 break;
 end;
-local paused_7 = (q_88.base .. 'paused'); -- lib/ready.lua:37
+local paused_7 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_7) == 1) then -- lib/ready.lua:38
 list_7 = paused_7;
 break;
 else
-if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_9) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_7 = wait_9;
 break;
 end;
@@ -4168,11 +4181,11 @@ end;
 do
 end;
 end;
-q_88.readyList = list_7; -- lib/ready.lua:51
+q_89.readyList = list_7; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_123 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local key_123 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_87 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
 if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
 error((key_123 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
@@ -4181,7 +4194,7 @@ do
 end;
 end;
 do
-local key_124 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local key_124 = (q_89.base .. 'pc'); -- lib/ready.lua:54
 local reply_88 = redis_pcall_1('STRLEN', key_124); -- lib/queue.lua:94
 if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
 error((key_124 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
@@ -4189,30 +4202,30 @@ end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_88.base .. id_60), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_89.base .. id_61), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_10 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_8 = nil;
 repeat
-local wait_10 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
+local wait_10 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_8 = wait_10;
 break;
 end;
-local paused_8 = (q_88.base .. 'paused'); -- lib/ready.lua:37
+local paused_8 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_8) == 1) then -- lib/ready.lua:38
 list_8 = paused_8;
 break;
 else
-if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_10) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_8 = wait_10;
 break;
 end;
@@ -4228,11 +4241,11 @@ end;
 do
 end;
 end;
-q_88.readyList = list_8; -- lib/ready.lua:51
+q_89.readyList = list_8; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_125 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local key_125 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_90 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_125 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
@@ -4241,7 +4254,7 @@ do
 end;
 end;
 do
-local key_126 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local key_126 = (q_89.base .. 'pc'); -- lib/ready.lua:54
 local reply_91 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
 error((key_126 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
@@ -4249,19 +4262,19 @@ end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_88.readyList, id_60); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_89.readyList, id_61); -- lib/ready.lua:101
 else
 if (priority_10 == 0) then -- lib/ready.lua:102
 local ids_16 = nil;
 do
-local value_219 = q_88.unlisted; -- lib/ready.lua:103
+local value_219 = q_89.unlisted; -- lib/ready.lua:103
 if not value_219 then
 repeat
 do
@@ -4272,25 +4285,25 @@ until true;
 end;
 ids_16 = value_219;
 end;
-ids_16[((#ids_16) + 1)] = id_60; -- lib/ready.lua:104
-q_88.unlisted = ids_16; -- lib/ready.lua:105
+ids_16[((#ids_16) + 1)] = id_61; -- lib/ready.lua:104
+q_89.unlisted = ids_16; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_10 * 4294967296), id_60); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_61); -- lib/ready.lua:107
 else
-local entries_12 = (q_88.unranked or {  }); -- lib/ready.lua:109
+local entries_12 = (q_89.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = priority_10; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_60; -- lib/ready.lua:111
-q_88.unranked = entries_12; -- lib/ready.lua:112
+entries_12[((#entries_12) + 1)] = id_61; -- lib/ready.lua:111
+q_89.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_88[flushAndSignal_1]) then -- lib/queue.lua:120
-q_88[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
+q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4302,21 +4315,21 @@ do
 end;
 end;
 do
-if (not q_88.events) then -- lib/queue.lua:154
-q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
+if (not q_89.events) then -- lib/queue.lua:154
+q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
-q_88[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
+q_89[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_127 = q_88.events; -- lib/queue.lua:158
-local reply_92 = redis_pcall_1('XADD', key_127, '*', 'event', 'waiting', 'jobId', id_60, 'prev', 'waiting-children'); -- lib/notices.lua:25
+local key_127 = q_89.events; -- lib/queue.lua:158
+local reply_92 = redis_pcall_1('XADD', key_127, '*', 'event', 'waiting', 'jobId', id_61, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
 do
 local value_220 = (firstFault_1 or (key_127 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
@@ -4339,22 +4352,22 @@ end;
 end;
 else
 do
-local id_61 = link_7.id; -- lib/parents.lua:78
+local id_62 = link_7.id; -- lib/parents.lua:78
 do
-if ((priority_10 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
 repeat
-local wait_11 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
+local wait_11 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_9 = wait_11;
 break;
 end;
-local paused_9 = (q_88.base .. 'paused'); -- lib/ready.lua:37
+local paused_9 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_9) == 1) then -- lib/ready.lua:38
 list_9 = paused_9;
 break;
 else
-if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_11) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_9 = wait_11;
 break;
 end;
@@ -4370,11 +4383,11 @@ end;
 do
 end;
 end;
-q_88.readyList = list_9; -- lib/ready.lua:51
+q_89.readyList = list_9; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_128 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local key_128 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_94 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
 if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
 error((key_128 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
@@ -4383,7 +4396,7 @@ do
 end;
 end;
 do
-local key_129 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local key_129 = (q_89.base .. 'pc'); -- lib/ready.lua:54
 local reply_95 = redis_pcall_1('STRLEN', key_129); -- lib/queue.lua:94
 if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
 error((key_129 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
@@ -4391,30 +4404,30 @@ end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
-redis_call_1('HSET', (q_88.base .. id_61), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_89.base .. id_62), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
-if ((priority_10 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
+if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_10 = nil;
 repeat
-local wait_12 = (q_88.base .. 'wait'); -- lib/ready.lua:33
-if (not q_88.paused) then -- lib/ready.lua:34
+local wait_12 = (q_89.base .. 'wait'); -- lib/ready.lua:33
+if (not q_89.paused) then -- lib/ready.lua:34
 list_10 = wait_12;
 break;
 end;
-local paused_10 = (q_88.base .. 'paused'); -- lib/ready.lua:37
+local paused_10 = (q_89.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_10) == 1) then -- lib/ready.lua:38
 list_10 = paused_10;
 break;
 else
-if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_88.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_12) == 1) or (redis_call_1('HEXISTS', (q_89.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_10 = wait_12;
 break;
 end;
@@ -4430,11 +4443,11 @@ end;
 do
 end;
 end;
-q_88.readyList = list_10; -- lib/ready.lua:51
+q_89.readyList = list_10; -- lib/ready.lua:51
 else
-if ((priority_10 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
+if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_130 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local key_130 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_97 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
 error((key_130 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
@@ -4443,7 +4456,7 @@ do
 end;
 end;
 do
-local key_131 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local key_131 = (q_89.base .. 'pc'); -- lib/ready.lua:54
 local reply_98 = redis_pcall_1('STRLEN', key_131); -- lib/queue.lua:94
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
 error((key_131 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
@@ -4451,19 +4464,19 @@ end;
 do
 end;
 end;
-q_88.canRank = true; -- lib/ready.lua:55
+q_89.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_88.readyList, id_61); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_89.readyList, id_62); -- lib/ready.lua:101
 else
 if (priority_10 == 0) then -- lib/ready.lua:102
 local ids_17 = nil;
 do
-local value_221 = q_88.unlisted; -- lib/ready.lua:103
+local value_221 = q_89.unlisted; -- lib/ready.lua:103
 if not value_221 then
 repeat
 do
@@ -4474,25 +4487,25 @@ until true;
 end;
 ids_17 = value_221;
 end;
-ids_17[((#ids_17) + 1)] = id_61; -- lib/ready.lua:104
-q_88.unlisted = ids_17; -- lib/ready.lua:105
+ids_17[((#ids_17) + 1)] = id_62; -- lib/ready.lua:104
+q_89.unlisted = ids_17; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_10 * 4294967296), id_61); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_62); -- lib/ready.lua:107
 else
-local entries_13 = (q_88.unranked or {  }); -- lib/ready.lua:109
+local entries_13 = (q_89.unranked or {  }); -- lib/ready.lua:109
 entries_13[((#entries_13) + 1)] = priority_10; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_61; -- lib/ready.lua:111
-q_88.unranked = entries_13; -- lib/ready.lua:112
+entries_13[((#entries_13) + 1)] = id_62; -- lib/ready.lua:111
+q_89.unranked = entries_13; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_88[flushAndSignal_1]) then -- lib/queue.lua:120
-q_88[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_89[flushAndSignal_1]) then -- lib/queue.lua:120
+q_89[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
@@ -4504,21 +4517,21 @@ do
 end;
 end;
 do
-if (not q_88.events) then -- lib/queue.lua:154
-q_88.events = (q_88.base .. 'events'); -- lib/queue.lua:155
+if (not q_89.events) then -- lib/queue.lua:154
+q_89.events = (q_89.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_88[trimEvents_1]) then -- lib/queue.lua:120
-q_88[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_89[trimEvents_1]) then -- lib/queue.lua:120
+q_89[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_88; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_89; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_132 = q_88.events; -- lib/queue.lua:158
-local reply_99 = redis_pcall_1('XADD', key_132, '*', 'event', 'waiting', 'jobId', id_61, 'prev', 'waiting-children'); -- lib/notices.lua:25
+local key_132 = q_89.events; -- lib/queue.lua:158
+local reply_99 = redis_pcall_1('XADD', key_132, '*', 'event', 'waiting', 'jobId', id_62, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
 do
 local value_222 = (firstFault_1 or (key_132 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
@@ -4542,7 +4555,7 @@ end;
 end;
 end;
 end;
-parents_2.leave(q_88, link_7.id, from_5); -- lib/parents.lua:80
+parents_2.leave(q_89, link_7.id, from_5); -- lib/parents.lua:80
 do
 return ;
 end;
@@ -4563,15 +4576,15 @@ local value_224 = lazy_1.delayed.holds; -- lib/parents.lua:89
 local value_225 = nil;
 do
 local base_5 = link_8.base;
-local q_91, fault_4 = nil;
+local q_92, fault_4 = nil;
 repeat
-local q_92 = opened_1[base_5]; -- lib/queue.lua:70
-if (not q_92) then -- lib/queue.lua:71
+local q_93 = opened_1[base_5]; -- lib/queue.lua:70
+if (not q_93) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_5 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
 local value_226, value_227 = nil, (base_5 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_91, fault_4 = value_226, value_227;
+q_92, fault_4 = value_226, value_227;
 end;
 break;
 end;
@@ -4598,20 +4611,20 @@ end;
 end;
 local value_234 = meta_4[5]; -- lib/queue.lua:34
 local value_235 = meta_4[6]; -- lib/queue.lua:35
-q_92 = { ['base'] = base_5, ['paused'] = value_228, ['eventCap'] = value_229, ['concurrency'] = value_230, ['rateMax'] = value_232, ['awaitedFrom'] = value_234, ['groups'] = value_235, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_93 = { ['base'] = base_5, ['paused'] = value_228, ['eventCap'] = value_229, ['concurrency'] = value_230, ['rateMax'] = value_232, ['awaitedFrom'] = value_234, ['groups'] = value_235, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_5] = q_92; -- lib/queue.lua:78
+opened_1[base_5] = q_93; -- lib/queue.lua:78
 end;
 do
-local value_236, value_237 = q_92;
-q_91, fault_4 = value_236, value_237;
+local value_236, value_237 = q_93;
+q_92, fault_4 = value_236, value_237;
 end;
 break;
 until true;
-if (not q_91) then -- lib/queue.lua:85
+if (not q_92) then -- lib/queue.lua:85
 error(fault_4, 0); -- lib/queue.lua:86
 end;
-value_225 = q_91;
+value_225 = q_92;
 end;
 value_223 = value_224(value_225, link_8.id); -- lib/parents.lua:89
 end;
@@ -4648,11 +4661,11 @@ do
 return ;
 end;
 end;
-parents_2.holdBack = function(q_93, id_62) -- lib/parents.lua:112
-local key_133 = (q_93.base .. id_62); -- lib/parents.lua:113
+parents_2.holdBack = function(q_94, id_63) -- lib/parents.lua:112
+local key_133 = (q_94.base .. id_63); -- lib/parents.lua:113
 local mustWait_1 = (redis_call_1('EXISTS', (key_133 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_2, raised_2 = pcall_1(parents_2.enter, q_93, id_62, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_2, raised_2 = pcall_1(parents_2.enter, q_94, id_63, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_2) then -- lib/parents.lua:117
 do
 do
@@ -4669,7 +4682,7 @@ end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_93, id_62); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_94, id_63); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
@@ -4692,7 +4705,7 @@ do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_94, key_135) -- lib/parents.lua:141
+parents_2.mustWait = function(q_95, key_135) -- lib/parents.lua:141
 local children_2 = nil;
 do
 local value_239 = nil;
@@ -4716,15 +4729,15 @@ end;
 children_2 = (value_239 + value_240); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
-parents_2.check(q_94); -- lib/parents.lua:144
+parents_2.check(q_95); -- lib/parents.lua:144
 checkFailedChildren_1(key_135); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_2.waitAgain = function(q_95, id_63, prev_2) -- lib/parents.lua:151
-local key_138 = (q_95.base .. id_63); -- lib/parents.lua:152
+parents_2.waitAgain = function(q_96, id_64, prev_2) -- lib/parents.lua:151
+local key_138 = (q_96.base .. id_64); -- lib/parents.lua:152
 do
 local key_139 = (key_138 .. ':dependencies'); -- lib/parents.lua:153
 local values_10 = redis_call_1('ZRANGE', (key_138 .. ':unsuccessful'), '0', '-1');
@@ -4743,7 +4756,7 @@ local value_241 = sum_17;
 end;
 end;
 redis_call_1('UNLINK', (key_138 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_95, id_63, clock_text_1, prev_2); -- lib/parents.lua:155
+parents_2.enter(q_96, id_64, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -4756,11 +4769,11 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_96, key_140, first_7, ids_18, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_97, key_140, first_7, ids_18, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_36 = 1, (#ids_18) do -- lib/sets.lua:10
-local done_3, raised_3 = pcall_1(move_1, q_96, ids_18[i_36]); -- lib/sets.lua:11
+local done_3, raised_3 = pcall_1(move_1, q_97, ids_18[i_36]); -- lib/sets.lua:11
 if done_3 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_18[i_36]; -- lib/sets.lua:13
 else
@@ -4906,8 +4919,8 @@ do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_105, id_64, key_144) -- lib/series.lua:58
-reply_105[((#reply_105) + 1)] = id_64; -- lib/series.lua:59
+series_2.describe = function(reply_105, id_65, key_144) -- lib/series.lua:58
+reply_105[((#reply_105) + 1)] = id_65; -- lib/series.lua:59
 if (not changes_1(reply_105, key_144)) then -- lib/series.lua:60
 whole_1(reply_105, key_144); -- lib/series.lua:61
 end;
@@ -4947,7 +4960,7 @@ do
 return (not state_4.turnUsed); -- lib/turns.lua:21
 end;
 end;
-local function deal_1(q_97, front_3, room_3, isWholeRing_1)
+local function deal_1(q_98, front_3, room_3, isWholeRing_1)
 local dealt_1 = nil;
 repeat
 do
@@ -4956,7 +4969,7 @@ dealt_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil
 break;
 until true;
 local at_1 = 1;
-local rules_4 = q_97.grouping.rules; -- lib/turns.lua:27
+local rules_4 = q_98.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_3) and front_3[at_1]) do -- lib/turns.lua:28
 local group_6 = front_3[at_1]; -- lib/turns.lua:29
 if (group_6.share >= groups_3.room(rules_4, group_6.state)) then -- lib/turns.lua:30
@@ -4965,7 +4978,7 @@ else
 dealt_1[((#dealt_1) + 1)] = group_6; -- lib/turns.lua:33
 group_6.share = (group_6.share + 1); -- lib/turns.lua:34
 if useTurn_1(group_6.state) then -- lib/turns.lua:35
-groups_3.sendToBack(q_97, group_6); -- lib/turns.lua:36
+groups_3.sendToBack(q_98, group_6); -- lib/turns.lua:36
 front_3[((#front_3) + 1)] = ((isWholeRing_1 and group_6) or nil); -- lib/turns.lua:37
 at_1 = (at_1 + 1); -- lib/turns.lua:38
 end;
@@ -4975,10 +4988,10 @@ do
 return dealt_1; -- lib/turns.lua:42
 end;
 end;
-local function pop_1(q_98, group_7)
+local function pop_1(q_99, group_7)
 local state_5 = group_7.state; -- lib/turns.lua:47
 local count_12 = group_7.share;
-local popped_1 = notices_optional_1('ZPOPMIN', groups_3.lineOf(q_98, group_7.key), string.format('%d', count_12)); -- lib/turns.lua:48
+local popped_1 = notices_optional_1('ZPOPMIN', groups_3.lineOf(q_99, group_7.key), string.format('%d', count_12)); -- lib/turns.lua:48
 if (not popped_1) then -- lib/turns.lua:49
 state_5.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
 do
@@ -4990,7 +5003,7 @@ do
 return popped_1; -- lib/turns.lua:54
 end;
 end;
-local function popAll_1(q_99, dealt_2)
+local function popAll_1(q_100, dealt_2)
 local jobs_1 = nil;
 repeat
 do
@@ -5006,22 +5019,22 @@ ids_19 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil,
 break;
 until true;
 for __8, group_8 in ipairs(dealt_2) do -- lib/turns.lua:60
-group_8.popped = (group_8.popped or pop_1(q_99, group_8)); -- lib/turns.lua:61
+group_8.popped = (group_8.popped or pop_1(q_100, group_8)); -- lib/turns.lua:61
 group_8.used = (group_8.used + 2); -- lib/turns.lua:62
 local entry_2 = group_8.popped[(group_8.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_8.popped[group_8.used];
 if entry_2 then -- lib/turns.lua:64
-local id_65, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_65, ['ticket'] = ticket_5, ['group'] = group_8, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_19[((#ids_19) + 1)] = id_65; -- lib/turns.lua:67
+local id_66, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_66, ['ticket'] = ticket_5, ['group'] = group_8, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_19[((#ids_19) + 1)] = id_66; -- lib/turns.lua:67
 end;
 end;
 do
 return jobs_1, ids_19; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_100, jobs_2, ids_20)
-local scores_3 = (ids_20[1] and redis_call_1('ZMSCORE', (q_100.base .. 'delayed'), unpack(ids_20))); -- lib/turns.lua:75
+local function stillFiled_1(q_101, jobs_2, ids_20)
+local scores_3 = (ids_20[1] and redis_call_1('ZMSCORE', (q_101.base .. 'delayed'), unpack(ids_20))); -- lib/turns.lua:75
 local filed_3 = nil;
 repeat
 do
@@ -5049,22 +5062,22 @@ do
 return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_101, jobs_3, ids_21, claim_5, start_2)
-local used_8, started_2 = start_2(q_101, ids_21, claim_5); -- lib/turns.lua:90
+local function startAll_1(q_102, jobs_3, ids_21, claim_5, start_2)
+local used_8, started_2 = start_2(q_102, ids_21, claim_5); -- lib/turns.lua:90
 local running_1 = 0;
 for i_42, job_8 in ipairs(jobs_3) do -- lib/turns.lua:92
 if (i_42 > used_8) then -- lib/turns.lua:93
-lines_2.add(q_101, job_8.group, { job_8.rank, (job_8.ticket .. job_8.id) }); -- lib/turns.lua:94
+lines_2.add(q_102, job_8.group, { job_8.rank, (job_8.ticket .. job_8.id) }); -- lib/turns.lua:94
 ids_21[i_42] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_8.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
-slots_3.take(q_101, job_8.group, job_8.id); -- lib/turns.lua:98
+slots_3.take(q_102, job_8.group, job_8.id); -- lib/turns.lua:98
 end;
 end;
 end;
 do
-local key_145 = (q_101.base .. 'delayed'); -- lib/turns.lua:101
+local key_145 = (q_102.base .. 'delayed'); -- lib/turns.lua:101
 local sum_19 = 0;
 local n_38 = (#ids_21); -- lib/queue.lua:164
 for i_43 = 1, n_38, 1000 do -- lib/queue.lua:165
@@ -5095,27 +5108,27 @@ do
 return false; -- lib/turns.lua:110
 end;
 end;
-turns_1.take = function(q_102, claim_6, start_3) -- lib/turns.lua:114
-local all_4 = groups_3.open(q_102); -- lib/turns.lua:115
+turns_1.take = function(q_103, claim_6, start_3) -- lib/turns.lua:114
+local all_4 = groups_3.open(q_103); -- lib/turns.lua:115
 local room_4 = claim_6.room;
-lazy_1.delayed.check(q_102); -- lib/turns.lua:116
-groups_3.wake(q_102); -- lib/turns.lua:117
+lazy_1.delayed.check(q_103); -- lib/turns.lua:116
+groups_3.wake(q_103); -- lib/turns.lua:117
 local keys_3 = redis_call_1('ZRANGE', all_4.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
-local byKey_2 = groups_3.load(q_102, keys_3); -- lib/turns.lua:119
+local byKey_2 = groups_3.load(q_103, keys_3); -- lib/turns.lua:119
 local front_4 = {  };
 for i_44, key_146 in ipairs(keys_3) do -- lib/turns.lua:120
 front_4[i_44] = byKey_2[key_146]; -- lib/turns.lua:121
 front_4[i_44].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_3) < room_4); -- lib/turns.lua:124
-for __10, group_10 in ipairs(groups_3.newcomers(q_102)) do -- lib/turns.lua:125
-groups_3.sendToBack(q_102, group_10); -- lib/turns.lua:126
+for __10, group_10 in ipairs(groups_3.newcomers(q_103)) do -- lib/turns.lua:125
+groups_3.sendToBack(q_103, group_10); -- lib/turns.lua:126
 front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_10) or nil); -- lib/turns.lua:127
 end;
-local jobs_4, ids_22, staleGroup_2 = stillFiled_1(q_102, popAll_1(q_102, deal_1(q_102, front_4, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_102, jobs_4, ids_22, claim_6, start_3); -- lib/turns.lua:131
+local jobs_4, ids_22, staleGroup_2 = stillFiled_1(q_103, popAll_1(q_103, deal_1(q_103, front_4, room_4, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_103, jobs_4, ids_22, claim_6, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
-lines_2.prune(q_102, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
+lines_2.prune(q_103, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
 end;
 do
 return (isWholeRing_2 and (not canAnyRun_1(all_4.rules, front_4))); -- lib/turns.lua:135
@@ -5171,16 +5184,16 @@ do
 return ;
 end;
 end;
-groups_4.keysOf = function(q_103) -- lib/groups.lua:32
-local prefix_1, name_5 = string.match(q_103.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
+groups_4.keysOf = function(q_104) -- lib/groups.lua:32
+local prefix_1, name_5 = string.match(q_104.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_2 = (prefix_1 .. ('::yoke:' .. (name_5 .. ':groups'))); -- lib/groups.lua:34
 do
 return { ['stem'] = stem_2, ['states'] = stem_2, ['ring'] = (stem_2 .. ':ring'), ['timers'] = (stem_2 .. ':timers'), ['slots'] = (stem_2 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 end;
-groups_4.open = function(q_104) -- lib/groups.lua:41
-if (not q_104.grouping) then -- lib/groups.lua:42
-local keys_4 = groups_4.keysOf(q_104); -- lib/groups.lua:43
+groups_4.open = function(q_105) -- lib/groups.lua:41
+if (not q_105.grouping) then -- lib/groups.lua:42
+local keys_4 = groups_4.keysOf(q_105); -- lib/groups.lua:43
 do
 local key_148 = keys_4.states; -- lib/groups.lua:44
 local reply_107 = redis_pcall_1('HLEN', key_148); -- lib/queue.lua:94
@@ -5217,33 +5230,33 @@ end;
 do
 end;
 end;
-q_104.grouping = { ['keys'] = keys_4, ['rules'] = ((q_104.groups and json_5.object(q_104.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
+q_105.grouping = { ['keys'] = keys_4, ['rules'] = ((q_105.groups and json_5.object(q_105.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
-return q_104.grouping; -- lib/groups.lua:58
+return q_105.grouping; -- lib/groups.lua:58
 end;
 end;
-groups_4.declare = function(q_105, rules_6, lifeMs_1) -- lib/groups.lua:62
-redis_call_1('SET', (groups_4.keysOf(q_105).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
-if (not q_105.groups) then -- lib/groups.lua:64
-redis_call_1('HSET', (q_105.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
+groups_4.declare = function(q_106, rules_6, lifeMs_1) -- lib/groups.lua:62
+redis_call_1('SET', (groups_4.keysOf(q_106).stem .. ':served'), '1', 'PX', lifeMs_1); -- lib/groups.lua:63
+if (not q_106.groups) then -- lib/groups.lua:64
+redis_call_1('HSET', (q_106.base .. 'meta'), 'groupedSince', clock_text_1); -- lib/groups.lua:65
 end;
-if (q_105.groups ~= rules_6) then -- lib/groups.lua:67
-redis_call_1('HSET', (q_105.base .. 'meta'), 'groupRules', rules_6); -- lib/groups.lua:68
-q_105.groups = rules_6; -- lib/groups.lua:69
+if (q_106.groups ~= rules_6) then -- lib/groups.lua:67
+redis_call_1('HSET', (q_106.base .. 'meta'), 'groupRules', rules_6); -- lib/groups.lua:68
+q_106.groups = rules_6; -- lib/groups.lua:69
 end;
 do
 return ;
 end;
 end;
-groups_4.isServed = function(q_106) -- lib/groups.lua:73
+groups_4.isServed = function(q_107) -- lib/groups.lua:73
 do
-return (redis_call_1('EXISTS', (groups_4.keysOf(q_106).stem .. ':served')) == 1); -- lib/groups.lua:74
+return (redis_call_1('EXISTS', (groups_4.keysOf(q_107).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_4.lineOf = function(q_107, key_152) -- lib/groups.lua:78
+groups_4.lineOf = function(q_108, key_152) -- lib/groups.lua:78
 do
-return ((q_107.grouping or groups_4.open(q_107)).keys.stem .. (':' .. (key_152 .. ':line'))); -- lib/groups.lua:79
+return ((q_108.grouping or groups_4.open(q_108)).keys.stem .. (':' .. (key_152 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_4.parseState = function(text_12) -- lib/groups.lua:82
@@ -5301,14 +5314,14 @@ do
 return all_5.lastPlace; -- lib/groups.lua:126
 end;
 end;
-groups_4.sendToBack = function(q_108, group_11) -- lib/groups.lua:130
-group_11.place = nextPlace_1(q_108.grouping); -- lib/groups.lua:131
+groups_4.sendToBack = function(q_109, group_11) -- lib/groups.lua:130
+group_11.place = nextPlace_1(q_109.grouping); -- lib/groups.lua:131
 do
 return ;
 end;
 end;
-groups_4.newcomers = function(q_109) -- lib/groups.lua:135
-local all_6 = q_109.grouping; -- lib/groups.lua:136
+groups_4.newcomers = function(q_110) -- lib/groups.lua:135
+local all_6 = q_110.grouping; -- lib/groups.lua:136
 local found_4 = {  };
 for __11, group_12 in ipairs(all_6.loaded) do -- lib/groups.lua:137
 if ((not group_12.state.inRing) and (groups_4.room(all_6.rules, group_12.state) > 0)) then -- lib/groups.lua:138
@@ -5394,8 +5407,8 @@ do
 return (((due_4 > 0) and due_4) or nil); -- lib/groups.lua:174
 end;
 end;
-local function updateTimer_1(q_110, group_14)
-local all_8 = q_110.grouping; -- lib/groups.lua:178
+local function updateTimer_1(q_111, group_14)
+local all_8 = q_111.grouping; -- lib/groups.lua:178
 local state_11 = group_14.state;
 if (state_11.windowEnd and (state_11.windowEnd <= millis_now_1)) then -- lib/groups.lua:179
 state_11.windowEnd = nil; -- lib/groups.lua:180
@@ -5417,7 +5430,7 @@ redis_call_1('ZADD', value_272, value_273, group_14.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_155 = (q_110.base .. 'marker'); -- lib/ready.lua:94
+local key_155 = (q_111.base .. 'marker'); -- lib/ready.lua:94
 local reply_111 = redis_pcall_1('ZADD', key_155, due_5, '1'); -- lib/notices.lua:25
 if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
@@ -5463,8 +5476,8 @@ do
 return string.format(layout_1, state_13.waiting, state_13.active); -- lib/groups.lua:210
 end;
 end;
-groups_4.flush = function(q_111) -- lib/groups.lua:214
-local all_9 = q_111.grouping; -- lib/groups.lua:215
+groups_4.flush = function(q_112) -- lib/groups.lua:214
+local all_9 = q_112.grouping; -- lib/groups.lua:215
 local kept_2 = {  };
 local blank_1 = {  };
 if (not all_9.loaded[1]) then -- lib/groups.lua:216
@@ -5475,10 +5488,10 @@ else
 if updateRing_1(all_9) then -- lib/groups.lua:218
 do
 do
-if (not q_111[flushAndSignal_1]) then -- lib/queue.lua:120
-q_111[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_112[flushAndSignal_1]) then -- lib/queue.lua:120
+q_112[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_111; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5491,7 +5504,7 @@ end;
 for __13, group_15 in ipairs(all_9.loaded) do -- lib/groups.lua:221
 local state_14 = group_15.state; -- lib/groups.lua:222
 if ((state_14.timer or state_14.windowEnd) or state_14.restEnd) then -- lib/groups.lua:223
-updateTimer_1(q_111, group_15); -- lib/groups.lua:224
+updateTimer_1(q_112, group_15); -- lib/groups.lua:224
 end;
 if (not groups_4.isBlank(state_14)) then -- lib/groups.lua:226
 kept_2[((#kept_2) + 1)] = group_15.key; -- lib/groups.lua:227
@@ -5508,8 +5521,8 @@ do
 return ;
 end;
 end;
-groups_4.load = function(q_112, keys_5) -- lib/groups.lua:238
-local all_10 = groups_4.open(q_112); -- lib/groups.lua:239
+groups_4.load = function(q_113, keys_5) -- lib/groups.lua:238
+local all_10 = groups_4.open(q_113); -- lib/groups.lua:239
 local unread_1 = {  };
 for i_49 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_49]]) and keys_5[i_49]) or nil); -- lib/groups.lua:241
@@ -5524,10 +5537,10 @@ end;
 end;
 do
 local step_2 = groups_4.flush; -- lib/groups.lua:255
-if (not q_112[step_2]) then -- lib/queue.lua:120
-q_112[step_2] = true; -- lib/queue.lua:121
+if (not q_113[step_2]) then -- lib/queue.lua:120
+q_113[step_2] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_113; -- lib/queue.lua:123
 end;
 do
 end;
@@ -5536,15 +5549,15 @@ do
 return all_10.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_4.get = function(q_113, key_157) -- lib/groups.lua:259
+groups_4.get = function(q_114, key_157) -- lib/groups.lua:259
 do
-return (groups_4.open(q_113).byKey[key_157] or groups_4.load(q_113, { key_157 })[key_157]); -- lib/groups.lua:260
+return (groups_4.open(q_114).byKey[key_157] or groups_4.load(q_114, { key_157 })[key_157]); -- lib/groups.lua:260
 end;
 end;
-groups_4.wake = function(q_114) -- lib/groups.lua:264
-local timers_1 = groups_4.open(q_114).keys.timers; -- lib/groups.lua:265
+groups_4.wake = function(q_115) -- lib/groups.lua:264
+local timers_1 = groups_4.open(q_115).keys.timers; -- lib/groups.lua:265
 local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
-local byKey_3 = groups_4.load(q_114, due_6); -- lib/groups.lua:267
+local byKey_3 = groups_4.load(q_115, due_6); -- lib/groups.lua:267
 for __14, key_158 in ipairs(due_6) do -- lib/groups.lua:268
 byKey_3[key_158].state.timer = 0; -- lib/groups.lua:270
 end;
@@ -5552,19 +5565,19 @@ do
 return ;
 end;
 end;
-groups_4.nextDue = function(q_115) -- lib/groups.lua:275
-local timers_2 = groups_4.open(q_115).keys.timers; -- lib/groups.lua:276
-groups_4.flush(q_115); -- lib/groups.lua:277
+groups_4.nextDue = function(q_116) -- lib/groups.lua:275
+local timers_2 = groups_4.open(q_116).keys.timers; -- lib/groups.lua:276
+groups_4.flush(q_116); -- lib/groups.lua:277
 local score_10 = redis_call_1('ZRANGE', timers_2, '0', '0', 'WITHSCORES')[2]; -- lib/groups.lua:278
 do
 return (score_10 and (score_10 + 0)); -- lib/groups.lua:279
 end;
 end;
-groups_4.deleteSome = function(q_116) -- lib/groups.lua:283
-local keys_6 = groups_4.open(q_116).keys; -- lib/groups.lua:284
+groups_4.deleteSome = function(q_117) -- lib/groups.lua:283
+local keys_6 = groups_4.open(q_117).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
 for __15, key_159 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_116, key_159)); -- lib/groups.lua:287
+redis_call_1('UNLINK', groups_4.lineOf(q_117, key_159)); -- lib/groups.lua:287
 end;
 do
 local key_160 = keys_6.states; -- lib/groups.lua:289
@@ -5664,28 +5677,28 @@ do
 return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
-groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:56
-local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:57
+groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
+local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''); -- lib/groupkeys.lua:58
+return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
-return groupkeys_1; -- lib/groupkeys.lua:61
+return groupkeys_1; -- lib/groupkeys.lua:62
 end;
 end)();
 end;
 if (name_1 == 'finished') then
 table_1[name_1] = (function()
 local finished_1 = {  }; -- lib/finished.lua:5
-finished_1.flush = function(q_117) -- lib/finished.lua:8
-local run_1 = q_117.finishing; -- lib/finished.lua:9
+finished_1.flush = function(q_118) -- lib/finished.lua:8
+local run_1 = q_118.finishing; -- lib/finished.lua:9
 if (not run_1) then -- lib/finished.lua:10
 do
 return ; -- lib/finished.lua:11
 end;
 end;
-q_117.finishing = false; -- lib/finished.lua:13
+q_118.finishing = false; -- lib/finished.lua:13
 local ending_3 = run_1.ending; -- lib/finished.lua:14
 if ending_3.remove then -- lib/finished.lua:15
 do
@@ -5702,7 +5715,7 @@ end;
 end;
 else
 do
-local key_161 = (q_117.base .. ending_3.to); -- lib/finished.lua:18
+local key_161 = (q_118.base .. ending_3.to); -- lib/finished.lua:18
 local values_13 = run_1.values;
 local sum_26 = 0;
 local n_46 = (#values_13); -- lib/queue.lua:164
@@ -5719,11 +5732,11 @@ local value_284 = sum_26;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
-lazy_1.retention.trim(q_117, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
+lazy_1.retention.trim(q_118, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
 end;
 end;
 if ending_3.metrics then -- lib/finished.lua:23
-local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_117, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
+local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_118, ending_3.to, run_1.count, ending_3.metrics); -- lib/finished.lua:24
 if (not done_5) then -- lib/finished.lua:25
 do
 do
@@ -5756,21 +5769,21 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_118, key_162, parentKey_14, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_118, key_162, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_119, key_162, parentKey_14, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_119, key_162, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
 if (not lazy_1.children.isAwaited(key_162, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_118, key_162, parentKey_14); -- lib/finished.lua:46
+lazy_1.children.deleted(q_119, key_162, parentKey_14); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_163 = (q_118.base .. 'failed'); -- lib/finished.lua:49
+local key_163 = (q_119.base .. 'failed'); -- lib/finished.lua:49
 local reply_112 = redis_pcall_1('ZCARD', key_163); -- lib/queue.lua:94
 if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
 error((key_163 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
@@ -5782,15 +5795,15 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_119, id_66, key_164, prev_3, asked_4, value_286) -- lib/finished.lua:63
+finished_1.enter = function(q_120, id_67, key_164, prev_3, asked_4, value_286) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
-if q_119.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_119, id_66, asked_4); -- lib/finished.lua:66
+if q_120.groups then -- lib/finished.lua:65
+ending_6 = lazy_1.slots.endingFor(q_120, id_67, asked_4); -- lib/finished.lua:66
 end;
-if ((not ending_6.remove) and (not (q_119.finishing and (q_119.finishing.ending == ending_6)))) then -- lib/finished.lua:68
+if ((not ending_6.remove) and (not (q_120.finishing and (q_120.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_165 = (q_119.base .. ending_6.to); -- lib/finished.lua:69
+local key_165 = (q_120.base .. ending_6.to); -- lib/finished.lua:69
 local reply_113 = redis_pcall_1('ZCARD', key_165); -- lib/queue.lua:94
 if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
 error((key_165 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
@@ -5801,18 +5814,18 @@ end;
 end;
 local deid_5 = (ending_6.deid and redis_call_1('HGET', key_164, 'deid')); -- lib/finished.lua:71
 if deid_5 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_119, id_66, deid_5); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_120, id_67, deid_5); -- lib/finished.lua:73
 end;
 local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_164, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_119, key_164, parentKey_15, value_286); -- lib/finished.lua:77
+lazy_1.children.completed(q_120, key_164, parentKey_15, value_286); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_119, key_164, parentKey_15, ending_6, value_286); -- lib/finished.lua:79
+ending_6 = failChild_1(q_120, key_164, parentKey_15, ending_6, value_286); -- lib/finished.lua:79
 end;
 end;
-if q_119.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_119, id_66, ending_6.to); -- lib/finished.lua:82
+if q_120.groups then -- lib/finished.lua:81
+lazy_1.slots.finish(q_120, id_67, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
@@ -5821,9 +5834,9 @@ if (not completed_1) then -- lib/finished.lua:88
 redis_call_1('HDEL', key_164, 'defa'); -- lib/finished.lua:89
 end;
 end;
-local run_2 = q_119.finishing; -- lib/finished.lua:92
+local run_2 = q_120.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
-finished_1.flush(q_119); -- lib/finished.lua:94
+finished_1.flush(q_120); -- lib/finished.lua:94
 do
 local value_287 = ending_6;
 local value_288 = nil;
@@ -5835,13 +5848,13 @@ break;
 until true;
 run_2 = { ['ending'] = value_287, ['values'] = value_288, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
-q_119.finishing = run_2; -- lib/finished.lua:96
+q_120.finishing = run_2; -- lib/finished.lua:96
 end;
 run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_14 = run_2.values; -- lib/finished.lua:99
 local n_47 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_14[(n_47 + 1)], values_14[(n_47 + 2)] = clock_text_1, id_66; -- lib/finished.lua:101
+values_14[(n_47 + 1)], values_14[(n_47 + 2)] = clock_text_1, id_67; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
 values_14[(n_47 + 1)], values_14[(n_47 + 2)] = key_164, (key_164 .. ':logs'); -- lib/finished.lua:104
@@ -5853,21 +5866,21 @@ end;
 end;
 do
 local value_289 = ending_6.to; -- lib/finished.lua:110
-if (not q_119.events) then -- lib/queue.lua:154
-q_119.events = (q_119.base .. 'events'); -- lib/queue.lua:155
+if (not q_120.events) then -- lib/queue.lua:154
+q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_119[trimEvents_1]) then -- lib/queue.lua:120
-q_119[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_120[trimEvents_1]) then -- lib/queue.lua:120
+q_120[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_119; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_166 = q_119.events; -- lib/queue.lua:158
-local reply_114 = redis_pcall_1('XADD', key_166, '*', 'event', value_289, 'jobId', id_66, field_2, value_286, 'prev', prev_3); -- lib/notices.lua:25
+local key_166 = q_120.events; -- lib/queue.lua:158
+local reply_114 = redis_pcall_1('XADD', key_166, '*', 'event', value_289, 'jobId', id_67, field_2, value_286, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
 do
 local value_290 = (firstFault_1 or (key_166 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
@@ -5885,21 +5898,21 @@ end;
 if ending_6.exhausted then -- lib/finished.lua:111
 do
 local value_291 = ending_6.atm; -- lib/finished.lua:112
-if (not q_119.events) then -- lib/queue.lua:154
-q_119.events = (q_119.base .. 'events'); -- lib/queue.lua:155
+if (not q_120.events) then -- lib/queue.lua:154
+q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_119[trimEvents_1]) then -- lib/queue.lua:120
-q_119[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_120[trimEvents_1]) then -- lib/queue.lua:120
+q_120[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_119; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_167 = q_119.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_167, '*', 'event', 'retries-exhausted', 'jobId', id_66, 'attemptsMade', value_291); -- lib/notices.lua:25
+local key_167 = q_120.events; -- lib/queue.lua:158
+local reply_115 = redis_pcall_1('XADD', key_167, '*', 'event', 'retries-exhausted', 'jobId', id_67, 'attemptsMade', value_291); -- lib/notices.lua:25
 if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
 do
 local value_292 = (firstFault_1 or (key_167 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
@@ -5919,11 +5932,11 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_120, id_67, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_168 = (q_120.base .. id_67); -- lib/finished.lua:118
+finished_1.failUnclaimed = function(q_121, id_68, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_168 = (q_121.base .. id_68); -- lib/finished.lua:118
 ending_7.atm = (redis_call_1('HGET', key_168, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_120, id_67, key_168, prev_4, ending_7, reason_6); -- lib/finished.lua:120
-finished_1.flush(q_120); -- lib/finished.lua:121
+finished_1.enter(q_121, id_68, key_168, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.flush(q_121); -- lib/finished.lua:121
 do
 return ;
 end;
@@ -5936,18 +5949,18 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_121, id_68, deid_6)
+local function isParked_1(q_122, id_69, deid_6)
 do
-return (redis_pcall_1('HGET', (q_121.base .. ('dn:' .. deid_6)), 'jid') == id_68); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_122.base .. ('dn:' .. deid_6)), 'jid') == id_69); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_122, id_69, deid_7) -- lib/parking.lua:13
+parking_1.remember = function(q_123, id_70, deid_7) -- lib/parking.lua:13
 local key_169 = nil;
 key_169 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_293 = nil;
 repeat
-local reply_116 = redis_pcall_1('HSET', key_169, id_69, deid_7); -- lib/notices.lua:25
+local reply_116 = redis_pcall_1('HSET', key_169, id_70, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
 do
 local value_294 = (firstFault_1 or (key_169 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
@@ -5968,7 +5981,7 @@ end;
 redis_call_1('PEXPIRE', key_169, '2592000000'); -- lib/parking.lua:18
 local sample_2 = redis_call_1('HRANDFIELD', key_169, '2'); -- lib/parking.lua:20
 for i_55 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_122, sample_2[i_55], redis_call_1('HGET', key_169, sample_2[i_55]))) then -- lib/parking.lua:22
+if (not isParked_1(q_123, sample_2[i_55], redis_call_1('HGET', key_169, sample_2[i_55]))) then -- lib/parking.lua:22
 redis_call_1('HDEL', key_169, sample_2[i_55]); -- lib/parking.lua:23
 end;
 end;
@@ -5976,15 +5989,15 @@ do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_123, id_70) -- lib/parking.lua:29
+parking_1.nameOf = function(q_124, id_71) -- lib/parking.lua:29
 local deid_8 = nil;
 do
 local value_295 = nil;
 value_295 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_295, id_70); -- lib/parking.lua:30
+deid_8 = redis_call_1('HGET', value_295, id_71); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_123, id_70, deid_8)) and (redis_call_1('HGET', (q_123.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_124, id_71, deid_8)) and (redis_call_1('HGET', (q_124.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5996,13 +6009,13 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_124, id_71)
-if (q_124.groups and lazy_1.slots.halts(q_124, id_71)) then -- lib/retention.lua:15
+local function spare_1(q_125, id_72)
+if (q_125.groups and lazy_1.slots.halts(q_125, id_72)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_170 = (q_124.base .. id_71); -- lib/retention.lua:18
+local key_170 = (q_125.base .. id_72); -- lib/retention.lua:18
 local parentKey_16 = redis_pcall_1('HGET', key_170, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
@@ -6015,15 +6028,15 @@ return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_124, key_170, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_125, key_170, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_125, ids_23)
+local function withoutSpared_1(q_126, ids_23)
 local going_1 = {  }; -- lib/retention.lua:31
 for i_56 = 1, (#ids_23) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_125, ids_23[i_56]); -- lib/retention.lua:33
+local done_6, spared_1 = pcall_1(spare_1, q_126, ids_23[i_56]); -- lib/retention.lua:33
 if (not done_6) then -- lib/retention.lua:34
 do
 do
@@ -6069,8 +6082,8 @@ do
 return count_13; -- lib/retention.lua:52
 end;
 end;
-retention_1.trim = function(q_126, state_15, keep_3, added_3) -- lib/retention.lua:57
-local key_172 = (q_126.base .. state_15); -- lib/retention.lua:58
+retention_1.trim = function(q_127, state_15, keep_3, added_3) -- lib/retention.lua:57
+local key_172 = (q_127.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
 local value_298 = (state_15 == 'failed');
@@ -6117,10 +6130,10 @@ return false; -- lib/retention.lua:62
 end;
 end;
 local ids_24 = redis_call_1('ZRANGE', key_172, skip_2, last_31); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_126, ids_24)) or ids_24); -- lib/retention.lua:65
+local going_2 = ((sparedKey_1 and withoutSpared_1(q_127, ids_24)) or ids_24); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_57 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_57] = (q_126.base .. going_2[i_57]); -- lib/retention.lua:67
+keys_7[i_57] = (q_127.base .. going_2[i_57]); -- lib/retention.lua:67
 hashes_3.deleteParts(keys_7[i_57]); -- lib/retention.lua:68
 end;
 do
@@ -6168,8 +6181,8 @@ end;
 if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local metrics_1 = {  }; -- lib/metrics.lua:5
-metrics_1.count = function(q_127, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_173 = (q_127.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+metrics_1.count = function(q_128, state_16, added_4, points_1) -- lib/metrics.lua:7
+local key_173 = (q_128.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
 local before_7 = nil;
 do
 local value_307 = nil;
@@ -6292,7 +6305,7 @@ do
 return ((((pending_5 and unchanged_1) and (previous_2 <= millis_now_1)) and previous_2) or plan_3.first); -- scripts/upsert.lua:34
 end;
 end;
-local function upsert_1(q_128, left_1)
+local function upsert_1(q_129, left_1)
 local job_9 = nil;
 do
 local scheduler_1, opts_5, priority_12, lifo_1 = nil;
@@ -6340,12 +6353,12 @@ local value_324, value_325 = (cursor_1 - n_51), (cursor_1 - 1); -- lib/call.lua:
 first_9, last_36 = value_324, value_325;
 end;
 end;
-local key_176 = (q_128.base .. ('repeat:' .. scheduler_2)); -- scripts/upsert.lua:41
+local key_176 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/upsert.lua:41
 local previous_3 = nil;
 do
 local score_11 = nil;
 do
-local key_177 = (q_128.base .. 'repeat'); -- lib/schedulers.lua:15
+local key_177 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
 local reply_120 = redis_pcall_1('ZSCORE', key_177, scheduler_2); -- lib/queue.lua:94
 if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
 error((key_177 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
@@ -6401,11 +6414,11 @@ do
 local value_332 = previous_3;
 if value_332 then
 do
-local container_7 = nil;
+local container_8 = nil;
 do
 local value_333 = nil;
 do
-local key_178 = (q_128.base .. previousId_1); -- scripts/upsert.lua:15
+local key_178 = (q_129.base .. previousId_1); -- scripts/upsert.lua:15
 do
 local value_334 = ((redis_pcall_1('HEXISTS', key_178, 'data') == 1) and (redis_call_1('HEXISTS', key_178, 'timestamp') == 1)); -- lib/queue.lua:103
 value_333 = value_334;
@@ -6413,12 +6426,12 @@ end;
 end;
 local value_335 = value_333;
 if value_335 then
-value_335 = lazy_1.state.of(q_128, previousId_1); -- scripts/upsert.lua:15
+value_335 = lazy_1.state.of(q_129, previousId_1); -- scripts/upsert.lua:15
 end;
-container_7 = value_335;
+container_8 = value_335;
 end;
 do
-local value_336 = (((container_7 == 'delayed') or lazy_1.state.isReady(container_7)) and container_7); -- scripts/upsert.lua:16
+local value_336 = (((container_8 == 'delayed') or lazy_1.state.isReady(container_8)) and container_8); -- scripts/upsert.lua:16
 value_332 = value_336;
 end;
 end;
@@ -6426,11 +6439,11 @@ end;
 pending_6 = value_332;
 end;
 local time_5 = ((plan_4.every and intervalTime_1) or patternTime_1)(plan_4, previous_3, pending_6, old_4); -- scripts/upsert.lua:50
-local id_72 = previousId_1;
+local id_73 = previousId_1;
 if (not (pending_6 and (time_5 == previous_3))) then -- scripts/upsert.lua:51
 do
-local value_337, value_338 = schedulers_firstFree_1(q_128, scheduler_2, time_5, plan_4.every); -- scripts/upsert.lua:52
-time_5, id_72 = value_337, value_338;
+local value_337, value_338 = schedulers_firstFree_1(q_129, scheduler_2, time_5, plan_4.every); -- scripts/upsert.lua:52
+time_5, id_73 = value_337, value_338;
 end;
 end;
 if (not time_5) then -- scripts/upsert.lua:54
@@ -6449,27 +6462,27 @@ local time_6 = time_5;
 job_9.timestamp, job_9.due = clock_text_1, ((time_6 > millis_now_1) and time_6); -- lib/schedulers.lua:45
 do
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_128); -- lib/jobs.lua:57
+lazy_1.parents.check(q_129); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_128); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
 else
 do
 local priority_13 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_13 == 0) and (not q_128.readyList)) then -- lib/ready.lua:48
+if ((priority_13 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
 local list_11 = nil;
 repeat
-local wait_13 = (q_128.base .. 'wait'); -- lib/ready.lua:33
-if (not q_128.paused) then -- lib/ready.lua:34
+local wait_13 = (q_129.base .. 'wait'); -- lib/ready.lua:33
+if (not q_129.paused) then -- lib/ready.lua:34
 list_11 = wait_13;
 break;
 end;
-local paused_11 = (q_128.base .. 'paused'); -- lib/ready.lua:37
+local paused_11 = (q_129.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_11) == 1) then -- lib/ready.lua:38
 list_11 = paused_11;
 break;
 else
-if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_128.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_13) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_11 = wait_13;
 break;
 end;
@@ -6485,11 +6498,11 @@ end;
 do
 end;
 end;
-q_128.readyList = list_11; -- lib/ready.lua:51
+q_129.readyList = list_11; -- lib/ready.lua:51
 else
-if ((priority_13 ~= 0) and (not q_128.canRank)) then -- lib/ready.lua:52
+if ((priority_13 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_179 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
+local key_179 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_123 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
 if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
 error((key_179 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
@@ -6498,7 +6511,7 @@ do
 end;
 end;
 do
-local key_180 = (q_128.base .. 'pc'); -- lib/ready.lua:54
+local key_180 = (q_129.base .. 'pc'); -- lib/ready.lua:54
 local reply_124 = redis_pcall_1('STRLEN', key_180); -- lib/queue.lua:94
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
 error((key_180 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
@@ -6506,7 +6519,7 @@ end;
 do
 end;
 end;
-q_128.canRank = true; -- lib/ready.lua:55
+q_129.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -6518,31 +6531,31 @@ do
 end;
 end;
 do
-if (q_128.lastId == q_128.lastReserved) then -- lib/jobs.lua:16
+if (q_129.lastId == q_129.lastReserved) then -- lib/jobs.lua:16
 do
-local key_181 = (q_128.base .. 'id'); -- lib/jobs.lua:17
+local key_181 = (q_129.base .. 'id'); -- lib/jobs.lua:17
 local value_339 = (((left_1 == 1) and '1') or string.format('%d', left_1));
 local reply_125 = redis_pcall_1('INCRBY', key_181, value_339); -- lib/queue.lua:94
 if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
 error((key_181 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
-q_128.lastReserved = reply_125; -- lib/jobs.lua:17
+q_129.lastReserved = reply_125; -- lib/jobs.lua:17
 end;
-q_128.lastId = (q_128.lastReserved - left_1); -- lib/jobs.lua:18
+q_129.lastId = (q_129.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
 do
-if (not q_128[returnSpareIds_1]) then -- lib/queue.lua:120
-q_128[returnSpareIds_1] = true; -- lib/queue.lua:121
+if (not q_129[returnSpareIds_1]) then -- lib/queue.lua:120
+q_129[returnSpareIds_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = returnSpareIds_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 end;
-local last_37 = q_128.lastId; -- lib/jobs.lua:23
-q_128.lastId = (last_37 + 1); -- lib/jobs.lua:24
+local last_37 = q_129.lastId; -- lib/jobs.lua:23
+q_129.lastId = (last_37 + 1); -- lib/jobs.lua:24
 do
 local value_340 = (last_37 + 1); -- lib/jobs.lua:25
 end;
@@ -6554,9 +6567,9 @@ if (previous_3 or old_4[5]) then -- scripts/upsert.lua:62
 redis_call_1('DEL', key_176); -- scripts/upsert.lua:63
 end;
 if pending_6 then -- scripts/upsert.lua:65
-lazy_1.removal.ungroup(q_128, previousId_1); -- scripts/upsert.lua:66
-lazy_1.state.leave(q_128, previousId_1, pending_6); -- scripts/upsert.lua:67
-lazy_1.removal.delete((q_128.base .. previousId_1)); -- scripts/upsert.lua:68
+lazy_1.removal.ungroup(q_129, previousId_1); -- scripts/upsert.lua:66
+lazy_1.state.leave(q_129, previousId_1, pending_6); -- scripts/upsert.lua:67
+lazy_1.removal.delete((q_129.base .. previousId_1)); -- scripts/upsert.lua:68
 end;
 local offset_2 = nil;
 do
@@ -6578,7 +6591,7 @@ redis_call_1('HSET', key_176, 'lastRun', old_4[7]); -- scripts/upsert.lua:74
 end;
 job_9.name, job_9.data = name_6, data_5; -- scripts/upsert.lua:76
 do
-local id_73 = id_72;
+local id_74 = id_73;
 local time_7 = time_5;
 local withPrevMillis_1 = (not plan_4.every); -- scripts/upsert.lua:77
 local text_17 = nil;
@@ -6605,34 +6618,34 @@ value_346 = '0';
 end;
 delay_6 = value_346;
 end;
-job_9.opts = ('{"jobId":' .. (cjson.encode(id_73) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
+job_9.opts = ('{"jobId":' .. (cjson.encode(id_74) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
 job_9.delay = delay_6; -- lib/schedulers.lua:57
-redis_call_1('ZADD', (q_128.base .. 'repeat'), text_17, job_9.scheduler); -- lib/schedulers.lua:58
+redis_call_1('ZADD', (q_129.base .. 'repeat'), text_17, job_9.scheduler); -- lib/schedulers.lua:58
 do
-local id_74 = id_73;
+local id_75 = id_74;
 do
 if job_9.hasChildren then -- lib/jobs.lua:56
-lazy_1.parents.check(q_128); -- lib/jobs.lua:57
+lazy_1.parents.check(q_129); -- lib/jobs.lua:57
 else
 if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:58
-lazy_1.delayed.check(q_128); -- lib/jobs.lua:59
+lazy_1.delayed.check(q_129); -- lib/jobs.lua:59
 else
 do
 local priority_14 = ((job_9.priority and tonumber(job_9.priority)) or 0); -- lib/jobs.lua:61
-if ((priority_14 == 0) and (not q_128.readyList)) then -- lib/ready.lua:48
+if ((priority_14 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
 local list_12 = nil;
 repeat
-local wait_14 = (q_128.base .. 'wait'); -- lib/ready.lua:33
-if (not q_128.paused) then -- lib/ready.lua:34
+local wait_14 = (q_129.base .. 'wait'); -- lib/ready.lua:33
+if (not q_129.paused) then -- lib/ready.lua:34
 list_12 = wait_14;
 break;
 end;
-local paused_12 = (q_128.base .. 'paused'); -- lib/ready.lua:37
+local paused_12 = (q_129.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_12) == 1) then -- lib/ready.lua:38
 list_12 = paused_12;
 break;
 else
-if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_128.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_14) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_12 = wait_14;
 break;
 end;
@@ -6648,11 +6661,11 @@ end;
 do
 end;
 end;
-q_128.readyList = list_12; -- lib/ready.lua:51
+q_129.readyList = list_12; -- lib/ready.lua:51
 else
-if ((priority_14 ~= 0) and (not q_128.canRank)) then -- lib/ready.lua:52
+if ((priority_14 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_182 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
+local key_182 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_127 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
 if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
 error((key_182 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
@@ -6661,7 +6674,7 @@ do
 end;
 end;
 do
-local key_183 = (q_128.base .. 'pc'); -- lib/ready.lua:54
+local key_183 = (q_129.base .. 'pc'); -- lib/ready.lua:54
 local reply_128 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
 error((key_183 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
@@ -6669,7 +6682,7 @@ end;
 do
 end;
 end;
-q_128.canRank = true; -- lib/ready.lua:55
+q_129.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
@@ -6698,7 +6711,7 @@ do
 local value_349 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
 timestamp_4 = value_349;
 end;
-local base_6 = q_128.base; -- lib/jobs.lua:81
+local base_6 = q_129.base; -- lib/jobs.lua:81
 local data_6 = job_9.data;
 local rank_5 = ((priority_15 and tonumber(priority_15)) or 0); -- lib/jobs.lua:82
 local front_5 = (job_9.lifo and (not priority_15));
@@ -6706,7 +6719,7 @@ for i_62 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_350 = (base_6 .. id_74); -- lib/jobs.lua:87
+local value_350 = (base_6 .. id_75); -- lib/jobs.lua:87
 local value_351 = data_6;
 local value_352 = timestamp_4;
 local value_353 = (delay_7 or '0'); -- lib/jobs.lua:88
@@ -6732,7 +6745,7 @@ until true;
 end;
 if history_3 then -- lib/jobs.lua:89
 do
-local key_184 = (base_6 .. id_74); -- lib/jobs.lua:90
+local key_184 = (base_6 .. id_75); -- lib/jobs.lua:90
 local history_4 = cjson.decode(history_3);
 do
 local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
@@ -6772,21 +6785,21 @@ end;
 end;
 end;
 do
-local value_357 = id_74;
-if (not q_128.events) then -- lib/queue.lua:154
-q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
+local value_357 = id_75;
+if (not q_129.events) then -- lib/queue.lua:154
+q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
-q_128[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_129[trimEvents_1]) then -- lib/queue.lua:120
+q_129[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_186 = q_128.events; -- lib/queue.lua:158
+local key_186 = q_129.events; -- lib/queue.lua:158
 local reply_129 = redis_pcall_1('XADD', key_186, '*', 'event', 'added', 'jobId', value_357, 'name', name_7); -- lib/notices.lua:25
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/notices.lua:26
 do
@@ -6803,29 +6816,29 @@ break;
 until true;
 end;
 if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_128, id_74, timestamp_4); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_129, id_75, timestamp_4); -- lib/jobs.lua:94
 else
 if due_7 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_128, id_74, (due_7 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_129, id_75, (due_7 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_75 = id_74;
+local id_76 = id_75;
 do
 do
-if ((rank_5 == 0) and (not q_128.readyList)) then -- lib/ready.lua:48
+if ((rank_5 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
 local list_13 = nil;
 repeat
-local wait_15 = (q_128.base .. 'wait'); -- lib/ready.lua:33
-if (not q_128.paused) then -- lib/ready.lua:34
+local wait_15 = (q_129.base .. 'wait'); -- lib/ready.lua:33
+if (not q_129.paused) then -- lib/ready.lua:34
 list_13 = wait_15;
 break;
 end;
-local paused_13 = (q_128.base .. 'paused'); -- lib/ready.lua:37
+local paused_13 = (q_129.base .. 'paused'); -- lib/ready.lua:37
 if (redis_call_1('EXISTS', paused_13) == 1) then -- lib/ready.lua:38
 list_13 = paused_13;
 break;
 else
-if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_128.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
+if ((redis_call_1('EXISTS', wait_15) == 1) or (redis_call_1('HEXISTS', (q_129.base .. 'meta'), 'pausedInPlace') == 1)) then -- lib/ready.lua:40
 list_13 = wait_15;
 break;
 end;
@@ -6841,11 +6854,11 @@ end;
 do
 end;
 end;
-q_128.readyList = list_13; -- lib/ready.lua:51
+q_129.readyList = list_13; -- lib/ready.lua:51
 else
-if ((rank_5 ~= 0) and (not q_128.canRank)) then -- lib/ready.lua:52
+if ((rank_5 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_187 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
+local key_187 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
 local reply_131 = redis_pcall_1('ZCARD', key_187); -- lib/queue.lua:94
 if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
 error((key_187 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
@@ -6854,7 +6867,7 @@ do
 end;
 end;
 do
-local key_188 = (q_128.base .. 'pc'); -- lib/ready.lua:54
+local key_188 = (q_129.base .. 'pc'); -- lib/ready.lua:54
 local reply_132 = redis_pcall_1('STRLEN', key_188); -- lib/queue.lua:94
 if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
 error((key_188 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
@@ -6862,19 +6875,19 @@ end;
 do
 end;
 end;
-q_128.canRank = true; -- lib/ready.lua:55
+q_129.canRank = true; -- lib/ready.lua:55
 end;
 end;
 do
 end;
 end;
 if ((rank_5 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_128.readyList, id_75); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_129.readyList, id_76); -- lib/ready.lua:101
 else
 if (rank_5 == 0) then -- lib/ready.lua:102
 local ids_25 = nil;
 do
-local value_359 = q_128.unlisted; -- lib/ready.lua:103
+local value_359 = q_129.unlisted; -- lib/ready.lua:103
 if not value_359 then
 repeat
 do
@@ -6885,25 +6898,25 @@ until true;
 end;
 ids_25 = value_359;
 end;
-ids_25[((#ids_25) + 1)] = id_75; -- lib/ready.lua:104
-q_128.unlisted = ids_25; -- lib/ready.lua:105
+ids_25[((#ids_25) + 1)] = id_76; -- lib/ready.lua:104
+q_129.unlisted = ids_25; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_128.base .. 'prioritized'), (rank_5 * 4294967296), id_75); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_129.base .. 'prioritized'), (rank_5 * 4294967296), id_76); -- lib/ready.lua:107
 else
-local entries_14 = (q_128.unranked or {  }); -- lib/ready.lua:109
+local entries_14 = (q_129.unranked or {  }); -- lib/ready.lua:109
 entries_14[((#entries_14) + 1)] = rank_5; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_75; -- lib/ready.lua:111
-q_128.unranked = entries_14; -- lib/ready.lua:112
+entries_14[((#entries_14) + 1)] = id_76; -- lib/ready.lua:111
+q_129.unranked = entries_14; -- lib/ready.lua:112
 end;
 end;
 end;
 do
 do
-if (not q_128[flushAndSignal_1]) then -- lib/queue.lua:120
-q_128[flushAndSignal_1] = true; -- lib/queue.lua:121
+if (not q_129[flushAndSignal_1]) then -- lib/queue.lua:120
+q_129[flushAndSignal_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = flushAndSignal_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
 end;
 do
 end;
@@ -6915,21 +6928,21 @@ do
 end;
 end;
 do
-if (not q_128.events) then -- lib/queue.lua:154
-q_128.events = (q_128.base .. 'events'); -- lib/queue.lua:155
+if (not q_129.events) then -- lib/queue.lua:154
+q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
 do
-if (not q_128[trimEvents_1]) then -- lib/queue.lua:120
-q_128[trimEvents_1] = true; -- lib/queue.lua:121
+if (not q_129[trimEvents_1]) then -- lib/queue.lua:120
+q_129[trimEvents_1] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_128; -- lib/queue.lua:123
+pending_1[((#pending_1) + 1)] = q_129; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
 repeat
-local key_189 = q_128.events; -- lib/queue.lua:158
-local reply_133 = redis_pcall_1('XADD', key_189, '*', 'event', 'waiting', 'jobId', id_75); -- lib/notices.lua:25
+local key_189 = q_129.events; -- lib/queue.lua:158
+local reply_133 = redis_pcall_1('XADD', key_189, '*', 'event', 'waiting', 'jobId', id_76); -- lib/notices.lua:25
 if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
 do
 local value_360 = (firstFault_1 or (key_189 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
@@ -6987,16 +7000,16 @@ return answer_1; -- scripts/upsert.lua:80
 end;
 break;
 end;
-local q_129, fault_6 = nil;
+local q_130, fault_6 = nil;
 repeat
 local base_7 = KEYS[1]; -- lib/call.lua:60
-local q_130 = opened_1[base_7]; -- lib/queue.lua:70
-if (not q_130) then -- lib/queue.lua:71
+local q_131 = opened_1[base_7]; -- lib/queue.lua:70
+if (not q_131) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
 local value_363, value_364 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_129, fault_6 = value_363, value_364;
+q_130, fault_6 = value_363, value_364;
 end;
 break;
 end;
@@ -7023,17 +7036,17 @@ end;
 end;
 local value_371 = meta_5[5]; -- lib/queue.lua:34
 local value_372 = meta_5[6]; -- lib/queue.lua:35
-q_130 = { ['base'] = base_7, ['paused'] = value_365, ['eventCap'] = value_366, ['concurrency'] = value_367, ['rateMax'] = value_369, ['awaitedFrom'] = value_371, ['groups'] = value_372, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+q_131 = { ['base'] = base_7, ['paused'] = value_365, ['eventCap'] = value_366, ['concurrency'] = value_367, ['rateMax'] = value_369, ['awaitedFrom'] = value_371, ['groups'] = value_372, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_7] = q_130; -- lib/queue.lua:78
+opened_1[base_7] = q_131; -- lib/queue.lua:78
 end;
 do
-local value_373, value_374 = q_130;
-q_129, fault_6 = value_373, value_374;
+local value_373, value_374 = q_131;
+q_130, fault_6 = value_373, value_374;
 end;
 break;
 until true;
-if (not q_129) then -- lib/call.lua:61
+if (not q_130) then -- lib/call.lua:61
 do
 return { 'error', fault_6 }; -- scripts/upsert.lua:80
 end;
@@ -7046,7 +7059,7 @@ local reply_134, answer_2 = nil;
 do
 local reply_135 = {  }; -- lib/batch.lua:25
 for i_65 = 1, count_14 do -- lib/batch.lua:26
-local done_7, answer_3 = pcall_1(upsert_1, q_129, ((count_14 - i_65) + 1)); -- lib/batch.lua:27
+local done_7, answer_3 = pcall_1(upsert_1, q_130, ((count_14 - i_65) + 1)); -- lib/batch.lua:27
 do
 local value_375 = (done_7 and answer_3); -- lib/batch.lua:28
 if not value_375 then
