@@ -338,6 +338,29 @@ func ExampleQueue_Jobs() {
 	// Output: 1 0
 }
 
+func ExampleQueue_Search() {
+	ctx, _, queue, stop := demo()
+	defer stop()
+	must(queue.Add(ctx, "post", Invoice{4711}))
+	must(must(queue.Claim(ctx, yoke.WorkerConfig{})).Finish(ctx, errors.New("timeout after 5012ms")))
+
+	filter := yoke.Filter{Where: map[string]string{"number": "4711"}}
+	for match, err := range queue.Search(ctx, filter, yoke.SearchConfig{}) {
+		check(err)
+		fmt.Println("job", match.ID, "is", match.State)
+	}
+	for _, failure := range must(queue.Failures(ctx, yoke.Filter{}, yoke.SearchConfig{})) {
+		fmt.Println(failure.Count, failure.Pattern)
+	}
+	result := must(queue.RetryMatching(ctx, yoke.Filter{Reason: "timeout"}, yoke.MatchingConfig{}))
+
+	fmt.Println("retried", result.Done)
+	// Output:
+	// job 1 is failed
+	// 1 timeout after #
+	// retried 1
+}
+
 func ExampleHooks() {
 	ctx, rdb, queue, stop := demo()
 	defer stop()

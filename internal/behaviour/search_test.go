@@ -193,6 +193,19 @@ func TestChangesTakeEveryMatchOfManySteps(t *testing.T) {
 	})
 }
 
+func TestRemovalFromTheMiddleOfALongList(t *testing.T) {
+	each(t, func(e *env) {
+		jobs := make([]bulk, 1300)
+		for i := range jobs {
+			jobs[i].Name = map[bool]string{true: "drop", false: "keep"}[i > 700 && i%4 == 0]
+		}
+		Must(e.q.AddBulk(ctx, jobs))
+		Equal(e, "removed", Must(e.q.RemoveMatching(ctx, yoke.Filter{Name: "drop"}, yoke.MatchingConfig{})).Done, 149)
+		e.counts(yoke.Counts{Waiting: 1151})
+		e.finds(yoke.Filter{Name: "drop"}, "")
+	})
+}
+
 func TestAJobThatChangesAfterItsMatchIsSkipped(t *testing.T) {
 	each(t, func(e *env) {
 		for range 5 {

@@ -185,7 +185,8 @@ func ParseWhere(conditions []string) (map[string]string, error) {
 			return nil, fmt.Errorf("the field %q has two conditions, and a job must meet all: search for each in turn", path)
 		}
 		// A value may be pasted from JSON, with its quotes.
-		if text := ""; strings.HasPrefix(value, `"`) && json.Unmarshal([]byte(value), &text) == nil {
+		var text string
+		if strings.HasPrefix(value, `"`) && json.Unmarshal([]byte(value), &text) == nil {
 			value = text
 		}
 		where[path] = value

@@ -110,9 +110,11 @@ const (
 // at least one, and at most removeStep.
 func (s *Store) Apply(ctx context.Context, action Action, container string, query Query, jobs []*Candidate) ([]Applied, error) {
 	const mostBytes = 1 << 20
-	args := []any{string(action), container, query.StampData, s.Queue.Inbox("")}
+	jobs = jobs[:min(len(jobs), removeStep)]
+	place, span := jobs[0].Score, jobs[len(jobs)-1].Score-jobs[0].Score
+	args := []any{string(action), container, query.StampData, s.Queue.Inbox(""), place.String(), span.String()}
 	bytes := 0
-	for _, job := range jobs[:min(len(jobs), removeStep)] {
+	for _, job := range jobs {
 		ending := ""
 		if action == Cancel {
 			options, _ := wire.ParseOptions(job.Opts) // Without them the job is kept.

@@ -87,6 +87,15 @@ local function search(q, key, length, id)
   end
 end
 
+-- Tells where in a list to look first: for jobs that a reader has just seen from place to span entries behind it,
+-- counted from the front. They may since have come a little nearer.
+function backlog.expect(key, place, span)
+  local length = queue.probe('LLEN', key)
+  if length > SHORT then
+    readNearby(key, length, length - 1 - place - span, math.max(0, length - 1 - place + 2 * SLACK))
+  end
+end
+
 function backlog.isOverBudget(passed)
   return passed >= BUDGET
 end

@@ -1,6 +1,7 @@
 -- Does 'retry', 'promote', 'cancel' or 'remove' to jobs that a search has found in one container. Each is given as
 -- (id, stamp, the ending for a cancel). It replies for each 'ok', 'changed' or why not, and ends early if it cannot
--- afford to look for the next. stampData says that the stamps cover the data.
+-- afford to look for the next. stampData says that the stamps cover the data. In a list, the first job was place ids
+-- from the front, and the last was span ids behind it.
 local backlog = require('backlog')
 local call = require('call')
 local notices = require('notices')
@@ -8,7 +9,7 @@ local queue = require('queue')
 local stamps = require('stamps')
 local state = require('state')
 
-local action, foundIn, stampData, inboxPrefix = call.args(4)
+local action, foundIn, stampData, inboxPrefix, place, span = call.args(6)
 local targets = call.rest()
 
 local actions = {}
@@ -56,6 +57,10 @@ end
 
 return call.once(function(q)
   local reply = {}
+  if require('ready').isList(foundIn) then
+    -- After an error, each job's own search meets it again.
+    pcall(backlog.expect, q.base .. foundIn, tonumber(place), tonumber(span))
+  end
   for i = 1, #targets, 3 do
     if not backlog.canAfford(targets[i]) then
       break

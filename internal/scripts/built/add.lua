@@ -6559,22 +6559,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_73) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_73)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_125, key_185, id_74) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_185)) and placeNearby_1(id_74)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_185, place_2, span_1) -- lib/backlog.lua:92
 local length_5 = nil;
 do
 local reply_141 = redis_pcall_1('LLEN', key_185); -- lib/queue.lua:94
@@ -6583,25 +6568,29 @@ error((key_185 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_141;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_185, id_74)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_5 = redis_call_1('LLEN', key_185); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_125, key_185, length_5, id_74); -- lib/backlog.lua:112
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_74))) then -- lib/backlog.lua:114
-search_1(q_125, key_185, length_5, id_74); -- lib/backlog.lua:115
+if (length_5 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_185, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_74); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__13, key_186, id_75) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_73) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_73)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_125, key_186, id_74) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_186)) and placeNearby_1(id_74)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_6 = nil;
 do
 local reply_142 = redis_pcall_1('LLEN', key_186); -- lib/queue.lua:94
@@ -6610,15 +6599,42 @@ error((key_186 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
 end;
 length_6 = reply_142;
 end;
+if (length_6 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_6); -- lib/backlog.lua:115
 do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_186, id_75))); -- lib/backlog.lua:123
+return ((length_6 > 0) and redis_call_1('LPOS', key_186, id_74)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_126, key_187, id_76) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_187)) and placeNearby_1(id_76)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_187, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_6 = redis_call_1('LLEN', key_186); -- lib/backlog.lua:119
+if (length_6 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_125, key_186, length_6, id_74); -- lib/backlog.lua:121
+end;
+if ((length_6 > 0) and (not placeNearby_1(id_74))) then -- lib/backlog.lua:123
+search_1(q_125, key_186, length_6, id_74); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_74); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__13, key_187, id_75) -- lib/backlog.lua:130
+local length_7 = nil;
+do
+local reply_143 = redis_pcall_1('LLEN', key_187); -- lib/queue.lua:94
+if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
+error((key_187 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
+end;
+length_7 = reply_143;
+end;
+do
+return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_187, id_75))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_126, key_188, id_76) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_188)) and placeNearby_1(id_76)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_188, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_126[purge_1]) then -- lib/queue.lua:120
 q_126[purge_1] = true; -- lib/queue.lua:121
@@ -6629,25 +6645,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_187, '-1', id_76); -- lib/backlog.lua:134
+redis_call_1('LREM', key_188, '-1', id_76); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_188, indexes_1) -- lib/backlog.lua:139
-for i_59 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_188, indexes_1[i_59], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_189, indexes_1) -- lib/backlog.lua:148
+for i_59 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_189, indexes_1[i_59], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_188, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_189, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -6724,25 +6740,25 @@ return ;
 end;
 end;
 local function noteKeyless_1(q_128, id_77)
-local key_189 = (q_128.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_190 = (q_128.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_277 = nil;
 repeat
-local reply_143 = redis_pcall_1('HINCRBY', key_189, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
+local reply_144 = redis_pcall_1('HINCRBY', key_190, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
 do
-local value_278 = (firstFault_1 or (key_189 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
+local value_278 = (firstFault_1 or (key_190 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
 firstFault_1 = value_278;
 end;
 value_277 = nil;
 break;
 end;
-value_277 = reply_143;
+value_277 = reply_144;
 break;
 until true;
 if value_277 then -- lib/lines.lua:50
-redis_call_1('HSET', key_189, 'id', id_77); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_189, '600000'); -- lib/lines.lua:52
+redis_call_1('HSET', key_190, 'id', id_77); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_190, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
@@ -6754,7 +6770,7 @@ local jobKey_1 = (q_129.base .. id_78); -- lib/lines.lua:58
 local rules_9 = q_129.grouping.rules;
 local stored_12 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_5 = stored_12[1]; -- lib/lines.lua:60
-local key_190 = stored_12[5];
+local key_191 = stored_12[5];
 local ticket_3 = stored_12[6];
 local heldSlot_1 = slots_3.release(q_129, id_78); -- lib/lines.lua:61
 if (not data_5) then -- lib/lines.lua:62
@@ -6763,25 +6779,25 @@ return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_5 = lines_2.rankOf(rules_9, stored_12[3], stored_12[2], stored_12[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_190 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_191 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
 do
 local value_279 = hasTicket_1;
 if value_279 then
 local value_280 = heldSlot_1;
 if not value_280 then
 repeat
-local key_191 = groups_4.lineOf(q_129, key_190); -- lib/lines.lua:69
+local key_192 = groups_4.lineOf(q_129, key_191); -- lib/lines.lua:69
 local value_281 = (ticket_3 .. id_78);
-local reply_144 = redis_pcall_1('ZSCORE', key_191, value_281); -- lib/notices.lua:25
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
+local reply_145 = redis_pcall_1('ZSCORE', key_192, value_281); -- lib/notices.lua:25
+if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
 do
-local value_282 = (firstFault_1 or (key_191 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
+local value_282 = (firstFault_1 or (key_192 .. (': ' .. reply_145.err))); -- lib/notices.lua:27
 firstFault_1 = value_282;
 end;
 value_280 = nil;
 break;
 end;
-value_280 = reply_144;
+value_280 = reply_145;
 break;
 until true;
 end;
@@ -6789,20 +6805,20 @@ value_279 = value_280;
 end;
 if value_279 then -- lib/lines.lua:69
 do
-return key_190, ticket_3, rank_5, (#data_5); -- lib/lines.lua:70
+return key_191, ticket_3, rank_5, (#data_5); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_283 = (key_190 or lazy_1.groupkeys.of(rules_9, data_5, stored_12[2])); -- lib/lines.lua:72
-key_190 = value_283;
+local value_283 = (key_191 or lazy_1.groupkeys.of(rules_9, data_5, stored_12[2])); -- lib/lines.lua:72
+key_191 = value_283;
 end;
-if (not key_190) then -- lib/lines.lua:73
+if (not key_191) then -- lib/lines.lua:73
 noteKeyless_1(q_129, id_78); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_190 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_191 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_190 or ''), newTicket_1, rank_5, (#data_5); -- lib/lines.lua:77
+return (key_191 or ''), newTicket_1, rank_5, (#data_5); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_130, ids_24, step_2)
@@ -6827,14 +6843,14 @@ local used_6 = 0;
 while ((used_6 < (#ids_24)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_6 = (used_6 + 1); -- lib/lines.lua:86
 local id_79 = ids_24[used_6]; -- lib/lines.lua:87
-local key_192, ticket_4, rank_6, size_5 = classify_1(q_130, id_79, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
-local entries_12 = entriesOf_1[key_192]; -- lib/lines.lua:89
+local key_193, ticket_4, rank_6, size_5 = classify_1(q_130, id_79, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
+local entries_12 = entriesOf_1[key_193]; -- lib/lines.lua:89
 if entries_12 then -- lib/lines.lua:90
 entries_12[((#entries_12) + 1)] = rank_6; -- lib/lines.lua:91
 entries_12[((#entries_12) + 1)] = (ticket_4 .. id_79); -- lib/lines.lua:92
 else
-entriesOf_1[key_192] = { rank_6, (ticket_4 .. id_79) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_192; -- lib/lines.lua:95
+entriesOf_1[key_193] = { rank_6, (ticket_4 .. id_79) }; -- lib/lines.lua:94
+keys_7[((#keys_7) + 1)] = key_193; -- lib/lines.lua:95
 end;
 scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_79; -- lib/lines.lua:97
 step_2.bytes = (step_2.bytes + size_5); -- lib/lines.lua:98
@@ -6842,8 +6858,8 @@ end;
 redis_call_1('ZADD', (q_130.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_130.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
 local byKey_3 = groups_4.load(q_130, keys_7); -- lib/lines.lua:102
-for __14, key_193 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_130, byKey_3[key_193], entriesOf_1[key_193]); -- lib/lines.lua:104
+for __14, key_194 in ipairs(keys_7) do -- lib/lines.lua:103
+lines_2.add(q_130, byKey_3[key_194], entriesOf_1[key_194]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_6); -- lib/lines.lua:106
 do
@@ -6861,14 +6877,14 @@ do
 do
 if q_131.unlisted then -- lib/ready.lua:70
 do
-local key_194 = q_131.readyList; -- lib/ready.lua:71
+local key_195 = q_131.readyList; -- lib/ready.lua:71
 local values_19 = q_131.unlisted;
 local sum_29 = 0;
 local n_39 = (#values_19); -- lib/queue.lua:164
 for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_36 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_194 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_194, unpack(values_19, i_60, last_36))); -- lib/queue.lua:168
+if key_195 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_195, unpack(values_19, i_60, last_36))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_19, i_60, last_36))); -- lib/queue.lua:170
 end;
@@ -6889,13 +6905,13 @@ for i_61 = 1, count_10 do -- lib/ready.lua:62
 entries_13[((2 * i_61) - 1)] = format_5(((entries_13[((2 * i_61) - 1)] * 4294967296) + ((before_6 + i_61) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_195 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
+local key_196 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_30 = 0;
 local n_40 = (#entries_13); -- lib/queue.lua:164
 for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
-if key_195 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_195, unpack(entries_13, i_62, last_37))); -- lib/queue.lua:168
+if key_196 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('ZADD', key_196, unpack(entries_13, i_62, last_37))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_13, i_62, last_37))); -- lib/queue.lua:170
 end;
@@ -6924,10 +6940,10 @@ end;
 end;
 delayed_2.check(q_131); -- lib/lines.lua:117
 do
-local key_196 = (groups_4.open(q_131).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_145 = redis_pcall_1('INCRBY', key_196, '0'); -- lib/queue.lua:94
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/queue.lua:95
-error((key_196 .. (': ' .. reply_145.err)), 0); -- lib/queue.lua:96
+local key_197 = (groups_4.open(q_131).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_146 = redis_pcall_1('INCRBY', key_197, '0'); -- lib/queue.lua:94
+if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
+error((key_197 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6938,14 +6954,14 @@ local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_131.unlisted then -- lib/ready.lua:70
 do
-local key_197 = q_131.readyList; -- lib/ready.lua:71
+local key_198 = q_131.readyList; -- lib/ready.lua:71
 local values_20 = q_131.unlisted;
 local sum_31 = 0;
 local n_41 = (#values_20); -- lib/queue.lua:164
 for i_63 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_63 + 999) < n_41) and (i_63 + 999)) or n_41); -- lib/queue.lua:166
-if key_197 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_197, unpack(values_20, i_63, last_38))); -- lib/queue.lua:168
+if key_198 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('LPUSH', key_198, unpack(values_20, i_63, last_38))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(values_20, i_63, last_38))); -- lib/queue.lua:170
 end;
@@ -6966,13 +6982,13 @@ for i_64 = 1, count_11 do -- lib/ready.lua:62
 entries_14[((2 * i_64) - 1)] = format_6(((entries_14[((2 * i_64) - 1)] * 4294967296) + ((before_7 + i_64) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_198 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
+local key_199 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_32 = 0;
 local n_42 = (#entries_14); -- lib/queue.lua:164
 for i_65 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_65 + 999) < n_42) and (i_65 + 999)) or n_42); -- lib/queue.lua:166
-if key_198 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZADD', key_198, unpack(entries_14, i_65, last_39))); -- lib/queue.lua:168
+if key_199 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('ZADD', key_199, unpack(entries_14, i_65, last_39))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('ZADD', unpack(entries_14, i_65, last_39))); -- lib/queue.lua:170
 end;
@@ -7038,18 +7054,18 @@ local value_292 = (stored_13[1] and stored_13[2]); -- lib/lines.lua:126
 if value_292 then
 local value_293 = nil;
 repeat
-local key_199 = groups_4.lineOf(q_132, stored_13[1]);
+local key_200 = groups_4.lineOf(q_132, stored_13[1]);
 local value_294 = (stored_13[2] .. id_80);
-local reply_146 = redis_pcall_1('ZREM', key_199, value_294); -- lib/notices.lua:25
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/notices.lua:26
+local reply_147 = redis_pcall_1('ZREM', key_200, value_294); -- lib/notices.lua:25
+if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/notices.lua:26
 do
-local value_295 = (firstFault_1 or (key_199 .. (': ' .. reply_146.err))); -- lib/notices.lua:27
+local value_295 = (firstFault_1 or (key_200 .. (': ' .. reply_147.err))); -- lib/notices.lua:27
 firstFault_1 = value_295;
 end;
 value_293 = nil;
 break;
 end;
-value_293 = reply_146;
+value_293 = reply_147;
 break;
 until true;
 value_292 = (value_293 == 1); -- lib/lines.lua:126
@@ -7071,16 +7087,16 @@ do
 return ;
 end;
 end;
-lines_2.read = function(q_134, key_200, first_7, count_12) -- lib/lines.lua:140
+lines_2.read = function(q_134, key_201, first_7, count_12) -- lib/lines.lua:140
 local entries_15 = nil;
 do
-local key_201 = groups_4.lineOf(q_134, key_200); -- lib/lines.lua:141
+local key_202 = groups_4.lineOf(q_134, key_201); -- lib/lines.lua:141
 local value_296 = ((first_7 + count_12) - 1);
-local reply_147 = redis_pcall_1('ZRANGE', key_201, first_7, value_296); -- lib/queue.lua:94
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
-error((key_201 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
+local reply_148 = redis_pcall_1('ZRANGE', key_202, first_7, value_296); -- lib/queue.lua:94
+if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
+error((key_202 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
 end;
-entries_15 = reply_147;
+entries_15 = reply_148;
 end;
 local ids_26 = {  }; -- lib/lines.lua:142
 local filed_2 = {  };
@@ -7101,21 +7117,21 @@ do
 return filed_2, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_2.prune = function(q_135, key_202, first_8, count_13) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_135, key_202, first_8, count_13); -- lib/lines.lua:160
-local state_17 = groups_4.get(q_135, key_202).state; -- lib/lines.lua:161
+lines_2.prune = function(q_135, key_203, first_8, count_13) -- lib/lines.lua:159
+local filed_3, stale_2 = lines_2.read(q_135, key_203, first_8, count_13); -- lib/lines.lua:160
+local state_17 = groups_4.get(q_135, key_203).state; -- lib/lines.lua:161
 do
 local value_297 = math.max; -- lib/lines.lua:162
 local value_298 = state_17.waiting;
 local value_299 = nil;
 do
-local key_203 = groups_4.lineOf(q_135, key_202);
+local key_204 = groups_4.lineOf(q_135, key_203);
 local sum_33 = 0;
 local n_43 = (#stale_2); -- lib/queue.lua:164
 for i_69 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_40 = ((((i_69 + 999) < n_43) and (i_69 + 999)) or n_43); -- lib/queue.lua:166
-if key_203 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('ZREM', key_203, unpack(stale_2, i_69, last_40))); -- lib/queue.lua:168
+if key_204 then -- lib/queue.lua:167
+sum_33 = (sum_33 + redis_call_1('ZREM', key_204, unpack(stale_2, i_69, last_40))); -- lib/queue.lua:168
 else
 sum_33 = (sum_33 + redis_call_1('ZREM', unpack(stale_2, i_69, last_40))); -- lib/queue.lua:170
 end;
@@ -7232,13 +7248,13 @@ do
 local size_6 = (run_5 and run_5.size); -- scripts/add.lua:12
 if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
 do
-local key_204 = (q_136.base .. 'id'); -- lib/jobs.lua:17
+local key_205 = (q_136.base .. 'id'); -- lib/jobs.lua:17
 local value_306 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_148 = redis_pcall_1('INCRBY', key_204, value_306); -- lib/queue.lua:94
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
-error((key_204 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
+local reply_149 = redis_pcall_1('INCRBY', key_205, value_306); -- lib/queue.lua:94
+if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
+error((key_205 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
 end;
-q_136.lastReserved = reply_148; -- lib/jobs.lua:17
+q_136.lastReserved = reply_149; -- lib/jobs.lua:17
 end;
 q_136.lastId = (q_136.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
@@ -7294,9 +7310,9 @@ list_16 = paused_16;
 break;
 until true;
 do
-local reply_149 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
-error((list_16 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
+local reply_150 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
+if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
+error((list_16 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7305,19 +7321,19 @@ q_136.readyList = list_16; -- lib/ready.lua:51
 else
 if ((priority_17 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_205 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_150 = redis_pcall_1('ZCARD', key_205); -- lib/queue.lua:94
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((key_205 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_206 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_151 = redis_pcall_1('STRLEN', key_206); -- lib/queue.lua:94
+local key_206 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_151 = redis_pcall_1('ZCARD', key_206); -- lib/queue.lua:94
 if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
 error((key_206 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_207 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_152 = redis_pcall_1('STRLEN', key_207); -- lib/queue.lua:94
+if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
+error((key_207 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7389,7 +7405,7 @@ until true;
 end;
 if history_7 then -- lib/jobs.lua:89
 do
-local key_207 = (base_8 .. id_84); -- lib/jobs.lua:90
+local key_208 = (base_8 .. id_84); -- lib/jobs.lua:90
 local history_8 = cjson.decode(history_7);
 do
 local values_21 = (history_8.fields or {  }); -- lib/jobs.lua:39
@@ -7397,8 +7413,8 @@ local sum_34 = 0;
 local n_44 = (#values_21); -- lib/queue.lua:164
 for i_72 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_42 = ((((i_72 + 999) < n_44) and (i_72 + 999)) or n_44); -- lib/queue.lua:166
-if key_207 then -- lib/queue.lua:167
-sum_34 = (sum_34 + redis_call_1('HSET', key_207, unpack(values_21, i_72, last_42))); -- lib/queue.lua:168
+if key_208 then -- lib/queue.lua:167
+sum_34 = (sum_34 + redis_call_1('HSET', key_208, unpack(values_21, i_72, last_42))); -- lib/queue.lua:168
 else
 sum_34 = (sum_34 + redis_call_1('HSET', unpack(values_21, i_72, last_42))); -- lib/queue.lua:170
 end;
@@ -7408,14 +7424,14 @@ local value_318 = sum_34;
 end;
 end;
 do
-local key_208 = (key_207 .. ':logs'); -- lib/jobs.lua:40
+local key_209 = (key_208 .. ':logs'); -- lib/jobs.lua:40
 local values_22 = (history_8.log or {  });
 local sum_35 = 0;
 local n_45 = (#values_22); -- lib/queue.lua:164
 for i_73 = 1, n_45, 1000 do -- lib/queue.lua:165
 local last_43 = ((((i_73 + 999) < n_45) and (i_73 + 999)) or n_45); -- lib/queue.lua:166
-if key_208 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('RPUSH', key_208, unpack(values_22, i_73, last_43))); -- lib/queue.lua:168
+if key_209 then -- lib/queue.lua:167
+sum_35 = (sum_35 + redis_call_1('RPUSH', key_209, unpack(values_22, i_73, last_43))); -- lib/queue.lua:168
 else
 sum_35 = (sum_35 + redis_call_1('RPUSH', unpack(values_22, i_73, last_43))); -- lib/queue.lua:170
 end;
@@ -7443,11 +7459,11 @@ end;
 end;
 end;
 repeat
-local key_209 = q_136.events; -- lib/queue.lua:158
-local reply_152 = redis_pcall_1('XADD', key_209, '*', 'event', 'added', 'jobId', value_320, 'name', name_8); -- lib/notices.lua:25
-if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/notices.lua:26
+local key_210 = q_136.events; -- lib/queue.lua:158
+local reply_153 = redis_pcall_1('XADD', key_210, '*', 'event', 'added', 'jobId', value_320, 'name', name_8); -- lib/notices.lua:25
+if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/notices.lua:26
 do
-local value_321 = (firstFault_1 or (key_209 .. (': ' .. reply_152.err))); -- lib/notices.lua:27
+local value_321 = (firstFault_1 or (key_210 .. (': ' .. reply_153.err))); -- lib/notices.lua:27
 firstFault_1 = value_321;
 end;
 do
@@ -7491,9 +7507,9 @@ list_17 = paused_17;
 break;
 until true;
 do
-local reply_153 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
-if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
-error((list_17 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
+local reply_154 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
+if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
+error((list_17 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7502,19 +7518,19 @@ q_136.readyList = list_17; -- lib/ready.lua:51
 else
 if ((rank_7 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_210 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_154 = redis_pcall_1('ZCARD', key_210); -- lib/queue.lua:94
-if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
-error((key_210 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_211 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_155 = redis_pcall_1('STRLEN', key_211); -- lib/queue.lua:94
+local key_211 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_155 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
 if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
 error((key_211 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_212 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_156 = redis_pcall_1('STRLEN', key_212); -- lib/queue.lua:94
+if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
+error((key_212 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7585,11 +7601,11 @@ end;
 end;
 end;
 repeat
-local key_212 = q_136.events; -- lib/queue.lua:158
-local reply_156 = redis_pcall_1('XADD', key_212, '*', 'event', 'waiting', 'jobId', id_85); -- lib/notices.lua:25
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/notices.lua:26
+local key_213 = q_136.events; -- lib/queue.lua:158
+local reply_157 = redis_pcall_1('XADD', key_213, '*', 'event', 'waiting', 'jobId', id_85); -- lib/notices.lua:25
+if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/notices.lua:26
 do
-local value_323 = (firstFault_1 or (key_212 .. (': ' .. reply_156.err))); -- lib/notices.lua:27
+local value_323 = (firstFault_1 or (key_213 .. (': ' .. reply_157.err))); -- lib/notices.lua:27
 firstFault_1 = value_323;
 end;
 do
@@ -7688,9 +7704,9 @@ end;
 if (not true) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_157, answer_2 = nil;
+local reply_158, answer_2 = nil;
 do
-local reply_158 = { '0' }; -- lib/newjobs.lua:34
+local reply_159 = { '0' }; -- lib/newjobs.lua:34
 local inUse_1 = nil;
 do
 local value_336 = ARGV;
@@ -7703,15 +7719,15 @@ value_337 = value_338;
 end;
 end;
 if (value_336[value_337] == 'contract') then -- lib/newjobs.lua:35
-local __15, key_213, defaults_2 = nil;
+local __15, key_214, defaults_2 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
 local value_339, value_340, value_341 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-__15, key_213, defaults_2 = value_339, value_340, value_341;
+__15, key_214, defaults_2 = value_339, value_340, value_341;
 end;
 end;
-inUse_1 = lazy_1.contracts.record(key_213, defaults_2); -- lib/newjobs.lua:37
+inUse_1 = lazy_1.contracts.record(key_214, defaults_2); -- lib/newjobs.lua:37
 end;
 end;
 do
@@ -7747,7 +7763,7 @@ local value_344 = lazy_1.runs.recover; -- scripts/add.lua:33
 do
 local text_19 = (((type_1(id_86) == 'table') and id_86.err) or id_86); -- lib/notices.lua:9
 text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
-value_344(q_137, reply_158, position_3, job_18, run_6, (string.gsub(text_19, 'user_script:', ('user_script(' .. ('add' .. '):'))))); -- scripts/add.lua:33
+value_344(q_137, reply_159, position_3, job_18, run_6, (string.gsub(text_19, 'user_script:', ('user_script(' .. ('add' .. '):'))))); -- scripts/add.lua:33
 end;
 end;
 do
@@ -7756,7 +7772,7 @@ break;
 end;
 if (counter_5 and (not first_9)) then -- scripts/add.lua:36
 first_9 = ((counter_5 - position_3) + 1); -- scripts/add.lua:37
-reply_158[1] = (((((position_3 == 1) and (not job_18.id)) and (not outcome_4)) and id_86) or string.format('%d', first_9)); -- scripts/add.lua:38
+reply_159[1] = (((((position_3 == 1) and (not job_18.id)) and (not outcome_4)) and id_86) or string.format('%d', first_9)); -- scripts/add.lua:38
 end;
 if (outcome_4 or ((not job_18.id) and (counter_5 ~= ((first_9 + position_3) - 1)))) then -- scripts/add.lua:40
 for i_74 = 0, ((size_7 or 1) - 1) do -- scripts/add.lua:41
@@ -7764,8 +7780,8 @@ do
 local position_4 = (position_3 + i_74); -- scripts/add.lua:42
 local outcome_5 = (outcome_4 or 'added');
 local id_87 = (((i_74 == 0) and id_86) or string.format('%d', (counter_5 + i_74)));
-local n_48 = (#reply_158); -- scripts/add.lua:22
-reply_158[(n_48 + 1)], reply_158[(n_48 + 2)], reply_158[(n_48 + 3)], reply_158[(n_48 + 4)] = string.format('%d', position_4), outcome_5, id_87, (detail_3 or ''); -- scripts/add.lua:23
+local n_48 = (#reply_159); -- scripts/add.lua:22
+reply_159[(n_48 + 1)], reply_159[(n_48 + 2)], reply_159[(n_48 + 3)], reply_159[(n_48 + 4)] = string.format('%d', position_4), outcome_5, id_87, (detail_3 or ''); -- scripts/add.lua:23
 do
 end;
 end;
@@ -7794,19 +7810,19 @@ do
 end;
 end;
 if inUse_1 then -- lib/newjobs.lua:40
-reply_158[((#reply_158) + 1)] = '0'; -- lib/newjobs.lua:41
+reply_159[((#reply_159) + 1)] = '0'; -- lib/newjobs.lua:41
 do
 local values_23 = inUse_1;
 for i_75 = 1, (#values_23) do -- lib/call.lua:36
-reply_158[((#reply_158) + 1)] = values_23[i_75]; -- lib/call.lua:37
+reply_159[((#reply_159) + 1)] = values_23[i_75]; -- lib/call.lua:37
 end;
 do
 end;
 end;
 end;
 do
-local value_347, value_348 = reply_158;
-reply_157, answer_2 = value_347, value_348;
+local value_347, value_348 = reply_159;
+reply_158, answer_2 = value_347, value_348;
 end;
 end;
 do
@@ -7818,17 +7834,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_157))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_158))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_157; -- scripts/add.lua:26
+return reply_158; -- scripts/add.lua:26
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_77 = 1, (#reply_157) do -- lib/notices.lua:39
-whole_2[(i_77 + 3)] = reply_157[i_77]; -- lib/notices.lua:40
+for i_77 = 1, (#reply_158) do -- lib/notices.lua:39
+whole_2[(i_77 + 3)] = reply_158[i_77]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/add.lua:26

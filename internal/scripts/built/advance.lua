@@ -6153,22 +6153,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_69) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_69)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_127, key_172, id_70) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_172)) and placeNearby_1(id_70)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_172, place_2, span_1) -- lib/backlog.lua:92
 local length_5 = nil;
 do
 local reply_118 = redis_pcall_1('LLEN', key_172); -- lib/queue.lua:94
@@ -6177,25 +6162,29 @@ error((key_172 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_118;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_172, id_70)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_5 = redis_call_1('LLEN', key_172); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_127, key_172, length_5, id_70); -- lib/backlog.lua:112
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_70))) then -- lib/backlog.lua:114
-search_1(q_127, key_172, length_5, id_70); -- lib/backlog.lua:115
+if (length_5 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_172, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_70); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__15, key_173, id_71) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_69) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_69)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_127, key_173, id_70) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_173)) and placeNearby_1(id_70)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_6 = nil;
 do
 local reply_119 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
@@ -6204,15 +6193,42 @@ error((key_173 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
 length_6 = reply_119;
 end;
+if (length_6 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_6); -- lib/backlog.lua:115
 do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_173, id_71))); -- lib/backlog.lua:123
+return ((length_6 > 0) and redis_call_1('LPOS', key_173, id_70)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_128, key_174, id_72) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_174)) and placeNearby_1(id_72)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_174, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_6 = redis_call_1('LLEN', key_173); -- lib/backlog.lua:119
+if (length_6 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_127, key_173, length_6, id_70); -- lib/backlog.lua:121
+end;
+if ((length_6 > 0) and (not placeNearby_1(id_70))) then -- lib/backlog.lua:123
+search_1(q_127, key_173, length_6, id_70); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_70); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__15, key_174, id_71) -- lib/backlog.lua:130
+local length_7 = nil;
+do
+local reply_120 = redis_pcall_1('LLEN', key_174); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_174 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+end;
+length_7 = reply_120;
+end;
+do
+return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_174, id_71))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_128, key_175, id_72) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_175)) and placeNearby_1(id_72)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_175, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_128[purge_1]) then -- lib/queue.lua:120
 q_128[purge_1] = true; -- lib/queue.lua:121
@@ -6223,25 +6239,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_174, '-1', id_72); -- lib/backlog.lua:134
+redis_call_1('LREM', key_175, '-1', id_72); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_175, indexes_1) -- lib/backlog.lua:139
-for i_61 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_175, indexes_1[i_61], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_176, indexes_1) -- lib/backlog.lua:148
+for i_61 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_176, indexes_1[i_61], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_175, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_176, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -6285,17 +6301,17 @@ end;
 plan_2 = lastObject_1;
 end;
 local scheduler_2 = job_9.scheduler; -- scripts/advance.lua:23
-local key_176 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/advance.lua:24
+local key_177 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/advance.lua:24
 local previous_1 = nil;
 do
 local score_11 = nil;
 do
-local key_177 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_120 = redis_pcall_1('ZSCORE', key_177, scheduler_2); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local key_178 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_121 = redis_pcall_1('ZSCORE', key_178, scheduler_2); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_178 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
-score_11 = reply_120;
+score_11 = reply_121;
 end;
 do
 local value_315 = (score_11 and (score_11 + 0)); -- lib/schedulers.lua:16
@@ -6304,11 +6320,11 @@ end;
 end;
 local stored_15 = nil;
 do
-local reply_121 = redis_pcall_1('HMGET', key_176, 'name', 'data', 'every', 'offset', 'ic'); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local reply_122 = redis_pcall_1('HMGET', key_177, 'name', 'data', 'every', 'offset', 'ic'); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_177 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
-stored_15 = reply_121;
+stored_15 = reply_122;
 end;
 local isOrdered_1 = (q_129.groups and lazy_1.json.object(q_129.groups).ordered); -- scripts/advance.lua:27
 do
@@ -6316,12 +6332,12 @@ local value_316 = ((plan_2.noOverlap and stored_15[1]) and (not isOrdered_1)); -
 if value_316 then
 local value_317 = nil;
 repeat
-local last_36 = redis_call_1('HGET', key_176, 'lastRun'); -- scripts/advance.lua:13
+local last_36 = redis_call_1('HGET', key_177, 'lastRun'); -- scripts/advance.lua:13
 if ((last_36 and (last_36 ~= claimedId_1)) and lazy_1.parents.isUnfinished((q_129.base .. last_36))) then -- scripts/advance.lua:14
 value_317 = false;
 break;
 end;
-redis_call_1('HSET', key_176, 'lastRun', claimedId_1); -- scripts/advance.lua:17
+redis_call_1('HSET', key_177, 'lastRun', claimedId_1); -- scripts/advance.lua:17
 value_317 = true;
 break;
 until true;
@@ -6370,7 +6386,7 @@ local value_322, value_323 = ((name_6 or claimed_2[1]) or ''), claimed_2[2]; -- 
 name_6, data_5 = value_322, value_323;
 end;
 if ((data_5 and (data_5 ~= '{}')) and (not legacy_1)) then -- scripts/advance.lua:44
-redis_call_1('HSET', key_176, 'data', data_5); -- scripts/advance.lua:45
+redis_call_1('HSET', key_177, 'data', data_5); -- scripts/advance.lua:45
 end;
 end;
 local fixed_1 = ((legacy_1 and legacy_1.next) or plan_2.next); -- scripts/advance.lua:48
@@ -6446,9 +6462,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_122 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local reply_123 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6457,19 +6473,19 @@ q_129.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_13 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_178 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_123 = redis_pcall_1('ZCARD', key_178); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_179 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_124 = redis_pcall_1('STRLEN', key_179); -- lib/queue.lua:94
+local key_179 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_124 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
 error((key_179 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_180 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_125 = redis_pcall_1('STRLEN', key_180); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6488,13 +6504,13 @@ end;
 do
 if (q_129.lastId == q_129.lastReserved) then -- lib/jobs.lua:16
 do
-local key_180 = (q_129.base .. 'id'); -- lib/jobs.lua:17
+local key_181 = (q_129.base .. 'id'); -- lib/jobs.lua:17
 local value_328 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_125 = redis_pcall_1('INCRBY', key_180, value_328); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local reply_126 = redis_pcall_1('INCRBY', key_181, value_328); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_181 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
-q_129.lastReserved = reply_125; -- lib/jobs.lua:17
+q_129.lastReserved = reply_126; -- lib/jobs.lua:17
 end;
 q_129.lastId = (q_129.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
@@ -6519,7 +6535,7 @@ do
 end;
 end;
 if (not legacy_1) then -- scripts/advance.lua:58
-redis_call_1('HINCRBY', key_176, 'ic', '1'); -- scripts/advance.lua:59
+redis_call_1('HINCRBY', key_177, 'ic', '1'); -- scripts/advance.lua:59
 end;
 job_9.name, job_9.data = name_6, (data_5 or '{}'); -- scripts/advance.lua:61
 do
@@ -6584,9 +6600,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_126 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local reply_127 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6595,19 +6611,19 @@ q_129.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_14 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_181 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_127 = redis_pcall_1('ZCARD', key_181); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_182 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_128 = redis_pcall_1('STRLEN', key_182); -- lib/queue.lua:94
+local key_182 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_128 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
 error((key_182 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_183 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_129 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((key_183 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6675,7 +6691,7 @@ until true;
 end;
 if history_3 then -- lib/jobs.lua:89
 do
-local key_183 = (base_6 .. id_74); -- lib/jobs.lua:90
+local key_184 = (base_6 .. id_74); -- lib/jobs.lua:90
 local history_4 = cjson.decode(history_3);
 do
 local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
@@ -6683,8 +6699,8 @@ local sum_30 = 0;
 local n_52 = (#values_15); -- lib/queue.lua:164
 for i_63 = 1, n_52, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_63 + 999) < n_52) and (i_63 + 999)) or n_52); -- lib/queue.lua:166
-if key_183 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HSET', key_183, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
+if key_184 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HSET', key_184, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_63, last_38))); -- lib/queue.lua:170
 end;
@@ -6694,14 +6710,14 @@ local value_342 = sum_30;
 end;
 end;
 do
-local key_184 = (key_183 .. ':logs'); -- lib/jobs.lua:40
+local key_185 = (key_184 .. ':logs'); -- lib/jobs.lua:40
 local values_16 = (history_4.log or {  });
 local sum_31 = 0;
 local n_53 = (#values_16); -- lib/queue.lua:164
 for i_64 = 1, n_53, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_64 + 999) < n_53) and (i_64 + 999)) or n_53); -- lib/queue.lua:166
-if key_184 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('RPUSH', key_184, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
+if key_185 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('RPUSH', key_185, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_64, last_39))); -- lib/queue.lua:170
 end;
@@ -6729,11 +6745,11 @@ end;
 end;
 end;
 repeat
-local key_185 = q_129.events; -- lib/queue.lua:158
-local reply_129 = redis_pcall_1('XADD', key_185, '*', 'event', 'added', 'jobId', value_344, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/notices.lua:26
+local key_186 = q_129.events; -- lib/queue.lua:158
+local reply_130 = redis_pcall_1('XADD', key_186, '*', 'event', 'added', 'jobId', value_344, 'name', name_7); -- lib/notices.lua:25
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
 do
-local value_345 = (firstFault_1 or (key_185 .. (': ' .. reply_129.err))); -- lib/notices.lua:27
+local value_345 = (firstFault_1 or (key_186 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
 firstFault_1 = value_345;
 end;
 do
@@ -6777,9 +6793,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_130 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+local reply_131 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6788,19 +6804,19 @@ q_129.readyList = list_13; -- lib/ready.lua:51
 else
 if ((rank_5 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_186 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_131 = redis_pcall_1('ZCARD', key_186); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_187 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_132 = redis_pcall_1('STRLEN', key_187); -- lib/queue.lua:94
+local key_187 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_132 = redis_pcall_1('ZCARD', key_187); -- lib/queue.lua:94
 if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
 error((key_187 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_188 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_133 = redis_pcall_1('STRLEN', key_188); -- lib/queue.lua:94
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
+error((key_188 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6871,11 +6887,11 @@ end;
 end;
 end;
 repeat
-local key_188 = q_129.events; -- lib/queue.lua:158
-local reply_133 = redis_pcall_1('XADD', key_188, '*', 'event', 'waiting', 'jobId', id_75); -- lib/notices.lua:25
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
+local key_189 = q_129.events; -- lib/queue.lua:158
+local reply_134 = redis_pcall_1('XADD', key_189, '*', 'event', 'waiting', 'jobId', id_75); -- lib/notices.lua:25
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
 do
-local value_347 = (firstFault_1 or (key_188 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
+local value_347 = (firstFault_1 or (key_189 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
 firstFault_1 = value_347;
 end;
 do
@@ -6987,9 +7003,9 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_134, answer_2 = nil;
+local reply_135, answer_2 = nil;
 do
-local reply_135 = {  }; -- lib/batch.lua:25
+local reply_136 = {  }; -- lib/batch.lua:25
 for i_65 = 1, count_14 do -- lib/batch.lua:26
 local done_7, answer_3 = pcall_1(advance_1, q_130, ((count_14 - i_65) + 1)); -- lib/batch.lua:27
 do
@@ -7003,12 +7019,12 @@ value_363 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('advance' 
 end;
 value_362 = ('!' .. value_363); -- lib/batch.lua:28
 end;
-reply_135[i_65] = value_362;
+reply_136[i_65] = value_362;
 end;
 end;
 do
-local value_364, value_365 = reply_135;
-reply_134, answer_2 = value_364, value_365;
+local value_364, value_365 = reply_136;
+reply_135, answer_2 = value_364, value_365;
 end;
 end;
 do
@@ -7020,17 +7036,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_134))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_135))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_134; -- scripts/advance.lua:66
+return reply_135; -- scripts/advance.lua:66
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_67 = 1, (#reply_134) do -- lib/notices.lua:39
-whole_2[(i_67 + 3)] = reply_134[i_67]; -- lib/notices.lua:40
+for i_67 = 1, (#reply_135) do -- lib/notices.lua:39
+whole_2[(i_67 + 3)] = reply_135[i_67]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/advance.lua:66

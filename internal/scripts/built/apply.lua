@@ -97,6 +97,35 @@ do
 return ;
 end;
 end;
+local function backlog_expect_1(key_5, place_1, span_1)
+local length_1 = nil;
+do
+local reply_4 = redis_pcall_1('LLEN', key_5); -- lib/queue.lua:94
+if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/queue.lua:95
+error((key_5 .. (': ' .. reply_4.err)), 0); -- lib/queue.lua:96
+end;
+length_1 = reply_4;
+end;
+if (length_1 > 1000) then -- lib/backlog.lua:94
+do
+local from_1 = (((length_1 - 1) - place_1) - span_1); -- lib/backlog.lua:95
+local to_1 = math.max(0, (((length_1 - 1) - place_1) + (2 * 300)));
+local first_1 = math.max(from_1, 0); -- lib/backlog.lua:49
+local ids_1 = redis_call_1('LRANGE', key_5, first_1, to_1); -- lib/backlog.lua:50
+local places_1 = {  };
+for i_2 = 1, (#ids_1) do -- lib/backlog.lua:51
+places_1[ids_1[i_2]] = (((first_1 + i_2) - 1) - length_1); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_5, ['first'] = (first_1 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_1))); -- lib/backlog.lua:55
+do
+end;
+end;
+end;
+do
+return ;
+end;
+end;
 local cursor_1 = 2;
 local time_1 = redis_call_1('TIME'); -- lib/clock.lua:2
 local clock_micros_1 = time_1[2]; -- lib/clock.lua:5
@@ -105,16 +134,16 @@ local function flushAndSignal_1(q_2)
 do
 if q_2.unlisted then -- lib/ready.lua:70
 do
-local key_5 = q_2.readyList; -- lib/ready.lua:71
+local key_6 = q_2.readyList; -- lib/ready.lua:71
 local values_2 = q_2.unlisted;
 local sum_2 = 0;
 local n_2 = (#values_2); -- lib/queue.lua:164
-for i_2 = 1, n_2, 1000 do -- lib/queue.lua:165
-local last_2 = ((((i_2 + 999) < n_2) and (i_2 + 999)) or n_2); -- lib/queue.lua:166
-if key_5 then -- lib/queue.lua:167
-sum_2 = (sum_2 + redis_call_1('LPUSH', key_5, unpack(values_2, i_2, last_2))); -- lib/queue.lua:168
+for i_3 = 1, n_2, 1000 do -- lib/queue.lua:165
+local last_2 = ((((i_3 + 999) < n_2) and (i_3 + 999)) or n_2); -- lib/queue.lua:166
+if key_6 then -- lib/queue.lua:167
+sum_2 = (sum_2 + redis_call_1('LPUSH', key_6, unpack(values_2, i_3, last_2))); -- lib/queue.lua:168
 else
-sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_2, last_2))); -- lib/queue.lua:170
+sum_2 = (sum_2 + redis_call_1('LPUSH', unpack(values_2, i_3, last_2))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -129,19 +158,19 @@ local entries_1 = q_2.unranked; -- lib/ready.lua:75
 local count_1 = ((#entries_1) / 2); -- lib/ready.lua:60
 local format_1 = lazy_1.numbers.format;
 local before_1 = (redis_call_1('INCRBY', (q_2.base .. 'pc'), format_1(count_1)) - count_1); -- lib/ready.lua:61
-for i_3 = 1, count_1 do -- lib/ready.lua:62
-entries_1[((2 * i_3) - 1)] = format_1(((entries_1[((2 * i_3) - 1)] * 4294967296) + ((before_1 + i_3) % 4294967296))); -- lib/ready.lua:63
+for i_4 = 1, count_1 do -- lib/ready.lua:62
+entries_1[((2 * i_4) - 1)] = format_1(((entries_1[((2 * i_4) - 1)] * 4294967296) + ((before_1 + i_4) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_6 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
+local key_7 = (q_2.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_3 = 0;
 local n_3 = (#entries_1); -- lib/queue.lua:164
-for i_4 = 1, n_3, 1000 do -- lib/queue.lua:165
-local last_3 = ((((i_4 + 999) < n_3) and (i_4 + 999)) or n_3); -- lib/queue.lua:166
-if key_6 then -- lib/queue.lua:167
-sum_3 = (sum_3 + redis_call_1('ZADD', key_6, unpack(entries_1, i_4, last_3))); -- lib/queue.lua:168
+for i_5 = 1, n_3, 1000 do -- lib/queue.lua:165
+local last_3 = ((((i_5 + 999) < n_3) and (i_5 + 999)) or n_3); -- lib/queue.lua:166
+if key_7 then -- lib/queue.lua:167
+sum_3 = (sum_3 + redis_call_1('ZADD', key_7, unpack(entries_1, i_5, last_3))); -- lib/queue.lua:168
 else
-sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_4, last_3))); -- lib/queue.lua:170
+sum_3 = (sum_3 + redis_call_1('ZADD', unpack(entries_1, i_5, last_3))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -163,17 +192,17 @@ local value_7 = q_2.concurrency;
 if value_7 then
 local value_8 = nil;
 repeat
-local key_7 = (q_2.base .. 'active');
-local reply_4 = redis_pcall_1('LLEN', key_7); -- lib/notices.lua:25
-if ((type_1(reply_4) == 'table') and reply_4.err) then -- lib/notices.lua:26
+local key_8 = (q_2.base .. 'active');
+local reply_5 = redis_pcall_1('LLEN', key_8); -- lib/notices.lua:25
+if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
 do
-local value_9 = (firstFault_1 or (key_7 .. (': ' .. reply_4.err))); -- lib/notices.lua:27
+local value_9 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
 firstFault_1 = value_9;
 end;
 value_8 = nil;
 break;
 end;
-value_8 = reply_4;
+value_8 = reply_5;
 break;
 until true;
 local value_10 = value_8;
@@ -186,11 +215,11 @@ value_6 = value_7;
 end;
 if (not value_6) then
 repeat
-local key_8 = (q_2.base .. 'marker'); -- lib/ready.lua:83
-local reply_5 = redis_pcall_1('ZADD', key_8, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_5) == 'table') and reply_5.err) then -- lib/notices.lua:26
+local key_9 = (q_2.base .. 'marker'); -- lib/ready.lua:83
+local reply_6 = redis_pcall_1('ZADD', key_9, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/notices.lua:26
 do
-local value_11 = (firstFault_1 or (key_8 .. (': ' .. reply_5.err))); -- lib/notices.lua:27
+local value_11 = (firstFault_1 or (key_9 .. (': ' .. reply_6.err))); -- lib/notices.lua:27
 firstFault_1 = value_11;
 end;
 do
@@ -212,9 +241,9 @@ setmetatable(lazy_1, lazy_1).__index = function(table_1, name_1)
 if (name_1 == 'rerun') then
 table_1[name_1] = (function()
 local rerun_1 = {  }; -- lib/rerun.lua:4
-rerun_1.reset = function(key_9) -- lib/rerun.lua:7
+rerun_1.reset = function(key_10) -- lib/rerun.lua:7
 local fields_1 = { 'atm', 'ats', 'attemptsMade' }; -- lib/rerun.lua:8
-for __1, field_1 in ipairs(redis_call_1('HKEYS', key_9)) do -- lib/rerun.lua:9
+for __1, field_1 in ipairs(redis_call_1('HKEYS', key_10)) do -- lib/rerun.lua:9
 if (string.sub(field_1, 1, (#'step:')) == 'step:') then -- lib/rerun.lua:10
 fields_1[((#fields_1) + 1)] = field_1; -- lib/rerun.lua:11
 end;
@@ -222,12 +251,12 @@ end;
 do
 local sum_4 = 0;
 local n_4 = (#fields_1); -- lib/queue.lua:164
-for i_5 = 1, n_4, 1000 do -- lib/queue.lua:165
-local last_4 = ((((i_5 + 999) < n_4) and (i_5 + 999)) or n_4); -- lib/queue.lua:166
-if key_9 then -- lib/queue.lua:167
-sum_4 = (sum_4 + redis_call_1('HDEL', key_9, unpack(fields_1, i_5, last_4))); -- lib/queue.lua:168
+for i_6 = 1, n_4, 1000 do -- lib/queue.lua:165
+local last_4 = ((((i_6 + 999) < n_4) and (i_6 + 999)) or n_4); -- lib/queue.lua:166
+if key_10 then -- lib/queue.lua:167
+sum_4 = (sum_4 + redis_call_1('HDEL', key_10, unpack(fields_1, i_6, last_4))); -- lib/queue.lua:168
 else
-sum_4 = (sum_4 + redis_call_1('HDEL', unpack(fields_1, i_5, last_4))); -- lib/queue.lua:170
+sum_4 = (sum_4 + redis_call_1('HDEL', unpack(fields_1, i_6, last_4))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -238,15 +267,15 @@ do
 return ;
 end;
 end;
-rerun_1.enter = function(q_3, id_1, from_1, how_1) -- lib/rerun.lua:22
-local key_10 = (q_3.base .. id_1); -- lib/rerun.lua:23
+rerun_1.enter = function(q_3, id_1, from_2, how_1) -- lib/rerun.lua:22
+local key_11 = (q_3.base .. id_1); -- lib/rerun.lua:23
 local stored_1 = nil;
 do
-local reply_6 = redis_pcall_1('HMGET', key_10, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_6) == 'table') and reply_6.err) then -- lib/queue.lua:95
-error((key_10 .. (': ' .. reply_6.err)), 0); -- lib/queue.lua:96
+local reply_7 = redis_pcall_1('HMGET', key_11, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
+error((key_11 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
 end;
-stored_1 = reply_6;
+stored_1 = reply_7;
 end;
 local priority_1 = nil;
 repeat
@@ -289,9 +318,9 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_7 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_7.err)), 0); -- lib/queue.lua:96
+local reply_8 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -300,19 +329,19 @@ q_3.readyList = list_1; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_11 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_8 = redis_pcall_1('ZCARD', key_11); -- lib/queue.lua:94
-if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/queue.lua:95
-error((key_11 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_12 = (q_3.base .. 'pc'); -- lib/ready.lua:54
-local reply_9 = redis_pcall_1('STRLEN', key_12); -- lib/queue.lua:94
+local key_12 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_9 = redis_pcall_1('ZCARD', key_12); -- lib/queue.lua:94
 if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/queue.lua:95
 error((key_12 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_13 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_10 = redis_pcall_1('STRLEN', key_13); -- lib/queue.lua:94
+if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
+error((key_13 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -327,7 +356,7 @@ if ((0 == 0) and false) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_3.readyList, id_1); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_1 = nil;
+local ids_2 = nil;
 do
 local value_14 = q_3.unlisted; -- lib/ready.lua:103
 if not value_14 then
@@ -338,10 +367,10 @@ value_14 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, ni
 break;
 until true;
 end;
-ids_1 = value_14;
+ids_2 = value_14;
 end;
-ids_1[((#ids_1) + 1)] = id_1; -- lib/ready.lua:104
-q_3.unlisted = ids_1; -- lib/ready.lua:105
+ids_2[((#ids_2) + 1)] = id_1; -- lib/ready.lua:104
+q_3.unlisted = ids_2; -- lib/ready.lua:105
 else
 do
 local entries_2 = (q_3.unranked or {  }); -- lib/ready.lua:109
@@ -367,7 +396,7 @@ end;
 do
 end;
 end;
-if from_1 then -- lib/ready.lua:120
+if from_2 then -- lib/ready.lua:120
 do
 if (not q_3.events) then -- lib/queue.lua:154
 q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
@@ -382,11 +411,11 @@ end;
 end;
 end;
 repeat
-local key_13 = q_3.events; -- lib/queue.lua:158
-local reply_10 = redis_pcall_1('XADD', key_13, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_1); -- lib/notices.lua:25
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/notices.lua:26
+local key_14 = q_3.events; -- lib/queue.lua:158
+local reply_11 = redis_pcall_1('XADD', key_14, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_2); -- lib/notices.lua:25
+if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
 do
-local value_15 = (firstFault_1 or (key_13 .. (': ' .. reply_10.err))); -- lib/notices.lua:27
+local value_15 = (firstFault_1 or (key_14 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
 firstFault_1 = value_15;
 end;
 do
@@ -413,11 +442,11 @@ end;
 end;
 end;
 repeat
-local key_14 = q_3.events; -- lib/queue.lua:158
-local reply_11 = redis_pcall_1('XADD', key_14, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
+local key_15 = q_3.events; -- lib/queue.lua:158
+local reply_12 = redis_pcall_1('XADD', key_15, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/notices.lua:26
 do
-local value_16 = (firstFault_1 or (key_14 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
+local value_16 = (firstFault_1 or (key_15 .. (': ' .. reply_12.err))); -- lib/notices.lua:27
 firstFault_1 = value_16;
 end;
 do
@@ -437,7 +466,7 @@ do
 return ; -- lib/rerun.lua:29
 end;
 end;
-local waits_1 = ((not how_1.childless) and lazy_1.parents.mustWait(q_3, key_10)); -- lib/rerun.lua:31
+local waits_1 = ((not how_1.childless) and lazy_1.parents.mustWait(q_3, key_11)); -- lib/rerun.lua:31
 do
 if ((priority_1 == 0) and (not q_3.readyList)) then -- lib/ready.lua:48
 local list_2 = nil;
@@ -461,9 +490,9 @@ list_2 = paused_2;
 break;
 until true;
 do
-local reply_12 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
+local reply_13 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
+if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
+error((list_2 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -472,19 +501,19 @@ q_3.readyList = list_2; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_15 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_13 = redis_pcall_1('ZCARD', key_15); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_15 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_16 = (q_3.base .. 'pc'); -- lib/ready.lua:54
-local reply_14 = redis_pcall_1('STRLEN', key_16); -- lib/queue.lua:94
+local key_16 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_14 = redis_pcall_1('ZCARD', key_16); -- lib/queue.lua:94
 if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
 error((key_16 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_17 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_15 = redis_pcall_1('STRLEN', key_17); -- lib/queue.lua:94
+if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
+error((key_17 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -496,15 +525,15 @@ do
 end;
 end;
 if parentKey_1 then -- lib/rerun.lua:33
-lazy_1.children.reopen(q_3, key_10, parentKey_1); -- lib/rerun.lua:34
+lazy_1.children.reopen(q_3, key_11, parentKey_1); -- lib/rerun.lua:34
 how_1.childless = false; -- lib/rerun.lua:36
 end;
-redis_call_1('HDEL', key_10, 'finishedOn', 'processedOn', (((from_1 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
+redis_call_1('HDEL', key_11, 'finishedOn', 'processedOn', (((from_2 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
 if how_1.reset then -- lib/rerun.lua:41
-rerun_1.reset(key_10); -- lib/rerun.lua:42
+rerun_1.reset(key_11); -- lib/rerun.lua:42
 end;
 if waits_1 then -- lib/rerun.lua:44
-lazy_1.parents.waitAgain(q_3, id_1, from_1); -- lib/rerun.lua:45
+lazy_1.parents.waitAgain(q_3, id_1, from_2); -- lib/rerun.lua:45
 else
 do
 local front_1 = (how_1.front and (priority_1 == 0)); -- lib/rerun.lua:47
@@ -531,9 +560,9 @@ list_3 = paused_3;
 break;
 until true;
 do
-local reply_15 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
+local reply_16 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
+if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
+error((list_3 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -542,19 +571,19 @@ q_3.readyList = list_3; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_17 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_16 = redis_pcall_1('ZCARD', key_17); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_17 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_18 = (q_3.base .. 'pc'); -- lib/ready.lua:54
-local reply_17 = redis_pcall_1('STRLEN', key_18); -- lib/queue.lua:94
+local key_18 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_17 = redis_pcall_1('ZCARD', key_18); -- lib/queue.lua:94
 if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
 error((key_18 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_19 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_18 = redis_pcall_1('STRLEN', key_19); -- lib/queue.lua:94
+if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
+error((key_19 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -591,9 +620,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_18 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
+local reply_19 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -602,19 +631,19 @@ q_3.readyList = list_4; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_3.canRank)) then -- lib/ready.lua:52
 do
-local key_19 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_19 = redis_pcall_1('ZCARD', key_19); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_19 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_20 = (q_3.base .. 'pc'); -- lib/ready.lua:54
-local reply_20 = redis_pcall_1('STRLEN', key_20); -- lib/queue.lua:94
+local key_20 = (q_3.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_20 = redis_pcall_1('ZCARD', key_20); -- lib/queue.lua:94
 if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
 error((key_20 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_21 = (q_3.base .. 'pc'); -- lib/ready.lua:54
+local reply_21 = redis_pcall_1('STRLEN', key_21); -- lib/queue.lua:94
+if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
+error((key_21 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -629,7 +658,7 @@ if ((priority_1 == 0) and front_1) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_3.readyList, id_1); -- lib/ready.lua:101
 else
 if (priority_1 == 0) then -- lib/ready.lua:102
-local ids_2 = nil;
+local ids_3 = nil;
 do
 local value_17 = q_3.unlisted; -- lib/ready.lua:103
 if not value_17 then
@@ -640,10 +669,10 @@ value_17 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, ni
 break;
 until true;
 end;
-ids_2 = value_17;
+ids_3 = value_17;
 end;
-ids_2[((#ids_2) + 1)] = id_1; -- lib/ready.lua:104
-q_3.unlisted = ids_2; -- lib/ready.lua:105
+ids_3[((#ids_3) + 1)] = id_1; -- lib/ready.lua:104
+q_3.unlisted = ids_3; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
 redis_call_1('ZADD', (q_3.base .. 'prioritized'), (priority_1 * 4294967296), id_1); -- lib/ready.lua:107
@@ -671,7 +700,7 @@ end;
 do
 end;
 end;
-if from_1 then -- lib/ready.lua:120
+if from_2 then -- lib/ready.lua:120
 do
 if (not q_3.events) then -- lib/queue.lua:154
 q_3.events = (q_3.base .. 'events'); -- lib/queue.lua:155
@@ -686,11 +715,11 @@ end;
 end;
 end;
 repeat
-local key_21 = q_3.events; -- lib/queue.lua:158
-local reply_21 = redis_pcall_1('XADD', key_21, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_1); -- lib/notices.lua:25
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/notices.lua:26
+local key_22 = q_3.events; -- lib/queue.lua:158
+local reply_22 = redis_pcall_1('XADD', key_22, '*', 'event', 'waiting', 'jobId', id_1, 'prev', from_2); -- lib/notices.lua:25
+if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/notices.lua:26
 do
-local value_18 = (firstFault_1 or (key_21 .. (': ' .. reply_21.err))); -- lib/notices.lua:27
+local value_18 = (firstFault_1 or (key_22 .. (': ' .. reply_22.err))); -- lib/notices.lua:27
 firstFault_1 = value_18;
 end;
 do
@@ -717,11 +746,11 @@ end;
 end;
 end;
 repeat
-local key_22 = q_3.events; -- lib/queue.lua:158
-local reply_22 = redis_pcall_1('XADD', key_22, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/notices.lua:26
+local key_23 = q_3.events; -- lib/queue.lua:158
+local reply_23 = redis_pcall_1('XADD', key_23, '*', 'event', 'waiting', 'jobId', id_1); -- lib/notices.lua:25
+if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/notices.lua:26
 do
-local value_19 = (firstFault_1 or (key_22 .. (': ' .. reply_22.err))); -- lib/notices.lua:27
+local value_19 = (firstFault_1 or (key_23 .. (': ' .. reply_23.err))); -- lib/notices.lua:27
 firstFault_1 = value_19;
 end;
 do
@@ -745,44 +774,44 @@ do
 return ;
 end;
 end;
-rerun_1.retry = function(q_4, id_2, from_2, reset_1) -- lib/rerun.lua:52
+rerun_1.retry = function(q_4, id_2, from_3, reset_1) -- lib/rerun.lua:52
 local opts_1 = lazy_1.json.object(redis_call_1('HGET', (q_4.base .. id_2), 'opts')); -- lib/rerun.lua:53
-rerun_1.enter(q_4, id_2, from_2, { ['front'] = (opts_1.lifo == true), ['reset'] = reset_1,  }); -- lib/rerun.lua:54
+rerun_1.enter(q_4, id_2, from_3, { ['front'] = (opts_1.lifo == true), ['reset'] = reset_1,  }); -- lib/rerun.lua:54
 do
-if (from_2 == 'active') then -- lib/state.lua:64
+if (from_3 == 'active') then -- lib/state.lua:64
 lazy_1.active.leave(q_4, { id_2 }); -- lib/state.lua:65
 else
 do
 local value_20 = nil;
 do
-local value_21 = ((from_2 == 'wait') or (from_2 == 'paused')); -- lib/ready.lua:22
+local value_21 = ((from_3 == 'wait') or (from_3 == 'paused')); -- lib/ready.lua:22
 value_20 = value_21;
 end;
 if value_20 then -- lib/state.lua:66
 do
-local key_23 = (q_4.base .. from_2); -- lib/state.lua:67
-local place_1 = nil;
+local key_24 = (q_4.base .. from_3); -- lib/state.lua:67
+local place_2 = nil;
 do
-local value_22 = (nearby_1 and (nearby_1.key == key_23)); -- lib/backlog.lua:128
+local value_22 = (nearby_1 and (nearby_1.key == key_24)); -- lib/backlog.lua:137
 if value_22 then
 repeat
-local place_2 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_2)) then -- lib/backlog.lua:60
-value_22 = place_2;
+local place_3 = (nearby_1 and nearby_1.places[id_2]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_2)) then -- lib/backlog.lua:60
+value_22 = place_3;
 break;
 end;
 do
-local value_23 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_2) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+local value_23 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_2) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
 value_22 = value_23;
 end;
 break;
 until true;
 end;
-place_1 = value_22;
+place_2 = value_22;
 end;
-if place_1 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_23, place_1, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_2 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_24, place_2, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_4[purge_1]) then -- lib/queue.lua:120
 q_4[purge_1] = true; -- lib/queue.lua:121
@@ -793,18 +822,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_23, '-1', id_2); -- lib/backlog.lua:134
+redis_call_1('LREM', key_24, '-1', id_2); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
-if (from_2 == 'filed') then -- lib/state.lua:68
+if (from_3 == 'filed') then -- lib/state.lua:68
 lazy_1.lines.leave(q_4, id_2); -- lib/state.lua:69
 redis_call_1('ZREM', (q_4.base .. 'delayed'), id_2); -- lib/state.lua:70
 else
-if (from_2 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_4.base .. from_2), id_2); -- lib/state.lua:72
+if (from_3 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_4.base .. from_3), id_2); -- lib/state.lua:72
 end;
 end;
 end;
@@ -837,75 +866,75 @@ end;
 end;
 delayed_1.countFiled = function(q_5) -- lib/delayed.lua:23
 do
-local key_24 = (q_5.base .. 'delayed'); -- lib/delayed.lua:24
+local key_25 = (q_5.base .. 'delayed'); -- lib/delayed.lua:24
 local value_24 = delayed_1.FILED_FROM;
-local reply_23 = redis_pcall_1('ZCOUNT', key_24, value_24, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_24 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
+local reply_24 = redis_pcall_1('ZCOUNT', key_25, value_24, '+inf'); -- lib/queue.lua:94
+if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
+error((key_25 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_23; -- lib/delayed.lua:24
+return reply_24; -- lib/delayed.lua:24
 end;
 end;
 end;
 delayed_1.firstFiled = function(q_6, count_2) -- lib/delayed.lua:28
 do
-local key_25 = (q_6.base .. 'delayed'); -- lib/delayed.lua:29
+local key_26 = (q_6.base .. 'delayed'); -- lib/delayed.lua:29
 local value_25 = delayed_1.FILED_FROM;
-local reply_24 = redis_pcall_1('ZRANGEBYSCORE', key_25, value_25, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
+local reply_25 = redis_pcall_1('ZRANGEBYSCORE', key_26, value_25, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
+if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
+error((key_26 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_24; -- lib/delayed.lua:29
+return reply_25; -- lib/delayed.lua:29
 end;
 end;
 end;
 delayed_1.count = function(q_7) -- lib/delayed.lua:33
 do
-local key_26 = (q_7.base .. 'delayed'); -- lib/delayed.lua:34
+local key_27 = (q_7.base .. 'delayed'); -- lib/delayed.lua:34
 local value_26 = delayed_1.BELOW_FILED;
-local reply_25 = redis_pcall_1('ZCOUNT', key_26, '-inf', value_26); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_26 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
+local reply_26 = redis_pcall_1('ZCOUNT', key_27, '-inf', value_26); -- lib/queue.lua:94
+if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
+error((key_27 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_25; -- lib/delayed.lua:34
+return reply_26; -- lib/delayed.lua:34
 end;
 end;
 end;
 delayed_1.holds = function(q_8, id_3) -- lib/delayed.lua:38
 local score_2 = nil;
 do
-local key_27 = (q_8.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_26 = redis_pcall_1('ZSCORE', key_27, id_3); -- lib/queue.lua:94
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
-error((key_27 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
+local key_28 = (q_8.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_27 = redis_pcall_1('ZSCORE', key_28, id_3); -- lib/queue.lua:94
+if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
+error((key_28 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
 end;
-score_2 = reply_26;
+score_2 = reply_27;
 end;
 do
 return (score_2 and (not delayed_1.isFiled(score_2))); -- lib/delayed.lua:40
 end;
 end;
 local function firstScore_1(q_9)
-local first_1 = nil;
+local first_2 = nil;
 repeat
-local key_28 = (q_9.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_27 = redis_pcall_1('ZRANGE', key_28, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/notices.lua:26
+local key_29 = (q_9.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_28 = redis_pcall_1('ZRANGE', key_29, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
 do
-local value_27 = (firstFault_1 or (key_28 .. (': ' .. reply_27.err))); -- lib/notices.lua:27
+local value_27 = (firstFault_1 or (key_29 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
 firstFault_1 = value_27;
 end;
-first_1 = nil;
+first_2 = nil;
 break;
 end;
-first_1 = reply_27;
+first_2 = reply_28;
 break;
 until true;
 do
-return (((first_1 and first_1[2]) and (not delayed_1.isFiled(first_1[2]))) and (first_1[2] + 0)); -- lib/delayed.lua:45
+return (((first_2 and first_2[2]) and (not delayed_1.isFiled(first_2[2]))) and (first_2[2] + 0)); -- lib/delayed.lua:45
 end;
 end;
 delayed_1.dueOf = function(score_3) -- lib/delayed.lua:49
@@ -925,11 +954,11 @@ if score_5 then -- lib/delayed.lua:61
 do
 local due_1 = (score_5 / 4096); -- lib/delayed.lua:62
 repeat
-local key_29 = (q_11.base .. 'marker'); -- lib/ready.lua:94
-local reply_28 = redis_pcall_1('ZADD', key_29, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
+local key_30 = (q_11.base .. 'marker'); -- lib/ready.lua:94
+local reply_29 = redis_pcall_1('ZADD', key_30, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/notices.lua:26
 do
-local value_28 = (firstFault_1 or (key_29 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
+local value_28 = (firstFault_1 or (key_30 .. (': ' .. reply_29.err))); -- lib/notices.lua:27
 firstFault_1 = value_28;
 end;
 do
@@ -976,25 +1005,25 @@ do
 return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_30, lowest_1)
-local from_3 = format_2(lowest_1); -- lib/delayed.lua:84
-local to_1 = format_2(((lowest_1 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_30, from_3, to_1) == 0) then -- lib/delayed.lua:85
+local function freeScore_1(key_31, lowest_1)
+local from_4 = format_2(lowest_1); -- lib/delayed.lua:84
+local to_2 = format_2(((lowest_1 + 4096) - 1));
+if (redis_call_1('ZCOUNT', key_31, from_4, to_2) == 0) then -- lib/delayed.lua:85
 do
-return lowest_1, from_3; -- lib/delayed.lua:86
+return lowest_1, from_4; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_30, to_1, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_31, to_2, from_4, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
 delayed_1.check = function(q_13) -- lib/delayed.lua:92
 if (not q_13.canDelay) then -- lib/delayed.lua:93
 do
-local key_31 = (q_13.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_29 = redis_pcall_1('ZCARD', key_31); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
+local key_32 = (q_13.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_30 = redis_pcall_1('ZCARD', key_32); -- lib/queue.lua:94
+if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
+error((key_32 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1006,13 +1035,13 @@ return ;
 end;
 end;
 delayed_1.enter = function(q_14, id_4, due_2) -- lib/delayed.lua:99
-local key_32 = (q_14.base .. 'delayed'); -- lib/delayed.lua:100
+local key_33 = (q_14.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_2 = (due_2 * 4096);
 local score_6 = q_14.nextScore;
 local text_1 = nil;
 if (q_14.lastDue ~= due_2) then -- lib/delayed.lua:101
 do
-local value_31, value_32 = freeScore_1(key_32, lowest_2); -- lib/delayed.lua:102
+local value_31, value_32 = freeScore_1(key_33, lowest_2); -- lib/delayed.lua:102
 score_6, text_1 = value_31, value_32;
 end;
 q_14.lastDue, q_14.lastDueText = due_2, format_2(due_2); -- lib/delayed.lua:103
@@ -1026,7 +1055,7 @@ do
 end;
 end;
 end;
-redis_call_1('ZADD', key_32, (text_1 or format_2(math.min(score_6, ((lowest_2 + 4096) - 1)))), id_4); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_33, (text_1 or format_2(math.min(score_6, ((lowest_2 + 4096) - 1)))), id_4); -- lib/delayed.lua:106
 q_14.nextScore = (score_6 + 1); -- lib/delayed.lua:107
 do
 local value_33 = q_14.lastDueText; -- lib/delayed.lua:108
@@ -1043,11 +1072,11 @@ end;
 end;
 end;
 repeat
-local key_33 = q_14.events; -- lib/queue.lua:158
-local reply_30 = redis_pcall_1('XADD', key_33, '*', 'event', 'delayed', 'jobId', id_4, 'delay', value_33); -- lib/notices.lua:25
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/notices.lua:26
+local key_34 = q_14.events; -- lib/queue.lua:158
+local reply_31 = redis_pcall_1('XADD', key_34, '*', 'event', 'delayed', 'jobId', id_4, 'delay', value_33); -- lib/notices.lua:25
+if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
 do
-local value_34 = (firstFault_1 or (key_33 .. (': ' .. reply_30.err))); -- lib/notices.lua:27
+local value_34 = (firstFault_1 or (key_34 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
 firstFault_1 = value_34;
 end;
 do
@@ -1072,10 +1101,10 @@ return ;
 end;
 end;
 delayed_1.promote = function(q_16, id_6) -- lib/delayed.lua:119
-local key_34 = (q_16.base .. id_6); -- lib/delayed.lua:120
+local key_35 = (q_16.base .. id_6); -- lib/delayed.lua:120
 local priority_3, stored_3 = nil;
 do
-local priority_4 = redis_pcall_1('HGET', key_34, 'priority'); -- lib/ready.lua:147
+local priority_4 = redis_pcall_1('HGET', key_35, 'priority'); -- lib/ready.lua:147
 local stored_4 = (type_1(priority_4) == 'string'); -- lib/ready.lua:148
 local value_35 = nil;
 repeat
@@ -1096,7 +1125,7 @@ local value_37, value_38 = value_35, stored_4;
 priority_3, stored_3 = value_37, value_38;
 end;
 end;
-if (stored_3 or (redis_pcall_1('HEXISTS', key_34, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_3 or (redis_pcall_1('HEXISTS', key_35, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
 if ((priority_3 == 0) and (not q_16.readyList)) then -- lib/ready.lua:48
@@ -1121,9 +1150,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_31 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
+local reply_32 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1132,19 +1161,19 @@ q_16.readyList = list_5; -- lib/ready.lua:51
 else
 if ((priority_3 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
 do
-local key_35 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_32 = redis_pcall_1('ZCARD', key_35); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_36 = (q_16.base .. 'pc'); -- lib/ready.lua:54
-local reply_33 = redis_pcall_1('STRLEN', key_36); -- lib/queue.lua:94
+local key_36 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_33 = redis_pcall_1('ZCARD', key_36); -- lib/queue.lua:94
 if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
 error((key_36 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_37 = (q_16.base .. 'pc'); -- lib/ready.lua:54
+local reply_34 = redis_pcall_1('STRLEN', key_37); -- lib/queue.lua:94
+if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
+error((key_37 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1181,9 +1210,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_34 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local reply_35 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1192,19 +1221,19 @@ q_16.readyList = list_6; -- lib/ready.lua:51
 else
 if ((priority_3 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
 do
-local key_37 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_35 = redis_pcall_1('ZCARD', key_37); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_37 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_38 = (q_16.base .. 'pc'); -- lib/ready.lua:54
-local reply_36 = redis_pcall_1('STRLEN', key_38); -- lib/queue.lua:94
+local key_38 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_36 = redis_pcall_1('ZCARD', key_38); -- lib/queue.lua:94
 if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
 error((key_38 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_39 = (q_16.base .. 'pc'); -- lib/ready.lua:54
+local reply_37 = redis_pcall_1('STRLEN', key_39); -- lib/queue.lua:94
+if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
+error((key_39 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1219,7 +1248,7 @@ if ((priority_3 == 0) and false) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_16.readyList, id_6); -- lib/ready.lua:101
 else
 if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_3 = nil;
+local ids_4 = nil;
 do
 local value_39 = q_16.unlisted; -- lib/ready.lua:103
 if not value_39 then
@@ -1230,10 +1259,10 @@ value_39 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, ni
 break;
 until true;
 end;
-ids_3 = value_39;
+ids_4 = value_39;
 end;
-ids_3[((#ids_3) + 1)] = id_6; -- lib/ready.lua:104
-q_16.unlisted = ids_3; -- lib/ready.lua:105
+ids_4[((#ids_4) + 1)] = id_6; -- lib/ready.lua:104
+q_16.unlisted = ids_4; -- lib/ready.lua:105
 else
 do
 local entries_4 = (q_16.unranked or {  }); -- lib/ready.lua:109
@@ -1273,11 +1302,11 @@ end;
 end;
 end;
 repeat
-local key_39 = q_16.events; -- lib/queue.lua:158
-local reply_37 = redis_pcall_1('XADD', key_39, '*', 'event', 'waiting', 'jobId', id_6, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/notices.lua:26
+local key_40 = q_16.events; -- lib/queue.lua:158
+local reply_38 = redis_pcall_1('XADD', key_40, '*', 'event', 'waiting', 'jobId', id_6, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
 do
-local value_40 = (firstFault_1 or (key_39 .. (': ' .. reply_37.err))); -- lib/notices.lua:27
+local value_40 = (firstFault_1 or (key_40 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
 firstFault_1 = value_40;
 end;
 do
@@ -1321,9 +1350,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_38 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
+local reply_39 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1332,19 +1361,19 @@ q_16.readyList = list_7; -- lib/ready.lua:51
 else
 if ((priority_3 ~= 0) and (not q_16.canRank)) then -- lib/ready.lua:52
 do
-local key_40 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_39 = redis_pcall_1('ZCARD', key_40); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_41 = (q_16.base .. 'pc'); -- lib/ready.lua:54
-local reply_40 = redis_pcall_1('STRLEN', key_41); -- lib/queue.lua:94
+local key_41 = (q_16.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_40 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
 if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
 error((key_41 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_42 = (q_16.base .. 'pc'); -- lib/ready.lua:54
+local reply_41 = redis_pcall_1('STRLEN', key_42); -- lib/queue.lua:94
+if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
+error((key_42 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1359,7 +1388,7 @@ if ((priority_3 == 0) and false) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_16.readyList, id_6); -- lib/ready.lua:101
 else
 if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_4 = nil;
+local ids_5 = nil;
 do
 local value_41 = q_16.unlisted; -- lib/ready.lua:103
 if not value_41 then
@@ -1370,10 +1399,10 @@ value_41 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, ni
 break;
 until true;
 end;
-ids_4 = value_41;
+ids_5 = value_41;
 end;
-ids_4[((#ids_4) + 1)] = id_6; -- lib/ready.lua:104
-q_16.unlisted = ids_4; -- lib/ready.lua:105
+ids_5[((#ids_5) + 1)] = id_6; -- lib/ready.lua:104
+q_16.unlisted = ids_5; -- lib/ready.lua:105
 else
 do
 local entries_5 = (q_16.unranked or {  }); -- lib/ready.lua:109
@@ -1413,11 +1442,11 @@ end;
 end;
 end;
 repeat
-local key_42 = q_16.events; -- lib/queue.lua:158
-local reply_41 = redis_pcall_1('XADD', key_42, '*', 'event', 'waiting', 'jobId', id_6, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
+local key_43 = q_16.events; -- lib/queue.lua:158
+local reply_42 = redis_pcall_1('XADD', key_43, '*', 'event', 'waiting', 'jobId', id_6, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
 do
-local value_42 = (firstFault_1 or (key_42 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
+local value_42 = (firstFault_1 or (key_43 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
 firstFault_1 = value_42;
 end;
 do
@@ -1438,17 +1467,17 @@ return ;
 end;
 end;
 local function promoteDue_1(q_17)
-local key_43 = (q_17.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_5 = nil;
+local key_44 = (q_17.base .. 'delayed'); -- lib/delayed.lua:131
+local ids_6 = nil;
 do
 local value_43 = format_2((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_42 = redis_pcall_1('ZRANGEBYSCORE', key_43, '-inf', value_43, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
+local reply_43 = redis_pcall_1('ZRANGEBYSCORE', key_44, '-inf', value_43, 'LIMIT', '0', '400'); -- lib/queue.lua:94
+if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
+error((key_44 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
 end;
-ids_5 = reply_42;
+ids_6 = reply_43;
 end;
-local __2, fault_1 = lazy_1.sets.moveFirst(q_17, key_43, 0, ids_5, delayed_1.promote); -- lib/delayed.lua:133
+local __2, fault_1 = lazy_1.sets.moveFirst(q_17, key_44, 0, ids_6, delayed_1.promote); -- lib/delayed.lua:133
 if fault_1 then -- lib/delayed.lua:134
 error(fault_1, 0); -- lib/delayed.lua:135
 end;
@@ -1494,17 +1523,17 @@ local cancel_1 = lazy_1.cancel;
 local finished_1 = lazy_1.finished;
 local removal_1 = lazy_1.removal;
 local cancelling_1 = {  }; -- lib/cancelling.lua:6
-local function signal_1(key_44, id_7, inboxPrefix_1)
+local function signal_1(key_45, id_7, inboxPrefix_1)
 local token_1 = nil;
 do
-local key_45 = (key_44 .. ':lock'); -- lib/cancelling.lua:9
-local reply_43 = redis_pcall_1('GET', key_45); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_45 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
+local key_46 = (key_45 .. ':lock'); -- lib/cancelling.lua:9
+local reply_44 = redis_pcall_1('GET', key_46); -- lib/queue.lua:94
+if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
+error((key_46 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
 end;
-token_1 = reply_43;
+token_1 = reply_44;
 end;
-redis_call_1('HSET', key_44, 'defa', cancel_1.REASON); -- lib/cancelling.lua:10
+redis_call_1('HSET', key_45, 'defa', cancel_1.REASON); -- lib/cancelling.lua:10
 local worker_1 = (token_1 and string.match(token_1, ('^' .. ('yoke:' .. '([^:]+):')))); -- lib/cancelling.lua:11
 if (not worker_1) then -- lib/cancelling.lua:12
 do
@@ -1512,12 +1541,12 @@ return 'unreachable'; -- lib/cancelling.lua:13
 end;
 end;
 repeat
-local key_46 = (inboxPrefix_1 .. worker_1); -- lib/cancelling.lua:16
+local key_47 = (inboxPrefix_1 .. worker_1); -- lib/cancelling.lua:16
 local value_45 = (token_1 .. (' ' .. id_7));
-local reply_44 = redis_pcall_1('ZADD', key_46, '0', value_45); -- lib/notices.lua:25
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/notices.lua:26
+local reply_45 = redis_pcall_1('ZADD', key_47, '0', value_45); -- lib/notices.lua:25
+if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/notices.lua:26
 do
-local value_46 = (firstFault_1 or (key_46 .. (': ' .. reply_44.err))); -- lib/notices.lua:27
+local value_46 = (firstFault_1 or (key_47 .. (': ' .. reply_45.err))); -- lib/notices.lua:27
 firstFault_1 = value_46;
 end;
 do
@@ -1582,29 +1611,29 @@ value_52 = value_53;
 end;
 if value_52 then -- lib/state.lua:66
 do
-local key_47 = (q_19.base .. container_1); -- lib/state.lua:67
-local place_3 = nil;
+local key_48 = (q_19.base .. container_1); -- lib/state.lua:67
+local place_4 = nil;
 do
-local value_54 = (nearby_1 and (nearby_1.key == key_47)); -- lib/backlog.lua:128
+local value_54 = (nearby_1 and (nearby_1.key == key_48)); -- lib/backlog.lua:137
 if value_54 then
 repeat
-local place_4 = (nearby_1 and nearby_1.places[id_8]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_8)) then -- lib/backlog.lua:60
-value_54 = place_4;
+local place_5 = (nearby_1 and nearby_1.places[id_8]); -- lib/backlog.lua:59
+if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_8)) then -- lib/backlog.lua:60
+value_54 = place_5;
 break;
 end;
 do
-local value_55 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_8) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+local value_55 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_8) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
 value_54 = value_55;
 end;
 break;
 until true;
 end;
-place_3 = value_54;
+place_4 = value_54;
 end;
-if place_3 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_47, place_3, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_4 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_48, place_4, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_19[purge_1]) then -- lib/queue.lua:120
 q_19[purge_1] = true; -- lib/queue.lua:121
@@ -1615,7 +1644,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_47, '-1', id_8); -- lib/backlog.lua:134
+redis_call_1('LREM', key_48, '-1', id_8); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -1648,8 +1677,8 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local removal_2 = {  }; -- lib/removal.lua:4
-removal_2.delete = function(key_48) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_48, hashes_1.parts(key_48)); -- lib/removal.lua:7
+removal_2.delete = function(key_49) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_49, hashes_1.parts(key_49)); -- lib/removal.lua:7
 do
 return ;
 end;
@@ -1668,20 +1697,20 @@ do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_49 = (q_21.base .. id_10); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_49, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_50 = (q_21.base .. id_10); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_50, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_1 = links_1[1]; -- lib/removal.lua:30
 local parentKey_2 = ((how_2 ~= 'tree') and links_1[2]);
 if (parentKey_2 and (how_2 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_21, key_49, parentKey_2); -- lib/removal.lua:32
+lazy_1.children.detach(q_21, key_50, parentKey_2); -- lib/removal.lua:32
 else
-if ((parentKey_2 and (how_2 == 'spare')) and lazy_1.children.isAwaited(key_49, parentKey_2)) then -- lib/removal.lua:33
+if ((parentKey_2 and (how_2 == 'spare')) and lazy_1.children.isAwaited(key_50, parentKey_2)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_2 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_21, key_49, parentKey_2); -- lib/removal.lua:36
+lazy_1.children.deleted(q_21, key_50, parentKey_2); -- lib/removal.lua:36
 end;
 end;
 end;
@@ -1709,11 +1738,11 @@ end;
 end;
 end;
 repeat
-local key_50 = q_22.events; -- lib/queue.lua:158
-local reply_45 = redis_pcall_1('XADD', key_50, '*', 'event', 'removed', 'jobId', id_11, 'prev', value_56); -- lib/notices.lua:25
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/notices.lua:26
+local key_51 = q_22.events; -- lib/queue.lua:158
+local reply_46 = redis_pcall_1('XADD', key_51, '*', 'event', 'removed', 'jobId', id_11, 'prev', value_56); -- lib/notices.lua:25
+if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/notices.lua:26
 do
-local value_57 = (firstFault_1 or (key_50 .. (': ' .. reply_45.err))); -- lib/notices.lua:27
+local value_57 = (firstFault_1 or (key_51 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
 firstFault_1 = value_57;
 end;
 do
@@ -1747,29 +1776,29 @@ value_58 = value_59;
 end;
 if value_58 then -- lib/state.lua:66
 do
-local key_51 = (q_23.base .. container_3); -- lib/state.lua:67
-local place_5 = nil;
+local key_52 = (q_23.base .. container_3); -- lib/state.lua:67
+local place_6 = nil;
 do
-local value_60 = (nearby_1 and (nearby_1.key == key_51)); -- lib/backlog.lua:128
+local value_60 = (nearby_1 and (nearby_1.key == key_52)); -- lib/backlog.lua:137
 if value_60 then
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_12]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_12)) then -- lib/backlog.lua:60
-value_60 = place_6;
+local place_7 = (nearby_1 and nearby_1.places[id_12]); -- lib/backlog.lua:59
+if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_12)) then -- lib/backlog.lua:60
+value_60 = place_7;
 break;
 end;
 do
-local value_61 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_12) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
+local value_61 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_12) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
 value_60 = value_61;
 end;
 break;
 until true;
 end;
-place_5 = value_60;
+place_6 = value_60;
 end;
-if place_5 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_51, place_5, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_6 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_52, place_6, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_23[purge_1]) then -- lib/queue.lua:120
 q_23[purge_1] = true; -- lib/queue.lua:121
@@ -1780,7 +1809,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_51, '-1', id_12); -- lib/backlog.lua:134
+redis_call_1('LREM', key_52, '-1', id_12); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -1814,13 +1843,13 @@ do
 local value_62 = ((stored_6 and stored_6[1]) and (not stored_6[2])); -- lib/removal.lua:64
 if value_62 then
 do
-local key_52 = (q_24.base .. 'repeat');
+local key_53 = (q_24.base .. 'repeat');
 local value_63 = stored_6[1];
-local reply_46 = redis_pcall_1('ZSCORE', key_52, value_63); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+local reply_47 = redis_pcall_1('ZSCORE', key_53, value_63); -- lib/queue.lua:94
+if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
+error((key_53 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
 end;
-value_62 = reply_46;
+value_62 = reply_47;
 end;
 end;
 score_7 = value_62;
@@ -1846,16 +1875,16 @@ table_1[name_1] = (function()
 local millis_3 = lazy_1.millis;
 local numbers_2 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_25, key_53, follower_1, time_2) -- lib/followers.lua:12
+followers_1.record = function(q_25, key_54, follower_1, time_2) -- lib/followers.lua:12
 local meta_1 = (q_25.base .. 'meta'); -- lib/followers.lua:13
 if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_53, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_53, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_54, time_2, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_54, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_53, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_54, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_53, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_53, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_54, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_54, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
 else
@@ -1878,17 +1907,17 @@ local excess_1 = nil;
 do
 local value_64 = nil;
 repeat
-local key_54 = q_26.events; -- lib/followers.lua:35
-local reply_47 = redis_pcall_1('XLEN', key_54); -- lib/notices.lua:25
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/notices.lua:26
+local key_55 = q_26.events; -- lib/followers.lua:35
+local reply_48 = redis_pcall_1('XLEN', key_55); -- lib/notices.lua:25
+if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/notices.lua:26
 do
-local value_65 = (firstFault_1 or (key_54 .. (': ' .. reply_47.err))); -- lib/notices.lua:27
+local value_65 = (firstFault_1 or (key_55 .. (': ' .. reply_48.err))); -- lib/notices.lua:27
 firstFault_1 = value_65;
 end;
 value_64 = nil;
 break;
 end;
-value_64 = reply_47;
+value_64 = reply_48;
 break;
 until true;
 local value_66 = value_64;
@@ -1918,13 +1947,13 @@ do
 return redis_call_1('LLEN', (q_27.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_28, id_14, key_55, claim_1, starts_1)
+local function lock_1(q_28, id_14, key_56, claim_1, starts_1)
 local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_55 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_56 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_55, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
+redis_call_1('HSET', key_56, 'processedOn', clock_text_1, 'ats', count_3); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_55, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
+redis_call_1('HSET', key_56, 'processedOn', clock_text_1, 'ats', count_3, 'pb', claim_1.name); -- lib/active.lua:23
 end;
 if q_28.groups then -- lib/active.lua:25
 do
@@ -1941,11 +1970,11 @@ end;
 end;
 end;
 repeat
-local key_56 = q_28.events; -- lib/queue.lua:158
-local reply_48 = redis_pcall_1('XADD', key_56, '*', 'event', 'active', 'jobId', id_14, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/notices.lua:26
+local key_57 = q_28.events; -- lib/queue.lua:158
+local reply_49 = redis_pcall_1('XADD', key_57, '*', 'event', 'active', 'jobId', id_14, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
 do
-local value_67 = (firstFault_1 or (key_56 .. (': ' .. reply_48.err))); -- lib/notices.lua:27
+local value_67 = (firstFault_1 or (key_57 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
 firstFault_1 = value_67;
 end;
 do
@@ -1972,11 +2001,11 @@ end;
 end;
 end;
 repeat
-local key_57 = q_28.events; -- lib/queue.lua:158
-local reply_49 = redis_pcall_1('XADD', key_57, '*', 'event', 'active', 'jobId', id_14, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
+local key_58 = q_28.events; -- lib/queue.lua:158
+local reply_50 = redis_pcall_1('XADD', key_58, '*', 'event', 'active', 'jobId', id_14, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
 do
-local value_68 = (firstFault_1 or (key_57 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
+local value_68 = (firstFault_1 or (key_58 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
 firstFault_1 = value_68;
 end;
 do
@@ -1993,13 +2022,13 @@ do
 return ;
 end;
 end;
-local function start_1(q_29, ids_6, claim_2)
-local reply_50 = claim_2.reply; -- lib/active.lua:36
+local function start_1(q_29, ids_7, claim_2)
+local reply_51 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_6) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_7) <= 4); -- lib/active.lua:37
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -2008,19 +2037,19 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_6)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
+while ((used_1 < (#ids_7)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_15 = ids_6[used_1]; -- lib/active.lua:40
-local key_58 = (q_29.base .. id_15); -- lib/active.lua:41
-local replyLength_1 = (#reply_50); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_50, id_15, key_58); -- lib/active.lua:43
+local id_15 = ids_7[used_1]; -- lib/active.lua:40
+local key_59 = (q_29.base .. id_15); -- lib/active.lua:41
+local replyLength_1 = (#reply_51); -- lib/active.lua:42
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_51, id_15, key_59); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
 claimed_1[((#claimed_1) + 1)] = id_15; -- lib/active.lua:46
 else
 if (isReopened_1 and lazy_1.parents.holdBack(q_29, id_15)) then -- lib/active.lua:47
-series_1.retract(reply_50, replyLength_1); -- lib/active.lua:48
+series_1.retract(reply_51, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_29, id_15, key_58, claim_2, starts_2); -- lib/active.lua:50
+lock_1(q_29, id_15, key_59, claim_2, starts_2); -- lib/active.lua:50
 claimed_1[((#claimed_1) + 1)] = id_15; -- lib/active.lua:51
 started_1[((#started_1) + 1)] = id_15; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
@@ -2028,15 +2057,15 @@ end;
 end;
 end;
 do
-local key_59 = (q_29.base .. 'active'); -- lib/active.lua:56
+local key_60 = (q_29.base .. 'active'); -- lib/active.lua:56
 local sum_5 = 0;
 local n_5 = (#started_1); -- lib/queue.lua:164
-for i_6 = 1, n_5, 1000 do -- lib/queue.lua:165
-local last_5 = ((((i_6 + 999) < n_5) and (i_6 + 999)) or n_5); -- lib/queue.lua:166
-if key_59 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('LPUSH', key_59, unpack(started_1, i_6, last_5))); -- lib/queue.lua:168
+for i_7 = 1, n_5, 1000 do -- lib/queue.lua:165
+local last_5 = ((((i_7 + 999) < n_5) and (i_7 + 999)) or n_5); -- lib/queue.lua:166
+if key_60 then -- lib/queue.lua:167
+sum_5 = (sum_5 + redis_call_1('LPUSH', key_60, unpack(started_1, i_7, last_5))); -- lib/queue.lua:168
 else
-sum_5 = (sum_5 + redis_call_1('LPUSH', unpack(started_1, i_6, last_5))); -- lib/queue.lua:170
+sum_5 = (sum_5 + redis_call_1('LPUSH', unpack(started_1, i_7, last_5))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -2052,10 +2081,10 @@ end;
 active_1.claim = function(q_30, claim_3) -- lib/active.lua:64
 if (not q_30.isActiveSound) then -- lib/active.lua:65
 do
-local key_60 = (q_30.base .. 'active'); -- lib/active.lua:66
-local reply_51 = redis_pcall_1('LLEN', key_60); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
+local key_61 = (q_30.base .. 'active'); -- lib/active.lua:66
+local reply_52 = redis_pcall_1('LLEN', key_61); -- lib/queue.lua:94
+if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
+error((key_61 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2070,16 +2099,16 @@ repeat
 do
 if q_30.unlisted then -- lib/ready.lua:70
 do
-local key_61 = q_30.readyList; -- lib/ready.lua:71
+local key_62 = q_30.readyList; -- lib/ready.lua:71
 local values_3 = q_30.unlisted;
 local sum_6 = 0;
 local n_6 = (#values_3); -- lib/queue.lua:164
-for i_7 = 1, n_6, 1000 do -- lib/queue.lua:165
-local last_6 = ((((i_7 + 999) < n_6) and (i_7 + 999)) or n_6); -- lib/queue.lua:166
-if key_61 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_61, unpack(values_3, i_7, last_6))); -- lib/queue.lua:168
+for i_8 = 1, n_6, 1000 do -- lib/queue.lua:165
+local last_6 = ((((i_8 + 999) < n_6) and (i_8 + 999)) or n_6); -- lib/queue.lua:166
+if key_62 then -- lib/queue.lua:167
+sum_6 = (sum_6 + redis_call_1('LPUSH', key_62, unpack(values_3, i_8, last_6))); -- lib/queue.lua:168
 else
-sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_3, i_7, last_6))); -- lib/queue.lua:170
+sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_3, i_8, last_6))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -2094,19 +2123,19 @@ local entries_6 = q_30.unranked; -- lib/ready.lua:75
 local count_4 = ((#entries_6) / 2); -- lib/ready.lua:60
 local format_3 = lazy_1.numbers.format;
 local before_2 = (redis_call_1('INCRBY', (q_30.base .. 'pc'), format_3(count_4)) - count_4); -- lib/ready.lua:61
-for i_8 = 1, count_4 do -- lib/ready.lua:62
-entries_6[((2 * i_8) - 1)] = format_3(((entries_6[((2 * i_8) - 1)] * 4294967296) + ((before_2 + i_8) % 4294967296))); -- lib/ready.lua:63
+for i_9 = 1, count_4 do -- lib/ready.lua:62
+entries_6[((2 * i_9) - 1)] = format_3(((entries_6[((2 * i_9) - 1)] * 4294967296) + ((before_2 + i_9) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_62 = (q_30.base .. 'prioritized'); -- lib/ready.lua:65
+local key_63 = (q_30.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_7 = 0;
 local n_7 = (#entries_6); -- lib/queue.lua:164
-for i_9 = 1, n_7, 1000 do -- lib/queue.lua:165
-local last_7 = ((((i_9 + 999) < n_7) and (i_9 + 999)) or n_7); -- lib/queue.lua:166
-if key_62 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_62, unpack(entries_6, i_9, last_7))); -- lib/queue.lua:168
+for i_10 = 1, n_7, 1000 do -- lib/queue.lua:165
+local last_7 = ((((i_10 + 999) < n_7) and (i_10 + 999)) or n_7); -- lib/queue.lua:166
+if key_63 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('ZADD', key_63, unpack(entries_6, i_10, last_7))); -- lib/queue.lua:168
 else
-sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_6, i_9, last_7))); -- lib/queue.lua:170
+sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_6, i_10, last_7))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -2123,13 +2152,13 @@ end;
 end;
 local wait_8 = (q_30.base .. 'wait'); -- lib/ready.lua:158
 local asked_1 = claim_3.room;
-local ids_7 = queue_probe_1('RPOP', wait_8, string.format('%d', asked_1)); -- lib/ready.lua:159
-if (ids_7 and ids_7[1]) then -- lib/ready.lua:160
-local used_2 = start_1(q_30, ids_7, claim_3); -- lib/ready.lua:161
-for i_10 = (#ids_7), (used_2 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_8, ids_7[i_10]); -- lib/ready.lua:163
+local ids_8 = queue_probe_1('RPOP', wait_8, string.format('%d', asked_1)); -- lib/ready.lua:159
+if (ids_8 and ids_8[1]) then -- lib/ready.lua:160
+local used_2 = start_1(q_30, ids_8, claim_3); -- lib/ready.lua:161
+for i_11 = (#ids_8), (used_2 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_8, ids_8[i_11]); -- lib/ready.lua:163
 end;
-if ((used_2 < (#ids_7)) or ((#ids_7) == asked_1)) then -- lib/ready.lua:165
+if ((used_2 < (#ids_8)) or ((#ids_8) == asked_1)) then -- lib/ready.lua:165
 do
 return false; -- lib/active.lua:71
 end;
@@ -2138,14 +2167,14 @@ end;
 end;
 local ranked_1 = (q_30.base .. 'prioritized'); -- lib/ready.lua:170
 local room_1 = claim_3.room;
-ids_7 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
-if (not ids_7) then -- lib/ready.lua:173
+ids_8 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
+if (not ids_8) then -- lib/ready.lua:173
 do
 return true; -- lib/active.lua:71
 end;
 break;
 else
-if ((#ids_7) == 0) then -- lib/ready.lua:175
+if ((#ids_8) == 0) then -- lib/ready.lua:175
 if (room_1 == asked_1) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_30.base .. 'pc')); -- lib/ready.lua:177
 end;
@@ -2155,32 +2184,32 @@ end;
 break;
 end;
 end;
-local used_3 = start_1(q_30, ids_7, claim_3); -- lib/ready.lua:181
+local used_3 = start_1(q_30, ids_8, claim_3); -- lib/ready.lua:181
 if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_7)) and (used_3 < room_1)); -- lib/active.lua:71
+return ((used_3 == (#ids_8)) and (used_3 < room_1)); -- lib/active.lua:71
 end;
 break;
 until true;
 end;
-local function trim_1(key_63, ids_8)
+local function trim_1(key_64, ids_9)
 local tail_1 = nil;
 do
-local value_72 = string.format('%d', (-(#ids_8))); -- lib/active.lua:77
-local reply_52 = redis_pcall_1('LRANGE', key_63, value_72, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local value_72 = string.format('%d', (-(#ids_9))); -- lib/active.lua:77
+local reply_53 = redis_pcall_1('LRANGE', key_64, value_72, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
+error((key_64 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_52;
+tail_1 = reply_53;
 end;
 local size_2 = (#tail_1); -- lib/active.lua:78
 local found_1 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
 for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_8[(found_1 + 1)]) then -- lib/active.lua:80
+if (tail_1[((size_2 + 1) - depth_1)] == ids_9[(found_1 + 1)]) then -- lib/active.lua:80
 found_1 = (found_1 + 1); -- lib/active.lua:81
 if ((2 * found_1) > depth_1) then -- lib/active.lua:82
 do
@@ -2191,15 +2220,15 @@ end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_63, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_64, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
-for i_11 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_11] == ids_8[newest_1]) then -- lib/active.lua:94
+for i_12 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
+if (tail_1[i_12] == ids_9[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_63, tail_1[i_11]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_64, tail_1[i_12]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -2207,59 +2236,59 @@ do
 return trimmed_1; -- lib/active.lua:101
 end;
 end;
-local function locksOf_1(q_31, ids_9)
+local function locksOf_1(q_31, ids_10)
 local locks_1 = {  }; -- lib/active.lua:105
-for i_12 = 1, (#ids_9) do -- lib/active.lua:106
-locks_1[i_12] = (q_31.base .. (ids_9[i_12] .. ':lock')); -- lib/active.lua:107
+for i_13 = 1, (#ids_10) do -- lib/active.lua:106
+locks_1[i_13] = (q_31.base .. (ids_10[i_13] .. ':lock')); -- lib/active.lua:107
 end;
 do
 return locks_1; -- lib/active.lua:109
 end;
 end;
-active_1.leave = function(q_32, ids_10, locks_2) -- lib/active.lua:114
-local key_64 = (q_32.base .. 'active'); -- lib/active.lua:115
-local count_5 = (#ids_10);
+active_1.leave = function(q_32, ids_11, locks_2) -- lib/active.lua:114
+local key_65 = (q_32.base .. 'active'); -- lib/active.lua:115
+local count_5 = (#ids_11);
 local absent_1 = nil;
 if (count_5 == 0) then -- lib/active.lua:116
 do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_64, ids_10)) or 0); -- lib/active.lua:119
-for i_13 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
+local trimmed_2 = (((count_5 > 3) and trim_1(key_65, ids_11)) or 0); -- lib/active.lua:119
+for i_14 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
 do
 local value_75 = nil;
 do
-local value_76 = ids_10[i_13]; -- lib/active.lua:121
-local reply_53 = redis_pcall_1('LREM', key_64, '-1', value_76); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_64 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local value_76 = ids_11[i_14]; -- lib/active.lua:121
+local reply_54 = redis_pcall_1('LREM', key_65, '-1', value_76); -- lib/queue.lua:94
+if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
+error((key_65 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
 end;
-value_75 = reply_53;
+value_75 = reply_54;
 end;
 if (value_75 == 0) then -- lib/active.lua:121
 do
 local value_77 = (absent_1 or {  }); -- lib/active.lua:122
 absent_1 = value_77;
 end;
-absent_1[ids_10[i_13]] = true; -- lib/active.lua:123
+absent_1[ids_11[i_14]] = true; -- lib/active.lua:123
 end;
 end;
 end;
 q_32.isActiveSound = true; -- lib/active.lua:126
 do
-local values_4 = (locks_2 or locksOf_1(q_32, ids_10)); -- lib/active.lua:127
+local values_4 = (locks_2 or locksOf_1(q_32, ids_11)); -- lib/active.lua:127
 local sum_8 = 0;
 local n_8 = (#values_4); -- lib/queue.lua:164
-for i_14 = 1, n_8, 1000 do -- lib/queue.lua:165
-local last_8 = ((((i_14 + 999) < n_8) and (i_14 + 999)) or n_8); -- lib/queue.lua:166
-sum_8 = (sum_8 + redis_call_1('DEL', unpack(values_4, i_14, last_8))); -- lib/queue.lua:170
+for i_15 = 1, n_8, 1000 do -- lib/queue.lua:165
+local last_8 = ((((i_15 + 999) < n_8) and (i_15 + 999)) or n_8); -- lib/queue.lua:166
+sum_8 = (sum_8 + redis_call_1('DEL', unpack(values_4, i_15, last_8))); -- lib/queue.lua:170
 end;
 do
 local value_78 = sum_8;
 end;
 end;
-notices_optional_1('SREM', (q_32.base .. 'stalled'), unpack(ids_10)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_32.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:128
 do
 return absent_1; -- lib/active.lua:129
 end;
@@ -2348,25 +2377,25 @@ return ;
 end;
 end;
 local function noteKeyless_1(q_35, id_17)
-local key_65 = (q_35.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_66 = (q_35.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_82 = nil;
 repeat
-local reply_54 = redis_pcall_1('HINCRBY', key_65, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/notices.lua:26
+local reply_55 = redis_pcall_1('HINCRBY', key_66, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/notices.lua:26
 do
-local value_83 = (firstFault_1 or (key_65 .. (': ' .. reply_54.err))); -- lib/notices.lua:27
+local value_83 = (firstFault_1 or (key_66 .. (': ' .. reply_55.err))); -- lib/notices.lua:27
 firstFault_1 = value_83;
 end;
 value_82 = nil;
 break;
 end;
-value_82 = reply_54;
+value_82 = reply_55;
 break;
 until true;
 if value_82 then -- lib/lines.lua:50
-redis_call_1('HSET', key_65, 'id', id_17); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_65, '600000'); -- lib/lines.lua:52
+redis_call_1('HSET', key_66, 'id', id_17); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_66, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
@@ -2378,7 +2407,7 @@ local jobKey_1 = (q_36.base .. id_18); -- lib/lines.lua:58
 local rules_2 = q_36.grouping.rules;
 local stored_7 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_1 = stored_7[1]; -- lib/lines.lua:60
-local key_66 = stored_7[5];
+local key_67 = stored_7[5];
 local ticket_2 = stored_7[6];
 local heldSlot_1 = slots_1.release(q_36, id_18); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
@@ -2387,25 +2416,25 @@ return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_1 = lines_1.rankOf(rules_2, stored_7[3], stored_7[2], stored_7[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_66 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_67 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
 local value_84 = hasTicket_1;
 if value_84 then
 local value_85 = heldSlot_1;
 if not value_85 then
 repeat
-local key_67 = groups_1.lineOf(q_36, key_66); -- lib/lines.lua:69
+local key_68 = groups_1.lineOf(q_36, key_67); -- lib/lines.lua:69
 local value_86 = (ticket_2 .. id_18);
-local reply_55 = redis_pcall_1('ZSCORE', key_67, value_86); -- lib/notices.lua:25
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/notices.lua:26
+local reply_56 = redis_pcall_1('ZSCORE', key_68, value_86); -- lib/notices.lua:25
+if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
 do
-local value_87 = (firstFault_1 or (key_67 .. (': ' .. reply_55.err))); -- lib/notices.lua:27
+local value_87 = (firstFault_1 or (key_68 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
 firstFault_1 = value_87;
 end;
 value_85 = nil;
 break;
 end;
-value_85 = reply_55;
+value_85 = reply_56;
 break;
 until true;
 end;
@@ -2413,25 +2442,25 @@ value_84 = value_85;
 end;
 if value_84 then -- lib/lines.lua:69
 do
-return key_66, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_67, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_88 = (key_66 or lazy_1.groupkeys.of(rules_2, data_1, stored_7[2])); -- lib/lines.lua:72
-key_66 = value_88;
+local value_88 = (key_67 or lazy_1.groupkeys.of(rules_2, data_1, stored_7[2])); -- lib/lines.lua:72
+key_67 = value_88;
 end;
-if (not key_66) then -- lib/lines.lua:73
+if (not key_67) then -- lib/lines.lua:73
 noteKeyless_1(q_36, id_18); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_66 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_67 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_66 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_67 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
-local function fileSome_1(q_37, ids_11, step_1)
-slots_1.load(q_37, ids_11); -- lib/lines.lua:82
-local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_37.grouping.keys.stem .. ':ticket'), (#ids_11))) - (#ids_11)); -- lib/lines.lua:83
+local function fileSome_1(q_37, ids_12, step_1)
+slots_1.load(q_37, ids_12); -- lib/lines.lua:82
+local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_37.grouping.keys.stem .. ':ticket'), (#ids_12))) - (#ids_12)); -- lib/lines.lua:83
 local keys_1 = nil;
 repeat
 do
@@ -2448,17 +2477,17 @@ scores_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, ni
 break;
 until true;
 local used_4 = 0;
-while ((used_4 < (#ids_11)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
+while ((used_4 < (#ids_12)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_19 = ids_11[used_4]; -- lib/lines.lua:87
-local key_68, ticket_3, rank_2, size_3 = classify_1(q_37, id_19, numbers_3.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_8 = entriesOf_1[key_68]; -- lib/lines.lua:89
+local id_19 = ids_12[used_4]; -- lib/lines.lua:87
+local key_69, ticket_3, rank_2, size_3 = classify_1(q_37, id_19, numbers_3.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_8 = entriesOf_1[key_69]; -- lib/lines.lua:89
 if entries_8 then -- lib/lines.lua:90
 entries_8[((#entries_8) + 1)] = rank_2; -- lib/lines.lua:91
 entries_8[((#entries_8) + 1)] = (ticket_3 .. id_19); -- lib/lines.lua:92
 else
-entriesOf_1[key_68] = { rank_2, (ticket_3 .. id_19) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_68; -- lib/lines.lua:95
+entriesOf_1[key_69] = { rank_2, (ticket_3 .. id_19) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_69; -- lib/lines.lua:95
 end;
 scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_19; -- lib/lines.lua:97
 step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
@@ -2466,8 +2495,8 @@ end;
 redis_call_1('ZADD', (q_37.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_37.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_1.load(q_37, keys_1); -- lib/lines.lua:102
-for __3, key_69 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_37, byKey_1[key_69], entriesOf_1[key_69]); -- lib/lines.lua:104
+for __3, key_70 in ipairs(keys_1) do -- lib/lines.lua:103
+lines_1.add(q_37, byKey_1[key_70], entriesOf_1[key_70]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -2485,16 +2514,16 @@ do
 do
 if q_38.unlisted then -- lib/ready.lua:70
 do
-local key_70 = q_38.readyList; -- lib/ready.lua:71
+local key_71 = q_38.readyList; -- lib/ready.lua:71
 local values_5 = q_38.unlisted;
 local sum_9 = 0;
 local n_9 = (#values_5); -- lib/queue.lua:164
-for i_15 = 1, n_9, 1000 do -- lib/queue.lua:165
-local last_9 = ((((i_15 + 999) < n_9) and (i_15 + 999)) or n_9); -- lib/queue.lua:166
-if key_70 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_70, unpack(values_5, i_15, last_9))); -- lib/queue.lua:168
+for i_16 = 1, n_9, 1000 do -- lib/queue.lua:165
+local last_9 = ((((i_16 + 999) < n_9) and (i_16 + 999)) or n_9); -- lib/queue.lua:166
+if key_71 then -- lib/queue.lua:167
+sum_9 = (sum_9 + redis_call_1('LPUSH', key_71, unpack(values_5, i_16, last_9))); -- lib/queue.lua:168
 else
-sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(values_5, i_15, last_9))); -- lib/queue.lua:170
+sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(values_5, i_16, last_9))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -2509,19 +2538,19 @@ local entries_9 = q_38.unranked; -- lib/ready.lua:75
 local count_6 = ((#entries_9) / 2); -- lib/ready.lua:60
 local format_4 = lazy_1.numbers.format;
 local before_3 = (redis_call_1('INCRBY', (q_38.base .. 'pc'), format_4(count_6)) - count_6); -- lib/ready.lua:61
-for i_16 = 1, count_6 do -- lib/ready.lua:62
-entries_9[((2 * i_16) - 1)] = format_4(((entries_9[((2 * i_16) - 1)] * 4294967296) + ((before_3 + i_16) % 4294967296))); -- lib/ready.lua:63
+for i_17 = 1, count_6 do -- lib/ready.lua:62
+entries_9[((2 * i_17) - 1)] = format_4(((entries_9[((2 * i_17) - 1)] * 4294967296) + ((before_3 + i_17) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_71 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
+local key_72 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_10 = 0;
 local n_10 = (#entries_9); -- lib/queue.lua:164
-for i_17 = 1, n_10, 1000 do -- lib/queue.lua:165
-local last_10 = ((((i_17 + 999) < n_10) and (i_17 + 999)) or n_10); -- lib/queue.lua:166
-if key_71 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZADD', key_71, unpack(entries_9, i_17, last_10))); -- lib/queue.lua:168
+for i_18 = 1, n_10, 1000 do -- lib/queue.lua:165
+local last_10 = ((((i_18 + 999) < n_10) and (i_18 + 999)) or n_10); -- lib/queue.lua:166
+if key_72 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('ZADD', key_72, unpack(entries_9, i_18, last_10))); -- lib/queue.lua:168
 else
-sum_10 = (sum_10 + redis_call_1('ZADD', unpack(entries_9, i_17, last_10))); -- lib/queue.lua:170
+sum_10 = (sum_10 + redis_call_1('ZADD', unpack(entries_9, i_18, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -2548,10 +2577,10 @@ end;
 end;
 delayed_2.check(q_38); -- lib/lines.lua:117
 do
-local key_72 = (groups_1.open(q_38).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_56 = redis_pcall_1('INCRBY', key_72, '0'); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
+local key_73 = (groups_1.open(q_38).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_57 = redis_pcall_1('INCRBY', key_73, '0'); -- lib/queue.lua:94
+if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
+error((key_73 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2562,16 +2591,16 @@ local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_38.unlisted then -- lib/ready.lua:70
 do
-local key_73 = q_38.readyList; -- lib/ready.lua:71
+local key_74 = q_38.readyList; -- lib/ready.lua:71
 local values_6 = q_38.unlisted;
 local sum_11 = 0;
 local n_11 = (#values_6); -- lib/queue.lua:164
-for i_18 = 1, n_11, 1000 do -- lib/queue.lua:165
-local last_11 = ((((i_18 + 999) < n_11) and (i_18 + 999)) or n_11); -- lib/queue.lua:166
-if key_73 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_73, unpack(values_6, i_18, last_11))); -- lib/queue.lua:168
+for i_19 = 1, n_11, 1000 do -- lib/queue.lua:165
+local last_11 = ((((i_19 + 999) < n_11) and (i_19 + 999)) or n_11); -- lib/queue.lua:166
+if key_74 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_74, unpack(values_6, i_19, last_11))); -- lib/queue.lua:168
 else
-sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(values_6, i_18, last_11))); -- lib/queue.lua:170
+sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(values_6, i_19, last_11))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -2586,19 +2615,19 @@ local entries_10 = q_38.unranked; -- lib/ready.lua:75
 local count_7 = ((#entries_10) / 2); -- lib/ready.lua:60
 local format_5 = lazy_1.numbers.format;
 local before_4 = (redis_call_1('INCRBY', (q_38.base .. 'pc'), format_5(count_7)) - count_7); -- lib/ready.lua:61
-for i_19 = 1, count_7 do -- lib/ready.lua:62
-entries_10[((2 * i_19) - 1)] = format_5(((entries_10[((2 * i_19) - 1)] * 4294967296) + ((before_4 + i_19) % 4294967296))); -- lib/ready.lua:63
+for i_20 = 1, count_7 do -- lib/ready.lua:62
+entries_10[((2 * i_20) - 1)] = format_5(((entries_10[((2 * i_20) - 1)] * 4294967296) + ((before_4 + i_20) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_74 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
+local key_75 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_12 = 0;
 local n_12 = (#entries_10); -- lib/queue.lua:164
-for i_20 = 1, n_12, 1000 do -- lib/queue.lua:165
-local last_12 = ((((i_20 + 999) < n_12) and (i_20 + 999)) or n_12); -- lib/queue.lua:166
-if key_74 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZADD', key_74, unpack(entries_10, i_20, last_12))); -- lib/queue.lua:168
+for i_21 = 1, n_12, 1000 do -- lib/queue.lua:165
+local last_12 = ((((i_21 + 999) < n_12) and (i_21 + 999)) or n_12); -- lib/queue.lua:166
+if key_75 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('ZADD', key_75, unpack(entries_10, i_21, last_12))); -- lib/queue.lua:168
 else
-sum_12 = (sum_12 + redis_call_1('ZADD', unpack(entries_10, i_20, last_12))); -- lib/queue.lua:170
+sum_12 = (sum_12 + redis_call_1('ZADD', unpack(entries_10, i_21, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -2615,25 +2644,25 @@ end;
 end;
 local wait_9 = (q_38.base .. 'wait'); -- lib/ready.lua:158
 local asked_2 = claim_4.room;
-local ids_12 = queue_probe_1('RPOP', wait_9, string.format('%d', asked_2)); -- lib/ready.lua:159
-if (ids_12 and ids_12[1]) then -- lib/ready.lua:160
-local used_5 = fileSome_1(q_38, ids_12, claim_4); -- lib/ready.lua:161
-for i_21 = (#ids_12), (used_5 + 1), (-1) do -- lib/ready.lua:162
-redis_call_1('RPUSH', wait_9, ids_12[i_21]); -- lib/ready.lua:163
+local ids_13 = queue_probe_1('RPOP', wait_9, string.format('%d', asked_2)); -- lib/ready.lua:159
+if (ids_13 and ids_13[1]) then -- lib/ready.lua:160
+local used_5 = fileSome_1(q_38, ids_13, claim_4); -- lib/ready.lua:161
+for i_22 = (#ids_13), (used_5 + 1), (-1) do -- lib/ready.lua:162
+redis_call_1('RPUSH', wait_9, ids_13[i_22]); -- lib/ready.lua:163
 end;
-if ((used_5 < (#ids_12)) or ((#ids_12) == asked_2)) then -- lib/ready.lua:165
+if ((used_5 < (#ids_13)) or ((#ids_13) == asked_2)) then -- lib/ready.lua:165
 value_93 = false;
 break;
 end;
 end;
 local ranked_2 = (q_38.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_4.room;
-ids_12 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
-if (not ids_12) then -- lib/ready.lua:173
+ids_13 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
+if (not ids_13) then -- lib/ready.lua:173
 value_93 = true;
 break;
 else
-if ((#ids_12) == 0) then -- lib/ready.lua:175
+if ((#ids_13) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_38.base .. 'pc')); -- lib/ready.lua:177
 end;
@@ -2641,12 +2670,12 @@ value_93 = true;
 break;
 end;
 end;
-local used_6 = fileSome_1(q_38, ids_12, claim_4); -- lib/ready.lua:181
+local used_6 = fileSome_1(q_38, ids_13, claim_4); -- lib/ready.lua:181
 if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_96 = ((used_6 == (#ids_12)) and (used_6 < room_2)); -- lib/ready.lua:185
+local value_96 = ((used_6 == (#ids_13)) and (used_6 < room_2)); -- lib/ready.lua:185
 value_93 = value_96;
 end;
 break;
@@ -2662,18 +2691,18 @@ local value_97 = (stored_8[1] and stored_8[2]); -- lib/lines.lua:126
 if value_97 then
 local value_98 = nil;
 repeat
-local key_75 = groups_1.lineOf(q_39, stored_8[1]);
+local key_76 = groups_1.lineOf(q_39, stored_8[1]);
 local value_99 = (stored_8[2] .. id_20);
-local reply_57 = redis_pcall_1('ZREM', key_75, value_99); -- lib/notices.lua:25
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/notices.lua:26
+local reply_58 = redis_pcall_1('ZREM', key_76, value_99); -- lib/notices.lua:25
+if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/notices.lua:26
 do
-local value_100 = (firstFault_1 or (key_75 .. (': ' .. reply_57.err))); -- lib/notices.lua:27
+local value_100 = (firstFault_1 or (key_76 .. (': ' .. reply_58.err))); -- lib/notices.lua:27
 firstFault_1 = value_100;
 end;
 value_98 = nil;
 break;
 end;
-value_98 = reply_57;
+value_98 = reply_58;
 break;
 until true;
 value_97 = (value_98 == 1); -- lib/lines.lua:126
@@ -2695,53 +2724,53 @@ do
 return ;
 end;
 end;
-lines_1.read = function(q_41, key_76, first_2, count_8) -- lib/lines.lua:140
+lines_1.read = function(q_41, key_77, first_3, count_8) -- lib/lines.lua:140
 local entries_11 = nil;
 do
-local key_77 = groups_1.lineOf(q_41, key_76); -- lib/lines.lua:141
-local value_101 = ((first_2 + count_8) - 1);
-local reply_58 = redis_pcall_1('ZRANGE', key_77, first_2, value_101); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+local key_78 = groups_1.lineOf(q_41, key_77); -- lib/lines.lua:141
+local value_101 = ((first_3 + count_8) - 1);
+local reply_59 = redis_pcall_1('ZRANGE', key_78, first_3, value_101); -- lib/queue.lua:94
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
+error((key_78 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
 end;
-entries_11 = reply_58;
+entries_11 = reply_59;
 end;
-local ids_13 = {  }; -- lib/lines.lua:142
+local ids_14 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
 local stale_1 = {  };
-for i_22 = 1, (#entries_11) do -- lib/lines.lua:143
-ids_13[i_22] = lines_1.parse(entries_11[i_22]); -- lib/lines.lua:144
+for i_23 = 1, (#entries_11) do -- lib/lines.lua:143
+ids_14[i_23] = lines_1.parse(entries_11[i_23]); -- lib/lines.lua:144
 end;
-local scores_2 = (ids_13[1] and queue_probe_1('ZMSCORE', (q_41.base .. 'delayed'), unpack(ids_13))); -- lib/lines.lua:146
-for i_23 = 1, (#entries_11) do -- lib/lines.lua:147
-local id_22, ticket_4 = lines_1.parse(entries_11[i_23]); -- lib/lines.lua:148
-if lines_1.isScoreOf(scores_2[i_23], ticket_4) then -- lib/lines.lua:149
+local scores_2 = (ids_14[1] and queue_probe_1('ZMSCORE', (q_41.base .. 'delayed'), unpack(ids_14))); -- lib/lines.lua:146
+for i_24 = 1, (#entries_11) do -- lib/lines.lua:147
+local id_22, ticket_4 = lines_1.parse(entries_11[i_24]); -- lib/lines.lua:148
+if lines_1.isScoreOf(scores_2[i_24], ticket_4) then -- lib/lines.lua:149
 filed_1[((#filed_1) + 1)] = id_22; -- lib/lines.lua:150
 else
-stale_1[((#stale_1) + 1)] = entries_11[i_23]; -- lib/lines.lua:152
+stale_1[((#stale_1) + 1)] = entries_11[i_24]; -- lib/lines.lua:152
 end;
 end;
 do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_42, key_78, first_3, count_9) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_42, key_78, first_3, count_9); -- lib/lines.lua:160
-local state_2 = groups_1.get(q_42, key_78).state; -- lib/lines.lua:161
+lines_1.prune = function(q_42, key_79, first_4, count_9) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_42, key_79, first_4, count_9); -- lib/lines.lua:160
+local state_2 = groups_1.get(q_42, key_79).state; -- lib/lines.lua:161
 do
 local value_102 = math.max; -- lib/lines.lua:162
 local value_103 = state_2.waiting;
 local value_104 = nil;
 do
-local key_79 = groups_1.lineOf(q_42, key_78);
+local key_80 = groups_1.lineOf(q_42, key_79);
 local sum_13 = 0;
 local n_13 = (#stale_2); -- lib/queue.lua:164
-for i_24 = 1, n_13, 1000 do -- lib/queue.lua:165
-local last_13 = ((((i_24 + 999) < n_13) and (i_24 + 999)) or n_13); -- lib/queue.lua:166
-if key_79 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZREM', key_79, unpack(stale_2, i_24, last_13))); -- lib/queue.lua:168
+for i_25 = 1, n_13, 1000 do -- lib/queue.lua:165
+local last_13 = ((((i_25 + 999) < n_13) and (i_25 + 999)) or n_13); -- lib/queue.lua:166
+if key_80 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZREM', key_80, unpack(stale_2, i_25, last_13))); -- lib/queue.lua:168
 else
-sum_13 = (sum_13 + redis_call_1('ZREM', unpack(stale_2, i_24, last_13))); -- lib/queue.lua:170
+sum_13 = (sum_13 + redis_call_1('ZREM', unpack(stale_2, i_25, last_13))); -- lib/queue.lua:170
 end;
 end;
 value_104 = sum_13;
@@ -2763,10 +2792,10 @@ local parents_1 = {  }; -- lib/parents.lua:8
 parents_1.check = function(q_43) -- lib/parents.lua:11
 if (not q_43.canWait) then -- lib/parents.lua:12
 do
-local key_80 = (q_43.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_59 = redis_pcall_1('ZCARD', key_80); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
+local key_81 = (q_43.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_60 = redis_pcall_1('ZCARD', key_81); -- lib/queue.lua:94
+if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
+error((key_81 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2782,10 +2811,10 @@ if (q_44.groups and prev_2) then -- lib/parents.lua:19
 lazy_1.slots.release(q_44, id_23); -- lib/parents.lua:21
 end;
 do
-local key_81 = (q_44.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_60 = redis_pcall_1('ZADD', key_81, since_1, id_23); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
+local key_82 = (q_44.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_61 = redis_pcall_1('ZADD', key_82, since_1, id_23); -- lib/queue.lua:94
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
+error((key_82 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2805,11 +2834,11 @@ end;
 end;
 end;
 repeat
-local key_82 = q_44.events; -- lib/queue.lua:158
-local reply_61 = redis_pcall_1('XADD', key_82, '*', 'event', 'waiting-children', 'jobId', id_23, 'prev', prev_2); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
+local key_83 = q_44.events; -- lib/queue.lua:158
+local reply_62 = redis_pcall_1('XADD', key_83, '*', 'event', 'waiting-children', 'jobId', id_23, 'prev', prev_2); -- lib/notices.lua:25
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
 do
-local value_105 = (firstFault_1 or (key_82 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
+local value_105 = (firstFault_1 or (key_83 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
 firstFault_1 = value_105;
 end;
 do
@@ -2836,11 +2865,11 @@ end;
 end;
 end;
 repeat
-local key_83 = q_44.events; -- lib/queue.lua:158
-local reply_62 = redis_pcall_1('XADD', key_83, '*', 'event', 'waiting-children', 'jobId', id_23); -- lib/notices.lua:25
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
+local key_84 = q_44.events; -- lib/queue.lua:158
+local reply_63 = redis_pcall_1('XADD', key_84, '*', 'event', 'waiting-children', 'jobId', id_23); -- lib/notices.lua:25
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
 do
-local value_106 = (firstFault_1 or (key_83 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
+local value_106 = (firstFault_1 or (key_84 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
 firstFault_1 = value_106;
 end;
 do
@@ -2857,46 +2886,46 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_84) -- lib/parents.lua:32
-local base_1, id_24 = string.match(key_84, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_84, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_85) -- lib/parents.lua:32
+local base_1, id_24 = string.match(key_85, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_85, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_24 or key_84); -- lib/parents.lua:38
+return (base_1 or ''), (id_24 or key_85); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_85 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local key_86 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
 local value_107 = link_1.id;
-local reply_63 = redis_pcall_1('ZSCORE', key_85, value_107); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_63; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_1.isUnfinished = function(key_86) -- lib/parents.lua:46
-local stored_9 = nil;
-do
-local reply_64 = redis_pcall_1('HMGET', key_86, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local reply_64 = redis_pcall_1('ZSCORE', key_86, value_107); -- lib/queue.lua:94
 if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
 error((key_86 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
-stored_9 = reply_64;
+do
+return reply_64; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_1.isUnfinished = function(key_87) -- lib/parents.lua:46
+local stored_9 = nil;
+do
+local reply_65 = redis_pcall_1('HMGET', key_87, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
+error((key_87 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+end;
+stored_9 = reply_65;
 end;
 do
 return (stored_9[1] and (not stored_9[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_45, id_25, from_4) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_45.base .. from_4), id_25); -- lib/parents.lua:53
+parents_1.leave = function(q_45, id_25, from_5) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_45.base .. from_5), id_25); -- lib/parents.lua:53
 if q_45.moved then -- lib/parents.lua:54
 q_45.moved[id_25] = true; -- lib/parents.lua:55
 end;
@@ -2904,7 +2933,7 @@ do
 return ;
 end;
 end;
-parents_1.release = function(link_2, from_5, first_4) -- lib/parents.lua:61
+parents_1.release = function(link_2, from_6, first_5) -- lib/parents.lua:61
 local q_46 = nil;
 do
 local base_2 = link_2.base; -- lib/parents.lua:62
@@ -2960,18 +2989,18 @@ q_46 = q_47;
 end;
 local stored_10 = nil;
 do
-local key_87 = link_2.key; -- lib/parents.lua:63
-local reply_65 = redis_pcall_1('HMGET', key_87, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local key_88 = link_2.key; -- lib/parents.lua:63
+local reply_66 = redis_pcall_1('HMGET', key_88, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
+error((key_88 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_65;
+stored_10 = reply_66;
 end;
-local keepsDelay_1 = (((not first_4) and (from_5 ~= 'delayed')) and (stored_10[1] ~= '0')); -- lib/parents.lua:64
+local keepsDelay_1 = (((not first_5) and (from_6 ~= 'delayed')) and (stored_10[1] ~= '0')); -- lib/parents.lua:64
 local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_10[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_9 = nil;
 do
-local value_120 = (first_4 and 0); -- lib/parents.lua:66
+local value_120 = (first_5 and 0); -- lib/parents.lua:66
 if not value_120 then
 repeat
 local stored_11 = stored_10[2];
@@ -3021,9 +3050,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_66 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local reply_67 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3032,19 +3061,19 @@ q_46.readyList = list_8; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_88 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_67 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_89 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_68 = redis_pcall_1('STRLEN', key_89); -- lib/queue.lua:94
+local key_89 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_68 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
 if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
 error((key_89 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_90 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_69 = redis_pcall_1('STRLEN', key_90); -- lib/queue.lua:94
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
+error((key_90 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3059,7 +3088,7 @@ if ((0 == 0) and true) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_46.readyList, id_26); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
-local ids_14 = nil;
+local ids_15 = nil;
 do
 local value_122 = q_46.unlisted; -- lib/ready.lua:103
 if not value_122 then
@@ -3070,10 +3099,10 @@ value_122 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 end;
-ids_14 = value_122;
+ids_15 = value_122;
 end;
-ids_14[((#ids_14) + 1)] = id_26; -- lib/ready.lua:104
-q_46.unlisted = ids_14; -- lib/ready.lua:105
+ids_15[((#ids_15) + 1)] = id_26; -- lib/ready.lua:104
+q_46.unlisted = ids_15; -- lib/ready.lua:105
 else
 redis_call_1('ZADD', (q_46.base .. 'prioritized'), (0 * 4294967296), id_26); -- lib/ready.lua:107
 end;
@@ -3108,11 +3137,11 @@ end;
 end;
 end;
 repeat
-local key_90 = q_46.events; -- lib/queue.lua:158
-local reply_69 = redis_pcall_1('XADD', key_90, '*', 'event', 'waiting', 'jobId', id_26, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
+local key_91 = q_46.events; -- lib/queue.lua:158
+local reply_70 = redis_pcall_1('XADD', key_91, '*', 'event', 'waiting', 'jobId', id_26, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
 do
-local value_123 = (firstFault_1 or (key_90 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
+local value_123 = (firstFault_1 or (key_91 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
 firstFault_1 = value_123;
 end;
 do
@@ -3128,7 +3157,7 @@ do
 end;
 end;
 else
-if (from_5 == 'delayed') then -- lib/parents.lua:75
+if (from_6 == 'delayed') then -- lib/parents.lua:75
 do
 local id_27 = link_2.id; -- lib/parents.lua:76
 do
@@ -3154,9 +3183,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_70 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+local reply_71 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3165,19 +3194,19 @@ q_46.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_91 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_71 = redis_pcall_1('ZCARD', key_91); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_92 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_72 = redis_pcall_1('STRLEN', key_92); -- lib/queue.lua:94
+local key_92 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_72 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
 if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
 error((key_92 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_93 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_73 = redis_pcall_1('STRLEN', key_93); -- lib/queue.lua:94
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
+error((key_93 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3214,9 +3243,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_73 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+local reply_74 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3225,19 +3254,19 @@ q_46.readyList = list_10; -- lib/ready.lua:51
 else
 if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_93 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_74 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_94 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_75 = redis_pcall_1('STRLEN', key_94); -- lib/queue.lua:94
+local key_94 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_75 = redis_pcall_1('ZCARD', key_94); -- lib/queue.lua:94
 if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
 error((key_94 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_95 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_76 = redis_pcall_1('STRLEN', key_95); -- lib/queue.lua:94
+if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
+error((key_95 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3252,7 +3281,7 @@ if ((priority_9 == 0) and front_2) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_46.readyList, id_27); -- lib/ready.lua:101
 else
 if (priority_9 == 0) then -- lib/ready.lua:102
-local ids_15 = nil;
+local ids_16 = nil;
 do
 local value_124 = q_46.unlisted; -- lib/ready.lua:103
 if not value_124 then
@@ -3263,10 +3292,10 @@ value_124 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 end;
-ids_15 = value_124;
+ids_16 = value_124;
 end;
-ids_15[((#ids_15) + 1)] = id_27; -- lib/ready.lua:104
-q_46.unlisted = ids_15; -- lib/ready.lua:105
+ids_16[((#ids_16) + 1)] = id_27; -- lib/ready.lua:104
+q_46.unlisted = ids_16; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
 redis_call_1('ZADD', (q_46.base .. 'prioritized'), (priority_9 * 4294967296), id_27); -- lib/ready.lua:107
@@ -3308,11 +3337,11 @@ end;
 end;
 end;
 repeat
-local key_95 = q_46.events; -- lib/queue.lua:158
-local reply_76 = redis_pcall_1('XADD', key_95, '*', 'event', 'waiting', 'jobId', id_27, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/notices.lua:26
+local key_96 = q_46.events; -- lib/queue.lua:158
+local reply_77 = redis_pcall_1('XADD', key_96, '*', 'event', 'waiting', 'jobId', id_27, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
 do
-local value_125 = (firstFault_1 or (key_95 .. (': ' .. reply_76.err))); -- lib/notices.lua:27
+local value_125 = (firstFault_1 or (key_96 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
 firstFault_1 = value_125;
 end;
 do
@@ -3356,9 +3385,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_77 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local reply_78 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3367,19 +3396,19 @@ q_46.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_96 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_78 = redis_pcall_1('ZCARD', key_96); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_97 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_79 = redis_pcall_1('STRLEN', key_97); -- lib/queue.lua:94
+local key_97 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_79 = redis_pcall_1('ZCARD', key_97); -- lib/queue.lua:94
 if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
 error((key_97 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_98 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_80 = redis_pcall_1('STRLEN', key_98); -- lib/queue.lua:94
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
+error((key_98 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3416,9 +3445,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_80 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local reply_81 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3427,19 +3456,19 @@ q_46.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_98 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_81 = redis_pcall_1('ZCARD', key_98); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_98 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_99 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_82 = redis_pcall_1('STRLEN', key_99); -- lib/queue.lua:94
+local key_99 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_82 = redis_pcall_1('ZCARD', key_99); -- lib/queue.lua:94
 if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
 error((key_99 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_100 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_83 = redis_pcall_1('STRLEN', key_100); -- lib/queue.lua:94
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
+error((key_100 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3454,7 +3483,7 @@ if ((priority_9 == 0) and front_2) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_46.readyList, id_28); -- lib/ready.lua:101
 else
 if (priority_9 == 0) then -- lib/ready.lua:102
-local ids_16 = nil;
+local ids_17 = nil;
 do
 local value_126 = q_46.unlisted; -- lib/ready.lua:103
 if not value_126 then
@@ -3465,10 +3494,10 @@ value_126 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 end;
-ids_16 = value_126;
+ids_17 = value_126;
 end;
-ids_16[((#ids_16) + 1)] = id_28; -- lib/ready.lua:104
-q_46.unlisted = ids_16; -- lib/ready.lua:105
+ids_17[((#ids_17) + 1)] = id_28; -- lib/ready.lua:104
+q_46.unlisted = ids_17; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
 redis_call_1('ZADD', (q_46.base .. 'prioritized'), (priority_9 * 4294967296), id_28); -- lib/ready.lua:107
@@ -3510,11 +3539,11 @@ end;
 end;
 end;
 repeat
-local key_100 = q_46.events; -- lib/queue.lua:158
-local reply_83 = redis_pcall_1('XADD', key_100, '*', 'event', 'waiting', 'jobId', id_28, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+local key_101 = q_46.events; -- lib/queue.lua:158
+local reply_84 = redis_pcall_1('XADD', key_101, '*', 'event', 'waiting', 'jobId', id_28, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
 do
-local value_127 = (firstFault_1 or (key_100 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
+local value_127 = (firstFault_1 or (key_101 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
 firstFault_1 = value_127;
 end;
 do
@@ -3535,7 +3564,7 @@ end;
 end;
 end;
 end;
-parents_1.leave(q_46, link_2.id, from_5); -- lib/parents.lua:80
+parents_1.leave(q_46, link_2.id, from_6); -- lib/parents.lua:80
 do
 return ;
 end;
@@ -3642,8 +3671,8 @@ return ;
 end;
 end;
 parents_1.holdBack = function(q_51, id_29) -- lib/parents.lua:112
-local key_101 = (q_51.base .. id_29); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_101 .. ':dependencies')) == 1); -- lib/parents.lua:114
+local key_102 = (q_51.base .. id_29); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_102 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
 local done_2, raised_2 = pcall_1(parents_1.enter, q_51, id_29, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_2) then -- lib/parents.lua:117
@@ -3668,74 +3697,74 @@ return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_101, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_102, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_102)
-local failed_1 = redis_call_1('ZRANGE', (key_102 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_103)
+local failed_1 = redis_call_1('ZRANGE', (key_103 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
-for i_25 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
-if (redis_call_1('EXISTS', failed_1[i_25]) == 0) then -- lib/parents.lua:133
-error(('its child ' .. (failed_1[i_25] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
+for i_26 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
+if (redis_call_1('EXISTS', failed_1[i_26]) == 0) then -- lib/parents.lua:133
+error(('its child ' .. (failed_1[i_26] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
 end;
 end;
 do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_52, key_103) -- lib/parents.lua:141
+parents_1.mustWait = function(q_52, key_104) -- lib/parents.lua:141
 local children_1 = nil;
 do
 local value_144 = nil;
 do
-local key_104 = (key_103 .. ':dependencies'); -- lib/parents.lua:142
-local reply_84 = redis_pcall_1('SCARD', key_104); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_104 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-value_144 = reply_84;
-end;
-local value_145 = nil;
-do
-local key_105 = (key_103 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_85 = redis_pcall_1('ZCARD', key_105); -- lib/queue.lua:94
+local key_105 = (key_104 .. ':dependencies'); -- lib/parents.lua:142
+local reply_85 = redis_pcall_1('SCARD', key_105); -- lib/queue.lua:94
 if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
 error((key_105 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
 end;
-value_145 = reply_85;
+value_144 = reply_85;
+end;
+local value_145 = nil;
+do
+local key_106 = (key_104 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_86 = redis_pcall_1('ZCARD', key_106); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_106 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+end;
+value_145 = reply_86;
 end;
 children_1 = (value_144 + value_145); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_52); -- lib/parents.lua:144
-checkFailedChildren_1(key_103); -- lib/parents.lua:145
+checkFailedChildren_1(key_104); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
 parents_1.waitAgain = function(q_53, id_30, prev_3) -- lib/parents.lua:151
-local key_106 = (q_53.base .. id_30); -- lib/parents.lua:152
+local key_107 = (q_53.base .. id_30); -- lib/parents.lua:152
 do
-local key_107 = (key_106 .. ':dependencies'); -- lib/parents.lua:153
-local values_7 = redis_call_1('ZRANGE', (key_106 .. ':unsuccessful'), '0', '-1');
+local key_108 = (key_107 .. ':dependencies'); -- lib/parents.lua:153
+local values_7 = redis_call_1('ZRANGE', (key_107 .. ':unsuccessful'), '0', '-1');
 local sum_14 = 0;
 local n_18 = (#values_7); -- lib/queue.lua:164
-for i_26 = 1, n_18, 1000 do -- lib/queue.lua:165
-local last_14 = ((((i_26 + 999) < n_18) and (i_26 + 999)) or n_18); -- lib/queue.lua:166
-if key_107 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('SADD', key_107, unpack(values_7, i_26, last_14))); -- lib/queue.lua:168
+for i_27 = 1, n_18, 1000 do -- lib/queue.lua:165
+local last_14 = ((((i_27 + 999) < n_18) and (i_27 + 999)) or n_18); -- lib/queue.lua:166
+if key_108 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('SADD', key_108, unpack(values_7, i_27, last_14))); -- lib/queue.lua:168
 else
-sum_14 = (sum_14 + redis_call_1('SADD', unpack(values_7, i_26, last_14))); -- lib/queue.lua:170
+sum_14 = (sum_14 + redis_call_1('SADD', unpack(values_7, i_27, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
 local value_146 = sum_14;
 end;
 end;
-redis_call_1('UNLINK', (key_106 .. ':unsuccessful')); -- lib/parents.lua:154
+redis_call_1('UNLINK', (key_107 .. ':unsuccessful')); -- lib/parents.lua:154
 parents_1.enter(q_53, id_30, clock_text_1, prev_3); -- lib/parents.lua:155
 do
 return ;
@@ -3751,48 +3780,48 @@ table_1[name_1] = (function()
 local json_2 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_108)
+local function linkOf_1(childKey_1, key_109)
 local stored_12 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_108, ['policy'] = stored_12, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+local link_5 = { ['key'] = key_109, ['policy'] = stored_12, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
 if ((type_1(stored_12.id) == 'string') and (type_1(stored_12.queueKey) == 'string')) then -- lib/children.lua:15
 link_5.base, link_5.id = (stored_12.queueKey .. ':'), stored_12.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_108); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_109); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_54, childKey_2, key_109)
-local id_31 = string.sub(key_109, ((#q_54.base) + 1)); -- lib/children.lua:25
-if (((q_54.base .. id_31) == key_109) and (not string.find(id_31, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_54, childKey_2, key_110)
+local id_31 = string.sub(key_110, ((#q_54.base) + 1)); -- lib/children.lua:25
+if (((q_54.base .. id_31) == key_110) and (not string.find(id_31, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_109, ['base'] = q_54.base, ['id'] = id_31,  }; -- lib/children.lua:27
+return { ['key'] = key_110, ['base'] = q_54.base, ['id'] = id_31,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_109); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_110); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_3)
 local value_147 = nil;
 do
-local key_110 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
-local reply_86 = redis_pcall_1('SISMEMBER', key_110, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local key_111 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
+local reply_87 = redis_pcall_1('SISMEMBER', key_111, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_111 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
-value_147 = reply_86;
+value_147 = reply_87;
 end;
 do
 return (value_147 == 1); -- lib/children.lua:33
 end;
 end;
-local function removePending_1(q_55, childKey_4, parentKey_4, first_5)
+local function removePending_1(q_55, childKey_4, parentKey_4, first_6)
 local pending_2 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:38
 local link_6 = ((redis_call_1('SCARD', pending_2) == 1) and placeOf_1(q_55, childKey_4, parentKey_4)); -- lib/children.lua:39
 if (link_6 and parents_2.isWaiting(link_6)) then -- lib/children.lua:40
-parents_2.release(link_6, 'waiting-children', first_5); -- lib/children.lua:41
+parents_2.release(link_6, 'waiting-children', first_6); -- lib/children.lua:41
 end;
 redis_call_1('SREM', pending_2, childKey_4); -- lib/children.lua:43
 do
@@ -3816,12 +3845,12 @@ local value_148 = isPending_1(childKey_7, parentKey_7); -- lib/children.lua:59
 if not value_148 then
 local value_149 = nil;
 do
-local key_111 = (parentKey_7 .. ':processed');
-local reply_87 = redis_pcall_1('HEXISTS', key_111, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local key_112 = (parentKey_7 .. ':processed');
+local reply_88 = redis_pcall_1('HEXISTS', key_112, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_112 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
-value_149 = reply_87;
+value_149 = reply_88;
 end;
 value_148 = (value_149 == 1); -- lib/children.lua:59
 end;
@@ -3829,24 +3858,24 @@ local value_150 = value_148;
 if not value_150 then
 local value_151 = nil;
 do
-local key_112 = (parentKey_7 .. ':failed'); -- lib/children.lua:60
-local reply_88 = redis_pcall_1('HEXISTS', key_112, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local key_113 = (parentKey_7 .. ':failed'); -- lib/children.lua:60
+local reply_89 = redis_pcall_1('HEXISTS', key_113, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((key_113 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
-value_151 = reply_88;
+value_151 = reply_89;
 end;
 value_150 = (value_151 == 1); -- lib/children.lua:60
 end;
 local value_152 = value_150;
 if not value_152 then
 do
-local key_113 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_89 = redis_pcall_1('ZSCORE', key_113, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+local key_114 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_90 = redis_pcall_1('ZSCORE', key_114, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
+error((key_114 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
-value_152 = reply_89;
+value_152 = reply_90;
 end;
 end;
 do
@@ -3856,10 +3885,10 @@ end;
 children_2.completed = function(q_56, childKey_8, parentKey_8, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_8) then -- lib/children.lua:65
 do
-local key_114 = (parentKey_8 .. ':processed'); -- lib/children.lua:66
-local reply_90 = redis_pcall_1('HSET', key_114, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local key_115 = (parentKey_8 .. ':processed'); -- lib/children.lua:66
+local reply_91 = redis_pcall_1('HSET', key_115, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_115 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3888,10 +3917,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_115 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_91 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+local key_116 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_92 = redis_pcall_1('ZCARD', key_116); -- lib/queue.lua:94
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
+error((key_116 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3906,10 +3935,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_116 = (parentKey_9 .. ':failed'); -- lib/children.lua:87
-local reply_92 = redis_pcall_1('HSET', key_116, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_117 = (parentKey_9 .. ':failed'); -- lib/children.lua:87
+local reply_93 = redis_pcall_1('HSET', key_117, childKey_9, reason_2); -- lib/queue.lua:94
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
+error((key_117 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3996,10 +4025,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_117 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_93 = redis_pcall_1('ZCARD', key_117); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_118 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_94 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
+error((key_118 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4030,12 +4059,12 @@ children_2.detach = function(q_62, childKey_11, parentKey_11) -- lib/children.lu
 local pending_3 = isPending_1(childKey_11, parentKey_11); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_118 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_94 = redis_pcall_1('ZSCORE', key_118, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local key_119 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_95 = redis_pcall_1('ZSCORE', key_119, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_94;
+failed_2 = reply_95;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_62, childKey_11, parentKey_11, true); -- lib/children.lua:134
@@ -4049,17 +4078,8 @@ end;
 end;
 children_2.check = function(q_63, childKey_12, parentKey_12) -- lib/children.lua:143
 do
-local key_119 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
-local reply_95 = redis_pcall_1('SCARD', key_119); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_120 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
-local reply_96 = redis_pcall_1('HLEN', key_120); -- lib/queue.lua:94
+local key_120 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
+local reply_96 = redis_pcall_1('SCARD', key_120); -- lib/queue.lua:94
 if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
 error((key_120 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
 end;
@@ -4067,7 +4087,7 @@ do
 end;
 end;
 do
-local key_121 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
+local key_121 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
 local reply_97 = redis_pcall_1('HLEN', key_121); -- lib/queue.lua:94
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
 error((key_121 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
@@ -4076,8 +4096,8 @@ do
 end;
 end;
 do
-local key_122 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_98 = redis_pcall_1('ZCARD', key_122); -- lib/queue.lua:94
+local key_122 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
+local reply_98 = redis_pcall_1('HLEN', key_122); -- lib/queue.lua:94
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
 error((key_122 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
 end;
@@ -4085,9 +4105,18 @@ do
 end;
 end;
 do
-local reply_99 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
+local key_123 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_99 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
 if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((parentKey_12 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+error((key_123 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_100 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((parentKey_12 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4170,18 +4199,18 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_66, key_123, first_6, ids_17, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_66, key_124, first_7, ids_18, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
-for i_27 = 1, (#ids_17) do -- lib/sets.lua:10
-local done_3, raised_3 = pcall_1(move_1, q_66, ids_17[i_27]); -- lib/sets.lua:11
+for i_28 = 1, (#ids_18) do -- lib/sets.lua:10
+local done_3, raised_3 = pcall_1(move_1, q_66, ids_18[i_28]); -- lib/sets.lua:11
 if done_3 then -- lib/sets.lua:12
-moved_1[((#moved_1) + 1)] = ids_17[i_27]; -- lib/sets.lua:13
+moved_1[((#moved_1) + 1)] = ids_18[i_28]; -- lib/sets.lua:13
 else
 do
 local value_167 = fault_5;
 if not value_167 then
-local value_168 = ids_17[i_27]; -- lib/sets.lua:15
+local value_168 = ids_18[i_28]; -- lib/sets.lua:15
 local value_169 = nil;
 do
 local text_11 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
@@ -4198,12 +4227,12 @@ if fault_5 then -- lib/sets.lua:18
 do
 local sum_15 = 0;
 local n_22 = (#moved_1); -- lib/queue.lua:164
-for i_28 = 1, n_22, 1000 do -- lib/queue.lua:165
-local last_15 = ((((i_28 + 999) < n_22) and (i_28 + 999)) or n_22); -- lib/queue.lua:166
-if key_123 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_123, unpack(moved_1, i_28, last_15))); -- lib/queue.lua:168
+for i_29 = 1, n_22, 1000 do -- lib/queue.lua:165
+local last_15 = ((((i_29 + 999) < n_22) and (i_29 + 999)) or n_22); -- lib/queue.lua:166
+if key_124 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZREM', key_124, unpack(moved_1, i_29, last_15))); -- lib/queue.lua:168
 else
-sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_28, last_15))); -- lib/queue.lua:170
+sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_29, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -4211,33 +4240,33 @@ local value_170 = sum_15;
 end;
 end;
 else
-if ((#ids_17) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_123, first_6, ((first_6 + (#ids_17)) - 1)); -- lib/sets.lua:21
+if ((#ids_18) > 0) then -- lib/sets.lua:20
+redis_call_1('ZREMRANGEBYRANK', key_124, first_7, ((first_7 + (#ids_18)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_124, first_7, count_10, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_125, first_8, count_10, highest_1) -- lib/sets.lua:27
 local last_16 = nil;
 do
 local value_171 = nil;
 do
 local value_172 = math.min; -- lib/sets.lua:28
-local value_173 = (first_7 + count_10);
+local value_173 = (first_8 + count_10);
 do
-local reply_100 = redis_pcall_1('ZCOUNT', key_124, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+local reply_101 = redis_pcall_1('ZCOUNT', key_125, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
+error((key_125 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
 end;
-value_171 = value_172(value_173, reply_100); -- lib/sets.lua:28
+value_171 = value_172(value_173, reply_101); -- lib/sets.lua:28
 end;
 end;
 last_16 = (value_171 - 1);
 end;
 do
-return (((last_16 >= first_7) and redis_call_1('ZRANGE', key_124, first_7, last_16)) or {  }); -- lib/sets.lua:29
+return (((last_16 >= first_8) and redis_call_1('ZRANGE', key_125, first_8, last_16)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -4249,9 +4278,9 @@ if (name_1 == 'cancel') then
 table_1[name_1] = (function()
 local cancel_2 = {  }; -- lib/cancel.lua:3
 cancel_2.REASON = 'job was cancelled'; -- lib/cancel.lua:5
-cancel_2.isRequested = function(key_125) -- lib/cancel.lua:7
+cancel_2.isRequested = function(key_126) -- lib/cancel.lua:7
 do
-return (redis_pcall_1('HGET', key_125, 'defa') == cancel_2.REASON); -- lib/cancel.lua:8
+return (redis_pcall_1('HGET', key_126, 'defa') == cancel_2.REASON); -- lib/cancel.lua:8
 end;
 end;
 do
@@ -4276,9 +4305,9 @@ do
 local values_8 = run_1.values; -- lib/finished.lua:16
 local sum_16 = 0;
 local n_23 = (#values_8); -- lib/queue.lua:164
-for i_29 = 1, n_23, 1000 do -- lib/queue.lua:165
-local last_17 = ((((i_29 + 999) < n_23) and (i_29 + 999)) or n_23); -- lib/queue.lua:166
-sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(values_8, i_29, last_17))); -- lib/queue.lua:170
+for i_30 = 1, n_23, 1000 do -- lib/queue.lua:165
+local last_17 = ((((i_30 + 999) < n_23) and (i_30 + 999)) or n_23); -- lib/queue.lua:166
+sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(values_8, i_30, last_17))); -- lib/queue.lua:170
 end;
 do
 local value_174 = sum_16;
@@ -4286,16 +4315,16 @@ end;
 end;
 else
 do
-local key_126 = (q_67.base .. ending_2.to); -- lib/finished.lua:18
+local key_127 = (q_67.base .. ending_2.to); -- lib/finished.lua:18
 local values_9 = run_1.values;
 local sum_17 = 0;
 local n_24 = (#values_9); -- lib/queue.lua:164
-for i_30 = 1, n_24, 1000 do -- lib/queue.lua:165
-local last_18 = ((((i_30 + 999) < n_24) and (i_30 + 999)) or n_24); -- lib/queue.lua:166
-if key_126 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_126, unpack(values_9, i_30, last_18))); -- lib/queue.lua:168
+for i_31 = 1, n_24, 1000 do -- lib/queue.lua:165
+local last_18 = ((((i_31 + 999) < n_24) and (i_31 + 999)) or n_24); -- lib/queue.lua:166
+if key_127 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_127, unpack(values_9, i_31, last_18))); -- lib/queue.lua:168
 else
-sum_17 = (sum_17 + redis_call_1('ZADD', unpack(values_9, i_30, last_18))); -- lib/queue.lua:170
+sum_17 = (sum_17 + redis_call_1('ZADD', unpack(values_9, i_31, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -4340,24 +4369,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_68, key_127, parentKey_15, ending_4, reason_5)
-if ((not lazy_1.children.failed(q_68, key_127, parentKey_15, reason_5)) or (not ending_4.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_68, key_128, parentKey_15, ending_4, reason_5)
+if ((not lazy_1.children.failed(q_68, key_128, parentKey_15, reason_5)) or (not ending_4.remove)) then -- lib/finished.lua:43
 do
 return ending_4; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_127, parentKey_15)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_68, key_127, parentKey_15); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_128, parentKey_15)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_68, key_128, parentKey_15); -- lib/finished.lua:46
 do
 return ending_4; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_128 = (q_68.base .. 'failed'); -- lib/finished.lua:49
-local reply_101 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+local key_129 = (q_68.base .. 'failed'); -- lib/finished.lua:49
+local reply_102 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_129 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4366,7 +4395,7 @@ do
 return finished_2.keeping(ending_4); -- lib/finished.lua:50
 end;
 end;
-finished_2.enter = function(q_69, id_32, key_129, prev_4, asked_3, value_177) -- lib/finished.lua:63
+finished_2.enter = function(q_69, id_32, key_130, prev_4, asked_3, value_177) -- lib/finished.lua:63
 local ending_5 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_69.groups then -- lib/finished.lua:65
@@ -4374,25 +4403,25 @@ ending_5 = lazy_1.slots.endingFor(q_69, id_32, asked_3); -- lib/finished.lua:66
 end;
 if ((not ending_5.remove) and (not (q_69.finishing and (q_69.finishing.ending == ending_5)))) then -- lib/finished.lua:68
 do
-local key_130 = (q_69.base .. ending_5.to); -- lib/finished.lua:69
-local reply_102 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local key_131 = (q_69.base .. ending_5.to); -- lib/finished.lua:69
+local reply_103 = redis_pcall_1('ZCARD', key_131); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_131 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_2 = (ending_5.deid and redis_call_1('HGET', key_129, 'deid')); -- lib/finished.lua:71
+local deid_2 = (ending_5.deid and redis_call_1('HGET', key_130, 'deid')); -- lib/finished.lua:71
 if deid_2 then -- lib/finished.lua:72
 lazy_1.deduplication.release(q_69, id_32, deid_2); -- lib/finished.lua:73
 end;
-local parentKey_16 = (ending_5.parent and redis_call_1('HGET', key_129, 'parentKey')); -- lib/finished.lua:75
+local parentKey_16 = (ending_5.parent and redis_call_1('HGET', key_130, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_16 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_69, key_129, parentKey_16, value_177); -- lib/finished.lua:77
+lazy_1.children.completed(q_69, key_130, parentKey_16, value_177); -- lib/finished.lua:77
 else
 if parentKey_16 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_69, key_129, parentKey_16, ending_5, value_177); -- lib/finished.lua:79
+ending_5 = failChild_1(q_69, key_130, parentKey_16, ending_5, value_177); -- lib/finished.lua:79
 end;
 end;
 if q_69.groups then -- lib/finished.lua:81
@@ -4400,9 +4429,9 @@ lazy_1.slots.finish(q_69, id_32, ending_5.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_129, field_2, value_177, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_130, field_2, value_177, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_129, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_130, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_69.finishing; -- lib/finished.lua:92
@@ -4428,11 +4457,11 @@ if (not ending_5.remove) then -- lib/finished.lua:100
 values_10[(n_25 + 1)], values_10[(n_25 + 2)] = clock_text_1, id_32; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_10[(n_25 + 1)], values_10[(n_25 + 2)] = key_129, (key_129 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_25 + 3)], values_10[(n_25 + 4)] = (key_129 .. ':processed'), (key_129 .. ':failed'); -- lib/finished.lua:105
+values_10[(n_25 + 1)], values_10[(n_25 + 2)] = key_130, (key_130 .. ':logs'); -- lib/finished.lua:104
+values_10[(n_25 + 3)], values_10[(n_25 + 4)] = (key_130 .. ':processed'), (key_130 .. ':failed'); -- lib/finished.lua:105
 else
-values_10[(n_25 + 1)] = key_129; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_129); -- lib/finished.lua:108
+values_10[(n_25 + 1)] = key_130; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_130); -- lib/finished.lua:108
 end;
 end;
 do
@@ -4450,11 +4479,11 @@ end;
 end;
 end;
 repeat
-local key_131 = q_69.events; -- lib/queue.lua:158
-local reply_103 = redis_pcall_1('XADD', key_131, '*', 'event', value_180, 'jobId', id_32, field_2, value_177, 'prev', prev_4); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
+local key_132 = q_69.events; -- lib/queue.lua:158
+local reply_104 = redis_pcall_1('XADD', key_132, '*', 'event', value_180, 'jobId', id_32, field_2, value_177, 'prev', prev_4); -- lib/notices.lua:25
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
 do
-local value_181 = (firstFault_1 or (key_131 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+local value_181 = (firstFault_1 or (key_132 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
 firstFault_1 = value_181;
 end;
 do
@@ -4482,11 +4511,11 @@ end;
 end;
 end;
 repeat
-local key_132 = q_69.events; -- lib/queue.lua:158
-local reply_104 = redis_pcall_1('XADD', key_132, '*', 'event', 'retries-exhausted', 'jobId', id_32, 'attemptsMade', value_182); -- lib/notices.lua:25
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
+local key_133 = q_69.events; -- lib/queue.lua:158
+local reply_105 = redis_pcall_1('XADD', key_133, '*', 'event', 'retries-exhausted', 'jobId', id_32, 'attemptsMade', value_182); -- lib/notices.lua:25
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
 do
-local value_183 = (firstFault_1 or (key_132 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
+local value_183 = (firstFault_1 or (key_133 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
 firstFault_1 = value_183;
 end;
 do
@@ -4504,9 +4533,9 @@ return ;
 end;
 end;
 finished_2.failUnclaimed = function(q_70, id_33, prev_5, ending_6, reason_6) -- lib/finished.lua:117
-local key_133 = (q_70.base .. id_33); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_133, 'atm') or '0'); -- lib/finished.lua:119
-finished_2.enter(q_70, id_33, key_133, prev_5, ending_6, reason_6); -- lib/finished.lua:120
+local key_134 = (q_70.base .. id_33); -- lib/finished.lua:118
+ending_6.atm = (redis_call_1('HGET', key_134, 'atm') or '0'); -- lib/finished.lua:119
+finished_2.enter(q_70, id_33, key_134, prev_5, ending_6, reason_6); -- lib/finished.lua:120
 finished_2.flush(q_70); -- lib/finished.lua:121
 do
 return ;
@@ -4520,19 +4549,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_134) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_135) -- lib/hashes.lua:5
 do
-return (key_134 .. ':processed'), (key_134 .. ':failed'), (key_134 .. ':dependencies'), (key_134 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_135 .. ':processed'), (key_135 .. ':failed'), (key_135 .. ':dependencies'), (key_135 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_135) -- lib/hashes.lua:10
+hashes_2.parts = function(key_136) -- lib/hashes.lua:10
 do
-return (key_135 .. ':logs'), hashes_2.childRecords(key_135); -- lib/hashes.lua:11
+return (key_136 .. ':logs'), hashes_2.childRecords(key_136); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_136) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_136)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_136)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_137) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_137)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_137)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -4564,9 +4593,9 @@ do
 return ;
 end;
 end;
-local function assign_1(q_72, id_35, key_137)
+local function assign_1(q_72, id_35, key_138)
 local all_2 = q_72.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_35] = key_137; -- lib/slots.lua:25
+all_2.slotOf[id_35] = key_138; -- lib/slots.lua:25
 all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_35; -- lib/slots.lua:26
 do
 if (not q_72[flush_1]) then -- lib/queue.lua:120
@@ -4581,13 +4610,13 @@ do
 return ;
 end;
 end;
-slots_2.load = function(q_73, ids_18) -- lib/slots.lua:31
+slots_2.load = function(q_73, ids_19) -- lib/slots.lua:31
 local all_3 = groups_2.open(q_73); -- lib/slots.lua:32
 local keys_2 = {  };
-local stored_13 = (ids_18[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_18))); -- lib/slots.lua:33
-for i_31, id_36 in ipairs(ids_18) do -- lib/slots.lua:34
+local stored_13 = (ids_19[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
+for i_32, id_36 in ipairs(ids_19) do -- lib/slots.lua:34
 if (all_3.slotOf[id_36] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_36] = stored_13[i_31]; -- lib/slots.lua:36
+all_3.slotOf[id_36] = stored_13[i_32]; -- lib/slots.lua:36
 end;
 keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_36] or nil); -- lib/slots.lua:38
 end;
@@ -4601,9 +4630,9 @@ local slotOf_1 = (q_74.grouping or groups_2.open(q_74)).slotOf; -- lib/slots.lua
 if (slotOf_1[id_37] == nil) then -- lib/slots.lua:46
 slots_2.load(q_74, { id_37 }); -- lib/slots.lua:47
 end;
-local key_138 = slotOf_1[id_37]; -- lib/slots.lua:49
+local key_139 = slotOf_1[id_37]; -- lib/slots.lua:49
 do
-return (key_138 and (q_74.grouping.byKey[key_138] or groups_2.get(q_74, key_138))); -- lib/slots.lua:50
+return (key_139 and (q_74.grouping.byKey[key_139] or groups_2.get(q_74, key_139))); -- lib/slots.lua:50
 end;
 end;
 slots_2.take = function(q_75, group_2, id_38) -- lib/slots.lua:53
@@ -4619,12 +4648,12 @@ if (group_3.state.halted ~= id_39) then -- lib/slots.lua:61
 group_3.state.halted = id_39; -- lib/slots.lua:62
 repeat
 local command_4 = ((id_39 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_139 = (q_76.grouping.keys.stem .. ':halted');
+local key_140 = (q_76.grouping.keys.stem .. ':halted');
 local value_184 = group_3.key;
-local reply_105 = redis_pcall_1(command_4, key_139, value_184); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local reply_106 = redis_pcall_1(command_4, key_140, value_184); -- lib/notices.lua:25
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
 do
-local value_185 = (firstFault_1 or (key_139 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+local value_185 = (firstFault_1 or (key_140 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
 firstFault_1 = value_185;
 end;
 do
@@ -4672,8 +4701,8 @@ do
 return asked_4; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_80, id_43, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_80, id_43)); -- lib/slots.lua:97
+slots_2.finish = function(q_80, id_43, to_3) -- lib/slots.lua:96
+local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_80, id_43)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
 slots_2.setHalted(q_80, halted_1, id_43); -- lib/slots.lua:99
 else
@@ -4703,11 +4732,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_140, id_45, job_1)
+local function own_1(key_141, id_45, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_140, id_45, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_141, id_45, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_140, id_45); -- lib/deduplication.lua:9
+redis_call_1('SET', key_141, id_45); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -4729,11 +4758,11 @@ end;
 end;
 end;
 repeat
-local key_141 = q_82.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_141, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_186, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local key_142 = q_82.events; -- lib/queue.lua:158
+local reply_107 = redis_pcall_1('XADD', key_142, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_186, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_187 = (firstFault_1 or (key_141 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+local value_187 = (firstFault_1 or (key_142 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
 firstFault_1 = value_187;
 end;
 do
@@ -4749,7 +4778,7 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_83, key_142, owner_1, id_46, job_3)
+local function supersede_1(q_83, key_143, owner_1, id_46, job_3)
 local ownerKey_1 = (q_83.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_83, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_83.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
@@ -4757,28 +4786,28 @@ local deleted_1 = redis_call_1('UNLINK', (q_83.base .. ('dn:' .. job_3.deid)), o
 lazy_1.removal.announce(q_83, owner_1, 'delayed'); -- lib/deduplication.lua:23
 announce_1(q_83, id_46, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_142, id_46, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_143, id_46, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_142, id_46, job_3); -- lib/deduplication.lua:28
+own_1(key_143, id_46, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_84, key_143, owner_2, id_47, job_4)
+local function park_1(q_84, key_144, owner_2, id_47, job_4)
 local parked_1 = (q_84.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_107 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+local reply_108 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_107;
+displaced_1 = reply_108;
 end;
 local parkedId_1 = (((not job_4.id) and displaced_1) or id_47); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_143); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_144); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_84, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
@@ -4797,11 +4826,11 @@ end;
 end;
 end;
 repeat
-local key_144 = q_84.events; -- lib/queue.lua:158
-local reply_108 = redis_pcall_1('XADD', key_144, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_188, 'deduplicatedJobId', id_47, 'displacedJobId', value_189); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
+local key_145 = q_84.events; -- lib/queue.lua:158
+local reply_109 = redis_pcall_1('XADD', key_145, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_188, 'deduplicatedJobId', id_47, 'displacedJobId', value_189); -- lib/notices.lua:25
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
 do
-local value_190 = (firstFault_1 or (key_144 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+local value_190 = (firstFault_1 or (key_145 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
 firstFault_1 = value_190;
 end;
 do
@@ -4826,19 +4855,19 @@ return (redis_call_1('EXISTS', (q_85.base .. (id_48 .. ':lock'))) == 1); -- lib/
 end;
 end;
 deduplication_1.admit = function(q_86, id_49, job_5) -- lib/deduplication.lua:60
-local key_145 = (q_86.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_145); -- lib/deduplication.lua:62
+local key_146 = (q_86.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_146); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_145; -- lib/deduplication.lua:64
+return false, 'unusable', key_146; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_146 = (q_86.base .. id_49); -- lib/deduplication.lua:68
-local reply_109 = redis_pcall_1('HLEN', key_146); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+local key_147 = (q_86.base .. id_49); -- lib/deduplication.lua:68
+local reply_110 = redis_pcall_1('HLEN', key_147); -- lib/queue.lua:94
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
+error((key_147 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4846,22 +4875,22 @@ end;
 end;
 if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_86, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_86, key_145, owner_3, id_49, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_86, key_146, owner_3, id_49, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_86.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_145) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_86.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_146) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_86.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_145, id_49, job_5); -- lib/deduplication.lua:79
+own_1(key_146, id_49, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_5.keepLastIfActive and isRunning_1(q_86, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_86, key_145, owner_3, id_49, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_86, key_146, owner_3, id_49, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -4874,7 +4903,7 @@ end;
 announce_1(q_86, owner_3, job_5, id_49); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_145, job_5.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_146, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_5.reschedule and lazy_1.delayed.holds(q_86, owner_3)) then -- lib/deduplication.lua:93
@@ -4896,17 +4925,17 @@ local value_191 = (not id_50); -- lib/deduplication.lua:106
 if not value_191 then
 local value_192 = nil;
 repeat
-local key_147 = (q_87.base .. id_50);
-local reply_110 = redis_pcall_1('HLEN', key_147); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
+local key_148 = (q_87.base .. id_50);
+local reply_111 = redis_pcall_1('HLEN', key_148); -- lib/notices.lua:25
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
-local value_193 = (firstFault_1 or (key_147 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
+local value_193 = (firstFault_1 or (key_148 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
 firstFault_1 = value_193;
 end;
 value_192 = nil;
 break;
 end;
-value_192 = reply_110;
+value_192 = reply_111;
 break;
 until true;
 value_191 = (value_192 ~= 0); -- lib/deduplication.lua:106
@@ -4926,21 +4955,21 @@ return ;
 end;
 end;
 deduplication_1.release = function(q_88, id_51, deid_4) -- lib/deduplication.lua:120
-local key_148 = (q_88.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
+local key_149 = (q_88.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
 local parked_3 = (q_88.base .. ('dn:' .. deid_4));
 do
 local value_194 = nil;
 repeat
-local reply_111 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local reply_112 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_195 = (firstFault_1 or (parked_3 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+local value_195 = (firstFault_1 or (parked_3 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
 firstFault_1 = value_195;
 end;
 value_194 = nil;
 break;
 end;
-value_194 = reply_111;
+value_194 = reply_112;
 break;
 until true;
 if (value_194 == 1) then -- lib/deduplication.lua:122
@@ -4949,24 +4978,24 @@ else
 do
 local value_196 = nil;
 repeat
-local reply_112 = redis_pcall_1('GET', key_148); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local reply_113 = redis_pcall_1('GET', key_149); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_197 = (firstFault_1 or (key_148 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
+local value_197 = (firstFault_1 or (key_149 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
 firstFault_1 = value_197;
 end;
 value_196 = nil;
 break;
 end;
-value_196 = reply_112;
+value_196 = reply_113;
 break;
 until true;
 local value_198 = (value_196 == id_51); -- lib/deduplication.lua:124
 if value_198 then
-value_198 = (redis_call_1('PTTL', key_148) == (-1));
+value_198 = (redis_call_1('PTTL', key_149) == (-1));
 end;
 if value_198 then
-redis_call_1('DEL', key_148); -- lib/deduplication.lua:125
+redis_call_1('DEL', key_149); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -4996,20 +5025,20 @@ local last_19 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_113, key_149)
-local hash_1 = redis_pcall_1('HGETALL', key_149); -- lib/series.lua:15
-local n_26 = ((#reply_113) + 1); -- lib/series.lua:16
+local function whole_1(reply_114, key_150)
+local hash_1 = redis_pcall_1('HGETALL', key_150); -- lib/series.lua:15
+local n_26 = ((#reply_114) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
 local value_199, value_200, value_201, value_202, value_203, value_204 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_113[n_26], names_1, last_19, dataAt_1, startsAt_1, isReopened_2 = value_199, value_200, value_201, value_202, value_203, value_204;
+reply_114[n_26], names_1, last_19, dataAt_1, startsAt_1, isReopened_2 = value_199, value_200, value_201, value_202, value_203, value_204;
 end;
-for i_32 = 1, (size_4 / 2) do -- lib/series.lua:18
-local name_3 = hash_1[((2 * i_32) - 1)]; -- lib/series.lua:19
-local value_205 = hash_1[(2 * i_32)];
-reply_113[((n_26 + (2 * i_32)) - 1)], reply_113[(n_26 + (2 * i_32))], names_1[i_32], last_19[i_32] = name_3, value_205, name_3, value_205; -- lib/series.lua:20
+for i_33 = 1, (size_4 / 2) do -- lib/series.lua:18
+local name_3 = hash_1[((2 * i_33) - 1)]; -- lib/series.lua:19
+local value_205 = hash_1[(2 * i_33)];
+reply_114[((n_26 + (2 * i_33)) - 1)], reply_114[(n_26 + (2 * i_33))], names_1[i_33], last_19[i_33] = name_3, value_205, name_3, value_205; -- lib/series.lua:20
 do
-local value_206, value_207 = (((name_3 == 'data') and i_32) or dataAt_1), (((name_3 == 'ats') and i_32) or startsAt_1); -- lib/series.lua:21
+local value_206, value_207 = (((name_3 == 'data') and i_33) or dataAt_1), (((name_3 == 'ats') and i_33) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_206, value_207;
 end;
 do
@@ -5021,14 +5050,14 @@ do
 return ;
 end;
 end;
-local function changes_1(reply_114, key_150)
+local function changes_1(reply_115, key_151)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_150) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_151) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_11 = redis_call_1('HMGET', key_150, unpack(names_1)); -- lib/series.lua:33
+local values_11 = redis_call_1('HMGET', key_151, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_11[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -5038,43 +5067,43 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_114) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_115) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_19;
 local n_27 = head_1;
-reply_114[head_1] = changed_1; -- lib/series.lua:43
-for i_33 = 1, size_5 do -- lib/series.lua:44
-local value_209 = values_11[i_33]; -- lib/series.lua:45
-if (value_209 ~= before_5[i_33]) then -- lib/series.lua:46
+reply_115[head_1] = changed_1; -- lib/series.lua:43
+for i_34 = 1, size_5 do -- lib/series.lua:44
+local value_209 = values_11[i_34]; -- lib/series.lua:45
+if (value_209 ~= before_5[i_34]) then -- lib/series.lua:46
 do
 local value_210, value_211 = (n_27 + 1), (changed_1 - bit_1); -- lib/series.lua:47
 n_27, changed_1 = value_210, value_211;
 end;
-reply_114[n_27] = value_209; -- lib/series.lua:48
+reply_115[n_27] = value_209; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
 local value_212, value_213 = changed_1, values_11;
-reply_114[head_1], last_19 = value_212, value_213; -- lib/series.lua:52
+reply_115[head_1], last_19 = value_212, value_213; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_115, id_53, key_151) -- lib/series.lua:58
-reply_115[((#reply_115) + 1)] = id_53; -- lib/series.lua:59
-if (not changes_1(reply_115, key_151)) then -- lib/series.lua:60
-whole_1(reply_115, key_151); -- lib/series.lua:61
+series_2.describe = function(reply_116, id_53, key_152) -- lib/series.lua:58
+reply_116[((#reply_116) + 1)] = id_53; -- lib/series.lua:59
+if (not changes_1(reply_116, key_152)) then -- lib/series.lua:60
+whole_1(reply_116, key_152); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_19[dataAt_1])), (startsAt_1 and last_19[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_116, length_1) -- lib/series.lua:67
-for i_34 = (#reply_116), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_116[i_34] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_117, length_2) -- lib/series.lua:67
+for i_35 = (#reply_117), (length_2 + 1), (-1) do -- lib/series.lua:68
+reply_117[i_35] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -5155,11 +5184,11 @@ end;
 jobs_2 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-local ids_19 = nil;
+local ids_20 = nil;
 repeat
 do
 end;
-ids_19 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
+ids_20 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil };
 break;
 until true;
 for __5, group_8 in ipairs(dealt_2) do -- lib/turns.lua:60
@@ -5170,15 +5199,15 @@ local rank_3 = group_8.popped[group_8.used];
 if entry_2 then -- lib/turns.lua:64
 local id_54, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
 jobs_2[((#jobs_2) + 1)] = { ['id'] = id_54, ['ticket'] = ticket_5, ['group'] = group_8, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_19[((#ids_19) + 1)] = id_54; -- lib/turns.lua:67
+ids_20[((#ids_20) + 1)] = id_54; -- lib/turns.lua:67
 end;
 end;
 do
-return jobs_2, ids_19; -- lib/turns.lua:70
+return jobs_2, ids_20; -- lib/turns.lua:70
 end;
 end;
-local function stillFiled_1(q_93, jobs_3, ids_20)
-local scores_3 = (ids_20[1] and redis_call_1('ZMSCORE', (q_93.base .. 'delayed'), unpack(ids_20))); -- lib/turns.lua:75
+local function stillFiled_1(q_93, jobs_3, ids_21)
+local scores_3 = (ids_21[1] and redis_call_1('ZMSCORE', (q_93.base .. 'delayed'), unpack(ids_21))); -- lib/turns.lua:75
 local filed_3 = nil;
 repeat
 do
@@ -5194,8 +5223,8 @@ filedIds_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, 
 break;
 until true;
 local staleGroup_1 = nil;
-for i_35, job_6 in ipairs(jobs_3) do -- lib/turns.lua:77
-if lines_2.isScoreOf(scores_3[i_35], job_6.ticket) then -- lib/turns.lua:78
+for i_36, job_6 in ipairs(jobs_3) do -- lib/turns.lua:77
+if lines_2.isScoreOf(scores_3[i_36], job_6.ticket) then -- lib/turns.lua:78
 filed_3[((#filed_3) + 1)] = job_6; -- lib/turns.lua:79
 filedIds_1[((#filedIds_1) + 1)] = job_6.id; -- lib/turns.lua:80
 else
@@ -5206,13 +5235,13 @@ do
 return filed_3, filedIds_1, staleGroup_1; -- lib/turns.lua:85
 end;
 end;
-local function startAll_1(q_94, jobs_4, ids_21, claim_5, start_2)
-local used_8, started_2 = start_2(q_94, ids_21, claim_5); -- lib/turns.lua:90
+local function startAll_1(q_94, jobs_4, ids_22, claim_5, start_2)
+local used_8, started_2 = start_2(q_94, ids_22, claim_5); -- lib/turns.lua:90
 local running_1 = 0;
-for i_36, job_7 in ipairs(jobs_4) do -- lib/turns.lua:92
-if (i_36 > used_8) then -- lib/turns.lua:93
+for i_37, job_7 in ipairs(jobs_4) do -- lib/turns.lua:92
+if (i_37 > used_8) then -- lib/turns.lua:93
 lines_2.add(q_94, job_7.group, { job_7.rank, (job_7.ticket .. job_7.id) }); -- lib/turns.lua:94
-ids_21[i_36] = nil; -- lib/turns.lua:95
+ids_22[i_37] = nil; -- lib/turns.lua:95
 else
 if (started_2[(running_1 + 1)] == job_7.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
@@ -5221,15 +5250,15 @@ end;
 end;
 end;
 do
-local key_152 = (q_94.base .. 'delayed'); -- lib/turns.lua:101
+local key_153 = (q_94.base .. 'delayed'); -- lib/turns.lua:101
 local sum_18 = 0;
-local n_28 = (#ids_21); -- lib/queue.lua:164
-for i_37 = 1, n_28, 1000 do -- lib/queue.lua:165
-local last_20 = ((((i_37 + 999) < n_28) and (i_37 + 999)) or n_28); -- lib/queue.lua:166
-if key_152 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_152, unpack(ids_21, i_37, last_20))); -- lib/queue.lua:168
+local n_28 = (#ids_22); -- lib/queue.lua:164
+for i_38 = 1, n_28, 1000 do -- lib/queue.lua:165
+local last_20 = ((((i_38 + 999) < n_28) and (i_38 + 999)) or n_28); -- lib/queue.lua:166
+if key_153 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_153, unpack(ids_22, i_38, last_20))); -- lib/queue.lua:168
 else
-sum_18 = (sum_18 + redis_call_1('ZREM', unpack(ids_21, i_37, last_20))); -- lib/queue.lua:170
+sum_18 = (sum_18 + redis_call_1('ZREM', unpack(ids_22, i_38, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -5260,17 +5289,17 @@ groups_3.wake(q_95); -- lib/turns.lua:117
 local keys_3 = redis_call_1('ZRANGE', all_4.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_2 = groups_3.load(q_95, keys_3); -- lib/turns.lua:119
 local front_4 = {  };
-for i_38, key_153 in ipairs(keys_3) do -- lib/turns.lua:120
-front_4[i_38] = byKey_2[key_153]; -- lib/turns.lua:121
-front_4[i_38].state.inRing = true; -- lib/turns.lua:122
+for i_39, key_154 in ipairs(keys_3) do -- lib/turns.lua:120
+front_4[i_39] = byKey_2[key_154]; -- lib/turns.lua:121
+front_4[i_39].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_3) < room_4); -- lib/turns.lua:124
 for __7, group_10 in ipairs(groups_3.newcomers(q_95)) do -- lib/turns.lua:125
 groups_3.sendToBack(q_95, group_10); -- lib/turns.lua:126
 front_4[((#front_4) + 1)] = ((isWholeRing_2 and group_10) or nil); -- lib/turns.lua:127
 end;
-local jobs_5, ids_22, staleGroup_2 = stillFiled_1(q_95, popAll_1(q_95, deal_1(q_95, front_4, room_4, isWholeRing_2))); -- lib/turns.lua:130
-startAll_1(q_95, jobs_5, ids_22, claim_6, start_3); -- lib/turns.lua:131
+local jobs_5, ids_23, staleGroup_2 = stillFiled_1(q_95, popAll_1(q_95, deal_1(q_95, front_4, room_4, isWholeRing_2))); -- lib/turns.lua:130
+startAll_1(q_95, jobs_5, ids_23, claim_6, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
 lines_2.prune(q_95, staleGroup_2.key, 0, 200); -- lib/turns.lua:133
 end;
@@ -5290,19 +5319,19 @@ local millis_5 = lazy_1.millis;
 local numbers_6 = lazy_1.numbers;
 local groups_4 = {  }; -- lib/groups.lua:11
 groups_4.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_4.write = function(key_154, fields_2, deleted_2) -- lib/groups.lua:21
+groups_4.write = function(key_155, fields_2, deleted_2) -- lib/groups.lua:21
 if fields_2[1] then -- lib/groups.lua:22
 table.insert(fields_2, 1, ''); -- lib/groups.lua:23
 table.insert(fields_2, 1, groups_4.UNPACKER); -- lib/groups.lua:24
 do
 local sum_19 = 0;
 local n_29 = (#fields_2); -- lib/queue.lua:164
-for i_39 = 1, n_29, 1000 do -- lib/queue.lua:165
-local last_21 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HSET', key_154, unpack(fields_2, i_39, last_21))); -- lib/queue.lua:168
+for i_40 = 1, n_29, 1000 do -- lib/queue.lua:165
+local last_21 = ((((i_40 + 999) < n_29) and (i_40 + 999)) or n_29); -- lib/queue.lua:166
+if key_155 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('HSET', key_155, unpack(fields_2, i_40, last_21))); -- lib/queue.lua:168
 else
-sum_19 = (sum_19 + redis_call_1('HSET', unpack(fields_2, i_39, last_21))); -- lib/queue.lua:170
+sum_19 = (sum_19 + redis_call_1('HSET', unpack(fields_2, i_40, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -5314,12 +5343,12 @@ end;
 do
 local sum_20 = 0;
 local n_30 = (#deleted_2); -- lib/queue.lua:164
-for i_40 = 1, n_30, 1000 do -- lib/queue.lua:165
-local last_22 = ((((i_40 + 999) < n_30) and (i_40 + 999)) or n_30); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HDEL', key_154, unpack(deleted_2, i_40, last_22))); -- lib/queue.lua:168
+for i_41 = 1, n_30, 1000 do -- lib/queue.lua:165
+local last_22 = ((((i_41 + 999) < n_30) and (i_41 + 999)) or n_30); -- lib/queue.lua:166
+if key_155 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HDEL', key_155, unpack(deleted_2, i_41, last_22))); -- lib/queue.lua:168
 else
-sum_20 = (sum_20 + redis_call_1('HDEL', unpack(deleted_2, i_40, last_22))); -- lib/queue.lua:170
+sum_20 = (sum_20 + redis_call_1('HDEL', unpack(deleted_2, i_41, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -5341,16 +5370,7 @@ groups_4.open = function(q_97) -- lib/groups.lua:41
 if (not q_97.grouping) then -- lib/groups.lua:42
 local keys_4 = groups_4.keysOf(q_97); -- lib/groups.lua:43
 do
-local key_155 = keys_4.states; -- lib/groups.lua:44
-local reply_117 = redis_pcall_1('HLEN', key_155); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_156 = keys_4.slots; -- lib/groups.lua:45
+local key_156 = keys_4.states; -- lib/groups.lua:44
 local reply_118 = redis_pcall_1('HLEN', key_156); -- lib/queue.lua:94
 if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
 error((key_156 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
@@ -5359,8 +5379,8 @@ do
 end;
 end;
 do
-local key_157 = keys_4.ring; -- lib/groups.lua:46
-local reply_119 = redis_pcall_1('ZCARD', key_157); -- lib/queue.lua:94
+local key_157 = keys_4.slots; -- lib/groups.lua:45
+local reply_119 = redis_pcall_1('HLEN', key_157); -- lib/queue.lua:94
 if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
 error((key_157 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
@@ -5368,10 +5388,19 @@ do
 end;
 end;
 do
-local key_158 = keys_4.timers; -- lib/groups.lua:47
+local key_158 = keys_4.ring; -- lib/groups.lua:46
 local reply_120 = redis_pcall_1('ZCARD', key_158); -- lib/queue.lua:94
 if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
 error((key_158 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_159 = keys_4.timers; -- lib/groups.lua:47
+local reply_121 = redis_pcall_1('ZCARD', key_159); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_159 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5400,9 +5429,9 @@ do
 return (redis_call_1('EXISTS', (groups_4.keysOf(q_99).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_4.lineOf = function(q_100, key_159) -- lib/groups.lua:78
+groups_4.lineOf = function(q_100, key_160) -- lib/groups.lua:78
 do
-return ((q_100.grouping or groups_4.open(q_100)).keys.stem .. (':' .. (key_159 .. ':line'))); -- lib/groups.lua:79
+return ((q_100.grouping or groups_4.open(q_100)).keys.stem .. (':' .. (key_160 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_4.parseState = function(text_13) -- lib/groups.lua:82
@@ -5500,15 +5529,15 @@ end;
 end;
 end;
 do
-local key_160 = all_7.keys.ring; -- lib/groups.lua:163
+local key_161 = all_7.keys.ring; -- lib/groups.lua:163
 local sum_21 = 0;
 local n_31 = (#joining_1); -- lib/queue.lua:164
-for i_41 = 1, n_31, 1000 do -- lib/queue.lua:165
-local last_24 = ((((i_41 + 999) < n_31) and (i_41 + 999)) or n_31); -- lib/queue.lua:166
-if key_160 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZADD', key_160, unpack(joining_1, i_41, last_24))); -- lib/queue.lua:168
+for i_42 = 1, n_31, 1000 do -- lib/queue.lua:165
+local last_24 = ((((i_42 + 999) < n_31) and (i_42 + 999)) or n_31); -- lib/queue.lua:166
+if key_161 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZADD', key_161, unpack(joining_1, i_42, last_24))); -- lib/queue.lua:168
 else
-sum_21 = (sum_21 + redis_call_1('ZADD', unpack(joining_1, i_41, last_24))); -- lib/queue.lua:170
+sum_21 = (sum_21 + redis_call_1('ZADD', unpack(joining_1, i_42, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -5516,15 +5545,15 @@ local value_218 = sum_21;
 end;
 end;
 do
-local key_161 = all_7.keys.ring; -- lib/groups.lua:164
+local key_162 = all_7.keys.ring; -- lib/groups.lua:164
 local sum_22 = 0;
 local n_32 = (#leaving_1); -- lib/queue.lua:164
-for i_42 = 1, n_32, 1000 do -- lib/queue.lua:165
-local last_25 = ((((i_42 + 999) < n_32) and (i_42 + 999)) or n_32); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZREM', key_161, unpack(leaving_1, i_42, last_25))); -- lib/queue.lua:168
+for i_43 = 1, n_32, 1000 do -- lib/queue.lua:165
+local last_25 = ((((i_43 + 999) < n_32) and (i_43 + 999)) or n_32); -- lib/queue.lua:166
+if key_162 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZREM', key_162, unpack(leaving_1, i_43, last_25))); -- lib/queue.lua:168
 else
-sum_22 = (sum_22 + redis_call_1('ZREM', unpack(leaving_1, i_42, last_25))); -- lib/queue.lua:170
+sum_22 = (sum_22 + redis_call_1('ZREM', unpack(leaving_1, i_43, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -5559,11 +5588,11 @@ if (due_4 and (due_4 ~= state_10.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_8.keys.timers, numbers_6.format(due_4), group_14.key); -- lib/groups.lua:188
 do
 repeat
-local key_162 = (q_103.base .. 'marker'); -- lib/ready.lua:94
-local reply_121 = redis_pcall_1('ZADD', key_162, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
+local key_163 = (q_103.base .. 'marker'); -- lib/ready.lua:94
+local reply_122 = redis_pcall_1('ZADD', key_163, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
 do
-local value_220 = (firstFault_1 or (key_162 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
+local value_220 = (firstFault_1 or (key_163 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
 firstFault_1 = value_220;
 end;
 do
@@ -5653,14 +5682,14 @@ end;
 groups_4.load = function(q_105, keys_5) -- lib/groups.lua:238
 local all_10 = groups_4.open(q_105); -- lib/groups.lua:239
 local unread_1 = {  };
-for i_43 = 1, (#keys_5) do -- lib/groups.lua:240
-unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_43]]) and keys_5[i_43]) or nil); -- lib/groups.lua:241
+for i_44 = 1, (#keys_5) do -- lib/groups.lua:240
+unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_44]]) and keys_5[i_44]) or nil); -- lib/groups.lua:241
 end;
 local stored_14 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_44, key_163 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_10.byKey[key_163]) then -- lib/groups.lua:245
-local group_16 = { ['key'] = key_163, ['state'] = groups_4.parseState(stored_14[i_44]), ['isStored'] = stored_14[i_44], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_10.byKey[key_163] = group_16; -- lib/groups.lua:251
+for i_45, key_164 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_10.byKey[key_164]) then -- lib/groups.lua:245
+local group_16 = { ['key'] = key_164, ['state'] = groups_4.parseState(stored_14[i_45]), ['isStored'] = stored_14[i_45], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_10.byKey[key_164] = group_16; -- lib/groups.lua:251
 all_10.loaded[((#all_10.loaded) + 1)] = group_16; -- lib/groups.lua:252
 end;
 end;
@@ -5678,17 +5707,17 @@ do
 return all_10.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_4.get = function(q_106, key_164) -- lib/groups.lua:259
+groups_4.get = function(q_106, key_165) -- lib/groups.lua:259
 do
-return (groups_4.open(q_106).byKey[key_164] or groups_4.load(q_106, { key_164 })[key_164]); -- lib/groups.lua:260
+return (groups_4.open(q_106).byKey[key_165] or groups_4.load(q_106, { key_165 })[key_165]); -- lib/groups.lua:260
 end;
 end;
 groups_4.wake = function(q_107) -- lib/groups.lua:264
 local timers_1 = groups_4.open(q_107).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_3 = groups_4.load(q_107, due_5); -- lib/groups.lua:267
-for __11, key_165 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_3[key_165].state.timer = 0; -- lib/groups.lua:270
+for __11, key_166 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_3[key_166].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -5705,19 +5734,19 @@ end;
 groups_4.deleteSome = function(q_109) -- lib/groups.lua:283
 local keys_6 = groups_4.open(q_109).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __12, key_166 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_109, key_166)); -- lib/groups.lua:287
+for __12, key_167 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_4.lineOf(q_109, key_167)); -- lib/groups.lua:287
 end;
 do
-local key_167 = keys_6.states; -- lib/groups.lua:289
+local key_168 = keys_6.states; -- lib/groups.lua:289
 local sum_23 = 0;
 local n_33 = (#sample_1); -- lib/queue.lua:164
-for i_45 = 1, n_33, 1000 do -- lib/queue.lua:165
-local last_26 = ((((i_45 + 999) < n_33) and (i_45 + 999)) or n_33); -- lib/queue.lua:166
-if key_167 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HDEL', key_167, unpack(sample_1, i_45, last_26))); -- lib/queue.lua:168
+for i_46 = 1, n_33, 1000 do -- lib/queue.lua:165
+local last_26 = ((((i_46 + 999) < n_33) and (i_46 + 999)) or n_33); -- lib/queue.lua:166
+if key_168 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('HDEL', key_168, unpack(sample_1, i_46, last_26))); -- lib/queue.lua:168
 else
-sum_23 = (sum_23 + redis_call_1('HDEL', unpack(sample_1, i_45, last_26))); -- lib/queue.lua:170
+sum_23 = (sum_23 + redis_call_1('HDEL', unpack(sample_1, i_46, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -5750,9 +5779,9 @@ end;
 end;
 local function follow_1(value_225, path_1)
 local found_3 = value_225;
-for i_46 = 1, (#path_1) do -- lib/groupkeys.lua:19
+for i_47 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_226 = ((type_1(found_3) == 'table') and found_3[path_1[i_46]]); -- lib/groupkeys.lua:20
+local value_226 = ((type_1(found_3) == 'table') and found_3[path_1[i_47]]); -- lib/groupkeys.lua:20
 found_3 = value_226;
 end;
 end;
@@ -5827,28 +5856,28 @@ do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_168 = (q_110.base .. id_55); -- lib/retention.lua:18
-local parentKey_17 = redis_pcall_1('HGET', key_168, 'parentKey'); -- lib/retention.lua:19
+local key_169 = (q_110.base .. id_55); -- lib/retention.lua:18
+local parentKey_17 = redis_pcall_1('HGET', key_169, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_17) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_168, parentKey_17) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_169, parentKey_17) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_110, key_168, parentKey_17); -- lib/retention.lua:25
+lazy_1.children.deleted(q_110, key_169, parentKey_17); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
 end;
-local function withoutSpared_1(q_111, ids_23)
+local function withoutSpared_1(q_111, ids_24)
 local going_1 = {  }; -- lib/retention.lua:31
-for i_47 = 1, (#ids_23) do -- lib/retention.lua:32
-local done_6, spared_1 = pcall_1(spare_1, q_111, ids_23[i_47]); -- lib/retention.lua:33
+for i_48 = 1, (#ids_24) do -- lib/retention.lua:32
+local done_6, spared_1 = pcall_1(spare_1, q_111, ids_24[i_48]); -- lib/retention.lua:33
 if (not done_6) then -- lib/retention.lua:34
 do
 do
@@ -5873,7 +5902,7 @@ do
 end;
 end;
 else
-going_1[((#going_1) + 1)] = ids_23[i_47]; -- lib/retention.lua:39
+going_1[((#going_1) + 1)] = ids_24[i_48]; -- lib/retention.lua:39
 end;
 end;
 end;
@@ -5881,10 +5910,10 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_169, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_169) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_170, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_170) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_169, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_170, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
 local value_229 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
 count_12 = value_229;
@@ -5895,7 +5924,7 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_170 = (q_112.base .. state_14); -- lib/retention.lua:58
+local key_171 = (q_112.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
 local value_230 = (state_14 == 'failed');
@@ -5911,16 +5940,16 @@ if value_231 then
 local value_232 = tonumber;
 local value_233 = nil;
 repeat
-local reply_122 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
+local reply_123 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
 do
-local value_234 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
+local value_234 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
 firstFault_1 = value_234;
 end;
 value_233 = nil;
 break;
 end;
-value_233 = reply_122;
+value_233 = reply_123;
 break;
 until true;
 local value_235 = value_233;
@@ -5935,25 +5964,25 @@ value_236 = 0;
 end;
 skip_2 = value_236;
 end;
-local last_27 = (math.min(excess_2(key_170, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_27 = (math.min(excess_2(key_171, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_27 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_24 = redis_call_1('ZRANGE', key_170, skip_2, last_27); -- lib/retention.lua:64
-local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_24)) or ids_24); -- lib/retention.lua:65
+local ids_25 = redis_call_1('ZRANGE', key_171, skip_2, last_27); -- lib/retention.lua:64
+local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_25)) or ids_25); -- lib/retention.lua:65
 local keys_7 = {  };
-for i_48 = 1, (#going_2) do -- lib/retention.lua:66
-keys_7[i_48] = (q_112.base .. going_2[i_48]); -- lib/retention.lua:67
-hashes_3.deleteParts(keys_7[i_48]); -- lib/retention.lua:68
+for i_49 = 1, (#going_2) do -- lib/retention.lua:66
+keys_7[i_49] = (q_112.base .. going_2[i_49]); -- lib/retention.lua:67
+hashes_3.deleteParts(keys_7[i_49]); -- lib/retention.lua:68
 end;
 do
 local sum_24 = 0;
 local n_34 = (#keys_7); -- lib/queue.lua:164
-for i_49 = 1, n_34, 1000 do -- lib/queue.lua:165
-local last_28 = ((((i_49 + 999) < n_34) and (i_49 + 999)) or n_34); -- lib/queue.lua:166
-sum_24 = (sum_24 + redis_call_1('UNLINK', unpack(keys_7, i_49, last_28))); -- lib/queue.lua:170
+for i_50 = 1, n_34, 1000 do -- lib/queue.lua:165
+local last_28 = ((((i_50 + 999) < n_34) and (i_50 + 999)) or n_34); -- lib/queue.lua:166
+sum_24 = (sum_24 + redis_call_1('UNLINK', unpack(keys_7, i_50, last_28))); -- lib/queue.lua:170
 end;
 do
 local value_237 = sum_24;
@@ -5962,27 +5991,27 @@ end;
 do
 local sum_25 = 0;
 local n_35 = (#going_2); -- lib/queue.lua:164
-for i_50 = 1, n_35, 1000 do -- lib/queue.lua:165
-local last_29 = ((((i_50 + 999) < n_35) and (i_50 + 999)) or n_35); -- lib/queue.lua:166
-if key_170 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_170, unpack(going_2, i_50, last_29))); -- lib/queue.lua:168
+for i_51 = 1, n_35, 1000 do -- lib/queue.lua:165
+local last_29 = ((((i_51 + 999) < n_35) and (i_51 + 999)) or n_35); -- lib/queue.lua:166
+if key_171 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_171, unpack(going_2, i_51, last_29))); -- lib/queue.lua:168
 else
-sum_25 = (sum_25 + redis_call_1('ZREM', unpack(going_2, i_50, last_29))); -- lib/queue.lua:170
+sum_25 = (sum_25 + redis_call_1('ZREM', unpack(going_2, i_51, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
 local value_238 = sum_25;
 end;
 end;
-if (((#going_2) < (#ids_24)) and (skip_2 == 0)) then -- lib/retention.lua:72
-redis_call_1('SET', sparedKey_1, ((#ids_24) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
+if (((#going_2) < (#ids_25)) and (skip_2 == 0)) then -- lib/retention.lua:72
+redis_call_1('SET', sparedKey_1, ((#ids_25) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
 else
-if ((#going_2) < (#ids_24)) then -- lib/retention.lua:74
-redis_call_1('INCRBY', sparedKey_1, ((#ids_24) - (#going_2))); -- lib/retention.lua:75
+if ((#going_2) < (#ids_25)) then -- lib/retention.lua:74
+redis_call_1('INCRBY', sparedKey_1, ((#ids_25) - (#going_2))); -- lib/retention.lua:75
 end;
 end;
 do
-return ((#ids_24) >= 400); -- lib/retention.lua:77
+return ((#ids_25) >= 400); -- lib/retention.lua:77
 end;
 end;
 do
@@ -5995,22 +6024,22 @@ table_1[name_1] = (function()
 local millis_6 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_171 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+local key_172 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
 local value_239 = nil;
 do
-local reply_123 = redis_pcall_1('HINCRBY', key_171, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local reply_124 = redis_pcall_1('HINCRBY', key_172, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((key_172 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
-value_239 = reply_123;
+value_239 = reply_124;
 end;
 before_6 = (value_239 - added_4); -- lib/metrics.lua:9
 end;
-local last_30 = redis_call_1('HMGET', key_171, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_30 = redis_call_1('HMGET', key_172, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_30[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_171, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_172, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -6018,36 +6047,36 @@ end;
 local minutes_1 = math.min((math.floor((millis_6.now / 60000)) - math.floor((last_30[1] / 60000))), points_1); -- lib/metrics.lua:15
 if (minutes_1 > 0) then -- lib/metrics.lua:16
 local counts_1 = { (before_6 - (last_30[2] or 0)) }; -- lib/metrics.lua:17
-for i_51 = 2, minutes_1 do -- lib/metrics.lua:18
-counts_1[i_51] = '0'; -- lib/metrics.lua:19
+for i_52 = 2, minutes_1 do -- lib/metrics.lua:18
+counts_1[i_52] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_172 = (key_171 .. ':data'); -- lib/metrics.lua:21
-local reply_124 = redis_pcall_1('LLEN', key_172); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local key_173 = (key_172 .. ':data'); -- lib/metrics.lua:21
+local reply_125 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_173 = (key_171 .. ':data'); -- lib/metrics.lua:22
+local key_174 = (key_172 .. ':data'); -- lib/metrics.lua:22
 local sum_26 = 0;
 local n_36 = (#counts_1); -- lib/queue.lua:164
-for i_52 = 1, n_36, 1000 do -- lib/queue.lua:165
-local last_31 = ((((i_52 + 999) < n_36) and (i_52 + 999)) or n_36); -- lib/queue.lua:166
-if key_173 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('LPUSH', key_173, unpack(counts_1, i_52, last_31))); -- lib/queue.lua:168
+for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
+local last_31 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
+if key_174 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('LPUSH', key_174, unpack(counts_1, i_53, last_31))); -- lib/queue.lua:168
 else
-sum_26 = (sum_26 + redis_call_1('LPUSH', unpack(counts_1, i_52, last_31))); -- lib/queue.lua:170
+sum_26 = (sum_26 + redis_call_1('LPUSH', unpack(counts_1, i_53, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
 local value_240 = sum_26;
 end;
 end;
-redis_call_1('LTRIM', (key_171 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_171, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_172 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_172, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -6067,21 +6096,21 @@ return (redis_pcall_1('HGET', (q_114.base .. ('dn:' .. deid_6)), 'jid') == id_56
 end;
 end;
 parking_1.remember = function(q_115, id_57, deid_7) -- lib/parking.lua:13
-local key_174 = nil;
-key_174 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+local key_175 = nil;
+key_175 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_241 = nil;
 repeat
-local reply_125 = redis_pcall_1('HSET', key_174, id_57, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/notices.lua:26
+local reply_126 = redis_pcall_1('HSET', key_175, id_57, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
 do
-local value_242 = (firstFault_1 or (key_174 .. (': ' .. reply_125.err))); -- lib/notices.lua:27
+local value_242 = (firstFault_1 or (key_175 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
 firstFault_1 = value_242;
 end;
 value_241 = nil;
 break;
 end;
-value_241 = reply_125;
+value_241 = reply_126;
 break;
 until true;
 if (not value_241) then -- lib/parking.lua:15
@@ -6090,11 +6119,11 @@ return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_174, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_174, '2'); -- lib/parking.lua:20
-for i_53 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_115, sample_2[i_53], redis_call_1('HGET', key_174, sample_2[i_53]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_174, sample_2[i_53]); -- lib/parking.lua:23
+redis_call_1('PEXPIRE', key_175, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_175, '2'); -- lib/parking.lua:20
+for i_54 = 1, (#sample_2) do -- lib/parking.lua:21
+if (not isParked_1(q_115, sample_2[i_54], redis_call_1('HGET', key_175, sample_2[i_54]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_175, sample_2[i_54]); -- lib/parking.lua:23
 end;
 end;
 do
@@ -6131,13 +6160,13 @@ end;
 jobs_6.nextId = function(q_118, expected_1, size_6) -- lib/jobs.lua:15
 if (q_118.lastId == q_118.lastReserved) then -- lib/jobs.lua:16
 do
-local key_175 = (q_118.base .. 'id'); -- lib/jobs.lua:17
+local key_176 = (q_118.base .. 'id'); -- lib/jobs.lua:17
 local value_244 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_126 = redis_pcall_1('INCRBY', key_175, value_244); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local reply_127 = redis_pcall_1('INCRBY', key_176, value_244); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_176 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
-q_118.lastReserved = reply_126; -- lib/jobs.lua:17
+q_118.lastReserved = reply_127; -- lib/jobs.lua:17
 end;
 q_118.lastId = (q_118.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -6168,17 +6197,17 @@ do
 return ((jobs_6.isAutomaticId(id_60) and string.format('%d', jobs_6.nextId(q_119, 1))) or id_60); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_176, history_1)
+local function restoreHistory_1(key_177, history_1)
 do
 local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_27 = 0;
 local n_37 = (#values_12); -- lib/queue.lua:164
-for i_54 = 1, n_37, 1000 do -- lib/queue.lua:165
-local last_33 = ((((i_54 + 999) < n_37) and (i_54 + 999)) or n_37); -- lib/queue.lua:166
-if key_176 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('HSET', key_176, unpack(values_12, i_54, last_33))); -- lib/queue.lua:168
+for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
+local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
+if key_177 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('HSET', key_177, unpack(values_12, i_55, last_33))); -- lib/queue.lua:168
 else
-sum_27 = (sum_27 + redis_call_1('HSET', unpack(values_12, i_54, last_33))); -- lib/queue.lua:170
+sum_27 = (sum_27 + redis_call_1('HSET', unpack(values_12, i_55, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -6186,16 +6215,16 @@ local value_245 = sum_27;
 end;
 end;
 do
-local key_177 = (key_176 .. ':logs'); -- lib/jobs.lua:40
+local key_178 = (key_177 .. ':logs'); -- lib/jobs.lua:40
 local values_13 = (history_1.log or {  });
 local sum_28 = 0;
 local n_38 = (#values_13); -- lib/queue.lua:164
-for i_55 = 1, n_38, 1000 do -- lib/queue.lua:165
-local last_34 = ((((i_55 + 999) < n_38) and (i_55 + 999)) or n_38); -- lib/queue.lua:166
-if key_177 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('RPUSH', key_177, unpack(values_13, i_55, last_34))); -- lib/queue.lua:168
+for i_56 = 1, n_38, 1000 do -- lib/queue.lua:165
+local last_34 = ((((i_56 + 999) < n_38) and (i_56 + 999)) or n_38); -- lib/queue.lua:166
+if key_178 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('RPUSH', key_178, unpack(values_13, i_56, last_34))); -- lib/queue.lua:168
 else
-sum_28 = (sum_28 + redis_call_1('RPUSH', unpack(values_13, i_55, last_34))); -- lib/queue.lua:170
+sum_28 = (sum_28 + redis_call_1('RPUSH', unpack(values_13, i_56, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
@@ -6259,9 +6288,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_127 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local reply_128 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6270,19 +6299,19 @@ q_120.readyList = list_13; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_120.canRank)) then -- lib/ready.lua:52
 do
-local key_178 = (q_120.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_128 = redis_pcall_1('ZCARD', key_178); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_179 = (q_120.base .. 'pc'); -- lib/ready.lua:54
-local reply_129 = redis_pcall_1('STRLEN', key_179); -- lib/queue.lua:94
+local key_179 = (q_120.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_129 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
 error((key_179 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_180 = (q_120.base .. 'pc'); -- lib/ready.lua:54
+local reply_130 = redis_pcall_1('STRLEN', key_180); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6323,10 +6352,10 @@ local base_5 = q_121.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
 local rank_4 = ((priority_13 and tonumber(priority_13)) or 0); -- lib/jobs.lua:82
 local front_5 = (job_10.lifo and (not priority_13));
-for i_56 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
+for i_57 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_250, value_251, value_252 = string.format('%d', (run_3.counter + i_56)), ARGV[(run_3.dataAt + i_56)], i_56; -- lib/jobs.lua:85
+local value_250, value_251, value_252 = string.format('%d', (run_3.counter + i_57)), ARGV[(run_3.dataAt + i_57)], i_57; -- lib/jobs.lua:85
 id_61, data_4, run_3.stored = value_250, value_251, value_252;
 end;
 end;
@@ -6349,11 +6378,11 @@ end;
 end;
 end;
 repeat
-local key_180 = q_121.events; -- lib/queue.lua:158
-local reply_130 = redis_pcall_1('XADD', key_180, '*', 'event', 'added', 'jobId', value_253, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
+local key_181 = q_121.events; -- lib/queue.lua:158
+local reply_131 = redis_pcall_1('XADD', key_181, '*', 'event', 'added', 'jobId', value_253, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
 do
-local value_254 = (firstFault_1 or (key_180 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
+local value_254 = (firstFault_1 or (key_181 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
 firstFault_1 = value_254;
 end;
 do
@@ -6397,9 +6426,9 @@ list_14 = paused_14;
 break;
 until true;
 do
-local reply_131 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local reply_132 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((list_14 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6408,19 +6437,19 @@ q_121.readyList = list_14; -- lib/ready.lua:51
 else
 if ((rank_4 ~= 0) and (not q_121.canRank)) then -- lib/ready.lua:52
 do
-local key_181 = (q_121.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_132 = redis_pcall_1('ZCARD', key_181); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_182 = (q_121.base .. 'pc'); -- lib/ready.lua:54
-local reply_133 = redis_pcall_1('STRLEN', key_182); -- lib/queue.lua:94
+local key_182 = (q_121.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_133 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
 if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
 error((key_182 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_183 = (q_121.base .. 'pc'); -- lib/ready.lua:54
+local reply_134 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
+error((key_183 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6435,7 +6464,7 @@ if ((rank_4 == 0) and front_5) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_121.readyList, id_62); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
-local ids_25 = nil;
+local ids_26 = nil;
 do
 local value_255 = q_121.unlisted; -- lib/ready.lua:103
 if not value_255 then
@@ -6446,10 +6475,10 @@ value_255 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 end;
-ids_25 = value_255;
+ids_26 = value_255;
 end;
-ids_25[((#ids_25) + 1)] = id_62; -- lib/ready.lua:104
-q_121.unlisted = ids_25; -- lib/ready.lua:105
+ids_26[((#ids_26) + 1)] = id_62; -- lib/ready.lua:104
+q_121.unlisted = ids_26; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
 redis_call_1('ZADD', (q_121.base .. 'prioritized'), (rank_4 * 4294967296), id_62); -- lib/ready.lua:107
@@ -6491,11 +6520,11 @@ end;
 end;
 end;
 repeat
-local key_183 = q_121.events; -- lib/queue.lua:158
-local reply_134 = redis_pcall_1('XADD', key_183, '*', 'event', 'waiting', 'jobId', id_62); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
+local key_184 = q_121.events; -- lib/queue.lua:158
+local reply_135 = redis_pcall_1('XADD', key_184, '*', 'event', 'waiting', 'jobId', id_62); -- lib/notices.lua:25
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_256 = (firstFault_1 or (key_183 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
+local value_256 = (firstFault_1 or (key_184 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
 firstFault_1 = value_256;
 end;
 do
@@ -6526,66 +6555,66 @@ do
 return table_1[name_1];
 end;
 end;
-local action_1, foundIn_1, stampData_1, inboxPrefix_3 = nil;
+local action_1, foundIn_1, stampData_1, inboxPrefix_3, place_8, span_2 = nil;
 do
-cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
+cursor_1 = (cursor_1 + 6); -- lib/call.lua:16
 do
-local value_257, value_258, value_259, value_260 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-action_1, foundIn_1, stampData_1, inboxPrefix_3 = value_257, value_258, value_259, value_260;
+local value_257, value_258, value_259, value_260, value_261, value_262 = unpack(ARGV, (cursor_1 - 6), (cursor_1 - 1)); -- lib/call.lua:17
+action_1, foundIn_1, stampData_1, inboxPrefix_3, place_8, span_2 = value_257, value_258, value_259, value_260, value_261, value_262;
 end;
 end;
 local targets_1 = nil;
 do
 local rest_1 = {  }; -- lib/call.lua:28
-for i_57 = cursor_1, (#ARGV) do -- lib/call.lua:29
-rest_1[((#rest_1) + 1)] = ARGV[i_57]; -- lib/call.lua:30
+for i_58 = cursor_1, (#ARGV) do -- lib/call.lua:29
+rest_1[((#rest_1) + 1)] = ARGV[i_58]; -- lib/call.lua:30
 end;
 targets_1 = rest_1;
 end;
-local actions_1 = {  }; -- scripts/apply.lua:14
-actions_1.retry = function(q_122, id_63, container_4) -- scripts/apply.lua:16
-lazy_1.rerun.retry(q_122, id_63, container_4, false); -- scripts/apply.lua:17
+local actions_1 = {  }; -- scripts/apply.lua:15
+actions_1.retry = function(q_122, id_63, container_4) -- scripts/apply.lua:17
+lazy_1.rerun.retry(q_122, id_63, container_4, false); -- scripts/apply.lua:18
 do
-return 'ok'; -- scripts/apply.lua:18
+return 'ok'; -- scripts/apply.lua:19
 end;
 end;
-actions_1.promote = function(q_123, id_64, container_5) -- scripts/apply.lua:21
-lazy_1.delayed.promote(q_123, id_64); -- scripts/apply.lua:22
+actions_1.promote = function(q_123, id_64, container_5) -- scripts/apply.lua:22
+lazy_1.delayed.promote(q_123, id_64); -- scripts/apply.lua:23
 do
 if (container_5 == 'active') then -- lib/state.lua:64
 lazy_1.active.leave(q_123, { id_64 }); -- lib/state.lua:65
 else
 do
-local value_261 = nil;
+local value_263 = nil;
 do
-local value_262 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_261 = value_262;
+local value_264 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
+value_263 = value_264;
 end;
-if value_261 then -- lib/state.lua:66
+if value_263 then -- lib/state.lua:66
 do
-local key_184 = (q_123.base .. container_5); -- lib/state.lua:67
-local place_7 = nil;
+local key_185 = (q_123.base .. container_5); -- lib/state.lua:67
+local place_9 = nil;
 do
-local value_263 = (nearby_1 and (nearby_1.key == key_184)); -- lib/backlog.lua:128
-if value_263 then
+local value_265 = (nearby_1 and (nearby_1.key == key_185)); -- lib/backlog.lua:137
+if value_265 then
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_64]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_64)) then -- lib/backlog.lua:60
-value_263 = place_8;
+local place_10 = (nearby_1 and nearby_1.places[id_64]); -- lib/backlog.lua:59
+if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_64)) then -- lib/backlog.lua:60
+value_265 = place_10;
 break;
 end;
 do
-local value_264 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_64) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_263 = value_264;
+local value_266 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_64) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
+value_265 = value_266;
 end;
 break;
 until true;
 end;
-place_7 = value_263;
+place_9 = value_265;
 end;
-if place_7 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_184, place_7, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_9 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_185, place_9, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_123[purge_1]) then -- lib/queue.lua:120
 q_123[purge_1] = true; -- lib/queue.lua:121
@@ -6596,7 +6625,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_184, '-1', id_64); -- lib/backlog.lua:134
+redis_call_1('LREM', key_185, '-1', id_64); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -6617,92 +6646,92 @@ do
 end;
 end;
 do
-return 'ok'; -- scripts/apply.lua:24
+return 'ok'; -- scripts/apply.lua:25
 end;
 end;
-actions_1.cancel = function(q_124, id_65, container_6, endingText_2) -- scripts/apply.lua:27
-local outcome_2 = lazy_1.cancelling.stop(q_124, id_65, container_6, endingText_2, inboxPrefix_3); -- scripts/apply.lua:28
+actions_1.cancel = function(q_124, id_65, container_6, endingText_2) -- scripts/apply.lua:28
+local outcome_2 = lazy_1.cancelling.stop(q_124, id_65, container_6, endingText_2, inboxPrefix_3); -- scripts/apply.lua:29
 do
-return (((outcome_2 == 'scheduled') and outcome_2) or 'ok'); -- scripts/apply.lua:29
+return (((outcome_2 == 'scheduled') and outcome_2) or 'ok'); -- scripts/apply.lua:30
 end;
 end;
-actions_1.remove = function(q_125, id_66, container_7) -- scripts/apply.lua:33
+actions_1.remove = function(q_125, id_66, container_7) -- scripts/apply.lua:34
 local removal_3 = lazy_1.removal;
 do
-local value_265 = nil;
+local value_267 = nil;
 do
-local key_185 = (q_125.base .. (id_66 .. ':lock')); -- scripts/apply.lua:35
-local reply_135 = redis_pcall_1('GET', key_185); -- lib/queue.lua:94
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
+local key_186 = (q_125.base .. (id_66 .. ':lock')); -- scripts/apply.lua:36
+local reply_136 = redis_pcall_1('GET', key_186); -- lib/queue.lua:94
+if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
+error((key_186 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
 end;
-value_265 = reply_135;
+value_267 = reply_136;
 end;
-if value_265 then -- scripts/apply.lua:35
+if value_267 then -- scripts/apply.lua:36
 do
-return 'locked'; -- scripts/apply.lua:36
+return 'locked'; -- scripts/apply.lua:37
 end;
 else
-if removal_3.isCurrentIteration(q_125, id_66) then -- scripts/apply.lua:37
+if removal_3.isCurrentIteration(q_125, id_66) then -- scripts/apply.lua:38
 do
-return 'scheduled'; -- scripts/apply.lua:38
+return 'scheduled'; -- scripts/apply.lua:39
 end;
 end;
 end;
 end;
-local isFinished_1 = ((container_7 == 'completed') or (container_7 == 'failed')); -- scripts/apply.lua:40
+local isFinished_1 = ((container_7 == 'completed') or (container_7 == 'failed')); -- scripts/apply.lua:41
 do
-return ((removal_3.remove(q_125, id_66, container_7, ((isFinished_1 and 'spare') or 'bulk')) and 'spared') or 'ok'); -- scripts/apply.lua:41
+return ((removal_3.remove(q_125, id_66, container_7, ((isFinished_1 and 'spare') or 'bulk')) and 'spared') or 'ok'); -- scripts/apply.lua:42
 end;
 end;
 local function apply_1(q_126, id_67, stamp_1, endingText_3)
-local key_186 = (q_126.base .. id_67); -- scripts/apply.lua:45
+local key_187 = (q_126.base .. id_67); -- scripts/apply.lua:46
 do
-local value_266 = nil;
+local value_268 = nil;
 do
-local value_267 = ((redis_pcall_1('HEXISTS', key_186, 'data') == 1) and (redis_call_1('HEXISTS', key_186, 'timestamp') == 1)); -- lib/queue.lua:103
-value_266 = value_267;
+local value_269 = ((redis_pcall_1('HEXISTS', key_187, 'data') == 1) and (redis_call_1('HEXISTS', key_187, 'timestamp') == 1)); -- lib/queue.lua:103
+value_268 = value_269;
 end;
-local value_268 = (not value_266); -- scripts/apply.lua:46
-if not value_268 then
-local value_269 = nil;
+local value_270 = (not value_268); -- scripts/apply.lua:47
+if not value_270 then
+local value_271 = nil;
 do
 local withData_1 = (stampData_1 == '1');
-local values_14 = redis_call_1('HMGET', key_186, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
-for i_58 = 1, 4 do -- lib/stamps.lua:7
-values_14[i_58] = (values_14[i_58] or ''); -- lib/stamps.lua:8
+local values_14 = redis_call_1('HMGET', key_187, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
+for i_59 = 1, 4 do -- lib/stamps.lua:7
+values_14[i_59] = (values_14[i_59] or ''); -- lib/stamps.lua:8
 end;
-value_269 = redis.sha1hex(table.concat(values_14, ' ')); -- lib/stamps.lua:10
+value_271 = redis.sha1hex(table.concat(values_14, ' ')); -- lib/stamps.lua:10
 end;
-value_268 = (value_269 ~= stamp_1); -- scripts/apply.lua:46
+value_270 = (value_271 ~= stamp_1); -- scripts/apply.lua:47
 end;
-if value_268 then
+if value_270 then
 do
-return 'changed'; -- scripts/apply.lua:47
+return 'changed'; -- scripts/apply.lua:48
 end;
 end;
 end;
 local container_8 = nil;
 do
-local value_270 = nil;
+local value_272 = nil;
 do
 do
 if q_126.unlisted then -- lib/ready.lua:70
 do
-local key_187 = q_126.readyList; -- lib/ready.lua:71
+local key_188 = q_126.readyList; -- lib/ready.lua:71
 local values_15 = q_126.unlisted;
 local sum_29 = 0;
 local n_39 = (#values_15); -- lib/queue.lua:164
-for i_59 = 1, n_39, 1000 do -- lib/queue.lua:165
-local last_35 = ((((i_59 + 999) < n_39) and (i_59 + 999)) or n_39); -- lib/queue.lua:166
-if key_187 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_187, unpack(values_15, i_59, last_35))); -- lib/queue.lua:168
+for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
+local last_35 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
+if key_188 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_188, unpack(values_15, i_60, last_35))); -- lib/queue.lua:168
 else
-sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_15, i_59, last_35))); -- lib/queue.lua:170
+sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_15, i_60, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_271 = sum_29;
+local value_273 = sum_29;
 end;
 end;
 q_126.unlisted = false; -- lib/ready.lua:72
@@ -6713,23 +6742,23 @@ local entries_15 = q_126.unranked; -- lib/ready.lua:75
 local count_13 = ((#entries_15) / 2); -- lib/ready.lua:60
 local format_6 = lazy_1.numbers.format;
 local before_7 = (redis_call_1('INCRBY', (q_126.base .. 'pc'), format_6(count_13)) - count_13); -- lib/ready.lua:61
-for i_60 = 1, count_13 do -- lib/ready.lua:62
-entries_15[((2 * i_60) - 1)] = format_6(((entries_15[((2 * i_60) - 1)] * 4294967296) + ((before_7 + i_60) % 4294967296))); -- lib/ready.lua:63
+for i_61 = 1, count_13 do -- lib/ready.lua:62
+entries_15[((2 * i_61) - 1)] = format_6(((entries_15[((2 * i_61) - 1)] * 4294967296) + ((before_7 + i_61) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_188 = (q_126.base .. 'prioritized'); -- lib/ready.lua:65
+local key_189 = (q_126.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_30 = 0;
 local n_40 = (#entries_15); -- lib/queue.lua:164
-for i_61 = 1, n_40, 1000 do -- lib/queue.lua:165
-local last_36 = ((((i_61 + 999) < n_40) and (i_61 + 999)) or n_40); -- lib/queue.lua:166
-if key_188 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_188, unpack(entries_15, i_61, last_36))); -- lib/queue.lua:168
+for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
+local last_36 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
+if key_189 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('ZADD', key_189, unpack(entries_15, i_62, last_36))); -- lib/queue.lua:168
 else
-sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_15, i_61, last_36))); -- lib/queue.lua:170
+sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_15, i_62, last_36))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_272 = sum_30;
+local value_274 = sum_30;
 end;
 end;
 do
@@ -6741,68 +6770,68 @@ do
 end;
 end;
 local found_4 = nil;
-for i_62 = 1, (#state_SETS_1) do -- lib/state.lua:34
+for i_63 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_10 = nil;
 do
-local key_189 = (q_126.base .. state_SETS_1[i_62]); -- lib/state.lua:35
-local reply_136 = redis_pcall_1('ZSCORE', key_189, id_67); -- lib/queue.lua:94
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_189 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
+local key_190 = (q_126.base .. state_SETS_1[i_63]); -- lib/state.lua:35
+local reply_137 = redis_pcall_1('ZSCORE', key_190, id_67); -- lib/queue.lua:94
+if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
+error((key_190 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_136;
+score_10 = reply_137;
 end;
 if score_10 then -- lib/state.lua:36
 do
-local value_273 = ((((state_SETS_1[i_62] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_62]); -- lib/state.lua:37
-found_4 = value_273;
+local value_275 = ((((state_SETS_1[i_63] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_63]); -- lib/state.lua:37
+found_4 = value_275;
 end;
 break;
 end;
 end;
-value_270 = found_4;
+value_272 = found_4;
 end;
-local value_274 = value_270;
-if not value_274 then
+local value_276 = value_272;
+if not value_276 then
 repeat
 do
-local value_275 = (redis_call_1('EXISTS', (q_126.base .. (id_67 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_275 then
+local value_277 = (redis_call_1('EXISTS', (q_126.base .. (id_67 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_277 then
 repeat
-local key_190 = (q_126.base .. 'active');
+local key_191 = (q_126.base .. 'active');
 do
-local value_276 = (nearby_1 and (nearby_1.key == key_190)); -- lib/backlog.lua:101
-if value_276 then
+local value_278 = (nearby_1 and (nearby_1.key == key_191)); -- lib/backlog.lua:110
+if value_278 then
 repeat
-local place_9 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_67)) then -- lib/backlog.lua:60
-value_276 = place_9;
+local place_11 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_67)) then -- lib/backlog.lua:60
+value_278 = place_11;
 break;
 end;
 do
-local value_277 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_67) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_276 = value_277;
+local value_279 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_67) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
+value_278 = value_279;
 end;
 break;
 until true;
 end;
-if value_276 then -- lib/backlog.lua:101
-value_275 = true;
+if value_278 then -- lib/backlog.lua:110
+value_277 = true;
 break;
 end;
 end;
-local length_2 = nil;
+local length_3 = nil;
 do
-local reply_137 = redis_pcall_1('LLEN', key_190); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+local reply_138 = redis_pcall_1('LLEN', key_191); -- lib/queue.lua:94
+if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
+error((key_191 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_137;
+length_3 = reply_138;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_2); -- lib/backlog.lua:106
+if (length_3 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_3); -- lib/backlog.lua:115
 do
-local value_278 = ((length_2 > 0) and redis_call_1('LPOS', key_190, id_67)); -- lib/backlog.lua:107
-value_275 = value_278;
+local value_280 = ((length_3 > 0) and redis_call_1('LPOS', key_191, id_67)); -- lib/backlog.lua:116
+value_277 = value_280;
 end;
 break;
 end;
@@ -6817,42 +6846,42 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_190); -- lib/backlog.lua:110
-if (length_2 > 10000) then -- lib/backlog.lua:111
+length_3 = redis_call_1('LLEN', key_191); -- lib/backlog.lua:119
+if (length_3 > 10000) then -- lib/backlog.lua:120
 do
-local length_3 = length_2;
+local length_4 = length_3;
 local newer_1 = 0;
-local older_1 = (length_3 - 1); -- lib/backlog.lua:69
+local older_1 = (length_4 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_279 = nil;
+local value_281 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_190, middle_1); -- lib/backlog.lua:29
+local other_1 = redis_call_1('LINDEX', key_191, middle_1); -- lib/backlog.lua:29
 if (tonumber(id_67) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_279 = (tonumber(other_1) > tonumber(id_67)); -- lib/backlog.lua:31
+value_281 = (tonumber(other_1) > tonumber(id_67)); -- lib/backlog.lua:31
 break;
-end;
-local value_280 = nil;
-do
-local stored_16 = redis_pcall_1('HGET', (q_126.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_281 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_280 = value_281;
-end;
 end;
 local value_282 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_16 = redis_pcall_1('HGET', (q_126.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_283 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
+local value_283 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
 value_282 = value_283;
 end;
 end;
-value_279 = (value_280 > value_282); -- lib/backlog.lua:33
+local value_284 = nil;
+do
+local stored_17 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_285 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
+value_284 = value_285;
+end;
+end;
+value_281 = (value_282 > value_284); -- lib/backlog.lua:33
 break;
 until true;
-if value_279 then -- lib/backlog.lua:72
+if value_281 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -6860,160 +6889,160 @@ end;
 end;
 end;
 do
-local from_6 = newer_1;
-local to_3 = (older_1 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
-local first_8 = math.max(from_6, 0); -- lib/backlog.lua:49
-local ids_26 = redis_call_1('LRANGE', key_190, first_8, to_3); -- lib/backlog.lua:50
-local places_1 = {  };
-for i_63 = 1, (#ids_26) do -- lib/backlog.lua:51
-places_1[ids_26[i_63]] = (((first_8 + i_63) - 1) - length_3); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_190, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_26))); -- lib/backlog.lua:55
-do
-end;
-end;
-do
-end;
-end;
-end;
-do
-local value_284 = (length_2 > 0); -- lib/backlog.lua:114
-if value_284 then
-local value_285 = nil;
-repeat
-local place_10 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_67)) then -- lib/backlog.lua:60
-value_285 = place_10;
-break;
-end;
-do
-local value_286 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_67) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_285 = value_286;
-end;
-break;
-until true;
-value_284 = (not value_285); -- lib/backlog.lua:114
-end;
-if value_284 then
-do
-local length_4 = length_2;
-local fromBack_3 = nil;
-do
-local value_287 = nil;
-repeat
-local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_190, index_1); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_287 = (tonumber(other_2) > tonumber(id_67)); -- lib/backlog.lua:31
-break;
-end;
-local value_288 = nil;
-do
-local stored_18 = redis_pcall_1('HGET', (q_126.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_289 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_288 = value_289;
-end;
-end;
-local value_290 = nil;
-do
-local stored_19 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_291 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_290 = value_291;
-end;
-end;
-value_287 = (value_288 > value_290); -- lib/backlog.lua:33
-break;
-until true;
-fromBack_3 = (not value_287); -- lib/backlog.lua:82
-end;
-local index_2 = redis_call_1('LPOS', key_190, id_67, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_292 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_292;
-end;
-if index_2 then -- lib/backlog.lua:85
-do
-local from_7 = (index_2 - 300); -- lib/backlog.lua:86
-local to_4 = (index_2 + 300);
+local from_7 = newer_1;
+local to_4 = (older_1 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
 local first_9 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_190, first_9, to_4); -- lib/backlog.lua:50
+local ids_27 = redis_call_1('LRANGE', key_191, first_9, to_4); -- lib/backlog.lua:50
 local places_2 = {  };
 for i_64 = 1, (#ids_27) do -- lib/backlog.lua:51
 places_2[ids_27[i_64]] = (((first_9 + i_64) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_190, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_191, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
 do
 end;
 end;
-end;
 do
 end;
 end;
 end;
-end;
-repeat
-local place_11 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_67)) then -- lib/backlog.lua:60
-value_275 = place_11;
-break;
-end;
 do
-local value_293 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_67) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_275 = value_293;
-end;
-break;
-until true;
-break;
-until true;
-end;
-if value_275 then -- lib/state.lua:46
-value_274 = 'active';
-break;
-end;
-end;
-local value_294 = nil;
-do
-local value_295 = nil;
-repeat
-local key_191 = (q_126.base .. 'wait'); -- lib/ready.lua:192
-do
-local value_296 = (nearby_1 and (nearby_1.key == key_191)); -- lib/backlog.lua:101
-if value_296 then
+local value_286 = (length_3 > 0); -- lib/backlog.lua:123
+if value_286 then
+local value_287 = nil;
 repeat
 local place_12 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
 if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_67)) then -- lib/backlog.lua:60
-value_296 = place_12;
+value_287 = place_12;
 break;
 end;
 do
-local value_297 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_67) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_296 = value_297;
+local value_288 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_67) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
+value_287 = value_288;
+end;
+break;
+until true;
+value_286 = (not value_287); -- lib/backlog.lua:123
+end;
+if value_286 then
+do
+local length_5 = length_3;
+local fromBack_3 = nil;
+do
+local value_289 = nil;
+repeat
+local index_1 = math.floor((length_5 / 2)); -- lib/backlog.lua:82
+local other_2 = redis_call_1('LINDEX', key_191, index_1); -- lib/backlog.lua:29
+if (tonumber(id_67) and tonumber(other_2)) then -- lib/backlog.lua:30
+value_289 = (tonumber(other_2) > tonumber(id_67)); -- lib/backlog.lua:31
+break;
+end;
+local value_290 = nil;
+do
+local stored_18 = redis_pcall_1('HGET', (q_126.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_291 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
+value_290 = value_291;
+end;
+end;
+local value_292 = nil;
+do
+local stored_19 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_293 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
+value_292 = value_293;
+end;
+end;
+value_289 = (value_290 > value_292); -- lib/backlog.lua:33
+break;
+until true;
+fromBack_3 = (not value_289); -- lib/backlog.lua:82
+end;
+local index_2 = redis_call_1('LPOS', key_191, id_67, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_294 = (work_1 + ((((not index_2) and length_5) or (fromBack_3 and index_2)) or (length_5 - index_2))); -- lib/backlog.lua:84
+work_1 = value_294;
+end;
+if index_2 then -- lib/backlog.lua:85
+do
+local from_8 = (index_2 - 300); -- lib/backlog.lua:86
+local to_5 = (index_2 + 300);
+local first_10 = math.max(from_8, 0); -- lib/backlog.lua:49
+local ids_28 = redis_call_1('LRANGE', key_191, first_10, to_5); -- lib/backlog.lua:50
+local places_3 = {  };
+for i_65 = 1, (#ids_28) do -- lib/backlog.lua:51
+places_3[ids_28[i_65]] = (((first_10 + i_65) - 1) - length_5); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_191, ['first'] = (first_10 - length_5), ['length'] = length_5, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
+do
+end;
+end;
+end;
+do
+end;
+end;
+end;
+end;
+repeat
+local place_13 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_67)) then -- lib/backlog.lua:60
+value_277 = place_13;
+break;
+end;
+do
+local value_295 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_67) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
+value_277 = value_295;
+end;
+break;
+until true;
+break;
+until true;
+end;
+if value_277 then -- lib/state.lua:46
+value_276 = 'active';
+break;
+end;
+end;
+local value_296 = nil;
+do
+local value_297 = nil;
+repeat
+local key_192 = (q_126.base .. 'wait'); -- lib/ready.lua:192
+do
+local value_298 = (nearby_1 and (nearby_1.key == key_192)); -- lib/backlog.lua:110
+if value_298 then
+repeat
+local place_14 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_67)) then -- lib/backlog.lua:60
+value_298 = place_14;
+break;
+end;
+do
+local value_299 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_67) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
+value_298 = value_299;
 end;
 break;
 until true;
 end;
-if value_296 then -- lib/backlog.lua:101
-value_295 = true;
+if value_298 then -- lib/backlog.lua:110
+value_297 = true;
 break;
 end;
 end;
-local length_5 = nil;
+local length_6 = nil;
 do
-local reply_138 = redis_pcall_1('LLEN', key_191); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_191 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
+local reply_139 = redis_pcall_1('LLEN', key_192); -- lib/queue.lua:94
+if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
+error((key_192 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_138;
+length_6 = reply_139;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
+if (length_6 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_6); -- lib/backlog.lua:115
 do
-local value_298 = ((length_5 > 0) and redis_call_1('LPOS', key_191, id_67)); -- lib/backlog.lua:107
-value_295 = value_298;
+local value_300 = ((length_6 > 0) and redis_call_1('LPOS', key_192, id_67)); -- lib/backlog.lua:116
+value_297 = value_300;
 end;
 break;
 end;
@@ -7028,42 +7057,42 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_191); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
+length_6 = redis_call_1('LLEN', key_192); -- lib/backlog.lua:119
+if (length_6 > 10000) then -- lib/backlog.lua:120
 do
-local length_6 = length_5;
+local length_7 = length_6;
 local newer_2 = 0;
-local older_2 = (length_6 - 1); -- lib/backlog.lua:69
+local older_2 = (length_7 - 1); -- lib/backlog.lua:69
 while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
 do
-local value_299 = nil;
+local value_301 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_191, middle_2); -- lib/backlog.lua:29
+local other_3 = redis_call_1('LINDEX', key_192, middle_2); -- lib/backlog.lua:29
 if (tonumber(id_67) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_299 = (tonumber(other_3) > tonumber(id_67)); -- lib/backlog.lua:31
+value_301 = (tonumber(other_3) > tonumber(id_67)); -- lib/backlog.lua:31
 break;
-end;
-local value_300 = nil;
-do
-local stored_20 = redis_pcall_1('HGET', (q_126.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_301 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_300 = value_301;
-end;
 end;
 local value_302 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_20 = redis_pcall_1('HGET', (q_126.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_303 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
+local value_303 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
 value_302 = value_303;
 end;
 end;
-value_299 = (value_300 > value_302); -- lib/backlog.lua:33
+local value_304 = nil;
+do
+local stored_21 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_305 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
+value_304 = value_305;
+end;
+end;
+value_301 = (value_302 > value_304); -- lib/backlog.lua:33
 break;
 until true;
-if value_299 then -- lib/backlog.lua:72
+if value_301 then -- lib/backlog.lua:72
 newer_2 = middle_2;
 else
 older_2 = middle_2;
@@ -7071,158 +7100,158 @@ end;
 end;
 end;
 do
-local from_8 = newer_2;
-local to_5 = (older_2 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
-local first_10 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_191, first_10, to_5); -- lib/backlog.lua:50
-local places_3 = {  };
-for i_65 = 1, (#ids_28) do -- lib/backlog.lua:51
-places_3[ids_28[i_65]] = (((first_10 + i_65) - 1) - length_6); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_191, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
-do
-end;
-end;
-do
-end;
-end;
-end;
-do
-local value_304 = (length_5 > 0); -- lib/backlog.lua:114
-if value_304 then
-local value_305 = nil;
-repeat
-local place_13 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_67)) then -- lib/backlog.lua:60
-value_305 = place_13;
-break;
-end;
-do
-local value_306 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_67) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_305 = value_306;
-end;
-break;
-until true;
-value_304 = (not value_305); -- lib/backlog.lua:114
-end;
-if value_304 then
-do
-local length_7 = length_5;
-local fromBack_5 = nil;
-do
-local value_307 = nil;
-repeat
-local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_191, index_3); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_307 = (tonumber(other_4) > tonumber(id_67)); -- lib/backlog.lua:31
-break;
-end;
-local value_308 = nil;
-do
-local stored_22 = redis_pcall_1('HGET', (q_126.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_309 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_308 = value_309;
-end;
-end;
-local value_310 = nil;
-do
-local stored_23 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_311 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_310 = value_311;
-end;
-end;
-value_307 = (value_308 > value_310); -- lib/backlog.lua:33
-break;
-until true;
-fromBack_5 = (not value_307); -- lib/backlog.lua:82
-end;
-local index_4 = redis_call_1('LPOS', key_191, id_67, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_312 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_312;
-end;
-if index_4 then -- lib/backlog.lua:85
-do
-local from_9 = (index_4 - 300); -- lib/backlog.lua:86
-local to_6 = (index_4 + 300);
+local from_9 = newer_2;
+local to_6 = (older_2 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
 local first_11 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_191, first_11, to_6); -- lib/backlog.lua:50
+local ids_29 = redis_call_1('LRANGE', key_192, first_11, to_6); -- lib/backlog.lua:50
 local places_4 = {  };
 for i_66 = 1, (#ids_29) do -- lib/backlog.lua:51
 places_4[ids_29[i_66]] = (((first_11 + i_66) - 1) - length_7); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_191, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_192, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
 do
 end;
 end;
-end;
 do
 end;
 end;
 end;
-end;
-repeat
-local place_14 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_67)) then -- lib/backlog.lua:60
-value_295 = place_14;
-break;
-end;
 do
-local value_313 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_67) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_295 = value_313;
-end;
-break;
-until true;
-break;
-until true;
-local value_314 = value_295;
-if value_314 then
-value_314 = 'wait';
-end;
-local value_315 = value_314;
-if not value_315 then
-local value_316 = nil;
-repeat
-local key_192 = (q_126.base .. 'paused'); -- lib/ready.lua:192
-do
-local value_317 = (nearby_1 and (nearby_1.key == key_192)); -- lib/backlog.lua:101
-if value_317 then
+local value_306 = (length_6 > 0); -- lib/backlog.lua:123
+if value_306 then
+local value_307 = nil;
 repeat
 local place_15 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
 if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_67)) then -- lib/backlog.lua:60
-value_317 = place_15;
+value_307 = place_15;
 break;
 end;
 do
-local value_318 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_67) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_317 = value_318;
+local value_308 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_67) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
+value_307 = value_308;
+end;
+break;
+until true;
+value_306 = (not value_307); -- lib/backlog.lua:123
+end;
+if value_306 then
+do
+local length_8 = length_6;
+local fromBack_5 = nil;
+do
+local value_309 = nil;
+repeat
+local index_3 = math.floor((length_8 / 2)); -- lib/backlog.lua:82
+local other_4 = redis_call_1('LINDEX', key_192, index_3); -- lib/backlog.lua:29
+if (tonumber(id_67) and tonumber(other_4)) then -- lib/backlog.lua:30
+value_309 = (tonumber(other_4) > tonumber(id_67)); -- lib/backlog.lua:31
+break;
+end;
+local value_310 = nil;
+do
+local stored_22 = redis_pcall_1('HGET', (q_126.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_311 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
+value_310 = value_311;
+end;
+end;
+local value_312 = nil;
+do
+local stored_23 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_313 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
+value_312 = value_313;
+end;
+end;
+value_309 = (value_310 > value_312); -- lib/backlog.lua:33
+break;
+until true;
+fromBack_5 = (not value_309); -- lib/backlog.lua:82
+end;
+local index_4 = redis_call_1('LPOS', key_192, id_67, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_314 = (work_1 + ((((not index_4) and length_8) or (fromBack_5 and index_4)) or (length_8 - index_4))); -- lib/backlog.lua:84
+work_1 = value_314;
+end;
+if index_4 then -- lib/backlog.lua:85
+do
+local from_10 = (index_4 - 300); -- lib/backlog.lua:86
+local to_7 = (index_4 + 300);
+local first_12 = math.max(from_10, 0); -- lib/backlog.lua:49
+local ids_30 = redis_call_1('LRANGE', key_192, first_12, to_7); -- lib/backlog.lua:50
+local places_5 = {  };
+for i_67 = 1, (#ids_30) do -- lib/backlog.lua:51
+places_5[ids_30[i_67]] = (((first_12 + i_67) - 1) - length_8); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_192, ['first'] = (first_12 - length_8), ['length'] = length_8, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
+do
+end;
+end;
+end;
+do
+end;
+end;
+end;
+end;
+repeat
+local place_16 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_67)) then -- lib/backlog.lua:60
+value_297 = place_16;
+break;
+end;
+do
+local value_315 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_67) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
+value_297 = value_315;
+end;
+break;
+until true;
+break;
+until true;
+local value_316 = value_297;
+if value_316 then
+value_316 = 'wait';
+end;
+local value_317 = value_316;
+if not value_317 then
+local value_318 = nil;
+repeat
+local key_193 = (q_126.base .. 'paused'); -- lib/ready.lua:192
+do
+local value_319 = (nearby_1 and (nearby_1.key == key_193)); -- lib/backlog.lua:110
+if value_319 then
+repeat
+local place_17 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_67)) then -- lib/backlog.lua:60
+value_319 = place_17;
+break;
+end;
+do
+local value_320 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_67) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
+value_319 = value_320;
 end;
 break;
 until true;
 end;
-if value_317 then -- lib/backlog.lua:101
-value_316 = true;
+if value_319 then -- lib/backlog.lua:110
+value_318 = true;
 break;
 end;
 end;
-local length_8 = nil;
+local length_9 = nil;
 do
-local reply_139 = redis_pcall_1('LLEN', key_192); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_192 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
+local reply_140 = redis_pcall_1('LLEN', key_193); -- lib/queue.lua:94
+if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
+error((key_193 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_139;
+length_9 = reply_140;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_8); -- lib/backlog.lua:106
+if (length_9 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_9); -- lib/backlog.lua:115
 do
-local value_319 = ((length_8 > 0) and redis_call_1('LPOS', key_192, id_67)); -- lib/backlog.lua:107
-value_316 = value_319;
+local value_321 = ((length_9 > 0) and redis_call_1('LPOS', key_193, id_67)); -- lib/backlog.lua:116
+value_318 = value_321;
 end;
 break;
 end;
@@ -7237,42 +7266,42 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_192); -- lib/backlog.lua:110
-if (length_8 > 10000) then -- lib/backlog.lua:111
+length_9 = redis_call_1('LLEN', key_193); -- lib/backlog.lua:119
+if (length_9 > 10000) then -- lib/backlog.lua:120
 do
-local length_9 = length_8;
+local length_10 = length_9;
 local newer_3 = 0;
-local older_3 = (length_9 - 1); -- lib/backlog.lua:69
+local older_3 = (length_10 - 1); -- lib/backlog.lua:69
 while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
 local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
 do
-local value_320 = nil;
+local value_322 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_192, middle_3); -- lib/backlog.lua:29
+local other_5 = redis_call_1('LINDEX', key_193, middle_3); -- lib/backlog.lua:29
 if (tonumber(id_67) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_320 = (tonumber(other_5) > tonumber(id_67)); -- lib/backlog.lua:31
+value_322 = (tonumber(other_5) > tonumber(id_67)); -- lib/backlog.lua:31
 break;
-end;
-local value_321 = nil;
-do
-local stored_24 = redis_pcall_1('HGET', (q_126.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_322 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_321 = value_322;
-end;
 end;
 local value_323 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_24 = redis_pcall_1('HGET', (q_126.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_324 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+local value_324 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
 value_323 = value_324;
 end;
 end;
-value_320 = (value_321 > value_323); -- lib/backlog.lua:33
+local value_325 = nil;
+do
+local stored_25 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_326 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+value_325 = value_326;
+end;
+end;
+value_322 = (value_323 > value_325); -- lib/backlog.lua:33
 break;
 until true;
-if value_320 then -- lib/backlog.lua:72
+if value_322 then -- lib/backlog.lua:72
 newer_3 = middle_3;
 else
 older_3 = middle_3;
@@ -7280,166 +7309,166 @@ end;
 end;
 end;
 do
-local from_10 = newer_3;
-local to_7 = (older_3 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
-local first_12 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_192, first_12, to_7); -- lib/backlog.lua:50
-local places_5 = {  };
-for i_67 = 1, (#ids_30) do -- lib/backlog.lua:51
-places_5[ids_30[i_67]] = (((first_12 + i_67) - 1) - length_9); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_192, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
-do
-end;
-end;
-do
-end;
-end;
-end;
-do
-local value_325 = (length_8 > 0); -- lib/backlog.lua:114
-if value_325 then
-local value_326 = nil;
-repeat
-local place_16 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_67)) then -- lib/backlog.lua:60
-value_326 = place_16;
-break;
-end;
-do
-local value_327 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_67) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_326 = value_327;
-end;
-break;
-until true;
-value_325 = (not value_326); -- lib/backlog.lua:114
-end;
-if value_325 then
-do
-local length_10 = length_8;
-local fromBack_7 = nil;
-do
-local value_328 = nil;
-repeat
-local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_192, index_5); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_328 = (tonumber(other_6) > tonumber(id_67)); -- lib/backlog.lua:31
-break;
-end;
-local value_329 = nil;
-do
-local stored_26 = redis_pcall_1('HGET', (q_126.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_330 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_329 = value_330;
-end;
-end;
-local value_331 = nil;
-do
-local stored_27 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_332 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_331 = value_332;
-end;
-end;
-value_328 = (value_329 > value_331); -- lib/backlog.lua:33
-break;
-until true;
-fromBack_7 = (not value_328); -- lib/backlog.lua:82
-end;
-local index_6 = redis_call_1('LPOS', key_192, id_67, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_333 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_333;
-end;
-if index_6 then -- lib/backlog.lua:85
-do
-local from_11 = (index_6 - 300); -- lib/backlog.lua:86
-local to_8 = (index_6 + 300);
+local from_11 = newer_3;
+local to_8 = (older_3 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
 local first_13 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_192, first_13, to_8); -- lib/backlog.lua:50
+local ids_31 = redis_call_1('LRANGE', key_193, first_13, to_8); -- lib/backlog.lua:50
 local places_6 = {  };
 for i_68 = 1, (#ids_31) do -- lib/backlog.lua:51
 places_6[ids_31[i_68]] = (((first_13 + i_68) - 1) - length_10); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_192, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_193, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
 do
 end;
 end;
-end;
 do
 end;
 end;
 end;
-end;
-repeat
-local place_17 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_67)) then -- lib/backlog.lua:60
-value_316 = place_17;
-break;
-end;
 do
-local value_334 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_67) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_316 = value_334;
-end;
-break;
-until true;
-break;
-until true;
-local value_335 = value_316;
-if value_335 then
-value_335 = 'paused';
-end;
-value_315 = value_335;
-end;
-local value_336 = value_315;
-if not value_336 then
-value_336 = false;
-end;
-value_294 = value_336;
-end;
-local value_337 = value_294;
-if not value_337 then
-local value_338 = nil;
-repeat
-local key_193 = (q_126.base .. 'active'); -- lib/state.lua:49
-do
-local value_339 = (nearby_1 and (nearby_1.key == key_193)); -- lib/backlog.lua:101
-if value_339 then
+local value_327 = (length_9 > 0); -- lib/backlog.lua:123
+if value_327 then
+local value_328 = nil;
 repeat
 local place_18 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
 if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_67)) then -- lib/backlog.lua:60
-value_339 = place_18;
+value_328 = place_18;
 break;
 end;
 do
-local value_340 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_67) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
-value_339 = value_340;
+local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_67) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
+value_328 = value_329;
+end;
+break;
+until true;
+value_327 = (not value_328); -- lib/backlog.lua:123
+end;
+if value_327 then
+do
+local length_11 = length_9;
+local fromBack_7 = nil;
+do
+local value_330 = nil;
+repeat
+local index_5 = math.floor((length_11 / 2)); -- lib/backlog.lua:82
+local other_6 = redis_call_1('LINDEX', key_193, index_5); -- lib/backlog.lua:29
+if (tonumber(id_67) and tonumber(other_6)) then -- lib/backlog.lua:30
+value_330 = (tonumber(other_6) > tonumber(id_67)); -- lib/backlog.lua:31
+break;
+end;
+local value_331 = nil;
+do
+local stored_26 = redis_pcall_1('HGET', (q_126.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_332 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
+value_331 = value_332;
+end;
+end;
+local value_333 = nil;
+do
+local stored_27 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_334 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
+value_333 = value_334;
+end;
+end;
+value_330 = (value_331 > value_333); -- lib/backlog.lua:33
+break;
+until true;
+fromBack_7 = (not value_330); -- lib/backlog.lua:82
+end;
+local index_6 = redis_call_1('LPOS', key_193, id_67, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_335 = (work_1 + ((((not index_6) and length_11) or (fromBack_7 and index_6)) or (length_11 - index_6))); -- lib/backlog.lua:84
+work_1 = value_335;
+end;
+if index_6 then -- lib/backlog.lua:85
+do
+local from_12 = (index_6 - 300); -- lib/backlog.lua:86
+local to_9 = (index_6 + 300);
+local first_14 = math.max(from_12, 0); -- lib/backlog.lua:49
+local ids_32 = redis_call_1('LRANGE', key_193, first_14, to_9); -- lib/backlog.lua:50
+local places_7 = {  };
+for i_69 = 1, (#ids_32) do -- lib/backlog.lua:51
+places_7[ids_32[i_69]] = (((first_14 + i_69) - 1) - length_11); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_193, ['first'] = (first_14 - length_11), ['length'] = length_11, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
+do
+end;
+end;
+end;
+do
+end;
+end;
+end;
+end;
+repeat
+local place_19 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_67)) then -- lib/backlog.lua:60
+value_318 = place_19;
+break;
+end;
+do
+local value_336 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_67) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
+value_318 = value_336;
+end;
+break;
+until true;
+break;
+until true;
+local value_337 = value_318;
+if value_337 then
+value_337 = 'paused';
+end;
+value_317 = value_337;
+end;
+local value_338 = value_317;
+if not value_338 then
+value_338 = false;
+end;
+value_296 = value_338;
+end;
+local value_339 = value_296;
+if not value_339 then
+local value_340 = nil;
+repeat
+local key_194 = (q_126.base .. 'active'); -- lib/state.lua:49
+do
+local value_341 = (nearby_1 and (nearby_1.key == key_194)); -- lib/backlog.lua:110
+if value_341 then
+repeat
+local place_20 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_67)) then -- lib/backlog.lua:60
+value_341 = place_20;
+break;
+end;
+do
+local value_342 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_67) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
+value_341 = value_342;
 end;
 break;
 until true;
 end;
-if value_339 then -- lib/backlog.lua:101
-value_338 = true;
+if value_341 then -- lib/backlog.lua:110
+value_340 = true;
 break;
 end;
 end;
-local length_11 = nil;
+local length_12 = nil;
 do
-local reply_140 = redis_pcall_1('LLEN', key_193); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
+local reply_141 = redis_pcall_1('LLEN', key_194); -- lib/queue.lua:94
+if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
+error((key_194 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_140;
+length_12 = reply_141;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_11); -- lib/backlog.lua:106
+if (length_12 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_12); -- lib/backlog.lua:115
 do
-local value_341 = ((length_11 > 0) and redis_call_1('LPOS', key_193, id_67)); -- lib/backlog.lua:107
-value_338 = value_341;
+local value_343 = ((length_12 > 0) and redis_call_1('LPOS', key_194, id_67)); -- lib/backlog.lua:116
+value_340 = value_343;
 end;
 break;
 end;
@@ -7454,42 +7483,42 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_193); -- lib/backlog.lua:110
-if (length_11 > 10000) then -- lib/backlog.lua:111
+length_12 = redis_call_1('LLEN', key_194); -- lib/backlog.lua:119
+if (length_12 > 10000) then -- lib/backlog.lua:120
 do
-local length_12 = length_11;
+local length_13 = length_12;
 local newer_4 = 0;
-local older_4 = (length_12 - 1); -- lib/backlog.lua:69
+local older_4 = (length_13 - 1); -- lib/backlog.lua:69
 while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
 local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
 do
-local value_342 = nil;
+local value_344 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_193, middle_4); -- lib/backlog.lua:29
+local other_7 = redis_call_1('LINDEX', key_194, middle_4); -- lib/backlog.lua:29
 if (tonumber(id_67) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_342 = (tonumber(other_7) > tonumber(id_67)); -- lib/backlog.lua:31
+value_344 = (tonumber(other_7) > tonumber(id_67)); -- lib/backlog.lua:31
 break;
-end;
-local value_343 = nil;
-do
-local stored_28 = redis_pcall_1('HGET', (q_126.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_344 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_343 = value_344;
-end;
 end;
 local value_345 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_28 = redis_pcall_1('HGET', (q_126.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_346 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+local value_346 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
 value_345 = value_346;
 end;
 end;
-value_342 = (value_343 > value_345); -- lib/backlog.lua:33
+local value_347 = nil;
+do
+local stored_29 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_348 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+value_347 = value_348;
+end;
+end;
+value_344 = (value_345 > value_347); -- lib/backlog.lua:33
 break;
 until true;
-if value_342 then -- lib/backlog.lua:72
+if value_344 then -- lib/backlog.lua:72
 newer_4 = middle_4;
 else
 older_4 = middle_4;
@@ -7497,92 +7526,92 @@ end;
 end;
 end;
 do
-local from_12 = newer_4;
-local to_9 = (older_4 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
-local first_14 = math.max(from_12, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_193, first_14, to_9); -- lib/backlog.lua:50
-local places_7 = {  };
-for i_69 = 1, (#ids_32) do -- lib/backlog.lua:51
-places_7[ids_32[i_69]] = (((first_14 + i_69) - 1) - length_12); -- lib/backlog.lua:52
-end;
-nearby_1 = { ['key'] = key_193, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
-work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
-do
-end;
-end;
-do
-end;
-end;
-end;
-do
-local value_347 = (length_11 > 0); -- lib/backlog.lua:114
-if value_347 then
-local value_348 = nil;
-repeat
-local place_19 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_67)) then -- lib/backlog.lua:60
-value_348 = place_19;
-break;
-end;
-do
-local value_349 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_67) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
-value_348 = value_349;
-end;
-break;
-until true;
-value_347 = (not value_348); -- lib/backlog.lua:114
-end;
-if value_347 then
-do
-local length_13 = length_11;
-local fromBack_9 = nil;
-do
-local value_350 = nil;
-repeat
-local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_193, index_7); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_350 = (tonumber(other_8) > tonumber(id_67)); -- lib/backlog.lua:31
-break;
-end;
-local value_351 = nil;
-do
-local stored_30 = redis_pcall_1('HGET', (q_126.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_352 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_351 = value_352;
-end;
-end;
-local value_353 = nil;
-do
-local stored_31 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
-do
-local value_354 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
-value_353 = value_354;
-end;
-end;
-value_350 = (value_351 > value_353); -- lib/backlog.lua:33
-break;
-until true;
-fromBack_9 = (not value_350); -- lib/backlog.lua:82
-end;
-local index_8 = redis_call_1('LPOS', key_193, id_67, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
-do
-local value_355 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_355;
-end;
-if index_8 then -- lib/backlog.lua:85
-do
-local from_13 = (index_8 - 300); -- lib/backlog.lua:86
-local to_10 = (index_8 + 300);
+local from_13 = newer_4;
+local to_10 = (older_4 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
 local first_15 = math.max(from_13, 0); -- lib/backlog.lua:49
-local ids_33 = redis_call_1('LRANGE', key_193, first_15, to_10); -- lib/backlog.lua:50
+local ids_33 = redis_call_1('LRANGE', key_194, first_15, to_10); -- lib/backlog.lua:50
 local places_8 = {  };
 for i_70 = 1, (#ids_33) do -- lib/backlog.lua:51
 places_8[ids_33[i_70]] = (((first_15 + i_70) - 1) - length_13); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_193, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_194, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_33))); -- lib/backlog.lua:55
+do
+end;
+end;
+do
+end;
+end;
+end;
+do
+local value_349 = (length_12 > 0); -- lib/backlog.lua:123
+if value_349 then
+local value_350 = nil;
+repeat
+local place_21 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_67)) then -- lib/backlog.lua:60
+value_350 = place_21;
+break;
+end;
+do
+local value_351 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_67) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
+value_350 = value_351;
+end;
+break;
+until true;
+value_349 = (not value_350); -- lib/backlog.lua:123
+end;
+if value_349 then
+do
+local length_14 = length_12;
+local fromBack_9 = nil;
+do
+local value_352 = nil;
+repeat
+local index_7 = math.floor((length_14 / 2)); -- lib/backlog.lua:82
+local other_8 = redis_call_1('LINDEX', key_194, index_7); -- lib/backlog.lua:29
+if (tonumber(id_67) and tonumber(other_8)) then -- lib/backlog.lua:30
+value_352 = (tonumber(other_8) > tonumber(id_67)); -- lib/backlog.lua:31
+break;
+end;
+local value_353 = nil;
+do
+local stored_30 = redis_pcall_1('HGET', (q_126.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_354 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
+value_353 = value_354;
+end;
+end;
+local value_355 = nil;
+do
+local stored_31 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+do
+local value_356 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
+value_355 = value_356;
+end;
+end;
+value_352 = (value_353 > value_355); -- lib/backlog.lua:33
+break;
+until true;
+fromBack_9 = (not value_352); -- lib/backlog.lua:82
+end;
+local index_8 = redis_call_1('LPOS', key_194, id_67, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+do
+local value_357 = (work_1 + ((((not index_8) and length_14) or (fromBack_9 and index_8)) or (length_14 - index_8))); -- lib/backlog.lua:84
+work_1 = value_357;
+end;
+if index_8 then -- lib/backlog.lua:85
+do
+local from_14 = (index_8 - 300); -- lib/backlog.lua:86
+local to_11 = (index_8 + 300);
+local first_16 = math.max(from_14, 0); -- lib/backlog.lua:49
+local ids_34 = redis_call_1('LRANGE', key_194, first_16, to_11); -- lib/backlog.lua:50
+local places_9 = {  };
+for i_71 = 1, (#ids_34) do -- lib/backlog.lua:51
+places_9[ids_34[i_71]] = (((first_16 + i_71) - 1) - length_14); -- lib/backlog.lua:52
+end;
+nearby_1 = { ['key'] = key_194, ['first'] = (first_16 - length_14), ['length'] = length_14, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
+work_1 = (work_1 + (15 * (#ids_34))); -- lib/backlog.lua:55
 do
 end;
 end;
@@ -7593,84 +7622,84 @@ end;
 end;
 end;
 repeat
-local place_20 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_67)) then -- lib/backlog.lua:60
-value_338 = place_20;
+local place_22 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_67)) then -- lib/backlog.lua:60
+value_340 = place_22;
 break;
 end;
 do
-local value_356 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_67) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
-value_338 = value_356;
+local value_358 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_67) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
+value_340 = value_358;
 end;
 break;
 until true;
 break;
 until true;
-local value_357 = value_338;
-if value_357 then
-value_357 = 'active';
-end;
-value_337 = value_357;
-end;
-local value_358 = value_337;
-if not value_358 then
-value_358 = 'unknown';
-end;
-value_274 = value_358;
-break;
-until true;
-end;
-container_8 = value_274;
-end;
-do
-local value_359 = (container_8 ~= foundIn_1); -- scripts/apply.lua:51
+local value_359 = value_340;
 if value_359 then
-local value_360 = nil;
+value_359 = 'active';
+end;
+value_339 = value_359;
+end;
+local value_360 = value_339;
+if not value_360 then
+value_360 = 'unknown';
+end;
+value_276 = value_360;
+break;
+until true;
+end;
+container_8 = value_276;
+end;
 do
-local value_361 = (container_8 == 'filed'); -- lib/state.lua:16
-if not value_361 then
+local value_361 = (container_8 ~= foundIn_1); -- scripts/apply.lua:52
+if value_361 then
+local value_362 = nil;
 do
-local value_362 = (container_8 == 'prioritized'); -- lib/ready.lua:26
-if not value_362 then
+local value_363 = (container_8 == 'filed'); -- lib/state.lua:16
+if not value_363 then
 do
-local value_363 = ((container_8 == 'wait') or (container_8 == 'paused')); -- lib/ready.lua:22
-value_362 = value_363;
-end;
-end;
-value_361 = value_362;
-end;
-end;
-value_360 = value_361;
-end;
-local value_364 = value_360;
-if value_364 then
+local value_364 = (container_8 == 'prioritized'); -- lib/ready.lua:26
+if not value_364 then
 do
-local value_365 = (foundIn_1 == 'filed'); -- lib/state.lua:16
-if not value_365 then
-do
-local value_366 = (foundIn_1 == 'prioritized'); -- lib/ready.lua:26
-if not value_366 then
-do
-local value_367 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
-value_366 = value_367;
-end;
-end;
-value_365 = value_366;
-end;
-end;
+local value_365 = ((container_8 == 'wait') or (container_8 == 'paused')); -- lib/ready.lua:22
 value_364 = value_365;
 end;
 end;
-value_359 = (not value_364); -- scripts/apply.lua:51
+value_363 = value_364;
 end;
-if value_359 then
+end;
+value_362 = value_363;
+end;
+local value_366 = value_362;
+if value_366 then
 do
-return 'changed'; -- scripts/apply.lua:52
+local value_367 = (foundIn_1 == 'filed'); -- lib/state.lua:16
+if not value_367 then
+do
+local value_368 = (foundIn_1 == 'prioritized'); -- lib/ready.lua:26
+if not value_368 then
+do
+local value_369 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
+value_368 = value_369;
+end;
+end;
+value_367 = value_368;
+end;
+end;
+value_366 = value_367;
+end;
+end;
+value_361 = (not value_366); -- scripts/apply.lua:52
+end;
+if value_361 then
+do
+return 'changed'; -- scripts/apply.lua:53
 end;
 end;
 end;
 do
-return actions_1[action_1](q_126, id_67, container_8, endingText_3); -- scripts/apply.lua:54
+return actions_1[action_1](q_126, id_67, container_8, endingText_3); -- scripts/apply.lua:55
 end;
 end;
 repeat
@@ -7680,14 +7709,14 @@ local last_37 = redis_pcall_1('GET', receipt_1); -- lib/call.lua:49
 if ((type_1(last_37) == 'string') and (last_37 > sequence_1)) then -- lib/call.lua:51
 if (string.sub(last_37, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
-return redis.error_reply('STALE the sender has moved on'); -- scripts/apply.lua:57
+return redis.error_reply('STALE the sender has moved on'); -- scripts/apply.lua:58
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_1, '300000'); -- lib/call.lua:56
 local answer_1 = cjson.decode(string.sub(last_37, ((#sequence_1) + 1))); -- lib/call.lua:57
 do
-return answer_1; -- scripts/apply.lua:57
+return answer_1; -- scripts/apply.lua:58
 end;
 break;
 end;
@@ -7699,126 +7728,136 @@ if (not q_128) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_368, value_369 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_127, fault_6 = value_368, value_369;
+local value_370, value_371 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_127, fault_6 = value_370, value_371;
 end;
 break;
 end;
 do
-local value_370 = meta_5[1]; -- lib/queue.lua:30
-local value_371 = meta_5[2]; -- lib/queue.lua:31
-local value_372 = nil;
+local value_372 = meta_5[1]; -- lib/queue.lua:30
+local value_373 = meta_5[2]; -- lib/queue.lua:31
+local value_374 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_41 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_373 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_372 = value_373;
+local value_375 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
+value_374 = value_375;
 end;
 end;
-local value_374 = nil;
+local value_376 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_42 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_375 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_374 = value_375;
+local value_377 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
+value_376 = value_377;
 end;
 end;
-local value_376 = meta_5[5]; -- lib/queue.lua:34
-local value_377 = meta_5[6]; -- lib/queue.lua:35
-q_128 = { ['base'] = base_6, ['paused'] = value_370, ['eventCap'] = value_371, ['concurrency'] = value_372, ['rateMax'] = value_374, ['awaitedFrom'] = value_376, ['groups'] = value_377, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_378 = meta_5[5]; -- lib/queue.lua:34
+local value_379 = meta_5[6]; -- lib/queue.lua:35
+q_128 = { ['base'] = base_6, ['paused'] = value_372, ['eventCap'] = value_373, ['concurrency'] = value_374, ['rateMax'] = value_376, ['awaitedFrom'] = value_378, ['groups'] = value_379, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_128; -- lib/queue.lua:78
 end;
 do
-local value_378, value_379 = q_128;
-q_127, fault_6 = value_378, value_379;
+local value_380, value_381 = q_128;
+q_127, fault_6 = value_380, value_381;
 end;
 break;
 until true;
 if (not q_127) then -- lib/call.lua:61
 do
-return { 'error', fault_6 }; -- scripts/apply.lua:57
+return { 'error', fault_6 }; -- scripts/apply.lua:58
 end;
 break;
 end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_141, answer_2 = nil;
+local reply_142, answer_2 = nil;
 do
-local reply_142 = {  }; -- scripts/apply.lua:58
-for i_71 = 1, (#targets_1), 3 do -- scripts/apply.lua:59
+local reply_143 = {  }; -- scripts/apply.lua:59
 do
-local value_380 = nil;
+local value_382 = nil;
 do
-local id_68 = targets_1[i_71]; -- scripts/apply.lua:60
-local value_381 = (work_1 < 100000); -- lib/backlog.lua:96
-if not value_381 then
+local value_383 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
+value_382 = value_383;
+end;
+if value_382 then -- scripts/apply.lua:60
+pcall_1(backlog_expect_1, (q_127.base .. foundIn_1), tonumber(place_8), tonumber(span_2)); -- scripts/apply.lua:62
+end;
+end;
+for i_72 = 1, (#targets_1), 3 do -- scripts/apply.lua:64
+do
+local value_384 = nil;
+do
+local id_68 = targets_1[i_72]; -- scripts/apply.lua:65
+local value_385 = (work_1 < 100000); -- lib/backlog.lua:105
+if not value_385 then
 repeat
-local place_21 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_68)) then -- lib/backlog.lua:60
-value_381 = place_21;
+local place_23 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_68)) then -- lib/backlog.lua:60
+value_385 = place_23;
 break;
 end;
 do
-local value_382 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_68) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
-value_381 = value_382;
+local value_386 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_68) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
+value_385 = value_386;
 end;
 break;
 until true;
 end;
-value_380 = value_381;
+value_384 = value_385;
 end;
-if (not value_380) then -- scripts/apply.lua:60
+if (not value_384) then -- scripts/apply.lua:65
 break;
 end;
 end;
-local done_7, answer_3 = pcall_1(apply_1, q_127, targets_1[i_71], targets_1[(i_71 + 1)], targets_1[(i_71 + 2)]); -- scripts/apply.lua:63
+local done_7, answer_3 = pcall_1(apply_1, q_127, targets_1[i_72], targets_1[(i_72 + 1)], targets_1[(i_72 + 2)]); -- scripts/apply.lua:68
 do
-local value_383 = ((#reply_142) + 1); -- scripts/apply.lua:64
-local value_384 = (done_7 and answer_3);
-if not value_384 then
-local value_385 = nil;
+local value_387 = ((#reply_143) + 1); -- scripts/apply.lua:69
+local value_388 = (done_7 and answer_3);
+if not value_388 then
+local value_389 = nil;
 do
 local text_18 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_385 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
+value_389 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
 end;
-value_384 = ('!' .. value_385); -- scripts/apply.lua:64
+value_388 = ('!' .. value_389); -- scripts/apply.lua:69
 end;
-reply_142[value_383] = value_384;
-end;
-end;
-do
-local value_386, value_387 = reply_142;
-reply_141, answer_2 = value_386, value_387;
+reply_143[value_387] = value_388;
 end;
 end;
 do
-local i_72 = 1;
-while pending_1[i_72] do -- lib/queue.lua:129
-pending_1[i_72](pending_1[(i_72 + 1)]); -- lib/queue.lua:130
-i_72 = (i_72 + 2); -- lib/queue.lua:131
+local value_390, value_391 = reply_143;
+reply_142, answer_2 = value_390, value_391;
+end;
+end;
+do
+local i_73 = 1;
+while pending_1[i_73] do -- lib/queue.lua:129
+pending_1[i_73](pending_1[(i_73 + 1)]); -- lib/queue.lua:130
+i_73 = (i_73 + 2); -- lib/queue.lua:131
 end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_141))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_142))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_141; -- scripts/apply.lua:57
+return reply_142; -- scripts/apply.lua:58
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_73 = 1, (#reply_141) do -- lib/notices.lua:39
-whole_2[(i_73 + 3)] = reply_141[i_73]; -- lib/notices.lua:40
+for i_74 = 1, (#reply_142) do -- lib/notices.lua:39
+whole_2[(i_74 + 3)] = reply_142[i_74]; -- lib/notices.lua:40
 end;
 do
-return whole_2; -- scripts/apply.lua:57
+return whole_2; -- scripts/apply.lua:58
 end;
 break;
 until true;

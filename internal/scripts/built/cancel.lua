@@ -5764,7 +5764,7 @@ if value_249 then
 repeat
 local key_161 = (q_110.base .. 'active');
 do
-local value_250 = (nearby_1 and (nearby_1.key == key_161)); -- lib/backlog.lua:101
+local value_250 = (nearby_1 and (nearby_1.key == key_161)); -- lib/backlog.lua:110
 if value_250 then
 repeat
 local place_1 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -5779,7 +5779,7 @@ end;
 break;
 until true;
 end;
-if value_250 then -- lib/backlog.lua:101
+if value_250 then -- lib/backlog.lua:110
 value_249 = true;
 break;
 end;
@@ -5792,10 +5792,10 @@ error((key_161 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
 length_2 = reply_116;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_2); -- lib/backlog.lua:106
+if (length_2 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_252 = ((length_2 > 0) and redis_call_1('LPOS', key_161, id_53)); -- lib/backlog.lua:107
+local value_252 = ((length_2 > 0) and redis_call_1('LPOS', key_161, id_53)); -- lib/backlog.lua:116
 value_249 = value_252;
 end;
 break;
@@ -5811,8 +5811,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_161); -- lib/backlog.lua:110
-if (length_2 > 10000) then -- lib/backlog.lua:111
+length_2 = redis_call_1('LLEN', key_161); -- lib/backlog.lua:119
+if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
 local newer_1 = 0;
@@ -5872,7 +5872,7 @@ end;
 end;
 end;
 do
-local value_258 = (length_2 > 0); -- lib/backlog.lua:114
+local value_258 = (length_2 > 0); -- lib/backlog.lua:123
 if value_258 then
 local value_259 = nil;
 repeat
@@ -5887,7 +5887,7 @@ value_259 = value_260;
 end;
 break;
 until true;
-value_258 = (not value_259); -- lib/backlog.lua:114
+value_258 = (not value_259); -- lib/backlog.lua:123
 end;
 if value_258 then
 do
@@ -5975,7 +5975,7 @@ local value_269 = nil;
 repeat
 local key_162 = (q_110.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_270 = (nearby_1 and (nearby_1.key == key_162)); -- lib/backlog.lua:101
+local value_270 = (nearby_1 and (nearby_1.key == key_162)); -- lib/backlog.lua:110
 if value_270 then
 repeat
 local place_4 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -5990,7 +5990,7 @@ end;
 break;
 until true;
 end;
-if value_270 then -- lib/backlog.lua:101
+if value_270 then -- lib/backlog.lua:110
 value_269 = true;
 break;
 end;
@@ -6003,10 +6003,10 @@ error((key_162 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_117;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_272 = ((length_5 > 0) and redis_call_1('LPOS', key_162, id_53)); -- lib/backlog.lua:107
+local value_272 = ((length_5 > 0) and redis_call_1('LPOS', key_162, id_53)); -- lib/backlog.lua:116
 value_269 = value_272;
 end;
 break;
@@ -6022,8 +6022,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_162); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
+length_5 = redis_call_1('LLEN', key_162); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
 local newer_2 = 0;
@@ -6083,7 +6083,7 @@ end;
 end;
 end;
 do
-local value_278 = (length_5 > 0); -- lib/backlog.lua:114
+local value_278 = (length_5 > 0); -- lib/backlog.lua:123
 if value_278 then
 local value_279 = nil;
 repeat
@@ -6098,7 +6098,7 @@ value_279 = value_280;
 end;
 break;
 until true;
-value_278 = (not value_279); -- lib/backlog.lua:114
+value_278 = (not value_279); -- lib/backlog.lua:123
 end;
 if value_278 then
 do
@@ -6184,7 +6184,7 @@ local value_290 = nil;
 repeat
 local key_163 = (q_110.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_291 = (nearby_1 and (nearby_1.key == key_163)); -- lib/backlog.lua:101
+local value_291 = (nearby_1 and (nearby_1.key == key_163)); -- lib/backlog.lua:110
 if value_291 then
 repeat
 local place_7 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -6199,7 +6199,7 @@ end;
 break;
 until true;
 end;
-if value_291 then -- lib/backlog.lua:101
+if value_291 then -- lib/backlog.lua:110
 value_290 = true;
 break;
 end;
@@ -6212,10 +6212,10 @@ error((key_163 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
 length_8 = reply_118;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_8); -- lib/backlog.lua:106
+if (length_8 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_293 = ((length_8 > 0) and redis_call_1('LPOS', key_163, id_53)); -- lib/backlog.lua:107
+local value_293 = ((length_8 > 0) and redis_call_1('LPOS', key_163, id_53)); -- lib/backlog.lua:116
 value_290 = value_293;
 end;
 break;
@@ -6231,8 +6231,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_163); -- lib/backlog.lua:110
-if (length_8 > 10000) then -- lib/backlog.lua:111
+length_8 = redis_call_1('LLEN', key_163); -- lib/backlog.lua:119
+if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
 local newer_3 = 0;
@@ -6292,7 +6292,7 @@ end;
 end;
 end;
 do
-local value_299 = (length_8 > 0); -- lib/backlog.lua:114
+local value_299 = (length_8 > 0); -- lib/backlog.lua:123
 if value_299 then
 local value_300 = nil;
 repeat
@@ -6307,7 +6307,7 @@ value_300 = value_301;
 end;
 break;
 until true;
-value_299 = (not value_300); -- lib/backlog.lua:114
+value_299 = (not value_300); -- lib/backlog.lua:123
 end;
 if value_299 then
 do
@@ -6401,7 +6401,7 @@ local value_312 = nil;
 repeat
 local key_164 = (q_110.base .. 'active'); -- lib/state.lua:49
 do
-local value_313 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:101
+local value_313 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
 if value_313 then
 repeat
 local place_10 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -6416,7 +6416,7 @@ end;
 break;
 until true;
 end;
-if value_313 then -- lib/backlog.lua:101
+if value_313 then -- lib/backlog.lua:110
 value_312 = true;
 break;
 end;
@@ -6429,10 +6429,10 @@ error((key_164 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
 length_11 = reply_119;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_11); -- lib/backlog.lua:106
+if (length_11 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_315 = ((length_11 > 0) and redis_call_1('LPOS', key_164, id_53)); -- lib/backlog.lua:107
+local value_315 = ((length_11 > 0) and redis_call_1('LPOS', key_164, id_53)); -- lib/backlog.lua:116
 value_312 = value_315;
 end;
 break;
@@ -6448,8 +6448,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:110
-if (length_11 > 10000) then -- lib/backlog.lua:111
+length_11 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
+if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
 local newer_4 = 0;
@@ -6509,7 +6509,7 @@ end;
 end;
 end;
 do
-local value_321 = (length_11 > 0); -- lib/backlog.lua:114
+local value_321 = (length_11 > 0); -- lib/backlog.lua:123
 if value_321 then
 local value_322 = nil;
 repeat
@@ -6524,7 +6524,7 @@ value_322 = value_323;
 end;
 break;
 until true;
-value_321 = (not value_322); -- lib/backlog.lua:114
+value_321 = (not value_322); -- lib/backlog.lua:123
 end;
 if value_321 then
 do
@@ -6726,7 +6726,7 @@ if value_341 then
 repeat
 local key_169 = (q_110.base .. 'active');
 do
-local value_342 = (nearby_1 and (nearby_1.key == key_169)); -- lib/backlog.lua:101
+local value_342 = (nearby_1 and (nearby_1.key == key_169)); -- lib/backlog.lua:110
 if value_342 then
 repeat
 local place_13 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -6741,7 +6741,7 @@ end;
 break;
 until true;
 end;
-if value_342 then -- lib/backlog.lua:101
+if value_342 then -- lib/backlog.lua:110
 value_341 = true;
 break;
 end;
@@ -6754,10 +6754,10 @@ error((key_169 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
 length_14 = reply_121;
 end;
-if (length_14 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_14); -- lib/backlog.lua:106
+if (length_14 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_14); -- lib/backlog.lua:115
 do
-local value_344 = ((length_14 > 0) and redis_call_1('LPOS', key_169, id_53)); -- lib/backlog.lua:107
+local value_344 = ((length_14 > 0) and redis_call_1('LPOS', key_169, id_53)); -- lib/backlog.lua:116
 value_341 = value_344;
 end;
 break;
@@ -6773,8 +6773,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_14 = redis_call_1('LLEN', key_169); -- lib/backlog.lua:110
-if (length_14 > 10000) then -- lib/backlog.lua:111
+length_14 = redis_call_1('LLEN', key_169); -- lib/backlog.lua:119
+if (length_14 > 10000) then -- lib/backlog.lua:120
 do
 local length_15 = length_14;
 local newer_5 = 0;
@@ -6834,7 +6834,7 @@ end;
 end;
 end;
 do
-local value_350 = (length_14 > 0); -- lib/backlog.lua:114
+local value_350 = (length_14 > 0); -- lib/backlog.lua:123
 if value_350 then
 local value_351 = nil;
 repeat
@@ -6849,7 +6849,7 @@ value_351 = value_352;
 end;
 break;
 until true;
-value_350 = (not value_351); -- lib/backlog.lua:114
+value_350 = (not value_351); -- lib/backlog.lua:123
 end;
 if value_350 then
 do
@@ -6937,7 +6937,7 @@ local value_361 = nil;
 repeat
 local key_170 = (q_110.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_362 = (nearby_1 and (nearby_1.key == key_170)); -- lib/backlog.lua:101
+local value_362 = (nearby_1 and (nearby_1.key == key_170)); -- lib/backlog.lua:110
 if value_362 then
 repeat
 local place_16 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -6952,7 +6952,7 @@ end;
 break;
 until true;
 end;
-if value_362 then -- lib/backlog.lua:101
+if value_362 then -- lib/backlog.lua:110
 value_361 = true;
 break;
 end;
@@ -6965,10 +6965,10 @@ error((key_170 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
 length_17 = reply_122;
 end;
-if (length_17 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_17); -- lib/backlog.lua:106
+if (length_17 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_17); -- lib/backlog.lua:115
 do
-local value_364 = ((length_17 > 0) and redis_call_1('LPOS', key_170, id_53)); -- lib/backlog.lua:107
+local value_364 = ((length_17 > 0) and redis_call_1('LPOS', key_170, id_53)); -- lib/backlog.lua:116
 value_361 = value_364;
 end;
 break;
@@ -6984,8 +6984,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_17 = redis_call_1('LLEN', key_170); -- lib/backlog.lua:110
-if (length_17 > 10000) then -- lib/backlog.lua:111
+length_17 = redis_call_1('LLEN', key_170); -- lib/backlog.lua:119
+if (length_17 > 10000) then -- lib/backlog.lua:120
 do
 local length_18 = length_17;
 local newer_6 = 0;
@@ -7045,7 +7045,7 @@ end;
 end;
 end;
 do
-local value_370 = (length_17 > 0); -- lib/backlog.lua:114
+local value_370 = (length_17 > 0); -- lib/backlog.lua:123
 if value_370 then
 local value_371 = nil;
 repeat
@@ -7060,7 +7060,7 @@ value_371 = value_372;
 end;
 break;
 until true;
-value_370 = (not value_371); -- lib/backlog.lua:114
+value_370 = (not value_371); -- lib/backlog.lua:123
 end;
 if value_370 then
 do
@@ -7146,7 +7146,7 @@ local value_382 = nil;
 repeat
 local key_171 = (q_110.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_383 = (nearby_1 and (nearby_1.key == key_171)); -- lib/backlog.lua:101
+local value_383 = (nearby_1 and (nearby_1.key == key_171)); -- lib/backlog.lua:110
 if value_383 then
 repeat
 local place_19 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -7161,7 +7161,7 @@ end;
 break;
 until true;
 end;
-if value_383 then -- lib/backlog.lua:101
+if value_383 then -- lib/backlog.lua:110
 value_382 = true;
 break;
 end;
@@ -7174,10 +7174,10 @@ error((key_171 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
 length_20 = reply_123;
 end;
-if (length_20 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_20); -- lib/backlog.lua:106
+if (length_20 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_20); -- lib/backlog.lua:115
 do
-local value_385 = ((length_20 > 0) and redis_call_1('LPOS', key_171, id_53)); -- lib/backlog.lua:107
+local value_385 = ((length_20 > 0) and redis_call_1('LPOS', key_171, id_53)); -- lib/backlog.lua:116
 value_382 = value_385;
 end;
 break;
@@ -7193,8 +7193,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_20 = redis_call_1('LLEN', key_171); -- lib/backlog.lua:110
-if (length_20 > 10000) then -- lib/backlog.lua:111
+length_20 = redis_call_1('LLEN', key_171); -- lib/backlog.lua:119
+if (length_20 > 10000) then -- lib/backlog.lua:120
 do
 local length_21 = length_20;
 local newer_7 = 0;
@@ -7254,7 +7254,7 @@ end;
 end;
 end;
 do
-local value_391 = (length_20 > 0); -- lib/backlog.lua:114
+local value_391 = (length_20 > 0); -- lib/backlog.lua:123
 if value_391 then
 local value_392 = nil;
 repeat
@@ -7269,7 +7269,7 @@ value_392 = value_393;
 end;
 break;
 until true;
-value_391 = (not value_392); -- lib/backlog.lua:114
+value_391 = (not value_392); -- lib/backlog.lua:123
 end;
 if value_391 then
 do
@@ -7363,7 +7363,7 @@ local value_404 = nil;
 repeat
 local key_172 = (q_110.base .. 'active'); -- lib/state.lua:49
 do
-local value_405 = (nearby_1 and (nearby_1.key == key_172)); -- lib/backlog.lua:101
+local value_405 = (nearby_1 and (nearby_1.key == key_172)); -- lib/backlog.lua:110
 if value_405 then
 repeat
 local place_22 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -7378,7 +7378,7 @@ end;
 break;
 until true;
 end;
-if value_405 then -- lib/backlog.lua:101
+if value_405 then -- lib/backlog.lua:110
 value_404 = true;
 break;
 end;
@@ -7391,10 +7391,10 @@ error((key_172 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
 length_23 = reply_124;
 end;
-if (length_23 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_23); -- lib/backlog.lua:106
+if (length_23 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_23); -- lib/backlog.lua:115
 do
-local value_407 = ((length_23 > 0) and redis_call_1('LPOS', key_172, id_53)); -- lib/backlog.lua:107
+local value_407 = ((length_23 > 0) and redis_call_1('LPOS', key_172, id_53)); -- lib/backlog.lua:116
 value_404 = value_407;
 end;
 break;
@@ -7410,8 +7410,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_23 = redis_call_1('LLEN', key_172); -- lib/backlog.lua:110
-if (length_23 > 10000) then -- lib/backlog.lua:111
+length_23 = redis_call_1('LLEN', key_172); -- lib/backlog.lua:119
+if (length_23 > 10000) then -- lib/backlog.lua:120
 do
 local length_24 = length_23;
 local newer_8 = 0;
@@ -7471,7 +7471,7 @@ end;
 end;
 end;
 do
-local value_413 = (length_23 > 0); -- lib/backlog.lua:114
+local value_413 = (length_23 > 0); -- lib/backlog.lua:123
 if value_413 then
 local value_414 = nil;
 repeat
@@ -7486,7 +7486,7 @@ value_414 = value_415;
 end;
 break;
 until true;
-value_413 = (not value_414); -- lib/backlog.lua:114
+value_413 = (not value_414); -- lib/backlog.lua:123
 end;
 if value_413 then
 do
@@ -8035,7 +8035,7 @@ do
 local key_184 = (q_110.base .. container_1); -- lib/state.lua:67
 local place_25 = nil;
 do
-local value_453 = (nearby_1 and (nearby_1.key == key_184)); -- lib/backlog.lua:128
+local value_453 = (nearby_1 and (nearby_1.key == key_184)); -- lib/backlog.lua:137
 if value_453 then
 repeat
 local place_26 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
@@ -8052,9 +8052,9 @@ until true;
 end;
 place_25 = value_453;
 end;
-if place_25 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_184, place_25, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_25 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_184, place_25, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_110[purge_1]) then -- lib/queue.lua:120
 q_110[purge_1] = true; -- lib/queue.lua:121
@@ -8065,7 +8065,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_184, '-1', id_53); -- lib/backlog.lua:134
+redis_call_1('LREM', key_184, '-1', id_53); -- lib/backlog.lua:143
 end;
 do
 end;

@@ -1326,22 +1326,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_16) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_16)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_35, key_41, id_17) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_41)) and placeNearby_1(id_17)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_41, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
 local reply_29 = redis_pcall_1('LLEN', key_41); -- lib/queue.lua:94
@@ -1350,25 +1335,29 @@ error((key_41 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
 end;
 length_4 = reply_29;
 end;
-if (length_4 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_4); -- lib/backlog.lua:106
-do
-return ((length_4 > 0) and redis_call_1('LPOS', key_41, id_17)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_4 = redis_call_1('LLEN', key_41); -- lib/backlog.lua:110
-if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_35, key_41, length_4, id_17); -- lib/backlog.lua:112
-end;
-if ((length_4 > 0) and (not placeNearby_1(id_17))) then -- lib/backlog.lua:114
-search_1(q_35, key_41, length_4, id_17); -- lib/backlog.lua:115
+if (length_4 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_41, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_17); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__4, key_42, id_18) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_16) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_16)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_35, key_42, id_17) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_42)) and placeNearby_1(id_17)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_5 = nil;
 do
 local reply_30 = redis_pcall_1('LLEN', key_42); -- lib/queue.lua:94
@@ -1377,15 +1366,42 @@ error((key_42 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_30;
 end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_42, id_18))); -- lib/backlog.lua:123
+return ((length_5 > 0) and redis_call_1('LPOS', key_42, id_17)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_36, key_43, id_19) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_43)) and placeNearby_1(id_19)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_43, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_42); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_35, key_42, length_5, id_17); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_17))) then -- lib/backlog.lua:123
+search_1(q_35, key_42, length_5, id_17); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_17); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__4, key_43, id_18) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_31 = redis_pcall_1('LLEN', key_43); -- lib/queue.lua:94
+if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
+error((key_43 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_31;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_43, id_18))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_36, key_44, id_19) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_44)) and placeNearby_1(id_19)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_44, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_36[purge_1]) then -- lib/queue.lua:120
 q_36[purge_1] = true; -- lib/queue.lua:121
@@ -1396,25 +1412,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_43, '-1', id_19); -- lib/backlog.lua:134
+redis_call_1('LREM', key_44, '-1', id_19); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_44, indexes_1) -- lib/backlog.lua:139
-for i_10 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_44, indexes_1[i_10], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_45, indexes_1) -- lib/backlog.lua:148
+for i_10 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_45, indexes_1[i_10], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_44, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_45, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -1427,13 +1443,13 @@ do
 return redis_call_1('LLEN', (q_37.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_38, id_20, key_45, claim_1, starts_1)
+local function lock_1(q_38, id_20, key_46, claim_1, starts_1)
 local count_5 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_45 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_46 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_45, 'processedOn', clock_text_1, 'ats', count_5); -- lib/active.lua:21
+redis_call_1('HSET', key_46, 'processedOn', clock_text_1, 'ats', count_5); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_45, 'processedOn', clock_text_1, 'ats', count_5, 'pb', claim_1.name); -- lib/active.lua:23
+redis_call_1('HSET', key_46, 'processedOn', clock_text_1, 'ats', count_5, 'pb', claim_1.name); -- lib/active.lua:23
 end;
 if q_38.groups then -- lib/active.lua:25
 do
@@ -1450,11 +1466,11 @@ end;
 end;
 end;
 repeat
-local key_46 = q_38.events; -- lib/queue.lua:158
-local reply_31 = redis_pcall_1('XADD', key_46, '*', 'event', 'active', 'jobId', id_20, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
+local key_47 = q_38.events; -- lib/queue.lua:158
+local reply_32 = redis_pcall_1('XADD', key_47, '*', 'event', 'active', 'jobId', id_20, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
 do
-local value_56 = (firstFault_1 or (key_46 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
+local value_56 = (firstFault_1 or (key_47 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
 firstFault_1 = value_56;
 end;
 do
@@ -1481,11 +1497,11 @@ end;
 end;
 end;
 repeat
-local key_47 = q_38.events; -- lib/queue.lua:158
-local reply_32 = redis_pcall_1('XADD', key_47, '*', 'event', 'active', 'jobId', id_20, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
+local key_48 = q_38.events; -- lib/queue.lua:158
+local reply_33 = redis_pcall_1('XADD', key_48, '*', 'event', 'active', 'jobId', id_20, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/notices.lua:26
 do
-local value_57 = (firstFault_1 or (key_47 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
+local value_57 = (firstFault_1 or (key_48 .. (': ' .. reply_33.err))); -- lib/notices.lua:27
 firstFault_1 = value_57;
 end;
 do
@@ -1503,7 +1519,7 @@ return ;
 end;
 end;
 local function start_1(q_39, ids_5, claim_2)
-local reply_33 = claim_2.reply; -- lib/active.lua:36
+local reply_34 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
@@ -1520,16 +1536,16 @@ local used_1 = 0;
 while ((used_1 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
 local id_21 = ids_5[used_1]; -- lib/active.lua:40
-local key_48 = (q_39.base .. id_21); -- lib/active.lua:41
-local replyLength_1 = (#reply_33); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_33, id_21, key_48); -- lib/active.lua:43
+local key_49 = (q_39.base .. id_21); -- lib/active.lua:41
+local replyLength_1 = (#reply_34); -- lib/active.lua:42
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_34, id_21, key_49); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
 claimed_1[((#claimed_1) + 1)] = id_21; -- lib/active.lua:46
 else
 if (isReopened_1 and lazy_1.parents.holdBack(q_39, id_21)) then -- lib/active.lua:47
-series_1.retract(reply_33, replyLength_1); -- lib/active.lua:48
+series_1.retract(reply_34, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_39, id_21, key_48, claim_2, starts_2); -- lib/active.lua:50
+lock_1(q_39, id_21, key_49, claim_2, starts_2); -- lib/active.lua:50
 claimed_1[((#claimed_1) + 1)] = id_21; -- lib/active.lua:51
 started_1[((#started_1) + 1)] = id_21; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
@@ -1537,13 +1553,13 @@ end;
 end;
 end;
 do
-local key_49 = (q_39.base .. 'active'); -- lib/active.lua:56
+local key_50 = (q_39.base .. 'active'); -- lib/active.lua:56
 local sum_6 = 0;
 local n_7 = (#started_1); -- lib/queue.lua:164
 for i_11 = 1, n_7, 1000 do -- lib/queue.lua:165
 local last_6 = ((((i_11 + 999) < n_7) and (i_11 + 999)) or n_7); -- lib/queue.lua:166
-if key_49 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_49, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
+if key_50 then -- lib/queue.lua:167
+sum_6 = (sum_6 + redis_call_1('LPUSH', key_50, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
 else
 sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(started_1, i_11, last_6))); -- lib/queue.lua:170
 end;
@@ -1561,10 +1577,10 @@ end;
 active_1.claim = function(q_40, claim_3) -- lib/active.lua:64
 if (not q_40.isActiveSound) then -- lib/active.lua:65
 do
-local key_50 = (q_40.base .. 'active'); -- lib/active.lua:66
-local reply_34 = redis_pcall_1('LLEN', key_50); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_50 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local key_51 = (q_40.base .. 'active'); -- lib/active.lua:66
+local reply_35 = redis_pcall_1('LLEN', key_51); -- lib/queue.lua:94
+if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
+error((key_51 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1579,14 +1595,14 @@ repeat
 do
 if q_40.unlisted then -- lib/ready.lua:70
 do
-local key_51 = q_40.readyList; -- lib/ready.lua:71
+local key_52 = q_40.readyList; -- lib/ready.lua:71
 local values_4 = q_40.unlisted;
 local sum_7 = 0;
 local n_8 = (#values_4); -- lib/queue.lua:164
 for i_12 = 1, n_8, 1000 do -- lib/queue.lua:165
 local last_7 = ((((i_12 + 999) < n_8) and (i_12 + 999)) or n_8); -- lib/queue.lua:166
-if key_51 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('LPUSH', key_51, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
+if key_52 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('LPUSH', key_52, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
 else
 sum_7 = (sum_7 + redis_call_1('LPUSH', unpack(values_4, i_12, last_7))); -- lib/queue.lua:170
 end;
@@ -1607,13 +1623,13 @@ for i_13 = 1, count_6 do -- lib/ready.lua:62
 entries_5[((2 * i_13) - 1)] = format_4(((entries_5[((2 * i_13) - 1)] * 4294967296) + ((before_3 + i_13) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_52 = (q_40.base .. 'prioritized'); -- lib/ready.lua:65
+local key_53 = (q_40.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_8 = 0;
 local n_9 = (#entries_5); -- lib/queue.lua:164
 for i_14 = 1, n_9, 1000 do -- lib/queue.lua:165
 local last_8 = ((((i_14 + 999) < n_9) and (i_14 + 999)) or n_9); -- lib/queue.lua:166
-if key_52 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZADD', key_52, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
+if key_53 then -- lib/queue.lua:167
+sum_8 = (sum_8 + redis_call_1('ZADD', key_53, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
 else
 sum_8 = (sum_8 + redis_call_1('ZADD', unpack(entries_5, i_14, last_8))); -- lib/queue.lua:170
 end;
@@ -1674,15 +1690,15 @@ end;
 break;
 until true;
 end;
-local function trim_1(key_53, ids_7)
+local function trim_1(key_54, ids_7)
 local tail_1 = nil;
 do
 local value_61 = string.format('%d', (-(#ids_7))); -- lib/active.lua:77
-local reply_35 = redis_pcall_1('LRANGE', key_53, value_61, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
+local reply_36 = redis_pcall_1('LRANGE', key_54, value_61, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
+error((key_54 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_35;
+tail_1 = reply_36;
 end;
 local size_2 = (#tail_1); -- lib/active.lua:78
 local found_3 = 0;
@@ -1700,7 +1716,7 @@ end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_53, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_54, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
@@ -1708,7 +1724,7 @@ for i_16 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
 if (tail_1[i_16] == ids_7[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_53, tail_1[i_16]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_54, tail_1[i_16]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -1726,7 +1742,7 @@ return locks_1; -- lib/active.lua:109
 end;
 end;
 active_1.leave = function(q_42, ids_9, locks_2) -- lib/active.lua:114
-local key_54 = (q_42.base .. 'active'); -- lib/active.lua:115
+local key_55 = (q_42.base .. 'active'); -- lib/active.lua:115
 local count_7 = (#ids_9);
 local absent_1 = nil;
 if (count_7 == 0) then -- lib/active.lua:116
@@ -1734,17 +1750,17 @@ do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_7 > 3) and trim_1(key_54, ids_9)) or 0); -- lib/active.lua:119
+local trimmed_2 = (((count_7 > 3) and trim_1(key_55, ids_9)) or 0); -- lib/active.lua:119
 for i_18 = (trimmed_2 + 1), count_7 do -- lib/active.lua:120
 do
 local value_64 = nil;
 do
 local value_65 = ids_9[i_18]; -- lib/active.lua:121
-local reply_36 = redis_pcall_1('LREM', key_54, '-1', value_65); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
+local reply_37 = redis_pcall_1('LREM', key_55, '-1', value_65); -- lib/queue.lua:94
+if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
+error((key_55 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
 end;
-value_64 = reply_36;
+value_64 = reply_37;
 end;
 if (value_64 == 0) then -- lib/active.lua:121
 do
@@ -1857,25 +1873,25 @@ return ;
 end;
 end;
 local function noteKeyless_1(q_45, id_23)
-local key_55 = (q_45.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_56 = (q_45.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_71 = nil;
 repeat
-local reply_37 = redis_pcall_1('HINCRBY', key_55, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/notices.lua:26
+local reply_38 = redis_pcall_1('HINCRBY', key_56, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
 do
-local value_72 = (firstFault_1 or (key_55 .. (': ' .. reply_37.err))); -- lib/notices.lua:27
+local value_72 = (firstFault_1 or (key_56 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
 firstFault_1 = value_72;
 end;
 value_71 = nil;
 break;
 end;
-value_71 = reply_37;
+value_71 = reply_38;
 break;
 until true;
 if value_71 then -- lib/lines.lua:50
-redis_call_1('HSET', key_55, 'id', id_23); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_55, '600000'); -- lib/lines.lua:52
+redis_call_1('HSET', key_56, 'id', id_23); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_56, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
@@ -1887,7 +1903,7 @@ local jobKey_1 = (q_46.base .. id_24); -- lib/lines.lua:58
 local rules_2 = q_46.grouping.rules;
 local stored_5 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_1 = stored_5[1]; -- lib/lines.lua:60
-local key_56 = stored_5[5];
+local key_57 = stored_5[5];
 local ticket_2 = stored_5[6];
 local heldSlot_1 = slots_1.release(q_46, id_24); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
@@ -1896,25 +1912,25 @@ return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_1 = lines_1.rankOf(rules_2, stored_5[3], stored_5[2], stored_5[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_56 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_57 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
 local value_73 = hasTicket_1;
 if value_73 then
 local value_74 = heldSlot_1;
 if not value_74 then
 repeat
-local key_57 = groups_1.lineOf(q_46, key_56); -- lib/lines.lua:69
+local key_58 = groups_1.lineOf(q_46, key_57); -- lib/lines.lua:69
 local value_75 = (ticket_2 .. id_24);
-local reply_38 = redis_pcall_1('ZSCORE', key_57, value_75); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+local reply_39 = redis_pcall_1('ZSCORE', key_58, value_75); -- lib/notices.lua:25
+if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
 do
-local value_76 = (firstFault_1 or (key_57 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
+local value_76 = (firstFault_1 or (key_58 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
 firstFault_1 = value_76;
 end;
 value_74 = nil;
 break;
 end;
-value_74 = reply_38;
+value_74 = reply_39;
 break;
 until true;
 end;
@@ -1922,20 +1938,20 @@ value_73 = value_74;
 end;
 if value_73 then -- lib/lines.lua:69
 do
-return key_56, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_57, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_77 = (key_56 or lazy_1.groupkeys.of(rules_2, data_1, stored_5[2])); -- lib/lines.lua:72
-key_56 = value_77;
+local value_77 = (key_57 or lazy_1.groupkeys.of(rules_2, data_1, stored_5[2])); -- lib/lines.lua:72
+key_57 = value_77;
 end;
-if (not key_56) then -- lib/lines.lua:73
+if (not key_57) then -- lib/lines.lua:73
 noteKeyless_1(q_46, id_24); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_56 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_57 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_56 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_57 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_47, ids_10, step_1)
@@ -1960,14 +1976,14 @@ local used_4 = 0;
 while ((used_4 < (#ids_10)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
 local id_25 = ids_10[used_4]; -- lib/lines.lua:87
-local key_58, ticket_3, rank_2, size_3 = classify_1(q_47, id_25, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_7 = entriesOf_1[key_58]; -- lib/lines.lua:89
+local key_59, ticket_3, rank_2, size_3 = classify_1(q_47, id_25, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_7 = entriesOf_1[key_59]; -- lib/lines.lua:89
 if entries_7 then -- lib/lines.lua:90
 entries_7[((#entries_7) + 1)] = rank_2; -- lib/lines.lua:91
 entries_7[((#entries_7) + 1)] = (ticket_3 .. id_25); -- lib/lines.lua:92
 else
-entriesOf_1[key_58] = { rank_2, (ticket_3 .. id_25) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_58; -- lib/lines.lua:95
+entriesOf_1[key_59] = { rank_2, (ticket_3 .. id_25) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_59; -- lib/lines.lua:95
 end;
 scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_25; -- lib/lines.lua:97
 step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
@@ -1975,8 +1991,8 @@ end;
 redis_call_1('ZADD', (q_47.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_47.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_1.load(q_47, keys_1); -- lib/lines.lua:102
-for __5, key_59 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_47, byKey_1[key_59], entriesOf_1[key_59]); -- lib/lines.lua:104
+for __5, key_60 in ipairs(keys_1) do -- lib/lines.lua:103
+lines_1.add(q_47, byKey_1[key_60], entriesOf_1[key_60]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -1994,14 +2010,14 @@ do
 do
 if q_48.unlisted then -- lib/ready.lua:70
 do
-local key_60 = q_48.readyList; -- lib/ready.lua:71
+local key_61 = q_48.readyList; -- lib/ready.lua:71
 local values_6 = q_48.unlisted;
 local sum_10 = 0;
 local n_11 = (#values_6); -- lib/queue.lua:164
 for i_20 = 1, n_11, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_20 + 999) < n_11) and (i_20 + 999)) or n_11); -- lib/queue.lua:166
-if key_60 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_60, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
+if key_61 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_61, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_6, i_20, last_10))); -- lib/queue.lua:170
 end;
@@ -2022,13 +2038,13 @@ for i_21 = 1, count_8 do -- lib/ready.lua:62
 entries_8[((2 * i_21) - 1)] = format_5(((entries_8[((2 * i_21) - 1)] * 4294967296) + ((before_4 + i_21) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_61 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
+local key_62 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_11 = 0;
 local n_12 = (#entries_8); -- lib/queue.lua:164
 for i_22 = 1, n_12, 1000 do -- lib/queue.lua:165
 local last_11 = ((((i_22 + 999) < n_12) and (i_22 + 999)) or n_12); -- lib/queue.lua:166
-if key_61 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_61, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
+if key_62 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZADD', key_62, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_8, i_22, last_11))); -- lib/queue.lua:170
 end;
@@ -2057,10 +2073,10 @@ end;
 end;
 delayed_2.check(q_48); -- lib/lines.lua:117
 do
-local key_62 = (groups_1.open(q_48).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_39 = redis_pcall_1('INCRBY', key_62, '0'); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_62 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local key_63 = (groups_1.open(q_48).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_40 = redis_pcall_1('INCRBY', key_63, '0'); -- lib/queue.lua:94
+if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
+error((key_63 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2071,14 +2087,14 @@ local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_48.unlisted then -- lib/ready.lua:70
 do
-local key_63 = q_48.readyList; -- lib/ready.lua:71
+local key_64 = q_48.readyList; -- lib/ready.lua:71
 local values_7 = q_48.unlisted;
 local sum_12 = 0;
 local n_13 = (#values_7); -- lib/queue.lua:164
 for i_23 = 1, n_13, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_23 + 999) < n_13) and (i_23 + 999)) or n_13); -- lib/queue.lua:166
-if key_63 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_63, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
+if key_64 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('LPUSH', key_64, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_7, i_23, last_12))); -- lib/queue.lua:170
 end;
@@ -2099,13 +2115,13 @@ for i_24 = 1, count_9 do -- lib/ready.lua:62
 entries_9[((2 * i_24) - 1)] = format_6(((entries_9[((2 * i_24) - 1)] * 4294967296) + ((before_5 + i_24) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_64 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
+local key_65 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_13 = 0;
 local n_14 = (#entries_9); -- lib/queue.lua:164
 for i_25 = 1, n_14, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_25 + 999) < n_14) and (i_25 + 999)) or n_14); -- lib/queue.lua:166
-if key_64 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_64, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
+if key_65 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZADD', key_65, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_9, i_25, last_13))); -- lib/queue.lua:170
 end;
@@ -2171,18 +2187,18 @@ local value_86 = (stored_6[1] and stored_6[2]); -- lib/lines.lua:126
 if value_86 then
 local value_87 = nil;
 repeat
-local key_65 = groups_1.lineOf(q_49, stored_6[1]);
+local key_66 = groups_1.lineOf(q_49, stored_6[1]);
 local value_88 = (stored_6[2] .. id_26);
-local reply_40 = redis_pcall_1('ZREM', key_65, value_88); -- lib/notices.lua:25
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
+local reply_41 = redis_pcall_1('ZREM', key_66, value_88); -- lib/notices.lua:25
+if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
 do
-local value_89 = (firstFault_1 or (key_65 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
+local value_89 = (firstFault_1 or (key_66 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
 firstFault_1 = value_89;
 end;
 value_87 = nil;
 break;
 end;
-value_87 = reply_40;
+value_87 = reply_41;
 break;
 until true;
 value_86 = (value_87 == 1); -- lib/lines.lua:126
@@ -2204,16 +2220,16 @@ do
 return ;
 end;
 end;
-lines_1.read = function(q_51, key_66, first_3, count_10) -- lib/lines.lua:140
+lines_1.read = function(q_51, key_67, first_3, count_10) -- lib/lines.lua:140
 local entries_10 = nil;
 do
-local key_67 = groups_1.lineOf(q_51, key_66); -- lib/lines.lua:141
+local key_68 = groups_1.lineOf(q_51, key_67); -- lib/lines.lua:141
 local value_90 = ((first_3 + count_10) - 1);
-local reply_41 = redis_pcall_1('ZRANGE', key_67, first_3, value_90); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local reply_42 = redis_pcall_1('ZRANGE', key_68, first_3, value_90); -- lib/queue.lua:94
+if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
+error((key_68 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
 end;
-entries_10 = reply_41;
+entries_10 = reply_42;
 end;
 local ids_12 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -2234,21 +2250,21 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_52, key_68, first_4, count_11) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_52, key_68, first_4, count_11); -- lib/lines.lua:160
-local state_3 = groups_1.get(q_52, key_68).state; -- lib/lines.lua:161
+lines_1.prune = function(q_52, key_69, first_4, count_11) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_52, key_69, first_4, count_11); -- lib/lines.lua:160
+local state_3 = groups_1.get(q_52, key_69).state; -- lib/lines.lua:161
 do
 local value_91 = math.max; -- lib/lines.lua:162
 local value_92 = state_3.waiting;
 local value_93 = nil;
 do
-local key_69 = groups_1.lineOf(q_52, key_68);
+local key_70 = groups_1.lineOf(q_52, key_69);
 local sum_14 = 0;
 local n_15 = (#stale_2); -- lib/queue.lua:164
 for i_29 = 1, n_15, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_29 + 999) < n_15) and (i_29 + 999)) or n_15); -- lib/queue.lua:166
-if key_69 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_69, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
+if key_70 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZREM', key_70, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZREM', unpack(stale_2, i_29, last_14))); -- lib/queue.lua:170
 end;
@@ -2280,7 +2296,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_53, key_70, first_5, ids_13, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_53, key_71, first_5, ids_13, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_2 = nil;
 for i_30 = 1, (#ids_13) do -- lib/sets.lua:10
@@ -2310,8 +2326,8 @@ local sum_15 = 0;
 local n_16 = (#moved_1); -- lib/queue.lua:164
 for i_31 = 1, n_16, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_31 + 999) < n_16) and (i_31 + 999)) or n_16); -- lib/queue.lua:166
-if key_70 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_70, unpack(moved_1, i_31, last_15))); -- lib/queue.lua:168
+if key_71 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZREM', key_71, unpack(moved_1, i_31, last_15))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_31, last_15))); -- lib/queue.lua:170
 end;
@@ -2322,14 +2338,14 @@ end;
 end;
 else
 if ((#ids_13) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_70, first_5, ((first_5 + (#ids_13)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_71, first_5, ((first_5 + (#ids_13)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_2; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_71, first_6, count_12, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_72, first_6, count_12, highest_1) -- lib/sets.lua:27
 local last_16 = nil;
 do
 local value_98 = nil;
@@ -2337,17 +2353,17 @@ do
 local value_99 = math.min; -- lib/sets.lua:28
 local value_100 = (first_6 + count_12);
 do
-local reply_42 = redis_pcall_1('ZCOUNT', key_71, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
+local reply_43 = redis_pcall_1('ZCOUNT', key_72, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
+error((key_72 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
 end;
-value_98 = value_99(value_100, reply_42); -- lib/sets.lua:28
+value_98 = value_99(value_100, reply_43); -- lib/sets.lua:28
 end;
 end;
 last_16 = (value_98 - 1);
 end;
 do
-return (((last_16 >= first_6) and redis_call_1('ZRANGE', key_71, first_6, last_16)) or {  }); -- lib/sets.lua:29
+return (((last_16 >= first_6) and redis_call_1('ZRANGE', key_72, first_6, last_16)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -2363,18 +2379,18 @@ local last_17 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_43, key_72)
-local hash_1 = redis_pcall_1('HGETALL', key_72); -- lib/series.lua:15
-local n_17 = ((#reply_43) + 1); -- lib/series.lua:16
+local function whole_1(reply_44, key_73)
+local hash_1 = redis_pcall_1('HGETALL', key_73); -- lib/series.lua:15
+local n_17 = ((#reply_44) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
 local value_101, value_102, value_103, value_104, value_105, value_106 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_43[n_17], names_1, last_17, dataAt_1, startsAt_1, isReopened_2 = value_101, value_102, value_103, value_104, value_105, value_106;
+reply_44[n_17], names_1, last_17, dataAt_1, startsAt_1, isReopened_2 = value_101, value_102, value_103, value_104, value_105, value_106;
 end;
 for i_32 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_2 = hash_1[((2 * i_32) - 1)]; -- lib/series.lua:19
 local value_107 = hash_1[(2 * i_32)];
-reply_43[((n_17 + (2 * i_32)) - 1)], reply_43[(n_17 + (2 * i_32))], names_1[i_32], last_17[i_32] = name_2, value_107, name_2, value_107; -- lib/series.lua:20
+reply_44[((n_17 + (2 * i_32)) - 1)], reply_44[(n_17 + (2 * i_32))], names_1[i_32], last_17[i_32] = name_2, value_107, name_2, value_107; -- lib/series.lua:20
 do
 local value_108, value_109 = (((name_2 == 'data') and i_32) or dataAt_1), (((name_2 == 'ats') and i_32) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_108, value_109;
@@ -2388,14 +2404,14 @@ do
 return ;
 end;
 end;
-local function changes_1(reply_44, key_73)
+local function changes_1(reply_45, key_74)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_73) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_74) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_8 = redis_call_1('HMGET', key_73, unpack(names_1)); -- lib/series.lua:33
+local values_8 = redis_call_1('HMGET', key_74, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_8[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -2405,12 +2421,12 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_44) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_45) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_6 = last_17;
 local n_18 = head_1;
-reply_44[head_1] = changed_1; -- lib/series.lua:43
+reply_45[head_1] = changed_1; -- lib/series.lua:43
 for i_33 = 1, size_5 do -- lib/series.lua:44
 local value_111 = values_8[i_33]; -- lib/series.lua:45
 if (value_111 ~= before_6[i_33]) then -- lib/series.lua:46
@@ -2418,30 +2434,30 @@ do
 local value_112, value_113 = (n_18 + 1), (changed_1 - bit_1); -- lib/series.lua:47
 n_18, changed_1 = value_112, value_113;
 end;
-reply_44[n_18] = value_111; -- lib/series.lua:48
+reply_45[n_18] = value_111; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
 local value_114, value_115 = changed_1, values_8;
-reply_44[head_1], last_17 = value_114, value_115; -- lib/series.lua:52
+reply_45[head_1], last_17 = value_114, value_115; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_45, id_29, key_74) -- lib/series.lua:58
-reply_45[((#reply_45) + 1)] = id_29; -- lib/series.lua:59
-if (not changes_1(reply_45, key_74)) then -- lib/series.lua:60
-whole_1(reply_45, key_74); -- lib/series.lua:61
+series_2.describe = function(reply_46, id_29, key_75) -- lib/series.lua:58
+reply_46[((#reply_46) + 1)] = id_29; -- lib/series.lua:59
+if (not changes_1(reply_46, key_75)) then -- lib/series.lua:60
+whole_1(reply_46, key_75); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_17[dataAt_1])), (startsAt_1 and last_17[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_46, length_6) -- lib/series.lua:67
-for i_34 = (#reply_46), (length_6 + 1), (-1) do -- lib/series.lua:68
-reply_46[i_34] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_47, length_7) -- lib/series.lua:67
+for i_34 = (#reply_47), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_47[i_34] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -2459,10 +2475,10 @@ local parents_1 = {  }; -- lib/parents.lua:8
 parents_1.check = function(q_54) -- lib/parents.lua:11
 if (not q_54.canWait) then -- lib/parents.lua:12
 do
-local key_75 = (q_54.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_47 = redis_pcall_1('ZCARD', key_75); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_75 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local key_76 = (q_54.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_48 = redis_pcall_1('ZCARD', key_76); -- lib/queue.lua:94
+if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
+error((key_76 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2478,10 +2494,10 @@ if (q_55.groups and prev_1) then -- lib/parents.lua:19
 lazy_1.slots.release(q_55, id_30); -- lib/parents.lua:21
 end;
 do
-local key_76 = (q_55.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_48 = redis_pcall_1('ZADD', key_76, since_1, id_30); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_76 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
+local key_77 = (q_55.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_49 = redis_pcall_1('ZADD', key_77, since_1, id_30); -- lib/queue.lua:94
+if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
+error((key_77 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2501,11 +2517,11 @@ end;
 end;
 end;
 repeat
-local key_77 = q_55.events; -- lib/queue.lua:158
-local reply_49 = redis_pcall_1('XADD', key_77, '*', 'event', 'waiting-children', 'jobId', id_30, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
+local key_78 = q_55.events; -- lib/queue.lua:158
+local reply_50 = redis_pcall_1('XADD', key_78, '*', 'event', 'waiting-children', 'jobId', id_30, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
 do
-local value_116 = (firstFault_1 or (key_77 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
+local value_116 = (firstFault_1 or (key_78 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
 firstFault_1 = value_116;
 end;
 do
@@ -2532,11 +2548,11 @@ end;
 end;
 end;
 repeat
-local key_78 = q_55.events; -- lib/queue.lua:158
-local reply_50 = redis_pcall_1('XADD', key_78, '*', 'event', 'waiting-children', 'jobId', id_30); -- lib/notices.lua:25
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
+local key_79 = q_55.events; -- lib/queue.lua:158
+local reply_51 = redis_pcall_1('XADD', key_79, '*', 'event', 'waiting-children', 'jobId', id_30); -- lib/notices.lua:25
+if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/notices.lua:26
 do
-local value_117 = (firstFault_1 or (key_78 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
+local value_117 = (firstFault_1 or (key_79 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
 firstFault_1 = value_117;
 end;
 do
@@ -2553,39 +2569,39 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_79) -- lib/parents.lua:32
-local base_1, id_31 = string.match(key_79, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_79, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_80) -- lib/parents.lua:32
+local base_1, id_31 = string.match(key_80, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_80, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_31 or key_79); -- lib/parents.lua:38
+return (base_1 or ''), (id_31 or key_80); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_80 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local key_81 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
 local value_118 = link_1.id;
-local reply_51 = redis_pcall_1('ZSCORE', key_80, value_118); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_51; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_1.isUnfinished = function(key_81) -- lib/parents.lua:46
-local stored_7 = nil;
-do
-local reply_52 = redis_pcall_1('HMGET', key_81, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local reply_52 = redis_pcall_1('ZSCORE', key_81, value_118); -- lib/queue.lua:94
 if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
 error((key_81 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
 end;
-stored_7 = reply_52;
+do
+return reply_52; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_1.isUnfinished = function(key_82) -- lib/parents.lua:46
+local stored_7 = nil;
+do
+local reply_53 = redis_pcall_1('HMGET', key_82, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
+error((key_82 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+end;
+stored_7 = reply_53;
 end;
 do
 return (stored_7[1] and (not stored_7[2])); -- lib/parents.lua:48
@@ -2656,12 +2672,12 @@ q_57 = q_58;
 end;
 local stored_8 = nil;
 do
-local key_82 = link_2.key; -- lib/parents.lua:63
-local reply_53 = redis_pcall_1('HMGET', key_82, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local key_83 = link_2.key; -- lib/parents.lua:63
+local reply_54 = redis_pcall_1('HMGET', key_83, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
+error((key_83 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
 end;
-stored_8 = reply_53;
+stored_8 = reply_54;
 end;
 local keepsDelay_1 = (((not first_7) and (from_4 ~= 'delayed')) and (stored_8[1] ~= '0')); -- lib/parents.lua:64
 local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_8[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
@@ -2717,9 +2733,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_54 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
+local reply_55 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2728,19 +2744,19 @@ q_57.readyList = list_4; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_83 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_55 = redis_pcall_1('ZCARD', key_83); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_84 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_56 = redis_pcall_1('STRLEN', key_84); -- lib/queue.lua:94
+local key_84 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_56 = redis_pcall_1('ZCARD', key_84); -- lib/queue.lua:94
 if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
 error((key_84 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_85 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_57 = redis_pcall_1('STRLEN', key_85); -- lib/queue.lua:94
+if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
+error((key_85 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2804,11 +2820,11 @@ end;
 end;
 end;
 repeat
-local key_85 = q_57.events; -- lib/queue.lua:158
-local reply_57 = redis_pcall_1('XADD', key_85, '*', 'event', 'waiting', 'jobId', id_33, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/notices.lua:26
+local key_86 = q_57.events; -- lib/queue.lua:158
+local reply_58 = redis_pcall_1('XADD', key_86, '*', 'event', 'waiting', 'jobId', id_33, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/notices.lua:26
 do
-local value_134 = (firstFault_1 or (key_85 .. (': ' .. reply_57.err))); -- lib/notices.lua:27
+local value_134 = (firstFault_1 or (key_86 .. (': ' .. reply_58.err))); -- lib/notices.lua:27
 firstFault_1 = value_134;
 end;
 do
@@ -2850,9 +2866,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_58 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+local reply_59 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2861,19 +2877,19 @@ q_57.readyList = list_5; -- lib/ready.lua:51
 else
 if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_86 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_59 = redis_pcall_1('ZCARD', key_86); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_87 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_60 = redis_pcall_1('STRLEN', key_87); -- lib/queue.lua:94
+local key_87 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_60 = redis_pcall_1('ZCARD', key_87); -- lib/queue.lua:94
 if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
 error((key_87 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_88 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_61 = redis_pcall_1('STRLEN', key_88); -- lib/queue.lua:94
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
+error((key_88 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2910,9 +2926,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_61 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+local reply_62 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2921,19 +2937,19 @@ q_57.readyList = list_6; -- lib/ready.lua:51
 else
 if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_88 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_62 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_89 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_63 = redis_pcall_1('STRLEN', key_89); -- lib/queue.lua:94
+local key_89 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_63 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
 if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
 error((key_89 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_90 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_64 = redis_pcall_1('STRLEN', key_90); -- lib/queue.lua:94
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
+error((key_90 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3004,11 +3020,11 @@ end;
 end;
 end;
 repeat
-local key_90 = q_57.events; -- lib/queue.lua:158
-local reply_64 = redis_pcall_1('XADD', key_90, '*', 'event', 'waiting', 'jobId', id_34, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
+local key_91 = q_57.events; -- lib/queue.lua:158
+local reply_65 = redis_pcall_1('XADD', key_91, '*', 'event', 'waiting', 'jobId', id_34, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
 do
-local value_136 = (firstFault_1 or (key_90 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
+local value_136 = (firstFault_1 or (key_91 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
 firstFault_1 = value_136;
 end;
 do
@@ -3052,9 +3068,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_65 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local reply_66 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3063,19 +3079,19 @@ q_57.readyList = list_7; -- lib/ready.lua:51
 else
 if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_91 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_66 = redis_pcall_1('ZCARD', key_91); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_92 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_67 = redis_pcall_1('STRLEN', key_92); -- lib/queue.lua:94
+local key_92 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_67 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
 if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
 error((key_92 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_93 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_68 = redis_pcall_1('STRLEN', key_93); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((key_93 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3112,9 +3128,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_68 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+local reply_69 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3123,19 +3139,19 @@ q_57.readyList = list_8; -- lib/ready.lua:51
 else
 if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_93 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_69 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_94 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_70 = redis_pcall_1('STRLEN', key_94); -- lib/queue.lua:94
+local key_94 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_70 = redis_pcall_1('ZCARD', key_94); -- lib/queue.lua:94
 if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
 error((key_94 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_95 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_71 = redis_pcall_1('STRLEN', key_95); -- lib/queue.lua:94
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
+error((key_95 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3206,11 +3222,11 @@ end;
 end;
 end;
 repeat
-local key_95 = q_57.events; -- lib/queue.lua:158
-local reply_71 = redis_pcall_1('XADD', key_95, '*', 'event', 'waiting', 'jobId', id_35, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
+local key_96 = q_57.events; -- lib/queue.lua:158
+local reply_72 = redis_pcall_1('XADD', key_96, '*', 'event', 'waiting', 'jobId', id_35, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/notices.lua:26
 do
-local value_138 = (firstFault_1 or (key_95 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
+local value_138 = (firstFault_1 or (key_96 .. (': ' .. reply_72.err))); -- lib/notices.lua:27
 firstFault_1 = value_138;
 end;
 do
@@ -3338,8 +3354,8 @@ return ;
 end;
 end;
 parents_1.holdBack = function(q_62, id_36) -- lib/parents.lua:112
-local key_96 = (q_62.base .. id_36); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_96 .. ':dependencies')) == 1); -- lib/parents.lua:114
+local key_97 = (q_62.base .. id_36); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_97 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
 local done_3, raised_3 = pcall_1(parents_1.enter, q_62, id_36, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_3) then -- lib/parents.lua:117
@@ -3364,13 +3380,13 @@ return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_96, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_97, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_97)
-local failed_1 = redis_call_1('ZRANGE', (key_97 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_98)
+local failed_1 = redis_call_1('ZRANGE', (key_98 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
 for i_35 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_1[i_35]) == 0) then -- lib/parents.lua:133
@@ -3381,48 +3397,48 @@ do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_63, key_98) -- lib/parents.lua:141
+parents_1.mustWait = function(q_63, key_99) -- lib/parents.lua:141
 local children_1 = nil;
 do
 local value_155 = nil;
 do
-local key_99 = (key_98 .. ':dependencies'); -- lib/parents.lua:142
-local reply_72 = redis_pcall_1('SCARD', key_99); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-value_155 = reply_72;
-end;
-local value_156 = nil;
-do
-local key_100 = (key_98 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_73 = redis_pcall_1('ZCARD', key_100); -- lib/queue.lua:94
+local key_100 = (key_99 .. ':dependencies'); -- lib/parents.lua:142
+local reply_73 = redis_pcall_1('SCARD', key_100); -- lib/queue.lua:94
 if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
 error((key_100 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
 end;
-value_156 = reply_73;
+value_155 = reply_73;
+end;
+local value_156 = nil;
+do
+local key_101 = (key_99 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_74 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
+error((key_101 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+end;
+value_156 = reply_74;
 end;
 children_1 = (value_155 + value_156); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_63); -- lib/parents.lua:144
-checkFailedChildren_1(key_98); -- lib/parents.lua:145
+checkFailedChildren_1(key_99); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
 parents_1.waitAgain = function(q_64, id_37, prev_2) -- lib/parents.lua:151
-local key_101 = (q_64.base .. id_37); -- lib/parents.lua:152
+local key_102 = (q_64.base .. id_37); -- lib/parents.lua:152
 do
-local key_102 = (key_101 .. ':dependencies'); -- lib/parents.lua:153
-local values_9 = redis_call_1('ZRANGE', (key_101 .. ':unsuccessful'), '0', '-1');
+local key_103 = (key_102 .. ':dependencies'); -- lib/parents.lua:153
+local values_9 = redis_call_1('ZRANGE', (key_102 .. ':unsuccessful'), '0', '-1');
 local sum_16 = 0;
 local n_23 = (#values_9); -- lib/queue.lua:164
 for i_36 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_36 + 999) < n_23) and (i_36 + 999)) or n_23); -- lib/queue.lua:166
-if key_102 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('SADD', key_102, unpack(values_9, i_36, last_18))); -- lib/queue.lua:168
+if key_103 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('SADD', key_103, unpack(values_9, i_36, last_18))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('SADD', unpack(values_9, i_36, last_18))); -- lib/queue.lua:170
 end;
@@ -3431,7 +3447,7 @@ do
 local value_157 = sum_16;
 end;
 end;
-redis_call_1('UNLINK', (key_101 .. ':unsuccessful')); -- lib/parents.lua:154
+redis_call_1('UNLINK', (key_102 .. ':unsuccessful')); -- lib/parents.lua:154
 parents_1.enter(q_64, id_37, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
@@ -3577,13 +3593,13 @@ end;
 end;
 end;
 do
-local key_103 = (q_69.base .. 'delayed'); -- lib/turns.lua:101
+local key_104 = (q_69.base .. 'delayed'); -- lib/turns.lua:101
 local sum_17 = 0;
 local n_24 = (#ids_19); -- lib/queue.lua:164
 for i_39 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_39 + 999) < n_24) and (i_39 + 999)) or n_24); -- lib/queue.lua:166
-if key_103 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_103, unpack(ids_19, i_39, last_19))); -- lib/queue.lua:168
+if key_104 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZREM', key_104, unpack(ids_19, i_39, last_19))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZREM', unpack(ids_19, i_39, last_19))); -- lib/queue.lua:170
 end;
@@ -3616,8 +3632,8 @@ groups_2.wake(q_70); -- lib/turns.lua:117
 local keys_2 = redis_call_1('ZRANGE', all_1.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_2 = groups_2.load(q_70, keys_2); -- lib/turns.lua:119
 local front_3 = {  };
-for i_40, key_104 in ipairs(keys_2) do -- lib/turns.lua:120
-front_3[i_40] = byKey_2[key_104]; -- lib/turns.lua:121
+for i_40, key_105 in ipairs(keys_2) do -- lib/turns.lua:120
+front_3[i_40] = byKey_2[key_105]; -- lib/turns.lua:121
 front_3[i_40].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_2) < room_4); -- lib/turns.lua:124
@@ -3646,7 +3662,7 @@ local millis_4 = lazy_1.millis;
 local numbers_5 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_105, fields_1, deleted_1) -- lib/groups.lua:21
+groups_3.write = function(key_106, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -3655,8 +3671,8 @@ local sum_18 = 0;
 local n_25 = (#fields_1); -- lib/queue.lua:164
 for i_41 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_41 + 999) < n_25) and (i_41 + 999)) or n_25); -- lib/queue.lua:166
-if key_105 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('HSET', key_105, unpack(fields_1, i_41, last_20))); -- lib/queue.lua:168
+if key_106 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('HSET', key_106, unpack(fields_1, i_41, last_20))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('HSET', unpack(fields_1, i_41, last_20))); -- lib/queue.lua:170
 end;
@@ -3672,8 +3688,8 @@ local sum_19 = 0;
 local n_26 = (#deleted_1); -- lib/queue.lua:164
 for i_42 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_42 + 999) < n_26) and (i_42 + 999)) or n_26); -- lib/queue.lua:166
-if key_105 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HDEL', key_105, unpack(deleted_1, i_42, last_21))); -- lib/queue.lua:168
+if key_106 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('HDEL', key_106, unpack(deleted_1, i_42, last_21))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('HDEL', unpack(deleted_1, i_42, last_21))); -- lib/queue.lua:170
 end;
@@ -3697,16 +3713,7 @@ groups_3.open = function(q_72) -- lib/groups.lua:41
 if (not q_72.grouping) then -- lib/groups.lua:42
 local keys_3 = groups_3.keysOf(q_72); -- lib/groups.lua:43
 do
-local key_106 = keys_3.states; -- lib/groups.lua:44
-local reply_74 = redis_pcall_1('HLEN', key_106); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_107 = keys_3.slots; -- lib/groups.lua:45
+local key_107 = keys_3.states; -- lib/groups.lua:44
 local reply_75 = redis_pcall_1('HLEN', key_107); -- lib/queue.lua:94
 if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
 error((key_107 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
@@ -3715,8 +3722,8 @@ do
 end;
 end;
 do
-local key_108 = keys_3.ring; -- lib/groups.lua:46
-local reply_76 = redis_pcall_1('ZCARD', key_108); -- lib/queue.lua:94
+local key_108 = keys_3.slots; -- lib/groups.lua:45
+local reply_76 = redis_pcall_1('HLEN', key_108); -- lib/queue.lua:94
 if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
 error((key_108 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
 end;
@@ -3724,10 +3731,19 @@ do
 end;
 end;
 do
-local key_109 = keys_3.timers; -- lib/groups.lua:47
+local key_109 = keys_3.ring; -- lib/groups.lua:46
 local reply_77 = redis_pcall_1('ZCARD', key_109); -- lib/queue.lua:94
 if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
 error((key_109 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_110 = keys_3.timers; -- lib/groups.lua:47
+local reply_78 = redis_pcall_1('ZCARD', key_110); -- lib/queue.lua:94
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
+error((key_110 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3756,9 +3772,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_74).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_75, key_110) -- lib/groups.lua:78
+groups_3.lineOf = function(q_75, key_111) -- lib/groups.lua:78
 do
-return ((q_75.grouping or groups_3.open(q_75)).keys.stem .. (':' .. (key_110 .. ':line'))); -- lib/groups.lua:79
+return ((q_75.grouping or groups_3.open(q_75)).keys.stem .. (':' .. (key_111 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_9) -- lib/groups.lua:82
@@ -3856,13 +3872,13 @@ end;
 end;
 end;
 do
-local key_111 = all_4.keys.ring; -- lib/groups.lua:163
+local key_112 = all_4.keys.ring; -- lib/groups.lua:163
 local sum_20 = 0;
 local n_27 = (#joining_1); -- lib/queue.lua:164
 for i_43 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_43 + 999) < n_27) and (i_43 + 999)) or n_27); -- lib/queue.lua:166
-if key_111 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_111, unpack(joining_1, i_43, last_23))); -- lib/queue.lua:168
+if key_112 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZADD', key_112, unpack(joining_1, i_43, last_23))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZADD', unpack(joining_1, i_43, last_23))); -- lib/queue.lua:170
 end;
@@ -3872,13 +3888,13 @@ local value_162 = sum_20;
 end;
 end;
 do
-local key_112 = all_4.keys.ring; -- lib/groups.lua:164
+local key_113 = all_4.keys.ring; -- lib/groups.lua:164
 local sum_21 = 0;
 local n_28 = (#leaving_1); -- lib/queue.lua:164
 for i_44 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_44 + 999) < n_28) and (i_44 + 999)) or n_28); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_112, unpack(leaving_1, i_44, last_24))); -- lib/queue.lua:168
+if key_113 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZREM', key_113, unpack(leaving_1, i_44, last_24))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZREM', unpack(leaving_1, i_44, last_24))); -- lib/queue.lua:170
 end;
@@ -3915,11 +3931,11 @@ if (due_4 and (due_4 ~= state_11.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_5.keys.timers, numbers_5.format(due_4), group_10.key); -- lib/groups.lua:188
 do
 repeat
-local key_113 = (q_78.base .. 'marker'); -- lib/ready.lua:94
-local reply_78 = redis_pcall_1('ZADD', key_113, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
+local key_114 = (q_78.base .. 'marker'); -- lib/ready.lua:94
+local reply_79 = redis_pcall_1('ZADD', key_114, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
 do
-local value_164 = (firstFault_1 or (key_113 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
+local value_164 = (firstFault_1 or (key_114 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
 firstFault_1 = value_164;
 end;
 do
@@ -4013,10 +4029,10 @@ for i_45 = 1, (#keys_4) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_7.byKey[keys_4[i_45]]) and keys_4[i_45]) or nil); -- lib/groups.lua:241
 end;
 local stored_10 = (unread_1[1] and redis_call_1('HMGET', all_7.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_46, key_114 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_7.byKey[key_114]) then -- lib/groups.lua:245
-local group_12 = { ['key'] = key_114, ['state'] = groups_3.parseState(stored_10[i_46]), ['isStored'] = stored_10[i_46], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_7.byKey[key_114] = group_12; -- lib/groups.lua:251
+for i_46, key_115 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_7.byKey[key_115]) then -- lib/groups.lua:245
+local group_12 = { ['key'] = key_115, ['state'] = groups_3.parseState(stored_10[i_46]), ['isStored'] = stored_10[i_46], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_7.byKey[key_115] = group_12; -- lib/groups.lua:251
 all_7.loaded[((#all_7.loaded) + 1)] = group_12; -- lib/groups.lua:252
 end;
 end;
@@ -4034,17 +4050,17 @@ do
 return all_7.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_81, key_115) -- lib/groups.lua:259
+groups_3.get = function(q_81, key_116) -- lib/groups.lua:259
 do
-return (groups_3.open(q_81).byKey[key_115] or groups_3.load(q_81, { key_115 })[key_115]); -- lib/groups.lua:260
+return (groups_3.open(q_81).byKey[key_116] or groups_3.load(q_81, { key_116 })[key_116]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_82) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_82).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_3 = groups_3.load(q_82, due_5); -- lib/groups.lua:267
-for __12, key_116 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_3[key_116].state.timer = 0; -- lib/groups.lua:270
+for __12, key_117 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_3[key_117].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -4061,17 +4077,17 @@ end;
 groups_3.deleteSome = function(q_84) -- lib/groups.lua:283
 local keys_5 = groups_3.open(q_84).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __13, key_117 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_84, key_117)); -- lib/groups.lua:287
+for __13, key_118 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_84, key_118)); -- lib/groups.lua:287
 end;
 do
-local key_118 = keys_5.states; -- lib/groups.lua:289
+local key_119 = keys_5.states; -- lib/groups.lua:289
 local sum_22 = 0;
 local n_29 = (#sample_1); -- lib/queue.lua:164
 for i_47 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_47 + 999) < n_29) and (i_47 + 999)) or n_29); -- lib/queue.lua:166
-if key_118 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('HDEL', key_118, unpack(sample_1, i_47, last_25))); -- lib/queue.lua:168
+if key_119 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('HDEL', key_119, unpack(sample_1, i_47, last_25))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('HDEL', unpack(sample_1, i_47, last_25))); -- lib/queue.lua:170
 end;
@@ -4110,9 +4126,9 @@ do
 return ;
 end;
 end;
-local function assign_1(q_86, id_40, key_119)
+local function assign_1(q_86, id_40, key_120)
 local all_9 = q_86.grouping; -- lib/slots.lua:24
-all_9.slotOf[id_40] = key_119; -- lib/slots.lua:25
+all_9.slotOf[id_40] = key_120; -- lib/slots.lua:25
 all_9.changedSlots[((#all_9.changedSlots) + 1)] = id_40; -- lib/slots.lua:26
 do
 if (not q_86[flush_1]) then -- lib/queue.lua:120
@@ -4147,9 +4163,9 @@ local slotOf_1 = (q_88.grouping or groups_4.open(q_88)).slotOf; -- lib/slots.lua
 if (slotOf_1[id_42] == nil) then -- lib/slots.lua:46
 slots_3.load(q_88, { id_42 }); -- lib/slots.lua:47
 end;
-local key_120 = slotOf_1[id_42]; -- lib/slots.lua:49
+local key_121 = slotOf_1[id_42]; -- lib/slots.lua:49
 do
-return (key_120 and (q_88.grouping.byKey[key_120] or groups_4.get(q_88, key_120))); -- lib/slots.lua:50
+return (key_121 and (q_88.grouping.byKey[key_121] or groups_4.get(q_88, key_121))); -- lib/slots.lua:50
 end;
 end;
 slots_3.take = function(q_89, group_13, id_43) -- lib/slots.lua:53
@@ -4165,12 +4181,12 @@ if (group_14.state.halted ~= id_44) then -- lib/slots.lua:61
 group_14.state.halted = id_44; -- lib/slots.lua:62
 repeat
 local command_4 = ((id_44 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_121 = (q_90.grouping.keys.stem .. ':halted');
+local key_122 = (q_90.grouping.keys.stem .. ':halted');
 local value_166 = group_14.key;
-local reply_79 = redis_pcall_1(command_4, key_121, value_166); -- lib/notices.lua:25
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
+local reply_80 = redis_pcall_1(command_4, key_122, value_166); -- lib/notices.lua:25
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
 do
-local value_167 = (firstFault_1 or (key_121 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
+local value_167 = (firstFault_1 or (key_122 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
 firstFault_1 = value_167;
 end;
 do
@@ -4376,14 +4392,14 @@ end;
 end;
 else
 do
-local key_122 = (q_96.base .. ending_2.to); -- lib/finished.lua:18
+local key_123 = (q_96.base .. ending_2.to); -- lib/finished.lua:18
 local values_11 = run_1.values;
 local sum_24 = 0;
 local n_31 = (#values_11); -- lib/queue.lua:164
 for i_51 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_51 + 999) < n_31) and (i_51 + 999)) or n_31); -- lib/queue.lua:166
-if key_122 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_122, unpack(values_11, i_51, last_27))); -- lib/queue.lua:168
+if key_123 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZADD', key_123, unpack(values_11, i_51, last_27))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZADD', unpack(values_11, i_51, last_27))); -- lib/queue.lua:170
 end;
@@ -4430,24 +4446,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_97, key_123, parentKey_1, ending_4, reason_2)
-if ((not lazy_1.children.failed(q_97, key_123, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_97, key_124, parentKey_1, ending_4, reason_2)
+if ((not lazy_1.children.failed(q_97, key_124, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
 do
 return ending_4; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_123, parentKey_1)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_97, key_123, parentKey_1); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_124, parentKey_1)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_97, key_124, parentKey_1); -- lib/finished.lua:46
 do
 return ending_4; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_124 = (q_97.base .. 'failed'); -- lib/finished.lua:49
-local reply_80 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local key_125 = (q_97.base .. 'failed'); -- lib/finished.lua:49
+local reply_81 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
+error((key_125 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4456,7 +4472,7 @@ do
 return finished_1.keeping(ending_4); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_98, id_50, key_125, prev_3, asked_4, value_179) -- lib/finished.lua:63
+finished_1.enter = function(q_98, id_50, key_126, prev_3, asked_4, value_179) -- lib/finished.lua:63
 local ending_5 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
 if q_98.groups then -- lib/finished.lua:65
@@ -4464,25 +4480,25 @@ ending_5 = lazy_1.slots.endingFor(q_98, id_50, asked_4); -- lib/finished.lua:66
 end;
 if ((not ending_5.remove) and (not (q_98.finishing and (q_98.finishing.ending == ending_5)))) then -- lib/finished.lua:68
 do
-local key_126 = (q_98.base .. ending_5.to); -- lib/finished.lua:69
-local reply_81 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+local key_127 = (q_98.base .. ending_5.to); -- lib/finished.lua:69
+local reply_82 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((key_127 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_5.deid and redis_call_1('HGET', key_125, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_5.deid and redis_call_1('HGET', key_126, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
 lazy_1.deduplication.release(q_98, id_50, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_125, 'parentKey')); -- lib/finished.lua:75
+local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_126, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_2 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_98, key_125, parentKey_2, value_179); -- lib/finished.lua:77
+lazy_1.children.completed(q_98, key_126, parentKey_2, value_179); -- lib/finished.lua:77
 else
 if parentKey_2 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_98, key_125, parentKey_2, ending_5, value_179); -- lib/finished.lua:79
+ending_5 = failChild_1(q_98, key_126, parentKey_2, ending_5, value_179); -- lib/finished.lua:79
 end;
 end;
 if q_98.groups then -- lib/finished.lua:81
@@ -4490,9 +4506,9 @@ lazy_1.slots.finish(q_98, id_50, ending_5.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_125, field_2, value_179, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_126, field_2, value_179, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_125, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_126, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_98.finishing; -- lib/finished.lua:92
@@ -4518,11 +4534,11 @@ if (not ending_5.remove) then -- lib/finished.lua:100
 values_12[(n_32 + 1)], values_12[(n_32 + 2)] = clock_text_1, id_50; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_12[(n_32 + 1)], values_12[(n_32 + 2)] = key_125, (key_125 .. ':logs'); -- lib/finished.lua:104
-values_12[(n_32 + 3)], values_12[(n_32 + 4)] = (key_125 .. ':processed'), (key_125 .. ':failed'); -- lib/finished.lua:105
+values_12[(n_32 + 1)], values_12[(n_32 + 2)] = key_126, (key_126 .. ':logs'); -- lib/finished.lua:104
+values_12[(n_32 + 3)], values_12[(n_32 + 4)] = (key_126 .. ':processed'), (key_126 .. ':failed'); -- lib/finished.lua:105
 else
-values_12[(n_32 + 1)] = key_125; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_125); -- lib/finished.lua:108
+values_12[(n_32 + 1)] = key_126; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_126); -- lib/finished.lua:108
 end;
 end;
 do
@@ -4540,11 +4556,11 @@ end;
 end;
 end;
 repeat
-local key_127 = q_98.events; -- lib/queue.lua:158
-local reply_82 = redis_pcall_1('XADD', key_127, '*', 'event', value_182, 'jobId', id_50, field_2, value_179, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
+local key_128 = q_98.events; -- lib/queue.lua:158
+local reply_83 = redis_pcall_1('XADD', key_128, '*', 'event', value_182, 'jobId', id_50, field_2, value_179, 'prev', prev_3); -- lib/notices.lua:25
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
 do
-local value_183 = (firstFault_1 or (key_127 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
+local value_183 = (firstFault_1 or (key_128 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
 firstFault_1 = value_183;
 end;
 do
@@ -4572,11 +4588,11 @@ end;
 end;
 end;
 repeat
-local key_128 = q_98.events; -- lib/queue.lua:158
-local reply_83 = redis_pcall_1('XADD', key_128, '*', 'event', 'retries-exhausted', 'jobId', id_50, 'attemptsMade', value_184); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+local key_129 = q_98.events; -- lib/queue.lua:158
+local reply_84 = redis_pcall_1('XADD', key_129, '*', 'event', 'retries-exhausted', 'jobId', id_50, 'attemptsMade', value_184); -- lib/notices.lua:25
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
 do
-local value_185 = (firstFault_1 or (key_128 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
+local value_185 = (firstFault_1 or (key_129 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
 firstFault_1 = value_185;
 end;
 do
@@ -4594,9 +4610,9 @@ return ;
 end;
 end;
 finished_1.failUnclaimed = function(q_99, id_51, prev_4, ending_6, reason_3) -- lib/finished.lua:117
-local key_129 = (q_99.base .. id_51); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_129, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_99, id_51, key_129, prev_4, ending_6, reason_3); -- lib/finished.lua:120
+local key_130 = (q_99.base .. id_51); -- lib/finished.lua:118
+ending_6.atm = (redis_call_1('HGET', key_130, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_99, id_51, key_130, prev_4, ending_6, reason_3); -- lib/finished.lua:120
 finished_1.flush(q_99); -- lib/finished.lua:121
 do
 return ;
@@ -4617,20 +4633,20 @@ do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_130 = (q_100.base .. id_52); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_130, 'parentKey'); -- lib/retention.lua:19
+local key_131 = (q_100.base .. id_52); -- lib/retention.lua:18
+local parentKey_3 = redis_pcall_1('HGET', key_131, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_130, parentKey_3) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_131, parentKey_3) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_100, key_130, parentKey_3); -- lib/retention.lua:25
+lazy_1.children.deleted(q_100, key_131, parentKey_3); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -4671,10 +4687,10 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_131, keep_1, added_2, skip_1)
-local count_14 = ((keep_1.count and (redis_call_1('ZCARD', key_131) - keep_1.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_132, keep_1, added_2, skip_1)
+local count_14 = ((keep_1.count and (redis_call_1('ZCARD', key_132) - keep_1.count)) or 0); -- lib/retention.lua:47
 if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_131, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_132, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
 local value_187 = math.max(count_14, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
 count_14 = value_187;
@@ -4685,7 +4701,7 @@ return count_14; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_102, state_15, keep_2, added_3) -- lib/retention.lua:57
-local key_132 = (q_102.base .. state_15); -- lib/retention.lua:58
+local key_133 = (q_102.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
 local value_188 = (state_15 == 'failed');
@@ -4701,16 +4717,16 @@ if value_189 then
 local value_190 = tonumber;
 local value_191 = nil;
 repeat
-local reply_84 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
+local reply_85 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
-local value_192 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
+local value_192 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
 firstFault_1 = value_192;
 end;
 value_191 = nil;
 break;
 end;
-value_191 = reply_84;
+value_191 = reply_85;
 break;
 until true;
 local value_193 = value_191;
@@ -4725,13 +4741,13 @@ value_194 = 0;
 end;
 skip_2 = value_194;
 end;
-local last_28 = (math.min(excess_2(key_132, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_28 = (math.min(excess_2(key_133, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_28 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_23 = redis_call_1('ZRANGE', key_132, skip_2, last_28); -- lib/retention.lua:64
+local ids_23 = redis_call_1('ZRANGE', key_133, skip_2, last_28); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_102, ids_23)) or ids_23); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_53 = 1, (#going_2) do -- lib/retention.lua:66
@@ -4754,8 +4770,8 @@ local sum_26 = 0;
 local n_34 = (#going_2); -- lib/queue.lua:164
 for i_55 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_30 = ((((i_55 + 999) < n_34) and (i_55 + 999)) or n_34); -- lib/queue.lua:166
-if key_132 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_132, unpack(going_2, i_55, last_30))); -- lib/queue.lua:168
+if key_133 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_133, unpack(going_2, i_55, last_30))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_55, last_30))); -- lib/queue.lua:170
 end;
@@ -4785,22 +4801,22 @@ table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_103, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_133 = (q_103.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+local key_134 = (q_103.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
 local before_7 = nil;
 do
 local value_197 = nil;
 do
-local reply_85 = redis_pcall_1('HINCRBY', key_133, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local reply_86 = redis_pcall_1('HINCRBY', key_134, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_134 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
-value_197 = reply_85;
+value_197 = reply_86;
 end;
 before_7 = (value_197 - added_4); -- lib/metrics.lua:9
 end;
-local last_31 = redis_call_1('HMGET', key_133, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_31 = redis_call_1('HMGET', key_134, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_31[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_133, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_134, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -4812,22 +4828,22 @@ for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_56] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_134 = (key_133 .. ':data'); -- lib/metrics.lua:21
-local reply_86 = redis_pcall_1('LLEN', key_134); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local key_135 = (key_134 .. ':data'); -- lib/metrics.lua:21
+local reply_87 = redis_pcall_1('LLEN', key_135); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_135 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_135 = (key_133 .. ':data'); -- lib/metrics.lua:22
+local key_136 = (key_134 .. ':data'); -- lib/metrics.lua:22
 local sum_27 = 0;
 local n_35 = (#counts_1); -- lib/queue.lua:164
 for i_57 = 1, n_35, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_57 + 999) < n_35) and (i_57 + 999)) or n_35); -- lib/queue.lua:166
-if key_135 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_135, unpack(counts_1, i_57, last_32))); -- lib/queue.lua:168
+if key_136 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_136, unpack(counts_1, i_57, last_32))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_57, last_32))); -- lib/queue.lua:170
 end;
@@ -4836,8 +4852,8 @@ do
 local value_198 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_133 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_133, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_134 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_134, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -4853,38 +4869,38 @@ table_1[name_1] = (function()
 local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_136)
+local function linkOf_1(childKey_1, key_137)
 local stored_13 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_136, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+local link_5 = { ['key'] = key_137, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
 if ((type_1(stored_13.id) == 'string') and (type_1(stored_13.queueKey) == 'string')) then -- lib/children.lua:15
 link_5.base, link_5.id = (stored_13.queueKey .. ':'), stored_13.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_136); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_137); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_104, childKey_2, key_137)
-local id_53 = string.sub(key_137, ((#q_104.base) + 1)); -- lib/children.lua:25
-if (((q_104.base .. id_53) == key_137) and (not string.find(id_53, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_104, childKey_2, key_138)
+local id_53 = string.sub(key_138, ((#q_104.base) + 1)); -- lib/children.lua:25
+if (((q_104.base .. id_53) == key_138) and (not string.find(id_53, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_137, ['base'] = q_104.base, ['id'] = id_53,  }; -- lib/children.lua:27
+return { ['key'] = key_138, ['base'] = q_104.base, ['id'] = id_53,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_137); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_138); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_4)
 local value_199 = nil;
 do
-local key_138 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_87 = redis_pcall_1('SISMEMBER', key_138, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local key_139 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
+local reply_88 = redis_pcall_1('SISMEMBER', key_139, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_139 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
-value_199 = reply_87;
+value_199 = reply_88;
 end;
 do
 return (value_199 == 1); -- lib/children.lua:33
@@ -4918,12 +4934,12 @@ local value_200 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
 if not value_200 then
 local value_201 = nil;
 do
-local key_139 = (parentKey_8 .. ':processed');
-local reply_88 = redis_pcall_1('HEXISTS', key_139, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local key_140 = (parentKey_8 .. ':processed');
+local reply_89 = redis_pcall_1('HEXISTS', key_140, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((key_140 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
-value_201 = reply_88;
+value_201 = reply_89;
 end;
 value_200 = (value_201 == 1); -- lib/children.lua:59
 end;
@@ -4931,24 +4947,24 @@ local value_202 = value_200;
 if not value_202 then
 local value_203 = nil;
 do
-local key_140 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
-local reply_89 = redis_pcall_1('HEXISTS', key_140, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_140 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+local key_141 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
+local reply_90 = redis_pcall_1('HEXISTS', key_141, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
+error((key_141 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
-value_203 = reply_89;
+value_203 = reply_90;
 end;
 value_202 = (value_203 == 1); -- lib/children.lua:60
 end;
 local value_204 = value_202;
 if not value_204 then
 do
-local key_141 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_90 = redis_pcall_1('ZSCORE', key_141, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local key_142 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_91 = redis_pcall_1('ZSCORE', key_142, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_142 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
-value_204 = reply_90;
+value_204 = reply_91;
 end;
 end;
 do
@@ -4958,10 +4974,10 @@ end;
 children_2.completed = function(q_106, childKey_8, parentKey_9, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_9) then -- lib/children.lua:65
 do
-local key_142 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
-local reply_91 = redis_pcall_1('HSET', key_142, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_142 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+local key_143 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
+local reply_92 = redis_pcall_1('HSET', key_143, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
+error((key_143 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4990,10 +5006,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_143 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_92 = redis_pcall_1('ZCARD', key_143); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_144 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_93 = redis_pcall_1('ZCARD', key_144); -- lib/queue.lua:94
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
+error((key_144 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5008,10 +5024,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_144 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
-local reply_93 = redis_pcall_1('HSET', key_144, childKey_9, reason_4); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_145 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
+local reply_94 = redis_pcall_1('HSET', key_145, childKey_9, reason_4); -- lib/queue.lua:94
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
+error((key_145 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5098,10 +5114,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_145 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_94 = redis_pcall_1('ZCARD', key_145); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local key_146 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_95 = redis_pcall_1('ZCARD', key_146); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((key_146 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5132,12 +5148,12 @@ children_2.detach = function(q_112, childKey_11, parentKey_12) -- lib/children.l
 local pending_3 = isPending_1(childKey_11, parentKey_12); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_146 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_95 = redis_pcall_1('ZSCORE', key_146, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
+local key_147 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_96 = redis_pcall_1('ZSCORE', key_147, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
+error((key_147 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_95;
+failed_2 = reply_96;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_112, childKey_11, parentKey_12, true); -- lib/children.lua:134
@@ -5151,17 +5167,8 @@ end;
 end;
 children_2.check = function(q_113, childKey_12, parentKey_13) -- lib/children.lua:143
 do
-local key_147 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
-local reply_96 = redis_pcall_1('SCARD', key_147); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_148 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
-local reply_97 = redis_pcall_1('HLEN', key_148); -- lib/queue.lua:94
+local key_148 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
+local reply_97 = redis_pcall_1('SCARD', key_148); -- lib/queue.lua:94
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
 error((key_148 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
@@ -5169,7 +5176,7 @@ do
 end;
 end;
 do
-local key_149 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local key_149 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
 local reply_98 = redis_pcall_1('HLEN', key_149); -- lib/queue.lua:94
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
 error((key_149 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
@@ -5178,8 +5185,8 @@ do
 end;
 end;
 do
-local key_150 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_99 = redis_pcall_1('ZCARD', key_150); -- lib/queue.lua:94
+local key_150 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local reply_99 = redis_pcall_1('HLEN', key_150); -- lib/queue.lua:94
 if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
 error((key_150 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
@@ -5187,9 +5194,18 @@ do
 end;
 end;
 do
-local reply_100 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+local key_151 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_100 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
 if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((parentKey_13 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+error((key_151 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_101 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
+error((parentKey_13 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5228,11 +5244,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_151, id_54, job_3)
+local function own_1(key_152, id_54, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_151, id_54, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_152, id_54, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_151, id_54); -- lib/deduplication.lua:9
+redis_call_1('SET', key_152, id_54); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -5254,11 +5270,11 @@ end;
 end;
 end;
 repeat
-local key_152 = q_116.events; -- lib/queue.lua:158
-local reply_101 = redis_pcall_1('XADD', key_152, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_217, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
+local key_153 = q_116.events; -- lib/queue.lua:158
+local reply_102 = redis_pcall_1('XADD', key_153, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_217, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
 do
-local value_218 = (firstFault_1 or (key_152 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
+local value_218 = (firstFault_1 or (key_153 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
 firstFault_1 = value_218;
 end;
 do
@@ -5274,7 +5290,7 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_117, key_153, owner_1, id_55, job_5)
+local function supersede_1(q_117, key_154, owner_1, id_55, job_5)
 local ownerKey_1 = (q_117.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_117, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_117.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
@@ -5282,28 +5298,28 @@ local deleted_2 = redis_call_1('UNLINK', (q_117.base .. ('dn:' .. job_5.deid)), 
 lazy_1.removal.announce(q_117, owner_1, 'delayed'); -- lib/deduplication.lua:23
 announce_1(q_117, id_55, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_153, id_55, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_154, id_55, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_153, id_55, job_5); -- lib/deduplication.lua:28
+own_1(key_154, id_55, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_118, key_154, owner_2, id_56, job_6)
+local function park_1(q_118, key_155, owner_2, id_56, job_6)
 local parked_1 = (q_118.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_102 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local reply_103 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_102;
+displaced_1 = reply_103;
 end;
 local parkedId_1 = (((not job_6.id) and displaced_1) or id_56); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_154); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_155); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_118, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
@@ -5322,11 +5338,11 @@ end;
 end;
 end;
 repeat
-local key_155 = q_118.events; -- lib/queue.lua:158
-local reply_103 = redis_pcall_1('XADD', key_155, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_219, 'deduplicatedJobId', id_56, 'displacedJobId', value_220); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
+local key_156 = q_118.events; -- lib/queue.lua:158
+local reply_104 = redis_pcall_1('XADD', key_156, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_219, 'deduplicatedJobId', id_56, 'displacedJobId', value_220); -- lib/notices.lua:25
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
 do
-local value_221 = (firstFault_1 or (key_155 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+local value_221 = (firstFault_1 or (key_156 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
 firstFault_1 = value_221;
 end;
 do
@@ -5351,19 +5367,19 @@ return (redis_call_1('EXISTS', (q_119.base .. (id_57 .. ':lock'))) == 1); -- lib
 end;
 end;
 deduplication_1.admit = function(q_120, id_58, job_7) -- lib/deduplication.lua:60
-local key_156 = (q_120.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_156); -- lib/deduplication.lua:62
+local key_157 = (q_120.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_157); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_156; -- lib/deduplication.lua:64
+return false, 'unusable', key_157; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_157 = (q_120.base .. id_58); -- lib/deduplication.lua:68
-local reply_104 = redis_pcall_1('HLEN', key_157); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local key_158 = (q_120.base .. id_58); -- lib/deduplication.lua:68
+local reply_105 = redis_pcall_1('HLEN', key_158); -- lib/queue.lua:94
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
+error((key_158 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5371,22 +5387,22 @@ end;
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_120, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_120, key_156, owner_3, id_58, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_120, key_157, owner_3, id_58, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_120.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_156) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_120.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_157) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_120.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_156, id_58, job_7); -- lib/deduplication.lua:79
+own_1(key_157, id_58, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_120, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_120, key_156, owner_3, id_58, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_120, key_157, owner_3, id_58, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -5399,7 +5415,7 @@ end;
 announce_1(q_120, owner_3, job_7, id_58); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_156, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_157, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_120, owner_3)) then -- lib/deduplication.lua:93
@@ -5421,17 +5437,17 @@ local value_222 = (not id_59); -- lib/deduplication.lua:106
 if not value_222 then
 local value_223 = nil;
 repeat
-local key_158 = (q_121.base .. id_59);
-local reply_105 = redis_pcall_1('HLEN', key_158); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local key_159 = (q_121.base .. id_59);
+local reply_106 = redis_pcall_1('HLEN', key_159); -- lib/notices.lua:25
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
 do
-local value_224 = (firstFault_1 or (key_158 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+local value_224 = (firstFault_1 or (key_159 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
 firstFault_1 = value_224;
 end;
 value_223 = nil;
 break;
 end;
-value_223 = reply_105;
+value_223 = reply_106;
 break;
 until true;
 value_222 = (value_223 ~= 0); -- lib/deduplication.lua:106
@@ -5451,21 +5467,21 @@ return ;
 end;
 end;
 deduplication_1.release = function(q_122, id_60, deid_3) -- lib/deduplication.lua:120
-local key_159 = (q_122.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+local key_160 = (q_122.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_122.base .. ('dn:' .. deid_3));
 do
 local value_225 = nil;
 repeat
-local reply_106 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local reply_107 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_226 = (firstFault_1 or (parked_3 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+local value_226 = (firstFault_1 or (parked_3 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
 firstFault_1 = value_226;
 end;
 value_225 = nil;
 break;
 end;
-value_225 = reply_106;
+value_225 = reply_107;
 break;
 until true;
 if (value_225 == 1) then -- lib/deduplication.lua:122
@@ -5474,24 +5490,24 @@ else
 do
 local value_227 = nil;
 repeat
-local reply_107 = redis_pcall_1('GET', key_159); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
+local reply_108 = redis_pcall_1('GET', key_160); -- lib/notices.lua:25
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
 do
-local value_228 = (firstFault_1 or (key_159 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
+local value_228 = (firstFault_1 or (key_160 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
 firstFault_1 = value_228;
 end;
 value_227 = nil;
 break;
 end;
-value_227 = reply_107;
+value_227 = reply_108;
 break;
 until true;
 local value_229 = (value_227 == id_60); -- lib/deduplication.lua:124
 if value_229 then
-value_229 = (redis_call_1('PTTL', key_159) == (-1));
+value_229 = (redis_call_1('PTTL', key_160) == (-1));
 end;
 if value_229 then
-redis_call_1('DEL', key_159); -- lib/deduplication.lua:125
+redis_call_1('DEL', key_160); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -5516,19 +5532,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_160) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_161) -- lib/hashes.lua:5
 do
-return (key_160 .. ':processed'), (key_160 .. ':failed'), (key_160 .. ':dependencies'), (key_160 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_161 .. ':processed'), (key_161 .. ':failed'), (key_161 .. ':dependencies'), (key_161 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_161) -- lib/hashes.lua:10
+hashes_2.parts = function(key_162) -- lib/hashes.lua:10
 do
-return (key_161 .. ':logs'), hashes_2.childRecords(key_161); -- lib/hashes.lua:11
+return (key_162 .. ':logs'), hashes_2.childRecords(key_162); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_162) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_162)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_162)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_163) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_163)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_163)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -5543,8 +5559,8 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_163) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_163, hashes_3.parts(key_163)); -- lib/removal.lua:7
+removal_1.delete = function(key_164) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_164, hashes_3.parts(key_164)); -- lib/removal.lua:7
 do
 return ;
 end;
@@ -5563,20 +5579,20 @@ do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_164 = (q_125.base .. id_63); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_164, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_165 = (q_125.base .. id_63); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_165, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_125, key_164, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_125, key_165, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_164, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_165, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_125, key_164, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_125, key_165, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
@@ -5604,11 +5620,11 @@ end;
 end;
 end;
 repeat
-local key_165 = q_126.events; -- lib/queue.lua:158
-local reply_108 = redis_pcall_1('XADD', key_165, '*', 'event', 'removed', 'jobId', id_64, 'prev', value_230); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
+local key_166 = q_126.events; -- lib/queue.lua:158
+local reply_109 = redis_pcall_1('XADD', key_166, '*', 'event', 'removed', 'jobId', id_64, 'prev', value_230); -- lib/notices.lua:25
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
 do
-local value_231 = (firstFault_1 or (key_165 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+local value_231 = (firstFault_1 or (key_166 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
 firstFault_1 = value_231;
 end;
 do
@@ -5645,13 +5661,13 @@ do
 local value_232 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
 if value_232 then
 do
-local key_166 = (q_128.base .. 'repeat');
+local key_167 = (q_128.base .. 'repeat');
 local value_233 = stored_14[1];
-local reply_109 = redis_pcall_1('ZSCORE', key_166, value_233); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+local reply_110 = redis_pcall_1('ZSCORE', key_167, value_233); -- lib/queue.lua:94
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
+error((key_167 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
-value_232 = reply_109;
+value_232 = reply_110;
 end;
 end;
 score_10 = value_232;
@@ -5681,21 +5697,21 @@ return (redis_pcall_1('HGET', (q_129.base .. ('dn:' .. deid_6)), 'jid') == id_67
 end;
 end;
 parking_1.remember = function(q_130, id_68, deid_7) -- lib/parking.lua:13
-local key_167 = nil;
-key_167 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+local key_168 = nil;
+key_168 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_234 = nil;
 repeat
-local reply_110 = redis_pcall_1('HSET', key_167, id_68, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
+local reply_111 = redis_pcall_1('HSET', key_168, id_68, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
-local value_235 = (firstFault_1 or (key_167 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
+local value_235 = (firstFault_1 or (key_168 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
 firstFault_1 = value_235;
 end;
 value_234 = nil;
 break;
 end;
-value_234 = reply_110;
+value_234 = reply_111;
 break;
 until true;
 if (not value_234) then -- lib/parking.lua:15
@@ -5704,11 +5720,11 @@ return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_167, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_167, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_168, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_168, '2'); -- lib/parking.lua:20
 for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_130, sample_2[i_58], redis_call_1('HGET', key_167, sample_2[i_58]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_167, sample_2[i_58]); -- lib/parking.lua:23
+if (not isParked_1(q_130, sample_2[i_58], redis_call_1('HGET', key_168, sample_2[i_58]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_168, sample_2[i_58]); -- lib/parking.lua:23
 end;
 end;
 do
@@ -5745,13 +5761,13 @@ end;
 jobs_6.nextId = function(q_133, expected_1, size_6) -- lib/jobs.lua:15
 if (q_133.lastId == q_133.lastReserved) then -- lib/jobs.lua:16
 do
-local key_168 = (q_133.base .. 'id'); -- lib/jobs.lua:17
+local key_169 = (q_133.base .. 'id'); -- lib/jobs.lua:17
 local value_237 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_111 = redis_pcall_1('INCRBY', key_168, value_237); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+local reply_112 = redis_pcall_1('INCRBY', key_169, value_237); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((key_169 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
 end;
-q_133.lastReserved = reply_111; -- lib/jobs.lua:17
+q_133.lastReserved = reply_112; -- lib/jobs.lua:17
 end;
 q_133.lastId = (q_133.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -5782,15 +5798,15 @@ do
 return ((jobs_6.isAutomaticId(id_71) and string.format('%d', jobs_6.nextId(q_134, 1))) or id_71); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_169, history_1)
+local function restoreHistory_1(key_170, history_1)
 do
 local values_13 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_28 = 0;
 local n_38 = (#values_13); -- lib/queue.lua:164
 for i_59 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_59 + 999) < n_38) and (i_59 + 999)) or n_38); -- lib/queue.lua:166
-if key_169 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HSET', key_169, unpack(values_13, i_59, last_34))); -- lib/queue.lua:168
+if key_170 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('HSET', key_170, unpack(values_13, i_59, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_13, i_59, last_34))); -- lib/queue.lua:170
 end;
@@ -5800,14 +5816,14 @@ local value_238 = sum_28;
 end;
 end;
 do
-local key_170 = (key_169 .. ':logs'); -- lib/jobs.lua:40
+local key_171 = (key_170 .. ':logs'); -- lib/jobs.lua:40
 local values_14 = (history_1.log or {  });
 local sum_29 = 0;
 local n_39 = (#values_14); -- lib/queue.lua:164
 for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_170 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('RPUSH', key_170, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
+if key_171 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('RPUSH', key_171, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_14, i_60, last_35))); -- lib/queue.lua:170
 end;
@@ -5873,9 +5889,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_112 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+local reply_113 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5884,19 +5900,19 @@ q_135.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
 do
-local key_171 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_113 = redis_pcall_1('ZCARD', key_171); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_172 = (q_135.base .. 'pc'); -- lib/ready.lua:54
-local reply_114 = redis_pcall_1('STRLEN', key_172); -- lib/queue.lua:94
+local key_172 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_114 = redis_pcall_1('ZCARD', key_172); -- lib/queue.lua:94
 if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
 error((key_172 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_173 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local reply_115 = redis_pcall_1('STRLEN', key_173); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5963,11 +5979,11 @@ end;
 end;
 end;
 repeat
-local key_173 = q_136.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_173, '*', 'event', 'added', 'jobId', value_246, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
+local key_174 = q_136.events; -- lib/queue.lua:158
+local reply_116 = redis_pcall_1('XADD', key_174, '*', 'event', 'added', 'jobId', value_246, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
 do
-local value_247 = (firstFault_1 or (key_173 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
+local value_247 = (firstFault_1 or (key_174 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
 firstFault_1 = value_247;
 end;
 do
@@ -6011,9 +6027,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_116 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local reply_117 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6022,19 +6038,19 @@ q_136.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_4 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_174 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_117 = redis_pcall_1('ZCARD', key_174); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_175 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_118 = redis_pcall_1('STRLEN', key_175); -- lib/queue.lua:94
+local key_175 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_118 = redis_pcall_1('ZCARD', key_175); -- lib/queue.lua:94
 if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
 error((key_175 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_176 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_119 = redis_pcall_1('STRLEN', key_176); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_176 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6105,11 +6121,11 @@ end;
 end;
 end;
 repeat
-local key_176 = q_136.events; -- lib/queue.lua:158
-local reply_119 = redis_pcall_1('XADD', key_176, '*', 'event', 'waiting', 'jobId', id_73); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
+local key_177 = q_136.events; -- lib/queue.lua:158
+local reply_120 = redis_pcall_1('XADD', key_177, '*', 'event', 'waiting', 'jobId', id_73); -- lib/notices.lua:25
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
 do
-local value_249 = (firstFault_1 or (key_176 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
+local value_249 = (firstFault_1 or (key_177 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
 firstFault_1 = value_249;
 end;
 do
@@ -6204,10 +6220,10 @@ end;
 end;
 actions_1.publish = function(q_143) -- scripts/configure.lua:39
 do
-local key_177 = (q_143.base .. 'events'); -- scripts/configure.lua:40
-local reply_120 = redis_pcall_1('XLEN', key_177); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local key_178 = (q_143.base .. 'events'); -- scripts/configure.lua:40
+local reply_121 = redis_pcall_1('XLEN', key_178); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_178 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6219,11 +6235,11 @@ end;
 end;
 actions_1.trimEvents = function(q_144) -- scripts/configure.lua:44
 do
-local key_178 = (q_144.base .. 'events'); -- scripts/configure.lua:45
+local key_179 = (q_144.base .. 'events'); -- scripts/configure.lua:45
 local value_251 = values_15[1];
-local reply_121 = redis_pcall_1('XTRIM', key_178, 'MAXLEN', '~', value_251); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local reply_122 = redis_pcall_1('XTRIM', key_179, 'MAXLEN', '~', value_251); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_179 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6243,14 +6259,14 @@ do
 do
 if q_145.unlisted then -- lib/ready.lua:70
 do
-local key_179 = q_145.readyList; -- lib/ready.lua:71
+local key_180 = q_145.readyList; -- lib/ready.lua:71
 local values_16 = q_145.unlisted;
 local sum_31 = 0;
 local n_41 = (#values_16); -- lib/queue.lua:164
 for i_64 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_64 + 999) < n_41) and (i_64 + 999)) or n_41); -- lib/queue.lua:166
-if key_179 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_179, unpack(values_16, i_64, last_37))); -- lib/queue.lua:168
+if key_180 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('LPUSH', key_180, unpack(values_16, i_64, last_37))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(values_16, i_64, last_37))); -- lib/queue.lua:170
 end;
@@ -6271,13 +6287,13 @@ for i_65 = 1, count_15 do -- lib/ready.lua:62
 entries_14[((2 * i_65) - 1)] = format_7(((entries_14[((2 * i_65) - 1)] * 4294967296) + ((before_8 + i_65) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_180 = (q_145.base .. 'prioritized'); -- lib/ready.lua:65
+local key_181 = (q_145.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_32 = 0;
 local n_42 = (#entries_14); -- lib/queue.lua:164
 for i_66 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_66 + 999) < n_42) and (i_66 + 999)) or n_42); -- lib/queue.lua:166
-if key_180 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZADD', key_180, unpack(entries_14, i_66, last_38))); -- lib/queue.lua:168
+if key_181 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('ZADD', key_181, unpack(entries_14, i_66, last_38))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('ZADD', unpack(entries_14, i_66, last_38))); -- lib/queue.lua:170
 end;
@@ -6399,20 +6415,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_122, answer_2 = nil;
+local reply_123, answer_2 = nil;
 do
-local done_7, reply_123 = pcall_1(body_1, q_146); -- lib/call.lua:76
-local value_270 = (done_7 and reply_123); -- lib/call.lua:77
+local done_7, reply_124 = pcall_1(body_1, q_146); -- lib/call.lua:76
+local value_270 = (done_7 and reply_124); -- lib/call.lua:77
 if not value_270 then
 do
-local text_18 = (((type_1(reply_123) == 'table') and reply_123.err) or reply_123); -- lib/notices.lua:9
+local text_18 = (((type_1(reply_124) == 'table') and reply_124.err) or reply_124); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
 value_270 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('configure' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
 local value_271, value_272 = value_270;
-reply_122, answer_2 = value_271, value_272;
+reply_123, answer_2 = value_271, value_272;
 end;
 end;
 do
@@ -6424,17 +6440,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_122))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_123))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_122; -- scripts/configure.lua:48
+return reply_123; -- scripts/configure.lua:48
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_68 = 1, (#reply_122) do -- lib/notices.lua:39
-whole_2[(i_68 + 3)] = reply_122[i_68]; -- lib/notices.lua:40
+for i_68 = 1, (#reply_123) do -- lib/notices.lua:39
+whole_2[(i_68 + 3)] = reply_123[i_68]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/configure.lua:48

@@ -22634,22 +22634,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_181) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_181)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_203, key_522, id_182) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_522)) and placeNearby_1(id_182)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_522, place_2, span_1) -- lib/backlog.lua:92
 local length_5 = nil;
 do
 local reply_596 = redis_pcall_1('LLEN', key_522); -- lib/queue.lua:94
@@ -22658,25 +22643,29 @@ error((key_522 .. (': ' .. reply_596.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_596;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_522, id_182)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_5 = redis_call_1('LLEN', key_522); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_203, key_522, length_5, id_182); -- lib/backlog.lua:112
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_182))) then -- lib/backlog.lua:114
-search_1(q_203, key_522, length_5, id_182); -- lib/backlog.lua:115
+if (length_5 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_522, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_182); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__14, key_523, id_183) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_181) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_181)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_203, key_523, id_182) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_523)) and placeNearby_1(id_182)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_6 = nil;
 do
 local reply_597 = redis_pcall_1('LLEN', key_523); -- lib/queue.lua:94
@@ -22685,15 +22674,42 @@ error((key_523 .. (': ' .. reply_597.err)), 0); -- lib/queue.lua:96
 end;
 length_6 = reply_597;
 end;
+if (length_6 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_6); -- lib/backlog.lua:115
 do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_523, id_183))); -- lib/backlog.lua:123
+return ((length_6 > 0) and redis_call_1('LPOS', key_523, id_182)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_204, key_524, id_184) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_524)) and placeNearby_1(id_184)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_524, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_6 = redis_call_1('LLEN', key_523); -- lib/backlog.lua:119
+if (length_6 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_203, key_523, length_6, id_182); -- lib/backlog.lua:121
+end;
+if ((length_6 > 0) and (not placeNearby_1(id_182))) then -- lib/backlog.lua:123
+search_1(q_203, key_523, length_6, id_182); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_182); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__14, key_524, id_183) -- lib/backlog.lua:130
+local length_7 = nil;
+do
+local reply_598 = redis_pcall_1('LLEN', key_524); -- lib/queue.lua:94
+if ((type_1(reply_598) == 'table') and reply_598.err) then -- lib/queue.lua:95
+error((key_524 .. (': ' .. reply_598.err)), 0); -- lib/queue.lua:96
+end;
+length_7 = reply_598;
+end;
+do
+return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_524, id_183))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_204, key_525, id_184) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_525)) and placeNearby_1(id_184)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_525, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_204[purge_1]) then -- lib/queue.lua:120
 q_204[purge_1] = true; -- lib/queue.lua:121
@@ -22704,25 +22720,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_524, '-1', id_184); -- lib/backlog.lua:134
+redis_call_1('LREM', key_525, '-1', id_184); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_525, indexes_1) -- lib/backlog.lua:139
-for i_58 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_525, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_526, indexes_1) -- lib/backlog.lua:148
+for i_58 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_526, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_525, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_526, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -22737,11 +22753,11 @@ id_185 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
 do
 local function body_1(q_205)
-local key_526 = (q_205.base .. id_185); -- scripts/detach.lua:8
+local key_527 = (q_205.base .. id_185); -- scripts/detach.lua:8
 do
 local value_1032 = nil;
 do
-local value_1033 = ((redis_pcall_1('HEXISTS', key_526, 'data') == 1) and (redis_call_1('HEXISTS', key_526, 'timestamp') == 1)); -- lib/queue.lua:103
+local value_1033 = ((redis_pcall_1('HEXISTS', key_527, 'data') == 1) and (redis_call_1('HEXISTS', key_527, 'timestamp') == 1)); -- lib/queue.lua:103
 value_1032 = value_1033;
 end;
 if (not value_1032) then -- scripts/detach.lua:9
@@ -22750,7 +22766,7 @@ return { 'missing' }; -- scripts/detach.lua:10
 end;
 end;
 end;
-local parentKey_5 = redis_call_1('HGET', key_526, 'parentKey'); -- scripts/detach.lua:12
+local parentKey_5 = redis_call_1('HGET', key_527, 'parentKey'); -- scripts/detach.lua:12
 do
 local value_1034 = (not parentKey_5); -- scripts/detach.lua:13
 if not value_1034 then
@@ -22760,23 +22776,23 @@ local pending_9 = nil;
 do
 local value_1036 = nil;
 do
-local key_527 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:33
-local reply_598 = redis_pcall_1('SISMEMBER', key_527, key_526); -- lib/queue.lua:94
-if ((type_1(reply_598) == 'table') and reply_598.err) then -- lib/queue.lua:95
-error((key_527 .. (': ' .. reply_598.err)), 0); -- lib/queue.lua:96
+local key_528 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:33
+local reply_599 = redis_pcall_1('SISMEMBER', key_528, key_527); -- lib/queue.lua:94
+if ((type_1(reply_599) == 'table') and reply_599.err) then -- lib/queue.lua:95
+error((key_528 .. (': ' .. reply_599.err)), 0); -- lib/queue.lua:96
 end;
-value_1036 = reply_598;
+value_1036 = reply_599;
 end;
 pending_9 = (value_1036 == 1); -- lib/children.lua:33
 end;
 local failed_2 = nil;
 do
-local key_528 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_599 = redis_pcall_1('ZSCORE', key_528, key_526); -- lib/queue.lua:94
-if ((type_1(reply_599) == 'table') and reply_599.err) then -- lib/queue.lua:95
-error((key_528 .. (': ' .. reply_599.err)), 0); -- lib/queue.lua:96
+local key_529 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_600 = redis_pcall_1('ZSCORE', key_529, key_527); -- lib/queue.lua:94
+if ((type_1(reply_600) == 'table') and reply_600.err) then -- lib/queue.lua:95
+error((key_529 .. (': ' .. reply_600.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_599;
+failed_2 = reply_600;
 end;
 if pending_9 then -- lib/children.lua:133
 do
@@ -22794,7 +22810,7 @@ end;
 do
 local stored_84 = nil;
 do
-local text_95 = redis_call_1('HGET', key_526, 'parent'); -- lib/children.lua:13
+local text_95 = redis_call_1('HGET', key_527, 'parent'); -- lib/children.lua:13
 local ok_21, value_1038 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
 do
 local value_1039 = (((ok_21 and (type_1(value_1038) == 'table')) and value_1038) or {  }); -- lib/json.lua:7
@@ -22833,13 +22849,13 @@ do
 local value_1044 = link_27;
 if value_1044 then
 do
-local key_529 = (link_27.base .. 'waiting-children'); -- lib/parents.lua:42
+local key_530 = (link_27.base .. 'waiting-children'); -- lib/parents.lua:42
 local value_1045 = link_27.id;
-local reply_600 = redis_pcall_1('ZSCORE', key_529, value_1045); -- lib/queue.lua:94
-if ((type_1(reply_600) == 'table') and reply_600.err) then -- lib/queue.lua:95
-error((key_529 .. (': ' .. reply_600.err)), 0); -- lib/queue.lua:96
+local reply_601 = redis_pcall_1('ZSCORE', key_530, value_1045); -- lib/queue.lua:94
+if ((type_1(reply_601) == 'table') and reply_601.err) then -- lib/queue.lua:95
+error((key_530 .. (': ' .. reply_601.err)), 0); -- lib/queue.lua:96
 end;
-value_1044 = reply_600;
+value_1044 = reply_601;
 end;
 end;
 if value_1044 then -- lib/children.lua:40
@@ -22899,12 +22915,12 @@ q_206 = q_207;
 end;
 local stored_85 = nil;
 do
-local key_530 = link_27.key; -- lib/parents.lua:63
-local reply_601 = redis_pcall_1('HMGET', key_530, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_601) == 'table') and reply_601.err) then -- lib/queue.lua:95
-error((key_530 .. (': ' .. reply_601.err)), 0); -- lib/queue.lua:96
+local key_531 = link_27.key; -- lib/parents.lua:63
+local reply_602 = redis_pcall_1('HMGET', key_531, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_602) == 'table') and reply_602.err) then -- lib/queue.lua:95
+error((key_531 .. (': ' .. reply_602.err)), 0); -- lib/queue.lua:96
 end;
-stored_85 = reply_601;
+stored_85 = reply_602;
 end;
 local keepsDelay_25 = (((not true) and ('waiting-children' ~= 'delayed')) and (stored_85[1] ~= '0')); -- lib/parents.lua:64
 local delay_29 = ((keepsDelay_25 and math.floor((tonumber((stored_85[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
@@ -22942,9 +22958,9 @@ list_126 = paused_126;
 break;
 until true;
 do
-local reply_602 = redis_pcall_1('LLEN', list_126); -- lib/queue.lua:94
-if ((type_1(reply_602) == 'table') and reply_602.err) then -- lib/queue.lua:95
-error((list_126 .. (': ' .. reply_602.err)), 0); -- lib/queue.lua:96
+local reply_603 = redis_pcall_1('LLEN', list_126); -- lib/queue.lua:94
+if ((type_1(reply_603) == 'table') and reply_603.err) then -- lib/queue.lua:95
+error((list_126 .. (': ' .. reply_603.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -22953,19 +22969,19 @@ q_206.readyList = list_126; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_531 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_603 = redis_pcall_1('ZCARD', key_531); -- lib/queue.lua:94
-if ((type_1(reply_603) == 'table') and reply_603.err) then -- lib/queue.lua:95
-error((key_531 .. (': ' .. reply_603.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_532 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_604 = redis_pcall_1('STRLEN', key_532); -- lib/queue.lua:94
+local key_532 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_604 = redis_pcall_1('ZCARD', key_532); -- lib/queue.lua:94
 if ((type_1(reply_604) == 'table') and reply_604.err) then -- lib/queue.lua:95
 error((key_532 .. (': ' .. reply_604.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_533 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_605 = redis_pcall_1('STRLEN', key_533); -- lib/queue.lua:94
+if ((type_1(reply_605) == 'table') and reply_605.err) then -- lib/queue.lua:95
+error((key_533 .. (': ' .. reply_605.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23029,11 +23045,11 @@ end;
 end;
 end;
 repeat
-local key_533 = q_206.events; -- lib/queue.lua:158
-local reply_605 = redis_pcall_1('XADD', key_533, '*', 'event', 'waiting', 'jobId', id_188, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_605) == 'table') and reply_605.err) then -- lib/notices.lua:26
+local key_534 = q_206.events; -- lib/queue.lua:158
+local reply_606 = redis_pcall_1('XADD', key_534, '*', 'event', 'waiting', 'jobId', id_188, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_606) == 'table') and reply_606.err) then -- lib/notices.lua:26
 do
-local value_1059 = (firstFault_1 or (key_533 .. (': ' .. reply_605.err))); -- lib/notices.lua:27
+local value_1059 = (firstFault_1 or (key_534 .. (': ' .. reply_606.err))); -- lib/notices.lua:27
 firstFault_1 = value_1059;
 end;
 do
@@ -23075,9 +23091,9 @@ list_127 = paused_127;
 break;
 until true;
 do
-local reply_606 = redis_pcall_1('LLEN', list_127); -- lib/queue.lua:94
-if ((type_1(reply_606) == 'table') and reply_606.err) then -- lib/queue.lua:95
-error((list_127 .. (': ' .. reply_606.err)), 0); -- lib/queue.lua:96
+local reply_607 = redis_pcall_1('LLEN', list_127); -- lib/queue.lua:94
+if ((type_1(reply_607) == 'table') and reply_607.err) then -- lib/queue.lua:95
+error((list_127 .. (': ' .. reply_607.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23086,19 +23102,19 @@ q_206.readyList = list_127; -- lib/ready.lua:51
 else
 if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_534 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_607 = redis_pcall_1('ZCARD', key_534); -- lib/queue.lua:94
-if ((type_1(reply_607) == 'table') and reply_607.err) then -- lib/queue.lua:95
-error((key_534 .. (': ' .. reply_607.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_535 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_608 = redis_pcall_1('STRLEN', key_535); -- lib/queue.lua:94
+local key_535 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_608 = redis_pcall_1('ZCARD', key_535); -- lib/queue.lua:94
 if ((type_1(reply_608) == 'table') and reply_608.err) then -- lib/queue.lua:95
 error((key_535 .. (': ' .. reply_608.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_536 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_609 = redis_pcall_1('STRLEN', key_536); -- lib/queue.lua:94
+if ((type_1(reply_609) == 'table') and reply_609.err) then -- lib/queue.lua:95
+error((key_536 .. (': ' .. reply_609.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23135,9 +23151,9 @@ list_128 = paused_128;
 break;
 until true;
 do
-local reply_609 = redis_pcall_1('LLEN', list_128); -- lib/queue.lua:94
-if ((type_1(reply_609) == 'table') and reply_609.err) then -- lib/queue.lua:95
-error((list_128 .. (': ' .. reply_609.err)), 0); -- lib/queue.lua:96
+local reply_610 = redis_pcall_1('LLEN', list_128); -- lib/queue.lua:94
+if ((type_1(reply_610) == 'table') and reply_610.err) then -- lib/queue.lua:95
+error((list_128 .. (': ' .. reply_610.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23146,19 +23162,19 @@ q_206.readyList = list_128; -- lib/ready.lua:51
 else
 if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_536 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_610 = redis_pcall_1('ZCARD', key_536); -- lib/queue.lua:94
-if ((type_1(reply_610) == 'table') and reply_610.err) then -- lib/queue.lua:95
-error((key_536 .. (': ' .. reply_610.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_537 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_611 = redis_pcall_1('STRLEN', key_537); -- lib/queue.lua:94
+local key_537 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_611 = redis_pcall_1('ZCARD', key_537); -- lib/queue.lua:94
 if ((type_1(reply_611) == 'table') and reply_611.err) then -- lib/queue.lua:95
 error((key_537 .. (': ' .. reply_611.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_538 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_612 = redis_pcall_1('STRLEN', key_538); -- lib/queue.lua:94
+if ((type_1(reply_612) == 'table') and reply_612.err) then -- lib/queue.lua:95
+error((key_538 .. (': ' .. reply_612.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23229,11 +23245,11 @@ end;
 end;
 end;
 repeat
-local key_538 = q_206.events; -- lib/queue.lua:158
-local reply_612 = redis_pcall_1('XADD', key_538, '*', 'event', 'waiting', 'jobId', id_189, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_612) == 'table') and reply_612.err) then -- lib/notices.lua:26
+local key_539 = q_206.events; -- lib/queue.lua:158
+local reply_613 = redis_pcall_1('XADD', key_539, '*', 'event', 'waiting', 'jobId', id_189, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_613) == 'table') and reply_613.err) then -- lib/notices.lua:26
 do
-local value_1061 = (firstFault_1 or (key_538 .. (': ' .. reply_612.err))); -- lib/notices.lua:27
+local value_1061 = (firstFault_1 or (key_539 .. (': ' .. reply_613.err))); -- lib/notices.lua:27
 firstFault_1 = value_1061;
 end;
 do
@@ -23277,9 +23293,9 @@ list_129 = paused_129;
 break;
 until true;
 do
-local reply_613 = redis_pcall_1('LLEN', list_129); -- lib/queue.lua:94
-if ((type_1(reply_613) == 'table') and reply_613.err) then -- lib/queue.lua:95
-error((list_129 .. (': ' .. reply_613.err)), 0); -- lib/queue.lua:96
+local reply_614 = redis_pcall_1('LLEN', list_129); -- lib/queue.lua:94
+if ((type_1(reply_614) == 'table') and reply_614.err) then -- lib/queue.lua:95
+error((list_129 .. (': ' .. reply_614.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23288,19 +23304,19 @@ q_206.readyList = list_129; -- lib/ready.lua:51
 else
 if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_539 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_614 = redis_pcall_1('ZCARD', key_539); -- lib/queue.lua:94
-if ((type_1(reply_614) == 'table') and reply_614.err) then -- lib/queue.lua:95
-error((key_539 .. (': ' .. reply_614.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_540 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_615 = redis_pcall_1('STRLEN', key_540); -- lib/queue.lua:94
+local key_540 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_615 = redis_pcall_1('ZCARD', key_540); -- lib/queue.lua:94
 if ((type_1(reply_615) == 'table') and reply_615.err) then -- lib/queue.lua:95
 error((key_540 .. (': ' .. reply_615.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_541 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_616 = redis_pcall_1('STRLEN', key_541); -- lib/queue.lua:94
+if ((type_1(reply_616) == 'table') and reply_616.err) then -- lib/queue.lua:95
+error((key_541 .. (': ' .. reply_616.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23337,9 +23353,9 @@ list_130 = paused_130;
 break;
 until true;
 do
-local reply_616 = redis_pcall_1('LLEN', list_130); -- lib/queue.lua:94
-if ((type_1(reply_616) == 'table') and reply_616.err) then -- lib/queue.lua:95
-error((list_130 .. (': ' .. reply_616.err)), 0); -- lib/queue.lua:96
+local reply_617 = redis_pcall_1('LLEN', list_130); -- lib/queue.lua:94
+if ((type_1(reply_617) == 'table') and reply_617.err) then -- lib/queue.lua:95
+error((list_130 .. (': ' .. reply_617.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23348,19 +23364,19 @@ q_206.readyList = list_130; -- lib/ready.lua:51
 else
 if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_541 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_617 = redis_pcall_1('ZCARD', key_541); -- lib/queue.lua:94
-if ((type_1(reply_617) == 'table') and reply_617.err) then -- lib/queue.lua:95
-error((key_541 .. (': ' .. reply_617.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_542 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_618 = redis_pcall_1('STRLEN', key_542); -- lib/queue.lua:94
+local key_542 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_618 = redis_pcall_1('ZCARD', key_542); -- lib/queue.lua:94
 if ((type_1(reply_618) == 'table') and reply_618.err) then -- lib/queue.lua:95
 error((key_542 .. (': ' .. reply_618.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_543 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_619 = redis_pcall_1('STRLEN', key_543); -- lib/queue.lua:94
+if ((type_1(reply_619) == 'table') and reply_619.err) then -- lib/queue.lua:95
+error((key_543 .. (': ' .. reply_619.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23431,11 +23447,11 @@ end;
 end;
 end;
 repeat
-local key_543 = q_206.events; -- lib/queue.lua:158
-local reply_619 = redis_pcall_1('XADD', key_543, '*', 'event', 'waiting', 'jobId', id_190, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_619) == 'table') and reply_619.err) then -- lib/notices.lua:26
+local key_544 = q_206.events; -- lib/queue.lua:158
+local reply_620 = redis_pcall_1('XADD', key_544, '*', 'event', 'waiting', 'jobId', id_190, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_620) == 'table') and reply_620.err) then -- lib/notices.lua:26
 do
-local value_1063 = (firstFault_1 or (key_543 .. (': ' .. reply_619.err))); -- lib/notices.lua:27
+local value_1063 = (firstFault_1 or (key_544 .. (': ' .. reply_620.err))); -- lib/notices.lua:27
 firstFault_1 = value_1063;
 end;
 do
@@ -23470,13 +23486,13 @@ end;
 end;
 end;
 end;
-redis_call_1('SREM', pending_10, key_526); -- lib/children.lua:43
+redis_call_1('SREM', pending_10, key_527); -- lib/children.lua:43
 do
 end;
 end;
 end;
 if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_5 .. ':unsuccessful'), key_526); -- lib/children.lua:137
+redis_call_1('ZREM', (parentKey_5 .. ':unsuccessful'), key_527); -- lib/children.lua:137
 end;
 do
 local value_1064 = (pending_9 or failed_2); -- lib/children.lua:139
@@ -23491,7 +23507,7 @@ return { 'unattached' }; -- scripts/detach.lua:14
 end;
 end;
 end;
-redis_call_1('HDEL', key_526, 'parentKey', 'parent'); -- scripts/detach.lua:16
+redis_call_1('HDEL', key_527, 'parentKey', 'parent'); -- scripts/detach.lua:16
 do
 return { 'ok' }; -- scripts/detach.lua:17
 end;
@@ -23569,20 +23585,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_620, answer_2 = nil;
+local reply_621, answer_2 = nil;
 do
-local done_7, reply_621 = pcall_1(body_1, q_209); -- lib/call.lua:76
-local value_1077 = (done_7 and reply_621); -- lib/call.lua:77
+local done_7, reply_622 = pcall_1(body_1, q_209); -- lib/call.lua:76
+local value_1077 = (done_7 and reply_622); -- lib/call.lua:77
 if not value_1077 then
 do
-local text_100 = (((type_1(reply_621) == 'table') and reply_621.err) or reply_621); -- lib/notices.lua:9
+local text_100 = (((type_1(reply_622) == 'table') and reply_622.err) or reply_622); -- lib/notices.lua:9
 text_100 = string.gsub(text_100, '^:', 'user_script:'); -- lib/notices.lua:10
 value_1077 = { 'error', (string.gsub(text_100, 'user_script:', ('user_script(' .. ('detach' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
 local value_1078, value_1079 = value_1077;
-reply_620, answer_2 = value_1078, value_1079;
+reply_621, answer_2 = value_1078, value_1079;
 end;
 end;
 do
@@ -23594,17 +23610,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_620))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_621))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_620; -- scripts/detach.lua:7
+return reply_621; -- scripts/detach.lua:7
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_60 = 1, (#reply_620) do -- lib/notices.lua:39
-whole_2[(i_60 + 3)] = reply_620[i_60]; -- lib/notices.lua:40
+for i_60 = 1, (#reply_621) do -- lib/notices.lua:39
+whole_2[(i_60 + 3)] = reply_621[i_60]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/detach.lua:7

@@ -6511,22 +6511,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_68) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_68)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_125, key_179, id_69) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_179)) and placeNearby_1(id_69)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_179, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
 local reply_130 = redis_pcall_1('LLEN', key_179); -- lib/queue.lua:94
@@ -6535,25 +6520,29 @@ error((key_179 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 length_4 = reply_130;
 end;
-if (length_4 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_4); -- lib/backlog.lua:106
-do
-return ((length_4 > 0) and redis_call_1('LPOS', key_179, id_69)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_4 = redis_call_1('LLEN', key_179); -- lib/backlog.lua:110
-if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_125, key_179, length_4, id_69); -- lib/backlog.lua:112
-end;
-if ((length_4 > 0) and (not placeNearby_1(id_69))) then -- lib/backlog.lua:114
-search_1(q_125, key_179, length_4, id_69); -- lib/backlog.lua:115
+if (length_4 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_179, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_69); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__14, key_180, id_70) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_68) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_68)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_125, key_180, id_69) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_180)) and placeNearby_1(id_69)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_5 = nil;
 do
 local reply_131 = redis_pcall_1('LLEN', key_180); -- lib/queue.lua:94
@@ -6562,15 +6551,42 @@ error((key_180 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_131;
 end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_180, id_70))); -- lib/backlog.lua:123
+return ((length_5 > 0) and redis_call_1('LPOS', key_180, id_69)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_126, key_181, id_71) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_181)) and placeNearby_1(id_71)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_181, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_180); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_125, key_180, length_5, id_69); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_69))) then -- lib/backlog.lua:123
+search_1(q_125, key_180, length_5, id_69); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_69); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__14, key_181, id_70) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_132 = redis_pcall_1('LLEN', key_181); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((key_181 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_132;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_181, id_70))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_126, key_182, id_71) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_182)) and placeNearby_1(id_71)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_182, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_126[purge_1]) then -- lib/queue.lua:120
 q_126[purge_1] = true; -- lib/queue.lua:121
@@ -6581,25 +6597,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_181, '-1', id_71); -- lib/backlog.lua:134
+redis_call_1('LREM', key_182, '-1', id_71); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_182, indexes_1) -- lib/backlog.lua:139
-for i_59 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_182, indexes_1[i_59], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_183, indexes_1) -- lib/backlog.lua:148
+for i_59 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_183, indexes_1[i_59], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_182, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_183, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -6619,17 +6635,17 @@ do
 local value_284, value_285 = (count_14 + 0), (room_5 + 0); -- scripts/exchange.lua:23
 count_14, room_5 = value_284, value_285;
 end;
-local function place_3(q_127, id_72, key_183, group_17)
+local function place_4(q_127, id_72, key_184, group_17)
 local ending_8 = group_17.ending; -- scripts/exchange.lua:81
 local value_286 = group_17.value;
 local note_1 = nil;
 if ending_8.traced then -- scripts/exchange.lua:82
-redis_call_1('HSET', key_183, 'stacktrace', group_17.trace); -- scripts/exchange.lua:83
+redis_call_1('HSET', key_184, 'stacktrace', group_17.trace); -- scripts/exchange.lua:83
 if ending_8.misfit then -- scripts/exchange.lua:84
 lazy_1.misfits.record(id_72, value_286); -- scripts/exchange.lua:85
 end;
 end;
-if (ending_8.ifCancelled and lazy_1.cancel.isRequested(key_183)) then -- scripts/exchange.lua:89
+if (ending_8.ifCancelled and lazy_1.cancel.isRequested(key_184)) then -- scripts/exchange.lua:89
 ending_8 = ending_8.ifCancelled; -- scripts/exchange.lua:90
 value_286 = lazy_1.cancel.REASON; -- scripts/exchange.lua:91
 note_1 = 'cancelled';
@@ -6650,41 +6666,41 @@ ending_9 = lazy_1.slots.endingFor(q_127, id_72, asked_3); -- lib/finished.lua:66
 end;
 if ((not ending_9.remove) and (not (q_127.finishing and (q_127.finishing.ending == ending_9)))) then -- lib/finished.lua:68
 do
-local key_184 = (q_127.base .. ending_9.to); -- lib/finished.lua:69
-local reply_132 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+local key_185 = (q_127.base .. ending_9.to); -- lib/finished.lua:69
+local reply_133 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
+error((key_185 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_9 = (ending_9.deid and redis_call_1('HGET', key_183, 'deid')); -- lib/finished.lua:71
+local deid_9 = (ending_9.deid and redis_call_1('HGET', key_184, 'deid')); -- lib/finished.lua:71
 if deid_9 then -- lib/finished.lua:72
 lazy_1.deduplication.release(q_127, id_72, deid_9); -- lib/finished.lua:73
 end;
-local parentKey_16 = (ending_9.parent and redis_call_1('HGET', key_183, 'parentKey')); -- lib/finished.lua:75
+local parentKey_16 = (ending_9.parent and redis_call_1('HGET', key_184, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_16 and completed_2) then -- lib/finished.lua:76
-lazy_1.children.completed(q_127, key_183, parentKey_16, value_287); -- lib/finished.lua:77
+lazy_1.children.completed(q_127, key_184, parentKey_16, value_287); -- lib/finished.lua:77
 else
 if parentKey_16 then -- lib/finished.lua:78
 repeat
 local ending_10 = ending_9;
-if ((not lazy_1.children.failed(q_127, key_183, parentKey_16, value_287)) or (not ending_10.remove)) then -- lib/finished.lua:43
+if ((not lazy_1.children.failed(q_127, key_184, parentKey_16, value_287)) or (not ending_10.remove)) then -- lib/finished.lua:43
 ending_9 = ending_10;
 break;
 else
-if (not lazy_1.children.isAwaited(key_183, parentKey_16)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_127, key_183, parentKey_16); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_184, parentKey_16)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_127, key_184, parentKey_16); -- lib/finished.lua:46
 ending_9 = ending_10;
 break;
 end;
 end;
 do
-local key_185 = (q_127.base .. 'failed'); -- lib/finished.lua:49
-local reply_133 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+local key_186 = (q_127.base .. 'failed'); -- lib/finished.lua:49
+local reply_134 = redis_pcall_1('ZCARD', key_186); -- lib/queue.lua:94
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
+error((key_186 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6706,9 +6722,9 @@ lazy_1.slots.finish(q_127, id_72, ending_9.to); -- lib/finished.lua:82
 end;
 local field_3 = ((completed_2 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_9.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_183, field_3, value_287, 'finishedOn', clock_text_1, 'atm', ending_9.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_184, field_3, value_287, 'finishedOn', clock_text_1, 'atm', ending_9.atm); -- lib/finished.lua:87
 if (not completed_2) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_183, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_184, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_5 = q_127.finishing; -- lib/finished.lua:92
@@ -6737,14 +6753,14 @@ end;
 end;
 else
 do
-local key_186 = (q_127.base .. ending_11.to); -- lib/finished.lua:18
+local key_187 = (q_127.base .. ending_11.to); -- lib/finished.lua:18
 local values_17 = run_6.values;
 local sum_31 = 0;
 local n_41 = (#values_17); -- lib/queue.lua:164
 for i_61 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_61 + 999) < n_41) and (i_61 + 999)) or n_41); -- lib/queue.lua:166
-if key_186 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('ZADD', key_186, unpack(values_17, i_61, last_37))); -- lib/queue.lua:168
+if key_187 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('ZADD', key_187, unpack(values_17, i_61, last_37))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('ZADD', unpack(values_17, i_61, last_37))); -- lib/queue.lua:170
 end;
@@ -6801,11 +6817,11 @@ if (not ending_9.remove) then -- lib/finished.lua:100
 values_18[(n_42 + 1)], values_18[(n_42 + 2)] = clock_text_1, id_72; -- lib/finished.lua:101
 else
 if completed_2 then -- lib/finished.lua:102
-values_18[(n_42 + 1)], values_18[(n_42 + 2)] = key_183, (key_183 .. ':logs'); -- lib/finished.lua:104
-values_18[(n_42 + 3)], values_18[(n_42 + 4)] = (key_183 .. ':processed'), (key_183 .. ':failed'); -- lib/finished.lua:105
+values_18[(n_42 + 1)], values_18[(n_42 + 2)] = key_184, (key_184 .. ':logs'); -- lib/finished.lua:104
+values_18[(n_42 + 3)], values_18[(n_42 + 4)] = (key_184 .. ':processed'), (key_184 .. ':failed'); -- lib/finished.lua:105
 else
-values_18[(n_42 + 1)] = key_183; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_183); -- lib/finished.lua:108
+values_18[(n_42 + 1)] = key_184; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_184); -- lib/finished.lua:108
 end;
 end;
 do
@@ -6823,11 +6839,11 @@ end;
 end;
 end;
 repeat
-local key_187 = q_127.events; -- lib/queue.lua:158
-local reply_134 = redis_pcall_1('XADD', key_187, '*', 'event', value_293, 'jobId', id_72, field_3, value_287, 'prev', 'active'); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
+local key_188 = q_127.events; -- lib/queue.lua:158
+local reply_135 = redis_pcall_1('XADD', key_188, '*', 'event', value_293, 'jobId', id_72, field_3, value_287, 'prev', 'active'); -- lib/notices.lua:25
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_294 = (firstFault_1 or (key_187 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
+local value_294 = (firstFault_1 or (key_188 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
 firstFault_1 = value_294;
 end;
 do
@@ -6855,11 +6871,11 @@ end;
 end;
 end;
 repeat
-local key_188 = q_127.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_188, '*', 'event', 'retries-exhausted', 'jobId', id_72, 'attemptsMade', value_295); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
+local key_189 = q_127.events; -- lib/queue.lua:158
+local reply_136 = redis_pcall_1('XADD', key_189, '*', 'event', 'retries-exhausted', 'jobId', id_72, 'attemptsMade', value_295); -- lib/notices.lua:25
+if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/notices.lua:26
 do
-local value_296 = (firstFault_1 or (key_188 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
+local value_296 = (firstFault_1 or (key_189 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
 firstFault_1 = value_296;
 end;
 do
@@ -6879,7 +6895,7 @@ do
 return true, note_1; -- scripts/exchange.lua:99
 end;
 end;
-local function claimJobs_1(q_128, reply_136, receipt_1)
+local function claimJobs_1(q_128, reply_137, receipt_1)
 local hasTimers_1 = (q_128.groups or (redis_call_1('EXISTS', (q_128.base .. 'delayed'), (q_128.base .. 'limiter')) > 0)); -- scripts/exchange.lua:179
 if hasTimers_1 then -- scripts/exchange.lua:180
 lazy_1.delayed.promoteDue(q_128); -- scripts/exchange.lua:181
@@ -6931,28 +6947,28 @@ end;
 break;
 until true;
 if waitMs_1 then -- scripts/exchange.lua:184
-reply_136[2] = 'limited'; -- scripts/exchange.lua:185
-reply_136[3] = lazy_1.numbers.format((waitMs_1 * 1000)); -- scripts/exchange.lua:186
+reply_137[2] = 'limited'; -- scripts/exchange.lua:185
+reply_137[3] = lazy_1.numbers.format((waitMs_1 * 1000)); -- scripts/exchange.lua:186
 do
 return false; -- scripts/exchange.lua:187
 end;
 else
 if (allowed_1 <= 0) then -- scripts/exchange.lua:188
-reply_136[2] = 'idle'; -- scripts/exchange.lua:189
+reply_137[2] = 'idle'; -- scripts/exchange.lua:189
 do
 return false; -- scripts/exchange.lua:190
 end;
 end;
 end;
-local claim_5 = { ['token'] = token_1, ['lockMs'] = lockMs_1, ['name'] = workerName_1, ['room'] = allowed_1, ['bytes'] = 0, ['reply'] = reply_136, ['ids'] = receipt_1,  }; -- scripts/exchange.lua:193
+local claim_5 = { ['token'] = token_1, ['lockMs'] = lockMs_1, ['name'] = workerName_1, ['room'] = allowed_1, ['bytes'] = 0, ['reply'] = reply_137, ['ids'] = receipt_1,  }; -- scripts/exchange.lua:193
 local ranDry_1 = nil;
 repeat
 if (not q_128.isActiveSound) then -- lib/active.lua:65
 do
-local key_189 = (q_128.base .. 'active'); -- lib/active.lua:66
-local reply_137 = redis_pcall_1('LLEN', key_189); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_189 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+local key_190 = (q_128.base .. 'active'); -- lib/active.lua:66
+local reply_138 = redis_pcall_1('LLEN', key_190); -- lib/queue.lua:94
+if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
+error((key_190 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6966,14 +6982,14 @@ repeat
 do
 if q_128.unlisted then -- lib/ready.lua:70
 do
-local key_190 = q_128.readyList; -- lib/ready.lua:71
+local key_191 = q_128.readyList; -- lib/ready.lua:71
 local values_19 = q_128.unlisted;
 local sum_32 = 0;
 local n_43 = (#values_19); -- lib/queue.lua:164
 for i_62 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_62 + 999) < n_43) and (i_62 + 999)) or n_43); -- lib/queue.lua:166
-if key_190 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('LPUSH', key_190, unpack(values_19, i_62, last_38))); -- lib/queue.lua:168
+if key_191 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('LPUSH', key_191, unpack(values_19, i_62, last_38))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('LPUSH', unpack(values_19, i_62, last_38))); -- lib/queue.lua:170
 end;
@@ -6994,13 +7010,13 @@ for i_63 = 1, count_15 do -- lib/ready.lua:62
 entries_14[((2 * i_63) - 1)] = format_6(((entries_14[((2 * i_63) - 1)] * 4294967296) + ((before_7 + i_63) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_191 = (q_128.base .. 'prioritized'); -- lib/ready.lua:65
+local key_192 = (q_128.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_33 = 0;
 local n_44 = (#entries_14); -- lib/queue.lua:164
 for i_64 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_64 + 999) < n_44) and (i_64 + 999)) or n_44); -- lib/queue.lua:166
-if key_191 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('ZADD', key_191, unpack(entries_14, i_64, last_39))); -- lib/queue.lua:168
+if key_192 then -- lib/queue.lua:167
+sum_33 = (sum_33 + redis_call_1('ZADD', key_192, unpack(entries_14, i_64, last_39))); -- lib/queue.lua:168
 else
 sum_33 = (sum_33 + redis_call_1('ZADD', unpack(entries_14, i_64, last_39))); -- lib/queue.lua:170
 end;
@@ -7024,7 +7040,7 @@ if (ids_24 and ids_24[1]) then -- lib/ready.lua:160
 local used_7 = nil;
 do
 local ids_25 = ids_24;
-local reply_138 = claim_5.reply; -- lib/active.lua:36
+local reply_139 = claim_5.reply; -- lib/active.lua:36
 local claimed_2 = claim_5.ids;
 local bytes_2 = claim_5.bytes;
 local started_3 = nil;
@@ -7041,20 +7057,20 @@ local used_8 = 0;
 while ((used_8 < (#ids_25)) and (bytes_2 < 2097152)) do -- lib/active.lua:38
 used_8 = (used_8 + 1); -- lib/active.lua:39
 local id_73 = ids_25[used_8]; -- lib/active.lua:40
-local key_192 = (q_128.base .. id_73); -- lib/active.lua:41
-local replyLength_2 = (#reply_138); -- lib/active.lua:42
+local key_193 = (q_128.base .. id_73); -- lib/active.lua:41
+local replyLength_2 = (#reply_139); -- lib/active.lua:42
 local size_7, starts_2, isReopened_3 = nil;
 do
-reply_138[((#reply_138) + 1)] = id_73; -- lib/series.lua:59
+reply_139[((#reply_139) + 1)] = id_73; -- lib/series.lua:59
 do
 local value_314 = nil;
 repeat
 local size_8 = (#names_1); -- lib/series.lua:29
-if (((size_8 == 0) or (size_8 > 30)) or (redis_pcall_1('HLEN', key_192) ~= size_8)) then -- lib/series.lua:30
+if (((size_8 == 0) or (size_8 > 30)) or (redis_pcall_1('HLEN', key_193) ~= size_8)) then -- lib/series.lua:30
 value_314 = false;
 break;
 end;
-local values_20 = redis_call_1('HMGET', key_192, unpack(names_1)); -- lib/series.lua:33
+local values_20 = redis_call_1('HMGET', key_193, unpack(names_1)); -- lib/series.lua:33
 local present_2 = 0;
 while values_20[(present_2 + 1)] do -- lib/series.lua:35
 present_2 = (present_2 + 1); -- lib/series.lua:36
@@ -7063,12 +7079,12 @@ if (present_2 < size_8) then -- lib/series.lua:38
 value_314 = false;
 break;
 end;
-local head_2 = ((#reply_138) + 1); -- lib/series.lua:41
+local head_2 = ((#reply_139) + 1); -- lib/series.lua:41
 local changed_2 = (-1);
 local bit_2 = 1;
 local before_8 = last_4;
 local n_45 = head_2;
-reply_138[head_2] = changed_2; -- lib/series.lua:43
+reply_139[head_2] = changed_2; -- lib/series.lua:43
 for i_65 = 1, size_8 do -- lib/series.lua:44
 local value_315 = values_20[i_65]; -- lib/series.lua:45
 if (value_315 ~= before_8[i_65]) then -- lib/series.lua:46
@@ -7076,30 +7092,30 @@ do
 local value_316, value_317 = (n_45 + 1), (changed_2 - bit_2); -- lib/series.lua:47
 n_45, changed_2 = value_316, value_317;
 end;
-reply_138[n_45] = value_315; -- lib/series.lua:48
+reply_139[n_45] = value_315; -- lib/series.lua:48
 end;
 bit_2 = (bit_2 + bit_2); -- lib/series.lua:50
 end;
 do
 local value_318, value_319 = changed_2, values_20;
-reply_138[head_2], last_4 = value_318, value_319; -- lib/series.lua:52
+reply_139[head_2], last_4 = value_318, value_319; -- lib/series.lua:52
 end;
 value_314 = true;
 break;
 until true;
 if (not value_314) then -- lib/series.lua:60
 do
-local hash_2 = redis_pcall_1('HGETALL', key_192); -- lib/series.lua:15
-local n_46 = ((#reply_138) + 1); -- lib/series.lua:16
+local hash_2 = redis_pcall_1('HGETALL', key_193); -- lib/series.lua:15
+local n_46 = ((#reply_139) + 1); -- lib/series.lua:16
 local size_9 = (((type_1(hash_2) == 'table') and (#hash_2)) or 0);
 do
 local value_320, value_321, value_322, value_323, value_324, value_325 = size_9, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_138[n_46], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_320, value_321, value_322, value_323, value_324, value_325;
+reply_139[n_46], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_320, value_321, value_322, value_323, value_324, value_325;
 end;
 for i_66 = 1, (size_9 / 2) do -- lib/series.lua:18
 local name_6 = hash_2[((2 * i_66) - 1)]; -- lib/series.lua:19
 local value_326 = hash_2[(2 * i_66)];
-reply_138[((n_46 + (2 * i_66)) - 1)], reply_138[(n_46 + (2 * i_66))], names_1[i_66], last_4[i_66] = name_6, value_326, name_6, value_326; -- lib/series.lua:20
+reply_139[((n_46 + (2 * i_66)) - 1)], reply_139[(n_46 + (2 * i_66))], names_1[i_66], last_4[i_66] = name_6, value_326, name_6, value_326; -- lib/series.lua:20
 do
 local value_327, value_328 = (((name_6 == 'data') and i_66) or dataAt_1), (((name_6 == 'ats') and i_66) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_327, value_328;
@@ -7124,8 +7140,8 @@ claimed_2[((#claimed_2) + 1)] = id_73; -- lib/active.lua:46
 else
 if (isReopened_3 and lazy_1.parents.holdBack(q_128, id_73)) then -- lib/active.lua:47
 do
-for i_67 = (#reply_138), (replyLength_2 + 1), (-1) do -- lib/series.lua:68
-reply_138[i_67] = nil; -- lib/series.lua:69
+for i_67 = (#reply_139), (replyLength_2 + 1), (-1) do -- lib/series.lua:68
+reply_139[i_67] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -7134,11 +7150,11 @@ end;
 else
 do
 local count_16 = ((starts_2 and string.format('%d', (tonumber((string.match(starts_2, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_192 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_193 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
 if (claim_5.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_192, 'processedOn', clock_text_1, 'ats', count_16); -- lib/active.lua:21
+redis_call_1('HSET', key_193, 'processedOn', clock_text_1, 'ats', count_16); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_192, 'processedOn', clock_text_1, 'ats', count_16, 'pb', claim_5.name); -- lib/active.lua:23
+redis_call_1('HSET', key_193, 'processedOn', clock_text_1, 'ats', count_16, 'pb', claim_5.name); -- lib/active.lua:23
 end;
 if q_128.groups then -- lib/active.lua:25
 do
@@ -7155,11 +7171,11 @@ end;
 end;
 end;
 repeat
-local key_193 = q_128.events; -- lib/queue.lua:158
-local reply_139 = redis_pcall_1('XADD', key_193, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/notices.lua:26
+local key_194 = q_128.events; -- lib/queue.lua:158
+local reply_140 = redis_pcall_1('XADD', key_194, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/notices.lua:26
 do
-local value_333 = (firstFault_1 or (key_193 .. (': ' .. reply_139.err))); -- lib/notices.lua:27
+local value_333 = (firstFault_1 or (key_194 .. (': ' .. reply_140.err))); -- lib/notices.lua:27
 firstFault_1 = value_333;
 end;
 do
@@ -7186,11 +7202,11 @@ end;
 end;
 end;
 repeat
-local key_194 = q_128.events; -- lib/queue.lua:158
-local reply_140 = redis_pcall_1('XADD', key_194, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/notices.lua:26
+local key_195 = q_128.events; -- lib/queue.lua:158
+local reply_141 = redis_pcall_1('XADD', key_195, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/notices.lua:26
 do
-local value_334 = (firstFault_1 or (key_194 .. (': ' .. reply_140.err))); -- lib/notices.lua:27
+local value_334 = (firstFault_1 or (key_195 .. (': ' .. reply_141.err))); -- lib/notices.lua:27
 firstFault_1 = value_334;
 end;
 do
@@ -7213,13 +7229,13 @@ end;
 end;
 end;
 do
-local key_195 = (q_128.base .. 'active'); -- lib/active.lua:56
+local key_196 = (q_128.base .. 'active'); -- lib/active.lua:56
 local sum_34 = 0;
 local n_47 = (#started_3); -- lib/queue.lua:164
 for i_68 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_40 = ((((i_68 + 999) < n_47) and (i_68 + 999)) or n_47); -- lib/queue.lua:166
-if key_195 then -- lib/queue.lua:167
-sum_34 = (sum_34 + redis_call_1('LPUSH', key_195, unpack(started_3, i_68, last_40))); -- lib/queue.lua:168
+if key_196 then -- lib/queue.lua:167
+sum_34 = (sum_34 + redis_call_1('LPUSH', key_196, unpack(started_3, i_68, last_40))); -- lib/queue.lua:168
 else
 sum_34 = (sum_34 + redis_call_1('LPUSH', unpack(started_3, i_68, last_40))); -- lib/queue.lua:170
 end;
@@ -7261,7 +7277,7 @@ end;
 local used_9 = nil;
 do
 local ids_26 = ids_24;
-local reply_141 = claim_5.reply; -- lib/active.lua:36
+local reply_142 = claim_5.reply; -- lib/active.lua:36
 local claimed_3 = claim_5.ids;
 local bytes_3 = claim_5.bytes;
 local started_4 = nil;
@@ -7278,20 +7294,20 @@ local used_10 = 0;
 while ((used_10 < (#ids_26)) and (bytes_3 < 2097152)) do -- lib/active.lua:38
 used_10 = (used_10 + 1); -- lib/active.lua:39
 local id_74 = ids_26[used_10]; -- lib/active.lua:40
-local key_196 = (q_128.base .. id_74); -- lib/active.lua:41
-local replyLength_3 = (#reply_141); -- lib/active.lua:42
+local key_197 = (q_128.base .. id_74); -- lib/active.lua:41
+local replyLength_3 = (#reply_142); -- lib/active.lua:42
 local size_10, starts_3, isReopened_4 = nil;
 do
-reply_141[((#reply_141) + 1)] = id_74; -- lib/series.lua:59
+reply_142[((#reply_142) + 1)] = id_74; -- lib/series.lua:59
 do
 local value_337 = nil;
 repeat
 local size_11 = (#names_1); -- lib/series.lua:29
-if (((size_11 == 0) or (size_11 > 30)) or (redis_pcall_1('HLEN', key_196) ~= size_11)) then -- lib/series.lua:30
+if (((size_11 == 0) or (size_11 > 30)) or (redis_pcall_1('HLEN', key_197) ~= size_11)) then -- lib/series.lua:30
 value_337 = false;
 break;
 end;
-local values_21 = redis_call_1('HMGET', key_196, unpack(names_1)); -- lib/series.lua:33
+local values_21 = redis_call_1('HMGET', key_197, unpack(names_1)); -- lib/series.lua:33
 local present_3 = 0;
 while values_21[(present_3 + 1)] do -- lib/series.lua:35
 present_3 = (present_3 + 1); -- lib/series.lua:36
@@ -7300,12 +7316,12 @@ if (present_3 < size_11) then -- lib/series.lua:38
 value_337 = false;
 break;
 end;
-local head_3 = ((#reply_141) + 1); -- lib/series.lua:41
+local head_3 = ((#reply_142) + 1); -- lib/series.lua:41
 local changed_3 = (-1);
 local bit_3 = 1;
 local before_9 = last_4;
 local n_48 = head_3;
-reply_141[head_3] = changed_3; -- lib/series.lua:43
+reply_142[head_3] = changed_3; -- lib/series.lua:43
 for i_70 = 1, size_11 do -- lib/series.lua:44
 local value_338 = values_21[i_70]; -- lib/series.lua:45
 if (value_338 ~= before_9[i_70]) then -- lib/series.lua:46
@@ -7313,30 +7329,30 @@ do
 local value_339, value_340 = (n_48 + 1), (changed_3 - bit_3); -- lib/series.lua:47
 n_48, changed_3 = value_339, value_340;
 end;
-reply_141[n_48] = value_338; -- lib/series.lua:48
+reply_142[n_48] = value_338; -- lib/series.lua:48
 end;
 bit_3 = (bit_3 + bit_3); -- lib/series.lua:50
 end;
 do
 local value_341, value_342 = changed_3, values_21;
-reply_141[head_3], last_4 = value_341, value_342; -- lib/series.lua:52
+reply_142[head_3], last_4 = value_341, value_342; -- lib/series.lua:52
 end;
 value_337 = true;
 break;
 until true;
 if (not value_337) then -- lib/series.lua:60
 do
-local hash_3 = redis_pcall_1('HGETALL', key_196); -- lib/series.lua:15
-local n_49 = ((#reply_141) + 1); -- lib/series.lua:16
+local hash_3 = redis_pcall_1('HGETALL', key_197); -- lib/series.lua:15
+local n_49 = ((#reply_142) + 1); -- lib/series.lua:16
 local size_12 = (((type_1(hash_3) == 'table') and (#hash_3)) or 0);
 do
 local value_343, value_344, value_345, value_346, value_347, value_348 = size_12, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_141[n_49], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_343, value_344, value_345, value_346, value_347, value_348;
+reply_142[n_49], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_343, value_344, value_345, value_346, value_347, value_348;
 end;
 for i_71 = 1, (size_12 / 2) do -- lib/series.lua:18
 local name_7 = hash_3[((2 * i_71) - 1)]; -- lib/series.lua:19
 local value_349 = hash_3[(2 * i_71)];
-reply_141[((n_49 + (2 * i_71)) - 1)], reply_141[(n_49 + (2 * i_71))], names_1[i_71], last_4[i_71] = name_7, value_349, name_7, value_349; -- lib/series.lua:20
+reply_142[((n_49 + (2 * i_71)) - 1)], reply_142[(n_49 + (2 * i_71))], names_1[i_71], last_4[i_71] = name_7, value_349, name_7, value_349; -- lib/series.lua:20
 do
 local value_350, value_351 = (((name_7 == 'data') and i_71) or dataAt_1), (((name_7 == 'ats') and i_71) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_350, value_351;
@@ -7361,8 +7377,8 @@ claimed_3[((#claimed_3) + 1)] = id_74; -- lib/active.lua:46
 else
 if (isReopened_4 and lazy_1.parents.holdBack(q_128, id_74)) then -- lib/active.lua:47
 do
-for i_72 = (#reply_141), (replyLength_3 + 1), (-1) do -- lib/series.lua:68
-reply_141[i_72] = nil; -- lib/series.lua:69
+for i_72 = (#reply_142), (replyLength_3 + 1), (-1) do -- lib/series.lua:68
+reply_142[i_72] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -7371,11 +7387,11 @@ end;
 else
 do
 local count_17 = ((starts_3 and string.format('%d', (tonumber((string.match(starts_3, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_196 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_197 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
 if (claim_5.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_196, 'processedOn', clock_text_1, 'ats', count_17); -- lib/active.lua:21
+redis_call_1('HSET', key_197, 'processedOn', clock_text_1, 'ats', count_17); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_196, 'processedOn', clock_text_1, 'ats', count_17, 'pb', claim_5.name); -- lib/active.lua:23
+redis_call_1('HSET', key_197, 'processedOn', clock_text_1, 'ats', count_17, 'pb', claim_5.name); -- lib/active.lua:23
 end;
 if q_128.groups then -- lib/active.lua:25
 do
@@ -7392,11 +7408,11 @@ end;
 end;
 end;
 repeat
-local key_197 = q_128.events; -- lib/queue.lua:158
-local reply_142 = redis_pcall_1('XADD', key_197, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/notices.lua:26
+local key_198 = q_128.events; -- lib/queue.lua:158
+local reply_143 = redis_pcall_1('XADD', key_198, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
 do
-local value_356 = (firstFault_1 or (key_197 .. (': ' .. reply_142.err))); -- lib/notices.lua:27
+local value_356 = (firstFault_1 or (key_198 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
 firstFault_1 = value_356;
 end;
 do
@@ -7423,11 +7439,11 @@ end;
 end;
 end;
 repeat
-local key_198 = q_128.events; -- lib/queue.lua:158
-local reply_143 = redis_pcall_1('XADD', key_198, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
+local key_199 = q_128.events; -- lib/queue.lua:158
+local reply_144 = redis_pcall_1('XADD', key_199, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
 do
-local value_357 = (firstFault_1 or (key_198 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
+local value_357 = (firstFault_1 or (key_199 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
 firstFault_1 = value_357;
 end;
 do
@@ -7450,13 +7466,13 @@ end;
 end;
 end;
 do
-local key_199 = (q_128.base .. 'active'); -- lib/active.lua:56
+local key_200 = (q_128.base .. 'active'); -- lib/active.lua:56
 local sum_35 = 0;
 local n_50 = (#started_4); -- lib/queue.lua:164
 for i_73 = 1, n_50, 1000 do -- lib/queue.lua:165
 local last_41 = ((((i_73 + 999) < n_50) and (i_73 + 999)) or n_50); -- lib/queue.lua:166
-if key_199 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('LPUSH', key_199, unpack(started_4, i_73, last_41))); -- lib/queue.lua:168
+if key_200 then -- lib/queue.lua:167
+sum_35 = (sum_35 + redis_call_1('LPUSH', key_200, unpack(started_4, i_73, last_41))); -- lib/queue.lua:168
 else
 sum_35 = (sum_35 + redis_call_1('LPUSH', unpack(started_4, i_73, last_41))); -- lib/queue.lua:170
 end;
@@ -7504,7 +7520,7 @@ do
 return false; -- scripts/exchange.lua:203
 end;
 end;
-reply_136[2] = 'idle'; -- scripts/exchange.lua:205
+reply_137[2] = 'idle'; -- scripts/exchange.lua:205
 local value_361 = hasTimers_1;
 if value_361 then
 do
@@ -7512,11 +7528,11 @@ local due_7 = lazy_1.delayed.nextDue(q_128); -- scripts/exchange.lua:165
 local groupDue_1 = (q_128.groups and lazy_1.groups.nextDue(q_128));
 local first_9 = ((((due_7 and groupDue_1) and math.min(due_7, groupDue_1)) or due_7) or groupDue_1); -- scripts/exchange.lua:166
 if q_128.hasOverdue then -- scripts/exchange.lua:167
-reply_136[3] = '1000000'; -- scripts/exchange.lua:168
+reply_137[3] = '1000000'; -- scripts/exchange.lua:168
 else
 if first_9 then -- scripts/exchange.lua:169
 local millis_7 = lazy_1.millis;
-reply_136[3] = lazy_1.numbers.format(math.max(0, (((first_9 - millis_7.now) * 1000) - millis_7.fraction))); -- scripts/exchange.lua:171
+reply_137[3] = lazy_1.numbers.format(math.max(0, (((first_9 - millis_7.now) * 1000) - millis_7.fraction))); -- scripts/exchange.lua:171
 end;
 end;
 value_361 = due_7;
@@ -7595,24 +7611,24 @@ end;
 q_129 = q_130;
 end;
 local head_4 = (4 + (2 * answer_1[4])); -- scripts/exchange.lua:255
-local reply_144 = { unpack(answer_1, 1, head_4) }; -- scripts/exchange.lua:256
-reply_144[2] = 'replayed'; -- scripts/exchange.lua:257
+local reply_145 = { unpack(answer_1, 1, head_4) }; -- scripts/exchange.lua:256
+reply_145[2] = 'replayed'; -- scripts/exchange.lua:257
 for i_74 = (head_4 + 1), (#answer_1) do -- scripts/exchange.lua:258
-local key_200 = (q_129.base .. answer_1[i_74]); -- scripts/exchange.lua:259
-if (redis_pcall_1('GET', (key_200 .. ':lock')) == token_1) then -- scripts/exchange.lua:260
-redis_call_1('PEXPIRE', (key_200 .. ':lock'), lockMs_1); -- scripts/exchange.lua:261
+local key_201 = (q_129.base .. answer_1[i_74]); -- scripts/exchange.lua:259
+if (redis_pcall_1('GET', (key_201 .. ':lock')) == token_1) then -- scripts/exchange.lua:260
+redis_call_1('PEXPIRE', (key_201 .. ':lock'), lockMs_1); -- scripts/exchange.lua:261
 do
 local id_75 = answer_1[i_74]; -- scripts/exchange.lua:262
-reply_144[((#reply_144) + 1)] = id_75; -- lib/series.lua:59
+reply_145[((#reply_145) + 1)] = id_75; -- lib/series.lua:59
 do
 local value_375 = nil;
 repeat
 local size_13 = (#names_1); -- lib/series.lua:29
-if (((size_13 == 0) or (size_13 > 30)) or (redis_pcall_1('HLEN', key_200) ~= size_13)) then -- lib/series.lua:30
+if (((size_13 == 0) or (size_13 > 30)) or (redis_pcall_1('HLEN', key_201) ~= size_13)) then -- lib/series.lua:30
 value_375 = false;
 break;
 end;
-local values_22 = redis_call_1('HMGET', key_200, unpack(names_1)); -- lib/series.lua:33
+local values_22 = redis_call_1('HMGET', key_201, unpack(names_1)); -- lib/series.lua:33
 local present_4 = 0;
 while values_22[(present_4 + 1)] do -- lib/series.lua:35
 present_4 = (present_4 + 1); -- lib/series.lua:36
@@ -7621,12 +7637,12 @@ if (present_4 < size_13) then -- lib/series.lua:38
 value_375 = false;
 break;
 end;
-local head_5 = ((#reply_144) + 1); -- lib/series.lua:41
+local head_5 = ((#reply_145) + 1); -- lib/series.lua:41
 local changed_4 = (-1);
 local bit_4 = 1;
 local before_10 = last_4;
 local n_53 = head_5;
-reply_144[head_5] = changed_4; -- lib/series.lua:43
+reply_145[head_5] = changed_4; -- lib/series.lua:43
 for i_75 = 1, size_13 do -- lib/series.lua:44
 local value_376 = values_22[i_75]; -- lib/series.lua:45
 if (value_376 ~= before_10[i_75]) then -- lib/series.lua:46
@@ -7634,30 +7650,30 @@ do
 local value_377, value_378 = (n_53 + 1), (changed_4 - bit_4); -- lib/series.lua:47
 n_53, changed_4 = value_377, value_378;
 end;
-reply_144[n_53] = value_376; -- lib/series.lua:48
+reply_145[n_53] = value_376; -- lib/series.lua:48
 end;
 bit_4 = (bit_4 + bit_4); -- lib/series.lua:50
 end;
 do
 local value_379, value_380 = changed_4, values_22;
-reply_144[head_5], last_4 = value_379, value_380; -- lib/series.lua:52
+reply_145[head_5], last_4 = value_379, value_380; -- lib/series.lua:52
 end;
 value_375 = true;
 break;
 until true;
 if (not value_375) then -- lib/series.lua:60
 do
-local hash_4 = redis_pcall_1('HGETALL', key_200); -- lib/series.lua:15
-local n_54 = ((#reply_144) + 1); -- lib/series.lua:16
+local hash_4 = redis_pcall_1('HGETALL', key_201); -- lib/series.lua:15
+local n_54 = ((#reply_145) + 1); -- lib/series.lua:16
 local size_14 = (((type_1(hash_4) == 'table') and (#hash_4)) or 0);
 do
 local value_381, value_382, value_383, value_384, value_385, value_386 = size_14, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_144[n_54], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_381, value_382, value_383, value_384, value_385, value_386;
+reply_145[n_54], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_381, value_382, value_383, value_384, value_385, value_386;
 end;
 for i_76 = 1, (size_14 / 2) do -- lib/series.lua:18
 local name_8 = hash_4[((2 * i_76) - 1)]; -- lib/series.lua:19
 local value_387 = hash_4[(2 * i_76)];
-reply_144[((n_54 + (2 * i_76)) - 1)], reply_144[(n_54 + (2 * i_76))], names_1[i_76], last_4[i_76] = name_8, value_387, name_8, value_387; -- lib/series.lua:20
+reply_145[((n_54 + (2 * i_76)) - 1)], reply_145[(n_54 + (2 * i_76))], names_1[i_76], last_4[i_76] = name_8, value_387, name_8, value_387; -- lib/series.lua:20
 do
 local value_388, value_389 = (((name_8 == 'data') and i_76) or dataAt_1), (((name_8 == 'ats') and i_76) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_388, value_389;
@@ -7677,19 +7693,19 @@ local value_391 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[sta
 end;
 end;
 else
-if (redis_call_1('EXISTS', key_200) == 0) then -- scripts/exchange.lua:263
+if (redis_call_1('EXISTS', key_201) == 0) then -- scripts/exchange.lua:263
 do
 local id_76 = answer_1[i_74]; -- scripts/exchange.lua:264
-reply_144[((#reply_144) + 1)] = id_76; -- lib/series.lua:59
+reply_145[((#reply_145) + 1)] = id_76; -- lib/series.lua:59
 do
 local value_392 = nil;
 repeat
 local size_15 = (#names_1); -- lib/series.lua:29
-if (((size_15 == 0) or (size_15 > 30)) or (redis_pcall_1('HLEN', key_200) ~= size_15)) then -- lib/series.lua:30
+if (((size_15 == 0) or (size_15 > 30)) or (redis_pcall_1('HLEN', key_201) ~= size_15)) then -- lib/series.lua:30
 value_392 = false;
 break;
 end;
-local values_23 = redis_call_1('HMGET', key_200, unpack(names_1)); -- lib/series.lua:33
+local values_23 = redis_call_1('HMGET', key_201, unpack(names_1)); -- lib/series.lua:33
 local present_5 = 0;
 while values_23[(present_5 + 1)] do -- lib/series.lua:35
 present_5 = (present_5 + 1); -- lib/series.lua:36
@@ -7698,12 +7714,12 @@ if (present_5 < size_15) then -- lib/series.lua:38
 value_392 = false;
 break;
 end;
-local head_6 = ((#reply_144) + 1); -- lib/series.lua:41
+local head_6 = ((#reply_145) + 1); -- lib/series.lua:41
 local changed_5 = (-1);
 local bit_5 = 1;
 local before_11 = last_4;
 local n_55 = head_6;
-reply_144[head_6] = changed_5; -- lib/series.lua:43
+reply_145[head_6] = changed_5; -- lib/series.lua:43
 for i_77 = 1, size_15 do -- lib/series.lua:44
 local value_393 = values_23[i_77]; -- lib/series.lua:45
 if (value_393 ~= before_11[i_77]) then -- lib/series.lua:46
@@ -7711,30 +7727,30 @@ do
 local value_394, value_395 = (n_55 + 1), (changed_5 - bit_5); -- lib/series.lua:47
 n_55, changed_5 = value_394, value_395;
 end;
-reply_144[n_55] = value_393; -- lib/series.lua:48
+reply_145[n_55] = value_393; -- lib/series.lua:48
 end;
 bit_5 = (bit_5 + bit_5); -- lib/series.lua:50
 end;
 do
 local value_396, value_397 = changed_5, values_23;
-reply_144[head_6], last_4 = value_396, value_397; -- lib/series.lua:52
+reply_145[head_6], last_4 = value_396, value_397; -- lib/series.lua:52
 end;
 value_392 = true;
 break;
 until true;
 if (not value_392) then -- lib/series.lua:60
 do
-local hash_5 = redis_pcall_1('HGETALL', key_200); -- lib/series.lua:15
-local n_56 = ((#reply_144) + 1); -- lib/series.lua:16
+local hash_5 = redis_pcall_1('HGETALL', key_201); -- lib/series.lua:15
+local n_56 = ((#reply_145) + 1); -- lib/series.lua:16
 local size_16 = (((type_1(hash_5) == 'table') and (#hash_5)) or 0);
 do
 local value_398, value_399, value_400, value_401, value_402, value_403 = size_16, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_144[n_56], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_398, value_399, value_400, value_401, value_402, value_403;
+reply_145[n_56], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_398, value_399, value_400, value_401, value_402, value_403;
 end;
 for i_78 = 1, (size_16 / 2) do -- lib/series.lua:18
 local name_9 = hash_5[((2 * i_78) - 1)]; -- lib/series.lua:19
 local value_404 = hash_5[(2 * i_78)];
-reply_144[((n_56 + (2 * i_78)) - 1)], reply_144[(n_56 + (2 * i_78))], names_1[i_78], last_4[i_78] = name_9, value_404, name_9, value_404; -- lib/series.lua:20
+reply_145[((n_56 + (2 * i_78)) - 1)], reply_145[(n_56 + (2 * i_78))], names_1[i_78], last_4[i_78] = name_9, value_404, name_9, value_404; -- lib/series.lua:20
 do
 local value_405, value_406 = (((name_9 == 'data') and i_78) or dataAt_1), (((name_9 == 'ats') and i_78) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_405, value_406;
@@ -7756,7 +7772,7 @@ end;
 end;
 end;
 end;
-value_362 = reply_144;
+value_362 = reply_145;
 end;
 local value_409 = value_362;
 if not value_409 then
@@ -7822,19 +7838,19 @@ end;
 if (not false) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_2); -- lib/call.lua:65
 end;
-local reply_145, answer_2 = nil;
+local reply_146, answer_2 = nil;
 do
 if (((groupRules_1 ~= '') and (groupRules_1 ~= q_132.groups)) and (room_5 > 0)) then -- scripts/exchange.lua:221
 lazy_1.groups.declare(q_132, groupRules_1, lockMs_1); -- scripts/exchange.lua:222
 end;
-local reply_146 = nil;
+local reply_147 = nil;
 repeat
 do
 end;
-reply_146 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+reply_147 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-reply_146[1], reply_146[2], reply_146[3], reply_146[4] = clock_text_1, 'more', '-1', '0'; -- scripts/exchange.lua:225
+reply_147[1], reply_147[2], reply_147[3], reply_147[4] = clock_text_1, 'more', '-1', '0'; -- scripts/exchange.lua:225
 local anyFinished_1 = nil;
 do
 local value_422 = (count_14 > 0); -- scripts/exchange.lua:226
@@ -7910,9 +7926,9 @@ end;
 end;
 for i_79 = first_10, last_43 do -- scripts/exchange.lua:43
 local id_77 = ARGV[i_79]; -- scripts/exchange.lua:44
-local key_201 = (base_8 .. id_77); -- scripts/exchange.lua:45
+local key_202 = (base_8 .. id_77); -- scripts/exchange.lua:45
 n_59 = (n_59 + 1); -- scripts/exchange.lua:46
-ids_28[n_59], groups_6[n_59], keys_9[n_59], locks_3[n_59] = id_77, group_18, key_201, (key_201 .. ':lock'); -- scripts/exchange.lua:47
+ids_28[n_59], groups_6[n_59], keys_9[n_59], locks_3[n_59] = id_77, group_18, key_202, (key_202 .. ':lock'); -- scripts/exchange.lua:47
 end;
 end;
 do
@@ -7936,10 +7952,10 @@ until true;
 local kept_3 = {  }; -- scripts/exchange.lua:55
 local refused_1 = {  };
 for i_80 = 1, count_14 do -- scripts/exchange.lua:56
-local key_202 = keys_8[i_80]; -- scripts/exchange.lua:57
-childSets_1[((2 * i_80) - 1)], childSets_1[(2 * i_80)] = (key_202 .. ':dependencies'), (key_202 .. ':unsuccessful'); -- scripts/exchange.lua:58
+local key_203 = keys_8[i_80]; -- scripts/exchange.lua:57
+childSets_1[((2 * i_80) - 1)], childSets_1[(2 * i_80)] = (key_203 .. ':dependencies'), (key_203 .. ':unsuccessful'); -- scripts/exchange.lua:58
 if (not groups_5[i_80].ending.remove) then -- scripts/exchange.lua:60
-kept_3[((#kept_3) + 1)] = key_202; -- scripts/exchange.lua:61
+kept_3[((#kept_3) + 1)] = key_203; -- scripts/exchange.lua:61
 end;
 end;
 local allExist_1 = nil;
@@ -7989,7 +8005,7 @@ local absent_2 = nil;
 repeat
 local ids_29 = leaving_2;
 local locks_4 = leavingLocks_1;
-local key_203 = (q_132.base .. 'active'); -- lib/active.lua:115
+local key_204 = (q_132.base .. 'active'); -- lib/active.lua:115
 local count_18 = (#ids_29);
 local absent_3 = nil;
 if (count_18 == 0) then -- lib/active.lua:116
@@ -8004,11 +8020,11 @@ do
 local tail_2 = nil;
 do
 local value_441 = string.format('%d', (-(#ids_29))); -- lib/active.lua:77
-local reply_147 = redis_pcall_1('LRANGE', key_203, value_441, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
-error((key_203 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
+local reply_148 = redis_pcall_1('LRANGE', key_204, value_441, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
+error((key_204 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
 end;
-tail_2 = reply_147;
+tail_2 = reply_148;
 end;
 local size_18 = (#tail_2); -- lib/active.lua:78
 local found_6 = 0;
@@ -8026,7 +8042,7 @@ end;
 end;
 end;
 if (cut_2 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_203, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_204, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:88
 end;
 if (cut_2 > trimmed_4) then -- lib/active.lua:90
 local newest_2 = trimmed_4;
@@ -8034,7 +8050,7 @@ for i_84 = ((size_18 - cut_2) + 1), size_18 do -- lib/active.lua:93
 if (tail_2[i_84] == ids_29[newest_2]) then -- lib/active.lua:94
 newest_2 = (newest_2 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_203, tail_2[i_84]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_204, tail_2[i_84]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -8052,11 +8068,11 @@ do
 local value_445 = nil;
 do
 local value_446 = ids_29[i_85]; -- lib/active.lua:121
-local reply_148 = redis_pcall_1('LREM', key_203, '-1', value_446); -- lib/queue.lua:94
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
-error((key_203 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
+local reply_149 = redis_pcall_1('LREM', key_204, '-1', value_446); -- lib/queue.lua:94
+if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
+error((key_204 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
 end;
-value_445 = reply_148;
+value_445 = reply_149;
 end;
 if (value_445 == 0) then -- lib/active.lua:121
 do
@@ -8109,7 +8125,7 @@ if (not note_2) then -- scripts/exchange.lua:127
 local placed_1 = nil;
 local finishedOrError_1 = nil;
 do
-local value_450, value_451, value_452 = pcall_1(place_3, q_132, id_78, keys_8[i_88], group_19); -- scripts/exchange.lua:129
+local value_450, value_451, value_452 = pcall_1(place_4, q_132, id_78, keys_8[i_88], group_19); -- scripts/exchange.lua:129
 placed_1, finishedOrError_1, note_2 = value_450, value_451, value_452;
 end;
 if (not placed_1) then -- scripts/exchange.lua:130
@@ -8137,11 +8153,11 @@ end;
 if note_2 then -- scripts/exchange.lua:137
 do
 local note_3 = note_2;
-reply_146[4] = (reply_146[4] + 1); -- scripts/exchange.lua:103
+reply_147[4] = (reply_147[4] + 1); -- scripts/exchange.lua:103
 do
 local values_25 = { i_88, note_3 }; -- scripts/exchange.lua:104
 for i_89 = 1, (#values_25) do -- lib/call.lua:36
-reply_146[((#reply_146) + 1)] = values_25[i_89]; -- lib/call.lua:37
+reply_147[((#reply_147) + 1)] = values_25[i_89]; -- lib/call.lua:37
 end;
 do
 end;
@@ -8175,14 +8191,14 @@ end;
 end;
 else
 do
-local key_204 = (q_132.base .. ending_13.to); -- lib/finished.lua:18
+local key_205 = (q_132.base .. ending_13.to); -- lib/finished.lua:18
 local values_27 = run_7.values;
 local sum_39 = 0;
 local n_64 = (#values_27); -- lib/queue.lua:164
 for i_91 = 1, n_64, 1000 do -- lib/queue.lua:165
 local last_47 = ((((i_91 + 999) < n_64) and (i_91 + 999)) or n_64); -- lib/queue.lua:166
-if key_204 then -- lib/queue.lua:167
-sum_39 = (sum_39 + redis_call_1('ZADD', key_204, unpack(values_27, i_91, last_47))); -- lib/queue.lua:168
+if key_205 then -- lib/queue.lua:167
+sum_39 = (sum_39 + redis_call_1('ZADD', key_205, unpack(values_27, i_91, last_47))); -- lib/queue.lua:168
 else
 sum_39 = (sum_39 + redis_call_1('ZADD', unpack(values_27, i_91, last_47))); -- lib/queue.lua:170
 end;
@@ -8249,11 +8265,11 @@ end;
 else
 if moreOrError_1 then -- scripts/exchange.lua:214
 do
-reply_146[4] = (reply_146[4] + 1); -- scripts/exchange.lua:103
+reply_147[4] = (reply_147[4] + 1); -- scripts/exchange.lua:103
 do
 local values_28 = { 0, 'unfiled' }; -- scripts/exchange.lua:104
 for i_92 = 1, (#values_28) do -- lib/call.lua:36
-reply_146[((#reply_146) + 1)] = values_28[i_92]; -- lib/call.lua:37
+reply_147[((#reply_147) + 1)] = values_28[i_92]; -- lib/call.lua:37
 end;
 do
 end;
@@ -8273,23 +8289,23 @@ hasUnfiled_1 = value_457;
 end;
 local receipt_3 = nil;
 do
-local reply_149 = nil;
+local reply_150 = nil;
 repeat
 do
 end;
-reply_149 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+reply_150 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-for i_93 = 1, (#reply_146) do -- lib/call.lua:36
-reply_149[((#reply_149) + 1)] = reply_146[i_93]; -- lib/call.lua:37
+for i_93 = 1, (#reply_147) do -- lib/call.lua:36
+reply_150[((#reply_150) + 1)] = reply_147[i_93]; -- lib/call.lua:37
 end;
-receipt_3 = reply_149;
+receipt_3 = reply_150;
 end;
 local succeeded_2 = true;
 local emptyOrError_1 = true;
 if (room_5 > 0) then -- scripts/exchange.lua:231
 do
-local value_460, value_461 = pcall_1(claimJobs_1, q_132, reply_146, receipt_3); -- scripts/exchange.lua:232
+local value_460, value_461 = pcall_1(claimJobs_1, q_132, reply_147, receipt_3); -- scripts/exchange.lua:232
 succeeded_2, emptyOrError_1 = value_460, value_461;
 end;
 end;
@@ -8310,11 +8326,11 @@ end;
 do
 end;
 end;
-reply_146[2] = 'limited'; -- scripts/exchange.lua:237
-reply_146[3] = '1000000'; -- scripts/exchange.lua:238
+reply_147[2] = 'limited'; -- scripts/exchange.lua:237
+reply_147[3] = '1000000'; -- scripts/exchange.lua:238
 else
-if (hasUnfiled_1 and (reply_146[2] == 'idle')) then -- scripts/exchange.lua:239
-reply_146[2] = 'more'; -- scripts/exchange.lua:240
+if (hasUnfiled_1 and (reply_147[2] == 'idle')) then -- scripts/exchange.lua:239
+reply_147[2] = 'more'; -- scripts/exchange.lua:240
 end;
 end;
 if ((room_5 == 0) and ((count_14 == 0) or q_132.concurrency)) then -- scripts/exchange.lua:242
@@ -8342,14 +8358,14 @@ do
 do
 if q_132.unlisted then -- lib/ready.lua:70
 do
-local key_205 = q_132.readyList; -- lib/ready.lua:71
+local key_206 = q_132.readyList; -- lib/ready.lua:71
 local values_29 = q_132.unlisted;
 local sum_40 = 0;
 local n_65 = (#values_29); -- lib/queue.lua:164
 for i_94 = 1, n_65, 1000 do -- lib/queue.lua:165
 local last_48 = ((((i_94 + 999) < n_65) and (i_94 + 999)) or n_65); -- lib/queue.lua:166
-if key_205 then -- lib/queue.lua:167
-sum_40 = (sum_40 + redis_call_1('LPUSH', key_205, unpack(values_29, i_94, last_48))); -- lib/queue.lua:168
+if key_206 then -- lib/queue.lua:167
+sum_40 = (sum_40 + redis_call_1('LPUSH', key_206, unpack(values_29, i_94, last_48))); -- lib/queue.lua:168
 else
 sum_40 = (sum_40 + redis_call_1('LPUSH', unpack(values_29, i_94, last_48))); -- lib/queue.lua:170
 end;
@@ -8370,13 +8386,13 @@ for i_95 = 1, count_19 do -- lib/ready.lua:62
 entries_15[((2 * i_95) - 1)] = format_7(((entries_15[((2 * i_95) - 1)] * 4294967296) + ((before_12 + i_95) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_206 = (q_132.base .. 'prioritized'); -- lib/ready.lua:65
+local key_207 = (q_132.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_41 = 0;
 local n_66 = (#entries_15); -- lib/queue.lua:164
 for i_96 = 1, n_66, 1000 do -- lib/queue.lua:165
 local last_49 = ((((i_96 + 999) < n_66) and (i_96 + 999)) or n_66); -- lib/queue.lua:166
-if key_206 then -- lib/queue.lua:167
-sum_41 = (sum_41 + redis_call_1('ZADD', key_206, unpack(entries_15, i_96, last_49))); -- lib/queue.lua:168
+if key_207 then -- lib/queue.lua:167
+sum_41 = (sum_41 + redis_call_1('ZADD', key_207, unpack(entries_15, i_96, last_49))); -- lib/queue.lua:168
 else
 sum_41 = (sum_41 + redis_call_1('ZADD', unpack(entries_15, i_96, last_49))); -- lib/queue.lua:170
 end;
@@ -8424,11 +8440,11 @@ end;
 end;
 end;
 repeat
-local key_207 = q_132.events; -- lib/queue.lua:158
-local reply_150 = redis_pcall_1('XADD', key_207, '*', 'event', 'drained'); -- lib/notices.lua:25
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/notices.lua:26
+local key_208 = q_132.events; -- lib/queue.lua:158
+local reply_151 = redis_pcall_1('XADD', key_208, '*', 'event', 'drained'); -- lib/notices.lua:25
+if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/notices.lua:26
 do
-local value_470 = (firstFault_1 or (key_207 .. (': ' .. reply_150.err))); -- lib/notices.lua:27
+local value_470 = (firstFault_1 or (key_208 .. (': ' .. reply_151.err))); -- lib/notices.lua:27
 firstFault_1 = value_470;
 end;
 do
@@ -8443,8 +8459,8 @@ end;
 end;
 end;
 do
-local value_471, value_472 = reply_146, receipt_3;
-reply_145, answer_2 = value_471, value_472;
+local value_471, value_472 = reply_147, receipt_3;
+reply_146, answer_2 = value_471, value_472;
 end;
 end;
 do
@@ -8456,17 +8472,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_2, (sequence_1 .. cjson.encode((answer_2 or reply_145))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_2, (sequence_1 .. cjson.encode((answer_2 or reply_146))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_145; -- scripts/exchange.lua:272
+return reply_146; -- scripts/exchange.lua:272
 end;
 break;
 end;
 local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_98 = 1, (#reply_145) do -- lib/notices.lua:39
-whole_1[(i_98 + 3)] = reply_145[i_98]; -- lib/notices.lua:40
+for i_98 = 1, (#reply_146) do -- lib/notices.lua:39
+whole_1[(i_98 + 3)] = reply_146[i_98]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/exchange.lua:272

@@ -11931,22 +11931,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_64) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_64)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_99, key_430, id_65) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_430)) and placeNearby_1(id_65)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_430, place_2, span_1) -- lib/backlog.lua:92
 local length_5 = nil;
 do
 local reply_354 = redis_pcall_1('LLEN', key_430); -- lib/queue.lua:94
@@ -11955,25 +11940,29 @@ error((key_430 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_354;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_430, id_65)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_5 = redis_call_1('LLEN', key_430); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_99, key_430, length_5, id_65); -- lib/backlog.lua:112
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_65))) then -- lib/backlog.lua:114
-search_1(q_99, key_430, length_5, id_65); -- lib/backlog.lua:115
+if (length_5 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_430, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_65); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__12, key_431, id_66) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_64) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_64)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_99, key_431, id_65) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_431)) and placeNearby_1(id_65)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_6 = nil;
 do
 local reply_355 = redis_pcall_1('LLEN', key_431); -- lib/queue.lua:94
@@ -11982,15 +11971,42 @@ error((key_431 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
 end;
 length_6 = reply_355;
 end;
+if (length_6 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_6); -- lib/backlog.lua:115
 do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_431, id_66))); -- lib/backlog.lua:123
+return ((length_6 > 0) and redis_call_1('LPOS', key_431, id_65)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_100, key_432, id_67) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_432)) and placeNearby_1(id_67)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_432, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_6 = redis_call_1('LLEN', key_431); -- lib/backlog.lua:119
+if (length_6 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_99, key_431, length_6, id_65); -- lib/backlog.lua:121
+end;
+if ((length_6 > 0) and (not placeNearby_1(id_65))) then -- lib/backlog.lua:123
+search_1(q_99, key_431, length_6, id_65); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_65); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__12, key_432, id_66) -- lib/backlog.lua:130
+local length_7 = nil;
+do
+local reply_356 = redis_pcall_1('LLEN', key_432); -- lib/queue.lua:94
+if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
+error((key_432 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
+end;
+length_7 = reply_356;
+end;
+do
+return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_432, id_66))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_100, key_433, id_67) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_433)) and placeNearby_1(id_67)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_433, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_100[purge_1]) then -- lib/queue.lua:120
 q_100[purge_1] = true; -- lib/queue.lua:121
@@ -12001,25 +12017,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_432, '-1', id_67); -- lib/backlog.lua:134
+redis_call_1('LREM', key_433, '-1', id_67); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_433, indexes_1) -- lib/backlog.lua:139
-for i_102 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_433, indexes_1[i_102], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_434, indexes_1) -- lib/backlog.lua:148
+for i_102 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_434, indexes_1[i_102], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_433, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_434, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -12058,14 +12074,14 @@ do
 do
 if q_101.unlisted then -- lib/ready.lua:70
 do
-local key_434 = q_101.readyList; -- lib/ready.lua:71
+local key_435 = q_101.readyList; -- lib/ready.lua:71
 local values_13 = q_101.unlisted;
 local sum_27 = 0;
 local n_44 = (#values_13); -- lib/queue.lua:164
 for i_103 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_103 + 999) < n_44) and (i_103 + 999)) or n_44); -- lib/queue.lua:166
-if key_434 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_434, unpack(values_13, i_103, last_35))); -- lib/queue.lua:168
+if key_435 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_435, unpack(values_13, i_103, last_35))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(values_13, i_103, last_35))); -- lib/queue.lua:170
 end;
@@ -12105,13 +12121,13 @@ end;
 end;
 end;
 do
-local key_435 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
+local key_436 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_28 = 0;
 local n_46 = (#entries_11); -- lib/queue.lua:164
 for i_105 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_36 = ((((i_105 + 999) < n_46) and (i_105 + 999)) or n_46); -- lib/queue.lua:166
-if key_435 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZADD', key_435, unpack(entries_11, i_105, last_36))); -- lib/queue.lua:168
+if key_436 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('ZADD', key_436, unpack(entries_11, i_105, last_36))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('ZADD', unpack(entries_11, i_105, last_36))); -- lib/queue.lua:170
 end;
@@ -12139,7 +12155,7 @@ end;
 end;
 delayed_2.check(q_101); -- lib/lines.lua:117
 do
-local key_436 = nil;
+local key_437 = nil;
 do
 local value_1096 = nil;
 do
@@ -12151,16 +12167,7 @@ local stem_62 = (prefix_62 .. ('::yoke:' .. (name_66 .. ':groups'))); -- lib/gro
 keys_82 = { ['stem'] = stem_62, ['states'] = stem_62, ['ring'] = (stem_62 .. ':ring'), ['timers'] = (stem_62 .. ':timers'), ['slots'] = (stem_62 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_437 = keys_82.states; -- lib/groups.lua:44
-local reply_356 = redis_pcall_1('HLEN', key_437); -- lib/queue.lua:94
-if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
-error((key_437 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_438 = keys_82.slots; -- lib/groups.lua:45
+local key_438 = keys_82.states; -- lib/groups.lua:44
 local reply_357 = redis_pcall_1('HLEN', key_438); -- lib/queue.lua:94
 if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
 error((key_438 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
@@ -12169,8 +12176,8 @@ do
 end;
 end;
 do
-local key_439 = keys_82.ring; -- lib/groups.lua:46
-local reply_358 = redis_pcall_1('ZCARD', key_439); -- lib/queue.lua:94
+local key_439 = keys_82.slots; -- lib/groups.lua:45
+local reply_358 = redis_pcall_1('HLEN', key_439); -- lib/queue.lua:94
 if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
 error((key_439 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
 end;
@@ -12178,10 +12185,19 @@ do
 end;
 end;
 do
-local key_440 = keys_82.timers; -- lib/groups.lua:47
+local key_440 = keys_82.ring; -- lib/groups.lua:46
 local reply_359 = redis_pcall_1('ZCARD', key_440); -- lib/queue.lua:94
 if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
 error((key_440 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_441 = keys_82.timers; -- lib/groups.lua:47
+local reply_360 = redis_pcall_1('ZCARD', key_441); -- lib/queue.lua:94
+if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
+error((key_441 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12215,11 +12231,11 @@ end;
 end;
 value_1096 = q_101.grouping; -- lib/groups.lua:58
 end;
-key_436 = (value_1096.keys.stem .. ':ticket'); -- lib/lines.lua:119
+key_437 = (value_1096.keys.stem .. ':ticket'); -- lib/lines.lua:119
 end;
-local reply_360 = redis_pcall_1('INCRBY', key_436, '0'); -- lib/queue.lua:94
-if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
-error((key_436 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
+local reply_361 = redis_pcall_1('INCRBY', key_437, '0'); -- lib/queue.lua:94
+if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
+error((key_437 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12230,14 +12246,14 @@ local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_101.unlisted then -- lib/ready.lua:70
 do
-local key_441 = q_101.readyList; -- lib/ready.lua:71
+local key_442 = q_101.readyList; -- lib/ready.lua:71
 local values_14 = q_101.unlisted;
 local sum_29 = 0;
 local n_47 = (#values_14); -- lib/queue.lua:164
 for i_106 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_106 + 999) < n_47) and (i_106 + 999)) or n_47); -- lib/queue.lua:166
-if key_441 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_441, unpack(values_14, i_106, last_37))); -- lib/queue.lua:168
+if key_442 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_442, unpack(values_14, i_106, last_37))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_14, i_106, last_37))); -- lib/queue.lua:170
 end;
@@ -12277,13 +12293,13 @@ end;
 end;
 end;
 do
-local key_442 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
+local key_443 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_30 = 0;
 local n_49 = (#entries_12); -- lib/queue.lua:164
 for i_108 = 1, n_49, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_108 + 999) < n_49) and (i_108 + 999)) or n_49); -- lib/queue.lua:166
-if key_442 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_442, unpack(entries_12, i_108, last_38))); -- lib/queue.lua:168
+if key_443 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('ZADD', key_443, unpack(entries_12, i_108, last_38))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_12, i_108, last_38))); -- lib/queue.lua:170
 end;
@@ -12318,16 +12334,7 @@ local stem_63 = (prefix_63 .. ('::yoke:' .. (name_67 .. ':groups'))); -- lib/gro
 keys_83 = { ['stem'] = stem_63, ['states'] = stem_63, ['ring'] = (stem_63 .. ':ring'), ['timers'] = (stem_63 .. ':timers'), ['slots'] = (stem_63 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_443 = keys_83.states; -- lib/groups.lua:44
-local reply_361 = redis_pcall_1('HLEN', key_443); -- lib/queue.lua:94
-if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
-error((key_443 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_444 = keys_83.slots; -- lib/groups.lua:45
+local key_444 = keys_83.states; -- lib/groups.lua:44
 local reply_362 = redis_pcall_1('HLEN', key_444); -- lib/queue.lua:94
 if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
 error((key_444 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
@@ -12336,8 +12343,8 @@ do
 end;
 end;
 do
-local key_445 = keys_83.ring; -- lib/groups.lua:46
-local reply_363 = redis_pcall_1('ZCARD', key_445); -- lib/queue.lua:94
+local key_445 = keys_83.slots; -- lib/groups.lua:45
+local reply_363 = redis_pcall_1('HLEN', key_445); -- lib/queue.lua:94
 if ((type_1(reply_363) == 'table') and reply_363.err) then -- lib/queue.lua:95
 error((key_445 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
 end;
@@ -12345,10 +12352,19 @@ do
 end;
 end;
 do
-local key_446 = keys_83.timers; -- lib/groups.lua:47
+local key_446 = keys_83.ring; -- lib/groups.lua:46
 local reply_364 = redis_pcall_1('ZCARD', key_446); -- lib/queue.lua:94
 if ((type_1(reply_364) == 'table') and reply_364.err) then -- lib/queue.lua:95
 error((key_446 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_447 = keys_83.timers; -- lib/groups.lua:47
+local reply_365 = redis_pcall_1('ZCARD', key_447); -- lib/queue.lua:94
+if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
+error((key_447 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12401,16 +12417,7 @@ local stem_64 = (prefix_64 .. ('::yoke:' .. (name_68 .. ':groups'))); -- lib/gro
 keys_85 = { ['stem'] = stem_64, ['states'] = stem_64, ['ring'] = (stem_64 .. ':ring'), ['timers'] = (stem_64 .. ':timers'), ['slots'] = (stem_64 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_447 = keys_85.states; -- lib/groups.lua:44
-local reply_365 = redis_pcall_1('HLEN', key_447); -- lib/queue.lua:94
-if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
-error((key_447 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_448 = keys_85.slots; -- lib/groups.lua:45
+local key_448 = keys_85.states; -- lib/groups.lua:44
 local reply_366 = redis_pcall_1('HLEN', key_448); -- lib/queue.lua:94
 if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
 error((key_448 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
@@ -12419,8 +12426,8 @@ do
 end;
 end;
 do
-local key_449 = keys_85.ring; -- lib/groups.lua:46
-local reply_367 = redis_pcall_1('ZCARD', key_449); -- lib/queue.lua:94
+local key_449 = keys_85.slots; -- lib/groups.lua:45
+local reply_367 = redis_pcall_1('HLEN', key_449); -- lib/queue.lua:94
 if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
 error((key_449 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
 end;
@@ -12428,10 +12435,19 @@ do
 end;
 end;
 do
-local key_450 = keys_85.timers; -- lib/groups.lua:47
+local key_450 = keys_85.ring; -- lib/groups.lua:46
 local reply_368 = redis_pcall_1('ZCARD', key_450); -- lib/queue.lua:94
 if ((type_1(reply_368) == 'table') and reply_368.err) then -- lib/queue.lua:95
 error((key_450 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_451 = keys_85.timers; -- lib/groups.lua:47
+local reply_369 = redis_pcall_1('ZCARD', key_451); -- lib/queue.lua:94
+if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
+error((key_451 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12470,8 +12486,8 @@ for i_110 = 1, (#keys_84) do -- lib/groups.lua:240
 unread_22[((#unread_22) + 1)] = (((not all_42.byKey[keys_84[i_110]]) and keys_84[i_110]) or nil); -- lib/groups.lua:241
 end;
 local stored_43 = (unread_22[1] and redis_call_1('HMGET', all_42.keys.states, unpack(unread_22))); -- lib/groups.lua:243
-for i_111, key_451 in ipairs(unread_22) do -- lib/groups.lua:244
-if (not all_42.byKey[key_451]) then -- lib/groups.lua:245
+for i_111, key_452 in ipairs(unread_22) do -- lib/groups.lua:244
+if (not all_42.byKey[key_452]) then -- lib/groups.lua:245
 local group_35 = nil;
 do
 local value_1132 = nil;
@@ -12500,9 +12516,9 @@ state_38.active = (state_38.active or 0); -- lib/groups.lua:85
 value_1132 = state_38;
 end;
 local value_1137 = stored_43[i_111]; -- lib/groups.lua:247
-group_35 = { ['key'] = key_451, ['state'] = value_1132, ['isStored'] = value_1137, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_35 = { ['key'] = key_452, ['state'] = value_1132, ['isStored'] = value_1137, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_42.byKey[key_451] = group_35; -- lib/groups.lua:251
+all_42.byKey[key_452] = group_35; -- lib/groups.lua:251
 all_42.loaded[((#all_42.loaded) + 1)] = group_35; -- lib/groups.lua:252
 end;
 end;
@@ -12542,7 +12558,7 @@ local used_7 = 0;
 while ((used_7 < (#ids_31)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
 used_7 = (used_7 + 1); -- lib/lines.lua:86
 local id_69 = ids_31[used_7]; -- lib/lines.lua:87
-local key_452, ticket_4, rank_3, size_6 = nil;
+local key_453, ticket_4, rank_3, size_6 = nil;
 repeat
 local newTicket_1 = nil;
 do
@@ -12556,7 +12572,7 @@ local jobKey_2 = (q_101.base .. id_69); -- lib/lines.lua:58
 local rules_13 = q_101.grouping.rules;
 local stored_44 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_4 = stored_44[1]; -- lib/lines.lua:60
-local key_453 = stored_44[5];
+local key_454 = stored_44[5];
 local ticket_5 = stored_44[6];
 local heldSlot_1 = nil;
 repeat
@@ -12575,16 +12591,7 @@ local stem_65 = (prefix_65 .. ('::yoke:' .. (name_69 .. ':groups'))); -- lib/gro
 keys_87 = { ['stem'] = stem_65, ['states'] = stem_65, ['ring'] = (stem_65 .. ':ring'), ['timers'] = (stem_65 .. ':timers'), ['slots'] = (stem_65 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_454 = keys_87.states; -- lib/groups.lua:44
-local reply_369 = redis_pcall_1('HLEN', key_454); -- lib/queue.lua:94
-if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
-error((key_454 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_455 = keys_87.slots; -- lib/groups.lua:45
+local key_455 = keys_87.states; -- lib/groups.lua:44
 local reply_370 = redis_pcall_1('HLEN', key_455); -- lib/queue.lua:94
 if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
 error((key_455 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
@@ -12593,8 +12600,8 @@ do
 end;
 end;
 do
-local key_456 = keys_87.ring; -- lib/groups.lua:46
-local reply_371 = redis_pcall_1('ZCARD', key_456); -- lib/queue.lua:94
+local key_456 = keys_87.slots; -- lib/groups.lua:45
+local reply_371 = redis_pcall_1('HLEN', key_456); -- lib/queue.lua:94
 if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
 error((key_456 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
 end;
@@ -12602,10 +12609,19 @@ do
 end;
 end;
 do
-local key_457 = keys_87.timers; -- lib/groups.lua:47
+local key_457 = keys_87.ring; -- lib/groups.lua:46
 local reply_372 = redis_pcall_1('ZCARD', key_457); -- lib/queue.lua:94
 if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
 error((key_457 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_458 = keys_87.timers; -- lib/groups.lua:47
+local reply_373 = redis_pcall_1('ZCARD', key_458); -- lib/queue.lua:94
+if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/queue.lua:95
+error((key_458 .. (': ' .. reply_373.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12655,16 +12671,7 @@ local stem_66 = (prefix_66 .. ('::yoke:' .. (name_70 .. ':groups'))); -- lib/gro
 keys_88 = { ['stem'] = stem_66, ['states'] = stem_66, ['ring'] = (stem_66 .. ':ring'), ['timers'] = (stem_66 .. ':timers'), ['slots'] = (stem_66 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_458 = keys_88.states; -- lib/groups.lua:44
-local reply_373 = redis_pcall_1('HLEN', key_458); -- lib/queue.lua:94
-if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/queue.lua:95
-error((key_458 .. (': ' .. reply_373.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_459 = keys_88.slots; -- lib/groups.lua:45
+local key_459 = keys_88.states; -- lib/groups.lua:44
 local reply_374 = redis_pcall_1('HLEN', key_459); -- lib/queue.lua:94
 if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
 error((key_459 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
@@ -12673,8 +12680,8 @@ do
 end;
 end;
 do
-local key_460 = keys_88.ring; -- lib/groups.lua:46
-local reply_375 = redis_pcall_1('ZCARD', key_460); -- lib/queue.lua:94
+local key_460 = keys_88.slots; -- lib/groups.lua:45
+local reply_375 = redis_pcall_1('HLEN', key_460); -- lib/queue.lua:94
 if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
 error((key_460 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
 end;
@@ -12682,10 +12689,19 @@ do
 end;
 end;
 do
-local key_461 = keys_88.timers; -- lib/groups.lua:47
+local key_461 = keys_88.ring; -- lib/groups.lua:46
 local reply_376 = redis_pcall_1('ZCARD', key_461); -- lib/queue.lua:94
 if ((type_1(reply_376) == 'table') and reply_376.err) then -- lib/queue.lua:95
 error((key_461 .. (': ' .. reply_376.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_462 = keys_88.timers; -- lib/groups.lua:47
+local reply_377 = redis_pcall_1('ZCARD', key_462); -- lib/queue.lua:94
+if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
+error((key_462 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12738,16 +12754,7 @@ local stem_67 = (prefix_67 .. ('::yoke:' .. (name_71 .. ':groups'))); -- lib/gro
 keys_90 = { ['stem'] = stem_67, ['states'] = stem_67, ['ring'] = (stem_67 .. ':ring'), ['timers'] = (stem_67 .. ':timers'), ['slots'] = (stem_67 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_462 = keys_90.states; -- lib/groups.lua:44
-local reply_377 = redis_pcall_1('HLEN', key_462); -- lib/queue.lua:94
-if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
-error((key_462 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_463 = keys_90.slots; -- lib/groups.lua:45
+local key_463 = keys_90.states; -- lib/groups.lua:44
 local reply_378 = redis_pcall_1('HLEN', key_463); -- lib/queue.lua:94
 if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
 error((key_463 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
@@ -12756,8 +12763,8 @@ do
 end;
 end;
 do
-local key_464 = keys_90.ring; -- lib/groups.lua:46
-local reply_379 = redis_pcall_1('ZCARD', key_464); -- lib/queue.lua:94
+local key_464 = keys_90.slots; -- lib/groups.lua:45
+local reply_379 = redis_pcall_1('HLEN', key_464); -- lib/queue.lua:94
 if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
 error((key_464 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
 end;
@@ -12765,10 +12772,19 @@ do
 end;
 end;
 do
-local key_465 = keys_90.timers; -- lib/groups.lua:47
+local key_465 = keys_90.ring; -- lib/groups.lua:46
 local reply_380 = redis_pcall_1('ZCARD', key_465); -- lib/queue.lua:94
 if ((type_1(reply_380) == 'table') and reply_380.err) then -- lib/queue.lua:95
 error((key_465 .. (': ' .. reply_380.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_466 = keys_90.timers; -- lib/groups.lua:47
+local reply_381 = redis_pcall_1('ZCARD', key_466); -- lib/queue.lua:94
+if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
+error((key_466 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12807,8 +12823,8 @@ for i_113 = 1, (#keys_89) do -- lib/groups.lua:240
 unread_23[((#unread_23) + 1)] = (((not all_44.byKey[keys_89[i_113]]) and keys_89[i_113]) or nil); -- lib/groups.lua:241
 end;
 local stored_46 = (unread_23[1] and redis_call_1('HMGET', all_44.keys.states, unpack(unread_23))); -- lib/groups.lua:243
-for i_114, key_466 in ipairs(unread_23) do -- lib/groups.lua:244
-if (not all_44.byKey[key_466]) then -- lib/groups.lua:245
+for i_114, key_467 in ipairs(unread_23) do -- lib/groups.lua:244
+if (not all_44.byKey[key_467]) then -- lib/groups.lua:245
 local group_37 = nil;
 do
 local value_1168 = nil;
@@ -12837,9 +12853,9 @@ state_39.active = (state_39.active or 0); -- lib/groups.lua:85
 value_1168 = state_39;
 end;
 local value_1173 = stored_46[i_114]; -- lib/groups.lua:247
-group_37 = { ['key'] = key_466, ['state'] = value_1168, ['isStored'] = value_1173, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_37 = { ['key'] = key_467, ['state'] = value_1168, ['isStored'] = value_1173, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_44.byKey[key_466] = group_37; -- lib/groups.lua:251
+all_44.byKey[key_467] = group_37; -- lib/groups.lua:251
 all_44.loaded[((#all_44.loaded) + 1)] = group_37; -- lib/groups.lua:252
 end;
 end;
@@ -12860,10 +12876,10 @@ do
 end;
 end;
 end;
-local key_467 = slotOf_9[id_69]; -- lib/slots.lua:49
-local value_1175 = key_467;
+local key_468 = slotOf_9[id_69]; -- lib/slots.lua:49
+local value_1175 = key_468;
 if value_1175 then
-local value_1176 = q_101.grouping.byKey[key_467]; -- lib/slots.lua:50
+local value_1176 = q_101.grouping.byKey[key_468]; -- lib/slots.lua:50
 if not value_1176 then
 do
 local value_1177 = nil;
@@ -12876,16 +12892,7 @@ local stem_68 = (prefix_68 .. ('::yoke:' .. (name_72 .. ':groups'))); -- lib/gro
 keys_91 = { ['stem'] = stem_68, ['states'] = stem_68, ['ring'] = (stem_68 .. ':ring'), ['timers'] = (stem_68 .. ':timers'), ['slots'] = (stem_68 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_468 = keys_91.states; -- lib/groups.lua:44
-local reply_381 = redis_pcall_1('HLEN', key_468); -- lib/queue.lua:94
-if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
-error((key_468 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_469 = keys_91.slots; -- lib/groups.lua:45
+local key_469 = keys_91.states; -- lib/groups.lua:44
 local reply_382 = redis_pcall_1('HLEN', key_469); -- lib/queue.lua:94
 if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
 error((key_469 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
@@ -12894,8 +12901,8 @@ do
 end;
 end;
 do
-local key_470 = keys_91.ring; -- lib/groups.lua:46
-local reply_383 = redis_pcall_1('ZCARD', key_470); -- lib/queue.lua:94
+local key_470 = keys_91.slots; -- lib/groups.lua:45
+local reply_383 = redis_pcall_1('HLEN', key_470); -- lib/queue.lua:94
 if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
 error((key_470 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
 end;
@@ -12903,10 +12910,19 @@ do
 end;
 end;
 do
-local key_471 = keys_91.timers; -- lib/groups.lua:47
+local key_471 = keys_91.ring; -- lib/groups.lua:46
 local reply_384 = redis_pcall_1('ZCARD', key_471); -- lib/queue.lua:94
 if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/queue.lua:95
 error((key_471 .. (': ' .. reply_384.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_472 = keys_91.timers; -- lib/groups.lua:47
+local reply_385 = redis_pcall_1('ZCARD', key_472); -- lib/queue.lua:94
+if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
+error((key_472 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12940,11 +12956,11 @@ end;
 end;
 value_1177 = q_101.grouping; -- lib/groups.lua:58
 end;
-local value_1187 = value_1177.byKey[key_467]; -- lib/groups.lua:260
+local value_1187 = value_1177.byKey[key_468]; -- lib/groups.lua:260
 if not value_1187 then
 local value_1188 = nil;
 do
-local keys_92 = { key_467 };
+local keys_92 = { key_468 };
 local all_45 = nil;
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
@@ -12955,16 +12971,7 @@ local stem_69 = (prefix_69 .. ('::yoke:' .. (name_73 .. ':groups'))); -- lib/gro
 keys_93 = { ['stem'] = stem_69, ['states'] = stem_69, ['ring'] = (stem_69 .. ':ring'), ['timers'] = (stem_69 .. ':timers'), ['slots'] = (stem_69 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_472 = keys_93.states; -- lib/groups.lua:44
-local reply_385 = redis_pcall_1('HLEN', key_472); -- lib/queue.lua:94
-if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
-error((key_472 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_473 = keys_93.slots; -- lib/groups.lua:45
+local key_473 = keys_93.states; -- lib/groups.lua:44
 local reply_386 = redis_pcall_1('HLEN', key_473); -- lib/queue.lua:94
 if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
 error((key_473 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
@@ -12973,8 +12980,8 @@ do
 end;
 end;
 do
-local key_474 = keys_93.ring; -- lib/groups.lua:46
-local reply_387 = redis_pcall_1('ZCARD', key_474); -- lib/queue.lua:94
+local key_474 = keys_93.slots; -- lib/groups.lua:45
+local reply_387 = redis_pcall_1('HLEN', key_474); -- lib/queue.lua:94
 if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
 error((key_474 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
 end;
@@ -12982,10 +12989,19 @@ do
 end;
 end;
 do
-local key_475 = keys_93.timers; -- lib/groups.lua:47
+local key_475 = keys_93.ring; -- lib/groups.lua:46
 local reply_388 = redis_pcall_1('ZCARD', key_475); -- lib/queue.lua:94
 if ((type_1(reply_388) == 'table') and reply_388.err) then -- lib/queue.lua:95
 error((key_475 .. (': ' .. reply_388.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_476 = keys_93.timers; -- lib/groups.lua:47
+local reply_389 = redis_pcall_1('ZCARD', key_476); -- lib/queue.lua:94
+if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/queue.lua:95
+error((key_476 .. (': ' .. reply_389.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13024,8 +13040,8 @@ for i_115 = 1, (#keys_92) do -- lib/groups.lua:240
 unread_24[((#unread_24) + 1)] = (((not all_45.byKey[keys_92[i_115]]) and keys_92[i_115]) or nil); -- lib/groups.lua:241
 end;
 local stored_47 = (unread_24[1] and redis_call_1('HMGET', all_45.keys.states, unpack(unread_24))); -- lib/groups.lua:243
-for i_116, key_476 in ipairs(unread_24) do -- lib/groups.lua:244
-if (not all_45.byKey[key_476]) then -- lib/groups.lua:245
+for i_116, key_477 in ipairs(unread_24) do -- lib/groups.lua:244
+if (not all_45.byKey[key_477]) then -- lib/groups.lua:245
 local group_38 = nil;
 do
 local value_1198 = nil;
@@ -13054,9 +13070,9 @@ state_40.active = (state_40.active or 0); -- lib/groups.lua:85
 value_1198 = state_40;
 end;
 local value_1203 = stored_47[i_116]; -- lib/groups.lua:247
-group_38 = { ['key'] = key_476, ['state'] = value_1198, ['isStored'] = value_1203, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_38 = { ['key'] = key_477, ['state'] = value_1198, ['isStored'] = value_1203, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_45.byKey[key_476] = group_38; -- lib/groups.lua:251
+all_45.byKey[key_477] = group_38; -- lib/groups.lua:251
 all_45.loaded[((#all_45.loaded) + 1)] = group_38; -- lib/groups.lua:252
 end;
 end;
@@ -13071,7 +13087,7 @@ end;
 end;
 value_1188 = all_45.byKey; -- lib/groups.lua:256
 end;
-value_1187 = value_1188[key_467]; -- lib/groups.lua:260
+value_1187 = value_1188[key_468]; -- lib/groups.lua:260
 end;
 value_1176 = value_1187;
 end;
@@ -13090,12 +13106,12 @@ do
 if (group_36.state.halted ~= nil) then -- lib/slots.lua:61
 group_36.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_477 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local key_478 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
 local value_1204 = group_36.key;
-local reply_389 = redis_pcall_1('SREM', key_477, value_1204); -- lib/notices.lua:25
-if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/notices.lua:26
+local reply_390 = redis_pcall_1('SREM', key_478, value_1204); -- lib/notices.lua:25
+if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/notices.lua:26
 do
-local value_1205 = (firstFault_1 or (key_477 .. (': ' .. reply_389.err))); -- lib/notices.lua:27
+local value_1205 = (firstFault_1 or (key_478 .. (': ' .. reply_390.err))); -- lib/notices.lua:27
 firstFault_1 = value_1205;
 end;
 do
@@ -13133,7 +13149,7 @@ until true;
 if (not data_4) then -- lib/lines.lua:62
 do
 local value_1206, value_1207, value_1208, value_1209 = '', newTicket_1, '0', 0;
-key_452, ticket_4, rank_3, size_6 = value_1206, value_1207, value_1208, value_1209;
+key_453, ticket_4, rank_3, size_6 = value_1206, value_1207, value_1208, value_1209;
 end;
 break;
 end;
@@ -13195,16 +13211,16 @@ end;
 rank_4 = '0';
 break;
 until true;
-local hasTicket_1 = (((key_453 and ticket_5) and ((#ticket_5) == 16)) and string.find(ticket_5, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_454 and ticket_5) and ((#ticket_5) == 16)) and string.find(ticket_5, '^%d+$')); -- lib/lines.lua:68
 do
 local value_1215 = hasTicket_1;
 if value_1215 then
 local value_1216 = heldSlot_1;
 if not value_1216 then
 repeat
-local key_478 = nil;
+local key_479 = nil;
 do
-local key_479 = key_453;
+local key_480 = key_454;
 local value_1217 = q_101.grouping; -- lib/groups.lua:79
 if not value_1217 then
 do
@@ -13216,16 +13232,7 @@ local stem_70 = (prefix_70 .. ('::yoke:' .. (name_74 .. ':groups'))); -- lib/gro
 keys_94 = { ['stem'] = stem_70, ['states'] = stem_70, ['ring'] = (stem_70 .. ':ring'), ['timers'] = (stem_70 .. ':timers'), ['slots'] = (stem_70 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_480 = keys_94.states; -- lib/groups.lua:44
-local reply_390 = redis_pcall_1('HLEN', key_480); -- lib/queue.lua:94
-if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
-error((key_480 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_481 = keys_94.slots; -- lib/groups.lua:45
+local key_481 = keys_94.states; -- lib/groups.lua:44
 local reply_391 = redis_pcall_1('HLEN', key_481); -- lib/queue.lua:94
 if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
 error((key_481 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
@@ -13234,8 +13241,8 @@ do
 end;
 end;
 do
-local key_482 = keys_94.ring; -- lib/groups.lua:46
-local reply_392 = redis_pcall_1('ZCARD', key_482); -- lib/queue.lua:94
+local key_482 = keys_94.slots; -- lib/groups.lua:45
+local reply_392 = redis_pcall_1('HLEN', key_482); -- lib/queue.lua:94
 if ((type_1(reply_392) == 'table') and reply_392.err) then -- lib/queue.lua:95
 error((key_482 .. (': ' .. reply_392.err)), 0); -- lib/queue.lua:96
 end;
@@ -13243,10 +13250,19 @@ do
 end;
 end;
 do
-local key_483 = keys_94.timers; -- lib/groups.lua:47
+local key_483 = keys_94.ring; -- lib/groups.lua:46
 local reply_393 = redis_pcall_1('ZCARD', key_483); -- lib/queue.lua:94
 if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
 error((key_483 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_484 = keys_94.timers; -- lib/groups.lua:47
+local reply_394 = redis_pcall_1('ZCARD', key_484); -- lib/queue.lua:94
+if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
+error((key_484 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13281,19 +13297,19 @@ end;
 value_1217 = q_101.grouping; -- lib/groups.lua:58
 end;
 end;
-key_478 = (value_1217.keys.stem .. (':' .. (key_479 .. ':line'))); -- lib/groups.lua:79
+key_479 = (value_1217.keys.stem .. (':' .. (key_480 .. ':line'))); -- lib/groups.lua:79
 end;
 local value_1227 = (ticket_5 .. id_69); -- lib/lines.lua:69
-local reply_394 = redis_pcall_1('ZSCORE', key_478, value_1227); -- lib/notices.lua:25
-if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/notices.lua:26
+local reply_395 = redis_pcall_1('ZSCORE', key_479, value_1227); -- lib/notices.lua:25
+if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/notices.lua:26
 do
-local value_1228 = (firstFault_1 or (key_478 .. (': ' .. reply_394.err))); -- lib/notices.lua:27
+local value_1228 = (firstFault_1 or (key_479 .. (': ' .. reply_395.err))); -- lib/notices.lua:27
 firstFault_1 = value_1228;
 end;
 value_1216 = nil;
 break;
 end;
-value_1216 = reply_394;
+value_1216 = reply_395;
 break;
 until true;
 end;
@@ -13301,57 +13317,57 @@ value_1215 = value_1216;
 end;
 if value_1215 then -- lib/lines.lua:69
 do
-local value_1229, value_1230, value_1231, value_1232 = key_453, ticket_5, rank_4, (#data_4); -- lib/lines.lua:70
-key_452, ticket_4, rank_3, size_6 = value_1229, value_1230, value_1231, value_1232;
+local value_1229, value_1230, value_1231, value_1232 = key_454, ticket_5, rank_4, (#data_4); -- lib/lines.lua:70
+key_453, ticket_4, rank_3, size_6 = value_1229, value_1230, value_1231, value_1232;
 end;
 break;
 end;
 end;
 do
-local value_1233 = (key_453 or lazy_1.groupkeys.of(rules_13, data_4, stored_44[2])); -- lib/lines.lua:72
-key_453 = value_1233;
+local value_1233 = (key_454 or lazy_1.groupkeys.of(rules_13, data_4, stored_44[2])); -- lib/lines.lua:72
+key_454 = value_1233;
 end;
-if (not key_453) then -- lib/lines.lua:73
+if (not key_454) then -- lib/lines.lua:73
 do
-local key_484 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_485 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_1234 = nil;
 repeat
-local reply_395 = redis_pcall_1('HINCRBY', key_484, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/notices.lua:26
+local reply_396 = redis_pcall_1('HINCRBY', key_485, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/notices.lua:26
 do
-local value_1235 = (firstFault_1 or (key_484 .. (': ' .. reply_395.err))); -- lib/notices.lua:27
+local value_1235 = (firstFault_1 or (key_485 .. (': ' .. reply_396.err))); -- lib/notices.lua:27
 firstFault_1 = value_1235;
 end;
 value_1234 = nil;
 break;
 end;
-value_1234 = reply_395;
+value_1234 = reply_396;
 break;
 until true;
 if value_1234 then -- lib/lines.lua:50
-redis_call_1('HSET', key_484, 'id', id_69); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_484, '600000'); -- lib/lines.lua:52
+redis_call_1('HSET', key_485, 'id', id_69); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_485, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 end;
 end;
 end;
-redis_call_1('HSET', jobKey_2, 'group', (key_453 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_2, 'group', (key_454 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-local value_1236, value_1237, value_1238, value_1239 = (key_453 or ''), newTicket_1, rank_4, (#data_4); -- lib/lines.lua:77
-key_452, ticket_4, rank_3, size_6 = value_1236, value_1237, value_1238, value_1239;
+local value_1236, value_1237, value_1238, value_1239 = (key_454 or ''), newTicket_1, rank_4, (#data_4); -- lib/lines.lua:77
+key_453, ticket_4, rank_3, size_6 = value_1236, value_1237, value_1238, value_1239;
 end;
 break;
 until true;
-local entries_13 = entriesOf_1[key_452]; -- lib/lines.lua:89
+local entries_13 = entriesOf_1[key_453]; -- lib/lines.lua:89
 if entries_13 then -- lib/lines.lua:90
 entries_13[((#entries_13) + 1)] = rank_3; -- lib/lines.lua:91
 entries_13[((#entries_13) + 1)] = (ticket_4 .. id_69); -- lib/lines.lua:92
 else
-entriesOf_1[key_452] = { rank_3, (ticket_4 .. id_69) }; -- lib/lines.lua:94
-keys_86[((#keys_86) + 1)] = key_452; -- lib/lines.lua:95
+entriesOf_1[key_453] = { rank_3, (ticket_4 .. id_69) }; -- lib/lines.lua:94
+keys_86[((#keys_86) + 1)] = key_453; -- lib/lines.lua:95
 end;
 scores_3[((2 * used_7) - 1)], scores_3[(2 * used_7)] = (ticket_4 .. 'e6'), id_69; -- lib/lines.lua:97
 claim_6.bytes = (claim_6.bytes + size_6); -- lib/lines.lua:98
@@ -13370,16 +13386,7 @@ local stem_71 = (prefix_71 .. ('::yoke:' .. (name_75 .. ':groups'))); -- lib/gro
 keys_95 = { ['stem'] = stem_71, ['states'] = stem_71, ['ring'] = (stem_71 .. ':ring'), ['timers'] = (stem_71 .. ':timers'), ['slots'] = (stem_71 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_485 = keys_95.states; -- lib/groups.lua:44
-local reply_396 = redis_pcall_1('HLEN', key_485); -- lib/queue.lua:94
-if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/queue.lua:95
-error((key_485 .. (': ' .. reply_396.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_486 = keys_95.slots; -- lib/groups.lua:45
+local key_486 = keys_95.states; -- lib/groups.lua:44
 local reply_397 = redis_pcall_1('HLEN', key_486); -- lib/queue.lua:94
 if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/queue.lua:95
 error((key_486 .. (': ' .. reply_397.err)), 0); -- lib/queue.lua:96
@@ -13388,8 +13395,8 @@ do
 end;
 end;
 do
-local key_487 = keys_95.ring; -- lib/groups.lua:46
-local reply_398 = redis_pcall_1('ZCARD', key_487); -- lib/queue.lua:94
+local key_487 = keys_95.slots; -- lib/groups.lua:45
+local reply_398 = redis_pcall_1('HLEN', key_487); -- lib/queue.lua:94
 if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
 error((key_487 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
 end;
@@ -13397,10 +13404,19 @@ do
 end;
 end;
 do
-local key_488 = keys_95.timers; -- lib/groups.lua:47
+local key_488 = keys_95.ring; -- lib/groups.lua:46
 local reply_399 = redis_pcall_1('ZCARD', key_488); -- lib/queue.lua:94
 if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/queue.lua:95
 error((key_488 .. (': ' .. reply_399.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_489 = keys_95.timers; -- lib/groups.lua:47
+local reply_400 = redis_pcall_1('ZCARD', key_489); -- lib/queue.lua:94
+if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/queue.lua:95
+error((key_489 .. (': ' .. reply_400.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13439,8 +13455,8 @@ for i_117 = 1, (#keys_86) do -- lib/groups.lua:240
 unread_25[((#unread_25) + 1)] = (((not all_47.byKey[keys_86[i_117]]) and keys_86[i_117]) or nil); -- lib/groups.lua:241
 end;
 local stored_48 = (unread_25[1] and redis_call_1('HMGET', all_47.keys.states, unpack(unread_25))); -- lib/groups.lua:243
-for i_118, key_489 in ipairs(unread_25) do -- lib/groups.lua:244
-if (not all_47.byKey[key_489]) then -- lib/groups.lua:245
+for i_118, key_490 in ipairs(unread_25) do -- lib/groups.lua:244
+if (not all_47.byKey[key_490]) then -- lib/groups.lua:245
 local group_39 = nil;
 do
 local value_1249 = nil;
@@ -13469,9 +13485,9 @@ state_41.active = (state_41.active or 0); -- lib/groups.lua:85
 value_1249 = state_41;
 end;
 local value_1254 = stored_48[i_118]; -- lib/groups.lua:247
-group_39 = { ['key'] = key_489, ['state'] = value_1249, ['isStored'] = value_1254, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_39 = { ['key'] = key_490, ['state'] = value_1249, ['isStored'] = value_1254, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_47.byKey[key_489] = group_39; -- lib/groups.lua:251
+all_47.byKey[key_490] = group_39; -- lib/groups.lua:251
 all_47.loaded[((#all_47.loaded) + 1)] = group_39; -- lib/groups.lua:252
 end;
 end;
@@ -13486,15 +13502,15 @@ end;
 end;
 byKey_3 = all_47.byKey; -- lib/groups.lua:256
 end;
-for __13, key_490 in ipairs(keys_86) do -- lib/lines.lua:103
+for __13, key_491 in ipairs(keys_86) do -- lib/lines.lua:103
 do
-local group_40 = byKey_3[key_490]; -- lib/lines.lua:104
-local entries_14 = entriesOf_1[key_490];
+local group_40 = byKey_3[key_491]; -- lib/lines.lua:104
+local entries_14 = entriesOf_1[key_491];
 local added_5 = nil;
 do
 local value_1255 = nil;
 do
-local key_491 = group_40.key; -- lib/lines.lua:44
+local key_492 = group_40.key; -- lib/lines.lua:44
 local value_1256 = q_101.grouping; -- lib/groups.lua:79
 if not value_1256 then
 do
@@ -13506,16 +13522,7 @@ local stem_72 = (prefix_72 .. ('::yoke:' .. (name_76 .. ':groups'))); -- lib/gro
 keys_96 = { ['stem'] = stem_72, ['states'] = stem_72, ['ring'] = (stem_72 .. ':ring'), ['timers'] = (stem_72 .. ':timers'), ['slots'] = (stem_72 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_492 = keys_96.states; -- lib/groups.lua:44
-local reply_400 = redis_pcall_1('HLEN', key_492); -- lib/queue.lua:94
-if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/queue.lua:95
-error((key_492 .. (': ' .. reply_400.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_493 = keys_96.slots; -- lib/groups.lua:45
+local key_493 = keys_96.states; -- lib/groups.lua:44
 local reply_401 = redis_pcall_1('HLEN', key_493); -- lib/queue.lua:94
 if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
 error((key_493 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
@@ -13524,8 +13531,8 @@ do
 end;
 end;
 do
-local key_494 = keys_96.ring; -- lib/groups.lua:46
-local reply_402 = redis_pcall_1('ZCARD', key_494); -- lib/queue.lua:94
+local key_494 = keys_96.slots; -- lib/groups.lua:45
+local reply_402 = redis_pcall_1('HLEN', key_494); -- lib/queue.lua:94
 if ((type_1(reply_402) == 'table') and reply_402.err) then -- lib/queue.lua:95
 error((key_494 .. (': ' .. reply_402.err)), 0); -- lib/queue.lua:96
 end;
@@ -13533,10 +13540,19 @@ do
 end;
 end;
 do
-local key_495 = keys_96.timers; -- lib/groups.lua:47
+local key_495 = keys_96.ring; -- lib/groups.lua:46
 local reply_403 = redis_pcall_1('ZCARD', key_495); -- lib/queue.lua:94
 if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/queue.lua:95
 error((key_495 .. (': ' .. reply_403.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_496 = keys_96.timers; -- lib/groups.lua:47
+local reply_404 = redis_pcall_1('ZCARD', key_496); -- lib/queue.lua:94
+if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
+error((key_496 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13571,7 +13587,7 @@ end;
 value_1256 = q_101.grouping; -- lib/groups.lua:58
 end;
 end;
-value_1255 = (value_1256.keys.stem .. (':' .. (key_491 .. ':line'))); -- lib/groups.lua:79
+value_1255 = (value_1256.keys.stem .. (':' .. (key_492 .. ':line'))); -- lib/groups.lua:79
 end;
 added_5 = notices_optional_1('ZADD', value_1255, unpack(entries_14)); -- lib/lines.lua:44
 end;
@@ -13620,16 +13636,7 @@ local stem_73 = (prefix_73 .. ('::yoke:' .. (name_77 .. ':groups'))); -- lib/gro
 keys_97 = { ['stem'] = stem_73, ['states'] = stem_73, ['ring'] = (stem_73 .. ':ring'), ['timers'] = (stem_73 .. ':timers'), ['slots'] = (stem_73 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_496 = keys_97.states; -- lib/groups.lua:44
-local reply_404 = redis_pcall_1('HLEN', key_496); -- lib/queue.lua:94
-if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
-error((key_496 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_497 = keys_97.slots; -- lib/groups.lua:45
+local key_497 = keys_97.states; -- lib/groups.lua:44
 local reply_405 = redis_pcall_1('HLEN', key_497); -- lib/queue.lua:94
 if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
 error((key_497 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
@@ -13638,8 +13645,8 @@ do
 end;
 end;
 do
-local key_498 = keys_97.ring; -- lib/groups.lua:46
-local reply_406 = redis_pcall_1('ZCARD', key_498); -- lib/queue.lua:94
+local key_498 = keys_97.slots; -- lib/groups.lua:45
+local reply_406 = redis_pcall_1('HLEN', key_498); -- lib/queue.lua:94
 if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
 error((key_498 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
 end;
@@ -13647,10 +13654,19 @@ do
 end;
 end;
 do
-local key_499 = keys_97.timers; -- lib/groups.lua:47
+local key_499 = keys_97.ring; -- lib/groups.lua:46
 local reply_407 = redis_pcall_1('ZCARD', key_499); -- lib/queue.lua:94
 if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/queue.lua:95
 error((key_499 .. (': ' .. reply_407.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_500 = keys_97.timers; -- lib/groups.lua:47
+local reply_408 = redis_pcall_1('ZCARD', key_500); -- lib/queue.lua:94
+if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
+error((key_500 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13703,16 +13719,7 @@ local stem_74 = (prefix_74 .. ('::yoke:' .. (name_78 .. ':groups'))); -- lib/gro
 keys_99 = { ['stem'] = stem_74, ['states'] = stem_74, ['ring'] = (stem_74 .. ':ring'), ['timers'] = (stem_74 .. ':timers'), ['slots'] = (stem_74 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_500 = keys_99.states; -- lib/groups.lua:44
-local reply_408 = redis_pcall_1('HLEN', key_500); -- lib/queue.lua:94
-if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
-error((key_500 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_501 = keys_99.slots; -- lib/groups.lua:45
+local key_501 = keys_99.states; -- lib/groups.lua:44
 local reply_409 = redis_pcall_1('HLEN', key_501); -- lib/queue.lua:94
 if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
 error((key_501 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
@@ -13721,8 +13728,8 @@ do
 end;
 end;
 do
-local key_502 = keys_99.ring; -- lib/groups.lua:46
-local reply_410 = redis_pcall_1('ZCARD', key_502); -- lib/queue.lua:94
+local key_502 = keys_99.slots; -- lib/groups.lua:45
+local reply_410 = redis_pcall_1('HLEN', key_502); -- lib/queue.lua:94
 if ((type_1(reply_410) == 'table') and reply_410.err) then -- lib/queue.lua:95
 error((key_502 .. (': ' .. reply_410.err)), 0); -- lib/queue.lua:96
 end;
@@ -13730,10 +13737,19 @@ do
 end;
 end;
 do
-local key_503 = keys_99.timers; -- lib/groups.lua:47
+local key_503 = keys_99.ring; -- lib/groups.lua:46
 local reply_411 = redis_pcall_1('ZCARD', key_503); -- lib/queue.lua:94
 if ((type_1(reply_411) == 'table') and reply_411.err) then -- lib/queue.lua:95
 error((key_503 .. (': ' .. reply_411.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_504 = keys_99.timers; -- lib/groups.lua:47
+local reply_412 = redis_pcall_1('ZCARD', key_504); -- lib/queue.lua:94
+if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
+error((key_504 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13772,8 +13788,8 @@ for i_121 = 1, (#keys_98) do -- lib/groups.lua:240
 unread_26[((#unread_26) + 1)] = (((not all_49.byKey[keys_98[i_121]]) and keys_98[i_121]) or nil); -- lib/groups.lua:241
 end;
 local stored_50 = (unread_26[1] and redis_call_1('HMGET', all_49.keys.states, unpack(unread_26))); -- lib/groups.lua:243
-for i_122, key_504 in ipairs(unread_26) do -- lib/groups.lua:244
-if (not all_49.byKey[key_504]) then -- lib/groups.lua:245
+for i_122, key_505 in ipairs(unread_26) do -- lib/groups.lua:244
+if (not all_49.byKey[key_505]) then -- lib/groups.lua:245
 local group_41 = nil;
 do
 local value_1284 = nil;
@@ -13802,9 +13818,9 @@ state_42.active = (state_42.active or 0); -- lib/groups.lua:85
 value_1284 = state_42;
 end;
 local value_1289 = stored_50[i_122]; -- lib/groups.lua:247
-group_41 = { ['key'] = key_504, ['state'] = value_1284, ['isStored'] = value_1289, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_41 = { ['key'] = key_505, ['state'] = value_1284, ['isStored'] = value_1289, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_49.byKey[key_504] = group_41; -- lib/groups.lua:251
+all_49.byKey[key_505] = group_41; -- lib/groups.lua:251
 all_49.loaded[((#all_49.loaded) + 1)] = group_41; -- lib/groups.lua:252
 end;
 end;
@@ -13844,7 +13860,7 @@ local used_9 = 0;
 while ((used_9 < (#ids_33)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
 used_9 = (used_9 + 1); -- lib/lines.lua:86
 local id_72 = ids_33[used_9]; -- lib/lines.lua:87
-local key_505, ticket_6, rank_5, size_7 = nil;
+local key_506, ticket_6, rank_5, size_7 = nil;
 repeat
 local newTicket_2 = nil;
 do
@@ -13858,7 +13874,7 @@ local jobKey_3 = (q_101.base .. id_72); -- lib/lines.lua:58
 local rules_14 = q_101.grouping.rules;
 local stored_51 = redis_pcall_1('HMGET', jobKey_3, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_5 = stored_51[1]; -- lib/lines.lua:60
-local key_506 = stored_51[5];
+local key_507 = stored_51[5];
 local ticket_7 = stored_51[6];
 local heldSlot_2 = nil;
 repeat
@@ -13877,16 +13893,7 @@ local stem_75 = (prefix_75 .. ('::yoke:' .. (name_79 .. ':groups'))); -- lib/gro
 keys_101 = { ['stem'] = stem_75, ['states'] = stem_75, ['ring'] = (stem_75 .. ':ring'), ['timers'] = (stem_75 .. ':timers'), ['slots'] = (stem_75 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_507 = keys_101.states; -- lib/groups.lua:44
-local reply_412 = redis_pcall_1('HLEN', key_507); -- lib/queue.lua:94
-if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
-error((key_507 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_508 = keys_101.slots; -- lib/groups.lua:45
+local key_508 = keys_101.states; -- lib/groups.lua:44
 local reply_413 = redis_pcall_1('HLEN', key_508); -- lib/queue.lua:94
 if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
 error((key_508 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
@@ -13895,8 +13902,8 @@ do
 end;
 end;
 do
-local key_509 = keys_101.ring; -- lib/groups.lua:46
-local reply_414 = redis_pcall_1('ZCARD', key_509); -- lib/queue.lua:94
+local key_509 = keys_101.slots; -- lib/groups.lua:45
+local reply_414 = redis_pcall_1('HLEN', key_509); -- lib/queue.lua:94
 if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/queue.lua:95
 error((key_509 .. (': ' .. reply_414.err)), 0); -- lib/queue.lua:96
 end;
@@ -13904,10 +13911,19 @@ do
 end;
 end;
 do
-local key_510 = keys_101.timers; -- lib/groups.lua:47
+local key_510 = keys_101.ring; -- lib/groups.lua:46
 local reply_415 = redis_pcall_1('ZCARD', key_510); -- lib/queue.lua:94
 if ((type_1(reply_415) == 'table') and reply_415.err) then -- lib/queue.lua:95
 error((key_510 .. (': ' .. reply_415.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_511 = keys_101.timers; -- lib/groups.lua:47
+local reply_416 = redis_pcall_1('ZCARD', key_511); -- lib/queue.lua:94
+if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
+error((key_511 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13957,16 +13973,7 @@ local stem_76 = (prefix_76 .. ('::yoke:' .. (name_80 .. ':groups'))); -- lib/gro
 keys_102 = { ['stem'] = stem_76, ['states'] = stem_76, ['ring'] = (stem_76 .. ':ring'), ['timers'] = (stem_76 .. ':timers'), ['slots'] = (stem_76 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_511 = keys_102.states; -- lib/groups.lua:44
-local reply_416 = redis_pcall_1('HLEN', key_511); -- lib/queue.lua:94
-if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
-error((key_511 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_512 = keys_102.slots; -- lib/groups.lua:45
+local key_512 = keys_102.states; -- lib/groups.lua:44
 local reply_417 = redis_pcall_1('HLEN', key_512); -- lib/queue.lua:94
 if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
 error((key_512 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
@@ -13975,8 +13982,8 @@ do
 end;
 end;
 do
-local key_513 = keys_102.ring; -- lib/groups.lua:46
-local reply_418 = redis_pcall_1('ZCARD', key_513); -- lib/queue.lua:94
+local key_513 = keys_102.slots; -- lib/groups.lua:45
+local reply_418 = redis_pcall_1('HLEN', key_513); -- lib/queue.lua:94
 if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/queue.lua:95
 error((key_513 .. (': ' .. reply_418.err)), 0); -- lib/queue.lua:96
 end;
@@ -13984,10 +13991,19 @@ do
 end;
 end;
 do
-local key_514 = keys_102.timers; -- lib/groups.lua:47
+local key_514 = keys_102.ring; -- lib/groups.lua:46
 local reply_419 = redis_pcall_1('ZCARD', key_514); -- lib/queue.lua:94
 if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/queue.lua:95
 error((key_514 .. (': ' .. reply_419.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_515 = keys_102.timers; -- lib/groups.lua:47
+local reply_420 = redis_pcall_1('ZCARD', key_515); -- lib/queue.lua:94
+if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
+error((key_515 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14040,16 +14056,7 @@ local stem_77 = (prefix_77 .. ('::yoke:' .. (name_81 .. ':groups'))); -- lib/gro
 keys_104 = { ['stem'] = stem_77, ['states'] = stem_77, ['ring'] = (stem_77 .. ':ring'), ['timers'] = (stem_77 .. ':timers'), ['slots'] = (stem_77 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_515 = keys_104.states; -- lib/groups.lua:44
-local reply_420 = redis_pcall_1('HLEN', key_515); -- lib/queue.lua:94
-if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
-error((key_515 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_516 = keys_104.slots; -- lib/groups.lua:45
+local key_516 = keys_104.states; -- lib/groups.lua:44
 local reply_421 = redis_pcall_1('HLEN', key_516); -- lib/queue.lua:94
 if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/queue.lua:95
 error((key_516 .. (': ' .. reply_421.err)), 0); -- lib/queue.lua:96
@@ -14058,8 +14065,8 @@ do
 end;
 end;
 do
-local key_517 = keys_104.ring; -- lib/groups.lua:46
-local reply_422 = redis_pcall_1('ZCARD', key_517); -- lib/queue.lua:94
+local key_517 = keys_104.slots; -- lib/groups.lua:45
+local reply_422 = redis_pcall_1('HLEN', key_517); -- lib/queue.lua:94
 if ((type_1(reply_422) == 'table') and reply_422.err) then -- lib/queue.lua:95
 error((key_517 .. (': ' .. reply_422.err)), 0); -- lib/queue.lua:96
 end;
@@ -14067,10 +14074,19 @@ do
 end;
 end;
 do
-local key_518 = keys_104.timers; -- lib/groups.lua:47
+local key_518 = keys_104.ring; -- lib/groups.lua:46
 local reply_423 = redis_pcall_1('ZCARD', key_518); -- lib/queue.lua:94
 if ((type_1(reply_423) == 'table') and reply_423.err) then -- lib/queue.lua:95
 error((key_518 .. (': ' .. reply_423.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_519 = keys_104.timers; -- lib/groups.lua:47
+local reply_424 = redis_pcall_1('ZCARD', key_519); -- lib/queue.lua:94
+if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
+error((key_519 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14109,8 +14125,8 @@ for i_124 = 1, (#keys_103) do -- lib/groups.lua:240
 unread_27[((#unread_27) + 1)] = (((not all_51.byKey[keys_103[i_124]]) and keys_103[i_124]) or nil); -- lib/groups.lua:241
 end;
 local stored_53 = (unread_27[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_27))); -- lib/groups.lua:243
-for i_125, key_519 in ipairs(unread_27) do -- lib/groups.lua:244
-if (not all_51.byKey[key_519]) then -- lib/groups.lua:245
+for i_125, key_520 in ipairs(unread_27) do -- lib/groups.lua:244
+if (not all_51.byKey[key_520]) then -- lib/groups.lua:245
 local group_43 = nil;
 do
 local value_1320 = nil;
@@ -14139,9 +14155,9 @@ state_43.active = (state_43.active or 0); -- lib/groups.lua:85
 value_1320 = state_43;
 end;
 local value_1325 = stored_53[i_125]; -- lib/groups.lua:247
-group_43 = { ['key'] = key_519, ['state'] = value_1320, ['isStored'] = value_1325, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_43 = { ['key'] = key_520, ['state'] = value_1320, ['isStored'] = value_1325, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_51.byKey[key_519] = group_43; -- lib/groups.lua:251
+all_51.byKey[key_520] = group_43; -- lib/groups.lua:251
 all_51.loaded[((#all_51.loaded) + 1)] = group_43; -- lib/groups.lua:252
 end;
 end;
@@ -14162,10 +14178,10 @@ do
 end;
 end;
 end;
-local key_520 = slotOf_10[id_72]; -- lib/slots.lua:49
-local value_1327 = key_520;
+local key_521 = slotOf_10[id_72]; -- lib/slots.lua:49
+local value_1327 = key_521;
 if value_1327 then
-local value_1328 = q_101.grouping.byKey[key_520]; -- lib/slots.lua:50
+local value_1328 = q_101.grouping.byKey[key_521]; -- lib/slots.lua:50
 if not value_1328 then
 do
 local value_1329 = nil;
@@ -14178,16 +14194,7 @@ local stem_78 = (prefix_78 .. ('::yoke:' .. (name_82 .. ':groups'))); -- lib/gro
 keys_105 = { ['stem'] = stem_78, ['states'] = stem_78, ['ring'] = (stem_78 .. ':ring'), ['timers'] = (stem_78 .. ':timers'), ['slots'] = (stem_78 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_521 = keys_105.states; -- lib/groups.lua:44
-local reply_424 = redis_pcall_1('HLEN', key_521); -- lib/queue.lua:94
-if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
-error((key_521 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_522 = keys_105.slots; -- lib/groups.lua:45
+local key_522 = keys_105.states; -- lib/groups.lua:44
 local reply_425 = redis_pcall_1('HLEN', key_522); -- lib/queue.lua:94
 if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
 error((key_522 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
@@ -14196,8 +14203,8 @@ do
 end;
 end;
 do
-local key_523 = keys_105.ring; -- lib/groups.lua:46
-local reply_426 = redis_pcall_1('ZCARD', key_523); -- lib/queue.lua:94
+local key_523 = keys_105.slots; -- lib/groups.lua:45
+local reply_426 = redis_pcall_1('HLEN', key_523); -- lib/queue.lua:94
 if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
 error((key_523 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
 end;
@@ -14205,10 +14212,19 @@ do
 end;
 end;
 do
-local key_524 = keys_105.timers; -- lib/groups.lua:47
+local key_524 = keys_105.ring; -- lib/groups.lua:46
 local reply_427 = redis_pcall_1('ZCARD', key_524); -- lib/queue.lua:94
 if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
 error((key_524 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_525 = keys_105.timers; -- lib/groups.lua:47
+local reply_428 = redis_pcall_1('ZCARD', key_525); -- lib/queue.lua:94
+if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
+error((key_525 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14242,11 +14258,11 @@ end;
 end;
 value_1329 = q_101.grouping; -- lib/groups.lua:58
 end;
-local value_1339 = value_1329.byKey[key_520]; -- lib/groups.lua:260
+local value_1339 = value_1329.byKey[key_521]; -- lib/groups.lua:260
 if not value_1339 then
 local value_1340 = nil;
 do
-local keys_106 = { key_520 };
+local keys_106 = { key_521 };
 local all_52 = nil;
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
@@ -14257,16 +14273,7 @@ local stem_79 = (prefix_79 .. ('::yoke:' .. (name_83 .. ':groups'))); -- lib/gro
 keys_107 = { ['stem'] = stem_79, ['states'] = stem_79, ['ring'] = (stem_79 .. ':ring'), ['timers'] = (stem_79 .. ':timers'), ['slots'] = (stem_79 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_525 = keys_107.states; -- lib/groups.lua:44
-local reply_428 = redis_pcall_1('HLEN', key_525); -- lib/queue.lua:94
-if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
-error((key_525 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_526 = keys_107.slots; -- lib/groups.lua:45
+local key_526 = keys_107.states; -- lib/groups.lua:44
 local reply_429 = redis_pcall_1('HLEN', key_526); -- lib/queue.lua:94
 if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
 error((key_526 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
@@ -14275,8 +14282,8 @@ do
 end;
 end;
 do
-local key_527 = keys_107.ring; -- lib/groups.lua:46
-local reply_430 = redis_pcall_1('ZCARD', key_527); -- lib/queue.lua:94
+local key_527 = keys_107.slots; -- lib/groups.lua:45
+local reply_430 = redis_pcall_1('HLEN', key_527); -- lib/queue.lua:94
 if ((type_1(reply_430) == 'table') and reply_430.err) then -- lib/queue.lua:95
 error((key_527 .. (': ' .. reply_430.err)), 0); -- lib/queue.lua:96
 end;
@@ -14284,10 +14291,19 @@ do
 end;
 end;
 do
-local key_528 = keys_107.timers; -- lib/groups.lua:47
+local key_528 = keys_107.ring; -- lib/groups.lua:46
 local reply_431 = redis_pcall_1('ZCARD', key_528); -- lib/queue.lua:94
 if ((type_1(reply_431) == 'table') and reply_431.err) then -- lib/queue.lua:95
 error((key_528 .. (': ' .. reply_431.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_529 = keys_107.timers; -- lib/groups.lua:47
+local reply_432 = redis_pcall_1('ZCARD', key_529); -- lib/queue.lua:94
+if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/queue.lua:95
+error((key_529 .. (': ' .. reply_432.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14326,8 +14342,8 @@ for i_126 = 1, (#keys_106) do -- lib/groups.lua:240
 unread_28[((#unread_28) + 1)] = (((not all_52.byKey[keys_106[i_126]]) and keys_106[i_126]) or nil); -- lib/groups.lua:241
 end;
 local stored_54 = (unread_28[1] and redis_call_1('HMGET', all_52.keys.states, unpack(unread_28))); -- lib/groups.lua:243
-for i_127, key_529 in ipairs(unread_28) do -- lib/groups.lua:244
-if (not all_52.byKey[key_529]) then -- lib/groups.lua:245
+for i_127, key_530 in ipairs(unread_28) do -- lib/groups.lua:244
+if (not all_52.byKey[key_530]) then -- lib/groups.lua:245
 local group_44 = nil;
 do
 local value_1350 = nil;
@@ -14356,9 +14372,9 @@ state_44.active = (state_44.active or 0); -- lib/groups.lua:85
 value_1350 = state_44;
 end;
 local value_1355 = stored_54[i_127]; -- lib/groups.lua:247
-group_44 = { ['key'] = key_529, ['state'] = value_1350, ['isStored'] = value_1355, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_44 = { ['key'] = key_530, ['state'] = value_1350, ['isStored'] = value_1355, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_52.byKey[key_529] = group_44; -- lib/groups.lua:251
+all_52.byKey[key_530] = group_44; -- lib/groups.lua:251
 all_52.loaded[((#all_52.loaded) + 1)] = group_44; -- lib/groups.lua:252
 end;
 end;
@@ -14373,7 +14389,7 @@ end;
 end;
 value_1340 = all_52.byKey; -- lib/groups.lua:256
 end;
-value_1339 = value_1340[key_520]; -- lib/groups.lua:260
+value_1339 = value_1340[key_521]; -- lib/groups.lua:260
 end;
 value_1328 = value_1339;
 end;
@@ -14392,12 +14408,12 @@ do
 if (group_42.state.halted ~= nil) then -- lib/slots.lua:61
 group_42.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_530 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local key_531 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
 local value_1356 = group_42.key;
-local reply_432 = redis_pcall_1('SREM', key_530, value_1356); -- lib/notices.lua:25
-if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/notices.lua:26
+local reply_433 = redis_pcall_1('SREM', key_531, value_1356); -- lib/notices.lua:25
+if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/notices.lua:26
 do
-local value_1357 = (firstFault_1 or (key_530 .. (': ' .. reply_432.err))); -- lib/notices.lua:27
+local value_1357 = (firstFault_1 or (key_531 .. (': ' .. reply_433.err))); -- lib/notices.lua:27
 firstFault_1 = value_1357;
 end;
 do
@@ -14435,7 +14451,7 @@ until true;
 if (not data_5) then -- lib/lines.lua:62
 do
 local value_1358, value_1359, value_1360, value_1361 = '', newTicket_2, '0', 0;
-key_505, ticket_6, rank_5, size_7 = value_1358, value_1359, value_1360, value_1361;
+key_506, ticket_6, rank_5, size_7 = value_1358, value_1359, value_1360, value_1361;
 end;
 break;
 end;
@@ -14497,16 +14513,16 @@ end;
 rank_6 = '0';
 break;
 until true;
-local hasTicket_2 = (((key_506 and ticket_7) and ((#ticket_7) == 16)) and string.find(ticket_7, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_2 = (((key_507 and ticket_7) and ((#ticket_7) == 16)) and string.find(ticket_7, '^%d+$')); -- lib/lines.lua:68
 do
 local value_1367 = hasTicket_2;
 if value_1367 then
 local value_1368 = heldSlot_2;
 if not value_1368 then
 repeat
-local key_531 = nil;
+local key_532 = nil;
 do
-local key_532 = key_506;
+local key_533 = key_507;
 local value_1369 = q_101.grouping; -- lib/groups.lua:79
 if not value_1369 then
 do
@@ -14518,16 +14534,7 @@ local stem_80 = (prefix_80 .. ('::yoke:' .. (name_84 .. ':groups'))); -- lib/gro
 keys_108 = { ['stem'] = stem_80, ['states'] = stem_80, ['ring'] = (stem_80 .. ':ring'), ['timers'] = (stem_80 .. ':timers'), ['slots'] = (stem_80 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_533 = keys_108.states; -- lib/groups.lua:44
-local reply_433 = redis_pcall_1('HLEN', key_533); -- lib/queue.lua:94
-if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
-error((key_533 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_534 = keys_108.slots; -- lib/groups.lua:45
+local key_534 = keys_108.states; -- lib/groups.lua:44
 local reply_434 = redis_pcall_1('HLEN', key_534); -- lib/queue.lua:94
 if ((type_1(reply_434) == 'table') and reply_434.err) then -- lib/queue.lua:95
 error((key_534 .. (': ' .. reply_434.err)), 0); -- lib/queue.lua:96
@@ -14536,8 +14543,8 @@ do
 end;
 end;
 do
-local key_535 = keys_108.ring; -- lib/groups.lua:46
-local reply_435 = redis_pcall_1('ZCARD', key_535); -- lib/queue.lua:94
+local key_535 = keys_108.slots; -- lib/groups.lua:45
+local reply_435 = redis_pcall_1('HLEN', key_535); -- lib/queue.lua:94
 if ((type_1(reply_435) == 'table') and reply_435.err) then -- lib/queue.lua:95
 error((key_535 .. (': ' .. reply_435.err)), 0); -- lib/queue.lua:96
 end;
@@ -14545,10 +14552,19 @@ do
 end;
 end;
 do
-local key_536 = keys_108.timers; -- lib/groups.lua:47
+local key_536 = keys_108.ring; -- lib/groups.lua:46
 local reply_436 = redis_pcall_1('ZCARD', key_536); -- lib/queue.lua:94
 if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
 error((key_536 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_537 = keys_108.timers; -- lib/groups.lua:47
+local reply_437 = redis_pcall_1('ZCARD', key_537); -- lib/queue.lua:94
+if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/queue.lua:95
+error((key_537 .. (': ' .. reply_437.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14583,19 +14599,19 @@ end;
 value_1369 = q_101.grouping; -- lib/groups.lua:58
 end;
 end;
-key_531 = (value_1369.keys.stem .. (':' .. (key_532 .. ':line'))); -- lib/groups.lua:79
+key_532 = (value_1369.keys.stem .. (':' .. (key_533 .. ':line'))); -- lib/groups.lua:79
 end;
 local value_1379 = (ticket_7 .. id_72); -- lib/lines.lua:69
-local reply_437 = redis_pcall_1('ZSCORE', key_531, value_1379); -- lib/notices.lua:25
-if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/notices.lua:26
+local reply_438 = redis_pcall_1('ZSCORE', key_532, value_1379); -- lib/notices.lua:25
+if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/notices.lua:26
 do
-local value_1380 = (firstFault_1 or (key_531 .. (': ' .. reply_437.err))); -- lib/notices.lua:27
+local value_1380 = (firstFault_1 or (key_532 .. (': ' .. reply_438.err))); -- lib/notices.lua:27
 firstFault_1 = value_1380;
 end;
 value_1368 = nil;
 break;
 end;
-value_1368 = reply_437;
+value_1368 = reply_438;
 break;
 until true;
 end;
@@ -14603,57 +14619,57 @@ value_1367 = value_1368;
 end;
 if value_1367 then -- lib/lines.lua:69
 do
-local value_1381, value_1382, value_1383, value_1384 = key_506, ticket_7, rank_6, (#data_5); -- lib/lines.lua:70
-key_505, ticket_6, rank_5, size_7 = value_1381, value_1382, value_1383, value_1384;
+local value_1381, value_1382, value_1383, value_1384 = key_507, ticket_7, rank_6, (#data_5); -- lib/lines.lua:70
+key_506, ticket_6, rank_5, size_7 = value_1381, value_1382, value_1383, value_1384;
 end;
 break;
 end;
 end;
 do
-local value_1385 = (key_506 or lazy_1.groupkeys.of(rules_14, data_5, stored_51[2])); -- lib/lines.lua:72
-key_506 = value_1385;
+local value_1385 = (key_507 or lazy_1.groupkeys.of(rules_14, data_5, stored_51[2])); -- lib/lines.lua:72
+key_507 = value_1385;
 end;
-if (not key_506) then -- lib/lines.lua:73
+if (not key_507) then -- lib/lines.lua:73
 do
-local key_537 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_538 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_1386 = nil;
 repeat
-local reply_438 = redis_pcall_1('HINCRBY', key_537, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/notices.lua:26
+local reply_439 = redis_pcall_1('HINCRBY', key_538, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/notices.lua:26
 do
-local value_1387 = (firstFault_1 or (key_537 .. (': ' .. reply_438.err))); -- lib/notices.lua:27
+local value_1387 = (firstFault_1 or (key_538 .. (': ' .. reply_439.err))); -- lib/notices.lua:27
 firstFault_1 = value_1387;
 end;
 value_1386 = nil;
 break;
 end;
-value_1386 = reply_438;
+value_1386 = reply_439;
 break;
 until true;
 if value_1386 then -- lib/lines.lua:50
-redis_call_1('HSET', key_537, 'id', id_72); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_537, '600000'); -- lib/lines.lua:52
+redis_call_1('HSET', key_538, 'id', id_72); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_538, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 end;
 end;
 end;
-redis_call_1('HSET', jobKey_3, 'group', (key_506 or ''), 'ticket', newTicket_2); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_3, 'group', (key_507 or ''), 'ticket', newTicket_2); -- lib/lines.lua:76
 do
-local value_1388, value_1389, value_1390, value_1391 = (key_506 or ''), newTicket_2, rank_6, (#data_5); -- lib/lines.lua:77
-key_505, ticket_6, rank_5, size_7 = value_1388, value_1389, value_1390, value_1391;
+local value_1388, value_1389, value_1390, value_1391 = (key_507 or ''), newTicket_2, rank_6, (#data_5); -- lib/lines.lua:77
+key_506, ticket_6, rank_5, size_7 = value_1388, value_1389, value_1390, value_1391;
 end;
 break;
 until true;
-local entries_15 = entriesOf_2[key_505]; -- lib/lines.lua:89
+local entries_15 = entriesOf_2[key_506]; -- lib/lines.lua:89
 if entries_15 then -- lib/lines.lua:90
 entries_15[((#entries_15) + 1)] = rank_5; -- lib/lines.lua:91
 entries_15[((#entries_15) + 1)] = (ticket_6 .. id_72); -- lib/lines.lua:92
 else
-entriesOf_2[key_505] = { rank_5, (ticket_6 .. id_72) }; -- lib/lines.lua:94
-keys_100[((#keys_100) + 1)] = key_505; -- lib/lines.lua:95
+entriesOf_2[key_506] = { rank_5, (ticket_6 .. id_72) }; -- lib/lines.lua:94
+keys_100[((#keys_100) + 1)] = key_506; -- lib/lines.lua:95
 end;
 scores_4[((2 * used_9) - 1)], scores_4[(2 * used_9)] = (ticket_6 .. 'e6'), id_72; -- lib/lines.lua:97
 claim_6.bytes = (claim_6.bytes + size_7); -- lib/lines.lua:98
@@ -14672,16 +14688,7 @@ local stem_81 = (prefix_81 .. ('::yoke:' .. (name_85 .. ':groups'))); -- lib/gro
 keys_109 = { ['stem'] = stem_81, ['states'] = stem_81, ['ring'] = (stem_81 .. ':ring'), ['timers'] = (stem_81 .. ':timers'), ['slots'] = (stem_81 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_538 = keys_109.states; -- lib/groups.lua:44
-local reply_439 = redis_pcall_1('HLEN', key_538); -- lib/queue.lua:94
-if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/queue.lua:95
-error((key_538 .. (': ' .. reply_439.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_539 = keys_109.slots; -- lib/groups.lua:45
+local key_539 = keys_109.states; -- lib/groups.lua:44
 local reply_440 = redis_pcall_1('HLEN', key_539); -- lib/queue.lua:94
 if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/queue.lua:95
 error((key_539 .. (': ' .. reply_440.err)), 0); -- lib/queue.lua:96
@@ -14690,8 +14697,8 @@ do
 end;
 end;
 do
-local key_540 = keys_109.ring; -- lib/groups.lua:46
-local reply_441 = redis_pcall_1('ZCARD', key_540); -- lib/queue.lua:94
+local key_540 = keys_109.slots; -- lib/groups.lua:45
+local reply_441 = redis_pcall_1('HLEN', key_540); -- lib/queue.lua:94
 if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
 error((key_540 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
 end;
@@ -14699,10 +14706,19 @@ do
 end;
 end;
 do
-local key_541 = keys_109.timers; -- lib/groups.lua:47
+local key_541 = keys_109.ring; -- lib/groups.lua:46
 local reply_442 = redis_pcall_1('ZCARD', key_541); -- lib/queue.lua:94
 if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
 error((key_541 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_542 = keys_109.timers; -- lib/groups.lua:47
+local reply_443 = redis_pcall_1('ZCARD', key_542); -- lib/queue.lua:94
+if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
+error((key_542 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14741,8 +14757,8 @@ for i_128 = 1, (#keys_100) do -- lib/groups.lua:240
 unread_29[((#unread_29) + 1)] = (((not all_54.byKey[keys_100[i_128]]) and keys_100[i_128]) or nil); -- lib/groups.lua:241
 end;
 local stored_55 = (unread_29[1] and redis_call_1('HMGET', all_54.keys.states, unpack(unread_29))); -- lib/groups.lua:243
-for i_129, key_542 in ipairs(unread_29) do -- lib/groups.lua:244
-if (not all_54.byKey[key_542]) then -- lib/groups.lua:245
+for i_129, key_543 in ipairs(unread_29) do -- lib/groups.lua:244
+if (not all_54.byKey[key_543]) then -- lib/groups.lua:245
 local group_45 = nil;
 do
 local value_1401 = nil;
@@ -14771,9 +14787,9 @@ state_45.active = (state_45.active or 0); -- lib/groups.lua:85
 value_1401 = state_45;
 end;
 local value_1406 = stored_55[i_129]; -- lib/groups.lua:247
-group_45 = { ['key'] = key_542, ['state'] = value_1401, ['isStored'] = value_1406, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_45 = { ['key'] = key_543, ['state'] = value_1401, ['isStored'] = value_1406, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_54.byKey[key_542] = group_45; -- lib/groups.lua:251
+all_54.byKey[key_543] = group_45; -- lib/groups.lua:251
 all_54.loaded[((#all_54.loaded) + 1)] = group_45; -- lib/groups.lua:252
 end;
 end;
@@ -14788,15 +14804,15 @@ end;
 end;
 byKey_4 = all_54.byKey; -- lib/groups.lua:256
 end;
-for __14, key_543 in ipairs(keys_100) do -- lib/lines.lua:103
+for __14, key_544 in ipairs(keys_100) do -- lib/lines.lua:103
 do
-local group_46 = byKey_4[key_543]; -- lib/lines.lua:104
-local entries_16 = entriesOf_2[key_543];
+local group_46 = byKey_4[key_544]; -- lib/lines.lua:104
+local entries_16 = entriesOf_2[key_544];
 local added_6 = nil;
 do
 local value_1407 = nil;
 do
-local key_544 = group_46.key; -- lib/lines.lua:44
+local key_545 = group_46.key; -- lib/lines.lua:44
 local value_1408 = q_101.grouping; -- lib/groups.lua:79
 if not value_1408 then
 do
@@ -14808,16 +14824,7 @@ local stem_82 = (prefix_82 .. ('::yoke:' .. (name_86 .. ':groups'))); -- lib/gro
 keys_110 = { ['stem'] = stem_82, ['states'] = stem_82, ['ring'] = (stem_82 .. ':ring'), ['timers'] = (stem_82 .. ':timers'), ['slots'] = (stem_82 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_545 = keys_110.states; -- lib/groups.lua:44
-local reply_443 = redis_pcall_1('HLEN', key_545); -- lib/queue.lua:94
-if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
-error((key_545 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_546 = keys_110.slots; -- lib/groups.lua:45
+local key_546 = keys_110.states; -- lib/groups.lua:44
 local reply_444 = redis_pcall_1('HLEN', key_546); -- lib/queue.lua:94
 if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
 error((key_546 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
@@ -14826,8 +14833,8 @@ do
 end;
 end;
 do
-local key_547 = keys_110.ring; -- lib/groups.lua:46
-local reply_445 = redis_pcall_1('ZCARD', key_547); -- lib/queue.lua:94
+local key_547 = keys_110.slots; -- lib/groups.lua:45
+local reply_445 = redis_pcall_1('HLEN', key_547); -- lib/queue.lua:94
 if ((type_1(reply_445) == 'table') and reply_445.err) then -- lib/queue.lua:95
 error((key_547 .. (': ' .. reply_445.err)), 0); -- lib/queue.lua:96
 end;
@@ -14835,10 +14842,19 @@ do
 end;
 end;
 do
-local key_548 = keys_110.timers; -- lib/groups.lua:47
+local key_548 = keys_110.ring; -- lib/groups.lua:46
 local reply_446 = redis_pcall_1('ZCARD', key_548); -- lib/queue.lua:94
 if ((type_1(reply_446) == 'table') and reply_446.err) then -- lib/queue.lua:95
 error((key_548 .. (': ' .. reply_446.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_549 = keys_110.timers; -- lib/groups.lua:47
+local reply_447 = redis_pcall_1('ZCARD', key_549); -- lib/queue.lua:94
+if ((type_1(reply_447) == 'table') and reply_447.err) then -- lib/queue.lua:95
+error((key_549 .. (': ' .. reply_447.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14873,7 +14889,7 @@ end;
 value_1408 = q_101.grouping; -- lib/groups.lua:58
 end;
 end;
-value_1407 = (value_1408.keys.stem .. (':' .. (key_544 .. ':line'))); -- lib/groups.lua:79
+value_1407 = (value_1408.keys.stem .. (':' .. (key_545 .. ':line'))); -- lib/groups.lua:79
 end;
 added_6 = notices_optional_1('ZADD', value_1407, unpack(entries_16)); -- lib/lines.lua:44
 end;
@@ -14983,20 +14999,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_447, answer_2 = nil;
+local reply_448, answer_2 = nil;
 do
-local done_7, reply_448 = pcall_1(body_1, q_102); -- lib/call.lua:76
-local value_1433 = (done_7 and reply_448); -- lib/call.lua:77
+local done_7, reply_449 = pcall_1(body_1, q_102); -- lib/call.lua:76
+local value_1433 = (done_7 and reply_449); -- lib/call.lua:77
 if not value_1433 then
 do
-local text_129 = (((type_1(reply_448) == 'table') and reply_448.err) or reply_448); -- lib/notices.lua:9
+local text_129 = (((type_1(reply_449) == 'table') and reply_449.err) or reply_449); -- lib/notices.lua:9
 text_129 = string.gsub(text_129, '^:', 'user_script:'); -- lib/notices.lua:10
 value_1433 = { 'error', (string.gsub(text_129, 'user_script:', ('user_script(' .. ('file' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
 local value_1434, value_1435 = value_1433;
-reply_447, answer_2 = value_1434, value_1435;
+reply_448, answer_2 = value_1434, value_1435;
 end;
 end;
 do
@@ -15008,17 +15024,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_447))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_448))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_447; -- scripts/file.lua:6
+return reply_448; -- scripts/file.lua:6
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_131 = 1, (#reply_447) do -- lib/notices.lua:39
-whole_2[(i_131 + 3)] = reply_447[i_131]; -- lib/notices.lua:40
+for i_131 = 1, (#reply_448) do -- lib/notices.lua:39
+whole_2[(i_131 + 3)] = reply_448[i_131]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/file.lua:6

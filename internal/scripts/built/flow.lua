@@ -4795,22 +4795,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_63) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_63)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_100, key_142, id_64) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_142)) and placeNearby_1(id_64)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_142, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
 local reply_106 = redis_pcall_1('LLEN', key_142); -- lib/queue.lua:94
@@ -4819,25 +4804,29 @@ error((key_142 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
 length_4 = reply_106;
 end;
-if (length_4 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_4); -- lib/backlog.lua:106
-do
-return ((length_4 > 0) and redis_call_1('LPOS', key_142, id_64)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_4 = redis_call_1('LLEN', key_142); -- lib/backlog.lua:110
-if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_100, key_142, length_4, id_64); -- lib/backlog.lua:112
-end;
-if ((length_4 > 0) and (not placeNearby_1(id_64))) then -- lib/backlog.lua:114
-search_1(q_100, key_142, length_4, id_64); -- lib/backlog.lua:115
+if (length_4 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_142, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_64); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__5, key_143, id_65) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_63) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_63)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_100, key_143, id_64) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_143)) and placeNearby_1(id_64)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_5 = nil;
 do
 local reply_107 = redis_pcall_1('LLEN', key_143); -- lib/queue.lua:94
@@ -4846,15 +4835,42 @@ error((key_143 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_107;
 end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_143, id_65))); -- lib/backlog.lua:123
+return ((length_5 > 0) and redis_call_1('LPOS', key_143, id_64)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_101, key_144, id_66) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_144)) and placeNearby_1(id_66)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_144, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_143); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_100, key_143, length_5, id_64); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_64))) then -- lib/backlog.lua:123
+search_1(q_100, key_143, length_5, id_64); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_64); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__5, key_144, id_65) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_108 = redis_pcall_1('LLEN', key_144); -- lib/queue.lua:94
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
+error((key_144 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_108;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_144, id_65))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_101, key_145, id_66) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_145)) and placeNearby_1(id_66)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_145, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_101[purge_1]) then -- lib/queue.lua:120
 q_101[purge_1] = true; -- lib/queue.lua:121
@@ -4865,25 +4881,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_144, '-1', id_66); -- lib/backlog.lua:134
+redis_call_1('LREM', key_145, '-1', id_66); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_145, indexes_1) -- lib/backlog.lua:139
-for i_36 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_145, indexes_1[i_36], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_146, indexes_1) -- lib/backlog.lua:148
+for i_36 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_146, indexes_1[i_36], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_145, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_146, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -4960,25 +4976,25 @@ return ;
 end;
 end;
 local function noteKeyless_1(q_103, id_67)
-local key_146 = (q_103.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_147 = (q_103.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_205 = nil;
 repeat
-local reply_108 = redis_pcall_1('HINCRBY', key_146, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
+local reply_109 = redis_pcall_1('HINCRBY', key_147, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
 do
-local value_206 = (firstFault_1 or (key_146 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+local value_206 = (firstFault_1 or (key_147 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
 firstFault_1 = value_206;
 end;
 value_205 = nil;
 break;
 end;
-value_205 = reply_108;
+value_205 = reply_109;
 break;
 until true;
 if value_205 then -- lib/lines.lua:50
-redis_call_1('HSET', key_146, 'id', id_67); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_146, '600000'); -- lib/lines.lua:52
+redis_call_1('HSET', key_147, 'id', id_67); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_147, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
@@ -4990,7 +5006,7 @@ local jobKey_1 = (q_104.base .. id_68); -- lib/lines.lua:58
 local rules_3 = q_104.grouping.rules;
 local stored_11 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_3 = stored_11[1]; -- lib/lines.lua:60
-local key_147 = stored_11[5];
+local key_148 = stored_11[5];
 local ticket_2 = stored_11[6];
 local heldSlot_1 = slots_2.release(q_104, id_68); -- lib/lines.lua:61
 if (not data_3) then -- lib/lines.lua:62
@@ -4999,25 +5015,25 @@ return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_2 = lines_1.rankOf(rules_3, stored_11[3], stored_11[2], stored_11[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_147 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_148 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
 local value_207 = hasTicket_1;
 if value_207 then
 local value_208 = heldSlot_1;
 if not value_208 then
 repeat
-local key_148 = groups_2.lineOf(q_104, key_147); -- lib/lines.lua:69
+local key_149 = groups_2.lineOf(q_104, key_148); -- lib/lines.lua:69
 local value_209 = (ticket_2 .. id_68);
-local reply_109 = redis_pcall_1('ZSCORE', key_148, value_209); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
+local reply_110 = redis_pcall_1('ZSCORE', key_149, value_209); -- lib/notices.lua:25
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
 do
-local value_210 = (firstFault_1 or (key_148 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
+local value_210 = (firstFault_1 or (key_149 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
 firstFault_1 = value_210;
 end;
 value_208 = nil;
 break;
 end;
-value_208 = reply_109;
+value_208 = reply_110;
 break;
 until true;
 end;
@@ -5025,20 +5041,20 @@ value_207 = value_208;
 end;
 if value_207 then -- lib/lines.lua:69
 do
-return key_147, ticket_2, rank_2, (#data_3); -- lib/lines.lua:70
+return key_148, ticket_2, rank_2, (#data_3); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_211 = (key_147 or lazy_1.groupkeys.of(rules_3, data_3, stored_11[2])); -- lib/lines.lua:72
-key_147 = value_211;
+local value_211 = (key_148 or lazy_1.groupkeys.of(rules_3, data_3, stored_11[2])); -- lib/lines.lua:72
+key_148 = value_211;
 end;
-if (not key_147) then -- lib/lines.lua:73
+if (not key_148) then -- lib/lines.lua:73
 noteKeyless_1(q_104, id_68); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_147 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_148 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_147 or ''), newTicket_1, rank_2, (#data_3); -- lib/lines.lua:77
+return (key_148 or ''), newTicket_1, rank_2, (#data_3); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_105, ids_18, step_1)
@@ -5063,14 +5079,14 @@ local used_4 = 0;
 while ((used_4 < (#ids_18)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
 local id_69 = ids_18[used_4]; -- lib/lines.lua:87
-local key_149, ticket_3, rank_3, size_3 = classify_1(q_105, id_69, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_10 = entriesOf_1[key_149]; -- lib/lines.lua:89
+local key_150, ticket_3, rank_3, size_3 = classify_1(q_105, id_69, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_10 = entriesOf_1[key_150]; -- lib/lines.lua:89
 if entries_10 then -- lib/lines.lua:90
 entries_10[((#entries_10) + 1)] = rank_3; -- lib/lines.lua:91
 entries_10[((#entries_10) + 1)] = (ticket_3 .. id_69); -- lib/lines.lua:92
 else
-entriesOf_1[key_149] = { rank_3, (ticket_3 .. id_69) }; -- lib/lines.lua:94
-keys_3[((#keys_3) + 1)] = key_149; -- lib/lines.lua:95
+entriesOf_1[key_150] = { rank_3, (ticket_3 .. id_69) }; -- lib/lines.lua:94
+keys_3[((#keys_3) + 1)] = key_150; -- lib/lines.lua:95
 end;
 scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_69; -- lib/lines.lua:97
 step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
@@ -5078,8 +5094,8 @@ end;
 redis_call_1('ZADD', (q_105.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_105.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_2.load(q_105, keys_3); -- lib/lines.lua:102
-for __6, key_150 in ipairs(keys_3) do -- lib/lines.lua:103
-lines_1.add(q_105, byKey_1[key_150], entriesOf_1[key_150]); -- lib/lines.lua:104
+for __6, key_151 in ipairs(keys_3) do -- lib/lines.lua:103
+lines_1.add(q_105, byKey_1[key_151], entriesOf_1[key_151]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -5097,14 +5113,14 @@ do
 do
 if q_106.unlisted then -- lib/ready.lua:70
 do
-local key_151 = q_106.readyList; -- lib/ready.lua:71
+local key_152 = q_106.readyList; -- lib/ready.lua:71
 local values_12 = q_106.unlisted;
 local sum_19 = 0;
 local n_27 = (#values_12); -- lib/queue.lua:164
 for i_37 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_37 + 999) < n_27) and (i_37 + 999)) or n_27); -- lib/queue.lua:166
-if key_151 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('LPUSH', key_151, unpack(values_12, i_37, last_23))); -- lib/queue.lua:168
+if key_152 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('LPUSH', key_152, unpack(values_12, i_37, last_23))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(values_12, i_37, last_23))); -- lib/queue.lua:170
 end;
@@ -5125,13 +5141,13 @@ for i_38 = 1, count_9 do -- lib/ready.lua:62
 entries_11[((2 * i_38) - 1)] = format_5(((entries_11[((2 * i_38) - 1)] * 4294967296) + ((before_5 + i_38) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_152 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
+local key_153 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_20 = 0;
 local n_28 = (#entries_11); -- lib/queue.lua:164
 for i_39 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_39 + 999) < n_28) and (i_39 + 999)) or n_28); -- lib/queue.lua:166
-if key_152 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_152, unpack(entries_11, i_39, last_24))); -- lib/queue.lua:168
+if key_153 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZADD', key_153, unpack(entries_11, i_39, last_24))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZADD', unpack(entries_11, i_39, last_24))); -- lib/queue.lua:170
 end;
@@ -5160,10 +5176,10 @@ end;
 end;
 delayed_2.check(q_106); -- lib/lines.lua:117
 do
-local key_153 = (groups_2.open(q_106).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_110 = redis_pcall_1('INCRBY', key_153, '0'); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+local key_154 = (groups_2.open(q_106).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_111 = redis_pcall_1('INCRBY', key_154, '0'); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_154 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5174,14 +5190,14 @@ local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_106.unlisted then -- lib/ready.lua:70
 do
-local key_154 = q_106.readyList; -- lib/ready.lua:71
+local key_155 = q_106.readyList; -- lib/ready.lua:71
 local values_13 = q_106.unlisted;
 local sum_21 = 0;
 local n_29 = (#values_13); -- lib/queue.lua:164
 for i_40 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_40 + 999) < n_29) and (i_40 + 999)) or n_29); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('LPUSH', key_154, unpack(values_13, i_40, last_25))); -- lib/queue.lua:168
+if key_155 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('LPUSH', key_155, unpack(values_13, i_40, last_25))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('LPUSH', unpack(values_13, i_40, last_25))); -- lib/queue.lua:170
 end;
@@ -5202,13 +5218,13 @@ for i_41 = 1, count_10 do -- lib/ready.lua:62
 entries_12[((2 * i_41) - 1)] = format_6(((entries_12[((2 * i_41) - 1)] * 4294967296) + ((before_6 + i_41) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_155 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
+local key_156 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_22 = 0;
 local n_30 = (#entries_12); -- lib/queue.lua:164
 for i_42 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_42 + 999) < n_30) and (i_42 + 999)) or n_30); -- lib/queue.lua:166
-if key_155 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_155, unpack(entries_12, i_42, last_26))); -- lib/queue.lua:168
+if key_156 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZADD', key_156, unpack(entries_12, i_42, last_26))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZADD', unpack(entries_12, i_42, last_26))); -- lib/queue.lua:170
 end;
@@ -5274,18 +5290,18 @@ local value_220 = (stored_12[1] and stored_12[2]); -- lib/lines.lua:126
 if value_220 then
 local value_221 = nil;
 repeat
-local key_156 = groups_2.lineOf(q_107, stored_12[1]);
+local key_157 = groups_2.lineOf(q_107, stored_12[1]);
 local value_222 = (stored_12[2] .. id_70);
-local reply_111 = redis_pcall_1('ZREM', key_156, value_222); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local reply_112 = redis_pcall_1('ZREM', key_157, value_222); -- lib/notices.lua:25
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_223 = (firstFault_1 or (key_156 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+local value_223 = (firstFault_1 or (key_157 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
 firstFault_1 = value_223;
 end;
 value_221 = nil;
 break;
 end;
-value_221 = reply_111;
+value_221 = reply_112;
 break;
 until true;
 value_220 = (value_221 == 1); -- lib/lines.lua:126
@@ -5307,16 +5323,16 @@ do
 return ;
 end;
 end;
-lines_1.read = function(q_109, key_157, first_7, count_11) -- lib/lines.lua:140
+lines_1.read = function(q_109, key_158, first_7, count_11) -- lib/lines.lua:140
 local entries_13 = nil;
 do
-local key_158 = groups_2.lineOf(q_109, key_157); -- lib/lines.lua:141
+local key_159 = groups_2.lineOf(q_109, key_158); -- lib/lines.lua:141
 local value_224 = ((first_7 + count_11) - 1);
-local reply_112 = redis_pcall_1('ZRANGE', key_158, first_7, value_224); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+local reply_113 = redis_pcall_1('ZRANGE', key_159, first_7, value_224); -- lib/queue.lua:94
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
+error((key_159 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
 end;
-entries_13 = reply_112;
+entries_13 = reply_113;
 end;
 local ids_20 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -5337,21 +5353,21 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_110, key_159, first_8, count_12) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_110, key_159, first_8, count_12); -- lib/lines.lua:160
-local state_6 = groups_2.get(q_110, key_159).state; -- lib/lines.lua:161
+lines_1.prune = function(q_110, key_160, first_8, count_12) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_110, key_160, first_8, count_12); -- lib/lines.lua:160
+local state_6 = groups_2.get(q_110, key_160).state; -- lib/lines.lua:161
 do
 local value_225 = math.max; -- lib/lines.lua:162
 local value_226 = state_6.waiting;
 local value_227 = nil;
 do
-local key_160 = groups_2.lineOf(q_110, key_159);
+local key_161 = groups_2.lineOf(q_110, key_160);
 local sum_23 = 0;
 local n_31 = (#stale_2); -- lib/queue.lua:164
 for i_46 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_46 + 999) < n_31) and (i_46 + 999)) or n_31); -- lib/queue.lua:166
-if key_160 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_160, unpack(stale_2, i_46, last_27))); -- lib/queue.lua:168
+if key_161 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZREM', key_161, unpack(stale_2, i_46, last_27))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZREM', unpack(stale_2, i_46, last_27))); -- lib/queue.lua:170
 end;
@@ -5376,7 +5392,7 @@ local millis_6 = lazy_1.millis;
 local numbers_6 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_161, fields_1, deleted_2) -- lib/groups.lua:21
+groups_3.write = function(key_162, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -5385,8 +5401,8 @@ local sum_24 = 0;
 local n_32 = (#fields_1); -- lib/queue.lua:164
 for i_47 = 1, n_32, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_47 + 999) < n_32) and (i_47 + 999)) or n_32); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HSET', key_161, unpack(fields_1, i_47, last_28))); -- lib/queue.lua:168
+if key_162 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('HSET', key_162, unpack(fields_1, i_47, last_28))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('HSET', unpack(fields_1, i_47, last_28))); -- lib/queue.lua:170
 end;
@@ -5402,8 +5418,8 @@ local sum_25 = 0;
 local n_33 = (#deleted_2); -- lib/queue.lua:164
 for i_48 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_48 + 999) < n_33) and (i_48 + 999)) or n_33); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('HDEL', key_161, unpack(deleted_2, i_48, last_29))); -- lib/queue.lua:168
+if key_162 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('HDEL', key_162, unpack(deleted_2, i_48, last_29))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('HDEL', unpack(deleted_2, i_48, last_29))); -- lib/queue.lua:170
 end;
@@ -5427,16 +5443,7 @@ groups_3.open = function(q_112) -- lib/groups.lua:41
 if (not q_112.grouping) then -- lib/groups.lua:42
 local keys_4 = groups_3.keysOf(q_112); -- lib/groups.lua:43
 do
-local key_162 = keys_4.states; -- lib/groups.lua:44
-local reply_113 = redis_pcall_1('HLEN', key_162); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_163 = keys_4.slots; -- lib/groups.lua:45
+local key_163 = keys_4.states; -- lib/groups.lua:44
 local reply_114 = redis_pcall_1('HLEN', key_163); -- lib/queue.lua:94
 if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
 error((key_163 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
@@ -5445,8 +5452,8 @@ do
 end;
 end;
 do
-local key_164 = keys_4.ring; -- lib/groups.lua:46
-local reply_115 = redis_pcall_1('ZCARD', key_164); -- lib/queue.lua:94
+local key_164 = keys_4.slots; -- lib/groups.lua:45
+local reply_115 = redis_pcall_1('HLEN', key_164); -- lib/queue.lua:94
 if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
 error((key_164 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
@@ -5454,10 +5461,19 @@ do
 end;
 end;
 do
-local key_165 = keys_4.timers; -- lib/groups.lua:47
+local key_165 = keys_4.ring; -- lib/groups.lua:46
 local reply_116 = redis_pcall_1('ZCARD', key_165); -- lib/queue.lua:94
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
 error((key_165 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_166 = keys_4.timers; -- lib/groups.lua:47
+local reply_117 = redis_pcall_1('ZCARD', key_166); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((key_166 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5486,9 +5502,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_114).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_115, key_166) -- lib/groups.lua:78
+groups_3.lineOf = function(q_115, key_167) -- lib/groups.lua:78
 do
-return ((q_115.grouping or groups_3.open(q_115)).keys.stem .. (':' .. (key_166 .. ':line'))); -- lib/groups.lua:79
+return ((q_115.grouping or groups_3.open(q_115)).keys.stem .. (':' .. (key_167 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_14) -- lib/groups.lua:82
@@ -5586,13 +5602,13 @@ end;
 end;
 end;
 do
-local key_167 = all_6.keys.ring; -- lib/groups.lua:163
+local key_168 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_26 = 0;
 local n_34 = (#joining_1); -- lib/queue.lua:164
 for i_49 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_49 + 999) < n_34) and (i_49 + 999)) or n_34); -- lib/queue.lua:166
-if key_167 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZADD', key_167, unpack(joining_1, i_49, last_31))); -- lib/queue.lua:168
+if key_168 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZADD', key_168, unpack(joining_1, i_49, last_31))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZADD', unpack(joining_1, i_49, last_31))); -- lib/queue.lua:170
 end;
@@ -5602,13 +5618,13 @@ local value_231 = sum_26;
 end;
 end;
 do
-local key_168 = all_6.keys.ring; -- lib/groups.lua:164
+local key_169 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_27 = 0;
 local n_35 = (#leaving_1); -- lib/queue.lua:164
 for i_50 = 1, n_35, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_50 + 999) < n_35) and (i_50 + 999)) or n_35); -- lib/queue.lua:166
-if key_168 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_168, unpack(leaving_1, i_50, last_32))); -- lib/queue.lua:168
+if key_169 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZREM', key_169, unpack(leaving_1, i_50, last_32))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('ZREM', unpack(leaving_1, i_50, last_32))); -- lib/queue.lua:170
 end;
@@ -5645,11 +5661,11 @@ if (due_5 and (due_5 ~= state_12.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_5), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_169 = (q_118.base .. 'marker'); -- lib/ready.lua:94
-local reply_117 = redis_pcall_1('ZADD', key_169, due_5, '1'); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
+local key_170 = (q_118.base .. 'marker'); -- lib/ready.lua:94
+local reply_118 = redis_pcall_1('ZADD', key_170, due_5, '1'); -- lib/notices.lua:25
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
 do
-local value_233 = (firstFault_1 or (key_169 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+local value_233 = (firstFault_1 or (key_170 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
 firstFault_1 = value_233;
 end;
 do
@@ -5743,10 +5759,10 @@ for i_51 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_5[i_51]]) and keys_5[i_51]) or nil); -- lib/groups.lua:241
 end;
 local stored_13 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_52, key_170 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_170]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_170, ['state'] = groups_3.parseState(stored_13[i_52]), ['isStored'] = stored_13[i_52], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_170] = group_11; -- lib/groups.lua:251
+for i_52, key_171 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_171]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_171, ['state'] = groups_3.parseState(stored_13[i_52]), ['isStored'] = stored_13[i_52], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_171] = group_11; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
@@ -5764,17 +5780,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_121, key_171) -- lib/groups.lua:259
+groups_3.get = function(q_121, key_172) -- lib/groups.lua:259
 do
-return (groups_3.open(q_121).byKey[key_171] or groups_3.load(q_121, { key_171 })[key_171]); -- lib/groups.lua:260
+return (groups_3.open(q_121).byKey[key_172] or groups_3.load(q_121, { key_172 })[key_172]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_122) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_122).keys.timers; -- lib/groups.lua:265
 local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_2 = groups_3.load(q_122, due_6); -- lib/groups.lua:267
-for __10, key_172 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_2[key_172].state.timer = 0; -- lib/groups.lua:270
+for __10, key_173 in ipairs(due_6) do -- lib/groups.lua:268
+byKey_2[key_173].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -5791,17 +5807,17 @@ end;
 groups_3.deleteSome = function(q_124) -- lib/groups.lua:283
 local keys_6 = groups_3.open(q_124).keys; -- lib/groups.lua:284
 local sample_2 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __11, key_173 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_124, key_173)); -- lib/groups.lua:287
+for __11, key_174 in ipairs(sample_2) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_124, key_174)); -- lib/groups.lua:287
 end;
 do
-local key_174 = keys_6.states; -- lib/groups.lua:289
+local key_175 = keys_6.states; -- lib/groups.lua:289
 local sum_28 = 0;
 local n_36 = (#sample_2); -- lib/queue.lua:164
 for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_174 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HDEL', key_174, unpack(sample_2, i_53, last_33))); -- lib/queue.lua:168
+if key_175 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('HDEL', key_175, unpack(sample_2, i_53, last_33))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('HDEL', unpack(sample_2, i_53, last_33))); -- lib/queue.lua:170
 end;
@@ -5827,18 +5843,18 @@ local last_34 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_118, key_175)
-local hash_1 = redis_pcall_1('HGETALL', key_175); -- lib/series.lua:15
-local n_37 = ((#reply_118) + 1); -- lib/series.lua:16
+local function whole_1(reply_119, key_176)
+local hash_1 = redis_pcall_1('HGETALL', key_176); -- lib/series.lua:15
+local n_37 = ((#reply_119) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
 local value_235, value_236, value_237, value_238, value_239, value_240 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_118[n_37], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_235, value_236, value_237, value_238, value_239, value_240;
+reply_119[n_37], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_235, value_236, value_237, value_238, value_239, value_240;
 end;
 for i_54 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_5 = hash_1[((2 * i_54) - 1)]; -- lib/series.lua:19
 local value_241 = hash_1[(2 * i_54)];
-reply_118[((n_37 + (2 * i_54)) - 1)], reply_118[(n_37 + (2 * i_54))], names_1[i_54], last_34[i_54] = name_5, value_241, name_5, value_241; -- lib/series.lua:20
+reply_119[((n_37 + (2 * i_54)) - 1)], reply_119[(n_37 + (2 * i_54))], names_1[i_54], last_34[i_54] = name_5, value_241, name_5, value_241; -- lib/series.lua:20
 do
 local value_242, value_243 = (((name_5 == 'data') and i_54) or dataAt_1), (((name_5 == 'ats') and i_54) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_242, value_243;
@@ -5852,14 +5868,14 @@ do
 return ;
 end;
 end;
-local function changes_1(reply_119, key_176)
+local function changes_1(reply_120, key_177)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_176) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_177) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_14 = redis_call_1('HMGET', key_176, unpack(names_1)); -- lib/series.lua:33
+local values_14 = redis_call_1('HMGET', key_177, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_14[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -5869,12 +5885,12 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_119) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_120) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_7 = last_34;
 local n_38 = head_1;
-reply_119[head_1] = changed_1; -- lib/series.lua:43
+reply_120[head_1] = changed_1; -- lib/series.lua:43
 for i_55 = 1, size_5 do -- lib/series.lua:44
 local value_245 = values_14[i_55]; -- lib/series.lua:45
 if (value_245 ~= before_7[i_55]) then -- lib/series.lua:46
@@ -5882,30 +5898,30 @@ do
 local value_246, value_247 = (n_38 + 1), (changed_1 - bit_1); -- lib/series.lua:47
 n_38, changed_1 = value_246, value_247;
 end;
-reply_119[n_38] = value_245; -- lib/series.lua:48
+reply_120[n_38] = value_245; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
 local value_248, value_249 = changed_1, values_14;
-reply_119[head_1], last_34 = value_248, value_249; -- lib/series.lua:52
+reply_120[head_1], last_34 = value_248, value_249; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_120, id_73, key_177) -- lib/series.lua:58
-reply_120[((#reply_120) + 1)] = id_73; -- lib/series.lua:59
-if (not changes_1(reply_120, key_177)) then -- lib/series.lua:60
-whole_1(reply_120, key_177); -- lib/series.lua:61
+series_2.describe = function(reply_121, id_73, key_178) -- lib/series.lua:58
+reply_121[((#reply_121) + 1)] = id_73; -- lib/series.lua:59
+if (not changes_1(reply_121, key_178)) then -- lib/series.lua:60
+whole_1(reply_121, key_178); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_34[dataAt_1])), (startsAt_1 and last_34[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_121, length_6) -- lib/series.lua:67
-for i_56 = (#reply_121), (length_6 + 1), (-1) do -- lib/series.lua:68
-reply_121[i_56] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_122, length_7) -- lib/series.lua:67
+for i_56 = (#reply_122), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_122[i_56] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -6052,13 +6068,13 @@ end;
 end;
 end;
 do
-local key_178 = (q_129.base .. 'delayed'); -- lib/turns.lua:101
+local key_179 = (q_129.base .. 'delayed'); -- lib/turns.lua:101
 local sum_29 = 0;
 local n_39 = (#ids_23); -- lib/queue.lua:164
 for i_59 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_59 + 999) < n_39) and (i_59 + 999)) or n_39); -- lib/queue.lua:166
-if key_178 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZREM', key_178, unpack(ids_23, i_59, last_35))); -- lib/queue.lua:168
+if key_179 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZREM', key_179, unpack(ids_23, i_59, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('ZREM', unpack(ids_23, i_59, last_35))); -- lib/queue.lua:170
 end;
@@ -6091,8 +6107,8 @@ groups_4.wake(q_130); -- lib/turns.lua:117
 local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_130, keys_7); -- lib/turns.lua:119
 local front_4 = {  };
-for i_60, key_179 in ipairs(keys_7) do -- lib/turns.lua:120
-front_4[i_60] = byKey_3[key_179]; -- lib/turns.lua:121
+for i_60, key_180 in ipairs(keys_7) do -- lib/turns.lua:120
+front_4[i_60] = byKey_3[key_180]; -- lib/turns.lua:121
 front_4[i_60].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
@@ -6260,7 +6276,7 @@ q_131 = q_132;
 end;
 local id_75 = job_12.id; -- scripts/flow.lua:31
 local parentKey_17 = job_12.parentKey;
-local key_180 = (q_131.base .. id_75); -- scripts/flow.lua:32
+local key_181 = (q_131.base .. id_75); -- scripts/flow.lua:32
 if (job_12.lockToken and (redis_pcall_1('GET', (parentKey_17 .. ':lock')) ~= job_12.lockToken)) then -- scripts/flow.lua:33
 do
 return 'unlocked'; -- scripts/flow.lua:34
@@ -6271,29 +6287,20 @@ local value_269 = (parentKey_17 and (not fresh_1[parentKey_17])); -- scripts/flo
 if value_269 then
 local value_270 = nil;
 do
-local key_181 = job_12.parentKey; -- lib/admission.lua:11
+local key_182 = job_12.parentKey; -- lib/admission.lua:11
 do
-local value_271 = (not known_1[key_181]); -- lib/admission.lua:12
+local value_271 = (not known_1[key_182]); -- lib/admission.lua:12
 if value_271 then
 do
-local value_272 = ((redis_pcall_1('HEXISTS', key_181, 'data') == 1) and (redis_call_1('HEXISTS', key_181, 'timestamp') == 1)); -- lib/queue.lua:103
+local value_272 = ((redis_pcall_1('HEXISTS', key_182, 'data') == 1) and (redis_call_1('HEXISTS', key_182, 'timestamp') == 1)); -- lib/queue.lua:103
 value_271 = value_272;
 end;
 end;
 if value_271 then -- lib/admission.lua:12
 local parent_1 = cjson.decode(job_12.parent); -- lib/admission.lua:13
 do
-local key_182 = (key_181 .. ':dependencies'); -- lib/admission.lua:14
-local reply_122 = redis_pcall_1('SCARD', key_182); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_183 = (key_181 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_123 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
+local key_183 = (key_182 .. ':dependencies'); -- lib/admission.lua:14
+local reply_123 = redis_pcall_1('SCARD', key_183); -- lib/queue.lua:94
 if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
 error((key_183 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
@@ -6301,7 +6308,7 @@ do
 end;
 end;
 do
-local key_184 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local key_184 = (key_182 .. ':unsuccessful'); -- lib/admission.lua:15
 local reply_124 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
 error((key_184 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
@@ -6309,13 +6316,22 @@ end;
 do
 end;
 end;
-known_1[key_181] = 'stored'; -- lib/admission.lua:17
-else
-if (not known_1[key_181]) then -- lib/admission.lua:18
 do
-local reply_125 = redis_pcall_1('EXISTS', key_181); -- lib/queue.lua:94
+local key_185 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_125 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
 if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+error((key_185 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+known_1[key_182] = 'stored'; -- lib/admission.lua:17
+else
+if (not known_1[key_182]) then -- lib/admission.lua:18
+do
+local reply_126 = redis_pcall_1('EXISTS', key_182); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_182 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6323,7 +6339,7 @@ end;
 end;
 end;
 end;
-value_270 = known_1[key_181]; -- lib/admission.lua:22
+value_270 = known_1[key_182]; -- lib/admission.lua:22
 end;
 value_269 = (not value_270); -- scripts/flow.lua:35
 end;
@@ -6336,11 +6352,11 @@ do
 local value_273 = job_12.isRepeatable; -- scripts/flow.lua:37
 if value_273 then
 repeat
-if lazy_1.children.isKnown(key_180, job_12.parentKey) then -- scripts/flow.lua:18
+if lazy_1.children.isKnown(key_181, job_12.parentKey) then -- scripts/flow.lua:18
 value_273 = true;
 break;
 end;
-local stored_15 = redis_pcall_1('HMGET', key_180, 'timestamp', 'parentKey', 'parent'); -- scripts/flow.lua:21
+local stored_15 = redis_pcall_1('HMGET', key_181, 'timestamp', 'parentKey', 'parent'); -- scripts/flow.lua:21
 if ((not stored_15[1]) or (not stored_15[2])) then -- scripts/flow.lua:22
 do
 local value_274 = (stored_15[1] and (job_12.isRepeatable == 'always')); -- scripts/flow.lua:23
@@ -6366,10 +6382,10 @@ end;
 end;
 if (not q_131.canCount) then -- scripts/flow.lua:40
 do
-local key_185 = (q_131.base .. 'id'); -- scripts/flow.lua:41
-local reply_126 = redis_pcall_1('STRLEN', key_185); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local key_186 = (q_131.base .. 'id'); -- scripts/flow.lua:41
+local reply_127 = redis_pcall_1('STRLEN', key_186); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_186 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6407,9 +6423,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_127 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local reply_128 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6418,19 +6434,19 @@ q_131.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_186 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_128 = redis_pcall_1('ZCARD', key_186); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_187 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_129 = redis_pcall_1('STRLEN', key_187); -- lib/queue.lua:94
+local key_187 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_129 = redis_pcall_1('ZCARD', key_187); -- lib/queue.lua:94
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
 error((key_187 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_188 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_130 = redis_pcall_1('STRLEN', key_188); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((key_188 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6448,10 +6464,10 @@ end;
 end;
 if job_12.hasChildren then -- scripts/flow.lua:45
 do
-local key_188 = (key_180 .. ':dependencies'); -- scripts/flow.lua:46
-local reply_130 = redis_pcall_1('SCARD', key_188); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+local key_189 = (key_181 .. ':dependencies'); -- scripts/flow.lua:46
+local reply_131 = redis_pcall_1('SCARD', key_189); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((key_189 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6460,11 +6476,11 @@ end;
 do
 local value_276 = nil;
 do
-local reply_131 = redis_pcall_1('EXISTS', key_180); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local reply_132 = redis_pcall_1('EXISTS', key_181); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((key_181 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
 end;
-value_276 = reply_131;
+value_276 = reply_132;
 end;
 if (value_276 == 1) then -- scripts/flow.lua:48
 do
@@ -6550,9 +6566,9 @@ end;
 if (not true) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_132, answer_2 = nil;
+local reply_133, answer_2 = nil;
 do
-local reply_133 = { '0' }; -- lib/newjobs.lua:34
+local reply_134 = { '0' }; -- lib/newjobs.lua:34
 local inUse_1 = nil;
 do
 local value_289 = ARGV;
@@ -6565,15 +6581,15 @@ value_290 = value_291;
 end;
 end;
 if (value_289[value_290] == 'contract') then -- lib/newjobs.lua:35
-local __15, key_189, defaults_2 = nil;
+local __15, key_190, defaults_2 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
 local value_292, value_293, value_294 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-__15, key_189, defaults_2 = value_292, value_293, value_294;
+__15, key_190, defaults_2 = value_292, value_293, value_294;
 end;
 end;
-inUse_1 = lazy_1.contracts.record(key_189, defaults_2); -- lib/newjobs.lua:37
+inUse_1 = lazy_1.contracts.record(key_190, defaults_2); -- lib/newjobs.lua:37
 end;
 end;
 repeat
@@ -6603,7 +6619,7 @@ job_13.data = value_296; -- lib/newjobs.lua:20
 do
 local position_2 = position_1;
 local value_297 = at_2;
-local key_190 = (job_13.queue .. job_13.id); -- scripts/flow.lua:58
+local key_191 = (job_13.queue .. job_13.id); -- scripts/flow.lua:58
 local verdict_2 = 'omitted';
 local detail_1 = nil;
 if ((not refusal_2) and (not (job_13.parentKey and kept_3[job_13.parentKey]))) then -- scripts/flow.lua:59
@@ -6625,7 +6641,7 @@ end;
 end;
 end;
 if ((verdict_2 == 'skipped') or (verdict_2 == 'omitted')) then -- scripts/flow.lua:66
-kept_3[key_190], omitted_2[position_2] = true, (verdict_2 == 'omitted'); -- scripts/flow.lua:67
+kept_3[key_191], omitted_2[position_2] = true, (verdict_2 == 'omitted'); -- scripts/flow.lua:67
 else
 if (verdict_2 and (verdict_2 ~= 'replaced')) then -- scripts/flow.lua:68
 do
@@ -6634,7 +6650,7 @@ refusal_2 = value_303;
 end;
 end;
 end;
-fresh_1[key_190] = true; -- scripts/flow.lua:71
+fresh_1[key_191] = true; -- scripts/flow.lua:71
 do
 end;
 end;
@@ -6661,7 +6677,7 @@ end;
 if refusal_1 then -- scripts/flow.lua:78
 do
 for i_62 = 1, (#refusal_1) do -- lib/call.lua:36
-reply_133[((#reply_133) + 1)] = refusal_1[i_62]; -- lib/call.lua:37
+reply_134[((#reply_134) + 1)] = refusal_1[i_62]; -- lib/call.lua:37
 end;
 do
 end;
@@ -6761,29 +6777,20 @@ local value_323 = parentKey_18;
 if value_323 then
 local value_324 = nil;
 do
-local key_191 = job_14.parentKey; -- lib/admission.lua:11
+local key_192 = job_14.parentKey; -- lib/admission.lua:11
 do
-local value_325 = (not known_1[key_191]); -- lib/admission.lua:12
+local value_325 = (not known_1[key_192]); -- lib/admission.lua:12
 if value_325 then
 do
-local value_326 = ((redis_pcall_1('HEXISTS', key_191, 'data') == 1) and (redis_call_1('HEXISTS', key_191, 'timestamp') == 1)); -- lib/queue.lua:103
+local value_326 = ((redis_pcall_1('HEXISTS', key_192, 'data') == 1) and (redis_call_1('HEXISTS', key_192, 'timestamp') == 1)); -- lib/queue.lua:103
 value_325 = value_326;
 end;
 end;
 if value_325 then -- lib/admission.lua:12
 local parent_2 = cjson.decode(job_14.parent); -- lib/admission.lua:13
 do
-local key_192 = (key_191 .. ':dependencies'); -- lib/admission.lua:14
-local reply_134 = redis_pcall_1('SCARD', key_192); -- lib/queue.lua:94
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
-error((key_192 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_193 = (key_191 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_135 = redis_pcall_1('ZCARD', key_193); -- lib/queue.lua:94
+local key_193 = (key_192 .. ':dependencies'); -- lib/admission.lua:14
+local reply_135 = redis_pcall_1('SCARD', key_193); -- lib/queue.lua:94
 if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
 error((key_193 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
 end;
@@ -6791,7 +6798,7 @@ do
 end;
 end;
 do
-local key_194 = (parent_2.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local key_194 = (key_192 .. ':unsuccessful'); -- lib/admission.lua:15
 local reply_136 = redis_pcall_1('ZCARD', key_194); -- lib/queue.lua:94
 if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
 error((key_194 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
@@ -6799,13 +6806,22 @@ end;
 do
 end;
 end;
-known_1[key_191] = 'stored'; -- lib/admission.lua:17
-else
-if (not known_1[key_191]) then -- lib/admission.lua:18
 do
-local reply_137 = redis_pcall_1('EXISTS', key_191); -- lib/queue.lua:94
+local key_195 = (parent_2.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_137 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
 if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_191 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+error((key_195 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+known_1[key_192] = 'stored'; -- lib/admission.lua:17
+else
+if (not known_1[key_192]) then -- lib/admission.lua:18
+do
+local reply_138 = redis_pcall_1('EXISTS', key_192); -- lib/queue.lua:94
+if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
+error((key_192 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6813,7 +6829,7 @@ end;
 end;
 end;
 end;
-value_324 = known_1[key_191]; -- lib/admission.lua:22
+value_324 = known_1[key_192]; -- lib/admission.lua:22
 end;
 value_323 = (not value_324); -- lib/admission.lua:36
 end;
@@ -6856,9 +6872,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_138 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
+local reply_139 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6867,19 +6883,19 @@ q_136.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_13 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_195 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_139 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_195 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_196 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_140 = redis_pcall_1('STRLEN', key_196); -- lib/queue.lua:94
+local key_196 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_140 = redis_pcall_1('ZCARD', key_196); -- lib/queue.lua:94
 if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
 error((key_196 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_197 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_141 = redis_pcall_1('STRLEN', key_197); -- lib/queue.lua:94
+if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
+error((key_197 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6899,13 +6915,13 @@ local counter_2 = nil;
 do
 if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
 do
-local key_197 = (q_136.base .. 'id'); -- lib/jobs.lua:17
+local key_198 = (q_136.base .. 'id'); -- lib/jobs.lua:17
 local value_331 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_141 = redis_pcall_1('INCRBY', key_197, value_331); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_197 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+local reply_142 = redis_pcall_1('INCRBY', key_198, value_331); -- lib/queue.lua:94
+if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
+error((key_198 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
 end;
-q_136.lastReserved = reply_141; -- lib/jobs.lua:17
+q_136.lastReserved = reply_142; -- lib/jobs.lua:17
 end;
 q_136.lastId = (q_136.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -7011,9 +7027,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_142 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
+local reply_143 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7022,19 +7038,19 @@ q_136.readyList = list_13; -- lib/ready.lua:51
 else
 if ((priority_14 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_198 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_143 = redis_pcall_1('ZCARD', key_198); -- lib/queue.lua:94
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
-error((key_198 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_199 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_144 = redis_pcall_1('STRLEN', key_199); -- lib/queue.lua:94
+local key_199 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_144 = redis_pcall_1('ZCARD', key_199); -- lib/queue.lua:94
 if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/queue.lua:95
 error((key_199 .. (': ' .. reply_144.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_200 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_145 = redis_pcall_1('STRLEN', key_200); -- lib/queue.lua:94
+if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/queue.lua:95
+error((key_200 .. (': ' .. reply_145.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7102,7 +7118,7 @@ until true;
 end;
 if history_3 then -- lib/jobs.lua:89
 do
-local key_200 = (base_9 .. id_79); -- lib/jobs.lua:90
+local key_201 = (base_9 .. id_79); -- lib/jobs.lua:90
 local history_4 = cjson.decode(history_3);
 do
 local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
@@ -7110,8 +7126,8 @@ local sum_30 = 0;
 local n_46 = (#values_15); -- lib/queue.lua:164
 for i_64 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_64 + 999) < n_46) and (i_64 + 999)) or n_46); -- lib/queue.lua:166
-if key_200 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HSET', key_200, unpack(values_15, i_64, last_38))); -- lib/queue.lua:168
+if key_201 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HSET', key_201, unpack(values_15, i_64, last_38))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_64, last_38))); -- lib/queue.lua:170
 end;
@@ -7121,14 +7137,14 @@ local value_353 = sum_30;
 end;
 end;
 do
-local key_201 = (key_200 .. ':logs'); -- lib/jobs.lua:40
+local key_202 = (key_201 .. ':logs'); -- lib/jobs.lua:40
 local values_16 = (history_4.log or {  });
 local sum_31 = 0;
 local n_47 = (#values_16); -- lib/queue.lua:164
 for i_65 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_65 + 999) < n_47) and (i_65 + 999)) or n_47); -- lib/queue.lua:166
-if key_201 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('RPUSH', key_201, unpack(values_16, i_65, last_39))); -- lib/queue.lua:168
+if key_202 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('RPUSH', key_202, unpack(values_16, i_65, last_39))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_65, last_39))); -- lib/queue.lua:170
 end;
@@ -7156,11 +7172,11 @@ end;
 end;
 end;
 repeat
-local key_202 = q_136.events; -- lib/queue.lua:158
-local reply_145 = redis_pcall_1('XADD', key_202, '*', 'event', 'added', 'jobId', value_355, 'name', name_6); -- lib/notices.lua:25
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
+local key_203 = q_136.events; -- lib/queue.lua:158
+local reply_146 = redis_pcall_1('XADD', key_203, '*', 'event', 'added', 'jobId', value_355, 'name', name_6); -- lib/notices.lua:25
+if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/notices.lua:26
 do
-local value_356 = (firstFault_1 or (key_202 .. (': ' .. reply_145.err))); -- lib/notices.lua:27
+local value_356 = (firstFault_1 or (key_203 .. (': ' .. reply_146.err))); -- lib/notices.lua:27
 firstFault_1 = value_356;
 end;
 do
@@ -7204,9 +7220,9 @@ list_14 = paused_14;
 break;
 until true;
 do
-local reply_146 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
+local reply_147 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
+if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
+error((list_14 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7215,19 +7231,19 @@ q_136.readyList = list_14; -- lib/ready.lua:51
 else
 if ((rank_5 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_203 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_147 = redis_pcall_1('ZCARD', key_203); -- lib/queue.lua:94
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
-error((key_203 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_204 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_148 = redis_pcall_1('STRLEN', key_204); -- lib/queue.lua:94
+local key_204 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_148 = redis_pcall_1('ZCARD', key_204); -- lib/queue.lua:94
 if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
 error((key_204 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_205 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_149 = redis_pcall_1('STRLEN', key_205); -- lib/queue.lua:94
+if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
+error((key_205 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7298,11 +7314,11 @@ end;
 end;
 end;
 repeat
-local key_205 = q_136.events; -- lib/queue.lua:158
-local reply_149 = redis_pcall_1('XADD', key_205, '*', 'event', 'waiting', 'jobId', id_80); -- lib/notices.lua:25
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/notices.lua:26
+local key_206 = q_136.events; -- lib/queue.lua:158
+local reply_150 = redis_pcall_1('XADD', key_206, '*', 'event', 'waiting', 'jobId', id_80); -- lib/notices.lua:25
+if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/notices.lua:26
 do
-local value_358 = (firstFault_1 or (key_205 .. (': ' .. reply_149.err))); -- lib/notices.lua:27
+local value_358 = (firstFault_1 or (key_206 .. (': ' .. reply_150.err))); -- lib/notices.lua:27
 firstFault_1 = value_358;
 end;
 do
@@ -7349,12 +7365,12 @@ break;
 end;
 local delivered_1 = nil;
 do
-local key_206 = job_14.once; -- lib/admission.lua:86
-local reply_150 = redis_pcall_1('GET', key_206); -- lib/queue.lua:94
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((key_206 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
+local key_207 = job_14.once; -- lib/admission.lua:86
+local reply_151 = redis_pcall_1('GET', key_207); -- lib/queue.lua:94
+if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
+error((key_207 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
 end;
-delivered_1 = reply_150;
+delivered_1 = reply_151;
 end;
 if delivered_1 then -- lib/admission.lua:87
 do
@@ -7372,29 +7388,20 @@ local value_367 = parentKey_19;
 if value_367 then
 local value_368 = nil;
 do
-local key_207 = job_14.parentKey; -- lib/admission.lua:11
+local key_208 = job_14.parentKey; -- lib/admission.lua:11
 do
-local value_369 = (not known_1[key_207]); -- lib/admission.lua:12
+local value_369 = (not known_1[key_208]); -- lib/admission.lua:12
 if value_369 then
 do
-local value_370 = ((redis_pcall_1('HEXISTS', key_207, 'data') == 1) and (redis_call_1('HEXISTS', key_207, 'timestamp') == 1)); -- lib/queue.lua:103
+local value_370 = ((redis_pcall_1('HEXISTS', key_208, 'data') == 1) and (redis_call_1('HEXISTS', key_208, 'timestamp') == 1)); -- lib/queue.lua:103
 value_369 = value_370;
 end;
 end;
 if value_369 then -- lib/admission.lua:12
 local parent_3 = cjson.decode(job_14.parent); -- lib/admission.lua:13
 do
-local key_208 = (key_207 .. ':dependencies'); -- lib/admission.lua:14
-local reply_151 = redis_pcall_1('SCARD', key_208); -- lib/queue.lua:94
-if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
-error((key_208 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_209 = (key_207 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_152 = redis_pcall_1('ZCARD', key_209); -- lib/queue.lua:94
+local key_209 = (key_208 .. ':dependencies'); -- lib/admission.lua:14
+local reply_152 = redis_pcall_1('SCARD', key_209); -- lib/queue.lua:94
 if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
 error((key_209 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
 end;
@@ -7402,7 +7409,7 @@ do
 end;
 end;
 do
-local key_210 = (parent_3.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local key_210 = (key_208 .. ':unsuccessful'); -- lib/admission.lua:15
 local reply_153 = redis_pcall_1('ZCARD', key_210); -- lib/queue.lua:94
 if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
 error((key_210 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
@@ -7410,13 +7417,22 @@ end;
 do
 end;
 end;
-known_1[key_207] = 'stored'; -- lib/admission.lua:17
-else
-if (not known_1[key_207]) then -- lib/admission.lua:18
 do
-local reply_154 = redis_pcall_1('EXISTS', key_207); -- lib/queue.lua:94
+local key_211 = (parent_3.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_154 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
 if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
-error((key_207 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
+error((key_211 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+known_1[key_208] = 'stored'; -- lib/admission.lua:17
+else
+if (not known_1[key_208]) then -- lib/admission.lua:18
+do
+local reply_155 = redis_pcall_1('EXISTS', key_208); -- lib/queue.lua:94
+if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
+error((key_208 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7424,7 +7440,7 @@ end;
 end;
 end;
 end;
-value_368 = known_1[key_207]; -- lib/admission.lua:22
+value_368 = known_1[key_208]; -- lib/admission.lua:22
 end;
 value_367 = (not value_368); -- lib/admission.lua:36
 end;
@@ -7467,9 +7483,9 @@ list_15 = paused_15;
 break;
 until true;
 do
-local reply_155 = redis_pcall_1('LLEN', list_15); -- lib/queue.lua:94
-if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
-error((list_15 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
+local reply_156 = redis_pcall_1('LLEN', list_15); -- lib/queue.lua:94
+if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
+error((list_15 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7478,19 +7494,19 @@ q_136.readyList = list_15; -- lib/ready.lua:51
 else
 if ((priority_16 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_211 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_156 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
-error((key_211 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_212 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_157 = redis_pcall_1('STRLEN', key_212); -- lib/queue.lua:94
+local key_212 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_157 = redis_pcall_1('ZCARD', key_212); -- lib/queue.lua:94
 if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
 error((key_212 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_213 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_158 = redis_pcall_1('STRLEN', key_213); -- lib/queue.lua:94
+if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
+error((key_213 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7510,13 +7526,13 @@ local counter_4 = nil;
 do
 if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
 do
-local key_213 = (q_136.base .. 'id'); -- lib/jobs.lua:17
+local key_214 = (q_136.base .. 'id'); -- lib/jobs.lua:17
 local value_375 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_158 = redis_pcall_1('INCRBY', key_213, value_375); -- lib/queue.lua:94
-if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
-error((key_213 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
+local reply_159 = redis_pcall_1('INCRBY', key_214, value_375); -- lib/queue.lua:94
+if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/queue.lua:95
+error((key_214 .. (': ' .. reply_159.err)), 0); -- lib/queue.lua:96
 end;
-q_136.lastReserved = reply_158; -- lib/jobs.lua:17
+q_136.lastReserved = reply_159; -- lib/jobs.lua:17
 end;
 q_136.lastId = (q_136.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -7622,9 +7638,9 @@ list_16 = paused_16;
 break;
 until true;
 do
-local reply_159 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
-if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/queue.lua:95
-error((list_16 .. (': ' .. reply_159.err)), 0); -- lib/queue.lua:96
+local reply_160 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
+if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
+error((list_16 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7633,19 +7649,19 @@ q_136.readyList = list_16; -- lib/ready.lua:51
 else
 if ((priority_17 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_214 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_160 = redis_pcall_1('ZCARD', key_214); -- lib/queue.lua:94
-if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
-error((key_214 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_215 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_161 = redis_pcall_1('STRLEN', key_215); -- lib/queue.lua:94
+local key_215 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_161 = redis_pcall_1('ZCARD', key_215); -- lib/queue.lua:94
 if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/queue.lua:95
 error((key_215 .. (': ' .. reply_161.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_216 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_162 = redis_pcall_1('STRLEN', key_216); -- lib/queue.lua:94
+if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/queue.lua:95
+error((key_216 .. (': ' .. reply_162.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7713,7 +7729,7 @@ until true;
 end;
 if history_5 then -- lib/jobs.lua:89
 do
-local key_216 = (base_10 .. id_85); -- lib/jobs.lua:90
+local key_217 = (base_10 .. id_85); -- lib/jobs.lua:90
 local history_6 = cjson.decode(history_5);
 do
 local values_17 = (history_6.fields or {  }); -- lib/jobs.lua:39
@@ -7721,8 +7737,8 @@ local sum_32 = 0;
 local n_48 = (#values_17); -- lib/queue.lua:164
 for i_67 = 1, n_48, 1000 do -- lib/queue.lua:165
 local last_41 = ((((i_67 + 999) < n_48) and (i_67 + 999)) or n_48); -- lib/queue.lua:166
-if key_216 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('HSET', key_216, unpack(values_17, i_67, last_41))); -- lib/queue.lua:168
+if key_217 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('HSET', key_217, unpack(values_17, i_67, last_41))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('HSET', unpack(values_17, i_67, last_41))); -- lib/queue.lua:170
 end;
@@ -7732,14 +7748,14 @@ local value_397 = sum_32;
 end;
 end;
 do
-local key_217 = (key_216 .. ':logs'); -- lib/jobs.lua:40
+local key_218 = (key_217 .. ':logs'); -- lib/jobs.lua:40
 local values_18 = (history_6.log or {  });
 local sum_33 = 0;
 local n_49 = (#values_18); -- lib/queue.lua:164
 for i_68 = 1, n_49, 1000 do -- lib/queue.lua:165
 local last_42 = ((((i_68 + 999) < n_49) and (i_68 + 999)) or n_49); -- lib/queue.lua:166
-if key_217 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('RPUSH', key_217, unpack(values_18, i_68, last_42))); -- lib/queue.lua:168
+if key_218 then -- lib/queue.lua:167
+sum_33 = (sum_33 + redis_call_1('RPUSH', key_218, unpack(values_18, i_68, last_42))); -- lib/queue.lua:168
 else
 sum_33 = (sum_33 + redis_call_1('RPUSH', unpack(values_18, i_68, last_42))); -- lib/queue.lua:170
 end;
@@ -7767,11 +7783,11 @@ end;
 end;
 end;
 repeat
-local key_218 = q_136.events; -- lib/queue.lua:158
-local reply_162 = redis_pcall_1('XADD', key_218, '*', 'event', 'added', 'jobId', value_399, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/notices.lua:26
+local key_219 = q_136.events; -- lib/queue.lua:158
+local reply_163 = redis_pcall_1('XADD', key_219, '*', 'event', 'added', 'jobId', value_399, 'name', name_7); -- lib/notices.lua:25
+if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/notices.lua:26
 do
-local value_400 = (firstFault_1 or (key_218 .. (': ' .. reply_162.err))); -- lib/notices.lua:27
+local value_400 = (firstFault_1 or (key_219 .. (': ' .. reply_163.err))); -- lib/notices.lua:27
 firstFault_1 = value_400;
 end;
 do
@@ -7815,9 +7831,9 @@ list_17 = paused_17;
 break;
 until true;
 do
-local reply_163 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
-if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
-error((list_17 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
+local reply_164 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
+if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/queue.lua:95
+error((list_17 .. (': ' .. reply_164.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7826,19 +7842,19 @@ q_136.readyList = list_17; -- lib/ready.lua:51
 else
 if ((rank_6 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_219 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_164 = redis_pcall_1('ZCARD', key_219); -- lib/queue.lua:94
-if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/queue.lua:95
-error((key_219 .. (': ' .. reply_164.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_220 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_165 = redis_pcall_1('STRLEN', key_220); -- lib/queue.lua:94
+local key_220 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_165 = redis_pcall_1('ZCARD', key_220); -- lib/queue.lua:94
 if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
 error((key_220 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_221 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_166 = redis_pcall_1('STRLEN', key_221); -- lib/queue.lua:94
+if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/queue.lua:95
+error((key_221 .. (': ' .. reply_166.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7909,11 +7925,11 @@ end;
 end;
 end;
 repeat
-local key_221 = q_136.events; -- lib/queue.lua:158
-local reply_166 = redis_pcall_1('XADD', key_221, '*', 'event', 'waiting', 'jobId', id_86); -- lib/notices.lua:25
-if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/notices.lua:26
+local key_222 = q_136.events; -- lib/queue.lua:158
+local reply_167 = redis_pcall_1('XADD', key_222, '*', 'event', 'waiting', 'jobId', id_86); -- lib/notices.lua:25
+if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/notices.lua:26
 do
-local value_402 = (firstFault_1 or (key_221 .. (': ' .. reply_166.err))); -- lib/notices.lua:27
+local value_402 = (firstFault_1 or (key_222 .. (': ' .. reply_167.err))); -- lib/notices.lua:27
 firstFault_1 = value_402;
 end;
 do
@@ -7970,7 +7986,7 @@ if outcome_2 then -- scripts/flow.lua:87
 do
 local values_19 = { position_4, outcome_2, id_76, (detail_2 or '') }; -- scripts/flow.lua:88
 for i_69 = 1, (#values_19) do -- lib/call.lua:36
-reply_133[((#reply_133) + 1)] = values_19[i_69]; -- lib/call.lua:37
+reply_134[((#reply_134) + 1)] = values_19[i_69]; -- lib/call.lua:37
 end;
 do
 end;
@@ -7999,19 +8015,19 @@ end;
 break;
 until true;
 if inUse_1 then -- lib/newjobs.lua:40
-reply_133[((#reply_133) + 1)] = '0'; -- lib/newjobs.lua:41
+reply_134[((#reply_134) + 1)] = '0'; -- lib/newjobs.lua:41
 do
 local values_20 = inUse_1;
 for i_70 = 1, (#values_20) do -- lib/call.lua:36
-reply_133[((#reply_133) + 1)] = values_20[i_70]; -- lib/call.lua:37
+reply_134[((#reply_134) + 1)] = values_20[i_70]; -- lib/call.lua:37
 end;
 do
 end;
 end;
 end;
 do
-local value_413, value_414 = reply_133;
-reply_132, answer_2 = value_413, value_414;
+local value_413, value_414 = reply_134;
+reply_133, answer_2 = value_413, value_414;
 end;
 end;
 do
@@ -8023,17 +8039,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_132))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_133))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_132; -- scripts/flow.lua:76
+return reply_133; -- scripts/flow.lua:76
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_72 = 1, (#reply_132) do -- lib/notices.lua:39
-whole_2[(i_72 + 3)] = reply_132[i_72]; -- lib/notices.lua:40
+for i_72 = 1, (#reply_133) do -- lib/notices.lua:39
+whole_2[(i_72 + 3)] = reply_133[i_72]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/flow.lua:76

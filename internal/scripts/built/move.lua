@@ -3202,7 +3202,7 @@ do
 local key_92 = (q_35.base .. from_6); -- lib/state.lua:67
 local place_1 = nil;
 do
-local value_124 = (nearby_1 and (nearby_1.key == key_92)); -- lib/backlog.lua:128
+local value_124 = (nearby_1 and (nearby_1.key == key_92)); -- lib/backlog.lua:137
 if value_124 then
 repeat
 local place_2 = (nearby_1 and nearby_1.places[id_14]); -- lib/backlog.lua:59
@@ -3219,9 +3219,9 @@ until true;
 end;
 place_1 = value_124;
 end;
-if place_1 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_92, place_1, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_92, place_1, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_35[purge_1]) then -- lib/queue.lua:120
 q_35[purge_1] = true; -- lib/queue.lua:121
@@ -3232,7 +3232,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_92, '-1', id_14); -- lib/backlog.lua:134
+redis_call_1('LREM', key_92, '-1', id_14); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -6421,7 +6421,7 @@ do
 local key_181 = (q_103.base .. container_2); -- lib/state.lua:67
 local place_3 = nil;
 do
-local value_307 = (nearby_1 and (nearby_1.key == key_181)); -- lib/backlog.lua:128
+local value_307 = (nearby_1 and (nearby_1.key == key_181)); -- lib/backlog.lua:137
 if value_307 then
 repeat
 local place_4 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
@@ -6438,9 +6438,9 @@ until true;
 end;
 place_3 = value_307;
 end;
-if place_3 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_181, place_3, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_181, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_103[purge_1]) then -- lib/queue.lua:120
 q_103[purge_1] = true; -- lib/queue.lua:121
@@ -6451,7 +6451,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_181, '-1', id_55); -- lib/backlog.lua:134
+redis_call_1('LREM', key_181, '-1', id_55); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -7492,7 +7492,7 @@ do
 local key_205 = (q_113.base .. container_3); -- lib/state.lua:67
 local place_5 = nil;
 do
-local value_355 = (nearby_1 and (nearby_1.key == key_205)); -- lib/backlog.lua:128
+local value_355 = (nearby_1 and (nearby_1.key == key_205)); -- lib/backlog.lua:137
 if value_355 then
 repeat
 local place_6 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -7509,9 +7509,9 @@ until true;
 end;
 place_5 = value_355;
 end;
-if place_5 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_205, place_5, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_5 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_205, place_5, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_113[purge_1]) then -- lib/queue.lua:120
 q_113[purge_1] = true; -- lib/queue.lua:121
@@ -7522,7 +7522,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_205, '-1', id_65); -- lib/backlog.lua:134
+redis_call_1('LREM', key_205, '-1', id_65); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -7567,7 +7567,7 @@ do
 local key_206 = (q_114.base .. container_4); -- lib/state.lua:67
 local place_7 = nil;
 do
-local value_359 = (nearby_1 and (nearby_1.key == key_206)); -- lib/backlog.lua:128
+local value_359 = (nearby_1 and (nearby_1.key == key_206)); -- lib/backlog.lua:137
 if value_359 then
 repeat
 local place_8 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -7584,9 +7584,9 @@ until true;
 end;
 place_7 = value_359;
 end;
-if place_7 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_206, place_7, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_7 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_206, place_7, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_114[purge_1]) then -- lib/queue.lua:120
 q_114[purge_1] = true; -- lib/queue.lua:121
@@ -7597,7 +7597,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_206, '-1', id_65); -- lib/backlog.lua:134
+redis_call_1('LREM', key_206, '-1', id_65); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -7840,7 +7840,7 @@ do
 local key_212 = (q_115.base .. container_5); -- lib/state.lua:67
 local place_9 = nil;
 do
-local value_379 = (nearby_1 and (nearby_1.key == key_212)); -- lib/backlog.lua:128
+local value_379 = (nearby_1 and (nearby_1.key == key_212)); -- lib/backlog.lua:137
 if value_379 then
 repeat
 local place_10 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -7857,9 +7857,9 @@ until true;
 end;
 place_9 = value_379;
 end;
-if place_9 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_212, place_9, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_9 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_212, place_9, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_115[purge_1]) then -- lib/queue.lua:120
 q_115[purge_1] = true; -- lib/queue.lua:121
@@ -7870,7 +7870,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_212, '-1', id_65); -- lib/backlog.lua:134
+redis_call_1('LREM', key_212, '-1', id_65); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -8275,7 +8275,7 @@ if value_407 then
 repeat
 local key_222 = (q_118.base .. 'active');
 do
-local value_408 = (nearby_1 and (nearby_1.key == key_222)); -- lib/backlog.lua:101
+local value_408 = (nearby_1 and (nearby_1.key == key_222)); -- lib/backlog.lua:110
 if value_408 then
 repeat
 local place_11 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -8290,7 +8290,7 @@ end;
 break;
 until true;
 end;
-if value_408 then -- lib/backlog.lua:101
+if value_408 then -- lib/backlog.lua:110
 value_407 = true;
 break;
 end;
@@ -8303,10 +8303,10 @@ error((key_222 .. (': ' .. reply_170.err)), 0); -- lib/queue.lua:96
 end;
 length_2 = reply_170;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_2); -- lib/backlog.lua:106
+if (length_2 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_410 = ((length_2 > 0) and redis_call_1('LPOS', key_222, id_65)); -- lib/backlog.lua:107
+local value_410 = ((length_2 > 0) and redis_call_1('LPOS', key_222, id_65)); -- lib/backlog.lua:116
 value_407 = value_410;
 end;
 break;
@@ -8322,8 +8322,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_222); -- lib/backlog.lua:110
-if (length_2 > 10000) then -- lib/backlog.lua:111
+length_2 = redis_call_1('LLEN', key_222); -- lib/backlog.lua:119
+if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
 local newer_1 = 0;
@@ -8383,7 +8383,7 @@ end;
 end;
 end;
 do
-local value_416 = (length_2 > 0); -- lib/backlog.lua:114
+local value_416 = (length_2 > 0); -- lib/backlog.lua:123
 if value_416 then
 local value_417 = nil;
 repeat
@@ -8398,7 +8398,7 @@ value_417 = value_418;
 end;
 break;
 until true;
-value_416 = (not value_417); -- lib/backlog.lua:114
+value_416 = (not value_417); -- lib/backlog.lua:123
 end;
 if value_416 then
 do
@@ -8486,7 +8486,7 @@ local value_427 = nil;
 repeat
 local key_223 = (q_118.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_428 = (nearby_1 and (nearby_1.key == key_223)); -- lib/backlog.lua:101
+local value_428 = (nearby_1 and (nearby_1.key == key_223)); -- lib/backlog.lua:110
 if value_428 then
 repeat
 local place_14 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -8501,7 +8501,7 @@ end;
 break;
 until true;
 end;
-if value_428 then -- lib/backlog.lua:101
+if value_428 then -- lib/backlog.lua:110
 value_427 = true;
 break;
 end;
@@ -8514,10 +8514,10 @@ error((key_223 .. (': ' .. reply_171.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_171;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_430 = ((length_5 > 0) and redis_call_1('LPOS', key_223, id_65)); -- lib/backlog.lua:107
+local value_430 = ((length_5 > 0) and redis_call_1('LPOS', key_223, id_65)); -- lib/backlog.lua:116
 value_427 = value_430;
 end;
 break;
@@ -8533,8 +8533,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_223); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
+length_5 = redis_call_1('LLEN', key_223); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
 local newer_2 = 0;
@@ -8594,7 +8594,7 @@ end;
 end;
 end;
 do
-local value_436 = (length_5 > 0); -- lib/backlog.lua:114
+local value_436 = (length_5 > 0); -- lib/backlog.lua:123
 if value_436 then
 local value_437 = nil;
 repeat
@@ -8609,7 +8609,7 @@ value_437 = value_438;
 end;
 break;
 until true;
-value_436 = (not value_437); -- lib/backlog.lua:114
+value_436 = (not value_437); -- lib/backlog.lua:123
 end;
 if value_436 then
 do
@@ -8695,7 +8695,7 @@ local value_448 = nil;
 repeat
 local key_224 = (q_118.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_449 = (nearby_1 and (nearby_1.key == key_224)); -- lib/backlog.lua:101
+local value_449 = (nearby_1 and (nearby_1.key == key_224)); -- lib/backlog.lua:110
 if value_449 then
 repeat
 local place_17 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -8710,7 +8710,7 @@ end;
 break;
 until true;
 end;
-if value_449 then -- lib/backlog.lua:101
+if value_449 then -- lib/backlog.lua:110
 value_448 = true;
 break;
 end;
@@ -8723,10 +8723,10 @@ error((key_224 .. (': ' .. reply_172.err)), 0); -- lib/queue.lua:96
 end;
 length_8 = reply_172;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_8); -- lib/backlog.lua:106
+if (length_8 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_451 = ((length_8 > 0) and redis_call_1('LPOS', key_224, id_65)); -- lib/backlog.lua:107
+local value_451 = ((length_8 > 0) and redis_call_1('LPOS', key_224, id_65)); -- lib/backlog.lua:116
 value_448 = value_451;
 end;
 break;
@@ -8742,8 +8742,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_224); -- lib/backlog.lua:110
-if (length_8 > 10000) then -- lib/backlog.lua:111
+length_8 = redis_call_1('LLEN', key_224); -- lib/backlog.lua:119
+if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
 local newer_3 = 0;
@@ -8803,7 +8803,7 @@ end;
 end;
 end;
 do
-local value_457 = (length_8 > 0); -- lib/backlog.lua:114
+local value_457 = (length_8 > 0); -- lib/backlog.lua:123
 if value_457 then
 local value_458 = nil;
 repeat
@@ -8818,7 +8818,7 @@ value_458 = value_459;
 end;
 break;
 until true;
-value_457 = (not value_458); -- lib/backlog.lua:114
+value_457 = (not value_458); -- lib/backlog.lua:123
 end;
 if value_457 then
 do
@@ -8912,7 +8912,7 @@ local value_470 = nil;
 repeat
 local key_225 = (q_118.base .. 'active'); -- lib/state.lua:49
 do
-local value_471 = (nearby_1 and (nearby_1.key == key_225)); -- lib/backlog.lua:101
+local value_471 = (nearby_1 and (nearby_1.key == key_225)); -- lib/backlog.lua:110
 if value_471 then
 repeat
 local place_20 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -8927,7 +8927,7 @@ end;
 break;
 until true;
 end;
-if value_471 then -- lib/backlog.lua:101
+if value_471 then -- lib/backlog.lua:110
 value_470 = true;
 break;
 end;
@@ -8940,10 +8940,10 @@ error((key_225 .. (': ' .. reply_173.err)), 0); -- lib/queue.lua:96
 end;
 length_11 = reply_173;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_11); -- lib/backlog.lua:106
+if (length_11 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_473 = ((length_11 > 0) and redis_call_1('LPOS', key_225, id_65)); -- lib/backlog.lua:107
+local value_473 = ((length_11 > 0) and redis_call_1('LPOS', key_225, id_65)); -- lib/backlog.lua:116
 value_470 = value_473;
 end;
 break;
@@ -8959,8 +8959,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_225); -- lib/backlog.lua:110
-if (length_11 > 10000) then -- lib/backlog.lua:111
+length_11 = redis_call_1('LLEN', key_225); -- lib/backlog.lua:119
+if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
 local newer_4 = 0;
@@ -9020,7 +9020,7 @@ end;
 end;
 end;
 do
-local value_479 = (length_11 > 0); -- lib/backlog.lua:114
+local value_479 = (length_11 > 0); -- lib/backlog.lua:123
 if value_479 then
 local value_480 = nil;
 repeat
@@ -9035,7 +9035,7 @@ value_480 = value_481;
 end;
 break;
 until true;
-value_479 = (not value_480); -- lib/backlog.lua:114
+value_479 = (not value_480); -- lib/backlog.lua:123
 end;
 if value_479 then
 do
@@ -9267,7 +9267,7 @@ if value_506 then
 repeat
 local key_230 = (q_118.base .. 'active');
 do
-local value_507 = (nearby_1 and (nearby_1.key == key_230)); -- lib/backlog.lua:101
+local value_507 = (nearby_1 and (nearby_1.key == key_230)); -- lib/backlog.lua:110
 if value_507 then
 repeat
 local place_23 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -9282,7 +9282,7 @@ end;
 break;
 until true;
 end;
-if value_507 then -- lib/backlog.lua:101
+if value_507 then -- lib/backlog.lua:110
 value_506 = true;
 break;
 end;
@@ -9295,10 +9295,10 @@ error((key_230 .. (': ' .. reply_175.err)), 0); -- lib/queue.lua:96
 end;
 length_14 = reply_175;
 end;
-if (length_14 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_14); -- lib/backlog.lua:106
+if (length_14 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_14); -- lib/backlog.lua:115
 do
-local value_509 = ((length_14 > 0) and redis_call_1('LPOS', key_230, id_65)); -- lib/backlog.lua:107
+local value_509 = ((length_14 > 0) and redis_call_1('LPOS', key_230, id_65)); -- lib/backlog.lua:116
 value_506 = value_509;
 end;
 break;
@@ -9314,8 +9314,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_14 = redis_call_1('LLEN', key_230); -- lib/backlog.lua:110
-if (length_14 > 10000) then -- lib/backlog.lua:111
+length_14 = redis_call_1('LLEN', key_230); -- lib/backlog.lua:119
+if (length_14 > 10000) then -- lib/backlog.lua:120
 do
 local length_15 = length_14;
 local newer_5 = 0;
@@ -9375,7 +9375,7 @@ end;
 end;
 end;
 do
-local value_515 = (length_14 > 0); -- lib/backlog.lua:114
+local value_515 = (length_14 > 0); -- lib/backlog.lua:123
 if value_515 then
 local value_516 = nil;
 repeat
@@ -9390,7 +9390,7 @@ value_516 = value_517;
 end;
 break;
 until true;
-value_515 = (not value_516); -- lib/backlog.lua:114
+value_515 = (not value_516); -- lib/backlog.lua:123
 end;
 if value_515 then
 do
@@ -9478,7 +9478,7 @@ local value_526 = nil;
 repeat
 local key_231 = (q_118.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_527 = (nearby_1 and (nearby_1.key == key_231)); -- lib/backlog.lua:101
+local value_527 = (nearby_1 and (nearby_1.key == key_231)); -- lib/backlog.lua:110
 if value_527 then
 repeat
 local place_26 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -9493,7 +9493,7 @@ end;
 break;
 until true;
 end;
-if value_527 then -- lib/backlog.lua:101
+if value_527 then -- lib/backlog.lua:110
 value_526 = true;
 break;
 end;
@@ -9506,10 +9506,10 @@ error((key_231 .. (': ' .. reply_176.err)), 0); -- lib/queue.lua:96
 end;
 length_17 = reply_176;
 end;
-if (length_17 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_17); -- lib/backlog.lua:106
+if (length_17 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_17); -- lib/backlog.lua:115
 do
-local value_529 = ((length_17 > 0) and redis_call_1('LPOS', key_231, id_65)); -- lib/backlog.lua:107
+local value_529 = ((length_17 > 0) and redis_call_1('LPOS', key_231, id_65)); -- lib/backlog.lua:116
 value_526 = value_529;
 end;
 break;
@@ -9525,8 +9525,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_17 = redis_call_1('LLEN', key_231); -- lib/backlog.lua:110
-if (length_17 > 10000) then -- lib/backlog.lua:111
+length_17 = redis_call_1('LLEN', key_231); -- lib/backlog.lua:119
+if (length_17 > 10000) then -- lib/backlog.lua:120
 do
 local length_18 = length_17;
 local newer_6 = 0;
@@ -9586,7 +9586,7 @@ end;
 end;
 end;
 do
-local value_535 = (length_17 > 0); -- lib/backlog.lua:114
+local value_535 = (length_17 > 0); -- lib/backlog.lua:123
 if value_535 then
 local value_536 = nil;
 repeat
@@ -9601,7 +9601,7 @@ value_536 = value_537;
 end;
 break;
 until true;
-value_535 = (not value_536); -- lib/backlog.lua:114
+value_535 = (not value_536); -- lib/backlog.lua:123
 end;
 if value_535 then
 do
@@ -9687,7 +9687,7 @@ local value_547 = nil;
 repeat
 local key_232 = (q_118.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_548 = (nearby_1 and (nearby_1.key == key_232)); -- lib/backlog.lua:101
+local value_548 = (nearby_1 and (nearby_1.key == key_232)); -- lib/backlog.lua:110
 if value_548 then
 repeat
 local place_29 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -9702,7 +9702,7 @@ end;
 break;
 until true;
 end;
-if value_548 then -- lib/backlog.lua:101
+if value_548 then -- lib/backlog.lua:110
 value_547 = true;
 break;
 end;
@@ -9715,10 +9715,10 @@ error((key_232 .. (': ' .. reply_177.err)), 0); -- lib/queue.lua:96
 end;
 length_20 = reply_177;
 end;
-if (length_20 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_20); -- lib/backlog.lua:106
+if (length_20 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_20); -- lib/backlog.lua:115
 do
-local value_550 = ((length_20 > 0) and redis_call_1('LPOS', key_232, id_65)); -- lib/backlog.lua:107
+local value_550 = ((length_20 > 0) and redis_call_1('LPOS', key_232, id_65)); -- lib/backlog.lua:116
 value_547 = value_550;
 end;
 break;
@@ -9734,8 +9734,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_20 = redis_call_1('LLEN', key_232); -- lib/backlog.lua:110
-if (length_20 > 10000) then -- lib/backlog.lua:111
+length_20 = redis_call_1('LLEN', key_232); -- lib/backlog.lua:119
+if (length_20 > 10000) then -- lib/backlog.lua:120
 do
 local length_21 = length_20;
 local newer_7 = 0;
@@ -9795,7 +9795,7 @@ end;
 end;
 end;
 do
-local value_556 = (length_20 > 0); -- lib/backlog.lua:114
+local value_556 = (length_20 > 0); -- lib/backlog.lua:123
 if value_556 then
 local value_557 = nil;
 repeat
@@ -9810,7 +9810,7 @@ value_557 = value_558;
 end;
 break;
 until true;
-value_556 = (not value_557); -- lib/backlog.lua:114
+value_556 = (not value_557); -- lib/backlog.lua:123
 end;
 if value_556 then
 do
@@ -9904,7 +9904,7 @@ local value_569 = nil;
 repeat
 local key_233 = (q_118.base .. 'active'); -- lib/state.lua:49
 do
-local value_570 = (nearby_1 and (nearby_1.key == key_233)); -- lib/backlog.lua:101
+local value_570 = (nearby_1 and (nearby_1.key == key_233)); -- lib/backlog.lua:110
 if value_570 then
 repeat
 local place_32 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -9919,7 +9919,7 @@ end;
 break;
 until true;
 end;
-if value_570 then -- lib/backlog.lua:101
+if value_570 then -- lib/backlog.lua:110
 value_569 = true;
 break;
 end;
@@ -9932,10 +9932,10 @@ error((key_233 .. (': ' .. reply_178.err)), 0); -- lib/queue.lua:96
 end;
 length_23 = reply_178;
 end;
-if (length_23 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_23); -- lib/backlog.lua:106
+if (length_23 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_23); -- lib/backlog.lua:115
 do
-local value_572 = ((length_23 > 0) and redis_call_1('LPOS', key_233, id_65)); -- lib/backlog.lua:107
+local value_572 = ((length_23 > 0) and redis_call_1('LPOS', key_233, id_65)); -- lib/backlog.lua:116
 value_569 = value_572;
 end;
 break;
@@ -9951,8 +9951,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_23 = redis_call_1('LLEN', key_233); -- lib/backlog.lua:110
-if (length_23 > 10000) then -- lib/backlog.lua:111
+length_23 = redis_call_1('LLEN', key_233); -- lib/backlog.lua:119
+if (length_23 > 10000) then -- lib/backlog.lua:120
 do
 local length_24 = length_23;
 local newer_8 = 0;
@@ -10012,7 +10012,7 @@ end;
 end;
 end;
 do
-local value_578 = (length_23 > 0); -- lib/backlog.lua:114
+local value_578 = (length_23 > 0); -- lib/backlog.lua:123
 if value_578 then
 local value_579 = nil;
 repeat
@@ -10027,7 +10027,7 @@ value_579 = value_580;
 end;
 break;
 until true;
-value_578 = (not value_579); -- lib/backlog.lua:114
+value_578 = (not value_579); -- lib/backlog.lua:123
 end;
 if value_578 then
 do
@@ -10263,7 +10263,7 @@ if value_606 then
 repeat
 local key_238 = (q_118.base .. 'active');
 do
-local value_607 = (nearby_1 and (nearby_1.key == key_238)); -- lib/backlog.lua:101
+local value_607 = (nearby_1 and (nearby_1.key == key_238)); -- lib/backlog.lua:110
 if value_607 then
 repeat
 local place_35 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -10278,7 +10278,7 @@ end;
 break;
 until true;
 end;
-if value_607 then -- lib/backlog.lua:101
+if value_607 then -- lib/backlog.lua:110
 value_606 = true;
 break;
 end;
@@ -10291,10 +10291,10 @@ error((key_238 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
 end;
 length_26 = reply_180;
 end;
-if (length_26 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_26); -- lib/backlog.lua:106
+if (length_26 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_26); -- lib/backlog.lua:115
 do
-local value_609 = ((length_26 > 0) and redis_call_1('LPOS', key_238, id_65)); -- lib/backlog.lua:107
+local value_609 = ((length_26 > 0) and redis_call_1('LPOS', key_238, id_65)); -- lib/backlog.lua:116
 value_606 = value_609;
 end;
 break;
@@ -10310,8 +10310,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_26 = redis_call_1('LLEN', key_238); -- lib/backlog.lua:110
-if (length_26 > 10000) then -- lib/backlog.lua:111
+length_26 = redis_call_1('LLEN', key_238); -- lib/backlog.lua:119
+if (length_26 > 10000) then -- lib/backlog.lua:120
 do
 local length_27 = length_26;
 local newer_9 = 0;
@@ -10371,7 +10371,7 @@ end;
 end;
 end;
 do
-local value_615 = (length_26 > 0); -- lib/backlog.lua:114
+local value_615 = (length_26 > 0); -- lib/backlog.lua:123
 if value_615 then
 local value_616 = nil;
 repeat
@@ -10386,7 +10386,7 @@ value_616 = value_617;
 end;
 break;
 until true;
-value_615 = (not value_616); -- lib/backlog.lua:114
+value_615 = (not value_616); -- lib/backlog.lua:123
 end;
 if value_615 then
 do
@@ -10474,7 +10474,7 @@ local value_626 = nil;
 repeat
 local key_239 = (q_118.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_627 = (nearby_1 and (nearby_1.key == key_239)); -- lib/backlog.lua:101
+local value_627 = (nearby_1 and (nearby_1.key == key_239)); -- lib/backlog.lua:110
 if value_627 then
 repeat
 local place_38 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -10489,7 +10489,7 @@ end;
 break;
 until true;
 end;
-if value_627 then -- lib/backlog.lua:101
+if value_627 then -- lib/backlog.lua:110
 value_626 = true;
 break;
 end;
@@ -10502,10 +10502,10 @@ error((key_239 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
 end;
 length_29 = reply_181;
 end;
-if (length_29 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_29); -- lib/backlog.lua:106
+if (length_29 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_29); -- lib/backlog.lua:115
 do
-local value_629 = ((length_29 > 0) and redis_call_1('LPOS', key_239, id_65)); -- lib/backlog.lua:107
+local value_629 = ((length_29 > 0) and redis_call_1('LPOS', key_239, id_65)); -- lib/backlog.lua:116
 value_626 = value_629;
 end;
 break;
@@ -10521,8 +10521,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_29 = redis_call_1('LLEN', key_239); -- lib/backlog.lua:110
-if (length_29 > 10000) then -- lib/backlog.lua:111
+length_29 = redis_call_1('LLEN', key_239); -- lib/backlog.lua:119
+if (length_29 > 10000) then -- lib/backlog.lua:120
 do
 local length_30 = length_29;
 local newer_10 = 0;
@@ -10582,7 +10582,7 @@ end;
 end;
 end;
 do
-local value_635 = (length_29 > 0); -- lib/backlog.lua:114
+local value_635 = (length_29 > 0); -- lib/backlog.lua:123
 if value_635 then
 local value_636 = nil;
 repeat
@@ -10597,7 +10597,7 @@ value_636 = value_637;
 end;
 break;
 until true;
-value_635 = (not value_636); -- lib/backlog.lua:114
+value_635 = (not value_636); -- lib/backlog.lua:123
 end;
 if value_635 then
 do
@@ -10683,7 +10683,7 @@ local value_647 = nil;
 repeat
 local key_240 = (q_118.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_648 = (nearby_1 and (nearby_1.key == key_240)); -- lib/backlog.lua:101
+local value_648 = (nearby_1 and (nearby_1.key == key_240)); -- lib/backlog.lua:110
 if value_648 then
 repeat
 local place_41 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -10698,7 +10698,7 @@ end;
 break;
 until true;
 end;
-if value_648 then -- lib/backlog.lua:101
+if value_648 then -- lib/backlog.lua:110
 value_647 = true;
 break;
 end;
@@ -10711,10 +10711,10 @@ error((key_240 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
 end;
 length_32 = reply_182;
 end;
-if (length_32 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_32); -- lib/backlog.lua:106
+if (length_32 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_32); -- lib/backlog.lua:115
 do
-local value_650 = ((length_32 > 0) and redis_call_1('LPOS', key_240, id_65)); -- lib/backlog.lua:107
+local value_650 = ((length_32 > 0) and redis_call_1('LPOS', key_240, id_65)); -- lib/backlog.lua:116
 value_647 = value_650;
 end;
 break;
@@ -10730,8 +10730,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_32 = redis_call_1('LLEN', key_240); -- lib/backlog.lua:110
-if (length_32 > 10000) then -- lib/backlog.lua:111
+length_32 = redis_call_1('LLEN', key_240); -- lib/backlog.lua:119
+if (length_32 > 10000) then -- lib/backlog.lua:120
 do
 local length_33 = length_32;
 local newer_11 = 0;
@@ -10791,7 +10791,7 @@ end;
 end;
 end;
 do
-local value_656 = (length_32 > 0); -- lib/backlog.lua:114
+local value_656 = (length_32 > 0); -- lib/backlog.lua:123
 if value_656 then
 local value_657 = nil;
 repeat
@@ -10806,7 +10806,7 @@ value_657 = value_658;
 end;
 break;
 until true;
-value_656 = (not value_657); -- lib/backlog.lua:114
+value_656 = (not value_657); -- lib/backlog.lua:123
 end;
 if value_656 then
 do
@@ -10900,7 +10900,7 @@ local value_669 = nil;
 repeat
 local key_241 = (q_118.base .. 'active'); -- lib/state.lua:49
 do
-local value_670 = (nearby_1 and (nearby_1.key == key_241)); -- lib/backlog.lua:101
+local value_670 = (nearby_1 and (nearby_1.key == key_241)); -- lib/backlog.lua:110
 if value_670 then
 repeat
 local place_44 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
@@ -10915,7 +10915,7 @@ end;
 break;
 until true;
 end;
-if value_670 then -- lib/backlog.lua:101
+if value_670 then -- lib/backlog.lua:110
 value_669 = true;
 break;
 end;
@@ -10928,10 +10928,10 @@ error((key_241 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
 end;
 length_35 = reply_183;
 end;
-if (length_35 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_35); -- lib/backlog.lua:106
+if (length_35 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_35); -- lib/backlog.lua:115
 do
-local value_672 = ((length_35 > 0) and redis_call_1('LPOS', key_241, id_65)); -- lib/backlog.lua:107
+local value_672 = ((length_35 > 0) and redis_call_1('LPOS', key_241, id_65)); -- lib/backlog.lua:116
 value_669 = value_672;
 end;
 break;
@@ -10947,8 +10947,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_35 = redis_call_1('LLEN', key_241); -- lib/backlog.lua:110
-if (length_35 > 10000) then -- lib/backlog.lua:111
+length_35 = redis_call_1('LLEN', key_241); -- lib/backlog.lua:119
+if (length_35 > 10000) then -- lib/backlog.lua:120
 do
 local length_36 = length_35;
 local newer_12 = 0;
@@ -11008,7 +11008,7 @@ end;
 end;
 end;
 do
-local value_678 = (length_35 > 0); -- lib/backlog.lua:114
+local value_678 = (length_35 > 0); -- lib/backlog.lua:123
 if value_678 then
 local value_679 = nil;
 repeat
@@ -11023,7 +11023,7 @@ value_679 = value_680;
 end;
 break;
 until true;
-value_678 = (not value_679); -- lib/backlog.lua:114
+value_678 = (not value_679); -- lib/backlog.lua:123
 end;
 if value_678 then
 do

@@ -780,22 +780,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_12) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_12)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_29, key_26, id_13) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_26)) and placeNearby_1(id_13)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_26, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
 local reply_10 = redis_pcall_1('LLEN', key_26); -- lib/queue.lua:94
@@ -804,25 +789,29 @@ error((key_26 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
 end;
 length_4 = reply_10;
 end;
-if (length_4 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_4); -- lib/backlog.lua:106
-do
-return ((length_4 > 0) and redis_call_1('LPOS', key_26, id_13)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_4 = redis_call_1('LLEN', key_26); -- lib/backlog.lua:110
-if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_29, key_26, length_4, id_13); -- lib/backlog.lua:112
-end;
-if ((length_4 > 0) and (not placeNearby_1(id_13))) then -- lib/backlog.lua:114
-search_1(q_29, key_26, length_4, id_13); -- lib/backlog.lua:115
+if (length_4 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_26, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_13); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__8, key_27, id_14) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_12) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_12)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_29, key_27, id_13) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_27)) and placeNearby_1(id_13)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_5 = nil;
 do
 local reply_11 = redis_pcall_1('LLEN', key_27); -- lib/queue.lua:94
@@ -831,15 +820,42 @@ error((key_27 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_11;
 end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_27, id_14))); -- lib/backlog.lua:123
+return ((length_5 > 0) and redis_call_1('LPOS', key_27, id_13)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_30, key_28, id_15) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_28)) and placeNearby_1(id_15)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_28, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_27); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_29, key_27, length_5, id_13); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_13))) then -- lib/backlog.lua:123
+search_1(q_29, key_27, length_5, id_13); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_13); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__8, key_28, id_14) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_12 = redis_pcall_1('LLEN', key_28); -- lib/queue.lua:94
+if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
+error((key_28 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_12;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_28, id_14))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_30, key_29, id_15) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_29)) and placeNearby_1(id_15)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_29, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_30[purge_1]) then -- lib/queue.lua:120
 q_30[purge_1] = true; -- lib/queue.lua:121
@@ -850,25 +866,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_28, '-1', id_15); -- lib/backlog.lua:134
+redis_call_1('LREM', key_29, '-1', id_15); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_29, indexes_1) -- lib/backlog.lua:139
-for i_11 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_29, indexes_1[i_11], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_30, indexes_1) -- lib/backlog.lua:148
+for i_11 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_30, indexes_1[i_11], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_29, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_30, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -919,9 +935,9 @@ ready_3.check = function(q_32, priority_1) -- lib/ready.lua:47
 if ((priority_1 == 0) and (not q_32.readyList)) then -- lib/ready.lua:48
 local list_1 = chooseList_1(q_32); -- lib/ready.lua:49
 do
-local reply_12 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
+local reply_13 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -930,19 +946,19 @@ q_32.readyList = list_1; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_32.canRank)) then -- lib/ready.lua:52
 do
-local key_30 = (q_32.base .. RANKED_1); -- lib/ready.lua:53
-local reply_13 = redis_pcall_1('ZCARD', key_30); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_30 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_31 = (q_32.base .. 'pc'); -- lib/ready.lua:54
-local reply_14 = redis_pcall_1('STRLEN', key_31); -- lib/queue.lua:94
+local key_31 = (q_32.base .. RANKED_1); -- lib/ready.lua:53
+local reply_14 = redis_pcall_1('ZCARD', key_31); -- lib/queue.lua:94
 if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
 error((key_31 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_32 = (q_32.base .. 'pc'); -- lib/ready.lua:54
+local reply_15 = redis_pcall_1('STRLEN', key_32); -- lib/queue.lua:94
+if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
+error((key_32 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -962,13 +978,13 @@ for i_12 = 1, count_1 do -- lib/ready.lua:62
 entries_1[((2 * i_12) - 1)] = format_1(((entries_1[((2 * i_12) - 1)] * 4294967296) + ((before_1 + i_12) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_32 = (q_33.base .. RANKED_1); -- lib/ready.lua:65
+local key_33 = (q_33.base .. RANKED_1); -- lib/ready.lua:65
 local sum_7 = 0;
 local n_7 = (#entries_1); -- lib/queue.lua:164
 for i_13 = 1, n_7, 1000 do -- lib/queue.lua:165
 local last_8 = ((((i_13 + 999) < n_7) and (i_13 + 999)) or n_7); -- lib/queue.lua:166
-if key_32 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_32, unpack(entries_1, i_13, last_8))); -- lib/queue.lua:168
+if key_33 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('ZADD', key_33, unpack(entries_1, i_13, last_8))); -- lib/queue.lua:168
 else
 sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_1, i_13, last_8))); -- lib/queue.lua:170
 end;
@@ -984,14 +1000,14 @@ end;
 ready_3.flush = function(q_34) -- lib/ready.lua:69
 if q_34.unlisted then -- lib/ready.lua:70
 do
-local key_33 = q_34.readyList; -- lib/ready.lua:71
+local key_34 = q_34.readyList; -- lib/ready.lua:71
 local values_2 = q_34.unlisted;
 local sum_8 = 0;
 local n_8 = (#values_2); -- lib/queue.lua:164
 for i_14 = 1, n_8, 1000 do -- lib/queue.lua:165
 local last_9 = ((((i_14 + 999) < n_8) and (i_14 + 999)) or n_8); -- lib/queue.lua:166
-if key_33 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('LPUSH', key_33, unpack(values_2, i_14, last_9))); -- lib/queue.lua:168
+if key_34 then -- lib/queue.lua:167
+sum_8 = (sum_8 + redis_call_1('LPUSH', key_34, unpack(values_2, i_14, last_9))); -- lib/queue.lua:168
 else
 sum_8 = (sum_8 + redis_call_1('LPUSH', unpack(values_2, i_14, last_9))); -- lib/queue.lua:170
 end;
@@ -1019,17 +1035,17 @@ local value_20 = q_35.concurrency;
 if value_20 then
 local value_21 = nil;
 repeat
-local key_34 = (q_35.base .. 'active');
-local reply_15 = redis_pcall_1('LLEN', key_34); -- lib/notices.lua:25
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/notices.lua:26
+local key_35 = (q_35.base .. 'active');
+local reply_16 = redis_pcall_1('LLEN', key_35); -- lib/notices.lua:25
+if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/notices.lua:26
 do
-local value_22 = (firstFault_1 or (key_34 .. (': ' .. reply_15.err))); -- lib/notices.lua:27
+local value_22 = (firstFault_1 or (key_35 .. (': ' .. reply_16.err))); -- lib/notices.lua:27
 firstFault_1 = value_22;
 end;
 value_21 = nil;
 break;
 end;
-value_21 = reply_15;
+value_21 = reply_16;
 break;
 until true;
 local value_23 = value_21;
@@ -1042,11 +1058,11 @@ value_19 = value_20;
 end;
 if (not value_19) then
 repeat
-local key_35 = (q_35.base .. 'marker'); -- lib/ready.lua:83
-local reply_16 = redis_pcall_1('ZADD', key_35, '0', '0'); -- lib/notices.lua:25
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/notices.lua:26
+local key_36 = (q_35.base .. 'marker'); -- lib/ready.lua:83
+local reply_17 = redis_pcall_1('ZADD', key_36, '0', '0'); -- lib/notices.lua:25
+if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/notices.lua:26
 do
-local value_24 = (firstFault_1 or (key_35 .. (': ' .. reply_16.err))); -- lib/notices.lua:27
+local value_24 = (firstFault_1 or (key_36 .. (': ' .. reply_17.err))); -- lib/notices.lua:27
 firstFault_1 = value_24;
 end;
 do
@@ -1079,11 +1095,11 @@ end;
 end;
 ready_3.signalAt = function(q_37, due_4) -- lib/ready.lua:93
 repeat
-local key_36 = (q_37.base .. 'marker'); -- lib/ready.lua:94
-local reply_17 = redis_pcall_1('ZADD', key_36, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/notices.lua:26
+local key_37 = (q_37.base .. 'marker'); -- lib/ready.lua:94
+local reply_18 = redis_pcall_1('ZADD', key_37, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/notices.lua:26
 do
-local value_25 = (firstFault_1 or (key_36 .. (': ' .. reply_17.err))); -- lib/notices.lua:27
+local value_25 = (firstFault_1 or (key_37 .. (': ' .. reply_18.err))); -- lib/notices.lua:27
 firstFault_1 = value_25;
 end;
 do
@@ -1152,11 +1168,11 @@ end;
 end;
 end;
 repeat
-local key_37 = q_39.events; -- lib/queue.lua:158
-local reply_18 = redis_pcall_1('XADD', key_37, '*', 'event', 'waiting', 'jobId', id_17, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/notices.lua:26
+local key_38 = q_39.events; -- lib/queue.lua:158
+local reply_19 = redis_pcall_1('XADD', key_38, '*', 'event', 'waiting', 'jobId', id_17, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/notices.lua:26
 do
-local value_27 = (firstFault_1 or (key_37 .. (': ' .. reply_18.err))); -- lib/notices.lua:27
+local value_27 = (firstFault_1 or (key_38 .. (': ' .. reply_19.err))); -- lib/notices.lua:27
 firstFault_1 = value_27;
 end;
 do
@@ -1183,11 +1199,11 @@ end;
 end;
 end;
 repeat
-local key_38 = q_39.events; -- lib/queue.lua:158
-local reply_19 = redis_pcall_1('XADD', key_38, '*', 'event', 'waiting', 'jobId', id_17); -- lib/notices.lua:25
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/notices.lua:26
+local key_39 = q_39.events; -- lib/queue.lua:158
+local reply_20 = redis_pcall_1('XADD', key_39, '*', 'event', 'waiting', 'jobId', id_17); -- lib/notices.lua:25
+if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/notices.lua:26
 do
-local value_28 = (firstFault_1 or (key_38 .. (': ' .. reply_19.err))); -- lib/notices.lua:27
+local value_28 = (firstFault_1 or (key_39 .. (': ' .. reply_20.err))); -- lib/notices.lua:27
 firstFault_1 = value_28;
 end;
 do
@@ -1223,8 +1239,8 @@ do
 return ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
 end;
 end;
-ready_3.priorityOf = function(key_39) -- lib/ready.lua:146
-local priority_6 = redis_pcall_1('HGET', key_39, 'priority'); -- lib/ready.lua:147
+ready_3.priorityOf = function(key_40) -- lib/ready.lua:146
+local priority_6 = redis_pcall_1('HGET', key_40, 'priority'); -- lib/ready.lua:147
 local stored_4 = (type_1(priority_6) == 'string'); -- lib/ready.lua:148
 do
 return ready_3.parsePriority((stored_4 and priority_6)), stored_4; -- lib/ready.lua:149
@@ -1306,9 +1322,9 @@ return nil; -- lib/ready.lua:217
 end;
 end;
 local score_3 = (first_2[2] + 0); -- lib/ready.lua:219
-local place_3 = (score_3 % 4294967296); -- lib/ready.lua:221
+local place_4 = (score_3 % 4294967296); -- lib/ready.lua:221
 do
-return first_2[1], (((place_3 == 0) and (score_3 + 1)) or ((score_3 - place_3) + 4294967296)); -- lib/ready.lua:222
+return first_2[1], (((place_4 == 0) and (score_3 + 1)) or ((score_3 - place_4) + 4294967296)); -- lib/ready.lua:222
 end;
 end;
 local function join_1(q_47, target_1)
@@ -1362,19 +1378,19 @@ end;
 end;
 local function checkLists_1(q_48)
 do
-local key_40 = (q_48.base .. WAIT_1); -- lib/ready.lua:242
-local reply_20 = redis_pcall_1('LLEN', key_40); -- lib/queue.lua:94
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
-error((key_40 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_41 = (q_48.base .. PAUSED_1); -- lib/ready.lua:243
+local key_41 = (q_48.base .. WAIT_1); -- lib/ready.lua:242
 local reply_21 = redis_pcall_1('LLEN', key_41); -- lib/queue.lua:94
 if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
 error((key_41 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_42 = (q_48.base .. PAUSED_1); -- lib/ready.lua:243
+local reply_22 = redis_pcall_1('LLEN', key_42); -- lib/queue.lua:94
+if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
+error((key_42 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1432,52 +1448,52 @@ end;
 end;
 delayed_1.countFiled = function(q_51) -- lib/delayed.lua:23
 do
-local key_42 = (q_51.base .. 'delayed'); -- lib/delayed.lua:24
+local key_43 = (q_51.base .. 'delayed'); -- lib/delayed.lua:24
 local value_31 = delayed_1.FILED_FROM;
-local reply_22 = redis_pcall_1('ZCOUNT', key_42, value_31, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_42 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
+local reply_23 = redis_pcall_1('ZCOUNT', key_43, value_31, '+inf'); -- lib/queue.lua:94
+if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
+error((key_43 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_22; -- lib/delayed.lua:24
+return reply_23; -- lib/delayed.lua:24
 end;
 end;
 end;
 delayed_1.firstFiled = function(q_52, count_2) -- lib/delayed.lua:28
 do
-local key_43 = (q_52.base .. 'delayed'); -- lib/delayed.lua:29
+local key_44 = (q_52.base .. 'delayed'); -- lib/delayed.lua:29
 local value_32 = delayed_1.FILED_FROM;
-local reply_23 = redis_pcall_1('ZRANGEBYSCORE', key_43, value_32, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
-if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
-error((key_43 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
+local reply_24 = redis_pcall_1('ZRANGEBYSCORE', key_44, value_32, '+inf', 'LIMIT', '0', count_2); -- lib/queue.lua:94
+if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
+error((key_44 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_23; -- lib/delayed.lua:29
+return reply_24; -- lib/delayed.lua:29
 end;
 end;
 end;
 delayed_1.count = function(q_53) -- lib/delayed.lua:33
 do
-local key_44 = (q_53.base .. 'delayed'); -- lib/delayed.lua:34
+local key_45 = (q_53.base .. 'delayed'); -- lib/delayed.lua:34
 local value_33 = delayed_1.BELOW_FILED;
-local reply_24 = redis_pcall_1('ZCOUNT', key_44, '-inf', value_33); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
+local reply_25 = redis_pcall_1('ZCOUNT', key_45, '-inf', value_33); -- lib/queue.lua:94
+if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
+error((key_45 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_24; -- lib/delayed.lua:34
+return reply_25; -- lib/delayed.lua:34
 end;
 end;
 end;
 delayed_1.holds = function(q_54, id_20) -- lib/delayed.lua:38
 local score_5 = nil;
 do
-local key_45 = (q_54.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_25 = redis_pcall_1('ZSCORE', key_45, id_20); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_45 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
+local key_46 = (q_54.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_26 = redis_pcall_1('ZSCORE', key_46, id_20); -- lib/queue.lua:94
+if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
+error((key_46 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
 end;
-score_5 = reply_25;
+score_5 = reply_26;
 end;
 do
 return (score_5 and (not delayed_1.isFiled(score_5))); -- lib/delayed.lua:40
@@ -1486,17 +1502,17 @@ end;
 local function firstScore_1(q_55)
 local first_3 = nil;
 repeat
-local key_46 = (q_55.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_26 = redis_pcall_1('ZRANGE', key_46, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/notices.lua:26
+local key_47 = (q_55.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_27 = redis_pcall_1('ZRANGE', key_47, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/notices.lua:26
 do
-local value_34 = (firstFault_1 or (key_46 .. (': ' .. reply_26.err))); -- lib/notices.lua:27
+local value_34 = (firstFault_1 or (key_47 .. (': ' .. reply_27.err))); -- lib/notices.lua:27
 firstFault_1 = value_34;
 end;
 first_3 = nil;
 break;
 end;
-first_3 = reply_26;
+first_3 = reply_27;
 break;
 until true;
 do
@@ -1551,25 +1567,25 @@ do
 return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_47, lowest_3)
+local function freeScore_1(key_48, lowest_3)
 local from_2 = format_2(lowest_3); -- lib/delayed.lua:84
 local to_2 = format_2(((lowest_3 + 4096) - 1));
-if (redis_call_1('ZCOUNT', key_47, from_2, to_2) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_48, from_2, to_2) == 0) then -- lib/delayed.lua:85
 do
 return lowest_3, from_2; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_47, to_2, from_2, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_48, to_2, from_2, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
 delayed_1.check = function(q_59) -- lib/delayed.lua:92
 if (not q_59.canDelay) then -- lib/delayed.lua:93
 do
-local key_48 = (q_59.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_27 = redis_pcall_1('ZCARD', key_48); -- lib/queue.lua:94
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
-error((key_48 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
+local key_49 = (q_59.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_28 = redis_pcall_1('ZCARD', key_49); -- lib/queue.lua:94
+if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
+error((key_49 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1581,13 +1597,13 @@ return ;
 end;
 end;
 delayed_1.enter = function(q_60, id_21, due_5) -- lib/delayed.lua:99
-local key_49 = (q_60.base .. 'delayed'); -- lib/delayed.lua:100
+local key_50 = (q_60.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_4 = (due_5 * 4096);
 local score_9 = q_60.nextScore;
 local text_2 = nil;
 if (q_60.lastDue ~= due_5) then -- lib/delayed.lua:101
 do
-local value_37, value_38 = freeScore_1(key_49, lowest_4); -- lib/delayed.lua:102
+local value_37, value_38 = freeScore_1(key_50, lowest_4); -- lib/delayed.lua:102
 score_9, text_2 = value_37, value_38;
 end;
 q_60.lastDue, q_60.lastDueText = due_5, format_2(due_5); -- lib/delayed.lua:103
@@ -1601,7 +1617,7 @@ do
 end;
 end;
 end;
-redis_call_1('ZADD', key_49, (text_2 or format_2(math.min(score_9, ((lowest_4 + 4096) - 1)))), id_21); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_50, (text_2 or format_2(math.min(score_9, ((lowest_4 + 4096) - 1)))), id_21); -- lib/delayed.lua:106
 q_60.nextScore = (score_9 + 1); -- lib/delayed.lua:107
 do
 local value_39 = q_60.lastDueText; -- lib/delayed.lua:108
@@ -1618,11 +1634,11 @@ end;
 end;
 end;
 repeat
-local key_50 = q_60.events; -- lib/queue.lua:158
-local reply_28 = redis_pcall_1('XADD', key_50, '*', 'event', 'delayed', 'jobId', id_21, 'delay', value_39); -- lib/notices.lua:25
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
+local key_51 = q_60.events; -- lib/queue.lua:158
+local reply_29 = redis_pcall_1('XADD', key_51, '*', 'event', 'delayed', 'jobId', id_21, 'delay', value_39); -- lib/notices.lua:25
+if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/notices.lua:26
 do
-local value_40 = (firstFault_1 or (key_50 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
+local value_40 = (firstFault_1 or (key_51 .. (': ' .. reply_29.err))); -- lib/notices.lua:27
 firstFault_1 = value_40;
 end;
 do
@@ -1647,9 +1663,9 @@ return ;
 end;
 end;
 delayed_1.promote = function(q_62, id_23) -- lib/delayed.lua:119
-local key_51 = (q_62.base .. id_23); -- lib/delayed.lua:120
-local priority_8, stored_5 = ready_4.priorityOf(key_51); -- lib/delayed.lua:121
-if (stored_5 or (redis_pcall_1('HEXISTS', key_51, 'data') == 1)) then -- lib/delayed.lua:122
+local key_52 = (q_62.base .. id_23); -- lib/delayed.lua:120
+local priority_8, stored_5 = ready_4.priorityOf(key_52); -- lib/delayed.lua:121
+if (stored_5 or (redis_pcall_1('HEXISTS', key_52, 'data') == 1)) then -- lib/delayed.lua:122
 ready_4.reenter(q_62, id_23, priority_8, false, 'delayed', 'delay', '0'); -- lib/delayed.lua:123
 else
 ready_4.enter(q_62, id_23, priority_8, false, 'delayed'); -- lib/delayed.lua:126
@@ -1659,17 +1675,17 @@ return ;
 end;
 end;
 local function promoteDue_1(q_63)
-local key_52 = (q_63.base .. 'delayed'); -- lib/delayed.lua:131
+local key_53 = (q_63.base .. 'delayed'); -- lib/delayed.lua:131
 local ids_4 = nil;
 do
 local value_41 = format_2((((millis_3.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_29 = redis_pcall_1('ZRANGEBYSCORE', key_52, '-inf', value_41, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
+local reply_30 = redis_pcall_1('ZRANGEBYSCORE', key_53, '-inf', value_41, 'LIMIT', '0', '400'); -- lib/queue.lua:94
+if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
+error((key_53 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
 end;
-ids_4 = reply_29;
+ids_4 = reply_30;
 end;
-local __9, fault_1 = lazy_1.sets.moveFirst(q_63, key_52, 0, ids_4, delayed_1.promote); -- lib/delayed.lua:133
+local __9, fault_1 = lazy_1.sets.moveFirst(q_63, key_53, 0, ids_4, delayed_1.promote); -- lib/delayed.lua:133
 if fault_1 then -- lib/delayed.lua:134
 error(fault_1, 0); -- lib/delayed.lua:135
 end;
@@ -1720,13 +1736,13 @@ do
 return redis_call_1('LLEN', (q_65.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_66, id_24, key_53, claim_2, starts_1)
+local function lock_1(q_66, id_24, key_54, claim_2, starts_1)
 local count_3 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_53 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_54 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
 if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_53, 'processedOn', clock_2.text, 'ats', count_3); -- lib/active.lua:21
+redis_call_1('HSET', key_54, 'processedOn', clock_2.text, 'ats', count_3); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_53, 'processedOn', clock_2.text, 'ats', count_3, 'pb', claim_2.name); -- lib/active.lua:23
+redis_call_1('HSET', key_54, 'processedOn', clock_2.text, 'ats', count_3, 'pb', claim_2.name); -- lib/active.lua:23
 end;
 if q_66.groups then -- lib/active.lua:25
 do
@@ -1743,11 +1759,11 @@ end;
 end;
 end;
 repeat
-local key_54 = q_66.events; -- lib/queue.lua:158
-local reply_30 = redis_pcall_1('XADD', key_54, '*', 'event', 'active', 'jobId', id_24, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/notices.lua:26
+local key_55 = q_66.events; -- lib/queue.lua:158
+local reply_31 = redis_pcall_1('XADD', key_55, '*', 'event', 'active', 'jobId', id_24, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
 do
-local value_43 = (firstFault_1 or (key_54 .. (': ' .. reply_30.err))); -- lib/notices.lua:27
+local value_43 = (firstFault_1 or (key_55 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
 firstFault_1 = value_43;
 end;
 do
@@ -1774,11 +1790,11 @@ end;
 end;
 end;
 repeat
-local key_55 = q_66.events; -- lib/queue.lua:158
-local reply_31 = redis_pcall_1('XADD', key_55, '*', 'event', 'active', 'jobId', id_24, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
+local key_56 = q_66.events; -- lib/queue.lua:158
+local reply_32 = redis_pcall_1('XADD', key_56, '*', 'event', 'active', 'jobId', id_24, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
 do
-local value_44 = (firstFault_1 or (key_55 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
+local value_44 = (firstFault_1 or (key_56 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
 firstFault_1 = value_44;
 end;
 do
@@ -1796,7 +1812,7 @@ return ;
 end;
 end;
 local function start_2(q_67, ids_5, claim_3)
-local reply_32 = claim_3.reply; -- lib/active.lua:36
+local reply_33 = claim_3.reply; -- lib/active.lua:36
 local claimed_1 = claim_3.ids;
 local bytes_1 = claim_3.bytes;
 local started_1 = nil;
@@ -1813,16 +1829,16 @@ local used_3 = 0;
 while ((used_3 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_3 = (used_3 + 1); -- lib/active.lua:39
 local id_25 = ids_5[used_3]; -- lib/active.lua:40
-local key_56 = (q_67.base .. id_25); -- lib/active.lua:41
-local replyLength_1 = (#reply_32); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_32, id_25, key_56); -- lib/active.lua:43
+local key_57 = (q_67.base .. id_25); -- lib/active.lua:41
+local replyLength_1 = (#reply_33); -- lib/active.lua:42
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_33, id_25, key_57); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
 claimed_1[((#claimed_1) + 1)] = id_25; -- lib/active.lua:46
 else
 if (isReopened_1 and lazy_1.parents.holdBack(q_67, id_25)) then -- lib/active.lua:47
-series_1.retract(reply_32, replyLength_1); -- lib/active.lua:48
+series_1.retract(reply_33, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_67, id_25, key_56, claim_3, starts_2); -- lib/active.lua:50
+lock_1(q_67, id_25, key_57, claim_3, starts_2); -- lib/active.lua:50
 claimed_1[((#claimed_1) + 1)] = id_25; -- lib/active.lua:51
 started_1[((#started_1) + 1)] = id_25; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
@@ -1830,13 +1846,13 @@ end;
 end;
 end;
 do
-local key_57 = (q_67.base .. 'active'); -- lib/active.lua:56
+local key_58 = (q_67.base .. 'active'); -- lib/active.lua:56
 local sum_11 = 0;
 local n_11 = (#started_1); -- lib/queue.lua:164
 for i_18 = 1, n_11, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_18 + 999) < n_11) and (i_18 + 999)) or n_11); -- lib/queue.lua:166
-if key_57 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_57, unpack(started_1, i_18, last_12))); -- lib/queue.lua:168
+if key_58 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_58, unpack(started_1, i_18, last_12))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(started_1, i_18, last_12))); -- lib/queue.lua:170
 end;
@@ -1854,10 +1870,10 @@ end;
 active_1.claim = function(q_68, claim_4) -- lib/active.lua:64
 if (not q_68.isActiveSound) then -- lib/active.lua:65
 do
-local key_58 = (q_68.base .. 'active'); -- lib/active.lua:66
-local reply_33 = redis_pcall_1('LLEN', key_58); -- lib/queue.lua:94
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
-error((key_58 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
+local key_59 = (q_68.base .. 'active'); -- lib/active.lua:66
+local reply_34 = redis_pcall_1('LLEN', key_59); -- lib/queue.lua:94
+if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
+error((key_59 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1872,15 +1888,15 @@ do
 return ready_5.take(q_68, claim_4, start_2); -- lib/active.lua:71
 end;
 end;
-local function trim_1(key_59, ids_6)
+local function trim_1(key_60, ids_6)
 local tail_1 = nil;
 do
 local value_46 = string.format('%d', (-(#ids_6))); -- lib/active.lua:77
-local reply_34 = redis_pcall_1('LRANGE', key_59, value_46, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local reply_35 = redis_pcall_1('LRANGE', key_60, value_46, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
+error((key_60 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_34;
+tail_1 = reply_35;
 end;
 local size_2 = (#tail_1); -- lib/active.lua:78
 local found_4 = 0;
@@ -1898,7 +1914,7 @@ end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_59, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_60, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
@@ -1906,7 +1922,7 @@ for i_19 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
 if (tail_1[i_19] == ids_6[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_59, tail_1[i_19]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_60, tail_1[i_19]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -1924,7 +1940,7 @@ return locks_1; -- lib/active.lua:109
 end;
 end;
 active_1.leave = function(q_70, ids_8, locks_2) -- lib/active.lua:114
-local key_60 = (q_70.base .. 'active'); -- lib/active.lua:115
+local key_61 = (q_70.base .. 'active'); -- lib/active.lua:115
 local count_4 = (#ids_8);
 local absent_1 = nil;
 if (count_4 == 0) then -- lib/active.lua:116
@@ -1932,17 +1948,17 @@ do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_4 > 3) and trim_1(key_60, ids_8)) or 0); -- lib/active.lua:119
+local trimmed_2 = (((count_4 > 3) and trim_1(key_61, ids_8)) or 0); -- lib/active.lua:119
 for i_21 = (trimmed_2 + 1), count_4 do -- lib/active.lua:120
 do
 local value_49 = nil;
 do
 local value_50 = ids_8[i_21]; -- lib/active.lua:121
-local reply_35 = redis_pcall_1('LREM', key_60, '-1', value_50); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
+local reply_36 = redis_pcall_1('LREM', key_61, '-1', value_50); -- lib/queue.lua:94
+if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
+error((key_61 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
 end;
-value_49 = reply_35;
+value_49 = reply_36;
 end;
 if (value_49 == 0) then -- lib/active.lua:121
 do
@@ -2030,25 +2046,25 @@ return ;
 end;
 end;
 local function noteKeyless_1(q_73, id_27)
-local key_61 = (q_73.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_62 = (q_73.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_53 = nil;
 repeat
-local reply_36 = redis_pcall_1('HINCRBY', key_61, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/notices.lua:26
+local reply_37 = redis_pcall_1('HINCRBY', key_62, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/notices.lua:26
 do
-local value_54 = (firstFault_1 or (key_61 .. (': ' .. reply_36.err))); -- lib/notices.lua:27
+local value_54 = (firstFault_1 or (key_62 .. (': ' .. reply_37.err))); -- lib/notices.lua:27
 firstFault_1 = value_54;
 end;
 value_53 = nil;
 break;
 end;
-value_53 = reply_36;
+value_53 = reply_37;
 break;
 until true;
 if value_53 then -- lib/lines.lua:50
-redis_call_1('HSET', key_61, 'id', id_27); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_61, '600000'); -- lib/lines.lua:52
+redis_call_1('HSET', key_62, 'id', id_27); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_62, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
@@ -2060,7 +2076,7 @@ local jobKey_1 = (q_74.base .. id_28); -- lib/lines.lua:58
 local rules_6 = q_74.grouping.rules;
 local stored_6 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_1 = stored_6[1]; -- lib/lines.lua:60
-local key_62 = stored_6[5];
+local key_63 = stored_6[5];
 local ticket_2 = stored_6[6];
 local heldSlot_1 = slots_1.release(q_74, id_28); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
@@ -2069,25 +2085,25 @@ return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_1 = lines_1.rankOf(rules_6, stored_6[3], stored_6[2], stored_6[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_62 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_63 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
 local value_55 = hasTicket_1;
 if value_55 then
 local value_56 = heldSlot_1;
 if not value_56 then
 repeat
-local key_63 = groups_2.lineOf(q_74, key_62); -- lib/lines.lua:69
+local key_64 = groups_2.lineOf(q_74, key_63); -- lib/lines.lua:69
 local value_57 = (ticket_2 .. id_28);
-local reply_37 = redis_pcall_1('ZSCORE', key_63, value_57); -- lib/notices.lua:25
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/notices.lua:26
+local reply_38 = redis_pcall_1('ZSCORE', key_64, value_57); -- lib/notices.lua:25
+if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
 do
-local value_58 = (firstFault_1 or (key_63 .. (': ' .. reply_37.err))); -- lib/notices.lua:27
+local value_58 = (firstFault_1 or (key_64 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
 firstFault_1 = value_58;
 end;
 value_56 = nil;
 break;
 end;
-value_56 = reply_37;
+value_56 = reply_38;
 break;
 until true;
 end;
@@ -2095,20 +2111,20 @@ value_55 = value_56;
 end;
 if value_55 then -- lib/lines.lua:69
 do
-return key_62, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_63, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_59 = (key_62 or lazy_1.groupkeys.of(rules_6, data_1, stored_6[2])); -- lib/lines.lua:72
-key_62 = value_59;
+local value_59 = (key_63 or lazy_1.groupkeys.of(rules_6, data_1, stored_6[2])); -- lib/lines.lua:72
+key_63 = value_59;
 end;
-if (not key_62) then -- lib/lines.lua:73
+if (not key_63) then -- lib/lines.lua:73
 noteKeyless_1(q_74, id_28); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_62 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_63 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_62 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_63 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_75, ids_9, step_2)
@@ -2133,14 +2149,14 @@ local used_4 = 0;
 while ((used_4 < (#ids_9)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
 local id_29 = ids_9[used_4]; -- lib/lines.lua:87
-local key_64, ticket_3, rank_2, size_3 = classify_1(q_75, id_29, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_4 = entriesOf_1[key_64]; -- lib/lines.lua:89
+local key_65, ticket_3, rank_2, size_3 = classify_1(q_75, id_29, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_4 = entriesOf_1[key_65]; -- lib/lines.lua:89
 if entries_4 then -- lib/lines.lua:90
 entries_4[((#entries_4) + 1)] = rank_2; -- lib/lines.lua:91
 entries_4[((#entries_4) + 1)] = (ticket_3 .. id_29); -- lib/lines.lua:92
 else
-entriesOf_1[key_64] = { rank_2, (ticket_3 .. id_29) }; -- lib/lines.lua:94
-keys_4[((#keys_4) + 1)] = key_64; -- lib/lines.lua:95
+entriesOf_1[key_65] = { rank_2, (ticket_3 .. id_29) }; -- lib/lines.lua:94
+keys_4[((#keys_4) + 1)] = key_65; -- lib/lines.lua:95
 end;
 scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_29; -- lib/lines.lua:97
 step_2.bytes = (step_2.bytes + size_3); -- lib/lines.lua:98
@@ -2148,8 +2164,8 @@ end;
 redis_call_1('ZADD', (q_75.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_75.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
 local byKey_2 = groups_2.load(q_75, keys_4); -- lib/lines.lua:102
-for __10, key_65 in ipairs(keys_4) do -- lib/lines.lua:103
-lines_1.add(q_75, byKey_2[key_65], entriesOf_1[key_65]); -- lib/lines.lua:104
+for __10, key_66 in ipairs(keys_4) do -- lib/lines.lua:103
+lines_1.add(q_75, byKey_2[key_66], entriesOf_1[key_66]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_4); -- lib/lines.lua:106
 do
@@ -2166,10 +2182,10 @@ end;
 end;
 delayed_2.check(q_76); -- lib/lines.lua:117
 do
-local key_66 = (groups_2.open(q_76).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_38 = redis_pcall_1('INCRBY', key_66, '0'); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
+local key_67 = (groups_2.open(q_76).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_39 = redis_pcall_1('INCRBY', key_67, '0'); -- lib/queue.lua:94
+if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
+error((key_67 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2185,18 +2201,18 @@ local value_60 = (stored_7[1] and stored_7[2]); -- lib/lines.lua:126
 if value_60 then
 local value_61 = nil;
 repeat
-local key_67 = groups_2.lineOf(q_77, stored_7[1]);
+local key_68 = groups_2.lineOf(q_77, stored_7[1]);
 local value_62 = (stored_7[2] .. id_30);
-local reply_39 = redis_pcall_1('ZREM', key_67, value_62); -- lib/notices.lua:25
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
+local reply_40 = redis_pcall_1('ZREM', key_68, value_62); -- lib/notices.lua:25
+if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
 do
-local value_63 = (firstFault_1 or (key_67 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
+local value_63 = (firstFault_1 or (key_68 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
 firstFault_1 = value_63;
 end;
 value_61 = nil;
 break;
 end;
-value_61 = reply_39;
+value_61 = reply_40;
 break;
 until true;
 value_60 = (value_61 == 1); -- lib/lines.lua:126
@@ -2218,16 +2234,16 @@ do
 return ;
 end;
 end;
-lines_1.read = function(q_79, key_68, first_4, count_5) -- lib/lines.lua:140
+lines_1.read = function(q_79, key_69, first_4, count_5) -- lib/lines.lua:140
 local entries_5 = nil;
 do
-local key_69 = groups_2.lineOf(q_79, key_68); -- lib/lines.lua:141
+local key_70 = groups_2.lineOf(q_79, key_69); -- lib/lines.lua:141
 local value_64 = ((first_4 + count_5) - 1);
-local reply_40 = redis_pcall_1('ZRANGE', key_69, first_4, value_64); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+local reply_41 = redis_pcall_1('ZRANGE', key_70, first_4, value_64); -- lib/queue.lua:94
+if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
+error((key_70 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
 end;
-entries_5 = reply_40;
+entries_5 = reply_41;
 end;
 local ids_10 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -2248,21 +2264,21 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_80, key_70, first_5, count_6) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_80, key_70, first_5, count_6); -- lib/lines.lua:160
-local state_12 = groups_2.get(q_80, key_70).state; -- lib/lines.lua:161
+lines_1.prune = function(q_80, key_71, first_5, count_6) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_80, key_71, first_5, count_6); -- lib/lines.lua:160
+local state_12 = groups_2.get(q_80, key_71).state; -- lib/lines.lua:161
 do
 local value_65 = math.max; -- lib/lines.lua:162
 local value_66 = state_12.waiting;
 local value_67 = nil;
 do
-local key_71 = groups_2.lineOf(q_80, key_70);
+local key_72 = groups_2.lineOf(q_80, key_71);
 local sum_13 = 0;
 local n_13 = (#stale_2); -- lib/queue.lua:164
 for i_25 = 1, n_13, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_25 + 999) < n_13) and (i_25 + 999)) or n_13); -- lib/queue.lua:166
-if key_71 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZREM', key_71, unpack(stale_2, i_25, last_14))); -- lib/queue.lua:168
+if key_72 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZREM', key_72, unpack(stale_2, i_25, last_14))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZREM', unpack(stale_2, i_25, last_14))); -- lib/queue.lua:170
 end;
@@ -2339,7 +2355,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_81, key_72, first_6, ids_11, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_81, key_73, first_6, ids_11, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_2 = nil;
 for i_26 = 1, (#ids_11) do -- lib/sets.lua:10
@@ -2369,8 +2385,8 @@ local sum_14 = 0;
 local n_15 = (#moved_1); -- lib/queue.lua:164
 for i_27 = 1, n_15, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_27 + 999) < n_15) and (i_27 + 999)) or n_15); -- lib/queue.lua:166
-if key_72 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_72, unpack(moved_1, i_27, last_15))); -- lib/queue.lua:168
+if key_73 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZREM', key_73, unpack(moved_1, i_27, last_15))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZREM', unpack(moved_1, i_27, last_15))); -- lib/queue.lua:170
 end;
@@ -2381,14 +2397,14 @@ end;
 end;
 else
 if ((#ids_11) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_72, first_6, ((first_6 + (#ids_11)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_73, first_6, ((first_6 + (#ids_11)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_2; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_73, first_7, count_7, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_74, first_7, count_7, highest_1) -- lib/sets.lua:27
 local last_16 = nil;
 do
 local value_74 = nil;
@@ -2396,17 +2412,17 @@ do
 local value_75 = math.min; -- lib/sets.lua:28
 local value_76 = (first_7 + count_7);
 do
-local reply_41 = redis_pcall_1('ZCOUNT', key_73, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local reply_42 = redis_pcall_1('ZCOUNT', key_74, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
+error((key_74 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
 end;
-value_74 = value_75(value_76, reply_41); -- lib/sets.lua:28
+value_74 = value_75(value_76, reply_42); -- lib/sets.lua:28
 end;
 end;
 last_16 = (value_74 - 1);
 end;
 do
-return (((last_16 >= first_7) and redis_call_1('ZRANGE', key_73, first_7, last_16)) or {  }); -- lib/sets.lua:29
+return (((last_16 >= first_7) and redis_call_1('ZRANGE', key_74, first_7, last_16)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -2422,18 +2438,18 @@ local last_17 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_42, key_74)
-local hash_1 = redis_pcall_1('HGETALL', key_74); -- lib/series.lua:15
-local n_16 = ((#reply_42) + 1); -- lib/series.lua:16
+local function whole_1(reply_43, key_75)
+local hash_1 = redis_pcall_1('HGETALL', key_75); -- lib/series.lua:15
+local n_16 = ((#reply_43) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
 local value_77, value_78, value_79, value_80, value_81, value_82 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_42[n_16], names_1, last_17, dataAt_1, startsAt_1, isReopened_2 = value_77, value_78, value_79, value_80, value_81, value_82;
+reply_43[n_16], names_1, last_17, dataAt_1, startsAt_1, isReopened_2 = value_77, value_78, value_79, value_80, value_81, value_82;
 end;
 for i_28 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_3 = hash_1[((2 * i_28) - 1)]; -- lib/series.lua:19
 local value_83 = hash_1[(2 * i_28)];
-reply_42[((n_16 + (2 * i_28)) - 1)], reply_42[(n_16 + (2 * i_28))], names_1[i_28], last_17[i_28] = name_3, value_83, name_3, value_83; -- lib/series.lua:20
+reply_43[((n_16 + (2 * i_28)) - 1)], reply_43[(n_16 + (2 * i_28))], names_1[i_28], last_17[i_28] = name_3, value_83, name_3, value_83; -- lib/series.lua:20
 do
 local value_84, value_85 = (((name_3 == 'data') and i_28) or dataAt_1), (((name_3 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_84, value_85;
@@ -2447,14 +2463,14 @@ do
 return ;
 end;
 end;
-local function changes_1(reply_43, key_75)
+local function changes_1(reply_44, key_76)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_75) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_76) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_6 = redis_call_1('HMGET', key_75, unpack(names_1)); -- lib/series.lua:33
+local values_6 = redis_call_1('HMGET', key_76, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_6[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -2464,12 +2480,12 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_43) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_44) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_2 = last_17;
 local n_17 = head_1;
-reply_43[head_1] = changed_1; -- lib/series.lua:43
+reply_44[head_1] = changed_1; -- lib/series.lua:43
 for i_29 = 1, size_5 do -- lib/series.lua:44
 local value_87 = values_6[i_29]; -- lib/series.lua:45
 if (value_87 ~= before_2[i_29]) then -- lib/series.lua:46
@@ -2477,30 +2493,30 @@ do
 local value_88, value_89 = (n_17 + 1), (changed_1 - bit_1); -- lib/series.lua:47
 n_17, changed_1 = value_88, value_89;
 end;
-reply_43[n_17] = value_87; -- lib/series.lua:48
+reply_44[n_17] = value_87; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
 local value_90, value_91 = changed_1, values_6;
-reply_43[head_1], last_17 = value_90, value_91; -- lib/series.lua:52
+reply_44[head_1], last_17 = value_90, value_91; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_44, id_33, key_76) -- lib/series.lua:58
-reply_44[((#reply_44) + 1)] = id_33; -- lib/series.lua:59
-if (not changes_1(reply_44, key_76)) then -- lib/series.lua:60
-whole_1(reply_44, key_76); -- lib/series.lua:61
+series_2.describe = function(reply_45, id_33, key_77) -- lib/series.lua:58
+reply_45[((#reply_45) + 1)] = id_33; -- lib/series.lua:59
+if (not changes_1(reply_45, key_77)) then -- lib/series.lua:60
+whole_1(reply_45, key_77); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_17[dataAt_1])), (startsAt_1 and last_17[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_45, length_6) -- lib/series.lua:67
-for i_30 = (#reply_45), (length_6 + 1), (-1) do -- lib/series.lua:68
-reply_45[i_30] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_46, length_7) -- lib/series.lua:67
+for i_30 = (#reply_46), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_46[i_30] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -2520,10 +2536,10 @@ local parents_1 = {  }; -- lib/parents.lua:8
 parents_1.check = function(q_82) -- lib/parents.lua:11
 if (not q_82.canWait) then -- lib/parents.lua:12
 do
-local key_77 = (q_82.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_46 = redis_pcall_1('ZCARD', key_77); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+local key_78 = (q_82.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_47 = redis_pcall_1('ZCARD', key_78); -- lib/queue.lua:94
+if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
+error((key_78 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2539,10 +2555,10 @@ if (q_83.groups and prev_3) then -- lib/parents.lua:19
 lazy_1.slots.release(q_83, id_34); -- lib/parents.lua:21
 end;
 do
-local key_78 = (q_83.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_47 = redis_pcall_1('ZADD', key_78, since_1, id_34); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local key_79 = (q_83.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_48 = redis_pcall_1('ZADD', key_79, since_1, id_34); -- lib/queue.lua:94
+if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
+error((key_79 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2562,11 +2578,11 @@ end;
 end;
 end;
 repeat
-local key_79 = q_83.events; -- lib/queue.lua:158
-local reply_48 = redis_pcall_1('XADD', key_79, '*', 'event', 'waiting-children', 'jobId', id_34, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/notices.lua:26
+local key_80 = q_83.events; -- lib/queue.lua:158
+local reply_49 = redis_pcall_1('XADD', key_80, '*', 'event', 'waiting-children', 'jobId', id_34, 'prev', prev_3); -- lib/notices.lua:25
+if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
 do
-local value_92 = (firstFault_1 or (key_79 .. (': ' .. reply_48.err))); -- lib/notices.lua:27
+local value_92 = (firstFault_1 or (key_80 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
 firstFault_1 = value_92;
 end;
 do
@@ -2593,11 +2609,11 @@ end;
 end;
 end;
 repeat
-local key_80 = q_83.events; -- lib/queue.lua:158
-local reply_49 = redis_pcall_1('XADD', key_80, '*', 'event', 'waiting-children', 'jobId', id_34); -- lib/notices.lua:25
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
+local key_81 = q_83.events; -- lib/queue.lua:158
+local reply_50 = redis_pcall_1('XADD', key_81, '*', 'event', 'waiting-children', 'jobId', id_34); -- lib/notices.lua:25
+if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
 do
-local value_93 = (firstFault_1 or (key_80 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
+local value_93 = (firstFault_1 or (key_81 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
 firstFault_1 = value_93;
 end;
 do
@@ -2614,39 +2630,39 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_81) -- lib/parents.lua:32
-local base_1, id_35 = string.match(key_81, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_81, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_82) -- lib/parents.lua:32
+local base_1, id_35 = string.match(key_82, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_82, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_35 or key_81); -- lib/parents.lua:38
+return (base_1 or ''), (id_35 or key_82); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_82 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local key_83 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
 local value_94 = link_1.id;
-local reply_50 = redis_pcall_1('ZSCORE', key_82, value_94); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_50; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_1.isUnfinished = function(key_83) -- lib/parents.lua:46
-local stored_8 = nil;
-do
-local reply_51 = redis_pcall_1('HMGET', key_83, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local reply_51 = redis_pcall_1('ZSCORE', key_83, value_94); -- lib/queue.lua:94
 if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
 error((key_83 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
 end;
-stored_8 = reply_51;
+do
+return reply_51; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_1.isUnfinished = function(key_84) -- lib/parents.lua:46
+local stored_8 = nil;
+do
+local reply_52 = redis_pcall_1('HMGET', key_84, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
+error((key_84 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+end;
+stored_8 = reply_52;
 end;
 do
 return (stored_8[1] and (not stored_8[2])); -- lib/parents.lua:48
@@ -2717,12 +2733,12 @@ q_85 = q_86;
 end;
 local stored_9 = nil;
 do
-local key_84 = link_2.key; -- lib/parents.lua:63
-local reply_52 = redis_pcall_1('HMGET', key_84, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local key_85 = link_2.key; -- lib/parents.lua:63
+local reply_53 = redis_pcall_1('HMGET', key_85, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
+error((key_85 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
 end;
-stored_9 = reply_52;
+stored_9 = reply_53;
 end;
 local keepsDelay_1 = (((not first_8) and (from_4 ~= 'delayed')) and (stored_9[1] ~= '0')); -- lib/parents.lua:64
 local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_9[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
@@ -2849,8 +2865,8 @@ return ;
 end;
 end;
 parents_1.holdBack = function(q_90, id_37) -- lib/parents.lua:112
-local key_85 = (q_90.base .. id_37); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_85 .. ':dependencies')) == 1); -- lib/parents.lua:114
+local key_86 = (q_90.base .. id_37); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_86 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
 local done_3, raised_3 = pcall_1(parents_1.enter, q_90, id_37, clock_5.text, 'waiting'); -- lib/parents.lua:116
 if (not done_3) then -- lib/parents.lua:117
@@ -2875,13 +2891,13 @@ return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_85, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_86, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_86)
-local failed_1 = redis_call_1('ZRANGE', (key_86 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_87)
+local failed_1 = redis_call_1('ZRANGE', (key_87 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
 for i_31 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_1[i_31]) == 0) then -- lib/parents.lua:133
@@ -2892,48 +2908,48 @@ do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_91, key_87) -- lib/parents.lua:141
+parents_1.mustWait = function(q_91, key_88) -- lib/parents.lua:141
 local children_1 = nil;
 do
 local value_123 = nil;
 do
-local key_88 = (key_87 .. ':dependencies'); -- lib/parents.lua:142
-local reply_53 = redis_pcall_1('SCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-value_123 = reply_53;
-end;
-local value_124 = nil;
-do
-local key_89 = (key_87 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_54 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
+local key_89 = (key_88 .. ':dependencies'); -- lib/parents.lua:142
+local reply_54 = redis_pcall_1('SCARD', key_89); -- lib/queue.lua:94
 if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
 error((key_89 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
 end;
-value_124 = reply_54;
+value_123 = reply_54;
+end;
+local value_124 = nil;
+do
+local key_90 = (key_88 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_55 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
+if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
+error((key_90 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
+end;
+value_124 = reply_55;
 end;
 children_1 = (value_123 + value_124); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_91); -- lib/parents.lua:144
-checkFailedChildren_1(key_87); -- lib/parents.lua:145
+checkFailedChildren_1(key_88); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
 parents_1.waitAgain = function(q_92, id_38, prev_4) -- lib/parents.lua:151
-local key_90 = (q_92.base .. id_38); -- lib/parents.lua:152
+local key_91 = (q_92.base .. id_38); -- lib/parents.lua:152
 do
-local key_91 = (key_90 .. ':dependencies'); -- lib/parents.lua:153
-local values_7 = redis_call_1('ZRANGE', (key_90 .. ':unsuccessful'), '0', '-1');
+local key_92 = (key_91 .. ':dependencies'); -- lib/parents.lua:153
+local values_7 = redis_call_1('ZRANGE', (key_91 .. ':unsuccessful'), '0', '-1');
 local sum_15 = 0;
 local n_22 = (#values_7); -- lib/queue.lua:164
 for i_32 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_32 + 999) < n_22) and (i_32 + 999)) or n_22); -- lib/queue.lua:166
-if key_91 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('SADD', key_91, unpack(values_7, i_32, last_18))); -- lib/queue.lua:168
+if key_92 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('SADD', key_92, unpack(values_7, i_32, last_18))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('SADD', unpack(values_7, i_32, last_18))); -- lib/queue.lua:170
 end;
@@ -2942,7 +2958,7 @@ do
 local value_125 = sum_15;
 end;
 end;
-redis_call_1('UNLINK', (key_90 .. ':unsuccessful')); -- lib/parents.lua:154
+redis_call_1('UNLINK', (key_91 .. ':unsuccessful')); -- lib/parents.lua:154
 parents_1.enter(q_92, id_38, clock_5.text, prev_4); -- lib/parents.lua:155
 do
 return ;
@@ -3088,13 +3104,13 @@ end;
 end;
 end;
 do
-local key_92 = (q_97.base .. 'delayed'); -- lib/turns.lua:101
+local key_93 = (q_97.base .. 'delayed'); -- lib/turns.lua:101
 local sum_16 = 0;
 local n_23 = (#ids_14); -- lib/queue.lua:164
 for i_35 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_35 + 999) < n_23) and (i_35 + 999)) or n_23); -- lib/queue.lua:166
-if key_92 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZREM', key_92, unpack(ids_14, i_35, last_19))); -- lib/queue.lua:168
+if key_93 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('ZREM', key_93, unpack(ids_14, i_35, last_19))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('ZREM', unpack(ids_14, i_35, last_19))); -- lib/queue.lua:170
 end;
@@ -3127,8 +3143,8 @@ groups_3.wake(q_98); -- lib/turns.lua:117
 local keys_5 = redis_call_1('ZRANGE', all_7.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_3.load(q_98, keys_5); -- lib/turns.lua:119
 local front_6 = {  };
-for i_36, key_93 in ipairs(keys_5) do -- lib/turns.lua:120
-front_6[i_36] = byKey_3[key_93]; -- lib/turns.lua:121
+for i_36, key_94 in ipairs(keys_5) do -- lib/turns.lua:120
+front_6[i_36] = byKey_3[key_94]; -- lib/turns.lua:121
 front_6[i_36].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_5) < room_4); -- lib/turns.lua:124
@@ -3171,9 +3187,9 @@ do
 return ;
 end;
 end;
-local function assign_1(q_100, id_41, key_94)
+local function assign_1(q_100, id_41, key_95)
 local all_9 = q_100.grouping; -- lib/slots.lua:24
-all_9.slotOf[id_41] = key_94; -- lib/slots.lua:25
+all_9.slotOf[id_41] = key_95; -- lib/slots.lua:25
 all_9.changedSlots[((#all_9.changedSlots) + 1)] = id_41; -- lib/slots.lua:26
 do
 if (not q_100[flush_1]) then -- lib/queue.lua:120
@@ -3208,9 +3224,9 @@ local slotOf_1 = (q_102.grouping or groups_4.open(q_102)).slotOf; -- lib/slots.l
 if (slotOf_1[id_43] == nil) then -- lib/slots.lua:46
 slots_3.load(q_102, { id_43 }); -- lib/slots.lua:47
 end;
-local key_95 = slotOf_1[id_43]; -- lib/slots.lua:49
+local key_96 = slotOf_1[id_43]; -- lib/slots.lua:49
 do
-return (key_95 and (q_102.grouping.byKey[key_95] or groups_4.get(q_102, key_95))); -- lib/slots.lua:50
+return (key_96 and (q_102.grouping.byKey[key_96] or groups_4.get(q_102, key_96))); -- lib/slots.lua:50
 end;
 end;
 slots_3.take = function(q_103, group_13, id_44) -- lib/slots.lua:53
@@ -3226,12 +3242,12 @@ if (group_14.state.halted ~= id_45) then -- lib/slots.lua:61
 group_14.state.halted = id_45; -- lib/slots.lua:62
 repeat
 local command_4 = ((id_45 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_96 = (q_104.grouping.keys.stem .. ':halted');
+local key_97 = (q_104.grouping.keys.stem .. ':halted');
 local value_127 = group_14.key;
-local reply_55 = redis_pcall_1(command_4, key_96, value_127); -- lib/notices.lua:25
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/notices.lua:26
+local reply_56 = redis_pcall_1(command_4, key_97, value_127); -- lib/notices.lua:25
+if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
 do
-local value_128 = (firstFault_1 or (key_96 .. (': ' .. reply_55.err))); -- lib/notices.lua:27
+local value_128 = (firstFault_1 or (key_97 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
 firstFault_1 = value_128;
 end;
 do
@@ -3419,14 +3435,14 @@ end;
 end;
 else
 do
-local key_97 = (q_110.base .. ending_2.to); -- lib/finished.lua:18
+local key_98 = (q_110.base .. ending_2.to); -- lib/finished.lua:18
 local values_9 = run_1.values;
 local sum_18 = 0;
 local n_25 = (#values_9); -- lib/queue.lua:164
 for i_40 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_40 + 999) < n_25) and (i_40 + 999)) or n_25); -- lib/queue.lua:166
-if key_97 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZADD', key_97, unpack(values_9, i_40, last_21))); -- lib/queue.lua:168
+if key_98 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZADD', key_98, unpack(values_9, i_40, last_21))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZADD', unpack(values_9, i_40, last_21))); -- lib/queue.lua:170
 end;
@@ -3473,24 +3489,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_111, key_98, parentKey_1, ending_4, reason_2)
-if ((not lazy_1.children.failed(q_111, key_98, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_111, key_99, parentKey_1, ending_4, reason_2)
+if ((not lazy_1.children.failed(q_111, key_99, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
 do
 return ending_4; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_98, parentKey_1)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_111, key_98, parentKey_1); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_99, parentKey_1)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_111, key_99, parentKey_1); -- lib/finished.lua:46
 do
 return ending_4; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_99 = (q_111.base .. 'failed'); -- lib/finished.lua:49
-local reply_56 = redis_pcall_1('ZCARD', key_99); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
+local key_100 = (q_111.base .. 'failed'); -- lib/finished.lua:49
+local reply_57 = redis_pcall_1('ZCARD', key_100); -- lib/queue.lua:94
+if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
+error((key_100 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3499,7 +3515,7 @@ do
 return finished_1.keeping(ending_4); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_112, id_51, key_100, prev_5, asked_3, value_138) -- lib/finished.lua:63
+finished_1.enter = function(q_112, id_51, key_101, prev_5, asked_3, value_138) -- lib/finished.lua:63
 local ending_5 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_112.groups then -- lib/finished.lua:65
@@ -3507,25 +3523,25 @@ ending_5 = lazy_1.slots.endingFor(q_112, id_51, asked_3); -- lib/finished.lua:66
 end;
 if ((not ending_5.remove) and (not (q_112.finishing and (q_112.finishing.ending == ending_5)))) then -- lib/finished.lua:68
 do
-local key_101 = (q_112.base .. ending_5.to); -- lib/finished.lua:69
-local reply_57 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
+local key_102 = (q_112.base .. ending_5.to); -- lib/finished.lua:69
+local reply_58 = redis_pcall_1('ZCARD', key_102); -- lib/queue.lua:94
+if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
+error((key_102 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_5.deid and redis_call_1('HGET', key_100, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_5.deid and redis_call_1('HGET', key_101, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
 lazy_1.deduplication.release(q_112, id_51, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_100, 'parentKey')); -- lib/finished.lua:75
+local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_101, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_2 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_112, key_100, parentKey_2, value_138); -- lib/finished.lua:77
+lazy_1.children.completed(q_112, key_101, parentKey_2, value_138); -- lib/finished.lua:77
 else
 if parentKey_2 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_112, key_100, parentKey_2, ending_5, value_138); -- lib/finished.lua:79
+ending_5 = failChild_1(q_112, key_101, parentKey_2, ending_5, value_138); -- lib/finished.lua:79
 end;
 end;
 if q_112.groups then -- lib/finished.lua:81
@@ -3533,9 +3549,9 @@ lazy_1.slots.finish(q_112, id_51, ending_5.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_100, field_2, value_138, 'finishedOn', clock_6.text, 'atm', ending_5.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_101, field_2, value_138, 'finishedOn', clock_6.text, 'atm', ending_5.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_100, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_101, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_112.finishing; -- lib/finished.lua:92
@@ -3561,11 +3577,11 @@ if (not ending_5.remove) then -- lib/finished.lua:100
 values_10[(n_26 + 1)], values_10[(n_26 + 2)] = clock_6.text, id_51; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_10[(n_26 + 1)], values_10[(n_26 + 2)] = key_100, (key_100 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_26 + 3)], values_10[(n_26 + 4)] = (key_100 .. ':processed'), (key_100 .. ':failed'); -- lib/finished.lua:105
+values_10[(n_26 + 1)], values_10[(n_26 + 2)] = key_101, (key_101 .. ':logs'); -- lib/finished.lua:104
+values_10[(n_26 + 3)], values_10[(n_26 + 4)] = (key_101 .. ':processed'), (key_101 .. ':failed'); -- lib/finished.lua:105
 else
-values_10[(n_26 + 1)] = key_100; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_100); -- lib/finished.lua:108
+values_10[(n_26 + 1)] = key_101; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_101); -- lib/finished.lua:108
 end;
 end;
 do
@@ -3583,11 +3599,11 @@ end;
 end;
 end;
 repeat
-local key_102 = q_112.events; -- lib/queue.lua:158
-local reply_58 = redis_pcall_1('XADD', key_102, '*', 'event', value_141, 'jobId', id_51, field_2, value_138, 'prev', prev_5); -- lib/notices.lua:25
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/notices.lua:26
+local key_103 = q_112.events; -- lib/queue.lua:158
+local reply_59 = redis_pcall_1('XADD', key_103, '*', 'event', value_141, 'jobId', id_51, field_2, value_138, 'prev', prev_5); -- lib/notices.lua:25
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
 do
-local value_142 = (firstFault_1 or (key_102 .. (': ' .. reply_58.err))); -- lib/notices.lua:27
+local value_142 = (firstFault_1 or (key_103 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
 firstFault_1 = value_142;
 end;
 do
@@ -3615,11 +3631,11 @@ end;
 end;
 end;
 repeat
-local key_103 = q_112.events; -- lib/queue.lua:158
-local reply_59 = redis_pcall_1('XADD', key_103, '*', 'event', 'retries-exhausted', 'jobId', id_51, 'attemptsMade', value_143); -- lib/notices.lua:25
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
+local key_104 = q_112.events; -- lib/queue.lua:158
+local reply_60 = redis_pcall_1('XADD', key_104, '*', 'event', 'retries-exhausted', 'jobId', id_51, 'attemptsMade', value_143); -- lib/notices.lua:25
+if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
 do
-local value_144 = (firstFault_1 or (key_103 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
+local value_144 = (firstFault_1 or (key_104 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
 firstFault_1 = value_144;
 end;
 do
@@ -3637,9 +3653,9 @@ return ;
 end;
 end;
 finished_1.failUnclaimed = function(q_113, id_52, prev_6, ending_6, reason_3) -- lib/finished.lua:117
-local key_104 = (q_113.base .. id_52); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_104, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_113, id_52, key_104, prev_6, ending_6, reason_3); -- lib/finished.lua:120
+local key_105 = (q_113.base .. id_52); -- lib/finished.lua:118
+ending_6.atm = (redis_call_1('HGET', key_105, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_113, id_52, key_105, prev_6, ending_6, reason_3); -- lib/finished.lua:120
 finished_1.flush(q_113); -- lib/finished.lua:121
 do
 return ;
@@ -3660,20 +3676,20 @@ do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_105 = (q_114.base .. id_53); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_105, 'parentKey'); -- lib/retention.lua:19
+local key_106 = (q_114.base .. id_53); -- lib/retention.lua:18
+local parentKey_3 = redis_pcall_1('HGET', key_106, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_105, parentKey_3) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_106, parentKey_3) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_114, key_105, parentKey_3); -- lib/retention.lua:25
+lazy_1.children.deleted(q_114, key_106, parentKey_3); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -3714,10 +3730,10 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_106, keep_1, added_2, skip_1)
-local count_9 = ((keep_1.count and (redis_call_1('ZCARD', key_106) - keep_1.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_107, keep_1, added_2, skip_1)
+local count_9 = ((keep_1.count and (redis_call_1('ZCARD', key_107) - keep_1.count)) or 0); -- lib/retention.lua:47
 if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_106, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_107, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
 local value_146 = math.max(count_9, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
 count_9 = value_146;
@@ -3728,7 +3744,7 @@ return count_9; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_116, state_15, keep_2, added_3) -- lib/retention.lua:57
-local key_107 = (q_116.base .. state_15); -- lib/retention.lua:58
+local key_108 = (q_116.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
 local value_147 = (state_15 == 'failed');
@@ -3744,16 +3760,16 @@ if value_148 then
 local value_149 = tonumber;
 local value_150 = nil;
 repeat
-local reply_60 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
+local reply_61 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
 do
-local value_151 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
+local value_151 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
 firstFault_1 = value_151;
 end;
 value_150 = nil;
 break;
 end;
-value_150 = reply_60;
+value_150 = reply_61;
 break;
 until true;
 local value_152 = value_150;
@@ -3768,13 +3784,13 @@ value_153 = 0;
 end;
 skip_2 = value_153;
 end;
-local last_22 = (math.min(excess_2(key_107, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_22 = (math.min(excess_2(key_108, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_22 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_18 = redis_call_1('ZRANGE', key_107, skip_2, last_22); -- lib/retention.lua:64
+local ids_18 = redis_call_1('ZRANGE', key_108, skip_2, last_22); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_116, ids_18)) or ids_18); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_42 = 1, (#going_2) do -- lib/retention.lua:66
@@ -3797,8 +3813,8 @@ local sum_20 = 0;
 local n_28 = (#going_2); -- lib/queue.lua:164
 for i_44 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_44 + 999) < n_28) and (i_44 + 999)) or n_28); -- lib/queue.lua:166
-if key_107 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZREM', key_107, unpack(going_2, i_44, last_24))); -- lib/queue.lua:168
+if key_108 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZREM', key_108, unpack(going_2, i_44, last_24))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZREM', unpack(going_2, i_44, last_24))); -- lib/queue.lua:170
 end;
@@ -3829,22 +3845,22 @@ local clock_7 = lazy_1.clock;
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_117, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_108 = (q_117.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+local key_109 = (q_117.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
 local before_3 = nil;
 do
 local value_156 = nil;
 do
-local reply_61 = redis_pcall_1('HINCRBY', key_108, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+local reply_62 = redis_pcall_1('HINCRBY', key_109, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
+error((key_109 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
 end;
-value_156 = reply_61;
+value_156 = reply_62;
 end;
 before_3 = (value_156 - added_4); -- lib/metrics.lua:9
 end;
-local last_25 = redis_call_1('HMGET', key_108, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_25 = redis_call_1('HMGET', key_109, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_25[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_108, 'prevTS', clock_7.text, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_109, 'prevTS', clock_7.text, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -3856,22 +3872,22 @@ for i_45 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_45] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_109 = (key_108 .. ':data'); -- lib/metrics.lua:21
-local reply_62 = redis_pcall_1('LLEN', key_109); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_109 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local key_110 = (key_109 .. ':data'); -- lib/metrics.lua:21
+local reply_63 = redis_pcall_1('LLEN', key_110); -- lib/queue.lua:94
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
+error((key_110 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_110 = (key_108 .. ':data'); -- lib/metrics.lua:22
+local key_111 = (key_109 .. ':data'); -- lib/metrics.lua:22
 local sum_21 = 0;
 local n_29 = (#counts_1); -- lib/queue.lua:164
 for i_46 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_46 + 999) < n_29) and (i_46 + 999)) or n_29); -- lib/queue.lua:166
-if key_110 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('LPUSH', key_110, unpack(counts_1, i_46, last_26))); -- lib/queue.lua:168
+if key_111 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('LPUSH', key_111, unpack(counts_1, i_46, last_26))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('LPUSH', unpack(counts_1, i_46, last_26))); -- lib/queue.lua:170
 end;
@@ -3880,8 +3896,8 @@ do
 local value_157 = sum_21;
 end;
 end;
-redis_call_1('LTRIM', (key_108 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_108, 'prevTS', clock_7.text, 'prevCount', before_3); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_109 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_109, 'prevTS', clock_7.text, 'prevCount', before_3); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -3898,38 +3914,38 @@ local clock_8 = lazy_1.clock;
 local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_111)
+local function linkOf_1(childKey_1, key_112)
 local stored_12 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_111, ['policy'] = stored_12, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+local link_5 = { ['key'] = key_112, ['policy'] = stored_12, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
 if ((type_1(stored_12.id) == 'string') and (type_1(stored_12.queueKey) == 'string')) then -- lib/children.lua:15
 link_5.base, link_5.id = (stored_12.queueKey .. ':'), stored_12.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_111); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_112); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_118, childKey_2, key_112)
-local id_54 = string.sub(key_112, ((#q_118.base) + 1)); -- lib/children.lua:25
-if (((q_118.base .. id_54) == key_112) and (not string.find(id_54, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_118, childKey_2, key_113)
+local id_54 = string.sub(key_113, ((#q_118.base) + 1)); -- lib/children.lua:25
+if (((q_118.base .. id_54) == key_113) and (not string.find(id_54, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_112, ['base'] = q_118.base, ['id'] = id_54,  }; -- lib/children.lua:27
+return { ['key'] = key_113, ['base'] = q_118.base, ['id'] = id_54,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_112); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_113); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_4)
 local value_158 = nil;
 do
-local key_113 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_63 = redis_pcall_1('SISMEMBER', key_113, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+local key_114 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
+local reply_64 = redis_pcall_1('SISMEMBER', key_114, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
+error((key_114 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
-value_158 = reply_63;
+value_158 = reply_64;
 end;
 do
 return (value_158 == 1); -- lib/children.lua:33
@@ -3963,12 +3979,12 @@ local value_159 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
 if not value_159 then
 local value_160 = nil;
 do
-local key_114 = (parentKey_8 .. ':processed');
-local reply_64 = redis_pcall_1('HEXISTS', key_114, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local key_115 = (parentKey_8 .. ':processed');
+local reply_65 = redis_pcall_1('HEXISTS', key_115, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
+error((key_115 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
 end;
-value_160 = reply_64;
+value_160 = reply_65;
 end;
 value_159 = (value_160 == 1); -- lib/children.lua:59
 end;
@@ -3976,24 +3992,24 @@ local value_161 = value_159;
 if not value_161 then
 local value_162 = nil;
 do
-local key_115 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
-local reply_65 = redis_pcall_1('HEXISTS', key_115, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local key_116 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
+local reply_66 = redis_pcall_1('HEXISTS', key_116, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
+error((key_116 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
 end;
-value_162 = reply_65;
+value_162 = reply_66;
 end;
 value_161 = (value_162 == 1); -- lib/children.lua:60
 end;
 local value_163 = value_161;
 if not value_163 then
 do
-local key_116 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_66 = redis_pcall_1('ZSCORE', key_116, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local key_117 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_67 = redis_pcall_1('ZSCORE', key_117, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
+error((key_117 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
 end;
-value_163 = reply_66;
+value_163 = reply_67;
 end;
 end;
 do
@@ -4003,10 +4019,10 @@ end;
 children_2.completed = function(q_120, childKey_8, parentKey_9, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_9) then -- lib/children.lua:65
 do
-local key_117 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
-local reply_67 = redis_pcall_1('HSET', key_117, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local key_118 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
+local reply_68 = redis_pcall_1('HSET', key_118, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((key_118 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4035,10 +4051,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_118 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_68 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+local key_119 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_69 = redis_pcall_1('ZCARD', key_119); -- lib/queue.lua:94
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4053,10 +4069,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_119 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
-local reply_69 = redis_pcall_1('HSET', key_119, childKey_9, reason_4); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
+local key_120 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
+local reply_70 = redis_pcall_1('HSET', key_120, childKey_9, reason_4); -- lib/queue.lua:94
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
+error((key_120 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4143,10 +4159,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_120 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_70 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+local key_121 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_71 = redis_pcall_1('ZCARD', key_121); -- lib/queue.lua:94
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
+error((key_121 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4177,12 +4193,12 @@ children_2.detach = function(q_126, childKey_11, parentKey_12) -- lib/children.l
 local pending_3 = isPending_1(childKey_11, parentKey_12); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_121 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_71 = redis_pcall_1('ZSCORE', key_121, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local key_122 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_72 = redis_pcall_1('ZSCORE', key_122, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((key_122 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_71;
+failed_2 = reply_72;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_126, childKey_11, parentKey_12, true); -- lib/children.lua:134
@@ -4196,17 +4212,8 @@ end;
 end;
 children_2.check = function(q_127, childKey_12, parentKey_13) -- lib/children.lua:143
 do
-local key_122 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
-local reply_72 = redis_pcall_1('SCARD', key_122); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_123 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
-local reply_73 = redis_pcall_1('HLEN', key_123); -- lib/queue.lua:94
+local key_123 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
+local reply_73 = redis_pcall_1('SCARD', key_123); -- lib/queue.lua:94
 if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
 error((key_123 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
 end;
@@ -4214,7 +4221,7 @@ do
 end;
 end;
 do
-local key_124 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local key_124 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
 local reply_74 = redis_pcall_1('HLEN', key_124); -- lib/queue.lua:94
 if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
 error((key_124 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
@@ -4223,8 +4230,8 @@ do
 end;
 end;
 do
-local key_125 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_75 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
+local key_125 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local reply_75 = redis_pcall_1('HLEN', key_125); -- lib/queue.lua:94
 if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
 error((key_125 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
 end;
@@ -4232,9 +4239,18 @@ do
 end;
 end;
 do
-local reply_76 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+local key_126 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_76 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
 if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((parentKey_13 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+error((key_126 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_77 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
+error((parentKey_13 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4273,11 +4289,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_126, id_55, job_3)
+local function own_1(key_127, id_55, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_126, id_55, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_127, id_55, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_126, id_55); -- lib/deduplication.lua:9
+redis_call_1('SET', key_127, id_55); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -4299,11 +4315,11 @@ end;
 end;
 end;
 repeat
-local key_127 = q_130.events; -- lib/queue.lua:158
-local reply_77 = redis_pcall_1('XADD', key_127, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_176, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
+local key_128 = q_130.events; -- lib/queue.lua:158
+local reply_78 = redis_pcall_1('XADD', key_128, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_176, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
 do
-local value_177 = (firstFault_1 or (key_127 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
+local value_177 = (firstFault_1 or (key_128 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
 firstFault_1 = value_177;
 end;
 do
@@ -4319,7 +4335,7 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_131, key_128, owner_1, id_56, job_5)
+local function supersede_1(q_131, key_129, owner_1, id_56, job_5)
 local ownerKey_1 = (q_131.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_131, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_131.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
@@ -4327,28 +4343,28 @@ local deleted_2 = redis_call_1('UNLINK', (q_131.base .. ('dn:' .. job_5.deid)), 
 lazy_1.removal.announce(q_131, owner_1, 'delayed'); -- lib/deduplication.lua:23
 announce_1(q_131, id_56, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_128, id_56, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_129, id_56, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_128, id_56, job_5); -- lib/deduplication.lua:28
+own_1(key_129, id_56, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_132, key_129, owner_2, id_57, job_6)
+local function park_1(q_132, key_130, owner_2, id_57, job_6)
 local parked_1 = (q_132.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_78 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local reply_79 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_78;
+displaced_1 = reply_79;
 end;
 local parkedId_1 = (((not job_6.id) and displaced_1) or id_57); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_129); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_130); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_132, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
@@ -4367,11 +4383,11 @@ end;
 end;
 end;
 repeat
-local key_130 = q_132.events; -- lib/queue.lua:158
-local reply_79 = redis_pcall_1('XADD', key_130, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_178, 'deduplicatedJobId', id_57, 'displacedJobId', value_179); -- lib/notices.lua:25
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
+local key_131 = q_132.events; -- lib/queue.lua:158
+local reply_80 = redis_pcall_1('XADD', key_131, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_178, 'deduplicatedJobId', id_57, 'displacedJobId', value_179); -- lib/notices.lua:25
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
 do
-local value_180 = (firstFault_1 or (key_130 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
+local value_180 = (firstFault_1 or (key_131 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
 firstFault_1 = value_180;
 end;
 do
@@ -4396,19 +4412,19 @@ return (redis_call_1('EXISTS', (q_133.base .. (id_58 .. ':lock'))) == 1); -- lib
 end;
 end;
 deduplication_1.admit = function(q_134, id_59, job_7) -- lib/deduplication.lua:60
-local key_131 = (q_134.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_131); -- lib/deduplication.lua:62
+local key_132 = (q_134.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_132); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_131; -- lib/deduplication.lua:64
+return false, 'unusable', key_132; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_132 = (q_134.base .. id_59); -- lib/deduplication.lua:68
-local reply_80 = redis_pcall_1('HLEN', key_132); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local key_133 = (q_134.base .. id_59); -- lib/deduplication.lua:68
+local reply_81 = redis_pcall_1('HLEN', key_133); -- lib/queue.lua:94
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
+error((key_133 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4416,22 +4432,22 @@ end;
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_134, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_134, key_131, owner_3, id_59, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_134, key_132, owner_3, id_59, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_134.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_131) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_134.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_132) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_134.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_131, id_59, job_7); -- lib/deduplication.lua:79
+own_1(key_132, id_59, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_134, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_134, key_131, owner_3, id_59, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_134, key_132, owner_3, id_59, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -4444,7 +4460,7 @@ end;
 announce_1(q_134, owner_3, job_7, id_59); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_131, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_132, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_134, owner_3)) then -- lib/deduplication.lua:93
@@ -4466,17 +4482,17 @@ local value_181 = (not id_60); -- lib/deduplication.lua:106
 if not value_181 then
 local value_182 = nil;
 repeat
-local key_133 = (q_135.base .. id_60);
-local reply_81 = redis_pcall_1('HLEN', key_133); -- lib/notices.lua:25
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
+local key_134 = (q_135.base .. id_60);
+local reply_82 = redis_pcall_1('HLEN', key_134); -- lib/notices.lua:25
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
 do
-local value_183 = (firstFault_1 or (key_133 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
+local value_183 = (firstFault_1 or (key_134 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
 firstFault_1 = value_183;
 end;
 value_182 = nil;
 break;
 end;
-value_182 = reply_81;
+value_182 = reply_82;
 break;
 until true;
 value_181 = (value_182 ~= 0); -- lib/deduplication.lua:106
@@ -4496,21 +4512,21 @@ return ;
 end;
 end;
 deduplication_1.release = function(q_136, id_61, deid_3) -- lib/deduplication.lua:120
-local key_134 = (q_136.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+local key_135 = (q_136.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_136.base .. ('dn:' .. deid_3));
 do
 local value_184 = nil;
 repeat
-local reply_82 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
+local reply_83 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
 do
-local value_185 = (firstFault_1 or (parked_3 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
+local value_185 = (firstFault_1 or (parked_3 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
 firstFault_1 = value_185;
 end;
 value_184 = nil;
 break;
 end;
-value_184 = reply_82;
+value_184 = reply_83;
 break;
 until true;
 if (value_184 == 1) then -- lib/deduplication.lua:122
@@ -4519,24 +4535,24 @@ else
 do
 local value_186 = nil;
 repeat
-local reply_83 = redis_pcall_1('GET', key_134); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+local reply_84 = redis_pcall_1('GET', key_135); -- lib/notices.lua:25
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
 do
-local value_187 = (firstFault_1 or (key_134 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
+local value_187 = (firstFault_1 or (key_135 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
 firstFault_1 = value_187;
 end;
 value_186 = nil;
 break;
 end;
-value_186 = reply_83;
+value_186 = reply_84;
 break;
 until true;
 local value_188 = (value_186 == id_61); -- lib/deduplication.lua:124
 if value_188 then
-value_188 = (redis_call_1('PTTL', key_134) == (-1));
+value_188 = (redis_call_1('PTTL', key_135) == (-1));
 end;
 if value_188 then
-redis_call_1('DEL', key_134); -- lib/deduplication.lua:125
+redis_call_1('DEL', key_135); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -4561,19 +4577,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_135) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_136) -- lib/hashes.lua:5
 do
-return (key_135 .. ':processed'), (key_135 .. ':failed'), (key_135 .. ':dependencies'), (key_135 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_136 .. ':processed'), (key_136 .. ':failed'), (key_136 .. ':dependencies'), (key_136 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_136) -- lib/hashes.lua:10
+hashes_2.parts = function(key_137) -- lib/hashes.lua:10
 do
-return (key_136 .. ':logs'), hashes_2.childRecords(key_136); -- lib/hashes.lua:11
+return (key_137 .. ':logs'), hashes_2.childRecords(key_137); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_137) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_137)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_137)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_138) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_138)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_138)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -4588,8 +4604,8 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_138) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_138, hashes_3.parts(key_138)); -- lib/removal.lua:7
+removal_1.delete = function(key_139) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_139, hashes_3.parts(key_139)); -- lib/removal.lua:7
 do
 return ;
 end;
@@ -4608,20 +4624,20 @@ do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_139 = (q_139.base .. id_64); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_139, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_140 = (q_139.base .. id_64); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_140, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_139, key_139, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_139, key_140, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_139, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_140, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_139, key_139, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_139, key_140, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
@@ -4649,11 +4665,11 @@ end;
 end;
 end;
 repeat
-local key_140 = q_140.events; -- lib/queue.lua:158
-local reply_84 = redis_pcall_1('XADD', key_140, '*', 'event', 'removed', 'jobId', id_65, 'prev', value_189); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
+local key_141 = q_140.events; -- lib/queue.lua:158
+local reply_85 = redis_pcall_1('XADD', key_141, '*', 'event', 'removed', 'jobId', id_65, 'prev', value_189); -- lib/notices.lua:25
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
-local value_190 = (firstFault_1 or (key_140 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
+local value_190 = (firstFault_1 or (key_141 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
 firstFault_1 = value_190;
 end;
 do
@@ -4690,13 +4706,13 @@ do
 local value_191 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
 if value_191 then
 do
-local key_141 = (q_142.base .. 'repeat');
+local key_142 = (q_142.base .. 'repeat');
 local value_192 = stored_13[1];
-local reply_85 = redis_pcall_1('ZSCORE', key_141, value_192); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local reply_86 = redis_pcall_1('ZSCORE', key_142, value_192); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_142 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
-value_191 = reply_85;
+value_191 = reply_86;
 end;
 end;
 score_11 = value_191;
@@ -4726,21 +4742,21 @@ return (redis_pcall_1('HGET', (q_143.base .. ('dn:' .. deid_6)), 'jid') == id_68
 end;
 end;
 parking_1.remember = function(q_144, id_69, deid_7) -- lib/parking.lua:13
-local key_142 = nil;
-key_142 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+local key_143 = nil;
+key_143 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_193 = nil;
 repeat
-local reply_86 = redis_pcall_1('HSET', key_142, id_69, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
+local reply_87 = redis_pcall_1('HSET', key_143, id_69, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
 do
-local value_194 = (firstFault_1 or (key_142 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
+local value_194 = (firstFault_1 or (key_143 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
 firstFault_1 = value_194;
 end;
 value_193 = nil;
 break;
 end;
-value_193 = reply_86;
+value_193 = reply_87;
 break;
 until true;
 if (not value_193) then -- lib/parking.lua:15
@@ -4749,11 +4765,11 @@ return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_142, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_142, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_143, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_143, '2'); -- lib/parking.lua:20
 for i_47 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_144, sample_2[i_47], redis_call_1('HGET', key_142, sample_2[i_47]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_142, sample_2[i_47]); -- lib/parking.lua:23
+if (not isParked_1(q_144, sample_2[i_47], redis_call_1('HGET', key_143, sample_2[i_47]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_143, sample_2[i_47]); -- lib/parking.lua:23
 end;
 end;
 do
@@ -4792,13 +4808,13 @@ end;
 jobs_6.nextId = function(q_147, expected_1, size_6) -- lib/jobs.lua:15
 if (q_147.lastId == q_147.lastReserved) then -- lib/jobs.lua:16
 do
-local key_143 = (q_147.base .. 'id'); -- lib/jobs.lua:17
+local key_144 = (q_147.base .. 'id'); -- lib/jobs.lua:17
 local value_196 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_87 = redis_pcall_1('INCRBY', key_143, value_196); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local reply_88 = redis_pcall_1('INCRBY', key_144, value_196); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_144 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
-q_147.lastReserved = reply_87; -- lib/jobs.lua:17
+q_147.lastReserved = reply_88; -- lib/jobs.lua:17
 end;
 q_147.lastId = (q_147.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -4829,15 +4845,15 @@ do
 return ((jobs_6.isAutomaticId(id_72) and string.format('%d', jobs_6.nextId(q_148, 1))) or id_72); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_144, history_1)
+local function restoreHistory_1(key_145, history_1)
 do
 local values_11 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_22 = 0;
 local n_32 = (#values_11); -- lib/queue.lua:164
 for i_48 = 1, n_32, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_48 + 999) < n_32) and (i_48 + 999)) or n_32); -- lib/queue.lua:166
-if key_144 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('HSET', key_144, unpack(values_11, i_48, last_28))); -- lib/queue.lua:168
+if key_145 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('HSET', key_145, unpack(values_11, i_48, last_28))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('HSET', unpack(values_11, i_48, last_28))); -- lib/queue.lua:170
 end;
@@ -4847,14 +4863,14 @@ local value_197 = sum_22;
 end;
 end;
 do
-local key_145 = (key_144 .. ':logs'); -- lib/jobs.lua:40
+local key_146 = (key_145 .. ':logs'); -- lib/jobs.lua:40
 local values_12 = (history_1.log or {  });
 local sum_23 = 0;
 local n_33 = (#values_12); -- lib/queue.lua:164
 for i_49 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_49 + 999) < n_33) and (i_49 + 999)) or n_33); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('RPUSH', key_145, unpack(values_12, i_49, last_29))); -- lib/queue.lua:168
+if key_146 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('RPUSH', key_146, unpack(values_12, i_49, last_29))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('RPUSH', unpack(values_12, i_49, last_29))); -- lib/queue.lua:170
 end;
@@ -4953,11 +4969,11 @@ end;
 end;
 end;
 repeat
-local key_146 = q_150.events; -- lib/queue.lua:158
-local reply_88 = redis_pcall_1('XADD', key_146, '*', 'event', 'added', 'jobId', value_205, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
+local key_147 = q_150.events; -- lib/queue.lua:158
+local reply_89 = redis_pcall_1('XADD', key_147, '*', 'event', 'added', 'jobId', value_205, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
 do
-local value_206 = (firstFault_1 or (key_146 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
+local value_206 = (firstFault_1 or (key_147 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
 firstFault_1 = value_206;
 end;
 do
@@ -5009,12 +5025,12 @@ end;
 end;
 local schedulers_1 = nil;
 do
-local key_147 = (q_151.base .. 'repeat'); -- scripts/obliterate.lua:12
-local reply_89 = redis_pcall_1('ZPOPMIN', key_147, '500'); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+local key_148 = (q_151.base .. 'repeat'); -- scripts/obliterate.lua:12
+local reply_90 = redis_pcall_1('ZPOPMIN', key_148, '500'); -- lib/queue.lua:94
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
+error((key_148 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
-schedulers_1 = reply_89;
+schedulers_1 = reply_90;
 end;
 for i_52 = 1, (#schedulers_1), 2 do -- scripts/obliterate.lua:13
 redis_call_1('DEL', (q_151.base .. ('repeat:' .. schedulers_1[i_52]))); -- scripts/obliterate.lua:14
@@ -5122,20 +5138,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_90, answer_2 = nil;
+local reply_91, answer_2 = nil;
 do
-local done_7, reply_91 = pcall_1(body_1, q_152); -- lib/call.lua:76
-local value_220 = (done_7 and reply_91); -- lib/call.lua:77
+local done_7, reply_92 = pcall_1(body_1, q_152); -- lib/call.lua:76
+local value_220 = (done_7 and reply_92); -- lib/call.lua:77
 if not value_220 then
 do
-local text_18 = (((type_1(reply_91) == 'table') and reply_91.err) or reply_91); -- lib/notices.lua:9
+local text_18 = (((type_1(reply_92) == 'table') and reply_92.err) or reply_92); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
 value_220 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
 local value_221, value_222 = value_220;
-reply_90, answer_2 = value_221, value_222;
+reply_91, answer_2 = value_221, value_222;
 end;
 end;
 do
@@ -5147,17 +5163,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_90))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_91))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_90; -- scripts/obliterate.lua:8
+return reply_91; -- scripts/obliterate.lua:8
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_55 = 1, (#reply_90) do -- lib/notices.lua:39
-whole_2[(i_55 + 3)] = reply_90[i_55]; -- lib/notices.lua:40
+for i_55 = 1, (#reply_91) do -- lib/notices.lua:39
+whole_2[(i_55 + 3)] = reply_91[i_55]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/obliterate.lua:8

@@ -5716,7 +5716,7 @@ if value_249 then
 repeat
 local key_163 = (q_114.base .. 'active');
 do
-local value_250 = (nearby_1 and (nearby_1.key == key_163)); -- lib/backlog.lua:101
+local value_250 = (nearby_1 and (nearby_1.key == key_163)); -- lib/backlog.lua:110
 if value_250 then
 repeat
 local place_1 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
@@ -5731,7 +5731,7 @@ end;
 break;
 until true;
 end;
-if value_250 then -- lib/backlog.lua:101
+if value_250 then -- lib/backlog.lua:110
 value_249 = true;
 break;
 end;
@@ -5744,10 +5744,10 @@ error((key_163 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
 length_2 = reply_116;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_2); -- lib/backlog.lua:106
+if (length_2 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_252 = ((length_2 > 0) and redis_call_1('LPOS', key_163, id_54)); -- lib/backlog.lua:107
+local value_252 = ((length_2 > 0) and redis_call_1('LPOS', key_163, id_54)); -- lib/backlog.lua:116
 value_249 = value_252;
 end;
 break;
@@ -5763,8 +5763,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_163); -- lib/backlog.lua:110
-if (length_2 > 10000) then -- lib/backlog.lua:111
+length_2 = redis_call_1('LLEN', key_163); -- lib/backlog.lua:119
+if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
 local newer_1 = 0;
@@ -5824,7 +5824,7 @@ end;
 end;
 end;
 do
-local value_258 = (length_2 > 0); -- lib/backlog.lua:114
+local value_258 = (length_2 > 0); -- lib/backlog.lua:123
 if value_258 then
 local value_259 = nil;
 repeat
@@ -5839,7 +5839,7 @@ value_259 = value_260;
 end;
 break;
 until true;
-value_258 = (not value_259); -- lib/backlog.lua:114
+value_258 = (not value_259); -- lib/backlog.lua:123
 end;
 if value_258 then
 do
@@ -5927,7 +5927,7 @@ local value_269 = nil;
 repeat
 local key_164 = (q_114.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_270 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:101
+local value_270 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
 if value_270 then
 repeat
 local place_4 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
@@ -5942,7 +5942,7 @@ end;
 break;
 until true;
 end;
-if value_270 then -- lib/backlog.lua:101
+if value_270 then -- lib/backlog.lua:110
 value_269 = true;
 break;
 end;
@@ -5955,10 +5955,10 @@ error((key_164 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_117;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_272 = ((length_5 > 0) and redis_call_1('LPOS', key_164, id_54)); -- lib/backlog.lua:107
+local value_272 = ((length_5 > 0) and redis_call_1('LPOS', key_164, id_54)); -- lib/backlog.lua:116
 value_269 = value_272;
 end;
 break;
@@ -5974,8 +5974,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
+length_5 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
 local newer_2 = 0;
@@ -6035,7 +6035,7 @@ end;
 end;
 end;
 do
-local value_278 = (length_5 > 0); -- lib/backlog.lua:114
+local value_278 = (length_5 > 0); -- lib/backlog.lua:123
 if value_278 then
 local value_279 = nil;
 repeat
@@ -6050,7 +6050,7 @@ value_279 = value_280;
 end;
 break;
 until true;
-value_278 = (not value_279); -- lib/backlog.lua:114
+value_278 = (not value_279); -- lib/backlog.lua:123
 end;
 if value_278 then
 do
@@ -6136,7 +6136,7 @@ local value_290 = nil;
 repeat
 local key_165 = (q_114.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_291 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:101
+local value_291 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:110
 if value_291 then
 repeat
 local place_7 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
@@ -6151,7 +6151,7 @@ end;
 break;
 until true;
 end;
-if value_291 then -- lib/backlog.lua:101
+if value_291 then -- lib/backlog.lua:110
 value_290 = true;
 break;
 end;
@@ -6164,10 +6164,10 @@ error((key_165 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
 length_8 = reply_118;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_8); -- lib/backlog.lua:106
+if (length_8 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_293 = ((length_8 > 0) and redis_call_1('LPOS', key_165, id_54)); -- lib/backlog.lua:107
+local value_293 = ((length_8 > 0) and redis_call_1('LPOS', key_165, id_54)); -- lib/backlog.lua:116
 value_290 = value_293;
 end;
 break;
@@ -6183,8 +6183,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:110
-if (length_8 > 10000) then -- lib/backlog.lua:111
+length_8 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:119
+if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
 local newer_3 = 0;
@@ -6244,7 +6244,7 @@ end;
 end;
 end;
 do
-local value_299 = (length_8 > 0); -- lib/backlog.lua:114
+local value_299 = (length_8 > 0); -- lib/backlog.lua:123
 if value_299 then
 local value_300 = nil;
 repeat
@@ -6259,7 +6259,7 @@ value_300 = value_301;
 end;
 break;
 until true;
-value_299 = (not value_300); -- lib/backlog.lua:114
+value_299 = (not value_300); -- lib/backlog.lua:123
 end;
 if value_299 then
 do
@@ -6353,7 +6353,7 @@ local value_312 = nil;
 repeat
 local key_166 = (q_114.base .. 'active'); -- lib/state.lua:49
 do
-local value_313 = (nearby_1 and (nearby_1.key == key_166)); -- lib/backlog.lua:101
+local value_313 = (nearby_1 and (nearby_1.key == key_166)); -- lib/backlog.lua:110
 if value_313 then
 repeat
 local place_10 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
@@ -6368,7 +6368,7 @@ end;
 break;
 until true;
 end;
-if value_313 then -- lib/backlog.lua:101
+if value_313 then -- lib/backlog.lua:110
 value_312 = true;
 break;
 end;
@@ -6381,10 +6381,10 @@ error((key_166 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
 length_11 = reply_119;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_11); -- lib/backlog.lua:106
+if (length_11 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_315 = ((length_11 > 0) and redis_call_1('LPOS', key_166, id_54)); -- lib/backlog.lua:107
+local value_315 = ((length_11 > 0) and redis_call_1('LPOS', key_166, id_54)); -- lib/backlog.lua:116
 value_312 = value_315;
 end;
 break;
@@ -6400,8 +6400,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_166); -- lib/backlog.lua:110
-if (length_11 > 10000) then -- lib/backlog.lua:111
+length_11 = redis_call_1('LLEN', key_166); -- lib/backlog.lua:119
+if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
 local newer_4 = 0;
@@ -6461,7 +6461,7 @@ end;
 end;
 end;
 do
-local value_321 = (length_11 > 0); -- lib/backlog.lua:114
+local value_321 = (length_11 > 0); -- lib/backlog.lua:123
 if value_321 then
 local value_322 = nil;
 repeat
@@ -6476,7 +6476,7 @@ value_322 = value_323;
 end;
 break;
 until true;
-value_321 = (not value_322); -- lib/backlog.lua:114
+value_321 = (not value_322); -- lib/backlog.lua:123
 end;
 if value_321 then
 do
@@ -6758,7 +6758,7 @@ local name_7 = candidates_1[(i_69 + 1)]; -- scripts/orphans.lua:50
 do
 local value_351 = nil;
 do
-local value_352 = (work_1 < 100000); -- lib/backlog.lua:96
+local value_352 = (work_1 < 100000); -- lib/backlog.lua:105
 if not value_352 then
 repeat
 local place_13 = (nearby_1 and nearby_1.places[name_7]); -- lib/backlog.lua:59

@@ -2584,73 +2584,82 @@ do
 return ;
 end;
 end;
-backlog_3.isOverBudget = function(passed_2) -- lib/backlog.lua:90
-do
-return (passed_2 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_3.canAfford = function(id_53) -- lib/backlog.lua:95
-do
-return ((work_2 < 100000) or placeNearby_1(id_53)); -- lib/backlog.lua:96
-end;
-end;
-backlog_3.holds = function(q_72, key_56, id_54) -- lib/backlog.lua:100
-if ((nearby_2 and (nearby_2.key == key_56)) and placeNearby_1(id_54)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
-local length_7 = queue_13.probe('LLEN', key_56); -- lib/backlog.lua:104
-if (length_7 <= 1000) then -- lib/backlog.lua:105
-work_2 = (work_2 + length_7); -- lib/backlog.lua:106
-do
-return ((length_7 > 0) and redis_call_1('LPOS', key_56, id_54)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_7 = redis_call_1('LLEN', key_56); -- lib/backlog.lua:110
-if (length_7 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_72, key_56, length_7, id_54); -- lib/backlog.lua:112
-end;
-if ((length_7 > 0) and (not placeNearby_1(id_54))) then -- lib/backlog.lua:114
-search_2(q_72, key_56, length_7, id_54); -- lib/backlog.lua:115
+backlog_3.expect = function(key_56, place_8, span_1) -- lib/backlog.lua:92
+local length_7 = queue_13.probe('LLEN', key_56); -- lib/backlog.lua:93
+if (length_7 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_56, length_7, (((length_7 - 1) - place_8) - span_1), math.max(0, (((length_7 - 1) - place_8) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_54); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_3.mayHold = function(__21, key_57, id_55) -- lib/backlog.lua:121
-local length_8 = queue_13.probe('LLEN', key_57); -- lib/backlog.lua:122
+backlog_3.isOverBudget = function(passed_2) -- lib/backlog.lua:99
 do
-return ((length_8 > 1000) or ((length_8 > 0) and redis_call_1('LPOS', key_57, id_55))); -- lib/backlog.lua:123
+return (passed_2 >= 100000); -- lib/backlog.lua:100
 end;
 end;
-backlog_3.remove = function(q_73, key_58, id_56) -- lib/backlog.lua:127
-local place_8 = ((nearby_2 and (nearby_2.key == key_58)) and placeNearby_1(id_56)); -- lib/backlog.lua:128
-if place_8 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_58, place_8, '0:deleted'); -- lib/backlog.lua:130
-nearby_2.removed = (nearby_2.removed + 1); -- lib/backlog.lua:131
-queue_13.later(q_73, purge_1); -- lib/backlog.lua:132
+backlog_3.canAfford = function(id_53) -- lib/backlog.lua:104
+do
+return ((work_2 < 100000) or placeNearby_1(id_53)); -- lib/backlog.lua:105
+end;
+end;
+backlog_3.holds = function(q_72, key_57, id_54) -- lib/backlog.lua:109
+if ((nearby_2 and (nearby_2.key == key_57)) and placeNearby_1(id_54)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
+local length_8 = queue_13.probe('LLEN', key_57); -- lib/backlog.lua:113
+if (length_8 <= 1000) then -- lib/backlog.lua:114
+work_2 = (work_2 + length_8); -- lib/backlog.lua:115
+do
+return ((length_8 > 0) and redis_call_1('LPOS', key_57, id_54)); -- lib/backlog.lua:116
+end;
+end;
+purge_1(); -- lib/backlog.lua:118
+length_8 = redis_call_1('LLEN', key_57); -- lib/backlog.lua:119
+if (length_8 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_72, key_57, length_8, id_54); -- lib/backlog.lua:121
+end;
+if ((length_8 > 0) and (not placeNearby_1(id_54))) then -- lib/backlog.lua:123
+search_2(q_72, key_57, length_8, id_54); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_54); -- lib/backlog.lua:126
+end;
+end;
+backlog_3.mayHold = function(__21, key_58, id_55) -- lib/backlog.lua:130
+local length_9 = queue_13.probe('LLEN', key_58); -- lib/backlog.lua:131
+do
+return ((length_9 > 1000) or ((length_9 > 0) and redis_call_1('LPOS', key_58, id_55))); -- lib/backlog.lua:132
+end;
+end;
+backlog_3.remove = function(q_73, key_59, id_56) -- lib/backlog.lua:136
+local place_9 = ((nearby_2 and (nearby_2.key == key_59)) and placeNearby_1(id_56)); -- lib/backlog.lua:137
+if place_9 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_59, place_9, '0:deleted'); -- lib/backlog.lua:139
+nearby_2.removed = (nearby_2.removed + 1); -- lib/backlog.lua:140
+queue_13.later(q_73, purge_1); -- lib/backlog.lua:141
 else
-redis_call_1('LREM', key_58, '-1', id_56); -- lib/backlog.lua:134
+redis_call_1('LREM', key_59, '-1', id_56); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_3.removeAt = function(key_59, indexes_1) -- lib/backlog.lua:139
-for i_39 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_59, indexes_1[i_39], '0:deleted'); -- lib/backlog.lua:141
+backlog_3.removeAt = function(key_60, indexes_1) -- lib/backlog.lua:148
+for i_39 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_60, indexes_1[i_39], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_59, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_60, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_3; -- lib/backlog.lua:148
+return backlog_3; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -2661,27 +2670,27 @@ local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local queue_14 = lazy_1.queue;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_3, key_60)
+local function linkOf_1(childKey_3, key_61)
 local stored_13 = json_3.object(redis_call_1('HGET', childKey_3, 'parent')); -- lib/children.lua:13
-local link_6 = { ['key'] = key_60, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+local link_6 = { ['key'] = key_61, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
 if ((type_1(stored_13.id) == 'string') and (type_1(stored_13.queueKey) == 'string')) then -- lib/children.lua:15
 link_6.base, link_6.id = (stored_13.queueKey .. ':'), stored_13.id; -- lib/children.lua:16
 else
-link_6.base, link_6.id = parents_2.locate(key_60); -- lib/children.lua:18
+link_6.base, link_6.id = parents_2.locate(key_61); -- lib/children.lua:18
 end;
 do
 return link_6; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_74, childKey_4, key_61)
-local id_57 = string.sub(key_61, ((#q_74.base) + 1)); -- lib/children.lua:25
-if (((q_74.base .. id_57) == key_61) and (not string.find(id_57, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_74, childKey_4, key_62)
+local id_57 = string.sub(key_62, ((#q_74.base) + 1)); -- lib/children.lua:25
+if (((q_74.base .. id_57) == key_62) and (not string.find(id_57, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_61, ['base'] = q_74.base, ['id'] = id_57,  }; -- lib/children.lua:27
+return { ['key'] = key_62, ['base'] = q_74.base, ['id'] = id_57,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_4, key_61); -- lib/children.lua:29
+return linkOf_1(childKey_4, key_62); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_5, parentKey_2)
@@ -2894,17 +2903,17 @@ end;
 upkeep_2.missingEntry = function(q_85, id_59) -- lib/upkeep.lua:25
 local stored_14 = redis_pcall_1('HMGET', (q_85.base .. id_59), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
 local all_4 = groups_3.open(q_85); -- lib/upkeep.lua:27
-local key_62 = stored_14[1];
+local key_63 = stored_14[1];
 local ticket_2 = stored_14[2];
-local score_14 = ((key_62 and tonumber((ticket_2 or ''))) and redis_call_1('ZSCORE', (q_85.base .. 'delayed'), id_59)); -- lib/upkeep.lua:28
+local score_14 = ((key_63 and tonumber((ticket_2 or ''))) and redis_call_1('ZSCORE', (q_85.base .. 'delayed'), id_59)); -- lib/upkeep.lua:28
 if (not lines_2.isScoreOf(score_14, ticket_2)) then -- lib/upkeep.lua:29
 do
 return nil; -- lib/upkeep.lua:30
 end;
 else
-if ((redis_pcall_1('ZSCORE', groups_3.lineOf(q_85, key_62), (ticket_2 .. id_59)) == false) or (redis_call_1('HEXISTS', all_4.keys.states, key_62) == 0)) then -- lib/upkeep.lua:31
+if ((redis_pcall_1('ZSCORE', groups_3.lineOf(q_85, key_63), (ticket_2 .. id_59)) == false) or (redis_call_1('HEXISTS', all_4.keys.states, key_63) == 0)) then -- lib/upkeep.lua:31
 do
-return key_62, lines_2.rankOf(all_4.rules, stored_14[3], stored_14[4], stored_14[5]), (ticket_2 .. id_59); -- lib/upkeep.lua:33
+return key_63, lines_2.rankOf(all_4.rules, stored_14[3], stored_14[4], stored_14[5]), (ticket_2 .. id_59); -- lib/upkeep.lua:33
 end;
 end;
 end;
@@ -2927,14 +2936,14 @@ local queue_15 = lazy_1.queue;
 local ready_6 = lazy_1.ready;
 local groups_4 = {  }; -- lib/groups.lua:11
 groups_4.UNPACKER = string.rep('\000', (constants_6.LONGEST_GROUP_KEY + 1)); -- lib/groups.lua:18
-groups_4.write = function(key_63, fields_2, deleted_1) -- lib/groups.lua:21
+groups_4.write = function(key_64, fields_2, deleted_1) -- lib/groups.lua:21
 if fields_2[1] then -- lib/groups.lua:22
 table.insert(fields_2, 1, ''); -- lib/groups.lua:23
 table.insert(fields_2, 1, groups_4.UNPACKER); -- lib/groups.lua:24
-queue_15.each('HSET', key_63, fields_2); -- lib/groups.lua:25
+queue_15.each('HSET', key_64, fields_2); -- lib/groups.lua:25
 deleted_1[((#deleted_1) + 1)] = groups_4.UNPACKER; -- lib/groups.lua:26
 end;
-queue_15.each('HDEL', key_63, deleted_1); -- lib/groups.lua:28
+queue_15.each('HDEL', key_64, deleted_1); -- lib/groups.lua:28
 do
 return ;
 end;
@@ -2977,9 +2986,9 @@ do
 return (redis_call_1('EXISTS', (groups_4.keysOf(q_89).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_4.lineOf = function(q_90, key_64) -- lib/groups.lua:78
+groups_4.lineOf = function(q_90, key_65) -- lib/groups.lua:78
 do
-return ((q_90.grouping or groups_4.open(q_90)).keys.stem .. (':' .. (key_64 .. ':line'))); -- lib/groups.lua:79
+return ((q_90.grouping or groups_4.open(q_90)).keys.stem .. (':' .. (key_65 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_4.parseState = function(text_5) -- lib/groups.lua:82
@@ -3173,10 +3182,10 @@ for i_40 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_40]]) and keys_5[i_40]) or nil); -- lib/groups.lua:241
 end;
 local stored_15 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_41, key_65 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_10.byKey[key_65]) then -- lib/groups.lua:245
-local group_8 = { ['key'] = key_65, ['state'] = groups_4.parseState(stored_15[i_41]), ['isStored'] = stored_15[i_41], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_10.byKey[key_65] = group_8; -- lib/groups.lua:251
+for i_41, key_66 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_10.byKey[key_66]) then -- lib/groups.lua:245
+local group_8 = { ['key'] = key_66, ['state'] = groups_4.parseState(stored_15[i_41]), ['isStored'] = stored_15[i_41], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_10.byKey[key_66] = group_8; -- lib/groups.lua:251
 all_10.loaded[((#all_10.loaded) + 1)] = group_8; -- lib/groups.lua:252
 end;
 end;
@@ -3185,17 +3194,17 @@ do
 return all_10.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_4.get = function(q_96, key_66) -- lib/groups.lua:259
+groups_4.get = function(q_96, key_67) -- lib/groups.lua:259
 do
-return (groups_4.open(q_96).byKey[key_66] or groups_4.load(q_96, { key_66 })[key_66]); -- lib/groups.lua:260
+return (groups_4.open(q_96).byKey[key_67] or groups_4.load(q_96, { key_67 })[key_67]); -- lib/groups.lua:260
 end;
 end;
 groups_4.wake = function(q_97) -- lib/groups.lua:264
 local timers_1 = groups_4.open(q_97).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', lazy_1.clock.text, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_1 = groups_4.load(q_97, due_5); -- lib/groups.lua:267
-for __25, key_67 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_1[key_67].state.timer = 0; -- lib/groups.lua:270
+for __25, key_68 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_1[key_68].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -3212,8 +3221,8 @@ end;
 groups_4.deleteSome = function(q_99) -- lib/groups.lua:283
 local keys_6 = groups_4.open(q_99).keys; -- lib/groups.lua:284
 local sample_2 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __26, key_68 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_99, key_68)); -- lib/groups.lua:287
+for __26, key_69 in ipairs(sample_2) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_4.lineOf(q_99, key_69)); -- lib/groups.lua:287
 end;
 queue_15.each('HDEL', keys_6.states, sample_2); -- lib/groups.lua:289
 do
@@ -3276,10 +3285,10 @@ return ;
 end;
 end;
 local function noteKeyless_1(q_101, id_60)
-local key_69 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-if notices_10.optional('HINCRBY', key_69, 'count', '1') then -- lib/lines.lua:50
-redis_call_1('HSET', key_69, 'id', id_60); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_69, constants_7.MISFITS_MS); -- lib/lines.lua:52
+local key_70 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+if notices_10.optional('HINCRBY', key_70, 'count', '1') then -- lib/lines.lua:50
+redis_call_1('HSET', key_70, 'id', id_60); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_70, constants_7.MISFITS_MS); -- lib/lines.lua:52
 end;
 do
 return ;
@@ -3290,7 +3299,7 @@ local jobKey_2 = (q_102.base .. id_61); -- lib/lines.lua:58
 local rules_9 = q_102.grouping.rules;
 local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_1 = stored_16[1]; -- lib/lines.lua:60
-local key_70 = stored_16[5];
+local key_71 = stored_16[5];
 local ticket_4 = stored_16[6];
 local heldSlot_1 = slots_1.release(q_102, id_61); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
@@ -3299,22 +3308,22 @@ return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_4 = lines_3.rankOf(rules_9, stored_16[3], stored_16[2], stored_16[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_70 and ticket_4) and ((#ticket_4) == 16)) and string.find(ticket_4, '^%d+$')); -- lib/lines.lua:68
-if (hasTicket_1 and (heldSlot_1 or notices_10.optional('ZSCORE', groups_5.lineOf(q_102, key_70), (ticket_4 .. id_61)))) then -- lib/lines.lua:69
+local hasTicket_1 = (((key_71 and ticket_4) and ((#ticket_4) == 16)) and string.find(ticket_4, '^%d+$')); -- lib/lines.lua:68
+if (hasTicket_1 and (heldSlot_1 or notices_10.optional('ZSCORE', groups_5.lineOf(q_102, key_71), (ticket_4 .. id_61)))) then -- lib/lines.lua:69
 do
-return key_70, ticket_4, rank_4, (#data_1); -- lib/lines.lua:70
+return key_71, ticket_4, rank_4, (#data_1); -- lib/lines.lua:70
 end;
 end;
 do
-local value_43 = (key_70 or lazy_1.groupkeys.of(rules_9, data_1, stored_16[2])); -- lib/lines.lua:72
-key_70 = value_43;
+local value_43 = (key_71 or lazy_1.groupkeys.of(rules_9, data_1, stored_16[2])); -- lib/lines.lua:72
+key_71 = value_43;
 end;
-if (not key_70) then -- lib/lines.lua:73
+if (not key_71) then -- lib/lines.lua:73
 noteKeyless_1(q_102, id_61); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_2, 'group', (key_70 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_2, 'group', (key_71 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_70 or ''), newTicket_1, rank_4, (#data_1); -- lib/lines.lua:77
+return (key_71 or ''), newTicket_1, rank_4, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_103, ids_6, step_3)
@@ -3327,14 +3336,14 @@ local used_3 = 0;
 while ((used_3 < (#ids_6)) and (step_3.bytes < 524288)) do -- lib/lines.lua:85
 used_3 = (used_3 + 1); -- lib/lines.lua:86
 local id_62 = ids_6[used_3]; -- lib/lines.lua:87
-local key_71, ticket_5, rank_5, size_4 = classify_1(q_103, id_62, numbers_4.format((lastTicket_1 + used_3))); -- lib/lines.lua:88
-local entries_11 = entriesOf_1[key_71]; -- lib/lines.lua:89
+local key_72, ticket_5, rank_5, size_4 = classify_1(q_103, id_62, numbers_4.format((lastTicket_1 + used_3))); -- lib/lines.lua:88
+local entries_11 = entriesOf_1[key_72]; -- lib/lines.lua:89
 if entries_11 then -- lib/lines.lua:90
 entries_11[((#entries_11) + 1)] = rank_5; -- lib/lines.lua:91
 entries_11[((#entries_11) + 1)] = (ticket_5 .. id_62); -- lib/lines.lua:92
 else
-entriesOf_1[key_71] = { rank_5, (ticket_5 .. id_62) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_71; -- lib/lines.lua:95
+entriesOf_1[key_72] = { rank_5, (ticket_5 .. id_62) }; -- lib/lines.lua:94
+keys_7[((#keys_7) + 1)] = key_72; -- lib/lines.lua:95
 end;
 scores_1[((2 * used_3) - 1)], scores_1[(2 * used_3)] = (ticket_5 .. 'e6'), id_62; -- lib/lines.lua:97
 step_3.bytes = (step_3.bytes + size_4); -- lib/lines.lua:98
@@ -3342,8 +3351,8 @@ end;
 redis_call_1('ZADD', (q_103.base .. 'delayed'), '0', groups_5.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_103.base .. 'delayed'), groups_5.UNPACKER); -- lib/lines.lua:101
 local byKey_2 = groups_5.load(q_103, keys_7); -- lib/lines.lua:102
-for __27, key_72 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_3.add(q_103, byKey_2[key_72], entriesOf_1[key_72]); -- lib/lines.lua:104
+for __27, key_73 in ipairs(keys_7) do -- lib/lines.lua:103
+lines_3.add(q_103, byKey_2[key_73], entriesOf_1[key_73]); -- lib/lines.lua:104
 end;
 step_3.room = (step_3.room - used_3); -- lib/lines.lua:106
 do
@@ -3382,8 +3391,8 @@ do
 return ;
 end;
 end;
-lines_3.read = function(q_107, key_73, first_9, count_15) -- lib/lines.lua:140
-local entries_12 = queue_16.probe('ZRANGE', groups_5.lineOf(q_107, key_73), first_9, ((first_9 + count_15) - 1)); -- lib/lines.lua:141
+lines_3.read = function(q_107, key_74, first_9, count_15) -- lib/lines.lua:140
+local entries_12 = queue_16.probe('ZRANGE', groups_5.lineOf(q_107, key_74), first_9, ((first_9 + count_15) - 1)); -- lib/lines.lua:141
 local ids_7 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
 local stale_1 = {  };
@@ -3403,10 +3412,10 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_3.prune = function(q_108, key_74, first_10, count_16) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_3.read(q_108, key_74, first_10, count_16); -- lib/lines.lua:160
-local state_17 = groups_5.get(q_108, key_74).state; -- lib/lines.lua:161
-state_17.waiting = math.max((state_17.waiting - queue_16.each('ZREM', groups_5.lineOf(q_108, key_74), stale_2)), 0); -- lib/lines.lua:162
+lines_3.prune = function(q_108, key_75, first_10, count_16) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_3.read(q_108, key_75, first_10, count_16); -- lib/lines.lua:160
+local state_17 = groups_5.get(q_108, key_75).state; -- lib/lines.lua:161
+state_17.waiting = math.max((state_17.waiting - queue_16.each('ZREM', groups_5.lineOf(q_108, key_75), stale_2)), 0); -- lib/lines.lua:162
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
@@ -3504,8 +3513,8 @@ end;
 if (name_1 == 'stamps') then
 table_1[name_1] = (function()
 local stamps_1 = {  }; -- lib/stamps.lua:2
-stamps_1.of = function(key_75, withData_1) -- lib/stamps.lua:5
-local values_5 = redis_call_1('HMGET', key_75, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
+stamps_1.of = function(key_76, withData_1) -- lib/stamps.lua:5
+local values_5 = redis_call_1('HMGET', key_76, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
 for i_45 = 1, 4 do -- lib/stamps.lua:7
 values_5[i_45] = (values_5[i_45] or ''); -- lib/stamps.lua:8
 end;
@@ -3524,16 +3533,16 @@ local millis_3 = lazy_1.millis;
 local notices_11 = lazy_1.notices;
 local numbers_5 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_109, key_76, follower_1, time_2) -- lib/followers.lua:12
+followers_1.record = function(q_109, key_77, follower_1, time_2) -- lib/followers.lua:12
 local meta_3 = (q_109.base .. 'meta'); -- lib/followers.lua:13
 if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_76, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_76, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_77, time_2, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_77, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_76, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_77, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_76, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_76, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_77, '-inf', (millis_3.now - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_77, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_3, 'awaitedFrom'); -- lib/followers.lua:23
 else
@@ -3578,13 +3587,13 @@ do
 return redis_call_1('LLEN', (q_111.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_112, id_66, key_77, claim_2, starts_1)
+local function lock_1(q_112, id_66, key_78, claim_2, starts_1)
 local count_17 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_77 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_78 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
 if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_77, 'processedOn', clock_9.text, 'ats', count_17); -- lib/active.lua:21
+redis_call_1('HSET', key_78, 'processedOn', clock_9.text, 'ats', count_17); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_77, 'processedOn', clock_9.text, 'ats', count_17, 'pb', claim_2.name); -- lib/active.lua:23
+redis_call_1('HSET', key_78, 'processedOn', clock_9.text, 'ats', count_17, 'pb', claim_2.name); -- lib/active.lua:23
 end;
 if q_112.groups then -- lib/active.lua:25
 queue_17.emit(q_112, 'active', 'jobId', id_66, 'prev', 'waiting', 'grouped', '1'); -- lib/active.lua:27
@@ -3604,16 +3613,16 @@ local used_4 = 0;
 while ((used_4 < (#ids_8)) and (bytes_7 < 2097152)) do -- lib/active.lua:38
 used_4 = (used_4 + 1); -- lib/active.lua:39
 local id_67 = ids_8[used_4]; -- lib/active.lua:40
-local key_78 = (q_113.base .. id_67); -- lib/active.lua:41
+local key_79 = (q_113.base .. id_67); -- lib/active.lua:41
 local replyLength_1 = (#reply_41); -- lib/active.lua:42
-local size_5, starts_2, isReopened_2 = series_4.describe(reply_41, id_67, key_78); -- lib/active.lua:43
+local size_5, starts_2, isReopened_2 = series_4.describe(reply_41, id_67, key_79); -- lib/active.lua:43
 if (not size_5) then -- lib/active.lua:44
 claimed_2[((#claimed_2) + 1)] = id_67; -- lib/active.lua:46
 else
 if (isReopened_2 and lazy_1.parents.holdBack(q_113, id_67)) then -- lib/active.lua:47
 series_4.retract(reply_41, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_113, id_67, key_78, claim_3, starts_2); -- lib/active.lua:50
+lock_1(q_113, id_67, key_79, claim_3, starts_2); -- lib/active.lua:50
 claimed_2[((#claimed_2) + 1)] = id_67; -- lib/active.lua:51
 started_1[((#started_1) + 1)] = id_67; -- lib/active.lua:52
 bytes_7 = (bytes_7 + size_5); -- lib/active.lua:53
@@ -3640,8 +3649,8 @@ do
 return ready_8.take(q_114, claim_4, start_2); -- lib/active.lua:71
 end;
 end;
-local function trim_1(key_79, ids_9)
-local tail_2 = queue_17.probe('LRANGE', key_79, string.format('%d', (-(#ids_9))), '-1'); -- lib/active.lua:77
+local function trim_1(key_80, ids_9)
+local tail_2 = queue_17.probe('LRANGE', key_80, string.format('%d', (-(#ids_9))), '-1'); -- lib/active.lua:77
 local size_6 = (#tail_2); -- lib/active.lua:78
 local found_7 = 0;
 local trimmed_1 = 0;
@@ -3658,7 +3667,7 @@ end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_79, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_80, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_2 = trimmed_1;
@@ -3666,7 +3675,7 @@ for i_46 = ((size_6 - cut_1) + 1), size_6 do -- lib/active.lua:93
 if (tail_2[i_46] == ids_9[newest_2]) then -- lib/active.lua:94
 newest_2 = (newest_2 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_79, tail_2[i_46]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_80, tail_2[i_46]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -3684,7 +3693,7 @@ return locks_1; -- lib/active.lua:109
 end;
 end;
 active_1.leave = function(q_116, ids_11, locks_2) -- lib/active.lua:114
-local key_80 = (q_116.base .. 'active'); -- lib/active.lua:115
+local key_81 = (q_116.base .. 'active'); -- lib/active.lua:115
 local count_18 = (#ids_11);
 local absent_1 = nil;
 if (count_18 == 0) then -- lib/active.lua:116
@@ -3692,9 +3701,9 @@ do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_18 > 3) and trim_1(key_80, ids_11)) or 0); -- lib/active.lua:119
+local trimmed_2 = (((count_18 > 3) and trim_1(key_81, ids_11)) or 0); -- lib/active.lua:119
 for i_48 = (trimmed_2 + 1), count_18 do -- lib/active.lua:120
-if (queue_17.probe('LREM', key_80, '-1', ids_11[i_48]) == 0) then -- lib/active.lua:121
+if (queue_17.probe('LREM', key_81, '-1', ids_11[i_48]) == 0) then -- lib/active.lua:121
 do
 local value_52 = (absent_1 or {  }); -- lib/active.lua:122
 absent_1 = value_52;
@@ -3737,7 +3746,7 @@ table_1[name_1] = (function()
 local notices_13 = lazy_1.notices;
 local queue_18 = lazy_1.queue;
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_118, key_81, first_11, ids_12, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_118, key_82, first_11, ids_12, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_49 = 1, (#ids_12) do -- lib/sets.lua:10
@@ -3752,20 +3761,20 @@ end;
 end;
 end;
 if fault_5 then -- lib/sets.lua:18
-queue_18.each('ZREM', key_81, moved_1); -- lib/sets.lua:19
+queue_18.each('ZREM', key_82, moved_1); -- lib/sets.lua:19
 else
 if ((#ids_12) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_81, first_11, ((first_11 + (#ids_12)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_82, first_11, ((first_11 + (#ids_12)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_82, first_12, count_19, highest_1) -- lib/sets.lua:27
-local last_7 = (math.min((first_12 + count_19), queue_18.probe('ZCOUNT', key_82, '-inf', highest_1)) - 1); -- lib/sets.lua:28
+sets_1.page = function(key_83, first_12, count_19, highest_1) -- lib/sets.lua:27
+local last_7 = (math.min((first_12 + count_19), queue_18.probe('ZCOUNT', key_83, '-inf', highest_1)) - 1); -- lib/sets.lua:28
 do
-return (((last_7 >= first_12) and redis_call_1('ZRANGE', key_82, first_12, last_7)) or {  }); -- lib/sets.lua:29
+return (((last_7 >= first_12) and redis_call_1('ZRANGE', key_83, first_12, last_7)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -3796,9 +3805,9 @@ do
 return ;
 end;
 end;
-local function assign_1(q_120, id_70, key_83)
+local function assign_1(q_120, id_70, key_84)
 local all_12 = q_120.grouping; -- lib/slots.lua:24
-all_12.slotOf[id_70] = key_83; -- lib/slots.lua:25
+all_12.slotOf[id_70] = key_84; -- lib/slots.lua:25
 all_12.changedSlots[((#all_12.changedSlots) + 1)] = id_70; -- lib/slots.lua:26
 queue_19.later(q_120, flush_1); -- lib/slots.lua:27
 do
@@ -3825,9 +3834,9 @@ local slotOf_1 = (q_122.grouping or groups_6.open(q_122)).slotOf; -- lib/slots.l
 if (slotOf_1[id_72] == nil) then -- lib/slots.lua:46
 slots_2.load(q_122, { id_72 }); -- lib/slots.lua:47
 end;
-local key_84 = slotOf_1[id_72]; -- lib/slots.lua:49
+local key_85 = slotOf_1[id_72]; -- lib/slots.lua:49
 do
-return (key_84 and (q_122.grouping.byKey[key_84] or groups_6.get(q_122, key_84))); -- lib/slots.lua:50
+return (key_85 and (q_122.grouping.byKey[key_85] or groups_6.get(q_122, key_85))); -- lib/slots.lua:50
 end;
 end;
 slots_2.take = function(q_123, group_10, id_73) -- lib/slots.lua:53
@@ -3946,14 +3955,14 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_131, key_85, parentKey_14, ending_5, reason_6)
-if ((not lazy_1.children.failed(q_131, key_85, parentKey_14, reason_6)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_131, key_86, parentKey_14, ending_5, reason_6)
+if ((not lazy_1.children.failed(q_131, key_86, parentKey_14, reason_6)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_85, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_131, key_85, parentKey_14); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_86, parentKey_14)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_131, key_86, parentKey_14); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
@@ -3964,7 +3973,7 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_132, id_80, key_86, prev_5, asked_3, value_54) -- lib/finished.lua:63
+finished_1.enter = function(q_132, id_80, key_87, prev_5, asked_3, value_54) -- lib/finished.lua:63
 local ending_6 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_132.groups then -- lib/finished.lua:65
@@ -3973,16 +3982,16 @@ end;
 if ((not ending_6.remove) and (not (q_132.finishing and (q_132.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 queue_20.probe('ZCARD', (q_132.base .. ending_6.to)); -- lib/finished.lua:69
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_86, 'deid')); -- lib/finished.lua:71
+local deid_4 = (ending_6.deid and redis_call_1('HGET', key_87, 'deid')); -- lib/finished.lua:71
 if deid_4 then -- lib/finished.lua:72
 lazy_1.deduplication.release(q_132, id_80, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_86, 'parentKey')); -- lib/finished.lua:75
+local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_87, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_132, key_86, parentKey_15, value_54); -- lib/finished.lua:77
+lazy_1.children.completed(q_132, key_87, parentKey_15, value_54); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_132, key_86, parentKey_15, ending_6, value_54); -- lib/finished.lua:79
+ending_6 = failChild_1(q_132, key_87, parentKey_15, ending_6, value_54); -- lib/finished.lua:79
 end;
 end;
 if q_132.groups then -- lib/finished.lua:81
@@ -3990,9 +3999,9 @@ lazy_1.slots.finish(q_132, id_80, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_86, field_2, value_54, 'finishedOn', clock_11.text, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_87, field_2, value_54, 'finishedOn', clock_11.text, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_86, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_87, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_132.finishing; -- lib/finished.lua:92
@@ -4008,11 +4017,11 @@ if (not ending_6.remove) then -- lib/finished.lua:100
 values_6[(n_9 + 1)], values_6[(n_9 + 2)] = clock_11.text, id_80; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_6[(n_9 + 1)], values_6[(n_9 + 2)] = key_86, (key_86 .. ':logs'); -- lib/finished.lua:104
-values_6[(n_9 + 3)], values_6[(n_9 + 4)] = (key_86 .. ':processed'), (key_86 .. ':failed'); -- lib/finished.lua:105
+values_6[(n_9 + 1)], values_6[(n_9 + 2)] = key_87, (key_87 .. ':logs'); -- lib/finished.lua:104
+values_6[(n_9 + 3)], values_6[(n_9 + 4)] = (key_87 .. ':processed'), (key_87 .. ':failed'); -- lib/finished.lua:105
 else
-values_6[(n_9 + 1)] = key_86; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_86); -- lib/finished.lua:108
+values_6[(n_9 + 1)] = key_87; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_87); -- lib/finished.lua:108
 end;
 end;
 queue_20.emit(q_132, ending_6.to, 'jobId', id_80, field_2, value_54, 'prev', prev_5); -- lib/finished.lua:110
@@ -4024,9 +4033,9 @@ return ;
 end;
 end;
 finished_1.failUnclaimed = function(q_133, id_81, prev_6, ending_7, reason_7) -- lib/finished.lua:117
-local key_87 = (q_133.base .. id_81); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_87, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_133, id_81, key_87, prev_6, ending_7, reason_7); -- lib/finished.lua:120
+local key_88 = (q_133.base .. id_81); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_88, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_133, id_81, key_88, prev_6, ending_7, reason_7); -- lib/finished.lua:120
 finished_1.flush(q_133); -- lib/finished.lua:121
 do
 return ;
@@ -4168,8 +4177,8 @@ groups_7.wake(q_139); -- lib/turns.lua:117
 local keys_9 = redis_call_1('ZRANGE', all_14.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_7.load(q_139, keys_9); -- lib/turns.lua:119
 local front_7 = {  };
-for i_53, key_88 in ipairs(keys_9) do -- lib/turns.lua:120
-front_7[i_53] = byKey_3[key_88]; -- lib/turns.lua:121
+for i_53, key_89 in ipairs(keys_9) do -- lib/turns.lua:120
+front_7[i_53] = byKey_3[key_89]; -- lib/turns.lua:121
 front_7[i_53].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_9) < room_4); -- lib/turns.lua:124
@@ -4203,20 +4212,20 @@ do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_89 = (q_140.base .. id_83); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_89, 'parentKey'); -- lib/retention.lua:19
+local key_90 = (q_140.base .. id_83); -- lib/retention.lua:18
+local parentKey_16 = redis_pcall_1('HGET', key_90, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_89, parentKey_16) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_90, parentKey_16) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_140, key_89, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_140, key_90, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -4239,10 +4248,10 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_90, keep_2, added_2, skip_1)
-local count_21 = ((keep_2.count and (redis_call_1('ZCARD', key_90) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_91, keep_2, added_2, skip_1)
+local count_21 = ((keep_2.count and (redis_call_1('ZCARD', key_91) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_90, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_91, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
 local value_55 = math.max(count_21, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
 count_21 = value_55;
@@ -4253,16 +4262,16 @@ return count_21; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_142, state_20, keep_3, added_3) -- lib/retention.lua:57
-local key_91 = (q_142.base .. state_20); -- lib/retention.lua:58
+local key_92 = (q_142.base .. state_20); -- lib/retention.lua:58
 local sparedKey_1 = ((state_20 == 'failed') and lazy_1.call.ownKey('spared'));
 local skip_2 = ((sparedKey_1 and tonumber((notices_17.optional('GET', sparedKey_1) or '0'))) or 0); -- lib/retention.lua:59
-local last_8 = (math.min(excess_2(key_91, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_8 = (math.min(excess_2(key_92, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_8 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_19 = redis_call_1('ZRANGE', key_91, skip_2, last_8); -- lib/retention.lua:64
+local ids_19 = redis_call_1('ZRANGE', key_92, skip_2, last_8); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_142, ids_19)) or ids_19); -- lib/retention.lua:65
 local keys_10 = {  };
 for i_55 = 1, (#going_2) do -- lib/retention.lua:66
@@ -4270,7 +4279,7 @@ keys_10[i_55] = (q_142.base .. going_2[i_55]); -- lib/retention.lua:67
 hashes_2.deleteParts(keys_10[i_55]); -- lib/retention.lua:68
 end;
 queue_22.each('UNLINK', nil, keys_10); -- lib/retention.lua:70
-queue_22.each('ZREM', key_91, going_2); -- lib/retention.lua:71
+queue_22.each('ZREM', key_92, going_2); -- lib/retention.lua:71
 if (((#going_2) < (#ids_19)) and (skip_2 == 0)) then -- lib/retention.lua:72
 redis_call_1('SET', sparedKey_1, ((#ids_19) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
 else
@@ -4294,11 +4303,11 @@ local millis_5 = lazy_1.millis;
 local queue_23 = lazy_1.queue;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_143, state_21, added_4, points_1) -- lib/metrics.lua:7
-local key_92 = (q_143.base .. ('metrics:' .. state_21)); -- lib/metrics.lua:8
-local before_3 = (queue_23.probe('HINCRBY', key_92, 'count', added_4) - added_4); -- lib/metrics.lua:9
-local last_9 = redis_call_1('HMGET', key_92, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local key_93 = (q_143.base .. ('metrics:' .. state_21)); -- lib/metrics.lua:8
+local before_3 = (queue_23.probe('HINCRBY', key_93, 'count', added_4) - added_4); -- lib/metrics.lua:9
+local last_9 = redis_call_1('HMGET', key_93, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_9[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_92, 'prevTS', clock_12.text, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_93, 'prevTS', clock_12.text, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -4309,10 +4318,10 @@ local counts_2 = { (before_3 - (last_9[2] or 0)) }; -- lib/metrics.lua:17
 for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_2[i_56] = '0'; -- lib/metrics.lua:19
 end;
-queue_23.probe('LLEN', (key_92 .. ':data')); -- lib/metrics.lua:21
-queue_23.each('LPUSH', (key_92 .. ':data'), counts_2); -- lib/metrics.lua:22
-redis_call_1('LTRIM', (key_92 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_92, 'prevTS', clock_12.text, 'prevCount', before_3); -- lib/metrics.lua:24
+queue_23.probe('LLEN', (key_93 .. ':data')); -- lib/metrics.lua:21
+queue_23.each('LPUSH', (key_93 .. ':data'), counts_2); -- lib/metrics.lua:22
+redis_call_1('LTRIM', (key_93 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_93, 'prevTS', clock_12.text, 'prevCount', before_3); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -4327,11 +4336,11 @@ if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local queue_24 = lazy_1.queue;
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_93, id_84, job_3)
+local function own_1(key_94, id_84, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_93, id_84, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_94, id_84, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_93, id_84); -- lib/deduplication.lua:9
+redis_call_1('SET', key_94, id_84); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -4343,7 +4352,7 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_145, key_94, owner_1, id_85, job_5)
+local function supersede_1(q_145, key_95, owner_1, id_85, job_5)
 local ownerKey_1 = (q_145.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_145, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_145.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
@@ -4351,21 +4360,21 @@ local deleted_2 = redis_call_1('UNLINK', (q_145.base .. ('dn:' .. job_5.deid)), 
 lazy_1.removal.announce(q_145, owner_1, 'delayed'); -- lib/deduplication.lua:23
 announce_1(q_145, id_85, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_94, id_85, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_95, id_85, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_94, id_85, job_5); -- lib/deduplication.lua:28
+own_1(key_95, id_85, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_146, key_95, owner_2, id_86, job_6)
+local function park_1(q_146, key_96, owner_2, id_86, job_6)
 local parked_1 = (q_146.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = queue_24.probe('HGET', parked_1, 'jid'); -- lib/deduplication.lua:37
 local parkedId_1 = (((not job_6.id) and displaced_1) or id_86); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_95); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_96); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_146, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 queue_24.emit(q_146, 'deduplicated', 'jobId', owner_2, 'deduplicationId', job_6.deid, 'deduplicatedJobId', id_86, 'displacedJobId', (((displaced_1 ~= id_86) and displaced_1) or '')); -- lib/deduplication.lua:45
@@ -4382,11 +4391,11 @@ return (redis_call_1('EXISTS', (q_147.base .. (id_87 .. ':lock'))) == 1); -- lib
 end;
 end;
 deduplication_1.admit = function(q_148, id_88, job_7) -- lib/deduplication.lua:60
-local key_96 = (q_148.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_96); -- lib/deduplication.lua:62
+local key_97 = (q_148.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_97); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_96; -- lib/deduplication.lua:64
+return false, 'unusable', key_97; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
@@ -4394,22 +4403,22 @@ queue_24.probe('HLEN', (q_148.base .. id_88)); -- lib/deduplication.lua:68
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_148, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_148, key_96, owner_3, id_88, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_148, key_97, owner_3, id_88, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_148.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_96) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_148.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_97) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_148.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_96, id_88, job_7); -- lib/deduplication.lua:79
+own_1(key_97, id_88, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_148, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_148, key_96, owner_3, id_88, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_148, key_97, owner_3, id_88, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -4422,7 +4431,7 @@ end;
 announce_1(q_148, owner_3, job_7, id_88); -- lib/deduplication.lua:87
 local outcome_2 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_96, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_97, job_7.ttl); -- lib/deduplication.lua:90
 outcome_2 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_148, owner_3)) then -- lib/deduplication.lua:93
@@ -4453,13 +4462,13 @@ return ;
 end;
 end;
 deduplication_1.release = function(q_150, id_90, deid_6) -- lib/deduplication.lua:120
-local key_97 = (q_150.base .. ('de:' .. deid_6)); -- lib/deduplication.lua:121
+local key_98 = (q_150.base .. ('de:' .. deid_6)); -- lib/deduplication.lua:121
 local parked_3 = (q_150.base .. ('dn:' .. deid_6));
 if (lazy_1.notices.optional('HEXISTS', parked_3, 'data') == 1) then -- lib/deduplication.lua:122
 addParked_1(q_150, deid_6, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
-if ((lazy_1.notices.optional('GET', key_97) == id_90) and (redis_call_1('PTTL', key_97) == (-1))) then -- lib/deduplication.lua:124
-redis_call_1('DEL', key_97); -- lib/deduplication.lua:125
+if ((lazy_1.notices.optional('GET', key_98) == id_90) and (redis_call_1('PTTL', key_98) == (-1))) then -- lib/deduplication.lua:124
+redis_call_1('DEL', key_98); -- lib/deduplication.lua:125
 end;
 end;
 do
@@ -4484,8 +4493,8 @@ table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local queue_25 = lazy_1.queue;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_98) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_98, hashes_3.parts(key_98)); -- lib/removal.lua:7
+removal_1.delete = function(key_99) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_99, hashes_3.parts(key_99)); -- lib/removal.lua:7
 do
 return ;
 end;
@@ -4504,20 +4513,20 @@ do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_99 = (q_153.base .. id_93); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_99, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_100 = (q_153.base .. id_93); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_100, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_8 = links_1[1]; -- lib/removal.lua:30
 local parentKey_17 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_17 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_153, key_99, parentKey_17); -- lib/removal.lua:32
+lazy_1.children.detach(q_153, key_100, parentKey_17); -- lib/removal.lua:32
 else
-if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_99, parentKey_17)) then -- lib/removal.lua:33
+if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_100, parentKey_17)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_153, key_99, parentKey_17); -- lib/removal.lua:36
+lazy_1.children.deleted(q_153, key_100, parentKey_17); -- lib/removal.lua:36
 end;
 end;
 end;
@@ -4606,9 +4615,9 @@ do
 return ((jobs_6.isAutomaticId(id_98) and string.format('%d', jobs_6.nextId(q_159, 1))) or id_98); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_100, history_1)
-queue_26.each('HSET', key_100, (history_1.fields or {  })); -- lib/jobs.lua:39
-queue_26.each('RPUSH', (key_100 .. ':logs'), (history_1.log or {  })); -- lib/jobs.lua:40
+local function restoreHistory_1(key_101, history_1)
+queue_26.each('HSET', key_101, (history_1.fields or {  })); -- lib/jobs.lua:39
+queue_26.each('RPUSH', (key_101 .. ':logs'), (history_1.log or {  })); -- lib/jobs.lua:40
 do
 return ;
 end;

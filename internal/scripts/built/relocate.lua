@@ -3222,7 +3222,7 @@ do
 local key_100 = (q_71.base .. container_2); -- lib/state.lua:67
 local place_1 = nil;
 do
-local value_120 = (nearby_1 and (nearby_1.key == key_100)); -- lib/backlog.lua:128
+local value_120 = (nearby_1 and (nearby_1.key == key_100)); -- lib/backlog.lua:137
 if value_120 then
 repeat
 local place_2 = (nearby_1 and nearby_1.places[id_29]); -- lib/backlog.lua:59
@@ -3239,9 +3239,9 @@ until true;
 end;
 place_1 = value_120;
 end;
-if place_1 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_100, place_1, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_1 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_100, place_1, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_71[purge_1]) then -- lib/queue.lua:120
 q_71[purge_1] = true; -- lib/queue.lua:121
@@ -3252,7 +3252,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_100, '-1', id_29); -- lib/backlog.lua:134
+redis_call_1('LREM', key_100, '-1', id_29); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -6026,7 +6026,7 @@ if value_264 then
 repeat
 local key_174 = (q_117.base .. 'active');
 do
-local value_265 = (nearby_1 and (nearby_1.key == key_174)); -- lib/backlog.lua:101
+local value_265 = (nearby_1 and (nearby_1.key == key_174)); -- lib/backlog.lua:110
 if value_265 then
 repeat
 local place_3 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
@@ -6041,7 +6041,7 @@ end;
 break;
 until true;
 end;
-if value_265 then -- lib/backlog.lua:101
+if value_265 then -- lib/backlog.lua:110
 value_264 = true;
 break;
 end;
@@ -6054,10 +6054,10 @@ error((key_174 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
 length_2 = reply_123;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_2); -- lib/backlog.lua:106
+if (length_2 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_267 = ((length_2 > 0) and redis_call_1('LPOS', key_174, id_58)); -- lib/backlog.lua:107
+local value_267 = ((length_2 > 0) and redis_call_1('LPOS', key_174, id_58)); -- lib/backlog.lua:116
 value_264 = value_267;
 end;
 break;
@@ -6073,8 +6073,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_174); -- lib/backlog.lua:110
-if (length_2 > 10000) then -- lib/backlog.lua:111
+length_2 = redis_call_1('LLEN', key_174); -- lib/backlog.lua:119
+if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
 local newer_1 = 0;
@@ -6134,7 +6134,7 @@ end;
 end;
 end;
 do
-local value_273 = (length_2 > 0); -- lib/backlog.lua:114
+local value_273 = (length_2 > 0); -- lib/backlog.lua:123
 if value_273 then
 local value_274 = nil;
 repeat
@@ -6149,7 +6149,7 @@ value_274 = value_275;
 end;
 break;
 until true;
-value_273 = (not value_274); -- lib/backlog.lua:114
+value_273 = (not value_274); -- lib/backlog.lua:123
 end;
 if value_273 then
 do
@@ -6237,7 +6237,7 @@ local value_284 = nil;
 repeat
 local key_175 = (q_117.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_285 = (nearby_1 and (nearby_1.key == key_175)); -- lib/backlog.lua:101
+local value_285 = (nearby_1 and (nearby_1.key == key_175)); -- lib/backlog.lua:110
 if value_285 then
 repeat
 local place_6 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
@@ -6252,7 +6252,7 @@ end;
 break;
 until true;
 end;
-if value_285 then -- lib/backlog.lua:101
+if value_285 then -- lib/backlog.lua:110
 value_284 = true;
 break;
 end;
@@ -6265,10 +6265,10 @@ error((key_175 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_124;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_287 = ((length_5 > 0) and redis_call_1('LPOS', key_175, id_58)); -- lib/backlog.lua:107
+local value_287 = ((length_5 > 0) and redis_call_1('LPOS', key_175, id_58)); -- lib/backlog.lua:116
 value_284 = value_287;
 end;
 break;
@@ -6284,8 +6284,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_175); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
+length_5 = redis_call_1('LLEN', key_175); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
 local newer_2 = 0;
@@ -6345,7 +6345,7 @@ end;
 end;
 end;
 do
-local value_293 = (length_5 > 0); -- lib/backlog.lua:114
+local value_293 = (length_5 > 0); -- lib/backlog.lua:123
 if value_293 then
 local value_294 = nil;
 repeat
@@ -6360,7 +6360,7 @@ value_294 = value_295;
 end;
 break;
 until true;
-value_293 = (not value_294); -- lib/backlog.lua:114
+value_293 = (not value_294); -- lib/backlog.lua:123
 end;
 if value_293 then
 do
@@ -6446,7 +6446,7 @@ local value_305 = nil;
 repeat
 local key_176 = (q_117.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_306 = (nearby_1 and (nearby_1.key == key_176)); -- lib/backlog.lua:101
+local value_306 = (nearby_1 and (nearby_1.key == key_176)); -- lib/backlog.lua:110
 if value_306 then
 repeat
 local place_9 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
@@ -6461,7 +6461,7 @@ end;
 break;
 until true;
 end;
-if value_306 then -- lib/backlog.lua:101
+if value_306 then -- lib/backlog.lua:110
 value_305 = true;
 break;
 end;
@@ -6474,10 +6474,10 @@ error((key_176 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 length_8 = reply_125;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_8); -- lib/backlog.lua:106
+if (length_8 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_308 = ((length_8 > 0) and redis_call_1('LPOS', key_176, id_58)); -- lib/backlog.lua:107
+local value_308 = ((length_8 > 0) and redis_call_1('LPOS', key_176, id_58)); -- lib/backlog.lua:116
 value_305 = value_308;
 end;
 break;
@@ -6493,8 +6493,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_176); -- lib/backlog.lua:110
-if (length_8 > 10000) then -- lib/backlog.lua:111
+length_8 = redis_call_1('LLEN', key_176); -- lib/backlog.lua:119
+if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
 local newer_3 = 0;
@@ -6554,7 +6554,7 @@ end;
 end;
 end;
 do
-local value_314 = (length_8 > 0); -- lib/backlog.lua:114
+local value_314 = (length_8 > 0); -- lib/backlog.lua:123
 if value_314 then
 local value_315 = nil;
 repeat
@@ -6569,7 +6569,7 @@ value_315 = value_316;
 end;
 break;
 until true;
-value_314 = (not value_315); -- lib/backlog.lua:114
+value_314 = (not value_315); -- lib/backlog.lua:123
 end;
 if value_314 then
 do
@@ -6663,7 +6663,7 @@ local value_327 = nil;
 repeat
 local key_177 = (q_117.base .. 'active'); -- lib/state.lua:49
 do
-local value_328 = (nearby_1 and (nearby_1.key == key_177)); -- lib/backlog.lua:101
+local value_328 = (nearby_1 and (nearby_1.key == key_177)); -- lib/backlog.lua:110
 if value_328 then
 repeat
 local place_12 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
@@ -6678,7 +6678,7 @@ end;
 break;
 until true;
 end;
-if value_328 then -- lib/backlog.lua:101
+if value_328 then -- lib/backlog.lua:110
 value_327 = true;
 break;
 end;
@@ -6691,10 +6691,10 @@ error((key_177 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
 length_11 = reply_126;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_11); -- lib/backlog.lua:106
+if (length_11 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_330 = ((length_11 > 0) and redis_call_1('LPOS', key_177, id_58)); -- lib/backlog.lua:107
+local value_330 = ((length_11 > 0) and redis_call_1('LPOS', key_177, id_58)); -- lib/backlog.lua:116
 value_327 = value_330;
 end;
 break;
@@ -6710,8 +6710,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_177); -- lib/backlog.lua:110
-if (length_11 > 10000) then -- lib/backlog.lua:111
+length_11 = redis_call_1('LLEN', key_177); -- lib/backlog.lua:119
+if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
 local newer_4 = 0;
@@ -6771,7 +6771,7 @@ end;
 end;
 end;
 do
-local value_336 = (length_11 > 0); -- lib/backlog.lua:114
+local value_336 = (length_11 > 0); -- lib/backlog.lua:123
 if value_336 then
 local value_337 = nil;
 repeat
@@ -6786,7 +6786,7 @@ value_337 = value_338;
 end;
 break;
 until true;
-value_336 = (not value_337); -- lib/backlog.lua:114
+value_336 = (not value_337); -- lib/backlog.lua:123
 end;
 if value_336 then
 do
@@ -7635,7 +7635,7 @@ do
 local key_197 = (q_117.base .. container_6); -- lib/state.lua:67
 local place_15 = nil;
 do
-local value_414 = (nearby_1 and (nearby_1.key == key_197)); -- lib/backlog.lua:128
+local value_414 = (nearby_1 and (nearby_1.key == key_197)); -- lib/backlog.lua:137
 if value_414 then
 repeat
 local place_16 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
@@ -7652,9 +7652,9 @@ until true;
 end;
 place_15 = value_414;
 end;
-if place_15 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_197, place_15, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_15 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_197, place_15, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_117[purge_1]) then -- lib/queue.lua:120
 q_117[purge_1] = true; -- lib/queue.lua:121
@@ -7665,7 +7665,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_197, '-1', id_58); -- lib/backlog.lua:134
+redis_call_1('LREM', key_197, '-1', id_58); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -7771,7 +7771,7 @@ do
 local value_428 = nil;
 do
 local id_60 = ids_24[i_73]; -- scripts/relocate.lua:159
-local value_429 = (work_1 < 100000); -- lib/backlog.lua:96
+local value_429 = (work_1 < 100000); -- lib/backlog.lua:105
 if not value_429 then
 repeat
 local place_17 = (nearby_1 and nearby_1.places[id_60]); -- lib/backlog.lua:59

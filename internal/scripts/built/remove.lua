@@ -5845,7 +5845,7 @@ if value_262 then
 repeat
 local key_164 = (q_114.base .. 'active');
 do
-local value_263 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:101
+local value_263 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
 if value_263 then
 repeat
 local place_1 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
@@ -5860,7 +5860,7 @@ end;
 break;
 until true;
 end;
-if value_263 then -- lib/backlog.lua:101
+if value_263 then -- lib/backlog.lua:110
 value_262 = true;
 break;
 end;
@@ -5873,10 +5873,10 @@ error((key_164 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
 length_2 = reply_119;
 end;
-if (length_2 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_2); -- lib/backlog.lua:106
+if (length_2 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_265 = ((length_2 > 0) and redis_call_1('LPOS', key_164, id_54)); -- lib/backlog.lua:107
+local value_265 = ((length_2 > 0) and redis_call_1('LPOS', key_164, id_54)); -- lib/backlog.lua:116
 value_262 = value_265;
 end;
 break;
@@ -5892,8 +5892,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:110
-if (length_2 > 10000) then -- lib/backlog.lua:111
+length_2 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
+if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
 local newer_1 = 0;
@@ -5953,7 +5953,7 @@ end;
 end;
 end;
 do
-local value_271 = (length_2 > 0); -- lib/backlog.lua:114
+local value_271 = (length_2 > 0); -- lib/backlog.lua:123
 if value_271 then
 local value_272 = nil;
 repeat
@@ -5968,7 +5968,7 @@ value_272 = value_273;
 end;
 break;
 until true;
-value_271 = (not value_272); -- lib/backlog.lua:114
+value_271 = (not value_272); -- lib/backlog.lua:123
 end;
 if value_271 then
 do
@@ -6056,7 +6056,7 @@ local value_282 = nil;
 repeat
 local key_165 = (q_114.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_283 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:101
+local value_283 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:110
 if value_283 then
 repeat
 local place_4 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
@@ -6071,7 +6071,7 @@ end;
 break;
 until true;
 end;
-if value_283 then -- lib/backlog.lua:101
+if value_283 then -- lib/backlog.lua:110
 value_282 = true;
 break;
 end;
@@ -6084,10 +6084,10 @@ error((key_165 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_120;
 end;
-if (length_5 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_5); -- lib/backlog.lua:106
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_285 = ((length_5 > 0) and redis_call_1('LPOS', key_165, id_54)); -- lib/backlog.lua:107
+local value_285 = ((length_5 > 0) and redis_call_1('LPOS', key_165, id_54)); -- lib/backlog.lua:116
 value_282 = value_285;
 end;
 break;
@@ -6103,8 +6103,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:110
-if (length_5 > 10000) then -- lib/backlog.lua:111
+length_5 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
 local newer_2 = 0;
@@ -6164,7 +6164,7 @@ end;
 end;
 end;
 do
-local value_291 = (length_5 > 0); -- lib/backlog.lua:114
+local value_291 = (length_5 > 0); -- lib/backlog.lua:123
 if value_291 then
 local value_292 = nil;
 repeat
@@ -6179,7 +6179,7 @@ value_292 = value_293;
 end;
 break;
 until true;
-value_291 = (not value_292); -- lib/backlog.lua:114
+value_291 = (not value_292); -- lib/backlog.lua:123
 end;
 if value_291 then
 do
@@ -6265,7 +6265,7 @@ local value_303 = nil;
 repeat
 local key_166 = (q_114.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_304 = (nearby_1 and (nearby_1.key == key_166)); -- lib/backlog.lua:101
+local value_304 = (nearby_1 and (nearby_1.key == key_166)); -- lib/backlog.lua:110
 if value_304 then
 repeat
 local place_7 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
@@ -6280,7 +6280,7 @@ end;
 break;
 until true;
 end;
-if value_304 then -- lib/backlog.lua:101
+if value_304 then -- lib/backlog.lua:110
 value_303 = true;
 break;
 end;
@@ -6293,10 +6293,10 @@ error((key_166 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
 length_8 = reply_121;
 end;
-if (length_8 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_8); -- lib/backlog.lua:106
+if (length_8 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_306 = ((length_8 > 0) and redis_call_1('LPOS', key_166, id_54)); -- lib/backlog.lua:107
+local value_306 = ((length_8 > 0) and redis_call_1('LPOS', key_166, id_54)); -- lib/backlog.lua:116
 value_303 = value_306;
 end;
 break;
@@ -6312,8 +6312,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_166); -- lib/backlog.lua:110
-if (length_8 > 10000) then -- lib/backlog.lua:111
+length_8 = redis_call_1('LLEN', key_166); -- lib/backlog.lua:119
+if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
 local newer_3 = 0;
@@ -6373,7 +6373,7 @@ end;
 end;
 end;
 do
-local value_312 = (length_8 > 0); -- lib/backlog.lua:114
+local value_312 = (length_8 > 0); -- lib/backlog.lua:123
 if value_312 then
 local value_313 = nil;
 repeat
@@ -6388,7 +6388,7 @@ value_313 = value_314;
 end;
 break;
 until true;
-value_312 = (not value_313); -- lib/backlog.lua:114
+value_312 = (not value_313); -- lib/backlog.lua:123
 end;
 if value_312 then
 do
@@ -6482,7 +6482,7 @@ local value_325 = nil;
 repeat
 local key_167 = (q_114.base .. 'active'); -- lib/state.lua:49
 do
-local value_326 = (nearby_1 and (nearby_1.key == key_167)); -- lib/backlog.lua:101
+local value_326 = (nearby_1 and (nearby_1.key == key_167)); -- lib/backlog.lua:110
 if value_326 then
 repeat
 local place_10 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
@@ -6497,7 +6497,7 @@ end;
 break;
 until true;
 end;
-if value_326 then -- lib/backlog.lua:101
+if value_326 then -- lib/backlog.lua:110
 value_325 = true;
 break;
 end;
@@ -6510,10 +6510,10 @@ error((key_167 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
 length_11 = reply_122;
 end;
-if (length_11 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_11); -- lib/backlog.lua:106
+if (length_11 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_328 = ((length_11 > 0) and redis_call_1('LPOS', key_167, id_54)); -- lib/backlog.lua:107
+local value_328 = ((length_11 > 0) and redis_call_1('LPOS', key_167, id_54)); -- lib/backlog.lua:116
 value_325 = value_328;
 end;
 break;
@@ -6529,8 +6529,8 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_167); -- lib/backlog.lua:110
-if (length_11 > 10000) then -- lib/backlog.lua:111
+length_11 = redis_call_1('LLEN', key_167); -- lib/backlog.lua:119
+if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
 local newer_4 = 0;
@@ -6590,7 +6590,7 @@ end;
 end;
 end;
 do
-local value_334 = (length_11 > 0); -- lib/backlog.lua:114
+local value_334 = (length_11 > 0); -- lib/backlog.lua:123
 if value_334 then
 local value_335 = nil;
 repeat
@@ -6605,7 +6605,7 @@ value_335 = value_336;
 end;
 break;
 until true;
-value_334 = (not value_335); -- lib/backlog.lua:114
+value_334 = (not value_335); -- lib/backlog.lua:123
 end;
 if value_334 then
 do
@@ -6785,7 +6785,7 @@ do
 local key_169 = (q_114.base .. container_1); -- lib/state.lua:67
 local place_13 = nil;
 do
-local value_353 = (nearby_1 and (nearby_1.key == key_169)); -- lib/backlog.lua:128
+local value_353 = (nearby_1 and (nearby_1.key == key_169)); -- lib/backlog.lua:137
 if value_353 then
 repeat
 local place_14 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
@@ -6802,9 +6802,9 @@ until true;
 end;
 place_13 = value_353;
 end;
-if place_13 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_169, place_13, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+if place_13 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_169, place_13, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_114[purge_1]) then -- lib/queue.lua:120
 q_114[purge_1] = true; -- lib/queue.lua:121
@@ -6815,7 +6815,7 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_169, '-1', id_54); -- lib/backlog.lua:134
+redis_call_1('LREM', key_169, '-1', id_54); -- lib/backlog.lua:143
 end;
 do
 end;
@@ -6968,7 +6968,7 @@ do
 local value_370 = nil;
 do
 local id_55 = targets_1[(i_69 + 1)]; -- scripts/remove.lua:44
-local value_371 = (work_1 < 100000); -- lib/backlog.lua:96
+local value_371 = (work_1 < 100000); -- lib/backlog.lua:105
 if not value_371 then
 repeat
 local place_15 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59

@@ -3474,22 +3474,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_41) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_41)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_75, key_103, id_42) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_103)) and placeNearby_1(id_42)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_103, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
 local reply_80 = redis_pcall_1('LLEN', key_103); -- lib/queue.lua:94
@@ -3498,25 +3483,29 @@ error((key_103 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
 length_4 = reply_80;
 end;
-if (length_4 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_4); -- lib/backlog.lua:106
-do
-return ((length_4 > 0) and redis_call_1('LPOS', key_103, id_42)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_4 = redis_call_1('LLEN', key_103); -- lib/backlog.lua:110
-if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_75, key_103, length_4, id_42); -- lib/backlog.lua:112
-end;
-if ((length_4 > 0) and (not placeNearby_1(id_42))) then -- lib/backlog.lua:114
-search_1(q_75, key_103, length_4, id_42); -- lib/backlog.lua:115
+if (length_4 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_103, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_42); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__5, key_104, id_43) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_41) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_41)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_75, key_104, id_42) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_104)) and placeNearby_1(id_42)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_5 = nil;
 do
 local reply_81 = redis_pcall_1('LLEN', key_104); -- lib/queue.lua:94
@@ -3525,15 +3514,42 @@ error((key_104 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_81;
 end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_104, id_43))); -- lib/backlog.lua:123
+return ((length_5 > 0) and redis_call_1('LPOS', key_104, id_42)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_76, key_105, id_44) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_105)) and placeNearby_1(id_44)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_105, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_104); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_75, key_104, length_5, id_42); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_42))) then -- lib/backlog.lua:123
+search_1(q_75, key_104, length_5, id_42); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_42); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__5, key_105, id_43) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_82 = redis_pcall_1('LLEN', key_105); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((key_105 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_82;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_105, id_43))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_76, key_106, id_44) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_106)) and placeNearby_1(id_44)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_106, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_76[purge_1]) then -- lib/queue.lua:120
 q_76[purge_1] = true; -- lib/queue.lua:121
@@ -3544,25 +3560,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_105, '-1', id_44); -- lib/backlog.lua:134
+redis_call_1('LREM', key_106, '-1', id_44); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_106, indexes_1) -- lib/backlog.lua:139
-for i_26 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_106, indexes_1[i_26], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_107, indexes_1) -- lib/backlog.lua:148
+for i_26 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_107, indexes_1[i_26], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_106, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_107, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -3639,25 +3655,25 @@ return ;
 end;
 end;
 local function noteKeyless_1(q_78, id_45)
-local key_107 = (q_78.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_108 = (q_78.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_150 = nil;
 repeat
-local reply_82 = redis_pcall_1('HINCRBY', key_107, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
+local reply_83 = redis_pcall_1('HINCRBY', key_108, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
 do
-local value_151 = (firstFault_1 or (key_107 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
+local value_151 = (firstFault_1 or (key_108 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
 firstFault_1 = value_151;
 end;
 value_150 = nil;
 break;
 end;
-value_150 = reply_82;
+value_150 = reply_83;
 break;
 until true;
 if value_150 then -- lib/lines.lua:50
-redis_call_1('HSET', key_107, 'id', id_45); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_107, '600000'); -- lib/lines.lua:52
+redis_call_1('HSET', key_108, 'id', id_45); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_108, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
@@ -3669,7 +3685,7 @@ local jobKey_1 = (q_79.base .. id_46); -- lib/lines.lua:58
 local rules_3 = q_79.grouping.rules;
 local stored_10 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_1 = stored_10[1]; -- lib/lines.lua:60
-local key_108 = stored_10[5];
+local key_109 = stored_10[5];
 local ticket_2 = stored_10[6];
 local heldSlot_1 = slots_2.release(q_79, id_46); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
@@ -3678,25 +3694,25 @@ return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_1 = lines_1.rankOf(rules_3, stored_10[3], stored_10[2], stored_10[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_108 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_109 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
 local value_152 = hasTicket_1;
 if value_152 then
 local value_153 = heldSlot_1;
 if not value_153 then
 repeat
-local key_109 = groups_2.lineOf(q_79, key_108); -- lib/lines.lua:69
+local key_110 = groups_2.lineOf(q_79, key_109); -- lib/lines.lua:69
 local value_154 = (ticket_2 .. id_46);
-local reply_83 = redis_pcall_1('ZSCORE', key_109, value_154); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+local reply_84 = redis_pcall_1('ZSCORE', key_110, value_154); -- lib/notices.lua:25
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
 do
-local value_155 = (firstFault_1 or (key_109 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
+local value_155 = (firstFault_1 or (key_110 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
 firstFault_1 = value_155;
 end;
 value_153 = nil;
 break;
 end;
-value_153 = reply_83;
+value_153 = reply_84;
 break;
 until true;
 end;
@@ -3704,20 +3720,20 @@ value_152 = value_153;
 end;
 if value_152 then -- lib/lines.lua:69
 do
-return key_108, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_109, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_156 = (key_108 or lazy_1.groupkeys.of(rules_3, data_1, stored_10[2])); -- lib/lines.lua:72
-key_108 = value_156;
+local value_156 = (key_109 or lazy_1.groupkeys.of(rules_3, data_1, stored_10[2])); -- lib/lines.lua:72
+key_109 = value_156;
 end;
-if (not key_108) then -- lib/lines.lua:73
+if (not key_109) then -- lib/lines.lua:73
 noteKeyless_1(q_79, id_46); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_108 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_109 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_108 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_109 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_80, ids_14, step_1)
@@ -3742,14 +3758,14 @@ local used_4 = 0;
 while ((used_4 < (#ids_14)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
 local id_47 = ids_14[used_4]; -- lib/lines.lua:87
-local key_110, ticket_3, rank_2, size_3 = classify_1(q_80, id_47, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_9 = entriesOf_1[key_110]; -- lib/lines.lua:89
+local key_111, ticket_3, rank_2, size_3 = classify_1(q_80, id_47, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_9 = entriesOf_1[key_111]; -- lib/lines.lua:89
 if entries_9 then -- lib/lines.lua:90
 entries_9[((#entries_9) + 1)] = rank_2; -- lib/lines.lua:91
 entries_9[((#entries_9) + 1)] = (ticket_3 .. id_47); -- lib/lines.lua:92
 else
-entriesOf_1[key_110] = { rank_2, (ticket_3 .. id_47) }; -- lib/lines.lua:94
-keys_2[((#keys_2) + 1)] = key_110; -- lib/lines.lua:95
+entriesOf_1[key_111] = { rank_2, (ticket_3 .. id_47) }; -- lib/lines.lua:94
+keys_2[((#keys_2) + 1)] = key_111; -- lib/lines.lua:95
 end;
 scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_47; -- lib/lines.lua:97
 step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
@@ -3757,8 +3773,8 @@ end;
 redis_call_1('ZADD', (q_80.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_80.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_2.load(q_80, keys_2); -- lib/lines.lua:102
-for __6, key_111 in ipairs(keys_2) do -- lib/lines.lua:103
-lines_1.add(q_80, byKey_1[key_111], entriesOf_1[key_111]); -- lib/lines.lua:104
+for __6, key_112 in ipairs(keys_2) do -- lib/lines.lua:103
+lines_1.add(q_80, byKey_1[key_112], entriesOf_1[key_112]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -3776,14 +3792,14 @@ do
 do
 if q_81.unlisted then -- lib/ready.lua:70
 do
-local key_112 = q_81.readyList; -- lib/ready.lua:71
+local key_113 = q_81.readyList; -- lib/ready.lua:71
 local values_10 = q_81.unlisted;
 local sum_14 = 0;
 local n_22 = (#values_10); -- lib/queue.lua:164
 for i_27 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_27 + 999) < n_22) and (i_27 + 999)) or n_22); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('LPUSH', key_112, unpack(values_10, i_27, last_14))); -- lib/queue.lua:168
+if key_113 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('LPUSH', key_113, unpack(values_10, i_27, last_14))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('LPUSH', unpack(values_10, i_27, last_14))); -- lib/queue.lua:170
 end;
@@ -3804,13 +3820,13 @@ for i_28 = 1, count_7 do -- lib/ready.lua:62
 entries_10[((2 * i_28) - 1)] = format_5(((entries_10[((2 * i_28) - 1)] * 4294967296) + ((before_4 + i_28) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_113 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
+local key_114 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_15 = 0;
 local n_23 = (#entries_10); -- lib/queue.lua:164
 for i_29 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_29 + 999) < n_23) and (i_29 + 999)) or n_23); -- lib/queue.lua:166
-if key_113 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_113, unpack(entries_10, i_29, last_15))); -- lib/queue.lua:168
+if key_114 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZADD', key_114, unpack(entries_10, i_29, last_15))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZADD', unpack(entries_10, i_29, last_15))); -- lib/queue.lua:170
 end;
@@ -3839,10 +3855,10 @@ end;
 end;
 delayed_2.check(q_81); -- lib/lines.lua:117
 do
-local key_114 = (groups_2.open(q_81).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_84 = redis_pcall_1('INCRBY', key_114, '0'); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+local key_115 = (groups_2.open(q_81).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_85 = redis_pcall_1('INCRBY', key_115, '0'); -- lib/queue.lua:94
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
+error((key_115 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3853,14 +3869,14 @@ local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_81.unlisted then -- lib/ready.lua:70
 do
-local key_115 = q_81.readyList; -- lib/ready.lua:71
+local key_116 = q_81.readyList; -- lib/ready.lua:71
 local values_11 = q_81.unlisted;
 local sum_16 = 0;
 local n_24 = (#values_11); -- lib/queue.lua:164
 for i_30 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_30 + 999) < n_24) and (i_30 + 999)) or n_24); -- lib/queue.lua:166
-if key_115 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_115, unpack(values_11, i_30, last_16))); -- lib/queue.lua:168
+if key_116 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('LPUSH', key_116, unpack(values_11, i_30, last_16))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_11, i_30, last_16))); -- lib/queue.lua:170
 end;
@@ -3881,13 +3897,13 @@ for i_31 = 1, count_8 do -- lib/ready.lua:62
 entries_11[((2 * i_31) - 1)] = format_6(((entries_11[((2 * i_31) - 1)] * 4294967296) + ((before_5 + i_31) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_116 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
+local key_117 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_17 = 0;
 local n_25 = (#entries_11); -- lib/queue.lua:164
 for i_32 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_32 + 999) < n_25) and (i_32 + 999)) or n_25); -- lib/queue.lua:166
-if key_116 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_116, unpack(entries_11, i_32, last_17))); -- lib/queue.lua:168
+if key_117 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_117, unpack(entries_11, i_32, last_17))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_11, i_32, last_17))); -- lib/queue.lua:170
 end;
@@ -3953,18 +3969,18 @@ local value_165 = (stored_11[1] and stored_11[2]); -- lib/lines.lua:126
 if value_165 then
 local value_166 = nil;
 repeat
-local key_117 = groups_2.lineOf(q_82, stored_11[1]);
+local key_118 = groups_2.lineOf(q_82, stored_11[1]);
 local value_167 = (stored_11[2] .. id_48);
-local reply_85 = redis_pcall_1('ZREM', key_117, value_167); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
+local reply_86 = redis_pcall_1('ZREM', key_118, value_167); -- lib/notices.lua:25
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
 do
-local value_168 = (firstFault_1 or (key_117 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+local value_168 = (firstFault_1 or (key_118 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
 firstFault_1 = value_168;
 end;
 value_166 = nil;
 break;
 end;
-value_166 = reply_85;
+value_166 = reply_86;
 break;
 until true;
 value_165 = (value_166 == 1); -- lib/lines.lua:126
@@ -3986,16 +4002,16 @@ do
 return ;
 end;
 end;
-lines_1.read = function(q_84, key_118, first_5, count_9) -- lib/lines.lua:140
+lines_1.read = function(q_84, key_119, first_5, count_9) -- lib/lines.lua:140
 local entries_12 = nil;
 do
-local key_119 = groups_2.lineOf(q_84, key_118); -- lib/lines.lua:141
+local key_120 = groups_2.lineOf(q_84, key_119); -- lib/lines.lua:141
 local value_169 = ((first_5 + count_9) - 1);
-local reply_86 = redis_pcall_1('ZRANGE', key_119, first_5, value_169); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local reply_87 = redis_pcall_1('ZRANGE', key_120, first_5, value_169); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_120 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
-entries_12 = reply_86;
+entries_12 = reply_87;
 end;
 local ids_16 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -4016,21 +4032,21 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_85, key_120, first_6, count_10) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_85, key_120, first_6, count_10); -- lib/lines.lua:160
-local state_3 = groups_2.get(q_85, key_120).state; -- lib/lines.lua:161
+lines_1.prune = function(q_85, key_121, first_6, count_10) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_85, key_121, first_6, count_10); -- lib/lines.lua:160
+local state_3 = groups_2.get(q_85, key_121).state; -- lib/lines.lua:161
 do
 local value_170 = math.max; -- lib/lines.lua:162
 local value_171 = state_3.waiting;
 local value_172 = nil;
 do
-local key_121 = groups_2.lineOf(q_85, key_120);
+local key_122 = groups_2.lineOf(q_85, key_121);
 local sum_18 = 0;
 local n_26 = (#stale_2); -- lib/queue.lua:164
 for i_36 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_36 + 999) < n_26) and (i_36 + 999)) or n_26); -- lib/queue.lua:166
-if key_121 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_121, unpack(stale_2, i_36, last_18))); -- lib/queue.lua:168
+if key_122 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_122, unpack(stale_2, i_36, last_18))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZREM', unpack(stale_2, i_36, last_18))); -- lib/queue.lua:170
 end;
@@ -4055,7 +4071,7 @@ local millis_4 = lazy_1.millis;
 local numbers_5 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_122, fields_1, deleted_1) -- lib/groups.lua:21
+groups_3.write = function(key_123, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -4064,8 +4080,8 @@ local sum_19 = 0;
 local n_27 = (#fields_1); -- lib/queue.lua:164
 for i_37 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_37 + 999) < n_27) and (i_37 + 999)) or n_27); -- lib/queue.lua:166
-if key_122 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HSET', key_122, unpack(fields_1, i_37, last_19))); -- lib/queue.lua:168
+if key_123 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('HSET', key_123, unpack(fields_1, i_37, last_19))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('HSET', unpack(fields_1, i_37, last_19))); -- lib/queue.lua:170
 end;
@@ -4081,8 +4097,8 @@ local sum_20 = 0;
 local n_28 = (#deleted_1); -- lib/queue.lua:164
 for i_38 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_38 + 999) < n_28) and (i_38 + 999)) or n_28); -- lib/queue.lua:166
-if key_122 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HDEL', key_122, unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:168
+if key_123 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HDEL', key_123, unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('HDEL', unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:170
 end;
@@ -4106,16 +4122,7 @@ groups_3.open = function(q_87) -- lib/groups.lua:41
 if (not q_87.grouping) then -- lib/groups.lua:42
 local keys_3 = groups_3.keysOf(q_87); -- lib/groups.lua:43
 do
-local key_123 = keys_3.states; -- lib/groups.lua:44
-local reply_87 = redis_pcall_1('HLEN', key_123); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_124 = keys_3.slots; -- lib/groups.lua:45
+local key_124 = keys_3.states; -- lib/groups.lua:44
 local reply_88 = redis_pcall_1('HLEN', key_124); -- lib/queue.lua:94
 if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
 error((key_124 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
@@ -4124,8 +4131,8 @@ do
 end;
 end;
 do
-local key_125 = keys_3.ring; -- lib/groups.lua:46
-local reply_89 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
+local key_125 = keys_3.slots; -- lib/groups.lua:45
+local reply_89 = redis_pcall_1('HLEN', key_125); -- lib/queue.lua:94
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
 error((key_125 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
@@ -4133,10 +4140,19 @@ do
 end;
 end;
 do
-local key_126 = keys_3.timers; -- lib/groups.lua:47
+local key_126 = keys_3.ring; -- lib/groups.lua:46
 local reply_90 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_126 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_127 = keys_3.timers; -- lib/groups.lua:47
+local reply_91 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_127 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4165,9 +4181,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_89).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_90, key_127) -- lib/groups.lua:78
+groups_3.lineOf = function(q_90, key_128) -- lib/groups.lua:78
 do
-return ((q_90.grouping or groups_3.open(q_90)).keys.stem .. (':' .. (key_127 .. ':line'))); -- lib/groups.lua:79
+return ((q_90.grouping or groups_3.open(q_90)).keys.stem .. (':' .. (key_128 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_13) -- lib/groups.lua:82
@@ -4265,13 +4281,13 @@ end;
 end;
 end;
 do
-local key_128 = all_6.keys.ring; -- lib/groups.lua:163
+local key_129 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_21 = 0;
 local n_29 = (#joining_1); -- lib/queue.lua:164
 for i_39 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue.lua:166
-if key_128 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZADD', key_128, unpack(joining_1, i_39, last_22))); -- lib/queue.lua:168
+if key_129 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZADD', key_129, unpack(joining_1, i_39, last_22))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZADD', unpack(joining_1, i_39, last_22))); -- lib/queue.lua:170
 end;
@@ -4281,13 +4297,13 @@ local value_176 = sum_21;
 end;
 end;
 do
-local key_129 = all_6.keys.ring; -- lib/groups.lua:164
+local key_130 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_22 = 0;
 local n_30 = (#leaving_1); -- lib/queue.lua:164
 for i_40 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_40 + 999) < n_30) and (i_40 + 999)) or n_30); -- lib/queue.lua:166
-if key_129 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZREM', key_129, unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:168
+if key_130 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZREM', key_130, unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZREM', unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:170
 end;
@@ -4324,11 +4340,11 @@ if (due_4 and (due_4 ~= state_9.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_5.format(due_4), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_130 = (q_93.base .. 'marker'); -- lib/ready.lua:94
-local reply_91 = redis_pcall_1('ZADD', key_130, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
+local key_131 = (q_93.base .. 'marker'); -- lib/ready.lua:94
+local reply_92 = redis_pcall_1('ZADD', key_131, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
 do
-local value_178 = (firstFault_1 or (key_130 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
+local value_178 = (firstFault_1 or (key_131 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
 firstFault_1 = value_178;
 end;
 do
@@ -4422,10 +4438,10 @@ for i_41 = 1, (#keys_4) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_41]]) and keys_4[i_41]) or nil); -- lib/groups.lua:241
 end;
 local stored_12 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_42, key_131 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_131]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_131, ['state'] = groups_3.parseState(stored_12[i_42]), ['isStored'] = stored_12[i_42], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_131] = group_11; -- lib/groups.lua:251
+for i_42, key_132 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_132]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_132, ['state'] = groups_3.parseState(stored_12[i_42]), ['isStored'] = stored_12[i_42], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_132] = group_11; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
@@ -4443,17 +4459,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_96, key_132) -- lib/groups.lua:259
+groups_3.get = function(q_96, key_133) -- lib/groups.lua:259
 do
-return (groups_3.open(q_96).byKey[key_132] or groups_3.load(q_96, { key_132 })[key_132]); -- lib/groups.lua:260
+return (groups_3.open(q_96).byKey[key_133] or groups_3.load(q_96, { key_133 })[key_133]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_97) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_97).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_2 = groups_3.load(q_97, due_5); -- lib/groups.lua:267
-for __10, key_133 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_133].state.timer = 0; -- lib/groups.lua:270
+for __10, key_134 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_2[key_134].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -4470,17 +4486,17 @@ end;
 groups_3.deleteSome = function(q_99) -- lib/groups.lua:283
 local keys_5 = groups_3.open(q_99).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __11, key_134 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_99, key_134)); -- lib/groups.lua:287
+for __11, key_135 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_99, key_135)); -- lib/groups.lua:287
 end;
 do
-local key_135 = keys_5.states; -- lib/groups.lua:289
+local key_136 = keys_5.states; -- lib/groups.lua:289
 local sum_23 = 0;
 local n_31 = (#sample_1); -- lib/queue.lua:164
 for i_43 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_43 + 999) < n_31) and (i_43 + 999)) or n_31); -- lib/queue.lua:166
-if key_135 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HDEL', key_135, unpack(sample_1, i_43, last_24))); -- lib/queue.lua:168
+if key_136 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('HDEL', key_136, unpack(sample_1, i_43, last_24))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('HDEL', unpack(sample_1, i_43, last_24))); -- lib/queue.lua:170
 end;
@@ -4506,18 +4522,18 @@ local last_25 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_92, key_136)
-local hash_1 = redis_pcall_1('HGETALL', key_136); -- lib/series.lua:15
-local n_32 = ((#reply_92) + 1); -- lib/series.lua:16
+local function whole_1(reply_93, key_137)
+local hash_1 = redis_pcall_1('HGETALL', key_137); -- lib/series.lua:15
+local n_32 = ((#reply_93) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
 local value_180, value_181, value_182, value_183, value_184, value_185 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_92[n_32], names_1, last_25, dataAt_1, startsAt_1, isReopened_2 = value_180, value_181, value_182, value_183, value_184, value_185;
+reply_93[n_32], names_1, last_25, dataAt_1, startsAt_1, isReopened_2 = value_180, value_181, value_182, value_183, value_184, value_185;
 end;
 for i_44 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_3 = hash_1[((2 * i_44) - 1)]; -- lib/series.lua:19
 local value_186 = hash_1[(2 * i_44)];
-reply_92[((n_32 + (2 * i_44)) - 1)], reply_92[(n_32 + (2 * i_44))], names_1[i_44], last_25[i_44] = name_3, value_186, name_3, value_186; -- lib/series.lua:20
+reply_93[((n_32 + (2 * i_44)) - 1)], reply_93[(n_32 + (2 * i_44))], names_1[i_44], last_25[i_44] = name_3, value_186, name_3, value_186; -- lib/series.lua:20
 do
 local value_187, value_188 = (((name_3 == 'data') and i_44) or dataAt_1), (((name_3 == 'ats') and i_44) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_187, value_188;
@@ -4531,14 +4547,14 @@ do
 return ;
 end;
 end;
-local function changes_1(reply_93, key_137)
+local function changes_1(reply_94, key_138)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_137) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_138) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_12 = redis_call_1('HMGET', key_137, unpack(names_1)); -- lib/series.lua:33
+local values_12 = redis_call_1('HMGET', key_138, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_12[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -4548,12 +4564,12 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_93) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_94) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_6 = last_25;
 local n_33 = head_1;
-reply_93[head_1] = changed_1; -- lib/series.lua:43
+reply_94[head_1] = changed_1; -- lib/series.lua:43
 for i_45 = 1, size_5 do -- lib/series.lua:44
 local value_190 = values_12[i_45]; -- lib/series.lua:45
 if (value_190 ~= before_6[i_45]) then -- lib/series.lua:46
@@ -4561,30 +4577,30 @@ do
 local value_191, value_192 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
 n_33, changed_1 = value_191, value_192;
 end;
-reply_93[n_33] = value_190; -- lib/series.lua:48
+reply_94[n_33] = value_190; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
 local value_193, value_194 = changed_1, values_12;
-reply_93[head_1], last_25 = value_193, value_194; -- lib/series.lua:52
+reply_94[head_1], last_25 = value_193, value_194; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_94, id_51, key_138) -- lib/series.lua:58
-reply_94[((#reply_94) + 1)] = id_51; -- lib/series.lua:59
-if (not changes_1(reply_94, key_138)) then -- lib/series.lua:60
-whole_1(reply_94, key_138); -- lib/series.lua:61
+series_2.describe = function(reply_95, id_51, key_139) -- lib/series.lua:58
+reply_95[((#reply_95) + 1)] = id_51; -- lib/series.lua:59
+if (not changes_1(reply_95, key_139)) then -- lib/series.lua:60
+whole_1(reply_95, key_139); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_25[dataAt_1])), (startsAt_1 and last_25[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_95, length_6) -- lib/series.lua:67
-for i_46 = (#reply_95), (length_6 + 1), (-1) do -- lib/series.lua:68
-reply_95[i_46] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_96, length_7) -- lib/series.lua:67
+for i_46 = (#reply_96), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_96[i_46] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -4731,13 +4747,13 @@ end;
 end;
 end;
 do
-local key_139 = (q_104.base .. 'delayed'); -- lib/turns.lua:101
+local key_140 = (q_104.base .. 'delayed'); -- lib/turns.lua:101
 local sum_24 = 0;
 local n_34 = (#ids_19); -- lib/queue.lua:164
 for i_49 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_49 + 999) < n_34) and (i_49 + 999)) or n_34); -- lib/queue.lua:166
-if key_139 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_139, unpack(ids_19, i_49, last_26))); -- lib/queue.lua:168
+if key_140 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZREM', key_140, unpack(ids_19, i_49, last_26))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_19, i_49, last_26))); -- lib/queue.lua:170
 end;
@@ -4770,8 +4786,8 @@ groups_4.wake(q_105); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_105, keys_6); -- lib/turns.lua:119
 local front_3 = {  };
-for i_50, key_140 in ipairs(keys_6) do -- lib/turns.lua:120
-front_3[i_50] = byKey_3[key_140]; -- lib/turns.lua:121
+for i_50, key_141 in ipairs(keys_6) do -- lib/turns.lua:120
+front_3[i_50] = byKey_3[key_141]; -- lib/turns.lua:121
 front_3[i_50].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
@@ -4803,20 +4819,20 @@ do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_141 = (q_106.base .. id_53); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_141, 'parentKey'); -- lib/retention.lua:19
+local key_142 = (q_106.base .. id_53); -- lib/retention.lua:18
+local parentKey_15 = redis_pcall_1('HGET', key_142, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_141, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_142, parentKey_15) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_106, key_141, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_106, key_142, parentKey_15); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -4857,10 +4873,10 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_142, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_142) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_143, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_143) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_142, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_143, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
 local value_197 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
 count_12 = value_197;
@@ -4871,7 +4887,7 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_108, state_15, keep_3, added_3) -- lib/retention.lua:57
-local key_143 = (q_108.base .. state_15); -- lib/retention.lua:58
+local key_144 = (q_108.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
 local value_198 = (state_15 == 'failed');
@@ -4887,16 +4903,16 @@ if value_199 then
 local value_200 = tonumber;
 local value_201 = nil;
 repeat
-local reply_96 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
+local reply_97 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
 do
-local value_202 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
+local value_202 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
 firstFault_1 = value_202;
 end;
 value_201 = nil;
 break;
 end;
-value_201 = reply_96;
+value_201 = reply_97;
 break;
 until true;
 local value_203 = value_201;
@@ -4911,13 +4927,13 @@ value_204 = 0;
 end;
 skip_2 = value_204;
 end;
-local last_27 = (math.min(excess_2(key_143, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_27 = (math.min(excess_2(key_144, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_27 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_22 = redis_call_1('ZRANGE', key_143, skip_2, last_27); -- lib/retention.lua:64
+local ids_22 = redis_call_1('ZRANGE', key_144, skip_2, last_27); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_108, ids_22)) or ids_22); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_52 = 1, (#going_2) do -- lib/retention.lua:66
@@ -4940,8 +4956,8 @@ local sum_26 = 0;
 local n_36 = (#going_2); -- lib/queue.lua:164
 for i_54 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_54 + 999) < n_36) and (i_54 + 999)) or n_36); -- lib/queue.lua:166
-if key_143 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_143, unpack(going_2, i_54, last_29))); -- lib/queue.lua:168
+if key_144 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_144, unpack(going_2, i_54, last_29))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_54, last_29))); -- lib/queue.lua:170
 end;
@@ -4971,22 +4987,22 @@ table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_109, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_144 = (q_109.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+local key_145 = (q_109.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
 local before_7 = nil;
 do
 local value_207 = nil;
 do
-local reply_97 = redis_pcall_1('HINCRBY', key_144, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+local reply_98 = redis_pcall_1('HINCRBY', key_145, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
+error((key_145 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
 end;
-value_207 = reply_97;
+value_207 = reply_98;
 end;
 before_7 = (value_207 - added_4); -- lib/metrics.lua:9
 end;
-local last_30 = redis_call_1('HMGET', key_144, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_30 = redis_call_1('HMGET', key_145, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_30[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_144, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_145, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -4998,22 +5014,22 @@ for i_55 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_55] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_145 = (key_144 .. ':data'); -- lib/metrics.lua:21
-local reply_98 = redis_pcall_1('LLEN', key_145); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local key_146 = (key_145 .. ':data'); -- lib/metrics.lua:21
+local reply_99 = redis_pcall_1('LLEN', key_146); -- lib/queue.lua:94
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
+error((key_146 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_146 = (key_144 .. ':data'); -- lib/metrics.lua:22
+local key_147 = (key_145 .. ':data'); -- lib/metrics.lua:22
 local sum_27 = 0;
 local n_37 = (#counts_1); -- lib/queue.lua:164
 for i_56 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_56 + 999) < n_37) and (i_56 + 999)) or n_37); -- lib/queue.lua:166
-if key_146 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_146, unpack(counts_1, i_56, last_31))); -- lib/queue.lua:168
+if key_147 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_147, unpack(counts_1, i_56, last_31))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_56, last_31))); -- lib/queue.lua:170
 end;
@@ -5022,8 +5038,8 @@ do
 local value_208 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_144 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_144, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_145 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_145, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5037,11 +5053,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_147, id_54, job_3)
+local function own_1(key_148, id_54, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_147, id_54, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_148, id_54, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_147, id_54); -- lib/deduplication.lua:9
+redis_call_1('SET', key_148, id_54); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -5063,11 +5079,11 @@ end;
 end;
 end;
 repeat
-local key_148 = q_110.events; -- lib/queue.lua:158
-local reply_99 = redis_pcall_1('XADD', key_148, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_209, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
+local key_149 = q_110.events; -- lib/queue.lua:158
+local reply_100 = redis_pcall_1('XADD', key_149, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_209, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/notices.lua:26
 do
-local value_210 = (firstFault_1 or (key_148 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
+local value_210 = (firstFault_1 or (key_149 .. (': ' .. reply_100.err))); -- lib/notices.lua:27
 firstFault_1 = value_210;
 end;
 do
@@ -5083,7 +5099,7 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_111, key_149, owner_1, id_55, job_5)
+local function supersede_1(q_111, key_150, owner_1, id_55, job_5)
 local ownerKey_1 = (q_111.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_111, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_111.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
@@ -5091,28 +5107,28 @@ local deleted_2 = redis_call_1('UNLINK', (q_111.base .. ('dn:' .. job_5.deid)), 
 lazy_1.removal.announce(q_111, owner_1, 'delayed'); -- lib/deduplication.lua:23
 announce_1(q_111, id_55, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_149, id_55, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_150, id_55, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_149, id_55, job_5); -- lib/deduplication.lua:28
+own_1(key_150, id_55, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_112, key_150, owner_2, id_56, job_6)
+local function park_1(q_112, key_151, owner_2, id_56, job_6)
 local parked_1 = (q_112.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_100 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+local reply_101 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_100;
+displaced_1 = reply_101;
 end;
 local parkedId_1 = (((not job_6.id) and displaced_1) or id_56); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_150); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_151); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_112, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
@@ -5131,11 +5147,11 @@ end;
 end;
 end;
 repeat
-local key_151 = q_112.events; -- lib/queue.lua:158
-local reply_101 = redis_pcall_1('XADD', key_151, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_211, 'deduplicatedJobId', id_56, 'displacedJobId', value_212); -- lib/notices.lua:25
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
+local key_152 = q_112.events; -- lib/queue.lua:158
+local reply_102 = redis_pcall_1('XADD', key_152, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_211, 'deduplicatedJobId', id_56, 'displacedJobId', value_212); -- lib/notices.lua:25
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
 do
-local value_213 = (firstFault_1 or (key_151 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
+local value_213 = (firstFault_1 or (key_152 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
 firstFault_1 = value_213;
 end;
 do
@@ -5160,19 +5176,19 @@ return (redis_call_1('EXISTS', (q_113.base .. (id_57 .. ':lock'))) == 1); -- lib
 end;
 end;
 deduplication_1.admit = function(q_114, id_58, job_7) -- lib/deduplication.lua:60
-local key_152 = (q_114.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_152); -- lib/deduplication.lua:62
+local key_153 = (q_114.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_153); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_152; -- lib/deduplication.lua:64
+return false, 'unusable', key_153; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_153 = (q_114.base .. id_58); -- lib/deduplication.lua:68
-local reply_102 = redis_pcall_1('HLEN', key_153); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local key_154 = (q_114.base .. id_58); -- lib/deduplication.lua:68
+local reply_103 = redis_pcall_1('HLEN', key_154); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_154 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5180,22 +5196,22 @@ end;
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_114, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_114, key_152, owner_3, id_58, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_114, key_153, owner_3, id_58, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_114.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_152) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_114.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_153) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_114.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_152, id_58, job_7); -- lib/deduplication.lua:79
+own_1(key_153, id_58, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_114, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_114, key_152, owner_3, id_58, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_114, key_153, owner_3, id_58, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -5208,7 +5224,7 @@ end;
 announce_1(q_114, owner_3, job_7, id_58); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_152, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_153, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_114, owner_3)) then -- lib/deduplication.lua:93
@@ -5230,17 +5246,17 @@ local value_214 = (not id_59); -- lib/deduplication.lua:106
 if not value_214 then
 local value_215 = nil;
 repeat
-local key_154 = (q_115.base .. id_59);
-local reply_103 = redis_pcall_1('HLEN', key_154); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
+local key_155 = (q_115.base .. id_59);
+local reply_104 = redis_pcall_1('HLEN', key_155); -- lib/notices.lua:25
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
 do
-local value_216 = (firstFault_1 or (key_154 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+local value_216 = (firstFault_1 or (key_155 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
 firstFault_1 = value_216;
 end;
 value_215 = nil;
 break;
 end;
-value_215 = reply_103;
+value_215 = reply_104;
 break;
 until true;
 value_214 = (value_215 ~= 0); -- lib/deduplication.lua:106
@@ -5260,21 +5276,21 @@ return ;
 end;
 end;
 deduplication_1.release = function(q_116, id_60, deid_3) -- lib/deduplication.lua:120
-local key_155 = (q_116.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+local key_156 = (q_116.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_116.base .. ('dn:' .. deid_3));
 do
 local value_217 = nil;
 repeat
-local reply_104 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
+local reply_105 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
 do
-local value_218 = (firstFault_1 or (parked_3 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
+local value_218 = (firstFault_1 or (parked_3 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
 firstFault_1 = value_218;
 end;
 value_217 = nil;
 break;
 end;
-value_217 = reply_104;
+value_217 = reply_105;
 break;
 until true;
 if (value_217 == 1) then -- lib/deduplication.lua:122
@@ -5283,24 +5299,24 @@ else
 do
 local value_219 = nil;
 repeat
-local reply_105 = redis_pcall_1('GET', key_155); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local reply_106 = redis_pcall_1('GET', key_156); -- lib/notices.lua:25
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
 do
-local value_220 = (firstFault_1 or (key_155 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+local value_220 = (firstFault_1 or (key_156 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
 firstFault_1 = value_220;
 end;
 value_219 = nil;
 break;
 end;
-value_219 = reply_105;
+value_219 = reply_106;
 break;
 until true;
 local value_221 = (value_219 == id_60); -- lib/deduplication.lua:124
 if value_221 then
-value_221 = (redis_call_1('PTTL', key_155) == (-1));
+value_221 = (redis_call_1('PTTL', key_156) == (-1));
 end;
 if value_221 then
-redis_call_1('DEL', key_155); -- lib/deduplication.lua:125
+redis_call_1('DEL', key_156); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -5325,19 +5341,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_156) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_157) -- lib/hashes.lua:5
 do
-return (key_156 .. ':processed'), (key_156 .. ':failed'), (key_156 .. ':dependencies'), (key_156 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_157 .. ':processed'), (key_157 .. ':failed'), (key_157 .. ':dependencies'), (key_157 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_157) -- lib/hashes.lua:10
+hashes_2.parts = function(key_158) -- lib/hashes.lua:10
 do
-return (key_157 .. ':logs'), hashes_2.childRecords(key_157); -- lib/hashes.lua:11
+return (key_158 .. ':logs'), hashes_2.childRecords(key_158); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_158) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_158)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_158)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_159) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_159)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_159)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -5436,8 +5452,8 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_159) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_159, hashes_3.parts(key_159)); -- lib/removal.lua:7
+removal_1.delete = function(key_160) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_160, hashes_3.parts(key_160)); -- lib/removal.lua:7
 do
 return ;
 end;
@@ -5456,20 +5472,20 @@ do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_160 = (q_119.base .. id_63); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_160, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_161 = (q_119.base .. id_63); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_161, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_119, key_160, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_119, key_161, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_160, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_161, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_119, key_160, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_119, key_161, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
@@ -5497,11 +5513,11 @@ end;
 end;
 end;
 repeat
-local key_161 = q_120.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_161, '*', 'event', 'removed', 'jobId', id_64, 'prev', value_228); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local key_162 = q_120.events; -- lib/queue.lua:158
+local reply_107 = redis_pcall_1('XADD', key_162, '*', 'event', 'removed', 'jobId', id_64, 'prev', value_228); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_229 = (firstFault_1 or (key_161 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+local value_229 = (firstFault_1 or (key_162 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
 firstFault_1 = value_229;
 end;
 do
@@ -5538,13 +5554,13 @@ do
 local value_230 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
 if value_230 then
 do
-local key_162 = (q_122.base .. 'repeat');
+local key_163 = (q_122.base .. 'repeat');
 local value_231 = stored_14[1];
-local reply_107 = redis_pcall_1('ZSCORE', key_162, value_231); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+local reply_108 = redis_pcall_1('ZSCORE', key_163, value_231); -- lib/queue.lua:94
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
+error((key_163 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
 end;
-value_230 = reply_107;
+value_230 = reply_108;
 end;
 end;
 score_10 = value_230;
@@ -5574,21 +5590,21 @@ return (redis_pcall_1('HGET', (q_123.base .. ('dn:' .. deid_6)), 'jid') == id_67
 end;
 end;
 parking_1.remember = function(q_124, id_68, deid_7) -- lib/parking.lua:13
-local key_163 = nil;
-key_163 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+local key_164 = nil;
+key_164 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_232 = nil;
 repeat
-local reply_108 = redis_pcall_1('HSET', key_163, id_68, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
+local reply_109 = redis_pcall_1('HSET', key_164, id_68, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
 do
-local value_233 = (firstFault_1 or (key_163 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+local value_233 = (firstFault_1 or (key_164 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
 firstFault_1 = value_233;
 end;
 value_232 = nil;
 break;
 end;
-value_232 = reply_108;
+value_232 = reply_109;
 break;
 until true;
 if (not value_232) then -- lib/parking.lua:15
@@ -5597,11 +5613,11 @@ return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_163, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_163, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_164, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_164, '2'); -- lib/parking.lua:20
 for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_124, sample_2[i_58], redis_call_1('HGET', key_163, sample_2[i_58]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_163, sample_2[i_58]); -- lib/parking.lua:23
+if (not isParked_1(q_124, sample_2[i_58], redis_call_1('HGET', key_164, sample_2[i_58]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_164, sample_2[i_58]); -- lib/parking.lua:23
 end;
 end;
 do
@@ -5638,13 +5654,13 @@ end;
 jobs_6.nextId = function(q_127, expected_1, size_6) -- lib/jobs.lua:15
 if (q_127.lastId == q_127.lastReserved) then -- lib/jobs.lua:16
 do
-local key_164 = (q_127.base .. 'id'); -- lib/jobs.lua:17
+local key_165 = (q_127.base .. 'id'); -- lib/jobs.lua:17
 local value_235 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_109 = redis_pcall_1('INCRBY', key_164, value_235); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+local reply_110 = redis_pcall_1('INCRBY', key_165, value_235); -- lib/queue.lua:94
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
+error((key_165 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
-q_127.lastReserved = reply_109; -- lib/jobs.lua:17
+q_127.lastReserved = reply_110; -- lib/jobs.lua:17
 end;
 q_127.lastId = (q_127.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -5675,15 +5691,15 @@ do
 return ((jobs_6.isAutomaticId(id_71) and string.format('%d', jobs_6.nextId(q_128, 1))) or id_71); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_165, history_1)
+local function restoreHistory_1(key_166, history_1)
 do
 local values_13 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_28 = 0;
 local n_38 = (#values_13); -- lib/queue.lua:164
 for i_59 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_59 + 999) < n_38) and (i_59 + 999)) or n_38); -- lib/queue.lua:166
-if key_165 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HSET', key_165, unpack(values_13, i_59, last_33))); -- lib/queue.lua:168
+if key_166 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('HSET', key_166, unpack(values_13, i_59, last_33))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_13, i_59, last_33))); -- lib/queue.lua:170
 end;
@@ -5693,14 +5709,14 @@ local value_236 = sum_28;
 end;
 end;
 do
-local key_166 = (key_165 .. ':logs'); -- lib/jobs.lua:40
+local key_167 = (key_166 .. ':logs'); -- lib/jobs.lua:40
 local values_14 = (history_1.log or {  });
 local sum_29 = 0;
 local n_39 = (#values_14); -- lib/queue.lua:164
 for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_166 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('RPUSH', key_166, unpack(values_14, i_60, last_34))); -- lib/queue.lua:168
+if key_167 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('RPUSH', key_167, unpack(values_14, i_60, last_34))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_14, i_60, last_34))); -- lib/queue.lua:170
 end;
@@ -5766,9 +5782,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_110 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+local reply_111 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5777,19 +5793,19 @@ q_129.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_167 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_111 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_168 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_112 = redis_pcall_1('STRLEN', key_168); -- lib/queue.lua:94
+local key_168 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_112 = redis_pcall_1('ZCARD', key_168); -- lib/queue.lua:94
 if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
 error((key_168 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_169 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_113 = redis_pcall_1('STRLEN', key_169); -- lib/queue.lua:94
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
+error((key_169 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5856,11 +5872,11 @@ end;
 end;
 end;
 repeat
-local key_169 = q_130.events; -- lib/queue.lua:158
-local reply_113 = redis_pcall_1('XADD', key_169, '*', 'event', 'added', 'jobId', value_244, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
+local key_170 = q_130.events; -- lib/queue.lua:158
+local reply_114 = redis_pcall_1('XADD', key_170, '*', 'event', 'added', 'jobId', value_244, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
 do
-local value_245 = (firstFault_1 or (key_169 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+local value_245 = (firstFault_1 or (key_170 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
 firstFault_1 = value_245;
 end;
 do
@@ -5904,9 +5920,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_114 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local reply_115 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5915,19 +5931,19 @@ q_130.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_4 ~= 0) and (not q_130.canRank)) then -- lib/ready.lua:52
 do
-local key_170 = (q_130.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_115 = redis_pcall_1('ZCARD', key_170); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_171 = (q_130.base .. 'pc'); -- lib/ready.lua:54
-local reply_116 = redis_pcall_1('STRLEN', key_171); -- lib/queue.lua:94
+local key_171 = (q_130.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_116 = redis_pcall_1('ZCARD', key_171); -- lib/queue.lua:94
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
 error((key_171 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_172 = (q_130.base .. 'pc'); -- lib/ready.lua:54
+local reply_117 = redis_pcall_1('STRLEN', key_172); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((key_172 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5998,11 +6014,11 @@ end;
 end;
 end;
 repeat
-local key_172 = q_130.events; -- lib/queue.lua:158
-local reply_117 = redis_pcall_1('XADD', key_172, '*', 'event', 'waiting', 'jobId', id_73); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
+local key_173 = q_130.events; -- lib/queue.lua:158
+local reply_118 = redis_pcall_1('XADD', key_173, '*', 'event', 'waiting', 'jobId', id_73); -- lib/notices.lua:25
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
 do
-local value_247 = (firstFault_1 or (key_172 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+local value_247 = (firstFault_1 or (key_173 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
 firstFault_1 = value_247;
 end;
 do
@@ -6044,14 +6060,14 @@ end;
 local how_3 = {  }; -- scripts/requeue.lua:9
 local function runAgain_1(q_131, id_74)
 repeat
-local key_173 = (q_131.base .. id_74); -- lib/rerun.lua:23
+local key_174 = (q_131.base .. id_74); -- lib/rerun.lua:23
 local stored_15 = nil;
 do
-local reply_118 = redis_pcall_1('HMGET', key_173, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local reply_119 = redis_pcall_1('HMGET', key_174, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_174 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
-stored_15 = reply_118;
+stored_15 = reply_119;
 end;
 local priority_12 = nil;
 repeat
@@ -6094,9 +6110,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_119 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_120 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6105,19 +6121,19 @@ q_131.readyList = list_11; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_174 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_120 = redis_pcall_1('ZCARD', key_174); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_175 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_121 = redis_pcall_1('STRLEN', key_175); -- lib/queue.lua:94
+local key_175 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_121 = redis_pcall_1('ZCARD', key_175); -- lib/queue.lua:94
 if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
 error((key_175 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_176 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_122 = redis_pcall_1('STRLEN', key_176); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_176 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6187,11 +6203,11 @@ end;
 end;
 end;
 repeat
-local key_176 = q_131.events; -- lib/queue.lua:158
-local reply_122 = redis_pcall_1('XADD', key_176, '*', 'event', 'waiting', 'jobId', id_74, 'prev', from_5); -- lib/notices.lua:25
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
+local key_177 = q_131.events; -- lib/queue.lua:158
+local reply_123 = redis_pcall_1('XADD', key_177, '*', 'event', 'waiting', 'jobId', id_74, 'prev', from_5); -- lib/notices.lua:25
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
 do
-local value_254 = (firstFault_1 or (key_176 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
+local value_254 = (firstFault_1 or (key_177 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
 firstFault_1 = value_254;
 end;
 do
@@ -6218,11 +6234,11 @@ end;
 end;
 end;
 repeat
-local key_177 = q_131.events; -- lib/queue.lua:158
-local reply_123 = redis_pcall_1('XADD', key_177, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
+local key_178 = q_131.events; -- lib/queue.lua:158
+local reply_124 = redis_pcall_1('XADD', key_178, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
 do
-local value_255 = (firstFault_1 or (key_177 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
+local value_255 = (firstFault_1 or (key_178 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
 firstFault_1 = value_255;
 end;
 do
@@ -6242,7 +6258,7 @@ do
 end;
 break;
 end;
-local waits_1 = ((not how_3.childless) and lazy_1.parents.mustWait(q_131, key_173)); -- lib/rerun.lua:31
+local waits_1 = ((not how_3.childless) and lazy_1.parents.mustWait(q_131, key_174)); -- lib/rerun.lua:31
 do
 if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
 local list_12 = nil;
@@ -6266,9 +6282,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_124 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local reply_125 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6277,19 +6293,19 @@ q_131.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_178 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_125 = redis_pcall_1('ZCARD', key_178); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_179 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_126 = redis_pcall_1('STRLEN', key_179); -- lib/queue.lua:94
+local key_179 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_126 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
 if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
 error((key_179 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_180 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_127 = redis_pcall_1('STRLEN', key_180); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6301,14 +6317,14 @@ do
 end;
 end;
 if parentKey_17 then -- lib/rerun.lua:33
-lazy_1.children.reopen(q_131, key_173, parentKey_17); -- lib/rerun.lua:34
+lazy_1.children.reopen(q_131, key_174, parentKey_17); -- lib/rerun.lua:34
 how_3.childless = false; -- lib/rerun.lua:36
 end;
-redis_call_1('HDEL', key_173, 'finishedOn', 'processedOn', (((from_5 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
+redis_call_1('HDEL', key_174, 'finishedOn', 'processedOn', (((from_5 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
 if how_3.reset then -- lib/rerun.lua:41
 do
 local fields_2 = { 'atm', 'ats', 'attemptsMade' }; -- lib/rerun.lua:8
-for __15, field_3 in ipairs(redis_call_1('HKEYS', key_173)) do -- lib/rerun.lua:9
+for __15, field_3 in ipairs(redis_call_1('HKEYS', key_174)) do -- lib/rerun.lua:9
 if (string.sub(field_3, 1, (#'step:')) == 'step:') then -- lib/rerun.lua:10
 fields_2[((#fields_2) + 1)] = field_3; -- lib/rerun.lua:11
 end;
@@ -6318,8 +6334,8 @@ local sum_30 = 0;
 local n_40 = (#fields_2); -- lib/queue.lua:164
 for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
-if key_173 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HDEL', key_173, unpack(fields_2, i_62, last_35))); -- lib/queue.lua:168
+if key_174 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HDEL', key_174, unpack(fields_2, i_62, last_35))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('HDEL', unpack(fields_2, i_62, last_35))); -- lib/queue.lua:170
 end;
@@ -6360,9 +6376,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_127 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local reply_128 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6371,19 +6387,19 @@ q_131.readyList = list_13; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_180 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_128 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_181 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_129 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
+local key_181 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_129 = redis_pcall_1('ZCARD', key_181); -- lib/queue.lua:94
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
 error((key_181 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_182 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_130 = redis_pcall_1('STRLEN', key_182); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((key_182 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6420,9 +6436,9 @@ list_14 = paused_14;
 break;
 until true;
 do
-local reply_130 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+local reply_131 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((list_14 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6431,19 +6447,19 @@ q_131.readyList = list_14; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_182 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_131 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_183 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_132 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
+local key_183 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_132 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
 if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
 error((key_183 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_184 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_133 = redis_pcall_1('STRLEN', key_184); -- lib/queue.lua:94
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
+error((key_184 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6515,11 +6531,11 @@ end;
 end;
 end;
 repeat
-local key_184 = q_131.events; -- lib/queue.lua:158
-local reply_133 = redis_pcall_1('XADD', key_184, '*', 'event', 'waiting', 'jobId', id_74, 'prev', from_5); -- lib/notices.lua:25
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
+local key_185 = q_131.events; -- lib/queue.lua:158
+local reply_134 = redis_pcall_1('XADD', key_185, '*', 'event', 'waiting', 'jobId', id_74, 'prev', from_5); -- lib/notices.lua:25
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
 do
-local value_258 = (firstFault_1 or (key_184 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
+local value_258 = (firstFault_1 or (key_185 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
 firstFault_1 = value_258;
 end;
 do
@@ -6546,11 +6562,11 @@ end;
 end;
 end;
 repeat
-local key_185 = q_131.events; -- lib/queue.lua:158
-local reply_134 = redis_pcall_1('XADD', key_185, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
+local key_186 = q_131.events; -- lib/queue.lua:158
+local reply_135 = redis_pcall_1('XADD', key_186, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_259 = (firstFault_1 or (key_185 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
+local value_259 = (firstFault_1 or (key_186 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
 firstFault_1 = value_259;
 end;
 do
@@ -6580,7 +6596,7 @@ end;
 end;
 do
 local function body_1(q_132)
-local key_186 = (q_132.base .. from_5); -- scripts/requeue.lua:25
+local key_187 = (q_132.base .. from_5); -- scripts/requeue.lua:25
 local first_7 = tonumber(skip_3);
 local ids_26 = nil;
 do
@@ -6593,17 +6609,17 @@ do
 local value_261 = math.min; -- lib/sets.lua:28
 local value_262 = (first_7 + count_13);
 do
-local reply_135 = redis_pcall_1('ZCOUNT', key_186, '-inf', highest_2); -- lib/queue.lua:94
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
+local reply_136 = redis_pcall_1('ZCOUNT', key_187, '-inf', highest_2); -- lib/queue.lua:94
+if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
+error((key_187 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
 end;
-value_260 = value_261(value_262, reply_135); -- lib/sets.lua:28
+value_260 = value_261(value_262, reply_136); -- lib/sets.lua:28
 end;
 end;
 last_36 = (value_260 - 1);
 end;
 do
-local value_263 = (((last_36 >= first_7) and redis_call_1('ZRANGE', key_186, first_7, last_36)) or {  }); -- lib/sets.lua:29
+local value_263 = (((last_36 >= first_7) and redis_call_1('ZRANGE', key_187, first_7, last_36)) or {  }); -- lib/sets.lua:29
 ids_26 = value_263;
 end;
 end;
@@ -6664,8 +6680,8 @@ local sum_32 = 0;
 local n_42 = (#moved_3); -- lib/queue.lua:164
 for i_66 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_66 + 999) < n_42) and (i_66 + 999)) or n_42); -- lib/queue.lua:166
-if key_186 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZREM', key_186, unpack(moved_3, i_66, last_38))); -- lib/queue.lua:168
+if key_187 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('ZREM', key_187, unpack(moved_3, i_66, last_38))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('ZREM', unpack(moved_3, i_66, last_38))); -- lib/queue.lua:170
 end;
@@ -6676,7 +6692,7 @@ end;
 end;
 else
 if ((#ids_26) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_186, first_7, ((first_7 + (#ids_26)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_187, first_7, ((first_7 + (#ids_26)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
@@ -6761,20 +6777,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_136, answer_2 = nil;
+local reply_137, answer_2 = nil;
 do
-local done_8, reply_137 = pcall_1(body_1, q_133); -- lib/call.lua:76
-local value_285 = (done_8 and reply_137); -- lib/call.lua:77
+local done_8, reply_138 = pcall_1(body_1, q_133); -- lib/call.lua:76
+local value_285 = (done_8 and reply_138); -- lib/call.lua:77
 if not value_285 then
 do
-local text_19 = (((type_1(reply_137) == 'table') and reply_137.err) or reply_137); -- lib/notices.lua:9
+local text_19 = (((type_1(reply_138) == 'table') and reply_138.err) or reply_138); -- lib/notices.lua:9
 text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
 value_285 = { 'error', (string.gsub(text_19, 'user_script:', ('user_script(' .. ('requeue' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
 local value_286, value_287 = value_285;
-reply_136, answer_2 = value_286, value_287;
+reply_137, answer_2 = value_286, value_287;
 end;
 end;
 do
@@ -6786,17 +6802,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_136))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_137))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_136; -- scripts/requeue.lua:24
+return reply_137; -- scripts/requeue.lua:24
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_68 = 1, (#reply_136) do -- lib/notices.lua:39
-whole_2[(i_68 + 3)] = reply_136[i_68]; -- lib/notices.lua:40
+for i_68 = 1, (#reply_137) do -- lib/notices.lua:39
+whole_2[(i_68 + 3)] = reply_137[i_68]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/requeue.lua:24

@@ -5651,22 +5651,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_66) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_66)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_126, key_159, id_67) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_159)) and placeNearby_1(id_67)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_159, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
 local reply_109 = redis_pcall_1('LLEN', key_159); -- lib/queue.lua:94
@@ -5675,25 +5660,29 @@ error((key_159 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
 length_4 = reply_109;
 end;
-if (length_4 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_4); -- lib/backlog.lua:106
-do
-return ((length_4 > 0) and redis_call_1('LPOS', key_159, id_67)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_4 = redis_call_1('LLEN', key_159); -- lib/backlog.lua:110
-if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_126, key_159, length_4, id_67); -- lib/backlog.lua:112
-end;
-if ((length_4 > 0) and (not placeNearby_1(id_67))) then -- lib/backlog.lua:114
-search_1(q_126, key_159, length_4, id_67); -- lib/backlog.lua:115
+if (length_4 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_159, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_67); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__14, key_160, id_68) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_66) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_66)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_126, key_160, id_67) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_160)) and placeNearby_1(id_67)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_5 = nil;
 do
 local reply_110 = redis_pcall_1('LLEN', key_160); -- lib/queue.lua:94
@@ -5702,15 +5691,42 @@ error((key_160 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_110;
 end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_160, id_68))); -- lib/backlog.lua:123
+return ((length_5 > 0) and redis_call_1('LPOS', key_160, id_67)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_127, key_161, id_69) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_161)) and placeNearby_1(id_69)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_161, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_160); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_126, key_160, length_5, id_67); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_67))) then -- lib/backlog.lua:123
+search_1(q_126, key_160, length_5, id_67); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_67); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__14, key_161, id_68) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_111 = redis_pcall_1('LLEN', key_161); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_161 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_111;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_161, id_68))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_127, key_162, id_69) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_162)) and placeNearby_1(id_69)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_162, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_127[purge_1]) then -- lib/queue.lua:120
 q_127[purge_1] = true; -- lib/queue.lua:121
@@ -5721,25 +5737,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_161, '-1', id_69); -- lib/backlog.lua:134
+redis_call_1('LREM', key_162, '-1', id_69); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_162, indexes_1) -- lib/backlog.lua:139
-for i_53 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_162, indexes_1[i_53], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_163, indexes_1) -- lib/backlog.lua:148
+for i_53 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_163, indexes_1[i_53], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_162, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_163, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -5764,20 +5780,20 @@ completedAge_2, failedAge_2 = value_237, value_238;
 end;
 end;
 local function recover_1(q_128, id_70)
-local key_163 = (q_128.base .. id_70); -- scripts/stalls.lua:26
-if (redis_pcall_1('HEXISTS', key_163, 'data') ~= 1) then -- scripts/stalls.lua:27
+local key_164 = (q_128.base .. id_70); -- scripts/stalls.lua:26
+if (redis_pcall_1('HEXISTS', key_164, 'data') ~= 1) then -- scripts/stalls.lua:27
 do
 return 'vanished'; -- scripts/stalls.lua:28
 end;
 end;
-local stalls_1 = (tonumber((string.match((redis_call_1('HGET', key_163, 'stc') or ''), '^%d+') or '0')) + 1); -- scripts/stalls.lua:30
+local stalls_1 = (tonumber((string.match((redis_call_1('HGET', key_164, 'stc') or ''), '^%d+') or '0')) + 1); -- scripts/stalls.lua:30
 local fails_1 = nil;
 do
 local value_239 = (stalls_1 > tonumber(maxStalls_1)); -- scripts/stalls.lua:31
 if value_239 then
 local value_240 = nil;
 do
-local scheduler_1 = redis_call_1('HGET', key_163, 'rjk'); -- scripts/stalls.lua:20
+local scheduler_1 = redis_call_1('HGET', key_164, 'rjk'); -- scripts/stalls.lua:20
 do
 local value_241 = (scheduler_1 and (redis_call_1('ZSCORE', (q_128.base .. 'repeat'), scheduler_1) or (redis_call_1('EXISTS', (q_128.base .. ('repeat:' .. scheduler_1))) == 1))); -- scripts/stalls.lua:21
 value_240 = value_241;
@@ -5811,9 +5827,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_111 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+local reply_112 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5822,19 +5838,19 @@ q_128.readyList = list_11; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_128.canRank)) then -- lib/ready.lua:52
 do
-local key_164 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_112 = redis_pcall_1('ZCARD', key_164); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_165 = (q_128.base .. 'pc'); -- lib/ready.lua:54
-local reply_113 = redis_pcall_1('STRLEN', key_165); -- lib/queue.lua:94
+local key_165 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_113 = redis_pcall_1('ZCARD', key_165); -- lib/queue.lua:94
 if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
 error((key_165 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_166 = (q_128.base .. 'pc'); -- lib/ready.lua:54
+local reply_114 = redis_pcall_1('STRLEN', key_166); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_166 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5871,9 +5887,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_114 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local reply_115 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5882,19 +5898,19 @@ q_128.readyList = list_12; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_128.canRank)) then -- lib/ready.lua:52
 do
-local key_166 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_115 = redis_pcall_1('ZCARD', key_166); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_167 = (q_128.base .. 'pc'); -- lib/ready.lua:54
-local reply_116 = redis_pcall_1('STRLEN', key_167); -- lib/queue.lua:94
+local key_167 = (q_128.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_116 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
 error((key_167 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_168 = (q_128.base .. 'pc'); -- lib/ready.lua:54
+local reply_117 = redis_pcall_1('STRLEN', key_168); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((key_168 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5958,11 +5974,11 @@ end;
 end;
 end;
 repeat
-local key_168 = q_128.events; -- lib/queue.lua:158
-local reply_117 = redis_pcall_1('XADD', key_168, '*', 'event', 'waiting', 'jobId', id_70, 'prev', 'active'); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
+local key_169 = q_128.events; -- lib/queue.lua:158
+local reply_118 = redis_pcall_1('XADD', key_169, '*', 'event', 'waiting', 'jobId', id_70, 'prev', 'active'); -- lib/notices.lua:25
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
 do
-local value_243 = (firstFault_1 or (key_168 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+local value_243 = (firstFault_1 or (key_169 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
 firstFault_1 = value_243;
 end;
 do
@@ -5981,7 +5997,7 @@ do
 end;
 end;
 if fails_1 then -- scripts/stalls.lua:33
-redis_call_1('HSETNX', key_163, 'defa', 'job stalled more than allowable limit'); -- scripts/stalls.lua:34
+redis_call_1('HSETNX', key_164, 'defa', 'job stalled more than allowable limit'); -- scripts/stalls.lua:34
 end;
 do
 if (not q_128.events) then -- lib/queue.lua:154
@@ -5997,11 +6013,11 @@ end;
 end;
 end;
 repeat
-local key_169 = q_128.events; -- lib/queue.lua:158
-local reply_118 = redis_pcall_1('XADD', key_169, '*', 'event', 'stalled', 'jobId', id_70); -- lib/notices.lua:25
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
+local key_170 = q_128.events; -- lib/queue.lua:158
+local reply_119 = redis_pcall_1('XADD', key_170, '*', 'event', 'stalled', 'jobId', id_70); -- lib/notices.lua:25
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
 do
-local value_244 = (firstFault_1 or (key_169 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
+local value_244 = (firstFault_1 or (key_170 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
 firstFault_1 = value_244;
 end;
 do
@@ -6019,30 +6035,30 @@ end;
 end;
 do
 local function body_1(q_129)
-local reply_119 = { 'done', '' }; -- scripts/stalls.lua:59
+local reply_120 = { 'done', '' }; -- scripts/stalls.lua:59
 local suspects_1 = (q_129.base .. 'stalled');
 if (groupRules_1 ~= '') then -- scripts/stalls.lua:60
 lazy_1.groups.declare(q_129, groupRules_1, lazy_1.numbers.format((3 * intervalMs_1))); -- scripts/stalls.lua:61
 end;
 if ((continuing_1 ~= '1') and (not redis_call_1('SET', (q_129.base .. 'stalled-check'), clock_text_1, 'PX', intervalMs_1, 'NX'))) then -- scripts/stalls.lua:63
 do
-local key_170 = (q_129.base .. 'stalled-check'); -- scripts/stalls.lua:65
-local reply_120 = redis_pcall_1('STRLEN', key_170); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-return reply_119; -- scripts/stalls.lua:66
-end;
-end;
-do
-local key_171 = (q_129.base .. 'active'); -- scripts/stalls.lua:68
-local reply_121 = redis_pcall_1('LLEN', key_171); -- lib/queue.lua:94
+local key_171 = (q_129.base .. 'stalled-check'); -- scripts/stalls.lua:65
+local reply_121 = redis_pcall_1('STRLEN', key_171); -- lib/queue.lua:94
 if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
 error((key_171 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+return reply_120; -- scripts/stalls.lua:66
+end;
+end;
+do
+local key_172 = (q_129.base .. 'active'); -- scripts/stalls.lua:68
+local reply_122 = redis_pcall_1('LLEN', key_172); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_172 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6052,17 +6068,17 @@ local hasStalled_1 = nil;
 do
 local value_245 = nil;
 repeat
-local key_172 = (q_129.base .. (id_71 .. ':lock')); -- scripts/stalls.lua:70
-local reply_122 = redis_pcall_1('GET', key_172); -- lib/notices.lua:25
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
+local key_173 = (q_129.base .. (id_71 .. ':lock')); -- scripts/stalls.lua:70
+local reply_123 = redis_pcall_1('GET', key_173); -- lib/notices.lua:25
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
 do
-local value_246 = (firstFault_1 or (key_172 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
+local value_246 = (firstFault_1 or (key_173 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
 firstFault_1 = value_246;
 end;
 value_245 = nil;
 break;
 end;
-value_245 = reply_122;
+value_245 = reply_123;
 break;
 until true;
 local value_247 = (value_245 == false); -- scripts/stalls.lua:70
@@ -6070,7 +6086,7 @@ if value_247 then
 local value_248 = nil;
 repeat
 local ids_22 = { id_71 };
-local key_173 = (q_129.base .. 'active'); -- lib/active.lua:115
+local key_174 = (q_129.base .. 'active'); -- lib/active.lua:115
 local count_12 = (#ids_22);
 local absent_2 = nil;
 if (count_12 == 0) then -- lib/active.lua:116
@@ -6085,11 +6101,11 @@ do
 local tail_2 = nil;
 do
 local value_250 = string.format('%d', (-(#ids_22))); -- lib/active.lua:77
-local reply_123 = redis_pcall_1('LRANGE', key_173, value_250, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local reply_124 = redis_pcall_1('LRANGE', key_174, value_250, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((key_174 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
-tail_2 = reply_123;
+tail_2 = reply_124;
 end;
 local size_4 = (#tail_2); -- lib/active.lua:78
 local found_6 = 0;
@@ -6107,7 +6123,7 @@ end;
 end;
 end;
 if (cut_2 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_173, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_174, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:88
 end;
 if (cut_2 > trimmed_4) then -- lib/active.lua:90
 local newest_3 = trimmed_4;
@@ -6115,7 +6131,7 @@ for i_54 = ((size_4 - cut_2) + 1), size_4 do -- lib/active.lua:93
 if (tail_2[i_54] == ids_22[newest_3]) then -- lib/active.lua:94
 newest_3 = (newest_3 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_173, tail_2[i_54]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_174, tail_2[i_54]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -6133,11 +6149,11 @@ do
 local value_254 = nil;
 do
 local value_255 = ids_22[i_55]; -- lib/active.lua:121
-local reply_124 = redis_pcall_1('LREM', key_173, '-1', value_255); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local reply_125 = redis_pcall_1('LREM', key_174, '-1', value_255); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((key_174 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
-value_254 = reply_124;
+value_254 = reply_125;
 end;
 if (value_254 == 0) then -- lib/active.lua:121
 do
@@ -6186,7 +6202,7 @@ if done_7 then -- scripts/stalls.lua:74
 do
 local values_14 = { id_71, outcome_2 }; -- scripts/stalls.lua:75
 for i_58 = 1, (#values_14) do -- lib/call.lua:36
-reply_119[((#reply_119) + 1)] = values_14[i_58]; -- lib/call.lua:37
+reply_120[((#reply_120) + 1)] = values_14[i_58]; -- lib/call.lua:37
 end;
 do
 end;
@@ -6248,31 +6264,31 @@ end;
 value_260 = value_261;
 end;
 if value_260 then -- scripts/stalls.lua:82
-reply_119[1] = 'more'; -- scripts/stalls.lua:83
+reply_120[1] = 'more'; -- scripts/stalls.lua:83
 else
 repeat
 if (q_129.groups and lazy_1.groups.isServed(q_129)) then -- scripts/stalls.lua:42
-reply_119[2] = 'tend'; -- scripts/stalls.lua:85
+reply_120[2] = 'tend'; -- scripts/stalls.lua:85
 break;
 end;
 local filed_4 = nil;
 repeat
-local key_174 = (q_129.base .. 'delayed'); -- scripts/stalls.lua:45
-local reply_125 = redis_pcall_1('ZCOUNT', key_174, '1e21', '+inf'); -- lib/notices.lua:25
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/notices.lua:26
+local key_175 = (q_129.base .. 'delayed'); -- scripts/stalls.lua:45
+local reply_126 = redis_pcall_1('ZCOUNT', key_175, '1e21', '+inf'); -- lib/notices.lua:25
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
 do
-local value_264 = (firstFault_1 or (key_174 .. (': ' .. reply_125.err))); -- lib/notices.lua:27
+local value_264 = (firstFault_1 or (key_175 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
 firstFault_1 = value_264;
 end;
 filed_4 = nil;
 break;
 end;
-filed_4 = reply_125;
+filed_4 = reply_126;
 break;
 until true;
 do
 local value_265 = (((q_129.groups or (filed_4 and (filed_4 > 0))) and 'off') or ''); -- scripts/stalls.lua:46
-reply_119[2] = value_265; -- scripts/stalls.lua:85
+reply_120[2] = value_265; -- scripts/stalls.lua:85
 end;
 break;
 until true;
@@ -6295,7 +6311,7 @@ end;
 end;
 end;
 do
-return reply_119; -- scripts/stalls.lua:88
+return reply_120; -- scripts/stalls.lua:88
 end;
 end;
 repeat
@@ -6371,20 +6387,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_126, answer_2 = nil;
+local reply_127, answer_2 = nil;
 do
-local done_9, reply_127 = pcall_1(body_1, q_130); -- lib/call.lua:76
-local value_279 = (done_9 and reply_127); -- lib/call.lua:77
+local done_9, reply_128 = pcall_1(body_1, q_130); -- lib/call.lua:76
+local value_279 = (done_9 and reply_128); -- lib/call.lua:77
 if not value_279 then
 do
-local text_20 = (((type_1(reply_127) == 'table') and reply_127.err) or reply_127); -- lib/notices.lua:9
+local text_20 = (((type_1(reply_128) == 'table') and reply_128.err) or reply_128); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
 value_279 = { 'error', (string.gsub(text_20, 'user_script:', ('user_script(' .. ('stalls' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
 local value_280, value_281 = value_279;
-reply_126, answer_2 = value_280, value_281;
+reply_127, answer_2 = value_280, value_281;
 end;
 end;
 do
@@ -6396,17 +6412,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_126))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_127))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_126; -- scripts/stalls.lua:58
+return reply_127; -- scripts/stalls.lua:58
 end;
 break;
 end;
 local whole_1 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_61 = 1, (#reply_126) do -- lib/notices.lua:39
-whole_1[(i_61 + 3)] = reply_126[i_61]; -- lib/notices.lua:40
+for i_61 = 1, (#reply_127) do -- lib/notices.lua:39
+whole_1[(i_61 + 3)] = reply_127[i_61]; -- lib/notices.lua:40
 end;
 do
 return whole_1; -- scripts/stalls.lua:58

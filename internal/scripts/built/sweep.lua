@@ -5896,11 +5896,11 @@ redis_call_1(((isList_1 and 'LTRIM') or 'ZREMRANGEBYRANK'), key_162, '0', ((isLi
 else
 if isList_1 then -- scripts/sweep.lua:117
 do
-for i_58 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_162, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:141
+for i_58 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_162, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_162, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_162, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 end;

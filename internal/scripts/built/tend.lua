@@ -6004,22 +6004,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_33) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_33)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_54, key_222, id_34) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_222)) and placeNearby_1(id_34)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_222, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
 local reply_173 = redis_pcall_1('LLEN', key_222); -- lib/queue.lua:94
@@ -6028,25 +6013,29 @@ error((key_222 .. (': ' .. reply_173.err)), 0); -- lib/queue.lua:96
 end;
 length_4 = reply_173;
 end;
-if (length_4 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_4); -- lib/backlog.lua:106
-do
-return ((length_4 > 0) and redis_call_1('LPOS', key_222, id_34)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_4 = redis_call_1('LLEN', key_222); -- lib/backlog.lua:110
-if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_54, key_222, length_4, id_34); -- lib/backlog.lua:112
-end;
-if ((length_4 > 0) and (not placeNearby_1(id_34))) then -- lib/backlog.lua:114
-search_1(q_54, key_222, length_4, id_34); -- lib/backlog.lua:115
+if (length_4 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_222, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_34); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__7, key_223, id_35) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_33) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_33)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_54, key_223, id_34) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_223)) and placeNearby_1(id_34)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_5 = nil;
 do
 local reply_174 = redis_pcall_1('LLEN', key_223); -- lib/queue.lua:94
@@ -6055,15 +6044,42 @@ error((key_223 .. (': ' .. reply_174.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_174;
 end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_223, id_35))); -- lib/backlog.lua:123
+return ((length_5 > 0) and redis_call_1('LPOS', key_223, id_34)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_55, key_224, id_36) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_224)) and placeNearby_1(id_36)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_224, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_223); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_54, key_223, length_5, id_34); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_34))) then -- lib/backlog.lua:123
+search_1(q_54, key_223, length_5, id_34); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_34); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__7, key_224, id_35) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_175 = redis_pcall_1('LLEN', key_224); -- lib/queue.lua:94
+if ((type_1(reply_175) == 'table') and reply_175.err) then -- lib/queue.lua:95
+error((key_224 .. (': ' .. reply_175.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_175;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_224, id_35))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_55, key_225, id_36) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_225)) and placeNearby_1(id_36)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_225, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_55[purge_1]) then -- lib/queue.lua:120
 q_55[purge_1] = true; -- lib/queue.lua:121
@@ -6074,25 +6090,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_224, '-1', id_36); -- lib/backlog.lua:134
+redis_call_1('LREM', key_225, '-1', id_36); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_225, indexes_1) -- lib/backlog.lua:139
-for i_54 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_225, indexes_1[i_54], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_226, indexes_1) -- lib/backlog.lua:148
+for i_54 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_226, indexes_1[i_54], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_225, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_226, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -6105,13 +6121,13 @@ do
 return redis_call_1('LLEN', (q_56.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_57, id_37, key_226, claim_1, starts_1)
+local function lock_1(q_57, id_37, key_227, claim_1, starts_1)
 local count_6 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_226 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_227 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_226, 'processedOn', clock_text_1, 'ats', count_6); -- lib/active.lua:21
+redis_call_1('HSET', key_227, 'processedOn', clock_text_1, 'ats', count_6); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_226, 'processedOn', clock_text_1, 'ats', count_6, 'pb', claim_1.name); -- lib/active.lua:23
+redis_call_1('HSET', key_227, 'processedOn', clock_text_1, 'ats', count_6, 'pb', claim_1.name); -- lib/active.lua:23
 end;
 if q_57.groups then -- lib/active.lua:25
 do
@@ -6128,11 +6144,11 @@ end;
 end;
 end;
 repeat
-local key_227 = q_57.events; -- lib/queue.lua:158
-local reply_175 = redis_pcall_1('XADD', key_227, '*', 'event', 'active', 'jobId', id_37, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_175) == 'table') and reply_175.err) then -- lib/notices.lua:26
+local key_228 = q_57.events; -- lib/queue.lua:158
+local reply_176 = redis_pcall_1('XADD', key_228, '*', 'event', 'active', 'jobId', id_37, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_176) == 'table') and reply_176.err) then -- lib/notices.lua:26
 do
-local value_586 = (firstFault_1 or (key_227 .. (': ' .. reply_175.err))); -- lib/notices.lua:27
+local value_586 = (firstFault_1 or (key_228 .. (': ' .. reply_176.err))); -- lib/notices.lua:27
 firstFault_1 = value_586;
 end;
 do
@@ -6159,11 +6175,11 @@ end;
 end;
 end;
 repeat
-local key_228 = q_57.events; -- lib/queue.lua:158
-local reply_176 = redis_pcall_1('XADD', key_228, '*', 'event', 'active', 'jobId', id_37, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_176) == 'table') and reply_176.err) then -- lib/notices.lua:26
+local key_229 = q_57.events; -- lib/queue.lua:158
+local reply_177 = redis_pcall_1('XADD', key_229, '*', 'event', 'active', 'jobId', id_37, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_177) == 'table') and reply_177.err) then -- lib/notices.lua:26
 do
-local value_587 = (firstFault_1 or (key_228 .. (': ' .. reply_176.err))); -- lib/notices.lua:27
+local value_587 = (firstFault_1 or (key_229 .. (': ' .. reply_177.err))); -- lib/notices.lua:27
 firstFault_1 = value_587;
 end;
 do
@@ -6181,7 +6197,7 @@ return ;
 end;
 end;
 local function start_1(q_58, ids_10, claim_2)
-local reply_177 = claim_2.reply; -- lib/active.lua:36
+local reply_178 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
@@ -6198,16 +6214,16 @@ local used_1 = 0;
 while ((used_1 < (#ids_10)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
 local id_38 = ids_10[used_1]; -- lib/active.lua:40
-local key_229 = (q_58.base .. id_38); -- lib/active.lua:41
-local replyLength_1 = (#reply_177); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_177, id_38, key_229); -- lib/active.lua:43
+local key_230 = (q_58.base .. id_38); -- lib/active.lua:41
+local replyLength_1 = (#reply_178); -- lib/active.lua:42
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_178, id_38, key_230); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
 claimed_1[((#claimed_1) + 1)] = id_38; -- lib/active.lua:46
 else
 if (isReopened_1 and lazy_1.parents.holdBack(q_58, id_38)) then -- lib/active.lua:47
-series_1.retract(reply_177, replyLength_1); -- lib/active.lua:48
+series_1.retract(reply_178, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_58, id_38, key_229, claim_2, starts_2); -- lib/active.lua:50
+lock_1(q_58, id_38, key_230, claim_2, starts_2); -- lib/active.lua:50
 claimed_1[((#claimed_1) + 1)] = id_38; -- lib/active.lua:51
 started_1[((#started_1) + 1)] = id_38; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
@@ -6215,13 +6231,13 @@ end;
 end;
 end;
 do
-local key_230 = (q_58.base .. 'active'); -- lib/active.lua:56
+local key_231 = (q_58.base .. 'active'); -- lib/active.lua:56
 local sum_18 = 0;
 local n_27 = (#started_1); -- lib/queue.lua:164
 for i_55 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_55 + 999) < n_27) and (i_55 + 999)) or n_27); -- lib/queue.lua:166
-if key_230 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_230, unpack(started_1, i_55, last_22))); -- lib/queue.lua:168
+if key_231 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('LPUSH', key_231, unpack(started_1, i_55, last_22))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(started_1, i_55, last_22))); -- lib/queue.lua:170
 end;
@@ -6239,10 +6255,10 @@ end;
 active_1.claim = function(q_59, claim_3) -- lib/active.lua:64
 if (not q_59.isActiveSound) then -- lib/active.lua:65
 do
-local key_231 = (q_59.base .. 'active'); -- lib/active.lua:66
-local reply_178 = redis_pcall_1('LLEN', key_231); -- lib/queue.lua:94
-if ((type_1(reply_178) == 'table') and reply_178.err) then -- lib/queue.lua:95
-error((key_231 .. (': ' .. reply_178.err)), 0); -- lib/queue.lua:96
+local key_232 = (q_59.base .. 'active'); -- lib/active.lua:66
+local reply_179 = redis_pcall_1('LLEN', key_232); -- lib/queue.lua:94
+if ((type_1(reply_179) == 'table') and reply_179.err) then -- lib/queue.lua:95
+error((key_232 .. (': ' .. reply_179.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6257,14 +6273,14 @@ repeat
 do
 if q_59.unlisted then -- lib/ready.lua:70
 do
-local key_232 = q_59.readyList; -- lib/ready.lua:71
+local key_233 = q_59.readyList; -- lib/ready.lua:71
 local values_7 = q_59.unlisted;
 local sum_19 = 0;
 local n_28 = (#values_7); -- lib/queue.lua:164
 for i_56 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_56 + 999) < n_28) and (i_56 + 999)) or n_28); -- lib/queue.lua:166
-if key_232 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('LPUSH', key_232, unpack(values_7, i_56, last_23))); -- lib/queue.lua:168
+if key_233 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('LPUSH', key_233, unpack(values_7, i_56, last_23))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(values_7, i_56, last_23))); -- lib/queue.lua:170
 end;
@@ -6304,13 +6320,13 @@ end;
 end;
 end;
 do
-local key_233 = (q_59.base .. 'prioritized'); -- lib/ready.lua:65
+local key_234 = (q_59.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_20 = 0;
 local n_30 = (#entries_3); -- lib/queue.lua:164
 for i_58 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_58 + 999) < n_30) and (i_58 + 999)) or n_30); -- lib/queue.lua:166
-if key_233 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_233, unpack(entries_3, i_58, last_24))); -- lib/queue.lua:168
+if key_234 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZADD', key_234, unpack(entries_3, i_58, last_24))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZADD', unpack(entries_3, i_58, last_24))); -- lib/queue.lua:170
 end;
@@ -6371,15 +6387,15 @@ end;
 break;
 until true;
 end;
-local function trim_1(key_234, ids_12)
+local function trim_1(key_235, ids_12)
 local tail_1 = nil;
 do
 local value_596 = string.format('%d', (-(#ids_12))); -- lib/active.lua:77
-local reply_179 = redis_pcall_1('LRANGE', key_234, value_596, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_179) == 'table') and reply_179.err) then -- lib/queue.lua:95
-error((key_234 .. (': ' .. reply_179.err)), 0); -- lib/queue.lua:96
+local reply_180 = redis_pcall_1('LRANGE', key_235, value_596, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
+error((key_235 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_179;
+tail_1 = reply_180;
 end;
 local size_2 = (#tail_1); -- lib/active.lua:78
 local found_5 = 0;
@@ -6397,7 +6413,7 @@ end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_234, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_235, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
@@ -6405,7 +6421,7 @@ for i_60 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
 if (tail_1[i_60] == ids_12[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_234, tail_1[i_60]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_235, tail_1[i_60]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -6423,7 +6439,7 @@ return locks_1; -- lib/active.lua:109
 end;
 end;
 active_1.leave = function(q_61, ids_14, locks_2) -- lib/active.lua:114
-local key_235 = (q_61.base .. 'active'); -- lib/active.lua:115
+local key_236 = (q_61.base .. 'active'); -- lib/active.lua:115
 local count_8 = (#ids_14);
 local absent_1 = nil;
 if (count_8 == 0) then -- lib/active.lua:116
@@ -6431,17 +6447,17 @@ do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_8 > 3) and trim_1(key_235, ids_14)) or 0); -- lib/active.lua:119
+local trimmed_2 = (((count_8 > 3) and trim_1(key_236, ids_14)) or 0); -- lib/active.lua:119
 for i_62 = (trimmed_2 + 1), count_8 do -- lib/active.lua:120
 do
 local value_599 = nil;
 do
 local value_600 = ids_14[i_62]; -- lib/active.lua:121
-local reply_180 = redis_pcall_1('LREM', key_235, '-1', value_600); -- lib/queue.lua:94
-if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
-error((key_235 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
+local reply_181 = redis_pcall_1('LREM', key_236, '-1', value_600); -- lib/queue.lua:94
+if ((type_1(reply_181) == 'table') and reply_181.err) then -- lib/queue.lua:95
+error((key_236 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
 end;
-value_599 = reply_180;
+value_599 = reply_181;
 end;
 if (value_599 == 0) then -- lib/active.lua:121
 do
@@ -6487,10 +6503,10 @@ local parents_2 = {  }; -- lib/parents.lua:8
 parents_2.check = function(q_63) -- lib/parents.lua:11
 if (not q_63.canWait) then -- lib/parents.lua:12
 do
-local key_236 = (q_63.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_181 = redis_pcall_1('ZCARD', key_236); -- lib/queue.lua:94
-if ((type_1(reply_181) == 'table') and reply_181.err) then -- lib/queue.lua:95
-error((key_236 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
+local key_237 = (q_63.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_182 = redis_pcall_1('ZCARD', key_237); -- lib/queue.lua:94
+if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
+error((key_237 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6519,16 +6535,7 @@ local stem_32 = (prefix_32 .. ('::yoke:' .. (name_34 .. ':groups'))); -- lib/gro
 keys_44 = { ['stem'] = stem_32, ['states'] = stem_32, ['ring'] = (stem_32 .. ':ring'), ['timers'] = (stem_32 .. ':timers'), ['slots'] = (stem_32 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_237 = keys_44.states; -- lib/groups.lua:44
-local reply_182 = redis_pcall_1('HLEN', key_237); -- lib/queue.lua:94
-if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
-error((key_237 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_238 = keys_44.slots; -- lib/groups.lua:45
+local key_238 = keys_44.states; -- lib/groups.lua:44
 local reply_183 = redis_pcall_1('HLEN', key_238); -- lib/queue.lua:94
 if ((type_1(reply_183) == 'table') and reply_183.err) then -- lib/queue.lua:95
 error((key_238 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
@@ -6537,8 +6544,8 @@ do
 end;
 end;
 do
-local key_239 = keys_44.ring; -- lib/groups.lua:46
-local reply_184 = redis_pcall_1('ZCARD', key_239); -- lib/queue.lua:94
+local key_239 = keys_44.slots; -- lib/groups.lua:45
+local reply_184 = redis_pcall_1('HLEN', key_239); -- lib/queue.lua:94
 if ((type_1(reply_184) == 'table') and reply_184.err) then -- lib/queue.lua:95
 error((key_239 .. (': ' .. reply_184.err)), 0); -- lib/queue.lua:96
 end;
@@ -6546,10 +6553,19 @@ do
 end;
 end;
 do
-local key_240 = keys_44.timers; -- lib/groups.lua:47
+local key_240 = keys_44.ring; -- lib/groups.lua:46
 local reply_185 = redis_pcall_1('ZCARD', key_240); -- lib/queue.lua:94
 if ((type_1(reply_185) == 'table') and reply_185.err) then -- lib/queue.lua:95
 error((key_240 .. (': ' .. reply_185.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_241 = keys_44.timers; -- lib/groups.lua:47
+local reply_186 = redis_pcall_1('ZCARD', key_241); -- lib/queue.lua:94
+if ((type_1(reply_186) == 'table') and reply_186.err) then -- lib/queue.lua:95
+error((key_241 .. (': ' .. reply_186.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6599,16 +6615,7 @@ local stem_33 = (prefix_33 .. ('::yoke:' .. (name_35 .. ':groups'))); -- lib/gro
 keys_45 = { ['stem'] = stem_33, ['states'] = stem_33, ['ring'] = (stem_33 .. ':ring'), ['timers'] = (stem_33 .. ':timers'), ['slots'] = (stem_33 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_241 = keys_45.states; -- lib/groups.lua:44
-local reply_186 = redis_pcall_1('HLEN', key_241); -- lib/queue.lua:94
-if ((type_1(reply_186) == 'table') and reply_186.err) then -- lib/queue.lua:95
-error((key_241 .. (': ' .. reply_186.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_242 = keys_45.slots; -- lib/groups.lua:45
+local key_242 = keys_45.states; -- lib/groups.lua:44
 local reply_187 = redis_pcall_1('HLEN', key_242); -- lib/queue.lua:94
 if ((type_1(reply_187) == 'table') and reply_187.err) then -- lib/queue.lua:95
 error((key_242 .. (': ' .. reply_187.err)), 0); -- lib/queue.lua:96
@@ -6617,8 +6624,8 @@ do
 end;
 end;
 do
-local key_243 = keys_45.ring; -- lib/groups.lua:46
-local reply_188 = redis_pcall_1('ZCARD', key_243); -- lib/queue.lua:94
+local key_243 = keys_45.slots; -- lib/groups.lua:45
+local reply_188 = redis_pcall_1('HLEN', key_243); -- lib/queue.lua:94
 if ((type_1(reply_188) == 'table') and reply_188.err) then -- lib/queue.lua:95
 error((key_243 .. (': ' .. reply_188.err)), 0); -- lib/queue.lua:96
 end;
@@ -6626,10 +6633,19 @@ do
 end;
 end;
 do
-local key_244 = keys_45.timers; -- lib/groups.lua:47
+local key_244 = keys_45.ring; -- lib/groups.lua:46
 local reply_189 = redis_pcall_1('ZCARD', key_244); -- lib/queue.lua:94
 if ((type_1(reply_189) == 'table') and reply_189.err) then -- lib/queue.lua:95
 error((key_244 .. (': ' .. reply_189.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_245 = keys_45.timers; -- lib/groups.lua:47
+local reply_190 = redis_pcall_1('ZCARD', key_245); -- lib/queue.lua:94
+if ((type_1(reply_190) == 'table') and reply_190.err) then -- lib/queue.lua:95
+error((key_245 .. (': ' .. reply_190.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6682,16 +6698,7 @@ local stem_34 = (prefix_34 .. ('::yoke:' .. (name_36 .. ':groups'))); -- lib/gro
 keys_47 = { ['stem'] = stem_34, ['states'] = stem_34, ['ring'] = (stem_34 .. ':ring'), ['timers'] = (stem_34 .. ':timers'), ['slots'] = (stem_34 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_245 = keys_47.states; -- lib/groups.lua:44
-local reply_190 = redis_pcall_1('HLEN', key_245); -- lib/queue.lua:94
-if ((type_1(reply_190) == 'table') and reply_190.err) then -- lib/queue.lua:95
-error((key_245 .. (': ' .. reply_190.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_246 = keys_47.slots; -- lib/groups.lua:45
+local key_246 = keys_47.states; -- lib/groups.lua:44
 local reply_191 = redis_pcall_1('HLEN', key_246); -- lib/queue.lua:94
 if ((type_1(reply_191) == 'table') and reply_191.err) then -- lib/queue.lua:95
 error((key_246 .. (': ' .. reply_191.err)), 0); -- lib/queue.lua:96
@@ -6700,8 +6707,8 @@ do
 end;
 end;
 do
-local key_247 = keys_47.ring; -- lib/groups.lua:46
-local reply_192 = redis_pcall_1('ZCARD', key_247); -- lib/queue.lua:94
+local key_247 = keys_47.slots; -- lib/groups.lua:45
+local reply_192 = redis_pcall_1('HLEN', key_247); -- lib/queue.lua:94
 if ((type_1(reply_192) == 'table') and reply_192.err) then -- lib/queue.lua:95
 error((key_247 .. (': ' .. reply_192.err)), 0); -- lib/queue.lua:96
 end;
@@ -6709,10 +6716,19 @@ do
 end;
 end;
 do
-local key_248 = keys_47.timers; -- lib/groups.lua:47
+local key_248 = keys_47.ring; -- lib/groups.lua:46
 local reply_193 = redis_pcall_1('ZCARD', key_248); -- lib/queue.lua:94
 if ((type_1(reply_193) == 'table') and reply_193.err) then -- lib/queue.lua:95
 error((key_248 .. (': ' .. reply_193.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_249 = keys_47.timers; -- lib/groups.lua:47
+local reply_194 = redis_pcall_1('ZCARD', key_249); -- lib/queue.lua:94
+if ((type_1(reply_194) == 'table') and reply_194.err) then -- lib/queue.lua:95
+error((key_249 .. (': ' .. reply_194.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6751,8 +6767,8 @@ for i_65 = 1, (#keys_46) do -- lib/groups.lua:240
 unread_12[((#unread_12) + 1)] = (((not all_23.byKey[keys_46[i_65]]) and keys_46[i_65]) or nil); -- lib/groups.lua:241
 end;
 local stored_22 = (unread_12[1] and redis_call_1('HMGET', all_23.keys.states, unpack(unread_12))); -- lib/groups.lua:243
-for i_66, key_249 in ipairs(unread_12) do -- lib/groups.lua:244
-if (not all_23.byKey[key_249]) then -- lib/groups.lua:245
+for i_66, key_250 in ipairs(unread_12) do -- lib/groups.lua:244
+if (not all_23.byKey[key_250]) then -- lib/groups.lua:245
 local group_17 = nil;
 do
 local value_631 = nil;
@@ -6781,9 +6797,9 @@ state_21.active = (state_21.active or 0); -- lib/groups.lua:85
 value_631 = state_21;
 end;
 local value_636 = stored_22[i_66]; -- lib/groups.lua:247
-group_17 = { ['key'] = key_249, ['state'] = value_631, ['isStored'] = value_636, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_17 = { ['key'] = key_250, ['state'] = value_631, ['isStored'] = value_636, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_23.byKey[key_249] = group_17; -- lib/groups.lua:251
+all_23.byKey[key_250] = group_17; -- lib/groups.lua:251
 all_23.loaded[((#all_23.loaded) + 1)] = group_17; -- lib/groups.lua:252
 end;
 end;
@@ -6804,10 +6820,10 @@ do
 end;
 end;
 end;
-local key_250 = slotOf_6[id_40]; -- lib/slots.lua:49
-local value_638 = key_250;
+local key_251 = slotOf_6[id_40]; -- lib/slots.lua:49
+local value_638 = key_251;
 if value_638 then
-local value_639 = q_64.grouping.byKey[key_250]; -- lib/slots.lua:50
+local value_639 = q_64.grouping.byKey[key_251]; -- lib/slots.lua:50
 if not value_639 then
 do
 local value_640 = nil;
@@ -6820,16 +6836,7 @@ local stem_35 = (prefix_35 .. ('::yoke:' .. (name_37 .. ':groups'))); -- lib/gro
 keys_48 = { ['stem'] = stem_35, ['states'] = stem_35, ['ring'] = (stem_35 .. ':ring'), ['timers'] = (stem_35 .. ':timers'), ['slots'] = (stem_35 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_251 = keys_48.states; -- lib/groups.lua:44
-local reply_194 = redis_pcall_1('HLEN', key_251); -- lib/queue.lua:94
-if ((type_1(reply_194) == 'table') and reply_194.err) then -- lib/queue.lua:95
-error((key_251 .. (': ' .. reply_194.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_252 = keys_48.slots; -- lib/groups.lua:45
+local key_252 = keys_48.states; -- lib/groups.lua:44
 local reply_195 = redis_pcall_1('HLEN', key_252); -- lib/queue.lua:94
 if ((type_1(reply_195) == 'table') and reply_195.err) then -- lib/queue.lua:95
 error((key_252 .. (': ' .. reply_195.err)), 0); -- lib/queue.lua:96
@@ -6838,8 +6845,8 @@ do
 end;
 end;
 do
-local key_253 = keys_48.ring; -- lib/groups.lua:46
-local reply_196 = redis_pcall_1('ZCARD', key_253); -- lib/queue.lua:94
+local key_253 = keys_48.slots; -- lib/groups.lua:45
+local reply_196 = redis_pcall_1('HLEN', key_253); -- lib/queue.lua:94
 if ((type_1(reply_196) == 'table') and reply_196.err) then -- lib/queue.lua:95
 error((key_253 .. (': ' .. reply_196.err)), 0); -- lib/queue.lua:96
 end;
@@ -6847,10 +6854,19 @@ do
 end;
 end;
 do
-local key_254 = keys_48.timers; -- lib/groups.lua:47
+local key_254 = keys_48.ring; -- lib/groups.lua:46
 local reply_197 = redis_pcall_1('ZCARD', key_254); -- lib/queue.lua:94
 if ((type_1(reply_197) == 'table') and reply_197.err) then -- lib/queue.lua:95
 error((key_254 .. (': ' .. reply_197.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_255 = keys_48.timers; -- lib/groups.lua:47
+local reply_198 = redis_pcall_1('ZCARD', key_255); -- lib/queue.lua:94
+if ((type_1(reply_198) == 'table') and reply_198.err) then -- lib/queue.lua:95
+error((key_255 .. (': ' .. reply_198.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6884,11 +6900,11 @@ end;
 end;
 value_640 = q_64.grouping; -- lib/groups.lua:58
 end;
-local value_650 = value_640.byKey[key_250]; -- lib/groups.lua:260
+local value_650 = value_640.byKey[key_251]; -- lib/groups.lua:260
 if not value_650 then
 local value_651 = nil;
 do
-local keys_49 = { key_250 };
+local keys_49 = { key_251 };
 local all_24 = nil;
 do
 if (not q_64.grouping) then -- lib/groups.lua:42
@@ -6899,16 +6915,7 @@ local stem_36 = (prefix_36 .. ('::yoke:' .. (name_38 .. ':groups'))); -- lib/gro
 keys_50 = { ['stem'] = stem_36, ['states'] = stem_36, ['ring'] = (stem_36 .. ':ring'), ['timers'] = (stem_36 .. ':timers'), ['slots'] = (stem_36 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_255 = keys_50.states; -- lib/groups.lua:44
-local reply_198 = redis_pcall_1('HLEN', key_255); -- lib/queue.lua:94
-if ((type_1(reply_198) == 'table') and reply_198.err) then -- lib/queue.lua:95
-error((key_255 .. (': ' .. reply_198.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_256 = keys_50.slots; -- lib/groups.lua:45
+local key_256 = keys_50.states; -- lib/groups.lua:44
 local reply_199 = redis_pcall_1('HLEN', key_256); -- lib/queue.lua:94
 if ((type_1(reply_199) == 'table') and reply_199.err) then -- lib/queue.lua:95
 error((key_256 .. (': ' .. reply_199.err)), 0); -- lib/queue.lua:96
@@ -6917,8 +6924,8 @@ do
 end;
 end;
 do
-local key_257 = keys_50.ring; -- lib/groups.lua:46
-local reply_200 = redis_pcall_1('ZCARD', key_257); -- lib/queue.lua:94
+local key_257 = keys_50.slots; -- lib/groups.lua:45
+local reply_200 = redis_pcall_1('HLEN', key_257); -- lib/queue.lua:94
 if ((type_1(reply_200) == 'table') and reply_200.err) then -- lib/queue.lua:95
 error((key_257 .. (': ' .. reply_200.err)), 0); -- lib/queue.lua:96
 end;
@@ -6926,10 +6933,19 @@ do
 end;
 end;
 do
-local key_258 = keys_50.timers; -- lib/groups.lua:47
+local key_258 = keys_50.ring; -- lib/groups.lua:46
 local reply_201 = redis_pcall_1('ZCARD', key_258); -- lib/queue.lua:94
 if ((type_1(reply_201) == 'table') and reply_201.err) then -- lib/queue.lua:95
 error((key_258 .. (': ' .. reply_201.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_259 = keys_50.timers; -- lib/groups.lua:47
+local reply_202 = redis_pcall_1('ZCARD', key_259); -- lib/queue.lua:94
+if ((type_1(reply_202) == 'table') and reply_202.err) then -- lib/queue.lua:95
+error((key_259 .. (': ' .. reply_202.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6968,8 +6984,8 @@ for i_67 = 1, (#keys_49) do -- lib/groups.lua:240
 unread_13[((#unread_13) + 1)] = (((not all_24.byKey[keys_49[i_67]]) and keys_49[i_67]) or nil); -- lib/groups.lua:241
 end;
 local stored_23 = (unread_13[1] and redis_call_1('HMGET', all_24.keys.states, unpack(unread_13))); -- lib/groups.lua:243
-for i_68, key_259 in ipairs(unread_13) do -- lib/groups.lua:244
-if (not all_24.byKey[key_259]) then -- lib/groups.lua:245
+for i_68, key_260 in ipairs(unread_13) do -- lib/groups.lua:244
+if (not all_24.byKey[key_260]) then -- lib/groups.lua:245
 local group_18 = nil;
 do
 local value_661 = nil;
@@ -6998,9 +7014,9 @@ state_22.active = (state_22.active or 0); -- lib/groups.lua:85
 value_661 = state_22;
 end;
 local value_666 = stored_23[i_68]; -- lib/groups.lua:247
-group_18 = { ['key'] = key_259, ['state'] = value_661, ['isStored'] = value_666, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_18 = { ['key'] = key_260, ['state'] = value_661, ['isStored'] = value_666, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_24.byKey[key_259] = group_18; -- lib/groups.lua:251
+all_24.byKey[key_260] = group_18; -- lib/groups.lua:251
 all_24.loaded[((#all_24.loaded) + 1)] = group_18; -- lib/groups.lua:252
 end;
 end;
@@ -7015,7 +7031,7 @@ end;
 end;
 value_651 = all_24.byKey; -- lib/groups.lua:256
 end;
-value_650 = value_651[key_250]; -- lib/groups.lua:260
+value_650 = value_651[key_251]; -- lib/groups.lua:260
 end;
 value_639 = value_650;
 end;
@@ -7035,12 +7051,12 @@ do
 if (group_16.state.halted ~= nil) then -- lib/slots.lua:61
 group_16.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_260 = (q_64.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local key_261 = (q_64.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
 local value_667 = group_16.key;
-local reply_202 = redis_pcall_1('SREM', key_260, value_667); -- lib/notices.lua:25
-if ((type_1(reply_202) == 'table') and reply_202.err) then -- lib/notices.lua:26
+local reply_203 = redis_pcall_1('SREM', key_261, value_667); -- lib/notices.lua:25
+if ((type_1(reply_203) == 'table') and reply_203.err) then -- lib/notices.lua:26
 do
-local value_668 = (firstFault_1 or (key_260 .. (': ' .. reply_202.err))); -- lib/notices.lua:27
+local value_668 = (firstFault_1 or (key_261 .. (': ' .. reply_203.err))); -- lib/notices.lua:27
 firstFault_1 = value_668;
 end;
 do
@@ -7078,10 +7094,10 @@ break;
 until true;
 end;
 do
-local key_261 = (q_64.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_203 = redis_pcall_1('ZADD', key_261, since_1, id_40); -- lib/queue.lua:94
-if ((type_1(reply_203) == 'table') and reply_203.err) then -- lib/queue.lua:95
-error((key_261 .. (': ' .. reply_203.err)), 0); -- lib/queue.lua:96
+local key_262 = (q_64.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_204 = redis_pcall_1('ZADD', key_262, since_1, id_40); -- lib/queue.lua:94
+if ((type_1(reply_204) == 'table') and reply_204.err) then -- lib/queue.lua:95
+error((key_262 .. (': ' .. reply_204.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7101,11 +7117,11 @@ end;
 end;
 end;
 repeat
-local key_262 = q_64.events; -- lib/queue.lua:158
-local reply_204 = redis_pcall_1('XADD', key_262, '*', 'event', 'waiting-children', 'jobId', id_40, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_204) == 'table') and reply_204.err) then -- lib/notices.lua:26
+local key_263 = q_64.events; -- lib/queue.lua:158
+local reply_205 = redis_pcall_1('XADD', key_263, '*', 'event', 'waiting-children', 'jobId', id_40, 'prev', prev_3); -- lib/notices.lua:25
+if ((type_1(reply_205) == 'table') and reply_205.err) then -- lib/notices.lua:26
 do
-local value_669 = (firstFault_1 or (key_262 .. (': ' .. reply_204.err))); -- lib/notices.lua:27
+local value_669 = (firstFault_1 or (key_263 .. (': ' .. reply_205.err))); -- lib/notices.lua:27
 firstFault_1 = value_669;
 end;
 do
@@ -7132,11 +7148,11 @@ end;
 end;
 end;
 repeat
-local key_263 = q_64.events; -- lib/queue.lua:158
-local reply_205 = redis_pcall_1('XADD', key_263, '*', 'event', 'waiting-children', 'jobId', id_40); -- lib/notices.lua:25
-if ((type_1(reply_205) == 'table') and reply_205.err) then -- lib/notices.lua:26
+local key_264 = q_64.events; -- lib/queue.lua:158
+local reply_206 = redis_pcall_1('XADD', key_264, '*', 'event', 'waiting-children', 'jobId', id_40); -- lib/notices.lua:25
+if ((type_1(reply_206) == 'table') and reply_206.err) then -- lib/notices.lua:26
 do
-local value_670 = (firstFault_1 or (key_263 .. (': ' .. reply_205.err))); -- lib/notices.lua:27
+local value_670 = (firstFault_1 or (key_264 .. (': ' .. reply_206.err))); -- lib/notices.lua:27
 firstFault_1 = value_670;
 end;
 do
@@ -7153,39 +7169,39 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_264) -- lib/parents.lua:32
-local base_2, id_42 = string.match(key_264, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_264, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_2.locate = function(key_265) -- lib/parents.lua:32
+local base_2, id_42 = string.match(key_265, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_265, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_2 or ''), (id_42 or key_264); -- lib/parents.lua:38
+return (base_2 or ''), (id_42 or key_265); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
 do
-local key_265 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
+local key_266 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
 local value_671 = link_6.id;
-local reply_206 = redis_pcall_1('ZSCORE', key_265, value_671); -- lib/queue.lua:94
-if ((type_1(reply_206) == 'table') and reply_206.err) then -- lib/queue.lua:95
-error((key_265 .. (': ' .. reply_206.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_206; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_266) -- lib/parents.lua:46
-local stored_24 = nil;
-do
-local reply_207 = redis_pcall_1('HMGET', key_266, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local reply_207 = redis_pcall_1('ZSCORE', key_266, value_671); -- lib/queue.lua:94
 if ((type_1(reply_207) == 'table') and reply_207.err) then -- lib/queue.lua:95
 error((key_266 .. (': ' .. reply_207.err)), 0); -- lib/queue.lua:96
 end;
-stored_24 = reply_207;
+do
+return reply_207; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_2.isUnfinished = function(key_267) -- lib/parents.lua:46
+local stored_24 = nil;
+do
+local reply_208 = redis_pcall_1('HMGET', key_267, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_208) == 'table') and reply_208.err) then -- lib/queue.lua:95
+error((key_267 .. (': ' .. reply_208.err)), 0); -- lib/queue.lua:96
+end;
+stored_24 = reply_208;
 end;
 do
 return (stored_24[1] and (not stored_24[2])); -- lib/parents.lua:48
@@ -7256,12 +7272,12 @@ q_66 = q_67;
 end;
 local stored_25 = nil;
 do
-local key_267 = link_7.key; -- lib/parents.lua:63
-local reply_208 = redis_pcall_1('HMGET', key_267, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_208) == 'table') and reply_208.err) then -- lib/queue.lua:95
-error((key_267 .. (': ' .. reply_208.err)), 0); -- lib/queue.lua:96
+local key_268 = link_7.key; -- lib/parents.lua:63
+local reply_209 = redis_pcall_1('HMGET', key_268, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_209) == 'table') and reply_209.err) then -- lib/queue.lua:95
+error((key_268 .. (': ' .. reply_209.err)), 0); -- lib/queue.lua:96
 end;
-stored_25 = reply_208;
+stored_25 = reply_209;
 end;
 local keepsDelay_1 = (((not first_6) and (from_4 ~= 'delayed')) and (stored_25[1] ~= '0')); -- lib/parents.lua:64
 local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_25[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
@@ -7290,10 +7306,10 @@ if (delay_3 > 0) then -- lib/parents.lua:69
 do
 if (not q_66.canDelay) then -- lib/delayed.lua:93
 do
-local key_268 = (q_66.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_209 = redis_pcall_1('ZCARD', key_268); -- lib/queue.lua:94
-if ((type_1(reply_209) == 'table') and reply_209.err) then -- lib/queue.lua:95
-error((key_268 .. (': ' .. reply_209.err)), 0); -- lib/queue.lua:96
+local key_269 = (q_66.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_210 = redis_pcall_1('ZCARD', key_269); -- lib/queue.lua:94
+if ((type_1(reply_210) == 'table') and reply_210.err) then -- lib/queue.lua:95
+error((key_269 .. (': ' .. reply_210.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7306,7 +7322,7 @@ end;
 do
 local id_44 = link_7.id; -- lib/parents.lua:71
 local due_5 = (millis_ceiling_1 + delay_3);
-local key_269 = (q_66.base .. 'delayed'); -- lib/delayed.lua:100
+local key_270 = (q_66.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_2 = (due_5 * 4096);
 local score_7 = q_66.nextScore;
 local text_61 = nil;
@@ -7325,7 +7341,7 @@ local value_687 = string.format((((((-LONG_1) < n_34) and (n_34 < LONG_1)) and '
 to_4 = value_687;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_269, from_5, to_4) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_270, from_5, to_4) == 0) then -- lib/delayed.lua:85
 do
 local value_688, value_689 = lowest_2, from_5;
 score_7, text_61 = value_688, value_689;
@@ -7333,7 +7349,7 @@ end;
 break;
 end;
 do
-local value_690, value_691 = (redis_call_1('ZREVRANGEBYSCORE', key_269, to_4, from_5, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+local value_690, value_691 = (redis_call_1('ZREVRANGEBYSCORE', key_270, to_4, from_5, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 score_7, text_61 = value_690, value_691;
 end;
 break;
@@ -7363,7 +7379,7 @@ value_694 = value_695;
 end;
 end;
 end;
-redis_call_1('ZADD', key_269, value_694, id_44); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_270, value_694, id_44); -- lib/delayed.lua:106
 end;
 q_66.nextScore = (score_7 + 1); -- lib/delayed.lua:107
 do
@@ -7381,11 +7397,11 @@ end;
 end;
 end;
 repeat
-local key_270 = q_66.events; -- lib/queue.lua:158
-local reply_210 = redis_pcall_1('XADD', key_270, '*', 'event', 'delayed', 'jobId', id_44, 'delay', value_696); -- lib/notices.lua:25
-if ((type_1(reply_210) == 'table') and reply_210.err) then -- lib/notices.lua:26
+local key_271 = q_66.events; -- lib/queue.lua:158
+local reply_211 = redis_pcall_1('XADD', key_271, '*', 'event', 'delayed', 'jobId', id_44, 'delay', value_696); -- lib/notices.lua:25
+if ((type_1(reply_211) == 'table') and reply_211.err) then -- lib/notices.lua:26
 do
-local value_697 = (firstFault_1 or (key_270 .. (': ' .. reply_210.err))); -- lib/notices.lua:27
+local value_697 = (firstFault_1 or (key_271 .. (': ' .. reply_211.err))); -- lib/notices.lua:27
 firstFault_1 = value_697;
 end;
 do
@@ -7428,9 +7444,9 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_211 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_211) == 'table') and reply_211.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_211.err)), 0); -- lib/queue.lua:96
+local reply_212 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_212) == 'table') and reply_212.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_212.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7439,19 +7455,19 @@ q_66.readyList = list_1; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_271 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_212 = redis_pcall_1('ZCARD', key_271); -- lib/queue.lua:94
-if ((type_1(reply_212) == 'table') and reply_212.err) then -- lib/queue.lua:95
-error((key_271 .. (': ' .. reply_212.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_272 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_213 = redis_pcall_1('STRLEN', key_272); -- lib/queue.lua:94
+local key_272 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_213 = redis_pcall_1('ZCARD', key_272); -- lib/queue.lua:94
 if ((type_1(reply_213) == 'table') and reply_213.err) then -- lib/queue.lua:95
 error((key_272 .. (': ' .. reply_213.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_273 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_214 = redis_pcall_1('STRLEN', key_273); -- lib/queue.lua:94
+if ((type_1(reply_214) == 'table') and reply_214.err) then -- lib/queue.lua:95
+error((key_273 .. (': ' .. reply_214.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7515,11 +7531,11 @@ end;
 end;
 end;
 repeat
-local key_273 = q_66.events; -- lib/queue.lua:158
-local reply_214 = redis_pcall_1('XADD', key_273, '*', 'event', 'waiting', 'jobId', id_45, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_214) == 'table') and reply_214.err) then -- lib/notices.lua:26
+local key_274 = q_66.events; -- lib/queue.lua:158
+local reply_215 = redis_pcall_1('XADD', key_274, '*', 'event', 'waiting', 'jobId', id_45, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_215) == 'table') and reply_215.err) then -- lib/notices.lua:26
 do
-local value_699 = (firstFault_1 or (key_273 .. (': ' .. reply_214.err))); -- lib/notices.lua:27
+local value_699 = (firstFault_1 or (key_274 .. (': ' .. reply_215.err))); -- lib/notices.lua:27
 firstFault_1 = value_699;
 end;
 do
@@ -7561,9 +7577,9 @@ list_2 = paused_2;
 break;
 until true;
 do
-local reply_215 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_215) == 'table') and reply_215.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_215.err)), 0); -- lib/queue.lua:96
+local reply_216 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
+if ((type_1(reply_216) == 'table') and reply_216.err) then -- lib/queue.lua:95
+error((list_2 .. (': ' .. reply_216.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7572,19 +7588,19 @@ q_66.readyList = list_2; -- lib/ready.lua:51
 else
 if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_274 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_216 = redis_pcall_1('ZCARD', key_274); -- lib/queue.lua:94
-if ((type_1(reply_216) == 'table') and reply_216.err) then -- lib/queue.lua:95
-error((key_274 .. (': ' .. reply_216.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_275 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_217 = redis_pcall_1('STRLEN', key_275); -- lib/queue.lua:94
+local key_275 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_217 = redis_pcall_1('ZCARD', key_275); -- lib/queue.lua:94
 if ((type_1(reply_217) == 'table') and reply_217.err) then -- lib/queue.lua:95
 error((key_275 .. (': ' .. reply_217.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_276 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_218 = redis_pcall_1('STRLEN', key_276); -- lib/queue.lua:94
+if ((type_1(reply_218) == 'table') and reply_218.err) then -- lib/queue.lua:95
+error((key_276 .. (': ' .. reply_218.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7621,9 +7637,9 @@ list_3 = paused_3;
 break;
 until true;
 do
-local reply_218 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_218) == 'table') and reply_218.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_218.err)), 0); -- lib/queue.lua:96
+local reply_219 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
+if ((type_1(reply_219) == 'table') and reply_219.err) then -- lib/queue.lua:95
+error((list_3 .. (': ' .. reply_219.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7632,19 +7648,19 @@ q_66.readyList = list_3; -- lib/ready.lua:51
 else
 if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_276 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_219 = redis_pcall_1('ZCARD', key_276); -- lib/queue.lua:94
-if ((type_1(reply_219) == 'table') and reply_219.err) then -- lib/queue.lua:95
-error((key_276 .. (': ' .. reply_219.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_277 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_220 = redis_pcall_1('STRLEN', key_277); -- lib/queue.lua:94
+local key_277 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_220 = redis_pcall_1('ZCARD', key_277); -- lib/queue.lua:94
 if ((type_1(reply_220) == 'table') and reply_220.err) then -- lib/queue.lua:95
 error((key_277 .. (': ' .. reply_220.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_278 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_221 = redis_pcall_1('STRLEN', key_278); -- lib/queue.lua:94
+if ((type_1(reply_221) == 'table') and reply_221.err) then -- lib/queue.lua:95
+error((key_278 .. (': ' .. reply_221.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7715,11 +7731,11 @@ end;
 end;
 end;
 repeat
-local key_278 = q_66.events; -- lib/queue.lua:158
-local reply_221 = redis_pcall_1('XADD', key_278, '*', 'event', 'waiting', 'jobId', id_46, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_221) == 'table') and reply_221.err) then -- lib/notices.lua:26
+local key_279 = q_66.events; -- lib/queue.lua:158
+local reply_222 = redis_pcall_1('XADD', key_279, '*', 'event', 'waiting', 'jobId', id_46, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_222) == 'table') and reply_222.err) then -- lib/notices.lua:26
 do
-local value_701 = (firstFault_1 or (key_278 .. (': ' .. reply_221.err))); -- lib/notices.lua:27
+local value_701 = (firstFault_1 or (key_279 .. (': ' .. reply_222.err))); -- lib/notices.lua:27
 firstFault_1 = value_701;
 end;
 do
@@ -7763,9 +7779,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_222 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_222) == 'table') and reply_222.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_222.err)), 0); -- lib/queue.lua:96
+local reply_223 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_223) == 'table') and reply_223.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_223.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7774,19 +7790,19 @@ q_66.readyList = list_4; -- lib/ready.lua:51
 else
 if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_279 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_223 = redis_pcall_1('ZCARD', key_279); -- lib/queue.lua:94
-if ((type_1(reply_223) == 'table') and reply_223.err) then -- lib/queue.lua:95
-error((key_279 .. (': ' .. reply_223.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_280 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_224 = redis_pcall_1('STRLEN', key_280); -- lib/queue.lua:94
+local key_280 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_224 = redis_pcall_1('ZCARD', key_280); -- lib/queue.lua:94
 if ((type_1(reply_224) == 'table') and reply_224.err) then -- lib/queue.lua:95
 error((key_280 .. (': ' .. reply_224.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_281 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_225 = redis_pcall_1('STRLEN', key_281); -- lib/queue.lua:94
+if ((type_1(reply_225) == 'table') and reply_225.err) then -- lib/queue.lua:95
+error((key_281 .. (': ' .. reply_225.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7823,9 +7839,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_225 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_225) == 'table') and reply_225.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_225.err)), 0); -- lib/queue.lua:96
+local reply_226 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_226) == 'table') and reply_226.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_226.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7834,19 +7850,19 @@ q_66.readyList = list_5; -- lib/ready.lua:51
 else
 if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_281 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_226 = redis_pcall_1('ZCARD', key_281); -- lib/queue.lua:94
-if ((type_1(reply_226) == 'table') and reply_226.err) then -- lib/queue.lua:95
-error((key_281 .. (': ' .. reply_226.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_282 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_227 = redis_pcall_1('STRLEN', key_282); -- lib/queue.lua:94
+local key_282 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_227 = redis_pcall_1('ZCARD', key_282); -- lib/queue.lua:94
 if ((type_1(reply_227) == 'table') and reply_227.err) then -- lib/queue.lua:95
 error((key_282 .. (': ' .. reply_227.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_283 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_228 = redis_pcall_1('STRLEN', key_283); -- lib/queue.lua:94
+if ((type_1(reply_228) == 'table') and reply_228.err) then -- lib/queue.lua:95
+error((key_283 .. (': ' .. reply_228.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7917,11 +7933,11 @@ end;
 end;
 end;
 repeat
-local key_283 = q_66.events; -- lib/queue.lua:158
-local reply_228 = redis_pcall_1('XADD', key_283, '*', 'event', 'waiting', 'jobId', id_47, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_228) == 'table') and reply_228.err) then -- lib/notices.lua:26
+local key_284 = q_66.events; -- lib/queue.lua:158
+local reply_229 = redis_pcall_1('XADD', key_284, '*', 'event', 'waiting', 'jobId', id_47, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_229) == 'table') and reply_229.err) then -- lib/notices.lua:26
 do
-local value_703 = (firstFault_1 or (key_283 .. (': ' .. reply_228.err))); -- lib/notices.lua:27
+local value_703 = (firstFault_1 or (key_284 .. (': ' .. reply_229.err))); -- lib/notices.lua:27
 firstFault_1 = value_703;
 end;
 do
@@ -8015,12 +8031,12 @@ end;
 local id_48 = link_8.id; -- lib/parents.lua:89
 local score_8 = nil;
 do
-local key_284 = (q_69.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_229 = redis_pcall_1('ZSCORE', key_284, id_48); -- lib/queue.lua:94
-if ((type_1(reply_229) == 'table') and reply_229.err) then -- lib/queue.lua:95
-error((key_284 .. (': ' .. reply_229.err)), 0); -- lib/queue.lua:96
+local key_285 = (q_69.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_230 = redis_pcall_1('ZSCORE', key_285, id_48); -- lib/queue.lua:94
+if ((type_1(reply_230) == 'table') and reply_230.err) then -- lib/queue.lua:95
+error((key_285 .. (': ' .. reply_230.err)), 0); -- lib/queue.lua:96
 end;
-score_8 = reply_229;
+score_8 = reply_230;
 end;
 local value_717 = score_8;
 if value_717 then
@@ -8064,8 +8080,8 @@ return ;
 end;
 end;
 parents_2.holdBack = function(q_72, id_49) -- lib/parents.lua:112
-local key_285 = (q_72.base .. id_49); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_285 .. ':dependencies')) == 1); -- lib/parents.lua:114
+local key_286 = (q_72.base .. id_49); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_286 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
 local done_5, raised_3 = pcall_1(parents_2.enter, q_72, id_49, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_5) then -- lib/parents.lua:117
@@ -8090,13 +8106,13 @@ return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_285, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_286, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_286)
-local failed_2 = redis_call_1('ZRANGE', (key_286 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_287)
+local failed_2 = redis_call_1('ZRANGE', (key_287 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
 for i_69 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_2[i_69]) == 0) then -- lib/parents.lua:133
@@ -8107,48 +8123,48 @@ do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_73, key_287) -- lib/parents.lua:141
+parents_2.mustWait = function(q_73, key_288) -- lib/parents.lua:141
 local children_2 = nil;
 do
 local value_720 = nil;
 do
-local key_288 = (key_287 .. ':dependencies'); -- lib/parents.lua:142
-local reply_230 = redis_pcall_1('SCARD', key_288); -- lib/queue.lua:94
-if ((type_1(reply_230) == 'table') and reply_230.err) then -- lib/queue.lua:95
-error((key_288 .. (': ' .. reply_230.err)), 0); -- lib/queue.lua:96
-end;
-value_720 = reply_230;
-end;
-local value_721 = nil;
-do
-local key_289 = (key_287 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_231 = redis_pcall_1('ZCARD', key_289); -- lib/queue.lua:94
+local key_289 = (key_288 .. ':dependencies'); -- lib/parents.lua:142
+local reply_231 = redis_pcall_1('SCARD', key_289); -- lib/queue.lua:94
 if ((type_1(reply_231) == 'table') and reply_231.err) then -- lib/queue.lua:95
 error((key_289 .. (': ' .. reply_231.err)), 0); -- lib/queue.lua:96
 end;
-value_721 = reply_231;
+value_720 = reply_231;
+end;
+local value_721 = nil;
+do
+local key_290 = (key_288 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_232 = redis_pcall_1('ZCARD', key_290); -- lib/queue.lua:94
+if ((type_1(reply_232) == 'table') and reply_232.err) then -- lib/queue.lua:95
+error((key_290 .. (': ' .. reply_232.err)), 0); -- lib/queue.lua:96
+end;
+value_721 = reply_232;
 end;
 children_2 = (value_720 + value_721); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
 parents_2.check(q_73); -- lib/parents.lua:144
-checkFailedChildren_1(key_287); -- lib/parents.lua:145
+checkFailedChildren_1(key_288); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
 parents_2.waitAgain = function(q_74, id_50, prev_4) -- lib/parents.lua:151
-local key_290 = (q_74.base .. id_50); -- lib/parents.lua:152
+local key_291 = (q_74.base .. id_50); -- lib/parents.lua:152
 do
-local key_291 = (key_290 .. ':dependencies'); -- lib/parents.lua:153
-local values_9 = redis_call_1('ZRANGE', (key_290 .. ':unsuccessful'), '0', '-1');
+local key_292 = (key_291 .. ':dependencies'); -- lib/parents.lua:153
+local values_9 = redis_call_1('ZRANGE', (key_291 .. ':unsuccessful'), '0', '-1');
 local sum_22 = 0;
 local n_38 = (#values_9); -- lib/queue.lua:164
 for i_70 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_70 + 999) < n_38) and (i_70 + 999)) or n_38); -- lib/queue.lua:166
-if key_291 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('SADD', key_291, unpack(values_9, i_70, last_26))); -- lib/queue.lua:168
+if key_292 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('SADD', key_292, unpack(values_9, i_70, last_26))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('SADD', unpack(values_9, i_70, last_26))); -- lib/queue.lua:170
 end;
@@ -8157,7 +8173,7 @@ do
 local value_722 = sum_22;
 end;
 end;
-redis_call_1('UNLINK', (key_290 .. ':unsuccessful')); -- lib/parents.lua:154
+redis_call_1('UNLINK', (key_291 .. ':unsuccessful')); -- lib/parents.lua:154
 parents_2.enter(q_74, id_50, clock_text_1, prev_4); -- lib/parents.lua:155
 do
 return ;
@@ -8172,8 +8188,8 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_292) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_292, hashes_3.parts(key_292)); -- lib/removal.lua:7
+removal_1.delete = function(key_293) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_293, hashes_3.parts(key_293)); -- lib/removal.lua:7
 do
 return ;
 end;
@@ -8199,16 +8215,7 @@ local stem_37 = (prefix_37 .. ('::yoke:' .. (name_39 .. ':groups'))); -- lib/gro
 keys_51 = { ['stem'] = stem_37, ['states'] = stem_37, ['ring'] = (stem_37 .. ':ring'), ['timers'] = (stem_37 .. ':timers'), ['slots'] = (stem_37 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_293 = keys_51.states; -- lib/groups.lua:44
-local reply_232 = redis_pcall_1('HLEN', key_293); -- lib/queue.lua:94
-if ((type_1(reply_232) == 'table') and reply_232.err) then -- lib/queue.lua:95
-error((key_293 .. (': ' .. reply_232.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_294 = keys_51.slots; -- lib/groups.lua:45
+local key_294 = keys_51.states; -- lib/groups.lua:44
 local reply_233 = redis_pcall_1('HLEN', key_294); -- lib/queue.lua:94
 if ((type_1(reply_233) == 'table') and reply_233.err) then -- lib/queue.lua:95
 error((key_294 .. (': ' .. reply_233.err)), 0); -- lib/queue.lua:96
@@ -8217,8 +8224,8 @@ do
 end;
 end;
 do
-local key_295 = keys_51.ring; -- lib/groups.lua:46
-local reply_234 = redis_pcall_1('ZCARD', key_295); -- lib/queue.lua:94
+local key_295 = keys_51.slots; -- lib/groups.lua:45
+local reply_234 = redis_pcall_1('HLEN', key_295); -- lib/queue.lua:94
 if ((type_1(reply_234) == 'table') and reply_234.err) then -- lib/queue.lua:95
 error((key_295 .. (': ' .. reply_234.err)), 0); -- lib/queue.lua:96
 end;
@@ -8226,10 +8233,19 @@ do
 end;
 end;
 do
-local key_296 = keys_51.timers; -- lib/groups.lua:47
+local key_296 = keys_51.ring; -- lib/groups.lua:46
 local reply_235 = redis_pcall_1('ZCARD', key_296); -- lib/queue.lua:94
 if ((type_1(reply_235) == 'table') and reply_235.err) then -- lib/queue.lua:95
 error((key_296 .. (': ' .. reply_235.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_297 = keys_51.timers; -- lib/groups.lua:47
+local reply_236 = redis_pcall_1('ZCARD', key_297); -- lib/queue.lua:94
+if ((type_1(reply_236) == 'table') and reply_236.err) then -- lib/queue.lua:95
+error((key_297 .. (': ' .. reply_236.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -8279,16 +8295,7 @@ local stem_38 = (prefix_38 .. ('::yoke:' .. (name_40 .. ':groups'))); -- lib/gro
 keys_52 = { ['stem'] = stem_38, ['states'] = stem_38, ['ring'] = (stem_38 .. ':ring'), ['timers'] = (stem_38 .. ':timers'), ['slots'] = (stem_38 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_297 = keys_52.states; -- lib/groups.lua:44
-local reply_236 = redis_pcall_1('HLEN', key_297); -- lib/queue.lua:94
-if ((type_1(reply_236) == 'table') and reply_236.err) then -- lib/queue.lua:95
-error((key_297 .. (': ' .. reply_236.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_298 = keys_52.slots; -- lib/groups.lua:45
+local key_298 = keys_52.states; -- lib/groups.lua:44
 local reply_237 = redis_pcall_1('HLEN', key_298); -- lib/queue.lua:94
 if ((type_1(reply_237) == 'table') and reply_237.err) then -- lib/queue.lua:95
 error((key_298 .. (': ' .. reply_237.err)), 0); -- lib/queue.lua:96
@@ -8297,8 +8304,8 @@ do
 end;
 end;
 do
-local key_299 = keys_52.ring; -- lib/groups.lua:46
-local reply_238 = redis_pcall_1('ZCARD', key_299); -- lib/queue.lua:94
+local key_299 = keys_52.slots; -- lib/groups.lua:45
+local reply_238 = redis_pcall_1('HLEN', key_299); -- lib/queue.lua:94
 if ((type_1(reply_238) == 'table') and reply_238.err) then -- lib/queue.lua:95
 error((key_299 .. (': ' .. reply_238.err)), 0); -- lib/queue.lua:96
 end;
@@ -8306,10 +8313,19 @@ do
 end;
 end;
 do
-local key_300 = keys_52.timers; -- lib/groups.lua:47
+local key_300 = keys_52.ring; -- lib/groups.lua:46
 local reply_239 = redis_pcall_1('ZCARD', key_300); -- lib/queue.lua:94
 if ((type_1(reply_239) == 'table') and reply_239.err) then -- lib/queue.lua:95
 error((key_300 .. (': ' .. reply_239.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_301 = keys_52.timers; -- lib/groups.lua:47
+local reply_240 = redis_pcall_1('ZCARD', key_301); -- lib/queue.lua:94
+if ((type_1(reply_240) == 'table') and reply_240.err) then -- lib/queue.lua:95
+error((key_301 .. (': ' .. reply_240.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -8362,16 +8378,7 @@ local stem_39 = (prefix_39 .. ('::yoke:' .. (name_41 .. ':groups'))); -- lib/gro
 keys_54 = { ['stem'] = stem_39, ['states'] = stem_39, ['ring'] = (stem_39 .. ':ring'), ['timers'] = (stem_39 .. ':timers'), ['slots'] = (stem_39 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_301 = keys_54.states; -- lib/groups.lua:44
-local reply_240 = redis_pcall_1('HLEN', key_301); -- lib/queue.lua:94
-if ((type_1(reply_240) == 'table') and reply_240.err) then -- lib/queue.lua:95
-error((key_301 .. (': ' .. reply_240.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_302 = keys_54.slots; -- lib/groups.lua:45
+local key_302 = keys_54.states; -- lib/groups.lua:44
 local reply_241 = redis_pcall_1('HLEN', key_302); -- lib/queue.lua:94
 if ((type_1(reply_241) == 'table') and reply_241.err) then -- lib/queue.lua:95
 error((key_302 .. (': ' .. reply_241.err)), 0); -- lib/queue.lua:96
@@ -8380,8 +8387,8 @@ do
 end;
 end;
 do
-local key_303 = keys_54.ring; -- lib/groups.lua:46
-local reply_242 = redis_pcall_1('ZCARD', key_303); -- lib/queue.lua:94
+local key_303 = keys_54.slots; -- lib/groups.lua:45
+local reply_242 = redis_pcall_1('HLEN', key_303); -- lib/queue.lua:94
 if ((type_1(reply_242) == 'table') and reply_242.err) then -- lib/queue.lua:95
 error((key_303 .. (': ' .. reply_242.err)), 0); -- lib/queue.lua:96
 end;
@@ -8389,10 +8396,19 @@ do
 end;
 end;
 do
-local key_304 = keys_54.timers; -- lib/groups.lua:47
+local key_304 = keys_54.ring; -- lib/groups.lua:46
 local reply_243 = redis_pcall_1('ZCARD', key_304); -- lib/queue.lua:94
 if ((type_1(reply_243) == 'table') and reply_243.err) then -- lib/queue.lua:95
 error((key_304 .. (': ' .. reply_243.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_305 = keys_54.timers; -- lib/groups.lua:47
+local reply_244 = redis_pcall_1('ZCARD', key_305); -- lib/queue.lua:94
+if ((type_1(reply_244) == 'table') and reply_244.err) then -- lib/queue.lua:95
+error((key_305 .. (': ' .. reply_244.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -8431,8 +8447,8 @@ for i_72 = 1, (#keys_53) do -- lib/groups.lua:240
 unread_14[((#unread_14) + 1)] = (((not all_27.byKey[keys_53[i_72]]) and keys_53[i_72]) or nil); -- lib/groups.lua:241
 end;
 local stored_28 = (unread_14[1] and redis_call_1('HMGET', all_27.keys.states, unpack(unread_14))); -- lib/groups.lua:243
-for i_73, key_305 in ipairs(unread_14) do -- lib/groups.lua:244
-if (not all_27.byKey[key_305]) then -- lib/groups.lua:245
+for i_73, key_306 in ipairs(unread_14) do -- lib/groups.lua:244
+if (not all_27.byKey[key_306]) then -- lib/groups.lua:245
 local group_20 = nil;
 do
 local value_752 = nil;
@@ -8461,9 +8477,9 @@ state_23.active = (state_23.active or 0); -- lib/groups.lua:85
 value_752 = state_23;
 end;
 local value_757 = stored_28[i_73]; -- lib/groups.lua:247
-group_20 = { ['key'] = key_305, ['state'] = value_752, ['isStored'] = value_757, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_20 = { ['key'] = key_306, ['state'] = value_752, ['isStored'] = value_757, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_27.byKey[key_305] = group_20; -- lib/groups.lua:251
+all_27.byKey[key_306] = group_20; -- lib/groups.lua:251
 all_27.loaded[((#all_27.loaded) + 1)] = group_20; -- lib/groups.lua:252
 end;
 end;
@@ -8484,10 +8500,10 @@ do
 end;
 end;
 end;
-local key_306 = slotOf_7[id_51]; -- lib/slots.lua:49
-local value_759 = key_306;
+local key_307 = slotOf_7[id_51]; -- lib/slots.lua:49
+local value_759 = key_307;
 if value_759 then
-local value_760 = q_75.grouping.byKey[key_306]; -- lib/slots.lua:50
+local value_760 = q_75.grouping.byKey[key_307]; -- lib/slots.lua:50
 if not value_760 then
 do
 local value_761 = nil;
@@ -8500,16 +8516,7 @@ local stem_40 = (prefix_40 .. ('::yoke:' .. (name_42 .. ':groups'))); -- lib/gro
 keys_55 = { ['stem'] = stem_40, ['states'] = stem_40, ['ring'] = (stem_40 .. ':ring'), ['timers'] = (stem_40 .. ':timers'), ['slots'] = (stem_40 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_307 = keys_55.states; -- lib/groups.lua:44
-local reply_244 = redis_pcall_1('HLEN', key_307); -- lib/queue.lua:94
-if ((type_1(reply_244) == 'table') and reply_244.err) then -- lib/queue.lua:95
-error((key_307 .. (': ' .. reply_244.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_308 = keys_55.slots; -- lib/groups.lua:45
+local key_308 = keys_55.states; -- lib/groups.lua:44
 local reply_245 = redis_pcall_1('HLEN', key_308); -- lib/queue.lua:94
 if ((type_1(reply_245) == 'table') and reply_245.err) then -- lib/queue.lua:95
 error((key_308 .. (': ' .. reply_245.err)), 0); -- lib/queue.lua:96
@@ -8518,8 +8525,8 @@ do
 end;
 end;
 do
-local key_309 = keys_55.ring; -- lib/groups.lua:46
-local reply_246 = redis_pcall_1('ZCARD', key_309); -- lib/queue.lua:94
+local key_309 = keys_55.slots; -- lib/groups.lua:45
+local reply_246 = redis_pcall_1('HLEN', key_309); -- lib/queue.lua:94
 if ((type_1(reply_246) == 'table') and reply_246.err) then -- lib/queue.lua:95
 error((key_309 .. (': ' .. reply_246.err)), 0); -- lib/queue.lua:96
 end;
@@ -8527,10 +8534,19 @@ do
 end;
 end;
 do
-local key_310 = keys_55.timers; -- lib/groups.lua:47
+local key_310 = keys_55.ring; -- lib/groups.lua:46
 local reply_247 = redis_pcall_1('ZCARD', key_310); -- lib/queue.lua:94
 if ((type_1(reply_247) == 'table') and reply_247.err) then -- lib/queue.lua:95
 error((key_310 .. (': ' .. reply_247.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_311 = keys_55.timers; -- lib/groups.lua:47
+local reply_248 = redis_pcall_1('ZCARD', key_311); -- lib/queue.lua:94
+if ((type_1(reply_248) == 'table') and reply_248.err) then -- lib/queue.lua:95
+error((key_311 .. (': ' .. reply_248.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -8564,11 +8580,11 @@ end;
 end;
 value_761 = q_75.grouping; -- lib/groups.lua:58
 end;
-local value_771 = value_761.byKey[key_306]; -- lib/groups.lua:260
+local value_771 = value_761.byKey[key_307]; -- lib/groups.lua:260
 if not value_771 then
 local value_772 = nil;
 do
-local keys_56 = { key_306 };
+local keys_56 = { key_307 };
 local all_28 = nil;
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
@@ -8579,16 +8595,7 @@ local stem_41 = (prefix_41 .. ('::yoke:' .. (name_43 .. ':groups'))); -- lib/gro
 keys_57 = { ['stem'] = stem_41, ['states'] = stem_41, ['ring'] = (stem_41 .. ':ring'), ['timers'] = (stem_41 .. ':timers'), ['slots'] = (stem_41 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_311 = keys_57.states; -- lib/groups.lua:44
-local reply_248 = redis_pcall_1('HLEN', key_311); -- lib/queue.lua:94
-if ((type_1(reply_248) == 'table') and reply_248.err) then -- lib/queue.lua:95
-error((key_311 .. (': ' .. reply_248.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_312 = keys_57.slots; -- lib/groups.lua:45
+local key_312 = keys_57.states; -- lib/groups.lua:44
 local reply_249 = redis_pcall_1('HLEN', key_312); -- lib/queue.lua:94
 if ((type_1(reply_249) == 'table') and reply_249.err) then -- lib/queue.lua:95
 error((key_312 .. (': ' .. reply_249.err)), 0); -- lib/queue.lua:96
@@ -8597,8 +8604,8 @@ do
 end;
 end;
 do
-local key_313 = keys_57.ring; -- lib/groups.lua:46
-local reply_250 = redis_pcall_1('ZCARD', key_313); -- lib/queue.lua:94
+local key_313 = keys_57.slots; -- lib/groups.lua:45
+local reply_250 = redis_pcall_1('HLEN', key_313); -- lib/queue.lua:94
 if ((type_1(reply_250) == 'table') and reply_250.err) then -- lib/queue.lua:95
 error((key_313 .. (': ' .. reply_250.err)), 0); -- lib/queue.lua:96
 end;
@@ -8606,10 +8613,19 @@ do
 end;
 end;
 do
-local key_314 = keys_57.timers; -- lib/groups.lua:47
+local key_314 = keys_57.ring; -- lib/groups.lua:46
 local reply_251 = redis_pcall_1('ZCARD', key_314); -- lib/queue.lua:94
 if ((type_1(reply_251) == 'table') and reply_251.err) then -- lib/queue.lua:95
 error((key_314 .. (': ' .. reply_251.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_315 = keys_57.timers; -- lib/groups.lua:47
+local reply_252 = redis_pcall_1('ZCARD', key_315); -- lib/queue.lua:94
+if ((type_1(reply_252) == 'table') and reply_252.err) then -- lib/queue.lua:95
+error((key_315 .. (': ' .. reply_252.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -8648,8 +8664,8 @@ for i_74 = 1, (#keys_56) do -- lib/groups.lua:240
 unread_15[((#unread_15) + 1)] = (((not all_28.byKey[keys_56[i_74]]) and keys_56[i_74]) or nil); -- lib/groups.lua:241
 end;
 local stored_29 = (unread_15[1] and redis_call_1('HMGET', all_28.keys.states, unpack(unread_15))); -- lib/groups.lua:243
-for i_75, key_315 in ipairs(unread_15) do -- lib/groups.lua:244
-if (not all_28.byKey[key_315]) then -- lib/groups.lua:245
+for i_75, key_316 in ipairs(unread_15) do -- lib/groups.lua:244
+if (not all_28.byKey[key_316]) then -- lib/groups.lua:245
 local group_21 = nil;
 do
 local value_782 = nil;
@@ -8678,9 +8694,9 @@ state_24.active = (state_24.active or 0); -- lib/groups.lua:85
 value_782 = state_24;
 end;
 local value_787 = stored_29[i_75]; -- lib/groups.lua:247
-group_21 = { ['key'] = key_315, ['state'] = value_782, ['isStored'] = value_787, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_21 = { ['key'] = key_316, ['state'] = value_782, ['isStored'] = value_787, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_28.byKey[key_315] = group_21; -- lib/groups.lua:251
+all_28.byKey[key_316] = group_21; -- lib/groups.lua:251
 all_28.loaded[((#all_28.loaded) + 1)] = group_21; -- lib/groups.lua:252
 end;
 end;
@@ -8695,7 +8711,7 @@ end;
 end;
 value_772 = all_28.byKey; -- lib/groups.lua:256
 end;
-value_771 = value_772[key_306]; -- lib/groups.lua:260
+value_771 = value_772[key_307]; -- lib/groups.lua:260
 end;
 value_760 = value_771;
 end;
@@ -8714,12 +8730,12 @@ do
 if (group_19.state.halted ~= nil) then -- lib/slots.lua:61
 group_19.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_316 = (q_75.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local key_317 = (q_75.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
 local value_788 = group_19.key;
-local reply_252 = redis_pcall_1('SREM', key_316, value_788); -- lib/notices.lua:25
-if ((type_1(reply_252) == 'table') and reply_252.err) then -- lib/notices.lua:26
+local reply_253 = redis_pcall_1('SREM', key_317, value_788); -- lib/notices.lua:25
+if ((type_1(reply_253) == 'table') and reply_253.err) then -- lib/notices.lua:26
 do
-local value_789 = (firstFault_1 or (key_316 .. (': ' .. reply_252.err))); -- lib/notices.lua:27
+local value_789 = (firstFault_1 or (key_317 .. (': ' .. reply_253.err))); -- lib/notices.lua:27
 firstFault_1 = value_789;
 end;
 do
@@ -8762,9 +8778,9 @@ local value_790 = (stored_30[1] and stored_30[2]); -- lib/lines.lua:126
 if value_790 then
 local value_791 = nil;
 repeat
-local key_317 = nil;
+local key_318 = nil;
 do
-local key_318 = stored_30[1];
+local key_319 = stored_30[1];
 local value_792 = q_75.grouping; -- lib/groups.lua:79
 if not value_792 then
 do
@@ -8776,16 +8792,7 @@ local stem_42 = (prefix_42 .. ('::yoke:' .. (name_44 .. ':groups'))); -- lib/gro
 keys_58 = { ['stem'] = stem_42, ['states'] = stem_42, ['ring'] = (stem_42 .. ':ring'), ['timers'] = (stem_42 .. ':timers'), ['slots'] = (stem_42 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_319 = keys_58.states; -- lib/groups.lua:44
-local reply_253 = redis_pcall_1('HLEN', key_319); -- lib/queue.lua:94
-if ((type_1(reply_253) == 'table') and reply_253.err) then -- lib/queue.lua:95
-error((key_319 .. (': ' .. reply_253.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_320 = keys_58.slots; -- lib/groups.lua:45
+local key_320 = keys_58.states; -- lib/groups.lua:44
 local reply_254 = redis_pcall_1('HLEN', key_320); -- lib/queue.lua:94
 if ((type_1(reply_254) == 'table') and reply_254.err) then -- lib/queue.lua:95
 error((key_320 .. (': ' .. reply_254.err)), 0); -- lib/queue.lua:96
@@ -8794,8 +8801,8 @@ do
 end;
 end;
 do
-local key_321 = keys_58.ring; -- lib/groups.lua:46
-local reply_255 = redis_pcall_1('ZCARD', key_321); -- lib/queue.lua:94
+local key_321 = keys_58.slots; -- lib/groups.lua:45
+local reply_255 = redis_pcall_1('HLEN', key_321); -- lib/queue.lua:94
 if ((type_1(reply_255) == 'table') and reply_255.err) then -- lib/queue.lua:95
 error((key_321 .. (': ' .. reply_255.err)), 0); -- lib/queue.lua:96
 end;
@@ -8803,10 +8810,19 @@ do
 end;
 end;
 do
-local key_322 = keys_58.timers; -- lib/groups.lua:47
+local key_322 = keys_58.ring; -- lib/groups.lua:46
 local reply_256 = redis_pcall_1('ZCARD', key_322); -- lib/queue.lua:94
 if ((type_1(reply_256) == 'table') and reply_256.err) then -- lib/queue.lua:95
 error((key_322 .. (': ' .. reply_256.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_323 = keys_58.timers; -- lib/groups.lua:47
+local reply_257 = redis_pcall_1('ZCARD', key_323); -- lib/queue.lua:94
+if ((type_1(reply_257) == 'table') and reply_257.err) then -- lib/queue.lua:95
+error((key_323 .. (': ' .. reply_257.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -8841,19 +8857,19 @@ end;
 value_792 = q_75.grouping; -- lib/groups.lua:58
 end;
 end;
-key_317 = (value_792.keys.stem .. (':' .. (key_318 .. ':line'))); -- lib/groups.lua:79
+key_318 = (value_792.keys.stem .. (':' .. (key_319 .. ':line'))); -- lib/groups.lua:79
 end;
 local value_802 = (stored_30[2] .. id_51); -- lib/lines.lua:126
-local reply_257 = redis_pcall_1('ZREM', key_317, value_802); -- lib/notices.lua:25
-if ((type_1(reply_257) == 'table') and reply_257.err) then -- lib/notices.lua:26
+local reply_258 = redis_pcall_1('ZREM', key_318, value_802); -- lib/notices.lua:25
+if ((type_1(reply_258) == 'table') and reply_258.err) then -- lib/notices.lua:26
 do
-local value_803 = (firstFault_1 or (key_317 .. (': ' .. reply_257.err))); -- lib/notices.lua:27
+local value_803 = (firstFault_1 or (key_318 .. (': ' .. reply_258.err))); -- lib/notices.lua:27
 firstFault_1 = value_803;
 end;
 value_791 = nil;
 break;
 end;
-value_791 = reply_257;
+value_791 = reply_258;
 break;
 until true;
 value_790 = (value_791 == 1); -- lib/lines.lua:126
@@ -8863,7 +8879,7 @@ local state_25 = nil;
 do
 local value_804 = nil;
 do
-local key_323 = stored_30[1]; -- lib/lines.lua:127
+local key_324 = stored_30[1]; -- lib/lines.lua:127
 local value_805 = nil;
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
@@ -8874,16 +8890,7 @@ local stem_43 = (prefix_43 .. ('::yoke:' .. (name_45 .. ':groups'))); -- lib/gro
 keys_59 = { ['stem'] = stem_43, ['states'] = stem_43, ['ring'] = (stem_43 .. ':ring'), ['timers'] = (stem_43 .. ':timers'), ['slots'] = (stem_43 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_324 = keys_59.states; -- lib/groups.lua:44
-local reply_258 = redis_pcall_1('HLEN', key_324); -- lib/queue.lua:94
-if ((type_1(reply_258) == 'table') and reply_258.err) then -- lib/queue.lua:95
-error((key_324 .. (': ' .. reply_258.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_325 = keys_59.slots; -- lib/groups.lua:45
+local key_325 = keys_59.states; -- lib/groups.lua:44
 local reply_259 = redis_pcall_1('HLEN', key_325); -- lib/queue.lua:94
 if ((type_1(reply_259) == 'table') and reply_259.err) then -- lib/queue.lua:95
 error((key_325 .. (': ' .. reply_259.err)), 0); -- lib/queue.lua:96
@@ -8892,8 +8899,8 @@ do
 end;
 end;
 do
-local key_326 = keys_59.ring; -- lib/groups.lua:46
-local reply_260 = redis_pcall_1('ZCARD', key_326); -- lib/queue.lua:94
+local key_326 = keys_59.slots; -- lib/groups.lua:45
+local reply_260 = redis_pcall_1('HLEN', key_326); -- lib/queue.lua:94
 if ((type_1(reply_260) == 'table') and reply_260.err) then -- lib/queue.lua:95
 error((key_326 .. (': ' .. reply_260.err)), 0); -- lib/queue.lua:96
 end;
@@ -8901,10 +8908,19 @@ do
 end;
 end;
 do
-local key_327 = keys_59.timers; -- lib/groups.lua:47
+local key_327 = keys_59.ring; -- lib/groups.lua:46
 local reply_261 = redis_pcall_1('ZCARD', key_327); -- lib/queue.lua:94
 if ((type_1(reply_261) == 'table') and reply_261.err) then -- lib/queue.lua:95
 error((key_327 .. (': ' .. reply_261.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_328 = keys_59.timers; -- lib/groups.lua:47
+local reply_262 = redis_pcall_1('ZCARD', key_328); -- lib/queue.lua:94
+if ((type_1(reply_262) == 'table') and reply_262.err) then -- lib/queue.lua:95
+error((key_328 .. (': ' .. reply_262.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -8938,11 +8954,11 @@ end;
 end;
 value_805 = q_75.grouping; -- lib/groups.lua:58
 end;
-local value_815 = value_805.byKey[key_323]; -- lib/groups.lua:260
+local value_815 = value_805.byKey[key_324]; -- lib/groups.lua:260
 if not value_815 then
 local value_816 = nil;
 do
-local keys_60 = { key_323 };
+local keys_60 = { key_324 };
 local all_30 = nil;
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
@@ -8953,16 +8969,7 @@ local stem_44 = (prefix_44 .. ('::yoke:' .. (name_46 .. ':groups'))); -- lib/gro
 keys_61 = { ['stem'] = stem_44, ['states'] = stem_44, ['ring'] = (stem_44 .. ':ring'), ['timers'] = (stem_44 .. ':timers'), ['slots'] = (stem_44 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_328 = keys_61.states; -- lib/groups.lua:44
-local reply_262 = redis_pcall_1('HLEN', key_328); -- lib/queue.lua:94
-if ((type_1(reply_262) == 'table') and reply_262.err) then -- lib/queue.lua:95
-error((key_328 .. (': ' .. reply_262.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_329 = keys_61.slots; -- lib/groups.lua:45
+local key_329 = keys_61.states; -- lib/groups.lua:44
 local reply_263 = redis_pcall_1('HLEN', key_329); -- lib/queue.lua:94
 if ((type_1(reply_263) == 'table') and reply_263.err) then -- lib/queue.lua:95
 error((key_329 .. (': ' .. reply_263.err)), 0); -- lib/queue.lua:96
@@ -8971,8 +8978,8 @@ do
 end;
 end;
 do
-local key_330 = keys_61.ring; -- lib/groups.lua:46
-local reply_264 = redis_pcall_1('ZCARD', key_330); -- lib/queue.lua:94
+local key_330 = keys_61.slots; -- lib/groups.lua:45
+local reply_264 = redis_pcall_1('HLEN', key_330); -- lib/queue.lua:94
 if ((type_1(reply_264) == 'table') and reply_264.err) then -- lib/queue.lua:95
 error((key_330 .. (': ' .. reply_264.err)), 0); -- lib/queue.lua:96
 end;
@@ -8980,10 +8987,19 @@ do
 end;
 end;
 do
-local key_331 = keys_61.timers; -- lib/groups.lua:47
+local key_331 = keys_61.ring; -- lib/groups.lua:46
 local reply_265 = redis_pcall_1('ZCARD', key_331); -- lib/queue.lua:94
 if ((type_1(reply_265) == 'table') and reply_265.err) then -- lib/queue.lua:95
 error((key_331 .. (': ' .. reply_265.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_332 = keys_61.timers; -- lib/groups.lua:47
+local reply_266 = redis_pcall_1('ZCARD', key_332); -- lib/queue.lua:94
+if ((type_1(reply_266) == 'table') and reply_266.err) then -- lib/queue.lua:95
+error((key_332 .. (': ' .. reply_266.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -9022,8 +9038,8 @@ for i_76 = 1, (#keys_60) do -- lib/groups.lua:240
 unread_16[((#unread_16) + 1)] = (((not all_30.byKey[keys_60[i_76]]) and keys_60[i_76]) or nil); -- lib/groups.lua:241
 end;
 local stored_31 = (unread_16[1] and redis_call_1('HMGET', all_30.keys.states, unpack(unread_16))); -- lib/groups.lua:243
-for i_77, key_332 in ipairs(unread_16) do -- lib/groups.lua:244
-if (not all_30.byKey[key_332]) then -- lib/groups.lua:245
+for i_77, key_333 in ipairs(unread_16) do -- lib/groups.lua:244
+if (not all_30.byKey[key_333]) then -- lib/groups.lua:245
 local group_22 = nil;
 do
 local value_826 = nil;
@@ -9052,9 +9068,9 @@ state_26.active = (state_26.active or 0); -- lib/groups.lua:85
 value_826 = state_26;
 end;
 local value_831 = stored_31[i_77]; -- lib/groups.lua:247
-group_22 = { ['key'] = key_332, ['state'] = value_826, ['isStored'] = value_831, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_22 = { ['key'] = key_333, ['state'] = value_826, ['isStored'] = value_831, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_30.byKey[key_332] = group_22; -- lib/groups.lua:251
+all_30.byKey[key_333] = group_22; -- lib/groups.lua:251
 all_30.loaded[((#all_30.loaded) + 1)] = group_22; -- lib/groups.lua:252
 end;
 end;
@@ -9069,7 +9085,7 @@ end;
 end;
 value_816 = all_30.byKey; -- lib/groups.lua:256
 end;
-value_815 = value_816[key_323]; -- lib/groups.lua:260
+value_815 = value_816[key_324]; -- lib/groups.lua:260
 end;
 value_804 = value_815;
 end;
@@ -9108,16 +9124,7 @@ local stem_45 = (prefix_45 .. ('::yoke:' .. (name_47 .. ':groups'))); -- lib/gro
 keys_62 = { ['stem'] = stem_45, ['states'] = stem_45, ['ring'] = (stem_45 .. ':ring'), ['timers'] = (stem_45 .. ':timers'), ['slots'] = (stem_45 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_333 = keys_62.states; -- lib/groups.lua:44
-local reply_266 = redis_pcall_1('HLEN', key_333); -- lib/queue.lua:94
-if ((type_1(reply_266) == 'table') and reply_266.err) then -- lib/queue.lua:95
-error((key_333 .. (': ' .. reply_266.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_334 = keys_62.slots; -- lib/groups.lua:45
+local key_334 = keys_62.states; -- lib/groups.lua:44
 local reply_267 = redis_pcall_1('HLEN', key_334); -- lib/queue.lua:94
 if ((type_1(reply_267) == 'table') and reply_267.err) then -- lib/queue.lua:95
 error((key_334 .. (': ' .. reply_267.err)), 0); -- lib/queue.lua:96
@@ -9126,8 +9133,8 @@ do
 end;
 end;
 do
-local key_335 = keys_62.ring; -- lib/groups.lua:46
-local reply_268 = redis_pcall_1('ZCARD', key_335); -- lib/queue.lua:94
+local key_335 = keys_62.slots; -- lib/groups.lua:45
+local reply_268 = redis_pcall_1('HLEN', key_335); -- lib/queue.lua:94
 if ((type_1(reply_268) == 'table') and reply_268.err) then -- lib/queue.lua:95
 error((key_335 .. (': ' .. reply_268.err)), 0); -- lib/queue.lua:96
 end;
@@ -9135,10 +9142,19 @@ do
 end;
 end;
 do
-local key_336 = keys_62.timers; -- lib/groups.lua:47
+local key_336 = keys_62.ring; -- lib/groups.lua:46
 local reply_269 = redis_pcall_1('ZCARD', key_336); -- lib/queue.lua:94
 if ((type_1(reply_269) == 'table') and reply_269.err) then -- lib/queue.lua:95
 error((key_336 .. (': ' .. reply_269.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_337 = keys_62.timers; -- lib/groups.lua:47
+local reply_270 = redis_pcall_1('ZCARD', key_337); -- lib/queue.lua:94
+if ((type_1(reply_270) == 'table') and reply_270.err) then -- lib/queue.lua:95
+error((key_337 .. (': ' .. reply_270.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -9190,16 +9206,7 @@ local stem_46 = (prefix_46 .. ('::yoke:' .. (name_48 .. ':groups'))); -- lib/gro
 keys_63 = { ['stem'] = stem_46, ['states'] = stem_46, ['ring'] = (stem_46 .. ':ring'), ['timers'] = (stem_46 .. ':timers'), ['slots'] = (stem_46 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_337 = keys_63.states; -- lib/groups.lua:44
-local reply_270 = redis_pcall_1('HLEN', key_337); -- lib/queue.lua:94
-if ((type_1(reply_270) == 'table') and reply_270.err) then -- lib/queue.lua:95
-error((key_337 .. (': ' .. reply_270.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_338 = keys_63.slots; -- lib/groups.lua:45
+local key_338 = keys_63.states; -- lib/groups.lua:44
 local reply_271 = redis_pcall_1('HLEN', key_338); -- lib/queue.lua:94
 if ((type_1(reply_271) == 'table') and reply_271.err) then -- lib/queue.lua:95
 error((key_338 .. (': ' .. reply_271.err)), 0); -- lib/queue.lua:96
@@ -9208,8 +9215,8 @@ do
 end;
 end;
 do
-local key_339 = keys_63.ring; -- lib/groups.lua:46
-local reply_272 = redis_pcall_1('ZCARD', key_339); -- lib/queue.lua:94
+local key_339 = keys_63.slots; -- lib/groups.lua:45
+local reply_272 = redis_pcall_1('HLEN', key_339); -- lib/queue.lua:94
 if ((type_1(reply_272) == 'table') and reply_272.err) then -- lib/queue.lua:95
 error((key_339 .. (': ' .. reply_272.err)), 0); -- lib/queue.lua:96
 end;
@@ -9217,10 +9224,19 @@ do
 end;
 end;
 do
-local key_340 = keys_63.timers; -- lib/groups.lua:47
+local key_340 = keys_63.ring; -- lib/groups.lua:46
 local reply_273 = redis_pcall_1('ZCARD', key_340); -- lib/queue.lua:94
 if ((type_1(reply_273) == 'table') and reply_273.err) then -- lib/queue.lua:95
 error((key_340 .. (': ' .. reply_273.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_341 = keys_63.timers; -- lib/groups.lua:47
+local reply_274 = redis_pcall_1('ZCARD', key_341); -- lib/queue.lua:94
+if ((type_1(reply_274) == 'table') and reply_274.err) then -- lib/queue.lua:95
+error((key_341 .. (': ' .. reply_274.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -9270,16 +9286,7 @@ local stem_47 = (prefix_47 .. ('::yoke:' .. (name_49 .. ':groups'))); -- lib/gro
 keys_64 = { ['stem'] = stem_47, ['states'] = stem_47, ['ring'] = (stem_47 .. ':ring'), ['timers'] = (stem_47 .. ':timers'), ['slots'] = (stem_47 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_341 = keys_64.states; -- lib/groups.lua:44
-local reply_274 = redis_pcall_1('HLEN', key_341); -- lib/queue.lua:94
-if ((type_1(reply_274) == 'table') and reply_274.err) then -- lib/queue.lua:95
-error((key_341 .. (': ' .. reply_274.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_342 = keys_64.slots; -- lib/groups.lua:45
+local key_342 = keys_64.states; -- lib/groups.lua:44
 local reply_275 = redis_pcall_1('HLEN', key_342); -- lib/queue.lua:94
 if ((type_1(reply_275) == 'table') and reply_275.err) then -- lib/queue.lua:95
 error((key_342 .. (': ' .. reply_275.err)), 0); -- lib/queue.lua:96
@@ -9288,8 +9295,8 @@ do
 end;
 end;
 do
-local key_343 = keys_64.ring; -- lib/groups.lua:46
-local reply_276 = redis_pcall_1('ZCARD', key_343); -- lib/queue.lua:94
+local key_343 = keys_64.slots; -- lib/groups.lua:45
+local reply_276 = redis_pcall_1('HLEN', key_343); -- lib/queue.lua:94
 if ((type_1(reply_276) == 'table') and reply_276.err) then -- lib/queue.lua:95
 error((key_343 .. (': ' .. reply_276.err)), 0); -- lib/queue.lua:96
 end;
@@ -9297,10 +9304,19 @@ do
 end;
 end;
 do
-local key_344 = keys_64.timers; -- lib/groups.lua:47
+local key_344 = keys_64.ring; -- lib/groups.lua:46
 local reply_277 = redis_pcall_1('ZCARD', key_344); -- lib/queue.lua:94
 if ((type_1(reply_277) == 'table') and reply_277.err) then -- lib/queue.lua:95
 error((key_344 .. (': ' .. reply_277.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_345 = keys_64.timers; -- lib/groups.lua:47
+local reply_278 = redis_pcall_1('ZCARD', key_345); -- lib/queue.lua:94
+if ((type_1(reply_278) == 'table') and reply_278.err) then -- lib/queue.lua:95
+error((key_345 .. (': ' .. reply_278.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -9353,16 +9369,7 @@ local stem_48 = (prefix_48 .. ('::yoke:' .. (name_50 .. ':groups'))); -- lib/gro
 keys_66 = { ['stem'] = stem_48, ['states'] = stem_48, ['ring'] = (stem_48 .. ':ring'), ['timers'] = (stem_48 .. ':timers'), ['slots'] = (stem_48 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_345 = keys_66.states; -- lib/groups.lua:44
-local reply_278 = redis_pcall_1('HLEN', key_345); -- lib/queue.lua:94
-if ((type_1(reply_278) == 'table') and reply_278.err) then -- lib/queue.lua:95
-error((key_345 .. (': ' .. reply_278.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_346 = keys_66.slots; -- lib/groups.lua:45
+local key_346 = keys_66.states; -- lib/groups.lua:44
 local reply_279 = redis_pcall_1('HLEN', key_346); -- lib/queue.lua:94
 if ((type_1(reply_279) == 'table') and reply_279.err) then -- lib/queue.lua:95
 error((key_346 .. (': ' .. reply_279.err)), 0); -- lib/queue.lua:96
@@ -9371,8 +9378,8 @@ do
 end;
 end;
 do
-local key_347 = keys_66.ring; -- lib/groups.lua:46
-local reply_280 = redis_pcall_1('ZCARD', key_347); -- lib/queue.lua:94
+local key_347 = keys_66.slots; -- lib/groups.lua:45
+local reply_280 = redis_pcall_1('HLEN', key_347); -- lib/queue.lua:94
 if ((type_1(reply_280) == 'table') and reply_280.err) then -- lib/queue.lua:95
 error((key_347 .. (': ' .. reply_280.err)), 0); -- lib/queue.lua:96
 end;
@@ -9380,10 +9387,19 @@ do
 end;
 end;
 do
-local key_348 = keys_66.timers; -- lib/groups.lua:47
+local key_348 = keys_66.ring; -- lib/groups.lua:46
 local reply_281 = redis_pcall_1('ZCARD', key_348); -- lib/queue.lua:94
 if ((type_1(reply_281) == 'table') and reply_281.err) then -- lib/queue.lua:95
 error((key_348 .. (': ' .. reply_281.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_349 = keys_66.timers; -- lib/groups.lua:47
+local reply_282 = redis_pcall_1('ZCARD', key_349); -- lib/queue.lua:94
+if ((type_1(reply_282) == 'table') and reply_282.err) then -- lib/queue.lua:95
+error((key_349 .. (': ' .. reply_282.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -9422,8 +9438,8 @@ for i_79 = 1, (#keys_65) do -- lib/groups.lua:240
 unread_17[((#unread_17) + 1)] = (((not all_32.byKey[keys_65[i_79]]) and keys_65[i_79]) or nil); -- lib/groups.lua:241
 end;
 local stored_33 = (unread_17[1] and redis_call_1('HMGET', all_32.keys.states, unpack(unread_17))); -- lib/groups.lua:243
-for i_80, key_349 in ipairs(unread_17) do -- lib/groups.lua:244
-if (not all_32.byKey[key_349]) then -- lib/groups.lua:245
+for i_80, key_350 in ipairs(unread_17) do -- lib/groups.lua:244
+if (not all_32.byKey[key_350]) then -- lib/groups.lua:245
 local group_23 = nil;
 do
 local value_872 = nil;
@@ -9452,9 +9468,9 @@ state_27.active = (state_27.active or 0); -- lib/groups.lua:85
 value_872 = state_27;
 end;
 local value_877 = stored_33[i_80]; -- lib/groups.lua:247
-group_23 = { ['key'] = key_349, ['state'] = value_872, ['isStored'] = value_877, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_23 = { ['key'] = key_350, ['state'] = value_872, ['isStored'] = value_877, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_32.byKey[key_349] = group_23; -- lib/groups.lua:251
+all_32.byKey[key_350] = group_23; -- lib/groups.lua:251
 all_32.loaded[((#all_32.loaded) + 1)] = group_23; -- lib/groups.lua:252
 end;
 end;
@@ -9475,10 +9491,10 @@ do
 end;
 end;
 end;
-local key_350 = slotOf_8[id_53]; -- lib/slots.lua:49
-local value_879 = key_350;
+local key_351 = slotOf_8[id_53]; -- lib/slots.lua:49
+local value_879 = key_351;
 if value_879 then
-local value_880 = q_76.grouping.byKey[key_350]; -- lib/slots.lua:50
+local value_880 = q_76.grouping.byKey[key_351]; -- lib/slots.lua:50
 if not value_880 then
 do
 local value_881 = nil;
@@ -9491,16 +9507,7 @@ local stem_49 = (prefix_49 .. ('::yoke:' .. (name_51 .. ':groups'))); -- lib/gro
 keys_67 = { ['stem'] = stem_49, ['states'] = stem_49, ['ring'] = (stem_49 .. ':ring'), ['timers'] = (stem_49 .. ':timers'), ['slots'] = (stem_49 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_351 = keys_67.states; -- lib/groups.lua:44
-local reply_282 = redis_pcall_1('HLEN', key_351); -- lib/queue.lua:94
-if ((type_1(reply_282) == 'table') and reply_282.err) then -- lib/queue.lua:95
-error((key_351 .. (': ' .. reply_282.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_352 = keys_67.slots; -- lib/groups.lua:45
+local key_352 = keys_67.states; -- lib/groups.lua:44
 local reply_283 = redis_pcall_1('HLEN', key_352); -- lib/queue.lua:94
 if ((type_1(reply_283) == 'table') and reply_283.err) then -- lib/queue.lua:95
 error((key_352 .. (': ' .. reply_283.err)), 0); -- lib/queue.lua:96
@@ -9509,8 +9516,8 @@ do
 end;
 end;
 do
-local key_353 = keys_67.ring; -- lib/groups.lua:46
-local reply_284 = redis_pcall_1('ZCARD', key_353); -- lib/queue.lua:94
+local key_353 = keys_67.slots; -- lib/groups.lua:45
+local reply_284 = redis_pcall_1('HLEN', key_353); -- lib/queue.lua:94
 if ((type_1(reply_284) == 'table') and reply_284.err) then -- lib/queue.lua:95
 error((key_353 .. (': ' .. reply_284.err)), 0); -- lib/queue.lua:96
 end;
@@ -9518,10 +9525,19 @@ do
 end;
 end;
 do
-local key_354 = keys_67.timers; -- lib/groups.lua:47
+local key_354 = keys_67.ring; -- lib/groups.lua:46
 local reply_285 = redis_pcall_1('ZCARD', key_354); -- lib/queue.lua:94
 if ((type_1(reply_285) == 'table') and reply_285.err) then -- lib/queue.lua:95
 error((key_354 .. (': ' .. reply_285.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_355 = keys_67.timers; -- lib/groups.lua:47
+local reply_286 = redis_pcall_1('ZCARD', key_355); -- lib/queue.lua:94
+if ((type_1(reply_286) == 'table') and reply_286.err) then -- lib/queue.lua:95
+error((key_355 .. (': ' .. reply_286.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -9555,11 +9571,11 @@ end;
 end;
 value_881 = q_76.grouping; -- lib/groups.lua:58
 end;
-local value_891 = value_881.byKey[key_350]; -- lib/groups.lua:260
+local value_891 = value_881.byKey[key_351]; -- lib/groups.lua:260
 if not value_891 then
 local value_892 = nil;
 do
-local keys_68 = { key_350 };
+local keys_68 = { key_351 };
 local all_33 = nil;
 do
 if (not q_76.grouping) then -- lib/groups.lua:42
@@ -9570,16 +9586,7 @@ local stem_50 = (prefix_50 .. ('::yoke:' .. (name_52 .. ':groups'))); -- lib/gro
 keys_69 = { ['stem'] = stem_50, ['states'] = stem_50, ['ring'] = (stem_50 .. ':ring'), ['timers'] = (stem_50 .. ':timers'), ['slots'] = (stem_50 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_355 = keys_69.states; -- lib/groups.lua:44
-local reply_286 = redis_pcall_1('HLEN', key_355); -- lib/queue.lua:94
-if ((type_1(reply_286) == 'table') and reply_286.err) then -- lib/queue.lua:95
-error((key_355 .. (': ' .. reply_286.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_356 = keys_69.slots; -- lib/groups.lua:45
+local key_356 = keys_69.states; -- lib/groups.lua:44
 local reply_287 = redis_pcall_1('HLEN', key_356); -- lib/queue.lua:94
 if ((type_1(reply_287) == 'table') and reply_287.err) then -- lib/queue.lua:95
 error((key_356 .. (': ' .. reply_287.err)), 0); -- lib/queue.lua:96
@@ -9588,8 +9595,8 @@ do
 end;
 end;
 do
-local key_357 = keys_69.ring; -- lib/groups.lua:46
-local reply_288 = redis_pcall_1('ZCARD', key_357); -- lib/queue.lua:94
+local key_357 = keys_69.slots; -- lib/groups.lua:45
+local reply_288 = redis_pcall_1('HLEN', key_357); -- lib/queue.lua:94
 if ((type_1(reply_288) == 'table') and reply_288.err) then -- lib/queue.lua:95
 error((key_357 .. (': ' .. reply_288.err)), 0); -- lib/queue.lua:96
 end;
@@ -9597,10 +9604,19 @@ do
 end;
 end;
 do
-local key_358 = keys_69.timers; -- lib/groups.lua:47
+local key_358 = keys_69.ring; -- lib/groups.lua:46
 local reply_289 = redis_pcall_1('ZCARD', key_358); -- lib/queue.lua:94
 if ((type_1(reply_289) == 'table') and reply_289.err) then -- lib/queue.lua:95
 error((key_358 .. (': ' .. reply_289.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_359 = keys_69.timers; -- lib/groups.lua:47
+local reply_290 = redis_pcall_1('ZCARD', key_359); -- lib/queue.lua:94
+if ((type_1(reply_290) == 'table') and reply_290.err) then -- lib/queue.lua:95
+error((key_359 .. (': ' .. reply_290.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -9639,8 +9655,8 @@ for i_81 = 1, (#keys_68) do -- lib/groups.lua:240
 unread_18[((#unread_18) + 1)] = (((not all_33.byKey[keys_68[i_81]]) and keys_68[i_81]) or nil); -- lib/groups.lua:241
 end;
 local stored_34 = (unread_18[1] and redis_call_1('HMGET', all_33.keys.states, unpack(unread_18))); -- lib/groups.lua:243
-for i_82, key_359 in ipairs(unread_18) do -- lib/groups.lua:244
-if (not all_33.byKey[key_359]) then -- lib/groups.lua:245
+for i_82, key_360 in ipairs(unread_18) do -- lib/groups.lua:244
+if (not all_33.byKey[key_360]) then -- lib/groups.lua:245
 local group_24 = nil;
 do
 local value_902 = nil;
@@ -9669,9 +9685,9 @@ state_28.active = (state_28.active or 0); -- lib/groups.lua:85
 value_902 = state_28;
 end;
 local value_907 = stored_34[i_82]; -- lib/groups.lua:247
-group_24 = { ['key'] = key_359, ['state'] = value_902, ['isStored'] = value_907, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_24 = { ['key'] = key_360, ['state'] = value_902, ['isStored'] = value_907, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_33.byKey[key_359] = group_24; -- lib/groups.lua:251
+all_33.byKey[key_360] = group_24; -- lib/groups.lua:251
 all_33.loaded[((#all_33.loaded) + 1)] = group_24; -- lib/groups.lua:252
 end;
 end;
@@ -9686,7 +9702,7 @@ end;
 end;
 value_892 = all_33.byKey; -- lib/groups.lua:256
 end;
-value_891 = value_892[key_350]; -- lib/groups.lua:260
+value_891 = value_892[key_351]; -- lib/groups.lua:260
 end;
 value_880 = value_891;
 end;
@@ -9709,20 +9725,20 @@ return true; -- lib/removal.lua:25
 end;
 end;
 end;
-local key_360 = (q_76.base .. id_53); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_360, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_361 = (q_76.base .. id_53); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_361, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_76, key_360, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_76, key_361, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_360, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_361, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_76, key_360, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_76, key_361, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
@@ -9750,11 +9766,11 @@ end;
 end;
 end;
 repeat
-local key_361 = q_77.events; -- lib/queue.lua:158
-local reply_290 = redis_pcall_1('XADD', key_361, '*', 'event', 'removed', 'jobId', id_55, 'prev', value_909); -- lib/notices.lua:25
-if ((type_1(reply_290) == 'table') and reply_290.err) then -- lib/notices.lua:26
+local key_362 = q_77.events; -- lib/queue.lua:158
+local reply_291 = redis_pcall_1('XADD', key_362, '*', 'event', 'removed', 'jobId', id_55, 'prev', value_909); -- lib/notices.lua:25
+if ((type_1(reply_291) == 'table') and reply_291.err) then -- lib/notices.lua:26
 do
-local value_910 = (firstFault_1 or (key_361 .. (': ' .. reply_290.err))); -- lib/notices.lua:27
+local value_910 = (firstFault_1 or (key_362 .. (': ' .. reply_291.err))); -- lib/notices.lua:27
 firstFault_1 = value_910;
 end;
 do
@@ -9791,13 +9807,13 @@ do
 local value_911 = ((stored_35 and stored_35[1]) and (not stored_35[2])); -- lib/removal.lua:64
 if value_911 then
 do
-local key_362 = (q_79.base .. 'repeat');
+local key_363 = (q_79.base .. 'repeat');
 local value_912 = stored_35[1];
-local reply_291 = redis_pcall_1('ZSCORE', key_362, value_912); -- lib/queue.lua:94
-if ((type_1(reply_291) == 'table') and reply_291.err) then -- lib/queue.lua:95
-error((key_362 .. (': ' .. reply_291.err)), 0); -- lib/queue.lua:96
+local reply_292 = redis_pcall_1('ZSCORE', key_363, value_912); -- lib/queue.lua:94
+if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/queue.lua:95
+error((key_363 .. (': ' .. reply_292.err)), 0); -- lib/queue.lua:96
 end;
-value_911 = reply_291;
+value_911 = reply_292;
 end;
 end;
 score_9 = value_911;
@@ -9854,21 +9870,21 @@ return (redis_pcall_1('HGET', (q_80.base .. ('dn:' .. deid_6)), 'jid') == id_58)
 end;
 end;
 parking_1.remember = function(q_81, id_59, deid_7) -- lib/parking.lua:13
-local key_363 = nil;
-key_363 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+local key_364 = nil;
+key_364 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_921 = nil;
 repeat
-local reply_292 = redis_pcall_1('HSET', key_363, id_59, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/notices.lua:26
+local reply_293 = redis_pcall_1('HSET', key_364, id_59, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/notices.lua:26
 do
-local value_922 = (firstFault_1 or (key_363 .. (': ' .. reply_292.err))); -- lib/notices.lua:27
+local value_922 = (firstFault_1 or (key_364 .. (': ' .. reply_293.err))); -- lib/notices.lua:27
 firstFault_1 = value_922;
 end;
 value_921 = nil;
 break;
 end;
-value_921 = reply_292;
+value_921 = reply_293;
 break;
 until true;
 if (not value_921) then -- lib/parking.lua:15
@@ -9877,11 +9893,11 @@ return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_363, '2592000000'); -- lib/parking.lua:18
-local sample_1 = redis_call_1('HRANDFIELD', key_363, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_364, '2592000000'); -- lib/parking.lua:18
+local sample_1 = redis_call_1('HRANDFIELD', key_364, '2'); -- lib/parking.lua:20
 for i_83 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_81, sample_1[i_83], redis_call_1('HGET', key_363, sample_1[i_83]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_363, sample_1[i_83]); -- lib/parking.lua:23
+if (not isParked_1(q_81, sample_1[i_83], redis_call_1('HGET', key_364, sample_1[i_83]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_364, sample_1[i_83]); -- lib/parking.lua:23
 end;
 end;
 do
@@ -9918,13 +9934,13 @@ end;
 jobs_2.nextId = function(q_84, expected_1, size_3) -- lib/jobs.lua:15
 if (q_84.lastId == q_84.lastReserved) then -- lib/jobs.lua:16
 do
-local key_364 = (q_84.base .. 'id'); -- lib/jobs.lua:17
+local key_365 = (q_84.base .. 'id'); -- lib/jobs.lua:17
 local value_924 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_293 = redis_pcall_1('INCRBY', key_364, value_924); -- lib/queue.lua:94
-if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/queue.lua:95
-error((key_364 .. (': ' .. reply_293.err)), 0); -- lib/queue.lua:96
+local reply_294 = redis_pcall_1('INCRBY', key_365, value_924); -- lib/queue.lua:94
+if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/queue.lua:95
+error((key_365 .. (': ' .. reply_294.err)), 0); -- lib/queue.lua:96
 end;
-q_84.lastReserved = reply_293; -- lib/jobs.lua:17
+q_84.lastReserved = reply_294; -- lib/jobs.lua:17
 end;
 q_84.lastId = (q_84.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -9955,15 +9971,15 @@ do
 return ((jobs_2.isAutomaticId(id_62) and string.format('%d', jobs_2.nextId(q_85, 1))) or id_62); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_365, history_1)
+local function restoreHistory_1(key_366, history_1)
 do
 local values_10 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_23 = 0;
 local n_39 = (#values_10); -- lib/queue.lua:164
 for i_84 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_84 + 999) < n_39) and (i_84 + 999)) or n_39); -- lib/queue.lua:166
-if key_365 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HSET', key_365, unpack(values_10, i_84, last_28))); -- lib/queue.lua:168
+if key_366 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('HSET', key_366, unpack(values_10, i_84, last_28))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('HSET', unpack(values_10, i_84, last_28))); -- lib/queue.lua:170
 end;
@@ -9973,14 +9989,14 @@ local value_925 = sum_23;
 end;
 end;
 do
-local key_366 = (key_365 .. ':logs'); -- lib/jobs.lua:40
+local key_367 = (key_366 .. ':logs'); -- lib/jobs.lua:40
 local values_11 = (history_1.log or {  });
 local sum_24 = 0;
 local n_40 = (#values_11); -- lib/queue.lua:164
 for i_85 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_85 + 999) < n_40) and (i_85 + 999)) or n_40); -- lib/queue.lua:166
-if key_366 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('RPUSH', key_366, unpack(values_11, i_85, last_29))); -- lib/queue.lua:168
+if key_367 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('RPUSH', key_367, unpack(values_11, i_85, last_29))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('RPUSH', unpack(values_11, i_85, last_29))); -- lib/queue.lua:170
 end;
@@ -10023,10 +10039,10 @@ if (job_7.due or (job_7.delay and (not job_7.timestamp))) then -- lib/jobs.lua:5
 do
 if (not q_86.canDelay) then -- lib/delayed.lua:93
 do
-local key_367 = (q_86.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_294 = redis_pcall_1('ZCARD', key_367); -- lib/queue.lua:94
-if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/queue.lua:95
-error((key_367 .. (': ' .. reply_294.err)), 0); -- lib/queue.lua:96
+local key_368 = (q_86.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_295 = redis_pcall_1('ZCARD', key_368); -- lib/queue.lua:94
+if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
+error((key_368 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10061,9 +10077,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_295 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
+local reply_296 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10072,19 +10088,19 @@ q_86.readyList = list_6; -- lib/ready.lua:51
 else
 if ((priority_4 ~= 0) and (not q_86.canRank)) then -- lib/ready.lua:52
 do
-local key_368 = (q_86.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_296 = redis_pcall_1('ZCARD', key_368); -- lib/queue.lua:94
-if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
-error((key_368 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_369 = (q_86.base .. 'pc'); -- lib/ready.lua:54
-local reply_297 = redis_pcall_1('STRLEN', key_369); -- lib/queue.lua:94
+local key_369 = (q_86.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_297 = redis_pcall_1('ZCARD', key_369); -- lib/queue.lua:94
 if ((type_1(reply_297) == 'table') and reply_297.err) then -- lib/queue.lua:95
 error((key_369 .. (': ' .. reply_297.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_370 = (q_86.base .. 'pc'); -- lib/ready.lua:54
+local reply_298 = redis_pcall_1('STRLEN', key_370); -- lib/queue.lua:94
+if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/queue.lua:95
+error((key_370 .. (': ' .. reply_298.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10161,11 +10177,11 @@ end;
 end;
 end;
 repeat
-local key_370 = q_87.events; -- lib/queue.lua:158
-local reply_298 = redis_pcall_1('XADD', key_370, '*', 'event', 'added', 'jobId', value_935, 'name', name_53); -- lib/notices.lua:25
-if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/notices.lua:26
+local key_371 = q_87.events; -- lib/queue.lua:158
+local reply_299 = redis_pcall_1('XADD', key_371, '*', 'event', 'added', 'jobId', value_935, 'name', name_53); -- lib/notices.lua:25
+if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/notices.lua:26
 do
-local value_936 = (firstFault_1 or (key_370 .. (': ' .. reply_298.err))); -- lib/notices.lua:27
+local value_936 = (firstFault_1 or (key_371 .. (': ' .. reply_299.err))); -- lib/notices.lua:27
 firstFault_1 = value_936;
 end;
 do
@@ -10184,7 +10200,7 @@ if due_6 then -- lib/jobs.lua:95
 do
 local id_64 = id_63;
 local due_7 = (due_6 + 0); -- lib/jobs.lua:96
-local key_371 = (q_87.base .. 'delayed'); -- lib/delayed.lua:100
+local key_372 = (q_87.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_3 = (due_7 * 4096);
 local score_10 = q_87.nextScore;
 local text_85 = nil;
@@ -10203,7 +10219,7 @@ local value_938 = string.format((((((-LONG_1) < n_41) and (n_41 < LONG_1)) and '
 to_5 = value_938;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_371, from_6, to_5) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_372, from_6, to_5) == 0) then -- lib/delayed.lua:85
 do
 local value_939, value_940 = lowest_3, from_6;
 score_10, text_85 = value_939, value_940;
@@ -10211,7 +10227,7 @@ end;
 break;
 end;
 do
-local value_941, value_942 = (redis_call_1('ZREVRANGEBYSCORE', key_371, to_5, from_6, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+local value_941, value_942 = (redis_call_1('ZREVRANGEBYSCORE', key_372, to_5, from_6, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 score_10, text_85 = value_941, value_942;
 end;
 break;
@@ -10241,7 +10257,7 @@ value_945 = value_946;
 end;
 end;
 end;
-redis_call_1('ZADD', key_371, value_945, id_64); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_372, value_945, id_64); -- lib/delayed.lua:106
 end;
 q_87.nextScore = (score_10 + 1); -- lib/delayed.lua:107
 do
@@ -10259,11 +10275,11 @@ end;
 end;
 end;
 repeat
-local key_372 = q_87.events; -- lib/queue.lua:158
-local reply_299 = redis_pcall_1('XADD', key_372, '*', 'event', 'delayed', 'jobId', id_64, 'delay', value_947); -- lib/notices.lua:25
-if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/notices.lua:26
+local key_373 = q_87.events; -- lib/queue.lua:158
+local reply_300 = redis_pcall_1('XADD', key_373, '*', 'event', 'delayed', 'jobId', id_64, 'delay', value_947); -- lib/notices.lua:25
+if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/notices.lua:26
 do
-local value_948 = (firstFault_1 or (key_372 .. (': ' .. reply_299.err))); -- lib/notices.lua:27
+local value_948 = (firstFault_1 or (key_373 .. (': ' .. reply_300.err))); -- lib/notices.lua:27
 firstFault_1 = value_948;
 end;
 do
@@ -10305,9 +10321,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_300 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_300.err)), 0); -- lib/queue.lua:96
+local reply_301 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_301.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10316,19 +10332,19 @@ q_87.readyList = list_7; -- lib/ready.lua:51
 else
 if ((rank_1 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
 do
-local key_373 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_301 = redis_pcall_1('ZCARD', key_373); -- lib/queue.lua:94
-if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/queue.lua:95
-error((key_373 .. (': ' .. reply_301.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_374 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_302 = redis_pcall_1('STRLEN', key_374); -- lib/queue.lua:94
+local key_374 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_302 = redis_pcall_1('ZCARD', key_374); -- lib/queue.lua:94
 if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
 error((key_374 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_375 = (q_87.base .. 'pc'); -- lib/ready.lua:54
+local reply_303 = redis_pcall_1('STRLEN', key_375); -- lib/queue.lua:94
+if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/queue.lua:95
+error((key_375 .. (': ' .. reply_303.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10399,11 +10415,11 @@ end;
 end;
 end;
 repeat
-local key_375 = q_87.events; -- lib/queue.lua:158
-local reply_303 = redis_pcall_1('XADD', key_375, '*', 'event', 'waiting', 'jobId', id_65); -- lib/notices.lua:25
-if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/notices.lua:26
+local key_376 = q_87.events; -- lib/queue.lua:158
+local reply_304 = redis_pcall_1('XADD', key_376, '*', 'event', 'waiting', 'jobId', id_65); -- lib/notices.lua:25
+if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/notices.lua:26
 do
-local value_950 = (firstFault_1 or (key_375 .. (': ' .. reply_303.err))); -- lib/notices.lua:27
+local value_950 = (firstFault_1 or (key_376 .. (': ' .. reply_304.err))); -- lib/notices.lua:27
 firstFault_1 = value_950;
 end;
 do
@@ -10438,18 +10454,18 @@ local last_30 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_304, key_376)
-local hash_1 = redis_pcall_1('HGETALL', key_376); -- lib/series.lua:15
-local n_43 = ((#reply_304) + 1); -- lib/series.lua:16
+local function whole_1(reply_305, key_377)
+local hash_1 = redis_pcall_1('HGETALL', key_377); -- lib/series.lua:15
+local n_43 = ((#reply_305) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
 local value_951, value_952, value_953, value_954, value_955, value_956 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_304[n_43], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_951, value_952, value_953, value_954, value_955, value_956;
+reply_305[n_43], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_951, value_952, value_953, value_954, value_955, value_956;
 end;
 for i_87 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_54 = hash_1[((2 * i_87) - 1)]; -- lib/series.lua:19
 local value_957 = hash_1[(2 * i_87)];
-reply_304[((n_43 + (2 * i_87)) - 1)], reply_304[(n_43 + (2 * i_87))], names_1[i_87], last_30[i_87] = name_54, value_957, name_54, value_957; -- lib/series.lua:20
+reply_305[((n_43 + (2 * i_87)) - 1)], reply_305[(n_43 + (2 * i_87))], names_1[i_87], last_30[i_87] = name_54, value_957, name_54, value_957; -- lib/series.lua:20
 do
 local value_958, value_959 = (((name_54 == 'data') and i_87) or dataAt_1), (((name_54 == 'ats') and i_87) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_958, value_959;
@@ -10463,14 +10479,14 @@ do
 return ;
 end;
 end;
-local function changes_1(reply_305, key_377)
+local function changes_1(reply_306, key_378)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_377) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_378) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_12 = redis_call_1('HMGET', key_377, unpack(names_1)); -- lib/series.lua:33
+local values_12 = redis_call_1('HMGET', key_378, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_12[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -10480,12 +10496,12 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_305) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_306) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_30;
 local n_44 = head_1;
-reply_305[head_1] = changed_1; -- lib/series.lua:43
+reply_306[head_1] = changed_1; -- lib/series.lua:43
 for i_88 = 1, size_5 do -- lib/series.lua:44
 local value_961 = values_12[i_88]; -- lib/series.lua:45
 if (value_961 ~= before_5[i_88]) then -- lib/series.lua:46
@@ -10493,30 +10509,30 @@ do
 local value_962, value_963 = (n_44 + 1), (changed_1 - bit_1); -- lib/series.lua:47
 n_44, changed_1 = value_962, value_963;
 end;
-reply_305[n_44] = value_961; -- lib/series.lua:48
+reply_306[n_44] = value_961; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
 local value_964, value_965 = changed_1, values_12;
-reply_305[head_1], last_30 = value_964, value_965; -- lib/series.lua:52
+reply_306[head_1], last_30 = value_964, value_965; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_306, id_66, key_378) -- lib/series.lua:58
-reply_306[((#reply_306) + 1)] = id_66; -- lib/series.lua:59
-if (not changes_1(reply_306, key_378)) then -- lib/series.lua:60
-whole_1(reply_306, key_378); -- lib/series.lua:61
+series_2.describe = function(reply_307, id_66, key_379) -- lib/series.lua:58
+reply_307[((#reply_307) + 1)] = id_66; -- lib/series.lua:59
+if (not changes_1(reply_307, key_379)) then -- lib/series.lua:60
+whole_1(reply_307, key_379); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_30[dataAt_1])), (startsAt_1 and last_30[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_307, length_6) -- lib/series.lua:67
-for i_89 = (#reply_307), (length_6 + 1), (-1) do -- lib/series.lua:68
-reply_307[i_89] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_308, length_7) -- lib/series.lua:67
+for i_89 = (#reply_308), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_308[i_89] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -10616,7 +10632,7 @@ local popped_1 = nil;
 do
 local value_969 = nil;
 do
-local key_379 = group_26.key; -- lib/turns.lua:48
+local key_380 = group_26.key; -- lib/turns.lua:48
 local value_970 = q_89.grouping; -- lib/groups.lua:79
 if not value_970 then
 do
@@ -10628,16 +10644,7 @@ local stem_51 = (prefix_51 .. ('::yoke:' .. (name_55 .. ':groups'))); -- lib/gro
 keys_70 = { ['stem'] = stem_51, ['states'] = stem_51, ['ring'] = (stem_51 .. ':ring'), ['timers'] = (stem_51 .. ':timers'), ['slots'] = (stem_51 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_380 = keys_70.states; -- lib/groups.lua:44
-local reply_308 = redis_pcall_1('HLEN', key_380); -- lib/queue.lua:94
-if ((type_1(reply_308) == 'table') and reply_308.err) then -- lib/queue.lua:95
-error((key_380 .. (': ' .. reply_308.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_381 = keys_70.slots; -- lib/groups.lua:45
+local key_381 = keys_70.states; -- lib/groups.lua:44
 local reply_309 = redis_pcall_1('HLEN', key_381); -- lib/queue.lua:94
 if ((type_1(reply_309) == 'table') and reply_309.err) then -- lib/queue.lua:95
 error((key_381 .. (': ' .. reply_309.err)), 0); -- lib/queue.lua:96
@@ -10646,8 +10653,8 @@ do
 end;
 end;
 do
-local key_382 = keys_70.ring; -- lib/groups.lua:46
-local reply_310 = redis_pcall_1('ZCARD', key_382); -- lib/queue.lua:94
+local key_382 = keys_70.slots; -- lib/groups.lua:45
+local reply_310 = redis_pcall_1('HLEN', key_382); -- lib/queue.lua:94
 if ((type_1(reply_310) == 'table') and reply_310.err) then -- lib/queue.lua:95
 error((key_382 .. (': ' .. reply_310.err)), 0); -- lib/queue.lua:96
 end;
@@ -10655,10 +10662,19 @@ do
 end;
 end;
 do
-local key_383 = keys_70.timers; -- lib/groups.lua:47
+local key_383 = keys_70.ring; -- lib/groups.lua:46
 local reply_311 = redis_pcall_1('ZCARD', key_383); -- lib/queue.lua:94
 if ((type_1(reply_311) == 'table') and reply_311.err) then -- lib/queue.lua:95
 error((key_383 .. (': ' .. reply_311.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_384 = keys_70.timers; -- lib/groups.lua:47
+local reply_312 = redis_pcall_1('ZCARD', key_384); -- lib/queue.lua:94
+if ((type_1(reply_312) == 'table') and reply_312.err) then -- lib/queue.lua:95
+error((key_384 .. (': ' .. reply_312.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10693,7 +10709,7 @@ end;
 value_970 = q_89.grouping; -- lib/groups.lua:58
 end;
 end;
-value_969 = (value_970.keys.stem .. (':' .. (key_379 .. ':line'))); -- lib/groups.lua:79
+value_969 = (value_970.keys.stem .. (':' .. (key_380 .. ':line'))); -- lib/groups.lua:79
 end;
 popped_1 = notices_optional_1('ZPOPMIN', value_969, string.format('%d', count_9)); -- lib/turns.lua:48
 end;
@@ -10794,7 +10810,7 @@ local added_4 = nil;
 do
 local value_984 = nil;
 do
-local key_384 = group_28.key; -- lib/lines.lua:44
+local key_385 = group_28.key; -- lib/lines.lua:44
 local value_985 = q_92.grouping; -- lib/groups.lua:79
 if not value_985 then
 do
@@ -10806,16 +10822,7 @@ local stem_52 = (prefix_52 .. ('::yoke:' .. (name_56 .. ':groups'))); -- lib/gro
 keys_71 = { ['stem'] = stem_52, ['states'] = stem_52, ['ring'] = (stem_52 .. ':ring'), ['timers'] = (stem_52 .. ':timers'), ['slots'] = (stem_52 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_385 = keys_71.states; -- lib/groups.lua:44
-local reply_312 = redis_pcall_1('HLEN', key_385); -- lib/queue.lua:94
-if ((type_1(reply_312) == 'table') and reply_312.err) then -- lib/queue.lua:95
-error((key_385 .. (': ' .. reply_312.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_386 = keys_71.slots; -- lib/groups.lua:45
+local key_386 = keys_71.states; -- lib/groups.lua:44
 local reply_313 = redis_pcall_1('HLEN', key_386); -- lib/queue.lua:94
 if ((type_1(reply_313) == 'table') and reply_313.err) then -- lib/queue.lua:95
 error((key_386 .. (': ' .. reply_313.err)), 0); -- lib/queue.lua:96
@@ -10824,8 +10831,8 @@ do
 end;
 end;
 do
-local key_387 = keys_71.ring; -- lib/groups.lua:46
-local reply_314 = redis_pcall_1('ZCARD', key_387); -- lib/queue.lua:94
+local key_387 = keys_71.slots; -- lib/groups.lua:45
+local reply_314 = redis_pcall_1('HLEN', key_387); -- lib/queue.lua:94
 if ((type_1(reply_314) == 'table') and reply_314.err) then -- lib/queue.lua:95
 error((key_387 .. (': ' .. reply_314.err)), 0); -- lib/queue.lua:96
 end;
@@ -10833,10 +10840,19 @@ do
 end;
 end;
 do
-local key_388 = keys_71.timers; -- lib/groups.lua:47
+local key_388 = keys_71.ring; -- lib/groups.lua:46
 local reply_315 = redis_pcall_1('ZCARD', key_388); -- lib/queue.lua:94
 if ((type_1(reply_315) == 'table') and reply_315.err) then -- lib/queue.lua:95
 error((key_388 .. (': ' .. reply_315.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_389 = keys_71.timers; -- lib/groups.lua:47
+local reply_316 = redis_pcall_1('ZCARD', key_389); -- lib/queue.lua:94
+if ((type_1(reply_316) == 'table') and reply_316.err) then -- lib/queue.lua:95
+error((key_389 .. (': ' .. reply_316.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10871,7 +10887,7 @@ end;
 value_985 = q_92.grouping; -- lib/groups.lua:58
 end;
 end;
-value_984 = (value_985.keys.stem .. (':' .. (key_384 .. ':line'))); -- lib/groups.lua:79
+value_984 = (value_985.keys.stem .. (':' .. (key_385 .. ':line'))); -- lib/groups.lua:79
 end;
 added_4 = notices_optional_1('ZADD', value_984, unpack(entries_7)); -- lib/lines.lua:44
 end;
@@ -10903,9 +10919,9 @@ do
 end;
 end;
 do
-local key_389 = group_29.key; -- lib/slots.lua:56
+local key_390 = group_29.key; -- lib/slots.lua:56
 local all_35 = q_92.grouping; -- lib/slots.lua:24
-all_35.slotOf[id_68] = key_389; -- lib/slots.lua:25
+all_35.slotOf[id_68] = key_390; -- lib/slots.lua:25
 all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_68; -- lib/slots.lua:26
 do
 if (not q_92[flush_1]) then -- lib/queue.lua:120
@@ -10926,13 +10942,13 @@ end;
 end;
 end;
 do
-local key_390 = (q_92.base .. 'delayed'); -- lib/turns.lua:101
+local key_391 = (q_92.base .. 'delayed'); -- lib/turns.lua:101
 local sum_25 = 0;
 local n_45 = (#ids_24); -- lib/queue.lua:164
 for i_92 = 1, n_45, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_92 + 999) < n_45) and (i_92 + 999)) or n_45); -- lib/queue.lua:166
-if key_390 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_390, unpack(ids_24, i_92, last_32))); -- lib/queue.lua:168
+if key_391 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_391, unpack(ids_24, i_92, last_32))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('ZREM', unpack(ids_24, i_92, last_32))); -- lib/queue.lua:170
 end;
@@ -10993,16 +11009,7 @@ local stem_53 = (prefix_53 .. ('::yoke:' .. (name_57 .. ':groups'))); -- lib/gro
 keys_72 = { ['stem'] = stem_53, ['states'] = stem_53, ['ring'] = (stem_53 .. ':ring'), ['timers'] = (stem_53 .. ':timers'), ['slots'] = (stem_53 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_391 = keys_72.states; -- lib/groups.lua:44
-local reply_316 = redis_pcall_1('HLEN', key_391); -- lib/queue.lua:94
-if ((type_1(reply_316) == 'table') and reply_316.err) then -- lib/queue.lua:95
-error((key_391 .. (': ' .. reply_316.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_392 = keys_72.slots; -- lib/groups.lua:45
+local key_392 = keys_72.states; -- lib/groups.lua:44
 local reply_317 = redis_pcall_1('HLEN', key_392); -- lib/queue.lua:94
 if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
 error((key_392 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
@@ -11011,8 +11018,8 @@ do
 end;
 end;
 do
-local key_393 = keys_72.ring; -- lib/groups.lua:46
-local reply_318 = redis_pcall_1('ZCARD', key_393); -- lib/queue.lua:94
+local key_393 = keys_72.slots; -- lib/groups.lua:45
+local reply_318 = redis_pcall_1('HLEN', key_393); -- lib/queue.lua:94
 if ((type_1(reply_318) == 'table') and reply_318.err) then -- lib/queue.lua:95
 error((key_393 .. (': ' .. reply_318.err)), 0); -- lib/queue.lua:96
 end;
@@ -11020,10 +11027,19 @@ do
 end;
 end;
 do
-local key_394 = keys_72.timers; -- lib/groups.lua:47
+local key_394 = keys_72.ring; -- lib/groups.lua:46
 local reply_319 = redis_pcall_1('ZCARD', key_394); -- lib/queue.lua:94
 if ((type_1(reply_319) == 'table') and reply_319.err) then -- lib/queue.lua:95
 error((key_394 .. (': ' .. reply_319.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_395 = keys_72.timers; -- lib/groups.lua:47
+local reply_320 = redis_pcall_1('ZCARD', key_395); -- lib/queue.lua:94
+if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
+error((key_395 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11061,10 +11077,10 @@ local room_7 = claim_5.room; -- lib/turns.lua:115
 do
 if (not q_93.canDelay) then -- lib/delayed.lua:93
 do
-local key_395 = (q_93.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_320 = redis_pcall_1('ZCARD', key_395); -- lib/queue.lua:94
-if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
-error((key_395 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
+local key_396 = (q_93.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_321 = redis_pcall_1('ZCARD', key_396); -- lib/queue.lua:94
+if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
+error((key_396 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11087,16 +11103,7 @@ local stem_54 = (prefix_54 .. ('::yoke:' .. (name_58 .. ':groups'))); -- lib/gro
 keys_73 = { ['stem'] = stem_54, ['states'] = stem_54, ['ring'] = (stem_54 .. ':ring'), ['timers'] = (stem_54 .. ':timers'), ['slots'] = (stem_54 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_396 = keys_73.states; -- lib/groups.lua:44
-local reply_321 = redis_pcall_1('HLEN', key_396); -- lib/queue.lua:94
-if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
-error((key_396 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_397 = keys_73.slots; -- lib/groups.lua:45
+local key_397 = keys_73.states; -- lib/groups.lua:44
 local reply_322 = redis_pcall_1('HLEN', key_397); -- lib/queue.lua:94
 if ((type_1(reply_322) == 'table') and reply_322.err) then -- lib/queue.lua:95
 error((key_397 .. (': ' .. reply_322.err)), 0); -- lib/queue.lua:96
@@ -11105,8 +11112,8 @@ do
 end;
 end;
 do
-local key_398 = keys_73.ring; -- lib/groups.lua:46
-local reply_323 = redis_pcall_1('ZCARD', key_398); -- lib/queue.lua:94
+local key_398 = keys_73.slots; -- lib/groups.lua:45
+local reply_323 = redis_pcall_1('HLEN', key_398); -- lib/queue.lua:94
 if ((type_1(reply_323) == 'table') and reply_323.err) then -- lib/queue.lua:95
 error((key_398 .. (': ' .. reply_323.err)), 0); -- lib/queue.lua:96
 end;
@@ -11114,10 +11121,19 @@ do
 end;
 end;
 do
-local key_399 = keys_73.timers; -- lib/groups.lua:47
+local key_399 = keys_73.ring; -- lib/groups.lua:46
 local reply_324 = redis_pcall_1('ZCARD', key_399); -- lib/queue.lua:94
 if ((type_1(reply_324) == 'table') and reply_324.err) then -- lib/queue.lua:95
 error((key_399 .. (': ' .. reply_324.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_400 = keys_73.timers; -- lib/groups.lua:47
+local reply_325 = redis_pcall_1('ZCARD', key_400); -- lib/queue.lua:94
+if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
+error((key_400 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11166,16 +11182,7 @@ local stem_55 = (prefix_55 .. ('::yoke:' .. (name_59 .. ':groups'))); -- lib/gro
 keys_74 = { ['stem'] = stem_55, ['states'] = stem_55, ['ring'] = (stem_55 .. ':ring'), ['timers'] = (stem_55 .. ':timers'), ['slots'] = (stem_55 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_400 = keys_74.states; -- lib/groups.lua:44
-local reply_325 = redis_pcall_1('HLEN', key_400); -- lib/queue.lua:94
-if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
-error((key_400 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_401 = keys_74.slots; -- lib/groups.lua:45
+local key_401 = keys_74.states; -- lib/groups.lua:44
 local reply_326 = redis_pcall_1('HLEN', key_401); -- lib/queue.lua:94
 if ((type_1(reply_326) == 'table') and reply_326.err) then -- lib/queue.lua:95
 error((key_401 .. (': ' .. reply_326.err)), 0); -- lib/queue.lua:96
@@ -11184,8 +11191,8 @@ do
 end;
 end;
 do
-local key_402 = keys_74.ring; -- lib/groups.lua:46
-local reply_327 = redis_pcall_1('ZCARD', key_402); -- lib/queue.lua:94
+local key_402 = keys_74.slots; -- lib/groups.lua:45
+local reply_327 = redis_pcall_1('HLEN', key_402); -- lib/queue.lua:94
 if ((type_1(reply_327) == 'table') and reply_327.err) then -- lib/queue.lua:95
 error((key_402 .. (': ' .. reply_327.err)), 0); -- lib/queue.lua:96
 end;
@@ -11193,10 +11200,19 @@ do
 end;
 end;
 do
-local key_403 = keys_74.timers; -- lib/groups.lua:47
+local key_403 = keys_74.ring; -- lib/groups.lua:46
 local reply_328 = redis_pcall_1('ZCARD', key_403); -- lib/queue.lua:94
 if ((type_1(reply_328) == 'table') and reply_328.err) then -- lib/queue.lua:95
 error((key_403 .. (': ' .. reply_328.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_404 = keys_74.timers; -- lib/groups.lua:47
+local reply_329 = redis_pcall_1('ZCARD', key_404); -- lib/queue.lua:94
+if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
+error((key_404 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11235,8 +11251,8 @@ for i_93 = 1, (#due_8) do -- lib/groups.lua:240
 unread_19[((#unread_19) + 1)] = (((not all_37.byKey[due_8[i_93]]) and due_8[i_93]) or nil); -- lib/groups.lua:241
 end;
 local stored_36 = (unread_19[1] and redis_call_1('HMGET', all_37.keys.states, unpack(unread_19))); -- lib/groups.lua:243
-for i_94, key_404 in ipairs(unread_19) do -- lib/groups.lua:244
-if (not all_37.byKey[key_404]) then -- lib/groups.lua:245
+for i_94, key_405 in ipairs(unread_19) do -- lib/groups.lua:244
+if (not all_37.byKey[key_405]) then -- lib/groups.lua:245
 local group_31 = nil;
 do
 local value_1026 = nil;
@@ -11265,9 +11281,9 @@ state_34.active = (state_34.active or 0); -- lib/groups.lua:85
 value_1026 = state_34;
 end;
 local value_1031 = stored_36[i_94]; -- lib/groups.lua:247
-group_31 = { ['key'] = key_404, ['state'] = value_1026, ['isStored'] = value_1031, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_31 = { ['key'] = key_405, ['state'] = value_1026, ['isStored'] = value_1031, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_37.byKey[key_404] = group_31; -- lib/groups.lua:251
+all_37.byKey[key_405] = group_31; -- lib/groups.lua:251
 all_37.loaded[((#all_37.loaded) + 1)] = group_31; -- lib/groups.lua:252
 end;
 end;
@@ -11282,8 +11298,8 @@ end;
 end;
 byKey_1 = all_37.byKey; -- lib/groups.lua:256
 end;
-for __10, key_405 in ipairs(due_8) do -- lib/groups.lua:268
-byKey_1[key_405].state.timer = 0; -- lib/groups.lua:270
+for __10, key_406 in ipairs(due_8) do -- lib/groups.lua:268
+byKey_1[key_406].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 end;
@@ -11301,16 +11317,7 @@ local stem_56 = (prefix_56 .. ('::yoke:' .. (name_60 .. ':groups'))); -- lib/gro
 keys_76 = { ['stem'] = stem_56, ['states'] = stem_56, ['ring'] = (stem_56 .. ':ring'), ['timers'] = (stem_56 .. ':timers'), ['slots'] = (stem_56 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_406 = keys_76.states; -- lib/groups.lua:44
-local reply_329 = redis_pcall_1('HLEN', key_406); -- lib/queue.lua:94
-if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
-error((key_406 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_407 = keys_76.slots; -- lib/groups.lua:45
+local key_407 = keys_76.states; -- lib/groups.lua:44
 local reply_330 = redis_pcall_1('HLEN', key_407); -- lib/queue.lua:94
 if ((type_1(reply_330) == 'table') and reply_330.err) then -- lib/queue.lua:95
 error((key_407 .. (': ' .. reply_330.err)), 0); -- lib/queue.lua:96
@@ -11319,8 +11326,8 @@ do
 end;
 end;
 do
-local key_408 = keys_76.ring; -- lib/groups.lua:46
-local reply_331 = redis_pcall_1('ZCARD', key_408); -- lib/queue.lua:94
+local key_408 = keys_76.slots; -- lib/groups.lua:45
+local reply_331 = redis_pcall_1('HLEN', key_408); -- lib/queue.lua:94
 if ((type_1(reply_331) == 'table') and reply_331.err) then -- lib/queue.lua:95
 error((key_408 .. (': ' .. reply_331.err)), 0); -- lib/queue.lua:96
 end;
@@ -11328,10 +11335,19 @@ do
 end;
 end;
 do
-local key_409 = keys_76.timers; -- lib/groups.lua:47
+local key_409 = keys_76.ring; -- lib/groups.lua:46
 local reply_332 = redis_pcall_1('ZCARD', key_409); -- lib/queue.lua:94
 if ((type_1(reply_332) == 'table') and reply_332.err) then -- lib/queue.lua:95
 error((key_409 .. (': ' .. reply_332.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_410 = keys_76.timers; -- lib/groups.lua:47
+local reply_333 = redis_pcall_1('ZCARD', key_410); -- lib/queue.lua:94
+if ((type_1(reply_333) == 'table') and reply_333.err) then -- lib/queue.lua:95
+error((key_410 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11370,8 +11386,8 @@ for i_95 = 1, (#keys_75) do -- lib/groups.lua:240
 unread_20[((#unread_20) + 1)] = (((not all_38.byKey[keys_75[i_95]]) and keys_75[i_95]) or nil); -- lib/groups.lua:241
 end;
 local stored_37 = (unread_20[1] and redis_call_1('HMGET', all_38.keys.states, unpack(unread_20))); -- lib/groups.lua:243
-for i_96, key_410 in ipairs(unread_20) do -- lib/groups.lua:244
-if (not all_38.byKey[key_410]) then -- lib/groups.lua:245
+for i_96, key_411 in ipairs(unread_20) do -- lib/groups.lua:244
+if (not all_38.byKey[key_411]) then -- lib/groups.lua:245
 local group_32 = nil;
 do
 local value_1041 = nil;
@@ -11400,9 +11416,9 @@ state_35.active = (state_35.active or 0); -- lib/groups.lua:85
 value_1041 = state_35;
 end;
 local value_1046 = stored_37[i_96]; -- lib/groups.lua:247
-group_32 = { ['key'] = key_410, ['state'] = value_1041, ['isStored'] = value_1046, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_32 = { ['key'] = key_411, ['state'] = value_1041, ['isStored'] = value_1046, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_38.byKey[key_410] = group_32; -- lib/groups.lua:251
+all_38.byKey[key_411] = group_32; -- lib/groups.lua:251
 all_38.loaded[((#all_38.loaded) + 1)] = group_32; -- lib/groups.lua:252
 end;
 end;
@@ -11418,8 +11434,8 @@ end;
 byKey_2 = all_38.byKey; -- lib/groups.lua:256
 end;
 local front_4 = {  }; -- lib/turns.lua:119
-for i_97, key_411 in ipairs(keys_75) do -- lib/turns.lua:120
-front_4[i_97] = byKey_2[key_411]; -- lib/turns.lua:121
+for i_97, key_412 in ipairs(keys_75) do -- lib/turns.lua:120
+front_4[i_97] = byKey_2[key_412]; -- lib/turns.lua:121
 front_4[i_97].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_75) < room_7); -- lib/turns.lua:124
@@ -11443,12 +11459,12 @@ local jobs_6, ids_25, staleGroup_2 = stillFiled_1(q_93, popAll_1(q_93, deal_1(q_
 startAll_1(q_93, jobs_6, ids_25, claim_5, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
 do
-local key_412 = staleGroup_2.key; -- lib/turns.lua:133
+local key_413 = staleGroup_2.key; -- lib/turns.lua:133
 local filed_2, stale_1 = nil;
 do
 local entries_8 = nil;
 do
-local key_413 = nil;
+local key_414 = nil;
 do
 local value_1047 = q_93.grouping; -- lib/groups.lua:79
 if not value_1047 then
@@ -11461,16 +11477,7 @@ local stem_57 = (prefix_57 .. ('::yoke:' .. (name_61 .. ':groups'))); -- lib/gro
 keys_77 = { ['stem'] = stem_57, ['states'] = stem_57, ['ring'] = (stem_57 .. ':ring'), ['timers'] = (stem_57 .. ':timers'), ['slots'] = (stem_57 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_414 = keys_77.states; -- lib/groups.lua:44
-local reply_333 = redis_pcall_1('HLEN', key_414); -- lib/queue.lua:94
-if ((type_1(reply_333) == 'table') and reply_333.err) then -- lib/queue.lua:95
-error((key_414 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_415 = keys_77.slots; -- lib/groups.lua:45
+local key_415 = keys_77.states; -- lib/groups.lua:44
 local reply_334 = redis_pcall_1('HLEN', key_415); -- lib/queue.lua:94
 if ((type_1(reply_334) == 'table') and reply_334.err) then -- lib/queue.lua:95
 error((key_415 .. (': ' .. reply_334.err)), 0); -- lib/queue.lua:96
@@ -11479,8 +11486,8 @@ do
 end;
 end;
 do
-local key_416 = keys_77.ring; -- lib/groups.lua:46
-local reply_335 = redis_pcall_1('ZCARD', key_416); -- lib/queue.lua:94
+local key_416 = keys_77.slots; -- lib/groups.lua:45
+local reply_335 = redis_pcall_1('HLEN', key_416); -- lib/queue.lua:94
 if ((type_1(reply_335) == 'table') and reply_335.err) then -- lib/queue.lua:95
 error((key_416 .. (': ' .. reply_335.err)), 0); -- lib/queue.lua:96
 end;
@@ -11488,10 +11495,19 @@ do
 end;
 end;
 do
-local key_417 = keys_77.timers; -- lib/groups.lua:47
+local key_417 = keys_77.ring; -- lib/groups.lua:46
 local reply_336 = redis_pcall_1('ZCARD', key_417); -- lib/queue.lua:94
 if ((type_1(reply_336) == 'table') and reply_336.err) then -- lib/queue.lua:95
 error((key_417 .. (': ' .. reply_336.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_418 = keys_77.timers; -- lib/groups.lua:47
+local reply_337 = redis_pcall_1('ZCARD', key_418); -- lib/queue.lua:94
+if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
+error((key_418 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11526,14 +11542,14 @@ end;
 value_1047 = q_93.grouping; -- lib/groups.lua:58
 end;
 end;
-key_413 = (value_1047.keys.stem .. (':' .. (key_412 .. ':line'))); -- lib/groups.lua:79
+key_414 = (value_1047.keys.stem .. (':' .. (key_413 .. ':line'))); -- lib/groups.lua:79
 end;
 local value_1057 = ((0 + 200) - 1); -- lib/lines.lua:141
-local reply_337 = redis_pcall_1('ZRANGE', key_413, 0, value_1057); -- lib/queue.lua:94
-if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
-error((key_413 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
+local reply_338 = redis_pcall_1('ZRANGE', key_414, 0, value_1057); -- lib/queue.lua:94
+if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
+error((key_414 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
 end;
-entries_8 = reply_337;
+entries_8 = reply_338;
 end;
 local ids_26 = {  }; -- lib/lines.lua:142
 local filed_3 = {  };
@@ -11592,16 +11608,7 @@ local stem_58 = (prefix_58 .. ('::yoke:' .. (name_62 .. ':groups'))); -- lib/gro
 keys_78 = { ['stem'] = stem_58, ['states'] = stem_58, ['ring'] = (stem_58 .. ':ring'), ['timers'] = (stem_58 .. ':timers'), ['slots'] = (stem_58 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_418 = keys_78.states; -- lib/groups.lua:44
-local reply_338 = redis_pcall_1('HLEN', key_418); -- lib/queue.lua:94
-if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
-error((key_418 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_419 = keys_78.slots; -- lib/groups.lua:45
+local key_419 = keys_78.states; -- lib/groups.lua:44
 local reply_339 = redis_pcall_1('HLEN', key_419); -- lib/queue.lua:94
 if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
 error((key_419 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
@@ -11610,8 +11617,8 @@ do
 end;
 end;
 do
-local key_420 = keys_78.ring; -- lib/groups.lua:46
-local reply_340 = redis_pcall_1('ZCARD', key_420); -- lib/queue.lua:94
+local key_420 = keys_78.slots; -- lib/groups.lua:45
+local reply_340 = redis_pcall_1('HLEN', key_420); -- lib/queue.lua:94
 if ((type_1(reply_340) == 'table') and reply_340.err) then -- lib/queue.lua:95
 error((key_420 .. (': ' .. reply_340.err)), 0); -- lib/queue.lua:96
 end;
@@ -11619,10 +11626,19 @@ do
 end;
 end;
 do
-local key_421 = keys_78.timers; -- lib/groups.lua:47
+local key_421 = keys_78.ring; -- lib/groups.lua:46
 local reply_341 = redis_pcall_1('ZCARD', key_421); -- lib/queue.lua:94
 if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/queue.lua:95
 error((key_421 .. (': ' .. reply_341.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_422 = keys_78.timers; -- lib/groups.lua:47
+local reply_342 = redis_pcall_1('ZCARD', key_422); -- lib/queue.lua:94
+if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/queue.lua:95
+error((key_422 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11656,11 +11672,11 @@ end;
 end;
 value_1066 = q_93.grouping; -- lib/groups.lua:58
 end;
-local value_1076 = value_1066.byKey[key_412]; -- lib/groups.lua:260
+local value_1076 = value_1066.byKey[key_413]; -- lib/groups.lua:260
 if not value_1076 then
 local value_1077 = nil;
 do
-local keys_79 = { key_412 };
+local keys_79 = { key_413 };
 local all_40 = nil;
 do
 if (not q_93.grouping) then -- lib/groups.lua:42
@@ -11671,16 +11687,7 @@ local stem_59 = (prefix_59 .. ('::yoke:' .. (name_63 .. ':groups'))); -- lib/gro
 keys_80 = { ['stem'] = stem_59, ['states'] = stem_59, ['ring'] = (stem_59 .. ':ring'), ['timers'] = (stem_59 .. ':timers'), ['slots'] = (stem_59 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_422 = keys_80.states; -- lib/groups.lua:44
-local reply_342 = redis_pcall_1('HLEN', key_422); -- lib/queue.lua:94
-if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/queue.lua:95
-error((key_422 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_423 = keys_80.slots; -- lib/groups.lua:45
+local key_423 = keys_80.states; -- lib/groups.lua:44
 local reply_343 = redis_pcall_1('HLEN', key_423); -- lib/queue.lua:94
 if ((type_1(reply_343) == 'table') and reply_343.err) then -- lib/queue.lua:95
 error((key_423 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
@@ -11689,8 +11696,8 @@ do
 end;
 end;
 do
-local key_424 = keys_80.ring; -- lib/groups.lua:46
-local reply_344 = redis_pcall_1('ZCARD', key_424); -- lib/queue.lua:94
+local key_424 = keys_80.slots; -- lib/groups.lua:45
+local reply_344 = redis_pcall_1('HLEN', key_424); -- lib/queue.lua:94
 if ((type_1(reply_344) == 'table') and reply_344.err) then -- lib/queue.lua:95
 error((key_424 .. (': ' .. reply_344.err)), 0); -- lib/queue.lua:96
 end;
@@ -11698,10 +11705,19 @@ do
 end;
 end;
 do
-local key_425 = keys_80.timers; -- lib/groups.lua:47
+local key_425 = keys_80.ring; -- lib/groups.lua:46
 local reply_345 = redis_pcall_1('ZCARD', key_425); -- lib/queue.lua:94
 if ((type_1(reply_345) == 'table') and reply_345.err) then -- lib/queue.lua:95
 error((key_425 .. (': ' .. reply_345.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_426 = keys_80.timers; -- lib/groups.lua:47
+local reply_346 = redis_pcall_1('ZCARD', key_426); -- lib/queue.lua:94
+if ((type_1(reply_346) == 'table') and reply_346.err) then -- lib/queue.lua:95
+error((key_426 .. (': ' .. reply_346.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11740,8 +11756,8 @@ for i_100 = 1, (#keys_79) do -- lib/groups.lua:240
 unread_21[((#unread_21) + 1)] = (((not all_40.byKey[keys_79[i_100]]) and keys_79[i_100]) or nil); -- lib/groups.lua:241
 end;
 local stored_38 = (unread_21[1] and redis_call_1('HMGET', all_40.keys.states, unpack(unread_21))); -- lib/groups.lua:243
-for i_101, key_426 in ipairs(unread_21) do -- lib/groups.lua:244
-if (not all_40.byKey[key_426]) then -- lib/groups.lua:245
+for i_101, key_427 in ipairs(unread_21) do -- lib/groups.lua:244
+if (not all_40.byKey[key_427]) then -- lib/groups.lua:245
 local group_34 = nil;
 do
 local value_1087 = nil;
@@ -11770,9 +11786,9 @@ state_37.active = (state_37.active or 0); -- lib/groups.lua:85
 value_1087 = state_37;
 end;
 local value_1092 = stored_38[i_101]; -- lib/groups.lua:247
-group_34 = { ['key'] = key_426, ['state'] = value_1087, ['isStored'] = value_1092, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_34 = { ['key'] = key_427, ['state'] = value_1087, ['isStored'] = value_1092, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_40.byKey[key_426] = group_34; -- lib/groups.lua:251
+all_40.byKey[key_427] = group_34; -- lib/groups.lua:251
 all_40.loaded[((#all_40.loaded) + 1)] = group_34; -- lib/groups.lua:252
 end;
 end;
@@ -11787,7 +11803,7 @@ end;
 end;
 value_1077 = all_40.byKey; -- lib/groups.lua:256
 end;
-value_1076 = value_1077[key_412]; -- lib/groups.lua:260
+value_1076 = value_1077[key_413]; -- lib/groups.lua:260
 end;
 value_1065 = value_1076;
 end;
@@ -11798,7 +11814,7 @@ local value_1093 = math.max; -- lib/lines.lua:162
 local value_1094 = state_36.waiting;
 local value_1095 = nil;
 do
-local key_427 = nil;
+local key_428 = nil;
 do
 local value_1096 = q_93.grouping; -- lib/groups.lua:79
 if not value_1096 then
@@ -11811,16 +11827,7 @@ local stem_60 = (prefix_60 .. ('::yoke:' .. (name_64 .. ':groups'))); -- lib/gro
 keys_81 = { ['stem'] = stem_60, ['states'] = stem_60, ['ring'] = (stem_60 .. ':ring'), ['timers'] = (stem_60 .. ':timers'), ['slots'] = (stem_60 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_428 = keys_81.states; -- lib/groups.lua:44
-local reply_346 = redis_pcall_1('HLEN', key_428); -- lib/queue.lua:94
-if ((type_1(reply_346) == 'table') and reply_346.err) then -- lib/queue.lua:95
-error((key_428 .. (': ' .. reply_346.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_429 = keys_81.slots; -- lib/groups.lua:45
+local key_429 = keys_81.states; -- lib/groups.lua:44
 local reply_347 = redis_pcall_1('HLEN', key_429); -- lib/queue.lua:94
 if ((type_1(reply_347) == 'table') and reply_347.err) then -- lib/queue.lua:95
 error((key_429 .. (': ' .. reply_347.err)), 0); -- lib/queue.lua:96
@@ -11829,8 +11836,8 @@ do
 end;
 end;
 do
-local key_430 = keys_81.ring; -- lib/groups.lua:46
-local reply_348 = redis_pcall_1('ZCARD', key_430); -- lib/queue.lua:94
+local key_430 = keys_81.slots; -- lib/groups.lua:45
+local reply_348 = redis_pcall_1('HLEN', key_430); -- lib/queue.lua:94
 if ((type_1(reply_348) == 'table') and reply_348.err) then -- lib/queue.lua:95
 error((key_430 .. (': ' .. reply_348.err)), 0); -- lib/queue.lua:96
 end;
@@ -11838,10 +11845,19 @@ do
 end;
 end;
 do
-local key_431 = keys_81.timers; -- lib/groups.lua:47
+local key_431 = keys_81.ring; -- lib/groups.lua:46
 local reply_349 = redis_pcall_1('ZCARD', key_431); -- lib/queue.lua:94
 if ((type_1(reply_349) == 'table') and reply_349.err) then -- lib/queue.lua:95
 error((key_431 .. (': ' .. reply_349.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_432 = keys_81.timers; -- lib/groups.lua:47
+local reply_350 = redis_pcall_1('ZCARD', key_432); -- lib/queue.lua:94
+if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
+error((key_432 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11876,14 +11892,14 @@ end;
 value_1096 = q_93.grouping; -- lib/groups.lua:58
 end;
 end;
-key_427 = (value_1096.keys.stem .. (':' .. (key_412 .. ':line'))); -- lib/groups.lua:79
+key_428 = (value_1096.keys.stem .. (':' .. (key_413 .. ':line'))); -- lib/groups.lua:79
 end;
 local sum_26 = 0;
 local n_46 = (#stale_1); -- lib/queue.lua:164
 for i_102 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_102 + 999) < n_46) and (i_102 + 999)) or n_46); -- lib/queue.lua:166
-if key_427 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_427, unpack(stale_1, i_102, last_34))); -- lib/queue.lua:168
+if key_428 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_428, unpack(stale_1, i_102, last_34))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(stale_1, i_102, last_34))); -- lib/queue.lua:170
 end;
@@ -11932,16 +11948,7 @@ local stem_61 = (prefix_61 .. ('::yoke:' .. (name_65 .. ':groups'))); -- lib/gro
 keys_82 = { ['stem'] = stem_61, ['states'] = stem_61, ['ring'] = (stem_61 .. ':ring'), ['timers'] = (stem_61 .. ':timers'), ['slots'] = (stem_61 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_432 = keys_82.states; -- lib/groups.lua:44
-local reply_350 = redis_pcall_1('HLEN', key_432); -- lib/queue.lua:94
-if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
-error((key_432 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_433 = keys_82.slots; -- lib/groups.lua:45
+local key_433 = keys_82.states; -- lib/groups.lua:44
 local reply_351 = redis_pcall_1('HLEN', key_433); -- lib/queue.lua:94
 if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
 error((key_433 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
@@ -11950,8 +11957,8 @@ do
 end;
 end;
 do
-local key_434 = keys_82.ring; -- lib/groups.lua:46
-local reply_352 = redis_pcall_1('ZCARD', key_434); -- lib/queue.lua:94
+local key_434 = keys_82.slots; -- lib/groups.lua:45
+local reply_352 = redis_pcall_1('HLEN', key_434); -- lib/queue.lua:94
 if ((type_1(reply_352) == 'table') and reply_352.err) then -- lib/queue.lua:95
 error((key_434 .. (': ' .. reply_352.err)), 0); -- lib/queue.lua:96
 end;
@@ -11959,10 +11966,19 @@ do
 end;
 end;
 do
-local key_435 = keys_82.timers; -- lib/groups.lua:47
+local key_435 = keys_82.ring; -- lib/groups.lua:46
 local reply_353 = redis_pcall_1('ZCARD', key_435); -- lib/queue.lua:94
 if ((type_1(reply_353) == 'table') and reply_353.err) then -- lib/queue.lua:95
 error((key_435 .. (': ' .. reply_353.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_436 = keys_82.timers; -- lib/groups.lua:47
+local reply_354 = redis_pcall_1('ZCARD', key_436); -- lib/queue.lua:94
+if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/queue.lua:95
+error((key_436 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12018,16 +12034,7 @@ local stem_62 = (prefix_62 .. ('::yoke:' .. (name_66 .. ':groups'))); -- lib/gro
 keys_83 = { ['stem'] = stem_62, ['states'] = stem_62, ['ring'] = (stem_62 .. ':ring'), ['timers'] = (stem_62 .. ':timers'), ['slots'] = (stem_62 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_436 = keys_83.states; -- lib/groups.lua:44
-local reply_354 = redis_pcall_1('HLEN', key_436); -- lib/queue.lua:94
-if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/queue.lua:95
-error((key_436 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_437 = keys_83.slots; -- lib/groups.lua:45
+local key_437 = keys_83.states; -- lib/groups.lua:44
 local reply_355 = redis_pcall_1('HLEN', key_437); -- lib/queue.lua:94
 if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/queue.lua:95
 error((key_437 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
@@ -12036,8 +12043,8 @@ do
 end;
 end;
 do
-local key_438 = keys_83.ring; -- lib/groups.lua:46
-local reply_356 = redis_pcall_1('ZCARD', key_438); -- lib/queue.lua:94
+local key_438 = keys_83.slots; -- lib/groups.lua:45
+local reply_356 = redis_pcall_1('HLEN', key_438); -- lib/queue.lua:94
 if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
 error((key_438 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
 end;
@@ -12045,10 +12052,19 @@ do
 end;
 end;
 do
-local key_439 = keys_83.timers; -- lib/groups.lua:47
+local key_439 = keys_83.ring; -- lib/groups.lua:46
 local reply_357 = redis_pcall_1('ZCARD', key_439); -- lib/queue.lua:94
 if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
 error((key_439 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_440 = keys_83.timers; -- lib/groups.lua:47
+local reply_358 = redis_pcall_1('ZCARD', key_440); -- lib/queue.lua:94
+if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
+error((key_440 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12128,16 +12144,7 @@ local stem_63 = (prefix_63 .. ('::yoke:' .. (name_67 .. ':groups'))); -- lib/gro
 keys_84 = { ['stem'] = stem_63, ['states'] = stem_63, ['ring'] = (stem_63 .. ':ring'), ['timers'] = (stem_63 .. ':timers'), ['slots'] = (stem_63 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_440 = keys_84.states; -- lib/groups.lua:44
-local reply_358 = redis_pcall_1('HLEN', key_440); -- lib/queue.lua:94
-if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
-error((key_440 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_441 = keys_84.slots; -- lib/groups.lua:45
+local key_441 = keys_84.states; -- lib/groups.lua:44
 local reply_359 = redis_pcall_1('HLEN', key_441); -- lib/queue.lua:94
 if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
 error((key_441 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
@@ -12146,8 +12153,8 @@ do
 end;
 end;
 do
-local key_442 = keys_84.ring; -- lib/groups.lua:46
-local reply_360 = redis_pcall_1('ZCARD', key_442); -- lib/queue.lua:94
+local key_442 = keys_84.slots; -- lib/groups.lua:45
+local reply_360 = redis_pcall_1('HLEN', key_442); -- lib/queue.lua:94
 if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
 error((key_442 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
 end;
@@ -12155,10 +12162,19 @@ do
 end;
 end;
 do
-local key_443 = keys_84.timers; -- lib/groups.lua:47
+local key_443 = keys_84.ring; -- lib/groups.lua:46
 local reply_361 = redis_pcall_1('ZCARD', key_443); -- lib/queue.lua:94
 if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
 error((key_443 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_444 = keys_84.timers; -- lib/groups.lua:47
+local reply_362 = redis_pcall_1('ZCARD', key_444); -- lib/queue.lua:94
+if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
+error((key_444 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12208,16 +12224,7 @@ local stem_64 = (prefix_64 .. ('::yoke:' .. (name_68 .. ':groups'))); -- lib/gro
 keys_85 = { ['stem'] = stem_64, ['states'] = stem_64, ['ring'] = (stem_64 .. ':ring'), ['timers'] = (stem_64 .. ':timers'), ['slots'] = (stem_64 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_444 = keys_85.states; -- lib/groups.lua:44
-local reply_362 = redis_pcall_1('HLEN', key_444); -- lib/queue.lua:94
-if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
-error((key_444 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_445 = keys_85.slots; -- lib/groups.lua:45
+local key_445 = keys_85.states; -- lib/groups.lua:44
 local reply_363 = redis_pcall_1('HLEN', key_445); -- lib/queue.lua:94
 if ((type_1(reply_363) == 'table') and reply_363.err) then -- lib/queue.lua:95
 error((key_445 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
@@ -12226,8 +12233,8 @@ do
 end;
 end;
 do
-local key_446 = keys_85.ring; -- lib/groups.lua:46
-local reply_364 = redis_pcall_1('ZCARD', key_446); -- lib/queue.lua:94
+local key_446 = keys_85.slots; -- lib/groups.lua:45
+local reply_364 = redis_pcall_1('HLEN', key_446); -- lib/queue.lua:94
 if ((type_1(reply_364) == 'table') and reply_364.err) then -- lib/queue.lua:95
 error((key_446 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
 end;
@@ -12235,10 +12242,19 @@ do
 end;
 end;
 do
-local key_447 = keys_85.timers; -- lib/groups.lua:47
+local key_447 = keys_85.ring; -- lib/groups.lua:46
 local reply_365 = redis_pcall_1('ZCARD', key_447); -- lib/queue.lua:94
 if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
 error((key_447 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_448 = keys_85.timers; -- lib/groups.lua:47
+local reply_366 = redis_pcall_1('ZCARD', key_448); -- lib/queue.lua:94
+if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
+error((key_448 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12291,16 +12307,7 @@ local stem_65 = (prefix_65 .. ('::yoke:' .. (name_69 .. ':groups'))); -- lib/gro
 keys_87 = { ['stem'] = stem_65, ['states'] = stem_65, ['ring'] = (stem_65 .. ':ring'), ['timers'] = (stem_65 .. ':timers'), ['slots'] = (stem_65 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_448 = keys_87.states; -- lib/groups.lua:44
-local reply_366 = redis_pcall_1('HLEN', key_448); -- lib/queue.lua:94
-if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
-error((key_448 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_449 = keys_87.slots; -- lib/groups.lua:45
+local key_449 = keys_87.states; -- lib/groups.lua:44
 local reply_367 = redis_pcall_1('HLEN', key_449); -- lib/queue.lua:94
 if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
 error((key_449 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
@@ -12309,8 +12316,8 @@ do
 end;
 end;
 do
-local key_450 = keys_87.ring; -- lib/groups.lua:46
-local reply_368 = redis_pcall_1('ZCARD', key_450); -- lib/queue.lua:94
+local key_450 = keys_87.slots; -- lib/groups.lua:45
+local reply_368 = redis_pcall_1('HLEN', key_450); -- lib/queue.lua:94
 if ((type_1(reply_368) == 'table') and reply_368.err) then -- lib/queue.lua:95
 error((key_450 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
 end;
@@ -12318,10 +12325,19 @@ do
 end;
 end;
 do
-local key_451 = keys_87.timers; -- lib/groups.lua:47
+local key_451 = keys_87.ring; -- lib/groups.lua:46
 local reply_369 = redis_pcall_1('ZCARD', key_451); -- lib/queue.lua:94
 if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
 error((key_451 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_452 = keys_87.timers; -- lib/groups.lua:47
+local reply_370 = redis_pcall_1('ZCARD', key_452); -- lib/queue.lua:94
+if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
+error((key_452 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12360,8 +12376,8 @@ for i_105 = 1, (#keys_86) do -- lib/groups.lua:240
 unread_22[((#unread_22) + 1)] = (((not all_42.byKey[keys_86[i_105]]) and keys_86[i_105]) or nil); -- lib/groups.lua:241
 end;
 local stored_40 = (unread_22[1] and redis_call_1('HMGET', all_42.keys.states, unpack(unread_22))); -- lib/groups.lua:243
-for i_106, key_452 in ipairs(unread_22) do -- lib/groups.lua:244
-if (not all_42.byKey[key_452]) then -- lib/groups.lua:245
+for i_106, key_453 in ipairs(unread_22) do -- lib/groups.lua:244
+if (not all_42.byKey[key_453]) then -- lib/groups.lua:245
 local group_36 = nil;
 do
 local value_1159 = nil;
@@ -12390,9 +12406,9 @@ state_38.active = (state_38.active or 0); -- lib/groups.lua:85
 value_1159 = state_38;
 end;
 local value_1164 = stored_40[i_106]; -- lib/groups.lua:247
-group_36 = { ['key'] = key_452, ['state'] = value_1159, ['isStored'] = value_1164, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_36 = { ['key'] = key_453, ['state'] = value_1159, ['isStored'] = value_1164, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_42.byKey[key_452] = group_36; -- lib/groups.lua:251
+all_42.byKey[key_453] = group_36; -- lib/groups.lua:251
 all_42.loaded[((#all_42.loaded) + 1)] = group_36; -- lib/groups.lua:252
 end;
 end;
@@ -12413,10 +12429,10 @@ do
 end;
 end;
 end;
-local key_453 = slotOf_9[id_70]; -- lib/slots.lua:49
-local value_1166 = key_453;
+local key_454 = slotOf_9[id_70]; -- lib/slots.lua:49
+local value_1166 = key_454;
 if value_1166 then
-local value_1167 = q_94.grouping.byKey[key_453]; -- lib/slots.lua:50
+local value_1167 = q_94.grouping.byKey[key_454]; -- lib/slots.lua:50
 if not value_1167 then
 do
 local value_1168 = nil;
@@ -12429,16 +12445,7 @@ local stem_66 = (prefix_66 .. ('::yoke:' .. (name_70 .. ':groups'))); -- lib/gro
 keys_88 = { ['stem'] = stem_66, ['states'] = stem_66, ['ring'] = (stem_66 .. ':ring'), ['timers'] = (stem_66 .. ':timers'), ['slots'] = (stem_66 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_454 = keys_88.states; -- lib/groups.lua:44
-local reply_370 = redis_pcall_1('HLEN', key_454); -- lib/queue.lua:94
-if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
-error((key_454 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_455 = keys_88.slots; -- lib/groups.lua:45
+local key_455 = keys_88.states; -- lib/groups.lua:44
 local reply_371 = redis_pcall_1('HLEN', key_455); -- lib/queue.lua:94
 if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
 error((key_455 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
@@ -12447,8 +12454,8 @@ do
 end;
 end;
 do
-local key_456 = keys_88.ring; -- lib/groups.lua:46
-local reply_372 = redis_pcall_1('ZCARD', key_456); -- lib/queue.lua:94
+local key_456 = keys_88.slots; -- lib/groups.lua:45
+local reply_372 = redis_pcall_1('HLEN', key_456); -- lib/queue.lua:94
 if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
 error((key_456 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
 end;
@@ -12456,10 +12463,19 @@ do
 end;
 end;
 do
-local key_457 = keys_88.timers; -- lib/groups.lua:47
+local key_457 = keys_88.ring; -- lib/groups.lua:46
 local reply_373 = redis_pcall_1('ZCARD', key_457); -- lib/queue.lua:94
 if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/queue.lua:95
 error((key_457 .. (': ' .. reply_373.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_458 = keys_88.timers; -- lib/groups.lua:47
+local reply_374 = redis_pcall_1('ZCARD', key_458); -- lib/queue.lua:94
+if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
+error((key_458 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12493,11 +12509,11 @@ end;
 end;
 value_1168 = q_94.grouping; -- lib/groups.lua:58
 end;
-local value_1178 = value_1168.byKey[key_453]; -- lib/groups.lua:260
+local value_1178 = value_1168.byKey[key_454]; -- lib/groups.lua:260
 if not value_1178 then
 local value_1179 = nil;
 do
-local keys_89 = { key_453 };
+local keys_89 = { key_454 };
 local all_43 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
@@ -12508,16 +12524,7 @@ local stem_67 = (prefix_67 .. ('::yoke:' .. (name_71 .. ':groups'))); -- lib/gro
 keys_90 = { ['stem'] = stem_67, ['states'] = stem_67, ['ring'] = (stem_67 .. ':ring'), ['timers'] = (stem_67 .. ':timers'), ['slots'] = (stem_67 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_458 = keys_90.states; -- lib/groups.lua:44
-local reply_374 = redis_pcall_1('HLEN', key_458); -- lib/queue.lua:94
-if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
-error((key_458 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_459 = keys_90.slots; -- lib/groups.lua:45
+local key_459 = keys_90.states; -- lib/groups.lua:44
 local reply_375 = redis_pcall_1('HLEN', key_459); -- lib/queue.lua:94
 if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
 error((key_459 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
@@ -12526,8 +12533,8 @@ do
 end;
 end;
 do
-local key_460 = keys_90.ring; -- lib/groups.lua:46
-local reply_376 = redis_pcall_1('ZCARD', key_460); -- lib/queue.lua:94
+local key_460 = keys_90.slots; -- lib/groups.lua:45
+local reply_376 = redis_pcall_1('HLEN', key_460); -- lib/queue.lua:94
 if ((type_1(reply_376) == 'table') and reply_376.err) then -- lib/queue.lua:95
 error((key_460 .. (': ' .. reply_376.err)), 0); -- lib/queue.lua:96
 end;
@@ -12535,10 +12542,19 @@ do
 end;
 end;
 do
-local key_461 = keys_90.timers; -- lib/groups.lua:47
+local key_461 = keys_90.ring; -- lib/groups.lua:46
 local reply_377 = redis_pcall_1('ZCARD', key_461); -- lib/queue.lua:94
 if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
 error((key_461 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_462 = keys_90.timers; -- lib/groups.lua:47
+local reply_378 = redis_pcall_1('ZCARD', key_462); -- lib/queue.lua:94
+if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
+error((key_462 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12577,8 +12593,8 @@ for i_107 = 1, (#keys_89) do -- lib/groups.lua:240
 unread_23[((#unread_23) + 1)] = (((not all_43.byKey[keys_89[i_107]]) and keys_89[i_107]) or nil); -- lib/groups.lua:241
 end;
 local stored_41 = (unread_23[1] and redis_call_1('HMGET', all_43.keys.states, unpack(unread_23))); -- lib/groups.lua:243
-for i_108, key_462 in ipairs(unread_23) do -- lib/groups.lua:244
-if (not all_43.byKey[key_462]) then -- lib/groups.lua:245
+for i_108, key_463 in ipairs(unread_23) do -- lib/groups.lua:244
+if (not all_43.byKey[key_463]) then -- lib/groups.lua:245
 local group_37 = nil;
 do
 local value_1189 = nil;
@@ -12607,9 +12623,9 @@ state_39.active = (state_39.active or 0); -- lib/groups.lua:85
 value_1189 = state_39;
 end;
 local value_1194 = stored_41[i_108]; -- lib/groups.lua:247
-group_37 = { ['key'] = key_462, ['state'] = value_1189, ['isStored'] = value_1194, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_37 = { ['key'] = key_463, ['state'] = value_1189, ['isStored'] = value_1194, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_43.byKey[key_462] = group_37; -- lib/groups.lua:251
+all_43.byKey[key_463] = group_37; -- lib/groups.lua:251
 all_43.loaded[((#all_43.loaded) + 1)] = group_37; -- lib/groups.lua:252
 end;
 end;
@@ -12624,7 +12640,7 @@ end;
 end;
 value_1179 = all_43.byKey; -- lib/groups.lua:256
 end;
-value_1178 = value_1179[key_453]; -- lib/groups.lua:260
+value_1178 = value_1179[key_454]; -- lib/groups.lua:260
 end;
 value_1167 = value_1178;
 end;
@@ -12650,16 +12666,7 @@ local stem_68 = (prefix_68 .. ('::yoke:' .. (name_72 .. ':groups'))); -- lib/gro
 keys_91 = { ['stem'] = stem_68, ['states'] = stem_68, ['ring'] = (stem_68 .. ':ring'), ['timers'] = (stem_68 .. ':timers'), ['slots'] = (stem_68 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_463 = keys_91.states; -- lib/groups.lua:44
-local reply_378 = redis_pcall_1('HLEN', key_463); -- lib/queue.lua:94
-if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
-error((key_463 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_464 = keys_91.slots; -- lib/groups.lua:45
+local key_464 = keys_91.states; -- lib/groups.lua:44
 local reply_379 = redis_pcall_1('HLEN', key_464); -- lib/queue.lua:94
 if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
 error((key_464 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
@@ -12668,8 +12675,8 @@ do
 end;
 end;
 do
-local key_465 = keys_91.ring; -- lib/groups.lua:46
-local reply_380 = redis_pcall_1('ZCARD', key_465); -- lib/queue.lua:94
+local key_465 = keys_91.slots; -- lib/groups.lua:45
+local reply_380 = redis_pcall_1('HLEN', key_465); -- lib/queue.lua:94
 if ((type_1(reply_380) == 'table') and reply_380.err) then -- lib/queue.lua:95
 error((key_465 .. (': ' .. reply_380.err)), 0); -- lib/queue.lua:96
 end;
@@ -12677,10 +12684,19 @@ do
 end;
 end;
 do
-local key_466 = keys_91.timers; -- lib/groups.lua:47
+local key_466 = keys_91.ring; -- lib/groups.lua:46
 local reply_381 = redis_pcall_1('ZCARD', key_466); -- lib/queue.lua:94
 if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
 error((key_466 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_467 = keys_91.timers; -- lib/groups.lua:47
+local reply_382 = redis_pcall_1('ZCARD', key_467); -- lib/queue.lua:94
+if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
+error((key_467 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12730,16 +12746,7 @@ local stem_69 = (prefix_69 .. ('::yoke:' .. (name_73 .. ':groups'))); -- lib/gro
 keys_92 = { ['stem'] = stem_69, ['states'] = stem_69, ['ring'] = (stem_69 .. ':ring'), ['timers'] = (stem_69 .. ':timers'), ['slots'] = (stem_69 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_467 = keys_92.states; -- lib/groups.lua:44
-local reply_382 = redis_pcall_1('HLEN', key_467); -- lib/queue.lua:94
-if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
-error((key_467 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_468 = keys_92.slots; -- lib/groups.lua:45
+local key_468 = keys_92.states; -- lib/groups.lua:44
 local reply_383 = redis_pcall_1('HLEN', key_468); -- lib/queue.lua:94
 if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
 error((key_468 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
@@ -12748,8 +12755,8 @@ do
 end;
 end;
 do
-local key_469 = keys_92.ring; -- lib/groups.lua:46
-local reply_384 = redis_pcall_1('ZCARD', key_469); -- lib/queue.lua:94
+local key_469 = keys_92.slots; -- lib/groups.lua:45
+local reply_384 = redis_pcall_1('HLEN', key_469); -- lib/queue.lua:94
 if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/queue.lua:95
 error((key_469 .. (': ' .. reply_384.err)), 0); -- lib/queue.lua:96
 end;
@@ -12757,10 +12764,19 @@ do
 end;
 end;
 do
-local key_470 = keys_92.timers; -- lib/groups.lua:47
+local key_470 = keys_92.ring; -- lib/groups.lua:46
 local reply_385 = redis_pcall_1('ZCARD', key_470); -- lib/queue.lua:94
 if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
 error((key_470 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_471 = keys_92.timers; -- lib/groups.lua:47
+local reply_386 = redis_pcall_1('ZCARD', key_471); -- lib/queue.lua:94
+if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
+error((key_471 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12813,16 +12829,7 @@ local stem_70 = (prefix_70 .. ('::yoke:' .. (name_74 .. ':groups'))); -- lib/gro
 keys_94 = { ['stem'] = stem_70, ['states'] = stem_70, ['ring'] = (stem_70 .. ':ring'), ['timers'] = (stem_70 .. ':timers'), ['slots'] = (stem_70 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_471 = keys_94.states; -- lib/groups.lua:44
-local reply_386 = redis_pcall_1('HLEN', key_471); -- lib/queue.lua:94
-if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
-error((key_471 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_472 = keys_94.slots; -- lib/groups.lua:45
+local key_472 = keys_94.states; -- lib/groups.lua:44
 local reply_387 = redis_pcall_1('HLEN', key_472); -- lib/queue.lua:94
 if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
 error((key_472 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
@@ -12831,8 +12838,8 @@ do
 end;
 end;
 do
-local key_473 = keys_94.ring; -- lib/groups.lua:46
-local reply_388 = redis_pcall_1('ZCARD', key_473); -- lib/queue.lua:94
+local key_473 = keys_94.slots; -- lib/groups.lua:45
+local reply_388 = redis_pcall_1('HLEN', key_473); -- lib/queue.lua:94
 if ((type_1(reply_388) == 'table') and reply_388.err) then -- lib/queue.lua:95
 error((key_473 .. (': ' .. reply_388.err)), 0); -- lib/queue.lua:96
 end;
@@ -12840,10 +12847,19 @@ do
 end;
 end;
 do
-local key_474 = keys_94.timers; -- lib/groups.lua:47
+local key_474 = keys_94.ring; -- lib/groups.lua:46
 local reply_389 = redis_pcall_1('ZCARD', key_474); -- lib/queue.lua:94
 if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/queue.lua:95
 error((key_474 .. (': ' .. reply_389.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_475 = keys_94.timers; -- lib/groups.lua:47
+local reply_390 = redis_pcall_1('ZCARD', key_475); -- lib/queue.lua:94
+if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
+error((key_475 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12882,8 +12898,8 @@ for i_110 = 1, (#keys_93) do -- lib/groups.lua:240
 unread_24[((#unread_24) + 1)] = (((not all_45.byKey[keys_93[i_110]]) and keys_93[i_110]) or nil); -- lib/groups.lua:241
 end;
 local stored_43 = (unread_24[1] and redis_call_1('HMGET', all_45.keys.states, unpack(unread_24))); -- lib/groups.lua:243
-for i_111, key_475 in ipairs(unread_24) do -- lib/groups.lua:244
-if (not all_45.byKey[key_475]) then -- lib/groups.lua:245
+for i_111, key_476 in ipairs(unread_24) do -- lib/groups.lua:244
+if (not all_45.byKey[key_476]) then -- lib/groups.lua:245
 local group_39 = nil;
 do
 local value_1223 = nil;
@@ -12912,9 +12928,9 @@ state_40.active = (state_40.active or 0); -- lib/groups.lua:85
 value_1223 = state_40;
 end;
 local value_1228 = stored_43[i_111]; -- lib/groups.lua:247
-group_39 = { ['key'] = key_475, ['state'] = value_1223, ['isStored'] = value_1228, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_39 = { ['key'] = key_476, ['state'] = value_1223, ['isStored'] = value_1228, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_45.byKey[key_475] = group_39; -- lib/groups.lua:251
+all_45.byKey[key_476] = group_39; -- lib/groups.lua:251
 all_45.loaded[((#all_45.loaded) + 1)] = group_39; -- lib/groups.lua:252
 end;
 end;
@@ -12935,10 +12951,10 @@ do
 end;
 end;
 end;
-local key_476 = slotOf_10[id_70]; -- lib/slots.lua:49
-local value_1230 = key_476;
+local key_477 = slotOf_10[id_70]; -- lib/slots.lua:49
+local value_1230 = key_477;
 if value_1230 then
-local value_1231 = q_94.grouping.byKey[key_476]; -- lib/slots.lua:50
+local value_1231 = q_94.grouping.byKey[key_477]; -- lib/slots.lua:50
 if not value_1231 then
 do
 local value_1232 = nil;
@@ -12951,16 +12967,7 @@ local stem_71 = (prefix_71 .. ('::yoke:' .. (name_75 .. ':groups'))); -- lib/gro
 keys_95 = { ['stem'] = stem_71, ['states'] = stem_71, ['ring'] = (stem_71 .. ':ring'), ['timers'] = (stem_71 .. ':timers'), ['slots'] = (stem_71 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_477 = keys_95.states; -- lib/groups.lua:44
-local reply_390 = redis_pcall_1('HLEN', key_477); -- lib/queue.lua:94
-if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
-error((key_477 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_478 = keys_95.slots; -- lib/groups.lua:45
+local key_478 = keys_95.states; -- lib/groups.lua:44
 local reply_391 = redis_pcall_1('HLEN', key_478); -- lib/queue.lua:94
 if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
 error((key_478 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
@@ -12969,8 +12976,8 @@ do
 end;
 end;
 do
-local key_479 = keys_95.ring; -- lib/groups.lua:46
-local reply_392 = redis_pcall_1('ZCARD', key_479); -- lib/queue.lua:94
+local key_479 = keys_95.slots; -- lib/groups.lua:45
+local reply_392 = redis_pcall_1('HLEN', key_479); -- lib/queue.lua:94
 if ((type_1(reply_392) == 'table') and reply_392.err) then -- lib/queue.lua:95
 error((key_479 .. (': ' .. reply_392.err)), 0); -- lib/queue.lua:96
 end;
@@ -12978,10 +12985,19 @@ do
 end;
 end;
 do
-local key_480 = keys_95.timers; -- lib/groups.lua:47
+local key_480 = keys_95.ring; -- lib/groups.lua:46
 local reply_393 = redis_pcall_1('ZCARD', key_480); -- lib/queue.lua:94
 if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
 error((key_480 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_481 = keys_95.timers; -- lib/groups.lua:47
+local reply_394 = redis_pcall_1('ZCARD', key_481); -- lib/queue.lua:94
+if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
+error((key_481 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13015,11 +13031,11 @@ end;
 end;
 value_1232 = q_94.grouping; -- lib/groups.lua:58
 end;
-local value_1242 = value_1232.byKey[key_476]; -- lib/groups.lua:260
+local value_1242 = value_1232.byKey[key_477]; -- lib/groups.lua:260
 if not value_1242 then
 local value_1243 = nil;
 do
-local keys_96 = { key_476 };
+local keys_96 = { key_477 };
 local all_46 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
@@ -13030,16 +13046,7 @@ local stem_72 = (prefix_72 .. ('::yoke:' .. (name_76 .. ':groups'))); -- lib/gro
 keys_97 = { ['stem'] = stem_72, ['states'] = stem_72, ['ring'] = (stem_72 .. ':ring'), ['timers'] = (stem_72 .. ':timers'), ['slots'] = (stem_72 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_481 = keys_97.states; -- lib/groups.lua:44
-local reply_394 = redis_pcall_1('HLEN', key_481); -- lib/queue.lua:94
-if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
-error((key_481 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_482 = keys_97.slots; -- lib/groups.lua:45
+local key_482 = keys_97.states; -- lib/groups.lua:44
 local reply_395 = redis_pcall_1('HLEN', key_482); -- lib/queue.lua:94
 if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/queue.lua:95
 error((key_482 .. (': ' .. reply_395.err)), 0); -- lib/queue.lua:96
@@ -13048,8 +13055,8 @@ do
 end;
 end;
 do
-local key_483 = keys_97.ring; -- lib/groups.lua:46
-local reply_396 = redis_pcall_1('ZCARD', key_483); -- lib/queue.lua:94
+local key_483 = keys_97.slots; -- lib/groups.lua:45
+local reply_396 = redis_pcall_1('HLEN', key_483); -- lib/queue.lua:94
 if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/queue.lua:95
 error((key_483 .. (': ' .. reply_396.err)), 0); -- lib/queue.lua:96
 end;
@@ -13057,10 +13064,19 @@ do
 end;
 end;
 do
-local key_484 = keys_97.timers; -- lib/groups.lua:47
+local key_484 = keys_97.ring; -- lib/groups.lua:46
 local reply_397 = redis_pcall_1('ZCARD', key_484); -- lib/queue.lua:94
 if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/queue.lua:95
 error((key_484 .. (': ' .. reply_397.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_485 = keys_97.timers; -- lib/groups.lua:47
+local reply_398 = redis_pcall_1('ZCARD', key_485); -- lib/queue.lua:94
+if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
+error((key_485 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13099,8 +13115,8 @@ for i_112 = 1, (#keys_96) do -- lib/groups.lua:240
 unread_25[((#unread_25) + 1)] = (((not all_46.byKey[keys_96[i_112]]) and keys_96[i_112]) or nil); -- lib/groups.lua:241
 end;
 local stored_44 = (unread_25[1] and redis_call_1('HMGET', all_46.keys.states, unpack(unread_25))); -- lib/groups.lua:243
-for i_113, key_485 in ipairs(unread_25) do -- lib/groups.lua:244
-if (not all_46.byKey[key_485]) then -- lib/groups.lua:245
+for i_113, key_486 in ipairs(unread_25) do -- lib/groups.lua:244
+if (not all_46.byKey[key_486]) then -- lib/groups.lua:245
 local group_40 = nil;
 do
 local value_1253 = nil;
@@ -13129,9 +13145,9 @@ state_41.active = (state_41.active or 0); -- lib/groups.lua:85
 value_1253 = state_41;
 end;
 local value_1258 = stored_44[i_113]; -- lib/groups.lua:247
-group_40 = { ['key'] = key_485, ['state'] = value_1253, ['isStored'] = value_1258, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_40 = { ['key'] = key_486, ['state'] = value_1253, ['isStored'] = value_1258, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_46.byKey[key_485] = group_40; -- lib/groups.lua:251
+all_46.byKey[key_486] = group_40; -- lib/groups.lua:251
 all_46.loaded[((#all_46.loaded) + 1)] = group_40; -- lib/groups.lua:252
 end;
 end;
@@ -13146,7 +13162,7 @@ end;
 end;
 value_1243 = all_46.byKey; -- lib/groups.lua:256
 end;
-value_1242 = value_1243[key_476]; -- lib/groups.lua:260
+value_1242 = value_1243[key_477]; -- lib/groups.lua:260
 end;
 value_1231 = value_1242;
 end;
@@ -13166,12 +13182,12 @@ do
 if (group_38.state.halted ~= nil) then -- lib/slots.lua:61
 group_38.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_486 = (q_94.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local key_487 = (q_94.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
 local value_1259 = group_38.key;
-local reply_398 = redis_pcall_1('SREM', key_486, value_1259); -- lib/notices.lua:25
-if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/notices.lua:26
+local reply_399 = redis_pcall_1('SREM', key_487, value_1259); -- lib/notices.lua:25
+if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/notices.lua:26
 do
-local value_1260 = (firstFault_1 or (key_486 .. (': ' .. reply_398.err))); -- lib/notices.lua:27
+local value_1260 = (firstFault_1 or (key_487 .. (': ' .. reply_399.err))); -- lib/notices.lua:27
 firstFault_1 = value_1260;
 end;
 do
@@ -13215,12 +13231,12 @@ if (group_35.state.halted ~= id_73) then -- lib/slots.lua:61
 group_35.state.halted = id_73; -- lib/slots.lua:62
 repeat
 local command_5 = ((id_73 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_487 = (q_94.grouping.keys.stem .. ':halted');
+local key_488 = (q_94.grouping.keys.stem .. ':halted');
 local value_1261 = group_35.key;
-local reply_399 = redis_pcall_1(command_5, key_487, value_1261); -- lib/notices.lua:25
-if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/notices.lua:26
+local reply_400 = redis_pcall_1(command_5, key_488, value_1261); -- lib/notices.lua:25
+if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/notices.lua:26
 do
-local value_1262 = (firstFault_1 or (key_487 .. (': ' .. reply_399.err))); -- lib/notices.lua:27
+local value_1262 = (firstFault_1 or (key_488 .. (': ' .. reply_400.err))); -- lib/notices.lua:27
 firstFault_1 = value_1262;
 end;
 do
@@ -13246,7 +13262,7 @@ tasks_1.lines = function(q_95) -- scripts/tend.lua:37
 local from_7 = (((cursor_2 == '0') and '1e21') or ('(' .. cursor_2)); -- scripts/tend.lua:38
 local page_2 = redis_call_1('ZRANGEBYSCORE', (q_95.base .. 'delayed'), from_7, '+inf', 'WITHSCORES', 'LIMIT', '0', 200); -- scripts/tend.lua:39
 for i_114 = 1, (#page_2), 2 do -- scripts/tend.lua:40
-local key_488, rank_3, entry_4 = nil;
+local key_489, rank_3, entry_4 = nil;
 repeat
 local id_74 = page_2[i_114]; -- scripts/tend.lua:41
 local stored_45 = redis_pcall_1('HMGET', (q_95.base .. id_74), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
@@ -13260,16 +13276,7 @@ local stem_73 = (prefix_73 .. ('::yoke:' .. (name_77 .. ':groups'))); -- lib/gro
 keys_98 = { ['stem'] = stem_73, ['states'] = stem_73, ['ring'] = (stem_73 .. ':ring'), ['timers'] = (stem_73 .. ':timers'), ['slots'] = (stem_73 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_489 = keys_98.states; -- lib/groups.lua:44
-local reply_400 = redis_pcall_1('HLEN', key_489); -- lib/queue.lua:94
-if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/queue.lua:95
-error((key_489 .. (': ' .. reply_400.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_490 = keys_98.slots; -- lib/groups.lua:45
+local key_490 = keys_98.states; -- lib/groups.lua:44
 local reply_401 = redis_pcall_1('HLEN', key_490); -- lib/queue.lua:94
 if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
 error((key_490 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
@@ -13278,8 +13285,8 @@ do
 end;
 end;
 do
-local key_491 = keys_98.ring; -- lib/groups.lua:46
-local reply_402 = redis_pcall_1('ZCARD', key_491); -- lib/queue.lua:94
+local key_491 = keys_98.slots; -- lib/groups.lua:45
+local reply_402 = redis_pcall_1('HLEN', key_491); -- lib/queue.lua:94
 if ((type_1(reply_402) == 'table') and reply_402.err) then -- lib/queue.lua:95
 error((key_491 .. (': ' .. reply_402.err)), 0); -- lib/queue.lua:96
 end;
@@ -13287,10 +13294,19 @@ do
 end;
 end;
 do
-local key_492 = keys_98.timers; -- lib/groups.lua:47
+local key_492 = keys_98.ring; -- lib/groups.lua:46
 local reply_403 = redis_pcall_1('ZCARD', key_492); -- lib/queue.lua:94
 if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/queue.lua:95
 error((key_492 .. (': ' .. reply_403.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_493 = keys_98.timers; -- lib/groups.lua:47
+local reply_404 = redis_pcall_1('ZCARD', key_493); -- lib/queue.lua:94
+if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
+error((key_493 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13324,9 +13340,9 @@ end;
 end;
 all_48 = q_95.grouping; -- lib/groups.lua:58
 end;
-local key_493 = stored_45[1]; -- lib/upkeep.lua:27
+local key_494 = stored_45[1]; -- lib/upkeep.lua:27
 local ticket_4 = stored_45[2];
-local score_13 = ((key_493 and tonumber((ticket_4 or ''))) and redis_call_1('ZSCORE', (q_95.base .. 'delayed'), id_74)); -- lib/upkeep.lua:28
+local score_13 = ((key_494 and tonumber((ticket_4 or ''))) and redis_call_1('ZSCORE', (q_95.base .. 'delayed'), id_74)); -- lib/upkeep.lua:28
 do
 local value_1272 = nil;
 do
@@ -13336,7 +13352,7 @@ end;
 if (not value_1272) then -- lib/upkeep.lua:29
 do
 local value_1274, value_1275, value_1276 = nil;
-key_488, rank_3, entry_4 = value_1274, value_1275, value_1276;
+key_489, rank_3, entry_4 = value_1274, value_1275, value_1276;
 end;
 break;
 else
@@ -13356,16 +13372,7 @@ local stem_74 = (prefix_74 .. ('::yoke:' .. (name_78 .. ':groups'))); -- lib/gro
 keys_99 = { ['stem'] = stem_74, ['states'] = stem_74, ['ring'] = (stem_74 .. ':ring'), ['timers'] = (stem_74 .. ':timers'), ['slots'] = (stem_74 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_494 = keys_99.states; -- lib/groups.lua:44
-local reply_404 = redis_pcall_1('HLEN', key_494); -- lib/queue.lua:94
-if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
-error((key_494 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_495 = keys_99.slots; -- lib/groups.lua:45
+local key_495 = keys_99.states; -- lib/groups.lua:44
 local reply_405 = redis_pcall_1('HLEN', key_495); -- lib/queue.lua:94
 if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
 error((key_495 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
@@ -13374,8 +13381,8 @@ do
 end;
 end;
 do
-local key_496 = keys_99.ring; -- lib/groups.lua:46
-local reply_406 = redis_pcall_1('ZCARD', key_496); -- lib/queue.lua:94
+local key_496 = keys_99.slots; -- lib/groups.lua:45
+local reply_406 = redis_pcall_1('HLEN', key_496); -- lib/queue.lua:94
 if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
 error((key_496 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
 end;
@@ -13383,10 +13390,19 @@ do
 end;
 end;
 do
-local key_497 = keys_99.timers; -- lib/groups.lua:47
+local key_497 = keys_99.ring; -- lib/groups.lua:46
 local reply_407 = redis_pcall_1('ZCARD', key_497); -- lib/queue.lua:94
 if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/queue.lua:95
 error((key_497 .. (': ' .. reply_407.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_498 = keys_99.timers; -- lib/groups.lua:47
+local reply_408 = redis_pcall_1('ZCARD', key_498); -- lib/queue.lua:94
+if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
+error((key_498 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13421,13 +13437,13 @@ end;
 value_1279 = q_95.grouping; -- lib/groups.lua:58
 end;
 end;
-value_1278 = (value_1279.keys.stem .. (':' .. (key_493 .. ':line'))); -- lib/groups.lua:79
+value_1278 = (value_1279.keys.stem .. (':' .. (key_494 .. ':line'))); -- lib/groups.lua:79
 end;
 value_1277 = redis_pcall_1('ZSCORE', value_1278, (ticket_4 .. id_74)); -- lib/upkeep.lua:31
 end;
 local value_1289 = (value_1277 == false);
 if not value_1289 then
-value_1289 = (redis_call_1('HEXISTS', all_48.keys.states, key_493) == 0); -- lib/upkeep.lua:32
+value_1289 = (redis_call_1('HEXISTS', all_48.keys.states, key_494) == 0); -- lib/upkeep.lua:32
 end;
 if value_1289 then -- lib/upkeep.lua:31
 local value_1290 = nil;
@@ -13490,8 +13506,8 @@ value_1290 = '0';
 break;
 until true;
 do
-local value_1296, value_1297, value_1298 = key_493, value_1290, (ticket_4 .. id_74); -- lib/upkeep.lua:33
-key_488, rank_3, entry_4 = value_1296, value_1297, value_1298;
+local value_1296, value_1297, value_1298 = key_494, value_1290, (ticket_4 .. id_74); -- lib/upkeep.lua:33
+key_489, rank_3, entry_4 = value_1296, value_1297, value_1298;
 end;
 break;
 end;
@@ -13500,11 +13516,11 @@ end;
 end;
 do
 local value_1299, value_1300, value_1301 = nil;
-key_488, rank_3, entry_4 = value_1299, value_1300, value_1301;
+key_489, rank_3, entry_4 = value_1299, value_1300, value_1301;
 end;
 break;
 until true;
-if key_488 then -- scripts/tend.lua:42
+if key_489 then -- scripts/tend.lua:42
 local group_41 = nil;
 do
 local value_1302 = nil;
@@ -13517,16 +13533,7 @@ local stem_75 = (prefix_75 .. ('::yoke:' .. (name_79 .. ':groups'))); -- lib/gro
 keys_100 = { ['stem'] = stem_75, ['states'] = stem_75, ['ring'] = (stem_75 .. ':ring'), ['timers'] = (stem_75 .. ':timers'), ['slots'] = (stem_75 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_498 = keys_100.states; -- lib/groups.lua:44
-local reply_408 = redis_pcall_1('HLEN', key_498); -- lib/queue.lua:94
-if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
-error((key_498 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_499 = keys_100.slots; -- lib/groups.lua:45
+local key_499 = keys_100.states; -- lib/groups.lua:44
 local reply_409 = redis_pcall_1('HLEN', key_499); -- lib/queue.lua:94
 if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
 error((key_499 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
@@ -13535,8 +13542,8 @@ do
 end;
 end;
 do
-local key_500 = keys_100.ring; -- lib/groups.lua:46
-local reply_410 = redis_pcall_1('ZCARD', key_500); -- lib/queue.lua:94
+local key_500 = keys_100.slots; -- lib/groups.lua:45
+local reply_410 = redis_pcall_1('HLEN', key_500); -- lib/queue.lua:94
 if ((type_1(reply_410) == 'table') and reply_410.err) then -- lib/queue.lua:95
 error((key_500 .. (': ' .. reply_410.err)), 0); -- lib/queue.lua:96
 end;
@@ -13544,10 +13551,19 @@ do
 end;
 end;
 do
-local key_501 = keys_100.timers; -- lib/groups.lua:47
+local key_501 = keys_100.ring; -- lib/groups.lua:46
 local reply_411 = redis_pcall_1('ZCARD', key_501); -- lib/queue.lua:94
 if ((type_1(reply_411) == 'table') and reply_411.err) then -- lib/queue.lua:95
 error((key_501 .. (': ' .. reply_411.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_502 = keys_100.timers; -- lib/groups.lua:47
+local reply_412 = redis_pcall_1('ZCARD', key_502); -- lib/queue.lua:94
+if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
+error((key_502 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13581,11 +13597,11 @@ end;
 end;
 value_1302 = q_95.grouping; -- lib/groups.lua:58
 end;
-local value_1312 = value_1302.byKey[key_488]; -- lib/groups.lua:260
+local value_1312 = value_1302.byKey[key_489]; -- lib/groups.lua:260
 if not value_1312 then
 local value_1313 = nil;
 do
-local keys_101 = { key_488 };
+local keys_101 = { key_489 };
 local all_49 = nil;
 do
 if (not q_95.grouping) then -- lib/groups.lua:42
@@ -13596,16 +13612,7 @@ local stem_76 = (prefix_76 .. ('::yoke:' .. (name_80 .. ':groups'))); -- lib/gro
 keys_102 = { ['stem'] = stem_76, ['states'] = stem_76, ['ring'] = (stem_76 .. ':ring'), ['timers'] = (stem_76 .. ':timers'), ['slots'] = (stem_76 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_502 = keys_102.states; -- lib/groups.lua:44
-local reply_412 = redis_pcall_1('HLEN', key_502); -- lib/queue.lua:94
-if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
-error((key_502 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_503 = keys_102.slots; -- lib/groups.lua:45
+local key_503 = keys_102.states; -- lib/groups.lua:44
 local reply_413 = redis_pcall_1('HLEN', key_503); -- lib/queue.lua:94
 if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
 error((key_503 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
@@ -13614,8 +13621,8 @@ do
 end;
 end;
 do
-local key_504 = keys_102.ring; -- lib/groups.lua:46
-local reply_414 = redis_pcall_1('ZCARD', key_504); -- lib/queue.lua:94
+local key_504 = keys_102.slots; -- lib/groups.lua:45
+local reply_414 = redis_pcall_1('HLEN', key_504); -- lib/queue.lua:94
 if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/queue.lua:95
 error((key_504 .. (': ' .. reply_414.err)), 0); -- lib/queue.lua:96
 end;
@@ -13623,10 +13630,19 @@ do
 end;
 end;
 do
-local key_505 = keys_102.timers; -- lib/groups.lua:47
+local key_505 = keys_102.ring; -- lib/groups.lua:46
 local reply_415 = redis_pcall_1('ZCARD', key_505); -- lib/queue.lua:94
 if ((type_1(reply_415) == 'table') and reply_415.err) then -- lib/queue.lua:95
 error((key_505 .. (': ' .. reply_415.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_506 = keys_102.timers; -- lib/groups.lua:47
+local reply_416 = redis_pcall_1('ZCARD', key_506); -- lib/queue.lua:94
+if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
+error((key_506 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13665,8 +13681,8 @@ for i_115 = 1, (#keys_101) do -- lib/groups.lua:240
 unread_26[((#unread_26) + 1)] = (((not all_49.byKey[keys_101[i_115]]) and keys_101[i_115]) or nil); -- lib/groups.lua:241
 end;
 local stored_46 = (unread_26[1] and redis_call_1('HMGET', all_49.keys.states, unpack(unread_26))); -- lib/groups.lua:243
-for i_116, key_506 in ipairs(unread_26) do -- lib/groups.lua:244
-if (not all_49.byKey[key_506]) then -- lib/groups.lua:245
+for i_116, key_507 in ipairs(unread_26) do -- lib/groups.lua:244
+if (not all_49.byKey[key_507]) then -- lib/groups.lua:245
 local group_42 = nil;
 do
 local value_1323 = nil;
@@ -13695,9 +13711,9 @@ state_42.active = (state_42.active or 0); -- lib/groups.lua:85
 value_1323 = state_42;
 end;
 local value_1328 = stored_46[i_116]; -- lib/groups.lua:247
-group_42 = { ['key'] = key_506, ['state'] = value_1323, ['isStored'] = value_1328, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_42 = { ['key'] = key_507, ['state'] = value_1323, ['isStored'] = value_1328, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_49.byKey[key_506] = group_42; -- lib/groups.lua:251
+all_49.byKey[key_507] = group_42; -- lib/groups.lua:251
 all_49.loaded[((#all_49.loaded) + 1)] = group_42; -- lib/groups.lua:252
 end;
 end;
@@ -13712,7 +13728,7 @@ end;
 end;
 value_1313 = all_49.byKey; -- lib/groups.lua:256
 end;
-value_1312 = value_1313[key_488]; -- lib/groups.lua:260
+value_1312 = value_1313[key_489]; -- lib/groups.lua:260
 end;
 group_41 = value_1312;
 end;
@@ -13722,7 +13738,7 @@ local added_5 = nil;
 do
 local value_1329 = nil;
 do
-local key_507 = group_41.key; -- lib/lines.lua:44
+local key_508 = group_41.key; -- lib/lines.lua:44
 local value_1330 = q_95.grouping; -- lib/groups.lua:79
 if not value_1330 then
 do
@@ -13734,16 +13750,7 @@ local stem_77 = (prefix_77 .. ('::yoke:' .. (name_81 .. ':groups'))); -- lib/gro
 keys_103 = { ['stem'] = stem_77, ['states'] = stem_77, ['ring'] = (stem_77 .. ':ring'), ['timers'] = (stem_77 .. ':timers'), ['slots'] = (stem_77 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_508 = keys_103.states; -- lib/groups.lua:44
-local reply_416 = redis_pcall_1('HLEN', key_508); -- lib/queue.lua:94
-if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
-error((key_508 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_509 = keys_103.slots; -- lib/groups.lua:45
+local key_509 = keys_103.states; -- lib/groups.lua:44
 local reply_417 = redis_pcall_1('HLEN', key_509); -- lib/queue.lua:94
 if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
 error((key_509 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
@@ -13752,8 +13759,8 @@ do
 end;
 end;
 do
-local key_510 = keys_103.ring; -- lib/groups.lua:46
-local reply_418 = redis_pcall_1('ZCARD', key_510); -- lib/queue.lua:94
+local key_510 = keys_103.slots; -- lib/groups.lua:45
+local reply_418 = redis_pcall_1('HLEN', key_510); -- lib/queue.lua:94
 if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/queue.lua:95
 error((key_510 .. (': ' .. reply_418.err)), 0); -- lib/queue.lua:96
 end;
@@ -13761,10 +13768,19 @@ do
 end;
 end;
 do
-local key_511 = keys_103.timers; -- lib/groups.lua:47
+local key_511 = keys_103.ring; -- lib/groups.lua:46
 local reply_419 = redis_pcall_1('ZCARD', key_511); -- lib/queue.lua:94
 if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/queue.lua:95
 error((key_511 .. (': ' .. reply_419.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_512 = keys_103.timers; -- lib/groups.lua:47
+local reply_420 = redis_pcall_1('ZCARD', key_512); -- lib/queue.lua:94
+if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
+error((key_512 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13799,7 +13815,7 @@ end;
 value_1330 = q_95.grouping; -- lib/groups.lua:58
 end;
 end;
-value_1329 = (value_1330.keys.stem .. (':' .. (key_507 .. ':line'))); -- lib/groups.lua:79
+value_1329 = (value_1330.keys.stem .. (':' .. (key_508 .. ':line'))); -- lib/groups.lua:79
 end;
 added_5 = notices_optional_1('ZADD', value_1329, unpack(entries_9)); -- lib/lines.lua:44
 end;
@@ -13822,16 +13838,7 @@ local stem_78 = (prefix_78 .. ('::yoke:' .. (name_82 .. ':groups'))); -- lib/gro
 keys_104 = { ['stem'] = stem_78, ['states'] = stem_78, ['ring'] = (stem_78 .. ':ring'), ['timers'] = (stem_78 .. ':timers'), ['slots'] = (stem_78 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_512 = keys_104.states; -- lib/groups.lua:44
-local reply_420 = redis_pcall_1('HLEN', key_512); -- lib/queue.lua:94
-if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
-error((key_512 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_513 = keys_104.slots; -- lib/groups.lua:45
+local key_513 = keys_104.states; -- lib/groups.lua:44
 local reply_421 = redis_pcall_1('HLEN', key_513); -- lib/queue.lua:94
 if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/queue.lua:95
 error((key_513 .. (': ' .. reply_421.err)), 0); -- lib/queue.lua:96
@@ -13840,8 +13847,8 @@ do
 end;
 end;
 do
-local key_514 = keys_104.ring; -- lib/groups.lua:46
-local reply_422 = redis_pcall_1('ZCARD', key_514); -- lib/queue.lua:94
+local key_514 = keys_104.slots; -- lib/groups.lua:45
+local reply_422 = redis_pcall_1('HLEN', key_514); -- lib/queue.lua:94
 if ((type_1(reply_422) == 'table') and reply_422.err) then -- lib/queue.lua:95
 error((key_514 .. (': ' .. reply_422.err)), 0); -- lib/queue.lua:96
 end;
@@ -13849,10 +13856,19 @@ do
 end;
 end;
 do
-local key_515 = keys_104.timers; -- lib/groups.lua:47
+local key_515 = keys_104.ring; -- lib/groups.lua:46
 local reply_423 = redis_pcall_1('ZCARD', key_515); -- lib/queue.lua:94
 if ((type_1(reply_423) == 'table') and reply_423.err) then -- lib/queue.lua:95
 error((key_515 .. (': ' .. reply_423.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_516 = keys_104.timers; -- lib/groups.lua:47
+local reply_424 = redis_pcall_1('ZCARD', key_516); -- lib/queue.lua:94
+if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
+error((key_516 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13887,7 +13903,7 @@ end;
 value_1342 = q_95.grouping; -- lib/groups.lua:58
 end;
 end;
-value_1341 = notices_optional_1('ZCARD', (value_1342.keys.stem .. (':' .. (key_488 .. ':line')))); -- scripts/tend.lua:45
+value_1341 = notices_optional_1('ZCARD', (value_1342.keys.stem .. (':' .. (key_489 .. ':line')))); -- scripts/tend.lua:45
 end;
 local value_1352 = value_1341;
 if not value_1352 then
@@ -13914,16 +13930,7 @@ local stem_79 = (prefix_79 .. ('::yoke:' .. (name_83 .. ':groups'))); -- lib/gro
 keys_106 = { ['stem'] = stem_79, ['states'] = stem_79, ['ring'] = (stem_79 .. ':ring'), ['timers'] = (stem_79 .. ':timers'), ['slots'] = (stem_79 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_516 = keys_106.states; -- lib/groups.lua:44
-local reply_424 = redis_pcall_1('HLEN', key_516); -- lib/queue.lua:94
-if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
-error((key_516 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_517 = keys_106.slots; -- lib/groups.lua:45
+local key_517 = keys_106.states; -- lib/groups.lua:44
 local reply_425 = redis_pcall_1('HLEN', key_517); -- lib/queue.lua:94
 if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
 error((key_517 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
@@ -13932,8 +13939,8 @@ do
 end;
 end;
 do
-local key_518 = keys_106.ring; -- lib/groups.lua:46
-local reply_426 = redis_pcall_1('ZCARD', key_518); -- lib/queue.lua:94
+local key_518 = keys_106.slots; -- lib/groups.lua:45
+local reply_426 = redis_pcall_1('HLEN', key_518); -- lib/queue.lua:94
 if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
 error((key_518 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
 end;
@@ -13941,10 +13948,19 @@ do
 end;
 end;
 do
-local key_519 = keys_106.timers; -- lib/groups.lua:47
+local key_519 = keys_106.ring; -- lib/groups.lua:46
 local reply_427 = redis_pcall_1('ZCARD', key_519); -- lib/queue.lua:94
 if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
 error((key_519 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_520 = keys_106.timers; -- lib/groups.lua:47
+local reply_428 = redis_pcall_1('ZCARD', key_520); -- lib/queue.lua:94
+if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
+error((key_520 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13982,7 +13998,7 @@ keys_105 = value_1353.keys; -- scripts/tend.lua:52
 end;
 local page_3 = redis_call_1('HSCAN', keys_105.states, cursor_2, 'COUNT', 200); -- scripts/tend.lua:53
 for i_117 = 1, (#page_3[2]), 2 do -- scripts/tend.lua:54
-local key_520 = page_3[2][i_117]; -- scripts/tend.lua:55
+local key_521 = page_3[2][i_117]; -- scripts/tend.lua:55
 local state_43 = nil;
 do
 local value_1363 = nil;
@@ -13997,16 +14013,7 @@ local stem_80 = (prefix_80 .. ('::yoke:' .. (name_84 .. ':groups'))); -- lib/gro
 keys_107 = { ['stem'] = stem_80, ['states'] = stem_80, ['ring'] = (stem_80 .. ':ring'), ['timers'] = (stem_80 .. ':timers'), ['slots'] = (stem_80 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_521 = keys_107.states; -- lib/groups.lua:44
-local reply_428 = redis_pcall_1('HLEN', key_521); -- lib/queue.lua:94
-if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
-error((key_521 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_522 = keys_107.slots; -- lib/groups.lua:45
+local key_522 = keys_107.states; -- lib/groups.lua:44
 local reply_429 = redis_pcall_1('HLEN', key_522); -- lib/queue.lua:94
 if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
 error((key_522 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
@@ -14015,8 +14022,8 @@ do
 end;
 end;
 do
-local key_523 = keys_107.ring; -- lib/groups.lua:46
-local reply_430 = redis_pcall_1('ZCARD', key_523); -- lib/queue.lua:94
+local key_523 = keys_107.slots; -- lib/groups.lua:45
+local reply_430 = redis_pcall_1('HLEN', key_523); -- lib/queue.lua:94
 if ((type_1(reply_430) == 'table') and reply_430.err) then -- lib/queue.lua:95
 error((key_523 .. (': ' .. reply_430.err)), 0); -- lib/queue.lua:96
 end;
@@ -14024,10 +14031,19 @@ do
 end;
 end;
 do
-local key_524 = keys_107.timers; -- lib/groups.lua:47
+local key_524 = keys_107.ring; -- lib/groups.lua:46
 local reply_431 = redis_pcall_1('ZCARD', key_524); -- lib/queue.lua:94
 if ((type_1(reply_431) == 'table') and reply_431.err) then -- lib/queue.lua:95
 error((key_524 .. (': ' .. reply_431.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_525 = keys_107.timers; -- lib/groups.lua:47
+local reply_432 = redis_pcall_1('ZCARD', key_525); -- lib/queue.lua:94
+if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/queue.lua:95
+error((key_525 .. (': ' .. reply_432.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14061,11 +14077,11 @@ end;
 end;
 value_1364 = q_96.grouping; -- lib/groups.lua:58
 end;
-local value_1374 = value_1364.byKey[key_520]; -- lib/groups.lua:260
+local value_1374 = value_1364.byKey[key_521]; -- lib/groups.lua:260
 if not value_1374 then
 local value_1375 = nil;
 do
-local keys_108 = { key_520 };
+local keys_108 = { key_521 };
 local all_50 = nil;
 do
 if (not q_96.grouping) then -- lib/groups.lua:42
@@ -14076,16 +14092,7 @@ local stem_81 = (prefix_81 .. ('::yoke:' .. (name_85 .. ':groups'))); -- lib/gro
 keys_109 = { ['stem'] = stem_81, ['states'] = stem_81, ['ring'] = (stem_81 .. ':ring'), ['timers'] = (stem_81 .. ':timers'), ['slots'] = (stem_81 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_525 = keys_109.states; -- lib/groups.lua:44
-local reply_432 = redis_pcall_1('HLEN', key_525); -- lib/queue.lua:94
-if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/queue.lua:95
-error((key_525 .. (': ' .. reply_432.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_526 = keys_109.slots; -- lib/groups.lua:45
+local key_526 = keys_109.states; -- lib/groups.lua:44
 local reply_433 = redis_pcall_1('HLEN', key_526); -- lib/queue.lua:94
 if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
 error((key_526 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
@@ -14094,8 +14101,8 @@ do
 end;
 end;
 do
-local key_527 = keys_109.ring; -- lib/groups.lua:46
-local reply_434 = redis_pcall_1('ZCARD', key_527); -- lib/queue.lua:94
+local key_527 = keys_109.slots; -- lib/groups.lua:45
+local reply_434 = redis_pcall_1('HLEN', key_527); -- lib/queue.lua:94
 if ((type_1(reply_434) == 'table') and reply_434.err) then -- lib/queue.lua:95
 error((key_527 .. (': ' .. reply_434.err)), 0); -- lib/queue.lua:96
 end;
@@ -14103,10 +14110,19 @@ do
 end;
 end;
 do
-local key_528 = keys_109.timers; -- lib/groups.lua:47
+local key_528 = keys_109.ring; -- lib/groups.lua:46
 local reply_435 = redis_pcall_1('ZCARD', key_528); -- lib/queue.lua:94
 if ((type_1(reply_435) == 'table') and reply_435.err) then -- lib/queue.lua:95
 error((key_528 .. (': ' .. reply_435.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_529 = keys_109.timers; -- lib/groups.lua:47
+local reply_436 = redis_pcall_1('ZCARD', key_529); -- lib/queue.lua:94
+if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
+error((key_529 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14145,8 +14161,8 @@ for i_118 = 1, (#keys_108) do -- lib/groups.lua:240
 unread_27[((#unread_27) + 1)] = (((not all_50.byKey[keys_108[i_118]]) and keys_108[i_118]) or nil); -- lib/groups.lua:241
 end;
 local stored_47 = (unread_27[1] and redis_call_1('HMGET', all_50.keys.states, unpack(unread_27))); -- lib/groups.lua:243
-for i_119, key_529 in ipairs(unread_27) do -- lib/groups.lua:244
-if (not all_50.byKey[key_529]) then -- lib/groups.lua:245
+for i_119, key_530 in ipairs(unread_27) do -- lib/groups.lua:244
+if (not all_50.byKey[key_530]) then -- lib/groups.lua:245
 local group_43 = nil;
 do
 local value_1385 = nil;
@@ -14175,9 +14191,9 @@ state_44.active = (state_44.active or 0); -- lib/groups.lua:85
 value_1385 = state_44;
 end;
 local value_1390 = stored_47[i_119]; -- lib/groups.lua:247
-group_43 = { ['key'] = key_529, ['state'] = value_1385, ['isStored'] = value_1390, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_43 = { ['key'] = key_530, ['state'] = value_1385, ['isStored'] = value_1390, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_50.byKey[key_529] = group_43; -- lib/groups.lua:251
+all_50.byKey[key_530] = group_43; -- lib/groups.lua:251
 all_50.loaded[((#all_50.loaded) + 1)] = group_43; -- lib/groups.lua:252
 end;
 end;
@@ -14192,7 +14208,7 @@ end;
 end;
 value_1375 = all_50.byKey; -- lib/groups.lua:256
 end;
-value_1374 = value_1375[key_520]; -- lib/groups.lua:260
+value_1374 = value_1375[key_521]; -- lib/groups.lua:260
 end;
 value_1363 = value_1374;
 end;
@@ -14212,16 +14228,7 @@ local stem_82 = (prefix_82 .. ('::yoke:' .. (name_86 .. ':groups'))); -- lib/gro
 keys_110 = { ['stem'] = stem_82, ['states'] = stem_82, ['ring'] = (stem_82 .. ':ring'), ['timers'] = (stem_82 .. ':timers'), ['slots'] = (stem_82 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_530 = keys_110.states; -- lib/groups.lua:44
-local reply_436 = redis_pcall_1('HLEN', key_530); -- lib/queue.lua:94
-if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
-error((key_530 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_531 = keys_110.slots; -- lib/groups.lua:45
+local key_531 = keys_110.states; -- lib/groups.lua:44
 local reply_437 = redis_pcall_1('HLEN', key_531); -- lib/queue.lua:94
 if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/queue.lua:95
 error((key_531 .. (': ' .. reply_437.err)), 0); -- lib/queue.lua:96
@@ -14230,8 +14237,8 @@ do
 end;
 end;
 do
-local key_532 = keys_110.ring; -- lib/groups.lua:46
-local reply_438 = redis_pcall_1('ZCARD', key_532); -- lib/queue.lua:94
+local key_532 = keys_110.slots; -- lib/groups.lua:45
+local reply_438 = redis_pcall_1('HLEN', key_532); -- lib/queue.lua:94
 if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/queue.lua:95
 error((key_532 .. (': ' .. reply_438.err)), 0); -- lib/queue.lua:96
 end;
@@ -14239,10 +14246,19 @@ do
 end;
 end;
 do
-local key_533 = keys_110.timers; -- lib/groups.lua:47
+local key_533 = keys_110.ring; -- lib/groups.lua:46
 local reply_439 = redis_pcall_1('ZCARD', key_533); -- lib/queue.lua:94
 if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/queue.lua:95
 error((key_533 .. (': ' .. reply_439.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_534 = keys_110.timers; -- lib/groups.lua:47
+local reply_440 = redis_pcall_1('ZCARD', key_534); -- lib/queue.lua:94
+if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/queue.lua:95
+error((key_534 .. (': ' .. reply_440.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14277,7 +14293,7 @@ end;
 value_1392 = q_96.grouping; -- lib/groups.lua:58
 end;
 end;
-value_1391 = notices_optional_1('ZCARD', (value_1392.keys.stem .. (':' .. (key_520 .. ':line')))); -- scripts/tend.lua:57
+value_1391 = notices_optional_1('ZCARD', (value_1392.keys.stem .. (':' .. (key_521 .. ':line')))); -- scripts/tend.lua:57
 end;
 local value_1402 = value_1391;
 if not value_1402 then
@@ -14285,8 +14301,8 @@ value_1402 = state_43.waiting;
 end;
 state_43.waiting = value_1402;
 end;
-state_43.inRing = ((redis_call_1('ZSCORE', keys_105.ring, key_520) and true) or nil); -- scripts/tend.lua:58
-state_43.timer = ((redis_call_1('ZSCORE', keys_105.timers, key_520) and (state_43.timer or 0)) or nil); -- scripts/tend.lua:59
+state_43.inRing = ((redis_call_1('ZSCORE', keys_105.ring, key_521) and true) or nil); -- scripts/tend.lua:58
+state_43.timer = ((redis_call_1('ZSCORE', keys_105.timers, key_521) and (state_43.timer or 0)) or nil); -- scripts/tend.lua:59
 end;
 do
 return page_3[1]; -- scripts/tend.lua:61
@@ -14317,8 +14333,8 @@ end;
 end;
 end;
 redis_call_1('HDEL', (q_97.base .. 'meta'), 'groupRules', 'groupedSince'); -- scripts/tend.lua:70
-local key_534 = (q_97.base .. 'delayed'); -- scripts/tend.lua:71
-local ids_29 = redis_call_1('ZREVRANGEBYSCORE', key_534, '+inf', '1e21', 'LIMIT', '0', 200); -- scripts/tend.lua:72
+local key_535 = (q_97.base .. 'delayed'); -- scripts/tend.lua:71
+local ids_29 = redis_call_1('ZREVRANGEBYSCORE', key_535, '+inf', '1e21', 'LIMIT', '0', 200); -- scripts/tend.lua:72
 local moved_2 = 0;
 for __12, id_75 in ipairs(ids_29) do -- scripts/tend.lua:74
 if ((redis_pcall_1('HEXISTS', (q_97.base .. id_75), 'ticket') == 1) or (redis_call_1('EXISTS', (q_97.base .. id_75)) == 0)) then -- scripts/tend.lua:76
@@ -14345,9 +14361,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_440 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_440.err)), 0); -- lib/queue.lua:96
+local reply_441 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14356,19 +14372,19 @@ q_97.readyList = list_8; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_97.canRank)) then -- lib/ready.lua:52
 do
-local key_535 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_441 = redis_pcall_1('ZCARD', key_535); -- lib/queue.lua:94
-if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
-error((key_535 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_536 = (q_97.base .. 'pc'); -- lib/ready.lua:54
-local reply_442 = redis_pcall_1('STRLEN', key_536); -- lib/queue.lua:94
+local key_536 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_442 = redis_pcall_1('ZCARD', key_536); -- lib/queue.lua:94
 if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
 error((key_536 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_537 = (q_97.base .. 'pc'); -- lib/ready.lua:54
+local reply_443 = redis_pcall_1('STRLEN', key_537); -- lib/queue.lua:94
+if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
+error((key_537 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14386,9 +14402,9 @@ local value_1406 = (stored_48[1] and stored_48[2]); -- lib/lines.lua:126
 if value_1406 then
 local value_1407 = nil;
 repeat
-local key_537 = nil;
+local key_538 = nil;
 do
-local key_538 = stored_48[1];
+local key_539 = stored_48[1];
 local value_1408 = q_97.grouping; -- lib/groups.lua:79
 if not value_1408 then
 do
@@ -14400,16 +14416,7 @@ local stem_84 = (prefix_84 .. ('::yoke:' .. (name_88 .. ':groups'))); -- lib/gro
 keys_111 = { ['stem'] = stem_84, ['states'] = stem_84, ['ring'] = (stem_84 .. ':ring'), ['timers'] = (stem_84 .. ':timers'), ['slots'] = (stem_84 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_539 = keys_111.states; -- lib/groups.lua:44
-local reply_443 = redis_pcall_1('HLEN', key_539); -- lib/queue.lua:94
-if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
-error((key_539 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_540 = keys_111.slots; -- lib/groups.lua:45
+local key_540 = keys_111.states; -- lib/groups.lua:44
 local reply_444 = redis_pcall_1('HLEN', key_540); -- lib/queue.lua:94
 if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
 error((key_540 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
@@ -14418,8 +14425,8 @@ do
 end;
 end;
 do
-local key_541 = keys_111.ring; -- lib/groups.lua:46
-local reply_445 = redis_pcall_1('ZCARD', key_541); -- lib/queue.lua:94
+local key_541 = keys_111.slots; -- lib/groups.lua:45
+local reply_445 = redis_pcall_1('HLEN', key_541); -- lib/queue.lua:94
 if ((type_1(reply_445) == 'table') and reply_445.err) then -- lib/queue.lua:95
 error((key_541 .. (': ' .. reply_445.err)), 0); -- lib/queue.lua:96
 end;
@@ -14427,10 +14434,19 @@ do
 end;
 end;
 do
-local key_542 = keys_111.timers; -- lib/groups.lua:47
+local key_542 = keys_111.ring; -- lib/groups.lua:46
 local reply_446 = redis_pcall_1('ZCARD', key_542); -- lib/queue.lua:94
 if ((type_1(reply_446) == 'table') and reply_446.err) then -- lib/queue.lua:95
 error((key_542 .. (': ' .. reply_446.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_543 = keys_111.timers; -- lib/groups.lua:47
+local reply_447 = redis_pcall_1('ZCARD', key_543); -- lib/queue.lua:94
+if ((type_1(reply_447) == 'table') and reply_447.err) then -- lib/queue.lua:95
+error((key_543 .. (': ' .. reply_447.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14465,19 +14481,19 @@ end;
 value_1408 = q_97.grouping; -- lib/groups.lua:58
 end;
 end;
-key_537 = (value_1408.keys.stem .. (':' .. (key_538 .. ':line'))); -- lib/groups.lua:79
+key_538 = (value_1408.keys.stem .. (':' .. (key_539 .. ':line'))); -- lib/groups.lua:79
 end;
 local value_1418 = (stored_48[2] .. id_75); -- lib/lines.lua:126
-local reply_447 = redis_pcall_1('ZREM', key_537, value_1418); -- lib/notices.lua:25
-if ((type_1(reply_447) == 'table') and reply_447.err) then -- lib/notices.lua:26
+local reply_448 = redis_pcall_1('ZREM', key_538, value_1418); -- lib/notices.lua:25
+if ((type_1(reply_448) == 'table') and reply_448.err) then -- lib/notices.lua:26
 do
-local value_1419 = (firstFault_1 or (key_537 .. (': ' .. reply_447.err))); -- lib/notices.lua:27
+local value_1419 = (firstFault_1 or (key_538 .. (': ' .. reply_448.err))); -- lib/notices.lua:27
 firstFault_1 = value_1419;
 end;
 value_1407 = nil;
 break;
 end;
-value_1407 = reply_447;
+value_1407 = reply_448;
 break;
 until true;
 value_1406 = (value_1407 == 1); -- lib/lines.lua:126
@@ -14487,7 +14503,7 @@ local state_45 = nil;
 do
 local value_1420 = nil;
 do
-local key_543 = stored_48[1]; -- lib/lines.lua:127
+local key_544 = stored_48[1]; -- lib/lines.lua:127
 local value_1421 = nil;
 do
 if (not q_97.grouping) then -- lib/groups.lua:42
@@ -14498,16 +14514,7 @@ local stem_85 = (prefix_85 .. ('::yoke:' .. (name_89 .. ':groups'))); -- lib/gro
 keys_112 = { ['stem'] = stem_85, ['states'] = stem_85, ['ring'] = (stem_85 .. ':ring'), ['timers'] = (stem_85 .. ':timers'), ['slots'] = (stem_85 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_544 = keys_112.states; -- lib/groups.lua:44
-local reply_448 = redis_pcall_1('HLEN', key_544); -- lib/queue.lua:94
-if ((type_1(reply_448) == 'table') and reply_448.err) then -- lib/queue.lua:95
-error((key_544 .. (': ' .. reply_448.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_545 = keys_112.slots; -- lib/groups.lua:45
+local key_545 = keys_112.states; -- lib/groups.lua:44
 local reply_449 = redis_pcall_1('HLEN', key_545); -- lib/queue.lua:94
 if ((type_1(reply_449) == 'table') and reply_449.err) then -- lib/queue.lua:95
 error((key_545 .. (': ' .. reply_449.err)), 0); -- lib/queue.lua:96
@@ -14516,8 +14523,8 @@ do
 end;
 end;
 do
-local key_546 = keys_112.ring; -- lib/groups.lua:46
-local reply_450 = redis_pcall_1('ZCARD', key_546); -- lib/queue.lua:94
+local key_546 = keys_112.slots; -- lib/groups.lua:45
+local reply_450 = redis_pcall_1('HLEN', key_546); -- lib/queue.lua:94
 if ((type_1(reply_450) == 'table') and reply_450.err) then -- lib/queue.lua:95
 error((key_546 .. (': ' .. reply_450.err)), 0); -- lib/queue.lua:96
 end;
@@ -14525,10 +14532,19 @@ do
 end;
 end;
 do
-local key_547 = keys_112.timers; -- lib/groups.lua:47
+local key_547 = keys_112.ring; -- lib/groups.lua:46
 local reply_451 = redis_pcall_1('ZCARD', key_547); -- lib/queue.lua:94
 if ((type_1(reply_451) == 'table') and reply_451.err) then -- lib/queue.lua:95
 error((key_547 .. (': ' .. reply_451.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_548 = keys_112.timers; -- lib/groups.lua:47
+local reply_452 = redis_pcall_1('ZCARD', key_548); -- lib/queue.lua:94
+if ((type_1(reply_452) == 'table') and reply_452.err) then -- lib/queue.lua:95
+error((key_548 .. (': ' .. reply_452.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14562,11 +14578,11 @@ end;
 end;
 value_1421 = q_97.grouping; -- lib/groups.lua:58
 end;
-local value_1431 = value_1421.byKey[key_543]; -- lib/groups.lua:260
+local value_1431 = value_1421.byKey[key_544]; -- lib/groups.lua:260
 if not value_1431 then
 local value_1432 = nil;
 do
-local keys_113 = { key_543 };
+local keys_113 = { key_544 };
 local all_51 = nil;
 do
 if (not q_97.grouping) then -- lib/groups.lua:42
@@ -14577,16 +14593,7 @@ local stem_86 = (prefix_86 .. ('::yoke:' .. (name_90 .. ':groups'))); -- lib/gro
 keys_114 = { ['stem'] = stem_86, ['states'] = stem_86, ['ring'] = (stem_86 .. ':ring'), ['timers'] = (stem_86 .. ':timers'), ['slots'] = (stem_86 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_548 = keys_114.states; -- lib/groups.lua:44
-local reply_452 = redis_pcall_1('HLEN', key_548); -- lib/queue.lua:94
-if ((type_1(reply_452) == 'table') and reply_452.err) then -- lib/queue.lua:95
-error((key_548 .. (': ' .. reply_452.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_549 = keys_114.slots; -- lib/groups.lua:45
+local key_549 = keys_114.states; -- lib/groups.lua:44
 local reply_453 = redis_pcall_1('HLEN', key_549); -- lib/queue.lua:94
 if ((type_1(reply_453) == 'table') and reply_453.err) then -- lib/queue.lua:95
 error((key_549 .. (': ' .. reply_453.err)), 0); -- lib/queue.lua:96
@@ -14595,8 +14602,8 @@ do
 end;
 end;
 do
-local key_550 = keys_114.ring; -- lib/groups.lua:46
-local reply_454 = redis_pcall_1('ZCARD', key_550); -- lib/queue.lua:94
+local key_550 = keys_114.slots; -- lib/groups.lua:45
+local reply_454 = redis_pcall_1('HLEN', key_550); -- lib/queue.lua:94
 if ((type_1(reply_454) == 'table') and reply_454.err) then -- lib/queue.lua:95
 error((key_550 .. (': ' .. reply_454.err)), 0); -- lib/queue.lua:96
 end;
@@ -14604,10 +14611,19 @@ do
 end;
 end;
 do
-local key_551 = keys_114.timers; -- lib/groups.lua:47
+local key_551 = keys_114.ring; -- lib/groups.lua:46
 local reply_455 = redis_pcall_1('ZCARD', key_551); -- lib/queue.lua:94
 if ((type_1(reply_455) == 'table') and reply_455.err) then -- lib/queue.lua:95
 error((key_551 .. (': ' .. reply_455.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_552 = keys_114.timers; -- lib/groups.lua:47
+local reply_456 = redis_pcall_1('ZCARD', key_552); -- lib/queue.lua:94
+if ((type_1(reply_456) == 'table') and reply_456.err) then -- lib/queue.lua:95
+error((key_552 .. (': ' .. reply_456.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14646,8 +14662,8 @@ for i_120 = 1, (#keys_113) do -- lib/groups.lua:240
 unread_28[((#unread_28) + 1)] = (((not all_51.byKey[keys_113[i_120]]) and keys_113[i_120]) or nil); -- lib/groups.lua:241
 end;
 local stored_49 = (unread_28[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_28))); -- lib/groups.lua:243
-for i_121, key_552 in ipairs(unread_28) do -- lib/groups.lua:244
-if (not all_51.byKey[key_552]) then -- lib/groups.lua:245
+for i_121, key_553 in ipairs(unread_28) do -- lib/groups.lua:244
+if (not all_51.byKey[key_553]) then -- lib/groups.lua:245
 local group_44 = nil;
 do
 local value_1442 = nil;
@@ -14676,9 +14692,9 @@ state_46.active = (state_46.active or 0); -- lib/groups.lua:85
 value_1442 = state_46;
 end;
 local value_1447 = stored_49[i_121]; -- lib/groups.lua:247
-group_44 = { ['key'] = key_552, ['state'] = value_1442, ['isStored'] = value_1447, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+group_44 = { ['key'] = key_553, ['state'] = value_1442, ['isStored'] = value_1447, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_51.byKey[key_552] = group_44; -- lib/groups.lua:251
+all_51.byKey[key_553] = group_44; -- lib/groups.lua:251
 all_51.loaded[((#all_51.loaded) + 1)] = group_44; -- lib/groups.lua:252
 end;
 end;
@@ -14693,7 +14709,7 @@ end;
 end;
 value_1432 = all_51.byKey; -- lib/groups.lua:256
 end;
-value_1431 = value_1432[key_543]; -- lib/groups.lua:260
+value_1431 = value_1432[key_544]; -- lib/groups.lua:260
 end;
 value_1420 = value_1431;
 end;
@@ -14729,9 +14745,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_456 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_456) == 'table') and reply_456.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_456.err)), 0); -- lib/queue.lua:96
+local reply_457 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_457) == 'table') and reply_457.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_457.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14740,19 +14756,19 @@ q_97.readyList = list_9; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_97.canRank)) then -- lib/ready.lua:52
 do
-local key_553 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_457 = redis_pcall_1('ZCARD', key_553); -- lib/queue.lua:94
-if ((type_1(reply_457) == 'table') and reply_457.err) then -- lib/queue.lua:95
-error((key_553 .. (': ' .. reply_457.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_554 = (q_97.base .. 'pc'); -- lib/ready.lua:54
-local reply_458 = redis_pcall_1('STRLEN', key_554); -- lib/queue.lua:94
+local key_554 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_458 = redis_pcall_1('ZCARD', key_554); -- lib/queue.lua:94
 if ((type_1(reply_458) == 'table') and reply_458.err) then -- lib/queue.lua:95
 error((key_554 .. (': ' .. reply_458.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_555 = (q_97.base .. 'pc'); -- lib/ready.lua:54
+local reply_459 = redis_pcall_1('STRLEN', key_555); -- lib/queue.lua:94
+if ((type_1(reply_459) == 'table') and reply_459.err) then -- lib/queue.lua:95
+error((key_555 .. (': ' .. reply_459.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14802,7 +14818,7 @@ end;
 do
 end;
 end;
-redis_call_1('ZREM', key_534, id_75); -- scripts/tend.lua:80
+redis_call_1('ZREM', key_535, id_75); -- scripts/tend.lua:80
 moved_2 = (moved_2 + 1); -- scripts/tend.lua:81
 end;
 end;
@@ -14892,20 +14908,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_459, answer_2 = nil;
+local reply_460, answer_2 = nil;
 do
-local done_6, reply_460 = pcall_1(body_1, q_99); -- lib/call.lua:76
-local value_1461 = (done_6 and reply_460); -- lib/call.lua:77
+local done_6, reply_461 = pcall_1(body_1, q_99); -- lib/call.lua:76
+local value_1461 = (done_6 and reply_461); -- lib/call.lua:77
 if not value_1461 then
 do
-local text_133 = (((type_1(reply_460) == 'table') and reply_460.err) or reply_460); -- lib/notices.lua:9
+local text_133 = (((type_1(reply_461) == 'table') and reply_461.err) or reply_461); -- lib/notices.lua:9
 text_133 = string.gsub(text_133, '^:', 'user_script:'); -- lib/notices.lua:10
 value_1461 = { 'error', (string.gsub(text_133, 'user_script:', ('user_script(' .. ('tend' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
 local value_1462, value_1463 = value_1461;
-reply_459, answer_2 = value_1462, value_1463;
+reply_460, answer_2 = value_1462, value_1463;
 end;
 end;
 do
@@ -14917,17 +14933,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_459))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_460))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_459; -- scripts/tend.lua:91
+return reply_460; -- scripts/tend.lua:91
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_123 = 1, (#reply_459) do -- lib/notices.lua:39
-whole_2[(i_123 + 3)] = reply_459[i_123]; -- lib/notices.lua:40
+for i_123 = 1, (#reply_460) do -- lib/notices.lua:39
+whole_2[(i_123 + 3)] = reply_460[i_123]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/tend.lua:91

@@ -5082,22 +5082,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_57) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_57)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_104, key_144, id_58) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_144)) and placeNearby_1(id_58)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_144, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
 local reply_103 = redis_pcall_1('LLEN', key_144); -- lib/queue.lua:94
@@ -5106,25 +5091,29 @@ error((key_144 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
 length_4 = reply_103;
 end;
-if (length_4 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_4); -- lib/backlog.lua:106
-do
-return ((length_4 > 0) and redis_call_1('LPOS', key_144, id_58)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_4 = redis_call_1('LLEN', key_144); -- lib/backlog.lua:110
-if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_104, key_144, length_4, id_58); -- lib/backlog.lua:112
-end;
-if ((length_4 > 0) and (not placeNearby_1(id_58))) then -- lib/backlog.lua:114
-search_1(q_104, key_144, length_4, id_58); -- lib/backlog.lua:115
+if (length_4 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_144, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_58); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__11, key_145, id_59) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_57) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_57)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_104, key_145, id_58) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_145)) and placeNearby_1(id_58)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_5 = nil;
 do
 local reply_104 = redis_pcall_1('LLEN', key_145); -- lib/queue.lua:94
@@ -5133,15 +5122,42 @@ error((key_145 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_104;
 end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_145, id_59))); -- lib/backlog.lua:123
+return ((length_5 > 0) and redis_call_1('LPOS', key_145, id_58)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_105, key_146, id_60) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_146)) and placeNearby_1(id_60)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_146, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_145); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_104, key_145, length_5, id_58); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_58))) then -- lib/backlog.lua:123
+search_1(q_104, key_145, length_5, id_58); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_58); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__11, key_146, id_59) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_105 = redis_pcall_1('LLEN', key_146); -- lib/queue.lua:94
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
+error((key_146 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_105;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_146, id_59))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_105, key_147, id_60) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_147)) and placeNearby_1(id_60)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_147, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_105[purge_1]) then -- lib/queue.lua:120
 q_105[purge_1] = true; -- lib/queue.lua:121
@@ -5152,25 +5168,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_146, '-1', id_60); -- lib/backlog.lua:134
+redis_call_1('LREM', key_147, '-1', id_60); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_147, indexes_1) -- lib/backlog.lua:139
-for i_39 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_147, indexes_1[i_39], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_148, indexes_1) -- lib/backlog.lua:148
+for i_39 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_148, indexes_1[i_39], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_147, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_148, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -5183,13 +5199,13 @@ do
 return redis_call_1('LLEN', (q_106.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_107, id_61, key_148, claim_2, starts_1)
+local function lock_1(q_107, id_61, key_149, claim_2, starts_1)
 local count_9 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_148 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_149 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
 if (claim_2.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_148, 'processedOn', clock_text_1, 'ats', count_9); -- lib/active.lua:21
+redis_call_1('HSET', key_149, 'processedOn', clock_text_1, 'ats', count_9); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_148, 'processedOn', clock_text_1, 'ats', count_9, 'pb', claim_2.name); -- lib/active.lua:23
+redis_call_1('HSET', key_149, 'processedOn', clock_text_1, 'ats', count_9, 'pb', claim_2.name); -- lib/active.lua:23
 end;
 if q_107.groups then -- lib/active.lua:25
 do
@@ -5206,11 +5222,11 @@ end;
 end;
 end;
 repeat
-local key_149 = q_107.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_149, '*', 'event', 'active', 'jobId', id_61, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local key_150 = q_107.events; -- lib/queue.lua:158
+local reply_106 = redis_pcall_1('XADD', key_150, '*', 'event', 'active', 'jobId', id_61, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
 do
-local value_259 = (firstFault_1 or (key_149 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+local value_259 = (firstFault_1 or (key_150 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
 firstFault_1 = value_259;
 end;
 do
@@ -5237,11 +5253,11 @@ end;
 end;
 end;
 repeat
-local key_150 = q_107.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_150, '*', 'event', 'active', 'jobId', id_61, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local key_151 = q_107.events; -- lib/queue.lua:158
+local reply_107 = redis_pcall_1('XADD', key_151, '*', 'event', 'active', 'jobId', id_61, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_260 = (firstFault_1 or (key_150 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+local value_260 = (firstFault_1 or (key_151 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
 firstFault_1 = value_260;
 end;
 do
@@ -5259,7 +5275,7 @@ return ;
 end;
 end;
 local function start_1(q_108, ids_14, claim_3)
-local reply_107 = claim_3.reply; -- lib/active.lua:36
+local reply_108 = claim_3.reply; -- lib/active.lua:36
 local claimed_1 = claim_3.ids;
 local bytes_1 = claim_3.bytes;
 local started_1 = nil;
@@ -5276,16 +5292,16 @@ local used_4 = 0;
 while ((used_4 < (#ids_14)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_4 = (used_4 + 1); -- lib/active.lua:39
 local id_62 = ids_14[used_4]; -- lib/active.lua:40
-local key_151 = (q_108.base .. id_62); -- lib/active.lua:41
-local replyLength_1 = (#reply_107); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_107, id_62, key_151); -- lib/active.lua:43
+local key_152 = (q_108.base .. id_62); -- lib/active.lua:41
+local replyLength_1 = (#reply_108); -- lib/active.lua:42
+local size_2, starts_2, isReopened_1 = series_1.describe(reply_108, id_62, key_152); -- lib/active.lua:43
 if (not size_2) then -- lib/active.lua:44
 claimed_1[((#claimed_1) + 1)] = id_62; -- lib/active.lua:46
 else
 if (isReopened_1 and lazy_1.parents.holdBack(q_108, id_62)) then -- lib/active.lua:47
-series_1.retract(reply_107, replyLength_1); -- lib/active.lua:48
+series_1.retract(reply_108, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_108, id_62, key_151, claim_3, starts_2); -- lib/active.lua:50
+lock_1(q_108, id_62, key_152, claim_3, starts_2); -- lib/active.lua:50
 claimed_1[((#claimed_1) + 1)] = id_62; -- lib/active.lua:51
 started_1[((#started_1) + 1)] = id_62; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
@@ -5293,13 +5309,13 @@ end;
 end;
 end;
 do
-local key_152 = (q_108.base .. 'active'); -- lib/active.lua:56
+local key_153 = (q_108.base .. 'active'); -- lib/active.lua:56
 local sum_22 = 0;
 local n_40 = (#started_1); -- lib/queue.lua:164
 for i_40 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_40 + 999) < n_40) and (i_40 + 999)) or n_40); -- lib/queue.lua:166
-if key_152 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('LPUSH', key_152, unpack(started_1, i_40, last_25))); -- lib/queue.lua:168
+if key_153 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('LPUSH', key_153, unpack(started_1, i_40, last_25))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('LPUSH', unpack(started_1, i_40, last_25))); -- lib/queue.lua:170
 end;
@@ -5317,10 +5333,10 @@ end;
 active_1.claim = function(q_109, claim_4) -- lib/active.lua:64
 if (not q_109.isActiveSound) then -- lib/active.lua:65
 do
-local key_153 = (q_109.base .. 'active'); -- lib/active.lua:66
-local reply_108 = redis_pcall_1('LLEN', key_153); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+local key_154 = (q_109.base .. 'active'); -- lib/active.lua:66
+local reply_109 = redis_pcall_1('LLEN', key_154); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((key_154 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5335,14 +5351,14 @@ repeat
 do
 if q_109.unlisted then -- lib/ready.lua:70
 do
-local key_154 = q_109.readyList; -- lib/ready.lua:71
+local key_155 = q_109.readyList; -- lib/ready.lua:71
 local values_12 = q_109.unlisted;
 local sum_23 = 0;
 local n_41 = (#values_12); -- lib/queue.lua:164
 for i_41 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_41 + 999) < n_41) and (i_41 + 999)) or n_41); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_154, unpack(values_12, i_41, last_26))); -- lib/queue.lua:168
+if key_155 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('LPUSH', key_155, unpack(values_12, i_41, last_26))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_12, i_41, last_26))); -- lib/queue.lua:170
 end;
@@ -5382,13 +5398,13 @@ end;
 end;
 end;
 do
-local key_155 = (q_109.base .. 'prioritized'); -- lib/ready.lua:65
+local key_156 = (q_109.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_24 = 0;
 local n_43 = (#entries_13); -- lib/queue.lua:164
 for i_43 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_43 + 999) < n_43) and (i_43 + 999)) or n_43); -- lib/queue.lua:166
-if key_155 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_155, unpack(entries_13, i_43, last_27))); -- lib/queue.lua:168
+if key_156 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZADD', key_156, unpack(entries_13, i_43, last_27))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_13, i_43, last_27))); -- lib/queue.lua:170
 end;
@@ -5449,15 +5465,15 @@ end;
 break;
 until true;
 end;
-local function trim_1(key_156, ids_16)
+local function trim_1(key_157, ids_16)
 local tail_1 = nil;
 do
 local value_269 = string.format('%d', (-(#ids_16))); -- lib/active.lua:77
-local reply_109 = redis_pcall_1('LRANGE', key_156, value_269, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+local reply_110 = redis_pcall_1('LRANGE', key_157, value_269, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
+error((key_157 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_109;
+tail_1 = reply_110;
 end;
 local size_3 = (#tail_1); -- lib/active.lua:78
 local found_5 = 0;
@@ -5475,7 +5491,7 @@ end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_156, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_157, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
@@ -5483,7 +5499,7 @@ for i_45 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
 if (tail_1[i_45] == ids_16[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_156, tail_1[i_45]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_157, tail_1[i_45]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -5501,7 +5517,7 @@ return locks_1; -- lib/active.lua:109
 end;
 end;
 active_1.leave = function(q_111, ids_18, locks_2) -- lib/active.lua:114
-local key_157 = (q_111.base .. 'active'); -- lib/active.lua:115
+local key_158 = (q_111.base .. 'active'); -- lib/active.lua:115
 local count_11 = (#ids_18);
 local absent_1 = nil;
 if (count_11 == 0) then -- lib/active.lua:116
@@ -5509,17 +5525,17 @@ do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_11 > 3) and trim_1(key_157, ids_18)) or 0); -- lib/active.lua:119
+local trimmed_2 = (((count_11 > 3) and trim_1(key_158, ids_18)) or 0); -- lib/active.lua:119
 for i_47 = (trimmed_2 + 1), count_11 do -- lib/active.lua:120
 do
 local value_272 = nil;
 do
 local value_273 = ids_18[i_47]; -- lib/active.lua:121
-local reply_110 = redis_pcall_1('LREM', key_157, '-1', value_273); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+local reply_111 = redis_pcall_1('LREM', key_158, '-1', value_273); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_158 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
-value_272 = reply_110;
+value_272 = reply_111;
 end;
 if (value_272 == 0) then -- lib/active.lua:121
 do
@@ -5568,20 +5584,20 @@ do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_158 = (q_113.base .. id_64); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_158, 'parentKey'); -- lib/retention.lua:19
+local key_159 = (q_113.base .. id_64); -- lib/retention.lua:18
+local parentKey_15 = redis_pcall_1('HGET', key_159, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_158, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_159, parentKey_15) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_113, key_158, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_113, key_159, parentKey_15); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -5622,10 +5638,10 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_159, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_159) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_160, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_160) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_159, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_160, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
 local value_277 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
 count_12 = value_277;
@@ -5636,7 +5652,7 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_115, state_13, keep_3, added_3) -- lib/retention.lua:57
-local key_160 = (q_115.base .. state_13); -- lib/retention.lua:58
+local key_161 = (q_115.base .. state_13); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
 local value_278 = (state_13 == 'failed');
@@ -5652,16 +5668,16 @@ if value_279 then
 local value_280 = tonumber;
 local value_281 = nil;
 repeat
-local reply_111 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local reply_112 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_282 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+local value_282 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
 firstFault_1 = value_282;
 end;
 value_281 = nil;
 break;
 end;
-value_281 = reply_111;
+value_281 = reply_112;
 break;
 until true;
 local value_283 = value_281;
@@ -5676,29 +5692,29 @@ value_284 = 0;
 end;
 skip_2 = value_284;
 end;
-local last_29 = (math.min(excess_2(key_160, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_29 = (math.min(excess_2(key_161, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_29 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_20 = redis_call_1('ZRANGE', key_160, skip_2, last_29); -- lib/retention.lua:64
+local ids_20 = redis_call_1('ZRANGE', key_161, skip_2, last_29); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_115, ids_20)) or ids_20); -- lib/retention.lua:65
 local keys_6 = {  };
 for i_50 = 1, (#going_2) do -- lib/retention.lua:66
 keys_6[i_50] = (q_115.base .. going_2[i_50]); -- lib/retention.lua:67
 do
-local key_161 = keys_6[i_50]; -- lib/retention.lua:68
+local key_162 = keys_6[i_50]; -- lib/retention.lua:68
 do
 local value_285 = nil;
 do
-local value_286 = (key_161 .. ':logs'); -- lib/hashes.lua:11
-value_285 = redis_call_1('EXISTS', value_286, (key_161 .. ':processed'), (key_161 .. ':failed'), (key_161 .. ':dependencies'), (key_161 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_286 = (key_162 .. ':logs'); -- lib/hashes.lua:11
+value_285 = redis_call_1('EXISTS', value_286, (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
 if (value_285 > 0) then
 do
-local value_287 = (key_161 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_287, (key_161 .. ':processed'), (key_161 .. ':failed'), (key_161 .. ':dependencies'), (key_161 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_287 = (key_162 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_287, (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -5722,8 +5738,8 @@ local sum_27 = 0;
 local n_46 = (#going_2); -- lib/queue.lua:164
 for i_52 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_52 + 999) < n_46) and (i_52 + 999)) or n_46); -- lib/queue.lua:166
-if key_160 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_160, unpack(going_2, i_52, last_31))); -- lib/queue.lua:168
+if key_161 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZREM', key_161, unpack(going_2, i_52, last_31))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('ZREM', unpack(going_2, i_52, last_31))); -- lib/queue.lua:170
 end;
@@ -5752,22 +5768,22 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_116, state_14, added_4, points_1) -- lib/metrics.lua:7
-local key_162 = (q_116.base .. ('metrics:' .. state_14)); -- lib/metrics.lua:8
+local key_163 = (q_116.base .. ('metrics:' .. state_14)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
 local value_290 = nil;
 do
-local reply_112 = redis_pcall_1('HINCRBY', key_162, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+local reply_113 = redis_pcall_1('HINCRBY', key_163, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
+error((key_163 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
 end;
-value_290 = reply_112;
+value_290 = reply_113;
 end;
 before_6 = (value_290 - added_4); -- lib/metrics.lua:9
 end;
-local last_32 = redis_call_1('HMGET', key_162, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_32 = redis_call_1('HMGET', key_163, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_32[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_162, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_163, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5779,22 +5795,22 @@ for i_53 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_53] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_163 = (key_162 .. ':data'); -- lib/metrics.lua:21
-local reply_113 = redis_pcall_1('LLEN', key_163); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local key_164 = (key_163 .. ':data'); -- lib/metrics.lua:21
+local reply_114 = redis_pcall_1('LLEN', key_164); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_164 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_164 = (key_162 .. ':data'); -- lib/metrics.lua:22
+local key_165 = (key_163 .. ':data'); -- lib/metrics.lua:22
 local sum_28 = 0;
 local n_47 = (#counts_1); -- lib/queue.lua:164
 for i_54 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_54 + 999) < n_47) and (i_54 + 999)) or n_47); -- lib/queue.lua:166
-if key_164 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_164, unpack(counts_1, i_54, last_33))); -- lib/queue.lua:168
+if key_165 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_165, unpack(counts_1, i_54, last_33))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(counts_1, i_54, last_33))); -- lib/queue.lua:170
 end;
@@ -5803,8 +5819,8 @@ do
 local value_291 = sum_28;
 end;
 end;
-redis_call_1('LTRIM', (key_162 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_162, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_163 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_163, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5823,18 +5839,18 @@ local last_34 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_114, key_165)
-local hash_1 = redis_pcall_1('HGETALL', key_165); -- lib/series.lua:15
-local n_48 = ((#reply_114) + 1); -- lib/series.lua:16
+local function whole_1(reply_115, key_166)
+local hash_1 = redis_pcall_1('HGETALL', key_166); -- lib/series.lua:15
+local n_48 = ((#reply_115) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
 local value_292, value_293, value_294, value_295, value_296, value_297 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_114[n_48], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_292, value_293, value_294, value_295, value_296, value_297;
+reply_115[n_48], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_292, value_293, value_294, value_295, value_296, value_297;
 end;
 for i_55 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_5 = hash_1[((2 * i_55) - 1)]; -- lib/series.lua:19
 local value_298 = hash_1[(2 * i_55)];
-reply_114[((n_48 + (2 * i_55)) - 1)], reply_114[(n_48 + (2 * i_55))], names_1[i_55], last_34[i_55] = name_5, value_298, name_5, value_298; -- lib/series.lua:20
+reply_115[((n_48 + (2 * i_55)) - 1)], reply_115[(n_48 + (2 * i_55))], names_1[i_55], last_34[i_55] = name_5, value_298, name_5, value_298; -- lib/series.lua:20
 do
 local value_299, value_300 = (((name_5 == 'data') and i_55) or dataAt_1), (((name_5 == 'ats') and i_55) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_299, value_300;
@@ -5848,14 +5864,14 @@ do
 return ;
 end;
 end;
-local function changes_1(reply_115, key_166)
+local function changes_1(reply_116, key_167)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_166) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_167) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_14 = redis_call_1('HMGET', key_166, unpack(names_1)); -- lib/series.lua:33
+local values_14 = redis_call_1('HMGET', key_167, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_14[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -5865,12 +5881,12 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_115) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_116) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_7 = last_34;
 local n_49 = head_1;
-reply_115[head_1] = changed_1; -- lib/series.lua:43
+reply_116[head_1] = changed_1; -- lib/series.lua:43
 for i_56 = 1, size_5 do -- lib/series.lua:44
 local value_302 = values_14[i_56]; -- lib/series.lua:45
 if (value_302 ~= before_7[i_56]) then -- lib/series.lua:46
@@ -5878,30 +5894,30 @@ do
 local value_303, value_304 = (n_49 + 1), (changed_1 - bit_1); -- lib/series.lua:47
 n_49, changed_1 = value_303, value_304;
 end;
-reply_115[n_49] = value_302; -- lib/series.lua:48
+reply_116[n_49] = value_302; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
 local value_305, value_306 = changed_1, values_14;
-reply_115[head_1], last_34 = value_305, value_306; -- lib/series.lua:52
+reply_116[head_1], last_34 = value_305, value_306; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_116, id_65, key_167) -- lib/series.lua:58
-reply_116[((#reply_116) + 1)] = id_65; -- lib/series.lua:59
-if (not changes_1(reply_116, key_167)) then -- lib/series.lua:60
-whole_1(reply_116, key_167); -- lib/series.lua:61
+series_2.describe = function(reply_117, id_65, key_168) -- lib/series.lua:58
+reply_117[((#reply_117) + 1)] = id_65; -- lib/series.lua:59
+if (not changes_1(reply_117, key_168)) then -- lib/series.lua:60
+whole_1(reply_117, key_168); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_34[dataAt_1])), (startsAt_1 and last_34[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_117, length_6) -- lib/series.lua:67
-for i_57 = (#reply_117), (length_6 + 1), (-1) do -- lib/series.lua:68
-reply_117[i_57] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_118, length_7) -- lib/series.lua:67
+for i_57 = (#reply_118), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_118[i_57] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -6048,13 +6064,13 @@ end;
 end;
 end;
 do
-local key_168 = (q_121.base .. 'delayed'); -- lib/turns.lua:101
+local key_169 = (q_121.base .. 'delayed'); -- lib/turns.lua:101
 local sum_29 = 0;
 local n_50 = (#ids_23); -- lib/queue.lua:164
 for i_60 = 1, n_50, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_60 + 999) < n_50) and (i_60 + 999)) or n_50); -- lib/queue.lua:166
-if key_168 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZREM', key_168, unpack(ids_23, i_60, last_35))); -- lib/queue.lua:168
+if key_169 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZREM', key_169, unpack(ids_23, i_60, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('ZREM', unpack(ids_23, i_60, last_35))); -- lib/queue.lua:170
 end;
@@ -6087,8 +6103,8 @@ groups_4.wake(q_122); -- lib/turns.lua:117
 local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_122, keys_7); -- lib/turns.lua:119
 local front_4 = {  };
-for i_61, key_169 in ipairs(keys_7) do -- lib/turns.lua:120
-front_4[i_61] = byKey_3[key_169]; -- lib/turns.lua:121
+for i_61, key_170 in ipairs(keys_7) do -- lib/turns.lua:120
+front_4[i_61] = byKey_3[key_170]; -- lib/turns.lua:121
 front_4[i_61].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
@@ -6125,12 +6141,12 @@ local current_1 = nil;
 do
 local score_10 = nil;
 do
-local key_170 = (q_123.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_118 = redis_pcall_1('ZSCORE', key_170, scheduler_1); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local key_171 = (q_123.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_119 = redis_pcall_1('ZSCORE', key_171, scheduler_1); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_171 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_118;
+score_10 = reply_119;
 end;
 do
 local value_308 = (score_10 and (score_10 + 0)); -- lib/schedulers.lua:16
@@ -6161,10 +6177,10 @@ end;
 end;
 redis_call_1('ZREM', (q_123.base .. 'delayed'), id_67); -- scripts/unschedule.lua:16
 do
-local key_171 = (q_123.base .. id_67); -- scripts/unschedule.lua:17
+local key_172 = (q_123.base .. id_67); -- scripts/unschedule.lua:17
 do
-local value_311 = (key_171 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', key_171, value_311, (key_171 .. ':processed'), (key_171 .. ':failed'), (key_171 .. ':dependencies'), (key_171 .. ':unsuccessful')); -- lib/removal.lua:7
+local value_311 = (key_172 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', key_172, value_311, (key_172 .. ':processed'), (key_172 .. ':failed'), (key_172 .. ':dependencies'), (key_172 .. ':unsuccessful')); -- lib/removal.lua:7
 end;
 do
 end;
@@ -6185,11 +6201,11 @@ end;
 end;
 end;
 repeat
-local key_172 = q_123.events; -- lib/queue.lua:158
-local reply_119 = redis_pcall_1('XADD', key_172, '*', 'event', 'removed', 'jobId', id_67, 'prev', value_312); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
+local key_173 = q_123.events; -- lib/queue.lua:158
+local reply_120 = redis_pcall_1('XADD', key_173, '*', 'event', 'removed', 'jobId', id_67, 'prev', value_312); -- lib/notices.lua:25
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
 do
-local value_313 = (firstFault_1 or (key_172 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
+local value_313 = (firstFault_1 or (key_173 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
 firstFault_1 = value_313;
 end;
 do
@@ -6284,20 +6300,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_120, answer_2 = nil;
+local reply_121, answer_2 = nil;
 do
-local done_7, reply_121 = pcall_1(body_1, q_124); -- lib/call.lua:76
-local value_326 = (done_7 and reply_121); -- lib/call.lua:77
+local done_7, reply_122 = pcall_1(body_1, q_124); -- lib/call.lua:76
+local value_326 = (done_7 and reply_122); -- lib/call.lua:77
 if not value_326 then
 do
-local text_18 = (((type_1(reply_121) == 'table') and reply_121.err) or reply_121); -- lib/notices.lua:9
+local text_18 = (((type_1(reply_122) == 'table') and reply_122.err) or reply_122); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
 value_326 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
 local value_327, value_328 = value_326;
-reply_120, answer_2 = value_327, value_328;
+reply_121, answer_2 = value_327, value_328;
 end;
 end;
 do
@@ -6309,17 +6325,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_120))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_121))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_120; -- scripts/unschedule.lua:8
+return reply_121; -- scripts/unschedule.lua:8
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_63 = 1, (#reply_120) do -- lib/notices.lua:39
-whole_2[(i_63 + 3)] = reply_120[i_63]; -- lib/notices.lua:40
+for i_63 = 1, (#reply_121) do -- lib/notices.lua:39
+whole_2[(i_63 + 3)] = reply_121[i_63]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/unschedule.lua:8

@@ -603,22 +603,7 @@ do
 return ;
 end;
 end;
-backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:90
-do
-return (passed_1 >= 100000); -- lib/backlog.lua:91
-end;
-end;
-backlog_2.canAfford = function(id_13) -- lib/backlog.lua:95
-do
-return ((work_1 < 100000) or placeNearby_1(id_13)); -- lib/backlog.lua:96
-end;
-end;
-backlog_2.holds = function(q_16, key_18, id_14) -- lib/backlog.lua:100
-if ((nearby_1 and (nearby_1.key == key_18)) and placeNearby_1(id_14)) then -- lib/backlog.lua:101
-do
-return true; -- lib/backlog.lua:102
-end;
-end;
+backlog_2.expect = function(key_18, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
 local reply_8 = redis_pcall_1('LLEN', key_18); -- lib/queue.lua:94
@@ -627,25 +612,29 @@ error((key_18 .. (': ' .. reply_8.err)), 0); -- lib/queue.lua:96
 end;
 length_4 = reply_8;
 end;
-if (length_4 <= 1000) then -- lib/backlog.lua:105
-work_1 = (work_1 + length_4); -- lib/backlog.lua:106
-do
-return ((length_4 > 0) and redis_call_1('LPOS', key_18, id_14)); -- lib/backlog.lua:107
-end;
-end;
-purge_1(); -- lib/backlog.lua:109
-length_4 = redis_call_1('LLEN', key_18); -- lib/backlog.lua:110
-if (length_4 > 10000) then -- lib/backlog.lua:111
-bisect_1(q_16, key_18, length_4, id_14); -- lib/backlog.lua:112
-end;
-if ((length_4 > 0) and (not placeNearby_1(id_14))) then -- lib/backlog.lua:114
-search_1(q_16, key_18, length_4, id_14); -- lib/backlog.lua:115
+if (length_4 > 1000) then -- lib/backlog.lua:94
+readNearby_1(key_18, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
-return placeNearby_1(id_14); -- lib/backlog.lua:117
+return ;
 end;
 end;
-backlog_2.mayHold = function(__4, key_19, id_15) -- lib/backlog.lua:121
+backlog_2.isOverBudget = function(passed_1) -- lib/backlog.lua:99
+do
+return (passed_1 >= 100000); -- lib/backlog.lua:100
+end;
+end;
+backlog_2.canAfford = function(id_13) -- lib/backlog.lua:104
+do
+return ((work_1 < 100000) or placeNearby_1(id_13)); -- lib/backlog.lua:105
+end;
+end;
+backlog_2.holds = function(q_16, key_19, id_14) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_19)) and placeNearby_1(id_14)) then -- lib/backlog.lua:110
+do
+return true; -- lib/backlog.lua:111
+end;
+end;
 local length_5 = nil;
 do
 local reply_9 = redis_pcall_1('LLEN', key_19); -- lib/queue.lua:94
@@ -654,15 +643,42 @@ error((key_19 .. (': ' .. reply_9.err)), 0); -- lib/queue.lua:96
 end;
 length_5 = reply_9;
 end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-return ((length_5 > 1000) or ((length_5 > 0) and redis_call_1('LPOS', key_19, id_15))); -- lib/backlog.lua:123
+return ((length_5 > 0) and redis_call_1('LPOS', key_19, id_14)); -- lib/backlog.lua:116
 end;
 end;
-backlog_2.remove = function(q_17, key_20, id_16) -- lib/backlog.lua:127
-local place_2 = ((nearby_1 and (nearby_1.key == key_20)) and placeNearby_1(id_16)); -- lib/backlog.lua:128
-if place_2 then -- lib/backlog.lua:129
-redis_call_1('LSET', key_20, place_2, '0:deleted'); -- lib/backlog.lua:130
-nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:131
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_19); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_16, key_19, length_5, id_14); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_14))) then -- lib/backlog.lua:123
+search_1(q_16, key_19, length_5, id_14); -- lib/backlog.lua:124
+end;
+do
+return placeNearby_1(id_14); -- lib/backlog.lua:126
+end;
+end;
+backlog_2.mayHold = function(__4, key_20, id_15) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_10 = redis_pcall_1('LLEN', key_20); -- lib/queue.lua:94
+if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
+error((key_20 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_10;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_20, id_15))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_17, key_21, id_16) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_21)) and placeNearby_1(id_16)); -- lib/backlog.lua:137
+if place_3 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_21, place_3, '0:deleted'); -- lib/backlog.lua:139
+nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_17[purge_1]) then -- lib/queue.lua:120
 q_17[purge_1] = true; -- lib/queue.lua:121
@@ -673,25 +689,25 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_20, '-1', id_16); -- lib/backlog.lua:134
+redis_call_1('LREM', key_21, '-1', id_16); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_21, indexes_1) -- lib/backlog.lua:139
-for i_10 = 1, (#indexes_1) do -- lib/backlog.lua:140
-redis_call_1('LSET', key_21, indexes_1[i_10], '0:deleted'); -- lib/backlog.lua:141
+backlog_2.removeAt = function(key_22, indexes_1) -- lib/backlog.lua:148
+for i_10 = 1, (#indexes_1) do -- lib/backlog.lua:149
+redis_call_1('LSET', key_22, indexes_1[i_10], '0:deleted'); -- lib/backlog.lua:150
 end;
-if ((#indexes_1) > 0) then -- lib/backlog.lua:143
-redis_call_1('LREM', key_21, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:144
+if ((#indexes_1) > 0) then -- lib/backlog.lua:152
+redis_call_1('LREM', key_22, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
 end;
 end;
 do
-return backlog_2; -- lib/backlog.lua:148
+return backlog_2; -- lib/backlog.lua:157
 end;
 end)();
 end;
@@ -699,8 +715,8 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_22) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_22, hashes_1.parts(key_22)); -- lib/removal.lua:7
+removal_1.delete = function(key_23) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_23, hashes_1.parts(key_23)); -- lib/removal.lua:7
 do
 return ;
 end;
@@ -719,20 +735,20 @@ do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_23 = (q_19.base .. id_18); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_23, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_24 = (q_19.base .. id_18); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_24, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_1 = links_1[1]; -- lib/removal.lua:30
 local parentKey_1 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_1 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_19, key_23, parentKey_1); -- lib/removal.lua:32
+lazy_1.children.detach(q_19, key_24, parentKey_1); -- lib/removal.lua:32
 else
-if ((parentKey_1 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_23, parentKey_1)) then -- lib/removal.lua:33
+if ((parentKey_1 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_24, parentKey_1)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_1 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_19, key_23, parentKey_1); -- lib/removal.lua:36
+lazy_1.children.deleted(q_19, key_24, parentKey_1); -- lib/removal.lua:36
 end;
 end;
 end;
@@ -760,11 +776,11 @@ end;
 end;
 end;
 repeat
-local key_24 = q_20.events; -- lib/queue.lua:158
-local reply_10 = redis_pcall_1('XADD', key_24, '*', 'event', 'removed', 'jobId', id_19, 'prev', value_48); -- lib/notices.lua:25
-if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/notices.lua:26
+local key_25 = q_20.events; -- lib/queue.lua:158
+local reply_11 = redis_pcall_1('XADD', key_25, '*', 'event', 'removed', 'jobId', id_19, 'prev', value_48); -- lib/notices.lua:25
+if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/notices.lua:26
 do
-local value_49 = (firstFault_1 or (key_24 .. (': ' .. reply_10.err))); -- lib/notices.lua:27
+local value_49 = (firstFault_1 or (key_25 .. (': ' .. reply_11.err))); -- lib/notices.lua:27
 firstFault_1 = value_49;
 end;
 do
@@ -801,13 +817,13 @@ do
 local value_50 = ((stored_2 and stored_2[1]) and (not stored_2[2])); -- lib/removal.lua:64
 if value_50 then
 do
-local key_25 = (q_22.base .. 'repeat');
+local key_26 = (q_22.base .. 'repeat');
 local value_51 = stored_2[1];
-local reply_11 = redis_pcall_1('ZSCORE', key_25, value_51); -- lib/queue.lua:94
-if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
-error((key_25 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
+local reply_12 = redis_pcall_1('ZSCORE', key_26, value_51); -- lib/queue.lua:94
+if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/queue.lua:95
+error((key_26 .. (': ' .. reply_12.err)), 0); -- lib/queue.lua:96
 end;
-value_50 = reply_11;
+value_50 = reply_12;
 end;
 end;
 score_2 = value_50;
@@ -831,16 +847,16 @@ end;
 if (name_1 == 'followers') then
 table_1[name_1] = (function()
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_23, key_26, follower_1, time_4) -- lib/followers.lua:12
+followers_1.record = function(q_23, key_27, follower_1, time_4) -- lib/followers.lua:12
 local meta_1 = (q_23.base .. 'meta'); -- lib/followers.lua:13
 if time_4 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_26, time_4, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_26, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_27, time_4, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_27, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_26, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_27, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_26, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_26, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_27, '-inf', (millis_now_1 - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_27, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
 else
@@ -866,17 +882,17 @@ local excess_1 = nil;
 do
 local value_52 = nil;
 repeat
-local key_27 = q_24.events; -- lib/followers.lua:35
-local reply_12 = redis_pcall_1('XLEN', key_27); -- lib/notices.lua:25
-if ((type_1(reply_12) == 'table') and reply_12.err) then -- lib/notices.lua:26
+local key_28 = q_24.events; -- lib/followers.lua:35
+local reply_13 = redis_pcall_1('XLEN', key_28); -- lib/notices.lua:25
+if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/notices.lua:26
 do
-local value_53 = (firstFault_1 or (key_27 .. (': ' .. reply_12.err))); -- lib/notices.lua:27
+local value_53 = (firstFault_1 or (key_28 .. (': ' .. reply_13.err))); -- lib/notices.lua:27
 firstFault_1 = value_53;
 end;
 value_52 = nil;
 break;
 end;
-value_52 = reply_12;
+value_52 = reply_13;
 break;
 until true;
 local value_54 = value_52;
@@ -909,52 +925,52 @@ end;
 end;
 delayed_1.countFiled = function(q_25) -- lib/delayed.lua:23
 do
-local key_28 = (q_25.base .. 'delayed'); -- lib/delayed.lua:24
+local key_29 = (q_25.base .. 'delayed'); -- lib/delayed.lua:24
 local value_55 = delayed_1.FILED_FROM;
-local reply_13 = redis_pcall_1('ZCOUNT', key_28, value_55, '+inf'); -- lib/queue.lua:94
-if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
-error((key_28 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
+local reply_14 = redis_pcall_1('ZCOUNT', key_29, value_55, '+inf'); -- lib/queue.lua:94
+if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
+error((key_29 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_13; -- lib/delayed.lua:24
+return reply_14; -- lib/delayed.lua:24
 end;
 end;
 end;
 delayed_1.firstFiled = function(q_26, count_3) -- lib/delayed.lua:28
 do
-local key_29 = (q_26.base .. 'delayed'); -- lib/delayed.lua:29
+local key_30 = (q_26.base .. 'delayed'); -- lib/delayed.lua:29
 local value_56 = delayed_1.FILED_FROM;
-local reply_14 = redis_pcall_1('ZRANGEBYSCORE', key_29, value_56, '+inf', 'LIMIT', '0', count_3); -- lib/queue.lua:94
-if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
-error((key_29 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
+local reply_15 = redis_pcall_1('ZRANGEBYSCORE', key_30, value_56, '+inf', 'LIMIT', '0', count_3); -- lib/queue.lua:94
+if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
+error((key_30 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_14; -- lib/delayed.lua:29
+return reply_15; -- lib/delayed.lua:29
 end;
 end;
 end;
 delayed_1.count = function(q_27) -- lib/delayed.lua:33
 do
-local key_30 = (q_27.base .. 'delayed'); -- lib/delayed.lua:34
+local key_31 = (q_27.base .. 'delayed'); -- lib/delayed.lua:34
 local value_57 = delayed_1.BELOW_FILED;
-local reply_15 = redis_pcall_1('ZCOUNT', key_30, '-inf', value_57); -- lib/queue.lua:94
-if ((type_1(reply_15) == 'table') and reply_15.err) then -- lib/queue.lua:95
-error((key_30 .. (': ' .. reply_15.err)), 0); -- lib/queue.lua:96
+local reply_16 = redis_pcall_1('ZCOUNT', key_31, '-inf', value_57); -- lib/queue.lua:94
+if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
+error((key_31 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
 end;
 do
-return reply_15; -- lib/delayed.lua:34
+return reply_16; -- lib/delayed.lua:34
 end;
 end;
 end;
 delayed_1.holds = function(q_28, id_22) -- lib/delayed.lua:38
 local score_4 = nil;
 do
-local key_31 = (q_28.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_16 = redis_pcall_1('ZSCORE', key_31, id_22); -- lib/queue.lua:94
-if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/queue.lua:95
-error((key_31 .. (': ' .. reply_16.err)), 0); -- lib/queue.lua:96
+local key_32 = (q_28.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_17 = redis_pcall_1('ZSCORE', key_32, id_22); -- lib/queue.lua:94
+if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
+error((key_32 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
 end;
-score_4 = reply_16;
+score_4 = reply_17;
 end;
 do
 return (score_4 and (not delayed_1.isFiled(score_4))); -- lib/delayed.lua:40
@@ -963,17 +979,17 @@ end;
 local function firstScore_1(q_29)
 local first_2 = nil;
 repeat
-local key_32 = (q_29.base .. 'delayed'); -- lib/delayed.lua:44
-local reply_17 = redis_pcall_1('ZRANGE', key_32, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
-if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/notices.lua:26
+local key_33 = (q_29.base .. 'delayed'); -- lib/delayed.lua:44
+local reply_18 = redis_pcall_1('ZRANGE', key_33, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
+if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/notices.lua:26
 do
-local value_58 = (firstFault_1 or (key_32 .. (': ' .. reply_17.err))); -- lib/notices.lua:27
+local value_58 = (firstFault_1 or (key_33 .. (': ' .. reply_18.err))); -- lib/notices.lua:27
 firstFault_1 = value_58;
 end;
 first_2 = nil;
 break;
 end;
-first_2 = reply_17;
+first_2 = reply_18;
 break;
 until true;
 do
@@ -997,11 +1013,11 @@ if score_7 then -- lib/delayed.lua:61
 do
 local due_1 = (score_7 / 4096); -- lib/delayed.lua:62
 repeat
-local key_33 = (q_31.base .. 'marker'); -- lib/ready.lua:94
-local reply_18 = redis_pcall_1('ZADD', key_33, due_1, '1'); -- lib/notices.lua:25
-if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/notices.lua:26
+local key_34 = (q_31.base .. 'marker'); -- lib/ready.lua:94
+local reply_19 = redis_pcall_1('ZADD', key_34, due_1, '1'); -- lib/notices.lua:25
+if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/notices.lua:26
 do
-local value_59 = (firstFault_1 or (key_33 .. (': ' .. reply_18.err))); -- lib/notices.lua:27
+local value_59 = (firstFault_1 or (key_34 .. (': ' .. reply_19.err))); -- lib/notices.lua:27
 firstFault_1 = value_59;
 end;
 do
@@ -1048,7 +1064,7 @@ do
 return lastCreatedText_1, (delay_1 and (created_1 + delay_1)); -- lib/delayed.lua:79
 end;
 end;
-local function freeScore_1(key_34, lowest_1)
+local function freeScore_1(key_35, lowest_1)
 local from_3 = nil;
 do
 local value_62 = string.format((((((-LONG_1) < lowest_1) and (lowest_1 < LONG_1)) and '%d') or '%.0f'), lowest_1); -- lib/numbers.lua:8
@@ -1062,22 +1078,22 @@ local value_63 = string.format((((((-LONG_1) < n_9) and (n_9 < LONG_1)) and '%d'
 to_2 = value_63;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_34, from_3, to_2) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_35, from_3, to_2) == 0) then -- lib/delayed.lua:85
 do
 return lowest_1, from_3; -- lib/delayed.lua:86
 end;
 end;
 do
-return (redis_call_1('ZREVRANGEBYSCORE', key_34, to_2, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+return (redis_call_1('ZREVRANGEBYSCORE', key_35, to_2, from_3, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
 end;
 end;
 delayed_1.check = function(q_33) -- lib/delayed.lua:92
 if (not q_33.canDelay) then -- lib/delayed.lua:93
 do
-local key_35 = (q_33.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_19 = redis_pcall_1('ZCARD', key_35); -- lib/queue.lua:94
-if ((type_1(reply_19) == 'table') and reply_19.err) then -- lib/queue.lua:95
-error((key_35 .. (': ' .. reply_19.err)), 0); -- lib/queue.lua:96
+local key_36 = (q_33.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_20 = redis_pcall_1('ZCARD', key_36); -- lib/queue.lua:94
+if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/queue.lua:95
+error((key_36 .. (': ' .. reply_20.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1089,13 +1105,13 @@ return ;
 end;
 end;
 delayed_1.enter = function(q_34, id_23, due_2) -- lib/delayed.lua:99
-local key_36 = (q_34.base .. 'delayed'); -- lib/delayed.lua:100
+local key_37 = (q_34.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_2 = (due_2 * 4096);
 local score_8 = q_34.nextScore;
 local text_1 = nil;
 if (q_34.lastDue ~= due_2) then -- lib/delayed.lua:101
 do
-local value_64, value_65 = freeScore_1(key_36, lowest_2); -- lib/delayed.lua:102
+local value_64, value_65 = freeScore_1(key_37, lowest_2); -- lib/delayed.lua:102
 score_8, text_1 = value_64, value_65;
 end;
 do
@@ -1123,7 +1139,7 @@ value_68 = value_69;
 end;
 end;
 end;
-redis_call_1('ZADD', key_36, value_68, id_23); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_37, value_68, id_23); -- lib/delayed.lua:106
 end;
 q_34.nextScore = (score_8 + 1); -- lib/delayed.lua:107
 do
@@ -1141,11 +1157,11 @@ end;
 end;
 end;
 repeat
-local key_37 = q_34.events; -- lib/queue.lua:158
-local reply_20 = redis_pcall_1('XADD', key_37, '*', 'event', 'delayed', 'jobId', id_23, 'delay', value_70); -- lib/notices.lua:25
-if ((type_1(reply_20) == 'table') and reply_20.err) then -- lib/notices.lua:26
+local key_38 = q_34.events; -- lib/queue.lua:158
+local reply_21 = redis_pcall_1('XADD', key_38, '*', 'event', 'delayed', 'jobId', id_23, 'delay', value_70); -- lib/notices.lua:25
+if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/notices.lua:26
 do
-local value_71 = (firstFault_1 or (key_37 .. (': ' .. reply_20.err))); -- lib/notices.lua:27
+local value_71 = (firstFault_1 or (key_38 .. (': ' .. reply_21.err))); -- lib/notices.lua:27
 firstFault_1 = value_71;
 end;
 do
@@ -1170,10 +1186,10 @@ return ;
 end;
 end;
 delayed_1.promote = function(q_36, id_25) -- lib/delayed.lua:119
-local key_38 = (q_36.base .. id_25); -- lib/delayed.lua:120
+local key_39 = (q_36.base .. id_25); -- lib/delayed.lua:120
 local priority_1, stored_3 = nil;
 do
-local priority_2 = redis_pcall_1('HGET', key_38, 'priority'); -- lib/ready.lua:147
+local priority_2 = redis_pcall_1('HGET', key_39, 'priority'); -- lib/ready.lua:147
 local stored_4 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
 local value_72 = nil;
 repeat
@@ -1194,7 +1210,7 @@ local value_74, value_75 = value_72, stored_4;
 priority_1, stored_3 = value_74, value_75;
 end;
 end;
-if (stored_3 or (redis_pcall_1('HEXISTS', key_38, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_3 or (redis_pcall_1('HEXISTS', key_39, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
 if ((priority_1 == 0) and (not q_36.readyList)) then -- lib/ready.lua:48
@@ -1219,9 +1235,9 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_21 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
+local reply_22 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1230,19 +1246,19 @@ q_36.readyList = list_1; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_36.canRank)) then -- lib/ready.lua:52
 do
-local key_39 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_22 = redis_pcall_1('ZCARD', key_39); -- lib/queue.lua:94
-if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
-error((key_39 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_40 = (q_36.base .. 'pc'); -- lib/ready.lua:54
-local reply_23 = redis_pcall_1('STRLEN', key_40); -- lib/queue.lua:94
+local key_40 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_23 = redis_pcall_1('ZCARD', key_40); -- lib/queue.lua:94
 if ((type_1(reply_23) == 'table') and reply_23.err) then -- lib/queue.lua:95
 error((key_40 .. (': ' .. reply_23.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_41 = (q_36.base .. 'pc'); -- lib/ready.lua:54
+local reply_24 = redis_pcall_1('STRLEN', key_41); -- lib/queue.lua:94
+if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
+error((key_41 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1279,9 +1295,9 @@ list_2 = paused_2;
 break;
 until true;
 do
-local reply_24 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_24) == 'table') and reply_24.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_24.err)), 0); -- lib/queue.lua:96
+local reply_25 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
+if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
+error((list_2 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1290,19 +1306,19 @@ q_36.readyList = list_2; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_36.canRank)) then -- lib/ready.lua:52
 do
-local key_41 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_25 = redis_pcall_1('ZCARD', key_41); -- lib/queue.lua:94
-if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/queue.lua:95
-error((key_41 .. (': ' .. reply_25.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_42 = (q_36.base .. 'pc'); -- lib/ready.lua:54
-local reply_26 = redis_pcall_1('STRLEN', key_42); -- lib/queue.lua:94
+local key_42 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_26 = redis_pcall_1('ZCARD', key_42); -- lib/queue.lua:94
 if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/queue.lua:95
 error((key_42 .. (': ' .. reply_26.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_43 = (q_36.base .. 'pc'); -- lib/ready.lua:54
+local reply_27 = redis_pcall_1('STRLEN', key_43); -- lib/queue.lua:94
+if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/queue.lua:95
+error((key_43 .. (': ' .. reply_27.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1371,11 +1387,11 @@ end;
 end;
 end;
 repeat
-local key_43 = q_36.events; -- lib/queue.lua:158
-local reply_27 = redis_pcall_1('XADD', key_43, '*', 'event', 'waiting', 'jobId', id_25, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_27) == 'table') and reply_27.err) then -- lib/notices.lua:26
+local key_44 = q_36.events; -- lib/queue.lua:158
+local reply_28 = redis_pcall_1('XADD', key_44, '*', 'event', 'waiting', 'jobId', id_25, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/notices.lua:26
 do
-local value_77 = (firstFault_1 or (key_43 .. (': ' .. reply_27.err))); -- lib/notices.lua:27
+local value_77 = (firstFault_1 or (key_44 .. (': ' .. reply_28.err))); -- lib/notices.lua:27
 firstFault_1 = value_77;
 end;
 do
@@ -1419,9 +1435,9 @@ list_3 = paused_3;
 break;
 until true;
 do
-local reply_28 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
+local reply_29 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
+if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
+error((list_3 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1430,19 +1446,19 @@ q_36.readyList = list_3; -- lib/ready.lua:51
 else
 if ((priority_1 ~= 0) and (not q_36.canRank)) then -- lib/ready.lua:52
 do
-local key_44 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_29 = redis_pcall_1('ZCARD', key_44); -- lib/queue.lua:94
-if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
-error((key_44 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_45 = (q_36.base .. 'pc'); -- lib/ready.lua:54
-local reply_30 = redis_pcall_1('STRLEN', key_45); -- lib/queue.lua:94
+local key_45 = (q_36.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_30 = redis_pcall_1('ZCARD', key_45); -- lib/queue.lua:94
 if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
 error((key_45 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_46 = (q_36.base .. 'pc'); -- lib/ready.lua:54
+local reply_31 = redis_pcall_1('STRLEN', key_46); -- lib/queue.lua:94
+if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/queue.lua:95
+error((key_46 .. (': ' .. reply_31.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1511,11 +1527,11 @@ end;
 end;
 end;
 repeat
-local key_46 = q_36.events; -- lib/queue.lua:158
-local reply_31 = redis_pcall_1('XADD', key_46, '*', 'event', 'waiting', 'jobId', id_25, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_31) == 'table') and reply_31.err) then -- lib/notices.lua:26
+local key_47 = q_36.events; -- lib/queue.lua:158
+local reply_32 = redis_pcall_1('XADD', key_47, '*', 'event', 'waiting', 'jobId', id_25, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
 do
-local value_79 = (firstFault_1 or (key_46 .. (': ' .. reply_31.err))); -- lib/notices.lua:27
+local value_79 = (firstFault_1 or (key_47 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
 firstFault_1 = value_79;
 end;
 do
@@ -1536,7 +1552,7 @@ return ;
 end;
 end;
 local function promoteDue_1(q_37)
-local key_47 = (q_37.base .. 'delayed'); -- lib/delayed.lua:131
+local key_48 = (q_37.base .. 'delayed'); -- lib/delayed.lua:131
 local ids_4 = nil;
 do
 local value_80 = nil;
@@ -1547,13 +1563,13 @@ local value_81 = string.format((((((-LONG_1) < n_11) and (n_11 < LONG_1)) and '%
 value_80 = value_81;
 end;
 end;
-local reply_32 = redis_pcall_1('ZRANGEBYSCORE', key_47, '-inf', value_80, 'LIMIT', '0', '400'); -- lib/queue.lua:94
-if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/queue.lua:95
-error((key_47 .. (': ' .. reply_32.err)), 0); -- lib/queue.lua:96
+local reply_33 = redis_pcall_1('ZRANGEBYSCORE', key_48, '-inf', value_80, 'LIMIT', '0', '400'); -- lib/queue.lua:94
+if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/queue.lua:95
+error((key_48 .. (': ' .. reply_33.err)), 0); -- lib/queue.lua:96
 end;
-ids_4 = reply_32;
+ids_4 = reply_33;
 end;
-local __5, fault_1 = lazy_1.sets.moveFirst(q_37, key_47, 0, ids_4, delayed_1.promote); -- lib/delayed.lua:133
+local __5, fault_1 = lazy_1.sets.moveFirst(q_37, key_48, 0, ids_4, delayed_1.promote); -- lib/delayed.lua:133
 if fault_1 then -- lib/delayed.lua:134
 error(fault_1, 0); -- lib/delayed.lua:135
 end;
@@ -1602,13 +1618,13 @@ do
 return redis_call_1('LLEN', (q_39.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_40, id_26, key_48, claim_1, starts_1)
+local function lock_1(q_40, id_26, key_49, claim_1, starts_1)
 local count_4 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
-redis_call_1('SET', (key_48 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
+redis_call_1('SET', (key_49 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
-redis_call_1('HSET', key_48, 'processedOn', clock_text_1, 'ats', count_4); -- lib/active.lua:21
+redis_call_1('HSET', key_49, 'processedOn', clock_text_1, 'ats', count_4); -- lib/active.lua:21
 else
-redis_call_1('HSET', key_48, 'processedOn', clock_text_1, 'ats', count_4, 'pb', claim_1.name); -- lib/active.lua:23
+redis_call_1('HSET', key_49, 'processedOn', clock_text_1, 'ats', count_4, 'pb', claim_1.name); -- lib/active.lua:23
 end;
 if q_40.groups then -- lib/active.lua:25
 do
@@ -1625,11 +1641,11 @@ end;
 end;
 end;
 repeat
-local key_49 = q_40.events; -- lib/queue.lua:158
-local reply_33 = redis_pcall_1('XADD', key_49, '*', 'event', 'active', 'jobId', id_26, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
-if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/notices.lua:26
+local key_50 = q_40.events; -- lib/queue.lua:158
+local reply_34 = redis_pcall_1('XADD', key_50, '*', 'event', 'active', 'jobId', id_26, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
+if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
 do
-local value_83 = (firstFault_1 or (key_49 .. (': ' .. reply_33.err))); -- lib/notices.lua:27
+local value_83 = (firstFault_1 or (key_50 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
 firstFault_1 = value_83;
 end;
 do
@@ -1656,11 +1672,11 @@ end;
 end;
 end;
 repeat
-local key_50 = q_40.events; -- lib/queue.lua:158
-local reply_34 = redis_pcall_1('XADD', key_50, '*', 'event', 'active', 'jobId', id_26, 'prev', 'waiting'); -- lib/notices.lua:25
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
+local key_51 = q_40.events; -- lib/queue.lua:158
+local reply_35 = redis_pcall_1('XADD', key_51, '*', 'event', 'active', 'jobId', id_26, 'prev', 'waiting'); -- lib/notices.lua:25
+if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
 do
-local value_84 = (firstFault_1 or (key_50 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
+local value_84 = (firstFault_1 or (key_51 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
 firstFault_1 = value_84;
 end;
 do
@@ -1678,7 +1694,7 @@ return ;
 end;
 end;
 local function start_1(q_41, ids_5, claim_2)
-local reply_35 = claim_2.reply; -- lib/active.lua:36
+local reply_36 = claim_2.reply; -- lib/active.lua:36
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
@@ -1695,16 +1711,16 @@ local used_1 = 0;
 while ((used_1 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
 used_1 = (used_1 + 1); -- lib/active.lua:39
 local id_27 = ids_5[used_1]; -- lib/active.lua:40
-local key_51 = (q_41.base .. id_27); -- lib/active.lua:41
-local replyLength_1 = (#reply_35); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_35, id_27, key_51); -- lib/active.lua:43
+local key_52 = (q_41.base .. id_27); -- lib/active.lua:41
+local replyLength_1 = (#reply_36); -- lib/active.lua:42
+local size_1, starts_2, isReopened_1 = series_1.describe(reply_36, id_27, key_52); -- lib/active.lua:43
 if (not size_1) then -- lib/active.lua:44
 claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:46
 else
 if (isReopened_1 and lazy_1.parents.holdBack(q_41, id_27)) then -- lib/active.lua:47
-series_1.retract(reply_35, replyLength_1); -- lib/active.lua:48
+series_1.retract(reply_36, replyLength_1); -- lib/active.lua:48
 else
-lock_1(q_41, id_27, key_51, claim_2, starts_2); -- lib/active.lua:50
+lock_1(q_41, id_27, key_52, claim_2, starts_2); -- lib/active.lua:50
 claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:51
 started_1[((#started_1) + 1)] = id_27; -- lib/active.lua:52
 bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
@@ -1712,13 +1728,13 @@ end;
 end;
 end;
 do
-local key_52 = (q_41.base .. 'active'); -- lib/active.lua:56
+local key_53 = (q_41.base .. 'active'); -- lib/active.lua:56
 local sum_6 = 0;
 local n_12 = (#started_1); -- lib/queue.lua:164
 for i_11 = 1, n_12, 1000 do -- lib/queue.lua:165
 local last_6 = ((((i_11 + 999) < n_12) and (i_11 + 999)) or n_12); -- lib/queue.lua:166
-if key_52 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_52, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
+if key_53 then -- lib/queue.lua:167
+sum_6 = (sum_6 + redis_call_1('LPUSH', key_53, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
 else
 sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(started_1, i_11, last_6))); -- lib/queue.lua:170
 end;
@@ -1736,10 +1752,10 @@ end;
 active_1.claim = function(q_42, claim_3) -- lib/active.lua:64
 if (not q_42.isActiveSound) then -- lib/active.lua:65
 do
-local key_53 = (q_42.base .. 'active'); -- lib/active.lua:66
-local reply_36 = redis_pcall_1('LLEN', key_53); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_53 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
+local key_54 = (q_42.base .. 'active'); -- lib/active.lua:66
+local reply_37 = redis_pcall_1('LLEN', key_54); -- lib/queue.lua:94
+if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
+error((key_54 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -1754,14 +1770,14 @@ repeat
 do
 if q_42.unlisted then -- lib/ready.lua:70
 do
-local key_54 = q_42.readyList; -- lib/ready.lua:71
+local key_55 = q_42.readyList; -- lib/ready.lua:71
 local values_4 = q_42.unlisted;
 local sum_7 = 0;
 local n_13 = (#values_4); -- lib/queue.lua:164
 for i_12 = 1, n_13, 1000 do -- lib/queue.lua:165
 local last_7 = ((((i_12 + 999) < n_13) and (i_12 + 999)) or n_13); -- lib/queue.lua:166
-if key_54 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('LPUSH', key_54, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
+if key_55 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('LPUSH', key_55, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
 else
 sum_7 = (sum_7 + redis_call_1('LPUSH', unpack(values_4, i_12, last_7))); -- lib/queue.lua:170
 end;
@@ -1801,13 +1817,13 @@ end;
 end;
 end;
 do
-local key_55 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
+local key_56 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_8 = 0;
 local n_15 = (#entries_5); -- lib/queue.lua:164
 for i_14 = 1, n_15, 1000 do -- lib/queue.lua:165
 local last_8 = ((((i_14 + 999) < n_15) and (i_14 + 999)) or n_15); -- lib/queue.lua:166
-if key_55 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZADD', key_55, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
+if key_56 then -- lib/queue.lua:167
+sum_8 = (sum_8 + redis_call_1('ZADD', key_56, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
 else
 sum_8 = (sum_8 + redis_call_1('ZADD', unpack(entries_5, i_14, last_8))); -- lib/queue.lua:170
 end;
@@ -1868,15 +1884,15 @@ end;
 break;
 until true;
 end;
-local function trim_1(key_56, ids_7)
+local function trim_1(key_57, ids_7)
 local tail_1 = nil;
 do
 local value_93 = string.format('%d', (-(#ids_7))); -- lib/active.lua:77
-local reply_37 = redis_pcall_1('LRANGE', key_56, value_93, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_56 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+local reply_38 = redis_pcall_1('LRANGE', key_57, value_93, '-1'); -- lib/queue.lua:94
+if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
+error((key_57 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_37;
+tail_1 = reply_38;
 end;
 local size_2 = (#tail_1); -- lib/active.lua:78
 local found_3 = 0;
@@ -1894,7 +1910,7 @@ end;
 end;
 end;
 if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_56, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+redis_call_1('LTRIM', key_57, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
 end;
 if (cut_1 > trimmed_1) then -- lib/active.lua:90
 local newest_1 = trimmed_1;
@@ -1902,7 +1918,7 @@ for i_16 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
 if (tail_1[i_16] == ids_7[newest_1]) then -- lib/active.lua:94
 newest_1 = (newest_1 - 1); -- lib/active.lua:95
 else
-redis_call_1('RPUSH', key_56, tail_1[i_16]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_57, tail_1[i_16]); -- lib/active.lua:97
 end;
 end;
 end;
@@ -1920,7 +1936,7 @@ return locks_1; -- lib/active.lua:109
 end;
 end;
 active_1.leave = function(q_44, ids_9, locks_2) -- lib/active.lua:114
-local key_57 = (q_44.base .. 'active'); -- lib/active.lua:115
+local key_58 = (q_44.base .. 'active'); -- lib/active.lua:115
 local count_6 = (#ids_9);
 local absent_1 = nil;
 if (count_6 == 0) then -- lib/active.lua:116
@@ -1928,17 +1944,17 @@ do
 return nil; -- lib/active.lua:117
 end;
 end;
-local trimmed_2 = (((count_6 > 3) and trim_1(key_57, ids_9)) or 0); -- lib/active.lua:119
+local trimmed_2 = (((count_6 > 3) and trim_1(key_58, ids_9)) or 0); -- lib/active.lua:119
 for i_18 = (trimmed_2 + 1), count_6 do -- lib/active.lua:120
 do
 local value_96 = nil;
 do
 local value_97 = ids_9[i_18]; -- lib/active.lua:121
-local reply_38 = redis_pcall_1('LREM', key_57, '-1', value_97); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
+local reply_39 = redis_pcall_1('LREM', key_58, '-1', value_97); -- lib/queue.lua:94
+if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
+error((key_58 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
 end;
-value_96 = reply_38;
+value_96 = reply_39;
 end;
 if (value_96 == 0) then -- lib/active.lua:121
 do
@@ -2054,25 +2070,25 @@ return ;
 end;
 end;
 local function noteKeyless_1(q_47, id_29)
-local key_58 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local key_59 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
 local value_103 = nil;
 repeat
-local reply_39 = redis_pcall_1('HINCRBY', key_58, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
+local reply_40 = redis_pcall_1('HINCRBY', key_59, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
 do
-local value_104 = (firstFault_1 or (key_58 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
+local value_104 = (firstFault_1 or (key_59 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
 firstFault_1 = value_104;
 end;
 value_103 = nil;
 break;
 end;
-value_103 = reply_39;
+value_103 = reply_40;
 break;
 until true;
 if value_103 then -- lib/lines.lua:50
-redis_call_1('HSET', key_58, 'id', id_29); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_58, '600000'); -- lib/lines.lua:52
+redis_call_1('HSET', key_59, 'id', id_29); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_59, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
@@ -2084,7 +2100,7 @@ local jobKey_1 = (q_48.base .. id_30); -- lib/lines.lua:58
 local rules_2 = q_48.grouping.rules;
 local stored_6 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
 local data_1 = stored_6[1]; -- lib/lines.lua:60
-local key_59 = stored_6[5];
+local key_60 = stored_6[5];
 local ticket_2 = stored_6[6];
 local heldSlot_1 = slots_1.release(q_48, id_30); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
@@ -2093,25 +2109,25 @@ return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
 local rank_1 = lines_1.rankOf(rules_2, stored_6[3], stored_6[2], stored_6[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_59 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_60 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
 local value_105 = hasTicket_1;
 if value_105 then
 local value_106 = heldSlot_1;
 if not value_106 then
 repeat
-local key_60 = groups_1.lineOf(q_48, key_59); -- lib/lines.lua:69
+local key_61 = groups_1.lineOf(q_48, key_60); -- lib/lines.lua:69
 local value_107 = (ticket_2 .. id_30);
-local reply_40 = redis_pcall_1('ZSCORE', key_60, value_107); -- lib/notices.lua:25
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
+local reply_41 = redis_pcall_1('ZSCORE', key_61, value_107); -- lib/notices.lua:25
+if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
 do
-local value_108 = (firstFault_1 or (key_60 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
+local value_108 = (firstFault_1 or (key_61 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
 firstFault_1 = value_108;
 end;
 value_106 = nil;
 break;
 end;
-value_106 = reply_40;
+value_106 = reply_41;
 break;
 until true;
 end;
@@ -2119,20 +2135,20 @@ value_105 = value_106;
 end;
 if value_105 then -- lib/lines.lua:69
 do
-return key_59, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_60, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_109 = (key_59 or lazy_1.groupkeys.of(rules_2, data_1, stored_6[2])); -- lib/lines.lua:72
-key_59 = value_109;
+local value_109 = (key_60 or lazy_1.groupkeys.of(rules_2, data_1, stored_6[2])); -- lib/lines.lua:72
+key_60 = value_109;
 end;
-if (not key_59) then -- lib/lines.lua:73
+if (not key_60) then -- lib/lines.lua:73
 noteKeyless_1(q_48, id_30); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_59 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_60 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_59 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_60 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_49, ids_10, step_1)
@@ -2157,21 +2173,21 @@ local used_4 = 0;
 while ((used_4 < (#ids_10)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
 local id_31 = ids_10[used_4]; -- lib/lines.lua:87
-local key_61, ticket_3, rank_2, size_3 = nil;
+local key_62, ticket_3, rank_2, size_3 = nil;
 do
 local n_18 = (lastTicket_1 + used_4); -- lib/lines.lua:88
 do
 local value_110, value_111, value_112, value_113 = classify_1(q_49, id_31, string.format((((((-LONG_1) < n_18) and (n_18 < LONG_1)) and '%d') or '%.0f'), n_18));
-key_61, ticket_3, rank_2, size_3 = value_110, value_111, value_112, value_113;
+key_62, ticket_3, rank_2, size_3 = value_110, value_111, value_112, value_113;
 end;
 end;
-local entries_7 = entriesOf_1[key_61]; -- lib/lines.lua:89
+local entries_7 = entriesOf_1[key_62]; -- lib/lines.lua:89
 if entries_7 then -- lib/lines.lua:90
 entries_7[((#entries_7) + 1)] = rank_2; -- lib/lines.lua:91
 entries_7[((#entries_7) + 1)] = (ticket_3 .. id_31); -- lib/lines.lua:92
 else
-entriesOf_1[key_61] = { rank_2, (ticket_3 .. id_31) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_61; -- lib/lines.lua:95
+entriesOf_1[key_62] = { rank_2, (ticket_3 .. id_31) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_62; -- lib/lines.lua:95
 end;
 scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_31; -- lib/lines.lua:97
 step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
@@ -2179,8 +2195,8 @@ end;
 redis_call_1('ZADD', (q_49.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_49.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_1.load(q_49, keys_1); -- lib/lines.lua:102
-for __6, key_62 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_49, byKey_1[key_62], entriesOf_1[key_62]); -- lib/lines.lua:104
+for __6, key_63 in ipairs(keys_1) do -- lib/lines.lua:103
+lines_1.add(q_49, byKey_1[key_63], entriesOf_1[key_63]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -2198,14 +2214,14 @@ do
 do
 if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_63 = q_50.readyList; -- lib/ready.lua:71
+local key_64 = q_50.readyList; -- lib/ready.lua:71
 local values_6 = q_50.unlisted;
 local sum_10 = 0;
 local n_19 = (#values_6); -- lib/queue.lua:164
 for i_20 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_20 + 999) < n_19) and (i_20 + 999)) or n_19); -- lib/queue.lua:166
-if key_63 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_63, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
+if key_64 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_64, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_6, i_20, last_10))); -- lib/queue.lua:170
 end;
@@ -2245,13 +2261,13 @@ end;
 end;
 end;
 do
-local key_64 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
+local key_65 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_11 = 0;
 local n_21 = (#entries_8); -- lib/queue.lua:164
 for i_22 = 1, n_21, 1000 do -- lib/queue.lua:165
 local last_11 = ((((i_22 + 999) < n_21) and (i_22 + 999)) or n_21); -- lib/queue.lua:166
-if key_64 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_64, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
+if key_65 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZADD', key_65, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_8, i_22, last_11))); -- lib/queue.lua:170
 end;
@@ -2280,10 +2296,10 @@ end;
 end;
 delayed_2.check(q_50); -- lib/lines.lua:117
 do
-local key_65 = (groups_1.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_41 = redis_pcall_1('INCRBY', key_65, '0'); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local key_66 = (groups_1.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_42 = redis_pcall_1('INCRBY', key_66, '0'); -- lib/queue.lua:94
+if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
+error((key_66 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2294,14 +2310,14 @@ local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_66 = q_50.readyList; -- lib/ready.lua:71
+local key_67 = q_50.readyList; -- lib/ready.lua:71
 local values_7 = q_50.unlisted;
 local sum_12 = 0;
 local n_22 = (#values_7); -- lib/queue.lua:164
 for i_23 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_23 + 999) < n_22) and (i_23 + 999)) or n_22); -- lib/queue.lua:166
-if key_66 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_66, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
+if key_67 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('LPUSH', key_67, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_7, i_23, last_12))); -- lib/queue.lua:170
 end;
@@ -2341,13 +2357,13 @@ end;
 end;
 end;
 do
-local key_67 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
+local key_68 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_13 = 0;
 local n_24 = (#entries_9); -- lib/queue.lua:164
 for i_25 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_25 + 999) < n_24) and (i_25 + 999)) or n_24); -- lib/queue.lua:166
-if key_67 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_67, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
+if key_68 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZADD', key_68, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_9, i_25, last_13))); -- lib/queue.lua:170
 end;
@@ -2413,18 +2429,18 @@ local value_132 = (stored_7[1] and stored_7[2]); -- lib/lines.lua:126
 if value_132 then
 local value_133 = nil;
 repeat
-local key_68 = groups_1.lineOf(q_51, stored_7[1]);
+local key_69 = groups_1.lineOf(q_51, stored_7[1]);
 local value_134 = (stored_7[2] .. id_32);
-local reply_42 = redis_pcall_1('ZREM', key_68, value_134); -- lib/notices.lua:25
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
+local reply_43 = redis_pcall_1('ZREM', key_69, value_134); -- lib/notices.lua:25
+if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/notices.lua:26
 do
-local value_135 = (firstFault_1 or (key_68 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
+local value_135 = (firstFault_1 or (key_69 .. (': ' .. reply_43.err))); -- lib/notices.lua:27
 firstFault_1 = value_135;
 end;
 value_133 = nil;
 break;
 end;
-value_133 = reply_42;
+value_133 = reply_43;
 break;
 until true;
 value_132 = (value_133 == 1); -- lib/lines.lua:126
@@ -2446,16 +2462,16 @@ do
 return ;
 end;
 end;
-lines_1.read = function(q_53, key_69, first_3, count_9) -- lib/lines.lua:140
+lines_1.read = function(q_53, key_70, first_3, count_9) -- lib/lines.lua:140
 local entries_10 = nil;
 do
-local key_70 = groups_1.lineOf(q_53, key_69); -- lib/lines.lua:141
+local key_71 = groups_1.lineOf(q_53, key_70); -- lib/lines.lua:141
 local value_136 = ((first_3 + count_9) - 1);
-local reply_43 = redis_pcall_1('ZRANGE', key_70, first_3, value_136); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
+local reply_44 = redis_pcall_1('ZRANGE', key_71, first_3, value_136); -- lib/queue.lua:94
+if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
+error((key_71 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
 end;
-entries_10 = reply_43;
+entries_10 = reply_44;
 end;
 local ids_12 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -2476,21 +2492,21 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_54, key_71, first_4, count_10) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_54, key_71, first_4, count_10); -- lib/lines.lua:160
-local state_3 = groups_1.get(q_54, key_71).state; -- lib/lines.lua:161
+lines_1.prune = function(q_54, key_72, first_4, count_10) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_54, key_72, first_4, count_10); -- lib/lines.lua:160
+local state_3 = groups_1.get(q_54, key_72).state; -- lib/lines.lua:161
 do
 local value_137 = math.max; -- lib/lines.lua:162
 local value_138 = state_3.waiting;
 local value_139 = nil;
 do
-local key_72 = groups_1.lineOf(q_54, key_71);
+local key_73 = groups_1.lineOf(q_54, key_72);
 local sum_14 = 0;
 local n_25 = (#stale_2); -- lib/queue.lua:164
 for i_29 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_29 + 999) < n_25) and (i_29 + 999)) or n_25); -- lib/queue.lua:166
-if key_72 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_72, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
+if key_73 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZREM', key_73, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZREM', unpack(stale_2, i_29, last_14))); -- lib/queue.lua:170
 end;
@@ -2511,19 +2527,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_73) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_74) -- lib/hashes.lua:5
 do
-return (key_73 .. ':processed'), (key_73 .. ':failed'), (key_73 .. ':dependencies'), (key_73 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_74 .. ':processed'), (key_74 .. ':failed'), (key_74 .. ':dependencies'), (key_74 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_74) -- lib/hashes.lua:10
+hashes_2.parts = function(key_75) -- lib/hashes.lua:10
 do
-return (key_74 .. ':logs'), hashes_2.childRecords(key_74); -- lib/hashes.lua:11
+return (key_75 .. ':logs'), hashes_2.childRecords(key_75); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_75) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_75)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_75)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_76) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_76)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_76)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -2555,9 +2571,9 @@ do
 return ;
 end;
 end;
-local function assign_1(q_56, id_36, key_76)
+local function assign_1(q_56, id_36, key_77)
 local all_2 = q_56.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_36] = key_76; -- lib/slots.lua:25
+all_2.slotOf[id_36] = key_77; -- lib/slots.lua:25
 all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_36; -- lib/slots.lua:26
 do
 if (not q_56[flush_1]) then -- lib/queue.lua:120
@@ -2592,9 +2608,9 @@ local slotOf_1 = (q_58.grouping or groups_2.open(q_58)).slotOf; -- lib/slots.lua
 if (slotOf_1[id_38] == nil) then -- lib/slots.lua:46
 slots_2.load(q_58, { id_38 }); -- lib/slots.lua:47
 end;
-local key_77 = slotOf_1[id_38]; -- lib/slots.lua:49
+local key_78 = slotOf_1[id_38]; -- lib/slots.lua:49
 do
-return (key_77 and (q_58.grouping.byKey[key_77] or groups_2.get(q_58, key_77))); -- lib/slots.lua:50
+return (key_78 and (q_58.grouping.byKey[key_78] or groups_2.get(q_58, key_78))); -- lib/slots.lua:50
 end;
 end;
 slots_2.take = function(q_59, group_2, id_39) -- lib/slots.lua:53
@@ -2610,12 +2626,12 @@ if (group_3.state.halted ~= id_40) then -- lib/slots.lua:61
 group_3.state.halted = id_40; -- lib/slots.lua:62
 repeat
 local command_4 = ((id_40 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_78 = (q_60.grouping.keys.stem .. ':halted');
+local key_79 = (q_60.grouping.keys.stem .. ':halted');
 local value_140 = group_3.key;
-local reply_44 = redis_pcall_1(command_4, key_78, value_140); -- lib/notices.lua:25
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/notices.lua:26
+local reply_45 = redis_pcall_1(command_4, key_79, value_140); -- lib/notices.lua:25
+if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/notices.lua:26
 do
-local value_141 = (firstFault_1 or (key_78 .. (': ' .. reply_44.err))); -- lib/notices.lua:27
+local value_141 = (firstFault_1 or (key_79 .. (': ' .. reply_45.err))); -- lib/notices.lua:27
 firstFault_1 = value_141;
 end;
 do
@@ -2696,38 +2712,38 @@ table_1[name_1] = (function()
 local json_2 = lazy_1.json;
 local parents_1 = lazy_1.parents;
 local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_79)
+local function linkOf_1(childKey_1, key_80)
 local stored_9 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_79, ['policy'] = stored_9, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+local link_1 = { ['key'] = key_80, ['policy'] = stored_9, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
 if ((type_1(stored_9.id) == 'string') and (type_1(stored_9.queueKey) == 'string')) then -- lib/children.lua:15
 link_1.base, link_1.id = (stored_9.queueKey .. ':'), stored_9.id; -- lib/children.lua:16
 else
-link_1.base, link_1.id = parents_1.locate(key_79); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_80); -- lib/children.lua:18
 end;
 do
 return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_66, childKey_2, key_80)
-local id_46 = string.sub(key_80, ((#q_66.base) + 1)); -- lib/children.lua:25
-if (((q_66.base .. id_46) == key_80) and (not string.find(id_46, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_66, childKey_2, key_81)
+local id_46 = string.sub(key_81, ((#q_66.base) + 1)); -- lib/children.lua:25
+if (((q_66.base .. id_46) == key_81) and (not string.find(id_46, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_80, ['base'] = q_66.base, ['id'] = id_46,  }; -- lib/children.lua:27
+return { ['key'] = key_81, ['base'] = q_66.base, ['id'] = id_46,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_80); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_81); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_2)
 local value_142 = nil;
 do
-local key_81 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_45 = redis_pcall_1('SISMEMBER', key_81, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
+local key_82 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
+local reply_46 = redis_pcall_1('SISMEMBER', key_82, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
+error((key_82 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
 end;
-value_142 = reply_45;
+value_142 = reply_46;
 end;
 do
 return (value_142 == 1); -- lib/children.lua:33
@@ -2761,12 +2777,12 @@ local value_143 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
 if not value_143 then
 local value_144 = nil;
 do
-local key_82 = (parentKey_6 .. ':processed');
-local reply_46 = redis_pcall_1('HEXISTS', key_82, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+local key_83 = (parentKey_6 .. ':processed');
+local reply_47 = redis_pcall_1('HEXISTS', key_83, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
+error((key_83 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
 end;
-value_144 = reply_46;
+value_144 = reply_47;
 end;
 value_143 = (value_144 == 1); -- lib/children.lua:59
 end;
@@ -2774,24 +2790,24 @@ local value_145 = value_143;
 if not value_145 then
 local value_146 = nil;
 do
-local key_83 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
-local reply_47 = redis_pcall_1('HEXISTS', key_83, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local key_84 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
+local reply_48 = redis_pcall_1('HEXISTS', key_84, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
+error((key_84 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
 end;
-value_146 = reply_47;
+value_146 = reply_48;
 end;
 value_145 = (value_146 == 1); -- lib/children.lua:60
 end;
 local value_147 = value_145;
 if not value_147 then
 do
-local key_84 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_48 = redis_pcall_1('ZSCORE', key_84, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
+local key_85 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_49 = redis_pcall_1('ZSCORE', key_85, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
+error((key_85 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
 end;
-value_147 = reply_48;
+value_147 = reply_49;
 end;
 end;
 do
@@ -2801,10 +2817,10 @@ end;
 children_1.completed = function(q_68, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
 do
-local key_85 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_49 = redis_pcall_1('HSET', key_85, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
+local key_86 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
+local reply_50 = redis_pcall_1('HSET', key_86, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
+error((key_86 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2833,10 +2849,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_86 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_50 = redis_pcall_1('ZCARD', key_86); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
+local key_87 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_51 = redis_pcall_1('ZCARD', key_87); -- lib/queue.lua:94
+if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
+error((key_87 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2851,10 +2867,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_87 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_51 = redis_pcall_1('HSET', key_87, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
+local key_88 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
+local reply_52 = redis_pcall_1('HSET', key_88, childKey_9, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
+error((key_88 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2941,10 +2957,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_88 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_52 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local key_89 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_53 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
+if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
+error((key_89 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2975,12 +2991,12 @@ children_1.detach = function(q_74, childKey_11, parentKey_10) -- lib/children.lu
 local pending_3 = isPending_1(childKey_11, parentKey_10); -- lib/children.lua:131
 local failed_1 = nil;
 do
-local key_89 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_53 = redis_pcall_1('ZSCORE', key_89, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local key_90 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_54 = redis_pcall_1('ZSCORE', key_90, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
+error((key_90 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
 end;
-failed_1 = reply_53;
+failed_1 = reply_54;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_74, childKey_11, parentKey_10, true); -- lib/children.lua:134
@@ -2994,17 +3010,8 @@ end;
 end;
 children_1.check = function(q_75, childKey_12, parentKey_11) -- lib/children.lua:143
 do
-local key_90 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
-local reply_54 = redis_pcall_1('SCARD', key_90); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_91 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
-local reply_55 = redis_pcall_1('HLEN', key_91); -- lib/queue.lua:94
+local key_91 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
+local reply_55 = redis_pcall_1('SCARD', key_91); -- lib/queue.lua:94
 if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
 error((key_91 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
 end;
@@ -3012,7 +3019,7 @@ do
 end;
 end;
 do
-local key_92 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
+local key_92 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
 local reply_56 = redis_pcall_1('HLEN', key_92); -- lib/queue.lua:94
 if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
 error((key_92 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
@@ -3021,8 +3028,8 @@ do
 end;
 end;
 do
-local key_93 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_57 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
+local key_93 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
+local reply_57 = redis_pcall_1('HLEN', key_93); -- lib/queue.lua:94
 if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
 error((key_93 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
 end;
@@ -3030,9 +3037,18 @@ do
 end;
 end;
 do
-local reply_58 = redis_pcall_1('HLEN', parentKey_11); -- lib/queue.lua:94
+local key_94 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_58 = redis_pcall_1('ZCARD', key_94); -- lib/queue.lua:94
 if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((parentKey_11 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+error((key_94 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_59 = redis_pcall_1('HLEN', parentKey_11); -- lib/queue.lua:94
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
+error((parentKey_11 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3071,11 +3087,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_94, id_47, job_1)
+local function own_1(key_95, id_47, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_94, id_47, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_95, id_47, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_94, id_47); -- lib/deduplication.lua:9
+redis_call_1('SET', key_95, id_47); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -3097,11 +3113,11 @@ end;
 end;
 end;
 repeat
-local key_95 = q_78.events; -- lib/queue.lua:158
-local reply_59 = redis_pcall_1('XADD', key_95, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_160, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
+local key_96 = q_78.events; -- lib/queue.lua:158
+local reply_60 = redis_pcall_1('XADD', key_96, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_160, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
 do
-local value_161 = (firstFault_1 or (key_95 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
+local value_161 = (firstFault_1 or (key_96 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
 firstFault_1 = value_161;
 end;
 do
@@ -3117,7 +3133,7 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_79, key_96, owner_1, id_48, job_3)
+local function supersede_1(q_79, key_97, owner_1, id_48, job_3)
 local ownerKey_1 = (q_79.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_79, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_79.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
@@ -3125,28 +3141,28 @@ local deleted_1 = redis_call_1('UNLINK', (q_79.base .. ('dn:' .. job_3.deid)), o
 lazy_1.removal.announce(q_79, owner_1, 'delayed'); -- lib/deduplication.lua:23
 announce_1(q_79, id_48, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_96, id_48, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_97, id_48, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_96, id_48, job_3); -- lib/deduplication.lua:28
+own_1(key_97, id_48, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_80, key_97, owner_2, id_49, job_4)
+local function park_1(q_80, key_98, owner_2, id_49, job_4)
 local parked_1 = (q_80.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_60 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
+local reply_61 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_60;
+displaced_1 = reply_61;
 end;
 local parkedId_1 = (((not job_4.id) and displaced_1) or id_49); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_97); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_98); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_80, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
@@ -3165,11 +3181,11 @@ end;
 end;
 end;
 repeat
-local key_98 = q_80.events; -- lib/queue.lua:158
-local reply_61 = redis_pcall_1('XADD', key_98, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_162, 'deduplicatedJobId', id_49, 'displacedJobId', value_163); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
+local key_99 = q_80.events; -- lib/queue.lua:158
+local reply_62 = redis_pcall_1('XADD', key_99, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_162, 'deduplicatedJobId', id_49, 'displacedJobId', value_163); -- lib/notices.lua:25
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
 do
-local value_164 = (firstFault_1 or (key_98 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
+local value_164 = (firstFault_1 or (key_99 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
 firstFault_1 = value_164;
 end;
 do
@@ -3194,19 +3210,19 @@ return (redis_call_1('EXISTS', (q_81.base .. (id_50 .. ':lock'))) == 1); -- lib/
 end;
 end;
 deduplication_1.admit = function(q_82, id_51, job_5) -- lib/deduplication.lua:60
-local key_99 = (q_82.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_99); -- lib/deduplication.lua:62
+local key_100 = (q_82.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_100); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_99; -- lib/deduplication.lua:64
+return false, 'unusable', key_100; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_100 = (q_82.base .. id_51); -- lib/deduplication.lua:68
-local reply_62 = redis_pcall_1('HLEN', key_100); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local key_101 = (q_82.base .. id_51); -- lib/deduplication.lua:68
+local reply_63 = redis_pcall_1('HLEN', key_101); -- lib/queue.lua:94
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
+error((key_101 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3214,22 +3230,22 @@ end;
 end;
 if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_82, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_82, key_99, owner_3, id_51, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_82, key_100, owner_3, id_51, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_82.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_99) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_82.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_100) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_82.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_99, id_51, job_5); -- lib/deduplication.lua:79
+own_1(key_100, id_51, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_5.keepLastIfActive and isRunning_1(q_82, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_82, key_99, owner_3, id_51, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_82, key_100, owner_3, id_51, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -3242,7 +3258,7 @@ end;
 announce_1(q_82, owner_3, job_5, id_51); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_99, job_5.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_100, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_5.reschedule and lazy_1.delayed.holds(q_82, owner_3)) then -- lib/deduplication.lua:93
@@ -3262,13 +3278,13 @@ local value_165 = string.format; -- lib/deduplication.lua:105
 do
 if (q_83.lastId == q_83.lastReserved) then -- lib/jobs.lua:16
 do
-local key_101 = (q_83.base .. 'id'); -- lib/jobs.lua:17
+local key_102 = (q_83.base .. 'id'); -- lib/jobs.lua:17
 local value_166 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_63 = redis_pcall_1('INCRBY', key_101, value_166); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+local reply_64 = redis_pcall_1('INCRBY', key_102, value_166); -- lib/queue.lua:94
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
+error((key_102 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
-q_83.lastReserved = reply_63; -- lib/jobs.lua:17
+q_83.lastReserved = reply_64; -- lib/jobs.lua:17
 end;
 q_83.lastId = (q_83.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
@@ -3293,17 +3309,17 @@ local value_167 = (not id_52); -- lib/deduplication.lua:106
 if not value_167 then
 local value_168 = nil;
 repeat
-local key_102 = (q_83.base .. id_52);
-local reply_64 = redis_pcall_1('HLEN', key_102); -- lib/notices.lua:25
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
+local key_103 = (q_83.base .. id_52);
+local reply_65 = redis_pcall_1('HLEN', key_103); -- lib/notices.lua:25
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
 do
-local value_169 = (firstFault_1 or (key_102 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
+local value_169 = (firstFault_1 or (key_103 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
 firstFault_1 = value_169;
 end;
 value_168 = nil;
 break;
 end;
-value_168 = reply_64;
+value_168 = reply_65;
 break;
 until true;
 value_167 = (value_168 ~= 0); -- lib/deduplication.lua:106
@@ -3377,9 +3393,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_65 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+local reply_66 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3388,19 +3404,19 @@ q_83.readyList = list_4; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_83.canRank)) then -- lib/ready.lua:52
 do
-local key_103 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_66 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_104 = (q_83.base .. 'pc'); -- lib/ready.lua:54
-local reply_67 = redis_pcall_1('STRLEN', key_104); -- lib/queue.lua:94
+local key_104 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_67 = redis_pcall_1('ZCARD', key_104); -- lib/queue.lua:94
 if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
 error((key_104 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_105 = (q_83.base .. 'pc'); -- lib/ready.lua:54
+local reply_68 = redis_pcall_1('STRLEN', key_105); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((key_105 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3468,7 +3484,7 @@ until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_105 = (base_2 .. id_53); -- lib/jobs.lua:90
+local key_106 = (base_2 .. id_53); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
 local values_8 = (history_2.fields or {  }); -- lib/jobs.lua:39
@@ -3476,8 +3492,8 @@ local sum_15 = 0;
 local n_28 = (#values_8); -- lib/queue.lua:164
 for i_32 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_32 + 999) < n_28) and (i_32 + 999)) or n_28); -- lib/queue.lua:166
-if key_105 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('HSET', key_105, unpack(values_8, i_32, last_16))); -- lib/queue.lua:168
+if key_106 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('HSET', key_106, unpack(values_8, i_32, last_16))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('HSET', unpack(values_8, i_32, last_16))); -- lib/queue.lua:170
 end;
@@ -3487,14 +3503,14 @@ local value_187 = sum_15;
 end;
 end;
 do
-local key_106 = (key_105 .. ':logs'); -- lib/jobs.lua:40
+local key_107 = (key_106 .. ':logs'); -- lib/jobs.lua:40
 local values_9 = (history_2.log or {  });
 local sum_16 = 0;
 local n_29 = (#values_9); -- lib/queue.lua:164
 for i_33 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_33 + 999) < n_29) and (i_33 + 999)) or n_29); -- lib/queue.lua:166
-if key_106 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('RPUSH', key_106, unpack(values_9, i_33, last_17))); -- lib/queue.lua:168
+if key_107 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('RPUSH', key_107, unpack(values_9, i_33, last_17))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('RPUSH', unpack(values_9, i_33, last_17))); -- lib/queue.lua:170
 end;
@@ -3522,11 +3538,11 @@ end;
 end;
 end;
 repeat
-local key_107 = q_83.events; -- lib/queue.lua:158
-local reply_68 = redis_pcall_1('XADD', key_107, '*', 'event', 'added', 'jobId', value_189, 'name', name_3); -- lib/notices.lua:25
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/notices.lua:26
+local key_108 = q_83.events; -- lib/queue.lua:158
+local reply_69 = redis_pcall_1('XADD', key_108, '*', 'event', 'added', 'jobId', value_189, 'name', name_3); -- lib/notices.lua:25
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
 do
-local value_190 = (firstFault_1 or (key_107 .. (': ' .. reply_68.err))); -- lib/notices.lua:27
+local value_190 = (firstFault_1 or (key_108 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
 firstFault_1 = value_190;
 end;
 do
@@ -3570,9 +3586,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_69 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
+local reply_70 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3581,19 +3597,19 @@ q_83.readyList = list_5; -- lib/ready.lua:51
 else
 if ((rank_3 ~= 0) and (not q_83.canRank)) then -- lib/ready.lua:52
 do
-local key_108 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_70 = redis_pcall_1('ZCARD', key_108); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_109 = (q_83.base .. 'pc'); -- lib/ready.lua:54
-local reply_71 = redis_pcall_1('STRLEN', key_109); -- lib/queue.lua:94
+local key_109 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_71 = redis_pcall_1('ZCARD', key_109); -- lib/queue.lua:94
 if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
 error((key_109 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_110 = (q_83.base .. 'pc'); -- lib/ready.lua:54
+local reply_72 = redis_pcall_1('STRLEN', key_110); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((key_110 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3664,11 +3680,11 @@ end;
 end;
 end;
 repeat
-local key_110 = q_83.events; -- lib/queue.lua:158
-local reply_72 = redis_pcall_1('XADD', key_110, '*', 'event', 'waiting', 'jobId', id_54); -- lib/notices.lua:25
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/notices.lua:26
+local key_111 = q_83.events; -- lib/queue.lua:158
+local reply_73 = redis_pcall_1('XADD', key_111, '*', 'event', 'waiting', 'jobId', id_54); -- lib/notices.lua:25
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
 do
-local value_192 = (firstFault_1 or (key_110 .. (': ' .. reply_72.err))); -- lib/notices.lua:27
+local value_192 = (firstFault_1 or (key_111 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
 firstFault_1 = value_192;
 end;
 do
@@ -3696,21 +3712,21 @@ return ;
 end;
 end;
 deduplication_1.release = function(q_84, id_55, deid_3) -- lib/deduplication.lua:120
-local key_111 = (q_84.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+local key_112 = (q_84.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_84.base .. ('dn:' .. deid_3));
 do
 local value_193 = nil;
 repeat
-local reply_73 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
+local reply_74 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
 do
-local value_194 = (firstFault_1 or (parked_3 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
+local value_194 = (firstFault_1 or (parked_3 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
 firstFault_1 = value_194;
 end;
 value_193 = nil;
 break;
 end;
-value_193 = reply_73;
+value_193 = reply_74;
 break;
 until true;
 if (value_193 == 1) then -- lib/deduplication.lua:122
@@ -3719,24 +3735,24 @@ else
 do
 local value_195 = nil;
 repeat
-local reply_74 = redis_pcall_1('GET', key_111); -- lib/notices.lua:25
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
+local reply_75 = redis_pcall_1('GET', key_112); -- lib/notices.lua:25
+if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/notices.lua:26
 do
-local value_196 = (firstFault_1 or (key_111 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
+local value_196 = (firstFault_1 or (key_112 .. (': ' .. reply_75.err))); -- lib/notices.lua:27
 firstFault_1 = value_196;
 end;
 value_195 = nil;
 break;
 end;
-value_195 = reply_74;
+value_195 = reply_75;
 break;
 until true;
 local value_197 = (value_195 == id_55); -- lib/deduplication.lua:124
 if value_197 then
-value_197 = (redis_call_1('PTTL', key_111) == (-1));
+value_197 = (redis_call_1('PTTL', key_112) == (-1));
 end;
 if value_197 then
-redis_call_1('DEL', key_111); -- lib/deduplication.lua:125
+redis_call_1('DEL', key_112); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -3783,10 +3799,10 @@ local parents_2 = {  }; -- lib/parents.lua:8
 parents_2.check = function(q_86) -- lib/parents.lua:11
 if (not q_86.canWait) then -- lib/parents.lua:12
 do
-local key_112 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_75 = redis_pcall_1('ZCARD', key_112); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+local key_113 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_76 = redis_pcall_1('ZCARD', key_113); -- lib/queue.lua:94
+if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
+error((key_113 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3802,10 +3818,10 @@ if (q_87.groups and prev_1) then -- lib/parents.lua:19
 lazy_1.slots.release(q_87, id_57); -- lib/parents.lua:21
 end;
 do
-local key_113 = (q_87.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_76 = redis_pcall_1('ZADD', key_113, since_1, id_57); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+local key_114 = (q_87.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_77 = redis_pcall_1('ZADD', key_114, since_1, id_57); -- lib/queue.lua:94
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
+error((key_114 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3825,11 +3841,11 @@ end;
 end;
 end;
 repeat
-local key_114 = q_87.events; -- lib/queue.lua:158
-local reply_77 = redis_pcall_1('XADD', key_114, '*', 'event', 'waiting-children', 'jobId', id_57, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
+local key_115 = q_87.events; -- lib/queue.lua:158
+local reply_78 = redis_pcall_1('XADD', key_115, '*', 'event', 'waiting-children', 'jobId', id_57, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
 do
-local value_200 = (firstFault_1 or (key_114 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
+local value_200 = (firstFault_1 or (key_115 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
 firstFault_1 = value_200;
 end;
 do
@@ -3856,11 +3872,11 @@ end;
 end;
 end;
 repeat
-local key_115 = q_87.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_115, '*', 'event', 'waiting-children', 'jobId', id_57); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
+local key_116 = q_87.events; -- lib/queue.lua:158
+local reply_79 = redis_pcall_1('XADD', key_116, '*', 'event', 'waiting-children', 'jobId', id_57); -- lib/notices.lua:25
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
 do
-local value_201 = (firstFault_1 or (key_115 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
+local value_201 = (firstFault_1 or (key_116 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
 firstFault_1 = value_201;
 end;
 do
@@ -3877,39 +3893,39 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_116) -- lib/parents.lua:32
-local base_3, id_58 = string.match(key_116, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_116, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_2.locate = function(key_117) -- lib/parents.lua:32
+local base_3, id_58 = string.match(key_117, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_117, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_3 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_3 or ''), (id_58 or key_116); -- lib/parents.lua:38
+return (base_3 or ''), (id_58 or key_117); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
 do
-local key_117 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
+local key_118 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
 local value_202 = link_6.id;
-local reply_79 = redis_pcall_1('ZSCORE', key_117, value_202); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_79; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_118) -- lib/parents.lua:46
-local stored_10 = nil;
-do
-local reply_80 = redis_pcall_1('HMGET', key_118, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local reply_80 = redis_pcall_1('ZSCORE', key_118, value_202); -- lib/queue.lua:94
 if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
 error((key_118 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_80;
+do
+return reply_80; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_2.isUnfinished = function(key_119) -- lib/parents.lua:46
+local stored_10 = nil;
+do
+local reply_81 = redis_pcall_1('HMGET', key_119, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+end;
+stored_10 = reply_81;
 end;
 do
 return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
@@ -3980,12 +3996,12 @@ q_89 = q_90;
 end;
 local stored_11 = nil;
 do
-local key_119 = link_7.key; -- lib/parents.lua:63
-local reply_81 = redis_pcall_1('HMGET', key_119, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+local key_120 = link_7.key; -- lib/parents.lua:63
+local reply_82 = redis_pcall_1('HMGET', key_120, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((key_120 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
-stored_11 = reply_81;
+stored_11 = reply_82;
 end;
 local keepsDelay_1 = (((not first_6) and (from_5 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
 local delay_5 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
@@ -4041,9 +4057,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_82 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+local reply_83 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4052,19 +4068,19 @@ q_89.readyList = list_6; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_120 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_83 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_121 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_84 = redis_pcall_1('STRLEN', key_121); -- lib/queue.lua:94
+local key_121 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_84 = redis_pcall_1('ZCARD', key_121); -- lib/queue.lua:94
 if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
 error((key_121 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_122 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_85 = redis_pcall_1('STRLEN', key_122); -- lib/queue.lua:94
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
+error((key_122 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4128,11 +4144,11 @@ end;
 end;
 end;
 repeat
-local key_122 = q_89.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_122, '*', 'event', 'waiting', 'jobId', id_60, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
+local key_123 = q_89.events; -- lib/queue.lua:158
+local reply_86 = redis_pcall_1('XADD', key_123, '*', 'event', 'waiting', 'jobId', id_60, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
 do
-local value_218 = (firstFault_1 or (key_122 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+local value_218 = (firstFault_1 or (key_123 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
 firstFault_1 = value_218;
 end;
 do
@@ -4174,9 +4190,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_86 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local reply_87 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4185,19 +4201,19 @@ q_89.readyList = list_7; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_123 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_87 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_124 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_88 = redis_pcall_1('STRLEN', key_124); -- lib/queue.lua:94
+local key_124 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_88 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
 if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
 error((key_124 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_125 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_89 = redis_pcall_1('STRLEN', key_125); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((key_125 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4234,9 +4250,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_89 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+local reply_90 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4245,19 +4261,19 @@ q_89.readyList = list_8; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_125 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_90 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_126 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_91 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
+local key_126 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_91 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
 error((key_126 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_127 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_92 = redis_pcall_1('STRLEN', key_127); -- lib/queue.lua:94
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
+error((key_127 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4328,11 +4344,11 @@ end;
 end;
 end;
 repeat
-local key_127 = q_89.events; -- lib/queue.lua:158
-local reply_92 = redis_pcall_1('XADD', key_127, '*', 'event', 'waiting', 'jobId', id_61, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
+local key_128 = q_89.events; -- lib/queue.lua:158
+local reply_93 = redis_pcall_1('XADD', key_128, '*', 'event', 'waiting', 'jobId', id_61, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
 do
-local value_220 = (firstFault_1 or (key_127 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
+local value_220 = (firstFault_1 or (key_128 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
 firstFault_1 = value_220;
 end;
 do
@@ -4376,9 +4392,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_93 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local reply_94 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4387,19 +4403,19 @@ q_89.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_128 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_94 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_129 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_95 = redis_pcall_1('STRLEN', key_129); -- lib/queue.lua:94
+local key_129 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_95 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
 if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
 error((key_129 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_130 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_96 = redis_pcall_1('STRLEN', key_130); -- lib/queue.lua:94
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
+error((key_130 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4436,9 +4452,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_96 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+local reply_97 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4447,19 +4463,19 @@ q_89.readyList = list_10; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_130 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_97 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_131 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_98 = redis_pcall_1('STRLEN', key_131); -- lib/queue.lua:94
+local key_131 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_98 = redis_pcall_1('ZCARD', key_131); -- lib/queue.lua:94
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
 error((key_131 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_132 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_99 = redis_pcall_1('STRLEN', key_132); -- lib/queue.lua:94
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
+error((key_132 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4530,11 +4546,11 @@ end;
 end;
 end;
 repeat
-local key_132 = q_89.events; -- lib/queue.lua:158
-local reply_99 = redis_pcall_1('XADD', key_132, '*', 'event', 'waiting', 'jobId', id_62, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
+local key_133 = q_89.events; -- lib/queue.lua:158
+local reply_100 = redis_pcall_1('XADD', key_133, '*', 'event', 'waiting', 'jobId', id_62, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/notices.lua:26
 do
-local value_222 = (firstFault_1 or (key_132 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
+local value_222 = (firstFault_1 or (key_133 .. (': ' .. reply_100.err))); -- lib/notices.lua:27
 firstFault_1 = value_222;
 end;
 do
@@ -4662,8 +4678,8 @@ return ;
 end;
 end;
 parents_2.holdBack = function(q_94, id_63) -- lib/parents.lua:112
-local key_133 = (q_94.base .. id_63); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_133 .. ':dependencies')) == 1); -- lib/parents.lua:114
+local key_134 = (q_94.base .. id_63); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_134 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
 local done_2, raised_2 = pcall_1(parents_2.enter, q_94, id_63, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_2) then -- lib/parents.lua:117
@@ -4688,13 +4704,13 @@ return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_133, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_134, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_134)
-local failed_2 = redis_call_1('ZRANGE', (key_134 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_135)
+local failed_2 = redis_call_1('ZRANGE', (key_135 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
 for i_34 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_2[i_34]) == 0) then -- lib/parents.lua:133
@@ -4705,48 +4721,48 @@ do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_95, key_135) -- lib/parents.lua:141
+parents_2.mustWait = function(q_95, key_136) -- lib/parents.lua:141
 local children_2 = nil;
 do
 local value_239 = nil;
 do
-local key_136 = (key_135 .. ':dependencies'); -- lib/parents.lua:142
-local reply_100 = redis_pcall_1('SCARD', key_136); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-value_239 = reply_100;
-end;
-local value_240 = nil;
-do
-local key_137 = (key_135 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_101 = redis_pcall_1('ZCARD', key_137); -- lib/queue.lua:94
+local key_137 = (key_136 .. ':dependencies'); -- lib/parents.lua:142
+local reply_101 = redis_pcall_1('SCARD', key_137); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
 error((key_137 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
 end;
-value_240 = reply_101;
+value_239 = reply_101;
+end;
+local value_240 = nil;
+do
+local key_138 = (key_136 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_102 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_138 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+end;
+value_240 = reply_102;
 end;
 children_2 = (value_239 + value_240); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
 parents_2.check(q_95); -- lib/parents.lua:144
-checkFailedChildren_1(key_135); -- lib/parents.lua:145
+checkFailedChildren_1(key_136); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
 parents_2.waitAgain = function(q_96, id_64, prev_2) -- lib/parents.lua:151
-local key_138 = (q_96.base .. id_64); -- lib/parents.lua:152
+local key_139 = (q_96.base .. id_64); -- lib/parents.lua:152
 do
-local key_139 = (key_138 .. ':dependencies'); -- lib/parents.lua:153
-local values_10 = redis_call_1('ZRANGE', (key_138 .. ':unsuccessful'), '0', '-1');
+local key_140 = (key_139 .. ':dependencies'); -- lib/parents.lua:153
+local values_10 = redis_call_1('ZRANGE', (key_139 .. ':unsuccessful'), '0', '-1');
 local sum_17 = 0;
 local n_34 = (#values_10); -- lib/queue.lua:164
 for i_35 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_35 + 999) < n_34) and (i_35 + 999)) or n_34); -- lib/queue.lua:166
-if key_139 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('SADD', key_139, unpack(values_10, i_35, last_18))); -- lib/queue.lua:168
+if key_140 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('SADD', key_140, unpack(values_10, i_35, last_18))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('SADD', unpack(values_10, i_35, last_18))); -- lib/queue.lua:170
 end;
@@ -4755,7 +4771,7 @@ do
 local value_241 = sum_17;
 end;
 end;
-redis_call_1('UNLINK', (key_138 .. ':unsuccessful')); -- lib/parents.lua:154
+redis_call_1('UNLINK', (key_139 .. ':unsuccessful')); -- lib/parents.lua:154
 parents_2.enter(q_96, id_64, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
@@ -4769,7 +4785,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_97, key_140, first_7, ids_18, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_97, key_141, first_7, ids_18, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_36 = 1, (#ids_18) do -- lib/sets.lua:10
@@ -4799,8 +4815,8 @@ local sum_18 = 0;
 local n_35 = (#moved_1); -- lib/queue.lua:164
 for i_37 = 1, n_35, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_37 + 999) < n_35) and (i_37 + 999)) or n_35); -- lib/queue.lua:166
-if key_140 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_140, unpack(moved_1, i_37, last_19))); -- lib/queue.lua:168
+if key_141 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_141, unpack(moved_1, i_37, last_19))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZREM', unpack(moved_1, i_37, last_19))); -- lib/queue.lua:170
 end;
@@ -4811,14 +4827,14 @@ end;
 end;
 else
 if ((#ids_18) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_140, first_7, ((first_7 + (#ids_18)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_141, first_7, ((first_7 + (#ids_18)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_141, first_8, count_11, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_142, first_8, count_11, highest_1) -- lib/sets.lua:27
 local last_20 = nil;
 do
 local value_246 = nil;
@@ -4826,17 +4842,17 @@ do
 local value_247 = math.min; -- lib/sets.lua:28
 local value_248 = (first_8 + count_11);
 do
-local reply_102 = redis_pcall_1('ZCOUNT', key_141, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local reply_103 = redis_pcall_1('ZCOUNT', key_142, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_142 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
-value_246 = value_247(value_248, reply_102); -- lib/sets.lua:28
+value_246 = value_247(value_248, reply_103); -- lib/sets.lua:28
 end;
 end;
 last_20 = (value_246 - 1);
 end;
 do
-return (((last_20 >= first_8) and redis_call_1('ZRANGE', key_141, first_8, last_20)) or {  }); -- lib/sets.lua:29
+return (((last_20 >= first_8) and redis_call_1('ZRANGE', key_142, first_8, last_20)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -4852,18 +4868,18 @@ local last_21 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_103, key_142)
-local hash_1 = redis_pcall_1('HGETALL', key_142); -- lib/series.lua:15
-local n_36 = ((#reply_103) + 1); -- lib/series.lua:16
+local function whole_1(reply_104, key_143)
+local hash_1 = redis_pcall_1('HGETALL', key_143); -- lib/series.lua:15
+local n_36 = ((#reply_104) + 1); -- lib/series.lua:16
 local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
 local value_249, value_250, value_251, value_252, value_253, value_254 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_103[n_36], names_1, last_21, dataAt_1, startsAt_1, isReopened_2 = value_249, value_250, value_251, value_252, value_253, value_254;
+reply_104[n_36], names_1, last_21, dataAt_1, startsAt_1, isReopened_2 = value_249, value_250, value_251, value_252, value_253, value_254;
 end;
 for i_38 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_4 = hash_1[((2 * i_38) - 1)]; -- lib/series.lua:19
 local value_255 = hash_1[(2 * i_38)];
-reply_103[((n_36 + (2 * i_38)) - 1)], reply_103[(n_36 + (2 * i_38))], names_1[i_38], last_21[i_38] = name_4, value_255, name_4, value_255; -- lib/series.lua:20
+reply_104[((n_36 + (2 * i_38)) - 1)], reply_104[(n_36 + (2 * i_38))], names_1[i_38], last_21[i_38] = name_4, value_255, name_4, value_255; -- lib/series.lua:20
 do
 local value_256, value_257 = (((name_4 == 'data') and i_38) or dataAt_1), (((name_4 == 'ats') and i_38) or startsAt_1); -- lib/series.lua:21
 dataAt_1, startsAt_1 = value_256, value_257;
@@ -4877,14 +4893,14 @@ do
 return ;
 end;
 end;
-local function changes_1(reply_104, key_143)
+local function changes_1(reply_105, key_144)
 local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_143) ~= size_5)) then -- lib/series.lua:30
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_144) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_11 = redis_call_1('HMGET', key_143, unpack(names_1)); -- lib/series.lua:33
+local values_11 = redis_call_1('HMGET', key_144, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_11[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
@@ -4894,12 +4910,12 @@ do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_104) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_105) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_6 = last_21;
 local n_37 = head_1;
-reply_104[head_1] = changed_1; -- lib/series.lua:43
+reply_105[head_1] = changed_1; -- lib/series.lua:43
 for i_39 = 1, size_5 do -- lib/series.lua:44
 local value_259 = values_11[i_39]; -- lib/series.lua:45
 if (value_259 ~= before_6[i_39]) then -- lib/series.lua:46
@@ -4907,30 +4923,30 @@ do
 local value_260, value_261 = (n_37 + 1), (changed_1 - bit_1); -- lib/series.lua:47
 n_37, changed_1 = value_260, value_261;
 end;
-reply_104[n_37] = value_259; -- lib/series.lua:48
+reply_105[n_37] = value_259; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
 local value_262, value_263 = changed_1, values_11;
-reply_104[head_1], last_21 = value_262, value_263; -- lib/series.lua:52
+reply_105[head_1], last_21 = value_262, value_263; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_105, id_65, key_144) -- lib/series.lua:58
-reply_105[((#reply_105) + 1)] = id_65; -- lib/series.lua:59
-if (not changes_1(reply_105, key_144)) then -- lib/series.lua:60
-whole_1(reply_105, key_144); -- lib/series.lua:61
+series_2.describe = function(reply_106, id_65, key_145) -- lib/series.lua:58
+reply_106[((#reply_106) + 1)] = id_65; -- lib/series.lua:59
+if (not changes_1(reply_106, key_145)) then -- lib/series.lua:60
+whole_1(reply_106, key_145); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_21[dataAt_1])), (startsAt_1 and last_21[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_106, length_6) -- lib/series.lua:67
-for i_40 = (#reply_106), (length_6 + 1), (-1) do -- lib/series.lua:68
-reply_106[i_40] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_107, length_7) -- lib/series.lua:67
+for i_40 = (#reply_107), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_107[i_40] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -5077,13 +5093,13 @@ end;
 end;
 end;
 do
-local key_145 = (q_102.base .. 'delayed'); -- lib/turns.lua:101
+local key_146 = (q_102.base .. 'delayed'); -- lib/turns.lua:101
 local sum_19 = 0;
 local n_38 = (#ids_21); -- lib/queue.lua:164
 for i_43 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_43 + 999) < n_38) and (i_43 + 999)) or n_38); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZREM', key_145, unpack(ids_21, i_43, last_22))); -- lib/queue.lua:168
+if key_146 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZREM', key_146, unpack(ids_21, i_43, last_22))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('ZREM', unpack(ids_21, i_43, last_22))); -- lib/queue.lua:170
 end;
@@ -5116,8 +5132,8 @@ groups_3.wake(q_103); -- lib/turns.lua:117
 local keys_3 = redis_call_1('ZRANGE', all_4.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_2 = groups_3.load(q_103, keys_3); -- lib/turns.lua:119
 local front_4 = {  };
-for i_44, key_146 in ipairs(keys_3) do -- lib/turns.lua:120
-front_4[i_44] = byKey_2[key_146]; -- lib/turns.lua:121
+for i_44, key_147 in ipairs(keys_3) do -- lib/turns.lua:120
+front_4[i_44] = byKey_2[key_147]; -- lib/turns.lua:121
 front_4[i_44].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_3) < room_4); -- lib/turns.lua:124
@@ -5144,7 +5160,7 @@ table_1[name_1] = (function()
 local json_5 = lazy_1.json;
 local groups_4 = {  }; -- lib/groups.lua:11
 groups_4.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_4.write = function(key_147, fields_1, deleted_2) -- lib/groups.lua:21
+groups_4.write = function(key_148, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_4.UNPACKER); -- lib/groups.lua:24
@@ -5153,8 +5169,8 @@ local sum_20 = 0;
 local n_39 = (#fields_1); -- lib/queue.lua:164
 for i_45 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_45 + 999) < n_39) and (i_45 + 999)) or n_39); -- lib/queue.lua:166
-if key_147 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HSET', key_147, unpack(fields_1, i_45, last_23))); -- lib/queue.lua:168
+if key_148 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HSET', key_148, unpack(fields_1, i_45, last_23))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('HSET', unpack(fields_1, i_45, last_23))); -- lib/queue.lua:170
 end;
@@ -5170,8 +5186,8 @@ local sum_21 = 0;
 local n_40 = (#deleted_2); -- lib/queue.lua:164
 for i_46 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_46 + 999) < n_40) and (i_46 + 999)) or n_40); -- lib/queue.lua:166
-if key_147 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HDEL', key_147, unpack(deleted_2, i_46, last_24))); -- lib/queue.lua:168
+if key_148 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('HDEL', key_148, unpack(deleted_2, i_46, last_24))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('HDEL', unpack(deleted_2, i_46, last_24))); -- lib/queue.lua:170
 end;
@@ -5195,16 +5211,7 @@ groups_4.open = function(q_105) -- lib/groups.lua:41
 if (not q_105.grouping) then -- lib/groups.lua:42
 local keys_4 = groups_4.keysOf(q_105); -- lib/groups.lua:43
 do
-local key_148 = keys_4.states; -- lib/groups.lua:44
-local reply_107 = redis_pcall_1('HLEN', key_148); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_149 = keys_4.slots; -- lib/groups.lua:45
+local key_149 = keys_4.states; -- lib/groups.lua:44
 local reply_108 = redis_pcall_1('HLEN', key_149); -- lib/queue.lua:94
 if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
 error((key_149 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
@@ -5213,8 +5220,8 @@ do
 end;
 end;
 do
-local key_150 = keys_4.ring; -- lib/groups.lua:46
-local reply_109 = redis_pcall_1('ZCARD', key_150); -- lib/queue.lua:94
+local key_150 = keys_4.slots; -- lib/groups.lua:45
+local reply_109 = redis_pcall_1('HLEN', key_150); -- lib/queue.lua:94
 if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
 error((key_150 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
@@ -5222,10 +5229,19 @@ do
 end;
 end;
 do
-local key_151 = keys_4.timers; -- lib/groups.lua:47
+local key_151 = keys_4.ring; -- lib/groups.lua:46
 local reply_110 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
 error((key_151 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_152 = keys_4.timers; -- lib/groups.lua:47
+local reply_111 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_152 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5254,9 +5270,9 @@ do
 return (redis_call_1('EXISTS', (groups_4.keysOf(q_107).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_4.lineOf = function(q_108, key_152) -- lib/groups.lua:78
+groups_4.lineOf = function(q_108, key_153) -- lib/groups.lua:78
 do
-return ((q_108.grouping or groups_4.open(q_108)).keys.stem .. (':' .. (key_152 .. ':line'))); -- lib/groups.lua:79
+return ((q_108.grouping or groups_4.open(q_108)).keys.stem .. (':' .. (key_153 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_4.parseState = function(text_12) -- lib/groups.lua:82
@@ -5363,13 +5379,13 @@ end;
 end;
 end;
 do
-local key_153 = all_7.keys.ring; -- lib/groups.lua:163
+local key_154 = all_7.keys.ring; -- lib/groups.lua:163
 local sum_22 = 0;
 local n_42 = (#joining_1); -- lib/queue.lua:164
 for i_47 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_47 + 999) < n_42) and (i_47 + 999)) or n_42); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_153, unpack(joining_1, i_47, last_26))); -- lib/queue.lua:168
+if key_154 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZADD', key_154, unpack(joining_1, i_47, last_26))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZADD', unpack(joining_1, i_47, last_26))); -- lib/queue.lua:170
 end;
@@ -5379,13 +5395,13 @@ local value_270 = sum_22;
 end;
 end;
 do
-local key_154 = all_7.keys.ring; -- lib/groups.lua:164
+local key_155 = all_7.keys.ring; -- lib/groups.lua:164
 local sum_23 = 0;
 local n_43 = (#leaving_1); -- lib/queue.lua:164
 for i_48 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_48 + 999) < n_43) and (i_48 + 999)) or n_43); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_154, unpack(leaving_1, i_48, last_27))); -- lib/queue.lua:168
+if key_155 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZREM', key_155, unpack(leaving_1, i_48, last_27))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZREM', unpack(leaving_1, i_48, last_27))); -- lib/queue.lua:170
 end;
@@ -5430,11 +5446,11 @@ redis_call_1('ZADD', value_272, value_273, group_14.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_155 = (q_111.base .. 'marker'); -- lib/ready.lua:94
-local reply_111 = redis_pcall_1('ZADD', key_155, due_5, '1'); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local key_156 = (q_111.base .. 'marker'); -- lib/ready.lua:94
+local reply_112 = redis_pcall_1('ZADD', key_156, due_5, '1'); -- lib/notices.lua:25
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_275 = (firstFault_1 or (key_155 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+local value_275 = (firstFault_1 or (key_156 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
 firstFault_1 = value_275;
 end;
 do
@@ -5528,10 +5544,10 @@ for i_49 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_49]]) and keys_5[i_49]) or nil); -- lib/groups.lua:241
 end;
 local stored_13 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_50, key_156 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_10.byKey[key_156]) then -- lib/groups.lua:245
-local group_16 = { ['key'] = key_156, ['state'] = groups_4.parseState(stored_13[i_50]), ['isStored'] = stored_13[i_50], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_10.byKey[key_156] = group_16; -- lib/groups.lua:251
+for i_50, key_157 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_10.byKey[key_157]) then -- lib/groups.lua:245
+local group_16 = { ['key'] = key_157, ['state'] = groups_4.parseState(stored_13[i_50]), ['isStored'] = stored_13[i_50], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_10.byKey[key_157] = group_16; -- lib/groups.lua:251
 all_10.loaded[((#all_10.loaded) + 1)] = group_16; -- lib/groups.lua:252
 end;
 end;
@@ -5549,17 +5565,17 @@ do
 return all_10.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_4.get = function(q_114, key_157) -- lib/groups.lua:259
+groups_4.get = function(q_114, key_158) -- lib/groups.lua:259
 do
-return (groups_4.open(q_114).byKey[key_157] or groups_4.load(q_114, { key_157 })[key_157]); -- lib/groups.lua:260
+return (groups_4.open(q_114).byKey[key_158] or groups_4.load(q_114, { key_158 })[key_158]); -- lib/groups.lua:260
 end;
 end;
 groups_4.wake = function(q_115) -- lib/groups.lua:264
 local timers_1 = groups_4.open(q_115).keys.timers; -- lib/groups.lua:265
 local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_3 = groups_4.load(q_115, due_6); -- lib/groups.lua:267
-for __14, key_158 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_3[key_158].state.timer = 0; -- lib/groups.lua:270
+for __14, key_159 in ipairs(due_6) do -- lib/groups.lua:268
+byKey_3[key_159].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -5576,17 +5592,17 @@ end;
 groups_4.deleteSome = function(q_117) -- lib/groups.lua:283
 local keys_6 = groups_4.open(q_117).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __15, key_159 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_117, key_159)); -- lib/groups.lua:287
+for __15, key_160 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_4.lineOf(q_117, key_160)); -- lib/groups.lua:287
 end;
 do
-local key_160 = keys_6.states; -- lib/groups.lua:289
+local key_161 = keys_6.states; -- lib/groups.lua:289
 local sum_24 = 0;
 local n_44 = (#sample_1); -- lib/queue.lua:164
 for i_51 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_51 + 999) < n_44) and (i_51 + 999)) or n_44); -- lib/queue.lua:166
-if key_160 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HDEL', key_160, unpack(sample_1, i_51, last_28))); -- lib/queue.lua:168
+if key_161 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('HDEL', key_161, unpack(sample_1, i_51, last_28))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('HDEL', unpack(sample_1, i_51, last_28))); -- lib/queue.lua:170
 end;
@@ -5715,14 +5731,14 @@ end;
 end;
 else
 do
-local key_161 = (q_118.base .. ending_3.to); -- lib/finished.lua:18
+local key_162 = (q_118.base .. ending_3.to); -- lib/finished.lua:18
 local values_13 = run_1.values;
 local sum_26 = 0;
 local n_46 = (#values_13); -- lib/queue.lua:164
 for i_54 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_30 = ((((i_54 + 999) < n_46) and (i_54 + 999)) or n_46); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZADD', key_161, unpack(values_13, i_54, last_30))); -- lib/queue.lua:168
+if key_162 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZADD', key_162, unpack(values_13, i_54, last_30))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZADD', unpack(values_13, i_54, last_30))); -- lib/queue.lua:170
 end;
@@ -5769,24 +5785,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_119, key_162, parentKey_14, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_119, key_162, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_119, key_163, parentKey_14, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_119, key_163, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_162, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_119, key_162, parentKey_14); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_163, parentKey_14)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_119, key_163, parentKey_14); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_163 = (q_119.base .. 'failed'); -- lib/finished.lua:49
-local reply_112 = redis_pcall_1('ZCARD', key_163); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+local key_164 = (q_119.base .. 'failed'); -- lib/finished.lua:49
+local reply_113 = redis_pcall_1('ZCARD', key_164); -- lib/queue.lua:94
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
+error((key_164 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5795,7 +5811,7 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_120, id_67, key_164, prev_3, asked_4, value_286) -- lib/finished.lua:63
+finished_1.enter = function(q_120, id_67, key_165, prev_3, asked_4, value_286) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
 if q_120.groups then -- lib/finished.lua:65
@@ -5803,25 +5819,25 @@ ending_6 = lazy_1.slots.endingFor(q_120, id_67, asked_4); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_120.finishing and (q_120.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_165 = (q_120.base .. ending_6.to); -- lib/finished.lua:69
-local reply_113 = redis_pcall_1('ZCARD', key_165); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local key_166 = (q_120.base .. ending_6.to); -- lib/finished.lua:69
+local reply_114 = redis_pcall_1('ZCARD', key_166); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_166 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_5 = (ending_6.deid and redis_call_1('HGET', key_164, 'deid')); -- lib/finished.lua:71
+local deid_5 = (ending_6.deid and redis_call_1('HGET', key_165, 'deid')); -- lib/finished.lua:71
 if deid_5 then -- lib/finished.lua:72
 lazy_1.deduplication.release(q_120, id_67, deid_5); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_164, 'parentKey')); -- lib/finished.lua:75
+local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_165, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_120, key_164, parentKey_15, value_286); -- lib/finished.lua:77
+lazy_1.children.completed(q_120, key_165, parentKey_15, value_286); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_120, key_164, parentKey_15, ending_6, value_286); -- lib/finished.lua:79
+ending_6 = failChild_1(q_120, key_165, parentKey_15, ending_6, value_286); -- lib/finished.lua:79
 end;
 end;
 if q_120.groups then -- lib/finished.lua:81
@@ -5829,9 +5845,9 @@ lazy_1.slots.finish(q_120, id_67, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_164, field_2, value_286, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_165, field_2, value_286, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_164, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_165, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_120.finishing; -- lib/finished.lua:92
@@ -5857,11 +5873,11 @@ if (not ending_6.remove) then -- lib/finished.lua:100
 values_14[(n_47 + 1)], values_14[(n_47 + 2)] = clock_text_1, id_67; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_14[(n_47 + 1)], values_14[(n_47 + 2)] = key_164, (key_164 .. ':logs'); -- lib/finished.lua:104
-values_14[(n_47 + 3)], values_14[(n_47 + 4)] = (key_164 .. ':processed'), (key_164 .. ':failed'); -- lib/finished.lua:105
+values_14[(n_47 + 1)], values_14[(n_47 + 2)] = key_165, (key_165 .. ':logs'); -- lib/finished.lua:104
+values_14[(n_47 + 3)], values_14[(n_47 + 4)] = (key_165 .. ':processed'), (key_165 .. ':failed'); -- lib/finished.lua:105
 else
-values_14[(n_47 + 1)] = key_164; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_164); -- lib/finished.lua:108
+values_14[(n_47 + 1)] = key_165; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_165); -- lib/finished.lua:108
 end;
 end;
 do
@@ -5879,11 +5895,11 @@ end;
 end;
 end;
 repeat
-local key_166 = q_120.events; -- lib/queue.lua:158
-local reply_114 = redis_pcall_1('XADD', key_166, '*', 'event', value_289, 'jobId', id_67, field_2, value_286, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
+local key_167 = q_120.events; -- lib/queue.lua:158
+local reply_115 = redis_pcall_1('XADD', key_167, '*', 'event', value_289, 'jobId', id_67, field_2, value_286, 'prev', prev_3); -- lib/notices.lua:25
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
 do
-local value_290 = (firstFault_1 or (key_166 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
+local value_290 = (firstFault_1 or (key_167 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
 firstFault_1 = value_290;
 end;
 do
@@ -5911,11 +5927,11 @@ end;
 end;
 end;
 repeat
-local key_167 = q_120.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_167, '*', 'event', 'retries-exhausted', 'jobId', id_67, 'attemptsMade', value_291); -- lib/notices.lua:25
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
+local key_168 = q_120.events; -- lib/queue.lua:158
+local reply_116 = redis_pcall_1('XADD', key_168, '*', 'event', 'retries-exhausted', 'jobId', id_67, 'attemptsMade', value_291); -- lib/notices.lua:25
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
 do
-local value_292 = (firstFault_1 or (key_167 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
+local value_292 = (firstFault_1 or (key_168 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
 firstFault_1 = value_292;
 end;
 do
@@ -5933,9 +5949,9 @@ return ;
 end;
 end;
 finished_1.failUnclaimed = function(q_121, id_68, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_168 = (q_121.base .. id_68); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_168, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_121, id_68, key_168, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+local key_169 = (q_121.base .. id_68); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_169, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_121, id_68, key_169, prev_4, ending_7, reason_6); -- lib/finished.lua:120
 finished_1.flush(q_121); -- lib/finished.lua:121
 do
 return ;
@@ -5955,21 +5971,21 @@ return (redis_pcall_1('HGET', (q_122.base .. ('dn:' .. deid_6)), 'jid') == id_69
 end;
 end;
 parking_1.remember = function(q_123, id_70, deid_7) -- lib/parking.lua:13
-local key_169 = nil;
-key_169 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+local key_170 = nil;
+key_170 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
 local value_293 = nil;
 repeat
-local reply_116 = redis_pcall_1('HSET', key_169, id_70, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
+local reply_117 = redis_pcall_1('HSET', key_170, id_70, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
 do
-local value_294 = (firstFault_1 or (key_169 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
+local value_294 = (firstFault_1 or (key_170 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
 firstFault_1 = value_294;
 end;
 value_293 = nil;
 break;
 end;
-value_293 = reply_116;
+value_293 = reply_117;
 break;
 until true;
 if (not value_293) then -- lib/parking.lua:15
@@ -5978,11 +5994,11 @@ return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_169, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_169, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_170, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_170, '2'); -- lib/parking.lua:20
 for i_55 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_123, sample_2[i_55], redis_call_1('HGET', key_169, sample_2[i_55]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_169, sample_2[i_55]); -- lib/parking.lua:23
+if (not isParked_1(q_123, sample_2[i_55], redis_call_1('HGET', key_170, sample_2[i_55]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_170, sample_2[i_55]); -- lib/parking.lua:23
 end;
 end;
 do
@@ -6015,20 +6031,20 @@ do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_170 = (q_125.base .. id_72); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_170, 'parentKey'); -- lib/retention.lua:19
+local key_171 = (q_125.base .. id_72); -- lib/retention.lua:18
+local parentKey_16 = redis_pcall_1('HGET', key_171, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_170, parentKey_16) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_171, parentKey_16) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_125, key_170, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_125, key_171, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -6069,10 +6085,10 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_171, keep_2, added_2, skip_1)
-local count_13 = ((keep_2.count and (redis_call_1('ZCARD', key_171) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_172, keep_2, added_2, skip_1)
+local count_13 = ((keep_2.count and (redis_call_1('ZCARD', key_172) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_171, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_172, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
 local value_297 = math.max(count_13, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
 count_13 = value_297;
@@ -6083,7 +6099,7 @@ return count_13; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_127, state_15, keep_3, added_3) -- lib/retention.lua:57
-local key_172 = (q_127.base .. state_15); -- lib/retention.lua:58
+local key_173 = (q_127.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
 local value_298 = (state_15 == 'failed');
@@ -6099,16 +6115,16 @@ if value_299 then
 local value_300 = tonumber;
 local value_301 = nil;
 repeat
-local reply_117 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
+local reply_118 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
 do
-local value_302 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+local value_302 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
 firstFault_1 = value_302;
 end;
 value_301 = nil;
 break;
 end;
-value_301 = reply_117;
+value_301 = reply_118;
 break;
 until true;
 local value_303 = value_301;
@@ -6123,13 +6139,13 @@ value_304 = 0;
 end;
 skip_2 = value_304;
 end;
-local last_31 = (math.min(excess_2(key_172, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_31 = (math.min(excess_2(key_173, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_31 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_24 = redis_call_1('ZRANGE', key_172, skip_2, last_31); -- lib/retention.lua:64
+local ids_24 = redis_call_1('ZRANGE', key_173, skip_2, last_31); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_127, ids_24)) or ids_24); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_57 = 1, (#going_2) do -- lib/retention.lua:66
@@ -6152,8 +6168,8 @@ local sum_28 = 0;
 local n_49 = (#going_2); -- lib/queue.lua:164
 for i_59 = 1, n_49, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_59 + 999) < n_49) and (i_59 + 999)) or n_49); -- lib/queue.lua:166
-if key_172 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZREM', key_172, unpack(going_2, i_59, last_33))); -- lib/queue.lua:168
+if key_173 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('ZREM', key_173, unpack(going_2, i_59, last_33))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('ZREM', unpack(going_2, i_59, last_33))); -- lib/queue.lua:170
 end;
@@ -6182,22 +6198,22 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_128, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_173 = (q_128.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+local key_174 = (q_128.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
 local before_7 = nil;
 do
 local value_307 = nil;
 do
-local reply_118 = redis_pcall_1('HINCRBY', key_173, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local reply_119 = redis_pcall_1('HINCRBY', key_174, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_174 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
-value_307 = reply_118;
+value_307 = reply_119;
 end;
 before_7 = (value_307 - added_4); -- lib/metrics.lua:9
 end;
-local last_34 = redis_call_1('HMGET', key_173, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_34 = redis_call_1('HMGET', key_174, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_34[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_173, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_174, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -6209,22 +6225,22 @@ for i_60 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_60] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_174 = (key_173 .. ':data'); -- lib/metrics.lua:21
-local reply_119 = redis_pcall_1('LLEN', key_174); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local key_175 = (key_174 .. ':data'); -- lib/metrics.lua:21
+local reply_120 = redis_pcall_1('LLEN', key_175); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_175 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_175 = (key_173 .. ':data'); -- lib/metrics.lua:22
+local key_176 = (key_174 .. ':data'); -- lib/metrics.lua:22
 local sum_29 = 0;
 local n_50 = (#counts_1); -- lib/queue.lua:164
 for i_61 = 1, n_50, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_61 + 999) < n_50) and (i_61 + 999)) or n_50); -- lib/queue.lua:166
-if key_175 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_175, unpack(counts_1, i_61, last_35))); -- lib/queue.lua:168
+if key_176 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_176, unpack(counts_1, i_61, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(counts_1, i_61, last_35))); -- lib/queue.lua:170
 end;
@@ -6233,8 +6249,8 @@ do
 local value_308 = sum_29;
 end;
 end;
-redis_call_1('LTRIM', (key_173 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_173, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_174 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_174, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -6353,34 +6369,34 @@ local value_324, value_325 = (cursor_1 - n_51), (cursor_1 - 1); -- lib/call.lua:
 first_9, last_36 = value_324, value_325;
 end;
 end;
-local key_176 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/upsert.lua:41
+local key_177 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/upsert.lua:41
 local previous_3 = nil;
 do
 local score_11 = nil;
 do
-local key_177 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_120 = redis_pcall_1('ZSCORE', key_177, scheduler_2); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local key_178 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_121 = redis_pcall_1('ZSCORE', key_178, scheduler_2); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_178 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
-score_11 = reply_120;
+score_11 = reply_121;
 end;
 do
 local value_326 = (score_11 and (score_11 + 0)); -- lib/schedulers.lua:16
 previous_3 = value_326;
 end;
 end;
-local defined_1 = (previous_3 or (redis_call_1('EXISTS', key_176) == 1)); -- scripts/upsert.lua:42
+local defined_1 = (previous_3 or (redis_call_1('EXISTS', key_177) == 1)); -- scripts/upsert.lua:42
 local old_4 = nil;
 do
 local value_327 = defined_1;
 if value_327 then
 do
-local reply_121 = redis_pcall_1('HMGET', key_176, 'every', 'offset', 'pattern', 'tz', 'ic', 'startDate', 'lastRun'); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local reply_122 = redis_pcall_1('HMGET', key_177, 'every', 'offset', 'pattern', 'tz', 'ic', 'startDate', 'lastRun'); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_177 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
-value_327 = reply_121;
+value_327 = reply_122;
 end;
 end;
 local value_328 = value_327;
@@ -6418,9 +6434,9 @@ local container_8 = nil;
 do
 local value_333 = nil;
 do
-local key_178 = (q_129.base .. previousId_1); -- scripts/upsert.lua:15
+local key_179 = (q_129.base .. previousId_1); -- scripts/upsert.lua:15
 do
-local value_334 = ((redis_pcall_1('HEXISTS', key_178, 'data') == 1) and (redis_call_1('HEXISTS', key_178, 'timestamp') == 1)); -- lib/queue.lua:103
+local value_334 = ((redis_pcall_1('HEXISTS', key_179, 'data') == 1) and (redis_call_1('HEXISTS', key_179, 'timestamp') == 1)); -- lib/queue.lua:103
 value_333 = value_334;
 end;
 end;
@@ -6491,9 +6507,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_122 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local reply_123 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6502,19 +6518,19 @@ q_129.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_13 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_179 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_123 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_180 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_124 = redis_pcall_1('STRLEN', key_180); -- lib/queue.lua:94
+local key_180 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_124 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
 error((key_180 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_181 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_125 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((key_181 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6533,13 +6549,13 @@ end;
 do
 if (q_129.lastId == q_129.lastReserved) then -- lib/jobs.lua:16
 do
-local key_181 = (q_129.base .. 'id'); -- lib/jobs.lua:17
+local key_182 = (q_129.base .. 'id'); -- lib/jobs.lua:17
 local value_339 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_125 = redis_pcall_1('INCRBY', key_181, value_339); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local reply_126 = redis_pcall_1('INCRBY', key_182, value_339); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_182 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
-q_129.lastReserved = reply_125; -- lib/jobs.lua:17
+q_129.lastReserved = reply_126; -- lib/jobs.lua:17
 end;
 q_129.lastId = (q_129.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
@@ -6564,7 +6580,7 @@ do
 end;
 end;
 if (previous_3 or old_4[5]) then -- scripts/upsert.lua:62
-redis_call_1('DEL', key_176); -- scripts/upsert.lua:63
+redis_call_1('DEL', key_177); -- scripts/upsert.lua:63
 end;
 if pending_6 then -- scripts/upsert.lua:65
 lazy_1.removal.ungroup(q_129, previousId_1); -- scripts/upsert.lua:66
@@ -6585,9 +6601,9 @@ end;
 end;
 offset_2 = value_341;
 end;
-redis_call_1('HSET', key_176, 'name', name_6, 'ic', (old_4[5] or '1'), 'offset', offset_2, unpack(ARGV, first_9, last_36)); -- scripts/upsert.lua:72
+redis_call_1('HSET', key_177, 'name', name_6, 'ic', (old_4[5] or '1'), 'offset', offset_2, unpack(ARGV, first_9, last_36)); -- scripts/upsert.lua:72
 if old_4[7] then -- scripts/upsert.lua:73
-redis_call_1('HSET', key_176, 'lastRun', old_4[7]); -- scripts/upsert.lua:74
+redis_call_1('HSET', key_177, 'lastRun', old_4[7]); -- scripts/upsert.lua:74
 end;
 job_9.name, job_9.data = name_6, data_5; -- scripts/upsert.lua:76
 do
@@ -6654,9 +6670,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_126 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local reply_127 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6665,19 +6681,19 @@ q_129.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_14 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_182 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_127 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_183 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_128 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
+local key_183 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_128 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
 error((key_183 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_184 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_129 = redis_pcall_1('STRLEN', key_184); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((key_184 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6745,7 +6761,7 @@ until true;
 end;
 if history_3 then -- lib/jobs.lua:89
 do
-local key_184 = (base_6 .. id_75); -- lib/jobs.lua:90
+local key_185 = (base_6 .. id_75); -- lib/jobs.lua:90
 local history_4 = cjson.decode(history_3);
 do
 local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
@@ -6753,8 +6769,8 @@ local sum_30 = 0;
 local n_54 = (#values_15); -- lib/queue.lua:164
 for i_63 = 1, n_54, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_63 + 999) < n_54) and (i_63 + 999)) or n_54); -- lib/queue.lua:166
-if key_184 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HSET', key_184, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
+if key_185 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HSET', key_185, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_63, last_38))); -- lib/queue.lua:170
 end;
@@ -6764,14 +6780,14 @@ local value_355 = sum_30;
 end;
 end;
 do
-local key_185 = (key_184 .. ':logs'); -- lib/jobs.lua:40
+local key_186 = (key_185 .. ':logs'); -- lib/jobs.lua:40
 local values_16 = (history_4.log or {  });
 local sum_31 = 0;
 local n_55 = (#values_16); -- lib/queue.lua:164
 for i_64 = 1, n_55, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_64 + 999) < n_55) and (i_64 + 999)) or n_55); -- lib/queue.lua:166
-if key_185 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('RPUSH', key_185, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
+if key_186 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('RPUSH', key_186, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_64, last_39))); -- lib/queue.lua:170
 end;
@@ -6799,11 +6815,11 @@ end;
 end;
 end;
 repeat
-local key_186 = q_129.events; -- lib/queue.lua:158
-local reply_129 = redis_pcall_1('XADD', key_186, '*', 'event', 'added', 'jobId', value_357, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/notices.lua:26
+local key_187 = q_129.events; -- lib/queue.lua:158
+local reply_130 = redis_pcall_1('XADD', key_187, '*', 'event', 'added', 'jobId', value_357, 'name', name_7); -- lib/notices.lua:25
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
 do
-local value_358 = (firstFault_1 or (key_186 .. (': ' .. reply_129.err))); -- lib/notices.lua:27
+local value_358 = (firstFault_1 or (key_187 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
 firstFault_1 = value_358;
 end;
 do
@@ -6847,9 +6863,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_130 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+local reply_131 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6858,19 +6874,19 @@ q_129.readyList = list_13; -- lib/ready.lua:51
 else
 if ((rank_5 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_187 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_131 = redis_pcall_1('ZCARD', key_187); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_188 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_132 = redis_pcall_1('STRLEN', key_188); -- lib/queue.lua:94
+local key_188 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_132 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
 if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
 error((key_188 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_189 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_133 = redis_pcall_1('STRLEN', key_189); -- lib/queue.lua:94
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
+error((key_189 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6941,11 +6957,11 @@ end;
 end;
 end;
 repeat
-local key_189 = q_129.events; -- lib/queue.lua:158
-local reply_133 = redis_pcall_1('XADD', key_189, '*', 'event', 'waiting', 'jobId', id_76); -- lib/notices.lua:25
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
+local key_190 = q_129.events; -- lib/queue.lua:158
+local reply_134 = redis_pcall_1('XADD', key_190, '*', 'event', 'waiting', 'jobId', id_76); -- lib/notices.lua:25
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
 do
-local value_360 = (firstFault_1 or (key_189 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
+local value_360 = (firstFault_1 or (key_190 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
 firstFault_1 = value_360;
 end;
 do
@@ -7055,9 +7071,9 @@ end;
 if (not true) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_134, answer_2 = nil;
+local reply_135, answer_2 = nil;
 do
-local reply_135 = {  }; -- lib/batch.lua:25
+local reply_136 = {  }; -- lib/batch.lua:25
 for i_65 = 1, count_14 do -- lib/batch.lua:26
 local done_7, answer_3 = pcall_1(upsert_1, q_130, ((count_14 - i_65) + 1)); -- lib/batch.lua:27
 do
@@ -7071,12 +7087,12 @@ value_376 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('upsert' .
 end;
 value_375 = ('!' .. value_376); -- lib/batch.lua:28
 end;
-reply_135[i_65] = value_375;
+reply_136[i_65] = value_375;
 end;
 end;
 do
-local value_377, value_378 = reply_135;
-reply_134, answer_2 = value_377, value_378;
+local value_377, value_378 = reply_136;
+reply_135, answer_2 = value_377, value_378;
 end;
 end;
 do
@@ -7088,17 +7104,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_134))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_135))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_134; -- scripts/upsert.lua:80
+return reply_135; -- scripts/upsert.lua:80
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_67 = 1, (#reply_134) do -- lib/notices.lua:39
-whole_2[(i_67 + 3)] = reply_134[i_67]; -- lib/notices.lua:40
+for i_67 = 1, (#reply_135) do -- lib/notices.lua:39
+whole_2[(i_67 + 3)] = reply_135[i_67]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/upsert.lua:80
