@@ -171,5 +171,5 @@ func TestImportsStaySmall(t *testing.T) {
 		delete(set, "github.com/yoke/yoke")
 		return set
 	}
-	Equal(t, "outside modules", modules(".", "./outbox"), modules("github.com/redis/go-redis/v9", "github.com/google/uuid"))
+	Equal(t, "outside modules", modules(".", "./outbox"), modules("github.com/redis/go-redis/v9", "github.com/google/uuid", "github.com/goccy/go-json"))
 }

@@ -21,7 +21,10 @@ require (
 	golang.org/x/tools v0.40.0
 )
 
-require github.com/google/jsonschema-go v0.4.4
+require (
+	github.com/goccy/go-json v0.12.0
+	github.com/google/jsonschema-go v0.4.4
+)
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect

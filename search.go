@@ -21,7 +21,7 @@ type Filter struct {
 	// Reason is text in the error of the job's last failed attempt, in any case.
 	// The word "timeout" also finds "timed out" and "deadline exceeded".
 	Reason string
-	// Pattern is that of a [Failure], and picks the jobs that it has counted.
+	// Pattern is that of a [Failure], and picks the jobs that it has counted: failed ones, unless States names others.
 	Pattern string
 	// Where has the values of fields in the job's data, by their paths, such as "customer.id".
 	// "4711" matches both the number and the string. An array matches if one of its elements does.
@@ -134,6 +134,9 @@ type MatchingResult struct {
 	// Refused jobs are as they were: a scheduler's next one, and for a removal, running ones and failed ones that a parent
 	// or an ordered group waits for. A job that meets [ErrDamaged] counts here too, and gives that error.
 	Refused int
+	// Newest is the latest time, as a filter reckons it, of a job that has matched. To change no more than a dry run has
+	// shown, give its Matched as the Limit, and a millisecond after its Newest as Filter.Before.
+	Newest time.Time
 }
 
 // RetryMatching is [Queue.Retry] for the failed jobs that match, newest first. The filter may also name [StateCompleted].
@@ -164,5 +167,5 @@ func (c *client) apply(ctx context.Context, action store.Action, f Filter, cfg M
 		r, err = s.Apply(ctx, search.Change{Action: action, DryRun: cfg.DryRun, Limit: cfg.Limit})
 		return err
 	})
-	return MatchingResult{Matched: r.Matched, Done: r.Done, Changed: r.Changed, Refused: r.Refused}, err
+	return MatchingResult(r), err
 }

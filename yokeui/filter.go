@@ -64,7 +64,7 @@ func (f filterForm) Ages() []option {
 // newSearch gives the search that the form and the request's cursor ask for, or what is wrong with them.
 func (r *request) newSearch(f filterForm) (*search.Search, error) {
 	s := &search.Search{
-		Store: r.store, Cursor: r.params.Get("cursor"),
+		Store: r.store, Cursor: r.params.Get("cursor"), HasSecrets: !r.payloads.isOpen(),
 		Filter: search.Filter{ID: f.ID, Name: f.Name, Group: f.Group, Reason: f.Reason, Pattern: f.Pattern},
 	}
 	if f.State != "" {

@@ -163,9 +163,9 @@ func (h *history) chart(title, class string, show func(float64) string, valueOf 
 	}
 	c.Peak = show(peak)
 	for i := range c.Bars {
-		// A zero gets a thin bar, which tells it from a time that is not known.
+		// A zero gets a thin bar, which tells it from a time that is not known. Less than one a second, or one second, stays low.
 		b := &c.Bars[i]
-		b.Height = 1.5 + float64(int(985*b.Height/max(peak, 1e-9)))/10
+		b.Height = 1.5 + float64(int(985*b.Height/max(peak, 1)))/10
 		b.Y = 100 - b.Height
 	}
 	return c

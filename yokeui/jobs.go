@@ -42,7 +42,7 @@ func (r *request) rowOf(m *search.Match) jobRow {
 		Attempts: int(m.Made), MaxAttempts: max(1, int(options.Attempts)),
 		Data: r.payloads.preview(m.Data), At: search.TimeOf(&m.Record), Worker: m.Worker(),
 	}
-	if m.Data == "" {
+	if m.Data == "" && m.DataSize > 0 {
 		row.Data = note(byteSize(m.DataSize))
 	}
 	if m.Container == store.Delayed {

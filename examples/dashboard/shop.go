@@ -49,7 +49,7 @@ func runShop(ctx context.Context, rdb *redis.Client, tick func(time.Duration)) e
 
 	pool := must(yoke.NewPool(rdb, yoke.PoolConfig{WorkerConfig: yoke.WorkerConfig{Concurrency: 20, Name: "shop-1", ShutdownGrace: time.Millisecond}}))
 	err := errors.Join(
-		yoke.Serve(pool, invoices, postInvoice, yoke.Share{}),
+		yoke.Serve(pool, invoices, postInvoice, yoke.Share{Concurrency: 4}),
 		yoke.Serve(pool, reports, buildReport, yoke.Share{}),
 		yoke.Serve(pool, webhooks, deliver, yoke.Share{}))
 	if err != nil {

@@ -30,16 +30,38 @@ type payload struct {
 	Amount float64 `json:"amount"`
 	Paid   bool    `json:"paid"`
 	Note   string  `json:"note"`
+	Lines  []line  `json:"lines,omitempty"`
 }
+
+// A line is about lineBytes of a nested payload.
+type line struct {
+	SKU      string   `json:"sku"`
+	Title    string   `json:"title"`
+	Quantity int      `json:"quantity"`
+	Price    price    `json:"price"`
+	Tags     []string `json:"tags"`
+}
+
+type price struct {
+	Amount   float64 `json:"amount"`
+	Currency string  `json:"currency"`
+}
+
+const lineBytes = 145
 
 func (w *workload) payloads() func(i int) payload {
 	note := strings.Repeat("lorem ips ", (w.Bytes-100)/10)
+	var lines []line
+	for k := 0; w.Nested && k < (w.Bytes-100)/lineBytes; k++ {
+		note = ""
+		lines = append(lines, line{"SKU-" + strconv.Itoa(10000+k), "Stainless hinge, 80 mm", 1 + k%9, price{12.25 + float64(k%50), "EUR"}, []string{"hardware", "in-stock"}})
+	}
 	return func(i int) payload {
 		tenant := "acme-corp"
 		if w.Groups > 0 {
 			tenant = "acme-" + strconv.Itoa(i%w.Groups)
 		}
-		return payload{i, tenant, "billing@example.com", 1234.5, true, note}
+		return payload{i, tenant, "billing@example.com", 1234.5, true, note, lines}
 	}
 }
 
@@ -51,7 +73,7 @@ func runChild(contender, spec string) {
 	Must(0, json.Unmarshal([]byte(spec), &w))
 	run := map[string]func(*workload) timed{"yoke": prepareYoke, "asynq": prepareAsynq}[contender](&w)
 	fmt.Println("ready")
-	Must(bufio.NewReader(os.Stdin).ReadString('\n'))
+	awaitOrder()
 	if path := os.Getenv("YOKE_BENCH_PROFILE"); path != "" {
 		Must(0, pprof.StartCPUProfile(Must(os.Create(path))))
 	}
@@ -60,9 +82,14 @@ func runChild(contender, spec string) {
 	seconds, after := time.Since(began).Seconds(), usage()
 	pprof.StopCPUProfile()
 	Must(0, json.NewEncoder(os.Stdout).Encode(report{
-		operations, seconds, medianMs, after.CPUSeconds - before.CPUSeconds, after.Allocations - before.Allocations, after.MemoryMB,
+		operations, seconds, medianMs, after.CPUSeconds - before.CPUSeconds, after.Allocations - before.Allocations, after.MemoryMB, waits.ms,
 	}))
 }
+
+var orders = bufio.NewReader(os.Stdin)
+
+// awaitOrder waits for the next line from the benchmark's main process.
+func awaitOrder() { Must(orders.ReadString('\n')) }
 
 func usage() report {
 	var used syscall.Rusage
@@ -94,10 +121,10 @@ func (w *workload) inParallel(do func(i int)) timed {
 	}
 }
 
-// work stands for a handler that takes from half to one and a half times w.HandlerMs.
+// work stands for a handler that takes w.HandlerMs, give or take three sevenths: 35 is from 20 to 50.
 func (w *workload) work() {
 	if w.HandlerMs > 0 {
-		time.Sleep(time.Duration(float64(w.HandlerMs) * (0.5 + rand.Float64()) * float64(time.Millisecond)))
+		time.Sleep(time.Duration(float64(w.HandlerMs) * (4 + 6*rand.Float64()) / 7 * float64(time.Millisecond)))
 	}
 }
 

@@ -17,7 +17,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	. "github.com/yoke/yoke/internal/testenv"
 )
@@ -29,16 +28,19 @@ type sample struct {
 	// The costs are per operation, in microseconds.
 	RedisCPU, CPU, Allocations float64
 	MemoryMB, LongestCallMs    float64
+	// WaitMs is the 99th percentile from add to start, where jobs are added steadily.
+	WaitMs float64
 }
 
 // report is the last line that a contender prints.
 type report struct {
-	Operations  int     `json:"operations"`
-	Seconds     float64 `json:"seconds"`
-	MedianMs    float64 `json:"medianMs"`
-	CPUSeconds  float64 `json:"cpuSeconds"`
-	Allocations float64 `json:"allocations"`
-	MemoryMB    float64 `json:"memoryMB"`
+	Operations  int       `json:"operations"`
+	Seconds     float64   `json:"seconds"`
+	MedianMs    float64   `json:"medianMs"`
+	CPUSeconds  float64   `json:"cpuSeconds"`
+	Allocations float64   `json:"allocations"`
+	MemoryMB    float64   `json:"memoryMB"`
+	WaitsMs     []float64 `json:"waitsMs"`
 }
 
 type result struct {
@@ -47,7 +49,7 @@ type result struct {
 }
 
 func main() {
-	groups := flag.String("groups", "core", "comma-separated: core, features, shapes, options, groups, admin, million")
+	groups := flag.String("groups", "core", "comma-separated: core, real, fleet, features, shapes, options, groups, admin, million")
 	match := flag.String("run", "", "only the workloads that match this `regexp`")
 	only := flag.String("only", "", "only this `contender`")
 	repeats := flag.Int("repeats", 3, "runs of each contender on each workload")
@@ -67,7 +69,6 @@ func main() {
 		redisCost = func(server *Redis) float64 { return redisInstructions(server) / 1e9 }
 	}
 	server := StartRedis(&env, "--slowlog-log-slower-than", "1000", "--slowlog-max-len", "4096")
-	slowAddr := slowLink(&env, server.Addr, time.Millisecond)
 	fmt.Printf("Redis %s, median of %d\n", server.Info("redis_version"), *repeats)
 
 	var results []result
@@ -76,8 +77,8 @@ func main() {
 			continue
 		}
 		w.Addr = server.Addr
-		if w.slow {
-			w.Addr = slowAddr
+		if w.link > 0 {
+			w.Addr = slowLink(&env, server.Addr, w.link)
 		}
 		if *instructions {
 			w.Jobs /= callgrindShare
@@ -91,7 +92,7 @@ func main() {
 			}
 		}
 		if len(results) == 0 || results[len(results)-1].group != w.group {
-			fmt.Printf(tableHead, w.contenders()[2])
+			fmt.Print(w.tableHead())
 		}
 		results = append(results, result{w, medians(samples)})
 		fmt.Println(results[len(results)-1].row())
@@ -117,6 +118,7 @@ func launch(env T, contender string, w workload) runner {
 	}
 	cmd.Stderr = os.Stderr
 	r := runner{in: Must(cmd.StdinPipe()), out: bufio.NewScanner(Must(cmd.StdoutPipe()))}
+	r.out.Buffer(nil, 16<<20)
 	r.kill = Start(env, cmd)
 	if !r.out.Scan() {
 		env.Fatalf("%s could not prepare %q", contender, w.Name)
@@ -137,19 +139,27 @@ func measure(env T, server *Redis, contender string, w workload) sample {
 		Must(fmt.Fprintln(r.in))
 	}
 	var total report
-	for _, r := range runners {
+	for i, r := range runners {
+		// The first process sees when all are done, and the others are then told.
+		if i > 0 {
+			Must(fmt.Fprintln(r.in))
+		}
 		var one report
 		if !r.out.Scan() || json.Unmarshal(r.out.Bytes(), &one) != nil {
 			env.Fatalf("%s gave no report for %q", contender, w.Name)
 		}
 		total = report{
-			one.Operations, max(total.Seconds, one.Seconds), one.MedianMs,
+			one.Operations, cmp.Or(total.Seconds, one.Seconds), one.MedianMs,
 			total.CPUSeconds + one.CPUSeconds, total.Allocations + one.Allocations, max(total.MemoryMB, one.MemoryMB),
+			append(total.WaitsMs, one.WaitsMs...),
 		}
-		r.kill()
+		defer r.kill()
 	}
 	n := float64(total.Operations)
-	s := sample{n / total.Seconds, (redisCost(server) - before) * 1e6 / n, total.CPUSeconds * 1e6 / n, total.Allocations / n, total.MemoryMB, 0}
+	s := sample{n / total.Seconds, (redisCost(server) - before) * 1e6 / n, total.CPUSeconds * 1e6 / n, total.Allocations / n, total.MemoryMB, 0, 0}
+	if waits := slices.Sorted(slices.Values(total.WaitsMs)); waits != nil {
+		s.WaitMs = waits[len(waits)*99/100]
+	}
 	if w.latency() {
 		s.Value = total.MedianMs
 	}
@@ -185,6 +195,7 @@ func medians(samples map[string][]sample) map[string]sample {
 			of(func(s sample) float64 { return s.Value }), of(func(s sample) float64 { return s.RedisCPU }),
 			of(func(s sample) float64 { return s.CPU }), of(func(s sample) float64 { return s.Allocations }),
 			of(func(s sample) float64 { return s.MemoryMB }), of(func(s sample) float64 { return s.LongestCallMs }),
+			of(func(s sample) float64 { return s.WaitMs }),
 		}
 	}
 	return all

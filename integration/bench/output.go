@@ -7,8 +7,24 @@ import (
 	"strings"
 )
 
-const tableHead = "\n| Workload | yoke | BullMQ | %[1]s | vs BullMQ | vs %[1]s | CPU, us | Allocations | Peak MB | Longest call, ms |\n" +
-	"|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n"
+func (w *workload) tableHead() string {
+	if w.group == "fleet" {
+		return "\n| Workload | yoke | BullMQ | Jobs for a second of Redis CPU, vs BullMQ | From add to start, 99th percentile, ms | CPU, us |\n|---|--:|--:|--:|--:|--:|\n"
+	}
+	return fmt.Sprintf("\n| Workload | yoke | BullMQ | %[1]s | vs BullMQ | vs %[1]s | CPU, us | Allocations | Peak MB | Longest call, ms |\n"+
+		"|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n", w.contenders()[2])
+}
+
+// fleetRow is about what a job costs Redis, since the handlers set the rate.
+func (r *result) fleetRow() string {
+	ours, node := r.medians["yoke"], r.medians["BullMQ"]
+	wait := "-"
+	if r.Rate > 0 {
+		wait = fmt.Sprintf("%.1f / %.1f", ours.WaitMs, node.WaitMs)
+	}
+	return fmt.Sprintf("| %s | %s (%.1f) | %s (%.1f) | %.2fx | %s | %.0f / %.0f |",
+		r.Name, thousands(ours.Value), ours.RedisCPU, thousands(node.Value), node.RedisCPU, node.RedisCPU/ours.RedisCPU, wait, ours.CPU, node.CPU)
+}
 
 func thousands(n float64) string {
 	text := strconv.FormatFloat(n, 'f', 0, 64)
@@ -20,6 +36,9 @@ func thousands(n float64) string {
 
 // row has Redis's CPU per operation in brackets, and BullMQ's own costs after yoke's.
 func (r *result) row() string {
+	if r.group == "fleet" {
+		return r.fleetRow()
+	}
 	ours, node := r.medians["yoke"], r.medians["BullMQ"]
 	cells := []string{r.Name}
 	for _, contender := range r.contenders() {
@@ -51,14 +70,14 @@ func (r *result) row() string {
 	return "| " + strings.Join(cells, " | ") + " |"
 }
 
-// drawChart gives one group of bars for each core rate.
+// drawChart gives one group of bars for each rate of the groups core and real.
 func drawChart(results []result) string {
 	const left, width, bar = 190, 440, 16
 	colours := map[string]string{"yoke": "#b4531f", "BullMQ": "#6b7785", "asynq": "#b3bcc6"}
 	var rates []result
 	highest := 1.0
 	for _, r := range results {
-		if r.group == "core" && !r.latency() {
+		if (r.group == "core" || r.group == "real") && !r.latency() {
 			rates = append(rates, r)
 			highest = max(highest, r.medians["yoke"].Value)
 		}

@@ -1,5 +1,7 @@
 package main
 
+import "time"
+
 // A workload is passed as JSON to the process of each contender.
 type workload struct {
 	Name string `json:"name"`
@@ -12,14 +14,20 @@ type workload struct {
 	Bytes     int    `json:"bytes"`
 	HandlerMs int    `json:"handlerMs"`
 	Addr      string `json:"addr"`
+	// Nested has the bytes in many small objects, and not in one text.
+	Nested bool `json:"nested"`
+	// Rate is how many jobs a second all processes together add while they work.
+	Rate int `json:"rate"`
 	// Fills is false for all but the first of several worker processes.
 	Fills     bool `json:"fills"`
 	Processes int  `json:"processes"`
 	// Groups is how many the jobs are spread over. BullMQ runs without them.
 	Groups int `json:"groups"`
 
-	group                string
-	asynq, groupMQ, slow bool
+	group          string
+	asynq, groupMQ bool
+	// link is what the network adds to each round trip.
+	link time.Duration
 }
 
 // contenders are the three columns of the workload's row.
@@ -57,6 +65,17 @@ func workloads() []workload {
 		workload{Name: "Idle pickup, median", Kind: "pickup", Jobs: 100, Concurrency: 1, asynq: true},
 		workload{Name: "Delayed job's lateness, median", Kind: "lateness", Jobs: 20, Concurrency: 1},
 	)
+	fleet := workload{Feature: "retention by count", Concurrency: 20, Processes: 16, HandlerMs: 35, link: 500 * time.Microsecond}
+	backlog, steady := fleet, fleet
+	backlog.Name, backlog.Kind, backlog.Jobs = "A fleet on a backlog", "process", 40000
+	steady.Name, steady.Kind, steady.Jobs, steady.Rate = "A fleet on 800 adds a second", "steady", 6400, 800
+	add("real",
+		workload{Name: "Process, 2 KB nested", Kind: "process", Jobs: 30000, Concurrency: 100, Bytes: 2000, Nested: true, asynq: true},
+		workload{Name: "Process, 20 KB nested", Kind: "process", Jobs: 6000, Concurrency: 100, Bytes: 20_000, Nested: true, asynq: true},
+		workload{Name: "Add, 2 KB nested", Kind: "add", Jobs: 30000, Concurrency: 64, Bytes: 2000, Nested: true, asynq: true},
+		workload{Name: "Add, 20 KB nested", Kind: "add", Jobs: 6000, Concurrency: 64, Bytes: 20_000, Nested: true, asynq: true},
+	)
+	add("fleet", backlog, steady)
 	for _, feature := range []string{
 		"custom ids", "duplicates", "priorities", "delays", "deduplication", "deduplication with ttl", "deduplication with extend",
 		"deduplication with replace", "deduplication with reschedule", "deduplication with keepLastIfActive",
@@ -100,8 +119,8 @@ func workloads() []workload {
 		workload{Name: "Process, 50 ms handlers", Kind: "process", Jobs: 3000, Concurrency: 100, HandlerMs: 50, asynq: true},
 		workload{Name: "Process, 50 ms handlers, concurrency 10,000", Kind: "process", Jobs: 30000, Concurrency: 10000, HandlerMs: 50},
 		workload{Name: "Process, 8 processes", Kind: "process", Jobs: 40000, Concurrency: 100, Processes: 8},
-		workload{Name: "Process, 1 ms link", Kind: "process", Jobs: 20000, Concurrency: 100, slow: true, asynq: true},
-		workload{Name: "Add, 1 ms link", Kind: "add", Jobs: 20000, Concurrency: 100, slow: true, asynq: true},
+		workload{Name: "Process, 1 ms link", Kind: "process", Jobs: 20000, Concurrency: 100, link: time.Millisecond, asynq: true},
+		workload{Name: "Add, 1 ms link", Kind: "add", Jobs: 20000, Concurrency: 100, link: time.Millisecond, asynq: true},
 	)
 	// BullMQ runs plain beside these, and so gives the yardstick.
 	for _, feature := range []string{"hooks", "OpenTelemetry", "Prometheus", "timeouts", "kinds", "batches"} {

@@ -63,6 +63,16 @@ func prepareYoke(w *workload) timed {
 			<-done
 			return w.Jobs, 0
 		}
+	case "steady":
+		b.start(func(ctx context.Context, job *yoke.Job[payload]) error {
+			noteWait(job.Data.ID)
+			return b.handle(ctx, job)
+		}, func() {})
+		return func() (int, float64) {
+			b.addSteadily()
+			b.awaitFleet()
+			return w.Jobs, 0
+		}
 	case "bulk", "flows":
 		return func() (int, float64) { return b.fill(), 0 }
 	case "schedulers":
@@ -196,9 +206,8 @@ func (b *bench) prepareProcess() timed {
 		b.start(b.handle, tick)
 		if b.Processes == 1 {
 			<-done
-		}
-		for b.Processes > 1 && b.rdb.Exists(ctx, "bull:bench:wait", "bull:bench:active").Val() > 0 {
-			time.Sleep(10 * time.Millisecond)
+		} else {
+			b.awaitFleet()
 		}
 		return b.Jobs, 0
 	}

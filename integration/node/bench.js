@@ -2,7 +2,7 @@
 const { setTimeout: sleep } = require('node:timers/promises');
 const { FlowProducer, Queue, QueueEvents, Worker } = require('bullmq');
 const Redis = require('ioredis');
-const { measure } = require('./measure');
+const { awaitOrder, measure } = require('./measure');
 
 const w = JSON.parse(process.argv[2]);
 const [host, port] = w.addr.split(':');
@@ -20,8 +20,13 @@ const streams = { events: { maxLen: w.kind === 'events' ? 2 * w.jobs : 10000 } }
 const queue = new Queue('bench', { connection, defaultJobOptions: defaults, streams });
 const flows = new FlowProducer({ connection });
 
-const note = 'lorem ips '.repeat((w.bytes - 100) / 10);
-const payload = (id) => ({ id, tenant: 'acme-corp', email: 'billing@example.com', amount: 1234.5, paid: true, note });
+const note = w.nested ? '' : 'lorem ips '.repeat((w.bytes - 100) / 10);
+const line = (_, k) => ({
+  sku: `SKU-${10000 + k}`, title: 'Stainless hinge, 80 mm', quantity: 1 + (k % 9),
+  price: { amount: 12.25 + (k % 50), currency: 'EUR' }, tags: ['hardware', 'in-stock'],
+});
+const lines = w.nested ? Array.from({ length: (w.bytes - 100) / 145 }, line) : undefined;
+const payload = (id) => ({ id, tenant: 'acme-corp', email: 'billing@example.com', amount: 1234.5, paid: true, note, lines });
 
 function options(i) {
   const id = String(i % 2000);
@@ -78,7 +83,7 @@ async function handle(job) {
   } else if (w.feature === 'retries' && job.attemptsMade === 0) {
     throw new Error('first attempt');
   } else if (w.handlerMs) {
-    await sleep(w.handlerMs * (0.5 + Math.random()));
+    await sleep((w.handlerMs * (4 + 6 * Math.random())) / 7);
   }
 }
 
@@ -105,6 +110,23 @@ async function latencies(delay) {
     }
     return { medianMs: values.sort((a, b) => a - b)[values.length >> 1] };
   };
+}
+
+const micros = () => Number(process.hrtime.bigint() / 1000n);
+
+async function addSteadily() {
+  const adds = [];
+  for (let i = 0, next = performance.now(); i < w.jobs / w.processes; i++) {
+    next -= (Math.log(1 - Math.random()) * 1000 * w.processes) / w.rate;
+    if (next > performance.now()) await sleep(next - performance.now());
+    adds.push(queue.add('job', payload(micros())));
+  }
+  await Promise.all(adds);
+}
+
+async function awaitFleet() {
+  if (!w.fills) return awaitOrder();
+  while ((await redis.exists('bull:bench:wait', 'bull:bench:active')) || (await redis.get('bull:bench:id')) < w.jobs) await sleep(20);
 }
 
 async function failAll() {
@@ -136,7 +158,16 @@ const kinds = {
     return async () => {
       const worker = start(handle);
       if (w.processes === 1) return count(worker, ['completed'], w.jobs);
-      while (await redis.exists('bull:bench:wait', 'bull:bench:active')) await sleep(10);
+      await awaitFleet();
+    };
+  },
+  async steady() {
+    const waitsMs = [];
+    await start((job) => (waitsMs.push((micros() - job.data.id) / 1000), handle(job))).waitUntilReady();
+    return async () => {
+      await addSteadily();
+      await awaitFleet();
+      return { waitsMs };
     };
   },
   async await() {

@@ -1,11 +1,14 @@
 // The frame of a Node contender in the benchmark. It mirrors runChild in bench/child.go.
-const { once } = require('node:events');
+const { createInterface } = require('node:readline');
 const { readFileSync, existsSync } = require('node:fs');
+
+const orders = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
+exports.awaitOrder = async () => void (await orders.next());
 
 async function main(w, prepare) {
   const run = await prepare();
   console.log('ready');
-  await once(process.stdin, 'data');
+  await exports.awaitOrder();
   const cpu = process.cpuUsage();
   const began = performance.now();
   const result = await run();

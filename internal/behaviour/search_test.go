@@ -19,6 +19,12 @@ type where = map[string]string
 
 func inStates(states ...yoke.State) yoke.Filter { return yoke.Filter{States: states} }
 
+// counted drops the time from a result.
+func counted(result yoke.MatchingResult, err error) yoke.MatchingResult {
+	result.Newest = time.Time{}
+	return Must(result, err)
+}
+
 // raw is the test's queue with any data.
 func (e *env) raw() *yoke.Queue[json.RawMessage] {
 	return Must(yoke.NewQueue(e.rdb, Must(yoke.NewContract[json.RawMessage](e.prefix, e.c.Name()))))
@@ -110,8 +116,8 @@ func TestSearchByGroup(t *testing.T) {
 		Must(e.raw().Add(ctx, "job", json.RawMessage(`{"tenant":{"id":"a"}}`)))
 		e.finds(yoke.Filter{Group: "a"}, "4 5 3 1")
 
-		Equal(e, "removal", Must(e.q.RemoveMatching(ctx, yoke.Filter{Group: "a"}, yoke.MatchingConfig{})), yoke.MatchingResult{Matched: 4, Done: 3, Refused: 1})
-		Equal(e, "retry", Must(e.q.RetryMatching(ctx, yoke.Filter{Group: "a"}, yoke.MatchingConfig{})), yoke.MatchingResult{Matched: 1, Done: 1})
+		Equal(e, "removal", counted(e.q.RemoveMatching(ctx, yoke.Filter{Group: "a"}, yoke.MatchingConfig{})), yoke.MatchingResult{Matched: 4, Done: 3, Refused: 1})
+		Equal(e, "retry", counted(e.q.RetryMatching(ctx, yoke.Filter{Group: "a"}, yoke.MatchingConfig{})), yoke.MatchingResult{Matched: 1, Done: 1})
 		e.runs("b2 a1")
 	})
 }
@@ -156,6 +162,69 @@ func TestSearchResumesWhileTheQueueIsWorked(t *testing.T) {
 	})
 }
 
+func TestASearchLosesNoJobToARequeueOrAPause(t *testing.T) {
+	each(t, func(e *env) {
+		e.fill(40, yoke.Attempts(2))
+		waiting := inStates(yoke.StateWaiting)
+		afterTwo := func() yoke.SearchConfig {
+			return yoke.SearchConfig{Cursor: Collect(e.q.Search(ctx, waiting, yoke.SearchConfig{}))[1].Cursor}
+		}
+		cfg := afterTwo()
+		for range 4 {
+			e.finish(errBoom)
+		}
+		Equal(e, "jobs after the next one has gone to the back", len(Collect(e.q.Search(ctx, waiting, cfg))), 40)
+		cfg = afterTwo()
+		OK(e, e.q.Pause(ctx))
+		Equal(e, "jobs after a pause", len(Collect(e.q.Search(ctx, waiting, cfg))), 38)
+		cfg = afterTwo()
+		OK(e, e.q.Resume(ctx))
+		Equal(e, "jobs after a resume", len(Collect(e.q.Search(ctx, waiting, cfg))), 38)
+
+		// A listing has the same cursor. Its first page has 32 jobs, and here the 33rd goes to the back.
+		seen := map[string]bool{}
+		for j, err := range e.q.Jobs(ctx, yoke.StateWaiting) {
+			OK(e, err)
+			for i := 0; len(seen) == 0 && i < 33; i++ {
+				e.finish(errBoom)
+			}
+			seen[j.ID] = true
+		}
+		Equal(e, "jobs that were listed", len(seen), 40)
+	})
+}
+
+func TestAPatternTakesOnlyTheJobsOfItsRow(t *testing.T) {
+	each(t, func(e *env) {
+		e.failWith("", "user 1 not found")
+		e.add(0, yoke.Attempts(2))
+		e.finish(errors.New("user 2 not found"))
+		e.finish(nil)
+		OK(e, e.rdb.HSet(ctx, e.key(e.add(0)), "data", "").Err())
+		OK(e, e.rdb.HDel(ctx, e.key("1"), "failedReason").Err())
+		for _, failure := range Must(e.q.Failures(ctx, yoke.Filter{}, yoke.SearchConfig{})) {
+			Equal(e, "removed for "+failure.Pattern, counted(e.q.RemoveMatching(ctx, yoke.Filter{Pattern: failure.Pattern}, yoke.MatchingConfig{})).Done, 1)
+			e.finds(yoke.Filter{Pattern: failure.Pattern, States: []yoke.State{yoke.StateWaiting}}, "")
+		}
+		e.counts(yoke.Counts{Completed: 1, Waiting: 1})
+		Equal(e, "jobs with empty data", counted(e.q.RemoveMatching(ctx, inStates(yoke.StateWaiting), yoke.MatchingConfig{})).Done, 1)
+	})
+}
+
+func TestARetryOfBothStatesTakesAJobOnce(t *testing.T) {
+	each(t, func(e *env) {
+		e.add(1)
+		e.finish(nil)
+		failAgain := func(p yoke.SearchProgress) {
+			if Must(e.q.Counts(ctx)).Waiting > 0 && p.Seen == 1 {
+				e.finish(errBoom)
+			}
+		}
+		result := counted(e.q.RetryMatching(ctx, inStates(yoke.StateCompleted, yoke.StateFailed), yoke.MatchingConfig{Progress: failAgain}))
+		Equal(e, "retry", result, yoke.MatchingResult{Matched: 2, Done: 1, Changed: 1})
+	})
+}
+
 func TestFailuresAreGroupedByReason(t *testing.T) {
 	each(t, func(e *env) {
 		e.failWith("user 12 not found", "job timed out after 5s", "user 9000 not found", "Read Timeout", "context deadline exceeded")
@@ -167,9 +236,9 @@ func TestFailuresAreGroupedByReason(t *testing.T) {
 		e.finds(yoke.Filter{Pattern: failures[0].Pattern}, "3 1")
 
 		timeouts := yoke.Filter{Reason: "timeout"}
-		Equal(e, "dry run", Must(e.q.RetryMatching(ctx, timeouts, yoke.MatchingConfig{DryRun: true})), yoke.MatchingResult{Matched: 3})
+		Equal(e, "dry run", counted(e.q.RetryMatching(ctx, timeouts, yoke.MatchingConfig{DryRun: true})), yoke.MatchingResult{Matched: 3})
 		e.counts(yoke.Counts{Failed: 5})
-		Equal(e, "retry", Must(e.q.RetryMatching(ctx, timeouts, yoke.MatchingConfig{Limit: 2})), yoke.MatchingResult{Matched: 2, Done: 2})
+		Equal(e, "retry", counted(e.q.RetryMatching(ctx, timeouts, yoke.MatchingConfig{Limit: 2})), yoke.MatchingResult{Matched: 2, Done: 2})
 		e.finds(inStates(yoke.StateWaiting), "5 4")
 	})
 }
@@ -183,12 +252,12 @@ func TestChangesTakeEveryMatchOfManySteps(t *testing.T) {
 		}
 		Must(e.q.AddBulk(ctx, jobs))
 		all, odd, cfg := yoke.MatchingResult{Matched: half, Done: half}, yoke.Filter{Name: "odd"}, yoke.MatchingConfig{}
-		Equal(e, "promoted", Must(e.q.PromoteMatching(ctx, odd, cfg)), all)
-		Equal(e, "cancelled", Must(e.q.CancelMatching(ctx, odd, cfg)), all)
+		Equal(e, "promoted", counted(e.q.PromoteMatching(ctx, odd, cfg)), all)
+		Equal(e, "cancelled", counted(e.q.CancelMatching(ctx, odd, cfg)), all)
 		e.counts(yoke.Counts{Delayed: half, Failed: half})
-		Equal(e, "retried", Must(e.q.RetryMatching(ctx, odd, cfg)), all)
+		Equal(e, "retried", counted(e.q.RetryMatching(ctx, odd, cfg)), all)
 		Must(e.q.PromoteAll(ctx, yoke.PromoteConfig{}))
-		Equal(e, "removed", Must(e.q.RemoveMatching(ctx, yoke.Filter{Name: "even"}, cfg)), all)
+		Equal(e, "removed", counted(e.q.RemoveMatching(ctx, yoke.Filter{Name: "even"}, cfg)), all)
 		e.counts(yoke.Counts{Waiting: half})
 	})
 }
@@ -200,7 +269,7 @@ func TestRemovalFromTheMiddleOfALongList(t *testing.T) {
 			jobs[i].Name = map[bool]string{true: "drop", false: "keep"}[i > 700 && i%4 == 0]
 		}
 		Must(e.q.AddBulk(ctx, jobs))
-		Equal(e, "removed", Must(e.q.RemoveMatching(ctx, yoke.Filter{Name: "drop"}, yoke.MatchingConfig{})).Done, 149)
+		Equal(e, "removed", counted(e.q.RemoveMatching(ctx, yoke.Filter{Name: "drop"}, yoke.MatchingConfig{})).Done, 149)
 		e.counts(yoke.Counts{Waiting: 1151})
 		e.finds(yoke.Filter{Name: "drop"}, "")
 	})
@@ -236,7 +305,7 @@ func TestRemovalByFilterLetsNoParentRun(t *testing.T) {
 		Must(e.q.AddFlow(ctx, bulk{Name: "parent", Options: opts{yoke.JobID("busy")}}, child))
 		e.claim()
 		Must(e.q.AddFlow(ctx, bulk{Name: "parent", Options: opts{yoke.JobID("bereft")}}, child))
-		result := Must(e.q.RemoveMatching(ctx, yoke.Filter{Name: "child"}, yoke.MatchingConfig{}))
+		result := counted(e.q.RemoveMatching(ctx, yoke.Filter{Name: "child"}, yoke.MatchingConfig{}))
 		Equal(e, "removal", result, yoke.MatchingResult{Matched: 3, Done: 1, Refused: 2})
 		e.is("blocked", yoke.StateWaitingChildren)
 		e.is("busy", yoke.StateWaitingChildren)
@@ -257,7 +326,7 @@ func TestCancelByFilterReachesARunningJob(t *testing.T) {
 		Receive(e, started)
 		Must(e.q.UpsertScheduler(ctx, "yearly", yoke.Schedule{Pattern: "@yearly"}, bulk{Name: "job"}))
 		Contains(e, Collect(e.q.Search(ctx, inStates(yoke.StateActive), yoke.SearchConfig{}))[0].Worker, "unnamed-")
-		Equal(e, "cancel", Must(e.q.CancelMatching(ctx, yoke.Filter{Name: "job"}, yoke.MatchingConfig{})), yoke.MatchingResult{Matched: 2, Done: 1, Refused: 1})
+		Equal(e, "cancel", counted(e.q.CancelMatching(ctx, yoke.Filter{Name: "job"}, yoke.MatchingConfig{})), yoke.MatchingResult{Matched: 2, Done: 1, Refused: 1})
 		Is(e, Receive(e, causes), yoke.ErrCancelled)
 	})
 }

@@ -150,6 +150,7 @@ func (a *app) failures() *cobra.Command {
 			return err
 		}
 		l := a.list("COUNT", "FIRST", "LAST", "SAMPLE", "PATTERN")
+		l.width = 0 // --pattern needs the whole text, and the last column may wrap.
 		for _, f := range failures {
 			l.add(map[string]any{"pattern": f.Pattern, "count": f.Count, "first": f.First, "last": f.Last, "sampleId": f.SampleID, "sample": f.Sample},
 				f.Count, health.Brief(time.Since(f.First))+" ago", health.Brief(time.Since(f.Last))+" ago", f.SampleID, cmp.Or(f.Pattern, "(all others)"))

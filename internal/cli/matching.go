@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -73,11 +74,17 @@ func (a *app) changeMatching(ctx context.Context, q *queue, c *jobChange, filter
 		if cfg.DryRun {
 			return a.report(map[string]any{"matched": counted.Matched, "dryRun": true}, "Would %s %d jobs. Nothing was changed.", c.verb, counted.Matched)
 		}
+		if counted.Matched == 0 {
+			return a.reportChange(c, counted)
+		}
 		a.endProgress()
 		if err := a.confirm(ctx, c.past, "%s the %d jobs of %s that match?", capitalized(c.verb), counted.Matched, q); err != nil {
 			return err
 		}
 		cursor = cfg.Cursor
+		// The jobs that have come while the user was thinking are not those that were agreed to.
+		cfg.Limit = counted.Matched
+		filter.Before = counted.Newest.Add(time.Millisecond)
 	}
 	canSweep := c.sweep != nil && len(filter.States) == 1 && (c.verb == "retry" || filter.States[0] == c.everyJob[0])
 	if isWholeState && canSweep && cfg.Limit == 0 && cfg.Cursor == "" {
@@ -87,8 +94,12 @@ func (a *app) changeMatching(ctx context.Context, q *queue, c *jobChange, filter
 	if err != nil && result.Matched == 0 {
 		return resumable(err, cursor)
 	}
+	return errors.Join(a.reportChange(c, result), resumable(err, cursor))
+}
+
+func (a *app) reportChange(c *jobChange, result yoke.MatchingResult) error {
 	counts := map[string]int{"matched": result.Matched, c.past: result.Done, "changed": result.Changed, "refused": result.Refused}
-	return errors.Join(a.report(counts, "%s", search.Summary(c.past, result.Done, result.Changed, result.Refused)), resumable(err, cursor))
+	return a.report(counts, "%s", search.Summary(c.past, result.Done, result.Changed, result.Refused))
 }
 
 func capitalized(word string) string { return strings.ToUpper(word[:1]) + word[1:] }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -66,10 +67,28 @@ func TestOnCall(t *testing.T) {
 	Contains(t, s.run(0, "remove bull:jobs --state failed,active"), "Removed 2 jobs. Left 1")
 }
 
+// answerLater is a user who does something before answering yes.
+type answerLater func()
+
+func (meanwhile answerLater) Read(p []byte) (int, error) {
+	meanwhile()
+	return copy(p, "y\n"), nil
+}
+
+func TestAnAnswerCoversOnlyTheJobsThatWereCounted(t *testing.T) {
+	t.Parallel()
+	s, q := onCall(t)
+	var out Log
+	addMore := answerLater(func() { Must(q.Add(ctx, "post", 1, yoke.Delay(time.Hour))) })
+	Main(ctx, strings.Fields("remove bull:jobs --name post --redis "+s.url), addMore, &out, &out)
+	Contains(t, out.String(), "Remove the 3 jobs", "Removed 3 jobs.")
+	Equal(t, "counts", Must(q.Counts(ctx)), yoke.Counts{Delayed: 1})
+}
+
 func TestTablesFitTheTerminal(t *testing.T) {
 	s, _ := onCall(t)
 	t.Setenv("COLUMNS", "80")
-	for _, command := range []string{"jobs bull:jobs --state failed", "failures bull:jobs", "queues", "top --count 1"} {
+	for _, command := range []string{"jobs bull:jobs --state failed", "queues", "top --count 1"} {
 		for line := range strings.Lines(s.run(0, command)) {
 			if width := len([]rune(line)) - 1 + strings.Count(line, "注"); width > 80 {
 				t.Errorf("yoke %s has a line of %d columns: %s", command, width, line)
@@ -102,6 +121,7 @@ func TestTheDashboardChecksHostAndPassword(t *testing.T) {
 	s, _ := onCall(t)
 	// Nothing listens there: the address is refused first.
 	Contains(t, s.run(2, "ui --listen :0"), passwordVariable)
+	Contains(t, s.run(2, "ui --redact="), "would redact nothing")
 	t.Setenv(passwordVariable, "short")
 	Contains(t, s.run(2, "ui --listen 127.0.0.1:0"), "at least 12")
 

@@ -55,6 +55,12 @@ func (a *app) ui() *cobra.Command {
 		}
 		return a.serve(ctx, address, door, cfg.AllowChanges)
 	})
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("redact") && len(cfg.Redact) == 0 {
+			return errors.New("--redact is empty, and would redact nothing: give it the names of fields, or leave it out")
+		}
+		return nil
+	}
 	cmd.Long = cmd.Short + ".\n\nOn an address other than loopback it needs a password in $" + passwordVariable + ", which browsers ask for, with any user name.\n" +
 		"It speaks plain HTTP, so beyond a network that you trust, put a proxy with TLS in front."
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:7070", "the `address` to listen on")

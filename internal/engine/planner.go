@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/yoke/yoke/internal/store"
 )
@@ -70,6 +71,8 @@ type queueState struct {
 	// failures counts the exchanges that have failed in a row.
 	failures int
 
+	// isLingering says that the ended attempts wait for others to join them: see lingerTime.
+	isLingering bool
 	// woken says that a signal or a due time has come since the last claim.
 	woken bool
 	// hasBacklog says that the last claim left ready jobs behind.
@@ -156,12 +159,35 @@ func (p *planner) canExchange(q *queueState) bool {
 	return p.phase != stopped && q.exchanges < p.maxExchanges() && q.backingOff == 0
 }
 
+// Ended attempts wait for at most this part of a handler's time, and only if that is between these bounds.
+const (
+	lingerShare    = 16
+	shortestLinger = time.Millisecond
+	longestLinger  = 5 * time.Millisecond
+)
+
+// lingerTime is how long the first attempt to end should wait for others, after its handler has taken so long.
+//
+// Slow handlers end one by one, and a call for one job costs Redis several times what a job in a batch does. The wait
+// keeps a slot from working, so it is short, and is made only if another job is likely to end within it.
+func (q *queueState) lingerTime(took time.Duration) time.Duration {
+	wait := min(took/lingerShare, longestLinger)
+	if wait < shortestLinger || 2*wait*time.Duration(q.running) < took {
+		return 0
+	}
+	return wait
+}
+
+func (p *planner) lingers(q *queueState) bool {
+	return q.isLingering && q.running > 0 && q.ended < p.batchSize() && p.phase == working
+}
+
 // isDue reports whether an exchange with q should begin now.
 func (p *planner) isDue(q *queueState) bool {
 	switch {
 	case !p.canExchange(q):
 		return false
-	case q.ended > 0:
+	case q.ended > 0 && !p.lingers(q):
 		// Quick jobs that were claimed together end together, if all are first allowed to start.
 		return q.unstarted == 0 || q.ended >= p.batchSize()
 	case q.mayHaveJobs() && p.claimLimit(q) > 0:
@@ -207,6 +233,7 @@ func (p *planner) wake(q *queueState, mustPassOn bool) {
 
 // begin plans an exchange that is due, and that takes end of the queue's ended attempts.
 func (p *planner) begin(q *queueState, end int) plan {
+	q.isLingering = false
 	q.ended -= end
 	p.ended -= end
 	claim := p.claimLimit(q)

@@ -94,6 +94,8 @@ type sourceRun struct {
 	isDry bool
 	// nextClaimAt is when nextClaim fires, or last did.
 	nextClaimAt time.Time
+	// lingerEnd ends a wait for more attempts. It is nil until the first.
+	lingerEnd *time.Timer
 	// held are the jobs whose locks must be kept. Each is running, or in ended, or on its way to Redis.
 	held map[*Task]struct{}
 	// ended are the attempts that wait for an exchange.

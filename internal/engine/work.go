@@ -1,5 +1,7 @@
 package engine
 
+import "time"
+
 // A run's goroutines are all alike. Each runs jobs, and makes an exchange when it finds one due. So at a concurrency
 // of one, a single goroutine claims a job, runs it and ends it, and never has to wake another.
 
@@ -84,6 +86,22 @@ func (s *sourceRun) endAttempt(t *Task, err error) bool {
 	r.planner.end(&s.state)
 	if s.state.running == 0 {
 		r.changed.Broadcast()
+	} else if s.state.ended == 1 {
+		s.linger(time.Since(t.ClaimedAt))
 	}
 	return true
+}
+
+// linger is called under the lock, for the first attempt to end since the last exchange.
+func (s *sourceRun) linger(took time.Duration) {
+	wait := s.state.lingerTime(took)
+	if wait == 0 {
+		return
+	}
+	s.state.isLingering = true
+	if s.lingerEnd == nil {
+		s.lingerEnd = time.AfterFunc(wait, func() { s.run.update(func() { s.state.isLingering = false }) })
+	} else {
+		s.lingerEnd.Reset(wait)
+	}
 }

@@ -53,7 +53,7 @@ func (c Change) Check(f *Filter) error {
 	if f.IsEmpty() {
 		return errors.New("the filter is empty, and would match every job: if that is meant, name their states")
 	}
-	for _, state := range f.States {
+	for _, state := range f.states() {
 		if !slices.Contains(possible, state) {
 			return fmt.Errorf("to %s a job, its state must be %s, not %q", c.Action, strings.Join(possible, " or "), state)
 		}
@@ -66,12 +66,12 @@ func (s Search) Apply(ctx context.Context, change Change) (Result, error) {
 	if err := change.Check(&s.Filter); err != nil {
 		return Result{}, err
 	}
-	if len(s.Filter.States) == 0 {
+	if len(s.Filter.states()) == 0 {
 		_, s.Filter.States = StatesFor(change.Action)
 	}
-	a := applier{Change: change, store: s.Store, query: s.Filter.query()}
+	a := applier{Change: change, store: s.Store, query: s.query(withOptions)}
 	a.query.Stamp = !change.DryRun
-	withOptions.addTo(&a.query, &s.Filter)
+	a.retriesCompleted = change.Action == store.Retry && s.Filter.covers(store.Completed)
 	var err error
 	a.began, err = s.Store.Now(ctx)
 	if err == nil {
@@ -83,10 +83,11 @@ func (s Search) Apply(ctx context.Context, change Change) (Result, error) {
 // An applier is a change under way.
 type applier struct {
 	Change
-	store  *store.Store
-	query  store.Query
-	began  wire.Int
-	result Result
+	store            *store.Store
+	query            store.Query
+	began            wire.Int
+	result           Result
+	retriesCompleted bool
 	// fault is the error of the first job that had to be left as it was.
 	fault error
 }
@@ -122,14 +123,20 @@ func (a *applier) choose(matches []Match) []*store.Candidate {
 		if at := TimeOf(&m.Record); at.After(a.result.Newest) {
 			a.result.Newest = at
 		}
-		// A promoted job may fail, and come back to the end of the delayed set, for as long as it has attempts.
-		if a.Action == store.Promote && m.ProcessedOn > a.began && !a.DryRun && a.result.Done > 0 {
+		if a.result.Done > 0 && a.mayBeOwnDoing(&m) {
 			a.result.Changed++
 			continue
 		}
 		jobs = append(jobs, m.Candidate)
 	}
 	return jobs
+}
+
+// mayBeOwnDoing reports whether a job may have been changed by this very change, and have come back to where the search
+// meets it again.
+func (a *applier) mayBeOwnDoing(m *Match) bool {
+	hasRunSince := m.ProcessedOn >= a.began
+	return hasRunSince && (a.Action == store.Promote || a.retriesCompleted && m.Container == store.Failed)
 }
 
 func (a *applier) count(outcome store.Applied) {

@@ -36,7 +36,7 @@ func (s Search) Failures(ctx context.Context) ([]Failure, error) {
 	var lastErr error
 	for m, err := range s.Matches(ctx, filterOnly) {
 		lastErr = err
-		if err != nil || m.FailedReason == "" && m.Container != store.Failed {
+		if err != nil || !hasReason(&m.Record, m.Container) {
 			continue
 		}
 		pattern := Mask(m.FailedReason)

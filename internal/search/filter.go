@@ -72,7 +72,16 @@ func (f *Filter) IsNarrow() bool {
 }
 
 func (f *Filter) covers(container string) bool {
-	return len(f.States) == 0 || slices.Contains(f.States, store.StateOf(container))
+	states := f.states()
+	return len(states) == 0 || slices.Contains(states, store.StateOf(container))
+}
+
+// states are those that the filter names. A pattern stands for a row of failures, and so implies failed.
+func (f *Filter) states() []string {
+	if len(f.States) == 0 && f.Pattern != "" {
+		return []string{store.Failed}
+	}
+	return f.States
 }
 
 // reasons gives the texts, in lower case, of which a job's reason must have one.
@@ -86,8 +95,11 @@ func (f *Filter) reasons() []string {
 }
 
 // query has Redis pass over most of the jobs that do not match.
-func (f *Filter) query() store.Query {
-	query := store.Query{ID: f.ID, Group: f.Group, StampData: len(f.Where) > 0}
+func (s *Search) query(detail Detail) store.Query {
+	f := &s.Filter
+	query := store.Query{
+		ID: f.ID, Group: f.Group, StampData: len(f.Where) > 0, Fields: detail.fields, LargestData: detail.largestData, Cursors: detail.hasCursor,
+	}
 	if f.Name != "" {
 		query.Clues = append(query.Clues, store.Clue{Field: "name", AnyOf: []string{f.Name}})
 	}
@@ -102,7 +114,10 @@ func (f *Filter) query() store.Query {
 		query.Clues = append(query.Clues, store.Clue{Field: "failedReason", AnyOf: []string{longestWord(f.Pattern)}})
 	}
 	for _, path := range slices.Sorted(maps.Keys(f.Where)) {
-		query.Clues = append(query.Clues, store.Clue{Field: "data", AnyOf: []string{longestWord(f.Where[path])}})
+		query.LargestData = math.MaxInt32
+		if !s.HasSecrets {
+			query.Clues = append(query.Clues, store.Clue{Field: "data", AnyOf: []string{longestWord(f.Where[path])}})
+		}
 	}
 	return query
 }
@@ -116,13 +131,13 @@ func longestWord(text string) string {
 }
 
 // matches decides about a job that has passed the query. Its id, group and state are settled by then.
-func (f *Filter) matches(r *wire.Record) bool {
+func (f *Filter) matches(r *wire.Record, container string) bool {
 	at := TimeOf(r)
 	switch {
 	case f.Name != "" && r.Name != f.Name,
 		at.Before(f.After),
 		!f.Before.IsZero() && !at.Before(f.Before),
-		f.Pattern != "" && Mask(r.FailedReason) != f.Pattern,
+		f.Pattern != "" && (!hasReason(r, container) || Mask(r.FailedReason) != f.Pattern),
 		f.Reason != "" && !containsAny(strings.ToLower(r.FailedReason), f.reasons()):
 		return false
 	}
@@ -132,6 +147,11 @@ func (f *Filter) matches(r *wire.Record) bool {
 		}
 	}
 	return true
+}
+
+// hasReason counts an empty reason only for a job that has failed.
+func hasReason(r *wire.Record, container string) bool {
+	return r.FailedReason != "" || container == store.Failed
 }
 
 func containsAny(text string, parts []string) bool {
@@ -145,6 +165,8 @@ func TimeOf(r *wire.Record) time.Time { return cmp.Or(r.FinishedOn, r.ProcessedO
 type Detail struct {
 	fields      []string
 	largestData int
+	// hasCursor says that Match.Cursor works.
+	hasCursor bool
 }
 
 // filterFields are those that matches reads, but for the data.
@@ -153,23 +175,15 @@ var filterFields = []string{"name", "timestamp", "processedOn", "finishedOn", "f
 // The details.
 var (
 	// Whole is the whole job.
-	Whole = Detail{}
+	Whole = Detail{hasCursor: true}
 	// Brief is what a row of a table shows. It has the data only if that is small.
-	Brief = Detail{slices.Concat(filterFields, []string{"opts", "atm", "attemptsMade", "pb", "group"}), 16 << 10}
+	Brief = Detail{slices.Concat(filterFields, []string{"opts", "atm", "attemptsMade", "pb", "group"}), 16 << 10, true}
 	// Outline is what the tree of a flow shows.
 	Outline = Detail{fields: slices.Concat(filterFields, []string{"parent"})}
 
 	filterOnly  = Detail{fields: filterFields}
 	withOptions = Detail{fields: slices.Concat(filterFields, []string{"opts"})}
 )
-
-func (d Detail) addTo(query *store.Query, f *Filter) {
-	query.Fields = d.fields
-	query.LargestData = d.largestData
-	if len(f.Where) > 0 {
-		query.LargestData = math.MaxInt32
-	}
-}
 
 // ParseWhere reads conditions on the data, each written FIELD=VALUE.
 func ParseWhere(conditions []string) (map[string]string, error) {

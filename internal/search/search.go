@@ -5,7 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"iter"
-	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +31,8 @@ type Search struct {
 	Filter Filter
 	// Cursor is where an earlier search has stopped, or empty.
 	Cursor string
+	// HasSecrets keeps Redis from looking for a value anywhere in the data, since how far a step gets would give it away.
+	HasSecrets bool
 	// OnProgress, if set, is called after each step.
 	OnProgress func(Progress)
 }
@@ -77,6 +79,19 @@ func (c cursor) encode() string {
 
 var errCursor = errors.New("the cursor is not one that a search has given")
 
+var (
+	listPlace = regexp.MustCompile(`^\d{1,10}/`)
+	setPlace  = regexp.MustCompile(`^-?\d{1,20}(\.\d+)?(e[-+]?\d{1,2})?$`)
+)
+
+// placePattern is that of store.Position.Place in a container.
+func placePattern(container string) *regexp.Regexp {
+	if container == store.Wait || container == store.Paused || container == store.Active {
+		return listPlace
+	}
+	return setPlace
+}
+
 func parseCursor(encoded string) (cursor, error) {
 	text, err := base64.RawURLEncoding.DecodeString(encoded)
 	parts := strings.SplitN(string(text), " ", 4)
@@ -84,8 +99,7 @@ func parseCursor(encoded string) (cursor, error) {
 		return cursor{}, errCursor
 	}
 	seen, err := strconv.Atoi(parts[1])
-	place, placeErr := strconv.ParseFloat(parts[2], 64)
-	if err != nil || parts[3] != "" && (placeErr != nil || math.IsNaN(place) || math.IsInf(place, 0)) {
+	if err != nil || parts[3] != "" && !placePattern(parts[0]).MatchString(parts[2]) {
 		return cursor{}, errCursor
 	}
 	return cursor{parts[0], store.Position{Anchor: parts[3], Place: parts[2]}, seen}, nil
@@ -102,8 +116,7 @@ func (s *Search) Check() error {
 // Matches lists the jobs that match. An error ends it.
 func (s *Search) Matches(ctx context.Context, detail Detail) iter.Seq2[Match, error] {
 	return func(yield func(Match, error) bool) {
-		query := s.Filter.query()
-		detail.addTo(&query, &s.Filter)
+		query := s.query(detail)
 		err := s.run(ctx, query, func(matches []Match) error {
 			for _, match := range matches {
 				if !yield(match, nil) {
@@ -188,7 +201,7 @@ func (s *Search) plan(ctx context.Context, at cursor) (remaining []string, total
 func (s *Search) sift(container string, step *store.SearchStep, seen int) []Match {
 	var matches []Match
 	for i := range step.Candidates {
-		if c := &step.Candidates[i]; s.Filter.matches(&c.Record) {
+		if c := &step.Candidates[i]; s.Filter.matches(&c.Record, container) {
 			matches = append(matches, Match{Candidate: c, Container: container, seen: seen})
 		}
 	}

@@ -61,3 +61,8 @@ func TestParseWhere(t *testing.T) {
 	Fails(t, Err(ParseWhere([]string{"4711"})), "FIELD=VALUE")
 	Fails(t, Err(ParseWhere([]string{"a=1", "a=2"})), "two conditions")
 }
+
+func TestSecretsGiveRedisNoClue(t *testing.T) {
+	s := Search{Filter: Filter{Where: map[string]string{"other": "guess"}}, HasSecrets: true}
+	Equal(t, "clues", s.query(Brief).Clues, nil)
+}

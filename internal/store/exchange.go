@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,6 +52,9 @@ const (
 	More    Next = "more"    // claim again when there is room
 	Idle    Next = "idle"    // wait for a signal, or for Wait
 	Limited Next = "limited" // wait for Wait
+
+	// replayed is the script's word for a call that was sent again. A worker gets More in its place.
+	replayed Next = "replayed"
 )
 
 // Exchange is a worker's turn. With no attempts and no room it only wakes another worker.
@@ -87,29 +91,49 @@ type Exchanged struct {
 // Exchange tries once, unless it has to learn an outcome. It may outlast ctx by
 // the client's read timeout: a worker's loop cannot afford a goroutine per call.
 func (s *Store) Exchange(ctx context.Context, x *Exchange) (Exchanged, error) {
-	call := s.exchangeCall(x)
-	answer, fault, err := s.unwrap(call.DoInline(ctx))
-	if err != nil {
-		return Exchanged{}, err
-	}
-	return parseExchanged(answer, x.Room, call.SentAt, fault), nil
+	return s.exchange(ctx, x, (*transport.Call).DoInline)
 }
 
 // ExchangePromptly is Exchange that, like every other call, waits for Redis to come back and returns when ctx ends.
 func (s *Store) ExchangePromptly(ctx context.Context, x *Exchange) (Exchanged, error) {
-	call := s.exchangeCall(x)
-	answer, fault, err := s.unwrap(call.Do(ctx))
+	return s.exchange(ctx, x, (*transport.Call).Do)
+}
+
+func (s *Store) exchange(ctx context.Context, x *Exchange, do func(*transport.Call, context.Context) ([]string, error)) (Exchanged, error) {
+	var direct *directRead
+	if x.Room > 0 && s.hasLargeJobs.Load() {
+		direct = &directRead{store: s}
+	}
+	call := s.exchangeCall(x, direct != nil)
+	if direct != nil {
+		call.FollowUp = direct.read
+	}
+	answer, fault, err := s.unwrap(do(call, ctx))
 	if err != nil {
 		return Exchanged{}, err
 	}
-	return parseExchanged(answer, x.Room, call.SentAt, fault), nil
+	exchanged, now := parseExchanged(&answer)
+	exchanged.LockedAt = call.SentAt
+	exchanged.Fault = fault
+	if direct != nil && exchanged.Next != replayed {
+		exchanged.Claimed = direct.records
+	} else {
+		exchanged.Claimed = parseClaimed(answer, x.Room, now, exchanged.Next == replayed)
+	}
+	if exchanged.Next == replayed {
+		exchanged.Next = More
+	}
+	// An id that starts with "0:" and has no job is a wake-up signal of BullMQ 4.
+	exchanged.Claimed = slices.DeleteFunc(exchanged.Claimed, func(r wire.Record) bool { return !r.Exists && strings.HasPrefix(r.ID, "0:") })
+	s.noteSizes(exchanged.Claimed)
+	return exchanged, nil
 }
 
-func (s *Store) exchangeCall(x *Exchange) *transport.Call {
-	call := s.target.NewCall(scripts.Exchange, 13+len(x.Attempts))
+func (s *Store) exchangeCall(x *Exchange, idsOnly bool) *transport.Call {
+	call := s.target.NewCall(scripts.Exchange, 14+len(x.Attempts))
 	call.OnRetry = x.OnRetry
 	args := append(call.Args, len(x.Attempts), x.Room, &x.Token, int64(wire.Millis(x.Lock)), //nolint:gocritic // It is stored below.
-		&x.WorkerName, x.RateMax, int64(wire.Millis(x.RateWindow)), &s.GroupRules)
+		&x.WorkerName, x.RateMax, int64(wire.Millis(x.RateWindow)), &s.GroupRules, idsOnly)
 	for rest := x.Attempts; len(rest) > 0; {
 		first, size := rest[0], 1
 		for size < len(rest) && rest[size].like(first) {
@@ -145,17 +169,12 @@ func (s *Store) encodeEnding(ending wire.Ending) *string {
 	return &last.text
 }
 
-func parseExchanged(answer reply, room int, sentAt time.Time, fault error) Exchanged {
-	x := Exchanged{LockedAt: sentAt, Fault: fault}
-	now := answer.number()
+// parseExchanged reads an answer up to its jobs, and also gives Redis's time.
+func parseExchanged(answer *reply) (x Exchanged, now wire.Int) {
+	now = answer.number()
 	x.Next = Next(answer.text())
 	waitMicros := time.Duration(answer.number())
 	x.Wait = min(waitMicros, time.Hour/time.Microsecond) * time.Microsecond
-	// A first answer has each hash as it was before the claim, and a replayed one as it is after.
-	replayed := x.Next == "replayed"
-	if replayed {
-		x.Next = More
-	}
 	if notes := answer.int(); notes > 0 {
 		x.Notes = make(map[int]Note, notes)
 		for range notes {
@@ -164,18 +183,20 @@ func parseExchanged(answer reply, room int, sentAt time.Time, fault error) Excha
 		}
 		x.HasUnfiled = x.Notes[-1] == "unfiled"
 	}
+	return x, now
+}
+
+func parseClaimed(answer reply, room int, now wire.Int, isReplayed bool) []wire.Record {
 	hashes := answer.series()
-	x.Claimed = make([]wire.Record, 0, min(room, len(answer)))
+	claimed := make([]wire.Record, 0, min(room, len(answer)))
 	for answer.more() {
 		record := hashes.record()
-		if !replayed {
+		// A first answer has each hash as it was before the claim, and a replayed one as it is after.
+		if !isReplayed {
 			record.Started++
 			record.ProcessedOn = now
 		}
-		// An id that starts with "0:" and has no job is a wake-up signal of BullMQ 4.
-		if record.Exists || !strings.HasPrefix(record.ID, "0:") {
-			x.Claimed = append(x.Claimed, record)
-		}
+		claimed = append(claimed, record)
 	}
-	return x
+	return claimed
 }

@@ -26,15 +26,23 @@ func (s *Store) Notify(onFault func(error), onSpared func(count int)) {
 	s.notices.onSpared = onSpared
 }
 
-// take removes the notices from the start of answer, reports them, and returns the fault if there is one.
-func (n *notices) take(answer *reply) error {
+// splitNotices removes the notices from the start of answer, and returns them.
+func splitNotices(answer *reply) (spared int, fault error) {
 	if !answer.more() || (*answer)[0] != "~" {
-		return nil
+		return 0, nil
 	}
 	answer.text()
-	var fault error
 	if text := answer.text(); text != "" {
 		fault = Fault(text)
+	}
+	return answer.int(), fault
+}
+
+// take removes the notices from the start of answer, reports them, and returns the fault if there is one.
+func (n *notices) take(answer *reply) error {
+	newlySpared, fault := splitNotices(answer)
+	if fault == nil && newlySpared == 0 {
+		return nil
 	}
 
 	n.mu.Lock()
@@ -42,7 +50,7 @@ func (n *notices) take(answer *reply) error {
 	if reportsFault {
 		n.faultAt = time.Now()
 	}
-	n.spared += answer.int()
+	n.spared += newlySpared
 	spared := 0
 	if n.spared > 0 && time.Since(n.sparedAt) >= noticeInterval {
 		spared = n.spared

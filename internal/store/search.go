@@ -24,6 +24,8 @@ type Query struct {
 	// Fields, if set, are the only ones to send, and the data if it has at most LargestData bytes.
 	Fields      []string `json:"fields,omitempty"`
 	LargestData int      `json:"largestData"`
+	// Cursors asks for the position behind each job.
+	Cursors bool `json:"cursors"`
 	// Stamp asks for what Apply needs, and StampData has that cover the data.
 	Stamp     bool `json:"stamp"`
 	StampData bool `json:"stampData"`
@@ -32,7 +34,7 @@ type Query struct {
 // A Position is in front of a job in a container. The zero Position is the start, and as the result of a step, the end.
 type Position struct {
 	Anchor string
-	// Place is the job's index in a list or its score in a set, when it was last seen.
+	// Place is the job's score in a set. In a list it is its index, then a slash and what tells that it has moved.
 	Place string
 }
 

@@ -25,9 +25,11 @@ type Store struct {
 
 	target     transport.Target
 	lastEnding atomic.Pointer[encodedEnding]
-	contract   contractRecord
-	notices    notices
-	upkeep     upkeepCursors
+	// hasLargeJobs has claims read directly: see directRead.
+	hasLargeJobs atomic.Bool
+	contract     contractRecord
+	notices      notices
+	upkeep       upkeepCursors
 
 	adds        transport.Batcher[wire.NewJob, Added]
 	annotations transport.Batcher[Annotation, error]

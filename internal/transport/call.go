@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"sync"
 	"time"
@@ -24,7 +25,11 @@ const (
 	frameSize = 6
 )
 
-var errWithdrawn = errors.New("the call was withdrawn")
+var (
+	errWithdrawn = errors.New("the call was withdrawn")
+	// errFollowUp passes for a broken connection whatever its cause, since the call has run and its answer is needed.
+	errFollowUp = fmt.Errorf("what belongs to the answer could not be read: %w", io.ErrUnexpectedEOF)
+)
 
 // Target is where calls go.
 type Target struct {
@@ -45,6 +50,9 @@ type Call struct {
 	Replicas Replicas
 	// OnRetry, if set, hears of the errors of a call that has kept failing for a second, and that is sent again.
 	OnRetry func(error)
+	// FollowUp, if set, gets each answer, and reads what belongs to it. If that fails, the call is sent again as if its
+	// reply had been lost.
+	FollowUp func(ctx context.Context, answer []string) error
 	// SentAt is when the last attempt began.
 	SentAt time.Time
 
@@ -98,6 +106,9 @@ func (c *Call) sendUntilKnown(ctx context.Context) ([]string, error) {
 	pauses := retryPauses{server: c.target.Server}
 	for {
 		answer, err := c.attempt(ctx)
+		if err == nil && c.FollowUp != nil && c.FollowUp(ctx, answer) != nil {
+			err = errFollowUp
+		}
 		if err == nil || errors.Is(err, ErrNotReplicated) {
 			return answer, err
 		}

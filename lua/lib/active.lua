@@ -30,6 +30,17 @@ local function lock(q, id, key, claim, starts)
   end
 end
 
+-- series.describe for a worker that reads the hashes by itself. The reply gets only the id, and the name of the job's
+-- previous worker, which the claim overwrites.
+local function mention(reply, id, key)
+  local stored = redis.pcall('HMGET', key, 'ats', 'reopened', 'pb')
+  reply[#reply + 1] = id
+  reply[#reply + 1] = stored[3] or ''
+  local size = not stored.err and redis.call('HSTRLEN', key, 'data')
+  local exists = size and (size > 0 or redis.call('HEXISTS', key, 'data') == 1)
+  return exists and size, stored[1], stored[2]
+end
+
 -- Starts the given jobs in order, for as long as the reply has room. Returns how many of the ids it has used,
 -- and those of the jobs that now run.
 local function start(q, ids, claim)
@@ -40,7 +51,12 @@ local function start(q, ids, claim)
     local id = ids[used]
     local key = q.base .. id
     local replyLength = #reply
-    local size, starts, isReopened = series.describe(reply, id, key)
+    local size, starts, isReopened
+    if claim.idsOnly then
+      size, starts, isReopened = mention(reply, id, key)
+    else
+      size, starts, isReopened = series.describe(reply, id, key)
+    end
     if not size then
       -- The job has vanished, which the worker reports.
       claimed[#claimed + 1] = id
@@ -59,8 +75,8 @@ local function start(q, ids, claim)
   return used, started
 end
 
--- Claims up to claim.room jobs, for claim: { token, lockMs, name, room, bytes, reply, ids }. They are
--- described in reply as a series, and their ids appended to ids. Returns whether it has left no ready job behind.
+-- Claims up to claim.room jobs, for claim: { token, lockMs, name, room, bytes, reply, ids, idsOnly }. They are
+-- described in reply, and their ids appended to ids. Returns whether it has left no ready job behind.
 function active.claim(q, claim)
   if not q.isActiveSound then
     queue.probe('LLEN', q.base .. 'active')

@@ -7,9 +7,25 @@ local base = KEYS[1]
 -- How far findAgain looks before it searches.
 local NEARBY = 2000
 
--- How far from the front of a list anchor now is, or 0 if it is gone. It was last seen place ids from the front.
-local function findAgain(key, anchor, place)
-  if place == 0 or redis.call('LINDEX', key, -place - 1) == anchor then
+-- What changes when a job leaves a list and comes back to its end.
+local function markOf(id)
+  local stored = redis.pcall('HMGET', base .. id, 'ats', 'readyAt', 'timestamp')
+  return (stored[1] or '') .. '/' .. (stored[2] or '') .. '/' .. (stored[3] or '')
+end
+
+-- What entries takes as the place of an anchor, which it has given with this index or score.
+function cursors.placeOf(container, anchor, place)
+  return state.isList(container) and place .. '/' .. markOf(anchor) or place
+end
+
+-- How far from the front of a list anchor now is, or 0 if it has left its place.
+local function findAgain(key, anchor, seenAt)
+  local index, mark = string.match(seenAt, '^(%d+)/(.*)$')
+  if mark ~= markOf(anchor) then
+    return 0
+  end
+  local place = tonumber(index)
+  if redis.call('LINDEX', key, -place - 1) == anchor then
     return place
   end
   -- Claims and removals have mostly brought it a little nearer, so that is tried before a search of the whole list.
@@ -26,7 +42,7 @@ end
 
 -- The next count + 1 ids of a list, front first, from the one called anchor.
 local function listPage(key, count, anchor, place)
-  place = anchor ~= '' and findAgain(key, anchor, tonumber(place)) or 0
+  place = anchor ~= '' and findAgain(key, anchor, place) or 0
   local tail, entries = redis.call('LRANGE', key, -place - count - 1, -place - 1), {}
   for i = 1, #tail do
     entries[2 * i - 1], entries[2 * i] = tail[#tail + 1 - i], place + i - 1
@@ -58,7 +74,7 @@ local function delayedPage(container, count, anchor, score)
   return entries
 end
 
--- Up to count + 1 pairs of an id and its place or score. The first is anchor, which was last seen at place, or with
+-- Up to count + 1 pairs of an id and its index or score. The first is anchor, whose place is from placeOf, or with
 -- the anchor '', the first of all. descending is for the sets other than delayed.
 function cursors.entries(container, count, anchor, place, descending)
   if container == 'delayed' or container == 'filed' then

@@ -18,7 +18,7 @@ function pages.page()
   local reply, bytes = { '', '' }, 0
   for i = 1, #entries, 2 do
     if i > 2 * count or bytes > PAGE_BYTES then
-      reply[1], reply[2] = entries[i], entries[i + 1]
+      reply[1], reply[2] = entries[i], require('cursors').placeOf(container, entries[i], entries[i + 1])
       break
     end
     reply[#reply + 1] = entries[i + 1]

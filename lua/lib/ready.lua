@@ -192,6 +192,15 @@ function ready.listOf(q, id, holds)
   return holds(q, q.base .. WAIT, id) and WAIT or holds(q, q.base .. PAUSED, id) and PAUSED or false
 end
 
+-- Where a search finds the jobs of a container, or nil for nowhere. A pause renames wait, also in the middle of a
+-- search. So wait stands for whichever list there is, and paused counts only while there are both.
+function ready.searchedAs(base, container)
+  if not ready.isList(container) or redis.call('EXISTS', base .. WAIT) == 1 then
+    return container
+  end
+  return container == WAIT and PAUSED or nil
+end
+
 function ready.hasAny(q)
   ready.flush(q)
   return redis.call('EXISTS', q.base .. WAIT, q.base .. PAUSED, q.base .. RANKED) > 0

@@ -1,6 +1,8 @@
 -- The reader of searches. It passes over the jobs that cannot match, so that they never leave the server. Go decides
 -- about the others.
 local call = require('call')
+local cursors = require('cursors')
+local queue = require('queue')
 local search = {}
 
 local base = KEYS[1]
@@ -47,7 +49,7 @@ end
 -- The names and values of the fields that the query asks for, and the size of the data. It is nil for no job.
 local function readHash(key, query)
   local dataSize = redis.pcall('HSTRLEN', key, 'data')
-  if type(dataSize) ~= 'number' or dataSize == 0 then
+  if type(dataSize) ~= 'number' or dataSize == 0 and not queue.isJob(key) then
     return nil
   elseif not query.fields then
     return redis.call('HGETALL', key), dataSize
@@ -67,16 +69,18 @@ local function readHash(key, query)
 end
 
 -- Appends the job whose id is entries[i], as store.parseCandidate reads it.
-local function send(reply, entries, i, query, isActive)
+local function send(reply, entries, i, query, container)
   local key = base .. entries[i]
   local hash, dataSize = readHash(key, query)
   if not hash then
     return
   end
   local stamp = query.stamp and require('stamps').of(key, query.stampData) or ''
-  local token = isActive and redis.pcall('GET', key .. ':lock')
+  local token = container == 'active' and redis.pcall('GET', key .. ':lock')
+  local following = entries[i + 2]
+  local place = following and query.cursors and cursors.placeOf(container, following, entries[i + 3])
   call.append(reply, {
-    entries[i], entries[i + 1], entries[i + 2] or '', entries[i + 3] or '', (i + 1) / 2,
+    entries[i], entries[i + 1], following or '', place or '', (i + 1) / 2,
     dataSize, stamp, type(token) == 'string' and token or '', #hash,
   })
   local length, bytes = #reply, 0
@@ -94,24 +98,25 @@ function search.search()
   count = tonumber(count)
   local query, rules = cjson.decode(queryText), nil
   if query.group then
-    rules = require('json').object(require('queue').open(base).groups or query.rules)
+    rules = require('json').object(queue.open(base).groups or query.rules)
   end
   local entries
   if query.id then
     entries = { query.id, container == 'delayed' and redis.call('ZSCORE', base .. container, query.id) or '0' }
   else
-    entries = require('cursors').entries(container, count, anchor, place, descending == '1')
+    local searched = require('ready').searchedAs(base, container)
+    entries = searched and cursors.entries(searched, count, anchor, place, descending == '1') or {}
   end
   local reply, seen = { '', '', 0 }, 0
   for i = 1, #entries, 2 do
     if seen == count or work > BUDGET then
-      reply[1], reply[2] = entries[i], entries[i + 1]
+      reply[1], reply[2] = entries[i], cursors.placeOf(container, entries[i], entries[i + 1])
       break
     end
     seen = seen + 1
     work = work + 1
     if mayMatch(base .. entries[i], query, rules) then
-      send(reply, entries, i, query, container == 'active')
+      send(reply, entries, i, query, container)
     end
   end
   reply[3] = seen

@@ -58,8 +58,9 @@ end
 return call.once(function(q)
   local reply = {}
   if require('ready').isList(foundIn) then
+    local list = require('ready').searchedAs(q.base, foundIn) or foundIn
     -- After an error, each job's own search meets it again.
-    pcall(backlog.expect, q.base .. foundIn, tonumber(place), tonumber(span))
+    pcall(backlog.expect, q.base .. list, tonumber(place), tonumber(span))
   end
   for i = 1, #targets, 3 do
     if not backlog.canAfford(targets[i]) then

@@ -7,7 +7,7 @@
 --   how many microseconds to wait at most, or -1;
 --   the number of notes, then (position, note) for each attempt that did not end as asked; an error starts with '!';
 --     the note (0, 'unfiled') says that the inbox has more jobs to file into their groups;
---   the claimed jobs, as the series module describes them.
+--   the claimed jobs, as the series module describes them, or with idsOnly, as (id, its previous worker).
 local active = require('active')
 local call = require('call')
 local clock = require('clock')
@@ -19,7 +19,7 @@ local series = require('series')
 
 -- count attempts end, and up to room jobs are claimed, all under one token. rateMax and rateMs are the worker's own
 -- rate limit, or '0'. groupRules are those of its contract, or ''.
-local count, room, token, lockMs, workerName, rateMax, rateMs, groupRules = call.args(8)
+local count, room, token, lockMs, workerName, rateMax, rateMs, groupRules, idsOnly = call.args(9)
 count, room = count + 0, room + 0
 
 -- The places in the reply of its first values.
@@ -192,6 +192,7 @@ local function claimJobs(q, reply, receipt)
 
   local claim = {
     token = token, lockMs = lockMs, name = workerName, room = allowed, bytes = 0, reply = reply, ids = receipt,
+    idsOnly = idsOnly == '1',
   }
   local ranDry = active.claim(q, claim)
   if hasRateLimit and claim.room < allowed then

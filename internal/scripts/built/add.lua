@@ -4414,13 +4414,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_116, id_47, key_127)
+local stored_9 = redis_pcall_1('HMGET', key_127, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_116[((#reply_116) + 1)] = id_47; -- lib/active.lua:37
+reply_116[((#reply_116) + 1)] = (stored_9[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_9.err) and redis_call_1('HSTRLEN', key_127, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_127, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_9[1], stored_9[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_72, ids_11, claim_2)
-local reply_116 = claim_2.reply; -- lib/active.lua:36
+local reply_117 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_11) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_11) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -4429,82 +4439,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_47 = ids_11[used_1]; -- lib/active.lua:40
-local key_127 = (q_72.base .. id_47); -- lib/active.lua:41
-local replyLength_1 = (#reply_116); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_116, id_47, key_127); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_47; -- lib/active.lua:46
+while ((used_1 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_48 = ids_11[used_1]; -- lib/active.lua:51
+local key_128 = (q_72.base .. id_48); -- lib/active.lua:52
+local replyLength_1 = (#reply_117); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_183, value_184, value_185 = mention_1(reply_117, id_48, key_128); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_183, value_184, value_185;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_72, id_47)) then -- lib/active.lua:47
-series_1.retract(reply_116, replyLength_1); -- lib/active.lua:48
+do
+local value_186, value_187, value_188 = series_1.describe(reply_117, id_48, key_128); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_186, value_187, value_188;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:62
 else
-lock_1(q_72, id_47, key_127, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_47; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_47; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_72, id_48)) then -- lib/active.lua:63
+series_1.retract(reply_117, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_72, id_48, key_128, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_48; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_128 = (q_72.base .. 'active'); -- lib/active.lua:56
+local key_129 = (q_72.base .. 'active'); -- lib/active.lua:72
 local sum_11 = 0;
 local n_18 = (#started_1); -- lib/queue.lua:164
 for i_20 = 1, n_18, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_20 + 999) < n_18) and (i_20 + 999)) or n_18); -- lib/queue.lua:166
-if key_128 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_128, unpack(started_1, i_20, last_13))); -- lib/queue.lua:168
+if key_129 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_129, unpack(started_1, i_20, last_13))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(started_1, i_20, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_183 = sum_11;
+local value_189 = sum_11;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_73, claim_3) -- lib/active.lua:64
-if (not q_73.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_73, claim_3) -- lib/active.lua:80
+if (not q_73.isActiveSound) then -- lib/active.lua:81
 do
-local key_129 = (q_73.base .. 'active'); -- lib/active.lua:66
-local reply_117 = redis_pcall_1('LLEN', key_129); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local key_130 = (q_73.base .. 'active'); -- lib/active.lua:82
+local reply_118 = redis_pcall_1('LLEN', key_130); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_130 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_73.groups then -- lib/active.lua:68
+if q_73.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_73, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_73, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_73.unlisted then -- lib/ready.lua:70
 do
-local key_130 = q_73.readyList; -- lib/ready.lua:71
+local key_131 = q_73.readyList; -- lib/ready.lua:71
 local values_12 = q_73.unlisted;
 local sum_12 = 0;
 local n_19 = (#values_12); -- lib/queue.lua:164
 for i_21 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_21 + 999) < n_19) and (i_21 + 999)) or n_19); -- lib/queue.lua:166
-if key_130 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_130, unpack(values_12, i_21, last_14))); -- lib/queue.lua:168
+if key_131 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('LPUSH', key_131, unpack(values_12, i_21, last_14))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_12, i_21, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_184 = sum_12;
+local value_190 = sum_12;
 end;
 end;
 q_73.unlisted = false; -- lib/ready.lua:72
@@ -4519,19 +4542,19 @@ for i_22 = 1, count_4 do -- lib/ready.lua:62
 entries_9[((2 * i_22) - 1)] = format_3(((entries_9[((2 * i_22) - 1)] * 4294967296) + ((before_2 + i_22) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_131 = (q_73.base .. 'prioritized'); -- lib/ready.lua:65
+local key_132 = (q_73.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_13 = 0;
 local n_20 = (#entries_9); -- lib/queue.lua:164
 for i_23 = 1, n_20, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_23 + 999) < n_20) and (i_23 + 999)) or n_20); -- lib/queue.lua:166
-if key_131 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_131, unpack(entries_9, i_23, last_15))); -- lib/queue.lua:168
+if key_132 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZADD', key_132, unpack(entries_9, i_23, last_15))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_9, i_23, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_185 = sum_13;
+local value_191 = sum_13;
 end;
 end;
 do
@@ -4552,7 +4575,7 @@ redis_call_1('RPUSH', wait_16, ids_12[i_24]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_12)) or ((#ids_12) == asked_2)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -4562,7 +4585,7 @@ local room_1 = claim_3.room;
 ids_12 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_12) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -4571,7 +4594,7 @@ if (room_1 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_73.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -4581,95 +4604,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_12)) and (used_3 < room_1)); -- lib/active.lua:71
+return ((used_3 == (#ids_12)) and (used_3 < room_1)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_132, ids_13)
+local function trim_1(key_133, ids_13)
 local tail_1 = nil;
 do
-local value_186 = string.format('%d', (-(#ids_13))); -- lib/active.lua:77
-local reply_118 = redis_pcall_1('LRANGE', key_132, value_186, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_118;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_1 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_13[(found_1 + 1)]) then -- lib/active.lua:80
-found_1 = (found_1 + 1); -- lib/active.lua:81
-if ((2 * found_1) > depth_1) then -- lib/active.lua:82
-do
-local value_187, value_188 = found_1, depth_1;
-trimmed_1, cut_1 = value_187, value_188;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_132, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_25 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_25] == ids_13[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_132, tail_1[i_25]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_74, ids_14)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_26 = 1, (#ids_14) do -- lib/active.lua:106
-locks_1[i_26] = (q_74.base .. (ids_14[i_26] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_75, ids_15, locks_2) -- lib/active.lua:114
-local key_133 = (q_75.base .. 'active'); -- lib/active.lua:115
-local count_5 = (#ids_15);
-local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_133, ids_15)) or 0); -- lib/active.lua:119
-for i_27 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
-do
-local value_189 = nil;
-do
-local value_190 = ids_15[i_27]; -- lib/active.lua:121
-local reply_119 = redis_pcall_1('LREM', key_133, '-1', value_190); -- lib/queue.lua:94
+local value_192 = string.format('%d', (-(#ids_13))); -- lib/active.lua:93
+local reply_119 = redis_pcall_1('LRANGE', key_133, value_192, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
 error((key_133 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
-value_189 = reply_119;
+tail_1 = reply_119;
 end;
-if (value_189 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_13[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_191 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_191;
-end;
-absent_1[ids_15[i_27]] = true; -- lib/active.lua:123
+local value_193, value_194 = found_1, depth_1;
+trimmed_1, cut_1 = value_193, value_194;
 end;
 end;
 end;
-q_75.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_133, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_25 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_25] == ids_13[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_133, tail_1[i_25]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_13 = (locks_2 or locksOf_1(q_75, ids_15)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_74, ids_14)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_26 = 1, (#ids_14) do -- lib/active.lua:122
+locks_1[i_26] = (q_74.base .. (ids_14[i_26] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_75, ids_15, locks_2) -- lib/active.lua:130
+local key_134 = (q_75.base .. 'active'); -- lib/active.lua:131
+local count_5 = (#ids_15);
+local absent_1 = nil;
+if (count_5 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_5 > 3) and trim_1(key_134, ids_15)) or 0); -- lib/active.lua:135
+for i_27 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+do
+local value_195 = nil;
+do
+local value_196 = ids_15[i_27]; -- lib/active.lua:137
+local reply_120 = redis_pcall_1('LREM', key_134, '-1', value_196); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_134 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+end;
+value_195 = reply_120;
+end;
+if (value_195 == 0) then -- lib/active.lua:137
+do
+local value_197 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_197;
+end;
+absent_1[ids_15[i_27]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_75.isActiveSound = true; -- lib/active.lua:142
+do
+local values_13 = (locks_2 or locksOf_1(q_75, ids_15)); -- lib/active.lua:143
 local sum_14 = 0;
 local n_21 = (#values_13); -- lib/queue.lua:164
 for i_28 = 1, n_21, 1000 do -- lib/queue.lua:165
@@ -4677,29 +4700,29 @@ local last_16 = ((((i_28 + 999) < n_21) and (i_28 + 999)) or n_21); -- lib/queue
 sum_14 = (sum_14 + redis_call_1('DEL', unpack(values_13, i_28, last_16))); -- lib/queue.lua:170
 end;
 do
-local value_192 = sum_14;
+local value_198 = sum_14;
 end;
 end;
-notices_optional_1('SREM', (q_75.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_75.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_76, id_48) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_76.base .. 'active'), id_48); -- lib/active.lua:134
+active_1.takeBack = function(q_76, id_49) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_76.base .. 'active'), id_49); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
 if (name_2 == 'sets') then
 table_1[name_2] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_77, key_134, first_4, ids_16, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_77, key_135, first_4, ids_16, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_6 = nil;
 for i_29 = 1, (#ids_16) do -- lib/sets.lua:10
@@ -4708,18 +4731,18 @@ if done_4 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_16[i_29]; -- lib/sets.lua:13
 else
 do
-local value_193 = fault_6;
-if not value_193 then
-local value_194 = ids_16[i_29]; -- lib/sets.lua:15
-local value_195 = nil;
+local value_199 = fault_6;
+if not value_199 then
+local value_200 = ids_16[i_29]; -- lib/sets.lua:15
+local value_201 = nil;
 do
 local text_11 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
 text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_195 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
+value_201 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
 end;
-value_193 = ('job ' .. (value_194 .. (': ' .. value_195))); -- lib/sets.lua:15
+value_199 = ('job ' .. (value_200 .. (': ' .. value_201))); -- lib/sets.lua:15
 end;
-fault_6 = value_193;
+fault_6 = value_199;
 end;
 end;
 end;
@@ -4729,44 +4752,44 @@ local sum_15 = 0;
 local n_22 = (#moved_1); -- lib/queue.lua:164
 for i_30 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_30 + 999) < n_22) and (i_30 + 999)) or n_22); -- lib/queue.lua:166
-if key_134 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_134, unpack(moved_1, i_30, last_17))); -- lib/queue.lua:168
+if key_135 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZREM', key_135, unpack(moved_1, i_30, last_17))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_30, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_196 = sum_15;
+local value_202 = sum_15;
 end;
 end;
 else
 if ((#ids_16) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_134, first_4, ((first_4 + (#ids_16)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_135, first_4, ((first_4 + (#ids_16)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_6; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_135, first_5, count_6, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_136, first_5, count_6, highest_1) -- lib/sets.lua:27
 local last_18 = nil;
 do
-local value_197 = nil;
+local value_203 = nil;
 do
-local value_198 = math.min; -- lib/sets.lua:28
-local value_199 = (first_5 + count_6);
+local value_204 = math.min; -- lib/sets.lua:28
+local value_205 = (first_5 + count_6);
 do
-local reply_120 = redis_pcall_1('ZCOUNT', key_135, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local reply_121 = redis_pcall_1('ZCOUNT', key_136, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_136 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
-value_197 = value_198(value_199, reply_120); -- lib/sets.lua:28
+value_203 = value_204(value_205, reply_121); -- lib/sets.lua:28
 end;
 end;
-last_18 = (value_197 - 1);
+last_18 = (value_203 - 1);
 end;
 do
-return (((last_18 >= first_5) and redis_call_1('ZRANGE', key_135, first_5, last_18)) or {  }); -- lib/sets.lua:29
+return (((last_18 >= first_5) and redis_call_1('ZRANGE', key_136, first_5, last_18)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -4778,14 +4801,14 @@ if (name_2 == 'json') then
 table_1[name_2] = (function()
 local json_3 = {  }; -- lib/json.lua:2
 json_3.object = function(text_12) -- lib/json.lua:5
-local ok_1, value_200 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
+local ok_1, value_206 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_200) == 'table')) and value_200) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_206) == 'table')) and value_206) or {  }); -- lib/json.lua:7
 end;
 end;
-json_3.number = function(value_201) -- lib/json.lua:10
+json_3.number = function(value_207) -- lib/json.lua:10
 do
-return (((type_1(value_201) == 'number') and value_201) or 0); -- lib/json.lua:11
+return (((type_1(value_207) == 'number') and value_207) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -4815,25 +4838,25 @@ local last_19 = ((((i_31 + 999) < n_23) and (i_31 + 999)) or n_23); -- lib/queue
 sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(values_14, i_31, last_19))); -- lib/queue.lua:170
 end;
 do
-local value_202 = sum_16;
+local value_208 = sum_16;
 end;
 end;
 else
 do
-local key_136 = (q_78.base .. ending_3.to); -- lib/finished.lua:18
+local key_137 = (q_78.base .. ending_3.to); -- lib/finished.lua:18
 local values_15 = run_3.values;
 local sum_17 = 0;
 local n_24 = (#values_15); -- lib/queue.lua:164
 for i_32 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_32 + 999) < n_24) and (i_32 + 999)) or n_24); -- lib/queue.lua:166
-if key_136 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_136, unpack(values_15, i_32, last_20))); -- lib/queue.lua:168
+if key_137 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_137, unpack(values_15, i_32, last_20))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(values_15, i_32, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_203 = sum_17;
+local value_209 = sum_17;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
@@ -4845,15 +4868,15 @@ local done_5, raised_6 = pcall_1(lazy_1.metrics.count, q_78, ending_3.to, run_3.
 if (not done_5) then -- lib/finished.lua:25
 do
 do
-local value_204 = firstFault_1;
-if not value_204 then
+local value_210 = firstFault_1;
+if not value_210 then
 do
 local text_13 = (((type_1(raised_6) == 'table') and raised_6.err) or raised_6); -- lib/notices.lua:9
 text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_204 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
+value_210 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_204;
+firstFault_1 = value_210;
 end;
 do
 end;
@@ -4874,24 +4897,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_79, key_137, parentKey_15, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_79, key_137, parentKey_15, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_79, key_138, parentKey_15, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_79, key_138, parentKey_15, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_137, parentKey_15)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_79, key_137, parentKey_15); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_138, parentKey_15)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_79, key_138, parentKey_15); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_138 = (q_79.base .. 'failed'); -- lib/finished.lua:49
-local reply_121 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local key_139 = (q_79.base .. 'failed'); -- lib/finished.lua:49
+local reply_122 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_139 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4900,58 +4923,58 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_80, id_49, key_139, prev_3, asked_3, value_205) -- lib/finished.lua:63
+finished_1.enter = function(q_80, id_50, key_140, prev_3, asked_3, value_211) -- lib/finished.lua:63
 local ending_6 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_80.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_80, id_49, asked_3); -- lib/finished.lua:66
+ending_6 = lazy_1.slots.endingFor(q_80, id_50, asked_3); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_80.finishing and (q_80.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_140 = (q_80.base .. ending_6.to); -- lib/finished.lua:69
-local reply_122 = redis_pcall_1('ZCARD', key_140); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_140 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local key_141 = (q_80.base .. ending_6.to); -- lib/finished.lua:69
+local reply_123 = redis_pcall_1('ZCARD', key_141); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_141 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_139, 'deid')); -- lib/finished.lua:71
+local deid_4 = (ending_6.deid and redis_call_1('HGET', key_140, 'deid')); -- lib/finished.lua:71
 if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_80, id_49, deid_4); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_80, id_50, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_16 = (ending_6.parent and redis_call_1('HGET', key_139, 'parentKey')); -- lib/finished.lua:75
+local parentKey_16 = (ending_6.parent and redis_call_1('HGET', key_140, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_16 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_80, key_139, parentKey_16, value_205); -- lib/finished.lua:77
+lazy_1.children.completed(q_80, key_140, parentKey_16, value_211); -- lib/finished.lua:77
 else
 if parentKey_16 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_80, key_139, parentKey_16, ending_6, value_205); -- lib/finished.lua:79
+ending_6 = failChild_1(q_80, key_140, parentKey_16, ending_6, value_211); -- lib/finished.lua:79
 end;
 end;
 if q_80.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_80, id_49, ending_6.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_80, id_50, ending_6.to); -- lib/finished.lua:82
 end;
 local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_139, field_1, value_205, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_140, field_1, value_211, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_139, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_140, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_4 = q_80.finishing; -- lib/finished.lua:92
 if ((not run_4) or (run_4.ending ~= ending_6)) then -- lib/finished.lua:93
 finished_1.flush(q_80); -- lib/finished.lua:94
 do
-local value_206 = ending_6;
-local value_207 = nil;
+local value_212 = ending_6;
+local value_213 = nil;
 repeat
 do
 end;
-value_207 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_213 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_4 = { ['ending'] = value_206, ['values'] = value_207, ['count'] = 0,  }; -- lib/finished.lua:95
+run_4 = { ['ending'] = value_212, ['values'] = value_213, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_80.finishing = run_4; -- lib/finished.lua:96
 end;
@@ -4959,50 +4982,18 @@ run_4.count = (run_4.count + 1); -- lib/finished.lua:98
 local values_16 = run_4.values; -- lib/finished.lua:99
 local n_25 = (#run_4.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_16[(n_25 + 1)], values_16[(n_25 + 2)] = clock_text_1, id_49; -- lib/finished.lua:101
+values_16[(n_25 + 1)], values_16[(n_25 + 2)] = clock_text_1, id_50; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_16[(n_25 + 1)], values_16[(n_25 + 2)] = key_139, (key_139 .. ':logs'); -- lib/finished.lua:104
-values_16[(n_25 + 3)], values_16[(n_25 + 4)] = (key_139 .. ':processed'), (key_139 .. ':failed'); -- lib/finished.lua:105
+values_16[(n_25 + 1)], values_16[(n_25 + 2)] = key_140, (key_140 .. ':logs'); -- lib/finished.lua:104
+values_16[(n_25 + 3)], values_16[(n_25 + 4)] = (key_140 .. ':processed'), (key_140 .. ':failed'); -- lib/finished.lua:105
 else
-values_16[(n_25 + 1)] = key_139; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_139); -- lib/finished.lua:108
+values_16[(n_25 + 1)] = key_140; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_140); -- lib/finished.lua:108
 end;
 end;
 do
-local value_208 = ending_6.to; -- lib/finished.lua:110
-if (not q_80.events) then -- lib/queue.lua:154
-q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_80[trimEvents_1]) then -- lib/queue.lua:120
-q_80[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_80; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_141 = q_80.events; -- lib/queue.lua:158
-local reply_123 = redis_pcall_1('XADD', key_141, '*', 'event', value_208, 'jobId', id_49, field_1, value_205, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
-do
-local value_209 = (firstFault_1 or (key_141 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
-firstFault_1 = value_209;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_210 = ending_6.atm; -- lib/finished.lua:112
+local value_214 = ending_6.to; -- lib/finished.lua:110
 if (not q_80.events) then -- lib/queue.lua:154
 q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5017,11 +5008,43 @@ end;
 end;
 repeat
 local key_142 = q_80.events; -- lib/queue.lua:158
-local reply_124 = redis_pcall_1('XADD', key_142, '*', 'event', 'retries-exhausted', 'jobId', id_49, 'attemptsMade', value_210); -- lib/notices.lua:25
+local reply_124 = redis_pcall_1('XADD', key_142, '*', 'event', value_214, 'jobId', id_50, field_1, value_211, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
 do
-local value_211 = (firstFault_1 or (key_142 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
-firstFault_1 = value_211;
+local value_215 = (firstFault_1 or (key_142 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
+firstFault_1 = value_215;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_6.exhausted then -- lib/finished.lua:111
+do
+local value_216 = ending_6.atm; -- lib/finished.lua:112
+if (not q_80.events) then -- lib/queue.lua:154
+q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_80[trimEvents_1]) then -- lib/queue.lua:120
+q_80[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_80; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_143 = q_80.events; -- lib/queue.lua:158
+local reply_125 = redis_pcall_1('XADD', key_143, '*', 'event', 'retries-exhausted', 'jobId', id_50, 'attemptsMade', value_216); -- lib/notices.lua:25
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/notices.lua:26
+do
+local value_217 = (firstFault_1 or (key_143 .. (': ' .. reply_125.err))); -- lib/notices.lua:27
+firstFault_1 = value_217;
 end;
 do
 end;
@@ -5037,10 +5060,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_81, id_50, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_143 = (q_81.base .. id_50); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_143, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_81, id_50, key_143, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_81, id_51, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_144 = (q_81.base .. id_51); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_144, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_81, id_51, key_144, prev_4, ending_7, reason_6); -- lib/finished.lua:120
 finished_1.flush(q_81); -- lib/finished.lua:121
 do
 return ;
@@ -5058,35 +5081,35 @@ local state_2 = {  }; -- lib/state.lua:5
 state_2.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
 state_2.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
 state_2.isList = function(container_3) -- lib/state.lua:10
-local value_212 = nil;
+local value_218 = nil;
 do
-local value_213 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_212 = value_213;
+local value_219 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_218 = value_219;
 end;
-local value_214 = value_212;
-if not value_214 then
-value_214 = (container_3 == 'active'); -- lib/state.lua:11
+local value_220 = value_218;
+if not value_220 then
+value_220 = (container_3 == 'active'); -- lib/state.lua:11
 end;
 do
-return value_214;
+return value_220;
 end;
 end;
 state_2.isReady = function(container_4) -- lib/state.lua:15
-local value_215 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_215 then
+local value_221 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_221 then
 do
-local value_216 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_216 then
+local value_222 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_222 then
 do
-local value_217 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_216 = value_217;
+local value_223 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_222 = value_223;
 end;
 end;
-value_215 = value_216;
+value_221 = value_222;
 end;
 end;
 do
-return value_215; -- lib/state.lua:16
+return value_221; -- lib/state.lua:16
 end;
 end;
 state_2.isEmpty = function(q_82) -- lib/state.lua:20
@@ -5100,24 +5123,24 @@ do
 return (found_2 == 0); -- lib/state.lua:27
 end;
 end;
-state_2.setOf = function(q_83, id_51) -- lib/state.lua:31
+state_2.setOf = function(q_83, id_52) -- lib/state.lua:31
 do
 if q_83.unlisted then -- lib/ready.lua:70
 do
-local key_144 = q_83.readyList; -- lib/ready.lua:71
+local key_145 = q_83.readyList; -- lib/ready.lua:71
 local values_17 = q_83.unlisted;
 local sum_18 = 0;
 local n_26 = (#values_17); -- lib/queue.lua:164
 for i_33 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_33 + 999) < n_26) and (i_33 + 999)) or n_26); -- lib/queue.lua:166
-if key_144 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_144, unpack(values_17, i_33, last_21))); -- lib/queue.lua:168
+if key_145 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('LPUSH', key_145, unpack(values_17, i_33, last_21))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(values_17, i_33, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_218 = sum_18;
+local value_224 = sum_18;
 end;
 end;
 q_83.unlisted = false; -- lib/ready.lua:72
@@ -5132,19 +5155,19 @@ for i_34 = 1, count_7 do -- lib/ready.lua:62
 entries_10[((2 * i_34) - 1)] = format_4(((entries_10[((2 * i_34) - 1)] * 4294967296) + ((before_3 + i_34) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_145 = (q_83.base .. 'prioritized'); -- lib/ready.lua:65
+local key_146 = (q_83.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_19 = 0;
 local n_27 = (#entries_10); -- lib/queue.lua:164
 for i_35 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_35 + 999) < n_27) and (i_35 + 999)) or n_27); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZADD', key_145, unpack(entries_10, i_35, last_22))); -- lib/queue.lua:168
+if key_146 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZADD', key_146, unpack(entries_10, i_35, last_22))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('ZADD', unpack(entries_10, i_35, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_219 = sum_19;
+local value_225 = sum_19;
 end;
 end;
 do
@@ -5159,17 +5182,17 @@ local found_3 = nil;
 for i_36 = 1, (#state_2.SETS) do -- lib/state.lua:34
 local score_7 = nil;
 do
-local key_146 = (q_83.base .. state_2.SETS[i_36]); -- lib/state.lua:35
-local reply_125 = redis_pcall_1('ZSCORE', key_146, id_51); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local key_147 = (q_83.base .. state_2.SETS[i_36]); -- lib/state.lua:35
+local reply_126 = redis_pcall_1('ZSCORE', key_147, id_52); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_147 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
-score_7 = reply_125;
+score_7 = reply_126;
 end;
 if score_7 then -- lib/state.lua:36
 do
-local value_220 = ((((state_2.SETS[i_36] == 'delayed') and lazy_1.delayed.isFiled(score_7)) and 'filed') or state_2.SETS[i_36]); -- lib/state.lua:37
-found_3 = value_220;
+local value_226 = ((((state_2.SETS[i_36] == 'delayed') and lazy_1.delayed.isFiled(score_7)) and 'filed') or state_2.SETS[i_36]); -- lib/state.lua:37
+found_3 = value_226;
 end;
 break;
 end;
@@ -5178,61 +5201,61 @@ do
 return found_3; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_84, id_52, holds_1)
-if ((redis_call_1('EXISTS', (q_84.base .. (id_52 .. ':lock'))) == 1) and holds_1(q_84, (q_84.base .. 'active'), id_52)) then -- lib/state.lua:46
+local function listOf_1(q_84, id_53, holds_1)
+if ((redis_call_1('EXISTS', (q_84.base .. (id_53 .. ':lock'))) == 1) and holds_1(q_84, (q_84.base .. 'active'), id_53)) then -- lib/state.lua:46
 do
 return 'active'; -- lib/state.lua:47
 end;
 end;
-local value_221 = nil;
+local value_227 = nil;
 do
-local value_222 = (((holds_1(q_84, (q_84.base .. 'wait'), id_52) and 'wait') or (holds_1(q_84, (q_84.base .. 'paused'), id_52) and 'paused')) or false); -- lib/ready.lua:192
-value_221 = value_222;
+local value_228 = (((holds_1(q_84, (q_84.base .. 'wait'), id_53) and 'wait') or (holds_1(q_84, (q_84.base .. 'paused'), id_53) and 'paused')) or false); -- lib/ready.lua:192
+value_227 = value_228;
 end;
-local value_223 = value_221;
-if not value_223 then
+local value_229 = value_227;
+if not value_229 then
 do
-local value_224 = (holds_1(q_84, (q_84.base .. 'active'), id_52) and 'active'); -- lib/state.lua:49
-value_223 = value_224;
+local value_230 = (holds_1(q_84, (q_84.base .. 'active'), id_53) and 'active'); -- lib/state.lua:49
+value_229 = value_230;
 end;
 end;
-local value_225 = value_223;
-if not value_225 then
-value_225 = 'unknown';
+local value_231 = value_229;
+if not value_231 then
+value_231 = 'unknown';
 end;
 do
-return value_225;
+return value_231;
 end;
 end;
-state_2.of = function(q_85, id_53) -- lib/state.lua:53
+state_2.of = function(q_85, id_54) -- lib/state.lua:53
 do
-return (state_2.setOf(q_85, id_53) or listOf_1(q_85, id_53, backlog_1.holds)); -- lib/state.lua:54
+return (state_2.setOf(q_85, id_54) or listOf_1(q_85, id_54, backlog_1.holds)); -- lib/state.lua:54
 end;
 end;
-state_2.presume = function(q_86, id_54) -- lib/state.lua:58
+state_2.presume = function(q_86, id_55) -- lib/state.lua:58
 do
-return (state_2.setOf(q_86, id_54) or listOf_1(q_86, id_54, backlog_1.mayHold)); -- lib/state.lua:59
+return (state_2.setOf(q_86, id_55) or listOf_1(q_86, id_55, backlog_1.mayHold)); -- lib/state.lua:59
 end;
 end;
-state_2.leave = function(q_87, id_55, container_6) -- lib/state.lua:63
+state_2.leave = function(q_87, id_56, container_6) -- lib/state.lua:63
 if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_87, { id_55 }); -- lib/state.lua:65
+lazy_1.active.leave(q_87, { id_56 }); -- lib/state.lua:65
 else
 do
-local value_226 = nil;
+local value_232 = nil;
 do
-local value_227 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_226 = value_227;
+local value_233 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_232 = value_233;
 end;
-if value_226 then -- lib/state.lua:66
-backlog_1.remove(q_87, (q_87.base .. container_6), id_55); -- lib/state.lua:67
+if value_232 then -- lib/state.lua:66
+backlog_1.remove(q_87, (q_87.base .. container_6), id_56); -- lib/state.lua:67
 else
 if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_87, id_55); -- lib/state.lua:69
-redis_call_1('ZREM', (q_87.base .. 'delayed'), id_55); -- lib/state.lua:70
+lazy_1.lines.leave(q_87, id_56); -- lib/state.lua:69
+redis_call_1('ZREM', (q_87.base .. 'delayed'), id_56); -- lib/state.lua:70
 else
 if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_87.base .. container_6), id_55); -- lib/state.lua:72
+redis_call_1('ZREM', (q_87.base .. container_6), id_56); -- lib/state.lua:72
 end;
 end;
 end;
@@ -5242,24 +5265,24 @@ do
 return ;
 end;
 end;
-state_2.refusal = function(q_88, id_56, container_7) -- lib/state.lua:77
+state_2.refusal = function(q_88, id_57, container_7) -- lib/state.lua:77
 do
-local value_228 = nil;
+local value_234 = nil;
 do
-local key_147 = (q_88.base .. id_56); -- lib/state.lua:78
+local key_148 = (q_88.base .. id_57); -- lib/state.lua:78
 do
-local value_229 = ((redis_pcall_1('HEXISTS', key_147, 'data') == 1) and (redis_call_1('HEXISTS', key_147, 'timestamp') == 1)); -- lib/queue.lua:103
-value_228 = value_229;
+local value_235 = ((redis_pcall_1('HEXISTS', key_148, 'data') == 1) and (redis_call_1('HEXISTS', key_148, 'timestamp') == 1)); -- lib/queue.lua:103
+value_234 = value_235;
 end;
 end;
-if (not value_228) then -- lib/state.lua:78
+if (not value_234) then -- lib/state.lua:78
 do
 return { 'missing' }; -- lib/state.lua:79
 end;
 end;
 end;
 do
-return { 'state', (container_7 or state_2.of(q_88, id_56)) }; -- lib/state.lua:81
+return { 'state', (container_7 or state_2.of(q_88, id_57)) }; -- lib/state.lua:81
 end;
 end;
 do
@@ -5271,54 +5294,54 @@ if (name_2 == 'removal') then
 table_1[name_2] = (function()
 local hashes_1 = lazy_1.hashes;
 local removal_2 = {  }; -- lib/removal.lua:4
-removal_2.delete = function(key_148) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_148, hashes_1.parts(key_148)); -- lib/removal.lua:7
+removal_2.delete = function(key_149) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_149, hashes_1.parts(key_149)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_2.ungroup = function(q_89, id_57) -- lib/removal.lua:11
+removal_2.ungroup = function(q_89, id_58) -- lib/removal.lua:11
 if q_89.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_89, id_57); -- lib/removal.lua:13
+lazy_1.lines.forget(q_89, id_58); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_2.unlink = function(q_90, id_58, how_1) -- lib/removal.lua:23
-if ((q_90.groups and lazy_1.slots.halts(q_90, id_58)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_2.unlink = function(q_90, id_59, how_1) -- lib/removal.lua:23
+if ((q_90.groups and lazy_1.slots.halts(q_90, id_59)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_149 = (q_90.base .. id_58); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_149, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_150 = (q_90.base .. id_59); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_150, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_17 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_17 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_90, key_149, parentKey_17); -- lib/removal.lua:32
+lazy_1.children.detach(q_90, key_150, parentKey_17); -- lib/removal.lua:32
 else
-if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_149, parentKey_17)) then -- lib/removal.lua:33
+if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_150, parentKey_17)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_90, key_149, parentKey_17); -- lib/removal.lua:36
+lazy_1.children.deleted(q_90, key_150, parentKey_17); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_90, id_58, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_90, id_59, deid_5); -- lib/removal.lua:39
 end;
-removal_2.ungroup(q_90, id_58); -- lib/removal.lua:41
+removal_2.ungroup(q_90, id_59); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_2.announce = function(q_91, id_59, container_8) -- lib/removal.lua:45
+removal_2.announce = function(q_91, id_60, container_8) -- lib/removal.lua:45
 do
-local value_230 = (((container_8 == 'filed') and 'wait') or container_8); -- lib/removal.lua:46
+local value_236 = (((container_8 == 'filed') and 'wait') or container_8); -- lib/removal.lua:46
 if (not q_91.events) then -- lib/queue.lua:154
 q_91.events = (q_91.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5332,12 +5355,12 @@ end;
 end;
 end;
 repeat
-local key_150 = q_91.events; -- lib/queue.lua:158
-local reply_126 = redis_pcall_1('XADD', key_150, '*', 'event', 'removed', 'jobId', id_59, 'prev', value_230); -- lib/notices.lua:25
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
+local key_151 = q_91.events; -- lib/queue.lua:158
+local reply_127 = redis_pcall_1('XADD', key_151, '*', 'event', 'removed', 'jobId', id_60, 'prev', value_236); -- lib/notices.lua:25
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/notices.lua:26
 do
-local value_231 = (firstFault_1 or (key_150 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
-firstFault_1 = value_231;
+local value_237 = (firstFault_1 or (key_151 .. (': ' .. reply_127.err))); -- lib/notices.lua:27
+firstFault_1 = value_237;
 end;
 do
 end;
@@ -5352,37 +5375,37 @@ do
 return ;
 end;
 end;
-removal_2.remove = function(q_92, id_60, container_9, how_2) -- lib/removal.lua:50
-if removal_2.unlink(q_92, id_60, how_2) then -- lib/removal.lua:51
+removal_2.remove = function(q_92, id_61, container_9, how_2) -- lib/removal.lua:50
+if removal_2.unlink(q_92, id_61, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_92, id_60, container_9); -- lib/removal.lua:54
-removal_2.delete((q_92.base .. id_60)); -- lib/removal.lua:55
-removal_2.announce(q_92, id_60, container_9); -- lib/removal.lua:56
+lazy_1.state.leave(q_92, id_61, container_9); -- lib/removal.lua:54
+removal_2.delete((q_92.base .. id_61)); -- lib/removal.lua:55
+removal_2.announce(q_92, id_61, container_9); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_2.isCurrentIteration = function(q_93, id_61) -- lib/removal.lua:61
-local millis_4 = string.match(id_61, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_9 = (millis_4 and redis_call_1('HMGET', (q_93.base .. id_61), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+removal_2.isCurrentIteration = function(q_93, id_62) -- lib/removal.lua:61
+local millis_4 = string.match(id_62, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_10 = (millis_4 and redis_call_1('HMGET', (q_93.base .. id_62), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_8 = nil;
 do
-local value_232 = ((stored_9 and stored_9[1]) and (not stored_9[2])); -- lib/removal.lua:64
-if value_232 then
+local value_238 = ((stored_10 and stored_10[1]) and (not stored_10[2])); -- lib/removal.lua:64
+if value_238 then
 do
-local key_151 = (q_93.base .. 'repeat');
-local value_233 = stored_9[1];
-local reply_127 = redis_pcall_1('ZSCORE', key_151, value_233); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local key_152 = (q_93.base .. 'repeat');
+local value_239 = stored_10[1];
+local reply_128 = redis_pcall_1('ZSCORE', key_152, value_239); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((key_152 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
-value_232 = reply_127;
+value_238 = reply_128;
 end;
 end;
-score_8 = value_232;
+score_8 = value_238;
 end;
 if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_4))) then -- lib/removal.lua:65
 do
@@ -5390,7 +5413,7 @@ return false; -- lib/removal.lua:66
 end;
 end;
 local json_4 = lazy_1.json;
-local plan_1 = (stored_9[3] and json_4.object(stored_9[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_10[3] and json_4.object(stored_10[4])['repeat']); -- lib/removal.lua:70
 do
 return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_4.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
@@ -5403,19 +5426,19 @@ end;
 if (name_2 == 'hashes') then
 table_1[name_2] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_152) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_153) -- lib/hashes.lua:5
 do
-return (key_152 .. ':processed'), (key_152 .. ':failed'), (key_152 .. ':dependencies'), (key_152 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_153 .. ':processed'), (key_153 .. ':failed'), (key_153 .. ':dependencies'), (key_153 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_153) -- lib/hashes.lua:10
+hashes_2.parts = function(key_154) -- lib/hashes.lua:10
 do
-return (key_153 .. ':logs'), hashes_2.childRecords(key_153); -- lib/hashes.lua:11
+return (key_154 .. ':logs'), hashes_2.childRecords(key_154); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_154) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_154)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_154)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_155) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_155)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_155)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -5429,55 +5452,55 @@ end;
 if (name_2 == 'parking') then
 table_1[name_2] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_94, id_62, deid_6)
+local function isParked_1(q_94, id_63, deid_6)
 do
-return (redis_pcall_1('HGET', (q_94.base .. ('dn:' .. deid_6)), 'jid') == id_62); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_94.base .. ('dn:' .. deid_6)), 'jid') == id_63); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_95, id_63, deid_7) -- lib/parking.lua:13
-local key_155 = nil;
-key_155 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_95, id_64, deid_7) -- lib/parking.lua:13
+local key_156 = nil;
+key_156 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_234 = nil;
+local value_240 = nil;
 repeat
-local reply_128 = redis_pcall_1('HSET', key_155, id_63, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/notices.lua:26
+local reply_129 = redis_pcall_1('HSET', key_156, id_64, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/notices.lua:26
 do
-local value_235 = (firstFault_1 or (key_155 .. (': ' .. reply_128.err))); -- lib/notices.lua:27
-firstFault_1 = value_235;
+local value_241 = (firstFault_1 or (key_156 .. (': ' .. reply_129.err))); -- lib/notices.lua:27
+firstFault_1 = value_241;
 end;
-value_234 = nil;
+value_240 = nil;
 break;
 end;
-value_234 = reply_128;
+value_240 = reply_129;
 break;
 until true;
-if (not value_234) then -- lib/parking.lua:15
+if (not value_240) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_155, '2592000000'); -- lib/parking.lua:18
-local sample_1 = redis_call_1('HRANDFIELD', key_155, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_156, '2592000000'); -- lib/parking.lua:18
+local sample_1 = redis_call_1('HRANDFIELD', key_156, '2'); -- lib/parking.lua:20
 for i_37 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_95, sample_1[i_37], redis_call_1('HGET', key_155, sample_1[i_37]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_155, sample_1[i_37]); -- lib/parking.lua:23
+if (not isParked_1(q_95, sample_1[i_37], redis_call_1('HGET', key_156, sample_1[i_37]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_156, sample_1[i_37]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_96, id_64) -- lib/parking.lua:29
+parking_1.nameOf = function(q_96, id_65) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_236 = nil;
-value_236 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_236, id_64); -- lib/parking.lua:30
+local value_242 = nil;
+value_242 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_242, id_65); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_96, id_64, deid_8)) and (redis_call_1('HGET', (q_96.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_96, id_65, deid_8)) and (redis_call_1('HGET', (q_96.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5492,7 +5515,7 @@ local millis_5 = lazy_1.millis;
 local numbers_5 = lazy_1.numbers;
 local groups_2 = {  }; -- lib/groups.lua:11
 groups_2.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_2.write = function(key_156, fields_1, deleted_2) -- lib/groups.lua:21
+groups_2.write = function(key_157, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_2.UNPACKER); -- lib/groups.lua:24
@@ -5501,14 +5524,14 @@ local sum_20 = 0;
 local n_28 = (#fields_1); -- lib/queue.lua:164
 for i_38 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_38 + 999) < n_28) and (i_38 + 999)) or n_28); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HSET', key_156, unpack(fields_1, i_38, last_23))); -- lib/queue.lua:168
+if key_157 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HSET', key_157, unpack(fields_1, i_38, last_23))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('HSET', unpack(fields_1, i_38, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_237 = sum_20;
+local value_243 = sum_20;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_2.UNPACKER; -- lib/groups.lua:26
@@ -5518,14 +5541,14 @@ local sum_21 = 0;
 local n_29 = (#deleted_2); -- lib/queue.lua:164
 for i_39 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HDEL', key_156, unpack(deleted_2, i_39, last_24))); -- lib/queue.lua:168
+if key_157 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('HDEL', key_157, unpack(deleted_2, i_39, last_24))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('HDEL', unpack(deleted_2, i_39, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_238 = sum_21;
+local value_244 = sum_21;
 end;
 end;
 do
@@ -5543,16 +5566,7 @@ groups_2.open = function(q_98) -- lib/groups.lua:41
 if (not q_98.grouping) then -- lib/groups.lua:42
 local keys_2 = groups_2.keysOf(q_98); -- lib/groups.lua:43
 do
-local key_157 = keys_2.states; -- lib/groups.lua:44
-local reply_129 = redis_pcall_1('HLEN', key_157); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_158 = keys_2.slots; -- lib/groups.lua:45
+local key_158 = keys_2.states; -- lib/groups.lua:44
 local reply_130 = redis_pcall_1('HLEN', key_158); -- lib/queue.lua:94
 if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
 error((key_158 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
@@ -5561,8 +5575,8 @@ do
 end;
 end;
 do
-local key_159 = keys_2.ring; -- lib/groups.lua:46
-local reply_131 = redis_pcall_1('ZCARD', key_159); -- lib/queue.lua:94
+local key_159 = keys_2.slots; -- lib/groups.lua:45
+local reply_131 = redis_pcall_1('HLEN', key_159); -- lib/queue.lua:94
 if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
 error((key_159 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
@@ -5570,10 +5584,19 @@ do
 end;
 end;
 do
-local key_160 = keys_2.timers; -- lib/groups.lua:47
+local key_160 = keys_2.ring; -- lib/groups.lua:46
 local reply_132 = redis_pcall_1('ZCARD', key_160); -- lib/queue.lua:94
 if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
 error((key_160 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_161 = keys_2.timers; -- lib/groups.lua:47
+local reply_133 = redis_pcall_1('ZCARD', key_161); -- lib/queue.lua:94
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
+error((key_161 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5602,9 +5625,9 @@ do
 return (redis_call_1('EXISTS', (groups_2.keysOf(q_100).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_2.lineOf = function(q_101, key_161) -- lib/groups.lua:78
+groups_2.lineOf = function(q_101, key_162) -- lib/groups.lua:78
 do
-return ((q_101.grouping or groups_2.open(q_101)).keys.stem .. (':' .. (key_161 .. ':line'))); -- lib/groups.lua:79
+return ((q_101.grouping or groups_2.open(q_101)).keys.stem .. (':' .. (key_162 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_2.parseState = function(text_14) -- lib/groups.lua:82
@@ -5630,8 +5653,8 @@ local rateMax_1 = (state_4.rateMax or rules_3.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_4.windowEnd and (state_4.windowEnd > millis_5.now)); -- lib/groups.lua:101
 do
-local value_239 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_239;
+local value_245 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_2 = value_245;
 end;
 end;
 do
@@ -5702,35 +5725,35 @@ end;
 end;
 end;
 do
-local key_162 = all_6.keys.ring; -- lib/groups.lua:163
+local key_163 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_22 = 0;
 local n_30 = (#joining_1); -- lib/queue.lua:164
 for i_40 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_40 + 999) < n_30) and (i_40 + 999)) or n_30); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_162, unpack(joining_1, i_40, last_26))); -- lib/queue.lua:168
+if key_163 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZADD', key_163, unpack(joining_1, i_40, last_26))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZADD', unpack(joining_1, i_40, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_240 = sum_22;
+local value_246 = sum_22;
 end;
 end;
 do
-local key_163 = all_6.keys.ring; -- lib/groups.lua:164
+local key_164 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_23 = 0;
 local n_31 = (#leaving_1); -- lib/queue.lua:164
 for i_41 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_41 + 999) < n_31) and (i_41 + 999)) or n_31); -- lib/queue.lua:166
-if key_163 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_163, unpack(leaving_1, i_41, last_27))); -- lib/queue.lua:168
+if key_164 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZREM', key_164, unpack(leaving_1, i_41, last_27))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZREM', unpack(leaving_1, i_41, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_241 = sum_23;
+local value_247 = sum_23;
 end;
 end;
 do
@@ -5761,12 +5784,12 @@ if (due_7 and (due_7 ~= state_8.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_5.format(due_7), group_8.key); -- lib/groups.lua:188
 do
 repeat
-local key_164 = (q_104.base .. 'marker'); -- lib/ready.lua:94
-local reply_133 = redis_pcall_1('ZADD', key_164, due_7, '1'); -- lib/notices.lua:25
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
+local key_165 = (q_104.base .. 'marker'); -- lib/ready.lua:94
+local reply_134 = redis_pcall_1('ZADD', key_165, due_7, '1'); -- lib/notices.lua:25
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
 do
-local value_242 = (firstFault_1 or (key_164 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
-firstFault_1 = value_242;
+local value_248 = (firstFault_1 or (key_165 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
+firstFault_1 = value_248;
 end;
 do
 end;
@@ -5858,11 +5881,11 @@ local unread_1 = {  };
 for i_42 = 1, (#keys_3) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_3[i_42]]) and keys_3[i_42]) or nil); -- lib/groups.lua:241
 end;
-local stored_10 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_43, key_165 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_165]) then -- lib/groups.lua:245
-local group_10 = { ['key'] = key_165, ['state'] = groups_2.parseState(stored_10[i_43]), ['isStored'] = stored_10[i_43], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_165] = group_10; -- lib/groups.lua:251
+local stored_11 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_43, key_166 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_166]) then -- lib/groups.lua:245
+local group_10 = { ['key'] = key_166, ['state'] = groups_2.parseState(stored_11[i_43]), ['isStored'] = stored_11[i_43], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_166] = group_10; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_10; -- lib/groups.lua:252
 end;
 end;
@@ -5880,17 +5903,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_2.get = function(q_107, key_166) -- lib/groups.lua:259
+groups_2.get = function(q_107, key_167) -- lib/groups.lua:259
 do
-return (groups_2.open(q_107).byKey[key_166] or groups_2.load(q_107, { key_166 })[key_166]); -- lib/groups.lua:260
+return (groups_2.open(q_107).byKey[key_167] or groups_2.load(q_107, { key_167 })[key_167]); -- lib/groups.lua:260
 end;
 end;
 groups_2.wake = function(q_108) -- lib/groups.lua:264
 local timers_1 = groups_2.open(q_108).keys.timers; -- lib/groups.lua:265
 local due_8 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_1 = groups_2.load(q_108, due_8); -- lib/groups.lua:267
-for __8, key_167 in ipairs(due_8) do -- lib/groups.lua:268
-byKey_1[key_167].state.timer = 0; -- lib/groups.lua:270
+for __8, key_168 in ipairs(due_8) do -- lib/groups.lua:268
+byKey_1[key_168].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -5907,23 +5930,23 @@ end;
 groups_2.deleteSome = function(q_110) -- lib/groups.lua:283
 local keys_4 = groups_2.open(q_110).keys; -- lib/groups.lua:284
 local sample_2 = (redis_call_1('HRANDFIELD', keys_4.states, '500') or {  }); -- lib/groups.lua:285
-for __9, key_168 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_2.lineOf(q_110, key_168)); -- lib/groups.lua:287
+for __9, key_169 in ipairs(sample_2) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_2.lineOf(q_110, key_169)); -- lib/groups.lua:287
 end;
 do
-local key_169 = keys_4.states; -- lib/groups.lua:289
+local key_170 = keys_4.states; -- lib/groups.lua:289
 local sum_24 = 0;
 local n_32 = (#sample_2); -- lib/queue.lua:164
 for i_44 = 1, n_32, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_44 + 999) < n_32) and (i_44 + 999)) or n_32); -- lib/queue.lua:166
-if key_169 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HDEL', key_169, unpack(sample_2, i_44, last_28))); -- lib/queue.lua:168
+if key_170 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('HDEL', key_170, unpack(sample_2, i_44, last_28))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('HDEL', unpack(sample_2, i_44, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_243 = sum_24;
+local value_249 = sum_24;
 end;
 end;
 do
@@ -5943,85 +5966,85 @@ local last_29 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_134, key_170)
-local hash_1 = redis_pcall_1('HGETALL', key_170); -- lib/series.lua:15
-local n_33 = ((#reply_134) + 1); -- lib/series.lua:16
-local size_3 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_135, key_171)
+local hash_1 = redis_pcall_1('HGETALL', key_171); -- lib/series.lua:15
+local n_33 = ((#reply_135) + 1); -- lib/series.lua:16
+local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_244, value_245, value_246, value_247, value_248, value_249 = size_3, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_134[n_33], names_1, last_29, dataAt_1, startsAt_1, isReopened_2 = value_244, value_245, value_246, value_247, value_248, value_249;
+local value_250, value_251, value_252, value_253, value_254, value_255 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_135[n_33], names_1, last_29, dataAt_1, startsAt_1, isReopened_2 = value_250, value_251, value_252, value_253, value_254, value_255;
 end;
-for i_45 = 1, (size_3 / 2) do -- lib/series.lua:18
+for i_45 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_7 = hash_1[((2 * i_45) - 1)]; -- lib/series.lua:19
-local value_250 = hash_1[(2 * i_45)];
-reply_134[((n_33 + (2 * i_45)) - 1)], reply_134[(n_33 + (2 * i_45))], names_1[i_45], last_29[i_45] = name_7, value_250, name_7, value_250; -- lib/series.lua:20
+local value_256 = hash_1[(2 * i_45)];
+reply_135[((n_33 + (2 * i_45)) - 1)], reply_135[(n_33 + (2 * i_45))], names_1[i_45], last_29[i_45] = name_7, value_256, name_7, value_256; -- lib/series.lua:20
 do
-local value_251, value_252 = (((name_7 == 'data') and i_45) or dataAt_1), (((name_7 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_251, value_252;
+local value_257, value_258 = (((name_7 == 'data') and i_45) or dataAt_1), (((name_7 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_257, value_258;
 end;
 do
-local value_253 = (isReopened_2 or (name_7 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_253;
+local value_259 = (isReopened_2 or (name_7 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_259;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_135, key_171)
-local size_4 = (#names_1); -- lib/series.lua:29
-if (((size_4 == 0) or (size_4 > 30)) or (redis_pcall_1('HLEN', key_171) ~= size_4)) then -- lib/series.lua:30
+local function changes_1(reply_136, key_172)
+local size_5 = (#names_1); -- lib/series.lua:29
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_172) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_18 = redis_call_1('HMGET', key_171, unpack(names_1)); -- lib/series.lua:33
+local values_18 = redis_call_1('HMGET', key_172, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_18[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_4) then -- lib/series.lua:38
+if (present_1 < size_5) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_135) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_136) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_4 = last_29;
 local n_34 = head_1;
-reply_135[head_1] = changed_1; -- lib/series.lua:43
-for i_46 = 1, size_4 do -- lib/series.lua:44
-local value_254 = values_18[i_46]; -- lib/series.lua:45
-if (value_254 ~= before_4[i_46]) then -- lib/series.lua:46
+reply_136[head_1] = changed_1; -- lib/series.lua:43
+for i_46 = 1, size_5 do -- lib/series.lua:44
+local value_260 = values_18[i_46]; -- lib/series.lua:45
+if (value_260 ~= before_4[i_46]) then -- lib/series.lua:46
 do
-local value_255, value_256 = (n_34 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_34, changed_1 = value_255, value_256;
+local value_261, value_262 = (n_34 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_34, changed_1 = value_261, value_262;
 end;
-reply_135[n_34] = value_254; -- lib/series.lua:48
+reply_136[n_34] = value_260; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_257, value_258 = changed_1, values_18;
-reply_135[head_1], last_29 = value_257, value_258; -- lib/series.lua:52
+local value_263, value_264 = changed_1, values_18;
+reply_136[head_1], last_29 = value_263, value_264; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_136, id_65, key_172) -- lib/series.lua:58
-reply_136[((#reply_136) + 1)] = id_65; -- lib/series.lua:59
-if (not changes_1(reply_136, key_172)) then -- lib/series.lua:60
-whole_1(reply_136, key_172); -- lib/series.lua:61
+series_2.describe = function(reply_137, id_66, key_173) -- lib/series.lua:58
+reply_137[((#reply_137) + 1)] = id_66; -- lib/series.lua:59
+if (not changes_1(reply_137, key_173)) then -- lib/series.lua:60
+whole_1(reply_137, key_173); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_29[dataAt_1])), (startsAt_1 and last_29[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_137, length_1) -- lib/series.lua:67
-for i_47 = (#reply_137), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_137[i_47] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_138, length_1) -- lib/series.lua:67
+for i_47 = (#reply_138), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_138[i_47] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -6115,9 +6138,9 @@ group_13.used = (group_13.used + 2); -- lib/turns.lua:62
 local entry_1 = group_13.popped[(group_13.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_13.popped[group_13.used];
 if entry_1 then -- lib/turns.lua:64
-local id_66, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_66, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_17[((#ids_17) + 1)] = id_66; -- lib/turns.lua:67
+local id_67, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_67, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_17[((#ids_17) + 1)] = id_67; -- lib/turns.lua:67
 end;
 end;
 do
@@ -6168,19 +6191,19 @@ end;
 end;
 end;
 do
-local key_173 = (q_115.base .. 'delayed'); -- lib/turns.lua:101
+local key_174 = (q_115.base .. 'delayed'); -- lib/turns.lua:101
 local sum_25 = 0;
 local n_35 = (#ids_19); -- lib/queue.lua:164
 for i_50 = 1, n_35, 1000 do -- lib/queue.lua:165
 local last_30 = ((((i_50 + 999) < n_35) and (i_50 + 999)) or n_35); -- lib/queue.lua:166
-if key_173 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_173, unpack(ids_19, i_50, last_30))); -- lib/queue.lua:168
+if key_174 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_174, unpack(ids_19, i_50, last_30))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('ZREM', unpack(ids_19, i_50, last_30))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_259 = sum_25;
+local value_265 = sum_25;
 end;
 end;
 do
@@ -6207,8 +6230,8 @@ groups_3.wake(q_116); -- lib/turns.lua:117
 local keys_5 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_2 = groups_3.load(q_116, keys_5); -- lib/turns.lua:119
 local front_6 = {  };
-for i_51, key_174 in ipairs(keys_5) do -- lib/turns.lua:120
-front_6[i_51] = byKey_2[key_174]; -- lib/turns.lua:121
+for i_51, key_175 in ipairs(keys_5) do -- lib/turns.lua:120
+front_6[i_51] = byKey_2[key_175]; -- lib/turns.lua:121
 front_6[i_51].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_5) < room_4); -- lib/turns.lua:124
@@ -6234,26 +6257,26 @@ if (name_2 == 'retention') then
 table_1[name_2] = (function()
 local hashes_3 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_117, id_67)
-if (q_117.groups and lazy_1.slots.halts(q_117, id_67)) then -- lib/retention.lua:15
+local function spare_1(q_117, id_68)
+if (q_117.groups and lazy_1.slots.halts(q_117, id_68)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_175 = (q_117.base .. id_67); -- lib/retention.lua:18
-local parentKey_18 = redis_pcall_1('HGET', key_175, 'parentKey'); -- lib/retention.lua:19
+local key_176 = (q_117.base .. id_68); -- lib/retention.lua:18
+local parentKey_18 = redis_pcall_1('HGET', key_176, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_18) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_175, parentKey_18) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_176, parentKey_18) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_117, key_175, parentKey_18); -- lib/retention.lua:25
+lazy_1.children.deleted(q_117, key_176, parentKey_18); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -6265,15 +6288,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_118, ids_21[i_52]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_260 = firstFault_1;
-if not value_260 then
+local value_266 = firstFault_1;
+if not value_266 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_260 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
+value_266 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('add' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_260;
+firstFault_1 = value_266;
 end;
 do
 end;
@@ -6294,13 +6317,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_176, keep_2, added_1, skip_1)
-local count_9 = ((keep_2.count and (redis_call_1('ZCARD', key_176) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_177, keep_2, added_1, skip_1)
+local count_9 = ((keep_2.count and (redis_call_1('ZCARD', key_177) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_176, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_177, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_261 = math.max(count_9, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_9 = value_261;
+local value_267 = math.max(count_9, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_9 = value_267;
 end;
 end;
 do
@@ -6308,53 +6331,53 @@ return count_9; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_119, state_14, keep_3, added_2) -- lib/retention.lua:57
-local key_177 = (q_119.base .. state_14); -- lib/retention.lua:58
+local key_178 = (q_119.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_262 = (state_14 == 'failed');
-if value_262 then
-value_262 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_268 = (state_14 == 'failed');
+if value_268 then
+value_268 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_262;
+sparedKey_1 = value_268;
 end;
 local skip_2 = nil;
 do
-local value_263 = sparedKey_1;
-if value_263 then
-local value_264 = tonumber;
-local value_265 = nil;
+local value_269 = sparedKey_1;
+if value_269 then
+local value_270 = tonumber;
+local value_271 = nil;
 repeat
-local reply_138 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/notices.lua:26
+local reply_139 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/notices.lua:26
 do
-local value_266 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_138.err))); -- lib/notices.lua:27
-firstFault_1 = value_266;
+local value_272 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_139.err))); -- lib/notices.lua:27
+firstFault_1 = value_272;
 end;
-value_265 = nil;
+value_271 = nil;
 break;
 end;
-value_265 = reply_138;
+value_271 = reply_139;
 break;
 until true;
-local value_267 = value_265;
-if not value_267 then
-value_267 = '0';
+local value_273 = value_271;
+if not value_273 then
+value_273 = '0';
 end;
-value_263 = value_264(value_267); -- lib/retention.lua:59
+value_269 = value_270(value_273); -- lib/retention.lua:59
 end;
-local value_268 = value_263;
-if not value_268 then
-value_268 = 0;
+local value_274 = value_269;
+if not value_274 then
+value_274 = 0;
 end;
-skip_2 = value_268;
+skip_2 = value_274;
 end;
-local last_31 = (math.min(excess_2(key_177, keep_3, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+local last_31 = (math.min(excess_2(key_178, keep_3, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
 if (last_31 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_22 = redis_call_1('ZRANGE', key_177, skip_2, last_31); -- lib/retention.lua:64
+local ids_22 = redis_call_1('ZRANGE', key_178, skip_2, last_31); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_119, ids_22)) or ids_22); -- lib/retention.lua:65
 local keys_6 = {  };
 for i_53 = 1, (#going_2) do -- lib/retention.lua:66
@@ -6369,7 +6392,7 @@ local last_32 = ((((i_54 + 999) < n_36) and (i_54 + 999)) or n_36); -- lib/queue
 sum_26 = (sum_26 + redis_call_1('UNLINK', unpack(keys_6, i_54, last_32))); -- lib/queue.lua:170
 end;
 do
-local value_269 = sum_26;
+local value_275 = sum_26;
 end;
 end;
 do
@@ -6377,14 +6400,14 @@ local sum_27 = 0;
 local n_37 = (#going_2); -- lib/queue.lua:164
 for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
-if key_177 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_177, unpack(going_2, i_55, last_33))); -- lib/queue.lua:168
+if key_178 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZREM', key_178, unpack(going_2, i_55, last_33))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('ZREM', unpack(going_2, i_55, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_270 = sum_27;
+local value_276 = sum_27;
 end;
 end;
 if (((#going_2) < (#ids_22)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -6408,22 +6431,22 @@ table_1[name_2] = (function()
 local millis_6 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_120, state_15, added_3, points_1) -- lib/metrics.lua:7
-local key_178 = (q_120.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+local key_179 = (q_120.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_5 = nil;
 do
-local value_271 = nil;
+local value_277 = nil;
 do
-local reply_139 = redis_pcall_1('HINCRBY', key_178, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
+local reply_140 = redis_pcall_1('HINCRBY', key_179, 'count', added_3); -- lib/queue.lua:94
+if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
+error((key_179 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
 end;
-value_271 = reply_139;
+value_277 = reply_140;
 end;
-before_5 = (value_271 - added_3); -- lib/metrics.lua:9
+before_5 = (value_277 - added_3); -- lib/metrics.lua:9
 end;
-local last_34 = redis_call_1('HMGET', key_178, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_34 = redis_call_1('HMGET', key_179, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_34[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_178, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_179, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -6435,32 +6458,32 @@ for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_56] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_179 = (key_178 .. ':data'); -- lib/metrics.lua:21
-local reply_140 = redis_pcall_1('LLEN', key_179); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
+local key_180 = (key_179 .. ':data'); -- lib/metrics.lua:21
+local reply_141 = redis_pcall_1('LLEN', key_180); -- lib/queue.lua:94
+if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_180 = (key_178 .. ':data'); -- lib/metrics.lua:22
+local key_181 = (key_179 .. ':data'); -- lib/metrics.lua:22
 local sum_28 = 0;
 local n_38 = (#counts_1); -- lib/queue.lua:164
 for i_57 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_57 + 999) < n_38) and (i_57 + 999)) or n_38); -- lib/queue.lua:166
-if key_180 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_180, unpack(counts_1, i_57, last_35))); -- lib/queue.lua:168
+if key_181 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_181, unpack(counts_1, i_57, last_35))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(counts_1, i_57, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_272 = sum_28;
+local value_278 = sum_28;
 end;
 end;
-redis_call_1('LTRIM', (key_178 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_178, 'prevTS', clock_text_1, 'prevCount', before_5); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_179 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_179, 'prevTS', clock_text_1, 'prevCount', before_5); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -6476,21 +6499,21 @@ table_1[name_2] = (function()
 local backlog_2 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_4(q_121, id_68)
-local stored_11 = redis_pcall_1('HGET', (q_121.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_4(q_121, id_69)
+local stored_12 = redis_pcall_1('HGET', (q_121.base .. id_69), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_11) == 'string') and tonumber(stored_11)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_12) == 'string') and tonumber(stored_12)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_122, key_181, index_1, id_69)
-local other_2 = redis_call_1('LINDEX', key_181, index_1); -- lib/backlog.lua:29
-if (tonumber(id_69) and tonumber(other_2)) then -- lib/backlog.lua:30
+local function isNewer_1(q_122, key_182, index_1, id_70)
+local other_2 = redis_call_1('LINDEX', key_182, index_1); -- lib/backlog.lua:29
+if (tonumber(id_70) and tonumber(other_2)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_2) > tonumber(id_69)); -- lib/backlog.lua:31
+return (tonumber(other_2) > tonumber(id_70)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_4(q_122, other_2) > timestamp_4(q_122, id_69)); -- lib/backlog.lua:33
+return (timestamp_4(q_122, other_2) > timestamp_4(q_122, id_70)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -6505,71 +6528,71 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_182, length_2, from_4, to_3)
+local function readNearby_1(key_183, length_2, from_4, to_3)
 local first_6 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_23 = redis_call_1('LRANGE', key_182, first_6, to_3); -- lib/backlog.lua:50
+local ids_23 = redis_call_1('LRANGE', key_183, first_6, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_58 = 1, (#ids_23) do -- lib/backlog.lua:51
 places_1[ids_23[i_58]] = (((first_6 + i_58) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_182, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_183, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_23))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
-local function placeNearby_1(id_70)
-local place_1 = (nearby_1 and nearby_1.places[id_70]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_70)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_71)
+local place_1 = (nearby_1 and nearby_1.places[id_71]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_71)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_70) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_71) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_123, key_183, length_3, id_71)
+local function bisect_1(q_123, key_184, length_3, id_72)
 local newer_1 = 0;
 local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_123, key_183, middle_1, id_71) then -- lib/backlog.lua:72
+if isNewer_1(q_123, key_184, middle_1, id_72) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_183, length_3, newer_1, (older_1 + ((tonumber(id_71) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_184, length_3, newer_1, (older_1 + ((tonumber(id_72) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_124, key_184, length_4, id_72)
-local fromBack_2 = (not isNewer_1(q_124, key_184, math.floor((length_4 / 2)), id_72)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_184, id_72, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_124, key_185, length_4, id_73)
+local fromBack_2 = (not isNewer_1(q_124, key_185, math.floor((length_4 / 2)), id_73)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_185, id_73, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_273 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_273;
+local value_279 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_279;
 end;
 if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_184, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+readNearby_1(key_185, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_2.expect = function(key_185, place_2, span_1) -- lib/backlog.lua:92
+backlog_2.expect = function(key_186, place_2, span_1) -- lib/backlog.lua:92
 local length_5 = nil;
 do
-local reply_141 = redis_pcall_1('LLEN', key_185); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_185 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+local reply_142 = redis_pcall_1('LLEN', key_186); -- lib/queue.lua:94
+if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
+error((key_186 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_141;
+length_5 = reply_142;
 end;
 if (length_5 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_185, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
+readNearby_1(key_186, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
 return ;
@@ -6580,60 +6603,60 @@ do
 return (passed_1 >= 100000); -- lib/backlog.lua:100
 end;
 end;
-backlog_2.canAfford = function(id_73) -- lib/backlog.lua:104
+backlog_2.canAfford = function(id_74) -- lib/backlog.lua:104
 do
-return ((work_1 < 100000) or placeNearby_1(id_73)); -- lib/backlog.lua:105
+return ((work_1 < 100000) or placeNearby_1(id_74)); -- lib/backlog.lua:105
 end;
 end;
-backlog_2.holds = function(q_125, key_186, id_74) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_186)) and placeNearby_1(id_74)) then -- lib/backlog.lua:110
+backlog_2.holds = function(q_125, key_187, id_75) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_187)) and placeNearby_1(id_75)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
 local length_6 = nil;
 do
-local reply_142 = redis_pcall_1('LLEN', key_186); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_142;
-end;
-if (length_6 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_6); -- lib/backlog.lua:115
-do
-return ((length_6 > 0) and redis_call_1('LPOS', key_186, id_74)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_6 = redis_call_1('LLEN', key_186); -- lib/backlog.lua:119
-if (length_6 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_125, key_186, length_6, id_74); -- lib/backlog.lua:121
-end;
-if ((length_6 > 0) and (not placeNearby_1(id_74))) then -- lib/backlog.lua:123
-search_1(q_125, key_186, length_6, id_74); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_74); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__13, key_187, id_75) -- lib/backlog.lua:130
-local length_7 = nil;
-do
 local reply_143 = redis_pcall_1('LLEN', key_187); -- lib/queue.lua:94
 if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
 error((key_187 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
 end;
-length_7 = reply_143;
+length_6 = reply_143;
+end;
+if (length_6 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_6); -- lib/backlog.lua:115
+do
+return ((length_6 > 0) and redis_call_1('LPOS', key_187, id_75)); -- lib/backlog.lua:116
+end;
+end;
+purge_1(); -- lib/backlog.lua:118
+length_6 = redis_call_1('LLEN', key_187); -- lib/backlog.lua:119
+if (length_6 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_125, key_187, length_6, id_75); -- lib/backlog.lua:121
+end;
+if ((length_6 > 0) and (not placeNearby_1(id_75))) then -- lib/backlog.lua:123
+search_1(q_125, key_187, length_6, id_75); -- lib/backlog.lua:124
 end;
 do
-return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_187, id_75))); -- lib/backlog.lua:132
+return placeNearby_1(id_75); -- lib/backlog.lua:126
 end;
 end;
-backlog_2.remove = function(q_126, key_188, id_76) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_188)) and placeNearby_1(id_76)); -- lib/backlog.lua:137
+backlog_2.mayHold = function(__13, key_188, id_76) -- lib/backlog.lua:130
+local length_7 = nil;
+do
+local reply_144 = redis_pcall_1('LLEN', key_188); -- lib/queue.lua:94
+if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/queue.lua:95
+error((key_188 .. (': ' .. reply_144.err)), 0); -- lib/queue.lua:96
+end;
+length_7 = reply_144;
+end;
+do
+return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_188, id_76))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_126, key_189, id_77) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_189)) and placeNearby_1(id_77)); -- lib/backlog.lua:137
 if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_188, place_3, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_189, place_3, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_126[purge_1]) then -- lib/queue.lua:120
@@ -6645,18 +6668,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_188, '-1', id_76); -- lib/backlog.lua:143
+redis_call_1('LREM', key_189, '-1', id_77); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_189, indexes_1) -- lib/backlog.lua:148
+backlog_2.removeAt = function(key_190, indexes_1) -- lib/backlog.lua:148
 for i_59 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_189, indexes_1[i_59], '0:deleted'); -- lib/backlog.lua:150
+redis_call_1('LSET', key_190, indexes_1[i_59], '0:deleted'); -- lib/backlog.lua:150
 end;
 if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_189, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_190, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
@@ -6691,31 +6714,31 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_274 = nil;
+local value_280 = nil;
 repeat
 if (priority_14 == '0') then -- lib/ready.lua:137
-value_274 = 0;
+value_280 = 0;
 break;
 end;
 local priority_15 = ((priority_14 and tonumber(priority_14)) or 0); -- lib/ready.lua:140
 do
-local value_275 = ((((priority_15 > (-4294967296)) and (priority_15 < 4294967296)) and priority_15) or 0); -- lib/ready.lua:142
-value_274 = value_275;
+local value_281 = ((((priority_15 > (-4294967296)) and (priority_15 < 4294967296)) and priority_15) or 0); -- lib/ready.lua:142
+value_280 = value_281;
 end;
 break;
 until true;
-if (value_274 ~= 0) then -- lib/lines.lua:34
-local value_276 = numbers_6.format; -- lib/lines.lua:35
+if (value_280 ~= 0) then -- lib/lines.lua:34
+local value_282 = numbers_6.format; -- lib/lines.lua:35
 repeat
 if (priority_14 == '0') then -- lib/ready.lua:137
 do
-return value_276(0); -- lib/lines.lua:35
+return value_282(0); -- lib/lines.lua:35
 end;
 break;
 end;
 local priority_16 = ((priority_14 and tonumber(priority_14)) or 0); -- lib/ready.lua:140
 do
-return value_276(((((priority_16 > (-4294967296)) and (priority_16 < 4294967296)) and priority_16) or 0)); -- lib/lines.lua:35
+return value_282(((((priority_16 > (-4294967296)) and (priority_16 < 4294967296)) and priority_16) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -6739,86 +6762,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_128, id_77)
-local key_190 = (q_128.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_128, id_78)
+local key_191 = (q_128.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_277 = nil;
+local value_283 = nil;
 repeat
-local reply_144 = redis_pcall_1('HINCRBY', key_190, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
+local reply_145 = redis_pcall_1('HINCRBY', key_191, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
 do
-local value_278 = (firstFault_1 or (key_190 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
-firstFault_1 = value_278;
+local value_284 = (firstFault_1 or (key_191 .. (': ' .. reply_145.err))); -- lib/notices.lua:27
+firstFault_1 = value_284;
 end;
-value_277 = nil;
+value_283 = nil;
 break;
 end;
-value_277 = reply_144;
+value_283 = reply_145;
 break;
 until true;
-if value_277 then -- lib/lines.lua:50
-redis_call_1('HSET', key_190, 'id', id_77); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_190, '600000'); -- lib/lines.lua:52
+if value_283 then -- lib/lines.lua:50
+redis_call_1('HSET', key_191, 'id', id_78); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_191, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_129, id_78, newTicket_1)
-local jobKey_1 = (q_129.base .. id_78); -- lib/lines.lua:58
+local function classify_1(q_129, id_79, newTicket_1)
+local jobKey_1 = (q_129.base .. id_79); -- lib/lines.lua:58
 local rules_9 = q_129.grouping.rules;
-local stored_12 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_5 = stored_12[1]; -- lib/lines.lua:60
-local key_191 = stored_12[5];
-local ticket_3 = stored_12[6];
-local heldSlot_1 = slots_3.release(q_129, id_78); -- lib/lines.lua:61
+local stored_13 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_5 = stored_13[1]; -- lib/lines.lua:60
+local key_192 = stored_13[5];
+local ticket_3 = stored_13[6];
+local heldSlot_1 = slots_3.release(q_129, id_79); -- lib/lines.lua:61
 if (not data_5) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_5 = lines_2.rankOf(rules_9, stored_12[3], stored_12[2], stored_12[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_191 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
+local rank_5 = lines_2.rankOf(rules_9, stored_13[3], stored_13[2], stored_13[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_192 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
 do
-local value_279 = hasTicket_1;
-if value_279 then
-local value_280 = heldSlot_1;
-if not value_280 then
+local value_285 = hasTicket_1;
+if value_285 then
+local value_286 = heldSlot_1;
+if not value_286 then
 repeat
-local key_192 = groups_4.lineOf(q_129, key_191); -- lib/lines.lua:69
-local value_281 = (ticket_3 .. id_78);
-local reply_145 = redis_pcall_1('ZSCORE', key_192, value_281); -- lib/notices.lua:25
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
+local key_193 = groups_4.lineOf(q_129, key_192); -- lib/lines.lua:69
+local value_287 = (ticket_3 .. id_79);
+local reply_146 = redis_pcall_1('ZSCORE', key_193, value_287); -- lib/notices.lua:25
+if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/notices.lua:26
 do
-local value_282 = (firstFault_1 or (key_192 .. (': ' .. reply_145.err))); -- lib/notices.lua:27
-firstFault_1 = value_282;
+local value_288 = (firstFault_1 or (key_193 .. (': ' .. reply_146.err))); -- lib/notices.lua:27
+firstFault_1 = value_288;
 end;
-value_280 = nil;
+value_286 = nil;
 break;
 end;
-value_280 = reply_145;
+value_286 = reply_146;
 break;
 until true;
 end;
-value_279 = value_280;
+value_285 = value_286;
 end;
-if value_279 then -- lib/lines.lua:69
+if value_285 then -- lib/lines.lua:69
 do
-return key_191, ticket_3, rank_5, (#data_5); -- lib/lines.lua:70
+return key_192, ticket_3, rank_5, (#data_5); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_283 = (key_191 or lazy_1.groupkeys.of(rules_9, data_5, stored_12[2])); -- lib/lines.lua:72
-key_191 = value_283;
+local value_289 = (key_192 or lazy_1.groupkeys.of(rules_9, data_5, stored_13[2])); -- lib/lines.lua:72
+key_192 = value_289;
 end;
-if (not key_191) then -- lib/lines.lua:73
-noteKeyless_1(q_129, id_78); -- lib/lines.lua:74
+if (not key_192) then -- lib/lines.lua:73
+noteKeyless_1(q_129, id_79); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_191 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_192 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_191 or ''), newTicket_1, rank_5, (#data_5); -- lib/lines.lua:77
+return (key_192 or ''), newTicket_1, rank_5, (#data_5); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_130, ids_24, step_2)
@@ -6842,24 +6865,24 @@ until true;
 local used_6 = 0;
 while ((used_6 < (#ids_24)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_6 = (used_6 + 1); -- lib/lines.lua:86
-local id_79 = ids_24[used_6]; -- lib/lines.lua:87
-local key_193, ticket_4, rank_6, size_5 = classify_1(q_130, id_79, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
-local entries_12 = entriesOf_1[key_193]; -- lib/lines.lua:89
+local id_80 = ids_24[used_6]; -- lib/lines.lua:87
+local key_194, ticket_4, rank_6, size_6 = classify_1(q_130, id_80, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
+local entries_12 = entriesOf_1[key_194]; -- lib/lines.lua:89
 if entries_12 then -- lib/lines.lua:90
 entries_12[((#entries_12) + 1)] = rank_6; -- lib/lines.lua:91
-entries_12[((#entries_12) + 1)] = (ticket_4 .. id_79); -- lib/lines.lua:92
+entries_12[((#entries_12) + 1)] = (ticket_4 .. id_80); -- lib/lines.lua:92
 else
-entriesOf_1[key_193] = { rank_6, (ticket_4 .. id_79) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_193; -- lib/lines.lua:95
+entriesOf_1[key_194] = { rank_6, (ticket_4 .. id_80) }; -- lib/lines.lua:94
+keys_7[((#keys_7) + 1)] = key_194; -- lib/lines.lua:95
 end;
-scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_79; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_5); -- lib/lines.lua:98
+scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_80; -- lib/lines.lua:97
+step_2.bytes = (step_2.bytes + size_6); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_130.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_130.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
 local byKey_3 = groups_4.load(q_130, keys_7); -- lib/lines.lua:102
-for __14, key_194 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_130, byKey_3[key_194], entriesOf_1[key_194]); -- lib/lines.lua:104
+for __14, key_195 in ipairs(keys_7) do -- lib/lines.lua:103
+lines_2.add(q_130, byKey_3[key_195], entriesOf_1[key_195]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_6); -- lib/lines.lua:106
 do
@@ -6870,27 +6893,27 @@ lines_2.file = function(q_131) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_131); -- lib/lines.lua:113
 do
-local value_284 = q_131.paused; -- lib/lines.lua:114
-if not value_284 then
-local value_285 = nil;
+local value_290 = q_131.paused; -- lib/lines.lua:114
+if not value_290 then
+local value_291 = nil;
 do
 do
 if q_131.unlisted then -- lib/ready.lua:70
 do
-local key_195 = q_131.readyList; -- lib/ready.lua:71
+local key_196 = q_131.readyList; -- lib/ready.lua:71
 local values_19 = q_131.unlisted;
 local sum_29 = 0;
 local n_39 = (#values_19); -- lib/queue.lua:164
 for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_36 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_195 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_195, unpack(values_19, i_60, last_36))); -- lib/queue.lua:168
+if key_196 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_196, unpack(values_19, i_60, last_36))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_19, i_60, last_36))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_286 = sum_29;
+local value_292 = sum_29;
 end;
 end;
 q_131.unlisted = false; -- lib/ready.lua:72
@@ -6905,19 +6928,19 @@ for i_61 = 1, count_10 do -- lib/ready.lua:62
 entries_13[((2 * i_61) - 1)] = format_5(((entries_13[((2 * i_61) - 1)] * 4294967296) + ((before_6 + i_61) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_196 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
+local key_197 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_30 = 0;
 local n_40 = (#entries_13); -- lib/queue.lua:164
 for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
-if key_196 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_196, unpack(entries_13, i_62, last_37))); -- lib/queue.lua:168
+if key_197 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('ZADD', key_197, unpack(entries_13, i_62, last_37))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_13, i_62, last_37))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_287 = sum_30;
+local value_293 = sum_30;
 end;
 end;
 do
@@ -6928,11 +6951,11 @@ end;
 do
 end;
 end;
-value_285 = (redis_call_1('EXISTS', (q_131.base .. 'wait'), (q_131.base .. 'paused'), (q_131.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_291 = (redis_call_1('EXISTS', (q_131.base .. 'wait'), (q_131.base .. 'paused'), (q_131.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_284 = (not value_285); -- lib/lines.lua:114
+value_290 = (not value_291); -- lib/lines.lua:114
 end;
-if value_284 then
+if value_290 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -6940,34 +6963,34 @@ end;
 end;
 delayed_2.check(q_131); -- lib/lines.lua:117
 do
-local key_197 = (groups_4.open(q_131).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_146 = redis_pcall_1('INCRBY', key_197, '0'); -- lib/queue.lua:94
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
-error((key_197 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
+local key_198 = (groups_4.open(q_131).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_147 = redis_pcall_1('INCRBY', key_198, '0'); -- lib/queue.lua:94
+if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
+error((key_198 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_288 = nil;
+local value_294 = nil;
 repeat
 local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_131.unlisted then -- lib/ready.lua:70
 do
-local key_198 = q_131.readyList; -- lib/ready.lua:71
+local key_199 = q_131.readyList; -- lib/ready.lua:71
 local values_20 = q_131.unlisted;
 local sum_31 = 0;
 local n_41 = (#values_20); -- lib/queue.lua:164
 for i_63 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_63 + 999) < n_41) and (i_63 + 999)) or n_41); -- lib/queue.lua:166
-if key_198 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_198, unpack(values_20, i_63, last_38))); -- lib/queue.lua:168
+if key_199 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('LPUSH', key_199, unpack(values_20, i_63, last_38))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(values_20, i_63, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_289 = sum_31;
+local value_295 = sum_31;
 end;
 end;
 q_131.unlisted = false; -- lib/ready.lua:72
@@ -6982,19 +7005,19 @@ for i_64 = 1, count_11 do -- lib/ready.lua:62
 entries_14[((2 * i_64) - 1)] = format_6(((entries_14[((2 * i_64) - 1)] * 4294967296) + ((before_7 + i_64) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_199 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
+local key_200 = (q_131.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_32 = 0;
 local n_42 = (#entries_14); -- lib/queue.lua:164
 for i_65 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_65 + 999) < n_42) and (i_65 + 999)) or n_42); -- lib/queue.lua:166
-if key_199 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZADD', key_199, unpack(entries_14, i_65, last_39))); -- lib/queue.lua:168
+if key_200 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('ZADD', key_200, unpack(entries_14, i_65, last_39))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('ZADD', unpack(entries_14, i_65, last_39))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_290 = sum_32;
+local value_296 = sum_32;
 end;
 end;
 do
@@ -7014,7 +7037,7 @@ for i_66 = (#ids_25), (used_7 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_17, ids_25[i_66]); -- lib/ready.lua:163
 end;
 if ((used_7 < (#ids_25)) or ((#ids_25) == asked_4)) then -- lib/ready.lua:165
-value_288 = false;
+value_294 = false;
 break;
 end;
 end;
@@ -7022,14 +7045,14 @@ local ranked_2 = (q_131.base .. 'prioritized'); -- lib/ready.lua:170
 local room_5 = claim_6.room;
 ids_25 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_5 - 1))); -- lib/ready.lua:172
 if (not ids_25) then -- lib/ready.lua:173
-value_288 = true;
+value_294 = true;
 break;
 else
 if ((#ids_25) == 0) then -- lib/ready.lua:175
 if (room_5 == asked_4) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_131.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_288 = true;
+value_294 = true;
 break;
 end;
 end;
@@ -7038,40 +7061,40 @@ if (used_8 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_291 = ((used_8 == (#ids_25)) and (used_8 < room_5)); -- lib/ready.lua:185
-value_288 = value_291;
+local value_297 = ((used_8 == (#ids_25)) and (used_8 < room_5)); -- lib/ready.lua:185
+value_294 = value_297;
 end;
 break;
 until true;
 do
-return (not value_288); -- lib/lines.lua:120
+return (not value_294); -- lib/lines.lua:120
 end;
 end;
-lines_2.leave = function(q_132, id_80) -- lib/lines.lua:124
-local stored_13 = redis_pcall_1('HMGET', (q_132.base .. id_80), 'group', 'ticket'); -- lib/lines.lua:125
+lines_2.leave = function(q_132, id_81) -- lib/lines.lua:124
+local stored_14 = redis_pcall_1('HMGET', (q_132.base .. id_81), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_292 = (stored_13[1] and stored_13[2]); -- lib/lines.lua:126
-if value_292 then
-local value_293 = nil;
+local value_298 = (stored_14[1] and stored_14[2]); -- lib/lines.lua:126
+if value_298 then
+local value_299 = nil;
 repeat
-local key_200 = groups_4.lineOf(q_132, stored_13[1]);
-local value_294 = (stored_13[2] .. id_80);
-local reply_147 = redis_pcall_1('ZREM', key_200, value_294); -- lib/notices.lua:25
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/notices.lua:26
+local key_201 = groups_4.lineOf(q_132, stored_14[1]);
+local value_300 = (stored_14[2] .. id_81);
+local reply_148 = redis_pcall_1('ZREM', key_201, value_300); -- lib/notices.lua:25
+if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/notices.lua:26
 do
-local value_295 = (firstFault_1 or (key_200 .. (': ' .. reply_147.err))); -- lib/notices.lua:27
-firstFault_1 = value_295;
+local value_301 = (firstFault_1 or (key_201 .. (': ' .. reply_148.err))); -- lib/notices.lua:27
+firstFault_1 = value_301;
 end;
-value_293 = nil;
+value_299 = nil;
 break;
 end;
-value_293 = reply_147;
+value_299 = reply_148;
 break;
 until true;
-value_292 = (value_293 == 1); -- lib/lines.lua:126
+value_298 = (value_299 == 1); -- lib/lines.lua:126
 end;
-if value_292 then
-local state_16 = groups_4.get(q_132, stored_13[1]).state; -- lib/lines.lua:127
+if value_298 then
+local state_16 = groups_4.get(q_132, stored_14[1]).state; -- lib/lines.lua:127
 state_16.waiting = math.max((state_16.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -7079,24 +7102,24 @@ do
 return ;
 end;
 end;
-lines_2.forget = function(q_133, id_81) -- lib/lines.lua:133
-if (not slots_3.release(q_133, id_81)) then -- lib/lines.lua:134
-lines_2.leave(q_133, id_81); -- lib/lines.lua:135
+lines_2.forget = function(q_133, id_82) -- lib/lines.lua:133
+if (not slots_3.release(q_133, id_82)) then -- lib/lines.lua:134
+lines_2.leave(q_133, id_82); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_2.read = function(q_134, key_201, first_7, count_12) -- lib/lines.lua:140
+lines_2.read = function(q_134, key_202, first_7, count_12) -- lib/lines.lua:140
 local entries_15 = nil;
 do
-local key_202 = groups_4.lineOf(q_134, key_201); -- lib/lines.lua:141
-local value_296 = ((first_7 + count_12) - 1);
-local reply_148 = redis_pcall_1('ZRANGE', key_202, first_7, value_296); -- lib/queue.lua:94
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
-error((key_202 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
+local key_203 = groups_4.lineOf(q_134, key_202); -- lib/lines.lua:141
+local value_302 = ((first_7 + count_12) - 1);
+local reply_149 = redis_pcall_1('ZRANGE', key_203, first_7, value_302); -- lib/queue.lua:94
+if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
+error((key_203 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
 end;
-entries_15 = reply_148;
+entries_15 = reply_149;
 end;
 local ids_26 = {  }; -- lib/lines.lua:142
 local filed_2 = {  };
@@ -7106,9 +7129,9 @@ ids_26[i_67] = lines_2.parse(entries_15[i_67]); -- lib/lines.lua:144
 end;
 local scores_3 = (ids_26[1] and queue_probe_1('ZMSCORE', (q_134.base .. 'delayed'), unpack(ids_26))); -- lib/lines.lua:146
 for i_68 = 1, (#entries_15) do -- lib/lines.lua:147
-local id_82, ticket_5 = lines_2.parse(entries_15[i_68]); -- lib/lines.lua:148
+local id_83, ticket_5 = lines_2.parse(entries_15[i_68]); -- lib/lines.lua:148
 if lines_2.isScoreOf(scores_3[i_68], ticket_5) then -- lib/lines.lua:149
-filed_2[((#filed_2) + 1)] = id_82; -- lib/lines.lua:150
+filed_2[((#filed_2) + 1)] = id_83; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_15[i_68]; -- lib/lines.lua:152
 end;
@@ -7117,28 +7140,28 @@ do
 return filed_2, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_2.prune = function(q_135, key_203, first_8, count_13) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_135, key_203, first_8, count_13); -- lib/lines.lua:160
-local state_17 = groups_4.get(q_135, key_203).state; -- lib/lines.lua:161
+lines_2.prune = function(q_135, key_204, first_8, count_13) -- lib/lines.lua:159
+local filed_3, stale_2 = lines_2.read(q_135, key_204, first_8, count_13); -- lib/lines.lua:160
+local state_17 = groups_4.get(q_135, key_204).state; -- lib/lines.lua:161
 do
-local value_297 = math.max; -- lib/lines.lua:162
-local value_298 = state_17.waiting;
-local value_299 = nil;
+local value_303 = math.max; -- lib/lines.lua:162
+local value_304 = state_17.waiting;
+local value_305 = nil;
 do
-local key_204 = groups_4.lineOf(q_135, key_203);
+local key_205 = groups_4.lineOf(q_135, key_204);
 local sum_33 = 0;
 local n_43 = (#stale_2); -- lib/queue.lua:164
 for i_69 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_40 = ((((i_69 + 999) < n_43) and (i_69 + 999)) or n_43); -- lib/queue.lua:166
-if key_204 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('ZREM', key_204, unpack(stale_2, i_69, last_40))); -- lib/queue.lua:168
+if key_205 then -- lib/queue.lua:167
+sum_33 = (sum_33 + redis_call_1('ZREM', key_205, unpack(stale_2, i_69, last_40))); -- lib/queue.lua:168
 else
 sum_33 = (sum_33 + redis_call_1('ZREM', unpack(stale_2, i_69, last_40))); -- lib/queue.lua:170
 end;
 end;
-value_299 = sum_33;
+value_305 = sum_33;
 end;
-state_17.waiting = value_297((value_298 - value_299), 0); -- lib/lines.lua:162
+state_17.waiting = value_303((value_304 - value_305), 0); -- lib/lines.lua:162
 end;
 do
 return filed_3, (#stale_2); -- lib/lines.lua:163
@@ -7153,43 +7176,43 @@ if (name_2 == 'groupkeys') then
 table_1[name_2] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_16)
-local done_7, value_300 = pcall_1(cjson.decode, text_16); -- lib/groupkeys.lua:9
+local done_7, value_306 = pcall_1(cjson.decode, text_16); -- lib/groupkeys.lua:9
 if (not done_7) then -- lib/groupkeys.lua:10
 do
-local value_301, value_302 = pcall_1(cjson.decode, (string.gsub(text_16, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_7, value_300 = value_301, value_302;
+local value_307, value_308 = pcall_1(cjson.decode, (string.gsub(text_16, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_7, value_306 = value_307, value_308;
 end;
 end;
 do
-return (done_7 and value_300); -- lib/groupkeys.lua:14
+return (done_7 and value_306); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_303, path_1)
-local found_5 = value_303;
+local function follow_1(value_309, path_1)
+local found_5 = value_309;
 for i_70 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_304 = ((type_1(found_5) == 'table') and found_5[path_1[i_70]]); -- lib/groupkeys.lua:20
-found_5 = value_304;
+local value_310 = ((type_1(found_5) == 'table') and found_5[path_1[i_70]]); -- lib/groupkeys.lua:20
+found_5 = value_310;
 end;
 end;
 do
 return found_5; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_305)
-if ((type_1(value_305) == 'string') and ((#value_305) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_311)
+if ((type_1(value_311) == 'string') and ((#value_311) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_305)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_311)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_305) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_311) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_305 ~= '') and value_305) or nil); -- lib/groupkeys.lua:30
+return (((value_311 ~= '') and value_311) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_305) == 'number') and ((value_305 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_311) == 'number') and ((value_311 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_305); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_311); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -7223,9 +7246,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_15 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_15[1] or (stored_15[2] and groupkeys_1.of(rules_11, stored_15[2], stored_15[3]))) or ''), (#(stored_15[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -7245,16 +7268,16 @@ end;
 end;
 local counter_4 = nil;
 do
-local size_6 = (run_5 and run_5.size); -- scripts/add.lua:12
+local size_7 = (run_5 and run_5.size); -- scripts/add.lua:12
 if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
 do
-local key_205 = (q_136.base .. 'id'); -- lib/jobs.lua:17
-local value_306 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_149 = redis_pcall_1('INCRBY', key_205, value_306); -- lib/queue.lua:94
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
-error((key_205 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
+local key_206 = (q_136.base .. 'id'); -- lib/jobs.lua:17
+local value_312 = (((left_1 == 1) and '1') or string.format('%d', left_1));
+local reply_150 = redis_pcall_1('INCRBY', key_206, value_312); -- lib/queue.lua:94
+if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
+error((key_206 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
 end;
-q_136.lastReserved = reply_149; -- lib/jobs.lua:17
+q_136.lastReserved = reply_150; -- lib/jobs.lua:17
 end;
 q_136.lastId = (q_136.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
@@ -7270,15 +7293,15 @@ end;
 end;
 end;
 local last_41 = q_136.lastId; -- lib/jobs.lua:23
-q_136.lastId = (last_41 + (size_6 or 1)); -- lib/jobs.lua:24
+q_136.lastId = (last_41 + (size_7 or 1)); -- lib/jobs.lua:24
 counter_4 = (last_41 + 1); -- lib/jobs.lua:25
 end;
-local id_83 = string.format('%d', counter_4); -- scripts/add.lua:13
+local id_84 = string.format('%d', counter_4); -- scripts/add.lua:13
 if run_5 then -- scripts/add.lua:14
 run_5.counter = counter_4; -- scripts/add.lua:15
 end;
 do
-local id_84 = id_83;
+local id_85 = id_84;
 do
 if job_17.hasChildren then -- lib/jobs.lua:56
 lazy_1.parents.check(q_136); -- lib/jobs.lua:57
@@ -7310,9 +7333,9 @@ list_16 = paused_16;
 break;
 until true;
 do
-local reply_150 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((list_16 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
+local reply_151 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
+if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
+error((list_16 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7321,19 +7344,19 @@ q_136.readyList = list_16; -- lib/ready.lua:51
 else
 if ((priority_17 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_206 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_151 = redis_pcall_1('ZCARD', key_206); -- lib/queue.lua:94
-if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
-error((key_206 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_207 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_152 = redis_pcall_1('STRLEN', key_207); -- lib/queue.lua:94
+local key_207 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_152 = redis_pcall_1('ZCARD', key_207); -- lib/queue.lua:94
 if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
 error((key_207 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_208 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_153 = redis_pcall_1('STRLEN', key_208); -- lib/queue.lua:94
+if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
+error((key_208 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7359,13 +7382,13 @@ local due_9 = job_17.due;
 local hasChildren_4 = job_17.hasChildren;
 if ((not timestamp_6) and (delay_8 or job_17.age)) then -- lib/jobs.lua:77
 do
-local value_307, value_308 = lazy_1.delayed.times(job_17.age, delay_8); -- lib/jobs.lua:78
-timestamp_6, due_9 = value_307, value_308;
+local value_313, value_314 = lazy_1.delayed.times(job_17.age, delay_8); -- lib/jobs.lua:78
+timestamp_6, due_9 = value_313, value_314;
 end;
 end;
 do
-local value_309 = (timestamp_6 or clock_text_1); -- lib/jobs.lua:80
-timestamp_6 = value_309;
+local value_315 = (timestamp_6 or clock_text_1); -- lib/jobs.lua:80
+timestamp_6 = value_315;
 end;
 local base_8 = q_136.base; -- lib/jobs.lua:81
 local data_7 = job_17.data;
@@ -7374,38 +7397,38 @@ local front_7 = (job_17.lifo and (not priority_18));
 for i_71 = 0, ((run_5 and (run_5.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_5 then -- lib/jobs.lua:84
 do
-local value_310, value_311, value_312 = string.format('%d', (run_5.counter + i_71)), ARGV[(run_5.dataAt + i_71)], i_71; -- lib/jobs.lua:85
-id_84, data_7, run_5.stored = value_310, value_311, value_312;
+local value_316, value_317, value_318 = string.format('%d', (run_5.counter + i_71)), ARGV[(run_5.dataAt + i_71)], i_71; -- lib/jobs.lua:85
+id_85, data_7, run_5.stored = value_316, value_317, value_318;
 end;
 end;
 do
-local value_313 = (base_8 .. id_84); -- lib/jobs.lua:87
-local value_314 = data_7;
-local value_315 = timestamp_6;
-local value_316 = (delay_8 or '0'); -- lib/jobs.lua:88
-local value_317 = (priority_18 or '0');
+local value_319 = (base_8 .. id_85); -- lib/jobs.lua:87
+local value_320 = data_7;
+local value_321 = timestamp_6;
+local value_322 = (delay_8 or '0'); -- lib/jobs.lua:88
+local value_323 = (priority_18 or '0');
 repeat
 if job_17.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_313, 'name', name_8, 'data', value_314, 'opts', opts_7, 'timestamp', value_315, 'delay', value_316, 'priority', value_317, 'deid', job_17.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_319, 'name', name_8, 'data', value_320, 'opts', opts_7, 'timestamp', value_321, 'delay', value_322, 'priority', value_323, 'deid', job_17.deid); -- lib/jobs.lua:87
 break;
 else
 if job_17.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_313, 'name', name_8, 'data', value_314, 'opts', opts_7, 'timestamp', value_315, 'delay', value_316, 'priority', value_317, 'parentKey', job_17.parentKey, 'parent', job_17.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_319, 'name', name_8, 'data', value_320, 'opts', opts_7, 'timestamp', value_321, 'delay', value_322, 'priority', value_323, 'parentKey', job_17.parentKey, 'parent', job_17.parent); -- lib/jobs.lua:87
 break;
 else
 if job_17.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_313, 'name', name_8, 'data', value_314, 'opts', opts_7, 'timestamp', value_315, 'delay', value_316, 'priority', value_317, 'rjk', job_17.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_319, 'name', name_8, 'data', value_320, 'opts', opts_7, 'timestamp', value_321, 'delay', value_322, 'priority', value_323, 'rjk', job_17.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_313, 'name', name_8, 'data', value_314, 'opts', opts_7, 'timestamp', value_315, 'delay', value_316, 'priority', value_317);
+redis_call_1('HSET', value_319, 'name', name_8, 'data', value_320, 'opts', opts_7, 'timestamp', value_321, 'delay', value_322, 'priority', value_323);
 break;
 until true;
 end;
 if history_7 then -- lib/jobs.lua:89
 do
-local key_208 = (base_8 .. id_84); -- lib/jobs.lua:90
+local key_209 = (base_8 .. id_85); -- lib/jobs.lua:90
 local history_8 = cjson.decode(history_7);
 do
 local values_21 = (history_8.fields or {  }); -- lib/jobs.lua:39
@@ -7413,31 +7436,31 @@ local sum_34 = 0;
 local n_44 = (#values_21); -- lib/queue.lua:164
 for i_72 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_42 = ((((i_72 + 999) < n_44) and (i_72 + 999)) or n_44); -- lib/queue.lua:166
-if key_208 then -- lib/queue.lua:167
-sum_34 = (sum_34 + redis_call_1('HSET', key_208, unpack(values_21, i_72, last_42))); -- lib/queue.lua:168
+if key_209 then -- lib/queue.lua:167
+sum_34 = (sum_34 + redis_call_1('HSET', key_209, unpack(values_21, i_72, last_42))); -- lib/queue.lua:168
 else
 sum_34 = (sum_34 + redis_call_1('HSET', unpack(values_21, i_72, last_42))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_318 = sum_34;
+local value_324 = sum_34;
 end;
 end;
 do
-local key_209 = (key_208 .. ':logs'); -- lib/jobs.lua:40
+local key_210 = (key_209 .. ':logs'); -- lib/jobs.lua:40
 local values_22 = (history_8.log or {  });
 local sum_35 = 0;
 local n_45 = (#values_22); -- lib/queue.lua:164
 for i_73 = 1, n_45, 1000 do -- lib/queue.lua:165
 local last_43 = ((((i_73 + 999) < n_45) and (i_73 + 999)) or n_45); -- lib/queue.lua:166
-if key_209 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('RPUSH', key_209, unpack(values_22, i_73, last_43))); -- lib/queue.lua:168
+if key_210 then -- lib/queue.lua:167
+sum_35 = (sum_35 + redis_call_1('RPUSH', key_210, unpack(values_22, i_73, last_43))); -- lib/queue.lua:168
 else
 sum_35 = (sum_35 + redis_call_1('RPUSH', unpack(values_22, i_73, last_43))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_319 = sum_35;
+local value_325 = sum_35;
 end;
 end;
 do
@@ -7445,7 +7468,7 @@ end;
 end;
 end;
 do
-local value_320 = id_84;
+local value_326 = id_85;
 if (not q_136.events) then -- lib/queue.lua:154
 q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
@@ -7459,12 +7482,12 @@ end;
 end;
 end;
 repeat
-local key_210 = q_136.events; -- lib/queue.lua:158
-local reply_153 = redis_pcall_1('XADD', key_210, '*', 'event', 'added', 'jobId', value_320, 'name', name_8); -- lib/notices.lua:25
-if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/notices.lua:26
+local key_211 = q_136.events; -- lib/queue.lua:158
+local reply_154 = redis_pcall_1('XADD', key_211, '*', 'event', 'added', 'jobId', value_326, 'name', name_8); -- lib/notices.lua:25
+if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/notices.lua:26
 do
-local value_321 = (firstFault_1 or (key_210 .. (': ' .. reply_153.err))); -- lib/notices.lua:27
-firstFault_1 = value_321;
+local value_327 = (firstFault_1 or (key_211 .. (': ' .. reply_154.err))); -- lib/notices.lua:27
+firstFault_1 = value_327;
 end;
 do
 end;
@@ -7476,13 +7499,13 @@ break;
 until true;
 end;
 if hasChildren_4 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_136, id_84, timestamp_6); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_136, id_85, timestamp_6); -- lib/jobs.lua:94
 else
 if due_9 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_136, id_84, (due_9 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_136, id_85, (due_9 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_85 = id_84;
+local id_86 = id_85;
 do
 do
 if ((rank_7 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
@@ -7507,9 +7530,9 @@ list_17 = paused_17;
 break;
 until true;
 do
-local reply_154 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
-if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
-error((list_17 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
+local reply_155 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
+if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
+error((list_17 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7518,19 +7541,19 @@ q_136.readyList = list_17; -- lib/ready.lua:51
 else
 if ((rank_7 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_211 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_155 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
-if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
-error((key_211 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_212 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_156 = redis_pcall_1('STRLEN', key_212); -- lib/queue.lua:94
+local key_212 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_156 = redis_pcall_1('ZCARD', key_212); -- lib/queue.lua:94
 if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
 error((key_212 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_213 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_157 = redis_pcall_1('STRLEN', key_213); -- lib/queue.lua:94
+if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
+error((key_213 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7542,31 +7565,31 @@ do
 end;
 end;
 if ((rank_7 == 0) and front_7) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_136.readyList, id_85); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_136.readyList, id_86); -- lib/ready.lua:101
 else
 if (rank_7 == 0) then -- lib/ready.lua:102
 local ids_27 = nil;
 do
-local value_322 = q_136.unlisted; -- lib/ready.lua:103
-if not value_322 then
+local value_328 = q_136.unlisted; -- lib/ready.lua:103
+if not value_328 then
 repeat
 do
 end;
-value_322 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_328 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_27 = value_322;
+ids_27 = value_328;
 end;
-ids_27[((#ids_27) + 1)] = id_85; -- lib/ready.lua:104
+ids_27[((#ids_27) + 1)] = id_86; -- lib/ready.lua:104
 q_136.unlisted = ids_27; -- lib/ready.lua:105
 else
 if front_7 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_7 * 4294967296), id_85); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_7 * 4294967296), id_86); -- lib/ready.lua:107
 else
 local entries_16 = (q_136.unranked or {  }); -- lib/ready.lua:109
 entries_16[((#entries_16) + 1)] = rank_7; -- lib/ready.lua:110
-entries_16[((#entries_16) + 1)] = id_85; -- lib/ready.lua:111
+entries_16[((#entries_16) + 1)] = id_86; -- lib/ready.lua:111
 q_136.unranked = entries_16; -- lib/ready.lua:112
 end;
 end;
@@ -7601,12 +7624,12 @@ end;
 end;
 end;
 repeat
-local key_213 = q_136.events; -- lib/queue.lua:158
-local reply_157 = redis_pcall_1('XADD', key_213, '*', 'event', 'waiting', 'jobId', id_85); -- lib/notices.lua:25
-if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/notices.lua:26
+local key_214 = q_136.events; -- lib/queue.lua:158
+local reply_158 = redis_pcall_1('XADD', key_214, '*', 'event', 'waiting', 'jobId', id_86); -- lib/notices.lua:25
+if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/notices.lua:26
 do
-local value_323 = (firstFault_1 or (key_213 .. (': ' .. reply_157.err))); -- lib/notices.lua:27
-firstFault_1 = value_323;
+local value_329 = (firstFault_1 or (key_214 .. (': ' .. reply_158.err))); -- lib/notices.lua:27
+firstFault_1 = value_329;
 end;
 do
 end;
@@ -7627,7 +7650,7 @@ do
 end;
 end;
 do
-return id_83, counter_4; -- scripts/add.lua:18
+return id_84, counter_4; -- scripts/add.lua:18
 end;
 end;
 do
@@ -7657,41 +7680,41 @@ if (not q_138) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_9 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_324, value_325 = nil, (base_9 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_137, fault_7 = value_324, value_325;
+local value_330, value_331 = nil, (base_9 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_137, fault_7 = value_330, value_331;
 end;
 break;
 end;
 do
-local value_326 = meta_5[1]; -- lib/queue.lua:30
-local value_327 = meta_5[2]; -- lib/queue.lua:31
-local value_328 = nil;
+local value_332 = meta_5[1]; -- lib/queue.lua:30
+local value_333 = meta_5[2]; -- lib/queue.lua:31
+local value_334 = nil;
 do
 local text_17 = meta_5[3]; -- lib/queue.lua:32
 local n_46 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_329 = ((n_46 and (n_46 == n_46)) and math.ceil(n_46)); -- lib/queue.lua:19
-value_328 = value_329;
+local value_335 = ((n_46 and (n_46 == n_46)) and math.ceil(n_46)); -- lib/queue.lua:19
+value_334 = value_335;
 end;
 end;
-local value_330 = nil;
+local value_336 = nil;
 do
 local text_18 = meta_5[4]; -- lib/queue.lua:33
 local n_47 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_331 = ((n_47 and (n_47 == n_47)) and math.ceil(n_47)); -- lib/queue.lua:19
-value_330 = value_331;
+local value_337 = ((n_47 and (n_47 == n_47)) and math.ceil(n_47)); -- lib/queue.lua:19
+value_336 = value_337;
 end;
 end;
-local value_332 = meta_5[5]; -- lib/queue.lua:34
-local value_333 = meta_5[6]; -- lib/queue.lua:35
-q_138 = { ['base'] = base_9, ['paused'] = value_326, ['eventCap'] = value_327, ['concurrency'] = value_328, ['rateMax'] = value_330, ['awaitedFrom'] = value_332, ['groups'] = value_333, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_338 = meta_5[5]; -- lib/queue.lua:34
+local value_339 = meta_5[6]; -- lib/queue.lua:35
+q_138 = { ['base'] = base_9, ['paused'] = value_332, ['eventCap'] = value_333, ['concurrency'] = value_334, ['rateMax'] = value_336, ['awaitedFrom'] = value_338, ['groups'] = value_339, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_9] = q_138; -- lib/queue.lua:78
 end;
 do
-local value_334, value_335 = q_138;
-q_137, fault_7 = value_334, value_335;
+local value_340, value_341 = q_138;
+q_137, fault_7 = value_340, value_341;
 end;
 break;
 until true;
@@ -7704,30 +7727,30 @@ end;
 if (not true) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_158, answer_2 = nil;
+local reply_159, answer_2 = nil;
 do
-local reply_159 = { '0' }; -- lib/newjobs.lua:34
+local reply_160 = { '0' }; -- lib/newjobs.lua:34
 local inUse_1 = nil;
 do
-local value_336 = ARGV;
-local value_337 = nil;
+local value_342 = ARGV;
+local value_343 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_338 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-value_337 = value_338;
+local value_344 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+value_343 = value_344;
 end;
 end;
-if (value_336[value_337] == 'contract') then -- lib/newjobs.lua:35
-local __15, key_214, defaults_2 = nil;
+if (value_342[value_343] == 'contract') then -- lib/newjobs.lua:35
+local __15, key_215, defaults_2 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_339, value_340, value_341 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-__15, key_214, defaults_2 = value_339, value_340, value_341;
+local value_345, value_346, value_347 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+__15, key_215, defaults_2 = value_345, value_346, value_347;
 end;
 end;
-inUse_1 = lazy_1.contracts.record(key_214, defaults_2); -- lib/newjobs.lua:37
+inUse_1 = lazy_1.contracts.record(key_215, defaults_2); -- lib/newjobs.lua:37
 end;
 end;
 do
@@ -7738,32 +7761,32 @@ local at_2 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_342 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-at_2 = value_342;
+local value_348 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+at_2 = value_348;
 end;
 end;
 local position_2 = 1;
 local job_18 = { ['name'] = '', ['opts'] = '', ['data'] = '', ['id'] = false,  }; -- lib/newjobs.lua:14
 while (position_2 <= newjobs_count_1) do -- lib/newjobs.lua:15
 local field_3 = argv_1[at_2]; -- lib/newjobs.lua:16
-local value_343 = argv_1[(at_2 + 1)];
+local value_349 = argv_1[(at_2 + 1)];
 at_2 = (at_2 + 2); -- lib/newjobs.lua:17
 if ((field_3 == 'data') or (field_3 == 'run')) then -- lib/newjobs.lua:18
-local size_7 = ((field_3 == 'run') and (value_343 + 0)); -- lib/newjobs.lua:19
-job_18.data = value_343; -- lib/newjobs.lua:20
+local size_8 = ((field_3 == 'run') and (value_349 + 0)); -- lib/newjobs.lua:19
+job_18.data = value_349; -- lib/newjobs.lua:20
 repeat
 local position_3 = position_2;
 local dataAt_2 = at_2;
 local left_2 = ((newjobs_count_1 - position_3) + 1); -- scripts/add.lua:29
-local run_6 = (size_7 and { ['size'] = size_7, ['dataAt'] = dataAt_2, ['counter'] = false, ['stored'] = 0,  }); -- scripts/add.lua:30
-local done_8, id_86, counter_5, outcome_4, detail_3 = pcall_1(add_2, q_137, left_2, job_18, run_6); -- scripts/add.lua:31
+local run_6 = (size_8 and { ['size'] = size_8, ['dataAt'] = dataAt_2, ['counter'] = false, ['stored'] = 0,  }); -- scripts/add.lua:30
+local done_8, id_87, counter_5, outcome_4, detail_3 = pcall_1(add_2, q_137, left_2, job_18, run_6); -- scripts/add.lua:31
 if (not done_8) then -- scripts/add.lua:32
 do
-local value_344 = lazy_1.runs.recover; -- scripts/add.lua:33
+local value_350 = lazy_1.runs.recover; -- scripts/add.lua:33
 do
-local text_19 = (((type_1(id_86) == 'table') and id_86.err) or id_86); -- lib/notices.lua:9
+local text_19 = (((type_1(id_87) == 'table') and id_87.err) or id_87); -- lib/notices.lua:9
 text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
-value_344(q_137, reply_159, position_3, job_18, run_6, (string.gsub(text_19, 'user_script:', ('user_script(' .. ('add' .. '):'))))); -- scripts/add.lua:33
+value_350(q_137, reply_160, position_3, job_18, run_6, (string.gsub(text_19, 'user_script:', ('user_script(' .. ('add' .. '):'))))); -- scripts/add.lua:33
 end;
 end;
 do
@@ -7772,16 +7795,16 @@ break;
 end;
 if (counter_5 and (not first_9)) then -- scripts/add.lua:36
 first_9 = ((counter_5 - position_3) + 1); -- scripts/add.lua:37
-reply_159[1] = (((((position_3 == 1) and (not job_18.id)) and (not outcome_4)) and id_86) or string.format('%d', first_9)); -- scripts/add.lua:38
+reply_160[1] = (((((position_3 == 1) and (not job_18.id)) and (not outcome_4)) and id_87) or string.format('%d', first_9)); -- scripts/add.lua:38
 end;
 if (outcome_4 or ((not job_18.id) and (counter_5 ~= ((first_9 + position_3) - 1)))) then -- scripts/add.lua:40
-for i_74 = 0, ((size_7 or 1) - 1) do -- scripts/add.lua:41
+for i_74 = 0, ((size_8 or 1) - 1) do -- scripts/add.lua:41
 do
 local position_4 = (position_3 + i_74); -- scripts/add.lua:42
 local outcome_5 = (outcome_4 or 'added');
-local id_87 = (((i_74 == 0) and id_86) or string.format('%d', (counter_5 + i_74)));
-local n_48 = (#reply_159); -- scripts/add.lua:22
-reply_159[(n_48 + 1)], reply_159[(n_48 + 2)], reply_159[(n_48 + 3)], reply_159[(n_48 + 4)] = string.format('%d', position_4), outcome_5, id_87, (detail_3 or ''); -- scripts/add.lua:23
+local id_88 = (((i_74 == 0) and id_87) or string.format('%d', (counter_5 + i_74)));
+local n_48 = (#reply_160); -- scripts/add.lua:22
+reply_160[(n_48 + 1)], reply_160[(n_48 + 2)], reply_160[(n_48 + 3)], reply_160[(n_48 + 4)] = string.format('%d', position_4), outcome_5, id_88, (detail_3 or ''); -- scripts/add.lua:23
 do
 end;
 end;
@@ -7792,15 +7815,15 @@ end;
 break;
 until true;
 do
-local value_345 = (at_2 + (size_7 or 0)); -- lib/newjobs.lua:22
-at_2 = value_345;
+local value_351 = (at_2 + (size_8 or 0)); -- lib/newjobs.lua:22
+at_2 = value_351;
 end;
 do
-local value_346 = (position_2 + (size_7 or 1)); -- lib/newjobs.lua:23
-position_2 = value_346;
+local value_352 = (position_2 + (size_8 or 1)); -- lib/newjobs.lua:23
+position_2 = value_352;
 end;
 else
-job_18[field_3] = ((((value_343 ~= '') or (field_3 == 'name')) or (field_3 == 'opts')) and value_343); -- lib/newjobs.lua:26
+job_18[field_3] = ((((value_349 ~= '') or (field_3 == 'name')) or (field_3 == 'opts')) and value_349); -- lib/newjobs.lua:26
 end;
 end;
 do
@@ -7810,19 +7833,19 @@ do
 end;
 end;
 if inUse_1 then -- lib/newjobs.lua:40
-reply_159[((#reply_159) + 1)] = '0'; -- lib/newjobs.lua:41
+reply_160[((#reply_160) + 1)] = '0'; -- lib/newjobs.lua:41
 do
 local values_23 = inUse_1;
 for i_75 = 1, (#values_23) do -- lib/call.lua:36
-reply_159[((#reply_159) + 1)] = values_23[i_75]; -- lib/call.lua:37
+reply_160[((#reply_160) + 1)] = values_23[i_75]; -- lib/call.lua:37
 end;
 do
 end;
 end;
 end;
 do
-local value_347, value_348 = reply_159;
-reply_158, answer_2 = value_347, value_348;
+local value_353, value_354 = reply_160;
+reply_159, answer_2 = value_353, value_354;
 end;
 end;
 do
@@ -7834,17 +7857,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_158))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_159))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_158; -- scripts/add.lua:26
+return reply_159; -- scripts/add.lua:26
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_77 = 1, (#reply_158) do -- lib/notices.lua:39
-whole_2[(i_77 + 3)] = reply_158[i_77]; -- lib/notices.lua:40
+for i_77 = 1, (#reply_159) do -- lib/notices.lua:39
+whole_2[(i_77 + 3)] = reply_159[i_77]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/add.lua:26

@@ -2294,13 +2294,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_58, id_26, key_66)
+local stored_8 = redis_pcall_1('HMGET', key_66, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_58[((#reply_58) + 1)] = id_26; -- lib/active.lua:37
+reply_58[((#reply_58) + 1)] = (stored_8[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_8.err) and redis_call_1('HSTRLEN', key_66, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_66, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_8[1], stored_8[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_45, ids_8, claim_2)
-local reply_58 = claim_2.reply; -- lib/active.lua:36
+local reply_59 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_8) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_8) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -2309,82 +2319,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_26 = ids_8[used_1]; -- lib/active.lua:40
-local key_66 = (q_45.base .. id_26); -- lib/active.lua:41
-local replyLength_1 = (#reply_58); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_58, id_26, key_66); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_26; -- lib/active.lua:46
+while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_27 = ids_8[used_1]; -- lib/active.lua:51
+local key_67 = (q_45.base .. id_27); -- lib/active.lua:52
+local replyLength_1 = (#reply_59); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_103, value_104, value_105 = mention_1(reply_59, id_27, key_67); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_103, value_104, value_105;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_45, id_26)) then -- lib/active.lua:47
-series_1.retract(reply_58, replyLength_1); -- lib/active.lua:48
+do
+local value_106, value_107, value_108 = series_1.describe(reply_59, id_27, key_67); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_106, value_107, value_108;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:62
 else
-lock_1(q_45, id_26, key_66, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_26; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_26; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_45, id_27)) then -- lib/active.lua:63
+series_1.retract(reply_59, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_45, id_27, key_67, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_27; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_67 = (q_45.base .. 'active'); -- lib/active.lua:56
+local key_68 = (q_45.base .. 'active'); -- lib/active.lua:72
 local sum_5 = 0;
 local n_14 = (#started_1); -- lib/queue.lua:164
 for i_8 = 1, n_14, 1000 do -- lib/queue.lua:165
 local last_5 = ((((i_8 + 999) < n_14) and (i_8 + 999)) or n_14); -- lib/queue.lua:166
-if key_67 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('LPUSH', key_67, unpack(started_1, i_8, last_5))); -- lib/queue.lua:168
+if key_68 then -- lib/queue.lua:167
+sum_5 = (sum_5 + redis_call_1('LPUSH', key_68, unpack(started_1, i_8, last_5))); -- lib/queue.lua:168
 else
 sum_5 = (sum_5 + redis_call_1('LPUSH', unpack(started_1, i_8, last_5))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_103 = sum_5;
+local value_109 = sum_5;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_46, claim_3) -- lib/active.lua:64
-if (not q_46.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_46, claim_3) -- lib/active.lua:80
+if (not q_46.isActiveSound) then -- lib/active.lua:81
 do
-local key_68 = (q_46.base .. 'active'); -- lib/active.lua:66
-local reply_59 = redis_pcall_1('LLEN', key_68); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
+local key_69 = (q_46.base .. 'active'); -- lib/active.lua:82
+local reply_60 = redis_pcall_1('LLEN', key_69); -- lib/queue.lua:94
+if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
+error((key_69 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_46.groups then -- lib/active.lua:68
+if q_46.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_46, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_46, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_46.unlisted then -- lib/ready.lua:70
 do
-local key_69 = q_46.readyList; -- lib/ready.lua:71
+local key_70 = q_46.readyList; -- lib/ready.lua:71
 local values_4 = q_46.unlisted;
 local sum_6 = 0;
 local n_15 = (#values_4); -- lib/queue.lua:164
 for i_9 = 1, n_15, 1000 do -- lib/queue.lua:165
 local last_6 = ((((i_9 + 999) < n_15) and (i_9 + 999)) or n_15); -- lib/queue.lua:166
-if key_69 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_69, unpack(values_4, i_9, last_6))); -- lib/queue.lua:168
+if key_70 then -- lib/queue.lua:167
+sum_6 = (sum_6 + redis_call_1('LPUSH', key_70, unpack(values_4, i_9, last_6))); -- lib/queue.lua:168
 else
 sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_4, i_9, last_6))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_104 = sum_6;
+local value_110 = sum_6;
 end;
 end;
 q_46.unlisted = false; -- lib/ready.lua:72
@@ -2395,42 +2418,42 @@ local entries_6 = q_46.unranked; -- lib/ready.lua:75
 local count_4 = ((#entries_6) / 2); -- lib/ready.lua:60
 local before_2 = nil;
 do
-local value_105 = nil;
+local value_111 = nil;
 do
-local value_106 = (q_46.base .. 'pc'); -- lib/ready.lua:61
+local value_112 = (q_46.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_107 = redis_call_1('INCRBY', value_106, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
-value_105 = value_107;
+local value_113 = redis_call_1('INCRBY', value_112, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
+value_111 = value_113;
 end;
 end;
-before_2 = (value_105 - count_4);
+before_2 = (value_111 - count_4);
 end;
 for i_10 = 1, count_4 do -- lib/ready.lua:62
 do
-local value_108 = ((2 * i_10) - 1); -- lib/ready.lua:63
+local value_114 = ((2 * i_10) - 1); -- lib/ready.lua:63
 do
 local n_16 = ((entries_6[((2 * i_10) - 1)] * 4294967296) + ((before_2 + i_10) % 4294967296));
 do
-local value_109 = string.format((((((-LONG_1) < n_16) and (n_16 < LONG_1)) and '%d') or '%.0f'), n_16); -- lib/numbers.lua:8
-entries_6[value_108] = value_109; -- lib/ready.lua:63
+local value_115 = string.format((((((-LONG_1) < n_16) and (n_16 < LONG_1)) and '%d') or '%.0f'), n_16); -- lib/numbers.lua:8
+entries_6[value_114] = value_115; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_70 = (q_46.base .. 'prioritized'); -- lib/ready.lua:65
+local key_71 = (q_46.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_7 = 0;
 local n_17 = (#entries_6); -- lib/queue.lua:164
 for i_11 = 1, n_17, 1000 do -- lib/queue.lua:165
 local last_7 = ((((i_11 + 999) < n_17) and (i_11 + 999)) or n_17); -- lib/queue.lua:166
-if key_70 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_70, unpack(entries_6, i_11, last_7))); -- lib/queue.lua:168
+if key_71 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('ZADD', key_71, unpack(entries_6, i_11, last_7))); -- lib/queue.lua:168
 else
 sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_6, i_11, last_7))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_110 = sum_7;
+local value_116 = sum_7;
 end;
 end;
 do
@@ -2451,7 +2474,7 @@ redis_call_1('RPUSH', wait_9, ids_9[i_12]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_9)) or ((#ids_9) == asked_2)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2461,7 +2484,7 @@ local room_1 = claim_3.room;
 ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_9) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -2470,7 +2493,7 @@ if (room_1 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_46.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2480,95 +2503,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_9)) and (used_3 < room_1)); -- lib/active.lua:71
+return ((used_3 == (#ids_9)) and (used_3 < room_1)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_71, ids_10)
+local function trim_1(key_72, ids_10)
 local tail_1 = nil;
 do
-local value_111 = string.format('%d', (-(#ids_10))); -- lib/active.lua:77
-local reply_60 = redis_pcall_1('LRANGE', key_71, value_111, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_60;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_1 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_10[(found_1 + 1)]) then -- lib/active.lua:80
-found_1 = (found_1 + 1); -- lib/active.lua:81
-if ((2 * found_1) > depth_1) then -- lib/active.lua:82
-do
-local value_112, value_113 = found_1, depth_1;
-trimmed_1, cut_1 = value_112, value_113;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_71, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_13 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_13] == ids_10[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_71, tail_1[i_13]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_47, ids_11)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_14 = 1, (#ids_11) do -- lib/active.lua:106
-locks_1[i_14] = (q_47.base .. (ids_11[i_14] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_48, ids_12, locks_2) -- lib/active.lua:114
-local key_72 = (q_48.base .. 'active'); -- lib/active.lua:115
-local count_5 = (#ids_12);
-local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_72, ids_12)) or 0); -- lib/active.lua:119
-for i_15 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
-do
-local value_114 = nil;
-do
-local value_115 = ids_12[i_15]; -- lib/active.lua:121
-local reply_61 = redis_pcall_1('LREM', key_72, '-1', value_115); -- lib/queue.lua:94
+local value_117 = string.format('%d', (-(#ids_10))); -- lib/active.lua:93
+local reply_61 = redis_pcall_1('LRANGE', key_72, value_117, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
 error((key_72 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
 end;
-value_114 = reply_61;
+tail_1 = reply_61;
 end;
-if (value_114 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_10[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_116 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_116;
-end;
-absent_1[ids_12[i_15]] = true; -- lib/active.lua:123
+local value_118, value_119 = found_1, depth_1;
+trimmed_1, cut_1 = value_118, value_119;
 end;
 end;
 end;
-q_48.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_72, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_13 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_13] == ids_10[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_72, tail_1[i_13]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_5 = (locks_2 or locksOf_1(q_48, ids_12)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_47, ids_11)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_14 = 1, (#ids_11) do -- lib/active.lua:122
+locks_1[i_14] = (q_47.base .. (ids_11[i_14] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_48, ids_12, locks_2) -- lib/active.lua:130
+local key_73 = (q_48.base .. 'active'); -- lib/active.lua:131
+local count_5 = (#ids_12);
+local absent_1 = nil;
+if (count_5 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_5 > 3) and trim_1(key_73, ids_12)) or 0); -- lib/active.lua:135
+for i_15 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+do
+local value_120 = nil;
+do
+local value_121 = ids_12[i_15]; -- lib/active.lua:137
+local reply_62 = redis_pcall_1('LREM', key_73, '-1', value_121); -- lib/queue.lua:94
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
+error((key_73 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+end;
+value_120 = reply_62;
+end;
+if (value_120 == 0) then -- lib/active.lua:137
+do
+local value_122 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_122;
+end;
+absent_1[ids_12[i_15]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_48.isActiveSound = true; -- lib/active.lua:142
+do
+local values_5 = (locks_2 or locksOf_1(q_48, ids_12)); -- lib/active.lua:143
 local sum_8 = 0;
 local n_18 = (#values_5); -- lib/queue.lua:164
 for i_16 = 1, n_18, 1000 do -- lib/queue.lua:165
@@ -2576,22 +2599,22 @@ local last_8 = ((((i_16 + 999) < n_18) and (i_16 + 999)) or n_18); -- lib/queue.
 sum_8 = (sum_8 + redis_call_1('DEL', unpack(values_5, i_16, last_8))); -- lib/queue.lua:170
 end;
 do
-local value_117 = sum_8;
+local value_123 = sum_8;
 end;
 end;
-notices_optional_1('SREM', (q_48.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_48.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_49, id_27) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_49.base .. 'active'), id_27); -- lib/active.lua:134
+active_1.takeBack = function(q_49, id_28) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_49.base .. 'active'), id_28); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -2600,7 +2623,7 @@ table_1[name_1] = (function()
 local json_2 = lazy_1.json;
 local groups_2 = {  }; -- lib/groups.lua:11
 groups_2.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_2.write = function(key_73, fields_1, deleted_1) -- lib/groups.lua:21
+groups_2.write = function(key_74, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_2.UNPACKER); -- lib/groups.lua:24
@@ -2609,14 +2632,14 @@ local sum_9 = 0;
 local n_19 = (#fields_1); -- lib/queue.lua:164
 for i_17 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_9 = ((((i_17 + 999) < n_19) and (i_17 + 999)) or n_19); -- lib/queue.lua:166
-if key_73 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('HSET', key_73, unpack(fields_1, i_17, last_9))); -- lib/queue.lua:168
+if key_74 then -- lib/queue.lua:167
+sum_9 = (sum_9 + redis_call_1('HSET', key_74, unpack(fields_1, i_17, last_9))); -- lib/queue.lua:168
 else
 sum_9 = (sum_9 + redis_call_1('HSET', unpack(fields_1, i_17, last_9))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_118 = sum_9;
+local value_124 = sum_9;
 end;
 end;
 deleted_1[((#deleted_1) + 1)] = groups_2.UNPACKER; -- lib/groups.lua:26
@@ -2626,14 +2649,14 @@ local sum_10 = 0;
 local n_20 = (#deleted_1); -- lib/queue.lua:164
 for i_18 = 1, n_20, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_18 + 999) < n_20) and (i_18 + 999)) or n_20); -- lib/queue.lua:166
-if key_73 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('HDEL', key_73, unpack(deleted_1, i_18, last_10))); -- lib/queue.lua:168
+if key_74 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('HDEL', key_74, unpack(deleted_1, i_18, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('HDEL', unpack(deleted_1, i_18, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_119 = sum_10;
+local value_125 = sum_10;
 end;
 end;
 do
@@ -2651,16 +2674,7 @@ groups_2.open = function(q_51) -- lib/groups.lua:41
 if (not q_51.grouping) then -- lib/groups.lua:42
 local keys_2 = groups_2.keysOf(q_51); -- lib/groups.lua:43
 do
-local key_74 = keys_2.states; -- lib/groups.lua:44
-local reply_62 = redis_pcall_1('HLEN', key_74); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_75 = keys_2.slots; -- lib/groups.lua:45
+local key_75 = keys_2.states; -- lib/groups.lua:44
 local reply_63 = redis_pcall_1('HLEN', key_75); -- lib/queue.lua:94
 if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
 error((key_75 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
@@ -2669,8 +2683,8 @@ do
 end;
 end;
 do
-local key_76 = keys_2.ring; -- lib/groups.lua:46
-local reply_64 = redis_pcall_1('ZCARD', key_76); -- lib/queue.lua:94
+local key_76 = keys_2.slots; -- lib/groups.lua:45
+local reply_64 = redis_pcall_1('HLEN', key_76); -- lib/queue.lua:94
 if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
 error((key_76 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
@@ -2678,10 +2692,19 @@ do
 end;
 end;
 do
-local key_77 = keys_2.timers; -- lib/groups.lua:47
+local key_77 = keys_2.ring; -- lib/groups.lua:46
 local reply_65 = redis_pcall_1('ZCARD', key_77); -- lib/queue.lua:94
 if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
 error((key_77 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_78 = keys_2.timers; -- lib/groups.lua:47
+local reply_66 = redis_pcall_1('ZCARD', key_78); -- lib/queue.lua:94
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
+error((key_78 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2710,9 +2733,9 @@ do
 return (redis_call_1('EXISTS', (groups_2.keysOf(q_53).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_2.lineOf = function(q_54, key_78) -- lib/groups.lua:78
+groups_2.lineOf = function(q_54, key_79) -- lib/groups.lua:78
 do
-return ((q_54.grouping or groups_2.open(q_54)).keys.stem .. (':' .. (key_78 .. ':line'))); -- lib/groups.lua:79
+return ((q_54.grouping or groups_2.open(q_54)).keys.stem .. (':' .. (key_79 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_2.parseState = function(text_9) -- lib/groups.lua:82
@@ -2738,8 +2761,8 @@ local rateMax_1 = (state_2.rateMax or rules_3.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_120 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_120;
+local value_126 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_2 = value_126;
 end;
 end;
 do
@@ -2798,12 +2821,12 @@ if (groups_2.room(all_6.rules, state_4) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
 if (group_7.place or (not state_4.inRing)) then -- lib/groups.lua:152
 do
-local value_121 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_127 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
 local n_21 = (group_7.place or nextPlace_1(all_6));
 do
-local value_122 = string.format((((((-LONG_1) < n_21) and (n_21 < LONG_1)) and '%d') or '%.0f'), n_21); -- lib/numbers.lua:8
-joining_1[value_121] = value_122; -- lib/groups.lua:153
+local value_128 = string.format((((((-LONG_1) < n_21) and (n_21 < LONG_1)) and '%d') or '%.0f'), n_21); -- lib/numbers.lua:8
+joining_1[value_127] = value_128; -- lib/groups.lua:153
 end;
 end;
 end;
@@ -2819,35 +2842,35 @@ end;
 end;
 end;
 do
-local key_79 = all_6.keys.ring; -- lib/groups.lua:163
+local key_80 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_11 = 0;
 local n_22 = (#joining_1); -- lib/queue.lua:164
 for i_19 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_19 + 999) < n_22) and (i_19 + 999)) or n_22); -- lib/queue.lua:166
-if key_79 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_79, unpack(joining_1, i_19, last_12))); -- lib/queue.lua:168
+if key_80 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZADD', key_80, unpack(joining_1, i_19, last_12))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('ZADD', unpack(joining_1, i_19, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_123 = sum_11;
+local value_129 = sum_11;
 end;
 end;
 do
-local key_80 = all_6.keys.ring; -- lib/groups.lua:164
+local key_81 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_12 = 0;
 local n_23 = (#leaving_1); -- lib/queue.lua:164
 for i_20 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_20 + 999) < n_23) and (i_20 + 999)) or n_23); -- lib/queue.lua:166
-if key_80 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZREM', key_80, unpack(leaving_1, i_20, last_13))); -- lib/queue.lua:168
+if key_81 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('ZREM', key_81, unpack(leaving_1, i_20, last_13))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('ZREM', unpack(leaving_1, i_20, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_124 = sum_12;
+local value_130 = sum_12;
 end;
 end;
 do
@@ -2876,22 +2899,22 @@ end;
 local due_4 = groups_2.nextLook(all_7.rules, state_6); -- lib/groups.lua:186
 if (due_4 and (due_4 ~= state_6.timer)) then -- lib/groups.lua:187
 do
-local value_125 = all_7.keys.timers; -- lib/groups.lua:188
-local value_126 = nil;
+local value_131 = all_7.keys.timers; -- lib/groups.lua:188
+local value_132 = nil;
 do
-local value_127 = string.format((((((-LONG_1) < due_4) and (due_4 < LONG_1)) and '%d') or '%.0f'), due_4); -- lib/numbers.lua:8
-value_126 = value_127;
+local value_133 = string.format((((((-LONG_1) < due_4) and (due_4 < LONG_1)) and '%d') or '%.0f'), due_4); -- lib/numbers.lua:8
+value_132 = value_133;
 end;
-redis_call_1('ZADD', value_125, value_126, group_8.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_131, value_132, group_8.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_81 = (q_57.base .. 'marker'); -- lib/ready.lua:94
-local reply_66 = redis_pcall_1('ZADD', key_81, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
+local key_82 = (q_57.base .. 'marker'); -- lib/ready.lua:94
+local reply_67 = redis_pcall_1('ZADD', key_82, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
 do
-local value_128 = (firstFault_1 or (key_81 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
-firstFault_1 = value_128;
+local value_134 = (firstFault_1 or (key_82 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
+firstFault_1 = value_134;
 end;
 do
 end;
@@ -2983,11 +3006,11 @@ local unread_1 = {  };
 for i_21 = 1, (#keys_3) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_3[i_21]]) and keys_3[i_21]) or nil); -- lib/groups.lua:241
 end;
-local stored_8 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_22, key_82 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_82]) then -- lib/groups.lua:245
-local group_10 = { ['key'] = key_82, ['state'] = groups_2.parseState(stored_8[i_22]), ['isStored'] = stored_8[i_22], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_82] = group_10; -- lib/groups.lua:251
+local stored_9 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_22, key_83 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_83]) then -- lib/groups.lua:245
+local group_10 = { ['key'] = key_83, ['state'] = groups_2.parseState(stored_9[i_22]), ['isStored'] = stored_9[i_22], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_83] = group_10; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_10; -- lib/groups.lua:252
 end;
 end;
@@ -3005,17 +3028,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_2.get = function(q_60, key_83) -- lib/groups.lua:259
+groups_2.get = function(q_60, key_84) -- lib/groups.lua:259
 do
-return (groups_2.open(q_60).byKey[key_83] or groups_2.load(q_60, { key_83 })[key_83]); -- lib/groups.lua:260
+return (groups_2.open(q_60).byKey[key_84] or groups_2.load(q_60, { key_84 })[key_84]); -- lib/groups.lua:260
 end;
 end;
 groups_2.wake = function(q_61) -- lib/groups.lua:264
 local timers_1 = groups_2.open(q_61).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_1 = groups_2.load(q_61, due_5); -- lib/groups.lua:267
-for __7, key_84 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_1[key_84].state.timer = 0; -- lib/groups.lua:270
+for __7, key_85 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_1[key_85].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -3032,23 +3055,23 @@ end;
 groups_2.deleteSome = function(q_63) -- lib/groups.lua:283
 local keys_4 = groups_2.open(q_63).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_4.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_85 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_2.lineOf(q_63, key_85)); -- lib/groups.lua:287
+for __8, key_86 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_2.lineOf(q_63, key_86)); -- lib/groups.lua:287
 end;
 do
-local key_86 = keys_4.states; -- lib/groups.lua:289
+local key_87 = keys_4.states; -- lib/groups.lua:289
 local sum_13 = 0;
 local n_24 = (#sample_1); -- lib/queue.lua:164
 for i_23 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_23 + 999) < n_24) and (i_23 + 999)) or n_24); -- lib/queue.lua:166
-if key_86 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('HDEL', key_86, unpack(sample_1, i_23, last_14))); -- lib/queue.lua:168
+if key_87 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('HDEL', key_87, unpack(sample_1, i_23, last_14))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('HDEL', unpack(sample_1, i_23, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_129 = sum_13;
+local value_135 = sum_13;
 end;
 end;
 do
@@ -3082,25 +3105,25 @@ local last_15 = ((((i_24 + 999) < n_25) and (i_24 + 999)) or n_25); -- lib/queue
 sum_14 = (sum_14 + redis_call_1('UNLINK', unpack(values_6, i_24, last_15))); -- lib/queue.lua:170
 end;
 do
-local value_130 = sum_14;
+local value_136 = sum_14;
 end;
 end;
 else
 do
-local key_87 = (q_64.base .. ending_2.to); -- lib/finished.lua:18
+local key_88 = (q_64.base .. ending_2.to); -- lib/finished.lua:18
 local values_7 = run_1.values;
 local sum_15 = 0;
 local n_26 = (#values_7); -- lib/queue.lua:164
 for i_25 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_25 + 999) < n_26) and (i_25 + 999)) or n_26); -- lib/queue.lua:166
-if key_87 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_87, unpack(values_7, i_25, last_16))); -- lib/queue.lua:168
+if key_88 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZADD', key_88, unpack(values_7, i_25, last_16))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZADD', unpack(values_7, i_25, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_131 = sum_15;
+local value_137 = sum_15;
 end;
 end;
 if ending_2.keep then -- lib/finished.lua:19
@@ -3112,15 +3135,15 @@ local done_3, raised_3 = pcall_1(lazy_1.metrics.count, q_64, ending_2.to, run_1.
 if (not done_3) then -- lib/finished.lua:25
 do
 do
-local value_132 = firstFault_1;
-if not value_132 then
+local value_138 = firstFault_1;
+if not value_138 then
 do
 local text_10 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_132 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
+value_138 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_132;
+firstFault_1 = value_138;
 end;
 do
 end;
@@ -3141,24 +3164,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_65, key_88, parentKey_1, ending_4, reason_2)
-if ((not lazy_1.children.failed(q_65, key_88, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_65, key_89, parentKey_1, ending_4, reason_2)
+if ((not lazy_1.children.failed(q_65, key_89, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
 do
 return ending_4; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_88, parentKey_1)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_65, key_88, parentKey_1); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_89, parentKey_1)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_65, key_89, parentKey_1); -- lib/finished.lua:46
 do
 return ending_4; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_89 = (q_65.base .. 'failed'); -- lib/finished.lua:49
-local reply_67 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local key_90 = (q_65.base .. 'failed'); -- lib/finished.lua:49
+local reply_68 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((key_90 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3167,58 +3190,58 @@ do
 return finished_1.keeping(ending_4); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_66, id_28, key_90, prev_3, asked_3, value_133) -- lib/finished.lua:63
+finished_1.enter = function(q_66, id_29, key_91, prev_3, asked_3, value_139) -- lib/finished.lua:63
 local ending_5 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_66.groups then -- lib/finished.lua:65
-ending_5 = lazy_1.slots.endingFor(q_66, id_28, asked_3); -- lib/finished.lua:66
+ending_5 = lazy_1.slots.endingFor(q_66, id_29, asked_3); -- lib/finished.lua:66
 end;
 if ((not ending_5.remove) and (not (q_66.finishing and (q_66.finishing.ending == ending_5)))) then -- lib/finished.lua:68
 do
-local key_91 = (q_66.base .. ending_5.to); -- lib/finished.lua:69
-local reply_68 = redis_pcall_1('ZCARD', key_91); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+local key_92 = (q_66.base .. ending_5.to); -- lib/finished.lua:69
+local reply_69 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
+error((key_92 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_5.deid and redis_call_1('HGET', key_90, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_5.deid and redis_call_1('HGET', key_91, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_66, id_28, deid_1); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_66, id_29, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_90, 'parentKey')); -- lib/finished.lua:75
+local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_91, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_2 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_66, key_90, parentKey_2, value_133); -- lib/finished.lua:77
+lazy_1.children.completed(q_66, key_91, parentKey_2, value_139); -- lib/finished.lua:77
 else
 if parentKey_2 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_66, key_90, parentKey_2, ending_5, value_133); -- lib/finished.lua:79
+ending_5 = failChild_1(q_66, key_91, parentKey_2, ending_5, value_139); -- lib/finished.lua:79
 end;
 end;
 if q_66.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_66, id_28, ending_5.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_66, id_29, ending_5.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_90, field_2, value_133, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_91, field_2, value_139, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_90, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_91, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_66.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_5)) then -- lib/finished.lua:93
 finished_1.flush(q_66); -- lib/finished.lua:94
 do
-local value_134 = ending_5;
-local value_135 = nil;
+local value_140 = ending_5;
+local value_141 = nil;
 repeat
 do
 end;
-value_135 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_141 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_134, ['values'] = value_135, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_140, ['values'] = value_141, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_66.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -3226,50 +3249,18 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_8 = run_2.values; -- lib/finished.lua:99
 local n_27 = (#run_2.values);
 if (not ending_5.remove) then -- lib/finished.lua:100
-values_8[(n_27 + 1)], values_8[(n_27 + 2)] = clock_text_1, id_28; -- lib/finished.lua:101
+values_8[(n_27 + 1)], values_8[(n_27 + 2)] = clock_text_1, id_29; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_8[(n_27 + 1)], values_8[(n_27 + 2)] = key_90, (key_90 .. ':logs'); -- lib/finished.lua:104
-values_8[(n_27 + 3)], values_8[(n_27 + 4)] = (key_90 .. ':processed'), (key_90 .. ':failed'); -- lib/finished.lua:105
+values_8[(n_27 + 1)], values_8[(n_27 + 2)] = key_91, (key_91 .. ':logs'); -- lib/finished.lua:104
+values_8[(n_27 + 3)], values_8[(n_27 + 4)] = (key_91 .. ':processed'), (key_91 .. ':failed'); -- lib/finished.lua:105
 else
-values_8[(n_27 + 1)] = key_90; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_90); -- lib/finished.lua:108
+values_8[(n_27 + 1)] = key_91; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_91); -- lib/finished.lua:108
 end;
 end;
 do
-local value_136 = ending_5.to; -- lib/finished.lua:110
-if (not q_66.events) then -- lib/queue.lua:154
-q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_66[trimEvents_1]) then -- lib/queue.lua:120
-q_66[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_92 = q_66.events; -- lib/queue.lua:158
-local reply_69 = redis_pcall_1('XADD', key_92, '*', 'event', value_136, 'jobId', id_28, field_2, value_133, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
-do
-local value_137 = (firstFault_1 or (key_92 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
-firstFault_1 = value_137;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_5.exhausted then -- lib/finished.lua:111
-do
-local value_138 = ending_5.atm; -- lib/finished.lua:112
+local value_142 = ending_5.to; -- lib/finished.lua:110
 if (not q_66.events) then -- lib/queue.lua:154
 q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3284,11 +3275,43 @@ end;
 end;
 repeat
 local key_93 = q_66.events; -- lib/queue.lua:158
-local reply_70 = redis_pcall_1('XADD', key_93, '*', 'event', 'retries-exhausted', 'jobId', id_28, 'attemptsMade', value_138); -- lib/notices.lua:25
+local reply_70 = redis_pcall_1('XADD', key_93, '*', 'event', value_142, 'jobId', id_29, field_2, value_139, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
 do
-local value_139 = (firstFault_1 or (key_93 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_139;
+local value_143 = (firstFault_1 or (key_93 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
+firstFault_1 = value_143;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_5.exhausted then -- lib/finished.lua:111
+do
+local value_144 = ending_5.atm; -- lib/finished.lua:112
+if (not q_66.events) then -- lib/queue.lua:154
+q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_66[trimEvents_1]) then -- lib/queue.lua:120
+q_66[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_66; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_94 = q_66.events; -- lib/queue.lua:158
+local reply_71 = redis_pcall_1('XADD', key_94, '*', 'event', 'retries-exhausted', 'jobId', id_29, 'attemptsMade', value_144); -- lib/notices.lua:25
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
+do
+local value_145 = (firstFault_1 or (key_94 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
+firstFault_1 = value_145;
 end;
 do
 end;
@@ -3304,10 +3327,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_67, id_29, prev_4, ending_6, reason_3) -- lib/finished.lua:117
-local key_94 = (q_67.base .. id_29); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_94, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_67, id_29, key_94, prev_4, ending_6, reason_3); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_67, id_30, prev_4, ending_6, reason_3) -- lib/finished.lua:117
+local key_95 = (q_67.base .. id_30); -- lib/finished.lua:118
+ending_6.atm = (redis_call_1('HGET', key_95, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_67, id_30, key_95, prev_4, ending_6, reason_3); -- lib/finished.lua:120
 finished_1.flush(q_67); -- lib/finished.lua:121
 do
 return ;
@@ -3321,7 +3344,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_68, key_95, first_3, ids_13, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_68, key_96, first_3, ids_13, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_4 = nil;
 for i_26 = 1, (#ids_13) do -- lib/sets.lua:10
@@ -3330,18 +3353,18 @@ if done_4 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_13[i_26]; -- lib/sets.lua:13
 else
 do
-local value_140 = fault_4;
-if not value_140 then
-local value_141 = ids_13[i_26]; -- lib/sets.lua:15
-local value_142 = nil;
+local value_146 = fault_4;
+if not value_146 then
+local value_147 = ids_13[i_26]; -- lib/sets.lua:15
+local value_148 = nil;
 do
 local text_11 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_142 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
+value_148 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
 end;
-value_140 = ('job ' .. (value_141 .. (': ' .. value_142))); -- lib/sets.lua:15
+value_146 = ('job ' .. (value_147 .. (': ' .. value_148))); -- lib/sets.lua:15
 end;
-fault_4 = value_140;
+fault_4 = value_146;
 end;
 end;
 end;
@@ -3351,44 +3374,44 @@ local sum_16 = 0;
 local n_28 = (#moved_1); -- lib/queue.lua:164
 for i_27 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_27 + 999) < n_28) and (i_27 + 999)) or n_28); -- lib/queue.lua:166
-if key_95 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZREM', key_95, unpack(moved_1, i_27, last_17))); -- lib/queue.lua:168
+if key_96 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('ZREM', key_96, unpack(moved_1, i_27, last_17))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('ZREM', unpack(moved_1, i_27, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_143 = sum_16;
+local value_149 = sum_16;
 end;
 end;
 else
 if ((#ids_13) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_95, first_3, ((first_3 + (#ids_13)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_96, first_3, ((first_3 + (#ids_13)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_4; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_96, first_4, count_6, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_97, first_4, count_6, highest_1) -- lib/sets.lua:27
 local last_18 = nil;
 do
-local value_144 = nil;
+local value_150 = nil;
 do
-local value_145 = math.min; -- lib/sets.lua:28
-local value_146 = (first_4 + count_6);
+local value_151 = math.min; -- lib/sets.lua:28
+local value_152 = (first_4 + count_6);
 do
-local reply_71 = redis_pcall_1('ZCOUNT', key_96, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local reply_72 = redis_pcall_1('ZCOUNT', key_97, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((key_97 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
-value_144 = value_145(value_146, reply_71); -- lib/sets.lua:28
+value_150 = value_151(value_152, reply_72); -- lib/sets.lua:28
 end;
 end;
-last_18 = (value_144 - 1);
+last_18 = (value_150 - 1);
 end;
 do
-return (((last_18 >= first_4) and redis_call_1('ZRANGE', key_96, first_4, last_18)) or {  }); -- lib/sets.lua:29
+return (((last_18 >= first_4) and redis_call_1('ZRANGE', key_97, first_4, last_18)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -3404,85 +3427,85 @@ local last_19 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_72, key_97)
-local hash_1 = redis_pcall_1('HGETALL', key_97); -- lib/series.lua:15
-local n_29 = ((#reply_72) + 1); -- lib/series.lua:16
-local size_3 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_73, key_98)
+local hash_1 = redis_pcall_1('HGETALL', key_98); -- lib/series.lua:15
+local n_29 = ((#reply_73) + 1); -- lib/series.lua:16
+local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_147, value_148, value_149, value_150, value_151, value_152 = size_3, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_72[n_29], names_1, last_19, dataAt_1, startsAt_1, isReopened_2 = value_147, value_148, value_149, value_150, value_151, value_152;
+local value_153, value_154, value_155, value_156, value_157, value_158 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_73[n_29], names_1, last_19, dataAt_1, startsAt_1, isReopened_2 = value_153, value_154, value_155, value_156, value_157, value_158;
 end;
-for i_28 = 1, (size_3 / 2) do -- lib/series.lua:18
+for i_28 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_3 = hash_1[((2 * i_28) - 1)]; -- lib/series.lua:19
-local value_153 = hash_1[(2 * i_28)];
-reply_72[((n_29 + (2 * i_28)) - 1)], reply_72[(n_29 + (2 * i_28))], names_1[i_28], last_19[i_28] = name_3, value_153, name_3, value_153; -- lib/series.lua:20
+local value_159 = hash_1[(2 * i_28)];
+reply_73[((n_29 + (2 * i_28)) - 1)], reply_73[(n_29 + (2 * i_28))], names_1[i_28], last_19[i_28] = name_3, value_159, name_3, value_159; -- lib/series.lua:20
 do
-local value_154, value_155 = (((name_3 == 'data') and i_28) or dataAt_1), (((name_3 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_154, value_155;
+local value_160, value_161 = (((name_3 == 'data') and i_28) or dataAt_1), (((name_3 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_160, value_161;
 end;
 do
-local value_156 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_156;
+local value_162 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_162;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_73, key_98)
-local size_4 = (#names_1); -- lib/series.lua:29
-if (((size_4 == 0) or (size_4 > 30)) or (redis_pcall_1('HLEN', key_98) ~= size_4)) then -- lib/series.lua:30
+local function changes_1(reply_74, key_99)
+local size_5 = (#names_1); -- lib/series.lua:29
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_99) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_9 = redis_call_1('HMGET', key_98, unpack(names_1)); -- lib/series.lua:33
+local values_9 = redis_call_1('HMGET', key_99, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_9[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_4) then -- lib/series.lua:38
+if (present_1 < size_5) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_73) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_74) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_3 = last_19;
 local n_30 = head_1;
-reply_73[head_1] = changed_1; -- lib/series.lua:43
-for i_29 = 1, size_4 do -- lib/series.lua:44
-local value_157 = values_9[i_29]; -- lib/series.lua:45
-if (value_157 ~= before_3[i_29]) then -- lib/series.lua:46
+reply_74[head_1] = changed_1; -- lib/series.lua:43
+for i_29 = 1, size_5 do -- lib/series.lua:44
+local value_163 = values_9[i_29]; -- lib/series.lua:45
+if (value_163 ~= before_3[i_29]) then -- lib/series.lua:46
 do
-local value_158, value_159 = (n_30 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_30, changed_1 = value_158, value_159;
+local value_164, value_165 = (n_30 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_30, changed_1 = value_164, value_165;
 end;
-reply_73[n_30] = value_157; -- lib/series.lua:48
+reply_74[n_30] = value_163; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_160, value_161 = changed_1, values_9;
-reply_73[head_1], last_19 = value_160, value_161; -- lib/series.lua:52
+local value_166, value_167 = changed_1, values_9;
+reply_74[head_1], last_19 = value_166, value_167; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_74, id_30, key_99) -- lib/series.lua:58
-reply_74[((#reply_74) + 1)] = id_30; -- lib/series.lua:59
-if (not changes_1(reply_74, key_99)) then -- lib/series.lua:60
-whole_1(reply_74, key_99); -- lib/series.lua:61
+series_2.describe = function(reply_75, id_31, key_100) -- lib/series.lua:58
+reply_75[((#reply_75) + 1)] = id_31; -- lib/series.lua:59
+if (not changes_1(reply_75, key_100)) then -- lib/series.lua:60
+whole_1(reply_75, key_100); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_19[dataAt_1])), (startsAt_1 and last_19[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_75, length_1) -- lib/series.lua:67
-for i_30 = (#reply_75), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_75[i_30] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_76, length_1) -- lib/series.lua:67
+for i_30 = (#reply_76), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_76[i_30] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -3576,9 +3599,9 @@ group_13.used = (group_13.used + 2); -- lib/turns.lua:62
 local entry_1 = group_13.popped[(group_13.used - 1)]; -- lib/turns.lua:63
 local rank_1 = group_13.popped[group_13.used];
 if entry_1 then -- lib/turns.lua:64
-local id_31, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_31, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_1,  }; -- lib/turns.lua:66
-ids_14[((#ids_14) + 1)] = id_31; -- lib/turns.lua:67
+local id_32, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_32, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_1,  }; -- lib/turns.lua:66
+ids_14[((#ids_14) + 1)] = id_32; -- lib/turns.lua:67
 end;
 end;
 do
@@ -3629,19 +3652,19 @@ end;
 end;
 end;
 do
-local key_100 = (q_73.base .. 'delayed'); -- lib/turns.lua:101
+local key_101 = (q_73.base .. 'delayed'); -- lib/turns.lua:101
 local sum_17 = 0;
 local n_31 = (#ids_16); -- lib/queue.lua:164
 for i_33 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_33 + 999) < n_31) and (i_33 + 999)) or n_31); -- lib/queue.lua:166
-if key_100 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_100, unpack(ids_16, i_33, last_20))); -- lib/queue.lua:168
+if key_101 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZREM', key_101, unpack(ids_16, i_33, last_20))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZREM', unpack(ids_16, i_33, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_162 = sum_17;
+local value_168 = sum_17;
 end;
 end;
 do
@@ -3668,8 +3691,8 @@ groups_3.wake(q_74); -- lib/turns.lua:117
 local keys_5 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_2 = groups_3.load(q_74, keys_5); -- lib/turns.lua:119
 local front_3 = {  };
-for i_34, key_101 in ipairs(keys_5) do -- lib/turns.lua:120
-front_3[i_34] = byKey_2[key_101]; -- lib/turns.lua:121
+for i_34, key_102 in ipairs(keys_5) do -- lib/turns.lua:120
+front_3[i_34] = byKey_2[key_102]; -- lib/turns.lua:121
 front_3[i_34].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_5) < room_4); -- lib/turns.lua:124
@@ -3695,26 +3718,26 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_75, id_32)
-if (q_75.groups and lazy_1.slots.halts(q_75, id_32)) then -- lib/retention.lua:15
+local function spare_1(q_75, id_33)
+if (q_75.groups and lazy_1.slots.halts(q_75, id_33)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_102 = (q_75.base .. id_32); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_102, 'parentKey'); -- lib/retention.lua:19
+local key_103 = (q_75.base .. id_33); -- lib/retention.lua:18
+local parentKey_3 = redis_pcall_1('HGET', key_103, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_102, parentKey_3) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_103, parentKey_3) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_75, key_102, parentKey_3); -- lib/retention.lua:25
+lazy_1.children.deleted(q_75, key_103, parentKey_3); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -3726,15 +3749,15 @@ local done_5, spared_1 = pcall_1(spare_1, q_76, ids_18[i_35]); -- lib/retention.
 if (not done_5) then -- lib/retention.lua:34
 do
 do
-local value_163 = firstFault_1;
-if not value_163 then
+local value_169 = firstFault_1;
+if not value_169 then
 do
 local text_12 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_163 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
+value_169 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_163;
+firstFault_1 = value_169;
 end;
 do
 end;
@@ -3755,13 +3778,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_103, keep_1, added_1, skip_1)
-local count_8 = ((keep_1.count and (redis_call_1('ZCARD', key_103) - keep_1.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_104, keep_1, added_1, skip_1)
+local count_8 = ((keep_1.count and (redis_call_1('ZCARD', key_104) - keep_1.count)) or 0); -- lib/retention.lua:47
 if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_103, '-inf', math.floor((millis_now_1 - (keep_1.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_104, '-inf', math.floor((millis_now_1 - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_164 = math.max(count_8, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_8 = value_164;
+local value_170 = math.max(count_8, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_8 = value_170;
 end;
 end;
 do
@@ -3769,53 +3792,53 @@ return count_8; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_77, state_12, keep_2, added_2) -- lib/retention.lua:57
-local key_104 = (q_77.base .. state_12); -- lib/retention.lua:58
+local key_105 = (q_77.base .. state_12); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_165 = (state_12 == 'failed');
-if value_165 then
-value_165 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_171 = (state_12 == 'failed');
+if value_171 then
+value_171 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_165;
+sparedKey_1 = value_171;
 end;
 local skip_2 = nil;
 do
-local value_166 = sparedKey_1;
-if value_166 then
-local value_167 = tonumber;
-local value_168 = nil;
+local value_172 = sparedKey_1;
+if value_172 then
+local value_173 = tonumber;
+local value_174 = nil;
 repeat
-local reply_76 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/notices.lua:26
+local reply_77 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
 do
-local value_169 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_76.err))); -- lib/notices.lua:27
-firstFault_1 = value_169;
+local value_175 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
+firstFault_1 = value_175;
 end;
-value_168 = nil;
+value_174 = nil;
 break;
 end;
-value_168 = reply_76;
+value_174 = reply_77;
 break;
 until true;
-local value_170 = value_168;
-if not value_170 then
-value_170 = '0';
+local value_176 = value_174;
+if not value_176 then
+value_176 = '0';
 end;
-value_166 = value_167(value_170); -- lib/retention.lua:59
+value_172 = value_173(value_176); -- lib/retention.lua:59
 end;
-local value_171 = value_166;
-if not value_171 then
-value_171 = 0;
+local value_177 = value_172;
+if not value_177 then
+value_177 = 0;
 end;
-skip_2 = value_171;
+skip_2 = value_177;
 end;
-local last_21 = (math.min(excess_2(key_104, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+local last_21 = (math.min(excess_2(key_105, keep_2, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
 if (last_21 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_19 = redis_call_1('ZRANGE', key_104, skip_2, last_21); -- lib/retention.lua:64
+local ids_19 = redis_call_1('ZRANGE', key_105, skip_2, last_21); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_77, ids_19)) or ids_19); -- lib/retention.lua:65
 local keys_6 = {  };
 for i_36 = 1, (#going_2) do -- lib/retention.lua:66
@@ -3830,7 +3853,7 @@ local last_22 = ((((i_37 + 999) < n_32) and (i_37 + 999)) or n_32); -- lib/queue
 sum_18 = (sum_18 + redis_call_1('UNLINK', unpack(keys_6, i_37, last_22))); -- lib/queue.lua:170
 end;
 do
-local value_172 = sum_18;
+local value_178 = sum_18;
 end;
 end;
 do
@@ -3838,14 +3861,14 @@ local sum_19 = 0;
 local n_33 = (#going_2); -- lib/queue.lua:164
 for i_38 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_38 + 999) < n_33) and (i_38 + 999)) or n_33); -- lib/queue.lua:166
-if key_104 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZREM', key_104, unpack(going_2, i_38, last_23))); -- lib/queue.lua:168
+if key_105 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZREM', key_105, unpack(going_2, i_38, last_23))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('ZREM', unpack(going_2, i_38, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_173 = sum_19;
+local value_179 = sum_19;
 end;
 end;
 if (((#going_2) < (#ids_19)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -3868,22 +3891,22 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_78, state_13, added_3, points_1) -- lib/metrics.lua:7
-local key_105 = (q_78.base .. ('metrics:' .. state_13)); -- lib/metrics.lua:8
+local key_106 = (q_78.base .. ('metrics:' .. state_13)); -- lib/metrics.lua:8
 local before_4 = nil;
 do
-local value_174 = nil;
+local value_180 = nil;
 do
-local reply_77 = redis_pcall_1('HINCRBY', key_105, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local reply_78 = redis_pcall_1('HINCRBY', key_106, 'count', added_3); -- lib/queue.lua:94
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
+error((key_106 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
 end;
-value_174 = reply_77;
+value_180 = reply_78;
 end;
-before_4 = (value_174 - added_3); -- lib/metrics.lua:9
+before_4 = (value_180 - added_3); -- lib/metrics.lua:9
 end;
-local last_24 = redis_call_1('HMGET', key_105, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_24 = redis_call_1('HMGET', key_106, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_24[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_105, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_106, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -3895,32 +3918,32 @@ for i_39 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_39] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_106 = (key_105 .. ':data'); -- lib/metrics.lua:21
-local reply_78 = redis_pcall_1('LLEN', key_106); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local key_107 = (key_106 .. ':data'); -- lib/metrics.lua:21
+local reply_79 = redis_pcall_1('LLEN', key_107); -- lib/queue.lua:94
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
+error((key_107 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_107 = (key_105 .. ':data'); -- lib/metrics.lua:22
+local key_108 = (key_106 .. ':data'); -- lib/metrics.lua:22
 local sum_20 = 0;
 local n_34 = (#counts_1); -- lib/queue.lua:164
 for i_40 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_40 + 999) < n_34) and (i_40 + 999)) or n_34); -- lib/queue.lua:166
-if key_107 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('LPUSH', key_107, unpack(counts_1, i_40, last_25))); -- lib/queue.lua:168
+if key_108 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('LPUSH', key_108, unpack(counts_1, i_40, last_25))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('LPUSH', unpack(counts_1, i_40, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_175 = sum_20;
+local value_181 = sum_20;
 end;
 end;
-redis_call_1('LTRIM', (key_105 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_105, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_106 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_106, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -3936,41 +3959,41 @@ table_1[name_1] = (function()
 local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_108)
-local stored_9 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_108, ['policy'] = stored_9, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_9.id) == 'string') and (type_1(stored_9.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_9.queueKey .. ':'), stored_9.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_109)
+local stored_10 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_5 = { ['key'] = key_109, ['policy'] = stored_10, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_10.id) == 'string') and (type_1(stored_10.queueKey) == 'string')) then -- lib/children.lua:15
+link_5.base, link_5.id = (stored_10.queueKey .. ':'), stored_10.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_108); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_109); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_79, childKey_2, key_109)
-local id_33 = string.sub(key_109, ((#q_79.base) + 1)); -- lib/children.lua:25
-if (((q_79.base .. id_33) == key_109) and (not string.find(id_33, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_79, childKey_2, key_110)
+local id_34 = string.sub(key_110, ((#q_79.base) + 1)); -- lib/children.lua:25
+if (((q_79.base .. id_34) == key_110) and (not string.find(id_34, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_109, ['base'] = q_79.base, ['id'] = id_33,  }; -- lib/children.lua:27
+return { ['key'] = key_110, ['base'] = q_79.base, ['id'] = id_34,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_109); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_110); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_4)
-local value_176 = nil;
+local value_182 = nil;
 do
-local key_110 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_79 = redis_pcall_1('SISMEMBER', key_110, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local key_111 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
+local reply_80 = redis_pcall_1('SISMEMBER', key_111, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
+error((key_111 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
-value_176 = reply_79;
+value_182 = reply_80;
 end;
 do
-return (value_176 == 1); -- lib/children.lua:33
+return (value_182 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_80, childKey_4, parentKey_5, first_5)
@@ -3997,54 +4020,54 @@ return (isPending_1(childKey_6, parentKey_7) and parents_2.isUnfinished(parentKe
 end;
 end;
 children_2.isKnown = function(childKey_7, parentKey_8) -- lib/children.lua:58
-local value_177 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
-if not value_177 then
-local value_178 = nil;
+local value_183 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
+if not value_183 then
+local value_184 = nil;
 do
-local key_111 = (parentKey_8 .. ':processed');
-local reply_80 = redis_pcall_1('HEXISTS', key_111, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-value_178 = reply_80;
-end;
-value_177 = (value_178 == 1); -- lib/children.lua:59
-end;
-local value_179 = value_177;
-if not value_179 then
-local value_180 = nil;
-do
-local key_112 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
+local key_112 = (parentKey_8 .. ':processed');
 local reply_81 = redis_pcall_1('HEXISTS', key_112, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
 error((key_112 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
-value_180 = reply_81;
+value_184 = reply_81;
 end;
-value_179 = (value_180 == 1); -- lib/children.lua:60
+value_183 = (value_184 == 1); -- lib/children.lua:59
 end;
-local value_181 = value_179;
-if not value_181 then
+local value_185 = value_183;
+if not value_185 then
+local value_186 = nil;
 do
-local key_113 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_82 = redis_pcall_1('ZSCORE', key_113, childKey_7); -- lib/queue.lua:94
+local key_113 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
+local reply_82 = redis_pcall_1('HEXISTS', key_113, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
 error((key_113 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
-value_181 = reply_82;
+value_186 = reply_82;
+end;
+value_185 = (value_186 == 1); -- lib/children.lua:60
+end;
+local value_187 = value_185;
+if not value_187 then
+do
+local key_114 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_83 = redis_pcall_1('ZSCORE', key_114, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
+error((key_114 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
+end;
+value_187 = reply_83;
 end;
 end;
 do
-return value_181; -- lib/children.lua:59
+return value_187; -- lib/children.lua:59
 end;
 end;
 children_2.completed = function(q_81, childKey_8, parentKey_9, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_9) then -- lib/children.lua:65
 do
-local key_114 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
-local reply_83 = redis_pcall_1('HSET', key_114, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
+local key_115 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
+local reply_84 = redis_pcall_1('HSET', key_115, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
+error((key_115 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4073,10 +4096,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_115 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_84 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+local key_116 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_85 = redis_pcall_1('ZCARD', key_116); -- lib/queue.lua:94
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
+error((key_116 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4091,10 +4114,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_116 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
-local reply_85 = redis_pcall_1('HSET', key_116, childKey_9, reason_4); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local key_117 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
+local reply_86 = redis_pcall_1('HSET', key_117, childKey_9, reason_4); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_117 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4123,41 +4146,41 @@ if (not q_85) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_182, value_183 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_84, fault_5 = value_182, value_183;
+local value_188, value_189 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_84, fault_5 = value_188, value_189;
 end;
 break;
 end;
 do
-local value_184 = meta_4[1]; -- lib/queue.lua:30
-local value_185 = meta_4[2]; -- lib/queue.lua:31
-local value_186 = nil;
+local value_190 = meta_4[1]; -- lib/queue.lua:30
+local value_191 = meta_4[2]; -- lib/queue.lua:31
+local value_192 = nil;
 do
 local text_13 = meta_4[3]; -- lib/queue.lua:32
 local n_35 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
 do
-local value_187 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
-value_186 = value_187;
+local value_193 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
+value_192 = value_193;
 end;
 end;
-local value_188 = nil;
+local value_194 = nil;
 do
 local text_14 = meta_4[4]; -- lib/queue.lua:33
 local n_36 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
 do
-local value_189 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
-value_188 = value_189;
+local value_195 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
+value_194 = value_195;
 end;
 end;
-local value_190 = meta_4[5]; -- lib/queue.lua:34
-local value_191 = meta_4[6]; -- lib/queue.lua:35
-q_85 = { ['base'] = base_4, ['paused'] = value_184, ['eventCap'] = value_185, ['concurrency'] = value_186, ['rateMax'] = value_188, ['awaitedFrom'] = value_190, ['groups'] = value_191, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_196 = meta_4[5]; -- lib/queue.lua:34
+local value_197 = meta_4[6]; -- lib/queue.lua:35
+q_85 = { ['base'] = base_4, ['paused'] = value_190, ['eventCap'] = value_191, ['concurrency'] = value_192, ['rateMax'] = value_194, ['awaitedFrom'] = value_196, ['groups'] = value_197, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_85; -- lib/queue.lua:78
 end;
 do
-local value_192, value_193 = q_85;
-q_84, fault_5 = value_192, value_193;
+local value_198, value_199 = q_85;
+q_84, fault_5 = value_198, value_199;
 end;
 break;
 until true;
@@ -4181,10 +4204,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_117 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_86 = redis_pcall_1('ZCARD', key_117); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local key_118 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_87 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_118 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4215,12 +4238,12 @@ children_2.detach = function(q_87, childKey_11, parentKey_12) -- lib/children.lu
 local pending_3 = isPending_1(childKey_11, parentKey_12); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_118 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_87 = redis_pcall_1('ZSCORE', key_118, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local key_119 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_88 = redis_pcall_1('ZSCORE', key_119, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_87;
+failed_2 = reply_88;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_87, childKey_11, parentKey_12, true); -- lib/children.lua:134
@@ -4234,17 +4257,8 @@ end;
 end;
 children_2.check = function(q_88, childKey_12, parentKey_13) -- lib/children.lua:143
 do
-local key_119 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
-local reply_88 = redis_pcall_1('SCARD', key_119); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_120 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
-local reply_89 = redis_pcall_1('HLEN', key_120); -- lib/queue.lua:94
+local key_120 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
+local reply_89 = redis_pcall_1('SCARD', key_120); -- lib/queue.lua:94
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
 error((key_120 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
@@ -4252,7 +4266,7 @@ do
 end;
 end;
 do
-local key_121 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local key_121 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
 local reply_90 = redis_pcall_1('HLEN', key_121); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_121 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
@@ -4261,8 +4275,8 @@ do
 end;
 end;
 do
-local key_122 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_91 = redis_pcall_1('ZCARD', key_122); -- lib/queue.lua:94
+local key_122 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local reply_91 = redis_pcall_1('HLEN', key_122); -- lib/queue.lua:94
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
 error((key_122 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
@@ -4270,9 +4284,18 @@ do
 end;
 end;
 do
-local reply_92 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+local key_123 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_92 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
 if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((parentKey_13 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+error((key_123 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_93 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
+error((parentKey_13 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4311,11 +4334,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_123, id_34, job_3)
+local function own_1(key_124, id_35, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_123, id_34, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_124, id_35, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_123, id_34); -- lib/deduplication.lua:9
+redis_call_1('SET', key_124, id_35); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -4323,7 +4346,7 @@ end;
 end;
 local function announce_1(q_91, kept_2, job_4, dropped_1)
 do
-local value_194 = job_4.deid; -- lib/deduplication.lua:14
+local value_200 = job_4.deid; -- lib/deduplication.lua:14
 if (not q_91.events) then -- lib/queue.lua:154
 q_91.events = (q_91.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4337,12 +4360,12 @@ end;
 end;
 end;
 repeat
-local key_124 = q_91.events; -- lib/queue.lua:158
-local reply_93 = redis_pcall_1('XADD', key_124, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_194, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
+local key_125 = q_91.events; -- lib/queue.lua:158
+local reply_94 = redis_pcall_1('XADD', key_125, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_200, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
 do
-local value_195 = (firstFault_1 or (key_124 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
-firstFault_1 = value_195;
+local value_201 = (firstFault_1 or (key_125 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
+firstFault_1 = value_201;
 end;
 do
 end;
@@ -4357,41 +4380,41 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_92, key_125, owner_1, id_35, job_5)
+local function supersede_1(q_92, key_126, owner_1, id_36, job_5)
 local ownerKey_1 = (q_92.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_92, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_92.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_2 = redis_call_1('UNLINK', (q_92.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
 lazy_1.removal.announce(q_92, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_92, id_35, job_5, owner_1); -- lib/deduplication.lua:24
+announce_1(q_92, id_36, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_125, id_35, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_126, id_36, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_125, id_35, job_5); -- lib/deduplication.lua:28
+own_1(key_126, id_36, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_93, key_126, owner_2, id_36, job_6)
+local function park_1(q_93, key_127, owner_2, id_37, job_6)
 local parked_1 = (q_93.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_94 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local reply_95 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_94;
+displaced_1 = reply_95;
 end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_36); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_6.id) and displaced_1) or id_37); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_126); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_127); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_93, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
-local value_196 = job_6.deid; -- lib/deduplication.lua:45
-local value_197 = (((displaced_1 ~= id_36) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_202 = job_6.deid; -- lib/deduplication.lua:45
+local value_203 = (((displaced_1 ~= id_37) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_93.events) then -- lib/queue.lua:154
 q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4405,12 +4428,12 @@ end;
 end;
 end;
 repeat
-local key_127 = q_93.events; -- lib/queue.lua:158
-local reply_95 = redis_pcall_1('XADD', key_127, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_196, 'deduplicatedJobId', id_36, 'displacedJobId', value_197); -- lib/notices.lua:25
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
+local key_128 = q_93.events; -- lib/queue.lua:158
+local reply_96 = redis_pcall_1('XADD', key_128, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_202, 'deduplicatedJobId', id_37, 'displacedJobId', value_203); -- lib/notices.lua:25
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
 do
-local value_198 = (firstFault_1 or (key_127 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_198;
+local value_204 = (firstFault_1 or (key_128 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
+firstFault_1 = value_204;
 end;
 do
 end;
@@ -4422,31 +4445,31 @@ break;
 until true;
 end;
 else
-announce_1(q_93, owner_2, job_6, id_36); -- lib/deduplication.lua:48
+announce_1(q_93, owner_2, job_6, id_37); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_94, id_37)
+local function isRunning_1(q_94, id_38)
 do
-return (redis_call_1('EXISTS', (q_94.base .. (id_37 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_94.base .. (id_38 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_95, id_38, job_7) -- lib/deduplication.lua:60
-local key_128 = (q_95.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_128); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_95, id_39, job_7) -- lib/deduplication.lua:60
+local key_129 = (q_95.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_129); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_128; -- lib/deduplication.lua:64
+return false, 'unusable', key_129; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_129 = (q_95.base .. id_38); -- lib/deduplication.lua:68
-local reply_96 = redis_pcall_1('HLEN', key_129); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+local key_130 = (q_95.base .. id_39); -- lib/deduplication.lua:68
+local reply_97 = redis_pcall_1('HLEN', key_130); -- lib/queue.lua:94
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
+error((key_130 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4454,22 +4477,22 @@ end;
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_95, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_95, key_128, owner_3, id_38, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_95, key_129, owner_3, id_39, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_95.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_128) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_95.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_129) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_95.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_128, id_38, job_7); -- lib/deduplication.lua:79
+own_1(key_129, id_39, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_95, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_95, key_128, owner_3, id_38, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_95, key_129, owner_3, id_39, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -4479,10 +4502,10 @@ end;
 end;
 end;
 end;
-announce_1(q_95, owner_3, job_7, id_38); -- lib/deduplication.lua:87
+announce_1(q_95, owner_3, job_7, id_39); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_128, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_129, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_95, owner_3)) then -- lib/deduplication.lua:93
@@ -4495,20 +4518,20 @@ end;
 end;
 local function addParked_1(q_96, deid_2, parked_2)
 local json_4 = lazy_1.json;
-local id_39, name_4, data_1, opts_1 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_40, name_4, data_1, opts_1 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = nil;
 do
-local value_199 = string.format; -- lib/deduplication.lua:105
+local value_205 = string.format; -- lib/deduplication.lua:105
 do
 if (q_96.lastId == q_96.lastReserved) then -- lib/jobs.lua:16
 do
-local key_130 = (q_96.base .. 'id'); -- lib/jobs.lua:17
-local value_200 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_97 = redis_pcall_1('INCRBY', key_130, value_200); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+local key_131 = (q_96.base .. 'id'); -- lib/jobs.lua:17
+local value_206 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_98 = redis_pcall_1('INCRBY', key_131, value_206); -- lib/queue.lua:94
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
+error((key_131 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
 end;
-q_96.lastReserved = reply_97; -- lib/jobs.lua:17
+q_96.lastReserved = reply_98; -- lib/jobs.lua:17
 end;
 q_96.lastId = (q_96.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
@@ -4525,66 +4548,66 @@ end;
 end;
 local last_26 = q_96.lastId; -- lib/jobs.lua:23
 q_96.lastId = (last_26 + 1); -- lib/jobs.lua:24
-counter_1 = value_199('%d', (last_26 + 1)); -- lib/deduplication.lua:105
+counter_1 = value_205('%d', (last_26 + 1)); -- lib/deduplication.lua:105
 end;
 end;
 do
-local value_201 = (not id_39); -- lib/deduplication.lua:106
-if not value_201 then
-local value_202 = nil;
+local value_207 = (not id_40); -- lib/deduplication.lua:106
+if not value_207 then
+local value_208 = nil;
 repeat
-local key_131 = (q_96.base .. id_39);
-local reply_98 = redis_pcall_1('HLEN', key_131); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
+local key_132 = (q_96.base .. id_40);
+local reply_99 = redis_pcall_1('HLEN', key_132); -- lib/notices.lua:25
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
 do
-local value_203 = (firstFault_1 or (key_131 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_203;
+local value_209 = (firstFault_1 or (key_132 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
+firstFault_1 = value_209;
 end;
-value_202 = nil;
+value_208 = nil;
 break;
 end;
-value_202 = reply_98;
+value_208 = reply_99;
 break;
 until true;
-value_201 = (value_202 ~= 0); -- lib/deduplication.lua:106
+value_207 = (value_208 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_201 then
-id_39 = counter_1;
+if value_207 then
+id_40 = counter_1;
 end;
 end;
 local given_1 = json_4.object(opts_1); -- lib/deduplication.lua:109
 local delay_4 = json_4.number(given_1.delay); -- lib/deduplication.lua:110
 local priority_6 = json_4.number(given_1.priority);
 do
-local id_40 = id_39;
+local id_41 = id_40;
 local job_8 = nil;
 do
-local value_204 = (name_4 or ''); -- lib/deduplication.lua:112
-local value_205 = (opts_1 or '{}');
-local value_206 = (given_1.lifo == true);
-local value_207 = nil;
+local value_210 = (name_4 or ''); -- lib/deduplication.lua:112
+local value_211 = (opts_1 or '{}');
+local value_212 = (given_1.lifo == true);
+local value_213 = nil;
 do
-local value_208 = (delay_4 >= 1); -- lib/deduplication.lua:113
-if value_208 then
+local value_214 = (delay_4 >= 1); -- lib/deduplication.lua:113
+if value_214 then
 do
-local value_209 = string.format((((((-LONG_1) < delay_4) and (delay_4 < LONG_1)) and '%d') or '%.0f'), delay_4); -- lib/numbers.lua:8
-value_208 = value_209;
+local value_215 = string.format((((((-LONG_1) < delay_4) and (delay_4 < LONG_1)) and '%d') or '%.0f'), delay_4); -- lib/numbers.lua:8
+value_214 = value_215;
 end;
 end;
-value_207 = value_208;
+value_213 = value_214;
 end;
-local value_210 = nil;
+local value_216 = nil;
 do
-local value_211 = (priority_6 ~= 0); -- lib/deduplication.lua:113
-if value_211 then
+local value_217 = (priority_6 ~= 0); -- lib/deduplication.lua:113
+if value_217 then
 do
-local value_212 = string.format((((((-LONG_1) < priority_6) and (priority_6 < LONG_1)) and '%d') or '%.0f'), priority_6); -- lib/numbers.lua:8
-value_211 = value_212;
+local value_218 = string.format((((((-LONG_1) < priority_6) and (priority_6 < LONG_1)) and '%d') or '%.0f'), priority_6); -- lib/numbers.lua:8
+value_217 = value_218;
 end;
 end;
-value_210 = value_211;
+value_216 = value_217;
 end;
-job_8 = { ['name'] = value_204, ['data'] = data_1, ['opts'] = value_205, ['deid'] = deid_2, ['lifo'] = value_206, ['delay'] = value_207, ['priority'] = value_210,  }; -- lib/deduplication.lua:111
+job_8 = { ['name'] = value_210, ['data'] = data_1, ['opts'] = value_211, ['deid'] = deid_2, ['lifo'] = value_212, ['delay'] = value_213, ['priority'] = value_216,  }; -- lib/deduplication.lua:111
 end;
 do
 if job_8.hasChildren then -- lib/jobs.lua:56
@@ -4617,9 +4640,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_99 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local reply_100 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4628,19 +4651,19 @@ q_96.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_7 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
 do
-local key_132 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_100 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_133 = (q_96.base .. 'pc'); -- lib/ready.lua:54
-local reply_101 = redis_pcall_1('STRLEN', key_133); -- lib/queue.lua:94
+local key_133 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_101 = redis_pcall_1('ZCARD', key_133); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
 error((key_133 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_134 = (q_96.base .. 'pc'); -- lib/ready.lua:54
+local reply_102 = redis_pcall_1('STRLEN', key_134); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_134 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4666,13 +4689,13 @@ local due_6 = job_8.due;
 local hasChildren_1 = job_8.hasChildren;
 if ((not timestamp_1) and (delay_5 or job_8.age)) then -- lib/jobs.lua:77
 do
-local value_213, value_214 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
-timestamp_1, due_6 = value_213, value_214;
+local value_219, value_220 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
+timestamp_1, due_6 = value_219, value_220;
 end;
 end;
 do
-local value_215 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
-timestamp_1 = value_215;
+local value_221 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_221;
 end;
 local base_5 = q_96.base; -- lib/jobs.lua:81
 local data_2 = job_8.data;
@@ -4682,33 +4705,33 @@ for i_41 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_216 = (base_5 .. id_40); -- lib/jobs.lua:87
-local value_217 = data_2;
-local value_218 = timestamp_1;
-local value_219 = (delay_5 or '0'); -- lib/jobs.lua:88
-local value_220 = (priority_8 or '0');
+local value_222 = (base_5 .. id_41); -- lib/jobs.lua:87
+local value_223 = data_2;
+local value_224 = timestamp_1;
+local value_225 = (delay_5 or '0'); -- lib/jobs.lua:88
+local value_226 = (priority_8 or '0');
 repeat
 if job_8.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_216, 'name', name_5, 'data', value_217, 'opts', opts_2, 'timestamp', value_218, 'delay', value_219, 'priority', value_220, 'deid', job_8.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_222, 'name', name_5, 'data', value_223, 'opts', opts_2, 'timestamp', value_224, 'delay', value_225, 'priority', value_226, 'deid', job_8.deid); -- lib/jobs.lua:87
 break;
 else
 if job_8.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_216, 'name', name_5, 'data', value_217, 'opts', opts_2, 'timestamp', value_218, 'delay', value_219, 'priority', value_220, 'parentKey', job_8.parentKey, 'parent', job_8.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_222, 'name', name_5, 'data', value_223, 'opts', opts_2, 'timestamp', value_224, 'delay', value_225, 'priority', value_226, 'parentKey', job_8.parentKey, 'parent', job_8.parent); -- lib/jobs.lua:87
 break;
 else
 if job_8.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_216, 'name', name_5, 'data', value_217, 'opts', opts_2, 'timestamp', value_218, 'delay', value_219, 'priority', value_220, 'rjk', job_8.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_222, 'name', name_5, 'data', value_223, 'opts', opts_2, 'timestamp', value_224, 'delay', value_225, 'priority', value_226, 'rjk', job_8.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_216, 'name', name_5, 'data', value_217, 'opts', opts_2, 'timestamp', value_218, 'delay', value_219, 'priority', value_220);
+redis_call_1('HSET', value_222, 'name', name_5, 'data', value_223, 'opts', opts_2, 'timestamp', value_224, 'delay', value_225, 'priority', value_226);
 break;
 until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_134 = (base_5 .. id_40); -- lib/jobs.lua:90
+local key_135 = (base_5 .. id_41); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
 local values_10 = (history_2.fields or {  }); -- lib/jobs.lua:39
@@ -4716,31 +4739,31 @@ local sum_21 = 0;
 local n_37 = (#values_10); -- lib/queue.lua:164
 for i_42 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_42 + 999) < n_37) and (i_42 + 999)) or n_37); -- lib/queue.lua:166
-if key_134 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HSET', key_134, unpack(values_10, i_42, last_27))); -- lib/queue.lua:168
+if key_135 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('HSET', key_135, unpack(values_10, i_42, last_27))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('HSET', unpack(values_10, i_42, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_221 = sum_21;
+local value_227 = sum_21;
 end;
 end;
 do
-local key_135 = (key_134 .. ':logs'); -- lib/jobs.lua:40
+local key_136 = (key_135 .. ':logs'); -- lib/jobs.lua:40
 local values_11 = (history_2.log or {  });
 local sum_22 = 0;
 local n_38 = (#values_11); -- lib/queue.lua:164
 for i_43 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_43 + 999) < n_38) and (i_43 + 999)) or n_38); -- lib/queue.lua:166
-if key_135 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('RPUSH', key_135, unpack(values_11, i_43, last_28))); -- lib/queue.lua:168
+if key_136 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('RPUSH', key_136, unpack(values_11, i_43, last_28))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('RPUSH', unpack(values_11, i_43, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_222 = sum_22;
+local value_228 = sum_22;
 end;
 end;
 do
@@ -4748,7 +4771,7 @@ end;
 end;
 end;
 do
-local value_223 = id_40;
+local value_229 = id_41;
 if (not q_96.events) then -- lib/queue.lua:154
 q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4762,12 +4785,12 @@ end;
 end;
 end;
 repeat
-local key_136 = q_96.events; -- lib/queue.lua:158
-local reply_102 = redis_pcall_1('XADD', key_136, '*', 'event', 'added', 'jobId', value_223, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+local key_137 = q_96.events; -- lib/queue.lua:158
+local reply_103 = redis_pcall_1('XADD', key_137, '*', 'event', 'added', 'jobId', value_229, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
 do
-local value_224 = (firstFault_1 or (key_136 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_224;
+local value_230 = (firstFault_1 or (key_137 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+firstFault_1 = value_230;
 end;
 do
 end;
@@ -4779,13 +4802,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_96, id_40, timestamp_1); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_96, id_41, timestamp_1); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_96, id_40, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_96, id_41, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_41 = id_40;
+local id_42 = id_41;
 do
 do
 if ((rank_2 == 0) and (not q_96.readyList)) then -- lib/ready.lua:48
@@ -4810,9 +4833,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_103 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local reply_104 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4821,19 +4844,19 @@ q_96.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_2 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
 do
-local key_137 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_104 = redis_pcall_1('ZCARD', key_137); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_138 = (q_96.base .. 'pc'); -- lib/ready.lua:54
-local reply_105 = redis_pcall_1('STRLEN', key_138); -- lib/queue.lua:94
+local key_138 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_105 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
 if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
 error((key_138 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_139 = (q_96.base .. 'pc'); -- lib/ready.lua:54
+local reply_106 = redis_pcall_1('STRLEN', key_139); -- lib/queue.lua:94
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
+error((key_139 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4845,31 +4868,31 @@ do
 end;
 end;
 if ((rank_2 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_96.readyList, id_41); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_96.readyList, id_42); -- lib/ready.lua:101
 else
 if (rank_2 == 0) then -- lib/ready.lua:102
 local ids_20 = nil;
 do
-local value_225 = q_96.unlisted; -- lib/ready.lua:103
-if not value_225 then
+local value_231 = q_96.unlisted; -- lib/ready.lua:103
+if not value_231 then
 repeat
 do
 end;
-value_225 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_231 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_20 = value_225;
+ids_20 = value_231;
 end;
-ids_20[((#ids_20) + 1)] = id_41; -- lib/ready.lua:104
+ids_20[((#ids_20) + 1)] = id_42; -- lib/ready.lua:104
 q_96.unlisted = ids_20; -- lib/ready.lua:105
 else
 if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_96.base .. 'prioritized'), (rank_2 * 4294967296), id_41); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_96.base .. 'prioritized'), (rank_2 * 4294967296), id_42); -- lib/ready.lua:107
 else
 local entries_7 = (q_96.unranked or {  }); -- lib/ready.lua:109
 entries_7[((#entries_7) + 1)] = rank_2; -- lib/ready.lua:110
-entries_7[((#entries_7) + 1)] = id_41; -- lib/ready.lua:111
+entries_7[((#entries_7) + 1)] = id_42; -- lib/ready.lua:111
 q_96.unranked = entries_7; -- lib/ready.lua:112
 end;
 end;
@@ -4904,12 +4927,12 @@ end;
 end;
 end;
 repeat
-local key_139 = q_96.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_139, '*', 'event', 'waiting', 'jobId', id_41); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local key_140 = q_96.events; -- lib/queue.lua:158
+local reply_107 = redis_pcall_1('XADD', key_140, '*', 'event', 'waiting', 'jobId', id_42); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_226 = (firstFault_1 or (key_139 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_226;
+local value_232 = (firstFault_1 or (key_140 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
+firstFault_1 = value_232;
 end;
 do
 end;
@@ -4929,54 +4952,54 @@ end;
 do
 end;
 end;
-redis_call_1('SET', (q_96.base .. ('de:' .. deid_2)), id_39); -- lib/deduplication.lua:115
+redis_call_1('SET', (q_96.base .. ('de:' .. deid_2)), id_40); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_96.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_97, id_42, deid_3) -- lib/deduplication.lua:120
-local key_140 = (q_97.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_97, id_43, deid_3) -- lib/deduplication.lua:120
+local key_141 = (q_97.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_97.base .. ('dn:' .. deid_3));
 do
-local value_227 = nil;
+local value_233 = nil;
 repeat
-local reply_107 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
+local reply_108 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
 do
-local value_228 = (firstFault_1 or (parked_3 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_228;
+local value_234 = (firstFault_1 or (parked_3 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+firstFault_1 = value_234;
 end;
-value_227 = nil;
+value_233 = nil;
 break;
 end;
-value_227 = reply_107;
+value_233 = reply_108;
 break;
 until true;
-if (value_227 == 1) then -- lib/deduplication.lua:122
+if (value_233 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_97, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_229 = nil;
+local value_235 = nil;
 repeat
-local reply_108 = redis_pcall_1('GET', key_140); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
+local reply_109 = redis_pcall_1('GET', key_141); -- lib/notices.lua:25
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
 do
-local value_230 = (firstFault_1 or (key_140 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_230;
+local value_236 = (firstFault_1 or (key_141 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
+firstFault_1 = value_236;
 end;
-value_229 = nil;
+value_235 = nil;
 break;
 end;
-value_229 = reply_108;
+value_235 = reply_109;
 break;
 until true;
-local value_231 = (value_229 == id_42); -- lib/deduplication.lua:124
-if value_231 then
-value_231 = (redis_call_1('PTTL', key_140) == (-1));
+local value_237 = (value_235 == id_43); -- lib/deduplication.lua:124
+if value_237 then
+value_237 = (redis_call_1('PTTL', key_141) == (-1));
 end;
-if value_231 then
-redis_call_1('DEL', key_140); -- lib/deduplication.lua:125
+if value_237 then
+redis_call_1('DEL', key_141); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -4985,8 +5008,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_98, id_43, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_98.base .. ('de:' .. deid_4))) == id_43) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_98, id_44, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_98.base .. ('de:' .. deid_4))) == id_44) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_98.base .. ('de:' .. deid_4)), (q_98.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
@@ -5001,19 +5024,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_141) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_142) -- lib/hashes.lua:5
 do
-return (key_141 .. ':processed'), (key_141 .. ':failed'), (key_141 .. ':dependencies'), (key_141 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_142 .. ':processed'), (key_142 .. ':failed'), (key_142 .. ':dependencies'), (key_142 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_142) -- lib/hashes.lua:10
+hashes_2.parts = function(key_143) -- lib/hashes.lua:10
 do
-return (key_142 .. ':logs'), hashes_2.childRecords(key_142); -- lib/hashes.lua:11
+return (key_143 .. ':logs'), hashes_2.childRecords(key_143); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_143) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_143)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_143)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_144) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_144)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_144)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -5047,20 +5070,20 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_232 = nil;
+local value_238 = nil;
 repeat
 if (priority_9 == '0') then -- lib/ready.lua:137
-value_232 = 0;
+value_238 = 0;
 break;
 end;
 local priority_10 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
 do
-local value_233 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_232 = value_233;
+local value_239 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
+value_238 = value_239;
 end;
 break;
 until true;
-if (value_232 ~= 0) then -- lib/lines.lua:34
+if (value_238 ~= 0) then -- lib/lines.lua:34
 do
 local n_39 = nil;
 repeat
@@ -5070,8 +5093,8 @@ break;
 end;
 local priority_11 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
 do
-local value_234 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-n_39 = value_234;
+local value_240 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
+n_39 = value_240;
 end;
 break;
 until true;
@@ -5099,86 +5122,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_100, id_44)
-local key_144 = (q_100.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_100, id_45)
+local key_145 = (q_100.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_235 = nil;
+local value_241 = nil;
 repeat
-local reply_109 = redis_pcall_1('HINCRBY', key_144, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
+local reply_110 = redis_pcall_1('HINCRBY', key_145, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
 do
-local value_236 = (firstFault_1 or (key_144 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
-firstFault_1 = value_236;
+local value_242 = (firstFault_1 or (key_145 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
+firstFault_1 = value_242;
 end;
-value_235 = nil;
+value_241 = nil;
 break;
 end;
-value_235 = reply_109;
+value_241 = reply_110;
 break;
 until true;
-if value_235 then -- lib/lines.lua:50
-redis_call_1('HSET', key_144, 'id', id_44); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_144, '600000'); -- lib/lines.lua:52
+if value_241 then -- lib/lines.lua:50
+redis_call_1('HSET', key_145, 'id', id_45); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_145, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_101, id_45, newTicket_1)
-local jobKey_1 = (q_101.base .. id_45); -- lib/lines.lua:58
+local function classify_1(q_101, id_46, newTicket_1)
+local jobKey_1 = (q_101.base .. id_46); -- lib/lines.lua:58
 local rules_9 = q_101.grouping.rules;
-local stored_10 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_3 = stored_10[1]; -- lib/lines.lua:60
-local key_145 = stored_10[5];
-local ticket_3 = stored_10[6];
-local heldSlot_1 = slots_3.release(q_101, id_45); -- lib/lines.lua:61
+local stored_11 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_3 = stored_11[1]; -- lib/lines.lua:60
+local key_146 = stored_11[5];
+local ticket_3 = stored_11[6];
+local heldSlot_1 = slots_3.release(q_101, id_46); -- lib/lines.lua:61
 if (not data_3) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_3 = lines_2.rankOf(rules_9, stored_10[3], stored_10[2], stored_10[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_145 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
+local rank_3 = lines_2.rankOf(rules_9, stored_11[3], stored_11[2], stored_11[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_146 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
 do
-local value_237 = hasTicket_1;
-if value_237 then
-local value_238 = heldSlot_1;
-if not value_238 then
+local value_243 = hasTicket_1;
+if value_243 then
+local value_244 = heldSlot_1;
+if not value_244 then
 repeat
-local key_146 = groups_4.lineOf(q_101, key_145); -- lib/lines.lua:69
-local value_239 = (ticket_3 .. id_45);
-local reply_110 = redis_pcall_1('ZSCORE', key_146, value_239); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
+local key_147 = groups_4.lineOf(q_101, key_146); -- lib/lines.lua:69
+local value_245 = (ticket_3 .. id_46);
+local reply_111 = redis_pcall_1('ZSCORE', key_147, value_245); -- lib/notices.lua:25
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
-local value_240 = (firstFault_1 or (key_146 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_240;
+local value_246 = (firstFault_1 or (key_147 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+firstFault_1 = value_246;
 end;
-value_238 = nil;
+value_244 = nil;
 break;
 end;
-value_238 = reply_110;
+value_244 = reply_111;
 break;
 until true;
 end;
-value_237 = value_238;
+value_243 = value_244;
 end;
-if value_237 then -- lib/lines.lua:69
+if value_243 then -- lib/lines.lua:69
 do
-return key_145, ticket_3, rank_3, (#data_3); -- lib/lines.lua:70
+return key_146, ticket_3, rank_3, (#data_3); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_241 = (key_145 or lazy_1.groupkeys.of(rules_9, data_3, stored_10[2])); -- lib/lines.lua:72
-key_145 = value_241;
+local value_247 = (key_146 or lazy_1.groupkeys.of(rules_9, data_3, stored_11[2])); -- lib/lines.lua:72
+key_146 = value_247;
 end;
-if (not key_145) then -- lib/lines.lua:73
-noteKeyless_1(q_101, id_45); -- lib/lines.lua:74
+if (not key_146) then -- lib/lines.lua:73
+noteKeyless_1(q_101, id_46); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_145 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_146 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_145 or ''), newTicket_1, rank_3, (#data_3); -- lib/lines.lua:77
+return (key_146 or ''), newTicket_1, rank_3, (#data_3); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_102, ids_21, step_2)
@@ -5202,31 +5225,31 @@ until true;
 local used_6 = 0;
 while ((used_6 < (#ids_21)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_6 = (used_6 + 1); -- lib/lines.lua:86
-local id_46 = ids_21[used_6]; -- lib/lines.lua:87
-local key_147, ticket_4, rank_4, size_5 = nil;
+local id_47 = ids_21[used_6]; -- lib/lines.lua:87
+local key_148, ticket_4, rank_4, size_6 = nil;
 do
 local n_40 = (lastTicket_1 + used_6); -- lib/lines.lua:88
 do
-local value_242, value_243, value_244, value_245 = classify_1(q_102, id_46, string.format((((((-LONG_1) < n_40) and (n_40 < LONG_1)) and '%d') or '%.0f'), n_40));
-key_147, ticket_4, rank_4, size_5 = value_242, value_243, value_244, value_245;
+local value_248, value_249, value_250, value_251 = classify_1(q_102, id_47, string.format((((((-LONG_1) < n_40) and (n_40 < LONG_1)) and '%d') or '%.0f'), n_40));
+key_148, ticket_4, rank_4, size_6 = value_248, value_249, value_250, value_251;
 end;
 end;
-local entries_9 = entriesOf_1[key_147]; -- lib/lines.lua:89
+local entries_9 = entriesOf_1[key_148]; -- lib/lines.lua:89
 if entries_9 then -- lib/lines.lua:90
 entries_9[((#entries_9) + 1)] = rank_4; -- lib/lines.lua:91
-entries_9[((#entries_9) + 1)] = (ticket_4 .. id_46); -- lib/lines.lua:92
+entries_9[((#entries_9) + 1)] = (ticket_4 .. id_47); -- lib/lines.lua:92
 else
-entriesOf_1[key_147] = { rank_4, (ticket_4 .. id_46) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_147; -- lib/lines.lua:95
+entriesOf_1[key_148] = { rank_4, (ticket_4 .. id_47) }; -- lib/lines.lua:94
+keys_7[((#keys_7) + 1)] = key_148; -- lib/lines.lua:95
 end;
-scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_46; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_5); -- lib/lines.lua:98
+scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_47; -- lib/lines.lua:97
+step_2.bytes = (step_2.bytes + size_6); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_102.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_102.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
 local byKey_3 = groups_4.load(q_102, keys_7); -- lib/lines.lua:102
-for __12, key_148 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_102, byKey_3[key_148], entriesOf_1[key_148]); -- lib/lines.lua:104
+for __12, key_149 in ipairs(keys_7) do -- lib/lines.lua:103
+lines_2.add(q_102, byKey_3[key_149], entriesOf_1[key_149]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_6); -- lib/lines.lua:106
 do
@@ -5237,27 +5260,27 @@ lines_2.file = function(q_103) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_103); -- lib/lines.lua:113
 do
-local value_246 = q_103.paused; -- lib/lines.lua:114
-if not value_246 then
-local value_247 = nil;
+local value_252 = q_103.paused; -- lib/lines.lua:114
+if not value_252 then
+local value_253 = nil;
 do
 do
 if q_103.unlisted then -- lib/ready.lua:70
 do
-local key_149 = q_103.readyList; -- lib/ready.lua:71
+local key_150 = q_103.readyList; -- lib/ready.lua:71
 local values_12 = q_103.unlisted;
 local sum_23 = 0;
 local n_41 = (#values_12); -- lib/queue.lua:164
 for i_44 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_44 + 999) < n_41) and (i_44 + 999)) or n_41); -- lib/queue.lua:166
-if key_149 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_149, unpack(values_12, i_44, last_29))); -- lib/queue.lua:168
+if key_150 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('LPUSH', key_150, unpack(values_12, i_44, last_29))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_12, i_44, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_248 = sum_23;
+local value_254 = sum_23;
 end;
 end;
 q_103.unlisted = false; -- lib/ready.lua:72
@@ -5268,42 +5291,42 @@ local entries_10 = q_103.unranked; -- lib/ready.lua:75
 local count_9 = ((#entries_10) / 2); -- lib/ready.lua:60
 local before_5 = nil;
 do
-local value_249 = nil;
+local value_255 = nil;
 do
-local value_250 = (q_103.base .. 'pc'); -- lib/ready.lua:61
+local value_256 = (q_103.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_251 = redis_call_1('INCRBY', value_250, string.format((((((-LONG_1) < count_9) and (count_9 < LONG_1)) and '%d') or '%.0f'), count_9));
-value_249 = value_251;
+local value_257 = redis_call_1('INCRBY', value_256, string.format((((((-LONG_1) < count_9) and (count_9 < LONG_1)) and '%d') or '%.0f'), count_9));
+value_255 = value_257;
 end;
 end;
-before_5 = (value_249 - count_9);
+before_5 = (value_255 - count_9);
 end;
 for i_45 = 1, count_9 do -- lib/ready.lua:62
 do
-local value_252 = ((2 * i_45) - 1); -- lib/ready.lua:63
+local value_258 = ((2 * i_45) - 1); -- lib/ready.lua:63
 do
 local n_42 = ((entries_10[((2 * i_45) - 1)] * 4294967296) + ((before_5 + i_45) % 4294967296));
 do
-local value_253 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
-entries_10[value_252] = value_253; -- lib/ready.lua:63
+local value_259 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
+entries_10[value_258] = value_259; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_150 = (q_103.base .. 'prioritized'); -- lib/ready.lua:65
+local key_151 = (q_103.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_24 = 0;
 local n_43 = (#entries_10); -- lib/queue.lua:164
 for i_46 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_30 = ((((i_46 + 999) < n_43) and (i_46 + 999)) or n_43); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_150, unpack(entries_10, i_46, last_30))); -- lib/queue.lua:168
+if key_151 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZADD', key_151, unpack(entries_10, i_46, last_30))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_10, i_46, last_30))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_254 = sum_24;
+local value_260 = sum_24;
 end;
 end;
 do
@@ -5314,11 +5337,11 @@ end;
 do
 end;
 end;
-value_247 = (redis_call_1('EXISTS', (q_103.base .. 'wait'), (q_103.base .. 'paused'), (q_103.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_253 = (redis_call_1('EXISTS', (q_103.base .. 'wait'), (q_103.base .. 'paused'), (q_103.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_246 = (not value_247); -- lib/lines.lua:114
+value_252 = (not value_253); -- lib/lines.lua:114
 end;
-if value_246 then
+if value_252 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -5326,34 +5349,34 @@ end;
 end;
 delayed_2.check(q_103); -- lib/lines.lua:117
 do
-local key_151 = (groups_4.open(q_103).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_111 = redis_pcall_1('INCRBY', key_151, '0'); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+local key_152 = (groups_4.open(q_103).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_112 = redis_pcall_1('INCRBY', key_152, '0'); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((key_152 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_255 = nil;
+local value_261 = nil;
 repeat
 local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_103.unlisted then -- lib/ready.lua:70
 do
-local key_152 = q_103.readyList; -- lib/ready.lua:71
+local key_153 = q_103.readyList; -- lib/ready.lua:71
 local values_13 = q_103.unlisted;
 local sum_25 = 0;
 local n_44 = (#values_13); -- lib/queue.lua:164
 for i_47 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_47 + 999) < n_44) and (i_47 + 999)) or n_44); -- lib/queue.lua:166
-if key_152 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('LPUSH', key_152, unpack(values_13, i_47, last_31))); -- lib/queue.lua:168
+if key_153 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('LPUSH', key_153, unpack(values_13, i_47, last_31))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('LPUSH', unpack(values_13, i_47, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_256 = sum_25;
+local value_262 = sum_25;
 end;
 end;
 q_103.unlisted = false; -- lib/ready.lua:72
@@ -5364,42 +5387,42 @@ local entries_11 = q_103.unranked; -- lib/ready.lua:75
 local count_10 = ((#entries_11) / 2); -- lib/ready.lua:60
 local before_6 = nil;
 do
-local value_257 = nil;
+local value_263 = nil;
 do
-local value_258 = (q_103.base .. 'pc'); -- lib/ready.lua:61
+local value_264 = (q_103.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_259 = redis_call_1('INCRBY', value_258, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
-value_257 = value_259;
+local value_265 = redis_call_1('INCRBY', value_264, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
+value_263 = value_265;
 end;
 end;
-before_6 = (value_257 - count_10);
+before_6 = (value_263 - count_10);
 end;
 for i_48 = 1, count_10 do -- lib/ready.lua:62
 do
-local value_260 = ((2 * i_48) - 1); -- lib/ready.lua:63
+local value_266 = ((2 * i_48) - 1); -- lib/ready.lua:63
 do
 local n_45 = ((entries_11[((2 * i_48) - 1)] * 4294967296) + ((before_6 + i_48) % 4294967296));
 do
-local value_261 = string.format((((((-LONG_1) < n_45) and (n_45 < LONG_1)) and '%d') or '%.0f'), n_45); -- lib/numbers.lua:8
-entries_11[value_260] = value_261; -- lib/ready.lua:63
+local value_267 = string.format((((((-LONG_1) < n_45) and (n_45 < LONG_1)) and '%d') or '%.0f'), n_45); -- lib/numbers.lua:8
+entries_11[value_266] = value_267; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_153 = (q_103.base .. 'prioritized'); -- lib/ready.lua:65
+local key_154 = (q_103.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_26 = 0;
 local n_46 = (#entries_11); -- lib/queue.lua:164
 for i_49 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_49 + 999) < n_46) and (i_49 + 999)) or n_46); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZADD', key_153, unpack(entries_11, i_49, last_32))); -- lib/queue.lua:168
+if key_154 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZADD', key_154, unpack(entries_11, i_49, last_32))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZADD', unpack(entries_11, i_49, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_262 = sum_26;
+local value_268 = sum_26;
 end;
 end;
 do
@@ -5419,7 +5442,7 @@ for i_50 = (#ids_22), (used_7 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_12, ids_22[i_50]); -- lib/ready.lua:163
 end;
 if ((used_7 < (#ids_22)) or ((#ids_22) == asked_4)) then -- lib/ready.lua:165
-value_255 = false;
+value_261 = false;
 break;
 end;
 end;
@@ -5427,14 +5450,14 @@ local ranked_2 = (q_103.base .. 'prioritized'); -- lib/ready.lua:170
 local room_5 = claim_6.room;
 ids_22 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_5 - 1))); -- lib/ready.lua:172
 if (not ids_22) then -- lib/ready.lua:173
-value_255 = true;
+value_261 = true;
 break;
 else
 if ((#ids_22) == 0) then -- lib/ready.lua:175
 if (room_5 == asked_4) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_103.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_255 = true;
+value_261 = true;
 break;
 end;
 end;
@@ -5443,40 +5466,40 @@ if (used_8 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_263 = ((used_8 == (#ids_22)) and (used_8 < room_5)); -- lib/ready.lua:185
-value_255 = value_263;
+local value_269 = ((used_8 == (#ids_22)) and (used_8 < room_5)); -- lib/ready.lua:185
+value_261 = value_269;
 end;
 break;
 until true;
 do
-return (not value_255); -- lib/lines.lua:120
+return (not value_261); -- lib/lines.lua:120
 end;
 end;
-lines_2.leave = function(q_104, id_47) -- lib/lines.lua:124
-local stored_11 = redis_pcall_1('HMGET', (q_104.base .. id_47), 'group', 'ticket'); -- lib/lines.lua:125
+lines_2.leave = function(q_104, id_48) -- lib/lines.lua:124
+local stored_12 = redis_pcall_1('HMGET', (q_104.base .. id_48), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_264 = (stored_11[1] and stored_11[2]); -- lib/lines.lua:126
-if value_264 then
-local value_265 = nil;
+local value_270 = (stored_12[1] and stored_12[2]); -- lib/lines.lua:126
+if value_270 then
+local value_271 = nil;
 repeat
-local key_154 = groups_4.lineOf(q_104, stored_11[1]);
-local value_266 = (stored_11[2] .. id_47);
-local reply_112 = redis_pcall_1('ZREM', key_154, value_266); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local key_155 = groups_4.lineOf(q_104, stored_12[1]);
+local value_272 = (stored_12[2] .. id_48);
+local reply_113 = redis_pcall_1('ZREM', key_155, value_272); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_267 = (firstFault_1 or (key_154 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_267;
+local value_273 = (firstFault_1 or (key_155 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_273;
 end;
-value_265 = nil;
+value_271 = nil;
 break;
 end;
-value_265 = reply_112;
+value_271 = reply_113;
 break;
 until true;
-value_264 = (value_265 == 1); -- lib/lines.lua:126
+value_270 = (value_271 == 1); -- lib/lines.lua:126
 end;
-if value_264 then
-local state_14 = groups_4.get(q_104, stored_11[1]).state; -- lib/lines.lua:127
+if value_270 then
+local state_14 = groups_4.get(q_104, stored_12[1]).state; -- lib/lines.lua:127
 state_14.waiting = math.max((state_14.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -5484,24 +5507,24 @@ do
 return ;
 end;
 end;
-lines_2.forget = function(q_105, id_48) -- lib/lines.lua:133
-if (not slots_3.release(q_105, id_48)) then -- lib/lines.lua:134
-lines_2.leave(q_105, id_48); -- lib/lines.lua:135
+lines_2.forget = function(q_105, id_49) -- lib/lines.lua:133
+if (not slots_3.release(q_105, id_49)) then -- lib/lines.lua:134
+lines_2.leave(q_105, id_49); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_2.read = function(q_106, key_155, first_6, count_11) -- lib/lines.lua:140
+lines_2.read = function(q_106, key_156, first_6, count_11) -- lib/lines.lua:140
 local entries_12 = nil;
 do
-local key_156 = groups_4.lineOf(q_106, key_155); -- lib/lines.lua:141
-local value_268 = ((first_6 + count_11) - 1);
-local reply_113 = redis_pcall_1('ZRANGE', key_156, first_6, value_268); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local key_157 = groups_4.lineOf(q_106, key_156); -- lib/lines.lua:141
+local value_274 = ((first_6 + count_11) - 1);
+local reply_114 = redis_pcall_1('ZRANGE', key_157, first_6, value_274); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_157 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
-entries_12 = reply_113;
+entries_12 = reply_114;
 end;
 local ids_23 = {  }; -- lib/lines.lua:142
 local filed_2 = {  };
@@ -5511,9 +5534,9 @@ ids_23[i_51] = lines_2.parse(entries_12[i_51]); -- lib/lines.lua:144
 end;
 local scores_3 = (ids_23[1] and queue_probe_1('ZMSCORE', (q_106.base .. 'delayed'), unpack(ids_23))); -- lib/lines.lua:146
 for i_52 = 1, (#entries_12) do -- lib/lines.lua:147
-local id_49, ticket_5 = lines_2.parse(entries_12[i_52]); -- lib/lines.lua:148
+local id_50, ticket_5 = lines_2.parse(entries_12[i_52]); -- lib/lines.lua:148
 if lines_2.isScoreOf(scores_3[i_52], ticket_5) then -- lib/lines.lua:149
-filed_2[((#filed_2) + 1)] = id_49; -- lib/lines.lua:150
+filed_2[((#filed_2) + 1)] = id_50; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_12[i_52]; -- lib/lines.lua:152
 end;
@@ -5522,28 +5545,28 @@ do
 return filed_2, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_2.prune = function(q_107, key_157, first_7, count_12) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_107, key_157, first_7, count_12); -- lib/lines.lua:160
-local state_15 = groups_4.get(q_107, key_157).state; -- lib/lines.lua:161
+lines_2.prune = function(q_107, key_158, first_7, count_12) -- lib/lines.lua:159
+local filed_3, stale_2 = lines_2.read(q_107, key_158, first_7, count_12); -- lib/lines.lua:160
+local state_15 = groups_4.get(q_107, key_158).state; -- lib/lines.lua:161
 do
-local value_269 = math.max; -- lib/lines.lua:162
-local value_270 = state_15.waiting;
-local value_271 = nil;
+local value_275 = math.max; -- lib/lines.lua:162
+local value_276 = state_15.waiting;
+local value_277 = nil;
 do
-local key_158 = groups_4.lineOf(q_107, key_157);
+local key_159 = groups_4.lineOf(q_107, key_158);
 local sum_27 = 0;
 local n_47 = (#stale_2); -- lib/queue.lua:164
 for i_53 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_53 + 999) < n_47) and (i_53 + 999)) or n_47); -- lib/queue.lua:166
-if key_158 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_158, unpack(stale_2, i_53, last_33))); -- lib/queue.lua:168
+if key_159 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZREM', key_159, unpack(stale_2, i_53, last_33))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('ZREM', unpack(stale_2, i_53, last_33))); -- lib/queue.lua:170
 end;
 end;
-value_271 = sum_27;
+value_277 = sum_27;
 end;
-state_15.waiting = value_269((value_270 - value_271), 0); -- lib/lines.lua:162
+state_15.waiting = value_275((value_276 - value_277), 0); -- lib/lines.lua:162
 end;
 do
 return filed_3, (#stale_2); -- lib/lines.lua:163
@@ -5558,54 +5581,54 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_159) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_159, hashes_3.parts(key_159)); -- lib/removal.lua:7
+removal_1.delete = function(key_160) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_160, hashes_3.parts(key_160)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_108, id_50) -- lib/removal.lua:11
+removal_1.ungroup = function(q_108, id_51) -- lib/removal.lua:11
 if q_108.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_108, id_50); -- lib/removal.lua:13
+lazy_1.lines.forget(q_108, id_51); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_109, id_51, how_1) -- lib/removal.lua:23
-if ((q_109.groups and lazy_1.slots.halts(q_109, id_51)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_109, id_52, how_1) -- lib/removal.lua:23
+if ((q_109.groups and lazy_1.slots.halts(q_109, id_52)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_160 = (q_109.base .. id_51); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_160, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_161 = (q_109.base .. id_52); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_161, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_109, key_160, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_109, key_161, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_160, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_161, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_109, key_160, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_109, key_161, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_109, id_51, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_109, id_52, deid_5); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_109, id_51); -- lib/removal.lua:41
+removal_1.ungroup(q_109, id_52); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_110, id_52, container_1) -- lib/removal.lua:45
+removal_1.announce = function(q_110, id_53, container_1) -- lib/removal.lua:45
 do
-local value_272 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+local value_278 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
 if (not q_110.events) then -- lib/queue.lua:154
 q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5619,12 +5642,12 @@ end;
 end;
 end;
 repeat
-local key_161 = q_110.events; -- lib/queue.lua:158
-local reply_114 = redis_pcall_1('XADD', key_161, '*', 'event', 'removed', 'jobId', id_52, 'prev', value_272); -- lib/notices.lua:25
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
+local key_162 = q_110.events; -- lib/queue.lua:158
+local reply_115 = redis_pcall_1('XADD', key_162, '*', 'event', 'removed', 'jobId', id_53, 'prev', value_278); -- lib/notices.lua:25
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
 do
-local value_273 = (firstFault_1 or (key_161 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
-firstFault_1 = value_273;
+local value_279 = (firstFault_1 or (key_162 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
+firstFault_1 = value_279;
 end;
 do
 end;
@@ -5639,37 +5662,37 @@ do
 return ;
 end;
 end;
-removal_1.remove = function(q_111, id_53, container_2, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_111, id_53, how_2) then -- lib/removal.lua:51
+removal_1.remove = function(q_111, id_54, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_111, id_54, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_111, id_53, container_2); -- lib/removal.lua:54
-removal_1.delete((q_111.base .. id_53)); -- lib/removal.lua:55
-removal_1.announce(q_111, id_53, container_2); -- lib/removal.lua:56
+lazy_1.state.leave(q_111, id_54, container_2); -- lib/removal.lua:54
+removal_1.delete((q_111.base .. id_54)); -- lib/removal.lua:55
+removal_1.announce(q_111, id_54, container_2); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_1.isCurrentIteration = function(q_112, id_54) -- lib/removal.lua:61
-local millis_1 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_12 = (millis_1 and redis_call_1('HMGET', (q_112.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+removal_1.isCurrentIteration = function(q_112, id_55) -- lib/removal.lua:61
+local millis_1 = string.match(id_55, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_13 = (millis_1 and redis_call_1('HMGET', (q_112.base .. id_55), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_274 = ((stored_12 and stored_12[1]) and (not stored_12[2])); -- lib/removal.lua:64
-if value_274 then
+local value_280 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
+if value_280 then
 do
-local key_162 = (q_112.base .. 'repeat');
-local value_275 = stored_12[1];
-local reply_115 = redis_pcall_1('ZSCORE', key_162, value_275); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local key_163 = (q_112.base .. 'repeat');
+local value_281 = stored_13[1];
+local reply_116 = redis_pcall_1('ZSCORE', key_163, value_281); -- lib/queue.lua:94
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
+error((key_163 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
-value_274 = reply_115;
+value_280 = reply_116;
 end;
 end;
-score_9 = value_274;
+score_9 = value_280;
 end;
 if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
@@ -5677,7 +5700,7 @@ return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_12[3] and json_5.object(stored_12[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:70
 do
 return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
@@ -5690,55 +5713,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_113, id_55, deid_6)
+local function isParked_1(q_113, id_56, deid_6)
 do
-return (redis_pcall_1('HGET', (q_113.base .. ('dn:' .. deid_6)), 'jid') == id_55); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_113.base .. ('dn:' .. deid_6)), 'jid') == id_56); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_114, id_56, deid_7) -- lib/parking.lua:13
-local key_163 = nil;
-key_163 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_114, id_57, deid_7) -- lib/parking.lua:13
+local key_164 = nil;
+key_164 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_276 = nil;
+local value_282 = nil;
 repeat
-local reply_116 = redis_pcall_1('HSET', key_163, id_56, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
+local reply_117 = redis_pcall_1('HSET', key_164, id_57, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
 do
-local value_277 = (firstFault_1 or (key_163 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
-firstFault_1 = value_277;
+local value_283 = (firstFault_1 or (key_164 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+firstFault_1 = value_283;
 end;
-value_276 = nil;
+value_282 = nil;
 break;
 end;
-value_276 = reply_116;
+value_282 = reply_117;
 break;
 until true;
-if (not value_276) then -- lib/parking.lua:15
+if (not value_282) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_163, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_163, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_164, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_164, '2'); -- lib/parking.lua:20
 for i_54 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_114, sample_2[i_54], redis_call_1('HGET', key_163, sample_2[i_54]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_163, sample_2[i_54]); -- lib/parking.lua:23
+if (not isParked_1(q_114, sample_2[i_54], redis_call_1('HGET', key_164, sample_2[i_54]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_164, sample_2[i_54]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_115, id_57) -- lib/parking.lua:29
+parking_1.nameOf = function(q_115, id_58) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_278 = nil;
-value_278 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_278, id_57); -- lib/parking.lua:30
+local value_284 = nil;
+value_284 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_284, id_58); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_115, id_57, deid_8)) and (redis_call_1('HGET', (q_115.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_115, id_58, deid_8)) and (redis_call_1('HGET', (q_115.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5750,43 +5773,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_15)
-local done_6, value_279 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
+local done_6, value_285 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
 if (not done_6) then -- lib/groupkeys.lua:10
 do
-local value_280, value_281 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_279 = value_280, value_281;
+local value_286, value_287 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_6, value_285 = value_286, value_287;
 end;
 end;
 do
-return (done_6 and value_279); -- lib/groupkeys.lua:14
+return (done_6 and value_285); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_282, path_1)
-local found_3 = value_282;
+local function follow_1(value_288, path_1)
+local found_3 = value_288;
 for i_55 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_283 = ((type_1(found_3) == 'table') and found_3[path_1[i_55]]); -- lib/groupkeys.lua:20
-found_3 = value_283;
+local value_289 = ((type_1(found_3) == 'table') and found_3[path_1[i_55]]); -- lib/groupkeys.lua:20
+found_3 = value_289;
 end;
 end;
 do
 return found_3; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_284)
-if ((type_1(value_284) == 'string') and ((#value_284) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_290)
+if ((type_1(value_290) == 'string') and ((#value_290) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_284)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_290)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_284) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_290) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_284 ~= '') and value_284) or nil); -- lib/groupkeys.lua:30
+return (((value_290 ~= '') and value_290) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_284) == 'number') and ((value_284 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_290) == 'number') and ((value_290 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return string.format((((((-LONG_1) < value_284) and (value_284 < LONG_1)) and '%d') or '%.0f'), value_284); -- lib/groupkeys.lua:32
+return string.format((((((-LONG_1) < value_290) and (value_290 < LONG_1)) and '%d') or '%.0f'), value_290); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -5820,9 +5843,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_13[1] or (stored_13[2] and groupkeys_1.of(rules_11, stored_13[2], stored_13[3]))) or ''), (#(stored_13[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -5837,35 +5860,35 @@ local state_16 = {  }; -- lib/state.lua:5
 state_16.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
 state_16.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
 state_16.isList = function(container_3) -- lib/state.lua:10
-local value_285 = nil;
+local value_291 = nil;
 do
-local value_286 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_285 = value_286;
+local value_292 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_291 = value_292;
 end;
-local value_287 = value_285;
-if not value_287 then
-value_287 = (container_3 == 'active'); -- lib/state.lua:11
+local value_293 = value_291;
+if not value_293 then
+value_293 = (container_3 == 'active'); -- lib/state.lua:11
 end;
 do
-return value_287;
+return value_293;
 end;
 end;
 state_16.isReady = function(container_4) -- lib/state.lua:15
-local value_288 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_288 then
+local value_294 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_294 then
 do
-local value_289 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_289 then
+local value_295 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_295 then
 do
-local value_290 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_289 = value_290;
+local value_296 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_295 = value_296;
 end;
 end;
-value_288 = value_289;
+value_294 = value_295;
 end;
 end;
 do
-return value_288; -- lib/state.lua:16
+return value_294; -- lib/state.lua:16
 end;
 end;
 state_16.isEmpty = function(q_116) -- lib/state.lua:20
@@ -5879,24 +5902,24 @@ do
 return (found_4 == 0); -- lib/state.lua:27
 end;
 end;
-state_16.setOf = function(q_117, id_58) -- lib/state.lua:31
+state_16.setOf = function(q_117, id_59) -- lib/state.lua:31
 do
 if q_117.unlisted then -- lib/ready.lua:70
 do
-local key_164 = q_117.readyList; -- lib/ready.lua:71
+local key_165 = q_117.readyList; -- lib/ready.lua:71
 local values_14 = q_117.unlisted;
 local sum_28 = 0;
 local n_48 = (#values_14); -- lib/queue.lua:164
 for i_56 = 1, n_48, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_56 + 999) < n_48) and (i_56 + 999)) or n_48); -- lib/queue.lua:166
-if key_164 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_164, unpack(values_14, i_56, last_34))); -- lib/queue.lua:168
+if key_165 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_165, unpack(values_14, i_56, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(values_14, i_56, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_291 = sum_28;
+local value_297 = sum_28;
 end;
 end;
 q_117.unlisted = false; -- lib/ready.lua:72
@@ -5907,42 +5930,42 @@ local entries_13 = q_117.unranked; -- lib/ready.lua:75
 local count_13 = ((#entries_13) / 2); -- lib/ready.lua:60
 local before_7 = nil;
 do
-local value_292 = nil;
+local value_298 = nil;
 do
-local value_293 = (q_117.base .. 'pc'); -- lib/ready.lua:61
+local value_299 = (q_117.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_294 = redis_call_1('INCRBY', value_293, string.format((((((-LONG_1) < count_13) and (count_13 < LONG_1)) and '%d') or '%.0f'), count_13));
-value_292 = value_294;
+local value_300 = redis_call_1('INCRBY', value_299, string.format((((((-LONG_1) < count_13) and (count_13 < LONG_1)) and '%d') or '%.0f'), count_13));
+value_298 = value_300;
 end;
 end;
-before_7 = (value_292 - count_13);
+before_7 = (value_298 - count_13);
 end;
 for i_57 = 1, count_13 do -- lib/ready.lua:62
 do
-local value_295 = ((2 * i_57) - 1); -- lib/ready.lua:63
+local value_301 = ((2 * i_57) - 1); -- lib/ready.lua:63
 do
 local n_49 = ((entries_13[((2 * i_57) - 1)] * 4294967296) + ((before_7 + i_57) % 4294967296));
 do
-local value_296 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
-entries_13[value_295] = value_296; -- lib/ready.lua:63
+local value_302 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
+entries_13[value_301] = value_302; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_165 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
+local key_166 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_29 = 0;
 local n_50 = (#entries_13); -- lib/queue.lua:164
 for i_58 = 1, n_50, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_58 + 999) < n_50) and (i_58 + 999)) or n_50); -- lib/queue.lua:166
-if key_165 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZADD', key_165, unpack(entries_13, i_58, last_35))); -- lib/queue.lua:168
+if key_166 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZADD', key_166, unpack(entries_13, i_58, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('ZADD', unpack(entries_13, i_58, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_297 = sum_29;
+local value_303 = sum_29;
 end;
 end;
 do
@@ -5957,17 +5980,17 @@ local found_5 = nil;
 for i_59 = 1, (#state_16.SETS) do -- lib/state.lua:34
 local score_10 = nil;
 do
-local key_166 = (q_117.base .. state_16.SETS[i_59]); -- lib/state.lua:35
-local reply_117 = redis_pcall_1('ZSCORE', key_166, id_58); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local key_167 = (q_117.base .. state_16.SETS[i_59]); -- lib/state.lua:35
+local reply_118 = redis_pcall_1('ZSCORE', key_167, id_59); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_167 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_117;
+score_10 = reply_118;
 end;
 if score_10 then -- lib/state.lua:36
 do
-local value_298 = ((((state_16.SETS[i_59] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_59]); -- lib/state.lua:37
-found_5 = value_298;
+local value_304 = ((((state_16.SETS[i_59] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_59]); -- lib/state.lua:37
+found_5 = value_304;
 end;
 break;
 end;
@@ -5976,61 +5999,61 @@ do
 return found_5; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_118, id_59, holds_1)
-if ((redis_call_1('EXISTS', (q_118.base .. (id_59 .. ':lock'))) == 1) and holds_1(q_118, (q_118.base .. 'active'), id_59)) then -- lib/state.lua:46
+local function listOf_1(q_118, id_60, holds_1)
+if ((redis_call_1('EXISTS', (q_118.base .. (id_60 .. ':lock'))) == 1) and holds_1(q_118, (q_118.base .. 'active'), id_60)) then -- lib/state.lua:46
 do
 return 'active'; -- lib/state.lua:47
 end;
 end;
-local value_299 = nil;
+local value_305 = nil;
 do
-local value_300 = (((holds_1(q_118, (q_118.base .. 'wait'), id_59) and 'wait') or (holds_1(q_118, (q_118.base .. 'paused'), id_59) and 'paused')) or false); -- lib/ready.lua:192
-value_299 = value_300;
+local value_306 = (((holds_1(q_118, (q_118.base .. 'wait'), id_60) and 'wait') or (holds_1(q_118, (q_118.base .. 'paused'), id_60) and 'paused')) or false); -- lib/ready.lua:192
+value_305 = value_306;
 end;
-local value_301 = value_299;
-if not value_301 then
+local value_307 = value_305;
+if not value_307 then
 do
-local value_302 = (holds_1(q_118, (q_118.base .. 'active'), id_59) and 'active'); -- lib/state.lua:49
-value_301 = value_302;
+local value_308 = (holds_1(q_118, (q_118.base .. 'active'), id_60) and 'active'); -- lib/state.lua:49
+value_307 = value_308;
 end;
 end;
-local value_303 = value_301;
-if not value_303 then
-value_303 = 'unknown';
+local value_309 = value_307;
+if not value_309 then
+value_309 = 'unknown';
 end;
 do
-return value_303;
+return value_309;
 end;
 end;
-state_16.of = function(q_119, id_60) -- lib/state.lua:53
+state_16.of = function(q_119, id_61) -- lib/state.lua:53
 do
-return (state_16.setOf(q_119, id_60) or listOf_1(q_119, id_60, backlog_1.holds)); -- lib/state.lua:54
+return (state_16.setOf(q_119, id_61) or listOf_1(q_119, id_61, backlog_1.holds)); -- lib/state.lua:54
 end;
 end;
-state_16.presume = function(q_120, id_61) -- lib/state.lua:58
+state_16.presume = function(q_120, id_62) -- lib/state.lua:58
 do
-return (state_16.setOf(q_120, id_61) or listOf_1(q_120, id_61, backlog_1.mayHold)); -- lib/state.lua:59
+return (state_16.setOf(q_120, id_62) or listOf_1(q_120, id_62, backlog_1.mayHold)); -- lib/state.lua:59
 end;
 end;
-state_16.leave = function(q_121, id_62, container_6) -- lib/state.lua:63
+state_16.leave = function(q_121, id_63, container_6) -- lib/state.lua:63
 if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_121, { id_62 }); -- lib/state.lua:65
+lazy_1.active.leave(q_121, { id_63 }); -- lib/state.lua:65
 else
 do
-local value_304 = nil;
+local value_310 = nil;
 do
-local value_305 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_304 = value_305;
+local value_311 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_310 = value_311;
 end;
-if value_304 then -- lib/state.lua:66
-backlog_1.remove(q_121, (q_121.base .. container_6), id_62); -- lib/state.lua:67
+if value_310 then -- lib/state.lua:66
+backlog_1.remove(q_121, (q_121.base .. container_6), id_63); -- lib/state.lua:67
 else
 if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_121, id_62); -- lib/state.lua:69
-redis_call_1('ZREM', (q_121.base .. 'delayed'), id_62); -- lib/state.lua:70
+lazy_1.lines.leave(q_121, id_63); -- lib/state.lua:69
+redis_call_1('ZREM', (q_121.base .. 'delayed'), id_63); -- lib/state.lua:70
 else
 if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_121.base .. container_6), id_62); -- lib/state.lua:72
+redis_call_1('ZREM', (q_121.base .. container_6), id_63); -- lib/state.lua:72
 end;
 end;
 end;
@@ -6040,24 +6063,24 @@ do
 return ;
 end;
 end;
-state_16.refusal = function(q_122, id_63, container_7) -- lib/state.lua:77
+state_16.refusal = function(q_122, id_64, container_7) -- lib/state.lua:77
 do
-local value_306 = nil;
+local value_312 = nil;
 do
-local key_167 = (q_122.base .. id_63); -- lib/state.lua:78
+local key_168 = (q_122.base .. id_64); -- lib/state.lua:78
 do
-local value_307 = ((redis_pcall_1('HEXISTS', key_167, 'data') == 1) and (redis_call_1('HEXISTS', key_167, 'timestamp') == 1)); -- lib/queue.lua:103
-value_306 = value_307;
+local value_313 = ((redis_pcall_1('HEXISTS', key_168, 'data') == 1) and (redis_call_1('HEXISTS', key_168, 'timestamp') == 1)); -- lib/queue.lua:103
+value_312 = value_313;
 end;
 end;
-if (not value_306) then -- lib/state.lua:78
+if (not value_312) then -- lib/state.lua:78
 do
 return { 'missing' }; -- lib/state.lua:79
 end;
 end;
 end;
 do
-return { 'state', (container_7 or state_16.of(q_122, id_63)) }; -- lib/state.lua:81
+return { 'state', (container_7 or state_16.of(q_122, id_64)) }; -- lib/state.lua:81
 end;
 end;
 do
@@ -6070,21 +6093,21 @@ table_1[name_1] = (function()
 local backlog_2 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_3(q_123, id_64)
-local stored_14 = redis_pcall_1('HGET', (q_123.base .. id_64), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_3(q_123, id_65)
+local stored_15 = redis_pcall_1('HGET', (q_123.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_124, key_168, index_1, id_65)
-local other_1 = redis_call_1('LINDEX', key_168, index_1); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_1)) then -- lib/backlog.lua:30
+local function isNewer_1(q_124, key_169, index_1, id_66)
+local other_1 = redis_call_1('LINDEX', key_169, index_1); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_65)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_66)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_3(q_124, other_1) > timestamp_3(q_124, id_65)); -- lib/backlog.lua:33
+return (timestamp_3(q_124, other_1) > timestamp_3(q_124, id_66)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -6099,71 +6122,71 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_169, length_2, from_5, to_3)
+local function readNearby_1(key_170, length_2, from_5, to_3)
 local first_8 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_24 = redis_call_1('LRANGE', key_169, first_8, to_3); -- lib/backlog.lua:50
+local ids_24 = redis_call_1('LRANGE', key_170, first_8, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_60 = 1, (#ids_24) do -- lib/backlog.lua:51
 places_1[ids_24[i_60]] = (((first_8 + i_60) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_169, ['first'] = (first_8 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_170, ['first'] = (first_8 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_24))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
-local function placeNearby_1(id_66)
-local place_1 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_66)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_67)
+local place_1 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_67)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_66) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_67) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_125, key_170, length_3, id_67)
+local function bisect_1(q_125, key_171, length_3, id_68)
 local newer_1 = 0;
 local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_125, key_170, middle_1, id_67) then -- lib/backlog.lua:72
+if isNewer_1(q_125, key_171, middle_1, id_68) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_170, length_3, newer_1, (older_1 + ((tonumber(id_67) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_171, length_3, newer_1, (older_1 + ((tonumber(id_68) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_126, key_171, length_4, id_68)
-local fromBack_2 = (not isNewer_1(q_126, key_171, math.floor((length_4 / 2)), id_68)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_171, id_68, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_126, key_172, length_4, id_69)
+local fromBack_2 = (not isNewer_1(q_126, key_172, math.floor((length_4 / 2)), id_69)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_172, id_69, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_308 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_308;
+local value_314 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_314;
 end;
 if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_171, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+readNearby_1(key_172, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_2.expect = function(key_172, place_2, span_1) -- lib/backlog.lua:92
+backlog_2.expect = function(key_173, place_2, span_1) -- lib/backlog.lua:92
 local length_5 = nil;
 do
-local reply_118 = redis_pcall_1('LLEN', key_172); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local reply_119 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_118;
+length_5 = reply_119;
 end;
 if (length_5 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_172, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
+readNearby_1(key_173, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
 return ;
@@ -6174,60 +6197,60 @@ do
 return (passed_1 >= 100000); -- lib/backlog.lua:100
 end;
 end;
-backlog_2.canAfford = function(id_69) -- lib/backlog.lua:104
+backlog_2.canAfford = function(id_70) -- lib/backlog.lua:104
 do
-return ((work_1 < 100000) or placeNearby_1(id_69)); -- lib/backlog.lua:105
+return ((work_1 < 100000) or placeNearby_1(id_70)); -- lib/backlog.lua:105
 end;
 end;
-backlog_2.holds = function(q_127, key_173, id_70) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_173)) and placeNearby_1(id_70)) then -- lib/backlog.lua:110
+backlog_2.holds = function(q_127, key_174, id_71) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_174)) and placeNearby_1(id_71)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
 local length_6 = nil;
 do
-local reply_119 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_119;
-end;
-if (length_6 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_6); -- lib/backlog.lua:115
-do
-return ((length_6 > 0) and redis_call_1('LPOS', key_173, id_70)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_6 = redis_call_1('LLEN', key_173); -- lib/backlog.lua:119
-if (length_6 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_127, key_173, length_6, id_70); -- lib/backlog.lua:121
-end;
-if ((length_6 > 0) and (not placeNearby_1(id_70))) then -- lib/backlog.lua:123
-search_1(q_127, key_173, length_6, id_70); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_70); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__15, key_174, id_71) -- lib/backlog.lua:130
-local length_7 = nil;
-do
 local reply_120 = redis_pcall_1('LLEN', key_174); -- lib/queue.lua:94
 if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
 error((key_174 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
-length_7 = reply_120;
+length_6 = reply_120;
+end;
+if (length_6 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_6); -- lib/backlog.lua:115
+do
+return ((length_6 > 0) and redis_call_1('LPOS', key_174, id_71)); -- lib/backlog.lua:116
+end;
+end;
+purge_1(); -- lib/backlog.lua:118
+length_6 = redis_call_1('LLEN', key_174); -- lib/backlog.lua:119
+if (length_6 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_127, key_174, length_6, id_71); -- lib/backlog.lua:121
+end;
+if ((length_6 > 0) and (not placeNearby_1(id_71))) then -- lib/backlog.lua:123
+search_1(q_127, key_174, length_6, id_71); -- lib/backlog.lua:124
 end;
 do
-return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_174, id_71))); -- lib/backlog.lua:132
+return placeNearby_1(id_71); -- lib/backlog.lua:126
 end;
 end;
-backlog_2.remove = function(q_128, key_175, id_72) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_175)) and placeNearby_1(id_72)); -- lib/backlog.lua:137
+backlog_2.mayHold = function(__15, key_175, id_72) -- lib/backlog.lua:130
+local length_7 = nil;
+do
+local reply_121 = redis_pcall_1('LLEN', key_175); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_175 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+end;
+length_7 = reply_121;
+end;
+do
+return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_175, id_72))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_128, key_176, id_73) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_176)) and placeNearby_1(id_73)); -- lib/backlog.lua:137
 if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_175, place_3, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_176, place_3, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_128[purge_1]) then -- lib/queue.lua:120
@@ -6239,18 +6262,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_175, '-1', id_72); -- lib/backlog.lua:143
+redis_call_1('LREM', key_176, '-1', id_73); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_176, indexes_1) -- lib/backlog.lua:148
+backlog_2.removeAt = function(key_177, indexes_1) -- lib/backlog.lua:148
 for i_61 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_176, indexes_1[i_61], '0:deleted'); -- lib/backlog.lua:150
+redis_call_1('LSET', key_177, indexes_1[i_61], '0:deleted'); -- lib/backlog.lua:150
 end;
 if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_176, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_177, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
@@ -6272,8 +6295,8 @@ local scheduler_1, opts_5, priority_12, lifo_1 = nil;
 do
 cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
 do
-local value_309, value_310, value_311, value_312 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-scheduler_1, opts_5, priority_12, lifo_1 = value_309, value_310, value_311, value_312;
+local value_315, value_316, value_317, value_318 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+scheduler_1, opts_5, priority_12, lifo_1 = value_315, value_316, value_317, value_318;
 end;
 end;
 reused_1.scheduler, reused_1.opts = scheduler_1, opts_5; -- lib/schedulers.lua:69
@@ -6294,56 +6317,56 @@ text_16 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
 if (text_16 ~= lastText_1) then -- lib/batch.lua:11
 do
-local value_313, value_314 = text_16, cjson.decode(text_16); -- lib/batch.lua:12
-lastText_1, lastObject_1 = value_313, value_314;
+local value_319, value_320 = text_16, cjson.decode(text_16); -- lib/batch.lua:12
+lastText_1, lastObject_1 = value_319, value_320;
 end;
 end;
 plan_2 = lastObject_1;
 end;
 local scheduler_2 = job_9.scheduler; -- scripts/advance.lua:23
-local key_177 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/advance.lua:24
+local key_178 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/advance.lua:24
 local previous_1 = nil;
 do
 local score_11 = nil;
 do
-local key_178 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_121 = redis_pcall_1('ZSCORE', key_178, scheduler_2); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
-end;
-score_11 = reply_121;
-end;
-do
-local value_315 = (score_11 and (score_11 + 0)); -- lib/schedulers.lua:16
-previous_1 = value_315;
-end;
-end;
-local stored_15 = nil;
-do
-local reply_122 = redis_pcall_1('HMGET', key_177, 'name', 'data', 'every', 'offset', 'ic'); -- lib/queue.lua:94
+local key_179 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_122 = redis_pcall_1('ZSCORE', key_179, scheduler_2); -- lib/queue.lua:94
 if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+error((key_179 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
-stored_15 = reply_122;
+score_11 = reply_122;
+end;
+do
+local value_321 = (score_11 and (score_11 + 0)); -- lib/schedulers.lua:16
+previous_1 = value_321;
+end;
+end;
+local stored_16 = nil;
+do
+local reply_123 = redis_pcall_1('HMGET', key_178, 'name', 'data', 'every', 'offset', 'ic'); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_178 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+end;
+stored_16 = reply_123;
 end;
 local isOrdered_1 = (q_129.groups and lazy_1.json.object(q_129.groups).ordered); -- scripts/advance.lua:27
 do
-local value_316 = ((plan_2.noOverlap and stored_15[1]) and (not isOrdered_1)); -- scripts/advance.lua:28
-if value_316 then
-local value_317 = nil;
+local value_322 = ((plan_2.noOverlap and stored_16[1]) and (not isOrdered_1)); -- scripts/advance.lua:28
+if value_322 then
+local value_323 = nil;
 repeat
-local last_36 = redis_call_1('HGET', key_177, 'lastRun'); -- scripts/advance.lua:13
+local last_36 = redis_call_1('HGET', key_178, 'lastRun'); -- scripts/advance.lua:13
 if ((last_36 and (last_36 ~= claimedId_1)) and lazy_1.parents.isUnfinished((q_129.base .. last_36))) then -- scripts/advance.lua:14
-value_317 = false;
+value_323 = false;
 break;
 end;
-redis_call_1('HSET', key_177, 'lastRun', claimedId_1); -- scripts/advance.lua:17
-value_317 = true;
+redis_call_1('HSET', key_178, 'lastRun', claimedId_1); -- scripts/advance.lua:17
+value_323 = true;
 break;
 until true;
-value_316 = (not value_317); -- scripts/advance.lua:28
+value_322 = (not value_323); -- scripts/advance.lua:28
 end;
-if value_316 then
+if value_322 then
 do
 return 'overlap'; -- scripts/advance.lua:29
 end;
@@ -6355,69 +6378,69 @@ end;
 end;
 end;
 end;
-local legacy_1 = ((plan_2.legacy and (not stored_15[5])) and plan_2.legacy); -- scripts/advance.lua:33
+local legacy_1 = ((plan_2.legacy and (not stored_16[5])) and plan_2.legacy); -- scripts/advance.lua:33
 local stem_3 = ((legacy_1 and legacy_1.stem) or scheduler_2); -- scripts/advance.lua:34
 do
-local value_318 = (not previous_1); -- scripts/advance.lua:35
-if not value_318 then
-local value_319 = nil;
+local value_324 = (not previous_1); -- scripts/advance.lua:35
+if not value_324 then
+local value_325 = nil;
 do
-local value_320 = nil;
+local value_326 = nil;
 do
-local value_321 = string.format((((((-LONG_1) < previous_1) and (previous_1 < LONG_1)) and '%d') or '%.0f'), previous_1); -- lib/numbers.lua:8
-value_320 = value_321;
+local value_327 = string.format((((((-LONG_1) < previous_1) and (previous_1 < LONG_1)) and '%d') or '%.0f'), previous_1); -- lib/numbers.lua:8
+value_326 = value_327;
 end;
-value_319 = ('repeat:' .. (stem_3 .. (':' .. value_320))); -- lib/schedulers.lua:10
+value_325 = ('repeat:' .. (stem_3 .. (':' .. value_326))); -- lib/schedulers.lua:10
 end;
-value_318 = (claimedId_1 ~= value_319); -- scripts/advance.lua:35
+value_324 = (claimedId_1 ~= value_325); -- scripts/advance.lua:35
 end;
-if value_318 then
+if value_324 then
 do
 return 'stale'; -- scripts/advance.lua:36
 end;
 end;
 end;
-local name_6 = stored_15[1]; -- scripts/advance.lua:39
-local data_5 = stored_15[2];
-if ((not name_6) or ((not data_5) and (not stored_15[5]))) then -- scripts/advance.lua:41
+local name_6 = stored_16[1]; -- scripts/advance.lua:39
+local data_5 = stored_16[2];
+if ((not name_6) or ((not data_5) and (not stored_16[5]))) then -- scripts/advance.lua:41
 local claimed_2 = redis_call_1('HMGET', (q_129.base .. claimedId_1), 'name', 'data'); -- scripts/advance.lua:42
 do
-local value_322, value_323 = ((name_6 or claimed_2[1]) or ''), claimed_2[2]; -- scripts/advance.lua:43
-name_6, data_5 = value_322, value_323;
+local value_328, value_329 = ((name_6 or claimed_2[1]) or ''), claimed_2[2]; -- scripts/advance.lua:43
+name_6, data_5 = value_328, value_329;
 end;
 if ((data_5 and (data_5 ~= '{}')) and (not legacy_1)) then -- scripts/advance.lua:44
-redis_call_1('HSET', key_177, 'data', data_5); -- scripts/advance.lua:45
+redis_call_1('HSET', key_178, 'data', data_5); -- scripts/advance.lua:45
 end;
 end;
 local fixed_1 = ((legacy_1 and legacy_1.next) or plan_2.next); -- scripts/advance.lua:48
-local every_2 = (tonumber((stored_15[3] or '0')) or 0);
+local every_2 = (tonumber((stored_16[3] or '0')) or 0);
 do
-local value_324 = ((not fixed_1) and (((every_2 > 0) and every_2) or plan_2.every)); -- scripts/advance.lua:49
-every_2 = value_324;
+local value_330 = ((not fixed_1) and (((every_2 > 0) and every_2) or plan_2.every)); -- scripts/advance.lua:49
+every_2 = value_330;
 end;
 local first_9 = nil;
 do
-local value_325 = fixed_1;
-if not value_325 then
+local value_331 = fixed_1;
+if not value_331 then
 do
 local every_3 = every_2;
-local offset_1 = (tonumber(((stored_15[4] or plan_2.offset) or 0)) or 0); -- scripts/advance.lua:50
-local value_326 = (((previous_1 + every_3) >= millis_now_1) and (previous_1 + every_3)); -- lib/schedulers.lua:27
-if not value_326 then
+local offset_1 = (tonumber(((stored_16[4] or plan_2.offset) or 0)) or 0); -- scripts/advance.lua:50
+local value_332 = (((previous_1 + every_3) >= millis_now_1) and (previous_1 + every_3)); -- lib/schedulers.lua:27
+if not value_332 then
 do
 local slot_1 = ((math.floor((millis_now_1 / every_3)) * every_3) + offset_1); -- lib/schedulers.lua:21
 do
-local value_327 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_3)); -- lib/schedulers.lua:22
-value_326 = value_327;
+local value_333 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_3)); -- lib/schedulers.lua:22
+value_332 = value_333;
 end;
 end;
 end;
-value_325 = value_326;
+value_331 = value_332;
 end;
 end;
-first_9 = value_325;
+first_9 = value_331;
 end;
-local time_5, id_73 = schedulers_firstFree_1(q_129, stem_3, first_9, every_2); -- scripts/advance.lua:51
+local time_5, id_74 = schedulers_firstFree_1(q_129, stem_3, first_9, every_2); -- scripts/advance.lua:51
 if (not time_5) then -- scripts/advance.lua:52
 do
 return 'taken'; -- scripts/advance.lua:53
@@ -6462,9 +6485,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_123 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local reply_124 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6473,19 +6496,19 @@ q_129.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_13 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_179 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_124 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_180 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_125 = redis_pcall_1('STRLEN', key_180); -- lib/queue.lua:94
+local key_180 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_125 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
 if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
 error((key_180 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_181 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_126 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_181 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6504,13 +6527,13 @@ end;
 do
 if (q_129.lastId == q_129.lastReserved) then -- lib/jobs.lua:16
 do
-local key_181 = (q_129.base .. 'id'); -- lib/jobs.lua:17
-local value_328 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_126 = redis_pcall_1('INCRBY', key_181, value_328); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local key_182 = (q_129.base .. 'id'); -- lib/jobs.lua:17
+local value_334 = (((left_1 == 1) and '1') or string.format('%d', left_1));
+local reply_127 = redis_pcall_1('INCRBY', key_182, value_334); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_182 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
-q_129.lastReserved = reply_126; -- lib/jobs.lua:17
+q_129.lastReserved = reply_127; -- lib/jobs.lua:17
 end;
 q_129.lastId = (q_129.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
@@ -6528,47 +6551,47 @@ end;
 local last_37 = q_129.lastId; -- lib/jobs.lua:23
 q_129.lastId = (last_37 + 1); -- lib/jobs.lua:24
 do
-local value_329 = (last_37 + 1); -- lib/jobs.lua:25
+local value_335 = (last_37 + 1); -- lib/jobs.lua:25
 end;
 end;
 do
 end;
 end;
 if (not legacy_1) then -- scripts/advance.lua:58
-redis_call_1('HINCRBY', key_177, 'ic', '1'); -- scripts/advance.lua:59
+redis_call_1('HINCRBY', key_178, 'ic', '1'); -- scripts/advance.lua:59
 end;
 job_9.name, job_9.data = name_6, (data_5 or '{}'); -- scripts/advance.lua:61
 do
 local withPrevMillis_1 = (legacy_1 or plan_2.next); -- scripts/advance.lua:62
 local text_17 = nil;
 do
-local value_330 = string.format((((((-LONG_1) < time_5) and (time_5 < LONG_1)) and '%d') or '%.0f'), time_5); -- lib/numbers.lua:8
-text_17 = value_330;
+local value_336 = string.format((((((-LONG_1) < time_5) and (time_5 < LONG_1)) and '%d') or '%.0f'), time_5); -- lib/numbers.lua:8
+text_17 = value_336;
 end;
 local later_1 = (time_5 > millis_now_1); -- lib/schedulers.lua:53
 local delay_6 = nil;
 do
-local value_331 = later_1;
-if value_331 then
+local value_337 = later_1;
+if value_337 then
 do
 local n_51 = (time_5 - millis_now_1); -- lib/schedulers.lua:54
 do
-local value_332 = string.format((((((-LONG_1) < n_51) and (n_51 < LONG_1)) and '%d') or '%.0f'), n_51); -- lib/numbers.lua:8
-value_331 = value_332;
+local value_338 = string.format((((((-LONG_1) < n_51) and (n_51 < LONG_1)) and '%d') or '%.0f'), n_51); -- lib/numbers.lua:8
+value_337 = value_338;
 end;
 end;
 end;
-local value_333 = value_331;
-if not value_333 then
-value_333 = '0';
+local value_339 = value_337;
+if not value_339 then
+value_339 = '0';
 end;
-delay_6 = value_333;
+delay_6 = value_339;
 end;
-job_9.opts = ('{"jobId":' .. (cjson.encode(id_73) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
+job_9.opts = ('{"jobId":' .. (cjson.encode(id_74) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
 job_9.delay = delay_6; -- lib/schedulers.lua:57
 redis_call_1('ZADD', (q_129.base .. 'repeat'), text_17, job_9.scheduler); -- lib/schedulers.lua:58
 do
-local id_74 = id_73;
+local id_75 = id_74;
 do
 if job_9.hasChildren then -- lib/jobs.lua:56
 lazy_1.parents.check(q_129); -- lib/jobs.lua:57
@@ -6600,9 +6623,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_127 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local reply_128 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6611,19 +6634,19 @@ q_129.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_14 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_182 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_128 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_183 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_129 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
+local key_183 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_129 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
 error((key_183 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_184 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_130 = redis_pcall_1('STRLEN', key_184); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((key_184 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6649,13 +6672,13 @@ local due_7 = job_9.due;
 local hasChildren_2 = job_9.hasChildren;
 if ((not timestamp_4) and (delay_7 or job_9.age)) then -- lib/jobs.lua:77
 do
-local value_334, value_335 = lazy_1.delayed.times(job_9.age, delay_7); -- lib/jobs.lua:78
-timestamp_4, due_7 = value_334, value_335;
+local value_340, value_341 = lazy_1.delayed.times(job_9.age, delay_7); -- lib/jobs.lua:78
+timestamp_4, due_7 = value_340, value_341;
 end;
 end;
 do
-local value_336 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
-timestamp_4 = value_336;
+local value_342 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
+timestamp_4 = value_342;
 end;
 local base_6 = q_129.base; -- lib/jobs.lua:81
 local data_6 = job_9.data;
@@ -6665,33 +6688,33 @@ for i_62 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_337 = (base_6 .. id_74); -- lib/jobs.lua:87
-local value_338 = data_6;
-local value_339 = timestamp_4;
-local value_340 = (delay_7 or '0'); -- lib/jobs.lua:88
-local value_341 = (priority_15 or '0');
+local value_343 = (base_6 .. id_75); -- lib/jobs.lua:87
+local value_344 = data_6;
+local value_345 = timestamp_4;
+local value_346 = (delay_7 or '0'); -- lib/jobs.lua:88
+local value_347 = (priority_15 or '0');
 repeat
 if job_9.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_337, 'name', name_7, 'data', value_338, 'opts', opts_6, 'timestamp', value_339, 'delay', value_340, 'priority', value_341, 'deid', job_9.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_343, 'name', name_7, 'data', value_344, 'opts', opts_6, 'timestamp', value_345, 'delay', value_346, 'priority', value_347, 'deid', job_9.deid); -- lib/jobs.lua:87
 break;
 else
 if job_9.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_337, 'name', name_7, 'data', value_338, 'opts', opts_6, 'timestamp', value_339, 'delay', value_340, 'priority', value_341, 'parentKey', job_9.parentKey, 'parent', job_9.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_343, 'name', name_7, 'data', value_344, 'opts', opts_6, 'timestamp', value_345, 'delay', value_346, 'priority', value_347, 'parentKey', job_9.parentKey, 'parent', job_9.parent); -- lib/jobs.lua:87
 break;
 else
 if job_9.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_337, 'name', name_7, 'data', value_338, 'opts', opts_6, 'timestamp', value_339, 'delay', value_340, 'priority', value_341, 'rjk', job_9.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_343, 'name', name_7, 'data', value_344, 'opts', opts_6, 'timestamp', value_345, 'delay', value_346, 'priority', value_347, 'rjk', job_9.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_337, 'name', name_7, 'data', value_338, 'opts', opts_6, 'timestamp', value_339, 'delay', value_340, 'priority', value_341);
+redis_call_1('HSET', value_343, 'name', name_7, 'data', value_344, 'opts', opts_6, 'timestamp', value_345, 'delay', value_346, 'priority', value_347);
 break;
 until true;
 end;
 if history_3 then -- lib/jobs.lua:89
 do
-local key_184 = (base_6 .. id_74); -- lib/jobs.lua:90
+local key_185 = (base_6 .. id_75); -- lib/jobs.lua:90
 local history_4 = cjson.decode(history_3);
 do
 local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
@@ -6699,31 +6722,31 @@ local sum_30 = 0;
 local n_52 = (#values_15); -- lib/queue.lua:164
 for i_63 = 1, n_52, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_63 + 999) < n_52) and (i_63 + 999)) or n_52); -- lib/queue.lua:166
-if key_184 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HSET', key_184, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
+if key_185 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HSET', key_185, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_63, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_342 = sum_30;
+local value_348 = sum_30;
 end;
 end;
 do
-local key_185 = (key_184 .. ':logs'); -- lib/jobs.lua:40
+local key_186 = (key_185 .. ':logs'); -- lib/jobs.lua:40
 local values_16 = (history_4.log or {  });
 local sum_31 = 0;
 local n_53 = (#values_16); -- lib/queue.lua:164
 for i_64 = 1, n_53, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_64 + 999) < n_53) and (i_64 + 999)) or n_53); -- lib/queue.lua:166
-if key_185 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('RPUSH', key_185, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
+if key_186 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('RPUSH', key_186, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_64, last_39))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_343 = sum_31;
+local value_349 = sum_31;
 end;
 end;
 do
@@ -6731,7 +6754,7 @@ end;
 end;
 end;
 do
-local value_344 = id_74;
+local value_350 = id_75;
 if (not q_129.events) then -- lib/queue.lua:154
 q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6745,12 +6768,12 @@ end;
 end;
 end;
 repeat
-local key_186 = q_129.events; -- lib/queue.lua:158
-local reply_130 = redis_pcall_1('XADD', key_186, '*', 'event', 'added', 'jobId', value_344, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
+local key_187 = q_129.events; -- lib/queue.lua:158
+local reply_131 = redis_pcall_1('XADD', key_187, '*', 'event', 'added', 'jobId', value_350, 'name', name_7); -- lib/notices.lua:25
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
 do
-local value_345 = (firstFault_1 or (key_186 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
-firstFault_1 = value_345;
+local value_351 = (firstFault_1 or (key_187 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
+firstFault_1 = value_351;
 end;
 do
 end;
@@ -6762,13 +6785,13 @@ break;
 until true;
 end;
 if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_129, id_74, timestamp_4); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_129, id_75, timestamp_4); -- lib/jobs.lua:94
 else
 if due_7 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_129, id_74, (due_7 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_129, id_75, (due_7 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_75 = id_74;
+local id_76 = id_75;
 do
 do
 if ((rank_5 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
@@ -6793,9 +6816,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_131 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local reply_132 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6804,19 +6827,19 @@ q_129.readyList = list_13; -- lib/ready.lua:51
 else
 if ((rank_5 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_187 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_132 = redis_pcall_1('ZCARD', key_187); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_188 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_133 = redis_pcall_1('STRLEN', key_188); -- lib/queue.lua:94
+local key_188 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_133 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
 if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
 error((key_188 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_189 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_134 = redis_pcall_1('STRLEN', key_189); -- lib/queue.lua:94
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
+error((key_189 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6828,31 +6851,31 @@ do
 end;
 end;
 if ((rank_5 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_129.readyList, id_75); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_129.readyList, id_76); -- lib/ready.lua:101
 else
 if (rank_5 == 0) then -- lib/ready.lua:102
 local ids_25 = nil;
 do
-local value_346 = q_129.unlisted; -- lib/ready.lua:103
-if not value_346 then
+local value_352 = q_129.unlisted; -- lib/ready.lua:103
+if not value_352 then
 repeat
 do
 end;
-value_346 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_352 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_25 = value_346;
+ids_25 = value_352;
 end;
-ids_25[((#ids_25) + 1)] = id_75; -- lib/ready.lua:104
+ids_25[((#ids_25) + 1)] = id_76; -- lib/ready.lua:104
 q_129.unlisted = ids_25; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_129.base .. 'prioritized'), (rank_5 * 4294967296), id_75); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_129.base .. 'prioritized'), (rank_5 * 4294967296), id_76); -- lib/ready.lua:107
 else
 local entries_14 = (q_129.unranked or {  }); -- lib/ready.lua:109
 entries_14[((#entries_14) + 1)] = rank_5; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_75; -- lib/ready.lua:111
+entries_14[((#entries_14) + 1)] = id_76; -- lib/ready.lua:111
 q_129.unranked = entries_14; -- lib/ready.lua:112
 end;
 end;
@@ -6887,12 +6910,12 @@ end;
 end;
 end;
 repeat
-local key_189 = q_129.events; -- lib/queue.lua:158
-local reply_134 = redis_pcall_1('XADD', key_189, '*', 'event', 'waiting', 'jobId', id_75); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
+local key_190 = q_129.events; -- lib/queue.lua:158
+local reply_135 = redis_pcall_1('XADD', key_190, '*', 'event', 'waiting', 'jobId', id_76); -- lib/notices.lua:25
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_347 = (firstFault_1 or (key_189 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
-firstFault_1 = value_347;
+local value_353 = (firstFault_1 or (key_190 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
+firstFault_1 = value_353;
 end;
 do
 end;
@@ -6922,13 +6945,13 @@ end;
 do
 local count_14 = nil;
 do
-local value_348 = tonumber;
-local value_349 = nil;
+local value_354 = tonumber;
+local value_355 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-value_349 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+value_355 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-count_14 = value_348((value_349)); -- lib/batch.lua:23
+count_14 = value_354((value_355)); -- lib/batch.lua:23
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
@@ -6956,41 +6979,41 @@ if (not q_131) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_350, value_351 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_130, fault_6 = value_350, value_351;
+local value_356, value_357 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_130, fault_6 = value_356, value_357;
 end;
 break;
 end;
 do
-local value_352 = meta_5[1]; -- lib/queue.lua:30
-local value_353 = meta_5[2]; -- lib/queue.lua:31
-local value_354 = nil;
+local value_358 = meta_5[1]; -- lib/queue.lua:30
+local value_359 = meta_5[2]; -- lib/queue.lua:31
+local value_360 = nil;
 do
 local text_18 = meta_5[3]; -- lib/queue.lua:32
 local n_54 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_355 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
-value_354 = value_355;
+local value_361 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
+value_360 = value_361;
 end;
 end;
-local value_356 = nil;
+local value_362 = nil;
 do
 local text_19 = meta_5[4]; -- lib/queue.lua:33
 local n_55 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_357 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
-value_356 = value_357;
+local value_363 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
+value_362 = value_363;
 end;
 end;
-local value_358 = meta_5[5]; -- lib/queue.lua:34
-local value_359 = meta_5[6]; -- lib/queue.lua:35
-q_131 = { ['base'] = base_7, ['paused'] = value_352, ['eventCap'] = value_353, ['concurrency'] = value_354, ['rateMax'] = value_356, ['awaitedFrom'] = value_358, ['groups'] = value_359, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_364 = meta_5[5]; -- lib/queue.lua:34
+local value_365 = meta_5[6]; -- lib/queue.lua:35
+q_131 = { ['base'] = base_7, ['paused'] = value_358, ['eventCap'] = value_359, ['concurrency'] = value_360, ['rateMax'] = value_362, ['awaitedFrom'] = value_364, ['groups'] = value_365, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_7] = q_131; -- lib/queue.lua:78
 end;
 do
-local value_360, value_361 = q_131;
-q_130, fault_6 = value_360, value_361;
+local value_366, value_367 = q_131;
+q_130, fault_6 = value_366, value_367;
 end;
 break;
 until true;
@@ -7003,28 +7026,28 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_135, answer_2 = nil;
+local reply_136, answer_2 = nil;
 do
-local reply_136 = {  }; -- lib/batch.lua:25
+local reply_137 = {  }; -- lib/batch.lua:25
 for i_65 = 1, count_14 do -- lib/batch.lua:26
 local done_7, answer_3 = pcall_1(advance_1, q_130, ((count_14 - i_65) + 1)); -- lib/batch.lua:27
 do
-local value_362 = (done_7 and answer_3); -- lib/batch.lua:28
-if not value_362 then
-local value_363 = nil;
+local value_368 = (done_7 and answer_3); -- lib/batch.lua:28
+if not value_368 then
+local value_369 = nil;
 do
 local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_363 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
+value_369 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('advance' .. '):')))); -- lib/notices.lua:11
 end;
-value_362 = ('!' .. value_363); -- lib/batch.lua:28
+value_368 = ('!' .. value_369); -- lib/batch.lua:28
 end;
-reply_136[i_65] = value_362;
+reply_137[i_65] = value_368;
 end;
 end;
 do
-local value_364, value_365 = reply_136;
-reply_135, answer_2 = value_364, value_365;
+local value_370, value_371 = reply_137;
+reply_136, answer_2 = value_370, value_371;
 end;
 end;
 do
@@ -7036,17 +7059,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_135))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_136))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_135; -- scripts/advance.lua:66
+return reply_136; -- scripts/advance.lua:66
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_67 = 1, (#reply_135) do -- lib/notices.lua:39
-whole_2[(i_67 + 3)] = reply_135[i_67]; -- lib/notices.lua:40
+for i_67 = 1, (#reply_136) do -- lib/notices.lua:39
+whole_2[(i_67 + 3)] = reply_136[i_67]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/advance.lua:66

@@ -2022,13 +2022,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_51, id_15, key_59)
+local stored_7 = redis_pcall_1('HMGET', key_59, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_51[((#reply_51) + 1)] = id_15; -- lib/active.lua:37
+reply_51[((#reply_51) + 1)] = (stored_7[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_7.err) and redis_call_1('HSTRLEN', key_59, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_59, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_7[1], stored_7[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_29, ids_7, claim_2)
-local reply_51 = claim_2.reply; -- lib/active.lua:36
+local reply_52 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_7) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_7) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -2037,82 +2047,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_7)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_15 = ids_7[used_1]; -- lib/active.lua:40
-local key_59 = (q_29.base .. id_15); -- lib/active.lua:41
-local replyLength_1 = (#reply_51); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_51, id_15, key_59); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_15; -- lib/active.lua:46
+while ((used_1 < (#ids_7)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_16 = ids_7[used_1]; -- lib/active.lua:51
+local key_60 = (q_29.base .. id_16); -- lib/active.lua:52
+local replyLength_1 = (#reply_52); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_69, value_70, value_71 = mention_1(reply_52, id_16, key_60); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_69, value_70, value_71;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_29, id_15)) then -- lib/active.lua:47
-series_1.retract(reply_51, replyLength_1); -- lib/active.lua:48
+do
+local value_72, value_73, value_74 = series_1.describe(reply_52, id_16, key_60); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_72, value_73, value_74;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_16; -- lib/active.lua:62
 else
-lock_1(q_29, id_15, key_59, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_15; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_15; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_29, id_16)) then -- lib/active.lua:63
+series_1.retract(reply_52, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_29, id_16, key_60, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_16; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_16; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_60 = (q_29.base .. 'active'); -- lib/active.lua:56
+local key_61 = (q_29.base .. 'active'); -- lib/active.lua:72
 local sum_5 = 0;
 local n_5 = (#started_1); -- lib/queue.lua:164
 for i_7 = 1, n_5, 1000 do -- lib/queue.lua:165
 local last_5 = ((((i_7 + 999) < n_5) and (i_7 + 999)) or n_5); -- lib/queue.lua:166
-if key_60 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('LPUSH', key_60, unpack(started_1, i_7, last_5))); -- lib/queue.lua:168
+if key_61 then -- lib/queue.lua:167
+sum_5 = (sum_5 + redis_call_1('LPUSH', key_61, unpack(started_1, i_7, last_5))); -- lib/queue.lua:168
 else
 sum_5 = (sum_5 + redis_call_1('LPUSH', unpack(started_1, i_7, last_5))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_69 = sum_5;
+local value_75 = sum_5;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_30, claim_3) -- lib/active.lua:64
-if (not q_30.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_30, claim_3) -- lib/active.lua:80
+if (not q_30.isActiveSound) then -- lib/active.lua:81
 do
-local key_61 = (q_30.base .. 'active'); -- lib/active.lua:66
-local reply_52 = redis_pcall_1('LLEN', key_61); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local key_62 = (q_30.base .. 'active'); -- lib/active.lua:82
+local reply_53 = redis_pcall_1('LLEN', key_62); -- lib/queue.lua:94
+if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
+error((key_62 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_30.groups then -- lib/active.lua:68
+if q_30.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_30, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_30, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_30.unlisted then -- lib/ready.lua:70
 do
-local key_62 = q_30.readyList; -- lib/ready.lua:71
+local key_63 = q_30.readyList; -- lib/ready.lua:71
 local values_3 = q_30.unlisted;
 local sum_6 = 0;
 local n_6 = (#values_3); -- lib/queue.lua:164
 for i_8 = 1, n_6, 1000 do -- lib/queue.lua:165
 local last_6 = ((((i_8 + 999) < n_6) and (i_8 + 999)) or n_6); -- lib/queue.lua:166
-if key_62 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_62, unpack(values_3, i_8, last_6))); -- lib/queue.lua:168
+if key_63 then -- lib/queue.lua:167
+sum_6 = (sum_6 + redis_call_1('LPUSH', key_63, unpack(values_3, i_8, last_6))); -- lib/queue.lua:168
 else
 sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_3, i_8, last_6))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_70 = sum_6;
+local value_76 = sum_6;
 end;
 end;
 q_30.unlisted = false; -- lib/ready.lua:72
@@ -2127,19 +2150,19 @@ for i_9 = 1, count_4 do -- lib/ready.lua:62
 entries_6[((2 * i_9) - 1)] = format_3(((entries_6[((2 * i_9) - 1)] * 4294967296) + ((before_2 + i_9) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_63 = (q_30.base .. 'prioritized'); -- lib/ready.lua:65
+local key_64 = (q_30.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_7 = 0;
 local n_7 = (#entries_6); -- lib/queue.lua:164
 for i_10 = 1, n_7, 1000 do -- lib/queue.lua:165
 local last_7 = ((((i_10 + 999) < n_7) and (i_10 + 999)) or n_7); -- lib/queue.lua:166
-if key_63 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_63, unpack(entries_6, i_10, last_7))); -- lib/queue.lua:168
+if key_64 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('ZADD', key_64, unpack(entries_6, i_10, last_7))); -- lib/queue.lua:168
 else
 sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_6, i_10, last_7))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_71 = sum_7;
+local value_77 = sum_7;
 end;
 end;
 do
@@ -2160,7 +2183,7 @@ redis_call_1('RPUSH', wait_8, ids_8[i_11]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_8)) or ((#ids_8) == asked_1)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2170,7 +2193,7 @@ local room_1 = claim_3.room;
 ids_8 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_8) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -2179,7 +2202,7 @@ if (room_1 == asked_1) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_30.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2189,95 +2212,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_8)) and (used_3 < room_1)); -- lib/active.lua:71
+return ((used_3 == (#ids_8)) and (used_3 < room_1)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_64, ids_9)
+local function trim_1(key_65, ids_9)
 local tail_1 = nil;
 do
-local value_72 = string.format('%d', (-(#ids_9))); -- lib/active.lua:77
-local reply_53 = redis_pcall_1('LRANGE', key_64, value_72, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_64 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_53;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_1 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_9[(found_1 + 1)]) then -- lib/active.lua:80
-found_1 = (found_1 + 1); -- lib/active.lua:81
-if ((2 * found_1) > depth_1) then -- lib/active.lua:82
-do
-local value_73, value_74 = found_1, depth_1;
-trimmed_1, cut_1 = value_73, value_74;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_64, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_12 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_12] == ids_9[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_64, tail_1[i_12]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_31, ids_10)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_13 = 1, (#ids_10) do -- lib/active.lua:106
-locks_1[i_13] = (q_31.base .. (ids_10[i_13] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_32, ids_11, locks_2) -- lib/active.lua:114
-local key_65 = (q_32.base .. 'active'); -- lib/active.lua:115
-local count_5 = (#ids_11);
-local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_65, ids_11)) or 0); -- lib/active.lua:119
-for i_14 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
-do
-local value_75 = nil;
-do
-local value_76 = ids_11[i_14]; -- lib/active.lua:121
-local reply_54 = redis_pcall_1('LREM', key_65, '-1', value_76); -- lib/queue.lua:94
+local value_78 = string.format('%d', (-(#ids_9))); -- lib/active.lua:93
+local reply_54 = redis_pcall_1('LRANGE', key_65, value_78, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
 error((key_65 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
 end;
-value_75 = reply_54;
+tail_1 = reply_54;
 end;
-if (value_75 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_9[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_77 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_77;
-end;
-absent_1[ids_11[i_14]] = true; -- lib/active.lua:123
+local value_79, value_80 = found_1, depth_1;
+trimmed_1, cut_1 = value_79, value_80;
 end;
 end;
 end;
-q_32.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_65, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_12 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_12] == ids_9[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_65, tail_1[i_12]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_4 = (locks_2 or locksOf_1(q_32, ids_11)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_31, ids_10)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_13 = 1, (#ids_10) do -- lib/active.lua:122
+locks_1[i_13] = (q_31.base .. (ids_10[i_13] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_32, ids_11, locks_2) -- lib/active.lua:130
+local key_66 = (q_32.base .. 'active'); -- lib/active.lua:131
+local count_5 = (#ids_11);
+local absent_1 = nil;
+if (count_5 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_5 > 3) and trim_1(key_66, ids_11)) or 0); -- lib/active.lua:135
+for i_14 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+do
+local value_81 = nil;
+do
+local value_82 = ids_11[i_14]; -- lib/active.lua:137
+local reply_55 = redis_pcall_1('LREM', key_66, '-1', value_82); -- lib/queue.lua:94
+if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
+error((key_66 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
+end;
+value_81 = reply_55;
+end;
+if (value_81 == 0) then -- lib/active.lua:137
+do
+local value_83 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_83;
+end;
+absent_1[ids_11[i_14]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_32.isActiveSound = true; -- lib/active.lua:142
+do
+local values_4 = (locks_2 or locksOf_1(q_32, ids_11)); -- lib/active.lua:143
 local sum_8 = 0;
 local n_8 = (#values_4); -- lib/queue.lua:164
 for i_15 = 1, n_8, 1000 do -- lib/queue.lua:165
@@ -2285,22 +2308,22 @@ local last_8 = ((((i_15 + 999) < n_8) and (i_15 + 999)) or n_8); -- lib/queue.lu
 sum_8 = (sum_8 + redis_call_1('DEL', unpack(values_4, i_15, last_8))); -- lib/queue.lua:170
 end;
 do
-local value_78 = sum_8;
+local value_84 = sum_8;
 end;
 end;
-notices_optional_1('SREM', (q_32.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_32.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_33, id_16) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_33.base .. 'active'), id_16); -- lib/active.lua:134
+active_1.takeBack = function(q_33, id_17) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_33.base .. 'active'), id_17); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -2328,31 +2351,31 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_79 = nil;
+local value_85 = nil;
 repeat
 if (priority_6 == '0') then -- lib/ready.lua:137
-value_79 = 0;
+value_85 = 0;
 break;
 end;
 local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-local value_80 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_79 = value_80;
+local value_86 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
+value_85 = value_86;
 end;
 break;
 until true;
-if (value_79 ~= 0) then -- lib/lines.lua:34
-local value_81 = numbers_3.format; -- lib/lines.lua:35
+if (value_85 ~= 0) then -- lib/lines.lua:34
+local value_87 = numbers_3.format; -- lib/lines.lua:35
 repeat
 if (priority_6 == '0') then -- lib/ready.lua:137
 do
-return value_81(0); -- lib/lines.lua:35
+return value_87(0); -- lib/lines.lua:35
 end;
 break;
 end;
 local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-return value_81(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
+return value_87(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -2376,86 +2399,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_35, id_17)
-local key_66 = (q_35.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_35, id_18)
+local key_67 = (q_35.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_82 = nil;
+local value_88 = nil;
 repeat
-local reply_55 = redis_pcall_1('HINCRBY', key_66, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/notices.lua:26
+local reply_56 = redis_pcall_1('HINCRBY', key_67, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
 do
-local value_83 = (firstFault_1 or (key_66 .. (': ' .. reply_55.err))); -- lib/notices.lua:27
-firstFault_1 = value_83;
+local value_89 = (firstFault_1 or (key_67 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
+firstFault_1 = value_89;
 end;
-value_82 = nil;
+value_88 = nil;
 break;
 end;
-value_82 = reply_55;
+value_88 = reply_56;
 break;
 until true;
-if value_82 then -- lib/lines.lua:50
-redis_call_1('HSET', key_66, 'id', id_17); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_66, '600000'); -- lib/lines.lua:52
+if value_88 then -- lib/lines.lua:50
+redis_call_1('HSET', key_67, 'id', id_18); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_67, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_36, id_18, newTicket_1)
-local jobKey_1 = (q_36.base .. id_18); -- lib/lines.lua:58
+local function classify_1(q_36, id_19, newTicket_1)
+local jobKey_1 = (q_36.base .. id_19); -- lib/lines.lua:58
 local rules_2 = q_36.grouping.rules;
-local stored_7 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_7[1]; -- lib/lines.lua:60
-local key_67 = stored_7[5];
-local ticket_2 = stored_7[6];
-local heldSlot_1 = slots_1.release(q_36, id_18); -- lib/lines.lua:61
+local stored_8 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_8[1]; -- lib/lines.lua:60
+local key_68 = stored_8[5];
+local ticket_2 = stored_8[6];
+local heldSlot_1 = slots_1.release(q_36, id_19); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_1 = lines_1.rankOf(rules_2, stored_7[3], stored_7[2], stored_7[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_67 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local rank_1 = lines_1.rankOf(rules_2, stored_8[3], stored_8[2], stored_8[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_68 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_84 = hasTicket_1;
-if value_84 then
-local value_85 = heldSlot_1;
-if not value_85 then
+local value_90 = hasTicket_1;
+if value_90 then
+local value_91 = heldSlot_1;
+if not value_91 then
 repeat
-local key_68 = groups_1.lineOf(q_36, key_67); -- lib/lines.lua:69
-local value_86 = (ticket_2 .. id_18);
-local reply_56 = redis_pcall_1('ZSCORE', key_68, value_86); -- lib/notices.lua:25
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
+local key_69 = groups_1.lineOf(q_36, key_68); -- lib/lines.lua:69
+local value_92 = (ticket_2 .. id_19);
+local reply_57 = redis_pcall_1('ZSCORE', key_69, value_92); -- lib/notices.lua:25
+if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/notices.lua:26
 do
-local value_87 = (firstFault_1 or (key_68 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_87;
+local value_93 = (firstFault_1 or (key_69 .. (': ' .. reply_57.err))); -- lib/notices.lua:27
+firstFault_1 = value_93;
 end;
-value_85 = nil;
+value_91 = nil;
 break;
 end;
-value_85 = reply_56;
+value_91 = reply_57;
 break;
 until true;
 end;
-value_84 = value_85;
+value_90 = value_91;
 end;
-if value_84 then -- lib/lines.lua:69
+if value_90 then -- lib/lines.lua:69
 do
-return key_67, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_68, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_88 = (key_67 or lazy_1.groupkeys.of(rules_2, data_1, stored_7[2])); -- lib/lines.lua:72
-key_67 = value_88;
+local value_94 = (key_68 or lazy_1.groupkeys.of(rules_2, data_1, stored_8[2])); -- lib/lines.lua:72
+key_68 = value_94;
 end;
-if (not key_67) then -- lib/lines.lua:73
-noteKeyless_1(q_36, id_18); -- lib/lines.lua:74
+if (not key_68) then -- lib/lines.lua:73
+noteKeyless_1(q_36, id_19); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_67 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_68 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_67 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_68 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_37, ids_12, step_1)
@@ -2479,24 +2502,24 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_12)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_19 = ids_12[used_4]; -- lib/lines.lua:87
-local key_69, ticket_3, rank_2, size_3 = classify_1(q_37, id_19, numbers_3.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_8 = entriesOf_1[key_69]; -- lib/lines.lua:89
+local id_20 = ids_12[used_4]; -- lib/lines.lua:87
+local key_70, ticket_3, rank_2, size_4 = classify_1(q_37, id_20, numbers_3.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_8 = entriesOf_1[key_70]; -- lib/lines.lua:89
 if entries_8 then -- lib/lines.lua:90
 entries_8[((#entries_8) + 1)] = rank_2; -- lib/lines.lua:91
-entries_8[((#entries_8) + 1)] = (ticket_3 .. id_19); -- lib/lines.lua:92
+entries_8[((#entries_8) + 1)] = (ticket_3 .. id_20); -- lib/lines.lua:92
 else
-entriesOf_1[key_69] = { rank_2, (ticket_3 .. id_19) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_69; -- lib/lines.lua:95
+entriesOf_1[key_70] = { rank_2, (ticket_3 .. id_20) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_70; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_19; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_20; -- lib/lines.lua:97
+step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_37.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_37.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_1.load(q_37, keys_1); -- lib/lines.lua:102
-for __3, key_70 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_37, byKey_1[key_70], entriesOf_1[key_70]); -- lib/lines.lua:104
+for __3, key_71 in ipairs(keys_1) do -- lib/lines.lua:103
+lines_1.add(q_37, byKey_1[key_71], entriesOf_1[key_71]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -2507,27 +2530,27 @@ lines_1.file = function(q_38) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_38); -- lib/lines.lua:113
 do
-local value_89 = q_38.paused; -- lib/lines.lua:114
-if not value_89 then
-local value_90 = nil;
+local value_95 = q_38.paused; -- lib/lines.lua:114
+if not value_95 then
+local value_96 = nil;
 do
 do
 if q_38.unlisted then -- lib/ready.lua:70
 do
-local key_71 = q_38.readyList; -- lib/ready.lua:71
+local key_72 = q_38.readyList; -- lib/ready.lua:71
 local values_5 = q_38.unlisted;
 local sum_9 = 0;
 local n_9 = (#values_5); -- lib/queue.lua:164
 for i_16 = 1, n_9, 1000 do -- lib/queue.lua:165
 local last_9 = ((((i_16 + 999) < n_9) and (i_16 + 999)) or n_9); -- lib/queue.lua:166
-if key_71 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_71, unpack(values_5, i_16, last_9))); -- lib/queue.lua:168
+if key_72 then -- lib/queue.lua:167
+sum_9 = (sum_9 + redis_call_1('LPUSH', key_72, unpack(values_5, i_16, last_9))); -- lib/queue.lua:168
 else
 sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(values_5, i_16, last_9))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_91 = sum_9;
+local value_97 = sum_9;
 end;
 end;
 q_38.unlisted = false; -- lib/ready.lua:72
@@ -2542,19 +2565,19 @@ for i_17 = 1, count_6 do -- lib/ready.lua:62
 entries_9[((2 * i_17) - 1)] = format_4(((entries_9[((2 * i_17) - 1)] * 4294967296) + ((before_3 + i_17) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_72 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
+local key_73 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_10 = 0;
 local n_10 = (#entries_9); -- lib/queue.lua:164
 for i_18 = 1, n_10, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_18 + 999) < n_10) and (i_18 + 999)) or n_10); -- lib/queue.lua:166
-if key_72 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZADD', key_72, unpack(entries_9, i_18, last_10))); -- lib/queue.lua:168
+if key_73 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('ZADD', key_73, unpack(entries_9, i_18, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('ZADD', unpack(entries_9, i_18, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_92 = sum_10;
+local value_98 = sum_10;
 end;
 end;
 do
@@ -2565,11 +2588,11 @@ end;
 do
 end;
 end;
-value_90 = (redis_call_1('EXISTS', (q_38.base .. 'wait'), (q_38.base .. 'paused'), (q_38.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_96 = (redis_call_1('EXISTS', (q_38.base .. 'wait'), (q_38.base .. 'paused'), (q_38.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_89 = (not value_90); -- lib/lines.lua:114
+value_95 = (not value_96); -- lib/lines.lua:114
 end;
-if value_89 then
+if value_95 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -2577,34 +2600,34 @@ end;
 end;
 delayed_2.check(q_38); -- lib/lines.lua:117
 do
-local key_73 = (groups_1.open(q_38).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_57 = redis_pcall_1('INCRBY', key_73, '0'); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
+local key_74 = (groups_1.open(q_38).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_58 = redis_pcall_1('INCRBY', key_74, '0'); -- lib/queue.lua:94
+if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
+error((key_74 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_93 = nil;
+local value_99 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_38.unlisted then -- lib/ready.lua:70
 do
-local key_74 = q_38.readyList; -- lib/ready.lua:71
+local key_75 = q_38.readyList; -- lib/ready.lua:71
 local values_6 = q_38.unlisted;
 local sum_11 = 0;
 local n_11 = (#values_6); -- lib/queue.lua:164
 for i_19 = 1, n_11, 1000 do -- lib/queue.lua:165
 local last_11 = ((((i_19 + 999) < n_11) and (i_19 + 999)) or n_11); -- lib/queue.lua:166
-if key_74 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_74, unpack(values_6, i_19, last_11))); -- lib/queue.lua:168
+if key_75 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_75, unpack(values_6, i_19, last_11))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(values_6, i_19, last_11))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_94 = sum_11;
+local value_100 = sum_11;
 end;
 end;
 q_38.unlisted = false; -- lib/ready.lua:72
@@ -2619,19 +2642,19 @@ for i_20 = 1, count_7 do -- lib/ready.lua:62
 entries_10[((2 * i_20) - 1)] = format_5(((entries_10[((2 * i_20) - 1)] * 4294967296) + ((before_4 + i_20) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_75 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
+local key_76 = (q_38.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_12 = 0;
 local n_12 = (#entries_10); -- lib/queue.lua:164
 for i_21 = 1, n_12, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_21 + 999) < n_12) and (i_21 + 999)) or n_12); -- lib/queue.lua:166
-if key_75 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZADD', key_75, unpack(entries_10, i_21, last_12))); -- lib/queue.lua:168
+if key_76 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('ZADD', key_76, unpack(entries_10, i_21, last_12))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('ZADD', unpack(entries_10, i_21, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_95 = sum_12;
+local value_101 = sum_12;
 end;
 end;
 do
@@ -2651,7 +2674,7 @@ for i_22 = (#ids_13), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_9, ids_13[i_22]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_13)) or ((#ids_13) == asked_2)) then -- lib/ready.lua:165
-value_93 = false;
+value_99 = false;
 break;
 end;
 end;
@@ -2659,14 +2682,14 @@ local ranked_2 = (q_38.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_4.room;
 ids_13 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_13) then -- lib/ready.lua:173
-value_93 = true;
+value_99 = true;
 break;
 else
 if ((#ids_13) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_38.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_93 = true;
+value_99 = true;
 break;
 end;
 end;
@@ -2675,40 +2698,40 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_96 = ((used_6 == (#ids_13)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_93 = value_96;
+local value_102 = ((used_6 == (#ids_13)) and (used_6 < room_2)); -- lib/ready.lua:185
+value_99 = value_102;
 end;
 break;
 until true;
 do
-return (not value_93); -- lib/lines.lua:120
+return (not value_99); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_39, id_20) -- lib/lines.lua:124
-local stored_8 = redis_pcall_1('HMGET', (q_39.base .. id_20), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_39, id_21) -- lib/lines.lua:124
+local stored_9 = redis_pcall_1('HMGET', (q_39.base .. id_21), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_97 = (stored_8[1] and stored_8[2]); -- lib/lines.lua:126
-if value_97 then
-local value_98 = nil;
+local value_103 = (stored_9[1] and stored_9[2]); -- lib/lines.lua:126
+if value_103 then
+local value_104 = nil;
 repeat
-local key_76 = groups_1.lineOf(q_39, stored_8[1]);
-local value_99 = (stored_8[2] .. id_20);
-local reply_58 = redis_pcall_1('ZREM', key_76, value_99); -- lib/notices.lua:25
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/notices.lua:26
+local key_77 = groups_1.lineOf(q_39, stored_9[1]);
+local value_105 = (stored_9[2] .. id_21);
+local reply_59 = redis_pcall_1('ZREM', key_77, value_105); -- lib/notices.lua:25
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
 do
-local value_100 = (firstFault_1 or (key_76 .. (': ' .. reply_58.err))); -- lib/notices.lua:27
-firstFault_1 = value_100;
+local value_106 = (firstFault_1 or (key_77 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
+firstFault_1 = value_106;
 end;
-value_98 = nil;
+value_104 = nil;
 break;
 end;
-value_98 = reply_58;
+value_104 = reply_59;
 break;
 until true;
-value_97 = (value_98 == 1); -- lib/lines.lua:126
+value_103 = (value_104 == 1); -- lib/lines.lua:126
 end;
-if value_97 then
-local state_1 = groups_1.get(q_39, stored_8[1]).state; -- lib/lines.lua:127
+if value_103 then
+local state_1 = groups_1.get(q_39, stored_9[1]).state; -- lib/lines.lua:127
 state_1.waiting = math.max((state_1.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -2716,24 +2739,24 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_40, id_21) -- lib/lines.lua:133
-if (not slots_1.release(q_40, id_21)) then -- lib/lines.lua:134
-lines_1.leave(q_40, id_21); -- lib/lines.lua:135
+lines_1.forget = function(q_40, id_22) -- lib/lines.lua:133
+if (not slots_1.release(q_40, id_22)) then -- lib/lines.lua:134
+lines_1.leave(q_40, id_22); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_41, key_77, first_3, count_8) -- lib/lines.lua:140
+lines_1.read = function(q_41, key_78, first_3, count_8) -- lib/lines.lua:140
 local entries_11 = nil;
 do
-local key_78 = groups_1.lineOf(q_41, key_77); -- lib/lines.lua:141
-local value_101 = ((first_3 + count_8) - 1);
-local reply_59 = redis_pcall_1('ZRANGE', key_78, first_3, value_101); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
+local key_79 = groups_1.lineOf(q_41, key_78); -- lib/lines.lua:141
+local value_107 = ((first_3 + count_8) - 1);
+local reply_60 = redis_pcall_1('ZRANGE', key_79, first_3, value_107); -- lib/queue.lua:94
+if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
+error((key_79 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
 end;
-entries_11 = reply_59;
+entries_11 = reply_60;
 end;
 local ids_14 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -2743,9 +2766,9 @@ ids_14[i_23] = lines_1.parse(entries_11[i_23]); -- lib/lines.lua:144
 end;
 local scores_2 = (ids_14[1] and queue_probe_1('ZMSCORE', (q_41.base .. 'delayed'), unpack(ids_14))); -- lib/lines.lua:146
 for i_24 = 1, (#entries_11) do -- lib/lines.lua:147
-local id_22, ticket_4 = lines_1.parse(entries_11[i_24]); -- lib/lines.lua:148
+local id_23, ticket_4 = lines_1.parse(entries_11[i_24]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_24], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_22; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_23; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_11[i_24]; -- lib/lines.lua:152
 end;
@@ -2754,28 +2777,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_42, key_79, first_4, count_9) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_42, key_79, first_4, count_9); -- lib/lines.lua:160
-local state_2 = groups_1.get(q_42, key_79).state; -- lib/lines.lua:161
+lines_1.prune = function(q_42, key_80, first_4, count_9) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_42, key_80, first_4, count_9); -- lib/lines.lua:160
+local state_2 = groups_1.get(q_42, key_80).state; -- lib/lines.lua:161
 do
-local value_102 = math.max; -- lib/lines.lua:162
-local value_103 = state_2.waiting;
-local value_104 = nil;
+local value_108 = math.max; -- lib/lines.lua:162
+local value_109 = state_2.waiting;
+local value_110 = nil;
 do
-local key_80 = groups_1.lineOf(q_42, key_79);
+local key_81 = groups_1.lineOf(q_42, key_80);
 local sum_13 = 0;
 local n_13 = (#stale_2); -- lib/queue.lua:164
 for i_25 = 1, n_13, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_25 + 999) < n_13) and (i_25 + 999)) or n_13); -- lib/queue.lua:166
-if key_80 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZREM', key_80, unpack(stale_2, i_25, last_13))); -- lib/queue.lua:168
+if key_81 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZREM', key_81, unpack(stale_2, i_25, last_13))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZREM', unpack(stale_2, i_25, last_13))); -- lib/queue.lua:170
 end;
 end;
-value_104 = sum_13;
+value_110 = sum_13;
 end;
-state_2.waiting = value_102((value_103 - value_104), 0); -- lib/lines.lua:162
+state_2.waiting = value_108((value_109 - value_110), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -2792,10 +2815,10 @@ local parents_1 = {  }; -- lib/parents.lua:8
 parents_1.check = function(q_43) -- lib/parents.lua:11
 if (not q_43.canWait) then -- lib/parents.lua:12
 do
-local key_81 = (q_43.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_60 = redis_pcall_1('ZCARD', key_81); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
+local key_82 = (q_43.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_61 = redis_pcall_1('ZCARD', key_82); -- lib/queue.lua:94
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
+error((key_82 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2806,15 +2829,15 @@ do
 return ;
 end;
 end;
-parents_1.enter = function(q_44, id_23, since_1, prev_2) -- lib/parents.lua:18
+parents_1.enter = function(q_44, id_24, since_1, prev_2) -- lib/parents.lua:18
 if (q_44.groups and prev_2) then -- lib/parents.lua:19
-lazy_1.slots.release(q_44, id_23); -- lib/parents.lua:21
+lazy_1.slots.release(q_44, id_24); -- lib/parents.lua:21
 end;
 do
-local key_82 = (q_44.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_61 = redis_pcall_1('ZADD', key_82, since_1, id_23); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+local key_83 = (q_44.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_62 = redis_pcall_1('ZADD', key_83, since_1, id_24); -- lib/queue.lua:94
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
+error((key_83 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2834,12 +2857,12 @@ end;
 end;
 end;
 repeat
-local key_83 = q_44.events; -- lib/queue.lua:158
-local reply_62 = redis_pcall_1('XADD', key_83, '*', 'event', 'waiting-children', 'jobId', id_23, 'prev', prev_2); -- lib/notices.lua:25
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
+local key_84 = q_44.events; -- lib/queue.lua:158
+local reply_63 = redis_pcall_1('XADD', key_84, '*', 'event', 'waiting-children', 'jobId', id_24, 'prev', prev_2); -- lib/notices.lua:25
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
 do
-local value_105 = (firstFault_1 or (key_83 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
-firstFault_1 = value_105;
+local value_111 = (firstFault_1 or (key_84 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
+firstFault_1 = value_111;
 end;
 do
 end;
@@ -2865,12 +2888,12 @@ end;
 end;
 end;
 repeat
-local key_84 = q_44.events; -- lib/queue.lua:158
-local reply_63 = redis_pcall_1('XADD', key_84, '*', 'event', 'waiting-children', 'jobId', id_23); -- lib/notices.lua:25
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
+local key_85 = q_44.events; -- lib/queue.lua:158
+local reply_64 = redis_pcall_1('XADD', key_85, '*', 'event', 'waiting-children', 'jobId', id_24); -- lib/notices.lua:25
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
 do
-local value_106 = (firstFault_1 or (key_84 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
-firstFault_1 = value_106;
+local value_112 = (firstFault_1 or (key_85 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
+firstFault_1 = value_112;
 end;
 do
 end;
@@ -2886,48 +2909,48 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_85) -- lib/parents.lua:32
-local base_1, id_24 = string.match(key_85, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_85, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_86) -- lib/parents.lua:32
+local base_1, id_25 = string.match(key_86, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_86, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_24 or key_85); -- lib/parents.lua:38
+return (base_1 or ''), (id_25 or key_86); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_86 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_107 = link_1.id;
-local reply_64 = redis_pcall_1('ZSCORE', key_86, value_107); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_64; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_1.isUnfinished = function(key_87) -- lib/parents.lua:46
-local stored_9 = nil;
-do
-local reply_65 = redis_pcall_1('HMGET', key_87, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_87 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_113 = link_1.id;
+local reply_65 = redis_pcall_1('ZSCORE', key_87, value_113); -- lib/queue.lua:94
 if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
 error((key_87 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
 end;
-stored_9 = reply_65;
+do
+return reply_65; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_1.isUnfinished = function(key_88) -- lib/parents.lua:46
+local stored_10 = nil;
+do
+local reply_66 = redis_pcall_1('HMGET', key_88, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
+error((key_88 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+end;
+stored_10 = reply_66;
 end;
 do
-return (stored_9[1] and (not stored_9[2])); -- lib/parents.lua:48
+return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_45, id_25, from_5) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_45.base .. from_5), id_25); -- lib/parents.lua:53
+parents_1.leave = function(q_45, id_26, from_5) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_45.base .. from_5), id_26); -- lib/parents.lua:53
 if q_45.moved then -- lib/parents.lua:54
-q_45.moved[id_25] = true; -- lib/parents.lua:55
+q_45.moved[id_26] = true; -- lib/parents.lua:55
 end;
 do
 return ;
@@ -2944,41 +2967,41 @@ if (not q_48) then -- lib/queue.lua:71
 local meta_2 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
-local value_108, value_109 = nil, (base_2 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_47, fault_2 = value_108, value_109;
+local value_114, value_115 = nil, (base_2 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+q_47, fault_2 = value_114, value_115;
 end;
 break;
 end;
 do
-local value_110 = meta_2[1]; -- lib/queue.lua:30
-local value_111 = meta_2[2]; -- lib/queue.lua:31
-local value_112 = nil;
+local value_116 = meta_2[1]; -- lib/queue.lua:30
+local value_117 = meta_2[2]; -- lib/queue.lua:31
+local value_118 = nil;
 do
 local text_3 = meta_2[3]; -- lib/queue.lua:32
 local n_14 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
 do
-local value_113 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
-value_112 = value_113;
+local value_119 = ((n_14 and (n_14 == n_14)) and math.ceil(n_14)); -- lib/queue.lua:19
+value_118 = value_119;
 end;
 end;
-local value_114 = nil;
+local value_120 = nil;
 do
 local text_4 = meta_2[4]; -- lib/queue.lua:33
 local n_15 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
 do
-local value_115 = ((n_15 and (n_15 == n_15)) and math.ceil(n_15)); -- lib/queue.lua:19
-value_114 = value_115;
+local value_121 = ((n_15 and (n_15 == n_15)) and math.ceil(n_15)); -- lib/queue.lua:19
+value_120 = value_121;
 end;
 end;
-local value_116 = meta_2[5]; -- lib/queue.lua:34
-local value_117 = meta_2[6]; -- lib/queue.lua:35
-q_48 = { ['base'] = base_2, ['paused'] = value_110, ['eventCap'] = value_111, ['concurrency'] = value_112, ['rateMax'] = value_114, ['awaitedFrom'] = value_116, ['groups'] = value_117, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_122 = meta_2[5]; -- lib/queue.lua:34
+local value_123 = meta_2[6]; -- lib/queue.lua:35
+q_48 = { ['base'] = base_2, ['paused'] = value_116, ['eventCap'] = value_117, ['concurrency'] = value_118, ['rateMax'] = value_120, ['awaitedFrom'] = value_122, ['groups'] = value_123, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_2] = q_48; -- lib/queue.lua:78
 end;
 do
-local value_118, value_119 = q_48;
-q_47, fault_2 = value_118, value_119;
+local value_124, value_125 = q_48;
+q_47, fault_2 = value_124, value_125;
 end;
 break;
 until true;
@@ -2987,45 +3010,45 @@ error(fault_2, 0); -- lib/queue.lua:86
 end;
 q_46 = q_47;
 end;
-local stored_10 = nil;
+local stored_11 = nil;
 do
-local key_88 = link_2.key; -- lib/parents.lua:63
-local reply_66 = redis_pcall_1('HMGET', key_88, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local key_89 = link_2.key; -- lib/parents.lua:63
+local reply_67 = redis_pcall_1('HMGET', key_89, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
+error((key_89 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_66;
+stored_11 = reply_67;
 end;
-local keepsDelay_1 = (((not first_5) and (from_6 ~= 'delayed')) and (stored_10[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_10[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_1 = (((not first_5) and (from_6 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
+local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_9 = nil;
 do
-local value_120 = (first_5 and 0); -- lib/parents.lua:66
-if not value_120 then
+local value_126 = (first_5 and 0); -- lib/parents.lua:66
+if not value_126 then
 repeat
-local stored_11 = stored_10[2];
-if (stored_11 == '0') then -- lib/ready.lua:137
-value_120 = 0;
+local stored_12 = stored_11[2];
+if (stored_12 == '0') then -- lib/ready.lua:137
+value_126 = 0;
 break;
 end;
-local priority_10 = ((stored_11 and tonumber(stored_11)) or 0); -- lib/ready.lua:140
+local priority_10 = ((stored_12 and tonumber(stored_12)) or 0); -- lib/ready.lua:140
 do
-local value_121 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_120 = value_121;
+local value_127 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
+value_126 = value_127;
 end;
 break;
 until true;
 end;
-priority_9 = value_120;
+priority_9 = value_126;
 end;
 local front_2 = ((priority_9 == 0) and (not q_46.groups)); -- lib/parents.lua:68
 if (delay_3 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_46); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_46, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
 else
-if (not stored_10[3]) then -- lib/parents.lua:72
+if (not stored_11[3]) then -- lib/parents.lua:72
 do
-local id_26 = link_2.id; -- lib/parents.lua:74
+local id_27 = link_2.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_46.readyList)) then -- lib/ready.lua:48
@@ -3050,9 +3073,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_67 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local reply_68 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3061,19 +3084,19 @@ q_46.readyList = list_8; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_89 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_68 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_90 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_69 = redis_pcall_1('STRLEN', key_90); -- lib/queue.lua:94
+local key_90 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_69 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
 if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
 error((key_90 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_91 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_70 = redis_pcall_1('STRLEN', key_91); -- lib/queue.lua:94
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
+error((key_91 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3085,26 +3108,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_46.readyList, id_26); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_46.readyList, id_27); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_15 = nil;
 do
-local value_122 = q_46.unlisted; -- lib/ready.lua:103
-if not value_122 then
+local value_128 = q_46.unlisted; -- lib/ready.lua:103
+if not value_128 then
 repeat
 do
 end;
-value_122 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_128 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_15 = value_122;
+ids_15 = value_128;
 end;
-ids_15[((#ids_15) + 1)] = id_26; -- lib/ready.lua:104
+ids_15[((#ids_15) + 1)] = id_27; -- lib/ready.lua:104
 q_46.unlisted = ids_15; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_46.base .. 'prioritized'), (0 * 4294967296), id_26); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_46.base .. 'prioritized'), (0 * 4294967296), id_27); -- lib/ready.lua:107
 end;
 end;
 do
@@ -3137,12 +3160,12 @@ end;
 end;
 end;
 repeat
-local key_91 = q_46.events; -- lib/queue.lua:158
-local reply_70 = redis_pcall_1('XADD', key_91, '*', 'event', 'waiting', 'jobId', id_26, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
+local key_92 = q_46.events; -- lib/queue.lua:158
+local reply_71 = redis_pcall_1('XADD', key_92, '*', 'event', 'waiting', 'jobId', id_27, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
 do
-local value_123 = (firstFault_1 or (key_91 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
-firstFault_1 = value_123;
+local value_129 = (firstFault_1 or (key_92 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
+firstFault_1 = value_129;
 end;
 do
 end;
@@ -3159,7 +3182,7 @@ end;
 else
 if (from_6 == 'delayed') then -- lib/parents.lua:75
 do
-local id_27 = link_2.id; -- lib/parents.lua:76
+local id_28 = link_2.id; -- lib/parents.lua:76
 do
 if ((priority_9 == 0) and (not q_46.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
@@ -3183,9 +3206,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_71 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local reply_72 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3194,19 +3217,19 @@ q_46.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_92 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_72 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_93 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_73 = redis_pcall_1('STRLEN', key_93); -- lib/queue.lua:94
+local key_93 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_73 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
 if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
 error((key_93 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_94 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_74 = redis_pcall_1('STRLEN', key_94); -- lib/queue.lua:94
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
+error((key_94 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3217,7 +3240,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_46.base .. id_27), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_46.base .. id_28), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -3243,9 +3266,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_74 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local reply_75 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3254,19 +3277,19 @@ q_46.readyList = list_10; -- lib/ready.lua:51
 else
 if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_94 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_75 = redis_pcall_1('ZCARD', key_94); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_95 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_76 = redis_pcall_1('STRLEN', key_95); -- lib/queue.lua:94
+local key_95 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_76 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
 if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
 error((key_95 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_96 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_77 = redis_pcall_1('STRLEN', key_96); -- lib/queue.lua:94
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
+error((key_96 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3278,31 +3301,31 @@ do
 end;
 end;
 if ((priority_9 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_46.readyList, id_27); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_46.readyList, id_28); -- lib/ready.lua:101
 else
 if (priority_9 == 0) then -- lib/ready.lua:102
 local ids_16 = nil;
 do
-local value_124 = q_46.unlisted; -- lib/ready.lua:103
-if not value_124 then
+local value_130 = q_46.unlisted; -- lib/ready.lua:103
+if not value_130 then
 repeat
 do
 end;
-value_124 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_130 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_124;
+ids_16 = value_130;
 end;
-ids_16[((#ids_16) + 1)] = id_27; -- lib/ready.lua:104
+ids_16[((#ids_16) + 1)] = id_28; -- lib/ready.lua:104
 q_46.unlisted = ids_16; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_46.base .. 'prioritized'), (priority_9 * 4294967296), id_27); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_46.base .. 'prioritized'), (priority_9 * 4294967296), id_28); -- lib/ready.lua:107
 else
 local entries_12 = (q_46.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = priority_9; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_27; -- lib/ready.lua:111
+entries_12[((#entries_12) + 1)] = id_28; -- lib/ready.lua:111
 q_46.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
@@ -3337,12 +3360,12 @@ end;
 end;
 end;
 repeat
-local key_96 = q_46.events; -- lib/queue.lua:158
-local reply_77 = redis_pcall_1('XADD', key_96, '*', 'event', 'waiting', 'jobId', id_27, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/notices.lua:26
+local key_97 = q_46.events; -- lib/queue.lua:158
+local reply_78 = redis_pcall_1('XADD', key_97, '*', 'event', 'waiting', 'jobId', id_28, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
 do
-local value_125 = (firstFault_1 or (key_96 .. (': ' .. reply_77.err))); -- lib/notices.lua:27
-firstFault_1 = value_125;
+local value_131 = (firstFault_1 or (key_97 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
+firstFault_1 = value_131;
 end;
 do
 end;
@@ -3361,7 +3384,7 @@ end;
 end;
 else
 do
-local id_28 = link_2.id; -- lib/parents.lua:78
+local id_29 = link_2.id; -- lib/parents.lua:78
 do
 if ((priority_9 == 0) and (not q_46.readyList)) then -- lib/ready.lua:48
 local list_11 = nil;
@@ -3385,9 +3408,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_78 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local reply_79 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3396,19 +3419,19 @@ q_46.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_97 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_79 = redis_pcall_1('ZCARD', key_97); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_98 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_80 = redis_pcall_1('STRLEN', key_98); -- lib/queue.lua:94
+local key_98 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_80 = redis_pcall_1('ZCARD', key_98); -- lib/queue.lua:94
 if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
 error((key_98 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_99 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_81 = redis_pcall_1('STRLEN', key_99); -- lib/queue.lua:94
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
+error((key_99 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3419,7 +3442,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_46.base .. id_28), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_46.base .. id_29), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -3445,9 +3468,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_81 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+local reply_82 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3456,19 +3479,19 @@ q_46.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_9 ~= 0) and (not q_46.canRank)) then -- lib/ready.lua:52
 do
-local key_99 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_82 = redis_pcall_1('ZCARD', key_99); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_100 = (q_46.base .. 'pc'); -- lib/ready.lua:54
-local reply_83 = redis_pcall_1('STRLEN', key_100); -- lib/queue.lua:94
+local key_100 = (q_46.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_83 = redis_pcall_1('ZCARD', key_100); -- lib/queue.lua:94
 if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
 error((key_100 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_101 = (q_46.base .. 'pc'); -- lib/ready.lua:54
+local reply_84 = redis_pcall_1('STRLEN', key_101); -- lib/queue.lua:94
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
+error((key_101 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3480,31 +3503,31 @@ do
 end;
 end;
 if ((priority_9 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_46.readyList, id_28); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_46.readyList, id_29); -- lib/ready.lua:101
 else
 if (priority_9 == 0) then -- lib/ready.lua:102
 local ids_17 = nil;
 do
-local value_126 = q_46.unlisted; -- lib/ready.lua:103
-if not value_126 then
+local value_132 = q_46.unlisted; -- lib/ready.lua:103
+if not value_132 then
 repeat
 do
 end;
-value_126 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_132 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_17 = value_126;
+ids_17 = value_132;
 end;
-ids_17[((#ids_17) + 1)] = id_28; -- lib/ready.lua:104
+ids_17[((#ids_17) + 1)] = id_29; -- lib/ready.lua:104
 q_46.unlisted = ids_17; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_46.base .. 'prioritized'), (priority_9 * 4294967296), id_28); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_46.base .. 'prioritized'), (priority_9 * 4294967296), id_29); -- lib/ready.lua:107
 else
 local entries_13 = (q_46.unranked or {  }); -- lib/ready.lua:109
 entries_13[((#entries_13) + 1)] = priority_9; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_28; -- lib/ready.lua:111
+entries_13[((#entries_13) + 1)] = id_29; -- lib/ready.lua:111
 q_46.unranked = entries_13; -- lib/ready.lua:112
 end;
 end;
@@ -3539,12 +3562,12 @@ end;
 end;
 end;
 repeat
-local key_101 = q_46.events; -- lib/queue.lua:158
-local reply_84 = redis_pcall_1('XADD', key_101, '*', 'event', 'waiting', 'jobId', id_28, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
+local key_102 = q_46.events; -- lib/queue.lua:158
+local reply_85 = redis_pcall_1('XADD', key_102, '*', 'event', 'waiting', 'jobId', id_29, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
-local value_127 = (firstFault_1 or (key_101 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_127;
+local value_133 = (firstFault_1 or (key_102 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+firstFault_1 = value_133;
 end;
 do
 end;
@@ -3579,10 +3602,10 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_128 = nil;
+local value_134 = nil;
 do
-local value_129 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_130 = nil;
+local value_135 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_136 = nil;
 do
 local base_3 = link_3.base;
 local q_49, fault_3 = nil;
@@ -3592,52 +3615,52 @@ if (not q_50) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_131, value_132 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_49, fault_3 = value_131, value_132;
+local value_137, value_138 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_49, fault_3 = value_137, value_138;
 end;
 break;
 end;
 do
-local value_133 = meta_3[1]; -- lib/queue.lua:30
-local value_134 = meta_3[2]; -- lib/queue.lua:31
-local value_135 = nil;
+local value_139 = meta_3[1]; -- lib/queue.lua:30
+local value_140 = meta_3[2]; -- lib/queue.lua:31
+local value_141 = nil;
 do
 local text_5 = meta_3[3]; -- lib/queue.lua:32
 local n_16 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
 do
-local value_136 = ((n_16 and (n_16 == n_16)) and math.ceil(n_16)); -- lib/queue.lua:19
-value_135 = value_136;
+local value_142 = ((n_16 and (n_16 == n_16)) and math.ceil(n_16)); -- lib/queue.lua:19
+value_141 = value_142;
 end;
 end;
-local value_137 = nil;
+local value_143 = nil;
 do
 local text_6 = meta_3[4]; -- lib/queue.lua:33
 local n_17 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
 do
-local value_138 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
-value_137 = value_138;
+local value_144 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
+value_143 = value_144;
 end;
 end;
-local value_139 = meta_3[5]; -- lib/queue.lua:34
-local value_140 = meta_3[6]; -- lib/queue.lua:35
-q_50 = { ['base'] = base_3, ['paused'] = value_133, ['eventCap'] = value_134, ['concurrency'] = value_135, ['rateMax'] = value_137, ['awaitedFrom'] = value_139, ['groups'] = value_140, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_145 = meta_3[5]; -- lib/queue.lua:34
+local value_146 = meta_3[6]; -- lib/queue.lua:35
+q_50 = { ['base'] = base_3, ['paused'] = value_139, ['eventCap'] = value_140, ['concurrency'] = value_141, ['rateMax'] = value_143, ['awaitedFrom'] = value_145, ['groups'] = value_146, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_3] = q_50; -- lib/queue.lua:78
 end;
 do
-local value_141, value_142 = q_50;
-q_49, fault_3 = value_141, value_142;
+local value_147, value_148 = q_50;
+q_49, fault_3 = value_147, value_148;
 end;
 break;
 until true;
 if (not q_49) then -- lib/queue.lua:85
 error(fault_3, 0); -- lib/queue.lua:86
 end;
-value_130 = q_49;
+value_136 = q_49;
 end;
-value_128 = value_129(value_130, link_3.id); -- lib/parents.lua:89
+value_134 = value_135(value_136, link_3.id); -- lib/parents.lua:89
 end;
-if value_128 then
+if value_134 then
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -3670,40 +3693,40 @@ do
 return ;
 end;
 end;
-parents_1.holdBack = function(q_51, id_29) -- lib/parents.lua:112
-local key_102 = (q_51.base .. id_29); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_102 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_1.holdBack = function(q_51, id_30) -- lib/parents.lua:112
+local key_103 = (q_51.base .. id_30); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_103 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_2, raised_2 = pcall_1(parents_1.enter, q_51, id_29, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_2, raised_2 = pcall_1(parents_1.enter, q_51, id_30, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_2) then -- lib/parents.lua:117
 do
 do
-local value_143 = firstFault_1;
-if not value_143 then
+local value_149 = firstFault_1;
+if not value_149 then
 do
 local text_7 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_7 = string.gsub(text_7, '^:', 'user_script:'); -- lib/notices.lua:10
-value_143 = (string.gsub(text_7, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
+value_149 = (string.gsub(text_7, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_143;
+firstFault_1 = value_149;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_51, id_29); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_51, id_30); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_102, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_103, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_103)
-local failed_1 = redis_call_1('ZRANGE', (key_103 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_104)
+local failed_1 = redis_call_1('ZRANGE', (key_104 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
 for i_26 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_1[i_26]) == 0) then -- lib/parents.lua:133
@@ -3714,58 +3737,58 @@ do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_52, key_104) -- lib/parents.lua:141
+parents_1.mustWait = function(q_52, key_105) -- lib/parents.lua:141
 local children_1 = nil;
 do
-local value_144 = nil;
+local value_150 = nil;
 do
-local key_105 = (key_104 .. ':dependencies'); -- lib/parents.lua:142
-local reply_85 = redis_pcall_1('SCARD', key_105); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
-end;
-value_144 = reply_85;
-end;
-local value_145 = nil;
-do
-local key_106 = (key_104 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_86 = redis_pcall_1('ZCARD', key_106); -- lib/queue.lua:94
+local key_106 = (key_105 .. ':dependencies'); -- lib/parents.lua:142
+local reply_86 = redis_pcall_1('SCARD', key_106); -- lib/queue.lua:94
 if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
 error((key_106 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
-value_145 = reply_86;
+value_150 = reply_86;
 end;
-children_1 = (value_144 + value_145); -- lib/parents.lua:142
+local value_151 = nil;
+do
+local key_107 = (key_105 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_87 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_107 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+end;
+value_151 = reply_87;
+end;
+children_1 = (value_150 + value_151); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_52); -- lib/parents.lua:144
-checkFailedChildren_1(key_104); -- lib/parents.lua:145
+checkFailedChildren_1(key_105); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_1.waitAgain = function(q_53, id_30, prev_3) -- lib/parents.lua:151
-local key_107 = (q_53.base .. id_30); -- lib/parents.lua:152
+parents_1.waitAgain = function(q_53, id_31, prev_3) -- lib/parents.lua:151
+local key_108 = (q_53.base .. id_31); -- lib/parents.lua:152
 do
-local key_108 = (key_107 .. ':dependencies'); -- lib/parents.lua:153
-local values_7 = redis_call_1('ZRANGE', (key_107 .. ':unsuccessful'), '0', '-1');
+local key_109 = (key_108 .. ':dependencies'); -- lib/parents.lua:153
+local values_7 = redis_call_1('ZRANGE', (key_108 .. ':unsuccessful'), '0', '-1');
 local sum_14 = 0;
 local n_18 = (#values_7); -- lib/queue.lua:164
 for i_27 = 1, n_18, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_27 + 999) < n_18) and (i_27 + 999)) or n_18); -- lib/queue.lua:166
-if key_108 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('SADD', key_108, unpack(values_7, i_27, last_14))); -- lib/queue.lua:168
+if key_109 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('SADD', key_109, unpack(values_7, i_27, last_14))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('SADD', unpack(values_7, i_27, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_146 = sum_14;
+local value_152 = sum_14;
 end;
 end;
-redis_call_1('UNLINK', (key_107 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_53, id_30, clock_text_1, prev_3); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_108 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_1.enter(q_53, id_31, clock_text_1, prev_3); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -3780,41 +3803,41 @@ table_1[name_1] = (function()
 local json_2 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_109)
-local stored_12 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_109, ['policy'] = stored_12, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_12.id) == 'string') and (type_1(stored_12.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_12.queueKey .. ':'), stored_12.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_110)
+local stored_13 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_5 = { ['key'] = key_110, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_13.id) == 'string') and (type_1(stored_13.queueKey) == 'string')) then -- lib/children.lua:15
+link_5.base, link_5.id = (stored_13.queueKey .. ':'), stored_13.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_109); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_110); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_54, childKey_2, key_110)
-local id_31 = string.sub(key_110, ((#q_54.base) + 1)); -- lib/children.lua:25
-if (((q_54.base .. id_31) == key_110) and (not string.find(id_31, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_54, childKey_2, key_111)
+local id_32 = string.sub(key_111, ((#q_54.base) + 1)); -- lib/children.lua:25
+if (((q_54.base .. id_32) == key_111) and (not string.find(id_32, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_110, ['base'] = q_54.base, ['id'] = id_31,  }; -- lib/children.lua:27
+return { ['key'] = key_111, ['base'] = q_54.base, ['id'] = id_32,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_110); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_111); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_3)
-local value_147 = nil;
+local value_153 = nil;
 do
-local key_111 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
-local reply_87 = redis_pcall_1('SISMEMBER', key_111, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local key_112 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
+local reply_88 = redis_pcall_1('SISMEMBER', key_112, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_112 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
-value_147 = reply_87;
+value_153 = reply_88;
 end;
 do
-return (value_147 == 1); -- lib/children.lua:33
+return (value_153 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_55, childKey_4, parentKey_4, first_6)
@@ -3841,54 +3864,54 @@ return (isPending_1(childKey_6, parentKey_6) and parents_2.isUnfinished(parentKe
 end;
 end;
 children_2.isKnown = function(childKey_7, parentKey_7) -- lib/children.lua:58
-local value_148 = isPending_1(childKey_7, parentKey_7); -- lib/children.lua:59
-if not value_148 then
-local value_149 = nil;
+local value_154 = isPending_1(childKey_7, parentKey_7); -- lib/children.lua:59
+if not value_154 then
+local value_155 = nil;
 do
-local key_112 = (parentKey_7 .. ':processed');
-local reply_88 = redis_pcall_1('HEXISTS', key_112, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-value_149 = reply_88;
-end;
-value_148 = (value_149 == 1); -- lib/children.lua:59
-end;
-local value_150 = value_148;
-if not value_150 then
-local value_151 = nil;
-do
-local key_113 = (parentKey_7 .. ':failed'); -- lib/children.lua:60
+local key_113 = (parentKey_7 .. ':processed');
 local reply_89 = redis_pcall_1('HEXISTS', key_113, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
 error((key_113 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
-value_151 = reply_89;
+value_155 = reply_89;
 end;
-value_150 = (value_151 == 1); -- lib/children.lua:60
+value_154 = (value_155 == 1); -- lib/children.lua:59
 end;
-local value_152 = value_150;
-if not value_152 then
+local value_156 = value_154;
+if not value_156 then
+local value_157 = nil;
 do
-local key_114 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_90 = redis_pcall_1('ZSCORE', key_114, childKey_7); -- lib/queue.lua:94
+local key_114 = (parentKey_7 .. ':failed'); -- lib/children.lua:60
+local reply_90 = redis_pcall_1('HEXISTS', key_114, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_114 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
-value_152 = reply_90;
+value_157 = reply_90;
+end;
+value_156 = (value_157 == 1); -- lib/children.lua:60
+end;
+local value_158 = value_156;
+if not value_158 then
+do
+local key_115 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_91 = redis_pcall_1('ZSCORE', key_115, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_115 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+end;
+value_158 = reply_91;
 end;
 end;
 do
-return value_152; -- lib/children.lua:59
+return value_158; -- lib/children.lua:59
 end;
 end;
 children_2.completed = function(q_56, childKey_8, parentKey_8, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_8) then -- lib/children.lua:65
 do
-local key_115 = (parentKey_8 .. ':processed'); -- lib/children.lua:66
-local reply_91 = redis_pcall_1('HSET', key_115, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+local key_116 = (parentKey_8 .. ':processed'); -- lib/children.lua:66
+local reply_92 = redis_pcall_1('HSET', key_116, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
+error((key_116 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3917,10 +3940,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_116 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_92 = redis_pcall_1('ZCARD', key_116); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_117 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_93 = redis_pcall_1('ZCARD', key_117); -- lib/queue.lua:94
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
+error((key_117 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3935,10 +3958,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_117 = (parentKey_9 .. ':failed'); -- lib/children.lua:87
-local reply_93 = redis_pcall_1('HSET', key_117, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_118 = (parentKey_9 .. ':failed'); -- lib/children.lua:87
+local reply_94 = redis_pcall_1('HSET', key_118, childKey_9, reason_2); -- lib/queue.lua:94
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
+error((key_118 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3967,41 +3990,41 @@ if (not q_60) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_153, value_154 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_59, fault_4 = value_153, value_154;
+local value_159, value_160 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_59, fault_4 = value_159, value_160;
 end;
 break;
 end;
 do
-local value_155 = meta_4[1]; -- lib/queue.lua:30
-local value_156 = meta_4[2]; -- lib/queue.lua:31
-local value_157 = nil;
+local value_161 = meta_4[1]; -- lib/queue.lua:30
+local value_162 = meta_4[2]; -- lib/queue.lua:31
+local value_163 = nil;
 do
 local text_8 = meta_4[3]; -- lib/queue.lua:32
 local n_19 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
 do
-local value_158 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
-value_157 = value_158;
+local value_164 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
+value_163 = value_164;
 end;
 end;
-local value_159 = nil;
+local value_165 = nil;
 do
 local text_9 = meta_4[4]; -- lib/queue.lua:33
 local n_20 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
 do
-local value_160 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
-value_159 = value_160;
+local value_166 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
+value_165 = value_166;
 end;
 end;
-local value_161 = meta_4[5]; -- lib/queue.lua:34
-local value_162 = meta_4[6]; -- lib/queue.lua:35
-q_60 = { ['base'] = base_4, ['paused'] = value_155, ['eventCap'] = value_156, ['concurrency'] = value_157, ['rateMax'] = value_159, ['awaitedFrom'] = value_161, ['groups'] = value_162, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_167 = meta_4[5]; -- lib/queue.lua:34
+local value_168 = meta_4[6]; -- lib/queue.lua:35
+q_60 = { ['base'] = base_4, ['paused'] = value_161, ['eventCap'] = value_162, ['concurrency'] = value_163, ['rateMax'] = value_165, ['awaitedFrom'] = value_167, ['groups'] = value_168, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_60; -- lib/queue.lua:78
 end;
 do
-local value_163, value_164 = q_60;
-q_59, fault_4 = value_163, value_164;
+local value_169, value_170 = q_60;
+q_59, fault_4 = value_169, value_170;
 end;
 break;
 until true;
@@ -4025,10 +4048,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_118 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_94 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local key_119 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_95 = redis_pcall_1('ZCARD', key_119); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4059,12 +4082,12 @@ children_2.detach = function(q_62, childKey_11, parentKey_11) -- lib/children.lu
 local pending_3 = isPending_1(childKey_11, parentKey_11); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_119 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_95 = redis_pcall_1('ZSCORE', key_119, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
+local key_120 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_96 = redis_pcall_1('ZSCORE', key_120, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
+error((key_120 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_95;
+failed_2 = reply_96;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_62, childKey_11, parentKey_11, true); -- lib/children.lua:134
@@ -4078,17 +4101,8 @@ end;
 end;
 children_2.check = function(q_63, childKey_12, parentKey_12) -- lib/children.lua:143
 do
-local key_120 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
-local reply_96 = redis_pcall_1('SCARD', key_120); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_121 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
-local reply_97 = redis_pcall_1('HLEN', key_121); -- lib/queue.lua:94
+local key_121 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
+local reply_97 = redis_pcall_1('SCARD', key_121); -- lib/queue.lua:94
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
 error((key_121 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
@@ -4096,7 +4110,7 @@ do
 end;
 end;
 do
-local key_122 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
+local key_122 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
 local reply_98 = redis_pcall_1('HLEN', key_122); -- lib/queue.lua:94
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
 error((key_122 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
@@ -4105,8 +4119,8 @@ do
 end;
 end;
 do
-local key_123 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_99 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
+local key_123 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
+local reply_99 = redis_pcall_1('HLEN', key_123); -- lib/queue.lua:94
 if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
 error((key_123 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
@@ -4114,9 +4128,18 @@ do
 end;
 end;
 do
-local reply_100 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
+local key_124 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_100 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
 if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((parentKey_12 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+error((key_124 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_101 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
+error((parentKey_12 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4156,14 +4179,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_3 = {  }; -- lib/json.lua:2
 json_3.object = function(text_10) -- lib/json.lua:5
-local ok_1, value_165 = pcall_1(cjson.decode, text_10); -- lib/json.lua:6
+local ok_1, value_171 = pcall_1(cjson.decode, text_10); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_165) == 'table')) and value_165) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_171) == 'table')) and value_171) or {  }); -- lib/json.lua:7
 end;
 end;
-json_3.number = function(value_166) -- lib/json.lua:10
+json_3.number = function(value_172) -- lib/json.lua:10
 do
-return (((type_1(value_166) == 'number') and value_166) or 0); -- lib/json.lua:11
+return (((type_1(value_172) == 'number') and value_172) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -4199,7 +4222,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_66, key_124, first_7, ids_18, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_66, key_125, first_7, ids_18, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_28 = 1, (#ids_18) do -- lib/sets.lua:10
@@ -4208,18 +4231,18 @@ if done_3 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_18[i_28]; -- lib/sets.lua:13
 else
 do
-local value_167 = fault_5;
-if not value_167 then
-local value_168 = ids_18[i_28]; -- lib/sets.lua:15
-local value_169 = nil;
+local value_173 = fault_5;
+if not value_173 then
+local value_174 = ids_18[i_28]; -- lib/sets.lua:15
+local value_175 = nil;
 do
 local text_11 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_169 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
+value_175 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
 end;
-value_167 = ('job ' .. (value_168 .. (': ' .. value_169))); -- lib/sets.lua:15
+value_173 = ('job ' .. (value_174 .. (': ' .. value_175))); -- lib/sets.lua:15
 end;
-fault_5 = value_167;
+fault_5 = value_173;
 end;
 end;
 end;
@@ -4229,44 +4252,44 @@ local sum_15 = 0;
 local n_22 = (#moved_1); -- lib/queue.lua:164
 for i_29 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_29 + 999) < n_22) and (i_29 + 999)) or n_22); -- lib/queue.lua:166
-if key_124 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_124, unpack(moved_1, i_29, last_15))); -- lib/queue.lua:168
+if key_125 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZREM', key_125, unpack(moved_1, i_29, last_15))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_29, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_170 = sum_15;
+local value_176 = sum_15;
 end;
 end;
 else
 if ((#ids_18) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_124, first_7, ((first_7 + (#ids_18)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_125, first_7, ((first_7 + (#ids_18)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_125, first_8, count_10, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_126, first_8, count_10, highest_1) -- lib/sets.lua:27
 local last_16 = nil;
 do
-local value_171 = nil;
+local value_177 = nil;
 do
-local value_172 = math.min; -- lib/sets.lua:28
-local value_173 = (first_8 + count_10);
+local value_178 = math.min; -- lib/sets.lua:28
+local value_179 = (first_8 + count_10);
 do
-local reply_101 = redis_pcall_1('ZCOUNT', key_125, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+local reply_102 = redis_pcall_1('ZCOUNT', key_126, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_126 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
-value_171 = value_172(value_173, reply_101); -- lib/sets.lua:28
+value_177 = value_178(value_179, reply_102); -- lib/sets.lua:28
 end;
 end;
-last_16 = (value_171 - 1);
+last_16 = (value_177 - 1);
 end;
 do
-return (((last_16 >= first_8) and redis_call_1('ZRANGE', key_125, first_8, last_16)) or {  }); -- lib/sets.lua:29
+return (((last_16 >= first_8) and redis_call_1('ZRANGE', key_126, first_8, last_16)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -4278,9 +4301,9 @@ if (name_1 == 'cancel') then
 table_1[name_1] = (function()
 local cancel_2 = {  }; -- lib/cancel.lua:3
 cancel_2.REASON = 'job was cancelled'; -- lib/cancel.lua:5
-cancel_2.isRequested = function(key_126) -- lib/cancel.lua:7
+cancel_2.isRequested = function(key_127) -- lib/cancel.lua:7
 do
-return (redis_pcall_1('HGET', key_126, 'defa') == cancel_2.REASON); -- lib/cancel.lua:8
+return (redis_pcall_1('HGET', key_127, 'defa') == cancel_2.REASON); -- lib/cancel.lua:8
 end;
 end;
 do
@@ -4310,25 +4333,25 @@ local last_17 = ((((i_30 + 999) < n_23) and (i_30 + 999)) or n_23); -- lib/queue
 sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(values_8, i_30, last_17))); -- lib/queue.lua:170
 end;
 do
-local value_174 = sum_16;
+local value_180 = sum_16;
 end;
 end;
 else
 do
-local key_127 = (q_67.base .. ending_2.to); -- lib/finished.lua:18
+local key_128 = (q_67.base .. ending_2.to); -- lib/finished.lua:18
 local values_9 = run_1.values;
 local sum_17 = 0;
 local n_24 = (#values_9); -- lib/queue.lua:164
 for i_31 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_31 + 999) < n_24) and (i_31 + 999)) or n_24); -- lib/queue.lua:166
-if key_127 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_127, unpack(values_9, i_31, last_18))); -- lib/queue.lua:168
+if key_128 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_128, unpack(values_9, i_31, last_18))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(values_9, i_31, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_175 = sum_17;
+local value_181 = sum_17;
 end;
 end;
 if ending_2.keep then -- lib/finished.lua:19
@@ -4340,15 +4363,15 @@ local done_4, raised_4 = pcall_1(lazy_1.metrics.count, q_67, ending_2.to, run_1.
 if (not done_4) then -- lib/finished.lua:25
 do
 do
-local value_176 = firstFault_1;
-if not value_176 then
+local value_182 = firstFault_1;
+if not value_182 then
 do
 local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_176 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
+value_182 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_176;
+firstFault_1 = value_182;
 end;
 do
 end;
@@ -4369,24 +4392,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_68, key_128, parentKey_15, ending_4, reason_5)
-if ((not lazy_1.children.failed(q_68, key_128, parentKey_15, reason_5)) or (not ending_4.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_68, key_129, parentKey_15, ending_4, reason_5)
+if ((not lazy_1.children.failed(q_68, key_129, parentKey_15, reason_5)) or (not ending_4.remove)) then -- lib/finished.lua:43
 do
 return ending_4; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_128, parentKey_15)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_68, key_128, parentKey_15); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_129, parentKey_15)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_68, key_129, parentKey_15); -- lib/finished.lua:46
 do
 return ending_4; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_129 = (q_68.base .. 'failed'); -- lib/finished.lua:49
-local reply_102 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local key_130 = (q_68.base .. 'failed'); -- lib/finished.lua:49
+local reply_103 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_130 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4395,58 +4418,58 @@ do
 return finished_2.keeping(ending_4); -- lib/finished.lua:50
 end;
 end;
-finished_2.enter = function(q_69, id_32, key_130, prev_4, asked_3, value_177) -- lib/finished.lua:63
+finished_2.enter = function(q_69, id_33, key_131, prev_4, asked_3, value_183) -- lib/finished.lua:63
 local ending_5 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_69.groups then -- lib/finished.lua:65
-ending_5 = lazy_1.slots.endingFor(q_69, id_32, asked_3); -- lib/finished.lua:66
+ending_5 = lazy_1.slots.endingFor(q_69, id_33, asked_3); -- lib/finished.lua:66
 end;
 if ((not ending_5.remove) and (not (q_69.finishing and (q_69.finishing.ending == ending_5)))) then -- lib/finished.lua:68
 do
-local key_131 = (q_69.base .. ending_5.to); -- lib/finished.lua:69
-local reply_103 = redis_pcall_1('ZCARD', key_131); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local key_132 = (q_69.base .. ending_5.to); -- lib/finished.lua:69
+local reply_104 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((key_132 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_2 = (ending_5.deid and redis_call_1('HGET', key_130, 'deid')); -- lib/finished.lua:71
+local deid_2 = (ending_5.deid and redis_call_1('HGET', key_131, 'deid')); -- lib/finished.lua:71
 if deid_2 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_69, id_32, deid_2); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_69, id_33, deid_2); -- lib/finished.lua:73
 end;
-local parentKey_16 = (ending_5.parent and redis_call_1('HGET', key_130, 'parentKey')); -- lib/finished.lua:75
+local parentKey_16 = (ending_5.parent and redis_call_1('HGET', key_131, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_16 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_69, key_130, parentKey_16, value_177); -- lib/finished.lua:77
+lazy_1.children.completed(q_69, key_131, parentKey_16, value_183); -- lib/finished.lua:77
 else
 if parentKey_16 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_69, key_130, parentKey_16, ending_5, value_177); -- lib/finished.lua:79
+ending_5 = failChild_1(q_69, key_131, parentKey_16, ending_5, value_183); -- lib/finished.lua:79
 end;
 end;
 if q_69.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_69, id_32, ending_5.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_69, id_33, ending_5.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_130, field_2, value_177, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_131, field_2, value_183, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_130, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_131, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_69.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_5)) then -- lib/finished.lua:93
 finished_2.flush(q_69); -- lib/finished.lua:94
 do
-local value_178 = ending_5;
-local value_179 = nil;
+local value_184 = ending_5;
+local value_185 = nil;
 repeat
 do
 end;
-value_179 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_185 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_178, ['values'] = value_179, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_184, ['values'] = value_185, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_69.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -4454,50 +4477,18 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_10 = run_2.values; -- lib/finished.lua:99
 local n_25 = (#run_2.values);
 if (not ending_5.remove) then -- lib/finished.lua:100
-values_10[(n_25 + 1)], values_10[(n_25 + 2)] = clock_text_1, id_32; -- lib/finished.lua:101
+values_10[(n_25 + 1)], values_10[(n_25 + 2)] = clock_text_1, id_33; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_10[(n_25 + 1)], values_10[(n_25 + 2)] = key_130, (key_130 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_25 + 3)], values_10[(n_25 + 4)] = (key_130 .. ':processed'), (key_130 .. ':failed'); -- lib/finished.lua:105
+values_10[(n_25 + 1)], values_10[(n_25 + 2)] = key_131, (key_131 .. ':logs'); -- lib/finished.lua:104
+values_10[(n_25 + 3)], values_10[(n_25 + 4)] = (key_131 .. ':processed'), (key_131 .. ':failed'); -- lib/finished.lua:105
 else
-values_10[(n_25 + 1)] = key_130; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_130); -- lib/finished.lua:108
+values_10[(n_25 + 1)] = key_131; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_131); -- lib/finished.lua:108
 end;
 end;
 do
-local value_180 = ending_5.to; -- lib/finished.lua:110
-if (not q_69.events) then -- lib/queue.lua:154
-q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
-q_69[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_132 = q_69.events; -- lib/queue.lua:158
-local reply_104 = redis_pcall_1('XADD', key_132, '*', 'event', value_180, 'jobId', id_32, field_2, value_177, 'prev', prev_4); -- lib/notices.lua:25
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
-do
-local value_181 = (firstFault_1 or (key_132 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
-firstFault_1 = value_181;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_5.exhausted then -- lib/finished.lua:111
-do
-local value_182 = ending_5.atm; -- lib/finished.lua:112
+local value_186 = ending_5.to; -- lib/finished.lua:110
 if (not q_69.events) then -- lib/queue.lua:154
 q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4512,11 +4503,43 @@ end;
 end;
 repeat
 local key_133 = q_69.events; -- lib/queue.lua:158
-local reply_105 = redis_pcall_1('XADD', key_133, '*', 'event', 'retries-exhausted', 'jobId', id_32, 'attemptsMade', value_182); -- lib/notices.lua:25
+local reply_105 = redis_pcall_1('XADD', key_133, '*', 'event', value_186, 'jobId', id_33, field_2, value_183, 'prev', prev_4); -- lib/notices.lua:25
 if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
 do
-local value_183 = (firstFault_1 or (key_133 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_183;
+local value_187 = (firstFault_1 or (key_133 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+firstFault_1 = value_187;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_5.exhausted then -- lib/finished.lua:111
+do
+local value_188 = ending_5.atm; -- lib/finished.lua:112
+if (not q_69.events) then -- lib/queue.lua:154
+q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
+q_69[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_134 = q_69.events; -- lib/queue.lua:158
+local reply_106 = redis_pcall_1('XADD', key_134, '*', 'event', 'retries-exhausted', 'jobId', id_33, 'attemptsMade', value_188); -- lib/notices.lua:25
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+do
+local value_189 = (firstFault_1 or (key_134 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+firstFault_1 = value_189;
 end;
 do
 end;
@@ -4532,10 +4555,10 @@ do
 return ;
 end;
 end;
-finished_2.failUnclaimed = function(q_70, id_33, prev_5, ending_6, reason_6) -- lib/finished.lua:117
-local key_134 = (q_70.base .. id_33); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_134, 'atm') or '0'); -- lib/finished.lua:119
-finished_2.enter(q_70, id_33, key_134, prev_5, ending_6, reason_6); -- lib/finished.lua:120
+finished_2.failUnclaimed = function(q_70, id_34, prev_5, ending_6, reason_6) -- lib/finished.lua:117
+local key_135 = (q_70.base .. id_34); -- lib/finished.lua:118
+ending_6.atm = (redis_call_1('HGET', key_135, 'atm') or '0'); -- lib/finished.lua:119
+finished_2.enter(q_70, id_34, key_135, prev_5, ending_6, reason_6); -- lib/finished.lua:120
 finished_2.flush(q_70); -- lib/finished.lua:121
 do
 return ;
@@ -4549,19 +4572,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_135) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_136) -- lib/hashes.lua:5
 do
-return (key_135 .. ':processed'), (key_135 .. ':failed'), (key_135 .. ':dependencies'), (key_135 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_136 .. ':processed'), (key_136 .. ':failed'), (key_136 .. ':dependencies'), (key_136 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_136) -- lib/hashes.lua:10
+hashes_2.parts = function(key_137) -- lib/hashes.lua:10
 do
-return (key_136 .. ':logs'), hashes_2.childRecords(key_136); -- lib/hashes.lua:11
+return (key_137 .. ':logs'), hashes_2.childRecords(key_137); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_137) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_137)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_137)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_138) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_138)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_138)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -4580,12 +4603,12 @@ local function flush_1(q_71)
 local all_1 = q_71.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __4, id_34 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_34] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_34; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_34]; -- lib/slots.lua:15
+for __4, id_35 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_35] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_35; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_35]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_34; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_35; -- lib/slots.lua:17
 end;
 end;
 groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -4593,10 +4616,10 @@ do
 return ;
 end;
 end;
-local function assign_1(q_72, id_35, key_138)
+local function assign_1(q_72, id_36, key_139)
 local all_2 = q_72.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_35] = key_138; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_35; -- lib/slots.lua:26
+all_2.slotOf[id_36] = key_139; -- lib/slots.lua:25
+all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_36; -- lib/slots.lua:26
 do
 if (not q_72[flush_1]) then -- lib/queue.lua:120
 q_72[flush_1] = true; -- lib/queue.lua:121
@@ -4613,48 +4636,48 @@ end;
 slots_2.load = function(q_73, ids_19) -- lib/slots.lua:31
 local all_3 = groups_2.open(q_73); -- lib/slots.lua:32
 local keys_2 = {  };
-local stored_13 = (ids_19[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
-for i_32, id_36 in ipairs(ids_19) do -- lib/slots.lua:34
-if (all_3.slotOf[id_36] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_36] = stored_13[i_32]; -- lib/slots.lua:36
+local stored_14 = (ids_19[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
+for i_32, id_37 in ipairs(ids_19) do -- lib/slots.lua:34
+if (all_3.slotOf[id_37] == nil) then -- lib/slots.lua:35
+all_3.slotOf[id_37] = stored_14[i_32]; -- lib/slots.lua:36
 end;
-keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_36] or nil); -- lib/slots.lua:38
+keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_37] or nil); -- lib/slots.lua:38
 end;
 groups_2.load(q_73, keys_2); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_74, id_37) -- lib/slots.lua:44
+slots_2.groupOf = function(q_74, id_38) -- lib/slots.lua:44
 local slotOf_1 = (q_74.grouping or groups_2.open(q_74)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_37] == nil) then -- lib/slots.lua:46
-slots_2.load(q_74, { id_37 }); -- lib/slots.lua:47
+if (slotOf_1[id_38] == nil) then -- lib/slots.lua:46
+slots_2.load(q_74, { id_38 }); -- lib/slots.lua:47
 end;
-local key_139 = slotOf_1[id_37]; -- lib/slots.lua:49
+local key_140 = slotOf_1[id_38]; -- lib/slots.lua:49
 do
-return (key_139 and (q_74.grouping.byKey[key_139] or groups_2.get(q_74, key_139))); -- lib/slots.lua:50
+return (key_140 and (q_74.grouping.byKey[key_140] or groups_2.get(q_74, key_140))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_75, group_2, id_38) -- lib/slots.lua:53
+slots_2.take = function(q_75, group_2, id_39) -- lib/slots.lua:53
 group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
 groups_2.countStart(q_75.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_75, id_38, group_2.key); -- lib/slots.lua:56
+assign_1(q_75, id_39, group_2.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_2.setHalted = function(q_76, group_3, id_39) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_39) then -- lib/slots.lua:61
-group_3.state.halted = id_39; -- lib/slots.lua:62
+slots_2.setHalted = function(q_76, group_3, id_40) -- lib/slots.lua:60
+if (group_3.state.halted ~= id_40) then -- lib/slots.lua:61
+group_3.state.halted = id_40; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_39 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_140 = (q_76.grouping.keys.stem .. ':halted');
-local value_184 = group_3.key;
-local reply_106 = redis_pcall_1(command_4, key_140, value_184); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local command_4 = ((id_40 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_141 = (q_76.grouping.keys.stem .. ':halted');
+local value_190 = group_3.key;
+local reply_107 = redis_pcall_1(command_4, key_141, value_190); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_185 = (firstFault_1 or (key_140 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_185;
+local value_191 = (firstFault_1 or (key_141 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
+firstFault_1 = value_191;
 end;
 do
 end;
@@ -4669,30 +4692,30 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_77, id_40) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_77, id_40); -- lib/slots.lua:69
+slots_2.release = function(q_77, id_41) -- lib/slots.lua:68
+local group_4 = slots_2.groupOf(q_77, id_41); -- lib/slots.lua:69
 if (not group_4) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_40) then -- lib/slots.lua:74
+if (group_4.state.halted == id_41) then -- lib/slots.lua:74
 slots_2.setHalted(q_77, group_4, nil); -- lib/slots.lua:75
 end;
-assign_1(q_77, id_40, false); -- lib/slots.lua:77
+assign_1(q_77, id_41, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_78, id_41) -- lib/slots.lua:82
+slots_2.halts = function(q_78, id_42) -- lib/slots.lua:82
 local rules_3 = groups_2.open(q_78).rules; -- lib/slots.lua:83
 do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_78, id_41)); -- lib/slots.lua:84
+return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_78, id_42)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_79, id_42, asked_4) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_79, id_42) and (asked_4.to == 'failed')) and asked_4.remove) and slots_2.halts(q_79, id_42)) then -- lib/slots.lua:89
+slots_2.endingFor = function(q_79, id_43, asked_4) -- lib/slots.lua:88
+if (((slots_2.groupOf(q_79, id_43) and (asked_4.to == 'failed')) and asked_4.remove) and slots_2.halts(q_79, id_43)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_4); -- lib/slots.lua:90
 end;
@@ -4701,24 +4724,24 @@ do
 return asked_4; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_80, id_43, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_80, id_43)); -- lib/slots.lua:97
+slots_2.finish = function(q_80, id_44, to_3) -- lib/slots.lua:96
+local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_80, id_44)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_80, halted_1, id_43); -- lib/slots.lua:99
+slots_2.setHalted(q_80, halted_1, id_44); -- lib/slots.lua:99
 else
-slots_2.release(q_80, id_43); -- lib/slots.lua:101
+slots_2.release(q_80, id_44); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_2.requeue = function(q_81, id_44, ending_7) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_81, id_44); -- lib/slots.lua:107
+slots_2.requeue = function(q_81, id_45, ending_7) -- lib/slots.lua:106
+local group_5 = slots_2.groupOf(q_81, id_45); -- lib/slots.lua:107
 if (group_5 and ending_7.rest) then -- lib/slots.lua:108
 group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (lazy_1.millis.ceiling + ending_7.rest)); -- lib/slots.lua:109
 end;
 if ((not q_81.grouping.rules.ordered) and (ending_7.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_81, id_44); -- lib/slots.lua:112
+slots_2.release(q_81, id_45); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -4732,11 +4755,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_141, id_45, job_1)
+local function own_1(key_142, id_46, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_141, id_45, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_142, id_46, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_141, id_45); -- lib/deduplication.lua:9
+redis_call_1('SET', key_142, id_46); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -4744,7 +4767,7 @@ end;
 end;
 local function announce_1(q_82, kept_1, job_2, dropped_1)
 do
-local value_186 = job_2.deid; -- lib/deduplication.lua:14
+local value_192 = job_2.deid; -- lib/deduplication.lua:14
 if (not q_82.events) then -- lib/queue.lua:154
 q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4758,12 +4781,12 @@ end;
 end;
 end;
 repeat
-local key_142 = q_82.events; -- lib/queue.lua:158
-local reply_107 = redis_pcall_1('XADD', key_142, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_186, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
+local key_143 = q_82.events; -- lib/queue.lua:158
+local reply_108 = redis_pcall_1('XADD', key_143, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_192, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
 do
-local value_187 = (firstFault_1 or (key_142 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_187;
+local value_193 = (firstFault_1 or (key_143 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+firstFault_1 = value_193;
 end;
 do
 end;
@@ -4778,41 +4801,41 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_83, key_143, owner_1, id_46, job_3)
+local function supersede_1(q_83, key_144, owner_1, id_47, job_3)
 local ownerKey_1 = (q_83.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_83, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_83.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_1 = redis_call_1('UNLINK', (q_83.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
 lazy_1.removal.announce(q_83, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_83, id_46, job_3, owner_1); -- lib/deduplication.lua:24
+announce_1(q_83, id_47, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_143, id_46, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_144, id_47, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_143, id_46, job_3); -- lib/deduplication.lua:28
+own_1(key_144, id_47, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_84, key_144, owner_2, id_47, job_4)
+local function park_1(q_84, key_145, owner_2, id_48, job_4)
 local parked_1 = (q_84.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_108 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+local reply_109 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_108;
+displaced_1 = reply_109;
 end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_47); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_48); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_144); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_145); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_84, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
-local value_188 = job_4.deid; -- lib/deduplication.lua:45
-local value_189 = (((displaced_1 ~= id_47) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_194 = job_4.deid; -- lib/deduplication.lua:45
+local value_195 = (((displaced_1 ~= id_48) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_84.events) then -- lib/queue.lua:154
 q_84.events = (q_84.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4826,12 +4849,12 @@ end;
 end;
 end;
 repeat
-local key_145 = q_84.events; -- lib/queue.lua:158
-local reply_109 = redis_pcall_1('XADD', key_145, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_188, 'deduplicatedJobId', id_47, 'displacedJobId', value_189); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
+local key_146 = q_84.events; -- lib/queue.lua:158
+local reply_110 = redis_pcall_1('XADD', key_146, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_194, 'deduplicatedJobId', id_48, 'displacedJobId', value_195); -- lib/notices.lua:25
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
 do
-local value_190 = (firstFault_1 or (key_145 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
-firstFault_1 = value_190;
+local value_196 = (firstFault_1 or (key_146 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
+firstFault_1 = value_196;
 end;
 do
 end;
@@ -4843,31 +4866,31 @@ break;
 until true;
 end;
 else
-announce_1(q_84, owner_2, job_4, id_47); -- lib/deduplication.lua:48
+announce_1(q_84, owner_2, job_4, id_48); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_85, id_48)
+local function isRunning_1(q_85, id_49)
 do
-return (redis_call_1('EXISTS', (q_85.base .. (id_48 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_85.base .. (id_49 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_86, id_49, job_5) -- lib/deduplication.lua:60
-local key_146 = (q_86.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_146); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_86, id_50, job_5) -- lib/deduplication.lua:60
+local key_147 = (q_86.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_147); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_146; -- lib/deduplication.lua:64
+return false, 'unusable', key_147; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_147 = (q_86.base .. id_49); -- lib/deduplication.lua:68
-local reply_110 = redis_pcall_1('HLEN', key_147); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+local key_148 = (q_86.base .. id_50); -- lib/deduplication.lua:68
+local reply_111 = redis_pcall_1('HLEN', key_148); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_148 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4875,22 +4898,22 @@ end;
 end;
 if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_86, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_86, key_146, owner_3, id_49, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_86, key_147, owner_3, id_50, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_86.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_146) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_86.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_147) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_86.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_146, id_49, job_5); -- lib/deduplication.lua:79
+own_1(key_147, id_50, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_5.keepLastIfActive and isRunning_1(q_86, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_86, key_146, owner_3, id_49, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_86, key_147, owner_3, id_50, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -4900,10 +4923,10 @@ end;
 end;
 end;
 end;
-announce_1(q_86, owner_3, job_5, id_49); -- lib/deduplication.lua:87
+announce_1(q_86, owner_3, job_5, id_50); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_146, job_5.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_147, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_5.reschedule and lazy_1.delayed.holds(q_86, owner_3)) then -- lib/deduplication.lua:93
@@ -4918,84 +4941,84 @@ local function addParked_1(q_87, deid_3, parked_2)
 local jobs_1 = lazy_1.jobs;
 local json_4 = lazy_1.json;
 local numbers_5 = lazy_1.numbers;
-local id_50, name_2, data_2, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_51, name_2, data_2, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_1.nextId(q_87, 1)); -- lib/deduplication.lua:105
 do
-local value_191 = (not id_50); -- lib/deduplication.lua:106
-if not value_191 then
-local value_192 = nil;
+local value_197 = (not id_51); -- lib/deduplication.lua:106
+if not value_197 then
+local value_198 = nil;
 repeat
-local key_148 = (q_87.base .. id_50);
-local reply_111 = redis_pcall_1('HLEN', key_148); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local key_149 = (q_87.base .. id_51);
+local reply_112 = redis_pcall_1('HLEN', key_149); -- lib/notices.lua:25
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_193 = (firstFault_1 or (key_148 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_193;
+local value_199 = (firstFault_1 or (key_149 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
+firstFault_1 = value_199;
 end;
-value_192 = nil;
+value_198 = nil;
 break;
 end;
-value_192 = reply_111;
+value_198 = reply_112;
 break;
 until true;
-value_191 = (value_192 ~= 0); -- lib/deduplication.lua:106
+value_197 = (value_198 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_191 then
-id_50 = counter_1;
+if value_197 then
+id_51 = counter_1;
 end;
 end;
 local given_1 = json_4.object(opts_3); -- lib/deduplication.lua:109
 local delay_4 = json_4.number(given_1.delay); -- lib/deduplication.lua:110
 local priority_11 = json_4.number(given_1.priority);
-jobs_1.create(q_87, id_50, { ['name'] = (name_2 or ''), ['data'] = data_2, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_3, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_5.format(delay_4)), ['priority'] = ((priority_11 ~= 0) and numbers_5.format(priority_11)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_87.base .. ('de:' .. deid_3)), id_50); -- lib/deduplication.lua:115
+jobs_1.create(q_87, id_51, { ['name'] = (name_2 or ''), ['data'] = data_2, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_3, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_5.format(delay_4)), ['priority'] = ((priority_11 ~= 0) and numbers_5.format(priority_11)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_87.base .. ('de:' .. deid_3)), id_51); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_87.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_88, id_51, deid_4) -- lib/deduplication.lua:120
-local key_149 = (q_88.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_88, id_52, deid_4) -- lib/deduplication.lua:120
+local key_150 = (q_88.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
 local parked_3 = (q_88.base .. ('dn:' .. deid_4));
 do
-local value_194 = nil;
+local value_200 = nil;
 repeat
-local reply_112 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local reply_113 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_195 = (firstFault_1 or (parked_3 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_195;
+local value_201 = (firstFault_1 or (parked_3 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_201;
 end;
-value_194 = nil;
+value_200 = nil;
 break;
 end;
-value_194 = reply_112;
+value_200 = reply_113;
 break;
 until true;
-if (value_194 == 1) then -- lib/deduplication.lua:122
+if (value_200 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_88, deid_4, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_196 = nil;
+local value_202 = nil;
 repeat
-local reply_113 = redis_pcall_1('GET', key_149); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
+local reply_114 = redis_pcall_1('GET', key_150); -- lib/notices.lua:25
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
 do
-local value_197 = (firstFault_1 or (key_149 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_197;
+local value_203 = (firstFault_1 or (key_150 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
+firstFault_1 = value_203;
 end;
-value_196 = nil;
+value_202 = nil;
 break;
 end;
-value_196 = reply_113;
+value_202 = reply_114;
 break;
 until true;
-local value_198 = (value_196 == id_51); -- lib/deduplication.lua:124
-if value_198 then
-value_198 = (redis_call_1('PTTL', key_149) == (-1));
+local value_204 = (value_202 == id_52); -- lib/deduplication.lua:124
+if value_204 then
+value_204 = (redis_call_1('PTTL', key_150) == (-1));
 end;
-if value_198 then
-redis_call_1('DEL', key_149); -- lib/deduplication.lua:125
+if value_204 then
+redis_call_1('DEL', key_150); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -5004,8 +5027,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_89, id_52, deid_5) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_89.base .. ('de:' .. deid_5))) == id_52) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_89, id_53, deid_5) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_89.base .. ('de:' .. deid_5))) == id_53) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_89.base .. ('de:' .. deid_5)), (q_89.base .. ('dn:' .. deid_5))); -- lib/deduplication.lua:132
 end;
 do
@@ -5025,85 +5048,85 @@ local last_19 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_114, key_150)
-local hash_1 = redis_pcall_1('HGETALL', key_150); -- lib/series.lua:15
-local n_26 = ((#reply_114) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_115, key_151)
+local hash_1 = redis_pcall_1('HGETALL', key_151); -- lib/series.lua:15
+local n_26 = ((#reply_115) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_199, value_200, value_201, value_202, value_203, value_204 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_114[n_26], names_1, last_19, dataAt_1, startsAt_1, isReopened_2 = value_199, value_200, value_201, value_202, value_203, value_204;
+local value_205, value_206, value_207, value_208, value_209, value_210 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_115[n_26], names_1, last_19, dataAt_1, startsAt_1, isReopened_2 = value_205, value_206, value_207, value_208, value_209, value_210;
 end;
-for i_33 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_33 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_3 = hash_1[((2 * i_33) - 1)]; -- lib/series.lua:19
-local value_205 = hash_1[(2 * i_33)];
-reply_114[((n_26 + (2 * i_33)) - 1)], reply_114[(n_26 + (2 * i_33))], names_1[i_33], last_19[i_33] = name_3, value_205, name_3, value_205; -- lib/series.lua:20
+local value_211 = hash_1[(2 * i_33)];
+reply_115[((n_26 + (2 * i_33)) - 1)], reply_115[(n_26 + (2 * i_33))], names_1[i_33], last_19[i_33] = name_3, value_211, name_3, value_211; -- lib/series.lua:20
 do
-local value_206, value_207 = (((name_3 == 'data') and i_33) or dataAt_1), (((name_3 == 'ats') and i_33) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_206, value_207;
+local value_212, value_213 = (((name_3 == 'data') and i_33) or dataAt_1), (((name_3 == 'ats') and i_33) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_212, value_213;
 end;
 do
-local value_208 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_208;
+local value_214 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_214;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_115, key_151)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_151) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_116, key_152)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_152) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_11 = redis_call_1('HMGET', key_151, unpack(names_1)); -- lib/series.lua:33
+local values_11 = redis_call_1('HMGET', key_152, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_11[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_115) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_116) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_19;
 local n_27 = head_1;
-reply_115[head_1] = changed_1; -- lib/series.lua:43
-for i_34 = 1, size_5 do -- lib/series.lua:44
-local value_209 = values_11[i_34]; -- lib/series.lua:45
-if (value_209 ~= before_5[i_34]) then -- lib/series.lua:46
+reply_116[head_1] = changed_1; -- lib/series.lua:43
+for i_34 = 1, size_6 do -- lib/series.lua:44
+local value_215 = values_11[i_34]; -- lib/series.lua:45
+if (value_215 ~= before_5[i_34]) then -- lib/series.lua:46
 do
-local value_210, value_211 = (n_27 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_27, changed_1 = value_210, value_211;
+local value_216, value_217 = (n_27 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_27, changed_1 = value_216, value_217;
 end;
-reply_115[n_27] = value_209; -- lib/series.lua:48
+reply_116[n_27] = value_215; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_212, value_213 = changed_1, values_11;
-reply_115[head_1], last_19 = value_212, value_213; -- lib/series.lua:52
+local value_218, value_219 = changed_1, values_11;
+reply_116[head_1], last_19 = value_218, value_219; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_116, id_53, key_152) -- lib/series.lua:58
-reply_116[((#reply_116) + 1)] = id_53; -- lib/series.lua:59
-if (not changes_1(reply_116, key_152)) then -- lib/series.lua:60
-whole_1(reply_116, key_152); -- lib/series.lua:61
+series_2.describe = function(reply_117, id_54, key_153) -- lib/series.lua:58
+reply_117[((#reply_117) + 1)] = id_54; -- lib/series.lua:59
+if (not changes_1(reply_117, key_153)) then -- lib/series.lua:60
+whole_1(reply_117, key_153); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_19[dataAt_1])), (startsAt_1 and last_19[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_117, length_2) -- lib/series.lua:67
-for i_35 = (#reply_117), (length_2 + 1), (-1) do -- lib/series.lua:68
-reply_117[i_35] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_118, length_2) -- lib/series.lua:67
+for i_35 = (#reply_118), (length_2 + 1), (-1) do -- lib/series.lua:68
+reply_118[i_35] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -5197,9 +5220,9 @@ group_8.used = (group_8.used + 2); -- lib/turns.lua:62
 local entry_2 = group_8.popped[(group_8.used - 1)]; -- lib/turns.lua:63
 local rank_3 = group_8.popped[group_8.used];
 if entry_2 then -- lib/turns.lua:64
-local id_54, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_2[((#jobs_2) + 1)] = { ['id'] = id_54, ['ticket'] = ticket_5, ['group'] = group_8, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_20[((#ids_20) + 1)] = id_54; -- lib/turns.lua:67
+local id_55, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_2[((#jobs_2) + 1)] = { ['id'] = id_55, ['ticket'] = ticket_5, ['group'] = group_8, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_20[((#ids_20) + 1)] = id_55; -- lib/turns.lua:67
 end;
 end;
 do
@@ -5250,19 +5273,19 @@ end;
 end;
 end;
 do
-local key_153 = (q_94.base .. 'delayed'); -- lib/turns.lua:101
+local key_154 = (q_94.base .. 'delayed'); -- lib/turns.lua:101
 local sum_18 = 0;
 local n_28 = (#ids_22); -- lib/queue.lua:164
 for i_38 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_38 + 999) < n_28) and (i_38 + 999)) or n_28); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_153, unpack(ids_22, i_38, last_20))); -- lib/queue.lua:168
+if key_154 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_154, unpack(ids_22, i_38, last_20))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZREM', unpack(ids_22, i_38, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_214 = sum_18;
+local value_220 = sum_18;
 end;
 end;
 do
@@ -5289,8 +5312,8 @@ groups_3.wake(q_95); -- lib/turns.lua:117
 local keys_3 = redis_call_1('ZRANGE', all_4.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_2 = groups_3.load(q_95, keys_3); -- lib/turns.lua:119
 local front_4 = {  };
-for i_39, key_154 in ipairs(keys_3) do -- lib/turns.lua:120
-front_4[i_39] = byKey_2[key_154]; -- lib/turns.lua:121
+for i_39, key_155 in ipairs(keys_3) do -- lib/turns.lua:120
+front_4[i_39] = byKey_2[key_155]; -- lib/turns.lua:121
 front_4[i_39].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_3) < room_4); -- lib/turns.lua:124
@@ -5319,7 +5342,7 @@ local millis_5 = lazy_1.millis;
 local numbers_6 = lazy_1.numbers;
 local groups_4 = {  }; -- lib/groups.lua:11
 groups_4.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_4.write = function(key_155, fields_2, deleted_2) -- lib/groups.lua:21
+groups_4.write = function(key_156, fields_2, deleted_2) -- lib/groups.lua:21
 if fields_2[1] then -- lib/groups.lua:22
 table.insert(fields_2, 1, ''); -- lib/groups.lua:23
 table.insert(fields_2, 1, groups_4.UNPACKER); -- lib/groups.lua:24
@@ -5328,14 +5351,14 @@ local sum_19 = 0;
 local n_29 = (#fields_2); -- lib/queue.lua:164
 for i_40 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_40 + 999) < n_29) and (i_40 + 999)) or n_29); -- lib/queue.lua:166
-if key_155 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HSET', key_155, unpack(fields_2, i_40, last_21))); -- lib/queue.lua:168
+if key_156 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('HSET', key_156, unpack(fields_2, i_40, last_21))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('HSET', unpack(fields_2, i_40, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_215 = sum_19;
+local value_221 = sum_19;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_4.UNPACKER; -- lib/groups.lua:26
@@ -5345,14 +5368,14 @@ local sum_20 = 0;
 local n_30 = (#deleted_2); -- lib/queue.lua:164
 for i_41 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_41 + 999) < n_30) and (i_41 + 999)) or n_30); -- lib/queue.lua:166
-if key_155 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HDEL', key_155, unpack(deleted_2, i_41, last_22))); -- lib/queue.lua:168
+if key_156 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HDEL', key_156, unpack(deleted_2, i_41, last_22))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('HDEL', unpack(deleted_2, i_41, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_216 = sum_20;
+local value_222 = sum_20;
 end;
 end;
 do
@@ -5370,16 +5393,7 @@ groups_4.open = function(q_97) -- lib/groups.lua:41
 if (not q_97.grouping) then -- lib/groups.lua:42
 local keys_4 = groups_4.keysOf(q_97); -- lib/groups.lua:43
 do
-local key_156 = keys_4.states; -- lib/groups.lua:44
-local reply_118 = redis_pcall_1('HLEN', key_156); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_157 = keys_4.slots; -- lib/groups.lua:45
+local key_157 = keys_4.states; -- lib/groups.lua:44
 local reply_119 = redis_pcall_1('HLEN', key_157); -- lib/queue.lua:94
 if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
 error((key_157 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
@@ -5388,8 +5402,8 @@ do
 end;
 end;
 do
-local key_158 = keys_4.ring; -- lib/groups.lua:46
-local reply_120 = redis_pcall_1('ZCARD', key_158); -- lib/queue.lua:94
+local key_158 = keys_4.slots; -- lib/groups.lua:45
+local reply_120 = redis_pcall_1('HLEN', key_158); -- lib/queue.lua:94
 if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
 error((key_158 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
@@ -5397,10 +5411,19 @@ do
 end;
 end;
 do
-local key_159 = keys_4.timers; -- lib/groups.lua:47
+local key_159 = keys_4.ring; -- lib/groups.lua:46
 local reply_121 = redis_pcall_1('ZCARD', key_159); -- lib/queue.lua:94
 if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
 error((key_159 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_160 = keys_4.timers; -- lib/groups.lua:47
+local reply_122 = redis_pcall_1('ZCARD', key_160); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_160 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5429,9 +5452,9 @@ do
 return (redis_call_1('EXISTS', (groups_4.keysOf(q_99).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_4.lineOf = function(q_100, key_160) -- lib/groups.lua:78
+groups_4.lineOf = function(q_100, key_161) -- lib/groups.lua:78
 do
-return ((q_100.grouping or groups_4.open(q_100)).keys.stem .. (':' .. (key_160 .. ':line'))); -- lib/groups.lua:79
+return ((q_100.grouping or groups_4.open(q_100)).keys.stem .. (':' .. (key_161 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_4.parseState = function(text_13) -- lib/groups.lua:82
@@ -5457,8 +5480,8 @@ local rateMax_1 = (state_6.rateMax or rules_7.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_6.windowEnd and (state_6.windowEnd > millis_5.now)); -- lib/groups.lua:101
 do
-local value_217 = math.min(room_5, ((isWindowOpen_1 and (rateMax_1 - state_6.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_5 = value_217;
+local value_223 = math.min(room_5, ((isWindowOpen_1 and (rateMax_1 - state_6.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_5 = value_223;
 end;
 end;
 do
@@ -5529,35 +5552,35 @@ end;
 end;
 end;
 do
-local key_161 = all_7.keys.ring; -- lib/groups.lua:163
+local key_162 = all_7.keys.ring; -- lib/groups.lua:163
 local sum_21 = 0;
 local n_31 = (#joining_1); -- lib/queue.lua:164
 for i_42 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_42 + 999) < n_31) and (i_42 + 999)) or n_31); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZADD', key_161, unpack(joining_1, i_42, last_24))); -- lib/queue.lua:168
+if key_162 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZADD', key_162, unpack(joining_1, i_42, last_24))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZADD', unpack(joining_1, i_42, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_218 = sum_21;
+local value_224 = sum_21;
 end;
 end;
 do
-local key_162 = all_7.keys.ring; -- lib/groups.lua:164
+local key_163 = all_7.keys.ring; -- lib/groups.lua:164
 local sum_22 = 0;
 local n_32 = (#leaving_1); -- lib/queue.lua:164
 for i_43 = 1, n_32, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_43 + 999) < n_32) and (i_43 + 999)) or n_32); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZREM', key_162, unpack(leaving_1, i_43, last_25))); -- lib/queue.lua:168
+if key_163 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZREM', key_163, unpack(leaving_1, i_43, last_25))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZREM', unpack(leaving_1, i_43, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_219 = sum_22;
+local value_225 = sum_22;
 end;
 end;
 do
@@ -5588,12 +5611,12 @@ if (due_4 and (due_4 ~= state_10.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_8.keys.timers, numbers_6.format(due_4), group_14.key); -- lib/groups.lua:188
 do
 repeat
-local key_163 = (q_103.base .. 'marker'); -- lib/ready.lua:94
-local reply_122 = redis_pcall_1('ZADD', key_163, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
+local key_164 = (q_103.base .. 'marker'); -- lib/ready.lua:94
+local reply_123 = redis_pcall_1('ZADD', key_164, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
 do
-local value_220 = (firstFault_1 or (key_163 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
-firstFault_1 = value_220;
+local value_226 = (firstFault_1 or (key_164 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
+firstFault_1 = value_226;
 end;
 do
 end;
@@ -5685,11 +5708,11 @@ local unread_1 = {  };
 for i_44 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_44]]) and keys_5[i_44]) or nil); -- lib/groups.lua:241
 end;
-local stored_14 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_45, key_164 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_10.byKey[key_164]) then -- lib/groups.lua:245
-local group_16 = { ['key'] = key_164, ['state'] = groups_4.parseState(stored_14[i_45]), ['isStored'] = stored_14[i_45], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_10.byKey[key_164] = group_16; -- lib/groups.lua:251
+local stored_15 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_45, key_165 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_10.byKey[key_165]) then -- lib/groups.lua:245
+local group_16 = { ['key'] = key_165, ['state'] = groups_4.parseState(stored_15[i_45]), ['isStored'] = stored_15[i_45], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_10.byKey[key_165] = group_16; -- lib/groups.lua:251
 all_10.loaded[((#all_10.loaded) + 1)] = group_16; -- lib/groups.lua:252
 end;
 end;
@@ -5707,17 +5730,17 @@ do
 return all_10.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_4.get = function(q_106, key_165) -- lib/groups.lua:259
+groups_4.get = function(q_106, key_166) -- lib/groups.lua:259
 do
-return (groups_4.open(q_106).byKey[key_165] or groups_4.load(q_106, { key_165 })[key_165]); -- lib/groups.lua:260
+return (groups_4.open(q_106).byKey[key_166] or groups_4.load(q_106, { key_166 })[key_166]); -- lib/groups.lua:260
 end;
 end;
 groups_4.wake = function(q_107) -- lib/groups.lua:264
 local timers_1 = groups_4.open(q_107).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_3 = groups_4.load(q_107, due_5); -- lib/groups.lua:267
-for __11, key_166 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_3[key_166].state.timer = 0; -- lib/groups.lua:270
+for __11, key_167 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_3[key_167].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -5734,23 +5757,23 @@ end;
 groups_4.deleteSome = function(q_109) -- lib/groups.lua:283
 local keys_6 = groups_4.open(q_109).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __12, key_167 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_109, key_167)); -- lib/groups.lua:287
+for __12, key_168 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_4.lineOf(q_109, key_168)); -- lib/groups.lua:287
 end;
 do
-local key_168 = keys_6.states; -- lib/groups.lua:289
+local key_169 = keys_6.states; -- lib/groups.lua:289
 local sum_23 = 0;
 local n_33 = (#sample_1); -- lib/queue.lua:164
 for i_46 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_46 + 999) < n_33) and (i_46 + 999)) or n_33); -- lib/queue.lua:166
-if key_168 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HDEL', key_168, unpack(sample_1, i_46, last_26))); -- lib/queue.lua:168
+if key_169 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('HDEL', key_169, unpack(sample_1, i_46, last_26))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('HDEL', unpack(sample_1, i_46, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_221 = sum_23;
+local value_227 = sum_23;
 end;
 end;
 do
@@ -5766,43 +5789,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_14)
-local done_5, value_222 = pcall_1(cjson.decode, text_14); -- lib/groupkeys.lua:9
+local done_5, value_228 = pcall_1(cjson.decode, text_14); -- lib/groupkeys.lua:9
 if (not done_5) then -- lib/groupkeys.lua:10
 do
-local value_223, value_224 = pcall_1(cjson.decode, (string.gsub(text_14, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_5, value_222 = value_223, value_224;
+local value_229, value_230 = pcall_1(cjson.decode, (string.gsub(text_14, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_5, value_228 = value_229, value_230;
 end;
 end;
 do
-return (done_5 and value_222); -- lib/groupkeys.lua:14
+return (done_5 and value_228); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_225, path_1)
-local found_3 = value_225;
+local function follow_1(value_231, path_1)
+local found_3 = value_231;
 for i_47 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_226 = ((type_1(found_3) == 'table') and found_3[path_1[i_47]]); -- lib/groupkeys.lua:20
-found_3 = value_226;
+local value_232 = ((type_1(found_3) == 'table') and found_3[path_1[i_47]]); -- lib/groupkeys.lua:20
+found_3 = value_232;
 end;
 end;
 do
 return found_3; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_227)
-if ((type_1(value_227) == 'string') and ((#value_227) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_233)
+if ((type_1(value_233) == 'string') and ((#value_233) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_227)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_233)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_227) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_233) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_227 ~= '') and value_227) or nil); -- lib/groupkeys.lua:30
+return (((value_233 ~= '') and value_233) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_227) == 'number') and ((value_227 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_233) == 'number') and ((value_233 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_227); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_233); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -5836,9 +5859,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_15 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_15[1] or (stored_15[2] and groupkeys_1.of(rules_11, stored_15[2], stored_15[3]))) or ''), (#(stored_15[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_16[1] or (stored_16[2] and groupkeys_1.of(rules_11, stored_16[2], stored_16[3]))) or ''), (#(stored_16[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -5850,26 +5873,26 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_110, id_55)
-if (q_110.groups and lazy_1.slots.halts(q_110, id_55)) then -- lib/retention.lua:15
+local function spare_1(q_110, id_56)
+if (q_110.groups and lazy_1.slots.halts(q_110, id_56)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_169 = (q_110.base .. id_55); -- lib/retention.lua:18
-local parentKey_17 = redis_pcall_1('HGET', key_169, 'parentKey'); -- lib/retention.lua:19
+local key_170 = (q_110.base .. id_56); -- lib/retention.lua:18
+local parentKey_17 = redis_pcall_1('HGET', key_170, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_17) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_169, parentKey_17) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_170, parentKey_17) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_110, key_169, parentKey_17); -- lib/retention.lua:25
+lazy_1.children.deleted(q_110, key_170, parentKey_17); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -5881,15 +5904,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_111, ids_24[i_48]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_228 = firstFault_1;
-if not value_228 then
+local value_234 = firstFault_1;
+if not value_234 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_228 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
+value_234 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_228;
+firstFault_1 = value_234;
 end;
 do
 end;
@@ -5910,13 +5933,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_170, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_170) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_171, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_171) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_170, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_171, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_229 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_229;
+local value_235 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_235;
 end;
 end;
 do
@@ -5924,53 +5947,53 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_171 = (q_112.base .. state_14); -- lib/retention.lua:58
+local key_172 = (q_112.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_230 = (state_14 == 'failed');
-if value_230 then
-value_230 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_236 = (state_14 == 'failed');
+if value_236 then
+value_236 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_230;
+sparedKey_1 = value_236;
 end;
 local skip_2 = nil;
 do
-local value_231 = sparedKey_1;
-if value_231 then
-local value_232 = tonumber;
-local value_233 = nil;
+local value_237 = sparedKey_1;
+if value_237 then
+local value_238 = tonumber;
+local value_239 = nil;
 repeat
-local reply_123 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
+local reply_124 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
 do
-local value_234 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
-firstFault_1 = value_234;
+local value_240 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
+firstFault_1 = value_240;
 end;
-value_233 = nil;
+value_239 = nil;
 break;
 end;
-value_233 = reply_123;
+value_239 = reply_124;
 break;
 until true;
-local value_235 = value_233;
-if not value_235 then
-value_235 = '0';
+local value_241 = value_239;
+if not value_241 then
+value_241 = '0';
 end;
-value_231 = value_232(value_235); -- lib/retention.lua:59
+value_237 = value_238(value_241); -- lib/retention.lua:59
 end;
-local value_236 = value_231;
-if not value_236 then
-value_236 = 0;
+local value_242 = value_237;
+if not value_242 then
+value_242 = 0;
 end;
-skip_2 = value_236;
+skip_2 = value_242;
 end;
-local last_27 = (math.min(excess_2(key_171, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_27 = (math.min(excess_2(key_172, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_27 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_25 = redis_call_1('ZRANGE', key_171, skip_2, last_27); -- lib/retention.lua:64
+local ids_25 = redis_call_1('ZRANGE', key_172, skip_2, last_27); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_25)) or ids_25); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_49 = 1, (#going_2) do -- lib/retention.lua:66
@@ -5985,7 +6008,7 @@ local last_28 = ((((i_50 + 999) < n_34) and (i_50 + 999)) or n_34); -- lib/queue
 sum_24 = (sum_24 + redis_call_1('UNLINK', unpack(keys_7, i_50, last_28))); -- lib/queue.lua:170
 end;
 do
-local value_237 = sum_24;
+local value_243 = sum_24;
 end;
 end;
 do
@@ -5993,14 +6016,14 @@ local sum_25 = 0;
 local n_35 = (#going_2); -- lib/queue.lua:164
 for i_51 = 1, n_35, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_51 + 999) < n_35) and (i_51 + 999)) or n_35); -- lib/queue.lua:166
-if key_171 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_171, unpack(going_2, i_51, last_29))); -- lib/queue.lua:168
+if key_172 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_172, unpack(going_2, i_51, last_29))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('ZREM', unpack(going_2, i_51, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_238 = sum_25;
+local value_244 = sum_25;
 end;
 end;
 if (((#going_2) < (#ids_25)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -6024,22 +6047,22 @@ table_1[name_1] = (function()
 local millis_6 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_172 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+local key_173 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
-local value_239 = nil;
+local value_245 = nil;
 do
-local reply_124 = redis_pcall_1('HINCRBY', key_172, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local reply_125 = redis_pcall_1('HINCRBY', key_173, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
-value_239 = reply_124;
+value_245 = reply_125;
 end;
-before_6 = (value_239 - added_4); -- lib/metrics.lua:9
+before_6 = (value_245 - added_4); -- lib/metrics.lua:9
 end;
-local last_30 = redis_call_1('HMGET', key_172, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_30 = redis_call_1('HMGET', key_173, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_30[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_172, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_173, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -6051,32 +6074,32 @@ for i_52 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_52] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_173 = (key_172 .. ':data'); -- lib/metrics.lua:21
-local reply_125 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local key_174 = (key_173 .. ':data'); -- lib/metrics.lua:21
+local reply_126 = redis_pcall_1('LLEN', key_174); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_174 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_174 = (key_172 .. ':data'); -- lib/metrics.lua:22
+local key_175 = (key_173 .. ':data'); -- lib/metrics.lua:22
 local sum_26 = 0;
 local n_36 = (#counts_1); -- lib/queue.lua:164
 for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_174 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('LPUSH', key_174, unpack(counts_1, i_53, last_31))); -- lib/queue.lua:168
+if key_175 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('LPUSH', key_175, unpack(counts_1, i_53, last_31))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('LPUSH', unpack(counts_1, i_53, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_240 = sum_26;
+local value_246 = sum_26;
 end;
 end;
-redis_call_1('LTRIM', (key_172 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_172, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_173 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_173, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -6090,55 +6113,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_114, id_56, deid_6)
+local function isParked_1(q_114, id_57, deid_6)
 do
-return (redis_pcall_1('HGET', (q_114.base .. ('dn:' .. deid_6)), 'jid') == id_56); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_114.base .. ('dn:' .. deid_6)), 'jid') == id_57); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_115, id_57, deid_7) -- lib/parking.lua:13
-local key_175 = nil;
-key_175 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_115, id_58, deid_7) -- lib/parking.lua:13
+local key_176 = nil;
+key_176 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_241 = nil;
+local value_247 = nil;
 repeat
-local reply_126 = redis_pcall_1('HSET', key_175, id_57, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
+local reply_127 = redis_pcall_1('HSET', key_176, id_58, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/notices.lua:26
 do
-local value_242 = (firstFault_1 or (key_175 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
-firstFault_1 = value_242;
+local value_248 = (firstFault_1 or (key_176 .. (': ' .. reply_127.err))); -- lib/notices.lua:27
+firstFault_1 = value_248;
 end;
-value_241 = nil;
+value_247 = nil;
 break;
 end;
-value_241 = reply_126;
+value_247 = reply_127;
 break;
 until true;
-if (not value_241) then -- lib/parking.lua:15
+if (not value_247) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_175, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_175, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_176, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_176, '2'); -- lib/parking.lua:20
 for i_54 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_115, sample_2[i_54], redis_call_1('HGET', key_175, sample_2[i_54]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_175, sample_2[i_54]); -- lib/parking.lua:23
+if (not isParked_1(q_115, sample_2[i_54], redis_call_1('HGET', key_176, sample_2[i_54]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_176, sample_2[i_54]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_116, id_58) -- lib/parking.lua:29
+parking_1.nameOf = function(q_116, id_59) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_243 = nil;
-value_243 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_243, id_58); -- lib/parking.lua:30
+local value_249 = nil;
+value_249 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_249, id_59); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_116, id_58, deid_8)) and (redis_call_1('HGET', (q_116.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_116, id_59, deid_8)) and (redis_call_1('HGET', (q_116.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -6157,16 +6180,16 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_118, expected_1, size_6) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_118, expected_1, size_7) -- lib/jobs.lua:15
 if (q_118.lastId == q_118.lastReserved) then -- lib/jobs.lua:16
 do
-local key_176 = (q_118.base .. 'id'); -- lib/jobs.lua:17
-local value_244 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_127 = redis_pcall_1('INCRBY', key_176, value_244); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local key_177 = (q_118.base .. 'id'); -- lib/jobs.lua:17
+local value_250 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_128 = redis_pcall_1('INCRBY', key_177, value_250); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((key_177 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
-q_118.lastReserved = reply_127; -- lib/jobs.lua:17
+q_118.lastReserved = reply_128; -- lib/jobs.lua:17
 end;
 q_118.lastId = (q_118.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -6182,53 +6205,53 @@ end;
 end;
 end;
 local last_32 = q_118.lastId; -- lib/jobs.lua:23
-q_118.lastId = (last_32 + (size_6 or 1)); -- lib/jobs.lua:24
+q_118.lastId = (last_32 + (size_7 or 1)); -- lib/jobs.lua:24
 do
 return (last_32 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_59) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_60) -- lib/jobs.lua:28
 do
-return (string.find(id_59, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_60, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_119, id_60) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_119, id_61) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_60) and string.format('%d', jobs_6.nextId(q_119, 1))) or id_60); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_61) and string.format('%d', jobs_6.nextId(q_119, 1))) or id_61); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_177, history_1)
+local function restoreHistory_1(key_178, history_1)
 do
 local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_27 = 0;
 local n_37 = (#values_12); -- lib/queue.lua:164
 for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
-if key_177 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('HSET', key_177, unpack(values_12, i_55, last_33))); -- lib/queue.lua:168
+if key_178 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('HSET', key_178, unpack(values_12, i_55, last_33))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('HSET', unpack(values_12, i_55, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_245 = sum_27;
+local value_251 = sum_27;
 end;
 end;
 do
-local key_178 = (key_177 .. ':logs'); -- lib/jobs.lua:40
+local key_179 = (key_178 .. ':logs'); -- lib/jobs.lua:40
 local values_13 = (history_1.log or {  });
 local sum_28 = 0;
 local n_38 = (#values_13); -- lib/queue.lua:164
 for i_56 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_56 + 999) < n_38) and (i_56 + 999)) or n_38); -- lib/queue.lua:166
-if key_178 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('RPUSH', key_178, unpack(values_13, i_56, last_34))); -- lib/queue.lua:168
+if key_179 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('RPUSH', key_179, unpack(values_13, i_56, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('RPUSH', unpack(values_13, i_56, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_246 = sum_28;
+local value_252 = sum_28;
 end;
 end;
 do
@@ -6288,9 +6311,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_128 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local reply_129 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6299,19 +6322,19 @@ q_120.readyList = list_13; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_120.canRank)) then -- lib/ready.lua:52
 do
-local key_179 = (q_120.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_129 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_180 = (q_120.base .. 'pc'); -- lib/ready.lua:54
-local reply_130 = redis_pcall_1('STRLEN', key_180); -- lib/queue.lua:94
+local key_180 = (q_120.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_130 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
 if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
 error((key_180 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_181 = (q_120.base .. 'pc'); -- lib/ready.lua:54
+local reply_131 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((key_181 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6328,7 +6351,7 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_121, id_61, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.create = function(q_121, id_62, job_10, run_3) -- lib/jobs.lua:73
 jobs_6.check(q_121, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_5 = job_10.opts;
@@ -6340,13 +6363,13 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_247, value_248 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_247, value_248;
+local value_253, value_254 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
+timestamp_2, due_6 = value_253, value_254;
 end;
 end;
 do
-local value_249 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_249;
+local value_255 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_255;
 end;
 local base_5 = q_121.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
@@ -6355,16 +6378,16 @@ local front_5 = (job_10.lifo and (not priority_13));
 for i_57 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_250, value_251, value_252 = string.format('%d', (run_3.counter + i_57)), ARGV[(run_3.dataAt + i_57)], i_57; -- lib/jobs.lua:85
-id_61, data_4, run_3.stored = value_250, value_251, value_252;
+local value_256, value_257, value_258 = string.format('%d', (run_3.counter + i_57)), ARGV[(run_3.dataAt + i_57)], i_57; -- lib/jobs.lua:85
+id_62, data_4, run_3.stored = value_256, value_257, value_258;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_61), 'name', name_5, 'data', data_4, 'opts', opts_5, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_13 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_62), 'name', name_5, 'data', data_4, 'opts', opts_5, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_13 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_61), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_62), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_253 = id_61;
+local value_259 = id_62;
 if (not q_121.events) then -- lib/queue.lua:154
 q_121.events = (q_121.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6378,12 +6401,12 @@ end;
 end;
 end;
 repeat
-local key_181 = q_121.events; -- lib/queue.lua:158
-local reply_131 = redis_pcall_1('XADD', key_181, '*', 'event', 'added', 'jobId', value_253, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
+local key_182 = q_121.events; -- lib/queue.lua:158
+local reply_132 = redis_pcall_1('XADD', key_182, '*', 'event', 'added', 'jobId', value_259, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/notices.lua:26
 do
-local value_254 = (firstFault_1 or (key_181 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
-firstFault_1 = value_254;
+local value_260 = (firstFault_1 or (key_182 .. (': ' .. reply_132.err))); -- lib/notices.lua:27
+firstFault_1 = value_260;
 end;
 do
 end;
@@ -6395,13 +6418,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_121, id_61, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_121, id_62, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_121, id_61, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_121, id_62, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_62 = id_61;
+local id_63 = id_62;
 do
 do
 if ((rank_4 == 0) and (not q_121.readyList)) then -- lib/ready.lua:48
@@ -6426,9 +6449,9 @@ list_14 = paused_14;
 break;
 until true;
 do
-local reply_132 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+local reply_133 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
+error((list_14 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6437,19 +6460,19 @@ q_121.readyList = list_14; -- lib/ready.lua:51
 else
 if ((rank_4 ~= 0) and (not q_121.canRank)) then -- lib/ready.lua:52
 do
-local key_182 = (q_121.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_133 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_183 = (q_121.base .. 'pc'); -- lib/ready.lua:54
-local reply_134 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
+local key_183 = (q_121.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_134 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
 if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
 error((key_183 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_184 = (q_121.base .. 'pc'); -- lib/ready.lua:54
+local reply_135 = redis_pcall_1('STRLEN', key_184); -- lib/queue.lua:94
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
+error((key_184 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6461,31 +6484,31 @@ do
 end;
 end;
 if ((rank_4 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_121.readyList, id_62); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_121.readyList, id_63); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_26 = nil;
 do
-local value_255 = q_121.unlisted; -- lib/ready.lua:103
-if not value_255 then
+local value_261 = q_121.unlisted; -- lib/ready.lua:103
+if not value_261 then
 repeat
 do
 end;
-value_255 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_261 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_26 = value_255;
+ids_26 = value_261;
 end;
-ids_26[((#ids_26) + 1)] = id_62; -- lib/ready.lua:104
+ids_26[((#ids_26) + 1)] = id_63; -- lib/ready.lua:104
 q_121.unlisted = ids_26; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_121.base .. 'prioritized'), (rank_4 * 4294967296), id_62); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_121.base .. 'prioritized'), (rank_4 * 4294967296), id_63); -- lib/ready.lua:107
 else
 local entries_14 = (q_121.unranked or {  }); -- lib/ready.lua:109
 entries_14[((#entries_14) + 1)] = rank_4; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_62; -- lib/ready.lua:111
+entries_14[((#entries_14) + 1)] = id_63; -- lib/ready.lua:111
 q_121.unranked = entries_14; -- lib/ready.lua:112
 end;
 end;
@@ -6520,12 +6543,12 @@ end;
 end;
 end;
 repeat
-local key_184 = q_121.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_184, '*', 'event', 'waiting', 'jobId', id_62); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
+local key_185 = q_121.events; -- lib/queue.lua:158
+local reply_136 = redis_pcall_1('XADD', key_185, '*', 'event', 'waiting', 'jobId', id_63); -- lib/notices.lua:25
+if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/notices.lua:26
 do
-local value_256 = (firstFault_1 or (key_184 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_256;
+local value_262 = (firstFault_1 or (key_185 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
+firstFault_1 = value_262;
 end;
 do
 end;
@@ -6559,8 +6582,8 @@ local action_1, foundIn_1, stampData_1, inboxPrefix_3, place_8, span_2 = nil;
 do
 cursor_1 = (cursor_1 + 6); -- lib/call.lua:16
 do
-local value_257, value_258, value_259, value_260, value_261, value_262 = unpack(ARGV, (cursor_1 - 6), (cursor_1 - 1)); -- lib/call.lua:17
-action_1, foundIn_1, stampData_1, inboxPrefix_3, place_8, span_2 = value_257, value_258, value_259, value_260, value_261, value_262;
+local value_263, value_264, value_265, value_266, value_267, value_268 = unpack(ARGV, (cursor_1 - 6), (cursor_1 - 1)); -- lib/call.lua:17
+action_1, foundIn_1, stampData_1, inboxPrefix_3, place_8, span_2 = value_263, value_264, value_265, value_266, value_267, value_268;
 end;
 end;
 local targets_1 = nil;
@@ -6572,48 +6595,48 @@ end;
 targets_1 = rest_1;
 end;
 local actions_1 = {  }; -- scripts/apply.lua:15
-actions_1.retry = function(q_122, id_63, container_4) -- scripts/apply.lua:17
-lazy_1.rerun.retry(q_122, id_63, container_4, false); -- scripts/apply.lua:18
+actions_1.retry = function(q_122, id_64, container_4) -- scripts/apply.lua:17
+lazy_1.rerun.retry(q_122, id_64, container_4, false); -- scripts/apply.lua:18
 do
 return 'ok'; -- scripts/apply.lua:19
 end;
 end;
-actions_1.promote = function(q_123, id_64, container_5) -- scripts/apply.lua:22
-lazy_1.delayed.promote(q_123, id_64); -- scripts/apply.lua:23
+actions_1.promote = function(q_123, id_65, container_5) -- scripts/apply.lua:22
+lazy_1.delayed.promote(q_123, id_65); -- scripts/apply.lua:23
 do
 if (container_5 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_123, { id_64 }); -- lib/state.lua:65
+lazy_1.active.leave(q_123, { id_65 }); -- lib/state.lua:65
 else
 do
-local value_263 = nil;
+local value_269 = nil;
 do
-local value_264 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_263 = value_264;
+local value_270 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
+value_269 = value_270;
 end;
-if value_263 then -- lib/state.lua:66
+if value_269 then -- lib/state.lua:66
 do
-local key_185 = (q_123.base .. container_5); -- lib/state.lua:67
+local key_186 = (q_123.base .. container_5); -- lib/state.lua:67
 local place_9 = nil;
 do
-local value_265 = (nearby_1 and (nearby_1.key == key_185)); -- lib/backlog.lua:137
-if value_265 then
+local value_271 = (nearby_1 and (nearby_1.key == key_186)); -- lib/backlog.lua:137
+if value_271 then
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_64]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_64)) then -- lib/backlog.lua:60
-value_265 = place_10;
+local place_10 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
+if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_65)) then -- lib/backlog.lua:60
+value_271 = place_10;
 break;
 end;
 do
-local value_266 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_64) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_265 = value_266;
+local value_272 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_65) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
+value_271 = value_272;
 end;
 break;
 until true;
 end;
-place_9 = value_265;
+place_9 = value_271;
 end;
 if place_9 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_185, place_9, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_186, place_9, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_123[purge_1]) then -- lib/queue.lua:120
@@ -6625,18 +6648,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_185, '-1', id_64); -- lib/backlog.lua:143
+redis_call_1('LREM', key_186, '-1', id_65); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_5 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_123, id_64); -- lib/state.lua:69
-redis_call_1('ZREM', (q_123.base .. 'delayed'), id_64); -- lib/state.lua:70
+lazy_1.lines.leave(q_123, id_65); -- lib/state.lua:69
+redis_call_1('ZREM', (q_123.base .. 'delayed'), id_65); -- lib/state.lua:70
 else
 if (container_5 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_123.base .. container_5), id_64); -- lib/state.lua:72
+redis_call_1('ZREM', (q_123.base .. container_5), id_65); -- lib/state.lua:72
 end;
 end;
 end;
@@ -6649,30 +6672,30 @@ do
 return 'ok'; -- scripts/apply.lua:25
 end;
 end;
-actions_1.cancel = function(q_124, id_65, container_6, endingText_2) -- scripts/apply.lua:28
-local outcome_2 = lazy_1.cancelling.stop(q_124, id_65, container_6, endingText_2, inboxPrefix_3); -- scripts/apply.lua:29
+actions_1.cancel = function(q_124, id_66, container_6, endingText_2) -- scripts/apply.lua:28
+local outcome_2 = lazy_1.cancelling.stop(q_124, id_66, container_6, endingText_2, inboxPrefix_3); -- scripts/apply.lua:29
 do
 return (((outcome_2 == 'scheduled') and outcome_2) or 'ok'); -- scripts/apply.lua:30
 end;
 end;
-actions_1.remove = function(q_125, id_66, container_7) -- scripts/apply.lua:34
+actions_1.remove = function(q_125, id_67, container_7) -- scripts/apply.lua:34
 local removal_3 = lazy_1.removal;
 do
-local value_267 = nil;
+local value_273 = nil;
 do
-local key_186 = (q_125.base .. (id_66 .. ':lock')); -- scripts/apply.lua:36
-local reply_136 = redis_pcall_1('GET', key_186); -- lib/queue.lua:94
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
+local key_187 = (q_125.base .. (id_67 .. ':lock')); -- scripts/apply.lua:36
+local reply_137 = redis_pcall_1('GET', key_187); -- lib/queue.lua:94
+if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
+error((key_187 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
 end;
-value_267 = reply_136;
+value_273 = reply_137;
 end;
-if value_267 then -- scripts/apply.lua:36
+if value_273 then -- scripts/apply.lua:36
 do
 return 'locked'; -- scripts/apply.lua:37
 end;
 else
-if removal_3.isCurrentIteration(q_125, id_66) then -- scripts/apply.lua:38
+if removal_3.isCurrentIteration(q_125, id_67) then -- scripts/apply.lua:38
 do
 return 'scheduled'; -- scripts/apply.lua:39
 end;
@@ -6681,31 +6704,31 @@ end;
 end;
 local isFinished_1 = ((container_7 == 'completed') or (container_7 == 'failed')); -- scripts/apply.lua:41
 do
-return ((removal_3.remove(q_125, id_66, container_7, ((isFinished_1 and 'spare') or 'bulk')) and 'spared') or 'ok'); -- scripts/apply.lua:42
+return ((removal_3.remove(q_125, id_67, container_7, ((isFinished_1 and 'spare') or 'bulk')) and 'spared') or 'ok'); -- scripts/apply.lua:42
 end;
 end;
-local function apply_1(q_126, id_67, stamp_1, endingText_3)
-local key_187 = (q_126.base .. id_67); -- scripts/apply.lua:46
+local function apply_1(q_126, id_68, stamp_1, endingText_3)
+local key_188 = (q_126.base .. id_68); -- scripts/apply.lua:46
 do
-local value_268 = nil;
+local value_274 = nil;
 do
-local value_269 = ((redis_pcall_1('HEXISTS', key_187, 'data') == 1) and (redis_call_1('HEXISTS', key_187, 'timestamp') == 1)); -- lib/queue.lua:103
-value_268 = value_269;
+local value_275 = ((redis_pcall_1('HEXISTS', key_188, 'data') == 1) and (redis_call_1('HEXISTS', key_188, 'timestamp') == 1)); -- lib/queue.lua:103
+value_274 = value_275;
 end;
-local value_270 = (not value_268); -- scripts/apply.lua:47
-if not value_270 then
-local value_271 = nil;
+local value_276 = (not value_274); -- scripts/apply.lua:47
+if not value_276 then
+local value_277 = nil;
 do
 local withData_1 = (stampData_1 == '1');
-local values_14 = redis_call_1('HMGET', key_187, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
+local values_14 = redis_call_1('HMGET', key_188, 'timestamp', 'ats', 'finishedOn', ((withData_1 and 'data') or 'name')); -- lib/stamps.lua:6
 for i_59 = 1, 4 do -- lib/stamps.lua:7
 values_14[i_59] = (values_14[i_59] or ''); -- lib/stamps.lua:8
 end;
-value_271 = redis.sha1hex(table.concat(values_14, ' ')); -- lib/stamps.lua:10
+value_277 = redis.sha1hex(table.concat(values_14, ' ')); -- lib/stamps.lua:10
 end;
-value_270 = (value_271 ~= stamp_1); -- scripts/apply.lua:47
+value_276 = (value_277 ~= stamp_1); -- scripts/apply.lua:47
 end;
-if value_270 then
+if value_276 then
 do
 return 'changed'; -- scripts/apply.lua:48
 end;
@@ -6713,25 +6736,25 @@ end;
 end;
 local container_8 = nil;
 do
-local value_272 = nil;
+local value_278 = nil;
 do
 do
 if q_126.unlisted then -- lib/ready.lua:70
 do
-local key_188 = q_126.readyList; -- lib/ready.lua:71
+local key_189 = q_126.readyList; -- lib/ready.lua:71
 local values_15 = q_126.unlisted;
 local sum_29 = 0;
 local n_39 = (#values_15); -- lib/queue.lua:164
 for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_188 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_188, unpack(values_15, i_60, last_35))); -- lib/queue.lua:168
+if key_189 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_189, unpack(values_15, i_60, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_15, i_60, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_273 = sum_29;
+local value_279 = sum_29;
 end;
 end;
 q_126.unlisted = false; -- lib/ready.lua:72
@@ -6746,19 +6769,19 @@ for i_61 = 1, count_13 do -- lib/ready.lua:62
 entries_15[((2 * i_61) - 1)] = format_6(((entries_15[((2 * i_61) - 1)] * 4294967296) + ((before_7 + i_61) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_189 = (q_126.base .. 'prioritized'); -- lib/ready.lua:65
+local key_190 = (q_126.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_30 = 0;
 local n_40 = (#entries_15); -- lib/queue.lua:164
 for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_36 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
-if key_189 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_189, unpack(entries_15, i_62, last_36))); -- lib/queue.lua:168
+if key_190 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('ZADD', key_190, unpack(entries_15, i_62, last_36))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_15, i_62, last_36))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_274 = sum_30;
+local value_280 = sum_30;
 end;
 end;
 do
@@ -6773,65 +6796,65 @@ local found_4 = nil;
 for i_63 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_10 = nil;
 do
-local key_190 = (q_126.base .. state_SETS_1[i_63]); -- lib/state.lua:35
-local reply_137 = redis_pcall_1('ZSCORE', key_190, id_67); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_190 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+local key_191 = (q_126.base .. state_SETS_1[i_63]); -- lib/state.lua:35
+local reply_138 = redis_pcall_1('ZSCORE', key_191, id_68); -- lib/queue.lua:94
+if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
+error((key_191 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_137;
+score_10 = reply_138;
 end;
 if score_10 then -- lib/state.lua:36
 do
-local value_275 = ((((state_SETS_1[i_63] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_63]); -- lib/state.lua:37
-found_4 = value_275;
+local value_281 = ((((state_SETS_1[i_63] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_63]); -- lib/state.lua:37
+found_4 = value_281;
 end;
 break;
 end;
 end;
-value_272 = found_4;
+value_278 = found_4;
 end;
-local value_276 = value_272;
-if not value_276 then
+local value_282 = value_278;
+if not value_282 then
 repeat
 do
-local value_277 = (redis_call_1('EXISTS', (q_126.base .. (id_67 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_277 then
+local value_283 = (redis_call_1('EXISTS', (q_126.base .. (id_68 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_283 then
 repeat
-local key_191 = (q_126.base .. 'active');
+local key_192 = (q_126.base .. 'active');
 do
-local value_278 = (nearby_1 and (nearby_1.key == key_191)); -- lib/backlog.lua:110
-if value_278 then
+local value_284 = (nearby_1 and (nearby_1.key == key_192)); -- lib/backlog.lua:110
+if value_284 then
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_67)) then -- lib/backlog.lua:60
-value_278 = place_11;
+local place_11 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_68)) then -- lib/backlog.lua:60
+value_284 = place_11;
 break;
 end;
 do
-local value_279 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_67) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_278 = value_279;
+local value_285 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_68) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
+value_284 = value_285;
 end;
 break;
 until true;
 end;
-if value_278 then -- lib/backlog.lua:110
-value_277 = true;
+if value_284 then -- lib/backlog.lua:110
+value_283 = true;
 break;
 end;
 end;
 local length_3 = nil;
 do
-local reply_138 = redis_pcall_1('LLEN', key_191); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_191 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
+local reply_139 = redis_pcall_1('LLEN', key_192); -- lib/queue.lua:94
+if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
+error((key_192 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
 end;
-length_3 = reply_138;
+length_3 = reply_139;
 end;
 if (length_3 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_3); -- lib/backlog.lua:115
 do
-local value_280 = ((length_3 > 0) and redis_call_1('LPOS', key_191, id_67)); -- lib/backlog.lua:116
-value_277 = value_280;
+local value_286 = ((length_3 > 0) and redis_call_1('LPOS', key_192, id_68)); -- lib/backlog.lua:116
+value_283 = value_286;
 end;
 break;
 end;
@@ -6846,7 +6869,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_3 = redis_call_1('LLEN', key_191); -- lib/backlog.lua:119
+length_3 = redis_call_1('LLEN', key_192); -- lib/backlog.lua:119
 if (length_3 > 10000) then -- lib/backlog.lua:120
 do
 local length_4 = length_3;
@@ -6855,33 +6878,33 @@ local older_1 = (length_4 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_281 = nil;
+local value_287 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_191, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_281 = (tonumber(other_1) > tonumber(id_67)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_192, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_68) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_287 = (tonumber(other_1) > tonumber(id_68)); -- lib/backlog.lua:31
 break;
 end;
-local value_282 = nil;
+local value_288 = nil;
 do
-local stored_16 = redis_pcall_1('HGET', (q_126.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_17 = redis_pcall_1('HGET', (q_126.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_283 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_282 = value_283;
+local value_289 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
+value_288 = value_289;
 end;
 end;
-local value_284 = nil;
+local value_290 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_18 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_285 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_284 = value_285;
+local value_291 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
+value_290 = value_291;
 end;
 end;
-value_281 = (value_282 > value_284); -- lib/backlog.lua:33
+value_287 = (value_288 > value_290); -- lib/backlog.lua:33
 break;
 until true;
-if value_281 then -- lib/backlog.lua:72
+if value_287 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -6890,14 +6913,14 @@ end;
 end;
 do
 local from_7 = newer_1;
-local to_4 = (older_1 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
+local to_4 = (older_1 + ((tonumber(id_68) and 0) or 300)); -- lib/backlog.lua:78
 local first_9 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_191, first_9, to_4); -- lib/backlog.lua:50
+local ids_27 = redis_call_1('LRANGE', key_192, first_9, to_4); -- lib/backlog.lua:50
 local places_2 = {  };
 for i_64 = 1, (#ids_27) do -- lib/backlog.lua:51
 places_2[ids_27[i_64]] = (((first_9 + i_64) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_191, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_192, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
 do
 end;
@@ -6907,73 +6930,73 @@ end;
 end;
 end;
 do
-local value_286 = (length_3 > 0); -- lib/backlog.lua:123
-if value_286 then
-local value_287 = nil;
+local value_292 = (length_3 > 0); -- lib/backlog.lua:123
+if value_292 then
+local value_293 = nil;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_67)) then -- lib/backlog.lua:60
-value_287 = place_12;
+local place_12 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_68)) then -- lib/backlog.lua:60
+value_293 = place_12;
 break;
 end;
 do
-local value_288 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_67) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_287 = value_288;
+local value_294 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_68) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
+value_293 = value_294;
 end;
 break;
 until true;
-value_286 = (not value_287); -- lib/backlog.lua:123
+value_292 = (not value_293); -- lib/backlog.lua:123
 end;
-if value_286 then
+if value_292 then
 do
 local length_5 = length_3;
 local fromBack_3 = nil;
 do
-local value_289 = nil;
+local value_295 = nil;
 repeat
 local index_1 = math.floor((length_5 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_191, index_1); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_289 = (tonumber(other_2) > tonumber(id_67)); -- lib/backlog.lua:31
+local other_2 = redis_call_1('LINDEX', key_192, index_1); -- lib/backlog.lua:29
+if (tonumber(id_68) and tonumber(other_2)) then -- lib/backlog.lua:30
+value_295 = (tonumber(other_2) > tonumber(id_68)); -- lib/backlog.lua:31
 break;
 end;
-local value_290 = nil;
+local value_296 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_126.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_19 = redis_pcall_1('HGET', (q_126.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_291 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_290 = value_291;
+local value_297 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
+value_296 = value_297;
 end;
 end;
-local value_292 = nil;
+local value_298 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_20 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_293 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_292 = value_293;
+local value_299 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
+value_298 = value_299;
 end;
 end;
-value_289 = (value_290 > value_292); -- lib/backlog.lua:33
+value_295 = (value_296 > value_298); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_289); -- lib/backlog.lua:82
+fromBack_3 = (not value_295); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_191, id_67, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_2 = redis_call_1('LPOS', key_192, id_68, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_294 = (work_1 + ((((not index_2) and length_5) or (fromBack_3 and index_2)) or (length_5 - index_2))); -- lib/backlog.lua:84
-work_1 = value_294;
+local value_300 = (work_1 + ((((not index_2) and length_5) or (fromBack_3 and index_2)) or (length_5 - index_2))); -- lib/backlog.lua:84
+work_1 = value_300;
 end;
 if index_2 then -- lib/backlog.lua:85
 do
 local from_8 = (index_2 - 300); -- lib/backlog.lua:86
 local to_5 = (index_2 + 300);
 local first_10 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_191, first_10, to_5); -- lib/backlog.lua:50
+local ids_28 = redis_call_1('LRANGE', key_192, first_10, to_5); -- lib/backlog.lua:50
 local places_3 = {  };
 for i_65 = 1, (#ids_28) do -- lib/backlog.lua:51
 places_3[ids_28[i_65]] = (((first_10 + i_65) - 1) - length_5); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_191, ['first'] = (first_10 - length_5), ['length'] = length_5, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_192, ['first'] = (first_10 - length_5), ['length'] = length_5, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
 do
 end;
@@ -6985,64 +7008,64 @@ end;
 end;
 end;
 repeat
-local place_13 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_67)) then -- lib/backlog.lua:60
-value_277 = place_13;
+local place_13 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_68)) then -- lib/backlog.lua:60
+value_283 = place_13;
 break;
 end;
 do
-local value_295 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_67) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_277 = value_295;
+local value_301 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_68) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
+value_283 = value_301;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_277 then -- lib/state.lua:46
-value_276 = 'active';
+if value_283 then -- lib/state.lua:46
+value_282 = 'active';
 break;
 end;
 end;
-local value_296 = nil;
+local value_302 = nil;
 do
-local value_297 = nil;
+local value_303 = nil;
 repeat
-local key_192 = (q_126.base .. 'wait'); -- lib/ready.lua:192
+local key_193 = (q_126.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_298 = (nearby_1 and (nearby_1.key == key_192)); -- lib/backlog.lua:110
-if value_298 then
+local value_304 = (nearby_1 and (nearby_1.key == key_193)); -- lib/backlog.lua:110
+if value_304 then
 repeat
-local place_14 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_67)) then -- lib/backlog.lua:60
-value_298 = place_14;
+local place_14 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_68)) then -- lib/backlog.lua:60
+value_304 = place_14;
 break;
 end;
 do
-local value_299 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_67) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_298 = value_299;
+local value_305 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_68) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
+value_304 = value_305;
 end;
 break;
 until true;
 end;
-if value_298 then -- lib/backlog.lua:110
-value_297 = true;
+if value_304 then -- lib/backlog.lua:110
+value_303 = true;
 break;
 end;
 end;
 local length_6 = nil;
 do
-local reply_139 = redis_pcall_1('LLEN', key_192); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_192 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
+local reply_140 = redis_pcall_1('LLEN', key_193); -- lib/queue.lua:94
+if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
+error((key_193 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
 end;
-length_6 = reply_139;
+length_6 = reply_140;
 end;
 if (length_6 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_6); -- lib/backlog.lua:115
 do
-local value_300 = ((length_6 > 0) and redis_call_1('LPOS', key_192, id_67)); -- lib/backlog.lua:116
-value_297 = value_300;
+local value_306 = ((length_6 > 0) and redis_call_1('LPOS', key_193, id_68)); -- lib/backlog.lua:116
+value_303 = value_306;
 end;
 break;
 end;
@@ -7057,7 +7080,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_6 = redis_call_1('LLEN', key_192); -- lib/backlog.lua:119
+length_6 = redis_call_1('LLEN', key_193); -- lib/backlog.lua:119
 if (length_6 > 10000) then -- lib/backlog.lua:120
 do
 local length_7 = length_6;
@@ -7066,33 +7089,33 @@ local older_2 = (length_7 - 1); -- lib/backlog.lua:69
 while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
 do
-local value_301 = nil;
+local value_307 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_192, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_301 = (tonumber(other_3) > tonumber(id_67)); -- lib/backlog.lua:31
+local other_3 = redis_call_1('LINDEX', key_193, middle_2); -- lib/backlog.lua:29
+if (tonumber(id_68) and tonumber(other_3)) then -- lib/backlog.lua:30
+value_307 = (tonumber(other_3) > tonumber(id_68)); -- lib/backlog.lua:31
 break;
 end;
-local value_302 = nil;
+local value_308 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_126.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_21 = redis_pcall_1('HGET', (q_126.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_303 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_302 = value_303;
+local value_309 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
+value_308 = value_309;
 end;
 end;
-local value_304 = nil;
+local value_310 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_22 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_305 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_304 = value_305;
+local value_311 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
+value_310 = value_311;
 end;
 end;
-value_301 = (value_302 > value_304); -- lib/backlog.lua:33
+value_307 = (value_308 > value_310); -- lib/backlog.lua:33
 break;
 until true;
-if value_301 then -- lib/backlog.lua:72
+if value_307 then -- lib/backlog.lua:72
 newer_2 = middle_2;
 else
 older_2 = middle_2;
@@ -7101,14 +7124,14 @@ end;
 end;
 do
 local from_9 = newer_2;
-local to_6 = (older_2 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
+local to_6 = (older_2 + ((tonumber(id_68) and 0) or 300)); -- lib/backlog.lua:78
 local first_11 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_192, first_11, to_6); -- lib/backlog.lua:50
+local ids_29 = redis_call_1('LRANGE', key_193, first_11, to_6); -- lib/backlog.lua:50
 local places_4 = {  };
 for i_66 = 1, (#ids_29) do -- lib/backlog.lua:51
 places_4[ids_29[i_66]] = (((first_11 + i_66) - 1) - length_7); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_192, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_193, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
 do
 end;
@@ -7118,73 +7141,73 @@ end;
 end;
 end;
 do
-local value_306 = (length_6 > 0); -- lib/backlog.lua:123
-if value_306 then
-local value_307 = nil;
+local value_312 = (length_6 > 0); -- lib/backlog.lua:123
+if value_312 then
+local value_313 = nil;
 repeat
-local place_15 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_67)) then -- lib/backlog.lua:60
-value_307 = place_15;
+local place_15 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_68)) then -- lib/backlog.lua:60
+value_313 = place_15;
 break;
 end;
 do
-local value_308 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_67) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_307 = value_308;
+local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_68) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
+value_313 = value_314;
 end;
 break;
 until true;
-value_306 = (not value_307); -- lib/backlog.lua:123
+value_312 = (not value_313); -- lib/backlog.lua:123
 end;
-if value_306 then
+if value_312 then
 do
 local length_8 = length_6;
 local fromBack_5 = nil;
 do
-local value_309 = nil;
+local value_315 = nil;
 repeat
 local index_3 = math.floor((length_8 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_192, index_3); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_309 = (tonumber(other_4) > tonumber(id_67)); -- lib/backlog.lua:31
+local other_4 = redis_call_1('LINDEX', key_193, index_3); -- lib/backlog.lua:29
+if (tonumber(id_68) and tonumber(other_4)) then -- lib/backlog.lua:30
+value_315 = (tonumber(other_4) > tonumber(id_68)); -- lib/backlog.lua:31
 break;
 end;
-local value_310 = nil;
+local value_316 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_126.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_23 = redis_pcall_1('HGET', (q_126.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_311 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_310 = value_311;
+local value_317 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
+value_316 = value_317;
 end;
 end;
-local value_312 = nil;
+local value_318 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_24 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_313 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_312 = value_313;
+local value_319 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
+value_318 = value_319;
 end;
 end;
-value_309 = (value_310 > value_312); -- lib/backlog.lua:33
+value_315 = (value_316 > value_318); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_309); -- lib/backlog.lua:82
+fromBack_5 = (not value_315); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_192, id_67, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_4 = redis_call_1('LPOS', key_193, id_68, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_314 = (work_1 + ((((not index_4) and length_8) or (fromBack_5 and index_4)) or (length_8 - index_4))); -- lib/backlog.lua:84
-work_1 = value_314;
+local value_320 = (work_1 + ((((not index_4) and length_8) or (fromBack_5 and index_4)) or (length_8 - index_4))); -- lib/backlog.lua:84
+work_1 = value_320;
 end;
 if index_4 then -- lib/backlog.lua:85
 do
 local from_10 = (index_4 - 300); -- lib/backlog.lua:86
 local to_7 = (index_4 + 300);
 local first_12 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_192, first_12, to_7); -- lib/backlog.lua:50
+local ids_30 = redis_call_1('LRANGE', key_193, first_12, to_7); -- lib/backlog.lua:50
 local places_5 = {  };
 for i_67 = 1, (#ids_30) do -- lib/backlog.lua:51
 places_5[ids_30[i_67]] = (((first_12 + i_67) - 1) - length_8); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_192, ['first'] = (first_12 - length_8), ['length'] = length_8, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_193, ['first'] = (first_12 - length_8), ['length'] = length_8, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
 do
 end;
@@ -7196,62 +7219,62 @@ end;
 end;
 end;
 repeat
-local place_16 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_67)) then -- lib/backlog.lua:60
-value_297 = place_16;
+local place_16 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_68)) then -- lib/backlog.lua:60
+value_303 = place_16;
 break;
 end;
 do
-local value_315 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_67) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_297 = value_315;
+local value_321 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_68) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
+value_303 = value_321;
 end;
 break;
 until true;
 break;
 until true;
-local value_316 = value_297;
-if value_316 then
-value_316 = 'wait';
+local value_322 = value_303;
+if value_322 then
+value_322 = 'wait';
 end;
-local value_317 = value_316;
-if not value_317 then
-local value_318 = nil;
+local value_323 = value_322;
+if not value_323 then
+local value_324 = nil;
 repeat
-local key_193 = (q_126.base .. 'paused'); -- lib/ready.lua:192
+local key_194 = (q_126.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_319 = (nearby_1 and (nearby_1.key == key_193)); -- lib/backlog.lua:110
-if value_319 then
+local value_325 = (nearby_1 and (nearby_1.key == key_194)); -- lib/backlog.lua:110
+if value_325 then
 repeat
-local place_17 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_67)) then -- lib/backlog.lua:60
-value_319 = place_17;
+local place_17 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_68)) then -- lib/backlog.lua:60
+value_325 = place_17;
 break;
 end;
 do
-local value_320 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_67) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_319 = value_320;
+local value_326 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_68) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
+value_325 = value_326;
 end;
 break;
 until true;
 end;
-if value_319 then -- lib/backlog.lua:110
-value_318 = true;
+if value_325 then -- lib/backlog.lua:110
+value_324 = true;
 break;
 end;
 end;
 local length_9 = nil;
 do
-local reply_140 = redis_pcall_1('LLEN', key_193); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
+local reply_141 = redis_pcall_1('LLEN', key_194); -- lib/queue.lua:94
+if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
+error((key_194 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
 end;
-length_9 = reply_140;
+length_9 = reply_141;
 end;
 if (length_9 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_9); -- lib/backlog.lua:115
 do
-local value_321 = ((length_9 > 0) and redis_call_1('LPOS', key_193, id_67)); -- lib/backlog.lua:116
-value_318 = value_321;
+local value_327 = ((length_9 > 0) and redis_call_1('LPOS', key_194, id_68)); -- lib/backlog.lua:116
+value_324 = value_327;
 end;
 break;
 end;
@@ -7266,7 +7289,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_9 = redis_call_1('LLEN', key_193); -- lib/backlog.lua:119
+length_9 = redis_call_1('LLEN', key_194); -- lib/backlog.lua:119
 if (length_9 > 10000) then -- lib/backlog.lua:120
 do
 local length_10 = length_9;
@@ -7275,33 +7298,33 @@ local older_3 = (length_10 - 1); -- lib/backlog.lua:69
 while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
 local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
 do
-local value_322 = nil;
+local value_328 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_193, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_322 = (tonumber(other_5) > tonumber(id_67)); -- lib/backlog.lua:31
+local other_5 = redis_call_1('LINDEX', key_194, middle_3); -- lib/backlog.lua:29
+if (tonumber(id_68) and tonumber(other_5)) then -- lib/backlog.lua:30
+value_328 = (tonumber(other_5) > tonumber(id_68)); -- lib/backlog.lua:31
 break;
 end;
-local value_323 = nil;
+local value_329 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_126.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_25 = redis_pcall_1('HGET', (q_126.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_324 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_323 = value_324;
+local value_330 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+value_329 = value_330;
 end;
 end;
-local value_325 = nil;
+local value_331 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_26 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_326 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_325 = value_326;
+local value_332 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
+value_331 = value_332;
 end;
 end;
-value_322 = (value_323 > value_325); -- lib/backlog.lua:33
+value_328 = (value_329 > value_331); -- lib/backlog.lua:33
 break;
 until true;
-if value_322 then -- lib/backlog.lua:72
+if value_328 then -- lib/backlog.lua:72
 newer_3 = middle_3;
 else
 older_3 = middle_3;
@@ -7310,14 +7333,14 @@ end;
 end;
 do
 local from_11 = newer_3;
-local to_8 = (older_3 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
+local to_8 = (older_3 + ((tonumber(id_68) and 0) or 300)); -- lib/backlog.lua:78
 local first_13 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_193, first_13, to_8); -- lib/backlog.lua:50
+local ids_31 = redis_call_1('LRANGE', key_194, first_13, to_8); -- lib/backlog.lua:50
 local places_6 = {  };
 for i_68 = 1, (#ids_31) do -- lib/backlog.lua:51
 places_6[ids_31[i_68]] = (((first_13 + i_68) - 1) - length_10); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_193, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_194, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
 do
 end;
@@ -7327,73 +7350,73 @@ end;
 end;
 end;
 do
-local value_327 = (length_9 > 0); -- lib/backlog.lua:123
-if value_327 then
-local value_328 = nil;
+local value_333 = (length_9 > 0); -- lib/backlog.lua:123
+if value_333 then
+local value_334 = nil;
 repeat
-local place_18 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_67)) then -- lib/backlog.lua:60
-value_328 = place_18;
+local place_18 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_68)) then -- lib/backlog.lua:60
+value_334 = place_18;
 break;
 end;
 do
-local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_67) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
-value_328 = value_329;
+local value_335 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_68) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
+value_334 = value_335;
 end;
 break;
 until true;
-value_327 = (not value_328); -- lib/backlog.lua:123
+value_333 = (not value_334); -- lib/backlog.lua:123
 end;
-if value_327 then
+if value_333 then
 do
 local length_11 = length_9;
 local fromBack_7 = nil;
 do
-local value_330 = nil;
+local value_336 = nil;
 repeat
 local index_5 = math.floor((length_11 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_193, index_5); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_330 = (tonumber(other_6) > tonumber(id_67)); -- lib/backlog.lua:31
+local other_6 = redis_call_1('LINDEX', key_194, index_5); -- lib/backlog.lua:29
+if (tonumber(id_68) and tonumber(other_6)) then -- lib/backlog.lua:30
+value_336 = (tonumber(other_6) > tonumber(id_68)); -- lib/backlog.lua:31
 break;
 end;
-local value_331 = nil;
+local value_337 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_126.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_27 = redis_pcall_1('HGET', (q_126.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_332 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_331 = value_332;
+local value_338 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
+value_337 = value_338;
 end;
 end;
-local value_333 = nil;
+local value_339 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_28 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_334 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_333 = value_334;
+local value_340 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
+value_339 = value_340;
 end;
 end;
-value_330 = (value_331 > value_333); -- lib/backlog.lua:33
+value_336 = (value_337 > value_339); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_330); -- lib/backlog.lua:82
+fromBack_7 = (not value_336); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_193, id_67, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_6 = redis_call_1('LPOS', key_194, id_68, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_335 = (work_1 + ((((not index_6) and length_11) or (fromBack_7 and index_6)) or (length_11 - index_6))); -- lib/backlog.lua:84
-work_1 = value_335;
+local value_341 = (work_1 + ((((not index_6) and length_11) or (fromBack_7 and index_6)) or (length_11 - index_6))); -- lib/backlog.lua:84
+work_1 = value_341;
 end;
 if index_6 then -- lib/backlog.lua:85
 do
 local from_12 = (index_6 - 300); -- lib/backlog.lua:86
 local to_9 = (index_6 + 300);
 local first_14 = math.max(from_12, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_193, first_14, to_9); -- lib/backlog.lua:50
+local ids_32 = redis_call_1('LRANGE', key_194, first_14, to_9); -- lib/backlog.lua:50
 local places_7 = {  };
 for i_69 = 1, (#ids_32) do -- lib/backlog.lua:51
 places_7[ids_32[i_69]] = (((first_14 + i_69) - 1) - length_11); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_193, ['first'] = (first_14 - length_11), ['length'] = length_11, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_194, ['first'] = (first_14 - length_11), ['length'] = length_11, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
 do
 end;
@@ -7405,70 +7428,70 @@ end;
 end;
 end;
 repeat
-local place_19 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_67)) then -- lib/backlog.lua:60
-value_318 = place_19;
+local place_19 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_68)) then -- lib/backlog.lua:60
+value_324 = place_19;
 break;
 end;
 do
-local value_336 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_67) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
-value_318 = value_336;
+local value_342 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_68) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
+value_324 = value_342;
 end;
 break;
 until true;
 break;
 until true;
-local value_337 = value_318;
-if value_337 then
-value_337 = 'paused';
+local value_343 = value_324;
+if value_343 then
+value_343 = 'paused';
 end;
-value_317 = value_337;
+value_323 = value_343;
 end;
-local value_338 = value_317;
-if not value_338 then
-value_338 = false;
+local value_344 = value_323;
+if not value_344 then
+value_344 = false;
 end;
-value_296 = value_338;
+value_302 = value_344;
 end;
-local value_339 = value_296;
-if not value_339 then
-local value_340 = nil;
+local value_345 = value_302;
+if not value_345 then
+local value_346 = nil;
 repeat
-local key_194 = (q_126.base .. 'active'); -- lib/state.lua:49
+local key_195 = (q_126.base .. 'active'); -- lib/state.lua:49
 do
-local value_341 = (nearby_1 and (nearby_1.key == key_194)); -- lib/backlog.lua:110
-if value_341 then
+local value_347 = (nearby_1 and (nearby_1.key == key_195)); -- lib/backlog.lua:110
+if value_347 then
 repeat
-local place_20 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_67)) then -- lib/backlog.lua:60
-value_341 = place_20;
+local place_20 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_68)) then -- lib/backlog.lua:60
+value_347 = place_20;
 break;
 end;
 do
-local value_342 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_67) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
-value_341 = value_342;
+local value_348 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_68) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
+value_347 = value_348;
 end;
 break;
 until true;
 end;
-if value_341 then -- lib/backlog.lua:110
-value_340 = true;
+if value_347 then -- lib/backlog.lua:110
+value_346 = true;
 break;
 end;
 end;
 local length_12 = nil;
 do
-local reply_141 = redis_pcall_1('LLEN', key_194); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_194 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+local reply_142 = redis_pcall_1('LLEN', key_195); -- lib/queue.lua:94
+if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
+error((key_195 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
 end;
-length_12 = reply_141;
+length_12 = reply_142;
 end;
 if (length_12 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_12); -- lib/backlog.lua:115
 do
-local value_343 = ((length_12 > 0) and redis_call_1('LPOS', key_194, id_67)); -- lib/backlog.lua:116
-value_340 = value_343;
+local value_349 = ((length_12 > 0) and redis_call_1('LPOS', key_195, id_68)); -- lib/backlog.lua:116
+value_346 = value_349;
 end;
 break;
 end;
@@ -7483,7 +7506,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_12 = redis_call_1('LLEN', key_194); -- lib/backlog.lua:119
+length_12 = redis_call_1('LLEN', key_195); -- lib/backlog.lua:119
 if (length_12 > 10000) then -- lib/backlog.lua:120
 do
 local length_13 = length_12;
@@ -7492,33 +7515,33 @@ local older_4 = (length_13 - 1); -- lib/backlog.lua:69
 while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
 local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
 do
-local value_344 = nil;
+local value_350 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_194, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_344 = (tonumber(other_7) > tonumber(id_67)); -- lib/backlog.lua:31
+local other_7 = redis_call_1('LINDEX', key_195, middle_4); -- lib/backlog.lua:29
+if (tonumber(id_68) and tonumber(other_7)) then -- lib/backlog.lua:30
+value_350 = (tonumber(other_7) > tonumber(id_68)); -- lib/backlog.lua:31
 break;
 end;
-local value_345 = nil;
+local value_351 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_126.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_29 = redis_pcall_1('HGET', (q_126.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_346 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_345 = value_346;
+local value_352 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+value_351 = value_352;
 end;
 end;
-local value_347 = nil;
+local value_353 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_30 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_348 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_347 = value_348;
+local value_354 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
+value_353 = value_354;
 end;
 end;
-value_344 = (value_345 > value_347); -- lib/backlog.lua:33
+value_350 = (value_351 > value_353); -- lib/backlog.lua:33
 break;
 until true;
-if value_344 then -- lib/backlog.lua:72
+if value_350 then -- lib/backlog.lua:72
 newer_4 = middle_4;
 else
 older_4 = middle_4;
@@ -7527,14 +7550,14 @@ end;
 end;
 do
 local from_13 = newer_4;
-local to_10 = (older_4 + ((tonumber(id_67) and 0) or 300)); -- lib/backlog.lua:78
+local to_10 = (older_4 + ((tonumber(id_68) and 0) or 300)); -- lib/backlog.lua:78
 local first_15 = math.max(from_13, 0); -- lib/backlog.lua:49
-local ids_33 = redis_call_1('LRANGE', key_194, first_15, to_10); -- lib/backlog.lua:50
+local ids_33 = redis_call_1('LRANGE', key_195, first_15, to_10); -- lib/backlog.lua:50
 local places_8 = {  };
 for i_70 = 1, (#ids_33) do -- lib/backlog.lua:51
 places_8[ids_33[i_70]] = (((first_15 + i_70) - 1) - length_13); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_194, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_195, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_33))); -- lib/backlog.lua:55
 do
 end;
@@ -7544,73 +7567,73 @@ end;
 end;
 end;
 do
-local value_349 = (length_12 > 0); -- lib/backlog.lua:123
-if value_349 then
-local value_350 = nil;
+local value_355 = (length_12 > 0); -- lib/backlog.lua:123
+if value_355 then
+local value_356 = nil;
 repeat
-local place_21 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_67)) then -- lib/backlog.lua:60
-value_350 = place_21;
+local place_21 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_68)) then -- lib/backlog.lua:60
+value_356 = place_21;
 break;
 end;
 do
-local value_351 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_67) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
-value_350 = value_351;
+local value_357 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_68) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
+value_356 = value_357;
 end;
 break;
 until true;
-value_349 = (not value_350); -- lib/backlog.lua:123
+value_355 = (not value_356); -- lib/backlog.lua:123
 end;
-if value_349 then
+if value_355 then
 do
 local length_14 = length_12;
 local fromBack_9 = nil;
 do
-local value_352 = nil;
+local value_358 = nil;
 repeat
 local index_7 = math.floor((length_14 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_194, index_7); -- lib/backlog.lua:29
-if (tonumber(id_67) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_352 = (tonumber(other_8) > tonumber(id_67)); -- lib/backlog.lua:31
+local other_8 = redis_call_1('LINDEX', key_195, index_7); -- lib/backlog.lua:29
+if (tonumber(id_68) and tonumber(other_8)) then -- lib/backlog.lua:30
+value_358 = (tonumber(other_8) > tonumber(id_68)); -- lib/backlog.lua:31
 break;
 end;
-local value_353 = nil;
+local value_359 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_126.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_31 = redis_pcall_1('HGET', (q_126.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_354 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_353 = value_354;
+local value_360 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
+value_359 = value_360;
 end;
 end;
-local value_355 = nil;
+local value_361 = nil;
 do
-local stored_31 = redis_pcall_1('HGET', (q_126.base .. id_67), 'timestamp'); -- lib/backlog.lua:23
+local stored_32 = redis_pcall_1('HGET', (q_126.base .. id_68), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_356 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
-value_355 = value_356;
+local value_362 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
+value_361 = value_362;
 end;
 end;
-value_352 = (value_353 > value_355); -- lib/backlog.lua:33
+value_358 = (value_359 > value_361); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_352); -- lib/backlog.lua:82
+fromBack_9 = (not value_358); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_194, id_67, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_8 = redis_call_1('LPOS', key_195, id_68, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_357 = (work_1 + ((((not index_8) and length_14) or (fromBack_9 and index_8)) or (length_14 - index_8))); -- lib/backlog.lua:84
-work_1 = value_357;
+local value_363 = (work_1 + ((((not index_8) and length_14) or (fromBack_9 and index_8)) or (length_14 - index_8))); -- lib/backlog.lua:84
+work_1 = value_363;
 end;
 if index_8 then -- lib/backlog.lua:85
 do
 local from_14 = (index_8 - 300); -- lib/backlog.lua:86
 local to_11 = (index_8 + 300);
 local first_16 = math.max(from_14, 0); -- lib/backlog.lua:49
-local ids_34 = redis_call_1('LRANGE', key_194, first_16, to_11); -- lib/backlog.lua:50
+local ids_34 = redis_call_1('LRANGE', key_195, first_16, to_11); -- lib/backlog.lua:50
 local places_9 = {  };
 for i_71 = 1, (#ids_34) do -- lib/backlog.lua:51
 places_9[ids_34[i_71]] = (((first_16 + i_71) - 1) - length_14); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_194, ['first'] = (first_16 - length_14), ['length'] = length_14, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_195, ['first'] = (first_16 - length_14), ['length'] = length_14, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_34))); -- lib/backlog.lua:55
 do
 end;
@@ -7622,84 +7645,84 @@ end;
 end;
 end;
 repeat
-local place_22 = (nearby_1 and nearby_1.places[id_67]); -- lib/backlog.lua:59
-if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_67)) then -- lib/backlog.lua:60
-value_340 = place_22;
+local place_22 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
+if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_68)) then -- lib/backlog.lua:60
+value_346 = place_22;
 break;
 end;
 do
-local value_358 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_67) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
-value_340 = value_358;
+local value_364 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_68) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
+value_346 = value_364;
 end;
-break;
-until true;
 break;
 until true;
-local value_359 = value_340;
-if value_359 then
-value_359 = 'active';
+break;
+until true;
+local value_365 = value_346;
+if value_365 then
+value_365 = 'active';
 end;
-value_339 = value_359;
+value_345 = value_365;
 end;
-local value_360 = value_339;
-if not value_360 then
-value_360 = 'unknown';
+local value_366 = value_345;
+if not value_366 then
+value_366 = 'unknown';
 end;
-value_276 = value_360;
+value_282 = value_366;
 break;
 until true;
 end;
-container_8 = value_276;
+container_8 = value_282;
 end;
 do
-local value_361 = (container_8 ~= foundIn_1); -- scripts/apply.lua:52
-if value_361 then
-local value_362 = nil;
+local value_367 = (container_8 ~= foundIn_1); -- scripts/apply.lua:52
+if value_367 then
+local value_368 = nil;
 do
-local value_363 = (container_8 == 'filed'); -- lib/state.lua:16
-if not value_363 then
+local value_369 = (container_8 == 'filed'); -- lib/state.lua:16
+if not value_369 then
 do
-local value_364 = (container_8 == 'prioritized'); -- lib/ready.lua:26
-if not value_364 then
+local value_370 = (container_8 == 'prioritized'); -- lib/ready.lua:26
+if not value_370 then
 do
-local value_365 = ((container_8 == 'wait') or (container_8 == 'paused')); -- lib/ready.lua:22
-value_364 = value_365;
+local value_371 = ((container_8 == 'wait') or (container_8 == 'paused')); -- lib/ready.lua:22
+value_370 = value_371;
 end;
 end;
-value_363 = value_364;
+value_369 = value_370;
 end;
 end;
-value_362 = value_363;
-end;
-local value_366 = value_362;
-if value_366 then
-do
-local value_367 = (foundIn_1 == 'filed'); -- lib/state.lua:16
-if not value_367 then
-do
-local value_368 = (foundIn_1 == 'prioritized'); -- lib/ready.lua:26
-if not value_368 then
-do
-local value_369 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
 value_368 = value_369;
 end;
+local value_372 = value_368;
+if value_372 then
+do
+local value_373 = (foundIn_1 == 'filed'); -- lib/state.lua:16
+if not value_373 then
+do
+local value_374 = (foundIn_1 == 'prioritized'); -- lib/ready.lua:26
+if not value_374 then
+do
+local value_375 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
+value_374 = value_375;
 end;
-value_367 = value_368;
+end;
+value_373 = value_374;
 end;
 end;
-value_366 = value_367;
+value_372 = value_373;
 end;
 end;
-value_361 = (not value_366); -- scripts/apply.lua:52
+value_367 = (not value_372); -- scripts/apply.lua:52
 end;
-if value_361 then
+if value_367 then
 do
 return 'changed'; -- scripts/apply.lua:53
 end;
 end;
 end;
 do
-return actions_1[action_1](q_126, id_67, container_8, endingText_3); -- scripts/apply.lua:55
+return actions_1[action_1](q_126, id_68, container_8, endingText_3); -- scripts/apply.lua:55
 end;
 end;
 repeat
@@ -7728,41 +7751,41 @@ if (not q_128) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_370, value_371 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_127, fault_6 = value_370, value_371;
+local value_376, value_377 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_127, fault_6 = value_376, value_377;
 end;
 break;
 end;
 do
-local value_372 = meta_5[1]; -- lib/queue.lua:30
-local value_373 = meta_5[2]; -- lib/queue.lua:31
-local value_374 = nil;
+local value_378 = meta_5[1]; -- lib/queue.lua:30
+local value_379 = meta_5[2]; -- lib/queue.lua:31
+local value_380 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_41 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_375 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_374 = value_375;
+local value_381 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
+value_380 = value_381;
 end;
 end;
-local value_376 = nil;
+local value_382 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_42 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_377 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_376 = value_377;
+local value_383 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
+value_382 = value_383;
 end;
 end;
-local value_378 = meta_5[5]; -- lib/queue.lua:34
-local value_379 = meta_5[6]; -- lib/queue.lua:35
-q_128 = { ['base'] = base_6, ['paused'] = value_372, ['eventCap'] = value_373, ['concurrency'] = value_374, ['rateMax'] = value_376, ['awaitedFrom'] = value_378, ['groups'] = value_379, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_384 = meta_5[5]; -- lib/queue.lua:34
+local value_385 = meta_5[6]; -- lib/queue.lua:35
+q_128 = { ['base'] = base_6, ['paused'] = value_378, ['eventCap'] = value_379, ['concurrency'] = value_380, ['rateMax'] = value_382, ['awaitedFrom'] = value_384, ['groups'] = value_385, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_128; -- lib/queue.lua:78
 end;
 do
-local value_380, value_381 = q_128;
-q_127, fault_6 = value_380, value_381;
+local value_386, value_387 = q_128;
+q_127, fault_6 = value_386, value_387;
 end;
 break;
 until true;
@@ -7775,64 +7798,96 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_142, answer_2 = nil;
+local reply_143, answer_2 = nil;
 do
-local reply_143 = {  }; -- scripts/apply.lua:59
+local reply_144 = {  }; -- scripts/apply.lua:59
 do
-local value_382 = nil;
+local value_388 = nil;
 do
-local value_383 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
-value_382 = value_383;
+local value_389 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
+value_388 = value_389;
 end;
-if value_382 then -- scripts/apply.lua:60
-pcall_1(backlog_expect_1, (q_127.base .. foundIn_1), tonumber(place_8), tonumber(span_2)); -- scripts/apply.lua:62
-end;
-end;
-for i_72 = 1, (#targets_1), 3 do -- scripts/apply.lua:64
+if value_388 then -- scripts/apply.lua:60
+local list_15 = nil;
 do
-local value_384 = nil;
-do
-local id_68 = targets_1[i_72]; -- scripts/apply.lua:65
-local value_385 = (work_1 < 100000); -- lib/backlog.lua:105
-if not value_385 then
+local value_390 = nil;
 repeat
-local place_23 = (nearby_1 and nearby_1.places[id_68]); -- lib/backlog.lua:59
-if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_68)) then -- lib/backlog.lua:60
-value_385 = place_23;
+local base_7 = q_127.base; -- scripts/apply.lua:61
+do
+local value_391 = nil;
+do
+local value_392 = ((foundIn_1 == 'wait') or (foundIn_1 == 'paused')); -- lib/ready.lua:22
+value_391 = value_392;
+end;
+local value_393 = (not value_391); -- lib/ready.lua:198
+if not value_393 then
+value_393 = (redis_call_1('EXISTS', (base_7 .. 'wait')) == 1);
+end;
+if value_393 then
+value_390 = foundIn_1;
+break;
+end;
+end;
+do
+local value_394 = (((foundIn_1 == 'wait') and 'paused') or nil); -- lib/ready.lua:201
+value_390 = value_394;
+end;
+break;
+until true;
+local value_395 = value_390;
+if not value_395 then
+value_395 = foundIn_1;
+end;
+list_15 = value_395;
+end;
+pcall_1(backlog_expect_1, (q_127.base .. list_15), tonumber(place_8), tonumber(span_2)); -- scripts/apply.lua:63
+end;
+end;
+for i_72 = 1, (#targets_1), 3 do -- scripts/apply.lua:65
+do
+local value_396 = nil;
+do
+local id_69 = targets_1[i_72]; -- scripts/apply.lua:66
+local value_397 = (work_1 < 100000); -- lib/backlog.lua:105
+if not value_397 then
+repeat
+local place_23 = (nearby_1 and nearby_1.places[id_69]); -- lib/backlog.lua:59
+if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_69)) then -- lib/backlog.lua:60
+value_397 = place_23;
 break;
 end;
 do
-local value_386 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_68) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
-value_385 = value_386;
+local value_398 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_69) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
+value_397 = value_398;
 end;
 break;
 until true;
 end;
-value_384 = value_385;
+value_396 = value_397;
 end;
-if (not value_384) then -- scripts/apply.lua:65
+if (not value_396) then -- scripts/apply.lua:66
 break;
 end;
 end;
-local done_7, answer_3 = pcall_1(apply_1, q_127, targets_1[i_72], targets_1[(i_72 + 1)], targets_1[(i_72 + 2)]); -- scripts/apply.lua:68
+local done_7, answer_3 = pcall_1(apply_1, q_127, targets_1[i_72], targets_1[(i_72 + 1)], targets_1[(i_72 + 2)]); -- scripts/apply.lua:69
 do
-local value_387 = ((#reply_143) + 1); -- scripts/apply.lua:69
-local value_388 = (done_7 and answer_3);
-if not value_388 then
-local value_389 = nil;
+local value_399 = ((#reply_144) + 1); -- scripts/apply.lua:70
+local value_400 = (done_7 and answer_3);
+if not value_400 then
+local value_401 = nil;
 do
 local text_18 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_389 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
+value_401 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('apply' .. '):')))); -- lib/notices.lua:11
 end;
-value_388 = ('!' .. value_389); -- scripts/apply.lua:69
+value_400 = ('!' .. value_401); -- scripts/apply.lua:70
 end;
-reply_143[value_387] = value_388;
+reply_144[value_399] = value_400;
 end;
 end;
 do
-local value_390, value_391 = reply_143;
-reply_142, answer_2 = value_390, value_391;
+local value_402, value_403 = reply_144;
+reply_143, answer_2 = value_402, value_403;
 end;
 end;
 do
@@ -7844,17 +7899,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_142))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_143))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_142; -- scripts/apply.lua:58
+return reply_143; -- scripts/apply.lua:58
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_74 = 1, (#reply_142) do -- lib/notices.lua:39
-whole_2[(i_74 + 3)] = reply_142[i_74]; -- lib/notices.lua:40
+for i_74 = 1, (#reply_143) do -- lib/notices.lua:39
+whole_2[(i_74 + 3)] = reply_143[i_74]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/apply.lua:58

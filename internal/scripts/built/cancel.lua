@@ -470,7 +470,7 @@ end;
 do
 end;
 end;
-value_23 = (redis_call_1('EXISTS', (q_7.base .. 'wait'), (q_7.base .. 'paused'), (q_7.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_23 = (redis_call_1('EXISTS', (q_7.base .. 'wait'), (q_7.base .. 'paused'), (q_7.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
 value_22 = (not value_23); -- lib/lines.lua:114
 end;
@@ -1441,13 +1441,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_33, id_12, key_47)
+local stored_6 = redis_pcall_1('HMGET', key_47, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_33[((#reply_33) + 1)] = id_12; -- lib/active.lua:37
+reply_33[((#reply_33) + 1)] = (stored_6[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_6.err) and redis_call_1('HSTRLEN', key_47, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_47, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_2), stored_6[1], stored_6[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_28, ids_7, claim_3)
-local reply_33 = claim_3.reply; -- lib/active.lua:36
+local reply_34 = claim_3.reply; -- lib/active.lua:47
 local claimed_1 = claim_3.ids;
 local bytes_1 = claim_3.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_7) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_7) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -1456,82 +1466,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_4 = 0;
-while ((used_4 < (#ids_7)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_4 = (used_4 + 1); -- lib/active.lua:39
-local id_12 = ids_7[used_4]; -- lib/active.lua:40
-local key_47 = (q_28.base .. id_12); -- lib/active.lua:41
-local replyLength_1 = (#reply_33); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_33, id_12, key_47); -- lib/active.lua:43
-if (not size_2) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_12; -- lib/active.lua:46
+while ((used_4 < (#ids_7)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_4 = (used_4 + 1); -- lib/active.lua:50
+local id_13 = ids_7[used_4]; -- lib/active.lua:51
+local key_48 = (q_28.base .. id_13); -- lib/active.lua:52
+local replyLength_1 = (#reply_34); -- lib/active.lua:53
+local size_3 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_3.idsOnly then -- lib/active.lua:55
+do
+local value_61, value_62, value_63 = mention_1(reply_34, id_13, key_48); -- lib/active.lua:56
+size_3, starts_2, isReopened_1 = value_61, value_62, value_63;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_28, id_12)) then -- lib/active.lua:47
-series_1.retract(reply_33, replyLength_1); -- lib/active.lua:48
+do
+local value_64, value_65, value_66 = series_1.describe(reply_34, id_13, key_48); -- lib/active.lua:58
+size_3, starts_2, isReopened_1 = value_64, value_65, value_66;
+end;
+end;
+if (not size_3) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_13; -- lib/active.lua:62
 else
-lock_1(q_28, id_12, key_47, claim_3, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_12; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_12; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_28, id_13)) then -- lib/active.lua:63
+series_1.retract(reply_34, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_28, id_13, key_48, claim_3, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_13; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_13; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_48 = (q_28.base .. 'active'); -- lib/active.lua:56
+local key_49 = (q_28.base .. 'active'); -- lib/active.lua:72
 local sum_9 = 0;
 local n_9 = (#started_1); -- lib/queue.lua:164
 for i_15 = 1, n_9, 1000 do -- lib/queue.lua:165
 local last_9 = ((((i_15 + 999) < n_9) and (i_15 + 999)) or n_9); -- lib/queue.lua:166
-if key_48 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_48, unpack(started_1, i_15, last_9))); -- lib/queue.lua:168
+if key_49 then -- lib/queue.lua:167
+sum_9 = (sum_9 + redis_call_1('LPUSH', key_49, unpack(started_1, i_15, last_9))); -- lib/queue.lua:168
 else
 sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(started_1, i_15, last_9))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_61 = sum_9;
+local value_67 = sum_9;
 end;
 end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
-claim_3.bytes = bytes_1; -- lib/active.lua:58
+claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
+claim_3.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_4, started_1; -- lib/active.lua:59
+return used_4, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_29, claim_4) -- lib/active.lua:64
-if (not q_29.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_29, claim_4) -- lib/active.lua:80
+if (not q_29.isActiveSound) then -- lib/active.lua:81
 do
-local key_49 = (q_29.base .. 'active'); -- lib/active.lua:66
-local reply_34 = redis_pcall_1('LLEN', key_49); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_49 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
+local key_50 = (q_29.base .. 'active'); -- lib/active.lua:82
+local reply_35 = redis_pcall_1('LLEN', key_50); -- lib/queue.lua:94
+if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
+error((key_50 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_29.groups then -- lib/active.lua:68
+if q_29.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_29, claim_4, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_29, claim_4, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_29.unlisted then -- lib/ready.lua:70
 do
-local key_50 = q_29.readyList; -- lib/ready.lua:71
+local key_51 = q_29.readyList; -- lib/ready.lua:71
 local values_5 = q_29.unlisted;
 local sum_10 = 0;
 local n_10 = (#values_5); -- lib/queue.lua:164
 for i_16 = 1, n_10, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_16 + 999) < n_10) and (i_16 + 999)) or n_10); -- lib/queue.lua:166
-if key_50 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_50, unpack(values_5, i_16, last_10))); -- lib/queue.lua:168
+if key_51 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_51, unpack(values_5, i_16, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_5, i_16, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_62 = sum_10;
+local value_68 = sum_10;
 end;
 end;
 q_29.unlisted = false; -- lib/ready.lua:72
@@ -1546,19 +1569,19 @@ for i_17 = 1, count_8 do -- lib/ready.lua:62
 entries_9[((2 * i_17) - 1)] = format_5(((entries_9[((2 * i_17) - 1)] * 4294967296) + ((before_4 + i_17) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_51 = (q_29.base .. 'prioritized'); -- lib/ready.lua:65
+local key_52 = (q_29.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_11 = 0;
 local n_11 = (#entries_9); -- lib/queue.lua:164
 for i_18 = 1, n_11, 1000 do -- lib/queue.lua:165
 local last_11 = ((((i_18 + 999) < n_11) and (i_18 + 999)) or n_11); -- lib/queue.lua:166
-if key_51 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_51, unpack(entries_9, i_18, last_11))); -- lib/queue.lua:168
+if key_52 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZADD', key_52, unpack(entries_9, i_18, last_11))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_9, i_18, last_11))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_63 = sum_11;
+local value_69 = sum_11;
 end;
 end;
 do
@@ -1579,7 +1602,7 @@ redis_call_1('RPUSH', wait_5, ids_8[i_19]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_8)) or ((#ids_8) == asked_2)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -1589,7 +1612,7 @@ local room_2 = claim_4.room;
 ids_8 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_8) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -1598,7 +1621,7 @@ if (room_2 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_29.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -1608,95 +1631,95 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_6 == (#ids_8)) and (used_6 < room_2)); -- lib/active.lua:71
+return ((used_6 == (#ids_8)) and (used_6 < room_2)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_52, ids_9)
+local function trim_1(key_53, ids_9)
 local tail_1 = nil;
 do
-local value_64 = string.format('%d', (-(#ids_9))); -- lib/active.lua:77
-local reply_35 = redis_pcall_1('LRANGE', key_52, value_64, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_52 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_35;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:78
-local found_1 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_9[(found_1 + 1)]) then -- lib/active.lua:80
-found_1 = (found_1 + 1); -- lib/active.lua:81
-if ((2 * found_1) > depth_1) then -- lib/active.lua:82
-do
-local value_65, value_66 = found_1, depth_1;
-trimmed_1, cut_1 = value_65, value_66;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_52, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_20 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_20] == ids_9[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_52, tail_1[i_20]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_30, ids_10)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_21 = 1, (#ids_10) do -- lib/active.lua:106
-locks_1[i_21] = (q_30.base .. (ids_10[i_21] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_31, ids_11, locks_2) -- lib/active.lua:114
-local key_53 = (q_31.base .. 'active'); -- lib/active.lua:115
-local count_9 = (#ids_11);
-local absent_1 = nil;
-if (count_9 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_9 > 3) and trim_1(key_53, ids_11)) or 0); -- lib/active.lua:119
-for i_22 = (trimmed_2 + 1), count_9 do -- lib/active.lua:120
-do
-local value_67 = nil;
-do
-local value_68 = ids_11[i_22]; -- lib/active.lua:121
-local reply_36 = redis_pcall_1('LREM', key_53, '-1', value_68); -- lib/queue.lua:94
+local value_70 = string.format('%d', (-(#ids_9))); -- lib/active.lua:93
+local reply_36 = redis_pcall_1('LRANGE', key_53, value_70, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
 error((key_53 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
 end;
-value_67 = reply_36;
+tail_1 = reply_36;
 end;
-if (value_67 == 0) then -- lib/active.lua:121
+local size_4 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_4 do -- lib/active.lua:95
+if (tail_1[((size_4 + 1) - depth_1)] == ids_9[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_69 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_69;
-end;
-absent_1[ids_11[i_22]] = true; -- lib/active.lua:123
+local value_71, value_72 = found_1, depth_1;
+trimmed_1, cut_1 = value_71, value_72;
 end;
 end;
 end;
-q_31.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_53, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_20 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
+if (tail_1[i_20] == ids_9[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_53, tail_1[i_20]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_6 = (locks_2 or locksOf_1(q_31, ids_11)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_30, ids_10)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_21 = 1, (#ids_10) do -- lib/active.lua:122
+locks_1[i_21] = (q_30.base .. (ids_10[i_21] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_31, ids_11, locks_2) -- lib/active.lua:130
+local key_54 = (q_31.base .. 'active'); -- lib/active.lua:131
+local count_9 = (#ids_11);
+local absent_1 = nil;
+if (count_9 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_9 > 3) and trim_1(key_54, ids_11)) or 0); -- lib/active.lua:135
+for i_22 = (trimmed_2 + 1), count_9 do -- lib/active.lua:136
+do
+local value_73 = nil;
+do
+local value_74 = ids_11[i_22]; -- lib/active.lua:137
+local reply_37 = redis_pcall_1('LREM', key_54, '-1', value_74); -- lib/queue.lua:94
+if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
+error((key_54 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+end;
+value_73 = reply_37;
+end;
+if (value_73 == 0) then -- lib/active.lua:137
+do
+local value_75 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_75;
+end;
+absent_1[ids_11[i_22]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_31.isActiveSound = true; -- lib/active.lua:142
+do
+local values_6 = (locks_2 or locksOf_1(q_31, ids_11)); -- lib/active.lua:143
 local sum_12 = 0;
 local n_12 = (#values_6); -- lib/queue.lua:164
 for i_23 = 1, n_12, 1000 do -- lib/queue.lua:165
@@ -1704,22 +1727,22 @@ local last_12 = ((((i_23 + 999) < n_12) and (i_23 + 999)) or n_12); -- lib/queue
 sum_12 = (sum_12 + redis_call_1('DEL', unpack(values_6, i_23, last_12))); -- lib/queue.lua:170
 end;
 do
-local value_70 = sum_12;
+local value_76 = sum_12;
 end;
 end;
-notices_optional_1('SREM', (q_31.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_31.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_32, id_13) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_32.base .. 'active'), id_13); -- lib/active.lua:134
+active_1.takeBack = function(q_32, id_14) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_32.base .. 'active'), id_14); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -1728,16 +1751,16 @@ table_1[name_1] = (function()
 local millis_2 = lazy_1.millis;
 local numbers_3 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_33, key_54, follower_1, time_2) -- lib/followers.lua:12
+followers_1.record = function(q_33, key_55, follower_1, time_2) -- lib/followers.lua:12
 local meta_1 = (q_33.base .. 'meta'); -- lib/followers.lua:13
 if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_54, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_54, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_55, time_2, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_55, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_54, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_55, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_54, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_54, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_55, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_55, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_1, 'awaitedFrom'); -- lib/followers.lua:23
 else
@@ -1758,26 +1781,26 @@ end;
 end;
 local excess_1 = nil;
 do
-local value_71 = nil;
+local value_77 = nil;
 repeat
-local key_55 = q_34.events; -- lib/followers.lua:35
-local reply_37 = redis_pcall_1('XLEN', key_55); -- lib/notices.lua:25
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/notices.lua:26
+local key_56 = q_34.events; -- lib/followers.lua:35
+local reply_38 = redis_pcall_1('XLEN', key_56); -- lib/notices.lua:25
+if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
 do
-local value_72 = (firstFault_1 or (key_55 .. (': ' .. reply_37.err))); -- lib/notices.lua:27
-firstFault_1 = value_72;
+local value_78 = (firstFault_1 or (key_56 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
+firstFault_1 = value_78;
 end;
-value_71 = nil;
+value_77 = nil;
 break;
 end;
-value_71 = reply_37;
+value_77 = reply_38;
 break;
 until true;
-local value_73 = value_71;
-if not value_73 then
-value_73 = 0;
+local value_79 = value_77;
+if not value_79 then
+value_79 = 0;
 end;
-excess_1 = (value_73 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_79 - cap_3); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
 notices_optional_1('XTRIM', q_34.events, 'MINID', '~', q_34.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
@@ -1794,26 +1817,26 @@ end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_35, id_14)
-if (q_35.groups and lazy_1.slots.halts(q_35, id_14)) then -- lib/retention.lua:15
+local function spare_1(q_35, id_15)
+if (q_35.groups and lazy_1.slots.halts(q_35, id_15)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_56 = (q_35.base .. id_14); -- lib/retention.lua:18
-local parentKey_1 = redis_pcall_1('HGET', key_56, 'parentKey'); -- lib/retention.lua:19
+local key_57 = (q_35.base .. id_15); -- lib/retention.lua:18
+local parentKey_1 = redis_pcall_1('HGET', key_57, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_1) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_56, parentKey_1) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_57, parentKey_1) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_35, key_56, parentKey_1); -- lib/retention.lua:25
+lazy_1.children.deleted(q_35, key_57, parentKey_1); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -1825,15 +1848,15 @@ local done_2, spared_1 = pcall_1(spare_1, q_36, ids_12[i_24]); -- lib/retention.
 if (not done_2) then -- lib/retention.lua:34
 do
 do
-local value_74 = firstFault_1;
-if not value_74 then
+local value_80 = firstFault_1;
+if not value_80 then
 do
 local text_3 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_74 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+value_80 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_74;
+firstFault_1 = value_80;
 end;
 do
 end;
@@ -1854,13 +1877,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_57, keep_1, added_2, skip_1)
-local count_10 = ((keep_1.count and (redis_call_1('ZCARD', key_57) - keep_1.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_58, keep_1, added_2, skip_1)
+local count_10 = ((keep_1.count and (redis_call_1('ZCARD', key_58) - keep_1.count)) or 0); -- lib/retention.lua:47
 if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_57, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_58, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_75 = math.max(count_10, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_10 = value_75;
+local value_81 = math.max(count_10, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_10 = value_81;
 end;
 end;
 do
@@ -1868,69 +1891,69 @@ return count_10; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_37, state_3, keep_2, added_3) -- lib/retention.lua:57
-local key_58 = (q_37.base .. state_3); -- lib/retention.lua:58
+local key_59 = (q_37.base .. state_3); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_76 = (state_3 == 'failed');
-if value_76 then
-value_76 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_82 = (state_3 == 'failed');
+if value_82 then
+value_82 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_76;
+sparedKey_1 = value_82;
 end;
 local skip_2 = nil;
 do
-local value_77 = sparedKey_1;
-if value_77 then
-local value_78 = tonumber;
-local value_79 = nil;
+local value_83 = sparedKey_1;
+if value_83 then
+local value_84 = tonumber;
+local value_85 = nil;
 repeat
-local reply_38 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+local reply_39 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
 do
-local value_80 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_80;
+local value_86 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
+firstFault_1 = value_86;
 end;
-value_79 = nil;
+value_85 = nil;
 break;
 end;
-value_79 = reply_38;
+value_85 = reply_39;
 break;
 until true;
-local value_81 = value_79;
-if not value_81 then
-value_81 = '0';
+local value_87 = value_85;
+if not value_87 then
+value_87 = '0';
 end;
-value_77 = value_78(value_81); -- lib/retention.lua:59
+value_83 = value_84(value_87); -- lib/retention.lua:59
 end;
-local value_82 = value_77;
-if not value_82 then
-value_82 = 0;
+local value_88 = value_83;
+if not value_88 then
+value_88 = 0;
 end;
-skip_2 = value_82;
+skip_2 = value_88;
 end;
-local last_13 = (math.min(excess_2(key_58, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_13 = (math.min(excess_2(key_59, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_13 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_13 = redis_call_1('ZRANGE', key_58, skip_2, last_13); -- lib/retention.lua:64
+local ids_13 = redis_call_1('ZRANGE', key_59, skip_2, last_13); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_37, ids_13)) or ids_13); -- lib/retention.lua:65
 local keys_2 = {  };
 for i_25 = 1, (#going_2) do -- lib/retention.lua:66
 keys_2[i_25] = (q_37.base .. going_2[i_25]); -- lib/retention.lua:67
 do
-local key_59 = keys_2[i_25]; -- lib/retention.lua:68
+local key_60 = keys_2[i_25]; -- lib/retention.lua:68
 do
-local value_83 = nil;
+local value_89 = nil;
 do
-local value_84 = (key_59 .. ':logs'); -- lib/hashes.lua:11
-value_83 = redis_call_1('EXISTS', value_84, (key_59 .. ':processed'), (key_59 .. ':failed'), (key_59 .. ':dependencies'), (key_59 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_90 = (key_60 .. ':logs'); -- lib/hashes.lua:11
+value_89 = redis_call_1('EXISTS', value_90, (key_60 .. ':processed'), (key_60 .. ':failed'), (key_60 .. ':dependencies'), (key_60 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_83 > 0) then
+if (value_89 > 0) then
 do
-local value_85 = (key_59 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_85, (key_59 .. ':processed'), (key_59 .. ':failed'), (key_59 .. ':dependencies'), (key_59 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_91 = (key_60 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_91, (key_60 .. ':processed'), (key_60 .. ':failed'), (key_60 .. ':dependencies'), (key_60 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -1946,7 +1969,7 @@ local last_14 = ((((i_26 + 999) < n_13) and (i_26 + 999)) or n_13); -- lib/queue
 sum_13 = (sum_13 + redis_call_1('UNLINK', unpack(keys_2, i_26, last_14))); -- lib/queue.lua:170
 end;
 do
-local value_86 = sum_13;
+local value_92 = sum_13;
 end;
 end;
 do
@@ -1954,14 +1977,14 @@ local sum_14 = 0;
 local n_14 = (#going_2); -- lib/queue.lua:164
 for i_27 = 1, n_14, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_27 + 999) < n_14) and (i_27 + 999)) or n_14); -- lib/queue.lua:166
-if key_58 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_58, unpack(going_2, i_27, last_15))); -- lib/queue.lua:168
+if key_59 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZREM', key_59, unpack(going_2, i_27, last_15))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZREM', unpack(going_2, i_27, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_87 = sum_14;
+local value_93 = sum_14;
 end;
 end;
 if (((#going_2) < (#ids_13)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -1985,22 +2008,22 @@ table_1[name_1] = (function()
 local millis_3 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_38, state_4, added_4, points_1) -- lib/metrics.lua:7
-local key_60 = (q_38.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
+local key_61 = (q_38.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
 local before_5 = nil;
 do
-local value_88 = nil;
+local value_94 = nil;
 do
-local reply_39 = redis_pcall_1('HINCRBY', key_60, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_60 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local reply_40 = redis_pcall_1('HINCRBY', key_61, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
+error((key_61 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
 end;
-value_88 = reply_39;
+value_94 = reply_40;
 end;
-before_5 = (value_88 - added_4); -- lib/metrics.lua:9
+before_5 = (value_94 - added_4); -- lib/metrics.lua:9
 end;
-local last_16 = redis_call_1('HMGET', key_60, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_16 = redis_call_1('HMGET', key_61, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_16[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_60, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_61, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -2012,32 +2035,32 @@ for i_28 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_28] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_61 = (key_60 .. ':data'); -- lib/metrics.lua:21
-local reply_40 = redis_pcall_1('LLEN', key_61); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_61 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+local key_62 = (key_61 .. ':data'); -- lib/metrics.lua:21
+local reply_41 = redis_pcall_1('LLEN', key_62); -- lib/queue.lua:94
+if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
+error((key_62 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_62 = (key_60 .. ':data'); -- lib/metrics.lua:22
+local key_63 = (key_61 .. ':data'); -- lib/metrics.lua:22
 local sum_15 = 0;
 local n_15 = (#counts_1); -- lib/queue.lua:164
 for i_29 = 1, n_15, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_29 + 999) < n_15) and (i_29 + 999)) or n_15); -- lib/queue.lua:166
-if key_62 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('LPUSH', key_62, unpack(counts_1, i_29, last_17))); -- lib/queue.lua:168
+if key_63 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('LPUSH', key_63, unpack(counts_1, i_29, last_17))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('LPUSH', unpack(counts_1, i_29, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_89 = sum_15;
+local value_95 = sum_15;
 end;
 end;
-redis_call_1('LTRIM', (key_60 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_60, 'prevTS', clock_text_1, 'prevCount', before_5); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_61 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_61, 'prevTS', clock_text_1, 'prevCount', before_5); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -2053,41 +2076,41 @@ table_1[name_1] = (function()
 local json_1 = lazy_1.json;
 local parents_1 = lazy_1.parents;
 local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_63)
-local stored_6 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_63, ['policy'] = stored_6, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_6.id) == 'string') and (type_1(stored_6.queueKey) == 'string')) then -- lib/children.lua:15
-link_1.base, link_1.id = (stored_6.queueKey .. ':'), stored_6.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_64)
+local stored_7 = json_1.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_64, ['policy'] = stored_7, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_7.id) == 'string') and (type_1(stored_7.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_7.queueKey .. ':'), stored_7.id; -- lib/children.lua:16
 else
-link_1.base, link_1.id = parents_1.locate(key_63); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_64); -- lib/children.lua:18
 end;
 do
 return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_39, childKey_2, key_64)
-local id_15 = string.sub(key_64, ((#q_39.base) + 1)); -- lib/children.lua:25
-if (((q_39.base .. id_15) == key_64) and (not string.find(id_15, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_39, childKey_2, key_65)
+local id_16 = string.sub(key_65, ((#q_39.base) + 1)); -- lib/children.lua:25
+if (((q_39.base .. id_16) == key_65) and (not string.find(id_16, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_64, ['base'] = q_39.base, ['id'] = id_15,  }; -- lib/children.lua:27
+return { ['key'] = key_65, ['base'] = q_39.base, ['id'] = id_16,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_64); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_65); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_2)
-local value_90 = nil;
+local value_96 = nil;
 do
-local key_65 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_41 = redis_pcall_1('SISMEMBER', key_65, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_65 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local key_66 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
+local reply_42 = redis_pcall_1('SISMEMBER', key_66, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
+error((key_66 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
 end;
-value_90 = reply_41;
+value_96 = reply_42;
 end;
 do
-return (value_90 == 1); -- lib/children.lua:33
+return (value_96 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_40, childKey_4, parentKey_3, first_4)
@@ -2114,54 +2137,54 @@ return (isPending_1(childKey_6, parentKey_5) and parents_1.isUnfinished(parentKe
 end;
 end;
 children_1.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_91 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_91 then
-local value_92 = nil;
+local value_97 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
+if not value_97 then
+local value_98 = nil;
 do
-local key_66 = (parentKey_6 .. ':processed');
-local reply_42 = redis_pcall_1('HEXISTS', key_66, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
-end;
-value_92 = reply_42;
-end;
-value_91 = (value_92 == 1); -- lib/children.lua:59
-end;
-local value_93 = value_91;
-if not value_93 then
-local value_94 = nil;
-do
-local key_67 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
+local key_67 = (parentKey_6 .. ':processed');
 local reply_43 = redis_pcall_1('HEXISTS', key_67, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
 error((key_67 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
 end;
-value_94 = reply_43;
+value_98 = reply_43;
 end;
-value_93 = (value_94 == 1); -- lib/children.lua:60
+value_97 = (value_98 == 1); -- lib/children.lua:59
 end;
-local value_95 = value_93;
-if not value_95 then
+local value_99 = value_97;
+if not value_99 then
+local value_100 = nil;
 do
-local key_68 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_44 = redis_pcall_1('ZSCORE', key_68, childKey_7); -- lib/queue.lua:94
+local key_68 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
+local reply_44 = redis_pcall_1('HEXISTS', key_68, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
 error((key_68 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
 end;
-value_95 = reply_44;
+value_100 = reply_44;
+end;
+value_99 = (value_100 == 1); -- lib/children.lua:60
+end;
+local value_101 = value_99;
+if not value_101 then
+do
+local key_69 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_45 = redis_pcall_1('ZSCORE', key_69, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
+error((key_69 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
+end;
+value_101 = reply_45;
 end;
 end;
 do
-return value_95; -- lib/children.lua:59
+return value_101; -- lib/children.lua:59
 end;
 end;
 children_1.completed = function(q_41, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
 do
-local key_69 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_45 = redis_pcall_1('HSET', key_69, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
-error((key_69 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
+local key_70 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
+local reply_46 = redis_pcall_1('HSET', key_70, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
+error((key_70 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2190,10 +2213,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_70 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_46 = redis_pcall_1('ZCARD', key_70); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+local key_71 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_47 = redis_pcall_1('ZCARD', key_71); -- lib/queue.lua:94
+if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
+error((key_71 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2208,10 +2231,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_71 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_47 = redis_pcall_1('HSET', key_71, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local key_72 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
+local reply_48 = redis_pcall_1('HSET', key_72, childKey_9, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
+error((key_72 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2240,41 +2263,41 @@ if (not q_45) then -- lib/queue.lua:71
 local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
-local value_96, value_97 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_44, fault_2 = value_96, value_97;
+local value_102, value_103 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+q_44, fault_2 = value_102, value_103;
 end;
 break;
 end;
 do
-local value_98 = meta_2[1]; -- lib/queue.lua:30
-local value_99 = meta_2[2]; -- lib/queue.lua:31
-local value_100 = nil;
+local value_104 = meta_2[1]; -- lib/queue.lua:30
+local value_105 = meta_2[2]; -- lib/queue.lua:31
+local value_106 = nil;
 do
 local text_4 = meta_2[3]; -- lib/queue.lua:32
 local n_16 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
 do
-local value_101 = ((n_16 and (n_16 == n_16)) and math.ceil(n_16)); -- lib/queue.lua:19
-value_100 = value_101;
+local value_107 = ((n_16 and (n_16 == n_16)) and math.ceil(n_16)); -- lib/queue.lua:19
+value_106 = value_107;
 end;
 end;
-local value_102 = nil;
+local value_108 = nil;
 do
 local text_5 = meta_2[4]; -- lib/queue.lua:33
 local n_17 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
 do
-local value_103 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
-value_102 = value_103;
+local value_109 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
+value_108 = value_109;
 end;
 end;
-local value_104 = meta_2[5]; -- lib/queue.lua:34
-local value_105 = meta_2[6]; -- lib/queue.lua:35
-q_45 = { ['base'] = base_1, ['paused'] = value_98, ['eventCap'] = value_99, ['concurrency'] = value_100, ['rateMax'] = value_102, ['awaitedFrom'] = value_104, ['groups'] = value_105, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_110 = meta_2[5]; -- lib/queue.lua:34
+local value_111 = meta_2[6]; -- lib/queue.lua:35
+q_45 = { ['base'] = base_1, ['paused'] = value_104, ['eventCap'] = value_105, ['concurrency'] = value_106, ['rateMax'] = value_108, ['awaitedFrom'] = value_110, ['groups'] = value_111, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_1] = q_45; -- lib/queue.lua:78
 end;
 do
-local value_106, value_107 = q_45;
-q_44, fault_2 = value_106, value_107;
+local value_112, value_113 = q_45;
+q_44, fault_2 = value_112, value_113;
 end;
 break;
 until true;
@@ -2286,52 +2309,52 @@ end;
 local keep_3 = json_1.object(redis_call_1('HGET', link_4.key, 'opts')).removeOnFail; -- lib/children.lua:101
 local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_3 == true) or (keep_3 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
 do
-local id_16 = link_4.id; -- lib/children.lua:103
-local key_72 = (q_43.base .. id_16); -- lib/finished.lua:118
-ending_1.atm = (redis_call_1('HGET', key_72, 'atm') or '0'); -- lib/finished.lua:119
+local id_17 = link_4.id; -- lib/children.lua:103
+local key_73 = (q_43.base .. id_17); -- lib/finished.lua:118
+ending_1.atm = (redis_call_1('HGET', key_73, 'atm') or '0'); -- lib/finished.lua:119
 do
 local ending_2 = ending_1;
 local completed_1 = (ending_1.to == 'completed'); -- lib/finished.lua:64
 if q_43.groups then -- lib/finished.lua:65
-ending_2 = lazy_1.slots.endingFor(q_43, id_16, ending_1); -- lib/finished.lua:66
+ending_2 = lazy_1.slots.endingFor(q_43, id_17, ending_1); -- lib/finished.lua:66
 end;
 if ((not ending_2.remove) and (not (q_43.finishing and (q_43.finishing.ending == ending_2)))) then -- lib/finished.lua:68
 do
-local key_73 = (q_43.base .. ending_2.to); -- lib/finished.lua:69
-local reply_48 = redis_pcall_1('ZCARD', key_73); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_73 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
+local key_74 = (q_43.base .. ending_2.to); -- lib/finished.lua:69
+local reply_49 = redis_pcall_1('ZCARD', key_74); -- lib/queue.lua:94
+if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
+error((key_74 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_2.deid and redis_call_1('HGET', key_72, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_2.deid and redis_call_1('HGET', key_73, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_43, id_16, deid_1); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_43, id_17, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_9 = (ending_2.parent and redis_call_1('HGET', key_72, 'parentKey')); -- lib/finished.lua:75
+local parentKey_9 = (ending_2.parent and redis_call_1('HGET', key_73, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_9 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_43, key_72, parentKey_9, reason_2); -- lib/finished.lua:77
+lazy_1.children.completed(q_43, key_73, parentKey_9, reason_2); -- lib/finished.lua:77
 else
 if parentKey_9 then -- lib/finished.lua:78
 repeat
 local ending_3 = ending_2;
-if ((not lazy_1.children.failed(q_43, key_72, parentKey_9, reason_2)) or (not ending_3.remove)) then -- lib/finished.lua:43
+if ((not lazy_1.children.failed(q_43, key_73, parentKey_9, reason_2)) or (not ending_3.remove)) then -- lib/finished.lua:43
 ending_2 = ending_3;
 break;
 else
-if (not lazy_1.children.isAwaited(key_72, parentKey_9)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_43, key_72, parentKey_9); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_73, parentKey_9)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_43, key_73, parentKey_9); -- lib/finished.lua:46
 ending_2 = ending_3;
 break;
 end;
 end;
 do
-local key_74 = (q_43.base .. 'failed'); -- lib/finished.lua:49
-local reply_49 = redis_pcall_1('ZCARD', key_74); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
+local key_75 = (q_43.base .. 'failed'); -- lib/finished.lua:49
+local reply_50 = redis_pcall_1('ZCARD', key_75); -- lib/queue.lua:94
+if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
+error((key_75 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2349,13 +2372,13 @@ until true;
 end;
 end;
 if q_43.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_43, id_16, ending_2.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_43, id_17, ending_2.to); -- lib/finished.lua:82
 end;
 local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_2.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_72, field_1, reason_2, 'finishedOn', clock_text_1, 'atm', ending_2.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_73, field_1, reason_2, 'finishedOn', clock_text_1, 'atm', ending_2.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_72, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_73, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_1 = q_43.finishing; -- lib/finished.lua:92
@@ -2379,25 +2402,25 @@ local last_18 = ((((i_30 + 999) < n_18) and (i_30 + 999)) or n_18); -- lib/queue
 sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(values_7, i_30, last_18))); -- lib/queue.lua:170
 end;
 do
-local value_108 = sum_16;
+local value_114 = sum_16;
 end;
 end;
 else
 do
-local key_75 = (q_43.base .. ending_4.to); -- lib/finished.lua:18
+local key_76 = (q_43.base .. ending_4.to); -- lib/finished.lua:18
 local values_8 = run_2.values;
 local sum_17 = 0;
 local n_19 = (#values_8); -- lib/queue.lua:164
 for i_31 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_31 + 999) < n_19) and (i_31 + 999)) or n_19); -- lib/queue.lua:166
-if key_75 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_75, unpack(values_8, i_31, last_19))); -- lib/queue.lua:168
+if key_76 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_76, unpack(values_8, i_31, last_19))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(values_8, i_31, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_109 = sum_17;
+local value_115 = sum_17;
 end;
 end;
 if ending_4.keep then -- lib/finished.lua:19
@@ -2409,15 +2432,15 @@ local done_3, raised_2 = pcall_1(lazy_1.metrics.count, q_43, ending_4.to, run_2.
 if (not done_3) then -- lib/finished.lua:25
 do
 do
-local value_110 = firstFault_1;
-if not value_110 then
+local value_116 = firstFault_1;
+if not value_116 then
 do
 local text_6 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_6 = string.gsub(text_6, '^:', 'user_script:'); -- lib/notices.lua:10
-value_110 = (string.gsub(text_6, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+value_116 = (string.gsub(text_6, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_110;
+firstFault_1 = value_116;
 end;
 do
 end;
@@ -2429,15 +2452,15 @@ end;
 break;
 until true;
 do
-local value_111 = ending_2;
-local value_112 = nil;
+local value_117 = ending_2;
+local value_118 = nil;
 repeat
 do
 end;
-value_112 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_118 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_1 = { ['ending'] = value_111, ['values'] = value_112, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_117, ['values'] = value_118, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_43.finishing = run_1; -- lib/finished.lua:96
 end;
@@ -2445,66 +2468,34 @@ run_1.count = (run_1.count + 1); -- lib/finished.lua:98
 local values_9 = run_1.values; -- lib/finished.lua:99
 local n_20 = (#run_1.values);
 if (not ending_2.remove) then -- lib/finished.lua:100
-values_9[(n_20 + 1)], values_9[(n_20 + 2)] = clock_text_1, id_16; -- lib/finished.lua:101
+values_9[(n_20 + 1)], values_9[(n_20 + 2)] = clock_text_1, id_17; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_9[(n_20 + 1)], values_9[(n_20 + 2)] = key_72, (key_72 .. ':logs'); -- lib/finished.lua:104
-values_9[(n_20 + 3)], values_9[(n_20 + 4)] = (key_72 .. ':processed'), (key_72 .. ':failed'); -- lib/finished.lua:105
+values_9[(n_20 + 1)], values_9[(n_20 + 2)] = key_73, (key_73 .. ':logs'); -- lib/finished.lua:104
+values_9[(n_20 + 3)], values_9[(n_20 + 4)] = (key_73 .. ':processed'), (key_73 .. ':failed'); -- lib/finished.lua:105
 else
-values_9[(n_20 + 1)] = key_72; -- lib/finished.lua:107
+values_9[(n_20 + 1)] = key_73; -- lib/finished.lua:107
 do
 do
-local value_113 = nil;
+local value_119 = nil;
 do
-local value_114 = (key_72 .. ':logs'); -- lib/hashes.lua:11
-value_113 = redis_call_1('EXISTS', value_114, (key_72 .. ':processed'), (key_72 .. ':failed'), (key_72 .. ':dependencies'), (key_72 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_120 = (key_73 .. ':logs'); -- lib/hashes.lua:11
+value_119 = redis_call_1('EXISTS', value_120, (key_73 .. ':processed'), (key_73 .. ':failed'), (key_73 .. ':dependencies'), (key_73 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_113 > 0) then
+if (value_119 > 0) then
 do
-local value_115 = (key_72 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_115, (key_72 .. ':processed'), (key_72 .. ':failed'), (key_72 .. ':dependencies'), (key_72 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_121 = (key_73 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_121, (key_73 .. ':processed'), (key_73 .. ':failed'), (key_73 .. ':dependencies'), (key_73 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_116 = ending_2.to; -- lib/finished.lua:110
-if (not q_43.events) then -- lib/queue.lua:154
-q_43.events = (q_43.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_43[trimEvents_1]) then -- lib/queue.lua:120
-q_43[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_43; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-repeat
-local key_76 = q_43.events; -- lib/queue.lua:158
-local reply_50 = redis_pcall_1('XADD', key_76, '*', 'event', value_116, 'jobId', id_16, field_1, reason_2, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
-do
-local value_117 = (firstFault_1 or (key_76 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
-firstFault_1 = value_117;
 end;
 do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_2.exhausted then -- lib/finished.lua:111
-do
-local value_118 = ending_2.atm; -- lib/finished.lua:112
+local value_122 = ending_2.to; -- lib/finished.lua:110
 if (not q_43.events) then -- lib/queue.lua:154
 q_43.events = (q_43.base .. 'events'); -- lib/queue.lua:155
 do
@@ -2519,11 +2510,43 @@ end;
 end;
 repeat
 local key_77 = q_43.events; -- lib/queue.lua:158
-local reply_51 = redis_pcall_1('XADD', key_77, '*', 'event', 'retries-exhausted', 'jobId', id_16, 'attemptsMade', value_118); -- lib/notices.lua:25
+local reply_51 = redis_pcall_1('XADD', key_77, '*', 'event', value_122, 'jobId', id_17, field_1, reason_2, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/notices.lua:26
 do
-local value_119 = (firstFault_1 or (key_77 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
-firstFault_1 = value_119;
+local value_123 = (firstFault_1 or (key_77 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
+firstFault_1 = value_123;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_2.exhausted then -- lib/finished.lua:111
+do
+local value_124 = ending_2.atm; -- lib/finished.lua:112
+if (not q_43.events) then -- lib/queue.lua:154
+q_43.events = (q_43.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_43[trimEvents_1]) then -- lib/queue.lua:120
+q_43[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_43; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_78 = q_43.events; -- lib/queue.lua:158
+local reply_52 = redis_pcall_1('XADD', key_78, '*', 'event', 'retries-exhausted', 'jobId', id_17, 'attemptsMade', value_124); -- lib/notices.lua:25
+if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/notices.lua:26
+do
+local value_125 = (firstFault_1 or (key_78 .. (': ' .. reply_52.err))); -- lib/notices.lua:27
+firstFault_1 = value_125;
 end;
 do
 end;
@@ -2557,25 +2580,25 @@ local last_20 = ((((i_32 + 999) < n_21) and (i_32 + 999)) or n_21); -- lib/queue
 sum_18 = (sum_18 + redis_call_1('UNLINK', unpack(values_10, i_32, last_20))); -- lib/queue.lua:170
 end;
 do
-local value_120 = sum_18;
+local value_126 = sum_18;
 end;
 end;
 else
 do
-local key_78 = (q_43.base .. ending_5.to); -- lib/finished.lua:18
+local key_79 = (q_43.base .. ending_5.to); -- lib/finished.lua:18
 local values_11 = run_3.values;
 local sum_19 = 0;
 local n_22 = (#values_11); -- lib/queue.lua:164
 for i_33 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_33 + 999) < n_22) and (i_33 + 999)) or n_22); -- lib/queue.lua:166
-if key_78 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZADD', key_78, unpack(values_11, i_33, last_21))); -- lib/queue.lua:168
+if key_79 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZADD', key_79, unpack(values_11, i_33, last_21))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('ZADD', unpack(values_11, i_33, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_121 = sum_19;
+local value_127 = sum_19;
 end;
 end;
 if ending_5.keep then -- lib/finished.lua:19
@@ -2587,15 +2610,15 @@ local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_43, ending_5.to, run_3.
 if (not done_4) then -- lib/finished.lua:25
 do
 do
-local value_122 = firstFault_1;
-if not value_122 then
+local value_128 = firstFault_1;
+if not value_128 then
 do
 local text_7 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_7 = string.gsub(text_7, '^:', 'user_script:'); -- lib/notices.lua:10
-value_122 = (string.gsub(text_7, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+value_128 = (string.gsub(text_7, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_122;
+firstFault_1 = value_128;
 end;
 do
 end;
@@ -2621,10 +2644,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_79 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_52 = redis_pcall_1('ZCARD', key_79); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local key_80 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_53 = redis_pcall_1('ZCARD', key_80); -- lib/queue.lua:94
+if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
+error((key_80 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2655,12 +2678,12 @@ children_1.detach = function(q_47, childKey_11, parentKey_11) -- lib/children.lu
 local pending_3 = isPending_1(childKey_11, parentKey_11); -- lib/children.lua:131
 local failed_1 = nil;
 do
-local key_80 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_53 = redis_pcall_1('ZSCORE', key_80, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_80 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local key_81 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_54 = redis_pcall_1('ZSCORE', key_81, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
+error((key_81 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
 end;
-failed_1 = reply_53;
+failed_1 = reply_54;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_47, childKey_11, parentKey_11, true); -- lib/children.lua:134
@@ -2674,17 +2697,8 @@ end;
 end;
 children_1.check = function(q_48, childKey_12, parentKey_12) -- lib/children.lua:143
 do
-local key_81 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
-local reply_54 = redis_pcall_1('SCARD', key_81); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_82 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
-local reply_55 = redis_pcall_1('HLEN', key_82); -- lib/queue.lua:94
+local key_82 = (parentKey_12 .. ':dependencies'); -- lib/children.lua:144
+local reply_55 = redis_pcall_1('SCARD', key_82); -- lib/queue.lua:94
 if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
 error((key_82 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
 end;
@@ -2692,7 +2706,7 @@ do
 end;
 end;
 do
-local key_83 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
+local key_83 = (parentKey_12 .. ':processed'); -- lib/children.lua:145
 local reply_56 = redis_pcall_1('HLEN', key_83); -- lib/queue.lua:94
 if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
 error((key_83 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
@@ -2701,8 +2715,8 @@ do
 end;
 end;
 do
-local key_84 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_57 = redis_pcall_1('ZCARD', key_84); -- lib/queue.lua:94
+local key_84 = (parentKey_12 .. ':failed'); -- lib/children.lua:146
+local reply_57 = redis_pcall_1('HLEN', key_84); -- lib/queue.lua:94
 if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
 error((key_84 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
 end;
@@ -2710,9 +2724,18 @@ do
 end;
 end;
 do
-local reply_58 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
+local key_85 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_58 = redis_pcall_1('ZCARD', key_85); -- lib/queue.lua:94
 if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((parentKey_12 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+error((key_85 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_59 = redis_pcall_1('HLEN', parentKey_12); -- lib/queue.lua:94
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
+error((parentKey_12 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2756,12 +2779,12 @@ local function flush_1(q_51)
 local all_1 = q_51.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __3, id_17 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_17] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_17; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_17]; -- lib/slots.lua:15
+for __3, id_18 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_18] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_18; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_18]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_17; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_18; -- lib/slots.lua:17
 end;
 end;
 groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -2769,10 +2792,10 @@ do
 return ;
 end;
 end;
-local function assign_1(q_52, id_18, key_85)
+local function assign_1(q_52, id_19, key_86)
 local all_2 = q_52.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_18] = key_85; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_18; -- lib/slots.lua:26
+all_2.slotOf[id_19] = key_86; -- lib/slots.lua:25
+all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_19; -- lib/slots.lua:26
 do
 if (not q_52[flush_1]) then -- lib/queue.lua:120
 q_52[flush_1] = true; -- lib/queue.lua:121
@@ -2789,48 +2812,48 @@ end;
 slots_2.load = function(q_53, ids_14) -- lib/slots.lua:31
 local all_3 = groups_2.open(q_53); -- lib/slots.lua:32
 local keys_3 = {  };
-local stored_7 = (ids_14[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_14))); -- lib/slots.lua:33
-for i_34, id_19 in ipairs(ids_14) do -- lib/slots.lua:34
-if (all_3.slotOf[id_19] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_19] = stored_7[i_34]; -- lib/slots.lua:36
+local stored_8 = (ids_14[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_14))); -- lib/slots.lua:33
+for i_34, id_20 in ipairs(ids_14) do -- lib/slots.lua:34
+if (all_3.slotOf[id_20] == nil) then -- lib/slots.lua:35
+all_3.slotOf[id_20] = stored_8[i_34]; -- lib/slots.lua:36
 end;
-keys_3[((#keys_3) + 1)] = (all_3.slotOf[id_19] or nil); -- lib/slots.lua:38
+keys_3[((#keys_3) + 1)] = (all_3.slotOf[id_20] or nil); -- lib/slots.lua:38
 end;
 groups_2.load(q_53, keys_3); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_54, id_20) -- lib/slots.lua:44
+slots_2.groupOf = function(q_54, id_21) -- lib/slots.lua:44
 local slotOf_1 = (q_54.grouping or groups_2.open(q_54)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_20] == nil) then -- lib/slots.lua:46
-slots_2.load(q_54, { id_20 }); -- lib/slots.lua:47
+if (slotOf_1[id_21] == nil) then -- lib/slots.lua:46
+slots_2.load(q_54, { id_21 }); -- lib/slots.lua:47
 end;
-local key_86 = slotOf_1[id_20]; -- lib/slots.lua:49
+local key_87 = slotOf_1[id_21]; -- lib/slots.lua:49
 do
-return (key_86 and (q_54.grouping.byKey[key_86] or groups_2.get(q_54, key_86))); -- lib/slots.lua:50
+return (key_87 and (q_54.grouping.byKey[key_87] or groups_2.get(q_54, key_87))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_55, group_2, id_21) -- lib/slots.lua:53
+slots_2.take = function(q_55, group_2, id_22) -- lib/slots.lua:53
 group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
 groups_2.countStart(q_55.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_55, id_21, group_2.key); -- lib/slots.lua:56
+assign_1(q_55, id_22, group_2.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_2.setHalted = function(q_56, group_3, id_22) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_22) then -- lib/slots.lua:61
-group_3.state.halted = id_22; -- lib/slots.lua:62
+slots_2.setHalted = function(q_56, group_3, id_23) -- lib/slots.lua:60
+if (group_3.state.halted ~= id_23) then -- lib/slots.lua:61
+group_3.state.halted = id_23; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_22 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_87 = (q_56.grouping.keys.stem .. ':halted');
-local value_123 = group_3.key;
-local reply_59 = redis_pcall_1(command_4, key_87, value_123); -- lib/notices.lua:25
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
+local command_4 = ((id_23 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_88 = (q_56.grouping.keys.stem .. ':halted');
+local value_129 = group_3.key;
+local reply_60 = redis_pcall_1(command_4, key_88, value_129); -- lib/notices.lua:25
+if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
 do
-local value_124 = (firstFault_1 or (key_87 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
-firstFault_1 = value_124;
+local value_130 = (firstFault_1 or (key_88 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
+firstFault_1 = value_130;
 end;
 do
 end;
@@ -2845,30 +2868,30 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_57, id_23) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_57, id_23); -- lib/slots.lua:69
+slots_2.release = function(q_57, id_24) -- lib/slots.lua:68
+local group_4 = slots_2.groupOf(q_57, id_24); -- lib/slots.lua:69
 if (not group_4) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_23) then -- lib/slots.lua:74
+if (group_4.state.halted == id_24) then -- lib/slots.lua:74
 slots_2.setHalted(q_57, group_4, nil); -- lib/slots.lua:75
 end;
-assign_1(q_57, id_23, false); -- lib/slots.lua:77
+assign_1(q_57, id_24, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_58, id_24) -- lib/slots.lua:82
+slots_2.halts = function(q_58, id_25) -- lib/slots.lua:82
 local rules_3 = groups_2.open(q_58).rules; -- lib/slots.lua:83
 do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_58, id_24)); -- lib/slots.lua:84
+return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_58, id_25)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_59, id_25, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_59, id_25) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_59, id_25)) then -- lib/slots.lua:89
+slots_2.endingFor = function(q_59, id_26, asked_3) -- lib/slots.lua:88
+if (((slots_2.groupOf(q_59, id_26) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_59, id_26)) then -- lib/slots.lua:89
 do
 do
 sparedCount_1 = (sparedCount_1 + 1); -- lib/notices.lua:20
@@ -2884,24 +2907,24 @@ do
 return asked_3; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_60, id_26, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_60, id_26)); -- lib/slots.lua:97
+slots_2.finish = function(q_60, id_27, to_2) -- lib/slots.lua:96
+local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_60, id_27)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_60, halted_1, id_26); -- lib/slots.lua:99
+slots_2.setHalted(q_60, halted_1, id_27); -- lib/slots.lua:99
 else
-slots_2.release(q_60, id_26); -- lib/slots.lua:101
+slots_2.release(q_60, id_27); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_2.requeue = function(q_61, id_27, ending_6) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_61, id_27); -- lib/slots.lua:107
+slots_2.requeue = function(q_61, id_28, ending_6) -- lib/slots.lua:106
+local group_5 = slots_2.groupOf(q_61, id_28); -- lib/slots.lua:107
 if (group_5 and ending_6.rest) then -- lib/slots.lua:108
 group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (lazy_1.millis.ceiling + ending_6.rest)); -- lib/slots.lua:109
 end;
 if ((not q_61.grouping.rules.ordered) and (ending_6.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_61, id_27); -- lib/slots.lua:112
+slots_2.release(q_61, id_28); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -2915,11 +2938,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_88, id_28, job_1)
+local function own_1(key_89, id_29, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_88, id_28, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_89, id_29, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_88, id_28); -- lib/deduplication.lua:9
+redis_call_1('SET', key_89, id_29); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -2927,7 +2950,7 @@ end;
 end;
 local function announce_1(q_62, kept_1, job_2, dropped_1)
 do
-local value_125 = job_2.deid; -- lib/deduplication.lua:14
+local value_131 = job_2.deid; -- lib/deduplication.lua:14
 if (not q_62.events) then -- lib/queue.lua:154
 q_62.events = (q_62.base .. 'events'); -- lib/queue.lua:155
 do
@@ -2941,12 +2964,12 @@ end;
 end;
 end;
 repeat
-local key_89 = q_62.events; -- lib/queue.lua:158
-local reply_60 = redis_pcall_1('XADD', key_89, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_125, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
+local key_90 = q_62.events; -- lib/queue.lua:158
+local reply_61 = redis_pcall_1('XADD', key_90, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_131, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
 do
-local value_126 = (firstFault_1 or (key_89 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_126;
+local value_132 = (firstFault_1 or (key_90 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
+firstFault_1 = value_132;
 end;
 do
 end;
@@ -2961,7 +2984,7 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_63, key_90, owner_1, id_29, job_3)
+local function supersede_1(q_63, key_91, owner_1, id_30, job_3)
 local ownerKey_1 = (q_63.base .. owner_1); -- lib/deduplication.lua:19
 do
 if q_63.groups then -- lib/removal.lua:12
@@ -2973,15 +2996,15 @@ end;
 redis_call_1('ZREM', (q_63.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_1 = nil;
 do
-local value_127 = (q_63.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
+local value_133 = (q_63.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
 do
-local value_128 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_1 = redis_call_1('UNLINK', value_127, ownerKey_1, value_128, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
+local value_134 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
+deleted_1 = redis_call_1('UNLINK', value_133, ownerKey_1, value_134, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
 end;
 end;
 do
 do
-local value_129 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
+local value_135 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
 if (not q_63.events) then -- lib/queue.lua:154
 q_63.events = (q_63.base .. 'events'); -- lib/queue.lua:155
 do
@@ -2995,12 +3018,12 @@ end;
 end;
 end;
 repeat
-local key_91 = q_63.events; -- lib/queue.lua:158
-local reply_61 = redis_pcall_1('XADD', key_91, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_129); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
+local key_92 = q_63.events; -- lib/queue.lua:158
+local reply_62 = redis_pcall_1('XADD', key_92, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_135); -- lib/notices.lua:25
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
 do
-local value_130 = (firstFault_1 or (key_91 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
-firstFault_1 = value_130;
+local value_136 = (firstFault_1 or (key_92 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
+firstFault_1 = value_136;
 end;
 do
 end;
@@ -3014,35 +3037,35 @@ end;
 do
 end;
 end;
-announce_1(q_63, id_29, job_3, owner_1); -- lib/deduplication.lua:24
+announce_1(q_63, id_30, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_90, id_29, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_91, id_30, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_90, id_29, job_3); -- lib/deduplication.lua:28
+own_1(key_91, id_30, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_64, key_92, owner_2, id_30, job_4)
+local function park_1(q_64, key_93, owner_2, id_31, job_4)
 local parked_1 = (q_64.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_62 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local reply_63 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_62;
+displaced_1 = reply_63;
 end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_30); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_31); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_92); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_93); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_64, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
-local value_131 = job_4.deid; -- lib/deduplication.lua:45
-local value_132 = (((displaced_1 ~= id_30) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_137 = job_4.deid; -- lib/deduplication.lua:45
+local value_138 = (((displaced_1 ~= id_31) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_64.events) then -- lib/queue.lua:154
 q_64.events = (q_64.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3056,12 +3079,12 @@ end;
 end;
 end;
 repeat
-local key_93 = q_64.events; -- lib/queue.lua:158
-local reply_63 = redis_pcall_1('XADD', key_93, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_131, 'deduplicatedJobId', id_30, 'displacedJobId', value_132); -- lib/notices.lua:25
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
+local key_94 = q_64.events; -- lib/queue.lua:158
+local reply_64 = redis_pcall_1('XADD', key_94, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_137, 'deduplicatedJobId', id_31, 'displacedJobId', value_138); -- lib/notices.lua:25
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
 do
-local value_133 = (firstFault_1 or (key_93 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
-firstFault_1 = value_133;
+local value_139 = (firstFault_1 or (key_94 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
+firstFault_1 = value_139;
 end;
 do
 end;
@@ -3073,31 +3096,31 @@ break;
 until true;
 end;
 else
-announce_1(q_64, owner_2, job_4, id_30); -- lib/deduplication.lua:48
+announce_1(q_64, owner_2, job_4, id_31); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_65, id_31)
+local function isRunning_1(q_65, id_32)
 do
-return (redis_call_1('EXISTS', (q_65.base .. (id_31 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_65.base .. (id_32 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_66, id_32, job_5) -- lib/deduplication.lua:60
-local key_94 = (q_66.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_94); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_66, id_33, job_5) -- lib/deduplication.lua:60
+local key_95 = (q_66.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_95); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_94; -- lib/deduplication.lua:64
+return false, 'unusable', key_95; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_95 = (q_66.base .. id_32); -- lib/deduplication.lua:68
-local reply_64 = redis_pcall_1('HLEN', key_95); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local key_96 = (q_66.base .. id_33); -- lib/deduplication.lua:68
+local reply_65 = redis_pcall_1('HLEN', key_96); -- lib/queue.lua:94
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
+error((key_96 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3105,22 +3128,22 @@ end;
 end;
 if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_66, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_66, key_94, owner_3, id_32, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_66, key_95, owner_3, id_33, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_66.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_94) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_66.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_95) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_66.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_94, id_32, job_5); -- lib/deduplication.lua:79
+own_1(key_95, id_33, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_5.keepLastIfActive and isRunning_1(q_66, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_66, key_94, owner_3, id_32, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_66, key_95, owner_3, id_33, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -3130,10 +3153,10 @@ end;
 end;
 end;
 end;
-announce_1(q_66, owner_3, job_5, id_32); -- lib/deduplication.lua:87
+announce_1(q_66, owner_3, job_5, id_33); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_94, job_5.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_95, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_5.reschedule and lazy_1.delayed.holds(q_66, owner_3)) then -- lib/deduplication.lua:93
@@ -3148,84 +3171,84 @@ local function addParked_1(q_67, deid_2, parked_2)
 local jobs_1 = lazy_1.jobs;
 local json_2 = lazy_1.json;
 local numbers_4 = lazy_1.numbers;
-local id_33, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_34, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_1.nextId(q_67, 1)); -- lib/deduplication.lua:105
 do
-local value_134 = (not id_33); -- lib/deduplication.lua:106
-if not value_134 then
-local value_135 = nil;
+local value_140 = (not id_34); -- lib/deduplication.lua:106
+if not value_140 then
+local value_141 = nil;
 repeat
-local key_96 = (q_67.base .. id_33);
-local reply_65 = redis_pcall_1('HLEN', key_96); -- lib/notices.lua:25
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
+local key_97 = (q_67.base .. id_34);
+local reply_66 = redis_pcall_1('HLEN', key_97); -- lib/notices.lua:25
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
 do
-local value_136 = (firstFault_1 or (key_96 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
-firstFault_1 = value_136;
+local value_142 = (firstFault_1 or (key_97 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
+firstFault_1 = value_142;
 end;
-value_135 = nil;
+value_141 = nil;
 break;
 end;
-value_135 = reply_65;
+value_141 = reply_66;
 break;
 until true;
-value_134 = (value_135 ~= 0); -- lib/deduplication.lua:106
+value_140 = (value_141 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_134 then
-id_33 = counter_1;
+if value_140 then
+id_34 = counter_1;
 end;
 end;
 local given_1 = json_2.object(opts_2); -- lib/deduplication.lua:109
 local delay_3 = json_2.number(given_1.delay); -- lib/deduplication.lua:110
 local priority_7 = json_2.number(given_1.priority);
-jobs_1.create(q_67, id_33, { ['name'] = (name_2 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_3 >= 1) and numbers_4.format(delay_3)), ['priority'] = ((priority_7 ~= 0) and numbers_4.format(priority_7)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_67.base .. ('de:' .. deid_2)), id_33); -- lib/deduplication.lua:115
+jobs_1.create(q_67, id_34, { ['name'] = (name_2 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_3 >= 1) and numbers_4.format(delay_3)), ['priority'] = ((priority_7 ~= 0) and numbers_4.format(priority_7)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_67.base .. ('de:' .. deid_2)), id_34); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_67.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_68, id_34, deid_3) -- lib/deduplication.lua:120
-local key_97 = (q_68.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_68, id_35, deid_3) -- lib/deduplication.lua:120
+local key_98 = (q_68.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_68.base .. ('dn:' .. deid_3));
 do
-local value_137 = nil;
+local value_143 = nil;
 repeat
-local reply_66 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
+local reply_67 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
 do
-local value_138 = (firstFault_1 or (parked_3 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
-firstFault_1 = value_138;
+local value_144 = (firstFault_1 or (parked_3 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
+firstFault_1 = value_144;
 end;
-value_137 = nil;
+value_143 = nil;
 break;
 end;
-value_137 = reply_66;
+value_143 = reply_67;
 break;
 until true;
-if (value_137 == 1) then -- lib/deduplication.lua:122
+if (value_143 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_68, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_139 = nil;
+local value_145 = nil;
 repeat
-local reply_67 = redis_pcall_1('GET', key_97); -- lib/notices.lua:25
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
+local reply_68 = redis_pcall_1('GET', key_98); -- lib/notices.lua:25
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/notices.lua:26
 do
-local value_140 = (firstFault_1 or (key_97 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
-firstFault_1 = value_140;
+local value_146 = (firstFault_1 or (key_98 .. (': ' .. reply_68.err))); -- lib/notices.lua:27
+firstFault_1 = value_146;
 end;
-value_139 = nil;
+value_145 = nil;
 break;
 end;
-value_139 = reply_67;
+value_145 = reply_68;
 break;
 until true;
-local value_141 = (value_139 == id_34); -- lib/deduplication.lua:124
-if value_141 then
-value_141 = (redis_call_1('PTTL', key_97) == (-1));
+local value_147 = (value_145 == id_35); -- lib/deduplication.lua:124
+if value_147 then
+value_147 = (redis_call_1('PTTL', key_98) == (-1));
 end;
-if value_141 then
-redis_call_1('DEL', key_97); -- lib/deduplication.lua:125
+if value_147 then
+redis_call_1('DEL', key_98); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -3234,8 +3257,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_69, id_35, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_69.base .. ('de:' .. deid_4))) == id_35) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_69, id_36, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_69.base .. ('de:' .. deid_4))) == id_36) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_69.base .. ('de:' .. deid_4)), (q_69.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
@@ -3251,14 +3274,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_3 = {  }; -- lib/json.lua:2
 json_3.object = function(text_8) -- lib/json.lua:5
-local ok_1, value_142 = pcall_1(cjson.decode, text_8); -- lib/json.lua:6
+local ok_1, value_148 = pcall_1(cjson.decode, text_8); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_142) == 'table')) and value_142) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_148) == 'table')) and value_148) or {  }); -- lib/json.lua:7
 end;
 end;
-json_3.number = function(value_143) -- lib/json.lua:10
+json_3.number = function(value_149) -- lib/json.lua:10
 do
-return (((type_1(value_143) == 'number') and value_143) or 0); -- lib/json.lua:11
+return (((type_1(value_149) == 'number') and value_149) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -3287,7 +3310,7 @@ local millis_4 = lazy_1.millis;
 local numbers_6 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_98, fields_1, deleted_2) -- lib/groups.lua:21
+groups_3.write = function(key_99, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -3296,14 +3319,14 @@ local sum_20 = 0;
 local n_24 = (#fields_1); -- lib/queue.lua:164
 for i_35 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_35 + 999) < n_24) and (i_35 + 999)) or n_24); -- lib/queue.lua:166
-if key_98 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HSET', key_98, unpack(fields_1, i_35, last_22))); -- lib/queue.lua:168
+if key_99 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HSET', key_99, unpack(fields_1, i_35, last_22))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('HSET', unpack(fields_1, i_35, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_144 = sum_20;
+local value_150 = sum_20;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
@@ -3313,14 +3336,14 @@ local sum_21 = 0;
 local n_25 = (#deleted_2); -- lib/queue.lua:164
 for i_36 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_36 + 999) < n_25) and (i_36 + 999)) or n_25); -- lib/queue.lua:166
-if key_98 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HDEL', key_98, unpack(deleted_2, i_36, last_23))); -- lib/queue.lua:168
+if key_99 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('HDEL', key_99, unpack(deleted_2, i_36, last_23))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('HDEL', unpack(deleted_2, i_36, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_145 = sum_21;
+local value_151 = sum_21;
 end;
 end;
 do
@@ -3338,16 +3361,7 @@ groups_3.open = function(q_71) -- lib/groups.lua:41
 if (not q_71.grouping) then -- lib/groups.lua:42
 local keys_4 = groups_3.keysOf(q_71); -- lib/groups.lua:43
 do
-local key_99 = keys_4.states; -- lib/groups.lua:44
-local reply_68 = redis_pcall_1('HLEN', key_99); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_100 = keys_4.slots; -- lib/groups.lua:45
+local key_100 = keys_4.states; -- lib/groups.lua:44
 local reply_69 = redis_pcall_1('HLEN', key_100); -- lib/queue.lua:94
 if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
 error((key_100 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
@@ -3356,8 +3370,8 @@ do
 end;
 end;
 do
-local key_101 = keys_4.ring; -- lib/groups.lua:46
-local reply_70 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
+local key_101 = keys_4.slots; -- lib/groups.lua:45
+local reply_70 = redis_pcall_1('HLEN', key_101); -- lib/queue.lua:94
 if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
 error((key_101 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
 end;
@@ -3365,10 +3379,19 @@ do
 end;
 end;
 do
-local key_102 = keys_4.timers; -- lib/groups.lua:47
+local key_102 = keys_4.ring; -- lib/groups.lua:46
 local reply_71 = redis_pcall_1('ZCARD', key_102); -- lib/queue.lua:94
 if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
 error((key_102 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_103 = keys_4.timers; -- lib/groups.lua:47
+local reply_72 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((key_103 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3397,9 +3420,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_73).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_74, key_103) -- lib/groups.lua:78
+groups_3.lineOf = function(q_74, key_104) -- lib/groups.lua:78
 do
-return ((q_74.grouping or groups_3.open(q_74)).keys.stem .. (':' .. (key_103 .. ':line'))); -- lib/groups.lua:79
+return ((q_74.grouping or groups_3.open(q_74)).keys.stem .. (':' .. (key_104 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_9) -- lib/groups.lua:82
@@ -3425,8 +3448,8 @@ local rateMax_1 = (state_6.rateMax or rules_5.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_6.windowEnd and (state_6.windowEnd > millis_4.now)); -- lib/groups.lua:101
 do
-local value_146 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_6.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_146;
+local value_152 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_6.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_3 = value_152;
 end;
 end;
 do
@@ -3497,35 +3520,35 @@ end;
 end;
 end;
 do
-local key_104 = all_6.keys.ring; -- lib/groups.lua:163
+local key_105 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_22 = 0;
 local n_26 = (#joining_1); -- lib/queue.lua:164
 for i_37 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_37 + 999) < n_26) and (i_37 + 999)) or n_26); -- lib/queue.lua:166
-if key_104 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_104, unpack(joining_1, i_37, last_25))); -- lib/queue.lua:168
+if key_105 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZADD', key_105, unpack(joining_1, i_37, last_25))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZADD', unpack(joining_1, i_37, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_147 = sum_22;
+local value_153 = sum_22;
 end;
 end;
 do
-local key_105 = all_6.keys.ring; -- lib/groups.lua:164
+local key_106 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_23 = 0;
 local n_27 = (#leaving_1); -- lib/queue.lua:164
 for i_38 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_38 + 999) < n_27) and (i_38 + 999)) or n_27); -- lib/queue.lua:166
-if key_105 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_105, unpack(leaving_1, i_38, last_26))); -- lib/queue.lua:168
+if key_106 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZREM', key_106, unpack(leaving_1, i_38, last_26))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZREM', unpack(leaving_1, i_38, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_148 = sum_23;
+local value_154 = sum_23;
 end;
 end;
 do
@@ -3556,12 +3579,12 @@ if (due_4 and (due_4 ~= state_10.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_4), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_106 = (q_77.base .. 'marker'); -- lib/ready.lua:94
-local reply_72 = redis_pcall_1('ZADD', key_106, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/notices.lua:26
+local key_107 = (q_77.base .. 'marker'); -- lib/ready.lua:94
+local reply_73 = redis_pcall_1('ZADD', key_107, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
 do
-local value_149 = (firstFault_1 or (key_106 .. (': ' .. reply_72.err))); -- lib/notices.lua:27
-firstFault_1 = value_149;
+local value_155 = (firstFault_1 or (key_107 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
+firstFault_1 = value_155;
 end;
 do
 end;
@@ -3653,11 +3676,11 @@ local unread_1 = {  };
 for i_39 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_5[i_39]]) and keys_5[i_39]) or nil); -- lib/groups.lua:241
 end;
-local stored_8 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_40, key_107 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_107]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_107, ['state'] = groups_3.parseState(stored_8[i_40]), ['isStored'] = stored_8[i_40], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_107] = group_11; -- lib/groups.lua:251
+local stored_9 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_40, key_108 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_108]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_108, ['state'] = groups_3.parseState(stored_9[i_40]), ['isStored'] = stored_9[i_40], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_108] = group_11; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
@@ -3675,17 +3698,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_80, key_108) -- lib/groups.lua:259
+groups_3.get = function(q_80, key_109) -- lib/groups.lua:259
 do
-return (groups_3.open(q_80).byKey[key_108] or groups_3.load(q_80, { key_108 })[key_108]); -- lib/groups.lua:260
+return (groups_3.open(q_80).byKey[key_109] or groups_3.load(q_80, { key_109 })[key_109]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_81) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_81).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_2 = groups_3.load(q_81, due_5); -- lib/groups.lua:267
-for __7, key_109 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_109].state.timer = 0; -- lib/groups.lua:270
+for __7, key_110 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_2[key_110].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -3702,23 +3725,23 @@ end;
 groups_3.deleteSome = function(q_83) -- lib/groups.lua:283
 local keys_6 = groups_3.open(q_83).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_110 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_83, key_110)); -- lib/groups.lua:287
+for __8, key_111 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_83, key_111)); -- lib/groups.lua:287
 end;
 do
-local key_111 = keys_6.states; -- lib/groups.lua:289
+local key_112 = keys_6.states; -- lib/groups.lua:289
 local sum_24 = 0;
 local n_28 = (#sample_1); -- lib/queue.lua:164
 for i_41 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_41 + 999) < n_28) and (i_41 + 999)) or n_28); -- lib/queue.lua:166
-if key_111 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HDEL', key_111, unpack(sample_1, i_41, last_27))); -- lib/queue.lua:168
+if key_112 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('HDEL', key_112, unpack(sample_1, i_41, last_27))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('HDEL', unpack(sample_1, i_41, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_150 = sum_24;
+local value_156 = sum_24;
 end;
 end;
 do
@@ -3734,43 +3757,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_10)
-local done_5, value_151 = pcall_1(cjson.decode, text_10); -- lib/groupkeys.lua:9
+local done_5, value_157 = pcall_1(cjson.decode, text_10); -- lib/groupkeys.lua:9
 if (not done_5) then -- lib/groupkeys.lua:10
 do
-local value_152, value_153 = pcall_1(cjson.decode, (string.gsub(text_10, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_5, value_151 = value_152, value_153;
+local value_158, value_159 = pcall_1(cjson.decode, (string.gsub(text_10, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_5, value_157 = value_158, value_159;
 end;
 end;
 do
-return (done_5 and value_151); -- lib/groupkeys.lua:14
+return (done_5 and value_157); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_154, path_1)
-local found_3 = value_154;
+local function follow_1(value_160, path_1)
+local found_3 = value_160;
 for i_42 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_155 = ((type_1(found_3) == 'table') and found_3[path_1[i_42]]); -- lib/groupkeys.lua:20
-found_3 = value_155;
+local value_161 = ((type_1(found_3) == 'table') and found_3[path_1[i_42]]); -- lib/groupkeys.lua:20
+found_3 = value_161;
 end;
 end;
 do
 return found_3; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_156)
-if ((type_1(value_156) == 'string') and ((#value_156) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_162)
+if ((type_1(value_162) == 'string') and ((#value_162) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_156)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_162)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_156) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_162) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_156 ~= '') and value_156) or nil); -- lib/groupkeys.lua:30
+return (((value_162 ~= '') and value_162) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_156) == 'number') and ((value_156 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_162) == 'number') and ((value_162 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_156); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_162); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -3804,9 +3827,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
-local stored_9 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_10 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_9[1] or (stored_9[2] and groupkeys_1.of(rules_9, stored_9[2], stored_9[3]))) or ''), (#(stored_9[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_10[1] or (stored_10[2] and groupkeys_1.of(rules_9, stored_10[2], stored_10[3]))) or ''), (#(stored_10[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -3828,7 +3851,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_84, key_112, first_5, ids_15, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_84, key_113, first_5, ids_15, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_3 = nil;
 for i_43 = 1, (#ids_15) do -- lib/sets.lua:10
@@ -3837,18 +3860,18 @@ if done_6 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_15[i_43]; -- lib/sets.lua:13
 else
 do
-local value_157 = fault_3;
-if not value_157 then
-local value_158 = ids_15[i_43]; -- lib/sets.lua:15
-local value_159 = nil;
+local value_163 = fault_3;
+if not value_163 then
+local value_164 = ids_15[i_43]; -- lib/sets.lua:15
+local value_165 = nil;
 do
 local text_11 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_159 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+value_165 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
-value_157 = ('job ' .. (value_158 .. (': ' .. value_159))); -- lib/sets.lua:15
+value_163 = ('job ' .. (value_164 .. (': ' .. value_165))); -- lib/sets.lua:15
 end;
-fault_3 = value_157;
+fault_3 = value_163;
 end;
 end;
 end;
@@ -3858,44 +3881,44 @@ local sum_25 = 0;
 local n_29 = (#moved_1); -- lib/queue.lua:164
 for i_44 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_44 + 999) < n_29) and (i_44 + 999)) or n_29); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_112, unpack(moved_1, i_44, last_28))); -- lib/queue.lua:168
+if key_113 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_113, unpack(moved_1, i_44, last_28))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('ZREM', unpack(moved_1, i_44, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_160 = sum_25;
+local value_166 = sum_25;
 end;
 end;
 else
 if ((#ids_15) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_112, first_5, ((first_5 + (#ids_15)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_113, first_5, ((first_5 + (#ids_15)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_3; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_113, first_6, count_11, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_114, first_6, count_11, highest_1) -- lib/sets.lua:27
 local last_29 = nil;
 do
-local value_161 = nil;
+local value_167 = nil;
 do
-local value_162 = math.min; -- lib/sets.lua:28
-local value_163 = (first_6 + count_11);
+local value_168 = math.min; -- lib/sets.lua:28
+local value_169 = (first_6 + count_11);
 do
-local reply_73 = redis_pcall_1('ZCOUNT', key_113, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+local reply_74 = redis_pcall_1('ZCOUNT', key_114, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
+error((key_114 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
 end;
-value_161 = value_162(value_163, reply_73); -- lib/sets.lua:28
+value_167 = value_168(value_169, reply_74); -- lib/sets.lua:28
 end;
 end;
-last_29 = (value_161 - 1);
+last_29 = (value_167 - 1);
 end;
 do
-return (((last_29 >= first_6) and redis_call_1('ZRANGE', key_113, first_6, last_29)) or {  }); -- lib/sets.lua:29
+return (((last_29 >= first_6) and redis_call_1('ZRANGE', key_114, first_6, last_29)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -3911,85 +3934,85 @@ local last_30 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_74, key_114)
-local hash_1 = redis_pcall_1('HGETALL', key_114); -- lib/series.lua:15
-local n_30 = ((#reply_74) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_75, key_115)
+local hash_1 = redis_pcall_1('HGETALL', key_115); -- lib/series.lua:15
+local n_30 = ((#reply_75) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_164, value_165, value_166, value_167, value_168, value_169 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_74[n_30], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_164, value_165, value_166, value_167, value_168, value_169;
+local value_170, value_171, value_172, value_173, value_174, value_175 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_75[n_30], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_170, value_171, value_172, value_173, value_174, value_175;
 end;
-for i_45 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_45 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_4 = hash_1[((2 * i_45) - 1)]; -- lib/series.lua:19
-local value_170 = hash_1[(2 * i_45)];
-reply_74[((n_30 + (2 * i_45)) - 1)], reply_74[(n_30 + (2 * i_45))], names_1[i_45], last_30[i_45] = name_4, value_170, name_4, value_170; -- lib/series.lua:20
+local value_176 = hash_1[(2 * i_45)];
+reply_75[((n_30 + (2 * i_45)) - 1)], reply_75[(n_30 + (2 * i_45))], names_1[i_45], last_30[i_45] = name_4, value_176, name_4, value_176; -- lib/series.lua:20
 do
-local value_171, value_172 = (((name_4 == 'data') and i_45) or dataAt_1), (((name_4 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_171, value_172;
+local value_177, value_178 = (((name_4 == 'data') and i_45) or dataAt_1), (((name_4 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_177, value_178;
 end;
 do
-local value_173 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_173;
+local value_179 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_179;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_75, key_115)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_115) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_76, key_116)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_116) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_12 = redis_call_1('HMGET', key_115, unpack(names_1)); -- lib/series.lua:33
+local values_12 = redis_call_1('HMGET', key_116, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_12[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_75) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_76) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_6 = last_30;
 local n_31 = head_1;
-reply_75[head_1] = changed_1; -- lib/series.lua:43
-for i_46 = 1, size_5 do -- lib/series.lua:44
-local value_174 = values_12[i_46]; -- lib/series.lua:45
-if (value_174 ~= before_6[i_46]) then -- lib/series.lua:46
+reply_76[head_1] = changed_1; -- lib/series.lua:43
+for i_46 = 1, size_6 do -- lib/series.lua:44
+local value_180 = values_12[i_46]; -- lib/series.lua:45
+if (value_180 ~= before_6[i_46]) then -- lib/series.lua:46
 do
-local value_175, value_176 = (n_31 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_31, changed_1 = value_175, value_176;
+local value_181, value_182 = (n_31 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_31, changed_1 = value_181, value_182;
 end;
-reply_75[n_31] = value_174; -- lib/series.lua:48
+reply_76[n_31] = value_180; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_177, value_178 = changed_1, values_12;
-reply_75[head_1], last_30 = value_177, value_178; -- lib/series.lua:52
+local value_183, value_184 = changed_1, values_12;
+reply_76[head_1], last_30 = value_183, value_184; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_76, id_36, key_116) -- lib/series.lua:58
-reply_76[((#reply_76) + 1)] = id_36; -- lib/series.lua:59
-if (not changes_1(reply_76, key_116)) then -- lib/series.lua:60
-whole_1(reply_76, key_116); -- lib/series.lua:61
+series_2.describe = function(reply_77, id_37, key_117) -- lib/series.lua:58
+reply_77[((#reply_77) + 1)] = id_37; -- lib/series.lua:59
+if (not changes_1(reply_77, key_117)) then -- lib/series.lua:60
+whole_1(reply_77, key_117); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_30[dataAt_1])), (startsAt_1 and last_30[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_77, length_1) -- lib/series.lua:67
-for i_47 = (#reply_77), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_77[i_47] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_78, length_1) -- lib/series.lua:67
+for i_47 = (#reply_78), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_78[i_47] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -4007,10 +4030,10 @@ local parents_2 = {  }; -- lib/parents.lua:8
 parents_2.check = function(q_85) -- lib/parents.lua:11
 if (not q_85.canWait) then -- lib/parents.lua:12
 do
-local key_117 = (q_85.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_78 = redis_pcall_1('ZCARD', key_117); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+local key_118 = (q_85.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_79 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
+error((key_118 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4021,15 +4044,15 @@ do
 return ;
 end;
 end;
-parents_2.enter = function(q_86, id_37, since_1, prev_1) -- lib/parents.lua:18
+parents_2.enter = function(q_86, id_38, since_1, prev_1) -- lib/parents.lua:18
 if (q_86.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_86, id_37); -- lib/parents.lua:21
+lazy_1.slots.release(q_86, id_38); -- lib/parents.lua:21
 end;
 do
-local key_118 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_79 = redis_pcall_1('ZADD', key_118, since_1, id_37); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local key_119 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_80 = redis_pcall_1('ZADD', key_119, since_1, id_38); -- lib/queue.lua:94
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4049,12 +4072,12 @@ end;
 end;
 end;
 repeat
-local key_119 = q_86.events; -- lib/queue.lua:158
-local reply_80 = redis_pcall_1('XADD', key_119, '*', 'event', 'waiting-children', 'jobId', id_37, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
+local key_120 = q_86.events; -- lib/queue.lua:158
+local reply_81 = redis_pcall_1('XADD', key_120, '*', 'event', 'waiting-children', 'jobId', id_38, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
 do
-local value_179 = (firstFault_1 or (key_119 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
-firstFault_1 = value_179;
+local value_185 = (firstFault_1 or (key_120 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
+firstFault_1 = value_185;
 end;
 do
 end;
@@ -4080,12 +4103,12 @@ end;
 end;
 end;
 repeat
-local key_120 = q_86.events; -- lib/queue.lua:158
-local reply_81 = redis_pcall_1('XADD', key_120, '*', 'event', 'waiting-children', 'jobId', id_37); -- lib/notices.lua:25
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
+local key_121 = q_86.events; -- lib/queue.lua:158
+local reply_82 = redis_pcall_1('XADD', key_121, '*', 'event', 'waiting-children', 'jobId', id_38); -- lib/notices.lua:25
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
 do
-local value_180 = (firstFault_1 or (key_120 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
-firstFault_1 = value_180;
+local value_186 = (firstFault_1 or (key_121 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
+firstFault_1 = value_186;
 end;
 do
 end;
@@ -4101,48 +4124,48 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_121) -- lib/parents.lua:32
-local base_2, id_38 = string.match(key_121, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_121, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_2.locate = function(key_122) -- lib/parents.lua:32
+local base_2, id_39 = string.match(key_122, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_122, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_2 or ''), (id_38 or key_121); -- lib/parents.lua:38
+return (base_2 or ''), (id_39 or key_122); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
 do
-local key_122 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_181 = link_6.id;
-local reply_82 = redis_pcall_1('ZSCORE', key_122, value_181); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_82; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_123) -- lib/parents.lua:46
-local stored_10 = nil;
-do
-local reply_83 = redis_pcall_1('HMGET', key_123, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_123 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_187 = link_6.id;
+local reply_83 = redis_pcall_1('ZSCORE', key_123, value_187); -- lib/queue.lua:94
 if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
 error((key_123 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_83;
+do
+return reply_83; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_2.isUnfinished = function(key_124) -- lib/parents.lua:46
+local stored_11 = nil;
+do
+local reply_84 = redis_pcall_1('HMGET', key_124, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
+error((key_124 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+end;
+stored_11 = reply_84;
 end;
 do
-return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
+return (stored_11[1] and (not stored_11[2])); -- lib/parents.lua:48
 end;
 end;
-parents_2.leave = function(q_87, id_39, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_87.base .. from_2), id_39); -- lib/parents.lua:53
+parents_2.leave = function(q_87, id_40, from_2) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_87.base .. from_2), id_40); -- lib/parents.lua:53
 if q_87.moved then -- lib/parents.lua:54
-q_87.moved[id_39] = true; -- lib/parents.lua:55
+q_87.moved[id_40] = true; -- lib/parents.lua:55
 end;
 do
 return ;
@@ -4159,41 +4182,41 @@ if (not q_90) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_182, value_183 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_89, fault_4 = value_182, value_183;
+local value_188, value_189 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_89, fault_4 = value_188, value_189;
 end;
 break;
 end;
 do
-local value_184 = meta_3[1]; -- lib/queue.lua:30
-local value_185 = meta_3[2]; -- lib/queue.lua:31
-local value_186 = nil;
+local value_190 = meta_3[1]; -- lib/queue.lua:30
+local value_191 = meta_3[2]; -- lib/queue.lua:31
+local value_192 = nil;
 do
 local text_12 = meta_3[3]; -- lib/queue.lua:32
 local n_32 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
 do
-local value_187 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
-value_186 = value_187;
+local value_193 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
+value_192 = value_193;
 end;
 end;
-local value_188 = nil;
+local value_194 = nil;
 do
 local text_13 = meta_3[4]; -- lib/queue.lua:33
 local n_33 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
 do
-local value_189 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
-value_188 = value_189;
+local value_195 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
+value_194 = value_195;
 end;
 end;
-local value_190 = meta_3[5]; -- lib/queue.lua:34
-local value_191 = meta_3[6]; -- lib/queue.lua:35
-q_90 = { ['base'] = base_3, ['paused'] = value_184, ['eventCap'] = value_185, ['concurrency'] = value_186, ['rateMax'] = value_188, ['awaitedFrom'] = value_190, ['groups'] = value_191, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_196 = meta_3[5]; -- lib/queue.lua:34
+local value_197 = meta_3[6]; -- lib/queue.lua:35
+q_90 = { ['base'] = base_3, ['paused'] = value_190, ['eventCap'] = value_191, ['concurrency'] = value_192, ['rateMax'] = value_194, ['awaitedFrom'] = value_196, ['groups'] = value_197, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_3] = q_90; -- lib/queue.lua:78
 end;
 do
-local value_192, value_193 = q_90;
-q_89, fault_4 = value_192, value_193;
+local value_198, value_199 = q_90;
+q_89, fault_4 = value_198, value_199;
 end;
 break;
 until true;
@@ -4202,45 +4225,45 @@ error(fault_4, 0); -- lib/queue.lua:86
 end;
 q_88 = q_89;
 end;
-local stored_11 = nil;
+local stored_12 = nil;
 do
-local key_124 = link_7.key; -- lib/parents.lua:63
-local reply_84 = redis_pcall_1('HMGET', key_124, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+local key_125 = link_7.key; -- lib/parents.lua:63
+local reply_85 = redis_pcall_1('HMGET', key_125, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
+error((key_125 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
 end;
-stored_11 = reply_84;
+stored_12 = reply_85;
 end;
-local keepsDelay_1 = (((not first_7) and (from_3 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
-local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_1 = (((not first_7) and (from_3 ~= 'delayed')) and (stored_12[1] ~= '0')); -- lib/parents.lua:64
+local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_12[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_8 = nil;
 do
-local value_194 = (first_7 and 0); -- lib/parents.lua:66
-if not value_194 then
+local value_200 = (first_7 and 0); -- lib/parents.lua:66
+if not value_200 then
 repeat
-local stored_12 = stored_11[2];
-if (stored_12 == '0') then -- lib/ready.lua:137
-value_194 = 0;
+local stored_13 = stored_12[2];
+if (stored_13 == '0') then -- lib/ready.lua:137
+value_200 = 0;
 break;
 end;
-local priority_9 = ((stored_12 and tonumber(stored_12)) or 0); -- lib/ready.lua:140
+local priority_9 = ((stored_13 and tonumber(stored_13)) or 0); -- lib/ready.lua:140
 do
-local value_195 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-value_194 = value_195;
+local value_201 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
+value_200 = value_201;
 end;
 break;
 until true;
 end;
-priority_8 = value_194;
+priority_8 = value_200;
 end;
 local front_1 = ((priority_8 == 0) and (not q_88.groups)); -- lib/parents.lua:68
 if (delay_4 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_88); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_88, link_7.id, (lazy_1.millis.ceiling + delay_4)); -- lib/parents.lua:71
 else
-if (not stored_11[3]) then -- lib/parents.lua:72
+if (not stored_12[3]) then -- lib/parents.lua:72
 do
-local id_40 = link_7.id; -- lib/parents.lua:74
+local id_41 = link_7.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
@@ -4265,9 +4288,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_85 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local reply_86 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4276,19 +4299,19 @@ q_88.readyList = list_4; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
 do
-local key_125 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_86 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_126 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_87 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
+local key_126 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_87 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
 if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
 error((key_126 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_127 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_88 = redis_pcall_1('STRLEN', key_127); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_127 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4300,26 +4323,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_88.readyList, id_40); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_88.readyList, id_41); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_16 = nil;
 do
-local value_196 = q_88.unlisted; -- lib/ready.lua:103
-if not value_196 then
+local value_202 = q_88.unlisted; -- lib/ready.lua:103
+if not value_202 then
 repeat
 do
 end;
-value_196 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_202 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_196;
+ids_16 = value_202;
 end;
-ids_16[((#ids_16) + 1)] = id_40; -- lib/ready.lua:104
+ids_16[((#ids_16) + 1)] = id_41; -- lib/ready.lua:104
 q_88.unlisted = ids_16; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_88.base .. 'prioritized'), (0 * 4294967296), id_40); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_88.base .. 'prioritized'), (0 * 4294967296), id_41); -- lib/ready.lua:107
 end;
 end;
 do
@@ -4352,12 +4375,12 @@ end;
 end;
 end;
 repeat
-local key_127 = q_88.events; -- lib/queue.lua:158
-local reply_88 = redis_pcall_1('XADD', key_127, '*', 'event', 'waiting', 'jobId', id_40, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
+local key_128 = q_88.events; -- lib/queue.lua:158
+local reply_89 = redis_pcall_1('XADD', key_128, '*', 'event', 'waiting', 'jobId', id_41, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
 do
-local value_197 = (firstFault_1 or (key_127 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
-firstFault_1 = value_197;
+local value_203 = (firstFault_1 or (key_128 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
+firstFault_1 = value_203;
 end;
 do
 end;
@@ -4374,7 +4397,7 @@ end;
 else
 if (from_3 == 'delayed') then -- lib/parents.lua:75
 do
-local id_41 = link_7.id; -- lib/parents.lua:76
+local id_42 = link_7.id; -- lib/parents.lua:76
 do
 if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
 local list_5 = nil;
@@ -4398,9 +4421,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_89 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+local reply_90 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4409,19 +4432,19 @@ q_88.readyList = list_5; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
 do
-local key_128 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_90 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_129 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_91 = redis_pcall_1('STRLEN', key_129); -- lib/queue.lua:94
+local key_129 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_91 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
 error((key_129 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_130 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_92 = redis_pcall_1('STRLEN', key_130); -- lib/queue.lua:94
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
+error((key_130 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4432,7 +4455,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_88.base .. id_41), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_88.base .. id_42), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -4458,9 +4481,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_92 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local reply_93 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4469,19 +4492,19 @@ q_88.readyList = list_6; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
 do
-local key_130 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_93 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_131 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_94 = redis_pcall_1('STRLEN', key_131); -- lib/queue.lua:94
+local key_131 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_94 = redis_pcall_1('ZCARD', key_131); -- lib/queue.lua:94
 if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
 error((key_131 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_132 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_95 = redis_pcall_1('STRLEN', key_132); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((key_132 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4493,31 +4516,31 @@ do
 end;
 end;
 if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_88.readyList, id_41); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_88.readyList, id_42); -- lib/ready.lua:101
 else
 if (priority_8 == 0) then -- lib/ready.lua:102
 local ids_17 = nil;
 do
-local value_198 = q_88.unlisted; -- lib/ready.lua:103
-if not value_198 then
+local value_204 = q_88.unlisted; -- lib/ready.lua:103
+if not value_204 then
 repeat
 do
 end;
-value_198 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_204 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_17 = value_198;
+ids_17 = value_204;
 end;
-ids_17[((#ids_17) + 1)] = id_41; -- lib/ready.lua:104
+ids_17[((#ids_17) + 1)] = id_42; -- lib/ready.lua:104
 q_88.unlisted = ids_17; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_8 * 4294967296), id_41); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_8 * 4294967296), id_42); -- lib/ready.lua:107
 else
 local entries_10 = (q_88.unranked or {  }); -- lib/ready.lua:109
 entries_10[((#entries_10) + 1)] = priority_8; -- lib/ready.lua:110
-entries_10[((#entries_10) + 1)] = id_41; -- lib/ready.lua:111
+entries_10[((#entries_10) + 1)] = id_42; -- lib/ready.lua:111
 q_88.unranked = entries_10; -- lib/ready.lua:112
 end;
 end;
@@ -4552,12 +4575,12 @@ end;
 end;
 end;
 repeat
-local key_132 = q_88.events; -- lib/queue.lua:158
-local reply_95 = redis_pcall_1('XADD', key_132, '*', 'event', 'waiting', 'jobId', id_41, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
+local key_133 = q_88.events; -- lib/queue.lua:158
+local reply_96 = redis_pcall_1('XADD', key_133, '*', 'event', 'waiting', 'jobId', id_42, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
 do
-local value_199 = (firstFault_1 or (key_132 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_199;
+local value_205 = (firstFault_1 or (key_133 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
+firstFault_1 = value_205;
 end;
 do
 end;
@@ -4576,7 +4599,7 @@ end;
 end;
 else
 do
-local id_42 = link_7.id; -- lib/parents.lua:78
+local id_43 = link_7.id; -- lib/parents.lua:78
 do
 if ((priority_8 == 0) and (not q_88.readyList)) then -- lib/ready.lua:48
 local list_7 = nil;
@@ -4600,9 +4623,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_96 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+local reply_97 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4611,19 +4634,19 @@ q_88.readyList = list_7; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
 do
-local key_133 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_97 = redis_pcall_1('ZCARD', key_133); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_134 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_98 = redis_pcall_1('STRLEN', key_134); -- lib/queue.lua:94
+local key_134 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_98 = redis_pcall_1('ZCARD', key_134); -- lib/queue.lua:94
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
 error((key_134 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_135 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_99 = redis_pcall_1('STRLEN', key_135); -- lib/queue.lua:94
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
+error((key_135 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4634,7 +4657,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_88.base .. id_42), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_88.base .. id_43), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -4660,9 +4683,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_99 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local reply_100 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4671,19 +4694,19 @@ q_88.readyList = list_8; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_88.canRank)) then -- lib/ready.lua:52
 do
-local key_135 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_100 = redis_pcall_1('ZCARD', key_135); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_136 = (q_88.base .. 'pc'); -- lib/ready.lua:54
-local reply_101 = redis_pcall_1('STRLEN', key_136); -- lib/queue.lua:94
+local key_136 = (q_88.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_101 = redis_pcall_1('ZCARD', key_136); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
 error((key_136 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_137 = (q_88.base .. 'pc'); -- lib/ready.lua:54
+local reply_102 = redis_pcall_1('STRLEN', key_137); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_137 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4695,31 +4718,31 @@ do
 end;
 end;
 if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_88.readyList, id_42); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_88.readyList, id_43); -- lib/ready.lua:101
 else
 if (priority_8 == 0) then -- lib/ready.lua:102
 local ids_18 = nil;
 do
-local value_200 = q_88.unlisted; -- lib/ready.lua:103
-if not value_200 then
+local value_206 = q_88.unlisted; -- lib/ready.lua:103
+if not value_206 then
 repeat
 do
 end;
-value_200 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_206 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_18 = value_200;
+ids_18 = value_206;
 end;
-ids_18[((#ids_18) + 1)] = id_42; -- lib/ready.lua:104
+ids_18[((#ids_18) + 1)] = id_43; -- lib/ready.lua:104
 q_88.unlisted = ids_18; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_8 * 4294967296), id_42); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_88.base .. 'prioritized'), (priority_8 * 4294967296), id_43); -- lib/ready.lua:107
 else
 local entries_11 = (q_88.unranked or {  }); -- lib/ready.lua:109
 entries_11[((#entries_11) + 1)] = priority_8; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_42; -- lib/ready.lua:111
+entries_11[((#entries_11) + 1)] = id_43; -- lib/ready.lua:111
 q_88.unranked = entries_11; -- lib/ready.lua:112
 end;
 end;
@@ -4754,12 +4777,12 @@ end;
 end;
 end;
 repeat
-local key_137 = q_88.events; -- lib/queue.lua:158
-local reply_102 = redis_pcall_1('XADD', key_137, '*', 'event', 'waiting', 'jobId', id_42, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+local key_138 = q_88.events; -- lib/queue.lua:158
+local reply_103 = redis_pcall_1('XADD', key_138, '*', 'event', 'waiting', 'jobId', id_43, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
 do
-local value_201 = (firstFault_1 or (key_137 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_201;
+local value_207 = (firstFault_1 or (key_138 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+firstFault_1 = value_207;
 end;
 do
 end;
@@ -4794,10 +4817,10 @@ if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
 parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_202 = nil;
+local value_208 = nil;
 do
-local value_203 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_204 = nil;
+local value_209 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_210 = nil;
 do
 local base_4 = link_8.base;
 local q_91, fault_5 = nil;
@@ -4807,52 +4830,52 @@ if (not q_92) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_205, value_206 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_91, fault_5 = value_205, value_206;
+local value_211, value_212 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_91, fault_5 = value_211, value_212;
 end;
 break;
 end;
 do
-local value_207 = meta_4[1]; -- lib/queue.lua:30
-local value_208 = meta_4[2]; -- lib/queue.lua:31
-local value_209 = nil;
+local value_213 = meta_4[1]; -- lib/queue.lua:30
+local value_214 = meta_4[2]; -- lib/queue.lua:31
+local value_215 = nil;
 do
 local text_14 = meta_4[3]; -- lib/queue.lua:32
 local n_34 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
 do
-local value_210 = ((n_34 and (n_34 == n_34)) and math.ceil(n_34)); -- lib/queue.lua:19
-value_209 = value_210;
+local value_216 = ((n_34 and (n_34 == n_34)) and math.ceil(n_34)); -- lib/queue.lua:19
+value_215 = value_216;
 end;
 end;
-local value_211 = nil;
+local value_217 = nil;
 do
 local text_15 = meta_4[4]; -- lib/queue.lua:33
 local n_35 = (text_15 and tonumber(text_15)); -- lib/queue.lua:18
 do
-local value_212 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
-value_211 = value_212;
+local value_218 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
+value_217 = value_218;
 end;
 end;
-local value_213 = meta_4[5]; -- lib/queue.lua:34
-local value_214 = meta_4[6]; -- lib/queue.lua:35
-q_92 = { ['base'] = base_4, ['paused'] = value_207, ['eventCap'] = value_208, ['concurrency'] = value_209, ['rateMax'] = value_211, ['awaitedFrom'] = value_213, ['groups'] = value_214, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_219 = meta_4[5]; -- lib/queue.lua:34
+local value_220 = meta_4[6]; -- lib/queue.lua:35
+q_92 = { ['base'] = base_4, ['paused'] = value_213, ['eventCap'] = value_214, ['concurrency'] = value_215, ['rateMax'] = value_217, ['awaitedFrom'] = value_219, ['groups'] = value_220, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_92; -- lib/queue.lua:78
 end;
 do
-local value_215, value_216 = q_92;
-q_91, fault_5 = value_215, value_216;
+local value_221, value_222 = q_92;
+q_91, fault_5 = value_221, value_222;
 end;
 break;
 until true;
 if (not q_91) then -- lib/queue.lua:85
 error(fault_5, 0); -- lib/queue.lua:86
 end;
-value_204 = q_91;
+value_210 = q_91;
 end;
-value_202 = value_203(value_204, link_8.id); -- lib/parents.lua:89
+value_208 = value_209(value_210, link_8.id); -- lib/parents.lua:89
 end;
-if value_202 then
+if value_208 then
 parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -4885,40 +4908,40 @@ do
 return ;
 end;
 end;
-parents_2.holdBack = function(q_93, id_43) -- lib/parents.lua:112
-local key_138 = (q_93.base .. id_43); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_138 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_2.holdBack = function(q_93, id_44) -- lib/parents.lua:112
+local key_139 = (q_93.base .. id_44); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_139 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_7, raised_5 = pcall_1(parents_2.enter, q_93, id_43, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_7, raised_5 = pcall_1(parents_2.enter, q_93, id_44, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_7) then -- lib/parents.lua:117
 do
 do
-local value_217 = firstFault_1;
-if not value_217 then
+local value_223 = firstFault_1;
+if not value_223 then
 do
 local text_16 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
 text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_217 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+value_223 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_217;
+firstFault_1 = value_223;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_93, id_43); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_93, id_44); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_138, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_139, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_139)
-local failed_2 = redis_call_1('ZRANGE', (key_139 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_140)
+local failed_2 = redis_call_1('ZRANGE', (key_140 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
 for i_48 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_2[i_48]) == 0) then -- lib/parents.lua:133
@@ -4929,58 +4952,58 @@ do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_94, key_140) -- lib/parents.lua:141
+parents_2.mustWait = function(q_94, key_141) -- lib/parents.lua:141
 local children_2 = nil;
 do
-local value_218 = nil;
+local value_224 = nil;
 do
-local key_141 = (key_140 .. ':dependencies'); -- lib/parents.lua:142
-local reply_103 = redis_pcall_1('SCARD', key_141); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
-end;
-value_218 = reply_103;
-end;
-local value_219 = nil;
-do
-local key_142 = (key_140 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_104 = redis_pcall_1('ZCARD', key_142); -- lib/queue.lua:94
+local key_142 = (key_141 .. ':dependencies'); -- lib/parents.lua:142
+local reply_104 = redis_pcall_1('SCARD', key_142); -- lib/queue.lua:94
 if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
 error((key_142 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
-value_219 = reply_104;
+value_224 = reply_104;
 end;
-children_2 = (value_218 + value_219); -- lib/parents.lua:142
+local value_225 = nil;
+do
+local key_143 = (key_141 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_105 = redis_pcall_1('ZCARD', key_143); -- lib/queue.lua:94
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
+error((key_143 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+end;
+value_225 = reply_105;
+end;
+children_2 = (value_224 + value_225); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
 parents_2.check(q_94); -- lib/parents.lua:144
-checkFailedChildren_1(key_140); -- lib/parents.lua:145
+checkFailedChildren_1(key_141); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_2.waitAgain = function(q_95, id_44, prev_2) -- lib/parents.lua:151
-local key_143 = (q_95.base .. id_44); -- lib/parents.lua:152
+parents_2.waitAgain = function(q_95, id_45, prev_2) -- lib/parents.lua:151
+local key_144 = (q_95.base .. id_45); -- lib/parents.lua:152
 do
-local key_144 = (key_143 .. ':dependencies'); -- lib/parents.lua:153
-local values_13 = redis_call_1('ZRANGE', (key_143 .. ':unsuccessful'), '0', '-1');
+local key_145 = (key_144 .. ':dependencies'); -- lib/parents.lua:153
+local values_13 = redis_call_1('ZRANGE', (key_144 .. ':unsuccessful'), '0', '-1');
 local sum_26 = 0;
 local n_36 = (#values_13); -- lib/queue.lua:164
 for i_49 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_49 + 999) < n_36) and (i_49 + 999)) or n_36); -- lib/queue.lua:166
-if key_144 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('SADD', key_144, unpack(values_13, i_49, last_31))); -- lib/queue.lua:168
+if key_145 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('SADD', key_145, unpack(values_13, i_49, last_31))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('SADD', unpack(values_13, i_49, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_220 = sum_26;
+local value_226 = sum_26;
 end;
 end;
-redis_call_1('UNLINK', (key_143 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_95, id_44, clock_text_1, prev_2); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_144 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_2.enter(q_95, id_45, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -5072,9 +5095,9 @@ group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_3 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_45, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_2[((#jobs_2) + 1)] = { ['id'] = id_45, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_19[((#ids_19) + 1)] = id_45; -- lib/turns.lua:67
+local id_46, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_2[((#jobs_2) + 1)] = { ['id'] = id_46, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_19[((#ids_19) + 1)] = id_46; -- lib/turns.lua:67
 end;
 end;
 do
@@ -5125,19 +5148,19 @@ end;
 end;
 end;
 do
-local key_145 = (q_100.base .. 'delayed'); -- lib/turns.lua:101
+local key_146 = (q_100.base .. 'delayed'); -- lib/turns.lua:101
 local sum_27 = 0;
 local n_37 = (#ids_21); -- lib/queue.lua:164
 for i_52 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_52 + 999) < n_37) and (i_52 + 999)) or n_37); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_145, unpack(ids_21, i_52, last_32))); -- lib/queue.lua:168
+if key_146 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZREM', key_146, unpack(ids_21, i_52, last_32))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('ZREM', unpack(ids_21, i_52, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_221 = sum_27;
+local value_227 = sum_27;
 end;
 end;
 do
@@ -5164,8 +5187,8 @@ groups_4.wake(q_101); -- lib/turns.lua:117
 local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_101, keys_7); -- lib/turns.lua:119
 local front_3 = {  };
-for i_53, key_146 in ipairs(keys_7) do -- lib/turns.lua:120
-front_3[i_53] = byKey_3[key_146]; -- lib/turns.lua:121
+for i_53, key_147 in ipairs(keys_7) do -- lib/turns.lua:120
+front_3[i_53] = byKey_3[key_147]; -- lib/turns.lua:121
 front_3[i_53].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
@@ -5190,55 +5213,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_102, id_46, deid_5)
+local function isParked_1(q_102, id_47, deid_5)
 do
-return (redis_pcall_1('HGET', (q_102.base .. ('dn:' .. deid_5)), 'jid') == id_46); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_102.base .. ('dn:' .. deid_5)), 'jid') == id_47); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_103, id_47, deid_6) -- lib/parking.lua:13
-local key_147 = nil;
-key_147 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_103, id_48, deid_6) -- lib/parking.lua:13
+local key_148 = nil;
+key_148 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_222 = nil;
+local value_228 = nil;
 repeat
-local reply_105 = redis_pcall_1('HSET', key_147, id_47, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local reply_106 = redis_pcall_1('HSET', key_148, id_48, deid_6); -- lib/notices.lua:25
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
 do
-local value_223 = (firstFault_1 or (key_147 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_223;
+local value_229 = (firstFault_1 or (key_148 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+firstFault_1 = value_229;
 end;
-value_222 = nil;
+value_228 = nil;
 break;
 end;
-value_222 = reply_105;
+value_228 = reply_106;
 break;
 until true;
-if (not value_222) then -- lib/parking.lua:15
+if (not value_228) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_147, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_147, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_148, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_148, '2'); -- lib/parking.lua:20
 for i_54 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_103, sample_2[i_54], redis_call_1('HGET', key_147, sample_2[i_54]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_147, sample_2[i_54]); -- lib/parking.lua:23
+if (not isParked_1(q_103, sample_2[i_54], redis_call_1('HGET', key_148, sample_2[i_54]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_148, sample_2[i_54]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_104, id_48) -- lib/parking.lua:29
+parking_1.nameOf = function(q_104, id_49) -- lib/parking.lua:29
 local deid_7 = nil;
 do
-local value_224 = nil;
-value_224 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_224, id_48); -- lib/parking.lua:30
+local value_230 = nil;
+value_230 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_7 = redis_call_1('HGET', value_230, id_49); -- lib/parking.lua:30
 end;
 do
-return (((deid_7 and isParked_1(q_104, id_48, deid_7)) and (redis_call_1('HGET', (q_104.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_7 and isParked_1(q_104, id_49, deid_7)) and (redis_call_1('HGET', (q_104.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5257,16 +5280,16 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_106, expected_1, size_6) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_106, expected_1, size_7) -- lib/jobs.lua:15
 if (q_106.lastId == q_106.lastReserved) then -- lib/jobs.lua:16
 do
-local key_148 = (q_106.base .. 'id'); -- lib/jobs.lua:17
-local value_225 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_106 = redis_pcall_1('INCRBY', key_148, value_225); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+local key_149 = (q_106.base .. 'id'); -- lib/jobs.lua:17
+local value_231 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_107 = redis_pcall_1('INCRBY', key_149, value_231); -- lib/queue.lua:94
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
+error((key_149 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
 end;
-q_106.lastReserved = reply_106; -- lib/jobs.lua:17
+q_106.lastReserved = reply_107; -- lib/jobs.lua:17
 end;
 q_106.lastId = (q_106.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -5282,53 +5305,53 @@ end;
 end;
 end;
 local last_33 = q_106.lastId; -- lib/jobs.lua:23
-q_106.lastId = (last_33 + (size_6 or 1)); -- lib/jobs.lua:24
+q_106.lastId = (last_33 + (size_7 or 1)); -- lib/jobs.lua:24
 do
 return (last_33 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_49) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_50) -- lib/jobs.lua:28
 do
-return (string.find(id_49, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_50, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_107, id_50) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_107, id_51) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_50) and string.format('%d', jobs_6.nextId(q_107, 1))) or id_50); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_51) and string.format('%d', jobs_6.nextId(q_107, 1))) or id_51); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_149, history_1)
+local function restoreHistory_1(key_150, history_1)
 do
 local values_14 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_28 = 0;
 local n_38 = (#values_14); -- lib/queue.lua:164
 for i_55 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_55 + 999) < n_38) and (i_55 + 999)) or n_38); -- lib/queue.lua:166
-if key_149 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HSET', key_149, unpack(values_14, i_55, last_34))); -- lib/queue.lua:168
+if key_150 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('HSET', key_150, unpack(values_14, i_55, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_14, i_55, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_226 = sum_28;
+local value_232 = sum_28;
 end;
 end;
 do
-local key_150 = (key_149 .. ':logs'); -- lib/jobs.lua:40
+local key_151 = (key_150 .. ':logs'); -- lib/jobs.lua:40
 local values_15 = (history_1.log or {  });
 local sum_29 = 0;
 local n_39 = (#values_15); -- lib/queue.lua:164
 for i_56 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_56 + 999) < n_39) and (i_56 + 999)) or n_39); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('RPUSH', key_150, unpack(values_15, i_56, last_35))); -- lib/queue.lua:168
+if key_151 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('RPUSH', key_151, unpack(values_15, i_56, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_15, i_56, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_227 = sum_29;
+local value_233 = sum_29;
 end;
 end;
 do
@@ -5388,9 +5411,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_107 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+local reply_108 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5399,19 +5422,19 @@ q_108.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_108.canRank)) then -- lib/ready.lua:52
 do
-local key_151 = (q_108.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_108 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_152 = (q_108.base .. 'pc'); -- lib/ready.lua:54
-local reply_109 = redis_pcall_1('STRLEN', key_152); -- lib/queue.lua:94
+local key_152 = (q_108.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_109 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
 if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
 error((key_152 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_153 = (q_108.base .. 'pc'); -- lib/ready.lua:54
+local reply_110 = redis_pcall_1('STRLEN', key_153); -- lib/queue.lua:94
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
+error((key_153 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5428,7 +5451,7 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_109, id_51, job_10, run_4) -- lib/jobs.lua:73
+jobs_6.create = function(q_109, id_52, job_10, run_4) -- lib/jobs.lua:73
 jobs_6.check(q_109, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
@@ -5440,13 +5463,13 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_228, value_229 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_228, value_229;
+local value_234, value_235 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
+timestamp_2, due_6 = value_234, value_235;
 end;
 end;
 do
-local value_230 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_230;
+local value_236 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_236;
 end;
 local base_5 = q_109.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
@@ -5455,16 +5478,16 @@ local front_4 = (job_10.lifo and (not priority_11));
 for i_57 = 0, ((run_4 and (run_4.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_4 then -- lib/jobs.lua:84
 do
-local value_231, value_232, value_233 = string.format('%d', (run_4.counter + i_57)), ARGV[(run_4.dataAt + i_57)], i_57; -- lib/jobs.lua:85
-id_51, data_4, run_4.stored = value_231, value_232, value_233;
+local value_237, value_238, value_239 = string.format('%d', (run_4.counter + i_57)), ARGV[(run_4.dataAt + i_57)], i_57; -- lib/jobs.lua:85
+id_52, data_4, run_4.stored = value_237, value_238, value_239;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_51), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_52), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_51), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_52), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_234 = id_51;
+local value_240 = id_52;
 if (not q_109.events) then -- lib/queue.lua:154
 q_109.events = (q_109.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5478,12 +5501,12 @@ end;
 end;
 end;
 repeat
-local key_153 = q_109.events; -- lib/queue.lua:158
-local reply_110 = redis_pcall_1('XADD', key_153, '*', 'event', 'added', 'jobId', value_234, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
+local key_154 = q_109.events; -- lib/queue.lua:158
+local reply_111 = redis_pcall_1('XADD', key_154, '*', 'event', 'added', 'jobId', value_240, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
-local value_235 = (firstFault_1 or (key_153 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_235;
+local value_241 = (firstFault_1 or (key_154 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+firstFault_1 = value_241;
 end;
 do
 end;
@@ -5495,13 +5518,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_109, id_51, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_109, id_52, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_109, id_51, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_109, id_52, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_52 = id_51;
+local id_53 = id_52;
 do
 do
 if ((rank_4 == 0) and (not q_109.readyList)) then -- lib/ready.lua:48
@@ -5526,9 +5549,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_111 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+local reply_112 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5537,19 +5560,19 @@ q_109.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_4 ~= 0) and (not q_109.canRank)) then -- lib/ready.lua:52
 do
-local key_154 = (q_109.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_112 = redis_pcall_1('ZCARD', key_154); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_154 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_155 = (q_109.base .. 'pc'); -- lib/ready.lua:54
-local reply_113 = redis_pcall_1('STRLEN', key_155); -- lib/queue.lua:94
+local key_155 = (q_109.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_113 = redis_pcall_1('ZCARD', key_155); -- lib/queue.lua:94
 if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
 error((key_155 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_156 = (q_109.base .. 'pc'); -- lib/ready.lua:54
+local reply_114 = redis_pcall_1('STRLEN', key_156); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5561,31 +5584,31 @@ do
 end;
 end;
 if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_109.readyList, id_52); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_109.readyList, id_53); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_23 = nil;
 do
-local value_236 = q_109.unlisted; -- lib/ready.lua:103
-if not value_236 then
+local value_242 = q_109.unlisted; -- lib/ready.lua:103
+if not value_242 then
 repeat
 do
 end;
-value_236 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_242 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_23 = value_236;
+ids_23 = value_242;
 end;
-ids_23[((#ids_23) + 1)] = id_52; -- lib/ready.lua:104
+ids_23[((#ids_23) + 1)] = id_53; -- lib/ready.lua:104
 q_109.unlisted = ids_23; -- lib/ready.lua:105
 else
 if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_109.base .. 'prioritized'), (rank_4 * 4294967296), id_52); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_109.base .. 'prioritized'), (rank_4 * 4294967296), id_53); -- lib/ready.lua:107
 else
 local entries_12 = (q_109.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = rank_4; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_52; -- lib/ready.lua:111
+entries_12[((#entries_12) + 1)] = id_53; -- lib/ready.lua:111
 q_109.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
@@ -5620,12 +5643,12 @@ end;
 end;
 end;
 repeat
-local key_156 = q_109.events; -- lib/queue.lua:158
-local reply_114 = redis_pcall_1('XADD', key_156, '*', 'event', 'waiting', 'jobId', id_52); -- lib/notices.lua:25
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
+local key_157 = q_109.events; -- lib/queue.lua:158
+local reply_115 = redis_pcall_1('XADD', key_157, '*', 'event', 'waiting', 'jobId', id_53); -- lib/notices.lua:25
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
 do
-local value_237 = (firstFault_1 or (key_156 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
-firstFault_1 = value_237;
+local value_243 = (firstFault_1 or (key_157 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
+firstFault_1 = value_243;
 end;
 do
 end;
@@ -5655,48 +5678,48 @@ do
 return table_1[name_1];
 end;
 end;
-local id_53, endingText_1, inboxPrefix_1 = nil;
+local id_54, endingText_1, inboxPrefix_1 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_238, value_239, value_240 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-id_53, endingText_1, inboxPrefix_1 = value_238, value_239, value_240;
+local value_244, value_245, value_246 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+id_54, endingText_1, inboxPrefix_1 = value_244, value_245, value_246;
 end;
 end;
 do
 local function body_1(q_110)
 local container_1 = nil;
 do
-local value_241 = nil;
+local value_247 = nil;
 do
-local key_157 = (q_110.base .. id_53); -- scripts/cancel.lua:9
+local key_158 = (q_110.base .. id_54); -- scripts/cancel.lua:9
 do
-local value_242 = ((redis_pcall_1('HEXISTS', key_157, 'data') == 1) and (redis_call_1('HEXISTS', key_157, 'timestamp') == 1)); -- lib/queue.lua:103
-value_241 = value_242;
+local value_248 = ((redis_pcall_1('HEXISTS', key_158, 'data') == 1) and (redis_call_1('HEXISTS', key_158, 'timestamp') == 1)); -- lib/queue.lua:103
+value_247 = value_248;
 end;
 end;
-local value_243 = value_241;
-if value_243 then
+local value_249 = value_247;
+if value_249 then
 do
-local value_244 = nil;
+local value_250 = nil;
 do
 do
 if q_110.unlisted then -- lib/ready.lua:70
 do
-local key_158 = q_110.readyList; -- lib/ready.lua:71
+local key_159 = q_110.readyList; -- lib/ready.lua:71
 local values_16 = q_110.unlisted;
 local sum_30 = 0;
 local n_40 = (#values_16); -- lib/queue.lua:164
 for i_58 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_36 = ((((i_58 + 999) < n_40) and (i_58 + 999)) or n_40); -- lib/queue.lua:166
-if key_158 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('LPUSH', key_158, unpack(values_16, i_58, last_36))); -- lib/queue.lua:168
+if key_159 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('LPUSH', key_159, unpack(values_16, i_58, last_36))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('LPUSH', unpack(values_16, i_58, last_36))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_245 = sum_30;
+local value_251 = sum_30;
 end;
 end;
 q_110.unlisted = false; -- lib/ready.lua:72
@@ -5711,19 +5734,19 @@ for i_59 = 1, count_13 do -- lib/ready.lua:62
 entries_13[((2 * i_59) - 1)] = format_6(((entries_13[((2 * i_59) - 1)] * 4294967296) + ((before_7 + i_59) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_159 = (q_110.base .. 'prioritized'); -- lib/ready.lua:65
+local key_160 = (q_110.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_31 = 0;
 local n_41 = (#entries_13); -- lib/queue.lua:164
 for i_60 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_60 + 999) < n_41) and (i_60 + 999)) or n_41); -- lib/queue.lua:166
-if key_159 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('ZADD', key_159, unpack(entries_13, i_60, last_37))); -- lib/queue.lua:168
+if key_160 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('ZADD', key_160, unpack(entries_13, i_60, last_37))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('ZADD', unpack(entries_13, i_60, last_37))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_246 = sum_31;
+local value_252 = sum_31;
 end;
 end;
 do
@@ -5738,65 +5761,65 @@ local found_4 = nil;
 for i_61 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_9 = nil;
 do
-local key_160 = (q_110.base .. state_SETS_1[i_61]); -- lib/state.lua:35
-local reply_115 = redis_pcall_1('ZSCORE', key_160, id_53); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local key_161 = (q_110.base .. state_SETS_1[i_61]); -- lib/state.lua:35
+local reply_116 = redis_pcall_1('ZSCORE', key_161, id_54); -- lib/queue.lua:94
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
+error((key_161 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
-score_9 = reply_115;
+score_9 = reply_116;
 end;
 if score_9 then -- lib/state.lua:36
 do
-local value_247 = ((((state_SETS_1[i_61] == 'delayed') and lazy_1.delayed.isFiled(score_9)) and 'filed') or state_SETS_1[i_61]); -- lib/state.lua:37
-found_4 = value_247;
+local value_253 = ((((state_SETS_1[i_61] == 'delayed') and lazy_1.delayed.isFiled(score_9)) and 'filed') or state_SETS_1[i_61]); -- lib/state.lua:37
+found_4 = value_253;
 end;
 break;
 end;
 end;
-value_244 = found_4;
+value_250 = found_4;
 end;
-local value_248 = value_244;
-if not value_248 then
+local value_254 = value_250;
+if not value_254 then
 repeat
 do
-local value_249 = (redis_call_1('EXISTS', (q_110.base .. (id_53 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_249 then
+local value_255 = (redis_call_1('EXISTS', (q_110.base .. (id_54 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_255 then
 repeat
-local key_161 = (q_110.base .. 'active');
+local key_162 = (q_110.base .. 'active');
 do
-local value_250 = (nearby_1 and (nearby_1.key == key_161)); -- lib/backlog.lua:110
-if value_250 then
+local value_256 = (nearby_1 and (nearby_1.key == key_162)); -- lib/backlog.lua:110
+if value_256 then
 repeat
-local place_1 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_53)) then -- lib/backlog.lua:60
-value_250 = place_1;
+local place_1 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_54)) then -- lib/backlog.lua:60
+value_256 = place_1;
 break;
 end;
 do
-local value_251 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_53) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-value_250 = value_251;
+local value_257 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_54) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_256 = value_257;
 end;
 break;
 until true;
 end;
-if value_250 then -- lib/backlog.lua:110
-value_249 = true;
+if value_256 then -- lib/backlog.lua:110
+value_255 = true;
 break;
 end;
 end;
 local length_2 = nil;
 do
-local reply_116 = redis_pcall_1('LLEN', key_161); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_161 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local reply_117 = redis_pcall_1('LLEN', key_162); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((key_162 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_116;
+length_2 = reply_117;
 end;
 if (length_2 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_252 = ((length_2 > 0) and redis_call_1('LPOS', key_161, id_53)); -- lib/backlog.lua:116
-value_249 = value_252;
+local value_258 = ((length_2 > 0) and redis_call_1('LPOS', key_162, id_54)); -- lib/backlog.lua:116
+value_255 = value_258;
 end;
 break;
 end;
@@ -5811,7 +5834,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_161); -- lib/backlog.lua:119
+length_2 = redis_call_1('LLEN', key_162); -- lib/backlog.lua:119
 if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
@@ -5820,33 +5843,33 @@ local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_253 = nil;
+local value_259 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_161, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_253 = (tonumber(other_1) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_162, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_259 = (tonumber(other_1) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_254 = nil;
+local value_260 = nil;
 do
-local stored_13 = redis_pcall_1('HGET', (q_110.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_14 = redis_pcall_1('HGET', (q_110.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_255 = (((type_1(stored_13) == 'string') and tonumber(stored_13)) or 0); -- lib/backlog.lua:24
-value_254 = value_255;
+local value_261 = (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
+value_260 = value_261;
 end;
 end;
-local value_256 = nil;
+local value_262 = nil;
 do
-local stored_14 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_15 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_257 = (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
-value_256 = value_257;
+local value_263 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
+value_262 = value_263;
 end;
 end;
-value_253 = (value_254 > value_256); -- lib/backlog.lua:33
+value_259 = (value_260 > value_262); -- lib/backlog.lua:33
 break;
 until true;
-if value_253 then -- lib/backlog.lua:72
+if value_259 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -5855,14 +5878,14 @@ end;
 end;
 do
 local from_4 = newer_1;
-local to_3 = (older_1 + ((tonumber(id_53) and 0) or 300)); -- lib/backlog.lua:78
+local to_3 = (older_1 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
 local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_24 = redis_call_1('LRANGE', key_161, first_8, to_3); -- lib/backlog.lua:50
+local ids_24 = redis_call_1('LRANGE', key_162, first_8, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_62 = 1, (#ids_24) do -- lib/backlog.lua:51
 places_1[ids_24[i_62]] = (((first_8 + i_62) - 1) - length_3); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_161, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_162, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_24))); -- lib/backlog.lua:55
 do
 end;
@@ -5872,73 +5895,73 @@ end;
 end;
 end;
 do
-local value_258 = (length_2 > 0); -- lib/backlog.lua:123
-if value_258 then
-local value_259 = nil;
+local value_264 = (length_2 > 0); -- lib/backlog.lua:123
+if value_264 then
+local value_265 = nil;
 repeat
-local place_2 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_53)) then -- lib/backlog.lua:60
-value_259 = place_2;
+local place_2 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_54)) then -- lib/backlog.lua:60
+value_265 = place_2;
 break;
 end;
 do
-local value_260 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_53) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
-value_259 = value_260;
+local value_266 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_54) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_265 = value_266;
 end;
 break;
 until true;
-value_258 = (not value_259); -- lib/backlog.lua:123
+value_264 = (not value_265); -- lib/backlog.lua:123
 end;
-if value_258 then
+if value_264 then
 do
 local length_4 = length_2;
 local fromBack_3 = nil;
 do
-local value_261 = nil;
+local value_267 = nil;
 repeat
 local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_161, index_1); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_261 = (tonumber(other_2) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_2 = redis_call_1('LINDEX', key_162, index_1); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_2)) then -- lib/backlog.lua:30
+value_267 = (tonumber(other_2) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_262 = nil;
+local value_268 = nil;
 do
-local stored_15 = redis_pcall_1('HGET', (q_110.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_16 = redis_pcall_1('HGET', (q_110.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_263 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
-value_262 = value_263;
+local value_269 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
+value_268 = value_269;
 end;
 end;
-local value_264 = nil;
+local value_270 = nil;
 do
-local stored_16 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_17 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_265 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_264 = value_265;
+local value_271 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
+value_270 = value_271;
 end;
 end;
-value_261 = (value_262 > value_264); -- lib/backlog.lua:33
+value_267 = (value_268 > value_270); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_261); -- lib/backlog.lua:82
+fromBack_3 = (not value_267); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_161, id_53, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_2 = redis_call_1('LPOS', key_162, id_54, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_266 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_266;
+local value_272 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_272;
 end;
 if index_2 then -- lib/backlog.lua:85
 do
 local from_5 = (index_2 - 300); -- lib/backlog.lua:86
 local to_4 = (index_2 + 300);
 local first_9 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_25 = redis_call_1('LRANGE', key_161, first_9, to_4); -- lib/backlog.lua:50
+local ids_25 = redis_call_1('LRANGE', key_162, first_9, to_4); -- lib/backlog.lua:50
 local places_2 = {  };
 for i_63 = 1, (#ids_25) do -- lib/backlog.lua:51
 places_2[ids_25[i_63]] = (((first_9 + i_63) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_161, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_162, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_25))); -- lib/backlog.lua:55
 do
 end;
@@ -5950,64 +5973,64 @@ end;
 end;
 end;
 repeat
-local place_3 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_53)) then -- lib/backlog.lua:60
-value_249 = place_3;
+local place_3 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_54)) then -- lib/backlog.lua:60
+value_255 = place_3;
 break;
 end;
 do
-local value_267 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_53) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
-value_249 = value_267;
+local value_273 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_54) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_255 = value_273;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_249 then -- lib/state.lua:46
-value_248 = 'active';
+if value_255 then -- lib/state.lua:46
+value_254 = 'active';
 break;
 end;
 end;
-local value_268 = nil;
+local value_274 = nil;
 do
-local value_269 = nil;
+local value_275 = nil;
 repeat
-local key_162 = (q_110.base .. 'wait'); -- lib/ready.lua:192
+local key_163 = (q_110.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_270 = (nearby_1 and (nearby_1.key == key_162)); -- lib/backlog.lua:110
-if value_270 then
+local value_276 = (nearby_1 and (nearby_1.key == key_163)); -- lib/backlog.lua:110
+if value_276 then
 repeat
-local place_4 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_53)) then -- lib/backlog.lua:60
-value_270 = place_4;
+local place_4 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_54)) then -- lib/backlog.lua:60
+value_276 = place_4;
 break;
 end;
 do
-local value_271 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_53) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_270 = value_271;
+local value_277 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_54) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+value_276 = value_277;
 end;
 break;
 until true;
 end;
-if value_270 then -- lib/backlog.lua:110
-value_269 = true;
+if value_276 then -- lib/backlog.lua:110
+value_275 = true;
 break;
 end;
 end;
 local length_5 = nil;
 do
-local reply_117 = redis_pcall_1('LLEN', key_162); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local reply_118 = redis_pcall_1('LLEN', key_163); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_163 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_117;
+length_5 = reply_118;
 end;
 if (length_5 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_272 = ((length_5 > 0) and redis_call_1('LPOS', key_162, id_53)); -- lib/backlog.lua:116
-value_269 = value_272;
+local value_278 = ((length_5 > 0) and redis_call_1('LPOS', key_163, id_54)); -- lib/backlog.lua:116
+value_275 = value_278;
 end;
 break;
 end;
@@ -6022,7 +6045,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_162); -- lib/backlog.lua:119
+length_5 = redis_call_1('LLEN', key_163); -- lib/backlog.lua:119
 if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
@@ -6031,33 +6054,33 @@ local older_2 = (length_6 - 1); -- lib/backlog.lua:69
 while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
 do
-local value_273 = nil;
+local value_279 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_162, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_273 = (tonumber(other_3) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_3 = redis_call_1('LINDEX', key_163, middle_2); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_3)) then -- lib/backlog.lua:30
+value_279 = (tonumber(other_3) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_274 = nil;
+local value_280 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_110.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_18 = redis_pcall_1('HGET', (q_110.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_275 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_274 = value_275;
+local value_281 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
+value_280 = value_281;
 end;
 end;
-local value_276 = nil;
+local value_282 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_19 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_277 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_276 = value_277;
+local value_283 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
+value_282 = value_283;
 end;
 end;
-value_273 = (value_274 > value_276); -- lib/backlog.lua:33
+value_279 = (value_280 > value_282); -- lib/backlog.lua:33
 break;
 until true;
-if value_273 then -- lib/backlog.lua:72
+if value_279 then -- lib/backlog.lua:72
 newer_2 = middle_2;
 else
 older_2 = middle_2;
@@ -6066,14 +6089,14 @@ end;
 end;
 do
 local from_6 = newer_2;
-local to_5 = (older_2 + ((tonumber(id_53) and 0) or 300)); -- lib/backlog.lua:78
+local to_5 = (older_2 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
 local first_10 = math.max(from_6, 0); -- lib/backlog.lua:49
-local ids_26 = redis_call_1('LRANGE', key_162, first_10, to_5); -- lib/backlog.lua:50
+local ids_26 = redis_call_1('LRANGE', key_163, first_10, to_5); -- lib/backlog.lua:50
 local places_3 = {  };
 for i_64 = 1, (#ids_26) do -- lib/backlog.lua:51
 places_3[ids_26[i_64]] = (((first_10 + i_64) - 1) - length_6); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_162, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_163, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_26))); -- lib/backlog.lua:55
 do
 end;
@@ -6083,73 +6106,73 @@ end;
 end;
 end;
 do
-local value_278 = (length_5 > 0); -- lib/backlog.lua:123
-if value_278 then
-local value_279 = nil;
+local value_284 = (length_5 > 0); -- lib/backlog.lua:123
+if value_284 then
+local value_285 = nil;
 repeat
-local place_5 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_53)) then -- lib/backlog.lua:60
-value_279 = place_5;
+local place_5 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_54)) then -- lib/backlog.lua:60
+value_285 = place_5;
 break;
 end;
 do
-local value_280 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_53) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
-value_279 = value_280;
+local value_286 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_54) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
+value_285 = value_286;
 end;
 break;
 until true;
-value_278 = (not value_279); -- lib/backlog.lua:123
+value_284 = (not value_285); -- lib/backlog.lua:123
 end;
-if value_278 then
+if value_284 then
 do
 local length_7 = length_5;
 local fromBack_5 = nil;
 do
-local value_281 = nil;
+local value_287 = nil;
 repeat
 local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_162, index_3); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_281 = (tonumber(other_4) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_4 = redis_call_1('LINDEX', key_163, index_3); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_4)) then -- lib/backlog.lua:30
+value_287 = (tonumber(other_4) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_282 = nil;
+local value_288 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_110.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_20 = redis_pcall_1('HGET', (q_110.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_283 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_282 = value_283;
+local value_289 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
+value_288 = value_289;
 end;
 end;
-local value_284 = nil;
+local value_290 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_21 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_285 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_284 = value_285;
+local value_291 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
+value_290 = value_291;
 end;
 end;
-value_281 = (value_282 > value_284); -- lib/backlog.lua:33
+value_287 = (value_288 > value_290); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_281); -- lib/backlog.lua:82
+fromBack_5 = (not value_287); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_162, id_53, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_4 = redis_call_1('LPOS', key_163, id_54, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_286 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_286;
+local value_292 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
+work_1 = value_292;
 end;
 if index_4 then -- lib/backlog.lua:85
 do
 local from_7 = (index_4 - 300); -- lib/backlog.lua:86
 local to_6 = (index_4 + 300);
 local first_11 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_162, first_11, to_6); -- lib/backlog.lua:50
+local ids_27 = redis_call_1('LRANGE', key_163, first_11, to_6); -- lib/backlog.lua:50
 local places_4 = {  };
 for i_65 = 1, (#ids_27) do -- lib/backlog.lua:51
 places_4[ids_27[i_65]] = (((first_11 + i_65) - 1) - length_7); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_162, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_163, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
 do
 end;
@@ -6161,62 +6184,62 @@ end;
 end;
 end;
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_53)) then -- lib/backlog.lua:60
-value_269 = place_6;
+local place_6 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_54)) then -- lib/backlog.lua:60
+value_275 = place_6;
 break;
 end;
 do
-local value_287 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_53) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_269 = value_287;
+local value_293 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_54) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
+value_275 = value_293;
 end;
 break;
 until true;
 break;
 until true;
-local value_288 = value_269;
-if value_288 then
-value_288 = 'wait';
+local value_294 = value_275;
+if value_294 then
+value_294 = 'wait';
 end;
-local value_289 = value_288;
-if not value_289 then
-local value_290 = nil;
+local value_295 = value_294;
+if not value_295 then
+local value_296 = nil;
 repeat
-local key_163 = (q_110.base .. 'paused'); -- lib/ready.lua:192
+local key_164 = (q_110.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_291 = (nearby_1 and (nearby_1.key == key_163)); -- lib/backlog.lua:110
-if value_291 then
+local value_297 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
+if value_297 then
 repeat
-local place_7 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_53)) then -- lib/backlog.lua:60
-value_291 = place_7;
+local place_7 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_54)) then -- lib/backlog.lua:60
+value_297 = place_7;
 break;
 end;
 do
-local value_292 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_53) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
-value_291 = value_292;
+local value_298 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_54) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
+value_297 = value_298;
 end;
 break;
 until true;
 end;
-if value_291 then -- lib/backlog.lua:110
-value_290 = true;
+if value_297 then -- lib/backlog.lua:110
+value_296 = true;
 break;
 end;
 end;
 local length_8 = nil;
 do
-local reply_118 = redis_pcall_1('LLEN', key_163); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local reply_119 = redis_pcall_1('LLEN', key_164); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_164 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_118;
+length_8 = reply_119;
 end;
 if (length_8 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_293 = ((length_8 > 0) and redis_call_1('LPOS', key_163, id_53)); -- lib/backlog.lua:116
-value_290 = value_293;
+local value_299 = ((length_8 > 0) and redis_call_1('LPOS', key_164, id_54)); -- lib/backlog.lua:116
+value_296 = value_299;
 end;
 break;
 end;
@@ -6231,7 +6254,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_163); -- lib/backlog.lua:119
+length_8 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
 if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
@@ -6240,33 +6263,33 @@ local older_3 = (length_9 - 1); -- lib/backlog.lua:69
 while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
 local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
 do
-local value_294 = nil;
+local value_300 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_163, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_294 = (tonumber(other_5) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_5 = redis_call_1('LINDEX', key_164, middle_3); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_5)) then -- lib/backlog.lua:30
+value_300 = (tonumber(other_5) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_295 = nil;
+local value_301 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_110.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_22 = redis_pcall_1('HGET', (q_110.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_296 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_295 = value_296;
+local value_302 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
+value_301 = value_302;
 end;
 end;
-local value_297 = nil;
+local value_303 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_23 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_298 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_297 = value_298;
+local value_304 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
+value_303 = value_304;
 end;
 end;
-value_294 = (value_295 > value_297); -- lib/backlog.lua:33
+value_300 = (value_301 > value_303); -- lib/backlog.lua:33
 break;
 until true;
-if value_294 then -- lib/backlog.lua:72
+if value_300 then -- lib/backlog.lua:72
 newer_3 = middle_3;
 else
 older_3 = middle_3;
@@ -6275,14 +6298,14 @@ end;
 end;
 do
 local from_8 = newer_3;
-local to_7 = (older_3 + ((tonumber(id_53) and 0) or 300)); -- lib/backlog.lua:78
+local to_7 = (older_3 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
 local first_12 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_163, first_12, to_7); -- lib/backlog.lua:50
+local ids_28 = redis_call_1('LRANGE', key_164, first_12, to_7); -- lib/backlog.lua:50
 local places_5 = {  };
 for i_66 = 1, (#ids_28) do -- lib/backlog.lua:51
 places_5[ids_28[i_66]] = (((first_12 + i_66) - 1) - length_9); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_163, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_164, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
 do
 end;
@@ -6292,73 +6315,73 @@ end;
 end;
 end;
 do
-local value_299 = (length_8 > 0); -- lib/backlog.lua:123
-if value_299 then
-local value_300 = nil;
+local value_305 = (length_8 > 0); -- lib/backlog.lua:123
+if value_305 then
+local value_306 = nil;
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_53)) then -- lib/backlog.lua:60
-value_300 = place_8;
+local place_8 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_54)) then -- lib/backlog.lua:60
+value_306 = place_8;
 break;
 end;
 do
-local value_301 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_53) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_300 = value_301;
+local value_307 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_54) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
+value_306 = value_307;
 end;
 break;
 until true;
-value_299 = (not value_300); -- lib/backlog.lua:123
+value_305 = (not value_306); -- lib/backlog.lua:123
 end;
-if value_299 then
+if value_305 then
 do
 local length_10 = length_8;
 local fromBack_7 = nil;
 do
-local value_302 = nil;
+local value_308 = nil;
 repeat
 local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_163, index_5); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_302 = (tonumber(other_6) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_6 = redis_call_1('LINDEX', key_164, index_5); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_6)) then -- lib/backlog.lua:30
+value_308 = (tonumber(other_6) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_303 = nil;
+local value_309 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_110.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_24 = redis_pcall_1('HGET', (q_110.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_304 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_303 = value_304;
+local value_310 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
+value_309 = value_310;
 end;
 end;
-local value_305 = nil;
+local value_311 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_25 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_306 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_305 = value_306;
+local value_312 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+value_311 = value_312;
 end;
 end;
-value_302 = (value_303 > value_305); -- lib/backlog.lua:33
+value_308 = (value_309 > value_311); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_302); -- lib/backlog.lua:82
+fromBack_7 = (not value_308); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_163, id_53, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_6 = redis_call_1('LPOS', key_164, id_54, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_307 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_307;
+local value_313 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
+work_1 = value_313;
 end;
 if index_6 then -- lib/backlog.lua:85
 do
 local from_9 = (index_6 - 300); -- lib/backlog.lua:86
 local to_8 = (index_6 + 300);
 local first_13 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_163, first_13, to_8); -- lib/backlog.lua:50
+local ids_29 = redis_call_1('LRANGE', key_164, first_13, to_8); -- lib/backlog.lua:50
 local places_6 = {  };
 for i_67 = 1, (#ids_29) do -- lib/backlog.lua:51
 places_6[ids_29[i_67]] = (((first_13 + i_67) - 1) - length_10); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_163, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_164, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
 do
 end;
@@ -6370,70 +6393,70 @@ end;
 end;
 end;
 repeat
-local place_9 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_53)) then -- lib/backlog.lua:60
-value_290 = place_9;
+local place_9 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_54)) then -- lib/backlog.lua:60
+value_296 = place_9;
 break;
 end;
 do
-local value_308 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_53) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_290 = value_308;
+local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_54) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
+value_296 = value_314;
 end;
 break;
 until true;
 break;
 until true;
-local value_309 = value_290;
-if value_309 then
-value_309 = 'paused';
+local value_315 = value_296;
+if value_315 then
+value_315 = 'paused';
 end;
-value_289 = value_309;
+value_295 = value_315;
 end;
-local value_310 = value_289;
-if not value_310 then
-value_310 = false;
+local value_316 = value_295;
+if not value_316 then
+value_316 = false;
 end;
-value_268 = value_310;
+value_274 = value_316;
 end;
-local value_311 = value_268;
-if not value_311 then
-local value_312 = nil;
+local value_317 = value_274;
+if not value_317 then
+local value_318 = nil;
 repeat
-local key_164 = (q_110.base .. 'active'); -- lib/state.lua:49
+local key_165 = (q_110.base .. 'active'); -- lib/state.lua:49
 do
-local value_313 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
-if value_313 then
+local value_319 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:110
+if value_319 then
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_53)) then -- lib/backlog.lua:60
-value_313 = place_10;
+local place_10 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_54)) then -- lib/backlog.lua:60
+value_319 = place_10;
 break;
 end;
 do
-local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_53) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_313 = value_314;
+local value_320 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_54) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
+value_319 = value_320;
 end;
 break;
 until true;
 end;
-if value_313 then -- lib/backlog.lua:110
-value_312 = true;
+if value_319 then -- lib/backlog.lua:110
+value_318 = true;
 break;
 end;
 end;
 local length_11 = nil;
 do
-local reply_119 = redis_pcall_1('LLEN', key_164); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_120 = redis_pcall_1('LLEN', key_165); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_165 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_119;
+length_11 = reply_120;
 end;
 if (length_11 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_315 = ((length_11 > 0) and redis_call_1('LPOS', key_164, id_53)); -- lib/backlog.lua:116
-value_312 = value_315;
+local value_321 = ((length_11 > 0) and redis_call_1('LPOS', key_165, id_54)); -- lib/backlog.lua:116
+value_318 = value_321;
 end;
 break;
 end;
@@ -6448,7 +6471,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
+length_11 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:119
 if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
@@ -6457,33 +6480,33 @@ local older_4 = (length_12 - 1); -- lib/backlog.lua:69
 while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
 local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
 do
-local value_316 = nil;
+local value_322 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_164, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_316 = (tonumber(other_7) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_7 = redis_call_1('LINDEX', key_165, middle_4); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_7)) then -- lib/backlog.lua:30
+value_322 = (tonumber(other_7) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_317 = nil;
+local value_323 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_110.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_26 = redis_pcall_1('HGET', (q_110.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_318 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_317 = value_318;
+local value_324 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
+value_323 = value_324;
 end;
 end;
-local value_319 = nil;
+local value_325 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_27 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_320 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_319 = value_320;
+local value_326 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
+value_325 = value_326;
 end;
 end;
-value_316 = (value_317 > value_319); -- lib/backlog.lua:33
+value_322 = (value_323 > value_325); -- lib/backlog.lua:33
 break;
 until true;
-if value_316 then -- lib/backlog.lua:72
+if value_322 then -- lib/backlog.lua:72
 newer_4 = middle_4;
 else
 older_4 = middle_4;
@@ -6492,14 +6515,14 @@ end;
 end;
 do
 local from_10 = newer_4;
-local to_9 = (older_4 + ((tonumber(id_53) and 0) or 300)); -- lib/backlog.lua:78
+local to_9 = (older_4 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
 local first_14 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_164, first_14, to_9); -- lib/backlog.lua:50
+local ids_30 = redis_call_1('LRANGE', key_165, first_14, to_9); -- lib/backlog.lua:50
 local places_7 = {  };
 for i_68 = 1, (#ids_30) do -- lib/backlog.lua:51
 places_7[ids_30[i_68]] = (((first_14 + i_68) - 1) - length_12); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_165, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
 do
 end;
@@ -6509,73 +6532,73 @@ end;
 end;
 end;
 do
-local value_321 = (length_11 > 0); -- lib/backlog.lua:123
-if value_321 then
-local value_322 = nil;
+local value_327 = (length_11 > 0); -- lib/backlog.lua:123
+if value_327 then
+local value_328 = nil;
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_53)) then -- lib/backlog.lua:60
-value_322 = place_11;
+local place_11 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_54)) then -- lib/backlog.lua:60
+value_328 = place_11;
 break;
 end;
 do
-local value_323 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_53) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_322 = value_323;
+local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_54) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
+value_328 = value_329;
 end;
 break;
 until true;
-value_321 = (not value_322); -- lib/backlog.lua:123
+value_327 = (not value_328); -- lib/backlog.lua:123
 end;
-if value_321 then
+if value_327 then
 do
 local length_13 = length_11;
 local fromBack_9 = nil;
 do
-local value_324 = nil;
+local value_330 = nil;
 repeat
 local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_164, index_7); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_324 = (tonumber(other_8) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_8 = redis_call_1('LINDEX', key_165, index_7); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_8)) then -- lib/backlog.lua:30
+value_330 = (tonumber(other_8) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_325 = nil;
+local value_331 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_110.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_28 = redis_pcall_1('HGET', (q_110.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_326 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_325 = value_326;
+local value_332 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
+value_331 = value_332;
 end;
 end;
-local value_327 = nil;
+local value_333 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_29 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_328 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_327 = value_328;
+local value_334 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+value_333 = value_334;
 end;
 end;
-value_324 = (value_325 > value_327); -- lib/backlog.lua:33
+value_330 = (value_331 > value_333); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_324); -- lib/backlog.lua:82
+fromBack_9 = (not value_330); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_164, id_53, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_8 = redis_call_1('LPOS', key_165, id_54, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_329 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_329;
+local value_335 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
+work_1 = value_335;
 end;
 if index_8 then -- lib/backlog.lua:85
 do
 local from_11 = (index_8 - 300); -- lib/backlog.lua:86
 local to_10 = (index_8 + 300);
 local first_15 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_164, first_15, to_10); -- lib/backlog.lua:50
+local ids_31 = redis_call_1('LRANGE', key_165, first_15, to_10); -- lib/backlog.lua:50
 local places_8 = {  };
 for i_69 = 1, (#ids_31) do -- lib/backlog.lua:51
 places_8[ids_31[i_69]] = (((first_15 + i_69) - 1) - length_13); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_165, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
 do
 end;
@@ -6587,78 +6610,78 @@ end;
 end;
 end;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_53)) then -- lib/backlog.lua:60
-value_312 = place_12;
+local place_12 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_54)) then -- lib/backlog.lua:60
+value_318 = place_12;
 break;
 end;
 do
-local value_330 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_53) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_312 = value_330;
+local value_336 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_54) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
+value_318 = value_336;
 end;
 break;
 until true;
 break;
 until true;
-local value_331 = value_312;
-if value_331 then
-value_331 = 'active';
+local value_337 = value_318;
+if value_337 then
+value_337 = 'active';
 end;
-value_311 = value_331;
+value_317 = value_337;
 end;
-local value_332 = value_311;
-if not value_332 then
-value_332 = 'unknown';
+local value_338 = value_317;
+if not value_338 then
+value_338 = 'unknown';
 end;
-value_248 = value_332;
+value_254 = value_338;
 break;
 until true;
 end;
-value_243 = value_248;
+value_249 = value_254;
 end;
 end;
-container_1 = value_243;
+container_1 = value_249;
 end;
 if ((((not container_1) or (container_1 == 'completed')) or (container_1 == 'failed')) or (container_1 == 'unknown')) then -- scripts/cancel.lua:10
 repeat
 do
-local value_333 = nil;
+local value_339 = nil;
 do
-local key_165 = (q_110.base .. id_53); -- lib/state.lua:78
+local key_166 = (q_110.base .. id_54); -- lib/state.lua:78
 do
-local value_334 = ((redis_pcall_1('HEXISTS', key_165, 'data') == 1) and (redis_call_1('HEXISTS', key_165, 'timestamp') == 1)); -- lib/queue.lua:103
-value_333 = value_334;
+local value_340 = ((redis_pcall_1('HEXISTS', key_166, 'data') == 1) and (redis_call_1('HEXISTS', key_166, 'timestamp') == 1)); -- lib/queue.lua:103
+value_339 = value_340;
 end;
 end;
-if (not value_333) then -- lib/state.lua:78
+if (not value_339) then -- lib/state.lua:78
 do
 return { 'missing' }; -- scripts/cancel.lua:11
 end;
 break;
 end;
 end;
-local value_335 = container_1;
-if not value_335 then
+local value_341 = container_1;
+if not value_341 then
 do
-local value_336 = nil;
+local value_342 = nil;
 do
 do
 if q_110.unlisted then -- lib/ready.lua:70
 do
-local key_166 = q_110.readyList; -- lib/ready.lua:71
+local key_167 = q_110.readyList; -- lib/ready.lua:71
 local values_17 = q_110.unlisted;
 local sum_32 = 0;
 local n_42 = (#values_17); -- lib/queue.lua:164
 for i_70 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_70 + 999) < n_42) and (i_70 + 999)) or n_42); -- lib/queue.lua:166
-if key_166 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('LPUSH', key_166, unpack(values_17, i_70, last_38))); -- lib/queue.lua:168
+if key_167 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('LPUSH', key_167, unpack(values_17, i_70, last_38))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('LPUSH', unpack(values_17, i_70, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_337 = sum_32;
+local value_343 = sum_32;
 end;
 end;
 q_110.unlisted = false; -- lib/ready.lua:72
@@ -6673,19 +6696,19 @@ for i_71 = 1, count_14 do -- lib/ready.lua:62
 entries_14[((2 * i_71) - 1)] = format_7(((entries_14[((2 * i_71) - 1)] * 4294967296) + ((before_8 + i_71) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_167 = (q_110.base .. 'prioritized'); -- lib/ready.lua:65
+local key_168 = (q_110.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_33 = 0;
 local n_43 = (#entries_14); -- lib/queue.lua:164
 for i_72 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_72 + 999) < n_43) and (i_72 + 999)) or n_43); -- lib/queue.lua:166
-if key_167 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('ZADD', key_167, unpack(entries_14, i_72, last_39))); -- lib/queue.lua:168
+if key_168 then -- lib/queue.lua:167
+sum_33 = (sum_33 + redis_call_1('ZADD', key_168, unpack(entries_14, i_72, last_39))); -- lib/queue.lua:168
 else
 sum_33 = (sum_33 + redis_call_1('ZADD', unpack(entries_14, i_72, last_39))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_338 = sum_33;
+local value_344 = sum_33;
 end;
 end;
 do
@@ -6700,65 +6723,65 @@ local found_5 = nil;
 for i_73 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_10 = nil;
 do
-local key_168 = (q_110.base .. state_SETS_1[i_73]); -- lib/state.lua:35
-local reply_120 = redis_pcall_1('ZSCORE', key_168, id_53); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local key_169 = (q_110.base .. state_SETS_1[i_73]); -- lib/state.lua:35
+local reply_121 = redis_pcall_1('ZSCORE', key_169, id_54); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_169 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_120;
+score_10 = reply_121;
 end;
 if score_10 then -- lib/state.lua:36
 do
-local value_339 = ((((state_SETS_1[i_73] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_73]); -- lib/state.lua:37
-found_5 = value_339;
+local value_345 = ((((state_SETS_1[i_73] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_73]); -- lib/state.lua:37
+found_5 = value_345;
 end;
 break;
 end;
 end;
-value_336 = found_5;
+value_342 = found_5;
 end;
-local value_340 = value_336;
-if not value_340 then
+local value_346 = value_342;
+if not value_346 then
 repeat
 do
-local value_341 = (redis_call_1('EXISTS', (q_110.base .. (id_53 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_341 then
+local value_347 = (redis_call_1('EXISTS', (q_110.base .. (id_54 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_347 then
 repeat
-local key_169 = (q_110.base .. 'active');
+local key_170 = (q_110.base .. 'active');
 do
-local value_342 = (nearby_1 and (nearby_1.key == key_169)); -- lib/backlog.lua:110
-if value_342 then
+local value_348 = (nearby_1 and (nearby_1.key == key_170)); -- lib/backlog.lua:110
+if value_348 then
 repeat
-local place_13 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_53)) then -- lib/backlog.lua:60
-value_342 = place_13;
+local place_13 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_54)) then -- lib/backlog.lua:60
+value_348 = place_13;
 break;
 end;
 do
-local value_343 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_53) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_342 = value_343;
+local value_349 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_54) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
+value_348 = value_349;
 end;
 break;
 until true;
 end;
-if value_342 then -- lib/backlog.lua:110
-value_341 = true;
+if value_348 then -- lib/backlog.lua:110
+value_347 = true;
 break;
 end;
 end;
 local length_14 = nil;
 do
-local reply_121 = redis_pcall_1('LLEN', key_169); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local reply_122 = redis_pcall_1('LLEN', key_170); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_170 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
-length_14 = reply_121;
+length_14 = reply_122;
 end;
 if (length_14 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_14); -- lib/backlog.lua:115
 do
-local value_344 = ((length_14 > 0) and redis_call_1('LPOS', key_169, id_53)); -- lib/backlog.lua:116
-value_341 = value_344;
+local value_350 = ((length_14 > 0) and redis_call_1('LPOS', key_170, id_54)); -- lib/backlog.lua:116
+value_347 = value_350;
 end;
 break;
 end;
@@ -6773,7 +6796,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_14 = redis_call_1('LLEN', key_169); -- lib/backlog.lua:119
+length_14 = redis_call_1('LLEN', key_170); -- lib/backlog.lua:119
 if (length_14 > 10000) then -- lib/backlog.lua:120
 do
 local length_15 = length_14;
@@ -6782,33 +6805,33 @@ local older_5 = (length_15 - 1); -- lib/backlog.lua:69
 while ((older_5 - newer_5) > 300) do -- lib/backlog.lua:70
 local middle_5 = math.floor(((newer_5 + older_5) / 2)); -- lib/backlog.lua:71
 do
-local value_345 = nil;
+local value_351 = nil;
 repeat
-local other_9 = redis_call_1('LINDEX', key_169, middle_5); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_9)) then -- lib/backlog.lua:30
-value_345 = (tonumber(other_9) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_9 = redis_call_1('LINDEX', key_170, middle_5); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_9)) then -- lib/backlog.lua:30
+value_351 = (tonumber(other_9) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_346 = nil;
+local value_352 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_110.base .. other_9), 'timestamp'); -- lib/backlog.lua:23
+local stored_30 = redis_pcall_1('HGET', (q_110.base .. other_9), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_347 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_346 = value_347;
+local value_353 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
+value_352 = value_353;
 end;
 end;
-local value_348 = nil;
+local value_354 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_31 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_349 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_348 = value_349;
+local value_355 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
+value_354 = value_355;
 end;
 end;
-value_345 = (value_346 > value_348); -- lib/backlog.lua:33
+value_351 = (value_352 > value_354); -- lib/backlog.lua:33
 break;
 until true;
-if value_345 then -- lib/backlog.lua:72
+if value_351 then -- lib/backlog.lua:72
 newer_5 = middle_5;
 else
 older_5 = middle_5;
@@ -6817,14 +6840,14 @@ end;
 end;
 do
 local from_12 = newer_5;
-local to_11 = (older_5 + ((tonumber(id_53) and 0) or 300)); -- lib/backlog.lua:78
+local to_11 = (older_5 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
 local first_16 = math.max(from_12, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_169, first_16, to_11); -- lib/backlog.lua:50
+local ids_32 = redis_call_1('LRANGE', key_170, first_16, to_11); -- lib/backlog.lua:50
 local places_9 = {  };
 for i_74 = 1, (#ids_32) do -- lib/backlog.lua:51
 places_9[ids_32[i_74]] = (((first_16 + i_74) - 1) - length_15); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_169, ['first'] = (first_16 - length_15), ['length'] = length_15, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_170, ['first'] = (first_16 - length_15), ['length'] = length_15, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
 do
 end;
@@ -6834,73 +6857,73 @@ end;
 end;
 end;
 do
-local value_350 = (length_14 > 0); -- lib/backlog.lua:123
-if value_350 then
-local value_351 = nil;
+local value_356 = (length_14 > 0); -- lib/backlog.lua:123
+if value_356 then
+local value_357 = nil;
 repeat
-local place_14 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_53)) then -- lib/backlog.lua:60
-value_351 = place_14;
+local place_14 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_54)) then -- lib/backlog.lua:60
+value_357 = place_14;
 break;
 end;
 do
-local value_352 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_53) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_351 = value_352;
+local value_358 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_54) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
+value_357 = value_358;
 end;
 break;
 until true;
-value_350 = (not value_351); -- lib/backlog.lua:123
+value_356 = (not value_357); -- lib/backlog.lua:123
 end;
-if value_350 then
+if value_356 then
 do
 local length_16 = length_14;
 local fromBack_11 = nil;
 do
-local value_353 = nil;
+local value_359 = nil;
 repeat
 local index_9 = math.floor((length_16 / 2)); -- lib/backlog.lua:82
-local other_10 = redis_call_1('LINDEX', key_169, index_9); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_10)) then -- lib/backlog.lua:30
-value_353 = (tonumber(other_10) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_10 = redis_call_1('LINDEX', key_170, index_9); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_10)) then -- lib/backlog.lua:30
+value_359 = (tonumber(other_10) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_354 = nil;
+local value_360 = nil;
 do
-local stored_31 = redis_pcall_1('HGET', (q_110.base .. other_10), 'timestamp'); -- lib/backlog.lua:23
+local stored_32 = redis_pcall_1('HGET', (q_110.base .. other_10), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_355 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
-value_354 = value_355;
+local value_361 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
+value_360 = value_361;
 end;
 end;
-local value_356 = nil;
+local value_362 = nil;
 do
-local stored_32 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_33 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_357 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
-value_356 = value_357;
+local value_363 = (((type_1(stored_33) == 'string') and tonumber(stored_33)) or 0); -- lib/backlog.lua:24
+value_362 = value_363;
 end;
 end;
-value_353 = (value_354 > value_356); -- lib/backlog.lua:33
+value_359 = (value_360 > value_362); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_11 = (not value_353); -- lib/backlog.lua:82
+fromBack_11 = (not value_359); -- lib/backlog.lua:82
 end;
-local index_10 = redis_call_1('LPOS', key_169, id_53, 'RANK', ((fromBack_11 and '1') or '-1')); -- lib/backlog.lua:83
+local index_10 = redis_call_1('LPOS', key_170, id_54, 'RANK', ((fromBack_11 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_358 = (work_1 + ((((not index_10) and length_16) or (fromBack_11 and index_10)) or (length_16 - index_10))); -- lib/backlog.lua:84
-work_1 = value_358;
+local value_364 = (work_1 + ((((not index_10) and length_16) or (fromBack_11 and index_10)) or (length_16 - index_10))); -- lib/backlog.lua:84
+work_1 = value_364;
 end;
 if index_10 then -- lib/backlog.lua:85
 do
 local from_13 = (index_10 - 300); -- lib/backlog.lua:86
 local to_12 = (index_10 + 300);
 local first_17 = math.max(from_13, 0); -- lib/backlog.lua:49
-local ids_33 = redis_call_1('LRANGE', key_169, first_17, to_12); -- lib/backlog.lua:50
+local ids_33 = redis_call_1('LRANGE', key_170, first_17, to_12); -- lib/backlog.lua:50
 local places_10 = {  };
 for i_75 = 1, (#ids_33) do -- lib/backlog.lua:51
 places_10[ids_33[i_75]] = (((first_17 + i_75) - 1) - length_16); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_169, ['first'] = (first_17 - length_16), ['length'] = length_16, ['places'] = places_10, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_170, ['first'] = (first_17 - length_16), ['length'] = length_16, ['places'] = places_10, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_33))); -- lib/backlog.lua:55
 do
 end;
@@ -6912,64 +6935,64 @@ end;
 end;
 end;
 repeat
-local place_15 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_53)) then -- lib/backlog.lua:60
-value_341 = place_15;
+local place_15 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_54)) then -- lib/backlog.lua:60
+value_347 = place_15;
 break;
 end;
 do
-local value_359 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_53) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_341 = value_359;
+local value_365 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_54) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
+value_347 = value_365;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_341 then -- lib/state.lua:46
-value_340 = 'active';
+if value_347 then -- lib/state.lua:46
+value_346 = 'active';
 break;
 end;
 end;
-local value_360 = nil;
+local value_366 = nil;
 do
-local value_361 = nil;
+local value_367 = nil;
 repeat
-local key_170 = (q_110.base .. 'wait'); -- lib/ready.lua:192
+local key_171 = (q_110.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_362 = (nearby_1 and (nearby_1.key == key_170)); -- lib/backlog.lua:110
-if value_362 then
+local value_368 = (nearby_1 and (nearby_1.key == key_171)); -- lib/backlog.lua:110
+if value_368 then
 repeat
-local place_16 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_53)) then -- lib/backlog.lua:60
-value_362 = place_16;
+local place_16 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_54)) then -- lib/backlog.lua:60
+value_368 = place_16;
 break;
 end;
 do
-local value_363 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_53) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_362 = value_363;
+local value_369 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_54) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
+value_368 = value_369;
 end;
 break;
 until true;
 end;
-if value_362 then -- lib/backlog.lua:110
-value_361 = true;
+if value_368 then -- lib/backlog.lua:110
+value_367 = true;
 break;
 end;
 end;
 local length_17 = nil;
 do
-local reply_122 = redis_pcall_1('LLEN', key_170); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local reply_123 = redis_pcall_1('LLEN', key_171); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_171 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
-length_17 = reply_122;
+length_17 = reply_123;
 end;
 if (length_17 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_17); -- lib/backlog.lua:115
 do
-local value_364 = ((length_17 > 0) and redis_call_1('LPOS', key_170, id_53)); -- lib/backlog.lua:116
-value_361 = value_364;
+local value_370 = ((length_17 > 0) and redis_call_1('LPOS', key_171, id_54)); -- lib/backlog.lua:116
+value_367 = value_370;
 end;
 break;
 end;
@@ -6984,7 +7007,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_17 = redis_call_1('LLEN', key_170); -- lib/backlog.lua:119
+length_17 = redis_call_1('LLEN', key_171); -- lib/backlog.lua:119
 if (length_17 > 10000) then -- lib/backlog.lua:120
 do
 local length_18 = length_17;
@@ -6993,33 +7016,33 @@ local older_6 = (length_18 - 1); -- lib/backlog.lua:69
 while ((older_6 - newer_6) > 300) do -- lib/backlog.lua:70
 local middle_6 = math.floor(((newer_6 + older_6) / 2)); -- lib/backlog.lua:71
 do
-local value_365 = nil;
+local value_371 = nil;
 repeat
-local other_11 = redis_call_1('LINDEX', key_170, middle_6); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_11)) then -- lib/backlog.lua:30
-value_365 = (tonumber(other_11) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_11 = redis_call_1('LINDEX', key_171, middle_6); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_11)) then -- lib/backlog.lua:30
+value_371 = (tonumber(other_11) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_366 = nil;
+local value_372 = nil;
 do
-local stored_33 = redis_pcall_1('HGET', (q_110.base .. other_11), 'timestamp'); -- lib/backlog.lua:23
+local stored_34 = redis_pcall_1('HGET', (q_110.base .. other_11), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_367 = (((type_1(stored_33) == 'string') and tonumber(stored_33)) or 0); -- lib/backlog.lua:24
-value_366 = value_367;
+local value_373 = (((type_1(stored_34) == 'string') and tonumber(stored_34)) or 0); -- lib/backlog.lua:24
+value_372 = value_373;
 end;
 end;
-local value_368 = nil;
+local value_374 = nil;
 do
-local stored_34 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_35 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_369 = (((type_1(stored_34) == 'string') and tonumber(stored_34)) or 0); -- lib/backlog.lua:24
-value_368 = value_369;
+local value_375 = (((type_1(stored_35) == 'string') and tonumber(stored_35)) or 0); -- lib/backlog.lua:24
+value_374 = value_375;
 end;
 end;
-value_365 = (value_366 > value_368); -- lib/backlog.lua:33
+value_371 = (value_372 > value_374); -- lib/backlog.lua:33
 break;
 until true;
-if value_365 then -- lib/backlog.lua:72
+if value_371 then -- lib/backlog.lua:72
 newer_6 = middle_6;
 else
 older_6 = middle_6;
@@ -7028,14 +7051,14 @@ end;
 end;
 do
 local from_14 = newer_6;
-local to_13 = (older_6 + ((tonumber(id_53) and 0) or 300)); -- lib/backlog.lua:78
+local to_13 = (older_6 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
 local first_18 = math.max(from_14, 0); -- lib/backlog.lua:49
-local ids_34 = redis_call_1('LRANGE', key_170, first_18, to_13); -- lib/backlog.lua:50
+local ids_34 = redis_call_1('LRANGE', key_171, first_18, to_13); -- lib/backlog.lua:50
 local places_11 = {  };
 for i_76 = 1, (#ids_34) do -- lib/backlog.lua:51
 places_11[ids_34[i_76]] = (((first_18 + i_76) - 1) - length_18); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_170, ['first'] = (first_18 - length_18), ['length'] = length_18, ['places'] = places_11, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_171, ['first'] = (first_18 - length_18), ['length'] = length_18, ['places'] = places_11, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_34))); -- lib/backlog.lua:55
 do
 end;
@@ -7045,73 +7068,73 @@ end;
 end;
 end;
 do
-local value_370 = (length_17 > 0); -- lib/backlog.lua:123
-if value_370 then
-local value_371 = nil;
+local value_376 = (length_17 > 0); -- lib/backlog.lua:123
+if value_376 then
+local value_377 = nil;
 repeat
-local place_17 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_53)) then -- lib/backlog.lua:60
-value_371 = place_17;
+local place_17 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_54)) then -- lib/backlog.lua:60
+value_377 = place_17;
 break;
 end;
 do
-local value_372 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_53) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_371 = value_372;
+local value_378 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_54) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
+value_377 = value_378;
 end;
 break;
 until true;
-value_370 = (not value_371); -- lib/backlog.lua:123
+value_376 = (not value_377); -- lib/backlog.lua:123
 end;
-if value_370 then
+if value_376 then
 do
 local length_19 = length_17;
 local fromBack_13 = nil;
 do
-local value_373 = nil;
+local value_379 = nil;
 repeat
 local index_11 = math.floor((length_19 / 2)); -- lib/backlog.lua:82
-local other_12 = redis_call_1('LINDEX', key_170, index_11); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_12)) then -- lib/backlog.lua:30
-value_373 = (tonumber(other_12) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_12 = redis_call_1('LINDEX', key_171, index_11); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_12)) then -- lib/backlog.lua:30
+value_379 = (tonumber(other_12) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_374 = nil;
+local value_380 = nil;
 do
-local stored_35 = redis_pcall_1('HGET', (q_110.base .. other_12), 'timestamp'); -- lib/backlog.lua:23
+local stored_36 = redis_pcall_1('HGET', (q_110.base .. other_12), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_375 = (((type_1(stored_35) == 'string') and tonumber(stored_35)) or 0); -- lib/backlog.lua:24
-value_374 = value_375;
+local value_381 = (((type_1(stored_36) == 'string') and tonumber(stored_36)) or 0); -- lib/backlog.lua:24
+value_380 = value_381;
 end;
 end;
-local value_376 = nil;
+local value_382 = nil;
 do
-local stored_36 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_37 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_377 = (((type_1(stored_36) == 'string') and tonumber(stored_36)) or 0); -- lib/backlog.lua:24
-value_376 = value_377;
+local value_383 = (((type_1(stored_37) == 'string') and tonumber(stored_37)) or 0); -- lib/backlog.lua:24
+value_382 = value_383;
 end;
 end;
-value_373 = (value_374 > value_376); -- lib/backlog.lua:33
+value_379 = (value_380 > value_382); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_13 = (not value_373); -- lib/backlog.lua:82
+fromBack_13 = (not value_379); -- lib/backlog.lua:82
 end;
-local index_12 = redis_call_1('LPOS', key_170, id_53, 'RANK', ((fromBack_13 and '1') or '-1')); -- lib/backlog.lua:83
+local index_12 = redis_call_1('LPOS', key_171, id_54, 'RANK', ((fromBack_13 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_378 = (work_1 + ((((not index_12) and length_19) or (fromBack_13 and index_12)) or (length_19 - index_12))); -- lib/backlog.lua:84
-work_1 = value_378;
+local value_384 = (work_1 + ((((not index_12) and length_19) or (fromBack_13 and index_12)) or (length_19 - index_12))); -- lib/backlog.lua:84
+work_1 = value_384;
 end;
 if index_12 then -- lib/backlog.lua:85
 do
 local from_15 = (index_12 - 300); -- lib/backlog.lua:86
 local to_14 = (index_12 + 300);
 local first_19 = math.max(from_15, 0); -- lib/backlog.lua:49
-local ids_35 = redis_call_1('LRANGE', key_170, first_19, to_14); -- lib/backlog.lua:50
+local ids_35 = redis_call_1('LRANGE', key_171, first_19, to_14); -- lib/backlog.lua:50
 local places_12 = {  };
 for i_77 = 1, (#ids_35) do -- lib/backlog.lua:51
 places_12[ids_35[i_77]] = (((first_19 + i_77) - 1) - length_19); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_170, ['first'] = (first_19 - length_19), ['length'] = length_19, ['places'] = places_12, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_171, ['first'] = (first_19 - length_19), ['length'] = length_19, ['places'] = places_12, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_35))); -- lib/backlog.lua:55
 do
 end;
@@ -7123,62 +7146,62 @@ end;
 end;
 end;
 repeat
-local place_18 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_53)) then -- lib/backlog.lua:60
-value_361 = place_18;
+local place_18 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_54)) then -- lib/backlog.lua:60
+value_367 = place_18;
 break;
 end;
 do
-local value_379 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_53) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
-value_361 = value_379;
+local value_385 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_54) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
+value_367 = value_385;
 end;
 break;
 until true;
 break;
 until true;
-local value_380 = value_361;
-if value_380 then
-value_380 = 'wait';
+local value_386 = value_367;
+if value_386 then
+value_386 = 'wait';
 end;
-local value_381 = value_380;
-if not value_381 then
-local value_382 = nil;
+local value_387 = value_386;
+if not value_387 then
+local value_388 = nil;
 repeat
-local key_171 = (q_110.base .. 'paused'); -- lib/ready.lua:192
+local key_172 = (q_110.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_383 = (nearby_1 and (nearby_1.key == key_171)); -- lib/backlog.lua:110
-if value_383 then
+local value_389 = (nearby_1 and (nearby_1.key == key_172)); -- lib/backlog.lua:110
+if value_389 then
 repeat
-local place_19 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_53)) then -- lib/backlog.lua:60
-value_383 = place_19;
+local place_19 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_54)) then -- lib/backlog.lua:60
+value_389 = place_19;
 break;
 end;
 do
-local value_384 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_53) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
-value_383 = value_384;
+local value_390 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_54) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
+value_389 = value_390;
 end;
 break;
 until true;
 end;
-if value_383 then -- lib/backlog.lua:110
-value_382 = true;
+if value_389 then -- lib/backlog.lua:110
+value_388 = true;
 break;
 end;
 end;
 local length_20 = nil;
 do
-local reply_123 = redis_pcall_1('LLEN', key_171); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local reply_124 = redis_pcall_1('LLEN', key_172); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((key_172 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
-length_20 = reply_123;
+length_20 = reply_124;
 end;
 if (length_20 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_20); -- lib/backlog.lua:115
 do
-local value_385 = ((length_20 > 0) and redis_call_1('LPOS', key_171, id_53)); -- lib/backlog.lua:116
-value_382 = value_385;
+local value_391 = ((length_20 > 0) and redis_call_1('LPOS', key_172, id_54)); -- lib/backlog.lua:116
+value_388 = value_391;
 end;
 break;
 end;
@@ -7193,7 +7216,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_20 = redis_call_1('LLEN', key_171); -- lib/backlog.lua:119
+length_20 = redis_call_1('LLEN', key_172); -- lib/backlog.lua:119
 if (length_20 > 10000) then -- lib/backlog.lua:120
 do
 local length_21 = length_20;
@@ -7202,33 +7225,33 @@ local older_7 = (length_21 - 1); -- lib/backlog.lua:69
 while ((older_7 - newer_7) > 300) do -- lib/backlog.lua:70
 local middle_7 = math.floor(((newer_7 + older_7) / 2)); -- lib/backlog.lua:71
 do
-local value_386 = nil;
+local value_392 = nil;
 repeat
-local other_13 = redis_call_1('LINDEX', key_171, middle_7); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_13)) then -- lib/backlog.lua:30
-value_386 = (tonumber(other_13) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_13 = redis_call_1('LINDEX', key_172, middle_7); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_13)) then -- lib/backlog.lua:30
+value_392 = (tonumber(other_13) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_387 = nil;
+local value_393 = nil;
 do
-local stored_37 = redis_pcall_1('HGET', (q_110.base .. other_13), 'timestamp'); -- lib/backlog.lua:23
+local stored_38 = redis_pcall_1('HGET', (q_110.base .. other_13), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_388 = (((type_1(stored_37) == 'string') and tonumber(stored_37)) or 0); -- lib/backlog.lua:24
-value_387 = value_388;
+local value_394 = (((type_1(stored_38) == 'string') and tonumber(stored_38)) or 0); -- lib/backlog.lua:24
+value_393 = value_394;
 end;
 end;
-local value_389 = nil;
+local value_395 = nil;
 do
-local stored_38 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_39 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_390 = (((type_1(stored_38) == 'string') and tonumber(stored_38)) or 0); -- lib/backlog.lua:24
-value_389 = value_390;
+local value_396 = (((type_1(stored_39) == 'string') and tonumber(stored_39)) or 0); -- lib/backlog.lua:24
+value_395 = value_396;
 end;
 end;
-value_386 = (value_387 > value_389); -- lib/backlog.lua:33
+value_392 = (value_393 > value_395); -- lib/backlog.lua:33
 break;
 until true;
-if value_386 then -- lib/backlog.lua:72
+if value_392 then -- lib/backlog.lua:72
 newer_7 = middle_7;
 else
 older_7 = middle_7;
@@ -7237,14 +7260,14 @@ end;
 end;
 do
 local from_16 = newer_7;
-local to_15 = (older_7 + ((tonumber(id_53) and 0) or 300)); -- lib/backlog.lua:78
+local to_15 = (older_7 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
 local first_20 = math.max(from_16, 0); -- lib/backlog.lua:49
-local ids_36 = redis_call_1('LRANGE', key_171, first_20, to_15); -- lib/backlog.lua:50
+local ids_36 = redis_call_1('LRANGE', key_172, first_20, to_15); -- lib/backlog.lua:50
 local places_13 = {  };
 for i_78 = 1, (#ids_36) do -- lib/backlog.lua:51
 places_13[ids_36[i_78]] = (((first_20 + i_78) - 1) - length_21); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_171, ['first'] = (first_20 - length_21), ['length'] = length_21, ['places'] = places_13, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_172, ['first'] = (first_20 - length_21), ['length'] = length_21, ['places'] = places_13, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_36))); -- lib/backlog.lua:55
 do
 end;
@@ -7254,73 +7277,73 @@ end;
 end;
 end;
 do
-local value_391 = (length_20 > 0); -- lib/backlog.lua:123
-if value_391 then
-local value_392 = nil;
+local value_397 = (length_20 > 0); -- lib/backlog.lua:123
+if value_397 then
+local value_398 = nil;
 repeat
-local place_20 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_53)) then -- lib/backlog.lua:60
-value_392 = place_20;
+local place_20 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_54)) then -- lib/backlog.lua:60
+value_398 = place_20;
 break;
 end;
 do
-local value_393 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_53) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
-value_392 = value_393;
+local value_399 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_54) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
+value_398 = value_399;
 end;
 break;
 until true;
-value_391 = (not value_392); -- lib/backlog.lua:123
+value_397 = (not value_398); -- lib/backlog.lua:123
 end;
-if value_391 then
+if value_397 then
 do
 local length_22 = length_20;
 local fromBack_15 = nil;
 do
-local value_394 = nil;
+local value_400 = nil;
 repeat
 local index_13 = math.floor((length_22 / 2)); -- lib/backlog.lua:82
-local other_14 = redis_call_1('LINDEX', key_171, index_13); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_14)) then -- lib/backlog.lua:30
-value_394 = (tonumber(other_14) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_14 = redis_call_1('LINDEX', key_172, index_13); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_14)) then -- lib/backlog.lua:30
+value_400 = (tonumber(other_14) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_395 = nil;
+local value_401 = nil;
 do
-local stored_39 = redis_pcall_1('HGET', (q_110.base .. other_14), 'timestamp'); -- lib/backlog.lua:23
+local stored_40 = redis_pcall_1('HGET', (q_110.base .. other_14), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_396 = (((type_1(stored_39) == 'string') and tonumber(stored_39)) or 0); -- lib/backlog.lua:24
-value_395 = value_396;
+local value_402 = (((type_1(stored_40) == 'string') and tonumber(stored_40)) or 0); -- lib/backlog.lua:24
+value_401 = value_402;
 end;
 end;
-local value_397 = nil;
+local value_403 = nil;
 do
-local stored_40 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_41 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_398 = (((type_1(stored_40) == 'string') and tonumber(stored_40)) or 0); -- lib/backlog.lua:24
-value_397 = value_398;
+local value_404 = (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
+value_403 = value_404;
 end;
 end;
-value_394 = (value_395 > value_397); -- lib/backlog.lua:33
+value_400 = (value_401 > value_403); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_15 = (not value_394); -- lib/backlog.lua:82
+fromBack_15 = (not value_400); -- lib/backlog.lua:82
 end;
-local index_14 = redis_call_1('LPOS', key_171, id_53, 'RANK', ((fromBack_15 and '1') or '-1')); -- lib/backlog.lua:83
+local index_14 = redis_call_1('LPOS', key_172, id_54, 'RANK', ((fromBack_15 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_399 = (work_1 + ((((not index_14) and length_22) or (fromBack_15 and index_14)) or (length_22 - index_14))); -- lib/backlog.lua:84
-work_1 = value_399;
+local value_405 = (work_1 + ((((not index_14) and length_22) or (fromBack_15 and index_14)) or (length_22 - index_14))); -- lib/backlog.lua:84
+work_1 = value_405;
 end;
 if index_14 then -- lib/backlog.lua:85
 do
 local from_17 = (index_14 - 300); -- lib/backlog.lua:86
 local to_16 = (index_14 + 300);
 local first_21 = math.max(from_17, 0); -- lib/backlog.lua:49
-local ids_37 = redis_call_1('LRANGE', key_171, first_21, to_16); -- lib/backlog.lua:50
+local ids_37 = redis_call_1('LRANGE', key_172, first_21, to_16); -- lib/backlog.lua:50
 local places_14 = {  };
 for i_79 = 1, (#ids_37) do -- lib/backlog.lua:51
 places_14[ids_37[i_79]] = (((first_21 + i_79) - 1) - length_22); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_171, ['first'] = (first_21 - length_22), ['length'] = length_22, ['places'] = places_14, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_172, ['first'] = (first_21 - length_22), ['length'] = length_22, ['places'] = places_14, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_37))); -- lib/backlog.lua:55
 do
 end;
@@ -7332,70 +7355,70 @@ end;
 end;
 end;
 repeat
-local place_21 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_53)) then -- lib/backlog.lua:60
-value_382 = place_21;
+local place_21 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_54)) then -- lib/backlog.lua:60
+value_388 = place_21;
 break;
 end;
 do
-local value_400 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_53) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
-value_382 = value_400;
+local value_406 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_54) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
+value_388 = value_406;
 end;
 break;
 until true;
 break;
 until true;
-local value_401 = value_382;
-if value_401 then
-value_401 = 'paused';
+local value_407 = value_388;
+if value_407 then
+value_407 = 'paused';
 end;
-value_381 = value_401;
+value_387 = value_407;
 end;
-local value_402 = value_381;
-if not value_402 then
-value_402 = false;
+local value_408 = value_387;
+if not value_408 then
+value_408 = false;
 end;
-value_360 = value_402;
+value_366 = value_408;
 end;
-local value_403 = value_360;
-if not value_403 then
-local value_404 = nil;
+local value_409 = value_366;
+if not value_409 then
+local value_410 = nil;
 repeat
-local key_172 = (q_110.base .. 'active'); -- lib/state.lua:49
+local key_173 = (q_110.base .. 'active'); -- lib/state.lua:49
 do
-local value_405 = (nearby_1 and (nearby_1.key == key_172)); -- lib/backlog.lua:110
-if value_405 then
+local value_411 = (nearby_1 and (nearby_1.key == key_173)); -- lib/backlog.lua:110
+if value_411 then
 repeat
-local place_22 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_53)) then -- lib/backlog.lua:60
-value_405 = place_22;
+local place_22 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_54)) then -- lib/backlog.lua:60
+value_411 = place_22;
 break;
 end;
 do
-local value_406 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_53) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
-value_405 = value_406;
+local value_412 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_54) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
+value_411 = value_412;
 end;
 break;
 until true;
 end;
-if value_405 then -- lib/backlog.lua:110
-value_404 = true;
+if value_411 then -- lib/backlog.lua:110
+value_410 = true;
 break;
 end;
 end;
 local length_23 = nil;
 do
-local reply_124 = redis_pcall_1('LLEN', key_172); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local reply_125 = redis_pcall_1('LLEN', key_173); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
-length_23 = reply_124;
+length_23 = reply_125;
 end;
 if (length_23 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_23); -- lib/backlog.lua:115
 do
-local value_407 = ((length_23 > 0) and redis_call_1('LPOS', key_172, id_53)); -- lib/backlog.lua:116
-value_404 = value_407;
+local value_413 = ((length_23 > 0) and redis_call_1('LPOS', key_173, id_54)); -- lib/backlog.lua:116
+value_410 = value_413;
 end;
 break;
 end;
@@ -7410,7 +7433,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_23 = redis_call_1('LLEN', key_172); -- lib/backlog.lua:119
+length_23 = redis_call_1('LLEN', key_173); -- lib/backlog.lua:119
 if (length_23 > 10000) then -- lib/backlog.lua:120
 do
 local length_24 = length_23;
@@ -7419,33 +7442,33 @@ local older_8 = (length_24 - 1); -- lib/backlog.lua:69
 while ((older_8 - newer_8) > 300) do -- lib/backlog.lua:70
 local middle_8 = math.floor(((newer_8 + older_8) / 2)); -- lib/backlog.lua:71
 do
-local value_408 = nil;
+local value_414 = nil;
 repeat
-local other_15 = redis_call_1('LINDEX', key_172, middle_8); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_15)) then -- lib/backlog.lua:30
-value_408 = (tonumber(other_15) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_15 = redis_call_1('LINDEX', key_173, middle_8); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_15)) then -- lib/backlog.lua:30
+value_414 = (tonumber(other_15) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_409 = nil;
+local value_415 = nil;
 do
-local stored_41 = redis_pcall_1('HGET', (q_110.base .. other_15), 'timestamp'); -- lib/backlog.lua:23
+local stored_42 = redis_pcall_1('HGET', (q_110.base .. other_15), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_410 = (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
-value_409 = value_410;
+local value_416 = (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
+value_415 = value_416;
 end;
 end;
-local value_411 = nil;
+local value_417 = nil;
 do
-local stored_42 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_43 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_412 = (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
-value_411 = value_412;
+local value_418 = (((type_1(stored_43) == 'string') and tonumber(stored_43)) or 0); -- lib/backlog.lua:24
+value_417 = value_418;
 end;
 end;
-value_408 = (value_409 > value_411); -- lib/backlog.lua:33
+value_414 = (value_415 > value_417); -- lib/backlog.lua:33
 break;
 until true;
-if value_408 then -- lib/backlog.lua:72
+if value_414 then -- lib/backlog.lua:72
 newer_8 = middle_8;
 else
 older_8 = middle_8;
@@ -7454,14 +7477,14 @@ end;
 end;
 do
 local from_18 = newer_8;
-local to_17 = (older_8 + ((tonumber(id_53) and 0) or 300)); -- lib/backlog.lua:78
+local to_17 = (older_8 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
 local first_22 = math.max(from_18, 0); -- lib/backlog.lua:49
-local ids_38 = redis_call_1('LRANGE', key_172, first_22, to_17); -- lib/backlog.lua:50
+local ids_38 = redis_call_1('LRANGE', key_173, first_22, to_17); -- lib/backlog.lua:50
 local places_15 = {  };
 for i_80 = 1, (#ids_38) do -- lib/backlog.lua:51
 places_15[ids_38[i_80]] = (((first_22 + i_80) - 1) - length_24); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_172, ['first'] = (first_22 - length_24), ['length'] = length_24, ['places'] = places_15, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_173, ['first'] = (first_22 - length_24), ['length'] = length_24, ['places'] = places_15, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_38))); -- lib/backlog.lua:55
 do
 end;
@@ -7471,73 +7494,73 @@ end;
 end;
 end;
 do
-local value_413 = (length_23 > 0); -- lib/backlog.lua:123
-if value_413 then
-local value_414 = nil;
+local value_419 = (length_23 > 0); -- lib/backlog.lua:123
+if value_419 then
+local value_420 = nil;
 repeat
-local place_23 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_53)) then -- lib/backlog.lua:60
-value_414 = place_23;
+local place_23 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_54)) then -- lib/backlog.lua:60
+value_420 = place_23;
 break;
 end;
 do
-local value_415 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_53) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
-value_414 = value_415;
+local value_421 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_54) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
+value_420 = value_421;
 end;
 break;
 until true;
-value_413 = (not value_414); -- lib/backlog.lua:123
+value_419 = (not value_420); -- lib/backlog.lua:123
 end;
-if value_413 then
+if value_419 then
 do
 local length_25 = length_23;
 local fromBack_17 = nil;
 do
-local value_416 = nil;
+local value_422 = nil;
 repeat
 local index_15 = math.floor((length_25 / 2)); -- lib/backlog.lua:82
-local other_16 = redis_call_1('LINDEX', key_172, index_15); -- lib/backlog.lua:29
-if (tonumber(id_53) and tonumber(other_16)) then -- lib/backlog.lua:30
-value_416 = (tonumber(other_16) > tonumber(id_53)); -- lib/backlog.lua:31
+local other_16 = redis_call_1('LINDEX', key_173, index_15); -- lib/backlog.lua:29
+if (tonumber(id_54) and tonumber(other_16)) then -- lib/backlog.lua:30
+value_422 = (tonumber(other_16) > tonumber(id_54)); -- lib/backlog.lua:31
 break;
 end;
-local value_417 = nil;
+local value_423 = nil;
 do
-local stored_43 = redis_pcall_1('HGET', (q_110.base .. other_16), 'timestamp'); -- lib/backlog.lua:23
+local stored_44 = redis_pcall_1('HGET', (q_110.base .. other_16), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_418 = (((type_1(stored_43) == 'string') and tonumber(stored_43)) or 0); -- lib/backlog.lua:24
-value_417 = value_418;
+local value_424 = (((type_1(stored_44) == 'string') and tonumber(stored_44)) or 0); -- lib/backlog.lua:24
+value_423 = value_424;
 end;
 end;
-local value_419 = nil;
+local value_425 = nil;
 do
-local stored_44 = redis_pcall_1('HGET', (q_110.base .. id_53), 'timestamp'); -- lib/backlog.lua:23
+local stored_45 = redis_pcall_1('HGET', (q_110.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_420 = (((type_1(stored_44) == 'string') and tonumber(stored_44)) or 0); -- lib/backlog.lua:24
-value_419 = value_420;
+local value_426 = (((type_1(stored_45) == 'string') and tonumber(stored_45)) or 0); -- lib/backlog.lua:24
+value_425 = value_426;
 end;
 end;
-value_416 = (value_417 > value_419); -- lib/backlog.lua:33
+value_422 = (value_423 > value_425); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_17 = (not value_416); -- lib/backlog.lua:82
+fromBack_17 = (not value_422); -- lib/backlog.lua:82
 end;
-local index_16 = redis_call_1('LPOS', key_172, id_53, 'RANK', ((fromBack_17 and '1') or '-1')); -- lib/backlog.lua:83
+local index_16 = redis_call_1('LPOS', key_173, id_54, 'RANK', ((fromBack_17 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_421 = (work_1 + ((((not index_16) and length_25) or (fromBack_17 and index_16)) or (length_25 - index_16))); -- lib/backlog.lua:84
-work_1 = value_421;
+local value_427 = (work_1 + ((((not index_16) and length_25) or (fromBack_17 and index_16)) or (length_25 - index_16))); -- lib/backlog.lua:84
+work_1 = value_427;
 end;
 if index_16 then -- lib/backlog.lua:85
 do
 local from_19 = (index_16 - 300); -- lib/backlog.lua:86
 local to_18 = (index_16 + 300);
 local first_23 = math.max(from_19, 0); -- lib/backlog.lua:49
-local ids_39 = redis_call_1('LRANGE', key_172, first_23, to_18); -- lib/backlog.lua:50
+local ids_39 = redis_call_1('LRANGE', key_173, first_23, to_18); -- lib/backlog.lua:50
 local places_16 = {  };
 for i_81 = 1, (#ids_39) do -- lib/backlog.lua:51
 places_16[ids_39[i_81]] = (((first_23 + i_81) - 1) - length_25); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_172, ['first'] = (first_23 - length_25), ['length'] = length_25, ['places'] = places_16, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_173, ['first'] = (first_23 - length_25), ['length'] = length_25, ['places'] = places_16, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_39))); -- lib/backlog.lua:55
 do
 end;
@@ -7549,38 +7572,38 @@ end;
 end;
 end;
 repeat
-local place_24 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_24) or (redis_call_1('LINDEX', nearby_1.key, place_24) == id_53)) then -- lib/backlog.lua:60
-value_404 = place_24;
+local place_24 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_24) or (redis_call_1('LINDEX', nearby_1.key, place_24) == id_54)) then -- lib/backlog.lua:60
+value_410 = place_24;
 break;
 end;
 do
-local value_422 = ((redis_call_1('LINDEX', nearby_1.key, (place_24 + nearby_1.length)) == id_53) and (place_24 + nearby_1.length)); -- lib/backlog.lua:64
-value_404 = value_422;
+local value_428 = ((redis_call_1('LINDEX', nearby_1.key, (place_24 + nearby_1.length)) == id_54) and (place_24 + nearby_1.length)); -- lib/backlog.lua:64
+value_410 = value_428;
 end;
 break;
 until true;
 break;
 until true;
-local value_423 = value_404;
-if value_423 then
-value_423 = 'active';
+local value_429 = value_410;
+if value_429 then
+value_429 = 'active';
 end;
-value_403 = value_423;
+value_409 = value_429;
 end;
-local value_424 = value_403;
-if not value_424 then
-value_424 = 'unknown';
+local value_430 = value_409;
+if not value_430 then
+value_430 = 'unknown';
 end;
-value_340 = value_424;
+value_346 = value_430;
 break;
 until true;
 end;
-value_335 = value_340;
+value_341 = value_346;
 end;
 end;
 do
-return { 'state', value_335 }; -- scripts/cancel.lua:11
+return { 'state', value_341 }; -- scripts/cancel.lua:11
 end;
 break;
 until true;
@@ -7588,17 +7611,17 @@ end;
 repeat
 if (container_1 == 'active') then -- lib/cancelling.lua:25
 repeat
-local key_173 = (q_110.base .. id_53); -- lib/cancelling.lua:26
+local key_174 = (q_110.base .. id_54); -- lib/cancelling.lua:26
 local token_1 = nil;
 do
-local key_174 = (key_173 .. ':lock'); -- lib/cancelling.lua:9
-local reply_125 = redis_pcall_1('GET', key_174); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local key_175 = (key_174 .. ':lock'); -- lib/cancelling.lua:9
+local reply_126 = redis_pcall_1('GET', key_175); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_175 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
-token_1 = reply_125;
+token_1 = reply_126;
 end;
-redis_call_1('HSET', key_173, 'defa', 'job was cancelled'); -- lib/cancelling.lua:10
+redis_call_1('HSET', key_174, 'defa', 'job was cancelled'); -- lib/cancelling.lua:10
 local worker_1 = (token_1 and string.match(token_1, ('^' .. ('yoke:' .. '([^:]+):')))); -- lib/cancelling.lua:11
 if (not worker_1) then -- lib/cancelling.lua:12
 do
@@ -7607,13 +7630,13 @@ end;
 break;
 end;
 repeat
-local key_175 = (inboxPrefix_1 .. worker_1); -- lib/cancelling.lua:16
-local value_425 = (token_1 .. (' ' .. id_53));
-local reply_126 = redis_pcall_1('ZADD', key_175, '0', value_425); -- lib/notices.lua:25
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
+local key_176 = (inboxPrefix_1 .. worker_1); -- lib/cancelling.lua:16
+local value_431 = (token_1 .. (' ' .. id_54));
+local reply_127 = redis_pcall_1('ZADD', key_176, '0', value_431); -- lib/notices.lua:25
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/notices.lua:26
 do
-local value_426 = (firstFault_1 or (key_175 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
-firstFault_1 = value_426;
+local value_432 = (firstFault_1 or (key_176 .. (': ' .. reply_127.err))); -- lib/notices.lua:27
+firstFault_1 = value_432;
 end;
 do
 end;
@@ -7632,39 +7655,39 @@ until true;
 break;
 else
 do
-local value_427 = nil;
+local value_433 = nil;
 repeat
-local millis_6 = string.match(id_53, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_45 = (millis_6 and redis_call_1('HMGET', (q_110.base .. id_53), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local millis_6 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_46 = (millis_6 and redis_call_1('HMGET', (q_110.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_11 = nil;
 do
-local value_428 = ((stored_45 and stored_45[1]) and (not stored_45[2])); -- lib/removal.lua:64
-if value_428 then
+local value_434 = ((stored_46 and stored_46[1]) and (not stored_46[2])); -- lib/removal.lua:64
+if value_434 then
 do
-local key_176 = (q_110.base .. 'repeat');
-local value_429 = stored_45[1];
-local reply_127 = redis_pcall_1('ZSCORE', key_176, value_429); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local key_177 = (q_110.base .. 'repeat');
+local value_435 = stored_46[1];
+local reply_128 = redis_pcall_1('ZSCORE', key_177, value_435); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((key_177 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
-value_428 = reply_127;
+value_434 = reply_128;
 end;
 end;
-score_11 = value_428;
+score_11 = value_434;
 end;
 if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
-value_427 = false;
+value_433 = false;
 break;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_45[3] and json_5.object(stored_45[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_46[3] and json_5.object(stored_46[4])['repeat']); -- lib/removal.lua:70
 do
-local value_430 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-value_427 = value_430;
+local value_436 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
+value_433 = value_436;
 end;
 break;
 until true;
-if value_427 then -- lib/cancelling.lua:27
+if value_433 then -- lib/cancelling.lua:27
 do
 return { 'scheduled' }; -- scripts/cancel.lua:13
 end;
@@ -7674,75 +7697,75 @@ end;
 end;
 local prev_3 = nil;
 do
-local value_431 = nil;
+local value_437 = nil;
 do
-local value_432 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_431 = value_432;
+local value_438 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_437 = value_438;
 end;
-local value_433 = value_431;
-if not value_433 then
-value_433 = (container_1 == 'filed'); -- lib/cancelling.lua:30
+local value_439 = value_437;
+if not value_439 then
+value_439 = (container_1 == 'filed'); -- lib/cancelling.lua:30
 end;
-local value_434 = value_433;
-if value_434 then
-value_434 = 'waiting';
+local value_440 = value_439;
+if value_440 then
+value_440 = 'waiting';
 end;
-local value_435 = value_434;
-if not value_435 then
-value_435 = container_1;
+local value_441 = value_440;
+if not value_441 then
+value_441 = container_1;
 end;
-prev_3 = value_435;
+prev_3 = value_441;
 end;
 if (container_1 == 'filed') then -- lib/cancelling.lua:31
-lazy_1.lines.leave(q_110, id_53); -- lib/cancelling.lua:33
+lazy_1.lines.leave(q_110, id_54); -- lib/cancelling.lua:33
 end;
 do
 local ending_7 = cjson.decode(endingText_1); -- lib/cancelling.lua:35
-local key_177 = (q_110.base .. id_53); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_177, 'atm') or '0'); -- lib/finished.lua:119
+local key_178 = (q_110.base .. id_54); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_178, 'atm') or '0'); -- lib/finished.lua:119
 do
 local ending_8 = ending_7;
 local completed_2 = (ending_7.to == 'completed'); -- lib/finished.lua:64
 if q_110.groups then -- lib/finished.lua:65
-ending_8 = lazy_1.slots.endingFor(q_110, id_53, ending_7); -- lib/finished.lua:66
+ending_8 = lazy_1.slots.endingFor(q_110, id_54, ending_7); -- lib/finished.lua:66
 end;
 if ((not ending_8.remove) and (not (q_110.finishing and (q_110.finishing.ending == ending_8)))) then -- lib/finished.lua:68
 do
-local key_178 = (q_110.base .. ending_8.to); -- lib/finished.lua:69
-local reply_128 = redis_pcall_1('ZCARD', key_178); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local key_179 = (q_110.base .. ending_8.to); -- lib/finished.lua:69
+local reply_129 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((key_179 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_8 = (ending_8.deid and redis_call_1('HGET', key_177, 'deid')); -- lib/finished.lua:71
+local deid_8 = (ending_8.deid and redis_call_1('HGET', key_178, 'deid')); -- lib/finished.lua:71
 if deid_8 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_110, id_53, deid_8); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_110, id_54, deid_8); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_8.parent and redis_call_1('HGET', key_177, 'parentKey')); -- lib/finished.lua:75
+local parentKey_15 = (ending_8.parent and redis_call_1('HGET', key_178, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_2) then -- lib/finished.lua:76
-lazy_1.children.completed(q_110, key_177, parentKey_15, 'job was cancelled'); -- lib/finished.lua:77
+lazy_1.children.completed(q_110, key_178, parentKey_15, 'job was cancelled'); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
 repeat
 local ending_9 = ending_8;
-if ((not lazy_1.children.failed(q_110, key_177, parentKey_15, 'job was cancelled')) or (not ending_9.remove)) then -- lib/finished.lua:43
+if ((not lazy_1.children.failed(q_110, key_178, parentKey_15, 'job was cancelled')) or (not ending_9.remove)) then -- lib/finished.lua:43
 ending_8 = ending_9;
 break;
 else
-if (not lazy_1.children.isAwaited(key_177, parentKey_15)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_110, key_177, parentKey_15); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_178, parentKey_15)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_110, key_178, parentKey_15); -- lib/finished.lua:46
 ending_8 = ending_9;
 break;
 end;
 end;
 do
-local key_179 = (q_110.base .. 'failed'); -- lib/finished.lua:49
-local reply_129 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+local key_180 = (q_110.base .. 'failed'); -- lib/finished.lua:49
+local reply_130 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7760,13 +7783,13 @@ until true;
 end;
 end;
 if q_110.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_110, id_53, ending_8.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_110, id_54, ending_8.to); -- lib/finished.lua:82
 end;
 local field_3 = ((completed_2 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_8.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_177, field_3, 'job was cancelled', 'finishedOn', clock_text_1, 'atm', ending_8.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_178, field_3, 'job was cancelled', 'finishedOn', clock_text_1, 'atm', ending_8.atm); -- lib/finished.lua:87
 if (not completed_2) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_177, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_178, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_5 = q_110.finishing; -- lib/finished.lua:92
@@ -7790,25 +7813,25 @@ local last_40 = ((((i_82 + 999) < n_44) and (i_82 + 999)) or n_44); -- lib/queue
 sum_34 = (sum_34 + redis_call_1('UNLINK', unpack(values_18, i_82, last_40))); -- lib/queue.lua:170
 end;
 do
-local value_436 = sum_34;
+local value_442 = sum_34;
 end;
 end;
 else
 do
-local key_180 = (q_110.base .. ending_10.to); -- lib/finished.lua:18
+local key_181 = (q_110.base .. ending_10.to); -- lib/finished.lua:18
 local values_19 = run_6.values;
 local sum_35 = 0;
 local n_45 = (#values_19); -- lib/queue.lua:164
 for i_83 = 1, n_45, 1000 do -- lib/queue.lua:165
 local last_41 = ((((i_83 + 999) < n_45) and (i_83 + 999)) or n_45); -- lib/queue.lua:166
-if key_180 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('ZADD', key_180, unpack(values_19, i_83, last_41))); -- lib/queue.lua:168
+if key_181 then -- lib/queue.lua:167
+sum_35 = (sum_35 + redis_call_1('ZADD', key_181, unpack(values_19, i_83, last_41))); -- lib/queue.lua:168
 else
 sum_35 = (sum_35 + redis_call_1('ZADD', unpack(values_19, i_83, last_41))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_437 = sum_35;
+local value_443 = sum_35;
 end;
 end;
 if ending_10.keep then -- lib/finished.lua:19
@@ -7820,15 +7843,15 @@ local done_8, raised_6 = pcall_1(lazy_1.metrics.count, q_110, ending_10.to, run_
 if (not done_8) then -- lib/finished.lua:25
 do
 do
-local value_438 = firstFault_1;
-if not value_438 then
+local value_444 = firstFault_1;
+if not value_444 then
 do
 local text_17 = (((type_1(raised_6) == 'table') and raised_6.err) or raised_6); -- lib/notices.lua:9
 text_17 = string.gsub(text_17, '^:', 'user_script:'); -- lib/notices.lua:10
-value_438 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+value_444 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_438;
+firstFault_1 = value_444;
 end;
 do
 end;
@@ -7840,15 +7863,15 @@ end;
 break;
 until true;
 do
-local value_439 = ending_8;
-local value_440 = nil;
+local value_445 = ending_8;
+local value_446 = nil;
 repeat
 do
 end;
-value_440 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_446 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_5 = { ['ending'] = value_439, ['values'] = value_440, ['count'] = 0,  }; -- lib/finished.lua:95
+run_5 = { ['ending'] = value_445, ['values'] = value_446, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_110.finishing = run_5; -- lib/finished.lua:96
 end;
@@ -7856,66 +7879,34 @@ run_5.count = (run_5.count + 1); -- lib/finished.lua:98
 local values_20 = run_5.values; -- lib/finished.lua:99
 local n_46 = (#run_5.values);
 if (not ending_8.remove) then -- lib/finished.lua:100
-values_20[(n_46 + 1)], values_20[(n_46 + 2)] = clock_text_1, id_53; -- lib/finished.lua:101
+values_20[(n_46 + 1)], values_20[(n_46 + 2)] = clock_text_1, id_54; -- lib/finished.lua:101
 else
 if completed_2 then -- lib/finished.lua:102
-values_20[(n_46 + 1)], values_20[(n_46 + 2)] = key_177, (key_177 .. ':logs'); -- lib/finished.lua:104
-values_20[(n_46 + 3)], values_20[(n_46 + 4)] = (key_177 .. ':processed'), (key_177 .. ':failed'); -- lib/finished.lua:105
+values_20[(n_46 + 1)], values_20[(n_46 + 2)] = key_178, (key_178 .. ':logs'); -- lib/finished.lua:104
+values_20[(n_46 + 3)], values_20[(n_46 + 4)] = (key_178 .. ':processed'), (key_178 .. ':failed'); -- lib/finished.lua:105
 else
-values_20[(n_46 + 1)] = key_177; -- lib/finished.lua:107
+values_20[(n_46 + 1)] = key_178; -- lib/finished.lua:107
 do
 do
-local value_441 = nil;
+local value_447 = nil;
 do
-local value_442 = (key_177 .. ':logs'); -- lib/hashes.lua:11
-value_441 = redis_call_1('EXISTS', value_442, (key_177 .. ':processed'), (key_177 .. ':failed'), (key_177 .. ':dependencies'), (key_177 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_448 = (key_178 .. ':logs'); -- lib/hashes.lua:11
+value_447 = redis_call_1('EXISTS', value_448, (key_178 .. ':processed'), (key_178 .. ':failed'), (key_178 .. ':dependencies'), (key_178 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_441 > 0) then
+if (value_447 > 0) then
 do
-local value_443 = (key_177 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_443, (key_177 .. ':processed'), (key_177 .. ':failed'), (key_177 .. ':dependencies'), (key_177 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_449 = (key_178 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_449, (key_178 .. ':processed'), (key_178 .. ':failed'), (key_178 .. ':dependencies'), (key_178 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_444 = ending_8.to; -- lib/finished.lua:110
-if (not q_110.events) then -- lib/queue.lua:154
-q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
-q_110[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-repeat
-local key_181 = q_110.events; -- lib/queue.lua:158
-local reply_130 = redis_pcall_1('XADD', key_181, '*', 'event', value_444, 'jobId', id_53, field_3, 'job was cancelled', 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
-do
-local value_445 = (firstFault_1 or (key_181 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
-firstFault_1 = value_445;
 end;
 do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_8.exhausted then -- lib/finished.lua:111
-do
-local value_446 = ending_8.atm; -- lib/finished.lua:112
+local value_450 = ending_8.to; -- lib/finished.lua:110
 if (not q_110.events) then -- lib/queue.lua:154
 q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
 do
@@ -7930,11 +7921,43 @@ end;
 end;
 repeat
 local key_182 = q_110.events; -- lib/queue.lua:158
-local reply_131 = redis_pcall_1('XADD', key_182, '*', 'event', 'retries-exhausted', 'jobId', id_53, 'attemptsMade', value_446); -- lib/notices.lua:25
+local reply_131 = redis_pcall_1('XADD', key_182, '*', 'event', value_450, 'jobId', id_54, field_3, 'job was cancelled', 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
 do
-local value_447 = (firstFault_1 or (key_182 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
-firstFault_1 = value_447;
+local value_451 = (firstFault_1 or (key_182 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
+firstFault_1 = value_451;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_8.exhausted then -- lib/finished.lua:111
+do
+local value_452 = ending_8.atm; -- lib/finished.lua:112
+if (not q_110.events) then -- lib/queue.lua:154
+q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_110[trimEvents_1]) then -- lib/queue.lua:120
+q_110[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_110; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_183 = q_110.events; -- lib/queue.lua:158
+local reply_132 = redis_pcall_1('XADD', key_183, '*', 'event', 'retries-exhausted', 'jobId', id_54, 'attemptsMade', value_452); -- lib/notices.lua:25
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/notices.lua:26
+do
+local value_453 = (firstFault_1 or (key_183 .. (': ' .. reply_132.err))); -- lib/notices.lua:27
+firstFault_1 = value_453;
 end;
 do
 end;
@@ -7968,25 +7991,25 @@ local last_42 = ((((i_84 + 999) < n_47) and (i_84 + 999)) or n_47); -- lib/queue
 sum_36 = (sum_36 + redis_call_1('UNLINK', unpack(values_21, i_84, last_42))); -- lib/queue.lua:170
 end;
 do
-local value_448 = sum_36;
+local value_454 = sum_36;
 end;
 end;
 else
 do
-local key_183 = (q_110.base .. ending_11.to); -- lib/finished.lua:18
+local key_184 = (q_110.base .. ending_11.to); -- lib/finished.lua:18
 local values_22 = run_7.values;
 local sum_37 = 0;
 local n_48 = (#values_22); -- lib/queue.lua:164
 for i_85 = 1, n_48, 1000 do -- lib/queue.lua:165
 local last_43 = ((((i_85 + 999) < n_48) and (i_85 + 999)) or n_48); -- lib/queue.lua:166
-if key_183 then -- lib/queue.lua:167
-sum_37 = (sum_37 + redis_call_1('ZADD', key_183, unpack(values_22, i_85, last_43))); -- lib/queue.lua:168
+if key_184 then -- lib/queue.lua:167
+sum_37 = (sum_37 + redis_call_1('ZADD', key_184, unpack(values_22, i_85, last_43))); -- lib/queue.lua:168
 else
 sum_37 = (sum_37 + redis_call_1('ZADD', unpack(values_22, i_85, last_43))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_449 = sum_37;
+local value_455 = sum_37;
 end;
 end;
 if ending_11.keep then -- lib/finished.lua:19
@@ -7998,15 +8021,15 @@ local done_9, raised_7 = pcall_1(lazy_1.metrics.count, q_110, ending_11.to, run_
 if (not done_9) then -- lib/finished.lua:25
 do
 do
-local value_450 = firstFault_1;
-if not value_450 then
+local value_456 = firstFault_1;
+if not value_456 then
 do
 local text_18 = (((type_1(raised_7) == 'table') and raised_7.err) or raised_7); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_450 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
+value_456 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('cancel' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_450;
+firstFault_1 = value_456;
 end;
 do
 end;
@@ -8022,38 +8045,38 @@ end;
 end;
 do
 if (container_1 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_110, { id_53 }); -- lib/state.lua:65
+lazy_1.active.leave(q_110, { id_54 }); -- lib/state.lua:65
 else
 do
-local value_451 = nil;
+local value_457 = nil;
 do
-local value_452 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_451 = value_452;
+local value_458 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_457 = value_458;
 end;
-if value_451 then -- lib/state.lua:66
+if value_457 then -- lib/state.lua:66
 do
-local key_184 = (q_110.base .. container_1); -- lib/state.lua:67
+local key_185 = (q_110.base .. container_1); -- lib/state.lua:67
 local place_25 = nil;
 do
-local value_453 = (nearby_1 and (nearby_1.key == key_184)); -- lib/backlog.lua:137
-if value_453 then
+local value_459 = (nearby_1 and (nearby_1.key == key_185)); -- lib/backlog.lua:137
+if value_459 then
 repeat
-local place_26 = (nearby_1 and nearby_1.places[id_53]); -- lib/backlog.lua:59
-if ((not place_26) or (redis_call_1('LINDEX', nearby_1.key, place_26) == id_53)) then -- lib/backlog.lua:60
-value_453 = place_26;
+local place_26 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
+if ((not place_26) or (redis_call_1('LINDEX', nearby_1.key, place_26) == id_54)) then -- lib/backlog.lua:60
+value_459 = place_26;
 break;
 end;
 do
-local value_454 = ((redis_call_1('LINDEX', nearby_1.key, (place_26 + nearby_1.length)) == id_53) and (place_26 + nearby_1.length)); -- lib/backlog.lua:64
-value_453 = value_454;
+local value_460 = ((redis_call_1('LINDEX', nearby_1.key, (place_26 + nearby_1.length)) == id_54) and (place_26 + nearby_1.length)); -- lib/backlog.lua:64
+value_459 = value_460;
 end;
 break;
 until true;
 end;
-place_25 = value_453;
+place_25 = value_459;
 end;
 if place_25 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_184, place_25, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_185, place_25, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_110[purge_1]) then -- lib/queue.lua:120
@@ -8065,18 +8088,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_184, '-1', id_53); -- lib/backlog.lua:143
+redis_call_1('LREM', key_185, '-1', id_54); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_1 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_110, id_53); -- lib/state.lua:69
-redis_call_1('ZREM', (q_110.base .. 'delayed'), id_53); -- lib/state.lua:70
+lazy_1.lines.leave(q_110, id_54); -- lib/state.lua:69
+redis_call_1('ZREM', (q_110.base .. 'delayed'), id_54); -- lib/state.lua:70
 else
 if (container_1 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_110.base .. container_1), id_53); -- lib/state.lua:72
+redis_call_1('ZREM', (q_110.base .. container_1), id_54); -- lib/state.lua:72
 end;
 end;
 end;
@@ -8117,41 +8140,41 @@ if (not q_112) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_455, value_456 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_111, fault_6 = value_455, value_456;
+local value_461, value_462 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_111, fault_6 = value_461, value_462;
 end;
 break;
 end;
 do
-local value_457 = meta_5[1]; -- lib/queue.lua:30
-local value_458 = meta_5[2]; -- lib/queue.lua:31
-local value_459 = nil;
+local value_463 = meta_5[1]; -- lib/queue.lua:30
+local value_464 = meta_5[2]; -- lib/queue.lua:31
+local value_465 = nil;
 do
 local text_19 = meta_5[3]; -- lib/queue.lua:32
 local n_49 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_460 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
-value_459 = value_460;
+local value_466 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
+value_465 = value_466;
 end;
 end;
-local value_461 = nil;
+local value_467 = nil;
 do
 local text_20 = meta_5[4]; -- lib/queue.lua:33
 local n_50 = (text_20 and tonumber(text_20)); -- lib/queue.lua:18
 do
-local value_462 = ((n_50 and (n_50 == n_50)) and math.ceil(n_50)); -- lib/queue.lua:19
-value_461 = value_462;
+local value_468 = ((n_50 and (n_50 == n_50)) and math.ceil(n_50)); -- lib/queue.lua:19
+value_467 = value_468;
 end;
 end;
-local value_463 = meta_5[5]; -- lib/queue.lua:34
-local value_464 = meta_5[6]; -- lib/queue.lua:35
-q_112 = { ['base'] = base_6, ['paused'] = value_457, ['eventCap'] = value_458, ['concurrency'] = value_459, ['rateMax'] = value_461, ['awaitedFrom'] = value_463, ['groups'] = value_464, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_469 = meta_5[5]; -- lib/queue.lua:34
+local value_470 = meta_5[6]; -- lib/queue.lua:35
+q_112 = { ['base'] = base_6, ['paused'] = value_463, ['eventCap'] = value_464, ['concurrency'] = value_465, ['rateMax'] = value_467, ['awaitedFrom'] = value_469, ['groups'] = value_470, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_112; -- lib/queue.lua:78
 end;
 do
-local value_465, value_466 = q_112;
-q_111, fault_6 = value_465, value_466;
+local value_471, value_472 = q_112;
+q_111, fault_6 = value_471, value_472;
 end;
 break;
 until true;
@@ -8164,20 +8187,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_132, answer_2 = nil;
+local reply_133, answer_2 = nil;
 do
-local done_10, reply_133 = pcall_1(body_1, q_111); -- lib/call.lua:76
-local value_467 = (done_10 and reply_133); -- lib/call.lua:77
-if not value_467 then
+local done_10, reply_134 = pcall_1(body_1, q_111); -- lib/call.lua:76
+local value_473 = (done_10 and reply_134); -- lib/call.lua:77
+if not value_473 then
 do
-local text_21 = (((type_1(reply_133) == 'table') and reply_133.err) or reply_133); -- lib/notices.lua:9
+local text_21 = (((type_1(reply_134) == 'table') and reply_134.err) or reply_134); -- lib/notices.lua:9
 text_21 = string.gsub(text_21, '^:', 'user_script:'); -- lib/notices.lua:10
-value_467 = { 'error', (string.gsub(text_21, 'user_script:', ('user_script(' .. ('cancel' .. '):')))) }; -- lib/call.lua:77
+value_473 = { 'error', (string.gsub(text_21, 'user_script:', ('user_script(' .. ('cancel' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_468, value_469 = value_467;
-reply_132, answer_2 = value_468, value_469;
+local value_474, value_475 = value_473;
+reply_133, answer_2 = value_474, value_475;
 end;
 end;
 do
@@ -8189,17 +8212,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_132))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_133))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_132; -- scripts/cancel.lua:8
+return reply_133; -- scripts/cancel.lua:8
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_87 = 1, (#reply_132) do -- lib/notices.lua:39
-whole_2[(i_87 + 3)] = reply_132[i_87]; -- lib/notices.lua:40
+for i_87 = 1, (#reply_133) do -- lib/notices.lua:39
+whole_2[(i_87 + 3)] = reply_133[i_87]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/cancel.lua:8

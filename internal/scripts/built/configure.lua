@@ -1518,13 +1518,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_34, id_21, key_49)
+local stored_5 = redis_pcall_1('HMGET', key_49, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_34[((#reply_34) + 1)] = id_21; -- lib/active.lua:37
+reply_34[((#reply_34) + 1)] = (stored_5[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_5.err) and redis_call_1('HSTRLEN', key_49, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_49, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_5[1], stored_5[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_39, ids_5, claim_2)
-local reply_34 = claim_2.reply; -- lib/active.lua:36
+local reply_35 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_5) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_5) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -1533,82 +1543,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_21 = ids_5[used_1]; -- lib/active.lua:40
-local key_49 = (q_39.base .. id_21); -- lib/active.lua:41
-local replyLength_1 = (#reply_34); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_34, id_21, key_49); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_21; -- lib/active.lua:46
+while ((used_1 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_22 = ids_5[used_1]; -- lib/active.lua:51
+local key_50 = (q_39.base .. id_22); -- lib/active.lua:52
+local replyLength_1 = (#reply_35); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_58, value_59, value_60 = mention_1(reply_35, id_22, key_50); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_58, value_59, value_60;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_39, id_21)) then -- lib/active.lua:47
-series_1.retract(reply_34, replyLength_1); -- lib/active.lua:48
+do
+local value_61, value_62, value_63 = series_1.describe(reply_35, id_22, key_50); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_61, value_62, value_63;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_22; -- lib/active.lua:62
 else
-lock_1(q_39, id_21, key_49, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_21; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_21; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_39, id_22)) then -- lib/active.lua:63
+series_1.retract(reply_35, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_39, id_22, key_50, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_22; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_22; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_50 = (q_39.base .. 'active'); -- lib/active.lua:56
+local key_51 = (q_39.base .. 'active'); -- lib/active.lua:72
 local sum_6 = 0;
 local n_7 = (#started_1); -- lib/queue.lua:164
 for i_11 = 1, n_7, 1000 do -- lib/queue.lua:165
 local last_6 = ((((i_11 + 999) < n_7) and (i_11 + 999)) or n_7); -- lib/queue.lua:166
-if key_50 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_50, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
+if key_51 then -- lib/queue.lua:167
+sum_6 = (sum_6 + redis_call_1('LPUSH', key_51, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
 else
 sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(started_1, i_11, last_6))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_58 = sum_6;
+local value_64 = sum_6;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_40, claim_3) -- lib/active.lua:64
-if (not q_40.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_40, claim_3) -- lib/active.lua:80
+if (not q_40.isActiveSound) then -- lib/active.lua:81
 do
-local key_51 = (q_40.base .. 'active'); -- lib/active.lua:66
-local reply_35 = redis_pcall_1('LLEN', key_51); -- lib/queue.lua:94
-if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
-error((key_51 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
+local key_52 = (q_40.base .. 'active'); -- lib/active.lua:82
+local reply_36 = redis_pcall_1('LLEN', key_52); -- lib/queue.lua:94
+if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
+error((key_52 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_40.groups then -- lib/active.lua:68
+if q_40.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_40, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_40, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_40.unlisted then -- lib/ready.lua:70
 do
-local key_52 = q_40.readyList; -- lib/ready.lua:71
+local key_53 = q_40.readyList; -- lib/ready.lua:71
 local values_4 = q_40.unlisted;
 local sum_7 = 0;
 local n_8 = (#values_4); -- lib/queue.lua:164
 for i_12 = 1, n_8, 1000 do -- lib/queue.lua:165
 local last_7 = ((((i_12 + 999) < n_8) and (i_12 + 999)) or n_8); -- lib/queue.lua:166
-if key_52 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('LPUSH', key_52, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
+if key_53 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('LPUSH', key_53, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
 else
 sum_7 = (sum_7 + redis_call_1('LPUSH', unpack(values_4, i_12, last_7))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_59 = sum_7;
+local value_65 = sum_7;
 end;
 end;
 q_40.unlisted = false; -- lib/ready.lua:72
@@ -1623,19 +1646,19 @@ for i_13 = 1, count_6 do -- lib/ready.lua:62
 entries_5[((2 * i_13) - 1)] = format_4(((entries_5[((2 * i_13) - 1)] * 4294967296) + ((before_3 + i_13) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_53 = (q_40.base .. 'prioritized'); -- lib/ready.lua:65
+local key_54 = (q_40.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_8 = 0;
 local n_9 = (#entries_5); -- lib/queue.lua:164
 for i_14 = 1, n_9, 1000 do -- lib/queue.lua:165
 local last_8 = ((((i_14 + 999) < n_9) and (i_14 + 999)) or n_9); -- lib/queue.lua:166
-if key_53 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZADD', key_53, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
+if key_54 then -- lib/queue.lua:167
+sum_8 = (sum_8 + redis_call_1('ZADD', key_54, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
 else
 sum_8 = (sum_8 + redis_call_1('ZADD', unpack(entries_5, i_14, last_8))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_60 = sum_8;
+local value_66 = sum_8;
 end;
 end;
 do
@@ -1656,7 +1679,7 @@ redis_call_1('RPUSH', wait_4, ids_6[i_15]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_6)) or ((#ids_6) == asked_1)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -1666,7 +1689,7 @@ local room_1 = claim_3.room;
 ids_6 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_6) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -1675,7 +1698,7 @@ if (room_1 == asked_1) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_40.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -1685,95 +1708,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_6)) and (used_3 < room_1)); -- lib/active.lua:71
+return ((used_3 == (#ids_6)) and (used_3 < room_1)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_54, ids_7)
+local function trim_1(key_55, ids_7)
 local tail_1 = nil;
 do
-local value_61 = string.format('%d', (-(#ids_7))); -- lib/active.lua:77
-local reply_36 = redis_pcall_1('LRANGE', key_54, value_61, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_36;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_3 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_7[(found_3 + 1)]) then -- lib/active.lua:80
-found_3 = (found_3 + 1); -- lib/active.lua:81
-if ((2 * found_3) > depth_1) then -- lib/active.lua:82
-do
-local value_62, value_63 = found_3, depth_1;
-trimmed_1, cut_1 = value_62, value_63;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_54, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_16 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_16] == ids_7[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_54, tail_1[i_16]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_41, ids_8)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_17 = 1, (#ids_8) do -- lib/active.lua:106
-locks_1[i_17] = (q_41.base .. (ids_8[i_17] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_42, ids_9, locks_2) -- lib/active.lua:114
-local key_55 = (q_42.base .. 'active'); -- lib/active.lua:115
-local count_7 = (#ids_9);
-local absent_1 = nil;
-if (count_7 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_7 > 3) and trim_1(key_55, ids_9)) or 0); -- lib/active.lua:119
-for i_18 = (trimmed_2 + 1), count_7 do -- lib/active.lua:120
-do
-local value_64 = nil;
-do
-local value_65 = ids_9[i_18]; -- lib/active.lua:121
-local reply_37 = redis_pcall_1('LREM', key_55, '-1', value_65); -- lib/queue.lua:94
+local value_67 = string.format('%d', (-(#ids_7))); -- lib/active.lua:93
+local reply_37 = redis_pcall_1('LRANGE', key_55, value_67, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
 error((key_55 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
 end;
-value_64 = reply_37;
+tail_1 = reply_37;
 end;
-if (value_64 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_3 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_7[(found_3 + 1)]) then -- lib/active.lua:96
+found_3 = (found_3 + 1); -- lib/active.lua:97
+if ((2 * found_3) > depth_1) then -- lib/active.lua:98
 do
-local value_66 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_66;
-end;
-absent_1[ids_9[i_18]] = true; -- lib/active.lua:123
+local value_68, value_69 = found_3, depth_1;
+trimmed_1, cut_1 = value_68, value_69;
 end;
 end;
 end;
-q_42.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_55, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_16 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_16] == ids_7[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_55, tail_1[i_16]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_5 = (locks_2 or locksOf_1(q_42, ids_9)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_41, ids_8)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_17 = 1, (#ids_8) do -- lib/active.lua:122
+locks_1[i_17] = (q_41.base .. (ids_8[i_17] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_42, ids_9, locks_2) -- lib/active.lua:130
+local key_56 = (q_42.base .. 'active'); -- lib/active.lua:131
+local count_7 = (#ids_9);
+local absent_1 = nil;
+if (count_7 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_7 > 3) and trim_1(key_56, ids_9)) or 0); -- lib/active.lua:135
+for i_18 = (trimmed_2 + 1), count_7 do -- lib/active.lua:136
+do
+local value_70 = nil;
+do
+local value_71 = ids_9[i_18]; -- lib/active.lua:137
+local reply_38 = redis_pcall_1('LREM', key_56, '-1', value_71); -- lib/queue.lua:94
+if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
+error((key_56 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
+end;
+value_70 = reply_38;
+end;
+if (value_70 == 0) then -- lib/active.lua:137
+do
+local value_72 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_72;
+end;
+absent_1[ids_9[i_18]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_42.isActiveSound = true; -- lib/active.lua:142
+do
+local values_5 = (locks_2 or locksOf_1(q_42, ids_9)); -- lib/active.lua:143
 local sum_9 = 0;
 local n_10 = (#values_5); -- lib/queue.lua:164
 for i_19 = 1, n_10, 1000 do -- lib/queue.lua:165
@@ -1781,22 +1804,22 @@ local last_9 = ((((i_19 + 999) < n_10) and (i_19 + 999)) or n_10); -- lib/queue.
 sum_9 = (sum_9 + redis_call_1('DEL', unpack(values_5, i_19, last_9))); -- lib/queue.lua:170
 end;
 do
-local value_67 = sum_9;
+local value_73 = sum_9;
 end;
 end;
-notices_optional_1('SREM', (q_42.base .. 'stalled'), unpack(ids_9)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_42.base .. 'stalled'), unpack(ids_9)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_43, id_22) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_43.base .. 'active'), id_22); -- lib/active.lua:134
+active_1.takeBack = function(q_43, id_23) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_43.base .. 'active'), id_23); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -1824,31 +1847,31 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_68 = nil;
+local value_74 = nil;
 repeat
 if (priority_4 == '0') then -- lib/ready.lua:137
-value_68 = 0;
+value_74 = 0;
 break;
 end;
 local priority_5 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
 do
-local value_69 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_68 = value_69;
+local value_75 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
+value_74 = value_75;
 end;
 break;
 until true;
-if (value_68 ~= 0) then -- lib/lines.lua:34
-local value_70 = numbers_4.format; -- lib/lines.lua:35
+if (value_74 ~= 0) then -- lib/lines.lua:34
+local value_76 = numbers_4.format; -- lib/lines.lua:35
 repeat
 if (priority_4 == '0') then -- lib/ready.lua:137
 do
-return value_70(0); -- lib/lines.lua:35
+return value_76(0); -- lib/lines.lua:35
 end;
 break;
 end;
 local priority_6 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
 do
-return value_70(((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0)); -- lib/lines.lua:35
+return value_76(((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -1872,86 +1895,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_45, id_23)
-local key_56 = (q_45.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_45, id_24)
+local key_57 = (q_45.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_71 = nil;
+local value_77 = nil;
 repeat
-local reply_38 = redis_pcall_1('HINCRBY', key_56, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+local reply_39 = redis_pcall_1('HINCRBY', key_57, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
 do
-local value_72 = (firstFault_1 or (key_56 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_72;
+local value_78 = (firstFault_1 or (key_57 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
+firstFault_1 = value_78;
 end;
-value_71 = nil;
+value_77 = nil;
 break;
 end;
-value_71 = reply_38;
+value_77 = reply_39;
 break;
 until true;
-if value_71 then -- lib/lines.lua:50
-redis_call_1('HSET', key_56, 'id', id_23); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_56, '600000'); -- lib/lines.lua:52
+if value_77 then -- lib/lines.lua:50
+redis_call_1('HSET', key_57, 'id', id_24); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_57, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_46, id_24, newTicket_1)
-local jobKey_1 = (q_46.base .. id_24); -- lib/lines.lua:58
+local function classify_1(q_46, id_25, newTicket_1)
+local jobKey_1 = (q_46.base .. id_25); -- lib/lines.lua:58
 local rules_2 = q_46.grouping.rules;
-local stored_5 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_5[1]; -- lib/lines.lua:60
-local key_57 = stored_5[5];
-local ticket_2 = stored_5[6];
-local heldSlot_1 = slots_1.release(q_46, id_24); -- lib/lines.lua:61
+local stored_6 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_6[1]; -- lib/lines.lua:60
+local key_58 = stored_6[5];
+local ticket_2 = stored_6[6];
+local heldSlot_1 = slots_1.release(q_46, id_25); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_1 = lines_1.rankOf(rules_2, stored_5[3], stored_5[2], stored_5[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_57 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local rank_1 = lines_1.rankOf(rules_2, stored_6[3], stored_6[2], stored_6[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_58 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_73 = hasTicket_1;
-if value_73 then
-local value_74 = heldSlot_1;
-if not value_74 then
+local value_79 = hasTicket_1;
+if value_79 then
+local value_80 = heldSlot_1;
+if not value_80 then
 repeat
-local key_58 = groups_1.lineOf(q_46, key_57); -- lib/lines.lua:69
-local value_75 = (ticket_2 .. id_24);
-local reply_39 = redis_pcall_1('ZSCORE', key_58, value_75); -- lib/notices.lua:25
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
+local key_59 = groups_1.lineOf(q_46, key_58); -- lib/lines.lua:69
+local value_81 = (ticket_2 .. id_25);
+local reply_40 = redis_pcall_1('ZSCORE', key_59, value_81); -- lib/notices.lua:25
+if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
 do
-local value_76 = (firstFault_1 or (key_58 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
-firstFault_1 = value_76;
+local value_82 = (firstFault_1 or (key_59 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
+firstFault_1 = value_82;
 end;
-value_74 = nil;
+value_80 = nil;
 break;
 end;
-value_74 = reply_39;
+value_80 = reply_40;
 break;
 until true;
 end;
-value_73 = value_74;
+value_79 = value_80;
 end;
-if value_73 then -- lib/lines.lua:69
+if value_79 then -- lib/lines.lua:69
 do
-return key_57, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_58, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_77 = (key_57 or lazy_1.groupkeys.of(rules_2, data_1, stored_5[2])); -- lib/lines.lua:72
-key_57 = value_77;
+local value_83 = (key_58 or lazy_1.groupkeys.of(rules_2, data_1, stored_6[2])); -- lib/lines.lua:72
+key_58 = value_83;
 end;
-if (not key_57) then -- lib/lines.lua:73
-noteKeyless_1(q_46, id_24); -- lib/lines.lua:74
+if (not key_58) then -- lib/lines.lua:73
+noteKeyless_1(q_46, id_25); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_57 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_58 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_57 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_58 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_47, ids_10, step_1)
@@ -1975,24 +1998,24 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_10)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_25 = ids_10[used_4]; -- lib/lines.lua:87
-local key_59, ticket_3, rank_2, size_3 = classify_1(q_47, id_25, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_7 = entriesOf_1[key_59]; -- lib/lines.lua:89
+local id_26 = ids_10[used_4]; -- lib/lines.lua:87
+local key_60, ticket_3, rank_2, size_4 = classify_1(q_47, id_26, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_7 = entriesOf_1[key_60]; -- lib/lines.lua:89
 if entries_7 then -- lib/lines.lua:90
 entries_7[((#entries_7) + 1)] = rank_2; -- lib/lines.lua:91
-entries_7[((#entries_7) + 1)] = (ticket_3 .. id_25); -- lib/lines.lua:92
+entries_7[((#entries_7) + 1)] = (ticket_3 .. id_26); -- lib/lines.lua:92
 else
-entriesOf_1[key_59] = { rank_2, (ticket_3 .. id_25) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_59; -- lib/lines.lua:95
+entriesOf_1[key_60] = { rank_2, (ticket_3 .. id_26) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_60; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_25; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_26; -- lib/lines.lua:97
+step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_47.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_47.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_1.load(q_47, keys_1); -- lib/lines.lua:102
-for __5, key_60 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_47, byKey_1[key_60], entriesOf_1[key_60]); -- lib/lines.lua:104
+for __5, key_61 in ipairs(keys_1) do -- lib/lines.lua:103
+lines_1.add(q_47, byKey_1[key_61], entriesOf_1[key_61]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -2003,27 +2026,27 @@ lines_1.file = function(q_48) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_48); -- lib/lines.lua:113
 do
-local value_78 = q_48.paused; -- lib/lines.lua:114
-if not value_78 then
-local value_79 = nil;
+local value_84 = q_48.paused; -- lib/lines.lua:114
+if not value_84 then
+local value_85 = nil;
 do
 do
 if q_48.unlisted then -- lib/ready.lua:70
 do
-local key_61 = q_48.readyList; -- lib/ready.lua:71
+local key_62 = q_48.readyList; -- lib/ready.lua:71
 local values_6 = q_48.unlisted;
 local sum_10 = 0;
 local n_11 = (#values_6); -- lib/queue.lua:164
 for i_20 = 1, n_11, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_20 + 999) < n_11) and (i_20 + 999)) or n_11); -- lib/queue.lua:166
-if key_61 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_61, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
+if key_62 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_62, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_6, i_20, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_80 = sum_10;
+local value_86 = sum_10;
 end;
 end;
 q_48.unlisted = false; -- lib/ready.lua:72
@@ -2038,19 +2061,19 @@ for i_21 = 1, count_8 do -- lib/ready.lua:62
 entries_8[((2 * i_21) - 1)] = format_5(((entries_8[((2 * i_21) - 1)] * 4294967296) + ((before_4 + i_21) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_62 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
+local key_63 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_11 = 0;
 local n_12 = (#entries_8); -- lib/queue.lua:164
 for i_22 = 1, n_12, 1000 do -- lib/queue.lua:165
 local last_11 = ((((i_22 + 999) < n_12) and (i_22 + 999)) or n_12); -- lib/queue.lua:166
-if key_62 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_62, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
+if key_63 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZADD', key_63, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_8, i_22, last_11))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_81 = sum_11;
+local value_87 = sum_11;
 end;
 end;
 do
@@ -2061,11 +2084,11 @@ end;
 do
 end;
 end;
-value_79 = (redis_call_1('EXISTS', (q_48.base .. 'wait'), (q_48.base .. 'paused'), (q_48.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_85 = (redis_call_1('EXISTS', (q_48.base .. 'wait'), (q_48.base .. 'paused'), (q_48.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_78 = (not value_79); -- lib/lines.lua:114
+value_84 = (not value_85); -- lib/lines.lua:114
 end;
-if value_78 then
+if value_84 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -2073,34 +2096,34 @@ end;
 end;
 delayed_2.check(q_48); -- lib/lines.lua:117
 do
-local key_63 = (groups_1.open(q_48).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_40 = redis_pcall_1('INCRBY', key_63, '0'); -- lib/queue.lua:94
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
-error((key_63 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+local key_64 = (groups_1.open(q_48).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_41 = redis_pcall_1('INCRBY', key_64, '0'); -- lib/queue.lua:94
+if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
+error((key_64 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_82 = nil;
+local value_88 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_48.unlisted then -- lib/ready.lua:70
 do
-local key_64 = q_48.readyList; -- lib/ready.lua:71
+local key_65 = q_48.readyList; -- lib/ready.lua:71
 local values_7 = q_48.unlisted;
 local sum_12 = 0;
 local n_13 = (#values_7); -- lib/queue.lua:164
 for i_23 = 1, n_13, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_23 + 999) < n_13) and (i_23 + 999)) or n_13); -- lib/queue.lua:166
-if key_64 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_64, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
+if key_65 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('LPUSH', key_65, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_7, i_23, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_83 = sum_12;
+local value_89 = sum_12;
 end;
 end;
 q_48.unlisted = false; -- lib/ready.lua:72
@@ -2115,19 +2138,19 @@ for i_24 = 1, count_9 do -- lib/ready.lua:62
 entries_9[((2 * i_24) - 1)] = format_6(((entries_9[((2 * i_24) - 1)] * 4294967296) + ((before_5 + i_24) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_65 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
+local key_66 = (q_48.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_13 = 0;
 local n_14 = (#entries_9); -- lib/queue.lua:164
 for i_25 = 1, n_14, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_25 + 999) < n_14) and (i_25 + 999)) or n_14); -- lib/queue.lua:166
-if key_65 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_65, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
+if key_66 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZADD', key_66, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_9, i_25, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_84 = sum_13;
+local value_90 = sum_13;
 end;
 end;
 do
@@ -2147,7 +2170,7 @@ for i_26 = (#ids_11), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_5, ids_11[i_26]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_11)) or ((#ids_11) == asked_2)) then -- lib/ready.lua:165
-value_82 = false;
+value_88 = false;
 break;
 end;
 end;
@@ -2155,14 +2178,14 @@ local ranked_2 = (q_48.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_4.room;
 ids_11 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_11) then -- lib/ready.lua:173
-value_82 = true;
+value_88 = true;
 break;
 else
 if ((#ids_11) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_48.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_82 = true;
+value_88 = true;
 break;
 end;
 end;
@@ -2171,40 +2194,40 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_85 = ((used_6 == (#ids_11)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_82 = value_85;
+local value_91 = ((used_6 == (#ids_11)) and (used_6 < room_2)); -- lib/ready.lua:185
+value_88 = value_91;
 end;
 break;
 until true;
 do
-return (not value_82); -- lib/lines.lua:120
+return (not value_88); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_49, id_26) -- lib/lines.lua:124
-local stored_6 = redis_pcall_1('HMGET', (q_49.base .. id_26), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_49, id_27) -- lib/lines.lua:124
+local stored_7 = redis_pcall_1('HMGET', (q_49.base .. id_27), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_86 = (stored_6[1] and stored_6[2]); -- lib/lines.lua:126
-if value_86 then
-local value_87 = nil;
+local value_92 = (stored_7[1] and stored_7[2]); -- lib/lines.lua:126
+if value_92 then
+local value_93 = nil;
 repeat
-local key_66 = groups_1.lineOf(q_49, stored_6[1]);
-local value_88 = (stored_6[2] .. id_26);
-local reply_41 = redis_pcall_1('ZREM', key_66, value_88); -- lib/notices.lua:25
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
+local key_67 = groups_1.lineOf(q_49, stored_7[1]);
+local value_94 = (stored_7[2] .. id_27);
+local reply_42 = redis_pcall_1('ZREM', key_67, value_94); -- lib/notices.lua:25
+if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
 do
-local value_89 = (firstFault_1 or (key_66 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
-firstFault_1 = value_89;
+local value_95 = (firstFault_1 or (key_67 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
+firstFault_1 = value_95;
 end;
-value_87 = nil;
+value_93 = nil;
 break;
 end;
-value_87 = reply_41;
+value_93 = reply_42;
 break;
 until true;
-value_86 = (value_87 == 1); -- lib/lines.lua:126
+value_92 = (value_93 == 1); -- lib/lines.lua:126
 end;
-if value_86 then
-local state_2 = groups_1.get(q_49, stored_6[1]).state; -- lib/lines.lua:127
+if value_92 then
+local state_2 = groups_1.get(q_49, stored_7[1]).state; -- lib/lines.lua:127
 state_2.waiting = math.max((state_2.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -2212,24 +2235,24 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_50, id_27) -- lib/lines.lua:133
-if (not slots_1.release(q_50, id_27)) then -- lib/lines.lua:134
-lines_1.leave(q_50, id_27); -- lib/lines.lua:135
+lines_1.forget = function(q_50, id_28) -- lib/lines.lua:133
+if (not slots_1.release(q_50, id_28)) then -- lib/lines.lua:134
+lines_1.leave(q_50, id_28); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_51, key_67, first_3, count_10) -- lib/lines.lua:140
+lines_1.read = function(q_51, key_68, first_3, count_10) -- lib/lines.lua:140
 local entries_10 = nil;
 do
-local key_68 = groups_1.lineOf(q_51, key_67); -- lib/lines.lua:141
-local value_90 = ((first_3 + count_10) - 1);
-local reply_42 = redis_pcall_1('ZRANGE', key_68, first_3, value_90); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_68 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
+local key_69 = groups_1.lineOf(q_51, key_68); -- lib/lines.lua:141
+local value_96 = ((first_3 + count_10) - 1);
+local reply_43 = redis_pcall_1('ZRANGE', key_69, first_3, value_96); -- lib/queue.lua:94
+if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
+error((key_69 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
 end;
-entries_10 = reply_42;
+entries_10 = reply_43;
 end;
 local ids_12 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -2239,9 +2262,9 @@ ids_12[i_27] = lines_1.parse(entries_10[i_27]); -- lib/lines.lua:144
 end;
 local scores_2 = (ids_12[1] and queue_probe_1('ZMSCORE', (q_51.base .. 'delayed'), unpack(ids_12))); -- lib/lines.lua:146
 for i_28 = 1, (#entries_10) do -- lib/lines.lua:147
-local id_28, ticket_4 = lines_1.parse(entries_10[i_28]); -- lib/lines.lua:148
+local id_29, ticket_4 = lines_1.parse(entries_10[i_28]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_28], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_28; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_29; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_10[i_28]; -- lib/lines.lua:152
 end;
@@ -2250,28 +2273,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_52, key_69, first_4, count_11) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_52, key_69, first_4, count_11); -- lib/lines.lua:160
-local state_3 = groups_1.get(q_52, key_69).state; -- lib/lines.lua:161
+lines_1.prune = function(q_52, key_70, first_4, count_11) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_52, key_70, first_4, count_11); -- lib/lines.lua:160
+local state_3 = groups_1.get(q_52, key_70).state; -- lib/lines.lua:161
 do
-local value_91 = math.max; -- lib/lines.lua:162
-local value_92 = state_3.waiting;
-local value_93 = nil;
+local value_97 = math.max; -- lib/lines.lua:162
+local value_98 = state_3.waiting;
+local value_99 = nil;
 do
-local key_70 = groups_1.lineOf(q_52, key_69);
+local key_71 = groups_1.lineOf(q_52, key_70);
 local sum_14 = 0;
 local n_15 = (#stale_2); -- lib/queue.lua:164
 for i_29 = 1, n_15, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_29 + 999) < n_15) and (i_29 + 999)) or n_15); -- lib/queue.lua:166
-if key_70 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_70, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
+if key_71 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZREM', key_71, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZREM', unpack(stale_2, i_29, last_14))); -- lib/queue.lua:170
 end;
 end;
-value_93 = sum_14;
+value_99 = sum_14;
 end;
-state_3.waiting = value_91((value_92 - value_93), 0); -- lib/lines.lua:162
+state_3.waiting = value_97((value_98 - value_99), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -2296,7 +2319,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_53, key_71, first_5, ids_13, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_53, key_72, first_5, ids_13, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_2 = nil;
 for i_30 = 1, (#ids_13) do -- lib/sets.lua:10
@@ -2305,18 +2328,18 @@ if done_2 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_13[i_30]; -- lib/sets.lua:13
 else
 do
-local value_94 = fault_2;
-if not value_94 then
-local value_95 = ids_13[i_30]; -- lib/sets.lua:15
-local value_96 = nil;
+local value_100 = fault_2;
+if not value_100 then
+local value_101 = ids_13[i_30]; -- lib/sets.lua:15
+local value_102 = nil;
 do
 local text_3 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_3 = string.gsub(text_3, '^:', 'user_script:'); -- lib/notices.lua:10
-value_96 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
+value_102 = (string.gsub(text_3, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
 end;
-value_94 = ('job ' .. (value_95 .. (': ' .. value_96))); -- lib/sets.lua:15
+value_100 = ('job ' .. (value_101 .. (': ' .. value_102))); -- lib/sets.lua:15
 end;
-fault_2 = value_94;
+fault_2 = value_100;
 end;
 end;
 end;
@@ -2326,44 +2349,44 @@ local sum_15 = 0;
 local n_16 = (#moved_1); -- lib/queue.lua:164
 for i_31 = 1, n_16, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_31 + 999) < n_16) and (i_31 + 999)) or n_16); -- lib/queue.lua:166
-if key_71 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_71, unpack(moved_1, i_31, last_15))); -- lib/queue.lua:168
+if key_72 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZREM', key_72, unpack(moved_1, i_31, last_15))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_31, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_97 = sum_15;
+local value_103 = sum_15;
 end;
 end;
 else
 if ((#ids_13) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_71, first_5, ((first_5 + (#ids_13)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_72, first_5, ((first_5 + (#ids_13)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_2; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_72, first_6, count_12, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_73, first_6, count_12, highest_1) -- lib/sets.lua:27
 local last_16 = nil;
 do
-local value_98 = nil;
+local value_104 = nil;
 do
-local value_99 = math.min; -- lib/sets.lua:28
-local value_100 = (first_6 + count_12);
+local value_105 = math.min; -- lib/sets.lua:28
+local value_106 = (first_6 + count_12);
 do
-local reply_43 = redis_pcall_1('ZCOUNT', key_72, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
-error((key_72 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
+local reply_44 = redis_pcall_1('ZCOUNT', key_73, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
+error((key_73 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
 end;
-value_98 = value_99(value_100, reply_43); -- lib/sets.lua:28
+value_104 = value_105(value_106, reply_44); -- lib/sets.lua:28
 end;
 end;
-last_16 = (value_98 - 1);
+last_16 = (value_104 - 1);
 end;
 do
-return (((last_16 >= first_6) and redis_call_1('ZRANGE', key_72, first_6, last_16)) or {  }); -- lib/sets.lua:29
+return (((last_16 >= first_6) and redis_call_1('ZRANGE', key_73, first_6, last_16)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -2379,85 +2402,85 @@ local last_17 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_44, key_73)
-local hash_1 = redis_pcall_1('HGETALL', key_73); -- lib/series.lua:15
-local n_17 = ((#reply_44) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_45, key_74)
+local hash_1 = redis_pcall_1('HGETALL', key_74); -- lib/series.lua:15
+local n_17 = ((#reply_45) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_101, value_102, value_103, value_104, value_105, value_106 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_44[n_17], names_1, last_17, dataAt_1, startsAt_1, isReopened_2 = value_101, value_102, value_103, value_104, value_105, value_106;
+local value_107, value_108, value_109, value_110, value_111, value_112 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_45[n_17], names_1, last_17, dataAt_1, startsAt_1, isReopened_2 = value_107, value_108, value_109, value_110, value_111, value_112;
 end;
-for i_32 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_32 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_2 = hash_1[((2 * i_32) - 1)]; -- lib/series.lua:19
-local value_107 = hash_1[(2 * i_32)];
-reply_44[((n_17 + (2 * i_32)) - 1)], reply_44[(n_17 + (2 * i_32))], names_1[i_32], last_17[i_32] = name_2, value_107, name_2, value_107; -- lib/series.lua:20
+local value_113 = hash_1[(2 * i_32)];
+reply_45[((n_17 + (2 * i_32)) - 1)], reply_45[(n_17 + (2 * i_32))], names_1[i_32], last_17[i_32] = name_2, value_113, name_2, value_113; -- lib/series.lua:20
 do
-local value_108, value_109 = (((name_2 == 'data') and i_32) or dataAt_1), (((name_2 == 'ats') and i_32) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_108, value_109;
+local value_114, value_115 = (((name_2 == 'data') and i_32) or dataAt_1), (((name_2 == 'ats') and i_32) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_114, value_115;
 end;
 do
-local value_110 = (isReopened_2 or (name_2 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_110;
+local value_116 = (isReopened_2 or (name_2 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_116;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_45, key_74)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_74) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_46, key_75)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_75) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_8 = redis_call_1('HMGET', key_74, unpack(names_1)); -- lib/series.lua:33
+local values_8 = redis_call_1('HMGET', key_75, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_8[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_45) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_46) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_6 = last_17;
 local n_18 = head_1;
-reply_45[head_1] = changed_1; -- lib/series.lua:43
-for i_33 = 1, size_5 do -- lib/series.lua:44
-local value_111 = values_8[i_33]; -- lib/series.lua:45
-if (value_111 ~= before_6[i_33]) then -- lib/series.lua:46
+reply_46[head_1] = changed_1; -- lib/series.lua:43
+for i_33 = 1, size_6 do -- lib/series.lua:44
+local value_117 = values_8[i_33]; -- lib/series.lua:45
+if (value_117 ~= before_6[i_33]) then -- lib/series.lua:46
 do
-local value_112, value_113 = (n_18 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_18, changed_1 = value_112, value_113;
+local value_118, value_119 = (n_18 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_18, changed_1 = value_118, value_119;
 end;
-reply_45[n_18] = value_111; -- lib/series.lua:48
+reply_46[n_18] = value_117; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_114, value_115 = changed_1, values_8;
-reply_45[head_1], last_17 = value_114, value_115; -- lib/series.lua:52
+local value_120, value_121 = changed_1, values_8;
+reply_46[head_1], last_17 = value_120, value_121; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_46, id_29, key_75) -- lib/series.lua:58
-reply_46[((#reply_46) + 1)] = id_29; -- lib/series.lua:59
-if (not changes_1(reply_46, key_75)) then -- lib/series.lua:60
-whole_1(reply_46, key_75); -- lib/series.lua:61
+series_2.describe = function(reply_47, id_30, key_76) -- lib/series.lua:58
+reply_47[((#reply_47) + 1)] = id_30; -- lib/series.lua:59
+if (not changes_1(reply_47, key_76)) then -- lib/series.lua:60
+whole_1(reply_47, key_76); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_17[dataAt_1])), (startsAt_1 and last_17[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_47, length_7) -- lib/series.lua:67
-for i_34 = (#reply_47), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_47[i_34] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_48, length_7) -- lib/series.lua:67
+for i_34 = (#reply_48), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_48[i_34] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -2475,10 +2498,10 @@ local parents_1 = {  }; -- lib/parents.lua:8
 parents_1.check = function(q_54) -- lib/parents.lua:11
 if (not q_54.canWait) then -- lib/parents.lua:12
 do
-local key_76 = (q_54.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_48 = redis_pcall_1('ZCARD', key_76); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_76 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
+local key_77 = (q_54.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_49 = redis_pcall_1('ZCARD', key_77); -- lib/queue.lua:94
+if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
+error((key_77 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2489,15 +2512,15 @@ do
 return ;
 end;
 end;
-parents_1.enter = function(q_55, id_30, since_1, prev_1) -- lib/parents.lua:18
+parents_1.enter = function(q_55, id_31, since_1, prev_1) -- lib/parents.lua:18
 if (q_55.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_55, id_30); -- lib/parents.lua:21
+lazy_1.slots.release(q_55, id_31); -- lib/parents.lua:21
 end;
 do
-local key_77 = (q_55.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_49 = redis_pcall_1('ZADD', key_77, since_1, id_30); -- lib/queue.lua:94
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
-error((key_77 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
+local key_78 = (q_55.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_50 = redis_pcall_1('ZADD', key_78, since_1, id_31); -- lib/queue.lua:94
+if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
+error((key_78 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2517,12 +2540,12 @@ end;
 end;
 end;
 repeat
-local key_78 = q_55.events; -- lib/queue.lua:158
-local reply_50 = redis_pcall_1('XADD', key_78, '*', 'event', 'waiting-children', 'jobId', id_30, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
+local key_79 = q_55.events; -- lib/queue.lua:158
+local reply_51 = redis_pcall_1('XADD', key_79, '*', 'event', 'waiting-children', 'jobId', id_31, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/notices.lua:26
 do
-local value_116 = (firstFault_1 or (key_78 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
-firstFault_1 = value_116;
+local value_122 = (firstFault_1 or (key_79 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
+firstFault_1 = value_122;
 end;
 do
 end;
@@ -2548,12 +2571,12 @@ end;
 end;
 end;
 repeat
-local key_79 = q_55.events; -- lib/queue.lua:158
-local reply_51 = redis_pcall_1('XADD', key_79, '*', 'event', 'waiting-children', 'jobId', id_30); -- lib/notices.lua:25
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/notices.lua:26
+local key_80 = q_55.events; -- lib/queue.lua:158
+local reply_52 = redis_pcall_1('XADD', key_80, '*', 'event', 'waiting-children', 'jobId', id_31); -- lib/notices.lua:25
+if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/notices.lua:26
 do
-local value_117 = (firstFault_1 or (key_79 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
-firstFault_1 = value_117;
+local value_123 = (firstFault_1 or (key_80 .. (': ' .. reply_52.err))); -- lib/notices.lua:27
+firstFault_1 = value_123;
 end;
 do
 end;
@@ -2569,48 +2592,48 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_80) -- lib/parents.lua:32
-local base_1, id_31 = string.match(key_80, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_80, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_1.locate = function(key_81) -- lib/parents.lua:32
+local base_1, id_32 = string.match(key_81, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_81, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_31 or key_80); -- lib/parents.lua:38
+return (base_1 or ''), (id_32 or key_81); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_81 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_118 = link_1.id;
-local reply_52 = redis_pcall_1('ZSCORE', key_81, value_118); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_81 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_52; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_1.isUnfinished = function(key_82) -- lib/parents.lua:46
-local stored_7 = nil;
-do
-local reply_53 = redis_pcall_1('HMGET', key_82, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_82 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_124 = link_1.id;
+local reply_53 = redis_pcall_1('ZSCORE', key_82, value_124); -- lib/queue.lua:94
 if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
 error((key_82 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
 end;
-stored_7 = reply_53;
+do
+return reply_53; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_1.isUnfinished = function(key_83) -- lib/parents.lua:46
+local stored_8 = nil;
+do
+local reply_54 = redis_pcall_1('HMGET', key_83, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
+error((key_83 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
+end;
+stored_8 = reply_54;
 end;
 do
-return (stored_7[1] and (not stored_7[2])); -- lib/parents.lua:48
+return (stored_8[1] and (not stored_8[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_56, id_32, from_3) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_56.base .. from_3), id_32); -- lib/parents.lua:53
+parents_1.leave = function(q_56, id_33, from_3) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_56.base .. from_3), id_33); -- lib/parents.lua:53
 if q_56.moved then -- lib/parents.lua:54
-q_56.moved[id_32] = true; -- lib/parents.lua:55
+q_56.moved[id_33] = true; -- lib/parents.lua:55
 end;
 do
 return ;
@@ -2627,41 +2650,41 @@ if (not q_59) then -- lib/queue.lua:71
 local meta_2 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
-local value_119, value_120 = nil, (base_2 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_58, fault_3 = value_119, value_120;
+local value_125, value_126 = nil, (base_2 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+q_58, fault_3 = value_125, value_126;
 end;
 break;
 end;
 do
-local value_121 = meta_2[1]; -- lib/queue.lua:30
-local value_122 = meta_2[2]; -- lib/queue.lua:31
-local value_123 = nil;
+local value_127 = meta_2[1]; -- lib/queue.lua:30
+local value_128 = meta_2[2]; -- lib/queue.lua:31
+local value_129 = nil;
 do
 local text_4 = meta_2[3]; -- lib/queue.lua:32
 local n_19 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
 do
-local value_124 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
-value_123 = value_124;
+local value_130 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
+value_129 = value_130;
 end;
 end;
-local value_125 = nil;
+local value_131 = nil;
 do
 local text_5 = meta_2[4]; -- lib/queue.lua:33
 local n_20 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
 do
-local value_126 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
-value_125 = value_126;
+local value_132 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
+value_131 = value_132;
 end;
 end;
-local value_127 = meta_2[5]; -- lib/queue.lua:34
-local value_128 = meta_2[6]; -- lib/queue.lua:35
-q_59 = { ['base'] = base_2, ['paused'] = value_121, ['eventCap'] = value_122, ['concurrency'] = value_123, ['rateMax'] = value_125, ['awaitedFrom'] = value_127, ['groups'] = value_128, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_133 = meta_2[5]; -- lib/queue.lua:34
+local value_134 = meta_2[6]; -- lib/queue.lua:35
+q_59 = { ['base'] = base_2, ['paused'] = value_127, ['eventCap'] = value_128, ['concurrency'] = value_129, ['rateMax'] = value_131, ['awaitedFrom'] = value_133, ['groups'] = value_134, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_2] = q_59; -- lib/queue.lua:78
 end;
 do
-local value_129, value_130 = q_59;
-q_58, fault_3 = value_129, value_130;
+local value_135, value_136 = q_59;
+q_58, fault_3 = value_135, value_136;
 end;
 break;
 until true;
@@ -2670,45 +2693,45 @@ error(fault_3, 0); -- lib/queue.lua:86
 end;
 q_57 = q_58;
 end;
-local stored_8 = nil;
+local stored_9 = nil;
 do
-local key_83 = link_2.key; -- lib/parents.lua:63
-local reply_54 = redis_pcall_1('HMGET', key_83, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
+local key_84 = link_2.key; -- lib/parents.lua:63
+local reply_55 = redis_pcall_1('HMGET', key_84, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
+error((key_84 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
 end;
-stored_8 = reply_54;
+stored_9 = reply_55;
 end;
-local keepsDelay_1 = (((not first_7) and (from_4 ~= 'delayed')) and (stored_8[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_8[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_1 = (((not first_7) and (from_4 ~= 'delayed')) and (stored_9[1] ~= '0')); -- lib/parents.lua:64
+local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_9[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_7 = nil;
 do
-local value_131 = (first_7 and 0); -- lib/parents.lua:66
-if not value_131 then
+local value_137 = (first_7 and 0); -- lib/parents.lua:66
+if not value_137 then
 repeat
-local stored_9 = stored_8[2];
-if (stored_9 == '0') then -- lib/ready.lua:137
-value_131 = 0;
+local stored_10 = stored_9[2];
+if (stored_10 == '0') then -- lib/ready.lua:137
+value_137 = 0;
 break;
 end;
-local priority_8 = ((stored_9 and tonumber(stored_9)) or 0); -- lib/ready.lua:140
+local priority_8 = ((stored_10 and tonumber(stored_10)) or 0); -- lib/ready.lua:140
 do
-local value_132 = ((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0); -- lib/ready.lua:142
-value_131 = value_132;
+local value_138 = ((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0); -- lib/ready.lua:142
+value_137 = value_138;
 end;
 break;
 until true;
 end;
-priority_7 = value_131;
+priority_7 = value_137;
 end;
 local front_1 = ((priority_7 == 0) and (not q_57.groups)); -- lib/parents.lua:68
 if (delay_3 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_57); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_57, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
 else
-if (not stored_8[3]) then -- lib/parents.lua:72
+if (not stored_9[3]) then -- lib/parents.lua:72
 do
-local id_33 = link_2.id; -- lib/parents.lua:74
+local id_34 = link_2.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_57.readyList)) then -- lib/ready.lua:48
@@ -2733,9 +2756,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_55 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
+local reply_56 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2744,19 +2767,19 @@ q_57.readyList = list_4; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_84 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_56 = redis_pcall_1('ZCARD', key_84); -- lib/queue.lua:94
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_85 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_57 = redis_pcall_1('STRLEN', key_85); -- lib/queue.lua:94
+local key_85 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_57 = redis_pcall_1('ZCARD', key_85); -- lib/queue.lua:94
 if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
 error((key_85 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_86 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_58 = redis_pcall_1('STRLEN', key_86); -- lib/queue.lua:94
+if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
+error((key_86 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2768,26 +2791,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_57.readyList, id_33); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_57.readyList, id_34); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_14 = nil;
 do
-local value_133 = q_57.unlisted; -- lib/ready.lua:103
-if not value_133 then
+local value_139 = q_57.unlisted; -- lib/ready.lua:103
+if not value_139 then
 repeat
 do
 end;
-value_133 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_139 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_14 = value_133;
+ids_14 = value_139;
 end;
-ids_14[((#ids_14) + 1)] = id_33; -- lib/ready.lua:104
+ids_14[((#ids_14) + 1)] = id_34; -- lib/ready.lua:104
 q_57.unlisted = ids_14; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_57.base .. 'prioritized'), (0 * 4294967296), id_33); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_57.base .. 'prioritized'), (0 * 4294967296), id_34); -- lib/ready.lua:107
 end;
 end;
 do
@@ -2820,12 +2843,12 @@ end;
 end;
 end;
 repeat
-local key_86 = q_57.events; -- lib/queue.lua:158
-local reply_58 = redis_pcall_1('XADD', key_86, '*', 'event', 'waiting', 'jobId', id_33, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/notices.lua:26
+local key_87 = q_57.events; -- lib/queue.lua:158
+local reply_59 = redis_pcall_1('XADD', key_87, '*', 'event', 'waiting', 'jobId', id_34, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
 do
-local value_134 = (firstFault_1 or (key_86 .. (': ' .. reply_58.err))); -- lib/notices.lua:27
-firstFault_1 = value_134;
+local value_140 = (firstFault_1 or (key_87 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
+firstFault_1 = value_140;
 end;
 do
 end;
@@ -2842,7 +2865,7 @@ end;
 else
 if (from_4 == 'delayed') then -- lib/parents.lua:75
 do
-local id_34 = link_2.id; -- lib/parents.lua:76
+local id_35 = link_2.id; -- lib/parents.lua:76
 do
 if ((priority_7 == 0) and (not q_57.readyList)) then -- lib/ready.lua:48
 local list_5 = nil;
@@ -2866,9 +2889,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_59 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
+local reply_60 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2877,19 +2900,19 @@ q_57.readyList = list_5; -- lib/ready.lua:51
 else
 if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_87 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_60 = redis_pcall_1('ZCARD', key_87); -- lib/queue.lua:94
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_88 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_61 = redis_pcall_1('STRLEN', key_88); -- lib/queue.lua:94
+local key_88 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_61 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
 if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
 error((key_88 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_89 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_62 = redis_pcall_1('STRLEN', key_89); -- lib/queue.lua:94
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
+error((key_89 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2900,7 +2923,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_57.base .. id_34), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_57.base .. id_35), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -2926,9 +2949,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_62 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local reply_63 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2937,19 +2960,19 @@ q_57.readyList = list_6; -- lib/ready.lua:51
 else
 if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_89 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_63 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_90 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_64 = redis_pcall_1('STRLEN', key_90); -- lib/queue.lua:94
+local key_90 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_64 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
 if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
 error((key_90 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_91 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_65 = redis_pcall_1('STRLEN', key_91); -- lib/queue.lua:94
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
+error((key_91 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2961,31 +2984,31 @@ do
 end;
 end;
 if ((priority_7 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_57.readyList, id_34); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_57.readyList, id_35); -- lib/ready.lua:101
 else
 if (priority_7 == 0) then -- lib/ready.lua:102
 local ids_15 = nil;
 do
-local value_135 = q_57.unlisted; -- lib/ready.lua:103
-if not value_135 then
+local value_141 = q_57.unlisted; -- lib/ready.lua:103
+if not value_141 then
 repeat
 do
 end;
-value_135 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_141 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_15 = value_135;
+ids_15 = value_141;
 end;
-ids_15[((#ids_15) + 1)] = id_34; -- lib/ready.lua:104
+ids_15[((#ids_15) + 1)] = id_35; -- lib/ready.lua:104
 q_57.unlisted = ids_15; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_57.base .. 'prioritized'), (priority_7 * 4294967296), id_34); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_57.base .. 'prioritized'), (priority_7 * 4294967296), id_35); -- lib/ready.lua:107
 else
 local entries_11 = (q_57.unranked or {  }); -- lib/ready.lua:109
 entries_11[((#entries_11) + 1)] = priority_7; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_34; -- lib/ready.lua:111
+entries_11[((#entries_11) + 1)] = id_35; -- lib/ready.lua:111
 q_57.unranked = entries_11; -- lib/ready.lua:112
 end;
 end;
@@ -3020,12 +3043,12 @@ end;
 end;
 end;
 repeat
-local key_91 = q_57.events; -- lib/queue.lua:158
-local reply_65 = redis_pcall_1('XADD', key_91, '*', 'event', 'waiting', 'jobId', id_34, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
+local key_92 = q_57.events; -- lib/queue.lua:158
+local reply_66 = redis_pcall_1('XADD', key_92, '*', 'event', 'waiting', 'jobId', id_35, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
 do
-local value_136 = (firstFault_1 or (key_91 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
-firstFault_1 = value_136;
+local value_142 = (firstFault_1 or (key_92 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
+firstFault_1 = value_142;
 end;
 do
 end;
@@ -3044,7 +3067,7 @@ end;
 end;
 else
 do
-local id_35 = link_2.id; -- lib/parents.lua:78
+local id_36 = link_2.id; -- lib/parents.lua:78
 do
 if ((priority_7 == 0) and (not q_57.readyList)) then -- lib/ready.lua:48
 local list_7 = nil;
@@ -3068,9 +3091,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_66 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local reply_67 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3079,19 +3102,19 @@ q_57.readyList = list_7; -- lib/ready.lua:51
 else
 if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_92 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_67 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_93 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_68 = redis_pcall_1('STRLEN', key_93); -- lib/queue.lua:94
+local key_93 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_68 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
 if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
 error((key_93 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_94 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_69 = redis_pcall_1('STRLEN', key_94); -- lib/queue.lua:94
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
+error((key_94 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3102,7 +3125,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_57.base .. id_35), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_57.base .. id_36), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -3128,9 +3151,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_69 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
+local reply_70 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3139,19 +3162,19 @@ q_57.readyList = list_8; -- lib/ready.lua:51
 else
 if ((priority_7 ~= 0) and (not q_57.canRank)) then -- lib/ready.lua:52
 do
-local key_94 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_70 = redis_pcall_1('ZCARD', key_94); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_94 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_95 = (q_57.base .. 'pc'); -- lib/ready.lua:54
-local reply_71 = redis_pcall_1('STRLEN', key_95); -- lib/queue.lua:94
+local key_95 = (q_57.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_71 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
 if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
 error((key_95 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_96 = (q_57.base .. 'pc'); -- lib/ready.lua:54
+local reply_72 = redis_pcall_1('STRLEN', key_96); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((key_96 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3163,31 +3186,31 @@ do
 end;
 end;
 if ((priority_7 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_57.readyList, id_35); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_57.readyList, id_36); -- lib/ready.lua:101
 else
 if (priority_7 == 0) then -- lib/ready.lua:102
 local ids_16 = nil;
 do
-local value_137 = q_57.unlisted; -- lib/ready.lua:103
-if not value_137 then
+local value_143 = q_57.unlisted; -- lib/ready.lua:103
+if not value_143 then
 repeat
 do
 end;
-value_137 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_143 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_137;
+ids_16 = value_143;
 end;
-ids_16[((#ids_16) + 1)] = id_35; -- lib/ready.lua:104
+ids_16[((#ids_16) + 1)] = id_36; -- lib/ready.lua:104
 q_57.unlisted = ids_16; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_57.base .. 'prioritized'), (priority_7 * 4294967296), id_35); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_57.base .. 'prioritized'), (priority_7 * 4294967296), id_36); -- lib/ready.lua:107
 else
 local entries_12 = (q_57.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = priority_7; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_35; -- lib/ready.lua:111
+entries_12[((#entries_12) + 1)] = id_36; -- lib/ready.lua:111
 q_57.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
@@ -3222,12 +3245,12 @@ end;
 end;
 end;
 repeat
-local key_96 = q_57.events; -- lib/queue.lua:158
-local reply_72 = redis_pcall_1('XADD', key_96, '*', 'event', 'waiting', 'jobId', id_35, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/notices.lua:26
+local key_97 = q_57.events; -- lib/queue.lua:158
+local reply_73 = redis_pcall_1('XADD', key_97, '*', 'event', 'waiting', 'jobId', id_36, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
 do
-local value_138 = (firstFault_1 or (key_96 .. (': ' .. reply_72.err))); -- lib/notices.lua:27
-firstFault_1 = value_138;
+local value_144 = (firstFault_1 or (key_97 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
+firstFault_1 = value_144;
 end;
 do
 end;
@@ -3262,10 +3285,10 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_139 = nil;
+local value_145 = nil;
 do
-local value_140 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_141 = nil;
+local value_146 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_147 = nil;
 do
 local base_3 = link_3.base;
 local q_60, fault_4 = nil;
@@ -3275,52 +3298,52 @@ if (not q_61) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_142, value_143 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_60, fault_4 = value_142, value_143;
+local value_148, value_149 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_60, fault_4 = value_148, value_149;
 end;
 break;
 end;
 do
-local value_144 = meta_3[1]; -- lib/queue.lua:30
-local value_145 = meta_3[2]; -- lib/queue.lua:31
-local value_146 = nil;
+local value_150 = meta_3[1]; -- lib/queue.lua:30
+local value_151 = meta_3[2]; -- lib/queue.lua:31
+local value_152 = nil;
 do
 local text_6 = meta_3[3]; -- lib/queue.lua:32
 local n_21 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
 do
-local value_147 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
-value_146 = value_147;
+local value_153 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
+value_152 = value_153;
 end;
 end;
-local value_148 = nil;
+local value_154 = nil;
 do
 local text_7 = meta_3[4]; -- lib/queue.lua:33
 local n_22 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
 do
-local value_149 = ((n_22 and (n_22 == n_22)) and math.ceil(n_22)); -- lib/queue.lua:19
-value_148 = value_149;
+local value_155 = ((n_22 and (n_22 == n_22)) and math.ceil(n_22)); -- lib/queue.lua:19
+value_154 = value_155;
 end;
 end;
-local value_150 = meta_3[5]; -- lib/queue.lua:34
-local value_151 = meta_3[6]; -- lib/queue.lua:35
-q_61 = { ['base'] = base_3, ['paused'] = value_144, ['eventCap'] = value_145, ['concurrency'] = value_146, ['rateMax'] = value_148, ['awaitedFrom'] = value_150, ['groups'] = value_151, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_156 = meta_3[5]; -- lib/queue.lua:34
+local value_157 = meta_3[6]; -- lib/queue.lua:35
+q_61 = { ['base'] = base_3, ['paused'] = value_150, ['eventCap'] = value_151, ['concurrency'] = value_152, ['rateMax'] = value_154, ['awaitedFrom'] = value_156, ['groups'] = value_157, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_3] = q_61; -- lib/queue.lua:78
 end;
 do
-local value_152, value_153 = q_61;
-q_60, fault_4 = value_152, value_153;
+local value_158, value_159 = q_61;
+q_60, fault_4 = value_158, value_159;
 end;
 break;
 until true;
 if (not q_60) then -- lib/queue.lua:85
 error(fault_4, 0); -- lib/queue.lua:86
 end;
-value_141 = q_60;
+value_147 = q_60;
 end;
-value_139 = value_140(value_141, link_3.id); -- lib/parents.lua:89
+value_145 = value_146(value_147, link_3.id); -- lib/parents.lua:89
 end;
-if value_139 then
+if value_145 then
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -3353,40 +3376,40 @@ do
 return ;
 end;
 end;
-parents_1.holdBack = function(q_62, id_36) -- lib/parents.lua:112
-local key_97 = (q_62.base .. id_36); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_97 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_1.holdBack = function(q_62, id_37) -- lib/parents.lua:112
+local key_98 = (q_62.base .. id_37); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_98 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_3, raised_3 = pcall_1(parents_1.enter, q_62, id_36, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_3, raised_3 = pcall_1(parents_1.enter, q_62, id_37, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_3) then -- lib/parents.lua:117
 do
 do
-local value_154 = firstFault_1;
-if not value_154 then
+local value_160 = firstFault_1;
+if not value_160 then
 do
 local text_8 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_154 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
+value_160 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_154;
+firstFault_1 = value_160;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_62, id_36); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_62, id_37); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_97, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_98, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_98)
-local failed_1 = redis_call_1('ZRANGE', (key_98 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_99)
+local failed_1 = redis_call_1('ZRANGE', (key_99 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
 for i_35 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_1[i_35]) == 0) then -- lib/parents.lua:133
@@ -3397,58 +3420,58 @@ do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_63, key_99) -- lib/parents.lua:141
+parents_1.mustWait = function(q_63, key_100) -- lib/parents.lua:141
 local children_1 = nil;
 do
-local value_155 = nil;
+local value_161 = nil;
 do
-local key_100 = (key_99 .. ':dependencies'); -- lib/parents.lua:142
-local reply_73 = redis_pcall_1('SCARD', key_100); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
-end;
-value_155 = reply_73;
-end;
-local value_156 = nil;
-do
-local key_101 = (key_99 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_74 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
+local key_101 = (key_100 .. ':dependencies'); -- lib/parents.lua:142
+local reply_74 = redis_pcall_1('SCARD', key_101); -- lib/queue.lua:94
 if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
 error((key_101 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
 end;
-value_156 = reply_74;
+value_161 = reply_74;
 end;
-children_1 = (value_155 + value_156); -- lib/parents.lua:142
+local value_162 = nil;
+do
+local key_102 = (key_100 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_75 = redis_pcall_1('ZCARD', key_102); -- lib/queue.lua:94
+if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
+error((key_102 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+end;
+value_162 = reply_75;
+end;
+children_1 = (value_161 + value_162); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_63); -- lib/parents.lua:144
-checkFailedChildren_1(key_99); -- lib/parents.lua:145
+checkFailedChildren_1(key_100); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_1.waitAgain = function(q_64, id_37, prev_2) -- lib/parents.lua:151
-local key_102 = (q_64.base .. id_37); -- lib/parents.lua:152
+parents_1.waitAgain = function(q_64, id_38, prev_2) -- lib/parents.lua:151
+local key_103 = (q_64.base .. id_38); -- lib/parents.lua:152
 do
-local key_103 = (key_102 .. ':dependencies'); -- lib/parents.lua:153
-local values_9 = redis_call_1('ZRANGE', (key_102 .. ':unsuccessful'), '0', '-1');
+local key_104 = (key_103 .. ':dependencies'); -- lib/parents.lua:153
+local values_9 = redis_call_1('ZRANGE', (key_103 .. ':unsuccessful'), '0', '-1');
 local sum_16 = 0;
 local n_23 = (#values_9); -- lib/queue.lua:164
 for i_36 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_36 + 999) < n_23) and (i_36 + 999)) or n_23); -- lib/queue.lua:166
-if key_103 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('SADD', key_103, unpack(values_9, i_36, last_18))); -- lib/queue.lua:168
+if key_104 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('SADD', key_104, unpack(values_9, i_36, last_18))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('SADD', unpack(values_9, i_36, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_157 = sum_16;
+local value_163 = sum_16;
 end;
 end;
-redis_call_1('UNLINK', (key_102 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_64, id_37, clock_text_1, prev_2); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_103 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_1.enter(q_64, id_38, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -3540,9 +3563,9 @@ group_4.used = (group_4.used + 2); -- lib/turns.lua:62
 local entry_2 = group_4.popped[(group_4.used - 1)]; -- lib/turns.lua:63
 local rank_3 = group_4.popped[group_4.used];
 if entry_2 then -- lib/turns.lua:64
-local id_38, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_38, ['ticket'] = ticket_5, ['group'] = group_4, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_17[((#ids_17) + 1)] = id_38; -- lib/turns.lua:67
+local id_39, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_39, ['ticket'] = ticket_5, ['group'] = group_4, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_17[((#ids_17) + 1)] = id_39; -- lib/turns.lua:67
 end;
 end;
 do
@@ -3593,19 +3616,19 @@ end;
 end;
 end;
 do
-local key_104 = (q_69.base .. 'delayed'); -- lib/turns.lua:101
+local key_105 = (q_69.base .. 'delayed'); -- lib/turns.lua:101
 local sum_17 = 0;
 local n_24 = (#ids_19); -- lib/queue.lua:164
 for i_39 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_39 + 999) < n_24) and (i_39 + 999)) or n_24); -- lib/queue.lua:166
-if key_104 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_104, unpack(ids_19, i_39, last_19))); -- lib/queue.lua:168
+if key_105 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZREM', key_105, unpack(ids_19, i_39, last_19))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZREM', unpack(ids_19, i_39, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_158 = sum_17;
+local value_164 = sum_17;
 end;
 end;
 do
@@ -3632,8 +3655,8 @@ groups_2.wake(q_70); -- lib/turns.lua:117
 local keys_2 = redis_call_1('ZRANGE', all_1.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_2 = groups_2.load(q_70, keys_2); -- lib/turns.lua:119
 local front_3 = {  };
-for i_40, key_105 in ipairs(keys_2) do -- lib/turns.lua:120
-front_3[i_40] = byKey_2[key_105]; -- lib/turns.lua:121
+for i_40, key_106 in ipairs(keys_2) do -- lib/turns.lua:120
+front_3[i_40] = byKey_2[key_106]; -- lib/turns.lua:121
 front_3[i_40].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_2) < room_4); -- lib/turns.lua:124
@@ -3662,7 +3685,7 @@ local millis_4 = lazy_1.millis;
 local numbers_5 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_106, fields_1, deleted_1) -- lib/groups.lua:21
+groups_3.write = function(key_107, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -3671,14 +3694,14 @@ local sum_18 = 0;
 local n_25 = (#fields_1); -- lib/queue.lua:164
 for i_41 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_41 + 999) < n_25) and (i_41 + 999)) or n_25); -- lib/queue.lua:166
-if key_106 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('HSET', key_106, unpack(fields_1, i_41, last_20))); -- lib/queue.lua:168
+if key_107 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('HSET', key_107, unpack(fields_1, i_41, last_20))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('HSET', unpack(fields_1, i_41, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_159 = sum_18;
+local value_165 = sum_18;
 end;
 end;
 deleted_1[((#deleted_1) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
@@ -3688,14 +3711,14 @@ local sum_19 = 0;
 local n_26 = (#deleted_1); -- lib/queue.lua:164
 for i_42 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_42 + 999) < n_26) and (i_42 + 999)) or n_26); -- lib/queue.lua:166
-if key_106 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HDEL', key_106, unpack(deleted_1, i_42, last_21))); -- lib/queue.lua:168
+if key_107 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('HDEL', key_107, unpack(deleted_1, i_42, last_21))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('HDEL', unpack(deleted_1, i_42, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_160 = sum_19;
+local value_166 = sum_19;
 end;
 end;
 do
@@ -3713,16 +3736,7 @@ groups_3.open = function(q_72) -- lib/groups.lua:41
 if (not q_72.grouping) then -- lib/groups.lua:42
 local keys_3 = groups_3.keysOf(q_72); -- lib/groups.lua:43
 do
-local key_107 = keys_3.states; -- lib/groups.lua:44
-local reply_75 = redis_pcall_1('HLEN', key_107); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_108 = keys_3.slots; -- lib/groups.lua:45
+local key_108 = keys_3.states; -- lib/groups.lua:44
 local reply_76 = redis_pcall_1('HLEN', key_108); -- lib/queue.lua:94
 if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
 error((key_108 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
@@ -3731,8 +3745,8 @@ do
 end;
 end;
 do
-local key_109 = keys_3.ring; -- lib/groups.lua:46
-local reply_77 = redis_pcall_1('ZCARD', key_109); -- lib/queue.lua:94
+local key_109 = keys_3.slots; -- lib/groups.lua:45
+local reply_77 = redis_pcall_1('HLEN', key_109); -- lib/queue.lua:94
 if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
 error((key_109 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
 end;
@@ -3740,10 +3754,19 @@ do
 end;
 end;
 do
-local key_110 = keys_3.timers; -- lib/groups.lua:47
+local key_110 = keys_3.ring; -- lib/groups.lua:46
 local reply_78 = redis_pcall_1('ZCARD', key_110); -- lib/queue.lua:94
 if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
 error((key_110 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_111 = keys_3.timers; -- lib/groups.lua:47
+local reply_79 = redis_pcall_1('ZCARD', key_111); -- lib/queue.lua:94
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
+error((key_111 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3772,9 +3795,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_74).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_75, key_111) -- lib/groups.lua:78
+groups_3.lineOf = function(q_75, key_112) -- lib/groups.lua:78
 do
-return ((q_75.grouping or groups_3.open(q_75)).keys.stem .. (':' .. (key_111 .. ':line'))); -- lib/groups.lua:79
+return ((q_75.grouping or groups_3.open(q_75)).keys.stem .. (':' .. (key_112 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_9) -- lib/groups.lua:82
@@ -3800,8 +3823,8 @@ local rateMax_1 = (state_7.rateMax or rules_6.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_7.windowEnd and (state_7.windowEnd > millis_4.now)); -- lib/groups.lua:101
 do
-local value_161 = math.min(room_5, ((isWindowOpen_1 and (rateMax_1 - state_7.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_5 = value_161;
+local value_167 = math.min(room_5, ((isWindowOpen_1 and (rateMax_1 - state_7.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_5 = value_167;
 end;
 end;
 do
@@ -3872,35 +3895,35 @@ end;
 end;
 end;
 do
-local key_112 = all_4.keys.ring; -- lib/groups.lua:163
+local key_113 = all_4.keys.ring; -- lib/groups.lua:163
 local sum_20 = 0;
 local n_27 = (#joining_1); -- lib/queue.lua:164
 for i_43 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_43 + 999) < n_27) and (i_43 + 999)) or n_27); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_112, unpack(joining_1, i_43, last_23))); -- lib/queue.lua:168
+if key_113 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZADD', key_113, unpack(joining_1, i_43, last_23))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZADD', unpack(joining_1, i_43, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_162 = sum_20;
+local value_168 = sum_20;
 end;
 end;
 do
-local key_113 = all_4.keys.ring; -- lib/groups.lua:164
+local key_114 = all_4.keys.ring; -- lib/groups.lua:164
 local sum_21 = 0;
 local n_28 = (#leaving_1); -- lib/queue.lua:164
 for i_44 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_44 + 999) < n_28) and (i_44 + 999)) or n_28); -- lib/queue.lua:166
-if key_113 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_113, unpack(leaving_1, i_44, last_24))); -- lib/queue.lua:168
+if key_114 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZREM', key_114, unpack(leaving_1, i_44, last_24))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZREM', unpack(leaving_1, i_44, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_163 = sum_21;
+local value_169 = sum_21;
 end;
 end;
 do
@@ -3931,12 +3954,12 @@ if (due_4 and (due_4 ~= state_11.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_5.keys.timers, numbers_5.format(due_4), group_10.key); -- lib/groups.lua:188
 do
 repeat
-local key_114 = (q_78.base .. 'marker'); -- lib/ready.lua:94
-local reply_79 = redis_pcall_1('ZADD', key_114, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
+local key_115 = (q_78.base .. 'marker'); -- lib/ready.lua:94
+local reply_80 = redis_pcall_1('ZADD', key_115, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
 do
-local value_164 = (firstFault_1 or (key_114 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
-firstFault_1 = value_164;
+local value_170 = (firstFault_1 or (key_115 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
+firstFault_1 = value_170;
 end;
 do
 end;
@@ -4028,11 +4051,11 @@ local unread_1 = {  };
 for i_45 = 1, (#keys_4) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_7.byKey[keys_4[i_45]]) and keys_4[i_45]) or nil); -- lib/groups.lua:241
 end;
-local stored_10 = (unread_1[1] and redis_call_1('HMGET', all_7.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_46, key_115 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_7.byKey[key_115]) then -- lib/groups.lua:245
-local group_12 = { ['key'] = key_115, ['state'] = groups_3.parseState(stored_10[i_46]), ['isStored'] = stored_10[i_46], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_7.byKey[key_115] = group_12; -- lib/groups.lua:251
+local stored_11 = (unread_1[1] and redis_call_1('HMGET', all_7.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_46, key_116 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_7.byKey[key_116]) then -- lib/groups.lua:245
+local group_12 = { ['key'] = key_116, ['state'] = groups_3.parseState(stored_11[i_46]), ['isStored'] = stored_11[i_46], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_7.byKey[key_116] = group_12; -- lib/groups.lua:251
 all_7.loaded[((#all_7.loaded) + 1)] = group_12; -- lib/groups.lua:252
 end;
 end;
@@ -4050,17 +4073,17 @@ do
 return all_7.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_81, key_116) -- lib/groups.lua:259
+groups_3.get = function(q_81, key_117) -- lib/groups.lua:259
 do
-return (groups_3.open(q_81).byKey[key_116] or groups_3.load(q_81, { key_116 })[key_116]); -- lib/groups.lua:260
+return (groups_3.open(q_81).byKey[key_117] or groups_3.load(q_81, { key_117 })[key_117]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_82) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_82).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_3 = groups_3.load(q_82, due_5); -- lib/groups.lua:267
-for __12, key_117 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_3[key_117].state.timer = 0; -- lib/groups.lua:270
+for __12, key_118 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_3[key_118].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -4077,23 +4100,23 @@ end;
 groups_3.deleteSome = function(q_84) -- lib/groups.lua:283
 local keys_5 = groups_3.open(q_84).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __13, key_118 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_84, key_118)); -- lib/groups.lua:287
+for __13, key_119 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_84, key_119)); -- lib/groups.lua:287
 end;
 do
-local key_119 = keys_5.states; -- lib/groups.lua:289
+local key_120 = keys_5.states; -- lib/groups.lua:289
 local sum_22 = 0;
 local n_29 = (#sample_1); -- lib/queue.lua:164
 for i_47 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_47 + 999) < n_29) and (i_47 + 999)) or n_29); -- lib/queue.lua:166
-if key_119 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('HDEL', key_119, unpack(sample_1, i_47, last_25))); -- lib/queue.lua:168
+if key_120 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('HDEL', key_120, unpack(sample_1, i_47, last_25))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('HDEL', unpack(sample_1, i_47, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_165 = sum_22;
+local value_171 = sum_22;
 end;
 end;
 do
@@ -4113,12 +4136,12 @@ local function flush_1(q_85)
 local all_8 = q_85.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __14, id_39 in ipairs(all_8.changedSlots) do -- lib/slots.lua:12
-if all_8.slotOf[id_39] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_39; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_8.slotOf[id_39]; -- lib/slots.lua:15
+for __14, id_40 in ipairs(all_8.changedSlots) do -- lib/slots.lua:12
+if all_8.slotOf[id_40] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_40; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_8.slotOf[id_40]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_39; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_40; -- lib/slots.lua:17
 end;
 end;
 groups_4.write(all_8.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -4126,10 +4149,10 @@ do
 return ;
 end;
 end;
-local function assign_1(q_86, id_40, key_120)
+local function assign_1(q_86, id_41, key_121)
 local all_9 = q_86.grouping; -- lib/slots.lua:24
-all_9.slotOf[id_40] = key_120; -- lib/slots.lua:25
-all_9.changedSlots[((#all_9.changedSlots) + 1)] = id_40; -- lib/slots.lua:26
+all_9.slotOf[id_41] = key_121; -- lib/slots.lua:25
+all_9.changedSlots[((#all_9.changedSlots) + 1)] = id_41; -- lib/slots.lua:26
 do
 if (not q_86[flush_1]) then -- lib/queue.lua:120
 q_86[flush_1] = true; -- lib/queue.lua:121
@@ -4146,48 +4169,48 @@ end;
 slots_3.load = function(q_87, ids_21) -- lib/slots.lua:31
 local all_10 = groups_4.open(q_87); -- lib/slots.lua:32
 local keys_6 = {  };
-local stored_11 = (ids_21[1] and redis_call_1('HMGET', all_10.keys.slots, unpack(ids_21))); -- lib/slots.lua:33
-for i_48, id_41 in ipairs(ids_21) do -- lib/slots.lua:34
-if (all_10.slotOf[id_41] == nil) then -- lib/slots.lua:35
-all_10.slotOf[id_41] = stored_11[i_48]; -- lib/slots.lua:36
+local stored_12 = (ids_21[1] and redis_call_1('HMGET', all_10.keys.slots, unpack(ids_21))); -- lib/slots.lua:33
+for i_48, id_42 in ipairs(ids_21) do -- lib/slots.lua:34
+if (all_10.slotOf[id_42] == nil) then -- lib/slots.lua:35
+all_10.slotOf[id_42] = stored_12[i_48]; -- lib/slots.lua:36
 end;
-keys_6[((#keys_6) + 1)] = (all_10.slotOf[id_41] or nil); -- lib/slots.lua:38
+keys_6[((#keys_6) + 1)] = (all_10.slotOf[id_42] or nil); -- lib/slots.lua:38
 end;
 groups_4.load(q_87, keys_6); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_3.groupOf = function(q_88, id_42) -- lib/slots.lua:44
+slots_3.groupOf = function(q_88, id_43) -- lib/slots.lua:44
 local slotOf_1 = (q_88.grouping or groups_4.open(q_88)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_42] == nil) then -- lib/slots.lua:46
-slots_3.load(q_88, { id_42 }); -- lib/slots.lua:47
+if (slotOf_1[id_43] == nil) then -- lib/slots.lua:46
+slots_3.load(q_88, { id_43 }); -- lib/slots.lua:47
 end;
-local key_121 = slotOf_1[id_42]; -- lib/slots.lua:49
+local key_122 = slotOf_1[id_43]; -- lib/slots.lua:49
 do
-return (key_121 and (q_88.grouping.byKey[key_121] or groups_4.get(q_88, key_121))); -- lib/slots.lua:50
+return (key_122 and (q_88.grouping.byKey[key_122] or groups_4.get(q_88, key_122))); -- lib/slots.lua:50
 end;
 end;
-slots_3.take = function(q_89, group_13, id_43) -- lib/slots.lua:53
+slots_3.take = function(q_89, group_13, id_44) -- lib/slots.lua:53
 group_13.state.active = (group_13.state.active + 1); -- lib/slots.lua:54
 groups_4.countStart(q_89.grouping.rules, group_13.state); -- lib/slots.lua:55
-assign_1(q_89, id_43, group_13.key); -- lib/slots.lua:56
+assign_1(q_89, id_44, group_13.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_3.setHalted = function(q_90, group_14, id_44) -- lib/slots.lua:60
-if (group_14.state.halted ~= id_44) then -- lib/slots.lua:61
-group_14.state.halted = id_44; -- lib/slots.lua:62
+slots_3.setHalted = function(q_90, group_14, id_45) -- lib/slots.lua:60
+if (group_14.state.halted ~= id_45) then -- lib/slots.lua:61
+group_14.state.halted = id_45; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_44 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_122 = (q_90.grouping.keys.stem .. ':halted');
-local value_166 = group_14.key;
-local reply_80 = redis_pcall_1(command_4, key_122, value_166); -- lib/notices.lua:25
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
+local command_4 = ((id_45 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_123 = (q_90.grouping.keys.stem .. ':halted');
+local value_172 = group_14.key;
+local reply_81 = redis_pcall_1(command_4, key_123, value_172); -- lib/notices.lua:25
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
 do
-local value_167 = (firstFault_1 or (key_122 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
-firstFault_1 = value_167;
+local value_173 = (firstFault_1 or (key_123 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
+firstFault_1 = value_173;
 end;
 do
 end;
@@ -4202,30 +4225,30 @@ do
 return ;
 end;
 end;
-slots_3.release = function(q_91, id_45) -- lib/slots.lua:68
-local group_15 = slots_3.groupOf(q_91, id_45); -- lib/slots.lua:69
+slots_3.release = function(q_91, id_46) -- lib/slots.lua:68
+local group_15 = slots_3.groupOf(q_91, id_46); -- lib/slots.lua:69
 if (not group_15) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_15.state.active = math.max((group_15.state.active - 1), 0); -- lib/slots.lua:73
-if (group_15.state.halted == id_45) then -- lib/slots.lua:74
+if (group_15.state.halted == id_46) then -- lib/slots.lua:74
 slots_3.setHalted(q_91, group_15, nil); -- lib/slots.lua:75
 end;
-assign_1(q_91, id_45, false); -- lib/slots.lua:77
+assign_1(q_91, id_46, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_3.halts = function(q_92, id_46) -- lib/slots.lua:82
+slots_3.halts = function(q_92, id_47) -- lib/slots.lua:82
 local rules_9 = groups_4.open(q_92).rules; -- lib/slots.lua:83
 do
-return ((rules_9.ordered and (not rules_9.continue)) and slots_3.groupOf(q_92, id_46)); -- lib/slots.lua:84
+return ((rules_9.ordered and (not rules_9.continue)) and slots_3.groupOf(q_92, id_47)); -- lib/slots.lua:84
 end;
 end;
-slots_3.endingFor = function(q_93, id_47, asked_3) -- lib/slots.lua:88
-if (((slots_3.groupOf(q_93, id_47) and (asked_3.to == 'failed')) and asked_3.remove) and slots_3.halts(q_93, id_47)) then -- lib/slots.lua:89
+slots_3.endingFor = function(q_93, id_48, asked_3) -- lib/slots.lua:88
+if (((slots_3.groupOf(q_93, id_48) and (asked_3.to == 'failed')) and asked_3.remove) and slots_3.halts(q_93, id_48)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
 end;
@@ -4234,24 +4257,24 @@ do
 return asked_3; -- lib/slots.lua:92
 end;
 end;
-slots_3.finish = function(q_94, id_48, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_3.halts(q_94, id_48)); -- lib/slots.lua:97
+slots_3.finish = function(q_94, id_49, to_3) -- lib/slots.lua:96
+local halted_1 = ((to_3 == 'failed') and slots_3.halts(q_94, id_49)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_3.setHalted(q_94, halted_1, id_48); -- lib/slots.lua:99
+slots_3.setHalted(q_94, halted_1, id_49); -- lib/slots.lua:99
 else
-slots_3.release(q_94, id_48); -- lib/slots.lua:101
+slots_3.release(q_94, id_49); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_3.requeue = function(q_95, id_49, ending_1) -- lib/slots.lua:106
-local group_16 = slots_3.groupOf(q_95, id_49); -- lib/slots.lua:107
+slots_3.requeue = function(q_95, id_50, ending_1) -- lib/slots.lua:106
+local group_16 = slots_3.groupOf(q_95, id_50); -- lib/slots.lua:107
 if (group_16 and ending_1.rest) then -- lib/slots.lua:108
 group_16.state.restEnd = math.max((group_16.state.restEnd or 0), (lazy_1.millis.ceiling + ending_1.rest)); -- lib/slots.lua:109
 end;
 if ((not q_95.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_3.release(q_95, id_49); -- lib/slots.lua:112
+slots_3.release(q_95, id_50); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -4266,43 +4289,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_10)
-local done_4, value_168 = pcall_1(cjson.decode, text_10); -- lib/groupkeys.lua:9
+local done_4, value_174 = pcall_1(cjson.decode, text_10); -- lib/groupkeys.lua:9
 if (not done_4) then -- lib/groupkeys.lua:10
 do
-local value_169, value_170 = pcall_1(cjson.decode, (string.gsub(text_10, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_168 = value_169, value_170;
+local value_175, value_176 = pcall_1(cjson.decode, (string.gsub(text_10, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_4, value_174 = value_175, value_176;
 end;
 end;
 do
-return (done_4 and value_168); -- lib/groupkeys.lua:14
+return (done_4 and value_174); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_171, path_1)
-local found_5 = value_171;
+local function follow_1(value_177, path_1)
+local found_5 = value_177;
 for i_49 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_172 = ((type_1(found_5) == 'table') and found_5[path_1[i_49]]); -- lib/groupkeys.lua:20
-found_5 = value_172;
+local value_178 = ((type_1(found_5) == 'table') and found_5[path_1[i_49]]); -- lib/groupkeys.lua:20
+found_5 = value_178;
 end;
 end;
 do
 return found_5; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_173)
-if ((type_1(value_173) == 'string') and ((#value_173) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_179)
+if ((type_1(value_179) == 'string') and ((#value_179) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_173)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_179)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_173) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_179) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_173 ~= '') and value_173) or nil); -- lib/groupkeys.lua:30
+return (((value_179 ~= '') and value_179) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_173) == 'number') and ((value_173 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_179) == 'number') and ((value_179 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_173); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_179); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -4336,9 +4359,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_11, stored_12[2], stored_12[3]))) or ''), (#(stored_12[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_13[1] or (stored_13[2] and groupkeys_1.of(rules_11, stored_13[2], stored_13[3]))) or ''), (#(stored_13[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -4350,14 +4373,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_2 = {  }; -- lib/json.lua:2
 json_2.object = function(text_11) -- lib/json.lua:5
-local ok_1, value_174 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
+local ok_1, value_180 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_174) == 'table')) and value_174) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_180) == 'table')) and value_180) or {  }); -- lib/json.lua:7
 end;
 end;
-json_2.number = function(value_175) -- lib/json.lua:10
+json_2.number = function(value_181) -- lib/json.lua:10
 do
-return (((type_1(value_175) == 'number') and value_175) or 0); -- lib/json.lua:11
+return (((type_1(value_181) == 'number') and value_181) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -4387,25 +4410,25 @@ local last_26 = ((((i_50 + 999) < n_30) and (i_50 + 999)) or n_30); -- lib/queue
 sum_23 = (sum_23 + redis_call_1('UNLINK', unpack(values_10, i_50, last_26))); -- lib/queue.lua:170
 end;
 do
-local value_176 = sum_23;
+local value_182 = sum_23;
 end;
 end;
 else
 do
-local key_123 = (q_96.base .. ending_2.to); -- lib/finished.lua:18
+local key_124 = (q_96.base .. ending_2.to); -- lib/finished.lua:18
 local values_11 = run_1.values;
 local sum_24 = 0;
 local n_31 = (#values_11); -- lib/queue.lua:164
 for i_51 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_51 + 999) < n_31) and (i_51 + 999)) or n_31); -- lib/queue.lua:166
-if key_123 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_123, unpack(values_11, i_51, last_27))); -- lib/queue.lua:168
+if key_124 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZADD', key_124, unpack(values_11, i_51, last_27))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZADD', unpack(values_11, i_51, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_177 = sum_24;
+local value_183 = sum_24;
 end;
 end;
 if ending_2.keep then -- lib/finished.lua:19
@@ -4417,15 +4440,15 @@ local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_96, ending_2.to, run_1.
 if (not done_5) then -- lib/finished.lua:25
 do
 do
-local value_178 = firstFault_1;
-if not value_178 then
+local value_184 = firstFault_1;
+if not value_184 then
 do
 local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_178 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
+value_184 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_178;
+firstFault_1 = value_184;
 end;
 do
 end;
@@ -4446,24 +4469,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_97, key_124, parentKey_1, ending_4, reason_2)
-if ((not lazy_1.children.failed(q_97, key_124, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_97, key_125, parentKey_1, ending_4, reason_2)
+if ((not lazy_1.children.failed(q_97, key_125, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
 do
 return ending_4; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_124, parentKey_1)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_97, key_124, parentKey_1); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_125, parentKey_1)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_97, key_125, parentKey_1); -- lib/finished.lua:46
 do
 return ending_4; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_125 = (q_97.base .. 'failed'); -- lib/finished.lua:49
-local reply_81 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+local key_126 = (q_97.base .. 'failed'); -- lib/finished.lua:49
+local reply_82 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((key_126 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4472,58 +4495,58 @@ do
 return finished_1.keeping(ending_4); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_98, id_50, key_126, prev_3, asked_4, value_179) -- lib/finished.lua:63
+finished_1.enter = function(q_98, id_51, key_127, prev_3, asked_4, value_185) -- lib/finished.lua:63
 local ending_5 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
 if q_98.groups then -- lib/finished.lua:65
-ending_5 = lazy_1.slots.endingFor(q_98, id_50, asked_4); -- lib/finished.lua:66
+ending_5 = lazy_1.slots.endingFor(q_98, id_51, asked_4); -- lib/finished.lua:66
 end;
 if ((not ending_5.remove) and (not (q_98.finishing and (q_98.finishing.ending == ending_5)))) then -- lib/finished.lua:68
 do
-local key_127 = (q_98.base .. ending_5.to); -- lib/finished.lua:69
-local reply_82 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_127 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+local key_128 = (q_98.base .. ending_5.to); -- lib/finished.lua:69
+local reply_83 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
+error((key_128 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_5.deid and redis_call_1('HGET', key_126, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_5.deid and redis_call_1('HGET', key_127, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_98, id_50, deid_1); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_98, id_51, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_126, 'parentKey')); -- lib/finished.lua:75
+local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_127, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_2 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_98, key_126, parentKey_2, value_179); -- lib/finished.lua:77
+lazy_1.children.completed(q_98, key_127, parentKey_2, value_185); -- lib/finished.lua:77
 else
 if parentKey_2 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_98, key_126, parentKey_2, ending_5, value_179); -- lib/finished.lua:79
+ending_5 = failChild_1(q_98, key_127, parentKey_2, ending_5, value_185); -- lib/finished.lua:79
 end;
 end;
 if q_98.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_98, id_50, ending_5.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_98, id_51, ending_5.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_126, field_2, value_179, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_127, field_2, value_185, 'finishedOn', clock_text_1, 'atm', ending_5.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_126, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_127, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_98.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_5)) then -- lib/finished.lua:93
 finished_1.flush(q_98); -- lib/finished.lua:94
 do
-local value_180 = ending_5;
-local value_181 = nil;
+local value_186 = ending_5;
+local value_187 = nil;
 repeat
 do
 end;
-value_181 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_187 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_180, ['values'] = value_181, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_186, ['values'] = value_187, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_98.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -4531,50 +4554,18 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_12 = run_2.values; -- lib/finished.lua:99
 local n_32 = (#run_2.values);
 if (not ending_5.remove) then -- lib/finished.lua:100
-values_12[(n_32 + 1)], values_12[(n_32 + 2)] = clock_text_1, id_50; -- lib/finished.lua:101
+values_12[(n_32 + 1)], values_12[(n_32 + 2)] = clock_text_1, id_51; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_12[(n_32 + 1)], values_12[(n_32 + 2)] = key_126, (key_126 .. ':logs'); -- lib/finished.lua:104
-values_12[(n_32 + 3)], values_12[(n_32 + 4)] = (key_126 .. ':processed'), (key_126 .. ':failed'); -- lib/finished.lua:105
+values_12[(n_32 + 1)], values_12[(n_32 + 2)] = key_127, (key_127 .. ':logs'); -- lib/finished.lua:104
+values_12[(n_32 + 3)], values_12[(n_32 + 4)] = (key_127 .. ':processed'), (key_127 .. ':failed'); -- lib/finished.lua:105
 else
-values_12[(n_32 + 1)] = key_126; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_126); -- lib/finished.lua:108
+values_12[(n_32 + 1)] = key_127; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_127); -- lib/finished.lua:108
 end;
 end;
 do
-local value_182 = ending_5.to; -- lib/finished.lua:110
-if (not q_98.events) then -- lib/queue.lua:154
-q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_98[trimEvents_1]) then -- lib/queue.lua:120
-q_98[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_98; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_128 = q_98.events; -- lib/queue.lua:158
-local reply_83 = redis_pcall_1('XADD', key_128, '*', 'event', value_182, 'jobId', id_50, field_2, value_179, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
-do
-local value_183 = (firstFault_1 or (key_128 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
-firstFault_1 = value_183;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_5.exhausted then -- lib/finished.lua:111
-do
-local value_184 = ending_5.atm; -- lib/finished.lua:112
+local value_188 = ending_5.to; -- lib/finished.lua:110
 if (not q_98.events) then -- lib/queue.lua:154
 q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4589,11 +4580,43 @@ end;
 end;
 repeat
 local key_129 = q_98.events; -- lib/queue.lua:158
-local reply_84 = redis_pcall_1('XADD', key_129, '*', 'event', 'retries-exhausted', 'jobId', id_50, 'attemptsMade', value_184); -- lib/notices.lua:25
+local reply_84 = redis_pcall_1('XADD', key_129, '*', 'event', value_188, 'jobId', id_51, field_2, value_185, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
 do
-local value_185 = (firstFault_1 or (key_129 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_185;
+local value_189 = (firstFault_1 or (key_129 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
+firstFault_1 = value_189;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_5.exhausted then -- lib/finished.lua:111
+do
+local value_190 = ending_5.atm; -- lib/finished.lua:112
+if (not q_98.events) then -- lib/queue.lua:154
+q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_98[trimEvents_1]) then -- lib/queue.lua:120
+q_98[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_98; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_130 = q_98.events; -- lib/queue.lua:158
+local reply_85 = redis_pcall_1('XADD', key_130, '*', 'event', 'retries-exhausted', 'jobId', id_51, 'attemptsMade', value_190); -- lib/notices.lua:25
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
+do
+local value_191 = (firstFault_1 or (key_130 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+firstFault_1 = value_191;
 end;
 do
 end;
@@ -4609,10 +4632,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_99, id_51, prev_4, ending_6, reason_3) -- lib/finished.lua:117
-local key_130 = (q_99.base .. id_51); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_130, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_99, id_51, key_130, prev_4, ending_6, reason_3); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_99, id_52, prev_4, ending_6, reason_3) -- lib/finished.lua:117
+local key_131 = (q_99.base .. id_52); -- lib/finished.lua:118
+ending_6.atm = (redis_call_1('HGET', key_131, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_99, id_52, key_131, prev_4, ending_6, reason_3); -- lib/finished.lua:120
 finished_1.flush(q_99); -- lib/finished.lua:121
 do
 return ;
@@ -4627,26 +4650,26 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_100, id_52)
-if (q_100.groups and lazy_1.slots.halts(q_100, id_52)) then -- lib/retention.lua:15
+local function spare_1(q_100, id_53)
+if (q_100.groups and lazy_1.slots.halts(q_100, id_53)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_131 = (q_100.base .. id_52); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_131, 'parentKey'); -- lib/retention.lua:19
+local key_132 = (q_100.base .. id_53); -- lib/retention.lua:18
+local parentKey_3 = redis_pcall_1('HGET', key_132, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_131, parentKey_3) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_132, parentKey_3) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_100, key_131, parentKey_3); -- lib/retention.lua:25
+lazy_1.children.deleted(q_100, key_132, parentKey_3); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -4658,15 +4681,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_101, ids_22[i_52]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_186 = firstFault_1;
-if not value_186 then
+local value_192 = firstFault_1;
+if not value_192 then
 do
 local text_13 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_186 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
+value_192 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('configure' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_186;
+firstFault_1 = value_192;
 end;
 do
 end;
@@ -4687,13 +4710,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_132, keep_1, added_2, skip_1)
-local count_14 = ((keep_1.count and (redis_call_1('ZCARD', key_132) - keep_1.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_133, keep_1, added_2, skip_1)
+local count_14 = ((keep_1.count and (redis_call_1('ZCARD', key_133) - keep_1.count)) or 0); -- lib/retention.lua:47
 if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_132, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_133, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_187 = math.max(count_14, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_14 = value_187;
+local value_193 = math.max(count_14, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_14 = value_193;
 end;
 end;
 do
@@ -4701,53 +4724,53 @@ return count_14; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_102, state_15, keep_2, added_3) -- lib/retention.lua:57
-local key_133 = (q_102.base .. state_15); -- lib/retention.lua:58
+local key_134 = (q_102.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_188 = (state_15 == 'failed');
-if value_188 then
-value_188 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_194 = (state_15 == 'failed');
+if value_194 then
+value_194 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_188;
+sparedKey_1 = value_194;
 end;
 local skip_2 = nil;
 do
-local value_189 = sparedKey_1;
-if value_189 then
-local value_190 = tonumber;
-local value_191 = nil;
+local value_195 = sparedKey_1;
+if value_195 then
+local value_196 = tonumber;
+local value_197 = nil;
 repeat
-local reply_85 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
+local reply_86 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
 do
-local value_192 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_192;
+local value_198 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
+firstFault_1 = value_198;
 end;
-value_191 = nil;
+value_197 = nil;
 break;
 end;
-value_191 = reply_85;
+value_197 = reply_86;
 break;
 until true;
-local value_193 = value_191;
-if not value_193 then
-value_193 = '0';
+local value_199 = value_197;
+if not value_199 then
+value_199 = '0';
 end;
-value_189 = value_190(value_193); -- lib/retention.lua:59
+value_195 = value_196(value_199); -- lib/retention.lua:59
 end;
-local value_194 = value_189;
-if not value_194 then
-value_194 = 0;
+local value_200 = value_195;
+if not value_200 then
+value_200 = 0;
 end;
-skip_2 = value_194;
+skip_2 = value_200;
 end;
-local last_28 = (math.min(excess_2(key_133, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_28 = (math.min(excess_2(key_134, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_28 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_23 = redis_call_1('ZRANGE', key_133, skip_2, last_28); -- lib/retention.lua:64
+local ids_23 = redis_call_1('ZRANGE', key_134, skip_2, last_28); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_102, ids_23)) or ids_23); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_53 = 1, (#going_2) do -- lib/retention.lua:66
@@ -4762,7 +4785,7 @@ local last_29 = ((((i_54 + 999) < n_33) and (i_54 + 999)) or n_33); -- lib/queue
 sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_54, last_29))); -- lib/queue.lua:170
 end;
 do
-local value_195 = sum_25;
+local value_201 = sum_25;
 end;
 end;
 do
@@ -4770,14 +4793,14 @@ local sum_26 = 0;
 local n_34 = (#going_2); -- lib/queue.lua:164
 for i_55 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_30 = ((((i_55 + 999) < n_34) and (i_55 + 999)) or n_34); -- lib/queue.lua:166
-if key_133 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_133, unpack(going_2, i_55, last_30))); -- lib/queue.lua:168
+if key_134 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_134, unpack(going_2, i_55, last_30))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_55, last_30))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_196 = sum_26;
+local value_202 = sum_26;
 end;
 end;
 if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -4801,22 +4824,22 @@ table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_103, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_134 = (q_103.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+local key_135 = (q_103.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
 local before_7 = nil;
 do
-local value_197 = nil;
+local value_203 = nil;
 do
-local reply_86 = redis_pcall_1('HINCRBY', key_134, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local reply_87 = redis_pcall_1('HINCRBY', key_135, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_135 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
-value_197 = reply_86;
+value_203 = reply_87;
 end;
-before_7 = (value_197 - added_4); -- lib/metrics.lua:9
+before_7 = (value_203 - added_4); -- lib/metrics.lua:9
 end;
-local last_31 = redis_call_1('HMGET', key_134, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_31 = redis_call_1('HMGET', key_135, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_31[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_134, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_135, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -4828,32 +4851,32 @@ for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_56] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_135 = (key_134 .. ':data'); -- lib/metrics.lua:21
-local reply_87 = redis_pcall_1('LLEN', key_135); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local key_136 = (key_135 .. ':data'); -- lib/metrics.lua:21
+local reply_88 = redis_pcall_1('LLEN', key_136); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_136 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_136 = (key_134 .. ':data'); -- lib/metrics.lua:22
+local key_137 = (key_135 .. ':data'); -- lib/metrics.lua:22
 local sum_27 = 0;
 local n_35 = (#counts_1); -- lib/queue.lua:164
 for i_57 = 1, n_35, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_57 + 999) < n_35) and (i_57 + 999)) or n_35); -- lib/queue.lua:166
-if key_136 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_136, unpack(counts_1, i_57, last_32))); -- lib/queue.lua:168
+if key_137 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_137, unpack(counts_1, i_57, last_32))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_57, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_198 = sum_27;
+local value_204 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_134 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_134, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_135 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_135, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -4869,41 +4892,41 @@ table_1[name_1] = (function()
 local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_137)
-local stored_13 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_137, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_13.id) == 'string') and (type_1(stored_13.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_13.queueKey .. ':'), stored_13.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_138)
+local stored_14 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_5 = { ['key'] = key_138, ['policy'] = stored_14, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_14.id) == 'string') and (type_1(stored_14.queueKey) == 'string')) then -- lib/children.lua:15
+link_5.base, link_5.id = (stored_14.queueKey .. ':'), stored_14.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_137); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_138); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_104, childKey_2, key_138)
-local id_53 = string.sub(key_138, ((#q_104.base) + 1)); -- lib/children.lua:25
-if (((q_104.base .. id_53) == key_138) and (not string.find(id_53, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_104, childKey_2, key_139)
+local id_54 = string.sub(key_139, ((#q_104.base) + 1)); -- lib/children.lua:25
+if (((q_104.base .. id_54) == key_139) and (not string.find(id_54, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_138, ['base'] = q_104.base, ['id'] = id_53,  }; -- lib/children.lua:27
+return { ['key'] = key_139, ['base'] = q_104.base, ['id'] = id_54,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_138); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_139); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_4)
-local value_199 = nil;
+local value_205 = nil;
 do
-local key_139 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_88 = redis_pcall_1('SISMEMBER', key_139, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_139 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local key_140 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
+local reply_89 = redis_pcall_1('SISMEMBER', key_140, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((key_140 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
-value_199 = reply_88;
+value_205 = reply_89;
 end;
 do
-return (value_199 == 1); -- lib/children.lua:33
+return (value_205 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_105, childKey_4, parentKey_5, first_8)
@@ -4930,54 +4953,54 @@ return (isPending_1(childKey_6, parentKey_7) and parents_2.isUnfinished(parentKe
 end;
 end;
 children_2.isKnown = function(childKey_7, parentKey_8) -- lib/children.lua:58
-local value_200 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
-if not value_200 then
-local value_201 = nil;
+local value_206 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
+if not value_206 then
+local value_207 = nil;
 do
-local key_140 = (parentKey_8 .. ':processed');
-local reply_89 = redis_pcall_1('HEXISTS', key_140, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_140 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-value_201 = reply_89;
-end;
-value_200 = (value_201 == 1); -- lib/children.lua:59
-end;
-local value_202 = value_200;
-if not value_202 then
-local value_203 = nil;
-do
-local key_141 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
+local key_141 = (parentKey_8 .. ':processed');
 local reply_90 = redis_pcall_1('HEXISTS', key_141, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_141 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
-value_203 = reply_90;
+value_207 = reply_90;
 end;
-value_202 = (value_203 == 1); -- lib/children.lua:60
+value_206 = (value_207 == 1); -- lib/children.lua:59
 end;
-local value_204 = value_202;
-if not value_204 then
+local value_208 = value_206;
+if not value_208 then
+local value_209 = nil;
 do
-local key_142 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_91 = redis_pcall_1('ZSCORE', key_142, childKey_7); -- lib/queue.lua:94
+local key_142 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
+local reply_91 = redis_pcall_1('HEXISTS', key_142, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
 error((key_142 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
-value_204 = reply_91;
+value_209 = reply_91;
+end;
+value_208 = (value_209 == 1); -- lib/children.lua:60
+end;
+local value_210 = value_208;
+if not value_210 then
+do
+local key_143 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_92 = redis_pcall_1('ZSCORE', key_143, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
+error((key_143 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+end;
+value_210 = reply_92;
 end;
 end;
 do
-return value_204; -- lib/children.lua:59
+return value_210; -- lib/children.lua:59
 end;
 end;
 children_2.completed = function(q_106, childKey_8, parentKey_9, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_9) then -- lib/children.lua:65
 do
-local key_143 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
-local reply_92 = redis_pcall_1('HSET', key_143, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_144 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
+local reply_93 = redis_pcall_1('HSET', key_144, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
+error((key_144 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5006,10 +5029,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_144 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_93 = redis_pcall_1('ZCARD', key_144); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_145 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_94 = redis_pcall_1('ZCARD', key_145); -- lib/queue.lua:94
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
+error((key_145 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5024,10 +5047,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_145 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
-local reply_94 = redis_pcall_1('HSET', key_145, childKey_9, reason_4); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local key_146 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
+local reply_95 = redis_pcall_1('HSET', key_146, childKey_9, reason_4); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((key_146 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5056,41 +5079,41 @@ if (not q_110) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_205, value_206 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_109, fault_5 = value_205, value_206;
+local value_211, value_212 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_109, fault_5 = value_211, value_212;
 end;
 break;
 end;
 do
-local value_207 = meta_4[1]; -- lib/queue.lua:30
-local value_208 = meta_4[2]; -- lib/queue.lua:31
-local value_209 = nil;
+local value_213 = meta_4[1]; -- lib/queue.lua:30
+local value_214 = meta_4[2]; -- lib/queue.lua:31
+local value_215 = nil;
 do
 local text_14 = meta_4[3]; -- lib/queue.lua:32
 local n_36 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
 do
-local value_210 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
-value_209 = value_210;
+local value_216 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
+value_215 = value_216;
 end;
 end;
-local value_211 = nil;
+local value_217 = nil;
 do
 local text_15 = meta_4[4]; -- lib/queue.lua:33
 local n_37 = (text_15 and tonumber(text_15)); -- lib/queue.lua:18
 do
-local value_212 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
-value_211 = value_212;
+local value_218 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
+value_217 = value_218;
 end;
 end;
-local value_213 = meta_4[5]; -- lib/queue.lua:34
-local value_214 = meta_4[6]; -- lib/queue.lua:35
-q_110 = { ['base'] = base_4, ['paused'] = value_207, ['eventCap'] = value_208, ['concurrency'] = value_209, ['rateMax'] = value_211, ['awaitedFrom'] = value_213, ['groups'] = value_214, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_219 = meta_4[5]; -- lib/queue.lua:34
+local value_220 = meta_4[6]; -- lib/queue.lua:35
+q_110 = { ['base'] = base_4, ['paused'] = value_213, ['eventCap'] = value_214, ['concurrency'] = value_215, ['rateMax'] = value_217, ['awaitedFrom'] = value_219, ['groups'] = value_220, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_110; -- lib/queue.lua:78
 end;
 do
-local value_215, value_216 = q_110;
-q_109, fault_5 = value_215, value_216;
+local value_221, value_222 = q_110;
+q_109, fault_5 = value_221, value_222;
 end;
 break;
 until true;
@@ -5114,10 +5137,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_146 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_95 = redis_pcall_1('ZCARD', key_146); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
+local key_147 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_96 = redis_pcall_1('ZCARD', key_147); -- lib/queue.lua:94
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
+error((key_147 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5148,12 +5171,12 @@ children_2.detach = function(q_112, childKey_11, parentKey_12) -- lib/children.l
 local pending_3 = isPending_1(childKey_11, parentKey_12); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_147 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_96 = redis_pcall_1('ZSCORE', key_147, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_147 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+local key_148 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_97 = redis_pcall_1('ZSCORE', key_148, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
+error((key_148 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_96;
+failed_2 = reply_97;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_112, childKey_11, parentKey_12, true); -- lib/children.lua:134
@@ -5167,17 +5190,8 @@ end;
 end;
 children_2.check = function(q_113, childKey_12, parentKey_13) -- lib/children.lua:143
 do
-local key_148 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
-local reply_97 = redis_pcall_1('SCARD', key_148); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_149 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
-local reply_98 = redis_pcall_1('HLEN', key_149); -- lib/queue.lua:94
+local key_149 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
+local reply_98 = redis_pcall_1('SCARD', key_149); -- lib/queue.lua:94
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
 error((key_149 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
 end;
@@ -5185,7 +5199,7 @@ do
 end;
 end;
 do
-local key_150 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local key_150 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
 local reply_99 = redis_pcall_1('HLEN', key_150); -- lib/queue.lua:94
 if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
 error((key_150 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
@@ -5194,8 +5208,8 @@ do
 end;
 end;
 do
-local key_151 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_100 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
+local key_151 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local reply_100 = redis_pcall_1('HLEN', key_151); -- lib/queue.lua:94
 if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
 error((key_151 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
@@ -5203,9 +5217,18 @@ do
 end;
 end;
 do
-local reply_101 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+local key_152 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_101 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((parentKey_13 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+error((key_152 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_102 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((parentKey_13 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5244,11 +5267,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_152, id_54, job_3)
+local function own_1(key_153, id_55, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_152, id_54, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_153, id_55, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_152, id_54); -- lib/deduplication.lua:9
+redis_call_1('SET', key_153, id_55); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -5256,7 +5279,7 @@ end;
 end;
 local function announce_1(q_116, kept_2, job_4, dropped_1)
 do
-local value_217 = job_4.deid; -- lib/deduplication.lua:14
+local value_223 = job_4.deid; -- lib/deduplication.lua:14
 if (not q_116.events) then -- lib/queue.lua:154
 q_116.events = (q_116.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5270,12 +5293,12 @@ end;
 end;
 end;
 repeat
-local key_153 = q_116.events; -- lib/queue.lua:158
-local reply_102 = redis_pcall_1('XADD', key_153, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_217, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+local key_154 = q_116.events; -- lib/queue.lua:158
+local reply_103 = redis_pcall_1('XADD', key_154, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_223, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
 do
-local value_218 = (firstFault_1 or (key_153 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_218;
+local value_224 = (firstFault_1 or (key_154 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+firstFault_1 = value_224;
 end;
 do
 end;
@@ -5290,41 +5313,41 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_117, key_154, owner_1, id_55, job_5)
+local function supersede_1(q_117, key_155, owner_1, id_56, job_5)
 local ownerKey_1 = (q_117.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_117, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_117.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_2 = redis_call_1('UNLINK', (q_117.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
 lazy_1.removal.announce(q_117, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_117, id_55, job_5, owner_1); -- lib/deduplication.lua:24
+announce_1(q_117, id_56, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_154, id_55, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_155, id_56, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_154, id_55, job_5); -- lib/deduplication.lua:28
+own_1(key_155, id_56, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_118, key_155, owner_2, id_56, job_6)
+local function park_1(q_118, key_156, owner_2, id_57, job_6)
 local parked_1 = (q_118.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_103 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local reply_104 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_103;
+displaced_1 = reply_104;
 end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_56); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_6.id) and displaced_1) or id_57); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_155); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_156); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_118, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
-local value_219 = job_6.deid; -- lib/deduplication.lua:45
-local value_220 = (((displaced_1 ~= id_56) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_225 = job_6.deid; -- lib/deduplication.lua:45
+local value_226 = (((displaced_1 ~= id_57) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_118.events) then -- lib/queue.lua:154
 q_118.events = (q_118.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5338,12 +5361,12 @@ end;
 end;
 end;
 repeat
-local key_156 = q_118.events; -- lib/queue.lua:158
-local reply_104 = redis_pcall_1('XADD', key_156, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_219, 'deduplicatedJobId', id_56, 'displacedJobId', value_220); -- lib/notices.lua:25
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
+local key_157 = q_118.events; -- lib/queue.lua:158
+local reply_105 = redis_pcall_1('XADD', key_157, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_225, 'deduplicatedJobId', id_57, 'displacedJobId', value_226); -- lib/notices.lua:25
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
 do
-local value_221 = (firstFault_1 or (key_156 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
-firstFault_1 = value_221;
+local value_227 = (firstFault_1 or (key_157 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+firstFault_1 = value_227;
 end;
 do
 end;
@@ -5355,31 +5378,31 @@ break;
 until true;
 end;
 else
-announce_1(q_118, owner_2, job_6, id_56); -- lib/deduplication.lua:48
+announce_1(q_118, owner_2, job_6, id_57); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_119, id_57)
+local function isRunning_1(q_119, id_58)
 do
-return (redis_call_1('EXISTS', (q_119.base .. (id_57 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_119.base .. (id_58 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_120, id_58, job_7) -- lib/deduplication.lua:60
-local key_157 = (q_120.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_157); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_120, id_59, job_7) -- lib/deduplication.lua:60
+local key_158 = (q_120.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_158); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_157; -- lib/deduplication.lua:64
+return false, 'unusable', key_158; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_158 = (q_120.base .. id_58); -- lib/deduplication.lua:68
-local reply_105 = redis_pcall_1('HLEN', key_158); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+local key_159 = (q_120.base .. id_59); -- lib/deduplication.lua:68
+local reply_106 = redis_pcall_1('HLEN', key_159); -- lib/queue.lua:94
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
+error((key_159 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5387,22 +5410,22 @@ end;
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_120, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_120, key_157, owner_3, id_58, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_120, key_158, owner_3, id_59, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_120.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_157) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_120.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_158) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_120.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_157, id_58, job_7); -- lib/deduplication.lua:79
+own_1(key_158, id_59, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_120, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_120, key_157, owner_3, id_58, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_120, key_158, owner_3, id_59, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -5412,10 +5435,10 @@ end;
 end;
 end;
 end;
-announce_1(q_120, owner_3, job_7, id_58); -- lib/deduplication.lua:87
+announce_1(q_120, owner_3, job_7, id_59); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_157, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_158, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_120, owner_3)) then -- lib/deduplication.lua:93
@@ -5430,84 +5453,84 @@ local function addParked_1(q_121, deid_2, parked_2)
 local jobs_5 = lazy_1.jobs;
 local json_4 = lazy_1.json;
 local numbers_6 = lazy_1.numbers;
-local id_59, name_4, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_60, name_4, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_5.nextId(q_121, 1)); -- lib/deduplication.lua:105
 do
-local value_222 = (not id_59); -- lib/deduplication.lua:106
-if not value_222 then
-local value_223 = nil;
+local value_228 = (not id_60); -- lib/deduplication.lua:106
+if not value_228 then
+local value_229 = nil;
 repeat
-local key_159 = (q_121.base .. id_59);
-local reply_106 = redis_pcall_1('HLEN', key_159); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local key_160 = (q_121.base .. id_60);
+local reply_107 = redis_pcall_1('HLEN', key_160); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_224 = (firstFault_1 or (key_159 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_224;
+local value_230 = (firstFault_1 or (key_160 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
+firstFault_1 = value_230;
 end;
-value_223 = nil;
+value_229 = nil;
 break;
 end;
-value_223 = reply_106;
+value_229 = reply_107;
 break;
 until true;
-value_222 = (value_223 ~= 0); -- lib/deduplication.lua:106
+value_228 = (value_229 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_222 then
-id_59 = counter_1;
+if value_228 then
+id_60 = counter_1;
 end;
 end;
 local given_3 = json_4.object(opts_3); -- lib/deduplication.lua:109
 local delay_4 = json_4.number(given_3.delay); -- lib/deduplication.lua:110
 local priority_9 = json_4.number(given_3.priority);
-jobs_5.create(q_121, id_59, { ['name'] = (name_4 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_121.base .. ('de:' .. deid_2)), id_59); -- lib/deduplication.lua:115
+jobs_5.create(q_121, id_60, { ['name'] = (name_4 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_121.base .. ('de:' .. deid_2)), id_60); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_121.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_122, id_60, deid_3) -- lib/deduplication.lua:120
-local key_160 = (q_122.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_122, id_61, deid_3) -- lib/deduplication.lua:120
+local key_161 = (q_122.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_122.base .. ('dn:' .. deid_3));
 do
-local value_225 = nil;
+local value_231 = nil;
 repeat
-local reply_107 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
+local reply_108 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
 do
-local value_226 = (firstFault_1 or (parked_3 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_226;
+local value_232 = (firstFault_1 or (parked_3 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+firstFault_1 = value_232;
 end;
-value_225 = nil;
+value_231 = nil;
 break;
 end;
-value_225 = reply_107;
+value_231 = reply_108;
 break;
 until true;
-if (value_225 == 1) then -- lib/deduplication.lua:122
+if (value_231 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_122, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_227 = nil;
+local value_233 = nil;
 repeat
-local reply_108 = redis_pcall_1('GET', key_160); -- lib/notices.lua:25
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
+local reply_109 = redis_pcall_1('GET', key_161); -- lib/notices.lua:25
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
 do
-local value_228 = (firstFault_1 or (key_160 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_228;
+local value_234 = (firstFault_1 or (key_161 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
+firstFault_1 = value_234;
 end;
-value_227 = nil;
+value_233 = nil;
 break;
 end;
-value_227 = reply_108;
+value_233 = reply_109;
 break;
 until true;
-local value_229 = (value_227 == id_60); -- lib/deduplication.lua:124
-if value_229 then
-value_229 = (redis_call_1('PTTL', key_160) == (-1));
+local value_235 = (value_233 == id_61); -- lib/deduplication.lua:124
+if value_235 then
+value_235 = (redis_call_1('PTTL', key_161) == (-1));
 end;
-if value_229 then
-redis_call_1('DEL', key_160); -- lib/deduplication.lua:125
+if value_235 then
+redis_call_1('DEL', key_161); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -5516,8 +5539,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_123, id_61, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_123.base .. ('de:' .. deid_4))) == id_61) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_123, id_62, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_123.base .. ('de:' .. deid_4))) == id_62) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_123.base .. ('de:' .. deid_4)), (q_123.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
@@ -5532,19 +5555,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_161) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_162) -- lib/hashes.lua:5
 do
-return (key_161 .. ':processed'), (key_161 .. ':failed'), (key_161 .. ':dependencies'), (key_161 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_162) -- lib/hashes.lua:10
+hashes_2.parts = function(key_163) -- lib/hashes.lua:10
 do
-return (key_162 .. ':logs'), hashes_2.childRecords(key_162); -- lib/hashes.lua:11
+return (key_163 .. ':logs'), hashes_2.childRecords(key_163); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_163) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_163)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_163)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_164) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_164)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_164)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -5559,54 +5582,54 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_164) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_164, hashes_3.parts(key_164)); -- lib/removal.lua:7
+removal_1.delete = function(key_165) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_165, hashes_3.parts(key_165)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_124, id_62) -- lib/removal.lua:11
+removal_1.ungroup = function(q_124, id_63) -- lib/removal.lua:11
 if q_124.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_124, id_62); -- lib/removal.lua:13
+lazy_1.lines.forget(q_124, id_63); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_125, id_63, how_1) -- lib/removal.lua:23
-if ((q_125.groups and lazy_1.slots.halts(q_125, id_63)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_125, id_64, how_1) -- lib/removal.lua:23
+if ((q_125.groups and lazy_1.slots.halts(q_125, id_64)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_165 = (q_125.base .. id_63); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_165, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_166 = (q_125.base .. id_64); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_166, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_125, key_165, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_125, key_166, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_165, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_166, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_125, key_165, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_125, key_166, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_125, id_63, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_125, id_64, deid_5); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_125, id_63); -- lib/removal.lua:41
+removal_1.ungroup(q_125, id_64); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_126, id_64, container_6) -- lib/removal.lua:45
+removal_1.announce = function(q_126, id_65, container_6) -- lib/removal.lua:45
 do
-local value_230 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
+local value_236 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
 if (not q_126.events) then -- lib/queue.lua:154
 q_126.events = (q_126.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5620,12 +5643,12 @@ end;
 end;
 end;
 repeat
-local key_166 = q_126.events; -- lib/queue.lua:158
-local reply_109 = redis_pcall_1('XADD', key_166, '*', 'event', 'removed', 'jobId', id_64, 'prev', value_230); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
+local key_167 = q_126.events; -- lib/queue.lua:158
+local reply_110 = redis_pcall_1('XADD', key_167, '*', 'event', 'removed', 'jobId', id_65, 'prev', value_236); -- lib/notices.lua:25
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
 do
-local value_231 = (firstFault_1 or (key_166 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
-firstFault_1 = value_231;
+local value_237 = (firstFault_1 or (key_167 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
+firstFault_1 = value_237;
 end;
 do
 end;
@@ -5640,37 +5663,37 @@ do
 return ;
 end;
 end;
-removal_1.remove = function(q_127, id_65, container_7, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_127, id_65, how_2) then -- lib/removal.lua:51
+removal_1.remove = function(q_127, id_66, container_7, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_127, id_66, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_127, id_65, container_7); -- lib/removal.lua:54
-removal_1.delete((q_127.base .. id_65)); -- lib/removal.lua:55
-removal_1.announce(q_127, id_65, container_7); -- lib/removal.lua:56
+lazy_1.state.leave(q_127, id_66, container_7); -- lib/removal.lua:54
+removal_1.delete((q_127.base .. id_66)); -- lib/removal.lua:55
+removal_1.announce(q_127, id_66, container_7); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_1.isCurrentIteration = function(q_128, id_66) -- lib/removal.lua:61
-local millis_6 = string.match(id_66, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_14 = (millis_6 and redis_call_1('HMGET', (q_128.base .. id_66), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+removal_1.isCurrentIteration = function(q_128, id_67) -- lib/removal.lua:61
+local millis_6 = string.match(id_67, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_15 = (millis_6 and redis_call_1('HMGET', (q_128.base .. id_67), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_10 = nil;
 do
-local value_232 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
-if value_232 then
+local value_238 = ((stored_15 and stored_15[1]) and (not stored_15[2])); -- lib/removal.lua:64
+if value_238 then
 do
-local key_167 = (q_128.base .. 'repeat');
-local value_233 = stored_14[1];
-local reply_110 = redis_pcall_1('ZSCORE', key_167, value_233); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+local key_168 = (q_128.base .. 'repeat');
+local value_239 = stored_15[1];
+local reply_111 = redis_pcall_1('ZSCORE', key_168, value_239); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_168 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
-value_232 = reply_110;
+value_238 = reply_111;
 end;
 end;
-score_10 = value_232;
+score_10 = value_238;
 end;
 if ((not score_10) or ((score_10 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
@@ -5678,7 +5701,7 @@ return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_14[3] and json_5.object(stored_14[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_15[3] and json_5.object(stored_15[4])['repeat']); -- lib/removal.lua:70
 do
 return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
@@ -5691,55 +5714,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_129, id_67, deid_6)
+local function isParked_1(q_129, id_68, deid_6)
 do
-return (redis_pcall_1('HGET', (q_129.base .. ('dn:' .. deid_6)), 'jid') == id_67); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_129.base .. ('dn:' .. deid_6)), 'jid') == id_68); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_130, id_68, deid_7) -- lib/parking.lua:13
-local key_168 = nil;
-key_168 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_130, id_69, deid_7) -- lib/parking.lua:13
+local key_169 = nil;
+key_169 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_234 = nil;
+local value_240 = nil;
 repeat
-local reply_111 = redis_pcall_1('HSET', key_168, id_68, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local reply_112 = redis_pcall_1('HSET', key_169, id_69, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_235 = (firstFault_1 or (key_168 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_235;
+local value_241 = (firstFault_1 or (key_169 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
+firstFault_1 = value_241;
 end;
-value_234 = nil;
+value_240 = nil;
 break;
 end;
-value_234 = reply_111;
+value_240 = reply_112;
 break;
 until true;
-if (not value_234) then -- lib/parking.lua:15
+if (not value_240) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_168, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_168, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_169, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_169, '2'); -- lib/parking.lua:20
 for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_130, sample_2[i_58], redis_call_1('HGET', key_168, sample_2[i_58]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_168, sample_2[i_58]); -- lib/parking.lua:23
+if (not isParked_1(q_130, sample_2[i_58], redis_call_1('HGET', key_169, sample_2[i_58]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_169, sample_2[i_58]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_131, id_69) -- lib/parking.lua:29
+parking_1.nameOf = function(q_131, id_70) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_236 = nil;
-value_236 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_236, id_69); -- lib/parking.lua:30
+local value_242 = nil;
+value_242 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_242, id_70); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_131, id_69, deid_8)) and (redis_call_1('HGET', (q_131.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_131, id_70, deid_8)) and (redis_call_1('HGET', (q_131.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5758,16 +5781,16 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_133, expected_1, size_6) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_133, expected_1, size_7) -- lib/jobs.lua:15
 if (q_133.lastId == q_133.lastReserved) then -- lib/jobs.lua:16
 do
-local key_169 = (q_133.base .. 'id'); -- lib/jobs.lua:17
-local value_237 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_112 = redis_pcall_1('INCRBY', key_169, value_237); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+local key_170 = (q_133.base .. 'id'); -- lib/jobs.lua:17
+local value_243 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_113 = redis_pcall_1('INCRBY', key_170, value_243); -- lib/queue.lua:94
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
+error((key_170 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
 end;
-q_133.lastReserved = reply_112; -- lib/jobs.lua:17
+q_133.lastReserved = reply_113; -- lib/jobs.lua:17
 end;
 q_133.lastId = (q_133.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -5783,53 +5806,53 @@ end;
 end;
 end;
 local last_33 = q_133.lastId; -- lib/jobs.lua:23
-q_133.lastId = (last_33 + (size_6 or 1)); -- lib/jobs.lua:24
+q_133.lastId = (last_33 + (size_7 or 1)); -- lib/jobs.lua:24
 do
 return (last_33 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_70) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_71) -- lib/jobs.lua:28
 do
-return (string.find(id_70, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_71, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_134, id_71) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_134, id_72) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_71) and string.format('%d', jobs_6.nextId(q_134, 1))) or id_71); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_72) and string.format('%d', jobs_6.nextId(q_134, 1))) or id_72); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_170, history_1)
+local function restoreHistory_1(key_171, history_1)
 do
 local values_13 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_28 = 0;
 local n_38 = (#values_13); -- lib/queue.lua:164
 for i_59 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_59 + 999) < n_38) and (i_59 + 999)) or n_38); -- lib/queue.lua:166
-if key_170 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HSET', key_170, unpack(values_13, i_59, last_34))); -- lib/queue.lua:168
+if key_171 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('HSET', key_171, unpack(values_13, i_59, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_13, i_59, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_238 = sum_28;
+local value_244 = sum_28;
 end;
 end;
 do
-local key_171 = (key_170 .. ':logs'); -- lib/jobs.lua:40
+local key_172 = (key_171 .. ':logs'); -- lib/jobs.lua:40
 local values_14 = (history_1.log or {  });
 local sum_29 = 0;
 local n_39 = (#values_14); -- lib/queue.lua:164
 for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_171 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('RPUSH', key_171, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
+if key_172 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('RPUSH', key_172, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_14, i_60, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_239 = sum_29;
+local value_245 = sum_29;
 end;
 end;
 do
@@ -5889,9 +5912,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_113 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local reply_114 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5900,19 +5923,19 @@ q_135.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_135.canRank)) then -- lib/ready.lua:52
 do
-local key_172 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_114 = redis_pcall_1('ZCARD', key_172); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_172 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_173 = (q_135.base .. 'pc'); -- lib/ready.lua:54
-local reply_115 = redis_pcall_1('STRLEN', key_173); -- lib/queue.lua:94
+local key_173 = (q_135.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_115 = redis_pcall_1('ZCARD', key_173); -- lib/queue.lua:94
 if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
 error((key_173 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_174 = (q_135.base .. 'pc'); -- lib/ready.lua:54
+local reply_116 = redis_pcall_1('STRLEN', key_174); -- lib/queue.lua:94
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
+error((key_174 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5929,7 +5952,7 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_136, id_72, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.create = function(q_136, id_73, job_10, run_3) -- lib/jobs.lua:73
 jobs_6.check(q_136, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
@@ -5941,13 +5964,13 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_3) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_240, value_241 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_3, due_6 = value_240, value_241;
+local value_246, value_247 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
+timestamp_3, due_6 = value_246, value_247;
 end;
 end;
 do
-local value_242 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
-timestamp_3 = value_242;
+local value_248 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
+timestamp_3 = value_248;
 end;
 local base_5 = q_136.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
@@ -5956,16 +5979,16 @@ local front_4 = (job_10.lifo and (not priority_11));
 for i_61 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_243, value_244, value_245 = string.format('%d', (run_3.counter + i_61)), ARGV[(run_3.dataAt + i_61)], i_61; -- lib/jobs.lua:85
-id_72, data_4, run_3.stored = value_243, value_244, value_245;
+local value_249, value_250, value_251 = string.format('%d', (run_3.counter + i_61)), ARGV[(run_3.dataAt + i_61)], i_61; -- lib/jobs.lua:85
+id_73, data_4, run_3.stored = value_249, value_250, value_251;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_72), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_73), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_72), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_73), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_246 = id_72;
+local value_252 = id_73;
 if (not q_136.events) then -- lib/queue.lua:154
 q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5979,12 +6002,12 @@ end;
 end;
 end;
 repeat
-local key_174 = q_136.events; -- lib/queue.lua:158
-local reply_116 = redis_pcall_1('XADD', key_174, '*', 'event', 'added', 'jobId', value_246, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
+local key_175 = q_136.events; -- lib/queue.lua:158
+local reply_117 = redis_pcall_1('XADD', key_175, '*', 'event', 'added', 'jobId', value_252, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
 do
-local value_247 = (firstFault_1 or (key_174 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
-firstFault_1 = value_247;
+local value_253 = (firstFault_1 or (key_175 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+firstFault_1 = value_253;
 end;
 do
 end;
@@ -5996,13 +6019,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_136, id_72, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_136, id_73, timestamp_3); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_136, id_72, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_136, id_73, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_73 = id_72;
+local id_74 = id_73;
 do
 do
 if ((rank_4 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
@@ -6027,9 +6050,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_117 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local reply_118 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6038,19 +6061,19 @@ q_136.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_4 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_175 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_118 = redis_pcall_1('ZCARD', key_175); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_176 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_119 = redis_pcall_1('STRLEN', key_176); -- lib/queue.lua:94
+local key_176 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_119 = redis_pcall_1('ZCARD', key_176); -- lib/queue.lua:94
 if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
 error((key_176 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_177 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_120 = redis_pcall_1('STRLEN', key_177); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_177 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6062,31 +6085,31 @@ do
 end;
 end;
 if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_136.readyList, id_73); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_136.readyList, id_74); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_24 = nil;
 do
-local value_248 = q_136.unlisted; -- lib/ready.lua:103
-if not value_248 then
+local value_254 = q_136.unlisted; -- lib/ready.lua:103
+if not value_254 then
 repeat
 do
 end;
-value_248 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_254 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_24 = value_248;
+ids_24 = value_254;
 end;
-ids_24[((#ids_24) + 1)] = id_73; -- lib/ready.lua:104
+ids_24[((#ids_24) + 1)] = id_74; -- lib/ready.lua:104
 q_136.unlisted = ids_24; -- lib/ready.lua:105
 else
 if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_4 * 4294967296), id_73); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_4 * 4294967296), id_74); -- lib/ready.lua:107
 else
 local entries_13 = (q_136.unranked or {  }); -- lib/ready.lua:109
 entries_13[((#entries_13) + 1)] = rank_4; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_73; -- lib/ready.lua:111
+entries_13[((#entries_13) + 1)] = id_74; -- lib/ready.lua:111
 q_136.unranked = entries_13; -- lib/ready.lua:112
 end;
 end;
@@ -6121,12 +6144,12 @@ end;
 end;
 end;
 repeat
-local key_177 = q_136.events; -- lib/queue.lua:158
-local reply_120 = redis_pcall_1('XADD', key_177, '*', 'event', 'waiting', 'jobId', id_73); -- lib/notices.lua:25
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
+local key_178 = q_136.events; -- lib/queue.lua:158
+local reply_121 = redis_pcall_1('XADD', key_178, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
 do
-local value_249 = (firstFault_1 or (key_177 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
-firstFault_1 = value_249;
+local value_255 = (firstFault_1 or (key_178 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
+firstFault_1 = value_255;
 end;
 do
 end;
@@ -6210,7 +6233,7 @@ local last_36 = ((((i_63 + 999) < n_40) and (i_63 + 999)) or n_40); -- lib/queue
 sum_30 = (sum_30 + redis_call_1('UNLINK', unpack(values_15, i_63, last_36))); -- lib/queue.lua:170
 end;
 do
-local value_250 = sum_30;
+local value_256 = sum_30;
 end;
 end;
 end;
@@ -6220,10 +6243,10 @@ end;
 end;
 actions_1.publish = function(q_143) -- scripts/configure.lua:39
 do
-local key_178 = (q_143.base .. 'events'); -- scripts/configure.lua:40
-local reply_121 = redis_pcall_1('XLEN', key_178); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local key_179 = (q_143.base .. 'events'); -- scripts/configure.lua:40
+local reply_122 = redis_pcall_1('XLEN', key_179); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_179 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6235,11 +6258,11 @@ end;
 end;
 actions_1.trimEvents = function(q_144) -- scripts/configure.lua:44
 do
-local key_179 = (q_144.base .. 'events'); -- scripts/configure.lua:45
-local value_251 = values_15[1];
-local reply_122 = redis_pcall_1('XTRIM', key_179, 'MAXLEN', '~', value_251); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local key_180 = (q_144.base .. 'events'); -- scripts/configure.lua:45
+local value_257 = values_15[1];
+local reply_123 = redis_pcall_1('XTRIM', key_180, 'MAXLEN', '~', value_257); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6252,27 +6275,27 @@ do
 local function body_1(q_145)
 local refusal_1 = actions_1[action_1](q_145); -- scripts/configure.lua:49
 do
-local value_252 = nil;
+local value_258 = nil;
 do
-local value_253 = nil;
+local value_259 = nil;
 do
 do
 if q_145.unlisted then -- lib/ready.lua:70
 do
-local key_180 = q_145.readyList; -- lib/ready.lua:71
+local key_181 = q_145.readyList; -- lib/ready.lua:71
 local values_16 = q_145.unlisted;
 local sum_31 = 0;
 local n_41 = (#values_16); -- lib/queue.lua:164
 for i_64 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_64 + 999) < n_41) and (i_64 + 999)) or n_41); -- lib/queue.lua:166
-if key_180 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_180, unpack(values_16, i_64, last_37))); -- lib/queue.lua:168
+if key_181 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('LPUSH', key_181, unpack(values_16, i_64, last_37))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(values_16, i_64, last_37))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_254 = sum_31;
+local value_260 = sum_31;
 end;
 end;
 q_145.unlisted = false; -- lib/ready.lua:72
@@ -6287,19 +6310,19 @@ for i_65 = 1, count_15 do -- lib/ready.lua:62
 entries_14[((2 * i_65) - 1)] = format_7(((entries_14[((2 * i_65) - 1)] * 4294967296) + ((before_8 + i_65) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_181 = (q_145.base .. 'prioritized'); -- lib/ready.lua:65
+local key_182 = (q_145.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_32 = 0;
 local n_42 = (#entries_14); -- lib/queue.lua:164
 for i_66 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_66 + 999) < n_42) and (i_66 + 999)) or n_42); -- lib/queue.lua:166
-if key_181 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZADD', key_181, unpack(entries_14, i_66, last_38))); -- lib/queue.lua:168
+if key_182 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('ZADD', key_182, unpack(entries_14, i_66, last_38))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('ZADD', unpack(entries_14, i_66, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_255 = sum_32;
+local value_261 = sum_32;
 end;
 end;
 do
@@ -6310,18 +6333,18 @@ end;
 do
 end;
 end;
-value_253 = (redis_call_1('EXISTS', (q_145.base .. 'wait'), (q_145.base .. 'paused'), (q_145.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_259 = (redis_call_1('EXISTS', (q_145.base .. 'wait'), (q_145.base .. 'paused'), (q_145.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-local value_256 = (not value_253); -- lib/ready.lua:202
-if value_256 then
+local value_262 = (not value_259); -- lib/ready.lua:211
+if value_262 then
 do
-local value_257 = (not (q_145.groups and (lazy_1.delayed.countFiled(q_145) > 0)));
-value_256 = value_257;
+local value_263 = (not (q_145.groups and (lazy_1.delayed.countFiled(q_145) > 0)));
+value_262 = value_263;
 end;
 end;
-value_252 = value_256;
+value_258 = value_262;
 end;
-if (not value_252) then -- scripts/configure.lua:50
+if (not value_258) then -- scripts/configure.lua:50
 q_145.concurrency = nil; -- scripts/configure.lua:51
 do
 do
@@ -6368,41 +6391,41 @@ if (not q_147) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_258, value_259 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_146, fault_6 = value_258, value_259;
+local value_264, value_265 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_146, fault_6 = value_264, value_265;
 end;
 break;
 end;
 do
-local value_260 = meta_5[1]; -- lib/queue.lua:30
-local value_261 = meta_5[2]; -- lib/queue.lua:31
-local value_262 = nil;
+local value_266 = meta_5[1]; -- lib/queue.lua:30
+local value_267 = meta_5[2]; -- lib/queue.lua:31
+local value_268 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_43 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_263 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_262 = value_263;
+local value_269 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
+value_268 = value_269;
 end;
 end;
-local value_264 = nil;
+local value_270 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_44 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_265 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
-value_264 = value_265;
+local value_271 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
+value_270 = value_271;
 end;
 end;
-local value_266 = meta_5[5]; -- lib/queue.lua:34
-local value_267 = meta_5[6]; -- lib/queue.lua:35
-q_147 = { ['base'] = base_6, ['paused'] = value_260, ['eventCap'] = value_261, ['concurrency'] = value_262, ['rateMax'] = value_264, ['awaitedFrom'] = value_266, ['groups'] = value_267, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_272 = meta_5[5]; -- lib/queue.lua:34
+local value_273 = meta_5[6]; -- lib/queue.lua:35
+q_147 = { ['base'] = base_6, ['paused'] = value_266, ['eventCap'] = value_267, ['concurrency'] = value_268, ['rateMax'] = value_270, ['awaitedFrom'] = value_272, ['groups'] = value_273, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_147; -- lib/queue.lua:78
 end;
 do
-local value_268, value_269 = q_147;
-q_146, fault_6 = value_268, value_269;
+local value_274, value_275 = q_147;
+q_146, fault_6 = value_274, value_275;
 end;
 break;
 until true;
@@ -6415,20 +6438,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_123, answer_2 = nil;
+local reply_124, answer_2 = nil;
 do
-local done_7, reply_124 = pcall_1(body_1, q_146); -- lib/call.lua:76
-local value_270 = (done_7 and reply_124); -- lib/call.lua:77
-if not value_270 then
+local done_7, reply_125 = pcall_1(body_1, q_146); -- lib/call.lua:76
+local value_276 = (done_7 and reply_125); -- lib/call.lua:77
+if not value_276 then
 do
-local text_18 = (((type_1(reply_124) == 'table') and reply_124.err) or reply_124); -- lib/notices.lua:9
+local text_18 = (((type_1(reply_125) == 'table') and reply_125.err) or reply_125); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_270 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('configure' .. '):')))) }; -- lib/call.lua:77
+value_276 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('configure' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_271, value_272 = value_270;
-reply_123, answer_2 = value_271, value_272;
+local value_277, value_278 = value_276;
+reply_124, answer_2 = value_277, value_278;
 end;
 end;
 do
@@ -6440,17 +6463,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_123))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_124))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_123; -- scripts/configure.lua:48
+return reply_124; -- scripts/configure.lua:48
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_68 = 1, (#reply_123) do -- lib/notices.lua:39
-whole_2[(i_68 + 3)] = reply_123[i_68]; -- lib/notices.lua:40
+for i_68 = 1, (#reply_124) do -- lib/notices.lua:39
+whole_2[(i_68 + 3)] = reply_124[i_68]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/configure.lua:48

@@ -9600,13 +9600,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_271, id_74, key_224)
+local stored_38 = redis_pcall_1('HMGET', key_224, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_271[((#reply_271) + 1)] = id_74; -- lib/active.lua:37
+reply_271[((#reply_271) + 1)] = (stored_38[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_38.err) and redis_call_1('HSTRLEN', key_224, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_224, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_38[1], stored_38[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_79, ids_38, claim_2)
-local reply_271 = claim_2.reply; -- lib/active.lua:36
+local reply_272 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_38) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_38) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -9615,117 +9625,130 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_38)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_74 = ids_38[used_1]; -- lib/active.lua:40
-local key_224 = (q_79.base .. id_74); -- lib/active.lua:41
-local replyLength_1 = (#reply_271); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_271, id_74, key_224); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_74; -- lib/active.lua:46
+while ((used_1 < (#ids_38)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_75 = ids_38[used_1]; -- lib/active.lua:51
+local key_225 = (q_79.base .. id_75); -- lib/active.lua:52
+local replyLength_1 = (#reply_272); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_414, value_415, value_416 = mention_1(reply_272, id_75, key_225); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_414, value_415, value_416;
+end;
 else
 do
-local value_414 = isReopened_1;
-if value_414 then
+local value_417, value_418, value_419 = series_1.describe(reply_272, id_75, key_225); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_417, value_418, value_419;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_75; -- lib/active.lua:62
+else
+do
+local value_420 = isReopened_1;
+if value_420 then
 repeat
-local key_225 = (q_79.base .. id_74); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_225 .. ':dependencies')) == 1); -- lib/parents.lua:114
+local key_226 = (q_79.base .. id_75); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_226 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_3, raised_3 = pcall_1(parents_enter_1, q_79, id_74, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_3, raised_3 = pcall_1(parents_enter_1, q_79, id_75, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_3) then -- lib/parents.lua:117
 do
 do
-local value_415 = firstFault_1;
-if not value_415 then
+local value_421 = firstFault_1;
+if not value_421 then
 do
 local text_41 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_41 = string.gsub(text_41, '^:', 'user_script:'); -- lib/notices.lua:10
-value_415 = (string.gsub(text_41, 'user_script:', ('user_script(' .. ('detach' .. '):')))); -- lib/notices.lua:11
+value_421 = (string.gsub(text_41, 'user_script:', ('user_script(' .. ('detach' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_415;
+firstFault_1 = value_421;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_79, id_74); -- lib/parents.lua:119
-value_414 = true;
+lazy_1.active.takeBack(q_79, id_75); -- lib/parents.lua:119
+value_420 = true;
 break;
 end;
 end;
-redis_call_1('HDEL', key_225, 'reopened'); -- lib/parents.lua:123
-value_414 = mustWait_1;
+redis_call_1('HDEL', key_226, 'reopened'); -- lib/parents.lua:123
+value_420 = mustWait_1;
 break;
 until true;
 end;
-if value_414 then -- lib/active.lua:47
-series_1.retract(reply_271, replyLength_1); -- lib/active.lua:48
+if value_420 then -- lib/active.lua:63
+series_1.retract(reply_272, replyLength_1); -- lib/active.lua:64
 else
-lock_1(q_79, id_74, key_224, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_74; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_74; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+lock_1(q_79, id_75, key_225, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_75; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_75; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 end;
 do
-local key_226 = (q_79.base .. 'active'); -- lib/active.lua:56
+local key_227 = (q_79.base .. 'active'); -- lib/active.lua:72
 local sum_5 = 0;
 local n_36 = (#started_1); -- lib/queue.lua:164
 for i_7 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_5 = ((((i_7 + 999) < n_36) and (i_7 + 999)) or n_36); -- lib/queue.lua:166
-if key_226 then -- lib/queue.lua:167
-sum_5 = (sum_5 + redis_call_1('LPUSH', key_226, unpack(started_1, i_7, last_5))); -- lib/queue.lua:168
+if key_227 then -- lib/queue.lua:167
+sum_5 = (sum_5 + redis_call_1('LPUSH', key_227, unpack(started_1, i_7, last_5))); -- lib/queue.lua:168
 else
 sum_5 = (sum_5 + redis_call_1('LPUSH', unpack(started_1, i_7, last_5))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_416 = sum_5;
+local value_422 = sum_5;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_80, claim_3) -- lib/active.lua:64
-if (not q_80.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_80, claim_3) -- lib/active.lua:80
+if (not q_80.isActiveSound) then -- lib/active.lua:81
 do
-local key_227 = (q_80.base .. 'active'); -- lib/active.lua:66
-local reply_272 = redis_pcall_1('LLEN', key_227); -- lib/queue.lua:94
-if ((type_1(reply_272) == 'table') and reply_272.err) then -- lib/queue.lua:95
-error((key_227 .. (': ' .. reply_272.err)), 0); -- lib/queue.lua:96
+local key_228 = (q_80.base .. 'active'); -- lib/active.lua:82
+local reply_273 = redis_pcall_1('LLEN', key_228); -- lib/queue.lua:94
+if ((type_1(reply_273) == 'table') and reply_273.err) then -- lib/queue.lua:95
+error((key_228 .. (': ' .. reply_273.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_80.groups then -- lib/active.lua:68
+if q_80.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_80, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_80, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_80.unlisted then -- lib/ready.lua:70
 do
-local key_228 = q_80.readyList; -- lib/ready.lua:71
+local key_229 = q_80.readyList; -- lib/ready.lua:71
 local values_5 = q_80.unlisted;
 local sum_6 = 0;
 local n_37 = (#values_5); -- lib/queue.lua:164
 for i_8 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_6 = ((((i_8 + 999) < n_37) and (i_8 + 999)) or n_37); -- lib/queue.lua:166
-if key_228 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_228, unpack(values_5, i_8, last_6))); -- lib/queue.lua:168
+if key_229 then -- lib/queue.lua:167
+sum_6 = (sum_6 + redis_call_1('LPUSH', key_229, unpack(values_5, i_8, last_6))); -- lib/queue.lua:168
 else
 sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(values_5, i_8, last_6))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_417 = sum_6;
+local value_423 = sum_6;
 end;
 end;
 q_80.unlisted = false; -- lib/ready.lua:72
@@ -9740,19 +9763,19 @@ for i_9 = 1, count_4 do -- lib/ready.lua:62
 entries_26[((2 * i_9) - 1)] = format_3(((entries_26[((2 * i_9) - 1)] * 4294967296) + ((before_2 + i_9) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_229 = (q_80.base .. 'prioritized'); -- lib/ready.lua:65
+local key_230 = (q_80.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_7 = 0;
 local n_38 = (#entries_26); -- lib/queue.lua:164
 for i_10 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_7 = ((((i_10 + 999) < n_38) and (i_10 + 999)) or n_38); -- lib/queue.lua:166
-if key_229 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('ZADD', key_229, unpack(entries_26, i_10, last_7))); -- lib/queue.lua:168
+if key_230 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('ZADD', key_230, unpack(entries_26, i_10, last_7))); -- lib/queue.lua:168
 else
 sum_7 = (sum_7 + redis_call_1('ZADD', unpack(entries_26, i_10, last_7))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_418 = sum_7;
+local value_424 = sum_7;
 end;
 end;
 do
@@ -9773,7 +9796,7 @@ redis_call_1('RPUSH', wait_59, ids_39[i_11]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_39)) or ((#ids_39) == asked_3)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -9783,7 +9806,7 @@ local room_1 = claim_3.room;
 ids_39 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_39) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -9792,7 +9815,7 @@ if (room_1 == asked_3) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_80.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -9802,95 +9825,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_39)) and (used_3 < room_1)); -- lib/active.lua:71
+return ((used_3 == (#ids_39)) and (used_3 < room_1)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_230, ids_40)
+local function trim_1(key_231, ids_40)
 local tail_1 = nil;
 do
-local value_419 = string.format('%d', (-(#ids_40))); -- lib/active.lua:77
-local reply_273 = redis_pcall_1('LRANGE', key_230, value_419, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_273) == 'table') and reply_273.err) then -- lib/queue.lua:95
-error((key_230 .. (': ' .. reply_273.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_273;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_1 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_40[(found_1 + 1)]) then -- lib/active.lua:80
-found_1 = (found_1 + 1); -- lib/active.lua:81
-if ((2 * found_1) > depth_1) then -- lib/active.lua:82
-do
-local value_420, value_421 = found_1, depth_1;
-trimmed_1, cut_1 = value_420, value_421;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_230, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_12 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_12] == ids_40[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_230, tail_1[i_12]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_81, ids_41)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_13 = 1, (#ids_41) do -- lib/active.lua:106
-locks_1[i_13] = (q_81.base .. (ids_41[i_13] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_82, ids_42, locks_2) -- lib/active.lua:114
-local key_231 = (q_82.base .. 'active'); -- lib/active.lua:115
-local count_5 = (#ids_42);
-local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_231, ids_42)) or 0); -- lib/active.lua:119
-for i_14 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
-do
-local value_422 = nil;
-do
-local value_423 = ids_42[i_14]; -- lib/active.lua:121
-local reply_274 = redis_pcall_1('LREM', key_231, '-1', value_423); -- lib/queue.lua:94
+local value_425 = string.format('%d', (-(#ids_40))); -- lib/active.lua:93
+local reply_274 = redis_pcall_1('LRANGE', key_231, value_425, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_274) == 'table') and reply_274.err) then -- lib/queue.lua:95
 error((key_231 .. (': ' .. reply_274.err)), 0); -- lib/queue.lua:96
 end;
-value_422 = reply_274;
+tail_1 = reply_274;
 end;
-if (value_422 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_40[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_424 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_424;
-end;
-absent_1[ids_42[i_14]] = true; -- lib/active.lua:123
+local value_426, value_427 = found_1, depth_1;
+trimmed_1, cut_1 = value_426, value_427;
 end;
 end;
 end;
-q_82.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_231, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_12 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_12] == ids_40[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_231, tail_1[i_12]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_6 = (locks_2 or locksOf_1(q_82, ids_42)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_81, ids_41)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_13 = 1, (#ids_41) do -- lib/active.lua:122
+locks_1[i_13] = (q_81.base .. (ids_41[i_13] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_82, ids_42, locks_2) -- lib/active.lua:130
+local key_232 = (q_82.base .. 'active'); -- lib/active.lua:131
+local count_5 = (#ids_42);
+local absent_1 = nil;
+if (count_5 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_5 > 3) and trim_1(key_232, ids_42)) or 0); -- lib/active.lua:135
+for i_14 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+do
+local value_428 = nil;
+do
+local value_429 = ids_42[i_14]; -- lib/active.lua:137
+local reply_275 = redis_pcall_1('LREM', key_232, '-1', value_429); -- lib/queue.lua:94
+if ((type_1(reply_275) == 'table') and reply_275.err) then -- lib/queue.lua:95
+error((key_232 .. (': ' .. reply_275.err)), 0); -- lib/queue.lua:96
+end;
+value_428 = reply_275;
+end;
+if (value_428 == 0) then -- lib/active.lua:137
+do
+local value_430 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_430;
+end;
+absent_1[ids_42[i_14]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_82.isActiveSound = true; -- lib/active.lua:142
+do
+local values_6 = (locks_2 or locksOf_1(q_82, ids_42)); -- lib/active.lua:143
 local sum_8 = 0;
 local n_39 = (#values_6); -- lib/queue.lua:164
 for i_15 = 1, n_39, 1000 do -- lib/queue.lua:165
@@ -9898,22 +9921,22 @@ local last_8 = ((((i_15 + 999) < n_39) and (i_15 + 999)) or n_39); -- lib/queue.
 sum_8 = (sum_8 + redis_call_1('DEL', unpack(values_6, i_15, last_8))); -- lib/queue.lua:170
 end;
 do
-local value_425 = sum_8;
+local value_431 = sum_8;
 end;
 end;
-notices_optional_1('SREM', (q_82.base .. 'stalled'), unpack(ids_42)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_82.base .. 'stalled'), unpack(ids_42)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_83, id_75) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_83.base .. 'active'), id_75); -- lib/active.lua:134
+active_1.takeBack = function(q_83, id_76) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_83.base .. 'active'), id_76); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -9921,55 +9944,55 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_84, id_76)
-if (q_84.groups and lazy_1.slots.halts(q_84, id_76)) then -- lib/retention.lua:15
+local function spare_1(q_84, id_77)
+if (q_84.groups and lazy_1.slots.halts(q_84, id_77)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_232 = (q_84.base .. id_76); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_232, 'parentKey'); -- lib/retention.lua:19
+local key_233 = (q_84.base .. id_77); -- lib/retention.lua:18
+local parentKey_3 = redis_pcall_1('HGET', key_233, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
 do
-local value_426 = nil;
+local value_432 = nil;
 do
-local value_427 = nil;
+local value_433 = nil;
 do
-local value_428 = nil;
+local value_434 = nil;
 do
-local key_233 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
-local reply_275 = redis_pcall_1('SISMEMBER', key_233, key_232); -- lib/queue.lua:94
-if ((type_1(reply_275) == 'table') and reply_275.err) then -- lib/queue.lua:95
-error((key_233 .. (': ' .. reply_275.err)), 0); -- lib/queue.lua:96
-end;
-value_428 = reply_275;
-end;
-value_427 = (value_428 == 1); -- lib/children.lua:33
-end;
-local value_429 = value_427;
-if value_429 then
-do
-local stored_38 = nil;
-do
-local reply_276 = redis_pcall_1('HMGET', parentKey_3, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_234 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
+local reply_276 = redis_pcall_1('SISMEMBER', key_234, key_233); -- lib/queue.lua:94
 if ((type_1(reply_276) == 'table') and reply_276.err) then -- lib/queue.lua:95
-error((parentKey_3 .. (': ' .. reply_276.err)), 0); -- lib/queue.lua:96
+error((key_234 .. (': ' .. reply_276.err)), 0); -- lib/queue.lua:96
 end;
-stored_38 = reply_276;
+value_434 = reply_276;
+end;
+value_433 = (value_434 == 1); -- lib/children.lua:33
+end;
+local value_435 = value_433;
+if value_435 then
+do
+local stored_39 = nil;
+do
+local reply_277 = redis_pcall_1('HMGET', parentKey_3, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_277) == 'table') and reply_277.err) then -- lib/queue.lua:95
+error((parentKey_3 .. (': ' .. reply_277.err)), 0); -- lib/queue.lua:96
+end;
+stored_39 = reply_277;
 end;
 do
-local value_430 = (stored_38[1] and (not stored_38[2])); -- lib/parents.lua:48
-value_429 = value_430;
+local value_436 = (stored_39[1] and (not stored_39[2])); -- lib/parents.lua:48
+value_435 = value_436;
 end;
 end;
 end;
-value_426 = value_429;
+value_432 = value_435;
 end;
-if value_426 then -- lib/retention.lua:22
+if value_432 then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
@@ -9978,102 +10001,102 @@ end;
 end;
 repeat
 do
-local value_431 = nil;
+local value_437 = nil;
 do
-local value_432 = nil;
+local value_438 = nil;
 do
-local key_234 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
-local reply_277 = redis_pcall_1('SISMEMBER', key_234, key_232); -- lib/queue.lua:94
-if ((type_1(reply_277) == 'table') and reply_277.err) then -- lib/queue.lua:95
-error((key_234 .. (': ' .. reply_277.err)), 0); -- lib/queue.lua:96
+local key_235 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
+local reply_278 = redis_pcall_1('SISMEMBER', key_235, key_233); -- lib/queue.lua:94
+if ((type_1(reply_278) == 'table') and reply_278.err) then -- lib/queue.lua:95
+error((key_235 .. (': ' .. reply_278.err)), 0); -- lib/queue.lua:96
 end;
-value_432 = reply_277;
+value_438 = reply_278;
 end;
-value_431 = (value_432 == 1); -- lib/children.lua:33
+value_437 = (value_438 == 1); -- lib/children.lua:33
 end;
-if (not value_431) then -- lib/children.lua:110
+if (not value_437) then -- lib/children.lua:110
 do
 end;
 break;
 end;
 end;
 do
-local key_235 = (parentKey_3 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_278 = redis_pcall_1('ZCARD', key_235); -- lib/queue.lua:94
-if ((type_1(reply_278) == 'table') and reply_278.err) then -- lib/queue.lua:95
-error((key_235 .. (': ' .. reply_278.err)), 0); -- lib/queue.lua:96
+local key_236 = (parentKey_3 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_279 = redis_pcall_1('ZCARD', key_236); -- lib/queue.lua:94
+if ((type_1(reply_279) == 'table') and reply_279.err) then -- lib/queue.lua:95
+error((key_236 .. (': ' .. reply_279.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 local link_13 = nil;
 do
-local stored_39 = nil;
+local stored_40 = nil;
 do
-local text_42 = redis_call_1('HGET', key_232, 'parent'); -- lib/children.lua:13
-local ok_8, value_433 = pcall_1(cjson.decode, text_42); -- lib/json.lua:6
+local text_42 = redis_call_1('HGET', key_233, 'parent'); -- lib/children.lua:13
+local ok_8, value_439 = pcall_1(cjson.decode, text_42); -- lib/json.lua:6
 do
-local value_434 = (((ok_8 and (type_1(value_433) == 'table')) and value_433) or {  }); -- lib/json.lua:7
-stored_39 = value_434;
+local value_440 = (((ok_8 and (type_1(value_439) == 'table')) and value_439) or {  }); -- lib/json.lua:7
+stored_40 = value_440;
 end;
 end;
-local link_14 = { ['key'] = parentKey_3, ['policy'] = stored_39, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_39.id) == 'string') and (type_1(stored_39.queueKey) == 'string')) then -- lib/children.lua:15
-link_14.base, link_14.id = (stored_39.queueKey .. ':'), stored_39.id; -- lib/children.lua:16
+local link_14 = { ['key'] = parentKey_3, ['policy'] = stored_40, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_40.id) == 'string') and (type_1(stored_40.queueKey) == 'string')) then -- lib/children.lua:15
+link_14.base, link_14.id = (stored_40.queueKey .. ':'), stored_40.id; -- lib/children.lua:16
 else
 repeat
-local base_22, id_77 = string.match(parentKey_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_22, id_78 = string.match(parentKey_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_7, longId_7 = string.match(parentKey_3, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_7 and (redis_call_1('EXISTS', (base_22 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_7 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
-local value_435, value_436 = shortBase_7, longId_7;
-link_14.base, link_14.id = value_435, value_436; -- lib/children.lua:18
+local value_441, value_442 = shortBase_7, longId_7;
+link_14.base, link_14.id = value_441, value_442; -- lib/children.lua:18
 end;
 break;
 end;
 do
-local value_437, value_438 = (base_22 or ''), (id_77 or parentKey_3); -- lib/parents.lua:38
-link_14.base, link_14.id = value_437, value_438; -- lib/children.lua:18
+local value_443, value_444 = (base_22 or ''), (id_78 or parentKey_3); -- lib/parents.lua:38
+link_14.base, link_14.id = value_443, value_444; -- lib/children.lua:18
 end;
 break;
 until true;
 end;
 link_13 = link_14;
 end;
-local reason_6 = ('child ' .. (key_232 .. ' was deleted')); -- lib/children.lua:114
+local reason_6 = ('child ' .. (key_233 .. ' was deleted')); -- lib/children.lua:114
 do
-local value_439 = (link_13.policy.fpof ~= true); -- lib/children.lua:115
-if value_439 then
-local value_440 = nil;
+local value_445 = (link_13.policy.fpof ~= true); -- lib/children.lua:115
+if value_445 then
+local value_446 = nil;
 repeat
 local link_15 = nil;
 do
-local stored_40 = nil;
+local stored_41 = nil;
 do
-local text_43 = redis_call_1('HGET', key_232, 'parent'); -- lib/children.lua:13
-local ok_9, value_441 = pcall_1(cjson.decode, text_43); -- lib/json.lua:6
+local text_43 = redis_call_1('HGET', key_233, 'parent'); -- lib/children.lua:13
+local ok_9, value_447 = pcall_1(cjson.decode, text_43); -- lib/json.lua:6
 do
-local value_442 = (((ok_9 and (type_1(value_441) == 'table')) and value_441) or {  }); -- lib/json.lua:7
-stored_40 = value_442;
+local value_448 = (((ok_9 and (type_1(value_447) == 'table')) and value_447) or {  }); -- lib/json.lua:7
+stored_41 = value_448;
 end;
 end;
-local link_16 = { ['key'] = parentKey_3, ['policy'] = stored_40, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_40.id) == 'string') and (type_1(stored_40.queueKey) == 'string')) then -- lib/children.lua:15
-link_16.base, link_16.id = (stored_40.queueKey .. ':'), stored_40.id; -- lib/children.lua:16
+local link_16 = { ['key'] = parentKey_3, ['policy'] = stored_41, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_41.id) == 'string') and (type_1(stored_41.queueKey) == 'string')) then -- lib/children.lua:15
+link_16.base, link_16.id = (stored_41.queueKey .. ':'), stored_41.id; -- lib/children.lua:16
 else
 repeat
-local base_23, id_78 = string.match(parentKey_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_23, id_79 = string.match(parentKey_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_8, longId_8 = string.match(parentKey_3, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_8 and (redis_call_1('EXISTS', (base_23 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_8 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
-local value_443, value_444 = shortBase_8, longId_8;
-link_16.base, link_16.id = value_443, value_444; -- lib/children.lua:18
+local value_449, value_450 = shortBase_8, longId_8;
+link_16.base, link_16.id = value_449, value_450; -- lib/children.lua:18
 end;
 break;
 end;
 do
-local value_445, value_446 = (base_23 or ''), (id_78 or parentKey_3); -- lib/parents.lua:38
-link_16.base, link_16.id = value_445, value_446; -- lib/children.lua:18
+local value_451, value_452 = (base_23 or ''), (id_79 or parentKey_3); -- lib/parents.lua:38
+link_16.base, link_16.id = value_451, value_452; -- lib/children.lua:18
 end;
 break;
 until true;
@@ -10085,73 +10108,73 @@ local fail_3 = (policy_3.fpof == true); -- lib/children.lua:75
 local continue_3 = (policy_3.cpof == true);
 local ignore_3 = (policy_3.idof == true);
 if (not (((fail_3 or continue_3) or ignore_3) or (policy_3.rdof == true))) then -- lib/children.lua:76
-value_440 = true;
+value_446 = true;
 break;
 else
 do
-local value_447 = nil;
+local value_453 = nil;
 do
-local value_448 = nil;
+local value_454 = nil;
 do
-local key_236 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
-local reply_279 = redis_pcall_1('SISMEMBER', key_236, key_232); -- lib/queue.lua:94
-if ((type_1(reply_279) == 'table') and reply_279.err) then -- lib/queue.lua:95
-error((key_236 .. (': ' .. reply_279.err)), 0); -- lib/queue.lua:96
+local key_237 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:33
+local reply_280 = redis_pcall_1('SISMEMBER', key_237, key_233); -- lib/queue.lua:94
+if ((type_1(reply_280) == 'table') and reply_280.err) then -- lib/queue.lua:95
+error((key_237 .. (': ' .. reply_280.err)), 0); -- lib/queue.lua:96
 end;
-value_448 = reply_279;
+value_454 = reply_280;
 end;
-value_447 = (value_448 == 1); -- lib/children.lua:33
+value_453 = (value_454 == 1); -- lib/children.lua:33
 end;
-if (not value_447) then -- lib/children.lua:78
-value_440 = false;
+if (not value_453) then -- lib/children.lua:78
+value_446 = false;
 break;
 else
 if fail_3 then -- lib/children.lua:80
 do
-local key_237 = (parentKey_3 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_280 = redis_pcall_1('ZCARD', key_237); -- lib/queue.lua:94
-if ((type_1(reply_280) == 'table') and reply_280.err) then -- lib/queue.lua:95
-error((key_237 .. (': ' .. reply_280.err)), 0); -- lib/queue.lua:96
+local key_238 = (parentKey_3 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_281 = redis_pcall_1('ZCARD', key_238); -- lib/queue.lua:94
+if ((type_1(reply_281) == 'table') and reply_281.err) then -- lib/queue.lua:95
+error((key_238 .. (': ' .. reply_281.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 repeat
-local reason_7 = ('child ' .. (key_232 .. ' failed')); -- lib/children.lua:82
+local reason_7 = ('child ' .. (key_233 .. ' failed')); -- lib/children.lua:82
 do
-local value_449 = nil;
+local value_455 = nil;
 do
-local key_238 = link_15.key; -- lib/parents.lua:85
-local stored_41 = nil;
+local key_239 = link_15.key; -- lib/parents.lua:85
+local stored_42 = nil;
 do
-local reply_281 = redis_pcall_1('HMGET', key_238, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_281) == 'table') and reply_281.err) then -- lib/queue.lua:95
-error((key_238 .. (': ' .. reply_281.err)), 0); -- lib/queue.lua:96
+local reply_282 = redis_pcall_1('HMGET', key_239, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_282) == 'table') and reply_282.err) then -- lib/queue.lua:95
+error((key_239 .. (': ' .. reply_282.err)), 0); -- lib/queue.lua:96
 end;
-stored_41 = reply_281;
+stored_42 = reply_282;
 end;
 do
-local value_450 = (stored_41[1] and (not stored_41[2])); -- lib/parents.lua:48
-value_449 = value_450;
+local value_456 = (stored_42[1] and (not stored_42[2])); -- lib/parents.lua:48
+value_455 = value_456;
 end;
 end;
-if (not value_449) then -- lib/parents.lua:85
+if (not value_455) then -- lib/parents.lua:85
 do
 end;
 break;
 else
 do
-local value_451 = nil;
+local value_457 = nil;
 do
-local key_239 = (link_15.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_452 = link_15.id;
-local reply_282 = redis_pcall_1('ZSCORE', key_239, value_452); -- lib/queue.lua:94
-if ((type_1(reply_282) == 'table') and reply_282.err) then -- lib/queue.lua:95
-error((key_239 .. (': ' .. reply_282.err)), 0); -- lib/queue.lua:96
+local key_240 = (link_15.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_458 = link_15.id;
+local reply_283 = redis_pcall_1('ZSCORE', key_240, value_458); -- lib/queue.lua:94
+if ((type_1(reply_283) == 'table') and reply_283.err) then -- lib/queue.lua:95
+error((key_240 .. (': ' .. reply_283.err)), 0); -- lib/queue.lua:96
 end;
-value_451 = reply_282;
+value_457 = reply_283;
 end;
-if value_451 then -- lib/parents.lua:87
+if value_457 then -- lib/parents.lua:87
 do
 local q_85 = nil;
 do
@@ -10163,41 +10186,41 @@ if (not q_87) then -- lib/queue.lua:71
 local meta_17 = redis_pcall_1('HMGET', (base_24 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_17.err then -- lib/queue.lua:74
 do
-local value_453, value_454 = nil, (base_24 .. ('meta: ' .. meta_17.err)); -- lib/queue.lua:75
-q_86, fault_17 = value_453, value_454;
+local value_459, value_460 = nil, (base_24 .. ('meta: ' .. meta_17.err)); -- lib/queue.lua:75
+q_86, fault_17 = value_459, value_460;
 end;
 break;
 end;
 do
-local value_455 = meta_17[1]; -- lib/queue.lua:30
-local value_456 = meta_17[2]; -- lib/queue.lua:31
-local value_457 = nil;
+local value_461 = meta_17[1]; -- lib/queue.lua:30
+local value_462 = meta_17[2]; -- lib/queue.lua:31
+local value_463 = nil;
 do
 local text_44 = meta_17[3]; -- lib/queue.lua:32
 local n_40 = (text_44 and tonumber(text_44)); -- lib/queue.lua:18
 do
-local value_458 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_457 = value_458;
+local value_464 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
+value_463 = value_464;
 end;
 end;
-local value_459 = nil;
+local value_465 = nil;
 do
 local text_45 = meta_17[4]; -- lib/queue.lua:33
 local n_41 = (text_45 and tonumber(text_45)); -- lib/queue.lua:18
 do
-local value_460 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_459 = value_460;
+local value_466 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
+value_465 = value_466;
 end;
 end;
-local value_461 = meta_17[5]; -- lib/queue.lua:34
-local value_462 = meta_17[6]; -- lib/queue.lua:35
-q_87 = { ['base'] = base_24, ['paused'] = value_455, ['eventCap'] = value_456, ['concurrency'] = value_457, ['rateMax'] = value_459, ['awaitedFrom'] = value_461, ['groups'] = value_462, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_467 = meta_17[5]; -- lib/queue.lua:34
+local value_468 = meta_17[6]; -- lib/queue.lua:35
+q_87 = { ['base'] = base_24, ['paused'] = value_461, ['eventCap'] = value_462, ['concurrency'] = value_463, ['rateMax'] = value_465, ['awaitedFrom'] = value_467, ['groups'] = value_468, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_24] = q_87; -- lib/queue.lua:78
 end;
 do
-local value_463, value_464 = q_87;
-q_86, fault_17 = value_463, value_464;
+local value_469, value_470 = q_87;
+q_86, fault_17 = value_469, value_470;
 end;
 break;
 until true;
@@ -10206,43 +10229,43 @@ error(fault_17, 0); -- lib/queue.lua:86
 end;
 q_85 = q_86;
 end;
-local stored_42 = nil;
+local stored_43 = nil;
 do
-local key_240 = link_15.key; -- lib/parents.lua:63
-local reply_283 = redis_pcall_1('HMGET', key_240, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_283) == 'table') and reply_283.err) then -- lib/queue.lua:95
-error((key_240 .. (': ' .. reply_283.err)), 0); -- lib/queue.lua:96
+local key_241 = link_15.key; -- lib/parents.lua:63
+local reply_284 = redis_pcall_1('HMGET', key_241, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_284) == 'table') and reply_284.err) then -- lib/queue.lua:95
+error((key_241 .. (': ' .. reply_284.err)), 0); -- lib/queue.lua:96
 end;
-stored_42 = reply_283;
+stored_43 = reply_284;
 end;
-local keepsDelay_12 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_42[1] ~= '0')); -- lib/parents.lua:64
-local delay_14 = ((keepsDelay_12 and math.floor((tonumber((stored_42[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_12 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_43[1] ~= '0')); -- lib/parents.lua:64
+local delay_14 = ((keepsDelay_12 and math.floor((tonumber((stored_43[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_26 = nil;
 do
-local value_465 = nil;
+local value_471 = nil;
 repeat
-local stored_43 = stored_42[2]; -- lib/parents.lua:66
-if (stored_43 == '0') then -- lib/ready.lua:137
-value_465 = 0;
+local stored_44 = stored_43[2]; -- lib/parents.lua:66
+if (stored_44 == '0') then -- lib/ready.lua:137
+value_471 = 0;
 break;
 end;
-local priority_27 = ((stored_43 and tonumber(stored_43)) or 0); -- lib/ready.lua:140
+local priority_27 = ((stored_44 and tonumber(stored_44)) or 0); -- lib/ready.lua:140
 do
-local value_466 = ((((priority_27 > (-4294967296)) and (priority_27 < 4294967296)) and priority_27) or 0); -- lib/ready.lua:142
-value_465 = value_466;
+local value_472 = ((((priority_27 > (-4294967296)) and (priority_27 < 4294967296)) and priority_27) or 0); -- lib/ready.lua:142
+value_471 = value_472;
 end;
 break;
 until true;
-priority_26 = value_465;
+priority_26 = value_471;
 end;
 local front_12 = ((priority_26 == 0) and (not q_85.groups)); -- lib/parents.lua:68
 if (delay_14 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_85); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_85, link_15.id, (lazy_1.millis.ceiling + delay_14)); -- lib/parents.lua:71
 else
-if (not stored_42[3]) then -- lib/parents.lua:72
+if (not stored_43[3]) then -- lib/parents.lua:72
 do
-local id_79 = link_15.id; -- lib/parents.lua:74
+local id_80 = link_15.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_85.readyList)) then -- lib/ready.lua:48
@@ -10267,9 +10290,9 @@ list_59 = paused_59;
 break;
 until true;
 do
-local reply_284 = redis_pcall_1('LLEN', list_59); -- lib/queue.lua:94
-if ((type_1(reply_284) == 'table') and reply_284.err) then -- lib/queue.lua:95
-error((list_59 .. (': ' .. reply_284.err)), 0); -- lib/queue.lua:96
+local reply_285 = redis_pcall_1('LLEN', list_59); -- lib/queue.lua:94
+if ((type_1(reply_285) == 'table') and reply_285.err) then -- lib/queue.lua:95
+error((list_59 .. (': ' .. reply_285.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10278,19 +10301,19 @@ q_85.readyList = list_59; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_85.canRank)) then -- lib/ready.lua:52
 do
-local key_241 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_285 = redis_pcall_1('ZCARD', key_241); -- lib/queue.lua:94
-if ((type_1(reply_285) == 'table') and reply_285.err) then -- lib/queue.lua:95
-error((key_241 .. (': ' .. reply_285.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_242 = (q_85.base .. 'pc'); -- lib/ready.lua:54
-local reply_286 = redis_pcall_1('STRLEN', key_242); -- lib/queue.lua:94
+local key_242 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_286 = redis_pcall_1('ZCARD', key_242); -- lib/queue.lua:94
 if ((type_1(reply_286) == 'table') and reply_286.err) then -- lib/queue.lua:95
 error((key_242 .. (': ' .. reply_286.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_243 = (q_85.base .. 'pc'); -- lib/ready.lua:54
+local reply_287 = redis_pcall_1('STRLEN', key_243); -- lib/queue.lua:94
+if ((type_1(reply_287) == 'table') and reply_287.err) then -- lib/queue.lua:95
+error((key_243 .. (': ' .. reply_287.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10302,26 +10325,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_85.readyList, id_79); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_85.readyList, id_80); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_43 = nil;
 do
-local value_467 = q_85.unlisted; -- lib/ready.lua:103
-if not value_467 then
+local value_473 = q_85.unlisted; -- lib/ready.lua:103
+if not value_473 then
 repeat
 do
 end;
-value_467 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_473 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_43 = value_467;
+ids_43 = value_473;
 end;
-ids_43[((#ids_43) + 1)] = id_79; -- lib/ready.lua:104
+ids_43[((#ids_43) + 1)] = id_80; -- lib/ready.lua:104
 q_85.unlisted = ids_43; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_85.base .. 'prioritized'), (0 * 4294967296), id_79); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_85.base .. 'prioritized'), (0 * 4294967296), id_80); -- lib/ready.lua:107
 end;
 end;
 do
@@ -10354,12 +10377,12 @@ end;
 end;
 end;
 repeat
-local key_243 = q_85.events; -- lib/queue.lua:158
-local reply_287 = redis_pcall_1('XADD', key_243, '*', 'event', 'waiting', 'jobId', id_79, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_287) == 'table') and reply_287.err) then -- lib/notices.lua:26
+local key_244 = q_85.events; -- lib/queue.lua:158
+local reply_288 = redis_pcall_1('XADD', key_244, '*', 'event', 'waiting', 'jobId', id_80, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_288) == 'table') and reply_288.err) then -- lib/notices.lua:26
 do
-local value_468 = (firstFault_1 or (key_243 .. (': ' .. reply_287.err))); -- lib/notices.lua:27
-firstFault_1 = value_468;
+local value_474 = (firstFault_1 or (key_244 .. (': ' .. reply_288.err))); -- lib/notices.lua:27
+firstFault_1 = value_474;
 end;
 do
 end;
@@ -10376,7 +10399,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_80 = link_15.id; -- lib/parents.lua:76
+local id_81 = link_15.id; -- lib/parents.lua:76
 do
 if ((priority_26 == 0) and (not q_85.readyList)) then -- lib/ready.lua:48
 local list_60 = nil;
@@ -10400,9 +10423,9 @@ list_60 = paused_60;
 break;
 until true;
 do
-local reply_288 = redis_pcall_1('LLEN', list_60); -- lib/queue.lua:94
-if ((type_1(reply_288) == 'table') and reply_288.err) then -- lib/queue.lua:95
-error((list_60 .. (': ' .. reply_288.err)), 0); -- lib/queue.lua:96
+local reply_289 = redis_pcall_1('LLEN', list_60); -- lib/queue.lua:94
+if ((type_1(reply_289) == 'table') and reply_289.err) then -- lib/queue.lua:95
+error((list_60 .. (': ' .. reply_289.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10411,19 +10434,19 @@ q_85.readyList = list_60; -- lib/ready.lua:51
 else
 if ((priority_26 ~= 0) and (not q_85.canRank)) then -- lib/ready.lua:52
 do
-local key_244 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_289 = redis_pcall_1('ZCARD', key_244); -- lib/queue.lua:94
-if ((type_1(reply_289) == 'table') and reply_289.err) then -- lib/queue.lua:95
-error((key_244 .. (': ' .. reply_289.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_245 = (q_85.base .. 'pc'); -- lib/ready.lua:54
-local reply_290 = redis_pcall_1('STRLEN', key_245); -- lib/queue.lua:94
+local key_245 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_290 = redis_pcall_1('ZCARD', key_245); -- lib/queue.lua:94
 if ((type_1(reply_290) == 'table') and reply_290.err) then -- lib/queue.lua:95
 error((key_245 .. (': ' .. reply_290.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_246 = (q_85.base .. 'pc'); -- lib/ready.lua:54
+local reply_291 = redis_pcall_1('STRLEN', key_246); -- lib/queue.lua:94
+if ((type_1(reply_291) == 'table') and reply_291.err) then -- lib/queue.lua:95
+error((key_246 .. (': ' .. reply_291.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10434,7 +10457,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_85.base .. id_80), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_85.base .. id_81), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -10460,9 +10483,9 @@ list_61 = paused_61;
 break;
 until true;
 do
-local reply_291 = redis_pcall_1('LLEN', list_61); -- lib/queue.lua:94
-if ((type_1(reply_291) == 'table') and reply_291.err) then -- lib/queue.lua:95
-error((list_61 .. (': ' .. reply_291.err)), 0); -- lib/queue.lua:96
+local reply_292 = redis_pcall_1('LLEN', list_61); -- lib/queue.lua:94
+if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/queue.lua:95
+error((list_61 .. (': ' .. reply_292.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10471,19 +10494,19 @@ q_85.readyList = list_61; -- lib/ready.lua:51
 else
 if ((priority_26 ~= 0) and (not q_85.canRank)) then -- lib/ready.lua:52
 do
-local key_246 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_292 = redis_pcall_1('ZCARD', key_246); -- lib/queue.lua:94
-if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/queue.lua:95
-error((key_246 .. (': ' .. reply_292.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_247 = (q_85.base .. 'pc'); -- lib/ready.lua:54
-local reply_293 = redis_pcall_1('STRLEN', key_247); -- lib/queue.lua:94
+local key_247 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_293 = redis_pcall_1('ZCARD', key_247); -- lib/queue.lua:94
 if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/queue.lua:95
 error((key_247 .. (': ' .. reply_293.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_248 = (q_85.base .. 'pc'); -- lib/ready.lua:54
+local reply_294 = redis_pcall_1('STRLEN', key_248); -- lib/queue.lua:94
+if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/queue.lua:95
+error((key_248 .. (': ' .. reply_294.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10495,31 +10518,31 @@ do
 end;
 end;
 if ((priority_26 == 0) and front_12) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_85.readyList, id_80); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_85.readyList, id_81); -- lib/ready.lua:101
 else
 if (priority_26 == 0) then -- lib/ready.lua:102
 local ids_44 = nil;
 do
-local value_469 = q_85.unlisted; -- lib/ready.lua:103
-if not value_469 then
+local value_475 = q_85.unlisted; -- lib/ready.lua:103
+if not value_475 then
 repeat
 do
 end;
-value_469 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_475 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_44 = value_469;
+ids_44 = value_475;
 end;
-ids_44[((#ids_44) + 1)] = id_80; -- lib/ready.lua:104
+ids_44[((#ids_44) + 1)] = id_81; -- lib/ready.lua:104
 q_85.unlisted = ids_44; -- lib/ready.lua:105
 else
 if front_12 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_85.base .. 'prioritized'), (priority_26 * 4294967296), id_80); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_85.base .. 'prioritized'), (priority_26 * 4294967296), id_81); -- lib/ready.lua:107
 else
 local entries_27 = (q_85.unranked or {  }); -- lib/ready.lua:109
 entries_27[((#entries_27) + 1)] = priority_26; -- lib/ready.lua:110
-entries_27[((#entries_27) + 1)] = id_80; -- lib/ready.lua:111
+entries_27[((#entries_27) + 1)] = id_81; -- lib/ready.lua:111
 q_85.unranked = entries_27; -- lib/ready.lua:112
 end;
 end;
@@ -10554,12 +10577,12 @@ end;
 end;
 end;
 repeat
-local key_248 = q_85.events; -- lib/queue.lua:158
-local reply_294 = redis_pcall_1('XADD', key_248, '*', 'event', 'waiting', 'jobId', id_80, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/notices.lua:26
+local key_249 = q_85.events; -- lib/queue.lua:158
+local reply_295 = redis_pcall_1('XADD', key_249, '*', 'event', 'waiting', 'jobId', id_81, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/notices.lua:26
 do
-local value_470 = (firstFault_1 or (key_248 .. (': ' .. reply_294.err))); -- lib/notices.lua:27
-firstFault_1 = value_470;
+local value_476 = (firstFault_1 or (key_249 .. (': ' .. reply_295.err))); -- lib/notices.lua:27
+firstFault_1 = value_476;
 end;
 do
 end;
@@ -10578,7 +10601,7 @@ end;
 end;
 else
 do
-local id_81 = link_15.id; -- lib/parents.lua:78
+local id_82 = link_15.id; -- lib/parents.lua:78
 do
 if ((priority_26 == 0) and (not q_85.readyList)) then -- lib/ready.lua:48
 local list_62 = nil;
@@ -10602,9 +10625,9 @@ list_62 = paused_62;
 break;
 until true;
 do
-local reply_295 = redis_pcall_1('LLEN', list_62); -- lib/queue.lua:94
-if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
-error((list_62 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
+local reply_296 = redis_pcall_1('LLEN', list_62); -- lib/queue.lua:94
+if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
+error((list_62 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10613,19 +10636,19 @@ q_85.readyList = list_62; -- lib/ready.lua:51
 else
 if ((priority_26 ~= 0) and (not q_85.canRank)) then -- lib/ready.lua:52
 do
-local key_249 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_296 = redis_pcall_1('ZCARD', key_249); -- lib/queue.lua:94
-if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
-error((key_249 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_250 = (q_85.base .. 'pc'); -- lib/ready.lua:54
-local reply_297 = redis_pcall_1('STRLEN', key_250); -- lib/queue.lua:94
+local key_250 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_297 = redis_pcall_1('ZCARD', key_250); -- lib/queue.lua:94
 if ((type_1(reply_297) == 'table') and reply_297.err) then -- lib/queue.lua:95
 error((key_250 .. (': ' .. reply_297.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_251 = (q_85.base .. 'pc'); -- lib/ready.lua:54
+local reply_298 = redis_pcall_1('STRLEN', key_251); -- lib/queue.lua:94
+if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/queue.lua:95
+error((key_251 .. (': ' .. reply_298.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10636,7 +10659,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_85.base .. id_81), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_85.base .. id_82), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -10662,9 +10685,9 @@ list_63 = paused_63;
 break;
 until true;
 do
-local reply_298 = redis_pcall_1('LLEN', list_63); -- lib/queue.lua:94
-if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/queue.lua:95
-error((list_63 .. (': ' .. reply_298.err)), 0); -- lib/queue.lua:96
+local reply_299 = redis_pcall_1('LLEN', list_63); -- lib/queue.lua:94
+if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/queue.lua:95
+error((list_63 .. (': ' .. reply_299.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10673,19 +10696,19 @@ q_85.readyList = list_63; -- lib/ready.lua:51
 else
 if ((priority_26 ~= 0) and (not q_85.canRank)) then -- lib/ready.lua:52
 do
-local key_251 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_299 = redis_pcall_1('ZCARD', key_251); -- lib/queue.lua:94
-if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/queue.lua:95
-error((key_251 .. (': ' .. reply_299.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_252 = (q_85.base .. 'pc'); -- lib/ready.lua:54
-local reply_300 = redis_pcall_1('STRLEN', key_252); -- lib/queue.lua:94
+local key_252 = (q_85.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_300 = redis_pcall_1('ZCARD', key_252); -- lib/queue.lua:94
 if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/queue.lua:95
 error((key_252 .. (': ' .. reply_300.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_253 = (q_85.base .. 'pc'); -- lib/ready.lua:54
+local reply_301 = redis_pcall_1('STRLEN', key_253); -- lib/queue.lua:94
+if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/queue.lua:95
+error((key_253 .. (': ' .. reply_301.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10697,31 +10720,31 @@ do
 end;
 end;
 if ((priority_26 == 0) and front_12) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_85.readyList, id_81); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_85.readyList, id_82); -- lib/ready.lua:101
 else
 if (priority_26 == 0) then -- lib/ready.lua:102
 local ids_45 = nil;
 do
-local value_471 = q_85.unlisted; -- lib/ready.lua:103
-if not value_471 then
+local value_477 = q_85.unlisted; -- lib/ready.lua:103
+if not value_477 then
 repeat
 do
 end;
-value_471 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_477 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_45 = value_471;
+ids_45 = value_477;
 end;
-ids_45[((#ids_45) + 1)] = id_81; -- lib/ready.lua:104
+ids_45[((#ids_45) + 1)] = id_82; -- lib/ready.lua:104
 q_85.unlisted = ids_45; -- lib/ready.lua:105
 else
 if front_12 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_85.base .. 'prioritized'), (priority_26 * 4294967296), id_81); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_85.base .. 'prioritized'), (priority_26 * 4294967296), id_82); -- lib/ready.lua:107
 else
 local entries_28 = (q_85.unranked or {  }); -- lib/ready.lua:109
 entries_28[((#entries_28) + 1)] = priority_26; -- lib/ready.lua:110
-entries_28[((#entries_28) + 1)] = id_81; -- lib/ready.lua:111
+entries_28[((#entries_28) + 1)] = id_82; -- lib/ready.lua:111
 q_85.unranked = entries_28; -- lib/ready.lua:112
 end;
 end;
@@ -10756,12 +10779,12 @@ end;
 end;
 end;
 repeat
-local key_253 = q_85.events; -- lib/queue.lua:158
-local reply_301 = redis_pcall_1('XADD', key_253, '*', 'event', 'waiting', 'jobId', id_81, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/notices.lua:26
+local key_254 = q_85.events; -- lib/queue.lua:158
+local reply_302 = redis_pcall_1('XADD', key_254, '*', 'event', 'waiting', 'jobId', id_82, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/notices.lua:26
 do
-local value_472 = (firstFault_1 or (key_253 .. (': ' .. reply_301.err))); -- lib/notices.lua:27
-firstFault_1 = value_472;
+local value_478 = (firstFault_1 or (key_254 .. (': ' .. reply_302.err))); -- lib/notices.lua:27
+firstFault_1 = value_478;
 end;
 do
 end;
@@ -10782,10 +10805,10 @@ end;
 end;
 end;
 do
-local id_82 = link_15.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_85.base .. 'waiting-children'), id_82); -- lib/parents.lua:53
+local id_83 = link_15.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_85.base .. 'waiting-children'), id_83); -- lib/parents.lua:53
 if q_85.moved then -- lib/parents.lua:54
-q_85.moved[id_82] = true; -- lib/parents.lua:55
+q_85.moved[id_83] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -10795,10 +10818,10 @@ end;
 end;
 else
 do
-local value_473 = nil;
+local value_479 = nil;
 do
-local value_474 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_475 = nil;
+local value_480 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_481 = nil;
 do
 local base_25 = link_15.base;
 local q_88, fault_18 = nil;
@@ -10808,52 +10831,52 @@ if (not q_89) then -- lib/queue.lua:71
 local meta_18 = redis_pcall_1('HMGET', (base_25 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_18.err then -- lib/queue.lua:74
 do
-local value_476, value_477 = nil, (base_25 .. ('meta: ' .. meta_18.err)); -- lib/queue.lua:75
-q_88, fault_18 = value_476, value_477;
+local value_482, value_483 = nil, (base_25 .. ('meta: ' .. meta_18.err)); -- lib/queue.lua:75
+q_88, fault_18 = value_482, value_483;
 end;
 break;
 end;
 do
-local value_478 = meta_18[1]; -- lib/queue.lua:30
-local value_479 = meta_18[2]; -- lib/queue.lua:31
-local value_480 = nil;
+local value_484 = meta_18[1]; -- lib/queue.lua:30
+local value_485 = meta_18[2]; -- lib/queue.lua:31
+local value_486 = nil;
 do
 local text_46 = meta_18[3]; -- lib/queue.lua:32
 local n_42 = (text_46 and tonumber(text_46)); -- lib/queue.lua:18
 do
-local value_481 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_480 = value_481;
+local value_487 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
+value_486 = value_487;
 end;
 end;
-local value_482 = nil;
+local value_488 = nil;
 do
 local text_47 = meta_18[4]; -- lib/queue.lua:33
 local n_43 = (text_47 and tonumber(text_47)); -- lib/queue.lua:18
 do
-local value_483 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_482 = value_483;
+local value_489 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
+value_488 = value_489;
 end;
 end;
-local value_484 = meta_18[5]; -- lib/queue.lua:34
-local value_485 = meta_18[6]; -- lib/queue.lua:35
-q_89 = { ['base'] = base_25, ['paused'] = value_478, ['eventCap'] = value_479, ['concurrency'] = value_480, ['rateMax'] = value_482, ['awaitedFrom'] = value_484, ['groups'] = value_485, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_490 = meta_18[5]; -- lib/queue.lua:34
+local value_491 = meta_18[6]; -- lib/queue.lua:35
+q_89 = { ['base'] = base_25, ['paused'] = value_484, ['eventCap'] = value_485, ['concurrency'] = value_486, ['rateMax'] = value_488, ['awaitedFrom'] = value_490, ['groups'] = value_491, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_25] = q_89; -- lib/queue.lua:78
 end;
 do
-local value_486, value_487 = q_89;
-q_88, fault_18 = value_486, value_487;
+local value_492, value_493 = q_89;
+q_88, fault_18 = value_492, value_493;
 end;
 break;
 until true;
 if (not q_88) then -- lib/queue.lua:85
 error(fault_18, 0); -- lib/queue.lua:86
 end;
-value_475 = q_88;
+value_481 = q_88;
 end;
-value_473 = value_474(value_475, link_15.id); -- lib/parents.lua:89
+value_479 = value_480(value_481, link_15.id); -- lib/parents.lua:89
 end;
-if value_473 then
+if value_479 then
 do
 local q_90 = nil;
 do
@@ -10865,41 +10888,41 @@ if (not q_92) then -- lib/queue.lua:71
 local meta_19 = redis_pcall_1('HMGET', (base_26 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_19.err then -- lib/queue.lua:74
 do
-local value_488, value_489 = nil, (base_26 .. ('meta: ' .. meta_19.err)); -- lib/queue.lua:75
-q_91, fault_19 = value_488, value_489;
+local value_494, value_495 = nil, (base_26 .. ('meta: ' .. meta_19.err)); -- lib/queue.lua:75
+q_91, fault_19 = value_494, value_495;
 end;
 break;
 end;
 do
-local value_490 = meta_19[1]; -- lib/queue.lua:30
-local value_491 = meta_19[2]; -- lib/queue.lua:31
-local value_492 = nil;
+local value_496 = meta_19[1]; -- lib/queue.lua:30
+local value_497 = meta_19[2]; -- lib/queue.lua:31
+local value_498 = nil;
 do
 local text_48 = meta_19[3]; -- lib/queue.lua:32
 local n_44 = (text_48 and tonumber(text_48)); -- lib/queue.lua:18
 do
-local value_493 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
-value_492 = value_493;
+local value_499 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
+value_498 = value_499;
 end;
 end;
-local value_494 = nil;
+local value_500 = nil;
 do
 local text_49 = meta_19[4]; -- lib/queue.lua:33
 local n_45 = (text_49 and tonumber(text_49)); -- lib/queue.lua:18
 do
-local value_495 = ((n_45 and (n_45 == n_45)) and math.ceil(n_45)); -- lib/queue.lua:19
-value_494 = value_495;
+local value_501 = ((n_45 and (n_45 == n_45)) and math.ceil(n_45)); -- lib/queue.lua:19
+value_500 = value_501;
 end;
 end;
-local value_496 = meta_19[5]; -- lib/queue.lua:34
-local value_497 = meta_19[6]; -- lib/queue.lua:35
-q_92 = { ['base'] = base_26, ['paused'] = value_490, ['eventCap'] = value_491, ['concurrency'] = value_492, ['rateMax'] = value_494, ['awaitedFrom'] = value_496, ['groups'] = value_497, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_502 = meta_19[5]; -- lib/queue.lua:34
+local value_503 = meta_19[6]; -- lib/queue.lua:35
+q_92 = { ['base'] = base_26, ['paused'] = value_496, ['eventCap'] = value_497, ['concurrency'] = value_498, ['rateMax'] = value_500, ['awaitedFrom'] = value_502, ['groups'] = value_503, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_26] = q_92; -- lib/queue.lua:78
 end;
 do
-local value_498, value_499 = q_92;
-q_91, fault_19 = value_498, value_499;
+local value_504, value_505 = q_92;
+q_91, fault_19 = value_504, value_505;
 end;
 break;
 until true;
@@ -10908,43 +10931,43 @@ error(fault_19, 0); -- lib/queue.lua:86
 end;
 q_90 = q_91;
 end;
-local stored_44 = nil;
+local stored_45 = nil;
 do
-local key_254 = link_15.key; -- lib/parents.lua:63
-local reply_302 = redis_pcall_1('HMGET', key_254, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
-error((key_254 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
+local key_255 = link_15.key; -- lib/parents.lua:63
+local reply_303 = redis_pcall_1('HMGET', key_255, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/queue.lua:95
+error((key_255 .. (': ' .. reply_303.err)), 0); -- lib/queue.lua:96
 end;
-stored_44 = reply_302;
+stored_45 = reply_303;
 end;
-local keepsDelay_13 = (((not nil) and ('delayed' ~= 'delayed')) and (stored_44[1] ~= '0')); -- lib/parents.lua:64
-local delay_15 = ((keepsDelay_13 and math.floor((tonumber((stored_44[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_13 = (((not nil) and ('delayed' ~= 'delayed')) and (stored_45[1] ~= '0')); -- lib/parents.lua:64
+local delay_15 = ((keepsDelay_13 and math.floor((tonumber((stored_45[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_28 = nil;
 do
-local value_500 = nil;
+local value_506 = nil;
 repeat
-local stored_45 = stored_44[2]; -- lib/parents.lua:66
-if (stored_45 == '0') then -- lib/ready.lua:137
-value_500 = 0;
+local stored_46 = stored_45[2]; -- lib/parents.lua:66
+if (stored_46 == '0') then -- lib/ready.lua:137
+value_506 = 0;
 break;
 end;
-local priority_29 = ((stored_45 and tonumber(stored_45)) or 0); -- lib/ready.lua:140
+local priority_29 = ((stored_46 and tonumber(stored_46)) or 0); -- lib/ready.lua:140
 do
-local value_501 = ((((priority_29 > (-4294967296)) and (priority_29 < 4294967296)) and priority_29) or 0); -- lib/ready.lua:142
-value_500 = value_501;
+local value_507 = ((((priority_29 > (-4294967296)) and (priority_29 < 4294967296)) and priority_29) or 0); -- lib/ready.lua:142
+value_506 = value_507;
 end;
 break;
 until true;
-priority_28 = value_500;
+priority_28 = value_506;
 end;
 local front_13 = ((priority_28 == 0) and (not q_90.groups)); -- lib/parents.lua:68
 if (delay_15 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_90); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_90, link_15.id, (lazy_1.millis.ceiling + delay_15)); -- lib/parents.lua:71
 else
-if (not stored_44[3]) then -- lib/parents.lua:72
+if (not stored_45[3]) then -- lib/parents.lua:72
 do
-local id_83 = link_15.id; -- lib/parents.lua:74
+local id_84 = link_15.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_90.readyList)) then -- lib/ready.lua:48
@@ -10969,9 +10992,9 @@ list_64 = paused_64;
 break;
 until true;
 do
-local reply_303 = redis_pcall_1('LLEN', list_64); -- lib/queue.lua:94
-if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/queue.lua:95
-error((list_64 .. (': ' .. reply_303.err)), 0); -- lib/queue.lua:96
+local reply_304 = redis_pcall_1('LLEN', list_64); -- lib/queue.lua:94
+if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/queue.lua:95
+error((list_64 .. (': ' .. reply_304.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10980,19 +11003,19 @@ q_90.readyList = list_64; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_90.canRank)) then -- lib/ready.lua:52
 do
-local key_255 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_304 = redis_pcall_1('ZCARD', key_255); -- lib/queue.lua:94
-if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/queue.lua:95
-error((key_255 .. (': ' .. reply_304.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_256 = (q_90.base .. 'pc'); -- lib/ready.lua:54
-local reply_305 = redis_pcall_1('STRLEN', key_256); -- lib/queue.lua:94
+local key_256 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_305 = redis_pcall_1('ZCARD', key_256); -- lib/queue.lua:94
 if ((type_1(reply_305) == 'table') and reply_305.err) then -- lib/queue.lua:95
 error((key_256 .. (': ' .. reply_305.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_257 = (q_90.base .. 'pc'); -- lib/ready.lua:54
+local reply_306 = redis_pcall_1('STRLEN', key_257); -- lib/queue.lua:94
+if ((type_1(reply_306) == 'table') and reply_306.err) then -- lib/queue.lua:95
+error((key_257 .. (': ' .. reply_306.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11004,26 +11027,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_90.readyList, id_83); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_90.readyList, id_84); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_46 = nil;
 do
-local value_502 = q_90.unlisted; -- lib/ready.lua:103
-if not value_502 then
+local value_508 = q_90.unlisted; -- lib/ready.lua:103
+if not value_508 then
 repeat
 do
 end;
-value_502 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_508 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_46 = value_502;
+ids_46 = value_508;
 end;
-ids_46[((#ids_46) + 1)] = id_83; -- lib/ready.lua:104
+ids_46[((#ids_46) + 1)] = id_84; -- lib/ready.lua:104
 q_90.unlisted = ids_46; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_90.base .. 'prioritized'), (0 * 4294967296), id_83); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_90.base .. 'prioritized'), (0 * 4294967296), id_84); -- lib/ready.lua:107
 end;
 end;
 do
@@ -11056,12 +11079,12 @@ end;
 end;
 end;
 repeat
-local key_257 = q_90.events; -- lib/queue.lua:158
-local reply_306 = redis_pcall_1('XADD', key_257, '*', 'event', 'waiting', 'jobId', id_83, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_306) == 'table') and reply_306.err) then -- lib/notices.lua:26
+local key_258 = q_90.events; -- lib/queue.lua:158
+local reply_307 = redis_pcall_1('XADD', key_258, '*', 'event', 'waiting', 'jobId', id_84, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_307) == 'table') and reply_307.err) then -- lib/notices.lua:26
 do
-local value_503 = (firstFault_1 or (key_257 .. (': ' .. reply_306.err))); -- lib/notices.lua:27
-firstFault_1 = value_503;
+local value_509 = (firstFault_1 or (key_258 .. (': ' .. reply_307.err))); -- lib/notices.lua:27
+firstFault_1 = value_509;
 end;
 do
 end;
@@ -11078,7 +11101,7 @@ end;
 else
 if ('delayed' == 'delayed') then -- lib/parents.lua:75
 do
-local id_84 = link_15.id; -- lib/parents.lua:76
+local id_85 = link_15.id; -- lib/parents.lua:76
 do
 if ((priority_28 == 0) and (not q_90.readyList)) then -- lib/ready.lua:48
 local list_65 = nil;
@@ -11102,9 +11125,9 @@ list_65 = paused_65;
 break;
 until true;
 do
-local reply_307 = redis_pcall_1('LLEN', list_65); -- lib/queue.lua:94
-if ((type_1(reply_307) == 'table') and reply_307.err) then -- lib/queue.lua:95
-error((list_65 .. (': ' .. reply_307.err)), 0); -- lib/queue.lua:96
+local reply_308 = redis_pcall_1('LLEN', list_65); -- lib/queue.lua:94
+if ((type_1(reply_308) == 'table') and reply_308.err) then -- lib/queue.lua:95
+error((list_65 .. (': ' .. reply_308.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11113,19 +11136,19 @@ q_90.readyList = list_65; -- lib/ready.lua:51
 else
 if ((priority_28 ~= 0) and (not q_90.canRank)) then -- lib/ready.lua:52
 do
-local key_258 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_308 = redis_pcall_1('ZCARD', key_258); -- lib/queue.lua:94
-if ((type_1(reply_308) == 'table') and reply_308.err) then -- lib/queue.lua:95
-error((key_258 .. (': ' .. reply_308.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_259 = (q_90.base .. 'pc'); -- lib/ready.lua:54
-local reply_309 = redis_pcall_1('STRLEN', key_259); -- lib/queue.lua:94
+local key_259 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_309 = redis_pcall_1('ZCARD', key_259); -- lib/queue.lua:94
 if ((type_1(reply_309) == 'table') and reply_309.err) then -- lib/queue.lua:95
 error((key_259 .. (': ' .. reply_309.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_260 = (q_90.base .. 'pc'); -- lib/ready.lua:54
+local reply_310 = redis_pcall_1('STRLEN', key_260); -- lib/queue.lua:94
+if ((type_1(reply_310) == 'table') and reply_310.err) then -- lib/queue.lua:95
+error((key_260 .. (': ' .. reply_310.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11136,7 +11159,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_90.base .. id_84), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_90.base .. id_85), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -11162,9 +11185,9 @@ list_66 = paused_66;
 break;
 until true;
 do
-local reply_310 = redis_pcall_1('LLEN', list_66); -- lib/queue.lua:94
-if ((type_1(reply_310) == 'table') and reply_310.err) then -- lib/queue.lua:95
-error((list_66 .. (': ' .. reply_310.err)), 0); -- lib/queue.lua:96
+local reply_311 = redis_pcall_1('LLEN', list_66); -- lib/queue.lua:94
+if ((type_1(reply_311) == 'table') and reply_311.err) then -- lib/queue.lua:95
+error((list_66 .. (': ' .. reply_311.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11173,19 +11196,19 @@ q_90.readyList = list_66; -- lib/ready.lua:51
 else
 if ((priority_28 ~= 0) and (not q_90.canRank)) then -- lib/ready.lua:52
 do
-local key_260 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_311 = redis_pcall_1('ZCARD', key_260); -- lib/queue.lua:94
-if ((type_1(reply_311) == 'table') and reply_311.err) then -- lib/queue.lua:95
-error((key_260 .. (': ' .. reply_311.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_261 = (q_90.base .. 'pc'); -- lib/ready.lua:54
-local reply_312 = redis_pcall_1('STRLEN', key_261); -- lib/queue.lua:94
+local key_261 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_312 = redis_pcall_1('ZCARD', key_261); -- lib/queue.lua:94
 if ((type_1(reply_312) == 'table') and reply_312.err) then -- lib/queue.lua:95
 error((key_261 .. (': ' .. reply_312.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_262 = (q_90.base .. 'pc'); -- lib/ready.lua:54
+local reply_313 = redis_pcall_1('STRLEN', key_262); -- lib/queue.lua:94
+if ((type_1(reply_313) == 'table') and reply_313.err) then -- lib/queue.lua:95
+error((key_262 .. (': ' .. reply_313.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11197,31 +11220,31 @@ do
 end;
 end;
 if ((priority_28 == 0) and front_13) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_90.readyList, id_84); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_90.readyList, id_85); -- lib/ready.lua:101
 else
 if (priority_28 == 0) then -- lib/ready.lua:102
 local ids_47 = nil;
 do
-local value_504 = q_90.unlisted; -- lib/ready.lua:103
-if not value_504 then
+local value_510 = q_90.unlisted; -- lib/ready.lua:103
+if not value_510 then
 repeat
 do
 end;
-value_504 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_510 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_47 = value_504;
+ids_47 = value_510;
 end;
-ids_47[((#ids_47) + 1)] = id_84; -- lib/ready.lua:104
+ids_47[((#ids_47) + 1)] = id_85; -- lib/ready.lua:104
 q_90.unlisted = ids_47; -- lib/ready.lua:105
 else
 if front_13 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_90.base .. 'prioritized'), (priority_28 * 4294967296), id_84); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_90.base .. 'prioritized'), (priority_28 * 4294967296), id_85); -- lib/ready.lua:107
 else
 local entries_29 = (q_90.unranked or {  }); -- lib/ready.lua:109
 entries_29[((#entries_29) + 1)] = priority_28; -- lib/ready.lua:110
-entries_29[((#entries_29) + 1)] = id_84; -- lib/ready.lua:111
+entries_29[((#entries_29) + 1)] = id_85; -- lib/ready.lua:111
 q_90.unranked = entries_29; -- lib/ready.lua:112
 end;
 end;
@@ -11256,12 +11279,12 @@ end;
 end;
 end;
 repeat
-local key_262 = q_90.events; -- lib/queue.lua:158
-local reply_313 = redis_pcall_1('XADD', key_262, '*', 'event', 'waiting', 'jobId', id_84, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_313) == 'table') and reply_313.err) then -- lib/notices.lua:26
+local key_263 = q_90.events; -- lib/queue.lua:158
+local reply_314 = redis_pcall_1('XADD', key_263, '*', 'event', 'waiting', 'jobId', id_85, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_314) == 'table') and reply_314.err) then -- lib/notices.lua:26
 do
-local value_505 = (firstFault_1 or (key_262 .. (': ' .. reply_313.err))); -- lib/notices.lua:27
-firstFault_1 = value_505;
+local value_511 = (firstFault_1 or (key_263 .. (': ' .. reply_314.err))); -- lib/notices.lua:27
+firstFault_1 = value_511;
 end;
 do
 end;
@@ -11280,7 +11303,7 @@ end;
 end;
 else
 do
-local id_85 = link_15.id; -- lib/parents.lua:78
+local id_86 = link_15.id; -- lib/parents.lua:78
 do
 if ((priority_28 == 0) and (not q_90.readyList)) then -- lib/ready.lua:48
 local list_67 = nil;
@@ -11304,9 +11327,9 @@ list_67 = paused_67;
 break;
 until true;
 do
-local reply_314 = redis_pcall_1('LLEN', list_67); -- lib/queue.lua:94
-if ((type_1(reply_314) == 'table') and reply_314.err) then -- lib/queue.lua:95
-error((list_67 .. (': ' .. reply_314.err)), 0); -- lib/queue.lua:96
+local reply_315 = redis_pcall_1('LLEN', list_67); -- lib/queue.lua:94
+if ((type_1(reply_315) == 'table') and reply_315.err) then -- lib/queue.lua:95
+error((list_67 .. (': ' .. reply_315.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11315,19 +11338,19 @@ q_90.readyList = list_67; -- lib/ready.lua:51
 else
 if ((priority_28 ~= 0) and (not q_90.canRank)) then -- lib/ready.lua:52
 do
-local key_263 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_315 = redis_pcall_1('ZCARD', key_263); -- lib/queue.lua:94
-if ((type_1(reply_315) == 'table') and reply_315.err) then -- lib/queue.lua:95
-error((key_263 .. (': ' .. reply_315.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_264 = (q_90.base .. 'pc'); -- lib/ready.lua:54
-local reply_316 = redis_pcall_1('STRLEN', key_264); -- lib/queue.lua:94
+local key_264 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_316 = redis_pcall_1('ZCARD', key_264); -- lib/queue.lua:94
 if ((type_1(reply_316) == 'table') and reply_316.err) then -- lib/queue.lua:95
 error((key_264 .. (': ' .. reply_316.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_265 = (q_90.base .. 'pc'); -- lib/ready.lua:54
+local reply_317 = redis_pcall_1('STRLEN', key_265); -- lib/queue.lua:94
+if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
+error((key_265 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11338,7 +11361,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_90.base .. id_85), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_90.base .. id_86), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -11364,9 +11387,9 @@ list_68 = paused_68;
 break;
 until true;
 do
-local reply_317 = redis_pcall_1('LLEN', list_68); -- lib/queue.lua:94
-if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
-error((list_68 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
+local reply_318 = redis_pcall_1('LLEN', list_68); -- lib/queue.lua:94
+if ((type_1(reply_318) == 'table') and reply_318.err) then -- lib/queue.lua:95
+error((list_68 .. (': ' .. reply_318.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11375,19 +11398,19 @@ q_90.readyList = list_68; -- lib/ready.lua:51
 else
 if ((priority_28 ~= 0) and (not q_90.canRank)) then -- lib/ready.lua:52
 do
-local key_265 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_318 = redis_pcall_1('ZCARD', key_265); -- lib/queue.lua:94
-if ((type_1(reply_318) == 'table') and reply_318.err) then -- lib/queue.lua:95
-error((key_265 .. (': ' .. reply_318.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_266 = (q_90.base .. 'pc'); -- lib/ready.lua:54
-local reply_319 = redis_pcall_1('STRLEN', key_266); -- lib/queue.lua:94
+local key_266 = (q_90.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_319 = redis_pcall_1('ZCARD', key_266); -- lib/queue.lua:94
 if ((type_1(reply_319) == 'table') and reply_319.err) then -- lib/queue.lua:95
 error((key_266 .. (': ' .. reply_319.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_267 = (q_90.base .. 'pc'); -- lib/ready.lua:54
+local reply_320 = redis_pcall_1('STRLEN', key_267); -- lib/queue.lua:94
+if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
+error((key_267 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11399,31 +11422,31 @@ do
 end;
 end;
 if ((priority_28 == 0) and front_13) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_90.readyList, id_85); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_90.readyList, id_86); -- lib/ready.lua:101
 else
 if (priority_28 == 0) then -- lib/ready.lua:102
 local ids_48 = nil;
 do
-local value_506 = q_90.unlisted; -- lib/ready.lua:103
-if not value_506 then
+local value_512 = q_90.unlisted; -- lib/ready.lua:103
+if not value_512 then
 repeat
 do
 end;
-value_506 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_512 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_48 = value_506;
+ids_48 = value_512;
 end;
-ids_48[((#ids_48) + 1)] = id_85; -- lib/ready.lua:104
+ids_48[((#ids_48) + 1)] = id_86; -- lib/ready.lua:104
 q_90.unlisted = ids_48; -- lib/ready.lua:105
 else
 if front_13 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_90.base .. 'prioritized'), (priority_28 * 4294967296), id_85); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_90.base .. 'prioritized'), (priority_28 * 4294967296), id_86); -- lib/ready.lua:107
 else
 local entries_30 = (q_90.unranked or {  }); -- lib/ready.lua:109
 entries_30[((#entries_30) + 1)] = priority_28; -- lib/ready.lua:110
-entries_30[((#entries_30) + 1)] = id_85; -- lib/ready.lua:111
+entries_30[((#entries_30) + 1)] = id_86; -- lib/ready.lua:111
 q_90.unranked = entries_30; -- lib/ready.lua:112
 end;
 end;
@@ -11458,12 +11481,12 @@ end;
 end;
 end;
 repeat
-local key_267 = q_90.events; -- lib/queue.lua:158
-local reply_320 = redis_pcall_1('XADD', key_267, '*', 'event', 'waiting', 'jobId', id_85, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/notices.lua:26
+local key_268 = q_90.events; -- lib/queue.lua:158
+local reply_321 = redis_pcall_1('XADD', key_268, '*', 'event', 'waiting', 'jobId', id_86, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/notices.lua:26
 do
-local value_507 = (firstFault_1 or (key_267 .. (': ' .. reply_320.err))); -- lib/notices.lua:27
-firstFault_1 = value_507;
+local value_513 = (firstFault_1 or (key_268 .. (': ' .. reply_321.err))); -- lib/notices.lua:27
+firstFault_1 = value_513;
 end;
 do
 end;
@@ -11484,10 +11507,10 @@ end;
 end;
 end;
 do
-local id_86 = link_15.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_90.base .. 'delayed'), id_86); -- lib/parents.lua:53
+local id_87 = link_15.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_90.base .. 'delayed'), id_87); -- lib/parents.lua:53
 if q_90.moved then -- lib/parents.lua:54
-q_90.moved[id_86] = true; -- lib/parents.lua:55
+q_90.moved[id_87] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -11508,12 +11531,12 @@ end;
 break;
 until true;
 do
-redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, key_232); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_3 .. ':dependencies'), key_232); -- lib/children.lua:49
+redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, key_233); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_3 .. ':dependencies'), key_233); -- lib/children.lua:49
 do
 end;
 end;
-value_440 = false;
+value_446 = false;
 break;
 end;
 end;
@@ -11521,29 +11544,29 @@ end;
 end;
 if (continue_3 or ignore_3) then -- lib/children.lua:86
 do
-local key_268 = (parentKey_3 .. ':failed'); -- lib/children.lua:87
-local reply_321 = redis_pcall_1('HSET', key_268, key_232, 'job was deleted'); -- lib/queue.lua:94
-if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
-error((key_268 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-do
-local value_508 = continue_3;
-if value_508 then
-do
-local key_269 = (link_15.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_509 = link_15.id;
-local reply_322 = redis_pcall_1('ZSCORE', key_269, value_509); -- lib/queue.lua:94
+local key_269 = (parentKey_3 .. ':failed'); -- lib/children.lua:87
+local reply_322 = redis_pcall_1('HSET', key_269, key_233, 'job was deleted'); -- lib/queue.lua:94
 if ((type_1(reply_322) == 'table') and reply_322.err) then -- lib/queue.lua:95
 error((key_269 .. (': ' .. reply_322.err)), 0); -- lib/queue.lua:96
 end;
-value_508 = reply_322;
+do
 end;
 end;
-if value_508 then -- lib/children.lua:89
+end;
+do
+local value_514 = continue_3;
+if value_514 then
+do
+local key_270 = (link_15.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_515 = link_15.id;
+local reply_323 = redis_pcall_1('ZSCORE', key_270, value_515); -- lib/queue.lua:94
+if ((type_1(reply_323) == 'table') and reply_323.err) then -- lib/queue.lua:95
+error((key_270 .. (': ' .. reply_323.err)), 0); -- lib/queue.lua:96
+end;
+value_514 = reply_323;
+end;
+end;
+if value_514 then -- lib/children.lua:89
 do
 local q_93 = nil;
 do
@@ -11555,41 +11578,41 @@ if (not q_95) then -- lib/queue.lua:71
 local meta_20 = redis_pcall_1('HMGET', (base_27 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_20.err then -- lib/queue.lua:74
 do
-local value_510, value_511 = nil, (base_27 .. ('meta: ' .. meta_20.err)); -- lib/queue.lua:75
-q_94, fault_20 = value_510, value_511;
+local value_516, value_517 = nil, (base_27 .. ('meta: ' .. meta_20.err)); -- lib/queue.lua:75
+q_94, fault_20 = value_516, value_517;
 end;
 break;
 end;
 do
-local value_512 = meta_20[1]; -- lib/queue.lua:30
-local value_513 = meta_20[2]; -- lib/queue.lua:31
-local value_514 = nil;
+local value_518 = meta_20[1]; -- lib/queue.lua:30
+local value_519 = meta_20[2]; -- lib/queue.lua:31
+local value_520 = nil;
 do
 local text_50 = meta_20[3]; -- lib/queue.lua:32
 local n_46 = (text_50 and tonumber(text_50)); -- lib/queue.lua:18
 do
-local value_515 = ((n_46 and (n_46 == n_46)) and math.ceil(n_46)); -- lib/queue.lua:19
-value_514 = value_515;
+local value_521 = ((n_46 and (n_46 == n_46)) and math.ceil(n_46)); -- lib/queue.lua:19
+value_520 = value_521;
 end;
 end;
-local value_516 = nil;
+local value_522 = nil;
 do
 local text_51 = meta_20[4]; -- lib/queue.lua:33
 local n_47 = (text_51 and tonumber(text_51)); -- lib/queue.lua:18
 do
-local value_517 = ((n_47 and (n_47 == n_47)) and math.ceil(n_47)); -- lib/queue.lua:19
-value_516 = value_517;
+local value_523 = ((n_47 and (n_47 == n_47)) and math.ceil(n_47)); -- lib/queue.lua:19
+value_522 = value_523;
 end;
 end;
-local value_518 = meta_20[5]; -- lib/queue.lua:34
-local value_519 = meta_20[6]; -- lib/queue.lua:35
-q_95 = { ['base'] = base_27, ['paused'] = value_512, ['eventCap'] = value_513, ['concurrency'] = value_514, ['rateMax'] = value_516, ['awaitedFrom'] = value_518, ['groups'] = value_519, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_524 = meta_20[5]; -- lib/queue.lua:34
+local value_525 = meta_20[6]; -- lib/queue.lua:35
+q_95 = { ['base'] = base_27, ['paused'] = value_518, ['eventCap'] = value_519, ['concurrency'] = value_520, ['rateMax'] = value_522, ['awaitedFrom'] = value_524, ['groups'] = value_525, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_27] = q_95; -- lib/queue.lua:78
 end;
 do
-local value_520, value_521 = q_95;
-q_94, fault_20 = value_520, value_521;
+local value_526, value_527 = q_95;
+q_94, fault_20 = value_526, value_527;
 end;
 break;
 until true;
@@ -11598,43 +11621,43 @@ error(fault_20, 0); -- lib/queue.lua:86
 end;
 q_93 = q_94;
 end;
-local stored_46 = nil;
+local stored_47 = nil;
 do
-local key_270 = link_15.key; -- lib/parents.lua:63
-local reply_323 = redis_pcall_1('HMGET', key_270, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_323) == 'table') and reply_323.err) then -- lib/queue.lua:95
-error((key_270 .. (': ' .. reply_323.err)), 0); -- lib/queue.lua:96
+local key_271 = link_15.key; -- lib/parents.lua:63
+local reply_324 = redis_pcall_1('HMGET', key_271, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_324) == 'table') and reply_324.err) then -- lib/queue.lua:95
+error((key_271 .. (': ' .. reply_324.err)), 0); -- lib/queue.lua:96
 end;
-stored_46 = reply_323;
+stored_47 = reply_324;
 end;
-local keepsDelay_14 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_46[1] ~= '0')); -- lib/parents.lua:64
-local delay_16 = ((keepsDelay_14 and math.floor((tonumber((stored_46[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_14 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_47[1] ~= '0')); -- lib/parents.lua:64
+local delay_16 = ((keepsDelay_14 and math.floor((tonumber((stored_47[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_30 = nil;
 do
-local value_522 = nil;
+local value_528 = nil;
 repeat
-local stored_47 = stored_46[2]; -- lib/parents.lua:66
-if (stored_47 == '0') then -- lib/ready.lua:137
-value_522 = 0;
+local stored_48 = stored_47[2]; -- lib/parents.lua:66
+if (stored_48 == '0') then -- lib/ready.lua:137
+value_528 = 0;
 break;
 end;
-local priority_31 = ((stored_47 and tonumber(stored_47)) or 0); -- lib/ready.lua:140
+local priority_31 = ((stored_48 and tonumber(stored_48)) or 0); -- lib/ready.lua:140
 do
-local value_523 = ((((priority_31 > (-4294967296)) and (priority_31 < 4294967296)) and priority_31) or 0); -- lib/ready.lua:142
-value_522 = value_523;
+local value_529 = ((((priority_31 > (-4294967296)) and (priority_31 < 4294967296)) and priority_31) or 0); -- lib/ready.lua:142
+value_528 = value_529;
 end;
 break;
 until true;
-priority_30 = value_522;
+priority_30 = value_528;
 end;
 local front_14 = ((priority_30 == 0) and (not q_93.groups)); -- lib/parents.lua:68
 if (delay_16 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_93); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_93, link_15.id, (lazy_1.millis.ceiling + delay_16)); -- lib/parents.lua:71
 else
-if (not stored_46[3]) then -- lib/parents.lua:72
+if (not stored_47[3]) then -- lib/parents.lua:72
 do
-local id_87 = link_15.id; -- lib/parents.lua:74
+local id_88 = link_15.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_93.readyList)) then -- lib/ready.lua:48
@@ -11659,9 +11682,9 @@ list_69 = paused_69;
 break;
 until true;
 do
-local reply_324 = redis_pcall_1('LLEN', list_69); -- lib/queue.lua:94
-if ((type_1(reply_324) == 'table') and reply_324.err) then -- lib/queue.lua:95
-error((list_69 .. (': ' .. reply_324.err)), 0); -- lib/queue.lua:96
+local reply_325 = redis_pcall_1('LLEN', list_69); -- lib/queue.lua:94
+if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
+error((list_69 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11670,19 +11693,19 @@ q_93.readyList = list_69; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_93.canRank)) then -- lib/ready.lua:52
 do
-local key_271 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_325 = redis_pcall_1('ZCARD', key_271); -- lib/queue.lua:94
-if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
-error((key_271 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_272 = (q_93.base .. 'pc'); -- lib/ready.lua:54
-local reply_326 = redis_pcall_1('STRLEN', key_272); -- lib/queue.lua:94
+local key_272 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_326 = redis_pcall_1('ZCARD', key_272); -- lib/queue.lua:94
 if ((type_1(reply_326) == 'table') and reply_326.err) then -- lib/queue.lua:95
 error((key_272 .. (': ' .. reply_326.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_273 = (q_93.base .. 'pc'); -- lib/ready.lua:54
+local reply_327 = redis_pcall_1('STRLEN', key_273); -- lib/queue.lua:94
+if ((type_1(reply_327) == 'table') and reply_327.err) then -- lib/queue.lua:95
+error((key_273 .. (': ' .. reply_327.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11694,26 +11717,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_93.readyList, id_87); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_93.readyList, id_88); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_49 = nil;
 do
-local value_524 = q_93.unlisted; -- lib/ready.lua:103
-if not value_524 then
+local value_530 = q_93.unlisted; -- lib/ready.lua:103
+if not value_530 then
 repeat
 do
 end;
-value_524 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_530 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_49 = value_524;
+ids_49 = value_530;
 end;
-ids_49[((#ids_49) + 1)] = id_87; -- lib/ready.lua:104
+ids_49[((#ids_49) + 1)] = id_88; -- lib/ready.lua:104
 q_93.unlisted = ids_49; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_93.base .. 'prioritized'), (0 * 4294967296), id_87); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_93.base .. 'prioritized'), (0 * 4294967296), id_88); -- lib/ready.lua:107
 end;
 end;
 do
@@ -11746,12 +11769,12 @@ end;
 end;
 end;
 repeat
-local key_273 = q_93.events; -- lib/queue.lua:158
-local reply_327 = redis_pcall_1('XADD', key_273, '*', 'event', 'waiting', 'jobId', id_87, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_327) == 'table') and reply_327.err) then -- lib/notices.lua:26
+local key_274 = q_93.events; -- lib/queue.lua:158
+local reply_328 = redis_pcall_1('XADD', key_274, '*', 'event', 'waiting', 'jobId', id_88, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_328) == 'table') and reply_328.err) then -- lib/notices.lua:26
 do
-local value_525 = (firstFault_1 or (key_273 .. (': ' .. reply_327.err))); -- lib/notices.lua:27
-firstFault_1 = value_525;
+local value_531 = (firstFault_1 or (key_274 .. (': ' .. reply_328.err))); -- lib/notices.lua:27
+firstFault_1 = value_531;
 end;
 do
 end;
@@ -11768,7 +11791,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_88 = link_15.id; -- lib/parents.lua:76
+local id_89 = link_15.id; -- lib/parents.lua:76
 do
 if ((priority_30 == 0) and (not q_93.readyList)) then -- lib/ready.lua:48
 local list_70 = nil;
@@ -11792,9 +11815,9 @@ list_70 = paused_70;
 break;
 until true;
 do
-local reply_328 = redis_pcall_1('LLEN', list_70); -- lib/queue.lua:94
-if ((type_1(reply_328) == 'table') and reply_328.err) then -- lib/queue.lua:95
-error((list_70 .. (': ' .. reply_328.err)), 0); -- lib/queue.lua:96
+local reply_329 = redis_pcall_1('LLEN', list_70); -- lib/queue.lua:94
+if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
+error((list_70 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11803,19 +11826,19 @@ q_93.readyList = list_70; -- lib/ready.lua:51
 else
 if ((priority_30 ~= 0) and (not q_93.canRank)) then -- lib/ready.lua:52
 do
-local key_274 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_329 = redis_pcall_1('ZCARD', key_274); -- lib/queue.lua:94
-if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
-error((key_274 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_275 = (q_93.base .. 'pc'); -- lib/ready.lua:54
-local reply_330 = redis_pcall_1('STRLEN', key_275); -- lib/queue.lua:94
+local key_275 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_330 = redis_pcall_1('ZCARD', key_275); -- lib/queue.lua:94
 if ((type_1(reply_330) == 'table') and reply_330.err) then -- lib/queue.lua:95
 error((key_275 .. (': ' .. reply_330.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_276 = (q_93.base .. 'pc'); -- lib/ready.lua:54
+local reply_331 = redis_pcall_1('STRLEN', key_276); -- lib/queue.lua:94
+if ((type_1(reply_331) == 'table') and reply_331.err) then -- lib/queue.lua:95
+error((key_276 .. (': ' .. reply_331.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11826,7 +11849,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_93.base .. id_88), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_93.base .. id_89), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -11852,9 +11875,9 @@ list_71 = paused_71;
 break;
 until true;
 do
-local reply_331 = redis_pcall_1('LLEN', list_71); -- lib/queue.lua:94
-if ((type_1(reply_331) == 'table') and reply_331.err) then -- lib/queue.lua:95
-error((list_71 .. (': ' .. reply_331.err)), 0); -- lib/queue.lua:96
+local reply_332 = redis_pcall_1('LLEN', list_71); -- lib/queue.lua:94
+if ((type_1(reply_332) == 'table') and reply_332.err) then -- lib/queue.lua:95
+error((list_71 .. (': ' .. reply_332.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11863,19 +11886,19 @@ q_93.readyList = list_71; -- lib/ready.lua:51
 else
 if ((priority_30 ~= 0) and (not q_93.canRank)) then -- lib/ready.lua:52
 do
-local key_276 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_332 = redis_pcall_1('ZCARD', key_276); -- lib/queue.lua:94
-if ((type_1(reply_332) == 'table') and reply_332.err) then -- lib/queue.lua:95
-error((key_276 .. (': ' .. reply_332.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_277 = (q_93.base .. 'pc'); -- lib/ready.lua:54
-local reply_333 = redis_pcall_1('STRLEN', key_277); -- lib/queue.lua:94
+local key_277 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_333 = redis_pcall_1('ZCARD', key_277); -- lib/queue.lua:94
 if ((type_1(reply_333) == 'table') and reply_333.err) then -- lib/queue.lua:95
 error((key_277 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_278 = (q_93.base .. 'pc'); -- lib/ready.lua:54
+local reply_334 = redis_pcall_1('STRLEN', key_278); -- lib/queue.lua:94
+if ((type_1(reply_334) == 'table') and reply_334.err) then -- lib/queue.lua:95
+error((key_278 .. (': ' .. reply_334.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11887,31 +11910,31 @@ do
 end;
 end;
 if ((priority_30 == 0) and front_14) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_93.readyList, id_88); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_93.readyList, id_89); -- lib/ready.lua:101
 else
 if (priority_30 == 0) then -- lib/ready.lua:102
 local ids_50 = nil;
 do
-local value_526 = q_93.unlisted; -- lib/ready.lua:103
-if not value_526 then
+local value_532 = q_93.unlisted; -- lib/ready.lua:103
+if not value_532 then
 repeat
 do
 end;
-value_526 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_532 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_50 = value_526;
+ids_50 = value_532;
 end;
-ids_50[((#ids_50) + 1)] = id_88; -- lib/ready.lua:104
+ids_50[((#ids_50) + 1)] = id_89; -- lib/ready.lua:104
 q_93.unlisted = ids_50; -- lib/ready.lua:105
 else
 if front_14 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_93.base .. 'prioritized'), (priority_30 * 4294967296), id_88); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_93.base .. 'prioritized'), (priority_30 * 4294967296), id_89); -- lib/ready.lua:107
 else
 local entries_31 = (q_93.unranked or {  }); -- lib/ready.lua:109
 entries_31[((#entries_31) + 1)] = priority_30; -- lib/ready.lua:110
-entries_31[((#entries_31) + 1)] = id_88; -- lib/ready.lua:111
+entries_31[((#entries_31) + 1)] = id_89; -- lib/ready.lua:111
 q_93.unranked = entries_31; -- lib/ready.lua:112
 end;
 end;
@@ -11946,12 +11969,12 @@ end;
 end;
 end;
 repeat
-local key_278 = q_93.events; -- lib/queue.lua:158
-local reply_334 = redis_pcall_1('XADD', key_278, '*', 'event', 'waiting', 'jobId', id_88, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_334) == 'table') and reply_334.err) then -- lib/notices.lua:26
+local key_279 = q_93.events; -- lib/queue.lua:158
+local reply_335 = redis_pcall_1('XADD', key_279, '*', 'event', 'waiting', 'jobId', id_89, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_335) == 'table') and reply_335.err) then -- lib/notices.lua:26
 do
-local value_527 = (firstFault_1 or (key_278 .. (': ' .. reply_334.err))); -- lib/notices.lua:27
-firstFault_1 = value_527;
+local value_533 = (firstFault_1 or (key_279 .. (': ' .. reply_335.err))); -- lib/notices.lua:27
+firstFault_1 = value_533;
 end;
 do
 end;
@@ -11970,7 +11993,7 @@ end;
 end;
 else
 do
-local id_89 = link_15.id; -- lib/parents.lua:78
+local id_90 = link_15.id; -- lib/parents.lua:78
 do
 if ((priority_30 == 0) and (not q_93.readyList)) then -- lib/ready.lua:48
 local list_72 = nil;
@@ -11994,9 +12017,9 @@ list_72 = paused_72;
 break;
 until true;
 do
-local reply_335 = redis_pcall_1('LLEN', list_72); -- lib/queue.lua:94
-if ((type_1(reply_335) == 'table') and reply_335.err) then -- lib/queue.lua:95
-error((list_72 .. (': ' .. reply_335.err)), 0); -- lib/queue.lua:96
+local reply_336 = redis_pcall_1('LLEN', list_72); -- lib/queue.lua:94
+if ((type_1(reply_336) == 'table') and reply_336.err) then -- lib/queue.lua:95
+error((list_72 .. (': ' .. reply_336.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12005,19 +12028,19 @@ q_93.readyList = list_72; -- lib/ready.lua:51
 else
 if ((priority_30 ~= 0) and (not q_93.canRank)) then -- lib/ready.lua:52
 do
-local key_279 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_336 = redis_pcall_1('ZCARD', key_279); -- lib/queue.lua:94
-if ((type_1(reply_336) == 'table') and reply_336.err) then -- lib/queue.lua:95
-error((key_279 .. (': ' .. reply_336.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_280 = (q_93.base .. 'pc'); -- lib/ready.lua:54
-local reply_337 = redis_pcall_1('STRLEN', key_280); -- lib/queue.lua:94
+local key_280 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_337 = redis_pcall_1('ZCARD', key_280); -- lib/queue.lua:94
 if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
 error((key_280 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_281 = (q_93.base .. 'pc'); -- lib/ready.lua:54
+local reply_338 = redis_pcall_1('STRLEN', key_281); -- lib/queue.lua:94
+if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
+error((key_281 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12028,7 +12051,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_93.base .. id_89), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_93.base .. id_90), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -12054,9 +12077,9 @@ list_73 = paused_73;
 break;
 until true;
 do
-local reply_338 = redis_pcall_1('LLEN', list_73); -- lib/queue.lua:94
-if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
-error((list_73 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
+local reply_339 = redis_pcall_1('LLEN', list_73); -- lib/queue.lua:94
+if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
+error((list_73 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12065,19 +12088,19 @@ q_93.readyList = list_73; -- lib/ready.lua:51
 else
 if ((priority_30 ~= 0) and (not q_93.canRank)) then -- lib/ready.lua:52
 do
-local key_281 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_339 = redis_pcall_1('ZCARD', key_281); -- lib/queue.lua:94
-if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
-error((key_281 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_282 = (q_93.base .. 'pc'); -- lib/ready.lua:54
-local reply_340 = redis_pcall_1('STRLEN', key_282); -- lib/queue.lua:94
+local key_282 = (q_93.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_340 = redis_pcall_1('ZCARD', key_282); -- lib/queue.lua:94
 if ((type_1(reply_340) == 'table') and reply_340.err) then -- lib/queue.lua:95
 error((key_282 .. (': ' .. reply_340.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_283 = (q_93.base .. 'pc'); -- lib/ready.lua:54
+local reply_341 = redis_pcall_1('STRLEN', key_283); -- lib/queue.lua:94
+if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/queue.lua:95
+error((key_283 .. (': ' .. reply_341.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12089,31 +12112,31 @@ do
 end;
 end;
 if ((priority_30 == 0) and front_14) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_93.readyList, id_89); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_93.readyList, id_90); -- lib/ready.lua:101
 else
 if (priority_30 == 0) then -- lib/ready.lua:102
 local ids_51 = nil;
 do
-local value_528 = q_93.unlisted; -- lib/ready.lua:103
-if not value_528 then
+local value_534 = q_93.unlisted; -- lib/ready.lua:103
+if not value_534 then
 repeat
 do
 end;
-value_528 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_534 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_51 = value_528;
+ids_51 = value_534;
 end;
-ids_51[((#ids_51) + 1)] = id_89; -- lib/ready.lua:104
+ids_51[((#ids_51) + 1)] = id_90; -- lib/ready.lua:104
 q_93.unlisted = ids_51; -- lib/ready.lua:105
 else
 if front_14 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_93.base .. 'prioritized'), (priority_30 * 4294967296), id_89); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_93.base .. 'prioritized'), (priority_30 * 4294967296), id_90); -- lib/ready.lua:107
 else
 local entries_32 = (q_93.unranked or {  }); -- lib/ready.lua:109
 entries_32[((#entries_32) + 1)] = priority_30; -- lib/ready.lua:110
-entries_32[((#entries_32) + 1)] = id_89; -- lib/ready.lua:111
+entries_32[((#entries_32) + 1)] = id_90; -- lib/ready.lua:111
 q_93.unranked = entries_32; -- lib/ready.lua:112
 end;
 end;
@@ -12148,12 +12171,12 @@ end;
 end;
 end;
 repeat
-local key_283 = q_93.events; -- lib/queue.lua:158
-local reply_341 = redis_pcall_1('XADD', key_283, '*', 'event', 'waiting', 'jobId', id_89, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/notices.lua:26
+local key_284 = q_93.events; -- lib/queue.lua:158
+local reply_342 = redis_pcall_1('XADD', key_284, '*', 'event', 'waiting', 'jobId', id_90, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/notices.lua:26
 do
-local value_529 = (firstFault_1 or (key_283 .. (': ' .. reply_341.err))); -- lib/notices.lua:27
-firstFault_1 = value_529;
+local value_535 = (firstFault_1 or (key_284 .. (': ' .. reply_342.err))); -- lib/notices.lua:27
+firstFault_1 = value_535;
 end;
 do
 end;
@@ -12174,10 +12197,10 @@ end;
 end;
 end;
 do
-local id_90 = link_15.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_93.base .. 'waiting-children'), id_90); -- lib/parents.lua:53
+local id_91 = link_15.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_93.base .. 'waiting-children'), id_91); -- lib/parents.lua:53
 if q_93.moved then -- lib/parents.lua:54
-q_93.moved[id_90] = true; -- lib/parents.lua:55
+q_93.moved[id_91] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -12195,66 +12218,66 @@ do
 local pending_5 = (parentKey_3 .. ':dependencies'); -- lib/children.lua:38
 local link_17 = nil;
 do
-local value_530 = (redis_call_1('SCARD', pending_5) == 1); -- lib/children.lua:39
-if value_530 then
+local value_536 = (redis_call_1('SCARD', pending_5) == 1); -- lib/children.lua:39
+if value_536 then
 repeat
-local id_91 = string.sub(parentKey_3, ((#q_84.base) + 1)); -- lib/children.lua:25
-if (((q_84.base .. id_91) == parentKey_3) and (not string.find(id_91, ':', 1, true))) then -- lib/children.lua:26
-value_530 = { ['key'] = parentKey_3, ['base'] = q_84.base, ['id'] = id_91,  }; -- lib/children.lua:27
+local id_92 = string.sub(parentKey_3, ((#q_84.base) + 1)); -- lib/children.lua:25
+if (((q_84.base .. id_92) == parentKey_3) and (not string.find(id_92, ':', 1, true))) then -- lib/children.lua:26
+value_536 = { ['key'] = parentKey_3, ['base'] = q_84.base, ['id'] = id_92,  }; -- lib/children.lua:27
 break;
 end;
 do
-local stored_48 = nil;
+local stored_49 = nil;
 do
-local text_52 = redis_call_1('HGET', key_232, 'parent'); -- lib/children.lua:13
-local ok_10, value_531 = pcall_1(cjson.decode, text_52); -- lib/json.lua:6
+local text_52 = redis_call_1('HGET', key_233, 'parent'); -- lib/children.lua:13
+local ok_10, value_537 = pcall_1(cjson.decode, text_52); -- lib/json.lua:6
 do
-local value_532 = (((ok_10 and (type_1(value_531) == 'table')) and value_531) or {  }); -- lib/json.lua:7
-stored_48 = value_532;
+local value_538 = (((ok_10 and (type_1(value_537) == 'table')) and value_537) or {  }); -- lib/json.lua:7
+stored_49 = value_538;
 end;
 end;
-local link_18 = { ['key'] = parentKey_3, ['policy'] = stored_48, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_48.id) == 'string') and (type_1(stored_48.queueKey) == 'string')) then -- lib/children.lua:15
-link_18.base, link_18.id = (stored_48.queueKey .. ':'), stored_48.id; -- lib/children.lua:16
+local link_18 = { ['key'] = parentKey_3, ['policy'] = stored_49, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_49.id) == 'string') and (type_1(stored_49.queueKey) == 'string')) then -- lib/children.lua:15
+link_18.base, link_18.id = (stored_49.queueKey .. ':'), stored_49.id; -- lib/children.lua:16
 else
 repeat
-local base_28, id_92 = string.match(parentKey_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_28, id_93 = string.match(parentKey_3, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_9, longId_9 = string.match(parentKey_3, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_9 and (redis_call_1('EXISTS', (base_28 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_9 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
-local value_533, value_534 = shortBase_9, longId_9;
-link_18.base, link_18.id = value_533, value_534; -- lib/children.lua:18
+local value_539, value_540 = shortBase_9, longId_9;
+link_18.base, link_18.id = value_539, value_540; -- lib/children.lua:18
 end;
 break;
 end;
 do
-local value_535, value_536 = (base_28 or ''), (id_92 or parentKey_3); -- lib/parents.lua:38
-link_18.base, link_18.id = value_535, value_536; -- lib/children.lua:18
-end;
-break;
-until true;
-end;
-value_530 = link_18;
+local value_541, value_542 = (base_28 or ''), (id_93 or parentKey_3); -- lib/parents.lua:38
+link_18.base, link_18.id = value_541, value_542; -- lib/children.lua:18
 end;
 break;
 until true;
 end;
-link_17 = value_530;
+value_536 = link_18;
+end;
+break;
+until true;
+end;
+link_17 = value_536;
 end;
 do
-local value_537 = link_17;
-if value_537 then
+local value_543 = link_17;
+if value_543 then
 do
-local key_284 = (link_17.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_538 = link_17.id;
-local reply_342 = redis_pcall_1('ZSCORE', key_284, value_538); -- lib/queue.lua:94
-if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/queue.lua:95
-error((key_284 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
+local key_285 = (link_17.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_544 = link_17.id;
+local reply_343 = redis_pcall_1('ZSCORE', key_285, value_544); -- lib/queue.lua:94
+if ((type_1(reply_343) == 'table') and reply_343.err) then -- lib/queue.lua:95
+error((key_285 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
 end;
-value_537 = reply_342;
+value_543 = reply_343;
 end;
 end;
-if value_537 then -- lib/children.lua:40
+if value_543 then -- lib/children.lua:40
 do
 local q_96 = nil;
 do
@@ -12266,41 +12289,41 @@ if (not q_98) then -- lib/queue.lua:71
 local meta_21 = redis_pcall_1('HMGET', (base_29 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_21.err then -- lib/queue.lua:74
 do
-local value_539, value_540 = nil, (base_29 .. ('meta: ' .. meta_21.err)); -- lib/queue.lua:75
-q_97, fault_21 = value_539, value_540;
+local value_545, value_546 = nil, (base_29 .. ('meta: ' .. meta_21.err)); -- lib/queue.lua:75
+q_97, fault_21 = value_545, value_546;
 end;
 break;
 end;
 do
-local value_541 = meta_21[1]; -- lib/queue.lua:30
-local value_542 = meta_21[2]; -- lib/queue.lua:31
-local value_543 = nil;
+local value_547 = meta_21[1]; -- lib/queue.lua:30
+local value_548 = meta_21[2]; -- lib/queue.lua:31
+local value_549 = nil;
 do
 local text_53 = meta_21[3]; -- lib/queue.lua:32
 local n_48 = (text_53 and tonumber(text_53)); -- lib/queue.lua:18
 do
-local value_544 = ((n_48 and (n_48 == n_48)) and math.ceil(n_48)); -- lib/queue.lua:19
-value_543 = value_544;
+local value_550 = ((n_48 and (n_48 == n_48)) and math.ceil(n_48)); -- lib/queue.lua:19
+value_549 = value_550;
 end;
 end;
-local value_545 = nil;
+local value_551 = nil;
 do
 local text_54 = meta_21[4]; -- lib/queue.lua:33
 local n_49 = (text_54 and tonumber(text_54)); -- lib/queue.lua:18
 do
-local value_546 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
-value_545 = value_546;
+local value_552 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
+value_551 = value_552;
 end;
 end;
-local value_547 = meta_21[5]; -- lib/queue.lua:34
-local value_548 = meta_21[6]; -- lib/queue.lua:35
-q_98 = { ['base'] = base_29, ['paused'] = value_541, ['eventCap'] = value_542, ['concurrency'] = value_543, ['rateMax'] = value_545, ['awaitedFrom'] = value_547, ['groups'] = value_548, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_553 = meta_21[5]; -- lib/queue.lua:34
+local value_554 = meta_21[6]; -- lib/queue.lua:35
+q_98 = { ['base'] = base_29, ['paused'] = value_547, ['eventCap'] = value_548, ['concurrency'] = value_549, ['rateMax'] = value_551, ['awaitedFrom'] = value_553, ['groups'] = value_554, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_29] = q_98; -- lib/queue.lua:78
 end;
 do
-local value_549, value_550 = q_98;
-q_97, fault_21 = value_549, value_550;
+local value_555, value_556 = q_98;
+q_97, fault_21 = value_555, value_556;
 end;
 break;
 until true;
@@ -12309,43 +12332,43 @@ error(fault_21, 0); -- lib/queue.lua:86
 end;
 q_96 = q_97;
 end;
-local stored_49 = nil;
+local stored_50 = nil;
 do
-local key_285 = link_17.key; -- lib/parents.lua:63
-local reply_343 = redis_pcall_1('HMGET', key_285, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_343) == 'table') and reply_343.err) then -- lib/queue.lua:95
-error((key_285 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
+local key_286 = link_17.key; -- lib/parents.lua:63
+local reply_344 = redis_pcall_1('HMGET', key_286, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_344) == 'table') and reply_344.err) then -- lib/queue.lua:95
+error((key_286 .. (': ' .. reply_344.err)), 0); -- lib/queue.lua:96
 end;
-stored_49 = reply_343;
+stored_50 = reply_344;
 end;
-local keepsDelay_15 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_49[1] ~= '0')); -- lib/parents.lua:64
-local delay_17 = ((keepsDelay_15 and math.floor((tonumber((stored_49[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_15 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_50[1] ~= '0')); -- lib/parents.lua:64
+local delay_17 = ((keepsDelay_15 and math.floor((tonumber((stored_50[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_32 = nil;
 do
-local value_551 = nil;
+local value_557 = nil;
 repeat
-local stored_50 = stored_49[2]; -- lib/parents.lua:66
-if (stored_50 == '0') then -- lib/ready.lua:137
-value_551 = 0;
+local stored_51 = stored_50[2]; -- lib/parents.lua:66
+if (stored_51 == '0') then -- lib/ready.lua:137
+value_557 = 0;
 break;
 end;
-local priority_33 = ((stored_50 and tonumber(stored_50)) or 0); -- lib/ready.lua:140
+local priority_33 = ((stored_51 and tonumber(stored_51)) or 0); -- lib/ready.lua:140
 do
-local value_552 = ((((priority_33 > (-4294967296)) and (priority_33 < 4294967296)) and priority_33) or 0); -- lib/ready.lua:142
-value_551 = value_552;
+local value_558 = ((((priority_33 > (-4294967296)) and (priority_33 < 4294967296)) and priority_33) or 0); -- lib/ready.lua:142
+value_557 = value_558;
 end;
 break;
 until true;
-priority_32 = value_551;
+priority_32 = value_557;
 end;
 local front_15 = ((priority_32 == 0) and (not q_96.groups)); -- lib/parents.lua:68
 if (delay_17 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_96); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_96, link_17.id, (lazy_1.millis.ceiling + delay_17)); -- lib/parents.lua:71
 else
-if (not stored_49[3]) then -- lib/parents.lua:72
+if (not stored_50[3]) then -- lib/parents.lua:72
 do
-local id_93 = link_17.id; -- lib/parents.lua:74
+local id_94 = link_17.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_96.readyList)) then -- lib/ready.lua:48
@@ -12370,9 +12393,9 @@ list_74 = paused_74;
 break;
 until true;
 do
-local reply_344 = redis_pcall_1('LLEN', list_74); -- lib/queue.lua:94
-if ((type_1(reply_344) == 'table') and reply_344.err) then -- lib/queue.lua:95
-error((list_74 .. (': ' .. reply_344.err)), 0); -- lib/queue.lua:96
+local reply_345 = redis_pcall_1('LLEN', list_74); -- lib/queue.lua:94
+if ((type_1(reply_345) == 'table') and reply_345.err) then -- lib/queue.lua:95
+error((list_74 .. (': ' .. reply_345.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12381,19 +12404,19 @@ q_96.readyList = list_74; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
 do
-local key_286 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_345 = redis_pcall_1('ZCARD', key_286); -- lib/queue.lua:94
-if ((type_1(reply_345) == 'table') and reply_345.err) then -- lib/queue.lua:95
-error((key_286 .. (': ' .. reply_345.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_287 = (q_96.base .. 'pc'); -- lib/ready.lua:54
-local reply_346 = redis_pcall_1('STRLEN', key_287); -- lib/queue.lua:94
+local key_287 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_346 = redis_pcall_1('ZCARD', key_287); -- lib/queue.lua:94
 if ((type_1(reply_346) == 'table') and reply_346.err) then -- lib/queue.lua:95
 error((key_287 .. (': ' .. reply_346.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_288 = (q_96.base .. 'pc'); -- lib/ready.lua:54
+local reply_347 = redis_pcall_1('STRLEN', key_288); -- lib/queue.lua:94
+if ((type_1(reply_347) == 'table') and reply_347.err) then -- lib/queue.lua:95
+error((key_288 .. (': ' .. reply_347.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12405,26 +12428,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_96.readyList, id_93); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_96.readyList, id_94); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_52 = nil;
 do
-local value_553 = q_96.unlisted; -- lib/ready.lua:103
-if not value_553 then
+local value_559 = q_96.unlisted; -- lib/ready.lua:103
+if not value_559 then
 repeat
 do
 end;
-value_553 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_559 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_52 = value_553;
+ids_52 = value_559;
 end;
-ids_52[((#ids_52) + 1)] = id_93; -- lib/ready.lua:104
+ids_52[((#ids_52) + 1)] = id_94; -- lib/ready.lua:104
 q_96.unlisted = ids_52; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_96.base .. 'prioritized'), (0 * 4294967296), id_93); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_96.base .. 'prioritized'), (0 * 4294967296), id_94); -- lib/ready.lua:107
 end;
 end;
 do
@@ -12457,12 +12480,12 @@ end;
 end;
 end;
 repeat
-local key_288 = q_96.events; -- lib/queue.lua:158
-local reply_347 = redis_pcall_1('XADD', key_288, '*', 'event', 'waiting', 'jobId', id_93, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_347) == 'table') and reply_347.err) then -- lib/notices.lua:26
+local key_289 = q_96.events; -- lib/queue.lua:158
+local reply_348 = redis_pcall_1('XADD', key_289, '*', 'event', 'waiting', 'jobId', id_94, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_348) == 'table') and reply_348.err) then -- lib/notices.lua:26
 do
-local value_554 = (firstFault_1 or (key_288 .. (': ' .. reply_347.err))); -- lib/notices.lua:27
-firstFault_1 = value_554;
+local value_560 = (firstFault_1 or (key_289 .. (': ' .. reply_348.err))); -- lib/notices.lua:27
+firstFault_1 = value_560;
 end;
 do
 end;
@@ -12479,7 +12502,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_94 = link_17.id; -- lib/parents.lua:76
+local id_95 = link_17.id; -- lib/parents.lua:76
 do
 if ((priority_32 == 0) and (not q_96.readyList)) then -- lib/ready.lua:48
 local list_75 = nil;
@@ -12503,9 +12526,9 @@ list_75 = paused_75;
 break;
 until true;
 do
-local reply_348 = redis_pcall_1('LLEN', list_75); -- lib/queue.lua:94
-if ((type_1(reply_348) == 'table') and reply_348.err) then -- lib/queue.lua:95
-error((list_75 .. (': ' .. reply_348.err)), 0); -- lib/queue.lua:96
+local reply_349 = redis_pcall_1('LLEN', list_75); -- lib/queue.lua:94
+if ((type_1(reply_349) == 'table') and reply_349.err) then -- lib/queue.lua:95
+error((list_75 .. (': ' .. reply_349.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12514,19 +12537,19 @@ q_96.readyList = list_75; -- lib/ready.lua:51
 else
 if ((priority_32 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
 do
-local key_289 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_349 = redis_pcall_1('ZCARD', key_289); -- lib/queue.lua:94
-if ((type_1(reply_349) == 'table') and reply_349.err) then -- lib/queue.lua:95
-error((key_289 .. (': ' .. reply_349.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_290 = (q_96.base .. 'pc'); -- lib/ready.lua:54
-local reply_350 = redis_pcall_1('STRLEN', key_290); -- lib/queue.lua:94
+local key_290 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_350 = redis_pcall_1('ZCARD', key_290); -- lib/queue.lua:94
 if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
 error((key_290 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_291 = (q_96.base .. 'pc'); -- lib/ready.lua:54
+local reply_351 = redis_pcall_1('STRLEN', key_291); -- lib/queue.lua:94
+if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
+error((key_291 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12537,7 +12560,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_96.base .. id_94), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_96.base .. id_95), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -12563,9 +12586,9 @@ list_76 = paused_76;
 break;
 until true;
 do
-local reply_351 = redis_pcall_1('LLEN', list_76); -- lib/queue.lua:94
-if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
-error((list_76 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
+local reply_352 = redis_pcall_1('LLEN', list_76); -- lib/queue.lua:94
+if ((type_1(reply_352) == 'table') and reply_352.err) then -- lib/queue.lua:95
+error((list_76 .. (': ' .. reply_352.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12574,19 +12597,19 @@ q_96.readyList = list_76; -- lib/ready.lua:51
 else
 if ((priority_32 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
 do
-local key_291 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_352 = redis_pcall_1('ZCARD', key_291); -- lib/queue.lua:94
-if ((type_1(reply_352) == 'table') and reply_352.err) then -- lib/queue.lua:95
-error((key_291 .. (': ' .. reply_352.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_292 = (q_96.base .. 'pc'); -- lib/ready.lua:54
-local reply_353 = redis_pcall_1('STRLEN', key_292); -- lib/queue.lua:94
+local key_292 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_353 = redis_pcall_1('ZCARD', key_292); -- lib/queue.lua:94
 if ((type_1(reply_353) == 'table') and reply_353.err) then -- lib/queue.lua:95
 error((key_292 .. (': ' .. reply_353.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_293 = (q_96.base .. 'pc'); -- lib/ready.lua:54
+local reply_354 = redis_pcall_1('STRLEN', key_293); -- lib/queue.lua:94
+if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/queue.lua:95
+error((key_293 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12598,31 +12621,31 @@ do
 end;
 end;
 if ((priority_32 == 0) and front_15) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_96.readyList, id_94); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_96.readyList, id_95); -- lib/ready.lua:101
 else
 if (priority_32 == 0) then -- lib/ready.lua:102
 local ids_53 = nil;
 do
-local value_555 = q_96.unlisted; -- lib/ready.lua:103
-if not value_555 then
+local value_561 = q_96.unlisted; -- lib/ready.lua:103
+if not value_561 then
 repeat
 do
 end;
-value_555 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_561 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_53 = value_555;
+ids_53 = value_561;
 end;
-ids_53[((#ids_53) + 1)] = id_94; -- lib/ready.lua:104
+ids_53[((#ids_53) + 1)] = id_95; -- lib/ready.lua:104
 q_96.unlisted = ids_53; -- lib/ready.lua:105
 else
 if front_15 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_96.base .. 'prioritized'), (priority_32 * 4294967296), id_94); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_96.base .. 'prioritized'), (priority_32 * 4294967296), id_95); -- lib/ready.lua:107
 else
 local entries_33 = (q_96.unranked or {  }); -- lib/ready.lua:109
 entries_33[((#entries_33) + 1)] = priority_32; -- lib/ready.lua:110
-entries_33[((#entries_33) + 1)] = id_94; -- lib/ready.lua:111
+entries_33[((#entries_33) + 1)] = id_95; -- lib/ready.lua:111
 q_96.unranked = entries_33; -- lib/ready.lua:112
 end;
 end;
@@ -12657,12 +12680,12 @@ end;
 end;
 end;
 repeat
-local key_293 = q_96.events; -- lib/queue.lua:158
-local reply_354 = redis_pcall_1('XADD', key_293, '*', 'event', 'waiting', 'jobId', id_94, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/notices.lua:26
+local key_294 = q_96.events; -- lib/queue.lua:158
+local reply_355 = redis_pcall_1('XADD', key_294, '*', 'event', 'waiting', 'jobId', id_95, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/notices.lua:26
 do
-local value_556 = (firstFault_1 or (key_293 .. (': ' .. reply_354.err))); -- lib/notices.lua:27
-firstFault_1 = value_556;
+local value_562 = (firstFault_1 or (key_294 .. (': ' .. reply_355.err))); -- lib/notices.lua:27
+firstFault_1 = value_562;
 end;
 do
 end;
@@ -12681,7 +12704,7 @@ end;
 end;
 else
 do
-local id_95 = link_17.id; -- lib/parents.lua:78
+local id_96 = link_17.id; -- lib/parents.lua:78
 do
 if ((priority_32 == 0) and (not q_96.readyList)) then -- lib/ready.lua:48
 local list_77 = nil;
@@ -12705,9 +12728,9 @@ list_77 = paused_77;
 break;
 until true;
 do
-local reply_355 = redis_pcall_1('LLEN', list_77); -- lib/queue.lua:94
-if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/queue.lua:95
-error((list_77 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
+local reply_356 = redis_pcall_1('LLEN', list_77); -- lib/queue.lua:94
+if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
+error((list_77 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12716,19 +12739,19 @@ q_96.readyList = list_77; -- lib/ready.lua:51
 else
 if ((priority_32 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
 do
-local key_294 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_356 = redis_pcall_1('ZCARD', key_294); -- lib/queue.lua:94
-if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
-error((key_294 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_295 = (q_96.base .. 'pc'); -- lib/ready.lua:54
-local reply_357 = redis_pcall_1('STRLEN', key_295); -- lib/queue.lua:94
+local key_295 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_357 = redis_pcall_1('ZCARD', key_295); -- lib/queue.lua:94
 if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
 error((key_295 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_296 = (q_96.base .. 'pc'); -- lib/ready.lua:54
+local reply_358 = redis_pcall_1('STRLEN', key_296); -- lib/queue.lua:94
+if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
+error((key_296 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12739,7 +12762,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_96.base .. id_95), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_96.base .. id_96), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -12765,9 +12788,9 @@ list_78 = paused_78;
 break;
 until true;
 do
-local reply_358 = redis_pcall_1('LLEN', list_78); -- lib/queue.lua:94
-if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
-error((list_78 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
+local reply_359 = redis_pcall_1('LLEN', list_78); -- lib/queue.lua:94
+if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
+error((list_78 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12776,19 +12799,19 @@ q_96.readyList = list_78; -- lib/ready.lua:51
 else
 if ((priority_32 ~= 0) and (not q_96.canRank)) then -- lib/ready.lua:52
 do
-local key_296 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_359 = redis_pcall_1('ZCARD', key_296); -- lib/queue.lua:94
-if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
-error((key_296 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_297 = (q_96.base .. 'pc'); -- lib/ready.lua:54
-local reply_360 = redis_pcall_1('STRLEN', key_297); -- lib/queue.lua:94
+local key_297 = (q_96.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_360 = redis_pcall_1('ZCARD', key_297); -- lib/queue.lua:94
 if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
 error((key_297 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_298 = (q_96.base .. 'pc'); -- lib/ready.lua:54
+local reply_361 = redis_pcall_1('STRLEN', key_298); -- lib/queue.lua:94
+if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
+error((key_298 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -12800,31 +12823,31 @@ do
 end;
 end;
 if ((priority_32 == 0) and front_15) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_96.readyList, id_95); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_96.readyList, id_96); -- lib/ready.lua:101
 else
 if (priority_32 == 0) then -- lib/ready.lua:102
 local ids_54 = nil;
 do
-local value_557 = q_96.unlisted; -- lib/ready.lua:103
-if not value_557 then
+local value_563 = q_96.unlisted; -- lib/ready.lua:103
+if not value_563 then
 repeat
 do
 end;
-value_557 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_563 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_54 = value_557;
+ids_54 = value_563;
 end;
-ids_54[((#ids_54) + 1)] = id_95; -- lib/ready.lua:104
+ids_54[((#ids_54) + 1)] = id_96; -- lib/ready.lua:104
 q_96.unlisted = ids_54; -- lib/ready.lua:105
 else
 if front_15 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_96.base .. 'prioritized'), (priority_32 * 4294967296), id_95); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_96.base .. 'prioritized'), (priority_32 * 4294967296), id_96); -- lib/ready.lua:107
 else
 local entries_34 = (q_96.unranked or {  }); -- lib/ready.lua:109
 entries_34[((#entries_34) + 1)] = priority_32; -- lib/ready.lua:110
-entries_34[((#entries_34) + 1)] = id_95; -- lib/ready.lua:111
+entries_34[((#entries_34) + 1)] = id_96; -- lib/ready.lua:111
 q_96.unranked = entries_34; -- lib/ready.lua:112
 end;
 end;
@@ -12859,12 +12882,12 @@ end;
 end;
 end;
 repeat
-local key_298 = q_96.events; -- lib/queue.lua:158
-local reply_361 = redis_pcall_1('XADD', key_298, '*', 'event', 'waiting', 'jobId', id_95, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/notices.lua:26
+local key_299 = q_96.events; -- lib/queue.lua:158
+local reply_362 = redis_pcall_1('XADD', key_299, '*', 'event', 'waiting', 'jobId', id_96, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/notices.lua:26
 do
-local value_558 = (firstFault_1 or (key_298 .. (': ' .. reply_361.err))); -- lib/notices.lua:27
-firstFault_1 = value_558;
+local value_564 = (firstFault_1 or (key_299 .. (': ' .. reply_362.err))); -- lib/notices.lua:27
+firstFault_1 = value_564;
 end;
 do
 end;
@@ -12885,10 +12908,10 @@ end;
 end;
 end;
 do
-local id_96 = link_17.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_96.base .. 'waiting-children'), id_96); -- lib/parents.lua:53
+local id_97 = link_17.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_96.base .. 'waiting-children'), id_97); -- lib/parents.lua:53
 if q_96.moved then -- lib/parents.lua:54
-q_96.moved[id_96] = true; -- lib/parents.lua:55
+q_96.moved[id_97] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -12898,49 +12921,49 @@ end;
 end;
 end;
 end;
-redis_call_1('SREM', pending_5, key_232); -- lib/children.lua:43
+redis_call_1('SREM', pending_5, key_233); -- lib/children.lua:43
 do
 end;
 end;
-value_440 = false;
+value_446 = false;
 break;
 until true;
-value_439 = (not value_440); -- lib/children.lua:115
+value_445 = (not value_446); -- lib/children.lua:115
 end;
-if value_439 then
+if value_445 then
 do
 end;
 break;
 else
 do
-local value_559 = nil;
+local value_565 = nil;
 do
-local stored_51 = nil;
+local stored_52 = nil;
 do
-local reply_362 = redis_pcall_1('HMGET', parentKey_3, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
-error((parentKey_3 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
-end;
-stored_51 = reply_362;
-end;
-do
-local value_560 = (stored_51[1] and (not stored_51[2])); -- lib/parents.lua:48
-value_559 = value_560;
-end;
-end;
-local value_561 = value_559;
-if value_561 then
-do
-local key_299 = (link_13.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_562 = link_13.id;
-local reply_363 = redis_pcall_1('ZSCORE', key_299, value_562); -- lib/queue.lua:94
+local reply_363 = redis_pcall_1('HMGET', parentKey_3, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
 if ((type_1(reply_363) == 'table') and reply_363.err) then -- lib/queue.lua:95
-error((key_299 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
+error((parentKey_3 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
 end;
-value_561 = reply_363;
+stored_52 = reply_363;
+end;
+do
+local value_566 = (stored_52[1] and (not stored_52[2])); -- lib/parents.lua:48
+value_565 = value_566;
 end;
 end;
-if value_561 then -- lib/children.lua:117
+local value_567 = value_565;
+if value_567 then
+do
+local key_300 = (link_13.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_568 = link_13.id;
+local reply_364 = redis_pcall_1('ZSCORE', key_300, value_568); -- lib/queue.lua:94
+if ((type_1(reply_364) == 'table') and reply_364.err) then -- lib/queue.lua:95
+error((key_300 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
+end;
+value_567 = reply_364;
+end;
+end;
+if value_567 then -- lib/children.lua:117
 do
 local q_99 = nil;
 do
@@ -12952,41 +12975,41 @@ if (not q_101) then -- lib/queue.lua:71
 local meta_22 = redis_pcall_1('HMGET', (base_30 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_22.err then -- lib/queue.lua:74
 do
-local value_563, value_564 = nil, (base_30 .. ('meta: ' .. meta_22.err)); -- lib/queue.lua:75
-q_100, fault_22 = value_563, value_564;
+local value_569, value_570 = nil, (base_30 .. ('meta: ' .. meta_22.err)); -- lib/queue.lua:75
+q_100, fault_22 = value_569, value_570;
 end;
 break;
 end;
 do
-local value_565 = meta_22[1]; -- lib/queue.lua:30
-local value_566 = meta_22[2]; -- lib/queue.lua:31
-local value_567 = nil;
+local value_571 = meta_22[1]; -- lib/queue.lua:30
+local value_572 = meta_22[2]; -- lib/queue.lua:31
+local value_573 = nil;
 do
 local text_55 = meta_22[3]; -- lib/queue.lua:32
 local n_50 = (text_55 and tonumber(text_55)); -- lib/queue.lua:18
 do
-local value_568 = ((n_50 and (n_50 == n_50)) and math.ceil(n_50)); -- lib/queue.lua:19
-value_567 = value_568;
+local value_574 = ((n_50 and (n_50 == n_50)) and math.ceil(n_50)); -- lib/queue.lua:19
+value_573 = value_574;
 end;
 end;
-local value_569 = nil;
+local value_575 = nil;
 do
 local text_56 = meta_22[4]; -- lib/queue.lua:33
 local n_51 = (text_56 and tonumber(text_56)); -- lib/queue.lua:18
 do
-local value_570 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
-value_569 = value_570;
+local value_576 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
+value_575 = value_576;
 end;
 end;
-local value_571 = meta_22[5]; -- lib/queue.lua:34
-local value_572 = meta_22[6]; -- lib/queue.lua:35
-q_101 = { ['base'] = base_30, ['paused'] = value_565, ['eventCap'] = value_566, ['concurrency'] = value_567, ['rateMax'] = value_569, ['awaitedFrom'] = value_571, ['groups'] = value_572, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_577 = meta_22[5]; -- lib/queue.lua:34
+local value_578 = meta_22[6]; -- lib/queue.lua:35
+q_101 = { ['base'] = base_30, ['paused'] = value_571, ['eventCap'] = value_572, ['concurrency'] = value_573, ['rateMax'] = value_575, ['awaitedFrom'] = value_577, ['groups'] = value_578, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_30] = q_101; -- lib/queue.lua:78
 end;
 do
-local value_573, value_574 = q_101;
-q_100, fault_22 = value_573, value_574;
+local value_579, value_580 = q_101;
+q_100, fault_22 = value_579, value_580;
 end;
 break;
 until true;
@@ -12997,24 +13020,24 @@ q_99 = q_100;
 end;
 local keep_2 = nil;
 do
-local value_575 = nil;
+local value_581 = nil;
 do
 local text_57 = redis_call_1('HGET', link_13.key, 'opts'); -- lib/children.lua:101
-local ok_11, value_576 = pcall_1(cjson.decode, text_57); -- lib/json.lua:6
+local ok_11, value_582 = pcall_1(cjson.decode, text_57); -- lib/json.lua:6
 do
-local value_577 = (((ok_11 and (type_1(value_576) == 'table')) and value_576) or {  }); -- lib/json.lua:7
-value_575 = value_577;
+local value_583 = (((ok_11 and (type_1(value_582) == 'table')) and value_582) or {  }); -- lib/json.lua:7
+value_581 = value_583;
 end;
 end;
-keep_2 = value_575.removeOnFail; -- lib/children.lua:101
+keep_2 = value_581.removeOnFail; -- lib/children.lua:101
 end;
 local ending_8 = { ['to'] = 'failed', ['remove'] = ((keep_2 == true) or (keep_2 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
 lazy_1.finished.failUnclaimed(q_99, link_13.id, 'waiting-children', ending_8, reason_6); -- lib/children.lua:103
 do
-local id_97 = link_13.id; -- lib/children.lua:104
-redis_call_1('ZREM', (q_99.base .. 'waiting-children'), id_97); -- lib/parents.lua:53
+local id_98 = link_13.id; -- lib/children.lua:104
+redis_call_1('ZREM', (q_99.base .. 'waiting-children'), id_98); -- lib/parents.lua:53
 if q_99.moved then -- lib/parents.lua:54
-q_99.moved[id_97] = true; -- lib/parents.lua:55
+q_99.moved[id_98] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -13025,39 +13048,39 @@ end;
 else
 repeat
 do
-local value_578 = nil;
+local value_584 = nil;
 do
-local key_300 = link_13.key; -- lib/parents.lua:85
-local stored_52 = nil;
+local key_301 = link_13.key; -- lib/parents.lua:85
+local stored_53 = nil;
 do
-local reply_364 = redis_pcall_1('HMGET', key_300, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_364) == 'table') and reply_364.err) then -- lib/queue.lua:95
-error((key_300 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
+local reply_365 = redis_pcall_1('HMGET', key_301, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
+error((key_301 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
 end;
-stored_52 = reply_364;
+stored_53 = reply_365;
 end;
 do
-local value_579 = (stored_52[1] and (not stored_52[2])); -- lib/parents.lua:48
-value_578 = value_579;
+local value_585 = (stored_53[1] and (not stored_53[2])); -- lib/parents.lua:48
+value_584 = value_585;
 end;
 end;
-if (not value_578) then -- lib/parents.lua:85
+if (not value_584) then -- lib/parents.lua:85
 do
 end;
 break;
 else
 do
-local value_580 = nil;
+local value_586 = nil;
 do
-local key_301 = (link_13.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_581 = link_13.id;
-local reply_365 = redis_pcall_1('ZSCORE', key_301, value_581); -- lib/queue.lua:94
-if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
-error((key_301 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
+local key_302 = (link_13.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_587 = link_13.id;
+local reply_366 = redis_pcall_1('ZSCORE', key_302, value_587); -- lib/queue.lua:94
+if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
+error((key_302 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
 end;
-value_580 = reply_365;
+value_586 = reply_366;
 end;
-if value_580 then -- lib/parents.lua:87
+if value_586 then -- lib/parents.lua:87
 do
 local q_102 = nil;
 do
@@ -13069,41 +13092,41 @@ if (not q_104) then -- lib/queue.lua:71
 local meta_23 = redis_pcall_1('HMGET', (base_31 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_23.err then -- lib/queue.lua:74
 do
-local value_582, value_583 = nil, (base_31 .. ('meta: ' .. meta_23.err)); -- lib/queue.lua:75
-q_103, fault_23 = value_582, value_583;
+local value_588, value_589 = nil, (base_31 .. ('meta: ' .. meta_23.err)); -- lib/queue.lua:75
+q_103, fault_23 = value_588, value_589;
 end;
 break;
 end;
 do
-local value_584 = meta_23[1]; -- lib/queue.lua:30
-local value_585 = meta_23[2]; -- lib/queue.lua:31
-local value_586 = nil;
+local value_590 = meta_23[1]; -- lib/queue.lua:30
+local value_591 = meta_23[2]; -- lib/queue.lua:31
+local value_592 = nil;
 do
 local text_58 = meta_23[3]; -- lib/queue.lua:32
 local n_52 = (text_58 and tonumber(text_58)); -- lib/queue.lua:18
 do
-local value_587 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
-value_586 = value_587;
+local value_593 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
+value_592 = value_593;
 end;
 end;
-local value_588 = nil;
+local value_594 = nil;
 do
 local text_59 = meta_23[4]; -- lib/queue.lua:33
 local n_53 = (text_59 and tonumber(text_59)); -- lib/queue.lua:18
 do
-local value_589 = ((n_53 and (n_53 == n_53)) and math.ceil(n_53)); -- lib/queue.lua:19
-value_588 = value_589;
+local value_595 = ((n_53 and (n_53 == n_53)) and math.ceil(n_53)); -- lib/queue.lua:19
+value_594 = value_595;
 end;
 end;
-local value_590 = meta_23[5]; -- lib/queue.lua:34
-local value_591 = meta_23[6]; -- lib/queue.lua:35
-q_104 = { ['base'] = base_31, ['paused'] = value_584, ['eventCap'] = value_585, ['concurrency'] = value_586, ['rateMax'] = value_588, ['awaitedFrom'] = value_590, ['groups'] = value_591, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_596 = meta_23[5]; -- lib/queue.lua:34
+local value_597 = meta_23[6]; -- lib/queue.lua:35
+q_104 = { ['base'] = base_31, ['paused'] = value_590, ['eventCap'] = value_591, ['concurrency'] = value_592, ['rateMax'] = value_594, ['awaitedFrom'] = value_596, ['groups'] = value_597, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_31] = q_104; -- lib/queue.lua:78
 end;
 do
-local value_592, value_593 = q_104;
-q_103, fault_23 = value_592, value_593;
+local value_598, value_599 = q_104;
+q_103, fault_23 = value_598, value_599;
 end;
 break;
 until true;
@@ -13112,43 +13135,43 @@ error(fault_23, 0); -- lib/queue.lua:86
 end;
 q_102 = q_103;
 end;
-local stored_53 = nil;
+local stored_54 = nil;
 do
-local key_302 = link_13.key; -- lib/parents.lua:63
-local reply_366 = redis_pcall_1('HMGET', key_302, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
-error((key_302 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
+local key_303 = link_13.key; -- lib/parents.lua:63
+local reply_367 = redis_pcall_1('HMGET', key_303, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
+error((key_303 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
 end;
-stored_53 = reply_366;
+stored_54 = reply_367;
 end;
-local keepsDelay_16 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_53[1] ~= '0')); -- lib/parents.lua:64
-local delay_18 = ((keepsDelay_16 and math.floor((tonumber((stored_53[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_16 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_54[1] ~= '0')); -- lib/parents.lua:64
+local delay_18 = ((keepsDelay_16 and math.floor((tonumber((stored_54[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_34 = nil;
 do
-local value_594 = nil;
+local value_600 = nil;
 repeat
-local stored_54 = stored_53[2]; -- lib/parents.lua:66
-if (stored_54 == '0') then -- lib/ready.lua:137
-value_594 = 0;
+local stored_55 = stored_54[2]; -- lib/parents.lua:66
+if (stored_55 == '0') then -- lib/ready.lua:137
+value_600 = 0;
 break;
 end;
-local priority_35 = ((stored_54 and tonumber(stored_54)) or 0); -- lib/ready.lua:140
+local priority_35 = ((stored_55 and tonumber(stored_55)) or 0); -- lib/ready.lua:140
 do
-local value_595 = ((((priority_35 > (-4294967296)) and (priority_35 < 4294967296)) and priority_35) or 0); -- lib/ready.lua:142
-value_594 = value_595;
+local value_601 = ((((priority_35 > (-4294967296)) and (priority_35 < 4294967296)) and priority_35) or 0); -- lib/ready.lua:142
+value_600 = value_601;
 end;
 break;
 until true;
-priority_34 = value_594;
+priority_34 = value_600;
 end;
 local front_16 = ((priority_34 == 0) and (not q_102.groups)); -- lib/parents.lua:68
 if (delay_18 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_102); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_102, link_13.id, (lazy_1.millis.ceiling + delay_18)); -- lib/parents.lua:71
 else
-if (not stored_53[3]) then -- lib/parents.lua:72
+if (not stored_54[3]) then -- lib/parents.lua:72
 do
-local id_98 = link_13.id; -- lib/parents.lua:74
+local id_99 = link_13.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_102.readyList)) then -- lib/ready.lua:48
@@ -13173,9 +13196,9 @@ list_79 = paused_79;
 break;
 until true;
 do
-local reply_367 = redis_pcall_1('LLEN', list_79); -- lib/queue.lua:94
-if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
-error((list_79 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
+local reply_368 = redis_pcall_1('LLEN', list_79); -- lib/queue.lua:94
+if ((type_1(reply_368) == 'table') and reply_368.err) then -- lib/queue.lua:95
+error((list_79 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13184,19 +13207,19 @@ q_102.readyList = list_79; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_102.canRank)) then -- lib/ready.lua:52
 do
-local key_303 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_368 = redis_pcall_1('ZCARD', key_303); -- lib/queue.lua:94
-if ((type_1(reply_368) == 'table') and reply_368.err) then -- lib/queue.lua:95
-error((key_303 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_304 = (q_102.base .. 'pc'); -- lib/ready.lua:54
-local reply_369 = redis_pcall_1('STRLEN', key_304); -- lib/queue.lua:94
+local key_304 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_369 = redis_pcall_1('ZCARD', key_304); -- lib/queue.lua:94
 if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
 error((key_304 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_305 = (q_102.base .. 'pc'); -- lib/ready.lua:54
+local reply_370 = redis_pcall_1('STRLEN', key_305); -- lib/queue.lua:94
+if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
+error((key_305 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13208,26 +13231,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_102.readyList, id_98); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_102.readyList, id_99); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_55 = nil;
 do
-local value_596 = q_102.unlisted; -- lib/ready.lua:103
-if not value_596 then
+local value_602 = q_102.unlisted; -- lib/ready.lua:103
+if not value_602 then
 repeat
 do
 end;
-value_596 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_602 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_55 = value_596;
+ids_55 = value_602;
 end;
-ids_55[((#ids_55) + 1)] = id_98; -- lib/ready.lua:104
+ids_55[((#ids_55) + 1)] = id_99; -- lib/ready.lua:104
 q_102.unlisted = ids_55; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_102.base .. 'prioritized'), (0 * 4294967296), id_98); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_102.base .. 'prioritized'), (0 * 4294967296), id_99); -- lib/ready.lua:107
 end;
 end;
 do
@@ -13260,12 +13283,12 @@ end;
 end;
 end;
 repeat
-local key_305 = q_102.events; -- lib/queue.lua:158
-local reply_370 = redis_pcall_1('XADD', key_305, '*', 'event', 'waiting', 'jobId', id_98, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/notices.lua:26
+local key_306 = q_102.events; -- lib/queue.lua:158
+local reply_371 = redis_pcall_1('XADD', key_306, '*', 'event', 'waiting', 'jobId', id_99, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/notices.lua:26
 do
-local value_597 = (firstFault_1 or (key_305 .. (': ' .. reply_370.err))); -- lib/notices.lua:27
-firstFault_1 = value_597;
+local value_603 = (firstFault_1 or (key_306 .. (': ' .. reply_371.err))); -- lib/notices.lua:27
+firstFault_1 = value_603;
 end;
 do
 end;
@@ -13282,7 +13305,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_99 = link_13.id; -- lib/parents.lua:76
+local id_100 = link_13.id; -- lib/parents.lua:76
 do
 if ((priority_34 == 0) and (not q_102.readyList)) then -- lib/ready.lua:48
 local list_80 = nil;
@@ -13306,9 +13329,9 @@ list_80 = paused_80;
 break;
 until true;
 do
-local reply_371 = redis_pcall_1('LLEN', list_80); -- lib/queue.lua:94
-if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
-error((list_80 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
+local reply_372 = redis_pcall_1('LLEN', list_80); -- lib/queue.lua:94
+if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
+error((list_80 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13317,19 +13340,19 @@ q_102.readyList = list_80; -- lib/ready.lua:51
 else
 if ((priority_34 ~= 0) and (not q_102.canRank)) then -- lib/ready.lua:52
 do
-local key_306 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_372 = redis_pcall_1('ZCARD', key_306); -- lib/queue.lua:94
-if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
-error((key_306 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_307 = (q_102.base .. 'pc'); -- lib/ready.lua:54
-local reply_373 = redis_pcall_1('STRLEN', key_307); -- lib/queue.lua:94
+local key_307 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_373 = redis_pcall_1('ZCARD', key_307); -- lib/queue.lua:94
 if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/queue.lua:95
 error((key_307 .. (': ' .. reply_373.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_308 = (q_102.base .. 'pc'); -- lib/ready.lua:54
+local reply_374 = redis_pcall_1('STRLEN', key_308); -- lib/queue.lua:94
+if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
+error((key_308 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13340,7 +13363,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_102.base .. id_99), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_102.base .. id_100), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -13366,9 +13389,9 @@ list_81 = paused_81;
 break;
 until true;
 do
-local reply_374 = redis_pcall_1('LLEN', list_81); -- lib/queue.lua:94
-if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
-error((list_81 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
+local reply_375 = redis_pcall_1('LLEN', list_81); -- lib/queue.lua:94
+if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
+error((list_81 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13377,19 +13400,19 @@ q_102.readyList = list_81; -- lib/ready.lua:51
 else
 if ((priority_34 ~= 0) and (not q_102.canRank)) then -- lib/ready.lua:52
 do
-local key_308 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_375 = redis_pcall_1('ZCARD', key_308); -- lib/queue.lua:94
-if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
-error((key_308 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_309 = (q_102.base .. 'pc'); -- lib/ready.lua:54
-local reply_376 = redis_pcall_1('STRLEN', key_309); -- lib/queue.lua:94
+local key_309 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_376 = redis_pcall_1('ZCARD', key_309); -- lib/queue.lua:94
 if ((type_1(reply_376) == 'table') and reply_376.err) then -- lib/queue.lua:95
 error((key_309 .. (': ' .. reply_376.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_310 = (q_102.base .. 'pc'); -- lib/ready.lua:54
+local reply_377 = redis_pcall_1('STRLEN', key_310); -- lib/queue.lua:94
+if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
+error((key_310 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13401,31 +13424,31 @@ do
 end;
 end;
 if ((priority_34 == 0) and front_16) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_102.readyList, id_99); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_102.readyList, id_100); -- lib/ready.lua:101
 else
 if (priority_34 == 0) then -- lib/ready.lua:102
 local ids_56 = nil;
 do
-local value_598 = q_102.unlisted; -- lib/ready.lua:103
-if not value_598 then
+local value_604 = q_102.unlisted; -- lib/ready.lua:103
+if not value_604 then
 repeat
 do
 end;
-value_598 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_604 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_56 = value_598;
+ids_56 = value_604;
 end;
-ids_56[((#ids_56) + 1)] = id_99; -- lib/ready.lua:104
+ids_56[((#ids_56) + 1)] = id_100; -- lib/ready.lua:104
 q_102.unlisted = ids_56; -- lib/ready.lua:105
 else
 if front_16 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_102.base .. 'prioritized'), (priority_34 * 4294967296), id_99); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_102.base .. 'prioritized'), (priority_34 * 4294967296), id_100); -- lib/ready.lua:107
 else
 local entries_35 = (q_102.unranked or {  }); -- lib/ready.lua:109
 entries_35[((#entries_35) + 1)] = priority_34; -- lib/ready.lua:110
-entries_35[((#entries_35) + 1)] = id_99; -- lib/ready.lua:111
+entries_35[((#entries_35) + 1)] = id_100; -- lib/ready.lua:111
 q_102.unranked = entries_35; -- lib/ready.lua:112
 end;
 end;
@@ -13460,12 +13483,12 @@ end;
 end;
 end;
 repeat
-local key_310 = q_102.events; -- lib/queue.lua:158
-local reply_377 = redis_pcall_1('XADD', key_310, '*', 'event', 'waiting', 'jobId', id_99, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/notices.lua:26
+local key_311 = q_102.events; -- lib/queue.lua:158
+local reply_378 = redis_pcall_1('XADD', key_311, '*', 'event', 'waiting', 'jobId', id_100, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/notices.lua:26
 do
-local value_599 = (firstFault_1 or (key_310 .. (': ' .. reply_377.err))); -- lib/notices.lua:27
-firstFault_1 = value_599;
+local value_605 = (firstFault_1 or (key_311 .. (': ' .. reply_378.err))); -- lib/notices.lua:27
+firstFault_1 = value_605;
 end;
 do
 end;
@@ -13484,7 +13507,7 @@ end;
 end;
 else
 do
-local id_100 = link_13.id; -- lib/parents.lua:78
+local id_101 = link_13.id; -- lib/parents.lua:78
 do
 if ((priority_34 == 0) and (not q_102.readyList)) then -- lib/ready.lua:48
 local list_82 = nil;
@@ -13508,9 +13531,9 @@ list_82 = paused_82;
 break;
 until true;
 do
-local reply_378 = redis_pcall_1('LLEN', list_82); -- lib/queue.lua:94
-if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
-error((list_82 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
+local reply_379 = redis_pcall_1('LLEN', list_82); -- lib/queue.lua:94
+if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
+error((list_82 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13519,19 +13542,19 @@ q_102.readyList = list_82; -- lib/ready.lua:51
 else
 if ((priority_34 ~= 0) and (not q_102.canRank)) then -- lib/ready.lua:52
 do
-local key_311 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_379 = redis_pcall_1('ZCARD', key_311); -- lib/queue.lua:94
-if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
-error((key_311 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_312 = (q_102.base .. 'pc'); -- lib/ready.lua:54
-local reply_380 = redis_pcall_1('STRLEN', key_312); -- lib/queue.lua:94
+local key_312 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_380 = redis_pcall_1('ZCARD', key_312); -- lib/queue.lua:94
 if ((type_1(reply_380) == 'table') and reply_380.err) then -- lib/queue.lua:95
 error((key_312 .. (': ' .. reply_380.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_313 = (q_102.base .. 'pc'); -- lib/ready.lua:54
+local reply_381 = redis_pcall_1('STRLEN', key_313); -- lib/queue.lua:94
+if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
+error((key_313 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13542,7 +13565,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_102.base .. id_100), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_102.base .. id_101), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -13568,9 +13591,9 @@ list_83 = paused_83;
 break;
 until true;
 do
-local reply_381 = redis_pcall_1('LLEN', list_83); -- lib/queue.lua:94
-if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
-error((list_83 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
+local reply_382 = redis_pcall_1('LLEN', list_83); -- lib/queue.lua:94
+if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
+error((list_83 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13579,19 +13602,19 @@ q_102.readyList = list_83; -- lib/ready.lua:51
 else
 if ((priority_34 ~= 0) and (not q_102.canRank)) then -- lib/ready.lua:52
 do
-local key_313 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_382 = redis_pcall_1('ZCARD', key_313); -- lib/queue.lua:94
-if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
-error((key_313 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_314 = (q_102.base .. 'pc'); -- lib/ready.lua:54
-local reply_383 = redis_pcall_1('STRLEN', key_314); -- lib/queue.lua:94
+local key_314 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_383 = redis_pcall_1('ZCARD', key_314); -- lib/queue.lua:94
 if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
 error((key_314 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_315 = (q_102.base .. 'pc'); -- lib/ready.lua:54
+local reply_384 = redis_pcall_1('STRLEN', key_315); -- lib/queue.lua:94
+if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/queue.lua:95
+error((key_315 .. (': ' .. reply_384.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13603,31 +13626,31 @@ do
 end;
 end;
 if ((priority_34 == 0) and front_16) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_102.readyList, id_100); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_102.readyList, id_101); -- lib/ready.lua:101
 else
 if (priority_34 == 0) then -- lib/ready.lua:102
 local ids_57 = nil;
 do
-local value_600 = q_102.unlisted; -- lib/ready.lua:103
-if not value_600 then
+local value_606 = q_102.unlisted; -- lib/ready.lua:103
+if not value_606 then
 repeat
 do
 end;
-value_600 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_606 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_57 = value_600;
+ids_57 = value_606;
 end;
-ids_57[((#ids_57) + 1)] = id_100; -- lib/ready.lua:104
+ids_57[((#ids_57) + 1)] = id_101; -- lib/ready.lua:104
 q_102.unlisted = ids_57; -- lib/ready.lua:105
 else
 if front_16 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_102.base .. 'prioritized'), (priority_34 * 4294967296), id_100); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_102.base .. 'prioritized'), (priority_34 * 4294967296), id_101); -- lib/ready.lua:107
 else
 local entries_36 = (q_102.unranked or {  }); -- lib/ready.lua:109
 entries_36[((#entries_36) + 1)] = priority_34; -- lib/ready.lua:110
-entries_36[((#entries_36) + 1)] = id_100; -- lib/ready.lua:111
+entries_36[((#entries_36) + 1)] = id_101; -- lib/ready.lua:111
 q_102.unranked = entries_36; -- lib/ready.lua:112
 end;
 end;
@@ -13662,12 +13685,12 @@ end;
 end;
 end;
 repeat
-local key_315 = q_102.events; -- lib/queue.lua:158
-local reply_384 = redis_pcall_1('XADD', key_315, '*', 'event', 'waiting', 'jobId', id_100, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/notices.lua:26
+local key_316 = q_102.events; -- lib/queue.lua:158
+local reply_385 = redis_pcall_1('XADD', key_316, '*', 'event', 'waiting', 'jobId', id_101, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/notices.lua:26
 do
-local value_601 = (firstFault_1 or (key_315 .. (': ' .. reply_384.err))); -- lib/notices.lua:27
-firstFault_1 = value_601;
+local value_607 = (firstFault_1 or (key_316 .. (': ' .. reply_385.err))); -- lib/notices.lua:27
+firstFault_1 = value_607;
 end;
 do
 end;
@@ -13688,10 +13711,10 @@ end;
 end;
 end;
 do
-local id_101 = link_13.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_102.base .. 'waiting-children'), id_101); -- lib/parents.lua:53
+local id_102 = link_13.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_102.base .. 'waiting-children'), id_102); -- lib/parents.lua:53
 if q_102.moved then -- lib/parents.lua:54
-q_102.moved[id_101] = true; -- lib/parents.lua:55
+q_102.moved[id_102] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -13701,10 +13724,10 @@ end;
 end;
 else
 do
-local value_602 = nil;
+local value_608 = nil;
 do
-local value_603 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_604 = nil;
+local value_609 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_610 = nil;
 do
 local base_32 = link_13.base;
 local q_105, fault_24 = nil;
@@ -13714,52 +13737,52 @@ if (not q_106) then -- lib/queue.lua:71
 local meta_24 = redis_pcall_1('HMGET', (base_32 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_24.err then -- lib/queue.lua:74
 do
-local value_605, value_606 = nil, (base_32 .. ('meta: ' .. meta_24.err)); -- lib/queue.lua:75
-q_105, fault_24 = value_605, value_606;
+local value_611, value_612 = nil, (base_32 .. ('meta: ' .. meta_24.err)); -- lib/queue.lua:75
+q_105, fault_24 = value_611, value_612;
 end;
 break;
 end;
 do
-local value_607 = meta_24[1]; -- lib/queue.lua:30
-local value_608 = meta_24[2]; -- lib/queue.lua:31
-local value_609 = nil;
+local value_613 = meta_24[1]; -- lib/queue.lua:30
+local value_614 = meta_24[2]; -- lib/queue.lua:31
+local value_615 = nil;
 do
 local text_60 = meta_24[3]; -- lib/queue.lua:32
 local n_54 = (text_60 and tonumber(text_60)); -- lib/queue.lua:18
 do
-local value_610 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
-value_609 = value_610;
+local value_616 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
+value_615 = value_616;
 end;
 end;
-local value_611 = nil;
+local value_617 = nil;
 do
 local text_61 = meta_24[4]; -- lib/queue.lua:33
 local n_55 = (text_61 and tonumber(text_61)); -- lib/queue.lua:18
 do
-local value_612 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
-value_611 = value_612;
+local value_618 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
+value_617 = value_618;
 end;
 end;
-local value_613 = meta_24[5]; -- lib/queue.lua:34
-local value_614 = meta_24[6]; -- lib/queue.lua:35
-q_106 = { ['base'] = base_32, ['paused'] = value_607, ['eventCap'] = value_608, ['concurrency'] = value_609, ['rateMax'] = value_611, ['awaitedFrom'] = value_613, ['groups'] = value_614, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_619 = meta_24[5]; -- lib/queue.lua:34
+local value_620 = meta_24[6]; -- lib/queue.lua:35
+q_106 = { ['base'] = base_32, ['paused'] = value_613, ['eventCap'] = value_614, ['concurrency'] = value_615, ['rateMax'] = value_617, ['awaitedFrom'] = value_619, ['groups'] = value_620, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_32] = q_106; -- lib/queue.lua:78
 end;
 do
-local value_615, value_616 = q_106;
-q_105, fault_24 = value_615, value_616;
+local value_621, value_622 = q_106;
+q_105, fault_24 = value_621, value_622;
 end;
 break;
 until true;
 if (not q_105) then -- lib/queue.lua:85
 error(fault_24, 0); -- lib/queue.lua:86
 end;
-value_604 = q_105;
+value_610 = q_105;
 end;
-value_602 = value_603(value_604, link_13.id); -- lib/parents.lua:89
+value_608 = value_609(value_610, link_13.id); -- lib/parents.lua:89
 end;
-if value_602 then
+if value_608 then
 do
 local q_107 = nil;
 do
@@ -13771,41 +13794,41 @@ if (not q_109) then -- lib/queue.lua:71
 local meta_25 = redis_pcall_1('HMGET', (base_33 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_25.err then -- lib/queue.lua:74
 do
-local value_617, value_618 = nil, (base_33 .. ('meta: ' .. meta_25.err)); -- lib/queue.lua:75
-q_108, fault_25 = value_617, value_618;
+local value_623, value_624 = nil, (base_33 .. ('meta: ' .. meta_25.err)); -- lib/queue.lua:75
+q_108, fault_25 = value_623, value_624;
 end;
 break;
 end;
 do
-local value_619 = meta_25[1]; -- lib/queue.lua:30
-local value_620 = meta_25[2]; -- lib/queue.lua:31
-local value_621 = nil;
+local value_625 = meta_25[1]; -- lib/queue.lua:30
+local value_626 = meta_25[2]; -- lib/queue.lua:31
+local value_627 = nil;
 do
 local text_62 = meta_25[3]; -- lib/queue.lua:32
 local n_56 = (text_62 and tonumber(text_62)); -- lib/queue.lua:18
 do
-local value_622 = ((n_56 and (n_56 == n_56)) and math.ceil(n_56)); -- lib/queue.lua:19
-value_621 = value_622;
+local value_628 = ((n_56 and (n_56 == n_56)) and math.ceil(n_56)); -- lib/queue.lua:19
+value_627 = value_628;
 end;
 end;
-local value_623 = nil;
+local value_629 = nil;
 do
 local text_63 = meta_25[4]; -- lib/queue.lua:33
 local n_57 = (text_63 and tonumber(text_63)); -- lib/queue.lua:18
 do
-local value_624 = ((n_57 and (n_57 == n_57)) and math.ceil(n_57)); -- lib/queue.lua:19
-value_623 = value_624;
+local value_630 = ((n_57 and (n_57 == n_57)) and math.ceil(n_57)); -- lib/queue.lua:19
+value_629 = value_630;
 end;
 end;
-local value_625 = meta_25[5]; -- lib/queue.lua:34
-local value_626 = meta_25[6]; -- lib/queue.lua:35
-q_109 = { ['base'] = base_33, ['paused'] = value_619, ['eventCap'] = value_620, ['concurrency'] = value_621, ['rateMax'] = value_623, ['awaitedFrom'] = value_625, ['groups'] = value_626, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_631 = meta_25[5]; -- lib/queue.lua:34
+local value_632 = meta_25[6]; -- lib/queue.lua:35
+q_109 = { ['base'] = base_33, ['paused'] = value_625, ['eventCap'] = value_626, ['concurrency'] = value_627, ['rateMax'] = value_629, ['awaitedFrom'] = value_631, ['groups'] = value_632, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_33] = q_109; -- lib/queue.lua:78
 end;
 do
-local value_627, value_628 = q_109;
-q_108, fault_25 = value_627, value_628;
+local value_633, value_634 = q_109;
+q_108, fault_25 = value_633, value_634;
 end;
 break;
 until true;
@@ -13814,43 +13837,43 @@ error(fault_25, 0); -- lib/queue.lua:86
 end;
 q_107 = q_108;
 end;
-local stored_55 = nil;
+local stored_56 = nil;
 do
-local key_316 = link_13.key; -- lib/parents.lua:63
-local reply_385 = redis_pcall_1('HMGET', key_316, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
-error((key_316 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
+local key_317 = link_13.key; -- lib/parents.lua:63
+local reply_386 = redis_pcall_1('HMGET', key_317, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
+error((key_317 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
 end;
-stored_55 = reply_385;
+stored_56 = reply_386;
 end;
-local keepsDelay_17 = (((not nil) and ('delayed' ~= 'delayed')) and (stored_55[1] ~= '0')); -- lib/parents.lua:64
-local delay_19 = ((keepsDelay_17 and math.floor((tonumber((stored_55[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_17 = (((not nil) and ('delayed' ~= 'delayed')) and (stored_56[1] ~= '0')); -- lib/parents.lua:64
+local delay_19 = ((keepsDelay_17 and math.floor((tonumber((stored_56[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_36 = nil;
 do
-local value_629 = nil;
+local value_635 = nil;
 repeat
-local stored_56 = stored_55[2]; -- lib/parents.lua:66
-if (stored_56 == '0') then -- lib/ready.lua:137
-value_629 = 0;
+local stored_57 = stored_56[2]; -- lib/parents.lua:66
+if (stored_57 == '0') then -- lib/ready.lua:137
+value_635 = 0;
 break;
 end;
-local priority_37 = ((stored_56 and tonumber(stored_56)) or 0); -- lib/ready.lua:140
+local priority_37 = ((stored_57 and tonumber(stored_57)) or 0); -- lib/ready.lua:140
 do
-local value_630 = ((((priority_37 > (-4294967296)) and (priority_37 < 4294967296)) and priority_37) or 0); -- lib/ready.lua:142
-value_629 = value_630;
+local value_636 = ((((priority_37 > (-4294967296)) and (priority_37 < 4294967296)) and priority_37) or 0); -- lib/ready.lua:142
+value_635 = value_636;
 end;
 break;
 until true;
-priority_36 = value_629;
+priority_36 = value_635;
 end;
 local front_17 = ((priority_36 == 0) and (not q_107.groups)); -- lib/parents.lua:68
 if (delay_19 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_107); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_107, link_13.id, (lazy_1.millis.ceiling + delay_19)); -- lib/parents.lua:71
 else
-if (not stored_55[3]) then -- lib/parents.lua:72
+if (not stored_56[3]) then -- lib/parents.lua:72
 do
-local id_102 = link_13.id; -- lib/parents.lua:74
+local id_103 = link_13.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_107.readyList)) then -- lib/ready.lua:48
@@ -13875,9 +13898,9 @@ list_84 = paused_84;
 break;
 until true;
 do
-local reply_386 = redis_pcall_1('LLEN', list_84); -- lib/queue.lua:94
-if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
-error((list_84 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
+local reply_387 = redis_pcall_1('LLEN', list_84); -- lib/queue.lua:94
+if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
+error((list_84 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13886,19 +13909,19 @@ q_107.readyList = list_84; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_107.canRank)) then -- lib/ready.lua:52
 do
-local key_317 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_387 = redis_pcall_1('ZCARD', key_317); -- lib/queue.lua:94
-if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
-error((key_317 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_318 = (q_107.base .. 'pc'); -- lib/ready.lua:54
-local reply_388 = redis_pcall_1('STRLEN', key_318); -- lib/queue.lua:94
+local key_318 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_388 = redis_pcall_1('ZCARD', key_318); -- lib/queue.lua:94
 if ((type_1(reply_388) == 'table') and reply_388.err) then -- lib/queue.lua:95
 error((key_318 .. (': ' .. reply_388.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_319 = (q_107.base .. 'pc'); -- lib/ready.lua:54
+local reply_389 = redis_pcall_1('STRLEN', key_319); -- lib/queue.lua:94
+if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/queue.lua:95
+error((key_319 .. (': ' .. reply_389.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -13910,26 +13933,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_107.readyList, id_102); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_107.readyList, id_103); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_58 = nil;
 do
-local value_631 = q_107.unlisted; -- lib/ready.lua:103
-if not value_631 then
+local value_637 = q_107.unlisted; -- lib/ready.lua:103
+if not value_637 then
 repeat
 do
 end;
-value_631 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_637 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_58 = value_631;
+ids_58 = value_637;
 end;
-ids_58[((#ids_58) + 1)] = id_102; -- lib/ready.lua:104
+ids_58[((#ids_58) + 1)] = id_103; -- lib/ready.lua:104
 q_107.unlisted = ids_58; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_107.base .. 'prioritized'), (0 * 4294967296), id_102); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_107.base .. 'prioritized'), (0 * 4294967296), id_103); -- lib/ready.lua:107
 end;
 end;
 do
@@ -13962,12 +13985,12 @@ end;
 end;
 end;
 repeat
-local key_319 = q_107.events; -- lib/queue.lua:158
-local reply_389 = redis_pcall_1('XADD', key_319, '*', 'event', 'waiting', 'jobId', id_102, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/notices.lua:26
+local key_320 = q_107.events; -- lib/queue.lua:158
+local reply_390 = redis_pcall_1('XADD', key_320, '*', 'event', 'waiting', 'jobId', id_103, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/notices.lua:26
 do
-local value_632 = (firstFault_1 or (key_319 .. (': ' .. reply_389.err))); -- lib/notices.lua:27
-firstFault_1 = value_632;
+local value_638 = (firstFault_1 or (key_320 .. (': ' .. reply_390.err))); -- lib/notices.lua:27
+firstFault_1 = value_638;
 end;
 do
 end;
@@ -13984,7 +14007,7 @@ end;
 else
 if ('delayed' == 'delayed') then -- lib/parents.lua:75
 do
-local id_103 = link_13.id; -- lib/parents.lua:76
+local id_104 = link_13.id; -- lib/parents.lua:76
 do
 if ((priority_36 == 0) and (not q_107.readyList)) then -- lib/ready.lua:48
 local list_85 = nil;
@@ -14008,9 +14031,9 @@ list_85 = paused_85;
 break;
 until true;
 do
-local reply_390 = redis_pcall_1('LLEN', list_85); -- lib/queue.lua:94
-if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
-error((list_85 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
+local reply_391 = redis_pcall_1('LLEN', list_85); -- lib/queue.lua:94
+if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
+error((list_85 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14019,19 +14042,19 @@ q_107.readyList = list_85; -- lib/ready.lua:51
 else
 if ((priority_36 ~= 0) and (not q_107.canRank)) then -- lib/ready.lua:52
 do
-local key_320 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_391 = redis_pcall_1('ZCARD', key_320); -- lib/queue.lua:94
-if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
-error((key_320 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_321 = (q_107.base .. 'pc'); -- lib/ready.lua:54
-local reply_392 = redis_pcall_1('STRLEN', key_321); -- lib/queue.lua:94
+local key_321 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_392 = redis_pcall_1('ZCARD', key_321); -- lib/queue.lua:94
 if ((type_1(reply_392) == 'table') and reply_392.err) then -- lib/queue.lua:95
 error((key_321 .. (': ' .. reply_392.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_322 = (q_107.base .. 'pc'); -- lib/ready.lua:54
+local reply_393 = redis_pcall_1('STRLEN', key_322); -- lib/queue.lua:94
+if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
+error((key_322 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14042,7 +14065,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_107.base .. id_103), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_107.base .. id_104), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -14068,9 +14091,9 @@ list_86 = paused_86;
 break;
 until true;
 do
-local reply_393 = redis_pcall_1('LLEN', list_86); -- lib/queue.lua:94
-if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
-error((list_86 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
+local reply_394 = redis_pcall_1('LLEN', list_86); -- lib/queue.lua:94
+if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
+error((list_86 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14079,19 +14102,19 @@ q_107.readyList = list_86; -- lib/ready.lua:51
 else
 if ((priority_36 ~= 0) and (not q_107.canRank)) then -- lib/ready.lua:52
 do
-local key_322 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_394 = redis_pcall_1('ZCARD', key_322); -- lib/queue.lua:94
-if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
-error((key_322 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_323 = (q_107.base .. 'pc'); -- lib/ready.lua:54
-local reply_395 = redis_pcall_1('STRLEN', key_323); -- lib/queue.lua:94
+local key_323 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_395 = redis_pcall_1('ZCARD', key_323); -- lib/queue.lua:94
 if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/queue.lua:95
 error((key_323 .. (': ' .. reply_395.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_324 = (q_107.base .. 'pc'); -- lib/ready.lua:54
+local reply_396 = redis_pcall_1('STRLEN', key_324); -- lib/queue.lua:94
+if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/queue.lua:95
+error((key_324 .. (': ' .. reply_396.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14103,31 +14126,31 @@ do
 end;
 end;
 if ((priority_36 == 0) and front_17) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_107.readyList, id_103); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_107.readyList, id_104); -- lib/ready.lua:101
 else
 if (priority_36 == 0) then -- lib/ready.lua:102
 local ids_59 = nil;
 do
-local value_633 = q_107.unlisted; -- lib/ready.lua:103
-if not value_633 then
+local value_639 = q_107.unlisted; -- lib/ready.lua:103
+if not value_639 then
 repeat
 do
 end;
-value_633 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_639 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_59 = value_633;
+ids_59 = value_639;
 end;
-ids_59[((#ids_59) + 1)] = id_103; -- lib/ready.lua:104
+ids_59[((#ids_59) + 1)] = id_104; -- lib/ready.lua:104
 q_107.unlisted = ids_59; -- lib/ready.lua:105
 else
 if front_17 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_107.base .. 'prioritized'), (priority_36 * 4294967296), id_103); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_107.base .. 'prioritized'), (priority_36 * 4294967296), id_104); -- lib/ready.lua:107
 else
 local entries_37 = (q_107.unranked or {  }); -- lib/ready.lua:109
 entries_37[((#entries_37) + 1)] = priority_36; -- lib/ready.lua:110
-entries_37[((#entries_37) + 1)] = id_103; -- lib/ready.lua:111
+entries_37[((#entries_37) + 1)] = id_104; -- lib/ready.lua:111
 q_107.unranked = entries_37; -- lib/ready.lua:112
 end;
 end;
@@ -14162,12 +14185,12 @@ end;
 end;
 end;
 repeat
-local key_324 = q_107.events; -- lib/queue.lua:158
-local reply_396 = redis_pcall_1('XADD', key_324, '*', 'event', 'waiting', 'jobId', id_103, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/notices.lua:26
+local key_325 = q_107.events; -- lib/queue.lua:158
+local reply_397 = redis_pcall_1('XADD', key_325, '*', 'event', 'waiting', 'jobId', id_104, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/notices.lua:26
 do
-local value_634 = (firstFault_1 or (key_324 .. (': ' .. reply_396.err))); -- lib/notices.lua:27
-firstFault_1 = value_634;
+local value_640 = (firstFault_1 or (key_325 .. (': ' .. reply_397.err))); -- lib/notices.lua:27
+firstFault_1 = value_640;
 end;
 do
 end;
@@ -14186,7 +14209,7 @@ end;
 end;
 else
 do
-local id_104 = link_13.id; -- lib/parents.lua:78
+local id_105 = link_13.id; -- lib/parents.lua:78
 do
 if ((priority_36 == 0) and (not q_107.readyList)) then -- lib/ready.lua:48
 local list_87 = nil;
@@ -14210,9 +14233,9 @@ list_87 = paused_87;
 break;
 until true;
 do
-local reply_397 = redis_pcall_1('LLEN', list_87); -- lib/queue.lua:94
-if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/queue.lua:95
-error((list_87 .. (': ' .. reply_397.err)), 0); -- lib/queue.lua:96
+local reply_398 = redis_pcall_1('LLEN', list_87); -- lib/queue.lua:94
+if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
+error((list_87 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14221,19 +14244,19 @@ q_107.readyList = list_87; -- lib/ready.lua:51
 else
 if ((priority_36 ~= 0) and (not q_107.canRank)) then -- lib/ready.lua:52
 do
-local key_325 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_398 = redis_pcall_1('ZCARD', key_325); -- lib/queue.lua:94
-if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
-error((key_325 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_326 = (q_107.base .. 'pc'); -- lib/ready.lua:54
-local reply_399 = redis_pcall_1('STRLEN', key_326); -- lib/queue.lua:94
+local key_326 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_399 = redis_pcall_1('ZCARD', key_326); -- lib/queue.lua:94
 if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/queue.lua:95
 error((key_326 .. (': ' .. reply_399.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_327 = (q_107.base .. 'pc'); -- lib/ready.lua:54
+local reply_400 = redis_pcall_1('STRLEN', key_327); -- lib/queue.lua:94
+if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/queue.lua:95
+error((key_327 .. (': ' .. reply_400.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14244,7 +14267,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_107.base .. id_104), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_107.base .. id_105), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -14270,9 +14293,9 @@ list_88 = paused_88;
 break;
 until true;
 do
-local reply_400 = redis_pcall_1('LLEN', list_88); -- lib/queue.lua:94
-if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/queue.lua:95
-error((list_88 .. (': ' .. reply_400.err)), 0); -- lib/queue.lua:96
+local reply_401 = redis_pcall_1('LLEN', list_88); -- lib/queue.lua:94
+if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
+error((list_88 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14281,19 +14304,19 @@ q_107.readyList = list_88; -- lib/ready.lua:51
 else
 if ((priority_36 ~= 0) and (not q_107.canRank)) then -- lib/ready.lua:52
 do
-local key_327 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_401 = redis_pcall_1('ZCARD', key_327); -- lib/queue.lua:94
-if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
-error((key_327 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_328 = (q_107.base .. 'pc'); -- lib/ready.lua:54
-local reply_402 = redis_pcall_1('STRLEN', key_328); -- lib/queue.lua:94
+local key_328 = (q_107.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_402 = redis_pcall_1('ZCARD', key_328); -- lib/queue.lua:94
 if ((type_1(reply_402) == 'table') and reply_402.err) then -- lib/queue.lua:95
 error((key_328 .. (': ' .. reply_402.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_329 = (q_107.base .. 'pc'); -- lib/ready.lua:54
+local reply_403 = redis_pcall_1('STRLEN', key_329); -- lib/queue.lua:94
+if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/queue.lua:95
+error((key_329 .. (': ' .. reply_403.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14305,31 +14328,31 @@ do
 end;
 end;
 if ((priority_36 == 0) and front_17) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_107.readyList, id_104); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_107.readyList, id_105); -- lib/ready.lua:101
 else
 if (priority_36 == 0) then -- lib/ready.lua:102
 local ids_60 = nil;
 do
-local value_635 = q_107.unlisted; -- lib/ready.lua:103
-if not value_635 then
+local value_641 = q_107.unlisted; -- lib/ready.lua:103
+if not value_641 then
 repeat
 do
 end;
-value_635 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_641 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_60 = value_635;
+ids_60 = value_641;
 end;
-ids_60[((#ids_60) + 1)] = id_104; -- lib/ready.lua:104
+ids_60[((#ids_60) + 1)] = id_105; -- lib/ready.lua:104
 q_107.unlisted = ids_60; -- lib/ready.lua:105
 else
 if front_17 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_107.base .. 'prioritized'), (priority_36 * 4294967296), id_104); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_107.base .. 'prioritized'), (priority_36 * 4294967296), id_105); -- lib/ready.lua:107
 else
 local entries_38 = (q_107.unranked or {  }); -- lib/ready.lua:109
 entries_38[((#entries_38) + 1)] = priority_36; -- lib/ready.lua:110
-entries_38[((#entries_38) + 1)] = id_104; -- lib/ready.lua:111
+entries_38[((#entries_38) + 1)] = id_105; -- lib/ready.lua:111
 q_107.unranked = entries_38; -- lib/ready.lua:112
 end;
 end;
@@ -14364,12 +14387,12 @@ end;
 end;
 end;
 repeat
-local key_329 = q_107.events; -- lib/queue.lua:158
-local reply_403 = redis_pcall_1('XADD', key_329, '*', 'event', 'waiting', 'jobId', id_104, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/notices.lua:26
+local key_330 = q_107.events; -- lib/queue.lua:158
+local reply_404 = redis_pcall_1('XADD', key_330, '*', 'event', 'waiting', 'jobId', id_105, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/notices.lua:26
 do
-local value_636 = (firstFault_1 or (key_329 .. (': ' .. reply_403.err))); -- lib/notices.lua:27
-firstFault_1 = value_636;
+local value_642 = (firstFault_1 or (key_330 .. (': ' .. reply_404.err))); -- lib/notices.lua:27
+firstFault_1 = value_642;
 end;
 do
 end;
@@ -14390,10 +14413,10 @@ end;
 end;
 end;
 do
-local id_105 = link_13.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_107.base .. 'delayed'), id_105); -- lib/parents.lua:53
+local id_106 = link_13.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_107.base .. 'delayed'), id_106); -- lib/parents.lua:53
 if q_107.moved then -- lib/parents.lua:54
-q_107.moved[id_105] = true; -- lib/parents.lua:55
+q_107.moved[id_106] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -14419,13 +14442,13 @@ end;
 end;
 if (redis_call_1('EXISTS', parentKey_3) == 1) then -- lib/children.lua:122
 do
-redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, key_232); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_3 .. ':dependencies'), key_232); -- lib/children.lua:49
+redis_call_1('ZADD', (parentKey_3 .. ':unsuccessful'), clock_text_1, key_233); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_3 .. ':dependencies'), key_233); -- lib/children.lua:49
 do
 end;
 end;
 else
-redis_call_1('SREM', (parentKey_3 .. ':dependencies'), key_232); -- lib/children.lua:125
+redis_call_1('SREM', (parentKey_3 .. ':dependencies'), key_233); -- lib/children.lua:125
 end;
 do
 end;
@@ -14442,15 +14465,15 @@ local done_4, spared_1 = pcall_1(spare_1, q_110, ids_61[i_16]); -- lib/retention
 if (not done_4) then -- lib/retention.lua:34
 do
 do
-local value_637 = firstFault_1;
-if not value_637 then
+local value_643 = firstFault_1;
+if not value_643 then
 do
 local text_64 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_64 = string.gsub(text_64, '^:', 'user_script:'); -- lib/notices.lua:10
-value_637 = (string.gsub(text_64, 'user_script:', ('user_script(' .. ('detach' .. '):')))); -- lib/notices.lua:11
+value_643 = (string.gsub(text_64, 'user_script:', ('user_script(' .. ('detach' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_637;
+firstFault_1 = value_643;
 end;
 do
 end;
@@ -14471,13 +14494,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_330, keep_3, added_1, skip_1)
-local count_6 = ((keep_3.count and (redis_call_1('ZCARD', key_330) - keep_3.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_331, keep_3, added_1, skip_1)
+local count_6 = ((keep_3.count and (redis_call_1('ZCARD', key_331) - keep_3.count)) or 0); -- lib/retention.lua:47
 if keep_3.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_330, '-inf', math.floor((lazy_1.millis.now - (keep_3.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_331, '-inf', math.floor((lazy_1.millis.now - (keep_3.age * 1000)))); -- lib/retention.lua:49
 do
-local value_638 = math.max(count_6, ((keep_3.limit and math.min(old_1, (skip_1 + (keep_3.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_6 = value_638;
+local value_644 = math.max(count_6, ((keep_3.limit and math.min(old_1, (skip_1 + (keep_3.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_6 = value_644;
 end;
 end;
 do
@@ -14485,53 +14508,53 @@ return count_6; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_111, state_1, keep_4, added_2) -- lib/retention.lua:57
-local key_331 = (q_111.base .. state_1); -- lib/retention.lua:58
+local key_332 = (q_111.base .. state_1); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_639 = (state_1 == 'failed');
-if value_639 then
-value_639 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_645 = (state_1 == 'failed');
+if value_645 then
+value_645 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_639;
+sparedKey_1 = value_645;
 end;
 local skip_2 = nil;
 do
-local value_640 = sparedKey_1;
-if value_640 then
-local value_641 = tonumber;
-local value_642 = nil;
+local value_646 = sparedKey_1;
+if value_646 then
+local value_647 = tonumber;
+local value_648 = nil;
 repeat
-local reply_404 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/notices.lua:26
+local reply_405 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/notices.lua:26
 do
-local value_643 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_404.err))); -- lib/notices.lua:27
-firstFault_1 = value_643;
+local value_649 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_405.err))); -- lib/notices.lua:27
+firstFault_1 = value_649;
 end;
-value_642 = nil;
+value_648 = nil;
 break;
 end;
-value_642 = reply_404;
+value_648 = reply_405;
 break;
 until true;
-local value_644 = value_642;
-if not value_644 then
-value_644 = '0';
+local value_650 = value_648;
+if not value_650 then
+value_650 = '0';
 end;
-value_640 = value_641(value_644); -- lib/retention.lua:59
+value_646 = value_647(value_650); -- lib/retention.lua:59
 end;
-local value_645 = value_640;
-if not value_645 then
-value_645 = 0;
+local value_651 = value_646;
+if not value_651 then
+value_651 = 0;
 end;
-skip_2 = value_645;
+skip_2 = value_651;
 end;
-local last_9 = (math.min(excess_2(key_331, keep_4, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+local last_9 = (math.min(excess_2(key_332, keep_4, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
 if (last_9 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_62 = redis_call_1('ZRANGE', key_331, skip_2, last_9); -- lib/retention.lua:64
+local ids_62 = redis_call_1('ZRANGE', key_332, skip_2, last_9); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_111, ids_62)) or ids_62); -- lib/retention.lua:65
 local keys_2 = {  };
 for i_17 = 1, (#going_2) do -- lib/retention.lua:66
@@ -14546,7 +14569,7 @@ local last_10 = ((((i_18 + 999) < n_58) and (i_18 + 999)) or n_58); -- lib/queue
 sum_9 = (sum_9 + redis_call_1('UNLINK', unpack(keys_2, i_18, last_10))); -- lib/queue.lua:170
 end;
 do
-local value_646 = sum_9;
+local value_652 = sum_9;
 end;
 end;
 do
@@ -14554,14 +14577,14 @@ local sum_10 = 0;
 local n_59 = (#going_2); -- lib/queue.lua:164
 for i_19 = 1, n_59, 1000 do -- lib/queue.lua:165
 local last_11 = ((((i_19 + 999) < n_59) and (i_19 + 999)) or n_59); -- lib/queue.lua:166
-if key_331 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZREM', key_331, unpack(going_2, i_19, last_11))); -- lib/queue.lua:168
+if key_332 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('ZREM', key_332, unpack(going_2, i_19, last_11))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('ZREM', unpack(going_2, i_19, last_11))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_647 = sum_10;
+local value_653 = sum_10;
 end;
 end;
 if (((#going_2) < (#ids_62)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -14585,22 +14608,22 @@ table_1[name_1] = (function()
 local millis_4 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_112, state_2, added_3, points_1) -- lib/metrics.lua:7
-local key_332 = (q_112.base .. ('metrics:' .. state_2)); -- lib/metrics.lua:8
+local key_333 = (q_112.base .. ('metrics:' .. state_2)); -- lib/metrics.lua:8
 local before_3 = nil;
 do
-local value_648 = nil;
+local value_654 = nil;
 do
-local reply_405 = redis_pcall_1('HINCRBY', key_332, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
-error((key_332 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
+local reply_406 = redis_pcall_1('HINCRBY', key_333, 'count', added_3); -- lib/queue.lua:94
+if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
+error((key_333 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
 end;
-value_648 = reply_405;
+value_654 = reply_406;
 end;
-before_3 = (value_648 - added_3); -- lib/metrics.lua:9
+before_3 = (value_654 - added_3); -- lib/metrics.lua:9
 end;
-local last_12 = redis_call_1('HMGET', key_332, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_12 = redis_call_1('HMGET', key_333, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_12[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_332, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_333, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -14612,32 +14635,32 @@ for i_20 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_20] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_333 = (key_332 .. ':data'); -- lib/metrics.lua:21
-local reply_406 = redis_pcall_1('LLEN', key_333); -- lib/queue.lua:94
-if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
-error((key_333 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
+local key_334 = (key_333 .. ':data'); -- lib/metrics.lua:21
+local reply_407 = redis_pcall_1('LLEN', key_334); -- lib/queue.lua:94
+if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/queue.lua:95
+error((key_334 .. (': ' .. reply_407.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_334 = (key_332 .. ':data'); -- lib/metrics.lua:22
+local key_335 = (key_333 .. ':data'); -- lib/metrics.lua:22
 local sum_11 = 0;
 local n_60 = (#counts_1); -- lib/queue.lua:164
 for i_21 = 1, n_60, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_21 + 999) < n_60) and (i_21 + 999)) or n_60); -- lib/queue.lua:166
-if key_334 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_334, unpack(counts_1, i_21, last_13))); -- lib/queue.lua:168
+if key_335 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_335, unpack(counts_1, i_21, last_13))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(counts_1, i_21, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_649 = sum_11;
+local value_655 = sum_11;
 end;
 end;
-redis_call_1('LTRIM', (key_332 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_332, 'prevTS', clock_text_1, 'prevCount', before_3); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_333 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_333, 'prevTS', clock_text_1, 'prevCount', before_3); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -14651,11 +14674,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_335, id_106, job_1)
+local function own_1(key_336, id_107, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_335, id_106, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_336, id_107, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_335, id_106); -- lib/deduplication.lua:9
+redis_call_1('SET', key_336, id_107); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -14663,7 +14686,7 @@ end;
 end;
 local function announce_1(q_113, kept_1, job_2, dropped_1)
 do
-local value_650 = job_2.deid; -- lib/deduplication.lua:14
+local value_656 = job_2.deid; -- lib/deduplication.lua:14
 if (not q_113.events) then -- lib/queue.lua:154
 q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
 do
@@ -14677,12 +14700,12 @@ end;
 end;
 end;
 repeat
-local key_336 = q_113.events; -- lib/queue.lua:158
-local reply_407 = redis_pcall_1('XADD', key_336, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_650, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/notices.lua:26
+local key_337 = q_113.events; -- lib/queue.lua:158
+local reply_408 = redis_pcall_1('XADD', key_337, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_656, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/notices.lua:26
 do
-local value_651 = (firstFault_1 or (key_336 .. (': ' .. reply_407.err))); -- lib/notices.lua:27
-firstFault_1 = value_651;
+local value_657 = (firstFault_1 or (key_337 .. (': ' .. reply_408.err))); -- lib/notices.lua:27
+firstFault_1 = value_657;
 end;
 do
 end;
@@ -14697,41 +14720,41 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_114, key_337, owner_1, id_107, job_3)
+local function supersede_1(q_114, key_338, owner_1, id_108, job_3)
 local ownerKey_1 = (q_114.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_114, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_114.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_1 = redis_call_1('UNLINK', (q_114.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
 lazy_1.removal.announce(q_114, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_114, id_107, job_3, owner_1); -- lib/deduplication.lua:24
+announce_1(q_114, id_108, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_337, id_107, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_338, id_108, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_337, id_107, job_3); -- lib/deduplication.lua:28
+own_1(key_338, id_108, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_115, key_338, owner_2, id_108, job_4)
+local function park_1(q_115, key_339, owner_2, id_109, job_4)
 local parked_1 = (q_115.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_408 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
+local reply_409 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_408;
+displaced_1 = reply_409;
 end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_108); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_109); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_338); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_339); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_115, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
-local value_652 = job_4.deid; -- lib/deduplication.lua:45
-local value_653 = (((displaced_1 ~= id_108) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_658 = job_4.deid; -- lib/deduplication.lua:45
+local value_659 = (((displaced_1 ~= id_109) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_115.events) then -- lib/queue.lua:154
 q_115.events = (q_115.base .. 'events'); -- lib/queue.lua:155
 do
@@ -14745,12 +14768,12 @@ end;
 end;
 end;
 repeat
-local key_339 = q_115.events; -- lib/queue.lua:158
-local reply_409 = redis_pcall_1('XADD', key_339, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_652, 'deduplicatedJobId', id_108, 'displacedJobId', value_653); -- lib/notices.lua:25
-if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/notices.lua:26
+local key_340 = q_115.events; -- lib/queue.lua:158
+local reply_410 = redis_pcall_1('XADD', key_340, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_658, 'deduplicatedJobId', id_109, 'displacedJobId', value_659); -- lib/notices.lua:25
+if ((type_1(reply_410) == 'table') and reply_410.err) then -- lib/notices.lua:26
 do
-local value_654 = (firstFault_1 or (key_339 .. (': ' .. reply_409.err))); -- lib/notices.lua:27
-firstFault_1 = value_654;
+local value_660 = (firstFault_1 or (key_340 .. (': ' .. reply_410.err))); -- lib/notices.lua:27
+firstFault_1 = value_660;
 end;
 do
 end;
@@ -14762,31 +14785,31 @@ break;
 until true;
 end;
 else
-announce_1(q_115, owner_2, job_4, id_108); -- lib/deduplication.lua:48
+announce_1(q_115, owner_2, job_4, id_109); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_116, id_109)
+local function isRunning_1(q_116, id_110)
 do
-return (redis_call_1('EXISTS', (q_116.base .. (id_109 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_116.base .. (id_110 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_117, id_110, job_5) -- lib/deduplication.lua:60
-local key_340 = (q_117.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_340); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_117, id_111, job_5) -- lib/deduplication.lua:60
+local key_341 = (q_117.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_341); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_340; -- lib/deduplication.lua:64
+return false, 'unusable', key_341; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_341 = (q_117.base .. id_110); -- lib/deduplication.lua:68
-local reply_410 = redis_pcall_1('HLEN', key_341); -- lib/queue.lua:94
-if ((type_1(reply_410) == 'table') and reply_410.err) then -- lib/queue.lua:95
-error((key_341 .. (': ' .. reply_410.err)), 0); -- lib/queue.lua:96
+local key_342 = (q_117.base .. id_111); -- lib/deduplication.lua:68
+local reply_411 = redis_pcall_1('HLEN', key_342); -- lib/queue.lua:94
+if ((type_1(reply_411) == 'table') and reply_411.err) then -- lib/queue.lua:95
+error((key_342 .. (': ' .. reply_411.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14794,22 +14817,22 @@ end;
 end;
 if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_117, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_117, key_340, owner_3, id_110, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_117, key_341, owner_3, id_111, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_117.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_340) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_117.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_341) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_117.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_340, id_110, job_5); -- lib/deduplication.lua:79
+own_1(key_341, id_111, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_5.keepLastIfActive and isRunning_1(q_117, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_117, key_340, owner_3, id_110, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_117, key_341, owner_3, id_111, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -14819,10 +14842,10 @@ end;
 end;
 end;
 end;
-announce_1(q_117, owner_3, job_5, id_110); -- lib/deduplication.lua:87
+announce_1(q_117, owner_3, job_5, id_111); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_340, job_5.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_341, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_5.reschedule and lazy_1.delayed.holds(q_117, owner_3)) then -- lib/deduplication.lua:93
@@ -14836,105 +14859,105 @@ end;
 local function addParked_1(q_118, deid_2, parked_2)
 local jobs_1 = lazy_1.jobs;
 local numbers_3 = lazy_1.numbers;
-local id_111, name_2, data_1, opts_1 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_112, name_2, data_1, opts_1 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_1.nextId(q_118, 1)); -- lib/deduplication.lua:105
 do
-local value_655 = (not id_111); -- lib/deduplication.lua:106
-if not value_655 then
-local value_656 = nil;
+local value_661 = (not id_112); -- lib/deduplication.lua:106
+if not value_661 then
+local value_662 = nil;
 repeat
-local key_342 = (q_118.base .. id_111);
-local reply_411 = redis_pcall_1('HLEN', key_342); -- lib/notices.lua:25
-if ((type_1(reply_411) == 'table') and reply_411.err) then -- lib/notices.lua:26
+local key_343 = (q_118.base .. id_112);
+local reply_412 = redis_pcall_1('HLEN', key_343); -- lib/notices.lua:25
+if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/notices.lua:26
 do
-local value_657 = (firstFault_1 or (key_342 .. (': ' .. reply_411.err))); -- lib/notices.lua:27
-firstFault_1 = value_657;
+local value_663 = (firstFault_1 or (key_343 .. (': ' .. reply_412.err))); -- lib/notices.lua:27
+firstFault_1 = value_663;
 end;
-value_656 = nil;
+value_662 = nil;
 break;
 end;
-value_656 = reply_411;
+value_662 = reply_412;
 break;
 until true;
-value_655 = (value_656 ~= 0); -- lib/deduplication.lua:106
+value_661 = (value_662 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_655 then
-id_111 = counter_1;
+if value_661 then
+id_112 = counter_1;
 end;
 end;
 local given_1 = nil;
 do
-local ok_12, value_658 = pcall_1(cjson.decode, opts_1); -- lib/json.lua:6
+local ok_12, value_664 = pcall_1(cjson.decode, opts_1); -- lib/json.lua:6
 do
-local value_659 = (((ok_12 and (type_1(value_658) == 'table')) and value_658) or {  }); -- lib/json.lua:7
-given_1 = value_659;
+local value_665 = (((ok_12 and (type_1(value_664) == 'table')) and value_664) or {  }); -- lib/json.lua:7
+given_1 = value_665;
 end;
 end;
 local delay_20 = nil;
 do
-local value_660 = given_1.delay; -- lib/deduplication.lua:110
+local value_666 = given_1.delay; -- lib/deduplication.lua:110
 do
-local value_661 = (((type_1(value_660) == 'number') and value_660) or 0); -- lib/json.lua:11
-delay_20 = value_661;
+local value_667 = (((type_1(value_666) == 'number') and value_666) or 0); -- lib/json.lua:11
+delay_20 = value_667;
 end;
 end;
 local priority_38 = nil;
 do
-local value_662 = given_1.priority; -- lib/deduplication.lua:110
+local value_668 = given_1.priority; -- lib/deduplication.lua:110
 do
-local value_663 = (((type_1(value_662) == 'number') and value_662) or 0); -- lib/json.lua:11
-priority_38 = value_663;
+local value_669 = (((type_1(value_668) == 'number') and value_668) or 0); -- lib/json.lua:11
+priority_38 = value_669;
 end;
 end;
-jobs_1.create(q_118, id_111, { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_20 >= 1) and numbers_3.format(delay_20)), ['priority'] = ((priority_38 ~= 0) and numbers_3.format(priority_38)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_118.base .. ('de:' .. deid_2)), id_111); -- lib/deduplication.lua:115
+jobs_1.create(q_118, id_112, { ['name'] = (name_2 or ''), ['data'] = data_1, ['opts'] = (opts_1 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_20 >= 1) and numbers_3.format(delay_20)), ['priority'] = ((priority_38 ~= 0) and numbers_3.format(priority_38)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_118.base .. ('de:' .. deid_2)), id_112); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_118.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_119, id_112, deid_3) -- lib/deduplication.lua:120
-local key_343 = (q_119.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_119, id_113, deid_3) -- lib/deduplication.lua:120
+local key_344 = (q_119.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_119.base .. ('dn:' .. deid_3));
 do
-local value_664 = nil;
+local value_670 = nil;
 repeat
-local reply_412 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/notices.lua:26
+local reply_413 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/notices.lua:26
 do
-local value_665 = (firstFault_1 or (parked_3 .. (': ' .. reply_412.err))); -- lib/notices.lua:27
-firstFault_1 = value_665;
+local value_671 = (firstFault_1 or (parked_3 .. (': ' .. reply_413.err))); -- lib/notices.lua:27
+firstFault_1 = value_671;
 end;
-value_664 = nil;
+value_670 = nil;
 break;
 end;
-value_664 = reply_412;
+value_670 = reply_413;
 break;
 until true;
-if (value_664 == 1) then -- lib/deduplication.lua:122
+if (value_670 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_119, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_666 = nil;
+local value_672 = nil;
 repeat
-local reply_413 = redis_pcall_1('GET', key_343); -- lib/notices.lua:25
-if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/notices.lua:26
+local reply_414 = redis_pcall_1('GET', key_344); -- lib/notices.lua:25
+if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/notices.lua:26
 do
-local value_667 = (firstFault_1 or (key_343 .. (': ' .. reply_413.err))); -- lib/notices.lua:27
-firstFault_1 = value_667;
+local value_673 = (firstFault_1 or (key_344 .. (': ' .. reply_414.err))); -- lib/notices.lua:27
+firstFault_1 = value_673;
 end;
-value_666 = nil;
+value_672 = nil;
 break;
 end;
-value_666 = reply_413;
+value_672 = reply_414;
 break;
 until true;
-local value_668 = (value_666 == id_112); -- lib/deduplication.lua:124
-if value_668 then
-value_668 = (redis_call_1('PTTL', key_343) == (-1));
+local value_674 = (value_672 == id_113); -- lib/deduplication.lua:124
+if value_674 then
+value_674 = (redis_call_1('PTTL', key_344) == (-1));
 end;
-if value_668 then
-redis_call_1('DEL', key_343); -- lib/deduplication.lua:125
+if value_674 then
+redis_call_1('DEL', key_344); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -14943,8 +14966,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_120, id_113, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_120.base .. ('de:' .. deid_4))) == id_113) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_120, id_114, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_120.base .. ('de:' .. deid_4))) == id_114) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_120.base .. ('de:' .. deid_4)), (q_120.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
@@ -14959,19 +14982,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_344) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_345) -- lib/hashes.lua:5
 do
-return (key_344 .. ':processed'), (key_344 .. ':failed'), (key_344 .. ':dependencies'), (key_344 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_345 .. ':processed'), (key_345 .. ':failed'), (key_345 .. ':dependencies'), (key_345 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_345) -- lib/hashes.lua:10
+hashes_2.parts = function(key_346) -- lib/hashes.lua:10
 do
-return (key_345 .. ':logs'), hashes_2.childRecords(key_345); -- lib/hashes.lua:11
+return (key_346 .. ':logs'), hashes_2.childRecords(key_346); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_346) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_346)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_346)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_347) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_347)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_347)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -15002,7 +15025,7 @@ local millis_5 = lazy_1.millis;
 local numbers_5 = lazy_1.numbers;
 local groups_2 = {  }; -- lib/groups.lua:11
 groups_2.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_2.write = function(key_347, fields_1, deleted_2) -- lib/groups.lua:21
+groups_2.write = function(key_348, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_2.UNPACKER); -- lib/groups.lua:24
@@ -15011,14 +15034,14 @@ local sum_12 = 0;
 local n_62 = (#fields_1); -- lib/queue.lua:164
 for i_22 = 1, n_62, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_22 + 999) < n_62) and (i_22 + 999)) or n_62); -- lib/queue.lua:166
-if key_347 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('HSET', key_347, unpack(fields_1, i_22, last_14))); -- lib/queue.lua:168
+if key_348 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('HSET', key_348, unpack(fields_1, i_22, last_14))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('HSET', unpack(fields_1, i_22, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_669 = sum_12;
+local value_675 = sum_12;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_2.UNPACKER; -- lib/groups.lua:26
@@ -15028,14 +15051,14 @@ local sum_13 = 0;
 local n_63 = (#deleted_2); -- lib/queue.lua:164
 for i_23 = 1, n_63, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_23 + 999) < n_63) and (i_23 + 999)) or n_63); -- lib/queue.lua:166
-if key_347 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('HDEL', key_347, unpack(deleted_2, i_23, last_15))); -- lib/queue.lua:168
+if key_348 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('HDEL', key_348, unpack(deleted_2, i_23, last_15))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('HDEL', unpack(deleted_2, i_23, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_670 = sum_13;
+local value_676 = sum_13;
 end;
 end;
 do
@@ -15053,16 +15076,7 @@ groups_2.open = function(q_122) -- lib/groups.lua:41
 if (not q_122.grouping) then -- lib/groups.lua:42
 local keys_3 = groups_2.keysOf(q_122); -- lib/groups.lua:43
 do
-local key_348 = keys_3.states; -- lib/groups.lua:44
-local reply_414 = redis_pcall_1('HLEN', key_348); -- lib/queue.lua:94
-if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/queue.lua:95
-error((key_348 .. (': ' .. reply_414.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_349 = keys_3.slots; -- lib/groups.lua:45
+local key_349 = keys_3.states; -- lib/groups.lua:44
 local reply_415 = redis_pcall_1('HLEN', key_349); -- lib/queue.lua:94
 if ((type_1(reply_415) == 'table') and reply_415.err) then -- lib/queue.lua:95
 error((key_349 .. (': ' .. reply_415.err)), 0); -- lib/queue.lua:96
@@ -15071,8 +15085,8 @@ do
 end;
 end;
 do
-local key_350 = keys_3.ring; -- lib/groups.lua:46
-local reply_416 = redis_pcall_1('ZCARD', key_350); -- lib/queue.lua:94
+local key_350 = keys_3.slots; -- lib/groups.lua:45
+local reply_416 = redis_pcall_1('HLEN', key_350); -- lib/queue.lua:94
 if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
 error((key_350 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
 end;
@@ -15080,7 +15094,7 @@ do
 end;
 end;
 do
-local key_351 = keys_3.timers; -- lib/groups.lua:47
+local key_351 = keys_3.ring; -- lib/groups.lua:46
 local reply_417 = redis_pcall_1('ZCARD', key_351); -- lib/queue.lua:94
 if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
 error((key_351 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
@@ -15089,30 +15103,39 @@ do
 end;
 end;
 do
-local value_671 = nil;
+local key_352 = keys_3.timers; -- lib/groups.lua:47
+local reply_418 = redis_pcall_1('ZCARD', key_352); -- lib/queue.lua:94
+if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/queue.lua:95
+error((key_352 .. (': ' .. reply_418.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_672 = q_122.groups; -- lib/groups.lua:50
-if value_672 then
+end;
+end;
+do
+local value_677 = nil;
+do
+local value_678 = q_122.groups; -- lib/groups.lua:50
+if value_678 then
 do
 local text_65 = q_122.groups;
-local ok_13, value_673 = pcall_1(cjson.decode, text_65); -- lib/json.lua:6
+local ok_13, value_679 = pcall_1(cjson.decode, text_65); -- lib/json.lua:6
 do
-local value_674 = (((ok_13 and (type_1(value_673) == 'table')) and value_673) or {  }); -- lib/json.lua:7
-value_672 = value_674;
+local value_680 = (((ok_13 and (type_1(value_679) == 'table')) and value_679) or {  }); -- lib/json.lua:7
+value_678 = value_680;
 end;
 end;
 end;
-local value_675 = value_672;
-if not value_675 then
-value_675 = {  }; -- lib/groups.lua:50
+local value_681 = value_678;
+if not value_681 then
+value_681 = {  }; -- lib/groups.lua:50
 end;
-value_671 = value_675;
+value_677 = value_681;
 end;
-local value_676 = {  }; -- lib/groups.lua:51
-local value_677 = {  }; -- lib/groups.lua:52
-local value_678 = {  }; -- lib/groups.lua:54
-local value_679 = {  }; -- lib/groups.lua:55
-q_122.grouping = { ['keys'] = keys_3, ['rules'] = value_671, ['byKey'] = value_676, ['loaded'] = value_677, ['lastPlace'] = false, ['slotOf'] = value_678, ['changedSlots'] = value_679,  }; -- lib/groups.lua:48
+local value_682 = {  }; -- lib/groups.lua:51
+local value_683 = {  }; -- lib/groups.lua:52
+local value_684 = {  }; -- lib/groups.lua:54
+local value_685 = {  }; -- lib/groups.lua:55
+q_122.grouping = { ['keys'] = keys_3, ['rules'] = value_677, ['byKey'] = value_682, ['loaded'] = value_683, ['lastPlace'] = false, ['slotOf'] = value_684, ['changedSlots'] = value_685,  }; -- lib/groups.lua:48
 end;
 end;
 do
@@ -15137,29 +15160,29 @@ do
 return (redis_call_1('EXISTS', (groups_2.keysOf(q_124).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_2.lineOf = function(q_125, key_352) -- lib/groups.lua:78
+groups_2.lineOf = function(q_125, key_353) -- lib/groups.lua:78
 do
-return ((q_125.grouping or groups_2.open(q_125)).keys.stem .. (':' .. (key_352 .. ':line'))); -- lib/groups.lua:79
+return ((q_125.grouping or groups_2.open(q_125)).keys.stem .. (':' .. (key_353 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_2.parseState = function(text_66) -- lib/groups.lua:82
 local state_3 = nil;
 do
-local value_680 = text_66;
-if value_680 then
+local value_686 = text_66;
+if value_686 then
 do
-local ok_14, value_681 = pcall_1(cjson.decode, text_66); -- lib/json.lua:6
+local ok_14, value_687 = pcall_1(cjson.decode, text_66); -- lib/json.lua:6
 do
-local value_682 = (((ok_14 and (type_1(value_681) == 'table')) and value_681) or {  }); -- lib/json.lua:7
-value_680 = value_682;
+local value_688 = (((ok_14 and (type_1(value_687) == 'table')) and value_687) or {  }); -- lib/json.lua:7
+value_686 = value_688;
 end;
 end;
 end;
-local value_683 = value_680;
-if not value_683 then
-value_683 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_689 = value_686;
+if not value_689 then
+value_689 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_3 = value_683;
+state_3 = value_689;
 end;
 state_3.waiting = (state_3.waiting or 0); -- lib/groups.lua:84
 state_3.active = (state_3.active or 0); -- lib/groups.lua:85
@@ -15182,8 +15205,8 @@ local rateMax_1 = (state_4.rateMax or rules_3.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_4.windowEnd and (state_4.windowEnd > millis_5.now)); -- lib/groups.lua:101
 do
-local value_684 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_684;
+local value_690 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_2 = value_690;
 end;
 end;
 do
@@ -15254,35 +15277,35 @@ end;
 end;
 end;
 do
-local key_353 = all_6.keys.ring; -- lib/groups.lua:163
+local key_354 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_14 = 0;
 local n_64 = (#joining_1); -- lib/queue.lua:164
 for i_24 = 1, n_64, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_24 + 999) < n_64) and (i_24 + 999)) or n_64); -- lib/queue.lua:166
-if key_353 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZADD', key_353, unpack(joining_1, i_24, last_17))); -- lib/queue.lua:168
+if key_354 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZADD', key_354, unpack(joining_1, i_24, last_17))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZADD', unpack(joining_1, i_24, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_685 = sum_14;
+local value_691 = sum_14;
 end;
 end;
 do
-local key_354 = all_6.keys.ring; -- lib/groups.lua:164
+local key_355 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_15 = 0;
 local n_65 = (#leaving_1); -- lib/queue.lua:164
 for i_25 = 1, n_65, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_25 + 999) < n_65) and (i_25 + 999)) or n_65); -- lib/queue.lua:166
-if key_354 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_354, unpack(leaving_1, i_25, last_18))); -- lib/queue.lua:168
+if key_355 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZREM', key_355, unpack(leaving_1, i_25, last_18))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZREM', unpack(leaving_1, i_25, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_686 = sum_15;
+local value_692 = sum_15;
 end;
 end;
 do
@@ -15313,12 +15336,12 @@ if (due_4 and (due_4 ~= state_8.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_5.format(due_4), group_8.key); -- lib/groups.lua:188
 do
 repeat
-local key_355 = (q_128.base .. 'marker'); -- lib/ready.lua:94
-local reply_418 = redis_pcall_1('ZADD', key_355, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/notices.lua:26
+local key_356 = (q_128.base .. 'marker'); -- lib/ready.lua:94
+local reply_419 = redis_pcall_1('ZADD', key_356, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/notices.lua:26
 do
-local value_687 = (firstFault_1 or (key_355 .. (': ' .. reply_418.err))); -- lib/notices.lua:27
-firstFault_1 = value_687;
+local value_693 = (firstFault_1 or (key_356 .. (': ' .. reply_419.err))); -- lib/notices.lua:27
+firstFault_1 = value_693;
 end;
 do
 end;
@@ -15410,11 +15433,11 @@ local unread_1 = {  };
 for i_26 = 1, (#keys_4) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_26]]) and keys_4[i_26]) or nil); -- lib/groups.lua:241
 end;
-local stored_57 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_27, key_356 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_356]) then -- lib/groups.lua:245
-local group_10 = { ['key'] = key_356, ['state'] = groups_2.parseState(stored_57[i_27]), ['isStored'] = stored_57[i_27], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_356] = group_10; -- lib/groups.lua:251
+local stored_58 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_27, key_357 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_357]) then -- lib/groups.lua:245
+local group_10 = { ['key'] = key_357, ['state'] = groups_2.parseState(stored_58[i_27]), ['isStored'] = stored_58[i_27], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_357] = group_10; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_10; -- lib/groups.lua:252
 end;
 end;
@@ -15432,17 +15455,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_2.get = function(q_131, key_357) -- lib/groups.lua:259
+groups_2.get = function(q_131, key_358) -- lib/groups.lua:259
 do
-return (groups_2.open(q_131).byKey[key_357] or groups_2.load(q_131, { key_357 })[key_357]); -- lib/groups.lua:260
+return (groups_2.open(q_131).byKey[key_358] or groups_2.load(q_131, { key_358 })[key_358]); -- lib/groups.lua:260
 end;
 end;
 groups_2.wake = function(q_132) -- lib/groups.lua:264
 local timers_1 = groups_2.open(q_132).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_1 = groups_2.load(q_132, due_5); -- lib/groups.lua:267
-for __6, key_358 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_1[key_358].state.timer = 0; -- lib/groups.lua:270
+for __6, key_359 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_1[key_359].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -15459,23 +15482,23 @@ end;
 groups_2.deleteSome = function(q_134) -- lib/groups.lua:283
 local keys_5 = groups_2.open(q_134).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __7, key_359 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_2.lineOf(q_134, key_359)); -- lib/groups.lua:287
+for __7, key_360 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_2.lineOf(q_134, key_360)); -- lib/groups.lua:287
 end;
 do
-local key_360 = keys_5.states; -- lib/groups.lua:289
+local key_361 = keys_5.states; -- lib/groups.lua:289
 local sum_16 = 0;
 local n_66 = (#sample_1); -- lib/queue.lua:164
 for i_28 = 1, n_66, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_28 + 999) < n_66) and (i_28 + 999)) or n_66); -- lib/queue.lua:166
-if key_360 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('HDEL', key_360, unpack(sample_1, i_28, last_19))); -- lib/queue.lua:168
+if key_361 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('HDEL', key_361, unpack(sample_1, i_28, last_19))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('HDEL', unpack(sample_1, i_28, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_688 = sum_16;
+local value_694 = sum_16;
 end;
 end;
 do
@@ -15490,7 +15513,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_135, key_361, first_2, ids_63, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_135, key_362, first_2, ids_63, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_26 = nil;
 for i_29 = 1, (#ids_63) do -- lib/sets.lua:10
@@ -15499,18 +15522,18 @@ if done_5 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_63[i_29]; -- lib/sets.lua:13
 else
 do
-local value_689 = fault_26;
-if not value_689 then
-local value_690 = ids_63[i_29]; -- lib/sets.lua:15
-local value_691 = nil;
+local value_695 = fault_26;
+if not value_695 then
+local value_696 = ids_63[i_29]; -- lib/sets.lua:15
+local value_697 = nil;
 do
 local text_67 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_67 = string.gsub(text_67, '^:', 'user_script:'); -- lib/notices.lua:10
-value_691 = (string.gsub(text_67, 'user_script:', ('user_script(' .. ('detach' .. '):')))); -- lib/notices.lua:11
+value_697 = (string.gsub(text_67, 'user_script:', ('user_script(' .. ('detach' .. '):')))); -- lib/notices.lua:11
 end;
-value_689 = ('job ' .. (value_690 .. (': ' .. value_691))); -- lib/sets.lua:15
+value_695 = ('job ' .. (value_696 .. (': ' .. value_697))); -- lib/sets.lua:15
 end;
-fault_26 = value_689;
+fault_26 = value_695;
 end;
 end;
 end;
@@ -15520,44 +15543,44 @@ local sum_17 = 0;
 local n_67 = (#moved_1); -- lib/queue.lua:164
 for i_30 = 1, n_67, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_30 + 999) < n_67) and (i_30 + 999)) or n_67); -- lib/queue.lua:166
-if key_361 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_361, unpack(moved_1, i_30, last_20))); -- lib/queue.lua:168
+if key_362 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZREM', key_362, unpack(moved_1, i_30, last_20))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZREM', unpack(moved_1, i_30, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_692 = sum_17;
+local value_698 = sum_17;
 end;
 end;
 else
 if ((#ids_63) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_361, first_2, ((first_2 + (#ids_63)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_362, first_2, ((first_2 + (#ids_63)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_26; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_362, first_3, count_7, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_363, first_3, count_7, highest_1) -- lib/sets.lua:27
 local last_21 = nil;
 do
-local value_693 = nil;
+local value_699 = nil;
 do
-local value_694 = math.min; -- lib/sets.lua:28
-local value_695 = (first_3 + count_7);
+local value_700 = math.min; -- lib/sets.lua:28
+local value_701 = (first_3 + count_7);
 do
-local reply_419 = redis_pcall_1('ZCOUNT', key_362, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/queue.lua:95
-error((key_362 .. (': ' .. reply_419.err)), 0); -- lib/queue.lua:96
+local reply_420 = redis_pcall_1('ZCOUNT', key_363, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
+error((key_363 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
 end;
-value_693 = value_694(value_695, reply_419); -- lib/sets.lua:28
+value_699 = value_700(value_701, reply_420); -- lib/sets.lua:28
 end;
 end;
-last_21 = (value_693 - 1);
+last_21 = (value_699 - 1);
 end;
 do
-return (((last_21 >= first_3) and redis_call_1('ZRANGE', key_362, first_3, last_21)) or {  }); -- lib/sets.lua:29
+return (((last_21 >= first_3) and redis_call_1('ZRANGE', key_363, first_3, last_21)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -15573,85 +15596,85 @@ local last_22 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_420, key_363)
-local hash_1 = redis_pcall_1('HGETALL', key_363); -- lib/series.lua:15
-local n_68 = ((#reply_420) + 1); -- lib/series.lua:16
-local size_3 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_421, key_364)
+local hash_1 = redis_pcall_1('HGETALL', key_364); -- lib/series.lua:15
+local n_68 = ((#reply_421) + 1); -- lib/series.lua:16
+local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_696, value_697, value_698, value_699, value_700, value_701 = size_3, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_420[n_68], names_1, last_22, dataAt_1, startsAt_1, isReopened_2 = value_696, value_697, value_698, value_699, value_700, value_701;
+local value_702, value_703, value_704, value_705, value_706, value_707 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_421[n_68], names_1, last_22, dataAt_1, startsAt_1, isReopened_2 = value_702, value_703, value_704, value_705, value_706, value_707;
 end;
-for i_31 = 1, (size_3 / 2) do -- lib/series.lua:18
+for i_31 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_4 = hash_1[((2 * i_31) - 1)]; -- lib/series.lua:19
-local value_702 = hash_1[(2 * i_31)];
-reply_420[((n_68 + (2 * i_31)) - 1)], reply_420[(n_68 + (2 * i_31))], names_1[i_31], last_22[i_31] = name_4, value_702, name_4, value_702; -- lib/series.lua:20
+local value_708 = hash_1[(2 * i_31)];
+reply_421[((n_68 + (2 * i_31)) - 1)], reply_421[(n_68 + (2 * i_31))], names_1[i_31], last_22[i_31] = name_4, value_708, name_4, value_708; -- lib/series.lua:20
 do
-local value_703, value_704 = (((name_4 == 'data') and i_31) or dataAt_1), (((name_4 == 'ats') and i_31) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_703, value_704;
+local value_709, value_710 = (((name_4 == 'data') and i_31) or dataAt_1), (((name_4 == 'ats') and i_31) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_709, value_710;
 end;
 do
-local value_705 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_705;
+local value_711 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_711;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_421, key_364)
-local size_4 = (#names_1); -- lib/series.lua:29
-if (((size_4 == 0) or (size_4 > 30)) or (redis_pcall_1('HLEN', key_364) ~= size_4)) then -- lib/series.lua:30
+local function changes_1(reply_422, key_365)
+local size_5 = (#names_1); -- lib/series.lua:29
+if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_365) ~= size_5)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_7 = redis_call_1('HMGET', key_364, unpack(names_1)); -- lib/series.lua:33
+local values_7 = redis_call_1('HMGET', key_365, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_7[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_4) then -- lib/series.lua:38
+if (present_1 < size_5) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_421) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_422) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_4 = last_22;
 local n_69 = head_1;
-reply_421[head_1] = changed_1; -- lib/series.lua:43
-for i_32 = 1, size_4 do -- lib/series.lua:44
-local value_706 = values_7[i_32]; -- lib/series.lua:45
-if (value_706 ~= before_4[i_32]) then -- lib/series.lua:46
+reply_422[head_1] = changed_1; -- lib/series.lua:43
+for i_32 = 1, size_5 do -- lib/series.lua:44
+local value_712 = values_7[i_32]; -- lib/series.lua:45
+if (value_712 ~= before_4[i_32]) then -- lib/series.lua:46
 do
-local value_707, value_708 = (n_69 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_69, changed_1 = value_707, value_708;
+local value_713, value_714 = (n_69 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_69, changed_1 = value_713, value_714;
 end;
-reply_421[n_69] = value_706; -- lib/series.lua:48
+reply_422[n_69] = value_712; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_709, value_710 = changed_1, values_7;
-reply_421[head_1], last_22 = value_709, value_710; -- lib/series.lua:52
+local value_715, value_716 = changed_1, values_7;
+reply_422[head_1], last_22 = value_715, value_716; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_422, id_114, key_365) -- lib/series.lua:58
-reply_422[((#reply_422) + 1)] = id_114; -- lib/series.lua:59
-if (not changes_1(reply_422, key_365)) then -- lib/series.lua:60
-whole_1(reply_422, key_365); -- lib/series.lua:61
+series_2.describe = function(reply_423, id_115, key_366) -- lib/series.lua:58
+reply_423[((#reply_423) + 1)] = id_115; -- lib/series.lua:59
+if (not changes_1(reply_423, key_366)) then -- lib/series.lua:60
+whole_1(reply_423, key_366); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_22[dataAt_1])), (startsAt_1 and last_22[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_423, length_1) -- lib/series.lua:67
-for i_33 = (#reply_423), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_423[i_33] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_424, length_1) -- lib/series.lua:67
+for i_33 = (#reply_424), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_424[i_33] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -15745,9 +15768,9 @@ group_13.used = (group_13.used + 2); -- lib/turns.lua:62
 local entry_1 = group_13.popped[(group_13.used - 1)]; -- lib/turns.lua:63
 local rank_1 = group_13.popped[group_13.used];
 if entry_1 then -- lib/turns.lua:64
-local id_115, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
-jobs_2[((#jobs_2) + 1)] = { ['id'] = id_115, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_1,  }; -- lib/turns.lua:66
-ids_64[((#ids_64) + 1)] = id_115; -- lib/turns.lua:67
+local id_116, ticket_1 = lines_1.parse(entry_1); -- lib/turns.lua:65
+jobs_2[((#jobs_2) + 1)] = { ['id'] = id_116, ['ticket'] = ticket_1, ['group'] = group_13, ['rank'] = rank_1,  }; -- lib/turns.lua:66
+ids_64[((#ids_64) + 1)] = id_116; -- lib/turns.lua:67
 end;
 end;
 do
@@ -15798,19 +15821,19 @@ end;
 end;
 end;
 do
-local key_366 = (q_140.base .. 'delayed'); -- lib/turns.lua:101
+local key_367 = (q_140.base .. 'delayed'); -- lib/turns.lua:101
 local sum_18 = 0;
 local n_70 = (#ids_66); -- lib/queue.lua:164
 for i_36 = 1, n_70, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_36 + 999) < n_70) and (i_36 + 999)) or n_70); -- lib/queue.lua:166
-if key_366 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_366, unpack(ids_66, i_36, last_23))); -- lib/queue.lua:168
+if key_367 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_367, unpack(ids_66, i_36, last_23))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZREM', unpack(ids_66, i_36, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_711 = sum_18;
+local value_717 = sum_18;
 end;
 end;
 do
@@ -15837,8 +15860,8 @@ groups_3.wake(q_141); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_2 = groups_3.load(q_141, keys_6); -- lib/turns.lua:119
 local front_19 = {  };
-for i_37, key_367 in ipairs(keys_6) do -- lib/turns.lua:120
-front_19[i_37] = byKey_2[key_367]; -- lib/turns.lua:121
+for i_37, key_368 in ipairs(keys_6) do -- lib/turns.lua:120
+front_19[i_37] = byKey_2[key_368]; -- lib/turns.lua:121
 front_19[i_37].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_4); -- lib/turns.lua:124
@@ -15864,119 +15887,119 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_368) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_368, hashes_3.parts(key_368)); -- lib/removal.lua:7
+removal_1.delete = function(key_369) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_369, hashes_3.parts(key_369)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_142, id_116) -- lib/removal.lua:11
+removal_1.ungroup = function(q_142, id_117) -- lib/removal.lua:11
 if q_142.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_142, id_116); -- lib/removal.lua:13
+lazy_1.lines.forget(q_142, id_117); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_143, id_117, how_1) -- lib/removal.lua:23
-if ((q_143.groups and lazy_1.slots.halts(q_143, id_117)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_143, id_118, how_1) -- lib/removal.lua:23
+if ((q_143.groups and lazy_1.slots.halts(q_143, id_118)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_369 = (q_143.base .. id_117); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_369, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_370 = (q_143.base .. id_118); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_370, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_4 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_4 and (how_1 == 'named')) then -- lib/removal.lua:31
 do
 local pending_6 = nil;
 do
-local value_712 = nil;
+local value_718 = nil;
 do
-local key_370 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_424 = redis_pcall_1('SISMEMBER', key_370, key_369); -- lib/queue.lua:94
-if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
-error((key_370 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
-end;
-value_712 = reply_424;
-end;
-pending_6 = (value_712 == 1); -- lib/children.lua:33
-end;
-local failed_1 = nil;
-do
-local key_371 = (parentKey_4 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_425 = redis_pcall_1('ZSCORE', key_371, key_369); -- lib/queue.lua:94
+local key_371 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
+local reply_425 = redis_pcall_1('SISMEMBER', key_371, key_370); -- lib/queue.lua:94
 if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
 error((key_371 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
 end;
-failed_1 = reply_425;
+value_718 = reply_425;
+end;
+pending_6 = (value_718 == 1); -- lib/children.lua:33
+end;
+local failed_1 = nil;
+do
+local key_372 = (parentKey_4 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_426 = redis_pcall_1('ZSCORE', key_372, key_370); -- lib/queue.lua:94
+if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
+error((key_372 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
+end;
+failed_1 = reply_426;
 end;
 if pending_6 then -- lib/children.lua:133
 do
 local pending_7 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:38
 local link_19 = nil;
 do
-local value_713 = (redis_call_1('SCARD', pending_7) == 1); -- lib/children.lua:39
-if value_713 then
+local value_719 = (redis_call_1('SCARD', pending_7) == 1); -- lib/children.lua:39
+if value_719 then
 repeat
-local id_118 = string.sub(parentKey_4, ((#q_143.base) + 1)); -- lib/children.lua:25
-if (((q_143.base .. id_118) == parentKey_4) and (not string.find(id_118, ':', 1, true))) then -- lib/children.lua:26
-value_713 = { ['key'] = parentKey_4, ['base'] = q_143.base, ['id'] = id_118,  }; -- lib/children.lua:27
+local id_119 = string.sub(parentKey_4, ((#q_143.base) + 1)); -- lib/children.lua:25
+if (((q_143.base .. id_119) == parentKey_4) and (not string.find(id_119, ':', 1, true))) then -- lib/children.lua:26
+value_719 = { ['key'] = parentKey_4, ['base'] = q_143.base, ['id'] = id_119,  }; -- lib/children.lua:27
 break;
 end;
 do
-local stored_58 = nil;
+local stored_59 = nil;
 do
-local text_68 = redis_call_1('HGET', key_369, 'parent'); -- lib/children.lua:13
-local ok_15, value_714 = pcall_1(cjson.decode, text_68); -- lib/json.lua:6
+local text_68 = redis_call_1('HGET', key_370, 'parent'); -- lib/children.lua:13
+local ok_15, value_720 = pcall_1(cjson.decode, text_68); -- lib/json.lua:6
 do
-local value_715 = (((ok_15 and (type_1(value_714) == 'table')) and value_714) or {  }); -- lib/json.lua:7
-stored_58 = value_715;
+local value_721 = (((ok_15 and (type_1(value_720) == 'table')) and value_720) or {  }); -- lib/json.lua:7
+stored_59 = value_721;
 end;
 end;
-local link_20 = { ['key'] = parentKey_4, ['policy'] = stored_58, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_58.id) == 'string') and (type_1(stored_58.queueKey) == 'string')) then -- lib/children.lua:15
-link_20.base, link_20.id = (stored_58.queueKey .. ':'), stored_58.id; -- lib/children.lua:16
+local link_20 = { ['key'] = parentKey_4, ['policy'] = stored_59, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_59.id) == 'string') and (type_1(stored_59.queueKey) == 'string')) then -- lib/children.lua:15
+link_20.base, link_20.id = (stored_59.queueKey .. ':'), stored_59.id; -- lib/children.lua:16
 else
 repeat
-local base_34, id_119 = string.match(parentKey_4, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_34, id_120 = string.match(parentKey_4, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_10, longId_10 = string.match(parentKey_4, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_10 and (redis_call_1('EXISTS', (base_34 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_10 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
-local value_716, value_717 = shortBase_10, longId_10;
-link_20.base, link_20.id = value_716, value_717; -- lib/children.lua:18
+local value_722, value_723 = shortBase_10, longId_10;
+link_20.base, link_20.id = value_722, value_723; -- lib/children.lua:18
 end;
 break;
 end;
 do
-local value_718, value_719 = (base_34 or ''), (id_119 or parentKey_4); -- lib/parents.lua:38
-link_20.base, link_20.id = value_718, value_719; -- lib/children.lua:18
-end;
-break;
-until true;
-end;
-value_713 = link_20;
+local value_724, value_725 = (base_34 or ''), (id_120 or parentKey_4); -- lib/parents.lua:38
+link_20.base, link_20.id = value_724, value_725; -- lib/children.lua:18
 end;
 break;
 until true;
 end;
-link_19 = value_713;
+value_719 = link_20;
+end;
+break;
+until true;
+end;
+link_19 = value_719;
 end;
 do
-local value_720 = link_19;
-if value_720 then
+local value_726 = link_19;
+if value_726 then
 do
-local key_372 = (link_19.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_721 = link_19.id;
-local reply_426 = redis_pcall_1('ZSCORE', key_372, value_721); -- lib/queue.lua:94
-if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
-error((key_372 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
+local key_373 = (link_19.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_727 = link_19.id;
+local reply_427 = redis_pcall_1('ZSCORE', key_373, value_727); -- lib/queue.lua:94
+if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
+error((key_373 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
 end;
-value_720 = reply_426;
+value_726 = reply_427;
 end;
 end;
-if value_720 then -- lib/children.lua:40
+if value_726 then -- lib/children.lua:40
 do
 local q_144 = nil;
 do
@@ -15988,41 +16011,41 @@ if (not q_146) then -- lib/queue.lua:71
 local meta_26 = redis_pcall_1('HMGET', (base_35 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_26.err then -- lib/queue.lua:74
 do
-local value_722, value_723 = nil, (base_35 .. ('meta: ' .. meta_26.err)); -- lib/queue.lua:75
-q_145, fault_27 = value_722, value_723;
+local value_728, value_729 = nil, (base_35 .. ('meta: ' .. meta_26.err)); -- lib/queue.lua:75
+q_145, fault_27 = value_728, value_729;
 end;
 break;
 end;
 do
-local value_724 = meta_26[1]; -- lib/queue.lua:30
-local value_725 = meta_26[2]; -- lib/queue.lua:31
-local value_726 = nil;
+local value_730 = meta_26[1]; -- lib/queue.lua:30
+local value_731 = meta_26[2]; -- lib/queue.lua:31
+local value_732 = nil;
 do
 local text_69 = meta_26[3]; -- lib/queue.lua:32
 local n_71 = (text_69 and tonumber(text_69)); -- lib/queue.lua:18
 do
-local value_727 = ((n_71 and (n_71 == n_71)) and math.ceil(n_71)); -- lib/queue.lua:19
-value_726 = value_727;
+local value_733 = ((n_71 and (n_71 == n_71)) and math.ceil(n_71)); -- lib/queue.lua:19
+value_732 = value_733;
 end;
 end;
-local value_728 = nil;
+local value_734 = nil;
 do
 local text_70 = meta_26[4]; -- lib/queue.lua:33
 local n_72 = (text_70 and tonumber(text_70)); -- lib/queue.lua:18
 do
-local value_729 = ((n_72 and (n_72 == n_72)) and math.ceil(n_72)); -- lib/queue.lua:19
-value_728 = value_729;
+local value_735 = ((n_72 and (n_72 == n_72)) and math.ceil(n_72)); -- lib/queue.lua:19
+value_734 = value_735;
 end;
 end;
-local value_730 = meta_26[5]; -- lib/queue.lua:34
-local value_731 = meta_26[6]; -- lib/queue.lua:35
-q_146 = { ['base'] = base_35, ['paused'] = value_724, ['eventCap'] = value_725, ['concurrency'] = value_726, ['rateMax'] = value_728, ['awaitedFrom'] = value_730, ['groups'] = value_731, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_736 = meta_26[5]; -- lib/queue.lua:34
+local value_737 = meta_26[6]; -- lib/queue.lua:35
+q_146 = { ['base'] = base_35, ['paused'] = value_730, ['eventCap'] = value_731, ['concurrency'] = value_732, ['rateMax'] = value_734, ['awaitedFrom'] = value_736, ['groups'] = value_737, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_35] = q_146; -- lib/queue.lua:78
 end;
 do
-local value_732, value_733 = q_146;
-q_145, fault_27 = value_732, value_733;
+local value_738, value_739 = q_146;
+q_145, fault_27 = value_738, value_739;
 end;
 break;
 until true;
@@ -16031,17 +16054,17 @@ error(fault_27, 0); -- lib/queue.lua:86
 end;
 q_144 = q_145;
 end;
-local stored_59 = nil;
+local stored_60 = nil;
 do
-local key_373 = link_19.key; -- lib/parents.lua:63
-local reply_427 = redis_pcall_1('HMGET', key_373, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
-error((key_373 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
+local key_374 = link_19.key; -- lib/parents.lua:63
+local reply_428 = redis_pcall_1('HMGET', key_374, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
+error((key_374 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
 end;
-stored_59 = reply_427;
+stored_60 = reply_428;
 end;
-local keepsDelay_18 = (((not true) and ('waiting-children' ~= 'delayed')) and (stored_59[1] ~= '0')); -- lib/parents.lua:64
-local delay_21 = ((keepsDelay_18 and math.floor((tonumber((stored_59[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_18 = (((not true) and ('waiting-children' ~= 'delayed')) and (stored_60[1] ~= '0')); -- lib/parents.lua:64
+local delay_21 = ((keepsDelay_18 and math.floor((tonumber((stored_60[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_39 = nil;
 priority_39 = 0;
 local front_20 = ((priority_39 == 0) and (not q_144.groups)); -- lib/parents.lua:68
@@ -16049,9 +16072,9 @@ if (delay_21 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_144); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_144, link_19.id, (lazy_1.millis.ceiling + delay_21)); -- lib/parents.lua:71
 else
-if (not stored_59[3]) then -- lib/parents.lua:72
+if (not stored_60[3]) then -- lib/parents.lua:72
 do
-local id_120 = link_19.id; -- lib/parents.lua:74
+local id_121 = link_19.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_144.readyList)) then -- lib/ready.lua:48
@@ -16076,9 +16099,9 @@ list_89 = paused_89;
 break;
 until true;
 do
-local reply_428 = redis_pcall_1('LLEN', list_89); -- lib/queue.lua:94
-if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
-error((list_89 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
+local reply_429 = redis_pcall_1('LLEN', list_89); -- lib/queue.lua:94
+if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
+error((list_89 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16087,19 +16110,19 @@ q_144.readyList = list_89; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_144.canRank)) then -- lib/ready.lua:52
 do
-local key_374 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_429 = redis_pcall_1('ZCARD', key_374); -- lib/queue.lua:94
-if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
-error((key_374 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_375 = (q_144.base .. 'pc'); -- lib/ready.lua:54
-local reply_430 = redis_pcall_1('STRLEN', key_375); -- lib/queue.lua:94
+local key_375 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_430 = redis_pcall_1('ZCARD', key_375); -- lib/queue.lua:94
 if ((type_1(reply_430) == 'table') and reply_430.err) then -- lib/queue.lua:95
 error((key_375 .. (': ' .. reply_430.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_376 = (q_144.base .. 'pc'); -- lib/ready.lua:54
+local reply_431 = redis_pcall_1('STRLEN', key_376); -- lib/queue.lua:94
+if ((type_1(reply_431) == 'table') and reply_431.err) then -- lib/queue.lua:95
+error((key_376 .. (': ' .. reply_431.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16111,26 +16134,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_144.readyList, id_120); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_144.readyList, id_121); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_68 = nil;
 do
-local value_734 = q_144.unlisted; -- lib/ready.lua:103
-if not value_734 then
+local value_740 = q_144.unlisted; -- lib/ready.lua:103
+if not value_740 then
 repeat
 do
 end;
-value_734 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_740 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_68 = value_734;
+ids_68 = value_740;
 end;
-ids_68[((#ids_68) + 1)] = id_120; -- lib/ready.lua:104
+ids_68[((#ids_68) + 1)] = id_121; -- lib/ready.lua:104
 q_144.unlisted = ids_68; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_144.base .. 'prioritized'), (0 * 4294967296), id_120); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_144.base .. 'prioritized'), (0 * 4294967296), id_121); -- lib/ready.lua:107
 end;
 end;
 do
@@ -16163,12 +16186,12 @@ end;
 end;
 end;
 repeat
-local key_376 = q_144.events; -- lib/queue.lua:158
-local reply_431 = redis_pcall_1('XADD', key_376, '*', 'event', 'waiting', 'jobId', id_120, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_431) == 'table') and reply_431.err) then -- lib/notices.lua:26
+local key_377 = q_144.events; -- lib/queue.lua:158
+local reply_432 = redis_pcall_1('XADD', key_377, '*', 'event', 'waiting', 'jobId', id_121, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/notices.lua:26
 do
-local value_735 = (firstFault_1 or (key_376 .. (': ' .. reply_431.err))); -- lib/notices.lua:27
-firstFault_1 = value_735;
+local value_741 = (firstFault_1 or (key_377 .. (': ' .. reply_432.err))); -- lib/notices.lua:27
+firstFault_1 = value_741;
 end;
 do
 end;
@@ -16185,7 +16208,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_121 = link_19.id; -- lib/parents.lua:76
+local id_122 = link_19.id; -- lib/parents.lua:76
 do
 if ((priority_39 == 0) and (not q_144.readyList)) then -- lib/ready.lua:48
 local list_90 = nil;
@@ -16209,9 +16232,9 @@ list_90 = paused_90;
 break;
 until true;
 do
-local reply_432 = redis_pcall_1('LLEN', list_90); -- lib/queue.lua:94
-if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/queue.lua:95
-error((list_90 .. (': ' .. reply_432.err)), 0); -- lib/queue.lua:96
+local reply_433 = redis_pcall_1('LLEN', list_90); -- lib/queue.lua:94
+if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
+error((list_90 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16220,19 +16243,19 @@ q_144.readyList = list_90; -- lib/ready.lua:51
 else
 if ((priority_39 ~= 0) and (not q_144.canRank)) then -- lib/ready.lua:52
 do
-local key_377 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_433 = redis_pcall_1('ZCARD', key_377); -- lib/queue.lua:94
-if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
-error((key_377 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_378 = (q_144.base .. 'pc'); -- lib/ready.lua:54
-local reply_434 = redis_pcall_1('STRLEN', key_378); -- lib/queue.lua:94
+local key_378 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_434 = redis_pcall_1('ZCARD', key_378); -- lib/queue.lua:94
 if ((type_1(reply_434) == 'table') and reply_434.err) then -- lib/queue.lua:95
 error((key_378 .. (': ' .. reply_434.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_379 = (q_144.base .. 'pc'); -- lib/ready.lua:54
+local reply_435 = redis_pcall_1('STRLEN', key_379); -- lib/queue.lua:94
+if ((type_1(reply_435) == 'table') and reply_435.err) then -- lib/queue.lua:95
+error((key_379 .. (': ' .. reply_435.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16243,7 +16266,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_144.base .. id_121), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_144.base .. id_122), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -16269,9 +16292,9 @@ list_91 = paused_91;
 break;
 until true;
 do
-local reply_435 = redis_pcall_1('LLEN', list_91); -- lib/queue.lua:94
-if ((type_1(reply_435) == 'table') and reply_435.err) then -- lib/queue.lua:95
-error((list_91 .. (': ' .. reply_435.err)), 0); -- lib/queue.lua:96
+local reply_436 = redis_pcall_1('LLEN', list_91); -- lib/queue.lua:94
+if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
+error((list_91 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16280,19 +16303,19 @@ q_144.readyList = list_91; -- lib/ready.lua:51
 else
 if ((priority_39 ~= 0) and (not q_144.canRank)) then -- lib/ready.lua:52
 do
-local key_379 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_436 = redis_pcall_1('ZCARD', key_379); -- lib/queue.lua:94
-if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
-error((key_379 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_380 = (q_144.base .. 'pc'); -- lib/ready.lua:54
-local reply_437 = redis_pcall_1('STRLEN', key_380); -- lib/queue.lua:94
+local key_380 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_437 = redis_pcall_1('ZCARD', key_380); -- lib/queue.lua:94
 if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/queue.lua:95
 error((key_380 .. (': ' .. reply_437.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_381 = (q_144.base .. 'pc'); -- lib/ready.lua:54
+local reply_438 = redis_pcall_1('STRLEN', key_381); -- lib/queue.lua:94
+if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/queue.lua:95
+error((key_381 .. (': ' .. reply_438.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16304,31 +16327,31 @@ do
 end;
 end;
 if ((priority_39 == 0) and front_20) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_144.readyList, id_121); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_144.readyList, id_122); -- lib/ready.lua:101
 else
 if (priority_39 == 0) then -- lib/ready.lua:102
 local ids_69 = nil;
 do
-local value_736 = q_144.unlisted; -- lib/ready.lua:103
-if not value_736 then
+local value_742 = q_144.unlisted; -- lib/ready.lua:103
+if not value_742 then
 repeat
 do
 end;
-value_736 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_742 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_69 = value_736;
+ids_69 = value_742;
 end;
-ids_69[((#ids_69) + 1)] = id_121; -- lib/ready.lua:104
+ids_69[((#ids_69) + 1)] = id_122; -- lib/ready.lua:104
 q_144.unlisted = ids_69; -- lib/ready.lua:105
 else
 if front_20 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_144.base .. 'prioritized'), (priority_39 * 4294967296), id_121); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_144.base .. 'prioritized'), (priority_39 * 4294967296), id_122); -- lib/ready.lua:107
 else
 local entries_39 = (q_144.unranked or {  }); -- lib/ready.lua:109
 entries_39[((#entries_39) + 1)] = priority_39; -- lib/ready.lua:110
-entries_39[((#entries_39) + 1)] = id_121; -- lib/ready.lua:111
+entries_39[((#entries_39) + 1)] = id_122; -- lib/ready.lua:111
 q_144.unranked = entries_39; -- lib/ready.lua:112
 end;
 end;
@@ -16363,12 +16386,12 @@ end;
 end;
 end;
 repeat
-local key_381 = q_144.events; -- lib/queue.lua:158
-local reply_438 = redis_pcall_1('XADD', key_381, '*', 'event', 'waiting', 'jobId', id_121, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/notices.lua:26
+local key_382 = q_144.events; -- lib/queue.lua:158
+local reply_439 = redis_pcall_1('XADD', key_382, '*', 'event', 'waiting', 'jobId', id_122, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/notices.lua:26
 do
-local value_737 = (firstFault_1 or (key_381 .. (': ' .. reply_438.err))); -- lib/notices.lua:27
-firstFault_1 = value_737;
+local value_743 = (firstFault_1 or (key_382 .. (': ' .. reply_439.err))); -- lib/notices.lua:27
+firstFault_1 = value_743;
 end;
 do
 end;
@@ -16387,7 +16410,7 @@ end;
 end;
 else
 do
-local id_122 = link_19.id; -- lib/parents.lua:78
+local id_123 = link_19.id; -- lib/parents.lua:78
 do
 if ((priority_39 == 0) and (not q_144.readyList)) then -- lib/ready.lua:48
 local list_92 = nil;
@@ -16411,9 +16434,9 @@ list_92 = paused_92;
 break;
 until true;
 do
-local reply_439 = redis_pcall_1('LLEN', list_92); -- lib/queue.lua:94
-if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/queue.lua:95
-error((list_92 .. (': ' .. reply_439.err)), 0); -- lib/queue.lua:96
+local reply_440 = redis_pcall_1('LLEN', list_92); -- lib/queue.lua:94
+if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/queue.lua:95
+error((list_92 .. (': ' .. reply_440.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16422,19 +16445,19 @@ q_144.readyList = list_92; -- lib/ready.lua:51
 else
 if ((priority_39 ~= 0) and (not q_144.canRank)) then -- lib/ready.lua:52
 do
-local key_382 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_440 = redis_pcall_1('ZCARD', key_382); -- lib/queue.lua:94
-if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/queue.lua:95
-error((key_382 .. (': ' .. reply_440.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_383 = (q_144.base .. 'pc'); -- lib/ready.lua:54
-local reply_441 = redis_pcall_1('STRLEN', key_383); -- lib/queue.lua:94
+local key_383 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_441 = redis_pcall_1('ZCARD', key_383); -- lib/queue.lua:94
 if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
 error((key_383 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_384 = (q_144.base .. 'pc'); -- lib/ready.lua:54
+local reply_442 = redis_pcall_1('STRLEN', key_384); -- lib/queue.lua:94
+if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
+error((key_384 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16445,7 +16468,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_144.base .. id_122), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_144.base .. id_123), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -16471,9 +16494,9 @@ list_93 = paused_93;
 break;
 until true;
 do
-local reply_442 = redis_pcall_1('LLEN', list_93); -- lib/queue.lua:94
-if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
-error((list_93 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
+local reply_443 = redis_pcall_1('LLEN', list_93); -- lib/queue.lua:94
+if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
+error((list_93 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16482,19 +16505,19 @@ q_144.readyList = list_93; -- lib/ready.lua:51
 else
 if ((priority_39 ~= 0) and (not q_144.canRank)) then -- lib/ready.lua:52
 do
-local key_384 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_443 = redis_pcall_1('ZCARD', key_384); -- lib/queue.lua:94
-if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
-error((key_384 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_385 = (q_144.base .. 'pc'); -- lib/ready.lua:54
-local reply_444 = redis_pcall_1('STRLEN', key_385); -- lib/queue.lua:94
+local key_385 = (q_144.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_444 = redis_pcall_1('ZCARD', key_385); -- lib/queue.lua:94
 if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
 error((key_385 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_386 = (q_144.base .. 'pc'); -- lib/ready.lua:54
+local reply_445 = redis_pcall_1('STRLEN', key_386); -- lib/queue.lua:94
+if ((type_1(reply_445) == 'table') and reply_445.err) then -- lib/queue.lua:95
+error((key_386 .. (': ' .. reply_445.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16506,31 +16529,31 @@ do
 end;
 end;
 if ((priority_39 == 0) and front_20) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_144.readyList, id_122); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_144.readyList, id_123); -- lib/ready.lua:101
 else
 if (priority_39 == 0) then -- lib/ready.lua:102
 local ids_70 = nil;
 do
-local value_738 = q_144.unlisted; -- lib/ready.lua:103
-if not value_738 then
+local value_744 = q_144.unlisted; -- lib/ready.lua:103
+if not value_744 then
 repeat
 do
 end;
-value_738 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_744 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_70 = value_738;
+ids_70 = value_744;
 end;
-ids_70[((#ids_70) + 1)] = id_122; -- lib/ready.lua:104
+ids_70[((#ids_70) + 1)] = id_123; -- lib/ready.lua:104
 q_144.unlisted = ids_70; -- lib/ready.lua:105
 else
 if front_20 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_144.base .. 'prioritized'), (priority_39 * 4294967296), id_122); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_144.base .. 'prioritized'), (priority_39 * 4294967296), id_123); -- lib/ready.lua:107
 else
 local entries_40 = (q_144.unranked or {  }); -- lib/ready.lua:109
 entries_40[((#entries_40) + 1)] = priority_39; -- lib/ready.lua:110
-entries_40[((#entries_40) + 1)] = id_122; -- lib/ready.lua:111
+entries_40[((#entries_40) + 1)] = id_123; -- lib/ready.lua:111
 q_144.unranked = entries_40; -- lib/ready.lua:112
 end;
 end;
@@ -16565,12 +16588,12 @@ end;
 end;
 end;
 repeat
-local key_386 = q_144.events; -- lib/queue.lua:158
-local reply_445 = redis_pcall_1('XADD', key_386, '*', 'event', 'waiting', 'jobId', id_122, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_445) == 'table') and reply_445.err) then -- lib/notices.lua:26
+local key_387 = q_144.events; -- lib/queue.lua:158
+local reply_446 = redis_pcall_1('XADD', key_387, '*', 'event', 'waiting', 'jobId', id_123, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_446) == 'table') and reply_446.err) then -- lib/notices.lua:26
 do
-local value_739 = (firstFault_1 or (key_386 .. (': ' .. reply_445.err))); -- lib/notices.lua:27
-firstFault_1 = value_739;
+local value_745 = (firstFault_1 or (key_387 .. (': ' .. reply_446.err))); -- lib/notices.lua:27
+firstFault_1 = value_745;
 end;
 do
 end;
@@ -16591,10 +16614,10 @@ end;
 end;
 end;
 do
-local id_123 = link_19.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_144.base .. 'waiting-children'), id_123); -- lib/parents.lua:53
+local id_124 = link_19.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_144.base .. 'waiting-children'), id_124); -- lib/parents.lua:53
 if q_144.moved then -- lib/parents.lua:54
-q_144.moved[id_123] = true; -- lib/parents.lua:55
+q_144.moved[id_124] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -16604,57 +16627,57 @@ end;
 end;
 end;
 end;
-redis_call_1('SREM', pending_7, key_369); -- lib/children.lua:43
+redis_call_1('SREM', pending_7, key_370); -- lib/children.lua:43
 do
 end;
 end;
 end;
 if failed_1 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_4 .. ':unsuccessful'), key_369); -- lib/children.lua:137
+redis_call_1('ZREM', (parentKey_4 .. ':unsuccessful'), key_370); -- lib/children.lua:137
 end;
 do
-local value_740 = (pending_6 or failed_1); -- lib/children.lua:139
+local value_746 = (pending_6 or failed_1); -- lib/children.lua:139
 end;
 end;
 else
 do
-local value_741 = (parentKey_4 and (how_1 == 'spare')); -- lib/removal.lua:33
-if value_741 then
+local value_747 = (parentKey_4 and (how_1 == 'spare')); -- lib/removal.lua:33
+if value_747 then
 do
-local value_742 = nil;
+local value_748 = nil;
 do
-local value_743 = nil;
+local value_749 = nil;
 do
-local key_387 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_446 = redis_pcall_1('SISMEMBER', key_387, key_369); -- lib/queue.lua:94
-if ((type_1(reply_446) == 'table') and reply_446.err) then -- lib/queue.lua:95
-error((key_387 .. (': ' .. reply_446.err)), 0); -- lib/queue.lua:96
-end;
-value_743 = reply_446;
-end;
-value_742 = (value_743 == 1); -- lib/children.lua:33
-end;
-local value_744 = value_742;
-if value_744 then
-do
-local stored_60 = nil;
-do
-local reply_447 = redis_pcall_1('HMGET', parentKey_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_388 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
+local reply_447 = redis_pcall_1('SISMEMBER', key_388, key_370); -- lib/queue.lua:94
 if ((type_1(reply_447) == 'table') and reply_447.err) then -- lib/queue.lua:95
-error((parentKey_4 .. (': ' .. reply_447.err)), 0); -- lib/queue.lua:96
+error((key_388 .. (': ' .. reply_447.err)), 0); -- lib/queue.lua:96
 end;
-stored_60 = reply_447;
+value_749 = reply_447;
+end;
+value_748 = (value_749 == 1); -- lib/children.lua:33
+end;
+local value_750 = value_748;
+if value_750 then
+do
+local stored_61 = nil;
+do
+local reply_448 = redis_pcall_1('HMGET', parentKey_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_448) == 'table') and reply_448.err) then -- lib/queue.lua:95
+error((parentKey_4 .. (': ' .. reply_448.err)), 0); -- lib/queue.lua:96
+end;
+stored_61 = reply_448;
 end;
 do
-local value_745 = (stored_60[1] and (not stored_60[2])); -- lib/parents.lua:48
-value_744 = value_745;
+local value_751 = (stored_61[1] and (not stored_61[2])); -- lib/parents.lua:48
+value_750 = value_751;
 end;
 end;
 end;
-value_741 = value_744;
+value_747 = value_750;
 end;
 end;
-if value_741 then -- lib/removal.lua:33
+if value_747 then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
@@ -16662,102 +16685,102 @@ else
 if parentKey_4 then -- lib/removal.lua:35
 repeat
 do
-local value_746 = nil;
+local value_752 = nil;
 do
-local value_747 = nil;
+local value_753 = nil;
 do
-local key_388 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_448 = redis_pcall_1('SISMEMBER', key_388, key_369); -- lib/queue.lua:94
-if ((type_1(reply_448) == 'table') and reply_448.err) then -- lib/queue.lua:95
-error((key_388 .. (': ' .. reply_448.err)), 0); -- lib/queue.lua:96
+local key_389 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
+local reply_449 = redis_pcall_1('SISMEMBER', key_389, key_370); -- lib/queue.lua:94
+if ((type_1(reply_449) == 'table') and reply_449.err) then -- lib/queue.lua:95
+error((key_389 .. (': ' .. reply_449.err)), 0); -- lib/queue.lua:96
 end;
-value_747 = reply_448;
+value_753 = reply_449;
 end;
-value_746 = (value_747 == 1); -- lib/children.lua:33
+value_752 = (value_753 == 1); -- lib/children.lua:33
 end;
-if (not value_746) then -- lib/children.lua:110
+if (not value_752) then -- lib/children.lua:110
 do
 end;
 break;
 end;
 end;
 do
-local key_389 = (parentKey_4 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_449 = redis_pcall_1('ZCARD', key_389); -- lib/queue.lua:94
-if ((type_1(reply_449) == 'table') and reply_449.err) then -- lib/queue.lua:95
-error((key_389 .. (': ' .. reply_449.err)), 0); -- lib/queue.lua:96
+local key_390 = (parentKey_4 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_450 = redis_pcall_1('ZCARD', key_390); -- lib/queue.lua:94
+if ((type_1(reply_450) == 'table') and reply_450.err) then -- lib/queue.lua:95
+error((key_390 .. (': ' .. reply_450.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 local link_21 = nil;
 do
-local stored_61 = nil;
+local stored_62 = nil;
 do
-local text_71 = redis_call_1('HGET', key_369, 'parent'); -- lib/children.lua:13
-local ok_16, value_748 = pcall_1(cjson.decode, text_71); -- lib/json.lua:6
+local text_71 = redis_call_1('HGET', key_370, 'parent'); -- lib/children.lua:13
+local ok_16, value_754 = pcall_1(cjson.decode, text_71); -- lib/json.lua:6
 do
-local value_749 = (((ok_16 and (type_1(value_748) == 'table')) and value_748) or {  }); -- lib/json.lua:7
-stored_61 = value_749;
+local value_755 = (((ok_16 and (type_1(value_754) == 'table')) and value_754) or {  }); -- lib/json.lua:7
+stored_62 = value_755;
 end;
 end;
-local link_22 = { ['key'] = parentKey_4, ['policy'] = stored_61, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_61.id) == 'string') and (type_1(stored_61.queueKey) == 'string')) then -- lib/children.lua:15
-link_22.base, link_22.id = (stored_61.queueKey .. ':'), stored_61.id; -- lib/children.lua:16
+local link_22 = { ['key'] = parentKey_4, ['policy'] = stored_62, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_62.id) == 'string') and (type_1(stored_62.queueKey) == 'string')) then -- lib/children.lua:15
+link_22.base, link_22.id = (stored_62.queueKey .. ':'), stored_62.id; -- lib/children.lua:16
 else
 repeat
-local base_36, id_124 = string.match(parentKey_4, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_36, id_125 = string.match(parentKey_4, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_11, longId_11 = string.match(parentKey_4, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_11 and (redis_call_1('EXISTS', (base_36 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_11 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
-local value_750, value_751 = shortBase_11, longId_11;
-link_22.base, link_22.id = value_750, value_751; -- lib/children.lua:18
+local value_756, value_757 = shortBase_11, longId_11;
+link_22.base, link_22.id = value_756, value_757; -- lib/children.lua:18
 end;
 break;
 end;
 do
-local value_752, value_753 = (base_36 or ''), (id_124 or parentKey_4); -- lib/parents.lua:38
-link_22.base, link_22.id = value_752, value_753; -- lib/children.lua:18
+local value_758, value_759 = (base_36 or ''), (id_125 or parentKey_4); -- lib/parents.lua:38
+link_22.base, link_22.id = value_758, value_759; -- lib/children.lua:18
 end;
 break;
 until true;
 end;
 link_21 = link_22;
 end;
-local reason_8 = ('child ' .. (key_369 .. ' was deleted')); -- lib/children.lua:114
+local reason_8 = ('child ' .. (key_370 .. ' was deleted')); -- lib/children.lua:114
 do
-local value_754 = (link_21.policy.fpof ~= true); -- lib/children.lua:115
-if value_754 then
-local value_755 = nil;
+local value_760 = (link_21.policy.fpof ~= true); -- lib/children.lua:115
+if value_760 then
+local value_761 = nil;
 repeat
 local link_23 = nil;
 do
-local stored_62 = nil;
+local stored_63 = nil;
 do
-local text_72 = redis_call_1('HGET', key_369, 'parent'); -- lib/children.lua:13
-local ok_17, value_756 = pcall_1(cjson.decode, text_72); -- lib/json.lua:6
+local text_72 = redis_call_1('HGET', key_370, 'parent'); -- lib/children.lua:13
+local ok_17, value_762 = pcall_1(cjson.decode, text_72); -- lib/json.lua:6
 do
-local value_757 = (((ok_17 and (type_1(value_756) == 'table')) and value_756) or {  }); -- lib/json.lua:7
-stored_62 = value_757;
+local value_763 = (((ok_17 and (type_1(value_762) == 'table')) and value_762) or {  }); -- lib/json.lua:7
+stored_63 = value_763;
 end;
 end;
-local link_24 = { ['key'] = parentKey_4, ['policy'] = stored_62, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_62.id) == 'string') and (type_1(stored_62.queueKey) == 'string')) then -- lib/children.lua:15
-link_24.base, link_24.id = (stored_62.queueKey .. ':'), stored_62.id; -- lib/children.lua:16
+local link_24 = { ['key'] = parentKey_4, ['policy'] = stored_63, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_63.id) == 'string') and (type_1(stored_63.queueKey) == 'string')) then -- lib/children.lua:15
+link_24.base, link_24.id = (stored_63.queueKey .. ':'), stored_63.id; -- lib/children.lua:16
 else
 repeat
-local base_37, id_125 = string.match(parentKey_4, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_37, id_126 = string.match(parentKey_4, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_12, longId_12 = string.match(parentKey_4, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_12 and (redis_call_1('EXISTS', (base_37 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_12 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
-local value_758, value_759 = shortBase_12, longId_12;
-link_24.base, link_24.id = value_758, value_759; -- lib/children.lua:18
+local value_764, value_765 = shortBase_12, longId_12;
+link_24.base, link_24.id = value_764, value_765; -- lib/children.lua:18
 end;
 break;
 end;
 do
-local value_760, value_761 = (base_37 or ''), (id_125 or parentKey_4); -- lib/parents.lua:38
-link_24.base, link_24.id = value_760, value_761; -- lib/children.lua:18
+local value_766, value_767 = (base_37 or ''), (id_126 or parentKey_4); -- lib/parents.lua:38
+link_24.base, link_24.id = value_766, value_767; -- lib/children.lua:18
 end;
 break;
 until true;
@@ -16769,73 +16792,73 @@ local fail_4 = (policy_4.fpof == true); -- lib/children.lua:75
 local continue_4 = (policy_4.cpof == true);
 local ignore_4 = (policy_4.idof == true);
 if (not (((fail_4 or continue_4) or ignore_4) or (policy_4.rdof == true))) then -- lib/children.lua:76
-value_755 = true;
+value_761 = true;
 break;
 else
 do
-local value_762 = nil;
+local value_768 = nil;
 do
-local value_763 = nil;
+local value_769 = nil;
 do
-local key_390 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_450 = redis_pcall_1('SISMEMBER', key_390, key_369); -- lib/queue.lua:94
-if ((type_1(reply_450) == 'table') and reply_450.err) then -- lib/queue.lua:95
-error((key_390 .. (': ' .. reply_450.err)), 0); -- lib/queue.lua:96
+local key_391 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
+local reply_451 = redis_pcall_1('SISMEMBER', key_391, key_370); -- lib/queue.lua:94
+if ((type_1(reply_451) == 'table') and reply_451.err) then -- lib/queue.lua:95
+error((key_391 .. (': ' .. reply_451.err)), 0); -- lib/queue.lua:96
 end;
-value_763 = reply_450;
+value_769 = reply_451;
 end;
-value_762 = (value_763 == 1); -- lib/children.lua:33
+value_768 = (value_769 == 1); -- lib/children.lua:33
 end;
-if (not value_762) then -- lib/children.lua:78
-value_755 = false;
+if (not value_768) then -- lib/children.lua:78
+value_761 = false;
 break;
 else
 if fail_4 then -- lib/children.lua:80
 do
-local key_391 = (parentKey_4 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_451 = redis_pcall_1('ZCARD', key_391); -- lib/queue.lua:94
-if ((type_1(reply_451) == 'table') and reply_451.err) then -- lib/queue.lua:95
-error((key_391 .. (': ' .. reply_451.err)), 0); -- lib/queue.lua:96
+local key_392 = (parentKey_4 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_452 = redis_pcall_1('ZCARD', key_392); -- lib/queue.lua:94
+if ((type_1(reply_452) == 'table') and reply_452.err) then -- lib/queue.lua:95
+error((key_392 .. (': ' .. reply_452.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 repeat
-local reason_9 = ('child ' .. (key_369 .. ' failed')); -- lib/children.lua:82
+local reason_9 = ('child ' .. (key_370 .. ' failed')); -- lib/children.lua:82
 do
-local value_764 = nil;
+local value_770 = nil;
 do
-local key_392 = link_23.key; -- lib/parents.lua:85
-local stored_63 = nil;
+local key_393 = link_23.key; -- lib/parents.lua:85
+local stored_64 = nil;
 do
-local reply_452 = redis_pcall_1('HMGET', key_392, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_452) == 'table') and reply_452.err) then -- lib/queue.lua:95
-error((key_392 .. (': ' .. reply_452.err)), 0); -- lib/queue.lua:96
+local reply_453 = redis_pcall_1('HMGET', key_393, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_453) == 'table') and reply_453.err) then -- lib/queue.lua:95
+error((key_393 .. (': ' .. reply_453.err)), 0); -- lib/queue.lua:96
 end;
-stored_63 = reply_452;
+stored_64 = reply_453;
 end;
 do
-local value_765 = (stored_63[1] and (not stored_63[2])); -- lib/parents.lua:48
-value_764 = value_765;
+local value_771 = (stored_64[1] and (not stored_64[2])); -- lib/parents.lua:48
+value_770 = value_771;
 end;
 end;
-if (not value_764) then -- lib/parents.lua:85
+if (not value_770) then -- lib/parents.lua:85
 do
 end;
 break;
 else
 do
-local value_766 = nil;
+local value_772 = nil;
 do
-local key_393 = (link_23.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_767 = link_23.id;
-local reply_453 = redis_pcall_1('ZSCORE', key_393, value_767); -- lib/queue.lua:94
-if ((type_1(reply_453) == 'table') and reply_453.err) then -- lib/queue.lua:95
-error((key_393 .. (': ' .. reply_453.err)), 0); -- lib/queue.lua:96
+local key_394 = (link_23.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_773 = link_23.id;
+local reply_454 = redis_pcall_1('ZSCORE', key_394, value_773); -- lib/queue.lua:94
+if ((type_1(reply_454) == 'table') and reply_454.err) then -- lib/queue.lua:95
+error((key_394 .. (': ' .. reply_454.err)), 0); -- lib/queue.lua:96
 end;
-value_766 = reply_453;
+value_772 = reply_454;
 end;
-if value_766 then -- lib/parents.lua:87
+if value_772 then -- lib/parents.lua:87
 do
 local q_147 = nil;
 do
@@ -16847,41 +16870,41 @@ if (not q_149) then -- lib/queue.lua:71
 local meta_27 = redis_pcall_1('HMGET', (base_38 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_27.err then -- lib/queue.lua:74
 do
-local value_768, value_769 = nil, (base_38 .. ('meta: ' .. meta_27.err)); -- lib/queue.lua:75
-q_148, fault_28 = value_768, value_769;
+local value_774, value_775 = nil, (base_38 .. ('meta: ' .. meta_27.err)); -- lib/queue.lua:75
+q_148, fault_28 = value_774, value_775;
 end;
 break;
 end;
 do
-local value_770 = meta_27[1]; -- lib/queue.lua:30
-local value_771 = meta_27[2]; -- lib/queue.lua:31
-local value_772 = nil;
+local value_776 = meta_27[1]; -- lib/queue.lua:30
+local value_777 = meta_27[2]; -- lib/queue.lua:31
+local value_778 = nil;
 do
 local text_73 = meta_27[3]; -- lib/queue.lua:32
 local n_73 = (text_73 and tonumber(text_73)); -- lib/queue.lua:18
 do
-local value_773 = ((n_73 and (n_73 == n_73)) and math.ceil(n_73)); -- lib/queue.lua:19
-value_772 = value_773;
+local value_779 = ((n_73 and (n_73 == n_73)) and math.ceil(n_73)); -- lib/queue.lua:19
+value_778 = value_779;
 end;
 end;
-local value_774 = nil;
+local value_780 = nil;
 do
 local text_74 = meta_27[4]; -- lib/queue.lua:33
 local n_74 = (text_74 and tonumber(text_74)); -- lib/queue.lua:18
 do
-local value_775 = ((n_74 and (n_74 == n_74)) and math.ceil(n_74)); -- lib/queue.lua:19
-value_774 = value_775;
+local value_781 = ((n_74 and (n_74 == n_74)) and math.ceil(n_74)); -- lib/queue.lua:19
+value_780 = value_781;
 end;
 end;
-local value_776 = meta_27[5]; -- lib/queue.lua:34
-local value_777 = meta_27[6]; -- lib/queue.lua:35
-q_149 = { ['base'] = base_38, ['paused'] = value_770, ['eventCap'] = value_771, ['concurrency'] = value_772, ['rateMax'] = value_774, ['awaitedFrom'] = value_776, ['groups'] = value_777, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_782 = meta_27[5]; -- lib/queue.lua:34
+local value_783 = meta_27[6]; -- lib/queue.lua:35
+q_149 = { ['base'] = base_38, ['paused'] = value_776, ['eventCap'] = value_777, ['concurrency'] = value_778, ['rateMax'] = value_780, ['awaitedFrom'] = value_782, ['groups'] = value_783, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_38] = q_149; -- lib/queue.lua:78
 end;
 do
-local value_778, value_779 = q_149;
-q_148, fault_28 = value_778, value_779;
+local value_784, value_785 = q_149;
+q_148, fault_28 = value_784, value_785;
 end;
 break;
 until true;
@@ -16890,43 +16913,43 @@ error(fault_28, 0); -- lib/queue.lua:86
 end;
 q_147 = q_148;
 end;
-local stored_64 = nil;
+local stored_65 = nil;
 do
-local key_394 = link_23.key; -- lib/parents.lua:63
-local reply_454 = redis_pcall_1('HMGET', key_394, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_454) == 'table') and reply_454.err) then -- lib/queue.lua:95
-error((key_394 .. (': ' .. reply_454.err)), 0); -- lib/queue.lua:96
+local key_395 = link_23.key; -- lib/parents.lua:63
+local reply_455 = redis_pcall_1('HMGET', key_395, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_455) == 'table') and reply_455.err) then -- lib/queue.lua:95
+error((key_395 .. (': ' .. reply_455.err)), 0); -- lib/queue.lua:96
 end;
-stored_64 = reply_454;
+stored_65 = reply_455;
 end;
-local keepsDelay_19 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_64[1] ~= '0')); -- lib/parents.lua:64
-local delay_22 = ((keepsDelay_19 and math.floor((tonumber((stored_64[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_19 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_65[1] ~= '0')); -- lib/parents.lua:64
+local delay_22 = ((keepsDelay_19 and math.floor((tonumber((stored_65[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_40 = nil;
 do
-local value_780 = nil;
+local value_786 = nil;
 repeat
-local stored_65 = stored_64[2]; -- lib/parents.lua:66
-if (stored_65 == '0') then -- lib/ready.lua:137
-value_780 = 0;
+local stored_66 = stored_65[2]; -- lib/parents.lua:66
+if (stored_66 == '0') then -- lib/ready.lua:137
+value_786 = 0;
 break;
 end;
-local priority_41 = ((stored_65 and tonumber(stored_65)) or 0); -- lib/ready.lua:140
+local priority_41 = ((stored_66 and tonumber(stored_66)) or 0); -- lib/ready.lua:140
 do
-local value_781 = ((((priority_41 > (-4294967296)) and (priority_41 < 4294967296)) and priority_41) or 0); -- lib/ready.lua:142
-value_780 = value_781;
+local value_787 = ((((priority_41 > (-4294967296)) and (priority_41 < 4294967296)) and priority_41) or 0); -- lib/ready.lua:142
+value_786 = value_787;
 end;
 break;
 until true;
-priority_40 = value_780;
+priority_40 = value_786;
 end;
 local front_21 = ((priority_40 == 0) and (not q_147.groups)); -- lib/parents.lua:68
 if (delay_22 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_147); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_147, link_23.id, (lazy_1.millis.ceiling + delay_22)); -- lib/parents.lua:71
 else
-if (not stored_64[3]) then -- lib/parents.lua:72
+if (not stored_65[3]) then -- lib/parents.lua:72
 do
-local id_126 = link_23.id; -- lib/parents.lua:74
+local id_127 = link_23.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_147.readyList)) then -- lib/ready.lua:48
@@ -16951,9 +16974,9 @@ list_94 = paused_94;
 break;
 until true;
 do
-local reply_455 = redis_pcall_1('LLEN', list_94); -- lib/queue.lua:94
-if ((type_1(reply_455) == 'table') and reply_455.err) then -- lib/queue.lua:95
-error((list_94 .. (': ' .. reply_455.err)), 0); -- lib/queue.lua:96
+local reply_456 = redis_pcall_1('LLEN', list_94); -- lib/queue.lua:94
+if ((type_1(reply_456) == 'table') and reply_456.err) then -- lib/queue.lua:95
+error((list_94 .. (': ' .. reply_456.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16962,19 +16985,19 @@ q_147.readyList = list_94; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_147.canRank)) then -- lib/ready.lua:52
 do
-local key_395 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_456 = redis_pcall_1('ZCARD', key_395); -- lib/queue.lua:94
-if ((type_1(reply_456) == 'table') and reply_456.err) then -- lib/queue.lua:95
-error((key_395 .. (': ' .. reply_456.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_396 = (q_147.base .. 'pc'); -- lib/ready.lua:54
-local reply_457 = redis_pcall_1('STRLEN', key_396); -- lib/queue.lua:94
+local key_396 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_457 = redis_pcall_1('ZCARD', key_396); -- lib/queue.lua:94
 if ((type_1(reply_457) == 'table') and reply_457.err) then -- lib/queue.lua:95
 error((key_396 .. (': ' .. reply_457.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_397 = (q_147.base .. 'pc'); -- lib/ready.lua:54
+local reply_458 = redis_pcall_1('STRLEN', key_397); -- lib/queue.lua:94
+if ((type_1(reply_458) == 'table') and reply_458.err) then -- lib/queue.lua:95
+error((key_397 .. (': ' .. reply_458.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -16986,26 +17009,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_147.readyList, id_126); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_147.readyList, id_127); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_71 = nil;
 do
-local value_782 = q_147.unlisted; -- lib/ready.lua:103
-if not value_782 then
+local value_788 = q_147.unlisted; -- lib/ready.lua:103
+if not value_788 then
 repeat
 do
 end;
-value_782 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_788 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_71 = value_782;
+ids_71 = value_788;
 end;
-ids_71[((#ids_71) + 1)] = id_126; -- lib/ready.lua:104
+ids_71[((#ids_71) + 1)] = id_127; -- lib/ready.lua:104
 q_147.unlisted = ids_71; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_147.base .. 'prioritized'), (0 * 4294967296), id_126); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_147.base .. 'prioritized'), (0 * 4294967296), id_127); -- lib/ready.lua:107
 end;
 end;
 do
@@ -17038,12 +17061,12 @@ end;
 end;
 end;
 repeat
-local key_397 = q_147.events; -- lib/queue.lua:158
-local reply_458 = redis_pcall_1('XADD', key_397, '*', 'event', 'waiting', 'jobId', id_126, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_458) == 'table') and reply_458.err) then -- lib/notices.lua:26
+local key_398 = q_147.events; -- lib/queue.lua:158
+local reply_459 = redis_pcall_1('XADD', key_398, '*', 'event', 'waiting', 'jobId', id_127, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_459) == 'table') and reply_459.err) then -- lib/notices.lua:26
 do
-local value_783 = (firstFault_1 or (key_397 .. (': ' .. reply_458.err))); -- lib/notices.lua:27
-firstFault_1 = value_783;
+local value_789 = (firstFault_1 or (key_398 .. (': ' .. reply_459.err))); -- lib/notices.lua:27
+firstFault_1 = value_789;
 end;
 do
 end;
@@ -17060,7 +17083,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_127 = link_23.id; -- lib/parents.lua:76
+local id_128 = link_23.id; -- lib/parents.lua:76
 do
 if ((priority_40 == 0) and (not q_147.readyList)) then -- lib/ready.lua:48
 local list_95 = nil;
@@ -17084,9 +17107,9 @@ list_95 = paused_95;
 break;
 until true;
 do
-local reply_459 = redis_pcall_1('LLEN', list_95); -- lib/queue.lua:94
-if ((type_1(reply_459) == 'table') and reply_459.err) then -- lib/queue.lua:95
-error((list_95 .. (': ' .. reply_459.err)), 0); -- lib/queue.lua:96
+local reply_460 = redis_pcall_1('LLEN', list_95); -- lib/queue.lua:94
+if ((type_1(reply_460) == 'table') and reply_460.err) then -- lib/queue.lua:95
+error((list_95 .. (': ' .. reply_460.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17095,19 +17118,19 @@ q_147.readyList = list_95; -- lib/ready.lua:51
 else
 if ((priority_40 ~= 0) and (not q_147.canRank)) then -- lib/ready.lua:52
 do
-local key_398 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_460 = redis_pcall_1('ZCARD', key_398); -- lib/queue.lua:94
-if ((type_1(reply_460) == 'table') and reply_460.err) then -- lib/queue.lua:95
-error((key_398 .. (': ' .. reply_460.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_399 = (q_147.base .. 'pc'); -- lib/ready.lua:54
-local reply_461 = redis_pcall_1('STRLEN', key_399); -- lib/queue.lua:94
+local key_399 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_461 = redis_pcall_1('ZCARD', key_399); -- lib/queue.lua:94
 if ((type_1(reply_461) == 'table') and reply_461.err) then -- lib/queue.lua:95
 error((key_399 .. (': ' .. reply_461.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_400 = (q_147.base .. 'pc'); -- lib/ready.lua:54
+local reply_462 = redis_pcall_1('STRLEN', key_400); -- lib/queue.lua:94
+if ((type_1(reply_462) == 'table') and reply_462.err) then -- lib/queue.lua:95
+error((key_400 .. (': ' .. reply_462.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17118,7 +17141,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_147.base .. id_127), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_147.base .. id_128), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -17144,9 +17167,9 @@ list_96 = paused_96;
 break;
 until true;
 do
-local reply_462 = redis_pcall_1('LLEN', list_96); -- lib/queue.lua:94
-if ((type_1(reply_462) == 'table') and reply_462.err) then -- lib/queue.lua:95
-error((list_96 .. (': ' .. reply_462.err)), 0); -- lib/queue.lua:96
+local reply_463 = redis_pcall_1('LLEN', list_96); -- lib/queue.lua:94
+if ((type_1(reply_463) == 'table') and reply_463.err) then -- lib/queue.lua:95
+error((list_96 .. (': ' .. reply_463.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17155,19 +17178,19 @@ q_147.readyList = list_96; -- lib/ready.lua:51
 else
 if ((priority_40 ~= 0) and (not q_147.canRank)) then -- lib/ready.lua:52
 do
-local key_400 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_463 = redis_pcall_1('ZCARD', key_400); -- lib/queue.lua:94
-if ((type_1(reply_463) == 'table') and reply_463.err) then -- lib/queue.lua:95
-error((key_400 .. (': ' .. reply_463.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_401 = (q_147.base .. 'pc'); -- lib/ready.lua:54
-local reply_464 = redis_pcall_1('STRLEN', key_401); -- lib/queue.lua:94
+local key_401 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_464 = redis_pcall_1('ZCARD', key_401); -- lib/queue.lua:94
 if ((type_1(reply_464) == 'table') and reply_464.err) then -- lib/queue.lua:95
 error((key_401 .. (': ' .. reply_464.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_402 = (q_147.base .. 'pc'); -- lib/ready.lua:54
+local reply_465 = redis_pcall_1('STRLEN', key_402); -- lib/queue.lua:94
+if ((type_1(reply_465) == 'table') and reply_465.err) then -- lib/queue.lua:95
+error((key_402 .. (': ' .. reply_465.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17179,31 +17202,31 @@ do
 end;
 end;
 if ((priority_40 == 0) and front_21) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_147.readyList, id_127); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_147.readyList, id_128); -- lib/ready.lua:101
 else
 if (priority_40 == 0) then -- lib/ready.lua:102
 local ids_72 = nil;
 do
-local value_784 = q_147.unlisted; -- lib/ready.lua:103
-if not value_784 then
+local value_790 = q_147.unlisted; -- lib/ready.lua:103
+if not value_790 then
 repeat
 do
 end;
-value_784 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_790 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_72 = value_784;
+ids_72 = value_790;
 end;
-ids_72[((#ids_72) + 1)] = id_127; -- lib/ready.lua:104
+ids_72[((#ids_72) + 1)] = id_128; -- lib/ready.lua:104
 q_147.unlisted = ids_72; -- lib/ready.lua:105
 else
 if front_21 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_147.base .. 'prioritized'), (priority_40 * 4294967296), id_127); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_147.base .. 'prioritized'), (priority_40 * 4294967296), id_128); -- lib/ready.lua:107
 else
 local entries_41 = (q_147.unranked or {  }); -- lib/ready.lua:109
 entries_41[((#entries_41) + 1)] = priority_40; -- lib/ready.lua:110
-entries_41[((#entries_41) + 1)] = id_127; -- lib/ready.lua:111
+entries_41[((#entries_41) + 1)] = id_128; -- lib/ready.lua:111
 q_147.unranked = entries_41; -- lib/ready.lua:112
 end;
 end;
@@ -17238,12 +17261,12 @@ end;
 end;
 end;
 repeat
-local key_402 = q_147.events; -- lib/queue.lua:158
-local reply_465 = redis_pcall_1('XADD', key_402, '*', 'event', 'waiting', 'jobId', id_127, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_465) == 'table') and reply_465.err) then -- lib/notices.lua:26
+local key_403 = q_147.events; -- lib/queue.lua:158
+local reply_466 = redis_pcall_1('XADD', key_403, '*', 'event', 'waiting', 'jobId', id_128, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_466) == 'table') and reply_466.err) then -- lib/notices.lua:26
 do
-local value_785 = (firstFault_1 or (key_402 .. (': ' .. reply_465.err))); -- lib/notices.lua:27
-firstFault_1 = value_785;
+local value_791 = (firstFault_1 or (key_403 .. (': ' .. reply_466.err))); -- lib/notices.lua:27
+firstFault_1 = value_791;
 end;
 do
 end;
@@ -17262,7 +17285,7 @@ end;
 end;
 else
 do
-local id_128 = link_23.id; -- lib/parents.lua:78
+local id_129 = link_23.id; -- lib/parents.lua:78
 do
 if ((priority_40 == 0) and (not q_147.readyList)) then -- lib/ready.lua:48
 local list_97 = nil;
@@ -17286,9 +17309,9 @@ list_97 = paused_97;
 break;
 until true;
 do
-local reply_466 = redis_pcall_1('LLEN', list_97); -- lib/queue.lua:94
-if ((type_1(reply_466) == 'table') and reply_466.err) then -- lib/queue.lua:95
-error((list_97 .. (': ' .. reply_466.err)), 0); -- lib/queue.lua:96
+local reply_467 = redis_pcall_1('LLEN', list_97); -- lib/queue.lua:94
+if ((type_1(reply_467) == 'table') and reply_467.err) then -- lib/queue.lua:95
+error((list_97 .. (': ' .. reply_467.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17297,19 +17320,19 @@ q_147.readyList = list_97; -- lib/ready.lua:51
 else
 if ((priority_40 ~= 0) and (not q_147.canRank)) then -- lib/ready.lua:52
 do
-local key_403 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_467 = redis_pcall_1('ZCARD', key_403); -- lib/queue.lua:94
-if ((type_1(reply_467) == 'table') and reply_467.err) then -- lib/queue.lua:95
-error((key_403 .. (': ' .. reply_467.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_404 = (q_147.base .. 'pc'); -- lib/ready.lua:54
-local reply_468 = redis_pcall_1('STRLEN', key_404); -- lib/queue.lua:94
+local key_404 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_468 = redis_pcall_1('ZCARD', key_404); -- lib/queue.lua:94
 if ((type_1(reply_468) == 'table') and reply_468.err) then -- lib/queue.lua:95
 error((key_404 .. (': ' .. reply_468.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_405 = (q_147.base .. 'pc'); -- lib/ready.lua:54
+local reply_469 = redis_pcall_1('STRLEN', key_405); -- lib/queue.lua:94
+if ((type_1(reply_469) == 'table') and reply_469.err) then -- lib/queue.lua:95
+error((key_405 .. (': ' .. reply_469.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17320,7 +17343,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_147.base .. id_128), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_147.base .. id_129), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -17346,9 +17369,9 @@ list_98 = paused_98;
 break;
 until true;
 do
-local reply_469 = redis_pcall_1('LLEN', list_98); -- lib/queue.lua:94
-if ((type_1(reply_469) == 'table') and reply_469.err) then -- lib/queue.lua:95
-error((list_98 .. (': ' .. reply_469.err)), 0); -- lib/queue.lua:96
+local reply_470 = redis_pcall_1('LLEN', list_98); -- lib/queue.lua:94
+if ((type_1(reply_470) == 'table') and reply_470.err) then -- lib/queue.lua:95
+error((list_98 .. (': ' .. reply_470.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17357,19 +17380,19 @@ q_147.readyList = list_98; -- lib/ready.lua:51
 else
 if ((priority_40 ~= 0) and (not q_147.canRank)) then -- lib/ready.lua:52
 do
-local key_405 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_470 = redis_pcall_1('ZCARD', key_405); -- lib/queue.lua:94
-if ((type_1(reply_470) == 'table') and reply_470.err) then -- lib/queue.lua:95
-error((key_405 .. (': ' .. reply_470.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_406 = (q_147.base .. 'pc'); -- lib/ready.lua:54
-local reply_471 = redis_pcall_1('STRLEN', key_406); -- lib/queue.lua:94
+local key_406 = (q_147.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_471 = redis_pcall_1('ZCARD', key_406); -- lib/queue.lua:94
 if ((type_1(reply_471) == 'table') and reply_471.err) then -- lib/queue.lua:95
 error((key_406 .. (': ' .. reply_471.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_407 = (q_147.base .. 'pc'); -- lib/ready.lua:54
+local reply_472 = redis_pcall_1('STRLEN', key_407); -- lib/queue.lua:94
+if ((type_1(reply_472) == 'table') and reply_472.err) then -- lib/queue.lua:95
+error((key_407 .. (': ' .. reply_472.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17381,31 +17404,31 @@ do
 end;
 end;
 if ((priority_40 == 0) and front_21) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_147.readyList, id_128); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_147.readyList, id_129); -- lib/ready.lua:101
 else
 if (priority_40 == 0) then -- lib/ready.lua:102
 local ids_73 = nil;
 do
-local value_786 = q_147.unlisted; -- lib/ready.lua:103
-if not value_786 then
+local value_792 = q_147.unlisted; -- lib/ready.lua:103
+if not value_792 then
 repeat
 do
 end;
-value_786 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_792 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_73 = value_786;
+ids_73 = value_792;
 end;
-ids_73[((#ids_73) + 1)] = id_128; -- lib/ready.lua:104
+ids_73[((#ids_73) + 1)] = id_129; -- lib/ready.lua:104
 q_147.unlisted = ids_73; -- lib/ready.lua:105
 else
 if front_21 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_147.base .. 'prioritized'), (priority_40 * 4294967296), id_128); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_147.base .. 'prioritized'), (priority_40 * 4294967296), id_129); -- lib/ready.lua:107
 else
 local entries_42 = (q_147.unranked or {  }); -- lib/ready.lua:109
 entries_42[((#entries_42) + 1)] = priority_40; -- lib/ready.lua:110
-entries_42[((#entries_42) + 1)] = id_128; -- lib/ready.lua:111
+entries_42[((#entries_42) + 1)] = id_129; -- lib/ready.lua:111
 q_147.unranked = entries_42; -- lib/ready.lua:112
 end;
 end;
@@ -17440,12 +17463,12 @@ end;
 end;
 end;
 repeat
-local key_407 = q_147.events; -- lib/queue.lua:158
-local reply_472 = redis_pcall_1('XADD', key_407, '*', 'event', 'waiting', 'jobId', id_128, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_472) == 'table') and reply_472.err) then -- lib/notices.lua:26
+local key_408 = q_147.events; -- lib/queue.lua:158
+local reply_473 = redis_pcall_1('XADD', key_408, '*', 'event', 'waiting', 'jobId', id_129, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_473) == 'table') and reply_473.err) then -- lib/notices.lua:26
 do
-local value_787 = (firstFault_1 or (key_407 .. (': ' .. reply_472.err))); -- lib/notices.lua:27
-firstFault_1 = value_787;
+local value_793 = (firstFault_1 or (key_408 .. (': ' .. reply_473.err))); -- lib/notices.lua:27
+firstFault_1 = value_793;
 end;
 do
 end;
@@ -17466,10 +17489,10 @@ end;
 end;
 end;
 do
-local id_129 = link_23.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_147.base .. 'waiting-children'), id_129); -- lib/parents.lua:53
+local id_130 = link_23.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_147.base .. 'waiting-children'), id_130); -- lib/parents.lua:53
 if q_147.moved then -- lib/parents.lua:54
-q_147.moved[id_129] = true; -- lib/parents.lua:55
+q_147.moved[id_130] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -17479,10 +17502,10 @@ end;
 end;
 else
 do
-local value_788 = nil;
+local value_794 = nil;
 do
-local value_789 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_790 = nil;
+local value_795 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_796 = nil;
 do
 local base_39 = link_23.base;
 local q_150, fault_29 = nil;
@@ -17492,52 +17515,52 @@ if (not q_151) then -- lib/queue.lua:71
 local meta_28 = redis_pcall_1('HMGET', (base_39 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_28.err then -- lib/queue.lua:74
 do
-local value_791, value_792 = nil, (base_39 .. ('meta: ' .. meta_28.err)); -- lib/queue.lua:75
-q_150, fault_29 = value_791, value_792;
+local value_797, value_798 = nil, (base_39 .. ('meta: ' .. meta_28.err)); -- lib/queue.lua:75
+q_150, fault_29 = value_797, value_798;
 end;
 break;
 end;
 do
-local value_793 = meta_28[1]; -- lib/queue.lua:30
-local value_794 = meta_28[2]; -- lib/queue.lua:31
-local value_795 = nil;
+local value_799 = meta_28[1]; -- lib/queue.lua:30
+local value_800 = meta_28[2]; -- lib/queue.lua:31
+local value_801 = nil;
 do
 local text_75 = meta_28[3]; -- lib/queue.lua:32
 local n_75 = (text_75 and tonumber(text_75)); -- lib/queue.lua:18
 do
-local value_796 = ((n_75 and (n_75 == n_75)) and math.ceil(n_75)); -- lib/queue.lua:19
-value_795 = value_796;
+local value_802 = ((n_75 and (n_75 == n_75)) and math.ceil(n_75)); -- lib/queue.lua:19
+value_801 = value_802;
 end;
 end;
-local value_797 = nil;
+local value_803 = nil;
 do
 local text_76 = meta_28[4]; -- lib/queue.lua:33
 local n_76 = (text_76 and tonumber(text_76)); -- lib/queue.lua:18
 do
-local value_798 = ((n_76 and (n_76 == n_76)) and math.ceil(n_76)); -- lib/queue.lua:19
-value_797 = value_798;
+local value_804 = ((n_76 and (n_76 == n_76)) and math.ceil(n_76)); -- lib/queue.lua:19
+value_803 = value_804;
 end;
 end;
-local value_799 = meta_28[5]; -- lib/queue.lua:34
-local value_800 = meta_28[6]; -- lib/queue.lua:35
-q_151 = { ['base'] = base_39, ['paused'] = value_793, ['eventCap'] = value_794, ['concurrency'] = value_795, ['rateMax'] = value_797, ['awaitedFrom'] = value_799, ['groups'] = value_800, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_805 = meta_28[5]; -- lib/queue.lua:34
+local value_806 = meta_28[6]; -- lib/queue.lua:35
+q_151 = { ['base'] = base_39, ['paused'] = value_799, ['eventCap'] = value_800, ['concurrency'] = value_801, ['rateMax'] = value_803, ['awaitedFrom'] = value_805, ['groups'] = value_806, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_39] = q_151; -- lib/queue.lua:78
 end;
 do
-local value_801, value_802 = q_151;
-q_150, fault_29 = value_801, value_802;
+local value_807, value_808 = q_151;
+q_150, fault_29 = value_807, value_808;
 end;
 break;
 until true;
 if (not q_150) then -- lib/queue.lua:85
 error(fault_29, 0); -- lib/queue.lua:86
 end;
-value_790 = q_150;
+value_796 = q_150;
 end;
-value_788 = value_789(value_790, link_23.id); -- lib/parents.lua:89
+value_794 = value_795(value_796, link_23.id); -- lib/parents.lua:89
 end;
-if value_788 then
+if value_794 then
 do
 local q_152 = nil;
 do
@@ -17549,41 +17572,41 @@ if (not q_154) then -- lib/queue.lua:71
 local meta_29 = redis_pcall_1('HMGET', (base_40 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_29.err then -- lib/queue.lua:74
 do
-local value_803, value_804 = nil, (base_40 .. ('meta: ' .. meta_29.err)); -- lib/queue.lua:75
-q_153, fault_30 = value_803, value_804;
+local value_809, value_810 = nil, (base_40 .. ('meta: ' .. meta_29.err)); -- lib/queue.lua:75
+q_153, fault_30 = value_809, value_810;
 end;
 break;
 end;
 do
-local value_805 = meta_29[1]; -- lib/queue.lua:30
-local value_806 = meta_29[2]; -- lib/queue.lua:31
-local value_807 = nil;
+local value_811 = meta_29[1]; -- lib/queue.lua:30
+local value_812 = meta_29[2]; -- lib/queue.lua:31
+local value_813 = nil;
 do
 local text_77 = meta_29[3]; -- lib/queue.lua:32
 local n_77 = (text_77 and tonumber(text_77)); -- lib/queue.lua:18
 do
-local value_808 = ((n_77 and (n_77 == n_77)) and math.ceil(n_77)); -- lib/queue.lua:19
-value_807 = value_808;
+local value_814 = ((n_77 and (n_77 == n_77)) and math.ceil(n_77)); -- lib/queue.lua:19
+value_813 = value_814;
 end;
 end;
-local value_809 = nil;
+local value_815 = nil;
 do
 local text_78 = meta_29[4]; -- lib/queue.lua:33
 local n_78 = (text_78 and tonumber(text_78)); -- lib/queue.lua:18
 do
-local value_810 = ((n_78 and (n_78 == n_78)) and math.ceil(n_78)); -- lib/queue.lua:19
-value_809 = value_810;
+local value_816 = ((n_78 and (n_78 == n_78)) and math.ceil(n_78)); -- lib/queue.lua:19
+value_815 = value_816;
 end;
 end;
-local value_811 = meta_29[5]; -- lib/queue.lua:34
-local value_812 = meta_29[6]; -- lib/queue.lua:35
-q_154 = { ['base'] = base_40, ['paused'] = value_805, ['eventCap'] = value_806, ['concurrency'] = value_807, ['rateMax'] = value_809, ['awaitedFrom'] = value_811, ['groups'] = value_812, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_817 = meta_29[5]; -- lib/queue.lua:34
+local value_818 = meta_29[6]; -- lib/queue.lua:35
+q_154 = { ['base'] = base_40, ['paused'] = value_811, ['eventCap'] = value_812, ['concurrency'] = value_813, ['rateMax'] = value_815, ['awaitedFrom'] = value_817, ['groups'] = value_818, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_40] = q_154; -- lib/queue.lua:78
 end;
 do
-local value_813, value_814 = q_154;
-q_153, fault_30 = value_813, value_814;
+local value_819, value_820 = q_154;
+q_153, fault_30 = value_819, value_820;
 end;
 break;
 until true;
@@ -17592,43 +17615,43 @@ error(fault_30, 0); -- lib/queue.lua:86
 end;
 q_152 = q_153;
 end;
-local stored_66 = nil;
+local stored_67 = nil;
 do
-local key_408 = link_23.key; -- lib/parents.lua:63
-local reply_473 = redis_pcall_1('HMGET', key_408, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_473) == 'table') and reply_473.err) then -- lib/queue.lua:95
-error((key_408 .. (': ' .. reply_473.err)), 0); -- lib/queue.lua:96
+local key_409 = link_23.key; -- lib/parents.lua:63
+local reply_474 = redis_pcall_1('HMGET', key_409, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_474) == 'table') and reply_474.err) then -- lib/queue.lua:95
+error((key_409 .. (': ' .. reply_474.err)), 0); -- lib/queue.lua:96
 end;
-stored_66 = reply_473;
+stored_67 = reply_474;
 end;
-local keepsDelay_20 = (((not nil) and ('delayed' ~= 'delayed')) and (stored_66[1] ~= '0')); -- lib/parents.lua:64
-local delay_23 = ((keepsDelay_20 and math.floor((tonumber((stored_66[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_20 = (((not nil) and ('delayed' ~= 'delayed')) and (stored_67[1] ~= '0')); -- lib/parents.lua:64
+local delay_23 = ((keepsDelay_20 and math.floor((tonumber((stored_67[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_42 = nil;
 do
-local value_815 = nil;
+local value_821 = nil;
 repeat
-local stored_67 = stored_66[2]; -- lib/parents.lua:66
-if (stored_67 == '0') then -- lib/ready.lua:137
-value_815 = 0;
+local stored_68 = stored_67[2]; -- lib/parents.lua:66
+if (stored_68 == '0') then -- lib/ready.lua:137
+value_821 = 0;
 break;
 end;
-local priority_43 = ((stored_67 and tonumber(stored_67)) or 0); -- lib/ready.lua:140
+local priority_43 = ((stored_68 and tonumber(stored_68)) or 0); -- lib/ready.lua:140
 do
-local value_816 = ((((priority_43 > (-4294967296)) and (priority_43 < 4294967296)) and priority_43) or 0); -- lib/ready.lua:142
-value_815 = value_816;
+local value_822 = ((((priority_43 > (-4294967296)) and (priority_43 < 4294967296)) and priority_43) or 0); -- lib/ready.lua:142
+value_821 = value_822;
 end;
 break;
 until true;
-priority_42 = value_815;
+priority_42 = value_821;
 end;
 local front_22 = ((priority_42 == 0) and (not q_152.groups)); -- lib/parents.lua:68
 if (delay_23 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_152); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_152, link_23.id, (lazy_1.millis.ceiling + delay_23)); -- lib/parents.lua:71
 else
-if (not stored_66[3]) then -- lib/parents.lua:72
+if (not stored_67[3]) then -- lib/parents.lua:72
 do
-local id_130 = link_23.id; -- lib/parents.lua:74
+local id_131 = link_23.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_152.readyList)) then -- lib/ready.lua:48
@@ -17653,9 +17676,9 @@ list_99 = paused_99;
 break;
 until true;
 do
-local reply_474 = redis_pcall_1('LLEN', list_99); -- lib/queue.lua:94
-if ((type_1(reply_474) == 'table') and reply_474.err) then -- lib/queue.lua:95
-error((list_99 .. (': ' .. reply_474.err)), 0); -- lib/queue.lua:96
+local reply_475 = redis_pcall_1('LLEN', list_99); -- lib/queue.lua:94
+if ((type_1(reply_475) == 'table') and reply_475.err) then -- lib/queue.lua:95
+error((list_99 .. (': ' .. reply_475.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17664,19 +17687,19 @@ q_152.readyList = list_99; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_152.canRank)) then -- lib/ready.lua:52
 do
-local key_409 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_475 = redis_pcall_1('ZCARD', key_409); -- lib/queue.lua:94
-if ((type_1(reply_475) == 'table') and reply_475.err) then -- lib/queue.lua:95
-error((key_409 .. (': ' .. reply_475.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_410 = (q_152.base .. 'pc'); -- lib/ready.lua:54
-local reply_476 = redis_pcall_1('STRLEN', key_410); -- lib/queue.lua:94
+local key_410 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_476 = redis_pcall_1('ZCARD', key_410); -- lib/queue.lua:94
 if ((type_1(reply_476) == 'table') and reply_476.err) then -- lib/queue.lua:95
 error((key_410 .. (': ' .. reply_476.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_411 = (q_152.base .. 'pc'); -- lib/ready.lua:54
+local reply_477 = redis_pcall_1('STRLEN', key_411); -- lib/queue.lua:94
+if ((type_1(reply_477) == 'table') and reply_477.err) then -- lib/queue.lua:95
+error((key_411 .. (': ' .. reply_477.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17688,26 +17711,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_152.readyList, id_130); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_152.readyList, id_131); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_74 = nil;
 do
-local value_817 = q_152.unlisted; -- lib/ready.lua:103
-if not value_817 then
+local value_823 = q_152.unlisted; -- lib/ready.lua:103
+if not value_823 then
 repeat
 do
 end;
-value_817 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_823 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_74 = value_817;
+ids_74 = value_823;
 end;
-ids_74[((#ids_74) + 1)] = id_130; -- lib/ready.lua:104
+ids_74[((#ids_74) + 1)] = id_131; -- lib/ready.lua:104
 q_152.unlisted = ids_74; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_152.base .. 'prioritized'), (0 * 4294967296), id_130); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_152.base .. 'prioritized'), (0 * 4294967296), id_131); -- lib/ready.lua:107
 end;
 end;
 do
@@ -17740,12 +17763,12 @@ end;
 end;
 end;
 repeat
-local key_411 = q_152.events; -- lib/queue.lua:158
-local reply_477 = redis_pcall_1('XADD', key_411, '*', 'event', 'waiting', 'jobId', id_130, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_477) == 'table') and reply_477.err) then -- lib/notices.lua:26
+local key_412 = q_152.events; -- lib/queue.lua:158
+local reply_478 = redis_pcall_1('XADD', key_412, '*', 'event', 'waiting', 'jobId', id_131, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_478) == 'table') and reply_478.err) then -- lib/notices.lua:26
 do
-local value_818 = (firstFault_1 or (key_411 .. (': ' .. reply_477.err))); -- lib/notices.lua:27
-firstFault_1 = value_818;
+local value_824 = (firstFault_1 or (key_412 .. (': ' .. reply_478.err))); -- lib/notices.lua:27
+firstFault_1 = value_824;
 end;
 do
 end;
@@ -17762,7 +17785,7 @@ end;
 else
 if ('delayed' == 'delayed') then -- lib/parents.lua:75
 do
-local id_131 = link_23.id; -- lib/parents.lua:76
+local id_132 = link_23.id; -- lib/parents.lua:76
 do
 if ((priority_42 == 0) and (not q_152.readyList)) then -- lib/ready.lua:48
 local list_100 = nil;
@@ -17786,9 +17809,9 @@ list_100 = paused_100;
 break;
 until true;
 do
-local reply_478 = redis_pcall_1('LLEN', list_100); -- lib/queue.lua:94
-if ((type_1(reply_478) == 'table') and reply_478.err) then -- lib/queue.lua:95
-error((list_100 .. (': ' .. reply_478.err)), 0); -- lib/queue.lua:96
+local reply_479 = redis_pcall_1('LLEN', list_100); -- lib/queue.lua:94
+if ((type_1(reply_479) == 'table') and reply_479.err) then -- lib/queue.lua:95
+error((list_100 .. (': ' .. reply_479.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17797,19 +17820,19 @@ q_152.readyList = list_100; -- lib/ready.lua:51
 else
 if ((priority_42 ~= 0) and (not q_152.canRank)) then -- lib/ready.lua:52
 do
-local key_412 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_479 = redis_pcall_1('ZCARD', key_412); -- lib/queue.lua:94
-if ((type_1(reply_479) == 'table') and reply_479.err) then -- lib/queue.lua:95
-error((key_412 .. (': ' .. reply_479.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_413 = (q_152.base .. 'pc'); -- lib/ready.lua:54
-local reply_480 = redis_pcall_1('STRLEN', key_413); -- lib/queue.lua:94
+local key_413 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_480 = redis_pcall_1('ZCARD', key_413); -- lib/queue.lua:94
 if ((type_1(reply_480) == 'table') and reply_480.err) then -- lib/queue.lua:95
 error((key_413 .. (': ' .. reply_480.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_414 = (q_152.base .. 'pc'); -- lib/ready.lua:54
+local reply_481 = redis_pcall_1('STRLEN', key_414); -- lib/queue.lua:94
+if ((type_1(reply_481) == 'table') and reply_481.err) then -- lib/queue.lua:95
+error((key_414 .. (': ' .. reply_481.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17820,7 +17843,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_152.base .. id_131), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_152.base .. id_132), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -17846,9 +17869,9 @@ list_101 = paused_101;
 break;
 until true;
 do
-local reply_481 = redis_pcall_1('LLEN', list_101); -- lib/queue.lua:94
-if ((type_1(reply_481) == 'table') and reply_481.err) then -- lib/queue.lua:95
-error((list_101 .. (': ' .. reply_481.err)), 0); -- lib/queue.lua:96
+local reply_482 = redis_pcall_1('LLEN', list_101); -- lib/queue.lua:94
+if ((type_1(reply_482) == 'table') and reply_482.err) then -- lib/queue.lua:95
+error((list_101 .. (': ' .. reply_482.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17857,19 +17880,19 @@ q_152.readyList = list_101; -- lib/ready.lua:51
 else
 if ((priority_42 ~= 0) and (not q_152.canRank)) then -- lib/ready.lua:52
 do
-local key_414 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_482 = redis_pcall_1('ZCARD', key_414); -- lib/queue.lua:94
-if ((type_1(reply_482) == 'table') and reply_482.err) then -- lib/queue.lua:95
-error((key_414 .. (': ' .. reply_482.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_415 = (q_152.base .. 'pc'); -- lib/ready.lua:54
-local reply_483 = redis_pcall_1('STRLEN', key_415); -- lib/queue.lua:94
+local key_415 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_483 = redis_pcall_1('ZCARD', key_415); -- lib/queue.lua:94
 if ((type_1(reply_483) == 'table') and reply_483.err) then -- lib/queue.lua:95
 error((key_415 .. (': ' .. reply_483.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_416 = (q_152.base .. 'pc'); -- lib/ready.lua:54
+local reply_484 = redis_pcall_1('STRLEN', key_416); -- lib/queue.lua:94
+if ((type_1(reply_484) == 'table') and reply_484.err) then -- lib/queue.lua:95
+error((key_416 .. (': ' .. reply_484.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17881,31 +17904,31 @@ do
 end;
 end;
 if ((priority_42 == 0) and front_22) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_152.readyList, id_131); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_152.readyList, id_132); -- lib/ready.lua:101
 else
 if (priority_42 == 0) then -- lib/ready.lua:102
 local ids_75 = nil;
 do
-local value_819 = q_152.unlisted; -- lib/ready.lua:103
-if not value_819 then
+local value_825 = q_152.unlisted; -- lib/ready.lua:103
+if not value_825 then
 repeat
 do
 end;
-value_819 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_825 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_75 = value_819;
+ids_75 = value_825;
 end;
-ids_75[((#ids_75) + 1)] = id_131; -- lib/ready.lua:104
+ids_75[((#ids_75) + 1)] = id_132; -- lib/ready.lua:104
 q_152.unlisted = ids_75; -- lib/ready.lua:105
 else
 if front_22 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_152.base .. 'prioritized'), (priority_42 * 4294967296), id_131); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_152.base .. 'prioritized'), (priority_42 * 4294967296), id_132); -- lib/ready.lua:107
 else
 local entries_43 = (q_152.unranked or {  }); -- lib/ready.lua:109
 entries_43[((#entries_43) + 1)] = priority_42; -- lib/ready.lua:110
-entries_43[((#entries_43) + 1)] = id_131; -- lib/ready.lua:111
+entries_43[((#entries_43) + 1)] = id_132; -- lib/ready.lua:111
 q_152.unranked = entries_43; -- lib/ready.lua:112
 end;
 end;
@@ -17940,12 +17963,12 @@ end;
 end;
 end;
 repeat
-local key_416 = q_152.events; -- lib/queue.lua:158
-local reply_484 = redis_pcall_1('XADD', key_416, '*', 'event', 'waiting', 'jobId', id_131, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_484) == 'table') and reply_484.err) then -- lib/notices.lua:26
+local key_417 = q_152.events; -- lib/queue.lua:158
+local reply_485 = redis_pcall_1('XADD', key_417, '*', 'event', 'waiting', 'jobId', id_132, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_485) == 'table') and reply_485.err) then -- lib/notices.lua:26
 do
-local value_820 = (firstFault_1 or (key_416 .. (': ' .. reply_484.err))); -- lib/notices.lua:27
-firstFault_1 = value_820;
+local value_826 = (firstFault_1 or (key_417 .. (': ' .. reply_485.err))); -- lib/notices.lua:27
+firstFault_1 = value_826;
 end;
 do
 end;
@@ -17964,7 +17987,7 @@ end;
 end;
 else
 do
-local id_132 = link_23.id; -- lib/parents.lua:78
+local id_133 = link_23.id; -- lib/parents.lua:78
 do
 if ((priority_42 == 0) and (not q_152.readyList)) then -- lib/ready.lua:48
 local list_102 = nil;
@@ -17988,9 +18011,9 @@ list_102 = paused_102;
 break;
 until true;
 do
-local reply_485 = redis_pcall_1('LLEN', list_102); -- lib/queue.lua:94
-if ((type_1(reply_485) == 'table') and reply_485.err) then -- lib/queue.lua:95
-error((list_102 .. (': ' .. reply_485.err)), 0); -- lib/queue.lua:96
+local reply_486 = redis_pcall_1('LLEN', list_102); -- lib/queue.lua:94
+if ((type_1(reply_486) == 'table') and reply_486.err) then -- lib/queue.lua:95
+error((list_102 .. (': ' .. reply_486.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -17999,19 +18022,19 @@ q_152.readyList = list_102; -- lib/ready.lua:51
 else
 if ((priority_42 ~= 0) and (not q_152.canRank)) then -- lib/ready.lua:52
 do
-local key_417 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_486 = redis_pcall_1('ZCARD', key_417); -- lib/queue.lua:94
-if ((type_1(reply_486) == 'table') and reply_486.err) then -- lib/queue.lua:95
-error((key_417 .. (': ' .. reply_486.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_418 = (q_152.base .. 'pc'); -- lib/ready.lua:54
-local reply_487 = redis_pcall_1('STRLEN', key_418); -- lib/queue.lua:94
+local key_418 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_487 = redis_pcall_1('ZCARD', key_418); -- lib/queue.lua:94
 if ((type_1(reply_487) == 'table') and reply_487.err) then -- lib/queue.lua:95
 error((key_418 .. (': ' .. reply_487.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_419 = (q_152.base .. 'pc'); -- lib/ready.lua:54
+local reply_488 = redis_pcall_1('STRLEN', key_419); -- lib/queue.lua:94
+if ((type_1(reply_488) == 'table') and reply_488.err) then -- lib/queue.lua:95
+error((key_419 .. (': ' .. reply_488.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18022,7 +18045,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_152.base .. id_132), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_152.base .. id_133), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -18048,9 +18071,9 @@ list_103 = paused_103;
 break;
 until true;
 do
-local reply_488 = redis_pcall_1('LLEN', list_103); -- lib/queue.lua:94
-if ((type_1(reply_488) == 'table') and reply_488.err) then -- lib/queue.lua:95
-error((list_103 .. (': ' .. reply_488.err)), 0); -- lib/queue.lua:96
+local reply_489 = redis_pcall_1('LLEN', list_103); -- lib/queue.lua:94
+if ((type_1(reply_489) == 'table') and reply_489.err) then -- lib/queue.lua:95
+error((list_103 .. (': ' .. reply_489.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18059,19 +18082,19 @@ q_152.readyList = list_103; -- lib/ready.lua:51
 else
 if ((priority_42 ~= 0) and (not q_152.canRank)) then -- lib/ready.lua:52
 do
-local key_419 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_489 = redis_pcall_1('ZCARD', key_419); -- lib/queue.lua:94
-if ((type_1(reply_489) == 'table') and reply_489.err) then -- lib/queue.lua:95
-error((key_419 .. (': ' .. reply_489.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_420 = (q_152.base .. 'pc'); -- lib/ready.lua:54
-local reply_490 = redis_pcall_1('STRLEN', key_420); -- lib/queue.lua:94
+local key_420 = (q_152.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_490 = redis_pcall_1('ZCARD', key_420); -- lib/queue.lua:94
 if ((type_1(reply_490) == 'table') and reply_490.err) then -- lib/queue.lua:95
 error((key_420 .. (': ' .. reply_490.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_421 = (q_152.base .. 'pc'); -- lib/ready.lua:54
+local reply_491 = redis_pcall_1('STRLEN', key_421); -- lib/queue.lua:94
+if ((type_1(reply_491) == 'table') and reply_491.err) then -- lib/queue.lua:95
+error((key_421 .. (': ' .. reply_491.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18083,31 +18106,31 @@ do
 end;
 end;
 if ((priority_42 == 0) and front_22) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_152.readyList, id_132); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_152.readyList, id_133); -- lib/ready.lua:101
 else
 if (priority_42 == 0) then -- lib/ready.lua:102
 local ids_76 = nil;
 do
-local value_821 = q_152.unlisted; -- lib/ready.lua:103
-if not value_821 then
+local value_827 = q_152.unlisted; -- lib/ready.lua:103
+if not value_827 then
 repeat
 do
 end;
-value_821 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_827 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_76 = value_821;
+ids_76 = value_827;
 end;
-ids_76[((#ids_76) + 1)] = id_132; -- lib/ready.lua:104
+ids_76[((#ids_76) + 1)] = id_133; -- lib/ready.lua:104
 q_152.unlisted = ids_76; -- lib/ready.lua:105
 else
 if front_22 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_152.base .. 'prioritized'), (priority_42 * 4294967296), id_132); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_152.base .. 'prioritized'), (priority_42 * 4294967296), id_133); -- lib/ready.lua:107
 else
 local entries_44 = (q_152.unranked or {  }); -- lib/ready.lua:109
 entries_44[((#entries_44) + 1)] = priority_42; -- lib/ready.lua:110
-entries_44[((#entries_44) + 1)] = id_132; -- lib/ready.lua:111
+entries_44[((#entries_44) + 1)] = id_133; -- lib/ready.lua:111
 q_152.unranked = entries_44; -- lib/ready.lua:112
 end;
 end;
@@ -18142,12 +18165,12 @@ end;
 end;
 end;
 repeat
-local key_421 = q_152.events; -- lib/queue.lua:158
-local reply_491 = redis_pcall_1('XADD', key_421, '*', 'event', 'waiting', 'jobId', id_132, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_491) == 'table') and reply_491.err) then -- lib/notices.lua:26
+local key_422 = q_152.events; -- lib/queue.lua:158
+local reply_492 = redis_pcall_1('XADD', key_422, '*', 'event', 'waiting', 'jobId', id_133, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_492) == 'table') and reply_492.err) then -- lib/notices.lua:26
 do
-local value_822 = (firstFault_1 or (key_421 .. (': ' .. reply_491.err))); -- lib/notices.lua:27
-firstFault_1 = value_822;
+local value_828 = (firstFault_1 or (key_422 .. (': ' .. reply_492.err))); -- lib/notices.lua:27
+firstFault_1 = value_828;
 end;
 do
 end;
@@ -18168,10 +18191,10 @@ end;
 end;
 end;
 do
-local id_133 = link_23.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_152.base .. 'delayed'), id_133); -- lib/parents.lua:53
+local id_134 = link_23.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_152.base .. 'delayed'), id_134); -- lib/parents.lua:53
 if q_152.moved then -- lib/parents.lua:54
-q_152.moved[id_133] = true; -- lib/parents.lua:55
+q_152.moved[id_134] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -18192,12 +18215,12 @@ end;
 break;
 until true;
 do
-redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, key_369); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), key_369); -- lib/children.lua:49
+redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, key_370); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_4 .. ':dependencies'), key_370); -- lib/children.lua:49
 do
 end;
 end;
-value_755 = false;
+value_761 = false;
 break;
 end;
 end;
@@ -18205,29 +18228,29 @@ end;
 end;
 if (continue_4 or ignore_4) then -- lib/children.lua:86
 do
-local key_422 = (parentKey_4 .. ':failed'); -- lib/children.lua:87
-local reply_492 = redis_pcall_1('HSET', key_422, key_369, 'job was deleted'); -- lib/queue.lua:94
-if ((type_1(reply_492) == 'table') and reply_492.err) then -- lib/queue.lua:95
-error((key_422 .. (': ' .. reply_492.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-do
-local value_823 = continue_4;
-if value_823 then
-do
-local key_423 = (link_23.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_824 = link_23.id;
-local reply_493 = redis_pcall_1('ZSCORE', key_423, value_824); -- lib/queue.lua:94
+local key_423 = (parentKey_4 .. ':failed'); -- lib/children.lua:87
+local reply_493 = redis_pcall_1('HSET', key_423, key_370, 'job was deleted'); -- lib/queue.lua:94
 if ((type_1(reply_493) == 'table') and reply_493.err) then -- lib/queue.lua:95
 error((key_423 .. (': ' .. reply_493.err)), 0); -- lib/queue.lua:96
 end;
-value_823 = reply_493;
+do
 end;
 end;
-if value_823 then -- lib/children.lua:89
+end;
+do
+local value_829 = continue_4;
+if value_829 then
+do
+local key_424 = (link_23.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_830 = link_23.id;
+local reply_494 = redis_pcall_1('ZSCORE', key_424, value_830); -- lib/queue.lua:94
+if ((type_1(reply_494) == 'table') and reply_494.err) then -- lib/queue.lua:95
+error((key_424 .. (': ' .. reply_494.err)), 0); -- lib/queue.lua:96
+end;
+value_829 = reply_494;
+end;
+end;
+if value_829 then -- lib/children.lua:89
 do
 local q_155 = nil;
 do
@@ -18239,41 +18262,41 @@ if (not q_157) then -- lib/queue.lua:71
 local meta_30 = redis_pcall_1('HMGET', (base_41 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_30.err then -- lib/queue.lua:74
 do
-local value_825, value_826 = nil, (base_41 .. ('meta: ' .. meta_30.err)); -- lib/queue.lua:75
-q_156, fault_31 = value_825, value_826;
+local value_831, value_832 = nil, (base_41 .. ('meta: ' .. meta_30.err)); -- lib/queue.lua:75
+q_156, fault_31 = value_831, value_832;
 end;
 break;
 end;
 do
-local value_827 = meta_30[1]; -- lib/queue.lua:30
-local value_828 = meta_30[2]; -- lib/queue.lua:31
-local value_829 = nil;
+local value_833 = meta_30[1]; -- lib/queue.lua:30
+local value_834 = meta_30[2]; -- lib/queue.lua:31
+local value_835 = nil;
 do
 local text_79 = meta_30[3]; -- lib/queue.lua:32
 local n_79 = (text_79 and tonumber(text_79)); -- lib/queue.lua:18
 do
-local value_830 = ((n_79 and (n_79 == n_79)) and math.ceil(n_79)); -- lib/queue.lua:19
-value_829 = value_830;
+local value_836 = ((n_79 and (n_79 == n_79)) and math.ceil(n_79)); -- lib/queue.lua:19
+value_835 = value_836;
 end;
 end;
-local value_831 = nil;
+local value_837 = nil;
 do
 local text_80 = meta_30[4]; -- lib/queue.lua:33
 local n_80 = (text_80 and tonumber(text_80)); -- lib/queue.lua:18
 do
-local value_832 = ((n_80 and (n_80 == n_80)) and math.ceil(n_80)); -- lib/queue.lua:19
-value_831 = value_832;
+local value_838 = ((n_80 and (n_80 == n_80)) and math.ceil(n_80)); -- lib/queue.lua:19
+value_837 = value_838;
 end;
 end;
-local value_833 = meta_30[5]; -- lib/queue.lua:34
-local value_834 = meta_30[6]; -- lib/queue.lua:35
-q_157 = { ['base'] = base_41, ['paused'] = value_827, ['eventCap'] = value_828, ['concurrency'] = value_829, ['rateMax'] = value_831, ['awaitedFrom'] = value_833, ['groups'] = value_834, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_839 = meta_30[5]; -- lib/queue.lua:34
+local value_840 = meta_30[6]; -- lib/queue.lua:35
+q_157 = { ['base'] = base_41, ['paused'] = value_833, ['eventCap'] = value_834, ['concurrency'] = value_835, ['rateMax'] = value_837, ['awaitedFrom'] = value_839, ['groups'] = value_840, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_41] = q_157; -- lib/queue.lua:78
 end;
 do
-local value_835, value_836 = q_157;
-q_156, fault_31 = value_835, value_836;
+local value_841, value_842 = q_157;
+q_156, fault_31 = value_841, value_842;
 end;
 break;
 until true;
@@ -18282,43 +18305,43 @@ error(fault_31, 0); -- lib/queue.lua:86
 end;
 q_155 = q_156;
 end;
-local stored_68 = nil;
+local stored_69 = nil;
 do
-local key_424 = link_23.key; -- lib/parents.lua:63
-local reply_494 = redis_pcall_1('HMGET', key_424, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_494) == 'table') and reply_494.err) then -- lib/queue.lua:95
-error((key_424 .. (': ' .. reply_494.err)), 0); -- lib/queue.lua:96
+local key_425 = link_23.key; -- lib/parents.lua:63
+local reply_495 = redis_pcall_1('HMGET', key_425, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_495) == 'table') and reply_495.err) then -- lib/queue.lua:95
+error((key_425 .. (': ' .. reply_495.err)), 0); -- lib/queue.lua:96
 end;
-stored_68 = reply_494;
+stored_69 = reply_495;
 end;
-local keepsDelay_21 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_68[1] ~= '0')); -- lib/parents.lua:64
-local delay_24 = ((keepsDelay_21 and math.floor((tonumber((stored_68[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_21 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_69[1] ~= '0')); -- lib/parents.lua:64
+local delay_24 = ((keepsDelay_21 and math.floor((tonumber((stored_69[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_44 = nil;
 do
-local value_837 = nil;
+local value_843 = nil;
 repeat
-local stored_69 = stored_68[2]; -- lib/parents.lua:66
-if (stored_69 == '0') then -- lib/ready.lua:137
-value_837 = 0;
+local stored_70 = stored_69[2]; -- lib/parents.lua:66
+if (stored_70 == '0') then -- lib/ready.lua:137
+value_843 = 0;
 break;
 end;
-local priority_45 = ((stored_69 and tonumber(stored_69)) or 0); -- lib/ready.lua:140
+local priority_45 = ((stored_70 and tonumber(stored_70)) or 0); -- lib/ready.lua:140
 do
-local value_838 = ((((priority_45 > (-4294967296)) and (priority_45 < 4294967296)) and priority_45) or 0); -- lib/ready.lua:142
-value_837 = value_838;
+local value_844 = ((((priority_45 > (-4294967296)) and (priority_45 < 4294967296)) and priority_45) or 0); -- lib/ready.lua:142
+value_843 = value_844;
 end;
 break;
 until true;
-priority_44 = value_837;
+priority_44 = value_843;
 end;
 local front_23 = ((priority_44 == 0) and (not q_155.groups)); -- lib/parents.lua:68
 if (delay_24 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_155); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_155, link_23.id, (lazy_1.millis.ceiling + delay_24)); -- lib/parents.lua:71
 else
-if (not stored_68[3]) then -- lib/parents.lua:72
+if (not stored_69[3]) then -- lib/parents.lua:72
 do
-local id_134 = link_23.id; -- lib/parents.lua:74
+local id_135 = link_23.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_155.readyList)) then -- lib/ready.lua:48
@@ -18343,9 +18366,9 @@ list_104 = paused_104;
 break;
 until true;
 do
-local reply_495 = redis_pcall_1('LLEN', list_104); -- lib/queue.lua:94
-if ((type_1(reply_495) == 'table') and reply_495.err) then -- lib/queue.lua:95
-error((list_104 .. (': ' .. reply_495.err)), 0); -- lib/queue.lua:96
+local reply_496 = redis_pcall_1('LLEN', list_104); -- lib/queue.lua:94
+if ((type_1(reply_496) == 'table') and reply_496.err) then -- lib/queue.lua:95
+error((list_104 .. (': ' .. reply_496.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18354,19 +18377,19 @@ q_155.readyList = list_104; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_155.canRank)) then -- lib/ready.lua:52
 do
-local key_425 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_496 = redis_pcall_1('ZCARD', key_425); -- lib/queue.lua:94
-if ((type_1(reply_496) == 'table') and reply_496.err) then -- lib/queue.lua:95
-error((key_425 .. (': ' .. reply_496.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_426 = (q_155.base .. 'pc'); -- lib/ready.lua:54
-local reply_497 = redis_pcall_1('STRLEN', key_426); -- lib/queue.lua:94
+local key_426 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_497 = redis_pcall_1('ZCARD', key_426); -- lib/queue.lua:94
 if ((type_1(reply_497) == 'table') and reply_497.err) then -- lib/queue.lua:95
 error((key_426 .. (': ' .. reply_497.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_427 = (q_155.base .. 'pc'); -- lib/ready.lua:54
+local reply_498 = redis_pcall_1('STRLEN', key_427); -- lib/queue.lua:94
+if ((type_1(reply_498) == 'table') and reply_498.err) then -- lib/queue.lua:95
+error((key_427 .. (': ' .. reply_498.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18378,26 +18401,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_155.readyList, id_134); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_155.readyList, id_135); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_77 = nil;
 do
-local value_839 = q_155.unlisted; -- lib/ready.lua:103
-if not value_839 then
+local value_845 = q_155.unlisted; -- lib/ready.lua:103
+if not value_845 then
 repeat
 do
 end;
-value_839 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_845 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_77 = value_839;
+ids_77 = value_845;
 end;
-ids_77[((#ids_77) + 1)] = id_134; -- lib/ready.lua:104
+ids_77[((#ids_77) + 1)] = id_135; -- lib/ready.lua:104
 q_155.unlisted = ids_77; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_155.base .. 'prioritized'), (0 * 4294967296), id_134); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_155.base .. 'prioritized'), (0 * 4294967296), id_135); -- lib/ready.lua:107
 end;
 end;
 do
@@ -18430,12 +18453,12 @@ end;
 end;
 end;
 repeat
-local key_427 = q_155.events; -- lib/queue.lua:158
-local reply_498 = redis_pcall_1('XADD', key_427, '*', 'event', 'waiting', 'jobId', id_134, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_498) == 'table') and reply_498.err) then -- lib/notices.lua:26
+local key_428 = q_155.events; -- lib/queue.lua:158
+local reply_499 = redis_pcall_1('XADD', key_428, '*', 'event', 'waiting', 'jobId', id_135, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_499) == 'table') and reply_499.err) then -- lib/notices.lua:26
 do
-local value_840 = (firstFault_1 or (key_427 .. (': ' .. reply_498.err))); -- lib/notices.lua:27
-firstFault_1 = value_840;
+local value_846 = (firstFault_1 or (key_428 .. (': ' .. reply_499.err))); -- lib/notices.lua:27
+firstFault_1 = value_846;
 end;
 do
 end;
@@ -18452,7 +18475,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_135 = link_23.id; -- lib/parents.lua:76
+local id_136 = link_23.id; -- lib/parents.lua:76
 do
 if ((priority_44 == 0) and (not q_155.readyList)) then -- lib/ready.lua:48
 local list_105 = nil;
@@ -18476,9 +18499,9 @@ list_105 = paused_105;
 break;
 until true;
 do
-local reply_499 = redis_pcall_1('LLEN', list_105); -- lib/queue.lua:94
-if ((type_1(reply_499) == 'table') and reply_499.err) then -- lib/queue.lua:95
-error((list_105 .. (': ' .. reply_499.err)), 0); -- lib/queue.lua:96
+local reply_500 = redis_pcall_1('LLEN', list_105); -- lib/queue.lua:94
+if ((type_1(reply_500) == 'table') and reply_500.err) then -- lib/queue.lua:95
+error((list_105 .. (': ' .. reply_500.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18487,19 +18510,19 @@ q_155.readyList = list_105; -- lib/ready.lua:51
 else
 if ((priority_44 ~= 0) and (not q_155.canRank)) then -- lib/ready.lua:52
 do
-local key_428 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_500 = redis_pcall_1('ZCARD', key_428); -- lib/queue.lua:94
-if ((type_1(reply_500) == 'table') and reply_500.err) then -- lib/queue.lua:95
-error((key_428 .. (': ' .. reply_500.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_429 = (q_155.base .. 'pc'); -- lib/ready.lua:54
-local reply_501 = redis_pcall_1('STRLEN', key_429); -- lib/queue.lua:94
+local key_429 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_501 = redis_pcall_1('ZCARD', key_429); -- lib/queue.lua:94
 if ((type_1(reply_501) == 'table') and reply_501.err) then -- lib/queue.lua:95
 error((key_429 .. (': ' .. reply_501.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_430 = (q_155.base .. 'pc'); -- lib/ready.lua:54
+local reply_502 = redis_pcall_1('STRLEN', key_430); -- lib/queue.lua:94
+if ((type_1(reply_502) == 'table') and reply_502.err) then -- lib/queue.lua:95
+error((key_430 .. (': ' .. reply_502.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18510,7 +18533,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_155.base .. id_135), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_155.base .. id_136), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -18536,9 +18559,9 @@ list_106 = paused_106;
 break;
 until true;
 do
-local reply_502 = redis_pcall_1('LLEN', list_106); -- lib/queue.lua:94
-if ((type_1(reply_502) == 'table') and reply_502.err) then -- lib/queue.lua:95
-error((list_106 .. (': ' .. reply_502.err)), 0); -- lib/queue.lua:96
+local reply_503 = redis_pcall_1('LLEN', list_106); -- lib/queue.lua:94
+if ((type_1(reply_503) == 'table') and reply_503.err) then -- lib/queue.lua:95
+error((list_106 .. (': ' .. reply_503.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18547,19 +18570,19 @@ q_155.readyList = list_106; -- lib/ready.lua:51
 else
 if ((priority_44 ~= 0) and (not q_155.canRank)) then -- lib/ready.lua:52
 do
-local key_430 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_503 = redis_pcall_1('ZCARD', key_430); -- lib/queue.lua:94
-if ((type_1(reply_503) == 'table') and reply_503.err) then -- lib/queue.lua:95
-error((key_430 .. (': ' .. reply_503.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_431 = (q_155.base .. 'pc'); -- lib/ready.lua:54
-local reply_504 = redis_pcall_1('STRLEN', key_431); -- lib/queue.lua:94
+local key_431 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_504 = redis_pcall_1('ZCARD', key_431); -- lib/queue.lua:94
 if ((type_1(reply_504) == 'table') and reply_504.err) then -- lib/queue.lua:95
 error((key_431 .. (': ' .. reply_504.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_432 = (q_155.base .. 'pc'); -- lib/ready.lua:54
+local reply_505 = redis_pcall_1('STRLEN', key_432); -- lib/queue.lua:94
+if ((type_1(reply_505) == 'table') and reply_505.err) then -- lib/queue.lua:95
+error((key_432 .. (': ' .. reply_505.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18571,31 +18594,31 @@ do
 end;
 end;
 if ((priority_44 == 0) and front_23) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_155.readyList, id_135); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_155.readyList, id_136); -- lib/ready.lua:101
 else
 if (priority_44 == 0) then -- lib/ready.lua:102
 local ids_78 = nil;
 do
-local value_841 = q_155.unlisted; -- lib/ready.lua:103
-if not value_841 then
+local value_847 = q_155.unlisted; -- lib/ready.lua:103
+if not value_847 then
 repeat
 do
 end;
-value_841 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_847 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_78 = value_841;
+ids_78 = value_847;
 end;
-ids_78[((#ids_78) + 1)] = id_135; -- lib/ready.lua:104
+ids_78[((#ids_78) + 1)] = id_136; -- lib/ready.lua:104
 q_155.unlisted = ids_78; -- lib/ready.lua:105
 else
 if front_23 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_155.base .. 'prioritized'), (priority_44 * 4294967296), id_135); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_155.base .. 'prioritized'), (priority_44 * 4294967296), id_136); -- lib/ready.lua:107
 else
 local entries_45 = (q_155.unranked or {  }); -- lib/ready.lua:109
 entries_45[((#entries_45) + 1)] = priority_44; -- lib/ready.lua:110
-entries_45[((#entries_45) + 1)] = id_135; -- lib/ready.lua:111
+entries_45[((#entries_45) + 1)] = id_136; -- lib/ready.lua:111
 q_155.unranked = entries_45; -- lib/ready.lua:112
 end;
 end;
@@ -18630,12 +18653,12 @@ end;
 end;
 end;
 repeat
-local key_432 = q_155.events; -- lib/queue.lua:158
-local reply_505 = redis_pcall_1('XADD', key_432, '*', 'event', 'waiting', 'jobId', id_135, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_505) == 'table') and reply_505.err) then -- lib/notices.lua:26
+local key_433 = q_155.events; -- lib/queue.lua:158
+local reply_506 = redis_pcall_1('XADD', key_433, '*', 'event', 'waiting', 'jobId', id_136, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_506) == 'table') and reply_506.err) then -- lib/notices.lua:26
 do
-local value_842 = (firstFault_1 or (key_432 .. (': ' .. reply_505.err))); -- lib/notices.lua:27
-firstFault_1 = value_842;
+local value_848 = (firstFault_1 or (key_433 .. (': ' .. reply_506.err))); -- lib/notices.lua:27
+firstFault_1 = value_848;
 end;
 do
 end;
@@ -18654,7 +18677,7 @@ end;
 end;
 else
 do
-local id_136 = link_23.id; -- lib/parents.lua:78
+local id_137 = link_23.id; -- lib/parents.lua:78
 do
 if ((priority_44 == 0) and (not q_155.readyList)) then -- lib/ready.lua:48
 local list_107 = nil;
@@ -18678,9 +18701,9 @@ list_107 = paused_107;
 break;
 until true;
 do
-local reply_506 = redis_pcall_1('LLEN', list_107); -- lib/queue.lua:94
-if ((type_1(reply_506) == 'table') and reply_506.err) then -- lib/queue.lua:95
-error((list_107 .. (': ' .. reply_506.err)), 0); -- lib/queue.lua:96
+local reply_507 = redis_pcall_1('LLEN', list_107); -- lib/queue.lua:94
+if ((type_1(reply_507) == 'table') and reply_507.err) then -- lib/queue.lua:95
+error((list_107 .. (': ' .. reply_507.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18689,19 +18712,19 @@ q_155.readyList = list_107; -- lib/ready.lua:51
 else
 if ((priority_44 ~= 0) and (not q_155.canRank)) then -- lib/ready.lua:52
 do
-local key_433 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_507 = redis_pcall_1('ZCARD', key_433); -- lib/queue.lua:94
-if ((type_1(reply_507) == 'table') and reply_507.err) then -- lib/queue.lua:95
-error((key_433 .. (': ' .. reply_507.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_434 = (q_155.base .. 'pc'); -- lib/ready.lua:54
-local reply_508 = redis_pcall_1('STRLEN', key_434); -- lib/queue.lua:94
+local key_434 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_508 = redis_pcall_1('ZCARD', key_434); -- lib/queue.lua:94
 if ((type_1(reply_508) == 'table') and reply_508.err) then -- lib/queue.lua:95
 error((key_434 .. (': ' .. reply_508.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_435 = (q_155.base .. 'pc'); -- lib/ready.lua:54
+local reply_509 = redis_pcall_1('STRLEN', key_435); -- lib/queue.lua:94
+if ((type_1(reply_509) == 'table') and reply_509.err) then -- lib/queue.lua:95
+error((key_435 .. (': ' .. reply_509.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18712,7 +18735,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_155.base .. id_136), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_155.base .. id_137), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -18738,9 +18761,9 @@ list_108 = paused_108;
 break;
 until true;
 do
-local reply_509 = redis_pcall_1('LLEN', list_108); -- lib/queue.lua:94
-if ((type_1(reply_509) == 'table') and reply_509.err) then -- lib/queue.lua:95
-error((list_108 .. (': ' .. reply_509.err)), 0); -- lib/queue.lua:96
+local reply_510 = redis_pcall_1('LLEN', list_108); -- lib/queue.lua:94
+if ((type_1(reply_510) == 'table') and reply_510.err) then -- lib/queue.lua:95
+error((list_108 .. (': ' .. reply_510.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18749,19 +18772,19 @@ q_155.readyList = list_108; -- lib/ready.lua:51
 else
 if ((priority_44 ~= 0) and (not q_155.canRank)) then -- lib/ready.lua:52
 do
-local key_435 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_510 = redis_pcall_1('ZCARD', key_435); -- lib/queue.lua:94
-if ((type_1(reply_510) == 'table') and reply_510.err) then -- lib/queue.lua:95
-error((key_435 .. (': ' .. reply_510.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_436 = (q_155.base .. 'pc'); -- lib/ready.lua:54
-local reply_511 = redis_pcall_1('STRLEN', key_436); -- lib/queue.lua:94
+local key_436 = (q_155.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_511 = redis_pcall_1('ZCARD', key_436); -- lib/queue.lua:94
 if ((type_1(reply_511) == 'table') and reply_511.err) then -- lib/queue.lua:95
 error((key_436 .. (': ' .. reply_511.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_437 = (q_155.base .. 'pc'); -- lib/ready.lua:54
+local reply_512 = redis_pcall_1('STRLEN', key_437); -- lib/queue.lua:94
+if ((type_1(reply_512) == 'table') and reply_512.err) then -- lib/queue.lua:95
+error((key_437 .. (': ' .. reply_512.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -18773,31 +18796,31 @@ do
 end;
 end;
 if ((priority_44 == 0) and front_23) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_155.readyList, id_136); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_155.readyList, id_137); -- lib/ready.lua:101
 else
 if (priority_44 == 0) then -- lib/ready.lua:102
 local ids_79 = nil;
 do
-local value_843 = q_155.unlisted; -- lib/ready.lua:103
-if not value_843 then
+local value_849 = q_155.unlisted; -- lib/ready.lua:103
+if not value_849 then
 repeat
 do
 end;
-value_843 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_849 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_79 = value_843;
+ids_79 = value_849;
 end;
-ids_79[((#ids_79) + 1)] = id_136; -- lib/ready.lua:104
+ids_79[((#ids_79) + 1)] = id_137; -- lib/ready.lua:104
 q_155.unlisted = ids_79; -- lib/ready.lua:105
 else
 if front_23 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_155.base .. 'prioritized'), (priority_44 * 4294967296), id_136); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_155.base .. 'prioritized'), (priority_44 * 4294967296), id_137); -- lib/ready.lua:107
 else
 local entries_46 = (q_155.unranked or {  }); -- lib/ready.lua:109
 entries_46[((#entries_46) + 1)] = priority_44; -- lib/ready.lua:110
-entries_46[((#entries_46) + 1)] = id_136; -- lib/ready.lua:111
+entries_46[((#entries_46) + 1)] = id_137; -- lib/ready.lua:111
 q_155.unranked = entries_46; -- lib/ready.lua:112
 end;
 end;
@@ -18832,12 +18855,12 @@ end;
 end;
 end;
 repeat
-local key_437 = q_155.events; -- lib/queue.lua:158
-local reply_512 = redis_pcall_1('XADD', key_437, '*', 'event', 'waiting', 'jobId', id_136, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_512) == 'table') and reply_512.err) then -- lib/notices.lua:26
+local key_438 = q_155.events; -- lib/queue.lua:158
+local reply_513 = redis_pcall_1('XADD', key_438, '*', 'event', 'waiting', 'jobId', id_137, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_513) == 'table') and reply_513.err) then -- lib/notices.lua:26
 do
-local value_844 = (firstFault_1 or (key_437 .. (': ' .. reply_512.err))); -- lib/notices.lua:27
-firstFault_1 = value_844;
+local value_850 = (firstFault_1 or (key_438 .. (': ' .. reply_513.err))); -- lib/notices.lua:27
+firstFault_1 = value_850;
 end;
 do
 end;
@@ -18858,10 +18881,10 @@ end;
 end;
 end;
 do
-local id_137 = link_23.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_155.base .. 'waiting-children'), id_137); -- lib/parents.lua:53
+local id_138 = link_23.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_155.base .. 'waiting-children'), id_138); -- lib/parents.lua:53
 if q_155.moved then -- lib/parents.lua:54
-q_155.moved[id_137] = true; -- lib/parents.lua:55
+q_155.moved[id_138] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -18879,66 +18902,66 @@ do
 local pending_8 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:38
 local link_25 = nil;
 do
-local value_845 = (redis_call_1('SCARD', pending_8) == 1); -- lib/children.lua:39
-if value_845 then
+local value_851 = (redis_call_1('SCARD', pending_8) == 1); -- lib/children.lua:39
+if value_851 then
 repeat
-local id_138 = string.sub(parentKey_4, ((#q_143.base) + 1)); -- lib/children.lua:25
-if (((q_143.base .. id_138) == parentKey_4) and (not string.find(id_138, ':', 1, true))) then -- lib/children.lua:26
-value_845 = { ['key'] = parentKey_4, ['base'] = q_143.base, ['id'] = id_138,  }; -- lib/children.lua:27
+local id_139 = string.sub(parentKey_4, ((#q_143.base) + 1)); -- lib/children.lua:25
+if (((q_143.base .. id_139) == parentKey_4) and (not string.find(id_139, ':', 1, true))) then -- lib/children.lua:26
+value_851 = { ['key'] = parentKey_4, ['base'] = q_143.base, ['id'] = id_139,  }; -- lib/children.lua:27
 break;
 end;
 do
-local stored_70 = nil;
+local stored_71 = nil;
 do
-local text_81 = redis_call_1('HGET', key_369, 'parent'); -- lib/children.lua:13
-local ok_18, value_846 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
+local text_81 = redis_call_1('HGET', key_370, 'parent'); -- lib/children.lua:13
+local ok_18, value_852 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
 do
-local value_847 = (((ok_18 and (type_1(value_846) == 'table')) and value_846) or {  }); -- lib/json.lua:7
-stored_70 = value_847;
+local value_853 = (((ok_18 and (type_1(value_852) == 'table')) and value_852) or {  }); -- lib/json.lua:7
+stored_71 = value_853;
 end;
 end;
-local link_26 = { ['key'] = parentKey_4, ['policy'] = stored_70, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_70.id) == 'string') and (type_1(stored_70.queueKey) == 'string')) then -- lib/children.lua:15
-link_26.base, link_26.id = (stored_70.queueKey .. ':'), stored_70.id; -- lib/children.lua:16
+local link_26 = { ['key'] = parentKey_4, ['policy'] = stored_71, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_71.id) == 'string') and (type_1(stored_71.queueKey) == 'string')) then -- lib/children.lua:15
+link_26.base, link_26.id = (stored_71.queueKey .. ':'), stored_71.id; -- lib/children.lua:16
 else
 repeat
-local base_42, id_139 = string.match(parentKey_4, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_42, id_140 = string.match(parentKey_4, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_13, longId_13 = string.match(parentKey_4, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_13 and (redis_call_1('EXISTS', (base_42 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_13 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
-local value_848, value_849 = shortBase_13, longId_13;
-link_26.base, link_26.id = value_848, value_849; -- lib/children.lua:18
+local value_854, value_855 = shortBase_13, longId_13;
+link_26.base, link_26.id = value_854, value_855; -- lib/children.lua:18
 end;
 break;
 end;
 do
-local value_850, value_851 = (base_42 or ''), (id_139 or parentKey_4); -- lib/parents.lua:38
-link_26.base, link_26.id = value_850, value_851; -- lib/children.lua:18
-end;
-break;
-until true;
-end;
-value_845 = link_26;
+local value_856, value_857 = (base_42 or ''), (id_140 or parentKey_4); -- lib/parents.lua:38
+link_26.base, link_26.id = value_856, value_857; -- lib/children.lua:18
 end;
 break;
 until true;
 end;
-link_25 = value_845;
+value_851 = link_26;
+end;
+break;
+until true;
+end;
+link_25 = value_851;
 end;
 do
-local value_852 = link_25;
-if value_852 then
+local value_858 = link_25;
+if value_858 then
 do
-local key_438 = (link_25.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_853 = link_25.id;
-local reply_513 = redis_pcall_1('ZSCORE', key_438, value_853); -- lib/queue.lua:94
-if ((type_1(reply_513) == 'table') and reply_513.err) then -- lib/queue.lua:95
-error((key_438 .. (': ' .. reply_513.err)), 0); -- lib/queue.lua:96
+local key_439 = (link_25.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_859 = link_25.id;
+local reply_514 = redis_pcall_1('ZSCORE', key_439, value_859); -- lib/queue.lua:94
+if ((type_1(reply_514) == 'table') and reply_514.err) then -- lib/queue.lua:95
+error((key_439 .. (': ' .. reply_514.err)), 0); -- lib/queue.lua:96
 end;
-value_852 = reply_513;
+value_858 = reply_514;
 end;
 end;
-if value_852 then -- lib/children.lua:40
+if value_858 then -- lib/children.lua:40
 do
 local q_158 = nil;
 do
@@ -18950,41 +18973,41 @@ if (not q_160) then -- lib/queue.lua:71
 local meta_31 = redis_pcall_1('HMGET', (base_43 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_31.err then -- lib/queue.lua:74
 do
-local value_854, value_855 = nil, (base_43 .. ('meta: ' .. meta_31.err)); -- lib/queue.lua:75
-q_159, fault_32 = value_854, value_855;
+local value_860, value_861 = nil, (base_43 .. ('meta: ' .. meta_31.err)); -- lib/queue.lua:75
+q_159, fault_32 = value_860, value_861;
 end;
 break;
 end;
 do
-local value_856 = meta_31[1]; -- lib/queue.lua:30
-local value_857 = meta_31[2]; -- lib/queue.lua:31
-local value_858 = nil;
+local value_862 = meta_31[1]; -- lib/queue.lua:30
+local value_863 = meta_31[2]; -- lib/queue.lua:31
+local value_864 = nil;
 do
 local text_82 = meta_31[3]; -- lib/queue.lua:32
 local n_81 = (text_82 and tonumber(text_82)); -- lib/queue.lua:18
 do
-local value_859 = ((n_81 and (n_81 == n_81)) and math.ceil(n_81)); -- lib/queue.lua:19
-value_858 = value_859;
+local value_865 = ((n_81 and (n_81 == n_81)) and math.ceil(n_81)); -- lib/queue.lua:19
+value_864 = value_865;
 end;
 end;
-local value_860 = nil;
+local value_866 = nil;
 do
 local text_83 = meta_31[4]; -- lib/queue.lua:33
 local n_82 = (text_83 and tonumber(text_83)); -- lib/queue.lua:18
 do
-local value_861 = ((n_82 and (n_82 == n_82)) and math.ceil(n_82)); -- lib/queue.lua:19
-value_860 = value_861;
+local value_867 = ((n_82 and (n_82 == n_82)) and math.ceil(n_82)); -- lib/queue.lua:19
+value_866 = value_867;
 end;
 end;
-local value_862 = meta_31[5]; -- lib/queue.lua:34
-local value_863 = meta_31[6]; -- lib/queue.lua:35
-q_160 = { ['base'] = base_43, ['paused'] = value_856, ['eventCap'] = value_857, ['concurrency'] = value_858, ['rateMax'] = value_860, ['awaitedFrom'] = value_862, ['groups'] = value_863, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_868 = meta_31[5]; -- lib/queue.lua:34
+local value_869 = meta_31[6]; -- lib/queue.lua:35
+q_160 = { ['base'] = base_43, ['paused'] = value_862, ['eventCap'] = value_863, ['concurrency'] = value_864, ['rateMax'] = value_866, ['awaitedFrom'] = value_868, ['groups'] = value_869, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_43] = q_160; -- lib/queue.lua:78
 end;
 do
-local value_864, value_865 = q_160;
-q_159, fault_32 = value_864, value_865;
+local value_870, value_871 = q_160;
+q_159, fault_32 = value_870, value_871;
 end;
 break;
 until true;
@@ -18993,43 +19016,43 @@ error(fault_32, 0); -- lib/queue.lua:86
 end;
 q_158 = q_159;
 end;
-local stored_71 = nil;
+local stored_72 = nil;
 do
-local key_439 = link_25.key; -- lib/parents.lua:63
-local reply_514 = redis_pcall_1('HMGET', key_439, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_514) == 'table') and reply_514.err) then -- lib/queue.lua:95
-error((key_439 .. (': ' .. reply_514.err)), 0); -- lib/queue.lua:96
+local key_440 = link_25.key; -- lib/parents.lua:63
+local reply_515 = redis_pcall_1('HMGET', key_440, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_515) == 'table') and reply_515.err) then -- lib/queue.lua:95
+error((key_440 .. (': ' .. reply_515.err)), 0); -- lib/queue.lua:96
 end;
-stored_71 = reply_514;
+stored_72 = reply_515;
 end;
-local keepsDelay_22 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_71[1] ~= '0')); -- lib/parents.lua:64
-local delay_25 = ((keepsDelay_22 and math.floor((tonumber((stored_71[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_22 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_72[1] ~= '0')); -- lib/parents.lua:64
+local delay_25 = ((keepsDelay_22 and math.floor((tonumber((stored_72[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_46 = nil;
 do
-local value_866 = nil;
+local value_872 = nil;
 repeat
-local stored_72 = stored_71[2]; -- lib/parents.lua:66
-if (stored_72 == '0') then -- lib/ready.lua:137
-value_866 = 0;
+local stored_73 = stored_72[2]; -- lib/parents.lua:66
+if (stored_73 == '0') then -- lib/ready.lua:137
+value_872 = 0;
 break;
 end;
-local priority_47 = ((stored_72 and tonumber(stored_72)) or 0); -- lib/ready.lua:140
+local priority_47 = ((stored_73 and tonumber(stored_73)) or 0); -- lib/ready.lua:140
 do
-local value_867 = ((((priority_47 > (-4294967296)) and (priority_47 < 4294967296)) and priority_47) or 0); -- lib/ready.lua:142
-value_866 = value_867;
+local value_873 = ((((priority_47 > (-4294967296)) and (priority_47 < 4294967296)) and priority_47) or 0); -- lib/ready.lua:142
+value_872 = value_873;
 end;
 break;
 until true;
-priority_46 = value_866;
+priority_46 = value_872;
 end;
 local front_24 = ((priority_46 == 0) and (not q_158.groups)); -- lib/parents.lua:68
 if (delay_25 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_158); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_158, link_25.id, (lazy_1.millis.ceiling + delay_25)); -- lib/parents.lua:71
 else
-if (not stored_71[3]) then -- lib/parents.lua:72
+if (not stored_72[3]) then -- lib/parents.lua:72
 do
-local id_140 = link_25.id; -- lib/parents.lua:74
+local id_141 = link_25.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_158.readyList)) then -- lib/ready.lua:48
@@ -19054,9 +19077,9 @@ list_109 = paused_109;
 break;
 until true;
 do
-local reply_515 = redis_pcall_1('LLEN', list_109); -- lib/queue.lua:94
-if ((type_1(reply_515) == 'table') and reply_515.err) then -- lib/queue.lua:95
-error((list_109 .. (': ' .. reply_515.err)), 0); -- lib/queue.lua:96
+local reply_516 = redis_pcall_1('LLEN', list_109); -- lib/queue.lua:94
+if ((type_1(reply_516) == 'table') and reply_516.err) then -- lib/queue.lua:95
+error((list_109 .. (': ' .. reply_516.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19065,19 +19088,19 @@ q_158.readyList = list_109; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_158.canRank)) then -- lib/ready.lua:52
 do
-local key_440 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_516 = redis_pcall_1('ZCARD', key_440); -- lib/queue.lua:94
-if ((type_1(reply_516) == 'table') and reply_516.err) then -- lib/queue.lua:95
-error((key_440 .. (': ' .. reply_516.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_441 = (q_158.base .. 'pc'); -- lib/ready.lua:54
-local reply_517 = redis_pcall_1('STRLEN', key_441); -- lib/queue.lua:94
+local key_441 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_517 = redis_pcall_1('ZCARD', key_441); -- lib/queue.lua:94
 if ((type_1(reply_517) == 'table') and reply_517.err) then -- lib/queue.lua:95
 error((key_441 .. (': ' .. reply_517.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_442 = (q_158.base .. 'pc'); -- lib/ready.lua:54
+local reply_518 = redis_pcall_1('STRLEN', key_442); -- lib/queue.lua:94
+if ((type_1(reply_518) == 'table') and reply_518.err) then -- lib/queue.lua:95
+error((key_442 .. (': ' .. reply_518.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19089,26 +19112,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_158.readyList, id_140); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_158.readyList, id_141); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_80 = nil;
 do
-local value_868 = q_158.unlisted; -- lib/ready.lua:103
-if not value_868 then
+local value_874 = q_158.unlisted; -- lib/ready.lua:103
+if not value_874 then
 repeat
 do
 end;
-value_868 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_874 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_80 = value_868;
+ids_80 = value_874;
 end;
-ids_80[((#ids_80) + 1)] = id_140; -- lib/ready.lua:104
+ids_80[((#ids_80) + 1)] = id_141; -- lib/ready.lua:104
 q_158.unlisted = ids_80; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_158.base .. 'prioritized'), (0 * 4294967296), id_140); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_158.base .. 'prioritized'), (0 * 4294967296), id_141); -- lib/ready.lua:107
 end;
 end;
 do
@@ -19141,12 +19164,12 @@ end;
 end;
 end;
 repeat
-local key_442 = q_158.events; -- lib/queue.lua:158
-local reply_518 = redis_pcall_1('XADD', key_442, '*', 'event', 'waiting', 'jobId', id_140, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_518) == 'table') and reply_518.err) then -- lib/notices.lua:26
+local key_443 = q_158.events; -- lib/queue.lua:158
+local reply_519 = redis_pcall_1('XADD', key_443, '*', 'event', 'waiting', 'jobId', id_141, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_519) == 'table') and reply_519.err) then -- lib/notices.lua:26
 do
-local value_869 = (firstFault_1 or (key_442 .. (': ' .. reply_518.err))); -- lib/notices.lua:27
-firstFault_1 = value_869;
+local value_875 = (firstFault_1 or (key_443 .. (': ' .. reply_519.err))); -- lib/notices.lua:27
+firstFault_1 = value_875;
 end;
 do
 end;
@@ -19163,7 +19186,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_141 = link_25.id; -- lib/parents.lua:76
+local id_142 = link_25.id; -- lib/parents.lua:76
 do
 if ((priority_46 == 0) and (not q_158.readyList)) then -- lib/ready.lua:48
 local list_110 = nil;
@@ -19187,9 +19210,9 @@ list_110 = paused_110;
 break;
 until true;
 do
-local reply_519 = redis_pcall_1('LLEN', list_110); -- lib/queue.lua:94
-if ((type_1(reply_519) == 'table') and reply_519.err) then -- lib/queue.lua:95
-error((list_110 .. (': ' .. reply_519.err)), 0); -- lib/queue.lua:96
+local reply_520 = redis_pcall_1('LLEN', list_110); -- lib/queue.lua:94
+if ((type_1(reply_520) == 'table') and reply_520.err) then -- lib/queue.lua:95
+error((list_110 .. (': ' .. reply_520.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19198,19 +19221,19 @@ q_158.readyList = list_110; -- lib/ready.lua:51
 else
 if ((priority_46 ~= 0) and (not q_158.canRank)) then -- lib/ready.lua:52
 do
-local key_443 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_520 = redis_pcall_1('ZCARD', key_443); -- lib/queue.lua:94
-if ((type_1(reply_520) == 'table') and reply_520.err) then -- lib/queue.lua:95
-error((key_443 .. (': ' .. reply_520.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_444 = (q_158.base .. 'pc'); -- lib/ready.lua:54
-local reply_521 = redis_pcall_1('STRLEN', key_444); -- lib/queue.lua:94
+local key_444 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_521 = redis_pcall_1('ZCARD', key_444); -- lib/queue.lua:94
 if ((type_1(reply_521) == 'table') and reply_521.err) then -- lib/queue.lua:95
 error((key_444 .. (': ' .. reply_521.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_445 = (q_158.base .. 'pc'); -- lib/ready.lua:54
+local reply_522 = redis_pcall_1('STRLEN', key_445); -- lib/queue.lua:94
+if ((type_1(reply_522) == 'table') and reply_522.err) then -- lib/queue.lua:95
+error((key_445 .. (': ' .. reply_522.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19221,7 +19244,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_158.base .. id_141), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_158.base .. id_142), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -19247,9 +19270,9 @@ list_111 = paused_111;
 break;
 until true;
 do
-local reply_522 = redis_pcall_1('LLEN', list_111); -- lib/queue.lua:94
-if ((type_1(reply_522) == 'table') and reply_522.err) then -- lib/queue.lua:95
-error((list_111 .. (': ' .. reply_522.err)), 0); -- lib/queue.lua:96
+local reply_523 = redis_pcall_1('LLEN', list_111); -- lib/queue.lua:94
+if ((type_1(reply_523) == 'table') and reply_523.err) then -- lib/queue.lua:95
+error((list_111 .. (': ' .. reply_523.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19258,19 +19281,19 @@ q_158.readyList = list_111; -- lib/ready.lua:51
 else
 if ((priority_46 ~= 0) and (not q_158.canRank)) then -- lib/ready.lua:52
 do
-local key_445 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_523 = redis_pcall_1('ZCARD', key_445); -- lib/queue.lua:94
-if ((type_1(reply_523) == 'table') and reply_523.err) then -- lib/queue.lua:95
-error((key_445 .. (': ' .. reply_523.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_446 = (q_158.base .. 'pc'); -- lib/ready.lua:54
-local reply_524 = redis_pcall_1('STRLEN', key_446); -- lib/queue.lua:94
+local key_446 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_524 = redis_pcall_1('ZCARD', key_446); -- lib/queue.lua:94
 if ((type_1(reply_524) == 'table') and reply_524.err) then -- lib/queue.lua:95
 error((key_446 .. (': ' .. reply_524.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_447 = (q_158.base .. 'pc'); -- lib/ready.lua:54
+local reply_525 = redis_pcall_1('STRLEN', key_447); -- lib/queue.lua:94
+if ((type_1(reply_525) == 'table') and reply_525.err) then -- lib/queue.lua:95
+error((key_447 .. (': ' .. reply_525.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19282,31 +19305,31 @@ do
 end;
 end;
 if ((priority_46 == 0) and front_24) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_158.readyList, id_141); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_158.readyList, id_142); -- lib/ready.lua:101
 else
 if (priority_46 == 0) then -- lib/ready.lua:102
 local ids_81 = nil;
 do
-local value_870 = q_158.unlisted; -- lib/ready.lua:103
-if not value_870 then
+local value_876 = q_158.unlisted; -- lib/ready.lua:103
+if not value_876 then
 repeat
 do
 end;
-value_870 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_876 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_81 = value_870;
+ids_81 = value_876;
 end;
-ids_81[((#ids_81) + 1)] = id_141; -- lib/ready.lua:104
+ids_81[((#ids_81) + 1)] = id_142; -- lib/ready.lua:104
 q_158.unlisted = ids_81; -- lib/ready.lua:105
 else
 if front_24 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_158.base .. 'prioritized'), (priority_46 * 4294967296), id_141); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_158.base .. 'prioritized'), (priority_46 * 4294967296), id_142); -- lib/ready.lua:107
 else
 local entries_47 = (q_158.unranked or {  }); -- lib/ready.lua:109
 entries_47[((#entries_47) + 1)] = priority_46; -- lib/ready.lua:110
-entries_47[((#entries_47) + 1)] = id_141; -- lib/ready.lua:111
+entries_47[((#entries_47) + 1)] = id_142; -- lib/ready.lua:111
 q_158.unranked = entries_47; -- lib/ready.lua:112
 end;
 end;
@@ -19341,12 +19364,12 @@ end;
 end;
 end;
 repeat
-local key_447 = q_158.events; -- lib/queue.lua:158
-local reply_525 = redis_pcall_1('XADD', key_447, '*', 'event', 'waiting', 'jobId', id_141, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_525) == 'table') and reply_525.err) then -- lib/notices.lua:26
+local key_448 = q_158.events; -- lib/queue.lua:158
+local reply_526 = redis_pcall_1('XADD', key_448, '*', 'event', 'waiting', 'jobId', id_142, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_526) == 'table') and reply_526.err) then -- lib/notices.lua:26
 do
-local value_871 = (firstFault_1 or (key_447 .. (': ' .. reply_525.err))); -- lib/notices.lua:27
-firstFault_1 = value_871;
+local value_877 = (firstFault_1 or (key_448 .. (': ' .. reply_526.err))); -- lib/notices.lua:27
+firstFault_1 = value_877;
 end;
 do
 end;
@@ -19365,7 +19388,7 @@ end;
 end;
 else
 do
-local id_142 = link_25.id; -- lib/parents.lua:78
+local id_143 = link_25.id; -- lib/parents.lua:78
 do
 if ((priority_46 == 0) and (not q_158.readyList)) then -- lib/ready.lua:48
 local list_112 = nil;
@@ -19389,9 +19412,9 @@ list_112 = paused_112;
 break;
 until true;
 do
-local reply_526 = redis_pcall_1('LLEN', list_112); -- lib/queue.lua:94
-if ((type_1(reply_526) == 'table') and reply_526.err) then -- lib/queue.lua:95
-error((list_112 .. (': ' .. reply_526.err)), 0); -- lib/queue.lua:96
+local reply_527 = redis_pcall_1('LLEN', list_112); -- lib/queue.lua:94
+if ((type_1(reply_527) == 'table') and reply_527.err) then -- lib/queue.lua:95
+error((list_112 .. (': ' .. reply_527.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19400,19 +19423,19 @@ q_158.readyList = list_112; -- lib/ready.lua:51
 else
 if ((priority_46 ~= 0) and (not q_158.canRank)) then -- lib/ready.lua:52
 do
-local key_448 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_527 = redis_pcall_1('ZCARD', key_448); -- lib/queue.lua:94
-if ((type_1(reply_527) == 'table') and reply_527.err) then -- lib/queue.lua:95
-error((key_448 .. (': ' .. reply_527.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_449 = (q_158.base .. 'pc'); -- lib/ready.lua:54
-local reply_528 = redis_pcall_1('STRLEN', key_449); -- lib/queue.lua:94
+local key_449 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_528 = redis_pcall_1('ZCARD', key_449); -- lib/queue.lua:94
 if ((type_1(reply_528) == 'table') and reply_528.err) then -- lib/queue.lua:95
 error((key_449 .. (': ' .. reply_528.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_450 = (q_158.base .. 'pc'); -- lib/ready.lua:54
+local reply_529 = redis_pcall_1('STRLEN', key_450); -- lib/queue.lua:94
+if ((type_1(reply_529) == 'table') and reply_529.err) then -- lib/queue.lua:95
+error((key_450 .. (': ' .. reply_529.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19423,7 +19446,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_158.base .. id_142), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_158.base .. id_143), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -19449,9 +19472,9 @@ list_113 = paused_113;
 break;
 until true;
 do
-local reply_529 = redis_pcall_1('LLEN', list_113); -- lib/queue.lua:94
-if ((type_1(reply_529) == 'table') and reply_529.err) then -- lib/queue.lua:95
-error((list_113 .. (': ' .. reply_529.err)), 0); -- lib/queue.lua:96
+local reply_530 = redis_pcall_1('LLEN', list_113); -- lib/queue.lua:94
+if ((type_1(reply_530) == 'table') and reply_530.err) then -- lib/queue.lua:95
+error((list_113 .. (': ' .. reply_530.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19460,19 +19483,19 @@ q_158.readyList = list_113; -- lib/ready.lua:51
 else
 if ((priority_46 ~= 0) and (not q_158.canRank)) then -- lib/ready.lua:52
 do
-local key_450 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_530 = redis_pcall_1('ZCARD', key_450); -- lib/queue.lua:94
-if ((type_1(reply_530) == 'table') and reply_530.err) then -- lib/queue.lua:95
-error((key_450 .. (': ' .. reply_530.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_451 = (q_158.base .. 'pc'); -- lib/ready.lua:54
-local reply_531 = redis_pcall_1('STRLEN', key_451); -- lib/queue.lua:94
+local key_451 = (q_158.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_531 = redis_pcall_1('ZCARD', key_451); -- lib/queue.lua:94
 if ((type_1(reply_531) == 'table') and reply_531.err) then -- lib/queue.lua:95
 error((key_451 .. (': ' .. reply_531.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_452 = (q_158.base .. 'pc'); -- lib/ready.lua:54
+local reply_532 = redis_pcall_1('STRLEN', key_452); -- lib/queue.lua:94
+if ((type_1(reply_532) == 'table') and reply_532.err) then -- lib/queue.lua:95
+error((key_452 .. (': ' .. reply_532.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19484,31 +19507,31 @@ do
 end;
 end;
 if ((priority_46 == 0) and front_24) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_158.readyList, id_142); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_158.readyList, id_143); -- lib/ready.lua:101
 else
 if (priority_46 == 0) then -- lib/ready.lua:102
 local ids_82 = nil;
 do
-local value_872 = q_158.unlisted; -- lib/ready.lua:103
-if not value_872 then
+local value_878 = q_158.unlisted; -- lib/ready.lua:103
+if not value_878 then
 repeat
 do
 end;
-value_872 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_878 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_82 = value_872;
+ids_82 = value_878;
 end;
-ids_82[((#ids_82) + 1)] = id_142; -- lib/ready.lua:104
+ids_82[((#ids_82) + 1)] = id_143; -- lib/ready.lua:104
 q_158.unlisted = ids_82; -- lib/ready.lua:105
 else
 if front_24 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_158.base .. 'prioritized'), (priority_46 * 4294967296), id_142); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_158.base .. 'prioritized'), (priority_46 * 4294967296), id_143); -- lib/ready.lua:107
 else
 local entries_48 = (q_158.unranked or {  }); -- lib/ready.lua:109
 entries_48[((#entries_48) + 1)] = priority_46; -- lib/ready.lua:110
-entries_48[((#entries_48) + 1)] = id_142; -- lib/ready.lua:111
+entries_48[((#entries_48) + 1)] = id_143; -- lib/ready.lua:111
 q_158.unranked = entries_48; -- lib/ready.lua:112
 end;
 end;
@@ -19543,12 +19566,12 @@ end;
 end;
 end;
 repeat
-local key_452 = q_158.events; -- lib/queue.lua:158
-local reply_532 = redis_pcall_1('XADD', key_452, '*', 'event', 'waiting', 'jobId', id_142, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_532) == 'table') and reply_532.err) then -- lib/notices.lua:26
+local key_453 = q_158.events; -- lib/queue.lua:158
+local reply_533 = redis_pcall_1('XADD', key_453, '*', 'event', 'waiting', 'jobId', id_143, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_533) == 'table') and reply_533.err) then -- lib/notices.lua:26
 do
-local value_873 = (firstFault_1 or (key_452 .. (': ' .. reply_532.err))); -- lib/notices.lua:27
-firstFault_1 = value_873;
+local value_879 = (firstFault_1 or (key_453 .. (': ' .. reply_533.err))); -- lib/notices.lua:27
+firstFault_1 = value_879;
 end;
 do
 end;
@@ -19569,10 +19592,10 @@ end;
 end;
 end;
 do
-local id_143 = link_25.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_158.base .. 'waiting-children'), id_143); -- lib/parents.lua:53
+local id_144 = link_25.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_158.base .. 'waiting-children'), id_144); -- lib/parents.lua:53
 if q_158.moved then -- lib/parents.lua:54
-q_158.moved[id_143] = true; -- lib/parents.lua:55
+q_158.moved[id_144] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -19582,49 +19605,49 @@ end;
 end;
 end;
 end;
-redis_call_1('SREM', pending_8, key_369); -- lib/children.lua:43
+redis_call_1('SREM', pending_8, key_370); -- lib/children.lua:43
 do
 end;
 end;
-value_755 = false;
+value_761 = false;
 break;
 until true;
-value_754 = (not value_755); -- lib/children.lua:115
+value_760 = (not value_761); -- lib/children.lua:115
 end;
-if value_754 then
+if value_760 then
 do
 end;
 break;
 else
 do
-local value_874 = nil;
+local value_880 = nil;
 do
-local stored_73 = nil;
+local stored_74 = nil;
 do
-local reply_533 = redis_pcall_1('HMGET', parentKey_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_533) == 'table') and reply_533.err) then -- lib/queue.lua:95
-error((parentKey_4 .. (': ' .. reply_533.err)), 0); -- lib/queue.lua:96
-end;
-stored_73 = reply_533;
-end;
-do
-local value_875 = (stored_73[1] and (not stored_73[2])); -- lib/parents.lua:48
-value_874 = value_875;
-end;
-end;
-local value_876 = value_874;
-if value_876 then
-do
-local key_453 = (link_21.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_877 = link_21.id;
-local reply_534 = redis_pcall_1('ZSCORE', key_453, value_877); -- lib/queue.lua:94
+local reply_534 = redis_pcall_1('HMGET', parentKey_4, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
 if ((type_1(reply_534) == 'table') and reply_534.err) then -- lib/queue.lua:95
-error((key_453 .. (': ' .. reply_534.err)), 0); -- lib/queue.lua:96
+error((parentKey_4 .. (': ' .. reply_534.err)), 0); -- lib/queue.lua:96
 end;
-value_876 = reply_534;
+stored_74 = reply_534;
+end;
+do
+local value_881 = (stored_74[1] and (not stored_74[2])); -- lib/parents.lua:48
+value_880 = value_881;
 end;
 end;
-if value_876 then -- lib/children.lua:117
+local value_882 = value_880;
+if value_882 then
+do
+local key_454 = (link_21.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_883 = link_21.id;
+local reply_535 = redis_pcall_1('ZSCORE', key_454, value_883); -- lib/queue.lua:94
+if ((type_1(reply_535) == 'table') and reply_535.err) then -- lib/queue.lua:95
+error((key_454 .. (': ' .. reply_535.err)), 0); -- lib/queue.lua:96
+end;
+value_882 = reply_535;
+end;
+end;
+if value_882 then -- lib/children.lua:117
 do
 local q_161 = nil;
 do
@@ -19636,41 +19659,41 @@ if (not q_163) then -- lib/queue.lua:71
 local meta_32 = redis_pcall_1('HMGET', (base_44 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_32.err then -- lib/queue.lua:74
 do
-local value_878, value_879 = nil, (base_44 .. ('meta: ' .. meta_32.err)); -- lib/queue.lua:75
-q_162, fault_33 = value_878, value_879;
+local value_884, value_885 = nil, (base_44 .. ('meta: ' .. meta_32.err)); -- lib/queue.lua:75
+q_162, fault_33 = value_884, value_885;
 end;
 break;
 end;
 do
-local value_880 = meta_32[1]; -- lib/queue.lua:30
-local value_881 = meta_32[2]; -- lib/queue.lua:31
-local value_882 = nil;
+local value_886 = meta_32[1]; -- lib/queue.lua:30
+local value_887 = meta_32[2]; -- lib/queue.lua:31
+local value_888 = nil;
 do
 local text_84 = meta_32[3]; -- lib/queue.lua:32
 local n_83 = (text_84 and tonumber(text_84)); -- lib/queue.lua:18
 do
-local value_883 = ((n_83 and (n_83 == n_83)) and math.ceil(n_83)); -- lib/queue.lua:19
-value_882 = value_883;
+local value_889 = ((n_83 and (n_83 == n_83)) and math.ceil(n_83)); -- lib/queue.lua:19
+value_888 = value_889;
 end;
 end;
-local value_884 = nil;
+local value_890 = nil;
 do
 local text_85 = meta_32[4]; -- lib/queue.lua:33
 local n_84 = (text_85 and tonumber(text_85)); -- lib/queue.lua:18
 do
-local value_885 = ((n_84 and (n_84 == n_84)) and math.ceil(n_84)); -- lib/queue.lua:19
-value_884 = value_885;
+local value_891 = ((n_84 and (n_84 == n_84)) and math.ceil(n_84)); -- lib/queue.lua:19
+value_890 = value_891;
 end;
 end;
-local value_886 = meta_32[5]; -- lib/queue.lua:34
-local value_887 = meta_32[6]; -- lib/queue.lua:35
-q_163 = { ['base'] = base_44, ['paused'] = value_880, ['eventCap'] = value_881, ['concurrency'] = value_882, ['rateMax'] = value_884, ['awaitedFrom'] = value_886, ['groups'] = value_887, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_892 = meta_32[5]; -- lib/queue.lua:34
+local value_893 = meta_32[6]; -- lib/queue.lua:35
+q_163 = { ['base'] = base_44, ['paused'] = value_886, ['eventCap'] = value_887, ['concurrency'] = value_888, ['rateMax'] = value_890, ['awaitedFrom'] = value_892, ['groups'] = value_893, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_44] = q_163; -- lib/queue.lua:78
 end;
 do
-local value_888, value_889 = q_163;
-q_162, fault_33 = value_888, value_889;
+local value_894, value_895 = q_163;
+q_162, fault_33 = value_894, value_895;
 end;
 break;
 until true;
@@ -19681,24 +19704,24 @@ q_161 = q_162;
 end;
 local keep_5 = nil;
 do
-local value_890 = nil;
+local value_896 = nil;
 do
 local text_86 = redis_call_1('HGET', link_21.key, 'opts'); -- lib/children.lua:101
-local ok_19, value_891 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
+local ok_19, value_897 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
 do
-local value_892 = (((ok_19 and (type_1(value_891) == 'table')) and value_891) or {  }); -- lib/json.lua:7
-value_890 = value_892;
+local value_898 = (((ok_19 and (type_1(value_897) == 'table')) and value_897) or {  }); -- lib/json.lua:7
+value_896 = value_898;
 end;
 end;
-keep_5 = value_890.removeOnFail; -- lib/children.lua:101
+keep_5 = value_896.removeOnFail; -- lib/children.lua:101
 end;
 local ending_9 = { ['to'] = 'failed', ['remove'] = ((keep_5 == true) or (keep_5 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
 lazy_1.finished.failUnclaimed(q_161, link_21.id, 'waiting-children', ending_9, reason_8); -- lib/children.lua:103
 do
-local id_144 = link_21.id; -- lib/children.lua:104
-redis_call_1('ZREM', (q_161.base .. 'waiting-children'), id_144); -- lib/parents.lua:53
+local id_145 = link_21.id; -- lib/children.lua:104
+redis_call_1('ZREM', (q_161.base .. 'waiting-children'), id_145); -- lib/parents.lua:53
 if q_161.moved then -- lib/parents.lua:54
-q_161.moved[id_144] = true; -- lib/parents.lua:55
+q_161.moved[id_145] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -19709,39 +19732,39 @@ end;
 else
 repeat
 do
-local value_893 = nil;
+local value_899 = nil;
 do
-local key_454 = link_21.key; -- lib/parents.lua:85
-local stored_74 = nil;
+local key_455 = link_21.key; -- lib/parents.lua:85
+local stored_75 = nil;
 do
-local reply_535 = redis_pcall_1('HMGET', key_454, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
-if ((type_1(reply_535) == 'table') and reply_535.err) then -- lib/queue.lua:95
-error((key_454 .. (': ' .. reply_535.err)), 0); -- lib/queue.lua:96
+local reply_536 = redis_pcall_1('HMGET', key_455, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_536) == 'table') and reply_536.err) then -- lib/queue.lua:95
+error((key_455 .. (': ' .. reply_536.err)), 0); -- lib/queue.lua:96
 end;
-stored_74 = reply_535;
+stored_75 = reply_536;
 end;
 do
-local value_894 = (stored_74[1] and (not stored_74[2])); -- lib/parents.lua:48
-value_893 = value_894;
+local value_900 = (stored_75[1] and (not stored_75[2])); -- lib/parents.lua:48
+value_899 = value_900;
 end;
 end;
-if (not value_893) then -- lib/parents.lua:85
+if (not value_899) then -- lib/parents.lua:85
 do
 end;
 break;
 else
 do
-local value_895 = nil;
+local value_901 = nil;
 do
-local key_455 = (link_21.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_896 = link_21.id;
-local reply_536 = redis_pcall_1('ZSCORE', key_455, value_896); -- lib/queue.lua:94
-if ((type_1(reply_536) == 'table') and reply_536.err) then -- lib/queue.lua:95
-error((key_455 .. (': ' .. reply_536.err)), 0); -- lib/queue.lua:96
+local key_456 = (link_21.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_902 = link_21.id;
+local reply_537 = redis_pcall_1('ZSCORE', key_456, value_902); -- lib/queue.lua:94
+if ((type_1(reply_537) == 'table') and reply_537.err) then -- lib/queue.lua:95
+error((key_456 .. (': ' .. reply_537.err)), 0); -- lib/queue.lua:96
 end;
-value_895 = reply_536;
+value_901 = reply_537;
 end;
-if value_895 then -- lib/parents.lua:87
+if value_901 then -- lib/parents.lua:87
 do
 local q_164 = nil;
 do
@@ -19753,41 +19776,41 @@ if (not q_166) then -- lib/queue.lua:71
 local meta_33 = redis_pcall_1('HMGET', (base_45 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_33.err then -- lib/queue.lua:74
 do
-local value_897, value_898 = nil, (base_45 .. ('meta: ' .. meta_33.err)); -- lib/queue.lua:75
-q_165, fault_34 = value_897, value_898;
+local value_903, value_904 = nil, (base_45 .. ('meta: ' .. meta_33.err)); -- lib/queue.lua:75
+q_165, fault_34 = value_903, value_904;
 end;
 break;
 end;
 do
-local value_899 = meta_33[1]; -- lib/queue.lua:30
-local value_900 = meta_33[2]; -- lib/queue.lua:31
-local value_901 = nil;
+local value_905 = meta_33[1]; -- lib/queue.lua:30
+local value_906 = meta_33[2]; -- lib/queue.lua:31
+local value_907 = nil;
 do
 local text_87 = meta_33[3]; -- lib/queue.lua:32
 local n_85 = (text_87 and tonumber(text_87)); -- lib/queue.lua:18
 do
-local value_902 = ((n_85 and (n_85 == n_85)) and math.ceil(n_85)); -- lib/queue.lua:19
-value_901 = value_902;
+local value_908 = ((n_85 and (n_85 == n_85)) and math.ceil(n_85)); -- lib/queue.lua:19
+value_907 = value_908;
 end;
 end;
-local value_903 = nil;
+local value_909 = nil;
 do
 local text_88 = meta_33[4]; -- lib/queue.lua:33
 local n_86 = (text_88 and tonumber(text_88)); -- lib/queue.lua:18
 do
-local value_904 = ((n_86 and (n_86 == n_86)) and math.ceil(n_86)); -- lib/queue.lua:19
-value_903 = value_904;
+local value_910 = ((n_86 and (n_86 == n_86)) and math.ceil(n_86)); -- lib/queue.lua:19
+value_909 = value_910;
 end;
 end;
-local value_905 = meta_33[5]; -- lib/queue.lua:34
-local value_906 = meta_33[6]; -- lib/queue.lua:35
-q_166 = { ['base'] = base_45, ['paused'] = value_899, ['eventCap'] = value_900, ['concurrency'] = value_901, ['rateMax'] = value_903, ['awaitedFrom'] = value_905, ['groups'] = value_906, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_911 = meta_33[5]; -- lib/queue.lua:34
+local value_912 = meta_33[6]; -- lib/queue.lua:35
+q_166 = { ['base'] = base_45, ['paused'] = value_905, ['eventCap'] = value_906, ['concurrency'] = value_907, ['rateMax'] = value_909, ['awaitedFrom'] = value_911, ['groups'] = value_912, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_45] = q_166; -- lib/queue.lua:78
 end;
 do
-local value_907, value_908 = q_166;
-q_165, fault_34 = value_907, value_908;
+local value_913, value_914 = q_166;
+q_165, fault_34 = value_913, value_914;
 end;
 break;
 until true;
@@ -19796,43 +19819,43 @@ error(fault_34, 0); -- lib/queue.lua:86
 end;
 q_164 = q_165;
 end;
-local stored_75 = nil;
+local stored_76 = nil;
 do
-local key_456 = link_21.key; -- lib/parents.lua:63
-local reply_537 = redis_pcall_1('HMGET', key_456, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_537) == 'table') and reply_537.err) then -- lib/queue.lua:95
-error((key_456 .. (': ' .. reply_537.err)), 0); -- lib/queue.lua:96
+local key_457 = link_21.key; -- lib/parents.lua:63
+local reply_538 = redis_pcall_1('HMGET', key_457, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_538) == 'table') and reply_538.err) then -- lib/queue.lua:95
+error((key_457 .. (': ' .. reply_538.err)), 0); -- lib/queue.lua:96
 end;
-stored_75 = reply_537;
+stored_76 = reply_538;
 end;
-local keepsDelay_23 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_75[1] ~= '0')); -- lib/parents.lua:64
-local delay_26 = ((keepsDelay_23 and math.floor((tonumber((stored_75[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_23 = (((not nil) and ('waiting-children' ~= 'delayed')) and (stored_76[1] ~= '0')); -- lib/parents.lua:64
+local delay_26 = ((keepsDelay_23 and math.floor((tonumber((stored_76[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_48 = nil;
 do
-local value_909 = nil;
+local value_915 = nil;
 repeat
-local stored_76 = stored_75[2]; -- lib/parents.lua:66
-if (stored_76 == '0') then -- lib/ready.lua:137
-value_909 = 0;
+local stored_77 = stored_76[2]; -- lib/parents.lua:66
+if (stored_77 == '0') then -- lib/ready.lua:137
+value_915 = 0;
 break;
 end;
-local priority_49 = ((stored_76 and tonumber(stored_76)) or 0); -- lib/ready.lua:140
+local priority_49 = ((stored_77 and tonumber(stored_77)) or 0); -- lib/ready.lua:140
 do
-local value_910 = ((((priority_49 > (-4294967296)) and (priority_49 < 4294967296)) and priority_49) or 0); -- lib/ready.lua:142
-value_909 = value_910;
+local value_916 = ((((priority_49 > (-4294967296)) and (priority_49 < 4294967296)) and priority_49) or 0); -- lib/ready.lua:142
+value_915 = value_916;
 end;
 break;
 until true;
-priority_48 = value_909;
+priority_48 = value_915;
 end;
 local front_25 = ((priority_48 == 0) and (not q_164.groups)); -- lib/parents.lua:68
 if (delay_26 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_164); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_164, link_21.id, (lazy_1.millis.ceiling + delay_26)); -- lib/parents.lua:71
 else
-if (not stored_75[3]) then -- lib/parents.lua:72
+if (not stored_76[3]) then -- lib/parents.lua:72
 do
-local id_145 = link_21.id; -- lib/parents.lua:74
+local id_146 = link_21.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_164.readyList)) then -- lib/ready.lua:48
@@ -19857,9 +19880,9 @@ list_114 = paused_114;
 break;
 until true;
 do
-local reply_538 = redis_pcall_1('LLEN', list_114); -- lib/queue.lua:94
-if ((type_1(reply_538) == 'table') and reply_538.err) then -- lib/queue.lua:95
-error((list_114 .. (': ' .. reply_538.err)), 0); -- lib/queue.lua:96
+local reply_539 = redis_pcall_1('LLEN', list_114); -- lib/queue.lua:94
+if ((type_1(reply_539) == 'table') and reply_539.err) then -- lib/queue.lua:95
+error((list_114 .. (': ' .. reply_539.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19868,19 +19891,19 @@ q_164.readyList = list_114; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_164.canRank)) then -- lib/ready.lua:52
 do
-local key_457 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_539 = redis_pcall_1('ZCARD', key_457); -- lib/queue.lua:94
-if ((type_1(reply_539) == 'table') and reply_539.err) then -- lib/queue.lua:95
-error((key_457 .. (': ' .. reply_539.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_458 = (q_164.base .. 'pc'); -- lib/ready.lua:54
-local reply_540 = redis_pcall_1('STRLEN', key_458); -- lib/queue.lua:94
+local key_458 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_540 = redis_pcall_1('ZCARD', key_458); -- lib/queue.lua:94
 if ((type_1(reply_540) == 'table') and reply_540.err) then -- lib/queue.lua:95
 error((key_458 .. (': ' .. reply_540.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_459 = (q_164.base .. 'pc'); -- lib/ready.lua:54
+local reply_541 = redis_pcall_1('STRLEN', key_459); -- lib/queue.lua:94
+if ((type_1(reply_541) == 'table') and reply_541.err) then -- lib/queue.lua:95
+error((key_459 .. (': ' .. reply_541.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -19892,26 +19915,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_164.readyList, id_145); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_164.readyList, id_146); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_83 = nil;
 do
-local value_911 = q_164.unlisted; -- lib/ready.lua:103
-if not value_911 then
+local value_917 = q_164.unlisted; -- lib/ready.lua:103
+if not value_917 then
 repeat
 do
 end;
-value_911 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_917 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_83 = value_911;
+ids_83 = value_917;
 end;
-ids_83[((#ids_83) + 1)] = id_145; -- lib/ready.lua:104
+ids_83[((#ids_83) + 1)] = id_146; -- lib/ready.lua:104
 q_164.unlisted = ids_83; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_164.base .. 'prioritized'), (0 * 4294967296), id_145); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_164.base .. 'prioritized'), (0 * 4294967296), id_146); -- lib/ready.lua:107
 end;
 end;
 do
@@ -19944,12 +19967,12 @@ end;
 end;
 end;
 repeat
-local key_459 = q_164.events; -- lib/queue.lua:158
-local reply_541 = redis_pcall_1('XADD', key_459, '*', 'event', 'waiting', 'jobId', id_145, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_541) == 'table') and reply_541.err) then -- lib/notices.lua:26
+local key_460 = q_164.events; -- lib/queue.lua:158
+local reply_542 = redis_pcall_1('XADD', key_460, '*', 'event', 'waiting', 'jobId', id_146, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_542) == 'table') and reply_542.err) then -- lib/notices.lua:26
 do
-local value_912 = (firstFault_1 or (key_459 .. (': ' .. reply_541.err))); -- lib/notices.lua:27
-firstFault_1 = value_912;
+local value_918 = (firstFault_1 or (key_460 .. (': ' .. reply_542.err))); -- lib/notices.lua:27
+firstFault_1 = value_918;
 end;
 do
 end;
@@ -19966,7 +19989,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_146 = link_21.id; -- lib/parents.lua:76
+local id_147 = link_21.id; -- lib/parents.lua:76
 do
 if ((priority_48 == 0) and (not q_164.readyList)) then -- lib/ready.lua:48
 local list_115 = nil;
@@ -19990,9 +20013,9 @@ list_115 = paused_115;
 break;
 until true;
 do
-local reply_542 = redis_pcall_1('LLEN', list_115); -- lib/queue.lua:94
-if ((type_1(reply_542) == 'table') and reply_542.err) then -- lib/queue.lua:95
-error((list_115 .. (': ' .. reply_542.err)), 0); -- lib/queue.lua:96
+local reply_543 = redis_pcall_1('LLEN', list_115); -- lib/queue.lua:94
+if ((type_1(reply_543) == 'table') and reply_543.err) then -- lib/queue.lua:95
+error((list_115 .. (': ' .. reply_543.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20001,19 +20024,19 @@ q_164.readyList = list_115; -- lib/ready.lua:51
 else
 if ((priority_48 ~= 0) and (not q_164.canRank)) then -- lib/ready.lua:52
 do
-local key_460 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_543 = redis_pcall_1('ZCARD', key_460); -- lib/queue.lua:94
-if ((type_1(reply_543) == 'table') and reply_543.err) then -- lib/queue.lua:95
-error((key_460 .. (': ' .. reply_543.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_461 = (q_164.base .. 'pc'); -- lib/ready.lua:54
-local reply_544 = redis_pcall_1('STRLEN', key_461); -- lib/queue.lua:94
+local key_461 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_544 = redis_pcall_1('ZCARD', key_461); -- lib/queue.lua:94
 if ((type_1(reply_544) == 'table') and reply_544.err) then -- lib/queue.lua:95
 error((key_461 .. (': ' .. reply_544.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_462 = (q_164.base .. 'pc'); -- lib/ready.lua:54
+local reply_545 = redis_pcall_1('STRLEN', key_462); -- lib/queue.lua:94
+if ((type_1(reply_545) == 'table') and reply_545.err) then -- lib/queue.lua:95
+error((key_462 .. (': ' .. reply_545.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20024,7 +20047,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_164.base .. id_146), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_164.base .. id_147), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -20050,9 +20073,9 @@ list_116 = paused_116;
 break;
 until true;
 do
-local reply_545 = redis_pcall_1('LLEN', list_116); -- lib/queue.lua:94
-if ((type_1(reply_545) == 'table') and reply_545.err) then -- lib/queue.lua:95
-error((list_116 .. (': ' .. reply_545.err)), 0); -- lib/queue.lua:96
+local reply_546 = redis_pcall_1('LLEN', list_116); -- lib/queue.lua:94
+if ((type_1(reply_546) == 'table') and reply_546.err) then -- lib/queue.lua:95
+error((list_116 .. (': ' .. reply_546.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20061,19 +20084,19 @@ q_164.readyList = list_116; -- lib/ready.lua:51
 else
 if ((priority_48 ~= 0) and (not q_164.canRank)) then -- lib/ready.lua:52
 do
-local key_462 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_546 = redis_pcall_1('ZCARD', key_462); -- lib/queue.lua:94
-if ((type_1(reply_546) == 'table') and reply_546.err) then -- lib/queue.lua:95
-error((key_462 .. (': ' .. reply_546.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_463 = (q_164.base .. 'pc'); -- lib/ready.lua:54
-local reply_547 = redis_pcall_1('STRLEN', key_463); -- lib/queue.lua:94
+local key_463 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_547 = redis_pcall_1('ZCARD', key_463); -- lib/queue.lua:94
 if ((type_1(reply_547) == 'table') and reply_547.err) then -- lib/queue.lua:95
 error((key_463 .. (': ' .. reply_547.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_464 = (q_164.base .. 'pc'); -- lib/ready.lua:54
+local reply_548 = redis_pcall_1('STRLEN', key_464); -- lib/queue.lua:94
+if ((type_1(reply_548) == 'table') and reply_548.err) then -- lib/queue.lua:95
+error((key_464 .. (': ' .. reply_548.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20085,31 +20108,31 @@ do
 end;
 end;
 if ((priority_48 == 0) and front_25) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_164.readyList, id_146); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_164.readyList, id_147); -- lib/ready.lua:101
 else
 if (priority_48 == 0) then -- lib/ready.lua:102
 local ids_84 = nil;
 do
-local value_913 = q_164.unlisted; -- lib/ready.lua:103
-if not value_913 then
+local value_919 = q_164.unlisted; -- lib/ready.lua:103
+if not value_919 then
 repeat
 do
 end;
-value_913 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_919 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_84 = value_913;
+ids_84 = value_919;
 end;
-ids_84[((#ids_84) + 1)] = id_146; -- lib/ready.lua:104
+ids_84[((#ids_84) + 1)] = id_147; -- lib/ready.lua:104
 q_164.unlisted = ids_84; -- lib/ready.lua:105
 else
 if front_25 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_164.base .. 'prioritized'), (priority_48 * 4294967296), id_146); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_164.base .. 'prioritized'), (priority_48 * 4294967296), id_147); -- lib/ready.lua:107
 else
 local entries_49 = (q_164.unranked or {  }); -- lib/ready.lua:109
 entries_49[((#entries_49) + 1)] = priority_48; -- lib/ready.lua:110
-entries_49[((#entries_49) + 1)] = id_146; -- lib/ready.lua:111
+entries_49[((#entries_49) + 1)] = id_147; -- lib/ready.lua:111
 q_164.unranked = entries_49; -- lib/ready.lua:112
 end;
 end;
@@ -20144,12 +20167,12 @@ end;
 end;
 end;
 repeat
-local key_464 = q_164.events; -- lib/queue.lua:158
-local reply_548 = redis_pcall_1('XADD', key_464, '*', 'event', 'waiting', 'jobId', id_146, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_548) == 'table') and reply_548.err) then -- lib/notices.lua:26
+local key_465 = q_164.events; -- lib/queue.lua:158
+local reply_549 = redis_pcall_1('XADD', key_465, '*', 'event', 'waiting', 'jobId', id_147, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_549) == 'table') and reply_549.err) then -- lib/notices.lua:26
 do
-local value_914 = (firstFault_1 or (key_464 .. (': ' .. reply_548.err))); -- lib/notices.lua:27
-firstFault_1 = value_914;
+local value_920 = (firstFault_1 or (key_465 .. (': ' .. reply_549.err))); -- lib/notices.lua:27
+firstFault_1 = value_920;
 end;
 do
 end;
@@ -20168,7 +20191,7 @@ end;
 end;
 else
 do
-local id_147 = link_21.id; -- lib/parents.lua:78
+local id_148 = link_21.id; -- lib/parents.lua:78
 do
 if ((priority_48 == 0) and (not q_164.readyList)) then -- lib/ready.lua:48
 local list_117 = nil;
@@ -20192,9 +20215,9 @@ list_117 = paused_117;
 break;
 until true;
 do
-local reply_549 = redis_pcall_1('LLEN', list_117); -- lib/queue.lua:94
-if ((type_1(reply_549) == 'table') and reply_549.err) then -- lib/queue.lua:95
-error((list_117 .. (': ' .. reply_549.err)), 0); -- lib/queue.lua:96
+local reply_550 = redis_pcall_1('LLEN', list_117); -- lib/queue.lua:94
+if ((type_1(reply_550) == 'table') and reply_550.err) then -- lib/queue.lua:95
+error((list_117 .. (': ' .. reply_550.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20203,19 +20226,19 @@ q_164.readyList = list_117; -- lib/ready.lua:51
 else
 if ((priority_48 ~= 0) and (not q_164.canRank)) then -- lib/ready.lua:52
 do
-local key_465 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_550 = redis_pcall_1('ZCARD', key_465); -- lib/queue.lua:94
-if ((type_1(reply_550) == 'table') and reply_550.err) then -- lib/queue.lua:95
-error((key_465 .. (': ' .. reply_550.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_466 = (q_164.base .. 'pc'); -- lib/ready.lua:54
-local reply_551 = redis_pcall_1('STRLEN', key_466); -- lib/queue.lua:94
+local key_466 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_551 = redis_pcall_1('ZCARD', key_466); -- lib/queue.lua:94
 if ((type_1(reply_551) == 'table') and reply_551.err) then -- lib/queue.lua:95
 error((key_466 .. (': ' .. reply_551.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_467 = (q_164.base .. 'pc'); -- lib/ready.lua:54
+local reply_552 = redis_pcall_1('STRLEN', key_467); -- lib/queue.lua:94
+if ((type_1(reply_552) == 'table') and reply_552.err) then -- lib/queue.lua:95
+error((key_467 .. (': ' .. reply_552.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20226,7 +20249,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_164.base .. id_147), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_164.base .. id_148), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -20252,9 +20275,9 @@ list_118 = paused_118;
 break;
 until true;
 do
-local reply_552 = redis_pcall_1('LLEN', list_118); -- lib/queue.lua:94
-if ((type_1(reply_552) == 'table') and reply_552.err) then -- lib/queue.lua:95
-error((list_118 .. (': ' .. reply_552.err)), 0); -- lib/queue.lua:96
+local reply_553 = redis_pcall_1('LLEN', list_118); -- lib/queue.lua:94
+if ((type_1(reply_553) == 'table') and reply_553.err) then -- lib/queue.lua:95
+error((list_118 .. (': ' .. reply_553.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20263,19 +20286,19 @@ q_164.readyList = list_118; -- lib/ready.lua:51
 else
 if ((priority_48 ~= 0) and (not q_164.canRank)) then -- lib/ready.lua:52
 do
-local key_467 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_553 = redis_pcall_1('ZCARD', key_467); -- lib/queue.lua:94
-if ((type_1(reply_553) == 'table') and reply_553.err) then -- lib/queue.lua:95
-error((key_467 .. (': ' .. reply_553.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_468 = (q_164.base .. 'pc'); -- lib/ready.lua:54
-local reply_554 = redis_pcall_1('STRLEN', key_468); -- lib/queue.lua:94
+local key_468 = (q_164.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_554 = redis_pcall_1('ZCARD', key_468); -- lib/queue.lua:94
 if ((type_1(reply_554) == 'table') and reply_554.err) then -- lib/queue.lua:95
 error((key_468 .. (': ' .. reply_554.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_469 = (q_164.base .. 'pc'); -- lib/ready.lua:54
+local reply_555 = redis_pcall_1('STRLEN', key_469); -- lib/queue.lua:94
+if ((type_1(reply_555) == 'table') and reply_555.err) then -- lib/queue.lua:95
+error((key_469 .. (': ' .. reply_555.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20287,31 +20310,31 @@ do
 end;
 end;
 if ((priority_48 == 0) and front_25) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_164.readyList, id_147); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_164.readyList, id_148); -- lib/ready.lua:101
 else
 if (priority_48 == 0) then -- lib/ready.lua:102
 local ids_85 = nil;
 do
-local value_915 = q_164.unlisted; -- lib/ready.lua:103
-if not value_915 then
+local value_921 = q_164.unlisted; -- lib/ready.lua:103
+if not value_921 then
 repeat
 do
 end;
-value_915 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_921 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_85 = value_915;
+ids_85 = value_921;
 end;
-ids_85[((#ids_85) + 1)] = id_147; -- lib/ready.lua:104
+ids_85[((#ids_85) + 1)] = id_148; -- lib/ready.lua:104
 q_164.unlisted = ids_85; -- lib/ready.lua:105
 else
 if front_25 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_164.base .. 'prioritized'), (priority_48 * 4294967296), id_147); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_164.base .. 'prioritized'), (priority_48 * 4294967296), id_148); -- lib/ready.lua:107
 else
 local entries_50 = (q_164.unranked or {  }); -- lib/ready.lua:109
 entries_50[((#entries_50) + 1)] = priority_48; -- lib/ready.lua:110
-entries_50[((#entries_50) + 1)] = id_147; -- lib/ready.lua:111
+entries_50[((#entries_50) + 1)] = id_148; -- lib/ready.lua:111
 q_164.unranked = entries_50; -- lib/ready.lua:112
 end;
 end;
@@ -20346,12 +20369,12 @@ end;
 end;
 end;
 repeat
-local key_469 = q_164.events; -- lib/queue.lua:158
-local reply_555 = redis_pcall_1('XADD', key_469, '*', 'event', 'waiting', 'jobId', id_147, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_555) == 'table') and reply_555.err) then -- lib/notices.lua:26
+local key_470 = q_164.events; -- lib/queue.lua:158
+local reply_556 = redis_pcall_1('XADD', key_470, '*', 'event', 'waiting', 'jobId', id_148, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_556) == 'table') and reply_556.err) then -- lib/notices.lua:26
 do
-local value_916 = (firstFault_1 or (key_469 .. (': ' .. reply_555.err))); -- lib/notices.lua:27
-firstFault_1 = value_916;
+local value_922 = (firstFault_1 or (key_470 .. (': ' .. reply_556.err))); -- lib/notices.lua:27
+firstFault_1 = value_922;
 end;
 do
 end;
@@ -20372,10 +20395,10 @@ end;
 end;
 end;
 do
-local id_148 = link_21.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_164.base .. 'waiting-children'), id_148); -- lib/parents.lua:53
+local id_149 = link_21.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_164.base .. 'waiting-children'), id_149); -- lib/parents.lua:53
 if q_164.moved then -- lib/parents.lua:54
-q_164.moved[id_148] = true; -- lib/parents.lua:55
+q_164.moved[id_149] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -20385,10 +20408,10 @@ end;
 end;
 else
 do
-local value_917 = nil;
+local value_923 = nil;
 do
-local value_918 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_919 = nil;
+local value_924 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_925 = nil;
 do
 local base_46 = link_21.base;
 local q_167, fault_35 = nil;
@@ -20398,52 +20421,52 @@ if (not q_168) then -- lib/queue.lua:71
 local meta_34 = redis_pcall_1('HMGET', (base_46 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_34.err then -- lib/queue.lua:74
 do
-local value_920, value_921 = nil, (base_46 .. ('meta: ' .. meta_34.err)); -- lib/queue.lua:75
-q_167, fault_35 = value_920, value_921;
+local value_926, value_927 = nil, (base_46 .. ('meta: ' .. meta_34.err)); -- lib/queue.lua:75
+q_167, fault_35 = value_926, value_927;
 end;
 break;
 end;
 do
-local value_922 = meta_34[1]; -- lib/queue.lua:30
-local value_923 = meta_34[2]; -- lib/queue.lua:31
-local value_924 = nil;
+local value_928 = meta_34[1]; -- lib/queue.lua:30
+local value_929 = meta_34[2]; -- lib/queue.lua:31
+local value_930 = nil;
 do
 local text_89 = meta_34[3]; -- lib/queue.lua:32
 local n_87 = (text_89 and tonumber(text_89)); -- lib/queue.lua:18
 do
-local value_925 = ((n_87 and (n_87 == n_87)) and math.ceil(n_87)); -- lib/queue.lua:19
-value_924 = value_925;
+local value_931 = ((n_87 and (n_87 == n_87)) and math.ceil(n_87)); -- lib/queue.lua:19
+value_930 = value_931;
 end;
 end;
-local value_926 = nil;
+local value_932 = nil;
 do
 local text_90 = meta_34[4]; -- lib/queue.lua:33
 local n_88 = (text_90 and tonumber(text_90)); -- lib/queue.lua:18
 do
-local value_927 = ((n_88 and (n_88 == n_88)) and math.ceil(n_88)); -- lib/queue.lua:19
-value_926 = value_927;
+local value_933 = ((n_88 and (n_88 == n_88)) and math.ceil(n_88)); -- lib/queue.lua:19
+value_932 = value_933;
 end;
 end;
-local value_928 = meta_34[5]; -- lib/queue.lua:34
-local value_929 = meta_34[6]; -- lib/queue.lua:35
-q_168 = { ['base'] = base_46, ['paused'] = value_922, ['eventCap'] = value_923, ['concurrency'] = value_924, ['rateMax'] = value_926, ['awaitedFrom'] = value_928, ['groups'] = value_929, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_934 = meta_34[5]; -- lib/queue.lua:34
+local value_935 = meta_34[6]; -- lib/queue.lua:35
+q_168 = { ['base'] = base_46, ['paused'] = value_928, ['eventCap'] = value_929, ['concurrency'] = value_930, ['rateMax'] = value_932, ['awaitedFrom'] = value_934, ['groups'] = value_935, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_46] = q_168; -- lib/queue.lua:78
 end;
 do
-local value_930, value_931 = q_168;
-q_167, fault_35 = value_930, value_931;
+local value_936, value_937 = q_168;
+q_167, fault_35 = value_936, value_937;
 end;
 break;
 until true;
 if (not q_167) then -- lib/queue.lua:85
 error(fault_35, 0); -- lib/queue.lua:86
 end;
-value_919 = q_167;
+value_925 = q_167;
 end;
-value_917 = value_918(value_919, link_21.id); -- lib/parents.lua:89
+value_923 = value_924(value_925, link_21.id); -- lib/parents.lua:89
 end;
-if value_917 then
+if value_923 then
 do
 local q_169 = nil;
 do
@@ -20455,41 +20478,41 @@ if (not q_171) then -- lib/queue.lua:71
 local meta_35 = redis_pcall_1('HMGET', (base_47 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_35.err then -- lib/queue.lua:74
 do
-local value_932, value_933 = nil, (base_47 .. ('meta: ' .. meta_35.err)); -- lib/queue.lua:75
-q_170, fault_36 = value_932, value_933;
+local value_938, value_939 = nil, (base_47 .. ('meta: ' .. meta_35.err)); -- lib/queue.lua:75
+q_170, fault_36 = value_938, value_939;
 end;
 break;
 end;
 do
-local value_934 = meta_35[1]; -- lib/queue.lua:30
-local value_935 = meta_35[2]; -- lib/queue.lua:31
-local value_936 = nil;
+local value_940 = meta_35[1]; -- lib/queue.lua:30
+local value_941 = meta_35[2]; -- lib/queue.lua:31
+local value_942 = nil;
 do
 local text_91 = meta_35[3]; -- lib/queue.lua:32
 local n_89 = (text_91 and tonumber(text_91)); -- lib/queue.lua:18
 do
-local value_937 = ((n_89 and (n_89 == n_89)) and math.ceil(n_89)); -- lib/queue.lua:19
-value_936 = value_937;
+local value_943 = ((n_89 and (n_89 == n_89)) and math.ceil(n_89)); -- lib/queue.lua:19
+value_942 = value_943;
 end;
 end;
-local value_938 = nil;
+local value_944 = nil;
 do
 local text_92 = meta_35[4]; -- lib/queue.lua:33
 local n_90 = (text_92 and tonumber(text_92)); -- lib/queue.lua:18
 do
-local value_939 = ((n_90 and (n_90 == n_90)) and math.ceil(n_90)); -- lib/queue.lua:19
-value_938 = value_939;
+local value_945 = ((n_90 and (n_90 == n_90)) and math.ceil(n_90)); -- lib/queue.lua:19
+value_944 = value_945;
 end;
 end;
-local value_940 = meta_35[5]; -- lib/queue.lua:34
-local value_941 = meta_35[6]; -- lib/queue.lua:35
-q_171 = { ['base'] = base_47, ['paused'] = value_934, ['eventCap'] = value_935, ['concurrency'] = value_936, ['rateMax'] = value_938, ['awaitedFrom'] = value_940, ['groups'] = value_941, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_946 = meta_35[5]; -- lib/queue.lua:34
+local value_947 = meta_35[6]; -- lib/queue.lua:35
+q_171 = { ['base'] = base_47, ['paused'] = value_940, ['eventCap'] = value_941, ['concurrency'] = value_942, ['rateMax'] = value_944, ['awaitedFrom'] = value_946, ['groups'] = value_947, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_47] = q_171; -- lib/queue.lua:78
 end;
 do
-local value_942, value_943 = q_171;
-q_170, fault_36 = value_942, value_943;
+local value_948, value_949 = q_171;
+q_170, fault_36 = value_948, value_949;
 end;
 break;
 until true;
@@ -20498,43 +20521,43 @@ error(fault_36, 0); -- lib/queue.lua:86
 end;
 q_169 = q_170;
 end;
-local stored_77 = nil;
+local stored_78 = nil;
 do
-local key_470 = link_21.key; -- lib/parents.lua:63
-local reply_556 = redis_pcall_1('HMGET', key_470, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_556) == 'table') and reply_556.err) then -- lib/queue.lua:95
-error((key_470 .. (': ' .. reply_556.err)), 0); -- lib/queue.lua:96
+local key_471 = link_21.key; -- lib/parents.lua:63
+local reply_557 = redis_pcall_1('HMGET', key_471, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_557) == 'table') and reply_557.err) then -- lib/queue.lua:95
+error((key_471 .. (': ' .. reply_557.err)), 0); -- lib/queue.lua:96
 end;
-stored_77 = reply_556;
+stored_78 = reply_557;
 end;
-local keepsDelay_24 = (((not nil) and ('delayed' ~= 'delayed')) and (stored_77[1] ~= '0')); -- lib/parents.lua:64
-local delay_27 = ((keepsDelay_24 and math.floor((tonumber((stored_77[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_24 = (((not nil) and ('delayed' ~= 'delayed')) and (stored_78[1] ~= '0')); -- lib/parents.lua:64
+local delay_27 = ((keepsDelay_24 and math.floor((tonumber((stored_78[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_50 = nil;
 do
-local value_944 = nil;
+local value_950 = nil;
 repeat
-local stored_78 = stored_77[2]; -- lib/parents.lua:66
-if (stored_78 == '0') then -- lib/ready.lua:137
-value_944 = 0;
+local stored_79 = stored_78[2]; -- lib/parents.lua:66
+if (stored_79 == '0') then -- lib/ready.lua:137
+value_950 = 0;
 break;
 end;
-local priority_51 = ((stored_78 and tonumber(stored_78)) or 0); -- lib/ready.lua:140
+local priority_51 = ((stored_79 and tonumber(stored_79)) or 0); -- lib/ready.lua:140
 do
-local value_945 = ((((priority_51 > (-4294967296)) and (priority_51 < 4294967296)) and priority_51) or 0); -- lib/ready.lua:142
-value_944 = value_945;
+local value_951 = ((((priority_51 > (-4294967296)) and (priority_51 < 4294967296)) and priority_51) or 0); -- lib/ready.lua:142
+value_950 = value_951;
 end;
 break;
 until true;
-priority_50 = value_944;
+priority_50 = value_950;
 end;
 local front_26 = ((priority_50 == 0) and (not q_169.groups)); -- lib/parents.lua:68
 if (delay_27 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_169); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_169, link_21.id, (lazy_1.millis.ceiling + delay_27)); -- lib/parents.lua:71
 else
-if (not stored_77[3]) then -- lib/parents.lua:72
+if (not stored_78[3]) then -- lib/parents.lua:72
 do
-local id_149 = link_21.id; -- lib/parents.lua:74
+local id_150 = link_21.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_169.readyList)) then -- lib/ready.lua:48
@@ -20559,9 +20582,9 @@ list_119 = paused_119;
 break;
 until true;
 do
-local reply_557 = redis_pcall_1('LLEN', list_119); -- lib/queue.lua:94
-if ((type_1(reply_557) == 'table') and reply_557.err) then -- lib/queue.lua:95
-error((list_119 .. (': ' .. reply_557.err)), 0); -- lib/queue.lua:96
+local reply_558 = redis_pcall_1('LLEN', list_119); -- lib/queue.lua:94
+if ((type_1(reply_558) == 'table') and reply_558.err) then -- lib/queue.lua:95
+error((list_119 .. (': ' .. reply_558.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20570,19 +20593,19 @@ q_169.readyList = list_119; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_169.canRank)) then -- lib/ready.lua:52
 do
-local key_471 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_558 = redis_pcall_1('ZCARD', key_471); -- lib/queue.lua:94
-if ((type_1(reply_558) == 'table') and reply_558.err) then -- lib/queue.lua:95
-error((key_471 .. (': ' .. reply_558.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_472 = (q_169.base .. 'pc'); -- lib/ready.lua:54
-local reply_559 = redis_pcall_1('STRLEN', key_472); -- lib/queue.lua:94
+local key_472 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_559 = redis_pcall_1('ZCARD', key_472); -- lib/queue.lua:94
 if ((type_1(reply_559) == 'table') and reply_559.err) then -- lib/queue.lua:95
 error((key_472 .. (': ' .. reply_559.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_473 = (q_169.base .. 'pc'); -- lib/ready.lua:54
+local reply_560 = redis_pcall_1('STRLEN', key_473); -- lib/queue.lua:94
+if ((type_1(reply_560) == 'table') and reply_560.err) then -- lib/queue.lua:95
+error((key_473 .. (': ' .. reply_560.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20594,26 +20617,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_169.readyList, id_149); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_169.readyList, id_150); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_86 = nil;
 do
-local value_946 = q_169.unlisted; -- lib/ready.lua:103
-if not value_946 then
+local value_952 = q_169.unlisted; -- lib/ready.lua:103
+if not value_952 then
 repeat
 do
 end;
-value_946 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_952 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_86 = value_946;
+ids_86 = value_952;
 end;
-ids_86[((#ids_86) + 1)] = id_149; -- lib/ready.lua:104
+ids_86[((#ids_86) + 1)] = id_150; -- lib/ready.lua:104
 q_169.unlisted = ids_86; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_169.base .. 'prioritized'), (0 * 4294967296), id_149); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_169.base .. 'prioritized'), (0 * 4294967296), id_150); -- lib/ready.lua:107
 end;
 end;
 do
@@ -20646,12 +20669,12 @@ end;
 end;
 end;
 repeat
-local key_473 = q_169.events; -- lib/queue.lua:158
-local reply_560 = redis_pcall_1('XADD', key_473, '*', 'event', 'waiting', 'jobId', id_149, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_560) == 'table') and reply_560.err) then -- lib/notices.lua:26
+local key_474 = q_169.events; -- lib/queue.lua:158
+local reply_561 = redis_pcall_1('XADD', key_474, '*', 'event', 'waiting', 'jobId', id_150, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_561) == 'table') and reply_561.err) then -- lib/notices.lua:26
 do
-local value_947 = (firstFault_1 or (key_473 .. (': ' .. reply_560.err))); -- lib/notices.lua:27
-firstFault_1 = value_947;
+local value_953 = (firstFault_1 or (key_474 .. (': ' .. reply_561.err))); -- lib/notices.lua:27
+firstFault_1 = value_953;
 end;
 do
 end;
@@ -20668,7 +20691,7 @@ end;
 else
 if ('delayed' == 'delayed') then -- lib/parents.lua:75
 do
-local id_150 = link_21.id; -- lib/parents.lua:76
+local id_151 = link_21.id; -- lib/parents.lua:76
 do
 if ((priority_50 == 0) and (not q_169.readyList)) then -- lib/ready.lua:48
 local list_120 = nil;
@@ -20692,9 +20715,9 @@ list_120 = paused_120;
 break;
 until true;
 do
-local reply_561 = redis_pcall_1('LLEN', list_120); -- lib/queue.lua:94
-if ((type_1(reply_561) == 'table') and reply_561.err) then -- lib/queue.lua:95
-error((list_120 .. (': ' .. reply_561.err)), 0); -- lib/queue.lua:96
+local reply_562 = redis_pcall_1('LLEN', list_120); -- lib/queue.lua:94
+if ((type_1(reply_562) == 'table') and reply_562.err) then -- lib/queue.lua:95
+error((list_120 .. (': ' .. reply_562.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20703,19 +20726,19 @@ q_169.readyList = list_120; -- lib/ready.lua:51
 else
 if ((priority_50 ~= 0) and (not q_169.canRank)) then -- lib/ready.lua:52
 do
-local key_474 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_562 = redis_pcall_1('ZCARD', key_474); -- lib/queue.lua:94
-if ((type_1(reply_562) == 'table') and reply_562.err) then -- lib/queue.lua:95
-error((key_474 .. (': ' .. reply_562.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_475 = (q_169.base .. 'pc'); -- lib/ready.lua:54
-local reply_563 = redis_pcall_1('STRLEN', key_475); -- lib/queue.lua:94
+local key_475 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_563 = redis_pcall_1('ZCARD', key_475); -- lib/queue.lua:94
 if ((type_1(reply_563) == 'table') and reply_563.err) then -- lib/queue.lua:95
 error((key_475 .. (': ' .. reply_563.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_476 = (q_169.base .. 'pc'); -- lib/ready.lua:54
+local reply_564 = redis_pcall_1('STRLEN', key_476); -- lib/queue.lua:94
+if ((type_1(reply_564) == 'table') and reply_564.err) then -- lib/queue.lua:95
+error((key_476 .. (': ' .. reply_564.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20726,7 +20749,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_169.base .. id_150), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_169.base .. id_151), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -20752,9 +20775,9 @@ list_121 = paused_121;
 break;
 until true;
 do
-local reply_564 = redis_pcall_1('LLEN', list_121); -- lib/queue.lua:94
-if ((type_1(reply_564) == 'table') and reply_564.err) then -- lib/queue.lua:95
-error((list_121 .. (': ' .. reply_564.err)), 0); -- lib/queue.lua:96
+local reply_565 = redis_pcall_1('LLEN', list_121); -- lib/queue.lua:94
+if ((type_1(reply_565) == 'table') and reply_565.err) then -- lib/queue.lua:95
+error((list_121 .. (': ' .. reply_565.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20763,19 +20786,19 @@ q_169.readyList = list_121; -- lib/ready.lua:51
 else
 if ((priority_50 ~= 0) and (not q_169.canRank)) then -- lib/ready.lua:52
 do
-local key_476 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_565 = redis_pcall_1('ZCARD', key_476); -- lib/queue.lua:94
-if ((type_1(reply_565) == 'table') and reply_565.err) then -- lib/queue.lua:95
-error((key_476 .. (': ' .. reply_565.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_477 = (q_169.base .. 'pc'); -- lib/ready.lua:54
-local reply_566 = redis_pcall_1('STRLEN', key_477); -- lib/queue.lua:94
+local key_477 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_566 = redis_pcall_1('ZCARD', key_477); -- lib/queue.lua:94
 if ((type_1(reply_566) == 'table') and reply_566.err) then -- lib/queue.lua:95
 error((key_477 .. (': ' .. reply_566.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_478 = (q_169.base .. 'pc'); -- lib/ready.lua:54
+local reply_567 = redis_pcall_1('STRLEN', key_478); -- lib/queue.lua:94
+if ((type_1(reply_567) == 'table') and reply_567.err) then -- lib/queue.lua:95
+error((key_478 .. (': ' .. reply_567.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20787,31 +20810,31 @@ do
 end;
 end;
 if ((priority_50 == 0) and front_26) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_169.readyList, id_150); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_169.readyList, id_151); -- lib/ready.lua:101
 else
 if (priority_50 == 0) then -- lib/ready.lua:102
 local ids_87 = nil;
 do
-local value_948 = q_169.unlisted; -- lib/ready.lua:103
-if not value_948 then
+local value_954 = q_169.unlisted; -- lib/ready.lua:103
+if not value_954 then
 repeat
 do
 end;
-value_948 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_954 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_87 = value_948;
+ids_87 = value_954;
 end;
-ids_87[((#ids_87) + 1)] = id_150; -- lib/ready.lua:104
+ids_87[((#ids_87) + 1)] = id_151; -- lib/ready.lua:104
 q_169.unlisted = ids_87; -- lib/ready.lua:105
 else
 if front_26 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_169.base .. 'prioritized'), (priority_50 * 4294967296), id_150); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_169.base .. 'prioritized'), (priority_50 * 4294967296), id_151); -- lib/ready.lua:107
 else
 local entries_51 = (q_169.unranked or {  }); -- lib/ready.lua:109
 entries_51[((#entries_51) + 1)] = priority_50; -- lib/ready.lua:110
-entries_51[((#entries_51) + 1)] = id_150; -- lib/ready.lua:111
+entries_51[((#entries_51) + 1)] = id_151; -- lib/ready.lua:111
 q_169.unranked = entries_51; -- lib/ready.lua:112
 end;
 end;
@@ -20846,12 +20869,12 @@ end;
 end;
 end;
 repeat
-local key_478 = q_169.events; -- lib/queue.lua:158
-local reply_567 = redis_pcall_1('XADD', key_478, '*', 'event', 'waiting', 'jobId', id_150, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_567) == 'table') and reply_567.err) then -- lib/notices.lua:26
+local key_479 = q_169.events; -- lib/queue.lua:158
+local reply_568 = redis_pcall_1('XADD', key_479, '*', 'event', 'waiting', 'jobId', id_151, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_568) == 'table') and reply_568.err) then -- lib/notices.lua:26
 do
-local value_949 = (firstFault_1 or (key_478 .. (': ' .. reply_567.err))); -- lib/notices.lua:27
-firstFault_1 = value_949;
+local value_955 = (firstFault_1 or (key_479 .. (': ' .. reply_568.err))); -- lib/notices.lua:27
+firstFault_1 = value_955;
 end;
 do
 end;
@@ -20870,7 +20893,7 @@ end;
 end;
 else
 do
-local id_151 = link_21.id; -- lib/parents.lua:78
+local id_152 = link_21.id; -- lib/parents.lua:78
 do
 if ((priority_50 == 0) and (not q_169.readyList)) then -- lib/ready.lua:48
 local list_122 = nil;
@@ -20894,9 +20917,9 @@ list_122 = paused_122;
 break;
 until true;
 do
-local reply_568 = redis_pcall_1('LLEN', list_122); -- lib/queue.lua:94
-if ((type_1(reply_568) == 'table') and reply_568.err) then -- lib/queue.lua:95
-error((list_122 .. (': ' .. reply_568.err)), 0); -- lib/queue.lua:96
+local reply_569 = redis_pcall_1('LLEN', list_122); -- lib/queue.lua:94
+if ((type_1(reply_569) == 'table') and reply_569.err) then -- lib/queue.lua:95
+error((list_122 .. (': ' .. reply_569.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20905,19 +20928,19 @@ q_169.readyList = list_122; -- lib/ready.lua:51
 else
 if ((priority_50 ~= 0) and (not q_169.canRank)) then -- lib/ready.lua:52
 do
-local key_479 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_569 = redis_pcall_1('ZCARD', key_479); -- lib/queue.lua:94
-if ((type_1(reply_569) == 'table') and reply_569.err) then -- lib/queue.lua:95
-error((key_479 .. (': ' .. reply_569.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_480 = (q_169.base .. 'pc'); -- lib/ready.lua:54
-local reply_570 = redis_pcall_1('STRLEN', key_480); -- lib/queue.lua:94
+local key_480 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_570 = redis_pcall_1('ZCARD', key_480); -- lib/queue.lua:94
 if ((type_1(reply_570) == 'table') and reply_570.err) then -- lib/queue.lua:95
 error((key_480 .. (': ' .. reply_570.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_481 = (q_169.base .. 'pc'); -- lib/ready.lua:54
+local reply_571 = redis_pcall_1('STRLEN', key_481); -- lib/queue.lua:94
+if ((type_1(reply_571) == 'table') and reply_571.err) then -- lib/queue.lua:95
+error((key_481 .. (': ' .. reply_571.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20928,7 +20951,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_169.base .. id_151), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_169.base .. id_152), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -20954,9 +20977,9 @@ list_123 = paused_123;
 break;
 until true;
 do
-local reply_571 = redis_pcall_1('LLEN', list_123); -- lib/queue.lua:94
-if ((type_1(reply_571) == 'table') and reply_571.err) then -- lib/queue.lua:95
-error((list_123 .. (': ' .. reply_571.err)), 0); -- lib/queue.lua:96
+local reply_572 = redis_pcall_1('LLEN', list_123); -- lib/queue.lua:94
+if ((type_1(reply_572) == 'table') and reply_572.err) then -- lib/queue.lua:95
+error((list_123 .. (': ' .. reply_572.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20965,19 +20988,19 @@ q_169.readyList = list_123; -- lib/ready.lua:51
 else
 if ((priority_50 ~= 0) and (not q_169.canRank)) then -- lib/ready.lua:52
 do
-local key_481 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_572 = redis_pcall_1('ZCARD', key_481); -- lib/queue.lua:94
-if ((type_1(reply_572) == 'table') and reply_572.err) then -- lib/queue.lua:95
-error((key_481 .. (': ' .. reply_572.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_482 = (q_169.base .. 'pc'); -- lib/ready.lua:54
-local reply_573 = redis_pcall_1('STRLEN', key_482); -- lib/queue.lua:94
+local key_482 = (q_169.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_573 = redis_pcall_1('ZCARD', key_482); -- lib/queue.lua:94
 if ((type_1(reply_573) == 'table') and reply_573.err) then -- lib/queue.lua:95
 error((key_482 .. (': ' .. reply_573.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_483 = (q_169.base .. 'pc'); -- lib/ready.lua:54
+local reply_574 = redis_pcall_1('STRLEN', key_483); -- lib/queue.lua:94
+if ((type_1(reply_574) == 'table') and reply_574.err) then -- lib/queue.lua:95
+error((key_483 .. (': ' .. reply_574.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -20989,31 +21012,31 @@ do
 end;
 end;
 if ((priority_50 == 0) and front_26) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_169.readyList, id_151); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_169.readyList, id_152); -- lib/ready.lua:101
 else
 if (priority_50 == 0) then -- lib/ready.lua:102
 local ids_88 = nil;
 do
-local value_950 = q_169.unlisted; -- lib/ready.lua:103
-if not value_950 then
+local value_956 = q_169.unlisted; -- lib/ready.lua:103
+if not value_956 then
 repeat
 do
 end;
-value_950 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_956 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_88 = value_950;
+ids_88 = value_956;
 end;
-ids_88[((#ids_88) + 1)] = id_151; -- lib/ready.lua:104
+ids_88[((#ids_88) + 1)] = id_152; -- lib/ready.lua:104
 q_169.unlisted = ids_88; -- lib/ready.lua:105
 else
 if front_26 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_169.base .. 'prioritized'), (priority_50 * 4294967296), id_151); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_169.base .. 'prioritized'), (priority_50 * 4294967296), id_152); -- lib/ready.lua:107
 else
 local entries_52 = (q_169.unranked or {  }); -- lib/ready.lua:109
 entries_52[((#entries_52) + 1)] = priority_50; -- lib/ready.lua:110
-entries_52[((#entries_52) + 1)] = id_151; -- lib/ready.lua:111
+entries_52[((#entries_52) + 1)] = id_152; -- lib/ready.lua:111
 q_169.unranked = entries_52; -- lib/ready.lua:112
 end;
 end;
@@ -21048,12 +21071,12 @@ end;
 end;
 end;
 repeat
-local key_483 = q_169.events; -- lib/queue.lua:158
-local reply_574 = redis_pcall_1('XADD', key_483, '*', 'event', 'waiting', 'jobId', id_151, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_574) == 'table') and reply_574.err) then -- lib/notices.lua:26
+local key_484 = q_169.events; -- lib/queue.lua:158
+local reply_575 = redis_pcall_1('XADD', key_484, '*', 'event', 'waiting', 'jobId', id_152, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_575) == 'table') and reply_575.err) then -- lib/notices.lua:26
 do
-local value_951 = (firstFault_1 or (key_483 .. (': ' .. reply_574.err))); -- lib/notices.lua:27
-firstFault_1 = value_951;
+local value_957 = (firstFault_1 or (key_484 .. (': ' .. reply_575.err))); -- lib/notices.lua:27
+firstFault_1 = value_957;
 end;
 do
 end;
@@ -21074,10 +21097,10 @@ end;
 end;
 end;
 do
-local id_152 = link_21.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_169.base .. 'delayed'), id_152); -- lib/parents.lua:53
+local id_153 = link_21.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_169.base .. 'delayed'), id_153); -- lib/parents.lua:53
 if q_169.moved then -- lib/parents.lua:54
-q_169.moved[id_152] = true; -- lib/parents.lua:55
+q_169.moved[id_153] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -21103,13 +21126,13 @@ end;
 end;
 if (redis_call_1('EXISTS', parentKey_4) == 1) then -- lib/children.lua:122
 do
-redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, key_369); -- lib/children.lua:48
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), key_369); -- lib/children.lua:49
+redis_call_1('ZADD', (parentKey_4 .. ':unsuccessful'), clock_text_1, key_370); -- lib/children.lua:48
+redis_call_1('SREM', (parentKey_4 .. ':dependencies'), key_370); -- lib/children.lua:49
 do
 end;
 end;
 else
-redis_call_1('SREM', (parentKey_4 .. ':dependencies'), key_369); -- lib/children.lua:125
+redis_call_1('SREM', (parentKey_4 .. ':dependencies'), key_370); -- lib/children.lua:125
 end;
 do
 end;
@@ -21120,16 +21143,16 @@ end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_143, id_117, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_143, id_118, deid_5); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_143, id_117); -- lib/removal.lua:41
+removal_1.ungroup(q_143, id_118); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_172, id_153, container_1) -- lib/removal.lua:45
+removal_1.announce = function(q_172, id_154, container_1) -- lib/removal.lua:45
 do
-local value_952 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+local value_958 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
 if (not q_172.events) then -- lib/queue.lua:154
 q_172.events = (q_172.base .. 'events'); -- lib/queue.lua:155
 do
@@ -21143,12 +21166,12 @@ end;
 end;
 end;
 repeat
-local key_484 = q_172.events; -- lib/queue.lua:158
-local reply_575 = redis_pcall_1('XADD', key_484, '*', 'event', 'removed', 'jobId', id_153, 'prev', value_952); -- lib/notices.lua:25
-if ((type_1(reply_575) == 'table') and reply_575.err) then -- lib/notices.lua:26
+local key_485 = q_172.events; -- lib/queue.lua:158
+local reply_576 = redis_pcall_1('XADD', key_485, '*', 'event', 'removed', 'jobId', id_154, 'prev', value_958); -- lib/notices.lua:25
+if ((type_1(reply_576) == 'table') and reply_576.err) then -- lib/notices.lua:26
 do
-local value_953 = (firstFault_1 or (key_484 .. (': ' .. reply_575.err))); -- lib/notices.lua:27
-firstFault_1 = value_953;
+local value_959 = (firstFault_1 or (key_485 .. (': ' .. reply_576.err))); -- lib/notices.lua:27
+firstFault_1 = value_959;
 end;
 do
 end;
@@ -21163,37 +21186,37 @@ do
 return ;
 end;
 end;
-removal_1.remove = function(q_173, id_154, container_2, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_173, id_154, how_2) then -- lib/removal.lua:51
+removal_1.remove = function(q_173, id_155, container_2, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_173, id_155, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_173, id_154, container_2); -- lib/removal.lua:54
-removal_1.delete((q_173.base .. id_154)); -- lib/removal.lua:55
-removal_1.announce(q_173, id_154, container_2); -- lib/removal.lua:56
+lazy_1.state.leave(q_173, id_155, container_2); -- lib/removal.lua:54
+removal_1.delete((q_173.base .. id_155)); -- lib/removal.lua:55
+removal_1.announce(q_173, id_155, container_2); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_1.isCurrentIteration = function(q_174, id_155) -- lib/removal.lua:61
-local millis_6 = string.match(id_155, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_79 = (millis_6 and redis_call_1('HMGET', (q_174.base .. id_155), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+removal_1.isCurrentIteration = function(q_174, id_156) -- lib/removal.lua:61
+local millis_6 = string.match(id_156, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_80 = (millis_6 and redis_call_1('HMGET', (q_174.base .. id_156), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_8 = nil;
 do
-local value_954 = ((stored_79 and stored_79[1]) and (not stored_79[2])); -- lib/removal.lua:64
-if value_954 then
+local value_960 = ((stored_80 and stored_80[1]) and (not stored_80[2])); -- lib/removal.lua:64
+if value_960 then
 do
-local key_485 = (q_174.base .. 'repeat');
-local value_955 = stored_79[1];
-local reply_576 = redis_pcall_1('ZSCORE', key_485, value_955); -- lib/queue.lua:94
-if ((type_1(reply_576) == 'table') and reply_576.err) then -- lib/queue.lua:95
-error((key_485 .. (': ' .. reply_576.err)), 0); -- lib/queue.lua:96
+local key_486 = (q_174.base .. 'repeat');
+local value_961 = stored_80[1];
+local reply_577 = redis_pcall_1('ZSCORE', key_486, value_961); -- lib/queue.lua:94
+if ((type_1(reply_577) == 'table') and reply_577.err) then -- lib/queue.lua:95
+error((key_486 .. (': ' .. reply_577.err)), 0); -- lib/queue.lua:96
 end;
-value_954 = reply_576;
+value_960 = reply_577;
 end;
 end;
-score_8 = value_954;
+score_8 = value_960;
 end;
 if ((not score_8) or ((score_8 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
@@ -21202,35 +21225,35 @@ end;
 end;
 local plan_1 = nil;
 do
-local value_956 = stored_79[3]; -- lib/removal.lua:70
-if value_956 then
-local value_957 = nil;
+local value_962 = stored_80[3]; -- lib/removal.lua:70
+if value_962 then
+local value_963 = nil;
 do
-local text_93 = stored_79[4];
-local ok_20, value_958 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
+local text_93 = stored_80[4];
+local ok_20, value_964 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
 do
-local value_959 = (((ok_20 and (type_1(value_958) == 'table')) and value_958) or {  }); -- lib/json.lua:7
-value_957 = value_959;
+local value_965 = (((ok_20 and (type_1(value_964) == 'table')) and value_964) or {  }); -- lib/json.lua:7
+value_963 = value_965;
 end;
 end;
-value_956 = value_957['repeat']; -- lib/removal.lua:70
+value_962 = value_963['repeat']; -- lib/removal.lua:70
 end;
-plan_1 = value_956;
+plan_1 = value_962;
 end;
-local value_960 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:71
-if value_960 then
-local value_961 = nil;
+local value_966 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:71
+if value_966 then
+local value_967 = nil;
 do
-local value_962 = plan_1.count;
+local value_968 = plan_1.count;
 do
-local value_963 = (((type_1(value_962) == 'number') and value_962) or 0); -- lib/json.lua:11
-value_961 = value_963;
+local value_969 = (((type_1(value_968) == 'number') and value_968) or 0); -- lib/json.lua:11
+value_967 = value_969;
 end;
 end;
-value_960 = (value_961 >= plan_1.limit); -- lib/removal.lua:71
+value_966 = (value_967 >= plan_1.limit); -- lib/removal.lua:71
 end;
 do
-return (not value_960);
+return (not value_966);
 end;
 end;
 do
@@ -21241,55 +21264,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_175, id_156, deid_6)
+local function isParked_1(q_175, id_157, deid_6)
 do
-return (redis_pcall_1('HGET', (q_175.base .. ('dn:' .. deid_6)), 'jid') == id_156); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_175.base .. ('dn:' .. deid_6)), 'jid') == id_157); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_176, id_157, deid_7) -- lib/parking.lua:13
-local key_486 = nil;
-key_486 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_176, id_158, deid_7) -- lib/parking.lua:13
+local key_487 = nil;
+key_487 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_964 = nil;
+local value_970 = nil;
 repeat
-local reply_577 = redis_pcall_1('HSET', key_486, id_157, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_577) == 'table') and reply_577.err) then -- lib/notices.lua:26
+local reply_578 = redis_pcall_1('HSET', key_487, id_158, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_578) == 'table') and reply_578.err) then -- lib/notices.lua:26
 do
-local value_965 = (firstFault_1 or (key_486 .. (': ' .. reply_577.err))); -- lib/notices.lua:27
-firstFault_1 = value_965;
+local value_971 = (firstFault_1 or (key_487 .. (': ' .. reply_578.err))); -- lib/notices.lua:27
+firstFault_1 = value_971;
 end;
-value_964 = nil;
+value_970 = nil;
 break;
 end;
-value_964 = reply_577;
+value_970 = reply_578;
 break;
 until true;
-if (not value_964) then -- lib/parking.lua:15
+if (not value_970) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_486, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_486, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_487, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_487, '2'); -- lib/parking.lua:20
 for i_38 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_176, sample_2[i_38], redis_call_1('HGET', key_486, sample_2[i_38]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_486, sample_2[i_38]); -- lib/parking.lua:23
+if (not isParked_1(q_176, sample_2[i_38], redis_call_1('HGET', key_487, sample_2[i_38]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_487, sample_2[i_38]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_177, id_158) -- lib/parking.lua:29
+parking_1.nameOf = function(q_177, id_159) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_966 = nil;
-value_966 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_966, id_158); -- lib/parking.lua:30
+local value_972 = nil;
+value_972 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_972, id_159); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_177, id_158, deid_8)) and (redis_call_1('HGET', (q_177.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_177, id_159, deid_8)) and (redis_call_1('HGET', (q_177.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -21308,16 +21331,16 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_179, expected_1, size_5) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_179, expected_1, size_6) -- lib/jobs.lua:15
 if (q_179.lastId == q_179.lastReserved) then -- lib/jobs.lua:16
 do
-local key_487 = (q_179.base .. 'id'); -- lib/jobs.lua:17
-local value_967 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_578 = redis_pcall_1('INCRBY', key_487, value_967); -- lib/queue.lua:94
-if ((type_1(reply_578) == 'table') and reply_578.err) then -- lib/queue.lua:95
-error((key_487 .. (': ' .. reply_578.err)), 0); -- lib/queue.lua:96
+local key_488 = (q_179.base .. 'id'); -- lib/jobs.lua:17
+local value_973 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_579 = redis_pcall_1('INCRBY', key_488, value_973); -- lib/queue.lua:94
+if ((type_1(reply_579) == 'table') and reply_579.err) then -- lib/queue.lua:95
+error((key_488 .. (': ' .. reply_579.err)), 0); -- lib/queue.lua:96
 end;
-q_179.lastReserved = reply_578; -- lib/jobs.lua:17
+q_179.lastReserved = reply_579; -- lib/jobs.lua:17
 end;
 q_179.lastId = (q_179.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -21333,53 +21356,53 @@ end;
 end;
 end;
 local last_24 = q_179.lastId; -- lib/jobs.lua:23
-q_179.lastId = (last_24 + (size_5 or 1)); -- lib/jobs.lua:24
+q_179.lastId = (last_24 + (size_6 or 1)); -- lib/jobs.lua:24
 do
 return (last_24 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_159) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_160) -- lib/jobs.lua:28
 do
-return (string.find(id_159, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_160, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_180, id_160) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_180, id_161) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_160) and string.format('%d', jobs_6.nextId(q_180, 1))) or id_160); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_161) and string.format('%d', jobs_6.nextId(q_180, 1))) or id_161); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_488, history_1)
+local function restoreHistory_1(key_489, history_1)
 do
 local values_8 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_19 = 0;
 local n_91 = (#values_8); -- lib/queue.lua:164
 for i_39 = 1, n_91, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_39 + 999) < n_91) and (i_39 + 999)) or n_91); -- lib/queue.lua:166
-if key_488 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HSET', key_488, unpack(values_8, i_39, last_25))); -- lib/queue.lua:168
+if key_489 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('HSET', key_489, unpack(values_8, i_39, last_25))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('HSET', unpack(values_8, i_39, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_968 = sum_19;
+local value_974 = sum_19;
 end;
 end;
 do
-local key_489 = (key_488 .. ':logs'); -- lib/jobs.lua:40
+local key_490 = (key_489 .. ':logs'); -- lib/jobs.lua:40
 local values_9 = (history_1.log or {  });
 local sum_20 = 0;
 local n_92 = (#values_9); -- lib/queue.lua:164
 for i_40 = 1, n_92, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_40 + 999) < n_92) and (i_40 + 999)) or n_92); -- lib/queue.lua:166
-if key_489 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('RPUSH', key_489, unpack(values_9, i_40, last_26))); -- lib/queue.lua:168
+if key_490 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('RPUSH', key_490, unpack(values_9, i_40, last_26))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('RPUSH', unpack(values_9, i_40, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_969 = sum_20;
+local value_975 = sum_20;
 end;
 end;
 do
@@ -21413,10 +21436,10 @@ if job_9.hasChildren then -- lib/jobs.lua:56
 do
 if (not q_181.canWait) then -- lib/parents.lua:12
 do
-local key_490 = (q_181.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_579 = redis_pcall_1('ZCARD', key_490); -- lib/queue.lua:94
-if ((type_1(reply_579) == 'table') and reply_579.err) then -- lib/queue.lua:95
-error((key_490 .. (': ' .. reply_579.err)), 0); -- lib/queue.lua:96
+local key_491 = (q_181.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_580 = redis_pcall_1('ZCARD', key_491); -- lib/queue.lua:94
+if ((type_1(reply_580) == 'table') and reply_580.err) then -- lib/queue.lua:95
+error((key_491 .. (': ' .. reply_580.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -21454,9 +21477,9 @@ list_124 = paused_124;
 break;
 until true;
 do
-local reply_580 = redis_pcall_1('LLEN', list_124); -- lib/queue.lua:94
-if ((type_1(reply_580) == 'table') and reply_580.err) then -- lib/queue.lua:95
-error((list_124 .. (': ' .. reply_580.err)), 0); -- lib/queue.lua:96
+local reply_581 = redis_pcall_1('LLEN', list_124); -- lib/queue.lua:94
+if ((type_1(reply_581) == 'table') and reply_581.err) then -- lib/queue.lua:95
+error((list_124 .. (': ' .. reply_581.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -21465,19 +21488,19 @@ q_181.readyList = list_124; -- lib/ready.lua:51
 else
 if ((priority_52 ~= 0) and (not q_181.canRank)) then -- lib/ready.lua:52
 do
-local key_491 = (q_181.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_581 = redis_pcall_1('ZCARD', key_491); -- lib/queue.lua:94
-if ((type_1(reply_581) == 'table') and reply_581.err) then -- lib/queue.lua:95
-error((key_491 .. (': ' .. reply_581.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_492 = (q_181.base .. 'pc'); -- lib/ready.lua:54
-local reply_582 = redis_pcall_1('STRLEN', key_492); -- lib/queue.lua:94
+local key_492 = (q_181.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_582 = redis_pcall_1('ZCARD', key_492); -- lib/queue.lua:94
 if ((type_1(reply_582) == 'table') and reply_582.err) then -- lib/queue.lua:95
 error((key_492 .. (': ' .. reply_582.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_493 = (q_181.base .. 'pc'); -- lib/ready.lua:54
+local reply_583 = redis_pcall_1('STRLEN', key_493); -- lib/queue.lua:94
+if ((type_1(reply_583) == 'table') and reply_583.err) then -- lib/queue.lua:95
+error((key_493 .. (': ' .. reply_583.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -21494,7 +21517,7 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_182, id_161, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.create = function(q_182, id_162, job_10, run_3) -- lib/jobs.lua:73
 jobs_6.check(q_182, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_2 = job_10.opts;
@@ -21506,13 +21529,13 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_1) and (delay_28 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_970, value_971 = lazy_1.delayed.times(job_10.age, delay_28); -- lib/jobs.lua:78
-timestamp_1, due_6 = value_970, value_971;
+local value_976, value_977 = lazy_1.delayed.times(job_10.age, delay_28); -- lib/jobs.lua:78
+timestamp_1, due_6 = value_976, value_977;
 end;
 end;
 do
-local value_972 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
-timestamp_1 = value_972;
+local value_978 = (timestamp_1 or clock_text_1); -- lib/jobs.lua:80
+timestamp_1 = value_978;
 end;
 local base_48 = q_182.base; -- lib/jobs.lua:81
 local data_2 = job_10.data;
@@ -21521,16 +21544,16 @@ local front_27 = (job_10.lifo and (not priority_53));
 for i_41 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_973, value_974, value_975 = string.format('%d', (run_3.counter + i_41)), ARGV[(run_3.dataAt + i_41)], i_41; -- lib/jobs.lua:85
-id_161, data_2, run_3.stored = value_973, value_974, value_975;
+local value_979, value_980, value_981 = string.format('%d', (run_3.counter + i_41)), ARGV[(run_3.dataAt + i_41)], i_41; -- lib/jobs.lua:85
+id_162, data_2, run_3.stored = value_979, value_980, value_981;
 end;
 end;
-redis_call_1('HSET', (base_48 .. id_161), 'name', name_5, 'data', data_2, 'opts', opts_2, 'timestamp', timestamp_1, 'delay', (delay_28 or '0'), 'priority', (priority_53 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_48 .. id_162), 'name', name_5, 'data', data_2, 'opts', opts_2, 'timestamp', timestamp_1, 'delay', (delay_28 or '0'), 'priority', (priority_53 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_48 .. id_161), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_48 .. id_162), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_976 = id_161;
+local value_982 = id_162;
 if (not q_182.events) then -- lib/queue.lua:154
 q_182.events = (q_182.base .. 'events'); -- lib/queue.lua:155
 do
@@ -21544,12 +21567,12 @@ end;
 end;
 end;
 repeat
-local key_493 = q_182.events; -- lib/queue.lua:158
-local reply_583 = redis_pcall_1('XADD', key_493, '*', 'event', 'added', 'jobId', value_976, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_583) == 'table') and reply_583.err) then -- lib/notices.lua:26
+local key_494 = q_182.events; -- lib/queue.lua:158
+local reply_584 = redis_pcall_1('XADD', key_494, '*', 'event', 'added', 'jobId', value_982, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_584) == 'table') and reply_584.err) then -- lib/notices.lua:26
 do
-local value_977 = (firstFault_1 or (key_493 .. (': ' .. reply_583.err))); -- lib/notices.lua:27
-firstFault_1 = value_977;
+local value_983 = (firstFault_1 or (key_494 .. (': ' .. reply_584.err))); -- lib/notices.lua:27
+firstFault_1 = value_983;
 end;
 do
 end;
@@ -21562,16 +21585,16 @@ until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
 do
-local id_162 = id_161;
+local id_163 = id_162;
 local since_2 = timestamp_1;
 if (q_182.groups and nil) then -- lib/parents.lua:19
-lazy_1.slots.release(q_182, id_162); -- lib/parents.lua:21
+lazy_1.slots.release(q_182, id_163); -- lib/parents.lua:21
 end;
 do
-local key_494 = (q_182.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_584 = redis_pcall_1('ZADD', key_494, since_2, id_162); -- lib/queue.lua:94
-if ((type_1(reply_584) == 'table') and reply_584.err) then -- lib/queue.lua:95
-error((key_494 .. (': ' .. reply_584.err)), 0); -- lib/queue.lua:96
+local key_495 = (q_182.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_585 = redis_pcall_1('ZADD', key_495, since_2, id_163); -- lib/queue.lua:94
+if ((type_1(reply_585) == 'table') and reply_585.err) then -- lib/queue.lua:95
+error((key_495 .. (': ' .. reply_585.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -21590,12 +21613,12 @@ end;
 end;
 end;
 repeat
-local key_495 = q_182.events; -- lib/queue.lua:158
-local reply_585 = redis_pcall_1('XADD', key_495, '*', 'event', 'waiting-children', 'jobId', id_162); -- lib/notices.lua:25
-if ((type_1(reply_585) == 'table') and reply_585.err) then -- lib/notices.lua:26
+local key_496 = q_182.events; -- lib/queue.lua:158
+local reply_586 = redis_pcall_1('XADD', key_496, '*', 'event', 'waiting-children', 'jobId', id_163); -- lib/notices.lua:25
+if ((type_1(reply_586) == 'table') and reply_586.err) then -- lib/notices.lua:26
 do
-local value_978 = (firstFault_1 or (key_495 .. (': ' .. reply_585.err))); -- lib/notices.lua:27
-firstFault_1 = value_978;
+local value_984 = (firstFault_1 or (key_496 .. (': ' .. reply_586.err))); -- lib/notices.lua:27
+firstFault_1 = value_984;
 end;
 do
 end;
@@ -21611,10 +21634,10 @@ end;
 end;
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_182, id_161, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_182, id_162, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_163 = id_161;
+local id_164 = id_162;
 do
 do
 if ((rank_2 == 0) and (not q_182.readyList)) then -- lib/ready.lua:48
@@ -21639,9 +21662,9 @@ list_125 = paused_125;
 break;
 until true;
 do
-local reply_586 = redis_pcall_1('LLEN', list_125); -- lib/queue.lua:94
-if ((type_1(reply_586) == 'table') and reply_586.err) then -- lib/queue.lua:95
-error((list_125 .. (': ' .. reply_586.err)), 0); -- lib/queue.lua:96
+local reply_587 = redis_pcall_1('LLEN', list_125); -- lib/queue.lua:94
+if ((type_1(reply_587) == 'table') and reply_587.err) then -- lib/queue.lua:95
+error((list_125 .. (': ' .. reply_587.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -21650,19 +21673,19 @@ q_182.readyList = list_125; -- lib/ready.lua:51
 else
 if ((rank_2 ~= 0) and (not q_182.canRank)) then -- lib/ready.lua:52
 do
-local key_496 = (q_182.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_587 = redis_pcall_1('ZCARD', key_496); -- lib/queue.lua:94
-if ((type_1(reply_587) == 'table') and reply_587.err) then -- lib/queue.lua:95
-error((key_496 .. (': ' .. reply_587.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_497 = (q_182.base .. 'pc'); -- lib/ready.lua:54
-local reply_588 = redis_pcall_1('STRLEN', key_497); -- lib/queue.lua:94
+local key_497 = (q_182.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_588 = redis_pcall_1('ZCARD', key_497); -- lib/queue.lua:94
 if ((type_1(reply_588) == 'table') and reply_588.err) then -- lib/queue.lua:95
 error((key_497 .. (': ' .. reply_588.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_498 = (q_182.base .. 'pc'); -- lib/ready.lua:54
+local reply_589 = redis_pcall_1('STRLEN', key_498); -- lib/queue.lua:94
+if ((type_1(reply_589) == 'table') and reply_589.err) then -- lib/queue.lua:95
+error((key_498 .. (': ' .. reply_589.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -21674,31 +21697,31 @@ do
 end;
 end;
 if ((rank_2 == 0) and front_27) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_182.readyList, id_163); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_182.readyList, id_164); -- lib/ready.lua:101
 else
 if (rank_2 == 0) then -- lib/ready.lua:102
 local ids_89 = nil;
 do
-local value_979 = q_182.unlisted; -- lib/ready.lua:103
-if not value_979 then
+local value_985 = q_182.unlisted; -- lib/ready.lua:103
+if not value_985 then
 repeat
 do
 end;
-value_979 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_985 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_89 = value_979;
+ids_89 = value_985;
 end;
-ids_89[((#ids_89) + 1)] = id_163; -- lib/ready.lua:104
+ids_89[((#ids_89) + 1)] = id_164; -- lib/ready.lua:104
 q_182.unlisted = ids_89; -- lib/ready.lua:105
 else
 if front_27 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_182.base .. 'prioritized'), (rank_2 * 4294967296), id_163); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_182.base .. 'prioritized'), (rank_2 * 4294967296), id_164); -- lib/ready.lua:107
 else
 local entries_53 = (q_182.unranked or {  }); -- lib/ready.lua:109
 entries_53[((#entries_53) + 1)] = rank_2; -- lib/ready.lua:110
-entries_53[((#entries_53) + 1)] = id_163; -- lib/ready.lua:111
+entries_53[((#entries_53) + 1)] = id_164; -- lib/ready.lua:111
 q_182.unranked = entries_53; -- lib/ready.lua:112
 end;
 end;
@@ -21733,12 +21756,12 @@ end;
 end;
 end;
 repeat
-local key_498 = q_182.events; -- lib/queue.lua:158
-local reply_589 = redis_pcall_1('XADD', key_498, '*', 'event', 'waiting', 'jobId', id_163); -- lib/notices.lua:25
-if ((type_1(reply_589) == 'table') and reply_589.err) then -- lib/notices.lua:26
+local key_499 = q_182.events; -- lib/queue.lua:158
+local reply_590 = redis_pcall_1('XADD', key_499, '*', 'event', 'waiting', 'jobId', id_164); -- lib/notices.lua:25
+if ((type_1(reply_590) == 'table') and reply_590.err) then -- lib/notices.lua:26
 do
-local value_980 = (firstFault_1 or (key_498 .. (': ' .. reply_589.err))); -- lib/notices.lua:27
-firstFault_1 = value_980;
+local value_986 = (firstFault_1 or (key_499 .. (': ' .. reply_590.err))); -- lib/notices.lua:27
+firstFault_1 = value_986;
 end;
 do
 end;
@@ -21788,31 +21811,31 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_981 = nil;
+local value_987 = nil;
 repeat
 if (priority_54 == '0') then -- lib/ready.lua:137
-value_981 = 0;
+value_987 = 0;
 break;
 end;
 local priority_55 = ((priority_54 and tonumber(priority_54)) or 0); -- lib/ready.lua:140
 do
-local value_982 = ((((priority_55 > (-4294967296)) and (priority_55 < 4294967296)) and priority_55) or 0); -- lib/ready.lua:142
-value_981 = value_982;
+local value_988 = ((((priority_55 > (-4294967296)) and (priority_55 < 4294967296)) and priority_55) or 0); -- lib/ready.lua:142
+value_987 = value_988;
 end;
 break;
 until true;
-if (value_981 ~= 0) then -- lib/lines.lua:34
-local value_983 = numbers_6.format; -- lib/lines.lua:35
+if (value_987 ~= 0) then -- lib/lines.lua:34
+local value_989 = numbers_6.format; -- lib/lines.lua:35
 repeat
 if (priority_54 == '0') then -- lib/ready.lua:137
 do
-return value_983(0); -- lib/lines.lua:35
+return value_989(0); -- lib/lines.lua:35
 end;
 break;
 end;
 local priority_56 = ((priority_54 and tonumber(priority_54)) or 0); -- lib/ready.lua:140
 do
-return value_983(((((priority_56 > (-4294967296)) and (priority_56 < 4294967296)) and priority_56) or 0)); -- lib/lines.lua:35
+return value_989(((((priority_56 > (-4294967296)) and (priority_56 < 4294967296)) and priority_56) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -21836,86 +21859,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_184, id_164)
-local key_499 = (q_184.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_184, id_165)
+local key_500 = (q_184.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_984 = nil;
+local value_990 = nil;
 repeat
-local reply_590 = redis_pcall_1('HINCRBY', key_499, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_590) == 'table') and reply_590.err) then -- lib/notices.lua:26
+local reply_591 = redis_pcall_1('HINCRBY', key_500, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_591) == 'table') and reply_591.err) then -- lib/notices.lua:26
 do
-local value_985 = (firstFault_1 or (key_499 .. (': ' .. reply_590.err))); -- lib/notices.lua:27
-firstFault_1 = value_985;
+local value_991 = (firstFault_1 or (key_500 .. (': ' .. reply_591.err))); -- lib/notices.lua:27
+firstFault_1 = value_991;
 end;
-value_984 = nil;
+value_990 = nil;
 break;
 end;
-value_984 = reply_590;
+value_990 = reply_591;
 break;
 until true;
-if value_984 then -- lib/lines.lua:50
-redis_call_1('HSET', key_499, 'id', id_164); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_499, '600000'); -- lib/lines.lua:52
+if value_990 then -- lib/lines.lua:50
+redis_call_1('HSET', key_500, 'id', id_165); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_500, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_185, id_165, newTicket_1)
-local jobKey_1 = (q_185.base .. id_165); -- lib/lines.lua:58
+local function classify_1(q_185, id_166, newTicket_1)
+local jobKey_1 = (q_185.base .. id_166); -- lib/lines.lua:58
 local rules_9 = q_185.grouping.rules;
-local stored_80 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_3 = stored_80[1]; -- lib/lines.lua:60
-local key_500 = stored_80[5];
-local ticket_3 = stored_80[6];
-local heldSlot_1 = slots_3.release(q_185, id_165); -- lib/lines.lua:61
+local stored_81 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_3 = stored_81[1]; -- lib/lines.lua:60
+local key_501 = stored_81[5];
+local ticket_3 = stored_81[6];
+local heldSlot_1 = slots_3.release(q_185, id_166); -- lib/lines.lua:61
 if (not data_3) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_3 = lines_2.rankOf(rules_9, stored_80[3], stored_80[2], stored_80[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_500 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
+local rank_3 = lines_2.rankOf(rules_9, stored_81[3], stored_81[2], stored_81[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_501 and ticket_3) and ((#ticket_3) == 16)) and string.find(ticket_3, '^%d+$')); -- lib/lines.lua:68
 do
-local value_986 = hasTicket_1;
-if value_986 then
-local value_987 = heldSlot_1;
-if not value_987 then
+local value_992 = hasTicket_1;
+if value_992 then
+local value_993 = heldSlot_1;
+if not value_993 then
 repeat
-local key_501 = groups_4.lineOf(q_185, key_500); -- lib/lines.lua:69
-local value_988 = (ticket_3 .. id_165);
-local reply_591 = redis_pcall_1('ZSCORE', key_501, value_988); -- lib/notices.lua:25
-if ((type_1(reply_591) == 'table') and reply_591.err) then -- lib/notices.lua:26
+local key_502 = groups_4.lineOf(q_185, key_501); -- lib/lines.lua:69
+local value_994 = (ticket_3 .. id_166);
+local reply_592 = redis_pcall_1('ZSCORE', key_502, value_994); -- lib/notices.lua:25
+if ((type_1(reply_592) == 'table') and reply_592.err) then -- lib/notices.lua:26
 do
-local value_989 = (firstFault_1 or (key_501 .. (': ' .. reply_591.err))); -- lib/notices.lua:27
-firstFault_1 = value_989;
+local value_995 = (firstFault_1 or (key_502 .. (': ' .. reply_592.err))); -- lib/notices.lua:27
+firstFault_1 = value_995;
 end;
-value_987 = nil;
+value_993 = nil;
 break;
 end;
-value_987 = reply_591;
+value_993 = reply_592;
 break;
 until true;
 end;
-value_986 = value_987;
+value_992 = value_993;
 end;
-if value_986 then -- lib/lines.lua:69
+if value_992 then -- lib/lines.lua:69
 do
-return key_500, ticket_3, rank_3, (#data_3); -- lib/lines.lua:70
+return key_501, ticket_3, rank_3, (#data_3); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_990 = (key_500 or lazy_1.groupkeys.of(rules_9, data_3, stored_80[2])); -- lib/lines.lua:72
-key_500 = value_990;
+local value_996 = (key_501 or lazy_1.groupkeys.of(rules_9, data_3, stored_81[2])); -- lib/lines.lua:72
+key_501 = value_996;
 end;
-if (not key_500) then -- lib/lines.lua:73
-noteKeyless_1(q_185, id_165); -- lib/lines.lua:74
+if (not key_501) then -- lib/lines.lua:73
+noteKeyless_1(q_185, id_166); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_500 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_501 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_500 or ''), newTicket_1, rank_3, (#data_3); -- lib/lines.lua:77
+return (key_501 or ''), newTicket_1, rank_3, (#data_3); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_186, ids_90, step_2)
@@ -21939,24 +21962,24 @@ until true;
 local used_6 = 0;
 while ((used_6 < (#ids_90)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_6 = (used_6 + 1); -- lib/lines.lua:86
-local id_166 = ids_90[used_6]; -- lib/lines.lua:87
-local key_502, ticket_4, rank_4, size_6 = classify_1(q_186, id_166, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
-local entries_55 = entriesOf_1[key_502]; -- lib/lines.lua:89
+local id_167 = ids_90[used_6]; -- lib/lines.lua:87
+local key_503, ticket_4, rank_4, size_7 = classify_1(q_186, id_167, numbers_6.format((lastTicket_1 + used_6))); -- lib/lines.lua:88
+local entries_55 = entriesOf_1[key_503]; -- lib/lines.lua:89
 if entries_55 then -- lib/lines.lua:90
 entries_55[((#entries_55) + 1)] = rank_4; -- lib/lines.lua:91
-entries_55[((#entries_55) + 1)] = (ticket_4 .. id_166); -- lib/lines.lua:92
+entries_55[((#entries_55) + 1)] = (ticket_4 .. id_167); -- lib/lines.lua:92
 else
-entriesOf_1[key_502] = { rank_4, (ticket_4 .. id_166) }; -- lib/lines.lua:94
-keys_7[((#keys_7) + 1)] = key_502; -- lib/lines.lua:95
+entriesOf_1[key_503] = { rank_4, (ticket_4 .. id_167) }; -- lib/lines.lua:94
+keys_7[((#keys_7) + 1)] = key_503; -- lib/lines.lua:95
 end;
-scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_166; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_6); -- lib/lines.lua:98
+scores_2[((2 * used_6) - 1)], scores_2[(2 * used_6)] = (ticket_4 .. 'e6'), id_167; -- lib/lines.lua:97
+step_2.bytes = (step_2.bytes + size_7); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_186.base .. 'delayed'), '0', groups_4.UNPACKER, unpack(scores_2)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_186.base .. 'delayed'), groups_4.UNPACKER); -- lib/lines.lua:101
 local byKey_3 = groups_4.load(q_186, keys_7); -- lib/lines.lua:102
-for __11, key_503 in ipairs(keys_7) do -- lib/lines.lua:103
-lines_2.add(q_186, byKey_3[key_503], entriesOf_1[key_503]); -- lib/lines.lua:104
+for __11, key_504 in ipairs(keys_7) do -- lib/lines.lua:103
+lines_2.add(q_186, byKey_3[key_504], entriesOf_1[key_504]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_6); -- lib/lines.lua:106
 do
@@ -21967,27 +21990,27 @@ lines_2.file = function(q_187) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_187); -- lib/lines.lua:113
 do
-local value_991 = q_187.paused; -- lib/lines.lua:114
-if not value_991 then
-local value_992 = nil;
+local value_997 = q_187.paused; -- lib/lines.lua:114
+if not value_997 then
+local value_998 = nil;
 do
 do
 if q_187.unlisted then -- lib/ready.lua:70
 do
-local key_504 = q_187.readyList; -- lib/ready.lua:71
+local key_505 = q_187.readyList; -- lib/ready.lua:71
 local values_10 = q_187.unlisted;
 local sum_21 = 0;
 local n_93 = (#values_10); -- lib/queue.lua:164
 for i_42 = 1, n_93, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_42 + 999) < n_93) and (i_42 + 999)) or n_93); -- lib/queue.lua:166
-if key_504 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('LPUSH', key_504, unpack(values_10, i_42, last_27))); -- lib/queue.lua:168
+if key_505 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('LPUSH', key_505, unpack(values_10, i_42, last_27))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('LPUSH', unpack(values_10, i_42, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_993 = sum_21;
+local value_999 = sum_21;
 end;
 end;
 q_187.unlisted = false; -- lib/ready.lua:72
@@ -22002,19 +22025,19 @@ for i_43 = 1, count_9 do -- lib/ready.lua:62
 entries_56[((2 * i_43) - 1)] = format_4(((entries_56[((2 * i_43) - 1)] * 4294967296) + ((before_5 + i_43) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_505 = (q_187.base .. 'prioritized'); -- lib/ready.lua:65
+local key_506 = (q_187.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_22 = 0;
 local n_94 = (#entries_56); -- lib/queue.lua:164
 for i_44 = 1, n_94, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_44 + 999) < n_94) and (i_44 + 999)) or n_94); -- lib/queue.lua:166
-if key_505 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_505, unpack(entries_56, i_44, last_28))); -- lib/queue.lua:168
+if key_506 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZADD', key_506, unpack(entries_56, i_44, last_28))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZADD', unpack(entries_56, i_44, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_994 = sum_22;
+local value_1000 = sum_22;
 end;
 end;
 do
@@ -22025,11 +22048,11 @@ end;
 do
 end;
 end;
-value_992 = (redis_call_1('EXISTS', (q_187.base .. 'wait'), (q_187.base .. 'paused'), (q_187.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_998 = (redis_call_1('EXISTS', (q_187.base .. 'wait'), (q_187.base .. 'paused'), (q_187.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_991 = (not value_992); -- lib/lines.lua:114
+value_997 = (not value_998); -- lib/lines.lua:114
 end;
-if value_991 then
+if value_997 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -22037,34 +22060,34 @@ end;
 end;
 delayed_2.check(q_187); -- lib/lines.lua:117
 do
-local key_506 = (groups_4.open(q_187).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_592 = redis_pcall_1('INCRBY', key_506, '0'); -- lib/queue.lua:94
-if ((type_1(reply_592) == 'table') and reply_592.err) then -- lib/queue.lua:95
-error((key_506 .. (': ' .. reply_592.err)), 0); -- lib/queue.lua:96
+local key_507 = (groups_4.open(q_187).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_593 = redis_pcall_1('INCRBY', key_507, '0'); -- lib/queue.lua:94
+if ((type_1(reply_593) == 'table') and reply_593.err) then -- lib/queue.lua:95
+error((key_507 .. (': ' .. reply_593.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_995 = nil;
+local value_1001 = nil;
 repeat
 local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_187.unlisted then -- lib/ready.lua:70
 do
-local key_507 = q_187.readyList; -- lib/ready.lua:71
+local key_508 = q_187.readyList; -- lib/ready.lua:71
 local values_11 = q_187.unlisted;
 local sum_23 = 0;
 local n_95 = (#values_11); -- lib/queue.lua:164
 for i_45 = 1, n_95, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_45 + 999) < n_95) and (i_45 + 999)) or n_95); -- lib/queue.lua:166
-if key_507 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_507, unpack(values_11, i_45, last_29))); -- lib/queue.lua:168
+if key_508 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('LPUSH', key_508, unpack(values_11, i_45, last_29))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_11, i_45, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_996 = sum_23;
+local value_1002 = sum_23;
 end;
 end;
 q_187.unlisted = false; -- lib/ready.lua:72
@@ -22079,19 +22102,19 @@ for i_46 = 1, count_10 do -- lib/ready.lua:62
 entries_57[((2 * i_46) - 1)] = format_5(((entries_57[((2 * i_46) - 1)] * 4294967296) + ((before_6 + i_46) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_508 = (q_187.base .. 'prioritized'); -- lib/ready.lua:65
+local key_509 = (q_187.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_24 = 0;
 local n_96 = (#entries_57); -- lib/queue.lua:164
 for i_47 = 1, n_96, 1000 do -- lib/queue.lua:165
 local last_30 = ((((i_47 + 999) < n_96) and (i_47 + 999)) or n_96); -- lib/queue.lua:166
-if key_508 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_508, unpack(entries_57, i_47, last_30))); -- lib/queue.lua:168
+if key_509 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZADD', key_509, unpack(entries_57, i_47, last_30))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_57, i_47, last_30))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_997 = sum_24;
+local value_1003 = sum_24;
 end;
 end;
 do
@@ -22111,7 +22134,7 @@ for i_48 = (#ids_91), (used_7 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_127, ids_91[i_48]); -- lib/ready.lua:163
 end;
 if ((used_7 < (#ids_91)) or ((#ids_91) == asked_4)) then -- lib/ready.lua:165
-value_995 = false;
+value_1001 = false;
 break;
 end;
 end;
@@ -22119,14 +22142,14 @@ local ranked_2 = (q_187.base .. 'prioritized'); -- lib/ready.lua:170
 local room_5 = claim_6.room;
 ids_91 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_5 - 1))); -- lib/ready.lua:172
 if (not ids_91) then -- lib/ready.lua:173
-value_995 = true;
+value_1001 = true;
 break;
 else
 if ((#ids_91) == 0) then -- lib/ready.lua:175
 if (room_5 == asked_4) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_187.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_995 = true;
+value_1001 = true;
 break;
 end;
 end;
@@ -22135,40 +22158,40 @@ if (used_8 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_998 = ((used_8 == (#ids_91)) and (used_8 < room_5)); -- lib/ready.lua:185
-value_995 = value_998;
+local value_1004 = ((used_8 == (#ids_91)) and (used_8 < room_5)); -- lib/ready.lua:185
+value_1001 = value_1004;
 end;
 break;
 until true;
 do
-return (not value_995); -- lib/lines.lua:120
+return (not value_1001); -- lib/lines.lua:120
 end;
 end;
-lines_2.leave = function(q_188, id_167) -- lib/lines.lua:124
-local stored_81 = redis_pcall_1('HMGET', (q_188.base .. id_167), 'group', 'ticket'); -- lib/lines.lua:125
+lines_2.leave = function(q_188, id_168) -- lib/lines.lua:124
+local stored_82 = redis_pcall_1('HMGET', (q_188.base .. id_168), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_999 = (stored_81[1] and stored_81[2]); -- lib/lines.lua:126
-if value_999 then
-local value_1000 = nil;
+local value_1005 = (stored_82[1] and stored_82[2]); -- lib/lines.lua:126
+if value_1005 then
+local value_1006 = nil;
 repeat
-local key_509 = groups_4.lineOf(q_188, stored_81[1]);
-local value_1001 = (stored_81[2] .. id_167);
-local reply_593 = redis_pcall_1('ZREM', key_509, value_1001); -- lib/notices.lua:25
-if ((type_1(reply_593) == 'table') and reply_593.err) then -- lib/notices.lua:26
+local key_510 = groups_4.lineOf(q_188, stored_82[1]);
+local value_1007 = (stored_82[2] .. id_168);
+local reply_594 = redis_pcall_1('ZREM', key_510, value_1007); -- lib/notices.lua:25
+if ((type_1(reply_594) == 'table') and reply_594.err) then -- lib/notices.lua:26
 do
-local value_1002 = (firstFault_1 or (key_509 .. (': ' .. reply_593.err))); -- lib/notices.lua:27
-firstFault_1 = value_1002;
+local value_1008 = (firstFault_1 or (key_510 .. (': ' .. reply_594.err))); -- lib/notices.lua:27
+firstFault_1 = value_1008;
 end;
-value_1000 = nil;
+value_1006 = nil;
 break;
 end;
-value_1000 = reply_593;
+value_1006 = reply_594;
 break;
 until true;
-value_999 = (value_1000 == 1); -- lib/lines.lua:126
+value_1005 = (value_1006 == 1); -- lib/lines.lua:126
 end;
-if value_999 then
-local state_14 = groups_4.get(q_188, stored_81[1]).state; -- lib/lines.lua:127
+if value_1005 then
+local state_14 = groups_4.get(q_188, stored_82[1]).state; -- lib/lines.lua:127
 state_14.waiting = math.max((state_14.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -22176,24 +22199,24 @@ do
 return ;
 end;
 end;
-lines_2.forget = function(q_189, id_168) -- lib/lines.lua:133
-if (not slots_3.release(q_189, id_168)) then -- lib/lines.lua:134
-lines_2.leave(q_189, id_168); -- lib/lines.lua:135
+lines_2.forget = function(q_189, id_169) -- lib/lines.lua:133
+if (not slots_3.release(q_189, id_169)) then -- lib/lines.lua:134
+lines_2.leave(q_189, id_169); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_2.read = function(q_190, key_510, first_4, count_11) -- lib/lines.lua:140
+lines_2.read = function(q_190, key_511, first_4, count_11) -- lib/lines.lua:140
 local entries_58 = nil;
 do
-local key_511 = groups_4.lineOf(q_190, key_510); -- lib/lines.lua:141
-local value_1003 = ((first_4 + count_11) - 1);
-local reply_594 = redis_pcall_1('ZRANGE', key_511, first_4, value_1003); -- lib/queue.lua:94
-if ((type_1(reply_594) == 'table') and reply_594.err) then -- lib/queue.lua:95
-error((key_511 .. (': ' .. reply_594.err)), 0); -- lib/queue.lua:96
+local key_512 = groups_4.lineOf(q_190, key_511); -- lib/lines.lua:141
+local value_1009 = ((first_4 + count_11) - 1);
+local reply_595 = redis_pcall_1('ZRANGE', key_512, first_4, value_1009); -- lib/queue.lua:94
+if ((type_1(reply_595) == 'table') and reply_595.err) then -- lib/queue.lua:95
+error((key_512 .. (': ' .. reply_595.err)), 0); -- lib/queue.lua:96
 end;
-entries_58 = reply_594;
+entries_58 = reply_595;
 end;
 local ids_92 = {  }; -- lib/lines.lua:142
 local filed_2 = {  };
@@ -22203,9 +22226,9 @@ ids_92[i_49] = lines_2.parse(entries_58[i_49]); -- lib/lines.lua:144
 end;
 local scores_3 = (ids_92[1] and queue_probe_1('ZMSCORE', (q_190.base .. 'delayed'), unpack(ids_92))); -- lib/lines.lua:146
 for i_50 = 1, (#entries_58) do -- lib/lines.lua:147
-local id_169, ticket_5 = lines_2.parse(entries_58[i_50]); -- lib/lines.lua:148
+local id_170, ticket_5 = lines_2.parse(entries_58[i_50]); -- lib/lines.lua:148
 if lines_2.isScoreOf(scores_3[i_50], ticket_5) then -- lib/lines.lua:149
-filed_2[((#filed_2) + 1)] = id_169; -- lib/lines.lua:150
+filed_2[((#filed_2) + 1)] = id_170; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_58[i_50]; -- lib/lines.lua:152
 end;
@@ -22214,28 +22237,28 @@ do
 return filed_2, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_2.prune = function(q_191, key_512, first_5, count_12) -- lib/lines.lua:159
-local filed_3, stale_2 = lines_2.read(q_191, key_512, first_5, count_12); -- lib/lines.lua:160
-local state_15 = groups_4.get(q_191, key_512).state; -- lib/lines.lua:161
+lines_2.prune = function(q_191, key_513, first_5, count_12) -- lib/lines.lua:159
+local filed_3, stale_2 = lines_2.read(q_191, key_513, first_5, count_12); -- lib/lines.lua:160
+local state_15 = groups_4.get(q_191, key_513).state; -- lib/lines.lua:161
 do
-local value_1004 = math.max; -- lib/lines.lua:162
-local value_1005 = state_15.waiting;
-local value_1006 = nil;
+local value_1010 = math.max; -- lib/lines.lua:162
+local value_1011 = state_15.waiting;
+local value_1012 = nil;
 do
-local key_513 = groups_4.lineOf(q_191, key_512);
+local key_514 = groups_4.lineOf(q_191, key_513);
 local sum_25 = 0;
 local n_97 = (#stale_2); -- lib/queue.lua:164
 for i_51 = 1, n_97, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_51 + 999) < n_97) and (i_51 + 999)) or n_97); -- lib/queue.lua:166
-if key_513 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_513, unpack(stale_2, i_51, last_31))); -- lib/queue.lua:168
+if key_514 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_514, unpack(stale_2, i_51, last_31))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('ZREM', unpack(stale_2, i_51, last_31))); -- lib/queue.lua:170
 end;
 end;
-value_1006 = sum_25;
+value_1012 = sum_25;
 end;
-state_15.waiting = value_1004((value_1005 - value_1006), 0); -- lib/lines.lua:162
+state_15.waiting = value_1010((value_1011 - value_1012), 0); -- lib/lines.lua:162
 end;
 do
 return filed_3, (#stale_2); -- lib/lines.lua:163
@@ -22253,35 +22276,35 @@ local state_16 = {  }; -- lib/state.lua:5
 state_16.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
 state_16.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
 state_16.isList = function(container_3) -- lib/state.lua:10
-local value_1007 = nil;
+local value_1013 = nil;
 do
-local value_1008 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_1007 = value_1008;
+local value_1014 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_1013 = value_1014;
 end;
-local value_1009 = value_1007;
-if not value_1009 then
-value_1009 = (container_3 == 'active'); -- lib/state.lua:11
+local value_1015 = value_1013;
+if not value_1015 then
+value_1015 = (container_3 == 'active'); -- lib/state.lua:11
 end;
 do
-return value_1009;
+return value_1015;
 end;
 end;
 state_16.isReady = function(container_4) -- lib/state.lua:15
-local value_1010 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_1010 then
+local value_1016 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_1016 then
 do
-local value_1011 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_1011 then
+local value_1017 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_1017 then
 do
-local value_1012 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_1011 = value_1012;
+local value_1018 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_1017 = value_1018;
 end;
 end;
-value_1010 = value_1011;
+value_1016 = value_1017;
 end;
 end;
 do
-return value_1010; -- lib/state.lua:16
+return value_1016; -- lib/state.lua:16
 end;
 end;
 state_16.isEmpty = function(q_192) -- lib/state.lua:20
@@ -22295,24 +22318,24 @@ do
 return (found_3 == 0); -- lib/state.lua:27
 end;
 end;
-state_16.setOf = function(q_193, id_170) -- lib/state.lua:31
+state_16.setOf = function(q_193, id_171) -- lib/state.lua:31
 do
 if q_193.unlisted then -- lib/ready.lua:70
 do
-local key_514 = q_193.readyList; -- lib/ready.lua:71
+local key_515 = q_193.readyList; -- lib/ready.lua:71
 local values_12 = q_193.unlisted;
 local sum_26 = 0;
 local n_98 = (#values_12); -- lib/queue.lua:164
 for i_52 = 1, n_98, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_52 + 999) < n_98) and (i_52 + 999)) or n_98); -- lib/queue.lua:166
-if key_514 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('LPUSH', key_514, unpack(values_12, i_52, last_32))); -- lib/queue.lua:168
+if key_515 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('LPUSH', key_515, unpack(values_12, i_52, last_32))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('LPUSH', unpack(values_12, i_52, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1013 = sum_26;
+local value_1019 = sum_26;
 end;
 end;
 q_193.unlisted = false; -- lib/ready.lua:72
@@ -22327,19 +22350,19 @@ for i_53 = 1, count_13 do -- lib/ready.lua:62
 entries_59[((2 * i_53) - 1)] = format_6(((entries_59[((2 * i_53) - 1)] * 4294967296) + ((before_7 + i_53) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_515 = (q_193.base .. 'prioritized'); -- lib/ready.lua:65
+local key_516 = (q_193.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_27 = 0;
 local n_99 = (#entries_59); -- lib/queue.lua:164
 for i_54 = 1, n_99, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_54 + 999) < n_99) and (i_54 + 999)) or n_99); -- lib/queue.lua:166
-if key_515 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZADD', key_515, unpack(entries_59, i_54, last_33))); -- lib/queue.lua:168
+if key_516 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZADD', key_516, unpack(entries_59, i_54, last_33))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('ZADD', unpack(entries_59, i_54, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1014 = sum_27;
+local value_1020 = sum_27;
 end;
 end;
 do
@@ -22354,17 +22377,17 @@ local found_4 = nil;
 for i_55 = 1, (#state_16.SETS) do -- lib/state.lua:34
 local score_10 = nil;
 do
-local key_516 = (q_193.base .. state_16.SETS[i_55]); -- lib/state.lua:35
-local reply_595 = redis_pcall_1('ZSCORE', key_516, id_170); -- lib/queue.lua:94
-if ((type_1(reply_595) == 'table') and reply_595.err) then -- lib/queue.lua:95
-error((key_516 .. (': ' .. reply_595.err)), 0); -- lib/queue.lua:96
+local key_517 = (q_193.base .. state_16.SETS[i_55]); -- lib/state.lua:35
+local reply_596 = redis_pcall_1('ZSCORE', key_517, id_171); -- lib/queue.lua:94
+if ((type_1(reply_596) == 'table') and reply_596.err) then -- lib/queue.lua:95
+error((key_517 .. (': ' .. reply_596.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_595;
+score_10 = reply_596;
 end;
 if score_10 then -- lib/state.lua:36
 do
-local value_1015 = ((((state_16.SETS[i_55] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_55]); -- lib/state.lua:37
-found_4 = value_1015;
+local value_1021 = ((((state_16.SETS[i_55] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_55]); -- lib/state.lua:37
+found_4 = value_1021;
 end;
 break;
 end;
@@ -22373,61 +22396,61 @@ do
 return found_4; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_194, id_171, holds_1)
-if ((redis_call_1('EXISTS', (q_194.base .. (id_171 .. ':lock'))) == 1) and holds_1(q_194, (q_194.base .. 'active'), id_171)) then -- lib/state.lua:46
+local function listOf_1(q_194, id_172, holds_1)
+if ((redis_call_1('EXISTS', (q_194.base .. (id_172 .. ':lock'))) == 1) and holds_1(q_194, (q_194.base .. 'active'), id_172)) then -- lib/state.lua:46
 do
 return 'active'; -- lib/state.lua:47
 end;
 end;
-local value_1016 = nil;
+local value_1022 = nil;
 do
-local value_1017 = (((holds_1(q_194, (q_194.base .. 'wait'), id_171) and 'wait') or (holds_1(q_194, (q_194.base .. 'paused'), id_171) and 'paused')) or false); -- lib/ready.lua:192
-value_1016 = value_1017;
+local value_1023 = (((holds_1(q_194, (q_194.base .. 'wait'), id_172) and 'wait') or (holds_1(q_194, (q_194.base .. 'paused'), id_172) and 'paused')) or false); -- lib/ready.lua:192
+value_1022 = value_1023;
 end;
-local value_1018 = value_1016;
-if not value_1018 then
+local value_1024 = value_1022;
+if not value_1024 then
 do
-local value_1019 = (holds_1(q_194, (q_194.base .. 'active'), id_171) and 'active'); -- lib/state.lua:49
-value_1018 = value_1019;
+local value_1025 = (holds_1(q_194, (q_194.base .. 'active'), id_172) and 'active'); -- lib/state.lua:49
+value_1024 = value_1025;
 end;
 end;
-local value_1020 = value_1018;
-if not value_1020 then
-value_1020 = 'unknown';
+local value_1026 = value_1024;
+if not value_1026 then
+value_1026 = 'unknown';
 end;
 do
-return value_1020;
+return value_1026;
 end;
 end;
-state_16.of = function(q_195, id_172) -- lib/state.lua:53
+state_16.of = function(q_195, id_173) -- lib/state.lua:53
 do
-return (state_16.setOf(q_195, id_172) or listOf_1(q_195, id_172, backlog_1.holds)); -- lib/state.lua:54
+return (state_16.setOf(q_195, id_173) or listOf_1(q_195, id_173, backlog_1.holds)); -- lib/state.lua:54
 end;
 end;
-state_16.presume = function(q_196, id_173) -- lib/state.lua:58
+state_16.presume = function(q_196, id_174) -- lib/state.lua:58
 do
-return (state_16.setOf(q_196, id_173) or listOf_1(q_196, id_173, backlog_1.mayHold)); -- lib/state.lua:59
+return (state_16.setOf(q_196, id_174) or listOf_1(q_196, id_174, backlog_1.mayHold)); -- lib/state.lua:59
 end;
 end;
-state_16.leave = function(q_197, id_174, container_6) -- lib/state.lua:63
+state_16.leave = function(q_197, id_175, container_6) -- lib/state.lua:63
 if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_197, { id_174 }); -- lib/state.lua:65
+lazy_1.active.leave(q_197, { id_175 }); -- lib/state.lua:65
 else
 do
-local value_1021 = nil;
+local value_1027 = nil;
 do
-local value_1022 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_1021 = value_1022;
+local value_1028 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_1027 = value_1028;
 end;
-if value_1021 then -- lib/state.lua:66
-backlog_1.remove(q_197, (q_197.base .. container_6), id_174); -- lib/state.lua:67
+if value_1027 then -- lib/state.lua:66
+backlog_1.remove(q_197, (q_197.base .. container_6), id_175); -- lib/state.lua:67
 else
 if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_197, id_174); -- lib/state.lua:69
-redis_call_1('ZREM', (q_197.base .. 'delayed'), id_174); -- lib/state.lua:70
+lazy_1.lines.leave(q_197, id_175); -- lib/state.lua:69
+redis_call_1('ZREM', (q_197.base .. 'delayed'), id_175); -- lib/state.lua:70
 else
 if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_197.base .. container_6), id_174); -- lib/state.lua:72
+redis_call_1('ZREM', (q_197.base .. container_6), id_175); -- lib/state.lua:72
 end;
 end;
 end;
@@ -22437,24 +22460,24 @@ do
 return ;
 end;
 end;
-state_16.refusal = function(q_198, id_175, container_7) -- lib/state.lua:77
+state_16.refusal = function(q_198, id_176, container_7) -- lib/state.lua:77
 do
-local value_1023 = nil;
+local value_1029 = nil;
 do
-local key_517 = (q_198.base .. id_175); -- lib/state.lua:78
+local key_518 = (q_198.base .. id_176); -- lib/state.lua:78
 do
-local value_1024 = ((redis_pcall_1('HEXISTS', key_517, 'data') == 1) and (redis_call_1('HEXISTS', key_517, 'timestamp') == 1)); -- lib/queue.lua:103
-value_1023 = value_1024;
+local value_1030 = ((redis_pcall_1('HEXISTS', key_518, 'data') == 1) and (redis_call_1('HEXISTS', key_518, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1029 = value_1030;
 end;
 end;
-if (not value_1023) then -- lib/state.lua:78
+if (not value_1029) then -- lib/state.lua:78
 do
 return { 'missing' }; -- lib/state.lua:79
 end;
 end;
 end;
 do
-return { 'state', (container_7 or state_16.of(q_198, id_175)) }; -- lib/state.lua:81
+return { 'state', (container_7 or state_16.of(q_198, id_176)) }; -- lib/state.lua:81
 end;
 end;
 do
@@ -22466,43 +22489,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_94)
-local done_6, value_1025 = pcall_1(cjson.decode, text_94); -- lib/groupkeys.lua:9
+local done_6, value_1031 = pcall_1(cjson.decode, text_94); -- lib/groupkeys.lua:9
 if (not done_6) then -- lib/groupkeys.lua:10
 do
-local value_1026, value_1027 = pcall_1(cjson.decode, (string.gsub(text_94, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_1025 = value_1026, value_1027;
+local value_1032, value_1033 = pcall_1(cjson.decode, (string.gsub(text_94, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_6, value_1031 = value_1032, value_1033;
 end;
 end;
 do
-return (done_6 and value_1025); -- lib/groupkeys.lua:14
+return (done_6 and value_1031); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_1028, path_1)
-local found_5 = value_1028;
+local function follow_1(value_1034, path_1)
+local found_5 = value_1034;
 for i_56 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_1029 = ((type_1(found_5) == 'table') and found_5[path_1[i_56]]); -- lib/groupkeys.lua:20
-found_5 = value_1029;
+local value_1035 = ((type_1(found_5) == 'table') and found_5[path_1[i_56]]); -- lib/groupkeys.lua:20
+found_5 = value_1035;
 end;
 end;
 do
 return found_5; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_1030)
-if ((type_1(value_1030) == 'string') and ((#value_1030) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_1036)
+if ((type_1(value_1036) == 'string') and ((#value_1036) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_1030)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_1036)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_1030) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_1036) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_1030 ~= '') and value_1030) or nil); -- lib/groupkeys.lua:30
+return (((value_1036 ~= '') and value_1036) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_1030) == 'number') and ((value_1030 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_1036) == 'number') and ((value_1036 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_1030); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_1036); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -22536,9 +22559,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_82 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_83 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_82[1] or (stored_82[2] and groupkeys_1.of(rules_11, stored_82[2], stored_82[3]))) or ''), (#(stored_82[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_83[1] or (stored_83[2] and groupkeys_1.of(rules_11, stored_83[2], stored_83[3]))) or ''), (#(stored_83[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -22551,21 +22574,21 @@ table_1[name_1] = (function()
 local backlog_2 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_3(q_199, id_176)
-local stored_83 = redis_pcall_1('HGET', (q_199.base .. id_176), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_3(q_199, id_177)
+local stored_84 = redis_pcall_1('HGET', (q_199.base .. id_177), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_83) == 'string') and tonumber(stored_83)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_84) == 'string') and tonumber(stored_84)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_200, key_518, index_1, id_177)
-local other_1 = redis_call_1('LINDEX', key_518, index_1); -- lib/backlog.lua:29
-if (tonumber(id_177) and tonumber(other_1)) then -- lib/backlog.lua:30
+local function isNewer_1(q_200, key_519, index_1, id_178)
+local other_1 = redis_call_1('LINDEX', key_519, index_1); -- lib/backlog.lua:29
+if (tonumber(id_178) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_177)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_178)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_3(q_200, other_1) > timestamp_3(q_200, id_177)); -- lib/backlog.lua:33
+return (timestamp_3(q_200, other_1) > timestamp_3(q_200, id_178)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -22580,71 +22603,71 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_519, length_2, from_2, to_3)
+local function readNearby_1(key_520, length_2, from_2, to_3)
 local first_6 = math.max(from_2, 0); -- lib/backlog.lua:49
-local ids_93 = redis_call_1('LRANGE', key_519, first_6, to_3); -- lib/backlog.lua:50
+local ids_93 = redis_call_1('LRANGE', key_520, first_6, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_57 = 1, (#ids_93) do -- lib/backlog.lua:51
 places_1[ids_93[i_57]] = (((first_6 + i_57) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_519, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_520, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_93))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
-local function placeNearby_1(id_178)
-local place_1 = (nearby_1 and nearby_1.places[id_178]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_178)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_179)
+local place_1 = (nearby_1 and nearby_1.places[id_179]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_179)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_178) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_179) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_201, key_520, length_3, id_179)
+local function bisect_1(q_201, key_521, length_3, id_180)
 local newer_1 = 0;
 local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_201, key_520, middle_1, id_179) then -- lib/backlog.lua:72
+if isNewer_1(q_201, key_521, middle_1, id_180) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_520, length_3, newer_1, (older_1 + ((tonumber(id_179) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_521, length_3, newer_1, (older_1 + ((tonumber(id_180) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_202, key_521, length_4, id_180)
-local fromBack_2 = (not isNewer_1(q_202, key_521, math.floor((length_4 / 2)), id_180)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_521, id_180, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_202, key_522, length_4, id_181)
+local fromBack_2 = (not isNewer_1(q_202, key_522, math.floor((length_4 / 2)), id_181)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_522, id_181, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_1031 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_1031;
+local value_1037 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_1037;
 end;
 if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_521, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+readNearby_1(key_522, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_2.expect = function(key_522, place_2, span_1) -- lib/backlog.lua:92
+backlog_2.expect = function(key_523, place_2, span_1) -- lib/backlog.lua:92
 local length_5 = nil;
 do
-local reply_596 = redis_pcall_1('LLEN', key_522); -- lib/queue.lua:94
-if ((type_1(reply_596) == 'table') and reply_596.err) then -- lib/queue.lua:95
-error((key_522 .. (': ' .. reply_596.err)), 0); -- lib/queue.lua:96
+local reply_597 = redis_pcall_1('LLEN', key_523); -- lib/queue.lua:94
+if ((type_1(reply_597) == 'table') and reply_597.err) then -- lib/queue.lua:95
+error((key_523 .. (': ' .. reply_597.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_596;
+length_5 = reply_597;
 end;
 if (length_5 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_522, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
+readNearby_1(key_523, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
 return ;
@@ -22655,60 +22678,60 @@ do
 return (passed_1 >= 100000); -- lib/backlog.lua:100
 end;
 end;
-backlog_2.canAfford = function(id_181) -- lib/backlog.lua:104
+backlog_2.canAfford = function(id_182) -- lib/backlog.lua:104
 do
-return ((work_1 < 100000) or placeNearby_1(id_181)); -- lib/backlog.lua:105
+return ((work_1 < 100000) or placeNearby_1(id_182)); -- lib/backlog.lua:105
 end;
 end;
-backlog_2.holds = function(q_203, key_523, id_182) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_523)) and placeNearby_1(id_182)) then -- lib/backlog.lua:110
+backlog_2.holds = function(q_203, key_524, id_183) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_524)) and placeNearby_1(id_183)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
 local length_6 = nil;
 do
-local reply_597 = redis_pcall_1('LLEN', key_523); -- lib/queue.lua:94
-if ((type_1(reply_597) == 'table') and reply_597.err) then -- lib/queue.lua:95
-error((key_523 .. (': ' .. reply_597.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_597;
-end;
-if (length_6 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_6); -- lib/backlog.lua:115
-do
-return ((length_6 > 0) and redis_call_1('LPOS', key_523, id_182)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_6 = redis_call_1('LLEN', key_523); -- lib/backlog.lua:119
-if (length_6 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_203, key_523, length_6, id_182); -- lib/backlog.lua:121
-end;
-if ((length_6 > 0) and (not placeNearby_1(id_182))) then -- lib/backlog.lua:123
-search_1(q_203, key_523, length_6, id_182); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_182); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__14, key_524, id_183) -- lib/backlog.lua:130
-local length_7 = nil;
-do
 local reply_598 = redis_pcall_1('LLEN', key_524); -- lib/queue.lua:94
 if ((type_1(reply_598) == 'table') and reply_598.err) then -- lib/queue.lua:95
 error((key_524 .. (': ' .. reply_598.err)), 0); -- lib/queue.lua:96
 end;
-length_7 = reply_598;
+length_6 = reply_598;
+end;
+if (length_6 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_6); -- lib/backlog.lua:115
+do
+return ((length_6 > 0) and redis_call_1('LPOS', key_524, id_183)); -- lib/backlog.lua:116
+end;
+end;
+purge_1(); -- lib/backlog.lua:118
+length_6 = redis_call_1('LLEN', key_524); -- lib/backlog.lua:119
+if (length_6 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_203, key_524, length_6, id_183); -- lib/backlog.lua:121
+end;
+if ((length_6 > 0) and (not placeNearby_1(id_183))) then -- lib/backlog.lua:123
+search_1(q_203, key_524, length_6, id_183); -- lib/backlog.lua:124
 end;
 do
-return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_524, id_183))); -- lib/backlog.lua:132
+return placeNearby_1(id_183); -- lib/backlog.lua:126
 end;
 end;
-backlog_2.remove = function(q_204, key_525, id_184) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_525)) and placeNearby_1(id_184)); -- lib/backlog.lua:137
+backlog_2.mayHold = function(__14, key_525, id_184) -- lib/backlog.lua:130
+local length_7 = nil;
+do
+local reply_599 = redis_pcall_1('LLEN', key_525); -- lib/queue.lua:94
+if ((type_1(reply_599) == 'table') and reply_599.err) then -- lib/queue.lua:95
+error((key_525 .. (': ' .. reply_599.err)), 0); -- lib/queue.lua:96
+end;
+length_7 = reply_599;
+end;
+do
+return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_525, id_184))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_204, key_526, id_185) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_526)) and placeNearby_1(id_185)); -- lib/backlog.lua:137
 if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_525, place_3, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_526, place_3, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_204[purge_1]) then -- lib/queue.lua:120
@@ -22720,18 +22743,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_525, '-1', id_184); -- lib/backlog.lua:143
+redis_call_1('LREM', key_526, '-1', id_185); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_526, indexes_1) -- lib/backlog.lua:148
+backlog_2.removeAt = function(key_527, indexes_1) -- lib/backlog.lua:148
 for i_58 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_526, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:150
+redis_call_1('LSET', key_527, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:150
 end;
 if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_526, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_527, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
@@ -22746,119 +22769,119 @@ do
 return table_1[name_1];
 end;
 end;
-local id_185 = nil;
+local id_186 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-id_185 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+id_186 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
 do
 local function body_1(q_205)
-local key_527 = (q_205.base .. id_185); -- scripts/detach.lua:8
+local key_528 = (q_205.base .. id_186); -- scripts/detach.lua:8
 do
-local value_1032 = nil;
+local value_1038 = nil;
 do
-local value_1033 = ((redis_pcall_1('HEXISTS', key_527, 'data') == 1) and (redis_call_1('HEXISTS', key_527, 'timestamp') == 1)); -- lib/queue.lua:103
-value_1032 = value_1033;
+local value_1039 = ((redis_pcall_1('HEXISTS', key_528, 'data') == 1) and (redis_call_1('HEXISTS', key_528, 'timestamp') == 1)); -- lib/queue.lua:103
+value_1038 = value_1039;
 end;
-if (not value_1032) then -- scripts/detach.lua:9
+if (not value_1038) then -- scripts/detach.lua:9
 do
 return { 'missing' }; -- scripts/detach.lua:10
 end;
 end;
 end;
-local parentKey_5 = redis_call_1('HGET', key_527, 'parentKey'); -- scripts/detach.lua:12
+local parentKey_5 = redis_call_1('HGET', key_528, 'parentKey'); -- scripts/detach.lua:12
 do
-local value_1034 = (not parentKey_5); -- scripts/detach.lua:13
-if not value_1034 then
-local value_1035 = nil;
+local value_1040 = (not parentKey_5); -- scripts/detach.lua:13
+if not value_1040 then
+local value_1041 = nil;
 do
 local pending_9 = nil;
 do
-local value_1036 = nil;
+local value_1042 = nil;
 do
-local key_528 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:33
-local reply_599 = redis_pcall_1('SISMEMBER', key_528, key_527); -- lib/queue.lua:94
-if ((type_1(reply_599) == 'table') and reply_599.err) then -- lib/queue.lua:95
-error((key_528 .. (': ' .. reply_599.err)), 0); -- lib/queue.lua:96
-end;
-value_1036 = reply_599;
-end;
-pending_9 = (value_1036 == 1); -- lib/children.lua:33
-end;
-local failed_2 = nil;
-do
-local key_529 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_600 = redis_pcall_1('ZSCORE', key_529, key_527); -- lib/queue.lua:94
+local key_529 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:33
+local reply_600 = redis_pcall_1('SISMEMBER', key_529, key_528); -- lib/queue.lua:94
 if ((type_1(reply_600) == 'table') and reply_600.err) then -- lib/queue.lua:95
 error((key_529 .. (': ' .. reply_600.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_600;
+value_1042 = reply_600;
+end;
+pending_9 = (value_1042 == 1); -- lib/children.lua:33
+end;
+local failed_2 = nil;
+do
+local key_530 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_601 = redis_pcall_1('ZSCORE', key_530, key_528); -- lib/queue.lua:94
+if ((type_1(reply_601) == 'table') and reply_601.err) then -- lib/queue.lua:95
+error((key_530 .. (': ' .. reply_601.err)), 0); -- lib/queue.lua:96
+end;
+failed_2 = reply_601;
 end;
 if pending_9 then -- lib/children.lua:133
 do
 local pending_10 = (parentKey_5 .. ':dependencies'); -- lib/children.lua:38
 local link_27 = nil;
 do
-local value_1037 = (redis_call_1('SCARD', pending_10) == 1); -- lib/children.lua:39
-if value_1037 then
+local value_1043 = (redis_call_1('SCARD', pending_10) == 1); -- lib/children.lua:39
+if value_1043 then
 repeat
-local id_186 = string.sub(parentKey_5, ((#q_205.base) + 1)); -- lib/children.lua:25
-if (((q_205.base .. id_186) == parentKey_5) and (not string.find(id_186, ':', 1, true))) then -- lib/children.lua:26
-value_1037 = { ['key'] = parentKey_5, ['base'] = q_205.base, ['id'] = id_186,  }; -- lib/children.lua:27
+local id_187 = string.sub(parentKey_5, ((#q_205.base) + 1)); -- lib/children.lua:25
+if (((q_205.base .. id_187) == parentKey_5) and (not string.find(id_187, ':', 1, true))) then -- lib/children.lua:26
+value_1043 = { ['key'] = parentKey_5, ['base'] = q_205.base, ['id'] = id_187,  }; -- lib/children.lua:27
 break;
 end;
 do
-local stored_84 = nil;
+local stored_85 = nil;
 do
-local text_95 = redis_call_1('HGET', key_527, 'parent'); -- lib/children.lua:13
-local ok_21, value_1038 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
+local text_95 = redis_call_1('HGET', key_528, 'parent'); -- lib/children.lua:13
+local ok_21, value_1044 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
 do
-local value_1039 = (((ok_21 and (type_1(value_1038) == 'table')) and value_1038) or {  }); -- lib/json.lua:7
-stored_84 = value_1039;
+local value_1045 = (((ok_21 and (type_1(value_1044) == 'table')) and value_1044) or {  }); -- lib/json.lua:7
+stored_85 = value_1045;
 end;
 end;
-local link_28 = { ['key'] = parentKey_5, ['policy'] = stored_84, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_84.id) == 'string') and (type_1(stored_84.queueKey) == 'string')) then -- lib/children.lua:15
-link_28.base, link_28.id = (stored_84.queueKey .. ':'), stored_84.id; -- lib/children.lua:16
+local link_28 = { ['key'] = parentKey_5, ['policy'] = stored_85, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_85.id) == 'string') and (type_1(stored_85.queueKey) == 'string')) then -- lib/children.lua:15
+link_28.base, link_28.id = (stored_85.queueKey .. ':'), stored_85.id; -- lib/children.lua:16
 else
 repeat
-local base_49, id_187 = string.match(parentKey_5, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_49, id_188 = string.match(parentKey_5, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_14, longId_14 = string.match(parentKey_5, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_14 and (redis_call_1('EXISTS', (base_49 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_14 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
-local value_1040, value_1041 = shortBase_14, longId_14;
-link_28.base, link_28.id = value_1040, value_1041; -- lib/children.lua:18
+local value_1046, value_1047 = shortBase_14, longId_14;
+link_28.base, link_28.id = value_1046, value_1047; -- lib/children.lua:18
 end;
 break;
 end;
 do
-local value_1042, value_1043 = (base_49 or ''), (id_187 or parentKey_5); -- lib/parents.lua:38
-link_28.base, link_28.id = value_1042, value_1043; -- lib/children.lua:18
-end;
-break;
-until true;
-end;
-value_1037 = link_28;
+local value_1048, value_1049 = (base_49 or ''), (id_188 or parentKey_5); -- lib/parents.lua:38
+link_28.base, link_28.id = value_1048, value_1049; -- lib/children.lua:18
 end;
 break;
 until true;
 end;
-link_27 = value_1037;
+value_1043 = link_28;
+end;
+break;
+until true;
+end;
+link_27 = value_1043;
 end;
 do
-local value_1044 = link_27;
-if value_1044 then
+local value_1050 = link_27;
+if value_1050 then
 do
-local key_530 = (link_27.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_1045 = link_27.id;
-local reply_601 = redis_pcall_1('ZSCORE', key_530, value_1045); -- lib/queue.lua:94
-if ((type_1(reply_601) == 'table') and reply_601.err) then -- lib/queue.lua:95
-error((key_530 .. (': ' .. reply_601.err)), 0); -- lib/queue.lua:96
+local key_531 = (link_27.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_1051 = link_27.id;
+local reply_602 = redis_pcall_1('ZSCORE', key_531, value_1051); -- lib/queue.lua:94
+if ((type_1(reply_602) == 'table') and reply_602.err) then -- lib/queue.lua:95
+error((key_531 .. (': ' .. reply_602.err)), 0); -- lib/queue.lua:96
 end;
-value_1044 = reply_601;
+value_1050 = reply_602;
 end;
 end;
-if value_1044 then -- lib/children.lua:40
+if value_1050 then -- lib/children.lua:40
 do
 local q_206 = nil;
 do
@@ -22870,41 +22893,41 @@ if (not q_208) then -- lib/queue.lua:71
 local meta_36 = redis_pcall_1('HMGET', (base_50 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_36.err then -- lib/queue.lua:74
 do
-local value_1046, value_1047 = nil, (base_50 .. ('meta: ' .. meta_36.err)); -- lib/queue.lua:75
-q_207, fault_37 = value_1046, value_1047;
+local value_1052, value_1053 = nil, (base_50 .. ('meta: ' .. meta_36.err)); -- lib/queue.lua:75
+q_207, fault_37 = value_1052, value_1053;
 end;
 break;
 end;
 do
-local value_1048 = meta_36[1]; -- lib/queue.lua:30
-local value_1049 = meta_36[2]; -- lib/queue.lua:31
-local value_1050 = nil;
+local value_1054 = meta_36[1]; -- lib/queue.lua:30
+local value_1055 = meta_36[2]; -- lib/queue.lua:31
+local value_1056 = nil;
 do
 local text_96 = meta_36[3]; -- lib/queue.lua:32
 local n_100 = (text_96 and tonumber(text_96)); -- lib/queue.lua:18
 do
-local value_1051 = ((n_100 and (n_100 == n_100)) and math.ceil(n_100)); -- lib/queue.lua:19
-value_1050 = value_1051;
+local value_1057 = ((n_100 and (n_100 == n_100)) and math.ceil(n_100)); -- lib/queue.lua:19
+value_1056 = value_1057;
 end;
 end;
-local value_1052 = nil;
+local value_1058 = nil;
 do
 local text_97 = meta_36[4]; -- lib/queue.lua:33
 local n_101 = (text_97 and tonumber(text_97)); -- lib/queue.lua:18
 do
-local value_1053 = ((n_101 and (n_101 == n_101)) and math.ceil(n_101)); -- lib/queue.lua:19
-value_1052 = value_1053;
+local value_1059 = ((n_101 and (n_101 == n_101)) and math.ceil(n_101)); -- lib/queue.lua:19
+value_1058 = value_1059;
 end;
 end;
-local value_1054 = meta_36[5]; -- lib/queue.lua:34
-local value_1055 = meta_36[6]; -- lib/queue.lua:35
-q_208 = { ['base'] = base_50, ['paused'] = value_1048, ['eventCap'] = value_1049, ['concurrency'] = value_1050, ['rateMax'] = value_1052, ['awaitedFrom'] = value_1054, ['groups'] = value_1055, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_1060 = meta_36[5]; -- lib/queue.lua:34
+local value_1061 = meta_36[6]; -- lib/queue.lua:35
+q_208 = { ['base'] = base_50, ['paused'] = value_1054, ['eventCap'] = value_1055, ['concurrency'] = value_1056, ['rateMax'] = value_1058, ['awaitedFrom'] = value_1060, ['groups'] = value_1061, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_50] = q_208; -- lib/queue.lua:78
 end;
 do
-local value_1056, value_1057 = q_208;
-q_207, fault_37 = value_1056, value_1057;
+local value_1062, value_1063 = q_208;
+q_207, fault_37 = value_1062, value_1063;
 end;
 break;
 until true;
@@ -22913,17 +22936,17 @@ error(fault_37, 0); -- lib/queue.lua:86
 end;
 q_206 = q_207;
 end;
-local stored_85 = nil;
+local stored_86 = nil;
 do
-local key_531 = link_27.key; -- lib/parents.lua:63
-local reply_602 = redis_pcall_1('HMGET', key_531, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_602) == 'table') and reply_602.err) then -- lib/queue.lua:95
-error((key_531 .. (': ' .. reply_602.err)), 0); -- lib/queue.lua:96
+local key_532 = link_27.key; -- lib/parents.lua:63
+local reply_603 = redis_pcall_1('HMGET', key_532, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_603) == 'table') and reply_603.err) then -- lib/queue.lua:95
+error((key_532 .. (': ' .. reply_603.err)), 0); -- lib/queue.lua:96
 end;
-stored_85 = reply_602;
+stored_86 = reply_603;
 end;
-local keepsDelay_25 = (((not true) and ('waiting-children' ~= 'delayed')) and (stored_85[1] ~= '0')); -- lib/parents.lua:64
-local delay_29 = ((keepsDelay_25 and math.floor((tonumber((stored_85[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_25 = (((not true) and ('waiting-children' ~= 'delayed')) and (stored_86[1] ~= '0')); -- lib/parents.lua:64
+local delay_29 = ((keepsDelay_25 and math.floor((tonumber((stored_86[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_57 = nil;
 priority_57 = 0;
 local front_28 = ((priority_57 == 0) and (not q_206.groups)); -- lib/parents.lua:68
@@ -22931,9 +22954,9 @@ if (delay_29 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_206); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_206, link_27.id, (lazy_1.millis.ceiling + delay_29)); -- lib/parents.lua:71
 else
-if (not stored_85[3]) then -- lib/parents.lua:72
+if (not stored_86[3]) then -- lib/parents.lua:72
 do
-local id_188 = link_27.id; -- lib/parents.lua:74
+local id_189 = link_27.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_206.readyList)) then -- lib/ready.lua:48
@@ -22958,9 +22981,9 @@ list_126 = paused_126;
 break;
 until true;
 do
-local reply_603 = redis_pcall_1('LLEN', list_126); -- lib/queue.lua:94
-if ((type_1(reply_603) == 'table') and reply_603.err) then -- lib/queue.lua:95
-error((list_126 .. (': ' .. reply_603.err)), 0); -- lib/queue.lua:96
+local reply_604 = redis_pcall_1('LLEN', list_126); -- lib/queue.lua:94
+if ((type_1(reply_604) == 'table') and reply_604.err) then -- lib/queue.lua:95
+error((list_126 .. (': ' .. reply_604.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -22969,19 +22992,19 @@ q_206.readyList = list_126; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_532 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_604 = redis_pcall_1('ZCARD', key_532); -- lib/queue.lua:94
-if ((type_1(reply_604) == 'table') and reply_604.err) then -- lib/queue.lua:95
-error((key_532 .. (': ' .. reply_604.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_533 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_605 = redis_pcall_1('STRLEN', key_533); -- lib/queue.lua:94
+local key_533 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_605 = redis_pcall_1('ZCARD', key_533); -- lib/queue.lua:94
 if ((type_1(reply_605) == 'table') and reply_605.err) then -- lib/queue.lua:95
 error((key_533 .. (': ' .. reply_605.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_534 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_606 = redis_pcall_1('STRLEN', key_534); -- lib/queue.lua:94
+if ((type_1(reply_606) == 'table') and reply_606.err) then -- lib/queue.lua:95
+error((key_534 .. (': ' .. reply_606.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -22993,26 +23016,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_206.readyList, id_188); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_206.readyList, id_189); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_94 = nil;
 do
-local value_1058 = q_206.unlisted; -- lib/ready.lua:103
-if not value_1058 then
+local value_1064 = q_206.unlisted; -- lib/ready.lua:103
+if not value_1064 then
 repeat
 do
 end;
-value_1058 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1064 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_94 = value_1058;
+ids_94 = value_1064;
 end;
-ids_94[((#ids_94) + 1)] = id_188; -- lib/ready.lua:104
+ids_94[((#ids_94) + 1)] = id_189; -- lib/ready.lua:104
 q_206.unlisted = ids_94; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_206.base .. 'prioritized'), (0 * 4294967296), id_188); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_206.base .. 'prioritized'), (0 * 4294967296), id_189); -- lib/ready.lua:107
 end;
 end;
 do
@@ -23045,12 +23068,12 @@ end;
 end;
 end;
 repeat
-local key_534 = q_206.events; -- lib/queue.lua:158
-local reply_606 = redis_pcall_1('XADD', key_534, '*', 'event', 'waiting', 'jobId', id_188, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_606) == 'table') and reply_606.err) then -- lib/notices.lua:26
+local key_535 = q_206.events; -- lib/queue.lua:158
+local reply_607 = redis_pcall_1('XADD', key_535, '*', 'event', 'waiting', 'jobId', id_189, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_607) == 'table') and reply_607.err) then -- lib/notices.lua:26
 do
-local value_1059 = (firstFault_1 or (key_534 .. (': ' .. reply_606.err))); -- lib/notices.lua:27
-firstFault_1 = value_1059;
+local value_1065 = (firstFault_1 or (key_535 .. (': ' .. reply_607.err))); -- lib/notices.lua:27
+firstFault_1 = value_1065;
 end;
 do
 end;
@@ -23067,7 +23090,7 @@ end;
 else
 if ('waiting-children' == 'delayed') then -- lib/parents.lua:75
 do
-local id_189 = link_27.id; -- lib/parents.lua:76
+local id_190 = link_27.id; -- lib/parents.lua:76
 do
 if ((priority_57 == 0) and (not q_206.readyList)) then -- lib/ready.lua:48
 local list_127 = nil;
@@ -23091,9 +23114,9 @@ list_127 = paused_127;
 break;
 until true;
 do
-local reply_607 = redis_pcall_1('LLEN', list_127); -- lib/queue.lua:94
-if ((type_1(reply_607) == 'table') and reply_607.err) then -- lib/queue.lua:95
-error((list_127 .. (': ' .. reply_607.err)), 0); -- lib/queue.lua:96
+local reply_608 = redis_pcall_1('LLEN', list_127); -- lib/queue.lua:94
+if ((type_1(reply_608) == 'table') and reply_608.err) then -- lib/queue.lua:95
+error((list_127 .. (': ' .. reply_608.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23102,19 +23125,19 @@ q_206.readyList = list_127; -- lib/ready.lua:51
 else
 if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_535 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_608 = redis_pcall_1('ZCARD', key_535); -- lib/queue.lua:94
-if ((type_1(reply_608) == 'table') and reply_608.err) then -- lib/queue.lua:95
-error((key_535 .. (': ' .. reply_608.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_536 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_609 = redis_pcall_1('STRLEN', key_536); -- lib/queue.lua:94
+local key_536 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_609 = redis_pcall_1('ZCARD', key_536); -- lib/queue.lua:94
 if ((type_1(reply_609) == 'table') and reply_609.err) then -- lib/queue.lua:95
 error((key_536 .. (': ' .. reply_609.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_537 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_610 = redis_pcall_1('STRLEN', key_537); -- lib/queue.lua:94
+if ((type_1(reply_610) == 'table') and reply_610.err) then -- lib/queue.lua:95
+error((key_537 .. (': ' .. reply_610.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23125,7 +23148,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_206.base .. id_189), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_206.base .. id_190), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -23151,9 +23174,9 @@ list_128 = paused_128;
 break;
 until true;
 do
-local reply_610 = redis_pcall_1('LLEN', list_128); -- lib/queue.lua:94
-if ((type_1(reply_610) == 'table') and reply_610.err) then -- lib/queue.lua:95
-error((list_128 .. (': ' .. reply_610.err)), 0); -- lib/queue.lua:96
+local reply_611 = redis_pcall_1('LLEN', list_128); -- lib/queue.lua:94
+if ((type_1(reply_611) == 'table') and reply_611.err) then -- lib/queue.lua:95
+error((list_128 .. (': ' .. reply_611.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23162,19 +23185,19 @@ q_206.readyList = list_128; -- lib/ready.lua:51
 else
 if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_537 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_611 = redis_pcall_1('ZCARD', key_537); -- lib/queue.lua:94
-if ((type_1(reply_611) == 'table') and reply_611.err) then -- lib/queue.lua:95
-error((key_537 .. (': ' .. reply_611.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_538 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_612 = redis_pcall_1('STRLEN', key_538); -- lib/queue.lua:94
+local key_538 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_612 = redis_pcall_1('ZCARD', key_538); -- lib/queue.lua:94
 if ((type_1(reply_612) == 'table') and reply_612.err) then -- lib/queue.lua:95
 error((key_538 .. (': ' .. reply_612.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_539 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_613 = redis_pcall_1('STRLEN', key_539); -- lib/queue.lua:94
+if ((type_1(reply_613) == 'table') and reply_613.err) then -- lib/queue.lua:95
+error((key_539 .. (': ' .. reply_613.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23186,31 +23209,31 @@ do
 end;
 end;
 if ((priority_57 == 0) and front_28) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_206.readyList, id_189); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_206.readyList, id_190); -- lib/ready.lua:101
 else
 if (priority_57 == 0) then -- lib/ready.lua:102
 local ids_95 = nil;
 do
-local value_1060 = q_206.unlisted; -- lib/ready.lua:103
-if not value_1060 then
+local value_1066 = q_206.unlisted; -- lib/ready.lua:103
+if not value_1066 then
 repeat
 do
 end;
-value_1060 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1066 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_95 = value_1060;
+ids_95 = value_1066;
 end;
-ids_95[((#ids_95) + 1)] = id_189; -- lib/ready.lua:104
+ids_95[((#ids_95) + 1)] = id_190; -- lib/ready.lua:104
 q_206.unlisted = ids_95; -- lib/ready.lua:105
 else
 if front_28 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_206.base .. 'prioritized'), (priority_57 * 4294967296), id_189); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_206.base .. 'prioritized'), (priority_57 * 4294967296), id_190); -- lib/ready.lua:107
 else
 local entries_60 = (q_206.unranked or {  }); -- lib/ready.lua:109
 entries_60[((#entries_60) + 1)] = priority_57; -- lib/ready.lua:110
-entries_60[((#entries_60) + 1)] = id_189; -- lib/ready.lua:111
+entries_60[((#entries_60) + 1)] = id_190; -- lib/ready.lua:111
 q_206.unranked = entries_60; -- lib/ready.lua:112
 end;
 end;
@@ -23245,12 +23268,12 @@ end;
 end;
 end;
 repeat
-local key_539 = q_206.events; -- lib/queue.lua:158
-local reply_613 = redis_pcall_1('XADD', key_539, '*', 'event', 'waiting', 'jobId', id_189, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_613) == 'table') and reply_613.err) then -- lib/notices.lua:26
+local key_540 = q_206.events; -- lib/queue.lua:158
+local reply_614 = redis_pcall_1('XADD', key_540, '*', 'event', 'waiting', 'jobId', id_190, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_614) == 'table') and reply_614.err) then -- lib/notices.lua:26
 do
-local value_1061 = (firstFault_1 or (key_539 .. (': ' .. reply_613.err))); -- lib/notices.lua:27
-firstFault_1 = value_1061;
+local value_1067 = (firstFault_1 or (key_540 .. (': ' .. reply_614.err))); -- lib/notices.lua:27
+firstFault_1 = value_1067;
 end;
 do
 end;
@@ -23269,7 +23292,7 @@ end;
 end;
 else
 do
-local id_190 = link_27.id; -- lib/parents.lua:78
+local id_191 = link_27.id; -- lib/parents.lua:78
 do
 if ((priority_57 == 0) and (not q_206.readyList)) then -- lib/ready.lua:48
 local list_129 = nil;
@@ -23293,9 +23316,9 @@ list_129 = paused_129;
 break;
 until true;
 do
-local reply_614 = redis_pcall_1('LLEN', list_129); -- lib/queue.lua:94
-if ((type_1(reply_614) == 'table') and reply_614.err) then -- lib/queue.lua:95
-error((list_129 .. (': ' .. reply_614.err)), 0); -- lib/queue.lua:96
+local reply_615 = redis_pcall_1('LLEN', list_129); -- lib/queue.lua:94
+if ((type_1(reply_615) == 'table') and reply_615.err) then -- lib/queue.lua:95
+error((list_129 .. (': ' .. reply_615.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23304,19 +23327,19 @@ q_206.readyList = list_129; -- lib/ready.lua:51
 else
 if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_540 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_615 = redis_pcall_1('ZCARD', key_540); -- lib/queue.lua:94
-if ((type_1(reply_615) == 'table') and reply_615.err) then -- lib/queue.lua:95
-error((key_540 .. (': ' .. reply_615.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_541 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_616 = redis_pcall_1('STRLEN', key_541); -- lib/queue.lua:94
+local key_541 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_616 = redis_pcall_1('ZCARD', key_541); -- lib/queue.lua:94
 if ((type_1(reply_616) == 'table') and reply_616.err) then -- lib/queue.lua:95
 error((key_541 .. (': ' .. reply_616.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_542 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_617 = redis_pcall_1('STRLEN', key_542); -- lib/queue.lua:94
+if ((type_1(reply_617) == 'table') and reply_617.err) then -- lib/queue.lua:95
+error((key_542 .. (': ' .. reply_617.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23327,7 +23350,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_206.base .. id_190), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_206.base .. id_191), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -23353,9 +23376,9 @@ list_130 = paused_130;
 break;
 until true;
 do
-local reply_617 = redis_pcall_1('LLEN', list_130); -- lib/queue.lua:94
-if ((type_1(reply_617) == 'table') and reply_617.err) then -- lib/queue.lua:95
-error((list_130 .. (': ' .. reply_617.err)), 0); -- lib/queue.lua:96
+local reply_618 = redis_pcall_1('LLEN', list_130); -- lib/queue.lua:94
+if ((type_1(reply_618) == 'table') and reply_618.err) then -- lib/queue.lua:95
+error((list_130 .. (': ' .. reply_618.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23364,19 +23387,19 @@ q_206.readyList = list_130; -- lib/ready.lua:51
 else
 if ((priority_57 ~= 0) and (not q_206.canRank)) then -- lib/ready.lua:52
 do
-local key_542 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_618 = redis_pcall_1('ZCARD', key_542); -- lib/queue.lua:94
-if ((type_1(reply_618) == 'table') and reply_618.err) then -- lib/queue.lua:95
-error((key_542 .. (': ' .. reply_618.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_543 = (q_206.base .. 'pc'); -- lib/ready.lua:54
-local reply_619 = redis_pcall_1('STRLEN', key_543); -- lib/queue.lua:94
+local key_543 = (q_206.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_619 = redis_pcall_1('ZCARD', key_543); -- lib/queue.lua:94
 if ((type_1(reply_619) == 'table') and reply_619.err) then -- lib/queue.lua:95
 error((key_543 .. (': ' .. reply_619.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_544 = (q_206.base .. 'pc'); -- lib/ready.lua:54
+local reply_620 = redis_pcall_1('STRLEN', key_544); -- lib/queue.lua:94
+if ((type_1(reply_620) == 'table') and reply_620.err) then -- lib/queue.lua:95
+error((key_544 .. (': ' .. reply_620.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -23388,31 +23411,31 @@ do
 end;
 end;
 if ((priority_57 == 0) and front_28) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_206.readyList, id_190); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_206.readyList, id_191); -- lib/ready.lua:101
 else
 if (priority_57 == 0) then -- lib/ready.lua:102
 local ids_96 = nil;
 do
-local value_1062 = q_206.unlisted; -- lib/ready.lua:103
-if not value_1062 then
+local value_1068 = q_206.unlisted; -- lib/ready.lua:103
+if not value_1068 then
 repeat
 do
 end;
-value_1062 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1068 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_96 = value_1062;
+ids_96 = value_1068;
 end;
-ids_96[((#ids_96) + 1)] = id_190; -- lib/ready.lua:104
+ids_96[((#ids_96) + 1)] = id_191; -- lib/ready.lua:104
 q_206.unlisted = ids_96; -- lib/ready.lua:105
 else
 if front_28 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_206.base .. 'prioritized'), (priority_57 * 4294967296), id_190); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_206.base .. 'prioritized'), (priority_57 * 4294967296), id_191); -- lib/ready.lua:107
 else
 local entries_61 = (q_206.unranked or {  }); -- lib/ready.lua:109
 entries_61[((#entries_61) + 1)] = priority_57; -- lib/ready.lua:110
-entries_61[((#entries_61) + 1)] = id_190; -- lib/ready.lua:111
+entries_61[((#entries_61) + 1)] = id_191; -- lib/ready.lua:111
 q_206.unranked = entries_61; -- lib/ready.lua:112
 end;
 end;
@@ -23447,12 +23470,12 @@ end;
 end;
 end;
 repeat
-local key_544 = q_206.events; -- lib/queue.lua:158
-local reply_620 = redis_pcall_1('XADD', key_544, '*', 'event', 'waiting', 'jobId', id_190, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_620) == 'table') and reply_620.err) then -- lib/notices.lua:26
+local key_545 = q_206.events; -- lib/queue.lua:158
+local reply_621 = redis_pcall_1('XADD', key_545, '*', 'event', 'waiting', 'jobId', id_191, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_621) == 'table') and reply_621.err) then -- lib/notices.lua:26
 do
-local value_1063 = (firstFault_1 or (key_544 .. (': ' .. reply_620.err))); -- lib/notices.lua:27
-firstFault_1 = value_1063;
+local value_1069 = (firstFault_1 or (key_545 .. (': ' .. reply_621.err))); -- lib/notices.lua:27
+firstFault_1 = value_1069;
 end;
 do
 end;
@@ -23473,10 +23496,10 @@ end;
 end;
 end;
 do
-local id_191 = link_27.id; -- lib/parents.lua:80
-redis_call_1('ZREM', (q_206.base .. 'waiting-children'), id_191); -- lib/parents.lua:53
+local id_192 = link_27.id; -- lib/parents.lua:80
+redis_call_1('ZREM', (q_206.base .. 'waiting-children'), id_192); -- lib/parents.lua:53
 if q_206.moved then -- lib/parents.lua:54
-q_206.moved[id_191] = true; -- lib/parents.lua:55
+q_206.moved[id_192] = true; -- lib/parents.lua:55
 end;
 do
 end;
@@ -23486,28 +23509,28 @@ end;
 end;
 end;
 end;
-redis_call_1('SREM', pending_10, key_527); -- lib/children.lua:43
+redis_call_1('SREM', pending_10, key_528); -- lib/children.lua:43
 do
 end;
 end;
 end;
 if failed_2 then -- lib/children.lua:136
-redis_call_1('ZREM', (parentKey_5 .. ':unsuccessful'), key_527); -- lib/children.lua:137
+redis_call_1('ZREM', (parentKey_5 .. ':unsuccessful'), key_528); -- lib/children.lua:137
 end;
 do
-local value_1064 = (pending_9 or failed_2); -- lib/children.lua:139
-value_1035 = value_1064;
+local value_1070 = (pending_9 or failed_2); -- lib/children.lua:139
+value_1041 = value_1070;
 end;
 end;
-value_1034 = (not value_1035); -- scripts/detach.lua:13
+value_1040 = (not value_1041); -- scripts/detach.lua:13
 end;
-if value_1034 then
+if value_1040 then
 do
 return { 'unattached' }; -- scripts/detach.lua:14
 end;
 end;
 end;
-redis_call_1('HDEL', key_527, 'parentKey', 'parent'); -- scripts/detach.lua:16
+redis_call_1('HDEL', key_528, 'parentKey', 'parent'); -- scripts/detach.lua:16
 do
 return { 'ok' }; -- scripts/detach.lua:17
 end;
@@ -23538,41 +23561,41 @@ if (not q_210) then -- lib/queue.lua:71
 local meta_37 = redis_pcall_1('HMGET', (base_51 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_37.err then -- lib/queue.lua:74
 do
-local value_1065, value_1066 = nil, (base_51 .. ('meta: ' .. meta_37.err)); -- lib/queue.lua:75
-q_209, fault_38 = value_1065, value_1066;
+local value_1071, value_1072 = nil, (base_51 .. ('meta: ' .. meta_37.err)); -- lib/queue.lua:75
+q_209, fault_38 = value_1071, value_1072;
 end;
 break;
 end;
 do
-local value_1067 = meta_37[1]; -- lib/queue.lua:30
-local value_1068 = meta_37[2]; -- lib/queue.lua:31
-local value_1069 = nil;
+local value_1073 = meta_37[1]; -- lib/queue.lua:30
+local value_1074 = meta_37[2]; -- lib/queue.lua:31
+local value_1075 = nil;
 do
 local text_98 = meta_37[3]; -- lib/queue.lua:32
 local n_102 = (text_98 and tonumber(text_98)); -- lib/queue.lua:18
 do
-local value_1070 = ((n_102 and (n_102 == n_102)) and math.ceil(n_102)); -- lib/queue.lua:19
-value_1069 = value_1070;
+local value_1076 = ((n_102 and (n_102 == n_102)) and math.ceil(n_102)); -- lib/queue.lua:19
+value_1075 = value_1076;
 end;
 end;
-local value_1071 = nil;
+local value_1077 = nil;
 do
 local text_99 = meta_37[4]; -- lib/queue.lua:33
 local n_103 = (text_99 and tonumber(text_99)); -- lib/queue.lua:18
 do
-local value_1072 = ((n_103 and (n_103 == n_103)) and math.ceil(n_103)); -- lib/queue.lua:19
-value_1071 = value_1072;
+local value_1078 = ((n_103 and (n_103 == n_103)) and math.ceil(n_103)); -- lib/queue.lua:19
+value_1077 = value_1078;
 end;
 end;
-local value_1073 = meta_37[5]; -- lib/queue.lua:34
-local value_1074 = meta_37[6]; -- lib/queue.lua:35
-q_210 = { ['base'] = base_51, ['paused'] = value_1067, ['eventCap'] = value_1068, ['concurrency'] = value_1069, ['rateMax'] = value_1071, ['awaitedFrom'] = value_1073, ['groups'] = value_1074, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_1079 = meta_37[5]; -- lib/queue.lua:34
+local value_1080 = meta_37[6]; -- lib/queue.lua:35
+q_210 = { ['base'] = base_51, ['paused'] = value_1073, ['eventCap'] = value_1074, ['concurrency'] = value_1075, ['rateMax'] = value_1077, ['awaitedFrom'] = value_1079, ['groups'] = value_1080, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_51] = q_210; -- lib/queue.lua:78
 end;
 do
-local value_1075, value_1076 = q_210;
-q_209, fault_38 = value_1075, value_1076;
+local value_1081, value_1082 = q_210;
+q_209, fault_38 = value_1081, value_1082;
 end;
 break;
 until true;
@@ -23585,20 +23608,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_621, answer_2 = nil;
+local reply_622, answer_2 = nil;
 do
-local done_7, reply_622 = pcall_1(body_1, q_209); -- lib/call.lua:76
-local value_1077 = (done_7 and reply_622); -- lib/call.lua:77
-if not value_1077 then
+local done_7, reply_623 = pcall_1(body_1, q_209); -- lib/call.lua:76
+local value_1083 = (done_7 and reply_623); -- lib/call.lua:77
+if not value_1083 then
 do
-local text_100 = (((type_1(reply_622) == 'table') and reply_622.err) or reply_622); -- lib/notices.lua:9
+local text_100 = (((type_1(reply_623) == 'table') and reply_623.err) or reply_623); -- lib/notices.lua:9
 text_100 = string.gsub(text_100, '^:', 'user_script:'); -- lib/notices.lua:10
-value_1077 = { 'error', (string.gsub(text_100, 'user_script:', ('user_script(' .. ('detach' .. '):')))) }; -- lib/call.lua:77
+value_1083 = { 'error', (string.gsub(text_100, 'user_script:', ('user_script(' .. ('detach' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_1078, value_1079 = value_1077;
-reply_621, answer_2 = value_1078, value_1079;
+local value_1084, value_1085 = value_1083;
+reply_622, answer_2 = value_1084, value_1085;
 end;
 end;
 do
@@ -23610,17 +23633,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_621))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_622))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_621; -- scripts/detach.lua:7
+return reply_622; -- scripts/detach.lua:7
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_60 = 1, (#reply_621) do -- lib/notices.lua:39
-whole_2[(i_60 + 3)] = reply_621[i_60]; -- lib/notices.lua:40
+for i_60 = 1, (#reply_622) do -- lib/notices.lua:39
+whole_2[(i_60 + 3)] = reply_622[i_60]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/detach.lua:7

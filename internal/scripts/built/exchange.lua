@@ -198,12 +198,12 @@ local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_1 = false;
 local function start_1(q_3, ids_1, claim_1)
-local reply_6 = claim_1.reply; -- lib/active.lua:36
+local reply_6 = claim_1.reply; -- lib/active.lua:47
 local claimed_1 = claim_1.ids;
 local bytes_1 = claim_1.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_1) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_1) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -212,20 +212,35 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_1)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_1 = ids_1[used_1]; -- lib/active.lua:40
-local key_9 = (q_3.base .. id_1); -- lib/active.lua:41
-local replyLength_1 = (#reply_6); -- lib/active.lua:42
-local size_1, starts_1, isReopened_2 = nil;
+while ((used_1 < (#ids_1)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_1 = ids_1[used_1]; -- lib/active.lua:51
+local key_9 = (q_3.base .. id_1); -- lib/active.lua:52
+local replyLength_1 = (#reply_6); -- lib/active.lua:53
+local size_1 = nil;
+local starts_1 = nil;
+local isReopened_2 = nil;
+if claim_1.idsOnly then -- lib/active.lua:55
+do
+local stored_1 = redis_pcall_1('HMGET', key_9, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_6[((#reply_6) + 1)] = id_1; -- lib/active.lua:37
+reply_6[((#reply_6) + 1)] = (stored_1[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_1.err) and redis_call_1('HSTRLEN', key_9, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_9, 'data') == 1))); -- lib/active.lua:40
+do
+local value_12, value_13, value_14 = (exists_1 and size_2), stored_1[1], stored_1[2]; -- lib/active.lua:41
+size_1, starts_1, isReopened_2 = value_12, value_13, value_14;
+end;
+end;
+else
 do
 reply_6[((#reply_6) + 1)] = id_1; -- lib/series.lua:59
 do
-local value_12 = nil;
+local value_15 = nil;
 repeat
-local size_2 = (#names_1); -- lib/series.lua:29
-if (((size_2 == 0) or (size_2 > 30)) or (redis_pcall_1('HLEN', key_9) ~= size_2)) then -- lib/series.lua:30
-value_12 = false;
+local size_3 = (#names_1); -- lib/series.lua:29
+if (((size_3 == 0) or (size_3 > 30)) or (redis_pcall_1('HLEN', key_9) ~= size_3)) then -- lib/series.lua:30
+value_15 = false;
 break;
 end;
 local values_3 = redis_call_1('HMGET', key_9, unpack(names_1)); -- lib/series.lua:33
@@ -233,8 +248,8 @@ local present_1 = 0;
 while values_3[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_2) then -- lib/series.lua:38
-value_12 = false;
+if (present_1 < size_3) then -- lib/series.lua:38
+value_15 = false;
 break;
 end;
 local head_1 = ((#reply_6) + 1); -- lib/series.lua:41
@@ -243,60 +258,61 @@ local bit_1 = 1;
 local before_2 = last_4;
 local n_4 = head_1;
 reply_6[head_1] = changed_1; -- lib/series.lua:43
-for i_5 = 1, size_2 do -- lib/series.lua:44
-local value_13 = values_3[i_5]; -- lib/series.lua:45
-if (value_13 ~= before_2[i_5]) then -- lib/series.lua:46
+for i_5 = 1, size_3 do -- lib/series.lua:44
+local value_16 = values_3[i_5]; -- lib/series.lua:45
+if (value_16 ~= before_2[i_5]) then -- lib/series.lua:46
 do
-local value_14, value_15 = (n_4 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_4, changed_1 = value_14, value_15;
+local value_17, value_18 = (n_4 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_4, changed_1 = value_17, value_18;
 end;
-reply_6[n_4] = value_13; -- lib/series.lua:48
+reply_6[n_4] = value_16; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_16, value_17 = changed_1, values_3;
-reply_6[head_1], last_4 = value_16, value_17; -- lib/series.lua:52
+local value_19, value_20 = changed_1, values_3;
+reply_6[head_1], last_4 = value_19, value_20; -- lib/series.lua:52
 end;
-value_12 = true;
+value_15 = true;
 break;
 until true;
-if (not value_12) then -- lib/series.lua:60
+if (not value_15) then -- lib/series.lua:60
 do
 local hash_1 = redis_pcall_1('HGETALL', key_9); -- lib/series.lua:15
 local n_5 = ((#reply_6) + 1); -- lib/series.lua:16
-local size_3 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_18, value_19, value_20, value_21, value_22, value_23 = size_3, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_6[n_5], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_18, value_19, value_20, value_21, value_22, value_23;
+local value_21, value_22, value_23, value_24, value_25, value_26 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_6[n_5], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_21, value_22, value_23, value_24, value_25, value_26;
 end;
-for i_6 = 1, (size_3 / 2) do -- lib/series.lua:18
+for i_6 = 1, (size_4 / 2) do -- lib/series.lua:18
 local name_1 = hash_1[((2 * i_6) - 1)]; -- lib/series.lua:19
-local value_24 = hash_1[(2 * i_6)];
-reply_6[((n_5 + (2 * i_6)) - 1)], reply_6[(n_5 + (2 * i_6))], names_1[i_6], last_4[i_6] = name_1, value_24, name_1, value_24; -- lib/series.lua:20
+local value_27 = hash_1[(2 * i_6)];
+reply_6[((n_5 + (2 * i_6)) - 1)], reply_6[(n_5 + (2 * i_6))], names_1[i_6], last_4[i_6] = name_1, value_27, name_1, value_27; -- lib/series.lua:20
 do
-local value_25, value_26 = (((name_1 == 'data') and i_6) or dataAt_1), (((name_1 == 'ats') and i_6) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_25, value_26;
-end;
-do
-local value_27 = (isReopened_1 or (name_1 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_27;
-end;
+local value_28, value_29 = (((name_1 == 'data') and i_6) or dataAt_1), (((name_1 == 'ats') and i_6) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_28, value_29;
 end;
 do
-end;
-end;
+local value_30 = (isReopened_1 or (name_1 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_30;
 end;
 end;
 do
-local value_28, value_29, value_30 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
-size_1, starts_1, isReopened_2 = value_28, value_29, value_30;
 end;
 end;
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_1; -- lib/active.lua:46
+end;
+end;
+do
+local value_31, value_32, value_33 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+size_1, starts_1, isReopened_2 = value_31, value_32, value_33;
+end;
+end;
+end;
+if (not size_1) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_1; -- lib/active.lua:62
 else
-if (isReopened_2 and lazy_1.parents.holdBack(q_3, id_1)) then -- lib/active.lua:47
+if (isReopened_2 and lazy_1.parents.holdBack(q_3, id_1)) then -- lib/active.lua:63
 do
 for i_7 = (#reply_6), (replyLength_1 + 1), (-1) do -- lib/series.lua:68
 reply_6[i_7] = nil; -- lib/series.lua:69
@@ -307,7 +323,8 @@ end;
 end;
 else
 do
-local count_2 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+local starts_2 = starts_1;
+local count_2 = ((starts_2 and string.format('%d', (tonumber((string.match(starts_2, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
 redis_call_1('SET', (key_9 .. ':lock'), claim_1.token, 'PX', claim_1.lockMs); -- lib/active.lua:19
 if (claim_1.name == '') then -- lib/active.lua:20
 redis_call_1('HSET', key_9, 'processedOn', clock_text_1, 'ats', count_2); -- lib/active.lua:21
@@ -333,8 +350,8 @@ local key_10 = q_3.events; -- lib/queue.lua:158
 local reply_7 = redis_pcall_1('XADD', key_10, '*', 'event', 'active', 'jobId', id_1, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
 if ((type_1(reply_7) == 'table') and reply_7.err) then -- lib/notices.lua:26
 do
-local value_31 = (firstFault_1 or (key_10 .. (': ' .. reply_7.err))); -- lib/notices.lua:27
-firstFault_1 = value_31;
+local value_34 = (firstFault_1 or (key_10 .. (': ' .. reply_7.err))); -- lib/notices.lua:27
+firstFault_1 = value_34;
 end;
 do
 end;
@@ -364,8 +381,8 @@ local key_11 = q_3.events; -- lib/queue.lua:158
 local reply_8 = redis_pcall_1('XADD', key_11, '*', 'event', 'active', 'jobId', id_1, 'prev', 'waiting'); -- lib/notices.lua:25
 if ((type_1(reply_8) == 'table') and reply_8.err) then -- lib/notices.lua:26
 do
-local value_32 = (firstFault_1 or (key_11 .. (': ' .. reply_8.err))); -- lib/notices.lua:27
-firstFault_1 = value_32;
+local value_35 = (firstFault_1 or (key_11 .. (': ' .. reply_8.err))); -- lib/notices.lua:27
+firstFault_1 = value_35;
 end;
 do
 end;
@@ -380,14 +397,14 @@ end;
 do
 end;
 end;
-claimed_1[((#claimed_1) + 1)] = id_1; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_1; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+claimed_1[((#claimed_1) + 1)] = id_1; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_1; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_1); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_12 = (q_3.base .. 'active'); -- lib/active.lua:56
+local key_12 = (q_3.base .. 'active'); -- lib/active.lua:72
 local sum_4 = 0;
 local n_6 = (#started_1); -- lib/queue.lua:164
 for i_8 = 1, n_6, 1000 do -- lib/queue.lua:165
@@ -399,13 +416,13 @@ sum_4 = (sum_4 + redis_call_1('LPUSH', unpack(started_1, i_8, last_5))); -- lib/
 end;
 end;
 do
-local value_33 = sum_4;
+local value_36 = sum_4;
 end;
 end;
-claim_1.room = (claim_1.room - (#started_1)); -- lib/active.lua:57
-claim_1.bytes = bytes_1; -- lib/active.lua:58
+claim_1.room = (claim_1.room - (#started_1)); -- lib/active.lua:73
+claim_1.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
 local cursor_1 = 2;
@@ -417,21 +434,21 @@ misfits_1.record = function(id_2, reason_1) -- lib/misfits.lua:6
 local key_13 = nil;
 key_13 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'misfits'); -- lib/call.lua:83
 do
-local value_34 = nil;
+local value_37 = nil;
 repeat
 local reply_9 = redis_pcall_1('HINCRBY', key_13, 'count', '1'); -- lib/notices.lua:25
 if ((type_1(reply_9) == 'table') and reply_9.err) then -- lib/notices.lua:26
 do
-local value_35 = (firstFault_1 or (key_13 .. (': ' .. reply_9.err))); -- lib/notices.lua:27
-firstFault_1 = value_35;
+local value_38 = (firstFault_1 or (key_13 .. (': ' .. reply_9.err))); -- lib/notices.lua:27
+firstFault_1 = value_38;
 end;
-value_34 = nil;
+value_37 = nil;
 break;
 end;
-value_34 = reply_9;
+value_37 = reply_9;
 break;
 until true;
-if value_34 then -- lib/misfits.lua:8
+if value_37 then -- lib/misfits.lua:8
 redis_call_1('HSET', key_13, 'id', id_2, 'reason', reason_1); -- lib/misfits.lua:9
 redis_call_1('PEXPIRE', key_13, '600000'); -- lib/misfits.lua:10
 end;
@@ -441,10 +458,10 @@ return ;
 end;
 end;
 misfits_1.read = function() -- lib/misfits.lua:15
-local value_36 = nil;
-value_36 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'misfits'); -- lib/call.lua:83
+local value_39 = nil;
+value_39 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'misfits'); -- lib/call.lua:83
 do
-return redis_call_1('HMGET', value_36, 'count', 'id', 'reason'); -- lib/misfits.lua:16
+return redis_call_1('HMGET', value_39, 'count', 'id', 'reason'); -- lib/misfits.lua:16
 end;
 end;
 do
@@ -489,30 +506,30 @@ if (to_1 == 'retry') then -- lib/requeue.lua:22
 local priority_1 = nil;
 do
 local priority_2 = redis_pcall_1('HGET', key_15, 'priority'); -- lib/ready.lua:147
-local stored_1 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
-local value_37 = nil;
+local stored_2 = (type_1(priority_2) == 'string'); -- lib/ready.lua:148
+local value_40 = nil;
 repeat
-local stored_2 = (stored_1 and priority_2); -- lib/ready.lua:149
-if (stored_2 == '0') then -- lib/ready.lua:137
-value_37 = 0;
+local stored_3 = (stored_2 and priority_2); -- lib/ready.lua:149
+if (stored_3 == '0') then -- lib/ready.lua:137
+value_40 = 0;
 break;
 end;
-local priority_3 = ((stored_2 and tonumber(stored_2)) or 0); -- lib/ready.lua:140
+local priority_3 = ((stored_3 and tonumber(stored_3)) or 0); -- lib/ready.lua:140
 do
-local value_38 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_37 = value_38;
+local value_41 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
+value_40 = value_41;
 end;
 break;
 until true;
 do
-local value_39 = value_37, stored_1;
-priority_1 = value_39;
+local value_42 = value_40, stored_2;
+priority_1 = value_42;
 end;
 end;
 lazy_1.delayed.promoteDue(q_4); -- lib/requeue.lua:24
 do
 local front_1 = (ending_1.lifo and (priority_1 == 0)); -- lib/requeue.lua:25
-local value_40 = ending_1.atm;
+local value_43 = ending_1.atm;
 do
 if ((priority_1 == 0) and (not q_4.readyList)) then -- lib/ready.lua:48
 local list_1 = nil;
@@ -570,7 +587,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_4.base .. id_3), 'readyAt', clock_text_1, 'failedReason', reason_2, 'atm', value_40); -- lib/ready.lua:131
+redis_call_1('HSET', (q_4.base .. id_3), 'readyAt', clock_text_1, 'failedReason', reason_2, 'atm', value_43); -- lib/ready.lua:131
 do
 do
 do
@@ -636,16 +653,16 @@ else
 if (priority_1 == 0) then -- lib/ready.lua:102
 local ids_2 = nil;
 do
-local value_41 = q_4.unlisted; -- lib/ready.lua:103
-if not value_41 then
+local value_44 = q_4.unlisted; -- lib/ready.lua:103
+if not value_44 then
 repeat
 do
 end;
-value_41 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_44 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_2 = value_41;
+ids_2 = value_44;
 end;
 ids_2[((#ids_2) + 1)] = id_3; -- lib/ready.lua:104
 q_4.unlisted = ids_2; -- lib/ready.lua:105
@@ -694,8 +711,8 @@ local key_20 = q_4.events; -- lib/queue.lua:158
 local reply_16 = redis_pcall_1('XADD', key_20, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'active'); -- lib/notices.lua:25
 if ((type_1(reply_16) == 'table') and reply_16.err) then -- lib/notices.lua:26
 do
-local value_42 = (firstFault_1 or (key_20 .. (': ' .. reply_16.err))); -- lib/notices.lua:27
-firstFault_1 = value_42;
+local value_45 = (firstFault_1 or (key_20 .. (': ' .. reply_16.err))); -- lib/notices.lua:27
+firstFault_1 = value_45;
 end;
 do
 end;
@@ -714,57 +731,57 @@ end;
 end;
 else
 do
-local value_43 = (to_1 == 'children'); -- lib/requeue.lua:26
-if value_43 then
-local value_44 = nil;
+local value_46 = (to_1 == 'children'); -- lib/requeue.lua:26
+if value_46 then
+local value_47 = nil;
 do
 local key_21 = (key_15 .. ':dependencies');
 local reply_17 = redis_pcall_1('SCARD', key_21); -- lib/queue.lua:94
 if ((type_1(reply_17) == 'table') and reply_17.err) then -- lib/queue.lua:95
 error((key_21 .. (': ' .. reply_17.err)), 0); -- lib/queue.lua:96
 end;
-value_44 = reply_17;
+value_47 = reply_17;
 end;
-value_43 = (value_44 > 0); -- lib/requeue.lua:26
+value_46 = (value_47 > 0); -- lib/requeue.lua:26
 end;
-local value_45 = value_43;
-if value_45 then
-local value_46 = nil;
+local value_48 = value_46;
+if value_48 then
+local value_49 = nil;
 do
 local key_22 = (key_15 .. ':unsuccessful'); -- lib/requeue.lua:27
 local reply_18 = redis_pcall_1('ZCARD', key_22); -- lib/queue.lua:94
 if ((type_1(reply_18) == 'table') and reply_18.err) then -- lib/queue.lua:95
 error((key_22 .. (': ' .. reply_18.err)), 0); -- lib/queue.lua:96
 end;
-value_46 = reply_18;
+value_49 = reply_18;
 end;
-value_45 = (value_46 == 0); -- lib/requeue.lua:27
+value_48 = (value_49 == 0); -- lib/requeue.lua:27
 end;
-if value_45 then -- lib/requeue.lua:26
+if value_48 then -- lib/requeue.lua:26
 lazy_1.parents.enter(q_4, id_3, clock_text_1, 'active'); -- lib/requeue.lua:28
 else
 do
 local priority_4 = nil;
 do
 local priority_5 = redis_pcall_1('HGET', key_15, 'priority'); -- lib/ready.lua:147
-local stored_3 = (type_1(priority_5) == 'string'); -- lib/ready.lua:148
-local value_47 = nil;
+local stored_4 = (type_1(priority_5) == 'string'); -- lib/ready.lua:148
+local value_50 = nil;
 repeat
-local stored_4 = (stored_3 and priority_5); -- lib/ready.lua:149
-if (stored_4 == '0') then -- lib/ready.lua:137
-value_47 = 0;
+local stored_5 = (stored_4 and priority_5); -- lib/ready.lua:149
+if (stored_5 == '0') then -- lib/ready.lua:137
+value_50 = 0;
 break;
 end;
-local priority_6 = ((stored_4 and tonumber(stored_4)) or 0); -- lib/ready.lua:140
+local priority_6 = ((stored_5 and tonumber(stored_5)) or 0); -- lib/ready.lua:140
 do
-local value_48 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
-value_47 = value_48;
+local value_51 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
+value_50 = value_51;
 end;
 break;
 until true;
 do
-local value_49 = value_47, stored_3;
-priority_4 = value_49;
+local value_52 = value_50, stored_4;
+priority_4 = value_52;
 end;
 end;
 do
@@ -890,16 +907,16 @@ else
 if (priority_4 == 0) then -- lib/ready.lua:102
 local ids_3 = nil;
 do
-local value_50 = q_4.unlisted; -- lib/ready.lua:103
-if not value_50 then
+local value_53 = q_4.unlisted; -- lib/ready.lua:103
+if not value_53 then
 repeat
 do
 end;
-value_50 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_53 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_3 = value_50;
+ids_3 = value_53;
 end;
 ids_3[((#ids_3) + 1)] = id_3; -- lib/ready.lua:104
 q_4.unlisted = ids_3; -- lib/ready.lua:105
@@ -941,8 +958,8 @@ local key_27 = q_4.events; -- lib/queue.lua:158
 local reply_25 = redis_pcall_1('XADD', key_27, '*', 'event', 'waiting', 'jobId', id_3, 'prev', 'active'); -- lib/notices.lua:25
 if ((type_1(reply_25) == 'table') and reply_25.err) then -- lib/notices.lua:26
 do
-local value_51 = (firstFault_1 or (key_27 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
-firstFault_1 = value_51;
+local value_54 = (firstFault_1 or (key_27 .. (': ' .. reply_25.err))); -- lib/notices.lua:27
+firstFault_1 = value_54;
 end;
 do
 end;
@@ -1013,10 +1030,10 @@ end;
 slots_1.load = function(q_7, ids_4) -- lib/slots.lua:31
 local all_3 = groups_1.open(q_7); -- lib/slots.lua:32
 local keys_1 = {  };
-local stored_5 = (ids_4[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_4))); -- lib/slots.lua:33
+local stored_6 = (ids_4[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_4))); -- lib/slots.lua:33
 for i_9, id_6 in ipairs(ids_4) do -- lib/slots.lua:34
 if (all_3.slotOf[id_6] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_6] = stored_5[i_9]; -- lib/slots.lua:36
+all_3.slotOf[id_6] = stored_6[i_9]; -- lib/slots.lua:36
 end;
 keys_1[((#keys_1) + 1)] = (all_3.slotOf[id_6] or nil); -- lib/slots.lua:38
 end;
@@ -1049,12 +1066,12 @@ group_2.state.halted = id_9; -- lib/slots.lua:62
 repeat
 local command_4 = ((id_9 and 'SADD') or 'SREM'); -- lib/slots.lua:63
 local key_30 = (q_10.grouping.keys.stem .. ':halted');
-local value_52 = group_2.key;
-local reply_26 = redis_pcall_1(command_4, key_30, value_52); -- lib/notices.lua:25
+local value_55 = group_2.key;
+local reply_26 = redis_pcall_1(command_4, key_30, value_55); -- lib/notices.lua:25
 if ((type_1(reply_26) == 'table') and reply_26.err) then -- lib/notices.lua:26
 do
-local value_53 = (firstFault_1 or (key_30 .. (': ' .. reply_26.err))); -- lib/notices.lua:27
-firstFault_1 = value_53;
+local value_56 = (firstFault_1 or (key_30 .. (': ' .. reply_26.err))); -- lib/notices.lua:27
+firstFault_1 = value_56;
 end;
 do
 end;
@@ -1162,8 +1179,8 @@ end;
 count_3 = reply_27;
 end;
 do
-local value_54 = (q_18.rateMax or max_1); -- lib/limiter.lua:20
-max_1 = value_54;
+local value_57 = (q_18.rateMax or max_1); -- lib/limiter.lua:20
+max_1 = value_57;
 end;
 if ((not count_3) or ((not max_1) and (count_3 ~= '9007199254740991'))) then -- lib/limiter.lua:21
 do
@@ -1215,8 +1232,8 @@ end;
 delayed_1.countFiled = function(q_20) -- lib/delayed.lua:23
 do
 local key_33 = (q_20.base .. 'delayed'); -- lib/delayed.lua:24
-local value_55 = delayed_1.FILED_FROM;
-local reply_28 = redis_pcall_1('ZCOUNT', key_33, value_55, '+inf'); -- lib/queue.lua:94
+local value_58 = delayed_1.FILED_FROM;
+local reply_28 = redis_pcall_1('ZCOUNT', key_33, value_58, '+inf'); -- lib/queue.lua:94
 if ((type_1(reply_28) == 'table') and reply_28.err) then -- lib/queue.lua:95
 error((key_33 .. (': ' .. reply_28.err)), 0); -- lib/queue.lua:96
 end;
@@ -1228,8 +1245,8 @@ end;
 delayed_1.firstFiled = function(q_21, count_4) -- lib/delayed.lua:28
 do
 local key_34 = (q_21.base .. 'delayed'); -- lib/delayed.lua:29
-local value_56 = delayed_1.FILED_FROM;
-local reply_29 = redis_pcall_1('ZRANGEBYSCORE', key_34, value_56, '+inf', 'LIMIT', '0', count_4); -- lib/queue.lua:94
+local value_59 = delayed_1.FILED_FROM;
+local reply_29 = redis_pcall_1('ZRANGEBYSCORE', key_34, value_59, '+inf', 'LIMIT', '0', count_4); -- lib/queue.lua:94
 if ((type_1(reply_29) == 'table') and reply_29.err) then -- lib/queue.lua:95
 error((key_34 .. (': ' .. reply_29.err)), 0); -- lib/queue.lua:96
 end;
@@ -1241,8 +1258,8 @@ end;
 delayed_1.count = function(q_22) -- lib/delayed.lua:33
 do
 local key_35 = (q_22.base .. 'delayed'); -- lib/delayed.lua:34
-local value_57 = delayed_1.BELOW_FILED;
-local reply_30 = redis_pcall_1('ZCOUNT', key_35, '-inf', value_57); -- lib/queue.lua:94
+local value_60 = delayed_1.BELOW_FILED;
+local reply_30 = redis_pcall_1('ZCOUNT', key_35, '-inf', value_60); -- lib/queue.lua:94
 if ((type_1(reply_30) == 'table') and reply_30.err) then -- lib/queue.lua:95
 error((key_35 .. (': ' .. reply_30.err)), 0); -- lib/queue.lua:96
 end;
@@ -1272,8 +1289,8 @@ local key_37 = (q_24.base .. 'delayed'); -- lib/delayed.lua:44
 local reply_32 = redis_pcall_1('ZRANGE', key_37, '0', '0', 'WITHSCORES'); -- lib/notices.lua:25
 if ((type_1(reply_32) == 'table') and reply_32.err) then -- lib/notices.lua:26
 do
-local value_58 = (firstFault_1 or (key_37 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
-firstFault_1 = value_58;
+local value_61 = (firstFault_1 or (key_37 .. (': ' .. reply_32.err))); -- lib/notices.lua:27
+firstFault_1 = value_61;
 end;
 first_1 = nil;
 break;
@@ -1306,8 +1323,8 @@ local key_38 = (q_26.base .. 'marker'); -- lib/ready.lua:94
 local reply_33 = redis_pcall_1('ZADD', key_38, due_1, '1'); -- lib/notices.lua:25
 if ((type_1(reply_33) == 'table') and reply_33.err) then -- lib/notices.lua:26
 do
-local value_59 = (firstFault_1 or (key_38 .. (': ' .. reply_33.err))); -- lib/notices.lua:27
-firstFault_1 = value_59;
+local value_62 = (firstFault_1 or (key_38 .. (': ' .. reply_33.err))); -- lib/notices.lua:27
+firstFault_1 = value_62;
 end;
 do
 end;
@@ -1345,8 +1362,8 @@ delayed_1.times = function(age_1, delay_1) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_60, value_61 = created_1, format_2(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_60, value_61;
+local value_63, value_64 = created_1, format_2(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_63, value_64;
 end;
 end;
 do
@@ -1389,8 +1406,8 @@ local score_6 = q_29.nextScore;
 local text_1 = nil;
 if (q_29.lastDue ~= due_2) then -- lib/delayed.lua:101
 do
-local value_62, value_63 = freeScore_1(key_41, lowest_2); -- lib/delayed.lua:102
-score_6, text_1 = value_62, value_63;
+local value_65, value_66 = freeScore_1(key_41, lowest_2); -- lib/delayed.lua:102
+score_6, text_1 = value_65, value_66;
 end;
 q_29.lastDue, q_29.lastDueText = due_2, format_2(due_2); -- lib/delayed.lua:103
 do
@@ -1406,7 +1423,7 @@ end;
 redis_call_1('ZADD', key_41, (text_1 or format_2(math.min(score_6, ((lowest_2 + 4096) - 1)))), id_16); -- lib/delayed.lua:106
 q_29.nextScore = (score_6 + 1); -- lib/delayed.lua:107
 do
-local value_64 = q_29.lastDueText; -- lib/delayed.lua:108
+local value_67 = q_29.lastDueText; -- lib/delayed.lua:108
 if (not q_29.events) then -- lib/queue.lua:154
 q_29.events = (q_29.base .. 'events'); -- lib/queue.lua:155
 do
@@ -1421,11 +1438,11 @@ end;
 end;
 repeat
 local key_42 = q_29.events; -- lib/queue.lua:158
-local reply_35 = redis_pcall_1('XADD', key_42, '*', 'event', 'delayed', 'jobId', id_16, 'delay', value_64); -- lib/notices.lua:25
+local reply_35 = redis_pcall_1('XADD', key_42, '*', 'event', 'delayed', 'jobId', id_16, 'delay', value_67); -- lib/notices.lua:25
 if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/notices.lua:26
 do
-local value_65 = (firstFault_1 or (key_42 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
-firstFault_1 = value_65;
+local value_68 = (firstFault_1 or (key_42 .. (': ' .. reply_35.err))); -- lib/notices.lua:27
+firstFault_1 = value_68;
 end;
 do
 end;
@@ -1450,30 +1467,30 @@ end;
 end;
 delayed_1.promote = function(q_31, id_18) -- lib/delayed.lua:119
 local key_43 = (q_31.base .. id_18); -- lib/delayed.lua:120
-local priority_7, stored_6 = nil;
+local priority_7, stored_7 = nil;
 do
 local priority_8 = redis_pcall_1('HGET', key_43, 'priority'); -- lib/ready.lua:147
-local stored_7 = (type_1(priority_8) == 'string'); -- lib/ready.lua:148
-local value_66 = nil;
+local stored_8 = (type_1(priority_8) == 'string'); -- lib/ready.lua:148
+local value_69 = nil;
 repeat
-local stored_8 = (stored_7 and priority_8); -- lib/ready.lua:149
-if (stored_8 == '0') then -- lib/ready.lua:137
-value_66 = 0;
+local stored_9 = (stored_8 and priority_8); -- lib/ready.lua:149
+if (stored_9 == '0') then -- lib/ready.lua:137
+value_69 = 0;
 break;
 end;
-local priority_9 = ((stored_8 and tonumber(stored_8)) or 0); -- lib/ready.lua:140
+local priority_9 = ((stored_9 and tonumber(stored_9)) or 0); -- lib/ready.lua:140
 do
-local value_67 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-value_66 = value_67;
+local value_70 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
+value_69 = value_70;
 end;
 break;
 until true;
 do
-local value_68, value_69 = value_66, stored_7;
-priority_7, stored_6 = value_68, value_69;
+local value_71, value_72 = value_69, stored_8;
+priority_7, stored_7 = value_71, value_72;
 end;
 end;
-if (stored_6 or (redis_pcall_1('HEXISTS', key_43, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_7 or (redis_pcall_1('HEXISTS', key_43, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
 if ((priority_7 == 0) and (not q_31.readyList)) then -- lib/ready.lua:48
@@ -1598,16 +1615,16 @@ else
 if (priority_7 == 0) then -- lib/ready.lua:102
 local ids_5 = nil;
 do
-local value_70 = q_31.unlisted; -- lib/ready.lua:103
-if not value_70 then
+local value_73 = q_31.unlisted; -- lib/ready.lua:103
+if not value_73 then
 repeat
 do
 end;
-value_70 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_73 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_5 = value_70;
+ids_5 = value_73;
 end;
 ids_5[((#ids_5) + 1)] = id_18; -- lib/ready.lua:104
 q_31.unlisted = ids_5; -- lib/ready.lua:105
@@ -1654,8 +1671,8 @@ local key_48 = q_31.events; -- lib/queue.lua:158
 local reply_42 = redis_pcall_1('XADD', key_48, '*', 'event', 'waiting', 'jobId', id_18, 'prev', 'delayed'); -- lib/notices.lua:25
 if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
 do
-local value_71 = (firstFault_1 or (key_48 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
-firstFault_1 = value_71;
+local value_74 = (firstFault_1 or (key_48 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
+firstFault_1 = value_74;
 end;
 do
 end;
@@ -1738,16 +1755,16 @@ else
 if (priority_7 == 0) then -- lib/ready.lua:102
 local ids_6 = nil;
 do
-local value_72 = q_31.unlisted; -- lib/ready.lua:103
-if not value_72 then
+local value_75 = q_31.unlisted; -- lib/ready.lua:103
+if not value_75 then
 repeat
 do
 end;
-value_72 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_75 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_6 = value_72;
+ids_6 = value_75;
 end;
 ids_6[((#ids_6) + 1)] = id_18; -- lib/ready.lua:104
 q_31.unlisted = ids_6; -- lib/ready.lua:105
@@ -1794,8 +1811,8 @@ local key_51 = q_31.events; -- lib/queue.lua:158
 local reply_46 = redis_pcall_1('XADD', key_51, '*', 'event', 'waiting', 'jobId', id_18, 'prev', 'delayed'); -- lib/notices.lua:25
 if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/notices.lua:26
 do
-local value_73 = (firstFault_1 or (key_51 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
-firstFault_1 = value_73;
+local value_76 = (firstFault_1 or (key_51 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
+firstFault_1 = value_76;
 end;
 do
 end;
@@ -1818,8 +1835,8 @@ local function promoteDue_1(q_32)
 local key_52 = (q_32.base .. 'delayed'); -- lib/delayed.lua:131
 local ids_7 = nil;
 do
-local value_74 = format_2((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
-local reply_47 = redis_pcall_1('ZRANGEBYSCORE', key_52, '-inf', value_74, 'LIMIT', '0', '400'); -- lib/queue.lua:94
+local value_77 = format_2((((millis_1.now + 1) * 4096) - 1)); -- lib/delayed.lua:132
+local reply_47 = redis_pcall_1('ZRANGEBYSCORE', key_52, '-inf', value_77, 'LIMIT', '0', '400'); -- lib/queue.lua:94
 if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
 error((key_52 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
 end;
@@ -1841,15 +1858,15 @@ if (not done_1) then -- lib/delayed.lua:144
 q_33.hasOverdue = true; -- lib/delayed.lua:145
 do
 do
-local value_75 = firstFault_1;
-if not value_75 then
+local value_78 = firstFault_1;
+if not value_78 then
 do
 local text_2 = (((type_1(raised_1) == 'table') and raised_1.err) or raised_1); -- lib/notices.lua:9
 text_2 = string.gsub(text_2, '^:', 'user_script:'); -- lib/notices.lua:10
-value_75 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_78 = (string.gsub(text_2, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_75;
+firstFault_1 = value_78;
 end;
 do
 end;
@@ -1888,7 +1905,7 @@ sum_5 = (sum_5 + redis_call_1('HSET', unpack(fields_1, i_10, last_6))); -- lib/q
 end;
 end;
 do
-local value_76 = sum_5;
+local value_79 = sum_5;
 end;
 end;
 deleted_1[((#deleted_1) + 1)] = groups_2.UNPACKER; -- lib/groups.lua:26
@@ -1905,7 +1922,7 @@ sum_6 = (sum_6 + redis_call_1('HDEL', unpack(deleted_1, i_11, last_7))); -- lib/
 end;
 end;
 do
-local value_77 = sum_6;
+local value_80 = sum_6;
 end;
 end;
 do
@@ -2010,8 +2027,8 @@ local rateMax_1 = (state_2.rateMax or rules_3.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_2.windowEnd and (state_2.windowEnd > millis_2.now)); -- lib/groups.lua:101
 do
-local value_78 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_1 = value_78;
+local value_81 = math.min(room_1, ((isWindowOpen_1 and (rateMax_1 - state_2.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_1 = value_81;
 end;
 end;
 do
@@ -2094,7 +2111,7 @@ sum_7 = (sum_7 + redis_call_1('ZADD', unpack(joining_1, i_12, last_9))); -- lib/
 end;
 end;
 do
-local value_79 = sum_7;
+local value_82 = sum_7;
 end;
 end;
 do
@@ -2110,7 +2127,7 @@ sum_8 = (sum_8 + redis_call_1('ZREM', unpack(leaving_1, i_13, last_10))); -- lib
 end;
 end;
 do
-local value_80 = sum_8;
+local value_83 = sum_8;
 end;
 end;
 do
@@ -2145,8 +2162,8 @@ local key_61 = (q_41.base .. 'marker'); -- lib/ready.lua:94
 local reply_52 = redis_pcall_1('ZADD', key_61, due_4, '1'); -- lib/notices.lua:25
 if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/notices.lua:26
 do
-local value_81 = (firstFault_1 or (key_61 .. (': ' .. reply_52.err))); -- lib/notices.lua:27
-firstFault_1 = value_81;
+local value_84 = (firstFault_1 or (key_61 .. (': ' .. reply_52.err))); -- lib/notices.lua:27
+firstFault_1 = value_84;
 end;
 do
 end;
@@ -2238,10 +2255,10 @@ local unread_1 = {  };
 for i_14 = 1, (#keys_3) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_3[i_14]]) and keys_3[i_14]) or nil); -- lib/groups.lua:241
 end;
-local stored_9 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+local stored_10 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
 for i_15, key_62 in ipairs(unread_1) do -- lib/groups.lua:244
 if (not all_9.byKey[key_62]) then -- lib/groups.lua:245
-local group_10 = { ['key'] = key_62, ['state'] = groups_2.parseState(stored_9[i_15]), ['isStored'] = stored_9[i_15], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local group_10 = { ['key'] = key_62, ['state'] = groups_2.parseState(stored_10[i_15]), ['isStored'] = stored_10[i_15], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 all_9.byKey[key_62] = group_10; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_10; -- lib/groups.lua:252
 end;
@@ -2303,7 +2320,7 @@ sum_9 = (sum_9 + redis_call_1('HDEL', unpack(sample_1, i_16, last_11))); -- lib/
 end;
 end;
 do
-local value_82 = sum_9;
+local value_85 = sum_9;
 end;
 end;
 do
@@ -2364,31 +2381,31 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_83 = nil;
+local value_86 = nil;
 repeat
 if (priority_10 == '0') then -- lib/ready.lua:137
-value_83 = 0;
+value_86 = 0;
 break;
 end;
 local priority_11 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
 do
-local value_84 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-value_83 = value_84;
+local value_87 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
+value_86 = value_87;
 end;
 break;
 until true;
-if (value_83 ~= 0) then -- lib/lines.lua:34
-local value_85 = numbers_4.format; -- lib/lines.lua:35
+if (value_86 ~= 0) then -- lib/lines.lua:34
+local value_88 = numbers_4.format; -- lib/lines.lua:35
 repeat
 if (priority_10 == '0') then -- lib/ready.lua:137
 do
-return value_85(0); -- lib/lines.lua:35
+return value_88(0); -- lib/lines.lua:35
 end;
 break;
 end;
 local priority_12 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
 do
-return value_85(((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0)); -- lib/lines.lua:35
+return value_88(((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -2415,21 +2432,21 @@ end;
 local function noteKeyless_1(q_49, id_19)
 local key_67 = (q_49.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_86 = nil;
+local value_89 = nil;
 repeat
 local reply_53 = redis_pcall_1('HINCRBY', key_67, 'count', '1'); -- lib/notices.lua:25
 if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/notices.lua:26
 do
-local value_87 = (firstFault_1 or (key_67 .. (': ' .. reply_53.err))); -- lib/notices.lua:27
-firstFault_1 = value_87;
+local value_90 = (firstFault_1 or (key_67 .. (': ' .. reply_53.err))); -- lib/notices.lua:27
+firstFault_1 = value_90;
 end;
-value_86 = nil;
+value_89 = nil;
 break;
 end;
-value_86 = reply_53;
+value_89 = reply_53;
 break;
 until true;
-if value_86 then -- lib/lines.lua:50
+if value_89 then -- lib/lines.lua:50
 redis_call_1('HSET', key_67, 'id', id_19); -- lib/lines.lua:51
 redis_call_1('PEXPIRE', key_67, '600000'); -- lib/lines.lua:52
 end;
@@ -2441,50 +2458,50 @@ end;
 local function classify_1(q_50, id_20, newTicket_1)
 local jobKey_1 = (q_50.base .. id_20); -- lib/lines.lua:58
 local rules_7 = q_50.grouping.rules;
-local stored_10 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_10[1]; -- lib/lines.lua:60
-local key_68 = stored_10[5];
-local ticket_2 = stored_10[6];
+local stored_11 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_11[1]; -- lib/lines.lua:60
+local key_68 = stored_11[5];
+local ticket_2 = stored_11[6];
 local heldSlot_1 = slots_2.release(q_50, id_20); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_1 = lines_1.rankOf(rules_7, stored_10[3], stored_10[2], stored_10[4]); -- lib/lines.lua:66
+local rank_1 = lines_1.rankOf(rules_7, stored_11[3], stored_11[2], stored_11[4]); -- lib/lines.lua:66
 local hasTicket_1 = (((key_68 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_88 = hasTicket_1;
-if value_88 then
-local value_89 = heldSlot_1;
-if not value_89 then
+local value_91 = hasTicket_1;
+if value_91 then
+local value_92 = heldSlot_1;
+if not value_92 then
 repeat
 local key_69 = groups_3.lineOf(q_50, key_68); -- lib/lines.lua:69
-local value_90 = (ticket_2 .. id_20);
-local reply_54 = redis_pcall_1('ZSCORE', key_69, value_90); -- lib/notices.lua:25
+local value_93 = (ticket_2 .. id_20);
+local reply_54 = redis_pcall_1('ZSCORE', key_69, value_93); -- lib/notices.lua:25
 if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/notices.lua:26
 do
-local value_91 = (firstFault_1 or (key_69 .. (': ' .. reply_54.err))); -- lib/notices.lua:27
-firstFault_1 = value_91;
+local value_94 = (firstFault_1 or (key_69 .. (': ' .. reply_54.err))); -- lib/notices.lua:27
+firstFault_1 = value_94;
 end;
-value_89 = nil;
+value_92 = nil;
 break;
 end;
-value_89 = reply_54;
+value_92 = reply_54;
 break;
 until true;
 end;
-value_88 = value_89;
+value_91 = value_92;
 end;
-if value_88 then -- lib/lines.lua:69
+if value_91 then -- lib/lines.lua:69
 do
 return key_68, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_92 = (key_68 or lazy_1.groupkeys.of(rules_7, data_1, stored_10[2])); -- lib/lines.lua:72
-key_68 = value_92;
+local value_95 = (key_68 or lazy_1.groupkeys.of(rules_7, data_1, stored_11[2])); -- lib/lines.lua:72
+key_68 = value_95;
 end;
 if (not key_68) then -- lib/lines.lua:73
 noteKeyless_1(q_50, id_20); -- lib/lines.lua:74
@@ -2516,7 +2533,7 @@ local used_2 = 0;
 while ((used_2 < (#ids_8)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_2 = (used_2 + 1); -- lib/lines.lua:86
 local id_21 = ids_8[used_2]; -- lib/lines.lua:87
-local key_70, ticket_3, rank_2, size_4 = classify_1(q_51, id_21, numbers_4.format((lastTicket_1 + used_2))); -- lib/lines.lua:88
+local key_70, ticket_3, rank_2, size_5 = classify_1(q_51, id_21, numbers_4.format((lastTicket_1 + used_2))); -- lib/lines.lua:88
 local entries_6 = entriesOf_1[key_70]; -- lib/lines.lua:89
 if entries_6 then -- lib/lines.lua:90
 entries_6[((#entries_6) + 1)] = rank_2; -- lib/lines.lua:91
@@ -2526,7 +2543,7 @@ entriesOf_1[key_70] = { rank_2, (ticket_3 .. id_21) }; -- lib/lines.lua:94
 keys_5[((#keys_5) + 1)] = key_70; -- lib/lines.lua:95
 end;
 scores_1[((2 * used_2) - 1)], scores_1[(2 * used_2)] = (ticket_3 .. 'e6'), id_21; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_4); -- lib/lines.lua:98
+step_2.bytes = (step_2.bytes + size_5); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_51.base .. 'delayed'), '0', groups_3.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_51.base .. 'delayed'), groups_3.UNPACKER); -- lib/lines.lua:101
@@ -2543,9 +2560,9 @@ lines_1.file = function(q_52) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_52); -- lib/lines.lua:113
 do
-local value_93 = q_52.paused; -- lib/lines.lua:114
-if not value_93 then
-local value_94 = nil;
+local value_96 = q_52.paused; -- lib/lines.lua:114
+if not value_96 then
+local value_97 = nil;
 do
 do
 if q_52.unlisted then -- lib/ready.lua:70
@@ -2563,7 +2580,7 @@ sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_4, i_17, last_12))); -- l
 end;
 end;
 do
-local value_95 = sum_10;
+local value_98 = sum_10;
 end;
 end;
 q_52.unlisted = false; -- lib/ready.lua:72
@@ -2590,7 +2607,7 @@ sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_7, i_19, last_13))); -- l
 end;
 end;
 do
-local value_96 = sum_11;
+local value_99 = sum_11;
 end;
 end;
 do
@@ -2601,11 +2618,11 @@ end;
 do
 end;
 end;
-value_94 = (redis_call_1('EXISTS', (q_52.base .. 'wait'), (q_52.base .. 'paused'), (q_52.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_97 = (redis_call_1('EXISTS', (q_52.base .. 'wait'), (q_52.base .. 'paused'), (q_52.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_93 = (not value_94); -- lib/lines.lua:114
+value_96 = (not value_97); -- lib/lines.lua:114
 end;
-if value_93 then
+if value_96 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -2621,7 +2638,7 @@ end;
 do
 end;
 end;
-local value_97 = nil;
+local value_100 = nil;
 repeat
 local claim_2 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
@@ -2640,7 +2657,7 @@ sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_5, i_20, last_14))); -- l
 end;
 end;
 do
-local value_98 = sum_12;
+local value_101 = sum_12;
 end;
 end;
 q_52.unlisted = false; -- lib/ready.lua:72
@@ -2667,7 +2684,7 @@ sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_8, i_22, last_15))); -- l
 end;
 end;
 do
-local value_99 = sum_13;
+local value_102 = sum_13;
 end;
 end;
 do
@@ -2687,7 +2704,7 @@ for i_23 = (#ids_9), (used_3 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_8, ids_9[i_23]); -- lib/ready.lua:163
 end;
 if ((used_3 < (#ids_9)) or ((#ids_9) == asked_2)) then -- lib/ready.lua:165
-value_97 = false;
+value_100 = false;
 break;
 end;
 end;
@@ -2695,14 +2712,14 @@ local ranked_1 = (q_52.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_2.room;
 ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_9) then -- lib/ready.lua:173
-value_97 = true;
+value_100 = true;
 break;
 else
 if ((#ids_9) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_52.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_97 = true;
+value_100 = true;
 break;
 end;
 end;
@@ -2711,40 +2728,40 @@ if (used_4 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_4 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_100 = ((used_4 == (#ids_9)) and (used_4 < room_2)); -- lib/ready.lua:185
-value_97 = value_100;
+local value_103 = ((used_4 == (#ids_9)) and (used_4 < room_2)); -- lib/ready.lua:185
+value_100 = value_103;
 end;
 break;
 until true;
 do
-return (not value_97); -- lib/lines.lua:120
+return (not value_100); -- lib/lines.lua:120
 end;
 end;
 lines_1.leave = function(q_53, id_22) -- lib/lines.lua:124
-local stored_11 = redis_pcall_1('HMGET', (q_53.base .. id_22), 'group', 'ticket'); -- lib/lines.lua:125
+local stored_12 = redis_pcall_1('HMGET', (q_53.base .. id_22), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_101 = (stored_11[1] and stored_11[2]); -- lib/lines.lua:126
-if value_101 then
-local value_102 = nil;
+local value_104 = (stored_12[1] and stored_12[2]); -- lib/lines.lua:126
+if value_104 then
+local value_105 = nil;
 repeat
-local key_77 = groups_3.lineOf(q_53, stored_11[1]);
-local value_103 = (stored_11[2] .. id_22);
-local reply_56 = redis_pcall_1('ZREM', key_77, value_103); -- lib/notices.lua:25
+local key_77 = groups_3.lineOf(q_53, stored_12[1]);
+local value_106 = (stored_12[2] .. id_22);
+local reply_56 = redis_pcall_1('ZREM', key_77, value_106); -- lib/notices.lua:25
 if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
 do
-local value_104 = (firstFault_1 or (key_77 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_104;
+local value_107 = (firstFault_1 or (key_77 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
+firstFault_1 = value_107;
 end;
-value_102 = nil;
+value_105 = nil;
 break;
 end;
-value_102 = reply_56;
+value_105 = reply_56;
 break;
 until true;
-value_101 = (value_102 == 1); -- lib/lines.lua:126
+value_104 = (value_105 == 1); -- lib/lines.lua:126
 end;
-if value_101 then
-local state_10 = groups_3.get(q_53, stored_11[1]).state; -- lib/lines.lua:127
+if value_104 then
+local state_10 = groups_3.get(q_53, stored_12[1]).state; -- lib/lines.lua:127
 state_10.waiting = math.max((state_10.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -2764,8 +2781,8 @@ lines_1.read = function(q_55, key_78, first_2, count_7) -- lib/lines.lua:140
 local entries_9 = nil;
 do
 local key_79 = groups_3.lineOf(q_55, key_78); -- lib/lines.lua:141
-local value_105 = ((first_2 + count_7) - 1);
-local reply_57 = redis_pcall_1('ZRANGE', key_79, first_2, value_105); -- lib/queue.lua:94
+local value_108 = ((first_2 + count_7) - 1);
+local reply_57 = redis_pcall_1('ZRANGE', key_79, first_2, value_108); -- lib/queue.lua:94
 if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
 error((key_79 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
 end;
@@ -2794,9 +2811,9 @@ lines_1.prune = function(q_56, key_80, first_3, count_8) -- lib/lines.lua:159
 local filed_2, stale_2 = lines_1.read(q_56, key_80, first_3, count_8); -- lib/lines.lua:160
 local state_11 = groups_3.get(q_56, key_80).state; -- lib/lines.lua:161
 do
-local value_106 = math.max; -- lib/lines.lua:162
-local value_107 = state_11.waiting;
-local value_108 = nil;
+local value_109 = math.max; -- lib/lines.lua:162
+local value_110 = state_11.waiting;
+local value_111 = nil;
 do
 local key_81 = groups_3.lineOf(q_56, key_80);
 local sum_14 = 0;
@@ -2809,9 +2826,9 @@ else
 sum_14 = (sum_14 + redis_call_1('ZREM', unpack(stale_2, i_26, last_16))); -- lib/queue.lua:170
 end;
 end;
-value_108 = sum_14;
+value_111 = sum_14;
 end;
-state_11.waiting = value_106((value_107 - value_108), 0); -- lib/lines.lua:162
+state_11.waiting = value_109((value_110 - value_111), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -2874,8 +2891,8 @@ local key_84 = q_58.events; -- lib/queue.lua:158
 local reply_60 = redis_pcall_1('XADD', key_84, '*', 'event', 'waiting-children', 'jobId', id_25, 'prev', prev_1); -- lib/notices.lua:25
 if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
 do
-local value_109 = (firstFault_1 or (key_84 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_109;
+local value_112 = (firstFault_1 or (key_84 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
+firstFault_1 = value_112;
 end;
 do
 end;
@@ -2905,8 +2922,8 @@ local key_85 = q_58.events; -- lib/queue.lua:158
 local reply_61 = redis_pcall_1('XADD', key_85, '*', 'event', 'waiting-children', 'jobId', id_25); -- lib/notices.lua:25
 if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
 do
-local value_110 = (firstFault_1 or (key_85 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
-firstFault_1 = value_110;
+local value_113 = (firstFault_1 or (key_85 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
+firstFault_1 = value_113;
 end;
 do
 end;
@@ -2937,8 +2954,8 @@ end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
 local key_87 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_111 = link_1.id;
-local reply_62 = redis_pcall_1('ZSCORE', key_87, value_111); -- lib/queue.lua:94
+local value_114 = link_1.id;
+local reply_62 = redis_pcall_1('ZSCORE', key_87, value_114); -- lib/queue.lua:94
 if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
 error((key_87 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
 end;
@@ -2948,16 +2965,16 @@ end;
 end;
 end;
 parents_1.isUnfinished = function(key_88) -- lib/parents.lua:46
-local stored_12 = nil;
+local stored_13 = nil;
 do
 local reply_63 = redis_pcall_1('HMGET', key_88, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
 if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
 error((key_88 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
-stored_12 = reply_63;
+stored_13 = reply_63;
 end;
 do
-return (stored_12[1] and (not stored_12[2])); -- lib/parents.lua:48
+return (stored_13[1] and (not stored_13[2])); -- lib/parents.lua:48
 end;
 end;
 parents_1.leave = function(q_59, id_27, from_2) -- lib/parents.lua:52
@@ -2980,41 +2997,41 @@ if (not q_62) then -- lib/queue.lua:71
 local meta_1 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_1.err then -- lib/queue.lua:74
 do
-local value_112, value_113 = nil, (base_2 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
-q_61, fault_2 = value_112, value_113;
+local value_115, value_116 = nil, (base_2 .. ('meta: ' .. meta_1.err)); -- lib/queue.lua:75
+q_61, fault_2 = value_115, value_116;
 end;
 break;
 end;
 do
-local value_114 = meta_1[1]; -- lib/queue.lua:30
-local value_115 = meta_1[2]; -- lib/queue.lua:31
-local value_116 = nil;
+local value_117 = meta_1[1]; -- lib/queue.lua:30
+local value_118 = meta_1[2]; -- lib/queue.lua:31
+local value_119 = nil;
 do
 local text_4 = meta_1[3]; -- lib/queue.lua:32
 local n_18 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
 do
-local value_117 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
-value_116 = value_117;
+local value_120 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
+value_119 = value_120;
 end;
 end;
-local value_118 = nil;
+local value_121 = nil;
 do
 local text_5 = meta_1[4]; -- lib/queue.lua:33
 local n_19 = (text_5 and tonumber(text_5)); -- lib/queue.lua:18
 do
-local value_119 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
-value_118 = value_119;
+local value_122 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
+value_121 = value_122;
 end;
 end;
-local value_120 = meta_1[5]; -- lib/queue.lua:34
-local value_121 = meta_1[6]; -- lib/queue.lua:35
-q_62 = { ['base'] = base_2, ['paused'] = value_114, ['eventCap'] = value_115, ['concurrency'] = value_116, ['rateMax'] = value_118, ['awaitedFrom'] = value_120, ['groups'] = value_121, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_123 = meta_1[5]; -- lib/queue.lua:34
+local value_124 = meta_1[6]; -- lib/queue.lua:35
+q_62 = { ['base'] = base_2, ['paused'] = value_117, ['eventCap'] = value_118, ['concurrency'] = value_119, ['rateMax'] = value_121, ['awaitedFrom'] = value_123, ['groups'] = value_124, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_2] = q_62; -- lib/queue.lua:78
 end;
 do
-local value_122, value_123 = q_62;
-q_61, fault_2 = value_122, value_123;
+local value_125, value_126 = q_62;
+q_61, fault_2 = value_125, value_126;
 end;
 break;
 until true;
@@ -3023,43 +3040,43 @@ error(fault_2, 0); -- lib/queue.lua:86
 end;
 q_60 = q_61;
 end;
-local stored_13 = nil;
+local stored_14 = nil;
 do
 local key_89 = link_2.key; -- lib/parents.lua:63
 local reply_64 = redis_pcall_1('HMGET', key_89, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
 if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
 error((key_89 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
-stored_13 = reply_64;
+stored_14 = reply_64;
 end;
-local keepsDelay_1 = (((not first_4) and (from_3 ~= 'delayed')) and (stored_13[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_13[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_1 = (((not first_4) and (from_3 ~= 'delayed')) and (stored_14[1] ~= '0')); -- lib/parents.lua:64
+local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_14[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_13 = nil;
 do
-local value_124 = (first_4 and 0); -- lib/parents.lua:66
-if not value_124 then
+local value_127 = (first_4 and 0); -- lib/parents.lua:66
+if not value_127 then
 repeat
-local stored_14 = stored_13[2];
-if (stored_14 == '0') then -- lib/ready.lua:137
-value_124 = 0;
+local stored_15 = stored_14[2];
+if (stored_15 == '0') then -- lib/ready.lua:137
+value_127 = 0;
 break;
 end;
-local priority_14 = ((stored_14 and tonumber(stored_14)) or 0); -- lib/ready.lua:140
+local priority_14 = ((stored_15 and tonumber(stored_15)) or 0); -- lib/ready.lua:140
 do
-local value_125 = ((((priority_14 > (-4294967296)) and (priority_14 < 4294967296)) and priority_14) or 0); -- lib/ready.lua:142
-value_124 = value_125;
+local value_128 = ((((priority_14 > (-4294967296)) and (priority_14 < 4294967296)) and priority_14) or 0); -- lib/ready.lua:142
+value_127 = value_128;
 end;
 break;
 until true;
 end;
-priority_13 = value_124;
+priority_13 = value_127;
 end;
 local front_2 = ((priority_13 == 0) and (not q_60.groups)); -- lib/parents.lua:68
 if (delay_3 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_60); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_60, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
 else
-if (not stored_13[3]) then -- lib/parents.lua:72
+if (not stored_14[3]) then -- lib/parents.lua:72
 do
 local id_28 = link_2.id; -- lib/parents.lua:74
 do
@@ -3126,16 +3143,16 @@ else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_11 = nil;
 do
-local value_126 = q_60.unlisted; -- lib/ready.lua:103
-if not value_126 then
+local value_129 = q_60.unlisted; -- lib/ready.lua:103
+if not value_129 then
 repeat
 do
 end;
-value_126 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_129 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_11 = value_126;
+ids_11 = value_129;
 end;
 ids_11[((#ids_11) + 1)] = id_28; -- lib/ready.lua:104
 q_60.unlisted = ids_11; -- lib/ready.lua:105
@@ -3177,8 +3194,8 @@ local key_92 = q_60.events; -- lib/queue.lua:158
 local reply_68 = redis_pcall_1('XADD', key_92, '*', 'event', 'waiting', 'jobId', id_28, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/notices.lua:26
 do
-local value_127 = (firstFault_1 or (key_92 .. (': ' .. reply_68.err))); -- lib/notices.lua:27
-firstFault_1 = value_127;
+local value_130 = (firstFault_1 or (key_92 .. (': ' .. reply_68.err))); -- lib/notices.lua:27
+firstFault_1 = value_130;
 end;
 do
 end;
@@ -3319,16 +3336,16 @@ else
 if (priority_13 == 0) then -- lib/ready.lua:102
 local ids_12 = nil;
 do
-local value_128 = q_60.unlisted; -- lib/ready.lua:103
-if not value_128 then
+local value_131 = q_60.unlisted; -- lib/ready.lua:103
+if not value_131 then
 repeat
 do
 end;
-value_128 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_131 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_12 = value_128;
+ids_12 = value_131;
 end;
 ids_12[((#ids_12) + 1)] = id_29; -- lib/ready.lua:104
 q_60.unlisted = ids_12; -- lib/ready.lua:105
@@ -3377,8 +3394,8 @@ local key_97 = q_60.events; -- lib/queue.lua:158
 local reply_75 = redis_pcall_1('XADD', key_97, '*', 'event', 'waiting', 'jobId', id_29, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/notices.lua:26
 do
-local value_129 = (firstFault_1 or (key_97 .. (': ' .. reply_75.err))); -- lib/notices.lua:27
-firstFault_1 = value_129;
+local value_132 = (firstFault_1 or (key_97 .. (': ' .. reply_75.err))); -- lib/notices.lua:27
+firstFault_1 = value_132;
 end;
 do
 end;
@@ -3521,16 +3538,16 @@ else
 if (priority_13 == 0) then -- lib/ready.lua:102
 local ids_13 = nil;
 do
-local value_130 = q_60.unlisted; -- lib/ready.lua:103
-if not value_130 then
+local value_133 = q_60.unlisted; -- lib/ready.lua:103
+if not value_133 then
 repeat
 do
 end;
-value_130 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_133 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_13 = value_130;
+ids_13 = value_133;
 end;
 ids_13[((#ids_13) + 1)] = id_30; -- lib/ready.lua:104
 q_60.unlisted = ids_13; -- lib/ready.lua:105
@@ -3579,8 +3596,8 @@ local key_102 = q_60.events; -- lib/queue.lua:158
 local reply_82 = redis_pcall_1('XADD', key_102, '*', 'event', 'waiting', 'jobId', id_30, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
 do
-local value_131 = (firstFault_1 or (key_102 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_131;
+local value_134 = (firstFault_1 or (key_102 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
+firstFault_1 = value_134;
 end;
 do
 end;
@@ -3615,10 +3632,10 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_132 = nil;
+local value_135 = nil;
 do
-local value_133 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_134 = nil;
+local value_136 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_137 = nil;
 do
 local base_3 = link_3.base;
 local q_63, fault_3 = nil;
@@ -3628,52 +3645,52 @@ if (not q_64) then -- lib/queue.lua:71
 local meta_2 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
-local value_135, value_136 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_63, fault_3 = value_135, value_136;
+local value_138, value_139 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+q_63, fault_3 = value_138, value_139;
 end;
 break;
 end;
 do
-local value_137 = meta_2[1]; -- lib/queue.lua:30
-local value_138 = meta_2[2]; -- lib/queue.lua:31
-local value_139 = nil;
+local value_140 = meta_2[1]; -- lib/queue.lua:30
+local value_141 = meta_2[2]; -- lib/queue.lua:31
+local value_142 = nil;
 do
 local text_6 = meta_2[3]; -- lib/queue.lua:32
 local n_20 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
 do
-local value_140 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
-value_139 = value_140;
+local value_143 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
+value_142 = value_143;
 end;
 end;
-local value_141 = nil;
+local value_144 = nil;
 do
 local text_7 = meta_2[4]; -- lib/queue.lua:33
 local n_21 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
 do
-local value_142 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
-value_141 = value_142;
+local value_145 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
+value_144 = value_145;
 end;
 end;
-local value_143 = meta_2[5]; -- lib/queue.lua:34
-local value_144 = meta_2[6]; -- lib/queue.lua:35
-q_64 = { ['base'] = base_3, ['paused'] = value_137, ['eventCap'] = value_138, ['concurrency'] = value_139, ['rateMax'] = value_141, ['awaitedFrom'] = value_143, ['groups'] = value_144, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_146 = meta_2[5]; -- lib/queue.lua:34
+local value_147 = meta_2[6]; -- lib/queue.lua:35
+q_64 = { ['base'] = base_3, ['paused'] = value_140, ['eventCap'] = value_141, ['concurrency'] = value_142, ['rateMax'] = value_144, ['awaitedFrom'] = value_146, ['groups'] = value_147, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_3] = q_64; -- lib/queue.lua:78
 end;
 do
-local value_145, value_146 = q_64;
-q_63, fault_3 = value_145, value_146;
+local value_148, value_149 = q_64;
+q_63, fault_3 = value_148, value_149;
 end;
 break;
 until true;
 if (not q_63) then -- lib/queue.lua:85
 error(fault_3, 0); -- lib/queue.lua:86
 end;
-value_134 = q_63;
+value_137 = q_63;
 end;
-value_132 = value_133(value_134, link_3.id); -- lib/parents.lua:89
+value_135 = value_136(value_137, link_3.id); -- lib/parents.lua:89
 end;
-if value_132 then
+if value_135 then
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -3714,21 +3731,21 @@ local done_2, raised_2 = pcall_1(parents_1.enter, q_65, id_31, clock_text_1, 'wa
 if (not done_2) then -- lib/parents.lua:117
 do
 do
-local value_147 = firstFault_1;
-if not value_147 then
+local value_150 = firstFault_1;
+if not value_150 then
 do
 local text_8 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_147 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_150 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_147;
-end;
-do
-end;
+firstFault_1 = value_150;
 end;
 do
-redis_call_1('RPUSH', (q_65.base .. 'active'), id_31); -- lib/active.lua:134
+end;
+end;
+do
+redis_call_1('RPUSH', (q_65.base .. 'active'), id_31); -- lib/active.lua:150
 do
 end;
 end;
@@ -3757,25 +3774,25 @@ end;
 parents_1.mustWait = function(q_66, key_105) -- lib/parents.lua:141
 local children_1 = nil;
 do
-local value_148 = nil;
+local value_151 = nil;
 do
 local key_106 = (key_105 .. ':dependencies'); -- lib/parents.lua:142
 local reply_83 = redis_pcall_1('SCARD', key_106); -- lib/queue.lua:94
 if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
 error((key_106 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
-value_148 = reply_83;
+value_151 = reply_83;
 end;
-local value_149 = nil;
+local value_152 = nil;
 do
 local key_107 = (key_105 .. ':unsuccessful'); -- lib/parents.lua:142
 local reply_84 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
 if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
 error((key_107 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
 end;
-value_149 = reply_84;
+value_152 = reply_84;
 end;
-children_1 = (value_148 + value_149); -- lib/parents.lua:142
+children_1 = (value_151 + value_152); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_66); -- lib/parents.lua:144
@@ -3801,7 +3818,7 @@ sum_15 = (sum_15 + redis_call_1('SADD', unpack(values_6, i_28, last_17))); -- li
 end;
 end;
 do
-local value_150 = sum_15;
+local value_153 = sum_15;
 end;
 end;
 redis_call_1('UNLINK', (key_108 .. ':unsuccessful')); -- lib/parents.lua:154
@@ -3962,7 +3979,7 @@ sum_16 = (sum_16 + redis_call_1('ZREM', unpack(ids_16, i_31, last_18))); -- lib/
 end;
 end;
 do
-local value_151 = sum_16;
+local value_154 = sum_16;
 end;
 end;
 do
@@ -4047,15 +4064,15 @@ local done_3, spared_1 = pcall_1(spare_1, q_75, ids_18[i_33]); -- lib/retention.
 if (not done_3) then -- lib/retention.lua:34
 do
 do
-local value_152 = firstFault_1;
-if not value_152 then
+local value_155 = firstFault_1;
+if not value_155 then
 do
 local text_9 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_9 = string.gsub(text_9, '^:', 'user_script:'); -- lib/notices.lua:10
-value_152 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_155 = (string.gsub(text_9, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_152;
+firstFault_1 = value_155;
 end;
 do
 end;
@@ -4081,8 +4098,8 @@ local count_10 = ((keep_1.count and (redis_call_1('ZCARD', key_113) - keep_1.cou
 if keep_1.age then -- lib/retention.lua:48
 local old_1 = redis_call_1('ZCOUNT', key_113, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_153 = math.max(count_10, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_10 = value_153;
+local value_156 = math.max(count_10, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_10 = value_156;
 end;
 end;
 do
@@ -4093,42 +4110,42 @@ retention_1.trim = function(q_76, state_14, keep_2, added_3) -- lib/retention.lu
 local key_114 = (q_76.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_154 = (state_14 == 'failed');
-if value_154 then
-value_154 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_157 = (state_14 == 'failed');
+if value_157 then
+value_157 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_154;
+sparedKey_1 = value_157;
 end;
 local skip_2 = nil;
 do
-local value_155 = sparedKey_1;
-if value_155 then
-local value_156 = tonumber;
-local value_157 = nil;
+local value_158 = sparedKey_1;
+if value_158 then
+local value_159 = tonumber;
+local value_160 = nil;
 repeat
 local reply_85 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
 if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
-local value_158 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_158;
+local value_161 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+firstFault_1 = value_161;
 end;
-value_157 = nil;
+value_160 = nil;
 break;
 end;
-value_157 = reply_85;
+value_160 = reply_85;
 break;
 until true;
-local value_159 = value_157;
-if not value_159 then
-value_159 = '0';
+local value_162 = value_160;
+if not value_162 then
+value_162 = '0';
 end;
-value_155 = value_156(value_159); -- lib/retention.lua:59
+value_158 = value_159(value_162); -- lib/retention.lua:59
 end;
-local value_160 = value_155;
-if not value_160 then
-value_160 = 0;
+local value_163 = value_158;
+if not value_163 then
+value_163 = 0;
 end;
-skip_2 = value_160;
+skip_2 = value_163;
 end;
 local last_19 = (math.min(excess_1(key_114, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_19 < skip_2) then -- lib/retention.lua:61
@@ -4151,7 +4168,7 @@ local last_20 = ((((i_35 + 999) < n_24) and (i_35 + 999)) or n_24); -- lib/queue
 sum_17 = (sum_17 + redis_call_1('UNLINK', unpack(keys_7, i_35, last_20))); -- lib/queue.lua:170
 end;
 do
-local value_161 = sum_17;
+local value_164 = sum_17;
 end;
 end;
 do
@@ -4166,7 +4183,7 @@ sum_18 = (sum_18 + redis_call_1('ZREM', unpack(going_2, i_36, last_21))); -- lib
 end;
 end;
 do
-local value_162 = sum_18;
+local value_165 = sum_18;
 end;
 end;
 if (((#going_2) < (#ids_19)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -4193,15 +4210,15 @@ metrics_1.count = function(q_77, state_15, added_4, points_1) -- lib/metrics.lua
 local key_115 = (q_77.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_5 = nil;
 do
-local value_163 = nil;
+local value_166 = nil;
 do
 local reply_86 = redis_pcall_1('HINCRBY', key_115, 'count', added_4); -- lib/queue.lua:94
 if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
 error((key_115 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
-value_163 = reply_86;
+value_166 = reply_86;
 end;
-before_5 = (value_163 - added_4); -- lib/metrics.lua:9
+before_5 = (value_166 - added_4); -- lib/metrics.lua:9
 end;
 local last_22 = redis_call_1('HMGET', key_115, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_22[1]) then -- lib/metrics.lua:11
@@ -4238,7 +4255,7 @@ sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(counts_1, i_38, last_23))); -- l
 end;
 end;
 do
-local value_164 = sum_19;
+local value_167 = sum_19;
 end;
 end;
 redis_call_1('LTRIM', (key_115 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
@@ -4259,10 +4276,10 @@ local json_2 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
 local function linkOf_1(childKey_1, key_118)
-local stored_15 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_118, ['policy'] = stored_15, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_15.id) == 'string') and (type_1(stored_15.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_15.queueKey .. ':'), stored_15.id; -- lib/children.lua:16
+local stored_16 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_5 = { ['key'] = key_118, ['policy'] = stored_16, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_16.id) == 'string') and (type_1(stored_16.queueKey) == 'string')) then -- lib/children.lua:15
+link_5.base, link_5.id = (stored_16.queueKey .. ':'), stored_16.id; -- lib/children.lua:16
 else
 link_5.base, link_5.id = parents_2.locate(key_118); -- lib/children.lua:18
 end;
@@ -4282,17 +4299,17 @@ return linkOf_1(childKey_2, key_119); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_2)
-local value_165 = nil;
+local value_168 = nil;
 do
 local key_120 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
 local reply_88 = redis_pcall_1('SISMEMBER', key_120, childKey_3); -- lib/queue.lua:94
 if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
 error((key_120 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
-value_165 = reply_88;
+value_168 = reply_88;
 end;
 do
-return (value_165 == 1); -- lib/children.lua:33
+return (value_168 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_79, childKey_4, parentKey_3, first_5)
@@ -4319,45 +4336,45 @@ return (isPending_1(childKey_6, parentKey_5) and parents_2.isUnfinished(parentKe
 end;
 end;
 children_2.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_166 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_166 then
-local value_167 = nil;
+local value_169 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
+if not value_169 then
+local value_170 = nil;
 do
 local key_121 = (parentKey_6 .. ':processed');
 local reply_89 = redis_pcall_1('HEXISTS', key_121, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
 error((key_121 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
-value_167 = reply_89;
+value_170 = reply_89;
 end;
-value_166 = (value_167 == 1); -- lib/children.lua:59
+value_169 = (value_170 == 1); -- lib/children.lua:59
 end;
-local value_168 = value_166;
-if not value_168 then
-local value_169 = nil;
+local value_171 = value_169;
+if not value_171 then
+local value_172 = nil;
 do
 local key_122 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
 local reply_90 = redis_pcall_1('HEXISTS', key_122, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_122 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
-value_169 = reply_90;
+value_172 = reply_90;
 end;
-value_168 = (value_169 == 1); -- lib/children.lua:60
+value_171 = (value_172 == 1); -- lib/children.lua:60
 end;
-local value_170 = value_168;
-if not value_170 then
+local value_173 = value_171;
+if not value_173 then
 do
 local key_123 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
 local reply_91 = redis_pcall_1('ZSCORE', key_123, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
 error((key_123 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
-value_170 = reply_91;
+value_173 = reply_91;
 end;
 end;
 do
-return value_170; -- lib/children.lua:59
+return value_173; -- lib/children.lua:59
 end;
 end;
 children_2.completed = function(q_80, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
@@ -4445,41 +4462,41 @@ if (not q_84) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_171, value_172 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_83, fault_4 = value_171, value_172;
+local value_174, value_175 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_83, fault_4 = value_174, value_175;
 end;
 break;
 end;
 do
-local value_173 = meta_3[1]; -- lib/queue.lua:30
-local value_174 = meta_3[2]; -- lib/queue.lua:31
-local value_175 = nil;
+local value_176 = meta_3[1]; -- lib/queue.lua:30
+local value_177 = meta_3[2]; -- lib/queue.lua:31
+local value_178 = nil;
 do
 local text_10 = meta_3[3]; -- lib/queue.lua:32
 local n_27 = (text_10 and tonumber(text_10)); -- lib/queue.lua:18
 do
-local value_176 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
-value_175 = value_176;
+local value_179 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
+value_178 = value_179;
 end;
 end;
-local value_177 = nil;
+local value_180 = nil;
 do
 local text_11 = meta_3[4]; -- lib/queue.lua:33
 local n_28 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
 do
-local value_178 = ((n_28 and (n_28 == n_28)) and math.ceil(n_28)); -- lib/queue.lua:19
-value_177 = value_178;
+local value_181 = ((n_28 and (n_28 == n_28)) and math.ceil(n_28)); -- lib/queue.lua:19
+value_180 = value_181;
 end;
 end;
-local value_179 = meta_3[5]; -- lib/queue.lua:34
-local value_180 = meta_3[6]; -- lib/queue.lua:35
-q_84 = { ['base'] = base_4, ['paused'] = value_173, ['eventCap'] = value_174, ['concurrency'] = value_175, ['rateMax'] = value_177, ['awaitedFrom'] = value_179, ['groups'] = value_180, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_182 = meta_3[5]; -- lib/queue.lua:34
+local value_183 = meta_3[6]; -- lib/queue.lua:35
+q_84 = { ['base'] = base_4, ['paused'] = value_176, ['eventCap'] = value_177, ['concurrency'] = value_178, ['rateMax'] = value_180, ['awaitedFrom'] = value_182, ['groups'] = value_183, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_84; -- lib/queue.lua:78
 end;
 do
-local value_181, value_182 = q_84;
-q_83, fault_4 = value_181, value_182;
+local value_184, value_185 = q_84;
+q_83, fault_4 = value_184, value_185;
 end;
 break;
 until true;
@@ -4584,7 +4601,7 @@ local last_24 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue
 sum_20 = (sum_20 + redis_call_1('UNLINK', unpack(values_7, i_39, last_24))); -- lib/queue.lua:170
 end;
 do
-local value_183 = sum_20;
+local value_186 = sum_20;
 end;
 end;
 else
@@ -4602,7 +4619,7 @@ sum_21 = (sum_21 + redis_call_1('ZADD', unpack(values_8, i_40, last_25))); -- li
 end;
 end;
 do
-local value_184 = sum_21;
+local value_187 = sum_21;
 end;
 end;
 if ending_6.keep then -- lib/finished.lua:19
@@ -4614,15 +4631,15 @@ local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_82, ending_6.to, run_2.
 if (not done_4) then -- lib/finished.lua:25
 do
 do
-local value_185 = firstFault_1;
-if not value_185 then
+local value_188 = firstFault_1;
+if not value_188 then
 do
 local text_12 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_185 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_188 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_185;
+firstFault_1 = value_188;
 end;
 do
 end;
@@ -4634,15 +4651,15 @@ end;
 break;
 until true;
 do
-local value_186 = ending_4;
-local value_187 = nil;
+local value_189 = ending_4;
+local value_190 = nil;
 repeat
 do
 end;
-value_187 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_190 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_1 = { ['ending'] = value_186, ['values'] = value_187, ['count'] = 0,  }; -- lib/finished.lua:95
+run_1 = { ['ending'] = value_189, ['values'] = value_190, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_82.finishing = run_1; -- lib/finished.lua:96
 end;
@@ -4661,7 +4678,7 @@ lazy_1.hashes.deleteParts(key_127); -- lib/finished.lua:108
 end;
 end;
 do
-local value_188 = ending_4.to; -- lib/finished.lua:110
+local value_191 = ending_4.to; -- lib/finished.lua:110
 if (not q_82.events) then -- lib/queue.lua:154
 q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4676,11 +4693,11 @@ end;
 end;
 repeat
 local key_131 = q_82.events; -- lib/queue.lua:158
-local reply_97 = redis_pcall_1('XADD', key_131, '*', 'event', value_188, 'jobId', id_36, field_2, reason_5, 'prev', 'waiting-children'); -- lib/notices.lua:25
+local reply_97 = redis_pcall_1('XADD', key_131, '*', 'event', value_191, 'jobId', id_36, field_2, reason_5, 'prev', 'waiting-children'); -- lib/notices.lua:25
 if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
 do
-local value_189 = (firstFault_1 or (key_131 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_189;
+local value_192 = (firstFault_1 or (key_131 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
+firstFault_1 = value_192;
 end;
 do
 end;
@@ -4693,7 +4710,7 @@ until true;
 end;
 if ending_4.exhausted then -- lib/finished.lua:111
 do
-local value_190 = ending_4.atm; -- lib/finished.lua:112
+local value_193 = ending_4.atm; -- lib/finished.lua:112
 if (not q_82.events) then -- lib/queue.lua:154
 q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4708,11 +4725,11 @@ end;
 end;
 repeat
 local key_132 = q_82.events; -- lib/queue.lua:158
-local reply_98 = redis_pcall_1('XADD', key_132, '*', 'event', 'retries-exhausted', 'jobId', id_36, 'attemptsMade', value_190); -- lib/notices.lua:25
+local reply_98 = redis_pcall_1('XADD', key_132, '*', 'event', 'retries-exhausted', 'jobId', id_36, 'attemptsMade', value_193); -- lib/notices.lua:25
 if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
 do
-local value_191 = (firstFault_1 or (key_132 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_191;
+local value_194 = (firstFault_1 or (key_132 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
+firstFault_1 = value_194;
 end;
 do
 end;
@@ -4746,7 +4763,7 @@ local last_26 = ((((i_41 + 999) < n_32) and (i_41 + 999)) or n_32); -- lib/queue
 sum_22 = (sum_22 + redis_call_1('UNLINK', unpack(values_10, i_41, last_26))); -- lib/queue.lua:170
 end;
 do
-local value_192 = sum_22;
+local value_195 = sum_22;
 end;
 end;
 else
@@ -4764,7 +4781,7 @@ sum_23 = (sum_23 + redis_call_1('ZADD', unpack(values_11, i_42, last_27))); -- l
 end;
 end;
 do
-local value_193 = sum_23;
+local value_196 = sum_23;
 end;
 end;
 if ending_7.keep then -- lib/finished.lua:19
@@ -4776,15 +4793,15 @@ local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_82, ending_7.to, run_3.
 if (not done_5) then -- lib/finished.lua:25
 do
 do
-local value_194 = firstFault_1;
-if not value_194 then
+local value_197 = firstFault_1;
+if not value_197 then
 do
 local text_13 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_194 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_197 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_194;
+firstFault_1 = value_197;
 end;
 do
 end;
@@ -4952,7 +4969,7 @@ end;
 end;
 local function announce_1(q_90, kept_2, job_4, dropped_1)
 do
-local value_195 = job_4.deid; -- lib/deduplication.lua:14
+local value_198 = job_4.deid; -- lib/deduplication.lua:14
 if (not q_90.events) then -- lib/queue.lua:154
 q_90.events = (q_90.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4967,11 +4984,11 @@ end;
 end;
 repeat
 local key_141 = q_90.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_141, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_195, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+local reply_106 = redis_pcall_1('XADD', key_141, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_198, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
 if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
 do
-local value_196 = (firstFault_1 or (key_141 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_196;
+local value_199 = (firstFault_1 or (key_141 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+firstFault_1 = value_199;
 end;
 do
 end;
@@ -5019,8 +5036,8 @@ redis_call_1('PERSIST', key_143); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_92, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
-local value_197 = job_6.deid; -- lib/deduplication.lua:45
-local value_198 = (((displaced_1 ~= id_39) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_200 = job_6.deid; -- lib/deduplication.lua:45
+local value_201 = (((displaced_1 ~= id_39) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_92.events) then -- lib/queue.lua:154
 q_92.events = (q_92.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5035,11 +5052,11 @@ end;
 end;
 repeat
 local key_144 = q_92.events; -- lib/queue.lua:158
-local reply_108 = redis_pcall_1('XADD', key_144, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_197, 'deduplicatedJobId', id_39, 'displacedJobId', value_198); -- lib/notices.lua:25
+local reply_108 = redis_pcall_1('XADD', key_144, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_200, 'deduplicatedJobId', id_39, 'displacedJobId', value_201); -- lib/notices.lua:25
 if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
 do
-local value_199 = (firstFault_1 or (key_144 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
-firstFault_1 = value_199;
+local value_202 = (firstFault_1 or (key_144 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+firstFault_1 = value_202;
 end;
 do
 end;
@@ -5129,26 +5146,26 @@ local numbers_5 = lazy_1.numbers;
 local id_42, name_4, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_5.nextId(q_95, 1)); -- lib/deduplication.lua:105
 do
-local value_200 = (not id_42); -- lib/deduplication.lua:106
-if not value_200 then
-local value_201 = nil;
+local value_203 = (not id_42); -- lib/deduplication.lua:106
+if not value_203 then
+local value_204 = nil;
 repeat
 local key_147 = (q_95.base .. id_42);
 local reply_110 = redis_pcall_1('HLEN', key_147); -- lib/notices.lua:25
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
 do
-local value_202 = (firstFault_1 or (key_147 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_202;
+local value_205 = (firstFault_1 or (key_147 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
+firstFault_1 = value_205;
 end;
-value_201 = nil;
+value_204 = nil;
 break;
 end;
-value_201 = reply_110;
+value_204 = reply_110;
 break;
 until true;
-value_200 = (value_201 ~= 0); -- lib/deduplication.lua:106
+value_203 = (value_204 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_200 then
+if value_203 then
 id_42 = counter_1;
 end;
 end;
@@ -5166,43 +5183,43 @@ deduplication_1.release = function(q_96, id_43, deid_3) -- lib/deduplication.lua
 local key_148 = (q_96.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_96.base .. ('dn:' .. deid_3));
 do
-local value_203 = nil;
+local value_206 = nil;
 repeat
 local reply_111 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
 if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
-local value_204 = (firstFault_1 or (parked_3 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_204;
+local value_207 = (firstFault_1 or (parked_3 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+firstFault_1 = value_207;
 end;
-value_203 = nil;
+value_206 = nil;
 break;
 end;
-value_203 = reply_111;
+value_206 = reply_111;
 break;
 until true;
-if (value_203 == 1) then -- lib/deduplication.lua:122
+if (value_206 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_96, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_205 = nil;
+local value_208 = nil;
 repeat
 local reply_112 = redis_pcall_1('GET', key_148); -- lib/notices.lua:25
 if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_206 = (firstFault_1 or (key_148 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_206;
+local value_209 = (firstFault_1 or (key_148 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
+firstFault_1 = value_209;
 end;
-value_205 = nil;
+value_208 = nil;
 break;
 end;
-value_205 = reply_112;
+value_208 = reply_112;
 break;
 until true;
-local value_207 = (value_205 == id_43); -- lib/deduplication.lua:124
-if value_207 then
-value_207 = (redis_call_1('PTTL', key_148) == (-1));
+local value_210 = (value_208 == id_43); -- lib/deduplication.lua:124
+if value_210 then
+value_210 = (redis_call_1('PTTL', key_148) == (-1));
 end;
-if value_207 then
+if value_210 then
 redis_call_1('DEL', key_148); -- lib/deduplication.lua:125
 end;
 end;
@@ -5286,26 +5303,26 @@ end;
 end;
 local excess_2 = nil;
 do
-local value_208 = nil;
+local value_211 = nil;
 repeat
 local key_153 = q_99.events; -- lib/followers.lua:35
 local reply_113 = redis_pcall_1('XLEN', key_153); -- lib/notices.lua:25
 if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_209 = (firstFault_1 or (key_153 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_209;
+local value_212 = (firstFault_1 or (key_153 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_212;
 end;
-value_208 = nil;
+value_211 = nil;
 break;
 end;
-value_208 = reply_113;
+value_211 = reply_113;
 break;
 until true;
-local value_210 = value_208;
-if not value_210 then
-value_210 = 0;
+local value_213 = value_211;
+if not value_213 then
+value_213 = 0;
 end;
-excess_2 = (value_210 - cap_4); -- lib/followers.lua:35
+excess_2 = (value_213 - cap_4); -- lib/followers.lua:35
 end;
 if (excess_2 > 0) then -- lib/followers.lua:36
 notices_optional_1('XTRIM', q_99.events, 'MINID', '~', q_99.awaitedFrom, 'LIMIT', math.min(excess_2, 10000)); -- lib/followers.lua:38
@@ -5331,18 +5348,18 @@ if done_6 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_20[i_43]; -- lib/sets.lua:13
 else
 do
-local value_211 = fault_5;
-if not value_211 then
-local value_212 = ids_20[i_43]; -- lib/sets.lua:15
-local value_213 = nil;
+local value_214 = fault_5;
+if not value_214 then
+local value_215 = ids_20[i_43]; -- lib/sets.lua:15
+local value_216 = nil;
 do
 local text_14 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_213 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_216 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
-value_211 = ('job ' .. (value_212 .. (': ' .. value_213))); -- lib/sets.lua:15
+value_214 = ('job ' .. (value_215 .. (': ' .. value_216))); -- lib/sets.lua:15
 end;
-fault_5 = value_211;
+fault_5 = value_214;
 end;
 end;
 end;
@@ -5359,7 +5376,7 @@ sum_24 = (sum_24 + redis_call_1('ZREM', unpack(moved_1, i_44, last_28))); -- lib
 end;
 end;
 do
-local value_214 = sum_24;
+local value_217 = sum_24;
 end;
 end;
 else
@@ -5374,19 +5391,19 @@ end;
 sets_1.page = function(key_155, first_7, count_11, highest_1) -- lib/sets.lua:27
 local last_29 = nil;
 do
-local value_215 = nil;
+local value_218 = nil;
 do
-local value_216 = math.min; -- lib/sets.lua:28
-local value_217 = (first_7 + count_11);
+local value_219 = math.min; -- lib/sets.lua:28
+local value_220 = (first_7 + count_11);
 do
 local reply_114 = redis_pcall_1('ZCOUNT', key_155, '-inf', highest_1); -- lib/queue.lua:94
 if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
 error((key_155 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
-value_215 = value_216(value_217, reply_114); -- lib/sets.lua:28
+value_218 = value_219(value_220, reply_114); -- lib/sets.lua:28
 end;
 end;
-last_29 = (value_215 - 1);
+last_29 = (value_218 - 1);
 end;
 do
 return (((last_29 >= first_7) and redis_call_1('ZRANGE', key_155, first_7, last_29)) or {  }); -- lib/sets.lua:29
@@ -5401,14 +5418,14 @@ if (name_2 == 'json') then
 table_1[name_2] = (function()
 local json_4 = {  }; -- lib/json.lua:2
 json_4.object = function(text_15) -- lib/json.lua:5
-local ok_1, value_218 = pcall_1(cjson.decode, text_15); -- lib/json.lua:6
+local ok_1, value_221 = pcall_1(cjson.decode, text_15); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_218) == 'table')) and value_218) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_221) == 'table')) and value_221) or {  }); -- lib/json.lua:7
 end;
 end;
-json_4.number = function(value_219) -- lib/json.lua:10
+json_4.number = function(value_222) -- lib/json.lua:10
 do
-return (((type_1(value_219) == 'number') and value_219) or 0); -- lib/json.lua:11
+return (((type_1(value_222) == 'number') and value_222) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -5420,43 +5437,43 @@ if (name_2 == 'groupkeys') then
 table_1[name_2] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_16)
-local done_7, value_220 = pcall_1(cjson.decode, text_16); -- lib/groupkeys.lua:9
+local done_7, value_223 = pcall_1(cjson.decode, text_16); -- lib/groupkeys.lua:9
 if (not done_7) then -- lib/groupkeys.lua:10
 do
-local value_221, value_222 = pcall_1(cjson.decode, (string.gsub(text_16, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_7, value_220 = value_221, value_222;
+local value_224, value_225 = pcall_1(cjson.decode, (string.gsub(text_16, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_7, value_223 = value_224, value_225;
 end;
 end;
 do
-return (done_7 and value_220); -- lib/groupkeys.lua:14
+return (done_7 and value_223); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_223, path_1)
-local found_2 = value_223;
+local function follow_1(value_226, path_1)
+local found_2 = value_226;
 for i_45 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_224 = ((type_1(found_2) == 'table') and found_2[path_1[i_45]]); -- lib/groupkeys.lua:20
-found_2 = value_224;
+local value_227 = ((type_1(found_2) == 'table') and found_2[path_1[i_45]]); -- lib/groupkeys.lua:20
+found_2 = value_227;
 end;
 end;
 do
 return found_2; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_225)
-if ((type_1(value_225) == 'string') and ((#value_225) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_228)
+if ((type_1(value_228) == 'string') and ((#value_228) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_225)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_228)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_225) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_228) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_225 ~= '') and value_225) or nil); -- lib/groupkeys.lua:30
+return (((value_228 ~= '') and value_228) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_225) == 'number') and ((value_225 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_228) == 'number') and ((value_228 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_225); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_228); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -5490,9 +5507,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_17 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_16[1] or (stored_16[2] and groupkeys_1.of(rules_11, stored_16[2], stored_16[3]))) or ''), (#(stored_16[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_17[1] or (stored_17[2] and groupkeys_1.of(rules_11, stored_17[2], stored_17[3]))) or ''), (#(stored_17[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -5551,7 +5568,7 @@ end;
 end;
 removal_1.announce = function(q_103, id_47, container_1) -- lib/removal.lua:45
 do
-local value_226 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+local value_229 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
 if (not q_103.events) then -- lib/queue.lua:154
 q_103.events = (q_103.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5566,11 +5583,11 @@ end;
 end;
 repeat
 local key_158 = q_103.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_158, '*', 'event', 'removed', 'jobId', id_47, 'prev', value_226); -- lib/notices.lua:25
+local reply_115 = redis_pcall_1('XADD', key_158, '*', 'event', 'removed', 'jobId', id_47, 'prev', value_229); -- lib/notices.lua:25
 if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
 do
-local value_227 = (firstFault_1 or (key_158 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
-firstFault_1 = value_227;
+local value_230 = (firstFault_1 or (key_158 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
+firstFault_1 = value_230;
 end;
 do
 end;
@@ -5600,22 +5617,22 @@ end;
 end;
 removal_1.isCurrentIteration = function(q_105, id_49) -- lib/removal.lua:61
 local millis_6 = string.match(id_49, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_17 = (millis_6 and redis_call_1('HMGET', (q_105.base .. id_49), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local stored_18 = (millis_6 and redis_call_1('HMGET', (q_105.base .. id_49), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_228 = ((stored_17 and stored_17[1]) and (not stored_17[2])); -- lib/removal.lua:64
-if value_228 then
+local value_231 = ((stored_18 and stored_18[1]) and (not stored_18[2])); -- lib/removal.lua:64
+if value_231 then
 do
 local key_159 = (q_105.base .. 'repeat');
-local value_229 = stored_17[1];
-local reply_116 = redis_pcall_1('ZSCORE', key_159, value_229); -- lib/queue.lua:94
+local value_232 = stored_18[1];
+local reply_116 = redis_pcall_1('ZSCORE', key_159, value_232); -- lib/queue.lua:94
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
 error((key_159 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
-value_228 = reply_116;
+value_231 = reply_116;
 end;
 end;
-score_9 = value_228;
+score_9 = value_231;
 end;
 if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
@@ -5623,7 +5640,7 @@ return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_17[3] and json_5.object(stored_17[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_18[3] and json_5.object(stored_18[4])['repeat']); -- lib/removal.lua:70
 do
 return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
@@ -5645,21 +5662,21 @@ parking_1.remember = function(q_107, id_51, deid_7) -- lib/parking.lua:13
 local key_160 = nil;
 key_160 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_230 = nil;
+local value_233 = nil;
 repeat
 local reply_117 = redis_pcall_1('HSET', key_160, id_51, deid_7); -- lib/notices.lua:25
 if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
 do
-local value_231 = (firstFault_1 or (key_160 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
-firstFault_1 = value_231;
+local value_234 = (firstFault_1 or (key_160 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+firstFault_1 = value_234;
 end;
-value_230 = nil;
+value_233 = nil;
 break;
 end;
-value_230 = reply_117;
+value_233 = reply_117;
 break;
 until true;
-if (not value_230) then -- lib/parking.lua:15
+if (not value_233) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
@@ -5679,9 +5696,9 @@ end;
 parking_1.nameOf = function(q_108, id_52) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_232 = nil;
-value_232 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_232, id_52); -- lib/parking.lua:30
+local value_235 = nil;
+value_235 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_235, id_52); -- lib/parking.lua:30
 end;
 do
 return (((deid_8 and isParked_1(q_108, id_52, deid_8)) and (redis_call_1('HGET', (q_108.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
@@ -5703,12 +5720,12 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_110, expected_1, size_5) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_110, expected_1, size_6) -- lib/jobs.lua:15
 if (q_110.lastId == q_110.lastReserved) then -- lib/jobs.lua:16
 do
 local key_161 = (q_110.base .. 'id'); -- lib/jobs.lua:17
-local value_233 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_118 = redis_pcall_1('INCRBY', key_161, value_233); -- lib/queue.lua:94
+local value_236 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_118 = redis_pcall_1('INCRBY', key_161, value_236); -- lib/queue.lua:94
 if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
 error((key_161 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
@@ -5728,7 +5745,7 @@ end;
 end;
 end;
 local last_30 = q_110.lastId; -- lib/jobs.lua:23
-q_110.lastId = (last_30 + (size_5 or 1)); -- lib/jobs.lua:24
+q_110.lastId = (last_30 + (size_6 or 1)); -- lib/jobs.lua:24
 do
 return (last_30 + 1); -- lib/jobs.lua:25
 end;
@@ -5757,7 +5774,7 @@ sum_25 = (sum_25 + redis_call_1('HSET', unpack(values_12, i_47, last_31))); -- l
 end;
 end;
 do
-local value_234 = sum_25;
+local value_237 = sum_25;
 end;
 end;
 do
@@ -5774,7 +5791,7 @@ sum_26 = (sum_26 + redis_call_1('RPUSH', unpack(values_13, i_48, last_32))); -- 
 end;
 end;
 do
-local value_235 = sum_26;
+local value_238 = sum_26;
 end;
 end;
 do
@@ -5886,13 +5903,13 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_236, value_237 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_236, value_237;
+local value_239, value_240 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
+timestamp_2, due_6 = value_239, value_240;
 end;
 end;
 do
-local value_238 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_238;
+local value_241 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_241;
 end;
 local base_5 = q_113.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
@@ -5901,8 +5918,8 @@ local front_5 = (job_10.lifo and (not priority_17));
 for i_49 = 0, ((run_4 and (run_4.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_4 then -- lib/jobs.lua:84
 do
-local value_239, value_240, value_241 = string.format('%d', (run_4.counter + i_49)), ARGV[(run_4.dataAt + i_49)], i_49; -- lib/jobs.lua:85
-id_55, data_4, run_4.stored = value_239, value_240, value_241;
+local value_242, value_243, value_244 = string.format('%d', (run_4.counter + i_49)), ARGV[(run_4.dataAt + i_49)], i_49; -- lib/jobs.lua:85
+id_55, data_4, run_4.stored = value_242, value_243, value_244;
 end;
 end;
 redis_call_1('HSET', (base_5 .. id_55), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_17 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
@@ -5910,7 +5927,7 @@ if history_2 then -- lib/jobs.lua:89
 restoreHistory_1((base_5 .. id_55), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_242 = id_55;
+local value_245 = id_55;
 if (not q_113.events) then -- lib/queue.lua:154
 q_113.events = (q_113.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5925,11 +5942,11 @@ end;
 end;
 repeat
 local key_166 = q_113.events; -- lib/queue.lua:158
-local reply_122 = redis_pcall_1('XADD', key_166, '*', 'event', 'added', 'jobId', value_242, 'name', name_5); -- lib/notices.lua:25
+local reply_122 = redis_pcall_1('XADD', key_166, '*', 'event', 'added', 'jobId', value_245, 'name', name_5); -- lib/notices.lua:25
 if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
 do
-local value_243 = (firstFault_1 or (key_166 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
-firstFault_1 = value_243;
+local value_246 = (firstFault_1 or (key_166 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
+firstFault_1 = value_246;
 end;
 do
 end;
@@ -6012,16 +6029,16 @@ else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_21 = nil;
 do
-local value_244 = q_113.unlisted; -- lib/ready.lua:103
-if not value_244 then
+local value_247 = q_113.unlisted; -- lib/ready.lua:103
+if not value_247 then
 repeat
 do
 end;
-value_244 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_247 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_21 = value_244;
+ids_21 = value_247;
 end;
 ids_21[((#ids_21) + 1)] = id_56; -- lib/ready.lua:104
 q_113.unlisted = ids_21; -- lib/ready.lua:105
@@ -6070,8 +6087,8 @@ local key_169 = q_113.events; -- lib/queue.lua:158
 local reply_126 = redis_pcall_1('XADD', key_169, '*', 'event', 'waiting', 'jobId', id_56); -- lib/notices.lua:25
 if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
 do
-local value_245 = (firstFault_1 or (key_169 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
-firstFault_1 = value_245;
+local value_248 = (firstFault_1 or (key_169 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
+firstFault_1 = value_248;
 end;
 do
 end;
@@ -6104,35 +6121,35 @@ local state_16 = {  }; -- lib/state.lua:5
 state_16.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
 state_16.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
 state_16.isList = function(container_3) -- lib/state.lua:10
-local value_246 = nil;
+local value_249 = nil;
 do
-local value_247 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_246 = value_247;
+local value_250 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_249 = value_250;
 end;
-local value_248 = value_246;
-if not value_248 then
-value_248 = (container_3 == 'active'); -- lib/state.lua:11
+local value_251 = value_249;
+if not value_251 then
+value_251 = (container_3 == 'active'); -- lib/state.lua:11
 end;
 do
-return value_248;
+return value_251;
 end;
 end;
 state_16.isReady = function(container_4) -- lib/state.lua:15
-local value_249 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_249 then
+local value_252 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_252 then
 do
-local value_250 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_250 then
+local value_253 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_253 then
 do
-local value_251 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_250 = value_251;
+local value_254 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_253 = value_254;
 end;
 end;
-value_249 = value_250;
+value_252 = value_253;
 end;
 end;
 do
-return value_249; -- lib/state.lua:16
+return value_252; -- lib/state.lua:16
 end;
 end;
 state_16.isEmpty = function(q_114) -- lib/state.lua:20
@@ -6163,7 +6180,7 @@ sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(values_14, i_50, last_33))); -- 
 end;
 end;
 do
-local value_252 = sum_27;
+local value_255 = sum_27;
 end;
 end;
 q_115.unlisted = false; -- lib/ready.lua:72
@@ -6190,7 +6207,7 @@ sum_28 = (sum_28 + redis_call_1('ZADD', unpack(entries_13, i_52, last_34))); -- 
 end;
 end;
 do
-local value_253 = sum_28;
+local value_256 = sum_28;
 end;
 end;
 do
@@ -6214,8 +6231,8 @@ score_10 = reply_127;
 end;
 if score_10 then -- lib/state.lua:36
 do
-local value_254 = ((((state_16.SETS[i_53] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_53]); -- lib/state.lua:37
-found_4 = value_254;
+local value_257 = ((((state_16.SETS[i_53] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_16.SETS[i_53]); -- lib/state.lua:37
+found_4 = value_257;
 end;
 break;
 end;
@@ -6230,24 +6247,24 @@ do
 return 'active'; -- lib/state.lua:47
 end;
 end;
-local value_255 = nil;
+local value_258 = nil;
 do
-local value_256 = (((holds_1(q_116, (q_116.base .. 'wait'), id_58) and 'wait') or (holds_1(q_116, (q_116.base .. 'paused'), id_58) and 'paused')) or false); -- lib/ready.lua:192
-value_255 = value_256;
+local value_259 = (((holds_1(q_116, (q_116.base .. 'wait'), id_58) and 'wait') or (holds_1(q_116, (q_116.base .. 'paused'), id_58) and 'paused')) or false); -- lib/ready.lua:192
+value_258 = value_259;
 end;
-local value_257 = value_255;
-if not value_257 then
+local value_260 = value_258;
+if not value_260 then
 do
-local value_258 = (holds_1(q_116, (q_116.base .. 'active'), id_58) and 'active'); -- lib/state.lua:49
-value_257 = value_258;
+local value_261 = (holds_1(q_116, (q_116.base .. 'active'), id_58) and 'active'); -- lib/state.lua:49
+value_260 = value_261;
 end;
 end;
-local value_259 = value_257;
-if not value_259 then
-value_259 = 'unknown';
+local value_262 = value_260;
+if not value_262 then
+value_262 = 'unknown';
 end;
 do
-return value_259;
+return value_262;
 end;
 end;
 state_16.of = function(q_117, id_59) -- lib/state.lua:53
@@ -6264,98 +6281,98 @@ state_16.leave = function(q_119, id_61, container_6) -- lib/state.lua:63
 if (container_6 == 'active') then -- lib/state.lua:64
 repeat
 local ids_22 = { id_61 }; -- lib/state.lua:65
-local key_173 = (q_119.base .. 'active'); -- lib/active.lua:115
+local key_173 = (q_119.base .. 'active'); -- lib/active.lua:131
 local count_13 = (#ids_22);
 local absent_1 = nil;
-if (count_13 == 0) then -- lib/active.lua:116
+if (count_13 == 0) then -- lib/active.lua:132
 do
 end;
 break;
 end;
 local trimmed_1 = nil;
 do
-local value_260 = (count_13 > 3); -- lib/active.lua:119
-if value_260 then
+local value_263 = (count_13 > 3); -- lib/active.lua:135
+if value_263 then
 do
 local tail_1 = nil;
 do
-local value_261 = string.format('%d', (-(#ids_22))); -- lib/active.lua:77
-local reply_128 = redis_pcall_1('LRANGE', key_173, value_261, '-1'); -- lib/queue.lua:94
+local value_264 = string.format('%d', (-(#ids_22))); -- lib/active.lua:93
+local reply_128 = redis_pcall_1('LRANGE', key_173, value_264, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
 error((key_173 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 tail_1 = reply_128;
 end;
-local size_6 = (#tail_1); -- lib/active.lua:78
+local size_7 = (#tail_1); -- lib/active.lua:94
 local found_5 = 0;
 local trimmed_2 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_6 do -- lib/active.lua:79
-if (tail_1[((size_6 + 1) - depth_1)] == ids_22[(found_5 + 1)]) then -- lib/active.lua:80
-found_5 = (found_5 + 1); -- lib/active.lua:81
-if ((2 * found_5) > depth_1) then -- lib/active.lua:82
+for depth_1 = 1, size_7 do -- lib/active.lua:95
+if (tail_1[((size_7 + 1) - depth_1)] == ids_22[(found_5 + 1)]) then -- lib/active.lua:96
+found_5 = (found_5 + 1); -- lib/active.lua:97
+if ((2 * found_5) > depth_1) then -- lib/active.lua:98
 do
-local value_262, value_263 = found_5, depth_1;
-trimmed_2, cut_1 = value_262, value_263;
+local value_265, value_266 = found_5, depth_1;
+trimmed_2, cut_1 = value_265, value_266;
 end;
 end;
 end;
 end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_173, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_173, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
-if (cut_1 > trimmed_2) then -- lib/active.lua:90
+if (cut_1 > trimmed_2) then -- lib/active.lua:106
 local newest_1 = trimmed_2;
-for i_54 = ((size_6 - cut_1) + 1), size_6 do -- lib/active.lua:93
-if (tail_1[i_54] == ids_22[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
+for i_54 = ((size_7 - cut_1) + 1), size_7 do -- lib/active.lua:109
+if (tail_1[i_54] == ids_22[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_173, tail_1[i_54]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_173, tail_1[i_54]); -- lib/active.lua:113
 end;
 end;
 end;
-value_260 = trimmed_2;
+value_263 = trimmed_2;
 end;
 end;
-local value_264 = value_260;
-if not value_264 then
-value_264 = 0;
+local value_267 = value_263;
+if not value_267 then
+value_267 = 0;
 end;
-trimmed_1 = value_264;
+trimmed_1 = value_267;
 end;
-for i_55 = (trimmed_1 + 1), count_13 do -- lib/active.lua:120
-do
-local value_265 = nil;
-do
-local value_266 = ids_22[i_55]; -- lib/active.lua:121
-local reply_129 = redis_pcall_1('LREM', key_173, '-1', value_266); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-value_265 = reply_129;
-end;
-if (value_265 == 0) then -- lib/active.lua:121
-do
-local value_267 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_267;
-end;
-absent_1[ids_22[i_55]] = true; -- lib/active.lua:123
-end;
-end;
-end;
-q_119.isActiveSound = true; -- lib/active.lua:126
-do
-local values_15 = nil;
+for i_55 = (trimmed_1 + 1), count_13 do -- lib/active.lua:136
 do
 local value_268 = nil;
 do
-local locks_1 = {  }; -- lib/active.lua:105
-for i_56 = 1, (#ids_22) do -- lib/active.lua:106
-locks_1[i_56] = (q_119.base .. (ids_22[i_56] .. ':lock')); -- lib/active.lua:107
+local value_269 = ids_22[i_55]; -- lib/active.lua:137
+local reply_129 = redis_pcall_1('LREM', key_173, '-1', value_269); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
-value_268 = locks_1;
+value_268 = reply_129;
 end;
-values_15 = value_268;
+if (value_268 == 0) then -- lib/active.lua:137
+do
+local value_270 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_270;
+end;
+absent_1[ids_22[i_55]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_119.isActiveSound = true; -- lib/active.lua:142
+do
+local values_15 = nil;
+do
+local value_271 = nil;
+do
+local locks_1 = {  }; -- lib/active.lua:121
+for i_56 = 1, (#ids_22) do -- lib/active.lua:122
+locks_1[i_56] = (q_119.base .. (ids_22[i_56] .. ':lock')); -- lib/active.lua:123
+end;
+value_271 = locks_1;
+end;
+values_15 = value_271;
 end;
 local sum_29 = 0;
 local n_39 = (#values_15); -- lib/queue.lua:164
@@ -6364,23 +6381,23 @@ local last_35 = ((((i_57 + 999) < n_39) and (i_57 + 999)) or n_39); -- lib/queue
 sum_29 = (sum_29 + redis_call_1('DEL', unpack(values_15, i_57, last_35))); -- lib/queue.lua:170
 end;
 do
-local value_269 = sum_29;
+local value_272 = sum_29;
 end;
 end;
-notices_optional_1('SREM', (q_119.base .. 'stalled'), unpack(ids_22)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_119.base .. 'stalled'), unpack(ids_22)); -- lib/active.lua:144
 do
-local value_270 = absent_1;
+local value_273 = absent_1;
 end;
 break;
 until true;
 else
 do
-local value_271 = nil;
+local value_274 = nil;
 do
-local value_272 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_271 = value_272;
+local value_275 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_274 = value_275;
 end;
-if value_271 then -- lib/state.lua:66
+if value_274 then -- lib/state.lua:66
 backlog_1.remove(q_119, (q_119.base .. container_6), id_61); -- lib/state.lua:67
 else
 if (container_6 == 'filed') then -- lib/state.lua:68
@@ -6400,15 +6417,15 @@ end;
 end;
 state_16.refusal = function(q_120, id_62, container_7) -- lib/state.lua:77
 do
-local value_273 = nil;
+local value_276 = nil;
 do
 local key_174 = (q_120.base .. id_62); -- lib/state.lua:78
 do
-local value_274 = ((redis_pcall_1('HEXISTS', key_174, 'data') == 1) and (redis_call_1('HEXISTS', key_174, 'timestamp') == 1)); -- lib/queue.lua:103
-value_273 = value_274;
+local value_277 = ((redis_pcall_1('HEXISTS', key_174, 'data') == 1) and (redis_call_1('HEXISTS', key_174, 'timestamp') == 1)); -- lib/queue.lua:103
+value_276 = value_277;
 end;
 end;
-if (not value_273) then -- lib/state.lua:78
+if (not value_276) then -- lib/state.lua:78
 do
 return { 'missing' }; -- lib/state.lua:79
 end;
@@ -6429,9 +6446,9 @@ local backlog_2 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
 local function timestamp_3(q_121, id_63)
-local stored_18 = redis_pcall_1('HGET', (q_121.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
+local stored_19 = redis_pcall_1('HGET', (q_121.base .. id_63), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
 end;
 end;
 local function isNewer_1(q_122, key_175, index_1, id_64)
@@ -6501,8 +6518,8 @@ local function search_1(q_124, key_178, length_3, id_67)
 local fromBack_2 = (not isNewer_1(q_124, key_178, math.floor((length_3 / 2)), id_67)); -- lib/backlog.lua:82
 local index_2 = redis_call_1('LPOS', key_178, id_67, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_275 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_275;
+local value_278 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_278;
 end;
 if index_2 then -- lib/backlog.lua:85
 readNearby_1(key_178, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
@@ -6623,42 +6640,42 @@ do
 return table_1[name_2];
 end;
 end;
-local count_14, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1 = nil;
+local count_14, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1, idsOnly_1 = nil;
 do
-cursor_1 = (cursor_1 + 8); -- lib/call.lua:16
+cursor_1 = (cursor_1 + 9); -- lib/call.lua:16
 do
-local value_276, value_277, value_278, value_279, value_280, value_281, value_282, value_283 = unpack(ARGV, (cursor_1 - 8), (cursor_1 - 1)); -- lib/call.lua:17
-count_14, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1 = value_276, value_277, value_278, value_279, value_280, value_281, value_282, value_283;
+local value_279, value_280, value_281, value_282, value_283, value_284, value_285, value_286, value_287 = unpack(ARGV, (cursor_1 - 9), (cursor_1 - 1)); -- lib/call.lua:17
+count_14, room_5, token_1, lockMs_1, workerName_1, rateMax_3, rateMs_1, groupRules_1, idsOnly_1 = value_279, value_280, value_281, value_282, value_283, value_284, value_285, value_286, value_287;
 end;
 end;
 do
-local value_284, value_285 = (count_14 + 0), (room_5 + 0); -- scripts/exchange.lua:23
-count_14, room_5 = value_284, value_285;
+local value_288, value_289 = (count_14 + 0), (room_5 + 0); -- scripts/exchange.lua:23
+count_14, room_5 = value_288, value_289;
 end;
 local function place_4(q_127, id_72, key_184, group_17)
 local ending_8 = group_17.ending; -- scripts/exchange.lua:81
-local value_286 = group_17.value;
+local value_290 = group_17.value;
 local note_1 = nil;
 if ending_8.traced then -- scripts/exchange.lua:82
 redis_call_1('HSET', key_184, 'stacktrace', group_17.trace); -- scripts/exchange.lua:83
 if ending_8.misfit then -- scripts/exchange.lua:84
-lazy_1.misfits.record(id_72, value_286); -- scripts/exchange.lua:85
+lazy_1.misfits.record(id_72, value_290); -- scripts/exchange.lua:85
 end;
 end;
 if (ending_8.ifCancelled and lazy_1.cancel.isRequested(key_184)) then -- scripts/exchange.lua:89
 ending_8 = ending_8.ifCancelled; -- scripts/exchange.lua:90
-value_286 = lazy_1.cancel.REASON; -- scripts/exchange.lua:91
+value_290 = lazy_1.cancel.REASON; -- scripts/exchange.lua:91
 note_1 = 'cancelled';
 end;
 if ((ending_8.to ~= 'completed') and (ending_8.to ~= 'failed')) then -- scripts/exchange.lua:94
-lazy_1.requeue.enter(q_127, id_72, ending_8, value_286); -- scripts/exchange.lua:95
+lazy_1.requeue.enter(q_127, id_72, ending_8, value_290); -- scripts/exchange.lua:95
 do
 return false; -- scripts/exchange.lua:96
 end;
 end;
 do
 local asked_3 = ending_8;
-local value_287 = value_286;
+local value_291 = value_290;
 local ending_9 = asked_3;
 local completed_2 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_127.groups then -- lib/finished.lua:65
@@ -6681,12 +6698,12 @@ lazy_1.deduplication.release(q_127, id_72, deid_9); -- lib/finished.lua:73
 end;
 local parentKey_16 = (ending_9.parent and redis_call_1('HGET', key_184, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_16 and completed_2) then -- lib/finished.lua:76
-lazy_1.children.completed(q_127, key_184, parentKey_16, value_287); -- lib/finished.lua:77
+lazy_1.children.completed(q_127, key_184, parentKey_16, value_291); -- lib/finished.lua:77
 else
 if parentKey_16 then -- lib/finished.lua:78
 repeat
 local ending_10 = ending_9;
-if ((not lazy_1.children.failed(q_127, key_184, parentKey_16, value_287)) or (not ending_10.remove)) then -- lib/finished.lua:43
+if ((not lazy_1.children.failed(q_127, key_184, parentKey_16, value_291)) or (not ending_10.remove)) then -- lib/finished.lua:43
 ending_9 = ending_10;
 break;
 else
@@ -6722,7 +6739,7 @@ lazy_1.slots.finish(q_127, id_72, ending_9.to); -- lib/finished.lua:82
 end;
 local field_3 = ((completed_2 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_9.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_184, field_3, value_287, 'finishedOn', clock_text_1, 'atm', ending_9.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_184, field_3, value_291, 'finishedOn', clock_text_1, 'atm', ending_9.atm); -- lib/finished.lua:87
 if (not completed_2) then -- lib/finished.lua:88
 redis_call_1('HDEL', key_184, 'defa'); -- lib/finished.lua:89
 end;
@@ -6748,7 +6765,7 @@ local last_36 = ((((i_60 + 999) < n_40) and (i_60 + 999)) or n_40); -- lib/queue
 sum_30 = (sum_30 + redis_call_1('UNLINK', unpack(values_16, i_60, last_36))); -- lib/queue.lua:170
 end;
 do
-local value_288 = sum_30;
+local value_292 = sum_30;
 end;
 end;
 else
@@ -6766,7 +6783,7 @@ sum_31 = (sum_31 + redis_call_1('ZADD', unpack(values_17, i_61, last_37))); -- l
 end;
 end;
 do
-local value_289 = sum_31;
+local value_293 = sum_31;
 end;
 end;
 if ending_11.keep then -- lib/finished.lua:19
@@ -6778,15 +6795,15 @@ local done_8, raised_6 = pcall_1(lazy_1.metrics.count, q_127, ending_11.to, run_
 if (not done_8) then -- lib/finished.lua:25
 do
 do
-local value_290 = firstFault_1;
-if not value_290 then
+local value_294 = firstFault_1;
+if not value_294 then
 do
 local text_17 = (((type_1(raised_6) == 'table') and raised_6.err) or raised_6); -- lib/notices.lua:9
 text_17 = string.gsub(text_17, '^:', 'user_script:'); -- lib/notices.lua:10
-value_290 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_294 = (string.gsub(text_17, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_290;
+firstFault_1 = value_294;
 end;
 do
 end;
@@ -6798,15 +6815,15 @@ end;
 break;
 until true;
 do
-local value_291 = ending_9;
-local value_292 = nil;
+local value_295 = ending_9;
+local value_296 = nil;
 repeat
 do
 end;
-value_292 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_296 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_5 = { ['ending'] = value_291, ['values'] = value_292, ['count'] = 0,  }; -- lib/finished.lua:95
+run_5 = { ['ending'] = value_295, ['values'] = value_296, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_127.finishing = run_5; -- lib/finished.lua:96
 end;
@@ -6825,7 +6842,7 @@ lazy_1.hashes.deleteParts(key_184); -- lib/finished.lua:108
 end;
 end;
 do
-local value_293 = ending_9.to; -- lib/finished.lua:110
+local value_297 = ending_9.to; -- lib/finished.lua:110
 if (not q_127.events) then -- lib/queue.lua:154
 q_127.events = (q_127.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6840,11 +6857,11 @@ end;
 end;
 repeat
 local key_188 = q_127.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_188, '*', 'event', value_293, 'jobId', id_72, field_3, value_287, 'prev', 'active'); -- lib/notices.lua:25
+local reply_135 = redis_pcall_1('XADD', key_188, '*', 'event', value_297, 'jobId', id_72, field_3, value_291, 'prev', 'active'); -- lib/notices.lua:25
 if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_294 = (firstFault_1 or (key_188 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_294;
+local value_298 = (firstFault_1 or (key_188 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
+firstFault_1 = value_298;
 end;
 do
 end;
@@ -6857,7 +6874,7 @@ until true;
 end;
 if ending_9.exhausted then -- lib/finished.lua:111
 do
-local value_295 = ending_9.atm; -- lib/finished.lua:112
+local value_299 = ending_9.atm; -- lib/finished.lua:112
 if (not q_127.events) then -- lib/queue.lua:154
 q_127.events = (q_127.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6872,11 +6889,11 @@ end;
 end;
 repeat
 local key_189 = q_127.events; -- lib/queue.lua:158
-local reply_136 = redis_pcall_1('XADD', key_189, '*', 'event', 'retries-exhausted', 'jobId', id_72, 'attemptsMade', value_295); -- lib/notices.lua:25
+local reply_136 = redis_pcall_1('XADD', key_189, '*', 'event', 'retries-exhausted', 'jobId', id_72, 'attemptsMade', value_299); -- lib/notices.lua:25
 if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/notices.lua:26
 do
-local value_296 = (firstFault_1 or (key_189 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
-firstFault_1 = value_296;
+local value_300 = (firstFault_1 or (key_189 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
+firstFault_1 = value_300;
 end;
 do
 end;
@@ -6906,43 +6923,43 @@ local withinRate_1 = nil;
 local waitMs_2 = nil;
 if ((hasTimers_1 or q_128.rateMax) or (rateMax_3 ~= '0')) then -- scripts/exchange.lua:150
 do
-local value_297, value_298 = lazy_1.limiter.room(q_128, (((rateMax_3 ~= '0') and tonumber(rateMax_3)) or nil)); -- scripts/exchange.lua:151
-withinRate_1, waitMs_2 = value_297, value_298;
+local value_301, value_302 = lazy_1.limiter.room(q_128, (((rateMax_3 ~= '0') and tonumber(rateMax_3)) or nil)); -- scripts/exchange.lua:151
+withinRate_1, waitMs_2 = value_301, value_302;
 end;
 end;
 if (withinRate_1 and (withinRate_1 <= 0)) then -- scripts/exchange.lua:153
 do
-local value_299, value_300, value_301 = 0, true, waitMs_2;
-allowed_1, hasRateLimit_1, waitMs_1 = value_299, value_300, value_301;
+local value_303, value_304, value_305 = 0, true, waitMs_2;
+allowed_1, hasRateLimit_1, waitMs_1 = value_303, value_304, value_305;
 end;
 break;
 else
 if q_128.paused then -- scripts/exchange.lua:155
 do
-local value_302, value_303, value_304 = 0;
-allowed_1, hasRateLimit_1, waitMs_1 = value_302, value_303, value_304;
+local value_306, value_307, value_308 = 0;
+allowed_1, hasRateLimit_1, waitMs_1 = value_306, value_307, value_308;
 end;
 break;
 end;
 end;
 local free_1 = nil;
 do
-local value_305 = q_128.concurrency; -- scripts/exchange.lua:158
-if value_305 then
-local value_306 = q_128.concurrency;
-local value_307 = nil;
-value_307 = redis_call_1('LLEN', (q_128.base .. 'active')); -- lib/active.lua:13
-value_305 = (value_306 - value_307); -- scripts/exchange.lua:158
+local value_309 = q_128.concurrency; -- scripts/exchange.lua:158
+if value_309 then
+local value_310 = q_128.concurrency;
+local value_311 = nil;
+value_311 = redis_call_1('LLEN', (q_128.base .. 'active')); -- lib/active.lua:13
+value_309 = (value_310 - value_311); -- scripts/exchange.lua:158
 end;
-local value_308 = value_305;
-if not value_308 then
-value_308 = room_5;
+local value_312 = value_309;
+if not value_312 then
+value_312 = room_5;
 end;
-free_1 = value_308;
+free_1 = value_312;
 end;
 do
-local value_309, value_310, value_311 = math.min(room_5, free_1, (withinRate_1 or room_5)), (withinRate_1 ~= nil); -- scripts/exchange.lua:159
-allowed_1, hasRateLimit_1, waitMs_1 = value_309, value_310, value_311;
+local value_313, value_314, value_315 = math.min(room_5, free_1, (withinRate_1 or room_5)), (withinRate_1 ~= nil); -- scripts/exchange.lua:159
+allowed_1, hasRateLimit_1, waitMs_1 = value_313, value_314, value_315;
 end;
 break;
 until true;
@@ -6960,12 +6977,12 @@ return false; -- scripts/exchange.lua:190
 end;
 end;
 end;
-local claim_5 = { ['token'] = token_1, ['lockMs'] = lockMs_1, ['name'] = workerName_1, ['room'] = allowed_1, ['bytes'] = 0, ['reply'] = reply_137, ['ids'] = receipt_1,  }; -- scripts/exchange.lua:193
+local claim_5 = { ['token'] = token_1, ['lockMs'] = lockMs_1, ['name'] = workerName_1, ['room'] = allowed_1, ['bytes'] = 0, ['reply'] = reply_137, ['ids'] = receipt_1, ['idsOnly'] = (idsOnly_1 == '1'),  }; -- scripts/exchange.lua:193
 local ranDry_1 = nil;
 repeat
-if (not q_128.isActiveSound) then -- lib/active.lua:65
+if (not q_128.isActiveSound) then -- lib/active.lua:81
 do
-local key_190 = (q_128.base .. 'active'); -- lib/active.lua:66
+local key_190 = (q_128.base .. 'active'); -- lib/active.lua:82
 local reply_138 = redis_pcall_1('LLEN', key_190); -- lib/queue.lua:94
 if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
 error((key_190 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
@@ -6974,8 +6991,8 @@ do
 end;
 end;
 end;
-if q_128.groups then -- lib/active.lua:68
-ranDry_1 = lazy_1.turns.take(q_128, claim_5, start_1); -- lib/active.lua:69
+if q_128.groups then -- lib/active.lua:84
+ranDry_1 = lazy_1.turns.take(q_128, claim_5, start_1); -- lib/active.lua:85
 break;
 end;
 repeat
@@ -6995,7 +7012,7 @@ sum_32 = (sum_32 + redis_call_1('LPUSH', unpack(values_19, i_62, last_38))); -- 
 end;
 end;
 do
-local value_312 = sum_32;
+local value_316 = sum_32;
 end;
 end;
 q_128.unlisted = false; -- lib/ready.lua:72
@@ -7022,7 +7039,7 @@ sum_33 = (sum_33 + redis_call_1('ZADD', unpack(entries_14, i_64, last_39))); -- 
 end;
 end;
 do
-local value_313 = sum_33;
+local value_317 = sum_33;
 end;
 end;
 do
@@ -7040,12 +7057,12 @@ if (ids_24 and ids_24[1]) then -- lib/ready.lua:160
 local used_7 = nil;
 do
 local ids_25 = ids_24;
-local reply_139 = claim_5.reply; -- lib/active.lua:36
+local reply_139 = claim_5.reply; -- lib/active.lua:47
 local claimed_2 = claim_5.ids;
 local bytes_2 = claim_5.bytes;
 local started_3 = nil;
 repeat
-local few_2 = ((#ids_25) <= 4); -- lib/active.lua:37
+local few_2 = ((#ids_25) <= 4); -- lib/active.lua:48
 if few_2 then -- lib/queue.lua:8
 started_3 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -7054,20 +7071,35 @@ started_3 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_8 = 0;
-while ((used_8 < (#ids_25)) and (bytes_2 < 2097152)) do -- lib/active.lua:38
-used_8 = (used_8 + 1); -- lib/active.lua:39
-local id_73 = ids_25[used_8]; -- lib/active.lua:40
-local key_193 = (q_128.base .. id_73); -- lib/active.lua:41
-local replyLength_2 = (#reply_139); -- lib/active.lua:42
-local size_7, starts_2, isReopened_3 = nil;
+while ((used_8 < (#ids_25)) and (bytes_2 < 2097152)) do -- lib/active.lua:49
+used_8 = (used_8 + 1); -- lib/active.lua:50
+local id_73 = ids_25[used_8]; -- lib/active.lua:51
+local key_193 = (q_128.base .. id_73); -- lib/active.lua:52
+local replyLength_2 = (#reply_139); -- lib/active.lua:53
+local size_8 = nil;
+local starts_3 = nil;
+local isReopened_3 = nil;
+if claim_5.idsOnly then -- lib/active.lua:55
+do
+local stored_20 = redis_pcall_1('HMGET', key_193, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_139[((#reply_139) + 1)] = id_73; -- lib/active.lua:37
+reply_139[((#reply_139) + 1)] = (stored_20[3] or ''); -- lib/active.lua:38
+local size_9 = ((not stored_20.err) and redis_call_1('HSTRLEN', key_193, 'data')); -- lib/active.lua:39
+local exists_2 = (size_9 and ((size_9 > 0) or (redis_call_1('HEXISTS', key_193, 'data') == 1))); -- lib/active.lua:40
+do
+local value_318, value_319, value_320 = (exists_2 and size_9), stored_20[1], stored_20[2]; -- lib/active.lua:41
+size_8, starts_3, isReopened_3 = value_318, value_319, value_320;
+end;
+end;
+else
 do
 reply_139[((#reply_139) + 1)] = id_73; -- lib/series.lua:59
 do
-local value_314 = nil;
+local value_321 = nil;
 repeat
-local size_8 = (#names_1); -- lib/series.lua:29
-if (((size_8 == 0) or (size_8 > 30)) or (redis_pcall_1('HLEN', key_193) ~= size_8)) then -- lib/series.lua:30
-value_314 = false;
+local size_10 = (#names_1); -- lib/series.lua:29
+if (((size_10 == 0) or (size_10 > 30)) or (redis_pcall_1('HLEN', key_193) ~= size_10)) then -- lib/series.lua:30
+value_321 = false;
 break;
 end;
 local values_20 = redis_call_1('HMGET', key_193, unpack(names_1)); -- lib/series.lua:33
@@ -7075,8 +7107,8 @@ local present_2 = 0;
 while values_20[(present_2 + 1)] do -- lib/series.lua:35
 present_2 = (present_2 + 1); -- lib/series.lua:36
 end;
-if (present_2 < size_8) then -- lib/series.lua:38
-value_314 = false;
+if (present_2 < size_10) then -- lib/series.lua:38
+value_321 = false;
 break;
 end;
 local head_2 = ((#reply_139) + 1); -- lib/series.lua:41
@@ -7085,60 +7117,61 @@ local bit_2 = 1;
 local before_8 = last_4;
 local n_45 = head_2;
 reply_139[head_2] = changed_2; -- lib/series.lua:43
-for i_65 = 1, size_8 do -- lib/series.lua:44
-local value_315 = values_20[i_65]; -- lib/series.lua:45
-if (value_315 ~= before_8[i_65]) then -- lib/series.lua:46
+for i_65 = 1, size_10 do -- lib/series.lua:44
+local value_322 = values_20[i_65]; -- lib/series.lua:45
+if (value_322 ~= before_8[i_65]) then -- lib/series.lua:46
 do
-local value_316, value_317 = (n_45 + 1), (changed_2 - bit_2); -- lib/series.lua:47
-n_45, changed_2 = value_316, value_317;
+local value_323, value_324 = (n_45 + 1), (changed_2 - bit_2); -- lib/series.lua:47
+n_45, changed_2 = value_323, value_324;
 end;
-reply_139[n_45] = value_315; -- lib/series.lua:48
+reply_139[n_45] = value_322; -- lib/series.lua:48
 end;
 bit_2 = (bit_2 + bit_2); -- lib/series.lua:50
 end;
 do
-local value_318, value_319 = changed_2, values_20;
-reply_139[head_2], last_4 = value_318, value_319; -- lib/series.lua:52
+local value_325, value_326 = changed_2, values_20;
+reply_139[head_2], last_4 = value_325, value_326; -- lib/series.lua:52
 end;
-value_314 = true;
+value_321 = true;
 break;
 until true;
-if (not value_314) then -- lib/series.lua:60
+if (not value_321) then -- lib/series.lua:60
 do
 local hash_2 = redis_pcall_1('HGETALL', key_193); -- lib/series.lua:15
 local n_46 = ((#reply_139) + 1); -- lib/series.lua:16
-local size_9 = (((type_1(hash_2) == 'table') and (#hash_2)) or 0);
+local size_11 = (((type_1(hash_2) == 'table') and (#hash_2)) or 0);
 do
-local value_320, value_321, value_322, value_323, value_324, value_325 = size_9, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_139[n_46], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_320, value_321, value_322, value_323, value_324, value_325;
+local value_327, value_328, value_329, value_330, value_331, value_332 = size_11, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_139[n_46], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_327, value_328, value_329, value_330, value_331, value_332;
 end;
-for i_66 = 1, (size_9 / 2) do -- lib/series.lua:18
+for i_66 = 1, (size_11 / 2) do -- lib/series.lua:18
 local name_6 = hash_2[((2 * i_66) - 1)]; -- lib/series.lua:19
-local value_326 = hash_2[(2 * i_66)];
-reply_139[((n_46 + (2 * i_66)) - 1)], reply_139[(n_46 + (2 * i_66))], names_1[i_66], last_4[i_66] = name_6, value_326, name_6, value_326; -- lib/series.lua:20
+local value_333 = hash_2[(2 * i_66)];
+reply_139[((n_46 + (2 * i_66)) - 1)], reply_139[(n_46 + (2 * i_66))], names_1[i_66], last_4[i_66] = name_6, value_333, name_6, value_333; -- lib/series.lua:20
 do
-local value_327, value_328 = (((name_6 == 'data') and i_66) or dataAt_1), (((name_6 == 'ats') and i_66) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_327, value_328;
-end;
-do
-local value_329 = (isReopened_1 or (name_6 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_329;
-end;
+local value_334, value_335 = (((name_6 == 'data') and i_66) or dataAt_1), (((name_6 == 'ats') and i_66) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_334, value_335;
 end;
 do
-end;
-end;
+local value_336 = (isReopened_1 or (name_6 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_336;
 end;
 end;
 do
-local value_330, value_331, value_332 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
-size_7, starts_2, isReopened_3 = value_330, value_331, value_332;
 end;
 end;
-if (not size_7) then -- lib/active.lua:44
-claimed_2[((#claimed_2) + 1)] = id_73; -- lib/active.lua:46
+end;
+end;
+do
+local value_337, value_338, value_339 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+size_8, starts_3, isReopened_3 = value_337, value_338, value_339;
+end;
+end;
+end;
+if (not size_8) then -- lib/active.lua:60
+claimed_2[((#claimed_2) + 1)] = id_73; -- lib/active.lua:62
 else
-if (isReopened_3 and lazy_1.parents.holdBack(q_128, id_73)) then -- lib/active.lua:47
+if (isReopened_3 and lazy_1.parents.holdBack(q_128, id_73)) then -- lib/active.lua:63
 do
 for i_67 = (#reply_139), (replyLength_2 + 1), (-1) do -- lib/series.lua:68
 reply_139[i_67] = nil; -- lib/series.lua:69
@@ -7149,7 +7182,8 @@ end;
 end;
 else
 do
-local count_16 = ((starts_2 and string.format('%d', (tonumber((string.match(starts_2, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+local starts_4 = starts_3;
+local count_16 = ((starts_4 and string.format('%d', (tonumber((string.match(starts_4, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
 redis_call_1('SET', (key_193 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
 if (claim_5.name == '') then -- lib/active.lua:20
 redis_call_1('HSET', key_193, 'processedOn', clock_text_1, 'ats', count_16); -- lib/active.lua:21
@@ -7175,8 +7209,8 @@ local key_194 = q_128.events; -- lib/queue.lua:158
 local reply_140 = redis_pcall_1('XADD', key_194, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
 if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/notices.lua:26
 do
-local value_333 = (firstFault_1 or (key_194 .. (': ' .. reply_140.err))); -- lib/notices.lua:27
-firstFault_1 = value_333;
+local value_340 = (firstFault_1 or (key_194 .. (': ' .. reply_140.err))); -- lib/notices.lua:27
+firstFault_1 = value_340;
 end;
 do
 end;
@@ -7206,8 +7240,8 @@ local key_195 = q_128.events; -- lib/queue.lua:158
 local reply_141 = redis_pcall_1('XADD', key_195, '*', 'event', 'active', 'jobId', id_73, 'prev', 'waiting'); -- lib/notices.lua:25
 if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/notices.lua:26
 do
-local value_334 = (firstFault_1 or (key_195 .. (': ' .. reply_141.err))); -- lib/notices.lua:27
-firstFault_1 = value_334;
+local value_341 = (firstFault_1 or (key_195 .. (': ' .. reply_141.err))); -- lib/notices.lua:27
+firstFault_1 = value_341;
 end;
 do
 end;
@@ -7222,14 +7256,14 @@ end;
 do
 end;
 end;
-claimed_2[((#claimed_2) + 1)] = id_73; -- lib/active.lua:51
-started_3[((#started_3) + 1)] = id_73; -- lib/active.lua:52
-bytes_2 = (bytes_2 + size_7); -- lib/active.lua:53
+claimed_2[((#claimed_2) + 1)] = id_73; -- lib/active.lua:67
+started_3[((#started_3) + 1)] = id_73; -- lib/active.lua:68
+bytes_2 = (bytes_2 + size_8); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_196 = (q_128.base .. 'active'); -- lib/active.lua:56
+local key_196 = (q_128.base .. 'active'); -- lib/active.lua:72
 local sum_34 = 0;
 local n_47 = (#started_3); -- lib/queue.lua:164
 for i_68 = 1, n_47, 1000 do -- lib/queue.lua:165
@@ -7241,14 +7275,14 @@ sum_34 = (sum_34 + redis_call_1('LPUSH', unpack(started_3, i_68, last_40))); -- 
 end;
 end;
 do
-local value_335 = sum_34;
+local value_342 = sum_34;
 end;
 end;
-claim_5.room = (claim_5.room - (#started_3)); -- lib/active.lua:57
-claim_5.bytes = bytes_2; -- lib/active.lua:58
+claim_5.room = (claim_5.room - (#started_3)); -- lib/active.lua:73
+claim_5.bytes = bytes_2; -- lib/active.lua:74
 do
-local value_336 = used_8, started_3;
-used_7 = value_336;
+local value_343 = used_8, started_3;
+used_7 = value_343;
 end;
 end;
 for i_69 = (#ids_24), (used_7 + 1), (-1) do -- lib/ready.lua:162
@@ -7277,12 +7311,12 @@ end;
 local used_9 = nil;
 do
 local ids_26 = ids_24;
-local reply_142 = claim_5.reply; -- lib/active.lua:36
+local reply_142 = claim_5.reply; -- lib/active.lua:47
 local claimed_3 = claim_5.ids;
 local bytes_3 = claim_5.bytes;
 local started_4 = nil;
 repeat
-local few_3 = ((#ids_26) <= 4); -- lib/active.lua:37
+local few_3 = ((#ids_26) <= 4); -- lib/active.lua:48
 if few_3 then -- lib/queue.lua:8
 started_4 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -7291,20 +7325,35 @@ started_4 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_10 = 0;
-while ((used_10 < (#ids_26)) and (bytes_3 < 2097152)) do -- lib/active.lua:38
-used_10 = (used_10 + 1); -- lib/active.lua:39
-local id_74 = ids_26[used_10]; -- lib/active.lua:40
-local key_197 = (q_128.base .. id_74); -- lib/active.lua:41
-local replyLength_3 = (#reply_142); -- lib/active.lua:42
-local size_10, starts_3, isReopened_4 = nil;
+while ((used_10 < (#ids_26)) and (bytes_3 < 2097152)) do -- lib/active.lua:49
+used_10 = (used_10 + 1); -- lib/active.lua:50
+local id_74 = ids_26[used_10]; -- lib/active.lua:51
+local key_197 = (q_128.base .. id_74); -- lib/active.lua:52
+local replyLength_3 = (#reply_142); -- lib/active.lua:53
+local size_12 = nil;
+local starts_5 = nil;
+local isReopened_4 = nil;
+if claim_5.idsOnly then -- lib/active.lua:55
+do
+local stored_21 = redis_pcall_1('HMGET', key_197, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_142[((#reply_142) + 1)] = id_74; -- lib/active.lua:37
+reply_142[((#reply_142) + 1)] = (stored_21[3] or ''); -- lib/active.lua:38
+local size_13 = ((not stored_21.err) and redis_call_1('HSTRLEN', key_197, 'data')); -- lib/active.lua:39
+local exists_3 = (size_13 and ((size_13 > 0) or (redis_call_1('HEXISTS', key_197, 'data') == 1))); -- lib/active.lua:40
+do
+local value_344, value_345, value_346 = (exists_3 and size_13), stored_21[1], stored_21[2]; -- lib/active.lua:41
+size_12, starts_5, isReopened_4 = value_344, value_345, value_346;
+end;
+end;
+else
 do
 reply_142[((#reply_142) + 1)] = id_74; -- lib/series.lua:59
 do
-local value_337 = nil;
+local value_347 = nil;
 repeat
-local size_11 = (#names_1); -- lib/series.lua:29
-if (((size_11 == 0) or (size_11 > 30)) or (redis_pcall_1('HLEN', key_197) ~= size_11)) then -- lib/series.lua:30
-value_337 = false;
+local size_14 = (#names_1); -- lib/series.lua:29
+if (((size_14 == 0) or (size_14 > 30)) or (redis_pcall_1('HLEN', key_197) ~= size_14)) then -- lib/series.lua:30
+value_347 = false;
 break;
 end;
 local values_21 = redis_call_1('HMGET', key_197, unpack(names_1)); -- lib/series.lua:33
@@ -7312,8 +7361,8 @@ local present_3 = 0;
 while values_21[(present_3 + 1)] do -- lib/series.lua:35
 present_3 = (present_3 + 1); -- lib/series.lua:36
 end;
-if (present_3 < size_11) then -- lib/series.lua:38
-value_337 = false;
+if (present_3 < size_14) then -- lib/series.lua:38
+value_347 = false;
 break;
 end;
 local head_3 = ((#reply_142) + 1); -- lib/series.lua:41
@@ -7322,60 +7371,61 @@ local bit_3 = 1;
 local before_9 = last_4;
 local n_48 = head_3;
 reply_142[head_3] = changed_3; -- lib/series.lua:43
-for i_70 = 1, size_11 do -- lib/series.lua:44
-local value_338 = values_21[i_70]; -- lib/series.lua:45
-if (value_338 ~= before_9[i_70]) then -- lib/series.lua:46
+for i_70 = 1, size_14 do -- lib/series.lua:44
+local value_348 = values_21[i_70]; -- lib/series.lua:45
+if (value_348 ~= before_9[i_70]) then -- lib/series.lua:46
 do
-local value_339, value_340 = (n_48 + 1), (changed_3 - bit_3); -- lib/series.lua:47
-n_48, changed_3 = value_339, value_340;
+local value_349, value_350 = (n_48 + 1), (changed_3 - bit_3); -- lib/series.lua:47
+n_48, changed_3 = value_349, value_350;
 end;
-reply_142[n_48] = value_338; -- lib/series.lua:48
+reply_142[n_48] = value_348; -- lib/series.lua:48
 end;
 bit_3 = (bit_3 + bit_3); -- lib/series.lua:50
 end;
 do
-local value_341, value_342 = changed_3, values_21;
-reply_142[head_3], last_4 = value_341, value_342; -- lib/series.lua:52
+local value_351, value_352 = changed_3, values_21;
+reply_142[head_3], last_4 = value_351, value_352; -- lib/series.lua:52
 end;
-value_337 = true;
+value_347 = true;
 break;
 until true;
-if (not value_337) then -- lib/series.lua:60
+if (not value_347) then -- lib/series.lua:60
 do
 local hash_3 = redis_pcall_1('HGETALL', key_197); -- lib/series.lua:15
 local n_49 = ((#reply_142) + 1); -- lib/series.lua:16
-local size_12 = (((type_1(hash_3) == 'table') and (#hash_3)) or 0);
+local size_15 = (((type_1(hash_3) == 'table') and (#hash_3)) or 0);
 do
-local value_343, value_344, value_345, value_346, value_347, value_348 = size_12, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_142[n_49], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_343, value_344, value_345, value_346, value_347, value_348;
+local value_353, value_354, value_355, value_356, value_357, value_358 = size_15, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_142[n_49], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_353, value_354, value_355, value_356, value_357, value_358;
 end;
-for i_71 = 1, (size_12 / 2) do -- lib/series.lua:18
+for i_71 = 1, (size_15 / 2) do -- lib/series.lua:18
 local name_7 = hash_3[((2 * i_71) - 1)]; -- lib/series.lua:19
-local value_349 = hash_3[(2 * i_71)];
-reply_142[((n_49 + (2 * i_71)) - 1)], reply_142[(n_49 + (2 * i_71))], names_1[i_71], last_4[i_71] = name_7, value_349, name_7, value_349; -- lib/series.lua:20
+local value_359 = hash_3[(2 * i_71)];
+reply_142[((n_49 + (2 * i_71)) - 1)], reply_142[(n_49 + (2 * i_71))], names_1[i_71], last_4[i_71] = name_7, value_359, name_7, value_359; -- lib/series.lua:20
 do
-local value_350, value_351 = (((name_7 == 'data') and i_71) or dataAt_1), (((name_7 == 'ats') and i_71) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_350, value_351;
-end;
-do
-local value_352 = (isReopened_1 or (name_7 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_352;
-end;
+local value_360, value_361 = (((name_7 == 'data') and i_71) or dataAt_1), (((name_7 == 'ats') and i_71) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_360, value_361;
 end;
 do
-end;
-end;
+local value_362 = (isReopened_1 or (name_7 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_362;
 end;
 end;
 do
-local value_353, value_354, value_355 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
-size_10, starts_3, isReopened_4 = value_353, value_354, value_355;
 end;
 end;
-if (not size_10) then -- lib/active.lua:44
-claimed_3[((#claimed_3) + 1)] = id_74; -- lib/active.lua:46
+end;
+end;
+do
+local value_363, value_364, value_365 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+size_12, starts_5, isReopened_4 = value_363, value_364, value_365;
+end;
+end;
+end;
+if (not size_12) then -- lib/active.lua:60
+claimed_3[((#claimed_3) + 1)] = id_74; -- lib/active.lua:62
 else
-if (isReopened_4 and lazy_1.parents.holdBack(q_128, id_74)) then -- lib/active.lua:47
+if (isReopened_4 and lazy_1.parents.holdBack(q_128, id_74)) then -- lib/active.lua:63
 do
 for i_72 = (#reply_142), (replyLength_3 + 1), (-1) do -- lib/series.lua:68
 reply_142[i_72] = nil; -- lib/series.lua:69
@@ -7386,7 +7436,8 @@ end;
 end;
 else
 do
-local count_17 = ((starts_3 and string.format('%d', (tonumber((string.match(starts_3, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
+local starts_6 = starts_5;
+local count_17 = ((starts_6 and string.format('%d', (tonumber((string.match(starts_6, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
 redis_call_1('SET', (key_197 .. ':lock'), claim_5.token, 'PX', claim_5.lockMs); -- lib/active.lua:19
 if (claim_5.name == '') then -- lib/active.lua:20
 redis_call_1('HSET', key_197, 'processedOn', clock_text_1, 'ats', count_17); -- lib/active.lua:21
@@ -7412,8 +7463,8 @@ local key_198 = q_128.events; -- lib/queue.lua:158
 local reply_143 = redis_pcall_1('XADD', key_198, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting', 'grouped', '1'); -- lib/notices.lua:25
 if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
 do
-local value_356 = (firstFault_1 or (key_198 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
-firstFault_1 = value_356;
+local value_366 = (firstFault_1 or (key_198 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
+firstFault_1 = value_366;
 end;
 do
 end;
@@ -7443,8 +7494,8 @@ local key_199 = q_128.events; -- lib/queue.lua:158
 local reply_144 = redis_pcall_1('XADD', key_199, '*', 'event', 'active', 'jobId', id_74, 'prev', 'waiting'); -- lib/notices.lua:25
 if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
 do
-local value_357 = (firstFault_1 or (key_199 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
-firstFault_1 = value_357;
+local value_367 = (firstFault_1 or (key_199 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
+firstFault_1 = value_367;
 end;
 do
 end;
@@ -7459,14 +7510,14 @@ end;
 do
 end;
 end;
-claimed_3[((#claimed_3) + 1)] = id_74; -- lib/active.lua:51
-started_4[((#started_4) + 1)] = id_74; -- lib/active.lua:52
-bytes_3 = (bytes_3 + size_10); -- lib/active.lua:53
+claimed_3[((#claimed_3) + 1)] = id_74; -- lib/active.lua:67
+started_4[((#started_4) + 1)] = id_74; -- lib/active.lua:68
+bytes_3 = (bytes_3 + size_12); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_200 = (q_128.base .. 'active'); -- lib/active.lua:56
+local key_200 = (q_128.base .. 'active'); -- lib/active.lua:72
 local sum_35 = 0;
 local n_50 = (#started_4); -- lib/queue.lua:164
 for i_73 = 1, n_50, 1000 do -- lib/queue.lua:165
@@ -7478,31 +7529,31 @@ sum_35 = (sum_35 + redis_call_1('LPUSH', unpack(started_4, i_73, last_41))); -- 
 end;
 end;
 do
-local value_358 = sum_35;
+local value_368 = sum_35;
 end;
 end;
-claim_5.room = (claim_5.room - (#started_4)); -- lib/active.lua:57
-claim_5.bytes = bytes_3; -- lib/active.lua:58
+claim_5.room = (claim_5.room - (#started_4)); -- lib/active.lua:73
+claim_5.bytes = bytes_3; -- lib/active.lua:74
 do
-local value_359 = used_10, started_4;
-used_9 = value_359;
+local value_369 = used_10, started_4;
+used_9 = value_369;
 end;
 end;
 if (used_9 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_9 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_360 = ((used_9 == (#ids_24)) and (used_9 < room_6)); -- lib/ready.lua:185
-ranDry_1 = value_360;
+local value_370 = ((used_9 == (#ids_24)) and (used_9 < room_6)); -- lib/ready.lua:185
+ranDry_1 = value_370;
 end;
 break;
 until true;
 break;
 until true;
-if (hasRateLimit_1 and (claim_5.room < allowed_1)) then -- scripts/exchange.lua:197
-lazy_1.limiter.count(q_128, (allowed_1 - claim_5.room), rateMs_1); -- scripts/exchange.lua:198
+if (hasRateLimit_1 and (claim_5.room < allowed_1)) then -- scripts/exchange.lua:198
+lazy_1.limiter.count(q_128, (allowed_1 - claim_5.room), rateMs_1); -- scripts/exchange.lua:199
 end;
-if (not ranDry_1) then -- scripts/exchange.lua:200
+if (not ranDry_1) then -- scripts/exchange.lua:201
 do
 do
 if (not q_128[flushAndSignal_1]) then -- lib/queue.lua:120
@@ -7517,12 +7568,12 @@ do
 end;
 end;
 do
-return false; -- scripts/exchange.lua:203
+return false; -- scripts/exchange.lua:204
 end;
 end;
-reply_137[2] = 'idle'; -- scripts/exchange.lua:205
-local value_361 = hasTimers_1;
-if value_361 then
+reply_137[2] = 'idle'; -- scripts/exchange.lua:206
+local value_371 = hasTimers_1;
+if value_371 then
 do
 local due_7 = lazy_1.delayed.nextDue(q_128); -- scripts/exchange.lua:165
 local groupDue_1 = (q_128.groups and lazy_1.groups.nextDue(q_128));
@@ -7535,11 +7586,11 @@ local millis_7 = lazy_1.millis;
 reply_137[3] = lazy_1.numbers.format(math.max(0, (((first_9 - millis_7.now) * 1000) - millis_7.fraction))); -- scripts/exchange.lua:171
 end;
 end;
-value_361 = due_7;
+value_371 = due_7;
 end;
 end;
 do
-return (not value_361); -- scripts/exchange.lua:206
+return (not value_371); -- scripts/exchange.lua:207
 end;
 end;
 repeat
@@ -7549,13 +7600,13 @@ local last_42 = redis_pcall_1('GET', receipt_2); -- lib/call.lua:49
 if ((type_1(last_42) == 'string') and (last_42 > sequence_1)) then -- lib/call.lua:51
 if (string.sub(last_42, 1, (#sequence_1)) ~= sequence_1) then -- lib/call.lua:52
 do
-return redis.error_reply('STALE the sender has moved on'); -- scripts/exchange.lua:272
+return redis.error_reply('STALE the sender has moved on'); -- scripts/exchange.lua:273
 end;
 break;
 end;
 redis_call_1('PEXPIRE', receipt_2, '300000'); -- lib/call.lua:56
 local answer_1 = cjson.decode(string.sub(last_42, ((#sequence_1) + 1))); -- lib/call.lua:57
-local value_362 = nil;
+local value_372 = nil;
 do
 local q_129 = nil;
 do
@@ -7567,41 +7618,41 @@ if (not q_131) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_363, value_364 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_130, fault_6 = value_363, value_364;
+local value_373, value_374 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_130, fault_6 = value_373, value_374;
 end;
 break;
 end;
 do
-local value_365 = meta_5[1]; -- lib/queue.lua:30
-local value_366 = meta_5[2]; -- lib/queue.lua:31
-local value_367 = nil;
+local value_375 = meta_5[1]; -- lib/queue.lua:30
+local value_376 = meta_5[2]; -- lib/queue.lua:31
+local value_377 = nil;
 do
 local text_18 = meta_5[3]; -- lib/queue.lua:32
 local n_51 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_368 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
-value_367 = value_368;
+local value_378 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
+value_377 = value_378;
 end;
 end;
-local value_369 = nil;
+local value_379 = nil;
 do
 local text_19 = meta_5[4]; -- lib/queue.lua:33
 local n_52 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_370 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
-value_369 = value_370;
+local value_380 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
+value_379 = value_380;
 end;
 end;
-local value_371 = meta_5[5]; -- lib/queue.lua:34
-local value_372 = meta_5[6]; -- lib/queue.lua:35
-q_131 = { ['base'] = base_6, ['paused'] = value_365, ['eventCap'] = value_366, ['concurrency'] = value_367, ['rateMax'] = value_369, ['awaitedFrom'] = value_371, ['groups'] = value_372, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_381 = meta_5[5]; -- lib/queue.lua:34
+local value_382 = meta_5[6]; -- lib/queue.lua:35
+q_131 = { ['base'] = base_6, ['paused'] = value_375, ['eventCap'] = value_376, ['concurrency'] = value_377, ['rateMax'] = value_379, ['awaitedFrom'] = value_381, ['groups'] = value_382, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_131; -- lib/queue.lua:78
 end;
 do
-local value_373, value_374 = q_131;
-q_130, fault_6 = value_373, value_374;
+local value_383, value_384 = q_131;
+q_130, fault_6 = value_383, value_384;
 end;
 break;
 until true;
@@ -7610,22 +7661,22 @@ error(fault_6, 0); -- lib/queue.lua:86
 end;
 q_129 = q_130;
 end;
-local head_4 = (4 + (2 * answer_1[4])); -- scripts/exchange.lua:255
-local reply_145 = { unpack(answer_1, 1, head_4) }; -- scripts/exchange.lua:256
-reply_145[2] = 'replayed'; -- scripts/exchange.lua:257
-for i_74 = (head_4 + 1), (#answer_1) do -- scripts/exchange.lua:258
-local key_201 = (q_129.base .. answer_1[i_74]); -- scripts/exchange.lua:259
-if (redis_pcall_1('GET', (key_201 .. ':lock')) == token_1) then -- scripts/exchange.lua:260
-redis_call_1('PEXPIRE', (key_201 .. ':lock'), lockMs_1); -- scripts/exchange.lua:261
+local head_4 = (4 + (2 * answer_1[4])); -- scripts/exchange.lua:256
+local reply_145 = { unpack(answer_1, 1, head_4) }; -- scripts/exchange.lua:257
+reply_145[2] = 'replayed'; -- scripts/exchange.lua:258
+for i_74 = (head_4 + 1), (#answer_1) do -- scripts/exchange.lua:259
+local key_201 = (q_129.base .. answer_1[i_74]); -- scripts/exchange.lua:260
+if (redis_pcall_1('GET', (key_201 .. ':lock')) == token_1) then -- scripts/exchange.lua:261
+redis_call_1('PEXPIRE', (key_201 .. ':lock'), lockMs_1); -- scripts/exchange.lua:262
 do
-local id_75 = answer_1[i_74]; -- scripts/exchange.lua:262
+local id_75 = answer_1[i_74]; -- scripts/exchange.lua:263
 reply_145[((#reply_145) + 1)] = id_75; -- lib/series.lua:59
 do
-local value_375 = nil;
+local value_385 = nil;
 repeat
-local size_13 = (#names_1); -- lib/series.lua:29
-if (((size_13 == 0) or (size_13 > 30)) or (redis_pcall_1('HLEN', key_201) ~= size_13)) then -- lib/series.lua:30
-value_375 = false;
+local size_16 = (#names_1); -- lib/series.lua:29
+if (((size_16 == 0) or (size_16 > 30)) or (redis_pcall_1('HLEN', key_201) ~= size_16)) then -- lib/series.lua:30
+value_385 = false;
 break;
 end;
 local values_22 = redis_call_1('HMGET', key_201, unpack(names_1)); -- lib/series.lua:33
@@ -7633,8 +7684,8 @@ local present_4 = 0;
 while values_22[(present_4 + 1)] do -- lib/series.lua:35
 present_4 = (present_4 + 1); -- lib/series.lua:36
 end;
-if (present_4 < size_13) then -- lib/series.lua:38
-value_375 = false;
+if (present_4 < size_16) then -- lib/series.lua:38
+value_385 = false;
 break;
 end;
 local head_5 = ((#reply_145) + 1); -- lib/series.lua:41
@@ -7643,66 +7694,66 @@ local bit_4 = 1;
 local before_10 = last_4;
 local n_53 = head_5;
 reply_145[head_5] = changed_4; -- lib/series.lua:43
-for i_75 = 1, size_13 do -- lib/series.lua:44
-local value_376 = values_22[i_75]; -- lib/series.lua:45
-if (value_376 ~= before_10[i_75]) then -- lib/series.lua:46
+for i_75 = 1, size_16 do -- lib/series.lua:44
+local value_386 = values_22[i_75]; -- lib/series.lua:45
+if (value_386 ~= before_10[i_75]) then -- lib/series.lua:46
 do
-local value_377, value_378 = (n_53 + 1), (changed_4 - bit_4); -- lib/series.lua:47
-n_53, changed_4 = value_377, value_378;
+local value_387, value_388 = (n_53 + 1), (changed_4 - bit_4); -- lib/series.lua:47
+n_53, changed_4 = value_387, value_388;
 end;
-reply_145[n_53] = value_376; -- lib/series.lua:48
+reply_145[n_53] = value_386; -- lib/series.lua:48
 end;
 bit_4 = (bit_4 + bit_4); -- lib/series.lua:50
 end;
 do
-local value_379, value_380 = changed_4, values_22;
-reply_145[head_5], last_4 = value_379, value_380; -- lib/series.lua:52
+local value_389, value_390 = changed_4, values_22;
+reply_145[head_5], last_4 = value_389, value_390; -- lib/series.lua:52
 end;
-value_375 = true;
+value_385 = true;
 break;
 until true;
-if (not value_375) then -- lib/series.lua:60
+if (not value_385) then -- lib/series.lua:60
 do
 local hash_4 = redis_pcall_1('HGETALL', key_201); -- lib/series.lua:15
 local n_54 = ((#reply_145) + 1); -- lib/series.lua:16
-local size_14 = (((type_1(hash_4) == 'table') and (#hash_4)) or 0);
+local size_17 = (((type_1(hash_4) == 'table') and (#hash_4)) or 0);
 do
-local value_381, value_382, value_383, value_384, value_385, value_386 = size_14, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_145[n_54], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_381, value_382, value_383, value_384, value_385, value_386;
+local value_391, value_392, value_393, value_394, value_395, value_396 = size_17, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_145[n_54], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_391, value_392, value_393, value_394, value_395, value_396;
 end;
-for i_76 = 1, (size_14 / 2) do -- lib/series.lua:18
+for i_76 = 1, (size_17 / 2) do -- lib/series.lua:18
 local name_8 = hash_4[((2 * i_76) - 1)]; -- lib/series.lua:19
-local value_387 = hash_4[(2 * i_76)];
-reply_145[((n_54 + (2 * i_76)) - 1)], reply_145[(n_54 + (2 * i_76))], names_1[i_76], last_4[i_76] = name_8, value_387, name_8, value_387; -- lib/series.lua:20
+local value_397 = hash_4[(2 * i_76)];
+reply_145[((n_54 + (2 * i_76)) - 1)], reply_145[(n_54 + (2 * i_76))], names_1[i_76], last_4[i_76] = name_8, value_397, name_8, value_397; -- lib/series.lua:20
 do
-local value_388, value_389 = (((name_8 == 'data') and i_76) or dataAt_1), (((name_8 == 'ats') and i_76) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_388, value_389;
-end;
-do
-local value_390 = (isReopened_1 or (name_8 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_390;
-end;
+local value_398, value_399 = (((name_8 == 'data') and i_76) or dataAt_1), (((name_8 == 'ats') and i_76) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_398, value_399;
 end;
 do
-end;
-end;
+local value_400 = (isReopened_1 or (name_8 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_400;
 end;
 end;
 do
-local value_391 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+end;
+end;
+end;
+end;
+do
+local value_401 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
 end;
 end;
 else
-if (redis_call_1('EXISTS', key_201) == 0) then -- scripts/exchange.lua:263
+if (redis_call_1('EXISTS', key_201) == 0) then -- scripts/exchange.lua:264
 do
-local id_76 = answer_1[i_74]; -- scripts/exchange.lua:264
+local id_76 = answer_1[i_74]; -- scripts/exchange.lua:265
 reply_145[((#reply_145) + 1)] = id_76; -- lib/series.lua:59
 do
-local value_392 = nil;
+local value_402 = nil;
 repeat
-local size_15 = (#names_1); -- lib/series.lua:29
-if (((size_15 == 0) or (size_15 > 30)) or (redis_pcall_1('HLEN', key_201) ~= size_15)) then -- lib/series.lua:30
-value_392 = false;
+local size_18 = (#names_1); -- lib/series.lua:29
+if (((size_18 == 0) or (size_18 > 30)) or (redis_pcall_1('HLEN', key_201) ~= size_18)) then -- lib/series.lua:30
+value_402 = false;
 break;
 end;
 local values_23 = redis_call_1('HMGET', key_201, unpack(names_1)); -- lib/series.lua:33
@@ -7710,8 +7761,8 @@ local present_5 = 0;
 while values_23[(present_5 + 1)] do -- lib/series.lua:35
 present_5 = (present_5 + 1); -- lib/series.lua:36
 end;
-if (present_5 < size_15) then -- lib/series.lua:38
-value_392 = false;
+if (present_5 < size_18) then -- lib/series.lua:38
+value_402 = false;
 break;
 end;
 local head_6 = ((#reply_145) + 1); -- lib/series.lua:41
@@ -7720,66 +7771,66 @@ local bit_5 = 1;
 local before_11 = last_4;
 local n_55 = head_6;
 reply_145[head_6] = changed_5; -- lib/series.lua:43
-for i_77 = 1, size_15 do -- lib/series.lua:44
-local value_393 = values_23[i_77]; -- lib/series.lua:45
-if (value_393 ~= before_11[i_77]) then -- lib/series.lua:46
+for i_77 = 1, size_18 do -- lib/series.lua:44
+local value_403 = values_23[i_77]; -- lib/series.lua:45
+if (value_403 ~= before_11[i_77]) then -- lib/series.lua:46
 do
-local value_394, value_395 = (n_55 + 1), (changed_5 - bit_5); -- lib/series.lua:47
-n_55, changed_5 = value_394, value_395;
+local value_404, value_405 = (n_55 + 1), (changed_5 - bit_5); -- lib/series.lua:47
+n_55, changed_5 = value_404, value_405;
 end;
-reply_145[n_55] = value_393; -- lib/series.lua:48
+reply_145[n_55] = value_403; -- lib/series.lua:48
 end;
 bit_5 = (bit_5 + bit_5); -- lib/series.lua:50
 end;
 do
-local value_396, value_397 = changed_5, values_23;
-reply_145[head_6], last_4 = value_396, value_397; -- lib/series.lua:52
+local value_406, value_407 = changed_5, values_23;
+reply_145[head_6], last_4 = value_406, value_407; -- lib/series.lua:52
 end;
-value_392 = true;
+value_402 = true;
 break;
 until true;
-if (not value_392) then -- lib/series.lua:60
+if (not value_402) then -- lib/series.lua:60
 do
 local hash_5 = redis_pcall_1('HGETALL', key_201); -- lib/series.lua:15
 local n_56 = ((#reply_145) + 1); -- lib/series.lua:16
-local size_16 = (((type_1(hash_5) == 'table') and (#hash_5)) or 0);
+local size_19 = (((type_1(hash_5) == 'table') and (#hash_5)) or 0);
 do
-local value_398, value_399, value_400, value_401, value_402, value_403 = size_16, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_145[n_56], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_398, value_399, value_400, value_401, value_402, value_403;
+local value_408, value_409, value_410, value_411, value_412, value_413 = size_19, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_145[n_56], names_1, last_4, dataAt_1, startsAt_1, isReopened_1 = value_408, value_409, value_410, value_411, value_412, value_413;
 end;
-for i_78 = 1, (size_16 / 2) do -- lib/series.lua:18
+for i_78 = 1, (size_19 / 2) do -- lib/series.lua:18
 local name_9 = hash_5[((2 * i_78) - 1)]; -- lib/series.lua:19
-local value_404 = hash_5[(2 * i_78)];
-reply_145[((n_56 + (2 * i_78)) - 1)], reply_145[(n_56 + (2 * i_78))], names_1[i_78], last_4[i_78] = name_9, value_404, name_9, value_404; -- lib/series.lua:20
+local value_414 = hash_5[(2 * i_78)];
+reply_145[((n_56 + (2 * i_78)) - 1)], reply_145[(n_56 + (2 * i_78))], names_1[i_78], last_4[i_78] = name_9, value_414, name_9, value_414; -- lib/series.lua:20
 do
-local value_405, value_406 = (((name_9 == 'data') and i_78) or dataAt_1), (((name_9 == 'ats') and i_78) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_405, value_406;
-end;
-do
-local value_407 = (isReopened_1 or (name_9 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_407;
-end;
+local value_415, value_416 = (((name_9 == 'data') and i_78) or dataAt_1), (((name_9 == 'ats') and i_78) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_415, value_416;
 end;
 do
-end;
-end;
+local value_417 = (isReopened_1 or (name_9 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_417;
 end;
 end;
 do
-local value_408 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
 end;
 end;
 end;
-end;
-end;
-value_362 = reply_145;
-end;
-local value_409 = value_362;
-if not value_409 then
-value_409 = answer_1;
 end;
 do
-return value_409; -- scripts/exchange.lua:272
+local value_418 = (dataAt_1 and (#last_4[dataAt_1])), (startsAt_1 and last_4[startsAt_1]), isReopened_1; -- lib/series.lua:63
+end;
+end;
+end;
+end;
+end;
+value_372 = reply_145;
+end;
+local value_419 = value_372;
+if not value_419 then
+value_419 = answer_1;
+end;
+do
+return value_419; -- scripts/exchange.lua:273
 end;
 break;
 end;
@@ -7791,47 +7842,47 @@ if (not q_133) then -- lib/queue.lua:71
 local meta_6 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_6.err then -- lib/queue.lua:74
 do
-local value_410, value_411 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_132, fault_7 = value_410, value_411;
+local value_420, value_421 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
+q_132, fault_7 = value_420, value_421;
 end;
 break;
 end;
 do
-local value_412 = meta_6[1]; -- lib/queue.lua:30
-local value_413 = meta_6[2]; -- lib/queue.lua:31
-local value_414 = nil;
+local value_422 = meta_6[1]; -- lib/queue.lua:30
+local value_423 = meta_6[2]; -- lib/queue.lua:31
+local value_424 = nil;
 do
 local text_20 = meta_6[3]; -- lib/queue.lua:32
 local n_57 = (text_20 and tonumber(text_20)); -- lib/queue.lua:18
 do
-local value_415 = ((n_57 and (n_57 == n_57)) and math.ceil(n_57)); -- lib/queue.lua:19
-value_414 = value_415;
+local value_425 = ((n_57 and (n_57 == n_57)) and math.ceil(n_57)); -- lib/queue.lua:19
+value_424 = value_425;
 end;
 end;
-local value_416 = nil;
+local value_426 = nil;
 do
 local text_21 = meta_6[4]; -- lib/queue.lua:33
 local n_58 = (text_21 and tonumber(text_21)); -- lib/queue.lua:18
 do
-local value_417 = ((n_58 and (n_58 == n_58)) and math.ceil(n_58)); -- lib/queue.lua:19
-value_416 = value_417;
+local value_427 = ((n_58 and (n_58 == n_58)) and math.ceil(n_58)); -- lib/queue.lua:19
+value_426 = value_427;
 end;
 end;
-local value_418 = meta_6[5]; -- lib/queue.lua:34
-local value_419 = meta_6[6]; -- lib/queue.lua:35
-q_133 = { ['base'] = base_7, ['paused'] = value_412, ['eventCap'] = value_413, ['concurrency'] = value_414, ['rateMax'] = value_416, ['awaitedFrom'] = value_418, ['groups'] = value_419, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_428 = meta_6[5]; -- lib/queue.lua:34
+local value_429 = meta_6[6]; -- lib/queue.lua:35
+q_133 = { ['base'] = base_7, ['paused'] = value_422, ['eventCap'] = value_423, ['concurrency'] = value_424, ['rateMax'] = value_426, ['awaitedFrom'] = value_428, ['groups'] = value_429, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_7] = q_133; -- lib/queue.lua:78
 end;
 do
-local value_420, value_421 = q_133;
-q_132, fault_7 = value_420, value_421;
+local value_430, value_431 = q_133;
+q_132, fault_7 = value_430, value_431;
 end;
 break;
 until true;
 if (not q_132) then -- lib/call.lua:61
 do
-return { 'error', fault_7 }; -- scripts/exchange.lua:272
+return { 'error', fault_7 }; -- scripts/exchange.lua:273
 end;
 break;
 end;
@@ -7840,8 +7891,8 @@ redis_call_1('DEL', receipt_2); -- lib/call.lua:65
 end;
 local reply_146, answer_2 = nil;
 do
-if (((groupRules_1 ~= '') and (groupRules_1 ~= q_132.groups)) and (room_5 > 0)) then -- scripts/exchange.lua:221
-lazy_1.groups.declare(q_132, groupRules_1, lockMs_1); -- scripts/exchange.lua:222
+if (((groupRules_1 ~= '') and (groupRules_1 ~= q_132.groups)) and (room_5 > 0)) then -- scripts/exchange.lua:222
+lazy_1.groups.declare(q_132, groupRules_1, lockMs_1); -- scripts/exchange.lua:223
 end;
 local reply_147 = nil;
 repeat
@@ -7850,11 +7901,11 @@ end;
 reply_147 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-reply_147[1], reply_147[2], reply_147[3], reply_147[4] = clock_text_1, 'more', '-1', '0'; -- scripts/exchange.lua:225
+reply_147[1], reply_147[2], reply_147[3], reply_147[4] = clock_text_1, 'more', '-1', '0'; -- scripts/exchange.lua:226
 local anyFinished_1 = nil;
 do
-local value_422 = (count_14 > 0); -- scripts/exchange.lua:226
-if value_422 then
+local value_432 = (count_14 > 0); -- scripts/exchange.lua:227
+if value_432 then
 do
 local ids_27, groups_5, keys_8, locks_2 = nil;
 do
@@ -7900,28 +7951,28 @@ until true;
 local endingText_1 = nil;
 local ending_12 = nil;
 while (n_59 < count_14) do -- scripts/exchange.lua:36
-local size_17, held_1, text_22, value_423, trace_1 = nil;
+local size_20, held_1, text_22, value_433, trace_1 = nil;
 do
 cursor_1 = (cursor_1 + 5); -- lib/call.lua:16
 do
-local value_424, value_425, value_426, value_427, value_428 = unpack(ARGV, (cursor_1 - 5), (cursor_1 - 1)); -- lib/call.lua:17
-size_17, held_1, text_22, value_423, trace_1 = value_424, value_425, value_426, value_427, value_428;
+local value_434, value_435, value_436, value_437, value_438 = unpack(ARGV, (cursor_1 - 5), (cursor_1 - 1)); -- lib/call.lua:17
+size_20, held_1, text_22, value_433, trace_1 = value_434, value_435, value_436, value_437, value_438;
 end;
 end;
 if (text_22 ~= endingText_1) then -- scripts/exchange.lua:38
 do
-local value_429, value_430 = text_22, cjson.decode(text_22); -- scripts/exchange.lua:39
-endingText_1, ending_12 = value_429, value_430;
+local value_439, value_440 = text_22, cjson.decode(text_22); -- scripts/exchange.lua:39
+endingText_1, ending_12 = value_439, value_440;
 end;
 end;
-local group_18 = { ['token'] = held_1, ['ending'] = ending_12, ['value'] = value_423, ['trace'] = trace_1,  }; -- scripts/exchange.lua:41
+local group_18 = { ['token'] = held_1, ['ending'] = ending_12, ['value'] = value_433, ['trace'] = trace_1,  }; -- scripts/exchange.lua:41
 local first_10, last_43 = nil;
 do
-local n_60 = (size_17 + 0); -- scripts/exchange.lua:42
+local n_60 = (size_20 + 0); -- scripts/exchange.lua:42
 cursor_1 = (cursor_1 + n_60); -- lib/call.lua:22
 do
-local value_431, value_432 = (cursor_1 - n_60), (cursor_1 - 1); -- lib/call.lua:23
-first_10, last_43 = value_431, value_432;
+local value_441, value_442 = (cursor_1 - n_60), (cursor_1 - 1); -- lib/call.lua:23
+first_10, last_43 = value_441, value_442;
 end;
 end;
 for i_79 = first_10, last_43 do -- scripts/exchange.lua:43
@@ -7932,8 +7983,8 @@ ids_28[n_59], groups_6[n_59], keys_9[n_59], locks_3[n_59] = id_77, group_18, key
 end;
 end;
 do
-local value_433, value_434, value_435, value_436 = ids_28, groups_6, keys_9, locks_3;
-ids_27, groups_5, keys_8, locks_2 = value_433, value_434, value_435, value_436;
+local value_443, value_444, value_445, value_446 = ids_28, groups_6, keys_9, locks_3;
+ids_27, groups_5, keys_8, locks_2 = value_443, value_444, value_445, value_446;
 end;
 end;
 local notes_1 = nil;
@@ -7960,7 +8011,7 @@ end;
 end;
 local allExist_1 = nil;
 do
-local value_437 = nil;
+local value_447 = nil;
 do
 local sum_36 = 0;
 local n_61 = (#kept_3); -- lib/queue.lua:164
@@ -7968,9 +8019,9 @@ for i_81 = 1, n_61, 1000 do -- lib/queue.lua:165
 local last_44 = ((((i_81 + 999) < n_61) and (i_81 + 999)) or n_61); -- lib/queue.lua:166
 sum_36 = (sum_36 + redis_call_1('EXISTS', unpack(kept_3, i_81, last_44))); -- lib/queue.lua:170
 end;
-value_437 = sum_36;
+value_447 = sum_36;
 end;
-allExist_1 = (value_437 == (#kept_3)); -- scripts/exchange.lua:64
+allExist_1 = (value_447 == (#kept_3)); -- scripts/exchange.lua:64
 end;
 local anyParent_1 = (redis_call_1('EXISTS', unpack(childSets_1)) > 0); -- scripts/exchange.lua:65
 for i_82 = 1, count_14 do -- scripts/exchange.lua:66
@@ -7992,8 +8043,8 @@ local leaving_2 = ids_27;
 local leavingLocks_1 = locks_2;
 if next(notes_1) then -- scripts/exchange.lua:111
 do
-local value_438, value_439 = {  }, {  }; -- scripts/exchange.lua:112
-leaving_2, leavingLocks_1 = value_438, value_439;
+local value_448, value_449 = {  }, {  }; -- scripts/exchange.lua:112
+leaving_2, leavingLocks_1 = value_448, value_449;
 end;
 for i_83 = 1, count_14 do -- scripts/exchange.lua:113
 if ((not notes_1[i_83]) or (notes_1[i_83] == 'missing')) then -- scripts/exchange.lua:114
@@ -8005,99 +8056,99 @@ local absent_2 = nil;
 repeat
 local ids_29 = leaving_2;
 local locks_4 = leavingLocks_1;
-local key_204 = (q_132.base .. 'active'); -- lib/active.lua:115
+local key_204 = (q_132.base .. 'active'); -- lib/active.lua:131
 local count_18 = (#ids_29);
 local absent_3 = nil;
-if (count_18 == 0) then -- lib/active.lua:116
+if (count_18 == 0) then -- lib/active.lua:132
 absent_2 = nil;
 break;
 end;
 local trimmed_3 = nil;
 do
-local value_440 = (count_18 > 3); -- lib/active.lua:119
-if value_440 then
+local value_450 = (count_18 > 3); -- lib/active.lua:135
+if value_450 then
 do
 local tail_2 = nil;
 do
-local value_441 = string.format('%d', (-(#ids_29))); -- lib/active.lua:77
-local reply_148 = redis_pcall_1('LRANGE', key_204, value_441, '-1'); -- lib/queue.lua:94
+local value_451 = string.format('%d', (-(#ids_29))); -- lib/active.lua:93
+local reply_148 = redis_pcall_1('LRANGE', key_204, value_451, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
 error((key_204 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
 end;
 tail_2 = reply_148;
 end;
-local size_18 = (#tail_2); -- lib/active.lua:78
+local size_21 = (#tail_2); -- lib/active.lua:94
 local found_6 = 0;
 local trimmed_4 = 0;
 local cut_2 = 0;
-for depth_2 = 1, size_18 do -- lib/active.lua:79
-if (tail_2[((size_18 + 1) - depth_2)] == ids_29[(found_6 + 1)]) then -- lib/active.lua:80
-found_6 = (found_6 + 1); -- lib/active.lua:81
-if ((2 * found_6) > depth_2) then -- lib/active.lua:82
+for depth_2 = 1, size_21 do -- lib/active.lua:95
+if (tail_2[((size_21 + 1) - depth_2)] == ids_29[(found_6 + 1)]) then -- lib/active.lua:96
+found_6 = (found_6 + 1); -- lib/active.lua:97
+if ((2 * found_6) > depth_2) then -- lib/active.lua:98
 do
-local value_442, value_443 = found_6, depth_2;
-trimmed_4, cut_2 = value_442, value_443;
+local value_452, value_453 = found_6, depth_2;
+trimmed_4, cut_2 = value_452, value_453;
 end;
 end;
 end;
 end;
-if (cut_2 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_204, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:88
+if (cut_2 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_204, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:104
 end;
-if (cut_2 > trimmed_4) then -- lib/active.lua:90
+if (cut_2 > trimmed_4) then -- lib/active.lua:106
 local newest_2 = trimmed_4;
-for i_84 = ((size_18 - cut_2) + 1), size_18 do -- lib/active.lua:93
-if (tail_2[i_84] == ids_29[newest_2]) then -- lib/active.lua:94
-newest_2 = (newest_2 - 1); -- lib/active.lua:95
+for i_84 = ((size_21 - cut_2) + 1), size_21 do -- lib/active.lua:109
+if (tail_2[i_84] == ids_29[newest_2]) then -- lib/active.lua:110
+newest_2 = (newest_2 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_204, tail_2[i_84]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_204, tail_2[i_84]); -- lib/active.lua:113
 end;
 end;
 end;
-value_440 = trimmed_4;
+value_450 = trimmed_4;
 end;
 end;
-local value_444 = value_440;
-if not value_444 then
-value_444 = 0;
+local value_454 = value_450;
+if not value_454 then
+value_454 = 0;
 end;
-trimmed_3 = value_444;
+trimmed_3 = value_454;
 end;
-for i_85 = (trimmed_3 + 1), count_18 do -- lib/active.lua:120
+for i_85 = (trimmed_3 + 1), count_18 do -- lib/active.lua:136
 do
-local value_445 = nil;
+local value_455 = nil;
 do
-local value_446 = ids_29[i_85]; -- lib/active.lua:121
-local reply_149 = redis_pcall_1('LREM', key_204, '-1', value_446); -- lib/queue.lua:94
+local value_456 = ids_29[i_85]; -- lib/active.lua:137
+local reply_149 = redis_pcall_1('LREM', key_204, '-1', value_456); -- lib/queue.lua:94
 if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
 error((key_204 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
 end;
-value_445 = reply_149;
+value_455 = reply_149;
 end;
-if (value_445 == 0) then -- lib/active.lua:121
+if (value_455 == 0) then -- lib/active.lua:137
 do
-local value_447 = (absent_3 or {  }); -- lib/active.lua:122
-absent_3 = value_447;
+local value_457 = (absent_3 or {  }); -- lib/active.lua:138
+absent_3 = value_457;
 end;
-absent_3[ids_29[i_85]] = true; -- lib/active.lua:123
+absent_3[ids_29[i_85]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_132.isActiveSound = true; -- lib/active.lua:126
+q_132.isActiveSound = true; -- lib/active.lua:142
 do
 local values_24 = nil;
 do
-local value_448 = locks_4;
-if not value_448 then
+local value_458 = locks_4;
+if not value_458 then
 do
-local locks_5 = {  }; -- lib/active.lua:105
-for i_86 = 1, (#ids_29) do -- lib/active.lua:106
-locks_5[i_86] = (q_132.base .. (ids_29[i_86] .. ':lock')); -- lib/active.lua:107
+local locks_5 = {  }; -- lib/active.lua:121
+for i_86 = 1, (#ids_29) do -- lib/active.lua:122
+locks_5[i_86] = (q_132.base .. (ids_29[i_86] .. ':lock')); -- lib/active.lua:123
 end;
-value_448 = locks_5;
+value_458 = locks_5;
 end;
 end;
-values_24 = value_448;
+values_24 = value_458;
 end;
 local sum_37 = 0;
 local n_62 = (#values_24); -- lib/queue.lua:164
@@ -8106,10 +8157,10 @@ local last_45 = ((((i_87 + 999) < n_62) and (i_87 + 999)) or n_62); -- lib/queue
 sum_37 = (sum_37 + redis_call_1('DEL', unpack(values_24, i_87, last_45))); -- lib/queue.lua:170
 end;
 do
-local value_449 = sum_37;
+local value_459 = sum_37;
 end;
 end;
-notices_optional_1('SREM', (q_132.base .. 'stalled'), unpack(ids_29)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_132.base .. 'stalled'), unpack(ids_29)); -- lib/active.lua:144
 absent_2 = absent_3;
 break;
 until true;
@@ -8125,22 +8176,22 @@ if (not note_2) then -- scripts/exchange.lua:127
 local placed_1 = nil;
 local finishedOrError_1 = nil;
 do
-local value_450, value_451, value_452 = pcall_1(place_4, q_132, id_78, keys_8[i_88], group_19); -- scripts/exchange.lua:129
-placed_1, finishedOrError_1, note_2 = value_450, value_451, value_452;
+local value_460, value_461, value_462 = pcall_1(place_4, q_132, id_78, keys_8[i_88], group_19); -- scripts/exchange.lua:129
+placed_1, finishedOrError_1, note_2 = value_460, value_461, value_462;
 end;
 if (not placed_1) then -- scripts/exchange.lua:130
 do
-local value_453 = nil;
+local value_463 = nil;
 do
 local raised_7 = finishedOrError_1;
 local text_23 = (((type_1(raised_7) == 'table') and raised_7.err) or raised_7); -- lib/notices.lua:9
 text_23 = string.gsub(text_23, '^:', 'user_script:'); -- lib/notices.lua:10
-value_453 = (string.gsub(text_23, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_463 = (string.gsub(text_23, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
-note_2 = ('!' .. value_453); -- scripts/exchange.lua:131
+note_2 = ('!' .. value_463); -- scripts/exchange.lua:131
 end;
 do
-redis_call_1('RPUSH', (q_132.base .. 'active'), id_78); -- lib/active.lua:134
+redis_call_1('RPUSH', (q_132.base .. 'active'), id_78); -- lib/active.lua:150
 do
 end;
 end;
@@ -8186,7 +8237,7 @@ local last_46 = ((((i_90 + 999) < n_63) and (i_90 + 999)) or n_63); -- lib/queue
 sum_38 = (sum_38 + redis_call_1('UNLINK', unpack(values_26, i_90, last_46))); -- lib/queue.lua:170
 end;
 do
-local value_454 = sum_38;
+local value_464 = sum_38;
 end;
 end;
 else
@@ -8204,7 +8255,7 @@ sum_39 = (sum_39 + redis_call_1('ZADD', unpack(values_27, i_91, last_47))); -- l
 end;
 end;
 do
-local value_455 = sum_39;
+local value_465 = sum_39;
 end;
 end;
 if ending_13.keep then -- lib/finished.lua:19
@@ -8216,15 +8267,15 @@ local done_9, raised_8 = pcall_1(lazy_1.metrics.count, q_132, ending_13.to, run_
 if (not done_9) then -- lib/finished.lua:25
 do
 do
-local value_456 = firstFault_1;
-if not value_456 then
+local value_466 = firstFault_1;
+if not value_466 then
 do
 local text_24 = (((type_1(raised_8) == 'table') and raised_8.err) or raised_8); -- lib/notices.lua:9
 text_24 = string.gsub(text_24, '^:', 'user_script:'); -- lib/notices.lua:10
-value_456 = (string.gsub(text_24, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_466 = (string.gsub(text_24, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_456;
+firstFault_1 = value_466;
 end;
 do
 end;
@@ -8235,35 +8286,35 @@ do
 end;
 break;
 until true;
-value_422 = anyFinished_2;
+value_432 = anyFinished_2;
 end;
 end;
-anyFinished_1 = value_422;
+anyFinished_1 = value_432;
 end;
 local hasUnfiled_1 = nil;
 do
-local value_457 = (q_132.groups and (room_5 > 0)); -- scripts/exchange.lua:227
-if value_457 then
+local value_467 = (q_132.groups and (room_5 > 0)); -- scripts/exchange.lua:228
+if value_467 then
 do
-local succeeded_1, moreOrError_1 = pcall_1(lazy_1.lines.file, q_132); -- scripts/exchange.lua:211
-if (not succeeded_1) then -- scripts/exchange.lua:212
+local succeeded_1, moreOrError_1 = pcall_1(lazy_1.lines.file, q_132); -- scripts/exchange.lua:212
+if (not succeeded_1) then -- scripts/exchange.lua:213
 do
 do
-local value_458 = firstFault_1;
-if not value_458 then
+local value_468 = firstFault_1;
+if not value_468 then
 do
 local text_25 = (((type_1(moreOrError_1) == 'table') and moreOrError_1.err) or moreOrError_1); -- lib/notices.lua:9
 text_25 = string.gsub(text_25, '^:', 'user_script:'); -- lib/notices.lua:10
-value_458 = (string.gsub(text_25, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_468 = (string.gsub(text_25, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_458;
+firstFault_1 = value_468;
 end;
 do
 end;
 end;
 else
-if moreOrError_1 then -- scripts/exchange.lua:214
+if moreOrError_1 then -- scripts/exchange.lua:215
 do
 reply_147[4] = (reply_147[4] + 1); -- scripts/exchange.lua:103
 do
@@ -8280,12 +8331,12 @@ end;
 end;
 end;
 do
-local value_459 = (succeeded_1 and moreOrError_1); -- scripts/exchange.lua:217
-value_457 = value_459;
+local value_469 = (succeeded_1 and moreOrError_1); -- scripts/exchange.lua:218
+value_467 = value_469;
 end;
 end;
 end;
-hasUnfiled_1 = value_457;
+hasUnfiled_1 = value_467;
 end;
 local receipt_3 = nil;
 do
@@ -8303,37 +8354,37 @@ receipt_3 = reply_150;
 end;
 local succeeded_2 = true;
 local emptyOrError_1 = true;
-if (room_5 > 0) then -- scripts/exchange.lua:231
+if (room_5 > 0) then -- scripts/exchange.lua:232
 do
-local value_460, value_461 = pcall_1(claimJobs_1, q_132, reply_147, receipt_3); -- scripts/exchange.lua:232
-succeeded_2, emptyOrError_1 = value_460, value_461;
+local value_470, value_471 = pcall_1(claimJobs_1, q_132, reply_147, receipt_3); -- scripts/exchange.lua:233
+succeeded_2, emptyOrError_1 = value_470, value_471;
 end;
 end;
-if (not succeeded_2) then -- scripts/exchange.lua:234
+if (not succeeded_2) then -- scripts/exchange.lua:235
 do
 local raised_9 = emptyOrError_1;
 do
-local value_462 = firstFault_1;
-if not value_462 then
+local value_472 = firstFault_1;
+if not value_472 then
 do
 local text_26 = (((type_1(raised_9) == 'table') and raised_9.err) or raised_9); -- lib/notices.lua:9
 text_26 = string.gsub(text_26, '^:', 'user_script:'); -- lib/notices.lua:10
-value_462 = (string.gsub(text_26, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
+value_472 = (string.gsub(text_26, 'user_script:', ('user_script(' .. ('exchange' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_462;
+firstFault_1 = value_472;
 end;
 do
 end;
 end;
-reply_147[2] = 'limited'; -- scripts/exchange.lua:237
-reply_147[3] = '1000000'; -- scripts/exchange.lua:238
+reply_147[2] = 'limited'; -- scripts/exchange.lua:238
+reply_147[3] = '1000000'; -- scripts/exchange.lua:239
 else
-if (hasUnfiled_1 and (reply_147[2] == 'idle')) then -- scripts/exchange.lua:239
-reply_147[2] = 'more'; -- scripts/exchange.lua:240
+if (hasUnfiled_1 and (reply_147[2] == 'idle')) then -- scripts/exchange.lua:240
+reply_147[2] = 'more'; -- scripts/exchange.lua:241
 end;
 end;
-if ((room_5 == 0) and ((count_14 == 0) or q_132.concurrency)) then -- scripts/exchange.lua:242
+if ((room_5 == 0) and ((count_14 == 0) or q_132.concurrency)) then -- scripts/exchange.lua:243
 do
 do
 if (not q_132[flushAndSignal_1]) then -- lib/queue.lua:120
@@ -8348,12 +8399,12 @@ do
 end;
 end;
 end;
-local isEmpty_2 = (succeeded_2 and emptyOrError_1); -- scripts/exchange.lua:246
+local isEmpty_2 = (succeeded_2 and emptyOrError_1); -- scripts/exchange.lua:247
 do
-local value_463 = (anyFinished_1 and isEmpty_2); -- scripts/exchange.lua:247
-if value_463 then
+local value_473 = (anyFinished_1 and isEmpty_2); -- scripts/exchange.lua:248
+if value_473 then
 do
-local value_464 = nil;
+local value_474 = nil;
 do
 do
 if q_132.unlisted then -- lib/ready.lua:70
@@ -8371,7 +8422,7 @@ sum_40 = (sum_40 + redis_call_1('LPUSH', unpack(values_29, i_94, last_48))); -- 
 end;
 end;
 do
-local value_465 = sum_40;
+local value_475 = sum_40;
 end;
 end;
 q_132.unlisted = false; -- lib/ready.lua:72
@@ -8398,7 +8449,7 @@ sum_41 = (sum_41 + redis_call_1('ZADD', unpack(entries_15, i_96, last_49))); -- 
 end;
 end;
 do
-local value_466 = sum_41;
+local value_476 = sum_41;
 end;
 end;
 do
@@ -8409,23 +8460,23 @@ end;
 do
 end;
 end;
-value_464 = (redis_call_1('EXISTS', (q_132.base .. 'wait'), (q_132.base .. 'paused'), (q_132.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_474 = (redis_call_1('EXISTS', (q_132.base .. 'wait'), (q_132.base .. 'paused'), (q_132.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-local value_467 = (not value_464); -- lib/ready.lua:202
-if value_467 then
+local value_477 = (not value_474); -- lib/ready.lua:211
+if value_477 then
 do
-local value_468 = (not (q_132.groups and (lazy_1.delayed.countFiled(q_132) > 0)));
-value_467 = value_468;
+local value_478 = (not (q_132.groups and (lazy_1.delayed.countFiled(q_132) > 0)));
+value_477 = value_478;
 end;
 end;
-value_463 = value_467;
+value_473 = value_477;
 end;
 end;
-local value_469 = value_463;
-if value_469 then
-value_469 = (redis_call_1('EXISTS', (q_132.base .. 'active')) == 0); -- scripts/exchange.lua:247
+local value_479 = value_473;
+if value_479 then
+value_479 = (redis_call_1('EXISTS', (q_132.base .. 'active')) == 0); -- scripts/exchange.lua:248
 end;
-if value_469 then
+if value_479 then
 do
 if (not q_132.events) then -- lib/queue.lua:154
 q_132.events = (q_132.base .. 'events'); -- lib/queue.lua:155
@@ -8444,8 +8495,8 @@ local key_208 = q_132.events; -- lib/queue.lua:158
 local reply_151 = redis_pcall_1('XADD', key_208, '*', 'event', 'drained'); -- lib/notices.lua:25
 if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/notices.lua:26
 do
-local value_470 = (firstFault_1 or (key_208 .. (': ' .. reply_151.err))); -- lib/notices.lua:27
-firstFault_1 = value_470;
+local value_480 = (firstFault_1 or (key_208 .. (': ' .. reply_151.err))); -- lib/notices.lua:27
+firstFault_1 = value_480;
 end;
 do
 end;
@@ -8459,8 +8510,8 @@ end;
 end;
 end;
 do
-local value_471, value_472 = reply_147, receipt_3;
-reply_146, answer_2 = value_471, value_472;
+local value_481, value_482 = reply_147, receipt_3;
+reply_146, answer_2 = value_481, value_482;
 end;
 end;
 do
@@ -8476,7 +8527,7 @@ redis_call_1('SET', receipt_2, (sequence_1 .. cjson.encode((answer_2 or reply_14
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_146; -- scripts/exchange.lua:272
+return reply_146; -- scripts/exchange.lua:273
 end;
 break;
 end;
@@ -8485,7 +8536,7 @@ for i_98 = 1, (#reply_146) do -- lib/notices.lua:39
 whole_1[(i_98 + 3)] = reply_146[i_98]; -- lib/notices.lua:40
 end;
 do
-return whole_1; -- scripts/exchange.lua:272
+return whole_1; -- scripts/exchange.lua:273
 end;
 break;
 until true;

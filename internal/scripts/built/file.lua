@@ -9521,13 +9521,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_291, id_47, key_344)
+local stored_36 = redis_pcall_1('HMGET', key_344, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_291[((#reply_291) + 1)] = id_47; -- lib/active.lua:37
+reply_291[((#reply_291) + 1)] = (stored_36[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_36.err) and redis_call_1('HSTRLEN', key_344, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_344, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_2), stored_36[1], stored_36[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_77, ids_19, claim_2)
-local reply_291 = claim_2.reply; -- lib/active.lua:36
+local reply_292 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_19) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_19) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -9536,82 +9546,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_19)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_47 = ids_19[used_1]; -- lib/active.lua:40
-local key_344 = (q_77.base .. id_47); -- lib/active.lua:41
-local replyLength_1 = (#reply_291); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_291, id_47, key_344); -- lib/active.lua:43
-if (not size_2) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_47; -- lib/active.lua:46
+while ((used_1 < (#ids_19)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_48 = ids_19[used_1]; -- lib/active.lua:51
+local key_345 = (q_77.base .. id_48); -- lib/active.lua:52
+local replyLength_1 = (#reply_292); -- lib/active.lua:53
+local size_3 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_846, value_847, value_848 = mention_1(reply_292, id_48, key_345); -- lib/active.lua:56
+size_3, starts_2, isReopened_1 = value_846, value_847, value_848;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_77, id_47)) then -- lib/active.lua:47
-series_1.retract(reply_291, replyLength_1); -- lib/active.lua:48
+do
+local value_849, value_850, value_851 = series_1.describe(reply_292, id_48, key_345); -- lib/active.lua:58
+size_3, starts_2, isReopened_1 = value_849, value_850, value_851;
+end;
+end;
+if (not size_3) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:62
 else
-lock_1(q_77, id_47, key_344, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_47; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_47; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_77, id_48)) then -- lib/active.lua:63
+series_1.retract(reply_292, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_77, id_48, key_345, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_48; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_48; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_345 = (q_77.base .. 'active'); -- lib/active.lua:56
+local key_346 = (q_77.base .. 'active'); -- lib/active.lua:72
 local sum_19 = 0;
 local n_32 = (#started_1); -- lib/queue.lua:164
 for i_70 = 1, n_32, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_70 + 999) < n_32) and (i_70 + 999)) or n_32); -- lib/queue.lua:166
-if key_345 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('LPUSH', key_345, unpack(started_1, i_70, last_24))); -- lib/queue.lua:168
+if key_346 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('LPUSH', key_346, unpack(started_1, i_70, last_24))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(started_1, i_70, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_846 = sum_19;
+local value_852 = sum_19;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_78, claim_3) -- lib/active.lua:64
-if (not q_78.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_78, claim_3) -- lib/active.lua:80
+if (not q_78.isActiveSound) then -- lib/active.lua:81
 do
-local key_346 = (q_78.base .. 'active'); -- lib/active.lua:66
-local reply_292 = redis_pcall_1('LLEN', key_346); -- lib/queue.lua:94
-if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/queue.lua:95
-error((key_346 .. (': ' .. reply_292.err)), 0); -- lib/queue.lua:96
+local key_347 = (q_78.base .. 'active'); -- lib/active.lua:82
+local reply_293 = redis_pcall_1('LLEN', key_347); -- lib/queue.lua:94
+if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/queue.lua:95
+error((key_347 .. (': ' .. reply_293.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_78.groups then -- lib/active.lua:68
+if q_78.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_78, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_78, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_78.unlisted then -- lib/ready.lua:70
 do
-local key_347 = q_78.readyList; -- lib/ready.lua:71
+local key_348 = q_78.readyList; -- lib/ready.lua:71
 local values_9 = q_78.unlisted;
 local sum_20 = 0;
 local n_33 = (#values_9); -- lib/queue.lua:164
 for i_71 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_71 + 999) < n_33) and (i_71 + 999)) or n_33); -- lib/queue.lua:166
-if key_347 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('LPUSH', key_347, unpack(values_9, i_71, last_25))); -- lib/queue.lua:168
+if key_348 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('LPUSH', key_348, unpack(values_9, i_71, last_25))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('LPUSH', unpack(values_9, i_71, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_847 = sum_20;
+local value_853 = sum_20;
 end;
 end;
 q_78.unlisted = false; -- lib/ready.lua:72
@@ -9622,42 +9645,42 @@ local entries_7 = q_78.unranked; -- lib/ready.lua:75
 local count_6 = ((#entries_7) / 2); -- lib/ready.lua:60
 local before_3 = nil;
 do
-local value_848 = nil;
+local value_854 = nil;
 do
-local value_849 = (q_78.base .. 'pc'); -- lib/ready.lua:61
+local value_855 = (q_78.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_850 = redis_call_1('INCRBY', value_849, string.format((((((-LONG_1) < count_6) and (count_6 < LONG_1)) and '%d') or '%.0f'), count_6));
-value_848 = value_850;
+local value_856 = redis_call_1('INCRBY', value_855, string.format((((((-LONG_1) < count_6) and (count_6 < LONG_1)) and '%d') or '%.0f'), count_6));
+value_854 = value_856;
 end;
 end;
-before_3 = (value_848 - count_6);
+before_3 = (value_854 - count_6);
 end;
 for i_72 = 1, count_6 do -- lib/ready.lua:62
 do
-local value_851 = ((2 * i_72) - 1); -- lib/ready.lua:63
+local value_857 = ((2 * i_72) - 1); -- lib/ready.lua:63
 do
 local n_34 = ((entries_7[((2 * i_72) - 1)] * 4294967296) + ((before_3 + i_72) % 4294967296));
 do
-local value_852 = string.format((((((-LONG_1) < n_34) and (n_34 < LONG_1)) and '%d') or '%.0f'), n_34); -- lib/numbers.lua:8
-entries_7[value_851] = value_852; -- lib/ready.lua:63
+local value_858 = string.format((((((-LONG_1) < n_34) and (n_34 < LONG_1)) and '%d') or '%.0f'), n_34); -- lib/numbers.lua:8
+entries_7[value_857] = value_858; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_348 = (q_78.base .. 'prioritized'); -- lib/ready.lua:65
+local key_349 = (q_78.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_21 = 0;
 local n_35 = (#entries_7); -- lib/queue.lua:164
 for i_73 = 1, n_35, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_73 + 999) < n_35) and (i_73 + 999)) or n_35); -- lib/queue.lua:166
-if key_348 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZADD', key_348, unpack(entries_7, i_73, last_26))); -- lib/queue.lua:168
+if key_349 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZADD', key_349, unpack(entries_7, i_73, last_26))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZADD', unpack(entries_7, i_73, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_853 = sum_21;
+local value_859 = sum_21;
 end;
 end;
 do
@@ -9678,7 +9701,7 @@ redis_call_1('RPUSH', wait_11, ids_20[i_74]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_20)) or ((#ids_20) == asked_2)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -9688,7 +9711,7 @@ local room_3 = claim_3.room;
 ids_20 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
 if (not ids_20) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -9697,7 +9720,7 @@ if (room_3 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_78.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -9707,95 +9730,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_20)) and (used_3 < room_3)); -- lib/active.lua:71
+return ((used_3 == (#ids_20)) and (used_3 < room_3)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_349, ids_21)
+local function trim_1(key_350, ids_21)
 local tail_1 = nil;
 do
-local value_854 = string.format('%d', (-(#ids_21))); -- lib/active.lua:77
-local reply_293 = redis_pcall_1('LRANGE', key_349, value_854, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/queue.lua:95
-error((key_349 .. (': ' .. reply_293.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_293;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:78
-local found_3 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_21[(found_3 + 1)]) then -- lib/active.lua:80
-found_3 = (found_3 + 1); -- lib/active.lua:81
-if ((2 * found_3) > depth_1) then -- lib/active.lua:82
-do
-local value_855, value_856 = found_3, depth_1;
-trimmed_1, cut_1 = value_855, value_856;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_349, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_75 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_75] == ids_21[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_349, tail_1[i_75]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_79, ids_22)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_76 = 1, (#ids_22) do -- lib/active.lua:106
-locks_1[i_76] = (q_79.base .. (ids_22[i_76] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_80, ids_23, locks_2) -- lib/active.lua:114
-local key_350 = (q_80.base .. 'active'); -- lib/active.lua:115
-local count_7 = (#ids_23);
-local absent_1 = nil;
-if (count_7 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_7 > 3) and trim_1(key_350, ids_23)) or 0); -- lib/active.lua:119
-for i_77 = (trimmed_2 + 1), count_7 do -- lib/active.lua:120
-do
-local value_857 = nil;
-do
-local value_858 = ids_23[i_77]; -- lib/active.lua:121
-local reply_294 = redis_pcall_1('LREM', key_350, '-1', value_858); -- lib/queue.lua:94
+local value_860 = string.format('%d', (-(#ids_21))); -- lib/active.lua:93
+local reply_294 = redis_pcall_1('LRANGE', key_350, value_860, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/queue.lua:95
 error((key_350 .. (': ' .. reply_294.err)), 0); -- lib/queue.lua:96
 end;
-value_857 = reply_294;
+tail_1 = reply_294;
 end;
-if (value_857 == 0) then -- lib/active.lua:121
+local size_4 = (#tail_1); -- lib/active.lua:94
+local found_3 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_4 do -- lib/active.lua:95
+if (tail_1[((size_4 + 1) - depth_1)] == ids_21[(found_3 + 1)]) then -- lib/active.lua:96
+found_3 = (found_3 + 1); -- lib/active.lua:97
+if ((2 * found_3) > depth_1) then -- lib/active.lua:98
 do
-local value_859 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_859;
-end;
-absent_1[ids_23[i_77]] = true; -- lib/active.lua:123
+local value_861, value_862 = found_3, depth_1;
+trimmed_1, cut_1 = value_861, value_862;
 end;
 end;
 end;
-q_80.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_350, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_75 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
+if (tail_1[i_75] == ids_21[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_350, tail_1[i_75]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_10 = (locks_2 or locksOf_1(q_80, ids_23)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_79, ids_22)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_76 = 1, (#ids_22) do -- lib/active.lua:122
+locks_1[i_76] = (q_79.base .. (ids_22[i_76] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_80, ids_23, locks_2) -- lib/active.lua:130
+local key_351 = (q_80.base .. 'active'); -- lib/active.lua:131
+local count_7 = (#ids_23);
+local absent_1 = nil;
+if (count_7 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_7 > 3) and trim_1(key_351, ids_23)) or 0); -- lib/active.lua:135
+for i_77 = (trimmed_2 + 1), count_7 do -- lib/active.lua:136
+do
+local value_863 = nil;
+do
+local value_864 = ids_23[i_77]; -- lib/active.lua:137
+local reply_295 = redis_pcall_1('LREM', key_351, '-1', value_864); -- lib/queue.lua:94
+if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
+error((key_351 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
+end;
+value_863 = reply_295;
+end;
+if (value_863 == 0) then -- lib/active.lua:137
+do
+local value_865 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_865;
+end;
+absent_1[ids_23[i_77]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_80.isActiveSound = true; -- lib/active.lua:142
+do
+local values_10 = (locks_2 or locksOf_1(q_80, ids_23)); -- lib/active.lua:143
 local sum_22 = 0;
 local n_36 = (#values_10); -- lib/queue.lua:164
 for i_78 = 1, n_36, 1000 do -- lib/queue.lua:165
@@ -9803,22 +9826,22 @@ local last_27 = ((((i_78 + 999) < n_36) and (i_78 + 999)) or n_36); -- lib/queue
 sum_22 = (sum_22 + redis_call_1('DEL', unpack(values_10, i_78, last_27))); -- lib/queue.lua:170
 end;
 do
-local value_860 = sum_22;
+local value_866 = sum_22;
 end;
 end;
-notices_optional_1('SREM', (q_80.base .. 'stalled'), unpack(ids_23)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_80.base .. 'stalled'), unpack(ids_23)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_81, id_48) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_81.base .. 'active'), id_48); -- lib/active.lua:134
+active_1.takeBack = function(q_81, id_49) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_81.base .. 'active'), id_49); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -9829,35 +9852,35 @@ local state_26 = {  }; -- lib/state.lua:5
 state_26.SETS = { 'completed', 'failed', 'delayed', 'prioritized', 'waiting-children' }; -- lib/state.lua:7
 state_26.LISTS = { 'active', 'wait', 'paused' }; -- lib/state.lua:8
 state_26.isList = function(container_3) -- lib/state.lua:10
-local value_861 = nil;
+local value_867 = nil;
 do
-local value_862 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_861 = value_862;
+local value_868 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_867 = value_868;
 end;
-local value_863 = value_861;
-if not value_863 then
-value_863 = (container_3 == 'active'); -- lib/state.lua:11
+local value_869 = value_867;
+if not value_869 then
+value_869 = (container_3 == 'active'); -- lib/state.lua:11
 end;
 do
-return value_863;
+return value_869;
 end;
 end;
 state_26.isReady = function(container_4) -- lib/state.lua:15
-local value_864 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_864 then
+local value_870 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_870 then
 do
-local value_865 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_865 then
+local value_871 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_871 then
 do
-local value_866 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_865 = value_866;
+local value_872 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_871 = value_872;
 end;
 end;
-value_864 = value_865;
+value_870 = value_871;
 end;
 end;
 do
-return value_864; -- lib/state.lua:16
+return value_870; -- lib/state.lua:16
 end;
 end;
 state_26.isEmpty = function(q_82) -- lib/state.lua:20
@@ -9871,24 +9894,24 @@ do
 return (found_4 == 0); -- lib/state.lua:27
 end;
 end;
-state_26.setOf = function(q_83, id_49) -- lib/state.lua:31
+state_26.setOf = function(q_83, id_50) -- lib/state.lua:31
 do
 if q_83.unlisted then -- lib/ready.lua:70
 do
-local key_351 = q_83.readyList; -- lib/ready.lua:71
+local key_352 = q_83.readyList; -- lib/ready.lua:71
 local values_11 = q_83.unlisted;
 local sum_23 = 0;
 local n_37 = (#values_11); -- lib/queue.lua:164
 for i_79 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_79 + 999) < n_37) and (i_79 + 999)) or n_37); -- lib/queue.lua:166
-if key_351 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_351, unpack(values_11, i_79, last_28))); -- lib/queue.lua:168
+if key_352 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('LPUSH', key_352, unpack(values_11, i_79, last_28))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_11, i_79, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_867 = sum_23;
+local value_873 = sum_23;
 end;
 end;
 q_83.unlisted = false; -- lib/ready.lua:72
@@ -9899,42 +9922,42 @@ local entries_8 = q_83.unranked; -- lib/ready.lua:75
 local count_8 = ((#entries_8) / 2); -- lib/ready.lua:60
 local before_4 = nil;
 do
-local value_868 = nil;
+local value_874 = nil;
 do
-local value_869 = (q_83.base .. 'pc'); -- lib/ready.lua:61
+local value_875 = (q_83.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_870 = redis_call_1('INCRBY', value_869, string.format((((((-LONG_1) < count_8) and (count_8 < LONG_1)) and '%d') or '%.0f'), count_8));
-value_868 = value_870;
+local value_876 = redis_call_1('INCRBY', value_875, string.format((((((-LONG_1) < count_8) and (count_8 < LONG_1)) and '%d') or '%.0f'), count_8));
+value_874 = value_876;
 end;
 end;
-before_4 = (value_868 - count_8);
+before_4 = (value_874 - count_8);
 end;
 for i_80 = 1, count_8 do -- lib/ready.lua:62
 do
-local value_871 = ((2 * i_80) - 1); -- lib/ready.lua:63
+local value_877 = ((2 * i_80) - 1); -- lib/ready.lua:63
 do
 local n_38 = ((entries_8[((2 * i_80) - 1)] * 4294967296) + ((before_4 + i_80) % 4294967296));
 do
-local value_872 = string.format((((((-LONG_1) < n_38) and (n_38 < LONG_1)) and '%d') or '%.0f'), n_38); -- lib/numbers.lua:8
-entries_8[value_871] = value_872; -- lib/ready.lua:63
+local value_878 = string.format((((((-LONG_1) < n_38) and (n_38 < LONG_1)) and '%d') or '%.0f'), n_38); -- lib/numbers.lua:8
+entries_8[value_877] = value_878; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_352 = (q_83.base .. 'prioritized'); -- lib/ready.lua:65
+local key_353 = (q_83.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_24 = 0;
 local n_39 = (#entries_8); -- lib/queue.lua:164
 for i_81 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_81 + 999) < n_39) and (i_81 + 999)) or n_39); -- lib/queue.lua:166
-if key_352 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_352, unpack(entries_8, i_81, last_29))); -- lib/queue.lua:168
+if key_353 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZADD', key_353, unpack(entries_8, i_81, last_29))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_8, i_81, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_873 = sum_24;
+local value_879 = sum_24;
 end;
 end;
 do
@@ -9949,17 +9972,17 @@ local found_5 = nil;
 for i_82 = 1, (#state_26.SETS) do -- lib/state.lua:34
 local score_8 = nil;
 do
-local key_353 = (q_83.base .. state_26.SETS[i_82]); -- lib/state.lua:35
-local reply_295 = redis_pcall_1('ZSCORE', key_353, id_49); -- lib/queue.lua:94
-if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
-error((key_353 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
+local key_354 = (q_83.base .. state_26.SETS[i_82]); -- lib/state.lua:35
+local reply_296 = redis_pcall_1('ZSCORE', key_354, id_50); -- lib/queue.lua:94
+if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
+error((key_354 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
 end;
-score_8 = reply_295;
+score_8 = reply_296;
 end;
 if score_8 then -- lib/state.lua:36
 do
-local value_874 = ((((state_26.SETS[i_82] == 'delayed') and lazy_1.delayed.isFiled(score_8)) and 'filed') or state_26.SETS[i_82]); -- lib/state.lua:37
-found_5 = value_874;
+local value_880 = ((((state_26.SETS[i_82] == 'delayed') and lazy_1.delayed.isFiled(score_8)) and 'filed') or state_26.SETS[i_82]); -- lib/state.lua:37
+found_5 = value_880;
 end;
 break;
 end;
@@ -9968,68 +9991,68 @@ do
 return found_5; -- lib/state.lua:41
 end;
 end;
-local function listOf_1(q_84, id_50, holds_1)
-if ((redis_call_1('EXISTS', (q_84.base .. (id_50 .. ':lock'))) == 1) and holds_1(q_84, (q_84.base .. 'active'), id_50)) then -- lib/state.lua:46
+local function listOf_1(q_84, id_51, holds_1)
+if ((redis_call_1('EXISTS', (q_84.base .. (id_51 .. ':lock'))) == 1) and holds_1(q_84, (q_84.base .. 'active'), id_51)) then -- lib/state.lua:46
 do
 return 'active'; -- lib/state.lua:47
 end;
 end;
-local value_875 = nil;
+local value_881 = nil;
 do
-local value_876 = (((holds_1(q_84, (q_84.base .. 'wait'), id_50) and 'wait') or (holds_1(q_84, (q_84.base .. 'paused'), id_50) and 'paused')) or false); -- lib/ready.lua:192
-value_875 = value_876;
+local value_882 = (((holds_1(q_84, (q_84.base .. 'wait'), id_51) and 'wait') or (holds_1(q_84, (q_84.base .. 'paused'), id_51) and 'paused')) or false); -- lib/ready.lua:192
+value_881 = value_882;
 end;
-local value_877 = value_875;
-if not value_877 then
+local value_883 = value_881;
+if not value_883 then
 do
-local value_878 = (holds_1(q_84, (q_84.base .. 'active'), id_50) and 'active'); -- lib/state.lua:49
-value_877 = value_878;
+local value_884 = (holds_1(q_84, (q_84.base .. 'active'), id_51) and 'active'); -- lib/state.lua:49
+value_883 = value_884;
 end;
 end;
-local value_879 = value_877;
-if not value_879 then
-value_879 = 'unknown';
+local value_885 = value_883;
+if not value_885 then
+value_885 = 'unknown';
 end;
 do
-return value_879;
+return value_885;
 end;
 end;
-state_26.of = function(q_85, id_51) -- lib/state.lua:53
+state_26.of = function(q_85, id_52) -- lib/state.lua:53
 do
-return (state_26.setOf(q_85, id_51) or listOf_1(q_85, id_51, backlog_1.holds)); -- lib/state.lua:54
+return (state_26.setOf(q_85, id_52) or listOf_1(q_85, id_52, backlog_1.holds)); -- lib/state.lua:54
 end;
 end;
-state_26.presume = function(q_86, id_52) -- lib/state.lua:58
+state_26.presume = function(q_86, id_53) -- lib/state.lua:58
 do
-return (state_26.setOf(q_86, id_52) or listOf_1(q_86, id_52, backlog_1.mayHold)); -- lib/state.lua:59
+return (state_26.setOf(q_86, id_53) or listOf_1(q_86, id_53, backlog_1.mayHold)); -- lib/state.lua:59
 end;
 end;
-state_26.leave = function(q_87, id_53, container_6) -- lib/state.lua:63
+state_26.leave = function(q_87, id_54, container_6) -- lib/state.lua:63
 if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_87, { id_53 }); -- lib/state.lua:65
+lazy_1.active.leave(q_87, { id_54 }); -- lib/state.lua:65
 else
 do
-local value_880 = nil;
+local value_886 = nil;
 do
-local value_881 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_880 = value_881;
+local value_887 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_886 = value_887;
 end;
-if value_880 then -- lib/state.lua:66
-backlog_1.remove(q_87, (q_87.base .. container_6), id_53); -- lib/state.lua:67
+if value_886 then -- lib/state.lua:66
+backlog_1.remove(q_87, (q_87.base .. container_6), id_54); -- lib/state.lua:67
 else
 if (container_6 == 'filed') then -- lib/state.lua:68
 do
-local stored_36 = redis_pcall_1('HMGET', (q_87.base .. id_53), 'group', 'ticket'); -- lib/lines.lua:125
+local stored_37 = redis_pcall_1('HMGET', (q_87.base .. id_54), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_882 = (stored_36[1] and stored_36[2]); -- lib/lines.lua:126
-if value_882 then
-local value_883 = nil;
+local value_888 = (stored_37[1] and stored_37[2]); -- lib/lines.lua:126
+if value_888 then
+local value_889 = nil;
 repeat
-local key_354 = nil;
+local key_355 = nil;
 do
-local key_355 = stored_36[1];
-local value_884 = q_87.grouping; -- lib/groups.lua:79
-if not value_884 then
+local key_356 = stored_37[1];
+local value_890 = q_87.grouping; -- lib/groups.lua:79
+if not value_890 then
 do
 if (not q_87.grouping) then -- lib/groups.lua:42
 local keys_66 = nil;
@@ -10039,16 +10062,7 @@ local stem_48 = (prefix_48 .. ('::yoke:' .. (name_51 .. ':groups'))); -- lib/gro
 keys_66 = { ['stem'] = stem_48, ['states'] = stem_48, ['ring'] = (stem_48 .. ':ring'), ['timers'] = (stem_48 .. ':timers'), ['slots'] = (stem_48 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_356 = keys_66.states; -- lib/groups.lua:44
-local reply_296 = redis_pcall_1('HLEN', key_356); -- lib/queue.lua:94
-if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
-error((key_356 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_357 = keys_66.slots; -- lib/groups.lua:45
+local key_357 = keys_66.states; -- lib/groups.lua:44
 local reply_297 = redis_pcall_1('HLEN', key_357); -- lib/queue.lua:94
 if ((type_1(reply_297) == 'table') and reply_297.err) then -- lib/queue.lua:95
 error((key_357 .. (': ' .. reply_297.err)), 0); -- lib/queue.lua:96
@@ -10057,8 +10071,8 @@ do
 end;
 end;
 do
-local key_358 = keys_66.ring; -- lib/groups.lua:46
-local reply_298 = redis_pcall_1('ZCARD', key_358); -- lib/queue.lua:94
+local key_358 = keys_66.slots; -- lib/groups.lua:45
+local reply_298 = redis_pcall_1('HLEN', key_358); -- lib/queue.lua:94
 if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/queue.lua:95
 error((key_358 .. (': ' .. reply_298.err)), 0); -- lib/queue.lua:96
 end;
@@ -10066,7 +10080,7 @@ do
 end;
 end;
 do
-local key_359 = keys_66.timers; -- lib/groups.lua:47
+local key_359 = keys_66.ring; -- lib/groups.lua:46
 local reply_299 = redis_pcall_1('ZCARD', key_359); -- lib/queue.lua:94
 if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/queue.lua:95
 error((key_359 .. (': ' .. reply_299.err)), 0); -- lib/queue.lua:96
@@ -10075,59 +10089,68 @@ do
 end;
 end;
 do
-local value_885 = nil;
+local key_360 = keys_66.timers; -- lib/groups.lua:47
+local reply_300 = redis_pcall_1('ZCARD', key_360); -- lib/queue.lua:94
+if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/queue.lua:95
+error((key_360 .. (': ' .. reply_300.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_886 = q_87.groups; -- lib/groups.lua:50
-if value_886 then
+end;
+end;
+do
+local value_891 = nil;
+do
+local value_892 = q_87.groups; -- lib/groups.lua:50
+if value_892 then
 do
 local text_81 = q_87.groups;
-local ok_69, value_887 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
+local ok_69, value_893 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
 do
-local value_888 = (((ok_69 and (type_1(value_887) == 'table')) and value_887) or {  }); -- lib/json.lua:7
-value_886 = value_888;
+local value_894 = (((ok_69 and (type_1(value_893) == 'table')) and value_893) or {  }); -- lib/json.lua:7
+value_892 = value_894;
 end;
 end;
 end;
-local value_889 = value_886;
-if not value_889 then
-value_889 = {  }; -- lib/groups.lua:50
+local value_895 = value_892;
+if not value_895 then
+value_895 = {  }; -- lib/groups.lua:50
 end;
-value_885 = value_889;
+value_891 = value_895;
 end;
-local value_890 = {  }; -- lib/groups.lua:51
-local value_891 = {  }; -- lib/groups.lua:52
-local value_892 = {  }; -- lib/groups.lua:54
-local value_893 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_66, ['rules'] = value_885, ['byKey'] = value_890, ['loaded'] = value_891, ['lastPlace'] = false, ['slotOf'] = value_892, ['changedSlots'] = value_893,  }; -- lib/groups.lua:48
-end;
-end;
-value_884 = q_87.grouping; -- lib/groups.lua:58
+local value_896 = {  }; -- lib/groups.lua:51
+local value_897 = {  }; -- lib/groups.lua:52
+local value_898 = {  }; -- lib/groups.lua:54
+local value_899 = {  }; -- lib/groups.lua:55
+q_87.grouping = { ['keys'] = keys_66, ['rules'] = value_891, ['byKey'] = value_896, ['loaded'] = value_897, ['lastPlace'] = false, ['slotOf'] = value_898, ['changedSlots'] = value_899,  }; -- lib/groups.lua:48
 end;
 end;
-key_354 = (value_884.keys.stem .. (':' .. (key_355 .. ':line'))); -- lib/groups.lua:79
+value_890 = q_87.grouping; -- lib/groups.lua:58
 end;
-local value_894 = (stored_36[2] .. id_53); -- lib/lines.lua:126
-local reply_300 = redis_pcall_1('ZREM', key_354, value_894); -- lib/notices.lua:25
-if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/notices.lua:26
+end;
+key_355 = (value_890.keys.stem .. (':' .. (key_356 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_900 = (stored_37[2] .. id_54); -- lib/lines.lua:126
+local reply_301 = redis_pcall_1('ZREM', key_355, value_900); -- lib/notices.lua:25
+if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/notices.lua:26
 do
-local value_895 = (firstFault_1 or (key_354 .. (': ' .. reply_300.err))); -- lib/notices.lua:27
-firstFault_1 = value_895;
+local value_901 = (firstFault_1 or (key_355 .. (': ' .. reply_301.err))); -- lib/notices.lua:27
+firstFault_1 = value_901;
 end;
-value_883 = nil;
+value_889 = nil;
 break;
 end;
-value_883 = reply_300;
+value_889 = reply_301;
 break;
 until true;
-value_882 = (value_883 == 1); -- lib/lines.lua:126
+value_888 = (value_889 == 1); -- lib/lines.lua:126
 end;
-if value_882 then
+if value_888 then
 local state_27 = nil;
 do
-local value_896 = nil;
+local value_902 = nil;
 do
-local key_360 = stored_36[1]; -- lib/lines.lua:127
-local value_897 = nil;
+local key_361 = stored_37[1]; -- lib/lines.lua:127
+local value_903 = nil;
 do
 if (not q_87.grouping) then -- lib/groups.lua:42
 local keys_67 = nil;
@@ -10137,16 +10160,7 @@ local stem_49 = (prefix_49 .. ('::yoke:' .. (name_52 .. ':groups'))); -- lib/gro
 keys_67 = { ['stem'] = stem_49, ['states'] = stem_49, ['ring'] = (stem_49 .. ':ring'), ['timers'] = (stem_49 .. ':timers'), ['slots'] = (stem_49 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_361 = keys_67.states; -- lib/groups.lua:44
-local reply_301 = redis_pcall_1('HLEN', key_361); -- lib/queue.lua:94
-if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/queue.lua:95
-error((key_361 .. (': ' .. reply_301.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_362 = keys_67.slots; -- lib/groups.lua:45
+local key_362 = keys_67.states; -- lib/groups.lua:44
 local reply_302 = redis_pcall_1('HLEN', key_362); -- lib/queue.lua:94
 if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
 error((key_362 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
@@ -10155,8 +10169,8 @@ do
 end;
 end;
 do
-local key_363 = keys_67.ring; -- lib/groups.lua:46
-local reply_303 = redis_pcall_1('ZCARD', key_363); -- lib/queue.lua:94
+local key_363 = keys_67.slots; -- lib/groups.lua:45
+local reply_303 = redis_pcall_1('HLEN', key_363); -- lib/queue.lua:94
 if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/queue.lua:95
 error((key_363 .. (': ' .. reply_303.err)), 0); -- lib/queue.lua:96
 end;
@@ -10164,7 +10178,7 @@ do
 end;
 end;
 do
-local key_364 = keys_67.timers; -- lib/groups.lua:47
+local key_364 = keys_67.ring; -- lib/groups.lua:46
 local reply_304 = redis_pcall_1('ZCARD', key_364); -- lib/queue.lua:94
 if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/queue.lua:95
 error((key_364 .. (': ' .. reply_304.err)), 0); -- lib/queue.lua:96
@@ -10173,39 +10187,48 @@ do
 end;
 end;
 do
-local value_898 = nil;
+local key_365 = keys_67.timers; -- lib/groups.lua:47
+local reply_305 = redis_pcall_1('ZCARD', key_365); -- lib/queue.lua:94
+if ((type_1(reply_305) == 'table') and reply_305.err) then -- lib/queue.lua:95
+error((key_365 .. (': ' .. reply_305.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_899 = q_87.groups; -- lib/groups.lua:50
-if value_899 then
+end;
+end;
+do
+local value_904 = nil;
+do
+local value_905 = q_87.groups; -- lib/groups.lua:50
+if value_905 then
 do
 local text_82 = q_87.groups;
-local ok_70, value_900 = pcall_1(cjson.decode, text_82); -- lib/json.lua:6
+local ok_70, value_906 = pcall_1(cjson.decode, text_82); -- lib/json.lua:6
 do
-local value_901 = (((ok_70 and (type_1(value_900) == 'table')) and value_900) or {  }); -- lib/json.lua:7
-value_899 = value_901;
+local value_907 = (((ok_70 and (type_1(value_906) == 'table')) and value_906) or {  }); -- lib/json.lua:7
+value_905 = value_907;
 end;
 end;
 end;
-local value_902 = value_899;
-if not value_902 then
-value_902 = {  }; -- lib/groups.lua:50
+local value_908 = value_905;
+if not value_908 then
+value_908 = {  }; -- lib/groups.lua:50
 end;
-value_898 = value_902;
+value_904 = value_908;
 end;
-local value_903 = {  }; -- lib/groups.lua:51
-local value_904 = {  }; -- lib/groups.lua:52
-local value_905 = {  }; -- lib/groups.lua:54
-local value_906 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_67, ['rules'] = value_898, ['byKey'] = value_903, ['loaded'] = value_904, ['lastPlace'] = false, ['slotOf'] = value_905, ['changedSlots'] = value_906,  }; -- lib/groups.lua:48
+local value_909 = {  }; -- lib/groups.lua:51
+local value_910 = {  }; -- lib/groups.lua:52
+local value_911 = {  }; -- lib/groups.lua:54
+local value_912 = {  }; -- lib/groups.lua:55
+q_87.grouping = { ['keys'] = keys_67, ['rules'] = value_904, ['byKey'] = value_909, ['loaded'] = value_910, ['lastPlace'] = false, ['slotOf'] = value_911, ['changedSlots'] = value_912,  }; -- lib/groups.lua:48
 end;
 end;
-value_897 = q_87.grouping; -- lib/groups.lua:58
+value_903 = q_87.grouping; -- lib/groups.lua:58
 end;
-local value_907 = value_897.byKey[key_360]; -- lib/groups.lua:260
-if not value_907 then
-local value_908 = nil;
+local value_913 = value_903.byKey[key_361]; -- lib/groups.lua:260
+if not value_913 then
+local value_914 = nil;
 do
-local keys_68 = { key_360 };
+local keys_68 = { key_361 };
 local all_33 = nil;
 do
 if (not q_87.grouping) then -- lib/groups.lua:42
@@ -10216,16 +10239,7 @@ local stem_50 = (prefix_50 .. ('::yoke:' .. (name_53 .. ':groups'))); -- lib/gro
 keys_69 = { ['stem'] = stem_50, ['states'] = stem_50, ['ring'] = (stem_50 .. ':ring'), ['timers'] = (stem_50 .. ':timers'), ['slots'] = (stem_50 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_365 = keys_69.states; -- lib/groups.lua:44
-local reply_305 = redis_pcall_1('HLEN', key_365); -- lib/queue.lua:94
-if ((type_1(reply_305) == 'table') and reply_305.err) then -- lib/queue.lua:95
-error((key_365 .. (': ' .. reply_305.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_366 = keys_69.slots; -- lib/groups.lua:45
+local key_366 = keys_69.states; -- lib/groups.lua:44
 local reply_306 = redis_pcall_1('HLEN', key_366); -- lib/queue.lua:94
 if ((type_1(reply_306) == 'table') and reply_306.err) then -- lib/queue.lua:95
 error((key_366 .. (': ' .. reply_306.err)), 0); -- lib/queue.lua:96
@@ -10234,8 +10248,8 @@ do
 end;
 end;
 do
-local key_367 = keys_69.ring; -- lib/groups.lua:46
-local reply_307 = redis_pcall_1('ZCARD', key_367); -- lib/queue.lua:94
+local key_367 = keys_69.slots; -- lib/groups.lua:45
+local reply_307 = redis_pcall_1('HLEN', key_367); -- lib/queue.lua:94
 if ((type_1(reply_307) == 'table') and reply_307.err) then -- lib/queue.lua:95
 error((key_367 .. (': ' .. reply_307.err)), 0); -- lib/queue.lua:96
 end;
@@ -10243,7 +10257,7 @@ do
 end;
 end;
 do
-local key_368 = keys_69.timers; -- lib/groups.lua:47
+local key_368 = keys_69.ring; -- lib/groups.lua:46
 local reply_308 = redis_pcall_1('ZCARD', key_368); -- lib/queue.lua:94
 if ((type_1(reply_308) == 'table') and reply_308.err) then -- lib/queue.lua:95
 error((key_368 .. (': ' .. reply_308.err)), 0); -- lib/queue.lua:96
@@ -10252,30 +10266,39 @@ do
 end;
 end;
 do
-local value_909 = nil;
+local key_369 = keys_69.timers; -- lib/groups.lua:47
+local reply_309 = redis_pcall_1('ZCARD', key_369); -- lib/queue.lua:94
+if ((type_1(reply_309) == 'table') and reply_309.err) then -- lib/queue.lua:95
+error((key_369 .. (': ' .. reply_309.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_910 = q_87.groups; -- lib/groups.lua:50
-if value_910 then
+end;
+end;
+do
+local value_915 = nil;
+do
+local value_916 = q_87.groups; -- lib/groups.lua:50
+if value_916 then
 do
 local text_83 = q_87.groups;
-local ok_71, value_911 = pcall_1(cjson.decode, text_83); -- lib/json.lua:6
+local ok_71, value_917 = pcall_1(cjson.decode, text_83); -- lib/json.lua:6
 do
-local value_912 = (((ok_71 and (type_1(value_911) == 'table')) and value_911) or {  }); -- lib/json.lua:7
-value_910 = value_912;
+local value_918 = (((ok_71 and (type_1(value_917) == 'table')) and value_917) or {  }); -- lib/json.lua:7
+value_916 = value_918;
 end;
 end;
 end;
-local value_913 = value_910;
-if not value_913 then
-value_913 = {  }; -- lib/groups.lua:50
+local value_919 = value_916;
+if not value_919 then
+value_919 = {  }; -- lib/groups.lua:50
 end;
-value_909 = value_913;
+value_915 = value_919;
 end;
-local value_914 = {  }; -- lib/groups.lua:51
-local value_915 = {  }; -- lib/groups.lua:52
-local value_916 = {  }; -- lib/groups.lua:54
-local value_917 = {  }; -- lib/groups.lua:55
-q_87.grouping = { ['keys'] = keys_69, ['rules'] = value_909, ['byKey'] = value_914, ['loaded'] = value_915, ['lastPlace'] = false, ['slotOf'] = value_916, ['changedSlots'] = value_917,  }; -- lib/groups.lua:48
+local value_920 = {  }; -- lib/groups.lua:51
+local value_921 = {  }; -- lib/groups.lua:52
+local value_922 = {  }; -- lib/groups.lua:54
+local value_923 = {  }; -- lib/groups.lua:55
+q_87.grouping = { ['keys'] = keys_69, ['rules'] = value_915, ['byKey'] = value_920, ['loaded'] = value_921, ['lastPlace'] = false, ['slotOf'] = value_922, ['changedSlots'] = value_923,  }; -- lib/groups.lua:48
 end;
 end;
 all_33 = q_87.grouping; -- lib/groups.lua:58
@@ -10284,40 +10307,40 @@ local unread_18 = {  }; -- lib/groups.lua:239
 for i_83 = 1, (#keys_68) do -- lib/groups.lua:240
 unread_18[((#unread_18) + 1)] = (((not all_33.byKey[keys_68[i_83]]) and keys_68[i_83]) or nil); -- lib/groups.lua:241
 end;
-local stored_37 = (unread_18[1] and redis_call_1('HMGET', all_33.keys.states, unpack(unread_18))); -- lib/groups.lua:243
-for i_84, key_369 in ipairs(unread_18) do -- lib/groups.lua:244
-if (not all_33.byKey[key_369]) then -- lib/groups.lua:245
+local stored_38 = (unread_18[1] and redis_call_1('HMGET', all_33.keys.states, unpack(unread_18))); -- lib/groups.lua:243
+for i_84, key_370 in ipairs(unread_18) do -- lib/groups.lua:244
+if (not all_33.byKey[key_370]) then -- lib/groups.lua:245
 local group_24 = nil;
 do
-local value_918 = nil;
+local value_924 = nil;
 do
-local text_84 = stored_37[i_84]; -- lib/groups.lua:247
+local text_84 = stored_38[i_84]; -- lib/groups.lua:247
 local state_28 = nil;
 do
-local value_919 = text_84;
-if value_919 then
+local value_925 = text_84;
+if value_925 then
 do
-local ok_72, value_920 = pcall_1(cjson.decode, text_84); -- lib/json.lua:6
+local ok_72, value_926 = pcall_1(cjson.decode, text_84); -- lib/json.lua:6
 do
-local value_921 = (((ok_72 and (type_1(value_920) == 'table')) and value_920) or {  }); -- lib/json.lua:7
-value_919 = value_921;
+local value_927 = (((ok_72 and (type_1(value_926) == 'table')) and value_926) or {  }); -- lib/json.lua:7
+value_925 = value_927;
 end;
 end;
 end;
-local value_922 = value_919;
-if not value_922 then
-value_922 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_928 = value_925;
+if not value_928 then
+value_928 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_28 = value_922;
+state_28 = value_928;
 end;
 state_28.waiting = (state_28.waiting or 0); -- lib/groups.lua:84
 state_28.active = (state_28.active or 0); -- lib/groups.lua:85
-value_918 = state_28;
+value_924 = state_28;
 end;
-local value_923 = stored_37[i_84]; -- lib/groups.lua:247
-group_24 = { ['key'] = key_369, ['state'] = value_918, ['isStored'] = value_923, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_929 = stored_38[i_84]; -- lib/groups.lua:247
+group_24 = { ['key'] = key_370, ['state'] = value_924, ['isStored'] = value_929, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_33.byKey[key_369] = group_24; -- lib/groups.lua:251
+all_33.byKey[key_370] = group_24; -- lib/groups.lua:251
 all_33.loaded[((#all_33.loaded) + 1)] = group_24; -- lib/groups.lua:252
 end;
 end;
@@ -10330,13 +10353,13 @@ end;
 do
 end;
 end;
-value_908 = all_33.byKey; -- lib/groups.lua:256
+value_914 = all_33.byKey; -- lib/groups.lua:256
 end;
-value_907 = value_908[key_360]; -- lib/groups.lua:260
+value_913 = value_914[key_361]; -- lib/groups.lua:260
 end;
-value_896 = value_907;
+value_902 = value_913;
 end;
-state_27 = value_896.state; -- lib/lines.lua:127
+state_27 = value_902.state; -- lib/lines.lua:127
 end;
 state_27.waiting = math.max((state_27.waiting - 1), 0); -- lib/lines.lua:128
 end;
@@ -10344,10 +10367,10 @@ end;
 do
 end;
 end;
-redis_call_1('ZREM', (q_87.base .. 'delayed'), id_53); -- lib/state.lua:70
+redis_call_1('ZREM', (q_87.base .. 'delayed'), id_54); -- lib/state.lua:70
 else
 if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_87.base .. container_6), id_53); -- lib/state.lua:72
+redis_call_1('ZREM', (q_87.base .. container_6), id_54); -- lib/state.lua:72
 end;
 end;
 end;
@@ -10357,24 +10380,24 @@ do
 return ;
 end;
 end;
-state_26.refusal = function(q_88, id_54, container_7) -- lib/state.lua:77
+state_26.refusal = function(q_88, id_55, container_7) -- lib/state.lua:77
 do
-local value_924 = nil;
+local value_930 = nil;
 do
-local key_370 = (q_88.base .. id_54); -- lib/state.lua:78
+local key_371 = (q_88.base .. id_55); -- lib/state.lua:78
 do
-local value_925 = ((redis_pcall_1('HEXISTS', key_370, 'data') == 1) and (redis_call_1('HEXISTS', key_370, 'timestamp') == 1)); -- lib/queue.lua:103
-value_924 = value_925;
+local value_931 = ((redis_pcall_1('HEXISTS', key_371, 'data') == 1) and (redis_call_1('HEXISTS', key_371, 'timestamp') == 1)); -- lib/queue.lua:103
+value_930 = value_931;
 end;
 end;
-if (not value_924) then -- lib/state.lua:78
+if (not value_930) then -- lib/state.lua:78
 do
 return { 'missing' }; -- lib/state.lua:79
 end;
 end;
 end;
 do
-return { 'state', (container_7 or state_26.of(q_88, id_54)) }; -- lib/state.lua:81
+return { 'state', (container_7 or state_26.of(q_88, id_55)) }; -- lib/state.lua:81
 end;
 end;
 do
@@ -10390,85 +10413,85 @@ local last_30 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_309, key_371)
-local hash_1 = redis_pcall_1('HGETALL', key_371); -- lib/series.lua:15
-local n_40 = ((#reply_309) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_310, key_372)
+local hash_1 = redis_pcall_1('HGETALL', key_372); -- lib/series.lua:15
+local n_40 = ((#reply_310) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_926, value_927, value_928, value_929, value_930, value_931 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_309[n_40], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_926, value_927, value_928, value_929, value_930, value_931;
+local value_932, value_933, value_934, value_935, value_936, value_937 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_310[n_40], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_932, value_933, value_934, value_935, value_936, value_937;
 end;
-for i_85 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_85 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_54 = hash_1[((2 * i_85) - 1)]; -- lib/series.lua:19
-local value_932 = hash_1[(2 * i_85)];
-reply_309[((n_40 + (2 * i_85)) - 1)], reply_309[(n_40 + (2 * i_85))], names_1[i_85], last_30[i_85] = name_54, value_932, name_54, value_932; -- lib/series.lua:20
+local value_938 = hash_1[(2 * i_85)];
+reply_310[((n_40 + (2 * i_85)) - 1)], reply_310[(n_40 + (2 * i_85))], names_1[i_85], last_30[i_85] = name_54, value_938, name_54, value_938; -- lib/series.lua:20
 do
-local value_933, value_934 = (((name_54 == 'data') and i_85) or dataAt_1), (((name_54 == 'ats') and i_85) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_933, value_934;
+local value_939, value_940 = (((name_54 == 'data') and i_85) or dataAt_1), (((name_54 == 'ats') and i_85) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_939, value_940;
 end;
 do
-local value_935 = (isReopened_2 or (name_54 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_935;
+local value_941 = (isReopened_2 or (name_54 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_941;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_310, key_372)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_372) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_311, key_373)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_373) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_12 = redis_call_1('HMGET', key_372, unpack(names_1)); -- lib/series.lua:33
+local values_12 = redis_call_1('HMGET', key_373, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_12[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_310) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_311) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_30;
 local n_41 = head_1;
-reply_310[head_1] = changed_1; -- lib/series.lua:43
-for i_86 = 1, size_5 do -- lib/series.lua:44
-local value_936 = values_12[i_86]; -- lib/series.lua:45
-if (value_936 ~= before_5[i_86]) then -- lib/series.lua:46
+reply_311[head_1] = changed_1; -- lib/series.lua:43
+for i_86 = 1, size_6 do -- lib/series.lua:44
+local value_942 = values_12[i_86]; -- lib/series.lua:45
+if (value_942 ~= before_5[i_86]) then -- lib/series.lua:46
 do
-local value_937, value_938 = (n_41 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_41, changed_1 = value_937, value_938;
+local value_943, value_944 = (n_41 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_41, changed_1 = value_943, value_944;
 end;
-reply_310[n_41] = value_936; -- lib/series.lua:48
+reply_311[n_41] = value_942; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_939, value_940 = changed_1, values_12;
-reply_310[head_1], last_30 = value_939, value_940; -- lib/series.lua:52
+local value_945, value_946 = changed_1, values_12;
+reply_311[head_1], last_30 = value_945, value_946; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_311, id_55, key_373) -- lib/series.lua:58
-reply_311[((#reply_311) + 1)] = id_55; -- lib/series.lua:59
-if (not changes_1(reply_311, key_373)) then -- lib/series.lua:60
-whole_1(reply_311, key_373); -- lib/series.lua:61
+series_2.describe = function(reply_312, id_56, key_374) -- lib/series.lua:58
+reply_312[((#reply_312) + 1)] = id_56; -- lib/series.lua:59
+if (not changes_1(reply_312, key_374)) then -- lib/series.lua:60
+whole_1(reply_312, key_374); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_30[dataAt_1])), (startsAt_1 and last_30[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_312, length_1) -- lib/series.lua:67
-for i_87 = (#reply_312), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_312[i_87] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_313, length_1) -- lib/series.lua:67
+for i_87 = (#reply_313), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_313[i_87] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -10508,12 +10531,12 @@ local rules_10 = q_89.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
 local group_25 = front_3[at_1]; -- lib/turns.lua:29
 do
-local value_941 = group_25.share; -- lib/turns.lua:30
-local value_942 = nil;
+local value_947 = group_25.share; -- lib/turns.lua:30
+local value_948 = nil;
 repeat
 local state_30 = group_25.state;
 if (state_30.paused or (state_30.restEnd and (state_30.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_942 = 0;
+value_948 = 0;
 break;
 end;
 local room_5 = state_30.waiting; -- lib/groups.lua:94
@@ -10525,14 +10548,14 @@ local rateMax_4 = (state_30.rateMax or rules_10.rateMax); -- lib/groups.lua:99
 if rateMax_4 then -- lib/groups.lua:100
 local isWindowOpen_3 = (state_30.windowEnd and (state_30.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_943 = math.min(room_5, ((isWindowOpen_3 and (rateMax_4 - state_30.starts)) or rateMax_4)); -- lib/groups.lua:102
-room_5 = value_943;
+local value_949 = math.min(room_5, ((isWindowOpen_3 and (rateMax_4 - state_30.starts)) or rateMax_4)); -- lib/groups.lua:102
+room_5 = value_949;
 end;
 end;
-value_942 = room_5;
+value_948 = room_5;
 break;
 until true;
-if (value_941 >= value_942) then -- lib/turns.lua:30
+if (value_947 >= value_948) then -- lib/turns.lua:30
 at_1 = (at_1 + 1); -- lib/turns.lua:31
 else
 dealt_1[((#dealt_1) + 1)] = group_25; -- lib/turns.lua:33
@@ -10566,11 +10589,11 @@ local state_31 = group_26.state; -- lib/turns.lua:47
 local count_9 = group_26.share;
 local popped_1 = nil;
 do
-local value_944 = nil;
+local value_950 = nil;
 do
-local key_374 = group_26.key; -- lib/turns.lua:48
-local value_945 = q_90.grouping; -- lib/groups.lua:79
-if not value_945 then
+local key_375 = group_26.key; -- lib/turns.lua:48
+local value_951 = q_90.grouping; -- lib/groups.lua:79
+if not value_951 then
 do
 if (not q_90.grouping) then -- lib/groups.lua:42
 local keys_70 = nil;
@@ -10580,16 +10603,7 @@ local stem_51 = (prefix_51 .. ('::yoke:' .. (name_55 .. ':groups'))); -- lib/gro
 keys_70 = { ['stem'] = stem_51, ['states'] = stem_51, ['ring'] = (stem_51 .. ':ring'), ['timers'] = (stem_51 .. ':timers'), ['slots'] = (stem_51 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_375 = keys_70.states; -- lib/groups.lua:44
-local reply_313 = redis_pcall_1('HLEN', key_375); -- lib/queue.lua:94
-if ((type_1(reply_313) == 'table') and reply_313.err) then -- lib/queue.lua:95
-error((key_375 .. (': ' .. reply_313.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_376 = keys_70.slots; -- lib/groups.lua:45
+local key_376 = keys_70.states; -- lib/groups.lua:44
 local reply_314 = redis_pcall_1('HLEN', key_376); -- lib/queue.lua:94
 if ((type_1(reply_314) == 'table') and reply_314.err) then -- lib/queue.lua:95
 error((key_376 .. (': ' .. reply_314.err)), 0); -- lib/queue.lua:96
@@ -10598,8 +10612,8 @@ do
 end;
 end;
 do
-local key_377 = keys_70.ring; -- lib/groups.lua:46
-local reply_315 = redis_pcall_1('ZCARD', key_377); -- lib/queue.lua:94
+local key_377 = keys_70.slots; -- lib/groups.lua:45
+local reply_315 = redis_pcall_1('HLEN', key_377); -- lib/queue.lua:94
 if ((type_1(reply_315) == 'table') and reply_315.err) then -- lib/queue.lua:95
 error((key_377 .. (': ' .. reply_315.err)), 0); -- lib/queue.lua:96
 end;
@@ -10607,7 +10621,7 @@ do
 end;
 end;
 do
-local key_378 = keys_70.timers; -- lib/groups.lua:47
+local key_378 = keys_70.ring; -- lib/groups.lua:46
 local reply_316 = redis_pcall_1('ZCARD', key_378); -- lib/queue.lua:94
 if ((type_1(reply_316) == 'table') and reply_316.err) then -- lib/queue.lua:95
 error((key_378 .. (': ' .. reply_316.err)), 0); -- lib/queue.lua:96
@@ -10616,38 +10630,47 @@ do
 end;
 end;
 do
-local value_946 = nil;
+local key_379 = keys_70.timers; -- lib/groups.lua:47
+local reply_317 = redis_pcall_1('ZCARD', key_379); -- lib/queue.lua:94
+if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
+error((key_379 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_947 = q_90.groups; -- lib/groups.lua:50
-if value_947 then
+end;
+end;
+do
+local value_952 = nil;
+do
+local value_953 = q_90.groups; -- lib/groups.lua:50
+if value_953 then
 do
 local text_85 = q_90.groups;
-local ok_73, value_948 = pcall_1(cjson.decode, text_85); -- lib/json.lua:6
+local ok_73, value_954 = pcall_1(cjson.decode, text_85); -- lib/json.lua:6
 do
-local value_949 = (((ok_73 and (type_1(value_948) == 'table')) and value_948) or {  }); -- lib/json.lua:7
-value_947 = value_949;
+local value_955 = (((ok_73 and (type_1(value_954) == 'table')) and value_954) or {  }); -- lib/json.lua:7
+value_953 = value_955;
 end;
 end;
 end;
-local value_950 = value_947;
-if not value_950 then
-value_950 = {  }; -- lib/groups.lua:50
+local value_956 = value_953;
+if not value_956 then
+value_956 = {  }; -- lib/groups.lua:50
 end;
-value_946 = value_950;
+value_952 = value_956;
 end;
-local value_951 = {  }; -- lib/groups.lua:51
-local value_952 = {  }; -- lib/groups.lua:52
-local value_953 = {  }; -- lib/groups.lua:54
-local value_954 = {  }; -- lib/groups.lua:55
-q_90.grouping = { ['keys'] = keys_70, ['rules'] = value_946, ['byKey'] = value_951, ['loaded'] = value_952, ['lastPlace'] = false, ['slotOf'] = value_953, ['changedSlots'] = value_954,  }; -- lib/groups.lua:48
-end;
-end;
-value_945 = q_90.grouping; -- lib/groups.lua:58
+local value_957 = {  }; -- lib/groups.lua:51
+local value_958 = {  }; -- lib/groups.lua:52
+local value_959 = {  }; -- lib/groups.lua:54
+local value_960 = {  }; -- lib/groups.lua:55
+q_90.grouping = { ['keys'] = keys_70, ['rules'] = value_952, ['byKey'] = value_957, ['loaded'] = value_958, ['lastPlace'] = false, ['slotOf'] = value_959, ['changedSlots'] = value_960,  }; -- lib/groups.lua:48
 end;
 end;
-value_944 = (value_945.keys.stem .. (':' .. (key_374 .. ':line'))); -- lib/groups.lua:79
+value_951 = q_90.grouping; -- lib/groups.lua:58
 end;
-popped_1 = notices_optional_1('ZPOPMIN', value_944, string.format('%d', count_9)); -- lib/turns.lua:48
+end;
+value_950 = (value_951.keys.stem .. (':' .. (key_375 .. ':line'))); -- lib/groups.lua:79
+end;
+popped_1 = notices_optional_1('ZPOPMIN', value_950, string.format('%d', count_9)); -- lib/turns.lua:48
 end;
 if (not popped_1) then -- lib/turns.lua:49
 state_31.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
@@ -10681,13 +10704,13 @@ group_27.used = (group_27.used + 2); -- lib/turns.lua:62
 local entry_1 = group_27.popped[(group_27.used - 1)]; -- lib/turns.lua:63
 local rank_2 = group_27.popped[group_27.used];
 if entry_1 then -- lib/turns.lua:64
-local id_56, ticket_1 = nil;
+local id_57, ticket_1 = nil;
 do
-local value_955, value_956 = string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-id_56, ticket_1 = value_955, value_956;
+local value_961, value_962 = string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
+id_57, ticket_1 = value_961, value_962;
 end;
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_56, ['ticket'] = ticket_1, ['group'] = group_27, ['rank'] = rank_2,  }; -- lib/turns.lua:66
-ids_24[((#ids_24) + 1)] = id_56; -- lib/turns.lua:67
+jobs_3[((#jobs_3) + 1)] = { ['id'] = id_57, ['ticket'] = ticket_1, ['group'] = group_27, ['rank'] = rank_2,  }; -- lib/turns.lua:66
+ids_24[((#ids_24) + 1)] = id_57; -- lib/turns.lua:67
 end;
 end;
 do
@@ -10713,16 +10736,16 @@ until true;
 local staleGroup_1 = nil;
 for i_88, job_9 in ipairs(jobs_4) do -- lib/turns.lua:77
 do
-local value_957 = nil;
+local value_963 = nil;
 do
 local score_9 = scores_1[i_88]; -- lib/turns.lua:78
 local ticket_2 = job_9.ticket;
 do
-local value_958 = (score_9 and (math.abs(((score_9 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
-value_957 = value_958;
+local value_964 = (score_9 and (math.abs(((score_9 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
+value_963 = value_964;
 end;
 end;
-if value_957 then -- lib/turns.lua:78
+if value_963 then -- lib/turns.lua:78
 filed_1[((#filed_1) + 1)] = job_9; -- lib/turns.lua:79
 filedIds_1[((#filedIds_1) + 1)] = job_9.id; -- lib/turns.lua:80
 else
@@ -10744,11 +10767,11 @@ local group_28 = job_10.group; -- lib/turns.lua:94
 local entries_9 = { job_10.rank, (job_10.ticket .. job_10.id) };
 local added_4 = nil;
 do
-local value_959 = nil;
+local value_965 = nil;
 do
-local key_379 = group_28.key; -- lib/lines.lua:44
-local value_960 = q_93.grouping; -- lib/groups.lua:79
-if not value_960 then
+local key_380 = group_28.key; -- lib/lines.lua:44
+local value_966 = q_93.grouping; -- lib/groups.lua:79
+if not value_966 then
 do
 if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_71 = nil;
@@ -10758,16 +10781,7 @@ local stem_52 = (prefix_52 .. ('::yoke:' .. (name_56 .. ':groups'))); -- lib/gro
 keys_71 = { ['stem'] = stem_52, ['states'] = stem_52, ['ring'] = (stem_52 .. ':ring'), ['timers'] = (stem_52 .. ':timers'), ['slots'] = (stem_52 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_380 = keys_71.states; -- lib/groups.lua:44
-local reply_317 = redis_pcall_1('HLEN', key_380); -- lib/queue.lua:94
-if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
-error((key_380 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_381 = keys_71.slots; -- lib/groups.lua:45
+local key_381 = keys_71.states; -- lib/groups.lua:44
 local reply_318 = redis_pcall_1('HLEN', key_381); -- lib/queue.lua:94
 if ((type_1(reply_318) == 'table') and reply_318.err) then -- lib/queue.lua:95
 error((key_381 .. (': ' .. reply_318.err)), 0); -- lib/queue.lua:96
@@ -10776,8 +10790,8 @@ do
 end;
 end;
 do
-local key_382 = keys_71.ring; -- lib/groups.lua:46
-local reply_319 = redis_pcall_1('ZCARD', key_382); -- lib/queue.lua:94
+local key_382 = keys_71.slots; -- lib/groups.lua:45
+local reply_319 = redis_pcall_1('HLEN', key_382); -- lib/queue.lua:94
 if ((type_1(reply_319) == 'table') and reply_319.err) then -- lib/queue.lua:95
 error((key_382 .. (': ' .. reply_319.err)), 0); -- lib/queue.lua:96
 end;
@@ -10785,7 +10799,7 @@ do
 end;
 end;
 do
-local key_383 = keys_71.timers; -- lib/groups.lua:47
+local key_383 = keys_71.ring; -- lib/groups.lua:46
 local reply_320 = redis_pcall_1('ZCARD', key_383); -- lib/queue.lua:94
 if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
 error((key_383 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
@@ -10794,38 +10808,47 @@ do
 end;
 end;
 do
-local value_961 = nil;
+local key_384 = keys_71.timers; -- lib/groups.lua:47
+local reply_321 = redis_pcall_1('ZCARD', key_384); -- lib/queue.lua:94
+if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
+error((key_384 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_962 = q_93.groups; -- lib/groups.lua:50
-if value_962 then
+end;
+end;
+do
+local value_967 = nil;
+do
+local value_968 = q_93.groups; -- lib/groups.lua:50
+if value_968 then
 do
 local text_86 = q_93.groups;
-local ok_74, value_963 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
+local ok_74, value_969 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
 do
-local value_964 = (((ok_74 and (type_1(value_963) == 'table')) and value_963) or {  }); -- lib/json.lua:7
-value_962 = value_964;
+local value_970 = (((ok_74 and (type_1(value_969) == 'table')) and value_969) or {  }); -- lib/json.lua:7
+value_968 = value_970;
 end;
 end;
 end;
-local value_965 = value_962;
-if not value_965 then
-value_965 = {  }; -- lib/groups.lua:50
+local value_971 = value_968;
+if not value_971 then
+value_971 = {  }; -- lib/groups.lua:50
 end;
-value_961 = value_965;
+value_967 = value_971;
 end;
-local value_966 = {  }; -- lib/groups.lua:51
-local value_967 = {  }; -- lib/groups.lua:52
-local value_968 = {  }; -- lib/groups.lua:54
-local value_969 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_71, ['rules'] = value_961, ['byKey'] = value_966, ['loaded'] = value_967, ['lastPlace'] = false, ['slotOf'] = value_968, ['changedSlots'] = value_969,  }; -- lib/groups.lua:48
-end;
-end;
-value_960 = q_93.grouping; -- lib/groups.lua:58
+local value_972 = {  }; -- lib/groups.lua:51
+local value_973 = {  }; -- lib/groups.lua:52
+local value_974 = {  }; -- lib/groups.lua:54
+local value_975 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_71, ['rules'] = value_967, ['byKey'] = value_972, ['loaded'] = value_973, ['lastPlace'] = false, ['slotOf'] = value_974, ['changedSlots'] = value_975,  }; -- lib/groups.lua:48
 end;
 end;
-value_959 = (value_960.keys.stem .. (':' .. (key_379 .. ':line'))); -- lib/groups.lua:79
+value_966 = q_93.grouping; -- lib/groups.lua:58
 end;
-added_4 = notices_optional_1('ZADD', value_959, unpack(entries_9)); -- lib/lines.lua:44
+end;
+value_965 = (value_966.keys.stem .. (':' .. (key_380 .. ':line'))); -- lib/groups.lua:79
+end;
+added_4 = notices_optional_1('ZADD', value_965, unpack(entries_9)); -- lib/lines.lua:44
 end;
 group_28.state.waiting = (group_28.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
 do
@@ -10837,7 +10860,7 @@ if (started_2[(running_1 + 1)] == job_10.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
 do
 local group_29 = job_10.group; -- lib/turns.lua:98
-local id_57 = job_10.id;
+local id_58 = job_10.id;
 group_29.state.active = (group_29.state.active + 1); -- lib/slots.lua:54
 do
 local rules_11 = q_93.grouping.rules; -- lib/slots.lua:55
@@ -10855,10 +10878,10 @@ do
 end;
 end;
 do
-local key_384 = group_29.key; -- lib/slots.lua:56
+local key_385 = group_29.key; -- lib/slots.lua:56
 local all_35 = q_93.grouping; -- lib/slots.lua:24
-all_35.slotOf[id_57] = key_384; -- lib/slots.lua:25
-all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_57; -- lib/slots.lua:26
+all_35.slotOf[id_58] = key_385; -- lib/slots.lua:25
+all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_58; -- lib/slots.lua:26
 do
 if (not q_93[flush_1]) then -- lib/queue.lua:120
 q_93[flush_1] = true; -- lib/queue.lua:121
@@ -10878,19 +10901,19 @@ end;
 end;
 end;
 do
-local key_385 = (q_93.base .. 'delayed'); -- lib/turns.lua:101
+local key_386 = (q_93.base .. 'delayed'); -- lib/turns.lua:101
 local sum_25 = 0;
 local n_42 = (#ids_26); -- lib/queue.lua:164
 for i_90 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_90 + 999) < n_42) and (i_90 + 999)) or n_42); -- lib/queue.lua:166
-if key_385 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_385, unpack(ids_26, i_90, last_32))); -- lib/queue.lua:168
+if key_386 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_386, unpack(ids_26, i_90, last_32))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('ZREM', unpack(ids_26, i_90, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_970 = sum_25;
+local value_976 = sum_25;
 end;
 end;
 do
@@ -10900,11 +10923,11 @@ end;
 local function canAnyRun_1(rules_12, some_1)
 for __9, group_30 in ipairs(some_1) do -- lib/turns.lua:105
 do
-local value_971 = nil;
+local value_977 = nil;
 repeat
 local state_33 = group_30.state; -- lib/turns.lua:106
 if (state_33.paused or (state_33.restEnd and (state_33.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_971 = 0;
+value_977 = 0;
 break;
 end;
 local room_6 = state_33.waiting; -- lib/groups.lua:94
@@ -10916,14 +10939,14 @@ local rateMax_5 = (state_33.rateMax or rules_12.rateMax); -- lib/groups.lua:99
 if rateMax_5 then -- lib/groups.lua:100
 local isWindowOpen_4 = (state_33.windowEnd and (state_33.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_972 = math.min(room_6, ((isWindowOpen_4 and (rateMax_5 - state_33.starts)) or rateMax_5)); -- lib/groups.lua:102
-room_6 = value_972;
+local value_978 = math.min(room_6, ((isWindowOpen_4 and (rateMax_5 - state_33.starts)) or rateMax_5)); -- lib/groups.lua:102
+room_6 = value_978;
 end;
 end;
-value_971 = room_6;
+value_977 = room_6;
 break;
 until true;
-if (value_971 > 0) then -- lib/turns.lua:106
+if (value_977 > 0) then -- lib/turns.lua:106
 do
 return true; -- lib/turns.lua:107
 end;
@@ -10945,16 +10968,7 @@ local stem_53 = (prefix_53 .. ('::yoke:' .. (name_57 .. ':groups'))); -- lib/gro
 keys_72 = { ['stem'] = stem_53, ['states'] = stem_53, ['ring'] = (stem_53 .. ':ring'), ['timers'] = (stem_53 .. ':timers'), ['slots'] = (stem_53 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_386 = keys_72.states; -- lib/groups.lua:44
-local reply_321 = redis_pcall_1('HLEN', key_386); -- lib/queue.lua:94
-if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
-error((key_386 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_387 = keys_72.slots; -- lib/groups.lua:45
+local key_387 = keys_72.states; -- lib/groups.lua:44
 local reply_322 = redis_pcall_1('HLEN', key_387); -- lib/queue.lua:94
 if ((type_1(reply_322) == 'table') and reply_322.err) then -- lib/queue.lua:95
 error((key_387 .. (': ' .. reply_322.err)), 0); -- lib/queue.lua:96
@@ -10963,8 +10977,8 @@ do
 end;
 end;
 do
-local key_388 = keys_72.ring; -- lib/groups.lua:46
-local reply_323 = redis_pcall_1('ZCARD', key_388); -- lib/queue.lua:94
+local key_388 = keys_72.slots; -- lib/groups.lua:45
+local reply_323 = redis_pcall_1('HLEN', key_388); -- lib/queue.lua:94
 if ((type_1(reply_323) == 'table') and reply_323.err) then -- lib/queue.lua:95
 error((key_388 .. (': ' .. reply_323.err)), 0); -- lib/queue.lua:96
 end;
@@ -10972,7 +10986,7 @@ do
 end;
 end;
 do
-local key_389 = keys_72.timers; -- lib/groups.lua:47
+local key_389 = keys_72.ring; -- lib/groups.lua:46
 local reply_324 = redis_pcall_1('ZCARD', key_389); -- lib/queue.lua:94
 if ((type_1(reply_324) == 'table') and reply_324.err) then -- lib/queue.lua:95
 error((key_389 .. (': ' .. reply_324.err)), 0); -- lib/queue.lua:96
@@ -10981,30 +10995,39 @@ do
 end;
 end;
 do
-local value_973 = nil;
+local key_390 = keys_72.timers; -- lib/groups.lua:47
+local reply_325 = redis_pcall_1('ZCARD', key_390); -- lib/queue.lua:94
+if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
+error((key_390 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_974 = q_94.groups; -- lib/groups.lua:50
-if value_974 then
+end;
+end;
+do
+local value_979 = nil;
+do
+local value_980 = q_94.groups; -- lib/groups.lua:50
+if value_980 then
 do
 local text_87 = q_94.groups;
-local ok_75, value_975 = pcall_1(cjson.decode, text_87); -- lib/json.lua:6
+local ok_75, value_981 = pcall_1(cjson.decode, text_87); -- lib/json.lua:6
 do
-local value_976 = (((ok_75 and (type_1(value_975) == 'table')) and value_975) or {  }); -- lib/json.lua:7
-value_974 = value_976;
+local value_982 = (((ok_75 and (type_1(value_981) == 'table')) and value_981) or {  }); -- lib/json.lua:7
+value_980 = value_982;
 end;
 end;
 end;
-local value_977 = value_974;
-if not value_977 then
-value_977 = {  }; -- lib/groups.lua:50
+local value_983 = value_980;
+if not value_983 then
+value_983 = {  }; -- lib/groups.lua:50
 end;
-value_973 = value_977;
+value_979 = value_983;
 end;
-local value_978 = {  }; -- lib/groups.lua:51
-local value_979 = {  }; -- lib/groups.lua:52
-local value_980 = {  }; -- lib/groups.lua:54
-local value_981 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_72, ['rules'] = value_973, ['byKey'] = value_978, ['loaded'] = value_979, ['lastPlace'] = false, ['slotOf'] = value_980, ['changedSlots'] = value_981,  }; -- lib/groups.lua:48
+local value_984 = {  }; -- lib/groups.lua:51
+local value_985 = {  }; -- lib/groups.lua:52
+local value_986 = {  }; -- lib/groups.lua:54
+local value_987 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_72, ['rules'] = value_979, ['byKey'] = value_984, ['loaded'] = value_985, ['lastPlace'] = false, ['slotOf'] = value_986, ['changedSlots'] = value_987,  }; -- lib/groups.lua:48
 end;
 end;
 all_36 = q_94.grouping; -- lib/groups.lua:58
@@ -11014,7 +11037,7 @@ lazy_1.delayed.check(q_94); -- lib/turns.lua:116
 do
 local timers_1 = nil;
 do
-local value_982 = nil;
+local value_988 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_73 = nil;
@@ -11024,16 +11047,7 @@ local stem_54 = (prefix_54 .. ('::yoke:' .. (name_58 .. ':groups'))); -- lib/gro
 keys_73 = { ['stem'] = stem_54, ['states'] = stem_54, ['ring'] = (stem_54 .. ':ring'), ['timers'] = (stem_54 .. ':timers'), ['slots'] = (stem_54 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_390 = keys_73.states; -- lib/groups.lua:44
-local reply_325 = redis_pcall_1('HLEN', key_390); -- lib/queue.lua:94
-if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
-error((key_390 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_391 = keys_73.slots; -- lib/groups.lua:45
+local key_391 = keys_73.states; -- lib/groups.lua:44
 local reply_326 = redis_pcall_1('HLEN', key_391); -- lib/queue.lua:94
 if ((type_1(reply_326) == 'table') and reply_326.err) then -- lib/queue.lua:95
 error((key_391 .. (': ' .. reply_326.err)), 0); -- lib/queue.lua:96
@@ -11042,8 +11056,8 @@ do
 end;
 end;
 do
-local key_392 = keys_73.ring; -- lib/groups.lua:46
-local reply_327 = redis_pcall_1('ZCARD', key_392); -- lib/queue.lua:94
+local key_392 = keys_73.slots; -- lib/groups.lua:45
+local reply_327 = redis_pcall_1('HLEN', key_392); -- lib/queue.lua:94
 if ((type_1(reply_327) == 'table') and reply_327.err) then -- lib/queue.lua:95
 error((key_392 .. (': ' .. reply_327.err)), 0); -- lib/queue.lua:96
 end;
@@ -11051,7 +11065,7 @@ do
 end;
 end;
 do
-local key_393 = keys_73.timers; -- lib/groups.lua:47
+local key_393 = keys_73.ring; -- lib/groups.lua:46
 local reply_328 = redis_pcall_1('ZCARD', key_393); -- lib/queue.lua:94
 if ((type_1(reply_328) == 'table') and reply_328.err) then -- lib/queue.lua:95
 error((key_393 .. (': ' .. reply_328.err)), 0); -- lib/queue.lua:96
@@ -11060,35 +11074,44 @@ do
 end;
 end;
 do
-local value_983 = nil;
+local key_394 = keys_73.timers; -- lib/groups.lua:47
+local reply_329 = redis_pcall_1('ZCARD', key_394); -- lib/queue.lua:94
+if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
+error((key_394 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_984 = q_94.groups; -- lib/groups.lua:50
-if value_984 then
+end;
+end;
+do
+local value_989 = nil;
+do
+local value_990 = q_94.groups; -- lib/groups.lua:50
+if value_990 then
 do
 local text_88 = q_94.groups;
-local ok_76, value_985 = pcall_1(cjson.decode, text_88); -- lib/json.lua:6
+local ok_76, value_991 = pcall_1(cjson.decode, text_88); -- lib/json.lua:6
 do
-local value_986 = (((ok_76 and (type_1(value_985) == 'table')) and value_985) or {  }); -- lib/json.lua:7
-value_984 = value_986;
+local value_992 = (((ok_76 and (type_1(value_991) == 'table')) and value_991) or {  }); -- lib/json.lua:7
+value_990 = value_992;
 end;
 end;
 end;
-local value_987 = value_984;
-if not value_987 then
-value_987 = {  }; -- lib/groups.lua:50
+local value_993 = value_990;
+if not value_993 then
+value_993 = {  }; -- lib/groups.lua:50
 end;
-value_983 = value_987;
+value_989 = value_993;
 end;
-local value_988 = {  }; -- lib/groups.lua:51
-local value_989 = {  }; -- lib/groups.lua:52
-local value_990 = {  }; -- lib/groups.lua:54
-local value_991 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_73, ['rules'] = value_983, ['byKey'] = value_988, ['loaded'] = value_989, ['lastPlace'] = false, ['slotOf'] = value_990, ['changedSlots'] = value_991,  }; -- lib/groups.lua:48
+local value_994 = {  }; -- lib/groups.lua:51
+local value_995 = {  }; -- lib/groups.lua:52
+local value_996 = {  }; -- lib/groups.lua:54
+local value_997 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_73, ['rules'] = value_989, ['byKey'] = value_994, ['loaded'] = value_995, ['lastPlace'] = false, ['slotOf'] = value_996, ['changedSlots'] = value_997,  }; -- lib/groups.lua:48
 end;
 end;
-value_982 = q_94.grouping; -- lib/groups.lua:58
+value_988 = q_94.grouping; -- lib/groups.lua:58
 end;
-timers_1 = value_982.keys.timers; -- lib/groups.lua:265
+timers_1 = value_988.keys.timers; -- lib/groups.lua:265
 end;
 local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_1 = nil;
@@ -11103,16 +11126,7 @@ local stem_55 = (prefix_55 .. ('::yoke:' .. (name_59 .. ':groups'))); -- lib/gro
 keys_74 = { ['stem'] = stem_55, ['states'] = stem_55, ['ring'] = (stem_55 .. ':ring'), ['timers'] = (stem_55 .. ':timers'), ['slots'] = (stem_55 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_394 = keys_74.states; -- lib/groups.lua:44
-local reply_329 = redis_pcall_1('HLEN', key_394); -- lib/queue.lua:94
-if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
-error((key_394 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_395 = keys_74.slots; -- lib/groups.lua:45
+local key_395 = keys_74.states; -- lib/groups.lua:44
 local reply_330 = redis_pcall_1('HLEN', key_395); -- lib/queue.lua:94
 if ((type_1(reply_330) == 'table') and reply_330.err) then -- lib/queue.lua:95
 error((key_395 .. (': ' .. reply_330.err)), 0); -- lib/queue.lua:96
@@ -11121,8 +11135,8 @@ do
 end;
 end;
 do
-local key_396 = keys_74.ring; -- lib/groups.lua:46
-local reply_331 = redis_pcall_1('ZCARD', key_396); -- lib/queue.lua:94
+local key_396 = keys_74.slots; -- lib/groups.lua:45
+local reply_331 = redis_pcall_1('HLEN', key_396); -- lib/queue.lua:94
 if ((type_1(reply_331) == 'table') and reply_331.err) then -- lib/queue.lua:95
 error((key_396 .. (': ' .. reply_331.err)), 0); -- lib/queue.lua:96
 end;
@@ -11130,7 +11144,7 @@ do
 end;
 end;
 do
-local key_397 = keys_74.timers; -- lib/groups.lua:47
+local key_397 = keys_74.ring; -- lib/groups.lua:46
 local reply_332 = redis_pcall_1('ZCARD', key_397); -- lib/queue.lua:94
 if ((type_1(reply_332) == 'table') and reply_332.err) then -- lib/queue.lua:95
 error((key_397 .. (': ' .. reply_332.err)), 0); -- lib/queue.lua:96
@@ -11139,30 +11153,39 @@ do
 end;
 end;
 do
-local value_992 = nil;
+local key_398 = keys_74.timers; -- lib/groups.lua:47
+local reply_333 = redis_pcall_1('ZCARD', key_398); -- lib/queue.lua:94
+if ((type_1(reply_333) == 'table') and reply_333.err) then -- lib/queue.lua:95
+error((key_398 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_993 = q_94.groups; -- lib/groups.lua:50
-if value_993 then
+end;
+end;
+do
+local value_998 = nil;
+do
+local value_999 = q_94.groups; -- lib/groups.lua:50
+if value_999 then
 do
 local text_89 = q_94.groups;
-local ok_77, value_994 = pcall_1(cjson.decode, text_89); -- lib/json.lua:6
+local ok_77, value_1000 = pcall_1(cjson.decode, text_89); -- lib/json.lua:6
 do
-local value_995 = (((ok_77 and (type_1(value_994) == 'table')) and value_994) or {  }); -- lib/json.lua:7
-value_993 = value_995;
+local value_1001 = (((ok_77 and (type_1(value_1000) == 'table')) and value_1000) or {  }); -- lib/json.lua:7
+value_999 = value_1001;
 end;
 end;
 end;
-local value_996 = value_993;
-if not value_996 then
-value_996 = {  }; -- lib/groups.lua:50
+local value_1002 = value_999;
+if not value_1002 then
+value_1002 = {  }; -- lib/groups.lua:50
 end;
-value_992 = value_996;
+value_998 = value_1002;
 end;
-local value_997 = {  }; -- lib/groups.lua:51
-local value_998 = {  }; -- lib/groups.lua:52
-local value_999 = {  }; -- lib/groups.lua:54
-local value_1000 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_74, ['rules'] = value_992, ['byKey'] = value_997, ['loaded'] = value_998, ['lastPlace'] = false, ['slotOf'] = value_999, ['changedSlots'] = value_1000,  }; -- lib/groups.lua:48
+local value_1003 = {  }; -- lib/groups.lua:51
+local value_1004 = {  }; -- lib/groups.lua:52
+local value_1005 = {  }; -- lib/groups.lua:54
+local value_1006 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_74, ['rules'] = value_998, ['byKey'] = value_1003, ['loaded'] = value_1004, ['lastPlace'] = false, ['slotOf'] = value_1005, ['changedSlots'] = value_1006,  }; -- lib/groups.lua:48
 end;
 end;
 all_37 = q_94.grouping; -- lib/groups.lua:58
@@ -11171,40 +11194,40 @@ local unread_19 = {  }; -- lib/groups.lua:239
 for i_91 = 1, (#due_6) do -- lib/groups.lua:240
 unread_19[((#unread_19) + 1)] = (((not all_37.byKey[due_6[i_91]]) and due_6[i_91]) or nil); -- lib/groups.lua:241
 end;
-local stored_38 = (unread_19[1] and redis_call_1('HMGET', all_37.keys.states, unpack(unread_19))); -- lib/groups.lua:243
-for i_92, key_398 in ipairs(unread_19) do -- lib/groups.lua:244
-if (not all_37.byKey[key_398]) then -- lib/groups.lua:245
+local stored_39 = (unread_19[1] and redis_call_1('HMGET', all_37.keys.states, unpack(unread_19))); -- lib/groups.lua:243
+for i_92, key_399 in ipairs(unread_19) do -- lib/groups.lua:244
+if (not all_37.byKey[key_399]) then -- lib/groups.lua:245
 local group_31 = nil;
 do
-local value_1001 = nil;
+local value_1007 = nil;
 do
-local text_90 = stored_38[i_92]; -- lib/groups.lua:247
+local text_90 = stored_39[i_92]; -- lib/groups.lua:247
 local state_34 = nil;
 do
-local value_1002 = text_90;
-if value_1002 then
+local value_1008 = text_90;
+if value_1008 then
 do
-local ok_78, value_1003 = pcall_1(cjson.decode, text_90); -- lib/json.lua:6
+local ok_78, value_1009 = pcall_1(cjson.decode, text_90); -- lib/json.lua:6
 do
-local value_1004 = (((ok_78 and (type_1(value_1003) == 'table')) and value_1003) or {  }); -- lib/json.lua:7
-value_1002 = value_1004;
+local value_1010 = (((ok_78 and (type_1(value_1009) == 'table')) and value_1009) or {  }); -- lib/json.lua:7
+value_1008 = value_1010;
 end;
 end;
 end;
-local value_1005 = value_1002;
-if not value_1005 then
-value_1005 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1011 = value_1008;
+if not value_1011 then
+value_1011 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_34 = value_1005;
+state_34 = value_1011;
 end;
 state_34.waiting = (state_34.waiting or 0); -- lib/groups.lua:84
 state_34.active = (state_34.active or 0); -- lib/groups.lua:85
-value_1001 = state_34;
+value_1007 = state_34;
 end;
-local value_1006 = stored_38[i_92]; -- lib/groups.lua:247
-group_31 = { ['key'] = key_398, ['state'] = value_1001, ['isStored'] = value_1006, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1012 = stored_39[i_92]; -- lib/groups.lua:247
+group_31 = { ['key'] = key_399, ['state'] = value_1007, ['isStored'] = value_1012, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_37.byKey[key_398] = group_31; -- lib/groups.lua:251
+all_37.byKey[key_399] = group_31; -- lib/groups.lua:251
 all_37.loaded[((#all_37.loaded) + 1)] = group_31; -- lib/groups.lua:252
 end;
 end;
@@ -11219,8 +11242,8 @@ end;
 end;
 byKey_1 = all_37.byKey; -- lib/groups.lua:256
 end;
-for __10, key_399 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_1[key_399].state.timer = 0; -- lib/groups.lua:270
+for __10, key_400 in ipairs(due_6) do -- lib/groups.lua:268
+byKey_1[key_400].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 end;
@@ -11238,16 +11261,7 @@ local stem_56 = (prefix_56 .. ('::yoke:' .. (name_60 .. ':groups'))); -- lib/gro
 keys_76 = { ['stem'] = stem_56, ['states'] = stem_56, ['ring'] = (stem_56 .. ':ring'), ['timers'] = (stem_56 .. ':timers'), ['slots'] = (stem_56 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_400 = keys_76.states; -- lib/groups.lua:44
-local reply_333 = redis_pcall_1('HLEN', key_400); -- lib/queue.lua:94
-if ((type_1(reply_333) == 'table') and reply_333.err) then -- lib/queue.lua:95
-error((key_400 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_401 = keys_76.slots; -- lib/groups.lua:45
+local key_401 = keys_76.states; -- lib/groups.lua:44
 local reply_334 = redis_pcall_1('HLEN', key_401); -- lib/queue.lua:94
 if ((type_1(reply_334) == 'table') and reply_334.err) then -- lib/queue.lua:95
 error((key_401 .. (': ' .. reply_334.err)), 0); -- lib/queue.lua:96
@@ -11256,8 +11270,8 @@ do
 end;
 end;
 do
-local key_402 = keys_76.ring; -- lib/groups.lua:46
-local reply_335 = redis_pcall_1('ZCARD', key_402); -- lib/queue.lua:94
+local key_402 = keys_76.slots; -- lib/groups.lua:45
+local reply_335 = redis_pcall_1('HLEN', key_402); -- lib/queue.lua:94
 if ((type_1(reply_335) == 'table') and reply_335.err) then -- lib/queue.lua:95
 error((key_402 .. (': ' .. reply_335.err)), 0); -- lib/queue.lua:96
 end;
@@ -11265,7 +11279,7 @@ do
 end;
 end;
 do
-local key_403 = keys_76.timers; -- lib/groups.lua:47
+local key_403 = keys_76.ring; -- lib/groups.lua:46
 local reply_336 = redis_pcall_1('ZCARD', key_403); -- lib/queue.lua:94
 if ((type_1(reply_336) == 'table') and reply_336.err) then -- lib/queue.lua:95
 error((key_403 .. (': ' .. reply_336.err)), 0); -- lib/queue.lua:96
@@ -11274,30 +11288,39 @@ do
 end;
 end;
 do
-local value_1007 = nil;
+local key_404 = keys_76.timers; -- lib/groups.lua:47
+local reply_337 = redis_pcall_1('ZCARD', key_404); -- lib/queue.lua:94
+if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
+error((key_404 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1008 = q_94.groups; -- lib/groups.lua:50
-if value_1008 then
+end;
+end;
+do
+local value_1013 = nil;
+do
+local value_1014 = q_94.groups; -- lib/groups.lua:50
+if value_1014 then
 do
 local text_91 = q_94.groups;
-local ok_79, value_1009 = pcall_1(cjson.decode, text_91); -- lib/json.lua:6
+local ok_79, value_1015 = pcall_1(cjson.decode, text_91); -- lib/json.lua:6
 do
-local value_1010 = (((ok_79 and (type_1(value_1009) == 'table')) and value_1009) or {  }); -- lib/json.lua:7
-value_1008 = value_1010;
+local value_1016 = (((ok_79 and (type_1(value_1015) == 'table')) and value_1015) or {  }); -- lib/json.lua:7
+value_1014 = value_1016;
 end;
 end;
 end;
-local value_1011 = value_1008;
-if not value_1011 then
-value_1011 = {  }; -- lib/groups.lua:50
+local value_1017 = value_1014;
+if not value_1017 then
+value_1017 = {  }; -- lib/groups.lua:50
 end;
-value_1007 = value_1011;
+value_1013 = value_1017;
 end;
-local value_1012 = {  }; -- lib/groups.lua:51
-local value_1013 = {  }; -- lib/groups.lua:52
-local value_1014 = {  }; -- lib/groups.lua:54
-local value_1015 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_76, ['rules'] = value_1007, ['byKey'] = value_1012, ['loaded'] = value_1013, ['lastPlace'] = false, ['slotOf'] = value_1014, ['changedSlots'] = value_1015,  }; -- lib/groups.lua:48
+local value_1018 = {  }; -- lib/groups.lua:51
+local value_1019 = {  }; -- lib/groups.lua:52
+local value_1020 = {  }; -- lib/groups.lua:54
+local value_1021 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_76, ['rules'] = value_1013, ['byKey'] = value_1018, ['loaded'] = value_1019, ['lastPlace'] = false, ['slotOf'] = value_1020, ['changedSlots'] = value_1021,  }; -- lib/groups.lua:48
 end;
 end;
 all_38 = q_94.grouping; -- lib/groups.lua:58
@@ -11306,40 +11329,40 @@ local unread_20 = {  }; -- lib/groups.lua:239
 for i_93 = 1, (#keys_75) do -- lib/groups.lua:240
 unread_20[((#unread_20) + 1)] = (((not all_38.byKey[keys_75[i_93]]) and keys_75[i_93]) or nil); -- lib/groups.lua:241
 end;
-local stored_39 = (unread_20[1] and redis_call_1('HMGET', all_38.keys.states, unpack(unread_20))); -- lib/groups.lua:243
-for i_94, key_404 in ipairs(unread_20) do -- lib/groups.lua:244
-if (not all_38.byKey[key_404]) then -- lib/groups.lua:245
+local stored_40 = (unread_20[1] and redis_call_1('HMGET', all_38.keys.states, unpack(unread_20))); -- lib/groups.lua:243
+for i_94, key_405 in ipairs(unread_20) do -- lib/groups.lua:244
+if (not all_38.byKey[key_405]) then -- lib/groups.lua:245
 local group_32 = nil;
 do
-local value_1016 = nil;
+local value_1022 = nil;
 do
-local text_92 = stored_39[i_94]; -- lib/groups.lua:247
+local text_92 = stored_40[i_94]; -- lib/groups.lua:247
 local state_35 = nil;
 do
-local value_1017 = text_92;
-if value_1017 then
+local value_1023 = text_92;
+if value_1023 then
 do
-local ok_80, value_1018 = pcall_1(cjson.decode, text_92); -- lib/json.lua:6
+local ok_80, value_1024 = pcall_1(cjson.decode, text_92); -- lib/json.lua:6
 do
-local value_1019 = (((ok_80 and (type_1(value_1018) == 'table')) and value_1018) or {  }); -- lib/json.lua:7
-value_1017 = value_1019;
+local value_1025 = (((ok_80 and (type_1(value_1024) == 'table')) and value_1024) or {  }); -- lib/json.lua:7
+value_1023 = value_1025;
 end;
 end;
 end;
-local value_1020 = value_1017;
-if not value_1020 then
-value_1020 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1026 = value_1023;
+if not value_1026 then
+value_1026 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_35 = value_1020;
+state_35 = value_1026;
 end;
 state_35.waiting = (state_35.waiting or 0); -- lib/groups.lua:84
 state_35.active = (state_35.active or 0); -- lib/groups.lua:85
-value_1016 = state_35;
+value_1022 = state_35;
 end;
-local value_1021 = stored_39[i_94]; -- lib/groups.lua:247
-group_32 = { ['key'] = key_404, ['state'] = value_1016, ['isStored'] = value_1021, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1027 = stored_40[i_94]; -- lib/groups.lua:247
+group_32 = { ['key'] = key_405, ['state'] = value_1022, ['isStored'] = value_1027, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_38.byKey[key_404] = group_32; -- lib/groups.lua:251
+all_38.byKey[key_405] = group_32; -- lib/groups.lua:251
 all_38.loaded[((#all_38.loaded) + 1)] = group_32; -- lib/groups.lua:252
 end;
 end;
@@ -11355,8 +11378,8 @@ end;
 byKey_2 = all_38.byKey; -- lib/groups.lua:256
 end;
 local front_4 = {  }; -- lib/turns.lua:119
-for i_95, key_405 in ipairs(keys_75) do -- lib/turns.lua:120
-front_4[i_95] = byKey_2[key_405]; -- lib/turns.lua:121
+for i_95, key_406 in ipairs(keys_75) do -- lib/turns.lua:120
+front_4[i_95] = byKey_2[key_406]; -- lib/turns.lua:121
 front_4[i_95].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_75) < room_7); -- lib/turns.lua:124
@@ -11380,15 +11403,15 @@ local jobs_6, ids_27, staleGroup_2 = stillFiled_1(q_94, popAll_1(q_94, deal_1(q_
 startAll_1(q_94, jobs_6, ids_27, claim_5, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
 do
-local key_406 = staleGroup_2.key; -- lib/turns.lua:133
+local key_407 = staleGroup_2.key; -- lib/turns.lua:133
 local filed_2, stale_1 = nil;
 do
 local entries_10 = nil;
 do
-local key_407 = nil;
+local key_408 = nil;
 do
-local value_1022 = q_94.grouping; -- lib/groups.lua:79
-if not value_1022 then
+local value_1028 = q_94.grouping; -- lib/groups.lua:79
+if not value_1028 then
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_77 = nil;
@@ -11398,16 +11421,7 @@ local stem_57 = (prefix_57 .. ('::yoke:' .. (name_61 .. ':groups'))); -- lib/gro
 keys_77 = { ['stem'] = stem_57, ['states'] = stem_57, ['ring'] = (stem_57 .. ':ring'), ['timers'] = (stem_57 .. ':timers'), ['slots'] = (stem_57 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_408 = keys_77.states; -- lib/groups.lua:44
-local reply_337 = redis_pcall_1('HLEN', key_408); -- lib/queue.lua:94
-if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
-error((key_408 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_409 = keys_77.slots; -- lib/groups.lua:45
+local key_409 = keys_77.states; -- lib/groups.lua:44
 local reply_338 = redis_pcall_1('HLEN', key_409); -- lib/queue.lua:94
 if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
 error((key_409 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
@@ -11416,8 +11430,8 @@ do
 end;
 end;
 do
-local key_410 = keys_77.ring; -- lib/groups.lua:46
-local reply_339 = redis_pcall_1('ZCARD', key_410); -- lib/queue.lua:94
+local key_410 = keys_77.slots; -- lib/groups.lua:45
+local reply_339 = redis_pcall_1('HLEN', key_410); -- lib/queue.lua:94
 if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
 error((key_410 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
 end;
@@ -11425,7 +11439,7 @@ do
 end;
 end;
 do
-local key_411 = keys_77.timers; -- lib/groups.lua:47
+local key_411 = keys_77.ring; -- lib/groups.lua:46
 local reply_340 = redis_pcall_1('ZCARD', key_411); -- lib/queue.lua:94
 if ((type_1(reply_340) == 'table') and reply_340.err) then -- lib/queue.lua:95
 error((key_411 .. (': ' .. reply_340.err)), 0); -- lib/queue.lua:96
@@ -11434,43 +11448,52 @@ do
 end;
 end;
 do
-local value_1023 = nil;
+local key_412 = keys_77.timers; -- lib/groups.lua:47
+local reply_341 = redis_pcall_1('ZCARD', key_412); -- lib/queue.lua:94
+if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/queue.lua:95
+error((key_412 .. (': ' .. reply_341.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1024 = q_94.groups; -- lib/groups.lua:50
-if value_1024 then
+end;
+end;
+do
+local value_1029 = nil;
+do
+local value_1030 = q_94.groups; -- lib/groups.lua:50
+if value_1030 then
 do
 local text_93 = q_94.groups;
-local ok_81, value_1025 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
+local ok_81, value_1031 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
 do
-local value_1026 = (((ok_81 and (type_1(value_1025) == 'table')) and value_1025) or {  }); -- lib/json.lua:7
-value_1024 = value_1026;
+local value_1032 = (((ok_81 and (type_1(value_1031) == 'table')) and value_1031) or {  }); -- lib/json.lua:7
+value_1030 = value_1032;
 end;
 end;
 end;
-local value_1027 = value_1024;
-if not value_1027 then
-value_1027 = {  }; -- lib/groups.lua:50
+local value_1033 = value_1030;
+if not value_1033 then
+value_1033 = {  }; -- lib/groups.lua:50
 end;
-value_1023 = value_1027;
+value_1029 = value_1033;
 end;
-local value_1028 = {  }; -- lib/groups.lua:51
-local value_1029 = {  }; -- lib/groups.lua:52
-local value_1030 = {  }; -- lib/groups.lua:54
-local value_1031 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_77, ['rules'] = value_1023, ['byKey'] = value_1028, ['loaded'] = value_1029, ['lastPlace'] = false, ['slotOf'] = value_1030, ['changedSlots'] = value_1031,  }; -- lib/groups.lua:48
-end;
-end;
-value_1022 = q_94.grouping; -- lib/groups.lua:58
+local value_1034 = {  }; -- lib/groups.lua:51
+local value_1035 = {  }; -- lib/groups.lua:52
+local value_1036 = {  }; -- lib/groups.lua:54
+local value_1037 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_77, ['rules'] = value_1029, ['byKey'] = value_1034, ['loaded'] = value_1035, ['lastPlace'] = false, ['slotOf'] = value_1036, ['changedSlots'] = value_1037,  }; -- lib/groups.lua:48
 end;
 end;
-key_407 = (value_1022.keys.stem .. (':' .. (key_406 .. ':line'))); -- lib/groups.lua:79
+value_1028 = q_94.grouping; -- lib/groups.lua:58
 end;
-local value_1032 = ((0 + 200) - 1); -- lib/lines.lua:141
-local reply_341 = redis_pcall_1('ZRANGE', key_407, 0, value_1032); -- lib/queue.lua:94
-if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/queue.lua:95
-error((key_407 .. (': ' .. reply_341.err)), 0); -- lib/queue.lua:96
 end;
-entries_10 = reply_341;
+key_408 = (value_1028.keys.stem .. (':' .. (key_407 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_1038 = ((0 + 200) - 1); -- lib/lines.lua:141
+local reply_342 = redis_pcall_1('ZRANGE', key_408, 0, value_1038); -- lib/queue.lua:94
+if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/queue.lua:95
+error((key_408 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
+end;
+entries_10 = reply_342;
 end;
 local ids_28 = {  }; -- lib/lines.lua:142
 local filed_3 = {  };
@@ -11479,47 +11502,47 @@ for i_96 = 1, (#entries_10) do -- lib/lines.lua:143
 do
 local entry_2 = entries_10[i_96]; -- lib/lines.lua:144
 do
-local value_1033 = string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
-ids_28[i_96] = value_1033; -- lib/lines.lua:144
+local value_1039 = string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
+ids_28[i_96] = value_1039; -- lib/lines.lua:144
 end;
 end;
 end;
 local scores_2 = (ids_28[1] and queue_probe_1('ZMSCORE', (q_94.base .. 'delayed'), unpack(ids_28))); -- lib/lines.lua:146
 for i_97 = 1, (#entries_10) do -- lib/lines.lua:147
-local id_58, ticket_3 = nil;
+local id_59, ticket_3 = nil;
 do
 local entry_3 = entries_10[i_97]; -- lib/lines.lua:148
 do
-local value_1034, value_1035 = string.sub(entry_3, (16 + 1)), string.sub(entry_3, 1, 16); -- lib/lines.lua:22
-id_58, ticket_3 = value_1034, value_1035;
+local value_1040, value_1041 = string.sub(entry_3, (16 + 1)), string.sub(entry_3, 1, 16); -- lib/lines.lua:22
+id_59, ticket_3 = value_1040, value_1041;
 end;
 end;
 do
-local value_1036 = nil;
+local value_1042 = nil;
 do
 local score_10 = scores_2[i_97]; -- lib/lines.lua:149
 do
-local value_1037 = (score_10 and (math.abs(((score_10 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
-value_1036 = value_1037;
+local value_1043 = (score_10 and (math.abs(((score_10 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
+value_1042 = value_1043;
 end;
 end;
-if value_1036 then -- lib/lines.lua:149
-filed_3[((#filed_3) + 1)] = id_58; -- lib/lines.lua:150
+if value_1042 then -- lib/lines.lua:149
+filed_3[((#filed_3) + 1)] = id_59; -- lib/lines.lua:150
 else
 stale_2[((#stale_2) + 1)] = entries_10[i_97]; -- lib/lines.lua:152
 end;
 end;
 end;
 do
-local value_1038, value_1039 = filed_3, stale_2;
-filed_2, stale_1 = value_1038, value_1039;
+local value_1044, value_1045 = filed_3, stale_2;
+filed_2, stale_1 = value_1044, value_1045;
 end;
 end;
 local state_36 = nil;
 do
-local value_1040 = nil;
+local value_1046 = nil;
 do
-local value_1041 = nil;
+local value_1047 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_78 = nil;
@@ -11529,16 +11552,7 @@ local stem_58 = (prefix_58 .. ('::yoke:' .. (name_62 .. ':groups'))); -- lib/gro
 keys_78 = { ['stem'] = stem_58, ['states'] = stem_58, ['ring'] = (stem_58 .. ':ring'), ['timers'] = (stem_58 .. ':timers'), ['slots'] = (stem_58 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_412 = keys_78.states; -- lib/groups.lua:44
-local reply_342 = redis_pcall_1('HLEN', key_412); -- lib/queue.lua:94
-if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/queue.lua:95
-error((key_412 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_413 = keys_78.slots; -- lib/groups.lua:45
+local key_413 = keys_78.states; -- lib/groups.lua:44
 local reply_343 = redis_pcall_1('HLEN', key_413); -- lib/queue.lua:94
 if ((type_1(reply_343) == 'table') and reply_343.err) then -- lib/queue.lua:95
 error((key_413 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
@@ -11547,8 +11561,8 @@ do
 end;
 end;
 do
-local key_414 = keys_78.ring; -- lib/groups.lua:46
-local reply_344 = redis_pcall_1('ZCARD', key_414); -- lib/queue.lua:94
+local key_414 = keys_78.slots; -- lib/groups.lua:45
+local reply_344 = redis_pcall_1('HLEN', key_414); -- lib/queue.lua:94
 if ((type_1(reply_344) == 'table') and reply_344.err) then -- lib/queue.lua:95
 error((key_414 .. (': ' .. reply_344.err)), 0); -- lib/queue.lua:96
 end;
@@ -11556,7 +11570,7 @@ do
 end;
 end;
 do
-local key_415 = keys_78.timers; -- lib/groups.lua:47
+local key_415 = keys_78.ring; -- lib/groups.lua:46
 local reply_345 = redis_pcall_1('ZCARD', key_415); -- lib/queue.lua:94
 if ((type_1(reply_345) == 'table') and reply_345.err) then -- lib/queue.lua:95
 error((key_415 .. (': ' .. reply_345.err)), 0); -- lib/queue.lua:96
@@ -11565,39 +11579,48 @@ do
 end;
 end;
 do
-local value_1042 = nil;
+local key_416 = keys_78.timers; -- lib/groups.lua:47
+local reply_346 = redis_pcall_1('ZCARD', key_416); -- lib/queue.lua:94
+if ((type_1(reply_346) == 'table') and reply_346.err) then -- lib/queue.lua:95
+error((key_416 .. (': ' .. reply_346.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1043 = q_94.groups; -- lib/groups.lua:50
-if value_1043 then
+end;
+end;
+do
+local value_1048 = nil;
+do
+local value_1049 = q_94.groups; -- lib/groups.lua:50
+if value_1049 then
 do
 local text_94 = q_94.groups;
-local ok_82, value_1044 = pcall_1(cjson.decode, text_94); -- lib/json.lua:6
+local ok_82, value_1050 = pcall_1(cjson.decode, text_94); -- lib/json.lua:6
 do
-local value_1045 = (((ok_82 and (type_1(value_1044) == 'table')) and value_1044) or {  }); -- lib/json.lua:7
-value_1043 = value_1045;
+local value_1051 = (((ok_82 and (type_1(value_1050) == 'table')) and value_1050) or {  }); -- lib/json.lua:7
+value_1049 = value_1051;
 end;
 end;
 end;
-local value_1046 = value_1043;
-if not value_1046 then
-value_1046 = {  }; -- lib/groups.lua:50
+local value_1052 = value_1049;
+if not value_1052 then
+value_1052 = {  }; -- lib/groups.lua:50
 end;
-value_1042 = value_1046;
+value_1048 = value_1052;
 end;
-local value_1047 = {  }; -- lib/groups.lua:51
-local value_1048 = {  }; -- lib/groups.lua:52
-local value_1049 = {  }; -- lib/groups.lua:54
-local value_1050 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_78, ['rules'] = value_1042, ['byKey'] = value_1047, ['loaded'] = value_1048, ['lastPlace'] = false, ['slotOf'] = value_1049, ['changedSlots'] = value_1050,  }; -- lib/groups.lua:48
+local value_1053 = {  }; -- lib/groups.lua:51
+local value_1054 = {  }; -- lib/groups.lua:52
+local value_1055 = {  }; -- lib/groups.lua:54
+local value_1056 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_78, ['rules'] = value_1048, ['byKey'] = value_1053, ['loaded'] = value_1054, ['lastPlace'] = false, ['slotOf'] = value_1055, ['changedSlots'] = value_1056,  }; -- lib/groups.lua:48
 end;
 end;
-value_1041 = q_94.grouping; -- lib/groups.lua:58
+value_1047 = q_94.grouping; -- lib/groups.lua:58
 end;
-local value_1051 = value_1041.byKey[key_406]; -- lib/groups.lua:260
-if not value_1051 then
-local value_1052 = nil;
+local value_1057 = value_1047.byKey[key_407]; -- lib/groups.lua:260
+if not value_1057 then
+local value_1058 = nil;
 do
-local keys_79 = { key_406 };
+local keys_79 = { key_407 };
 local all_40 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
@@ -11608,16 +11631,7 @@ local stem_59 = (prefix_59 .. ('::yoke:' .. (name_63 .. ':groups'))); -- lib/gro
 keys_80 = { ['stem'] = stem_59, ['states'] = stem_59, ['ring'] = (stem_59 .. ':ring'), ['timers'] = (stem_59 .. ':timers'), ['slots'] = (stem_59 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_416 = keys_80.states; -- lib/groups.lua:44
-local reply_346 = redis_pcall_1('HLEN', key_416); -- lib/queue.lua:94
-if ((type_1(reply_346) == 'table') and reply_346.err) then -- lib/queue.lua:95
-error((key_416 .. (': ' .. reply_346.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_417 = keys_80.slots; -- lib/groups.lua:45
+local key_417 = keys_80.states; -- lib/groups.lua:44
 local reply_347 = redis_pcall_1('HLEN', key_417); -- lib/queue.lua:94
 if ((type_1(reply_347) == 'table') and reply_347.err) then -- lib/queue.lua:95
 error((key_417 .. (': ' .. reply_347.err)), 0); -- lib/queue.lua:96
@@ -11626,8 +11640,8 @@ do
 end;
 end;
 do
-local key_418 = keys_80.ring; -- lib/groups.lua:46
-local reply_348 = redis_pcall_1('ZCARD', key_418); -- lib/queue.lua:94
+local key_418 = keys_80.slots; -- lib/groups.lua:45
+local reply_348 = redis_pcall_1('HLEN', key_418); -- lib/queue.lua:94
 if ((type_1(reply_348) == 'table') and reply_348.err) then -- lib/queue.lua:95
 error((key_418 .. (': ' .. reply_348.err)), 0); -- lib/queue.lua:96
 end;
@@ -11635,7 +11649,7 @@ do
 end;
 end;
 do
-local key_419 = keys_80.timers; -- lib/groups.lua:47
+local key_419 = keys_80.ring; -- lib/groups.lua:46
 local reply_349 = redis_pcall_1('ZCARD', key_419); -- lib/queue.lua:94
 if ((type_1(reply_349) == 'table') and reply_349.err) then -- lib/queue.lua:95
 error((key_419 .. (': ' .. reply_349.err)), 0); -- lib/queue.lua:96
@@ -11644,30 +11658,39 @@ do
 end;
 end;
 do
-local value_1053 = nil;
+local key_420 = keys_80.timers; -- lib/groups.lua:47
+local reply_350 = redis_pcall_1('ZCARD', key_420); -- lib/queue.lua:94
+if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
+error((key_420 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1054 = q_94.groups; -- lib/groups.lua:50
-if value_1054 then
+end;
+end;
+do
+local value_1059 = nil;
+do
+local value_1060 = q_94.groups; -- lib/groups.lua:50
+if value_1060 then
 do
 local text_95 = q_94.groups;
-local ok_83, value_1055 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
+local ok_83, value_1061 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
 do
-local value_1056 = (((ok_83 and (type_1(value_1055) == 'table')) and value_1055) or {  }); -- lib/json.lua:7
-value_1054 = value_1056;
+local value_1062 = (((ok_83 and (type_1(value_1061) == 'table')) and value_1061) or {  }); -- lib/json.lua:7
+value_1060 = value_1062;
 end;
 end;
 end;
-local value_1057 = value_1054;
-if not value_1057 then
-value_1057 = {  }; -- lib/groups.lua:50
+local value_1063 = value_1060;
+if not value_1063 then
+value_1063 = {  }; -- lib/groups.lua:50
 end;
-value_1053 = value_1057;
+value_1059 = value_1063;
 end;
-local value_1058 = {  }; -- lib/groups.lua:51
-local value_1059 = {  }; -- lib/groups.lua:52
-local value_1060 = {  }; -- lib/groups.lua:54
-local value_1061 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_80, ['rules'] = value_1053, ['byKey'] = value_1058, ['loaded'] = value_1059, ['lastPlace'] = false, ['slotOf'] = value_1060, ['changedSlots'] = value_1061,  }; -- lib/groups.lua:48
+local value_1064 = {  }; -- lib/groups.lua:51
+local value_1065 = {  }; -- lib/groups.lua:52
+local value_1066 = {  }; -- lib/groups.lua:54
+local value_1067 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_80, ['rules'] = value_1059, ['byKey'] = value_1064, ['loaded'] = value_1065, ['lastPlace'] = false, ['slotOf'] = value_1066, ['changedSlots'] = value_1067,  }; -- lib/groups.lua:48
 end;
 end;
 all_40 = q_94.grouping; -- lib/groups.lua:58
@@ -11676,40 +11699,40 @@ local unread_21 = {  }; -- lib/groups.lua:239
 for i_98 = 1, (#keys_79) do -- lib/groups.lua:240
 unread_21[((#unread_21) + 1)] = (((not all_40.byKey[keys_79[i_98]]) and keys_79[i_98]) or nil); -- lib/groups.lua:241
 end;
-local stored_40 = (unread_21[1] and redis_call_1('HMGET', all_40.keys.states, unpack(unread_21))); -- lib/groups.lua:243
-for i_99, key_420 in ipairs(unread_21) do -- lib/groups.lua:244
-if (not all_40.byKey[key_420]) then -- lib/groups.lua:245
+local stored_41 = (unread_21[1] and redis_call_1('HMGET', all_40.keys.states, unpack(unread_21))); -- lib/groups.lua:243
+for i_99, key_421 in ipairs(unread_21) do -- lib/groups.lua:244
+if (not all_40.byKey[key_421]) then -- lib/groups.lua:245
 local group_34 = nil;
 do
-local value_1062 = nil;
+local value_1068 = nil;
 do
-local text_96 = stored_40[i_99]; -- lib/groups.lua:247
+local text_96 = stored_41[i_99]; -- lib/groups.lua:247
 local state_37 = nil;
 do
-local value_1063 = text_96;
-if value_1063 then
+local value_1069 = text_96;
+if value_1069 then
 do
-local ok_84, value_1064 = pcall_1(cjson.decode, text_96); -- lib/json.lua:6
+local ok_84, value_1070 = pcall_1(cjson.decode, text_96); -- lib/json.lua:6
 do
-local value_1065 = (((ok_84 and (type_1(value_1064) == 'table')) and value_1064) or {  }); -- lib/json.lua:7
-value_1063 = value_1065;
+local value_1071 = (((ok_84 and (type_1(value_1070) == 'table')) and value_1070) or {  }); -- lib/json.lua:7
+value_1069 = value_1071;
 end;
 end;
 end;
-local value_1066 = value_1063;
-if not value_1066 then
-value_1066 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1072 = value_1069;
+if not value_1072 then
+value_1072 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_37 = value_1066;
+state_37 = value_1072;
 end;
 state_37.waiting = (state_37.waiting or 0); -- lib/groups.lua:84
 state_37.active = (state_37.active or 0); -- lib/groups.lua:85
-value_1062 = state_37;
+value_1068 = state_37;
 end;
-local value_1067 = stored_40[i_99]; -- lib/groups.lua:247
-group_34 = { ['key'] = key_420, ['state'] = value_1062, ['isStored'] = value_1067, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1073 = stored_41[i_99]; -- lib/groups.lua:247
+group_34 = { ['key'] = key_421, ['state'] = value_1068, ['isStored'] = value_1073, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_40.byKey[key_420] = group_34; -- lib/groups.lua:251
+all_40.byKey[key_421] = group_34; -- lib/groups.lua:251
 all_40.loaded[((#all_40.loaded) + 1)] = group_34; -- lib/groups.lua:252
 end;
 end;
@@ -11722,23 +11745,23 @@ end;
 do
 end;
 end;
-value_1052 = all_40.byKey; -- lib/groups.lua:256
+value_1058 = all_40.byKey; -- lib/groups.lua:256
 end;
-value_1051 = value_1052[key_406]; -- lib/groups.lua:260
+value_1057 = value_1058[key_407]; -- lib/groups.lua:260
 end;
-value_1040 = value_1051;
+value_1046 = value_1057;
 end;
-state_36 = value_1040.state; -- lib/lines.lua:161
+state_36 = value_1046.state; -- lib/lines.lua:161
 end;
 do
-local value_1068 = math.max; -- lib/lines.lua:162
-local value_1069 = state_36.waiting;
-local value_1070 = nil;
+local value_1074 = math.max; -- lib/lines.lua:162
+local value_1075 = state_36.waiting;
+local value_1076 = nil;
 do
-local key_421 = nil;
+local key_422 = nil;
 do
-local value_1071 = q_94.grouping; -- lib/groups.lua:79
-if not value_1071 then
+local value_1077 = q_94.grouping; -- lib/groups.lua:79
+if not value_1077 then
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_81 = nil;
@@ -11748,16 +11771,7 @@ local stem_60 = (prefix_60 .. ('::yoke:' .. (name_64 .. ':groups'))); -- lib/gro
 keys_81 = { ['stem'] = stem_60, ['states'] = stem_60, ['ring'] = (stem_60 .. ':ring'), ['timers'] = (stem_60 .. ':timers'), ['slots'] = (stem_60 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_422 = keys_81.states; -- lib/groups.lua:44
-local reply_350 = redis_pcall_1('HLEN', key_422); -- lib/queue.lua:94
-if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
-error((key_422 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_423 = keys_81.slots; -- lib/groups.lua:45
+local key_423 = keys_81.states; -- lib/groups.lua:44
 local reply_351 = redis_pcall_1('HLEN', key_423); -- lib/queue.lua:94
 if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
 error((key_423 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
@@ -11766,8 +11780,8 @@ do
 end;
 end;
 do
-local key_424 = keys_81.ring; -- lib/groups.lua:46
-local reply_352 = redis_pcall_1('ZCARD', key_424); -- lib/queue.lua:94
+local key_424 = keys_81.slots; -- lib/groups.lua:45
+local reply_352 = redis_pcall_1('HLEN', key_424); -- lib/queue.lua:94
 if ((type_1(reply_352) == 'table') and reply_352.err) then -- lib/queue.lua:95
 error((key_424 .. (': ' .. reply_352.err)), 0); -- lib/queue.lua:96
 end;
@@ -11775,7 +11789,7 @@ do
 end;
 end;
 do
-local key_425 = keys_81.timers; -- lib/groups.lua:47
+local key_425 = keys_81.ring; -- lib/groups.lua:46
 local reply_353 = redis_pcall_1('ZCARD', key_425); -- lib/queue.lua:94
 if ((type_1(reply_353) == 'table') and reply_353.err) then -- lib/queue.lua:95
 error((key_425 .. (': ' .. reply_353.err)), 0); -- lib/queue.lua:96
@@ -11784,53 +11798,62 @@ do
 end;
 end;
 do
-local value_1072 = nil;
+local key_426 = keys_81.timers; -- lib/groups.lua:47
+local reply_354 = redis_pcall_1('ZCARD', key_426); -- lib/queue.lua:94
+if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/queue.lua:95
+error((key_426 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1073 = q_94.groups; -- lib/groups.lua:50
-if value_1073 then
+end;
+end;
+do
+local value_1078 = nil;
+do
+local value_1079 = q_94.groups; -- lib/groups.lua:50
+if value_1079 then
 do
 local text_97 = q_94.groups;
-local ok_85, value_1074 = pcall_1(cjson.decode, text_97); -- lib/json.lua:6
+local ok_85, value_1080 = pcall_1(cjson.decode, text_97); -- lib/json.lua:6
 do
-local value_1075 = (((ok_85 and (type_1(value_1074) == 'table')) and value_1074) or {  }); -- lib/json.lua:7
-value_1073 = value_1075;
+local value_1081 = (((ok_85 and (type_1(value_1080) == 'table')) and value_1080) or {  }); -- lib/json.lua:7
+value_1079 = value_1081;
 end;
 end;
 end;
-local value_1076 = value_1073;
-if not value_1076 then
-value_1076 = {  }; -- lib/groups.lua:50
+local value_1082 = value_1079;
+if not value_1082 then
+value_1082 = {  }; -- lib/groups.lua:50
 end;
-value_1072 = value_1076;
+value_1078 = value_1082;
 end;
-local value_1077 = {  }; -- lib/groups.lua:51
-local value_1078 = {  }; -- lib/groups.lua:52
-local value_1079 = {  }; -- lib/groups.lua:54
-local value_1080 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_81, ['rules'] = value_1072, ['byKey'] = value_1077, ['loaded'] = value_1078, ['lastPlace'] = false, ['slotOf'] = value_1079, ['changedSlots'] = value_1080,  }; -- lib/groups.lua:48
-end;
-end;
-value_1071 = q_94.grouping; -- lib/groups.lua:58
+local value_1083 = {  }; -- lib/groups.lua:51
+local value_1084 = {  }; -- lib/groups.lua:52
+local value_1085 = {  }; -- lib/groups.lua:54
+local value_1086 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_81, ['rules'] = value_1078, ['byKey'] = value_1083, ['loaded'] = value_1084, ['lastPlace'] = false, ['slotOf'] = value_1085, ['changedSlots'] = value_1086,  }; -- lib/groups.lua:48
 end;
 end;
-key_421 = (value_1071.keys.stem .. (':' .. (key_406 .. ':line'))); -- lib/groups.lua:79
+value_1077 = q_94.grouping; -- lib/groups.lua:58
+end;
+end;
+key_422 = (value_1077.keys.stem .. (':' .. (key_407 .. ':line'))); -- lib/groups.lua:79
 end;
 local sum_26 = 0;
 local n_43 = (#stale_1); -- lib/queue.lua:164
 for i_100 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_100 + 999) < n_43) and (i_100 + 999)) or n_43); -- lib/queue.lua:166
-if key_421 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_421, unpack(stale_1, i_100, last_34))); -- lib/queue.lua:168
+if key_422 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_422, unpack(stale_1, i_100, last_34))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(stale_1, i_100, last_34))); -- lib/queue.lua:170
 end;
 end;
-value_1070 = sum_26;
+value_1076 = sum_26;
 end;
-state_36.waiting = value_1068((value_1069 - value_1070), 0); -- lib/lines.lua:162
+state_36.waiting = value_1074((value_1075 - value_1076), 0); -- lib/lines.lua:162
 end;
 do
-local value_1081 = filed_2, (#stale_1); -- lib/lines.lua:163
+local value_1087 = filed_2, (#stale_1); -- lib/lines.lua:163
 end;
 end;
 end;
@@ -11848,21 +11871,21 @@ table_1[name_1] = (function()
 local backlog_2 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_2(q_95, id_59)
-local stored_41 = redis_pcall_1('HGET', (q_95.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_2(q_95, id_60)
+local stored_42 = redis_pcall_1('HGET', (q_95.base .. id_60), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_96, key_426, index_1, id_60)
-local other_1 = redis_call_1('LINDEX', key_426, index_1); -- lib/backlog.lua:29
-if (tonumber(id_60) and tonumber(other_1)) then -- lib/backlog.lua:30
+local function isNewer_1(q_96, key_427, index_1, id_61)
+local other_1 = redis_call_1('LINDEX', key_427, index_1); -- lib/backlog.lua:29
+if (tonumber(id_61) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_60)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_61)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_2(q_96, other_1) > timestamp_2(q_96, id_60)); -- lib/backlog.lua:33
+return (timestamp_2(q_96, other_1) > timestamp_2(q_96, id_61)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -11877,71 +11900,71 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_427, length_2, from_4, to_3)
+local function readNearby_1(key_428, length_2, from_4, to_3)
 local first_6 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_427, first_6, to_3); -- lib/backlog.lua:50
+local ids_29 = redis_call_1('LRANGE', key_428, first_6, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_101 = 1, (#ids_29) do -- lib/backlog.lua:51
 places_1[ids_29[i_101]] = (((first_6 + i_101) - 1) - length_2); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_427, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_428, ['first'] = (first_6 - length_2), ['length'] = length_2, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
-local function placeNearby_1(id_61)
-local place_1 = (nearby_1 and nearby_1.places[id_61]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_61)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_62)
+local place_1 = (nearby_1 and nearby_1.places[id_62]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_62)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_61) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_62) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_97, key_428, length_3, id_62)
+local function bisect_1(q_97, key_429, length_3, id_63)
 local newer_1 = 0;
 local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_97, key_428, middle_1, id_62) then -- lib/backlog.lua:72
+if isNewer_1(q_97, key_429, middle_1, id_63) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_428, length_3, newer_1, (older_1 + ((tonumber(id_62) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_429, length_3, newer_1, (older_1 + ((tonumber(id_63) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_98, key_429, length_4, id_63)
-local fromBack_2 = (not isNewer_1(q_98, key_429, math.floor((length_4 / 2)), id_63)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_429, id_63, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_98, key_430, length_4, id_64)
+local fromBack_2 = (not isNewer_1(q_98, key_430, math.floor((length_4 / 2)), id_64)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_430, id_64, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_1082 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_1082;
+local value_1088 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_1088;
 end;
 if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_429, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+readNearby_1(key_430, length_4, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_2.expect = function(key_430, place_2, span_1) -- lib/backlog.lua:92
+backlog_2.expect = function(key_431, place_2, span_1) -- lib/backlog.lua:92
 local length_5 = nil;
 do
-local reply_354 = redis_pcall_1('LLEN', key_430); -- lib/queue.lua:94
-if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/queue.lua:95
-error((key_430 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
+local reply_355 = redis_pcall_1('LLEN', key_431); -- lib/queue.lua:94
+if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/queue.lua:95
+error((key_431 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_354;
+length_5 = reply_355;
 end;
 if (length_5 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_430, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
+readNearby_1(key_431, length_5, (((length_5 - 1) - place_2) - span_1), math.max(0, (((length_5 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
 return ;
@@ -11952,60 +11975,60 @@ do
 return (passed_1 >= 100000); -- lib/backlog.lua:100
 end;
 end;
-backlog_2.canAfford = function(id_64) -- lib/backlog.lua:104
+backlog_2.canAfford = function(id_65) -- lib/backlog.lua:104
 do
-return ((work_1 < 100000) or placeNearby_1(id_64)); -- lib/backlog.lua:105
+return ((work_1 < 100000) or placeNearby_1(id_65)); -- lib/backlog.lua:105
 end;
 end;
-backlog_2.holds = function(q_99, key_431, id_65) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_431)) and placeNearby_1(id_65)) then -- lib/backlog.lua:110
+backlog_2.holds = function(q_99, key_432, id_66) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_432)) and placeNearby_1(id_66)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
 local length_6 = nil;
 do
-local reply_355 = redis_pcall_1('LLEN', key_431); -- lib/queue.lua:94
-if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/queue.lua:95
-error((key_431 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
-end;
-length_6 = reply_355;
-end;
-if (length_6 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_6); -- lib/backlog.lua:115
-do
-return ((length_6 > 0) and redis_call_1('LPOS', key_431, id_65)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_6 = redis_call_1('LLEN', key_431); -- lib/backlog.lua:119
-if (length_6 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_99, key_431, length_6, id_65); -- lib/backlog.lua:121
-end;
-if ((length_6 > 0) and (not placeNearby_1(id_65))) then -- lib/backlog.lua:123
-search_1(q_99, key_431, length_6, id_65); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_65); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__12, key_432, id_66) -- lib/backlog.lua:130
-local length_7 = nil;
-do
 local reply_356 = redis_pcall_1('LLEN', key_432); -- lib/queue.lua:94
 if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
 error((key_432 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
 end;
-length_7 = reply_356;
+length_6 = reply_356;
+end;
+if (length_6 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_6); -- lib/backlog.lua:115
+do
+return ((length_6 > 0) and redis_call_1('LPOS', key_432, id_66)); -- lib/backlog.lua:116
+end;
+end;
+purge_1(); -- lib/backlog.lua:118
+length_6 = redis_call_1('LLEN', key_432); -- lib/backlog.lua:119
+if (length_6 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_99, key_432, length_6, id_66); -- lib/backlog.lua:121
+end;
+if ((length_6 > 0) and (not placeNearby_1(id_66))) then -- lib/backlog.lua:123
+search_1(q_99, key_432, length_6, id_66); -- lib/backlog.lua:124
 end;
 do
-return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_432, id_66))); -- lib/backlog.lua:132
+return placeNearby_1(id_66); -- lib/backlog.lua:126
 end;
 end;
-backlog_2.remove = function(q_100, key_433, id_67) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_433)) and placeNearby_1(id_67)); -- lib/backlog.lua:137
+backlog_2.mayHold = function(__12, key_433, id_67) -- lib/backlog.lua:130
+local length_7 = nil;
+do
+local reply_357 = redis_pcall_1('LLEN', key_433); -- lib/queue.lua:94
+if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
+error((key_433 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
+end;
+length_7 = reply_357;
+end;
+do
+return ((length_7 > 1000) or ((length_7 > 0) and redis_call_1('LPOS', key_433, id_67))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_100, key_434, id_68) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_434)) and placeNearby_1(id_68)); -- lib/backlog.lua:137
 if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_433, place_3, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_434, place_3, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_100[purge_1]) then -- lib/queue.lua:120
@@ -12017,18 +12040,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_433, '-1', id_67); -- lib/backlog.lua:143
+redis_call_1('LREM', key_434, '-1', id_68); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_434, indexes_1) -- lib/backlog.lua:148
+backlog_2.removeAt = function(key_435, indexes_1) -- lib/backlog.lua:148
 for i_102 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_434, indexes_1[i_102], '0:deleted'); -- lib/backlog.lua:150
+redis_call_1('LSET', key_435, indexes_1[i_102], '0:deleted'); -- lib/backlog.lua:150
 end;
 if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_434, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_435, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
@@ -12045,49 +12068,49 @@ end;
 end;
 do
 local function body_1(q_101)
-local value_1083 = q_101.groups; -- scripts/file.lua:7
-if value_1083 then
+local value_1089 = q_101.groups; -- scripts/file.lua:7
+if value_1089 then
 do
-local value_1084 = nil;
+local value_1090 = nil;
 do
-local value_1085 = nil;
+local value_1091 = nil;
 do
 local prefix_61, name_65 = string.match(q_101.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_61 = (prefix_61 .. ('::yoke:' .. (name_65 .. ':groups'))); -- lib/groups.lua:34
-value_1085 = { ['stem'] = stem_61, ['states'] = stem_61, ['ring'] = (stem_61 .. ':ring'), ['timers'] = (stem_61 .. ':timers'), ['slots'] = (stem_61 .. ':slots'),  }; -- lib/groups.lua:35
+value_1091 = { ['stem'] = stem_61, ['states'] = stem_61, ['ring'] = (stem_61 .. ':ring'), ['timers'] = (stem_61 .. ':timers'), ['slots'] = (stem_61 .. ':slots'),  }; -- lib/groups.lua:35
 end;
-value_1084 = redis_call_1('EXISTS', (value_1085.stem .. ':served')); -- lib/groups.lua:74
+value_1090 = redis_call_1('EXISTS', (value_1091.stem .. ':served')); -- lib/groups.lua:74
 end;
-value_1083 = (value_1084 == 1);
+value_1089 = (value_1090 == 1);
 end;
 end;
-local value_1086 = value_1083;
-if value_1086 then
+local value_1092 = value_1089;
+if value_1092 then
 repeat
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_101); -- lib/lines.lua:113
 do
-local value_1087 = q_101.paused; -- lib/lines.lua:114
-if not value_1087 then
-local value_1088 = nil;
+local value_1093 = q_101.paused; -- lib/lines.lua:114
+if not value_1093 then
+local value_1094 = nil;
 do
 do
 if q_101.unlisted then -- lib/ready.lua:70
 do
-local key_435 = q_101.readyList; -- lib/ready.lua:71
+local key_436 = q_101.readyList; -- lib/ready.lua:71
 local values_13 = q_101.unlisted;
 local sum_27 = 0;
 local n_44 = (#values_13); -- lib/queue.lua:164
 for i_103 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_103 + 999) < n_44) and (i_103 + 999)) or n_44); -- lib/queue.lua:166
-if key_435 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_435, unpack(values_13, i_103, last_35))); -- lib/queue.lua:168
+if key_436 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_436, unpack(values_13, i_103, last_35))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(values_13, i_103, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1089 = sum_27;
+local value_1095 = sum_27;
 end;
 end;
 q_101.unlisted = false; -- lib/ready.lua:72
@@ -12098,42 +12121,42 @@ local entries_11 = q_101.unranked; -- lib/ready.lua:75
 local count_10 = ((#entries_11) / 2); -- lib/ready.lua:60
 local before_6 = nil;
 do
-local value_1090 = nil;
+local value_1096 = nil;
 do
-local value_1091 = (q_101.base .. 'pc'); -- lib/ready.lua:61
+local value_1097 = (q_101.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_1092 = redis_call_1('INCRBY', value_1091, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
-value_1090 = value_1092;
+local value_1098 = redis_call_1('INCRBY', value_1097, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
+value_1096 = value_1098;
 end;
 end;
-before_6 = (value_1090 - count_10);
+before_6 = (value_1096 - count_10);
 end;
 for i_104 = 1, count_10 do -- lib/ready.lua:62
 do
-local value_1093 = ((2 * i_104) - 1); -- lib/ready.lua:63
+local value_1099 = ((2 * i_104) - 1); -- lib/ready.lua:63
 do
 local n_45 = ((entries_11[((2 * i_104) - 1)] * 4294967296) + ((before_6 + i_104) % 4294967296));
 do
-local value_1094 = string.format((((((-LONG_1) < n_45) and (n_45 < LONG_1)) and '%d') or '%.0f'), n_45); -- lib/numbers.lua:8
-entries_11[value_1093] = value_1094; -- lib/ready.lua:63
+local value_1100 = string.format((((((-LONG_1) < n_45) and (n_45 < LONG_1)) and '%d') or '%.0f'), n_45); -- lib/numbers.lua:8
+entries_11[value_1099] = value_1100; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_436 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
+local key_437 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_28 = 0;
 local n_46 = (#entries_11); -- lib/queue.lua:164
 for i_105 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_36 = ((((i_105 + 999) < n_46) and (i_105 + 999)) or n_46); -- lib/queue.lua:166
-if key_436 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZADD', key_436, unpack(entries_11, i_105, last_36))); -- lib/queue.lua:168
+if key_437 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('ZADD', key_437, unpack(entries_11, i_105, last_36))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('ZADD', unpack(entries_11, i_105, last_36))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1095 = sum_28;
+local value_1101 = sum_28;
 end;
 end;
 do
@@ -12144,20 +12167,20 @@ end;
 do
 end;
 end;
-value_1088 = (redis_call_1('EXISTS', (q_101.base .. 'wait'), (q_101.base .. 'paused'), (q_101.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_1094 = (redis_call_1('EXISTS', (q_101.base .. 'wait'), (q_101.base .. 'paused'), (q_101.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_1087 = (not value_1088); -- lib/lines.lua:114
+value_1093 = (not value_1094); -- lib/lines.lua:114
 end;
-if value_1087 then
-value_1086 = false;
+if value_1093 then
+value_1092 = false;
 break;
 end;
 end;
 delayed_2.check(q_101); -- lib/lines.lua:117
 do
-local key_437 = nil;
+local key_438 = nil;
 do
-local value_1096 = nil;
+local value_1102 = nil;
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_82 = nil;
@@ -12167,16 +12190,7 @@ local stem_62 = (prefix_62 .. ('::yoke:' .. (name_66 .. ':groups'))); -- lib/gro
 keys_82 = { ['stem'] = stem_62, ['states'] = stem_62, ['ring'] = (stem_62 .. ':ring'), ['timers'] = (stem_62 .. ':timers'), ['slots'] = (stem_62 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_438 = keys_82.states; -- lib/groups.lua:44
-local reply_357 = redis_pcall_1('HLEN', key_438); -- lib/queue.lua:94
-if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
-error((key_438 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_439 = keys_82.slots; -- lib/groups.lua:45
+local key_439 = keys_82.states; -- lib/groups.lua:44
 local reply_358 = redis_pcall_1('HLEN', key_439); -- lib/queue.lua:94
 if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
 error((key_439 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
@@ -12185,8 +12199,8 @@ do
 end;
 end;
 do
-local key_440 = keys_82.ring; -- lib/groups.lua:46
-local reply_359 = redis_pcall_1('ZCARD', key_440); -- lib/queue.lua:94
+local key_440 = keys_82.slots; -- lib/groups.lua:45
+local reply_359 = redis_pcall_1('HLEN', key_440); -- lib/queue.lua:94
 if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
 error((key_440 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
 end;
@@ -12194,7 +12208,7 @@ do
 end;
 end;
 do
-local key_441 = keys_82.timers; -- lib/groups.lua:47
+local key_441 = keys_82.ring; -- lib/groups.lua:46
 local reply_360 = redis_pcall_1('ZCARD', key_441); -- lib/queue.lua:94
 if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
 error((key_441 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
@@ -12203,63 +12217,72 @@ do
 end;
 end;
 do
-local value_1097 = nil;
+local key_442 = keys_82.timers; -- lib/groups.lua:47
+local reply_361 = redis_pcall_1('ZCARD', key_442); -- lib/queue.lua:94
+if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
+error((key_442 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1098 = q_101.groups; -- lib/groups.lua:50
-if value_1098 then
+end;
+end;
+do
+local value_1103 = nil;
+do
+local value_1104 = q_101.groups; -- lib/groups.lua:50
+if value_1104 then
 do
 local text_98 = q_101.groups;
-local ok_86, value_1099 = pcall_1(cjson.decode, text_98); -- lib/json.lua:6
+local ok_86, value_1105 = pcall_1(cjson.decode, text_98); -- lib/json.lua:6
 do
-local value_1100 = (((ok_86 and (type_1(value_1099) == 'table')) and value_1099) or {  }); -- lib/json.lua:7
-value_1098 = value_1100;
+local value_1106 = (((ok_86 and (type_1(value_1105) == 'table')) and value_1105) or {  }); -- lib/json.lua:7
+value_1104 = value_1106;
 end;
 end;
 end;
-local value_1101 = value_1098;
-if not value_1101 then
-value_1101 = {  }; -- lib/groups.lua:50
+local value_1107 = value_1104;
+if not value_1107 then
+value_1107 = {  }; -- lib/groups.lua:50
 end;
-value_1097 = value_1101;
+value_1103 = value_1107;
 end;
-local value_1102 = {  }; -- lib/groups.lua:51
-local value_1103 = {  }; -- lib/groups.lua:52
-local value_1104 = {  }; -- lib/groups.lua:54
-local value_1105 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_82, ['rules'] = value_1097, ['byKey'] = value_1102, ['loaded'] = value_1103, ['lastPlace'] = false, ['slotOf'] = value_1104, ['changedSlots'] = value_1105,  }; -- lib/groups.lua:48
+local value_1108 = {  }; -- lib/groups.lua:51
+local value_1109 = {  }; -- lib/groups.lua:52
+local value_1110 = {  }; -- lib/groups.lua:54
+local value_1111 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_82, ['rules'] = value_1103, ['byKey'] = value_1108, ['loaded'] = value_1109, ['lastPlace'] = false, ['slotOf'] = value_1110, ['changedSlots'] = value_1111,  }; -- lib/groups.lua:48
 end;
 end;
-value_1096 = q_101.grouping; -- lib/groups.lua:58
+value_1102 = q_101.grouping; -- lib/groups.lua:58
 end;
-key_437 = (value_1096.keys.stem .. ':ticket'); -- lib/lines.lua:119
+key_438 = (value_1102.keys.stem .. ':ticket'); -- lib/lines.lua:119
 end;
-local reply_361 = redis_pcall_1('INCRBY', key_437, '0'); -- lib/queue.lua:94
-if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
-error((key_437 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
+local reply_362 = redis_pcall_1('INCRBY', key_438, '0'); -- lib/queue.lua:94
+if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
+error((key_438 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_1106 = nil;
+local value_1112 = nil;
 repeat
 local claim_6 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_101.unlisted then -- lib/ready.lua:70
 do
-local key_442 = q_101.readyList; -- lib/ready.lua:71
+local key_443 = q_101.readyList; -- lib/ready.lua:71
 local values_14 = q_101.unlisted;
 local sum_29 = 0;
 local n_47 = (#values_14); -- lib/queue.lua:164
 for i_106 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_106 + 999) < n_47) and (i_106 + 999)) or n_47); -- lib/queue.lua:166
-if key_442 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_442, unpack(values_14, i_106, last_37))); -- lib/queue.lua:168
+if key_443 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_443, unpack(values_14, i_106, last_37))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_14, i_106, last_37))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1107 = sum_29;
+local value_1113 = sum_29;
 end;
 end;
 q_101.unlisted = false; -- lib/ready.lua:72
@@ -12270,42 +12293,42 @@ local entries_12 = q_101.unranked; -- lib/ready.lua:75
 local count_11 = ((#entries_12) / 2); -- lib/ready.lua:60
 local before_7 = nil;
 do
-local value_1108 = nil;
+local value_1114 = nil;
 do
-local value_1109 = (q_101.base .. 'pc'); -- lib/ready.lua:61
+local value_1115 = (q_101.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_1110 = redis_call_1('INCRBY', value_1109, string.format((((((-LONG_1) < count_11) and (count_11 < LONG_1)) and '%d') or '%.0f'), count_11));
-value_1108 = value_1110;
+local value_1116 = redis_call_1('INCRBY', value_1115, string.format((((((-LONG_1) < count_11) and (count_11 < LONG_1)) and '%d') or '%.0f'), count_11));
+value_1114 = value_1116;
 end;
 end;
-before_7 = (value_1108 - count_11);
+before_7 = (value_1114 - count_11);
 end;
 for i_107 = 1, count_11 do -- lib/ready.lua:62
 do
-local value_1111 = ((2 * i_107) - 1); -- lib/ready.lua:63
+local value_1117 = ((2 * i_107) - 1); -- lib/ready.lua:63
 do
 local n_48 = ((entries_12[((2 * i_107) - 1)] * 4294967296) + ((before_7 + i_107) % 4294967296));
 do
-local value_1112 = string.format((((((-LONG_1) < n_48) and (n_48 < LONG_1)) and '%d') or '%.0f'), n_48); -- lib/numbers.lua:8
-entries_12[value_1111] = value_1112; -- lib/ready.lua:63
+local value_1118 = string.format((((((-LONG_1) < n_48) and (n_48 < LONG_1)) and '%d') or '%.0f'), n_48); -- lib/numbers.lua:8
+entries_12[value_1117] = value_1118; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_443 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
+local key_444 = (q_101.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_30 = 0;
 local n_49 = (#entries_12); -- lib/queue.lua:164
 for i_108 = 1, n_49, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_108 + 999) < n_49) and (i_108 + 999)) or n_49); -- lib/queue.lua:166
-if key_443 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_443, unpack(entries_12, i_108, last_38))); -- lib/queue.lua:168
+if key_444 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('ZADD', key_444, unpack(entries_12, i_108, last_38))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_12, i_108, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_1113 = sum_30;
+local value_1119 = sum_30;
 end;
 end;
 do
@@ -12334,16 +12357,7 @@ local stem_63 = (prefix_63 .. ('::yoke:' .. (name_67 .. ':groups'))); -- lib/gro
 keys_83 = { ['stem'] = stem_63, ['states'] = stem_63, ['ring'] = (stem_63 .. ':ring'), ['timers'] = (stem_63 .. ':timers'), ['slots'] = (stem_63 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_444 = keys_83.states; -- lib/groups.lua:44
-local reply_362 = redis_pcall_1('HLEN', key_444); -- lib/queue.lua:94
-if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
-error((key_444 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_445 = keys_83.slots; -- lib/groups.lua:45
+local key_445 = keys_83.states; -- lib/groups.lua:44
 local reply_363 = redis_pcall_1('HLEN', key_445); -- lib/queue.lua:94
 if ((type_1(reply_363) == 'table') and reply_363.err) then -- lib/queue.lua:95
 error((key_445 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
@@ -12352,8 +12366,8 @@ do
 end;
 end;
 do
-local key_446 = keys_83.ring; -- lib/groups.lua:46
-local reply_364 = redis_pcall_1('ZCARD', key_446); -- lib/queue.lua:94
+local key_446 = keys_83.slots; -- lib/groups.lua:45
+local reply_364 = redis_pcall_1('HLEN', key_446); -- lib/queue.lua:94
 if ((type_1(reply_364) == 'table') and reply_364.err) then -- lib/queue.lua:95
 error((key_446 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
 end;
@@ -12361,7 +12375,7 @@ do
 end;
 end;
 do
-local key_447 = keys_83.timers; -- lib/groups.lua:47
+local key_447 = keys_83.ring; -- lib/groups.lua:46
 local reply_365 = redis_pcall_1('ZCARD', key_447); -- lib/queue.lua:94
 if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
 error((key_447 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
@@ -12370,41 +12384,50 @@ do
 end;
 end;
 do
-local value_1114 = nil;
+local key_448 = keys_83.timers; -- lib/groups.lua:47
+local reply_366 = redis_pcall_1('ZCARD', key_448); -- lib/queue.lua:94
+if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
+error((key_448 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1115 = q_101.groups; -- lib/groups.lua:50
-if value_1115 then
+end;
+end;
+do
+local value_1120 = nil;
+do
+local value_1121 = q_101.groups; -- lib/groups.lua:50
+if value_1121 then
 do
 local text_99 = q_101.groups;
-local ok_87, value_1116 = pcall_1(cjson.decode, text_99); -- lib/json.lua:6
+local ok_87, value_1122 = pcall_1(cjson.decode, text_99); -- lib/json.lua:6
 do
-local value_1117 = (((ok_87 and (type_1(value_1116) == 'table')) and value_1116) or {  }); -- lib/json.lua:7
-value_1115 = value_1117;
+local value_1123 = (((ok_87 and (type_1(value_1122) == 'table')) and value_1122) or {  }); -- lib/json.lua:7
+value_1121 = value_1123;
 end;
 end;
 end;
-local value_1118 = value_1115;
-if not value_1118 then
-value_1118 = {  }; -- lib/groups.lua:50
+local value_1124 = value_1121;
+if not value_1124 then
+value_1124 = {  }; -- lib/groups.lua:50
 end;
-value_1114 = value_1118;
+value_1120 = value_1124;
 end;
-local value_1119 = {  }; -- lib/groups.lua:51
-local value_1120 = {  }; -- lib/groups.lua:52
-local value_1121 = {  }; -- lib/groups.lua:54
-local value_1122 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_83, ['rules'] = value_1114, ['byKey'] = value_1119, ['loaded'] = value_1120, ['lastPlace'] = false, ['slotOf'] = value_1121, ['changedSlots'] = value_1122,  }; -- lib/groups.lua:48
+local value_1125 = {  }; -- lib/groups.lua:51
+local value_1126 = {  }; -- lib/groups.lua:52
+local value_1127 = {  }; -- lib/groups.lua:54
+local value_1128 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_83, ['rules'] = value_1120, ['byKey'] = value_1125, ['loaded'] = value_1126, ['lastPlace'] = false, ['slotOf'] = value_1127, ['changedSlots'] = value_1128,  }; -- lib/groups.lua:48
 end;
 end;
 all_41 = q_101.grouping; -- lib/groups.lua:58
 end;
 local keys_84 = {  }; -- lib/slots.lua:32
-local stored_42 = (ids_31[1] and redis_call_1('HMGET', all_41.keys.slots, unpack(ids_31))); -- lib/slots.lua:33
-for i_109, id_68 in ipairs(ids_31) do -- lib/slots.lua:34
-if (all_41.slotOf[id_68] == nil) then -- lib/slots.lua:35
-all_41.slotOf[id_68] = stored_42[i_109]; -- lib/slots.lua:36
+local stored_43 = (ids_31[1] and redis_call_1('HMGET', all_41.keys.slots, unpack(ids_31))); -- lib/slots.lua:33
+for i_109, id_69 in ipairs(ids_31) do -- lib/slots.lua:34
+if (all_41.slotOf[id_69] == nil) then -- lib/slots.lua:35
+all_41.slotOf[id_69] = stored_43[i_109]; -- lib/slots.lua:36
 end;
-keys_84[((#keys_84) + 1)] = (all_41.slotOf[id_68] or nil); -- lib/slots.lua:38
+keys_84[((#keys_84) + 1)] = (all_41.slotOf[id_69] or nil); -- lib/slots.lua:38
 end;
 do
 local all_42 = nil;
@@ -12417,16 +12440,7 @@ local stem_64 = (prefix_64 .. ('::yoke:' .. (name_68 .. ':groups'))); -- lib/gro
 keys_85 = { ['stem'] = stem_64, ['states'] = stem_64, ['ring'] = (stem_64 .. ':ring'), ['timers'] = (stem_64 .. ':timers'), ['slots'] = (stem_64 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_448 = keys_85.states; -- lib/groups.lua:44
-local reply_366 = redis_pcall_1('HLEN', key_448); -- lib/queue.lua:94
-if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
-error((key_448 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_449 = keys_85.slots; -- lib/groups.lua:45
+local key_449 = keys_85.states; -- lib/groups.lua:44
 local reply_367 = redis_pcall_1('HLEN', key_449); -- lib/queue.lua:94
 if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
 error((key_449 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
@@ -12435,8 +12449,8 @@ do
 end;
 end;
 do
-local key_450 = keys_85.ring; -- lib/groups.lua:46
-local reply_368 = redis_pcall_1('ZCARD', key_450); -- lib/queue.lua:94
+local key_450 = keys_85.slots; -- lib/groups.lua:45
+local reply_368 = redis_pcall_1('HLEN', key_450); -- lib/queue.lua:94
 if ((type_1(reply_368) == 'table') and reply_368.err) then -- lib/queue.lua:95
 error((key_450 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
 end;
@@ -12444,7 +12458,7 @@ do
 end;
 end;
 do
-local key_451 = keys_85.timers; -- lib/groups.lua:47
+local key_451 = keys_85.ring; -- lib/groups.lua:46
 local reply_369 = redis_pcall_1('ZCARD', key_451); -- lib/queue.lua:94
 if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
 error((key_451 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
@@ -12453,30 +12467,39 @@ do
 end;
 end;
 do
-local value_1123 = nil;
+local key_452 = keys_85.timers; -- lib/groups.lua:47
+local reply_370 = redis_pcall_1('ZCARD', key_452); -- lib/queue.lua:94
+if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
+error((key_452 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1124 = q_101.groups; -- lib/groups.lua:50
-if value_1124 then
+end;
+end;
+do
+local value_1129 = nil;
+do
+local value_1130 = q_101.groups; -- lib/groups.lua:50
+if value_1130 then
 do
 local text_100 = q_101.groups;
-local ok_88, value_1125 = pcall_1(cjson.decode, text_100); -- lib/json.lua:6
+local ok_88, value_1131 = pcall_1(cjson.decode, text_100); -- lib/json.lua:6
 do
-local value_1126 = (((ok_88 and (type_1(value_1125) == 'table')) and value_1125) or {  }); -- lib/json.lua:7
-value_1124 = value_1126;
+local value_1132 = (((ok_88 and (type_1(value_1131) == 'table')) and value_1131) or {  }); -- lib/json.lua:7
+value_1130 = value_1132;
 end;
 end;
 end;
-local value_1127 = value_1124;
-if not value_1127 then
-value_1127 = {  }; -- lib/groups.lua:50
+local value_1133 = value_1130;
+if not value_1133 then
+value_1133 = {  }; -- lib/groups.lua:50
 end;
-value_1123 = value_1127;
+value_1129 = value_1133;
 end;
-local value_1128 = {  }; -- lib/groups.lua:51
-local value_1129 = {  }; -- lib/groups.lua:52
-local value_1130 = {  }; -- lib/groups.lua:54
-local value_1131 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_85, ['rules'] = value_1123, ['byKey'] = value_1128, ['loaded'] = value_1129, ['lastPlace'] = false, ['slotOf'] = value_1130, ['changedSlots'] = value_1131,  }; -- lib/groups.lua:48
+local value_1134 = {  }; -- lib/groups.lua:51
+local value_1135 = {  }; -- lib/groups.lua:52
+local value_1136 = {  }; -- lib/groups.lua:54
+local value_1137 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_85, ['rules'] = value_1129, ['byKey'] = value_1134, ['loaded'] = value_1135, ['lastPlace'] = false, ['slotOf'] = value_1136, ['changedSlots'] = value_1137,  }; -- lib/groups.lua:48
 end;
 end;
 all_42 = q_101.grouping; -- lib/groups.lua:58
@@ -12485,40 +12508,40 @@ local unread_22 = {  }; -- lib/groups.lua:239
 for i_110 = 1, (#keys_84) do -- lib/groups.lua:240
 unread_22[((#unread_22) + 1)] = (((not all_42.byKey[keys_84[i_110]]) and keys_84[i_110]) or nil); -- lib/groups.lua:241
 end;
-local stored_43 = (unread_22[1] and redis_call_1('HMGET', all_42.keys.states, unpack(unread_22))); -- lib/groups.lua:243
-for i_111, key_452 in ipairs(unread_22) do -- lib/groups.lua:244
-if (not all_42.byKey[key_452]) then -- lib/groups.lua:245
+local stored_44 = (unread_22[1] and redis_call_1('HMGET', all_42.keys.states, unpack(unread_22))); -- lib/groups.lua:243
+for i_111, key_453 in ipairs(unread_22) do -- lib/groups.lua:244
+if (not all_42.byKey[key_453]) then -- lib/groups.lua:245
 local group_35 = nil;
 do
-local value_1132 = nil;
+local value_1138 = nil;
 do
-local text_101 = stored_43[i_111]; -- lib/groups.lua:247
+local text_101 = stored_44[i_111]; -- lib/groups.lua:247
 local state_38 = nil;
 do
-local value_1133 = text_101;
-if value_1133 then
+local value_1139 = text_101;
+if value_1139 then
 do
-local ok_89, value_1134 = pcall_1(cjson.decode, text_101); -- lib/json.lua:6
+local ok_89, value_1140 = pcall_1(cjson.decode, text_101); -- lib/json.lua:6
 do
-local value_1135 = (((ok_89 and (type_1(value_1134) == 'table')) and value_1134) or {  }); -- lib/json.lua:7
-value_1133 = value_1135;
+local value_1141 = (((ok_89 and (type_1(value_1140) == 'table')) and value_1140) or {  }); -- lib/json.lua:7
+value_1139 = value_1141;
 end;
 end;
 end;
-local value_1136 = value_1133;
-if not value_1136 then
-value_1136 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1142 = value_1139;
+if not value_1142 then
+value_1142 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_38 = value_1136;
+state_38 = value_1142;
 end;
 state_38.waiting = (state_38.waiting or 0); -- lib/groups.lua:84
 state_38.active = (state_38.active or 0); -- lib/groups.lua:85
-value_1132 = state_38;
+value_1138 = state_38;
 end;
-local value_1137 = stored_43[i_111]; -- lib/groups.lua:247
-group_35 = { ['key'] = key_452, ['state'] = value_1132, ['isStored'] = value_1137, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1143 = stored_44[i_111]; -- lib/groups.lua:247
+group_35 = { ['key'] = key_453, ['state'] = value_1138, ['isStored'] = value_1143, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_42.byKey[key_452] = group_35; -- lib/groups.lua:251
+all_42.byKey[key_453] = group_35; -- lib/groups.lua:251
 all_42.loaded[((#all_42.loaded) + 1)] = group_35; -- lib/groups.lua:252
 end;
 end;
@@ -12532,7 +12555,7 @@ do
 end;
 end;
 do
-local value_1138 = all_42.byKey; -- lib/groups.lua:256
+local value_1144 = all_42.byKey; -- lib/groups.lua:256
 end;
 end;
 do
@@ -12557,31 +12580,31 @@ until true;
 local used_7 = 0;
 while ((used_7 < (#ids_31)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
 used_7 = (used_7 + 1); -- lib/lines.lua:86
-local id_69 = ids_31[used_7]; -- lib/lines.lua:87
-local key_453, ticket_4, rank_3, size_6 = nil;
+local id_70 = ids_31[used_7]; -- lib/lines.lua:87
+local key_454, ticket_4, rank_3, size_7 = nil;
 repeat
 local newTicket_1 = nil;
 do
 local n_50 = (lastTicket_1 + used_7); -- lib/lines.lua:88
 do
-local value_1139 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
-newTicket_1 = value_1139;
+local value_1145 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
+newTicket_1 = value_1145;
 end;
 end;
-local jobKey_2 = (q_101.base .. id_69); -- lib/lines.lua:58
+local jobKey_2 = (q_101.base .. id_70); -- lib/lines.lua:58
 local rules_13 = q_101.grouping.rules;
-local stored_44 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_4 = stored_44[1]; -- lib/lines.lua:60
-local key_454 = stored_44[5];
-local ticket_5 = stored_44[6];
+local stored_45 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_4 = stored_45[1]; -- lib/lines.lua:60
+local key_455 = stored_45[5];
+local ticket_5 = stored_45[6];
 local heldSlot_1 = nil;
 repeat
 local group_36 = nil;
 do
 local slotOf_9 = nil;
 do
-local value_1140 = q_101.grouping; -- lib/slots.lua:45
-if not value_1140 then
+local value_1146 = q_101.grouping; -- lib/slots.lua:45
+if not value_1146 then
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_87 = nil;
@@ -12591,16 +12614,7 @@ local stem_65 = (prefix_65 .. ('::yoke:' .. (name_69 .. ':groups'))); -- lib/gro
 keys_87 = { ['stem'] = stem_65, ['states'] = stem_65, ['ring'] = (stem_65 .. ':ring'), ['timers'] = (stem_65 .. ':timers'), ['slots'] = (stem_65 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_455 = keys_87.states; -- lib/groups.lua:44
-local reply_370 = redis_pcall_1('HLEN', key_455); -- lib/queue.lua:94
-if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
-error((key_455 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_456 = keys_87.slots; -- lib/groups.lua:45
+local key_456 = keys_87.states; -- lib/groups.lua:44
 local reply_371 = redis_pcall_1('HLEN', key_456); -- lib/queue.lua:94
 if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
 error((key_456 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
@@ -12609,8 +12623,8 @@ do
 end;
 end;
 do
-local key_457 = keys_87.ring; -- lib/groups.lua:46
-local reply_372 = redis_pcall_1('ZCARD', key_457); -- lib/queue.lua:94
+local key_457 = keys_87.slots; -- lib/groups.lua:45
+local reply_372 = redis_pcall_1('HLEN', key_457); -- lib/queue.lua:94
 if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
 error((key_457 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
 end;
@@ -12618,7 +12632,7 @@ do
 end;
 end;
 do
-local key_458 = keys_87.timers; -- lib/groups.lua:47
+local key_458 = keys_87.ring; -- lib/groups.lua:46
 local reply_373 = redis_pcall_1('ZCARD', key_458); -- lib/queue.lua:94
 if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/queue.lua:95
 error((key_458 .. (': ' .. reply_373.err)), 0); -- lib/queue.lua:96
@@ -12627,40 +12641,49 @@ do
 end;
 end;
 do
-local value_1141 = nil;
+local key_459 = keys_87.timers; -- lib/groups.lua:47
+local reply_374 = redis_pcall_1('ZCARD', key_459); -- lib/queue.lua:94
+if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
+error((key_459 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1142 = q_101.groups; -- lib/groups.lua:50
-if value_1142 then
+end;
+end;
+do
+local value_1147 = nil;
+do
+local value_1148 = q_101.groups; -- lib/groups.lua:50
+if value_1148 then
 do
 local text_102 = q_101.groups;
-local ok_90, value_1143 = pcall_1(cjson.decode, text_102); -- lib/json.lua:6
+local ok_90, value_1149 = pcall_1(cjson.decode, text_102); -- lib/json.lua:6
 do
-local value_1144 = (((ok_90 and (type_1(value_1143) == 'table')) and value_1143) or {  }); -- lib/json.lua:7
-value_1142 = value_1144;
+local value_1150 = (((ok_90 and (type_1(value_1149) == 'table')) and value_1149) or {  }); -- lib/json.lua:7
+value_1148 = value_1150;
 end;
 end;
 end;
-local value_1145 = value_1142;
-if not value_1145 then
-value_1145 = {  }; -- lib/groups.lua:50
+local value_1151 = value_1148;
+if not value_1151 then
+value_1151 = {  }; -- lib/groups.lua:50
 end;
-value_1141 = value_1145;
+value_1147 = value_1151;
 end;
-local value_1146 = {  }; -- lib/groups.lua:51
-local value_1147 = {  }; -- lib/groups.lua:52
-local value_1148 = {  }; -- lib/groups.lua:54
-local value_1149 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_87, ['rules'] = value_1141, ['byKey'] = value_1146, ['loaded'] = value_1147, ['lastPlace'] = false, ['slotOf'] = value_1148, ['changedSlots'] = value_1149,  }; -- lib/groups.lua:48
-end;
-end;
-value_1140 = q_101.grouping; -- lib/groups.lua:58
+local value_1152 = {  }; -- lib/groups.lua:51
+local value_1153 = {  }; -- lib/groups.lua:52
+local value_1154 = {  }; -- lib/groups.lua:54
+local value_1155 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_87, ['rules'] = value_1147, ['byKey'] = value_1152, ['loaded'] = value_1153, ['lastPlace'] = false, ['slotOf'] = value_1154, ['changedSlots'] = value_1155,  }; -- lib/groups.lua:48
 end;
 end;
-slotOf_9 = value_1140.slotOf; -- lib/slots.lua:45
+value_1146 = q_101.grouping; -- lib/groups.lua:58
 end;
-if (slotOf_9[id_69] == nil) then -- lib/slots.lua:46
+end;
+slotOf_9 = value_1146.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_9[id_70] == nil) then -- lib/slots.lua:46
 do
-local ids_32 = { id_69 }; -- lib/slots.lua:47
+local ids_32 = { id_70 }; -- lib/slots.lua:47
 local all_43 = nil;
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
@@ -12671,16 +12694,7 @@ local stem_66 = (prefix_66 .. ('::yoke:' .. (name_70 .. ':groups'))); -- lib/gro
 keys_88 = { ['stem'] = stem_66, ['states'] = stem_66, ['ring'] = (stem_66 .. ':ring'), ['timers'] = (stem_66 .. ':timers'), ['slots'] = (stem_66 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_459 = keys_88.states; -- lib/groups.lua:44
-local reply_374 = redis_pcall_1('HLEN', key_459); -- lib/queue.lua:94
-if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
-error((key_459 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_460 = keys_88.slots; -- lib/groups.lua:45
+local key_460 = keys_88.states; -- lib/groups.lua:44
 local reply_375 = redis_pcall_1('HLEN', key_460); -- lib/queue.lua:94
 if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
 error((key_460 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
@@ -12689,8 +12703,8 @@ do
 end;
 end;
 do
-local key_461 = keys_88.ring; -- lib/groups.lua:46
-local reply_376 = redis_pcall_1('ZCARD', key_461); -- lib/queue.lua:94
+local key_461 = keys_88.slots; -- lib/groups.lua:45
+local reply_376 = redis_pcall_1('HLEN', key_461); -- lib/queue.lua:94
 if ((type_1(reply_376) == 'table') and reply_376.err) then -- lib/queue.lua:95
 error((key_461 .. (': ' .. reply_376.err)), 0); -- lib/queue.lua:96
 end;
@@ -12698,7 +12712,7 @@ do
 end;
 end;
 do
-local key_462 = keys_88.timers; -- lib/groups.lua:47
+local key_462 = keys_88.ring; -- lib/groups.lua:46
 local reply_377 = redis_pcall_1('ZCARD', key_462); -- lib/queue.lua:94
 if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
 error((key_462 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
@@ -12707,41 +12721,50 @@ do
 end;
 end;
 do
-local value_1150 = nil;
+local key_463 = keys_88.timers; -- lib/groups.lua:47
+local reply_378 = redis_pcall_1('ZCARD', key_463); -- lib/queue.lua:94
+if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
+error((key_463 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1151 = q_101.groups; -- lib/groups.lua:50
-if value_1151 then
+end;
+end;
+do
+local value_1156 = nil;
+do
+local value_1157 = q_101.groups; -- lib/groups.lua:50
+if value_1157 then
 do
 local text_103 = q_101.groups;
-local ok_91, value_1152 = pcall_1(cjson.decode, text_103); -- lib/json.lua:6
+local ok_91, value_1158 = pcall_1(cjson.decode, text_103); -- lib/json.lua:6
 do
-local value_1153 = (((ok_91 and (type_1(value_1152) == 'table')) and value_1152) or {  }); -- lib/json.lua:7
-value_1151 = value_1153;
+local value_1159 = (((ok_91 and (type_1(value_1158) == 'table')) and value_1158) or {  }); -- lib/json.lua:7
+value_1157 = value_1159;
 end;
 end;
 end;
-local value_1154 = value_1151;
-if not value_1154 then
-value_1154 = {  }; -- lib/groups.lua:50
+local value_1160 = value_1157;
+if not value_1160 then
+value_1160 = {  }; -- lib/groups.lua:50
 end;
-value_1150 = value_1154;
+value_1156 = value_1160;
 end;
-local value_1155 = {  }; -- lib/groups.lua:51
-local value_1156 = {  }; -- lib/groups.lua:52
-local value_1157 = {  }; -- lib/groups.lua:54
-local value_1158 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_88, ['rules'] = value_1150, ['byKey'] = value_1155, ['loaded'] = value_1156, ['lastPlace'] = false, ['slotOf'] = value_1157, ['changedSlots'] = value_1158,  }; -- lib/groups.lua:48
+local value_1161 = {  }; -- lib/groups.lua:51
+local value_1162 = {  }; -- lib/groups.lua:52
+local value_1163 = {  }; -- lib/groups.lua:54
+local value_1164 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_88, ['rules'] = value_1156, ['byKey'] = value_1161, ['loaded'] = value_1162, ['lastPlace'] = false, ['slotOf'] = value_1163, ['changedSlots'] = value_1164,  }; -- lib/groups.lua:48
 end;
 end;
 all_43 = q_101.grouping; -- lib/groups.lua:58
 end;
 local keys_89 = {  }; -- lib/slots.lua:32
-local stored_45 = (ids_32[1] and redis_call_1('HMGET', all_43.keys.slots, unpack(ids_32))); -- lib/slots.lua:33
-for i_112, id_70 in ipairs(ids_32) do -- lib/slots.lua:34
-if (all_43.slotOf[id_70] == nil) then -- lib/slots.lua:35
-all_43.slotOf[id_70] = stored_45[i_112]; -- lib/slots.lua:36
+local stored_46 = (ids_32[1] and redis_call_1('HMGET', all_43.keys.slots, unpack(ids_32))); -- lib/slots.lua:33
+for i_112, id_71 in ipairs(ids_32) do -- lib/slots.lua:34
+if (all_43.slotOf[id_71] == nil) then -- lib/slots.lua:35
+all_43.slotOf[id_71] = stored_46[i_112]; -- lib/slots.lua:36
 end;
-keys_89[((#keys_89) + 1)] = (all_43.slotOf[id_70] or nil); -- lib/slots.lua:38
+keys_89[((#keys_89) + 1)] = (all_43.slotOf[id_71] or nil); -- lib/slots.lua:38
 end;
 do
 local all_44 = nil;
@@ -12754,16 +12777,7 @@ local stem_67 = (prefix_67 .. ('::yoke:' .. (name_71 .. ':groups'))); -- lib/gro
 keys_90 = { ['stem'] = stem_67, ['states'] = stem_67, ['ring'] = (stem_67 .. ':ring'), ['timers'] = (stem_67 .. ':timers'), ['slots'] = (stem_67 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_463 = keys_90.states; -- lib/groups.lua:44
-local reply_378 = redis_pcall_1('HLEN', key_463); -- lib/queue.lua:94
-if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
-error((key_463 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_464 = keys_90.slots; -- lib/groups.lua:45
+local key_464 = keys_90.states; -- lib/groups.lua:44
 local reply_379 = redis_pcall_1('HLEN', key_464); -- lib/queue.lua:94
 if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
 error((key_464 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
@@ -12772,8 +12786,8 @@ do
 end;
 end;
 do
-local key_465 = keys_90.ring; -- lib/groups.lua:46
-local reply_380 = redis_pcall_1('ZCARD', key_465); -- lib/queue.lua:94
+local key_465 = keys_90.slots; -- lib/groups.lua:45
+local reply_380 = redis_pcall_1('HLEN', key_465); -- lib/queue.lua:94
 if ((type_1(reply_380) == 'table') and reply_380.err) then -- lib/queue.lua:95
 error((key_465 .. (': ' .. reply_380.err)), 0); -- lib/queue.lua:96
 end;
@@ -12781,7 +12795,7 @@ do
 end;
 end;
 do
-local key_466 = keys_90.timers; -- lib/groups.lua:47
+local key_466 = keys_90.ring; -- lib/groups.lua:46
 local reply_381 = redis_pcall_1('ZCARD', key_466); -- lib/queue.lua:94
 if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
 error((key_466 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
@@ -12790,30 +12804,39 @@ do
 end;
 end;
 do
-local value_1159 = nil;
+local key_467 = keys_90.timers; -- lib/groups.lua:47
+local reply_382 = redis_pcall_1('ZCARD', key_467); -- lib/queue.lua:94
+if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
+error((key_467 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1160 = q_101.groups; -- lib/groups.lua:50
-if value_1160 then
+end;
+end;
+do
+local value_1165 = nil;
+do
+local value_1166 = q_101.groups; -- lib/groups.lua:50
+if value_1166 then
 do
 local text_104 = q_101.groups;
-local ok_92, value_1161 = pcall_1(cjson.decode, text_104); -- lib/json.lua:6
+local ok_92, value_1167 = pcall_1(cjson.decode, text_104); -- lib/json.lua:6
 do
-local value_1162 = (((ok_92 and (type_1(value_1161) == 'table')) and value_1161) or {  }); -- lib/json.lua:7
-value_1160 = value_1162;
+local value_1168 = (((ok_92 and (type_1(value_1167) == 'table')) and value_1167) or {  }); -- lib/json.lua:7
+value_1166 = value_1168;
 end;
 end;
 end;
-local value_1163 = value_1160;
-if not value_1163 then
-value_1163 = {  }; -- lib/groups.lua:50
+local value_1169 = value_1166;
+if not value_1169 then
+value_1169 = {  }; -- lib/groups.lua:50
 end;
-value_1159 = value_1163;
+value_1165 = value_1169;
 end;
-local value_1164 = {  }; -- lib/groups.lua:51
-local value_1165 = {  }; -- lib/groups.lua:52
-local value_1166 = {  }; -- lib/groups.lua:54
-local value_1167 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_90, ['rules'] = value_1159, ['byKey'] = value_1164, ['loaded'] = value_1165, ['lastPlace'] = false, ['slotOf'] = value_1166, ['changedSlots'] = value_1167,  }; -- lib/groups.lua:48
+local value_1170 = {  }; -- lib/groups.lua:51
+local value_1171 = {  }; -- lib/groups.lua:52
+local value_1172 = {  }; -- lib/groups.lua:54
+local value_1173 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_90, ['rules'] = value_1165, ['byKey'] = value_1170, ['loaded'] = value_1171, ['lastPlace'] = false, ['slotOf'] = value_1172, ['changedSlots'] = value_1173,  }; -- lib/groups.lua:48
 end;
 end;
 all_44 = q_101.grouping; -- lib/groups.lua:58
@@ -12822,40 +12845,40 @@ local unread_23 = {  }; -- lib/groups.lua:239
 for i_113 = 1, (#keys_89) do -- lib/groups.lua:240
 unread_23[((#unread_23) + 1)] = (((not all_44.byKey[keys_89[i_113]]) and keys_89[i_113]) or nil); -- lib/groups.lua:241
 end;
-local stored_46 = (unread_23[1] and redis_call_1('HMGET', all_44.keys.states, unpack(unread_23))); -- lib/groups.lua:243
-for i_114, key_467 in ipairs(unread_23) do -- lib/groups.lua:244
-if (not all_44.byKey[key_467]) then -- lib/groups.lua:245
+local stored_47 = (unread_23[1] and redis_call_1('HMGET', all_44.keys.states, unpack(unread_23))); -- lib/groups.lua:243
+for i_114, key_468 in ipairs(unread_23) do -- lib/groups.lua:244
+if (not all_44.byKey[key_468]) then -- lib/groups.lua:245
 local group_37 = nil;
 do
-local value_1168 = nil;
+local value_1174 = nil;
 do
-local text_105 = stored_46[i_114]; -- lib/groups.lua:247
+local text_105 = stored_47[i_114]; -- lib/groups.lua:247
 local state_39 = nil;
 do
-local value_1169 = text_105;
-if value_1169 then
+local value_1175 = text_105;
+if value_1175 then
 do
-local ok_93, value_1170 = pcall_1(cjson.decode, text_105); -- lib/json.lua:6
+local ok_93, value_1176 = pcall_1(cjson.decode, text_105); -- lib/json.lua:6
 do
-local value_1171 = (((ok_93 and (type_1(value_1170) == 'table')) and value_1170) or {  }); -- lib/json.lua:7
-value_1169 = value_1171;
+local value_1177 = (((ok_93 and (type_1(value_1176) == 'table')) and value_1176) or {  }); -- lib/json.lua:7
+value_1175 = value_1177;
 end;
 end;
 end;
-local value_1172 = value_1169;
-if not value_1172 then
-value_1172 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1178 = value_1175;
+if not value_1178 then
+value_1178 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_39 = value_1172;
+state_39 = value_1178;
 end;
 state_39.waiting = (state_39.waiting or 0); -- lib/groups.lua:84
 state_39.active = (state_39.active or 0); -- lib/groups.lua:85
-value_1168 = state_39;
+value_1174 = state_39;
 end;
-local value_1173 = stored_46[i_114]; -- lib/groups.lua:247
-group_37 = { ['key'] = key_467, ['state'] = value_1168, ['isStored'] = value_1173, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1179 = stored_47[i_114]; -- lib/groups.lua:247
+group_37 = { ['key'] = key_468, ['state'] = value_1174, ['isStored'] = value_1179, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_44.byKey[key_467] = group_37; -- lib/groups.lua:251
+all_44.byKey[key_468] = group_37; -- lib/groups.lua:251
 all_44.loaded[((#all_44.loaded) + 1)] = group_37; -- lib/groups.lua:252
 end;
 end;
@@ -12869,20 +12892,20 @@ do
 end;
 end;
 do
-local value_1174 = all_44.byKey; -- lib/groups.lua:256
+local value_1180 = all_44.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_468 = slotOf_9[id_69]; -- lib/slots.lua:49
-local value_1175 = key_468;
-if value_1175 then
-local value_1176 = q_101.grouping.byKey[key_468]; -- lib/slots.lua:50
-if not value_1176 then
+local key_469 = slotOf_9[id_70]; -- lib/slots.lua:49
+local value_1181 = key_469;
+if value_1181 then
+local value_1182 = q_101.grouping.byKey[key_469]; -- lib/slots.lua:50
+if not value_1182 then
 do
-local value_1177 = nil;
+local value_1183 = nil;
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_91 = nil;
@@ -12892,16 +12915,7 @@ local stem_68 = (prefix_68 .. ('::yoke:' .. (name_72 .. ':groups'))); -- lib/gro
 keys_91 = { ['stem'] = stem_68, ['states'] = stem_68, ['ring'] = (stem_68 .. ':ring'), ['timers'] = (stem_68 .. ':timers'), ['slots'] = (stem_68 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_469 = keys_91.states; -- lib/groups.lua:44
-local reply_382 = redis_pcall_1('HLEN', key_469); -- lib/queue.lua:94
-if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
-error((key_469 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_470 = keys_91.slots; -- lib/groups.lua:45
+local key_470 = keys_91.states; -- lib/groups.lua:44
 local reply_383 = redis_pcall_1('HLEN', key_470); -- lib/queue.lua:94
 if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
 error((key_470 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
@@ -12910,8 +12924,8 @@ do
 end;
 end;
 do
-local key_471 = keys_91.ring; -- lib/groups.lua:46
-local reply_384 = redis_pcall_1('ZCARD', key_471); -- lib/queue.lua:94
+local key_471 = keys_91.slots; -- lib/groups.lua:45
+local reply_384 = redis_pcall_1('HLEN', key_471); -- lib/queue.lua:94
 if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/queue.lua:95
 error((key_471 .. (': ' .. reply_384.err)), 0); -- lib/queue.lua:96
 end;
@@ -12919,7 +12933,7 @@ do
 end;
 end;
 do
-local key_472 = keys_91.timers; -- lib/groups.lua:47
+local key_472 = keys_91.ring; -- lib/groups.lua:46
 local reply_385 = redis_pcall_1('ZCARD', key_472); -- lib/queue.lua:94
 if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
 error((key_472 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
@@ -12928,39 +12942,48 @@ do
 end;
 end;
 do
-local value_1178 = nil;
+local key_473 = keys_91.timers; -- lib/groups.lua:47
+local reply_386 = redis_pcall_1('ZCARD', key_473); -- lib/queue.lua:94
+if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
+error((key_473 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1179 = q_101.groups; -- lib/groups.lua:50
-if value_1179 then
+end;
+end;
+do
+local value_1184 = nil;
+do
+local value_1185 = q_101.groups; -- lib/groups.lua:50
+if value_1185 then
 do
 local text_106 = q_101.groups;
-local ok_94, value_1180 = pcall_1(cjson.decode, text_106); -- lib/json.lua:6
+local ok_94, value_1186 = pcall_1(cjson.decode, text_106); -- lib/json.lua:6
 do
-local value_1181 = (((ok_94 and (type_1(value_1180) == 'table')) and value_1180) or {  }); -- lib/json.lua:7
-value_1179 = value_1181;
+local value_1187 = (((ok_94 and (type_1(value_1186) == 'table')) and value_1186) or {  }); -- lib/json.lua:7
+value_1185 = value_1187;
 end;
 end;
 end;
-local value_1182 = value_1179;
-if not value_1182 then
-value_1182 = {  }; -- lib/groups.lua:50
+local value_1188 = value_1185;
+if not value_1188 then
+value_1188 = {  }; -- lib/groups.lua:50
 end;
-value_1178 = value_1182;
+value_1184 = value_1188;
 end;
-local value_1183 = {  }; -- lib/groups.lua:51
-local value_1184 = {  }; -- lib/groups.lua:52
-local value_1185 = {  }; -- lib/groups.lua:54
-local value_1186 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_91, ['rules'] = value_1178, ['byKey'] = value_1183, ['loaded'] = value_1184, ['lastPlace'] = false, ['slotOf'] = value_1185, ['changedSlots'] = value_1186,  }; -- lib/groups.lua:48
+local value_1189 = {  }; -- lib/groups.lua:51
+local value_1190 = {  }; -- lib/groups.lua:52
+local value_1191 = {  }; -- lib/groups.lua:54
+local value_1192 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_91, ['rules'] = value_1184, ['byKey'] = value_1189, ['loaded'] = value_1190, ['lastPlace'] = false, ['slotOf'] = value_1191, ['changedSlots'] = value_1192,  }; -- lib/groups.lua:48
 end;
 end;
-value_1177 = q_101.grouping; -- lib/groups.lua:58
+value_1183 = q_101.grouping; -- lib/groups.lua:58
 end;
-local value_1187 = value_1177.byKey[key_468]; -- lib/groups.lua:260
-if not value_1187 then
-local value_1188 = nil;
+local value_1193 = value_1183.byKey[key_469]; -- lib/groups.lua:260
+if not value_1193 then
+local value_1194 = nil;
 do
-local keys_92 = { key_468 };
+local keys_92 = { key_469 };
 local all_45 = nil;
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
@@ -12971,16 +12994,7 @@ local stem_69 = (prefix_69 .. ('::yoke:' .. (name_73 .. ':groups'))); -- lib/gro
 keys_93 = { ['stem'] = stem_69, ['states'] = stem_69, ['ring'] = (stem_69 .. ':ring'), ['timers'] = (stem_69 .. ':timers'), ['slots'] = (stem_69 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_473 = keys_93.states; -- lib/groups.lua:44
-local reply_386 = redis_pcall_1('HLEN', key_473); -- lib/queue.lua:94
-if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
-error((key_473 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_474 = keys_93.slots; -- lib/groups.lua:45
+local key_474 = keys_93.states; -- lib/groups.lua:44
 local reply_387 = redis_pcall_1('HLEN', key_474); -- lib/queue.lua:94
 if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
 error((key_474 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
@@ -12989,8 +13003,8 @@ do
 end;
 end;
 do
-local key_475 = keys_93.ring; -- lib/groups.lua:46
-local reply_388 = redis_pcall_1('ZCARD', key_475); -- lib/queue.lua:94
+local key_475 = keys_93.slots; -- lib/groups.lua:45
+local reply_388 = redis_pcall_1('HLEN', key_475); -- lib/queue.lua:94
 if ((type_1(reply_388) == 'table') and reply_388.err) then -- lib/queue.lua:95
 error((key_475 .. (': ' .. reply_388.err)), 0); -- lib/queue.lua:96
 end;
@@ -12998,7 +13012,7 @@ do
 end;
 end;
 do
-local key_476 = keys_93.timers; -- lib/groups.lua:47
+local key_476 = keys_93.ring; -- lib/groups.lua:46
 local reply_389 = redis_pcall_1('ZCARD', key_476); -- lib/queue.lua:94
 if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/queue.lua:95
 error((key_476 .. (': ' .. reply_389.err)), 0); -- lib/queue.lua:96
@@ -13007,30 +13021,39 @@ do
 end;
 end;
 do
-local value_1189 = nil;
+local key_477 = keys_93.timers; -- lib/groups.lua:47
+local reply_390 = redis_pcall_1('ZCARD', key_477); -- lib/queue.lua:94
+if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
+error((key_477 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1190 = q_101.groups; -- lib/groups.lua:50
-if value_1190 then
+end;
+end;
+do
+local value_1195 = nil;
+do
+local value_1196 = q_101.groups; -- lib/groups.lua:50
+if value_1196 then
 do
 local text_107 = q_101.groups;
-local ok_95, value_1191 = pcall_1(cjson.decode, text_107); -- lib/json.lua:6
+local ok_95, value_1197 = pcall_1(cjson.decode, text_107); -- lib/json.lua:6
 do
-local value_1192 = (((ok_95 and (type_1(value_1191) == 'table')) and value_1191) or {  }); -- lib/json.lua:7
-value_1190 = value_1192;
+local value_1198 = (((ok_95 and (type_1(value_1197) == 'table')) and value_1197) or {  }); -- lib/json.lua:7
+value_1196 = value_1198;
 end;
 end;
 end;
-local value_1193 = value_1190;
-if not value_1193 then
-value_1193 = {  }; -- lib/groups.lua:50
+local value_1199 = value_1196;
+if not value_1199 then
+value_1199 = {  }; -- lib/groups.lua:50
 end;
-value_1189 = value_1193;
+value_1195 = value_1199;
 end;
-local value_1194 = {  }; -- lib/groups.lua:51
-local value_1195 = {  }; -- lib/groups.lua:52
-local value_1196 = {  }; -- lib/groups.lua:54
-local value_1197 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_93, ['rules'] = value_1189, ['byKey'] = value_1194, ['loaded'] = value_1195, ['lastPlace'] = false, ['slotOf'] = value_1196, ['changedSlots'] = value_1197,  }; -- lib/groups.lua:48
+local value_1200 = {  }; -- lib/groups.lua:51
+local value_1201 = {  }; -- lib/groups.lua:52
+local value_1202 = {  }; -- lib/groups.lua:54
+local value_1203 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_93, ['rules'] = value_1195, ['byKey'] = value_1200, ['loaded'] = value_1201, ['lastPlace'] = false, ['slotOf'] = value_1202, ['changedSlots'] = value_1203,  }; -- lib/groups.lua:48
 end;
 end;
 all_45 = q_101.grouping; -- lib/groups.lua:58
@@ -13039,40 +13062,40 @@ local unread_24 = {  }; -- lib/groups.lua:239
 for i_115 = 1, (#keys_92) do -- lib/groups.lua:240
 unread_24[((#unread_24) + 1)] = (((not all_45.byKey[keys_92[i_115]]) and keys_92[i_115]) or nil); -- lib/groups.lua:241
 end;
-local stored_47 = (unread_24[1] and redis_call_1('HMGET', all_45.keys.states, unpack(unread_24))); -- lib/groups.lua:243
-for i_116, key_477 in ipairs(unread_24) do -- lib/groups.lua:244
-if (not all_45.byKey[key_477]) then -- lib/groups.lua:245
+local stored_48 = (unread_24[1] and redis_call_1('HMGET', all_45.keys.states, unpack(unread_24))); -- lib/groups.lua:243
+for i_116, key_478 in ipairs(unread_24) do -- lib/groups.lua:244
+if (not all_45.byKey[key_478]) then -- lib/groups.lua:245
 local group_38 = nil;
 do
-local value_1198 = nil;
+local value_1204 = nil;
 do
-local text_108 = stored_47[i_116]; -- lib/groups.lua:247
+local text_108 = stored_48[i_116]; -- lib/groups.lua:247
 local state_40 = nil;
 do
-local value_1199 = text_108;
-if value_1199 then
+local value_1205 = text_108;
+if value_1205 then
 do
-local ok_96, value_1200 = pcall_1(cjson.decode, text_108); -- lib/json.lua:6
+local ok_96, value_1206 = pcall_1(cjson.decode, text_108); -- lib/json.lua:6
 do
-local value_1201 = (((ok_96 and (type_1(value_1200) == 'table')) and value_1200) or {  }); -- lib/json.lua:7
-value_1199 = value_1201;
+local value_1207 = (((ok_96 and (type_1(value_1206) == 'table')) and value_1206) or {  }); -- lib/json.lua:7
+value_1205 = value_1207;
 end;
 end;
 end;
-local value_1202 = value_1199;
-if not value_1202 then
-value_1202 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1208 = value_1205;
+if not value_1208 then
+value_1208 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_40 = value_1202;
+state_40 = value_1208;
 end;
 state_40.waiting = (state_40.waiting or 0); -- lib/groups.lua:84
 state_40.active = (state_40.active or 0); -- lib/groups.lua:85
-value_1198 = state_40;
+value_1204 = state_40;
 end;
-local value_1203 = stored_47[i_116]; -- lib/groups.lua:247
-group_38 = { ['key'] = key_477, ['state'] = value_1198, ['isStored'] = value_1203, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1209 = stored_48[i_116]; -- lib/groups.lua:247
+group_38 = { ['key'] = key_478, ['state'] = value_1204, ['isStored'] = value_1209, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_45.byKey[key_477] = group_38; -- lib/groups.lua:251
+all_45.byKey[key_478] = group_38; -- lib/groups.lua:251
 all_45.loaded[((#all_45.loaded) + 1)] = group_38; -- lib/groups.lua:252
 end;
 end;
@@ -13085,34 +13108,34 @@ end;
 do
 end;
 end;
-value_1188 = all_45.byKey; -- lib/groups.lua:256
+value_1194 = all_45.byKey; -- lib/groups.lua:256
 end;
-value_1187 = value_1188[key_468]; -- lib/groups.lua:260
+value_1193 = value_1194[key_469]; -- lib/groups.lua:260
 end;
-value_1176 = value_1187;
+value_1182 = value_1193;
 end;
 end;
-value_1175 = value_1176;
+value_1181 = value_1182;
 end;
-group_36 = value_1175;
+group_36 = value_1181;
 end;
 if (not group_36) then -- lib/slots.lua:70
 heldSlot_1 = false;
 break;
 end;
 group_36.state.active = math.max((group_36.state.active - 1), 0); -- lib/slots.lua:73
-if (group_36.state.halted == id_69) then -- lib/slots.lua:74
+if (group_36.state.halted == id_70) then -- lib/slots.lua:74
 do
 if (group_36.state.halted ~= nil) then -- lib/slots.lua:61
 group_36.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_478 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_1204 = group_36.key;
-local reply_390 = redis_pcall_1('SREM', key_478, value_1204); -- lib/notices.lua:25
-if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/notices.lua:26
+local key_479 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_1210 = group_36.key;
+local reply_391 = redis_pcall_1('SREM', key_479, value_1210); -- lib/notices.lua:25
+if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/notices.lua:26
 do
-local value_1205 = (firstFault_1 or (key_478 .. (': ' .. reply_390.err))); -- lib/notices.lua:27
-firstFault_1 = value_1205;
+local value_1211 = (firstFault_1 or (key_479 .. (': ' .. reply_391.err))); -- lib/notices.lua:27
+firstFault_1 = value_1211;
 end;
 do
 end;
@@ -13129,8 +13152,8 @@ end;
 end;
 do
 local all_46 = q_101.grouping; -- lib/slots.lua:24
-all_46.slotOf[id_69] = false; -- lib/slots.lua:25
-all_46.changedSlots[((#all_46.changedSlots) + 1)] = id_69; -- lib/slots.lua:26
+all_46.slotOf[id_70] = false; -- lib/slots.lua:25
+all_46.changedSlots[((#all_46.changedSlots) + 1)] = id_70; -- lib/slots.lua:26
 do
 if (not q_101[flush_1]) then -- lib/queue.lua:120
 q_101[flush_1] = true; -- lib/queue.lua:121
@@ -13148,35 +13171,35 @@ break;
 until true;
 if (not data_4) then -- lib/lines.lua:62
 do
-local value_1206, value_1207, value_1208, value_1209 = '', newTicket_1, '0', 0;
-key_453, ticket_4, rank_3, size_6 = value_1206, value_1207, value_1208, value_1209;
+local value_1212, value_1213, value_1214, value_1215 = '', newTicket_1, '0', 0;
+key_454, ticket_4, rank_3, size_7 = value_1212, value_1213, value_1214, value_1215;
 end;
 break;
 end;
 local rank_4 = nil;
 repeat
-local priority_9 = stored_44[3]; -- lib/lines.lua:66
-local opts_4 = stored_44[2];
-local timestamp_3 = stored_44[4];
+local priority_9 = stored_45[3]; -- lib/lines.lua:66
+local opts_4 = stored_45[2];
+local timestamp_3 = stored_45[4];
 if rules_13.ordered then -- lib/lines.lua:32
 rank_4 = '0';
 break;
 else
 do
-local value_1210 = nil;
+local value_1216 = nil;
 repeat
 if (priority_9 == '0') then -- lib/ready.lua:137
-value_1210 = 0;
+value_1216 = 0;
 break;
 end;
 local priority_10 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
 do
-local value_1211 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_1210 = value_1211;
+local value_1217 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
+value_1216 = value_1217;
 end;
 break;
 until true;
-if (value_1210 ~= 0) then -- lib/lines.lua:34
+if (value_1216 ~= 0) then -- lib/lines.lua:34
 do
 local n_51 = nil;
 repeat
@@ -13186,22 +13209,22 @@ break;
 end;
 local priority_11 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
 do
-local value_1212 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-n_51 = value_1212;
+local value_1218 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
+n_51 = value_1218;
 end;
 break;
 until true;
 do
-local value_1213 = string.format((((((-LONG_1) < n_51) and (n_51 < LONG_1)) and '%d') or '%.0f'), n_51); -- lib/numbers.lua:8
-rank_4 = value_1213;
+local value_1219 = string.format((((((-LONG_1) < n_51) and (n_51 < LONG_1)) and '%d') or '%.0f'), n_51); -- lib/numbers.lua:8
+rank_4 = value_1219;
 end;
 end;
 break;
 else
 if (opts_4 and string.find(opts_4, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
-local value_1214 = ('-' .. (string.match((timestamp_3 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-rank_4 = value_1214;
+local value_1220 = ('-' .. (string.match((timestamp_3 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+rank_4 = value_1220;
 end;
 break;
 end;
@@ -13211,18 +13234,18 @@ end;
 rank_4 = '0';
 break;
 until true;
-local hasTicket_1 = (((key_454 and ticket_5) and ((#ticket_5) == 16)) and string.find(ticket_5, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_1 = (((key_455 and ticket_5) and ((#ticket_5) == 16)) and string.find(ticket_5, '^%d+$')); -- lib/lines.lua:68
 do
-local value_1215 = hasTicket_1;
-if value_1215 then
-local value_1216 = heldSlot_1;
-if not value_1216 then
+local value_1221 = hasTicket_1;
+if value_1221 then
+local value_1222 = heldSlot_1;
+if not value_1222 then
 repeat
-local key_479 = nil;
+local key_480 = nil;
 do
-local key_480 = key_454;
-local value_1217 = q_101.grouping; -- lib/groups.lua:79
-if not value_1217 then
+local key_481 = key_455;
+local value_1223 = q_101.grouping; -- lib/groups.lua:79
+if not value_1223 then
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_94 = nil;
@@ -13232,16 +13255,7 @@ local stem_70 = (prefix_70 .. ('::yoke:' .. (name_74 .. ':groups'))); -- lib/gro
 keys_94 = { ['stem'] = stem_70, ['states'] = stem_70, ['ring'] = (stem_70 .. ':ring'), ['timers'] = (stem_70 .. ':timers'), ['slots'] = (stem_70 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_481 = keys_94.states; -- lib/groups.lua:44
-local reply_391 = redis_pcall_1('HLEN', key_481); -- lib/queue.lua:94
-if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
-error((key_481 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_482 = keys_94.slots; -- lib/groups.lua:45
+local key_482 = keys_94.states; -- lib/groups.lua:44
 local reply_392 = redis_pcall_1('HLEN', key_482); -- lib/queue.lua:94
 if ((type_1(reply_392) == 'table') and reply_392.err) then -- lib/queue.lua:95
 error((key_482 .. (': ' .. reply_392.err)), 0); -- lib/queue.lua:96
@@ -13250,8 +13264,8 @@ do
 end;
 end;
 do
-local key_483 = keys_94.ring; -- lib/groups.lua:46
-local reply_393 = redis_pcall_1('ZCARD', key_483); -- lib/queue.lua:94
+local key_483 = keys_94.slots; -- lib/groups.lua:45
+local reply_393 = redis_pcall_1('HLEN', key_483); -- lib/queue.lua:94
 if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
 error((key_483 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
 end;
@@ -13259,7 +13273,7 @@ do
 end;
 end;
 do
-local key_484 = keys_94.timers; -- lib/groups.lua:47
+local key_484 = keys_94.ring; -- lib/groups.lua:46
 local reply_394 = redis_pcall_1('ZCARD', key_484); -- lib/queue.lua:94
 if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
 error((key_484 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
@@ -13268,109 +13282,118 @@ do
 end;
 end;
 do
-local value_1218 = nil;
+local key_485 = keys_94.timers; -- lib/groups.lua:47
+local reply_395 = redis_pcall_1('ZCARD', key_485); -- lib/queue.lua:94
+if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/queue.lua:95
+error((key_485 .. (': ' .. reply_395.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1219 = q_101.groups; -- lib/groups.lua:50
-if value_1219 then
+end;
+end;
+do
+local value_1224 = nil;
+do
+local value_1225 = q_101.groups; -- lib/groups.lua:50
+if value_1225 then
 do
 local text_109 = q_101.groups;
-local ok_97, value_1220 = pcall_1(cjson.decode, text_109); -- lib/json.lua:6
+local ok_97, value_1226 = pcall_1(cjson.decode, text_109); -- lib/json.lua:6
 do
-local value_1221 = (((ok_97 and (type_1(value_1220) == 'table')) and value_1220) or {  }); -- lib/json.lua:7
-value_1219 = value_1221;
+local value_1227 = (((ok_97 and (type_1(value_1226) == 'table')) and value_1226) or {  }); -- lib/json.lua:7
+value_1225 = value_1227;
 end;
 end;
 end;
-local value_1222 = value_1219;
-if not value_1222 then
-value_1222 = {  }; -- lib/groups.lua:50
+local value_1228 = value_1225;
+if not value_1228 then
+value_1228 = {  }; -- lib/groups.lua:50
 end;
-value_1218 = value_1222;
+value_1224 = value_1228;
 end;
-local value_1223 = {  }; -- lib/groups.lua:51
-local value_1224 = {  }; -- lib/groups.lua:52
-local value_1225 = {  }; -- lib/groups.lua:54
-local value_1226 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_94, ['rules'] = value_1218, ['byKey'] = value_1223, ['loaded'] = value_1224, ['lastPlace'] = false, ['slotOf'] = value_1225, ['changedSlots'] = value_1226,  }; -- lib/groups.lua:48
-end;
-end;
-value_1217 = q_101.grouping; -- lib/groups.lua:58
+local value_1229 = {  }; -- lib/groups.lua:51
+local value_1230 = {  }; -- lib/groups.lua:52
+local value_1231 = {  }; -- lib/groups.lua:54
+local value_1232 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_94, ['rules'] = value_1224, ['byKey'] = value_1229, ['loaded'] = value_1230, ['lastPlace'] = false, ['slotOf'] = value_1231, ['changedSlots'] = value_1232,  }; -- lib/groups.lua:48
 end;
 end;
-key_479 = (value_1217.keys.stem .. (':' .. (key_480 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_1227 = (ticket_5 .. id_69); -- lib/lines.lua:69
-local reply_395 = redis_pcall_1('ZSCORE', key_479, value_1227); -- lib/notices.lua:25
-if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/notices.lua:26
-do
-local value_1228 = (firstFault_1 or (key_479 .. (': ' .. reply_395.err))); -- lib/notices.lua:27
-firstFault_1 = value_1228;
-end;
-value_1216 = nil;
-break;
-end;
-value_1216 = reply_395;
-break;
-until true;
-end;
-value_1215 = value_1216;
-end;
-if value_1215 then -- lib/lines.lua:69
-do
-local value_1229, value_1230, value_1231, value_1232 = key_454, ticket_5, rank_4, (#data_4); -- lib/lines.lua:70
-key_453, ticket_4, rank_3, size_6 = value_1229, value_1230, value_1231, value_1232;
-end;
-break;
+value_1223 = q_101.grouping; -- lib/groups.lua:58
 end;
 end;
-do
-local value_1233 = (key_454 or lazy_1.groupkeys.of(rules_13, data_4, stored_44[2])); -- lib/lines.lua:72
-key_454 = value_1233;
+key_480 = (value_1223.keys.stem .. (':' .. (key_481 .. ':line'))); -- lib/groups.lua:79
 end;
-if (not key_454) then -- lib/lines.lua:73
-do
-local key_485 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_1234 = nil;
-repeat
-local reply_396 = redis_pcall_1('HINCRBY', key_485, 'count', '1'); -- lib/notices.lua:25
+local value_1233 = (ticket_5 .. id_70); -- lib/lines.lua:69
+local reply_396 = redis_pcall_1('ZSCORE', key_480, value_1233); -- lib/notices.lua:25
 if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/notices.lua:26
 do
-local value_1235 = (firstFault_1 or (key_485 .. (': ' .. reply_396.err))); -- lib/notices.lua:27
-firstFault_1 = value_1235;
+local value_1234 = (firstFault_1 or (key_480 .. (': ' .. reply_396.err))); -- lib/notices.lua:27
+firstFault_1 = value_1234;
 end;
-value_1234 = nil;
+value_1222 = nil;
 break;
 end;
-value_1234 = reply_396;
+value_1222 = reply_396;
 break;
 until true;
-if value_1234 then -- lib/lines.lua:50
-redis_call_1('HSET', key_485, 'id', id_69); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_485, '600000'); -- lib/lines.lua:52
+end;
+value_1221 = value_1222;
+end;
+if value_1221 then -- lib/lines.lua:69
+do
+local value_1235, value_1236, value_1237, value_1238 = key_455, ticket_5, rank_4, (#data_4); -- lib/lines.lua:70
+key_454, ticket_4, rank_3, size_7 = value_1235, value_1236, value_1237, value_1238;
+end;
+break;
+end;
+end;
+do
+local value_1239 = (key_455 or lazy_1.groupkeys.of(rules_13, data_4, stored_45[2])); -- lib/lines.lua:72
+key_455 = value_1239;
+end;
+if (not key_455) then -- lib/lines.lua:73
+do
+local key_486 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+do
+local value_1240 = nil;
+repeat
+local reply_397 = redis_pcall_1('HINCRBY', key_486, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/notices.lua:26
+do
+local value_1241 = (firstFault_1 or (key_486 .. (': ' .. reply_397.err))); -- lib/notices.lua:27
+firstFault_1 = value_1241;
+end;
+value_1240 = nil;
+break;
+end;
+value_1240 = reply_397;
+break;
+until true;
+if value_1240 then -- lib/lines.lua:50
+redis_call_1('HSET', key_486, 'id', id_70); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_486, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 end;
 end;
 end;
-redis_call_1('HSET', jobKey_2, 'group', (key_454 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_2, 'group', (key_455 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-local value_1236, value_1237, value_1238, value_1239 = (key_454 or ''), newTicket_1, rank_4, (#data_4); -- lib/lines.lua:77
-key_453, ticket_4, rank_3, size_6 = value_1236, value_1237, value_1238, value_1239;
+local value_1242, value_1243, value_1244, value_1245 = (key_455 or ''), newTicket_1, rank_4, (#data_4); -- lib/lines.lua:77
+key_454, ticket_4, rank_3, size_7 = value_1242, value_1243, value_1244, value_1245;
 end;
 break;
 until true;
-local entries_13 = entriesOf_1[key_453]; -- lib/lines.lua:89
+local entries_13 = entriesOf_1[key_454]; -- lib/lines.lua:89
 if entries_13 then -- lib/lines.lua:90
 entries_13[((#entries_13) + 1)] = rank_3; -- lib/lines.lua:91
-entries_13[((#entries_13) + 1)] = (ticket_4 .. id_69); -- lib/lines.lua:92
+entries_13[((#entries_13) + 1)] = (ticket_4 .. id_70); -- lib/lines.lua:92
 else
-entriesOf_1[key_453] = { rank_3, (ticket_4 .. id_69) }; -- lib/lines.lua:94
-keys_86[((#keys_86) + 1)] = key_453; -- lib/lines.lua:95
+entriesOf_1[key_454] = { rank_3, (ticket_4 .. id_70) }; -- lib/lines.lua:94
+keys_86[((#keys_86) + 1)] = key_454; -- lib/lines.lua:95
 end;
-scores_3[((2 * used_7) - 1)], scores_3[(2 * used_7)] = (ticket_4 .. 'e6'), id_69; -- lib/lines.lua:97
-claim_6.bytes = (claim_6.bytes + size_6); -- lib/lines.lua:98
+scores_3[((2 * used_7) - 1)], scores_3[(2 * used_7)] = (ticket_4 .. 'e6'), id_70; -- lib/lines.lua:97
+claim_6.bytes = (claim_6.bytes + size_7); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_101.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_3)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_101.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
@@ -13386,16 +13409,7 @@ local stem_71 = (prefix_71 .. ('::yoke:' .. (name_75 .. ':groups'))); -- lib/gro
 keys_95 = { ['stem'] = stem_71, ['states'] = stem_71, ['ring'] = (stem_71 .. ':ring'), ['timers'] = (stem_71 .. ':timers'), ['slots'] = (stem_71 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_486 = keys_95.states; -- lib/groups.lua:44
-local reply_397 = redis_pcall_1('HLEN', key_486); -- lib/queue.lua:94
-if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/queue.lua:95
-error((key_486 .. (': ' .. reply_397.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_487 = keys_95.slots; -- lib/groups.lua:45
+local key_487 = keys_95.states; -- lib/groups.lua:44
 local reply_398 = redis_pcall_1('HLEN', key_487); -- lib/queue.lua:94
 if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
 error((key_487 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
@@ -13404,8 +13418,8 @@ do
 end;
 end;
 do
-local key_488 = keys_95.ring; -- lib/groups.lua:46
-local reply_399 = redis_pcall_1('ZCARD', key_488); -- lib/queue.lua:94
+local key_488 = keys_95.slots; -- lib/groups.lua:45
+local reply_399 = redis_pcall_1('HLEN', key_488); -- lib/queue.lua:94
 if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/queue.lua:95
 error((key_488 .. (': ' .. reply_399.err)), 0); -- lib/queue.lua:96
 end;
@@ -13413,7 +13427,7 @@ do
 end;
 end;
 do
-local key_489 = keys_95.timers; -- lib/groups.lua:47
+local key_489 = keys_95.ring; -- lib/groups.lua:46
 local reply_400 = redis_pcall_1('ZCARD', key_489); -- lib/queue.lua:94
 if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/queue.lua:95
 error((key_489 .. (': ' .. reply_400.err)), 0); -- lib/queue.lua:96
@@ -13422,30 +13436,39 @@ do
 end;
 end;
 do
-local value_1240 = nil;
+local key_490 = keys_95.timers; -- lib/groups.lua:47
+local reply_401 = redis_pcall_1('ZCARD', key_490); -- lib/queue.lua:94
+if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
+error((key_490 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1241 = q_101.groups; -- lib/groups.lua:50
-if value_1241 then
+end;
+end;
+do
+local value_1246 = nil;
+do
+local value_1247 = q_101.groups; -- lib/groups.lua:50
+if value_1247 then
 do
 local text_110 = q_101.groups;
-local ok_98, value_1242 = pcall_1(cjson.decode, text_110); -- lib/json.lua:6
+local ok_98, value_1248 = pcall_1(cjson.decode, text_110); -- lib/json.lua:6
 do
-local value_1243 = (((ok_98 and (type_1(value_1242) == 'table')) and value_1242) or {  }); -- lib/json.lua:7
-value_1241 = value_1243;
+local value_1249 = (((ok_98 and (type_1(value_1248) == 'table')) and value_1248) or {  }); -- lib/json.lua:7
+value_1247 = value_1249;
 end;
 end;
 end;
-local value_1244 = value_1241;
-if not value_1244 then
-value_1244 = {  }; -- lib/groups.lua:50
+local value_1250 = value_1247;
+if not value_1250 then
+value_1250 = {  }; -- lib/groups.lua:50
 end;
-value_1240 = value_1244;
+value_1246 = value_1250;
 end;
-local value_1245 = {  }; -- lib/groups.lua:51
-local value_1246 = {  }; -- lib/groups.lua:52
-local value_1247 = {  }; -- lib/groups.lua:54
-local value_1248 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_95, ['rules'] = value_1240, ['byKey'] = value_1245, ['loaded'] = value_1246, ['lastPlace'] = false, ['slotOf'] = value_1247, ['changedSlots'] = value_1248,  }; -- lib/groups.lua:48
+local value_1251 = {  }; -- lib/groups.lua:51
+local value_1252 = {  }; -- lib/groups.lua:52
+local value_1253 = {  }; -- lib/groups.lua:54
+local value_1254 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_95, ['rules'] = value_1246, ['byKey'] = value_1251, ['loaded'] = value_1252, ['lastPlace'] = false, ['slotOf'] = value_1253, ['changedSlots'] = value_1254,  }; -- lib/groups.lua:48
 end;
 end;
 all_47 = q_101.grouping; -- lib/groups.lua:58
@@ -13454,40 +13477,40 @@ local unread_25 = {  }; -- lib/groups.lua:239
 for i_117 = 1, (#keys_86) do -- lib/groups.lua:240
 unread_25[((#unread_25) + 1)] = (((not all_47.byKey[keys_86[i_117]]) and keys_86[i_117]) or nil); -- lib/groups.lua:241
 end;
-local stored_48 = (unread_25[1] and redis_call_1('HMGET', all_47.keys.states, unpack(unread_25))); -- lib/groups.lua:243
-for i_118, key_490 in ipairs(unread_25) do -- lib/groups.lua:244
-if (not all_47.byKey[key_490]) then -- lib/groups.lua:245
+local stored_49 = (unread_25[1] and redis_call_1('HMGET', all_47.keys.states, unpack(unread_25))); -- lib/groups.lua:243
+for i_118, key_491 in ipairs(unread_25) do -- lib/groups.lua:244
+if (not all_47.byKey[key_491]) then -- lib/groups.lua:245
 local group_39 = nil;
 do
-local value_1249 = nil;
+local value_1255 = nil;
 do
-local text_111 = stored_48[i_118]; -- lib/groups.lua:247
+local text_111 = stored_49[i_118]; -- lib/groups.lua:247
 local state_41 = nil;
 do
-local value_1250 = text_111;
-if value_1250 then
+local value_1256 = text_111;
+if value_1256 then
 do
-local ok_99, value_1251 = pcall_1(cjson.decode, text_111); -- lib/json.lua:6
+local ok_99, value_1257 = pcall_1(cjson.decode, text_111); -- lib/json.lua:6
 do
-local value_1252 = (((ok_99 and (type_1(value_1251) == 'table')) and value_1251) or {  }); -- lib/json.lua:7
-value_1250 = value_1252;
+local value_1258 = (((ok_99 and (type_1(value_1257) == 'table')) and value_1257) or {  }); -- lib/json.lua:7
+value_1256 = value_1258;
 end;
 end;
 end;
-local value_1253 = value_1250;
-if not value_1253 then
-value_1253 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1259 = value_1256;
+if not value_1259 then
+value_1259 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_41 = value_1253;
+state_41 = value_1259;
 end;
 state_41.waiting = (state_41.waiting or 0); -- lib/groups.lua:84
 state_41.active = (state_41.active or 0); -- lib/groups.lua:85
-value_1249 = state_41;
+value_1255 = state_41;
 end;
-local value_1254 = stored_48[i_118]; -- lib/groups.lua:247
-group_39 = { ['key'] = key_490, ['state'] = value_1249, ['isStored'] = value_1254, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1260 = stored_49[i_118]; -- lib/groups.lua:247
+group_39 = { ['key'] = key_491, ['state'] = value_1255, ['isStored'] = value_1260, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_47.byKey[key_490] = group_39; -- lib/groups.lua:251
+all_47.byKey[key_491] = group_39; -- lib/groups.lua:251
 all_47.loaded[((#all_47.loaded) + 1)] = group_39; -- lib/groups.lua:252
 end;
 end;
@@ -13502,17 +13525,17 @@ end;
 end;
 byKey_3 = all_47.byKey; -- lib/groups.lua:256
 end;
-for __13, key_491 in ipairs(keys_86) do -- lib/lines.lua:103
+for __13, key_492 in ipairs(keys_86) do -- lib/lines.lua:103
 do
-local group_40 = byKey_3[key_491]; -- lib/lines.lua:104
-local entries_14 = entriesOf_1[key_491];
+local group_40 = byKey_3[key_492]; -- lib/lines.lua:104
+local entries_14 = entriesOf_1[key_492];
 local added_5 = nil;
 do
-local value_1255 = nil;
+local value_1261 = nil;
 do
-local key_492 = group_40.key; -- lib/lines.lua:44
-local value_1256 = q_101.grouping; -- lib/groups.lua:79
-if not value_1256 then
+local key_493 = group_40.key; -- lib/lines.lua:44
+local value_1262 = q_101.grouping; -- lib/groups.lua:79
+if not value_1262 then
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_96 = nil;
@@ -13522,16 +13545,7 @@ local stem_72 = (prefix_72 .. ('::yoke:' .. (name_76 .. ':groups'))); -- lib/gro
 keys_96 = { ['stem'] = stem_72, ['states'] = stem_72, ['ring'] = (stem_72 .. ':ring'), ['timers'] = (stem_72 .. ':timers'), ['slots'] = (stem_72 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_493 = keys_96.states; -- lib/groups.lua:44
-local reply_401 = redis_pcall_1('HLEN', key_493); -- lib/queue.lua:94
-if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
-error((key_493 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_494 = keys_96.slots; -- lib/groups.lua:45
+local key_494 = keys_96.states; -- lib/groups.lua:44
 local reply_402 = redis_pcall_1('HLEN', key_494); -- lib/queue.lua:94
 if ((type_1(reply_402) == 'table') and reply_402.err) then -- lib/queue.lua:95
 error((key_494 .. (': ' .. reply_402.err)), 0); -- lib/queue.lua:96
@@ -13540,8 +13554,8 @@ do
 end;
 end;
 do
-local key_495 = keys_96.ring; -- lib/groups.lua:46
-local reply_403 = redis_pcall_1('ZCARD', key_495); -- lib/queue.lua:94
+local key_495 = keys_96.slots; -- lib/groups.lua:45
+local reply_403 = redis_pcall_1('HLEN', key_495); -- lib/queue.lua:94
 if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/queue.lua:95
 error((key_495 .. (': ' .. reply_403.err)), 0); -- lib/queue.lua:96
 end;
@@ -13549,7 +13563,7 @@ do
 end;
 end;
 do
-local key_496 = keys_96.timers; -- lib/groups.lua:47
+local key_496 = keys_96.ring; -- lib/groups.lua:46
 local reply_404 = redis_pcall_1('ZCARD', key_496); -- lib/queue.lua:94
 if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
 error((key_496 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
@@ -13558,38 +13572,47 @@ do
 end;
 end;
 do
-local value_1257 = nil;
+local key_497 = keys_96.timers; -- lib/groups.lua:47
+local reply_405 = redis_pcall_1('ZCARD', key_497); -- lib/queue.lua:94
+if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
+error((key_497 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1258 = q_101.groups; -- lib/groups.lua:50
-if value_1258 then
+end;
+end;
+do
+local value_1263 = nil;
+do
+local value_1264 = q_101.groups; -- lib/groups.lua:50
+if value_1264 then
 do
 local text_112 = q_101.groups;
-local ok_100, value_1259 = pcall_1(cjson.decode, text_112); -- lib/json.lua:6
+local ok_100, value_1265 = pcall_1(cjson.decode, text_112); -- lib/json.lua:6
 do
-local value_1260 = (((ok_100 and (type_1(value_1259) == 'table')) and value_1259) or {  }); -- lib/json.lua:7
-value_1258 = value_1260;
+local value_1266 = (((ok_100 and (type_1(value_1265) == 'table')) and value_1265) or {  }); -- lib/json.lua:7
+value_1264 = value_1266;
 end;
 end;
 end;
-local value_1261 = value_1258;
-if not value_1261 then
-value_1261 = {  }; -- lib/groups.lua:50
+local value_1267 = value_1264;
+if not value_1267 then
+value_1267 = {  }; -- lib/groups.lua:50
 end;
-value_1257 = value_1261;
+value_1263 = value_1267;
 end;
-local value_1262 = {  }; -- lib/groups.lua:51
-local value_1263 = {  }; -- lib/groups.lua:52
-local value_1264 = {  }; -- lib/groups.lua:54
-local value_1265 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_96, ['rules'] = value_1257, ['byKey'] = value_1262, ['loaded'] = value_1263, ['lastPlace'] = false, ['slotOf'] = value_1264, ['changedSlots'] = value_1265,  }; -- lib/groups.lua:48
-end;
-end;
-value_1256 = q_101.grouping; -- lib/groups.lua:58
+local value_1268 = {  }; -- lib/groups.lua:51
+local value_1269 = {  }; -- lib/groups.lua:52
+local value_1270 = {  }; -- lib/groups.lua:54
+local value_1271 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_96, ['rules'] = value_1263, ['byKey'] = value_1268, ['loaded'] = value_1269, ['lastPlace'] = false, ['slotOf'] = value_1270, ['changedSlots'] = value_1271,  }; -- lib/groups.lua:48
 end;
 end;
-value_1255 = (value_1256.keys.stem .. (':' .. (key_492 .. ':line'))); -- lib/groups.lua:79
+value_1262 = q_101.grouping; -- lib/groups.lua:58
 end;
-added_5 = notices_optional_1('ZADD', value_1255, unpack(entries_14)); -- lib/lines.lua:44
+end;
+value_1261 = (value_1262.keys.stem .. (':' .. (key_493 .. ':line'))); -- lib/groups.lua:79
+end;
+added_5 = notices_optional_1('ZADD', value_1261, unpack(entries_14)); -- lib/lines.lua:44
 end;
 group_40.state.waiting = (group_40.state.waiting + (added_5 or 0)); -- lib/lines.lua:45
 do
@@ -13603,7 +13626,7 @@ for i_119 = (#ids_30), (used_6 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_12, ids_30[i_119]); -- lib/ready.lua:163
 end;
 if ((used_6 < (#ids_30)) or ((#ids_30) == asked_3)) then -- lib/ready.lua:165
-value_1106 = false;
+value_1112 = false;
 break;
 end;
 end;
@@ -13611,14 +13634,14 @@ local ranked_2 = (q_101.base .. 'prioritized'); -- lib/ready.lua:170
 local room_8 = claim_6.room;
 ids_30 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_8 - 1))); -- lib/ready.lua:172
 if (not ids_30) then -- lib/ready.lua:173
-value_1106 = true;
+value_1112 = true;
 break;
 else
 if ((#ids_30) == 0) then -- lib/ready.lua:175
 if (room_8 == asked_3) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_101.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_1106 = true;
+value_1112 = true;
 break;
 end;
 end;
@@ -13636,16 +13659,7 @@ local stem_73 = (prefix_73 .. ('::yoke:' .. (name_77 .. ':groups'))); -- lib/gro
 keys_97 = { ['stem'] = stem_73, ['states'] = stem_73, ['ring'] = (stem_73 .. ':ring'), ['timers'] = (stem_73 .. ':timers'), ['slots'] = (stem_73 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_497 = keys_97.states; -- lib/groups.lua:44
-local reply_405 = redis_pcall_1('HLEN', key_497); -- lib/queue.lua:94
-if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
-error((key_497 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_498 = keys_97.slots; -- lib/groups.lua:45
+local key_498 = keys_97.states; -- lib/groups.lua:44
 local reply_406 = redis_pcall_1('HLEN', key_498); -- lib/queue.lua:94
 if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
 error((key_498 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
@@ -13654,8 +13668,8 @@ do
 end;
 end;
 do
-local key_499 = keys_97.ring; -- lib/groups.lua:46
-local reply_407 = redis_pcall_1('ZCARD', key_499); -- lib/queue.lua:94
+local key_499 = keys_97.slots; -- lib/groups.lua:45
+local reply_407 = redis_pcall_1('HLEN', key_499); -- lib/queue.lua:94
 if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/queue.lua:95
 error((key_499 .. (': ' .. reply_407.err)), 0); -- lib/queue.lua:96
 end;
@@ -13663,7 +13677,7 @@ do
 end;
 end;
 do
-local key_500 = keys_97.timers; -- lib/groups.lua:47
+local key_500 = keys_97.ring; -- lib/groups.lua:46
 local reply_408 = redis_pcall_1('ZCARD', key_500); -- lib/queue.lua:94
 if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
 error((key_500 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
@@ -13672,41 +13686,50 @@ do
 end;
 end;
 do
-local value_1266 = nil;
+local key_501 = keys_97.timers; -- lib/groups.lua:47
+local reply_409 = redis_pcall_1('ZCARD', key_501); -- lib/queue.lua:94
+if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
+error((key_501 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1267 = q_101.groups; -- lib/groups.lua:50
-if value_1267 then
+end;
+end;
+do
+local value_1272 = nil;
+do
+local value_1273 = q_101.groups; -- lib/groups.lua:50
+if value_1273 then
 do
 local text_113 = q_101.groups;
-local ok_101, value_1268 = pcall_1(cjson.decode, text_113); -- lib/json.lua:6
+local ok_101, value_1274 = pcall_1(cjson.decode, text_113); -- lib/json.lua:6
 do
-local value_1269 = (((ok_101 and (type_1(value_1268) == 'table')) and value_1268) or {  }); -- lib/json.lua:7
-value_1267 = value_1269;
+local value_1275 = (((ok_101 and (type_1(value_1274) == 'table')) and value_1274) or {  }); -- lib/json.lua:7
+value_1273 = value_1275;
 end;
 end;
 end;
-local value_1270 = value_1267;
-if not value_1270 then
-value_1270 = {  }; -- lib/groups.lua:50
+local value_1276 = value_1273;
+if not value_1276 then
+value_1276 = {  }; -- lib/groups.lua:50
 end;
-value_1266 = value_1270;
+value_1272 = value_1276;
 end;
-local value_1271 = {  }; -- lib/groups.lua:51
-local value_1272 = {  }; -- lib/groups.lua:52
-local value_1273 = {  }; -- lib/groups.lua:54
-local value_1274 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_97, ['rules'] = value_1266, ['byKey'] = value_1271, ['loaded'] = value_1272, ['lastPlace'] = false, ['slotOf'] = value_1273, ['changedSlots'] = value_1274,  }; -- lib/groups.lua:48
+local value_1277 = {  }; -- lib/groups.lua:51
+local value_1278 = {  }; -- lib/groups.lua:52
+local value_1279 = {  }; -- lib/groups.lua:54
+local value_1280 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_97, ['rules'] = value_1272, ['byKey'] = value_1277, ['loaded'] = value_1278, ['lastPlace'] = false, ['slotOf'] = value_1279, ['changedSlots'] = value_1280,  }; -- lib/groups.lua:48
 end;
 end;
 all_48 = q_101.grouping; -- lib/groups.lua:58
 end;
 local keys_98 = {  }; -- lib/slots.lua:32
-local stored_49 = (ids_33[1] and redis_call_1('HMGET', all_48.keys.slots, unpack(ids_33))); -- lib/slots.lua:33
-for i_120, id_71 in ipairs(ids_33) do -- lib/slots.lua:34
-if (all_48.slotOf[id_71] == nil) then -- lib/slots.lua:35
-all_48.slotOf[id_71] = stored_49[i_120]; -- lib/slots.lua:36
+local stored_50 = (ids_33[1] and redis_call_1('HMGET', all_48.keys.slots, unpack(ids_33))); -- lib/slots.lua:33
+for i_120, id_72 in ipairs(ids_33) do -- lib/slots.lua:34
+if (all_48.slotOf[id_72] == nil) then -- lib/slots.lua:35
+all_48.slotOf[id_72] = stored_50[i_120]; -- lib/slots.lua:36
 end;
-keys_98[((#keys_98) + 1)] = (all_48.slotOf[id_71] or nil); -- lib/slots.lua:38
+keys_98[((#keys_98) + 1)] = (all_48.slotOf[id_72] or nil); -- lib/slots.lua:38
 end;
 do
 local all_49 = nil;
@@ -13719,16 +13742,7 @@ local stem_74 = (prefix_74 .. ('::yoke:' .. (name_78 .. ':groups'))); -- lib/gro
 keys_99 = { ['stem'] = stem_74, ['states'] = stem_74, ['ring'] = (stem_74 .. ':ring'), ['timers'] = (stem_74 .. ':timers'), ['slots'] = (stem_74 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_501 = keys_99.states; -- lib/groups.lua:44
-local reply_409 = redis_pcall_1('HLEN', key_501); -- lib/queue.lua:94
-if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
-error((key_501 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_502 = keys_99.slots; -- lib/groups.lua:45
+local key_502 = keys_99.states; -- lib/groups.lua:44
 local reply_410 = redis_pcall_1('HLEN', key_502); -- lib/queue.lua:94
 if ((type_1(reply_410) == 'table') and reply_410.err) then -- lib/queue.lua:95
 error((key_502 .. (': ' .. reply_410.err)), 0); -- lib/queue.lua:96
@@ -13737,8 +13751,8 @@ do
 end;
 end;
 do
-local key_503 = keys_99.ring; -- lib/groups.lua:46
-local reply_411 = redis_pcall_1('ZCARD', key_503); -- lib/queue.lua:94
+local key_503 = keys_99.slots; -- lib/groups.lua:45
+local reply_411 = redis_pcall_1('HLEN', key_503); -- lib/queue.lua:94
 if ((type_1(reply_411) == 'table') and reply_411.err) then -- lib/queue.lua:95
 error((key_503 .. (': ' .. reply_411.err)), 0); -- lib/queue.lua:96
 end;
@@ -13746,7 +13760,7 @@ do
 end;
 end;
 do
-local key_504 = keys_99.timers; -- lib/groups.lua:47
+local key_504 = keys_99.ring; -- lib/groups.lua:46
 local reply_412 = redis_pcall_1('ZCARD', key_504); -- lib/queue.lua:94
 if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
 error((key_504 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
@@ -13755,30 +13769,39 @@ do
 end;
 end;
 do
-local value_1275 = nil;
+local key_505 = keys_99.timers; -- lib/groups.lua:47
+local reply_413 = redis_pcall_1('ZCARD', key_505); -- lib/queue.lua:94
+if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
+error((key_505 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1276 = q_101.groups; -- lib/groups.lua:50
-if value_1276 then
+end;
+end;
+do
+local value_1281 = nil;
+do
+local value_1282 = q_101.groups; -- lib/groups.lua:50
+if value_1282 then
 do
 local text_114 = q_101.groups;
-local ok_102, value_1277 = pcall_1(cjson.decode, text_114); -- lib/json.lua:6
+local ok_102, value_1283 = pcall_1(cjson.decode, text_114); -- lib/json.lua:6
 do
-local value_1278 = (((ok_102 and (type_1(value_1277) == 'table')) and value_1277) or {  }); -- lib/json.lua:7
-value_1276 = value_1278;
+local value_1284 = (((ok_102 and (type_1(value_1283) == 'table')) and value_1283) or {  }); -- lib/json.lua:7
+value_1282 = value_1284;
 end;
 end;
 end;
-local value_1279 = value_1276;
-if not value_1279 then
-value_1279 = {  }; -- lib/groups.lua:50
+local value_1285 = value_1282;
+if not value_1285 then
+value_1285 = {  }; -- lib/groups.lua:50
 end;
-value_1275 = value_1279;
+value_1281 = value_1285;
 end;
-local value_1280 = {  }; -- lib/groups.lua:51
-local value_1281 = {  }; -- lib/groups.lua:52
-local value_1282 = {  }; -- lib/groups.lua:54
-local value_1283 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_99, ['rules'] = value_1275, ['byKey'] = value_1280, ['loaded'] = value_1281, ['lastPlace'] = false, ['slotOf'] = value_1282, ['changedSlots'] = value_1283,  }; -- lib/groups.lua:48
+local value_1286 = {  }; -- lib/groups.lua:51
+local value_1287 = {  }; -- lib/groups.lua:52
+local value_1288 = {  }; -- lib/groups.lua:54
+local value_1289 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_99, ['rules'] = value_1281, ['byKey'] = value_1286, ['loaded'] = value_1287, ['lastPlace'] = false, ['slotOf'] = value_1288, ['changedSlots'] = value_1289,  }; -- lib/groups.lua:48
 end;
 end;
 all_49 = q_101.grouping; -- lib/groups.lua:58
@@ -13787,40 +13810,40 @@ local unread_26 = {  }; -- lib/groups.lua:239
 for i_121 = 1, (#keys_98) do -- lib/groups.lua:240
 unread_26[((#unread_26) + 1)] = (((not all_49.byKey[keys_98[i_121]]) and keys_98[i_121]) or nil); -- lib/groups.lua:241
 end;
-local stored_50 = (unread_26[1] and redis_call_1('HMGET', all_49.keys.states, unpack(unread_26))); -- lib/groups.lua:243
-for i_122, key_505 in ipairs(unread_26) do -- lib/groups.lua:244
-if (not all_49.byKey[key_505]) then -- lib/groups.lua:245
+local stored_51 = (unread_26[1] and redis_call_1('HMGET', all_49.keys.states, unpack(unread_26))); -- lib/groups.lua:243
+for i_122, key_506 in ipairs(unread_26) do -- lib/groups.lua:244
+if (not all_49.byKey[key_506]) then -- lib/groups.lua:245
 local group_41 = nil;
 do
-local value_1284 = nil;
+local value_1290 = nil;
 do
-local text_115 = stored_50[i_122]; -- lib/groups.lua:247
+local text_115 = stored_51[i_122]; -- lib/groups.lua:247
 local state_42 = nil;
 do
-local value_1285 = text_115;
-if value_1285 then
+local value_1291 = text_115;
+if value_1291 then
 do
-local ok_103, value_1286 = pcall_1(cjson.decode, text_115); -- lib/json.lua:6
+local ok_103, value_1292 = pcall_1(cjson.decode, text_115); -- lib/json.lua:6
 do
-local value_1287 = (((ok_103 and (type_1(value_1286) == 'table')) and value_1286) or {  }); -- lib/json.lua:7
-value_1285 = value_1287;
+local value_1293 = (((ok_103 and (type_1(value_1292) == 'table')) and value_1292) or {  }); -- lib/json.lua:7
+value_1291 = value_1293;
 end;
 end;
 end;
-local value_1288 = value_1285;
-if not value_1288 then
-value_1288 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1294 = value_1291;
+if not value_1294 then
+value_1294 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_42 = value_1288;
+state_42 = value_1294;
 end;
 state_42.waiting = (state_42.waiting or 0); -- lib/groups.lua:84
 state_42.active = (state_42.active or 0); -- lib/groups.lua:85
-value_1284 = state_42;
+value_1290 = state_42;
 end;
-local value_1289 = stored_50[i_122]; -- lib/groups.lua:247
-group_41 = { ['key'] = key_505, ['state'] = value_1284, ['isStored'] = value_1289, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1295 = stored_51[i_122]; -- lib/groups.lua:247
+group_41 = { ['key'] = key_506, ['state'] = value_1290, ['isStored'] = value_1295, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_49.byKey[key_505] = group_41; -- lib/groups.lua:251
+all_49.byKey[key_506] = group_41; -- lib/groups.lua:251
 all_49.loaded[((#all_49.loaded) + 1)] = group_41; -- lib/groups.lua:252
 end;
 end;
@@ -13834,7 +13857,7 @@ do
 end;
 end;
 do
-local value_1290 = all_49.byKey; -- lib/groups.lua:256
+local value_1296 = all_49.byKey; -- lib/groups.lua:256
 end;
 end;
 do
@@ -13859,31 +13882,31 @@ until true;
 local used_9 = 0;
 while ((used_9 < (#ids_33)) and (claim_6.bytes < 524288)) do -- lib/lines.lua:85
 used_9 = (used_9 + 1); -- lib/lines.lua:86
-local id_72 = ids_33[used_9]; -- lib/lines.lua:87
-local key_506, ticket_6, rank_5, size_7 = nil;
+local id_73 = ids_33[used_9]; -- lib/lines.lua:87
+local key_507, ticket_6, rank_5, size_8 = nil;
 repeat
 local newTicket_2 = nil;
 do
 local n_52 = (lastTicket_2 + used_9); -- lib/lines.lua:88
 do
-local value_1291 = string.format((((((-LONG_1) < n_52) and (n_52 < LONG_1)) and '%d') or '%.0f'), n_52); -- lib/numbers.lua:8
-newTicket_2 = value_1291;
+local value_1297 = string.format((((((-LONG_1) < n_52) and (n_52 < LONG_1)) and '%d') or '%.0f'), n_52); -- lib/numbers.lua:8
+newTicket_2 = value_1297;
 end;
 end;
-local jobKey_3 = (q_101.base .. id_72); -- lib/lines.lua:58
+local jobKey_3 = (q_101.base .. id_73); -- lib/lines.lua:58
 local rules_14 = q_101.grouping.rules;
-local stored_51 = redis_pcall_1('HMGET', jobKey_3, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_5 = stored_51[1]; -- lib/lines.lua:60
-local key_507 = stored_51[5];
-local ticket_7 = stored_51[6];
+local stored_52 = redis_pcall_1('HMGET', jobKey_3, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_5 = stored_52[1]; -- lib/lines.lua:60
+local key_508 = stored_52[5];
+local ticket_7 = stored_52[6];
 local heldSlot_2 = nil;
 repeat
 local group_42 = nil;
 do
 local slotOf_10 = nil;
 do
-local value_1292 = q_101.grouping; -- lib/slots.lua:45
-if not value_1292 then
+local value_1298 = q_101.grouping; -- lib/slots.lua:45
+if not value_1298 then
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_101 = nil;
@@ -13893,16 +13916,7 @@ local stem_75 = (prefix_75 .. ('::yoke:' .. (name_79 .. ':groups'))); -- lib/gro
 keys_101 = { ['stem'] = stem_75, ['states'] = stem_75, ['ring'] = (stem_75 .. ':ring'), ['timers'] = (stem_75 .. ':timers'), ['slots'] = (stem_75 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_508 = keys_101.states; -- lib/groups.lua:44
-local reply_413 = redis_pcall_1('HLEN', key_508); -- lib/queue.lua:94
-if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
-error((key_508 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_509 = keys_101.slots; -- lib/groups.lua:45
+local key_509 = keys_101.states; -- lib/groups.lua:44
 local reply_414 = redis_pcall_1('HLEN', key_509); -- lib/queue.lua:94
 if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/queue.lua:95
 error((key_509 .. (': ' .. reply_414.err)), 0); -- lib/queue.lua:96
@@ -13911,8 +13925,8 @@ do
 end;
 end;
 do
-local key_510 = keys_101.ring; -- lib/groups.lua:46
-local reply_415 = redis_pcall_1('ZCARD', key_510); -- lib/queue.lua:94
+local key_510 = keys_101.slots; -- lib/groups.lua:45
+local reply_415 = redis_pcall_1('HLEN', key_510); -- lib/queue.lua:94
 if ((type_1(reply_415) == 'table') and reply_415.err) then -- lib/queue.lua:95
 error((key_510 .. (': ' .. reply_415.err)), 0); -- lib/queue.lua:96
 end;
@@ -13920,7 +13934,7 @@ do
 end;
 end;
 do
-local key_511 = keys_101.timers; -- lib/groups.lua:47
+local key_511 = keys_101.ring; -- lib/groups.lua:46
 local reply_416 = redis_pcall_1('ZCARD', key_511); -- lib/queue.lua:94
 if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
 error((key_511 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
@@ -13929,40 +13943,49 @@ do
 end;
 end;
 do
-local value_1293 = nil;
+local key_512 = keys_101.timers; -- lib/groups.lua:47
+local reply_417 = redis_pcall_1('ZCARD', key_512); -- lib/queue.lua:94
+if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
+error((key_512 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1294 = q_101.groups; -- lib/groups.lua:50
-if value_1294 then
+end;
+end;
+do
+local value_1299 = nil;
+do
+local value_1300 = q_101.groups; -- lib/groups.lua:50
+if value_1300 then
 do
 local text_116 = q_101.groups;
-local ok_104, value_1295 = pcall_1(cjson.decode, text_116); -- lib/json.lua:6
+local ok_104, value_1301 = pcall_1(cjson.decode, text_116); -- lib/json.lua:6
 do
-local value_1296 = (((ok_104 and (type_1(value_1295) == 'table')) and value_1295) or {  }); -- lib/json.lua:7
-value_1294 = value_1296;
+local value_1302 = (((ok_104 and (type_1(value_1301) == 'table')) and value_1301) or {  }); -- lib/json.lua:7
+value_1300 = value_1302;
 end;
 end;
 end;
-local value_1297 = value_1294;
-if not value_1297 then
-value_1297 = {  }; -- lib/groups.lua:50
+local value_1303 = value_1300;
+if not value_1303 then
+value_1303 = {  }; -- lib/groups.lua:50
 end;
-value_1293 = value_1297;
+value_1299 = value_1303;
 end;
-local value_1298 = {  }; -- lib/groups.lua:51
-local value_1299 = {  }; -- lib/groups.lua:52
-local value_1300 = {  }; -- lib/groups.lua:54
-local value_1301 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_101, ['rules'] = value_1293, ['byKey'] = value_1298, ['loaded'] = value_1299, ['lastPlace'] = false, ['slotOf'] = value_1300, ['changedSlots'] = value_1301,  }; -- lib/groups.lua:48
-end;
-end;
-value_1292 = q_101.grouping; -- lib/groups.lua:58
+local value_1304 = {  }; -- lib/groups.lua:51
+local value_1305 = {  }; -- lib/groups.lua:52
+local value_1306 = {  }; -- lib/groups.lua:54
+local value_1307 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_101, ['rules'] = value_1299, ['byKey'] = value_1304, ['loaded'] = value_1305, ['lastPlace'] = false, ['slotOf'] = value_1306, ['changedSlots'] = value_1307,  }; -- lib/groups.lua:48
 end;
 end;
-slotOf_10 = value_1292.slotOf; -- lib/slots.lua:45
+value_1298 = q_101.grouping; -- lib/groups.lua:58
 end;
-if (slotOf_10[id_72] == nil) then -- lib/slots.lua:46
+end;
+slotOf_10 = value_1298.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_10[id_73] == nil) then -- lib/slots.lua:46
 do
-local ids_34 = { id_72 }; -- lib/slots.lua:47
+local ids_34 = { id_73 }; -- lib/slots.lua:47
 local all_50 = nil;
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
@@ -13973,16 +13996,7 @@ local stem_76 = (prefix_76 .. ('::yoke:' .. (name_80 .. ':groups'))); -- lib/gro
 keys_102 = { ['stem'] = stem_76, ['states'] = stem_76, ['ring'] = (stem_76 .. ':ring'), ['timers'] = (stem_76 .. ':timers'), ['slots'] = (stem_76 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_512 = keys_102.states; -- lib/groups.lua:44
-local reply_417 = redis_pcall_1('HLEN', key_512); -- lib/queue.lua:94
-if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
-error((key_512 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_513 = keys_102.slots; -- lib/groups.lua:45
+local key_513 = keys_102.states; -- lib/groups.lua:44
 local reply_418 = redis_pcall_1('HLEN', key_513); -- lib/queue.lua:94
 if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/queue.lua:95
 error((key_513 .. (': ' .. reply_418.err)), 0); -- lib/queue.lua:96
@@ -13991,8 +14005,8 @@ do
 end;
 end;
 do
-local key_514 = keys_102.ring; -- lib/groups.lua:46
-local reply_419 = redis_pcall_1('ZCARD', key_514); -- lib/queue.lua:94
+local key_514 = keys_102.slots; -- lib/groups.lua:45
+local reply_419 = redis_pcall_1('HLEN', key_514); -- lib/queue.lua:94
 if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/queue.lua:95
 error((key_514 .. (': ' .. reply_419.err)), 0); -- lib/queue.lua:96
 end;
@@ -14000,7 +14014,7 @@ do
 end;
 end;
 do
-local key_515 = keys_102.timers; -- lib/groups.lua:47
+local key_515 = keys_102.ring; -- lib/groups.lua:46
 local reply_420 = redis_pcall_1('ZCARD', key_515); -- lib/queue.lua:94
 if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
 error((key_515 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
@@ -14009,41 +14023,50 @@ do
 end;
 end;
 do
-local value_1302 = nil;
+local key_516 = keys_102.timers; -- lib/groups.lua:47
+local reply_421 = redis_pcall_1('ZCARD', key_516); -- lib/queue.lua:94
+if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/queue.lua:95
+error((key_516 .. (': ' .. reply_421.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1303 = q_101.groups; -- lib/groups.lua:50
-if value_1303 then
+end;
+end;
+do
+local value_1308 = nil;
+do
+local value_1309 = q_101.groups; -- lib/groups.lua:50
+if value_1309 then
 do
 local text_117 = q_101.groups;
-local ok_105, value_1304 = pcall_1(cjson.decode, text_117); -- lib/json.lua:6
+local ok_105, value_1310 = pcall_1(cjson.decode, text_117); -- lib/json.lua:6
 do
-local value_1305 = (((ok_105 and (type_1(value_1304) == 'table')) and value_1304) or {  }); -- lib/json.lua:7
-value_1303 = value_1305;
+local value_1311 = (((ok_105 and (type_1(value_1310) == 'table')) and value_1310) or {  }); -- lib/json.lua:7
+value_1309 = value_1311;
 end;
 end;
 end;
-local value_1306 = value_1303;
-if not value_1306 then
-value_1306 = {  }; -- lib/groups.lua:50
+local value_1312 = value_1309;
+if not value_1312 then
+value_1312 = {  }; -- lib/groups.lua:50
 end;
-value_1302 = value_1306;
+value_1308 = value_1312;
 end;
-local value_1307 = {  }; -- lib/groups.lua:51
-local value_1308 = {  }; -- lib/groups.lua:52
-local value_1309 = {  }; -- lib/groups.lua:54
-local value_1310 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_102, ['rules'] = value_1302, ['byKey'] = value_1307, ['loaded'] = value_1308, ['lastPlace'] = false, ['slotOf'] = value_1309, ['changedSlots'] = value_1310,  }; -- lib/groups.lua:48
+local value_1313 = {  }; -- lib/groups.lua:51
+local value_1314 = {  }; -- lib/groups.lua:52
+local value_1315 = {  }; -- lib/groups.lua:54
+local value_1316 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_102, ['rules'] = value_1308, ['byKey'] = value_1313, ['loaded'] = value_1314, ['lastPlace'] = false, ['slotOf'] = value_1315, ['changedSlots'] = value_1316,  }; -- lib/groups.lua:48
 end;
 end;
 all_50 = q_101.grouping; -- lib/groups.lua:58
 end;
 local keys_103 = {  }; -- lib/slots.lua:32
-local stored_52 = (ids_34[1] and redis_call_1('HMGET', all_50.keys.slots, unpack(ids_34))); -- lib/slots.lua:33
-for i_123, id_73 in ipairs(ids_34) do -- lib/slots.lua:34
-if (all_50.slotOf[id_73] == nil) then -- lib/slots.lua:35
-all_50.slotOf[id_73] = stored_52[i_123]; -- lib/slots.lua:36
+local stored_53 = (ids_34[1] and redis_call_1('HMGET', all_50.keys.slots, unpack(ids_34))); -- lib/slots.lua:33
+for i_123, id_74 in ipairs(ids_34) do -- lib/slots.lua:34
+if (all_50.slotOf[id_74] == nil) then -- lib/slots.lua:35
+all_50.slotOf[id_74] = stored_53[i_123]; -- lib/slots.lua:36
 end;
-keys_103[((#keys_103) + 1)] = (all_50.slotOf[id_73] or nil); -- lib/slots.lua:38
+keys_103[((#keys_103) + 1)] = (all_50.slotOf[id_74] or nil); -- lib/slots.lua:38
 end;
 do
 local all_51 = nil;
@@ -14056,16 +14079,7 @@ local stem_77 = (prefix_77 .. ('::yoke:' .. (name_81 .. ':groups'))); -- lib/gro
 keys_104 = { ['stem'] = stem_77, ['states'] = stem_77, ['ring'] = (stem_77 .. ':ring'), ['timers'] = (stem_77 .. ':timers'), ['slots'] = (stem_77 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_516 = keys_104.states; -- lib/groups.lua:44
-local reply_421 = redis_pcall_1('HLEN', key_516); -- lib/queue.lua:94
-if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/queue.lua:95
-error((key_516 .. (': ' .. reply_421.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_517 = keys_104.slots; -- lib/groups.lua:45
+local key_517 = keys_104.states; -- lib/groups.lua:44
 local reply_422 = redis_pcall_1('HLEN', key_517); -- lib/queue.lua:94
 if ((type_1(reply_422) == 'table') and reply_422.err) then -- lib/queue.lua:95
 error((key_517 .. (': ' .. reply_422.err)), 0); -- lib/queue.lua:96
@@ -14074,8 +14088,8 @@ do
 end;
 end;
 do
-local key_518 = keys_104.ring; -- lib/groups.lua:46
-local reply_423 = redis_pcall_1('ZCARD', key_518); -- lib/queue.lua:94
+local key_518 = keys_104.slots; -- lib/groups.lua:45
+local reply_423 = redis_pcall_1('HLEN', key_518); -- lib/queue.lua:94
 if ((type_1(reply_423) == 'table') and reply_423.err) then -- lib/queue.lua:95
 error((key_518 .. (': ' .. reply_423.err)), 0); -- lib/queue.lua:96
 end;
@@ -14083,7 +14097,7 @@ do
 end;
 end;
 do
-local key_519 = keys_104.timers; -- lib/groups.lua:47
+local key_519 = keys_104.ring; -- lib/groups.lua:46
 local reply_424 = redis_pcall_1('ZCARD', key_519); -- lib/queue.lua:94
 if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
 error((key_519 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
@@ -14092,30 +14106,39 @@ do
 end;
 end;
 do
-local value_1311 = nil;
+local key_520 = keys_104.timers; -- lib/groups.lua:47
+local reply_425 = redis_pcall_1('ZCARD', key_520); -- lib/queue.lua:94
+if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
+error((key_520 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1312 = q_101.groups; -- lib/groups.lua:50
-if value_1312 then
+end;
+end;
+do
+local value_1317 = nil;
+do
+local value_1318 = q_101.groups; -- lib/groups.lua:50
+if value_1318 then
 do
 local text_118 = q_101.groups;
-local ok_106, value_1313 = pcall_1(cjson.decode, text_118); -- lib/json.lua:6
+local ok_106, value_1319 = pcall_1(cjson.decode, text_118); -- lib/json.lua:6
 do
-local value_1314 = (((ok_106 and (type_1(value_1313) == 'table')) and value_1313) or {  }); -- lib/json.lua:7
-value_1312 = value_1314;
+local value_1320 = (((ok_106 and (type_1(value_1319) == 'table')) and value_1319) or {  }); -- lib/json.lua:7
+value_1318 = value_1320;
 end;
 end;
 end;
-local value_1315 = value_1312;
-if not value_1315 then
-value_1315 = {  }; -- lib/groups.lua:50
+local value_1321 = value_1318;
+if not value_1321 then
+value_1321 = {  }; -- lib/groups.lua:50
 end;
-value_1311 = value_1315;
+value_1317 = value_1321;
 end;
-local value_1316 = {  }; -- lib/groups.lua:51
-local value_1317 = {  }; -- lib/groups.lua:52
-local value_1318 = {  }; -- lib/groups.lua:54
-local value_1319 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_104, ['rules'] = value_1311, ['byKey'] = value_1316, ['loaded'] = value_1317, ['lastPlace'] = false, ['slotOf'] = value_1318, ['changedSlots'] = value_1319,  }; -- lib/groups.lua:48
+local value_1322 = {  }; -- lib/groups.lua:51
+local value_1323 = {  }; -- lib/groups.lua:52
+local value_1324 = {  }; -- lib/groups.lua:54
+local value_1325 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_104, ['rules'] = value_1317, ['byKey'] = value_1322, ['loaded'] = value_1323, ['lastPlace'] = false, ['slotOf'] = value_1324, ['changedSlots'] = value_1325,  }; -- lib/groups.lua:48
 end;
 end;
 all_51 = q_101.grouping; -- lib/groups.lua:58
@@ -14124,40 +14147,40 @@ local unread_27 = {  }; -- lib/groups.lua:239
 for i_124 = 1, (#keys_103) do -- lib/groups.lua:240
 unread_27[((#unread_27) + 1)] = (((not all_51.byKey[keys_103[i_124]]) and keys_103[i_124]) or nil); -- lib/groups.lua:241
 end;
-local stored_53 = (unread_27[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_27))); -- lib/groups.lua:243
-for i_125, key_520 in ipairs(unread_27) do -- lib/groups.lua:244
-if (not all_51.byKey[key_520]) then -- lib/groups.lua:245
+local stored_54 = (unread_27[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_27))); -- lib/groups.lua:243
+for i_125, key_521 in ipairs(unread_27) do -- lib/groups.lua:244
+if (not all_51.byKey[key_521]) then -- lib/groups.lua:245
 local group_43 = nil;
 do
-local value_1320 = nil;
+local value_1326 = nil;
 do
-local text_119 = stored_53[i_125]; -- lib/groups.lua:247
+local text_119 = stored_54[i_125]; -- lib/groups.lua:247
 local state_43 = nil;
 do
-local value_1321 = text_119;
-if value_1321 then
+local value_1327 = text_119;
+if value_1327 then
 do
-local ok_107, value_1322 = pcall_1(cjson.decode, text_119); -- lib/json.lua:6
+local ok_107, value_1328 = pcall_1(cjson.decode, text_119); -- lib/json.lua:6
 do
-local value_1323 = (((ok_107 and (type_1(value_1322) == 'table')) and value_1322) or {  }); -- lib/json.lua:7
-value_1321 = value_1323;
+local value_1329 = (((ok_107 and (type_1(value_1328) == 'table')) and value_1328) or {  }); -- lib/json.lua:7
+value_1327 = value_1329;
 end;
 end;
 end;
-local value_1324 = value_1321;
-if not value_1324 then
-value_1324 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1330 = value_1327;
+if not value_1330 then
+value_1330 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_43 = value_1324;
+state_43 = value_1330;
 end;
 state_43.waiting = (state_43.waiting or 0); -- lib/groups.lua:84
 state_43.active = (state_43.active or 0); -- lib/groups.lua:85
-value_1320 = state_43;
+value_1326 = state_43;
 end;
-local value_1325 = stored_53[i_125]; -- lib/groups.lua:247
-group_43 = { ['key'] = key_520, ['state'] = value_1320, ['isStored'] = value_1325, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1331 = stored_54[i_125]; -- lib/groups.lua:247
+group_43 = { ['key'] = key_521, ['state'] = value_1326, ['isStored'] = value_1331, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_51.byKey[key_520] = group_43; -- lib/groups.lua:251
+all_51.byKey[key_521] = group_43; -- lib/groups.lua:251
 all_51.loaded[((#all_51.loaded) + 1)] = group_43; -- lib/groups.lua:252
 end;
 end;
@@ -14171,20 +14194,20 @@ do
 end;
 end;
 do
-local value_1326 = all_51.byKey; -- lib/groups.lua:256
+local value_1332 = all_51.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_521 = slotOf_10[id_72]; -- lib/slots.lua:49
-local value_1327 = key_521;
-if value_1327 then
-local value_1328 = q_101.grouping.byKey[key_521]; -- lib/slots.lua:50
-if not value_1328 then
+local key_522 = slotOf_10[id_73]; -- lib/slots.lua:49
+local value_1333 = key_522;
+if value_1333 then
+local value_1334 = q_101.grouping.byKey[key_522]; -- lib/slots.lua:50
+if not value_1334 then
 do
-local value_1329 = nil;
+local value_1335 = nil;
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_105 = nil;
@@ -14194,16 +14217,7 @@ local stem_78 = (prefix_78 .. ('::yoke:' .. (name_82 .. ':groups'))); -- lib/gro
 keys_105 = { ['stem'] = stem_78, ['states'] = stem_78, ['ring'] = (stem_78 .. ':ring'), ['timers'] = (stem_78 .. ':timers'), ['slots'] = (stem_78 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_522 = keys_105.states; -- lib/groups.lua:44
-local reply_425 = redis_pcall_1('HLEN', key_522); -- lib/queue.lua:94
-if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
-error((key_522 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_523 = keys_105.slots; -- lib/groups.lua:45
+local key_523 = keys_105.states; -- lib/groups.lua:44
 local reply_426 = redis_pcall_1('HLEN', key_523); -- lib/queue.lua:94
 if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
 error((key_523 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
@@ -14212,8 +14226,8 @@ do
 end;
 end;
 do
-local key_524 = keys_105.ring; -- lib/groups.lua:46
-local reply_427 = redis_pcall_1('ZCARD', key_524); -- lib/queue.lua:94
+local key_524 = keys_105.slots; -- lib/groups.lua:45
+local reply_427 = redis_pcall_1('HLEN', key_524); -- lib/queue.lua:94
 if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
 error((key_524 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
 end;
@@ -14221,7 +14235,7 @@ do
 end;
 end;
 do
-local key_525 = keys_105.timers; -- lib/groups.lua:47
+local key_525 = keys_105.ring; -- lib/groups.lua:46
 local reply_428 = redis_pcall_1('ZCARD', key_525); -- lib/queue.lua:94
 if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
 error((key_525 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
@@ -14230,39 +14244,48 @@ do
 end;
 end;
 do
-local value_1330 = nil;
+local key_526 = keys_105.timers; -- lib/groups.lua:47
+local reply_429 = redis_pcall_1('ZCARD', key_526); -- lib/queue.lua:94
+if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
+error((key_526 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1331 = q_101.groups; -- lib/groups.lua:50
-if value_1331 then
+end;
+end;
+do
+local value_1336 = nil;
+do
+local value_1337 = q_101.groups; -- lib/groups.lua:50
+if value_1337 then
 do
 local text_120 = q_101.groups;
-local ok_108, value_1332 = pcall_1(cjson.decode, text_120); -- lib/json.lua:6
+local ok_108, value_1338 = pcall_1(cjson.decode, text_120); -- lib/json.lua:6
 do
-local value_1333 = (((ok_108 and (type_1(value_1332) == 'table')) and value_1332) or {  }); -- lib/json.lua:7
-value_1331 = value_1333;
+local value_1339 = (((ok_108 and (type_1(value_1338) == 'table')) and value_1338) or {  }); -- lib/json.lua:7
+value_1337 = value_1339;
 end;
 end;
 end;
-local value_1334 = value_1331;
-if not value_1334 then
-value_1334 = {  }; -- lib/groups.lua:50
+local value_1340 = value_1337;
+if not value_1340 then
+value_1340 = {  }; -- lib/groups.lua:50
 end;
-value_1330 = value_1334;
+value_1336 = value_1340;
 end;
-local value_1335 = {  }; -- lib/groups.lua:51
-local value_1336 = {  }; -- lib/groups.lua:52
-local value_1337 = {  }; -- lib/groups.lua:54
-local value_1338 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_105, ['rules'] = value_1330, ['byKey'] = value_1335, ['loaded'] = value_1336, ['lastPlace'] = false, ['slotOf'] = value_1337, ['changedSlots'] = value_1338,  }; -- lib/groups.lua:48
+local value_1341 = {  }; -- lib/groups.lua:51
+local value_1342 = {  }; -- lib/groups.lua:52
+local value_1343 = {  }; -- lib/groups.lua:54
+local value_1344 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_105, ['rules'] = value_1336, ['byKey'] = value_1341, ['loaded'] = value_1342, ['lastPlace'] = false, ['slotOf'] = value_1343, ['changedSlots'] = value_1344,  }; -- lib/groups.lua:48
 end;
 end;
-value_1329 = q_101.grouping; -- lib/groups.lua:58
+value_1335 = q_101.grouping; -- lib/groups.lua:58
 end;
-local value_1339 = value_1329.byKey[key_521]; -- lib/groups.lua:260
-if not value_1339 then
-local value_1340 = nil;
+local value_1345 = value_1335.byKey[key_522]; -- lib/groups.lua:260
+if not value_1345 then
+local value_1346 = nil;
 do
-local keys_106 = { key_521 };
+local keys_106 = { key_522 };
 local all_52 = nil;
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
@@ -14273,16 +14296,7 @@ local stem_79 = (prefix_79 .. ('::yoke:' .. (name_83 .. ':groups'))); -- lib/gro
 keys_107 = { ['stem'] = stem_79, ['states'] = stem_79, ['ring'] = (stem_79 .. ':ring'), ['timers'] = (stem_79 .. ':timers'), ['slots'] = (stem_79 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_526 = keys_107.states; -- lib/groups.lua:44
-local reply_429 = redis_pcall_1('HLEN', key_526); -- lib/queue.lua:94
-if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
-error((key_526 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_527 = keys_107.slots; -- lib/groups.lua:45
+local key_527 = keys_107.states; -- lib/groups.lua:44
 local reply_430 = redis_pcall_1('HLEN', key_527); -- lib/queue.lua:94
 if ((type_1(reply_430) == 'table') and reply_430.err) then -- lib/queue.lua:95
 error((key_527 .. (': ' .. reply_430.err)), 0); -- lib/queue.lua:96
@@ -14291,8 +14305,8 @@ do
 end;
 end;
 do
-local key_528 = keys_107.ring; -- lib/groups.lua:46
-local reply_431 = redis_pcall_1('ZCARD', key_528); -- lib/queue.lua:94
+local key_528 = keys_107.slots; -- lib/groups.lua:45
+local reply_431 = redis_pcall_1('HLEN', key_528); -- lib/queue.lua:94
 if ((type_1(reply_431) == 'table') and reply_431.err) then -- lib/queue.lua:95
 error((key_528 .. (': ' .. reply_431.err)), 0); -- lib/queue.lua:96
 end;
@@ -14300,7 +14314,7 @@ do
 end;
 end;
 do
-local key_529 = keys_107.timers; -- lib/groups.lua:47
+local key_529 = keys_107.ring; -- lib/groups.lua:46
 local reply_432 = redis_pcall_1('ZCARD', key_529); -- lib/queue.lua:94
 if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/queue.lua:95
 error((key_529 .. (': ' .. reply_432.err)), 0); -- lib/queue.lua:96
@@ -14309,30 +14323,39 @@ do
 end;
 end;
 do
-local value_1341 = nil;
+local key_530 = keys_107.timers; -- lib/groups.lua:47
+local reply_433 = redis_pcall_1('ZCARD', key_530); -- lib/queue.lua:94
+if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
+error((key_530 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1342 = q_101.groups; -- lib/groups.lua:50
-if value_1342 then
+end;
+end;
+do
+local value_1347 = nil;
+do
+local value_1348 = q_101.groups; -- lib/groups.lua:50
+if value_1348 then
 do
 local text_121 = q_101.groups;
-local ok_109, value_1343 = pcall_1(cjson.decode, text_121); -- lib/json.lua:6
+local ok_109, value_1349 = pcall_1(cjson.decode, text_121); -- lib/json.lua:6
 do
-local value_1344 = (((ok_109 and (type_1(value_1343) == 'table')) and value_1343) or {  }); -- lib/json.lua:7
-value_1342 = value_1344;
+local value_1350 = (((ok_109 and (type_1(value_1349) == 'table')) and value_1349) or {  }); -- lib/json.lua:7
+value_1348 = value_1350;
 end;
 end;
 end;
-local value_1345 = value_1342;
-if not value_1345 then
-value_1345 = {  }; -- lib/groups.lua:50
+local value_1351 = value_1348;
+if not value_1351 then
+value_1351 = {  }; -- lib/groups.lua:50
 end;
-value_1341 = value_1345;
+value_1347 = value_1351;
 end;
-local value_1346 = {  }; -- lib/groups.lua:51
-local value_1347 = {  }; -- lib/groups.lua:52
-local value_1348 = {  }; -- lib/groups.lua:54
-local value_1349 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_107, ['rules'] = value_1341, ['byKey'] = value_1346, ['loaded'] = value_1347, ['lastPlace'] = false, ['slotOf'] = value_1348, ['changedSlots'] = value_1349,  }; -- lib/groups.lua:48
+local value_1352 = {  }; -- lib/groups.lua:51
+local value_1353 = {  }; -- lib/groups.lua:52
+local value_1354 = {  }; -- lib/groups.lua:54
+local value_1355 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_107, ['rules'] = value_1347, ['byKey'] = value_1352, ['loaded'] = value_1353, ['lastPlace'] = false, ['slotOf'] = value_1354, ['changedSlots'] = value_1355,  }; -- lib/groups.lua:48
 end;
 end;
 all_52 = q_101.grouping; -- lib/groups.lua:58
@@ -14341,40 +14364,40 @@ local unread_28 = {  }; -- lib/groups.lua:239
 for i_126 = 1, (#keys_106) do -- lib/groups.lua:240
 unread_28[((#unread_28) + 1)] = (((not all_52.byKey[keys_106[i_126]]) and keys_106[i_126]) or nil); -- lib/groups.lua:241
 end;
-local stored_54 = (unread_28[1] and redis_call_1('HMGET', all_52.keys.states, unpack(unread_28))); -- lib/groups.lua:243
-for i_127, key_530 in ipairs(unread_28) do -- lib/groups.lua:244
-if (not all_52.byKey[key_530]) then -- lib/groups.lua:245
+local stored_55 = (unread_28[1] and redis_call_1('HMGET', all_52.keys.states, unpack(unread_28))); -- lib/groups.lua:243
+for i_127, key_531 in ipairs(unread_28) do -- lib/groups.lua:244
+if (not all_52.byKey[key_531]) then -- lib/groups.lua:245
 local group_44 = nil;
 do
-local value_1350 = nil;
+local value_1356 = nil;
 do
-local text_122 = stored_54[i_127]; -- lib/groups.lua:247
+local text_122 = stored_55[i_127]; -- lib/groups.lua:247
 local state_44 = nil;
 do
-local value_1351 = text_122;
-if value_1351 then
+local value_1357 = text_122;
+if value_1357 then
 do
-local ok_110, value_1352 = pcall_1(cjson.decode, text_122); -- lib/json.lua:6
+local ok_110, value_1358 = pcall_1(cjson.decode, text_122); -- lib/json.lua:6
 do
-local value_1353 = (((ok_110 and (type_1(value_1352) == 'table')) and value_1352) or {  }); -- lib/json.lua:7
-value_1351 = value_1353;
+local value_1359 = (((ok_110 and (type_1(value_1358) == 'table')) and value_1358) or {  }); -- lib/json.lua:7
+value_1357 = value_1359;
 end;
 end;
 end;
-local value_1354 = value_1351;
-if not value_1354 then
-value_1354 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1360 = value_1357;
+if not value_1360 then
+value_1360 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_44 = value_1354;
+state_44 = value_1360;
 end;
 state_44.waiting = (state_44.waiting or 0); -- lib/groups.lua:84
 state_44.active = (state_44.active or 0); -- lib/groups.lua:85
-value_1350 = state_44;
+value_1356 = state_44;
 end;
-local value_1355 = stored_54[i_127]; -- lib/groups.lua:247
-group_44 = { ['key'] = key_530, ['state'] = value_1350, ['isStored'] = value_1355, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1361 = stored_55[i_127]; -- lib/groups.lua:247
+group_44 = { ['key'] = key_531, ['state'] = value_1356, ['isStored'] = value_1361, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_52.byKey[key_530] = group_44; -- lib/groups.lua:251
+all_52.byKey[key_531] = group_44; -- lib/groups.lua:251
 all_52.loaded[((#all_52.loaded) + 1)] = group_44; -- lib/groups.lua:252
 end;
 end;
@@ -14387,34 +14410,34 @@ end;
 do
 end;
 end;
-value_1340 = all_52.byKey; -- lib/groups.lua:256
+value_1346 = all_52.byKey; -- lib/groups.lua:256
 end;
-value_1339 = value_1340[key_521]; -- lib/groups.lua:260
+value_1345 = value_1346[key_522]; -- lib/groups.lua:260
 end;
-value_1328 = value_1339;
+value_1334 = value_1345;
 end;
 end;
-value_1327 = value_1328;
+value_1333 = value_1334;
 end;
-group_42 = value_1327;
+group_42 = value_1333;
 end;
 if (not group_42) then -- lib/slots.lua:70
 heldSlot_2 = false;
 break;
 end;
 group_42.state.active = math.max((group_42.state.active - 1), 0); -- lib/slots.lua:73
-if (group_42.state.halted == id_72) then -- lib/slots.lua:74
+if (group_42.state.halted == id_73) then -- lib/slots.lua:74
 do
 if (group_42.state.halted ~= nil) then -- lib/slots.lua:61
 group_42.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_531 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_1356 = group_42.key;
-local reply_433 = redis_pcall_1('SREM', key_531, value_1356); -- lib/notices.lua:25
-if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/notices.lua:26
+local key_532 = (q_101.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_1362 = group_42.key;
+local reply_434 = redis_pcall_1('SREM', key_532, value_1362); -- lib/notices.lua:25
+if ((type_1(reply_434) == 'table') and reply_434.err) then -- lib/notices.lua:26
 do
-local value_1357 = (firstFault_1 or (key_531 .. (': ' .. reply_433.err))); -- lib/notices.lua:27
-firstFault_1 = value_1357;
+local value_1363 = (firstFault_1 or (key_532 .. (': ' .. reply_434.err))); -- lib/notices.lua:27
+firstFault_1 = value_1363;
 end;
 do
 end;
@@ -14431,8 +14454,8 @@ end;
 end;
 do
 local all_53 = q_101.grouping; -- lib/slots.lua:24
-all_53.slotOf[id_72] = false; -- lib/slots.lua:25
-all_53.changedSlots[((#all_53.changedSlots) + 1)] = id_72; -- lib/slots.lua:26
+all_53.slotOf[id_73] = false; -- lib/slots.lua:25
+all_53.changedSlots[((#all_53.changedSlots) + 1)] = id_73; -- lib/slots.lua:26
 do
 if (not q_101[flush_1]) then -- lib/queue.lua:120
 q_101[flush_1] = true; -- lib/queue.lua:121
@@ -14450,35 +14473,35 @@ break;
 until true;
 if (not data_5) then -- lib/lines.lua:62
 do
-local value_1358, value_1359, value_1360, value_1361 = '', newTicket_2, '0', 0;
-key_506, ticket_6, rank_5, size_7 = value_1358, value_1359, value_1360, value_1361;
+local value_1364, value_1365, value_1366, value_1367 = '', newTicket_2, '0', 0;
+key_507, ticket_6, rank_5, size_8 = value_1364, value_1365, value_1366, value_1367;
 end;
 break;
 end;
 local rank_6 = nil;
 repeat
-local priority_12 = stored_51[3]; -- lib/lines.lua:66
-local opts_5 = stored_51[2];
-local timestamp_4 = stored_51[4];
+local priority_12 = stored_52[3]; -- lib/lines.lua:66
+local opts_5 = stored_52[2];
+local timestamp_4 = stored_52[4];
 if rules_14.ordered then -- lib/lines.lua:32
 rank_6 = '0';
 break;
 else
 do
-local value_1362 = nil;
+local value_1368 = nil;
 repeat
 if (priority_12 == '0') then -- lib/ready.lua:137
-value_1362 = 0;
+value_1368 = 0;
 break;
 end;
 local priority_13 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/ready.lua:140
 do
-local value_1363 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
-value_1362 = value_1363;
+local value_1369 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
+value_1368 = value_1369;
 end;
 break;
 until true;
-if (value_1362 ~= 0) then -- lib/lines.lua:34
+if (value_1368 ~= 0) then -- lib/lines.lua:34
 do
 local n_53 = nil;
 repeat
@@ -14488,22 +14511,22 @@ break;
 end;
 local priority_14 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/ready.lua:140
 do
-local value_1364 = ((((priority_14 > (-4294967296)) and (priority_14 < 4294967296)) and priority_14) or 0); -- lib/ready.lua:142
-n_53 = value_1364;
+local value_1370 = ((((priority_14 > (-4294967296)) and (priority_14 < 4294967296)) and priority_14) or 0); -- lib/ready.lua:142
+n_53 = value_1370;
 end;
 break;
 until true;
 do
-local value_1365 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
-rank_6 = value_1365;
+local value_1371 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
+rank_6 = value_1371;
 end;
 end;
 break;
 else
 if (opts_5 and string.find(opts_5, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
-local value_1366 = ('-' .. (string.match((timestamp_4 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-rank_6 = value_1366;
+local value_1372 = ('-' .. (string.match((timestamp_4 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+rank_6 = value_1372;
 end;
 break;
 end;
@@ -14513,18 +14536,18 @@ end;
 rank_6 = '0';
 break;
 until true;
-local hasTicket_2 = (((key_507 and ticket_7) and ((#ticket_7) == 16)) and string.find(ticket_7, '^%d+$')); -- lib/lines.lua:68
+local hasTicket_2 = (((key_508 and ticket_7) and ((#ticket_7) == 16)) and string.find(ticket_7, '^%d+$')); -- lib/lines.lua:68
 do
-local value_1367 = hasTicket_2;
-if value_1367 then
-local value_1368 = heldSlot_2;
-if not value_1368 then
+local value_1373 = hasTicket_2;
+if value_1373 then
+local value_1374 = heldSlot_2;
+if not value_1374 then
 repeat
-local key_532 = nil;
+local key_533 = nil;
 do
-local key_533 = key_507;
-local value_1369 = q_101.grouping; -- lib/groups.lua:79
-if not value_1369 then
+local key_534 = key_508;
+local value_1375 = q_101.grouping; -- lib/groups.lua:79
+if not value_1375 then
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_108 = nil;
@@ -14534,16 +14557,7 @@ local stem_80 = (prefix_80 .. ('::yoke:' .. (name_84 .. ':groups'))); -- lib/gro
 keys_108 = { ['stem'] = stem_80, ['states'] = stem_80, ['ring'] = (stem_80 .. ':ring'), ['timers'] = (stem_80 .. ':timers'), ['slots'] = (stem_80 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_534 = keys_108.states; -- lib/groups.lua:44
-local reply_434 = redis_pcall_1('HLEN', key_534); -- lib/queue.lua:94
-if ((type_1(reply_434) == 'table') and reply_434.err) then -- lib/queue.lua:95
-error((key_534 .. (': ' .. reply_434.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_535 = keys_108.slots; -- lib/groups.lua:45
+local key_535 = keys_108.states; -- lib/groups.lua:44
 local reply_435 = redis_pcall_1('HLEN', key_535); -- lib/queue.lua:94
 if ((type_1(reply_435) == 'table') and reply_435.err) then -- lib/queue.lua:95
 error((key_535 .. (': ' .. reply_435.err)), 0); -- lib/queue.lua:96
@@ -14552,8 +14566,8 @@ do
 end;
 end;
 do
-local key_536 = keys_108.ring; -- lib/groups.lua:46
-local reply_436 = redis_pcall_1('ZCARD', key_536); -- lib/queue.lua:94
+local key_536 = keys_108.slots; -- lib/groups.lua:45
+local reply_436 = redis_pcall_1('HLEN', key_536); -- lib/queue.lua:94
 if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
 error((key_536 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
 end;
@@ -14561,7 +14575,7 @@ do
 end;
 end;
 do
-local key_537 = keys_108.timers; -- lib/groups.lua:47
+local key_537 = keys_108.ring; -- lib/groups.lua:46
 local reply_437 = redis_pcall_1('ZCARD', key_537); -- lib/queue.lua:94
 if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/queue.lua:95
 error((key_537 .. (': ' .. reply_437.err)), 0); -- lib/queue.lua:96
@@ -14570,109 +14584,118 @@ do
 end;
 end;
 do
-local value_1370 = nil;
+local key_538 = keys_108.timers; -- lib/groups.lua:47
+local reply_438 = redis_pcall_1('ZCARD', key_538); -- lib/queue.lua:94
+if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/queue.lua:95
+error((key_538 .. (': ' .. reply_438.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1371 = q_101.groups; -- lib/groups.lua:50
-if value_1371 then
+end;
+end;
+do
+local value_1376 = nil;
+do
+local value_1377 = q_101.groups; -- lib/groups.lua:50
+if value_1377 then
 do
 local text_123 = q_101.groups;
-local ok_111, value_1372 = pcall_1(cjson.decode, text_123); -- lib/json.lua:6
+local ok_111, value_1378 = pcall_1(cjson.decode, text_123); -- lib/json.lua:6
 do
-local value_1373 = (((ok_111 and (type_1(value_1372) == 'table')) and value_1372) or {  }); -- lib/json.lua:7
-value_1371 = value_1373;
+local value_1379 = (((ok_111 and (type_1(value_1378) == 'table')) and value_1378) or {  }); -- lib/json.lua:7
+value_1377 = value_1379;
 end;
 end;
 end;
-local value_1374 = value_1371;
-if not value_1374 then
-value_1374 = {  }; -- lib/groups.lua:50
+local value_1380 = value_1377;
+if not value_1380 then
+value_1380 = {  }; -- lib/groups.lua:50
 end;
-value_1370 = value_1374;
+value_1376 = value_1380;
 end;
-local value_1375 = {  }; -- lib/groups.lua:51
-local value_1376 = {  }; -- lib/groups.lua:52
-local value_1377 = {  }; -- lib/groups.lua:54
-local value_1378 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_108, ['rules'] = value_1370, ['byKey'] = value_1375, ['loaded'] = value_1376, ['lastPlace'] = false, ['slotOf'] = value_1377, ['changedSlots'] = value_1378,  }; -- lib/groups.lua:48
-end;
-end;
-value_1369 = q_101.grouping; -- lib/groups.lua:58
+local value_1381 = {  }; -- lib/groups.lua:51
+local value_1382 = {  }; -- lib/groups.lua:52
+local value_1383 = {  }; -- lib/groups.lua:54
+local value_1384 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_108, ['rules'] = value_1376, ['byKey'] = value_1381, ['loaded'] = value_1382, ['lastPlace'] = false, ['slotOf'] = value_1383, ['changedSlots'] = value_1384,  }; -- lib/groups.lua:48
 end;
 end;
-key_532 = (value_1369.keys.stem .. (':' .. (key_533 .. ':line'))); -- lib/groups.lua:79
-end;
-local value_1379 = (ticket_7 .. id_72); -- lib/lines.lua:69
-local reply_438 = redis_pcall_1('ZSCORE', key_532, value_1379); -- lib/notices.lua:25
-if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/notices.lua:26
-do
-local value_1380 = (firstFault_1 or (key_532 .. (': ' .. reply_438.err))); -- lib/notices.lua:27
-firstFault_1 = value_1380;
-end;
-value_1368 = nil;
-break;
-end;
-value_1368 = reply_438;
-break;
-until true;
-end;
-value_1367 = value_1368;
-end;
-if value_1367 then -- lib/lines.lua:69
-do
-local value_1381, value_1382, value_1383, value_1384 = key_507, ticket_7, rank_6, (#data_5); -- lib/lines.lua:70
-key_506, ticket_6, rank_5, size_7 = value_1381, value_1382, value_1383, value_1384;
-end;
-break;
+value_1375 = q_101.grouping; -- lib/groups.lua:58
 end;
 end;
-do
-local value_1385 = (key_507 or lazy_1.groupkeys.of(rules_14, data_5, stored_51[2])); -- lib/lines.lua:72
-key_507 = value_1385;
+key_533 = (value_1375.keys.stem .. (':' .. (key_534 .. ':line'))); -- lib/groups.lua:79
 end;
-if (not key_507) then -- lib/lines.lua:73
-do
-local key_538 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
-do
-local value_1386 = nil;
-repeat
-local reply_439 = redis_pcall_1('HINCRBY', key_538, 'count', '1'); -- lib/notices.lua:25
+local value_1385 = (ticket_7 .. id_73); -- lib/lines.lua:69
+local reply_439 = redis_pcall_1('ZSCORE', key_533, value_1385); -- lib/notices.lua:25
 if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/notices.lua:26
 do
-local value_1387 = (firstFault_1 or (key_538 .. (': ' .. reply_439.err))); -- lib/notices.lua:27
-firstFault_1 = value_1387;
+local value_1386 = (firstFault_1 or (key_533 .. (': ' .. reply_439.err))); -- lib/notices.lua:27
+firstFault_1 = value_1386;
 end;
-value_1386 = nil;
+value_1374 = nil;
 break;
 end;
-value_1386 = reply_439;
+value_1374 = reply_439;
 break;
 until true;
-if value_1386 then -- lib/lines.lua:50
-redis_call_1('HSET', key_538, 'id', id_72); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_538, '600000'); -- lib/lines.lua:52
+end;
+value_1373 = value_1374;
+end;
+if value_1373 then -- lib/lines.lua:69
+do
+local value_1387, value_1388, value_1389, value_1390 = key_508, ticket_7, rank_6, (#data_5); -- lib/lines.lua:70
+key_507, ticket_6, rank_5, size_8 = value_1387, value_1388, value_1389, value_1390;
+end;
+break;
+end;
+end;
+do
+local value_1391 = (key_508 or lazy_1.groupkeys.of(rules_14, data_5, stored_52[2])); -- lib/lines.lua:72
+key_508 = value_1391;
+end;
+if (not key_508) then -- lib/lines.lua:73
+do
+local key_539 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+do
+local value_1392 = nil;
+repeat
+local reply_440 = redis_pcall_1('HINCRBY', key_539, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/notices.lua:26
+do
+local value_1393 = (firstFault_1 or (key_539 .. (': ' .. reply_440.err))); -- lib/notices.lua:27
+firstFault_1 = value_1393;
+end;
+value_1392 = nil;
+break;
+end;
+value_1392 = reply_440;
+break;
+until true;
+if value_1392 then -- lib/lines.lua:50
+redis_call_1('HSET', key_539, 'id', id_73); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_539, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 end;
 end;
 end;
-redis_call_1('HSET', jobKey_3, 'group', (key_507 or ''), 'ticket', newTicket_2); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_3, 'group', (key_508 or ''), 'ticket', newTicket_2); -- lib/lines.lua:76
 do
-local value_1388, value_1389, value_1390, value_1391 = (key_507 or ''), newTicket_2, rank_6, (#data_5); -- lib/lines.lua:77
-key_506, ticket_6, rank_5, size_7 = value_1388, value_1389, value_1390, value_1391;
+local value_1394, value_1395, value_1396, value_1397 = (key_508 or ''), newTicket_2, rank_6, (#data_5); -- lib/lines.lua:77
+key_507, ticket_6, rank_5, size_8 = value_1394, value_1395, value_1396, value_1397;
 end;
 break;
 until true;
-local entries_15 = entriesOf_2[key_506]; -- lib/lines.lua:89
+local entries_15 = entriesOf_2[key_507]; -- lib/lines.lua:89
 if entries_15 then -- lib/lines.lua:90
 entries_15[((#entries_15) + 1)] = rank_5; -- lib/lines.lua:91
-entries_15[((#entries_15) + 1)] = (ticket_6 .. id_72); -- lib/lines.lua:92
+entries_15[((#entries_15) + 1)] = (ticket_6 .. id_73); -- lib/lines.lua:92
 else
-entriesOf_2[key_506] = { rank_5, (ticket_6 .. id_72) }; -- lib/lines.lua:94
-keys_100[((#keys_100) + 1)] = key_506; -- lib/lines.lua:95
+entriesOf_2[key_507] = { rank_5, (ticket_6 .. id_73) }; -- lib/lines.lua:94
+keys_100[((#keys_100) + 1)] = key_507; -- lib/lines.lua:95
 end;
-scores_4[((2 * used_9) - 1)], scores_4[(2 * used_9)] = (ticket_6 .. 'e6'), id_72; -- lib/lines.lua:97
-claim_6.bytes = (claim_6.bytes + size_7); -- lib/lines.lua:98
+scores_4[((2 * used_9) - 1)], scores_4[(2 * used_9)] = (ticket_6 .. 'e6'), id_73; -- lib/lines.lua:97
+claim_6.bytes = (claim_6.bytes + size_8); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_101.base .. 'delayed'), '0', groups_UNPACKER_1, unpack(scores_4)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_101.base .. 'delayed'), groups_UNPACKER_1); -- lib/lines.lua:101
@@ -14688,16 +14711,7 @@ local stem_81 = (prefix_81 .. ('::yoke:' .. (name_85 .. ':groups'))); -- lib/gro
 keys_109 = { ['stem'] = stem_81, ['states'] = stem_81, ['ring'] = (stem_81 .. ':ring'), ['timers'] = (stem_81 .. ':timers'), ['slots'] = (stem_81 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_539 = keys_109.states; -- lib/groups.lua:44
-local reply_440 = redis_pcall_1('HLEN', key_539); -- lib/queue.lua:94
-if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/queue.lua:95
-error((key_539 .. (': ' .. reply_440.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_540 = keys_109.slots; -- lib/groups.lua:45
+local key_540 = keys_109.states; -- lib/groups.lua:44
 local reply_441 = redis_pcall_1('HLEN', key_540); -- lib/queue.lua:94
 if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
 error((key_540 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
@@ -14706,8 +14720,8 @@ do
 end;
 end;
 do
-local key_541 = keys_109.ring; -- lib/groups.lua:46
-local reply_442 = redis_pcall_1('ZCARD', key_541); -- lib/queue.lua:94
+local key_541 = keys_109.slots; -- lib/groups.lua:45
+local reply_442 = redis_pcall_1('HLEN', key_541); -- lib/queue.lua:94
 if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
 error((key_541 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
 end;
@@ -14715,7 +14729,7 @@ do
 end;
 end;
 do
-local key_542 = keys_109.timers; -- lib/groups.lua:47
+local key_542 = keys_109.ring; -- lib/groups.lua:46
 local reply_443 = redis_pcall_1('ZCARD', key_542); -- lib/queue.lua:94
 if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
 error((key_542 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
@@ -14724,30 +14738,39 @@ do
 end;
 end;
 do
-local value_1392 = nil;
+local key_543 = keys_109.timers; -- lib/groups.lua:47
+local reply_444 = redis_pcall_1('ZCARD', key_543); -- lib/queue.lua:94
+if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
+error((key_543 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1393 = q_101.groups; -- lib/groups.lua:50
-if value_1393 then
+end;
+end;
+do
+local value_1398 = nil;
+do
+local value_1399 = q_101.groups; -- lib/groups.lua:50
+if value_1399 then
 do
 local text_124 = q_101.groups;
-local ok_112, value_1394 = pcall_1(cjson.decode, text_124); -- lib/json.lua:6
+local ok_112, value_1400 = pcall_1(cjson.decode, text_124); -- lib/json.lua:6
 do
-local value_1395 = (((ok_112 and (type_1(value_1394) == 'table')) and value_1394) or {  }); -- lib/json.lua:7
-value_1393 = value_1395;
+local value_1401 = (((ok_112 and (type_1(value_1400) == 'table')) and value_1400) or {  }); -- lib/json.lua:7
+value_1399 = value_1401;
 end;
 end;
 end;
-local value_1396 = value_1393;
-if not value_1396 then
-value_1396 = {  }; -- lib/groups.lua:50
+local value_1402 = value_1399;
+if not value_1402 then
+value_1402 = {  }; -- lib/groups.lua:50
 end;
-value_1392 = value_1396;
+value_1398 = value_1402;
 end;
-local value_1397 = {  }; -- lib/groups.lua:51
-local value_1398 = {  }; -- lib/groups.lua:52
-local value_1399 = {  }; -- lib/groups.lua:54
-local value_1400 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_109, ['rules'] = value_1392, ['byKey'] = value_1397, ['loaded'] = value_1398, ['lastPlace'] = false, ['slotOf'] = value_1399, ['changedSlots'] = value_1400,  }; -- lib/groups.lua:48
+local value_1403 = {  }; -- lib/groups.lua:51
+local value_1404 = {  }; -- lib/groups.lua:52
+local value_1405 = {  }; -- lib/groups.lua:54
+local value_1406 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_109, ['rules'] = value_1398, ['byKey'] = value_1403, ['loaded'] = value_1404, ['lastPlace'] = false, ['slotOf'] = value_1405, ['changedSlots'] = value_1406,  }; -- lib/groups.lua:48
 end;
 end;
 all_54 = q_101.grouping; -- lib/groups.lua:58
@@ -14756,40 +14779,40 @@ local unread_29 = {  }; -- lib/groups.lua:239
 for i_128 = 1, (#keys_100) do -- lib/groups.lua:240
 unread_29[((#unread_29) + 1)] = (((not all_54.byKey[keys_100[i_128]]) and keys_100[i_128]) or nil); -- lib/groups.lua:241
 end;
-local stored_55 = (unread_29[1] and redis_call_1('HMGET', all_54.keys.states, unpack(unread_29))); -- lib/groups.lua:243
-for i_129, key_543 in ipairs(unread_29) do -- lib/groups.lua:244
-if (not all_54.byKey[key_543]) then -- lib/groups.lua:245
+local stored_56 = (unread_29[1] and redis_call_1('HMGET', all_54.keys.states, unpack(unread_29))); -- lib/groups.lua:243
+for i_129, key_544 in ipairs(unread_29) do -- lib/groups.lua:244
+if (not all_54.byKey[key_544]) then -- lib/groups.lua:245
 local group_45 = nil;
 do
-local value_1401 = nil;
+local value_1407 = nil;
 do
-local text_125 = stored_55[i_129]; -- lib/groups.lua:247
+local text_125 = stored_56[i_129]; -- lib/groups.lua:247
 local state_45 = nil;
 do
-local value_1402 = text_125;
-if value_1402 then
+local value_1408 = text_125;
+if value_1408 then
 do
-local ok_113, value_1403 = pcall_1(cjson.decode, text_125); -- lib/json.lua:6
+local ok_113, value_1409 = pcall_1(cjson.decode, text_125); -- lib/json.lua:6
 do
-local value_1404 = (((ok_113 and (type_1(value_1403) == 'table')) and value_1403) or {  }); -- lib/json.lua:7
-value_1402 = value_1404;
+local value_1410 = (((ok_113 and (type_1(value_1409) == 'table')) and value_1409) or {  }); -- lib/json.lua:7
+value_1408 = value_1410;
 end;
 end;
 end;
-local value_1405 = value_1402;
-if not value_1405 then
-value_1405 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1411 = value_1408;
+if not value_1411 then
+value_1411 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_45 = value_1405;
+state_45 = value_1411;
 end;
 state_45.waiting = (state_45.waiting or 0); -- lib/groups.lua:84
 state_45.active = (state_45.active or 0); -- lib/groups.lua:85
-value_1401 = state_45;
+value_1407 = state_45;
 end;
-local value_1406 = stored_55[i_129]; -- lib/groups.lua:247
-group_45 = { ['key'] = key_543, ['state'] = value_1401, ['isStored'] = value_1406, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1412 = stored_56[i_129]; -- lib/groups.lua:247
+group_45 = { ['key'] = key_544, ['state'] = value_1407, ['isStored'] = value_1412, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_54.byKey[key_543] = group_45; -- lib/groups.lua:251
+all_54.byKey[key_544] = group_45; -- lib/groups.lua:251
 all_54.loaded[((#all_54.loaded) + 1)] = group_45; -- lib/groups.lua:252
 end;
 end;
@@ -14804,17 +14827,17 @@ end;
 end;
 byKey_4 = all_54.byKey; -- lib/groups.lua:256
 end;
-for __14, key_544 in ipairs(keys_100) do -- lib/lines.lua:103
+for __14, key_545 in ipairs(keys_100) do -- lib/lines.lua:103
 do
-local group_46 = byKey_4[key_544]; -- lib/lines.lua:104
-local entries_16 = entriesOf_2[key_544];
+local group_46 = byKey_4[key_545]; -- lib/lines.lua:104
+local entries_16 = entriesOf_2[key_545];
 local added_6 = nil;
 do
-local value_1407 = nil;
+local value_1413 = nil;
 do
-local key_545 = group_46.key; -- lib/lines.lua:44
-local value_1408 = q_101.grouping; -- lib/groups.lua:79
-if not value_1408 then
+local key_546 = group_46.key; -- lib/lines.lua:44
+local value_1414 = q_101.grouping; -- lib/groups.lua:79
+if not value_1414 then
 do
 if (not q_101.grouping) then -- lib/groups.lua:42
 local keys_110 = nil;
@@ -14824,16 +14847,7 @@ local stem_82 = (prefix_82 .. ('::yoke:' .. (name_86 .. ':groups'))); -- lib/gro
 keys_110 = { ['stem'] = stem_82, ['states'] = stem_82, ['ring'] = (stem_82 .. ':ring'), ['timers'] = (stem_82 .. ':timers'), ['slots'] = (stem_82 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_546 = keys_110.states; -- lib/groups.lua:44
-local reply_444 = redis_pcall_1('HLEN', key_546); -- lib/queue.lua:94
-if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
-error((key_546 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_547 = keys_110.slots; -- lib/groups.lua:45
+local key_547 = keys_110.states; -- lib/groups.lua:44
 local reply_445 = redis_pcall_1('HLEN', key_547); -- lib/queue.lua:94
 if ((type_1(reply_445) == 'table') and reply_445.err) then -- lib/queue.lua:95
 error((key_547 .. (': ' .. reply_445.err)), 0); -- lib/queue.lua:96
@@ -14842,8 +14856,8 @@ do
 end;
 end;
 do
-local key_548 = keys_110.ring; -- lib/groups.lua:46
-local reply_446 = redis_pcall_1('ZCARD', key_548); -- lib/queue.lua:94
+local key_548 = keys_110.slots; -- lib/groups.lua:45
+local reply_446 = redis_pcall_1('HLEN', key_548); -- lib/queue.lua:94
 if ((type_1(reply_446) == 'table') and reply_446.err) then -- lib/queue.lua:95
 error((key_548 .. (': ' .. reply_446.err)), 0); -- lib/queue.lua:96
 end;
@@ -14851,7 +14865,7 @@ do
 end;
 end;
 do
-local key_549 = keys_110.timers; -- lib/groups.lua:47
+local key_549 = keys_110.ring; -- lib/groups.lua:46
 local reply_447 = redis_pcall_1('ZCARD', key_549); -- lib/queue.lua:94
 if ((type_1(reply_447) == 'table') and reply_447.err) then -- lib/queue.lua:95
 error((key_549 .. (': ' .. reply_447.err)), 0); -- lib/queue.lua:96
@@ -14860,38 +14874,47 @@ do
 end;
 end;
 do
-local value_1409 = nil;
+local key_550 = keys_110.timers; -- lib/groups.lua:47
+local reply_448 = redis_pcall_1('ZCARD', key_550); -- lib/queue.lua:94
+if ((type_1(reply_448) == 'table') and reply_448.err) then -- lib/queue.lua:95
+error((key_550 .. (': ' .. reply_448.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1410 = q_101.groups; -- lib/groups.lua:50
-if value_1410 then
+end;
+end;
+do
+local value_1415 = nil;
+do
+local value_1416 = q_101.groups; -- lib/groups.lua:50
+if value_1416 then
 do
 local text_126 = q_101.groups;
-local ok_114, value_1411 = pcall_1(cjson.decode, text_126); -- lib/json.lua:6
+local ok_114, value_1417 = pcall_1(cjson.decode, text_126); -- lib/json.lua:6
 do
-local value_1412 = (((ok_114 and (type_1(value_1411) == 'table')) and value_1411) or {  }); -- lib/json.lua:7
-value_1410 = value_1412;
+local value_1418 = (((ok_114 and (type_1(value_1417) == 'table')) and value_1417) or {  }); -- lib/json.lua:7
+value_1416 = value_1418;
 end;
 end;
 end;
-local value_1413 = value_1410;
-if not value_1413 then
-value_1413 = {  }; -- lib/groups.lua:50
+local value_1419 = value_1416;
+if not value_1419 then
+value_1419 = {  }; -- lib/groups.lua:50
 end;
-value_1409 = value_1413;
+value_1415 = value_1419;
 end;
-local value_1414 = {  }; -- lib/groups.lua:51
-local value_1415 = {  }; -- lib/groups.lua:52
-local value_1416 = {  }; -- lib/groups.lua:54
-local value_1417 = {  }; -- lib/groups.lua:55
-q_101.grouping = { ['keys'] = keys_110, ['rules'] = value_1409, ['byKey'] = value_1414, ['loaded'] = value_1415, ['lastPlace'] = false, ['slotOf'] = value_1416, ['changedSlots'] = value_1417,  }; -- lib/groups.lua:48
-end;
-end;
-value_1408 = q_101.grouping; -- lib/groups.lua:58
+local value_1420 = {  }; -- lib/groups.lua:51
+local value_1421 = {  }; -- lib/groups.lua:52
+local value_1422 = {  }; -- lib/groups.lua:54
+local value_1423 = {  }; -- lib/groups.lua:55
+q_101.grouping = { ['keys'] = keys_110, ['rules'] = value_1415, ['byKey'] = value_1420, ['loaded'] = value_1421, ['lastPlace'] = false, ['slotOf'] = value_1422, ['changedSlots'] = value_1423,  }; -- lib/groups.lua:48
 end;
 end;
-value_1407 = (value_1408.keys.stem .. (':' .. (key_545 .. ':line'))); -- lib/groups.lua:79
+value_1414 = q_101.grouping; -- lib/groups.lua:58
 end;
-added_6 = notices_optional_1('ZADD', value_1407, unpack(entries_16)); -- lib/lines.lua:44
+end;
+value_1413 = (value_1414.keys.stem .. (':' .. (key_546 .. ':line'))); -- lib/groups.lua:79
+end;
+added_6 = notices_optional_1('ZADD', value_1413, unpack(entries_16)); -- lib/lines.lua:44
 end;
 group_46.state.waiting = (group_46.state.waiting + (added_6 or 0)); -- lib/lines.lua:45
 do
@@ -14905,25 +14928,25 @@ if (used_8 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_8 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_1418 = ((used_8 == (#ids_30)) and (used_8 < room_8)); -- lib/ready.lua:185
-value_1106 = value_1418;
+local value_1424 = ((used_8 == (#ids_30)) and (used_8 < room_8)); -- lib/ready.lua:185
+value_1112 = value_1424;
 end;
 break;
 until true;
-value_1086 = (not value_1106); -- lib/lines.lua:120
+value_1092 = (not value_1112); -- lib/lines.lua:120
 break;
 until true;
 end;
-local value_1419 = value_1086;
-if value_1419 then
-value_1419 = 'more';
+local value_1425 = value_1092;
+if value_1425 then
+value_1425 = 'more';
 end;
-local value_1420 = value_1419;
-if not value_1420 then
-value_1420 = 'ok';
+local value_1426 = value_1425;
+if not value_1426 then
+value_1426 = 'ok';
 end;
 do
-return { value_1420 }; -- scripts/file.lua:7
+return { value_1426 }; -- scripts/file.lua:7
 end;
 end;
 repeat
@@ -14952,41 +14975,41 @@ if (not q_103) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_1421, value_1422 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_102, fault_6 = value_1421, value_1422;
+local value_1427, value_1428 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_102, fault_6 = value_1427, value_1428;
 end;
 break;
 end;
 do
-local value_1423 = meta_5[1]; -- lib/queue.lua:30
-local value_1424 = meta_5[2]; -- lib/queue.lua:31
-local value_1425 = nil;
+local value_1429 = meta_5[1]; -- lib/queue.lua:30
+local value_1430 = meta_5[2]; -- lib/queue.lua:31
+local value_1431 = nil;
 do
 local text_127 = meta_5[3]; -- lib/queue.lua:32
 local n_54 = (text_127 and tonumber(text_127)); -- lib/queue.lua:18
 do
-local value_1426 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
-value_1425 = value_1426;
+local value_1432 = ((n_54 and (n_54 == n_54)) and math.ceil(n_54)); -- lib/queue.lua:19
+value_1431 = value_1432;
 end;
 end;
-local value_1427 = nil;
+local value_1433 = nil;
 do
 local text_128 = meta_5[4]; -- lib/queue.lua:33
 local n_55 = (text_128 and tonumber(text_128)); -- lib/queue.lua:18
 do
-local value_1428 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
-value_1427 = value_1428;
+local value_1434 = ((n_55 and (n_55 == n_55)) and math.ceil(n_55)); -- lib/queue.lua:19
+value_1433 = value_1434;
 end;
 end;
-local value_1429 = meta_5[5]; -- lib/queue.lua:34
-local value_1430 = meta_5[6]; -- lib/queue.lua:35
-q_103 = { ['base'] = base_6, ['paused'] = value_1423, ['eventCap'] = value_1424, ['concurrency'] = value_1425, ['rateMax'] = value_1427, ['awaitedFrom'] = value_1429, ['groups'] = value_1430, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_1435 = meta_5[5]; -- lib/queue.lua:34
+local value_1436 = meta_5[6]; -- lib/queue.lua:35
+q_103 = { ['base'] = base_6, ['paused'] = value_1429, ['eventCap'] = value_1430, ['concurrency'] = value_1431, ['rateMax'] = value_1433, ['awaitedFrom'] = value_1435, ['groups'] = value_1436, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_103; -- lib/queue.lua:78
 end;
 do
-local value_1431, value_1432 = q_103;
-q_102, fault_6 = value_1431, value_1432;
+local value_1437, value_1438 = q_103;
+q_102, fault_6 = value_1437, value_1438;
 end;
 break;
 until true;
@@ -14999,20 +15022,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_448, answer_2 = nil;
+local reply_449, answer_2 = nil;
 do
-local done_7, reply_449 = pcall_1(body_1, q_102); -- lib/call.lua:76
-local value_1433 = (done_7 and reply_449); -- lib/call.lua:77
-if not value_1433 then
+local done_7, reply_450 = pcall_1(body_1, q_102); -- lib/call.lua:76
+local value_1439 = (done_7 and reply_450); -- lib/call.lua:77
+if not value_1439 then
 do
-local text_129 = (((type_1(reply_449) == 'table') and reply_449.err) or reply_449); -- lib/notices.lua:9
+local text_129 = (((type_1(reply_450) == 'table') and reply_450.err) or reply_450); -- lib/notices.lua:9
 text_129 = string.gsub(text_129, '^:', 'user_script:'); -- lib/notices.lua:10
-value_1433 = { 'error', (string.gsub(text_129, 'user_script:', ('user_script(' .. ('file' .. '):')))) }; -- lib/call.lua:77
+value_1439 = { 'error', (string.gsub(text_129, 'user_script:', ('user_script(' .. ('file' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_1434, value_1435 = value_1433;
-reply_448, answer_2 = value_1434, value_1435;
+local value_1440, value_1441 = value_1439;
+reply_449, answer_2 = value_1440, value_1441;
 end;
 end;
 do
@@ -15024,17 +15047,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_448))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_449))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_448; -- scripts/file.lua:6
+return reply_449; -- scripts/file.lua:6
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_131 = 1, (#reply_448) do -- lib/notices.lua:39
-whole_2[(i_131 + 3)] = reply_448[i_131]; -- lib/notices.lua:40
+for i_131 = 1, (#reply_449) do -- lib/notices.lua:39
+whole_2[(i_131 + 3)] = reply_449[i_131]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/file.lua:6

@@ -4106,13 +4106,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_98, id_55, key_123)
+local stored_10 = redis_pcall_1('HMGET', key_123, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_98[((#reply_98) + 1)] = id_55; -- lib/active.lua:37
+reply_98[((#reply_98) + 1)] = (stored_10[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_10.err) and redis_call_1('HSTRLEN', key_123, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_123, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_10[1], stored_10[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_86, ids_9, claim_2)
-local reply_98 = claim_2.reply; -- lib/active.lua:36
+local reply_99 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_9) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_9) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -4121,82 +4131,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_9)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_55 = ids_9[used_1]; -- lib/active.lua:40
-local key_123 = (q_86.base .. id_55); -- lib/active.lua:41
-local replyLength_1 = (#reply_98); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_98, id_55, key_123); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_55; -- lib/active.lua:46
+while ((used_1 < (#ids_9)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_56 = ids_9[used_1]; -- lib/active.lua:51
+local key_124 = (q_86.base .. id_56); -- lib/active.lua:52
+local replyLength_1 = (#reply_99); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_171, value_172, value_173 = mention_1(reply_99, id_56, key_124); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_171, value_172, value_173;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_86, id_55)) then -- lib/active.lua:47
-series_1.retract(reply_98, replyLength_1); -- lib/active.lua:48
+do
+local value_174, value_175, value_176 = series_1.describe(reply_99, id_56, key_124); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_174, value_175, value_176;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_56; -- lib/active.lua:62
 else
-lock_1(q_86, id_55, key_123, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_55; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_55; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_86, id_56)) then -- lib/active.lua:63
+series_1.retract(reply_99, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_86, id_56, key_124, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_56; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_56; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_124 = (q_86.base .. 'active'); -- lib/active.lua:56
+local key_125 = (q_86.base .. 'active'); -- lib/active.lua:72
 local sum_11 = 0;
 local n_19 = (#started_1); -- lib/queue.lua:164
 for i_18 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_18 + 999) < n_19) and (i_18 + 999)) or n_19); -- lib/queue.lua:166
-if key_124 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_124, unpack(started_1, i_18, last_12))); -- lib/queue.lua:168
+if key_125 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_125, unpack(started_1, i_18, last_12))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(started_1, i_18, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_171 = sum_11;
+local value_177 = sum_11;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_87, claim_3) -- lib/active.lua:64
-if (not q_87.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_87, claim_3) -- lib/active.lua:80
+if (not q_87.isActiveSound) then -- lib/active.lua:81
 do
-local key_125 = (q_87.base .. 'active'); -- lib/active.lua:66
-local reply_99 = redis_pcall_1('LLEN', key_125); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_125 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local key_126 = (q_87.base .. 'active'); -- lib/active.lua:82
+local reply_100 = redis_pcall_1('LLEN', key_126); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((key_126 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_87.groups then -- lib/active.lua:68
+if q_87.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_87, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_87, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_87.unlisted then -- lib/ready.lua:70
 do
-local key_126 = q_87.readyList; -- lib/ready.lua:71
+local key_127 = q_87.readyList; -- lib/ready.lua:71
 local values_10 = q_87.unlisted;
 local sum_12 = 0;
 local n_20 = (#values_10); -- lib/queue.lua:164
 for i_19 = 1, n_20, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_19 + 999) < n_20) and (i_19 + 999)) or n_20); -- lib/queue.lua:166
-if key_126 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_126, unpack(values_10, i_19, last_13))); -- lib/queue.lua:168
+if key_127 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('LPUSH', key_127, unpack(values_10, i_19, last_13))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_10, i_19, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_172 = sum_12;
+local value_178 = sum_12;
 end;
 end;
 q_87.unlisted = false; -- lib/ready.lua:72
@@ -4211,19 +4234,19 @@ for i_20 = 1, count_5 do -- lib/ready.lua:62
 entries_8[((2 * i_20) - 1)] = format_4(((entries_8[((2 * i_20) - 1)] * 4294967296) + ((before_3 + i_20) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_127 = (q_87.base .. 'prioritized'); -- lib/ready.lua:65
+local key_128 = (q_87.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_13 = 0;
 local n_21 = (#entries_8); -- lib/queue.lua:164
 for i_21 = 1, n_21, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_21 + 999) < n_21) and (i_21 + 999)) or n_21); -- lib/queue.lua:166
-if key_127 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_127, unpack(entries_8, i_21, last_14))); -- lib/queue.lua:168
+if key_128 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZADD', key_128, unpack(entries_8, i_21, last_14))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_8, i_21, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_173 = sum_13;
+local value_179 = sum_13;
 end;
 end;
 do
@@ -4244,7 +4267,7 @@ redis_call_1('RPUSH', wait_11, ids_10[i_22]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_10)) or ((#ids_10) == asked_3)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -4254,7 +4277,7 @@ local room_1 = claim_3.room;
 ids_10 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_10) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -4263,7 +4286,7 @@ if (room_1 == asked_3) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_87.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -4273,95 +4296,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_10)) and (used_3 < room_1)); -- lib/active.lua:71
+return ((used_3 == (#ids_10)) and (used_3 < room_1)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_128, ids_11)
+local function trim_1(key_129, ids_11)
 local tail_1 = nil;
 do
-local value_174 = string.format('%d', (-(#ids_11))); -- lib/active.lua:77
-local reply_100 = redis_pcall_1('LRANGE', key_128, value_174, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_100;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_3 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_11[(found_3 + 1)]) then -- lib/active.lua:80
-found_3 = (found_3 + 1); -- lib/active.lua:81
-if ((2 * found_3) > depth_1) then -- lib/active.lua:82
-do
-local value_175, value_176 = found_3, depth_1;
-trimmed_1, cut_1 = value_175, value_176;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_128, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_23 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_23] == ids_11[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_128, tail_1[i_23]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_88, ids_12)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_24 = 1, (#ids_12) do -- lib/active.lua:106
-locks_1[i_24] = (q_88.base .. (ids_12[i_24] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_89, ids_13, locks_2) -- lib/active.lua:114
-local key_129 = (q_89.base .. 'active'); -- lib/active.lua:115
-local count_6 = (#ids_13);
-local absent_1 = nil;
-if (count_6 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_6 > 3) and trim_1(key_129, ids_13)) or 0); -- lib/active.lua:119
-for i_25 = (trimmed_2 + 1), count_6 do -- lib/active.lua:120
-do
-local value_177 = nil;
-do
-local value_178 = ids_13[i_25]; -- lib/active.lua:121
-local reply_101 = redis_pcall_1('LREM', key_129, '-1', value_178); -- lib/queue.lua:94
+local value_180 = string.format('%d', (-(#ids_11))); -- lib/active.lua:93
+local reply_101 = redis_pcall_1('LRANGE', key_129, value_180, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
 error((key_129 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
 end;
-value_177 = reply_101;
+tail_1 = reply_101;
 end;
-if (value_177 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_3 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_11[(found_3 + 1)]) then -- lib/active.lua:96
+found_3 = (found_3 + 1); -- lib/active.lua:97
+if ((2 * found_3) > depth_1) then -- lib/active.lua:98
 do
-local value_179 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_179;
-end;
-absent_1[ids_13[i_25]] = true; -- lib/active.lua:123
+local value_181, value_182 = found_3, depth_1;
+trimmed_1, cut_1 = value_181, value_182;
 end;
 end;
 end;
-q_89.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_129, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_23 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_23] == ids_11[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_129, tail_1[i_23]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_11 = (locks_2 or locksOf_1(q_89, ids_13)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_88, ids_12)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_24 = 1, (#ids_12) do -- lib/active.lua:122
+locks_1[i_24] = (q_88.base .. (ids_12[i_24] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_89, ids_13, locks_2) -- lib/active.lua:130
+local key_130 = (q_89.base .. 'active'); -- lib/active.lua:131
+local count_6 = (#ids_13);
+local absent_1 = nil;
+if (count_6 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_6 > 3) and trim_1(key_130, ids_13)) or 0); -- lib/active.lua:135
+for i_25 = (trimmed_2 + 1), count_6 do -- lib/active.lua:136
+do
+local value_183 = nil;
+do
+local value_184 = ids_13[i_25]; -- lib/active.lua:137
+local reply_102 = redis_pcall_1('LREM', key_130, '-1', value_184); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_130 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+end;
+value_183 = reply_102;
+end;
+if (value_183 == 0) then -- lib/active.lua:137
+do
+local value_185 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_185;
+end;
+absent_1[ids_13[i_25]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_89.isActiveSound = true; -- lib/active.lua:142
+do
+local values_11 = (locks_2 or locksOf_1(q_89, ids_13)); -- lib/active.lua:143
 local sum_14 = 0;
 local n_22 = (#values_11); -- lib/queue.lua:164
 for i_26 = 1, n_22, 1000 do -- lib/queue.lua:165
@@ -4369,29 +4392,29 @@ local last_15 = ((((i_26 + 999) < n_22) and (i_26 + 999)) or n_22); -- lib/queue
 sum_14 = (sum_14 + redis_call_1('DEL', unpack(values_11, i_26, last_15))); -- lib/queue.lua:170
 end;
 do
-local value_180 = sum_14;
+local value_186 = sum_14;
 end;
 end;
-notices_optional_1('SREM', (q_89.base .. 'stalled'), unpack(ids_13)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_89.base .. 'stalled'), unpack(ids_13)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_90, id_56) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_90.base .. 'active'), id_56); -- lib/active.lua:134
+active_1.takeBack = function(q_90, id_57) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_90.base .. 'active'), id_57); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_91, key_130, first_4, ids_14, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_91, key_131, first_4, ids_14, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_27 = 1, (#ids_14) do -- lib/sets.lua:10
@@ -4400,18 +4423,18 @@ if done_4 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_14[i_27]; -- lib/sets.lua:13
 else
 do
-local value_181 = fault_5;
-if not value_181 then
-local value_182 = ids_14[i_27]; -- lib/sets.lua:15
-local value_183 = nil;
+local value_187 = fault_5;
+if not value_187 then
+local value_188 = ids_14[i_27]; -- lib/sets.lua:15
+local value_189 = nil;
 do
 local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_183 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
+value_189 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
 end;
-value_181 = ('job ' .. (value_182 .. (': ' .. value_183))); -- lib/sets.lua:15
+value_187 = ('job ' .. (value_188 .. (': ' .. value_189))); -- lib/sets.lua:15
 end;
-fault_5 = value_181;
+fault_5 = value_187;
 end;
 end;
 end;
@@ -4421,44 +4444,44 @@ local sum_15 = 0;
 local n_23 = (#moved_1); -- lib/queue.lua:164
 for i_28 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_28 + 999) < n_23) and (i_28 + 999)) or n_23); -- lib/queue.lua:166
-if key_130 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZREM', key_130, unpack(moved_1, i_28, last_16))); -- lib/queue.lua:168
+if key_131 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZREM', key_131, unpack(moved_1, i_28, last_16))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZREM', unpack(moved_1, i_28, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_184 = sum_15;
+local value_190 = sum_15;
 end;
 end;
 else
 if ((#ids_14) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_130, first_4, ((first_4 + (#ids_14)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_131, first_4, ((first_4 + (#ids_14)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_131, first_5, count_7, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_132, first_5, count_7, highest_1) -- lib/sets.lua:27
 local last_17 = nil;
 do
-local value_185 = nil;
+local value_191 = nil;
 do
-local value_186 = math.min; -- lib/sets.lua:28
-local value_187 = (first_5 + count_7);
+local value_192 = math.min; -- lib/sets.lua:28
+local value_193 = (first_5 + count_7);
 do
-local reply_102 = redis_pcall_1('ZCOUNT', key_131, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local reply_103 = redis_pcall_1('ZCOUNT', key_132, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_132 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
-value_185 = value_186(value_187, reply_102); -- lib/sets.lua:28
+value_191 = value_192(value_193, reply_103); -- lib/sets.lua:28
 end;
 end;
-last_17 = (value_185 - 1);
+last_17 = (value_191 - 1);
 end;
 do
-return (((last_17 >= first_5) and redis_call_1('ZRANGE', key_131, first_5, last_17)) or {  }); -- lib/sets.lua:29
+return (((last_17 >= first_5) and redis_call_1('ZRANGE', key_132, first_5, last_17)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -4470,26 +4493,26 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_92, id_57)
-if (q_92.groups and lazy_1.slots.halts(q_92, id_57)) then -- lib/retention.lua:15
+local function spare_1(q_92, id_58)
+if (q_92.groups and lazy_1.slots.halts(q_92, id_58)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_132 = (q_92.base .. id_57); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_132, 'parentKey'); -- lib/retention.lua:19
+local key_133 = (q_92.base .. id_58); -- lib/retention.lua:18
+local parentKey_16 = redis_pcall_1('HGET', key_133, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_132, parentKey_16) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_133, parentKey_16) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_92, key_132, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_92, key_133, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -4501,15 +4524,15 @@ local done_5, spared_1 = pcall_1(spare_1, q_93, ids_15[i_29]); -- lib/retention.
 if (not done_5) then -- lib/retention.lua:34
 do
 do
-local value_188 = firstFault_1;
-if not value_188 then
+local value_194 = firstFault_1;
+if not value_194 then
 do
 local text_13 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_188 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
+value_194 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_188;
+firstFault_1 = value_194;
 end;
 do
 end;
@@ -4530,13 +4553,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_133, keep_2, added_1, skip_1)
-local count_8 = ((keep_2.count and (redis_call_1('ZCARD', key_133) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_134, keep_2, added_1, skip_1)
+local count_8 = ((keep_2.count and (redis_call_1('ZCARD', key_134) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_133, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_134, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_189 = math.max(count_8, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
-count_8 = value_189;
+local value_195 = math.max(count_8, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_1)))) or old_1)); -- lib/retention.lua:50
+count_8 = value_195;
 end;
 end;
 do
@@ -4544,53 +4567,53 @@ return count_8; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_94, state_3, keep_3, added_2) -- lib/retention.lua:57
-local key_134 = (q_94.base .. state_3); -- lib/retention.lua:58
+local key_135 = (q_94.base .. state_3); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_190 = (state_3 == 'failed');
-if value_190 then
-value_190 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_196 = (state_3 == 'failed');
+if value_196 then
+value_196 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_190;
+sparedKey_1 = value_196;
 end;
 local skip_2 = nil;
 do
-local value_191 = sparedKey_1;
-if value_191 then
-local value_192 = tonumber;
-local value_193 = nil;
+local value_197 = sparedKey_1;
+if value_197 then
+local value_198 = tonumber;
+local value_199 = nil;
 repeat
-local reply_103 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
+local reply_104 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
 do
-local value_194 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_194;
+local value_200 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
+firstFault_1 = value_200;
 end;
-value_193 = nil;
+value_199 = nil;
 break;
 end;
-value_193 = reply_103;
+value_199 = reply_104;
 break;
 until true;
-local value_195 = value_193;
-if not value_195 then
-value_195 = '0';
+local value_201 = value_199;
+if not value_201 then
+value_201 = '0';
 end;
-value_191 = value_192(value_195); -- lib/retention.lua:59
+value_197 = value_198(value_201); -- lib/retention.lua:59
 end;
-local value_196 = value_191;
-if not value_196 then
-value_196 = 0;
+local value_202 = value_197;
+if not value_202 then
+value_202 = 0;
 end;
-skip_2 = value_196;
+skip_2 = value_202;
 end;
-local last_18 = (math.min(excess_2(key_134, keep_3, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
+local last_18 = (math.min(excess_2(key_135, keep_3, added_2, skip_2), ((skip_2 + added_2) + 400)) - 1); -- lib/retention.lua:60
 if (last_18 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_16 = redis_call_1('ZRANGE', key_134, skip_2, last_18); -- lib/retention.lua:64
+local ids_16 = redis_call_1('ZRANGE', key_135, skip_2, last_18); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_94, ids_16)) or ids_16); -- lib/retention.lua:65
 local keys_2 = {  };
 for i_30 = 1, (#going_2) do -- lib/retention.lua:66
@@ -4605,7 +4628,7 @@ local last_19 = ((((i_31 + 999) < n_24) and (i_31 + 999)) or n_24); -- lib/queue
 sum_16 = (sum_16 + redis_call_1('UNLINK', unpack(keys_2, i_31, last_19))); -- lib/queue.lua:170
 end;
 do
-local value_197 = sum_16;
+local value_203 = sum_16;
 end;
 end;
 do
@@ -4613,14 +4636,14 @@ local sum_17 = 0;
 local n_25 = (#going_2); -- lib/queue.lua:164
 for i_32 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_32 + 999) < n_25) and (i_32 + 999)) or n_25); -- lib/queue.lua:166
-if key_134 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZREM', key_134, unpack(going_2, i_32, last_20))); -- lib/queue.lua:168
+if key_135 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZREM', key_135, unpack(going_2, i_32, last_20))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZREM', unpack(going_2, i_32, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_198 = sum_17;
+local value_204 = sum_17;
 end;
 end;
 if (((#going_2) < (#ids_16)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -4644,22 +4667,22 @@ table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_95, state_4, added_3, points_1) -- lib/metrics.lua:7
-local key_135 = (q_95.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
+local key_136 = (q_95.base .. ('metrics:' .. state_4)); -- lib/metrics.lua:8
 local before_4 = nil;
 do
-local value_199 = nil;
+local value_205 = nil;
 do
-local reply_104 = redis_pcall_1('HINCRBY', key_135, 'count', added_3); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local reply_105 = redis_pcall_1('HINCRBY', key_136, 'count', added_3); -- lib/queue.lua:94
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
+error((key_136 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
 end;
-value_199 = reply_104;
+value_205 = reply_105;
 end;
-before_4 = (value_199 - added_3); -- lib/metrics.lua:9
+before_4 = (value_205 - added_3); -- lib/metrics.lua:9
 end;
-local last_21 = redis_call_1('HMGET', key_135, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_21 = redis_call_1('HMGET', key_136, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_21[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_135, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_136, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -4671,32 +4694,32 @@ for i_33 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_33] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_136 = (key_135 .. ':data'); -- lib/metrics.lua:21
-local reply_105 = redis_pcall_1('LLEN', key_136); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+local key_137 = (key_136 .. ':data'); -- lib/metrics.lua:21
+local reply_106 = redis_pcall_1('LLEN', key_137); -- lib/queue.lua:94
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
+error((key_137 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_137 = (key_135 .. ':data'); -- lib/metrics.lua:22
+local key_138 = (key_136 .. ':data'); -- lib/metrics.lua:22
 local sum_18 = 0;
 local n_26 = (#counts_1); -- lib/queue.lua:164
 for i_34 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_34 + 999) < n_26) and (i_34 + 999)) or n_26); -- lib/queue.lua:166
-if key_137 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_137, unpack(counts_1, i_34, last_22))); -- lib/queue.lua:168
+if key_138 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('LPUSH', key_138, unpack(counts_1, i_34, last_22))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(counts_1, i_34, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_200 = sum_18;
+local value_206 = sum_18;
 end;
 end;
-redis_call_1('LTRIM', (key_135 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_135, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_136 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_136, 'prevTS', clock_text_1, 'prevCount', before_4); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -4712,21 +4735,21 @@ table_1[name_1] = (function()
 local backlog_2 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_2(q_96, id_58)
-local stored_10 = redis_pcall_1('HGET', (q_96.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_2(q_96, id_59)
+local stored_11 = redis_pcall_1('HGET', (q_96.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_10) == 'string') and tonumber(stored_10)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_11) == 'string') and tonumber(stored_11)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_97, key_138, index_1, id_59)
-local other_1 = redis_call_1('LINDEX', key_138, index_1); -- lib/backlog.lua:29
-if (tonumber(id_59) and tonumber(other_1)) then -- lib/backlog.lua:30
+local function isNewer_1(q_97, key_139, index_1, id_60)
+local other_1 = redis_call_1('LINDEX', key_139, index_1); -- lib/backlog.lua:29
+if (tonumber(id_60) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_59)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_60)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_2(q_97, other_1) > timestamp_2(q_97, id_59)); -- lib/backlog.lua:33
+return (timestamp_2(q_97, other_1) > timestamp_2(q_97, id_60)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -4741,71 +4764,71 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_139, length_1, from_4, to_3)
+local function readNearby_1(key_140, length_1, from_4, to_3)
 local first_6 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_17 = redis_call_1('LRANGE', key_139, first_6, to_3); -- lib/backlog.lua:50
+local ids_17 = redis_call_1('LRANGE', key_140, first_6, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_35 = 1, (#ids_17) do -- lib/backlog.lua:51
 places_1[ids_17[i_35]] = (((first_6 + i_35) - 1) - length_1); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_139, ['first'] = (first_6 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_140, ['first'] = (first_6 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_17))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
-local function placeNearby_1(id_60)
-local place_1 = (nearby_1 and nearby_1.places[id_60]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_60)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_61)
+local place_1 = (nearby_1 and nearby_1.places[id_61]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_61)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_60) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_61) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_98, key_140, length_2, id_61)
+local function bisect_1(q_98, key_141, length_2, id_62)
 local newer_1 = 0;
 local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_98, key_140, middle_1, id_61) then -- lib/backlog.lua:72
+if isNewer_1(q_98, key_141, middle_1, id_62) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_140, length_2, newer_1, (older_1 + ((tonumber(id_61) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_141, length_2, newer_1, (older_1 + ((tonumber(id_62) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_99, key_141, length_3, id_62)
-local fromBack_2 = (not isNewer_1(q_99, key_141, math.floor((length_3 / 2)), id_62)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_141, id_62, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_99, key_142, length_3, id_63)
+local fromBack_2 = (not isNewer_1(q_99, key_142, math.floor((length_3 / 2)), id_63)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_142, id_63, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_201 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_201;
+local value_207 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_207;
 end;
 if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_141, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+readNearby_1(key_142, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_2.expect = function(key_142, place_2, span_1) -- lib/backlog.lua:92
+backlog_2.expect = function(key_143, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
-local reply_106 = redis_pcall_1('LLEN', key_142); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_142 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+local reply_107 = redis_pcall_1('LLEN', key_143); -- lib/queue.lua:94
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
+error((key_143 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
 end;
-length_4 = reply_106;
+length_4 = reply_107;
 end;
 if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_142, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
+readNearby_1(key_143, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
 return ;
@@ -4816,60 +4839,60 @@ do
 return (passed_1 >= 100000); -- lib/backlog.lua:100
 end;
 end;
-backlog_2.canAfford = function(id_63) -- lib/backlog.lua:104
+backlog_2.canAfford = function(id_64) -- lib/backlog.lua:104
 do
-return ((work_1 < 100000) or placeNearby_1(id_63)); -- lib/backlog.lua:105
+return ((work_1 < 100000) or placeNearby_1(id_64)); -- lib/backlog.lua:105
 end;
 end;
-backlog_2.holds = function(q_100, key_143, id_64) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_143)) and placeNearby_1(id_64)) then -- lib/backlog.lua:110
+backlog_2.holds = function(q_100, key_144, id_65) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_144)) and placeNearby_1(id_65)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
 local length_5 = nil;
 do
-local reply_107 = redis_pcall_1('LLEN', key_143); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_143 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_107;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_143, id_64)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_143); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_100, key_143, length_5, id_64); -- lib/backlog.lua:121
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_64))) then -- lib/backlog.lua:123
-search_1(q_100, key_143, length_5, id_64); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_64); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__5, key_144, id_65) -- lib/backlog.lua:130
-local length_6 = nil;
-do
 local reply_108 = redis_pcall_1('LLEN', key_144); -- lib/queue.lua:94
 if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
 error((key_144 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
 end;
-length_6 = reply_108;
+length_5 = reply_108;
+end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
+do
+return ((length_5 > 0) and redis_call_1('LPOS', key_144, id_65)); -- lib/backlog.lua:116
+end;
+end;
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_144); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_100, key_144, length_5, id_65); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_65))) then -- lib/backlog.lua:123
+search_1(q_100, key_144, length_5, id_65); -- lib/backlog.lua:124
 end;
 do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_144, id_65))); -- lib/backlog.lua:132
+return placeNearby_1(id_65); -- lib/backlog.lua:126
 end;
 end;
-backlog_2.remove = function(q_101, key_145, id_66) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_145)) and placeNearby_1(id_66)); -- lib/backlog.lua:137
+backlog_2.mayHold = function(__5, key_145, id_66) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_109 = redis_pcall_1('LLEN', key_145); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((key_145 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_109;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_145, id_66))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_101, key_146, id_67) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_146)) and placeNearby_1(id_67)); -- lib/backlog.lua:137
 if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_145, place_3, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_146, place_3, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_101[purge_1]) then -- lib/queue.lua:120
@@ -4881,18 +4904,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_145, '-1', id_66); -- lib/backlog.lua:143
+redis_call_1('LREM', key_146, '-1', id_67); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_146, indexes_1) -- lib/backlog.lua:148
+backlog_2.removeAt = function(key_147, indexes_1) -- lib/backlog.lua:148
 for i_36 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_146, indexes_1[i_36], '0:deleted'); -- lib/backlog.lua:150
+redis_call_1('LSET', key_147, indexes_1[i_36], '0:deleted'); -- lib/backlog.lua:150
 end;
 if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_146, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_147, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
@@ -4927,31 +4950,31 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_202 = nil;
+local value_208 = nil;
 repeat
 if (priority_9 == '0') then -- lib/ready.lua:137
-value_202 = 0;
+value_208 = 0;
 break;
 end;
 local priority_10 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
 do
-local value_203 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
-value_202 = value_203;
+local value_209 = ((((priority_10 > (-4294967296)) and (priority_10 < 4294967296)) and priority_10) or 0); -- lib/ready.lua:142
+value_208 = value_209;
 end;
 break;
 until true;
-if (value_202 ~= 0) then -- lib/lines.lua:34
-local value_204 = numbers_5.format; -- lib/lines.lua:35
+if (value_208 ~= 0) then -- lib/lines.lua:34
+local value_210 = numbers_5.format; -- lib/lines.lua:35
 repeat
 if (priority_9 == '0') then -- lib/ready.lua:137
 do
-return value_204(0); -- lib/lines.lua:35
+return value_210(0); -- lib/lines.lua:35
 end;
 break;
 end;
 local priority_11 = ((priority_9 and tonumber(priority_9)) or 0); -- lib/ready.lua:140
 do
-return value_204(((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0)); -- lib/lines.lua:35
+return value_210(((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -4975,86 +4998,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_103, id_67)
-local key_147 = (q_103.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_103, id_68)
+local key_148 = (q_103.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_205 = nil;
+local value_211 = nil;
 repeat
-local reply_109 = redis_pcall_1('HINCRBY', key_147, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
+local reply_110 = redis_pcall_1('HINCRBY', key_148, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
 do
-local value_206 = (firstFault_1 or (key_147 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
-firstFault_1 = value_206;
+local value_212 = (firstFault_1 or (key_148 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
+firstFault_1 = value_212;
 end;
-value_205 = nil;
+value_211 = nil;
 break;
 end;
-value_205 = reply_109;
+value_211 = reply_110;
 break;
 until true;
-if value_205 then -- lib/lines.lua:50
-redis_call_1('HSET', key_147, 'id', id_67); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_147, '600000'); -- lib/lines.lua:52
+if value_211 then -- lib/lines.lua:50
+redis_call_1('HSET', key_148, 'id', id_68); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_148, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_104, id_68, newTicket_1)
-local jobKey_1 = (q_104.base .. id_68); -- lib/lines.lua:58
+local function classify_1(q_104, id_69, newTicket_1)
+local jobKey_1 = (q_104.base .. id_69); -- lib/lines.lua:58
 local rules_3 = q_104.grouping.rules;
-local stored_11 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_3 = stored_11[1]; -- lib/lines.lua:60
-local key_148 = stored_11[5];
-local ticket_2 = stored_11[6];
-local heldSlot_1 = slots_2.release(q_104, id_68); -- lib/lines.lua:61
+local stored_12 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_3 = stored_12[1]; -- lib/lines.lua:60
+local key_149 = stored_12[5];
+local ticket_2 = stored_12[6];
+local heldSlot_1 = slots_2.release(q_104, id_69); -- lib/lines.lua:61
 if (not data_3) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_2 = lines_1.rankOf(rules_3, stored_11[3], stored_11[2], stored_11[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_148 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local rank_2 = lines_1.rankOf(rules_3, stored_12[3], stored_12[2], stored_12[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_149 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_207 = hasTicket_1;
-if value_207 then
-local value_208 = heldSlot_1;
-if not value_208 then
+local value_213 = hasTicket_1;
+if value_213 then
+local value_214 = heldSlot_1;
+if not value_214 then
 repeat
-local key_149 = groups_2.lineOf(q_104, key_148); -- lib/lines.lua:69
-local value_209 = (ticket_2 .. id_68);
-local reply_110 = redis_pcall_1('ZSCORE', key_149, value_209); -- lib/notices.lua:25
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
+local key_150 = groups_2.lineOf(q_104, key_149); -- lib/lines.lua:69
+local value_215 = (ticket_2 .. id_69);
+local reply_111 = redis_pcall_1('ZSCORE', key_150, value_215); -- lib/notices.lua:25
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
 do
-local value_210 = (firstFault_1 or (key_149 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
-firstFault_1 = value_210;
+local value_216 = (firstFault_1 or (key_150 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
+firstFault_1 = value_216;
 end;
-value_208 = nil;
+value_214 = nil;
 break;
 end;
-value_208 = reply_110;
+value_214 = reply_111;
 break;
 until true;
 end;
-value_207 = value_208;
+value_213 = value_214;
 end;
-if value_207 then -- lib/lines.lua:69
+if value_213 then -- lib/lines.lua:69
 do
-return key_148, ticket_2, rank_2, (#data_3); -- lib/lines.lua:70
+return key_149, ticket_2, rank_2, (#data_3); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_211 = (key_148 or lazy_1.groupkeys.of(rules_3, data_3, stored_11[2])); -- lib/lines.lua:72
-key_148 = value_211;
+local value_217 = (key_149 or lazy_1.groupkeys.of(rules_3, data_3, stored_12[2])); -- lib/lines.lua:72
+key_149 = value_217;
 end;
-if (not key_148) then -- lib/lines.lua:73
-noteKeyless_1(q_104, id_68); -- lib/lines.lua:74
+if (not key_149) then -- lib/lines.lua:73
+noteKeyless_1(q_104, id_69); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_148 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_149 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_148 or ''), newTicket_1, rank_2, (#data_3); -- lib/lines.lua:77
+return (key_149 or ''), newTicket_1, rank_2, (#data_3); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_105, ids_18, step_1)
@@ -5078,24 +5101,24 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_18)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_69 = ids_18[used_4]; -- lib/lines.lua:87
-local key_150, ticket_3, rank_3, size_3 = classify_1(q_105, id_69, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_10 = entriesOf_1[key_150]; -- lib/lines.lua:89
+local id_70 = ids_18[used_4]; -- lib/lines.lua:87
+local key_151, ticket_3, rank_3, size_4 = classify_1(q_105, id_70, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_10 = entriesOf_1[key_151]; -- lib/lines.lua:89
 if entries_10 then -- lib/lines.lua:90
 entries_10[((#entries_10) + 1)] = rank_3; -- lib/lines.lua:91
-entries_10[((#entries_10) + 1)] = (ticket_3 .. id_69); -- lib/lines.lua:92
+entries_10[((#entries_10) + 1)] = (ticket_3 .. id_70); -- lib/lines.lua:92
 else
-entriesOf_1[key_150] = { rank_3, (ticket_3 .. id_69) }; -- lib/lines.lua:94
-keys_3[((#keys_3) + 1)] = key_150; -- lib/lines.lua:95
+entriesOf_1[key_151] = { rank_3, (ticket_3 .. id_70) }; -- lib/lines.lua:94
+keys_3[((#keys_3) + 1)] = key_151; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_69; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_70; -- lib/lines.lua:97
+step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_105.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_105.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_2.load(q_105, keys_3); -- lib/lines.lua:102
-for __6, key_151 in ipairs(keys_3) do -- lib/lines.lua:103
-lines_1.add(q_105, byKey_1[key_151], entriesOf_1[key_151]); -- lib/lines.lua:104
+for __6, key_152 in ipairs(keys_3) do -- lib/lines.lua:103
+lines_1.add(q_105, byKey_1[key_152], entriesOf_1[key_152]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -5106,27 +5129,27 @@ lines_1.file = function(q_106) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_106); -- lib/lines.lua:113
 do
-local value_212 = q_106.paused; -- lib/lines.lua:114
-if not value_212 then
-local value_213 = nil;
+local value_218 = q_106.paused; -- lib/lines.lua:114
+if not value_218 then
+local value_219 = nil;
 do
 do
 if q_106.unlisted then -- lib/ready.lua:70
 do
-local key_152 = q_106.readyList; -- lib/ready.lua:71
+local key_153 = q_106.readyList; -- lib/ready.lua:71
 local values_12 = q_106.unlisted;
 local sum_19 = 0;
 local n_27 = (#values_12); -- lib/queue.lua:164
 for i_37 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_37 + 999) < n_27) and (i_37 + 999)) or n_27); -- lib/queue.lua:166
-if key_152 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('LPUSH', key_152, unpack(values_12, i_37, last_23))); -- lib/queue.lua:168
+if key_153 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('LPUSH', key_153, unpack(values_12, i_37, last_23))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(values_12, i_37, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_214 = sum_19;
+local value_220 = sum_19;
 end;
 end;
 q_106.unlisted = false; -- lib/ready.lua:72
@@ -5141,19 +5164,19 @@ for i_38 = 1, count_9 do -- lib/ready.lua:62
 entries_11[((2 * i_38) - 1)] = format_5(((entries_11[((2 * i_38) - 1)] * 4294967296) + ((before_5 + i_38) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_153 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
+local key_154 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_20 = 0;
 local n_28 = (#entries_11); -- lib/queue.lua:164
 for i_39 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_39 + 999) < n_28) and (i_39 + 999)) or n_28); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_153, unpack(entries_11, i_39, last_24))); -- lib/queue.lua:168
+if key_154 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZADD', key_154, unpack(entries_11, i_39, last_24))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZADD', unpack(entries_11, i_39, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_215 = sum_20;
+local value_221 = sum_20;
 end;
 end;
 do
@@ -5164,11 +5187,11 @@ end;
 do
 end;
 end;
-value_213 = (redis_call_1('EXISTS', (q_106.base .. 'wait'), (q_106.base .. 'paused'), (q_106.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_219 = (redis_call_1('EXISTS', (q_106.base .. 'wait'), (q_106.base .. 'paused'), (q_106.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_212 = (not value_213); -- lib/lines.lua:114
+value_218 = (not value_219); -- lib/lines.lua:114
 end;
-if value_212 then
+if value_218 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -5176,34 +5199,34 @@ end;
 end;
 delayed_2.check(q_106); -- lib/lines.lua:117
 do
-local key_154 = (groups_2.open(q_106).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_111 = redis_pcall_1('INCRBY', key_154, '0'); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((key_154 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+local key_155 = (groups_2.open(q_106).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_112 = redis_pcall_1('INCRBY', key_155, '0'); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((key_155 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_216 = nil;
+local value_222 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_106.unlisted then -- lib/ready.lua:70
 do
-local key_155 = q_106.readyList; -- lib/ready.lua:71
+local key_156 = q_106.readyList; -- lib/ready.lua:71
 local values_13 = q_106.unlisted;
 local sum_21 = 0;
 local n_29 = (#values_13); -- lib/queue.lua:164
 for i_40 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_40 + 999) < n_29) and (i_40 + 999)) or n_29); -- lib/queue.lua:166
-if key_155 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('LPUSH', key_155, unpack(values_13, i_40, last_25))); -- lib/queue.lua:168
+if key_156 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('LPUSH', key_156, unpack(values_13, i_40, last_25))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('LPUSH', unpack(values_13, i_40, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_217 = sum_21;
+local value_223 = sum_21;
 end;
 end;
 q_106.unlisted = false; -- lib/ready.lua:72
@@ -5218,19 +5241,19 @@ for i_41 = 1, count_10 do -- lib/ready.lua:62
 entries_12[((2 * i_41) - 1)] = format_6(((entries_12[((2 * i_41) - 1)] * 4294967296) + ((before_6 + i_41) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_156 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
+local key_157 = (q_106.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_22 = 0;
 local n_30 = (#entries_12); -- lib/queue.lua:164
 for i_42 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_42 + 999) < n_30) and (i_42 + 999)) or n_30); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_156, unpack(entries_12, i_42, last_26))); -- lib/queue.lua:168
+if key_157 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZADD', key_157, unpack(entries_12, i_42, last_26))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZADD', unpack(entries_12, i_42, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_218 = sum_22;
+local value_224 = sum_22;
 end;
 end;
 do
@@ -5250,7 +5273,7 @@ for i_43 = (#ids_19), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_12, ids_19[i_43]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_19)) or ((#ids_19) == asked_4)) then -- lib/ready.lua:165
-value_216 = false;
+value_222 = false;
 break;
 end;
 end;
@@ -5258,14 +5281,14 @@ local ranked_2 = (q_106.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_4.room;
 ids_19 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_19) then -- lib/ready.lua:173
-value_216 = true;
+value_222 = true;
 break;
 else
 if ((#ids_19) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_4) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_106.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_216 = true;
+value_222 = true;
 break;
 end;
 end;
@@ -5274,40 +5297,40 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_219 = ((used_6 == (#ids_19)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_216 = value_219;
+local value_225 = ((used_6 == (#ids_19)) and (used_6 < room_2)); -- lib/ready.lua:185
+value_222 = value_225;
 end;
 break;
 until true;
 do
-return (not value_216); -- lib/lines.lua:120
+return (not value_222); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_107, id_70) -- lib/lines.lua:124
-local stored_12 = redis_pcall_1('HMGET', (q_107.base .. id_70), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_107, id_71) -- lib/lines.lua:124
+local stored_13 = redis_pcall_1('HMGET', (q_107.base .. id_71), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_220 = (stored_12[1] and stored_12[2]); -- lib/lines.lua:126
-if value_220 then
-local value_221 = nil;
+local value_226 = (stored_13[1] and stored_13[2]); -- lib/lines.lua:126
+if value_226 then
+local value_227 = nil;
 repeat
-local key_157 = groups_2.lineOf(q_107, stored_12[1]);
-local value_222 = (stored_12[2] .. id_70);
-local reply_112 = redis_pcall_1('ZREM', key_157, value_222); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local key_158 = groups_2.lineOf(q_107, stored_13[1]);
+local value_228 = (stored_13[2] .. id_71);
+local reply_113 = redis_pcall_1('ZREM', key_158, value_228); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_223 = (firstFault_1 or (key_157 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_223;
+local value_229 = (firstFault_1 or (key_158 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_229;
 end;
-value_221 = nil;
+value_227 = nil;
 break;
 end;
-value_221 = reply_112;
+value_227 = reply_113;
 break;
 until true;
-value_220 = (value_221 == 1); -- lib/lines.lua:126
+value_226 = (value_227 == 1); -- lib/lines.lua:126
 end;
-if value_220 then
-local state_5 = groups_2.get(q_107, stored_12[1]).state; -- lib/lines.lua:127
+if value_226 then
+local state_5 = groups_2.get(q_107, stored_13[1]).state; -- lib/lines.lua:127
 state_5.waiting = math.max((state_5.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -5315,24 +5338,24 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_108, id_71) -- lib/lines.lua:133
-if (not slots_2.release(q_108, id_71)) then -- lib/lines.lua:134
-lines_1.leave(q_108, id_71); -- lib/lines.lua:135
+lines_1.forget = function(q_108, id_72) -- lib/lines.lua:133
+if (not slots_2.release(q_108, id_72)) then -- lib/lines.lua:134
+lines_1.leave(q_108, id_72); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_109, key_158, first_7, count_11) -- lib/lines.lua:140
+lines_1.read = function(q_109, key_159, first_7, count_11) -- lib/lines.lua:140
 local entries_13 = nil;
 do
-local key_159 = groups_2.lineOf(q_109, key_158); -- lib/lines.lua:141
-local value_224 = ((first_7 + count_11) - 1);
-local reply_113 = redis_pcall_1('ZRANGE', key_159, first_7, value_224); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local key_160 = groups_2.lineOf(q_109, key_159); -- lib/lines.lua:141
+local value_230 = ((first_7 + count_11) - 1);
+local reply_114 = redis_pcall_1('ZRANGE', key_160, first_7, value_230); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_160 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
-entries_13 = reply_113;
+entries_13 = reply_114;
 end;
 local ids_20 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -5342,9 +5365,9 @@ ids_20[i_44] = lines_1.parse(entries_13[i_44]); -- lib/lines.lua:144
 end;
 local scores_2 = (ids_20[1] and queue_probe_1('ZMSCORE', (q_109.base .. 'delayed'), unpack(ids_20))); -- lib/lines.lua:146
 for i_45 = 1, (#entries_13) do -- lib/lines.lua:147
-local id_72, ticket_4 = lines_1.parse(entries_13[i_45]); -- lib/lines.lua:148
+local id_73, ticket_4 = lines_1.parse(entries_13[i_45]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_45], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_72; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_73; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_13[i_45]; -- lib/lines.lua:152
 end;
@@ -5353,28 +5376,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_110, key_160, first_8, count_12) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_110, key_160, first_8, count_12); -- lib/lines.lua:160
-local state_6 = groups_2.get(q_110, key_160).state; -- lib/lines.lua:161
+lines_1.prune = function(q_110, key_161, first_8, count_12) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_110, key_161, first_8, count_12); -- lib/lines.lua:160
+local state_6 = groups_2.get(q_110, key_161).state; -- lib/lines.lua:161
 do
-local value_225 = math.max; -- lib/lines.lua:162
-local value_226 = state_6.waiting;
-local value_227 = nil;
+local value_231 = math.max; -- lib/lines.lua:162
+local value_232 = state_6.waiting;
+local value_233 = nil;
 do
-local key_161 = groups_2.lineOf(q_110, key_160);
+local key_162 = groups_2.lineOf(q_110, key_161);
 local sum_23 = 0;
 local n_31 = (#stale_2); -- lib/queue.lua:164
 for i_46 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_46 + 999) < n_31) and (i_46 + 999)) or n_31); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_161, unpack(stale_2, i_46, last_27))); -- lib/queue.lua:168
+if key_162 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZREM', key_162, unpack(stale_2, i_46, last_27))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZREM', unpack(stale_2, i_46, last_27))); -- lib/queue.lua:170
 end;
 end;
-value_227 = sum_23;
+value_233 = sum_23;
 end;
-state_6.waiting = value_225((value_226 - value_227), 0); -- lib/lines.lua:162
+state_6.waiting = value_231((value_232 - value_233), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -5392,7 +5415,7 @@ local millis_6 = lazy_1.millis;
 local numbers_6 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_162, fields_1, deleted_2) -- lib/groups.lua:21
+groups_3.write = function(key_163, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -5401,14 +5424,14 @@ local sum_24 = 0;
 local n_32 = (#fields_1); -- lib/queue.lua:164
 for i_47 = 1, n_32, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_47 + 999) < n_32) and (i_47 + 999)) or n_32); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HSET', key_162, unpack(fields_1, i_47, last_28))); -- lib/queue.lua:168
+if key_163 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('HSET', key_163, unpack(fields_1, i_47, last_28))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('HSET', unpack(fields_1, i_47, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_228 = sum_24;
+local value_234 = sum_24;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
@@ -5418,14 +5441,14 @@ local sum_25 = 0;
 local n_33 = (#deleted_2); -- lib/queue.lua:164
 for i_48 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_48 + 999) < n_33) and (i_48 + 999)) or n_33); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('HDEL', key_162, unpack(deleted_2, i_48, last_29))); -- lib/queue.lua:168
+if key_163 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('HDEL', key_163, unpack(deleted_2, i_48, last_29))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('HDEL', unpack(deleted_2, i_48, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_229 = sum_25;
+local value_235 = sum_25;
 end;
 end;
 do
@@ -5443,16 +5466,7 @@ groups_3.open = function(q_112) -- lib/groups.lua:41
 if (not q_112.grouping) then -- lib/groups.lua:42
 local keys_4 = groups_3.keysOf(q_112); -- lib/groups.lua:43
 do
-local key_163 = keys_4.states; -- lib/groups.lua:44
-local reply_114 = redis_pcall_1('HLEN', key_163); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_164 = keys_4.slots; -- lib/groups.lua:45
+local key_164 = keys_4.states; -- lib/groups.lua:44
 local reply_115 = redis_pcall_1('HLEN', key_164); -- lib/queue.lua:94
 if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
 error((key_164 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
@@ -5461,8 +5475,8 @@ do
 end;
 end;
 do
-local key_165 = keys_4.ring; -- lib/groups.lua:46
-local reply_116 = redis_pcall_1('ZCARD', key_165); -- lib/queue.lua:94
+local key_165 = keys_4.slots; -- lib/groups.lua:45
+local reply_116 = redis_pcall_1('HLEN', key_165); -- lib/queue.lua:94
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
 error((key_165 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
@@ -5470,10 +5484,19 @@ do
 end;
 end;
 do
-local key_166 = keys_4.timers; -- lib/groups.lua:47
+local key_166 = keys_4.ring; -- lib/groups.lua:46
 local reply_117 = redis_pcall_1('ZCARD', key_166); -- lib/queue.lua:94
 if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
 error((key_166 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_167 = keys_4.timers; -- lib/groups.lua:47
+local reply_118 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_167 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5502,9 +5525,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_114).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_115, key_167) -- lib/groups.lua:78
+groups_3.lineOf = function(q_115, key_168) -- lib/groups.lua:78
 do
-return ((q_115.grouping or groups_3.open(q_115)).keys.stem .. (':' .. (key_167 .. ':line'))); -- lib/groups.lua:79
+return ((q_115.grouping or groups_3.open(q_115)).keys.stem .. (':' .. (key_168 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_14) -- lib/groups.lua:82
@@ -5530,8 +5553,8 @@ local rateMax_1 = (state_8.rateMax or rules_5.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_8.windowEnd and (state_8.windowEnd > millis_6.now)); -- lib/groups.lua:101
 do
-local value_230 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_8.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_230;
+local value_236 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_8.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_3 = value_236;
 end;
 end;
 do
@@ -5602,35 +5625,35 @@ end;
 end;
 end;
 do
-local key_168 = all_6.keys.ring; -- lib/groups.lua:163
+local key_169 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_26 = 0;
 local n_34 = (#joining_1); -- lib/queue.lua:164
 for i_49 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_49 + 999) < n_34) and (i_49 + 999)) or n_34); -- lib/queue.lua:166
-if key_168 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZADD', key_168, unpack(joining_1, i_49, last_31))); -- lib/queue.lua:168
+if key_169 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZADD', key_169, unpack(joining_1, i_49, last_31))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZADD', unpack(joining_1, i_49, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_231 = sum_26;
+local value_237 = sum_26;
 end;
 end;
 do
-local key_169 = all_6.keys.ring; -- lib/groups.lua:164
+local key_170 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_27 = 0;
 local n_35 = (#leaving_1); -- lib/queue.lua:164
 for i_50 = 1, n_35, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_50 + 999) < n_35) and (i_50 + 999)) or n_35); -- lib/queue.lua:166
-if key_169 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_169, unpack(leaving_1, i_50, last_32))); -- lib/queue.lua:168
+if key_170 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZREM', key_170, unpack(leaving_1, i_50, last_32))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('ZREM', unpack(leaving_1, i_50, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_232 = sum_27;
+local value_238 = sum_27;
 end;
 end;
 do
@@ -5661,12 +5684,12 @@ if (due_5 and (due_5 ~= state_12.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_5), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_170 = (q_118.base .. 'marker'); -- lib/ready.lua:94
-local reply_118 = redis_pcall_1('ZADD', key_170, due_5, '1'); -- lib/notices.lua:25
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
+local key_171 = (q_118.base .. 'marker'); -- lib/ready.lua:94
+local reply_119 = redis_pcall_1('ZADD', key_171, due_5, '1'); -- lib/notices.lua:25
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
 do
-local value_233 = (firstFault_1 or (key_170 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
-firstFault_1 = value_233;
+local value_239 = (firstFault_1 or (key_171 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
+firstFault_1 = value_239;
 end;
 do
 end;
@@ -5758,11 +5781,11 @@ local unread_1 = {  };
 for i_51 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_5[i_51]]) and keys_5[i_51]) or nil); -- lib/groups.lua:241
 end;
-local stored_13 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_52, key_171 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_171]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_171, ['state'] = groups_3.parseState(stored_13[i_52]), ['isStored'] = stored_13[i_52], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_171] = group_11; -- lib/groups.lua:251
+local stored_14 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_52, key_172 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_172]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_172, ['state'] = groups_3.parseState(stored_14[i_52]), ['isStored'] = stored_14[i_52], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_172] = group_11; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
@@ -5780,17 +5803,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_121, key_172) -- lib/groups.lua:259
+groups_3.get = function(q_121, key_173) -- lib/groups.lua:259
 do
-return (groups_3.open(q_121).byKey[key_172] or groups_3.load(q_121, { key_172 })[key_172]); -- lib/groups.lua:260
+return (groups_3.open(q_121).byKey[key_173] or groups_3.load(q_121, { key_173 })[key_173]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_122) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_122).keys.timers; -- lib/groups.lua:265
 local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_2 = groups_3.load(q_122, due_6); -- lib/groups.lua:267
-for __10, key_173 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_2[key_173].state.timer = 0; -- lib/groups.lua:270
+for __10, key_174 in ipairs(due_6) do -- lib/groups.lua:268
+byKey_2[key_174].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -5807,23 +5830,23 @@ end;
 groups_3.deleteSome = function(q_124) -- lib/groups.lua:283
 local keys_6 = groups_3.open(q_124).keys; -- lib/groups.lua:284
 local sample_2 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __11, key_174 in ipairs(sample_2) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_124, key_174)); -- lib/groups.lua:287
+for __11, key_175 in ipairs(sample_2) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_124, key_175)); -- lib/groups.lua:287
 end;
 do
-local key_175 = keys_6.states; -- lib/groups.lua:289
+local key_176 = keys_6.states; -- lib/groups.lua:289
 local sum_28 = 0;
 local n_36 = (#sample_2); -- lib/queue.lua:164
 for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_175 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HDEL', key_175, unpack(sample_2, i_53, last_33))); -- lib/queue.lua:168
+if key_176 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('HDEL', key_176, unpack(sample_2, i_53, last_33))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('HDEL', unpack(sample_2, i_53, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_234 = sum_28;
+local value_240 = sum_28;
 end;
 end;
 do
@@ -5843,85 +5866,85 @@ local last_34 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_119, key_176)
-local hash_1 = redis_pcall_1('HGETALL', key_176); -- lib/series.lua:15
-local n_37 = ((#reply_119) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_120, key_177)
+local hash_1 = redis_pcall_1('HGETALL', key_177); -- lib/series.lua:15
+local n_37 = ((#reply_120) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_235, value_236, value_237, value_238, value_239, value_240 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_119[n_37], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_235, value_236, value_237, value_238, value_239, value_240;
+local value_241, value_242, value_243, value_244, value_245, value_246 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_120[n_37], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_241, value_242, value_243, value_244, value_245, value_246;
 end;
-for i_54 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_54 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_5 = hash_1[((2 * i_54) - 1)]; -- lib/series.lua:19
-local value_241 = hash_1[(2 * i_54)];
-reply_119[((n_37 + (2 * i_54)) - 1)], reply_119[(n_37 + (2 * i_54))], names_1[i_54], last_34[i_54] = name_5, value_241, name_5, value_241; -- lib/series.lua:20
+local value_247 = hash_1[(2 * i_54)];
+reply_120[((n_37 + (2 * i_54)) - 1)], reply_120[(n_37 + (2 * i_54))], names_1[i_54], last_34[i_54] = name_5, value_247, name_5, value_247; -- lib/series.lua:20
 do
-local value_242, value_243 = (((name_5 == 'data') and i_54) or dataAt_1), (((name_5 == 'ats') and i_54) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_242, value_243;
+local value_248, value_249 = (((name_5 == 'data') and i_54) or dataAt_1), (((name_5 == 'ats') and i_54) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_248, value_249;
 end;
 do
-local value_244 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_244;
+local value_250 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_250;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_120, key_177)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_177) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_121, key_178)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_178) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_14 = redis_call_1('HMGET', key_177, unpack(names_1)); -- lib/series.lua:33
+local values_14 = redis_call_1('HMGET', key_178, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_14[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_120) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_121) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_7 = last_34;
 local n_38 = head_1;
-reply_120[head_1] = changed_1; -- lib/series.lua:43
-for i_55 = 1, size_5 do -- lib/series.lua:44
-local value_245 = values_14[i_55]; -- lib/series.lua:45
-if (value_245 ~= before_7[i_55]) then -- lib/series.lua:46
+reply_121[head_1] = changed_1; -- lib/series.lua:43
+for i_55 = 1, size_6 do -- lib/series.lua:44
+local value_251 = values_14[i_55]; -- lib/series.lua:45
+if (value_251 ~= before_7[i_55]) then -- lib/series.lua:46
 do
-local value_246, value_247 = (n_38 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_38, changed_1 = value_246, value_247;
+local value_252, value_253 = (n_38 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_38, changed_1 = value_252, value_253;
 end;
-reply_120[n_38] = value_245; -- lib/series.lua:48
+reply_121[n_38] = value_251; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_248, value_249 = changed_1, values_14;
-reply_120[head_1], last_34 = value_248, value_249; -- lib/series.lua:52
+local value_254, value_255 = changed_1, values_14;
+reply_121[head_1], last_34 = value_254, value_255; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_121, id_73, key_178) -- lib/series.lua:58
-reply_121[((#reply_121) + 1)] = id_73; -- lib/series.lua:59
-if (not changes_1(reply_121, key_178)) then -- lib/series.lua:60
-whole_1(reply_121, key_178); -- lib/series.lua:61
+series_2.describe = function(reply_122, id_74, key_179) -- lib/series.lua:58
+reply_122[((#reply_122) + 1)] = id_74; -- lib/series.lua:59
+if (not changes_1(reply_122, key_179)) then -- lib/series.lua:60
+whole_1(reply_122, key_179); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_34[dataAt_1])), (startsAt_1 and last_34[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_122, length_7) -- lib/series.lua:67
-for i_56 = (#reply_122), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_122[i_56] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_123, length_7) -- lib/series.lua:67
+for i_56 = (#reply_123), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_123[i_56] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -6015,9 +6038,9 @@ group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_74, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_74, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_21[((#ids_21) + 1)] = id_74; -- lib/turns.lua:67
+local id_75, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_75, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_21[((#ids_21) + 1)] = id_75; -- lib/turns.lua:67
 end;
 end;
 do
@@ -6068,19 +6091,19 @@ end;
 end;
 end;
 do
-local key_179 = (q_129.base .. 'delayed'); -- lib/turns.lua:101
+local key_180 = (q_129.base .. 'delayed'); -- lib/turns.lua:101
 local sum_29 = 0;
 local n_39 = (#ids_23); -- lib/queue.lua:164
 for i_59 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_59 + 999) < n_39) and (i_59 + 999)) or n_39); -- lib/queue.lua:166
-if key_179 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZREM', key_179, unpack(ids_23, i_59, last_35))); -- lib/queue.lua:168
+if key_180 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZREM', key_180, unpack(ids_23, i_59, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('ZREM', unpack(ids_23, i_59, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_250 = sum_29;
+local value_256 = sum_29;
 end;
 end;
 do
@@ -6107,8 +6130,8 @@ groups_4.wake(q_130); -- lib/turns.lua:117
 local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_130, keys_7); -- lib/turns.lua:119
 local front_4 = {  };
-for i_60, key_180 in ipairs(keys_7) do -- lib/turns.lua:120
-front_4[i_60] = byKey_3[key_180]; -- lib/turns.lua:121
+for i_60, key_181 in ipairs(keys_7) do -- lib/turns.lua:120
+front_4[i_60] = byKey_3[key_181]; -- lib/turns.lua:121
 front_4[i_60].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
@@ -6134,43 +6157,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_15)
-local done_6, value_251 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
+local done_6, value_257 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
 if (not done_6) then -- lib/groupkeys.lua:10
 do
-local value_252, value_253 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_251 = value_252, value_253;
+local value_258, value_259 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_6, value_257 = value_258, value_259;
 end;
 end;
 do
-return (done_6 and value_251); -- lib/groupkeys.lua:14
+return (done_6 and value_257); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_254, path_1)
-local found_5 = value_254;
+local function follow_1(value_260, path_1)
+local found_5 = value_260;
 for i_61 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_255 = ((type_1(found_5) == 'table') and found_5[path_1[i_61]]); -- lib/groupkeys.lua:20
-found_5 = value_255;
+local value_261 = ((type_1(found_5) == 'table') and found_5[path_1[i_61]]); -- lib/groupkeys.lua:20
+found_5 = value_261;
 end;
 end;
 do
 return found_5; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_256)
-if ((type_1(value_256) == 'string') and ((#value_256) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_262)
+if ((type_1(value_262) == 'string') and ((#value_262) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_256)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_262)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_256) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_262) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_256 ~= '') and value_256) or nil); -- lib/groupkeys.lua:30
+return (((value_262 ~= '') and value_262) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_256) == 'number') and ((value_256 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_262) == 'number') and ((value_262 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_256); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_262); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -6204,9 +6227,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_15 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_15[1] or (stored_15[2] and groupkeys_1.of(rules_11, stored_15[2], stored_15[3]))) or ''), (#(stored_15[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -6231,41 +6254,41 @@ if (not q_133) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_257, value_258 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_132, fault_6 = value_257, value_258;
+local value_263, value_264 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_132, fault_6 = value_263, value_264;
 end;
 break;
 end;
 do
-local value_259 = meta_5[1]; -- lib/queue.lua:30
-local value_260 = meta_5[2]; -- lib/queue.lua:31
-local value_261 = nil;
+local value_265 = meta_5[1]; -- lib/queue.lua:30
+local value_266 = meta_5[2]; -- lib/queue.lua:31
+local value_267 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_40 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_262 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_261 = value_262;
+local value_268 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
+value_267 = value_268;
 end;
 end;
-local value_263 = nil;
+local value_269 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_41 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_264 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_263 = value_264;
+local value_270 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
+value_269 = value_270;
 end;
 end;
-local value_265 = meta_5[5]; -- lib/queue.lua:34
-local value_266 = meta_5[6]; -- lib/queue.lua:35
-q_133 = { ['base'] = base_6, ['paused'] = value_259, ['eventCap'] = value_260, ['concurrency'] = value_261, ['rateMax'] = value_263, ['awaitedFrom'] = value_265, ['groups'] = value_266, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_271 = meta_5[5]; -- lib/queue.lua:34
+local value_272 = meta_5[6]; -- lib/queue.lua:35
+q_133 = { ['base'] = base_6, ['paused'] = value_265, ['eventCap'] = value_266, ['concurrency'] = value_267, ['rateMax'] = value_269, ['awaitedFrom'] = value_271, ['groups'] = value_272, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_133; -- lib/queue.lua:78
 end;
 do
-local value_267, value_268 = q_133;
-q_132, fault_6 = value_267, value_268;
+local value_273, value_274 = q_133;
+q_132, fault_6 = value_273, value_274;
 end;
 break;
 until true;
@@ -6274,42 +6297,33 @@ error(fault_6, 0); -- lib/queue.lua:86
 end;
 q_131 = q_132;
 end;
-local id_75 = job_12.id; -- scripts/flow.lua:31
+local id_76 = job_12.id; -- scripts/flow.lua:31
 local parentKey_17 = job_12.parentKey;
-local key_181 = (q_131.base .. id_75); -- scripts/flow.lua:32
+local key_182 = (q_131.base .. id_76); -- scripts/flow.lua:32
 if (job_12.lockToken and (redis_pcall_1('GET', (parentKey_17 .. ':lock')) ~= job_12.lockToken)) then -- scripts/flow.lua:33
 do
 return 'unlocked'; -- scripts/flow.lua:34
 end;
 else
 do
-local value_269 = (parentKey_17 and (not fresh_1[parentKey_17])); -- scripts/flow.lua:35
-if value_269 then
-local value_270 = nil;
+local value_275 = (parentKey_17 and (not fresh_1[parentKey_17])); -- scripts/flow.lua:35
+if value_275 then
+local value_276 = nil;
 do
-local key_182 = job_12.parentKey; -- lib/admission.lua:11
+local key_183 = job_12.parentKey; -- lib/admission.lua:11
 do
-local value_271 = (not known_1[key_182]); -- lib/admission.lua:12
-if value_271 then
+local value_277 = (not known_1[key_183]); -- lib/admission.lua:12
+if value_277 then
 do
-local value_272 = ((redis_pcall_1('HEXISTS', key_182, 'data') == 1) and (redis_call_1('HEXISTS', key_182, 'timestamp') == 1)); -- lib/queue.lua:103
-value_271 = value_272;
+local value_278 = ((redis_pcall_1('HEXISTS', key_183, 'data') == 1) and (redis_call_1('HEXISTS', key_183, 'timestamp') == 1)); -- lib/queue.lua:103
+value_277 = value_278;
 end;
 end;
-if value_271 then -- lib/admission.lua:12
+if value_277 then -- lib/admission.lua:12
 local parent_1 = cjson.decode(job_12.parent); -- lib/admission.lua:13
 do
-local key_183 = (key_182 .. ':dependencies'); -- lib/admission.lua:14
-local reply_123 = redis_pcall_1('SCARD', key_183); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_184 = (key_182 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_124 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
+local key_184 = (key_183 .. ':dependencies'); -- lib/admission.lua:14
+local reply_124 = redis_pcall_1('SCARD', key_184); -- lib/queue.lua:94
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
 error((key_184 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
@@ -6317,7 +6331,7 @@ do
 end;
 end;
 do
-local key_185 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local key_185 = (key_183 .. ':unsuccessful'); -- lib/admission.lua:15
 local reply_125 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
 if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
 error((key_185 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
@@ -6325,13 +6339,22 @@ end;
 do
 end;
 end;
-known_1[key_182] = 'stored'; -- lib/admission.lua:17
-else
-if (not known_1[key_182]) then -- lib/admission.lua:18
 do
-local reply_126 = redis_pcall_1('EXISTS', key_182); -- lib/queue.lua:94
+local key_186 = (parent_1.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_126 = redis_pcall_1('ZCARD', key_186); -- lib/queue.lua:94
 if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+error((key_186 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+known_1[key_183] = 'stored'; -- lib/admission.lua:17
+else
+if (not known_1[key_183]) then -- lib/admission.lua:18
+do
+local reply_127 = redis_pcall_1('EXISTS', key_183); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_183 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6339,39 +6362,39 @@ end;
 end;
 end;
 end;
-value_270 = known_1[key_182]; -- lib/admission.lua:22
+value_276 = known_1[key_183]; -- lib/admission.lua:22
 end;
-value_269 = (not value_270); -- scripts/flow.lua:35
+value_275 = (not value_276); -- scripts/flow.lua:35
 end;
-if value_269 then
+if value_275 then
 do
 return 'orphan', parentKey_17; -- scripts/flow.lua:36
 end;
 else
 do
-local value_273 = job_12.isRepeatable; -- scripts/flow.lua:37
-if value_273 then
+local value_279 = job_12.isRepeatable; -- scripts/flow.lua:37
+if value_279 then
 repeat
-if lazy_1.children.isKnown(key_181, job_12.parentKey) then -- scripts/flow.lua:18
-value_273 = true;
+if lazy_1.children.isKnown(key_182, job_12.parentKey) then -- scripts/flow.lua:18
+value_279 = true;
 break;
 end;
-local stored_15 = redis_pcall_1('HMGET', key_181, 'timestamp', 'parentKey', 'parent'); -- scripts/flow.lua:21
-if ((not stored_15[1]) or (not stored_15[2])) then -- scripts/flow.lua:22
+local stored_16 = redis_pcall_1('HMGET', key_182, 'timestamp', 'parentKey', 'parent'); -- scripts/flow.lua:21
+if ((not stored_16[1]) or (not stored_16[2])) then -- scripts/flow.lua:22
 do
-local value_274 = (stored_15[1] and (job_12.isRepeatable == 'always')); -- scripts/flow.lua:23
-value_273 = value_274;
+local value_280 = (stored_16[1] and (job_12.isRepeatable == 'always')); -- scripts/flow.lua:23
+value_279 = value_280;
 end;
 break;
 end;
 do
-local value_275 = (((stored_15[2] == job_12.parentKey) and (lazy_1.json.object(stored_15[3]).rdof == true)) and ((tonumber(stored_15[1]) or 0) >= (tonumber(redis_call_1('HGET', job_12.parentKey, 'timestamp')) or 0))); -- scripts/flow.lua:25
-value_273 = value_275;
+local value_281 = (((stored_16[2] == job_12.parentKey) and (lazy_1.json.object(stored_16[3]).rdof == true)) and ((tonumber(stored_16[1]) or 0) >= (tonumber(redis_call_1('HGET', job_12.parentKey, 'timestamp')) or 0))); -- scripts/flow.lua:25
+value_279 = value_281;
 end;
 break;
 until true;
 end;
-if value_273 then -- scripts/flow.lua:37
+if value_279 then -- scripts/flow.lua:37
 do
 return 'omitted'; -- scripts/flow.lua:38
 end;
@@ -6382,10 +6405,10 @@ end;
 end;
 if (not q_131.canCount) then -- scripts/flow.lua:40
 do
-local key_186 = (q_131.base .. 'id'); -- scripts/flow.lua:41
-local reply_127 = redis_pcall_1('STRLEN', key_186); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local key_187 = (q_131.base .. 'id'); -- scripts/flow.lua:41
+local reply_128 = redis_pcall_1('STRLEN', key_187); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((key_187 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6423,9 +6446,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_128 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local reply_129 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6434,19 +6457,19 @@ q_131.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_187 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_129 = redis_pcall_1('ZCARD', key_187); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_188 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_130 = redis_pcall_1('STRLEN', key_188); -- lib/queue.lua:94
+local key_188 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_130 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
 if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
 error((key_188 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_189 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_131 = redis_pcall_1('STRLEN', key_189); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((key_189 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6464,27 +6487,27 @@ end;
 end;
 if job_12.hasChildren then -- scripts/flow.lua:45
 do
-local key_189 = (key_181 .. ':dependencies'); -- scripts/flow.lua:46
-local reply_131 = redis_pcall_1('SCARD', key_189); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_189 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-do
-local value_276 = nil;
-do
-local reply_132 = redis_pcall_1('EXISTS', key_181); -- lib/queue.lua:94
+local key_190 = (key_182 .. ':dependencies'); -- scripts/flow.lua:46
+local reply_132 = redis_pcall_1('SCARD', key_190); -- lib/queue.lua:94
 if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+error((key_190 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
 end;
-value_276 = reply_132;
-end;
-if (value_276 == 1) then -- scripts/flow.lua:48
 do
-return lazy_1.duplicates.judge(q_131, id_75, job_12); -- scripts/flow.lua:49
+end;
+end;
+end;
+do
+local value_282 = nil;
+do
+local reply_133 = redis_pcall_1('EXISTS', key_182); -- lib/queue.lua:94
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
+error((key_182 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+end;
+value_282 = reply_133;
+end;
+if (value_282 == 1) then -- scripts/flow.lua:48
+do
+return lazy_1.duplicates.judge(q_131, id_76, job_12); -- scripts/flow.lua:49
 end;
 end;
 end;
@@ -6519,41 +6542,41 @@ if (not q_135) then -- lib/queue.lua:71
 local meta_6 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_6.err then -- lib/queue.lua:74
 do
-local value_277, value_278 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_134, fault_7 = value_277, value_278;
+local value_283, value_284 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
+q_134, fault_7 = value_283, value_284;
 end;
 break;
 end;
 do
-local value_279 = meta_6[1]; -- lib/queue.lua:30
-local value_280 = meta_6[2]; -- lib/queue.lua:31
-local value_281 = nil;
+local value_285 = meta_6[1]; -- lib/queue.lua:30
+local value_286 = meta_6[2]; -- lib/queue.lua:31
+local value_287 = nil;
 do
 local text_18 = meta_6[3]; -- lib/queue.lua:32
 local n_42 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_282 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_281 = value_282;
+local value_288 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
+value_287 = value_288;
 end;
 end;
-local value_283 = nil;
+local value_289 = nil;
 do
 local text_19 = meta_6[4]; -- lib/queue.lua:33
 local n_43 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_284 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_283 = value_284;
+local value_290 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
+value_289 = value_290;
 end;
 end;
-local value_285 = meta_6[5]; -- lib/queue.lua:34
-local value_286 = meta_6[6]; -- lib/queue.lua:35
-q_135 = { ['base'] = base_7, ['paused'] = value_279, ['eventCap'] = value_280, ['concurrency'] = value_281, ['rateMax'] = value_283, ['awaitedFrom'] = value_285, ['groups'] = value_286, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_291 = meta_6[5]; -- lib/queue.lua:34
+local value_292 = meta_6[6]; -- lib/queue.lua:35
+q_135 = { ['base'] = base_7, ['paused'] = value_285, ['eventCap'] = value_286, ['concurrency'] = value_287, ['rateMax'] = value_289, ['awaitedFrom'] = value_291, ['groups'] = value_292, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_7] = q_135; -- lib/queue.lua:78
 end;
 do
-local value_287, value_288 = q_135;
-q_134, fault_7 = value_287, value_288;
+local value_293, value_294 = q_135;
+q_134, fault_7 = value_293, value_294;
 end;
 break;
 until true;
@@ -6566,30 +6589,30 @@ end;
 if (not true) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_133, answer_2 = nil;
+local reply_134, answer_2 = nil;
 do
-local reply_134 = { '0' }; -- lib/newjobs.lua:34
+local reply_135 = { '0' }; -- lib/newjobs.lua:34
 local inUse_1 = nil;
 do
-local value_289 = ARGV;
-local value_290 = nil;
+local value_295 = ARGV;
+local value_296 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_291 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-value_290 = value_291;
+local value_297 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+value_296 = value_297;
 end;
 end;
-if (value_289[value_290] == 'contract') then -- lib/newjobs.lua:35
-local __15, key_190, defaults_2 = nil;
+if (value_295[value_296] == 'contract') then -- lib/newjobs.lua:35
+local __15, key_191, defaults_2 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_292, value_293, value_294 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-__15, key_190, defaults_2 = value_292, value_293, value_294;
+local value_298, value_299, value_300 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+__15, key_191, defaults_2 = value_298, value_299, value_300;
 end;
 end;
-inUse_1 = lazy_1.contracts.record(key_190, defaults_2); -- lib/newjobs.lua:37
+inUse_1 = lazy_1.contracts.record(key_191, defaults_2); -- lib/newjobs.lua:37
 end;
 end;
 repeat
@@ -6603,30 +6626,30 @@ local at_2 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_295 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-at_2 = value_295;
+local value_301 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+at_2 = value_301;
 end;
 end;
 local position_1 = 1;
 local job_13 = { ['name'] = '', ['opts'] = '', ['data'] = '', ['id'] = false,  }; -- lib/newjobs.lua:14
 while (position_1 <= newjobs_count_1) do -- lib/newjobs.lua:15
 local field_3 = argv_1[at_2]; -- lib/newjobs.lua:16
-local value_296 = argv_1[(at_2 + 1)];
+local value_302 = argv_1[(at_2 + 1)];
 at_2 = (at_2 + 2); -- lib/newjobs.lua:17
 if ((field_3 == 'data') or (field_3 == 'run')) then -- lib/newjobs.lua:18
-local size_6 = ((field_3 == 'run') and (value_296 + 0)); -- lib/newjobs.lua:19
-job_13.data = value_296; -- lib/newjobs.lua:20
+local size_7 = ((field_3 == 'run') and (value_302 + 0)); -- lib/newjobs.lua:19
+job_13.data = value_302; -- lib/newjobs.lua:20
 do
 local position_2 = position_1;
-local value_297 = at_2;
-local key_191 = (job_13.queue .. job_13.id); -- scripts/flow.lua:58
+local value_303 = at_2;
+local key_192 = (job_13.queue .. job_13.id); -- scripts/flow.lua:58
 local verdict_2 = 'omitted';
 local detail_1 = nil;
 if ((not refusal_2) and (not (job_13.parentKey and kept_3[job_13.parentKey]))) then -- scripts/flow.lua:59
 local done_7 = nil;
 do
-local value_298, value_299, value_300 = pcall_1(judge_1, job_13); -- scripts/flow.lua:61
-done_7, verdict_2, detail_1 = value_298, value_299, value_300;
+local value_304, value_305, value_306 = pcall_1(judge_1, job_13); -- scripts/flow.lua:61
+done_7, verdict_2, detail_1 = value_304, value_305, value_306;
 end;
 if (not done_7) then -- scripts/flow.lua:62
 do
@@ -6634,50 +6657,50 @@ local raised_5 = verdict_2;
 local text_20 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
 do
-local value_301, value_302 = 'error', (string.gsub(text_20, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
-verdict_2, detail_1 = value_301, value_302;
+local value_307, value_308 = 'error', (string.gsub(text_20, 'user_script:', ('user_script(' .. ('flow' .. '):')))); -- lib/notices.lua:11
+verdict_2, detail_1 = value_307, value_308;
 end;
 end;
 end;
 end;
 if ((verdict_2 == 'skipped') or (verdict_2 == 'omitted')) then -- scripts/flow.lua:66
-kept_3[key_191], omitted_2[position_2] = true, (verdict_2 == 'omitted'); -- scripts/flow.lua:67
+kept_3[key_192], omitted_2[position_2] = true, (verdict_2 == 'omitted'); -- scripts/flow.lua:67
 else
 if (verdict_2 and (verdict_2 ~= 'replaced')) then -- scripts/flow.lua:68
 do
-local value_303 = { position_2, verdict_2, job_13.id, (detail_1 or '') }; -- scripts/flow.lua:69
-refusal_2 = value_303;
+local value_309 = { position_2, verdict_2, job_13.id, (detail_1 or '') }; -- scripts/flow.lua:69
+refusal_2 = value_309;
 end;
 end;
 end;
-fresh_1[key_191] = true; -- scripts/flow.lua:71
+fresh_1[key_192] = true; -- scripts/flow.lua:71
 do
 end;
 end;
 do
-local value_304 = (at_2 + (size_6 or 0)); -- lib/newjobs.lua:22
-at_2 = value_304;
+local value_310 = (at_2 + (size_7 or 0)); -- lib/newjobs.lua:22
+at_2 = value_310;
 end;
 do
-local value_305 = (position_1 + (size_6 or 1)); -- lib/newjobs.lua:23
-position_1 = value_305;
+local value_311 = (position_1 + (size_7 or 1)); -- lib/newjobs.lua:23
+position_1 = value_311;
 end;
 else
-job_13[field_3] = ((((value_296 ~= '') or (field_3 == 'name')) or (field_3 == 'opts')) and value_296); -- lib/newjobs.lua:26
+job_13[field_3] = ((((value_302 ~= '') or (field_3 == 'name')) or (field_3 == 'opts')) and value_302); -- lib/newjobs.lua:26
 end;
 end;
 do
 end;
 end;
 do
-local value_306, value_307 = refusal_2, omitted_2;
-refusal_1, omitted_1 = value_306, value_307;
+local value_312, value_313 = refusal_2, omitted_2;
+refusal_1, omitted_1 = value_312, value_313;
 end;
 end;
 if refusal_1 then -- scripts/flow.lua:78
 do
 for i_62 = 1, (#refusal_1) do -- lib/call.lua:36
-reply_134[((#reply_134) + 1)] = refusal_1[i_62]; -- lib/call.lua:37
+reply_135[((#reply_135) + 1)] = refusal_1[i_62]; -- lib/call.lua:37
 end;
 do
 end;
@@ -6692,23 +6715,23 @@ local at_3 = nil;
 do
 cursor_1 = (cursor_1 + 0); -- lib/call.lua:22
 do
-local value_308 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
-at_3 = value_308;
+local value_314 = (cursor_1 - 0), (cursor_1 - 1); -- lib/call.lua:23
+at_3 = value_314;
 end;
 end;
 local position_3 = 1;
 local job_14 = { ['name'] = '', ['opts'] = '', ['data'] = '', ['id'] = false,  }; -- lib/newjobs.lua:14
 while (position_3 <= newjobs_count_1) do -- lib/newjobs.lua:15
 local field_4 = argv_2[at_3]; -- lib/newjobs.lua:16
-local value_309 = argv_2[(at_3 + 1)];
+local value_315 = argv_2[(at_3 + 1)];
 at_3 = (at_3 + 2); -- lib/newjobs.lua:17
 if ((field_4 == 'data') or (field_4 == 'run')) then -- lib/newjobs.lua:18
-local size_7 = ((field_4 == 'run') and (value_309 + 0)); -- lib/newjobs.lua:19
-job_14.data = value_309; -- lib/newjobs.lua:20
+local size_8 = ((field_4 == 'run') and (value_315 + 0)); -- lib/newjobs.lua:19
+job_14.data = value_315; -- lib/newjobs.lua:20
 do
 local position_4 = position_3;
-local value_310 = at_3;
-local id_76 = '';
+local value_316 = at_3;
+local id_77 = '';
 local outcome_2 = 'omitted';
 local detail_2 = nil;
 local __16 = nil;
@@ -6724,41 +6747,41 @@ if (not q_138) then -- lib/queue.lua:71
 local meta_7 = redis_pcall_1('HMGET', (base_8 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_7.err then -- lib/queue.lua:74
 do
-local value_311, value_312 = nil, (base_8 .. ('meta: ' .. meta_7.err)); -- lib/queue.lua:75
-q_137, fault_8 = value_311, value_312;
+local value_317, value_318 = nil, (base_8 .. ('meta: ' .. meta_7.err)); -- lib/queue.lua:75
+q_137, fault_8 = value_317, value_318;
 end;
 break;
 end;
 do
-local value_313 = meta_7[1]; -- lib/queue.lua:30
-local value_314 = meta_7[2]; -- lib/queue.lua:31
-local value_315 = nil;
+local value_319 = meta_7[1]; -- lib/queue.lua:30
+local value_320 = meta_7[2]; -- lib/queue.lua:31
+local value_321 = nil;
 do
 local text_21 = meta_7[3]; -- lib/queue.lua:32
 local n_44 = (text_21 and tonumber(text_21)); -- lib/queue.lua:18
 do
-local value_316 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
-value_315 = value_316;
+local value_322 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
+value_321 = value_322;
 end;
 end;
-local value_317 = nil;
+local value_323 = nil;
 do
 local text_22 = meta_7[4]; -- lib/queue.lua:33
 local n_45 = (text_22 and tonumber(text_22)); -- lib/queue.lua:18
 do
-local value_318 = ((n_45 and (n_45 == n_45)) and math.ceil(n_45)); -- lib/queue.lua:19
-value_317 = value_318;
+local value_324 = ((n_45 and (n_45 == n_45)) and math.ceil(n_45)); -- lib/queue.lua:19
+value_323 = value_324;
 end;
 end;
-local value_319 = meta_7[5]; -- lib/queue.lua:34
-local value_320 = meta_7[6]; -- lib/queue.lua:35
-q_138 = { ['base'] = base_8, ['paused'] = value_313, ['eventCap'] = value_314, ['concurrency'] = value_315, ['rateMax'] = value_317, ['awaitedFrom'] = value_319, ['groups'] = value_320, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_325 = meta_7[5]; -- lib/queue.lua:34
+local value_326 = meta_7[6]; -- lib/queue.lua:35
+q_138 = { ['base'] = base_8, ['paused'] = value_319, ['eventCap'] = value_320, ['concurrency'] = value_321, ['rateMax'] = value_323, ['awaitedFrom'] = value_325, ['groups'] = value_326, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_8] = q_138; -- lib/queue.lua:78
 end;
 do
-local value_321, value_322 = q_138;
-q_137, fault_8 = value_321, value_322;
+local value_327, value_328 = q_138;
+q_137, fault_8 = value_327, value_328;
 end;
 break;
 until true;
@@ -6770,36 +6793,27 @@ end;
 local expected_1 = ((newjobs_count_1 - position_4) + 1); -- scripts/flow.lua:85
 if (not job_14.once) then -- lib/admission.lua:83
 repeat
-local id_77 = job_14.id; -- lib/admission.lua:35
+local id_78 = job_14.id; -- lib/admission.lua:35
 local parentKey_18 = job_14.parentKey;
 do
-local value_323 = parentKey_18;
-if value_323 then
-local value_324 = nil;
+local value_329 = parentKey_18;
+if value_329 then
+local value_330 = nil;
 do
-local key_192 = job_14.parentKey; -- lib/admission.lua:11
+local key_193 = job_14.parentKey; -- lib/admission.lua:11
 do
-local value_325 = (not known_1[key_192]); -- lib/admission.lua:12
-if value_325 then
+local value_331 = (not known_1[key_193]); -- lib/admission.lua:12
+if value_331 then
 do
-local value_326 = ((redis_pcall_1('HEXISTS', key_192, 'data') == 1) and (redis_call_1('HEXISTS', key_192, 'timestamp') == 1)); -- lib/queue.lua:103
-value_325 = value_326;
+local value_332 = ((redis_pcall_1('HEXISTS', key_193, 'data') == 1) and (redis_call_1('HEXISTS', key_193, 'timestamp') == 1)); -- lib/queue.lua:103
+value_331 = value_332;
 end;
 end;
-if value_325 then -- lib/admission.lua:12
+if value_331 then -- lib/admission.lua:12
 local parent_2 = cjson.decode(job_14.parent); -- lib/admission.lua:13
 do
-local key_193 = (key_192 .. ':dependencies'); -- lib/admission.lua:14
-local reply_135 = redis_pcall_1('SCARD', key_193); -- lib/queue.lua:94
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_194 = (key_192 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_136 = redis_pcall_1('ZCARD', key_194); -- lib/queue.lua:94
+local key_194 = (key_193 .. ':dependencies'); -- lib/admission.lua:14
+local reply_136 = redis_pcall_1('SCARD', key_194); -- lib/queue.lua:94
 if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
 error((key_194 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
 end;
@@ -6807,7 +6821,7 @@ do
 end;
 end;
 do
-local key_195 = (parent_2.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local key_195 = (key_193 .. ':unsuccessful'); -- lib/admission.lua:15
 local reply_137 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
 if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
 error((key_195 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
@@ -6815,13 +6829,22 @@ end;
 do
 end;
 end;
-known_1[key_192] = 'stored'; -- lib/admission.lua:17
-else
-if (not known_1[key_192]) then -- lib/admission.lua:18
 do
-local reply_138 = redis_pcall_1('EXISTS', key_192); -- lib/queue.lua:94
+local key_196 = (parent_2.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_138 = redis_pcall_1('ZCARD', key_196); -- lib/queue.lua:94
 if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_192 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
+error((key_196 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+known_1[key_193] = 'stored'; -- lib/admission.lua:17
+else
+if (not known_1[key_193]) then -- lib/admission.lua:18
+do
+local reply_139 = redis_pcall_1('EXISTS', key_193); -- lib/queue.lua:94
+if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
+error((key_193 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6829,14 +6852,14 @@ end;
 end;
 end;
 end;
-value_324 = known_1[key_192]; -- lib/admission.lua:22
+value_330 = known_1[key_193]; -- lib/admission.lua:22
 end;
-value_323 = (not value_324); -- lib/admission.lua:36
+value_329 = (not value_330); -- lib/admission.lua:36
 end;
-if value_323 then
+if value_329 then
 do
-local value_327, value_328, value_329, value_330 = (id_77 or ''), nil, 'orphan', parentKey_18; -- lib/admission.lua:37
-id_76, __16, outcome_2, detail_2 = value_327, value_328, value_329, value_330;
+local value_333, value_334, value_335, value_336 = (id_78 or ''), nil, 'orphan', parentKey_18; -- lib/admission.lua:37
+id_77, __16, outcome_2, detail_2 = value_333, value_334, value_335, value_336;
 end;
 break;
 end;
@@ -6872,9 +6895,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_139 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
+local reply_140 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6883,19 +6906,19 @@ q_136.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_13 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_196 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_140 = redis_pcall_1('ZCARD', key_196); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_196 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_197 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_141 = redis_pcall_1('STRLEN', key_197); -- lib/queue.lua:94
+local key_197 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_141 = redis_pcall_1('ZCARD', key_197); -- lib/queue.lua:94
 if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
 error((key_197 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_198 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_142 = redis_pcall_1('STRLEN', key_198); -- lib/queue.lua:94
+if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
+error((key_198 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6915,13 +6938,13 @@ local counter_2 = nil;
 do
 if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
 do
-local key_198 = (q_136.base .. 'id'); -- lib/jobs.lua:17
-local value_331 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_142 = redis_pcall_1('INCRBY', key_198, value_331); -- lib/queue.lua:94
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
-error((key_198 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
+local key_199 = (q_136.base .. 'id'); -- lib/jobs.lua:17
+local value_337 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_143 = redis_pcall_1('INCRBY', key_199, value_337); -- lib/queue.lua:94
+if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
+error((key_199 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
 end;
-q_136.lastReserved = reply_142; -- lib/jobs.lua:17
+q_136.lastReserved = reply_143; -- lib/jobs.lua:17
 end;
 q_136.lastId = (q_136.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -6943,31 +6966,31 @@ end;
 local outcome_3 = nil;
 local detail_3 = nil;
 local replaced_1 = nil;
-if (not id_77) then -- lib/admission.lua:42
-id_77 = string.format('%d', counter_2); -- lib/admission.lua:43
+if (not id_78) then -- lib/admission.lua:42
+id_78 = string.format('%d', counter_2); -- lib/admission.lua:43
 else
-if (redis_call_1('EXISTS', (q_136.base .. id_77)) == 1) then -- lib/admission.lua:44
+if (redis_call_1('EXISTS', (q_136.base .. id_78)) == 1) then -- lib/admission.lua:44
 local duplicates_2 = lazy_1.duplicates;
 do
-local value_332, value_333 = duplicates_2.judge(q_136, id_77, job_14); -- lib/admission.lua:46
-outcome_3, detail_3 = value_332, value_333;
+local value_338, value_339 = duplicates_2.judge(q_136, id_78, job_14); -- lib/admission.lua:46
+outcome_3, detail_3 = value_338, value_339;
 end;
 if (outcome_3 ~= 'replaced') then -- lib/admission.lua:47
-if duplicates_2.keep(q_136, id_77, job_14, outcome_3) then -- lib/admission.lua:48
+if duplicates_2.keep(q_136, id_78, job_14, outcome_3) then -- lib/admission.lua:48
 do
-local id_78 = id_77;
+local id_79 = id_78;
 if (known_1[parentKey_18] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_136.base .. id_78)); -- lib/admission.lua:27
+redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_136.base .. id_79)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_136, (q_136.base .. id_78), parentKey_18); -- lib/admission.lua:29
+lazy_1.children.attach(q_136, (q_136.base .. id_79), parentKey_18); -- lib/admission.lua:29
 end;
 do
 end;
 end;
 end;
 do
-local value_334, value_335, value_336, value_337 = id_77, counter_2, outcome_3, detail_3;
-id_76, __16, outcome_2, detail_2 = value_334, value_335, value_336, value_337;
+local value_340, value_341, value_342, value_343 = id_78, counter_2, outcome_3, detail_3;
+id_77, __16, outcome_2, detail_2 = value_340, value_341, value_342, value_343;
 end;
 break;
 end;
@@ -6980,22 +7003,22 @@ local verdict_3 = nil;
 local other_2 = nil;
 local parkedId_2 = nil;
 do
-local value_338, value_339, value_340, value_341 = lazy_1.deduplication.admit(q_136, id_77, job_14); -- lib/admission.lua:58
-admitted_1, verdict_3, other_2, parkedId_2 = value_338, value_339, value_340, value_341;
+local value_344, value_345, value_346, value_347 = lazy_1.deduplication.admit(q_136, id_78, job_14); -- lib/admission.lua:58
+admitted_1, verdict_3, other_2, parkedId_2 = value_344, value_345, value_346, value_347;
 end;
 if verdict_3 then -- lib/admission.lua:59
 do
-local value_342, value_343, value_344 = (parkedId_2 or id_77), verdict_3, other_2; -- lib/admission.lua:60
-id_77, outcome_3, detail_3 = value_342, value_343, value_344;
+local value_348, value_349, value_350 = (parkedId_2 or id_78), verdict_3, other_2; -- lib/admission.lua:60
+id_78, outcome_3, detail_3 = value_348, value_349, value_350;
 end;
 end;
 end;
 if (replaced_1 and (admitted_1 or (outcome_3 == 'parked'))) then -- lib/admission.lua:64
-lazy_1.duplicates.replace(q_136, id_77, job_14, replaced_1); -- lib/admission.lua:65
+lazy_1.duplicates.replace(q_136, id_78, job_14, replaced_1); -- lib/admission.lua:65
 end;
 if admitted_1 then -- lib/admission.lua:67
 do
-local id_79 = id_77;
+local id_80 = id_78;
 do
 if job_14.hasChildren then -- lib/jobs.lua:56
 lazy_1.parents.check(q_136); -- lib/jobs.lua:57
@@ -7027,9 +7050,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_143 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
+local reply_144 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_144.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7038,19 +7061,19 @@ q_136.readyList = list_13; -- lib/ready.lua:51
 else
 if ((priority_14 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_199 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_144 = redis_pcall_1('ZCARD', key_199); -- lib/queue.lua:94
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/queue.lua:95
-error((key_199 .. (': ' .. reply_144.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_200 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_145 = redis_pcall_1('STRLEN', key_200); -- lib/queue.lua:94
+local key_200 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_145 = redis_pcall_1('ZCARD', key_200); -- lib/queue.lua:94
 if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/queue.lua:95
 error((key_200 .. (': ' .. reply_145.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_201 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_146 = redis_pcall_1('STRLEN', key_201); -- lib/queue.lua:94
+if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
+error((key_201 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7076,13 +7099,13 @@ local due_7 = job_14.due;
 local hasChildren_2 = job_14.hasChildren;
 if ((not timestamp_4) and (delay_6 or job_14.age)) then -- lib/jobs.lua:77
 do
-local value_345, value_346 = lazy_1.delayed.times(job_14.age, delay_6); -- lib/jobs.lua:78
-timestamp_4, due_7 = value_345, value_346;
+local value_351, value_352 = lazy_1.delayed.times(job_14.age, delay_6); -- lib/jobs.lua:78
+timestamp_4, due_7 = value_351, value_352;
 end;
 end;
 do
-local value_347 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
-timestamp_4 = value_347;
+local value_353 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
+timestamp_4 = value_353;
 end;
 local base_9 = q_136.base; -- lib/jobs.lua:81
 local data_5 = job_14.data;
@@ -7092,33 +7115,33 @@ for i_63 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_348 = (base_9 .. id_79); -- lib/jobs.lua:87
-local value_349 = data_5;
-local value_350 = timestamp_4;
-local value_351 = (delay_6 or '0'); -- lib/jobs.lua:88
-local value_352 = (priority_15 or '0');
+local value_354 = (base_9 .. id_80); -- lib/jobs.lua:87
+local value_355 = data_5;
+local value_356 = timestamp_4;
+local value_357 = (delay_6 or '0'); -- lib/jobs.lua:88
+local value_358 = (priority_15 or '0');
 repeat
 if job_14.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_348, 'name', name_6, 'data', value_349, 'opts', opts_5, 'timestamp', value_350, 'delay', value_351, 'priority', value_352, 'deid', job_14.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_354, 'name', name_6, 'data', value_355, 'opts', opts_5, 'timestamp', value_356, 'delay', value_357, 'priority', value_358, 'deid', job_14.deid); -- lib/jobs.lua:87
 break;
 else
 if job_14.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_348, 'name', name_6, 'data', value_349, 'opts', opts_5, 'timestamp', value_350, 'delay', value_351, 'priority', value_352, 'parentKey', job_14.parentKey, 'parent', job_14.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_354, 'name', name_6, 'data', value_355, 'opts', opts_5, 'timestamp', value_356, 'delay', value_357, 'priority', value_358, 'parentKey', job_14.parentKey, 'parent', job_14.parent); -- lib/jobs.lua:87
 break;
 else
 if job_14.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_348, 'name', name_6, 'data', value_349, 'opts', opts_5, 'timestamp', value_350, 'delay', value_351, 'priority', value_352, 'rjk', job_14.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_354, 'name', name_6, 'data', value_355, 'opts', opts_5, 'timestamp', value_356, 'delay', value_357, 'priority', value_358, 'rjk', job_14.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_348, 'name', name_6, 'data', value_349, 'opts', opts_5, 'timestamp', value_350, 'delay', value_351, 'priority', value_352);
+redis_call_1('HSET', value_354, 'name', name_6, 'data', value_355, 'opts', opts_5, 'timestamp', value_356, 'delay', value_357, 'priority', value_358);
 break;
 until true;
 end;
 if history_3 then -- lib/jobs.lua:89
 do
-local key_201 = (base_9 .. id_79); -- lib/jobs.lua:90
+local key_202 = (base_9 .. id_80); -- lib/jobs.lua:90
 local history_4 = cjson.decode(history_3);
 do
 local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
@@ -7126,31 +7149,31 @@ local sum_30 = 0;
 local n_46 = (#values_15); -- lib/queue.lua:164
 for i_64 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_64 + 999) < n_46) and (i_64 + 999)) or n_46); -- lib/queue.lua:166
-if key_201 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HSET', key_201, unpack(values_15, i_64, last_38))); -- lib/queue.lua:168
+if key_202 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HSET', key_202, unpack(values_15, i_64, last_38))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_64, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_353 = sum_30;
+local value_359 = sum_30;
 end;
 end;
 do
-local key_202 = (key_201 .. ':logs'); -- lib/jobs.lua:40
+local key_203 = (key_202 .. ':logs'); -- lib/jobs.lua:40
 local values_16 = (history_4.log or {  });
 local sum_31 = 0;
 local n_47 = (#values_16); -- lib/queue.lua:164
 for i_65 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_65 + 999) < n_47) and (i_65 + 999)) or n_47); -- lib/queue.lua:166
-if key_202 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('RPUSH', key_202, unpack(values_16, i_65, last_39))); -- lib/queue.lua:168
+if key_203 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('RPUSH', key_203, unpack(values_16, i_65, last_39))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_65, last_39))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_354 = sum_31;
+local value_360 = sum_31;
 end;
 end;
 do
@@ -7158,7 +7181,7 @@ end;
 end;
 end;
 do
-local value_355 = id_79;
+local value_361 = id_80;
 if (not q_136.events) then -- lib/queue.lua:154
 q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
@@ -7172,12 +7195,12 @@ end;
 end;
 end;
 repeat
-local key_203 = q_136.events; -- lib/queue.lua:158
-local reply_146 = redis_pcall_1('XADD', key_203, '*', 'event', 'added', 'jobId', value_355, 'name', name_6); -- lib/notices.lua:25
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/notices.lua:26
+local key_204 = q_136.events; -- lib/queue.lua:158
+local reply_147 = redis_pcall_1('XADD', key_204, '*', 'event', 'added', 'jobId', value_361, 'name', name_6); -- lib/notices.lua:25
+if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/notices.lua:26
 do
-local value_356 = (firstFault_1 or (key_203 .. (': ' .. reply_146.err))); -- lib/notices.lua:27
-firstFault_1 = value_356;
+local value_362 = (firstFault_1 or (key_204 .. (': ' .. reply_147.err))); -- lib/notices.lua:27
+firstFault_1 = value_362;
 end;
 do
 end;
@@ -7189,13 +7212,13 @@ break;
 until true;
 end;
 if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_136, id_79, timestamp_4); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_136, id_80, timestamp_4); -- lib/jobs.lua:94
 else
 if due_7 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_136, id_79, (due_7 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_136, id_80, (due_7 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_80 = id_79;
+local id_81 = id_80;
 do
 do
 if ((rank_5 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
@@ -7220,9 +7243,9 @@ list_14 = paused_14;
 break;
 until true;
 do
-local reply_147 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
+local reply_148 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
+if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
+error((list_14 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7231,19 +7254,19 @@ q_136.readyList = list_14; -- lib/ready.lua:51
 else
 if ((rank_5 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_204 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_148 = redis_pcall_1('ZCARD', key_204); -- lib/queue.lua:94
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
-error((key_204 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_205 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_149 = redis_pcall_1('STRLEN', key_205); -- lib/queue.lua:94
+local key_205 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_149 = redis_pcall_1('ZCARD', key_205); -- lib/queue.lua:94
 if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
 error((key_205 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_206 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_150 = redis_pcall_1('STRLEN', key_206); -- lib/queue.lua:94
+if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
+error((key_206 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7255,31 +7278,31 @@ do
 end;
 end;
 if ((rank_5 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_136.readyList, id_80); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_136.readyList, id_81); -- lib/ready.lua:101
 else
 if (rank_5 == 0) then -- lib/ready.lua:102
 local ids_25 = nil;
 do
-local value_357 = q_136.unlisted; -- lib/ready.lua:103
-if not value_357 then
+local value_363 = q_136.unlisted; -- lib/ready.lua:103
+if not value_363 then
 repeat
 do
 end;
-value_357 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_363 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_25 = value_357;
+ids_25 = value_363;
 end;
-ids_25[((#ids_25) + 1)] = id_80; -- lib/ready.lua:104
+ids_25[((#ids_25) + 1)] = id_81; -- lib/ready.lua:104
 q_136.unlisted = ids_25; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_5 * 4294967296), id_80); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_5 * 4294967296), id_81); -- lib/ready.lua:107
 else
 local entries_14 = (q_136.unranked or {  }); -- lib/ready.lua:109
 entries_14[((#entries_14) + 1)] = rank_5; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_80; -- lib/ready.lua:111
+entries_14[((#entries_14) + 1)] = id_81; -- lib/ready.lua:111
 q_136.unranked = entries_14; -- lib/ready.lua:112
 end;
 end;
@@ -7314,12 +7337,12 @@ end;
 end;
 end;
 repeat
-local key_206 = q_136.events; -- lib/queue.lua:158
-local reply_150 = redis_pcall_1('XADD', key_206, '*', 'event', 'waiting', 'jobId', id_80); -- lib/notices.lua:25
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/notices.lua:26
+local key_207 = q_136.events; -- lib/queue.lua:158
+local reply_151 = redis_pcall_1('XADD', key_207, '*', 'event', 'waiting', 'jobId', id_81); -- lib/notices.lua:25
+if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/notices.lua:26
 do
-local value_358 = (firstFault_1 or (key_206 .. (': ' .. reply_150.err))); -- lib/notices.lua:27
-firstFault_1 = value_358;
+local value_364 = (firstFault_1 or (key_207 .. (': ' .. reply_151.err))); -- lib/notices.lua:27
+firstFault_1 = value_364;
 end;
 do
 end;
@@ -7340,15 +7363,15 @@ do
 end;
 end;
 if job_14.hasChildren then -- lib/admission.lua:69
-known_1[(q_136.base .. id_77)] = 'fresh'; -- lib/admission.lua:70
+known_1[(q_136.base .. id_78)] = 'fresh'; -- lib/admission.lua:70
 end;
 if parentKey_18 then -- lib/admission.lua:72
 do
-local id_81 = id_77;
+local id_82 = id_78;
 if (known_1[parentKey_18] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_136.base .. id_81)); -- lib/admission.lua:27
+redis_call_1('SADD', (parentKey_18 .. ':dependencies'), (q_136.base .. id_82)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_136, (q_136.base .. id_81), parentKey_18); -- lib/admission.lua:29
+lazy_1.children.attach(q_136, (q_136.base .. id_82), parentKey_18); -- lib/admission.lua:29
 end;
 do
 end;
@@ -7356,8 +7379,8 @@ end;
 end;
 end;
 do
-local value_359, value_360, value_361, value_362 = id_77, counter_2, outcome_3, detail_3;
-id_76, __16, outcome_2, detail_2 = value_359, value_360, value_361, value_362;
+local value_365, value_366, value_367, value_368 = id_78, counter_2, outcome_3, detail_3;
+id_77, __16, outcome_2, detail_2 = value_365, value_366, value_367, value_368;
 end;
 break;
 until true;
@@ -7365,52 +7388,43 @@ break;
 end;
 local delivered_1 = nil;
 do
-local key_207 = job_14.once; -- lib/admission.lua:86
-local reply_151 = redis_pcall_1('GET', key_207); -- lib/queue.lua:94
-if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
-error((key_207 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
+local key_208 = job_14.once; -- lib/admission.lua:86
+local reply_152 = redis_pcall_1('GET', key_208); -- lib/queue.lua:94
+if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
+error((key_208 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
 end;
-delivered_1 = reply_151;
+delivered_1 = reply_152;
 end;
 if delivered_1 then -- lib/admission.lua:87
 do
-local value_363, value_364, value_365, value_366 = delivered_1, nil, 'repeated';
-id_76, __16, outcome_2, detail_2 = value_363, value_364, value_365, value_366;
+local value_369, value_370, value_371, value_372 = delivered_1, nil, 'repeated';
+id_77, __16, outcome_2, detail_2 = value_369, value_370, value_371, value_372;
 end;
 break;
 end;
-local id_82, counter_3, outcome_4, detail_4 = nil;
+local id_83, counter_3, outcome_4, detail_4 = nil;
 repeat
-local id_83 = job_14.id; -- lib/admission.lua:35
+local id_84 = job_14.id; -- lib/admission.lua:35
 local parentKey_19 = job_14.parentKey;
 do
-local value_367 = parentKey_19;
-if value_367 then
-local value_368 = nil;
+local value_373 = parentKey_19;
+if value_373 then
+local value_374 = nil;
 do
-local key_208 = job_14.parentKey; -- lib/admission.lua:11
+local key_209 = job_14.parentKey; -- lib/admission.lua:11
 do
-local value_369 = (not known_1[key_208]); -- lib/admission.lua:12
-if value_369 then
+local value_375 = (not known_1[key_209]); -- lib/admission.lua:12
+if value_375 then
 do
-local value_370 = ((redis_pcall_1('HEXISTS', key_208, 'data') == 1) and (redis_call_1('HEXISTS', key_208, 'timestamp') == 1)); -- lib/queue.lua:103
-value_369 = value_370;
+local value_376 = ((redis_pcall_1('HEXISTS', key_209, 'data') == 1) and (redis_call_1('HEXISTS', key_209, 'timestamp') == 1)); -- lib/queue.lua:103
+value_375 = value_376;
 end;
 end;
-if value_369 then -- lib/admission.lua:12
+if value_375 then -- lib/admission.lua:12
 local parent_3 = cjson.decode(job_14.parent); -- lib/admission.lua:13
 do
-local key_209 = (key_208 .. ':dependencies'); -- lib/admission.lua:14
-local reply_152 = redis_pcall_1('SCARD', key_209); -- lib/queue.lua:94
-if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
-error((key_209 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_210 = (key_208 .. ':unsuccessful'); -- lib/admission.lua:15
-local reply_153 = redis_pcall_1('ZCARD', key_210); -- lib/queue.lua:94
+local key_210 = (key_209 .. ':dependencies'); -- lib/admission.lua:14
+local reply_153 = redis_pcall_1('SCARD', key_210); -- lib/queue.lua:94
 if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
 error((key_210 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
 end;
@@ -7418,7 +7432,7 @@ do
 end;
 end;
 do
-local key_211 = (parent_3.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local key_211 = (key_209 .. ':unsuccessful'); -- lib/admission.lua:15
 local reply_154 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
 if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
 error((key_211 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
@@ -7426,13 +7440,22 @@ end;
 do
 end;
 end;
-known_1[key_208] = 'stored'; -- lib/admission.lua:17
-else
-if (not known_1[key_208]) then -- lib/admission.lua:18
 do
-local reply_155 = redis_pcall_1('EXISTS', key_208); -- lib/queue.lua:94
+local key_212 = (parent_3.queueKey .. ':waiting-children'); -- lib/admission.lua:16
+local reply_155 = redis_pcall_1('ZCARD', key_212); -- lib/queue.lua:94
 if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
-error((key_208 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
+error((key_212 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+known_1[key_209] = 'stored'; -- lib/admission.lua:17
+else
+if (not known_1[key_209]) then -- lib/admission.lua:18
+do
+local reply_156 = redis_pcall_1('EXISTS', key_209); -- lib/queue.lua:94
+if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
+error((key_209 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7440,14 +7463,14 @@ end;
 end;
 end;
 end;
-value_368 = known_1[key_208]; -- lib/admission.lua:22
+value_374 = known_1[key_209]; -- lib/admission.lua:22
 end;
-value_367 = (not value_368); -- lib/admission.lua:36
+value_373 = (not value_374); -- lib/admission.lua:36
 end;
-if value_367 then
+if value_373 then
 do
-local value_371, value_372, value_373, value_374 = (id_83 or ''), nil, 'orphan', parentKey_19; -- lib/admission.lua:37
-id_82, counter_3, outcome_4, detail_4 = value_371, value_372, value_373, value_374;
+local value_377, value_378, value_379, value_380 = (id_84 or ''), nil, 'orphan', parentKey_19; -- lib/admission.lua:37
+id_83, counter_3, outcome_4, detail_4 = value_377, value_378, value_379, value_380;
 end;
 break;
 end;
@@ -7483,9 +7506,9 @@ list_15 = paused_15;
 break;
 until true;
 do
-local reply_156 = redis_pcall_1('LLEN', list_15); -- lib/queue.lua:94
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
-error((list_15 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
+local reply_157 = redis_pcall_1('LLEN', list_15); -- lib/queue.lua:94
+if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
+error((list_15 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7494,19 +7517,19 @@ q_136.readyList = list_15; -- lib/ready.lua:51
 else
 if ((priority_16 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_212 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_157 = redis_pcall_1('ZCARD', key_212); -- lib/queue.lua:94
-if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
-error((key_212 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_213 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_158 = redis_pcall_1('STRLEN', key_213); -- lib/queue.lua:94
+local key_213 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_158 = redis_pcall_1('ZCARD', key_213); -- lib/queue.lua:94
 if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
 error((key_213 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_214 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_159 = redis_pcall_1('STRLEN', key_214); -- lib/queue.lua:94
+if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/queue.lua:95
+error((key_214 .. (': ' .. reply_159.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7526,13 +7549,13 @@ local counter_4 = nil;
 do
 if (q_136.lastId == q_136.lastReserved) then -- lib/jobs.lua:16
 do
-local key_214 = (q_136.base .. 'id'); -- lib/jobs.lua:17
-local value_375 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_159 = redis_pcall_1('INCRBY', key_214, value_375); -- lib/queue.lua:94
-if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/queue.lua:95
-error((key_214 .. (': ' .. reply_159.err)), 0); -- lib/queue.lua:96
+local key_215 = (q_136.base .. 'id'); -- lib/jobs.lua:17
+local value_381 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_160 = redis_pcall_1('INCRBY', key_215, value_381); -- lib/queue.lua:94
+if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
+error((key_215 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
 end;
-q_136.lastReserved = reply_159; -- lib/jobs.lua:17
+q_136.lastReserved = reply_160; -- lib/jobs.lua:17
 end;
 q_136.lastId = (q_136.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -7554,31 +7577,31 @@ end;
 local outcome_5 = nil;
 local detail_5 = nil;
 local replaced_2 = nil;
-if (not id_83) then -- lib/admission.lua:42
-id_83 = string.format('%d', counter_4); -- lib/admission.lua:43
+if (not id_84) then -- lib/admission.lua:42
+id_84 = string.format('%d', counter_4); -- lib/admission.lua:43
 else
-if (redis_call_1('EXISTS', (q_136.base .. id_83)) == 1) then -- lib/admission.lua:44
+if (redis_call_1('EXISTS', (q_136.base .. id_84)) == 1) then -- lib/admission.lua:44
 local duplicates_3 = lazy_1.duplicates;
 do
-local value_376, value_377 = duplicates_3.judge(q_136, id_83, job_14); -- lib/admission.lua:46
-outcome_5, detail_5 = value_376, value_377;
+local value_382, value_383 = duplicates_3.judge(q_136, id_84, job_14); -- lib/admission.lua:46
+outcome_5, detail_5 = value_382, value_383;
 end;
 if (outcome_5 ~= 'replaced') then -- lib/admission.lua:47
-if duplicates_3.keep(q_136, id_83, job_14, outcome_5) then -- lib/admission.lua:48
+if duplicates_3.keep(q_136, id_84, job_14, outcome_5) then -- lib/admission.lua:48
 do
-local id_84 = id_83;
+local id_85 = id_84;
 if (known_1[parentKey_19] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_136.base .. id_84)); -- lib/admission.lua:27
+redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_136.base .. id_85)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_136, (q_136.base .. id_84), parentKey_19); -- lib/admission.lua:29
+lazy_1.children.attach(q_136, (q_136.base .. id_85), parentKey_19); -- lib/admission.lua:29
 end;
 do
 end;
 end;
 end;
 do
-local value_378, value_379, value_380, value_381 = id_83, counter_4, outcome_5, detail_5;
-id_82, counter_3, outcome_4, detail_4 = value_378, value_379, value_380, value_381;
+local value_384, value_385, value_386, value_387 = id_84, counter_4, outcome_5, detail_5;
+id_83, counter_3, outcome_4, detail_4 = value_384, value_385, value_386, value_387;
 end;
 break;
 end;
@@ -7591,22 +7614,22 @@ local verdict_4 = nil;
 local other_3 = nil;
 local parkedId_3 = nil;
 do
-local value_382, value_383, value_384, value_385 = lazy_1.deduplication.admit(q_136, id_83, job_14); -- lib/admission.lua:58
-admitted_2, verdict_4, other_3, parkedId_3 = value_382, value_383, value_384, value_385;
+local value_388, value_389, value_390, value_391 = lazy_1.deduplication.admit(q_136, id_84, job_14); -- lib/admission.lua:58
+admitted_2, verdict_4, other_3, parkedId_3 = value_388, value_389, value_390, value_391;
 end;
 if verdict_4 then -- lib/admission.lua:59
 do
-local value_386, value_387, value_388 = (parkedId_3 or id_83), verdict_4, other_3; -- lib/admission.lua:60
-id_83, outcome_5, detail_5 = value_386, value_387, value_388;
+local value_392, value_393, value_394 = (parkedId_3 or id_84), verdict_4, other_3; -- lib/admission.lua:60
+id_84, outcome_5, detail_5 = value_392, value_393, value_394;
 end;
 end;
 end;
 if (replaced_2 and (admitted_2 or (outcome_5 == 'parked'))) then -- lib/admission.lua:64
-lazy_1.duplicates.replace(q_136, id_83, job_14, replaced_2); -- lib/admission.lua:65
+lazy_1.duplicates.replace(q_136, id_84, job_14, replaced_2); -- lib/admission.lua:65
 end;
 if admitted_2 then -- lib/admission.lua:67
 do
-local id_85 = id_83;
+local id_86 = id_84;
 do
 if job_14.hasChildren then -- lib/jobs.lua:56
 lazy_1.parents.check(q_136); -- lib/jobs.lua:57
@@ -7638,9 +7661,9 @@ list_16 = paused_16;
 break;
 until true;
 do
-local reply_160 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
-if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
-error((list_16 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
+local reply_161 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
+if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/queue.lua:95
+error((list_16 .. (': ' .. reply_161.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7649,19 +7672,19 @@ q_136.readyList = list_16; -- lib/ready.lua:51
 else
 if ((priority_17 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_215 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_161 = redis_pcall_1('ZCARD', key_215); -- lib/queue.lua:94
-if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/queue.lua:95
-error((key_215 .. (': ' .. reply_161.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_216 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_162 = redis_pcall_1('STRLEN', key_216); -- lib/queue.lua:94
+local key_216 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_162 = redis_pcall_1('ZCARD', key_216); -- lib/queue.lua:94
 if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/queue.lua:95
 error((key_216 .. (': ' .. reply_162.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_217 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_163 = redis_pcall_1('STRLEN', key_217); -- lib/queue.lua:94
+if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
+error((key_217 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7687,13 +7710,13 @@ local due_8 = job_14.due;
 local hasChildren_3 = job_14.hasChildren;
 if ((not timestamp_5) and (delay_7 or job_14.age)) then -- lib/jobs.lua:77
 do
-local value_389, value_390 = lazy_1.delayed.times(job_14.age, delay_7); -- lib/jobs.lua:78
-timestamp_5, due_8 = value_389, value_390;
+local value_395, value_396 = lazy_1.delayed.times(job_14.age, delay_7); -- lib/jobs.lua:78
+timestamp_5, due_8 = value_395, value_396;
 end;
 end;
 do
-local value_391 = (timestamp_5 or clock_text_1); -- lib/jobs.lua:80
-timestamp_5 = value_391;
+local value_397 = (timestamp_5 or clock_text_1); -- lib/jobs.lua:80
+timestamp_5 = value_397;
 end;
 local base_10 = q_136.base; -- lib/jobs.lua:81
 local data_6 = job_14.data;
@@ -7703,33 +7726,33 @@ for i_66 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_392 = (base_10 .. id_85); -- lib/jobs.lua:87
-local value_393 = data_6;
-local value_394 = timestamp_5;
-local value_395 = (delay_7 or '0'); -- lib/jobs.lua:88
-local value_396 = (priority_18 or '0');
+local value_398 = (base_10 .. id_86); -- lib/jobs.lua:87
+local value_399 = data_6;
+local value_400 = timestamp_5;
+local value_401 = (delay_7 or '0'); -- lib/jobs.lua:88
+local value_402 = (priority_18 or '0');
 repeat
 if job_14.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_392, 'name', name_7, 'data', value_393, 'opts', opts_6, 'timestamp', value_394, 'delay', value_395, 'priority', value_396, 'deid', job_14.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_398, 'name', name_7, 'data', value_399, 'opts', opts_6, 'timestamp', value_400, 'delay', value_401, 'priority', value_402, 'deid', job_14.deid); -- lib/jobs.lua:87
 break;
 else
 if job_14.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_392, 'name', name_7, 'data', value_393, 'opts', opts_6, 'timestamp', value_394, 'delay', value_395, 'priority', value_396, 'parentKey', job_14.parentKey, 'parent', job_14.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_398, 'name', name_7, 'data', value_399, 'opts', opts_6, 'timestamp', value_400, 'delay', value_401, 'priority', value_402, 'parentKey', job_14.parentKey, 'parent', job_14.parent); -- lib/jobs.lua:87
 break;
 else
 if job_14.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_392, 'name', name_7, 'data', value_393, 'opts', opts_6, 'timestamp', value_394, 'delay', value_395, 'priority', value_396, 'rjk', job_14.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_398, 'name', name_7, 'data', value_399, 'opts', opts_6, 'timestamp', value_400, 'delay', value_401, 'priority', value_402, 'rjk', job_14.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_392, 'name', name_7, 'data', value_393, 'opts', opts_6, 'timestamp', value_394, 'delay', value_395, 'priority', value_396);
+redis_call_1('HSET', value_398, 'name', name_7, 'data', value_399, 'opts', opts_6, 'timestamp', value_400, 'delay', value_401, 'priority', value_402);
 break;
 until true;
 end;
 if history_5 then -- lib/jobs.lua:89
 do
-local key_217 = (base_10 .. id_85); -- lib/jobs.lua:90
+local key_218 = (base_10 .. id_86); -- lib/jobs.lua:90
 local history_6 = cjson.decode(history_5);
 do
 local values_17 = (history_6.fields or {  }); -- lib/jobs.lua:39
@@ -7737,31 +7760,31 @@ local sum_32 = 0;
 local n_48 = (#values_17); -- lib/queue.lua:164
 for i_67 = 1, n_48, 1000 do -- lib/queue.lua:165
 local last_41 = ((((i_67 + 999) < n_48) and (i_67 + 999)) or n_48); -- lib/queue.lua:166
-if key_217 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('HSET', key_217, unpack(values_17, i_67, last_41))); -- lib/queue.lua:168
+if key_218 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('HSET', key_218, unpack(values_17, i_67, last_41))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('HSET', unpack(values_17, i_67, last_41))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_397 = sum_32;
+local value_403 = sum_32;
 end;
 end;
 do
-local key_218 = (key_217 .. ':logs'); -- lib/jobs.lua:40
+local key_219 = (key_218 .. ':logs'); -- lib/jobs.lua:40
 local values_18 = (history_6.log or {  });
 local sum_33 = 0;
 local n_49 = (#values_18); -- lib/queue.lua:164
 for i_68 = 1, n_49, 1000 do -- lib/queue.lua:165
 local last_42 = ((((i_68 + 999) < n_49) and (i_68 + 999)) or n_49); -- lib/queue.lua:166
-if key_218 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('RPUSH', key_218, unpack(values_18, i_68, last_42))); -- lib/queue.lua:168
+if key_219 then -- lib/queue.lua:167
+sum_33 = (sum_33 + redis_call_1('RPUSH', key_219, unpack(values_18, i_68, last_42))); -- lib/queue.lua:168
 else
 sum_33 = (sum_33 + redis_call_1('RPUSH', unpack(values_18, i_68, last_42))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_398 = sum_33;
+local value_404 = sum_33;
 end;
 end;
 do
@@ -7769,7 +7792,7 @@ end;
 end;
 end;
 do
-local value_399 = id_85;
+local value_405 = id_86;
 if (not q_136.events) then -- lib/queue.lua:154
 q_136.events = (q_136.base .. 'events'); -- lib/queue.lua:155
 do
@@ -7783,12 +7806,12 @@ end;
 end;
 end;
 repeat
-local key_219 = q_136.events; -- lib/queue.lua:158
-local reply_163 = redis_pcall_1('XADD', key_219, '*', 'event', 'added', 'jobId', value_399, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/notices.lua:26
+local key_220 = q_136.events; -- lib/queue.lua:158
+local reply_164 = redis_pcall_1('XADD', key_220, '*', 'event', 'added', 'jobId', value_405, 'name', name_7); -- lib/notices.lua:25
+if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/notices.lua:26
 do
-local value_400 = (firstFault_1 or (key_219 .. (': ' .. reply_163.err))); -- lib/notices.lua:27
-firstFault_1 = value_400;
+local value_406 = (firstFault_1 or (key_220 .. (': ' .. reply_164.err))); -- lib/notices.lua:27
+firstFault_1 = value_406;
 end;
 do
 end;
@@ -7800,13 +7823,13 @@ break;
 until true;
 end;
 if hasChildren_3 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_136, id_85, timestamp_5); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_136, id_86, timestamp_5); -- lib/jobs.lua:94
 else
 if due_8 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_136, id_85, (due_8 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_136, id_86, (due_8 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_86 = id_85;
+local id_87 = id_86;
 do
 do
 if ((rank_6 == 0) and (not q_136.readyList)) then -- lib/ready.lua:48
@@ -7831,9 +7854,9 @@ list_17 = paused_17;
 break;
 until true;
 do
-local reply_164 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
-if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/queue.lua:95
-error((list_17 .. (': ' .. reply_164.err)), 0); -- lib/queue.lua:96
+local reply_165 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
+if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
+error((list_17 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7842,19 +7865,19 @@ q_136.readyList = list_17; -- lib/ready.lua:51
 else
 if ((rank_6 ~= 0) and (not q_136.canRank)) then -- lib/ready.lua:52
 do
-local key_220 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_165 = redis_pcall_1('ZCARD', key_220); -- lib/queue.lua:94
-if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
-error((key_220 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_221 = (q_136.base .. 'pc'); -- lib/ready.lua:54
-local reply_166 = redis_pcall_1('STRLEN', key_221); -- lib/queue.lua:94
+local key_221 = (q_136.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_166 = redis_pcall_1('ZCARD', key_221); -- lib/queue.lua:94
 if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/queue.lua:95
 error((key_221 .. (': ' .. reply_166.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_222 = (q_136.base .. 'pc'); -- lib/ready.lua:54
+local reply_167 = redis_pcall_1('STRLEN', key_222); -- lib/queue.lua:94
+if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/queue.lua:95
+error((key_222 .. (': ' .. reply_167.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7866,31 +7889,31 @@ do
 end;
 end;
 if ((rank_6 == 0) and front_6) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_136.readyList, id_86); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_136.readyList, id_87); -- lib/ready.lua:101
 else
 if (rank_6 == 0) then -- lib/ready.lua:102
 local ids_26 = nil;
 do
-local value_401 = q_136.unlisted; -- lib/ready.lua:103
-if not value_401 then
+local value_407 = q_136.unlisted; -- lib/ready.lua:103
+if not value_407 then
 repeat
 do
 end;
-value_401 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_407 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_26 = value_401;
+ids_26 = value_407;
 end;
-ids_26[((#ids_26) + 1)] = id_86; -- lib/ready.lua:104
+ids_26[((#ids_26) + 1)] = id_87; -- lib/ready.lua:104
 q_136.unlisted = ids_26; -- lib/ready.lua:105
 else
 if front_6 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_6 * 4294967296), id_86); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_136.base .. 'prioritized'), (rank_6 * 4294967296), id_87); -- lib/ready.lua:107
 else
 local entries_15 = (q_136.unranked or {  }); -- lib/ready.lua:109
 entries_15[((#entries_15) + 1)] = rank_6; -- lib/ready.lua:110
-entries_15[((#entries_15) + 1)] = id_86; -- lib/ready.lua:111
+entries_15[((#entries_15) + 1)] = id_87; -- lib/ready.lua:111
 q_136.unranked = entries_15; -- lib/ready.lua:112
 end;
 end;
@@ -7925,12 +7948,12 @@ end;
 end;
 end;
 repeat
-local key_222 = q_136.events; -- lib/queue.lua:158
-local reply_167 = redis_pcall_1('XADD', key_222, '*', 'event', 'waiting', 'jobId', id_86); -- lib/notices.lua:25
-if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/notices.lua:26
+local key_223 = q_136.events; -- lib/queue.lua:158
+local reply_168 = redis_pcall_1('XADD', key_223, '*', 'event', 'waiting', 'jobId', id_87); -- lib/notices.lua:25
+if ((type_1(reply_168) == 'table') and reply_168.err) then -- lib/notices.lua:26
 do
-local value_402 = (firstFault_1 or (key_222 .. (': ' .. reply_167.err))); -- lib/notices.lua:27
-firstFault_1 = value_402;
+local value_408 = (firstFault_1 or (key_223 .. (': ' .. reply_168.err))); -- lib/notices.lua:27
+firstFault_1 = value_408;
 end;
 do
 end;
@@ -7951,15 +7974,15 @@ do
 end;
 end;
 if job_14.hasChildren then -- lib/admission.lua:69
-known_1[(q_136.base .. id_83)] = 'fresh'; -- lib/admission.lua:70
+known_1[(q_136.base .. id_84)] = 'fresh'; -- lib/admission.lua:70
 end;
 if parentKey_19 then -- lib/admission.lua:72
 do
-local id_87 = id_83;
+local id_88 = id_84;
 if (known_1[parentKey_19] == 'fresh') then -- lib/admission.lua:26
-redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_136.base .. id_87)); -- lib/admission.lua:27
+redis_call_1('SADD', (parentKey_19 .. ':dependencies'), (q_136.base .. id_88)); -- lib/admission.lua:27
 else
-lazy_1.children.attach(q_136, (q_136.base .. id_87), parentKey_19); -- lib/admission.lua:29
+lazy_1.children.attach(q_136, (q_136.base .. id_88), parentKey_19); -- lib/admission.lua:29
 end;
 do
 end;
@@ -7967,26 +7990,26 @@ end;
 end;
 end;
 do
-local value_403, value_404, value_405, value_406 = id_83, counter_4, outcome_5, detail_5;
-id_82, counter_3, outcome_4, detail_4 = value_403, value_404, value_405, value_406;
+local value_409, value_410, value_411, value_412 = id_84, counter_4, outcome_5, detail_5;
+id_83, counter_3, outcome_4, detail_4 = value_409, value_410, value_411, value_412;
 end;
 break;
 until true;
 if (not (outcome_4 and (job_14.onceIfStored or REFUSALS_1[outcome_4]))) then -- lib/admission.lua:91
-redis_call_1('SET', job_14.once, id_82, 'PX', job_14.onceMs); -- lib/admission.lua:92
+redis_call_1('SET', job_14.once, id_83, 'PX', job_14.onceMs); -- lib/admission.lua:92
 end;
 do
-local value_407, value_408, value_409, value_410 = id_82, counter_3, outcome_4, detail_4;
-id_76, __16, outcome_2, detail_2 = value_407, value_408, value_409, value_410;
+local value_413, value_414, value_415, value_416 = id_83, counter_3, outcome_4, detail_4;
+id_77, __16, outcome_2, detail_2 = value_413, value_414, value_415, value_416;
 end;
 break;
 until true;
 end;
 if outcome_2 then -- scripts/flow.lua:87
 do
-local values_19 = { position_4, outcome_2, id_76, (detail_2 or '') }; -- scripts/flow.lua:88
+local values_19 = { position_4, outcome_2, id_77, (detail_2 or '') }; -- scripts/flow.lua:88
 for i_69 = 1, (#values_19) do -- lib/call.lua:36
-reply_134[((#reply_134) + 1)] = values_19[i_69]; -- lib/call.lua:37
+reply_135[((#reply_135) + 1)] = values_19[i_69]; -- lib/call.lua:37
 end;
 do
 end;
@@ -7996,15 +8019,15 @@ do
 end;
 end;
 do
-local value_411 = (at_3 + (size_7 or 0)); -- lib/newjobs.lua:22
-at_3 = value_411;
+local value_417 = (at_3 + (size_8 or 0)); -- lib/newjobs.lua:22
+at_3 = value_417;
 end;
 do
-local value_412 = (position_3 + (size_7 or 1)); -- lib/newjobs.lua:23
-position_3 = value_412;
+local value_418 = (position_3 + (size_8 or 1)); -- lib/newjobs.lua:23
+position_3 = value_418;
 end;
 else
-job_14[field_4] = ((((value_309 ~= '') or (field_4 == 'name')) or (field_4 == 'opts')) and value_309); -- lib/newjobs.lua:26
+job_14[field_4] = ((((value_315 ~= '') or (field_4 == 'name')) or (field_4 == 'opts')) and value_315); -- lib/newjobs.lua:26
 end;
 end;
 do
@@ -8015,19 +8038,19 @@ end;
 break;
 until true;
 if inUse_1 then -- lib/newjobs.lua:40
-reply_134[((#reply_134) + 1)] = '0'; -- lib/newjobs.lua:41
+reply_135[((#reply_135) + 1)] = '0'; -- lib/newjobs.lua:41
 do
 local values_20 = inUse_1;
 for i_70 = 1, (#values_20) do -- lib/call.lua:36
-reply_134[((#reply_134) + 1)] = values_20[i_70]; -- lib/call.lua:37
+reply_135[((#reply_135) + 1)] = values_20[i_70]; -- lib/call.lua:37
 end;
 do
 end;
 end;
 end;
 do
-local value_413, value_414 = reply_134;
-reply_133, answer_2 = value_413, value_414;
+local value_419, value_420 = reply_135;
+reply_134, answer_2 = value_419, value_420;
 end;
 end;
 do
@@ -8039,17 +8062,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_133))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_134))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_133; -- scripts/flow.lua:76
+return reply_134; -- scripts/flow.lua:76
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_72 = 1, (#reply_133) do -- lib/notices.lua:39
-whole_2[(i_72 + 3)] = reply_133[i_72]; -- lib/notices.lua:40
+for i_72 = 1, (#reply_134) do -- lib/notices.lua:39
+whole_2[(i_72 + 3)] = reply_134[i_72]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/flow.lua:76

@@ -3492,13 +3492,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_87, id_16, key_100)
+local stored_12 = redis_pcall_1('HMGET', key_100, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_87[((#reply_87) + 1)] = id_16; -- lib/active.lua:37
+reply_87[((#reply_87) + 1)] = (stored_12[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_12.err) and redis_call_1('HSTRLEN', key_100, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_100, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_12[1], stored_12[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_41, ids_11, claim_2)
-local reply_87 = claim_2.reply; -- lib/active.lua:36
+local reply_88 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_11) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_11) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -3507,82 +3517,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_16 = ids_11[used_1]; -- lib/active.lua:40
-local key_100 = (q_41.base .. id_16); -- lib/active.lua:41
-local replyLength_1 = (#reply_87); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_87, id_16, key_100); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_16; -- lib/active.lua:46
+while ((used_1 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_17 = ids_11[used_1]; -- lib/active.lua:51
+local key_101 = (q_41.base .. id_17); -- lib/active.lua:52
+local replyLength_1 = (#reply_88); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_138, value_139, value_140 = mention_1(reply_88, id_17, key_101); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_138, value_139, value_140;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_41, id_16)) then -- lib/active.lua:47
-series_1.retract(reply_87, replyLength_1); -- lib/active.lua:48
+do
+local value_141, value_142, value_143 = series_1.describe(reply_88, id_17, key_101); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_141, value_142, value_143;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_17; -- lib/active.lua:62
 else
-lock_1(q_41, id_16, key_100, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_16; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_16; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_41, id_17)) then -- lib/active.lua:63
+series_1.retract(reply_88, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_41, id_17, key_101, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_17; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_17; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_101 = (q_41.base .. 'active'); -- lib/active.lua:56
+local key_102 = (q_41.base .. 'active'); -- lib/active.lua:72
 local sum_12 = 0;
 local n_24 = (#started_1); -- lib/queue.lua:164
 for i_17 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_17 + 999) < n_24) and (i_17 + 999)) or n_24); -- lib/queue.lua:166
-if key_101 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_101, unpack(started_1, i_17, last_14))); -- lib/queue.lua:168
+if key_102 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('LPUSH', key_102, unpack(started_1, i_17, last_14))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(started_1, i_17, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_138 = sum_12;
+local value_144 = sum_12;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_42, claim_3) -- lib/active.lua:64
-if (not q_42.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_42, claim_3) -- lib/active.lua:80
+if (not q_42.isActiveSound) then -- lib/active.lua:81
 do
-local key_102 = (q_42.base .. 'active'); -- lib/active.lua:66
-local reply_88 = redis_pcall_1('LLEN', key_102); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local key_103 = (q_42.base .. 'active'); -- lib/active.lua:82
+local reply_89 = redis_pcall_1('LLEN', key_103); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((key_103 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_42.groups then -- lib/active.lua:68
+if q_42.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_42, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_42, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_42.unlisted then -- lib/ready.lua:70
 do
-local key_103 = q_42.readyList; -- lib/ready.lua:71
+local key_104 = q_42.readyList; -- lib/ready.lua:71
 local values_4 = q_42.unlisted;
 local sum_13 = 0;
 local n_25 = (#values_4); -- lib/queue.lua:164
 for i_18 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_18 + 999) < n_25) and (i_18 + 999)) or n_25); -- lib/queue.lua:166
-if key_103 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('LPUSH', key_103, unpack(values_4, i_18, last_15))); -- lib/queue.lua:168
+if key_104 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('LPUSH', key_104, unpack(values_4, i_18, last_15))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('LPUSH', unpack(values_4, i_18, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_139 = sum_13;
+local value_145 = sum_13;
 end;
 end;
 q_42.unlisted = false; -- lib/ready.lua:72
@@ -3593,42 +3616,42 @@ local entries_9 = q_42.unranked; -- lib/ready.lua:75
 local count_4 = ((#entries_9) / 2); -- lib/ready.lua:60
 local before_2 = nil;
 do
-local value_140 = nil;
+local value_146 = nil;
 do
-local value_141 = (q_42.base .. 'pc'); -- lib/ready.lua:61
+local value_147 = (q_42.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_142 = redis_call_1('INCRBY', value_141, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
-value_140 = value_142;
+local value_148 = redis_call_1('INCRBY', value_147, string.format((((((-LONG_1) < count_4) and (count_4 < LONG_1)) and '%d') or '%.0f'), count_4));
+value_146 = value_148;
 end;
 end;
-before_2 = (value_140 - count_4);
+before_2 = (value_146 - count_4);
 end;
 for i_19 = 1, count_4 do -- lib/ready.lua:62
 do
-local value_143 = ((2 * i_19) - 1); -- lib/ready.lua:63
+local value_149 = ((2 * i_19) - 1); -- lib/ready.lua:63
 do
 local n_26 = ((entries_9[((2 * i_19) - 1)] * 4294967296) + ((before_2 + i_19) % 4294967296));
 do
-local value_144 = string.format((((((-LONG_1) < n_26) and (n_26 < LONG_1)) and '%d') or '%.0f'), n_26); -- lib/numbers.lua:8
-entries_9[value_143] = value_144; -- lib/ready.lua:63
+local value_150 = string.format((((((-LONG_1) < n_26) and (n_26 < LONG_1)) and '%d') or '%.0f'), n_26); -- lib/numbers.lua:8
+entries_9[value_149] = value_150; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_104 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
+local key_105 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_14 = 0;
 local n_27 = (#entries_9); -- lib/queue.lua:164
 for i_20 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_20 + 999) < n_27) and (i_20 + 999)) or n_27); -- lib/queue.lua:166
-if key_104 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZADD', key_104, unpack(entries_9, i_20, last_16))); -- lib/queue.lua:168
+if key_105 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZADD', key_105, unpack(entries_9, i_20, last_16))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZADD', unpack(entries_9, i_20, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_145 = sum_14;
+local value_151 = sum_14;
 end;
 end;
 do
@@ -3649,7 +3672,7 @@ redis_call_1('RPUSH', wait_15, ids_12[i_21]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_12)) or ((#ids_12) == asked_1)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -3659,7 +3682,7 @@ local room_2 = claim_3.room;
 ids_12 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_12) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -3668,7 +3691,7 @@ if (room_2 == asked_1) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_42.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -3678,95 +3701,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_12)) and (used_3 < room_2)); -- lib/active.lua:71
+return ((used_3 == (#ids_12)) and (used_3 < room_2)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_105, ids_13)
+local function trim_1(key_106, ids_13)
 local tail_1 = nil;
 do
-local value_146 = string.format('%d', (-(#ids_13))); -- lib/active.lua:77
-local reply_89 = redis_pcall_1('LRANGE', key_105, value_146, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_105 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_89;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_2 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_13[(found_2 + 1)]) then -- lib/active.lua:80
-found_2 = (found_2 + 1); -- lib/active.lua:81
-if ((2 * found_2) > depth_1) then -- lib/active.lua:82
-do
-local value_147, value_148 = found_2, depth_1;
-trimmed_1, cut_1 = value_147, value_148;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_105, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_22 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_22] == ids_13[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_105, tail_1[i_22]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_43, ids_14)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_23 = 1, (#ids_14) do -- lib/active.lua:106
-locks_1[i_23] = (q_43.base .. (ids_14[i_23] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_44, ids_15, locks_2) -- lib/active.lua:114
-local key_106 = (q_44.base .. 'active'); -- lib/active.lua:115
-local count_5 = (#ids_15);
-local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_106, ids_15)) or 0); -- lib/active.lua:119
-for i_24 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
-do
-local value_149 = nil;
-do
-local value_150 = ids_15[i_24]; -- lib/active.lua:121
-local reply_90 = redis_pcall_1('LREM', key_106, '-1', value_150); -- lib/queue.lua:94
+local value_152 = string.format('%d', (-(#ids_13))); -- lib/active.lua:93
+local reply_90 = redis_pcall_1('LRANGE', key_106, value_152, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_106 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
-value_149 = reply_90;
+tail_1 = reply_90;
 end;
-if (value_149 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_2 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_13[(found_2 + 1)]) then -- lib/active.lua:96
+found_2 = (found_2 + 1); -- lib/active.lua:97
+if ((2 * found_2) > depth_1) then -- lib/active.lua:98
 do
-local value_151 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_151;
-end;
-absent_1[ids_15[i_24]] = true; -- lib/active.lua:123
+local value_153, value_154 = found_2, depth_1;
+trimmed_1, cut_1 = value_153, value_154;
 end;
 end;
 end;
-q_44.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_106, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_22 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_22] == ids_13[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_106, tail_1[i_22]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_5 = (locks_2 or locksOf_1(q_44, ids_15)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_43, ids_14)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_23 = 1, (#ids_14) do -- lib/active.lua:122
+locks_1[i_23] = (q_43.base .. (ids_14[i_23] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_44, ids_15, locks_2) -- lib/active.lua:130
+local key_107 = (q_44.base .. 'active'); -- lib/active.lua:131
+local count_5 = (#ids_15);
+local absent_1 = nil;
+if (count_5 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_5 > 3) and trim_1(key_107, ids_15)) or 0); -- lib/active.lua:135
+for i_24 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+do
+local value_155 = nil;
+do
+local value_156 = ids_15[i_24]; -- lib/active.lua:137
+local reply_91 = redis_pcall_1('LREM', key_107, '-1', value_156); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_107 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+end;
+value_155 = reply_91;
+end;
+if (value_155 == 0) then -- lib/active.lua:137
+do
+local value_157 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_157;
+end;
+absent_1[ids_15[i_24]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_44.isActiveSound = true; -- lib/active.lua:142
+do
+local values_5 = (locks_2 or locksOf_1(q_44, ids_15)); -- lib/active.lua:143
 local sum_15 = 0;
 local n_28 = (#values_5); -- lib/queue.lua:164
 for i_25 = 1, n_28, 1000 do -- lib/queue.lua:165
@@ -3774,22 +3797,22 @@ local last_17 = ((((i_25 + 999) < n_28) and (i_25 + 999)) or n_28); -- lib/queue
 sum_15 = (sum_15 + redis_call_1('DEL', unpack(values_5, i_25, last_17))); -- lib/queue.lua:170
 end;
 do
-local value_152 = sum_15;
+local value_158 = sum_15;
 end;
 end;
-notices_optional_1('SREM', (q_44.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_44.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_45, id_17) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_45.base .. 'active'), id_17); -- lib/active.lua:134
+active_1.takeBack = function(q_45, id_18) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_45.base .. 'active'), id_18); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -3816,20 +3839,20 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_153 = nil;
+local value_159 = nil;
 repeat
 if (priority_10 == '0') then -- lib/ready.lua:137
-value_153 = 0;
+value_159 = 0;
 break;
 end;
 local priority_11 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
 do
-local value_154 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-value_153 = value_154;
+local value_160 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
+value_159 = value_160;
 end;
 break;
 until true;
-if (value_153 ~= 0) then -- lib/lines.lua:34
+if (value_159 ~= 0) then -- lib/lines.lua:34
 do
 local n_29 = nil;
 repeat
@@ -3839,8 +3862,8 @@ break;
 end;
 local priority_12 = ((priority_10 and tonumber(priority_10)) or 0); -- lib/ready.lua:140
 do
-local value_155 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
-n_29 = value_155;
+local value_161 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
+n_29 = value_161;
 end;
 break;
 until true;
@@ -3868,86 +3891,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_47, id_18)
-local key_107 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_47, id_19)
+local key_108 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_156 = nil;
+local value_162 = nil;
 repeat
-local reply_91 = redis_pcall_1('HINCRBY', key_107, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
+local reply_92 = redis_pcall_1('HINCRBY', key_108, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
 do
-local value_157 = (firstFault_1 or (key_107 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
-firstFault_1 = value_157;
+local value_163 = (firstFault_1 or (key_108 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
+firstFault_1 = value_163;
 end;
-value_156 = nil;
+value_162 = nil;
 break;
 end;
-value_156 = reply_91;
+value_162 = reply_92;
 break;
 until true;
-if value_156 then -- lib/lines.lua:50
-redis_call_1('HSET', key_107, 'id', id_18); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_107, '600000'); -- lib/lines.lua:52
+if value_162 then -- lib/lines.lua:50
+redis_call_1('HSET', key_108, 'id', id_19); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_108, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_48, id_19, newTicket_1)
-local jobKey_1 = (q_48.base .. id_19); -- lib/lines.lua:58
+local function classify_1(q_48, id_20, newTicket_1)
+local jobKey_1 = (q_48.base .. id_20); -- lib/lines.lua:58
 local rules_6 = q_48.grouping.rules;
-local stored_12 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_12[1]; -- lib/lines.lua:60
-local key_108 = stored_12[5];
-local ticket_2 = stored_12[6];
-local heldSlot_1 = slots_1.release(q_48, id_19); -- lib/lines.lua:61
+local stored_13 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_13[1]; -- lib/lines.lua:60
+local key_109 = stored_13[5];
+local ticket_2 = stored_13[6];
+local heldSlot_1 = slots_1.release(q_48, id_20); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_1 = lines_1.rankOf(rules_6, stored_12[3], stored_12[2], stored_12[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_108 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local rank_1 = lines_1.rankOf(rules_6, stored_13[3], stored_13[2], stored_13[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_109 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_158 = hasTicket_1;
-if value_158 then
-local value_159 = heldSlot_1;
-if not value_159 then
+local value_164 = hasTicket_1;
+if value_164 then
+local value_165 = heldSlot_1;
+if not value_165 then
 repeat
-local key_109 = groups_2.lineOf(q_48, key_108); -- lib/lines.lua:69
-local value_160 = (ticket_2 .. id_19);
-local reply_92 = redis_pcall_1('ZSCORE', key_109, value_160); -- lib/notices.lua:25
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
+local key_110 = groups_2.lineOf(q_48, key_109); -- lib/lines.lua:69
+local value_166 = (ticket_2 .. id_20);
+local reply_93 = redis_pcall_1('ZSCORE', key_110, value_166); -- lib/notices.lua:25
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
 do
-local value_161 = (firstFault_1 or (key_109 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
-firstFault_1 = value_161;
+local value_167 = (firstFault_1 or (key_110 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
+firstFault_1 = value_167;
 end;
-value_159 = nil;
+value_165 = nil;
 break;
 end;
-value_159 = reply_92;
+value_165 = reply_93;
 break;
 until true;
 end;
-value_158 = value_159;
+value_164 = value_165;
 end;
-if value_158 then -- lib/lines.lua:69
+if value_164 then -- lib/lines.lua:69
 do
-return key_108, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_109, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_162 = (key_108 or lazy_1.groupkeys.of(rules_6, data_1, stored_12[2])); -- lib/lines.lua:72
-key_108 = value_162;
+local value_168 = (key_109 or lazy_1.groupkeys.of(rules_6, data_1, stored_13[2])); -- lib/lines.lua:72
+key_109 = value_168;
 end;
-if (not key_108) then -- lib/lines.lua:73
-noteKeyless_1(q_48, id_19); -- lib/lines.lua:74
+if (not key_109) then -- lib/lines.lua:73
+noteKeyless_1(q_48, id_20); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_108 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_109 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_108 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_109 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_49, ids_16, step_2)
@@ -3971,31 +3994,31 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_16)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_20 = ids_16[used_4]; -- lib/lines.lua:87
-local key_110, ticket_3, rank_2, size_3 = nil;
+local id_21 = ids_16[used_4]; -- lib/lines.lua:87
+local key_111, ticket_3, rank_2, size_4 = nil;
 do
 local n_30 = (lastTicket_1 + used_4); -- lib/lines.lua:88
 do
-local value_163, value_164, value_165, value_166 = classify_1(q_49, id_20, string.format((((((-LONG_1) < n_30) and (n_30 < LONG_1)) and '%d') or '%.0f'), n_30));
-key_110, ticket_3, rank_2, size_3 = value_163, value_164, value_165, value_166;
+local value_169, value_170, value_171, value_172 = classify_1(q_49, id_21, string.format((((((-LONG_1) < n_30) and (n_30 < LONG_1)) and '%d') or '%.0f'), n_30));
+key_111, ticket_3, rank_2, size_4 = value_169, value_170, value_171, value_172;
 end;
 end;
-local entries_11 = entriesOf_1[key_110]; -- lib/lines.lua:89
+local entries_11 = entriesOf_1[key_111]; -- lib/lines.lua:89
 if entries_11 then -- lib/lines.lua:90
 entries_11[((#entries_11) + 1)] = rank_2; -- lib/lines.lua:91
-entries_11[((#entries_11) + 1)] = (ticket_3 .. id_20); -- lib/lines.lua:92
+entries_11[((#entries_11) + 1)] = (ticket_3 .. id_21); -- lib/lines.lua:92
 else
-entriesOf_1[key_110] = { rank_2, (ticket_3 .. id_20) }; -- lib/lines.lua:94
-keys_4[((#keys_4) + 1)] = key_110; -- lib/lines.lua:95
+entriesOf_1[key_111] = { rank_2, (ticket_3 .. id_21) }; -- lib/lines.lua:94
+keys_4[((#keys_4) + 1)] = key_111; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_20; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_3); -- lib/lines.lua:98
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_21; -- lib/lines.lua:97
+step_2.bytes = (step_2.bytes + size_4); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_49.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_49.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
 local byKey_2 = groups_2.load(q_49, keys_4); -- lib/lines.lua:102
-for __8, key_111 in ipairs(keys_4) do -- lib/lines.lua:103
-lines_1.add(q_49, byKey_2[key_111], entriesOf_1[key_111]); -- lib/lines.lua:104
+for __8, key_112 in ipairs(keys_4) do -- lib/lines.lua:103
+lines_1.add(q_49, byKey_2[key_112], entriesOf_1[key_112]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_4); -- lib/lines.lua:106
 do
@@ -4011,46 +4034,46 @@ if (not done_3) then -- lib/delayed.lua:144
 q_50.hasOverdue = true; -- lib/delayed.lua:145
 do
 do
-local value_167 = firstFault_1;
-if not value_167 then
+local value_173 = firstFault_1;
+if not value_173 then
 do
 local text_10 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_167 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
+value_173 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_167;
-end;
-do
-end;
-end;
-end;
+firstFault_1 = value_173;
 end;
 do
 end;
 end;
+end;
+end;
 do
-local value_168 = q_50.paused; -- lib/lines.lua:114
-if not value_168 then
-local value_169 = nil;
+end;
+end;
+do
+local value_174 = q_50.paused; -- lib/lines.lua:114
+if not value_174 then
+local value_175 = nil;
 do
 do
 if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_112 = q_50.readyList; -- lib/ready.lua:71
+local key_113 = q_50.readyList; -- lib/ready.lua:71
 local values_6 = q_50.unlisted;
 local sum_16 = 0;
 local n_31 = (#values_6); -- lib/queue.lua:164
 for i_26 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_26 + 999) < n_31) and (i_26 + 999)) or n_31); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_112, unpack(values_6, i_26, last_18))); -- lib/queue.lua:168
+if key_113 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('LPUSH', key_113, unpack(values_6, i_26, last_18))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_6, i_26, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_170 = sum_16;
+local value_176 = sum_16;
 end;
 end;
 q_50.unlisted = false; -- lib/ready.lua:72
@@ -4061,42 +4084,42 @@ local entries_12 = q_50.unranked; -- lib/ready.lua:75
 local count_6 = ((#entries_12) / 2); -- lib/ready.lua:60
 local before_3 = nil;
 do
-local value_171 = nil;
+local value_177 = nil;
 do
-local value_172 = (q_50.base .. 'pc'); -- lib/ready.lua:61
+local value_178 = (q_50.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_173 = redis_call_1('INCRBY', value_172, string.format((((((-LONG_1) < count_6) and (count_6 < LONG_1)) and '%d') or '%.0f'), count_6));
-value_171 = value_173;
+local value_179 = redis_call_1('INCRBY', value_178, string.format((((((-LONG_1) < count_6) and (count_6 < LONG_1)) and '%d') or '%.0f'), count_6));
+value_177 = value_179;
 end;
 end;
-before_3 = (value_171 - count_6);
+before_3 = (value_177 - count_6);
 end;
 for i_27 = 1, count_6 do -- lib/ready.lua:62
 do
-local value_174 = ((2 * i_27) - 1); -- lib/ready.lua:63
+local value_180 = ((2 * i_27) - 1); -- lib/ready.lua:63
 do
 local n_32 = ((entries_12[((2 * i_27) - 1)] * 4294967296) + ((before_3 + i_27) % 4294967296));
 do
-local value_175 = string.format((((((-LONG_1) < n_32) and (n_32 < LONG_1)) and '%d') or '%.0f'), n_32); -- lib/numbers.lua:8
-entries_12[value_174] = value_175; -- lib/ready.lua:63
+local value_181 = string.format((((((-LONG_1) < n_32) and (n_32 < LONG_1)) and '%d') or '%.0f'), n_32); -- lib/numbers.lua:8
+entries_12[value_180] = value_181; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_113 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
+local key_114 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_17 = 0;
 local n_33 = (#entries_12); -- lib/queue.lua:164
 for i_28 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_28 + 999) < n_33) and (i_28 + 999)) or n_33); -- lib/queue.lua:166
-if key_113 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_113, unpack(entries_12, i_28, last_19))); -- lib/queue.lua:168
+if key_114 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_114, unpack(entries_12, i_28, last_19))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_12, i_28, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_176 = sum_17;
+local value_182 = sum_17;
 end;
 end;
 do
@@ -4107,11 +4130,11 @@ end;
 do
 end;
 end;
-value_169 = (redis_call_1('EXISTS', (q_50.base .. 'wait'), (q_50.base .. 'paused'), (q_50.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_175 = (redis_call_1('EXISTS', (q_50.base .. 'wait'), (q_50.base .. 'paused'), (q_50.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_168 = (not value_169); -- lib/lines.lua:114
+value_174 = (not value_175); -- lib/lines.lua:114
 end;
-if value_168 then
+if value_174 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -4120,10 +4143,10 @@ end;
 do
 if (not q_50.canDelay) then -- lib/delayed.lua:93
 do
-local key_114 = (q_50.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_93 = redis_pcall_1('ZCARD', key_114); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_115 = (q_50.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_94 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
+error((key_115 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4134,34 +4157,34 @@ do
 end;
 end;
 do
-local key_115 = (groups_2.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_94 = redis_pcall_1('INCRBY', key_115, '0'); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local key_116 = (groups_2.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_95 = redis_pcall_1('INCRBY', key_116, '0'); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((key_116 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_177 = nil;
+local value_183 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_116 = q_50.readyList; -- lib/ready.lua:71
+local key_117 = q_50.readyList; -- lib/ready.lua:71
 local values_7 = q_50.unlisted;
 local sum_18 = 0;
 local n_34 = (#values_7); -- lib/queue.lua:164
 for i_29 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_29 + 999) < n_34) and (i_29 + 999)) or n_34); -- lib/queue.lua:166
-if key_116 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_116, unpack(values_7, i_29, last_20))); -- lib/queue.lua:168
+if key_117 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('LPUSH', key_117, unpack(values_7, i_29, last_20))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(values_7, i_29, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_178 = sum_18;
+local value_184 = sum_18;
 end;
 end;
 q_50.unlisted = false; -- lib/ready.lua:72
@@ -4172,42 +4195,42 @@ local entries_13 = q_50.unranked; -- lib/ready.lua:75
 local count_7 = ((#entries_13) / 2); -- lib/ready.lua:60
 local before_4 = nil;
 do
-local value_179 = nil;
+local value_185 = nil;
 do
-local value_180 = (q_50.base .. 'pc'); -- lib/ready.lua:61
+local value_186 = (q_50.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_181 = redis_call_1('INCRBY', value_180, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
-value_179 = value_181;
+local value_187 = redis_call_1('INCRBY', value_186, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
+value_185 = value_187;
 end;
 end;
-before_4 = (value_179 - count_7);
+before_4 = (value_185 - count_7);
 end;
 for i_30 = 1, count_7 do -- lib/ready.lua:62
 do
-local value_182 = ((2 * i_30) - 1); -- lib/ready.lua:63
+local value_188 = ((2 * i_30) - 1); -- lib/ready.lua:63
 do
 local n_35 = ((entries_13[((2 * i_30) - 1)] * 4294967296) + ((before_4 + i_30) % 4294967296));
 do
-local value_183 = string.format((((((-LONG_1) < n_35) and (n_35 < LONG_1)) and '%d') or '%.0f'), n_35); -- lib/numbers.lua:8
-entries_13[value_182] = value_183; -- lib/ready.lua:63
+local value_189 = string.format((((((-LONG_1) < n_35) and (n_35 < LONG_1)) and '%d') or '%.0f'), n_35); -- lib/numbers.lua:8
+entries_13[value_188] = value_189; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_117 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
+local key_118 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_19 = 0;
 local n_36 = (#entries_13); -- lib/queue.lua:164
 for i_31 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_31 + 999) < n_36) and (i_31 + 999)) or n_36); -- lib/queue.lua:166
-if key_117 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZADD', key_117, unpack(entries_13, i_31, last_21))); -- lib/queue.lua:168
+if key_118 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZADD', key_118, unpack(entries_13, i_31, last_21))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('ZADD', unpack(entries_13, i_31, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_184 = sum_19;
+local value_190 = sum_19;
 end;
 end;
 do
@@ -4227,7 +4250,7 @@ for i_32 = (#ids_17), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_16, ids_17[i_32]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_17)) or ((#ids_17) == asked_2)) then -- lib/ready.lua:165
-value_177 = false;
+value_183 = false;
 break;
 end;
 end;
@@ -4235,14 +4258,14 @@ local ranked_2 = (q_50.base .. 'prioritized'); -- lib/ready.lua:170
 local room_3 = claim_4.room;
 ids_17 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
 if (not ids_17) then -- lib/ready.lua:173
-value_177 = true;
+value_183 = true;
 break;
 else
 if ((#ids_17) == 0) then -- lib/ready.lua:175
 if (room_3 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_50.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_177 = true;
+value_183 = true;
 break;
 end;
 end;
@@ -4251,40 +4274,40 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_185 = ((used_6 == (#ids_17)) and (used_6 < room_3)); -- lib/ready.lua:185
-value_177 = value_185;
+local value_191 = ((used_6 == (#ids_17)) and (used_6 < room_3)); -- lib/ready.lua:185
+value_183 = value_191;
 end;
 break;
 until true;
 do
-return (not value_177); -- lib/lines.lua:120
+return (not value_183); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_51, id_21) -- lib/lines.lua:124
-local stored_13 = redis_pcall_1('HMGET', (q_51.base .. id_21), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_51, id_22) -- lib/lines.lua:124
+local stored_14 = redis_pcall_1('HMGET', (q_51.base .. id_22), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_186 = (stored_13[1] and stored_13[2]); -- lib/lines.lua:126
-if value_186 then
-local value_187 = nil;
+local value_192 = (stored_14[1] and stored_14[2]); -- lib/lines.lua:126
+if value_192 then
+local value_193 = nil;
 repeat
-local key_118 = groups_2.lineOf(q_51, stored_13[1]);
-local value_188 = (stored_13[2] .. id_21);
-local reply_95 = redis_pcall_1('ZREM', key_118, value_188); -- lib/notices.lua:25
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
+local key_119 = groups_2.lineOf(q_51, stored_14[1]);
+local value_194 = (stored_14[2] .. id_22);
+local reply_96 = redis_pcall_1('ZREM', key_119, value_194); -- lib/notices.lua:25
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
 do
-local value_189 = (firstFault_1 or (key_118 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_189;
+local value_195 = (firstFault_1 or (key_119 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
+firstFault_1 = value_195;
 end;
-value_187 = nil;
+value_193 = nil;
 break;
 end;
-value_187 = reply_95;
+value_193 = reply_96;
 break;
 until true;
-value_186 = (value_187 == 1); -- lib/lines.lua:126
+value_192 = (value_193 == 1); -- lib/lines.lua:126
 end;
-if value_186 then
-local state_10 = groups_2.get(q_51, stored_13[1]).state; -- lib/lines.lua:127
+if value_192 then
+local state_10 = groups_2.get(q_51, stored_14[1]).state; -- lib/lines.lua:127
 state_10.waiting = math.max((state_10.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -4292,24 +4315,24 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_52, id_22) -- lib/lines.lua:133
-if (not slots_1.release(q_52, id_22)) then -- lib/lines.lua:134
-lines_1.leave(q_52, id_22); -- lib/lines.lua:135
+lines_1.forget = function(q_52, id_23) -- lib/lines.lua:133
+if (not slots_1.release(q_52, id_23)) then -- lib/lines.lua:134
+lines_1.leave(q_52, id_23); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_53, key_119, first_5, count_8) -- lib/lines.lua:140
+lines_1.read = function(q_53, key_120, first_5, count_8) -- lib/lines.lua:140
 local entries_14 = nil;
 do
-local key_120 = groups_2.lineOf(q_53, key_119); -- lib/lines.lua:141
-local value_190 = ((first_5 + count_8) - 1);
-local reply_96 = redis_pcall_1('ZRANGE', key_120, first_5, value_190); -- lib/queue.lua:94
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+local key_121 = groups_2.lineOf(q_53, key_120); -- lib/lines.lua:141
+local value_196 = ((first_5 + count_8) - 1);
+local reply_97 = redis_pcall_1('ZRANGE', key_121, first_5, value_196); -- lib/queue.lua:94
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
+error((key_121 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
-entries_14 = reply_96;
+entries_14 = reply_97;
 end;
 local ids_18 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -4319,9 +4342,9 @@ ids_18[i_33] = lines_1.parse(entries_14[i_33]); -- lib/lines.lua:144
 end;
 local scores_2 = (ids_18[1] and queue_probe_1('ZMSCORE', (q_53.base .. 'delayed'), unpack(ids_18))); -- lib/lines.lua:146
 for i_34 = 1, (#entries_14) do -- lib/lines.lua:147
-local id_23, ticket_4 = lines_1.parse(entries_14[i_34]); -- lib/lines.lua:148
+local id_24, ticket_4 = lines_1.parse(entries_14[i_34]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_34], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_23; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_24; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_14[i_34]; -- lib/lines.lua:152
 end;
@@ -4330,28 +4353,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_54, key_121, first_6, count_9) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_54, key_121, first_6, count_9); -- lib/lines.lua:160
-local state_11 = groups_2.get(q_54, key_121).state; -- lib/lines.lua:161
+lines_1.prune = function(q_54, key_122, first_6, count_9) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_54, key_122, first_6, count_9); -- lib/lines.lua:160
+local state_11 = groups_2.get(q_54, key_122).state; -- lib/lines.lua:161
 do
-local value_191 = math.max; -- lib/lines.lua:162
-local value_192 = state_11.waiting;
-local value_193 = nil;
+local value_197 = math.max; -- lib/lines.lua:162
+local value_198 = state_11.waiting;
+local value_199 = nil;
 do
-local key_122 = groups_2.lineOf(q_54, key_121);
+local key_123 = groups_2.lineOf(q_54, key_122);
 local sum_20 = 0;
 local n_37 = (#stale_2); -- lib/queue.lua:164
 for i_35 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_35 + 999) < n_37) and (i_35 + 999)) or n_37); -- lib/queue.lua:166
-if key_122 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZREM', key_122, unpack(stale_2, i_35, last_22))); -- lib/queue.lua:168
+if key_123 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZREM', key_123, unpack(stale_2, i_35, last_22))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZREM', unpack(stale_2, i_35, last_22))); -- lib/queue.lua:170
 end;
 end;
-value_193 = sum_20;
+value_199 = sum_20;
 end;
-state_11.waiting = value_191((value_192 - value_193), 0); -- lib/lines.lua:162
+state_11.waiting = value_197((value_198 - value_199), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -4366,14 +4389,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_2 = {  }; -- lib/json.lua:2
 json_2.object = function(text_11) -- lib/json.lua:5
-local ok_1, value_194 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
+local ok_1, value_200 = pcall_1(cjson.decode, text_11); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_194) == 'table')) and value_194) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_200) == 'table')) and value_200) or {  }); -- lib/json.lua:7
 end;
 end;
-json_2.number = function(value_195) -- lib/json.lua:10
+json_2.number = function(value_201) -- lib/json.lua:10
 do
-return (((type_1(value_195) == 'number') and value_195) or 0); -- lib/json.lua:11
+return (((type_1(value_201) == 'number') and value_201) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -4389,12 +4412,12 @@ local function flush_1(q_55)
 local all_7 = q_55.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __9, id_24 in ipairs(all_7.changedSlots) do -- lib/slots.lua:12
-if all_7.slotOf[id_24] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_24; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_7.slotOf[id_24]; -- lib/slots.lua:15
+for __9, id_25 in ipairs(all_7.changedSlots) do -- lib/slots.lua:12
+if all_7.slotOf[id_25] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_25; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_7.slotOf[id_25]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_24; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_25; -- lib/slots.lua:17
 end;
 end;
 groups_3.write(all_7.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -4402,10 +4425,10 @@ do
 return ;
 end;
 end;
-local function assign_1(q_56, id_25, key_123)
+local function assign_1(q_56, id_26, key_124)
 local all_8 = q_56.grouping; -- lib/slots.lua:24
-all_8.slotOf[id_25] = key_123; -- lib/slots.lua:25
-all_8.changedSlots[((#all_8.changedSlots) + 1)] = id_25; -- lib/slots.lua:26
+all_8.slotOf[id_26] = key_124; -- lib/slots.lua:25
+all_8.changedSlots[((#all_8.changedSlots) + 1)] = id_26; -- lib/slots.lua:26
 do
 if (not q_56[flush_1]) then -- lib/queue.lua:120
 q_56[flush_1] = true; -- lib/queue.lua:121
@@ -4422,48 +4445,48 @@ end;
 slots_2.load = function(q_57, ids_19) -- lib/slots.lua:31
 local all_9 = groups_3.open(q_57); -- lib/slots.lua:32
 local keys_5 = {  };
-local stored_14 = (ids_19[1] and redis_call_1('HMGET', all_9.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
-for i_36, id_26 in ipairs(ids_19) do -- lib/slots.lua:34
-if (all_9.slotOf[id_26] == nil) then -- lib/slots.lua:35
-all_9.slotOf[id_26] = stored_14[i_36]; -- lib/slots.lua:36
+local stored_15 = (ids_19[1] and redis_call_1('HMGET', all_9.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
+for i_36, id_27 in ipairs(ids_19) do -- lib/slots.lua:34
+if (all_9.slotOf[id_27] == nil) then -- lib/slots.lua:35
+all_9.slotOf[id_27] = stored_15[i_36]; -- lib/slots.lua:36
 end;
-keys_5[((#keys_5) + 1)] = (all_9.slotOf[id_26] or nil); -- lib/slots.lua:38
+keys_5[((#keys_5) + 1)] = (all_9.slotOf[id_27] or nil); -- lib/slots.lua:38
 end;
 groups_3.load(q_57, keys_5); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_58, id_27) -- lib/slots.lua:44
+slots_2.groupOf = function(q_58, id_28) -- lib/slots.lua:44
 local slotOf_1 = (q_58.grouping or groups_3.open(q_58)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_27] == nil) then -- lib/slots.lua:46
-slots_2.load(q_58, { id_27 }); -- lib/slots.lua:47
+if (slotOf_1[id_28] == nil) then -- lib/slots.lua:46
+slots_2.load(q_58, { id_28 }); -- lib/slots.lua:47
 end;
-local key_124 = slotOf_1[id_27]; -- lib/slots.lua:49
+local key_125 = slotOf_1[id_28]; -- lib/slots.lua:49
 do
-return (key_124 and (q_58.grouping.byKey[key_124] or groups_3.get(q_58, key_124))); -- lib/slots.lua:50
+return (key_125 and (q_58.grouping.byKey[key_125] or groups_3.get(q_58, key_125))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_59, group_8, id_28) -- lib/slots.lua:53
+slots_2.take = function(q_59, group_8, id_29) -- lib/slots.lua:53
 group_8.state.active = (group_8.state.active + 1); -- lib/slots.lua:54
 groups_3.countStart(q_59.grouping.rules, group_8.state); -- lib/slots.lua:55
-assign_1(q_59, id_28, group_8.key); -- lib/slots.lua:56
+assign_1(q_59, id_29, group_8.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_2.setHalted = function(q_60, group_9, id_29) -- lib/slots.lua:60
-if (group_9.state.halted ~= id_29) then -- lib/slots.lua:61
-group_9.state.halted = id_29; -- lib/slots.lua:62
+slots_2.setHalted = function(q_60, group_9, id_30) -- lib/slots.lua:60
+if (group_9.state.halted ~= id_30) then -- lib/slots.lua:61
+group_9.state.halted = id_30; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_29 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_125 = (q_60.grouping.keys.stem .. ':halted');
-local value_196 = group_9.key;
-local reply_97 = redis_pcall_1(command_4, key_125, value_196); -- lib/notices.lua:25
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
+local command_4 = ((id_30 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_126 = (q_60.grouping.keys.stem .. ':halted');
+local value_202 = group_9.key;
+local reply_98 = redis_pcall_1(command_4, key_126, value_202); -- lib/notices.lua:25
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
 do
-local value_197 = (firstFault_1 or (key_125 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_197;
+local value_203 = (firstFault_1 or (key_126 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
+firstFault_1 = value_203;
 end;
 do
 end;
@@ -4478,30 +4501,30 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_61, id_30) -- lib/slots.lua:68
-local group_10 = slots_2.groupOf(q_61, id_30); -- lib/slots.lua:69
+slots_2.release = function(q_61, id_31) -- lib/slots.lua:68
+local group_10 = slots_2.groupOf(q_61, id_31); -- lib/slots.lua:69
 if (not group_10) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_10.state.active = math.max((group_10.state.active - 1), 0); -- lib/slots.lua:73
-if (group_10.state.halted == id_30) then -- lib/slots.lua:74
+if (group_10.state.halted == id_31) then -- lib/slots.lua:74
 slots_2.setHalted(q_61, group_10, nil); -- lib/slots.lua:75
 end;
-assign_1(q_61, id_30, false); -- lib/slots.lua:77
+assign_1(q_61, id_31, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_62, id_31) -- lib/slots.lua:82
+slots_2.halts = function(q_62, id_32) -- lib/slots.lua:82
 local rules_7 = groups_3.open(q_62).rules; -- lib/slots.lua:83
 do
-return ((rules_7.ordered and (not rules_7.continue)) and slots_2.groupOf(q_62, id_31)); -- lib/slots.lua:84
+return ((rules_7.ordered and (not rules_7.continue)) and slots_2.groupOf(q_62, id_32)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_63, id_32, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_63, id_32) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_63, id_32)) then -- lib/slots.lua:89
+slots_2.endingFor = function(q_63, id_33, asked_3) -- lib/slots.lua:88
+if (((slots_2.groupOf(q_63, id_33) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_63, id_33)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
 end;
@@ -4510,24 +4533,24 @@ do
 return asked_3; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_64, id_33, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_64, id_33)); -- lib/slots.lua:97
+slots_2.finish = function(q_64, id_34, to_3) -- lib/slots.lua:96
+local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_64, id_34)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_64, halted_1, id_33); -- lib/slots.lua:99
+slots_2.setHalted(q_64, halted_1, id_34); -- lib/slots.lua:99
 else
-slots_2.release(q_64, id_33); -- lib/slots.lua:101
+slots_2.release(q_64, id_34); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_2.requeue = function(q_65, id_34, ending_1) -- lib/slots.lua:106
-local group_11 = slots_2.groupOf(q_65, id_34); -- lib/slots.lua:107
+slots_2.requeue = function(q_65, id_35, ending_1) -- lib/slots.lua:106
+local group_11 = slots_2.groupOf(q_65, id_35); -- lib/slots.lua:107
 if (group_11 and ending_1.rest) then -- lib/slots.lua:108
 group_11.state.restEnd = math.max((group_11.state.restEnd or 0), (millis_ceiling_1 + ending_1.rest)); -- lib/slots.lua:109
 end;
 if ((not q_65.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_65, id_34); -- lib/slots.lua:112
+slots_2.release(q_65, id_35); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -4543,41 +4566,41 @@ table_1[name_1] = (function()
 local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_126)
-local stored_15 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_126, ['policy'] = stored_15, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_15.id) == 'string') and (type_1(stored_15.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_15.queueKey .. ':'), stored_15.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_127)
+local stored_16 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_5 = { ['key'] = key_127, ['policy'] = stored_16, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_16.id) == 'string') and (type_1(stored_16.queueKey) == 'string')) then -- lib/children.lua:15
+link_5.base, link_5.id = (stored_16.queueKey .. ':'), stored_16.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_126); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_127); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_66, childKey_2, key_127)
-local id_35 = string.sub(key_127, ((#q_66.base) + 1)); -- lib/children.lua:25
-if (((q_66.base .. id_35) == key_127) and (not string.find(id_35, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_66, childKey_2, key_128)
+local id_36 = string.sub(key_128, ((#q_66.base) + 1)); -- lib/children.lua:25
+if (((q_66.base .. id_36) == key_128) and (not string.find(id_36, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_127, ['base'] = q_66.base, ['id'] = id_35,  }; -- lib/children.lua:27
+return { ['key'] = key_128, ['base'] = q_66.base, ['id'] = id_36,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_127); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_128); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_2)
-local value_198 = nil;
+local value_204 = nil;
 do
-local key_128 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_98 = redis_pcall_1('SISMEMBER', key_128, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_128 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local key_129 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
+local reply_99 = redis_pcall_1('SISMEMBER', key_129, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
+error((key_129 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
-value_198 = reply_98;
+value_204 = reply_99;
 end;
 do
-return (value_198 == 1); -- lib/children.lua:33
+return (value_204 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_67, childKey_4, parentKey_3, first_7)
@@ -4604,54 +4627,54 @@ return (isPending_1(childKey_6, parentKey_5) and parents_2.isUnfinished(parentKe
 end;
 end;
 children_2.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_199 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_199 then
-local value_200 = nil;
+local value_205 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
+if not value_205 then
+local value_206 = nil;
 do
-local key_129 = (parentKey_6 .. ':processed');
-local reply_99 = redis_pcall_1('HEXISTS', key_129, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
-end;
-value_200 = reply_99;
-end;
-value_199 = (value_200 == 1); -- lib/children.lua:59
-end;
-local value_201 = value_199;
-if not value_201 then
-local value_202 = nil;
-do
-local key_130 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
+local key_130 = (parentKey_6 .. ':processed');
 local reply_100 = redis_pcall_1('HEXISTS', key_130, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
 error((key_130 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
-value_202 = reply_100;
+value_206 = reply_100;
 end;
-value_201 = (value_202 == 1); -- lib/children.lua:60
+value_205 = (value_206 == 1); -- lib/children.lua:59
 end;
-local value_203 = value_201;
-if not value_203 then
+local value_207 = value_205;
+if not value_207 then
+local value_208 = nil;
 do
-local key_131 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_101 = redis_pcall_1('ZSCORE', key_131, childKey_7); -- lib/queue.lua:94
+local key_131 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
+local reply_101 = redis_pcall_1('HEXISTS', key_131, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
 error((key_131 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
 end;
-value_203 = reply_101;
+value_208 = reply_101;
+end;
+value_207 = (value_208 == 1); -- lib/children.lua:60
+end;
+local value_209 = value_207;
+if not value_209 then
+do
+local key_132 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_102 = redis_pcall_1('ZSCORE', key_132, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_132 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+end;
+value_209 = reply_102;
 end;
 end;
 do
-return value_203; -- lib/children.lua:59
+return value_209; -- lib/children.lua:59
 end;
 end;
 children_2.completed = function(q_68, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
 do
-local key_132 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_102 = redis_pcall_1('HSET', key_132, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_132 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local key_133 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
+local reply_103 = redis_pcall_1('HSET', key_133, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_133 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4680,10 +4703,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_133 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_103 = redis_pcall_1('ZCARD', key_133); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local key_134 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_104 = redis_pcall_1('ZCARD', key_134); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((key_134 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4698,10 +4721,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_134 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_104 = redis_pcall_1('HSET', key_134, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_134 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local key_135 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
+local reply_105 = redis_pcall_1('HSET', key_135, childKey_9, reason_2); -- lib/queue.lua:94
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
+error((key_135 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4730,41 +4753,41 @@ if (not q_72) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_204, value_205 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_71, fault_5 = value_204, value_205;
+local value_210, value_211 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_71, fault_5 = value_210, value_211;
 end;
 break;
 end;
 do
-local value_206 = meta_4[1]; -- lib/queue.lua:30
-local value_207 = meta_4[2]; -- lib/queue.lua:31
-local value_208 = nil;
+local value_212 = meta_4[1]; -- lib/queue.lua:30
+local value_213 = meta_4[2]; -- lib/queue.lua:31
+local value_214 = nil;
 do
 local text_12 = meta_4[3]; -- lib/queue.lua:32
 local n_38 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
 do
-local value_209 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
-value_208 = value_209;
+local value_215 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
+value_214 = value_215;
 end;
 end;
-local value_210 = nil;
+local value_216 = nil;
 do
 local text_13 = meta_4[4]; -- lib/queue.lua:33
 local n_39 = (text_13 and tonumber(text_13)); -- lib/queue.lua:18
 do
-local value_211 = ((n_39 and (n_39 == n_39)) and math.ceil(n_39)); -- lib/queue.lua:19
-value_210 = value_211;
+local value_217 = ((n_39 and (n_39 == n_39)) and math.ceil(n_39)); -- lib/queue.lua:19
+value_216 = value_217;
 end;
 end;
-local value_212 = meta_4[5]; -- lib/queue.lua:34
-local value_213 = meta_4[6]; -- lib/queue.lua:35
-q_72 = { ['base'] = base_4, ['paused'] = value_206, ['eventCap'] = value_207, ['concurrency'] = value_208, ['rateMax'] = value_210, ['awaitedFrom'] = value_212, ['groups'] = value_213, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_218 = meta_4[5]; -- lib/queue.lua:34
+local value_219 = meta_4[6]; -- lib/queue.lua:35
+q_72 = { ['base'] = base_4, ['paused'] = value_212, ['eventCap'] = value_213, ['concurrency'] = value_214, ['rateMax'] = value_216, ['awaitedFrom'] = value_218, ['groups'] = value_219, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_72; -- lib/queue.lua:78
 end;
 do
-local value_214, value_215 = q_72;
-q_71, fault_5 = value_214, value_215;
+local value_220, value_221 = q_72;
+q_71, fault_5 = value_220, value_221;
 end;
 break;
 until true;
@@ -4788,10 +4811,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_135 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_105 = redis_pcall_1('ZCARD', key_135); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+local key_136 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_106 = redis_pcall_1('ZCARD', key_136); -- lib/queue.lua:94
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
+error((key_136 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4822,12 +4845,12 @@ children_2.detach = function(q_74, childKey_11, parentKey_10) -- lib/children.lu
 local pending_3 = isPending_1(childKey_11, parentKey_10); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_136 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_106 = redis_pcall_1('ZSCORE', key_136, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
-error((key_136 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+local key_137 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_107 = redis_pcall_1('ZSCORE', key_137, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
+error((key_137 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_106;
+failed_2 = reply_107;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_74, childKey_11, parentKey_10, true); -- lib/children.lua:134
@@ -4841,17 +4864,8 @@ end;
 end;
 children_2.check = function(q_75, childKey_12, parentKey_11) -- lib/children.lua:143
 do
-local key_137 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
-local reply_107 = redis_pcall_1('SCARD', key_137); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_138 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
-local reply_108 = redis_pcall_1('HLEN', key_138); -- lib/queue.lua:94
+local key_138 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
+local reply_108 = redis_pcall_1('SCARD', key_138); -- lib/queue.lua:94
 if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
 error((key_138 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
 end;
@@ -4859,7 +4873,7 @@ do
 end;
 end;
 do
-local key_139 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
+local key_139 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
 local reply_109 = redis_pcall_1('HLEN', key_139); -- lib/queue.lua:94
 if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
 error((key_139 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
@@ -4868,8 +4882,8 @@ do
 end;
 end;
 do
-local key_140 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_110 = redis_pcall_1('ZCARD', key_140); -- lib/queue.lua:94
+local key_140 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
+local reply_110 = redis_pcall_1('HLEN', key_140); -- lib/queue.lua:94
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
 error((key_140 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
@@ -4877,9 +4891,18 @@ do
 end;
 end;
 do
-local reply_111 = redis_pcall_1('HLEN', parentKey_11); -- lib/queue.lua:94
+local key_141 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_111 = redis_pcall_1('ZCARD', key_141); -- lib/queue.lua:94
 if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((parentKey_11 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+error((key_141 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_112 = redis_pcall_1('HLEN', parentKey_11); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((parentKey_11 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4923,85 +4946,85 @@ local last_23 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_112, key_141)
-local hash_1 = redis_pcall_1('HGETALL', key_141); -- lib/series.lua:15
-local n_40 = ((#reply_112) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_113, key_142)
+local hash_1 = redis_pcall_1('HGETALL', key_142); -- lib/series.lua:15
+local n_40 = ((#reply_113) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_216, value_217, value_218, value_219, value_220, value_221 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_112[n_40], names_1, last_23, dataAt_1, startsAt_1, isReopened_2 = value_216, value_217, value_218, value_219, value_220, value_221;
+local value_222, value_223, value_224, value_225, value_226, value_227 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_113[n_40], names_1, last_23, dataAt_1, startsAt_1, isReopened_2 = value_222, value_223, value_224, value_225, value_226, value_227;
 end;
-for i_37 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_37 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_3 = hash_1[((2 * i_37) - 1)]; -- lib/series.lua:19
-local value_222 = hash_1[(2 * i_37)];
-reply_112[((n_40 + (2 * i_37)) - 1)], reply_112[(n_40 + (2 * i_37))], names_1[i_37], last_23[i_37] = name_3, value_222, name_3, value_222; -- lib/series.lua:20
+local value_228 = hash_1[(2 * i_37)];
+reply_113[((n_40 + (2 * i_37)) - 1)], reply_113[(n_40 + (2 * i_37))], names_1[i_37], last_23[i_37] = name_3, value_228, name_3, value_228; -- lib/series.lua:20
 do
-local value_223, value_224 = (((name_3 == 'data') and i_37) or dataAt_1), (((name_3 == 'ats') and i_37) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_223, value_224;
+local value_229, value_230 = (((name_3 == 'data') and i_37) or dataAt_1), (((name_3 == 'ats') and i_37) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_229, value_230;
 end;
 do
-local value_225 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_225;
+local value_231 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_231;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_113, key_142)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_142) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_114, key_143)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_143) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_8 = redis_call_1('HMGET', key_142, unpack(names_1)); -- lib/series.lua:33
+local values_8 = redis_call_1('HMGET', key_143, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_8[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_113) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_114) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_23;
 local n_41 = head_1;
-reply_113[head_1] = changed_1; -- lib/series.lua:43
-for i_38 = 1, size_5 do -- lib/series.lua:44
-local value_226 = values_8[i_38]; -- lib/series.lua:45
-if (value_226 ~= before_5[i_38]) then -- lib/series.lua:46
+reply_114[head_1] = changed_1; -- lib/series.lua:43
+for i_38 = 1, size_6 do -- lib/series.lua:44
+local value_232 = values_8[i_38]; -- lib/series.lua:45
+if (value_232 ~= before_5[i_38]) then -- lib/series.lua:46
 do
-local value_227, value_228 = (n_41 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_41, changed_1 = value_227, value_228;
+local value_233, value_234 = (n_41 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_41, changed_1 = value_233, value_234;
 end;
-reply_113[n_41] = value_226; -- lib/series.lua:48
+reply_114[n_41] = value_232; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_229, value_230 = changed_1, values_8;
-reply_113[head_1], last_23 = value_229, value_230; -- lib/series.lua:52
+local value_235, value_236 = changed_1, values_8;
+reply_114[head_1], last_23 = value_235, value_236; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_114, id_36, key_143) -- lib/series.lua:58
-reply_114[((#reply_114) + 1)] = id_36; -- lib/series.lua:59
-if (not changes_1(reply_114, key_143)) then -- lib/series.lua:60
-whole_1(reply_114, key_143); -- lib/series.lua:61
+series_2.describe = function(reply_115, id_37, key_144) -- lib/series.lua:58
+reply_115[((#reply_115) + 1)] = id_37; -- lib/series.lua:59
+if (not changes_1(reply_115, key_144)) then -- lib/series.lua:60
+whole_1(reply_115, key_144); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_23[dataAt_1])), (startsAt_1 and last_23[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_115, length_1) -- lib/series.lua:67
-for i_39 = (#reply_115), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_115[i_39] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_116, length_1) -- lib/series.lua:67
+for i_39 = (#reply_116), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_116[i_39] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -5095,9 +5118,9 @@ group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_3 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_37, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_37, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_20[((#ids_20) + 1)] = id_37; -- lib/turns.lua:67
+local id_38, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_38, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_20[((#ids_20) + 1)] = id_38; -- lib/turns.lua:67
 end;
 end;
 do
@@ -5148,19 +5171,19 @@ end;
 end;
 end;
 do
-local key_144 = (q_82.base .. 'delayed'); -- lib/turns.lua:101
+local key_145 = (q_82.base .. 'delayed'); -- lib/turns.lua:101
 local sum_21 = 0;
 local n_42 = (#ids_22); -- lib/queue.lua:164
 for i_42 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_42 + 999) < n_42) and (i_42 + 999)) or n_42); -- lib/queue.lua:166
-if key_144 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_144, unpack(ids_22, i_42, last_24))); -- lib/queue.lua:168
+if key_145 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZREM', key_145, unpack(ids_22, i_42, last_24))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZREM', unpack(ids_22, i_42, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_231 = sum_21;
+local value_237 = sum_21;
 end;
 end;
 do
@@ -5185,10 +5208,10 @@ local room_5 = claim_6.room;
 do
 if (not q_83.canDelay) then -- lib/delayed.lua:93
 do
-local key_145 = (q_83.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_116 = redis_pcall_1('ZCARD', key_145); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local key_146 = (q_83.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_117 = redis_pcall_1('ZCARD', key_146); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((key_146 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5202,8 +5225,8 @@ groups_4.wake(q_83); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_83, keys_6); -- lib/turns.lua:119
 local front_4 = {  };
-for i_43, key_146 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_43] = byKey_3[key_146]; -- lib/turns.lua:121
+for i_43, key_147 in ipairs(keys_6) do -- lib/turns.lua:120
+front_4[i_43] = byKey_3[key_147]; -- lib/turns.lua:121
 front_4[i_43].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
@@ -5229,43 +5252,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_14)
-local done_4, value_232 = pcall_1(cjson.decode, text_14); -- lib/groupkeys.lua:9
+local done_4, value_238 = pcall_1(cjson.decode, text_14); -- lib/groupkeys.lua:9
 if (not done_4) then -- lib/groupkeys.lua:10
 do
-local value_233, value_234 = pcall_1(cjson.decode, (string.gsub(text_14, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_232 = value_233, value_234;
+local value_239, value_240 = pcall_1(cjson.decode, (string.gsub(text_14, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_4, value_238 = value_239, value_240;
 end;
 end;
 do
-return (done_4 and value_232); -- lib/groupkeys.lua:14
+return (done_4 and value_238); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_235, path_1)
-local found_3 = value_235;
+local function follow_1(value_241, path_1)
+local found_3 = value_241;
 for i_44 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_236 = ((type_1(found_3) == 'table') and found_3[path_1[i_44]]); -- lib/groupkeys.lua:20
-found_3 = value_236;
+local value_242 = ((type_1(found_3) == 'table') and found_3[path_1[i_44]]); -- lib/groupkeys.lua:20
+found_3 = value_242;
 end;
 end;
 do
 return found_3; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_237)
-if ((type_1(value_237) == 'string') and ((#value_237) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_243)
+if ((type_1(value_243) == 'string') and ((#value_243) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_237)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_243)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_237) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_243) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_237 ~= '') and value_237) or nil); -- lib/groupkeys.lua:30
+return (((value_243 ~= '') and value_243) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_237) == 'number') and ((value_237 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_243) == 'number') and ((value_243 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return string.format((((((-LONG_1) < value_237) and (value_237 < LONG_1)) and '%d') or '%.0f'), value_237); -- lib/groupkeys.lua:32
+return string.format((((((-LONG_1) < value_243) and (value_243 < LONG_1)) and '%d') or '%.0f'), value_243); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -5299,9 +5322,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_17 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_16[1] or (stored_16[2] and groupkeys_1.of(rules_11, stored_16[2], stored_16[3]))) or ''), (#(stored_16[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_17[1] or (stored_17[2] and groupkeys_1.of(rules_11, stored_17[2], stored_17[3]))) or ''), (#(stored_17[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -5331,25 +5354,25 @@ local last_25 = ((((i_45 + 999) < n_43) and (i_45 + 999)) or n_43); -- lib/queue
 sum_22 = (sum_22 + redis_call_1('UNLINK', unpack(values_9, i_45, last_25))); -- lib/queue.lua:170
 end;
 do
-local value_238 = sum_22;
+local value_244 = sum_22;
 end;
 end;
 else
 do
-local key_147 = (q_84.base .. ending_3.to); -- lib/finished.lua:18
+local key_148 = (q_84.base .. ending_3.to); -- lib/finished.lua:18
 local values_10 = run_1.values;
 local sum_23 = 0;
 local n_44 = (#values_10); -- lib/queue.lua:164
 for i_46 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_46 + 999) < n_44) and (i_46 + 999)) or n_44); -- lib/queue.lua:166
-if key_147 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZADD', key_147, unpack(values_10, i_46, last_26))); -- lib/queue.lua:168
+if key_148 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZADD', key_148, unpack(values_10, i_46, last_26))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZADD', unpack(values_10, i_46, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_239 = sum_23;
+local value_245 = sum_23;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
@@ -5361,15 +5384,15 @@ local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_84, ending_3.to, run_1.
 if (not done_5) then -- lib/finished.lua:25
 do
 do
-local value_240 = firstFault_1;
-if not value_240 then
+local value_246 = firstFault_1;
+if not value_246 then
 do
 local text_15 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_240 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
+value_246 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_240;
+firstFault_1 = value_246;
 end;
 do
 end;
@@ -5390,24 +5413,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_85, key_148, parentKey_14, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_85, key_148, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_85, key_149, parentKey_14, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_85, key_149, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_148, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_85, key_148, parentKey_14); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_149, parentKey_14)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_85, key_149, parentKey_14); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_149 = (q_85.base .. 'failed'); -- lib/finished.lua:49
-local reply_117 = redis_pcall_1('ZCARD', key_149); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_149 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local key_150 = (q_85.base .. 'failed'); -- lib/finished.lua:49
+local reply_118 = redis_pcall_1('ZCARD', key_150); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_150 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5416,58 +5439,58 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_86, id_38, key_150, prev_3, asked_4, value_241) -- lib/finished.lua:63
+finished_1.enter = function(q_86, id_39, key_151, prev_3, asked_4, value_247) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
 if q_86.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_86, id_38, asked_4); -- lib/finished.lua:66
+ending_6 = lazy_1.slots.endingFor(q_86, id_39, asked_4); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_86.finishing and (q_86.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_151 = (q_86.base .. ending_6.to); -- lib/finished.lua:69
-local reply_118 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_151 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local key_152 = (q_86.base .. ending_6.to); -- lib/finished.lua:69
+local reply_119 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_152 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_6.deid and redis_call_1('HGET', key_150, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_6.deid and redis_call_1('HGET', key_151, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_86, id_38, deid_1); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_86, id_39, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_150, 'parentKey')); -- lib/finished.lua:75
+local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_151, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_86, key_150, parentKey_15, value_241); -- lib/finished.lua:77
+lazy_1.children.completed(q_86, key_151, parentKey_15, value_247); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_86, key_150, parentKey_15, ending_6, value_241); -- lib/finished.lua:79
+ending_6 = failChild_1(q_86, key_151, parentKey_15, ending_6, value_247); -- lib/finished.lua:79
 end;
 end;
 if q_86.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_86, id_38, ending_6.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_86, id_39, ending_6.to); -- lib/finished.lua:82
 end;
 local field_3 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_150, field_3, value_241, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_151, field_3, value_247, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_150, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_151, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_86.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
 finished_1.flush(q_86); -- lib/finished.lua:94
 do
-local value_242 = ending_6;
-local value_243 = nil;
+local value_248 = ending_6;
+local value_249 = nil;
 repeat
 do
 end;
-value_243 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_249 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_242, ['values'] = value_243, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_248, ['values'] = value_249, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_86.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -5475,50 +5498,18 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_11 = run_2.values; -- lib/finished.lua:99
 local n_45 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_11[(n_45 + 1)], values_11[(n_45 + 2)] = clock_text_1, id_38; -- lib/finished.lua:101
+values_11[(n_45 + 1)], values_11[(n_45 + 2)] = clock_text_1, id_39; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_11[(n_45 + 1)], values_11[(n_45 + 2)] = key_150, (key_150 .. ':logs'); -- lib/finished.lua:104
-values_11[(n_45 + 3)], values_11[(n_45 + 4)] = (key_150 .. ':processed'), (key_150 .. ':failed'); -- lib/finished.lua:105
+values_11[(n_45 + 1)], values_11[(n_45 + 2)] = key_151, (key_151 .. ':logs'); -- lib/finished.lua:104
+values_11[(n_45 + 3)], values_11[(n_45 + 4)] = (key_151 .. ':processed'), (key_151 .. ':failed'); -- lib/finished.lua:105
 else
-values_11[(n_45 + 1)] = key_150; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_150); -- lib/finished.lua:108
+values_11[(n_45 + 1)] = key_151; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_151); -- lib/finished.lua:108
 end;
 end;
 do
-local value_244 = ending_6.to; -- lib/finished.lua:110
-if (not q_86.events) then -- lib/queue.lua:154
-q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
-q_86[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_152 = q_86.events; -- lib/queue.lua:158
-local reply_119 = redis_pcall_1('XADD', key_152, '*', 'event', value_244, 'jobId', id_38, field_3, value_241, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
-do
-local value_245 = (firstFault_1 or (key_152 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
-firstFault_1 = value_245;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_246 = ending_6.atm; -- lib/finished.lua:112
+local value_250 = ending_6.to; -- lib/finished.lua:110
 if (not q_86.events) then -- lib/queue.lua:154
 q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5533,11 +5524,43 @@ end;
 end;
 repeat
 local key_153 = q_86.events; -- lib/queue.lua:158
-local reply_120 = redis_pcall_1('XADD', key_153, '*', 'event', 'retries-exhausted', 'jobId', id_38, 'attemptsMade', value_246); -- lib/notices.lua:25
+local reply_120 = redis_pcall_1('XADD', key_153, '*', 'event', value_250, 'jobId', id_39, field_3, value_247, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
 do
-local value_247 = (firstFault_1 or (key_153 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
-firstFault_1 = value_247;
+local value_251 = (firstFault_1 or (key_153 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
+firstFault_1 = value_251;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_6.exhausted then -- lib/finished.lua:111
+do
+local value_252 = ending_6.atm; -- lib/finished.lua:112
+if (not q_86.events) then -- lib/queue.lua:154
+q_86.events = (q_86.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_86[trimEvents_1]) then -- lib/queue.lua:120
+q_86[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_86; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_154 = q_86.events; -- lib/queue.lua:158
+local reply_121 = redis_pcall_1('XADD', key_154, '*', 'event', 'retries-exhausted', 'jobId', id_39, 'attemptsMade', value_252); -- lib/notices.lua:25
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
+do
+local value_253 = (firstFault_1 or (key_154 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
+firstFault_1 = value_253;
 end;
 do
 end;
@@ -5553,10 +5576,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_87, id_39, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_154 = (q_87.base .. id_39); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_154, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_87, id_39, key_154, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_87, id_40, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_155 = (q_87.base .. id_40); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_155, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_87, id_40, key_155, prev_4, ending_7, reason_6); -- lib/finished.lua:120
 finished_1.flush(q_87); -- lib/finished.lua:121
 do
 return ;
@@ -5571,26 +5594,26 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_88, id_40)
-if (q_88.groups and lazy_1.slots.halts(q_88, id_40)) then -- lib/retention.lua:15
+local function spare_1(q_88, id_41)
+if (q_88.groups and lazy_1.slots.halts(q_88, id_41)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_155 = (q_88.base .. id_40); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_155, 'parentKey'); -- lib/retention.lua:19
+local key_156 = (q_88.base .. id_41); -- lib/retention.lua:18
+local parentKey_16 = redis_pcall_1('HGET', key_156, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_155, parentKey_16) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_156, parentKey_16) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_88, key_155, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_88, key_156, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -5602,15 +5625,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_89, ids_24[i_47]); -- lib/retention.
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_248 = firstFault_1;
-if not value_248 then
+local value_254 = firstFault_1;
+if not value_254 then
 do
 local text_16 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_248 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
+value_254 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('move' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_248;
+firstFault_1 = value_254;
 end;
 do
 end;
@@ -5631,13 +5654,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_156, keep_2, added_2, skip_1)
-local count_11 = ((keep_2.count and (redis_call_1('ZCARD', key_156) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_157, keep_2, added_2, skip_1)
+local count_11 = ((keep_2.count and (redis_call_1('ZCARD', key_157) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_156, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_157, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_249 = math.max(count_11, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_11 = value_249;
+local value_255 = math.max(count_11, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_11 = value_255;
 end;
 end;
 do
@@ -5645,53 +5668,53 @@ return count_11; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_90, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_157 = (q_90.base .. state_14); -- lib/retention.lua:58
+local key_158 = (q_90.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_250 = (state_14 == 'failed');
-if value_250 then
-value_250 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_256 = (state_14 == 'failed');
+if value_256 then
+value_256 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_250;
+sparedKey_1 = value_256;
 end;
 local skip_2 = nil;
 do
-local value_251 = sparedKey_1;
-if value_251 then
-local value_252 = tonumber;
-local value_253 = nil;
+local value_257 = sparedKey_1;
+if value_257 then
+local value_258 = tonumber;
+local value_259 = nil;
 repeat
-local reply_121 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
+local reply_122 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
 do
-local value_254 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
-firstFault_1 = value_254;
+local value_260 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
+firstFault_1 = value_260;
 end;
-value_253 = nil;
+value_259 = nil;
 break;
 end;
-value_253 = reply_121;
+value_259 = reply_122;
 break;
 until true;
-local value_255 = value_253;
-if not value_255 then
-value_255 = '0';
+local value_261 = value_259;
+if not value_261 then
+value_261 = '0';
 end;
-value_251 = value_252(value_255); -- lib/retention.lua:59
+value_257 = value_258(value_261); -- lib/retention.lua:59
 end;
-local value_256 = value_251;
-if not value_256 then
-value_256 = 0;
+local value_262 = value_257;
+if not value_262 then
+value_262 = 0;
 end;
-skip_2 = value_256;
+skip_2 = value_262;
 end;
-local last_27 = (math.min(excess_2(key_157, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_27 = (math.min(excess_2(key_158, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_27 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_25 = redis_call_1('ZRANGE', key_157, skip_2, last_27); -- lib/retention.lua:64
+local ids_25 = redis_call_1('ZRANGE', key_158, skip_2, last_27); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_90, ids_25)) or ids_25); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_48 = 1, (#going_2) do -- lib/retention.lua:66
@@ -5706,7 +5729,7 @@ local last_28 = ((((i_49 + 999) < n_46) and (i_49 + 999)) or n_46); -- lib/queue
 sum_24 = (sum_24 + redis_call_1('UNLINK', unpack(keys_7, i_49, last_28))); -- lib/queue.lua:170
 end;
 do
-local value_257 = sum_24;
+local value_263 = sum_24;
 end;
 end;
 do
@@ -5714,14 +5737,14 @@ local sum_25 = 0;
 local n_47 = (#going_2); -- lib/queue.lua:164
 for i_50 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_50 + 999) < n_47) and (i_50 + 999)) or n_47); -- lib/queue.lua:166
-if key_157 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_157, unpack(going_2, i_50, last_29))); -- lib/queue.lua:168
+if key_158 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_158, unpack(going_2, i_50, last_29))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('ZREM', unpack(going_2, i_50, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_258 = sum_25;
+local value_264 = sum_25;
 end;
 end;
 if (((#going_2) < (#ids_25)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -5744,22 +5767,22 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_91, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_158 = (q_91.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+local key_159 = (q_91.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
-local value_259 = nil;
+local value_265 = nil;
 do
-local reply_122 = redis_pcall_1('HINCRBY', key_158, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local reply_123 = redis_pcall_1('HINCRBY', key_159, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_159 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
-value_259 = reply_122;
+value_265 = reply_123;
 end;
-before_6 = (value_259 - added_4); -- lib/metrics.lua:9
+before_6 = (value_265 - added_4); -- lib/metrics.lua:9
 end;
-local last_30 = redis_call_1('HMGET', key_158, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_30 = redis_call_1('HMGET', key_159, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_30[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_158, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_159, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5771,32 +5794,32 @@ for i_51 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_51] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_159 = (key_158 .. ':data'); -- lib/metrics.lua:21
-local reply_123 = redis_pcall_1('LLEN', key_159); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local key_160 = (key_159 .. ':data'); -- lib/metrics.lua:21
+local reply_124 = redis_pcall_1('LLEN', key_160); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((key_160 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_160 = (key_158 .. ':data'); -- lib/metrics.lua:22
+local key_161 = (key_159 .. ':data'); -- lib/metrics.lua:22
 local sum_26 = 0;
 local n_48 = (#counts_1); -- lib/queue.lua:164
 for i_52 = 1, n_48, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_52 + 999) < n_48) and (i_52 + 999)) or n_48); -- lib/queue.lua:166
-if key_160 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('LPUSH', key_160, unpack(counts_1, i_52, last_31))); -- lib/queue.lua:168
+if key_161 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('LPUSH', key_161, unpack(counts_1, i_52, last_31))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('LPUSH', unpack(counts_1, i_52, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_260 = sum_26;
+local value_266 = sum_26;
 end;
 end;
-redis_call_1('LTRIM', (key_158 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_158, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_159 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_159, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5810,11 +5833,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_161, id_41, job_3)
+local function own_1(key_162, id_42, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_161, id_41, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_162, id_42, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_161, id_41); -- lib/deduplication.lua:9
+redis_call_1('SET', key_162, id_42); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -5822,7 +5845,7 @@ end;
 end;
 local function announce_1(q_92, kept_2, job_4, dropped_1)
 do
-local value_261 = job_4.deid; -- lib/deduplication.lua:14
+local value_267 = job_4.deid; -- lib/deduplication.lua:14
 if (not q_92.events) then -- lib/queue.lua:154
 q_92.events = (q_92.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5836,12 +5859,12 @@ end;
 end;
 end;
 repeat
-local key_162 = q_92.events; -- lib/queue.lua:158
-local reply_124 = redis_pcall_1('XADD', key_162, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_261, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
+local key_163 = q_92.events; -- lib/queue.lua:158
+local reply_125 = redis_pcall_1('XADD', key_163, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_267, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/notices.lua:26
 do
-local value_262 = (firstFault_1 or (key_162 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
-firstFault_1 = value_262;
+local value_268 = (firstFault_1 or (key_163 .. (': ' .. reply_125.err))); -- lib/notices.lua:27
+firstFault_1 = value_268;
 end;
 do
 end;
@@ -5856,41 +5879,41 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_93, key_163, owner_1, id_42, job_5)
+local function supersede_1(q_93, key_164, owner_1, id_43, job_5)
 local ownerKey_1 = (q_93.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_93, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_93.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_2 = redis_call_1('UNLINK', (q_93.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
 lazy_1.removal.announce(q_93, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_93, id_42, job_5, owner_1); -- lib/deduplication.lua:24
+announce_1(q_93, id_43, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_163, id_42, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_164, id_43, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_163, id_42, job_5); -- lib/deduplication.lua:28
+own_1(key_164, id_43, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_94, key_164, owner_2, id_43, job_6)
+local function park_1(q_94, key_165, owner_2, id_44, job_6)
 local parked_1 = (q_94.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_125 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local reply_126 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_125;
+displaced_1 = reply_126;
 end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_43); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_6.id) and displaced_1) or id_44); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_164); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_165); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_94, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
-local value_263 = job_6.deid; -- lib/deduplication.lua:45
-local value_264 = (((displaced_1 ~= id_43) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_269 = job_6.deid; -- lib/deduplication.lua:45
+local value_270 = (((displaced_1 ~= id_44) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_94.events) then -- lib/queue.lua:154
 q_94.events = (q_94.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5904,12 +5927,12 @@ end;
 end;
 end;
 repeat
-local key_165 = q_94.events; -- lib/queue.lua:158
-local reply_126 = redis_pcall_1('XADD', key_165, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_263, 'deduplicatedJobId', id_43, 'displacedJobId', value_264); -- lib/notices.lua:25
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/notices.lua:26
+local key_166 = q_94.events; -- lib/queue.lua:158
+local reply_127 = redis_pcall_1('XADD', key_166, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_269, 'deduplicatedJobId', id_44, 'displacedJobId', value_270); -- lib/notices.lua:25
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/notices.lua:26
 do
-local value_265 = (firstFault_1 or (key_165 .. (': ' .. reply_126.err))); -- lib/notices.lua:27
-firstFault_1 = value_265;
+local value_271 = (firstFault_1 or (key_166 .. (': ' .. reply_127.err))); -- lib/notices.lua:27
+firstFault_1 = value_271;
 end;
 do
 end;
@@ -5921,78 +5944,78 @@ break;
 until true;
 end;
 else
-announce_1(q_94, owner_2, job_6, id_43); -- lib/deduplication.lua:48
+announce_1(q_94, owner_2, job_6, id_44); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_95, id_44)
+local function isRunning_1(q_95, id_45)
 do
-return (redis_call_1('EXISTS', (q_95.base .. (id_44 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_95.base .. (id_45 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_96, id_45, job_7) -- lib/deduplication.lua:60
-local key_166 = (q_96.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_166); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_96, id_46, job_7) -- lib/deduplication.lua:60
+local key_167 = (q_96.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_167); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_166; -- lib/deduplication.lua:64
+return false, 'unusable', key_167; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_167 = (q_96.base .. id_45); -- lib/deduplication.lua:68
-local reply_127 = redis_pcall_1('HLEN', key_167); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-do
-local value_266 = (owner_3 and job_7.replace); -- lib/deduplication.lua:70
-if value_266 then
-do
-local id_46 = owner_3;
-local score_8 = nil;
-do
-local key_168 = (q_96.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_128 = redis_pcall_1('ZSCORE', key_168, id_46); -- lib/queue.lua:94
+local key_168 = (q_96.base .. id_46); -- lib/deduplication.lua:68
+local reply_128 = redis_pcall_1('HLEN', key_168); -- lib/queue.lua:94
 if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
 error((key_168 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
-score_8 = reply_128;
-end;
-local value_267 = score_8;
-if value_267 then
-local value_268 = nil;
-value_268 = ((score_8 + 0) >= 1e21); -- lib/delayed.lua:20
-value_267 = (not value_268); -- lib/delayed.lua:40
-end;
-value_266 = value_267;
-end;
-end;
-if value_266 then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_96, key_166, owner_3, id_45, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_96.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_166) == (-1))) then -- lib/deduplication.lua:74
+do
+local value_272 = (owner_3 and job_7.replace); -- lib/deduplication.lua:70
+if value_272 then
+do
+local id_47 = owner_3;
+local score_8 = nil;
+do
+local key_169 = (q_96.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_129 = redis_pcall_1('ZSCORE', key_169, id_47); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((key_169 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+end;
+score_8 = reply_129;
+end;
+local value_273 = score_8;
+if value_273 then
+local value_274 = nil;
+value_274 = ((score_8 + 0) >= 1e21); -- lib/delayed.lua:20
+value_273 = (not value_274); -- lib/delayed.lua:40
+end;
+value_272 = value_273;
+end;
+end;
+if value_272 then -- lib/deduplication.lua:70
+do
+return true, (supersede_1(q_96, key_167, owner_3, id_46, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+end;
+end;
+end;
+if ((owner_3 and (redis_call_1('EXISTS', (q_96.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_167) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_96.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_166, id_45, job_7); -- lib/deduplication.lua:79
+own_1(key_167, id_46, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_96, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_96, key_166, owner_3, id_45, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_96, key_167, owner_3, id_46, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -6002,46 +6025,46 @@ end;
 end;
 end;
 end;
-announce_1(q_96, owner_3, job_7, id_45); -- lib/deduplication.lua:87
+announce_1(q_96, owner_3, job_7, id_46); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_166, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_167, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 do
-local value_269 = job_7.reschedule; -- lib/deduplication.lua:93
-if value_269 then
-do
-local id_47 = owner_3;
-local score_9 = nil;
-do
-local key_169 = (q_96.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_129 = redis_pcall_1('ZSCORE', key_169, id_47); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_169 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-score_9 = reply_129;
-end;
-local value_270 = score_9;
-if value_270 then
-local value_271 = nil;
-value_271 = ((score_9 + 0) >= 1e21); -- lib/delayed.lua:20
-value_270 = (not value_271); -- lib/delayed.lua:40
-end;
-value_269 = value_270;
-end;
-end;
-if value_269 then -- lib/deduplication.lua:93
+local value_275 = job_7.reschedule; -- lib/deduplication.lua:93
+if value_275 then
 do
 local id_48 = owner_3;
+local score_9 = nil;
+do
+local key_170 = (q_96.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_130 = redis_pcall_1('ZSCORE', key_170, id_48); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((key_170 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+end;
+score_9 = reply_130;
+end;
+local value_276 = score_9;
+if value_276 then
+local value_277 = nil;
+value_277 = ((score_9 + 0) >= 1e21); -- lib/delayed.lua:20
+value_276 = (not value_277); -- lib/delayed.lua:40
+end;
+value_275 = value_276;
+end;
+end;
+if value_275 then -- lib/deduplication.lua:93
+do
+local id_49 = owner_3;
 local delay_2 = (job_7.delay or '0'); -- lib/deduplication.lua:94
 do
 if (not q_96.canDelay) then -- lib/delayed.lua:93
 do
-local key_170 = (q_96.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_130 = redis_pcall_1('ZCARD', key_170); -- lib/queue.lua:94
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
-error((key_170 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+local key_171 = (q_96.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_131 = redis_pcall_1('ZCARD', key_171); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((key_171 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6051,10 +6074,10 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_96.base .. id_48), 'delay', delay_2); -- lib/delayed.lua:114
+redis_call_1('HSET', (q_96.base .. id_49), 'delay', delay_2); -- lib/delayed.lua:114
 do
 local due_8 = (millis_ceiling_1 + delay_2); -- lib/delayed.lua:115
-local key_171 = (q_96.base .. 'delayed'); -- lib/delayed.lua:100
+local key_172 = (q_96.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_3 = (due_8 * 4096);
 local score_10 = q_96.nextScore;
 local text_17 = nil;
@@ -6062,33 +6085,33 @@ if (q_96.lastDue ~= due_8) then -- lib/delayed.lua:101
 repeat
 local from_7 = nil;
 do
-local value_272 = string.format((((((-LONG_1) < lowest_3) and (lowest_3 < LONG_1)) and '%d') or '%.0f'), lowest_3); -- lib/numbers.lua:8
-from_7 = value_272;
+local value_278 = string.format((((((-LONG_1) < lowest_3) and (lowest_3 < LONG_1)) and '%d') or '%.0f'), lowest_3); -- lib/numbers.lua:8
+from_7 = value_278;
 end;
 local to_4 = nil;
 do
 local n_49 = ((lowest_3 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_273 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
-to_4 = value_273;
+local value_279 = string.format((((((-LONG_1) < n_49) and (n_49 < LONG_1)) and '%d') or '%.0f'), n_49); -- lib/numbers.lua:8
+to_4 = value_279;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_171, from_7, to_4) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_172, from_7, to_4) == 0) then -- lib/delayed.lua:85
 do
-local value_274, value_275 = lowest_3, from_7;
-score_10, text_17 = value_274, value_275;
+local value_280, value_281 = lowest_3, from_7;
+score_10, text_17 = value_280, value_281;
 end;
 break;
 end;
 do
-local value_276, value_277 = (redis_call_1('ZREVRANGEBYSCORE', key_171, to_4, from_7, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_10, text_17 = value_276, value_277;
+local value_282, value_283 = (redis_call_1('ZREVRANGEBYSCORE', key_172, to_4, from_7, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_10, text_17 = value_282, value_283;
 end;
 break;
 until true;
 do
-local value_278, value_279 = due_8, string.format((((((-LONG_1) < due_8) and (due_8 < LONG_1)) and '%d') or '%.0f'), due_8); -- lib/numbers.lua:8
-q_96.lastDue, q_96.lastDueText = value_278, value_279; -- lib/delayed.lua:103
+local value_284, value_285 = due_8, string.format((((((-LONG_1) < due_8) and (due_8 < LONG_1)) and '%d') or '%.0f'), due_8); -- lib/numbers.lua:8
+q_96.lastDue, q_96.lastDueText = value_284, value_285; -- lib/delayed.lua:103
 end;
 do
 if (not q_96[settle_1]) then -- lib/queue.lua:120
@@ -6101,21 +6124,21 @@ end;
 end;
 end;
 do
-local value_280 = text_17;
-if not value_280 then
+local value_286 = text_17;
+if not value_286 then
 do
 local n_50 = math.min(score_10, ((lowest_3 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_281 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
-value_280 = value_281;
+local value_287 = string.format((((((-LONG_1) < n_50) and (n_50 < LONG_1)) and '%d') or '%.0f'), n_50); -- lib/numbers.lua:8
+value_286 = value_287;
 end;
 end;
 end;
-redis_call_1('ZADD', key_171, value_280, id_48); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_172, value_286, id_49); -- lib/delayed.lua:106
 end;
 q_96.nextScore = (score_10 + 1); -- lib/delayed.lua:107
 do
-local value_282 = q_96.lastDueText; -- lib/delayed.lua:108
+local value_288 = q_96.lastDueText; -- lib/delayed.lua:108
 if (not q_96.events) then -- lib/queue.lua:154
 q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6129,12 +6152,12 @@ end;
 end;
 end;
 repeat
-local key_172 = q_96.events; -- lib/queue.lua:158
-local reply_131 = redis_pcall_1('XADD', key_172, '*', 'event', 'delayed', 'jobId', id_48, 'delay', value_282); -- lib/notices.lua:25
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
+local key_173 = q_96.events; -- lib/queue.lua:158
+local reply_132 = redis_pcall_1('XADD', key_173, '*', 'event', 'delayed', 'jobId', id_49, 'delay', value_288); -- lib/notices.lua:25
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/notices.lua:26
 do
-local value_283 = (firstFault_1 or (key_172 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
-firstFault_1 = value_283;
+local value_289 = (firstFault_1 or (key_173 .. (': ' .. reply_132.err))); -- lib/notices.lua:27
+firstFault_1 = value_289;
 end;
 do
 end;
@@ -6161,113 +6184,113 @@ end;
 local function addParked_1(q_97, deid_2, parked_2)
 local jobs_5 = lazy_1.jobs;
 local json_4 = lazy_1.json;
-local id_49, name_4, data_3, opts_4 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_50, name_4, data_3, opts_4 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_5.nextId(q_97, 1)); -- lib/deduplication.lua:105
 do
-local value_284 = (not id_49); -- lib/deduplication.lua:106
-if not value_284 then
-local value_285 = nil;
+local value_290 = (not id_50); -- lib/deduplication.lua:106
+if not value_290 then
+local value_291 = nil;
 repeat
-local key_173 = (q_97.base .. id_49);
-local reply_132 = redis_pcall_1('HLEN', key_173); -- lib/notices.lua:25
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/notices.lua:26
+local key_174 = (q_97.base .. id_50);
+local reply_133 = redis_pcall_1('HLEN', key_174); -- lib/notices.lua:25
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
 do
-local value_286 = (firstFault_1 or (key_173 .. (': ' .. reply_132.err))); -- lib/notices.lua:27
-firstFault_1 = value_286;
+local value_292 = (firstFault_1 or (key_174 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
+firstFault_1 = value_292;
 end;
-value_285 = nil;
+value_291 = nil;
 break;
 end;
-value_285 = reply_132;
+value_291 = reply_133;
 break;
 until true;
-value_284 = (value_285 ~= 0); -- lib/deduplication.lua:106
+value_290 = (value_291 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_284 then
-id_49 = counter_1;
+if value_290 then
+id_50 = counter_1;
 end;
 end;
 local given_3 = json_4.object(opts_4); -- lib/deduplication.lua:109
 local delay_3 = json_4.number(given_3.delay); -- lib/deduplication.lua:110
 local priority_13 = json_4.number(given_3.priority);
 do
-local value_287 = jobs_5.create; -- lib/deduplication.lua:111
-local value_288 = id_49;
-local value_289 = (name_4 or ''); -- lib/deduplication.lua:112
-local value_290 = (opts_4 or '{}');
-local value_291 = (given_3.lifo == true);
-local value_292 = nil;
+local value_293 = jobs_5.create; -- lib/deduplication.lua:111
+local value_294 = id_50;
+local value_295 = (name_4 or ''); -- lib/deduplication.lua:112
+local value_296 = (opts_4 or '{}');
+local value_297 = (given_3.lifo == true);
+local value_298 = nil;
 do
-local value_293 = (delay_3 >= 1); -- lib/deduplication.lua:113
-if value_293 then
+local value_299 = (delay_3 >= 1); -- lib/deduplication.lua:113
+if value_299 then
 do
-local value_294 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
-value_293 = value_294;
+local value_300 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
+value_299 = value_300;
 end;
 end;
-value_292 = value_293;
+value_298 = value_299;
 end;
-local value_295 = nil;
+local value_301 = nil;
 do
-local value_296 = (priority_13 ~= 0); -- lib/deduplication.lua:113
-if value_296 then
+local value_302 = (priority_13 ~= 0); -- lib/deduplication.lua:113
+if value_302 then
 do
-local value_297 = string.format((((((-LONG_1) < priority_13) and (priority_13 < LONG_1)) and '%d') or '%.0f'), priority_13); -- lib/numbers.lua:8
-value_296 = value_297;
+local value_303 = string.format((((((-LONG_1) < priority_13) and (priority_13 < LONG_1)) and '%d') or '%.0f'), priority_13); -- lib/numbers.lua:8
+value_302 = value_303;
 end;
 end;
-value_295 = value_296;
+value_301 = value_302;
 end;
-value_287(q_97, value_288, { ['name'] = value_289, ['data'] = data_3, ['opts'] = value_290, ['deid'] = deid_2, ['lifo'] = value_291, ['delay'] = value_292, ['priority'] = value_295,  }); -- lib/deduplication.lua:111
+value_293(q_97, value_294, { ['name'] = value_295, ['data'] = data_3, ['opts'] = value_296, ['deid'] = deid_2, ['lifo'] = value_297, ['delay'] = value_298, ['priority'] = value_301,  }); -- lib/deduplication.lua:111
 end;
-redis_call_1('SET', (q_97.base .. ('de:' .. deid_2)), id_49); -- lib/deduplication.lua:115
+redis_call_1('SET', (q_97.base .. ('de:' .. deid_2)), id_50); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_97.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_98, id_50, deid_3) -- lib/deduplication.lua:120
-local key_174 = (q_98.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_98, id_51, deid_3) -- lib/deduplication.lua:120
+local key_175 = (q_98.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_98.base .. ('dn:' .. deid_3));
 do
-local value_298 = nil;
+local value_304 = nil;
 repeat
-local reply_133 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/notices.lua:26
+local reply_134 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
 do
-local value_299 = (firstFault_1 or (parked_3 .. (': ' .. reply_133.err))); -- lib/notices.lua:27
-firstFault_1 = value_299;
+local value_305 = (firstFault_1 or (parked_3 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
+firstFault_1 = value_305;
 end;
-value_298 = nil;
+value_304 = nil;
 break;
 end;
-value_298 = reply_133;
+value_304 = reply_134;
 break;
 until true;
-if (value_298 == 1) then -- lib/deduplication.lua:122
+if (value_304 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_98, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_300 = nil;
+local value_306 = nil;
 repeat
-local reply_134 = redis_pcall_1('GET', key_174); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
+local reply_135 = redis_pcall_1('GET', key_175); -- lib/notices.lua:25
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_301 = (firstFault_1 or (key_174 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
-firstFault_1 = value_301;
+local value_307 = (firstFault_1 or (key_175 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
+firstFault_1 = value_307;
 end;
-value_300 = nil;
+value_306 = nil;
 break;
 end;
-value_300 = reply_134;
+value_306 = reply_135;
 break;
 until true;
-local value_302 = (value_300 == id_50); -- lib/deduplication.lua:124
-if value_302 then
-value_302 = (redis_call_1('PTTL', key_174) == (-1));
+local value_308 = (value_306 == id_51); -- lib/deduplication.lua:124
+if value_308 then
+value_308 = (redis_call_1('PTTL', key_175) == (-1));
 end;
-if value_302 then
-redis_call_1('DEL', key_174); -- lib/deduplication.lua:125
+if value_308 then
+redis_call_1('DEL', key_175); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -6276,8 +6299,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_99, id_51, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_99.base .. ('de:' .. deid_4))) == id_51) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_99, id_52, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_99.base .. ('de:' .. deid_4))) == id_52) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_99.base .. ('de:' .. deid_4)), (q_99.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
@@ -6292,19 +6315,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_175) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_176) -- lib/hashes.lua:5
 do
-return (key_175 .. ':processed'), (key_175 .. ':failed'), (key_175 .. ':dependencies'), (key_175 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_176 .. ':processed'), (key_176 .. ':failed'), (key_176 .. ':dependencies'), (key_176 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_176) -- lib/hashes.lua:10
+hashes_2.parts = function(key_177) -- lib/hashes.lua:10
 do
-return (key_176 .. ':logs'), hashes_2.childRecords(key_176); -- lib/hashes.lua:11
+return (key_177 .. ':logs'), hashes_2.childRecords(key_177); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_177) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_177)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_177)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_178) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_178)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_178)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -6319,54 +6342,54 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_178) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_178, hashes_3.parts(key_178)); -- lib/removal.lua:7
+removal_1.delete = function(key_179) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_179, hashes_3.parts(key_179)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_100, id_52) -- lib/removal.lua:11
+removal_1.ungroup = function(q_100, id_53) -- lib/removal.lua:11
 if q_100.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_100, id_52); -- lib/removal.lua:13
+lazy_1.lines.forget(q_100, id_53); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_101, id_53, how_2) -- lib/removal.lua:23
-if ((q_101.groups and lazy_1.slots.halts(q_101, id_53)) and (how_2 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_101, id_54, how_2) -- lib/removal.lua:23
+if ((q_101.groups and lazy_1.slots.halts(q_101, id_54)) and (how_2 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_179 = (q_101.base .. id_53); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_179, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_180 = (q_101.base .. id_54); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_180, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_17 = ((how_2 ~= 'tree') and links_1[2]);
 if (parentKey_17 and (how_2 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_101, key_179, parentKey_17); -- lib/removal.lua:32
+lazy_1.children.detach(q_101, key_180, parentKey_17); -- lib/removal.lua:32
 else
-if ((parentKey_17 and (how_2 == 'spare')) and lazy_1.children.isAwaited(key_179, parentKey_17)) then -- lib/removal.lua:33
+if ((parentKey_17 and (how_2 == 'spare')) and lazy_1.children.isAwaited(key_180, parentKey_17)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_101, key_179, parentKey_17); -- lib/removal.lua:36
+lazy_1.children.deleted(q_101, key_180, parentKey_17); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_101, id_53, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_101, id_54, deid_5); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_101, id_53); -- lib/removal.lua:41
+removal_1.ungroup(q_101, id_54); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_102, id_54, container_1) -- lib/removal.lua:45
+removal_1.announce = function(q_102, id_55, container_1) -- lib/removal.lua:45
 do
-local value_303 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+local value_309 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
 if (not q_102.events) then -- lib/queue.lua:154
 q_102.events = (q_102.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6380,12 +6403,12 @@ end;
 end;
 end;
 repeat
-local key_180 = q_102.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_180, '*', 'event', 'removed', 'jobId', id_54, 'prev', value_303); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
+local key_181 = q_102.events; -- lib/queue.lua:158
+local reply_136 = redis_pcall_1('XADD', key_181, '*', 'event', 'removed', 'jobId', id_55, 'prev', value_309); -- lib/notices.lua:25
+if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/notices.lua:26
 do
-local value_304 = (firstFault_1 or (key_180 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_304;
+local value_310 = (firstFault_1 or (key_181 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
+firstFault_1 = value_310;
 end;
 do
 end;
@@ -6400,46 +6423,46 @@ do
 return ;
 end;
 end;
-removal_1.remove = function(q_103, id_55, container_2, how_3) -- lib/removal.lua:50
-if removal_1.unlink(q_103, id_55, how_3) then -- lib/removal.lua:51
+removal_1.remove = function(q_103, id_56, container_2, how_3) -- lib/removal.lua:50
+if removal_1.unlink(q_103, id_56, how_3) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
 do
 if (container_2 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_103, { id_55 }); -- lib/state.lua:65
+lazy_1.active.leave(q_103, { id_56 }); -- lib/state.lua:65
 else
 do
-local value_305 = nil;
+local value_311 = nil;
 do
-local value_306 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
-value_305 = value_306;
+local value_312 = ((container_2 == 'wait') or (container_2 == 'paused')); -- lib/ready.lua:22
+value_311 = value_312;
 end;
-if value_305 then -- lib/state.lua:66
+if value_311 then -- lib/state.lua:66
 do
-local key_181 = (q_103.base .. container_2); -- lib/state.lua:67
+local key_182 = (q_103.base .. container_2); -- lib/state.lua:67
 local place_3 = nil;
 do
-local value_307 = (nearby_1 and (nearby_1.key == key_181)); -- lib/backlog.lua:137
-if value_307 then
+local value_313 = (nearby_1 and (nearby_1.key == key_182)); -- lib/backlog.lua:137
+if value_313 then
 repeat
-local place_4 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_55)) then -- lib/backlog.lua:60
-value_307 = place_4;
+local place_4 = (nearby_1 and nearby_1.places[id_56]); -- lib/backlog.lua:59
+if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_56)) then -- lib/backlog.lua:60
+value_313 = place_4;
 break;
 end;
 do
-local value_308 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_55) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_307 = value_308;
+local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_56) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+value_313 = value_314;
 end;
 break;
 until true;
 end;
-place_3 = value_307;
+place_3 = value_313;
 end;
 if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_181, place_3, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_182, place_3, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_103[purge_1]) then -- lib/queue.lua:120
@@ -6451,18 +6474,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_181, '-1', id_55); -- lib/backlog.lua:143
+redis_call_1('LREM', key_182, '-1', id_56); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_2 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_103, id_55); -- lib/state.lua:69
-redis_call_1('ZREM', (q_103.base .. 'delayed'), id_55); -- lib/state.lua:70
+lazy_1.lines.leave(q_103, id_56); -- lib/state.lua:69
+redis_call_1('ZREM', (q_103.base .. 'delayed'), id_56); -- lib/state.lua:70
 else
 if (container_2 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_103.base .. container_2), id_55); -- lib/state.lua:72
+redis_call_1('ZREM', (q_103.base .. container_2), id_56); -- lib/state.lua:72
 end;
 end;
 end;
@@ -6471,30 +6494,30 @@ end;
 do
 end;
 end;
-removal_1.delete((q_103.base .. id_55)); -- lib/removal.lua:55
-removal_1.announce(q_103, id_55, container_2); -- lib/removal.lua:56
+removal_1.delete((q_103.base .. id_56)); -- lib/removal.lua:55
+removal_1.announce(q_103, id_56, container_2); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_1.isCurrentIteration = function(q_104, id_56) -- lib/removal.lua:61
-local millis_1 = string.match(id_56, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_17 = (millis_1 and redis_call_1('HMGET', (q_104.base .. id_56), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+removal_1.isCurrentIteration = function(q_104, id_57) -- lib/removal.lua:61
+local millis_1 = string.match(id_57, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_18 = (millis_1 and redis_call_1('HMGET', (q_104.base .. id_57), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_11 = nil;
 do
-local value_309 = ((stored_17 and stored_17[1]) and (not stored_17[2])); -- lib/removal.lua:64
-if value_309 then
+local value_315 = ((stored_18 and stored_18[1]) and (not stored_18[2])); -- lib/removal.lua:64
+if value_315 then
 do
-local key_182 = (q_104.base .. 'repeat');
-local value_310 = stored_17[1];
-local reply_136 = redis_pcall_1('ZSCORE', key_182, value_310); -- lib/queue.lua:94
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
+local key_183 = (q_104.base .. 'repeat');
+local value_316 = stored_18[1];
+local reply_137 = redis_pcall_1('ZSCORE', key_183, value_316); -- lib/queue.lua:94
+if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
+error((key_183 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
 end;
-value_309 = reply_136;
+value_315 = reply_137;
 end;
 end;
-score_11 = value_309;
+score_11 = value_315;
 end;
 if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
@@ -6502,7 +6525,7 @@ return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_17[3] and json_5.object(stored_17[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_18[3] and json_5.object(stored_18[4])['repeat']); -- lib/removal.lua:70
 do
 return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
@@ -6515,55 +6538,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_105, id_57, deid_6)
+local function isParked_1(q_105, id_58, deid_6)
 do
-return (redis_pcall_1('HGET', (q_105.base .. ('dn:' .. deid_6)), 'jid') == id_57); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_105.base .. ('dn:' .. deid_6)), 'jid') == id_58); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_106, id_58, deid_7) -- lib/parking.lua:13
-local key_183 = nil;
-key_183 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_106, id_59, deid_7) -- lib/parking.lua:13
+local key_184 = nil;
+key_184 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_311 = nil;
+local value_317 = nil;
 repeat
-local reply_137 = redis_pcall_1('HSET', key_183, id_58, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/notices.lua:26
+local reply_138 = redis_pcall_1('HSET', key_184, id_59, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/notices.lua:26
 do
-local value_312 = (firstFault_1 or (key_183 .. (': ' .. reply_137.err))); -- lib/notices.lua:27
-firstFault_1 = value_312;
+local value_318 = (firstFault_1 or (key_184 .. (': ' .. reply_138.err))); -- lib/notices.lua:27
+firstFault_1 = value_318;
 end;
-value_311 = nil;
+value_317 = nil;
 break;
 end;
-value_311 = reply_137;
+value_317 = reply_138;
 break;
 until true;
-if (not value_311) then -- lib/parking.lua:15
+if (not value_317) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_183, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_183, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_184, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_184, '2'); -- lib/parking.lua:20
 for i_53 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_106, sample_2[i_53], redis_call_1('HGET', key_183, sample_2[i_53]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_183, sample_2[i_53]); -- lib/parking.lua:23
+if (not isParked_1(q_106, sample_2[i_53], redis_call_1('HGET', key_184, sample_2[i_53]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_184, sample_2[i_53]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_107, id_59) -- lib/parking.lua:29
+parking_1.nameOf = function(q_107, id_60) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_313 = nil;
-value_313 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_313, id_59); -- lib/parking.lua:30
+local value_319 = nil;
+value_319 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_319, id_60); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_107, id_59, deid_8)) and (redis_call_1('HGET', (q_107.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_107, id_60, deid_8)) and (redis_call_1('HGET', (q_107.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -6582,16 +6605,16 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_109, expected_1, size_6) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_109, expected_1, size_7) -- lib/jobs.lua:15
 if (q_109.lastId == q_109.lastReserved) then -- lib/jobs.lua:16
 do
-local key_184 = (q_109.base .. 'id'); -- lib/jobs.lua:17
-local value_314 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_138 = redis_pcall_1('INCRBY', key_184, value_314); -- lib/queue.lua:94
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
+local key_185 = (q_109.base .. 'id'); -- lib/jobs.lua:17
+local value_320 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_139 = redis_pcall_1('INCRBY', key_185, value_320); -- lib/queue.lua:94
+if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
+error((key_185 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
 end;
-q_109.lastReserved = reply_138; -- lib/jobs.lua:17
+q_109.lastReserved = reply_139; -- lib/jobs.lua:17
 end;
 q_109.lastId = (q_109.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -6607,53 +6630,53 @@ end;
 end;
 end;
 local last_32 = q_109.lastId; -- lib/jobs.lua:23
-q_109.lastId = (last_32 + (size_6 or 1)); -- lib/jobs.lua:24
+q_109.lastId = (last_32 + (size_7 or 1)); -- lib/jobs.lua:24
 do
 return (last_32 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_60) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_61) -- lib/jobs.lua:28
 do
-return (string.find(id_60, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_61, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_110, id_61) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_110, id_62) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_61) and string.format('%d', jobs_6.nextId(q_110, 1))) or id_61); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_62) and string.format('%d', jobs_6.nextId(q_110, 1))) or id_62); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_185, history_1)
+local function restoreHistory_1(key_186, history_1)
 do
 local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_27 = 0;
 local n_51 = (#values_12); -- lib/queue.lua:164
 for i_54 = 1, n_51, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_54 + 999) < n_51) and (i_54 + 999)) or n_51); -- lib/queue.lua:166
-if key_185 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('HSET', key_185, unpack(values_12, i_54, last_33))); -- lib/queue.lua:168
+if key_186 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('HSET', key_186, unpack(values_12, i_54, last_33))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('HSET', unpack(values_12, i_54, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_315 = sum_27;
+local value_321 = sum_27;
 end;
 end;
 do
-local key_186 = (key_185 .. ':logs'); -- lib/jobs.lua:40
+local key_187 = (key_186 .. ':logs'); -- lib/jobs.lua:40
 local values_13 = (history_1.log or {  });
 local sum_28 = 0;
 local n_52 = (#values_13); -- lib/queue.lua:164
 for i_55 = 1, n_52, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_55 + 999) < n_52) and (i_55 + 999)) or n_52); -- lib/queue.lua:166
-if key_186 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('RPUSH', key_186, unpack(values_13, i_55, last_34))); -- lib/queue.lua:168
+if key_187 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('RPUSH', key_187, unpack(values_13, i_55, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('RPUSH', unpack(values_13, i_55, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_316 = sum_28;
+local value_322 = sum_28;
 end;
 end;
 do
@@ -6690,10 +6713,10 @@ if (job_9.due or (job_9.delay and (not job_9.timestamp))) then -- lib/jobs.lua:5
 do
 if (not q_111.canDelay) then -- lib/delayed.lua:93
 do
-local key_187 = (q_111.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_139 = redis_pcall_1('ZCARD', key_187); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
+local key_188 = (q_111.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_140 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
+if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
+error((key_188 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6728,9 +6751,9 @@ list_15 = paused_15;
 break;
 until true;
 do
-local reply_140 = redis_pcall_1('LLEN', list_15); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((list_15 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
+local reply_141 = redis_pcall_1('LLEN', list_15); -- lib/queue.lua:94
+if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
+error((list_15 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6739,19 +6762,19 @@ q_111.readyList = list_15; -- lib/ready.lua:51
 else
 if ((priority_14 ~= 0) and (not q_111.canRank)) then -- lib/ready.lua:52
 do
-local key_188 = (q_111.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_141 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
-if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_189 = (q_111.base .. 'pc'); -- lib/ready.lua:54
-local reply_142 = redis_pcall_1('STRLEN', key_189); -- lib/queue.lua:94
+local key_189 = (q_111.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_142 = redis_pcall_1('ZCARD', key_189); -- lib/queue.lua:94
 if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
 error((key_189 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_190 = (q_111.base .. 'pc'); -- lib/ready.lua:54
+local reply_143 = redis_pcall_1('STRLEN', key_190); -- lib/queue.lua:94
+if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/queue.lua:95
+error((key_190 .. (': ' .. reply_143.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6768,7 +6791,7 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_112, id_62, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.create = function(q_112, id_63, job_10, run_3) -- lib/jobs.lua:73
 jobs_6.check(q_112, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_5 = job_10.opts;
@@ -6784,19 +6807,19 @@ local age_1 = job_10.age; -- lib/jobs.lua:78
 local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_317, value_318 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_317, value_318;
+local value_323, value_324 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
+lastCreated_1, lastCreatedText_1 = value_323, value_324;
 end;
 end;
 do
-local value_319, value_320 = lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
-timestamp_2, due_9 = value_319, value_320;
+local value_325, value_326 = lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
+timestamp_2, due_9 = value_325, value_326;
 end;
 end;
 end;
 do
-local value_321 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_321;
+local value_327 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_327;
 end;
 local base_5 = q_112.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
@@ -6805,16 +6828,16 @@ local front_5 = (job_10.lifo and (not priority_15));
 for i_56 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_322, value_323, value_324 = string.format('%d', (run_3.counter + i_56)), ARGV[(run_3.dataAt + i_56)], i_56; -- lib/jobs.lua:85
-id_62, data_4, run_3.stored = value_322, value_323, value_324;
+local value_328, value_329, value_330 = string.format('%d', (run_3.counter + i_56)), ARGV[(run_3.dataAt + i_56)], i_56; -- lib/jobs.lua:85
+id_63, data_4, run_3.stored = value_328, value_329, value_330;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_62), 'name', name_5, 'data', data_4, 'opts', opts_5, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_15 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_63), 'name', name_5, 'data', data_4, 'opts', opts_5, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_15 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_62), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_63), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_325 = id_62;
+local value_331 = id_63;
 if (not q_112.events) then -- lib/queue.lua:154
 q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6828,12 +6851,12 @@ end;
 end;
 end;
 repeat
-local key_190 = q_112.events; -- lib/queue.lua:158
-local reply_143 = redis_pcall_1('XADD', key_190, '*', 'event', 'added', 'jobId', value_325, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
+local key_191 = q_112.events; -- lib/queue.lua:158
+local reply_144 = redis_pcall_1('XADD', key_191, '*', 'event', 'added', 'jobId', value_331, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
 do
-local value_326 = (firstFault_1 or (key_190 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
-firstFault_1 = value_326;
+local value_332 = (firstFault_1 or (key_191 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
+firstFault_1 = value_332;
 end;
 do
 end;
@@ -6845,13 +6868,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_112, id_62, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_112, id_63, timestamp_2); -- lib/jobs.lua:94
 else
 if due_9 then -- lib/jobs.lua:95
 do
-local id_63 = id_62;
+local id_64 = id_63;
 local due_10 = (due_9 + 0); -- lib/jobs.lua:96
-local key_191 = (q_112.base .. 'delayed'); -- lib/delayed.lua:100
+local key_192 = (q_112.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_4 = (due_10 * 4096);
 local score_12 = q_112.nextScore;
 local text_18 = nil;
@@ -6859,33 +6882,33 @@ if (q_112.lastDue ~= due_10) then -- lib/delayed.lua:101
 repeat
 local from_8 = nil;
 do
-local value_327 = string.format((((((-LONG_1) < lowest_4) and (lowest_4 < LONG_1)) and '%d') or '%.0f'), lowest_4); -- lib/numbers.lua:8
-from_8 = value_327;
+local value_333 = string.format((((((-LONG_1) < lowest_4) and (lowest_4 < LONG_1)) and '%d') or '%.0f'), lowest_4); -- lib/numbers.lua:8
+from_8 = value_333;
 end;
 local to_5 = nil;
 do
 local n_53 = ((lowest_4 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_328 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
-to_5 = value_328;
+local value_334 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
+to_5 = value_334;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_191, from_8, to_5) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_192, from_8, to_5) == 0) then -- lib/delayed.lua:85
 do
-local value_329, value_330 = lowest_4, from_8;
-score_12, text_18 = value_329, value_330;
+local value_335, value_336 = lowest_4, from_8;
+score_12, text_18 = value_335, value_336;
 end;
 break;
 end;
 do
-local value_331, value_332 = (redis_call_1('ZREVRANGEBYSCORE', key_191, to_5, from_8, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_12, text_18 = value_331, value_332;
+local value_337, value_338 = (redis_call_1('ZREVRANGEBYSCORE', key_192, to_5, from_8, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_12, text_18 = value_337, value_338;
 end;
 break;
 until true;
 do
-local value_333, value_334 = due_10, string.format((((((-LONG_1) < due_10) and (due_10 < LONG_1)) and '%d') or '%.0f'), due_10); -- lib/numbers.lua:8
-q_112.lastDue, q_112.lastDueText = value_333, value_334; -- lib/delayed.lua:103
+local value_339, value_340 = due_10, string.format((((((-LONG_1) < due_10) and (due_10 < LONG_1)) and '%d') or '%.0f'), due_10); -- lib/numbers.lua:8
+q_112.lastDue, q_112.lastDueText = value_339, value_340; -- lib/delayed.lua:103
 end;
 do
 if (not q_112[settle_1]) then -- lib/queue.lua:120
@@ -6898,21 +6921,21 @@ end;
 end;
 end;
 do
-local value_335 = text_18;
-if not value_335 then
+local value_341 = text_18;
+if not value_341 then
 do
 local n_54 = math.min(score_12, ((lowest_4 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_336 = string.format((((((-LONG_1) < n_54) and (n_54 < LONG_1)) and '%d') or '%.0f'), n_54); -- lib/numbers.lua:8
-value_335 = value_336;
+local value_342 = string.format((((((-LONG_1) < n_54) and (n_54 < LONG_1)) and '%d') or '%.0f'), n_54); -- lib/numbers.lua:8
+value_341 = value_342;
 end;
 end;
 end;
-redis_call_1('ZADD', key_191, value_335, id_63); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_192, value_341, id_64); -- lib/delayed.lua:106
 end;
 q_112.nextScore = (score_12 + 1); -- lib/delayed.lua:107
 do
-local value_337 = q_112.lastDueText; -- lib/delayed.lua:108
+local value_343 = q_112.lastDueText; -- lib/delayed.lua:108
 if (not q_112.events) then -- lib/queue.lua:154
 q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6926,12 +6949,12 @@ end;
 end;
 end;
 repeat
-local key_192 = q_112.events; -- lib/queue.lua:158
-local reply_144 = redis_pcall_1('XADD', key_192, '*', 'event', 'delayed', 'jobId', id_63, 'delay', value_337); -- lib/notices.lua:25
-if ((type_1(reply_144) == 'table') and reply_144.err) then -- lib/notices.lua:26
+local key_193 = q_112.events; -- lib/queue.lua:158
+local reply_145 = redis_pcall_1('XADD', key_193, '*', 'event', 'delayed', 'jobId', id_64, 'delay', value_343); -- lib/notices.lua:25
+if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/notices.lua:26
 do
-local value_338 = (firstFault_1 or (key_192 .. (': ' .. reply_144.err))); -- lib/notices.lua:27
-firstFault_1 = value_338;
+local value_344 = (firstFault_1 or (key_193 .. (': ' .. reply_145.err))); -- lib/notices.lua:27
+firstFault_1 = value_344;
 end;
 do
 end;
@@ -6947,7 +6970,7 @@ end;
 end;
 else
 do
-local id_64 = id_62;
+local id_65 = id_63;
 do
 do
 if ((rank_4 == 0) and (not q_112.readyList)) then -- lib/ready.lua:48
@@ -6972,9 +6995,9 @@ list_16 = paused_16;
 break;
 until true;
 do
-local reply_145 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
-if ((type_1(reply_145) == 'table') and reply_145.err) then -- lib/queue.lua:95
-error((list_16 .. (': ' .. reply_145.err)), 0); -- lib/queue.lua:96
+local reply_146 = redis_pcall_1('LLEN', list_16); -- lib/queue.lua:94
+if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
+error((list_16 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6983,19 +7006,19 @@ q_112.readyList = list_16; -- lib/ready.lua:51
 else
 if ((rank_4 ~= 0) and (not q_112.canRank)) then -- lib/ready.lua:52
 do
-local key_193 = (q_112.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_146 = redis_pcall_1('ZCARD', key_193); -- lib/queue.lua:94
-if ((type_1(reply_146) == 'table') and reply_146.err) then -- lib/queue.lua:95
-error((key_193 .. (': ' .. reply_146.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_194 = (q_112.base .. 'pc'); -- lib/ready.lua:54
-local reply_147 = redis_pcall_1('STRLEN', key_194); -- lib/queue.lua:94
+local key_194 = (q_112.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_147 = redis_pcall_1('ZCARD', key_194); -- lib/queue.lua:94
 if ((type_1(reply_147) == 'table') and reply_147.err) then -- lib/queue.lua:95
 error((key_194 .. (': ' .. reply_147.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_195 = (q_112.base .. 'pc'); -- lib/ready.lua:54
+local reply_148 = redis_pcall_1('STRLEN', key_195); -- lib/queue.lua:94
+if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/queue.lua:95
+error((key_195 .. (': ' .. reply_148.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7007,31 +7030,31 @@ do
 end;
 end;
 if ((rank_4 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_112.readyList, id_64); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_112.readyList, id_65); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_26 = nil;
 do
-local value_339 = q_112.unlisted; -- lib/ready.lua:103
-if not value_339 then
+local value_345 = q_112.unlisted; -- lib/ready.lua:103
+if not value_345 then
 repeat
 do
 end;
-value_339 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_345 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_26 = value_339;
+ids_26 = value_345;
 end;
-ids_26[((#ids_26) + 1)] = id_64; -- lib/ready.lua:104
+ids_26[((#ids_26) + 1)] = id_65; -- lib/ready.lua:104
 q_112.unlisted = ids_26; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_112.base .. 'prioritized'), (rank_4 * 4294967296), id_64); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_112.base .. 'prioritized'), (rank_4 * 4294967296), id_65); -- lib/ready.lua:107
 else
 local entries_15 = (q_112.unranked or {  }); -- lib/ready.lua:109
 entries_15[((#entries_15) + 1)] = rank_4; -- lib/ready.lua:110
-entries_15[((#entries_15) + 1)] = id_64; -- lib/ready.lua:111
+entries_15[((#entries_15) + 1)] = id_65; -- lib/ready.lua:111
 q_112.unranked = entries_15; -- lib/ready.lua:112
 end;
 end;
@@ -7066,12 +7089,12 @@ end;
 end;
 end;
 repeat
-local key_195 = q_112.events; -- lib/queue.lua:158
-local reply_148 = redis_pcall_1('XADD', key_195, '*', 'event', 'waiting', 'jobId', id_64); -- lib/notices.lua:25
-if ((type_1(reply_148) == 'table') and reply_148.err) then -- lib/notices.lua:26
+local key_196 = q_112.events; -- lib/queue.lua:158
+local reply_149 = redis_pcall_1('XADD', key_196, '*', 'event', 'waiting', 'jobId', id_65); -- lib/notices.lua:25
+if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/notices.lua:26
 do
-local value_340 = (firstFault_1 or (key_195 .. (': ' .. reply_148.err))); -- lib/notices.lua:27
-firstFault_1 = value_340;
+local value_346 = (firstFault_1 or (key_196 .. (': ' .. reply_149.err))); -- lib/notices.lua:27
+firstFault_1 = value_346;
 end;
 do
 end;
@@ -7101,43 +7124,43 @@ do
 return table_1[name_1];
 end;
 end;
-local action_1, id_65, value_341 = nil;
+local action_1, id_66, value_347 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_342, value_343, value_344 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-action_1, id_65, value_341 = value_342, value_343, value_344;
+local value_348, value_349, value_350 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+action_1, id_66, value_347 = value_348, value_349, value_350;
 end;
 end;
 local actions_1 = {  }; -- scripts/move.lua:12
 actions_1.promote = function(q_113, container_3) -- scripts/move.lua:14
 if (container_3 == 'delayed') then -- scripts/move.lua:15
 do
-local key_196 = (q_113.base .. id_65); -- lib/delayed.lua:120
-local priority_16, stored_18 = nil;
+local key_197 = (q_113.base .. id_66); -- lib/delayed.lua:120
+local priority_16, stored_19 = nil;
 do
-local priority_17 = redis_pcall_1('HGET', key_196, 'priority'); -- lib/ready.lua:147
-local stored_19 = (type_1(priority_17) == 'string'); -- lib/ready.lua:148
-local value_345 = nil;
+local priority_17 = redis_pcall_1('HGET', key_197, 'priority'); -- lib/ready.lua:147
+local stored_20 = (type_1(priority_17) == 'string'); -- lib/ready.lua:148
+local value_351 = nil;
 repeat
-local stored_20 = (stored_19 and priority_17); -- lib/ready.lua:149
-if (stored_20 == '0') then -- lib/ready.lua:137
-value_345 = 0;
+local stored_21 = (stored_20 and priority_17); -- lib/ready.lua:149
+if (stored_21 == '0') then -- lib/ready.lua:137
+value_351 = 0;
 break;
 end;
-local priority_18 = ((stored_20 and tonumber(stored_20)) or 0); -- lib/ready.lua:140
+local priority_18 = ((stored_21 and tonumber(stored_21)) or 0); -- lib/ready.lua:140
 do
-local value_346 = ((((priority_18 > (-4294967296)) and (priority_18 < 4294967296)) and priority_18) or 0); -- lib/ready.lua:142
-value_345 = value_346;
+local value_352 = ((((priority_18 > (-4294967296)) and (priority_18 < 4294967296)) and priority_18) or 0); -- lib/ready.lua:142
+value_351 = value_352;
 end;
 break;
 until true;
 do
-local value_347, value_348 = value_345, stored_19;
-priority_16, stored_18 = value_347, value_348;
+local value_353, value_354 = value_351, stored_20;
+priority_16, stored_19 = value_353, value_354;
 end;
 end;
-if (stored_18 or (redis_pcall_1('HEXISTS', key_196, 'data') == 1)) then -- lib/delayed.lua:122
+if (stored_19 or (redis_pcall_1('HEXISTS', key_197, 'data') == 1)) then -- lib/delayed.lua:122
 do
 do
 if ((priority_16 == 0) and (not q_113.readyList)) then -- lib/ready.lua:48
@@ -7162,9 +7185,9 @@ list_17 = paused_17;
 break;
 until true;
 do
-local reply_149 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
-if ((type_1(reply_149) == 'table') and reply_149.err) then -- lib/queue.lua:95
-error((list_17 .. (': ' .. reply_149.err)), 0); -- lib/queue.lua:96
+local reply_150 = redis_pcall_1('LLEN', list_17); -- lib/queue.lua:94
+if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
+error((list_17 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7173,19 +7196,19 @@ q_113.readyList = list_17; -- lib/ready.lua:51
 else
 if ((priority_16 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
 do
-local key_197 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_150 = redis_pcall_1('ZCARD', key_197); -- lib/queue.lua:94
-if ((type_1(reply_150) == 'table') and reply_150.err) then -- lib/queue.lua:95
-error((key_197 .. (': ' .. reply_150.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_198 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_151 = redis_pcall_1('STRLEN', key_198); -- lib/queue.lua:94
+local key_198 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_151 = redis_pcall_1('ZCARD', key_198); -- lib/queue.lua:94
 if ((type_1(reply_151) == 'table') and reply_151.err) then -- lib/queue.lua:95
 error((key_198 .. (': ' .. reply_151.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_199 = (q_113.base .. 'pc'); -- lib/ready.lua:54
+local reply_152 = redis_pcall_1('STRLEN', key_199); -- lib/queue.lua:94
+if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
+error((key_199 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7196,7 +7219,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_113.base .. id_65), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_113.base .. id_66), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -7222,9 +7245,9 @@ list_18 = paused_18;
 break;
 until true;
 do
-local reply_152 = redis_pcall_1('LLEN', list_18); -- lib/queue.lua:94
-if ((type_1(reply_152) == 'table') and reply_152.err) then -- lib/queue.lua:95
-error((list_18 .. (': ' .. reply_152.err)), 0); -- lib/queue.lua:96
+local reply_153 = redis_pcall_1('LLEN', list_18); -- lib/queue.lua:94
+if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
+error((list_18 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7233,19 +7256,19 @@ q_113.readyList = list_18; -- lib/ready.lua:51
 else
 if ((priority_16 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
 do
-local key_199 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_153 = redis_pcall_1('ZCARD', key_199); -- lib/queue.lua:94
-if ((type_1(reply_153) == 'table') and reply_153.err) then -- lib/queue.lua:95
-error((key_199 .. (': ' .. reply_153.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_200 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_154 = redis_pcall_1('STRLEN', key_200); -- lib/queue.lua:94
+local key_200 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_154 = redis_pcall_1('ZCARD', key_200); -- lib/queue.lua:94
 if ((type_1(reply_154) == 'table') and reply_154.err) then -- lib/queue.lua:95
 error((key_200 .. (': ' .. reply_154.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_201 = (q_113.base .. 'pc'); -- lib/ready.lua:54
+local reply_155 = redis_pcall_1('STRLEN', key_201); -- lib/queue.lua:94
+if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/queue.lua:95
+error((key_201 .. (': ' .. reply_155.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7257,29 +7280,29 @@ do
 end;
 end;
 if ((priority_16 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_113.readyList, id_65); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_113.readyList, id_66); -- lib/ready.lua:101
 else
 if (priority_16 == 0) then -- lib/ready.lua:102
 local ids_27 = nil;
 do
-local value_349 = q_113.unlisted; -- lib/ready.lua:103
-if not value_349 then
+local value_355 = q_113.unlisted; -- lib/ready.lua:103
+if not value_355 then
 repeat
 do
 end;
-value_349 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_355 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_27 = value_349;
+ids_27 = value_355;
 end;
-ids_27[((#ids_27) + 1)] = id_65; -- lib/ready.lua:104
+ids_27[((#ids_27) + 1)] = id_66; -- lib/ready.lua:104
 q_113.unlisted = ids_27; -- lib/ready.lua:105
 else
 do
 local entries_16 = (q_113.unranked or {  }); -- lib/ready.lua:109
 entries_16[((#entries_16) + 1)] = priority_16; -- lib/ready.lua:110
-entries_16[((#entries_16) + 1)] = id_65; -- lib/ready.lua:111
+entries_16[((#entries_16) + 1)] = id_66; -- lib/ready.lua:111
 q_113.unranked = entries_16; -- lib/ready.lua:112
 end;
 end;
@@ -7314,12 +7337,12 @@ end;
 end;
 end;
 repeat
-local key_201 = q_113.events; -- lib/queue.lua:158
-local reply_155 = redis_pcall_1('XADD', key_201, '*', 'event', 'waiting', 'jobId', id_65, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_155) == 'table') and reply_155.err) then -- lib/notices.lua:26
+local key_202 = q_113.events; -- lib/queue.lua:158
+local reply_156 = redis_pcall_1('XADD', key_202, '*', 'event', 'waiting', 'jobId', id_66, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/notices.lua:26
 do
-local value_350 = (firstFault_1 or (key_201 .. (': ' .. reply_155.err))); -- lib/notices.lua:27
-firstFault_1 = value_350;
+local value_356 = (firstFault_1 or (key_202 .. (': ' .. reply_156.err))); -- lib/notices.lua:27
+firstFault_1 = value_356;
 end;
 do
 end;
@@ -7362,9 +7385,9 @@ list_19 = paused_19;
 break;
 until true;
 do
-local reply_156 = redis_pcall_1('LLEN', list_19); -- lib/queue.lua:94
-if ((type_1(reply_156) == 'table') and reply_156.err) then -- lib/queue.lua:95
-error((list_19 .. (': ' .. reply_156.err)), 0); -- lib/queue.lua:96
+local reply_157 = redis_pcall_1('LLEN', list_19); -- lib/queue.lua:94
+if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
+error((list_19 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7373,19 +7396,19 @@ q_113.readyList = list_19; -- lib/ready.lua:51
 else
 if ((priority_16 ~= 0) and (not q_113.canRank)) then -- lib/ready.lua:52
 do
-local key_202 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_157 = redis_pcall_1('ZCARD', key_202); -- lib/queue.lua:94
-if ((type_1(reply_157) == 'table') and reply_157.err) then -- lib/queue.lua:95
-error((key_202 .. (': ' .. reply_157.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_203 = (q_113.base .. 'pc'); -- lib/ready.lua:54
-local reply_158 = redis_pcall_1('STRLEN', key_203); -- lib/queue.lua:94
+local key_203 = (q_113.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_158 = redis_pcall_1('ZCARD', key_203); -- lib/queue.lua:94
 if ((type_1(reply_158) == 'table') and reply_158.err) then -- lib/queue.lua:95
 error((key_203 .. (': ' .. reply_158.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_204 = (q_113.base .. 'pc'); -- lib/ready.lua:54
+local reply_159 = redis_pcall_1('STRLEN', key_204); -- lib/queue.lua:94
+if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/queue.lua:95
+error((key_204 .. (': ' .. reply_159.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7397,29 +7420,29 @@ do
 end;
 end;
 if ((priority_16 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_113.readyList, id_65); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_113.readyList, id_66); -- lib/ready.lua:101
 else
 if (priority_16 == 0) then -- lib/ready.lua:102
 local ids_28 = nil;
 do
-local value_351 = q_113.unlisted; -- lib/ready.lua:103
-if not value_351 then
+local value_357 = q_113.unlisted; -- lib/ready.lua:103
+if not value_357 then
 repeat
 do
 end;
-value_351 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_357 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_28 = value_351;
+ids_28 = value_357;
 end;
-ids_28[((#ids_28) + 1)] = id_65; -- lib/ready.lua:104
+ids_28[((#ids_28) + 1)] = id_66; -- lib/ready.lua:104
 q_113.unlisted = ids_28; -- lib/ready.lua:105
 else
 do
 local entries_17 = (q_113.unranked or {  }); -- lib/ready.lua:109
 entries_17[((#entries_17) + 1)] = priority_16; -- lib/ready.lua:110
-entries_17[((#entries_17) + 1)] = id_65; -- lib/ready.lua:111
+entries_17[((#entries_17) + 1)] = id_66; -- lib/ready.lua:111
 q_113.unranked = entries_17; -- lib/ready.lua:112
 end;
 end;
@@ -7454,12 +7477,12 @@ end;
 end;
 end;
 repeat
-local key_204 = q_113.events; -- lib/queue.lua:158
-local reply_159 = redis_pcall_1('XADD', key_204, '*', 'event', 'waiting', 'jobId', id_65, 'prev', 'delayed'); -- lib/notices.lua:25
-if ((type_1(reply_159) == 'table') and reply_159.err) then -- lib/notices.lua:26
+local key_205 = q_113.events; -- lib/queue.lua:158
+local reply_160 = redis_pcall_1('XADD', key_205, '*', 'event', 'waiting', 'jobId', id_66, 'prev', 'delayed'); -- lib/notices.lua:25
+if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/notices.lua:26
 do
-local value_352 = (firstFault_1 or (key_204 .. (': ' .. reply_159.err))); -- lib/notices.lua:27
-firstFault_1 = value_352;
+local value_358 = (firstFault_1 or (key_205 .. (': ' .. reply_160.err))); -- lib/notices.lua:27
+firstFault_1 = value_358;
 end;
 do
 end;
@@ -7479,38 +7502,38 @@ end;
 end;
 do
 if (container_3 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_113, { id_65 }); -- lib/state.lua:65
+lazy_1.active.leave(q_113, { id_66 }); -- lib/state.lua:65
 else
 do
-local value_353 = nil;
+local value_359 = nil;
 do
-local value_354 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
-value_353 = value_354;
+local value_360 = ((container_3 == 'wait') or (container_3 == 'paused')); -- lib/ready.lua:22
+value_359 = value_360;
 end;
-if value_353 then -- lib/state.lua:66
+if value_359 then -- lib/state.lua:66
 do
-local key_205 = (q_113.base .. container_3); -- lib/state.lua:67
+local key_206 = (q_113.base .. container_3); -- lib/state.lua:67
 local place_5 = nil;
 do
-local value_355 = (nearby_1 and (nearby_1.key == key_205)); -- lib/backlog.lua:137
-if value_355 then
+local value_361 = (nearby_1 and (nearby_1.key == key_206)); -- lib/backlog.lua:137
+if value_361 then
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_65)) then -- lib/backlog.lua:60
-value_355 = place_6;
+local place_6 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_66)) then -- lib/backlog.lua:60
+value_361 = place_6;
 break;
 end;
 do
-local value_356 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_65) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_355 = value_356;
+local value_362 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_66) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
+value_361 = value_362;
 end;
 break;
 until true;
 end;
-place_5 = value_355;
+place_5 = value_361;
 end;
 if place_5 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_205, place_5, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_206, place_5, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_113[purge_1]) then -- lib/queue.lua:120
@@ -7522,18 +7545,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_205, '-1', id_65); -- lib/backlog.lua:143
+redis_call_1('LREM', key_206, '-1', id_66); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_3 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_113, id_65); -- lib/state.lua:69
-redis_call_1('ZREM', (q_113.base .. 'delayed'), id_65); -- lib/state.lua:70
+lazy_1.lines.leave(q_113, id_66); -- lib/state.lua:69
+redis_call_1('ZREM', (q_113.base .. 'delayed'), id_66); -- lib/state.lua:70
 else
 if (container_3 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_113.base .. container_3), id_65); -- lib/state.lua:72
+redis_call_1('ZREM', (q_113.base .. container_3), id_66); -- lib/state.lua:72
 end;
 end;
 end;
@@ -7554,38 +7577,38 @@ actions_1.delay = function(q_114, container_4) -- scripts/move.lua:22
 if (container_4 == 'delayed') then -- scripts/move.lua:23
 do
 if (container_4 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_114, { id_65 }); -- lib/state.lua:65
+lazy_1.active.leave(q_114, { id_66 }); -- lib/state.lua:65
 else
 do
-local value_357 = nil;
+local value_363 = nil;
 do
-local value_358 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_357 = value_358;
+local value_364 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_363 = value_364;
 end;
-if value_357 then -- lib/state.lua:66
+if value_363 then -- lib/state.lua:66
 do
-local key_206 = (q_114.base .. container_4); -- lib/state.lua:67
+local key_207 = (q_114.base .. container_4); -- lib/state.lua:67
 local place_7 = nil;
 do
-local value_359 = (nearby_1 and (nearby_1.key == key_206)); -- lib/backlog.lua:137
-if value_359 then
+local value_365 = (nearby_1 and (nearby_1.key == key_207)); -- lib/backlog.lua:137
+if value_365 then
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_65)) then -- lib/backlog.lua:60
-value_359 = place_8;
+local place_8 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_66)) then -- lib/backlog.lua:60
+value_365 = place_8;
 break;
 end;
 do
-local value_360 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_65) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_359 = value_360;
+local value_366 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_66) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
+value_365 = value_366;
 end;
 break;
 until true;
 end;
-place_7 = value_359;
+place_7 = value_365;
 end;
 if place_7 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_206, place_7, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_207, place_7, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_114[purge_1]) then -- lib/queue.lua:120
@@ -7597,18 +7620,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_206, '-1', id_65); -- lib/backlog.lua:143
+redis_call_1('LREM', key_207, '-1', id_66); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_4 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_114, id_65); -- lib/state.lua:69
-redis_call_1('ZREM', (q_114.base .. 'delayed'), id_65); -- lib/state.lua:70
+lazy_1.lines.leave(q_114, id_66); -- lib/state.lua:69
+redis_call_1('ZREM', (q_114.base .. 'delayed'), id_66); -- lib/state.lua:70
 else
 if (container_4 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_114.base .. container_4), id_65); -- lib/state.lua:72
+redis_call_1('ZREM', (q_114.base .. container_4), id_66); -- lib/state.lua:72
 end;
 end;
 end;
@@ -7621,10 +7644,10 @@ do
 do
 if (not q_114.canDelay) then -- lib/delayed.lua:93
 do
-local key_207 = (q_114.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_160 = redis_pcall_1('ZCARD', key_207); -- lib/queue.lua:94
-if ((type_1(reply_160) == 'table') and reply_160.err) then -- lib/queue.lua:95
-error((key_207 .. (': ' .. reply_160.err)), 0); -- lib/queue.lua:96
+local key_208 = (q_114.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_161 = redis_pcall_1('ZCARD', key_208); -- lib/queue.lua:94
+if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/queue.lua:95
+error((key_208 .. (': ' .. reply_161.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7634,10 +7657,10 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_114.base .. id_65), 'delay', value_341); -- lib/delayed.lua:114
+redis_call_1('HSET', (q_114.base .. id_66), 'delay', value_347); -- lib/delayed.lua:114
 do
-local due_11 = (millis_ceiling_1 + value_341); -- lib/delayed.lua:115
-local key_208 = (q_114.base .. 'delayed'); -- lib/delayed.lua:100
+local due_11 = (millis_ceiling_1 + value_347); -- lib/delayed.lua:115
+local key_209 = (q_114.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_5 = (due_11 * 4096);
 local score_13 = q_114.nextScore;
 local text_19 = nil;
@@ -7645,33 +7668,33 @@ if (q_114.lastDue ~= due_11) then -- lib/delayed.lua:101
 repeat
 local from_9 = nil;
 do
-local value_361 = string.format((((((-LONG_1) < lowest_5) and (lowest_5 < LONG_1)) and '%d') or '%.0f'), lowest_5); -- lib/numbers.lua:8
-from_9 = value_361;
+local value_367 = string.format((((((-LONG_1) < lowest_5) and (lowest_5 < LONG_1)) and '%d') or '%.0f'), lowest_5); -- lib/numbers.lua:8
+from_9 = value_367;
 end;
 local to_6 = nil;
 do
 local n_55 = ((lowest_5 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_362 = string.format((((((-LONG_1) < n_55) and (n_55 < LONG_1)) and '%d') or '%.0f'), n_55); -- lib/numbers.lua:8
-to_6 = value_362;
+local value_368 = string.format((((((-LONG_1) < n_55) and (n_55 < LONG_1)) and '%d') or '%.0f'), n_55); -- lib/numbers.lua:8
+to_6 = value_368;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_208, from_9, to_6) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_209, from_9, to_6) == 0) then -- lib/delayed.lua:85
 do
-local value_363, value_364 = lowest_5, from_9;
-score_13, text_19 = value_363, value_364;
+local value_369, value_370 = lowest_5, from_9;
+score_13, text_19 = value_369, value_370;
 end;
 break;
 end;
 do
-local value_365, value_366 = (redis_call_1('ZREVRANGEBYSCORE', key_208, to_6, from_9, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_13, text_19 = value_365, value_366;
+local value_371, value_372 = (redis_call_1('ZREVRANGEBYSCORE', key_209, to_6, from_9, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_13, text_19 = value_371, value_372;
 end;
 break;
 until true;
 do
-local value_367, value_368 = due_11, string.format((((((-LONG_1) < due_11) and (due_11 < LONG_1)) and '%d') or '%.0f'), due_11); -- lib/numbers.lua:8
-q_114.lastDue, q_114.lastDueText = value_367, value_368; -- lib/delayed.lua:103
+local value_373, value_374 = due_11, string.format((((((-LONG_1) < due_11) and (due_11 < LONG_1)) and '%d') or '%.0f'), due_11); -- lib/numbers.lua:8
+q_114.lastDue, q_114.lastDueText = value_373, value_374; -- lib/delayed.lua:103
 end;
 do
 if (not q_114[settle_1]) then -- lib/queue.lua:120
@@ -7684,21 +7707,21 @@ end;
 end;
 end;
 do
-local value_369 = text_19;
-if not value_369 then
+local value_375 = text_19;
+if not value_375 then
 do
 local n_56 = math.min(score_13, ((lowest_5 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_370 = string.format((((((-LONG_1) < n_56) and (n_56 < LONG_1)) and '%d') or '%.0f'), n_56); -- lib/numbers.lua:8
-value_369 = value_370;
+local value_376 = string.format((((((-LONG_1) < n_56) and (n_56 < LONG_1)) and '%d') or '%.0f'), n_56); -- lib/numbers.lua:8
+value_375 = value_376;
 end;
 end;
 end;
-redis_call_1('ZADD', key_208, value_369, id_65); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_209, value_375, id_66); -- lib/delayed.lua:106
 end;
 q_114.nextScore = (score_13 + 1); -- lib/delayed.lua:107
 do
-local value_371 = q_114.lastDueText; -- lib/delayed.lua:108
+local value_377 = q_114.lastDueText; -- lib/delayed.lua:108
 if (not q_114.events) then -- lib/queue.lua:154
 q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
 do
@@ -7712,12 +7735,12 @@ end;
 end;
 end;
 repeat
-local key_209 = q_114.events; -- lib/queue.lua:158
-local reply_161 = redis_pcall_1('XADD', key_209, '*', 'event', 'delayed', 'jobId', id_65, 'delay', value_371); -- lib/notices.lua:25
-if ((type_1(reply_161) == 'table') and reply_161.err) then -- lib/notices.lua:26
+local key_210 = q_114.events; -- lib/queue.lua:158
+local reply_162 = redis_pcall_1('XADD', key_210, '*', 'event', 'delayed', 'jobId', id_66, 'delay', value_377); -- lib/notices.lua:25
+if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/notices.lua:26
 do
-local value_372 = (firstFault_1 or (key_209 .. (': ' .. reply_161.err))); -- lib/notices.lua:27
-firstFault_1 = value_372;
+local value_378 = (firstFault_1 or (key_210 .. (': ' .. reply_162.err))); -- lib/notices.lua:27
+firstFault_1 = value_378;
 end;
 do
 end;
@@ -7749,26 +7772,26 @@ return false, 'ordered'; -- scripts/move.lua:32
 end;
 else
 do
-local value_373 = nil;
+local value_379 = nil;
 do
-local value_374 = (container_5 == 'filed'); -- lib/state.lua:16
-if not value_374 then
+local value_380 = (container_5 == 'filed'); -- lib/state.lua:16
+if not value_380 then
 do
-local value_375 = (container_5 == 'prioritized'); -- lib/ready.lua:26
-if not value_375 then
+local value_381 = (container_5 == 'prioritized'); -- lib/ready.lua:26
+if not value_381 then
 do
-local value_376 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_375 = value_376;
+local value_382 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
+value_381 = value_382;
 end;
 end;
-value_374 = value_375;
+value_380 = value_381;
 end;
 end;
-value_373 = value_374;
+value_379 = value_380;
 end;
-if value_373 then -- scripts/move.lua:33
+if value_379 then -- scripts/move.lua:33
 do
-local priority_19 = tonumber(value_341); -- scripts/move.lua:34
+local priority_19 = tonumber(value_347); -- scripts/move.lua:34
 if ((priority_19 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
 local list_20 = nil;
 repeat
@@ -7791,9 +7814,9 @@ list_20 = paused_20;
 break;
 until true;
 do
-local reply_162 = redis_pcall_1('LLEN', list_20); -- lib/queue.lua:94
-if ((type_1(reply_162) == 'table') and reply_162.err) then -- lib/queue.lua:95
-error((list_20 .. (': ' .. reply_162.err)), 0); -- lib/queue.lua:96
+local reply_163 = redis_pcall_1('LLEN', list_20); -- lib/queue.lua:94
+if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
+error((list_20 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7802,19 +7825,19 @@ q_115.readyList = list_20; -- lib/ready.lua:51
 else
 if ((priority_19 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
 do
-local key_210 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_163 = redis_pcall_1('ZCARD', key_210); -- lib/queue.lua:94
-if ((type_1(reply_163) == 'table') and reply_163.err) then -- lib/queue.lua:95
-error((key_210 .. (': ' .. reply_163.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_211 = (q_115.base .. 'pc'); -- lib/ready.lua:54
-local reply_164 = redis_pcall_1('STRLEN', key_211); -- lib/queue.lua:94
+local key_211 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_164 = redis_pcall_1('ZCARD', key_211); -- lib/queue.lua:94
 if ((type_1(reply_164) == 'table') and reply_164.err) then -- lib/queue.lua:95
 error((key_211 .. (': ' .. reply_164.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_212 = (q_115.base .. 'pc'); -- lib/ready.lua:54
+local reply_165 = redis_pcall_1('STRLEN', key_212); -- lib/queue.lua:94
+if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
+error((key_212 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7827,38 +7850,38 @@ end;
 end;
 do
 if (container_5 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_115, { id_65 }); -- lib/state.lua:65
+lazy_1.active.leave(q_115, { id_66 }); -- lib/state.lua:65
 else
 do
-local value_377 = nil;
+local value_383 = nil;
 do
-local value_378 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_377 = value_378;
+local value_384 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
+value_383 = value_384;
 end;
-if value_377 then -- lib/state.lua:66
+if value_383 then -- lib/state.lua:66
 do
-local key_212 = (q_115.base .. container_5); -- lib/state.lua:67
+local key_213 = (q_115.base .. container_5); -- lib/state.lua:67
 local place_9 = nil;
 do
-local value_379 = (nearby_1 and (nearby_1.key == key_212)); -- lib/backlog.lua:137
-if value_379 then
+local value_385 = (nearby_1 and (nearby_1.key == key_213)); -- lib/backlog.lua:137
+if value_385 then
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_65)) then -- lib/backlog.lua:60
-value_379 = place_10;
+local place_10 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_66)) then -- lib/backlog.lua:60
+value_385 = place_10;
 break;
 end;
 do
-local value_380 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_65) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_379 = value_380;
+local value_386 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_66) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
+value_385 = value_386;
 end;
 break;
 until true;
 end;
-place_9 = value_379;
+place_9 = value_385;
 end;
 if place_9 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_212, place_9, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_213, place_9, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_115[purge_1]) then -- lib/queue.lua:120
@@ -7870,18 +7893,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_212, '-1', id_65); -- lib/backlog.lua:143
+redis_call_1('LREM', key_213, '-1', id_66); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_5 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_115, id_65); -- lib/state.lua:69
-redis_call_1('ZREM', (q_115.base .. 'delayed'), id_65); -- lib/state.lua:70
+lazy_1.lines.leave(q_115, id_66); -- lib/state.lua:69
+redis_call_1('ZREM', (q_115.base .. 'delayed'), id_66); -- lib/state.lua:70
 else
 if (container_5 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_115.base .. container_5), id_65); -- lib/state.lua:72
+redis_call_1('ZREM', (q_115.base .. container_5), id_66); -- lib/state.lua:72
 end;
 end;
 end;
@@ -7891,7 +7914,7 @@ do
 end;
 end;
 do
-local priority_20 = tonumber(value_341); -- scripts/move.lua:36
+local priority_20 = tonumber(value_347); -- scripts/move.lua:36
 do
 if ((priority_20 == 0) and (not q_115.readyList)) then -- lib/ready.lua:48
 local list_21 = nil;
@@ -7915,9 +7938,9 @@ list_21 = paused_21;
 break;
 until true;
 do
-local reply_165 = redis_pcall_1('LLEN', list_21); -- lib/queue.lua:94
-if ((type_1(reply_165) == 'table') and reply_165.err) then -- lib/queue.lua:95
-error((list_21 .. (': ' .. reply_165.err)), 0); -- lib/queue.lua:96
+local reply_166 = redis_pcall_1('LLEN', list_21); -- lib/queue.lua:94
+if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/queue.lua:95
+error((list_21 .. (': ' .. reply_166.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7926,19 +7949,19 @@ q_115.readyList = list_21; -- lib/ready.lua:51
 else
 if ((priority_20 ~= 0) and (not q_115.canRank)) then -- lib/ready.lua:52
 do
-local key_213 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_166 = redis_pcall_1('ZCARD', key_213); -- lib/queue.lua:94
-if ((type_1(reply_166) == 'table') and reply_166.err) then -- lib/queue.lua:95
-error((key_213 .. (': ' .. reply_166.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_214 = (q_115.base .. 'pc'); -- lib/ready.lua:54
-local reply_167 = redis_pcall_1('STRLEN', key_214); -- lib/queue.lua:94
+local key_214 = (q_115.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_167 = redis_pcall_1('ZCARD', key_214); -- lib/queue.lua:94
 if ((type_1(reply_167) == 'table') and reply_167.err) then -- lib/queue.lua:95
 error((key_214 .. (': ' .. reply_167.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_215 = (q_115.base .. 'pc'); -- lib/ready.lua:54
+local reply_168 = redis_pcall_1('STRLEN', key_215); -- lib/queue.lua:94
+if ((type_1(reply_168) == 'table') and reply_168.err) then -- lib/queue.lua:95
+error((key_215 .. (': ' .. reply_168.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7950,29 +7973,29 @@ do
 end;
 end;
 if ((priority_20 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_115.readyList, id_65); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_115.readyList, id_66); -- lib/ready.lua:101
 else
 if (priority_20 == 0) then -- lib/ready.lua:102
 local ids_29 = nil;
 do
-local value_381 = q_115.unlisted; -- lib/ready.lua:103
-if not value_381 then
+local value_387 = q_115.unlisted; -- lib/ready.lua:103
+if not value_387 then
 repeat
 do
 end;
-value_381 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_387 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_29 = value_381;
+ids_29 = value_387;
 end;
-ids_29[((#ids_29) + 1)] = id_65; -- lib/ready.lua:104
+ids_29[((#ids_29) + 1)] = id_66; -- lib/ready.lua:104
 q_115.unlisted = ids_29; -- lib/ready.lua:105
 else
 do
 local entries_18 = (q_115.unranked or {  }); -- lib/ready.lua:109
 entries_18[((#entries_18) + 1)] = priority_20; -- lib/ready.lua:110
-entries_18[((#entries_18) + 1)] = id_65; -- lib/ready.lua:111
+entries_18[((#entries_18) + 1)] = id_66; -- lib/ready.lua:111
 q_115.unranked = entries_18; -- lib/ready.lua:112
 end;
 end;
@@ -7996,20 +8019,20 @@ end;
 end;
 end;
 end;
-redis_call_1('HSET', (q_115.base .. id_65), 'priority', value_341); -- scripts/move.lua:38
+redis_call_1('HSET', (q_115.base .. id_66), 'priority', value_347); -- scripts/move.lua:38
 do
 return true; -- scripts/move.lua:39
 end;
 end;
 actions_1.restore = function(q_116, container_6) -- scripts/move.lua:43
 if (container_6 == 'unknown') then -- scripts/move.lua:44
-lazy_1.strays.restore(q_116, id_65); -- scripts/move.lua:45
+lazy_1.strays.restore(q_116, id_66); -- scripts/move.lua:45
 do
 return true; -- scripts/move.lua:46
 end;
 else
-if ((container_6 == 'waiting-children') and (redis_call_1('EXISTS', (q_116.base .. (id_65 .. ':dependencies'))) == 0)) then -- scripts/move.lua:47
-lazy_1.parents.release({ ['key'] = (q_116.base .. id_65), ['base'] = q_116.base, ['id'] = id_65,  }, container_6); -- scripts/move.lua:48
+if ((container_6 == 'waiting-children') and (redis_call_1('EXISTS', (q_116.base .. (id_66 .. ':dependencies'))) == 0)) then -- scripts/move.lua:47
+lazy_1.parents.release({ ['key'] = (q_116.base .. id_66), ['base'] = q_116.base, ['id'] = id_66,  }, container_6); -- scripts/move.lua:48
 do
 return true; -- scripts/move.lua:49
 end;
@@ -8022,25 +8045,25 @@ end;
 actions_1.retry = function(q_117, container_7) -- scripts/move.lua:53
 local from_10 = container_7;
 if (container_7 == 'unknown') then -- scripts/move.lua:55
-lazy_1.strays.restore(q_117, id_65); -- scripts/move.lua:56
+lazy_1.strays.restore(q_117, id_66); -- scripts/move.lua:56
 do
 do
 if q_117.unlisted then -- lib/ready.lua:70
 do
-local key_215 = q_117.readyList; -- lib/ready.lua:71
+local key_216 = q_117.readyList; -- lib/ready.lua:71
 local values_14 = q_117.unlisted;
 local sum_29 = 0;
 local n_57 = (#values_14); -- lib/queue.lua:164
 for i_57 = 1, n_57, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_57 + 999) < n_57) and (i_57 + 999)) or n_57); -- lib/queue.lua:166
-if key_215 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_215, unpack(values_14, i_57, last_35))); -- lib/queue.lua:168
+if key_216 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_216, unpack(values_14, i_57, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(values_14, i_57, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_382 = sum_29;
+local value_388 = sum_29;
 end;
 end;
 q_117.unlisted = false; -- lib/ready.lua:72
@@ -8051,42 +8074,42 @@ local entries_19 = q_117.unranked; -- lib/ready.lua:75
 local count_12 = ((#entries_19) / 2); -- lib/ready.lua:60
 local before_7 = nil;
 do
-local value_383 = nil;
+local value_389 = nil;
 do
-local value_384 = (q_117.base .. 'pc'); -- lib/ready.lua:61
+local value_390 = (q_117.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_385 = redis_call_1('INCRBY', value_384, string.format((((((-LONG_1) < count_12) and (count_12 < LONG_1)) and '%d') or '%.0f'), count_12));
-value_383 = value_385;
+local value_391 = redis_call_1('INCRBY', value_390, string.format((((((-LONG_1) < count_12) and (count_12 < LONG_1)) and '%d') or '%.0f'), count_12));
+value_389 = value_391;
 end;
 end;
-before_7 = (value_383 - count_12);
+before_7 = (value_389 - count_12);
 end;
 for i_58 = 1, count_12 do -- lib/ready.lua:62
 do
-local value_386 = ((2 * i_58) - 1); -- lib/ready.lua:63
+local value_392 = ((2 * i_58) - 1); -- lib/ready.lua:63
 do
 local n_58 = ((entries_19[((2 * i_58) - 1)] * 4294967296) + ((before_7 + i_58) % 4294967296));
 do
-local value_387 = string.format((((((-LONG_1) < n_58) and (n_58 < LONG_1)) and '%d') or '%.0f'), n_58); -- lib/numbers.lua:8
-entries_19[value_386] = value_387; -- lib/ready.lua:63
+local value_393 = string.format((((((-LONG_1) < n_58) and (n_58 < LONG_1)) and '%d') or '%.0f'), n_58); -- lib/numbers.lua:8
+entries_19[value_392] = value_393; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_216 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
+local key_217 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_30 = 0;
 local n_59 = (#entries_19); -- lib/queue.lua:164
 for i_59 = 1, n_59, 1000 do -- lib/queue.lua:165
 local last_36 = ((((i_59 + 999) < n_59) and (i_59 + 999)) or n_59); -- lib/queue.lua:166
-if key_216 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('ZADD', key_216, unpack(entries_19, i_59, last_36))); -- lib/queue.lua:168
+if key_217 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('ZADD', key_217, unpack(entries_19, i_59, last_36))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('ZADD', unpack(entries_19, i_59, last_36))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_388 = sum_30;
+local value_394 = sum_30;
 end;
 end;
 do
@@ -8101,28 +8124,28 @@ local found_4 = nil;
 for i_60 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_14 = nil;
 do
-local key_217 = (q_117.base .. state_SETS_1[i_60]); -- lib/state.lua:35
-local reply_168 = redis_pcall_1('ZSCORE', key_217, id_65); -- lib/queue.lua:94
-if ((type_1(reply_168) == 'table') and reply_168.err) then -- lib/queue.lua:95
-error((key_217 .. (': ' .. reply_168.err)), 0); -- lib/queue.lua:96
+local key_218 = (q_117.base .. state_SETS_1[i_60]); -- lib/state.lua:35
+local reply_169 = redis_pcall_1('ZSCORE', key_218, id_66); -- lib/queue.lua:94
+if ((type_1(reply_169) == 'table') and reply_169.err) then -- lib/queue.lua:95
+error((key_218 .. (': ' .. reply_169.err)), 0); -- lib/queue.lua:96
 end;
-score_14 = reply_168;
+score_14 = reply_169;
 end;
 if score_14 then -- lib/state.lua:36
 do
-local value_389 = (state_SETS_1[i_60] == 'delayed'); -- lib/state.lua:37
-if value_389 then
-value_389 = ((score_14 + 0) >= 1e21); -- lib/delayed.lua:20
+local value_395 = (state_SETS_1[i_60] == 'delayed'); -- lib/state.lua:37
+if value_395 then
+value_395 = ((score_14 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-local value_390 = value_389;
-if value_390 then
-value_390 = 'filed';
+local value_396 = value_395;
+if value_396 then
+value_396 = 'filed';
 end;
-local value_391 = value_390;
-if not value_391 then
-value_391 = state_SETS_1[i_60]; -- lib/state.lua:37
+local value_397 = value_396;
+if not value_397 then
+value_397 = state_SETS_1[i_60]; -- lib/state.lua:37
 end;
-found_4 = value_391;
+found_4 = value_397;
 end;
 break;
 end;
@@ -8131,13 +8154,13 @@ from_10 = found_4;
 end;
 end;
 if ((from_10 == 'failed') or (from_10 == 'completed')) then -- scripts/move.lua:59
-lazy_1.rerun.retry(q_117, id_65, from_10, (value_341 == '1')); -- scripts/move.lua:60
+lazy_1.rerun.retry(q_117, id_66, from_10, (value_347 == '1')); -- scripts/move.lua:60
 do
 return true; -- scripts/move.lua:61
 end;
 else
-if ((container_7 == 'unknown') and (value_341 == '1')) then -- scripts/move.lua:62
-lazy_1.rerun.reset((q_117.base .. id_65)); -- scripts/move.lua:63
+if ((container_7 == 'unknown') and (value_347 == '1')) then -- scripts/move.lua:62
+lazy_1.rerun.reset((q_117.base .. id_66)); -- scripts/move.lua:63
 end;
 end;
 do
@@ -8148,36 +8171,36 @@ do
 local function body_1(q_118)
 local container_8 = nil;
 do
-local value_392 = nil;
+local value_398 = nil;
 do
-local key_218 = (q_118.base .. id_65); -- scripts/move.lua:69
+local key_219 = (q_118.base .. id_66); -- scripts/move.lua:69
 do
-local value_393 = ((redis_pcall_1('HEXISTS', key_218, 'data') == 1) and (redis_call_1('HEXISTS', key_218, 'timestamp') == 1)); -- lib/queue.lua:103
-value_392 = value_393;
+local value_399 = ((redis_pcall_1('HEXISTS', key_219, 'data') == 1) and (redis_call_1('HEXISTS', key_219, 'timestamp') == 1)); -- lib/queue.lua:103
+value_398 = value_399;
 end;
 end;
-local value_394 = value_392;
-if value_394 then
+local value_400 = value_398;
+if value_400 then
 do
-local value_395 = nil;
+local value_401 = nil;
 do
 do
 if q_118.unlisted then -- lib/ready.lua:70
 do
-local key_219 = q_118.readyList; -- lib/ready.lua:71
+local key_220 = q_118.readyList; -- lib/ready.lua:71
 local values_15 = q_118.unlisted;
 local sum_31 = 0;
 local n_60 = (#values_15); -- lib/queue.lua:164
 for i_61 = 1, n_60, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_61 + 999) < n_60) and (i_61 + 999)) or n_60); -- lib/queue.lua:166
-if key_219 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('LPUSH', key_219, unpack(values_15, i_61, last_37))); -- lib/queue.lua:168
+if key_220 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('LPUSH', key_220, unpack(values_15, i_61, last_37))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('LPUSH', unpack(values_15, i_61, last_37))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_396 = sum_31;
+local value_402 = sum_31;
 end;
 end;
 q_118.unlisted = false; -- lib/ready.lua:72
@@ -8188,42 +8211,42 @@ local entries_20 = q_118.unranked; -- lib/ready.lua:75
 local count_13 = ((#entries_20) / 2); -- lib/ready.lua:60
 local before_8 = nil;
 do
-local value_397 = nil;
+local value_403 = nil;
 do
-local value_398 = (q_118.base .. 'pc'); -- lib/ready.lua:61
+local value_404 = (q_118.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_399 = redis_call_1('INCRBY', value_398, string.format((((((-LONG_1) < count_13) and (count_13 < LONG_1)) and '%d') or '%.0f'), count_13));
-value_397 = value_399;
+local value_405 = redis_call_1('INCRBY', value_404, string.format((((((-LONG_1) < count_13) and (count_13 < LONG_1)) and '%d') or '%.0f'), count_13));
+value_403 = value_405;
 end;
 end;
-before_8 = (value_397 - count_13);
+before_8 = (value_403 - count_13);
 end;
 for i_62 = 1, count_13 do -- lib/ready.lua:62
 do
-local value_400 = ((2 * i_62) - 1); -- lib/ready.lua:63
+local value_406 = ((2 * i_62) - 1); -- lib/ready.lua:63
 do
 local n_61 = ((entries_20[((2 * i_62) - 1)] * 4294967296) + ((before_8 + i_62) % 4294967296));
 do
-local value_401 = string.format((((((-LONG_1) < n_61) and (n_61 < LONG_1)) and '%d') or '%.0f'), n_61); -- lib/numbers.lua:8
-entries_20[value_400] = value_401; -- lib/ready.lua:63
+local value_407 = string.format((((((-LONG_1) < n_61) and (n_61 < LONG_1)) and '%d') or '%.0f'), n_61); -- lib/numbers.lua:8
+entries_20[value_406] = value_407; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_220 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
+local key_221 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_32 = 0;
 local n_62 = (#entries_20); -- lib/queue.lua:164
 for i_63 = 1, n_62, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_63 + 999) < n_62) and (i_63 + 999)) or n_62); -- lib/queue.lua:166
-if key_220 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZADD', key_220, unpack(entries_20, i_63, last_38))); -- lib/queue.lua:168
+if key_221 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('ZADD', key_221, unpack(entries_20, i_63, last_38))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('ZADD', unpack(entries_20, i_63, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_402 = sum_32;
+local value_408 = sum_32;
 end;
 end;
 do
@@ -8238,76 +8261,76 @@ local found_5 = nil;
 for i_64 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_15 = nil;
 do
-local key_221 = (q_118.base .. state_SETS_1[i_64]); -- lib/state.lua:35
-local reply_169 = redis_pcall_1('ZSCORE', key_221, id_65); -- lib/queue.lua:94
-if ((type_1(reply_169) == 'table') and reply_169.err) then -- lib/queue.lua:95
-error((key_221 .. (': ' .. reply_169.err)), 0); -- lib/queue.lua:96
+local key_222 = (q_118.base .. state_SETS_1[i_64]); -- lib/state.lua:35
+local reply_170 = redis_pcall_1('ZSCORE', key_222, id_66); -- lib/queue.lua:94
+if ((type_1(reply_170) == 'table') and reply_170.err) then -- lib/queue.lua:95
+error((key_222 .. (': ' .. reply_170.err)), 0); -- lib/queue.lua:96
 end;
-score_15 = reply_169;
+score_15 = reply_170;
 end;
 if score_15 then -- lib/state.lua:36
 do
-local value_403 = (state_SETS_1[i_64] == 'delayed'); -- lib/state.lua:37
-if value_403 then
-value_403 = ((score_15 + 0) >= 1e21); -- lib/delayed.lua:20
+local value_409 = (state_SETS_1[i_64] == 'delayed'); -- lib/state.lua:37
+if value_409 then
+value_409 = ((score_15 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-local value_404 = value_403;
-if value_404 then
-value_404 = 'filed';
+local value_410 = value_409;
+if value_410 then
+value_410 = 'filed';
 end;
-local value_405 = value_404;
-if not value_405 then
-value_405 = state_SETS_1[i_64]; -- lib/state.lua:37
+local value_411 = value_410;
+if not value_411 then
+value_411 = state_SETS_1[i_64]; -- lib/state.lua:37
 end;
-found_5 = value_405;
+found_5 = value_411;
 end;
 break;
 end;
 end;
-value_395 = found_5;
+value_401 = found_5;
 end;
-local value_406 = value_395;
-if not value_406 then
+local value_412 = value_401;
+if not value_412 then
 repeat
 do
-local value_407 = (redis_call_1('EXISTS', (q_118.base .. (id_65 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_407 then
+local value_413 = (redis_call_1('EXISTS', (q_118.base .. (id_66 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_413 then
 repeat
-local key_222 = (q_118.base .. 'active');
+local key_223 = (q_118.base .. 'active');
 do
-local value_408 = (nearby_1 and (nearby_1.key == key_222)); -- lib/backlog.lua:110
-if value_408 then
+local value_414 = (nearby_1 and (nearby_1.key == key_223)); -- lib/backlog.lua:110
+if value_414 then
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_65)) then -- lib/backlog.lua:60
-value_408 = place_11;
+local place_11 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_66)) then -- lib/backlog.lua:60
+value_414 = place_11;
 break;
 end;
 do
-local value_409 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_65) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_408 = value_409;
+local value_415 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_66) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
+value_414 = value_415;
 end;
 break;
 until true;
 end;
-if value_408 then -- lib/backlog.lua:110
-value_407 = true;
+if value_414 then -- lib/backlog.lua:110
+value_413 = true;
 break;
 end;
 end;
 local length_2 = nil;
 do
-local reply_170 = redis_pcall_1('LLEN', key_222); -- lib/queue.lua:94
-if ((type_1(reply_170) == 'table') and reply_170.err) then -- lib/queue.lua:95
-error((key_222 .. (': ' .. reply_170.err)), 0); -- lib/queue.lua:96
+local reply_171 = redis_pcall_1('LLEN', key_223); -- lib/queue.lua:94
+if ((type_1(reply_171) == 'table') and reply_171.err) then -- lib/queue.lua:95
+error((key_223 .. (': ' .. reply_171.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_170;
+length_2 = reply_171;
 end;
 if (length_2 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_410 = ((length_2 > 0) and redis_call_1('LPOS', key_222, id_65)); -- lib/backlog.lua:116
-value_407 = value_410;
+local value_416 = ((length_2 > 0) and redis_call_1('LPOS', key_223, id_66)); -- lib/backlog.lua:116
+value_413 = value_416;
 end;
 break;
 end;
@@ -8322,7 +8345,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_222); -- lib/backlog.lua:119
+length_2 = redis_call_1('LLEN', key_223); -- lib/backlog.lua:119
 if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
@@ -8331,33 +8354,33 @@ local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_411 = nil;
+local value_417 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_222, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_411 = (tonumber(other_1) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_223, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_417 = (tonumber(other_1) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_412 = nil;
+local value_418 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_118.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_22 = redis_pcall_1('HGET', (q_118.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_413 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_412 = value_413;
+local value_419 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
+value_418 = value_419;
 end;
 end;
-local value_414 = nil;
+local value_420 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_23 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_415 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_414 = value_415;
+local value_421 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
+value_420 = value_421;
 end;
 end;
-value_411 = (value_412 > value_414); -- lib/backlog.lua:33
+value_417 = (value_418 > value_420); -- lib/backlog.lua:33
 break;
 until true;
-if value_411 then -- lib/backlog.lua:72
+if value_417 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -8366,14 +8389,14 @@ end;
 end;
 do
 local from_11 = newer_1;
-local to_7 = (older_1 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_7 = (older_1 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_8 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_222, first_8, to_7); -- lib/backlog.lua:50
+local ids_30 = redis_call_1('LRANGE', key_223, first_8, to_7); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_65 = 1, (#ids_30) do -- lib/backlog.lua:51
 places_1[ids_30[i_65]] = (((first_8 + i_65) - 1) - length_3); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_222, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_223, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
 do
 end;
@@ -8383,73 +8406,73 @@ end;
 end;
 end;
 do
-local value_416 = (length_2 > 0); -- lib/backlog.lua:123
-if value_416 then
-local value_417 = nil;
+local value_422 = (length_2 > 0); -- lib/backlog.lua:123
+if value_422 then
+local value_423 = nil;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_65)) then -- lib/backlog.lua:60
-value_417 = place_12;
+local place_12 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_66)) then -- lib/backlog.lua:60
+value_423 = place_12;
 break;
 end;
 do
-local value_418 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_65) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_417 = value_418;
+local value_424 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_66) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
+value_423 = value_424;
 end;
 break;
 until true;
-value_416 = (not value_417); -- lib/backlog.lua:123
+value_422 = (not value_423); -- lib/backlog.lua:123
 end;
-if value_416 then
+if value_422 then
 do
 local length_4 = length_2;
 local fromBack_3 = nil;
 do
-local value_419 = nil;
+local value_425 = nil;
 repeat
 local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_222, index_1); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_419 = (tonumber(other_2) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_2 = redis_call_1('LINDEX', key_223, index_1); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_2)) then -- lib/backlog.lua:30
+value_425 = (tonumber(other_2) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_420 = nil;
+local value_426 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_118.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_24 = redis_pcall_1('HGET', (q_118.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_421 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_420 = value_421;
+local value_427 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
+value_426 = value_427;
 end;
 end;
-local value_422 = nil;
+local value_428 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_25 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_423 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_422 = value_423;
+local value_429 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+value_428 = value_429;
 end;
 end;
-value_419 = (value_420 > value_422); -- lib/backlog.lua:33
+value_425 = (value_426 > value_428); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_419); -- lib/backlog.lua:82
+fromBack_3 = (not value_425); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_222, id_65, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_2 = redis_call_1('LPOS', key_223, id_66, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_424 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_424;
+local value_430 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_430;
 end;
 if index_2 then -- lib/backlog.lua:85
 do
 local from_12 = (index_2 - 300); -- lib/backlog.lua:86
 local to_8 = (index_2 + 300);
 local first_9 = math.max(from_12, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_222, first_9, to_8); -- lib/backlog.lua:50
+local ids_31 = redis_call_1('LRANGE', key_223, first_9, to_8); -- lib/backlog.lua:50
 local places_2 = {  };
 for i_66 = 1, (#ids_31) do -- lib/backlog.lua:51
 places_2[ids_31[i_66]] = (((first_9 + i_66) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_222, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_223, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
 do
 end;
@@ -8461,64 +8484,64 @@ end;
 end;
 end;
 repeat
-local place_13 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_65)) then -- lib/backlog.lua:60
-value_407 = place_13;
+local place_13 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_66)) then -- lib/backlog.lua:60
+value_413 = place_13;
 break;
 end;
 do
-local value_425 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_65) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_407 = value_425;
+local value_431 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_66) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
+value_413 = value_431;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_407 then -- lib/state.lua:46
-value_406 = 'active';
+if value_413 then -- lib/state.lua:46
+value_412 = 'active';
 break;
 end;
 end;
-local value_426 = nil;
+local value_432 = nil;
 do
-local value_427 = nil;
+local value_433 = nil;
 repeat
-local key_223 = (q_118.base .. 'wait'); -- lib/ready.lua:192
+local key_224 = (q_118.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_428 = (nearby_1 and (nearby_1.key == key_223)); -- lib/backlog.lua:110
-if value_428 then
+local value_434 = (nearby_1 and (nearby_1.key == key_224)); -- lib/backlog.lua:110
+if value_434 then
 repeat
-local place_14 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_65)) then -- lib/backlog.lua:60
-value_428 = place_14;
+local place_14 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_66)) then -- lib/backlog.lua:60
+value_434 = place_14;
 break;
 end;
 do
-local value_429 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_65) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_428 = value_429;
+local value_435 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_66) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
+value_434 = value_435;
 end;
 break;
 until true;
 end;
-if value_428 then -- lib/backlog.lua:110
-value_427 = true;
+if value_434 then -- lib/backlog.lua:110
+value_433 = true;
 break;
 end;
 end;
 local length_5 = nil;
 do
-local reply_171 = redis_pcall_1('LLEN', key_223); -- lib/queue.lua:94
-if ((type_1(reply_171) == 'table') and reply_171.err) then -- lib/queue.lua:95
-error((key_223 .. (': ' .. reply_171.err)), 0); -- lib/queue.lua:96
+local reply_172 = redis_pcall_1('LLEN', key_224); -- lib/queue.lua:94
+if ((type_1(reply_172) == 'table') and reply_172.err) then -- lib/queue.lua:95
+error((key_224 .. (': ' .. reply_172.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_171;
+length_5 = reply_172;
 end;
 if (length_5 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_430 = ((length_5 > 0) and redis_call_1('LPOS', key_223, id_65)); -- lib/backlog.lua:116
-value_427 = value_430;
+local value_436 = ((length_5 > 0) and redis_call_1('LPOS', key_224, id_66)); -- lib/backlog.lua:116
+value_433 = value_436;
 end;
 break;
 end;
@@ -8533,7 +8556,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_223); -- lib/backlog.lua:119
+length_5 = redis_call_1('LLEN', key_224); -- lib/backlog.lua:119
 if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
@@ -8542,33 +8565,33 @@ local older_2 = (length_6 - 1); -- lib/backlog.lua:69
 while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
 do
-local value_431 = nil;
+local value_437 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_223, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_431 = (tonumber(other_3) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_3 = redis_call_1('LINDEX', key_224, middle_2); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_3)) then -- lib/backlog.lua:30
+value_437 = (tonumber(other_3) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_432 = nil;
+local value_438 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_118.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_26 = redis_pcall_1('HGET', (q_118.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_433 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_432 = value_433;
+local value_439 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
+value_438 = value_439;
 end;
 end;
-local value_434 = nil;
+local value_440 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_27 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_435 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_434 = value_435;
+local value_441 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
+value_440 = value_441;
 end;
 end;
-value_431 = (value_432 > value_434); -- lib/backlog.lua:33
+value_437 = (value_438 > value_440); -- lib/backlog.lua:33
 break;
 until true;
-if value_431 then -- lib/backlog.lua:72
+if value_437 then -- lib/backlog.lua:72
 newer_2 = middle_2;
 else
 older_2 = middle_2;
@@ -8577,14 +8600,14 @@ end;
 end;
 do
 local from_13 = newer_2;
-local to_9 = (older_2 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_9 = (older_2 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_10 = math.max(from_13, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_223, first_10, to_9); -- lib/backlog.lua:50
+local ids_32 = redis_call_1('LRANGE', key_224, first_10, to_9); -- lib/backlog.lua:50
 local places_3 = {  };
 for i_67 = 1, (#ids_32) do -- lib/backlog.lua:51
 places_3[ids_32[i_67]] = (((first_10 + i_67) - 1) - length_6); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_223, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_224, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
 do
 end;
@@ -8594,73 +8617,73 @@ end;
 end;
 end;
 do
-local value_436 = (length_5 > 0); -- lib/backlog.lua:123
-if value_436 then
-local value_437 = nil;
+local value_442 = (length_5 > 0); -- lib/backlog.lua:123
+if value_442 then
+local value_443 = nil;
 repeat
-local place_15 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_65)) then -- lib/backlog.lua:60
-value_437 = place_15;
+local place_15 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_66)) then -- lib/backlog.lua:60
+value_443 = place_15;
 break;
 end;
 do
-local value_438 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_65) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_437 = value_438;
+local value_444 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_66) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
+value_443 = value_444;
 end;
 break;
 until true;
-value_436 = (not value_437); -- lib/backlog.lua:123
+value_442 = (not value_443); -- lib/backlog.lua:123
 end;
-if value_436 then
+if value_442 then
 do
 local length_7 = length_5;
 local fromBack_5 = nil;
 do
-local value_439 = nil;
+local value_445 = nil;
 repeat
 local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_223, index_3); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_439 = (tonumber(other_4) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_4 = redis_call_1('LINDEX', key_224, index_3); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_4)) then -- lib/backlog.lua:30
+value_445 = (tonumber(other_4) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_440 = nil;
+local value_446 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_118.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_28 = redis_pcall_1('HGET', (q_118.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_441 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_440 = value_441;
+local value_447 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
+value_446 = value_447;
 end;
 end;
-local value_442 = nil;
+local value_448 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_29 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_443 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_442 = value_443;
+local value_449 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+value_448 = value_449;
 end;
 end;
-value_439 = (value_440 > value_442); -- lib/backlog.lua:33
+value_445 = (value_446 > value_448); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_439); -- lib/backlog.lua:82
+fromBack_5 = (not value_445); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_223, id_65, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_4 = redis_call_1('LPOS', key_224, id_66, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_444 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_444;
+local value_450 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
+work_1 = value_450;
 end;
 if index_4 then -- lib/backlog.lua:85
 do
 local from_14 = (index_4 - 300); -- lib/backlog.lua:86
 local to_10 = (index_4 + 300);
 local first_11 = math.max(from_14, 0); -- lib/backlog.lua:49
-local ids_33 = redis_call_1('LRANGE', key_223, first_11, to_10); -- lib/backlog.lua:50
+local ids_33 = redis_call_1('LRANGE', key_224, first_11, to_10); -- lib/backlog.lua:50
 local places_4 = {  };
 for i_68 = 1, (#ids_33) do -- lib/backlog.lua:51
 places_4[ids_33[i_68]] = (((first_11 + i_68) - 1) - length_7); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_223, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_224, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_33))); -- lib/backlog.lua:55
 do
 end;
@@ -8672,62 +8695,62 @@ end;
 end;
 end;
 repeat
-local place_16 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_65)) then -- lib/backlog.lua:60
-value_427 = place_16;
+local place_16 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_66)) then -- lib/backlog.lua:60
+value_433 = place_16;
 break;
 end;
 do
-local value_445 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_65) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_427 = value_445;
+local value_451 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_66) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
+value_433 = value_451;
 end;
 break;
 until true;
 break;
 until true;
-local value_446 = value_427;
-if value_446 then
-value_446 = 'wait';
+local value_452 = value_433;
+if value_452 then
+value_452 = 'wait';
 end;
-local value_447 = value_446;
-if not value_447 then
-local value_448 = nil;
+local value_453 = value_452;
+if not value_453 then
+local value_454 = nil;
 repeat
-local key_224 = (q_118.base .. 'paused'); -- lib/ready.lua:192
+local key_225 = (q_118.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_449 = (nearby_1 and (nearby_1.key == key_224)); -- lib/backlog.lua:110
-if value_449 then
+local value_455 = (nearby_1 and (nearby_1.key == key_225)); -- lib/backlog.lua:110
+if value_455 then
 repeat
-local place_17 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_65)) then -- lib/backlog.lua:60
-value_449 = place_17;
+local place_17 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_66)) then -- lib/backlog.lua:60
+value_455 = place_17;
 break;
 end;
 do
-local value_450 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_65) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_449 = value_450;
+local value_456 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_66) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
+value_455 = value_456;
 end;
 break;
 until true;
 end;
-if value_449 then -- lib/backlog.lua:110
-value_448 = true;
+if value_455 then -- lib/backlog.lua:110
+value_454 = true;
 break;
 end;
 end;
 local length_8 = nil;
 do
-local reply_172 = redis_pcall_1('LLEN', key_224); -- lib/queue.lua:94
-if ((type_1(reply_172) == 'table') and reply_172.err) then -- lib/queue.lua:95
-error((key_224 .. (': ' .. reply_172.err)), 0); -- lib/queue.lua:96
+local reply_173 = redis_pcall_1('LLEN', key_225); -- lib/queue.lua:94
+if ((type_1(reply_173) == 'table') and reply_173.err) then -- lib/queue.lua:95
+error((key_225 .. (': ' .. reply_173.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_172;
+length_8 = reply_173;
 end;
 if (length_8 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_451 = ((length_8 > 0) and redis_call_1('LPOS', key_224, id_65)); -- lib/backlog.lua:116
-value_448 = value_451;
+local value_457 = ((length_8 > 0) and redis_call_1('LPOS', key_225, id_66)); -- lib/backlog.lua:116
+value_454 = value_457;
 end;
 break;
 end;
@@ -8742,7 +8765,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_224); -- lib/backlog.lua:119
+length_8 = redis_call_1('LLEN', key_225); -- lib/backlog.lua:119
 if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
@@ -8751,33 +8774,33 @@ local older_3 = (length_9 - 1); -- lib/backlog.lua:69
 while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
 local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
 do
-local value_452 = nil;
+local value_458 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_224, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_452 = (tonumber(other_5) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_5 = redis_call_1('LINDEX', key_225, middle_3); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_5)) then -- lib/backlog.lua:30
+value_458 = (tonumber(other_5) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_453 = nil;
+local value_459 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_118.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_30 = redis_pcall_1('HGET', (q_118.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_454 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_453 = value_454;
+local value_460 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
+value_459 = value_460;
 end;
 end;
-local value_455 = nil;
+local value_461 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_31 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_456 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_455 = value_456;
+local value_462 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
+value_461 = value_462;
 end;
 end;
-value_452 = (value_453 > value_455); -- lib/backlog.lua:33
+value_458 = (value_459 > value_461); -- lib/backlog.lua:33
 break;
 until true;
-if value_452 then -- lib/backlog.lua:72
+if value_458 then -- lib/backlog.lua:72
 newer_3 = middle_3;
 else
 older_3 = middle_3;
@@ -8786,14 +8809,14 @@ end;
 end;
 do
 local from_15 = newer_3;
-local to_11 = (older_3 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_11 = (older_3 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_12 = math.max(from_15, 0); -- lib/backlog.lua:49
-local ids_34 = redis_call_1('LRANGE', key_224, first_12, to_11); -- lib/backlog.lua:50
+local ids_34 = redis_call_1('LRANGE', key_225, first_12, to_11); -- lib/backlog.lua:50
 local places_5 = {  };
 for i_69 = 1, (#ids_34) do -- lib/backlog.lua:51
 places_5[ids_34[i_69]] = (((first_12 + i_69) - 1) - length_9); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_224, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_225, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_34))); -- lib/backlog.lua:55
 do
 end;
@@ -8803,73 +8826,73 @@ end;
 end;
 end;
 do
-local value_457 = (length_8 > 0); -- lib/backlog.lua:123
-if value_457 then
-local value_458 = nil;
+local value_463 = (length_8 > 0); -- lib/backlog.lua:123
+if value_463 then
+local value_464 = nil;
 repeat
-local place_18 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_65)) then -- lib/backlog.lua:60
-value_458 = place_18;
+local place_18 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_18) or (redis_call_1('LINDEX', nearby_1.key, place_18) == id_66)) then -- lib/backlog.lua:60
+value_464 = place_18;
 break;
 end;
 do
-local value_459 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_65) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
-value_458 = value_459;
+local value_465 = ((redis_call_1('LINDEX', nearby_1.key, (place_18 + nearby_1.length)) == id_66) and (place_18 + nearby_1.length)); -- lib/backlog.lua:64
+value_464 = value_465;
 end;
 break;
 until true;
-value_457 = (not value_458); -- lib/backlog.lua:123
+value_463 = (not value_464); -- lib/backlog.lua:123
 end;
-if value_457 then
+if value_463 then
 do
 local length_10 = length_8;
 local fromBack_7 = nil;
 do
-local value_460 = nil;
+local value_466 = nil;
 repeat
 local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_224, index_5); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_460 = (tonumber(other_6) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_6 = redis_call_1('LINDEX', key_225, index_5); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_6)) then -- lib/backlog.lua:30
+value_466 = (tonumber(other_6) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_461 = nil;
+local value_467 = nil;
 do
-local stored_31 = redis_pcall_1('HGET', (q_118.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_32 = redis_pcall_1('HGET', (q_118.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_462 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
-value_461 = value_462;
+local value_468 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
+value_467 = value_468;
 end;
 end;
-local value_463 = nil;
+local value_469 = nil;
 do
-local stored_32 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_33 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_464 = (((type_1(stored_32) == 'string') and tonumber(stored_32)) or 0); -- lib/backlog.lua:24
-value_463 = value_464;
+local value_470 = (((type_1(stored_33) == 'string') and tonumber(stored_33)) or 0); -- lib/backlog.lua:24
+value_469 = value_470;
 end;
 end;
-value_460 = (value_461 > value_463); -- lib/backlog.lua:33
+value_466 = (value_467 > value_469); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_460); -- lib/backlog.lua:82
+fromBack_7 = (not value_466); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_224, id_65, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_6 = redis_call_1('LPOS', key_225, id_66, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_465 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_465;
+local value_471 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
+work_1 = value_471;
 end;
 if index_6 then -- lib/backlog.lua:85
 do
 local from_16 = (index_6 - 300); -- lib/backlog.lua:86
 local to_12 = (index_6 + 300);
 local first_13 = math.max(from_16, 0); -- lib/backlog.lua:49
-local ids_35 = redis_call_1('LRANGE', key_224, first_13, to_12); -- lib/backlog.lua:50
+local ids_35 = redis_call_1('LRANGE', key_225, first_13, to_12); -- lib/backlog.lua:50
 local places_6 = {  };
 for i_70 = 1, (#ids_35) do -- lib/backlog.lua:51
 places_6[ids_35[i_70]] = (((first_13 + i_70) - 1) - length_10); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_224, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_225, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_35))); -- lib/backlog.lua:55
 do
 end;
@@ -8881,70 +8904,70 @@ end;
 end;
 end;
 repeat
-local place_19 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_65)) then -- lib/backlog.lua:60
-value_448 = place_19;
+local place_19 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_19) or (redis_call_1('LINDEX', nearby_1.key, place_19) == id_66)) then -- lib/backlog.lua:60
+value_454 = place_19;
 break;
 end;
 do
-local value_466 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_65) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
-value_448 = value_466;
+local value_472 = ((redis_call_1('LINDEX', nearby_1.key, (place_19 + nearby_1.length)) == id_66) and (place_19 + nearby_1.length)); -- lib/backlog.lua:64
+value_454 = value_472;
 end;
 break;
 until true;
 break;
 until true;
-local value_467 = value_448;
-if value_467 then
-value_467 = 'paused';
+local value_473 = value_454;
+if value_473 then
+value_473 = 'paused';
 end;
-value_447 = value_467;
+value_453 = value_473;
 end;
-local value_468 = value_447;
-if not value_468 then
-value_468 = false;
+local value_474 = value_453;
+if not value_474 then
+value_474 = false;
 end;
-value_426 = value_468;
+value_432 = value_474;
 end;
-local value_469 = value_426;
-if not value_469 then
-local value_470 = nil;
+local value_475 = value_432;
+if not value_475 then
+local value_476 = nil;
 repeat
-local key_225 = (q_118.base .. 'active'); -- lib/state.lua:49
+local key_226 = (q_118.base .. 'active'); -- lib/state.lua:49
 do
-local value_471 = (nearby_1 and (nearby_1.key == key_225)); -- lib/backlog.lua:110
-if value_471 then
+local value_477 = (nearby_1 and (nearby_1.key == key_226)); -- lib/backlog.lua:110
+if value_477 then
 repeat
-local place_20 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_65)) then -- lib/backlog.lua:60
-value_471 = place_20;
+local place_20 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_20) or (redis_call_1('LINDEX', nearby_1.key, place_20) == id_66)) then -- lib/backlog.lua:60
+value_477 = place_20;
 break;
 end;
 do
-local value_472 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_65) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
-value_471 = value_472;
+local value_478 = ((redis_call_1('LINDEX', nearby_1.key, (place_20 + nearby_1.length)) == id_66) and (place_20 + nearby_1.length)); -- lib/backlog.lua:64
+value_477 = value_478;
 end;
 break;
 until true;
 end;
-if value_471 then -- lib/backlog.lua:110
-value_470 = true;
+if value_477 then -- lib/backlog.lua:110
+value_476 = true;
 break;
 end;
 end;
 local length_11 = nil;
 do
-local reply_173 = redis_pcall_1('LLEN', key_225); -- lib/queue.lua:94
-if ((type_1(reply_173) == 'table') and reply_173.err) then -- lib/queue.lua:95
-error((key_225 .. (': ' .. reply_173.err)), 0); -- lib/queue.lua:96
+local reply_174 = redis_pcall_1('LLEN', key_226); -- lib/queue.lua:94
+if ((type_1(reply_174) == 'table') and reply_174.err) then -- lib/queue.lua:95
+error((key_226 .. (': ' .. reply_174.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_173;
+length_11 = reply_174;
 end;
 if (length_11 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_473 = ((length_11 > 0) and redis_call_1('LPOS', key_225, id_65)); -- lib/backlog.lua:116
-value_470 = value_473;
+local value_479 = ((length_11 > 0) and redis_call_1('LPOS', key_226, id_66)); -- lib/backlog.lua:116
+value_476 = value_479;
 end;
 break;
 end;
@@ -8959,7 +8982,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_225); -- lib/backlog.lua:119
+length_11 = redis_call_1('LLEN', key_226); -- lib/backlog.lua:119
 if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
@@ -8968,33 +8991,33 @@ local older_4 = (length_12 - 1); -- lib/backlog.lua:69
 while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
 local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
 do
-local value_474 = nil;
+local value_480 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_225, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_474 = (tonumber(other_7) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_7 = redis_call_1('LINDEX', key_226, middle_4); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_7)) then -- lib/backlog.lua:30
+value_480 = (tonumber(other_7) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_475 = nil;
+local value_481 = nil;
 do
-local stored_33 = redis_pcall_1('HGET', (q_118.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_34 = redis_pcall_1('HGET', (q_118.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_476 = (((type_1(stored_33) == 'string') and tonumber(stored_33)) or 0); -- lib/backlog.lua:24
-value_475 = value_476;
+local value_482 = (((type_1(stored_34) == 'string') and tonumber(stored_34)) or 0); -- lib/backlog.lua:24
+value_481 = value_482;
 end;
 end;
-local value_477 = nil;
+local value_483 = nil;
 do
-local stored_34 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_35 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_478 = (((type_1(stored_34) == 'string') and tonumber(stored_34)) or 0); -- lib/backlog.lua:24
-value_477 = value_478;
+local value_484 = (((type_1(stored_35) == 'string') and tonumber(stored_35)) or 0); -- lib/backlog.lua:24
+value_483 = value_484;
 end;
 end;
-value_474 = (value_475 > value_477); -- lib/backlog.lua:33
+value_480 = (value_481 > value_483); -- lib/backlog.lua:33
 break;
 until true;
-if value_474 then -- lib/backlog.lua:72
+if value_480 then -- lib/backlog.lua:72
 newer_4 = middle_4;
 else
 older_4 = middle_4;
@@ -9003,14 +9026,14 @@ end;
 end;
 do
 local from_17 = newer_4;
-local to_13 = (older_4 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_13 = (older_4 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_14 = math.max(from_17, 0); -- lib/backlog.lua:49
-local ids_36 = redis_call_1('LRANGE', key_225, first_14, to_13); -- lib/backlog.lua:50
+local ids_36 = redis_call_1('LRANGE', key_226, first_14, to_13); -- lib/backlog.lua:50
 local places_7 = {  };
 for i_71 = 1, (#ids_36) do -- lib/backlog.lua:51
 places_7[ids_36[i_71]] = (((first_14 + i_71) - 1) - length_12); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_225, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_226, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_36))); -- lib/backlog.lua:55
 do
 end;
@@ -9020,73 +9043,73 @@ end;
 end;
 end;
 do
-local value_479 = (length_11 > 0); -- lib/backlog.lua:123
-if value_479 then
-local value_480 = nil;
+local value_485 = (length_11 > 0); -- lib/backlog.lua:123
+if value_485 then
+local value_486 = nil;
 repeat
-local place_21 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_65)) then -- lib/backlog.lua:60
-value_480 = place_21;
+local place_21 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_21) or (redis_call_1('LINDEX', nearby_1.key, place_21) == id_66)) then -- lib/backlog.lua:60
+value_486 = place_21;
 break;
 end;
 do
-local value_481 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_65) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
-value_480 = value_481;
+local value_487 = ((redis_call_1('LINDEX', nearby_1.key, (place_21 + nearby_1.length)) == id_66) and (place_21 + nearby_1.length)); -- lib/backlog.lua:64
+value_486 = value_487;
 end;
 break;
 until true;
-value_479 = (not value_480); -- lib/backlog.lua:123
+value_485 = (not value_486); -- lib/backlog.lua:123
 end;
-if value_479 then
+if value_485 then
 do
 local length_13 = length_11;
 local fromBack_9 = nil;
 do
-local value_482 = nil;
+local value_488 = nil;
 repeat
 local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_225, index_7); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_482 = (tonumber(other_8) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_8 = redis_call_1('LINDEX', key_226, index_7); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_8)) then -- lib/backlog.lua:30
+value_488 = (tonumber(other_8) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_483 = nil;
+local value_489 = nil;
 do
-local stored_35 = redis_pcall_1('HGET', (q_118.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_36 = redis_pcall_1('HGET', (q_118.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_484 = (((type_1(stored_35) == 'string') and tonumber(stored_35)) or 0); -- lib/backlog.lua:24
-value_483 = value_484;
+local value_490 = (((type_1(stored_36) == 'string') and tonumber(stored_36)) or 0); -- lib/backlog.lua:24
+value_489 = value_490;
 end;
 end;
-local value_485 = nil;
+local value_491 = nil;
 do
-local stored_36 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_37 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_486 = (((type_1(stored_36) == 'string') and tonumber(stored_36)) or 0); -- lib/backlog.lua:24
-value_485 = value_486;
+local value_492 = (((type_1(stored_37) == 'string') and tonumber(stored_37)) or 0); -- lib/backlog.lua:24
+value_491 = value_492;
 end;
 end;
-value_482 = (value_483 > value_485); -- lib/backlog.lua:33
+value_488 = (value_489 > value_491); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_482); -- lib/backlog.lua:82
+fromBack_9 = (not value_488); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_225, id_65, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_8 = redis_call_1('LPOS', key_226, id_66, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_487 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_487;
+local value_493 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
+work_1 = value_493;
 end;
 if index_8 then -- lib/backlog.lua:85
 do
 local from_18 = (index_8 - 300); -- lib/backlog.lua:86
 local to_14 = (index_8 + 300);
 local first_15 = math.max(from_18, 0); -- lib/backlog.lua:49
-local ids_37 = redis_call_1('LRANGE', key_225, first_15, to_14); -- lib/backlog.lua:50
+local ids_37 = redis_call_1('LRANGE', key_226, first_15, to_14); -- lib/backlog.lua:50
 local places_8 = {  };
 for i_72 = 1, (#ids_37) do -- lib/backlog.lua:51
 places_8[ids_37[i_72]] = (((first_15 + i_72) - 1) - length_13); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_225, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_226, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_37))); -- lib/backlog.lua:55
 do
 end;
@@ -9098,78 +9121,78 @@ end;
 end;
 end;
 repeat
-local place_22 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_65)) then -- lib/backlog.lua:60
-value_470 = place_22;
+local place_22 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_22) or (redis_call_1('LINDEX', nearby_1.key, place_22) == id_66)) then -- lib/backlog.lua:60
+value_476 = place_22;
 break;
 end;
 do
-local value_488 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_65) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
-value_470 = value_488;
+local value_494 = ((redis_call_1('LINDEX', nearby_1.key, (place_22 + nearby_1.length)) == id_66) and (place_22 + nearby_1.length)); -- lib/backlog.lua:64
+value_476 = value_494;
 end;
 break;
 until true;
 break;
 until true;
-local value_489 = value_470;
-if value_489 then
-value_489 = 'active';
+local value_495 = value_476;
+if value_495 then
+value_495 = 'active';
 end;
-value_469 = value_489;
+value_475 = value_495;
 end;
-local value_490 = value_469;
-if not value_490 then
-value_490 = 'unknown';
+local value_496 = value_475;
+if not value_496 then
+value_496 = 'unknown';
 end;
-value_406 = value_490;
+value_412 = value_496;
 break;
 until true;
 end;
-value_394 = value_406;
+value_400 = value_412;
 end;
 end;
-container_8 = value_394;
+container_8 = value_400;
 end;
 if (not container_8) then -- scripts/move.lua:70
 repeat
 do
-local value_491 = nil;
+local value_497 = nil;
 do
-local key_226 = (q_118.base .. id_65); -- lib/state.lua:78
+local key_227 = (q_118.base .. id_66); -- lib/state.lua:78
 do
-local value_492 = ((redis_pcall_1('HEXISTS', key_226, 'data') == 1) and (redis_call_1('HEXISTS', key_226, 'timestamp') == 1)); -- lib/queue.lua:103
-value_491 = value_492;
+local value_498 = ((redis_pcall_1('HEXISTS', key_227, 'data') == 1) and (redis_call_1('HEXISTS', key_227, 'timestamp') == 1)); -- lib/queue.lua:103
+value_497 = value_498;
 end;
 end;
-if (not value_491) then -- lib/state.lua:78
+if (not value_497) then -- lib/state.lua:78
 do
 return { 'missing' }; -- scripts/move.lua:71
 end;
 break;
 end;
 end;
-local value_493 = container_8;
-if not value_493 then
+local value_499 = container_8;
+if not value_499 then
 do
-local value_494 = nil;
+local value_500 = nil;
 do
 do
 if q_118.unlisted then -- lib/ready.lua:70
 do
-local key_227 = q_118.readyList; -- lib/ready.lua:71
+local key_228 = q_118.readyList; -- lib/ready.lua:71
 local values_16 = q_118.unlisted;
 local sum_33 = 0;
 local n_63 = (#values_16); -- lib/queue.lua:164
 for i_73 = 1, n_63, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_73 + 999) < n_63) and (i_73 + 999)) or n_63); -- lib/queue.lua:166
-if key_227 then -- lib/queue.lua:167
-sum_33 = (sum_33 + redis_call_1('LPUSH', key_227, unpack(values_16, i_73, last_39))); -- lib/queue.lua:168
+if key_228 then -- lib/queue.lua:167
+sum_33 = (sum_33 + redis_call_1('LPUSH', key_228, unpack(values_16, i_73, last_39))); -- lib/queue.lua:168
 else
 sum_33 = (sum_33 + redis_call_1('LPUSH', unpack(values_16, i_73, last_39))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_495 = sum_33;
+local value_501 = sum_33;
 end;
 end;
 q_118.unlisted = false; -- lib/ready.lua:72
@@ -9180,42 +9203,42 @@ local entries_21 = q_118.unranked; -- lib/ready.lua:75
 local count_14 = ((#entries_21) / 2); -- lib/ready.lua:60
 local before_9 = nil;
 do
-local value_496 = nil;
+local value_502 = nil;
 do
-local value_497 = (q_118.base .. 'pc'); -- lib/ready.lua:61
+local value_503 = (q_118.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_498 = redis_call_1('INCRBY', value_497, string.format((((((-LONG_1) < count_14) and (count_14 < LONG_1)) and '%d') or '%.0f'), count_14));
-value_496 = value_498;
+local value_504 = redis_call_1('INCRBY', value_503, string.format((((((-LONG_1) < count_14) and (count_14 < LONG_1)) and '%d') or '%.0f'), count_14));
+value_502 = value_504;
 end;
 end;
-before_9 = (value_496 - count_14);
+before_9 = (value_502 - count_14);
 end;
 for i_74 = 1, count_14 do -- lib/ready.lua:62
 do
-local value_499 = ((2 * i_74) - 1); -- lib/ready.lua:63
+local value_505 = ((2 * i_74) - 1); -- lib/ready.lua:63
 do
 local n_64 = ((entries_21[((2 * i_74) - 1)] * 4294967296) + ((before_9 + i_74) % 4294967296));
 do
-local value_500 = string.format((((((-LONG_1) < n_64) and (n_64 < LONG_1)) and '%d') or '%.0f'), n_64); -- lib/numbers.lua:8
-entries_21[value_499] = value_500; -- lib/ready.lua:63
+local value_506 = string.format((((((-LONG_1) < n_64) and (n_64 < LONG_1)) and '%d') or '%.0f'), n_64); -- lib/numbers.lua:8
+entries_21[value_505] = value_506; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_228 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
+local key_229 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_34 = 0;
 local n_65 = (#entries_21); -- lib/queue.lua:164
 for i_75 = 1, n_65, 1000 do -- lib/queue.lua:165
 local last_40 = ((((i_75 + 999) < n_65) and (i_75 + 999)) or n_65); -- lib/queue.lua:166
-if key_228 then -- lib/queue.lua:167
-sum_34 = (sum_34 + redis_call_1('ZADD', key_228, unpack(entries_21, i_75, last_40))); -- lib/queue.lua:168
+if key_229 then -- lib/queue.lua:167
+sum_34 = (sum_34 + redis_call_1('ZADD', key_229, unpack(entries_21, i_75, last_40))); -- lib/queue.lua:168
 else
 sum_34 = (sum_34 + redis_call_1('ZADD', unpack(entries_21, i_75, last_40))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_501 = sum_34;
+local value_507 = sum_34;
 end;
 end;
 do
@@ -9230,76 +9253,76 @@ local found_6 = nil;
 for i_76 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_16 = nil;
 do
-local key_229 = (q_118.base .. state_SETS_1[i_76]); -- lib/state.lua:35
-local reply_174 = redis_pcall_1('ZSCORE', key_229, id_65); -- lib/queue.lua:94
-if ((type_1(reply_174) == 'table') and reply_174.err) then -- lib/queue.lua:95
-error((key_229 .. (': ' .. reply_174.err)), 0); -- lib/queue.lua:96
+local key_230 = (q_118.base .. state_SETS_1[i_76]); -- lib/state.lua:35
+local reply_175 = redis_pcall_1('ZSCORE', key_230, id_66); -- lib/queue.lua:94
+if ((type_1(reply_175) == 'table') and reply_175.err) then -- lib/queue.lua:95
+error((key_230 .. (': ' .. reply_175.err)), 0); -- lib/queue.lua:96
 end;
-score_16 = reply_174;
+score_16 = reply_175;
 end;
 if score_16 then -- lib/state.lua:36
 do
-local value_502 = (state_SETS_1[i_76] == 'delayed'); -- lib/state.lua:37
-if value_502 then
-value_502 = ((score_16 + 0) >= 1e21); -- lib/delayed.lua:20
+local value_508 = (state_SETS_1[i_76] == 'delayed'); -- lib/state.lua:37
+if value_508 then
+value_508 = ((score_16 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-local value_503 = value_502;
-if value_503 then
-value_503 = 'filed';
+local value_509 = value_508;
+if value_509 then
+value_509 = 'filed';
 end;
-local value_504 = value_503;
-if not value_504 then
-value_504 = state_SETS_1[i_76]; -- lib/state.lua:37
+local value_510 = value_509;
+if not value_510 then
+value_510 = state_SETS_1[i_76]; -- lib/state.lua:37
 end;
-found_6 = value_504;
+found_6 = value_510;
 end;
 break;
 end;
 end;
-value_494 = found_6;
+value_500 = found_6;
 end;
-local value_505 = value_494;
-if not value_505 then
+local value_511 = value_500;
+if not value_511 then
 repeat
 do
-local value_506 = (redis_call_1('EXISTS', (q_118.base .. (id_65 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_506 then
+local value_512 = (redis_call_1('EXISTS', (q_118.base .. (id_66 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_512 then
 repeat
-local key_230 = (q_118.base .. 'active');
+local key_231 = (q_118.base .. 'active');
 do
-local value_507 = (nearby_1 and (nearby_1.key == key_230)); -- lib/backlog.lua:110
-if value_507 then
+local value_513 = (nearby_1 and (nearby_1.key == key_231)); -- lib/backlog.lua:110
+if value_513 then
 repeat
-local place_23 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_65)) then -- lib/backlog.lua:60
-value_507 = place_23;
+local place_23 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_23) or (redis_call_1('LINDEX', nearby_1.key, place_23) == id_66)) then -- lib/backlog.lua:60
+value_513 = place_23;
 break;
 end;
 do
-local value_508 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_65) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
-value_507 = value_508;
+local value_514 = ((redis_call_1('LINDEX', nearby_1.key, (place_23 + nearby_1.length)) == id_66) and (place_23 + nearby_1.length)); -- lib/backlog.lua:64
+value_513 = value_514;
 end;
 break;
 until true;
 end;
-if value_507 then -- lib/backlog.lua:110
-value_506 = true;
+if value_513 then -- lib/backlog.lua:110
+value_512 = true;
 break;
 end;
 end;
 local length_14 = nil;
 do
-local reply_175 = redis_pcall_1('LLEN', key_230); -- lib/queue.lua:94
-if ((type_1(reply_175) == 'table') and reply_175.err) then -- lib/queue.lua:95
-error((key_230 .. (': ' .. reply_175.err)), 0); -- lib/queue.lua:96
+local reply_176 = redis_pcall_1('LLEN', key_231); -- lib/queue.lua:94
+if ((type_1(reply_176) == 'table') and reply_176.err) then -- lib/queue.lua:95
+error((key_231 .. (': ' .. reply_176.err)), 0); -- lib/queue.lua:96
 end;
-length_14 = reply_175;
+length_14 = reply_176;
 end;
 if (length_14 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_14); -- lib/backlog.lua:115
 do
-local value_509 = ((length_14 > 0) and redis_call_1('LPOS', key_230, id_65)); -- lib/backlog.lua:116
-value_506 = value_509;
+local value_515 = ((length_14 > 0) and redis_call_1('LPOS', key_231, id_66)); -- lib/backlog.lua:116
+value_512 = value_515;
 end;
 break;
 end;
@@ -9314,7 +9337,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_14 = redis_call_1('LLEN', key_230); -- lib/backlog.lua:119
+length_14 = redis_call_1('LLEN', key_231); -- lib/backlog.lua:119
 if (length_14 > 10000) then -- lib/backlog.lua:120
 do
 local length_15 = length_14;
@@ -9323,33 +9346,33 @@ local older_5 = (length_15 - 1); -- lib/backlog.lua:69
 while ((older_5 - newer_5) > 300) do -- lib/backlog.lua:70
 local middle_5 = math.floor(((newer_5 + older_5) / 2)); -- lib/backlog.lua:71
 do
-local value_510 = nil;
+local value_516 = nil;
 repeat
-local other_9 = redis_call_1('LINDEX', key_230, middle_5); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_9)) then -- lib/backlog.lua:30
-value_510 = (tonumber(other_9) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_9 = redis_call_1('LINDEX', key_231, middle_5); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_9)) then -- lib/backlog.lua:30
+value_516 = (tonumber(other_9) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_511 = nil;
+local value_517 = nil;
 do
-local stored_37 = redis_pcall_1('HGET', (q_118.base .. other_9), 'timestamp'); -- lib/backlog.lua:23
+local stored_38 = redis_pcall_1('HGET', (q_118.base .. other_9), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_512 = (((type_1(stored_37) == 'string') and tonumber(stored_37)) or 0); -- lib/backlog.lua:24
-value_511 = value_512;
+local value_518 = (((type_1(stored_38) == 'string') and tonumber(stored_38)) or 0); -- lib/backlog.lua:24
+value_517 = value_518;
 end;
 end;
-local value_513 = nil;
+local value_519 = nil;
 do
-local stored_38 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_39 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_514 = (((type_1(stored_38) == 'string') and tonumber(stored_38)) or 0); -- lib/backlog.lua:24
-value_513 = value_514;
+local value_520 = (((type_1(stored_39) == 'string') and tonumber(stored_39)) or 0); -- lib/backlog.lua:24
+value_519 = value_520;
 end;
 end;
-value_510 = (value_511 > value_513); -- lib/backlog.lua:33
+value_516 = (value_517 > value_519); -- lib/backlog.lua:33
 break;
 until true;
-if value_510 then -- lib/backlog.lua:72
+if value_516 then -- lib/backlog.lua:72
 newer_5 = middle_5;
 else
 older_5 = middle_5;
@@ -9358,14 +9381,14 @@ end;
 end;
 do
 local from_19 = newer_5;
-local to_15 = (older_5 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_15 = (older_5 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_16 = math.max(from_19, 0); -- lib/backlog.lua:49
-local ids_38 = redis_call_1('LRANGE', key_230, first_16, to_15); -- lib/backlog.lua:50
+local ids_38 = redis_call_1('LRANGE', key_231, first_16, to_15); -- lib/backlog.lua:50
 local places_9 = {  };
 for i_77 = 1, (#ids_38) do -- lib/backlog.lua:51
 places_9[ids_38[i_77]] = (((first_16 + i_77) - 1) - length_15); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_230, ['first'] = (first_16 - length_15), ['length'] = length_15, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_231, ['first'] = (first_16 - length_15), ['length'] = length_15, ['places'] = places_9, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_38))); -- lib/backlog.lua:55
 do
 end;
@@ -9375,73 +9398,73 @@ end;
 end;
 end;
 do
-local value_515 = (length_14 > 0); -- lib/backlog.lua:123
-if value_515 then
-local value_516 = nil;
+local value_521 = (length_14 > 0); -- lib/backlog.lua:123
+if value_521 then
+local value_522 = nil;
 repeat
-local place_24 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_24) or (redis_call_1('LINDEX', nearby_1.key, place_24) == id_65)) then -- lib/backlog.lua:60
-value_516 = place_24;
+local place_24 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_24) or (redis_call_1('LINDEX', nearby_1.key, place_24) == id_66)) then -- lib/backlog.lua:60
+value_522 = place_24;
 break;
 end;
 do
-local value_517 = ((redis_call_1('LINDEX', nearby_1.key, (place_24 + nearby_1.length)) == id_65) and (place_24 + nearby_1.length)); -- lib/backlog.lua:64
-value_516 = value_517;
+local value_523 = ((redis_call_1('LINDEX', nearby_1.key, (place_24 + nearby_1.length)) == id_66) and (place_24 + nearby_1.length)); -- lib/backlog.lua:64
+value_522 = value_523;
 end;
 break;
 until true;
-value_515 = (not value_516); -- lib/backlog.lua:123
+value_521 = (not value_522); -- lib/backlog.lua:123
 end;
-if value_515 then
+if value_521 then
 do
 local length_16 = length_14;
 local fromBack_11 = nil;
 do
-local value_518 = nil;
+local value_524 = nil;
 repeat
 local index_9 = math.floor((length_16 / 2)); -- lib/backlog.lua:82
-local other_10 = redis_call_1('LINDEX', key_230, index_9); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_10)) then -- lib/backlog.lua:30
-value_518 = (tonumber(other_10) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_10 = redis_call_1('LINDEX', key_231, index_9); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_10)) then -- lib/backlog.lua:30
+value_524 = (tonumber(other_10) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_519 = nil;
+local value_525 = nil;
 do
-local stored_39 = redis_pcall_1('HGET', (q_118.base .. other_10), 'timestamp'); -- lib/backlog.lua:23
+local stored_40 = redis_pcall_1('HGET', (q_118.base .. other_10), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_520 = (((type_1(stored_39) == 'string') and tonumber(stored_39)) or 0); -- lib/backlog.lua:24
-value_519 = value_520;
+local value_526 = (((type_1(stored_40) == 'string') and tonumber(stored_40)) or 0); -- lib/backlog.lua:24
+value_525 = value_526;
 end;
 end;
-local value_521 = nil;
+local value_527 = nil;
 do
-local stored_40 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_41 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_522 = (((type_1(stored_40) == 'string') and tonumber(stored_40)) or 0); -- lib/backlog.lua:24
-value_521 = value_522;
+local value_528 = (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
+value_527 = value_528;
 end;
 end;
-value_518 = (value_519 > value_521); -- lib/backlog.lua:33
+value_524 = (value_525 > value_527); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_11 = (not value_518); -- lib/backlog.lua:82
+fromBack_11 = (not value_524); -- lib/backlog.lua:82
 end;
-local index_10 = redis_call_1('LPOS', key_230, id_65, 'RANK', ((fromBack_11 and '1') or '-1')); -- lib/backlog.lua:83
+local index_10 = redis_call_1('LPOS', key_231, id_66, 'RANK', ((fromBack_11 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_523 = (work_1 + ((((not index_10) and length_16) or (fromBack_11 and index_10)) or (length_16 - index_10))); -- lib/backlog.lua:84
-work_1 = value_523;
+local value_529 = (work_1 + ((((not index_10) and length_16) or (fromBack_11 and index_10)) or (length_16 - index_10))); -- lib/backlog.lua:84
+work_1 = value_529;
 end;
 if index_10 then -- lib/backlog.lua:85
 do
 local from_20 = (index_10 - 300); -- lib/backlog.lua:86
 local to_16 = (index_10 + 300);
 local first_17 = math.max(from_20, 0); -- lib/backlog.lua:49
-local ids_39 = redis_call_1('LRANGE', key_230, first_17, to_16); -- lib/backlog.lua:50
+local ids_39 = redis_call_1('LRANGE', key_231, first_17, to_16); -- lib/backlog.lua:50
 local places_10 = {  };
 for i_78 = 1, (#ids_39) do -- lib/backlog.lua:51
 places_10[ids_39[i_78]] = (((first_17 + i_78) - 1) - length_16); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_230, ['first'] = (first_17 - length_16), ['length'] = length_16, ['places'] = places_10, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_231, ['first'] = (first_17 - length_16), ['length'] = length_16, ['places'] = places_10, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_39))); -- lib/backlog.lua:55
 do
 end;
@@ -9453,64 +9476,64 @@ end;
 end;
 end;
 repeat
-local place_25 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_25) or (redis_call_1('LINDEX', nearby_1.key, place_25) == id_65)) then -- lib/backlog.lua:60
-value_506 = place_25;
+local place_25 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_25) or (redis_call_1('LINDEX', nearby_1.key, place_25) == id_66)) then -- lib/backlog.lua:60
+value_512 = place_25;
 break;
 end;
 do
-local value_524 = ((redis_call_1('LINDEX', nearby_1.key, (place_25 + nearby_1.length)) == id_65) and (place_25 + nearby_1.length)); -- lib/backlog.lua:64
-value_506 = value_524;
+local value_530 = ((redis_call_1('LINDEX', nearby_1.key, (place_25 + nearby_1.length)) == id_66) and (place_25 + nearby_1.length)); -- lib/backlog.lua:64
+value_512 = value_530;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_506 then -- lib/state.lua:46
-value_505 = 'active';
+if value_512 then -- lib/state.lua:46
+value_511 = 'active';
 break;
 end;
 end;
-local value_525 = nil;
+local value_531 = nil;
 do
-local value_526 = nil;
+local value_532 = nil;
 repeat
-local key_231 = (q_118.base .. 'wait'); -- lib/ready.lua:192
+local key_232 = (q_118.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_527 = (nearby_1 and (nearby_1.key == key_231)); -- lib/backlog.lua:110
-if value_527 then
+local value_533 = (nearby_1 and (nearby_1.key == key_232)); -- lib/backlog.lua:110
+if value_533 then
 repeat
-local place_26 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_26) or (redis_call_1('LINDEX', nearby_1.key, place_26) == id_65)) then -- lib/backlog.lua:60
-value_527 = place_26;
+local place_26 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_26) or (redis_call_1('LINDEX', nearby_1.key, place_26) == id_66)) then -- lib/backlog.lua:60
+value_533 = place_26;
 break;
 end;
 do
-local value_528 = ((redis_call_1('LINDEX', nearby_1.key, (place_26 + nearby_1.length)) == id_65) and (place_26 + nearby_1.length)); -- lib/backlog.lua:64
-value_527 = value_528;
+local value_534 = ((redis_call_1('LINDEX', nearby_1.key, (place_26 + nearby_1.length)) == id_66) and (place_26 + nearby_1.length)); -- lib/backlog.lua:64
+value_533 = value_534;
 end;
 break;
 until true;
 end;
-if value_527 then -- lib/backlog.lua:110
-value_526 = true;
+if value_533 then -- lib/backlog.lua:110
+value_532 = true;
 break;
 end;
 end;
 local length_17 = nil;
 do
-local reply_176 = redis_pcall_1('LLEN', key_231); -- lib/queue.lua:94
-if ((type_1(reply_176) == 'table') and reply_176.err) then -- lib/queue.lua:95
-error((key_231 .. (': ' .. reply_176.err)), 0); -- lib/queue.lua:96
+local reply_177 = redis_pcall_1('LLEN', key_232); -- lib/queue.lua:94
+if ((type_1(reply_177) == 'table') and reply_177.err) then -- lib/queue.lua:95
+error((key_232 .. (': ' .. reply_177.err)), 0); -- lib/queue.lua:96
 end;
-length_17 = reply_176;
+length_17 = reply_177;
 end;
 if (length_17 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_17); -- lib/backlog.lua:115
 do
-local value_529 = ((length_17 > 0) and redis_call_1('LPOS', key_231, id_65)); -- lib/backlog.lua:116
-value_526 = value_529;
+local value_535 = ((length_17 > 0) and redis_call_1('LPOS', key_232, id_66)); -- lib/backlog.lua:116
+value_532 = value_535;
 end;
 break;
 end;
@@ -9525,7 +9548,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_17 = redis_call_1('LLEN', key_231); -- lib/backlog.lua:119
+length_17 = redis_call_1('LLEN', key_232); -- lib/backlog.lua:119
 if (length_17 > 10000) then -- lib/backlog.lua:120
 do
 local length_18 = length_17;
@@ -9534,33 +9557,33 @@ local older_6 = (length_18 - 1); -- lib/backlog.lua:69
 while ((older_6 - newer_6) > 300) do -- lib/backlog.lua:70
 local middle_6 = math.floor(((newer_6 + older_6) / 2)); -- lib/backlog.lua:71
 do
-local value_530 = nil;
+local value_536 = nil;
 repeat
-local other_11 = redis_call_1('LINDEX', key_231, middle_6); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_11)) then -- lib/backlog.lua:30
-value_530 = (tonumber(other_11) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_11 = redis_call_1('LINDEX', key_232, middle_6); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_11)) then -- lib/backlog.lua:30
+value_536 = (tonumber(other_11) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_531 = nil;
+local value_537 = nil;
 do
-local stored_41 = redis_pcall_1('HGET', (q_118.base .. other_11), 'timestamp'); -- lib/backlog.lua:23
+local stored_42 = redis_pcall_1('HGET', (q_118.base .. other_11), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_532 = (((type_1(stored_41) == 'string') and tonumber(stored_41)) or 0); -- lib/backlog.lua:24
-value_531 = value_532;
+local value_538 = (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
+value_537 = value_538;
 end;
 end;
-local value_533 = nil;
+local value_539 = nil;
 do
-local stored_42 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_43 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_534 = (((type_1(stored_42) == 'string') and tonumber(stored_42)) or 0); -- lib/backlog.lua:24
-value_533 = value_534;
+local value_540 = (((type_1(stored_43) == 'string') and tonumber(stored_43)) or 0); -- lib/backlog.lua:24
+value_539 = value_540;
 end;
 end;
-value_530 = (value_531 > value_533); -- lib/backlog.lua:33
+value_536 = (value_537 > value_539); -- lib/backlog.lua:33
 break;
 until true;
-if value_530 then -- lib/backlog.lua:72
+if value_536 then -- lib/backlog.lua:72
 newer_6 = middle_6;
 else
 older_6 = middle_6;
@@ -9569,14 +9592,14 @@ end;
 end;
 do
 local from_21 = newer_6;
-local to_17 = (older_6 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_17 = (older_6 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_18 = math.max(from_21, 0); -- lib/backlog.lua:49
-local ids_40 = redis_call_1('LRANGE', key_231, first_18, to_17); -- lib/backlog.lua:50
+local ids_40 = redis_call_1('LRANGE', key_232, first_18, to_17); -- lib/backlog.lua:50
 local places_11 = {  };
 for i_79 = 1, (#ids_40) do -- lib/backlog.lua:51
 places_11[ids_40[i_79]] = (((first_18 + i_79) - 1) - length_18); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_231, ['first'] = (first_18 - length_18), ['length'] = length_18, ['places'] = places_11, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_232, ['first'] = (first_18 - length_18), ['length'] = length_18, ['places'] = places_11, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_40))); -- lib/backlog.lua:55
 do
 end;
@@ -9586,73 +9609,73 @@ end;
 end;
 end;
 do
-local value_535 = (length_17 > 0); -- lib/backlog.lua:123
-if value_535 then
-local value_536 = nil;
+local value_541 = (length_17 > 0); -- lib/backlog.lua:123
+if value_541 then
+local value_542 = nil;
 repeat
-local place_27 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_27) or (redis_call_1('LINDEX', nearby_1.key, place_27) == id_65)) then -- lib/backlog.lua:60
-value_536 = place_27;
+local place_27 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_27) or (redis_call_1('LINDEX', nearby_1.key, place_27) == id_66)) then -- lib/backlog.lua:60
+value_542 = place_27;
 break;
 end;
 do
-local value_537 = ((redis_call_1('LINDEX', nearby_1.key, (place_27 + nearby_1.length)) == id_65) and (place_27 + nearby_1.length)); -- lib/backlog.lua:64
-value_536 = value_537;
+local value_543 = ((redis_call_1('LINDEX', nearby_1.key, (place_27 + nearby_1.length)) == id_66) and (place_27 + nearby_1.length)); -- lib/backlog.lua:64
+value_542 = value_543;
 end;
 break;
 until true;
-value_535 = (not value_536); -- lib/backlog.lua:123
+value_541 = (not value_542); -- lib/backlog.lua:123
 end;
-if value_535 then
+if value_541 then
 do
 local length_19 = length_17;
 local fromBack_13 = nil;
 do
-local value_538 = nil;
+local value_544 = nil;
 repeat
 local index_11 = math.floor((length_19 / 2)); -- lib/backlog.lua:82
-local other_12 = redis_call_1('LINDEX', key_231, index_11); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_12)) then -- lib/backlog.lua:30
-value_538 = (tonumber(other_12) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_12 = redis_call_1('LINDEX', key_232, index_11); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_12)) then -- lib/backlog.lua:30
+value_544 = (tonumber(other_12) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_539 = nil;
+local value_545 = nil;
 do
-local stored_43 = redis_pcall_1('HGET', (q_118.base .. other_12), 'timestamp'); -- lib/backlog.lua:23
+local stored_44 = redis_pcall_1('HGET', (q_118.base .. other_12), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_540 = (((type_1(stored_43) == 'string') and tonumber(stored_43)) or 0); -- lib/backlog.lua:24
-value_539 = value_540;
+local value_546 = (((type_1(stored_44) == 'string') and tonumber(stored_44)) or 0); -- lib/backlog.lua:24
+value_545 = value_546;
 end;
 end;
-local value_541 = nil;
+local value_547 = nil;
 do
-local stored_44 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_45 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_542 = (((type_1(stored_44) == 'string') and tonumber(stored_44)) or 0); -- lib/backlog.lua:24
-value_541 = value_542;
+local value_548 = (((type_1(stored_45) == 'string') and tonumber(stored_45)) or 0); -- lib/backlog.lua:24
+value_547 = value_548;
 end;
 end;
-value_538 = (value_539 > value_541); -- lib/backlog.lua:33
+value_544 = (value_545 > value_547); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_13 = (not value_538); -- lib/backlog.lua:82
+fromBack_13 = (not value_544); -- lib/backlog.lua:82
 end;
-local index_12 = redis_call_1('LPOS', key_231, id_65, 'RANK', ((fromBack_13 and '1') or '-1')); -- lib/backlog.lua:83
+local index_12 = redis_call_1('LPOS', key_232, id_66, 'RANK', ((fromBack_13 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_543 = (work_1 + ((((not index_12) and length_19) or (fromBack_13 and index_12)) or (length_19 - index_12))); -- lib/backlog.lua:84
-work_1 = value_543;
+local value_549 = (work_1 + ((((not index_12) and length_19) or (fromBack_13 and index_12)) or (length_19 - index_12))); -- lib/backlog.lua:84
+work_1 = value_549;
 end;
 if index_12 then -- lib/backlog.lua:85
 do
 local from_22 = (index_12 - 300); -- lib/backlog.lua:86
 local to_18 = (index_12 + 300);
 local first_19 = math.max(from_22, 0); -- lib/backlog.lua:49
-local ids_41 = redis_call_1('LRANGE', key_231, first_19, to_18); -- lib/backlog.lua:50
+local ids_41 = redis_call_1('LRANGE', key_232, first_19, to_18); -- lib/backlog.lua:50
 local places_12 = {  };
 for i_80 = 1, (#ids_41) do -- lib/backlog.lua:51
 places_12[ids_41[i_80]] = (((first_19 + i_80) - 1) - length_19); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_231, ['first'] = (first_19 - length_19), ['length'] = length_19, ['places'] = places_12, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_232, ['first'] = (first_19 - length_19), ['length'] = length_19, ['places'] = places_12, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_41))); -- lib/backlog.lua:55
 do
 end;
@@ -9664,62 +9687,62 @@ end;
 end;
 end;
 repeat
-local place_28 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_28) or (redis_call_1('LINDEX', nearby_1.key, place_28) == id_65)) then -- lib/backlog.lua:60
-value_526 = place_28;
+local place_28 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_28) or (redis_call_1('LINDEX', nearby_1.key, place_28) == id_66)) then -- lib/backlog.lua:60
+value_532 = place_28;
 break;
 end;
 do
-local value_544 = ((redis_call_1('LINDEX', nearby_1.key, (place_28 + nearby_1.length)) == id_65) and (place_28 + nearby_1.length)); -- lib/backlog.lua:64
-value_526 = value_544;
+local value_550 = ((redis_call_1('LINDEX', nearby_1.key, (place_28 + nearby_1.length)) == id_66) and (place_28 + nearby_1.length)); -- lib/backlog.lua:64
+value_532 = value_550;
 end;
 break;
 until true;
 break;
 until true;
-local value_545 = value_526;
-if value_545 then
-value_545 = 'wait';
+local value_551 = value_532;
+if value_551 then
+value_551 = 'wait';
 end;
-local value_546 = value_545;
-if not value_546 then
-local value_547 = nil;
+local value_552 = value_551;
+if not value_552 then
+local value_553 = nil;
 repeat
-local key_232 = (q_118.base .. 'paused'); -- lib/ready.lua:192
+local key_233 = (q_118.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_548 = (nearby_1 and (nearby_1.key == key_232)); -- lib/backlog.lua:110
-if value_548 then
+local value_554 = (nearby_1 and (nearby_1.key == key_233)); -- lib/backlog.lua:110
+if value_554 then
 repeat
-local place_29 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_29) or (redis_call_1('LINDEX', nearby_1.key, place_29) == id_65)) then -- lib/backlog.lua:60
-value_548 = place_29;
+local place_29 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_29) or (redis_call_1('LINDEX', nearby_1.key, place_29) == id_66)) then -- lib/backlog.lua:60
+value_554 = place_29;
 break;
 end;
 do
-local value_549 = ((redis_call_1('LINDEX', nearby_1.key, (place_29 + nearby_1.length)) == id_65) and (place_29 + nearby_1.length)); -- lib/backlog.lua:64
-value_548 = value_549;
+local value_555 = ((redis_call_1('LINDEX', nearby_1.key, (place_29 + nearby_1.length)) == id_66) and (place_29 + nearby_1.length)); -- lib/backlog.lua:64
+value_554 = value_555;
 end;
 break;
 until true;
 end;
-if value_548 then -- lib/backlog.lua:110
-value_547 = true;
+if value_554 then -- lib/backlog.lua:110
+value_553 = true;
 break;
 end;
 end;
 local length_20 = nil;
 do
-local reply_177 = redis_pcall_1('LLEN', key_232); -- lib/queue.lua:94
-if ((type_1(reply_177) == 'table') and reply_177.err) then -- lib/queue.lua:95
-error((key_232 .. (': ' .. reply_177.err)), 0); -- lib/queue.lua:96
+local reply_178 = redis_pcall_1('LLEN', key_233); -- lib/queue.lua:94
+if ((type_1(reply_178) == 'table') and reply_178.err) then -- lib/queue.lua:95
+error((key_233 .. (': ' .. reply_178.err)), 0); -- lib/queue.lua:96
 end;
-length_20 = reply_177;
+length_20 = reply_178;
 end;
 if (length_20 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_20); -- lib/backlog.lua:115
 do
-local value_550 = ((length_20 > 0) and redis_call_1('LPOS', key_232, id_65)); -- lib/backlog.lua:116
-value_547 = value_550;
+local value_556 = ((length_20 > 0) and redis_call_1('LPOS', key_233, id_66)); -- lib/backlog.lua:116
+value_553 = value_556;
 end;
 break;
 end;
@@ -9734,7 +9757,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_20 = redis_call_1('LLEN', key_232); -- lib/backlog.lua:119
+length_20 = redis_call_1('LLEN', key_233); -- lib/backlog.lua:119
 if (length_20 > 10000) then -- lib/backlog.lua:120
 do
 local length_21 = length_20;
@@ -9743,33 +9766,33 @@ local older_7 = (length_21 - 1); -- lib/backlog.lua:69
 while ((older_7 - newer_7) > 300) do -- lib/backlog.lua:70
 local middle_7 = math.floor(((newer_7 + older_7) / 2)); -- lib/backlog.lua:71
 do
-local value_551 = nil;
+local value_557 = nil;
 repeat
-local other_13 = redis_call_1('LINDEX', key_232, middle_7); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_13)) then -- lib/backlog.lua:30
-value_551 = (tonumber(other_13) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_13 = redis_call_1('LINDEX', key_233, middle_7); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_13)) then -- lib/backlog.lua:30
+value_557 = (tonumber(other_13) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_552 = nil;
+local value_558 = nil;
 do
-local stored_45 = redis_pcall_1('HGET', (q_118.base .. other_13), 'timestamp'); -- lib/backlog.lua:23
+local stored_46 = redis_pcall_1('HGET', (q_118.base .. other_13), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_553 = (((type_1(stored_45) == 'string') and tonumber(stored_45)) or 0); -- lib/backlog.lua:24
-value_552 = value_553;
+local value_559 = (((type_1(stored_46) == 'string') and tonumber(stored_46)) or 0); -- lib/backlog.lua:24
+value_558 = value_559;
 end;
 end;
-local value_554 = nil;
+local value_560 = nil;
 do
-local stored_46 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_47 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_555 = (((type_1(stored_46) == 'string') and tonumber(stored_46)) or 0); -- lib/backlog.lua:24
-value_554 = value_555;
+local value_561 = (((type_1(stored_47) == 'string') and tonumber(stored_47)) or 0); -- lib/backlog.lua:24
+value_560 = value_561;
 end;
 end;
-value_551 = (value_552 > value_554); -- lib/backlog.lua:33
+value_557 = (value_558 > value_560); -- lib/backlog.lua:33
 break;
 until true;
-if value_551 then -- lib/backlog.lua:72
+if value_557 then -- lib/backlog.lua:72
 newer_7 = middle_7;
 else
 older_7 = middle_7;
@@ -9778,14 +9801,14 @@ end;
 end;
 do
 local from_23 = newer_7;
-local to_19 = (older_7 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_19 = (older_7 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_20 = math.max(from_23, 0); -- lib/backlog.lua:49
-local ids_42 = redis_call_1('LRANGE', key_232, first_20, to_19); -- lib/backlog.lua:50
+local ids_42 = redis_call_1('LRANGE', key_233, first_20, to_19); -- lib/backlog.lua:50
 local places_13 = {  };
 for i_81 = 1, (#ids_42) do -- lib/backlog.lua:51
 places_13[ids_42[i_81]] = (((first_20 + i_81) - 1) - length_21); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_232, ['first'] = (first_20 - length_21), ['length'] = length_21, ['places'] = places_13, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_233, ['first'] = (first_20 - length_21), ['length'] = length_21, ['places'] = places_13, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_42))); -- lib/backlog.lua:55
 do
 end;
@@ -9795,73 +9818,73 @@ end;
 end;
 end;
 do
-local value_556 = (length_20 > 0); -- lib/backlog.lua:123
-if value_556 then
-local value_557 = nil;
+local value_562 = (length_20 > 0); -- lib/backlog.lua:123
+if value_562 then
+local value_563 = nil;
 repeat
-local place_30 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_30) or (redis_call_1('LINDEX', nearby_1.key, place_30) == id_65)) then -- lib/backlog.lua:60
-value_557 = place_30;
+local place_30 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_30) or (redis_call_1('LINDEX', nearby_1.key, place_30) == id_66)) then -- lib/backlog.lua:60
+value_563 = place_30;
 break;
 end;
 do
-local value_558 = ((redis_call_1('LINDEX', nearby_1.key, (place_30 + nearby_1.length)) == id_65) and (place_30 + nearby_1.length)); -- lib/backlog.lua:64
-value_557 = value_558;
+local value_564 = ((redis_call_1('LINDEX', nearby_1.key, (place_30 + nearby_1.length)) == id_66) and (place_30 + nearby_1.length)); -- lib/backlog.lua:64
+value_563 = value_564;
 end;
 break;
 until true;
-value_556 = (not value_557); -- lib/backlog.lua:123
+value_562 = (not value_563); -- lib/backlog.lua:123
 end;
-if value_556 then
+if value_562 then
 do
 local length_22 = length_20;
 local fromBack_15 = nil;
 do
-local value_559 = nil;
+local value_565 = nil;
 repeat
 local index_13 = math.floor((length_22 / 2)); -- lib/backlog.lua:82
-local other_14 = redis_call_1('LINDEX', key_232, index_13); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_14)) then -- lib/backlog.lua:30
-value_559 = (tonumber(other_14) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_14 = redis_call_1('LINDEX', key_233, index_13); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_14)) then -- lib/backlog.lua:30
+value_565 = (tonumber(other_14) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_560 = nil;
+local value_566 = nil;
 do
-local stored_47 = redis_pcall_1('HGET', (q_118.base .. other_14), 'timestamp'); -- lib/backlog.lua:23
+local stored_48 = redis_pcall_1('HGET', (q_118.base .. other_14), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_561 = (((type_1(stored_47) == 'string') and tonumber(stored_47)) or 0); -- lib/backlog.lua:24
-value_560 = value_561;
+local value_567 = (((type_1(stored_48) == 'string') and tonumber(stored_48)) or 0); -- lib/backlog.lua:24
+value_566 = value_567;
 end;
 end;
-local value_562 = nil;
+local value_568 = nil;
 do
-local stored_48 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_49 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_563 = (((type_1(stored_48) == 'string') and tonumber(stored_48)) or 0); -- lib/backlog.lua:24
-value_562 = value_563;
+local value_569 = (((type_1(stored_49) == 'string') and tonumber(stored_49)) or 0); -- lib/backlog.lua:24
+value_568 = value_569;
 end;
 end;
-value_559 = (value_560 > value_562); -- lib/backlog.lua:33
+value_565 = (value_566 > value_568); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_15 = (not value_559); -- lib/backlog.lua:82
+fromBack_15 = (not value_565); -- lib/backlog.lua:82
 end;
-local index_14 = redis_call_1('LPOS', key_232, id_65, 'RANK', ((fromBack_15 and '1') or '-1')); -- lib/backlog.lua:83
+local index_14 = redis_call_1('LPOS', key_233, id_66, 'RANK', ((fromBack_15 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_564 = (work_1 + ((((not index_14) and length_22) or (fromBack_15 and index_14)) or (length_22 - index_14))); -- lib/backlog.lua:84
-work_1 = value_564;
+local value_570 = (work_1 + ((((not index_14) and length_22) or (fromBack_15 and index_14)) or (length_22 - index_14))); -- lib/backlog.lua:84
+work_1 = value_570;
 end;
 if index_14 then -- lib/backlog.lua:85
 do
 local from_24 = (index_14 - 300); -- lib/backlog.lua:86
 local to_20 = (index_14 + 300);
 local first_21 = math.max(from_24, 0); -- lib/backlog.lua:49
-local ids_43 = redis_call_1('LRANGE', key_232, first_21, to_20); -- lib/backlog.lua:50
+local ids_43 = redis_call_1('LRANGE', key_233, first_21, to_20); -- lib/backlog.lua:50
 local places_14 = {  };
 for i_82 = 1, (#ids_43) do -- lib/backlog.lua:51
 places_14[ids_43[i_82]] = (((first_21 + i_82) - 1) - length_22); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_232, ['first'] = (first_21 - length_22), ['length'] = length_22, ['places'] = places_14, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_233, ['first'] = (first_21 - length_22), ['length'] = length_22, ['places'] = places_14, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_43))); -- lib/backlog.lua:55
 do
 end;
@@ -9873,70 +9896,70 @@ end;
 end;
 end;
 repeat
-local place_31 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_31) or (redis_call_1('LINDEX', nearby_1.key, place_31) == id_65)) then -- lib/backlog.lua:60
-value_547 = place_31;
+local place_31 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_31) or (redis_call_1('LINDEX', nearby_1.key, place_31) == id_66)) then -- lib/backlog.lua:60
+value_553 = place_31;
 break;
 end;
 do
-local value_565 = ((redis_call_1('LINDEX', nearby_1.key, (place_31 + nearby_1.length)) == id_65) and (place_31 + nearby_1.length)); -- lib/backlog.lua:64
-value_547 = value_565;
+local value_571 = ((redis_call_1('LINDEX', nearby_1.key, (place_31 + nearby_1.length)) == id_66) and (place_31 + nearby_1.length)); -- lib/backlog.lua:64
+value_553 = value_571;
 end;
 break;
 until true;
 break;
 until true;
-local value_566 = value_547;
-if value_566 then
-value_566 = 'paused';
+local value_572 = value_553;
+if value_572 then
+value_572 = 'paused';
 end;
-value_546 = value_566;
+value_552 = value_572;
 end;
-local value_567 = value_546;
-if not value_567 then
-value_567 = false;
+local value_573 = value_552;
+if not value_573 then
+value_573 = false;
 end;
-value_525 = value_567;
+value_531 = value_573;
 end;
-local value_568 = value_525;
-if not value_568 then
-local value_569 = nil;
+local value_574 = value_531;
+if not value_574 then
+local value_575 = nil;
 repeat
-local key_233 = (q_118.base .. 'active'); -- lib/state.lua:49
+local key_234 = (q_118.base .. 'active'); -- lib/state.lua:49
 do
-local value_570 = (nearby_1 and (nearby_1.key == key_233)); -- lib/backlog.lua:110
-if value_570 then
+local value_576 = (nearby_1 and (nearby_1.key == key_234)); -- lib/backlog.lua:110
+if value_576 then
 repeat
-local place_32 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_32) or (redis_call_1('LINDEX', nearby_1.key, place_32) == id_65)) then -- lib/backlog.lua:60
-value_570 = place_32;
+local place_32 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_32) or (redis_call_1('LINDEX', nearby_1.key, place_32) == id_66)) then -- lib/backlog.lua:60
+value_576 = place_32;
 break;
 end;
 do
-local value_571 = ((redis_call_1('LINDEX', nearby_1.key, (place_32 + nearby_1.length)) == id_65) and (place_32 + nearby_1.length)); -- lib/backlog.lua:64
-value_570 = value_571;
+local value_577 = ((redis_call_1('LINDEX', nearby_1.key, (place_32 + nearby_1.length)) == id_66) and (place_32 + nearby_1.length)); -- lib/backlog.lua:64
+value_576 = value_577;
 end;
 break;
 until true;
 end;
-if value_570 then -- lib/backlog.lua:110
-value_569 = true;
+if value_576 then -- lib/backlog.lua:110
+value_575 = true;
 break;
 end;
 end;
 local length_23 = nil;
 do
-local reply_178 = redis_pcall_1('LLEN', key_233); -- lib/queue.lua:94
-if ((type_1(reply_178) == 'table') and reply_178.err) then -- lib/queue.lua:95
-error((key_233 .. (': ' .. reply_178.err)), 0); -- lib/queue.lua:96
+local reply_179 = redis_pcall_1('LLEN', key_234); -- lib/queue.lua:94
+if ((type_1(reply_179) == 'table') and reply_179.err) then -- lib/queue.lua:95
+error((key_234 .. (': ' .. reply_179.err)), 0); -- lib/queue.lua:96
 end;
-length_23 = reply_178;
+length_23 = reply_179;
 end;
 if (length_23 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_23); -- lib/backlog.lua:115
 do
-local value_572 = ((length_23 > 0) and redis_call_1('LPOS', key_233, id_65)); -- lib/backlog.lua:116
-value_569 = value_572;
+local value_578 = ((length_23 > 0) and redis_call_1('LPOS', key_234, id_66)); -- lib/backlog.lua:116
+value_575 = value_578;
 end;
 break;
 end;
@@ -9951,7 +9974,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_23 = redis_call_1('LLEN', key_233); -- lib/backlog.lua:119
+length_23 = redis_call_1('LLEN', key_234); -- lib/backlog.lua:119
 if (length_23 > 10000) then -- lib/backlog.lua:120
 do
 local length_24 = length_23;
@@ -9960,33 +9983,33 @@ local older_8 = (length_24 - 1); -- lib/backlog.lua:69
 while ((older_8 - newer_8) > 300) do -- lib/backlog.lua:70
 local middle_8 = math.floor(((newer_8 + older_8) / 2)); -- lib/backlog.lua:71
 do
-local value_573 = nil;
+local value_579 = nil;
 repeat
-local other_15 = redis_call_1('LINDEX', key_233, middle_8); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_15)) then -- lib/backlog.lua:30
-value_573 = (tonumber(other_15) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_15 = redis_call_1('LINDEX', key_234, middle_8); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_15)) then -- lib/backlog.lua:30
+value_579 = (tonumber(other_15) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_574 = nil;
+local value_580 = nil;
 do
-local stored_49 = redis_pcall_1('HGET', (q_118.base .. other_15), 'timestamp'); -- lib/backlog.lua:23
+local stored_50 = redis_pcall_1('HGET', (q_118.base .. other_15), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_575 = (((type_1(stored_49) == 'string') and tonumber(stored_49)) or 0); -- lib/backlog.lua:24
-value_574 = value_575;
+local value_581 = (((type_1(stored_50) == 'string') and tonumber(stored_50)) or 0); -- lib/backlog.lua:24
+value_580 = value_581;
 end;
 end;
-local value_576 = nil;
+local value_582 = nil;
 do
-local stored_50 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_51 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_577 = (((type_1(stored_50) == 'string') and tonumber(stored_50)) or 0); -- lib/backlog.lua:24
-value_576 = value_577;
+local value_583 = (((type_1(stored_51) == 'string') and tonumber(stored_51)) or 0); -- lib/backlog.lua:24
+value_582 = value_583;
 end;
 end;
-value_573 = (value_574 > value_576); -- lib/backlog.lua:33
+value_579 = (value_580 > value_582); -- lib/backlog.lua:33
 break;
 until true;
-if value_573 then -- lib/backlog.lua:72
+if value_579 then -- lib/backlog.lua:72
 newer_8 = middle_8;
 else
 older_8 = middle_8;
@@ -9995,14 +10018,14 @@ end;
 end;
 do
 local from_25 = newer_8;
-local to_21 = (older_8 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_21 = (older_8 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_22 = math.max(from_25, 0); -- lib/backlog.lua:49
-local ids_44 = redis_call_1('LRANGE', key_233, first_22, to_21); -- lib/backlog.lua:50
+local ids_44 = redis_call_1('LRANGE', key_234, first_22, to_21); -- lib/backlog.lua:50
 local places_15 = {  };
 for i_83 = 1, (#ids_44) do -- lib/backlog.lua:51
 places_15[ids_44[i_83]] = (((first_22 + i_83) - 1) - length_24); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_233, ['first'] = (first_22 - length_24), ['length'] = length_24, ['places'] = places_15, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_234, ['first'] = (first_22 - length_24), ['length'] = length_24, ['places'] = places_15, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_44))); -- lib/backlog.lua:55
 do
 end;
@@ -10012,73 +10035,73 @@ end;
 end;
 end;
 do
-local value_578 = (length_23 > 0); -- lib/backlog.lua:123
-if value_578 then
-local value_579 = nil;
+local value_584 = (length_23 > 0); -- lib/backlog.lua:123
+if value_584 then
+local value_585 = nil;
 repeat
-local place_33 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_33) or (redis_call_1('LINDEX', nearby_1.key, place_33) == id_65)) then -- lib/backlog.lua:60
-value_579 = place_33;
+local place_33 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_33) or (redis_call_1('LINDEX', nearby_1.key, place_33) == id_66)) then -- lib/backlog.lua:60
+value_585 = place_33;
 break;
 end;
 do
-local value_580 = ((redis_call_1('LINDEX', nearby_1.key, (place_33 + nearby_1.length)) == id_65) and (place_33 + nearby_1.length)); -- lib/backlog.lua:64
-value_579 = value_580;
+local value_586 = ((redis_call_1('LINDEX', nearby_1.key, (place_33 + nearby_1.length)) == id_66) and (place_33 + nearby_1.length)); -- lib/backlog.lua:64
+value_585 = value_586;
 end;
 break;
 until true;
-value_578 = (not value_579); -- lib/backlog.lua:123
+value_584 = (not value_585); -- lib/backlog.lua:123
 end;
-if value_578 then
+if value_584 then
 do
 local length_25 = length_23;
 local fromBack_17 = nil;
 do
-local value_581 = nil;
+local value_587 = nil;
 repeat
 local index_15 = math.floor((length_25 / 2)); -- lib/backlog.lua:82
-local other_16 = redis_call_1('LINDEX', key_233, index_15); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_16)) then -- lib/backlog.lua:30
-value_581 = (tonumber(other_16) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_16 = redis_call_1('LINDEX', key_234, index_15); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_16)) then -- lib/backlog.lua:30
+value_587 = (tonumber(other_16) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_582 = nil;
+local value_588 = nil;
 do
-local stored_51 = redis_pcall_1('HGET', (q_118.base .. other_16), 'timestamp'); -- lib/backlog.lua:23
+local stored_52 = redis_pcall_1('HGET', (q_118.base .. other_16), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_583 = (((type_1(stored_51) == 'string') and tonumber(stored_51)) or 0); -- lib/backlog.lua:24
-value_582 = value_583;
+local value_589 = (((type_1(stored_52) == 'string') and tonumber(stored_52)) or 0); -- lib/backlog.lua:24
+value_588 = value_589;
 end;
 end;
-local value_584 = nil;
+local value_590 = nil;
 do
-local stored_52 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_53 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_585 = (((type_1(stored_52) == 'string') and tonumber(stored_52)) or 0); -- lib/backlog.lua:24
-value_584 = value_585;
+local value_591 = (((type_1(stored_53) == 'string') and tonumber(stored_53)) or 0); -- lib/backlog.lua:24
+value_590 = value_591;
 end;
 end;
-value_581 = (value_582 > value_584); -- lib/backlog.lua:33
+value_587 = (value_588 > value_590); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_17 = (not value_581); -- lib/backlog.lua:82
+fromBack_17 = (not value_587); -- lib/backlog.lua:82
 end;
-local index_16 = redis_call_1('LPOS', key_233, id_65, 'RANK', ((fromBack_17 and '1') or '-1')); -- lib/backlog.lua:83
+local index_16 = redis_call_1('LPOS', key_234, id_66, 'RANK', ((fromBack_17 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_586 = (work_1 + ((((not index_16) and length_25) or (fromBack_17 and index_16)) or (length_25 - index_16))); -- lib/backlog.lua:84
-work_1 = value_586;
+local value_592 = (work_1 + ((((not index_16) and length_25) or (fromBack_17 and index_16)) or (length_25 - index_16))); -- lib/backlog.lua:84
+work_1 = value_592;
 end;
 if index_16 then -- lib/backlog.lua:85
 do
 local from_26 = (index_16 - 300); -- lib/backlog.lua:86
 local to_22 = (index_16 + 300);
 local first_23 = math.max(from_26, 0); -- lib/backlog.lua:49
-local ids_45 = redis_call_1('LRANGE', key_233, first_23, to_22); -- lib/backlog.lua:50
+local ids_45 = redis_call_1('LRANGE', key_234, first_23, to_22); -- lib/backlog.lua:50
 local places_16 = {  };
 for i_84 = 1, (#ids_45) do -- lib/backlog.lua:51
 places_16[ids_45[i_84]] = (((first_23 + i_84) - 1) - length_25); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_233, ['first'] = (first_23 - length_25), ['length'] = length_25, ['places'] = places_16, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_234, ['first'] = (first_23 - length_25), ['length'] = length_25, ['places'] = places_16, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_45))); -- lib/backlog.lua:55
 do
 end;
@@ -10090,82 +10113,82 @@ end;
 end;
 end;
 repeat
-local place_34 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_34) or (redis_call_1('LINDEX', nearby_1.key, place_34) == id_65)) then -- lib/backlog.lua:60
-value_569 = place_34;
+local place_34 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_34) or (redis_call_1('LINDEX', nearby_1.key, place_34) == id_66)) then -- lib/backlog.lua:60
+value_575 = place_34;
 break;
 end;
 do
-local value_587 = ((redis_call_1('LINDEX', nearby_1.key, (place_34 + nearby_1.length)) == id_65) and (place_34 + nearby_1.length)); -- lib/backlog.lua:64
-value_569 = value_587;
+local value_593 = ((redis_call_1('LINDEX', nearby_1.key, (place_34 + nearby_1.length)) == id_66) and (place_34 + nearby_1.length)); -- lib/backlog.lua:64
+value_575 = value_593;
 end;
 break;
 until true;
 break;
 until true;
-local value_588 = value_569;
-if value_588 then
-value_588 = 'active';
+local value_594 = value_575;
+if value_594 then
+value_594 = 'active';
 end;
-value_568 = value_588;
+value_574 = value_594;
 end;
-local value_589 = value_568;
-if not value_589 then
-value_589 = 'unknown';
+local value_595 = value_574;
+if not value_595 then
+value_595 = 'unknown';
 end;
-value_505 = value_589;
+value_511 = value_595;
 break;
 until true;
 end;
-value_493 = value_505;
+value_499 = value_511;
 end;
 end;
 do
-return { 'state', value_493 }; -- scripts/move.lua:71
+return { 'state', value_499 }; -- scripts/move.lua:71
 end;
 break;
 until true;
 end;
 local applies_1, refusal_1 = actions_1[action_1](q_118, container_8); -- scripts/move.lua:73
-local value_590 = ((applies_1 and { 'ok' }) or (refusal_1 and { refusal_1 })); -- scripts/move.lua:74
-if not value_590 then
+local value_596 = ((applies_1 and { 'ok' }) or (refusal_1 and { refusal_1 })); -- scripts/move.lua:74
+if not value_596 then
 repeat
 do
-local value_591 = nil;
+local value_597 = nil;
 do
-local key_234 = (q_118.base .. id_65); -- lib/state.lua:78
+local key_235 = (q_118.base .. id_66); -- lib/state.lua:78
 do
-local value_592 = ((redis_pcall_1('HEXISTS', key_234, 'data') == 1) and (redis_call_1('HEXISTS', key_234, 'timestamp') == 1)); -- lib/queue.lua:103
-value_591 = value_592;
+local value_598 = ((redis_pcall_1('HEXISTS', key_235, 'data') == 1) and (redis_call_1('HEXISTS', key_235, 'timestamp') == 1)); -- lib/queue.lua:103
+value_597 = value_598;
 end;
 end;
-if (not value_591) then -- lib/state.lua:78
-value_590 = { 'missing' }; -- lib/state.lua:79
+if (not value_597) then -- lib/state.lua:78
+value_596 = { 'missing' }; -- lib/state.lua:79
 break;
 end;
 end;
-local value_593 = container_8;
-if not value_593 then
+local value_599 = container_8;
+if not value_599 then
 do
-local value_594 = nil;
+local value_600 = nil;
 do
 do
 if q_118.unlisted then -- lib/ready.lua:70
 do
-local key_235 = q_118.readyList; -- lib/ready.lua:71
+local key_236 = q_118.readyList; -- lib/ready.lua:71
 local values_17 = q_118.unlisted;
 local sum_35 = 0;
 local n_66 = (#values_17); -- lib/queue.lua:164
 for i_85 = 1, n_66, 1000 do -- lib/queue.lua:165
 local last_41 = ((((i_85 + 999) < n_66) and (i_85 + 999)) or n_66); -- lib/queue.lua:166
-if key_235 then -- lib/queue.lua:167
-sum_35 = (sum_35 + redis_call_1('LPUSH', key_235, unpack(values_17, i_85, last_41))); -- lib/queue.lua:168
+if key_236 then -- lib/queue.lua:167
+sum_35 = (sum_35 + redis_call_1('LPUSH', key_236, unpack(values_17, i_85, last_41))); -- lib/queue.lua:168
 else
 sum_35 = (sum_35 + redis_call_1('LPUSH', unpack(values_17, i_85, last_41))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_595 = sum_35;
+local value_601 = sum_35;
 end;
 end;
 q_118.unlisted = false; -- lib/ready.lua:72
@@ -10176,42 +10199,42 @@ local entries_22 = q_118.unranked; -- lib/ready.lua:75
 local count_15 = ((#entries_22) / 2); -- lib/ready.lua:60
 local before_10 = nil;
 do
-local value_596 = nil;
+local value_602 = nil;
 do
-local value_597 = (q_118.base .. 'pc'); -- lib/ready.lua:61
+local value_603 = (q_118.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_598 = redis_call_1('INCRBY', value_597, string.format((((((-LONG_1) < count_15) and (count_15 < LONG_1)) and '%d') or '%.0f'), count_15));
-value_596 = value_598;
+local value_604 = redis_call_1('INCRBY', value_603, string.format((((((-LONG_1) < count_15) and (count_15 < LONG_1)) and '%d') or '%.0f'), count_15));
+value_602 = value_604;
 end;
 end;
-before_10 = (value_596 - count_15);
+before_10 = (value_602 - count_15);
 end;
 for i_86 = 1, count_15 do -- lib/ready.lua:62
 do
-local value_599 = ((2 * i_86) - 1); -- lib/ready.lua:63
+local value_605 = ((2 * i_86) - 1); -- lib/ready.lua:63
 do
 local n_67 = ((entries_22[((2 * i_86) - 1)] * 4294967296) + ((before_10 + i_86) % 4294967296));
 do
-local value_600 = string.format((((((-LONG_1) < n_67) and (n_67 < LONG_1)) and '%d') or '%.0f'), n_67); -- lib/numbers.lua:8
-entries_22[value_599] = value_600; -- lib/ready.lua:63
+local value_606 = string.format((((((-LONG_1) < n_67) and (n_67 < LONG_1)) and '%d') or '%.0f'), n_67); -- lib/numbers.lua:8
+entries_22[value_605] = value_606; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_236 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
+local key_237 = (q_118.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_36 = 0;
 local n_68 = (#entries_22); -- lib/queue.lua:164
 for i_87 = 1, n_68, 1000 do -- lib/queue.lua:165
 local last_42 = ((((i_87 + 999) < n_68) and (i_87 + 999)) or n_68); -- lib/queue.lua:166
-if key_236 then -- lib/queue.lua:167
-sum_36 = (sum_36 + redis_call_1('ZADD', key_236, unpack(entries_22, i_87, last_42))); -- lib/queue.lua:168
+if key_237 then -- lib/queue.lua:167
+sum_36 = (sum_36 + redis_call_1('ZADD', key_237, unpack(entries_22, i_87, last_42))); -- lib/queue.lua:168
 else
 sum_36 = (sum_36 + redis_call_1('ZADD', unpack(entries_22, i_87, last_42))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_601 = sum_36;
+local value_607 = sum_36;
 end;
 end;
 do
@@ -10226,76 +10249,76 @@ local found_7 = nil;
 for i_88 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_17 = nil;
 do
-local key_237 = (q_118.base .. state_SETS_1[i_88]); -- lib/state.lua:35
-local reply_179 = redis_pcall_1('ZSCORE', key_237, id_65); -- lib/queue.lua:94
-if ((type_1(reply_179) == 'table') and reply_179.err) then -- lib/queue.lua:95
-error((key_237 .. (': ' .. reply_179.err)), 0); -- lib/queue.lua:96
+local key_238 = (q_118.base .. state_SETS_1[i_88]); -- lib/state.lua:35
+local reply_180 = redis_pcall_1('ZSCORE', key_238, id_66); -- lib/queue.lua:94
+if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
+error((key_238 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
 end;
-score_17 = reply_179;
+score_17 = reply_180;
 end;
 if score_17 then -- lib/state.lua:36
 do
-local value_602 = (state_SETS_1[i_88] == 'delayed'); -- lib/state.lua:37
-if value_602 then
-value_602 = ((score_17 + 0) >= 1e21); -- lib/delayed.lua:20
+local value_608 = (state_SETS_1[i_88] == 'delayed'); -- lib/state.lua:37
+if value_608 then
+value_608 = ((score_17 + 0) >= 1e21); -- lib/delayed.lua:20
 end;
-local value_603 = value_602;
-if value_603 then
-value_603 = 'filed';
+local value_609 = value_608;
+if value_609 then
+value_609 = 'filed';
 end;
-local value_604 = value_603;
-if not value_604 then
-value_604 = state_SETS_1[i_88]; -- lib/state.lua:37
+local value_610 = value_609;
+if not value_610 then
+value_610 = state_SETS_1[i_88]; -- lib/state.lua:37
 end;
-found_7 = value_604;
+found_7 = value_610;
 end;
 break;
 end;
 end;
-value_594 = found_7;
+value_600 = found_7;
 end;
-local value_605 = value_594;
-if not value_605 then
+local value_611 = value_600;
+if not value_611 then
 repeat
 do
-local value_606 = (redis_call_1('EXISTS', (q_118.base .. (id_65 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_606 then
+local value_612 = (redis_call_1('EXISTS', (q_118.base .. (id_66 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_612 then
 repeat
-local key_238 = (q_118.base .. 'active');
+local key_239 = (q_118.base .. 'active');
 do
-local value_607 = (nearby_1 and (nearby_1.key == key_238)); -- lib/backlog.lua:110
-if value_607 then
+local value_613 = (nearby_1 and (nearby_1.key == key_239)); -- lib/backlog.lua:110
+if value_613 then
 repeat
-local place_35 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_35) or (redis_call_1('LINDEX', nearby_1.key, place_35) == id_65)) then -- lib/backlog.lua:60
-value_607 = place_35;
+local place_35 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_35) or (redis_call_1('LINDEX', nearby_1.key, place_35) == id_66)) then -- lib/backlog.lua:60
+value_613 = place_35;
 break;
 end;
 do
-local value_608 = ((redis_call_1('LINDEX', nearby_1.key, (place_35 + nearby_1.length)) == id_65) and (place_35 + nearby_1.length)); -- lib/backlog.lua:64
-value_607 = value_608;
+local value_614 = ((redis_call_1('LINDEX', nearby_1.key, (place_35 + nearby_1.length)) == id_66) and (place_35 + nearby_1.length)); -- lib/backlog.lua:64
+value_613 = value_614;
 end;
 break;
 until true;
 end;
-if value_607 then -- lib/backlog.lua:110
-value_606 = true;
+if value_613 then -- lib/backlog.lua:110
+value_612 = true;
 break;
 end;
 end;
 local length_26 = nil;
 do
-local reply_180 = redis_pcall_1('LLEN', key_238); -- lib/queue.lua:94
-if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
-error((key_238 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
+local reply_181 = redis_pcall_1('LLEN', key_239); -- lib/queue.lua:94
+if ((type_1(reply_181) == 'table') and reply_181.err) then -- lib/queue.lua:95
+error((key_239 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
 end;
-length_26 = reply_180;
+length_26 = reply_181;
 end;
 if (length_26 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_26); -- lib/backlog.lua:115
 do
-local value_609 = ((length_26 > 0) and redis_call_1('LPOS', key_238, id_65)); -- lib/backlog.lua:116
-value_606 = value_609;
+local value_615 = ((length_26 > 0) and redis_call_1('LPOS', key_239, id_66)); -- lib/backlog.lua:116
+value_612 = value_615;
 end;
 break;
 end;
@@ -10310,7 +10333,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_26 = redis_call_1('LLEN', key_238); -- lib/backlog.lua:119
+length_26 = redis_call_1('LLEN', key_239); -- lib/backlog.lua:119
 if (length_26 > 10000) then -- lib/backlog.lua:120
 do
 local length_27 = length_26;
@@ -10319,33 +10342,33 @@ local older_9 = (length_27 - 1); -- lib/backlog.lua:69
 while ((older_9 - newer_9) > 300) do -- lib/backlog.lua:70
 local middle_9 = math.floor(((newer_9 + older_9) / 2)); -- lib/backlog.lua:71
 do
-local value_610 = nil;
+local value_616 = nil;
 repeat
-local other_17 = redis_call_1('LINDEX', key_238, middle_9); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_17)) then -- lib/backlog.lua:30
-value_610 = (tonumber(other_17) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_17 = redis_call_1('LINDEX', key_239, middle_9); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_17)) then -- lib/backlog.lua:30
+value_616 = (tonumber(other_17) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_611 = nil;
+local value_617 = nil;
 do
-local stored_53 = redis_pcall_1('HGET', (q_118.base .. other_17), 'timestamp'); -- lib/backlog.lua:23
+local stored_54 = redis_pcall_1('HGET', (q_118.base .. other_17), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_612 = (((type_1(stored_53) == 'string') and tonumber(stored_53)) or 0); -- lib/backlog.lua:24
-value_611 = value_612;
+local value_618 = (((type_1(stored_54) == 'string') and tonumber(stored_54)) or 0); -- lib/backlog.lua:24
+value_617 = value_618;
 end;
 end;
-local value_613 = nil;
+local value_619 = nil;
 do
-local stored_54 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_55 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_614 = (((type_1(stored_54) == 'string') and tonumber(stored_54)) or 0); -- lib/backlog.lua:24
-value_613 = value_614;
+local value_620 = (((type_1(stored_55) == 'string') and tonumber(stored_55)) or 0); -- lib/backlog.lua:24
+value_619 = value_620;
 end;
 end;
-value_610 = (value_611 > value_613); -- lib/backlog.lua:33
+value_616 = (value_617 > value_619); -- lib/backlog.lua:33
 break;
 until true;
-if value_610 then -- lib/backlog.lua:72
+if value_616 then -- lib/backlog.lua:72
 newer_9 = middle_9;
 else
 older_9 = middle_9;
@@ -10354,14 +10377,14 @@ end;
 end;
 do
 local from_27 = newer_9;
-local to_23 = (older_9 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_23 = (older_9 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_24 = math.max(from_27, 0); -- lib/backlog.lua:49
-local ids_46 = redis_call_1('LRANGE', key_238, first_24, to_23); -- lib/backlog.lua:50
+local ids_46 = redis_call_1('LRANGE', key_239, first_24, to_23); -- lib/backlog.lua:50
 local places_17 = {  };
 for i_89 = 1, (#ids_46) do -- lib/backlog.lua:51
 places_17[ids_46[i_89]] = (((first_24 + i_89) - 1) - length_27); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_238, ['first'] = (first_24 - length_27), ['length'] = length_27, ['places'] = places_17, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_239, ['first'] = (first_24 - length_27), ['length'] = length_27, ['places'] = places_17, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_46))); -- lib/backlog.lua:55
 do
 end;
@@ -10371,73 +10394,73 @@ end;
 end;
 end;
 do
-local value_615 = (length_26 > 0); -- lib/backlog.lua:123
-if value_615 then
-local value_616 = nil;
+local value_621 = (length_26 > 0); -- lib/backlog.lua:123
+if value_621 then
+local value_622 = nil;
 repeat
-local place_36 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_36) or (redis_call_1('LINDEX', nearby_1.key, place_36) == id_65)) then -- lib/backlog.lua:60
-value_616 = place_36;
+local place_36 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_36) or (redis_call_1('LINDEX', nearby_1.key, place_36) == id_66)) then -- lib/backlog.lua:60
+value_622 = place_36;
 break;
 end;
 do
-local value_617 = ((redis_call_1('LINDEX', nearby_1.key, (place_36 + nearby_1.length)) == id_65) and (place_36 + nearby_1.length)); -- lib/backlog.lua:64
-value_616 = value_617;
+local value_623 = ((redis_call_1('LINDEX', nearby_1.key, (place_36 + nearby_1.length)) == id_66) and (place_36 + nearby_1.length)); -- lib/backlog.lua:64
+value_622 = value_623;
 end;
 break;
 until true;
-value_615 = (not value_616); -- lib/backlog.lua:123
+value_621 = (not value_622); -- lib/backlog.lua:123
 end;
-if value_615 then
+if value_621 then
 do
 local length_28 = length_26;
 local fromBack_19 = nil;
 do
-local value_618 = nil;
+local value_624 = nil;
 repeat
 local index_17 = math.floor((length_28 / 2)); -- lib/backlog.lua:82
-local other_18 = redis_call_1('LINDEX', key_238, index_17); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_18)) then -- lib/backlog.lua:30
-value_618 = (tonumber(other_18) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_18 = redis_call_1('LINDEX', key_239, index_17); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_18)) then -- lib/backlog.lua:30
+value_624 = (tonumber(other_18) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_619 = nil;
+local value_625 = nil;
 do
-local stored_55 = redis_pcall_1('HGET', (q_118.base .. other_18), 'timestamp'); -- lib/backlog.lua:23
+local stored_56 = redis_pcall_1('HGET', (q_118.base .. other_18), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_620 = (((type_1(stored_55) == 'string') and tonumber(stored_55)) or 0); -- lib/backlog.lua:24
-value_619 = value_620;
+local value_626 = (((type_1(stored_56) == 'string') and tonumber(stored_56)) or 0); -- lib/backlog.lua:24
+value_625 = value_626;
 end;
 end;
-local value_621 = nil;
+local value_627 = nil;
 do
-local stored_56 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_57 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_622 = (((type_1(stored_56) == 'string') and tonumber(stored_56)) or 0); -- lib/backlog.lua:24
-value_621 = value_622;
+local value_628 = (((type_1(stored_57) == 'string') and tonumber(stored_57)) or 0); -- lib/backlog.lua:24
+value_627 = value_628;
 end;
 end;
-value_618 = (value_619 > value_621); -- lib/backlog.lua:33
+value_624 = (value_625 > value_627); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_19 = (not value_618); -- lib/backlog.lua:82
+fromBack_19 = (not value_624); -- lib/backlog.lua:82
 end;
-local index_18 = redis_call_1('LPOS', key_238, id_65, 'RANK', ((fromBack_19 and '1') or '-1')); -- lib/backlog.lua:83
+local index_18 = redis_call_1('LPOS', key_239, id_66, 'RANK', ((fromBack_19 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_623 = (work_1 + ((((not index_18) and length_28) or (fromBack_19 and index_18)) or (length_28 - index_18))); -- lib/backlog.lua:84
-work_1 = value_623;
+local value_629 = (work_1 + ((((not index_18) and length_28) or (fromBack_19 and index_18)) or (length_28 - index_18))); -- lib/backlog.lua:84
+work_1 = value_629;
 end;
 if index_18 then -- lib/backlog.lua:85
 do
 local from_28 = (index_18 - 300); -- lib/backlog.lua:86
 local to_24 = (index_18 + 300);
 local first_25 = math.max(from_28, 0); -- lib/backlog.lua:49
-local ids_47 = redis_call_1('LRANGE', key_238, first_25, to_24); -- lib/backlog.lua:50
+local ids_47 = redis_call_1('LRANGE', key_239, first_25, to_24); -- lib/backlog.lua:50
 local places_18 = {  };
 for i_90 = 1, (#ids_47) do -- lib/backlog.lua:51
 places_18[ids_47[i_90]] = (((first_25 + i_90) - 1) - length_28); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_238, ['first'] = (first_25 - length_28), ['length'] = length_28, ['places'] = places_18, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_239, ['first'] = (first_25 - length_28), ['length'] = length_28, ['places'] = places_18, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_47))); -- lib/backlog.lua:55
 do
 end;
@@ -10449,64 +10472,64 @@ end;
 end;
 end;
 repeat
-local place_37 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_37) or (redis_call_1('LINDEX', nearby_1.key, place_37) == id_65)) then -- lib/backlog.lua:60
-value_606 = place_37;
+local place_37 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_37) or (redis_call_1('LINDEX', nearby_1.key, place_37) == id_66)) then -- lib/backlog.lua:60
+value_612 = place_37;
 break;
 end;
 do
-local value_624 = ((redis_call_1('LINDEX', nearby_1.key, (place_37 + nearby_1.length)) == id_65) and (place_37 + nearby_1.length)); -- lib/backlog.lua:64
-value_606 = value_624;
+local value_630 = ((redis_call_1('LINDEX', nearby_1.key, (place_37 + nearby_1.length)) == id_66) and (place_37 + nearby_1.length)); -- lib/backlog.lua:64
+value_612 = value_630;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_606 then -- lib/state.lua:46
-value_605 = 'active';
+if value_612 then -- lib/state.lua:46
+value_611 = 'active';
 break;
 end;
 end;
-local value_625 = nil;
+local value_631 = nil;
 do
-local value_626 = nil;
+local value_632 = nil;
 repeat
-local key_239 = (q_118.base .. 'wait'); -- lib/ready.lua:192
+local key_240 = (q_118.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_627 = (nearby_1 and (nearby_1.key == key_239)); -- lib/backlog.lua:110
-if value_627 then
+local value_633 = (nearby_1 and (nearby_1.key == key_240)); -- lib/backlog.lua:110
+if value_633 then
 repeat
-local place_38 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_38) or (redis_call_1('LINDEX', nearby_1.key, place_38) == id_65)) then -- lib/backlog.lua:60
-value_627 = place_38;
+local place_38 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_38) or (redis_call_1('LINDEX', nearby_1.key, place_38) == id_66)) then -- lib/backlog.lua:60
+value_633 = place_38;
 break;
 end;
 do
-local value_628 = ((redis_call_1('LINDEX', nearby_1.key, (place_38 + nearby_1.length)) == id_65) and (place_38 + nearby_1.length)); -- lib/backlog.lua:64
-value_627 = value_628;
+local value_634 = ((redis_call_1('LINDEX', nearby_1.key, (place_38 + nearby_1.length)) == id_66) and (place_38 + nearby_1.length)); -- lib/backlog.lua:64
+value_633 = value_634;
 end;
 break;
 until true;
 end;
-if value_627 then -- lib/backlog.lua:110
-value_626 = true;
+if value_633 then -- lib/backlog.lua:110
+value_632 = true;
 break;
 end;
 end;
 local length_29 = nil;
 do
-local reply_181 = redis_pcall_1('LLEN', key_239); -- lib/queue.lua:94
-if ((type_1(reply_181) == 'table') and reply_181.err) then -- lib/queue.lua:95
-error((key_239 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
+local reply_182 = redis_pcall_1('LLEN', key_240); -- lib/queue.lua:94
+if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
+error((key_240 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
 end;
-length_29 = reply_181;
+length_29 = reply_182;
 end;
 if (length_29 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_29); -- lib/backlog.lua:115
 do
-local value_629 = ((length_29 > 0) and redis_call_1('LPOS', key_239, id_65)); -- lib/backlog.lua:116
-value_626 = value_629;
+local value_635 = ((length_29 > 0) and redis_call_1('LPOS', key_240, id_66)); -- lib/backlog.lua:116
+value_632 = value_635;
 end;
 break;
 end;
@@ -10521,7 +10544,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_29 = redis_call_1('LLEN', key_239); -- lib/backlog.lua:119
+length_29 = redis_call_1('LLEN', key_240); -- lib/backlog.lua:119
 if (length_29 > 10000) then -- lib/backlog.lua:120
 do
 local length_30 = length_29;
@@ -10530,33 +10553,33 @@ local older_10 = (length_30 - 1); -- lib/backlog.lua:69
 while ((older_10 - newer_10) > 300) do -- lib/backlog.lua:70
 local middle_10 = math.floor(((newer_10 + older_10) / 2)); -- lib/backlog.lua:71
 do
-local value_630 = nil;
+local value_636 = nil;
 repeat
-local other_19 = redis_call_1('LINDEX', key_239, middle_10); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_19)) then -- lib/backlog.lua:30
-value_630 = (tonumber(other_19) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_19 = redis_call_1('LINDEX', key_240, middle_10); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_19)) then -- lib/backlog.lua:30
+value_636 = (tonumber(other_19) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_631 = nil;
+local value_637 = nil;
 do
-local stored_57 = redis_pcall_1('HGET', (q_118.base .. other_19), 'timestamp'); -- lib/backlog.lua:23
+local stored_58 = redis_pcall_1('HGET', (q_118.base .. other_19), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_632 = (((type_1(stored_57) == 'string') and tonumber(stored_57)) or 0); -- lib/backlog.lua:24
-value_631 = value_632;
+local value_638 = (((type_1(stored_58) == 'string') and tonumber(stored_58)) or 0); -- lib/backlog.lua:24
+value_637 = value_638;
 end;
 end;
-local value_633 = nil;
+local value_639 = nil;
 do
-local stored_58 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_59 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_634 = (((type_1(stored_58) == 'string') and tonumber(stored_58)) or 0); -- lib/backlog.lua:24
-value_633 = value_634;
+local value_640 = (((type_1(stored_59) == 'string') and tonumber(stored_59)) or 0); -- lib/backlog.lua:24
+value_639 = value_640;
 end;
 end;
-value_630 = (value_631 > value_633); -- lib/backlog.lua:33
+value_636 = (value_637 > value_639); -- lib/backlog.lua:33
 break;
 until true;
-if value_630 then -- lib/backlog.lua:72
+if value_636 then -- lib/backlog.lua:72
 newer_10 = middle_10;
 else
 older_10 = middle_10;
@@ -10565,14 +10588,14 @@ end;
 end;
 do
 local from_29 = newer_10;
-local to_25 = (older_10 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_25 = (older_10 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_26 = math.max(from_29, 0); -- lib/backlog.lua:49
-local ids_48 = redis_call_1('LRANGE', key_239, first_26, to_25); -- lib/backlog.lua:50
+local ids_48 = redis_call_1('LRANGE', key_240, first_26, to_25); -- lib/backlog.lua:50
 local places_19 = {  };
 for i_91 = 1, (#ids_48) do -- lib/backlog.lua:51
 places_19[ids_48[i_91]] = (((first_26 + i_91) - 1) - length_30); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_239, ['first'] = (first_26 - length_30), ['length'] = length_30, ['places'] = places_19, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_240, ['first'] = (first_26 - length_30), ['length'] = length_30, ['places'] = places_19, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_48))); -- lib/backlog.lua:55
 do
 end;
@@ -10582,73 +10605,73 @@ end;
 end;
 end;
 do
-local value_635 = (length_29 > 0); -- lib/backlog.lua:123
-if value_635 then
-local value_636 = nil;
+local value_641 = (length_29 > 0); -- lib/backlog.lua:123
+if value_641 then
+local value_642 = nil;
 repeat
-local place_39 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_39) or (redis_call_1('LINDEX', nearby_1.key, place_39) == id_65)) then -- lib/backlog.lua:60
-value_636 = place_39;
+local place_39 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_39) or (redis_call_1('LINDEX', nearby_1.key, place_39) == id_66)) then -- lib/backlog.lua:60
+value_642 = place_39;
 break;
 end;
 do
-local value_637 = ((redis_call_1('LINDEX', nearby_1.key, (place_39 + nearby_1.length)) == id_65) and (place_39 + nearby_1.length)); -- lib/backlog.lua:64
-value_636 = value_637;
+local value_643 = ((redis_call_1('LINDEX', nearby_1.key, (place_39 + nearby_1.length)) == id_66) and (place_39 + nearby_1.length)); -- lib/backlog.lua:64
+value_642 = value_643;
 end;
 break;
 until true;
-value_635 = (not value_636); -- lib/backlog.lua:123
+value_641 = (not value_642); -- lib/backlog.lua:123
 end;
-if value_635 then
+if value_641 then
 do
 local length_31 = length_29;
 local fromBack_21 = nil;
 do
-local value_638 = nil;
+local value_644 = nil;
 repeat
 local index_19 = math.floor((length_31 / 2)); -- lib/backlog.lua:82
-local other_20 = redis_call_1('LINDEX', key_239, index_19); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_20)) then -- lib/backlog.lua:30
-value_638 = (tonumber(other_20) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_20 = redis_call_1('LINDEX', key_240, index_19); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_20)) then -- lib/backlog.lua:30
+value_644 = (tonumber(other_20) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_639 = nil;
+local value_645 = nil;
 do
-local stored_59 = redis_pcall_1('HGET', (q_118.base .. other_20), 'timestamp'); -- lib/backlog.lua:23
+local stored_60 = redis_pcall_1('HGET', (q_118.base .. other_20), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_640 = (((type_1(stored_59) == 'string') and tonumber(stored_59)) or 0); -- lib/backlog.lua:24
-value_639 = value_640;
+local value_646 = (((type_1(stored_60) == 'string') and tonumber(stored_60)) or 0); -- lib/backlog.lua:24
+value_645 = value_646;
 end;
 end;
-local value_641 = nil;
+local value_647 = nil;
 do
-local stored_60 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_61 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_642 = (((type_1(stored_60) == 'string') and tonumber(stored_60)) or 0); -- lib/backlog.lua:24
-value_641 = value_642;
+local value_648 = (((type_1(stored_61) == 'string') and tonumber(stored_61)) or 0); -- lib/backlog.lua:24
+value_647 = value_648;
 end;
 end;
-value_638 = (value_639 > value_641); -- lib/backlog.lua:33
+value_644 = (value_645 > value_647); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_21 = (not value_638); -- lib/backlog.lua:82
+fromBack_21 = (not value_644); -- lib/backlog.lua:82
 end;
-local index_20 = redis_call_1('LPOS', key_239, id_65, 'RANK', ((fromBack_21 and '1') or '-1')); -- lib/backlog.lua:83
+local index_20 = redis_call_1('LPOS', key_240, id_66, 'RANK', ((fromBack_21 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_643 = (work_1 + ((((not index_20) and length_31) or (fromBack_21 and index_20)) or (length_31 - index_20))); -- lib/backlog.lua:84
-work_1 = value_643;
+local value_649 = (work_1 + ((((not index_20) and length_31) or (fromBack_21 and index_20)) or (length_31 - index_20))); -- lib/backlog.lua:84
+work_1 = value_649;
 end;
 if index_20 then -- lib/backlog.lua:85
 do
 local from_30 = (index_20 - 300); -- lib/backlog.lua:86
 local to_26 = (index_20 + 300);
 local first_27 = math.max(from_30, 0); -- lib/backlog.lua:49
-local ids_49 = redis_call_1('LRANGE', key_239, first_27, to_26); -- lib/backlog.lua:50
+local ids_49 = redis_call_1('LRANGE', key_240, first_27, to_26); -- lib/backlog.lua:50
 local places_20 = {  };
 for i_92 = 1, (#ids_49) do -- lib/backlog.lua:51
 places_20[ids_49[i_92]] = (((first_27 + i_92) - 1) - length_31); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_239, ['first'] = (first_27 - length_31), ['length'] = length_31, ['places'] = places_20, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_240, ['first'] = (first_27 - length_31), ['length'] = length_31, ['places'] = places_20, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_49))); -- lib/backlog.lua:55
 do
 end;
@@ -10660,62 +10683,62 @@ end;
 end;
 end;
 repeat
-local place_40 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_40) or (redis_call_1('LINDEX', nearby_1.key, place_40) == id_65)) then -- lib/backlog.lua:60
-value_626 = place_40;
+local place_40 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_40) or (redis_call_1('LINDEX', nearby_1.key, place_40) == id_66)) then -- lib/backlog.lua:60
+value_632 = place_40;
 break;
 end;
 do
-local value_644 = ((redis_call_1('LINDEX', nearby_1.key, (place_40 + nearby_1.length)) == id_65) and (place_40 + nearby_1.length)); -- lib/backlog.lua:64
-value_626 = value_644;
+local value_650 = ((redis_call_1('LINDEX', nearby_1.key, (place_40 + nearby_1.length)) == id_66) and (place_40 + nearby_1.length)); -- lib/backlog.lua:64
+value_632 = value_650;
 end;
 break;
 until true;
 break;
 until true;
-local value_645 = value_626;
-if value_645 then
-value_645 = 'wait';
+local value_651 = value_632;
+if value_651 then
+value_651 = 'wait';
 end;
-local value_646 = value_645;
-if not value_646 then
-local value_647 = nil;
+local value_652 = value_651;
+if not value_652 then
+local value_653 = nil;
 repeat
-local key_240 = (q_118.base .. 'paused'); -- lib/ready.lua:192
+local key_241 = (q_118.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_648 = (nearby_1 and (nearby_1.key == key_240)); -- lib/backlog.lua:110
-if value_648 then
+local value_654 = (nearby_1 and (nearby_1.key == key_241)); -- lib/backlog.lua:110
+if value_654 then
 repeat
-local place_41 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_41) or (redis_call_1('LINDEX', nearby_1.key, place_41) == id_65)) then -- lib/backlog.lua:60
-value_648 = place_41;
+local place_41 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_41) or (redis_call_1('LINDEX', nearby_1.key, place_41) == id_66)) then -- lib/backlog.lua:60
+value_654 = place_41;
 break;
 end;
 do
-local value_649 = ((redis_call_1('LINDEX', nearby_1.key, (place_41 + nearby_1.length)) == id_65) and (place_41 + nearby_1.length)); -- lib/backlog.lua:64
-value_648 = value_649;
+local value_655 = ((redis_call_1('LINDEX', nearby_1.key, (place_41 + nearby_1.length)) == id_66) and (place_41 + nearby_1.length)); -- lib/backlog.lua:64
+value_654 = value_655;
 end;
 break;
 until true;
 end;
-if value_648 then -- lib/backlog.lua:110
-value_647 = true;
+if value_654 then -- lib/backlog.lua:110
+value_653 = true;
 break;
 end;
 end;
 local length_32 = nil;
 do
-local reply_182 = redis_pcall_1('LLEN', key_240); -- lib/queue.lua:94
-if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
-error((key_240 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
+local reply_183 = redis_pcall_1('LLEN', key_241); -- lib/queue.lua:94
+if ((type_1(reply_183) == 'table') and reply_183.err) then -- lib/queue.lua:95
+error((key_241 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
 end;
-length_32 = reply_182;
+length_32 = reply_183;
 end;
 if (length_32 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_32); -- lib/backlog.lua:115
 do
-local value_650 = ((length_32 > 0) and redis_call_1('LPOS', key_240, id_65)); -- lib/backlog.lua:116
-value_647 = value_650;
+local value_656 = ((length_32 > 0) and redis_call_1('LPOS', key_241, id_66)); -- lib/backlog.lua:116
+value_653 = value_656;
 end;
 break;
 end;
@@ -10730,7 +10753,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_32 = redis_call_1('LLEN', key_240); -- lib/backlog.lua:119
+length_32 = redis_call_1('LLEN', key_241); -- lib/backlog.lua:119
 if (length_32 > 10000) then -- lib/backlog.lua:120
 do
 local length_33 = length_32;
@@ -10739,33 +10762,33 @@ local older_11 = (length_33 - 1); -- lib/backlog.lua:69
 while ((older_11 - newer_11) > 300) do -- lib/backlog.lua:70
 local middle_11 = math.floor(((newer_11 + older_11) / 2)); -- lib/backlog.lua:71
 do
-local value_651 = nil;
+local value_657 = nil;
 repeat
-local other_21 = redis_call_1('LINDEX', key_240, middle_11); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_21)) then -- lib/backlog.lua:30
-value_651 = (tonumber(other_21) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_21 = redis_call_1('LINDEX', key_241, middle_11); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_21)) then -- lib/backlog.lua:30
+value_657 = (tonumber(other_21) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_652 = nil;
+local value_658 = nil;
 do
-local stored_61 = redis_pcall_1('HGET', (q_118.base .. other_21), 'timestamp'); -- lib/backlog.lua:23
+local stored_62 = redis_pcall_1('HGET', (q_118.base .. other_21), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_653 = (((type_1(stored_61) == 'string') and tonumber(stored_61)) or 0); -- lib/backlog.lua:24
-value_652 = value_653;
+local value_659 = (((type_1(stored_62) == 'string') and tonumber(stored_62)) or 0); -- lib/backlog.lua:24
+value_658 = value_659;
 end;
 end;
-local value_654 = nil;
+local value_660 = nil;
 do
-local stored_62 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_63 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_655 = (((type_1(stored_62) == 'string') and tonumber(stored_62)) or 0); -- lib/backlog.lua:24
-value_654 = value_655;
+local value_661 = (((type_1(stored_63) == 'string') and tonumber(stored_63)) or 0); -- lib/backlog.lua:24
+value_660 = value_661;
 end;
 end;
-value_651 = (value_652 > value_654); -- lib/backlog.lua:33
+value_657 = (value_658 > value_660); -- lib/backlog.lua:33
 break;
 until true;
-if value_651 then -- lib/backlog.lua:72
+if value_657 then -- lib/backlog.lua:72
 newer_11 = middle_11;
 else
 older_11 = middle_11;
@@ -10774,14 +10797,14 @@ end;
 end;
 do
 local from_31 = newer_11;
-local to_27 = (older_11 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_27 = (older_11 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_28 = math.max(from_31, 0); -- lib/backlog.lua:49
-local ids_50 = redis_call_1('LRANGE', key_240, first_28, to_27); -- lib/backlog.lua:50
+local ids_50 = redis_call_1('LRANGE', key_241, first_28, to_27); -- lib/backlog.lua:50
 local places_21 = {  };
 for i_93 = 1, (#ids_50) do -- lib/backlog.lua:51
 places_21[ids_50[i_93]] = (((first_28 + i_93) - 1) - length_33); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_240, ['first'] = (first_28 - length_33), ['length'] = length_33, ['places'] = places_21, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_241, ['first'] = (first_28 - length_33), ['length'] = length_33, ['places'] = places_21, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_50))); -- lib/backlog.lua:55
 do
 end;
@@ -10791,73 +10814,73 @@ end;
 end;
 end;
 do
-local value_656 = (length_32 > 0); -- lib/backlog.lua:123
-if value_656 then
-local value_657 = nil;
+local value_662 = (length_32 > 0); -- lib/backlog.lua:123
+if value_662 then
+local value_663 = nil;
 repeat
-local place_42 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_42) or (redis_call_1('LINDEX', nearby_1.key, place_42) == id_65)) then -- lib/backlog.lua:60
-value_657 = place_42;
+local place_42 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_42) or (redis_call_1('LINDEX', nearby_1.key, place_42) == id_66)) then -- lib/backlog.lua:60
+value_663 = place_42;
 break;
 end;
 do
-local value_658 = ((redis_call_1('LINDEX', nearby_1.key, (place_42 + nearby_1.length)) == id_65) and (place_42 + nearby_1.length)); -- lib/backlog.lua:64
-value_657 = value_658;
+local value_664 = ((redis_call_1('LINDEX', nearby_1.key, (place_42 + nearby_1.length)) == id_66) and (place_42 + nearby_1.length)); -- lib/backlog.lua:64
+value_663 = value_664;
 end;
 break;
 until true;
-value_656 = (not value_657); -- lib/backlog.lua:123
+value_662 = (not value_663); -- lib/backlog.lua:123
 end;
-if value_656 then
+if value_662 then
 do
 local length_34 = length_32;
 local fromBack_23 = nil;
 do
-local value_659 = nil;
+local value_665 = nil;
 repeat
 local index_21 = math.floor((length_34 / 2)); -- lib/backlog.lua:82
-local other_22 = redis_call_1('LINDEX', key_240, index_21); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_22)) then -- lib/backlog.lua:30
-value_659 = (tonumber(other_22) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_22 = redis_call_1('LINDEX', key_241, index_21); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_22)) then -- lib/backlog.lua:30
+value_665 = (tonumber(other_22) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_660 = nil;
+local value_666 = nil;
 do
-local stored_63 = redis_pcall_1('HGET', (q_118.base .. other_22), 'timestamp'); -- lib/backlog.lua:23
+local stored_64 = redis_pcall_1('HGET', (q_118.base .. other_22), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_661 = (((type_1(stored_63) == 'string') and tonumber(stored_63)) or 0); -- lib/backlog.lua:24
-value_660 = value_661;
+local value_667 = (((type_1(stored_64) == 'string') and tonumber(stored_64)) or 0); -- lib/backlog.lua:24
+value_666 = value_667;
 end;
 end;
-local value_662 = nil;
+local value_668 = nil;
 do
-local stored_64 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_65 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_663 = (((type_1(stored_64) == 'string') and tonumber(stored_64)) or 0); -- lib/backlog.lua:24
-value_662 = value_663;
+local value_669 = (((type_1(stored_65) == 'string') and tonumber(stored_65)) or 0); -- lib/backlog.lua:24
+value_668 = value_669;
 end;
 end;
-value_659 = (value_660 > value_662); -- lib/backlog.lua:33
+value_665 = (value_666 > value_668); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_23 = (not value_659); -- lib/backlog.lua:82
+fromBack_23 = (not value_665); -- lib/backlog.lua:82
 end;
-local index_22 = redis_call_1('LPOS', key_240, id_65, 'RANK', ((fromBack_23 and '1') or '-1')); -- lib/backlog.lua:83
+local index_22 = redis_call_1('LPOS', key_241, id_66, 'RANK', ((fromBack_23 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_664 = (work_1 + ((((not index_22) and length_34) or (fromBack_23 and index_22)) or (length_34 - index_22))); -- lib/backlog.lua:84
-work_1 = value_664;
+local value_670 = (work_1 + ((((not index_22) and length_34) or (fromBack_23 and index_22)) or (length_34 - index_22))); -- lib/backlog.lua:84
+work_1 = value_670;
 end;
 if index_22 then -- lib/backlog.lua:85
 do
 local from_32 = (index_22 - 300); -- lib/backlog.lua:86
 local to_28 = (index_22 + 300);
 local first_29 = math.max(from_32, 0); -- lib/backlog.lua:49
-local ids_51 = redis_call_1('LRANGE', key_240, first_29, to_28); -- lib/backlog.lua:50
+local ids_51 = redis_call_1('LRANGE', key_241, first_29, to_28); -- lib/backlog.lua:50
 local places_22 = {  };
 for i_94 = 1, (#ids_51) do -- lib/backlog.lua:51
 places_22[ids_51[i_94]] = (((first_29 + i_94) - 1) - length_34); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_240, ['first'] = (first_29 - length_34), ['length'] = length_34, ['places'] = places_22, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_241, ['first'] = (first_29 - length_34), ['length'] = length_34, ['places'] = places_22, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_51))); -- lib/backlog.lua:55
 do
 end;
@@ -10869,70 +10892,70 @@ end;
 end;
 end;
 repeat
-local place_43 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_43) or (redis_call_1('LINDEX', nearby_1.key, place_43) == id_65)) then -- lib/backlog.lua:60
-value_647 = place_43;
+local place_43 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_43) or (redis_call_1('LINDEX', nearby_1.key, place_43) == id_66)) then -- lib/backlog.lua:60
+value_653 = place_43;
 break;
 end;
 do
-local value_665 = ((redis_call_1('LINDEX', nearby_1.key, (place_43 + nearby_1.length)) == id_65) and (place_43 + nearby_1.length)); -- lib/backlog.lua:64
-value_647 = value_665;
+local value_671 = ((redis_call_1('LINDEX', nearby_1.key, (place_43 + nearby_1.length)) == id_66) and (place_43 + nearby_1.length)); -- lib/backlog.lua:64
+value_653 = value_671;
 end;
 break;
 until true;
 break;
 until true;
-local value_666 = value_647;
-if value_666 then
-value_666 = 'paused';
+local value_672 = value_653;
+if value_672 then
+value_672 = 'paused';
 end;
-value_646 = value_666;
+value_652 = value_672;
 end;
-local value_667 = value_646;
-if not value_667 then
-value_667 = false;
+local value_673 = value_652;
+if not value_673 then
+value_673 = false;
 end;
-value_625 = value_667;
+value_631 = value_673;
 end;
-local value_668 = value_625;
-if not value_668 then
-local value_669 = nil;
+local value_674 = value_631;
+if not value_674 then
+local value_675 = nil;
 repeat
-local key_241 = (q_118.base .. 'active'); -- lib/state.lua:49
+local key_242 = (q_118.base .. 'active'); -- lib/state.lua:49
 do
-local value_670 = (nearby_1 and (nearby_1.key == key_241)); -- lib/backlog.lua:110
-if value_670 then
+local value_676 = (nearby_1 and (nearby_1.key == key_242)); -- lib/backlog.lua:110
+if value_676 then
 repeat
-local place_44 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_44) or (redis_call_1('LINDEX', nearby_1.key, place_44) == id_65)) then -- lib/backlog.lua:60
-value_670 = place_44;
+local place_44 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_44) or (redis_call_1('LINDEX', nearby_1.key, place_44) == id_66)) then -- lib/backlog.lua:60
+value_676 = place_44;
 break;
 end;
 do
-local value_671 = ((redis_call_1('LINDEX', nearby_1.key, (place_44 + nearby_1.length)) == id_65) and (place_44 + nearby_1.length)); -- lib/backlog.lua:64
-value_670 = value_671;
+local value_677 = ((redis_call_1('LINDEX', nearby_1.key, (place_44 + nearby_1.length)) == id_66) and (place_44 + nearby_1.length)); -- lib/backlog.lua:64
+value_676 = value_677;
 end;
 break;
 until true;
 end;
-if value_670 then -- lib/backlog.lua:110
-value_669 = true;
+if value_676 then -- lib/backlog.lua:110
+value_675 = true;
 break;
 end;
 end;
 local length_35 = nil;
 do
-local reply_183 = redis_pcall_1('LLEN', key_241); -- lib/queue.lua:94
-if ((type_1(reply_183) == 'table') and reply_183.err) then -- lib/queue.lua:95
-error((key_241 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
+local reply_184 = redis_pcall_1('LLEN', key_242); -- lib/queue.lua:94
+if ((type_1(reply_184) == 'table') and reply_184.err) then -- lib/queue.lua:95
+error((key_242 .. (': ' .. reply_184.err)), 0); -- lib/queue.lua:96
 end;
-length_35 = reply_183;
+length_35 = reply_184;
 end;
 if (length_35 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_35); -- lib/backlog.lua:115
 do
-local value_672 = ((length_35 > 0) and redis_call_1('LPOS', key_241, id_65)); -- lib/backlog.lua:116
-value_669 = value_672;
+local value_678 = ((length_35 > 0) and redis_call_1('LPOS', key_242, id_66)); -- lib/backlog.lua:116
+value_675 = value_678;
 end;
 break;
 end;
@@ -10947,7 +10970,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_35 = redis_call_1('LLEN', key_241); -- lib/backlog.lua:119
+length_35 = redis_call_1('LLEN', key_242); -- lib/backlog.lua:119
 if (length_35 > 10000) then -- lib/backlog.lua:120
 do
 local length_36 = length_35;
@@ -10956,33 +10979,33 @@ local older_12 = (length_36 - 1); -- lib/backlog.lua:69
 while ((older_12 - newer_12) > 300) do -- lib/backlog.lua:70
 local middle_12 = math.floor(((newer_12 + older_12) / 2)); -- lib/backlog.lua:71
 do
-local value_673 = nil;
+local value_679 = nil;
 repeat
-local other_23 = redis_call_1('LINDEX', key_241, middle_12); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_23)) then -- lib/backlog.lua:30
-value_673 = (tonumber(other_23) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_23 = redis_call_1('LINDEX', key_242, middle_12); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_23)) then -- lib/backlog.lua:30
+value_679 = (tonumber(other_23) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_674 = nil;
+local value_680 = nil;
 do
-local stored_65 = redis_pcall_1('HGET', (q_118.base .. other_23), 'timestamp'); -- lib/backlog.lua:23
+local stored_66 = redis_pcall_1('HGET', (q_118.base .. other_23), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_675 = (((type_1(stored_65) == 'string') and tonumber(stored_65)) or 0); -- lib/backlog.lua:24
-value_674 = value_675;
+local value_681 = (((type_1(stored_66) == 'string') and tonumber(stored_66)) or 0); -- lib/backlog.lua:24
+value_680 = value_681;
 end;
 end;
-local value_676 = nil;
+local value_682 = nil;
 do
-local stored_66 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_67 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_677 = (((type_1(stored_66) == 'string') and tonumber(stored_66)) or 0); -- lib/backlog.lua:24
-value_676 = value_677;
+local value_683 = (((type_1(stored_67) == 'string') and tonumber(stored_67)) or 0); -- lib/backlog.lua:24
+value_682 = value_683;
 end;
 end;
-value_673 = (value_674 > value_676); -- lib/backlog.lua:33
+value_679 = (value_680 > value_682); -- lib/backlog.lua:33
 break;
 until true;
-if value_673 then -- lib/backlog.lua:72
+if value_679 then -- lib/backlog.lua:72
 newer_12 = middle_12;
 else
 older_12 = middle_12;
@@ -10991,14 +11014,14 @@ end;
 end;
 do
 local from_33 = newer_12;
-local to_29 = (older_12 + ((tonumber(id_65) and 0) or 300)); -- lib/backlog.lua:78
+local to_29 = (older_12 + ((tonumber(id_66) and 0) or 300)); -- lib/backlog.lua:78
 local first_30 = math.max(from_33, 0); -- lib/backlog.lua:49
-local ids_52 = redis_call_1('LRANGE', key_241, first_30, to_29); -- lib/backlog.lua:50
+local ids_52 = redis_call_1('LRANGE', key_242, first_30, to_29); -- lib/backlog.lua:50
 local places_23 = {  };
 for i_95 = 1, (#ids_52) do -- lib/backlog.lua:51
 places_23[ids_52[i_95]] = (((first_30 + i_95) - 1) - length_36); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_241, ['first'] = (first_30 - length_36), ['length'] = length_36, ['places'] = places_23, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_242, ['first'] = (first_30 - length_36), ['length'] = length_36, ['places'] = places_23, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_52))); -- lib/backlog.lua:55
 do
 end;
@@ -11008,73 +11031,73 @@ end;
 end;
 end;
 do
-local value_678 = (length_35 > 0); -- lib/backlog.lua:123
-if value_678 then
-local value_679 = nil;
+local value_684 = (length_35 > 0); -- lib/backlog.lua:123
+if value_684 then
+local value_685 = nil;
 repeat
-local place_45 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_45) or (redis_call_1('LINDEX', nearby_1.key, place_45) == id_65)) then -- lib/backlog.lua:60
-value_679 = place_45;
+local place_45 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_45) or (redis_call_1('LINDEX', nearby_1.key, place_45) == id_66)) then -- lib/backlog.lua:60
+value_685 = place_45;
 break;
 end;
 do
-local value_680 = ((redis_call_1('LINDEX', nearby_1.key, (place_45 + nearby_1.length)) == id_65) and (place_45 + nearby_1.length)); -- lib/backlog.lua:64
-value_679 = value_680;
+local value_686 = ((redis_call_1('LINDEX', nearby_1.key, (place_45 + nearby_1.length)) == id_66) and (place_45 + nearby_1.length)); -- lib/backlog.lua:64
+value_685 = value_686;
 end;
 break;
 until true;
-value_678 = (not value_679); -- lib/backlog.lua:123
+value_684 = (not value_685); -- lib/backlog.lua:123
 end;
-if value_678 then
+if value_684 then
 do
 local length_37 = length_35;
 local fromBack_25 = nil;
 do
-local value_681 = nil;
+local value_687 = nil;
 repeat
 local index_23 = math.floor((length_37 / 2)); -- lib/backlog.lua:82
-local other_24 = redis_call_1('LINDEX', key_241, index_23); -- lib/backlog.lua:29
-if (tonumber(id_65) and tonumber(other_24)) then -- lib/backlog.lua:30
-value_681 = (tonumber(other_24) > tonumber(id_65)); -- lib/backlog.lua:31
+local other_24 = redis_call_1('LINDEX', key_242, index_23); -- lib/backlog.lua:29
+if (tonumber(id_66) and tonumber(other_24)) then -- lib/backlog.lua:30
+value_687 = (tonumber(other_24) > tonumber(id_66)); -- lib/backlog.lua:31
 break;
 end;
-local value_682 = nil;
+local value_688 = nil;
 do
-local stored_67 = redis_pcall_1('HGET', (q_118.base .. other_24), 'timestamp'); -- lib/backlog.lua:23
+local stored_68 = redis_pcall_1('HGET', (q_118.base .. other_24), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_683 = (((type_1(stored_67) == 'string') and tonumber(stored_67)) or 0); -- lib/backlog.lua:24
-value_682 = value_683;
+local value_689 = (((type_1(stored_68) == 'string') and tonumber(stored_68)) or 0); -- lib/backlog.lua:24
+value_688 = value_689;
 end;
 end;
-local value_684 = nil;
+local value_690 = nil;
 do
-local stored_68 = redis_pcall_1('HGET', (q_118.base .. id_65), 'timestamp'); -- lib/backlog.lua:23
+local stored_69 = redis_pcall_1('HGET', (q_118.base .. id_66), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_685 = (((type_1(stored_68) == 'string') and tonumber(stored_68)) or 0); -- lib/backlog.lua:24
-value_684 = value_685;
+local value_691 = (((type_1(stored_69) == 'string') and tonumber(stored_69)) or 0); -- lib/backlog.lua:24
+value_690 = value_691;
 end;
 end;
-value_681 = (value_682 > value_684); -- lib/backlog.lua:33
+value_687 = (value_688 > value_690); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_25 = (not value_681); -- lib/backlog.lua:82
+fromBack_25 = (not value_687); -- lib/backlog.lua:82
 end;
-local index_24 = redis_call_1('LPOS', key_241, id_65, 'RANK', ((fromBack_25 and '1') or '-1')); -- lib/backlog.lua:83
+local index_24 = redis_call_1('LPOS', key_242, id_66, 'RANK', ((fromBack_25 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_686 = (work_1 + ((((not index_24) and length_37) or (fromBack_25 and index_24)) or (length_37 - index_24))); -- lib/backlog.lua:84
-work_1 = value_686;
+local value_692 = (work_1 + ((((not index_24) and length_37) or (fromBack_25 and index_24)) or (length_37 - index_24))); -- lib/backlog.lua:84
+work_1 = value_692;
 end;
 if index_24 then -- lib/backlog.lua:85
 do
 local from_34 = (index_24 - 300); -- lib/backlog.lua:86
 local to_30 = (index_24 + 300);
 local first_31 = math.max(from_34, 0); -- lib/backlog.lua:49
-local ids_53 = redis_call_1('LRANGE', key_241, first_31, to_30); -- lib/backlog.lua:50
+local ids_53 = redis_call_1('LRANGE', key_242, first_31, to_30); -- lib/backlog.lua:50
 local places_24 = {  };
 for i_96 = 1, (#ids_53) do -- lib/backlog.lua:51
 places_24[ids_53[i_96]] = (((first_31 + i_96) - 1) - length_37); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_241, ['first'] = (first_31 - length_37), ['length'] = length_37, ['places'] = places_24, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_242, ['first'] = (first_31 - length_37), ['length'] = length_37, ['places'] = places_24, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_53))); -- lib/backlog.lua:55
 do
 end;
@@ -11086,42 +11109,42 @@ end;
 end;
 end;
 repeat
-local place_46 = (nearby_1 and nearby_1.places[id_65]); -- lib/backlog.lua:59
-if ((not place_46) or (redis_call_1('LINDEX', nearby_1.key, place_46) == id_65)) then -- lib/backlog.lua:60
-value_669 = place_46;
+local place_46 = (nearby_1 and nearby_1.places[id_66]); -- lib/backlog.lua:59
+if ((not place_46) or (redis_call_1('LINDEX', nearby_1.key, place_46) == id_66)) then -- lib/backlog.lua:60
+value_675 = place_46;
 break;
 end;
 do
-local value_687 = ((redis_call_1('LINDEX', nearby_1.key, (place_46 + nearby_1.length)) == id_65) and (place_46 + nearby_1.length)); -- lib/backlog.lua:64
-value_669 = value_687;
+local value_693 = ((redis_call_1('LINDEX', nearby_1.key, (place_46 + nearby_1.length)) == id_66) and (place_46 + nearby_1.length)); -- lib/backlog.lua:64
+value_675 = value_693;
 end;
 break;
 until true;
 break;
 until true;
-local value_688 = value_669;
-if value_688 then
-value_688 = 'active';
+local value_694 = value_675;
+if value_694 then
+value_694 = 'active';
 end;
-value_668 = value_688;
+value_674 = value_694;
 end;
-local value_689 = value_668;
-if not value_689 then
-value_689 = 'unknown';
+local value_695 = value_674;
+if not value_695 then
+value_695 = 'unknown';
 end;
-value_605 = value_689;
+value_611 = value_695;
 break;
 until true;
 end;
-value_593 = value_605;
+value_599 = value_611;
 end;
 end;
-value_590 = { 'state', value_593 }; -- lib/state.lua:81
+value_596 = { 'state', value_599 }; -- lib/state.lua:81
 break;
 until true;
 end;
 do
-return value_590; -- scripts/move.lua:74
+return value_596; -- scripts/move.lua:74
 end;
 end;
 repeat
@@ -11150,41 +11173,41 @@ if (not q_120) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_690, value_691 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_119, fault_6 = value_690, value_691;
+local value_696, value_697 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_119, fault_6 = value_696, value_697;
 end;
 break;
 end;
 do
-local value_692 = meta_5[1]; -- lib/queue.lua:30
-local value_693 = meta_5[2]; -- lib/queue.lua:31
-local value_694 = nil;
+local value_698 = meta_5[1]; -- lib/queue.lua:30
+local value_699 = meta_5[2]; -- lib/queue.lua:31
+local value_700 = nil;
 do
 local text_20 = meta_5[3]; -- lib/queue.lua:32
 local n_69 = (text_20 and tonumber(text_20)); -- lib/queue.lua:18
 do
-local value_695 = ((n_69 and (n_69 == n_69)) and math.ceil(n_69)); -- lib/queue.lua:19
-value_694 = value_695;
+local value_701 = ((n_69 and (n_69 == n_69)) and math.ceil(n_69)); -- lib/queue.lua:19
+value_700 = value_701;
 end;
 end;
-local value_696 = nil;
+local value_702 = nil;
 do
 local text_21 = meta_5[4]; -- lib/queue.lua:33
 local n_70 = (text_21 and tonumber(text_21)); -- lib/queue.lua:18
 do
-local value_697 = ((n_70 and (n_70 == n_70)) and math.ceil(n_70)); -- lib/queue.lua:19
-value_696 = value_697;
+local value_703 = ((n_70 and (n_70 == n_70)) and math.ceil(n_70)); -- lib/queue.lua:19
+value_702 = value_703;
 end;
 end;
-local value_698 = meta_5[5]; -- lib/queue.lua:34
-local value_699 = meta_5[6]; -- lib/queue.lua:35
-q_120 = { ['base'] = base_6, ['paused'] = value_692, ['eventCap'] = value_693, ['concurrency'] = value_694, ['rateMax'] = value_696, ['awaitedFrom'] = value_698, ['groups'] = value_699, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_704 = meta_5[5]; -- lib/queue.lua:34
+local value_705 = meta_5[6]; -- lib/queue.lua:35
+q_120 = { ['base'] = base_6, ['paused'] = value_698, ['eventCap'] = value_699, ['concurrency'] = value_700, ['rateMax'] = value_702, ['awaitedFrom'] = value_704, ['groups'] = value_705, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_120; -- lib/queue.lua:78
 end;
 do
-local value_700, value_701 = q_120;
-q_119, fault_6 = value_700, value_701;
+local value_706, value_707 = q_120;
+q_119, fault_6 = value_706, value_707;
 end;
 break;
 until true;
@@ -11197,20 +11220,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_184, answer_2 = nil;
+local reply_185, answer_2 = nil;
 do
-local done_7, reply_185 = pcall_1(body_1, q_119); -- lib/call.lua:76
-local value_702 = (done_7 and reply_185); -- lib/call.lua:77
-if not value_702 then
+local done_7, reply_186 = pcall_1(body_1, q_119); -- lib/call.lua:76
+local value_708 = (done_7 and reply_186); -- lib/call.lua:77
+if not value_708 then
 do
-local text_22 = (((type_1(reply_185) == 'table') and reply_185.err) or reply_185); -- lib/notices.lua:9
+local text_22 = (((type_1(reply_186) == 'table') and reply_186.err) or reply_186); -- lib/notices.lua:9
 text_22 = string.gsub(text_22, '^:', 'user_script:'); -- lib/notices.lua:10
-value_702 = { 'error', (string.gsub(text_22, 'user_script:', ('user_script(' .. ('move' .. '):')))) }; -- lib/call.lua:77
+value_708 = { 'error', (string.gsub(text_22, 'user_script:', ('user_script(' .. ('move' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_703, value_704 = value_702;
-reply_184, answer_2 = value_703, value_704;
+local value_709, value_710 = value_708;
+reply_185, answer_2 = value_709, value_710;
 end;
 end;
 do
@@ -11222,17 +11245,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_184))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_185))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_184; -- scripts/move.lua:68
+return reply_185; -- scripts/move.lua:68
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_98 = 1, (#reply_184) do -- lib/notices.lua:39
-whole_2[(i_98 + 3)] = reply_184[i_98]; -- lib/notices.lua:40
+for i_98 = 1, (#reply_185) do -- lib/notices.lua:39
+whole_2[(i_98 + 3)] = reply_185[i_98]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/move.lua:68

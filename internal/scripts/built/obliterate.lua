@@ -1292,53 +1292,63 @@ do
 return (((holds_2(q_42, (q_42.base .. WAIT_1), id_19) and WAIT_1) or (holds_2(q_42, (q_42.base .. PAUSED_1), id_19) and PAUSED_1)) or false); -- lib/ready.lua:192
 end;
 end;
-ready_3.hasAny = function(q_43) -- lib/ready.lua:195
-ready_3.flush(q_43); -- lib/ready.lua:196
+ready_3.searchedAs = function(base_1, container_8) -- lib/ready.lua:197
+if ((not ready_3.isList(container_8)) or (redis_call_1('EXISTS', (base_1 .. WAIT_1)) == 1)) then -- lib/ready.lua:198
 do
-return (redis_call_1('EXISTS', (q_43.base .. WAIT_1), (q_43.base .. PAUSED_1), (q_43.base .. RANKED_1)) > 0); -- lib/ready.lua:197
+return container_8; -- lib/ready.lua:199
 end;
 end;
-ready_3.isEmpty = function(q_44) -- lib/ready.lua:201
 do
-return ((not ready_3.hasAny(q_44)) and (not (q_44.groups and (lazy_1.delayed.countFiled(q_44) > 0)))); -- lib/ready.lua:202
+return (((container_8 == WAIT_1) and PAUSED_1) or nil); -- lib/ready.lua:201
 end;
 end;
-ready_3.countByPriority = function(q_45, priority_7) -- lib/ready.lua:205
-if (priority_7 == 0) then -- lib/ready.lua:206
+ready_3.hasAny = function(q_43) -- lib/ready.lua:204
+ready_3.flush(q_43); -- lib/ready.lua:205
 do
-return (redis_call_1('LLEN', (q_45.base .. WAIT_1)) + redis_call_1('LLEN', (q_45.base .. PAUSED_1))); -- lib/ready.lua:207
+return (redis_call_1('EXISTS', (q_43.base .. WAIT_1), (q_43.base .. PAUSED_1), (q_43.base .. RANKED_1)) > 0); -- lib/ready.lua:206
 end;
 end;
-local lowest_1 = (priority_7 * 4294967296); -- lib/ready.lua:209
+ready_3.isEmpty = function(q_44) -- lib/ready.lua:210
 do
-return redis_call_1('ZCOUNT', (q_45.base .. RANKED_1), lowest_1, ((lowest_1 + 4294967296) - 1)); -- lib/ready.lua:210
+return ((not ready_3.hasAny(q_44)) and (not (q_44.groups and (lazy_1.delayed.countFiled(q_44) > 0)))); -- lib/ready.lua:211
 end;
 end;
-ready_3.frontFrom = function(q_46, lowest_2) -- lib/ready.lua:214
-local first_2 = redis_call_1('ZRANGEBYSCORE', (q_46.base .. RANKED_1), lowest_2, '+inf', 'WITHSCORES', 'LIMIT', '0', '1'); -- lib/ready.lua:215
-if (not first_2[1]) then -- lib/ready.lua:216
+ready_3.countByPriority = function(q_45, priority_7) -- lib/ready.lua:214
+if (priority_7 == 0) then -- lib/ready.lua:215
 do
-return nil; -- lib/ready.lua:217
+return (redis_call_1('LLEN', (q_45.base .. WAIT_1)) + redis_call_1('LLEN', (q_45.base .. PAUSED_1))); -- lib/ready.lua:216
 end;
 end;
-local score_3 = (first_2[2] + 0); -- lib/ready.lua:219
-local place_4 = (score_3 % 4294967296); -- lib/ready.lua:221
+local lowest_1 = (priority_7 * 4294967296); -- lib/ready.lua:218
 do
-return first_2[1], (((place_4 == 0) and (score_3 + 1)) or ((score_3 - place_4) + 4294967296)); -- lib/ready.lua:222
+return redis_call_1('ZCOUNT', (q_45.base .. RANKED_1), lowest_1, ((lowest_1 + 4294967296) - 1)); -- lib/ready.lua:219
+end;
+end;
+ready_3.frontFrom = function(q_46, lowest_2) -- lib/ready.lua:223
+local first_2 = redis_call_1('ZRANGEBYSCORE', (q_46.base .. RANKED_1), lowest_2, '+inf', 'WITHSCORES', 'LIMIT', '0', '1'); -- lib/ready.lua:224
+if (not first_2[1]) then -- lib/ready.lua:225
+do
+return nil; -- lib/ready.lua:226
+end;
+end;
+local score_3 = (first_2[2] + 0); -- lib/ready.lua:228
+local place_4 = (score_3 % 4294967296); -- lib/ready.lua:230
+do
+return first_2[1], (((place_4 == 0) and (score_3 + 1)) or ((score_3 - place_4) + 4294967296)); -- lib/ready.lua:231
 end;
 end;
 local function join_1(q_47, target_1)
-local wait_3 = (q_47.base .. WAIT_1); -- lib/ready.lua:229
+local wait_3 = (q_47.base .. WAIT_1); -- lib/ready.lua:238
 local paused_2 = (q_47.base .. PAUSED_1);
-local source_1 = (((target_1 == WAIT_1) and paused_2) or wait_3); -- lib/ready.lua:230
-if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_47.base .. target_1)) == 1)) then -- lib/ready.lua:231
+local source_1 = (((target_1 == WAIT_1) and paused_2) or wait_3); -- lib/ready.lua:239
+if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_47.base .. target_1)) == 1)) then -- lib/ready.lua:240
 do
-return true; -- lib/ready.lua:232
+return true; -- lib/ready.lua:241
 end;
 else
-if (target_1 == WAIT_1) then -- lib/ready.lua:233
+if (target_1 == WAIT_1) then -- lib/ready.lua:242
 do
-local values_3 = redis_call_1('LPOP', paused_2, 1000); -- lib/ready.lua:234
+local values_3 = redis_call_1('LPOP', paused_2, 1000); -- lib/ready.lua:243
 local sum_9 = 0;
 local n_9 = (#values_3); -- lib/queue.lua:164
 for i_16 = 1, n_9, 1000 do -- lib/queue.lua:165
@@ -1355,7 +1365,7 @@ end;
 end;
 else
 do
-local values_4 = redis_call_1('RPOP', wait_3, 1000); -- lib/ready.lua:236
+local values_4 = redis_call_1('RPOP', wait_3, 1000); -- lib/ready.lua:245
 local sum_10 = 0;
 local n_10 = (#values_4); -- lib/queue.lua:164
 for i_17 = 1, n_10, 1000 do -- lib/queue.lua:165
@@ -1373,12 +1383,12 @@ end;
 end;
 end;
 do
-return (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:238
+return (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:247
 end;
 end;
 local function checkLists_1(q_48)
 do
-local key_41 = (q_48.base .. WAIT_1); -- lib/ready.lua:242
+local key_41 = (q_48.base .. WAIT_1); -- lib/ready.lua:251
 local reply_21 = redis_pcall_1('LLEN', key_41); -- lib/queue.lua:94
 if ((type_1(reply_21) == 'table') and reply_21.err) then -- lib/queue.lua:95
 error((key_41 .. (': ' .. reply_21.err)), 0); -- lib/queue.lua:96
@@ -1387,7 +1397,7 @@ do
 end;
 end;
 do
-local key_42 = (q_48.base .. PAUSED_1); -- lib/ready.lua:243
+local key_42 = (q_48.base .. PAUSED_1); -- lib/ready.lua:252
 local reply_22 = redis_pcall_1('LLEN', key_42); -- lib/queue.lua:94
 if ((type_1(reply_22) == 'table') and reply_22.err) then -- lib/queue.lua:95
 error((key_42 .. (': ' .. reply_22.err)), 0); -- lib/queue.lua:96
@@ -1399,36 +1409,36 @@ do
 return ;
 end;
 end;
-ready_3.pause = function(q_49, inPlace_1) -- lib/ready.lua:247
-checkLists_1(q_49); -- lib/ready.lua:248
-redis_call_1('HSET', (q_49.base .. 'meta'), 'paused', '1'); -- lib/ready.lua:249
-redis_call_1('DEL', (q_49.base .. 'marker')); -- lib/ready.lua:250
-if inPlace_1 then -- lib/ready.lua:251
-redis_call_1('HSET', (q_49.base .. 'meta'), 'pausedInPlace', '1'); -- lib/ready.lua:252
+ready_3.pause = function(q_49, inPlace_1) -- lib/ready.lua:256
+checkLists_1(q_49); -- lib/ready.lua:257
+redis_call_1('HSET', (q_49.base .. 'meta'), 'paused', '1'); -- lib/ready.lua:258
+redis_call_1('DEL', (q_49.base .. 'marker')); -- lib/ready.lua:259
+if inPlace_1 then -- lib/ready.lua:260
+redis_call_1('HSET', (q_49.base .. 'meta'), 'pausedInPlace', '1'); -- lib/ready.lua:261
 do
-return true; -- lib/ready.lua:253
+return true; -- lib/ready.lua:262
 end;
 end;
-redis_call_1('HDEL', (q_49.base .. 'meta'), 'pausedInPlace'); -- lib/ready.lua:255
+redis_call_1('HDEL', (q_49.base .. 'meta'), 'pausedInPlace'); -- lib/ready.lua:264
 do
-return join_1(q_49, PAUSED_1); -- lib/ready.lua:256
+return join_1(q_49, PAUSED_1); -- lib/ready.lua:265
 end;
 end;
-ready_3.resume = function(q_50) -- lib/ready.lua:260
-checkLists_1(q_50); -- lib/ready.lua:261
-if (not join_1(q_50, WAIT_1)) then -- lib/ready.lua:262
+ready_3.resume = function(q_50) -- lib/ready.lua:269
+checkLists_1(q_50); -- lib/ready.lua:270
+if (not join_1(q_50, WAIT_1)) then -- lib/ready.lua:271
 do
-return false; -- lib/ready.lua:263
+return false; -- lib/ready.lua:272
 end;
 end;
-redis_call_1('HDEL', (q_50.base .. 'meta'), 'paused', 'pausedInPlace'); -- lib/ready.lua:265
-q_50.paused = false; -- lib/ready.lua:266
+redis_call_1('HDEL', (q_50.base .. 'meta'), 'paused', 'pausedInPlace'); -- lib/ready.lua:274
+q_50.paused = false; -- lib/ready.lua:275
 do
-return true; -- lib/ready.lua:267
+return true; -- lib/ready.lua:276
 end;
 end;
 do
-return ready_3; -- lib/ready.lua:270
+return ready_3; -- lib/ready.lua:279
 end;
 end)();
 end;
@@ -1811,13 +1821,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_33, id_25, key_57)
+local stored_6 = redis_pcall_1('HMGET', key_57, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_33[((#reply_33) + 1)] = id_25; -- lib/active.lua:37
+reply_33[((#reply_33) + 1)] = (stored_6[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_6.err) and redis_call_1('HSTRLEN', key_57, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_57, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_6[1], stored_6[2]; -- lib/active.lua:41
+end;
+end;
 local function start_2(q_67, ids_5, claim_3)
-local reply_33 = claim_3.reply; -- lib/active.lua:36
+local reply_34 = claim_3.reply; -- lib/active.lua:47
 local claimed_1 = claim_3.ids;
 local bytes_1 = claim_3.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_5) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_5) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -1826,152 +1846,165 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_3 = 0;
-while ((used_3 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_3 = (used_3 + 1); -- lib/active.lua:39
-local id_25 = ids_5[used_3]; -- lib/active.lua:40
-local key_57 = (q_67.base .. id_25); -- lib/active.lua:41
-local replyLength_1 = (#reply_33); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_33, id_25, key_57); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_25; -- lib/active.lua:46
+while ((used_3 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_3 = (used_3 + 1); -- lib/active.lua:50
+local id_26 = ids_5[used_3]; -- lib/active.lua:51
+local key_58 = (q_67.base .. id_26); -- lib/active.lua:52
+local replyLength_1 = (#reply_34); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_3.idsOnly then -- lib/active.lua:55
+do
+local value_45, value_46, value_47 = mention_1(reply_34, id_26, key_58); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_45, value_46, value_47;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_67, id_25)) then -- lib/active.lua:47
-series_1.retract(reply_33, replyLength_1); -- lib/active.lua:48
+do
+local value_48, value_49, value_50 = series_1.describe(reply_34, id_26, key_58); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_48, value_49, value_50;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_26; -- lib/active.lua:62
 else
-lock_1(q_67, id_25, key_57, claim_3, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_25; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_25; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_67, id_26)) then -- lib/active.lua:63
+series_1.retract(reply_34, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_67, id_26, key_58, claim_3, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_26; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_26; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_58 = (q_67.base .. 'active'); -- lib/active.lua:56
+local key_59 = (q_67.base .. 'active'); -- lib/active.lua:72
 local sum_11 = 0;
 local n_11 = (#started_1); -- lib/queue.lua:164
 for i_18 = 1, n_11, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_18 + 999) < n_11) and (i_18 + 999)) or n_11); -- lib/queue.lua:166
-if key_58 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_58, unpack(started_1, i_18, last_12))); -- lib/queue.lua:168
+if key_59 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_59, unpack(started_1, i_18, last_12))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(started_1, i_18, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_45 = sum_11;
+local value_51 = sum_11;
 end;
 end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
-claim_3.bytes = bytes_1; -- lib/active.lua:58
+claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
+claim_3.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_3, started_1; -- lib/active.lua:59
+return used_3, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_68, claim_4) -- lib/active.lua:64
-if (not q_68.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_68, claim_4) -- lib/active.lua:80
+if (not q_68.isActiveSound) then -- lib/active.lua:81
 do
-local key_59 = (q_68.base .. 'active'); -- lib/active.lua:66
-local reply_34 = redis_pcall_1('LLEN', key_59); -- lib/queue.lua:94
-if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/queue.lua:95
-error((key_59 .. (': ' .. reply_34.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-end;
-if q_68.groups then -- lib/active.lua:68
-do
-return lazy_1.turns.take(q_68, claim_4, start_2); -- lib/active.lua:69
-end;
-end;
-do
-return ready_5.take(q_68, claim_4, start_2); -- lib/active.lua:71
-end;
-end;
-local function trim_1(key_60, ids_6)
-local tail_1 = nil;
-do
-local value_46 = string.format('%d', (-(#ids_6))); -- lib/active.lua:77
-local reply_35 = redis_pcall_1('LRANGE', key_60, value_46, '-1'); -- lib/queue.lua:94
+local key_60 = (q_68.base .. 'active'); -- lib/active.lua:82
+local reply_35 = redis_pcall_1('LLEN', key_60); -- lib/queue.lua:94
 if ((type_1(reply_35) == 'table') and reply_35.err) then -- lib/queue.lua:95
 error((key_60 .. (': ' .. reply_35.err)), 0); -- lib/queue.lua:96
 end;
-tail_1 = reply_35;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_4 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_6[(found_4 + 1)]) then -- lib/active.lua:80
-found_4 = (found_4 + 1); -- lib/active.lua:81
-if ((2 * found_4) > depth_1) then -- lib/active.lua:82
 do
-local value_47, value_48 = found_4, depth_1;
-trimmed_1, cut_1 = value_47, value_48;
 end;
 end;
 end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_60, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_19 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_19] == ids_6[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_60, tail_1[i_19]); -- lib/active.lua:97
-end;
+if q_68.groups then -- lib/active.lua:84
+do
+return lazy_1.turns.take(q_68, claim_4, start_2); -- lib/active.lua:85
 end;
 end;
 do
-return trimmed_1; -- lib/active.lua:101
+return ready_5.take(q_68, claim_4, start_2); -- lib/active.lua:87
 end;
 end;
-local function locksOf_1(q_69, ids_7)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_20 = 1, (#ids_7) do -- lib/active.lua:106
-locks_1[i_20] = (q_69.base .. (ids_7[i_20] .. ':lock')); -- lib/active.lua:107
-end;
+local function trim_1(key_61, ids_6)
+local tail_1 = nil;
 do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_70, ids_8, locks_2) -- lib/active.lua:114
-local key_61 = (q_70.base .. 'active'); -- lib/active.lua:115
-local count_4 = (#ids_8);
-local absent_1 = nil;
-if (count_4 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_4 > 3) and trim_1(key_61, ids_8)) or 0); -- lib/active.lua:119
-for i_21 = (trimmed_2 + 1), count_4 do -- lib/active.lua:120
-do
-local value_49 = nil;
-do
-local value_50 = ids_8[i_21]; -- lib/active.lua:121
-local reply_36 = redis_pcall_1('LREM', key_61, '-1', value_50); -- lib/queue.lua:94
+local value_52 = string.format('%d', (-(#ids_6))); -- lib/active.lua:93
+local reply_36 = redis_pcall_1('LRANGE', key_61, value_52, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
 error((key_61 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
 end;
-value_49 = reply_36;
+tail_1 = reply_36;
 end;
-if (value_49 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_4 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_6[(found_4 + 1)]) then -- lib/active.lua:96
+found_4 = (found_4 + 1); -- lib/active.lua:97
+if ((2 * found_4) > depth_1) then -- lib/active.lua:98
 do
-local value_51 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_51;
-end;
-absent_1[ids_8[i_21]] = true; -- lib/active.lua:123
+local value_53, value_54 = found_4, depth_1;
+trimmed_1, cut_1 = value_53, value_54;
 end;
 end;
 end;
-q_70.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_61, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_19 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_19] == ids_6[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_61, tail_1[i_19]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_5 = (locks_2 or locksOf_1(q_70, ids_8)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_69, ids_7)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_20 = 1, (#ids_7) do -- lib/active.lua:122
+locks_1[i_20] = (q_69.base .. (ids_7[i_20] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_70, ids_8, locks_2) -- lib/active.lua:130
+local key_62 = (q_70.base .. 'active'); -- lib/active.lua:131
+local count_4 = (#ids_8);
+local absent_1 = nil;
+if (count_4 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_4 > 3) and trim_1(key_62, ids_8)) or 0); -- lib/active.lua:135
+for i_21 = (trimmed_2 + 1), count_4 do -- lib/active.lua:136
+do
+local value_55 = nil;
+do
+local value_56 = ids_8[i_21]; -- lib/active.lua:137
+local reply_37 = redis_pcall_1('LREM', key_62, '-1', value_56); -- lib/queue.lua:94
+if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
+error((key_62 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+end;
+value_55 = reply_37;
+end;
+if (value_55 == 0) then -- lib/active.lua:137
+do
+local value_57 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_57;
+end;
+absent_1[ids_8[i_21]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_70.isActiveSound = true; -- lib/active.lua:142
+do
+local values_5 = (locks_2 or locksOf_1(q_70, ids_8)); -- lib/active.lua:143
 local sum_12 = 0;
 local n_12 = (#values_5); -- lib/queue.lua:164
 for i_22 = 1, n_12, 1000 do -- lib/queue.lua:165
@@ -1979,22 +2012,22 @@ local last_13 = ((((i_22 + 999) < n_12) and (i_22 + 999)) or n_12); -- lib/queue
 sum_12 = (sum_12 + redis_call_1('DEL', unpack(values_5, i_22, last_13))); -- lib/queue.lua:170
 end;
 do
-local value_52 = sum_12;
+local value_58 = sum_12;
 end;
 end;
-notices_optional_1('SREM', (q_70.base .. 'stalled'), unpack(ids_8)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_70.base .. 'stalled'), unpack(ids_8)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_71, id_26) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_71.base .. 'active'), id_26); -- lib/active.lua:134
+active_1.takeBack = function(q_71, id_27) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_71.base .. 'active'), id_27); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -2045,86 +2078,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_73, id_27)
-local key_62 = (q_73.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_73, id_28)
+local key_63 = (q_73.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_53 = nil;
+local value_59 = nil;
 repeat
-local reply_37 = redis_pcall_1('HINCRBY', key_62, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/notices.lua:26
+local reply_38 = redis_pcall_1('HINCRBY', key_63, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
 do
-local value_54 = (firstFault_1 or (key_62 .. (': ' .. reply_37.err))); -- lib/notices.lua:27
-firstFault_1 = value_54;
+local value_60 = (firstFault_1 or (key_63 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
+firstFault_1 = value_60;
 end;
-value_53 = nil;
+value_59 = nil;
 break;
 end;
-value_53 = reply_37;
+value_59 = reply_38;
 break;
 until true;
-if value_53 then -- lib/lines.lua:50
-redis_call_1('HSET', key_62, 'id', id_27); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_62, '600000'); -- lib/lines.lua:52
+if value_59 then -- lib/lines.lua:50
+redis_call_1('HSET', key_63, 'id', id_28); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_63, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_74, id_28, newTicket_1)
-local jobKey_1 = (q_74.base .. id_28); -- lib/lines.lua:58
+local function classify_1(q_74, id_29, newTicket_1)
+local jobKey_1 = (q_74.base .. id_29); -- lib/lines.lua:58
 local rules_6 = q_74.grouping.rules;
-local stored_6 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_6[1]; -- lib/lines.lua:60
-local key_63 = stored_6[5];
-local ticket_2 = stored_6[6];
-local heldSlot_1 = slots_1.release(q_74, id_28); -- lib/lines.lua:61
+local stored_7 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_7[1]; -- lib/lines.lua:60
+local key_64 = stored_7[5];
+local ticket_2 = stored_7[6];
+local heldSlot_1 = slots_1.release(q_74, id_29); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_1 = lines_1.rankOf(rules_6, stored_6[3], stored_6[2], stored_6[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_63 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local rank_1 = lines_1.rankOf(rules_6, stored_7[3], stored_7[2], stored_7[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_64 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_55 = hasTicket_1;
-if value_55 then
-local value_56 = heldSlot_1;
-if not value_56 then
+local value_61 = hasTicket_1;
+if value_61 then
+local value_62 = heldSlot_1;
+if not value_62 then
 repeat
-local key_64 = groups_2.lineOf(q_74, key_63); -- lib/lines.lua:69
-local value_57 = (ticket_2 .. id_28);
-local reply_38 = redis_pcall_1('ZSCORE', key_64, value_57); -- lib/notices.lua:25
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/notices.lua:26
+local key_65 = groups_2.lineOf(q_74, key_64); -- lib/lines.lua:69
+local value_63 = (ticket_2 .. id_29);
+local reply_39 = redis_pcall_1('ZSCORE', key_65, value_63); -- lib/notices.lua:25
+if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/notices.lua:26
 do
-local value_58 = (firstFault_1 or (key_64 .. (': ' .. reply_38.err))); -- lib/notices.lua:27
-firstFault_1 = value_58;
+local value_64 = (firstFault_1 or (key_65 .. (': ' .. reply_39.err))); -- lib/notices.lua:27
+firstFault_1 = value_64;
 end;
-value_56 = nil;
+value_62 = nil;
 break;
 end;
-value_56 = reply_38;
+value_62 = reply_39;
 break;
 until true;
 end;
-value_55 = value_56;
+value_61 = value_62;
 end;
-if value_55 then -- lib/lines.lua:69
+if value_61 then -- lib/lines.lua:69
 do
-return key_63, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_64, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_59 = (key_63 or lazy_1.groupkeys.of(rules_6, data_1, stored_6[2])); -- lib/lines.lua:72
-key_63 = value_59;
+local value_65 = (key_64 or lazy_1.groupkeys.of(rules_6, data_1, stored_7[2])); -- lib/lines.lua:72
+key_64 = value_65;
 end;
-if (not key_63) then -- lib/lines.lua:73
-noteKeyless_1(q_74, id_28); -- lib/lines.lua:74
+if (not key_64) then -- lib/lines.lua:73
+noteKeyless_1(q_74, id_29); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_63 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_64 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_63 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_64 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_75, ids_9, step_2)
@@ -2148,24 +2181,24 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_9)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_29 = ids_9[used_4]; -- lib/lines.lua:87
-local key_65, ticket_3, rank_2, size_3 = classify_1(q_75, id_29, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_4 = entriesOf_1[key_65]; -- lib/lines.lua:89
+local id_30 = ids_9[used_4]; -- lib/lines.lua:87
+local key_66, ticket_3, rank_2, size_4 = classify_1(q_75, id_30, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_4 = entriesOf_1[key_66]; -- lib/lines.lua:89
 if entries_4 then -- lib/lines.lua:90
 entries_4[((#entries_4) + 1)] = rank_2; -- lib/lines.lua:91
-entries_4[((#entries_4) + 1)] = (ticket_3 .. id_29); -- lib/lines.lua:92
+entries_4[((#entries_4) + 1)] = (ticket_3 .. id_30); -- lib/lines.lua:92
 else
-entriesOf_1[key_65] = { rank_2, (ticket_3 .. id_29) }; -- lib/lines.lua:94
-keys_4[((#keys_4) + 1)] = key_65; -- lib/lines.lua:95
+entriesOf_1[key_66] = { rank_2, (ticket_3 .. id_30) }; -- lib/lines.lua:94
+keys_4[((#keys_4) + 1)] = key_66; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_29; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_3); -- lib/lines.lua:98
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_30; -- lib/lines.lua:97
+step_2.bytes = (step_2.bytes + size_4); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_75.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_75.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
 local byKey_2 = groups_2.load(q_75, keys_4); -- lib/lines.lua:102
-for __10, key_66 in ipairs(keys_4) do -- lib/lines.lua:103
-lines_1.add(q_75, byKey_2[key_66], entriesOf_1[key_66]); -- lib/lines.lua:104
+for __10, key_67 in ipairs(keys_4) do -- lib/lines.lua:103
+lines_1.add(q_75, byKey_2[key_67], entriesOf_1[key_67]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_4); -- lib/lines.lua:106
 do
@@ -2182,10 +2215,10 @@ end;
 end;
 delayed_2.check(q_76); -- lib/lines.lua:117
 do
-local key_67 = (groups_2.open(q_76).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_39 = redis_pcall_1('INCRBY', key_67, '0'); -- lib/queue.lua:94
-if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
-error((key_67 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
+local key_68 = (groups_2.open(q_76).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_40 = redis_pcall_1('INCRBY', key_68, '0'); -- lib/queue.lua:94
+if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
+error((key_68 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2194,31 +2227,31 @@ do
 return (not ready_6.take(q_76, { ['room'] = 100, ['bytes'] = 0,  }, fileSome_1)); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_77, id_30) -- lib/lines.lua:124
-local stored_7 = redis_pcall_1('HMGET', (q_77.base .. id_30), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_77, id_31) -- lib/lines.lua:124
+local stored_8 = redis_pcall_1('HMGET', (q_77.base .. id_31), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_60 = (stored_7[1] and stored_7[2]); -- lib/lines.lua:126
-if value_60 then
-local value_61 = nil;
+local value_66 = (stored_8[1] and stored_8[2]); -- lib/lines.lua:126
+if value_66 then
+local value_67 = nil;
 repeat
-local key_68 = groups_2.lineOf(q_77, stored_7[1]);
-local value_62 = (stored_7[2] .. id_30);
-local reply_40 = redis_pcall_1('ZREM', key_68, value_62); -- lib/notices.lua:25
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
+local key_69 = groups_2.lineOf(q_77, stored_8[1]);
+local value_68 = (stored_8[2] .. id_31);
+local reply_41 = redis_pcall_1('ZREM', key_69, value_68); -- lib/notices.lua:25
+if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
 do
-local value_63 = (firstFault_1 or (key_68 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
-firstFault_1 = value_63;
+local value_69 = (firstFault_1 or (key_69 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
+firstFault_1 = value_69;
 end;
-value_61 = nil;
+value_67 = nil;
 break;
 end;
-value_61 = reply_40;
+value_67 = reply_41;
 break;
 until true;
-value_60 = (value_61 == 1); -- lib/lines.lua:126
+value_66 = (value_67 == 1); -- lib/lines.lua:126
 end;
-if value_60 then
-local state_11 = groups_2.get(q_77, stored_7[1]).state; -- lib/lines.lua:127
+if value_66 then
+local state_11 = groups_2.get(q_77, stored_8[1]).state; -- lib/lines.lua:127
 state_11.waiting = math.max((state_11.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -2226,24 +2259,24 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_78, id_31) -- lib/lines.lua:133
-if (not slots_1.release(q_78, id_31)) then -- lib/lines.lua:134
-lines_1.leave(q_78, id_31); -- lib/lines.lua:135
+lines_1.forget = function(q_78, id_32) -- lib/lines.lua:133
+if (not slots_1.release(q_78, id_32)) then -- lib/lines.lua:134
+lines_1.leave(q_78, id_32); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_79, key_69, first_4, count_5) -- lib/lines.lua:140
+lines_1.read = function(q_79, key_70, first_4, count_5) -- lib/lines.lua:140
 local entries_5 = nil;
 do
-local key_70 = groups_2.lineOf(q_79, key_69); -- lib/lines.lua:141
-local value_64 = ((first_4 + count_5) - 1);
-local reply_41 = redis_pcall_1('ZRANGE', key_70, first_4, value_64); -- lib/queue.lua:94
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/queue.lua:95
-error((key_70 .. (': ' .. reply_41.err)), 0); -- lib/queue.lua:96
+local key_71 = groups_2.lineOf(q_79, key_70); -- lib/lines.lua:141
+local value_70 = ((first_4 + count_5) - 1);
+local reply_42 = redis_pcall_1('ZRANGE', key_71, first_4, value_70); -- lib/queue.lua:94
+if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
+error((key_71 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
 end;
-entries_5 = reply_41;
+entries_5 = reply_42;
 end;
 local ids_10 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -2253,9 +2286,9 @@ ids_10[i_23] = lines_1.parse(entries_5[i_23]); -- lib/lines.lua:144
 end;
 local scores_2 = (ids_10[1] and queue_probe_1('ZMSCORE', (q_79.base .. 'delayed'), unpack(ids_10))); -- lib/lines.lua:146
 for i_24 = 1, (#entries_5) do -- lib/lines.lua:147
-local id_32, ticket_4 = lines_1.parse(entries_5[i_24]); -- lib/lines.lua:148
+local id_33, ticket_4 = lines_1.parse(entries_5[i_24]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_24], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_32; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_33; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_5[i_24]; -- lib/lines.lua:152
 end;
@@ -2264,28 +2297,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_80, key_71, first_5, count_6) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_80, key_71, first_5, count_6); -- lib/lines.lua:160
-local state_12 = groups_2.get(q_80, key_71).state; -- lib/lines.lua:161
+lines_1.prune = function(q_80, key_72, first_5, count_6) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_80, key_72, first_5, count_6); -- lib/lines.lua:160
+local state_12 = groups_2.get(q_80, key_72).state; -- lib/lines.lua:161
 do
-local value_65 = math.max; -- lib/lines.lua:162
-local value_66 = state_12.waiting;
-local value_67 = nil;
+local value_71 = math.max; -- lib/lines.lua:162
+local value_72 = state_12.waiting;
+local value_73 = nil;
 do
-local key_72 = groups_2.lineOf(q_80, key_71);
+local key_73 = groups_2.lineOf(q_80, key_72);
 local sum_13 = 0;
 local n_13 = (#stale_2); -- lib/queue.lua:164
 for i_25 = 1, n_13, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_25 + 999) < n_13) and (i_25 + 999)) or n_13); -- lib/queue.lua:166
-if key_72 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZREM', key_72, unpack(stale_2, i_25, last_14))); -- lib/queue.lua:168
+if key_73 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZREM', key_73, unpack(stale_2, i_25, last_14))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZREM', unpack(stale_2, i_25, last_14))); -- lib/queue.lua:170
 end;
 end;
-value_67 = sum_13;
+value_73 = sum_13;
 end;
-state_12.waiting = value_65((value_66 - value_67), 0); -- lib/lines.lua:162
+state_12.waiting = value_71((value_72 - value_73), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -2300,14 +2333,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_2 = {  }; -- lib/json.lua:2
 json_2.object = function(text_4) -- lib/json.lua:5
-local ok_1, value_68 = pcall_1(cjson.decode, text_4); -- lib/json.lua:6
+local ok_1, value_74 = pcall_1(cjson.decode, text_4); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_68) == 'table')) and value_68) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_74) == 'table')) and value_74) or {  }); -- lib/json.lua:7
 end;
 end;
-json_2.number = function(value_69) -- lib/json.lua:10
+json_2.number = function(value_75) -- lib/json.lua:10
 do
-return (((type_1(value_69) == 'number') and value_69) or 0); -- lib/json.lua:11
+return (((type_1(value_75) == 'number') and value_75) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -2355,7 +2388,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_81, key_73, first_6, ids_11, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_81, key_74, first_6, ids_11, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_2 = nil;
 for i_26 = 1, (#ids_11) do -- lib/sets.lua:10
@@ -2364,18 +2397,18 @@ if done_2 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_11[i_26]; -- lib/sets.lua:13
 else
 do
-local value_70 = fault_2;
-if not value_70 then
-local value_71 = ids_11[i_26]; -- lib/sets.lua:15
-local value_72 = nil;
+local value_76 = fault_2;
+if not value_76 then
+local value_77 = ids_11[i_26]; -- lib/sets.lua:15
+local value_78 = nil;
 do
 local text_5 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_5 = string.gsub(text_5, '^:', 'user_script:'); -- lib/notices.lua:10
-value_72 = (string.gsub(text_5, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))); -- lib/notices.lua:11
+value_78 = (string.gsub(text_5, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))); -- lib/notices.lua:11
 end;
-value_70 = ('job ' .. (value_71 .. (': ' .. value_72))); -- lib/sets.lua:15
+value_76 = ('job ' .. (value_77 .. (': ' .. value_78))); -- lib/sets.lua:15
 end;
-fault_2 = value_70;
+fault_2 = value_76;
 end;
 end;
 end;
@@ -2385,44 +2418,44 @@ local sum_14 = 0;
 local n_15 = (#moved_1); -- lib/queue.lua:164
 for i_27 = 1, n_15, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_27 + 999) < n_15) and (i_27 + 999)) or n_15); -- lib/queue.lua:166
-if key_73 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_73, unpack(moved_1, i_27, last_15))); -- lib/queue.lua:168
+if key_74 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZREM', key_74, unpack(moved_1, i_27, last_15))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZREM', unpack(moved_1, i_27, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_73 = sum_14;
+local value_79 = sum_14;
 end;
 end;
 else
 if ((#ids_11) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_73, first_6, ((first_6 + (#ids_11)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_74, first_6, ((first_6 + (#ids_11)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_2; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_74, first_7, count_7, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_75, first_7, count_7, highest_1) -- lib/sets.lua:27
 local last_16 = nil;
 do
-local value_74 = nil;
+local value_80 = nil;
 do
-local value_75 = math.min; -- lib/sets.lua:28
-local value_76 = (first_7 + count_7);
+local value_81 = math.min; -- lib/sets.lua:28
+local value_82 = (first_7 + count_7);
 do
-local reply_42 = redis_pcall_1('ZCOUNT', key_74, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_74 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
+local reply_43 = redis_pcall_1('ZCOUNT', key_75, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
+error((key_75 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
 end;
-value_74 = value_75(value_76, reply_42); -- lib/sets.lua:28
+value_80 = value_81(value_82, reply_43); -- lib/sets.lua:28
 end;
 end;
-last_16 = (value_74 - 1);
+last_16 = (value_80 - 1);
 end;
 do
-return (((last_16 >= first_7) and redis_call_1('ZRANGE', key_74, first_7, last_16)) or {  }); -- lib/sets.lua:29
+return (((last_16 >= first_7) and redis_call_1('ZRANGE', key_75, first_7, last_16)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -2438,85 +2471,85 @@ local last_17 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_43, key_75)
-local hash_1 = redis_pcall_1('HGETALL', key_75); -- lib/series.lua:15
-local n_16 = ((#reply_43) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_44, key_76)
+local hash_1 = redis_pcall_1('HGETALL', key_76); -- lib/series.lua:15
+local n_16 = ((#reply_44) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_77, value_78, value_79, value_80, value_81, value_82 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_43[n_16], names_1, last_17, dataAt_1, startsAt_1, isReopened_2 = value_77, value_78, value_79, value_80, value_81, value_82;
+local value_83, value_84, value_85, value_86, value_87, value_88 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_44[n_16], names_1, last_17, dataAt_1, startsAt_1, isReopened_2 = value_83, value_84, value_85, value_86, value_87, value_88;
 end;
-for i_28 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_28 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_3 = hash_1[((2 * i_28) - 1)]; -- lib/series.lua:19
-local value_83 = hash_1[(2 * i_28)];
-reply_43[((n_16 + (2 * i_28)) - 1)], reply_43[(n_16 + (2 * i_28))], names_1[i_28], last_17[i_28] = name_3, value_83, name_3, value_83; -- lib/series.lua:20
+local value_89 = hash_1[(2 * i_28)];
+reply_44[((n_16 + (2 * i_28)) - 1)], reply_44[(n_16 + (2 * i_28))], names_1[i_28], last_17[i_28] = name_3, value_89, name_3, value_89; -- lib/series.lua:20
 do
-local value_84, value_85 = (((name_3 == 'data') and i_28) or dataAt_1), (((name_3 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_84, value_85;
+local value_90, value_91 = (((name_3 == 'data') and i_28) or dataAt_1), (((name_3 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_90, value_91;
 end;
 do
-local value_86 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_86;
+local value_92 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_92;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_44, key_76)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_76) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_45, key_77)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_77) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_6 = redis_call_1('HMGET', key_76, unpack(names_1)); -- lib/series.lua:33
+local values_6 = redis_call_1('HMGET', key_77, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_6[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_44) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_45) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_2 = last_17;
 local n_17 = head_1;
-reply_44[head_1] = changed_1; -- lib/series.lua:43
-for i_29 = 1, size_5 do -- lib/series.lua:44
-local value_87 = values_6[i_29]; -- lib/series.lua:45
-if (value_87 ~= before_2[i_29]) then -- lib/series.lua:46
+reply_45[head_1] = changed_1; -- lib/series.lua:43
+for i_29 = 1, size_6 do -- lib/series.lua:44
+local value_93 = values_6[i_29]; -- lib/series.lua:45
+if (value_93 ~= before_2[i_29]) then -- lib/series.lua:46
 do
-local value_88, value_89 = (n_17 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_17, changed_1 = value_88, value_89;
+local value_94, value_95 = (n_17 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_17, changed_1 = value_94, value_95;
 end;
-reply_44[n_17] = value_87; -- lib/series.lua:48
+reply_45[n_17] = value_93; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_90, value_91 = changed_1, values_6;
-reply_44[head_1], last_17 = value_90, value_91; -- lib/series.lua:52
+local value_96, value_97 = changed_1, values_6;
+reply_45[head_1], last_17 = value_96, value_97; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_45, id_33, key_77) -- lib/series.lua:58
-reply_45[((#reply_45) + 1)] = id_33; -- lib/series.lua:59
-if (not changes_1(reply_45, key_77)) then -- lib/series.lua:60
-whole_1(reply_45, key_77); -- lib/series.lua:61
+series_2.describe = function(reply_46, id_34, key_78) -- lib/series.lua:58
+reply_46[((#reply_46) + 1)] = id_34; -- lib/series.lua:59
+if (not changes_1(reply_46, key_78)) then -- lib/series.lua:60
+whole_1(reply_46, key_78); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_17[dataAt_1])), (startsAt_1 and last_17[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_46, length_7) -- lib/series.lua:67
-for i_30 = (#reply_46), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_46[i_30] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_47, length_7) -- lib/series.lua:67
+for i_30 = (#reply_47), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_47[i_30] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -2536,10 +2569,10 @@ local parents_1 = {  }; -- lib/parents.lua:8
 parents_1.check = function(q_82) -- lib/parents.lua:11
 if (not q_82.canWait) then -- lib/parents.lua:12
 do
-local key_78 = (q_82.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_47 = redis_pcall_1('ZCARD', key_78); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_78 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
+local key_79 = (q_82.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_48 = redis_pcall_1('ZCARD', key_79); -- lib/queue.lua:94
+if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
+error((key_79 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2550,15 +2583,15 @@ do
 return ;
 end;
 end;
-parents_1.enter = function(q_83, id_34, since_1, prev_3) -- lib/parents.lua:18
+parents_1.enter = function(q_83, id_35, since_1, prev_3) -- lib/parents.lua:18
 if (q_83.groups and prev_3) then -- lib/parents.lua:19
-lazy_1.slots.release(q_83, id_34); -- lib/parents.lua:21
+lazy_1.slots.release(q_83, id_35); -- lib/parents.lua:21
 end;
 do
-local key_79 = (q_83.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_48 = redis_pcall_1('ZADD', key_79, since_1, id_34); -- lib/queue.lua:94
-if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
+local key_80 = (q_83.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_49 = redis_pcall_1('ZADD', key_80, since_1, id_35); -- lib/queue.lua:94
+if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
+error((key_80 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2578,12 +2611,12 @@ end;
 end;
 end;
 repeat
-local key_80 = q_83.events; -- lib/queue.lua:158
-local reply_49 = redis_pcall_1('XADD', key_80, '*', 'event', 'waiting-children', 'jobId', id_34, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/notices.lua:26
+local key_81 = q_83.events; -- lib/queue.lua:158
+local reply_50 = redis_pcall_1('XADD', key_81, '*', 'event', 'waiting-children', 'jobId', id_35, 'prev', prev_3); -- lib/notices.lua:25
+if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
 do
-local value_92 = (firstFault_1 or (key_80 .. (': ' .. reply_49.err))); -- lib/notices.lua:27
-firstFault_1 = value_92;
+local value_98 = (firstFault_1 or (key_81 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
+firstFault_1 = value_98;
 end;
 do
 end;
@@ -2609,12 +2642,12 @@ end;
 end;
 end;
 repeat
-local key_81 = q_83.events; -- lib/queue.lua:158
-local reply_50 = redis_pcall_1('XADD', key_81, '*', 'event', 'waiting-children', 'jobId', id_34); -- lib/notices.lua:25
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/notices.lua:26
+local key_82 = q_83.events; -- lib/queue.lua:158
+local reply_51 = redis_pcall_1('XADD', key_82, '*', 'event', 'waiting-children', 'jobId', id_35); -- lib/notices.lua:25
+if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/notices.lua:26
 do
-local value_93 = (firstFault_1 or (key_81 .. (': ' .. reply_50.err))); -- lib/notices.lua:27
-firstFault_1 = value_93;
+local value_99 = (firstFault_1 or (key_82 .. (': ' .. reply_51.err))); -- lib/notices.lua:27
+firstFault_1 = value_99;
 end;
 do
 end;
@@ -2630,48 +2663,48 @@ do
 return ;
 end;
 end;
-parents_1.locate = function(key_82) -- lib/parents.lua:32
-local base_1, id_35 = string.match(key_82, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_82, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_1 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
+parents_1.locate = function(key_83) -- lib/parents.lua:32
+local base_2, id_36 = string.match(key_83, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_83, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_1 or ''), (id_35 or key_82); -- lib/parents.lua:38
+return (base_2 or ''), (id_36 or key_83); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_1) -- lib/parents.lua:41
 do
-local key_83 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_94 = link_1.id;
-local reply_51 = redis_pcall_1('ZSCORE', key_83, value_94); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_51; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_1.isUnfinished = function(key_84) -- lib/parents.lua:46
-local stored_8 = nil;
-do
-local reply_52 = redis_pcall_1('HMGET', key_84, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_84 = (link_1.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_100 = link_1.id;
+local reply_52 = redis_pcall_1('ZSCORE', key_84, value_100); -- lib/queue.lua:94
 if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
 error((key_84 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
 end;
-stored_8 = reply_52;
+do
+return reply_52; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_1.isUnfinished = function(key_85) -- lib/parents.lua:46
+local stored_9 = nil;
+do
+local reply_53 = redis_pcall_1('HMGET', key_85, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
+error((key_85 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+end;
+stored_9 = reply_53;
 end;
 do
-return (stored_8[1] and (not stored_8[2])); -- lib/parents.lua:48
+return (stored_9[1] and (not stored_9[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_84, id_36, from_3) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_84.base .. from_3), id_36); -- lib/parents.lua:53
+parents_1.leave = function(q_84, id_37, from_3) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_84.base .. from_3), id_37); -- lib/parents.lua:53
 if q_84.moved then -- lib/parents.lua:54
-q_84.moved[id_36] = true; -- lib/parents.lua:55
+q_84.moved[id_37] = true; -- lib/parents.lua:55
 end;
 do
 return ;
@@ -2680,49 +2713,49 @@ end;
 parents_1.release = function(link_2, from_4, first_8) -- lib/parents.lua:61
 local q_85 = nil;
 do
-local base_2 = link_2.base; -- lib/parents.lua:62
+local base_3 = link_2.base; -- lib/parents.lua:62
 local q_86, fault_3 = nil;
 repeat
-local q_87 = opened_1[base_2]; -- lib/queue.lua:70
+local q_87 = opened_1[base_3]; -- lib/queue.lua:70
 if (not q_87) then -- lib/queue.lua:71
-local meta_2 = redis_pcall_1('HMGET', (base_2 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local meta_2 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
-local value_95, value_96 = nil, (base_2 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_86, fault_3 = value_95, value_96;
+local value_101, value_102 = nil, (base_3 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+q_86, fault_3 = value_101, value_102;
 end;
 break;
 end;
 do
-local value_97 = meta_2[1]; -- lib/queue.lua:30
-local value_98 = meta_2[2]; -- lib/queue.lua:31
-local value_99 = nil;
+local value_103 = meta_2[1]; -- lib/queue.lua:30
+local value_104 = meta_2[2]; -- lib/queue.lua:31
+local value_105 = nil;
 do
 local text_6 = meta_2[3]; -- lib/queue.lua:32
 local n_18 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
 do
-local value_100 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
-value_99 = value_100;
+local value_106 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
+value_105 = value_106;
 end;
 end;
-local value_101 = nil;
+local value_107 = nil;
 do
 local text_7 = meta_2[4]; -- lib/queue.lua:33
 local n_19 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
 do
-local value_102 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
-value_101 = value_102;
+local value_108 = ((n_19 and (n_19 == n_19)) and math.ceil(n_19)); -- lib/queue.lua:19
+value_107 = value_108;
 end;
 end;
-local value_103 = meta_2[5]; -- lib/queue.lua:34
-local value_104 = meta_2[6]; -- lib/queue.lua:35
-q_87 = { ['base'] = base_2, ['paused'] = value_97, ['eventCap'] = value_98, ['concurrency'] = value_99, ['rateMax'] = value_101, ['awaitedFrom'] = value_103, ['groups'] = value_104, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_109 = meta_2[5]; -- lib/queue.lua:34
+local value_110 = meta_2[6]; -- lib/queue.lua:35
+q_87 = { ['base'] = base_3, ['paused'] = value_103, ['eventCap'] = value_104, ['concurrency'] = value_105, ['rateMax'] = value_107, ['awaitedFrom'] = value_109, ['groups'] = value_110, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_2] = q_87; -- lib/queue.lua:78
+opened_1[base_3] = q_87; -- lib/queue.lua:78
 end;
 do
-local value_105, value_106 = q_87;
-q_86, fault_3 = value_105, value_106;
+local value_111, value_112 = q_87;
+q_86, fault_3 = value_111, value_112;
 end;
 break;
 until true;
@@ -2731,24 +2764,24 @@ error(fault_3, 0); -- lib/queue.lua:86
 end;
 q_85 = q_86;
 end;
-local stored_9 = nil;
+local stored_10 = nil;
 do
-local key_85 = link_2.key; -- lib/parents.lua:63
-local reply_53 = redis_pcall_1('HMGET', key_85, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local key_86 = link_2.key; -- lib/parents.lua:63
+local reply_54 = redis_pcall_1('HMGET', key_86, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
+error((key_86 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
 end;
-stored_9 = reply_53;
+stored_10 = reply_54;
 end;
-local keepsDelay_1 = (((not first_8) and (from_4 ~= 'delayed')) and (stored_9[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_9[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_10 = ((first_8 and 0) or ready_7.parsePriority(stored_9[2])); -- lib/parents.lua:66
+local keepsDelay_1 = (((not first_8) and (from_4 ~= 'delayed')) and (stored_10[1] ~= '0')); -- lib/parents.lua:64
+local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_10[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_10 = ((first_8 and 0) or ready_7.parsePriority(stored_10[2])); -- lib/parents.lua:66
 local front_4 = ((priority_10 == 0) and (not q_85.groups)); -- lib/parents.lua:68
 if (delay_3 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_85); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_85, link_2.id, (lazy_1.millis.ceiling + delay_3)); -- lib/parents.lua:71
 else
-if (not stored_9[3]) then -- lib/parents.lua:72
+if (not stored_10[3]) then -- lib/parents.lua:72
 ready_7.enter(q_85, link_2.id, 0, true, 'waiting-children'); -- lib/parents.lua:74
 else
 if (from_4 == 'delayed') then -- lib/parents.lua:75
@@ -2773,65 +2806,65 @@ if parents_1.isWaiting(link_3) then -- lib/parents.lua:87
 parents_1.release(link_3, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_107 = nil;
+local value_113 = nil;
 do
-local value_108 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_109 = nil;
+local value_114 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_115 = nil;
 do
-local base_3 = link_3.base;
+local base_4 = link_3.base;
 local q_88, fault_4 = nil;
 repeat
-local q_89 = opened_1[base_3]; -- lib/queue.lua:70
+local q_89 = opened_1[base_4]; -- lib/queue.lua:70
 if (not q_89) then -- lib/queue.lua:71
-local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local meta_3 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_110, value_111 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_88, fault_4 = value_110, value_111;
+local value_116, value_117 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_88, fault_4 = value_116, value_117;
 end;
 break;
 end;
 do
-local value_112 = meta_3[1]; -- lib/queue.lua:30
-local value_113 = meta_3[2]; -- lib/queue.lua:31
-local value_114 = nil;
+local value_118 = meta_3[1]; -- lib/queue.lua:30
+local value_119 = meta_3[2]; -- lib/queue.lua:31
+local value_120 = nil;
 do
 local text_8 = meta_3[3]; -- lib/queue.lua:32
 local n_20 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
 do
-local value_115 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
-value_114 = value_115;
+local value_121 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
+value_120 = value_121;
 end;
 end;
-local value_116 = nil;
+local value_122 = nil;
 do
 local text_9 = meta_3[4]; -- lib/queue.lua:33
 local n_21 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
 do
-local value_117 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
-value_116 = value_117;
+local value_123 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
+value_122 = value_123;
 end;
 end;
-local value_118 = meta_3[5]; -- lib/queue.lua:34
-local value_119 = meta_3[6]; -- lib/queue.lua:35
-q_89 = { ['base'] = base_3, ['paused'] = value_112, ['eventCap'] = value_113, ['concurrency'] = value_114, ['rateMax'] = value_116, ['awaitedFrom'] = value_118, ['groups'] = value_119, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_124 = meta_3[5]; -- lib/queue.lua:34
+local value_125 = meta_3[6]; -- lib/queue.lua:35
+q_89 = { ['base'] = base_4, ['paused'] = value_118, ['eventCap'] = value_119, ['concurrency'] = value_120, ['rateMax'] = value_122, ['awaitedFrom'] = value_124, ['groups'] = value_125, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_3] = q_89; -- lib/queue.lua:78
+opened_1[base_4] = q_89; -- lib/queue.lua:78
 end;
 do
-local value_120, value_121 = q_89;
-q_88, fault_4 = value_120, value_121;
+local value_126, value_127 = q_89;
+q_88, fault_4 = value_126, value_127;
 end;
 break;
 until true;
 if (not q_88) then -- lib/queue.lua:85
 error(fault_4, 0); -- lib/queue.lua:86
 end;
-value_109 = q_88;
+value_115 = q_88;
 end;
-value_107 = value_108(value_109, link_3.id); -- lib/parents.lua:89
+value_113 = value_114(value_115, link_3.id); -- lib/parents.lua:89
 end;
-if value_107 then
+if value_113 then
 parents_1.release(link_3, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -2864,40 +2897,40 @@ do
 return ;
 end;
 end;
-parents_1.holdBack = function(q_90, id_37) -- lib/parents.lua:112
-local key_86 = (q_90.base .. id_37); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_86 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_1.holdBack = function(q_90, id_38) -- lib/parents.lua:112
+local key_87 = (q_90.base .. id_38); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_87 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_3, raised_3 = pcall_1(parents_1.enter, q_90, id_37, clock_5.text, 'waiting'); -- lib/parents.lua:116
+local done_3, raised_3 = pcall_1(parents_1.enter, q_90, id_38, clock_5.text, 'waiting'); -- lib/parents.lua:116
 if (not done_3) then -- lib/parents.lua:117
 do
 do
-local value_122 = firstFault_1;
-if not value_122 then
+local value_128 = firstFault_1;
+if not value_128 then
 do
 local text_10 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_122 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))); -- lib/notices.lua:11
+value_128 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_122;
+firstFault_1 = value_128;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_90, id_37); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_90, id_38); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_86, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_87, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_87)
-local failed_1 = redis_call_1('ZRANGE', (key_87 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_88)
+local failed_1 = redis_call_1('ZRANGE', (key_88 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
 for i_31 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_1[i_31]) == 0) then -- lib/parents.lua:133
@@ -2908,58 +2941,58 @@ do
 return ;
 end;
 end;
-parents_1.mustWait = function(q_91, key_88) -- lib/parents.lua:141
+parents_1.mustWait = function(q_91, key_89) -- lib/parents.lua:141
 local children_1 = nil;
 do
-local value_123 = nil;
+local value_129 = nil;
 do
-local key_89 = (key_88 .. ':dependencies'); -- lib/parents.lua:142
-local reply_54 = redis_pcall_1('SCARD', key_89); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
-end;
-value_123 = reply_54;
-end;
-local value_124 = nil;
-do
-local key_90 = (key_88 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_55 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
+local key_90 = (key_89 .. ':dependencies'); -- lib/parents.lua:142
+local reply_55 = redis_pcall_1('SCARD', key_90); -- lib/queue.lua:94
 if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
 error((key_90 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
 end;
-value_124 = reply_55;
+value_129 = reply_55;
 end;
-children_1 = (value_123 + value_124); -- lib/parents.lua:142
+local value_130 = nil;
+do
+local key_91 = (key_89 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_56 = redis_pcall_1('ZCARD', key_91); -- lib/queue.lua:94
+if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
+error((key_91 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
+end;
+value_130 = reply_56;
+end;
+children_1 = (value_129 + value_130); -- lib/parents.lua:142
 end;
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_91); -- lib/parents.lua:144
-checkFailedChildren_1(key_88); -- lib/parents.lua:145
+checkFailedChildren_1(key_89); -- lib/parents.lua:145
 end;
 do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_1.waitAgain = function(q_92, id_38, prev_4) -- lib/parents.lua:151
-local key_91 = (q_92.base .. id_38); -- lib/parents.lua:152
+parents_1.waitAgain = function(q_92, id_39, prev_4) -- lib/parents.lua:151
+local key_92 = (q_92.base .. id_39); -- lib/parents.lua:152
 do
-local key_92 = (key_91 .. ':dependencies'); -- lib/parents.lua:153
-local values_7 = redis_call_1('ZRANGE', (key_91 .. ':unsuccessful'), '0', '-1');
+local key_93 = (key_92 .. ':dependencies'); -- lib/parents.lua:153
+local values_7 = redis_call_1('ZRANGE', (key_92 .. ':unsuccessful'), '0', '-1');
 local sum_15 = 0;
 local n_22 = (#values_7); -- lib/queue.lua:164
 for i_32 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_32 + 999) < n_22) and (i_32 + 999)) or n_22); -- lib/queue.lua:166
-if key_92 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('SADD', key_92, unpack(values_7, i_32, last_18))); -- lib/queue.lua:168
+if key_93 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('SADD', key_93, unpack(values_7, i_32, last_18))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('SADD', unpack(values_7, i_32, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_125 = sum_15;
+local value_131 = sum_15;
 end;
 end;
-redis_call_1('UNLINK', (key_91 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_92, id_38, clock_5.text, prev_4); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_92 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_1.enter(q_92, id_39, clock_5.text, prev_4); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -3051,9 +3084,9 @@ group_10.used = (group_10.used + 2); -- lib/turns.lua:62
 local entry_2 = group_10.popped[(group_10.used - 1)]; -- lib/turns.lua:63
 local rank_3 = group_10.popped[group_10.used];
 if entry_2 then -- lib/turns.lua:64
-local id_39, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_39, ['ticket'] = ticket_5, ['group'] = group_10, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_12[((#ids_12) + 1)] = id_39; -- lib/turns.lua:67
+local id_40, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_40, ['ticket'] = ticket_5, ['group'] = group_10, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_12[((#ids_12) + 1)] = id_40; -- lib/turns.lua:67
 end;
 end;
 do
@@ -3104,19 +3137,19 @@ end;
 end;
 end;
 do
-local key_93 = (q_97.base .. 'delayed'); -- lib/turns.lua:101
+local key_94 = (q_97.base .. 'delayed'); -- lib/turns.lua:101
 local sum_16 = 0;
 local n_23 = (#ids_14); -- lib/queue.lua:164
 for i_35 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_35 + 999) < n_23) and (i_35 + 999)) or n_23); -- lib/queue.lua:166
-if key_93 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZREM', key_93, unpack(ids_14, i_35, last_19))); -- lib/queue.lua:168
+if key_94 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('ZREM', key_94, unpack(ids_14, i_35, last_19))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('ZREM', unpack(ids_14, i_35, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_126 = sum_16;
+local value_132 = sum_16;
 end;
 end;
 do
@@ -3143,8 +3176,8 @@ groups_3.wake(q_98); -- lib/turns.lua:117
 local keys_5 = redis_call_1('ZRANGE', all_7.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_3.load(q_98, keys_5); -- lib/turns.lua:119
 local front_6 = {  };
-for i_36, key_94 in ipairs(keys_5) do -- lib/turns.lua:120
-front_6[i_36] = byKey_3[key_94]; -- lib/turns.lua:121
+for i_36, key_95 in ipairs(keys_5) do -- lib/turns.lua:120
+front_6[i_36] = byKey_3[key_95]; -- lib/turns.lua:121
 front_6[i_36].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_5) < room_4); -- lib/turns.lua:124
@@ -3174,12 +3207,12 @@ local function flush_1(q_99)
 local all_8 = q_99.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __14, id_40 in ipairs(all_8.changedSlots) do -- lib/slots.lua:12
-if all_8.slotOf[id_40] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_40; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_8.slotOf[id_40]; -- lib/slots.lua:15
+for __14, id_41 in ipairs(all_8.changedSlots) do -- lib/slots.lua:12
+if all_8.slotOf[id_41] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_41; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_8.slotOf[id_41]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_40; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_41; -- lib/slots.lua:17
 end;
 end;
 groups_4.write(all_8.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -3187,10 +3220,10 @@ do
 return ;
 end;
 end;
-local function assign_1(q_100, id_41, key_95)
+local function assign_1(q_100, id_42, key_96)
 local all_9 = q_100.grouping; -- lib/slots.lua:24
-all_9.slotOf[id_41] = key_95; -- lib/slots.lua:25
-all_9.changedSlots[((#all_9.changedSlots) + 1)] = id_41; -- lib/slots.lua:26
+all_9.slotOf[id_42] = key_96; -- lib/slots.lua:25
+all_9.changedSlots[((#all_9.changedSlots) + 1)] = id_42; -- lib/slots.lua:26
 do
 if (not q_100[flush_1]) then -- lib/queue.lua:120
 q_100[flush_1] = true; -- lib/queue.lua:121
@@ -3207,48 +3240,48 @@ end;
 slots_3.load = function(q_101, ids_16) -- lib/slots.lua:31
 local all_10 = groups_4.open(q_101); -- lib/slots.lua:32
 local keys_6 = {  };
-local stored_10 = (ids_16[1] and redis_call_1('HMGET', all_10.keys.slots, unpack(ids_16))); -- lib/slots.lua:33
-for i_37, id_42 in ipairs(ids_16) do -- lib/slots.lua:34
-if (all_10.slotOf[id_42] == nil) then -- lib/slots.lua:35
-all_10.slotOf[id_42] = stored_10[i_37]; -- lib/slots.lua:36
+local stored_11 = (ids_16[1] and redis_call_1('HMGET', all_10.keys.slots, unpack(ids_16))); -- lib/slots.lua:33
+for i_37, id_43 in ipairs(ids_16) do -- lib/slots.lua:34
+if (all_10.slotOf[id_43] == nil) then -- lib/slots.lua:35
+all_10.slotOf[id_43] = stored_11[i_37]; -- lib/slots.lua:36
 end;
-keys_6[((#keys_6) + 1)] = (all_10.slotOf[id_42] or nil); -- lib/slots.lua:38
+keys_6[((#keys_6) + 1)] = (all_10.slotOf[id_43] or nil); -- lib/slots.lua:38
 end;
 groups_4.load(q_101, keys_6); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_3.groupOf = function(q_102, id_43) -- lib/slots.lua:44
+slots_3.groupOf = function(q_102, id_44) -- lib/slots.lua:44
 local slotOf_1 = (q_102.grouping or groups_4.open(q_102)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_43] == nil) then -- lib/slots.lua:46
-slots_3.load(q_102, { id_43 }); -- lib/slots.lua:47
+if (slotOf_1[id_44] == nil) then -- lib/slots.lua:46
+slots_3.load(q_102, { id_44 }); -- lib/slots.lua:47
 end;
-local key_96 = slotOf_1[id_43]; -- lib/slots.lua:49
+local key_97 = slotOf_1[id_44]; -- lib/slots.lua:49
 do
-return (key_96 and (q_102.grouping.byKey[key_96] or groups_4.get(q_102, key_96))); -- lib/slots.lua:50
+return (key_97 and (q_102.grouping.byKey[key_97] or groups_4.get(q_102, key_97))); -- lib/slots.lua:50
 end;
 end;
-slots_3.take = function(q_103, group_13, id_44) -- lib/slots.lua:53
+slots_3.take = function(q_103, group_13, id_45) -- lib/slots.lua:53
 group_13.state.active = (group_13.state.active + 1); -- lib/slots.lua:54
 groups_4.countStart(q_103.grouping.rules, group_13.state); -- lib/slots.lua:55
-assign_1(q_103, id_44, group_13.key); -- lib/slots.lua:56
+assign_1(q_103, id_45, group_13.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_3.setHalted = function(q_104, group_14, id_45) -- lib/slots.lua:60
-if (group_14.state.halted ~= id_45) then -- lib/slots.lua:61
-group_14.state.halted = id_45; -- lib/slots.lua:62
+slots_3.setHalted = function(q_104, group_14, id_46) -- lib/slots.lua:60
+if (group_14.state.halted ~= id_46) then -- lib/slots.lua:61
+group_14.state.halted = id_46; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_45 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_97 = (q_104.grouping.keys.stem .. ':halted');
-local value_127 = group_14.key;
-local reply_56 = redis_pcall_1(command_4, key_97, value_127); -- lib/notices.lua:25
-if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/notices.lua:26
+local command_4 = ((id_46 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_98 = (q_104.grouping.keys.stem .. ':halted');
+local value_133 = group_14.key;
+local reply_57 = redis_pcall_1(command_4, key_98, value_133); -- lib/notices.lua:25
+if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/notices.lua:26
 do
-local value_128 = (firstFault_1 or (key_97 .. (': ' .. reply_56.err))); -- lib/notices.lua:27
-firstFault_1 = value_128;
+local value_134 = (firstFault_1 or (key_98 .. (': ' .. reply_57.err))); -- lib/notices.lua:27
+firstFault_1 = value_134;
 end;
 do
 end;
@@ -3263,30 +3296,30 @@ do
 return ;
 end;
 end;
-slots_3.release = function(q_105, id_46) -- lib/slots.lua:68
-local group_15 = slots_3.groupOf(q_105, id_46); -- lib/slots.lua:69
+slots_3.release = function(q_105, id_47) -- lib/slots.lua:68
+local group_15 = slots_3.groupOf(q_105, id_47); -- lib/slots.lua:69
 if (not group_15) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_15.state.active = math.max((group_15.state.active - 1), 0); -- lib/slots.lua:73
-if (group_15.state.halted == id_46) then -- lib/slots.lua:74
+if (group_15.state.halted == id_47) then -- lib/slots.lua:74
 slots_3.setHalted(q_105, group_15, nil); -- lib/slots.lua:75
 end;
-assign_1(q_105, id_46, false); -- lib/slots.lua:77
+assign_1(q_105, id_47, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_3.halts = function(q_106, id_47) -- lib/slots.lua:82
+slots_3.halts = function(q_106, id_48) -- lib/slots.lua:82
 local rules_9 = groups_4.open(q_106).rules; -- lib/slots.lua:83
 do
-return ((rules_9.ordered and (not rules_9.continue)) and slots_3.groupOf(q_106, id_47)); -- lib/slots.lua:84
+return ((rules_9.ordered and (not rules_9.continue)) and slots_3.groupOf(q_106, id_48)); -- lib/slots.lua:84
 end;
 end;
-slots_3.endingFor = function(q_107, id_48, asked_2) -- lib/slots.lua:88
-if (((slots_3.groupOf(q_107, id_48) and (asked_2.to == 'failed')) and asked_2.remove) and slots_3.halts(q_107, id_48)) then -- lib/slots.lua:89
+slots_3.endingFor = function(q_107, id_49, asked_2) -- lib/slots.lua:88
+if (((slots_3.groupOf(q_107, id_49) and (asked_2.to == 'failed')) and asked_2.remove) and slots_3.halts(q_107, id_49)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_2); -- lib/slots.lua:90
 end;
@@ -3295,24 +3328,24 @@ do
 return asked_2; -- lib/slots.lua:92
 end;
 end;
-slots_3.finish = function(q_108, id_49, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_3.halts(q_108, id_49)); -- lib/slots.lua:97
+slots_3.finish = function(q_108, id_50, to_3) -- lib/slots.lua:96
+local halted_1 = ((to_3 == 'failed') and slots_3.halts(q_108, id_50)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_3.setHalted(q_108, halted_1, id_49); -- lib/slots.lua:99
+slots_3.setHalted(q_108, halted_1, id_50); -- lib/slots.lua:99
 else
-slots_3.release(q_108, id_49); -- lib/slots.lua:101
+slots_3.release(q_108, id_50); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_3.requeue = function(q_109, id_50, ending_1) -- lib/slots.lua:106
-local group_16 = slots_3.groupOf(q_109, id_50); -- lib/slots.lua:107
+slots_3.requeue = function(q_109, id_51, ending_1) -- lib/slots.lua:106
+local group_16 = slots_3.groupOf(q_109, id_51); -- lib/slots.lua:107
 if (group_16 and ending_1.rest) then -- lib/slots.lua:108
 group_16.state.restEnd = math.max((group_16.state.restEnd or 0), (lazy_1.millis.ceiling + ending_1.rest)); -- lib/slots.lua:109
 end;
 if ((not q_109.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_3.release(q_109, id_50); -- lib/slots.lua:112
+slots_3.release(q_109, id_51); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -3327,43 +3360,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_11)
-local done_4, value_129 = pcall_1(cjson.decode, text_11); -- lib/groupkeys.lua:9
+local done_4, value_135 = pcall_1(cjson.decode, text_11); -- lib/groupkeys.lua:9
 if (not done_4) then -- lib/groupkeys.lua:10
 do
-local value_130, value_131 = pcall_1(cjson.decode, (string.gsub(text_11, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_129 = value_130, value_131;
+local value_136, value_137 = pcall_1(cjson.decode, (string.gsub(text_11, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_4, value_135 = value_136, value_137;
 end;
 end;
 do
-return (done_4 and value_129); -- lib/groupkeys.lua:14
+return (done_4 and value_135); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_132, path_1)
-local found_5 = value_132;
+local function follow_1(value_138, path_1)
+local found_5 = value_138;
 for i_38 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_133 = ((type_1(found_5) == 'table') and found_5[path_1[i_38]]); -- lib/groupkeys.lua:20
-found_5 = value_133;
+local value_139 = ((type_1(found_5) == 'table') and found_5[path_1[i_38]]); -- lib/groupkeys.lua:20
+found_5 = value_139;
 end;
 end;
 do
 return found_5; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_134)
-if ((type_1(value_134) == 'string') and ((#value_134) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_140)
+if ((type_1(value_140) == 'string') and ((#value_140) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_134)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_140)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_134) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_140) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_134 ~= '') and value_134) or nil); -- lib/groupkeys.lua:30
+return (((value_140 ~= '') and value_140) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_134) == 'number') and ((value_134 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_140) == 'number') and ((value_140 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_134); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_140); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -3397,9 +3430,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_11 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_11[1] or (stored_11[2] and groupkeys_1.of(rules_11, stored_11[2], stored_11[3]))) or ''), (#(stored_11[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_11, stored_12[2], stored_12[3]))) or ''), (#(stored_12[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -3430,25 +3463,25 @@ local last_20 = ((((i_39 + 999) < n_24) and (i_39 + 999)) or n_24); -- lib/queue
 sum_17 = (sum_17 + redis_call_1('UNLINK', unpack(values_8, i_39, last_20))); -- lib/queue.lua:170
 end;
 do
-local value_135 = sum_17;
+local value_141 = sum_17;
 end;
 end;
 else
 do
-local key_98 = (q_110.base .. ending_2.to); -- lib/finished.lua:18
+local key_99 = (q_110.base .. ending_2.to); -- lib/finished.lua:18
 local values_9 = run_1.values;
 local sum_18 = 0;
 local n_25 = (#values_9); -- lib/queue.lua:164
 for i_40 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_40 + 999) < n_25) and (i_40 + 999)) or n_25); -- lib/queue.lua:166
-if key_98 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZADD', key_98, unpack(values_9, i_40, last_21))); -- lib/queue.lua:168
+if key_99 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZADD', key_99, unpack(values_9, i_40, last_21))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZADD', unpack(values_9, i_40, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_136 = sum_18;
+local value_142 = sum_18;
 end;
 end;
 if ending_2.keep then -- lib/finished.lua:19
@@ -3460,15 +3493,15 @@ local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_110, ending_2.to, run_1
 if (not done_5) then -- lib/finished.lua:25
 do
 do
-local value_137 = firstFault_1;
-if not value_137 then
+local value_143 = firstFault_1;
+if not value_143 then
 do
 local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_137 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))); -- lib/notices.lua:11
+value_143 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_137;
+firstFault_1 = value_143;
 end;
 do
 end;
@@ -3489,24 +3522,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_3.atm, ['exhausted'] = ending_3.exhausted, ['metrics'] = ending_3.metrics, ['deid'] = ending_3.deid, ['parent'] = ending_3.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_111, key_99, parentKey_1, ending_4, reason_2)
-if ((not lazy_1.children.failed(q_111, key_99, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_111, key_100, parentKey_1, ending_4, reason_2)
+if ((not lazy_1.children.failed(q_111, key_100, parentKey_1, reason_2)) or (not ending_4.remove)) then -- lib/finished.lua:43
 do
 return ending_4; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_99, parentKey_1)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_111, key_99, parentKey_1); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_100, parentKey_1)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_111, key_100, parentKey_1); -- lib/finished.lua:46
 do
 return ending_4; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_100 = (q_111.base .. 'failed'); -- lib/finished.lua:49
-local reply_57 = redis_pcall_1('ZCARD', key_100); -- lib/queue.lua:94
-if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
+local key_101 = (q_111.base .. 'failed'); -- lib/finished.lua:49
+local reply_58 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
+if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
+error((key_101 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3515,58 +3548,58 @@ do
 return finished_1.keeping(ending_4); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_112, id_51, key_101, prev_5, asked_3, value_138) -- lib/finished.lua:63
+finished_1.enter = function(q_112, id_52, key_102, prev_5, asked_3, value_144) -- lib/finished.lua:63
 local ending_5 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_112.groups then -- lib/finished.lua:65
-ending_5 = lazy_1.slots.endingFor(q_112, id_51, asked_3); -- lib/finished.lua:66
+ending_5 = lazy_1.slots.endingFor(q_112, id_52, asked_3); -- lib/finished.lua:66
 end;
 if ((not ending_5.remove) and (not (q_112.finishing and (q_112.finishing.ending == ending_5)))) then -- lib/finished.lua:68
 do
-local key_102 = (q_112.base .. ending_5.to); -- lib/finished.lua:69
-local reply_58 = redis_pcall_1('ZCARD', key_102); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+local key_103 = (q_112.base .. ending_5.to); -- lib/finished.lua:69
+local reply_59 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
+error((key_103 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_5.deid and redis_call_1('HGET', key_101, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_5.deid and redis_call_1('HGET', key_102, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_112, id_51, deid_1); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_112, id_52, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_101, 'parentKey')); -- lib/finished.lua:75
+local parentKey_2 = (ending_5.parent and redis_call_1('HGET', key_102, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_2 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_112, key_101, parentKey_2, value_138); -- lib/finished.lua:77
+lazy_1.children.completed(q_112, key_102, parentKey_2, value_144); -- lib/finished.lua:77
 else
 if parentKey_2 then -- lib/finished.lua:78
-ending_5 = failChild_1(q_112, key_101, parentKey_2, ending_5, value_138); -- lib/finished.lua:79
+ending_5 = failChild_1(q_112, key_102, parentKey_2, ending_5, value_144); -- lib/finished.lua:79
 end;
 end;
 if q_112.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_112, id_51, ending_5.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_112, id_52, ending_5.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_5.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_101, field_2, value_138, 'finishedOn', clock_6.text, 'atm', ending_5.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_102, field_2, value_144, 'finishedOn', clock_6.text, 'atm', ending_5.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_101, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_102, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_112.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_5)) then -- lib/finished.lua:93
 finished_1.flush(q_112); -- lib/finished.lua:94
 do
-local value_139 = ending_5;
-local value_140 = nil;
+local value_145 = ending_5;
+local value_146 = nil;
 repeat
 do
 end;
-value_140 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_146 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_139, ['values'] = value_140, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_145, ['values'] = value_146, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_112.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -3574,50 +3607,18 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_10 = run_2.values; -- lib/finished.lua:99
 local n_26 = (#run_2.values);
 if (not ending_5.remove) then -- lib/finished.lua:100
-values_10[(n_26 + 1)], values_10[(n_26 + 2)] = clock_6.text, id_51; -- lib/finished.lua:101
+values_10[(n_26 + 1)], values_10[(n_26 + 2)] = clock_6.text, id_52; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_10[(n_26 + 1)], values_10[(n_26 + 2)] = key_101, (key_101 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_26 + 3)], values_10[(n_26 + 4)] = (key_101 .. ':processed'), (key_101 .. ':failed'); -- lib/finished.lua:105
+values_10[(n_26 + 1)], values_10[(n_26 + 2)] = key_102, (key_102 .. ':logs'); -- lib/finished.lua:104
+values_10[(n_26 + 3)], values_10[(n_26 + 4)] = (key_102 .. ':processed'), (key_102 .. ':failed'); -- lib/finished.lua:105
 else
-values_10[(n_26 + 1)] = key_101; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_101); -- lib/finished.lua:108
+values_10[(n_26 + 1)] = key_102; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_102); -- lib/finished.lua:108
 end;
 end;
 do
-local value_141 = ending_5.to; -- lib/finished.lua:110
-if (not q_112.events) then -- lib/queue.lua:154
-q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
-q_112[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_103 = q_112.events; -- lib/queue.lua:158
-local reply_59 = redis_pcall_1('XADD', key_103, '*', 'event', value_141, 'jobId', id_51, field_2, value_138, 'prev', prev_5); -- lib/notices.lua:25
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/notices.lua:26
-do
-local value_142 = (firstFault_1 or (key_103 .. (': ' .. reply_59.err))); -- lib/notices.lua:27
-firstFault_1 = value_142;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_5.exhausted then -- lib/finished.lua:111
-do
-local value_143 = ending_5.atm; -- lib/finished.lua:112
+local value_147 = ending_5.to; -- lib/finished.lua:110
 if (not q_112.events) then -- lib/queue.lua:154
 q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3632,11 +3633,43 @@ end;
 end;
 repeat
 local key_104 = q_112.events; -- lib/queue.lua:158
-local reply_60 = redis_pcall_1('XADD', key_104, '*', 'event', 'retries-exhausted', 'jobId', id_51, 'attemptsMade', value_143); -- lib/notices.lua:25
+local reply_60 = redis_pcall_1('XADD', key_104, '*', 'event', value_147, 'jobId', id_52, field_2, value_144, 'prev', prev_5); -- lib/notices.lua:25
 if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
 do
-local value_144 = (firstFault_1 or (key_104 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_144;
+local value_148 = (firstFault_1 or (key_104 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
+firstFault_1 = value_148;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_5.exhausted then -- lib/finished.lua:111
+do
+local value_149 = ending_5.atm; -- lib/finished.lua:112
+if (not q_112.events) then -- lib/queue.lua:154
+q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_112[trimEvents_1]) then -- lib/queue.lua:120
+q_112[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_112; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_105 = q_112.events; -- lib/queue.lua:158
+local reply_61 = redis_pcall_1('XADD', key_105, '*', 'event', 'retries-exhausted', 'jobId', id_52, 'attemptsMade', value_149); -- lib/notices.lua:25
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
+do
+local value_150 = (firstFault_1 or (key_105 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
+firstFault_1 = value_150;
 end;
 do
 end;
@@ -3652,10 +3685,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_113, id_52, prev_6, ending_6, reason_3) -- lib/finished.lua:117
-local key_105 = (q_113.base .. id_52); -- lib/finished.lua:118
-ending_6.atm = (redis_call_1('HGET', key_105, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_113, id_52, key_105, prev_6, ending_6, reason_3); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_113, id_53, prev_6, ending_6, reason_3) -- lib/finished.lua:117
+local key_106 = (q_113.base .. id_53); -- lib/finished.lua:118
+ending_6.atm = (redis_call_1('HGET', key_106, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_113, id_53, key_106, prev_6, ending_6, reason_3); -- lib/finished.lua:120
 finished_1.flush(q_113); -- lib/finished.lua:121
 do
 return ;
@@ -3670,26 +3703,26 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_114, id_53)
-if (q_114.groups and lazy_1.slots.halts(q_114, id_53)) then -- lib/retention.lua:15
+local function spare_1(q_114, id_54)
+if (q_114.groups and lazy_1.slots.halts(q_114, id_54)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_106 = (q_114.base .. id_53); -- lib/retention.lua:18
-local parentKey_3 = redis_pcall_1('HGET', key_106, 'parentKey'); -- lib/retention.lua:19
+local key_107 = (q_114.base .. id_54); -- lib/retention.lua:18
+local parentKey_3 = redis_pcall_1('HGET', key_107, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_3) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_106, parentKey_3) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_107, parentKey_3) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_114, key_106, parentKey_3); -- lib/retention.lua:25
+lazy_1.children.deleted(q_114, key_107, parentKey_3); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -3701,15 +3734,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_115, ids_17[i_41]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_145 = firstFault_1;
-if not value_145 then
+local value_151 = firstFault_1;
+if not value_151 then
 do
 local text_13 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_145 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))); -- lib/notices.lua:11
+value_151 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_145;
+firstFault_1 = value_151;
 end;
 do
 end;
@@ -3730,13 +3763,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_107, keep_1, added_2, skip_1)
-local count_9 = ((keep_1.count and (redis_call_1('ZCARD', key_107) - keep_1.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_108, keep_1, added_2, skip_1)
+local count_9 = ((keep_1.count and (redis_call_1('ZCARD', key_108) - keep_1.count)) or 0); -- lib/retention.lua:47
 if keep_1.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_107, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_108, '-inf', math.floor((lazy_1.millis.now - (keep_1.age * 1000)))); -- lib/retention.lua:49
 do
-local value_146 = math.max(count_9, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_9 = value_146;
+local value_152 = math.max(count_9, ((keep_1.limit and math.min(old_1, (skip_1 + (keep_1.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_9 = value_152;
 end;
 end;
 do
@@ -3744,53 +3777,53 @@ return count_9; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_116, state_15, keep_2, added_3) -- lib/retention.lua:57
-local key_108 = (q_116.base .. state_15); -- lib/retention.lua:58
+local key_109 = (q_116.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_147 = (state_15 == 'failed');
-if value_147 then
-value_147 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_153 = (state_15 == 'failed');
+if value_153 then
+value_153 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_147;
+sparedKey_1 = value_153;
 end;
 local skip_2 = nil;
 do
-local value_148 = sparedKey_1;
-if value_148 then
-local value_149 = tonumber;
-local value_150 = nil;
+local value_154 = sparedKey_1;
+if value_154 then
+local value_155 = tonumber;
+local value_156 = nil;
 repeat
-local reply_61 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
+local reply_62 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
 do
-local value_151 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
-firstFault_1 = value_151;
+local value_157 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
+firstFault_1 = value_157;
 end;
-value_150 = nil;
+value_156 = nil;
 break;
 end;
-value_150 = reply_61;
+value_156 = reply_62;
 break;
 until true;
-local value_152 = value_150;
-if not value_152 then
-value_152 = '0';
+local value_158 = value_156;
+if not value_158 then
+value_158 = '0';
 end;
-value_148 = value_149(value_152); -- lib/retention.lua:59
+value_154 = value_155(value_158); -- lib/retention.lua:59
 end;
-local value_153 = value_148;
-if not value_153 then
-value_153 = 0;
+local value_159 = value_154;
+if not value_159 then
+value_159 = 0;
 end;
-skip_2 = value_153;
+skip_2 = value_159;
 end;
-local last_22 = (math.min(excess_2(key_108, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_22 = (math.min(excess_2(key_109, keep_2, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_22 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_18 = redis_call_1('ZRANGE', key_108, skip_2, last_22); -- lib/retention.lua:64
+local ids_18 = redis_call_1('ZRANGE', key_109, skip_2, last_22); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_116, ids_18)) or ids_18); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_42 = 1, (#going_2) do -- lib/retention.lua:66
@@ -3805,7 +3838,7 @@ local last_23 = ((((i_43 + 999) < n_27) and (i_43 + 999)) or n_27); -- lib/queue
 sum_19 = (sum_19 + redis_call_1('UNLINK', unpack(keys_7, i_43, last_23))); -- lib/queue.lua:170
 end;
 do
-local value_154 = sum_19;
+local value_160 = sum_19;
 end;
 end;
 do
@@ -3813,14 +3846,14 @@ local sum_20 = 0;
 local n_28 = (#going_2); -- lib/queue.lua:164
 for i_44 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_44 + 999) < n_28) and (i_44 + 999)) or n_28); -- lib/queue.lua:166
-if key_108 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZREM', key_108, unpack(going_2, i_44, last_24))); -- lib/queue.lua:168
+if key_109 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZREM', key_109, unpack(going_2, i_44, last_24))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZREM', unpack(going_2, i_44, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_155 = sum_20;
+local value_161 = sum_20;
 end;
 end;
 if (((#going_2) < (#ids_18)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -3845,22 +3878,22 @@ local clock_7 = lazy_1.clock;
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_117, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_109 = (q_117.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+local key_110 = (q_117.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
 local before_3 = nil;
 do
-local value_156 = nil;
+local value_162 = nil;
 do
-local reply_62 = redis_pcall_1('HINCRBY', key_109, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_109 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local reply_63 = redis_pcall_1('HINCRBY', key_110, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
+error((key_110 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
-value_156 = reply_62;
+value_162 = reply_63;
 end;
-before_3 = (value_156 - added_4); -- lib/metrics.lua:9
+before_3 = (value_162 - added_4); -- lib/metrics.lua:9
 end;
-local last_25 = redis_call_1('HMGET', key_109, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_25 = redis_call_1('HMGET', key_110, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_25[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_109, 'prevTS', clock_7.text, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_110, 'prevTS', clock_7.text, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -3872,32 +3905,32 @@ for i_45 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_45] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_110 = (key_109 .. ':data'); -- lib/metrics.lua:21
-local reply_63 = redis_pcall_1('LLEN', key_110); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_110 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+local key_111 = (key_110 .. ':data'); -- lib/metrics.lua:21
+local reply_64 = redis_pcall_1('LLEN', key_111); -- lib/queue.lua:94
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
+error((key_111 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_111 = (key_109 .. ':data'); -- lib/metrics.lua:22
+local key_112 = (key_110 .. ':data'); -- lib/metrics.lua:22
 local sum_21 = 0;
 local n_29 = (#counts_1); -- lib/queue.lua:164
 for i_46 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_46 + 999) < n_29) and (i_46 + 999)) or n_29); -- lib/queue.lua:166
-if key_111 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('LPUSH', key_111, unpack(counts_1, i_46, last_26))); -- lib/queue.lua:168
+if key_112 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('LPUSH', key_112, unpack(counts_1, i_46, last_26))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('LPUSH', unpack(counts_1, i_46, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_157 = sum_21;
+local value_163 = sum_21;
 end;
 end;
-redis_call_1('LTRIM', (key_109 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_109, 'prevTS', clock_7.text, 'prevCount', before_3); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_110 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_110, 'prevTS', clock_7.text, 'prevCount', before_3); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -3914,41 +3947,41 @@ local clock_8 = lazy_1.clock;
 local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_112)
-local stored_12 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_112, ['policy'] = stored_12, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_12.id) == 'string') and (type_1(stored_12.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_12.queueKey .. ':'), stored_12.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_113)
+local stored_13 = json_3.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_5 = { ['key'] = key_113, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_13.id) == 'string') and (type_1(stored_13.queueKey) == 'string')) then -- lib/children.lua:15
+link_5.base, link_5.id = (stored_13.queueKey .. ':'), stored_13.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_112); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_113); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_118, childKey_2, key_113)
-local id_54 = string.sub(key_113, ((#q_118.base) + 1)); -- lib/children.lua:25
-if (((q_118.base .. id_54) == key_113) and (not string.find(id_54, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_118, childKey_2, key_114)
+local id_55 = string.sub(key_114, ((#q_118.base) + 1)); -- lib/children.lua:25
+if (((q_118.base .. id_55) == key_114) and (not string.find(id_55, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_113, ['base'] = q_118.base, ['id'] = id_54,  }; -- lib/children.lua:27
+return { ['key'] = key_114, ['base'] = q_118.base, ['id'] = id_55,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_113); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_114); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_4)
-local value_158 = nil;
+local value_164 = nil;
 do
-local key_114 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
-local reply_64 = redis_pcall_1('SISMEMBER', key_114, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local key_115 = (parentKey_4 .. ':dependencies'); -- lib/children.lua:33
+local reply_65 = redis_pcall_1('SISMEMBER', key_115, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
+error((key_115 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
 end;
-value_158 = reply_64;
+value_164 = reply_65;
 end;
 do
-return (value_158 == 1); -- lib/children.lua:33
+return (value_164 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_119, childKey_4, parentKey_5, first_9)
@@ -3975,54 +4008,54 @@ return (isPending_1(childKey_6, parentKey_7) and parents_2.isUnfinished(parentKe
 end;
 end;
 children_2.isKnown = function(childKey_7, parentKey_8) -- lib/children.lua:58
-local value_159 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
-if not value_159 then
-local value_160 = nil;
+local value_165 = isPending_1(childKey_7, parentKey_8); -- lib/children.lua:59
+if not value_165 then
+local value_166 = nil;
 do
-local key_115 = (parentKey_8 .. ':processed');
-local reply_65 = redis_pcall_1('HEXISTS', key_115, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-value_160 = reply_65;
-end;
-value_159 = (value_160 == 1); -- lib/children.lua:59
-end;
-local value_161 = value_159;
-if not value_161 then
-local value_162 = nil;
-do
-local key_116 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
+local key_116 = (parentKey_8 .. ':processed');
 local reply_66 = redis_pcall_1('HEXISTS', key_116, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
 error((key_116 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
 end;
-value_162 = reply_66;
+value_166 = reply_66;
 end;
-value_161 = (value_162 == 1); -- lib/children.lua:60
+value_165 = (value_166 == 1); -- lib/children.lua:59
 end;
-local value_163 = value_161;
-if not value_163 then
+local value_167 = value_165;
+if not value_167 then
+local value_168 = nil;
 do
-local key_117 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_67 = redis_pcall_1('ZSCORE', key_117, childKey_7); -- lib/queue.lua:94
+local key_117 = (parentKey_8 .. ':failed'); -- lib/children.lua:60
+local reply_67 = redis_pcall_1('HEXISTS', key_117, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
 error((key_117 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
 end;
-value_163 = reply_67;
+value_168 = reply_67;
+end;
+value_167 = (value_168 == 1); -- lib/children.lua:60
+end;
+local value_169 = value_167;
+if not value_169 then
+do
+local key_118 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_68 = redis_pcall_1('ZSCORE', key_118, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((key_118 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+end;
+value_169 = reply_68;
 end;
 end;
 do
-return value_163; -- lib/children.lua:59
+return value_169; -- lib/children.lua:59
 end;
 end;
 children_2.completed = function(q_120, childKey_8, parentKey_9, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_9) then -- lib/children.lua:65
 do
-local key_118 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
-local reply_68 = redis_pcall_1('HSET', key_118, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+local key_119 = (parentKey_9 .. ':processed'); -- lib/children.lua:66
+local reply_69 = redis_pcall_1('HSET', key_119, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4051,10 +4084,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_119 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_69 = redis_pcall_1('ZCARD', key_119); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
+local key_120 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_70 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
+error((key_120 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4069,10 +4102,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_120 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
-local reply_70 = redis_pcall_1('HSET', key_120, childKey_9, reason_4); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+local key_121 = (parentKey_10 .. ':failed'); -- lib/children.lua:87
+local reply_71 = redis_pcall_1('HSET', key_121, childKey_9, reason_4); -- lib/queue.lua:94
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
+error((key_121 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4093,49 +4126,49 @@ end;
 local function failParent_1(link_8, reason_5)
 local q_122 = nil;
 do
-local base_4 = link_8.base; -- lib/children.lua:100
+local base_5 = link_8.base; -- lib/children.lua:100
 local q_123, fault_5 = nil;
 repeat
-local q_124 = opened_1[base_4]; -- lib/queue.lua:70
+local q_124 = opened_1[base_5]; -- lib/queue.lua:70
 if (not q_124) then -- lib/queue.lua:71
-local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local meta_4 = redis_pcall_1('HMGET', (base_5 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_164, value_165 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_123, fault_5 = value_164, value_165;
+local value_170, value_171 = nil, (base_5 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_123, fault_5 = value_170, value_171;
 end;
 break;
 end;
 do
-local value_166 = meta_4[1]; -- lib/queue.lua:30
-local value_167 = meta_4[2]; -- lib/queue.lua:31
-local value_168 = nil;
+local value_172 = meta_4[1]; -- lib/queue.lua:30
+local value_173 = meta_4[2]; -- lib/queue.lua:31
+local value_174 = nil;
 do
 local text_14 = meta_4[3]; -- lib/queue.lua:32
 local n_30 = (text_14 and tonumber(text_14)); -- lib/queue.lua:18
 do
-local value_169 = ((n_30 and (n_30 == n_30)) and math.ceil(n_30)); -- lib/queue.lua:19
-value_168 = value_169;
+local value_175 = ((n_30 and (n_30 == n_30)) and math.ceil(n_30)); -- lib/queue.lua:19
+value_174 = value_175;
 end;
 end;
-local value_170 = nil;
+local value_176 = nil;
 do
 local text_15 = meta_4[4]; -- lib/queue.lua:33
 local n_31 = (text_15 and tonumber(text_15)); -- lib/queue.lua:18
 do
-local value_171 = ((n_31 and (n_31 == n_31)) and math.ceil(n_31)); -- lib/queue.lua:19
-value_170 = value_171;
+local value_177 = ((n_31 and (n_31 == n_31)) and math.ceil(n_31)); -- lib/queue.lua:19
+value_176 = value_177;
 end;
 end;
-local value_172 = meta_4[5]; -- lib/queue.lua:34
-local value_173 = meta_4[6]; -- lib/queue.lua:35
-q_124 = { ['base'] = base_4, ['paused'] = value_166, ['eventCap'] = value_167, ['concurrency'] = value_168, ['rateMax'] = value_170, ['awaitedFrom'] = value_172, ['groups'] = value_173, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_178 = meta_4[5]; -- lib/queue.lua:34
+local value_179 = meta_4[6]; -- lib/queue.lua:35
+q_124 = { ['base'] = base_5, ['paused'] = value_172, ['eventCap'] = value_173, ['concurrency'] = value_174, ['rateMax'] = value_176, ['awaitedFrom'] = value_178, ['groups'] = value_179, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_4] = q_124; -- lib/queue.lua:78
+opened_1[base_5] = q_124; -- lib/queue.lua:78
 end;
 do
-local value_174, value_175 = q_124;
-q_123, fault_5 = value_174, value_175;
+local value_180, value_181 = q_124;
+q_123, fault_5 = value_180, value_181;
 end;
 break;
 until true;
@@ -4159,10 +4192,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_121 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_71 = redis_pcall_1('ZCARD', key_121); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local key_122 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_72 = redis_pcall_1('ZCARD', key_122); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((key_122 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4193,12 +4226,12 @@ children_2.detach = function(q_126, childKey_11, parentKey_12) -- lib/children.l
 local pending_3 = isPending_1(childKey_11, parentKey_12); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_122 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_72 = redis_pcall_1('ZSCORE', key_122, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local key_123 = (parentKey_12 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_73 = redis_pcall_1('ZSCORE', key_123, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
+error((key_123 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_72;
+failed_2 = reply_73;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_126, childKey_11, parentKey_12, true); -- lib/children.lua:134
@@ -4212,17 +4245,8 @@ end;
 end;
 children_2.check = function(q_127, childKey_12, parentKey_13) -- lib/children.lua:143
 do
-local key_123 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
-local reply_73 = redis_pcall_1('SCARD', key_123); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_123 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_124 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
-local reply_74 = redis_pcall_1('HLEN', key_124); -- lib/queue.lua:94
+local key_124 = (parentKey_13 .. ':dependencies'); -- lib/children.lua:144
+local reply_74 = redis_pcall_1('SCARD', key_124); -- lib/queue.lua:94
 if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
 error((key_124 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
 end;
@@ -4230,7 +4254,7 @@ do
 end;
 end;
 do
-local key_125 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local key_125 = (parentKey_13 .. ':processed'); -- lib/children.lua:145
 local reply_75 = redis_pcall_1('HLEN', key_125); -- lib/queue.lua:94
 if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
 error((key_125 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
@@ -4239,8 +4263,8 @@ do
 end;
 end;
 do
-local key_126 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_76 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
+local key_126 = (parentKey_13 .. ':failed'); -- lib/children.lua:146
+local reply_76 = redis_pcall_1('HLEN', key_126); -- lib/queue.lua:94
 if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
 error((key_126 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
 end;
@@ -4248,9 +4272,18 @@ do
 end;
 end;
 do
-local reply_77 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+local key_127 = (parentKey_13 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_77 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
 if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((parentKey_13 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+error((key_127 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_78 = redis_pcall_1('HLEN', parentKey_13); -- lib/queue.lua:94
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
+error((parentKey_13 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4289,11 +4322,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_127, id_55, job_3)
+local function own_1(key_128, id_56, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_127, id_55, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_128, id_56, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_127, id_55); -- lib/deduplication.lua:9
+redis_call_1('SET', key_128, id_56); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -4301,7 +4334,7 @@ end;
 end;
 local function announce_1(q_130, kept_2, job_4, dropped_1)
 do
-local value_176 = job_4.deid; -- lib/deduplication.lua:14
+local value_182 = job_4.deid; -- lib/deduplication.lua:14
 if (not q_130.events) then -- lib/queue.lua:154
 q_130.events = (q_130.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4315,12 +4348,12 @@ end;
 end;
 end;
 repeat
-local key_128 = q_130.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_128, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_176, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
+local key_129 = q_130.events; -- lib/queue.lua:158
+local reply_79 = redis_pcall_1('XADD', key_129, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_182, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
 do
-local value_177 = (firstFault_1 or (key_128 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
-firstFault_1 = value_177;
+local value_183 = (firstFault_1 or (key_129 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
+firstFault_1 = value_183;
 end;
 do
 end;
@@ -4335,41 +4368,41 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_131, key_129, owner_1, id_56, job_5)
+local function supersede_1(q_131, key_130, owner_1, id_57, job_5)
 local ownerKey_1 = (q_131.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_131, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_131.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_2 = redis_call_1('UNLINK', (q_131.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
 lazy_1.removal.announce(q_131, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_131, id_56, job_5, owner_1); -- lib/deduplication.lua:24
+announce_1(q_131, id_57, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_129, id_56, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_130, id_57, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_129, id_56, job_5); -- lib/deduplication.lua:28
+own_1(key_130, id_57, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_132, key_130, owner_2, id_57, job_6)
+local function park_1(q_132, key_131, owner_2, id_58, job_6)
 local parked_1 = (q_132.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_79 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local reply_80 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_79;
+displaced_1 = reply_80;
 end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_57); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_6.id) and displaced_1) or id_58); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_130); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_131); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_132, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
-local value_178 = job_6.deid; -- lib/deduplication.lua:45
-local value_179 = (((displaced_1 ~= id_57) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_184 = job_6.deid; -- lib/deduplication.lua:45
+local value_185 = (((displaced_1 ~= id_58) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_132.events) then -- lib/queue.lua:154
 q_132.events = (q_132.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4383,12 +4416,12 @@ end;
 end;
 end;
 repeat
-local key_131 = q_132.events; -- lib/queue.lua:158
-local reply_80 = redis_pcall_1('XADD', key_131, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_178, 'deduplicatedJobId', id_57, 'displacedJobId', value_179); -- lib/notices.lua:25
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
+local key_132 = q_132.events; -- lib/queue.lua:158
+local reply_81 = redis_pcall_1('XADD', key_132, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_184, 'deduplicatedJobId', id_58, 'displacedJobId', value_185); -- lib/notices.lua:25
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
 do
-local value_180 = (firstFault_1 or (key_131 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
-firstFault_1 = value_180;
+local value_186 = (firstFault_1 or (key_132 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
+firstFault_1 = value_186;
 end;
 do
 end;
@@ -4400,31 +4433,31 @@ break;
 until true;
 end;
 else
-announce_1(q_132, owner_2, job_6, id_57); -- lib/deduplication.lua:48
+announce_1(q_132, owner_2, job_6, id_58); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_133, id_58)
+local function isRunning_1(q_133, id_59)
 do
-return (redis_call_1('EXISTS', (q_133.base .. (id_58 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_133.base .. (id_59 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_134, id_59, job_7) -- lib/deduplication.lua:60
-local key_132 = (q_134.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_132); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_134, id_60, job_7) -- lib/deduplication.lua:60
+local key_133 = (q_134.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_133); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_132; -- lib/deduplication.lua:64
+return false, 'unusable', key_133; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_133 = (q_134.base .. id_59); -- lib/deduplication.lua:68
-local reply_81 = redis_pcall_1('HLEN', key_133); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+local key_134 = (q_134.base .. id_60); -- lib/deduplication.lua:68
+local reply_82 = redis_pcall_1('HLEN', key_134); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((key_134 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4432,22 +4465,22 @@ end;
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_134, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_134, key_132, owner_3, id_59, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_134, key_133, owner_3, id_60, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_134.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_132) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_134.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_133) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_134.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_132, id_59, job_7); -- lib/deduplication.lua:79
+own_1(key_133, id_60, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_134, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_134, key_132, owner_3, id_59, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_134, key_133, owner_3, id_60, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -4457,10 +4490,10 @@ end;
 end;
 end;
 end;
-announce_1(q_134, owner_3, job_7, id_59); -- lib/deduplication.lua:87
+announce_1(q_134, owner_3, job_7, id_60); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_132, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_133, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_134, owner_3)) then -- lib/deduplication.lua:93
@@ -4475,84 +4508,84 @@ local function addParked_1(q_135, deid_2, parked_2)
 local jobs_5 = lazy_1.jobs;
 local json_4 = lazy_1.json;
 local numbers_6 = lazy_1.numbers;
-local id_60, name_4, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_61, name_4, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_5.nextId(q_135, 1)); -- lib/deduplication.lua:105
 do
-local value_181 = (not id_60); -- lib/deduplication.lua:106
-if not value_181 then
-local value_182 = nil;
+local value_187 = (not id_61); -- lib/deduplication.lua:106
+if not value_187 then
+local value_188 = nil;
 repeat
-local key_134 = (q_135.base .. id_60);
-local reply_82 = redis_pcall_1('HLEN', key_134); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
+local key_135 = (q_135.base .. id_61);
+local reply_83 = redis_pcall_1('HLEN', key_135); -- lib/notices.lua:25
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
 do
-local value_183 = (firstFault_1 or (key_134 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_183;
+local value_189 = (firstFault_1 or (key_135 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
+firstFault_1 = value_189;
 end;
-value_182 = nil;
+value_188 = nil;
 break;
 end;
-value_182 = reply_82;
+value_188 = reply_83;
 break;
 until true;
-value_181 = (value_182 ~= 0); -- lib/deduplication.lua:106
+value_187 = (value_188 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_181 then
-id_60 = counter_1;
+if value_187 then
+id_61 = counter_1;
 end;
 end;
 local given_3 = json_4.object(opts_3); -- lib/deduplication.lua:109
 local delay_4 = json_4.number(given_3.delay); -- lib/deduplication.lua:110
 local priority_11 = json_4.number(given_3.priority);
-jobs_5.create(q_135, id_60, { ['name'] = (name_4 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_11 ~= 0) and numbers_6.format(priority_11)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_135.base .. ('de:' .. deid_2)), id_60); -- lib/deduplication.lua:115
+jobs_5.create(q_135, id_61, { ['name'] = (name_4 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_11 ~= 0) and numbers_6.format(priority_11)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_135.base .. ('de:' .. deid_2)), id_61); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_135.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_136, id_61, deid_3) -- lib/deduplication.lua:120
-local key_135 = (q_136.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_136, id_62, deid_3) -- lib/deduplication.lua:120
+local key_136 = (q_136.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_136.base .. ('dn:' .. deid_3));
 do
-local value_184 = nil;
+local value_190 = nil;
 repeat
-local reply_83 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+local reply_84 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
 do
-local value_185 = (firstFault_1 or (parked_3 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
-firstFault_1 = value_185;
+local value_191 = (firstFault_1 or (parked_3 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
+firstFault_1 = value_191;
 end;
-value_184 = nil;
+value_190 = nil;
 break;
 end;
-value_184 = reply_83;
+value_190 = reply_84;
 break;
 until true;
-if (value_184 == 1) then -- lib/deduplication.lua:122
+if (value_190 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_136, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_186 = nil;
+local value_192 = nil;
 repeat
-local reply_84 = redis_pcall_1('GET', key_135); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
+local reply_85 = redis_pcall_1('GET', key_136); -- lib/notices.lua:25
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
-local value_187 = (firstFault_1 or (key_135 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_187;
+local value_193 = (firstFault_1 or (key_136 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+firstFault_1 = value_193;
 end;
-value_186 = nil;
+value_192 = nil;
 break;
 end;
-value_186 = reply_84;
+value_192 = reply_85;
 break;
 until true;
-local value_188 = (value_186 == id_61); -- lib/deduplication.lua:124
-if value_188 then
-value_188 = (redis_call_1('PTTL', key_135) == (-1));
+local value_194 = (value_192 == id_62); -- lib/deduplication.lua:124
+if value_194 then
+value_194 = (redis_call_1('PTTL', key_136) == (-1));
 end;
-if value_188 then
-redis_call_1('DEL', key_135); -- lib/deduplication.lua:125
+if value_194 then
+redis_call_1('DEL', key_136); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -4561,8 +4594,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_137, id_62, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_137.base .. ('de:' .. deid_4))) == id_62) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_137, id_63, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_137.base .. ('de:' .. deid_4))) == id_63) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_137.base .. ('de:' .. deid_4)), (q_137.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
@@ -4577,19 +4610,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_136) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_137) -- lib/hashes.lua:5
 do
-return (key_136 .. ':processed'), (key_136 .. ':failed'), (key_136 .. ':dependencies'), (key_136 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_137 .. ':processed'), (key_137 .. ':failed'), (key_137 .. ':dependencies'), (key_137 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_137) -- lib/hashes.lua:10
+hashes_2.parts = function(key_138) -- lib/hashes.lua:10
 do
-return (key_137 .. ':logs'), hashes_2.childRecords(key_137); -- lib/hashes.lua:11
+return (key_138 .. ':logs'), hashes_2.childRecords(key_138); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_138) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_138)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_138)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_139) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_139)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_139)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -4604,54 +4637,54 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_139) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_139, hashes_3.parts(key_139)); -- lib/removal.lua:7
+removal_1.delete = function(key_140) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_140, hashes_3.parts(key_140)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_138, id_63) -- lib/removal.lua:11
+removal_1.ungroup = function(q_138, id_64) -- lib/removal.lua:11
 if q_138.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_138, id_63); -- lib/removal.lua:13
+lazy_1.lines.forget(q_138, id_64); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_139, id_64, how_1) -- lib/removal.lua:23
-if ((q_139.groups and lazy_1.slots.halts(q_139, id_64)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_139, id_65, how_1) -- lib/removal.lua:23
+if ((q_139.groups and lazy_1.slots.halts(q_139, id_65)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_140 = (q_139.base .. id_64); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_140, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_141 = (q_139.base .. id_65); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_141, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_139, key_140, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_139, key_141, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_140, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_141, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_139, key_140, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_139, key_141, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_139, id_64, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_139, id_65, deid_5); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_139, id_64); -- lib/removal.lua:41
+removal_1.ungroup(q_139, id_65); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_140, id_65, container_8) -- lib/removal.lua:45
+removal_1.announce = function(q_140, id_66, container_9) -- lib/removal.lua:45
 do
-local value_189 = (((container_8 == 'filed') and lazy_1.ready.WAIT) or container_8); -- lib/removal.lua:46
+local value_195 = (((container_9 == 'filed') and lazy_1.ready.WAIT) or container_9); -- lib/removal.lua:46
 if (not q_140.events) then -- lib/queue.lua:154
 q_140.events = (q_140.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4665,12 +4698,12 @@ end;
 end;
 end;
 repeat
-local key_141 = q_140.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_141, '*', 'event', 'removed', 'jobId', id_65, 'prev', value_189); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
+local key_142 = q_140.events; -- lib/queue.lua:158
+local reply_86 = redis_pcall_1('XADD', key_142, '*', 'event', 'removed', 'jobId', id_66, 'prev', value_195); -- lib/notices.lua:25
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
 do
-local value_190 = (firstFault_1 or (key_141 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_190;
+local value_196 = (firstFault_1 or (key_142 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
+firstFault_1 = value_196;
 end;
 do
 end;
@@ -4685,37 +4718,37 @@ do
 return ;
 end;
 end;
-removal_1.remove = function(q_141, id_66, container_9, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_141, id_66, how_2) then -- lib/removal.lua:51
+removal_1.remove = function(q_141, id_67, container_10, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_141, id_67, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_141, id_66, container_9); -- lib/removal.lua:54
-removal_1.delete((q_141.base .. id_66)); -- lib/removal.lua:55
-removal_1.announce(q_141, id_66, container_9); -- lib/removal.lua:56
+lazy_1.state.leave(q_141, id_67, container_10); -- lib/removal.lua:54
+removal_1.delete((q_141.base .. id_67)); -- lib/removal.lua:55
+removal_1.announce(q_141, id_67, container_10); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_1.isCurrentIteration = function(q_142, id_67) -- lib/removal.lua:61
-local millis_6 = string.match(id_67, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_13 = (millis_6 and redis_call_1('HMGET', (q_142.base .. id_67), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+removal_1.isCurrentIteration = function(q_142, id_68) -- lib/removal.lua:61
+local millis_6 = string.match(id_68, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_14 = (millis_6 and redis_call_1('HMGET', (q_142.base .. id_68), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_11 = nil;
 do
-local value_191 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
-if value_191 then
+local value_197 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
+if value_197 then
 do
-local key_142 = (q_142.base .. 'repeat');
-local value_192 = stored_13[1];
-local reply_86 = redis_pcall_1('ZSCORE', key_142, value_192); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_142 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+local key_143 = (q_142.base .. 'repeat');
+local value_198 = stored_14[1];
+local reply_87 = redis_pcall_1('ZSCORE', key_143, value_198); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_143 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
-value_191 = reply_86;
+value_197 = reply_87;
 end;
 end;
-score_11 = value_191;
+score_11 = value_197;
 end;
 if ((not score_11) or ((score_11 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
@@ -4723,7 +4756,7 @@ return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_14[3] and json_5.object(stored_14[4])['repeat']); -- lib/removal.lua:70
 do
 return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
@@ -4736,55 +4769,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_143, id_68, deid_6)
+local function isParked_1(q_143, id_69, deid_6)
 do
-return (redis_pcall_1('HGET', (q_143.base .. ('dn:' .. deid_6)), 'jid') == id_68); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_143.base .. ('dn:' .. deid_6)), 'jid') == id_69); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_144, id_69, deid_7) -- lib/parking.lua:13
-local key_143 = nil;
-key_143 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_144, id_70, deid_7) -- lib/parking.lua:13
+local key_144 = nil;
+key_144 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_193 = nil;
+local value_199 = nil;
 repeat
-local reply_87 = redis_pcall_1('HSET', key_143, id_69, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
+local reply_88 = redis_pcall_1('HSET', key_144, id_70, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
 do
-local value_194 = (firstFault_1 or (key_143 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
-firstFault_1 = value_194;
+local value_200 = (firstFault_1 or (key_144 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
+firstFault_1 = value_200;
 end;
-value_193 = nil;
+value_199 = nil;
 break;
 end;
-value_193 = reply_87;
+value_199 = reply_88;
 break;
 until true;
-if (not value_193) then -- lib/parking.lua:15
+if (not value_199) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_143, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_143, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_144, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_144, '2'); -- lib/parking.lua:20
 for i_47 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_144, sample_2[i_47], redis_call_1('HGET', key_143, sample_2[i_47]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_143, sample_2[i_47]); -- lib/parking.lua:23
+if (not isParked_1(q_144, sample_2[i_47], redis_call_1('HGET', key_144, sample_2[i_47]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_144, sample_2[i_47]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_145, id_70) -- lib/parking.lua:29
+parking_1.nameOf = function(q_145, id_71) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_195 = nil;
-value_195 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_195, id_70); -- lib/parking.lua:30
+local value_201 = nil;
+value_201 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_201, id_71); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_145, id_70, deid_8)) and (redis_call_1('HGET', (q_145.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_145, id_71, deid_8)) and (redis_call_1('HGET', (q_145.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -4805,16 +4838,16 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_147, expected_1, size_6) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_147, expected_1, size_7) -- lib/jobs.lua:15
 if (q_147.lastId == q_147.lastReserved) then -- lib/jobs.lua:16
 do
-local key_144 = (q_147.base .. 'id'); -- lib/jobs.lua:17
-local value_196 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_88 = redis_pcall_1('INCRBY', key_144, value_196); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_144 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local key_145 = (q_147.base .. 'id'); -- lib/jobs.lua:17
+local value_202 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_89 = redis_pcall_1('INCRBY', key_145, value_202); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((key_145 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
-q_147.lastReserved = reply_88; -- lib/jobs.lua:17
+q_147.lastReserved = reply_89; -- lib/jobs.lua:17
 end;
 q_147.lastId = (q_147.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -4830,53 +4863,53 @@ end;
 end;
 end;
 local last_27 = q_147.lastId; -- lib/jobs.lua:23
-q_147.lastId = (last_27 + (size_6 or 1)); -- lib/jobs.lua:24
+q_147.lastId = (last_27 + (size_7 or 1)); -- lib/jobs.lua:24
 do
 return (last_27 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_71) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_72) -- lib/jobs.lua:28
 do
-return (string.find(id_71, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_72, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_148, id_72) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_148, id_73) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_72) and string.format('%d', jobs_6.nextId(q_148, 1))) or id_72); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_73) and string.format('%d', jobs_6.nextId(q_148, 1))) or id_73); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_145, history_1)
+local function restoreHistory_1(key_146, history_1)
 do
 local values_11 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_22 = 0;
 local n_32 = (#values_11); -- lib/queue.lua:164
 for i_48 = 1, n_32, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_48 + 999) < n_32) and (i_48 + 999)) or n_32); -- lib/queue.lua:166
-if key_145 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('HSET', key_145, unpack(values_11, i_48, last_28))); -- lib/queue.lua:168
+if key_146 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('HSET', key_146, unpack(values_11, i_48, last_28))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('HSET', unpack(values_11, i_48, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_197 = sum_22;
+local value_203 = sum_22;
 end;
 end;
 do
-local key_146 = (key_145 .. ':logs'); -- lib/jobs.lua:40
+local key_147 = (key_146 .. ':logs'); -- lib/jobs.lua:40
 local values_12 = (history_1.log or {  });
 local sum_23 = 0;
 local n_33 = (#values_12); -- lib/queue.lua:164
 for i_49 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_49 + 999) < n_33) and (i_49 + 999)) or n_33); -- lib/queue.lua:166
-if key_146 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('RPUSH', key_146, unpack(values_12, i_49, last_29))); -- lib/queue.lua:168
+if key_147 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('RPUSH', key_147, unpack(values_12, i_49, last_29))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('RPUSH', unpack(values_12, i_49, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_198 = sum_23;
+local value_204 = sum_23;
 end;
 end;
 do
@@ -4919,7 +4952,7 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_150, id_73, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.create = function(q_150, id_74, job_10, run_3) -- lib/jobs.lua:73
 jobs_6.check(q_150, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
@@ -4931,31 +4964,31 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_3) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_199, value_200 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_3, due_6 = value_199, value_200;
+local value_205, value_206 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
+timestamp_3, due_6 = value_205, value_206;
 end;
 end;
 do
-local value_201 = (timestamp_3 or clock_9.text); -- lib/jobs.lua:80
-timestamp_3 = value_201;
+local value_207 = (timestamp_3 or clock_9.text); -- lib/jobs.lua:80
+timestamp_3 = value_207;
 end;
-local base_5 = q_150.base; -- lib/jobs.lua:81
+local base_6 = q_150.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
 local rank_4 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/jobs.lua:82
 local front_7 = (job_10.lifo and (not priority_12));
 for i_50 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_202, value_203, value_204 = string.format('%d', (run_3.counter + i_50)), ARGV[(run_3.dataAt + i_50)], i_50; -- lib/jobs.lua:85
-id_73, data_4, run_3.stored = value_202, value_203, value_204;
+local value_208, value_209, value_210 = string.format('%d', (run_3.counter + i_50)), ARGV[(run_3.dataAt + i_50)], i_50; -- lib/jobs.lua:85
+id_74, data_4, run_3.stored = value_208, value_209, value_210;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_73), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_12 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_6 .. id_74), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_12 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_73), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_6 .. id_74), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_205 = id_73;
+local value_211 = id_74;
 if (not q_150.events) then -- lib/queue.lua:154
 q_150.events = (q_150.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4969,12 +5002,12 @@ end;
 end;
 end;
 repeat
-local key_147 = q_150.events; -- lib/queue.lua:158
-local reply_89 = redis_pcall_1('XADD', key_147, '*', 'event', 'added', 'jobId', value_205, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
+local key_148 = q_150.events; -- lib/queue.lua:158
+local reply_90 = redis_pcall_1('XADD', key_148, '*', 'event', 'added', 'jobId', value_211, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/notices.lua:26
 do
-local value_206 = (firstFault_1 or (key_147 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
-firstFault_1 = value_206;
+local value_212 = (firstFault_1 or (key_148 .. (': ' .. reply_90.err))); -- lib/notices.lua:27
+firstFault_1 = value_212;
 end;
 do
 end;
@@ -4986,12 +5019,12 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_150, id_73, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_150, id_74, timestamp_3); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_150, id_73, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_150, id_74, (due_6 + 0)); -- lib/jobs.lua:96
 else
-ready_8.enter(q_150, id_73, rank_4, front_7); -- lib/jobs.lua:98
+ready_8.enter(q_150, id_74, rank_4, front_7); -- lib/jobs.lua:98
 end;
 end;
 end;
@@ -5025,12 +5058,12 @@ end;
 end;
 local schedulers_1 = nil;
 do
-local key_148 = (q_151.base .. 'repeat'); -- scripts/obliterate.lua:12
-local reply_90 = redis_pcall_1('ZPOPMIN', key_148, '500'); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local key_149 = (q_151.base .. 'repeat'); -- scripts/obliterate.lua:12
+local reply_91 = redis_pcall_1('ZPOPMIN', key_149, '500'); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_149 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
-schedulers_1 = reply_90;
+schedulers_1 = reply_91;
 end;
 for i_52 = 1, (#schedulers_1), 2 do -- scripts/obliterate.lua:13
 redis_call_1('DEL', (q_151.base .. ('repeat:' .. schedulers_1[i_52]))); -- scripts/obliterate.lua:14
@@ -5058,7 +5091,7 @@ local last_30 = ((((i_53 + 999) < n_34) and (i_53 + 999)) or n_34); -- lib/queue
 sum_24 = (sum_24 + redis_call_1('UNLINK', unpack(keys_8, i_53, last_30))); -- lib/queue.lua:170
 end;
 do
-local value_207 = sum_24;
+local value_213 = sum_24;
 end;
 end;
 do
@@ -5085,47 +5118,47 @@ break;
 end;
 local q_152, fault_6 = nil;
 repeat
-local base_6 = KEYS[1]; -- lib/call.lua:60
-local q_153 = opened_1[base_6]; -- lib/queue.lua:70
+local base_7 = KEYS[1]; -- lib/call.lua:60
+local q_153 = opened_1[base_7]; -- lib/queue.lua:70
 if (not q_153) then -- lib/queue.lua:71
-local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
+local meta_5 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_208, value_209 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_152, fault_6 = value_208, value_209;
+local value_214, value_215 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_152, fault_6 = value_214, value_215;
 end;
 break;
 end;
 do
-local value_210 = meta_5[1]; -- lib/queue.lua:30
-local value_211 = meta_5[2]; -- lib/queue.lua:31
-local value_212 = nil;
+local value_216 = meta_5[1]; -- lib/queue.lua:30
+local value_217 = meta_5[2]; -- lib/queue.lua:31
+local value_218 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_35 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_213 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
-value_212 = value_213;
+local value_219 = ((n_35 and (n_35 == n_35)) and math.ceil(n_35)); -- lib/queue.lua:19
+value_218 = value_219;
 end;
 end;
-local value_214 = nil;
+local value_220 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_36 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_215 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
-value_214 = value_215;
+local value_221 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
+value_220 = value_221;
 end;
 end;
-local value_216 = meta_5[5]; -- lib/queue.lua:34
-local value_217 = meta_5[6]; -- lib/queue.lua:35
-q_153 = { ['base'] = base_6, ['paused'] = value_210, ['eventCap'] = value_211, ['concurrency'] = value_212, ['rateMax'] = value_214, ['awaitedFrom'] = value_216, ['groups'] = value_217, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_222 = meta_5[5]; -- lib/queue.lua:34
+local value_223 = meta_5[6]; -- lib/queue.lua:35
+q_153 = { ['base'] = base_7, ['paused'] = value_216, ['eventCap'] = value_217, ['concurrency'] = value_218, ['rateMax'] = value_220, ['awaitedFrom'] = value_222, ['groups'] = value_223, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
-opened_1[base_6] = q_153; -- lib/queue.lua:78
+opened_1[base_7] = q_153; -- lib/queue.lua:78
 end;
 do
-local value_218, value_219 = q_153;
-q_152, fault_6 = value_218, value_219;
+local value_224, value_225 = q_153;
+q_152, fault_6 = value_224, value_225;
 end;
 break;
 until true;
@@ -5138,20 +5171,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_91, answer_2 = nil;
+local reply_92, answer_2 = nil;
 do
-local done_7, reply_92 = pcall_1(body_1, q_152); -- lib/call.lua:76
-local value_220 = (done_7 and reply_92); -- lib/call.lua:77
-if not value_220 then
+local done_7, reply_93 = pcall_1(body_1, q_152); -- lib/call.lua:76
+local value_226 = (done_7 and reply_93); -- lib/call.lua:77
+if not value_226 then
 do
-local text_18 = (((type_1(reply_92) == 'table') and reply_92.err) or reply_92); -- lib/notices.lua:9
+local text_18 = (((type_1(reply_93) == 'table') and reply_93.err) or reply_93); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_220 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))) }; -- lib/call.lua:77
+value_226 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('obliterate' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_221, value_222 = value_220;
-reply_91, answer_2 = value_221, value_222;
+local value_227, value_228 = value_226;
+reply_92, answer_2 = value_227, value_228;
 end;
 end;
 do
@@ -5163,17 +5196,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_91))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_92))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_91; -- scripts/obliterate.lua:8
+return reply_92; -- scripts/obliterate.lua:8
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_55 = 1, (#reply_91) do -- lib/notices.lua:39
-whole_2[(i_55 + 3)] = reply_91[i_55]; -- lib/notices.lua:40
+for i_55 = 1, (#reply_92) do -- lib/notices.lua:39
+whole_2[(i_55 + 3)] = reply_92[i_55]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/obliterate.lua:8

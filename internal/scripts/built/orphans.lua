@@ -526,7 +526,7 @@ end;
 do
 end;
 end;
-value_26 = (redis_call_1('EXISTS', (q_9.base .. 'wait'), (q_9.base .. 'paused'), (q_9.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_26 = (redis_call_1('EXISTS', (q_9.base .. 'wait'), (q_9.base .. 'paused'), (q_9.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
 value_25 = (not value_26); -- lib/lines.lua:114
 end;
@@ -2385,13 +2385,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_57, id_32, key_77)
+local stored_8 = redis_pcall_1('HMGET', key_77, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_57[((#reply_57) + 1)] = id_32; -- lib/active.lua:37
+reply_57[((#reply_57) + 1)] = (stored_8[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_8.err) and redis_call_1('HSTRLEN', key_77, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_77, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_2), stored_8[1], stored_8[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_61, ids_8, claim_3)
-local reply_57 = claim_3.reply; -- lib/active.lua:36
+local reply_58 = claim_3.reply; -- lib/active.lua:47
 local claimed_1 = claim_3.ids;
 local bytes_1 = claim_3.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_8) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_8) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -2400,82 +2410,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_4 = 0;
-while ((used_4 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_4 = (used_4 + 1); -- lib/active.lua:39
-local id_32 = ids_8[used_4]; -- lib/active.lua:40
-local key_77 = (q_61.base .. id_32); -- lib/active.lua:41
-local replyLength_1 = (#reply_57); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_57, id_32, key_77); -- lib/active.lua:43
-if (not size_2) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:46
+while ((used_4 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_4 = (used_4 + 1); -- lib/active.lua:50
+local id_33 = ids_8[used_4]; -- lib/active.lua:51
+local key_78 = (q_61.base .. id_33); -- lib/active.lua:52
+local replyLength_1 = (#reply_58); -- lib/active.lua:53
+local size_3 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_3.idsOnly then -- lib/active.lua:55
+do
+local value_103, value_104, value_105 = mention_1(reply_58, id_33, key_78); -- lib/active.lua:56
+size_3, starts_2, isReopened_1 = value_103, value_104, value_105;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_61, id_32)) then -- lib/active.lua:47
-series_1.retract(reply_57, replyLength_1); -- lib/active.lua:48
+do
+local value_106, value_107, value_108 = series_1.describe(reply_58, id_33, key_78); -- lib/active.lua:58
+size_3, starts_2, isReopened_1 = value_106, value_107, value_108;
+end;
+end;
+if (not size_3) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:62
 else
-lock_1(q_61, id_32, key_77, claim_3, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_32; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_61, id_33)) then -- lib/active.lua:63
+series_1.retract(reply_58, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_61, id_33, key_78, claim_3, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_33; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_78 = (q_61.base .. 'active'); -- lib/active.lua:56
+local key_79 = (q_61.base .. 'active'); -- lib/active.lua:72
 local sum_9 = 0;
 local n_11 = (#started_1); -- lib/queue.lua:164
 for i_16 = 1, n_11, 1000 do -- lib/queue.lua:165
 local last_9 = ((((i_16 + 999) < n_11) and (i_16 + 999)) or n_11); -- lib/queue.lua:166
-if key_78 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_78, unpack(started_1, i_16, last_9))); -- lib/queue.lua:168
+if key_79 then -- lib/queue.lua:167
+sum_9 = (sum_9 + redis_call_1('LPUSH', key_79, unpack(started_1, i_16, last_9))); -- lib/queue.lua:168
 else
 sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(started_1, i_16, last_9))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_103 = sum_9;
+local value_109 = sum_9;
 end;
 end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
-claim_3.bytes = bytes_1; -- lib/active.lua:58
+claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
+claim_3.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_4, started_1; -- lib/active.lua:59
+return used_4, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_62, claim_4) -- lib/active.lua:64
-if (not q_62.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_62, claim_4) -- lib/active.lua:80
+if (not q_62.isActiveSound) then -- lib/active.lua:81
 do
-local key_79 = (q_62.base .. 'active'); -- lib/active.lua:66
-local reply_58 = redis_pcall_1('LLEN', key_79); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+local key_80 = (q_62.base .. 'active'); -- lib/active.lua:82
+local reply_59 = redis_pcall_1('LLEN', key_80); -- lib/queue.lua:94
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
+error((key_80 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_62.groups then -- lib/active.lua:68
+if q_62.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_62, claim_4, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_62, claim_4, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_62.unlisted then -- lib/ready.lua:70
 do
-local key_80 = q_62.readyList; -- lib/ready.lua:71
+local key_81 = q_62.readyList; -- lib/ready.lua:71
 local values_5 = q_62.unlisted;
 local sum_10 = 0;
 local n_12 = (#values_5); -- lib/queue.lua:164
 for i_17 = 1, n_12, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_17 + 999) < n_12) and (i_17 + 999)) or n_12); -- lib/queue.lua:166
-if key_80 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_80, unpack(values_5, i_17, last_10))); -- lib/queue.lua:168
+if key_81 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_81, unpack(values_5, i_17, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_5, i_17, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_104 = sum_10;
+local value_110 = sum_10;
 end;
 end;
 q_62.unlisted = false; -- lib/ready.lua:72
@@ -2490,19 +2513,19 @@ for i_18 = 1, count_8 do -- lib/ready.lua:62
 entries_9[((2 * i_18) - 1)] = format_5(((entries_9[((2 * i_18) - 1)] * 4294967296) + ((before_4 + i_18) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_81 = (q_62.base .. 'prioritized'); -- lib/ready.lua:65
+local key_82 = (q_62.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_11 = 0;
 local n_13 = (#entries_9); -- lib/queue.lua:164
 for i_19 = 1, n_13, 1000 do -- lib/queue.lua:165
 local last_11 = ((((i_19 + 999) < n_13) and (i_19 + 999)) or n_13); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_81, unpack(entries_9, i_19, last_11))); -- lib/queue.lua:168
+if key_82 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZADD', key_82, unpack(entries_9, i_19, last_11))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_9, i_19, last_11))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_105 = sum_11;
+local value_111 = sum_11;
 end;
 end;
 do
@@ -2523,7 +2546,7 @@ redis_call_1('RPUSH', wait_5, ids_9[i_20]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_9)) or ((#ids_9) == asked_3)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2533,7 +2556,7 @@ local room_2 = claim_4.room;
 ids_9 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_9) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -2542,7 +2565,7 @@ if (room_2 == asked_3) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_62.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2552,95 +2575,95 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_6 == (#ids_9)) and (used_6 < room_2)); -- lib/active.lua:71
+return ((used_6 == (#ids_9)) and (used_6 < room_2)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_82, ids_10)
+local function trim_1(key_83, ids_10)
 local tail_1 = nil;
 do
-local value_106 = string.format('%d', (-(#ids_10))); -- lib/active.lua:77
-local reply_59 = redis_pcall_1('LRANGE', key_82, value_106, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_59;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:78
-local found_1 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_10[(found_1 + 1)]) then -- lib/active.lua:80
-found_1 = (found_1 + 1); -- lib/active.lua:81
-if ((2 * found_1) > depth_1) then -- lib/active.lua:82
-do
-local value_107, value_108 = found_1, depth_1;
-trimmed_1, cut_1 = value_107, value_108;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_82, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_21 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_21] == ids_10[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_82, tail_1[i_21]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_63, ids_11)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_22 = 1, (#ids_11) do -- lib/active.lua:106
-locks_1[i_22] = (q_63.base .. (ids_11[i_22] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_64, ids_12, locks_2) -- lib/active.lua:114
-local key_83 = (q_64.base .. 'active'); -- lib/active.lua:115
-local count_9 = (#ids_12);
-local absent_1 = nil;
-if (count_9 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_9 > 3) and trim_1(key_83, ids_12)) or 0); -- lib/active.lua:119
-for i_23 = (trimmed_2 + 1), count_9 do -- lib/active.lua:120
-do
-local value_109 = nil;
-do
-local value_110 = ids_12[i_23]; -- lib/active.lua:121
-local reply_60 = redis_pcall_1('LREM', key_83, '-1', value_110); -- lib/queue.lua:94
+local value_112 = string.format('%d', (-(#ids_10))); -- lib/active.lua:93
+local reply_60 = redis_pcall_1('LRANGE', key_83, value_112, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
 error((key_83 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
 end;
-value_109 = reply_60;
+tail_1 = reply_60;
 end;
-if (value_109 == 0) then -- lib/active.lua:121
+local size_4 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_4 do -- lib/active.lua:95
+if (tail_1[((size_4 + 1) - depth_1)] == ids_10[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_111 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_111;
-end;
-absent_1[ids_12[i_23]] = true; -- lib/active.lua:123
+local value_113, value_114 = found_1, depth_1;
+trimmed_1, cut_1 = value_113, value_114;
 end;
 end;
 end;
-q_64.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_83, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_21 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
+if (tail_1[i_21] == ids_10[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_83, tail_1[i_21]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_6 = (locks_2 or locksOf_1(q_64, ids_12)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_63, ids_11)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_22 = 1, (#ids_11) do -- lib/active.lua:122
+locks_1[i_22] = (q_63.base .. (ids_11[i_22] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_64, ids_12, locks_2) -- lib/active.lua:130
+local key_84 = (q_64.base .. 'active'); -- lib/active.lua:131
+local count_9 = (#ids_12);
+local absent_1 = nil;
+if (count_9 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_9 > 3) and trim_1(key_84, ids_12)) or 0); -- lib/active.lua:135
+for i_23 = (trimmed_2 + 1), count_9 do -- lib/active.lua:136
+do
+local value_115 = nil;
+do
+local value_116 = ids_12[i_23]; -- lib/active.lua:137
+local reply_61 = redis_pcall_1('LREM', key_84, '-1', value_116); -- lib/queue.lua:94
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
+error((key_84 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+end;
+value_115 = reply_61;
+end;
+if (value_115 == 0) then -- lib/active.lua:137
+do
+local value_117 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_117;
+end;
+absent_1[ids_12[i_23]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_64.isActiveSound = true; -- lib/active.lua:142
+do
+local values_6 = (locks_2 or locksOf_1(q_64, ids_12)); -- lib/active.lua:143
 local sum_12 = 0;
 local n_14 = (#values_6); -- lib/queue.lua:164
 for i_24 = 1, n_14, 1000 do -- lib/queue.lua:165
@@ -2648,22 +2671,22 @@ local last_12 = ((((i_24 + 999) < n_14) and (i_24 + 999)) or n_14); -- lib/queue
 sum_12 = (sum_12 + redis_call_1('DEL', unpack(values_6, i_24, last_12))); -- lib/queue.lua:170
 end;
 do
-local value_112 = sum_12;
+local value_118 = sum_12;
 end;
 end;
-notices_optional_1('SREM', (q_64.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_64.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_65, id_33) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_65.base .. 'active'), id_33); -- lib/active.lua:134
+active_1.takeBack = function(q_65, id_34) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_65.base .. 'active'), id_34); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -2699,7 +2722,7 @@ local millis_4 = lazy_1.millis;
 local numbers_6 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_84, fields_1, deleted_2) -- lib/groups.lua:21
+groups_3.write = function(key_85, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -2708,14 +2731,14 @@ local sum_13 = 0;
 local n_16 = (#fields_1); -- lib/queue.lua:164
 for i_25 = 1, n_16, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_25 + 999) < n_16) and (i_25 + 999)) or n_16); -- lib/queue.lua:166
-if key_84 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('HSET', key_84, unpack(fields_1, i_25, last_13))); -- lib/queue.lua:168
+if key_85 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('HSET', key_85, unpack(fields_1, i_25, last_13))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('HSET', unpack(fields_1, i_25, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_113 = sum_13;
+local value_119 = sum_13;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
@@ -2725,14 +2748,14 @@ local sum_14 = 0;
 local n_17 = (#deleted_2); -- lib/queue.lua:164
 for i_26 = 1, n_17, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_26 + 999) < n_17) and (i_26 + 999)) or n_17); -- lib/queue.lua:166
-if key_84 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('HDEL', key_84, unpack(deleted_2, i_26, last_14))); -- lib/queue.lua:168
+if key_85 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('HDEL', key_85, unpack(deleted_2, i_26, last_14))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('HDEL', unpack(deleted_2, i_26, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_114 = sum_14;
+local value_120 = sum_14;
 end;
 end;
 do
@@ -2750,16 +2773,7 @@ groups_3.open = function(q_67) -- lib/groups.lua:41
 if (not q_67.grouping) then -- lib/groups.lua:42
 local keys_3 = groups_3.keysOf(q_67); -- lib/groups.lua:43
 do
-local key_85 = keys_3.states; -- lib/groups.lua:44
-local reply_61 = redis_pcall_1('HLEN', key_85); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_86 = keys_3.slots; -- lib/groups.lua:45
+local key_86 = keys_3.states; -- lib/groups.lua:44
 local reply_62 = redis_pcall_1('HLEN', key_86); -- lib/queue.lua:94
 if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
 error((key_86 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
@@ -2768,8 +2782,8 @@ do
 end;
 end;
 do
-local key_87 = keys_3.ring; -- lib/groups.lua:46
-local reply_63 = redis_pcall_1('ZCARD', key_87); -- lib/queue.lua:94
+local key_87 = keys_3.slots; -- lib/groups.lua:45
+local reply_63 = redis_pcall_1('HLEN', key_87); -- lib/queue.lua:94
 if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
 error((key_87 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
@@ -2777,10 +2791,19 @@ do
 end;
 end;
 do
-local key_88 = keys_3.timers; -- lib/groups.lua:47
+local key_88 = keys_3.ring; -- lib/groups.lua:46
 local reply_64 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
 if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
 error((key_88 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_89 = keys_3.timers; -- lib/groups.lua:47
+local reply_65 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
+error((key_89 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2809,9 +2832,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_69).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_70, key_89) -- lib/groups.lua:78
+groups_3.lineOf = function(q_70, key_90) -- lib/groups.lua:78
 do
-return ((q_70.grouping or groups_3.open(q_70)).keys.stem .. (':' .. (key_89 .. ':line'))); -- lib/groups.lua:79
+return ((q_70.grouping or groups_3.open(q_70)).keys.stem .. (':' .. (key_90 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_6) -- lib/groups.lua:82
@@ -2837,8 +2860,8 @@ local rateMax_1 = (state_4.rateMax or rules_5.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_4.windowEnd and (state_4.windowEnd > millis_4.now)); -- lib/groups.lua:101
 do
-local value_115 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_115;
+local value_121 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_3 = value_121;
 end;
 end;
 do
@@ -2909,35 +2932,35 @@ end;
 end;
 end;
 do
-local key_90 = all_6.keys.ring; -- lib/groups.lua:163
+local key_91 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_15 = 0;
 local n_18 = (#joining_1); -- lib/queue.lua:164
 for i_27 = 1, n_18, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_27 + 999) < n_18) and (i_27 + 999)) or n_18); -- lib/queue.lua:166
-if key_90 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_90, unpack(joining_1, i_27, last_16))); -- lib/queue.lua:168
+if key_91 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZADD', key_91, unpack(joining_1, i_27, last_16))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZADD', unpack(joining_1, i_27, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_116 = sum_15;
+local value_122 = sum_15;
 end;
 end;
 do
-local key_91 = all_6.keys.ring; -- lib/groups.lua:164
+local key_92 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_16 = 0;
 local n_19 = (#leaving_1); -- lib/queue.lua:164
 for i_28 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_28 + 999) < n_19) and (i_28 + 999)) or n_19); -- lib/queue.lua:166
-if key_91 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('ZREM', key_91, unpack(leaving_1, i_28, last_17))); -- lib/queue.lua:168
+if key_92 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('ZREM', key_92, unpack(leaving_1, i_28, last_17))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('ZREM', unpack(leaving_1, i_28, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_117 = sum_16;
+local value_123 = sum_16;
 end;
 end;
 do
@@ -2968,12 +2991,12 @@ if (due_4 and (due_4 ~= state_8.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_4), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_92 = (q_73.base .. 'marker'); -- lib/ready.lua:94
-local reply_65 = redis_pcall_1('ZADD', key_92, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
+local key_93 = (q_73.base .. 'marker'); -- lib/ready.lua:94
+local reply_66 = redis_pcall_1('ZADD', key_93, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
 do
-local value_118 = (firstFault_1 or (key_92 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
-firstFault_1 = value_118;
+local value_124 = (firstFault_1 or (key_93 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
+firstFault_1 = value_124;
 end;
 do
 end;
@@ -3065,11 +3088,11 @@ local unread_1 = {  };
 for i_29 = 1, (#keys_4) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_29]]) and keys_4[i_29]) or nil); -- lib/groups.lua:241
 end;
-local stored_8 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_30, key_93 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_93]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_93, ['state'] = groups_3.parseState(stored_8[i_30]), ['isStored'] = stored_8[i_30], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_93] = group_11; -- lib/groups.lua:251
+local stored_9 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_30, key_94 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_94]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_94, ['state'] = groups_3.parseState(stored_9[i_30]), ['isStored'] = stored_9[i_30], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_94] = group_11; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
@@ -3087,17 +3110,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_76, key_94) -- lib/groups.lua:259
+groups_3.get = function(q_76, key_95) -- lib/groups.lua:259
 do
-return (groups_3.open(q_76).byKey[key_94] or groups_3.load(q_76, { key_94 })[key_94]); -- lib/groups.lua:260
+return (groups_3.open(q_76).byKey[key_95] or groups_3.load(q_76, { key_95 })[key_95]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_77) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_77).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_2 = groups_3.load(q_77, due_5); -- lib/groups.lua:267
-for __7, key_95 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_95].state.timer = 0; -- lib/groups.lua:270
+for __7, key_96 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_2[key_96].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -3114,23 +3137,23 @@ end;
 groups_3.deleteSome = function(q_79) -- lib/groups.lua:283
 local keys_5 = groups_3.open(q_79).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_96 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_79, key_96)); -- lib/groups.lua:287
+for __8, key_97 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_79, key_97)); -- lib/groups.lua:287
 end;
 do
-local key_97 = keys_5.states; -- lib/groups.lua:289
+local key_98 = keys_5.states; -- lib/groups.lua:289
 local sum_17 = 0;
 local n_20 = (#sample_1); -- lib/queue.lua:164
 for i_31 = 1, n_20, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_31 + 999) < n_20) and (i_31 + 999)) or n_20); -- lib/queue.lua:166
-if key_97 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('HDEL', key_97, unpack(sample_1, i_31, last_18))); -- lib/queue.lua:168
+if key_98 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('HDEL', key_98, unpack(sample_1, i_31, last_18))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('HDEL', unpack(sample_1, i_31, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_119 = sum_17;
+local value_125 = sum_17;
 end;
 end;
 do
@@ -3146,43 +3169,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_7)
-local done_2, value_120 = pcall_1(cjson.decode, text_7); -- lib/groupkeys.lua:9
+local done_2, value_126 = pcall_1(cjson.decode, text_7); -- lib/groupkeys.lua:9
 if (not done_2) then -- lib/groupkeys.lua:10
 do
-local value_121, value_122 = pcall_1(cjson.decode, (string.gsub(text_7, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_2, value_120 = value_121, value_122;
+local value_127, value_128 = pcall_1(cjson.decode, (string.gsub(text_7, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_2, value_126 = value_127, value_128;
 end;
 end;
 do
-return (done_2 and value_120); -- lib/groupkeys.lua:14
+return (done_2 and value_126); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_123, path_1)
-local found_3 = value_123;
+local function follow_1(value_129, path_1)
+local found_3 = value_129;
 for i_32 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_124 = ((type_1(found_3) == 'table') and found_3[path_1[i_32]]); -- lib/groupkeys.lua:20
-found_3 = value_124;
+local value_130 = ((type_1(found_3) == 'table') and found_3[path_1[i_32]]); -- lib/groupkeys.lua:20
+found_3 = value_130;
 end;
 end;
 do
 return found_3; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_125)
-if ((type_1(value_125) == 'string') and ((#value_125) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_131)
+if ((type_1(value_131) == 'string') and ((#value_131) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_125)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_131)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_125) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_131) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_125 ~= '') and value_125) or nil); -- lib/groupkeys.lua:30
+return (((value_131 ~= '') and value_131) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_125) == 'number') and ((value_125 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_131) == 'number') and ((value_131 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_125); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_131); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -3216,9 +3239,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
-local stored_9 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_10 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_9[1] or (stored_9[2] and groupkeys_1.of(rules_9, stored_9[2], stored_9[3]))) or ''), (#(stored_9[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_10[1] or (stored_10[2] and groupkeys_1.of(rules_9, stored_10[2], stored_10[3]))) or ''), (#(stored_10[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -3248,25 +3271,25 @@ local last_19 = ((((i_33 + 999) < n_21) and (i_33 + 999)) or n_21); -- lib/queue
 sum_18 = (sum_18 + redis_call_1('UNLINK', unpack(values_7, i_33, last_19))); -- lib/queue.lua:170
 end;
 do
-local value_126 = sum_18;
+local value_132 = sum_18;
 end;
 end;
 else
 do
-local key_98 = (q_80.base .. ending_3.to); -- lib/finished.lua:18
+local key_99 = (q_80.base .. ending_3.to); -- lib/finished.lua:18
 local values_8 = run_1.values;
 local sum_19 = 0;
 local n_22 = (#values_8); -- lib/queue.lua:164
 for i_34 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_34 + 999) < n_22) and (i_34 + 999)) or n_22); -- lib/queue.lua:166
-if key_98 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZADD', key_98, unpack(values_8, i_34, last_20))); -- lib/queue.lua:168
+if key_99 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZADD', key_99, unpack(values_8, i_34, last_20))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('ZADD', unpack(values_8, i_34, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_127 = sum_19;
+local value_133 = sum_19;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
@@ -3278,15 +3301,15 @@ local done_3, raised_2 = pcall_1(lazy_1.metrics.count, q_80, ending_3.to, run_1.
 if (not done_3) then -- lib/finished.lua:25
 do
 do
-local value_128 = firstFault_1;
-if not value_128 then
+local value_134 = firstFault_1;
+if not value_134 then
 do
 local text_8 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_8 = string.gsub(text_8, '^:', 'user_script:'); -- lib/notices.lua:10
-value_128 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
+value_134 = (string.gsub(text_8, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_128;
+firstFault_1 = value_134;
 end;
 do
 end;
@@ -3307,24 +3330,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_81, key_99, parentKey_13, ending_5, reason_4)
-if ((not lazy_1.children.failed(q_81, key_99, parentKey_13, reason_4)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_81, key_100, parentKey_13, ending_5, reason_4)
+if ((not lazy_1.children.failed(q_81, key_100, parentKey_13, reason_4)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_99, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_81, key_99, parentKey_13); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_100, parentKey_13)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_81, key_100, parentKey_13); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_100 = (q_81.base .. 'failed'); -- lib/finished.lua:49
-local reply_66 = redis_pcall_1('ZCARD', key_100); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local key_101 = (q_81.base .. 'failed'); -- lib/finished.lua:49
+local reply_67 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
+error((key_101 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3333,58 +3356,58 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_82, id_34, key_101, prev_1, asked_4, value_129) -- lib/finished.lua:63
+finished_1.enter = function(q_82, id_35, key_102, prev_1, asked_4, value_135) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
 if q_82.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_82, id_34, asked_4); -- lib/finished.lua:66
+ending_6 = lazy_1.slots.endingFor(q_82, id_35, asked_4); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_82.finishing and (q_82.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_102 = (q_82.base .. ending_6.to); -- lib/finished.lua:69
-local reply_67 = redis_pcall_1('ZCARD', key_102); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local key_103 = (q_82.base .. ending_6.to); -- lib/finished.lua:69
+local reply_68 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((key_103 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_101, 'deid')); -- lib/finished.lua:71
+local deid_4 = (ending_6.deid and redis_call_1('HGET', key_102, 'deid')); -- lib/finished.lua:71
 if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_82, id_34, deid_4); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_82, id_35, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_101, 'parentKey')); -- lib/finished.lua:75
+local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_102, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_82, key_101, parentKey_14, value_129); -- lib/finished.lua:77
+lazy_1.children.completed(q_82, key_102, parentKey_14, value_135); -- lib/finished.lua:77
 else
 if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_82, key_101, parentKey_14, ending_6, value_129); -- lib/finished.lua:79
+ending_6 = failChild_1(q_82, key_102, parentKey_14, ending_6, value_135); -- lib/finished.lua:79
 end;
 end;
 if q_82.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_82, id_34, ending_6.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_82, id_35, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_101, field_2, value_129, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_102, field_2, value_135, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_101, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_102, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_82.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
 finished_1.flush(q_82); -- lib/finished.lua:94
 do
-local value_130 = ending_6;
-local value_131 = nil;
+local value_136 = ending_6;
+local value_137 = nil;
 repeat
 do
 end;
-value_131 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_137 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_130, ['values'] = value_131, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_136, ['values'] = value_137, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_82.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -3392,66 +3415,34 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_9 = run_2.values; -- lib/finished.lua:99
 local n_23 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_9[(n_23 + 1)], values_9[(n_23 + 2)] = clock_text_1, id_34; -- lib/finished.lua:101
+values_9[(n_23 + 1)], values_9[(n_23 + 2)] = clock_text_1, id_35; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_9[(n_23 + 1)], values_9[(n_23 + 2)] = key_101, (key_101 .. ':logs'); -- lib/finished.lua:104
-values_9[(n_23 + 3)], values_9[(n_23 + 4)] = (key_101 .. ':processed'), (key_101 .. ':failed'); -- lib/finished.lua:105
+values_9[(n_23 + 1)], values_9[(n_23 + 2)] = key_102, (key_102 .. ':logs'); -- lib/finished.lua:104
+values_9[(n_23 + 3)], values_9[(n_23 + 4)] = (key_102 .. ':processed'), (key_102 .. ':failed'); -- lib/finished.lua:105
 else
-values_9[(n_23 + 1)] = key_101; -- lib/finished.lua:107
+values_9[(n_23 + 1)] = key_102; -- lib/finished.lua:107
 do
 do
-local value_132 = nil;
+local value_138 = nil;
 do
-local value_133 = (key_101 .. ':logs'); -- lib/hashes.lua:11
-value_132 = redis_call_1('EXISTS', value_133, (key_101 .. ':processed'), (key_101 .. ':failed'), (key_101 .. ':dependencies'), (key_101 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_139 = (key_102 .. ':logs'); -- lib/hashes.lua:11
+value_138 = redis_call_1('EXISTS', value_139, (key_102 .. ':processed'), (key_102 .. ':failed'), (key_102 .. ':dependencies'), (key_102 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_132 > 0) then
+if (value_138 > 0) then
 do
-local value_134 = (key_101 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_134, (key_101 .. ':processed'), (key_101 .. ':failed'), (key_101 .. ':dependencies'), (key_101 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_140 = (key_102 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_140, (key_102 .. ':processed'), (key_102 .. ':failed'), (key_102 .. ':dependencies'), (key_102 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_135 = ending_6.to; -- lib/finished.lua:110
-if (not q_82.events) then -- lib/queue.lua:154
-q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
-q_82[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-repeat
-local key_103 = q_82.events; -- lib/queue.lua:158
-local reply_68 = redis_pcall_1('XADD', key_103, '*', 'event', value_135, 'jobId', id_34, field_2, value_129, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/notices.lua:26
-do
-local value_136 = (firstFault_1 or (key_103 .. (': ' .. reply_68.err))); -- lib/notices.lua:27
-firstFault_1 = value_136;
 end;
 do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_137 = ending_6.atm; -- lib/finished.lua:112
+local value_141 = ending_6.to; -- lib/finished.lua:110
 if (not q_82.events) then -- lib/queue.lua:154
 q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3466,11 +3457,43 @@ end;
 end;
 repeat
 local key_104 = q_82.events; -- lib/queue.lua:158
-local reply_69 = redis_pcall_1('XADD', key_104, '*', 'event', 'retries-exhausted', 'jobId', id_34, 'attemptsMade', value_137); -- lib/notices.lua:25
+local reply_69 = redis_pcall_1('XADD', key_104, '*', 'event', value_141, 'jobId', id_35, field_2, value_135, 'prev', prev_1); -- lib/notices.lua:25
 if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
 do
-local value_138 = (firstFault_1 or (key_104 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
-firstFault_1 = value_138;
+local value_142 = (firstFault_1 or (key_104 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
+firstFault_1 = value_142;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_6.exhausted then -- lib/finished.lua:111
+do
+local value_143 = ending_6.atm; -- lib/finished.lua:112
+if (not q_82.events) then -- lib/queue.lua:154
+q_82.events = (q_82.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_82[trimEvents_1]) then -- lib/queue.lua:120
+q_82[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_82; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_105 = q_82.events; -- lib/queue.lua:158
+local reply_70 = redis_pcall_1('XADD', key_105, '*', 'event', 'retries-exhausted', 'jobId', id_35, 'attemptsMade', value_143); -- lib/notices.lua:25
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
+do
+local value_144 = (firstFault_1 or (key_105 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
+firstFault_1 = value_144;
 end;
 do
 end;
@@ -3486,10 +3509,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_83, id_35, prev_2, ending_7, reason_5) -- lib/finished.lua:117
-local key_105 = (q_83.base .. id_35); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_105, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_83, id_35, key_105, prev_2, ending_7, reason_5); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_83, id_36, prev_2, ending_7, reason_5) -- lib/finished.lua:117
+local key_106 = (q_83.base .. id_36); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_106, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_83, id_36, key_106, prev_2, ending_7, reason_5); -- lib/finished.lua:120
 finished_1.flush(q_83); -- lib/finished.lua:121
 do
 return ;
@@ -3506,10 +3529,10 @@ local parents_2 = {  }; -- lib/parents.lua:8
 parents_2.check = function(q_84) -- lib/parents.lua:11
 if (not q_84.canWait) then -- lib/parents.lua:12
 do
-local key_106 = (q_84.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_70 = redis_pcall_1('ZCARD', key_106); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((key_106 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+local key_107 = (q_84.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_71 = redis_pcall_1('ZCARD', key_107); -- lib/queue.lua:94
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
+error((key_107 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3520,15 +3543,15 @@ do
 return ;
 end;
 end;
-parents_2.enter = function(q_85, id_36, since_1, prev_3) -- lib/parents.lua:18
+parents_2.enter = function(q_85, id_37, since_1, prev_3) -- lib/parents.lua:18
 if (q_85.groups and prev_3) then -- lib/parents.lua:19
-lazy_1.slots.release(q_85, id_36); -- lib/parents.lua:21
+lazy_1.slots.release(q_85, id_37); -- lib/parents.lua:21
 end;
 do
-local key_107 = (q_85.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_71 = redis_pcall_1('ZADD', key_107, since_1, id_36); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_107 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local key_108 = (q_85.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_72 = redis_pcall_1('ZADD', key_108, since_1, id_37); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((key_108 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3548,12 +3571,12 @@ end;
 end;
 end;
 repeat
-local key_108 = q_85.events; -- lib/queue.lua:158
-local reply_72 = redis_pcall_1('XADD', key_108, '*', 'event', 'waiting-children', 'jobId', id_36, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/notices.lua:26
+local key_109 = q_85.events; -- lib/queue.lua:158
+local reply_73 = redis_pcall_1('XADD', key_109, '*', 'event', 'waiting-children', 'jobId', id_37, 'prev', prev_3); -- lib/notices.lua:25
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
 do
-local value_139 = (firstFault_1 or (key_108 .. (': ' .. reply_72.err))); -- lib/notices.lua:27
-firstFault_1 = value_139;
+local value_145 = (firstFault_1 or (key_109 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
+firstFault_1 = value_145;
 end;
 do
 end;
@@ -3579,12 +3602,12 @@ end;
 end;
 end;
 repeat
-local key_109 = q_85.events; -- lib/queue.lua:158
-local reply_73 = redis_pcall_1('XADD', key_109, '*', 'event', 'waiting-children', 'jobId', id_36); -- lib/notices.lua:25
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
+local key_110 = q_85.events; -- lib/queue.lua:158
+local reply_74 = redis_pcall_1('XADD', key_110, '*', 'event', 'waiting-children', 'jobId', id_37); -- lib/notices.lua:25
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
 do
-local value_140 = (firstFault_1 or (key_109 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
-firstFault_1 = value_140;
+local value_146 = (firstFault_1 or (key_110 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
+firstFault_1 = value_146;
 end;
 do
 end;
@@ -3600,48 +3623,48 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_110) -- lib/parents.lua:32
-local base_2, id_37 = string.match(key_110, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_110, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_2.locate = function(key_111) -- lib/parents.lua:32
+local base_2, id_38 = string.match(key_111, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_111, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_2 or ''), (id_37 or key_110); -- lib/parents.lua:38
+return (base_2 or ''), (id_38 or key_111); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
 do
-local key_111 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_141 = link_6.id;
-local reply_74 = redis_pcall_1('ZSCORE', key_111, value_141); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_74; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_112) -- lib/parents.lua:46
-local stored_10 = nil;
-do
-local reply_75 = redis_pcall_1('HMGET', key_112, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_112 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_147 = link_6.id;
+local reply_75 = redis_pcall_1('ZSCORE', key_112, value_147); -- lib/queue.lua:94
 if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
 error((key_112 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_75;
+do
+return reply_75; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_2.isUnfinished = function(key_113) -- lib/parents.lua:46
+local stored_11 = nil;
+do
+local reply_76 = redis_pcall_1('HMGET', key_113, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
+error((key_113 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+end;
+stored_11 = reply_76;
 end;
 do
-return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
+return (stored_11[1] and (not stored_11[2])); -- lib/parents.lua:48
 end;
 end;
-parents_2.leave = function(q_86, id_38, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_86.base .. from_2), id_38); -- lib/parents.lua:53
+parents_2.leave = function(q_86, id_39, from_2) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_86.base .. from_2), id_39); -- lib/parents.lua:53
 if q_86.moved then -- lib/parents.lua:54
-q_86.moved[id_38] = true; -- lib/parents.lua:55
+q_86.moved[id_39] = true; -- lib/parents.lua:55
 end;
 do
 return ;
@@ -3658,41 +3681,41 @@ if (not q_89) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_142, value_143 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_88, fault_3 = value_142, value_143;
+local value_148, value_149 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_88, fault_3 = value_148, value_149;
 end;
 break;
 end;
 do
-local value_144 = meta_3[1]; -- lib/queue.lua:30
-local value_145 = meta_3[2]; -- lib/queue.lua:31
-local value_146 = nil;
+local value_150 = meta_3[1]; -- lib/queue.lua:30
+local value_151 = meta_3[2]; -- lib/queue.lua:31
+local value_152 = nil;
 do
 local text_9 = meta_3[3]; -- lib/queue.lua:32
 local n_24 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
 do
-local value_147 = ((n_24 and (n_24 == n_24)) and math.ceil(n_24)); -- lib/queue.lua:19
-value_146 = value_147;
+local value_153 = ((n_24 and (n_24 == n_24)) and math.ceil(n_24)); -- lib/queue.lua:19
+value_152 = value_153;
 end;
 end;
-local value_148 = nil;
+local value_154 = nil;
 do
 local text_10 = meta_3[4]; -- lib/queue.lua:33
 local n_25 = (text_10 and tonumber(text_10)); -- lib/queue.lua:18
 do
-local value_149 = ((n_25 and (n_25 == n_25)) and math.ceil(n_25)); -- lib/queue.lua:19
-value_148 = value_149;
+local value_155 = ((n_25 and (n_25 == n_25)) and math.ceil(n_25)); -- lib/queue.lua:19
+value_154 = value_155;
 end;
 end;
-local value_150 = meta_3[5]; -- lib/queue.lua:34
-local value_151 = meta_3[6]; -- lib/queue.lua:35
-q_89 = { ['base'] = base_3, ['paused'] = value_144, ['eventCap'] = value_145, ['concurrency'] = value_146, ['rateMax'] = value_148, ['awaitedFrom'] = value_150, ['groups'] = value_151, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_156 = meta_3[5]; -- lib/queue.lua:34
+local value_157 = meta_3[6]; -- lib/queue.lua:35
+q_89 = { ['base'] = base_3, ['paused'] = value_150, ['eventCap'] = value_151, ['concurrency'] = value_152, ['rateMax'] = value_154, ['awaitedFrom'] = value_156, ['groups'] = value_157, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_3] = q_89; -- lib/queue.lua:78
 end;
 do
-local value_152, value_153 = q_89;
-q_88, fault_3 = value_152, value_153;
+local value_158, value_159 = q_89;
+q_88, fault_3 = value_158, value_159;
 end;
 break;
 until true;
@@ -3701,45 +3724,45 @@ error(fault_3, 0); -- lib/queue.lua:86
 end;
 q_87 = q_88;
 end;
-local stored_11 = nil;
+local stored_12 = nil;
 do
-local key_113 = link_7.key; -- lib/parents.lua:63
-local reply_76 = redis_pcall_1('HMGET', key_113, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+local key_114 = link_7.key; -- lib/parents.lua:63
+local reply_77 = redis_pcall_1('HMGET', key_114, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
+error((key_114 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
 end;
-stored_11 = reply_76;
+stored_12 = reply_77;
 end;
-local keepsDelay_1 = (((not first_5) and (from_3 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
-local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_1 = (((not first_5) and (from_3 ~= 'delayed')) and (stored_12[1] ~= '0')); -- lib/parents.lua:64
+local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_12[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_8 = nil;
 do
-local value_154 = (first_5 and 0); -- lib/parents.lua:66
-if not value_154 then
+local value_160 = (first_5 and 0); -- lib/parents.lua:66
+if not value_160 then
 repeat
-local stored_12 = stored_11[2];
-if (stored_12 == '0') then -- lib/ready.lua:137
-value_154 = 0;
+local stored_13 = stored_12[2];
+if (stored_13 == '0') then -- lib/ready.lua:137
+value_160 = 0;
 break;
 end;
-local priority_9 = ((stored_12 and tonumber(stored_12)) or 0); -- lib/ready.lua:140
+local priority_9 = ((stored_13 and tonumber(stored_13)) or 0); -- lib/ready.lua:140
 do
-local value_155 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-value_154 = value_155;
+local value_161 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
+value_160 = value_161;
 end;
 break;
 until true;
 end;
-priority_8 = value_154;
+priority_8 = value_160;
 end;
 local front_1 = ((priority_8 == 0) and (not q_87.groups)); -- lib/parents.lua:68
 if (delay_4 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_87); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_87, link_7.id, (lazy_1.millis.ceiling + delay_4)); -- lib/parents.lua:71
 else
-if (not stored_11[3]) then -- lib/parents.lua:72
+if (not stored_12[3]) then -- lib/parents.lua:72
 do
-local id_39 = link_7.id; -- lib/parents.lua:74
+local id_40 = link_7.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
@@ -3764,9 +3787,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_77 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local reply_78 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3775,19 +3798,19 @@ q_87.readyList = list_4; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
 do
-local key_114 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_78 = redis_pcall_1('ZCARD', key_114); -- lib/queue.lua:94
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_115 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_79 = redis_pcall_1('STRLEN', key_115); -- lib/queue.lua:94
+local key_115 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_79 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
 if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
 error((key_115 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_116 = (q_87.base .. 'pc'); -- lib/ready.lua:54
+local reply_80 = redis_pcall_1('STRLEN', key_116); -- lib/queue.lua:94
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
+error((key_116 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3799,26 +3822,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_39); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_87.readyList, id_40); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_13 = nil;
 do
-local value_156 = q_87.unlisted; -- lib/ready.lua:103
-if not value_156 then
+local value_162 = q_87.unlisted; -- lib/ready.lua:103
+if not value_162 then
 repeat
 do
 end;
-value_156 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_162 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_13 = value_156;
+ids_13 = value_162;
 end;
-ids_13[((#ids_13) + 1)] = id_39; -- lib/ready.lua:104
+ids_13[((#ids_13) + 1)] = id_40; -- lib/ready.lua:104
 q_87.unlisted = ids_13; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (0 * 4294967296), id_39); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_87.base .. 'prioritized'), (0 * 4294967296), id_40); -- lib/ready.lua:107
 end;
 end;
 do
@@ -3851,12 +3874,12 @@ end;
 end;
 end;
 repeat
-local key_116 = q_87.events; -- lib/queue.lua:158
-local reply_80 = redis_pcall_1('XADD', key_116, '*', 'event', 'waiting', 'jobId', id_39, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
+local key_117 = q_87.events; -- lib/queue.lua:158
+local reply_81 = redis_pcall_1('XADD', key_117, '*', 'event', 'waiting', 'jobId', id_40, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
 do
-local value_157 = (firstFault_1 or (key_116 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
-firstFault_1 = value_157;
+local value_163 = (firstFault_1 or (key_117 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
+firstFault_1 = value_163;
 end;
 do
 end;
@@ -3873,7 +3896,7 @@ end;
 else
 if (from_3 == 'delayed') then -- lib/parents.lua:75
 do
-local id_40 = link_7.id; -- lib/parents.lua:76
+local id_41 = link_7.id; -- lib/parents.lua:76
 do
 if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
 local list_5 = nil;
@@ -3897,9 +3920,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_81 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+local reply_82 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3908,19 +3931,19 @@ q_87.readyList = list_5; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
 do
-local key_117 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_82 = redis_pcall_1('ZCARD', key_117); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_117 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_118 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_83 = redis_pcall_1('STRLEN', key_118); -- lib/queue.lua:94
+local key_118 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_83 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
 if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
 error((key_118 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_119 = (q_87.base .. 'pc'); -- lib/ready.lua:54
+local reply_84 = redis_pcall_1('STRLEN', key_119); -- lib/queue.lua:94
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3931,7 +3954,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_87.base .. id_40), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_87.base .. id_41), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -3957,9 +3980,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_84 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+local reply_85 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3968,19 +3991,19 @@ q_87.readyList = list_6; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
 do
-local key_119 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_85 = redis_pcall_1('ZCARD', key_119); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_119 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_120 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_86 = redis_pcall_1('STRLEN', key_120); -- lib/queue.lua:94
+local key_120 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_86 = redis_pcall_1('ZCARD', key_120); -- lib/queue.lua:94
 if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
 error((key_120 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_121 = (q_87.base .. 'pc'); -- lib/ready.lua:54
+local reply_87 = redis_pcall_1('STRLEN', key_121); -- lib/queue.lua:94
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
+error((key_121 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3992,31 +4015,31 @@ do
 end;
 end;
 if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_40); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_87.readyList, id_41); -- lib/ready.lua:101
 else
 if (priority_8 == 0) then -- lib/ready.lua:102
 local ids_14 = nil;
 do
-local value_158 = q_87.unlisted; -- lib/ready.lua:103
-if not value_158 then
+local value_164 = q_87.unlisted; -- lib/ready.lua:103
+if not value_164 then
 repeat
 do
 end;
-value_158 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_164 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_14 = value_158;
+ids_14 = value_164;
 end;
-ids_14[((#ids_14) + 1)] = id_40; -- lib/ready.lua:104
+ids_14[((#ids_14) + 1)] = id_41; -- lib/ready.lua:104
 q_87.unlisted = ids_14; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (priority_8 * 4294967296), id_40); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_87.base .. 'prioritized'), (priority_8 * 4294967296), id_41); -- lib/ready.lua:107
 else
 local entries_10 = (q_87.unranked or {  }); -- lib/ready.lua:109
 entries_10[((#entries_10) + 1)] = priority_8; -- lib/ready.lua:110
-entries_10[((#entries_10) + 1)] = id_40; -- lib/ready.lua:111
+entries_10[((#entries_10) + 1)] = id_41; -- lib/ready.lua:111
 q_87.unranked = entries_10; -- lib/ready.lua:112
 end;
 end;
@@ -4051,12 +4074,12 @@ end;
 end;
 end;
 repeat
-local key_121 = q_87.events; -- lib/queue.lua:158
-local reply_87 = redis_pcall_1('XADD', key_121, '*', 'event', 'waiting', 'jobId', id_40, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
+local key_122 = q_87.events; -- lib/queue.lua:158
+local reply_88 = redis_pcall_1('XADD', key_122, '*', 'event', 'waiting', 'jobId', id_41, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
 do
-local value_159 = (firstFault_1 or (key_121 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
-firstFault_1 = value_159;
+local value_165 = (firstFault_1 or (key_122 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
+firstFault_1 = value_165;
 end;
 do
 end;
@@ -4075,7 +4098,7 @@ end;
 end;
 else
 do
-local id_41 = link_7.id; -- lib/parents.lua:78
+local id_42 = link_7.id; -- lib/parents.lua:78
 do
 if ((priority_8 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
 local list_7 = nil;
@@ -4099,9 +4122,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_88 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local reply_89 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4110,19 +4133,19 @@ q_87.readyList = list_7; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
 do
-local key_122 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_89 = redis_pcall_1('ZCARD', key_122); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_122 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_123 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_90 = redis_pcall_1('STRLEN', key_123); -- lib/queue.lua:94
+local key_123 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_90 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_123 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_124 = (q_87.base .. 'pc'); -- lib/ready.lua:54
+local reply_91 = redis_pcall_1('STRLEN', key_124); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_124 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4133,7 +4156,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_87.base .. id_41), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_87.base .. id_42), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -4159,9 +4182,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_91 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+local reply_92 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4170,19 +4193,19 @@ q_87.readyList = list_8; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
 do
-local key_124 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_92 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_125 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_93 = redis_pcall_1('STRLEN', key_125); -- lib/queue.lua:94
+local key_125 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_93 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
 if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
 error((key_125 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_126 = (q_87.base .. 'pc'); -- lib/ready.lua:54
+local reply_94 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
+error((key_126 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4194,31 +4217,31 @@ do
 end;
 end;
 if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_41); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_87.readyList, id_42); -- lib/ready.lua:101
 else
 if (priority_8 == 0) then -- lib/ready.lua:102
 local ids_15 = nil;
 do
-local value_160 = q_87.unlisted; -- lib/ready.lua:103
-if not value_160 then
+local value_166 = q_87.unlisted; -- lib/ready.lua:103
+if not value_166 then
 repeat
 do
 end;
-value_160 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_166 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_15 = value_160;
+ids_15 = value_166;
 end;
-ids_15[((#ids_15) + 1)] = id_41; -- lib/ready.lua:104
+ids_15[((#ids_15) + 1)] = id_42; -- lib/ready.lua:104
 q_87.unlisted = ids_15; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (priority_8 * 4294967296), id_41); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_87.base .. 'prioritized'), (priority_8 * 4294967296), id_42); -- lib/ready.lua:107
 else
 local entries_11 = (q_87.unranked or {  }); -- lib/ready.lua:109
 entries_11[((#entries_11) + 1)] = priority_8; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_41; -- lib/ready.lua:111
+entries_11[((#entries_11) + 1)] = id_42; -- lib/ready.lua:111
 q_87.unranked = entries_11; -- lib/ready.lua:112
 end;
 end;
@@ -4253,12 +4276,12 @@ end;
 end;
 end;
 repeat
-local key_126 = q_87.events; -- lib/queue.lua:158
-local reply_94 = redis_pcall_1('XADD', key_126, '*', 'event', 'waiting', 'jobId', id_41, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
+local key_127 = q_87.events; -- lib/queue.lua:158
+local reply_95 = redis_pcall_1('XADD', key_127, '*', 'event', 'waiting', 'jobId', id_42, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
 do
-local value_161 = (firstFault_1 or (key_126 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
-firstFault_1 = value_161;
+local value_167 = (firstFault_1 or (key_127 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
+firstFault_1 = value_167;
 end;
 do
 end;
@@ -4293,10 +4316,10 @@ if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
 parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_162 = nil;
+local value_168 = nil;
 do
-local value_163 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_164 = nil;
+local value_169 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_170 = nil;
 do
 local base_4 = link_8.base;
 local q_90, fault_4 = nil;
@@ -4306,52 +4329,52 @@ if (not q_91) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_165, value_166 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_90, fault_4 = value_165, value_166;
+local value_171, value_172 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_90, fault_4 = value_171, value_172;
 end;
 break;
 end;
 do
-local value_167 = meta_4[1]; -- lib/queue.lua:30
-local value_168 = meta_4[2]; -- lib/queue.lua:31
-local value_169 = nil;
+local value_173 = meta_4[1]; -- lib/queue.lua:30
+local value_174 = meta_4[2]; -- lib/queue.lua:31
+local value_175 = nil;
 do
 local text_11 = meta_4[3]; -- lib/queue.lua:32
 local n_26 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
 do
-local value_170 = ((n_26 and (n_26 == n_26)) and math.ceil(n_26)); -- lib/queue.lua:19
-value_169 = value_170;
+local value_176 = ((n_26 and (n_26 == n_26)) and math.ceil(n_26)); -- lib/queue.lua:19
+value_175 = value_176;
 end;
 end;
-local value_171 = nil;
+local value_177 = nil;
 do
 local text_12 = meta_4[4]; -- lib/queue.lua:33
 local n_27 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
 do
-local value_172 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
-value_171 = value_172;
+local value_178 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
+value_177 = value_178;
 end;
 end;
-local value_173 = meta_4[5]; -- lib/queue.lua:34
-local value_174 = meta_4[6]; -- lib/queue.lua:35
-q_91 = { ['base'] = base_4, ['paused'] = value_167, ['eventCap'] = value_168, ['concurrency'] = value_169, ['rateMax'] = value_171, ['awaitedFrom'] = value_173, ['groups'] = value_174, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_179 = meta_4[5]; -- lib/queue.lua:34
+local value_180 = meta_4[6]; -- lib/queue.lua:35
+q_91 = { ['base'] = base_4, ['paused'] = value_173, ['eventCap'] = value_174, ['concurrency'] = value_175, ['rateMax'] = value_177, ['awaitedFrom'] = value_179, ['groups'] = value_180, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_91; -- lib/queue.lua:78
 end;
 do
-local value_175, value_176 = q_91;
-q_90, fault_4 = value_175, value_176;
+local value_181, value_182 = q_91;
+q_90, fault_4 = value_181, value_182;
 end;
 break;
 until true;
 if (not q_90) then -- lib/queue.lua:85
 error(fault_4, 0); -- lib/queue.lua:86
 end;
-value_164 = q_90;
+value_170 = q_90;
 end;
-value_162 = value_163(value_164, link_8.id); -- lib/parents.lua:89
+value_168 = value_169(value_170, link_8.id); -- lib/parents.lua:89
 end;
-if value_162 then
+if value_168 then
 parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -4384,40 +4407,40 @@ do
 return ;
 end;
 end;
-parents_2.holdBack = function(q_92, id_42) -- lib/parents.lua:112
-local key_127 = (q_92.base .. id_42); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_127 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_2.holdBack = function(q_92, id_43) -- lib/parents.lua:112
+local key_128 = (q_92.base .. id_43); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_128 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_4, raised_3 = pcall_1(parents_2.enter, q_92, id_42, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_4, raised_3 = pcall_1(parents_2.enter, q_92, id_43, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_4) then -- lib/parents.lua:117
 do
 do
-local value_177 = firstFault_1;
-if not value_177 then
+local value_183 = firstFault_1;
+if not value_183 then
 do
 local text_13 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_177 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
+value_183 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_177;
+firstFault_1 = value_183;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_92, id_42); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_92, id_43); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_127, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_128, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_128)
-local failed_2 = redis_call_1('ZRANGE', (key_128 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_129)
+local failed_2 = redis_call_1('ZRANGE', (key_129 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
 for i_35 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_2[i_35]) == 0) then -- lib/parents.lua:133
@@ -4428,58 +4451,58 @@ do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_93, key_129) -- lib/parents.lua:141
+parents_2.mustWait = function(q_93, key_130) -- lib/parents.lua:141
 local children_2 = nil;
 do
-local value_178 = nil;
+local value_184 = nil;
 do
-local key_130 = (key_129 .. ':dependencies'); -- lib/parents.lua:142
-local reply_95 = redis_pcall_1('SCARD', key_130); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_130 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-value_178 = reply_95;
-end;
-local value_179 = nil;
-do
-local key_131 = (key_129 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_96 = redis_pcall_1('ZCARD', key_131); -- lib/queue.lua:94
+local key_131 = (key_130 .. ':dependencies'); -- lib/parents.lua:142
+local reply_96 = redis_pcall_1('SCARD', key_131); -- lib/queue.lua:94
 if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
 error((key_131 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
 end;
-value_179 = reply_96;
+value_184 = reply_96;
 end;
-children_2 = (value_178 + value_179); -- lib/parents.lua:142
+local value_185 = nil;
+do
+local key_132 = (key_130 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_97 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
+error((key_132 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+end;
+value_185 = reply_97;
+end;
+children_2 = (value_184 + value_185); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
 parents_2.check(q_93); -- lib/parents.lua:144
-checkFailedChildren_1(key_129); -- lib/parents.lua:145
+checkFailedChildren_1(key_130); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_2.waitAgain = function(q_94, id_43, prev_4) -- lib/parents.lua:151
-local key_132 = (q_94.base .. id_43); -- lib/parents.lua:152
+parents_2.waitAgain = function(q_94, id_44, prev_4) -- lib/parents.lua:151
+local key_133 = (q_94.base .. id_44); -- lib/parents.lua:152
 do
-local key_133 = (key_132 .. ':dependencies'); -- lib/parents.lua:153
-local values_10 = redis_call_1('ZRANGE', (key_132 .. ':unsuccessful'), '0', '-1');
+local key_134 = (key_133 .. ':dependencies'); -- lib/parents.lua:153
+local values_10 = redis_call_1('ZRANGE', (key_133 .. ':unsuccessful'), '0', '-1');
 local sum_20 = 0;
 local n_28 = (#values_10); -- lib/queue.lua:164
 for i_36 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_36 + 999) < n_28) and (i_36 + 999)) or n_28); -- lib/queue.lua:166
-if key_133 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('SADD', key_133, unpack(values_10, i_36, last_21))); -- lib/queue.lua:168
+if key_134 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('SADD', key_134, unpack(values_10, i_36, last_21))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('SADD', unpack(values_10, i_36, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_180 = sum_20;
+local value_186 = sum_20;
 end;
 end;
-redis_call_1('UNLINK', (key_132 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_94, id_43, clock_text_1, prev_4); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_133 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_2.enter(q_94, id_44, clock_text_1, prev_4); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -4492,55 +4515,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_95, id_44, deid_5)
+local function isParked_1(q_95, id_45, deid_5)
 do
-return (redis_pcall_1('HGET', (q_95.base .. ('dn:' .. deid_5)), 'jid') == id_44); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_95.base .. ('dn:' .. deid_5)), 'jid') == id_45); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_96, id_45, deid_6) -- lib/parking.lua:13
-local key_134 = nil;
-key_134 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_96, id_46, deid_6) -- lib/parking.lua:13
+local key_135 = nil;
+key_135 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_181 = nil;
+local value_187 = nil;
 repeat
-local reply_97 = redis_pcall_1('HSET', key_134, id_45, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
+local reply_98 = redis_pcall_1('HSET', key_135, id_46, deid_6); -- lib/notices.lua:25
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
 do
-local value_182 = (firstFault_1 or (key_134 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_182;
+local value_188 = (firstFault_1 or (key_135 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
+firstFault_1 = value_188;
 end;
-value_181 = nil;
+value_187 = nil;
 break;
 end;
-value_181 = reply_97;
+value_187 = reply_98;
 break;
 until true;
-if (not value_181) then -- lib/parking.lua:15
+if (not value_187) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_134, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_134, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_135, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_135, '2'); -- lib/parking.lua:20
 for i_37 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_96, sample_2[i_37], redis_call_1('HGET', key_134, sample_2[i_37]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_134, sample_2[i_37]); -- lib/parking.lua:23
+if (not isParked_1(q_96, sample_2[i_37], redis_call_1('HGET', key_135, sample_2[i_37]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_135, sample_2[i_37]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_97, id_46) -- lib/parking.lua:29
+parking_1.nameOf = function(q_97, id_47) -- lib/parking.lua:29
 local deid_7 = nil;
 do
-local value_183 = nil;
-value_183 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_183, id_46); -- lib/parking.lua:30
+local value_189 = nil;
+value_189 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_7 = redis_call_1('HGET', value_189, id_47); -- lib/parking.lua:30
 end;
 do
-return (((deid_7 and isParked_1(q_97, id_46, deid_7)) and (redis_call_1('HGET', (q_97.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_7 and isParked_1(q_97, id_47, deid_7)) and (redis_call_1('HGET', (q_97.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -4559,16 +4582,16 @@ do
 return ;
 end;
 end;
-jobs_2.nextId = function(q_99, expected_1, size_4) -- lib/jobs.lua:15
+jobs_2.nextId = function(q_99, expected_1, size_5) -- lib/jobs.lua:15
 if (q_99.lastId == q_99.lastReserved) then -- lib/jobs.lua:16
 do
-local key_135 = (q_99.base .. 'id'); -- lib/jobs.lua:17
-local value_184 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_98 = redis_pcall_1('INCRBY', key_135, value_184); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local key_136 = (q_99.base .. 'id'); -- lib/jobs.lua:17
+local value_190 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_99 = redis_pcall_1('INCRBY', key_136, value_190); -- lib/queue.lua:94
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
+error((key_136 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
-q_99.lastReserved = reply_98; -- lib/jobs.lua:17
+q_99.lastReserved = reply_99; -- lib/jobs.lua:17
 end;
 q_99.lastId = (q_99.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -4584,53 +4607,53 @@ end;
 end;
 end;
 local last_22 = q_99.lastId; -- lib/jobs.lua:23
-q_99.lastId = (last_22 + (size_4 or 1)); -- lib/jobs.lua:24
+q_99.lastId = (last_22 + (size_5 or 1)); -- lib/jobs.lua:24
 do
 return (last_22 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_2.isAutomaticId = function(id_47) -- lib/jobs.lua:28
+jobs_2.isAutomaticId = function(id_48) -- lib/jobs.lua:28
 do
-return (string.find(id_47, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_48, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_2.idAfterMove = function(q_100, id_48) -- lib/jobs.lua:33
+jobs_2.idAfterMove = function(q_100, id_49) -- lib/jobs.lua:33
 do
-return ((jobs_2.isAutomaticId(id_48) and string.format('%d', jobs_2.nextId(q_100, 1))) or id_48); -- lib/jobs.lua:34
+return ((jobs_2.isAutomaticId(id_49) and string.format('%d', jobs_2.nextId(q_100, 1))) or id_49); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_136, history_1)
+local function restoreHistory_1(key_137, history_1)
 do
 local values_11 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_21 = 0;
 local n_29 = (#values_11); -- lib/queue.lua:164
 for i_38 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_38 + 999) < n_29) and (i_38 + 999)) or n_29); -- lib/queue.lua:166
-if key_136 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HSET', key_136, unpack(values_11, i_38, last_23))); -- lib/queue.lua:168
+if key_137 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('HSET', key_137, unpack(values_11, i_38, last_23))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('HSET', unpack(values_11, i_38, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_185 = sum_21;
+local value_191 = sum_21;
 end;
 end;
 do
-local key_137 = (key_136 .. ':logs'); -- lib/jobs.lua:40
+local key_138 = (key_137 .. ':logs'); -- lib/jobs.lua:40
 local values_12 = (history_1.log or {  });
 local sum_22 = 0;
 local n_30 = (#values_12); -- lib/queue.lua:164
 for i_39 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_39 + 999) < n_30) and (i_39 + 999)) or n_30); -- lib/queue.lua:166
-if key_137 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('RPUSH', key_137, unpack(values_12, i_39, last_24))); -- lib/queue.lua:168
+if key_138 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('RPUSH', key_138, unpack(values_12, i_39, last_24))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('RPUSH', unpack(values_12, i_39, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_186 = sum_22;
+local value_192 = sum_22;
 end;
 end;
 do
@@ -4690,9 +4713,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_99 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local reply_100 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4701,19 +4724,19 @@ q_101.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
 do
-local key_138 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_100 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_139 = (q_101.base .. 'pc'); -- lib/ready.lua:54
-local reply_101 = redis_pcall_1('STRLEN', key_139); -- lib/queue.lua:94
+local key_139 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_101 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
 error((key_139 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_140 = (q_101.base .. 'pc'); -- lib/ready.lua:54
+local reply_102 = redis_pcall_1('STRLEN', key_140); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_140 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4730,7 +4753,7 @@ do
 return ;
 end;
 end;
-jobs_2.create = function(q_102, id_49, job_8, run_3) -- lib/jobs.lua:73
+jobs_2.create = function(q_102, id_50, job_8, run_3) -- lib/jobs.lua:73
 jobs_2.check(q_102, job_8); -- lib/jobs.lua:74
 local name_4 = job_8.name; -- lib/jobs.lua:75
 local opts_4 = job_8.opts;
@@ -4742,13 +4765,13 @@ local due_6 = job_8.due;
 local hasChildren_1 = job_8.hasChildren;
 if ((not timestamp_2) and (delay_5 or job_8.age)) then -- lib/jobs.lua:77
 do
-local value_187, value_188 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_187, value_188;
+local value_193, value_194 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
+timestamp_2, due_6 = value_193, value_194;
 end;
 end;
 do
-local value_189 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_189;
+local value_195 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_195;
 end;
 local base_5 = q_102.base; -- lib/jobs.lua:81
 local data_4 = job_8.data;
@@ -4757,16 +4780,16 @@ local front_2 = (job_8.lifo and (not priority_11));
 for i_40 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_190, value_191, value_192 = string.format('%d', (run_3.counter + i_40)), ARGV[(run_3.dataAt + i_40)], i_40; -- lib/jobs.lua:85
-id_49, data_4, run_3.stored = value_190, value_191, value_192;
+local value_196, value_197, value_198 = string.format('%d', (run_3.counter + i_40)), ARGV[(run_3.dataAt + i_40)], i_40; -- lib/jobs.lua:85
+id_50, data_4, run_3.stored = value_196, value_197, value_198;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_49), 'name', name_4, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_50), 'name', name_4, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_49), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_50), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_193 = id_49;
+local value_199 = id_50;
 if (not q_102.events) then -- lib/queue.lua:154
 q_102.events = (q_102.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4780,12 +4803,12 @@ end;
 end;
 end;
 repeat
-local key_140 = q_102.events; -- lib/queue.lua:158
-local reply_102 = redis_pcall_1('XADD', key_140, '*', 'event', 'added', 'jobId', value_193, 'name', name_4); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+local key_141 = q_102.events; -- lib/queue.lua:158
+local reply_103 = redis_pcall_1('XADD', key_141, '*', 'event', 'added', 'jobId', value_199, 'name', name_4); -- lib/notices.lua:25
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
 do
-local value_194 = (firstFault_1 or (key_140 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_194;
+local value_200 = (firstFault_1 or (key_141 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+firstFault_1 = value_200;
 end;
 do
 end;
@@ -4797,13 +4820,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_102, id_49, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_102, id_50, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_102, id_49, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_102, id_50, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_50 = id_49;
+local id_51 = id_50;
 do
 do
 if ((rank_3 == 0) and (not q_102.readyList)) then -- lib/ready.lua:48
@@ -4828,9 +4851,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_103 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local reply_104 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4839,19 +4862,19 @@ q_102.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_3 ~= 0) and (not q_102.canRank)) then -- lib/ready.lua:52
 do
-local key_141 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_104 = redis_pcall_1('ZCARD', key_141); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_142 = (q_102.base .. 'pc'); -- lib/ready.lua:54
-local reply_105 = redis_pcall_1('STRLEN', key_142); -- lib/queue.lua:94
+local key_142 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_105 = redis_pcall_1('ZCARD', key_142); -- lib/queue.lua:94
 if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
 error((key_142 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_143 = (q_102.base .. 'pc'); -- lib/ready.lua:54
+local reply_106 = redis_pcall_1('STRLEN', key_143); -- lib/queue.lua:94
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
+error((key_143 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4863,31 +4886,31 @@ do
 end;
 end;
 if ((rank_3 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_102.readyList, id_50); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_102.readyList, id_51); -- lib/ready.lua:101
 else
 if (rank_3 == 0) then -- lib/ready.lua:102
 local ids_16 = nil;
 do
-local value_195 = q_102.unlisted; -- lib/ready.lua:103
-if not value_195 then
+local value_201 = q_102.unlisted; -- lib/ready.lua:103
+if not value_201 then
 repeat
 do
 end;
-value_195 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_201 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_195;
+ids_16 = value_201;
 end;
-ids_16[((#ids_16) + 1)] = id_50; -- lib/ready.lua:104
+ids_16[((#ids_16) + 1)] = id_51; -- lib/ready.lua:104
 q_102.unlisted = ids_16; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_102.base .. 'prioritized'), (rank_3 * 4294967296), id_50); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_102.base .. 'prioritized'), (rank_3 * 4294967296), id_51); -- lib/ready.lua:107
 else
 local entries_12 = (q_102.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = rank_3; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_50; -- lib/ready.lua:111
+entries_12[((#entries_12) + 1)] = id_51; -- lib/ready.lua:111
 q_102.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
@@ -4922,12 +4945,12 @@ end;
 end;
 end;
 repeat
-local key_143 = q_102.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_143, '*', 'event', 'waiting', 'jobId', id_50); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local key_144 = q_102.events; -- lib/queue.lua:158
+local reply_107 = redis_pcall_1('XADD', key_144, '*', 'event', 'waiting', 'jobId', id_51); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_196 = (firstFault_1 or (key_143 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_196;
+local value_202 = (firstFault_1 or (key_144 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
+firstFault_1 = value_202;
 end;
 do
 end;
@@ -4956,7 +4979,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_103, key_144, first_6, ids_17, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_103, key_145, first_6, ids_17, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_41 = 1, (#ids_17) do -- lib/sets.lua:10
@@ -4965,18 +4988,18 @@ if done_5 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_17[i_41]; -- lib/sets.lua:13
 else
 do
-local value_197 = fault_5;
-if not value_197 then
-local value_198 = ids_17[i_41]; -- lib/sets.lua:15
-local value_199 = nil;
+local value_203 = fault_5;
+if not value_203 then
+local value_204 = ids_17[i_41]; -- lib/sets.lua:15
+local value_205 = nil;
 do
 local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_199 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
+value_205 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
 end;
-value_197 = ('job ' .. (value_198 .. (': ' .. value_199))); -- lib/sets.lua:15
+value_203 = ('job ' .. (value_204 .. (': ' .. value_205))); -- lib/sets.lua:15
 end;
-fault_5 = value_197;
+fault_5 = value_203;
 end;
 end;
 end;
@@ -4986,44 +5009,44 @@ local sum_23 = 0;
 local n_31 = (#moved_1); -- lib/queue.lua:164
 for i_42 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_42 + 999) < n_31) and (i_42 + 999)) or n_31); -- lib/queue.lua:166
-if key_144 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_144, unpack(moved_1, i_42, last_25))); -- lib/queue.lua:168
+if key_145 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZREM', key_145, unpack(moved_1, i_42, last_25))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZREM', unpack(moved_1, i_42, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_200 = sum_23;
+local value_206 = sum_23;
 end;
 end;
 else
 if ((#ids_17) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_144, first_6, ((first_6 + (#ids_17)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_145, first_6, ((first_6 + (#ids_17)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_145, first_7, count_10, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_146, first_7, count_10, highest_1) -- lib/sets.lua:27
 local last_26 = nil;
 do
-local value_201 = nil;
+local value_207 = nil;
 do
-local value_202 = math.min; -- lib/sets.lua:28
-local value_203 = (first_7 + count_10);
+local value_208 = math.min; -- lib/sets.lua:28
+local value_209 = (first_7 + count_10);
 do
-local reply_107 = redis_pcall_1('ZCOUNT', key_145, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+local reply_108 = redis_pcall_1('ZCOUNT', key_146, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
+error((key_146 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
 end;
-value_201 = value_202(value_203, reply_107); -- lib/sets.lua:28
+value_207 = value_208(value_209, reply_108); -- lib/sets.lua:28
 end;
 end;
-last_26 = (value_201 - 1);
+last_26 = (value_207 - 1);
 end;
 do
-return (((last_26 >= first_7) and redis_call_1('ZRANGE', key_145, first_7, last_26)) or {  }); -- lib/sets.lua:29
+return (((last_26 >= first_7) and redis_call_1('ZRANGE', key_146, first_7, last_26)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -5039,85 +5062,85 @@ local last_27 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_108, key_146)
-local hash_1 = redis_pcall_1('HGETALL', key_146); -- lib/series.lua:15
-local n_32 = ((#reply_108) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_109, key_147)
+local hash_1 = redis_pcall_1('HGETALL', key_147); -- lib/series.lua:15
+local n_32 = ((#reply_109) + 1); -- lib/series.lua:16
+local size_6 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_204, value_205, value_206, value_207, value_208, value_209 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_108[n_32], names_1, last_27, dataAt_1, startsAt_1, isReopened_2 = value_204, value_205, value_206, value_207, value_208, value_209;
+local value_210, value_211, value_212, value_213, value_214, value_215 = size_6, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_109[n_32], names_1, last_27, dataAt_1, startsAt_1, isReopened_2 = value_210, value_211, value_212, value_213, value_214, value_215;
 end;
-for i_43 = 1, (size_5 / 2) do -- lib/series.lua:18
+for i_43 = 1, (size_6 / 2) do -- lib/series.lua:18
 local name_5 = hash_1[((2 * i_43) - 1)]; -- lib/series.lua:19
-local value_210 = hash_1[(2 * i_43)];
-reply_108[((n_32 + (2 * i_43)) - 1)], reply_108[(n_32 + (2 * i_43))], names_1[i_43], last_27[i_43] = name_5, value_210, name_5, value_210; -- lib/series.lua:20
+local value_216 = hash_1[(2 * i_43)];
+reply_109[((n_32 + (2 * i_43)) - 1)], reply_109[(n_32 + (2 * i_43))], names_1[i_43], last_27[i_43] = name_5, value_216, name_5, value_216; -- lib/series.lua:20
 do
-local value_211, value_212 = (((name_5 == 'data') and i_43) or dataAt_1), (((name_5 == 'ats') and i_43) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_211, value_212;
+local value_217, value_218 = (((name_5 == 'data') and i_43) or dataAt_1), (((name_5 == 'ats') and i_43) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_217, value_218;
 end;
 do
-local value_213 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_213;
+local value_219 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_219;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_109, key_147)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_147) ~= size_6)) then -- lib/series.lua:30
+local function changes_1(reply_110, key_148)
+local size_7 = (#names_1); -- lib/series.lua:29
+if (((size_7 == 0) or (size_7 > 30)) or (redis_pcall_1('HLEN', key_148) ~= size_7)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_13 = redis_call_1('HMGET', key_147, unpack(names_1)); -- lib/series.lua:33
+local values_13 = redis_call_1('HMGET', key_148, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_13[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_6) then -- lib/series.lua:38
+if (present_1 < size_7) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_109) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_110) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_27;
 local n_33 = head_1;
-reply_109[head_1] = changed_1; -- lib/series.lua:43
-for i_44 = 1, size_6 do -- lib/series.lua:44
-local value_214 = values_13[i_44]; -- lib/series.lua:45
-if (value_214 ~= before_5[i_44]) then -- lib/series.lua:46
+reply_110[head_1] = changed_1; -- lib/series.lua:43
+for i_44 = 1, size_7 do -- lib/series.lua:44
+local value_220 = values_13[i_44]; -- lib/series.lua:45
+if (value_220 ~= before_5[i_44]) then -- lib/series.lua:46
 do
-local value_215, value_216 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_33, changed_1 = value_215, value_216;
+local value_221, value_222 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_33, changed_1 = value_221, value_222;
 end;
-reply_109[n_33] = value_214; -- lib/series.lua:48
+reply_110[n_33] = value_220; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_217, value_218 = changed_1, values_13;
-reply_109[head_1], last_27 = value_217, value_218; -- lib/series.lua:52
+local value_223, value_224 = changed_1, values_13;
+reply_110[head_1], last_27 = value_223, value_224; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_110, id_51, key_148) -- lib/series.lua:58
-reply_110[((#reply_110) + 1)] = id_51; -- lib/series.lua:59
-if (not changes_1(reply_110, key_148)) then -- lib/series.lua:60
-whole_1(reply_110, key_148); -- lib/series.lua:61
+series_2.describe = function(reply_111, id_52, key_149) -- lib/series.lua:58
+reply_111[((#reply_111) + 1)] = id_52; -- lib/series.lua:59
+if (not changes_1(reply_111, key_149)) then -- lib/series.lua:60
+whole_1(reply_111, key_149); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_27[dataAt_1])), (startsAt_1 and last_27[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_111, length_1) -- lib/series.lua:67
-for i_45 = (#reply_111), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_111[i_45] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_112, length_1) -- lib/series.lua:67
+for i_45 = (#reply_112), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_112[i_45] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -5211,9 +5234,9 @@ group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_52, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_52, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_18[((#ids_18) + 1)] = id_52; -- lib/turns.lua:67
+local id_53, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_3[((#jobs_3) + 1)] = { ['id'] = id_53, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_18[((#ids_18) + 1)] = id_53; -- lib/turns.lua:67
 end;
 end;
 do
@@ -5264,19 +5287,19 @@ end;
 end;
 end;
 do
-local key_149 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
+local key_150 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
 local sum_24 = 0;
 local n_34 = (#ids_20); -- lib/queue.lua:164
 for i_48 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_48 + 999) < n_34) and (i_48 + 999)) or n_34); -- lib/queue.lua:166
-if key_149 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_149, unpack(ids_20, i_48, last_28))); -- lib/queue.lua:168
+if key_150 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZREM', key_150, unpack(ids_20, i_48, last_28))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_20, i_48, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_219 = sum_24;
+local value_225 = sum_24;
 end;
 end;
 do
@@ -5303,8 +5326,8 @@ groups_4.wake(q_109); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_109, keys_6); -- lib/turns.lua:119
 local front_4 = {  };
-for i_49, key_150 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_49] = byKey_3[key_150]; -- lib/turns.lua:121
+for i_49, key_151 in ipairs(keys_6) do -- lib/turns.lua:120
+front_4[i_49] = byKey_3[key_151]; -- lib/turns.lua:121
 front_4[i_49].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
@@ -5329,26 +5352,26 @@ end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_110, id_53)
-if (q_110.groups and lazy_1.slots.halts(q_110, id_53)) then -- lib/retention.lua:15
+local function spare_1(q_110, id_54)
+if (q_110.groups and lazy_1.slots.halts(q_110, id_54)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_151 = (q_110.base .. id_53); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_151, 'parentKey'); -- lib/retention.lua:19
+local key_152 = (q_110.base .. id_54); -- lib/retention.lua:18
+local parentKey_15 = redis_pcall_1('HGET', key_152, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_151, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_152, parentKey_15) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_110, key_151, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_110, key_152, parentKey_15); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -5360,15 +5383,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_111, ids_22[i_50]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_220 = firstFault_1;
-if not value_220 then
+local value_226 = firstFault_1;
+if not value_226 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_220 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
+value_226 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_220;
+firstFault_1 = value_226;
 end;
 do
 end;
@@ -5389,13 +5412,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_152, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_152) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_153, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_153) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_152, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_153, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_221 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_221;
+local value_227 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_227;
 end;
 end;
 do
@@ -5403,69 +5426,69 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_153 = (q_112.base .. state_14); -- lib/retention.lua:58
+local key_154 = (q_112.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_222 = (state_14 == 'failed');
-if value_222 then
-value_222 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_228 = (state_14 == 'failed');
+if value_228 then
+value_228 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_222;
+sparedKey_1 = value_228;
 end;
 local skip_2 = nil;
 do
-local value_223 = sparedKey_1;
-if value_223 then
-local value_224 = tonumber;
-local value_225 = nil;
+local value_229 = sparedKey_1;
+if value_229 then
+local value_230 = tonumber;
+local value_231 = nil;
 repeat
-local reply_112 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local reply_113 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_226 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_226;
+local value_232 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_232;
 end;
-value_225 = nil;
+value_231 = nil;
 break;
 end;
-value_225 = reply_112;
+value_231 = reply_113;
 break;
 until true;
-local value_227 = value_225;
-if not value_227 then
-value_227 = '0';
+local value_233 = value_231;
+if not value_233 then
+value_233 = '0';
 end;
-value_223 = value_224(value_227); -- lib/retention.lua:59
+value_229 = value_230(value_233); -- lib/retention.lua:59
 end;
-local value_228 = value_223;
-if not value_228 then
-value_228 = 0;
+local value_234 = value_229;
+if not value_234 then
+value_234 = 0;
 end;
-skip_2 = value_228;
+skip_2 = value_234;
 end;
-local last_29 = (math.min(excess_2(key_153, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_29 = (math.min(excess_2(key_154, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_29 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_23 = redis_call_1('ZRANGE', key_153, skip_2, last_29); -- lib/retention.lua:64
+local ids_23 = redis_call_1('ZRANGE', key_154, skip_2, last_29); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_23)) or ids_23); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_51 = 1, (#going_2) do -- lib/retention.lua:66
 keys_7[i_51] = (q_112.base .. going_2[i_51]); -- lib/retention.lua:67
 do
-local key_154 = keys_7[i_51]; -- lib/retention.lua:68
+local key_155 = keys_7[i_51]; -- lib/retention.lua:68
 do
-local value_229 = nil;
+local value_235 = nil;
 do
-local value_230 = (key_154 .. ':logs'); -- lib/hashes.lua:11
-value_229 = redis_call_1('EXISTS', value_230, (key_154 .. ':processed'), (key_154 .. ':failed'), (key_154 .. ':dependencies'), (key_154 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_236 = (key_155 .. ':logs'); -- lib/hashes.lua:11
+value_235 = redis_call_1('EXISTS', value_236, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_229 > 0) then
+if (value_235 > 0) then
 do
-local value_231 = (key_154 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_231, (key_154 .. ':processed'), (key_154 .. ':failed'), (key_154 .. ':dependencies'), (key_154 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_237 = (key_155 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_237, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -5481,7 +5504,7 @@ local last_30 = ((((i_52 + 999) < n_35) and (i_52 + 999)) or n_35); -- lib/queue
 sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_52, last_30))); -- lib/queue.lua:170
 end;
 do
-local value_232 = sum_25;
+local value_238 = sum_25;
 end;
 end;
 do
@@ -5489,14 +5512,14 @@ local sum_26 = 0;
 local n_36 = (#going_2); -- lib/queue.lua:164
 for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_153, unpack(going_2, i_53, last_31))); -- lib/queue.lua:168
+if key_154 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_154, unpack(going_2, i_53, last_31))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_53, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_233 = sum_26;
+local value_239 = sum_26;
 end;
 end;
 if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -5520,22 +5543,22 @@ table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_155 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+local key_156 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
-local value_234 = nil;
+local value_240 = nil;
 do
-local reply_113 = redis_pcall_1('HINCRBY', key_155, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local reply_114 = redis_pcall_1('HINCRBY', key_156, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
-value_234 = reply_113;
+value_240 = reply_114;
 end;
-before_6 = (value_234 - added_4); -- lib/metrics.lua:9
+before_6 = (value_240 - added_4); -- lib/metrics.lua:9
 end;
-local last_32 = redis_call_1('HMGET', key_155, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_32 = redis_call_1('HMGET', key_156, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_32[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_155, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5547,32 +5570,32 @@ for i_54 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_54] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_156 = (key_155 .. ':data'); -- lib/metrics.lua:21
-local reply_114 = redis_pcall_1('LLEN', key_156); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local key_157 = (key_156 .. ':data'); -- lib/metrics.lua:21
+local reply_115 = redis_pcall_1('LLEN', key_157); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((key_157 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_157 = (key_155 .. ':data'); -- lib/metrics.lua:22
+local key_158 = (key_156 .. ':data'); -- lib/metrics.lua:22
 local sum_27 = 0;
 local n_37 = (#counts_1); -- lib/queue.lua:164
 for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
-if key_157 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_157, unpack(counts_1, i_55, last_33))); -- lib/queue.lua:168
+if key_158 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_158, unpack(counts_1, i_55, last_33))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_55, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_235 = sum_27;
+local value_241 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_155 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_155, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_156 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5596,59 +5619,59 @@ end;
 candidates_1 = rest_1;
 end;
 local isOrphan_1 = {  }; -- scripts/orphans.lua:13
-isOrphan_1.job = function(q_114, id_54) -- scripts/orphans.lua:15
-local value_236 = nil;
+isOrphan_1.job = function(q_114, id_55) -- scripts/orphans.lua:15
+local value_242 = nil;
 do
-local key_158 = (q_114.base .. id_54); -- scripts/orphans.lua:16
+local key_159 = (q_114.base .. id_55); -- scripts/orphans.lua:16
 do
-local value_237 = ((redis_pcall_1('HEXISTS', key_158, 'data') == 1) and (redis_call_1('HEXISTS', key_158, 'timestamp') == 1)); -- lib/queue.lua:103
-value_236 = value_237;
+local value_243 = ((redis_pcall_1('HEXISTS', key_159, 'data') == 1) and (redis_call_1('HEXISTS', key_159, 'timestamp') == 1)); -- lib/queue.lua:103
+value_242 = value_243;
 end;
 end;
-local value_238 = value_236;
-if value_238 then
-local value_239 = string.find(id_54, ':', 1, true); -- scripts/orphans.lua:16
-if value_239 then
+local value_244 = value_242;
+if value_244 then
+local value_245 = string.find(id_55, ':', 1, true); -- scripts/orphans.lua:16
+if value_245 then
 do
 local base_6 = q_114.base;
-local nested_1 = (base_6 .. string.match(id_54, '^[^:]*')); -- lib/queue.lua:114
-value_239 = (redis_call_1('EXISTS', (nested_1 .. ':meta'), (nested_1 .. ':id')) > 0); -- lib/queue.lua:115
+local nested_1 = (base_6 .. string.match(id_55, '^[^:]*')); -- lib/queue.lua:114
+value_245 = (redis_call_1('EXISTS', (nested_1 .. ':meta'), (nested_1 .. ':id')) > 0); -- lib/queue.lua:115
 end;
 end;
-value_238 = (not value_239); -- scripts/orphans.lua:16
+value_244 = (not value_245); -- scripts/orphans.lua:16
 end;
-local value_240 = value_238;
-if value_240 then
-local value_241 = nil;
+local value_246 = value_244;
+if value_246 then
+local value_247 = nil;
 do
-local key_159 = (q_114.base .. id_54); -- scripts/orphans.lua:17
-value_241 = (redis_pcall_1('HEXISTS', key_159, 'gid') == 1); -- lib/queue.lua:108
+local key_160 = (q_114.base .. id_55); -- scripts/orphans.lua:17
+value_247 = (redis_pcall_1('HEXISTS', key_160, 'gid') == 1); -- lib/queue.lua:108
 end;
-value_240 = (not value_241); -- scripts/orphans.lua:17
+value_246 = (not value_247); -- scripts/orphans.lua:17
 end;
-local value_242 = value_240;
-if value_242 then
-local value_243 = nil;
+local value_248 = value_246;
+if value_248 then
+local value_249 = nil;
 do
-local value_244 = nil;
+local value_250 = nil;
 do
 do
 if q_114.unlisted then -- lib/ready.lua:70
 do
-local key_160 = q_114.readyList; -- lib/ready.lua:71
+local key_161 = q_114.readyList; -- lib/ready.lua:71
 local values_14 = q_114.unlisted;
 local sum_28 = 0;
 local n_38 = (#values_14); -- lib/queue.lua:164
 for i_57 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_57 + 999) < n_38) and (i_57 + 999)) or n_38); -- lib/queue.lua:166
-if key_160 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_160, unpack(values_14, i_57, last_34))); -- lib/queue.lua:168
+if key_161 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_161, unpack(values_14, i_57, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(values_14, i_57, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_245 = sum_28;
+local value_251 = sum_28;
 end;
 end;
 q_114.unlisted = false; -- lib/ready.lua:72
@@ -5663,19 +5686,19 @@ for i_58 = 1, count_13 do -- lib/ready.lua:62
 entries_13[((2 * i_58) - 1)] = format_6(((entries_13[((2 * i_58) - 1)] * 4294967296) + ((before_7 + i_58) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_161 = (q_114.base .. 'prioritized'); -- lib/ready.lua:65
+local key_162 = (q_114.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_29 = 0;
 local n_39 = (#entries_13); -- lib/queue.lua:164
 for i_59 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_59 + 999) < n_39) and (i_59 + 999)) or n_39); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZADD', key_161, unpack(entries_13, i_59, last_35))); -- lib/queue.lua:168
+if key_162 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZADD', key_162, unpack(entries_13, i_59, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('ZADD', unpack(entries_13, i_59, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_246 = sum_29;
+local value_252 = sum_29;
 end;
 end;
 do
@@ -5690,65 +5713,65 @@ local found_4 = nil;
 for i_60 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_9 = nil;
 do
-local key_162 = (q_114.base .. state_SETS_1[i_60]); -- lib/state.lua:35
-local reply_115 = redis_pcall_1('ZSCORE', key_162, id_54); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local key_163 = (q_114.base .. state_SETS_1[i_60]); -- lib/state.lua:35
+local reply_116 = redis_pcall_1('ZSCORE', key_163, id_55); -- lib/queue.lua:94
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
+error((key_163 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
-score_9 = reply_115;
+score_9 = reply_116;
 end;
 if score_9 then -- lib/state.lua:36
 do
-local value_247 = ((((state_SETS_1[i_60] == 'delayed') and lazy_1.delayed.isFiled(score_9)) and 'filed') or state_SETS_1[i_60]); -- lib/state.lua:37
-found_4 = value_247;
+local value_253 = ((((state_SETS_1[i_60] == 'delayed') and lazy_1.delayed.isFiled(score_9)) and 'filed') or state_SETS_1[i_60]); -- lib/state.lua:37
+found_4 = value_253;
 end;
 break;
 end;
 end;
-value_244 = found_4;
+value_250 = found_4;
 end;
-local value_248 = value_244;
-if not value_248 then
+local value_254 = value_250;
+if not value_254 then
 repeat
 do
-local value_249 = (redis_call_1('EXISTS', (q_114.base .. (id_54 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_249 then
+local value_255 = (redis_call_1('EXISTS', (q_114.base .. (id_55 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_255 then
 repeat
-local key_163 = (q_114.base .. 'active');
+local key_164 = (q_114.base .. 'active');
 do
-local value_250 = (nearby_1 and (nearby_1.key == key_163)); -- lib/backlog.lua:110
-if value_250 then
+local value_256 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
+if value_256 then
 repeat
-local place_1 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_54)) then -- lib/backlog.lua:60
-value_250 = place_1;
+local place_1 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_55)) then -- lib/backlog.lua:60
+value_256 = place_1;
 break;
 end;
 do
-local value_251 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_54) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-value_250 = value_251;
+local value_257 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_55) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_256 = value_257;
 end;
 break;
 until true;
 end;
-if value_250 then -- lib/backlog.lua:110
-value_249 = true;
+if value_256 then -- lib/backlog.lua:110
+value_255 = true;
 break;
 end;
 end;
 local length_2 = nil;
 do
-local reply_116 = redis_pcall_1('LLEN', key_163); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local reply_117 = redis_pcall_1('LLEN', key_164); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((key_164 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_116;
+length_2 = reply_117;
 end;
 if (length_2 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_252 = ((length_2 > 0) and redis_call_1('LPOS', key_163, id_54)); -- lib/backlog.lua:116
-value_249 = value_252;
+local value_258 = ((length_2 > 0) and redis_call_1('LPOS', key_164, id_55)); -- lib/backlog.lua:116
+value_255 = value_258;
 end;
 break;
 end;
@@ -5763,7 +5786,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_163); -- lib/backlog.lua:119
+length_2 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
 if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
@@ -5772,33 +5795,33 @@ local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_253 = nil;
+local value_259 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_163, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_253 = (tonumber(other_1) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_164, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_259 = (tonumber(other_1) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_254 = nil;
+local value_260 = nil;
 do
-local stored_13 = redis_pcall_1('HGET', (q_114.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_14 = redis_pcall_1('HGET', (q_114.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_255 = (((type_1(stored_13) == 'string') and tonumber(stored_13)) or 0); -- lib/backlog.lua:24
-value_254 = value_255;
+local value_261 = (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
+value_260 = value_261;
 end;
 end;
-local value_256 = nil;
+local value_262 = nil;
 do
-local stored_14 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_15 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_257 = (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
-value_256 = value_257;
+local value_263 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
+value_262 = value_263;
 end;
 end;
-value_253 = (value_254 > value_256); -- lib/backlog.lua:33
+value_259 = (value_260 > value_262); -- lib/backlog.lua:33
 break;
 until true;
-if value_253 then -- lib/backlog.lua:72
+if value_259 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -5807,14 +5830,14 @@ end;
 end;
 do
 local from_4 = newer_1;
-local to_3 = (older_1 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
+local to_3 = (older_1 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
 local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_24 = redis_call_1('LRANGE', key_163, first_8, to_3); -- lib/backlog.lua:50
+local ids_24 = redis_call_1('LRANGE', key_164, first_8, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_61 = 1, (#ids_24) do -- lib/backlog.lua:51
 places_1[ids_24[i_61]] = (((first_8 + i_61) - 1) - length_3); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_163, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_164, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_24))); -- lib/backlog.lua:55
 do
 end;
@@ -5824,73 +5847,73 @@ end;
 end;
 end;
 do
-local value_258 = (length_2 > 0); -- lib/backlog.lua:123
-if value_258 then
-local value_259 = nil;
+local value_264 = (length_2 > 0); -- lib/backlog.lua:123
+if value_264 then
+local value_265 = nil;
 repeat
-local place_2 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_54)) then -- lib/backlog.lua:60
-value_259 = place_2;
+local place_2 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_55)) then -- lib/backlog.lua:60
+value_265 = place_2;
 break;
 end;
 do
-local value_260 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_54) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
-value_259 = value_260;
+local value_266 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_55) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_265 = value_266;
 end;
 break;
 until true;
-value_258 = (not value_259); -- lib/backlog.lua:123
+value_264 = (not value_265); -- lib/backlog.lua:123
 end;
-if value_258 then
+if value_264 then
 do
 local length_4 = length_2;
 local fromBack_2 = nil;
 do
-local value_261 = nil;
+local value_267 = nil;
 repeat
 local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_163, index_1); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_261 = (tonumber(other_2) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_2 = redis_call_1('LINDEX', key_164, index_1); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_2)) then -- lib/backlog.lua:30
+value_267 = (tonumber(other_2) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_262 = nil;
+local value_268 = nil;
 do
-local stored_15 = redis_pcall_1('HGET', (q_114.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_16 = redis_pcall_1('HGET', (q_114.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_263 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
-value_262 = value_263;
+local value_269 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
+value_268 = value_269;
 end;
 end;
-local value_264 = nil;
+local value_270 = nil;
 do
-local stored_16 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_17 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_265 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_264 = value_265;
+local value_271 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
+value_270 = value_271;
 end;
 end;
-value_261 = (value_262 > value_264); -- lib/backlog.lua:33
+value_267 = (value_268 > value_270); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_2 = (not value_261); -- lib/backlog.lua:82
+fromBack_2 = (not value_267); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_163, id_54, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local index_2 = redis_call_1('LPOS', key_164, id_55, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_266 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_266;
+local value_272 = (work_1 + ((((not index_2) and length_4) or (fromBack_2 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_272;
 end;
 if index_2 then -- lib/backlog.lua:85
 do
 local from_5 = (index_2 - 300); -- lib/backlog.lua:86
 local to_4 = (index_2 + 300);
 local first_9 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_25 = redis_call_1('LRANGE', key_163, first_9, to_4); -- lib/backlog.lua:50
+local ids_25 = redis_call_1('LRANGE', key_164, first_9, to_4); -- lib/backlog.lua:50
 local places_2 = {  };
 for i_62 = 1, (#ids_25) do -- lib/backlog.lua:51
 places_2[ids_25[i_62]] = (((first_9 + i_62) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_163, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_164, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_25))); -- lib/backlog.lua:55
 do
 end;
@@ -5902,64 +5925,64 @@ end;
 end;
 end;
 repeat
-local place_3 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_54)) then -- lib/backlog.lua:60
-value_249 = place_3;
+local place_3 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_55)) then -- lib/backlog.lua:60
+value_255 = place_3;
 break;
 end;
 do
-local value_267 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_54) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
-value_249 = value_267;
+local value_273 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_55) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_255 = value_273;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_249 then -- lib/state.lua:46
-value_248 = 'active';
+if value_255 then -- lib/state.lua:46
+value_254 = 'active';
 break;
 end;
 end;
-local value_268 = nil;
+local value_274 = nil;
 do
-local value_269 = nil;
+local value_275 = nil;
 repeat
-local key_164 = (q_114.base .. 'wait'); -- lib/ready.lua:192
+local key_165 = (q_114.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_270 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
-if value_270 then
+local value_276 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:110
+if value_276 then
 repeat
-local place_4 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_54)) then -- lib/backlog.lua:60
-value_270 = place_4;
+local place_4 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_55)) then -- lib/backlog.lua:60
+value_276 = place_4;
 break;
 end;
 do
-local value_271 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_54) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_270 = value_271;
+local value_277 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_55) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+value_276 = value_277;
 end;
 break;
 until true;
 end;
-if value_270 then -- lib/backlog.lua:110
-value_269 = true;
+if value_276 then -- lib/backlog.lua:110
+value_275 = true;
 break;
 end;
 end;
 local length_5 = nil;
 do
-local reply_117 = redis_pcall_1('LLEN', key_164); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local reply_118 = redis_pcall_1('LLEN', key_165); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_165 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_117;
+length_5 = reply_118;
 end;
 if (length_5 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_272 = ((length_5 > 0) and redis_call_1('LPOS', key_164, id_54)); -- lib/backlog.lua:116
-value_269 = value_272;
+local value_278 = ((length_5 > 0) and redis_call_1('LPOS', key_165, id_55)); -- lib/backlog.lua:116
+value_275 = value_278;
 end;
 break;
 end;
@@ -5974,7 +5997,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
+length_5 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:119
 if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
@@ -5983,33 +6006,33 @@ local older_2 = (length_6 - 1); -- lib/backlog.lua:69
 while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
 do
-local value_273 = nil;
+local value_279 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_164, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_273 = (tonumber(other_3) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_3 = redis_call_1('LINDEX', key_165, middle_2); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_3)) then -- lib/backlog.lua:30
+value_279 = (tonumber(other_3) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_274 = nil;
+local value_280 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_114.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_18 = redis_pcall_1('HGET', (q_114.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_275 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_274 = value_275;
+local value_281 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
+value_280 = value_281;
 end;
 end;
-local value_276 = nil;
+local value_282 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_19 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_277 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_276 = value_277;
+local value_283 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
+value_282 = value_283;
 end;
 end;
-value_273 = (value_274 > value_276); -- lib/backlog.lua:33
+value_279 = (value_280 > value_282); -- lib/backlog.lua:33
 break;
 until true;
-if value_273 then -- lib/backlog.lua:72
+if value_279 then -- lib/backlog.lua:72
 newer_2 = middle_2;
 else
 older_2 = middle_2;
@@ -6018,14 +6041,14 @@ end;
 end;
 do
 local from_6 = newer_2;
-local to_5 = (older_2 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
+local to_5 = (older_2 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
 local first_10 = math.max(from_6, 0); -- lib/backlog.lua:49
-local ids_26 = redis_call_1('LRANGE', key_164, first_10, to_5); -- lib/backlog.lua:50
+local ids_26 = redis_call_1('LRANGE', key_165, first_10, to_5); -- lib/backlog.lua:50
 local places_3 = {  };
 for i_63 = 1, (#ids_26) do -- lib/backlog.lua:51
 places_3[ids_26[i_63]] = (((first_10 + i_63) - 1) - length_6); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_165, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_26))); -- lib/backlog.lua:55
 do
 end;
@@ -6035,73 +6058,73 @@ end;
 end;
 end;
 do
-local value_278 = (length_5 > 0); -- lib/backlog.lua:123
-if value_278 then
-local value_279 = nil;
+local value_284 = (length_5 > 0); -- lib/backlog.lua:123
+if value_284 then
+local value_285 = nil;
 repeat
-local place_5 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_54)) then -- lib/backlog.lua:60
-value_279 = place_5;
+local place_5 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_55)) then -- lib/backlog.lua:60
+value_285 = place_5;
 break;
 end;
 do
-local value_280 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_54) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
-value_279 = value_280;
+local value_286 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_55) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
+value_285 = value_286;
 end;
 break;
 until true;
-value_278 = (not value_279); -- lib/backlog.lua:123
+value_284 = (not value_285); -- lib/backlog.lua:123
 end;
-if value_278 then
+if value_284 then
 do
 local length_7 = length_5;
 local fromBack_4 = nil;
 do
-local value_281 = nil;
+local value_287 = nil;
 repeat
 local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_164, index_3); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_281 = (tonumber(other_4) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_4 = redis_call_1('LINDEX', key_165, index_3); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_4)) then -- lib/backlog.lua:30
+value_287 = (tonumber(other_4) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_282 = nil;
+local value_288 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_114.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_20 = redis_pcall_1('HGET', (q_114.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_283 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_282 = value_283;
+local value_289 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
+value_288 = value_289;
 end;
 end;
-local value_284 = nil;
+local value_290 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_21 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_285 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_284 = value_285;
+local value_291 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
+value_290 = value_291;
 end;
 end;
-value_281 = (value_282 > value_284); -- lib/backlog.lua:33
+value_287 = (value_288 > value_290); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_4 = (not value_281); -- lib/backlog.lua:82
+fromBack_4 = (not value_287); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_164, id_54, 'RANK', ((fromBack_4 and '1') or '-1')); -- lib/backlog.lua:83
+local index_4 = redis_call_1('LPOS', key_165, id_55, 'RANK', ((fromBack_4 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_286 = (work_1 + ((((not index_4) and length_7) or (fromBack_4 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_286;
+local value_292 = (work_1 + ((((not index_4) and length_7) or (fromBack_4 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
+work_1 = value_292;
 end;
 if index_4 then -- lib/backlog.lua:85
 do
 local from_7 = (index_4 - 300); -- lib/backlog.lua:86
 local to_6 = (index_4 + 300);
 local first_11 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_164, first_11, to_6); -- lib/backlog.lua:50
+local ids_27 = redis_call_1('LRANGE', key_165, first_11, to_6); -- lib/backlog.lua:50
 local places_4 = {  };
 for i_64 = 1, (#ids_27) do -- lib/backlog.lua:51
 places_4[ids_27[i_64]] = (((first_11 + i_64) - 1) - length_7); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_165, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
 do
 end;
@@ -6113,62 +6136,62 @@ end;
 end;
 end;
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_54)) then -- lib/backlog.lua:60
-value_269 = place_6;
+local place_6 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_55)) then -- lib/backlog.lua:60
+value_275 = place_6;
 break;
 end;
 do
-local value_287 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_54) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_269 = value_287;
+local value_293 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_55) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
+value_275 = value_293;
 end;
 break;
 until true;
 break;
 until true;
-local value_288 = value_269;
-if value_288 then
-value_288 = 'wait';
+local value_294 = value_275;
+if value_294 then
+value_294 = 'wait';
 end;
-local value_289 = value_288;
-if not value_289 then
-local value_290 = nil;
+local value_295 = value_294;
+if not value_295 then
+local value_296 = nil;
 repeat
-local key_165 = (q_114.base .. 'paused'); -- lib/ready.lua:192
+local key_166 = (q_114.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_291 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:110
-if value_291 then
+local value_297 = (nearby_1 and (nearby_1.key == key_166)); -- lib/backlog.lua:110
+if value_297 then
 repeat
-local place_7 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_54)) then -- lib/backlog.lua:60
-value_291 = place_7;
+local place_7 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_55)) then -- lib/backlog.lua:60
+value_297 = place_7;
 break;
 end;
 do
-local value_292 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_54) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
-value_291 = value_292;
+local value_298 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_55) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
+value_297 = value_298;
 end;
 break;
 until true;
 end;
-if value_291 then -- lib/backlog.lua:110
-value_290 = true;
+if value_297 then -- lib/backlog.lua:110
+value_296 = true;
 break;
 end;
 end;
 local length_8 = nil;
 do
-local reply_118 = redis_pcall_1('LLEN', key_165); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local reply_119 = redis_pcall_1('LLEN', key_166); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_166 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_118;
+length_8 = reply_119;
 end;
 if (length_8 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_293 = ((length_8 > 0) and redis_call_1('LPOS', key_165, id_54)); -- lib/backlog.lua:116
-value_290 = value_293;
+local value_299 = ((length_8 > 0) and redis_call_1('LPOS', key_166, id_55)); -- lib/backlog.lua:116
+value_296 = value_299;
 end;
 break;
 end;
@@ -6183,7 +6206,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:119
+length_8 = redis_call_1('LLEN', key_166); -- lib/backlog.lua:119
 if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
@@ -6192,33 +6215,33 @@ local older_3 = (length_9 - 1); -- lib/backlog.lua:69
 while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
 local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
 do
-local value_294 = nil;
+local value_300 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_165, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_294 = (tonumber(other_5) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_5 = redis_call_1('LINDEX', key_166, middle_3); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_5)) then -- lib/backlog.lua:30
+value_300 = (tonumber(other_5) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_295 = nil;
+local value_301 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_114.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_22 = redis_pcall_1('HGET', (q_114.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_296 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_295 = value_296;
+local value_302 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
+value_301 = value_302;
 end;
 end;
-local value_297 = nil;
+local value_303 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_23 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_298 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_297 = value_298;
+local value_304 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
+value_303 = value_304;
 end;
 end;
-value_294 = (value_295 > value_297); -- lib/backlog.lua:33
+value_300 = (value_301 > value_303); -- lib/backlog.lua:33
 break;
 until true;
-if value_294 then -- lib/backlog.lua:72
+if value_300 then -- lib/backlog.lua:72
 newer_3 = middle_3;
 else
 older_3 = middle_3;
@@ -6227,14 +6250,14 @@ end;
 end;
 do
 local from_8 = newer_3;
-local to_7 = (older_3 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
+local to_7 = (older_3 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
 local first_12 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_165, first_12, to_7); -- lib/backlog.lua:50
+local ids_28 = redis_call_1('LRANGE', key_166, first_12, to_7); -- lib/backlog.lua:50
 local places_5 = {  };
 for i_65 = 1, (#ids_28) do -- lib/backlog.lua:51
 places_5[ids_28[i_65]] = (((first_12 + i_65) - 1) - length_9); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_165, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_166, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
 do
 end;
@@ -6244,73 +6267,73 @@ end;
 end;
 end;
 do
-local value_299 = (length_8 > 0); -- lib/backlog.lua:123
-if value_299 then
-local value_300 = nil;
+local value_305 = (length_8 > 0); -- lib/backlog.lua:123
+if value_305 then
+local value_306 = nil;
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_54)) then -- lib/backlog.lua:60
-value_300 = place_8;
+local place_8 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_55)) then -- lib/backlog.lua:60
+value_306 = place_8;
 break;
 end;
 do
-local value_301 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_54) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_300 = value_301;
+local value_307 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_55) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
+value_306 = value_307;
 end;
 break;
 until true;
-value_299 = (not value_300); -- lib/backlog.lua:123
+value_305 = (not value_306); -- lib/backlog.lua:123
 end;
-if value_299 then
+if value_305 then
 do
 local length_10 = length_8;
 local fromBack_6 = nil;
 do
-local value_302 = nil;
+local value_308 = nil;
 repeat
 local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_165, index_5); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_302 = (tonumber(other_6) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_6 = redis_call_1('LINDEX', key_166, index_5); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_6)) then -- lib/backlog.lua:30
+value_308 = (tonumber(other_6) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_303 = nil;
+local value_309 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_114.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_24 = redis_pcall_1('HGET', (q_114.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_304 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_303 = value_304;
+local value_310 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
+value_309 = value_310;
 end;
 end;
-local value_305 = nil;
+local value_311 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_25 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_306 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_305 = value_306;
+local value_312 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+value_311 = value_312;
 end;
 end;
-value_302 = (value_303 > value_305); -- lib/backlog.lua:33
+value_308 = (value_309 > value_311); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_6 = (not value_302); -- lib/backlog.lua:82
+fromBack_6 = (not value_308); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_165, id_54, 'RANK', ((fromBack_6 and '1') or '-1')); -- lib/backlog.lua:83
+local index_6 = redis_call_1('LPOS', key_166, id_55, 'RANK', ((fromBack_6 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_307 = (work_1 + ((((not index_6) and length_10) or (fromBack_6 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_307;
+local value_313 = (work_1 + ((((not index_6) and length_10) or (fromBack_6 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
+work_1 = value_313;
 end;
 if index_6 then -- lib/backlog.lua:85
 do
 local from_9 = (index_6 - 300); -- lib/backlog.lua:86
 local to_8 = (index_6 + 300);
 local first_13 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_165, first_13, to_8); -- lib/backlog.lua:50
+local ids_29 = redis_call_1('LRANGE', key_166, first_13, to_8); -- lib/backlog.lua:50
 local places_6 = {  };
 for i_66 = 1, (#ids_29) do -- lib/backlog.lua:51
 places_6[ids_29[i_66]] = (((first_13 + i_66) - 1) - length_10); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_165, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_166, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
 do
 end;
@@ -6322,70 +6345,70 @@ end;
 end;
 end;
 repeat
-local place_9 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_54)) then -- lib/backlog.lua:60
-value_290 = place_9;
+local place_9 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_55)) then -- lib/backlog.lua:60
+value_296 = place_9;
 break;
 end;
 do
-local value_308 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_54) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_290 = value_308;
+local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_55) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
+value_296 = value_314;
 end;
 break;
 until true;
 break;
 until true;
-local value_309 = value_290;
-if value_309 then
-value_309 = 'paused';
+local value_315 = value_296;
+if value_315 then
+value_315 = 'paused';
 end;
-value_289 = value_309;
+value_295 = value_315;
 end;
-local value_310 = value_289;
-if not value_310 then
-value_310 = false;
+local value_316 = value_295;
+if not value_316 then
+value_316 = false;
 end;
-value_268 = value_310;
+value_274 = value_316;
 end;
-local value_311 = value_268;
-if not value_311 then
-local value_312 = nil;
+local value_317 = value_274;
+if not value_317 then
+local value_318 = nil;
 repeat
-local key_166 = (q_114.base .. 'active'); -- lib/state.lua:49
+local key_167 = (q_114.base .. 'active'); -- lib/state.lua:49
 do
-local value_313 = (nearby_1 and (nearby_1.key == key_166)); -- lib/backlog.lua:110
-if value_313 then
+local value_319 = (nearby_1 and (nearby_1.key == key_167)); -- lib/backlog.lua:110
+if value_319 then
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_54)) then -- lib/backlog.lua:60
-value_313 = place_10;
+local place_10 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_55)) then -- lib/backlog.lua:60
+value_319 = place_10;
 break;
 end;
 do
-local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_54) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_313 = value_314;
+local value_320 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_55) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
+value_319 = value_320;
 end;
 break;
 until true;
 end;
-if value_313 then -- lib/backlog.lua:110
-value_312 = true;
+if value_319 then -- lib/backlog.lua:110
+value_318 = true;
 break;
 end;
 end;
 local length_11 = nil;
 do
-local reply_119 = redis_pcall_1('LLEN', key_166); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_120 = redis_pcall_1('LLEN', key_167); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_167 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_119;
+length_11 = reply_120;
 end;
 if (length_11 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_315 = ((length_11 > 0) and redis_call_1('LPOS', key_166, id_54)); -- lib/backlog.lua:116
-value_312 = value_315;
+local value_321 = ((length_11 > 0) and redis_call_1('LPOS', key_167, id_55)); -- lib/backlog.lua:116
+value_318 = value_321;
 end;
 break;
 end;
@@ -6400,7 +6423,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_166); -- lib/backlog.lua:119
+length_11 = redis_call_1('LLEN', key_167); -- lib/backlog.lua:119
 if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
@@ -6409,33 +6432,33 @@ local older_4 = (length_12 - 1); -- lib/backlog.lua:69
 while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
 local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
 do
-local value_316 = nil;
+local value_322 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_166, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_316 = (tonumber(other_7) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_7 = redis_call_1('LINDEX', key_167, middle_4); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_7)) then -- lib/backlog.lua:30
+value_322 = (tonumber(other_7) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_317 = nil;
+local value_323 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_114.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_26 = redis_pcall_1('HGET', (q_114.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_318 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_317 = value_318;
+local value_324 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
+value_323 = value_324;
 end;
 end;
-local value_319 = nil;
+local value_325 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_27 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_320 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_319 = value_320;
+local value_326 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
+value_325 = value_326;
 end;
 end;
-value_316 = (value_317 > value_319); -- lib/backlog.lua:33
+value_322 = (value_323 > value_325); -- lib/backlog.lua:33
 break;
 until true;
-if value_316 then -- lib/backlog.lua:72
+if value_322 then -- lib/backlog.lua:72
 newer_4 = middle_4;
 else
 older_4 = middle_4;
@@ -6444,14 +6467,14 @@ end;
 end;
 do
 local from_10 = newer_4;
-local to_9 = (older_4 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
+local to_9 = (older_4 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
 local first_14 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_166, first_14, to_9); -- lib/backlog.lua:50
+local ids_30 = redis_call_1('LRANGE', key_167, first_14, to_9); -- lib/backlog.lua:50
 local places_7 = {  };
 for i_67 = 1, (#ids_30) do -- lib/backlog.lua:51
 places_7[ids_30[i_67]] = (((first_14 + i_67) - 1) - length_12); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_166, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_167, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
 do
 end;
@@ -6461,73 +6484,73 @@ end;
 end;
 end;
 do
-local value_321 = (length_11 > 0); -- lib/backlog.lua:123
-if value_321 then
-local value_322 = nil;
+local value_327 = (length_11 > 0); -- lib/backlog.lua:123
+if value_327 then
+local value_328 = nil;
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_54)) then -- lib/backlog.lua:60
-value_322 = place_11;
+local place_11 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_55)) then -- lib/backlog.lua:60
+value_328 = place_11;
 break;
 end;
 do
-local value_323 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_54) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_322 = value_323;
+local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_55) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
+value_328 = value_329;
 end;
 break;
 until true;
-value_321 = (not value_322); -- lib/backlog.lua:123
+value_327 = (not value_328); -- lib/backlog.lua:123
 end;
-if value_321 then
+if value_327 then
 do
 local length_13 = length_11;
 local fromBack_8 = nil;
 do
-local value_324 = nil;
+local value_330 = nil;
 repeat
 local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_166, index_7); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_324 = (tonumber(other_8) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_8 = redis_call_1('LINDEX', key_167, index_7); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_8)) then -- lib/backlog.lua:30
+value_330 = (tonumber(other_8) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_325 = nil;
+local value_331 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_114.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_28 = redis_pcall_1('HGET', (q_114.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_326 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_325 = value_326;
+local value_332 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
+value_331 = value_332;
 end;
 end;
-local value_327 = nil;
+local value_333 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_29 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_328 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_327 = value_328;
+local value_334 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+value_333 = value_334;
 end;
 end;
-value_324 = (value_325 > value_327); -- lib/backlog.lua:33
+value_330 = (value_331 > value_333); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_8 = (not value_324); -- lib/backlog.lua:82
+fromBack_8 = (not value_330); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_166, id_54, 'RANK', ((fromBack_8 and '1') or '-1')); -- lib/backlog.lua:83
+local index_8 = redis_call_1('LPOS', key_167, id_55, 'RANK', ((fromBack_8 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_329 = (work_1 + ((((not index_8) and length_13) or (fromBack_8 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_329;
+local value_335 = (work_1 + ((((not index_8) and length_13) or (fromBack_8 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
+work_1 = value_335;
 end;
 if index_8 then -- lib/backlog.lua:85
 do
 local from_11 = (index_8 - 300); -- lib/backlog.lua:86
 local to_10 = (index_8 + 300);
 local first_15 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_166, first_15, to_10); -- lib/backlog.lua:50
+local ids_31 = redis_call_1('LRANGE', key_167, first_15, to_10); -- lib/backlog.lua:50
 local places_8 = {  };
 for i_68 = 1, (#ids_31) do -- lib/backlog.lua:51
 places_8[ids_31[i_68]] = (((first_15 + i_68) - 1) - length_13); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_166, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_167, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
 do
 end;
@@ -6539,75 +6562,75 @@ end;
 end;
 end;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_54)) then -- lib/backlog.lua:60
-value_312 = place_12;
+local place_12 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_55)) then -- lib/backlog.lua:60
+value_318 = place_12;
 break;
 end;
 do
-local value_330 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_54) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_312 = value_330;
+local value_336 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_55) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
+value_318 = value_336;
 end;
 break;
 until true;
 break;
 until true;
-local value_331 = value_312;
-if value_331 then
-value_331 = 'active';
+local value_337 = value_318;
+if value_337 then
+value_337 = 'active';
 end;
-value_311 = value_331;
+value_317 = value_337;
 end;
-local value_332 = value_311;
-if not value_332 then
-value_332 = 'unknown';
+local value_338 = value_317;
+if not value_338 then
+value_338 = 'unknown';
 end;
-value_248 = value_332;
+value_254 = value_338;
 break;
 until true;
 end;
-value_243 = value_248;
+value_249 = value_254;
 end;
-value_242 = (value_243 == 'unknown'); -- scripts/orphans.lua:17
+value_248 = (value_249 == 'unknown'); -- scripts/orphans.lua:17
 end;
 do
-return value_242; -- scripts/orphans.lua:16
+return value_248; -- scripts/orphans.lua:16
 end;
 end;
-isOrphan_1.part = function(q_115, id_55) -- scripts/orphans.lua:20
-local value_333 = (redis_call_1('EXISTS', (q_115.base .. id_55)) == 0); -- scripts/orphans.lua:21
-if value_333 then
-local value_334 = nil;
+isOrphan_1.part = function(q_115, id_56) -- scripts/orphans.lua:20
+local value_339 = (redis_call_1('EXISTS', (q_115.base .. id_56)) == 0); -- scripts/orphans.lua:21
+if value_339 then
+local value_340 = nil;
 do
 local base_7 = q_115.base;
-local nested_2 = (base_7 .. string.match(id_55, '^[^:]*')); -- lib/queue.lua:114
-value_334 = (redis_call_1('EXISTS', (nested_2 .. ':meta'), (nested_2 .. ':id')) > 0); -- lib/queue.lua:115
+local nested_2 = (base_7 .. string.match(id_56, '^[^:]*')); -- lib/queue.lua:114
+value_340 = (redis_call_1('EXISTS', (nested_2 .. ':meta'), (nested_2 .. ':id')) > 0); -- lib/queue.lua:115
 end;
-value_333 = (not value_334); -- scripts/orphans.lua:21
+value_339 = (not value_340); -- scripts/orphans.lua:21
 end;
 do
-return value_333;
+return value_339;
 end;
 end;
 isOrphan_1.id = function(q_116, deid_8) -- scripts/orphans.lua:24
-local key_167 = (q_116.base .. ('de:' .. deid_8)); -- scripts/orphans.lua:25
-local owner_4 = redis_pcall_1('GET', key_167); -- scripts/orphans.lua:26
-local value_335 = (((type_1(owner_4) == 'string') and (redis_call_1('PTTL', key_167) == (-1))) and (redis_call_1('EXISTS', (q_116.base .. owner_4)) == 0)); -- scripts/orphans.lua:27
-if value_335 then
-local value_336 = nil;
+local key_168 = (q_116.base .. ('de:' .. deid_8)); -- scripts/orphans.lua:25
+local owner_4 = redis_pcall_1('GET', key_168); -- scripts/orphans.lua:26
+local value_341 = (((type_1(owner_4) == 'string') and (redis_call_1('PTTL', key_168) == (-1))) and (redis_call_1('EXISTS', (q_116.base .. owner_4)) == 0)); -- scripts/orphans.lua:27
+if value_341 then
+local value_342 = nil;
 do
 local base_8 = q_116.base; -- scripts/orphans.lua:28
 local nested_3 = (base_8 .. string.match('de', '^[^:]*')); -- lib/queue.lua:114
-value_336 = (redis_call_1('EXISTS', (nested_3 .. ':meta'), (nested_3 .. ':id')) > 0); -- lib/queue.lua:115
+value_342 = (redis_call_1('EXISTS', (nested_3 .. ':meta'), (nested_3 .. ':id')) > 0); -- lib/queue.lua:115
 end;
-value_335 = (not value_336); -- scripts/orphans.lua:28
+value_341 = (not value_342); -- scripts/orphans.lua:28
 end;
 do
-return value_335; -- scripts/orphans.lua:27
+return value_341; -- scripts/orphans.lua:27
 end;
 end;
 local function remove_1(q_117, kind_1, name_6)
-local key_168 = (q_117.base .. name_6); -- scripts/orphans.lua:33
+local key_169 = (q_117.base .. name_6); -- scripts/orphans.lua:33
 if (not isOrphan_1[kind_1](q_117, name_6)) then -- scripts/orphans.lua:34
 do
 return 'kept'; -- scripts/orphans.lua:35
@@ -6617,26 +6640,26 @@ if (kind_1 == 'id') then -- scripts/orphans.lua:36
 redis_call_1('DEL', (q_117.base .. ('de:' .. name_6)), (q_117.base .. ('dn:' .. name_6))); -- scripts/orphans.lua:37
 else
 do
-local value_337 = nil;
+local value_343 = nil;
 repeat
-local how_1 = (((redis_call_1('HEXISTS', key_168, 'finishedOn') == 1) and 'spare') or 'bulk'); -- scripts/orphans.lua:38
+local how_1 = (((redis_call_1('HEXISTS', key_169, 'finishedOn') == 1) and 'spare') or 'bulk'); -- scripts/orphans.lua:38
 if ((q_117.groups and lazy_1.slots.halts(q_117, name_6)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-value_337 = true;
+value_343 = true;
 break;
 end;
-local key_169 = (q_117.base .. name_6); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_169, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_170 = (q_117.base .. name_6); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_170, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_9 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_117, key_169, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_117, key_170, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_169, parentKey_16)) then -- lib/removal.lua:33
-value_337 = true;
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_170, parentKey_16)) then -- lib/removal.lua:33
+value_343 = true;
 break;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_117, key_169, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_117, key_170, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
@@ -6650,23 +6673,23 @@ end;
 do
 end;
 end;
-value_337 = false;
+value_343 = false;
 break;
 until true;
-if value_337 then -- scripts/orphans.lua:38
+if value_343 then -- scripts/orphans.lua:38
 do
 return 'spared'; -- scripts/orphans.lua:39
 end;
 else
 do
 do
-local value_338 = (key_168 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', key_168, value_338, (key_168 .. ':processed'), (key_168 .. ':failed'), (key_168 .. ':dependencies'), (key_168 .. ':unsuccessful')); -- lib/removal.lua:7
+local value_344 = (key_169 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', key_169, value_344, (key_169 .. ':processed'), (key_169 .. ':failed'), (key_169 .. ':dependencies'), (key_169 .. ':unsuccessful')); -- lib/removal.lua:7
 end;
 do
 end;
 end;
-redis_call_1('DEL', (key_168 .. ':lock')); -- scripts/orphans.lua:42
+redis_call_1('DEL', (key_169 .. ':lock')); -- scripts/orphans.lua:42
 end;
 end;
 end;
@@ -6701,41 +6724,41 @@ if (not q_119) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_9 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_339, value_340 = nil, (base_9 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_118, fault_6 = value_339, value_340;
+local value_345, value_346 = nil, (base_9 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_118, fault_6 = value_345, value_346;
 end;
 break;
 end;
 do
-local value_341 = meta_5[1]; -- lib/queue.lua:30
-local value_342 = meta_5[2]; -- lib/queue.lua:31
-local value_343 = nil;
+local value_347 = meta_5[1]; -- lib/queue.lua:30
+local value_348 = meta_5[2]; -- lib/queue.lua:31
+local value_349 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_40 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_344 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_343 = value_344;
+local value_350 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
+value_349 = value_350;
 end;
 end;
-local value_345 = nil;
+local value_351 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_41 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_346 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_345 = value_346;
+local value_352 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
+value_351 = value_352;
 end;
 end;
-local value_347 = meta_5[5]; -- lib/queue.lua:34
-local value_348 = meta_5[6]; -- lib/queue.lua:35
-q_119 = { ['base'] = base_9, ['paused'] = value_341, ['eventCap'] = value_342, ['concurrency'] = value_343, ['rateMax'] = value_345, ['awaitedFrom'] = value_347, ['groups'] = value_348, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_353 = meta_5[5]; -- lib/queue.lua:34
+local value_354 = meta_5[6]; -- lib/queue.lua:35
+q_119 = { ['base'] = base_9, ['paused'] = value_347, ['eventCap'] = value_348, ['concurrency'] = value_349, ['rateMax'] = value_351, ['awaitedFrom'] = value_353, ['groups'] = value_354, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_9] = q_119; -- lib/queue.lua:78
 end;
 do
-local value_349, value_350 = q_119;
-q_118, fault_6 = value_349, value_350;
+local value_355, value_356 = q_119;
+q_118, fault_6 = value_355, value_356;
 end;
 break;
 until true;
@@ -6748,7 +6771,7 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_120, answer_2 = nil;
+local reply_121, answer_2 = nil;
 do
 local counts_2 = { ['kept'] = 0, ['spared'] = 0, ['deleted'] = 0,  }; -- scripts/orphans.lua:48
 local seen_1 = 0;
@@ -6756,26 +6779,26 @@ local fault_7 = nil;
 for i_69 = 1, (#candidates_1), 2 do -- scripts/orphans.lua:49
 local name_7 = candidates_1[(i_69 + 1)]; -- scripts/orphans.lua:50
 do
-local value_351 = nil;
+local value_357 = nil;
 do
-local value_352 = (work_1 < 100000); -- lib/backlog.lua:105
-if not value_352 then
+local value_358 = (work_1 < 100000); -- lib/backlog.lua:105
+if not value_358 then
 repeat
 local place_13 = (nearby_1 and nearby_1.places[name_7]); -- lib/backlog.lua:59
 if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == name_7)) then -- lib/backlog.lua:60
-value_352 = place_13;
+value_358 = place_13;
 break;
 end;
 do
-local value_353 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == name_7) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_352 = value_353;
+local value_359 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == name_7) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
+value_358 = value_359;
 end;
 break;
 until true;
 end;
-value_351 = value_352;
+value_357 = value_358;
 end;
-if (not value_351) then -- scripts/orphans.lua:51
+if (not value_357) then -- scripts/orphans.lua:51
 break;
 end;
 end;
@@ -6784,24 +6807,24 @@ if done_7 then -- scripts/orphans.lua:55
 counts_2[verdict_1] = (counts_2[verdict_1] + 1); -- scripts/orphans.lua:56
 else
 do
-local value_354 = fault_7;
-if not value_354 then
-local value_355 = nil;
+local value_360 = fault_7;
+if not value_360 then
+local value_361 = nil;
 do
 local text_18 = (((type_1(verdict_1) == 'table') and verdict_1.err) or verdict_1); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_355 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
+value_361 = (string.gsub(text_18, 'user_script:', ('user_script(' .. ('orphans' .. '):')))); -- lib/notices.lua:11
 end;
-value_354 = ('job ' .. (name_7 .. (': ' .. value_355))); -- scripts/orphans.lua:58
+value_360 = ('job ' .. (name_7 .. (': ' .. value_361))); -- scripts/orphans.lua:58
 end;
-fault_7 = value_354;
+fault_7 = value_360;
 end;
 end;
 seen_1 = (seen_1 + 1); -- scripts/orphans.lua:60
 end;
 do
-local value_356, value_357 = { 'ok', seen_1, (seen_1 - counts_2.deleted), counts_2.deleted, counts_2.spared, 0, fault_7 }; -- scripts/orphans.lua:62
-reply_120, answer_2 = value_356, value_357;
+local value_362, value_363 = { 'ok', seen_1, (seen_1 - counts_2.deleted), counts_2.deleted, counts_2.spared, 0, fault_7 }; -- scripts/orphans.lua:62
+reply_121, answer_2 = value_362, value_363;
 end;
 end;
 do
@@ -6813,17 +6836,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_120))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_121))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_120; -- scripts/orphans.lua:47
+return reply_121; -- scripts/orphans.lua:47
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_71 = 1, (#reply_120) do -- lib/notices.lua:39
-whole_2[(i_71 + 3)] = reply_120[i_71]; -- lib/notices.lua:40
+for i_71 = 1, (#reply_121) do -- lib/notices.lua:39
+whole_2[(i_71 + 3)] = reply_121[i_71]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/orphans.lua:47

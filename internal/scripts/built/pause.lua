@@ -429,7 +429,7 @@ repeat
 local inPlace_1 = (action_1 == 'pauseInPlace'); -- scripts/pause.lua:10
 do
 do
-local key_14 = (q_8.base .. 'wait'); -- lib/ready.lua:242
+local key_14 = (q_8.base .. 'wait'); -- lib/ready.lua:251
 local reply_10 = redis_pcall_1('LLEN', key_14); -- lib/queue.lua:94
 if ((type_1(reply_10) == 'table') and reply_10.err) then -- lib/queue.lua:95
 error((key_14 .. (': ' .. reply_10.err)), 0); -- lib/queue.lua:96
@@ -438,7 +438,7 @@ do
 end;
 end;
 do
-local key_15 = (q_8.base .. 'paused'); -- lib/ready.lua:243
+local key_15 = (q_8.base .. 'paused'); -- lib/ready.lua:252
 local reply_11 = redis_pcall_1('LLEN', key_15); -- lib/queue.lua:94
 if ((type_1(reply_11) == 'table') and reply_11.err) then -- lib/queue.lua:95
 error((key_15 .. (': ' .. reply_11.err)), 0); -- lib/queue.lua:96
@@ -449,25 +449,25 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_8.base .. 'meta'), 'paused', '1'); -- lib/ready.lua:249
-redis_call_1('DEL', (q_8.base .. 'marker')); -- lib/ready.lua:250
-if inPlace_1 then -- lib/ready.lua:251
-redis_call_1('HSET', (q_8.base .. 'meta'), 'pausedInPlace', '1'); -- lib/ready.lua:252
+redis_call_1('HSET', (q_8.base .. 'meta'), 'paused', '1'); -- lib/ready.lua:258
+redis_call_1('DEL', (q_8.base .. 'marker')); -- lib/ready.lua:259
+if inPlace_1 then -- lib/ready.lua:260
+redis_call_1('HSET', (q_8.base .. 'meta'), 'pausedInPlace', '1'); -- lib/ready.lua:261
 value_32 = true;
 break;
 end;
-redis_call_1('HDEL', (q_8.base .. 'meta'), 'pausedInPlace'); -- lib/ready.lua:255
+redis_call_1('HDEL', (q_8.base .. 'meta'), 'pausedInPlace'); -- lib/ready.lua:264
 repeat
-local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:229
+local wait_1 = (q_8.base .. 'wait'); -- lib/ready.lua:238
 local paused_1 = (q_8.base .. 'paused');
-local source_1 = ((('paused' == 'wait') and paused_1) or wait_1); -- lib/ready.lua:230
-if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_8.base .. 'paused')) == 1)) then -- lib/ready.lua:231
+local source_1 = ((('paused' == 'wait') and paused_1) or wait_1); -- lib/ready.lua:239
+if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_8.base .. 'paused')) == 1)) then -- lib/ready.lua:240
 value_32 = true;
 break;
 else
-if ('paused' == 'wait') then -- lib/ready.lua:233
+if ('paused' == 'wait') then -- lib/ready.lua:242
 do
-local values_2 = redis_call_1('LPOP', paused_1, 1000); -- lib/ready.lua:234
+local values_2 = redis_call_1('LPOP', paused_1, 1000); -- lib/ready.lua:243
 local sum_4 = 0;
 local n_6 = (#values_2); -- lib/queue.lua:164
 for i_6 = 1, n_6, 1000 do -- lib/queue.lua:165
@@ -484,7 +484,7 @@ end;
 end;
 else
 do
-local values_3 = redis_call_1('RPOP', wait_1, 1000); -- lib/ready.lua:236
+local values_3 = redis_call_1('RPOP', wait_1, 1000); -- lib/ready.lua:245
 local sum_5 = 0;
 local n_7 = (#values_3); -- lib/queue.lua:164
 for i_7 = 1, n_7, 1000 do -- lib/queue.lua:165
@@ -501,7 +501,7 @@ end;
 end;
 end;
 end;
-value_32 = (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:238
+value_32 = (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:247
 break;
 until true;
 break;
@@ -552,7 +552,7 @@ local value_36 = nil;
 repeat
 do
 do
-local key_17 = (q_9.base .. 'wait'); -- lib/ready.lua:242
+local key_17 = (q_9.base .. 'wait'); -- lib/ready.lua:251
 local reply_13 = redis_pcall_1('LLEN', key_17); -- lib/queue.lua:94
 if ((type_1(reply_13) == 'table') and reply_13.err) then -- lib/queue.lua:95
 error((key_17 .. (': ' .. reply_13.err)), 0); -- lib/queue.lua:96
@@ -561,7 +561,7 @@ do
 end;
 end;
 do
-local key_18 = (q_9.base .. 'paused'); -- lib/ready.lua:243
+local key_18 = (q_9.base .. 'paused'); -- lib/ready.lua:252
 local reply_14 = redis_pcall_1('LLEN', key_18); -- lib/queue.lua:94
 if ((type_1(reply_14) == 'table') and reply_14.err) then -- lib/queue.lua:95
 error((key_18 .. (': ' .. reply_14.err)), 0); -- lib/queue.lua:96
@@ -575,16 +575,16 @@ end;
 do
 local value_37 = nil;
 repeat
-local wait_2 = (q_9.base .. 'wait'); -- lib/ready.lua:229
+local wait_2 = (q_9.base .. 'wait'); -- lib/ready.lua:238
 local paused_2 = (q_9.base .. 'paused');
-local source_2 = ((('wait' == 'wait') and paused_2) or wait_2); -- lib/ready.lua:230
-if ((redis_call_1('EXISTS', source_2) == 0) or (redis_call_1('RENAMENX', source_2, (q_9.base .. 'wait')) == 1)) then -- lib/ready.lua:231
+local source_2 = ((('wait' == 'wait') and paused_2) or wait_2); -- lib/ready.lua:239
+if ((redis_call_1('EXISTS', source_2) == 0) or (redis_call_1('RENAMENX', source_2, (q_9.base .. 'wait')) == 1)) then -- lib/ready.lua:240
 value_37 = true;
 break;
 else
-if ('wait' == 'wait') then -- lib/ready.lua:233
+if ('wait' == 'wait') then -- lib/ready.lua:242
 do
-local values_4 = redis_call_1('LPOP', paused_2, 1000); -- lib/ready.lua:234
+local values_4 = redis_call_1('LPOP', paused_2, 1000); -- lib/ready.lua:243
 local sum_6 = 0;
 local n_8 = (#values_4); -- lib/queue.lua:164
 for i_8 = 1, n_8, 1000 do -- lib/queue.lua:165
@@ -601,7 +601,7 @@ end;
 end;
 else
 do
-local values_5 = redis_call_1('RPOP', wait_2, 1000); -- lib/ready.lua:236
+local values_5 = redis_call_1('RPOP', wait_2, 1000); -- lib/ready.lua:245
 local sum_7 = 0;
 local n_9 = (#values_5); -- lib/queue.lua:164
 for i_9 = 1, n_9, 1000 do -- lib/queue.lua:165
@@ -618,16 +618,16 @@ end;
 end;
 end;
 end;
-value_37 = (redis_call_1('EXISTS', source_2) == 0); -- lib/ready.lua:238
+value_37 = (redis_call_1('EXISTS', source_2) == 0); -- lib/ready.lua:247
 break;
 until true;
-if (not value_37) then -- lib/ready.lua:262
+if (not value_37) then -- lib/ready.lua:271
 value_36 = false;
 break;
 end;
 end;
-redis_call_1('HDEL', (q_9.base .. 'meta'), 'paused', 'pausedInPlace'); -- lib/ready.lua:265
-q_9.paused = false; -- lib/ready.lua:266
+redis_call_1('HDEL', (q_9.base .. 'meta'), 'paused', 'pausedInPlace'); -- lib/ready.lua:274
+q_9.paused = false; -- lib/ready.lua:275
 value_36 = true;
 break;
 until true;
@@ -715,9 +715,9 @@ end;
 do
 end;
 end;
-value_41 = (redis_call_1('EXISTS', (q_9.base .. 'wait'), (q_9.base .. 'paused'), (q_9.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_41 = (redis_call_1('EXISTS', (q_9.base .. 'wait'), (q_9.base .. 'paused'), (q_9.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-local value_49 = (not value_41); -- lib/ready.lua:202
+local value_49 = (not value_41); -- lib/ready.lua:211
 if value_49 then
 do
 local value_50 = (not (q_9.groups and (delayed_countFiled_1(q_9) > 0)));

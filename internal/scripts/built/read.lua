@@ -362,7 +362,7 @@ local reply_13 = { '', '' }; -- lib/pages.lua:18
 local bytes_3 = 0;
 for i_7 = 1, (#entries_1), 2 do -- lib/pages.lua:19
 if ((i_7 > (2 * count_3)) or (bytes_3 > 4194304)) then -- lib/pages.lua:20
-reply_13[1], reply_13[2] = entries_1[i_7], entries_1[(i_7 + 1)]; -- lib/pages.lua:21
+reply_13[1], reply_13[2] = entries_1[i_7], lazy_1.cursors.placeOf(container_2, entries_1[i_7], entries_1[(i_7 + 1)]); -- lib/pages.lua:21
 break;
 end;
 reply_13[((#reply_13) + 1)] = entries_1[(i_7 + 1)]; -- lib/pages.lua:24
@@ -951,142 +951,150 @@ end;
 if (name_1 == 'search') then
 table_1[name_1] = (function()
 local call_10 = lazy_1.call;
-local search_1 = {  }; -- lib/search.lua:4
-local base_7 = KEYS[1]; -- lib/search.lua:6
+local cursors_1 = lazy_1.cursors;
+local queue_7 = lazy_1.queue;
+local search_1 = {  }; -- lib/search.lua:6
+local base_7 = KEYS[1]; -- lib/search.lua:8
 local work_1 = 0;
 local function hasClue_1(key_16, clue_1)
-local value_11 = redis_pcall_1('HGET', key_16, clue_1.field); -- lib/search.lua:16
-if (type_1(value_11) ~= 'string') then -- lib/search.lua:17
+local value_11 = redis_pcall_1('HGET', key_16, clue_1.field); -- lib/search.lua:18
+if (type_1(value_11) ~= 'string') then -- lib/search.lua:19
 do
-return false; -- lib/search.lua:18
+return false; -- lib/search.lua:20
 end;
 end;
-work_1 = (work_1 + ((#value_11) / 800)); -- lib/search.lua:20
-if clue_1.lower then -- lib/search.lua:21
-value_11 = string.lower(value_11); -- lib/search.lua:22
+work_1 = (work_1 + ((#value_11) / 800)); -- lib/search.lua:22
+if clue_1.lower then -- lib/search.lua:23
+value_11 = string.lower(value_11); -- lib/search.lua:24
 end;
-for i_20 = 1, (#clue_1.anyOf) do -- lib/search.lua:24
-if string.find(value_11, clue_1.anyOf[i_20], 1, true) then -- lib/search.lua:25
+for i_20 = 1, (#clue_1.anyOf) do -- lib/search.lua:26
+if string.find(value_11, clue_1.anyOf[i_20], 1, true) then -- lib/search.lua:27
 do
-return true; -- lib/search.lua:26
+return true; -- lib/search.lua:28
 end;
 end;
 end;
 do
-return false; -- lib/search.lua:29
+return false; -- lib/search.lua:31
 end;
 end;
 local function mayMatch_1(key_17, query_1, rules_1)
-local clues_1 = query_1.clues; -- lib/search.lua:33
-for i_21 = 1, (#clues_1) do -- lib/search.lua:34
-if (not hasClue_1(key_17, clues_1[i_21])) then -- lib/search.lua:35
+local clues_1 = query_1.clues; -- lib/search.lua:35
+for i_21 = 1, (#clues_1) do -- lib/search.lua:36
+if (not hasClue_1(key_17, clues_1[i_21])) then -- lib/search.lua:37
 do
-return false; -- lib/search.lua:36
+return false; -- lib/search.lua:38
 end;
 end;
 end;
-if query_1.group then -- lib/search.lua:39
-local group_2, bytes_5 = lazy_1.groupkeys.read(rules_1, key_17); -- lib/search.lua:40
-work_1 = ((work_1 + 4) + (bytes_5 / 800)); -- lib/search.lua:41
+if query_1.group then -- lib/search.lua:41
+local group_2, bytes_5 = lazy_1.groupkeys.read(rules_1, key_17); -- lib/search.lua:42
+work_1 = ((work_1 + 4) + (bytes_5 / 800)); -- lib/search.lua:43
 do
-return (group_2 == query_1.group); -- lib/search.lua:42
+return (group_2 == query_1.group); -- lib/search.lua:44
 end;
 end;
 do
-return true; -- lib/search.lua:44
+return true; -- lib/search.lua:46
 end;
 end;
 local function readHash_1(key_18, query_2)
-local dataSize_1 = redis_pcall_1('HSTRLEN', key_18, 'data'); -- lib/search.lua:49
-if ((type_1(dataSize_1) ~= 'number') or (dataSize_1 == 0)) then -- lib/search.lua:50
+local dataSize_1 = redis_pcall_1('HSTRLEN', key_18, 'data'); -- lib/search.lua:51
+if ((type_1(dataSize_1) ~= 'number') or ((dataSize_1 == 0) and (not queue_7.isJob(key_18)))) then -- lib/search.lua:52
 do
-return nil; -- lib/search.lua:51
+return nil; -- lib/search.lua:53
 end;
 else
-if (not query_2.fields) then -- lib/search.lua:52
+if (not query_2.fields) then -- lib/search.lua:54
 do
-return redis_call_1('HGETALL', key_18), dataSize_1; -- lib/search.lua:53
+return redis_call_1('HGETALL', key_18), dataSize_1; -- lib/search.lua:55
 end;
 end;
 end;
-local hash_1 = {  }; -- lib/search.lua:55
+local hash_1 = {  }; -- lib/search.lua:57
 local values_2 = redis_call_1('HMGET', key_18, unpack(query_2.fields));
-for i_22 = 1, (#values_2) do -- lib/search.lua:56
-if values_2[i_22] then -- lib/search.lua:57
-hash_1[((#hash_1) + 1)] = query_2.fields[i_22]; -- lib/search.lua:58
-hash_1[((#hash_1) + 1)] = values_2[i_22]; -- lib/search.lua:59
+for i_22 = 1, (#values_2) do -- lib/search.lua:58
+if values_2[i_22] then -- lib/search.lua:59
+hash_1[((#hash_1) + 1)] = query_2.fields[i_22]; -- lib/search.lua:60
+hash_1[((#hash_1) + 1)] = values_2[i_22]; -- lib/search.lua:61
 end;
 end;
-if (dataSize_1 <= query_2.largestData) then -- lib/search.lua:62
-hash_1[((#hash_1) + 1)] = 'data'; -- lib/search.lua:63
-hash_1[((#hash_1) + 1)] = redis_call_1('HGET', key_18, 'data'); -- lib/search.lua:64
+if (dataSize_1 <= query_2.largestData) then -- lib/search.lua:64
+hash_1[((#hash_1) + 1)] = 'data'; -- lib/search.lua:65
+hash_1[((#hash_1) + 1)] = redis_call_1('HGET', key_18, 'data'); -- lib/search.lua:66
 end;
 do
-return hash_1, dataSize_1; -- lib/search.lua:66
+return hash_1, dataSize_1; -- lib/search.lua:68
 end;
 end;
-local function send_1(reply_32, entries_4, i_23, query_3, isActive_1)
-local key_19 = (base_7 .. entries_4[i_23]); -- lib/search.lua:71
-local hash_2, dataSize_2 = readHash_1(key_19, query_3); -- lib/search.lua:72
-if (not hash_2) then -- lib/search.lua:73
+local function send_1(reply_32, entries_4, i_23, query_3, container_6)
+local key_19 = (base_7 .. entries_4[i_23]); -- lib/search.lua:73
+local hash_2, dataSize_2 = readHash_1(key_19, query_3); -- lib/search.lua:74
+if (not hash_2) then -- lib/search.lua:75
 do
-return ; -- lib/search.lua:74
+return ; -- lib/search.lua:76
 end;
 end;
-local stamp_1 = ((query_3.stamp and lazy_1.stamps.of(key_19, query_3.stampData)) or ''); -- lib/search.lua:76
-local token_1 = (isActive_1 and redis_pcall_1('GET', (key_19 .. ':lock'))); -- lib/search.lua:77
-call_10.append(reply_32, { entries_4[i_23], entries_4[(i_23 + 1)], (entries_4[(i_23 + 2)] or ''), (entries_4[(i_23 + 3)] or ''), ((i_23 + 1) / 2), dataSize_2, stamp_1, (((type_1(token_1) == 'string') and token_1) or ''), (#hash_2) }); -- lib/search.lua:78
-local length_2 = (#reply_32); -- lib/search.lua:82
+local stamp_1 = ((query_3.stamp and lazy_1.stamps.of(key_19, query_3.stampData)) or ''); -- lib/search.lua:78
+local token_1 = ((container_6 == 'active') and redis_pcall_1('GET', (key_19 .. ':lock'))); -- lib/search.lua:79
+local following_2 = entries_4[(i_23 + 2)]; -- lib/search.lua:80
+local place_2 = ((following_2 and query_3.cursors) and cursors_1.placeOf(container_6, following_2, entries_4[(i_23 + 3)])); -- lib/search.lua:81
+call_10.append(reply_32, { entries_4[i_23], entries_4[(i_23 + 1)], (following_2 or ''), (place_2 or ''), ((i_23 + 1) / 2), dataSize_2, stamp_1, (((type_1(token_1) == 'string') and token_1) or ''), (#hash_2) }); -- lib/search.lua:82
+local length_2 = (#reply_32); -- lib/search.lua:86
 local bytes_6 = 0;
-for n_3 = 1, (#hash_2) do -- lib/search.lua:83
-reply_32[(length_2 + n_3)] = hash_2[n_3]; -- lib/search.lua:84
-bytes_6 = (bytes_6 + (#hash_2[n_3])); -- lib/search.lua:85
+for n_3 = 1, (#hash_2) do -- lib/search.lua:87
+reply_32[(length_2 + n_3)] = hash_2[n_3]; -- lib/search.lua:88
+bytes_6 = (bytes_6 + (#hash_2[n_3])); -- lib/search.lua:89
 end;
-work_1 = ((work_1 + 4) + (bytes_6 / 800)); -- lib/search.lua:87
+work_1 = ((work_1 + 4) + (bytes_6 / 800)); -- lib/search.lua:91
 do
 return ;
 end;
 end;
-search_1.search = function() -- lib/search.lua:92
-local container_6, count_6, anchor_3, place_2, descending_2, queryText_1 = call_10.args(6); -- lib/search.lua:93
-count_6 = tonumber(count_6); -- lib/search.lua:94
-local query_4 = cjson.decode(queryText_1); -- lib/search.lua:95
+search_1.search = function() -- lib/search.lua:96
+local container_7, count_6, anchor_3, place_3, descending_2, queryText_1 = call_10.args(6); -- lib/search.lua:97
+count_6 = tonumber(count_6); -- lib/search.lua:98
+local query_4 = cjson.decode(queryText_1); -- lib/search.lua:99
 local rules_2 = nil;
-if query_4.group then -- lib/search.lua:96
+if query_4.group then -- lib/search.lua:100
 do
-local value_12 = lazy_1.json.object((lazy_1.queue.open(base_7).groups or query_4.rules)); -- lib/search.lua:97
+local value_12 = lazy_1.json.object((queue_7.open(base_7).groups or query_4.rules)); -- lib/search.lua:101
 rules_2 = value_12;
 end;
 end;
 local entries_5 = nil;
-if query_4.id then -- lib/search.lua:100
+if query_4.id then -- lib/search.lua:104
 do
-local value_13 = { query_4.id, (((container_6 == 'delayed') and redis_call_1('ZSCORE', (base_7 .. container_6), query_4.id)) or '0') }; -- lib/search.lua:101
+local value_13 = { query_4.id, (((container_7 == 'delayed') and redis_call_1('ZSCORE', (base_7 .. container_7), query_4.id)) or '0') }; -- lib/search.lua:105
 entries_5 = value_13;
 end;
 else
-entries_5 = lazy_1.cursors.entries(container_6, count_6, anchor_3, place_2, (descending_2 == '1')); -- lib/search.lua:103
+local searched_1 = lazy_1.ready.searchedAs(base_7, container_7); -- lib/search.lua:107
+do
+local value_14 = ((searched_1 and cursors_1.entries(searched_1, count_6, anchor_3, place_3, (descending_2 == '1'))) or {  }); -- lib/search.lua:108
+entries_5 = value_14;
 end;
-local reply_33 = { '', '', 0 }; -- lib/search.lua:105
+end;
+local reply_33 = { '', '', 0 }; -- lib/search.lua:110
 local seen_1 = 0;
-for i_24 = 1, (#entries_5), 2 do -- lib/search.lua:106
-if ((seen_1 == count_6) or (work_1 > 1500)) then -- lib/search.lua:107
-reply_33[1], reply_33[2] = entries_5[i_24], entries_5[(i_24 + 1)]; -- lib/search.lua:108
+for i_24 = 1, (#entries_5), 2 do -- lib/search.lua:111
+if ((seen_1 == count_6) or (work_1 > 1500)) then -- lib/search.lua:112
+reply_33[1], reply_33[2] = entries_5[i_24], cursors_1.placeOf(container_7, entries_5[i_24], entries_5[(i_24 + 1)]); -- lib/search.lua:113
 break;
 end;
-seen_1 = (seen_1 + 1); -- lib/search.lua:111
-work_1 = (work_1 + 1); -- lib/search.lua:112
-if mayMatch_1((base_7 .. entries_5[i_24]), query_4, rules_2) then -- lib/search.lua:113
-send_1(reply_33, entries_5, i_24, query_4, (container_6 == 'active')); -- lib/search.lua:114
+seen_1 = (seen_1 + 1); -- lib/search.lua:116
+work_1 = (work_1 + 1); -- lib/search.lua:117
+if mayMatch_1((base_7 .. entries_5[i_24]), query_4, rules_2) then -- lib/search.lua:118
+send_1(reply_33, entries_5, i_24, query_4, container_7); -- lib/search.lua:119
 end;
 end;
-reply_33[3] = seen_1; -- lib/search.lua:117
+reply_33[3] = seen_1; -- lib/search.lua:122
 do
-return reply_33; -- lib/search.lua:118
+return reply_33; -- lib/search.lua:123
 end;
 end;
 do
-return search_1; -- lib/search.lua:121
+return search_1; -- lib/search.lua:126
 end;
 end)();
 end;
@@ -1127,8 +1135,8 @@ end;
 end;
 notices_2.fault = function(raised_2) -- lib/notices.lua:14
 do
-local value_14 = (firstFault_1 or notices_2.describe(raised_2)); -- lib/notices.lua:15
-firstFault_1 = value_14;
+local value_15 = (firstFault_1 or notices_2.describe(raised_2)); -- lib/notices.lua:15
+firstFault_1 = value_15;
 end;
 do
 return ;
@@ -1144,8 +1152,8 @@ notices_2.optional = function(command_2, key_20, ...) -- lib/notices.lua:24
 local reply_34 = redis_pcall_1(command_2, key_20, ...); -- lib/notices.lua:25
 if ((type_1(reply_34) == 'table') and reply_34.err) then -- lib/notices.lua:26
 do
-local value_15 = (firstFault_1 or (key_20 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
-firstFault_1 = value_15;
+local value_16 = (firstFault_1 or (key_20 .. (': ' .. reply_34.err))); -- lib/notices.lua:27
+firstFault_1 = value_16;
 end;
 do
 return nil; -- lib/notices.lua:28
@@ -1178,8 +1186,8 @@ if (name_1 == 'queue') then
 table_1[name_1] = (function()
 local constants_3 = lazy_1.constants;
 local notices_3 = lazy_1.notices;
-local queue_7 = {  }; -- lib/queue.lua:4
-queue_7.list = function(few_1) -- lib/queue.lua:7
+local queue_8 = {  }; -- lib/queue.lua:4
+queue_8.list = function(few_1) -- lib/queue.lua:7
 if few_1 then -- lib/queue.lua:8
 do
 return { nil, nil, nil, nil }; -- lib/queue.lua:9
@@ -1202,7 +1210,7 @@ do
 return { ['base'] = base_8, ['paused'] = meta_1[1], ['eventCap'] = meta_1[2], ['concurrency'] = bound_1(meta_1[3]), ['rateMax'] = bound_1(meta_1[4]), ['awaitedFrom'] = meta_1[5], ['groups'] = meta_1[6], ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 end;
-queue_7.tryOpen = function(base_9) -- lib/queue.lua:69
+queue_8.tryOpen = function(base_9) -- lib/queue.lua:69
 local q_7 = opened_1[base_9]; -- lib/queue.lua:70
 if (not q_7) then -- lib/queue.lua:71
 local meta_2 = redis_pcall_1('HMGET', (base_9 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
@@ -1218,8 +1226,8 @@ do
 return q_7; -- lib/queue.lua:80
 end;
 end;
-queue_7.open = function(base_10) -- lib/queue.lua:83
-local q_8, fault_3 = queue_7.tryOpen(base_10); -- lib/queue.lua:84
+queue_8.open = function(base_10) -- lib/queue.lua:83
+local q_8, fault_3 = queue_8.tryOpen(base_10); -- lib/queue.lua:84
 if (not q_8) then -- lib/queue.lua:85
 error(fault_3, 0); -- lib/queue.lua:86
 end;
@@ -1227,7 +1235,7 @@ do
 return q_8; -- lib/queue.lua:88
 end;
 end;
-queue_7.probe = function(command_3, key_21, ...) -- lib/queue.lua:93
+queue_8.probe = function(command_3, key_21, ...) -- lib/queue.lua:93
 local reply_36 = redis_pcall_1(command_3, key_21, ...); -- lib/queue.lua:94
 if ((type_1(reply_36) == 'table') and reply_36.err) then -- lib/queue.lua:95
 error((key_21 .. (': ' .. reply_36.err)), 0); -- lib/queue.lua:96
@@ -1236,23 +1244,23 @@ do
 return reply_36; -- lib/queue.lua:98
 end;
 end;
-queue_7.isJob = function(key_22) -- lib/queue.lua:102
+queue_8.isJob = function(key_22) -- lib/queue.lua:102
 do
 return ((redis_pcall_1('HEXISTS', key_22, 'data') == 1) and (redis_call_1('HEXISTS', key_22, 'timestamp') == 1)); -- lib/queue.lua:103
 end;
 end;
-queue_7.isInProGroup = function(key_23) -- lib/queue.lua:107
+queue_8.isInProGroup = function(key_23) -- lib/queue.lua:107
 do
 return (redis_pcall_1('HEXISTS', key_23, 'gid') == 1); -- lib/queue.lua:108
 end;
 end;
-queue_7.isInNestedQueue = function(base_11, name_5) -- lib/queue.lua:113
+queue_8.isInNestedQueue = function(base_11, name_5) -- lib/queue.lua:113
 local nested_1 = (base_11 .. string.match(name_5, '^[^:]*')); -- lib/queue.lua:114
 do
 return (redis_call_1('EXISTS', (nested_1 .. ':meta'), (nested_1 .. ':id')) > 0); -- lib/queue.lua:115
 end;
 end;
-queue_7.later = function(q_9, step_2) -- lib/queue.lua:119
+queue_8.later = function(q_9, step_2) -- lib/queue.lua:119
 if (not q_9[step_2]) then -- lib/queue.lua:120
 q_9[step_2] = true; -- lib/queue.lua:121
 pending_1[((#pending_1) + 1)] = step_2; -- lib/queue.lua:122
@@ -1262,7 +1270,7 @@ do
 return ;
 end;
 end;
-queue_7.settle = function() -- lib/queue.lua:127
+queue_8.settle = function() -- lib/queue.lua:127
 local i_26 = 1;
 while pending_1[i_26] do -- lib/queue.lua:129
 pending_1[i_26](pending_1[(i_26 + 1)]); -- lib/queue.lua:130
@@ -1272,7 +1280,7 @@ do
 return ;
 end;
 end;
-queue_7.eventCap = function(q_10) -- lib/queue.lua:136
+queue_8.eventCap = function(q_10) -- lib/queue.lua:136
 local cap_1 = q_10.eventCap; -- lib/queue.lua:137
 local isCustom_1 = (cap_1 and (cap_1 ~= constants_3.DEFAULT_MAX_EVENTS)); -- lib/queue.lua:138
 do
@@ -1280,7 +1288,7 @@ return ((isCustom_1 and string.match(cap_1, '^%d+$')) or constants_3.DEFAULT_MAX
 end;
 end;
 local function trimEvents_1(q_11)
-local cap_2 = queue_7.eventCap(q_11); -- lib/queue.lua:143
+local cap_2 = queue_8.eventCap(q_11); -- lib/queue.lua:143
 if (not (q_11.awaitedFrom and lazy_1.followers.trimBehind(q_11, cap_2))) then -- lib/queue.lua:144
 notices_3.optional('XTRIM', q_11.events, 'MAXLEN', '~', cap_2); -- lib/queue.lua:145
 end;
@@ -1291,16 +1299,16 @@ do
 return ;
 end;
 end;
-queue_7.emit = function(q_12, ...) -- lib/queue.lua:153
+queue_8.emit = function(q_12, ...) -- lib/queue.lua:153
 if (not q_12.events) then -- lib/queue.lua:154
 q_12.events = (q_12.base .. 'events'); -- lib/queue.lua:155
-queue_7.later(q_12, trimEvents_1); -- lib/queue.lua:156
+queue_8.later(q_12, trimEvents_1); -- lib/queue.lua:156
 end;
 do
 return notices_3.optional('XADD', q_12.events, '*', 'event', ...); -- lib/queue.lua:158
 end;
 end;
-queue_7.each = function(command_4, key_24, values_3) -- lib/queue.lua:163
+queue_8.each = function(command_4, key_24, values_3) -- lib/queue.lua:163
 local sum_1 = 0;
 local n_5 = (#values_3); -- lib/queue.lua:164
 for i_27 = 1, n_5, 1000 do -- lib/queue.lua:165
@@ -1316,7 +1324,7 @@ return sum_1; -- lib/queue.lua:173
 end;
 end;
 do
-return queue_7; -- lib/queue.lua:176
+return queue_8; -- lib/queue.lua:176
 end;
 end)();
 end;
@@ -1334,20 +1342,20 @@ local hash_3 = redis_pcall_1('HGETALL', key_25); -- lib/series.lua:15
 local n_6 = ((#reply_37) + 1); -- lib/series.lua:16
 local size_2 = (((type_1(hash_3) == 'table') and (#hash_3)) or 0);
 do
-local value_16, value_17, value_18, value_19, value_20, value_21 = size_2, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_37[n_6], names_1, last_5, dataAt_1, startsAt_1, isReopened_1 = value_16, value_17, value_18, value_19, value_20, value_21;
+local value_17, value_18, value_19, value_20, value_21, value_22 = size_2, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_37[n_6], names_1, last_5, dataAt_1, startsAt_1, isReopened_1 = value_17, value_18, value_19, value_20, value_21, value_22;
 end;
 for i_28 = 1, (size_2 / 2) do -- lib/series.lua:18
 local name_6 = hash_3[((2 * i_28) - 1)]; -- lib/series.lua:19
-local value_22 = hash_3[(2 * i_28)];
-reply_37[((n_6 + (2 * i_28)) - 1)], reply_37[(n_6 + (2 * i_28))], names_1[i_28], last_5[i_28] = name_6, value_22, name_6, value_22; -- lib/series.lua:20
+local value_23 = hash_3[(2 * i_28)];
+reply_37[((n_6 + (2 * i_28)) - 1)], reply_37[(n_6 + (2 * i_28))], names_1[i_28], last_5[i_28] = name_6, value_23, name_6, value_23; -- lib/series.lua:20
 do
-local value_23, value_24 = (((name_6 == 'data') and i_28) or dataAt_1), (((name_6 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_23, value_24;
+local value_24, value_25 = (((name_6 == 'data') and i_28) or dataAt_1), (((name_6 == 'ats') and i_28) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_24, value_25;
 end;
 do
-local value_25 = (isReopened_1 or (name_6 == 'reopened')); -- lib/series.lua:22
-isReopened_1 = value_25;
+local value_26 = (isReopened_1 or (name_6 == 'reopened')); -- lib/series.lua:22
+isReopened_1 = value_26;
 end;
 end;
 do
@@ -1378,19 +1386,19 @@ local before_1 = last_5;
 local n_7 = head_1;
 reply_38[head_1] = changed_1; -- lib/series.lua:43
 for i_29 = 1, size_3 do -- lib/series.lua:44
-local value_26 = values_4[i_29]; -- lib/series.lua:45
-if (value_26 ~= before_1[i_29]) then -- lib/series.lua:46
+local value_27 = values_4[i_29]; -- lib/series.lua:45
+if (value_27 ~= before_1[i_29]) then -- lib/series.lua:46
 do
-local value_27, value_28 = (n_7 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_7, changed_1 = value_27, value_28;
+local value_28, value_29 = (n_7 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_7, changed_1 = value_28, value_29;
 end;
-reply_38[n_7] = value_26; -- lib/series.lua:48
+reply_38[n_7] = value_27; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_29, value_30 = changed_1, values_4;
-reply_38[head_1], last_5 = value_29, value_30; -- lib/series.lua:52
+local value_30, value_31 = changed_1, values_4;
+reply_38[head_1], last_5 = value_30, value_31; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
@@ -1422,26 +1430,26 @@ end;
 if (name_1 == 'state') then
 table_1[name_1] = (function()
 local backlog_2 = lazy_1.backlog;
-local queue_8 = lazy_1.queue;
+local queue_9 = lazy_1.queue;
 local ready_2 = lazy_1.ready;
 local state_5 = {  }; -- lib/state.lua:5
 state_5.SETS = { 'completed', 'failed', 'delayed', ready_2.RANKED, 'waiting-children' }; -- lib/state.lua:7
 state_5.LISTS = { 'active', ready_2.WAIT, ready_2.PAUSED }; -- lib/state.lua:8
-state_5.isList = function(container_7) -- lib/state.lua:10
+state_5.isList = function(container_8) -- lib/state.lua:10
 do
-return (ready_2.isList(container_7) or (container_7 == 'active')); -- lib/state.lua:11
+return (ready_2.isList(container_8) or (container_8 == 'active')); -- lib/state.lua:11
 end;
 end;
-state_5.isReady = function(container_8) -- lib/state.lua:15
+state_5.isReady = function(container_9) -- lib/state.lua:15
 do
-return ((container_8 == 'filed') or ready_2.isContainer(container_8)); -- lib/state.lua:16
+return ((container_9 == 'filed') or ready_2.isContainer(container_9)); -- lib/state.lua:16
 end;
 end;
 state_5.isEmpty = function(q_13) -- lib/state.lua:20
 local found_2 = 0;
 for __18, containers_2 in ipairs({ state_5.SETS, state_5.LISTS }) do -- lib/state.lua:22
-for __19, container_9 in ipairs(containers_2) do -- lib/state.lua:23
-found_2 = (found_2 + redis_call_1('EXISTS', (q_13.base .. container_9))); -- lib/state.lua:24
+for __19, container_10 in ipairs(containers_2) do -- lib/state.lua:23
+found_2 = (found_2 + redis_call_1('EXISTS', (q_13.base .. container_10))); -- lib/state.lua:24
 end;
 end;
 do
@@ -1452,11 +1460,11 @@ state_5.setOf = function(q_14, id_25) -- lib/state.lua:31
 ready_2.flush(q_14); -- lib/state.lua:32
 local found_3 = nil;
 for i_31 = 1, (#state_5.SETS) do -- lib/state.lua:34
-local score_4 = queue_8.probe('ZSCORE', (q_14.base .. state_5.SETS[i_31]), id_25); -- lib/state.lua:35
+local score_4 = queue_9.probe('ZSCORE', (q_14.base .. state_5.SETS[i_31]), id_25); -- lib/state.lua:35
 if score_4 then -- lib/state.lua:36
 do
-local value_31 = ((((state_5.SETS[i_31] == 'delayed') and lazy_1.delayed.isFiled(score_4)) and 'filed') or state_5.SETS[i_31]); -- lib/state.lua:37
-found_3 = value_31;
+local value_32 = ((((state_5.SETS[i_31] == 'delayed') and lazy_1.delayed.isFiled(score_4)) and 'filed') or state_5.SETS[i_31]); -- lib/state.lua:37
+found_3 = value_32;
 end;
 break;
 end;
@@ -1485,19 +1493,19 @@ do
 return (state_5.setOf(q_17, id_28) or listOf_1(q_17, id_28, backlog_2.mayHold)); -- lib/state.lua:59
 end;
 end;
-state_5.leave = function(q_18, id_29, container_10) -- lib/state.lua:63
-if (container_10 == 'active') then -- lib/state.lua:64
+state_5.leave = function(q_18, id_29, container_11) -- lib/state.lua:63
+if (container_11 == 'active') then -- lib/state.lua:64
 lazy_1.active.leave(q_18, { id_29 }); -- lib/state.lua:65
 else
-if ready_2.isList(container_10) then -- lib/state.lua:66
-backlog_2.remove(q_18, (q_18.base .. container_10), id_29); -- lib/state.lua:67
+if ready_2.isList(container_11) then -- lib/state.lua:66
+backlog_2.remove(q_18, (q_18.base .. container_11), id_29); -- lib/state.lua:67
 else
-if (container_10 == 'filed') then -- lib/state.lua:68
+if (container_11 == 'filed') then -- lib/state.lua:68
 lazy_1.lines.leave(q_18, id_29); -- lib/state.lua:69
 redis_call_1('ZREM', (q_18.base .. 'delayed'), id_29); -- lib/state.lua:70
 else
-if (container_10 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_18.base .. container_10), id_29); -- lib/state.lua:72
+if (container_11 ~= 'unknown') then -- lib/state.lua:71
+redis_call_1('ZREM', (q_18.base .. container_11), id_29); -- lib/state.lua:72
 end;
 end;
 end;
@@ -1506,14 +1514,14 @@ do
 return ;
 end;
 end;
-state_5.refusal = function(q_19, id_30, container_11) -- lib/state.lua:77
-if (not queue_8.isJob((q_19.base .. id_30))) then -- lib/state.lua:78
+state_5.refusal = function(q_19, id_30, container_12) -- lib/state.lua:77
+if (not queue_9.isJob((q_19.base .. id_30))) then -- lib/state.lua:78
 do
 return { 'missing' }; -- lib/state.lua:79
 end;
 end;
 do
-return { 'state', (container_11 or state_5.of(q_19, id_30)) }; -- lib/state.lua:81
+return { 'state', (container_12 or state_5.of(q_19, id_30)) }; -- lib/state.lua:81
 end;
 end;
 do
@@ -1527,7 +1535,7 @@ local constants_5 = lazy_1.constants;
 local millis_1 = lazy_1.millis;
 local notices_4 = lazy_1.notices;
 local numbers_1 = lazy_1.numbers;
-local queue_9 = lazy_1.queue;
+local queue_10 = lazy_1.queue;
 local ready_3 = lazy_1.ready;
 local delayed_2 = {  }; -- lib/delayed.lua:9
 local PLACES_1 = constants_5.DUE_SCALE; -- lib/delayed.lua:11
@@ -1541,21 +1549,21 @@ end;
 end;
 delayed_2.countFiled = function(q_20) -- lib/delayed.lua:23
 do
-return queue_9.probe('ZCOUNT', (q_20.base .. 'delayed'), delayed_2.FILED_FROM, '+inf'); -- lib/delayed.lua:24
+return queue_10.probe('ZCOUNT', (q_20.base .. 'delayed'), delayed_2.FILED_FROM, '+inf'); -- lib/delayed.lua:24
 end;
 end;
 delayed_2.firstFiled = function(q_21, count_8) -- lib/delayed.lua:28
 do
-return queue_9.probe('ZRANGEBYSCORE', (q_21.base .. 'delayed'), delayed_2.FILED_FROM, '+inf', 'LIMIT', '0', count_8); -- lib/delayed.lua:29
+return queue_10.probe('ZRANGEBYSCORE', (q_21.base .. 'delayed'), delayed_2.FILED_FROM, '+inf', 'LIMIT', '0', count_8); -- lib/delayed.lua:29
 end;
 end;
 delayed_2.count = function(q_22) -- lib/delayed.lua:33
 do
-return queue_9.probe('ZCOUNT', (q_22.base .. 'delayed'), '-inf', delayed_2.BELOW_FILED); -- lib/delayed.lua:34
+return queue_10.probe('ZCOUNT', (q_22.base .. 'delayed'), '-inf', delayed_2.BELOW_FILED); -- lib/delayed.lua:34
 end;
 end;
 delayed_2.holds = function(q_23, id_31) -- lib/delayed.lua:38
-local score_6 = queue_9.probe('ZSCORE', (q_23.base .. 'delayed'), id_31); -- lib/delayed.lua:39
+local score_6 = queue_10.probe('ZSCORE', (q_23.base .. 'delayed'), id_31); -- lib/delayed.lua:39
 do
 return (score_6 and (not delayed_2.isFiled(score_6))); -- lib/delayed.lua:40
 end;
@@ -1587,7 +1595,7 @@ return ;
 end;
 end;
 delayed_2.signal = function(q_27) -- lib/delayed.lua:67
-queue_9.later(q_27, settle_1); -- lib/delayed.lua:68
+queue_10.later(q_27, settle_1); -- lib/delayed.lua:68
 do
 return ;
 end;
@@ -1598,8 +1606,8 @@ delayed_2.times = function(age_1, delay_2) -- lib/delayed.lua:74
 local created_1 = ((age_1 and (millis_1.ceiling - age_1)) or millis_1.ceiling); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_32, value_33 = created_1, format_1(created_1); -- lib/delayed.lua:77
-lastCreated_1, lastCreatedText_1 = value_32, value_33;
+local value_33, value_34 = created_1, format_1(created_1); -- lib/delayed.lua:77
+lastCreated_1, lastCreatedText_1 = value_33, value_34;
 end;
 end;
 do
@@ -1620,7 +1628,7 @@ end;
 end;
 delayed_2.check = function(q_28) -- lib/delayed.lua:92
 if (not q_28.canDelay) then -- lib/delayed.lua:93
-queue_9.probe('ZCARD', (q_28.base .. 'delayed')); -- lib/delayed.lua:94
+queue_10.probe('ZCARD', (q_28.base .. 'delayed')); -- lib/delayed.lua:94
 q_28.canDelay = true; -- lib/delayed.lua:95
 end;
 do
@@ -1634,15 +1642,15 @@ local score_10 = q_29.nextScore;
 local text_3 = nil;
 if (q_29.lastDue ~= due_1) then -- lib/delayed.lua:101
 do
-local value_34, value_35 = freeScore_1(key_29, lowest_3); -- lib/delayed.lua:102
-score_10, text_3 = value_34, value_35;
+local value_35, value_36 = freeScore_1(key_29, lowest_3); -- lib/delayed.lua:102
+score_10, text_3 = value_35, value_36;
 end;
 q_29.lastDue, q_29.lastDueText = due_1, format_1(due_1); -- lib/delayed.lua:103
-queue_9.later(q_29, settle_1); -- lib/delayed.lua:104
+queue_10.later(q_29, settle_1); -- lib/delayed.lua:104
 end;
 redis_call_1('ZADD', key_29, (text_3 or format_1(math.min(score_10, ((lowest_3 + PLACES_1) - 1)))), id_32); -- lib/delayed.lua:106
 q_29.nextScore = (score_10 + 1); -- lib/delayed.lua:107
-queue_9.emit(q_29, 'delayed', 'jobId', id_32, 'delay', q_29.lastDueText); -- lib/delayed.lua:108
+queue_10.emit(q_29, 'delayed', 'jobId', id_32, 'delay', q_29.lastDueText); -- lib/delayed.lua:108
 do
 return ;
 end;
@@ -1669,7 +1677,7 @@ end;
 end;
 local function promoteDue_1(q_32)
 local key_31 = (q_32.base .. 'delayed'); -- lib/delayed.lua:131
-local ids_2 = queue_9.probe('ZRANGEBYSCORE', key_31, '-inf', format_1((((millis_1.now + 1) * PLACES_1) - 1)), 'LIMIT', '0', '400'); -- lib/delayed.lua:132
+local ids_2 = queue_10.probe('ZRANGEBYSCORE', key_31, '-inf', format_1((((millis_1.now + 1) * PLACES_1) - 1)), 'LIMIT', '0', '400'); -- lib/delayed.lua:132
 local __20, fault_4 = lazy_1.sets.moveFirst(q_32, key_31, 0, ids_2, delayed_2.promote); -- lib/delayed.lua:133
 if fault_4 then -- lib/delayed.lua:134
 error(fault_4, 0); -- lib/delayed.lua:135
@@ -1700,7 +1708,7 @@ if (name_1 == 'ready') then
 table_1[name_1] = (function()
 local clock_4 = lazy_1.clock;
 local notices_5 = lazy_1.notices;
-local queue_10 = lazy_1.queue;
+local queue_11 = lazy_1.queue;
 local ready_4 = {  }; -- lib/ready.lua:8
 ready_4.WAIT = 'wait'; -- lib/ready.lua:10
 ready_4.PAUSED = 'paused'; -- lib/ready.lua:11
@@ -1708,14 +1716,14 @@ ready_4.RANKED = 'prioritized'; -- lib/ready.lua:12
 local WAIT_1 = ready_4.WAIT; -- lib/ready.lua:14
 local PAUSED_1 = ready_4.PAUSED;
 local RANKED_1 = ready_4.RANKED;
-ready_4.isList = function(container_12) -- lib/ready.lua:21
+ready_4.isList = function(container_13) -- lib/ready.lua:21
 do
-return ((container_12 == WAIT_1) or (container_12 == PAUSED_1)); -- lib/ready.lua:22
+return ((container_13 == WAIT_1) or (container_13 == PAUSED_1)); -- lib/ready.lua:22
 end;
 end;
-ready_4.isContainer = function(container_13) -- lib/ready.lua:25
+ready_4.isContainer = function(container_14) -- lib/ready.lua:25
 do
-return ((container_13 == RANKED_1) or ready_4.isList(container_13)); -- lib/ready.lua:26
+return ((container_14 == RANKED_1) or ready_4.isList(container_14)); -- lib/ready.lua:26
 end;
 end;
 local function chooseList_1(q_34)
@@ -1744,12 +1752,12 @@ end;
 ready_4.check = function(q_35, priority_2) -- lib/ready.lua:47
 if ((priority_2 == 0) and (not q_35.readyList)) then -- lib/ready.lua:48
 local list_4 = chooseList_1(q_35); -- lib/ready.lua:49
-queue_10.probe('LLEN', list_4); -- lib/ready.lua:50
+queue_11.probe('LLEN', list_4); -- lib/ready.lua:50
 q_35.readyList = list_4; -- lib/ready.lua:51
 else
 if ((priority_2 ~= 0) and (not q_35.canRank)) then -- lib/ready.lua:52
-queue_10.probe('ZCARD', (q_35.base .. RANKED_1)); -- lib/ready.lua:53
-queue_10.probe('STRLEN', (q_35.base .. 'pc')); -- lib/ready.lua:54
+queue_11.probe('ZCARD', (q_35.base .. RANKED_1)); -- lib/ready.lua:53
+queue_11.probe('STRLEN', (q_35.base .. 'pc')); -- lib/ready.lua:54
 q_35.canRank = true; -- lib/ready.lua:55
 end;
 end;
@@ -1764,14 +1772,14 @@ local before_2 = (redis_call_1('INCRBY', (q_36.base .. 'pc'), format_2(count_9))
 for i_32 = 1, count_9 do -- lib/ready.lua:62
 entries_6[((2 * i_32) - 1)] = format_2(((entries_6[((2 * i_32) - 1)] * 4294967296) + ((before_2 + i_32) % 4294967296))); -- lib/ready.lua:63
 end;
-queue_10.each('ZADD', (q_36.base .. RANKED_1), entries_6); -- lib/ready.lua:65
+queue_11.each('ZADD', (q_36.base .. RANKED_1), entries_6); -- lib/ready.lua:65
 do
 return ;
 end;
 end;
 ready_4.flush = function(q_37) -- lib/ready.lua:69
 if q_37.unlisted then -- lib/ready.lua:70
-queue_10.each('LPUSH', q_37.readyList, q_37.unlisted); -- lib/ready.lua:71
+queue_11.each('LPUSH', q_37.readyList, q_37.unlisted); -- lib/ready.lua:71
 q_37.unlisted = false; -- lib/ready.lua:72
 end;
 if q_37.unranked then -- lib/ready.lua:74
@@ -1792,7 +1800,7 @@ return ;
 end;
 end;
 ready_4.signal = function(q_39) -- lib/ready.lua:88
-queue_10.later(q_39, flushAndSignal_1); -- lib/ready.lua:89
+queue_11.later(q_39, flushAndSignal_1); -- lib/ready.lua:89
 do
 return ;
 end;
@@ -1809,7 +1817,7 @@ if ((priority_3 == 0) and front_2) then -- lib/ready.lua:100
 redis_call_1('RPUSH', q_41.readyList, id_35); -- lib/ready.lua:101
 else
 if (priority_3 == 0) then -- lib/ready.lua:102
-local ids_3 = (q_41.unlisted or queue_10.list()); -- lib/ready.lua:103
+local ids_3 = (q_41.unlisted or queue_11.list()); -- lib/ready.lua:103
 ids_3[((#ids_3) + 1)] = id_35; -- lib/ready.lua:104
 q_41.unlisted = ids_3; -- lib/ready.lua:105
 else
@@ -1831,9 +1839,9 @@ end;
 ready_4.enter = function(q_42, id_36, priority_4, front_3, prev_1) -- lib/ready.lua:118
 ready_4.put(q_42, id_36, priority_4, front_3); -- lib/ready.lua:119
 if prev_1 then -- lib/ready.lua:120
-queue_10.emit(q_42, 'waiting', 'jobId', id_36, 'prev', prev_1); -- lib/ready.lua:121
+queue_11.emit(q_42, 'waiting', 'jobId', id_36, 'prev', prev_1); -- lib/ready.lua:121
 else
-queue_10.emit(q_42, 'waiting', 'jobId', id_36); -- lib/ready.lua:123
+queue_11.emit(q_42, 'waiting', 'jobId', id_36); -- lib/ready.lua:123
 end;
 do
 return ;
@@ -1869,7 +1877,7 @@ ready_4.take = function(q_44, claim_1, start_1) -- lib/ready.lua:156
 ready_4.flush(q_44); -- lib/ready.lua:157
 local wait_2 = (q_44.base .. WAIT_1); -- lib/ready.lua:158
 local asked_1 = claim_1.room;
-local ids_4 = queue_10.probe('RPOP', wait_2, string.format('%d', asked_1)); -- lib/ready.lua:159
+local ids_4 = queue_11.probe('RPOP', wait_2, string.format('%d', asked_1)); -- lib/ready.lua:159
 if (ids_4 and ids_4[1]) then -- lib/ready.lua:160
 local used_1 = start_1(q_44, ids_4, claim_1); -- lib/ready.lua:161
 for i_33 = (#ids_4), (used_1 + 1), (-1) do -- lib/ready.lua:162
@@ -1911,103 +1919,113 @@ do
 return (((holds_2(q_45, (q_45.base .. WAIT_1), id_38) and WAIT_1) or (holds_2(q_45, (q_45.base .. PAUSED_1), id_38) and PAUSED_1)) or false); -- lib/ready.lua:192
 end;
 end;
-ready_4.hasAny = function(q_46) -- lib/ready.lua:195
-ready_4.flush(q_46); -- lib/ready.lua:196
+ready_4.searchedAs = function(base_12, container_15) -- lib/ready.lua:197
+if ((not ready_4.isList(container_15)) or (redis_call_1('EXISTS', (base_12 .. WAIT_1)) == 1)) then -- lib/ready.lua:198
 do
-return (redis_call_1('EXISTS', (q_46.base .. WAIT_1), (q_46.base .. PAUSED_1), (q_46.base .. RANKED_1)) > 0); -- lib/ready.lua:197
+return container_15; -- lib/ready.lua:199
 end;
 end;
-ready_4.isEmpty = function(q_47) -- lib/ready.lua:201
 do
-return ((not ready_4.hasAny(q_47)) and (not (q_47.groups and (lazy_1.delayed.countFiled(q_47) > 0)))); -- lib/ready.lua:202
+return (((container_15 == WAIT_1) and PAUSED_1) or nil); -- lib/ready.lua:201
 end;
 end;
-ready_4.countByPriority = function(q_48, priority_8) -- lib/ready.lua:205
-if (priority_8 == 0) then -- lib/ready.lua:206
+ready_4.hasAny = function(q_46) -- lib/ready.lua:204
+ready_4.flush(q_46); -- lib/ready.lua:205
 do
-return (redis_call_1('LLEN', (q_48.base .. WAIT_1)) + redis_call_1('LLEN', (q_48.base .. PAUSED_1))); -- lib/ready.lua:207
+return (redis_call_1('EXISTS', (q_46.base .. WAIT_1), (q_46.base .. PAUSED_1), (q_46.base .. RANKED_1)) > 0); -- lib/ready.lua:206
 end;
 end;
-local lowest_4 = (priority_8 * 4294967296); -- lib/ready.lua:209
+ready_4.isEmpty = function(q_47) -- lib/ready.lua:210
 do
-return redis_call_1('ZCOUNT', (q_48.base .. RANKED_1), lowest_4, ((lowest_4 + 4294967296) - 1)); -- lib/ready.lua:210
+return ((not ready_4.hasAny(q_47)) and (not (q_47.groups and (lazy_1.delayed.countFiled(q_47) > 0)))); -- lib/ready.lua:211
 end;
 end;
-ready_4.frontFrom = function(q_49, lowest_5) -- lib/ready.lua:214
-local first_5 = redis_call_1('ZRANGEBYSCORE', (q_49.base .. RANKED_1), lowest_5, '+inf', 'WITHSCORES', 'LIMIT', '0', '1'); -- lib/ready.lua:215
-if (not first_5[1]) then -- lib/ready.lua:216
+ready_4.countByPriority = function(q_48, priority_8) -- lib/ready.lua:214
+if (priority_8 == 0) then -- lib/ready.lua:215
 do
-return nil; -- lib/ready.lua:217
+return (redis_call_1('LLEN', (q_48.base .. WAIT_1)) + redis_call_1('LLEN', (q_48.base .. PAUSED_1))); -- lib/ready.lua:216
 end;
 end;
-local score_11 = (first_5[2] + 0); -- lib/ready.lua:219
-local place_3 = (score_11 % 4294967296); -- lib/ready.lua:221
+local lowest_4 = (priority_8 * 4294967296); -- lib/ready.lua:218
 do
-return first_5[1], (((place_3 == 0) and (score_11 + 1)) or ((score_11 - place_3) + 4294967296)); -- lib/ready.lua:222
+return redis_call_1('ZCOUNT', (q_48.base .. RANKED_1), lowest_4, ((lowest_4 + 4294967296) - 1)); -- lib/ready.lua:219
+end;
+end;
+ready_4.frontFrom = function(q_49, lowest_5) -- lib/ready.lua:223
+local first_5 = redis_call_1('ZRANGEBYSCORE', (q_49.base .. RANKED_1), lowest_5, '+inf', 'WITHSCORES', 'LIMIT', '0', '1'); -- lib/ready.lua:224
+if (not first_5[1]) then -- lib/ready.lua:225
+do
+return nil; -- lib/ready.lua:226
+end;
+end;
+local score_11 = (first_5[2] + 0); -- lib/ready.lua:228
+local place_4 = (score_11 % 4294967296); -- lib/ready.lua:230
+do
+return first_5[1], (((place_4 == 0) and (score_11 + 1)) or ((score_11 - place_4) + 4294967296)); -- lib/ready.lua:231
 end;
 end;
 local function join_1(q_50, target_1)
-local wait_3 = (q_50.base .. WAIT_1); -- lib/ready.lua:229
+local wait_3 = (q_50.base .. WAIT_1); -- lib/ready.lua:238
 local paused_2 = (q_50.base .. PAUSED_1);
-local source_1 = (((target_1 == WAIT_1) and paused_2) or wait_3); -- lib/ready.lua:230
-if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_50.base .. target_1)) == 1)) then -- lib/ready.lua:231
+local source_1 = (((target_1 == WAIT_1) and paused_2) or wait_3); -- lib/ready.lua:239
+if ((redis_call_1('EXISTS', source_1) == 0) or (redis_call_1('RENAMENX', source_1, (q_50.base .. target_1)) == 1)) then -- lib/ready.lua:240
 do
-return true; -- lib/ready.lua:232
+return true; -- lib/ready.lua:241
 end;
 else
-if (target_1 == WAIT_1) then -- lib/ready.lua:233
-queue_10.each('RPUSH', wait_3, redis_call_1('LPOP', paused_2, 1000)); -- lib/ready.lua:234
+if (target_1 == WAIT_1) then -- lib/ready.lua:242
+queue_11.each('RPUSH', wait_3, redis_call_1('LPOP', paused_2, 1000)); -- lib/ready.lua:243
 else
-queue_10.each('LPUSH', paused_2, redis_call_1('RPOP', wait_3, 1000)); -- lib/ready.lua:236
+queue_11.each('LPUSH', paused_2, redis_call_1('RPOP', wait_3, 1000)); -- lib/ready.lua:245
 end;
 end;
 do
-return (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:238
+return (redis_call_1('EXISTS', source_1) == 0); -- lib/ready.lua:247
 end;
 end;
 local function checkLists_1(q_51)
-queue_10.probe('LLEN', (q_51.base .. WAIT_1)); -- lib/ready.lua:242
-queue_10.probe('LLEN', (q_51.base .. PAUSED_1)); -- lib/ready.lua:243
+queue_11.probe('LLEN', (q_51.base .. WAIT_1)); -- lib/ready.lua:251
+queue_11.probe('LLEN', (q_51.base .. PAUSED_1)); -- lib/ready.lua:252
 do
 return ;
 end;
 end;
-ready_4.pause = function(q_52, inPlace_1) -- lib/ready.lua:247
-checkLists_1(q_52); -- lib/ready.lua:248
-redis_call_1('HSET', (q_52.base .. 'meta'), 'paused', '1'); -- lib/ready.lua:249
-redis_call_1('DEL', (q_52.base .. 'marker')); -- lib/ready.lua:250
-if inPlace_1 then -- lib/ready.lua:251
-redis_call_1('HSET', (q_52.base .. 'meta'), 'pausedInPlace', '1'); -- lib/ready.lua:252
+ready_4.pause = function(q_52, inPlace_1) -- lib/ready.lua:256
+checkLists_1(q_52); -- lib/ready.lua:257
+redis_call_1('HSET', (q_52.base .. 'meta'), 'paused', '1'); -- lib/ready.lua:258
+redis_call_1('DEL', (q_52.base .. 'marker')); -- lib/ready.lua:259
+if inPlace_1 then -- lib/ready.lua:260
+redis_call_1('HSET', (q_52.base .. 'meta'), 'pausedInPlace', '1'); -- lib/ready.lua:261
 do
-return true; -- lib/ready.lua:253
+return true; -- lib/ready.lua:262
 end;
 end;
-redis_call_1('HDEL', (q_52.base .. 'meta'), 'pausedInPlace'); -- lib/ready.lua:255
+redis_call_1('HDEL', (q_52.base .. 'meta'), 'pausedInPlace'); -- lib/ready.lua:264
 do
-return join_1(q_52, PAUSED_1); -- lib/ready.lua:256
+return join_1(q_52, PAUSED_1); -- lib/ready.lua:265
 end;
 end;
-ready_4.resume = function(q_53) -- lib/ready.lua:260
-checkLists_1(q_53); -- lib/ready.lua:261
-if (not join_1(q_53, WAIT_1)) then -- lib/ready.lua:262
+ready_4.resume = function(q_53) -- lib/ready.lua:269
+checkLists_1(q_53); -- lib/ready.lua:270
+if (not join_1(q_53, WAIT_1)) then -- lib/ready.lua:271
 do
-return false; -- lib/ready.lua:263
+return false; -- lib/ready.lua:272
 end;
 end;
-redis_call_1('HDEL', (q_53.base .. 'meta'), 'paused', 'pausedInPlace'); -- lib/ready.lua:265
-q_53.paused = false; -- lib/ready.lua:266
+redis_call_1('HDEL', (q_53.base .. 'meta'), 'paused', 'pausedInPlace'); -- lib/ready.lua:274
+q_53.paused = false; -- lib/ready.lua:275
 do
-return true; -- lib/ready.lua:267
+return true; -- lib/ready.lua:276
 end;
 end;
 do
-return ready_4; -- lib/ready.lua:270
+return ready_4; -- lib/ready.lua:279
 end;
 end)();
 end;
 if (name_1 == 'limiter') then
 table_1[name_1] = (function()
-local queue_11 = lazy_1.queue;
+local queue_12 = lazy_1.queue;
 local limiter_1 = {  }; -- lib/limiter.lua:3
 limiter_1.impose = function(q_54, ms_1) -- lib/limiter.lua:8
 redis_call_1('SET', (q_54.base .. 'limiter'), '9007199254740991', 'PX', ms_1); -- lib/limiter.lua:9
@@ -2023,10 +2041,10 @@ end;
 end;
 limiter_1.room = function(q_56, max_1) -- lib/limiter.lua:17
 local key_33 = (q_56.base .. 'limiter'); -- lib/limiter.lua:18
-local count_10 = queue_11.probe('GET', key_33); -- lib/limiter.lua:19
+local count_10 = queue_12.probe('GET', key_33); -- lib/limiter.lua:19
 do
-local value_36 = (q_56.rateMax or max_1); -- lib/limiter.lua:20
-max_1 = value_36;
+local value_37 = (q_56.rateMax or max_1); -- lib/limiter.lua:20
+max_1 = value_37;
 end;
 if ((not count_10) or ((not max_1) and (count_10 ~= '9007199254740991'))) then -- lib/limiter.lua:21
 do
@@ -2167,89 +2185,107 @@ end;
 if (name_1 == 'cursors') then
 table_1[name_1] = (function()
 local state_6 = lazy_1.state;
-local cursors_1 = {  }; -- lib/cursors.lua:3
-local base_12 = KEYS[1]; -- lib/cursors.lua:5
-local function findAgain_1(key_39, anchor_4, place_4)
-if ((place_4 == 0) or (redis_call_1('LINDEX', key_39, ((-place_4) - 1)) == anchor_4)) then -- lib/cursors.lua:12
+local cursors_2 = {  }; -- lib/cursors.lua:3
+local base_13 = KEYS[1]; -- lib/cursors.lua:5
+local function markOf_1(id_43)
+local stored_10 = redis_pcall_1('HMGET', (base_13 .. id_43), 'ats', 'readyAt', 'timestamp'); -- lib/cursors.lua:12
 do
-return place_4; -- lib/cursors.lua:13
+return ((stored_10[1] or '') .. ('/' .. ((stored_10[2] or '') .. ('/' .. (stored_10[3] or ''))))); -- lib/cursors.lua:13
 end;
 end;
-local nearest_1 = math.max(0, (place_4 - 2000)); -- lib/cursors.lua:16
-local nearby_1 = redis_call_1('LRANGE', key_39, ((-place_4) - 1), ((-nearest_1) - 1)); -- lib/cursors.lua:17
-for i_35 = 1, (#nearby_1) do -- lib/cursors.lua:18
-if (nearby_1[i_35] == anchor_4) then -- lib/cursors.lua:19
+cursors_2.placeOf = function(container_16, anchor_4, place_5) -- lib/cursors.lua:17
 do
-return ((nearest_1 + (#nearby_1)) - i_35); -- lib/cursors.lua:20
+return ((state_6.isList(container_16) and (place_5 .. ('/' .. markOf_1(anchor_4)))) or place_5); -- lib/cursors.lua:18
 end;
 end;
-end;
-local found_4 = redis_call_1('LPOS', key_39, anchor_4, 'RANK', '-1'); -- lib/cursors.lua:23
+local function findAgain_1(key_39, anchor_5, seenAt_1)
+local index_2, mark_1 = string.match(seenAt_1, '^(%d+)/(.*)$'); -- lib/cursors.lua:23
+if (mark_1 ~= markOf_1(anchor_5)) then -- lib/cursors.lua:24
 do
-return ((found_4 and ((redis_call_1('LLEN', key_39) - 1) - found_4)) or 0); -- lib/cursors.lua:24
+return 0; -- lib/cursors.lua:25
 end;
 end;
-local function listPage_1(key_40, count_11, anchor_5, place_5)
+local place_6 = tonumber(index_2); -- lib/cursors.lua:27
+if (redis_call_1('LINDEX', key_39, ((-place_6) - 1)) == anchor_5) then -- lib/cursors.lua:28
 do
-local value_37 = (((anchor_5 ~= '') and findAgain_1(key_40, anchor_5, tonumber(place_5))) or 0); -- lib/cursors.lua:29
-place_5 = value_37;
+return place_6; -- lib/cursors.lua:29
 end;
-local tail_1 = redis_call_1('LRANGE', key_40, (((-place_5) - count_11) - 1), ((-place_5) - 1)); -- lib/cursors.lua:30
+end;
+local nearest_1 = math.max(0, (place_6 - 2000)); -- lib/cursors.lua:32
+local nearby_1 = redis_call_1('LRANGE', key_39, ((-place_6) - 1), ((-nearest_1) - 1)); -- lib/cursors.lua:33
+for i_35 = 1, (#nearby_1) do -- lib/cursors.lua:34
+if (nearby_1[i_35] == anchor_5) then -- lib/cursors.lua:35
+do
+return ((nearest_1 + (#nearby_1)) - i_35); -- lib/cursors.lua:36
+end;
+end;
+end;
+local found_4 = redis_call_1('LPOS', key_39, anchor_5, 'RANK', '-1'); -- lib/cursors.lua:39
+do
+return ((found_4 and ((redis_call_1('LLEN', key_39) - 1) - found_4)) or 0); -- lib/cursors.lua:40
+end;
+end;
+local function listPage_1(key_40, count_11, anchor_6, place_7)
+do
+local value_38 = (((anchor_6 ~= '') and findAgain_1(key_40, anchor_6, place_7)) or 0); -- lib/cursors.lua:45
+place_7 = value_38;
+end;
+local tail_1 = redis_call_1('LRANGE', key_40, (((-place_7) - count_11) - 1), ((-place_7) - 1)); -- lib/cursors.lua:46
 local entries_8 = {  };
-for i_36 = 1, (#tail_1) do -- lib/cursors.lua:31
-entries_8[((2 * i_36) - 1)], entries_8[(2 * i_36)] = tail_1[(((#tail_1) + 1) - i_36)], ((place_5 + i_36) - 1); -- lib/cursors.lua:32
+for i_36 = 1, (#tail_1) do -- lib/cursors.lua:47
+entries_8[((2 * i_36) - 1)], entries_8[(2 * i_36)] = tail_1[(((#tail_1) + 1) - i_36)], ((place_7 + i_36) - 1); -- lib/cursors.lua:48
 end;
 do
-return entries_8; -- lib/cursors.lua:34
+return entries_8; -- lib/cursors.lua:50
 end;
 end;
-local function setPage_1(key_41, count_12, anchor_6, score_12, descending_3)
-local rank_3 = (((anchor_6 == '') and 0) or redis_call_1(((descending_3 and 'ZREVRANK') or 'ZRANK'), key_41, anchor_6)); -- lib/cursors.lua:39
-if ((not rank_3) or ((anchor_6 ~= '') and ((redis_call_1('ZSCORE', key_41, anchor_6) + 0) ~= (score_12 + 0)))) then -- lib/cursors.lua:40
+local function setPage_1(key_41, count_12, anchor_7, score_12, descending_3)
+local rank_3 = (((anchor_7 == '') and 0) or redis_call_1(((descending_3 and 'ZREVRANK') or 'ZRANK'), key_41, anchor_7)); -- lib/cursors.lua:55
+if ((not rank_3) or ((anchor_7 ~= '') and ((redis_call_1('ZSCORE', key_41, anchor_7) + 0) ~= (score_12 + 0)))) then -- lib/cursors.lua:56
 do
-local value_38 = ((descending_3 and redis_call_1('ZCOUNT', key_41, ('(' .. score_12), '+inf')) or redis_call_1('ZCOUNT', key_41, '-inf', ('(' .. score_12))); -- lib/cursors.lua:41
-rank_3 = value_38;
+local value_39 = ((descending_3 and redis_call_1('ZCOUNT', key_41, ('(' .. score_12), '+inf')) or redis_call_1('ZCOUNT', key_41, '-inf', ('(' .. score_12))); -- lib/cursors.lua:57
+rank_3 = value_39;
 end;
 end;
 do
-return redis_call_1(((descending_3 and 'ZREVRANGE') or 'ZRANGE'), key_41, rank_3, (rank_3 + count_12), 'WITHSCORES'); -- lib/cursors.lua:44
+return redis_call_1(((descending_3 and 'ZREVRANGE') or 'ZRANGE'), key_41, rank_3, (rank_3 + count_12), 'WITHSCORES'); -- lib/cursors.lua:60
 end;
 end;
-local function delayedPage_1(container_14, count_13, anchor_7, score_13)
+local function delayedPage_1(container_17, count_13, anchor_8, score_13)
 local delayed_3 = lazy_1.delayed;
-local key_42 = (base_12 .. 'delayed'); -- lib/cursors.lua:49
-if ((container_14 == 'filed') and (anchor_7 == '')) then -- lib/cursors.lua:50
+local key_42 = (base_13 .. 'delayed'); -- lib/cursors.lua:65
+if ((container_17 == 'filed') and (anchor_8 == '')) then -- lib/cursors.lua:66
 do
-return redis_call_1('ZRANGEBYSCORE', key_42, delayed_3.FILED_FROM, '+inf', 'WITHSCORES', 'LIMIT', '0', (count_13 + 1)); -- lib/cursors.lua:51
+return redis_call_1('ZRANGEBYSCORE', key_42, delayed_3.FILED_FROM, '+inf', 'WITHSCORES', 'LIMIT', '0', (count_13 + 1)); -- lib/cursors.lua:67
 end;
 end;
-local entries_9 = setPage_1(key_42, count_13, anchor_7, score_13, false); -- lib/cursors.lua:53
-while (((container_14 == 'delayed') and entries_9[1]) and delayed_3.isFiled(entries_9[(#entries_9)])) do -- lib/cursors.lua:54
-entries_9[(#entries_9)] = nil; -- lib/cursors.lua:55
-entries_9[(#entries_9)] = nil; -- lib/cursors.lua:56
+local entries_9 = setPage_1(key_42, count_13, anchor_8, score_13, false); -- lib/cursors.lua:69
+while (((container_17 == 'delayed') and entries_9[1]) and delayed_3.isFiled(entries_9[(#entries_9)])) do -- lib/cursors.lua:70
+entries_9[(#entries_9)] = nil; -- lib/cursors.lua:71
+entries_9[(#entries_9)] = nil; -- lib/cursors.lua:72
 end;
 do
-return entries_9; -- lib/cursors.lua:58
+return entries_9; -- lib/cursors.lua:74
 end;
 end;
-cursors_1.entries = function(container_15, count_14, anchor_8, place_6, descending_4) -- lib/cursors.lua:63
-if ((container_15 == 'delayed') or (container_15 == 'filed')) then -- lib/cursors.lua:64
+cursors_2.entries = function(container_18, count_14, anchor_9, place_8, descending_4) -- lib/cursors.lua:79
+if ((container_18 == 'delayed') or (container_18 == 'filed')) then -- lib/cursors.lua:80
 do
-return delayedPage_1(container_15, count_14, anchor_8, place_6); -- lib/cursors.lua:65
+return delayedPage_1(container_18, count_14, anchor_9, place_8); -- lib/cursors.lua:81
 end;
 else
-if state_6.isList(container_15) then -- lib/cursors.lua:66
+if state_6.isList(container_18) then -- lib/cursors.lua:82
 do
-return listPage_1((base_12 .. container_15), count_14, anchor_8, place_6); -- lib/cursors.lua:67
+return listPage_1((base_13 .. container_18), count_14, anchor_9, place_8); -- lib/cursors.lua:83
 end;
-end;
-end;
-do
-return setPage_1((base_12 .. container_15), count_14, anchor_8, place_6, descending_4); -- lib/cursors.lua:69
 end;
 end;
 do
-return cursors_1; -- lib/cursors.lua:72
+return setPage_1((base_13 .. container_18), count_14, anchor_9, place_8, descending_4); -- lib/cursors.lua:85
+end;
+end;
+do
+return cursors_2; -- lib/cursors.lua:88
 end;
 end)();
 end;
@@ -2257,76 +2293,76 @@ if (name_1 == 'parents') then
 table_1[name_1] = (function()
 local clock_7 = lazy_1.clock;
 local notices_9 = lazy_1.notices;
-local queue_12 = lazy_1.queue;
+local queue_13 = lazy_1.queue;
 local ready_5 = lazy_1.ready;
 local parents_1 = {  }; -- lib/parents.lua:8
 parents_1.check = function(q_61) -- lib/parents.lua:11
 if (not q_61.canWait) then -- lib/parents.lua:12
-queue_12.probe('ZCARD', (q_61.base .. 'waiting-children')); -- lib/parents.lua:13
+queue_13.probe('ZCARD', (q_61.base .. 'waiting-children')); -- lib/parents.lua:13
 q_61.canWait = true; -- lib/parents.lua:14
 end;
 do
 return ;
 end;
 end;
-parents_1.enter = function(q_62, id_43, since_4, prev_3) -- lib/parents.lua:18
+parents_1.enter = function(q_62, id_44, since_4, prev_3) -- lib/parents.lua:18
 if (q_62.groups and prev_3) then -- lib/parents.lua:19
-lazy_1.slots.release(q_62, id_43); -- lib/parents.lua:21
+lazy_1.slots.release(q_62, id_44); -- lib/parents.lua:21
 end;
-queue_12.probe('ZADD', (q_62.base .. 'waiting-children'), since_4, id_43); -- lib/parents.lua:23
+queue_13.probe('ZADD', (q_62.base .. 'waiting-children'), since_4, id_44); -- lib/parents.lua:23
 if prev_3 then -- lib/parents.lua:24
-queue_12.emit(q_62, 'waiting-children', 'jobId', id_43, 'prev', prev_3); -- lib/parents.lua:25
+queue_13.emit(q_62, 'waiting-children', 'jobId', id_44, 'prev', prev_3); -- lib/parents.lua:25
 else
-queue_12.emit(q_62, 'waiting-children', 'jobId', id_43); -- lib/parents.lua:27
+queue_13.emit(q_62, 'waiting-children', 'jobId', id_44); -- lib/parents.lua:27
 end;
 do
 return ;
 end;
 end;
 parents_1.locate = function(key_43) -- lib/parents.lua:32
-local base_13, id_44 = string.match(key_43, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local base_14, id_45 = string.match(key_43, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
 local shortBase_1, longId_1 = string.match(key_43, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
-if ((shortBase_1 and (redis_call_1('EXISTS', (base_13 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
+if ((shortBase_1 and (redis_call_1('EXISTS', (base_14 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_13 or ''), (id_44 or key_43); -- lib/parents.lua:38
+return (base_14 or ''), (id_45 or key_43); -- lib/parents.lua:38
 end;
 end;
 parents_1.isWaiting = function(link_2) -- lib/parents.lua:41
 do
-return queue_12.probe('ZSCORE', (link_2.base .. 'waiting-children'), link_2.id); -- lib/parents.lua:42
+return queue_13.probe('ZSCORE', (link_2.base .. 'waiting-children'), link_2.id); -- lib/parents.lua:42
 end;
 end;
 parents_1.isUnfinished = function(key_44) -- lib/parents.lua:46
-local stored_10 = queue_12.probe('HMGET', key_44, 'timestamp', 'finishedOn'); -- lib/parents.lua:47
+local stored_11 = queue_13.probe('HMGET', key_44, 'timestamp', 'finishedOn'); -- lib/parents.lua:47
 do
-return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
+return (stored_11[1] and (not stored_11[2])); -- lib/parents.lua:48
 end;
 end;
-parents_1.leave = function(q_63, id_45, from_5) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_63.base .. from_5), id_45); -- lib/parents.lua:53
+parents_1.leave = function(q_63, id_46, from_5) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_63.base .. from_5), id_46); -- lib/parents.lua:53
 if q_63.moved then -- lib/parents.lua:54
-q_63.moved[id_45] = true; -- lib/parents.lua:55
+q_63.moved[id_46] = true; -- lib/parents.lua:55
 end;
 do
 return ;
 end;
 end;
 parents_1.release = function(link_3, from_6, first_6) -- lib/parents.lua:61
-local q_64 = queue_12.open(link_3.base); -- lib/parents.lua:62
-local stored_11 = queue_12.probe('HMGET', link_3.key, 'delay', 'priority', 'timestamp'); -- lib/parents.lua:63
-local keepsDelay_1 = (((not first_6) and (from_6 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
-local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
-local priority_9 = ((first_6 and 0) or ready_5.parsePriority(stored_11[2])); -- lib/parents.lua:66
+local q_64 = queue_13.open(link_3.base); -- lib/parents.lua:62
+local stored_12 = queue_13.probe('HMGET', link_3.key, 'delay', 'priority', 'timestamp'); -- lib/parents.lua:63
+local keepsDelay_1 = (((not first_6) and (from_6 ~= 'delayed')) and (stored_12[1] ~= '0')); -- lib/parents.lua:64
+local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_12[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local priority_9 = ((first_6 and 0) or ready_5.parsePriority(stored_12[2])); -- lib/parents.lua:66
 local front_5 = ((priority_9 == 0) and (not q_64.groups)); -- lib/parents.lua:68
 if (delay_4 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_64); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_64, link_3.id, (lazy_1.millis.ceiling + delay_4)); -- lib/parents.lua:71
 else
-if (not stored_11[3]) then -- lib/parents.lua:72
+if (not stored_12[3]) then -- lib/parents.lua:72
 ready_5.enter(q_64, link_3.id, 0, true, 'waiting-children'); -- lib/parents.lua:74
 else
 if (from_6 == 'delayed') then -- lib/parents.lua:75
@@ -2350,7 +2386,7 @@ else
 if parents_1.isWaiting(link_4) then -- lib/parents.lua:87
 parents_1.release(link_4, 'waiting-children'); -- lib/parents.lua:88
 else
-if lazy_1.delayed.holds(queue_12.open(link_4.base), link_4.id) then -- lib/parents.lua:89
+if lazy_1.delayed.holds(queue_13.open(link_4.base), link_4.id) then -- lib/parents.lua:89
 parents_1.release(link_4, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -2382,14 +2418,14 @@ do
 return ;
 end;
 end;
-parents_1.holdBack = function(q_65, id_46) -- lib/parents.lua:112
-local key_45 = (q_65.base .. id_46); -- lib/parents.lua:113
+parents_1.holdBack = function(q_65, id_47) -- lib/parents.lua:112
+local key_45 = (q_65.base .. id_47); -- lib/parents.lua:113
 local mustWait_1 = (redis_call_1('EXISTS', (key_45 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_3, raised_4 = pcall_1(parents_1.enter, q_65, id_46, clock_7.text, 'waiting'); -- lib/parents.lua:116
+local done_3, raised_4 = pcall_1(parents_1.enter, q_65, id_47, clock_7.text, 'waiting'); -- lib/parents.lua:116
 if (not done_3) then -- lib/parents.lua:117
 notices_9.fault(raised_4); -- lib/parents.lua:118
-lazy_1.active.takeBack(q_65, id_46); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_65, id_47); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
@@ -2402,7 +2438,7 @@ end;
 end;
 local function checkFailedChildren_1(key_46)
 local failed_1 = redis_call_1('ZRANGE', (key_46 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
-local readable_1, existing_1 = pcall_1(queue_12.each, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
+local readable_1, existing_1 = pcall_1(queue_13.each, 'EXISTS', nil, failed_1); -- lib/parents.lua:131
 for i_37 = 1, (((readable_1 and (existing_1 < (#failed_1))) and (#failed_1)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_1[i_37]) == 0) then -- lib/parents.lua:133
 error(('its child ' .. (failed_1[i_37] .. (' has failed and no longer exists: add that child again, ' .. 'or call RemovePendingChildren to do without it'))), 0); -- lib/parents.lua:134
@@ -2413,7 +2449,7 @@ return ;
 end;
 end;
 parents_1.mustWait = function(q_66, key_47) -- lib/parents.lua:141
-local children_1 = (queue_12.probe('SCARD', (key_47 .. ':dependencies')) + queue_12.probe('ZCARD', (key_47 .. ':unsuccessful'))); -- lib/parents.lua:142
+local children_1 = (queue_13.probe('SCARD', (key_47 .. ':dependencies')) + queue_13.probe('ZCARD', (key_47 .. ':unsuccessful'))); -- lib/parents.lua:142
 if (children_1 > 0) then -- lib/parents.lua:143
 parents_1.check(q_66); -- lib/parents.lua:144
 checkFailedChildren_1(key_47); -- lib/parents.lua:145
@@ -2422,11 +2458,11 @@ do
 return (children_1 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_1.waitAgain = function(q_67, id_47, prev_4) -- lib/parents.lua:151
-local key_48 = (q_67.base .. id_47); -- lib/parents.lua:152
-queue_12.each('SADD', (key_48 .. ':dependencies'), redis_call_1('ZRANGE', (key_48 .. ':unsuccessful'), '0', '-1')); -- lib/parents.lua:153
+parents_1.waitAgain = function(q_67, id_48, prev_4) -- lib/parents.lua:151
+local key_48 = (q_67.base .. id_48); -- lib/parents.lua:152
+queue_13.each('SADD', (key_48 .. ':dependencies'), redis_call_1('ZRANGE', (key_48 .. ':unsuccessful'), '0', '-1')); -- lib/parents.lua:153
 redis_call_1('UNLINK', (key_48 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_1.enter(q_67, id_47, clock_7.text, prev_4); -- lib/parents.lua:155
+parents_1.enter(q_67, id_48, clock_7.text, prev_4); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -2466,14 +2502,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_2 = {  }; -- lib/json.lua:2
 json_2.object = function(text_4) -- lib/json.lua:5
-local ok_1, value_39 = pcall_1(cjson.decode, text_4); -- lib/json.lua:6
+local ok_1, value_40 = pcall_1(cjson.decode, text_4); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_39) == 'table')) and value_39) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_40) == 'table')) and value_40) or {  }); -- lib/json.lua:7
 end;
 end;
-json_2.number = function(value_40) -- lib/json.lua:10
+json_2.number = function(value_41) -- lib/json.lua:10
 do
-return (((type_1(value_40) == 'number') and value_40) or 0); -- lib/json.lua:11
+return (((type_1(value_41) == 'number') and value_41) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -2497,25 +2533,25 @@ end)();
 end;
 if (name_1 == 'backlog') then
 table_1[name_1] = (function()
-local queue_13 = lazy_1.queue;
+local queue_14 = lazy_1.queue;
 local backlog_3 = {  }; -- lib/backlog.lua:5
 local work_2 = 0;
 local nearby_2 = nil;
-local function timestamp_1(q_68, id_48)
-local stored_12 = redis_pcall_1('HGET', (q_68.base .. id_48), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_1(q_68, id_49)
+local stored_13 = redis_pcall_1('HGET', (q_68.base .. id_49), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_12) == 'string') and tonumber(stored_12)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_13) == 'string') and tonumber(stored_13)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_69, key_52, index_2, id_49)
-local other_1 = redis_call_1('LINDEX', key_52, index_2); -- lib/backlog.lua:29
-if (tonumber(id_49) and tonumber(other_1)) then -- lib/backlog.lua:30
+local function isNewer_1(q_69, key_52, index_3, id_50)
+local other_1 = redis_call_1('LINDEX', key_52, index_3); -- lib/backlog.lua:29
+if (tonumber(id_50) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_49)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_50)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_1(q_69, other_1) > timestamp_1(q_69, id_49)); -- lib/backlog.lua:33
+return (timestamp_1(q_69, other_1) > timestamp_1(q_69, id_50)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -2543,51 +2579,51 @@ do
 return ;
 end;
 end;
-local function placeNearby_1(id_50)
-local place_7 = (nearby_2 and nearby_2.places[id_50]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_2.key, place_7) == id_50)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_51)
+local place_9 = (nearby_2 and nearby_2.places[id_51]); -- lib/backlog.lua:59
+if ((not place_9) or (redis_call_1('LINDEX', nearby_2.key, place_9) == id_51)) then -- lib/backlog.lua:60
 do
-return place_7; -- lib/backlog.lua:61
+return place_9; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_2.key, (place_7 + nearby_2.length)) == id_50) and (place_7 + nearby_2.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_2.key, (place_9 + nearby_2.length)) == id_51) and (place_9 + nearby_2.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_70, key_54, length_5, id_51)
+local function bisect_1(q_70, key_54, length_5, id_52)
 local newer_1 = 0;
 local older_1 = (length_5 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_70, key_54, middle_2, id_51) then -- lib/backlog.lua:72
+if isNewer_1(q_70, key_54, middle_2, id_52) then -- lib/backlog.lua:72
 newer_1 = middle_2;
 else
 older_1 = middle_2;
 end;
 end;
-readNearby_1(key_54, length_5, newer_1, (older_1 + ((tonumber(id_51) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_54, length_5, newer_1, (older_1 + ((tonumber(id_52) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_2(q_71, key_55, length_6, id_52)
-local fromBack_2 = (not isNewer_1(q_71, key_55, math.floor((length_6 / 2)), id_52)); -- lib/backlog.lua:82
-local index_3 = redis_call_1('LPOS', key_55, id_52, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_2(q_71, key_55, length_6, id_53)
+local fromBack_2 = (not isNewer_1(q_71, key_55, math.floor((length_6 / 2)), id_53)); -- lib/backlog.lua:82
+local index_4 = redis_call_1('LPOS', key_55, id_53, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_41 = (work_2 + ((((not index_3) and length_6) or (fromBack_2 and index_3)) or (length_6 - index_3))); -- lib/backlog.lua:84
-work_2 = value_41;
+local value_42 = (work_2 + ((((not index_4) and length_6) or (fromBack_2 and index_4)) or (length_6 - index_4))); -- lib/backlog.lua:84
+work_2 = value_42;
 end;
-if index_3 then -- lib/backlog.lua:85
-readNearby_1(key_55, length_6, (index_3 - 300), (index_3 + 300)); -- lib/backlog.lua:86
+if index_4 then -- lib/backlog.lua:85
+readNearby_1(key_55, length_6, (index_4 - 300), (index_4 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_3.expect = function(key_56, place_8, span_1) -- lib/backlog.lua:92
-local length_7 = queue_13.probe('LLEN', key_56); -- lib/backlog.lua:93
+backlog_3.expect = function(key_56, place_10, span_1) -- lib/backlog.lua:92
+local length_7 = queue_14.probe('LLEN', key_56); -- lib/backlog.lua:93
 if (length_7 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_56, length_7, (((length_7 - 1) - place_8) - span_1), math.max(0, (((length_7 - 1) - place_8) + (2 * 300)))); -- lib/backlog.lua:95
+readNearby_1(key_56, length_7, (((length_7 - 1) - place_10) - span_1), math.max(0, (((length_7 - 1) - place_10) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
 return ;
@@ -2598,50 +2634,50 @@ do
 return (passed_2 >= 100000); -- lib/backlog.lua:100
 end;
 end;
-backlog_3.canAfford = function(id_53) -- lib/backlog.lua:104
+backlog_3.canAfford = function(id_54) -- lib/backlog.lua:104
 do
-return ((work_2 < 100000) or placeNearby_1(id_53)); -- lib/backlog.lua:105
+return ((work_2 < 100000) or placeNearby_1(id_54)); -- lib/backlog.lua:105
 end;
 end;
-backlog_3.holds = function(q_72, key_57, id_54) -- lib/backlog.lua:109
-if ((nearby_2 and (nearby_2.key == key_57)) and placeNearby_1(id_54)) then -- lib/backlog.lua:110
+backlog_3.holds = function(q_72, key_57, id_55) -- lib/backlog.lua:109
+if ((nearby_2 and (nearby_2.key == key_57)) and placeNearby_1(id_55)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
-local length_8 = queue_13.probe('LLEN', key_57); -- lib/backlog.lua:113
+local length_8 = queue_14.probe('LLEN', key_57); -- lib/backlog.lua:113
 if (length_8 <= 1000) then -- lib/backlog.lua:114
 work_2 = (work_2 + length_8); -- lib/backlog.lua:115
 do
-return ((length_8 > 0) and redis_call_1('LPOS', key_57, id_54)); -- lib/backlog.lua:116
+return ((length_8 > 0) and redis_call_1('LPOS', key_57, id_55)); -- lib/backlog.lua:116
 end;
 end;
 purge_1(); -- lib/backlog.lua:118
 length_8 = redis_call_1('LLEN', key_57); -- lib/backlog.lua:119
 if (length_8 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_72, key_57, length_8, id_54); -- lib/backlog.lua:121
+bisect_1(q_72, key_57, length_8, id_55); -- lib/backlog.lua:121
 end;
-if ((length_8 > 0) and (not placeNearby_1(id_54))) then -- lib/backlog.lua:123
-search_2(q_72, key_57, length_8, id_54); -- lib/backlog.lua:124
+if ((length_8 > 0) and (not placeNearby_1(id_55))) then -- lib/backlog.lua:123
+search_2(q_72, key_57, length_8, id_55); -- lib/backlog.lua:124
 end;
 do
-return placeNearby_1(id_54); -- lib/backlog.lua:126
+return placeNearby_1(id_55); -- lib/backlog.lua:126
 end;
 end;
-backlog_3.mayHold = function(__21, key_58, id_55) -- lib/backlog.lua:130
-local length_9 = queue_13.probe('LLEN', key_58); -- lib/backlog.lua:131
+backlog_3.mayHold = function(__21, key_58, id_56) -- lib/backlog.lua:130
+local length_9 = queue_14.probe('LLEN', key_58); -- lib/backlog.lua:131
 do
-return ((length_9 > 1000) or ((length_9 > 0) and redis_call_1('LPOS', key_58, id_55))); -- lib/backlog.lua:132
+return ((length_9 > 1000) or ((length_9 > 0) and redis_call_1('LPOS', key_58, id_56))); -- lib/backlog.lua:132
 end;
 end;
-backlog_3.remove = function(q_73, key_59, id_56) -- lib/backlog.lua:136
-local place_9 = ((nearby_2 and (nearby_2.key == key_59)) and placeNearby_1(id_56)); -- lib/backlog.lua:137
-if place_9 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_59, place_9, '0:deleted'); -- lib/backlog.lua:139
+backlog_3.remove = function(q_73, key_59, id_57) -- lib/backlog.lua:136
+local place_11 = ((nearby_2 and (nearby_2.key == key_59)) and placeNearby_1(id_57)); -- lib/backlog.lua:137
+if place_11 then -- lib/backlog.lua:138
+redis_call_1('LSET', key_59, place_11, '0:deleted'); -- lib/backlog.lua:139
 nearby_2.removed = (nearby_2.removed + 1); -- lib/backlog.lua:140
-queue_13.later(q_73, purge_1); -- lib/backlog.lua:141
+queue_14.later(q_73, purge_1); -- lib/backlog.lua:141
 else
-redis_call_1('LREM', key_59, '-1', id_56); -- lib/backlog.lua:143
+redis_call_1('LREM', key_59, '-1', id_57); -- lib/backlog.lua:143
 end;
 do
 return ;
@@ -2668,13 +2704,13 @@ table_1[name_1] = (function()
 local clock_8 = lazy_1.clock;
 local json_3 = lazy_1.json;
 local parents_2 = lazy_1.parents;
-local queue_14 = lazy_1.queue;
+local queue_15 = lazy_1.queue;
 local children_2 = {  }; -- lib/children.lua:9
 local function linkOf_1(childKey_3, key_61)
-local stored_13 = json_3.object(redis_call_1('HGET', childKey_3, 'parent')); -- lib/children.lua:13
-local link_6 = { ['key'] = key_61, ['policy'] = stored_13, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_13.id) == 'string') and (type_1(stored_13.queueKey) == 'string')) then -- lib/children.lua:15
-link_6.base, link_6.id = (stored_13.queueKey .. ':'), stored_13.id; -- lib/children.lua:16
+local stored_14 = json_3.object(redis_call_1('HGET', childKey_3, 'parent')); -- lib/children.lua:13
+local link_6 = { ['key'] = key_61, ['policy'] = stored_14, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_14.id) == 'string') and (type_1(stored_14.queueKey) == 'string')) then -- lib/children.lua:15
+link_6.base, link_6.id = (stored_14.queueKey .. ':'), stored_14.id; -- lib/children.lua:16
 else
 link_6.base, link_6.id = parents_2.locate(key_61); -- lib/children.lua:18
 end;
@@ -2683,10 +2719,10 @@ return link_6; -- lib/children.lua:20
 end;
 end;
 local function placeOf_1(q_74, childKey_4, key_62)
-local id_57 = string.sub(key_62, ((#q_74.base) + 1)); -- lib/children.lua:25
-if (((q_74.base .. id_57) == key_62) and (not string.find(id_57, ':', 1, true))) then -- lib/children.lua:26
+local id_58 = string.sub(key_62, ((#q_74.base) + 1)); -- lib/children.lua:25
+if (((q_74.base .. id_58) == key_62) and (not string.find(id_58, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_62, ['base'] = q_74.base, ['id'] = id_57,  }; -- lib/children.lua:27
+return { ['key'] = key_62, ['base'] = q_74.base, ['id'] = id_58,  }; -- lib/children.lua:27
 end;
 end;
 do
@@ -2695,7 +2731,7 @@ end;
 end;
 local function isPending_1(childKey_5, parentKey_2)
 do
-return (queue_14.probe('SISMEMBER', (parentKey_2 .. ':dependencies'), childKey_5) == 1); -- lib/children.lua:33
+return (queue_15.probe('SISMEMBER', (parentKey_2 .. ':dependencies'), childKey_5) == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_75, childKey_6, parentKey_3, first_8)
@@ -2723,12 +2759,12 @@ end;
 end;
 children_2.isKnown = function(childKey_9, parentKey_6) -- lib/children.lua:58
 do
-return (((isPending_1(childKey_9, parentKey_6) or (queue_14.probe('HEXISTS', (parentKey_6 .. ':processed'), childKey_9) == 1)) or (queue_14.probe('HEXISTS', (parentKey_6 .. ':failed'), childKey_9) == 1)) or queue_14.probe('ZSCORE', (parentKey_6 .. ':unsuccessful'), childKey_9)); -- lib/children.lua:59
+return (((isPending_1(childKey_9, parentKey_6) or (queue_15.probe('HEXISTS', (parentKey_6 .. ':processed'), childKey_9) == 1)) or (queue_15.probe('HEXISTS', (parentKey_6 .. ':failed'), childKey_9) == 1)) or queue_15.probe('ZSCORE', (parentKey_6 .. ':unsuccessful'), childKey_9)); -- lib/children.lua:59
 end;
 end;
 children_2.completed = function(q_76, childKey_10, parentKey_7, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_10, parentKey_7) then -- lib/children.lua:65
-queue_14.probe('HSET', (parentKey_7 .. ':processed'), childKey_10, returnValue_1); -- lib/children.lua:66
+queue_15.probe('HSET', (parentKey_7 .. ':processed'), childKey_10, returnValue_1); -- lib/children.lua:66
 removePending_1(q_76, childKey_10, parentKey_7); -- lib/children.lua:67
 end;
 do
@@ -2752,7 +2788,7 @@ return false; -- lib/children.lua:79
 end;
 else
 if fail_1 then -- lib/children.lua:80
-queue_14.probe('ZCARD', (parentKey_8 .. ':unsuccessful')); -- lib/children.lua:81
+queue_15.probe('ZCARD', (parentKey_8 .. ':unsuccessful')); -- lib/children.lua:81
 parents_2.deferFailure(link_8, ('child ' .. (childKey_11 .. ' failed'))); -- lib/children.lua:82
 recordFailure_1(childKey_11, parentKey_8); -- lib/children.lua:83
 do
@@ -2762,7 +2798,7 @@ end;
 end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
-queue_14.probe('HSET', (parentKey_8 .. ':failed'), childKey_11, reason_3); -- lib/children.lua:87
+queue_15.probe('HSET', (parentKey_8 .. ':failed'), childKey_11, reason_3); -- lib/children.lua:87
 end;
 if (continue_1 and parents_2.isWaiting(link_8)) then -- lib/children.lua:89
 parents_2.release(link_8, 'waiting-children'); -- lib/children.lua:90
@@ -2777,7 +2813,7 @@ return false; -- lib/children.lua:95
 end;
 end;
 local function failParent_1(link_9, reason_4)
-local q_78 = queue_14.open(link_9.base); -- lib/children.lua:100
+local q_78 = queue_15.open(link_9.base); -- lib/children.lua:100
 local keep_1 = json_3.object(redis_call_1('HGET', link_9.key, 'opts')).removeOnFail; -- lib/children.lua:101
 local ending_1 = { ['to'] = 'failed', ['remove'] = ((keep_1 == true) or (keep_1 == 0)), ['parent'] = true, ['deid'] = true,  }; -- lib/children.lua:102
 lazy_1.finished.failUnclaimed(q_78, link_9.id, 'waiting-children', ending_1, reason_4); -- lib/children.lua:103
@@ -2792,7 +2828,7 @@ do
 return ; -- lib/children.lua:111
 end;
 end;
-queue_14.probe('ZCARD', (parentKey_9 .. ':unsuccessful')); -- lib/children.lua:113
+queue_15.probe('ZCARD', (parentKey_9 .. ':unsuccessful')); -- lib/children.lua:113
 local link_10 = linkOf_1(childKey_12, parentKey_9); -- lib/children.lua:114
 local reason_5 = ('child ' .. (childKey_12 .. ' was deleted'));
 if ((link_10.policy.fpof ~= true) and (not children_2.failed(q_79, childKey_12, parentKey_9, 'job was deleted'))) then -- lib/children.lua:115
@@ -2817,7 +2853,7 @@ end;
 end;
 children_2.detach = function(q_80, childKey_13, parentKey_10) -- lib/children.lua:130
 local pending_3 = isPending_1(childKey_13, parentKey_10); -- lib/children.lua:131
-local failed_2 = queue_14.probe('ZSCORE', (parentKey_10 .. ':unsuccessful'), childKey_13); -- lib/children.lua:132
+local failed_2 = queue_15.probe('ZSCORE', (parentKey_10 .. ':unsuccessful'), childKey_13); -- lib/children.lua:132
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_80, childKey_13, parentKey_10, true); -- lib/children.lua:134
 end;
@@ -2829,11 +2865,11 @@ return (pending_3 or failed_2); -- lib/children.lua:139
 end;
 end;
 children_2.check = function(q_81, childKey_14, parentKey_11) -- lib/children.lua:143
-queue_14.probe('SCARD', (parentKey_11 .. ':dependencies')); -- lib/children.lua:144
-queue_14.probe('HLEN', (parentKey_11 .. ':processed')); -- lib/children.lua:145
-queue_14.probe('HLEN', (parentKey_11 .. ':failed')); -- lib/children.lua:146
-queue_14.probe('ZCARD', (parentKey_11 .. ':unsuccessful')); -- lib/children.lua:147
-queue_14.probe('HLEN', parentKey_11); -- lib/children.lua:148
+queue_15.probe('SCARD', (parentKey_11 .. ':dependencies')); -- lib/children.lua:144
+queue_15.probe('HLEN', (parentKey_11 .. ':processed')); -- lib/children.lua:145
+queue_15.probe('HLEN', (parentKey_11 .. ':failed')); -- lib/children.lua:146
+queue_15.probe('ZCARD', (parentKey_11 .. ':unsuccessful')); -- lib/children.lua:147
+queue_15.probe('HLEN', parentKey_11); -- lib/children.lua:148
 parents_2.isWaiting(placeOf_1(q_81, childKey_14, parentKey_11)); -- lib/children.lua:149
 do
 return ;
@@ -2870,8 +2906,8 @@ table_1[name_1] = (function()
 local groups_3 = lazy_1.groups;
 local lines_2 = lazy_1.lines;
 local upkeep_2 = {  }; -- lib/upkeep.lua:5
-upkeep_2.verdictOn = function(q_84, id_58) -- lib/upkeep.lua:8
-local jobKey_1 = (q_84.base .. id_58); -- lib/upkeep.lua:9
+upkeep_2.verdictOn = function(q_84, id_59) -- lib/upkeep.lua:8
+local jobKey_1 = (q_84.base .. id_59); -- lib/upkeep.lua:9
 local rules_3 = groups_3.open(q_84).rules;
 if (redis_pcall_1('HEXISTS', jobKey_1, 'ticket') ~= 1) then -- lib/upkeep.lua:10
 do
@@ -2884,13 +2920,13 @@ return 'keep'; -- lib/upkeep.lua:13
 end;
 end;
 end;
-local container_16 = lazy_1.state.setOf(q_84, id_58); -- lib/upkeep.lua:15
-if (((container_16 == 'failed') and rules_3.ordered) and (not rules_3.continue)) then -- lib/upkeep.lua:16
+local container_19 = lazy_1.state.setOf(q_84, id_59); -- lib/upkeep.lua:15
+if (((container_19 == 'failed') and rules_3.ordered) and (not rules_3.continue)) then -- lib/upkeep.lua:16
 do
 return 'halt'; -- lib/upkeep.lua:17
 end;
 else
-if (((not container_16) or (container_16 == lazy_1.ready.RANKED)) or ((container_16 == 'delayed') and rules_3.ordered)) then -- lib/upkeep.lua:18
+if (((not container_19) or (container_19 == lazy_1.ready.RANKED)) or ((container_19 == 'delayed') and rules_3.ordered)) then -- lib/upkeep.lua:18
 do
 return 'keep'; -- lib/upkeep.lua:19
 end;
@@ -2900,20 +2936,20 @@ do
 return 'release'; -- lib/upkeep.lua:21
 end;
 end;
-upkeep_2.missingEntry = function(q_85, id_59) -- lib/upkeep.lua:25
-local stored_14 = redis_pcall_1('HMGET', (q_85.base .. id_59), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
+upkeep_2.missingEntry = function(q_85, id_60) -- lib/upkeep.lua:25
+local stored_15 = redis_pcall_1('HMGET', (q_85.base .. id_60), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
 local all_4 = groups_3.open(q_85); -- lib/upkeep.lua:27
-local key_63 = stored_14[1];
-local ticket_2 = stored_14[2];
-local score_14 = ((key_63 and tonumber((ticket_2 or ''))) and redis_call_1('ZSCORE', (q_85.base .. 'delayed'), id_59)); -- lib/upkeep.lua:28
+local key_63 = stored_15[1];
+local ticket_2 = stored_15[2];
+local score_14 = ((key_63 and tonumber((ticket_2 or ''))) and redis_call_1('ZSCORE', (q_85.base .. 'delayed'), id_60)); -- lib/upkeep.lua:28
 if (not lines_2.isScoreOf(score_14, ticket_2)) then -- lib/upkeep.lua:29
 do
 return nil; -- lib/upkeep.lua:30
 end;
 else
-if ((redis_pcall_1('ZSCORE', groups_3.lineOf(q_85, key_63), (ticket_2 .. id_59)) == false) or (redis_call_1('HEXISTS', all_4.keys.states, key_63) == 0)) then -- lib/upkeep.lua:31
+if ((redis_pcall_1('ZSCORE', groups_3.lineOf(q_85, key_63), (ticket_2 .. id_60)) == false) or (redis_call_1('HEXISTS', all_4.keys.states, key_63) == 0)) then -- lib/upkeep.lua:31
 do
-return key_63, lines_2.rankOf(all_4.rules, stored_14[3], stored_14[4], stored_14[5]), (ticket_2 .. id_59); -- lib/upkeep.lua:33
+return key_63, lines_2.rankOf(all_4.rules, stored_15[3], stored_15[4], stored_15[5]), (ticket_2 .. id_60); -- lib/upkeep.lua:33
 end;
 end;
 end;
@@ -2932,7 +2968,7 @@ local constants_6 = lazy_1.constants;
 local json_4 = lazy_1.json;
 local millis_2 = lazy_1.millis;
 local numbers_3 = lazy_1.numbers;
-local queue_15 = lazy_1.queue;
+local queue_16 = lazy_1.queue;
 local ready_6 = lazy_1.ready;
 local groups_4 = {  }; -- lib/groups.lua:11
 groups_4.UNPACKER = string.rep('\000', (constants_6.LONGEST_GROUP_KEY + 1)); -- lib/groups.lua:18
@@ -2940,10 +2976,10 @@ groups_4.write = function(key_64, fields_2, deleted_1) -- lib/groups.lua:21
 if fields_2[1] then -- lib/groups.lua:22
 table.insert(fields_2, 1, ''); -- lib/groups.lua:23
 table.insert(fields_2, 1, groups_4.UNPACKER); -- lib/groups.lua:24
-queue_15.each('HSET', key_64, fields_2); -- lib/groups.lua:25
+queue_16.each('HSET', key_64, fields_2); -- lib/groups.lua:25
 deleted_1[((#deleted_1) + 1)] = groups_4.UNPACKER; -- lib/groups.lua:26
 end;
-queue_15.each('HDEL', key_64, deleted_1); -- lib/groups.lua:28
+queue_16.each('HDEL', key_64, deleted_1); -- lib/groups.lua:28
 do
 return ;
 end;
@@ -2958,10 +2994,10 @@ end;
 groups_4.open = function(q_87) -- lib/groups.lua:41
 if (not q_87.grouping) then -- lib/groups.lua:42
 local keys_4 = groups_4.keysOf(q_87); -- lib/groups.lua:43
-queue_15.probe('HLEN', keys_4.states); -- lib/groups.lua:44
-queue_15.probe('HLEN', keys_4.slots); -- lib/groups.lua:45
-queue_15.probe('ZCARD', keys_4.ring); -- lib/groups.lua:46
-queue_15.probe('ZCARD', keys_4.timers); -- lib/groups.lua:47
+queue_16.probe('HLEN', keys_4.states); -- lib/groups.lua:44
+queue_16.probe('HLEN', keys_4.slots); -- lib/groups.lua:45
+queue_16.probe('ZCARD', keys_4.ring); -- lib/groups.lua:46
+queue_16.probe('ZCARD', keys_4.timers); -- lib/groups.lua:47
 q_87.grouping = { ['keys'] = keys_4, ['rules'] = ((q_87.groups and json_4.object(q_87.groups)) or {  }), ['byKey'] = {  }, ['loaded'] = {  }, ['lastPlace'] = false, ['slotOf'] = {  }, ['changedSlots'] = {  },  }; -- lib/groups.lua:48
 end;
 do
@@ -3014,8 +3050,8 @@ local rateMax_1 = (state_8.rateMax or rules_5.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_8.windowEnd and (state_8.windowEnd > millis_2.now)); -- lib/groups.lua:101
 do
-local value_42 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_8.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_2 = value_42;
+local value_43 = math.min(room_2, ((isWindowOpen_1 and (rateMax_1 - state_8.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_2 = value_43;
 end;
 end;
 do
@@ -3085,8 +3121,8 @@ state_10.turnUsed = nil; -- lib/groups.lua:160
 end;
 end;
 end;
-queue_15.each('ZADD', all_7.keys.ring, joining_1); -- lib/groups.lua:163
-queue_15.each('ZREM', all_7.keys.ring, leaving_1); -- lib/groups.lua:164
+queue_16.each('ZADD', all_7.keys.ring, joining_1); -- lib/groups.lua:163
+queue_16.each('ZREM', all_7.keys.ring, leaving_1); -- lib/groups.lua:164
 do
 return canRun_1; -- lib/groups.lua:165
 end;
@@ -3181,15 +3217,15 @@ local unread_1 = {  };
 for i_40 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_40]]) and keys_5[i_40]) or nil); -- lib/groups.lua:241
 end;
-local stored_15 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+local stored_16 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
 for i_41, key_66 in ipairs(unread_1) do -- lib/groups.lua:244
 if (not all_10.byKey[key_66]) then -- lib/groups.lua:245
-local group_8 = { ['key'] = key_66, ['state'] = groups_4.parseState(stored_15[i_41]), ['isStored'] = stored_15[i_41], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local group_8 = { ['key'] = key_66, ['state'] = groups_4.parseState(stored_16[i_41]), ['isStored'] = stored_16[i_41], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 all_10.byKey[key_66] = group_8; -- lib/groups.lua:251
 all_10.loaded[((#all_10.loaded) + 1)] = group_8; -- lib/groups.lua:252
 end;
 end;
-queue_15.later(q_95, groups_4.flush); -- lib/groups.lua:255
+queue_16.later(q_95, groups_4.flush); -- lib/groups.lua:255
 do
 return all_10.byKey; -- lib/groups.lua:256
 end;
@@ -3224,7 +3260,7 @@ local sample_2 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- 
 for __26, key_69 in ipairs(sample_2) do -- lib/groups.lua:286
 redis_call_1('UNLINK', groups_4.lineOf(q_99, key_69)); -- lib/groups.lua:287
 end;
-queue_15.each('HDEL', keys_6.states, sample_2); -- lib/groups.lua:289
+queue_16.each('HDEL', keys_6.states, sample_2); -- lib/groups.lua:289
 do
 return ((#sample_2) == 0); -- lib/groups.lua:290
 end;
@@ -3240,7 +3276,7 @@ local constants_7 = lazy_1.constants;
 local groups_5 = lazy_1.groups;
 local notices_10 = lazy_1.notices;
 local numbers_4 = lazy_1.numbers;
-local queue_16 = lazy_1.queue;
+local queue_17 = lazy_1.queue;
 local ready_7 = lazy_1.ready;
 local slots_1 = lazy_1.slots;
 local lines_3 = {  }; -- lib/lines.lua:13
@@ -3284,42 +3320,42 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_101, id_60)
+local function noteKeyless_1(q_101, id_61)
 local key_70 = (q_101.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 if notices_10.optional('HINCRBY', key_70, 'count', '1') then -- lib/lines.lua:50
-redis_call_1('HSET', key_70, 'id', id_60); -- lib/lines.lua:51
+redis_call_1('HSET', key_70, 'id', id_61); -- lib/lines.lua:51
 redis_call_1('PEXPIRE', key_70, constants_7.MISFITS_MS); -- lib/lines.lua:52
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_102, id_61, newTicket_1)
-local jobKey_2 = (q_102.base .. id_61); -- lib/lines.lua:58
+local function classify_1(q_102, id_62, newTicket_1)
+local jobKey_2 = (q_102.base .. id_62); -- lib/lines.lua:58
 local rules_9 = q_102.grouping.rules;
-local stored_16 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_16[1]; -- lib/lines.lua:60
-local key_71 = stored_16[5];
-local ticket_4 = stored_16[6];
-local heldSlot_1 = slots_1.release(q_102, id_61); -- lib/lines.lua:61
+local stored_17 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_17[1]; -- lib/lines.lua:60
+local key_71 = stored_17[5];
+local ticket_4 = stored_17[6];
+local heldSlot_1 = slots_1.release(q_102, id_62); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_4 = lines_3.rankOf(rules_9, stored_16[3], stored_16[2], stored_16[4]); -- lib/lines.lua:66
+local rank_4 = lines_3.rankOf(rules_9, stored_17[3], stored_17[2], stored_17[4]); -- lib/lines.lua:66
 local hasTicket_1 = (((key_71 and ticket_4) and ((#ticket_4) == 16)) and string.find(ticket_4, '^%d+$')); -- lib/lines.lua:68
-if (hasTicket_1 and (heldSlot_1 or notices_10.optional('ZSCORE', groups_5.lineOf(q_102, key_71), (ticket_4 .. id_61)))) then -- lib/lines.lua:69
+if (hasTicket_1 and (heldSlot_1 or notices_10.optional('ZSCORE', groups_5.lineOf(q_102, key_71), (ticket_4 .. id_62)))) then -- lib/lines.lua:69
 do
 return key_71, ticket_4, rank_4, (#data_1); -- lib/lines.lua:70
 end;
 end;
 do
-local value_43 = (key_71 or lazy_1.groupkeys.of(rules_9, data_1, stored_16[2])); -- lib/lines.lua:72
-key_71 = value_43;
+local value_44 = (key_71 or lazy_1.groupkeys.of(rules_9, data_1, stored_17[2])); -- lib/lines.lua:72
+key_71 = value_44;
 end;
 if (not key_71) then -- lib/lines.lua:73
-noteKeyless_1(q_102, id_61); -- lib/lines.lua:74
+noteKeyless_1(q_102, id_62); -- lib/lines.lua:74
 end;
 redis_call_1('HSET', jobKey_2, 'group', (key_71 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
@@ -3329,23 +3365,23 @@ end;
 local function fileSome_1(q_103, ids_6, step_3)
 slots_1.load(q_103, ids_6); -- lib/lines.lua:82
 local lastTicket_1 = ((FIRST_TICKET_1 + redis_call_1('INCRBY', (q_103.grouping.keys.stem .. ':ticket'), (#ids_6))) - (#ids_6)); -- lib/lines.lua:83
-local keys_7 = queue_16.list(); -- lib/lines.lua:84
+local keys_7 = queue_17.list(); -- lib/lines.lua:84
 local entriesOf_1 = {  };
-local scores_1 = queue_16.list();
+local scores_1 = queue_17.list();
 local used_3 = 0;
 while ((used_3 < (#ids_6)) and (step_3.bytes < 524288)) do -- lib/lines.lua:85
 used_3 = (used_3 + 1); -- lib/lines.lua:86
-local id_62 = ids_6[used_3]; -- lib/lines.lua:87
-local key_72, ticket_5, rank_5, size_4 = classify_1(q_103, id_62, numbers_4.format((lastTicket_1 + used_3))); -- lib/lines.lua:88
+local id_63 = ids_6[used_3]; -- lib/lines.lua:87
+local key_72, ticket_5, rank_5, size_4 = classify_1(q_103, id_63, numbers_4.format((lastTicket_1 + used_3))); -- lib/lines.lua:88
 local entries_11 = entriesOf_1[key_72]; -- lib/lines.lua:89
 if entries_11 then -- lib/lines.lua:90
 entries_11[((#entries_11) + 1)] = rank_5; -- lib/lines.lua:91
-entries_11[((#entries_11) + 1)] = (ticket_5 .. id_62); -- lib/lines.lua:92
+entries_11[((#entries_11) + 1)] = (ticket_5 .. id_63); -- lib/lines.lua:92
 else
-entriesOf_1[key_72] = { rank_5, (ticket_5 .. id_62) }; -- lib/lines.lua:94
+entriesOf_1[key_72] = { rank_5, (ticket_5 .. id_63) }; -- lib/lines.lua:94
 keys_7[((#keys_7) + 1)] = key_72; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_3) - 1)], scores_1[(2 * used_3)] = (ticket_5 .. 'e6'), id_62; -- lib/lines.lua:97
+scores_1[((2 * used_3) - 1)], scores_1[(2 * used_3)] = (ticket_5 .. 'e6'), id_63; -- lib/lines.lua:97
 step_3.bytes = (step_3.bytes + size_4); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_103.base .. 'delayed'), '0', groups_5.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
@@ -3368,42 +3404,42 @@ return false; -- lib/lines.lua:115
 end;
 end;
 delayed_4.check(q_104); -- lib/lines.lua:117
-queue_16.probe('INCRBY', (groups_5.open(q_104).keys.stem .. ':ticket'), '0'); -- lib/lines.lua:119
+queue_17.probe('INCRBY', (groups_5.open(q_104).keys.stem .. ':ticket'), '0'); -- lib/lines.lua:119
 do
 return (not ready_7.take(q_104, { ['room'] = 100, ['bytes'] = 0,  }, fileSome_1)); -- lib/lines.lua:120
 end;
 end;
-lines_3.leave = function(q_105, id_63) -- lib/lines.lua:124
-local stored_17 = redis_pcall_1('HMGET', (q_105.base .. id_63), 'group', 'ticket'); -- lib/lines.lua:125
-if ((stored_17[1] and stored_17[2]) and (notices_10.optional('ZREM', groups_5.lineOf(q_105, stored_17[1]), (stored_17[2] .. id_63)) == 1)) then -- lib/lines.lua:126
-local state_16 = groups_5.get(q_105, stored_17[1]).state; -- lib/lines.lua:127
+lines_3.leave = function(q_105, id_64) -- lib/lines.lua:124
+local stored_18 = redis_pcall_1('HMGET', (q_105.base .. id_64), 'group', 'ticket'); -- lib/lines.lua:125
+if ((stored_18[1] and stored_18[2]) and (notices_10.optional('ZREM', groups_5.lineOf(q_105, stored_18[1]), (stored_18[2] .. id_64)) == 1)) then -- lib/lines.lua:126
+local state_16 = groups_5.get(q_105, stored_18[1]).state; -- lib/lines.lua:127
 state_16.waiting = math.max((state_16.waiting - 1), 0); -- lib/lines.lua:128
 end;
 do
 return ;
 end;
 end;
-lines_3.forget = function(q_106, id_64) -- lib/lines.lua:133
-if (not slots_1.release(q_106, id_64)) then -- lib/lines.lua:134
-lines_3.leave(q_106, id_64); -- lib/lines.lua:135
+lines_3.forget = function(q_106, id_65) -- lib/lines.lua:133
+if (not slots_1.release(q_106, id_65)) then -- lib/lines.lua:134
+lines_3.leave(q_106, id_65); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
 lines_3.read = function(q_107, key_74, first_9, count_15) -- lib/lines.lua:140
-local entries_12 = queue_16.probe('ZRANGE', groups_5.lineOf(q_107, key_74), first_9, ((first_9 + count_15) - 1)); -- lib/lines.lua:141
+local entries_12 = queue_17.probe('ZRANGE', groups_5.lineOf(q_107, key_74), first_9, ((first_9 + count_15) - 1)); -- lib/lines.lua:141
 local ids_7 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
 local stale_1 = {  };
 for i_42 = 1, (#entries_12) do -- lib/lines.lua:143
 ids_7[i_42] = lines_3.parse(entries_12[i_42]); -- lib/lines.lua:144
 end;
-local scores_2 = (ids_7[1] and queue_16.probe('ZMSCORE', (q_107.base .. 'delayed'), unpack(ids_7))); -- lib/lines.lua:146
+local scores_2 = (ids_7[1] and queue_17.probe('ZMSCORE', (q_107.base .. 'delayed'), unpack(ids_7))); -- lib/lines.lua:146
 for i_43 = 1, (#entries_12) do -- lib/lines.lua:147
-local id_65, ticket_6 = lines_3.parse(entries_12[i_43]); -- lib/lines.lua:148
+local id_66, ticket_6 = lines_3.parse(entries_12[i_43]); -- lib/lines.lua:148
 if lines_3.isScoreOf(scores_2[i_43], ticket_6) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_65; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_66; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_12[i_43]; -- lib/lines.lua:152
 end;
@@ -3415,7 +3451,7 @@ end;
 lines_3.prune = function(q_108, key_75, first_10, count_16) -- lib/lines.lua:159
 local filed_2, stale_2 = lines_3.read(q_108, key_75, first_10, count_16); -- lib/lines.lua:160
 local state_17 = groups_5.get(q_108, key_75).state; -- lib/lines.lua:161
-state_17.waiting = math.max((state_17.waiting - queue_16.each('ZREM', groups_5.lineOf(q_108, key_75), stale_2)), 0); -- lib/lines.lua:162
+state_17.waiting = math.max((state_17.waiting - queue_17.each('ZREM', groups_5.lineOf(q_108, key_75), stale_2)), 0); -- lib/lines.lua:162
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
 end;
@@ -3430,43 +3466,43 @@ table_1[name_1] = (function()
 local constants_8 = lazy_1.constants;
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_6)
-local done_4, value_44 = pcall_1(cjson.decode, text_6); -- lib/groupkeys.lua:9
+local done_4, value_45 = pcall_1(cjson.decode, text_6); -- lib/groupkeys.lua:9
 if (not done_4) then -- lib/groupkeys.lua:10
 do
-local value_45, value_46 = pcall_1(cjson.decode, (string.gsub(text_6, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_44 = value_45, value_46;
+local value_46, value_47 = pcall_1(cjson.decode, (string.gsub(text_6, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_4, value_45 = value_46, value_47;
 end;
 end;
 do
-return (done_4 and value_44); -- lib/groupkeys.lua:14
+return (done_4 and value_45); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_47, path_1)
-local found_6 = value_47;
+local function follow_1(value_48, path_1)
+local found_6 = value_48;
 for i_44 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_48 = ((type_1(found_6) == 'table') and found_6[path_1[i_44]]); -- lib/groupkeys.lua:20
-found_6 = value_48;
+local value_49 = ((type_1(found_6) == 'table') and found_6[path_1[i_44]]); -- lib/groupkeys.lua:20
+found_6 = value_49;
 end;
 end;
 do
 return found_6; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_49)
-if ((type_1(value_49) == 'string') and ((#value_49) > constants_8.LONGEST_GROUP_KEY)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_50)
+if ((type_1(value_50) == 'string') and ((#value_50) > constants_8.LONGEST_GROUP_KEY)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_49)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_50)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_49) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_50) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_49 ~= '') and value_49) or nil); -- lib/groupkeys.lua:30
+return (((value_50 ~= '') and value_50) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_49) == 'number') and ((value_49 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_50) == 'number') and ((value_50 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_49); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_50); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -3500,9 +3536,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_3) -- lib/groupkeys.lua:57
-local stored_18 = redis_pcall_1('HMGET', jobKey_3, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_19 = redis_pcall_1('HMGET', jobKey_3, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_18[1] or (stored_18[2] and groupkeys_1.of(rules_11, stored_18[2], stored_18[3]))) or ''), (#(stored_18[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_19[1] or (stored_19[2] and groupkeys_1.of(rules_11, stored_19[2], stored_19[3]))) or ''), (#(stored_19[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -3578,7 +3614,7 @@ if (name_1 == 'active') then
 table_1[name_1] = (function()
 local clock_9 = lazy_1.clock;
 local notices_12 = lazy_1.notices;
-local queue_17 = lazy_1.queue;
+local queue_18 = lazy_1.queue;
 local ready_8 = lazy_1.ready;
 local series_4 = lazy_1.series;
 local active_1 = {  }; -- lib/active.lua:7
@@ -3587,7 +3623,7 @@ do
 return redis_call_1('LLEN', (q_111.base .. 'active')); -- lib/active.lua:13
 end;
 end;
-local function lock_1(q_112, id_66, key_78, claim_2, starts_1)
+local function lock_1(q_112, id_67, key_78, claim_2, starts_1)
 local count_17 = ((starts_1 and string.format('%d', (tonumber((string.match(starts_1, '^%d+') or '0')) + 1))) or '1'); -- lib/active.lua:18
 redis_call_1('SET', (key_78 .. ':lock'), claim_2.token, 'PX', claim_2.lockMs); -- lib/active.lua:19
 if (claim_2.name == '') then -- lib/active.lua:20
@@ -3596,136 +3632,159 @@ else
 redis_call_1('HSET', key_78, 'processedOn', clock_9.text, 'ats', count_17, 'pb', claim_2.name); -- lib/active.lua:23
 end;
 if q_112.groups then -- lib/active.lua:25
-queue_17.emit(q_112, 'active', 'jobId', id_66, 'prev', 'waiting', 'grouped', '1'); -- lib/active.lua:27
+queue_18.emit(q_112, 'active', 'jobId', id_67, 'prev', 'waiting', 'grouped', '1'); -- lib/active.lua:27
 else
-queue_17.emit(q_112, 'active', 'jobId', id_66, 'prev', 'waiting'); -- lib/active.lua:29
+queue_18.emit(q_112, 'active', 'jobId', id_67, 'prev', 'waiting'); -- lib/active.lua:29
 end;
 do
 return ;
+end;
+end;
+local function mention_1(reply_41, id_68, key_79)
+local stored_20 = redis_pcall_1('HMGET', key_79, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_41[((#reply_41) + 1)] = id_68; -- lib/active.lua:37
+reply_41[((#reply_41) + 1)] = (stored_20[3] or ''); -- lib/active.lua:38
+local size_5 = ((not stored_20.err) and redis_call_1('HSTRLEN', key_79, 'data')); -- lib/active.lua:39
+local exists_1 = (size_5 and ((size_5 > 0) or (redis_call_1('HEXISTS', key_79, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_5), stored_20[1], stored_20[2]; -- lib/active.lua:41
 end;
 end;
 local function start_2(q_113, ids_8, claim_3)
-local reply_41 = claim_3.reply; -- lib/active.lua:36
+local reply_42 = claim_3.reply; -- lib/active.lua:47
 local claimed_2 = claim_3.ids;
 local bytes_7 = claim_3.bytes;
-local started_1 = queue_17.list(((#ids_8) <= 4)); -- lib/active.lua:37
+local started_1 = queue_18.list(((#ids_8) <= 4)); -- lib/active.lua:48
 local used_4 = 0;
-while ((used_4 < (#ids_8)) and (bytes_7 < 2097152)) do -- lib/active.lua:38
-used_4 = (used_4 + 1); -- lib/active.lua:39
-local id_67 = ids_8[used_4]; -- lib/active.lua:40
-local key_79 = (q_113.base .. id_67); -- lib/active.lua:41
-local replyLength_1 = (#reply_41); -- lib/active.lua:42
-local size_5, starts_2, isReopened_2 = series_4.describe(reply_41, id_67, key_79); -- lib/active.lua:43
-if (not size_5) then -- lib/active.lua:44
-claimed_2[((#claimed_2) + 1)] = id_67; -- lib/active.lua:46
+while ((used_4 < (#ids_8)) and (bytes_7 < 2097152)) do -- lib/active.lua:49
+used_4 = (used_4 + 1); -- lib/active.lua:50
+local id_69 = ids_8[used_4]; -- lib/active.lua:51
+local key_80 = (q_113.base .. id_69); -- lib/active.lua:52
+local replyLength_1 = (#reply_42); -- lib/active.lua:53
+local size_6 = nil;
+local starts_2 = nil;
+local isReopened_2 = nil;
+if claim_3.idsOnly then -- lib/active.lua:55
+do
+local value_51, value_52, value_53 = mention_1(reply_42, id_69, key_80); -- lib/active.lua:56
+size_6, starts_2, isReopened_2 = value_51, value_52, value_53;
+end;
 else
-if (isReopened_2 and lazy_1.parents.holdBack(q_113, id_67)) then -- lib/active.lua:47
-series_4.retract(reply_41, replyLength_1); -- lib/active.lua:48
+do
+local value_54, value_55, value_56 = series_4.describe(reply_42, id_69, key_80); -- lib/active.lua:58
+size_6, starts_2, isReopened_2 = value_54, value_55, value_56;
+end;
+end;
+if (not size_6) then -- lib/active.lua:60
+claimed_2[((#claimed_2) + 1)] = id_69; -- lib/active.lua:62
 else
-lock_1(q_113, id_67, key_79, claim_3, starts_2); -- lib/active.lua:50
-claimed_2[((#claimed_2) + 1)] = id_67; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_67; -- lib/active.lua:52
-bytes_7 = (bytes_7 + size_5); -- lib/active.lua:53
+if (isReopened_2 and lazy_1.parents.holdBack(q_113, id_69)) then -- lib/active.lua:63
+series_4.retract(reply_42, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_113, id_69, key_80, claim_3, starts_2); -- lib/active.lua:66
+claimed_2[((#claimed_2) + 1)] = id_69; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_69; -- lib/active.lua:68
+bytes_7 = (bytes_7 + size_6); -- lib/active.lua:69
 end;
 end;
 end;
-queue_17.each('LPUSH', (q_113.base .. 'active'), started_1); -- lib/active.lua:56
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
-claim_3.bytes = bytes_7; -- lib/active.lua:58
+queue_18.each('LPUSH', (q_113.base .. 'active'), started_1); -- lib/active.lua:72
+claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
+claim_3.bytes = bytes_7; -- lib/active.lua:74
 do
-return used_4, started_1; -- lib/active.lua:59
+return used_4, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_114, claim_4) -- lib/active.lua:64
-if (not q_114.isActiveSound) then -- lib/active.lua:65
-queue_17.probe('LLEN', (q_114.base .. 'active')); -- lib/active.lua:66
+active_1.claim = function(q_114, claim_4) -- lib/active.lua:80
+if (not q_114.isActiveSound) then -- lib/active.lua:81
+queue_18.probe('LLEN', (q_114.base .. 'active')); -- lib/active.lua:82
 end;
-if q_114.groups then -- lib/active.lua:68
+if q_114.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_114, claim_4, start_2); -- lib/active.lua:69
+return lazy_1.turns.take(q_114, claim_4, start_2); -- lib/active.lua:85
 end;
 end;
 do
-return ready_8.take(q_114, claim_4, start_2); -- lib/active.lua:71
+return ready_8.take(q_114, claim_4, start_2); -- lib/active.lua:87
 end;
 end;
-local function trim_1(key_80, ids_9)
-local tail_2 = queue_17.probe('LRANGE', key_80, string.format('%d', (-(#ids_9))), '-1'); -- lib/active.lua:77
-local size_6 = (#tail_2); -- lib/active.lua:78
+local function trim_1(key_81, ids_9)
+local tail_2 = queue_18.probe('LRANGE', key_81, string.format('%d', (-(#ids_9))), '-1'); -- lib/active.lua:93
+local size_7 = (#tail_2); -- lib/active.lua:94
 local found_7 = 0;
 local trimmed_1 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_6 do -- lib/active.lua:79
-if (tail_2[((size_6 + 1) - depth_1)] == ids_9[(found_7 + 1)]) then -- lib/active.lua:80
-found_7 = (found_7 + 1); -- lib/active.lua:81
-if ((2 * found_7) > depth_1) then -- lib/active.lua:82
+for depth_1 = 1, size_7 do -- lib/active.lua:95
+if (tail_2[((size_7 + 1) - depth_1)] == ids_9[(found_7 + 1)]) then -- lib/active.lua:96
+found_7 = (found_7 + 1); -- lib/active.lua:97
+if ((2 * found_7) > depth_1) then -- lib/active.lua:98
 do
-local value_50, value_51 = found_7, depth_1;
-trimmed_1, cut_1 = value_50, value_51;
+local value_57, value_58 = found_7, depth_1;
+trimmed_1, cut_1 = value_57, value_58;
 end;
 end;
 end;
 end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_80, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_81, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
 local newest_2 = trimmed_1;
-for i_46 = ((size_6 - cut_1) + 1), size_6 do -- lib/active.lua:93
-if (tail_2[i_46] == ids_9[newest_2]) then -- lib/active.lua:94
-newest_2 = (newest_2 - 1); -- lib/active.lua:95
+for i_46 = ((size_7 - cut_1) + 1), size_7 do -- lib/active.lua:109
+if (tail_2[i_46] == ids_9[newest_2]) then -- lib/active.lua:110
+newest_2 = (newest_2 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_80, tail_2[i_46]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_81, tail_2[i_46]); -- lib/active.lua:113
 end;
 end;
 end;
 do
-return trimmed_1; -- lib/active.lua:101
+return trimmed_1; -- lib/active.lua:117
 end;
 end;
 local function locksOf_1(q_115, ids_10)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_47 = 1, (#ids_10) do -- lib/active.lua:106
-locks_1[i_47] = (q_115.base .. (ids_10[i_47] .. ':lock')); -- lib/active.lua:107
+local locks_1 = {  }; -- lib/active.lua:121
+for i_47 = 1, (#ids_10) do -- lib/active.lua:122
+locks_1[i_47] = (q_115.base .. (ids_10[i_47] .. ':lock')); -- lib/active.lua:123
 end;
 do
-return locks_1; -- lib/active.lua:109
+return locks_1; -- lib/active.lua:125
 end;
 end;
-active_1.leave = function(q_116, ids_11, locks_2) -- lib/active.lua:114
-local key_81 = (q_116.base .. 'active'); -- lib/active.lua:115
+active_1.leave = function(q_116, ids_11, locks_2) -- lib/active.lua:130
+local key_82 = (q_116.base .. 'active'); -- lib/active.lua:131
 local count_18 = (#ids_11);
 local absent_1 = nil;
-if (count_18 == 0) then -- lib/active.lua:116
+if (count_18 == 0) then -- lib/active.lua:132
 do
-return nil; -- lib/active.lua:117
+return nil; -- lib/active.lua:133
 end;
 end;
-local trimmed_2 = (((count_18 > 3) and trim_1(key_81, ids_11)) or 0); -- lib/active.lua:119
-for i_48 = (trimmed_2 + 1), count_18 do -- lib/active.lua:120
-if (queue_17.probe('LREM', key_81, '-1', ids_11[i_48]) == 0) then -- lib/active.lua:121
+local trimmed_2 = (((count_18 > 3) and trim_1(key_82, ids_11)) or 0); -- lib/active.lua:135
+for i_48 = (trimmed_2 + 1), count_18 do -- lib/active.lua:136
+if (queue_18.probe('LREM', key_82, '-1', ids_11[i_48]) == 0) then -- lib/active.lua:137
 do
-local value_52 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_52;
+local value_59 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_59;
 end;
-absent_1[ids_11[i_48]] = true; -- lib/active.lua:123
+absent_1[ids_11[i_48]] = true; -- lib/active.lua:139
 end;
 end;
-q_116.isActiveSound = true; -- lib/active.lua:126
-queue_17.each('DEL', nil, (locks_2 or locksOf_1(q_116, ids_11))); -- lib/active.lua:127
-notices_12.optional('SREM', (q_116.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:128
+q_116.isActiveSound = true; -- lib/active.lua:142
+queue_18.each('DEL', nil, (locks_2 or locksOf_1(q_116, ids_11))); -- lib/active.lua:143
+notices_12.optional('SREM', (q_116.base .. 'stalled'), unpack(ids_11)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_117, id_68) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_117.base .. 'active'), id_68); -- lib/active.lua:134
+active_1.takeBack = function(q_117, id_70) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_117.base .. 'active'), id_70); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -3744,9 +3803,9 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local notices_13 = lazy_1.notices;
-local queue_18 = lazy_1.queue;
+local queue_19 = lazy_1.queue;
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_118, key_82, first_11, ids_12, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_118, key_83, first_11, ids_12, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_49 = 1, (#ids_12) do -- lib/sets.lua:10
@@ -3755,26 +3814,26 @@ if done_5 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_12[i_49]; -- lib/sets.lua:13
 else
 do
-local value_53 = (fault_5 or ('job ' .. (ids_12[i_49] .. (': ' .. notices_13.describe(raised_5))))); -- lib/sets.lua:15
-fault_5 = value_53;
+local value_60 = (fault_5 or ('job ' .. (ids_12[i_49] .. (': ' .. notices_13.describe(raised_5))))); -- lib/sets.lua:15
+fault_5 = value_60;
 end;
 end;
 end;
 if fault_5 then -- lib/sets.lua:18
-queue_18.each('ZREM', key_82, moved_1); -- lib/sets.lua:19
+queue_19.each('ZREM', key_83, moved_1); -- lib/sets.lua:19
 else
 if ((#ids_12) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_82, first_11, ((first_11 + (#ids_12)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_83, first_11, ((first_11 + (#ids_12)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_83, first_12, count_19, highest_1) -- lib/sets.lua:27
-local last_7 = (math.min((first_12 + count_19), queue_18.probe('ZCOUNT', key_83, '-inf', highest_1)) - 1); -- lib/sets.lua:28
+sets_1.page = function(key_84, first_12, count_19, highest_1) -- lib/sets.lua:27
+local last_7 = (math.min((first_12 + count_19), queue_19.probe('ZCOUNT', key_84, '-inf', highest_1)) - 1); -- lib/sets.lua:28
 do
-return (((last_7 >= first_12) and redis_call_1('ZRANGE', key_83, first_12, last_7)) or {  }); -- lib/sets.lua:29
+return (((last_7 >= first_12) and redis_call_1('ZRANGE', key_84, first_12, last_7)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -3786,18 +3845,18 @@ if (name_1 == 'slots') then
 table_1[name_1] = (function()
 local groups_6 = lazy_1.groups;
 local notices_14 = lazy_1.notices;
-local queue_19 = lazy_1.queue;
+local queue_20 = lazy_1.queue;
 local slots_2 = {  }; -- lib/slots.lua:8
 local function flush_1(q_119)
 local all_11 = q_119.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __28, id_69 in ipairs(all_11.changedSlots) do -- lib/slots.lua:12
-if all_11.slotOf[id_69] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_69; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_11.slotOf[id_69]; -- lib/slots.lua:15
+for __28, id_71 in ipairs(all_11.changedSlots) do -- lib/slots.lua:12
+if all_11.slotOf[id_71] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_71; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_11.slotOf[id_71]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_69; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_71; -- lib/slots.lua:17
 end;
 end;
 groups_6.write(all_11.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -3805,11 +3864,11 @@ do
 return ;
 end;
 end;
-local function assign_1(q_120, id_70, key_84)
+local function assign_1(q_120, id_72, key_85)
 local all_12 = q_120.grouping; -- lib/slots.lua:24
-all_12.slotOf[id_70] = key_84; -- lib/slots.lua:25
-all_12.changedSlots[((#all_12.changedSlots) + 1)] = id_70; -- lib/slots.lua:26
-queue_19.later(q_120, flush_1); -- lib/slots.lua:27
+all_12.slotOf[id_72] = key_85; -- lib/slots.lua:25
+all_12.changedSlots[((#all_12.changedSlots) + 1)] = id_72; -- lib/slots.lua:26
+queue_20.later(q_120, flush_1); -- lib/slots.lua:27
 do
 return ;
 end;
@@ -3817,69 +3876,69 @@ end;
 slots_2.load = function(q_121, ids_13) -- lib/slots.lua:31
 local all_13 = groups_6.open(q_121); -- lib/slots.lua:32
 local keys_8 = {  };
-local stored_19 = (ids_13[1] and redis_call_1('HMGET', all_13.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
-for i_50, id_71 in ipairs(ids_13) do -- lib/slots.lua:34
-if (all_13.slotOf[id_71] == nil) then -- lib/slots.lua:35
-all_13.slotOf[id_71] = stored_19[i_50]; -- lib/slots.lua:36
+local stored_21 = (ids_13[1] and redis_call_1('HMGET', all_13.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
+for i_50, id_73 in ipairs(ids_13) do -- lib/slots.lua:34
+if (all_13.slotOf[id_73] == nil) then -- lib/slots.lua:35
+all_13.slotOf[id_73] = stored_21[i_50]; -- lib/slots.lua:36
 end;
-keys_8[((#keys_8) + 1)] = (all_13.slotOf[id_71] or nil); -- lib/slots.lua:38
+keys_8[((#keys_8) + 1)] = (all_13.slotOf[id_73] or nil); -- lib/slots.lua:38
 end;
 groups_6.load(q_121, keys_8); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_122, id_72) -- lib/slots.lua:44
+slots_2.groupOf = function(q_122, id_74) -- lib/slots.lua:44
 local slotOf_1 = (q_122.grouping or groups_6.open(q_122)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_72] == nil) then -- lib/slots.lua:46
-slots_2.load(q_122, { id_72 }); -- lib/slots.lua:47
+if (slotOf_1[id_74] == nil) then -- lib/slots.lua:46
+slots_2.load(q_122, { id_74 }); -- lib/slots.lua:47
 end;
-local key_85 = slotOf_1[id_72]; -- lib/slots.lua:49
+local key_86 = slotOf_1[id_74]; -- lib/slots.lua:49
 do
-return (key_85 and (q_122.grouping.byKey[key_85] or groups_6.get(q_122, key_85))); -- lib/slots.lua:50
+return (key_86 and (q_122.grouping.byKey[key_86] or groups_6.get(q_122, key_86))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_123, group_10, id_73) -- lib/slots.lua:53
+slots_2.take = function(q_123, group_10, id_75) -- lib/slots.lua:53
 group_10.state.active = (group_10.state.active + 1); -- lib/slots.lua:54
 groups_6.countStart(q_123.grouping.rules, group_10.state); -- lib/slots.lua:55
-assign_1(q_123, id_73, group_10.key); -- lib/slots.lua:56
+assign_1(q_123, id_75, group_10.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_2.setHalted = function(q_124, group_11, id_74) -- lib/slots.lua:60
-if (group_11.state.halted ~= id_74) then -- lib/slots.lua:61
-group_11.state.halted = id_74; -- lib/slots.lua:62
-notices_14.optional(((id_74 and 'SADD') or 'SREM'), (q_124.grouping.keys.stem .. ':halted'), group_11.key); -- lib/slots.lua:63
+slots_2.setHalted = function(q_124, group_11, id_76) -- lib/slots.lua:60
+if (group_11.state.halted ~= id_76) then -- lib/slots.lua:61
+group_11.state.halted = id_76; -- lib/slots.lua:62
+notices_14.optional(((id_76 and 'SADD') or 'SREM'), (q_124.grouping.keys.stem .. ':halted'), group_11.key); -- lib/slots.lua:63
 end;
 do
 return ;
 end;
 end;
-slots_2.release = function(q_125, id_75) -- lib/slots.lua:68
-local group_12 = slots_2.groupOf(q_125, id_75); -- lib/slots.lua:69
+slots_2.release = function(q_125, id_77) -- lib/slots.lua:68
+local group_12 = slots_2.groupOf(q_125, id_77); -- lib/slots.lua:69
 if (not group_12) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_12.state.active = math.max((group_12.state.active - 1), 0); -- lib/slots.lua:73
-if (group_12.state.halted == id_75) then -- lib/slots.lua:74
+if (group_12.state.halted == id_77) then -- lib/slots.lua:74
 slots_2.setHalted(q_125, group_12, nil); -- lib/slots.lua:75
 end;
-assign_1(q_125, id_75, false); -- lib/slots.lua:77
+assign_1(q_125, id_77, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_126, id_76) -- lib/slots.lua:82
+slots_2.halts = function(q_126, id_78) -- lib/slots.lua:82
 local rules_12 = groups_6.open(q_126).rules; -- lib/slots.lua:83
 do
-return ((rules_12.ordered and (not rules_12.continue)) and slots_2.groupOf(q_126, id_76)); -- lib/slots.lua:84
+return ((rules_12.ordered and (not rules_12.continue)) and slots_2.groupOf(q_126, id_78)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_127, id_77, asked_2) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_127, id_77) and (asked_2.to == 'failed')) and asked_2.remove) and slots_2.halts(q_127, id_77)) then -- lib/slots.lua:89
+slots_2.endingFor = function(q_127, id_79, asked_2) -- lib/slots.lua:88
+if (((slots_2.groupOf(q_127, id_79) and (asked_2.to == 'failed')) and asked_2.remove) and slots_2.halts(q_127, id_79)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_2); -- lib/slots.lua:90
 end;
@@ -3888,24 +3947,24 @@ do
 return asked_2; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_128, id_78, to_6) -- lib/slots.lua:96
-local halted_2 = ((to_6 == 'failed') and slots_2.halts(q_128, id_78)); -- lib/slots.lua:97
+slots_2.finish = function(q_128, id_80, to_6) -- lib/slots.lua:96
+local halted_2 = ((to_6 == 'failed') and slots_2.halts(q_128, id_80)); -- lib/slots.lua:97
 if halted_2 then -- lib/slots.lua:98
-slots_2.setHalted(q_128, halted_2, id_78); -- lib/slots.lua:99
+slots_2.setHalted(q_128, halted_2, id_80); -- lib/slots.lua:99
 else
-slots_2.release(q_128, id_78); -- lib/slots.lua:101
+slots_2.release(q_128, id_80); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_2.requeue = function(q_129, id_79, ending_2) -- lib/slots.lua:106
-local group_13 = slots_2.groupOf(q_129, id_79); -- lib/slots.lua:107
+slots_2.requeue = function(q_129, id_81, ending_2) -- lib/slots.lua:106
+local group_13 = slots_2.groupOf(q_129, id_81); -- lib/slots.lua:107
 if (group_13 and ending_2.rest) then -- lib/slots.lua:108
 group_13.state.restEnd = math.max((group_13.state.restEnd or 0), (lazy_1.millis.ceiling + ending_2.rest)); -- lib/slots.lua:109
 end;
 if ((not q_129.grouping.rules.ordered) and (ending_2.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_129, id_79); -- lib/slots.lua:112
+slots_2.release(q_129, id_81); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -3920,7 +3979,7 @@ if (name_1 == 'finished') then
 table_1[name_1] = (function()
 local clock_11 = lazy_1.clock;
 local notices_15 = lazy_1.notices;
-local queue_20 = lazy_1.queue;
+local queue_21 = lazy_1.queue;
 local finished_1 = {  }; -- lib/finished.lua:5
 finished_1.flush = function(q_130) -- lib/finished.lua:8
 local run_1 = q_130.finishing; -- lib/finished.lua:9
@@ -3932,9 +3991,9 @@ end;
 q_130.finishing = false; -- lib/finished.lua:13
 local ending_3 = run_1.ending; -- lib/finished.lua:14
 if ending_3.remove then -- lib/finished.lua:15
-queue_20.each('UNLINK', nil, run_1.values); -- lib/finished.lua:16
+queue_21.each('UNLINK', nil, run_1.values); -- lib/finished.lua:16
 else
-queue_20.each('ZADD', (q_130.base .. ending_3.to), run_1.values); -- lib/finished.lua:18
+queue_21.each('ZADD', (q_130.base .. ending_3.to), run_1.values); -- lib/finished.lua:18
 if ending_3.keep then -- lib/finished.lua:19
 lazy_1.retention.trim(q_130, ending_3.to, ending_3.keep, run_1.count); -- lib/finished.lua:20
 end;
@@ -3955,87 +4014,87 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_131, key_86, parentKey_14, ending_5, reason_6)
-if ((not lazy_1.children.failed(q_131, key_86, parentKey_14, reason_6)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_131, key_87, parentKey_14, ending_5, reason_6)
+if ((not lazy_1.children.failed(q_131, key_87, parentKey_14, reason_6)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_86, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_131, key_86, parentKey_14); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_87, parentKey_14)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_131, key_87, parentKey_14); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
-queue_20.probe('ZCARD', (q_131.base .. 'failed')); -- lib/finished.lua:49
+queue_21.probe('ZCARD', (q_131.base .. 'failed')); -- lib/finished.lua:49
 do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_132, id_80, key_87, prev_5, asked_3, value_54) -- lib/finished.lua:63
+finished_1.enter = function(q_132, id_82, key_88, prev_5, asked_3, value_61) -- lib/finished.lua:63
 local ending_6 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_132.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_132, id_80, asked_3); -- lib/finished.lua:66
+ending_6 = lazy_1.slots.endingFor(q_132, id_82, asked_3); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_132.finishing and (q_132.finishing.ending == ending_6)))) then -- lib/finished.lua:68
-queue_20.probe('ZCARD', (q_132.base .. ending_6.to)); -- lib/finished.lua:69
+queue_21.probe('ZCARD', (q_132.base .. ending_6.to)); -- lib/finished.lua:69
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_87, 'deid')); -- lib/finished.lua:71
+local deid_4 = (ending_6.deid and redis_call_1('HGET', key_88, 'deid')); -- lib/finished.lua:71
 if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_132, id_80, deid_4); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_132, id_82, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_87, 'parentKey')); -- lib/finished.lua:75
+local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_88, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_132, key_87, parentKey_15, value_54); -- lib/finished.lua:77
+lazy_1.children.completed(q_132, key_88, parentKey_15, value_61); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_132, key_87, parentKey_15, ending_6, value_54); -- lib/finished.lua:79
+ending_6 = failChild_1(q_132, key_88, parentKey_15, ending_6, value_61); -- lib/finished.lua:79
 end;
 end;
 if q_132.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_132, id_80, ending_6.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_132, id_82, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_87, field_2, value_54, 'finishedOn', clock_11.text, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_88, field_2, value_61, 'finishedOn', clock_11.text, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_87, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_88, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_132.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
 finished_1.flush(q_132); -- lib/finished.lua:94
-run_2 = { ['ending'] = ending_6, ['values'] = queue_20.list(), ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = ending_6, ['values'] = queue_21.list(), ['count'] = 0,  }; -- lib/finished.lua:95
 q_132.finishing = run_2; -- lib/finished.lua:96
 end;
 run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_6 = run_2.values; -- lib/finished.lua:99
 local n_9 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_6[(n_9 + 1)], values_6[(n_9 + 2)] = clock_11.text, id_80; -- lib/finished.lua:101
+values_6[(n_9 + 1)], values_6[(n_9 + 2)] = clock_11.text, id_82; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_6[(n_9 + 1)], values_6[(n_9 + 2)] = key_87, (key_87 .. ':logs'); -- lib/finished.lua:104
-values_6[(n_9 + 3)], values_6[(n_9 + 4)] = (key_87 .. ':processed'), (key_87 .. ':failed'); -- lib/finished.lua:105
+values_6[(n_9 + 1)], values_6[(n_9 + 2)] = key_88, (key_88 .. ':logs'); -- lib/finished.lua:104
+values_6[(n_9 + 3)], values_6[(n_9 + 4)] = (key_88 .. ':processed'), (key_88 .. ':failed'); -- lib/finished.lua:105
 else
-values_6[(n_9 + 1)] = key_87; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_87); -- lib/finished.lua:108
+values_6[(n_9 + 1)] = key_88; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_88); -- lib/finished.lua:108
 end;
 end;
-queue_20.emit(q_132, ending_6.to, 'jobId', id_80, field_2, value_54, 'prev', prev_5); -- lib/finished.lua:110
+queue_21.emit(q_132, ending_6.to, 'jobId', id_82, field_2, value_61, 'prev', prev_5); -- lib/finished.lua:110
 if ending_6.exhausted then -- lib/finished.lua:111
-queue_20.emit(q_132, 'retries-exhausted', 'jobId', id_80, 'attemptsMade', ending_6.atm); -- lib/finished.lua:112
+queue_21.emit(q_132, 'retries-exhausted', 'jobId', id_82, 'attemptsMade', ending_6.atm); -- lib/finished.lua:112
 end;
 do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_133, id_81, prev_6, ending_7, reason_7) -- lib/finished.lua:117
-local key_88 = (q_133.base .. id_81); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_88, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_133, id_81, key_88, prev_6, ending_7, reason_7); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_133, id_83, prev_6, ending_7, reason_7) -- lib/finished.lua:117
+local key_89 = (q_133.base .. id_83); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_89, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_133, id_83, key_89, prev_6, ending_7, reason_7); -- lib/finished.lua:120
 finished_1.flush(q_133); -- lib/finished.lua:121
 do
 return ;
@@ -4051,7 +4110,7 @@ table_1[name_1] = (function()
 local groups_7 = lazy_1.groups;
 local lines_4 = lazy_1.lines;
 local notices_16 = lazy_1.notices;
-local queue_21 = lazy_1.queue;
+local queue_22 = lazy_1.queue;
 local slots_3 = lazy_1.slots;
 local turns_1 = {  }; -- lib/turns.lua:7
 local function useTurn_1(state_18)
@@ -4067,7 +4126,7 @@ return (not state_18.turnUsed); -- lib/turns.lua:21
 end;
 end;
 local function deal_1(q_134, front_6, room_3, isWholeRing_1)
-local dealt_1 = queue_21.list(); -- lib/turns.lua:27
+local dealt_1 = queue_22.list(); -- lib/turns.lua:27
 local at_1 = 1;
 local rules_13 = q_134.grouping.rules;
 while (((#dealt_1) < room_3) and front_6[at_1]) do -- lib/turns.lua:28
@@ -4104,17 +4163,17 @@ return popped_1; -- lib/turns.lua:54
 end;
 end;
 local function popAll_1(q_136, dealt_2)
-local jobs_1 = queue_21.list(); -- lib/turns.lua:59
-local ids_14 = queue_21.list();
+local jobs_1 = queue_22.list(); -- lib/turns.lua:59
+local ids_14 = queue_22.list();
 for __29, group_16 in ipairs(dealt_2) do -- lib/turns.lua:60
 group_16.popped = (group_16.popped or pop_1(q_136, group_16)); -- lib/turns.lua:61
 group_16.used = (group_16.used + 2); -- lib/turns.lua:62
 local entry_3 = group_16.popped[(group_16.used - 1)]; -- lib/turns.lua:63
 local rank_6 = group_16.popped[group_16.used];
 if entry_3 then -- lib/turns.lua:64
-local id_82, ticket_7 = lines_4.parse(entry_3); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_82, ['ticket'] = ticket_7, ['group'] = group_16, ['rank'] = rank_6,  }; -- lib/turns.lua:66
-ids_14[((#ids_14) + 1)] = id_82; -- lib/turns.lua:67
+local id_84, ticket_7 = lines_4.parse(entry_3); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_84, ['ticket'] = ticket_7, ['group'] = group_16, ['rank'] = rank_6,  }; -- lib/turns.lua:66
+ids_14[((#ids_14) + 1)] = id_84; -- lib/turns.lua:67
 end;
 end;
 do
@@ -4123,8 +4182,8 @@ end;
 end;
 local function stillFiled_1(q_137, jobs_2, ids_15)
 local scores_3 = (ids_15[1] and redis_call_1('ZMSCORE', (q_137.base .. 'delayed'), unpack(ids_15))); -- lib/turns.lua:75
-local filed_3 = queue_21.list(); -- lib/turns.lua:76
-local filedIds_1 = queue_21.list();
+local filed_3 = queue_22.list(); -- lib/turns.lua:76
+local filedIds_1 = queue_22.list();
 local staleGroup_1 = nil;
 for i_51, job_1 in ipairs(jobs_2) do -- lib/turns.lua:77
 if lines_4.isScoreOf(scores_3[i_51], job_1.ticket) then -- lib/turns.lua:78
@@ -4152,7 +4211,7 @@ slots_3.take(q_138, job_2.group, job_2.id); -- lib/turns.lua:98
 end;
 end;
 end;
-queue_21.each('ZREM', (q_138.base .. 'delayed'), ids_16); -- lib/turns.lua:101
+queue_22.each('ZREM', (q_138.base .. 'delayed'), ids_16); -- lib/turns.lua:101
 do
 return ;
 end;
@@ -4177,8 +4236,8 @@ groups_7.wake(q_139); -- lib/turns.lua:117
 local keys_9 = redis_call_1('ZRANGE', all_14.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_7.load(q_139, keys_9); -- lib/turns.lua:119
 local front_7 = {  };
-for i_53, key_89 in ipairs(keys_9) do -- lib/turns.lua:120
-front_7[i_53] = byKey_3[key_89]; -- lib/turns.lua:121
+for i_53, key_90 in ipairs(keys_9) do -- lib/turns.lua:120
+front_7[i_53] = byKey_3[key_90]; -- lib/turns.lua:121
 front_7[i_53].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_9) < room_4); -- lib/turns.lua:124
@@ -4204,28 +4263,28 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_2 = lazy_1.hashes;
 local notices_17 = lazy_1.notices;
-local queue_22 = lazy_1.queue;
+local queue_23 = lazy_1.queue;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_140, id_83)
-if (q_140.groups and lazy_1.slots.halts(q_140, id_83)) then -- lib/retention.lua:15
+local function spare_1(q_140, id_85)
+if (q_140.groups and lazy_1.slots.halts(q_140, id_85)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_90 = (q_140.base .. id_83); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_90, 'parentKey'); -- lib/retention.lua:19
+local key_91 = (q_140.base .. id_85); -- lib/retention.lua:18
+local parentKey_16 = redis_pcall_1('HGET', key_91, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_90, parentKey_16) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_91, parentKey_16) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_140, key_90, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_140, key_91, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -4248,13 +4307,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_91, keep_2, added_2, skip_1)
-local count_21 = ((keep_2.count and (redis_call_1('ZCARD', key_91) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_92, keep_2, added_2, skip_1)
+local count_21 = ((keep_2.count and (redis_call_1('ZCARD', key_92) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_91, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_92, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_55 = math.max(count_21, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_21 = value_55;
+local value_62 = math.max(count_21, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_21 = value_62;
 end;
 end;
 do
@@ -4262,24 +4321,24 @@ return count_21; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_142, state_20, keep_3, added_3) -- lib/retention.lua:57
-local key_92 = (q_142.base .. state_20); -- lib/retention.lua:58
+local key_93 = (q_142.base .. state_20); -- lib/retention.lua:58
 local sparedKey_1 = ((state_20 == 'failed') and lazy_1.call.ownKey('spared'));
 local skip_2 = ((sparedKey_1 and tonumber((notices_17.optional('GET', sparedKey_1) or '0'))) or 0); -- lib/retention.lua:59
-local last_8 = (math.min(excess_2(key_92, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_8 = (math.min(excess_2(key_93, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_8 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_19 = redis_call_1('ZRANGE', key_92, skip_2, last_8); -- lib/retention.lua:64
+local ids_19 = redis_call_1('ZRANGE', key_93, skip_2, last_8); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_142, ids_19)) or ids_19); -- lib/retention.lua:65
 local keys_10 = {  };
 for i_55 = 1, (#going_2) do -- lib/retention.lua:66
 keys_10[i_55] = (q_142.base .. going_2[i_55]); -- lib/retention.lua:67
 hashes_2.deleteParts(keys_10[i_55]); -- lib/retention.lua:68
 end;
-queue_22.each('UNLINK', nil, keys_10); -- lib/retention.lua:70
-queue_22.each('ZREM', key_92, going_2); -- lib/retention.lua:71
+queue_23.each('UNLINK', nil, keys_10); -- lib/retention.lua:70
+queue_23.each('ZREM', key_93, going_2); -- lib/retention.lua:71
 if (((#going_2) < (#ids_19)) and (skip_2 == 0)) then -- lib/retention.lua:72
 redis_call_1('SET', sparedKey_1, ((#ids_19) - (#going_2)), 'PX', '600000'); -- lib/retention.lua:73
 else
@@ -4300,14 +4359,14 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local clock_12 = lazy_1.clock;
 local millis_5 = lazy_1.millis;
-local queue_23 = lazy_1.queue;
+local queue_24 = lazy_1.queue;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_143, state_21, added_4, points_1) -- lib/metrics.lua:7
-local key_93 = (q_143.base .. ('metrics:' .. state_21)); -- lib/metrics.lua:8
-local before_3 = (queue_23.probe('HINCRBY', key_93, 'count', added_4) - added_4); -- lib/metrics.lua:9
-local last_9 = redis_call_1('HMGET', key_93, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local key_94 = (q_143.base .. ('metrics:' .. state_21)); -- lib/metrics.lua:8
+local before_3 = (queue_24.probe('HINCRBY', key_94, 'count', added_4) - added_4); -- lib/metrics.lua:9
+local last_9 = redis_call_1('HMGET', key_94, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_9[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_93, 'prevTS', clock_12.text, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_94, 'prevTS', clock_12.text, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -4318,10 +4377,10 @@ local counts_2 = { (before_3 - (last_9[2] or 0)) }; -- lib/metrics.lua:17
 for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_2[i_56] = '0'; -- lib/metrics.lua:19
 end;
-queue_23.probe('LLEN', (key_93 .. ':data')); -- lib/metrics.lua:21
-queue_23.each('LPUSH', (key_93 .. ':data'), counts_2); -- lib/metrics.lua:22
-redis_call_1('LTRIM', (key_93 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_93, 'prevTS', clock_12.text, 'prevCount', before_3); -- lib/metrics.lua:24
+queue_24.probe('LLEN', (key_94 .. ':data')); -- lib/metrics.lua:21
+queue_24.each('LPUSH', (key_94 .. ':data'), counts_2); -- lib/metrics.lua:22
+redis_call_1('LTRIM', (key_94 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_94, 'prevTS', clock_12.text, 'prevCount', before_3); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -4334,91 +4393,91 @@ end)();
 end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
-local queue_24 = lazy_1.queue;
+local queue_25 = lazy_1.queue;
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_94, id_84, job_3)
+local function own_1(key_95, id_86, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_94, id_84, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_95, id_86, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_94, id_84); -- lib/deduplication.lua:9
+redis_call_1('SET', key_95, id_86); -- lib/deduplication.lua:9
 end;
 do
 return ;
 end;
 end;
 local function announce_1(q_144, kept_2, job_4, dropped_1)
-queue_24.emit(q_144, 'deduplicated', 'jobId', kept_2, 'deduplicationId', job_4.deid, 'deduplicatedJobId', dropped_1); -- lib/deduplication.lua:14
+queue_25.emit(q_144, 'deduplicated', 'jobId', kept_2, 'deduplicationId', job_4.deid, 'deduplicatedJobId', dropped_1); -- lib/deduplication.lua:14
 do
 return ;
 end;
 end;
-local function supersede_1(q_145, key_95, owner_1, id_85, job_5)
+local function supersede_1(q_145, key_96, owner_1, id_87, job_5)
 local ownerKey_1 = (q_145.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_145, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_145.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_2 = redis_call_1('UNLINK', (q_145.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
 lazy_1.removal.announce(q_145, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_145, id_85, job_5, owner_1); -- lib/deduplication.lua:24
+announce_1(q_145, id_87, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_95, id_85, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_96, id_87, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_95, id_85, job_5); -- lib/deduplication.lua:28
+own_1(key_96, id_87, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_146, key_96, owner_2, id_86, job_6)
+local function park_1(q_146, key_97, owner_2, id_88, job_6)
 local parked_1 = (q_146.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
-local displaced_1 = queue_24.probe('HGET', parked_1, 'jid'); -- lib/deduplication.lua:37
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_86); -- lib/deduplication.lua:38
+local displaced_1 = queue_25.probe('HGET', parked_1, 'jid'); -- lib/deduplication.lua:37
+local parkedId_1 = (((not job_6.id) and displaced_1) or id_88); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_96); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_97); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_146, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
-queue_24.emit(q_146, 'deduplicated', 'jobId', owner_2, 'deduplicationId', job_6.deid, 'deduplicatedJobId', id_86, 'displacedJobId', (((displaced_1 ~= id_86) and displaced_1) or '')); -- lib/deduplication.lua:45
+queue_25.emit(q_146, 'deduplicated', 'jobId', owner_2, 'deduplicationId', job_6.deid, 'deduplicatedJobId', id_88, 'displacedJobId', (((displaced_1 ~= id_88) and displaced_1) or '')); -- lib/deduplication.lua:45
 else
-announce_1(q_146, owner_2, job_6, id_86); -- lib/deduplication.lua:48
+announce_1(q_146, owner_2, job_6, id_88); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_147, id_87)
+local function isRunning_1(q_147, id_89)
 do
-return (redis_call_1('EXISTS', (q_147.base .. (id_87 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_147.base .. (id_89 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_148, id_88, job_7) -- lib/deduplication.lua:60
-local key_97 = (q_148.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_97); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_148, id_90, job_7) -- lib/deduplication.lua:60
+local key_98 = (q_148.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_98); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_97; -- lib/deduplication.lua:64
+return false, 'unusable', key_98; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
-queue_24.probe('HLEN', (q_148.base .. id_88)); -- lib/deduplication.lua:68
+queue_25.probe('HLEN', (q_148.base .. id_90)); -- lib/deduplication.lua:68
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_148, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_148, key_97, owner_3, id_88, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_148, key_98, owner_3, id_90, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_148.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_97) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_148.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_98) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_148.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_97, id_88, job_7); -- lib/deduplication.lua:79
+own_1(key_98, id_90, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_148, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_148, key_97, owner_3, id_88, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_148, key_98, owner_3, id_90, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -4428,10 +4487,10 @@ end;
 end;
 end;
 end;
-announce_1(q_148, owner_3, job_7, id_88); -- lib/deduplication.lua:87
+announce_1(q_148, owner_3, job_7, id_90); -- lib/deduplication.lua:87
 local outcome_2 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_97, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_98, job_7.ttl); -- lib/deduplication.lua:90
 outcome_2 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_148, owner_3)) then -- lib/deduplication.lua:93
@@ -4446,37 +4505,37 @@ local function addParked_1(q_149, deid_5, parked_2)
 local jobs_5 = lazy_1.jobs;
 local json_5 = lazy_1.json;
 local numbers_6 = lazy_1.numbers;
-local id_89, name_8, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_91, name_8, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_5.nextId(q_149, 1)); -- lib/deduplication.lua:105
-if ((not id_89) or (lazy_1.notices.optional('HLEN', (q_149.base .. id_89)) ~= 0)) then -- lib/deduplication.lua:106
-id_89 = counter_1;
+if ((not id_91) or (lazy_1.notices.optional('HLEN', (q_149.base .. id_91)) ~= 0)) then -- lib/deduplication.lua:106
+id_91 = counter_1;
 end;
 local given_4 = json_5.object(opts_3); -- lib/deduplication.lua:109
 local delay_5 = json_5.number(given_4.delay); -- lib/deduplication.lua:110
 local priority_11 = json_5.number(given_4.priority);
-jobs_5.create(q_149, id_89, { ['name'] = (name_8 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_5, ['lifo'] = (given_4.lifo == true), ['delay'] = ((delay_5 >= 1) and numbers_6.format(delay_5)), ['priority'] = ((priority_11 ~= 0) and numbers_6.format(priority_11)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_149.base .. ('de:' .. deid_5)), id_89); -- lib/deduplication.lua:115
+jobs_5.create(q_149, id_91, { ['name'] = (name_8 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_5, ['lifo'] = (given_4.lifo == true), ['delay'] = ((delay_5 >= 1) and numbers_6.format(delay_5)), ['priority'] = ((priority_11 ~= 0) and numbers_6.format(priority_11)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_149.base .. ('de:' .. deid_5)), id_91); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_149.base .. ('dn:' .. deid_5))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_150, id_90, deid_6) -- lib/deduplication.lua:120
-local key_98 = (q_150.base .. ('de:' .. deid_6)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_150, id_92, deid_6) -- lib/deduplication.lua:120
+local key_99 = (q_150.base .. ('de:' .. deid_6)); -- lib/deduplication.lua:121
 local parked_3 = (q_150.base .. ('dn:' .. deid_6));
 if (lazy_1.notices.optional('HEXISTS', parked_3, 'data') == 1) then -- lib/deduplication.lua:122
 addParked_1(q_150, deid_6, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
-if ((lazy_1.notices.optional('GET', key_98) == id_90) and (redis_call_1('PTTL', key_98) == (-1))) then -- lib/deduplication.lua:124
-redis_call_1('DEL', key_98); -- lib/deduplication.lua:125
+if ((lazy_1.notices.optional('GET', key_99) == id_92) and (redis_call_1('PTTL', key_99) == (-1))) then -- lib/deduplication.lua:124
+redis_call_1('DEL', key_99); -- lib/deduplication.lua:125
 end;
 end;
 do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_151, id_91, deid_7) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_151.base .. ('de:' .. deid_7))) == id_91) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_151, id_93, deid_7) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_151.base .. ('de:' .. deid_7))) == id_93) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_151.base .. ('de:' .. deid_7)), (q_151.base .. ('dn:' .. deid_7))); -- lib/deduplication.lua:132
 end;
 do
@@ -4491,83 +4550,83 @@ end;
 if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
-local queue_25 = lazy_1.queue;
+local queue_26 = lazy_1.queue;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_99) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_99, hashes_3.parts(key_99)); -- lib/removal.lua:7
+removal_1.delete = function(key_100) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_100, hashes_3.parts(key_100)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_152, id_92) -- lib/removal.lua:11
+removal_1.ungroup = function(q_152, id_94) -- lib/removal.lua:11
 if q_152.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_152, id_92); -- lib/removal.lua:13
+lazy_1.lines.forget(q_152, id_94); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_153, id_93, how_1) -- lib/removal.lua:23
-if ((q_153.groups and lazy_1.slots.halts(q_153, id_93)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_153, id_95, how_1) -- lib/removal.lua:23
+if ((q_153.groups and lazy_1.slots.halts(q_153, id_95)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_100 = (q_153.base .. id_93); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_100, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_101 = (q_153.base .. id_95); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_101, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_8 = links_1[1]; -- lib/removal.lua:30
 local parentKey_17 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_17 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_153, key_100, parentKey_17); -- lib/removal.lua:32
+lazy_1.children.detach(q_153, key_101, parentKey_17); -- lib/removal.lua:32
 else
-if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_100, parentKey_17)) then -- lib/removal.lua:33
+if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_101, parentKey_17)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_153, key_100, parentKey_17); -- lib/removal.lua:36
+lazy_1.children.deleted(q_153, key_101, parentKey_17); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_8 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_153, id_93, deid_8); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_153, id_95, deid_8); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_153, id_93); -- lib/removal.lua:41
+removal_1.ungroup(q_153, id_95); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_154, id_94, container_17) -- lib/removal.lua:45
-queue_25.emit(q_154, 'removed', 'jobId', id_94, 'prev', (((container_17 == 'filed') and lazy_1.ready.WAIT) or container_17)); -- lib/removal.lua:46
+removal_1.announce = function(q_154, id_96, container_20) -- lib/removal.lua:45
+queue_26.emit(q_154, 'removed', 'jobId', id_96, 'prev', (((container_20 == 'filed') and lazy_1.ready.WAIT) or container_20)); -- lib/removal.lua:46
 do
 return ;
 end;
 end;
-removal_1.remove = function(q_155, id_95, container_18, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_155, id_95, how_2) then -- lib/removal.lua:51
+removal_1.remove = function(q_155, id_97, container_21, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_155, id_97, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_155, id_95, container_18); -- lib/removal.lua:54
-removal_1.delete((q_155.base .. id_95)); -- lib/removal.lua:55
-removal_1.announce(q_155, id_95, container_18); -- lib/removal.lua:56
+lazy_1.state.leave(q_155, id_97, container_21); -- lib/removal.lua:54
+removal_1.delete((q_155.base .. id_97)); -- lib/removal.lua:55
+removal_1.announce(q_155, id_97, container_21); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_1.isCurrentIteration = function(q_156, id_96) -- lib/removal.lua:61
-local millis_6 = string.match(id_96, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_20 = (millis_6 and redis_call_1('HMGET', (q_156.base .. id_96), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
-local score_17 = (((stored_20 and stored_20[1]) and (not stored_20[2])) and queue_25.probe('ZSCORE', (q_156.base .. 'repeat'), stored_20[1])); -- lib/removal.lua:64
+removal_1.isCurrentIteration = function(q_156, id_98) -- lib/removal.lua:61
+local millis_6 = string.match(id_98, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_22 = (millis_6 and redis_call_1('HMGET', (q_156.base .. id_98), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local score_17 = (((stored_22 and stored_22[1]) and (not stored_22[2])) and queue_26.probe('ZSCORE', (q_156.base .. 'repeat'), stored_22[1])); -- lib/removal.lua:64
 if ((not score_17) or ((score_17 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
 return false; -- lib/removal.lua:66
 end;
 end;
 local json_6 = lazy_1.json;
-local plan_1 = (stored_20[3] and json_6.object(stored_20[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_22[3] and json_6.object(stored_22[4])['repeat']); -- lib/removal.lua:70
 do
 return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_6.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
@@ -4580,7 +4639,7 @@ end;
 if (name_1 == 'jobs') then
 table_1[name_1] = (function()
 local clock_13 = lazy_1.clock;
-local queue_26 = lazy_1.queue;
+local queue_27 = lazy_1.queue;
 local ready_9 = lazy_1.ready;
 local jobs_6 = {  }; -- lib/jobs.lua:5
 local function returnSpareIds_1(q_157)
@@ -4591,33 +4650,33 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_158, expected_1, size_7) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_158, expected_1, size_8) -- lib/jobs.lua:15
 if (q_158.lastId == q_158.lastReserved) then -- lib/jobs.lua:16
-q_158.lastReserved = queue_26.probe('INCRBY', (q_158.base .. 'id'), (((expected_1 == 1) and '1') or string.format('%d', expected_1))); -- lib/jobs.lua:17
+q_158.lastReserved = queue_27.probe('INCRBY', (q_158.base .. 'id'), (((expected_1 == 1) and '1') or string.format('%d', expected_1))); -- lib/jobs.lua:17
 q_158.lastId = (q_158.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
-queue_26.later(q_158, returnSpareIds_1); -- lib/jobs.lua:20
+queue_27.later(q_158, returnSpareIds_1); -- lib/jobs.lua:20
 end;
 end;
 local last_10 = q_158.lastId; -- lib/jobs.lua:23
-q_158.lastId = (last_10 + (size_7 or 1)); -- lib/jobs.lua:24
+q_158.lastId = (last_10 + (size_8 or 1)); -- lib/jobs.lua:24
 do
 return (last_10 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_97) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_99) -- lib/jobs.lua:28
 do
-return (string.find(id_97, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_99, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_159, id_98) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_159, id_100) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_98) and string.format('%d', jobs_6.nextId(q_159, 1))) or id_98); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_100) and string.format('%d', jobs_6.nextId(q_159, 1))) or id_100); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_101, history_1)
-queue_26.each('HSET', key_101, (history_1.fields or {  })); -- lib/jobs.lua:39
-queue_26.each('RPUSH', (key_101 .. ':logs'), (history_1.log or {  })); -- lib/jobs.lua:40
+local function restoreHistory_1(key_102, history_1)
+queue_27.each('HSET', key_102, (history_1.fields or {  })); -- lib/jobs.lua:39
+queue_27.each('RPUSH', (key_102 .. ':logs'), (history_1.log or {  })); -- lib/jobs.lua:40
 do
 return ;
 end;
@@ -4658,7 +4717,7 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_161, id_99, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.create = function(q_161, id_101, job_10, run_3) -- lib/jobs.lua:73
 jobs_6.check(q_161, job_10); -- lib/jobs.lua:74
 local name_9 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
@@ -4670,37 +4729,37 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_3) and (delay_6 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_56, value_57 = lazy_1.delayed.times(job_10.age, delay_6); -- lib/jobs.lua:78
-timestamp_3, due_6 = value_56, value_57;
+local value_63, value_64 = lazy_1.delayed.times(job_10.age, delay_6); -- lib/jobs.lua:78
+timestamp_3, due_6 = value_63, value_64;
 end;
 end;
 do
-local value_58 = (timestamp_3 or clock_13.text); -- lib/jobs.lua:80
-timestamp_3 = value_58;
+local value_65 = (timestamp_3 or clock_13.text); -- lib/jobs.lua:80
+timestamp_3 = value_65;
 end;
-local base_14 = q_161.base; -- lib/jobs.lua:81
+local base_15 = q_161.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
 local rank_7 = ((priority_12 and tonumber(priority_12)) or 0); -- lib/jobs.lua:82
 local front_8 = (job_10.lifo and (not priority_12));
 for i_57 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_59, value_60, value_61 = string.format('%d', (run_3.counter + i_57)), ARGV[(run_3.dataAt + i_57)], i_57; -- lib/jobs.lua:85
-id_99, data_4, run_3.stored = value_59, value_60, value_61;
+local value_66, value_67, value_68 = string.format('%d', (run_3.counter + i_57)), ARGV[(run_3.dataAt + i_57)], i_57; -- lib/jobs.lua:85
+id_101, data_4, run_3.stored = value_66, value_67, value_68;
 end;
 end;
-redis_call_1('HSET', (base_14 .. id_99), 'name', name_9, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_6 or '0'), 'priority', (priority_12 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_15 .. id_101), 'name', name_9, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_6 or '0'), 'priority', (priority_12 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_14 .. id_99), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_15 .. id_101), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
-queue_26.emit(q_161, 'added', 'jobId', id_99, 'name', name_9); -- lib/jobs.lua:92
+queue_27.emit(q_161, 'added', 'jobId', id_101, 'name', name_9); -- lib/jobs.lua:92
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_161, id_99, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_161, id_101, timestamp_3); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_161, id_99, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_161, id_101, (due_6 + 0)); -- lib/jobs.lua:96
 else
-ready_9.enter(q_161, id_99, rank_7, front_8); -- lib/jobs.lua:98
+ready_9.enter(q_161, id_101, rank_7, front_8); -- lib/jobs.lua:98
 end;
 end;
 end;

@@ -3479,13 +3479,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_84, id_32, key_107)
+local stored_13 = redis_pcall_1('HMGET', key_107, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_84[((#reply_84) + 1)] = id_32; -- lib/active.lua:37
+reply_84[((#reply_84) + 1)] = (stored_13[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_13.err) and redis_call_1('HSTRLEN', key_107, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_107, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_13[1], stored_13[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_77, ids_8, claim_2)
-local reply_84 = claim_2.reply; -- lib/active.lua:36
+local reply_85 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_8) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_8) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -3494,82 +3504,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_32 = ids_8[used_1]; -- lib/active.lua:40
-local key_107 = (q_77.base .. id_32); -- lib/active.lua:41
-local replyLength_1 = (#reply_84); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_84, id_32, key_107); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:46
+while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_33 = ids_8[used_1]; -- lib/active.lua:51
+local key_108 = (q_77.base .. id_33); -- lib/active.lua:52
+local replyLength_1 = (#reply_85); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_129, value_130, value_131 = mention_1(reply_85, id_33, key_108); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_129, value_130, value_131;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_77, id_32)) then -- lib/active.lua:47
-series_1.retract(reply_84, replyLength_1); -- lib/active.lua:48
+do
+local value_132, value_133, value_134 = series_1.describe(reply_85, id_33, key_108); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_132, value_133, value_134;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:62
 else
-lock_1(q_77, id_32, key_107, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_32; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_77, id_33)) then -- lib/active.lua:63
+series_1.retract(reply_85, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_77, id_33, key_108, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_33; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_108 = (q_77.base .. 'active'); -- lib/active.lua:56
+local key_109 = (q_77.base .. 'active'); -- lib/active.lua:72
 local sum_10 = 0;
 local n_17 = (#started_1); -- lib/queue.lua:164
 for i_19 = 1, n_17, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_19 + 999) < n_17) and (i_19 + 999)) or n_17); -- lib/queue.lua:166
-if key_108 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_108, unpack(started_1, i_19, last_12))); -- lib/queue.lua:168
+if key_109 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_109, unpack(started_1, i_19, last_12))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(started_1, i_19, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_129 = sum_10;
+local value_135 = sum_10;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_78, claim_3) -- lib/active.lua:64
-if (not q_78.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_78, claim_3) -- lib/active.lua:80
+if (not q_78.isActiveSound) then -- lib/active.lua:81
 do
-local key_109 = (q_78.base .. 'active'); -- lib/active.lua:66
-local reply_85 = redis_pcall_1('LLEN', key_109); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_109 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local key_110 = (q_78.base .. 'active'); -- lib/active.lua:82
+local reply_86 = redis_pcall_1('LLEN', key_110); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_110 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_78.groups then -- lib/active.lua:68
+if q_78.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_78, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_78, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_78.unlisted then -- lib/ready.lua:70
 do
-local key_110 = q_78.readyList; -- lib/ready.lua:71
+local key_111 = q_78.readyList; -- lib/ready.lua:71
 local values_4 = q_78.unlisted;
 local sum_11 = 0;
 local n_18 = (#values_4); -- lib/queue.lua:164
 for i_20 = 1, n_18, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_20 + 999) < n_18) and (i_20 + 999)) or n_18); -- lib/queue.lua:166
-if key_110 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_110, unpack(values_4, i_20, last_13))); -- lib/queue.lua:168
+if key_111 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_111, unpack(values_4, i_20, last_13))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(values_4, i_20, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_130 = sum_11;
+local value_136 = sum_11;
 end;
 end;
 q_78.unlisted = false; -- lib/ready.lua:72
@@ -3584,19 +3607,19 @@ for i_21 = 1, count_4 do -- lib/ready.lua:62
 entries_6[((2 * i_21) - 1)] = format_3(((entries_6[((2 * i_21) - 1)] * 4294967296) + ((before_2 + i_21) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_111 = (q_78.base .. 'prioritized'); -- lib/ready.lua:65
+local key_112 = (q_78.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_12 = 0;
 local n_19 = (#entries_6); -- lib/queue.lua:164
 for i_22 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_22 + 999) < n_19) and (i_22 + 999)) or n_19); -- lib/queue.lua:166
-if key_111 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('ZADD', key_111, unpack(entries_6, i_22, last_14))); -- lib/queue.lua:168
+if key_112 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('ZADD', key_112, unpack(entries_6, i_22, last_14))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('ZADD', unpack(entries_6, i_22, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_131 = sum_12;
+local value_137 = sum_12;
 end;
 end;
 do
@@ -3617,7 +3640,7 @@ redis_call_1('RPUSH', wait_9, ids_9[i_23]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_9)) or ((#ids_9) == asked_2)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -3627,7 +3650,7 @@ local room_2 = claim_3.room;
 ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_9) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -3636,7 +3659,7 @@ if (room_2 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_78.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -3646,95 +3669,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_9)) and (used_3 < room_2)); -- lib/active.lua:71
+return ((used_3 == (#ids_9)) and (used_3 < room_2)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_112, ids_10)
+local function trim_1(key_113, ids_10)
 local tail_1 = nil;
 do
-local value_132 = string.format('%d', (-(#ids_10))); -- lib/active.lua:77
-local reply_86 = redis_pcall_1('LRANGE', key_112, value_132, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_112 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_86;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_3 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_10[(found_3 + 1)]) then -- lib/active.lua:80
-found_3 = (found_3 + 1); -- lib/active.lua:81
-if ((2 * found_3) > depth_1) then -- lib/active.lua:82
-do
-local value_133, value_134 = found_3, depth_1;
-trimmed_1, cut_1 = value_133, value_134;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_112, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_24 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_24] == ids_10[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_112, tail_1[i_24]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_79, ids_11)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_25 = 1, (#ids_11) do -- lib/active.lua:106
-locks_1[i_25] = (q_79.base .. (ids_11[i_25] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_80, ids_12, locks_2) -- lib/active.lua:114
-local key_113 = (q_80.base .. 'active'); -- lib/active.lua:115
-local count_5 = (#ids_12);
-local absent_1 = nil;
-if (count_5 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_5 > 3) and trim_1(key_113, ids_12)) or 0); -- lib/active.lua:119
-for i_26 = (trimmed_2 + 1), count_5 do -- lib/active.lua:120
-do
-local value_135 = nil;
-do
-local value_136 = ids_12[i_26]; -- lib/active.lua:121
-local reply_87 = redis_pcall_1('LREM', key_113, '-1', value_136); -- lib/queue.lua:94
+local value_138 = string.format('%d', (-(#ids_10))); -- lib/active.lua:93
+local reply_87 = redis_pcall_1('LRANGE', key_113, value_138, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
 error((key_113 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
-value_135 = reply_87;
+tail_1 = reply_87;
 end;
-if (value_135 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_3 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_10[(found_3 + 1)]) then -- lib/active.lua:96
+found_3 = (found_3 + 1); -- lib/active.lua:97
+if ((2 * found_3) > depth_1) then -- lib/active.lua:98
 do
-local value_137 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_137;
-end;
-absent_1[ids_12[i_26]] = true; -- lib/active.lua:123
+local value_139, value_140 = found_3, depth_1;
+trimmed_1, cut_1 = value_139, value_140;
 end;
 end;
 end;
-q_80.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_113, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_24 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_24] == ids_10[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_113, tail_1[i_24]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_5 = (locks_2 or locksOf_1(q_80, ids_12)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_79, ids_11)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_25 = 1, (#ids_11) do -- lib/active.lua:122
+locks_1[i_25] = (q_79.base .. (ids_11[i_25] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_80, ids_12, locks_2) -- lib/active.lua:130
+local key_114 = (q_80.base .. 'active'); -- lib/active.lua:131
+local count_5 = (#ids_12);
+local absent_1 = nil;
+if (count_5 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_5 > 3) and trim_1(key_114, ids_12)) or 0); -- lib/active.lua:135
+for i_26 = (trimmed_2 + 1), count_5 do -- lib/active.lua:136
+do
+local value_141 = nil;
+do
+local value_142 = ids_12[i_26]; -- lib/active.lua:137
+local reply_88 = redis_pcall_1('LREM', key_114, '-1', value_142); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_114 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+end;
+value_141 = reply_88;
+end;
+if (value_141 == 0) then -- lib/active.lua:137
+do
+local value_143 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_143;
+end;
+absent_1[ids_12[i_26]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_80.isActiveSound = true; -- lib/active.lua:142
+do
+local values_5 = (locks_2 or locksOf_1(q_80, ids_12)); -- lib/active.lua:143
 local sum_13 = 0;
 local n_20 = (#values_5); -- lib/queue.lua:164
 for i_27 = 1, n_20, 1000 do -- lib/queue.lua:165
@@ -3742,22 +3765,22 @@ local last_15 = ((((i_27 + 999) < n_20) and (i_27 + 999)) or n_20); -- lib/queue
 sum_13 = (sum_13 + redis_call_1('DEL', unpack(values_5, i_27, last_15))); -- lib/queue.lua:170
 end;
 do
-local value_138 = sum_13;
+local value_144 = sum_13;
 end;
 end;
-notices_optional_1('SREM', (q_80.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_80.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_81, id_33) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_81.base .. 'active'), id_33); -- lib/active.lua:134
+active_1.takeBack = function(q_81, id_34) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_81.base .. 'active'), id_34); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -3785,31 +3808,31 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_139 = nil;
+local value_145 = nil;
 repeat
 if (priority_6 == '0') then -- lib/ready.lua:137
-value_139 = 0;
+value_145 = 0;
 break;
 end;
 local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-local value_140 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_139 = value_140;
+local value_146 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
+value_145 = value_146;
 end;
 break;
 until true;
-if (value_139 ~= 0) then -- lib/lines.lua:34
-local value_141 = numbers_5.format; -- lib/lines.lua:35
+if (value_145 ~= 0) then -- lib/lines.lua:34
+local value_147 = numbers_5.format; -- lib/lines.lua:35
 repeat
 if (priority_6 == '0') then -- lib/ready.lua:137
 do
-return value_141(0); -- lib/lines.lua:35
+return value_147(0); -- lib/lines.lua:35
 end;
 break;
 end;
 local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-return value_141(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
+return value_147(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -3833,86 +3856,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_83, id_34)
-local key_114 = (q_83.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_83, id_35)
+local key_115 = (q_83.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_142 = nil;
+local value_148 = nil;
 repeat
-local reply_88 = redis_pcall_1('HINCRBY', key_114, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
+local reply_89 = redis_pcall_1('HINCRBY', key_115, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
 do
-local value_143 = (firstFault_1 or (key_114 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
-firstFault_1 = value_143;
+local value_149 = (firstFault_1 or (key_115 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
+firstFault_1 = value_149;
 end;
-value_142 = nil;
+value_148 = nil;
 break;
 end;
-value_142 = reply_88;
+value_148 = reply_89;
 break;
 until true;
-if value_142 then -- lib/lines.lua:50
-redis_call_1('HSET', key_114, 'id', id_34); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_114, '600000'); -- lib/lines.lua:52
+if value_148 then -- lib/lines.lua:50
+redis_call_1('HSET', key_115, 'id', id_35); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_115, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_84, id_35, newTicket_1)
-local jobKey_2 = (q_84.base .. id_35); -- lib/lines.lua:58
+local function classify_1(q_84, id_36, newTicket_1)
+local jobKey_2 = (q_84.base .. id_36); -- lib/lines.lua:58
 local rules_9 = q_84.grouping.rules;
-local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_2 = stored_13[1]; -- lib/lines.lua:60
-local key_115 = stored_13[5];
-local ticket_2 = stored_13[6];
-local heldSlot_1 = slots_2.release(q_84, id_35); -- lib/lines.lua:61
+local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_2 = stored_14[1]; -- lib/lines.lua:60
+local key_116 = stored_14[5];
+local ticket_2 = stored_14[6];
+local heldSlot_1 = slots_2.release(q_84, id_36); -- lib/lines.lua:61
 if (not data_2) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_1 = lines_1.rankOf(rules_9, stored_13[3], stored_13[2], stored_13[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_115 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local rank_1 = lines_1.rankOf(rules_9, stored_14[3], stored_14[2], stored_14[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_116 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_144 = hasTicket_1;
-if value_144 then
-local value_145 = heldSlot_1;
-if not value_145 then
+local value_150 = hasTicket_1;
+if value_150 then
+local value_151 = heldSlot_1;
+if not value_151 then
 repeat
-local key_116 = groups_3.lineOf(q_84, key_115); -- lib/lines.lua:69
-local value_146 = (ticket_2 .. id_35);
-local reply_89 = redis_pcall_1('ZSCORE', key_116, value_146); -- lib/notices.lua:25
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
+local key_117 = groups_3.lineOf(q_84, key_116); -- lib/lines.lua:69
+local value_152 = (ticket_2 .. id_36);
+local reply_90 = redis_pcall_1('ZSCORE', key_117, value_152); -- lib/notices.lua:25
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/notices.lua:26
 do
-local value_147 = (firstFault_1 or (key_116 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
-firstFault_1 = value_147;
+local value_153 = (firstFault_1 or (key_117 .. (': ' .. reply_90.err))); -- lib/notices.lua:27
+firstFault_1 = value_153;
 end;
-value_145 = nil;
+value_151 = nil;
 break;
 end;
-value_145 = reply_89;
+value_151 = reply_90;
 break;
 until true;
 end;
-value_144 = value_145;
+value_150 = value_151;
 end;
-if value_144 then -- lib/lines.lua:69
+if value_150 then -- lib/lines.lua:69
 do
-return key_115, ticket_2, rank_1, (#data_2); -- lib/lines.lua:70
+return key_116, ticket_2, rank_1, (#data_2); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_148 = (key_115 or lazy_1.groupkeys.of(rules_9, data_2, stored_13[2])); -- lib/lines.lua:72
-key_115 = value_148;
+local value_154 = (key_116 or lazy_1.groupkeys.of(rules_9, data_2, stored_14[2])); -- lib/lines.lua:72
+key_116 = value_154;
 end;
-if (not key_115) then -- lib/lines.lua:73
-noteKeyless_1(q_84, id_35); -- lib/lines.lua:74
+if (not key_116) then -- lib/lines.lua:73
+noteKeyless_1(q_84, id_36); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_2, 'group', (key_115 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_2, 'group', (key_116 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_115 or ''), newTicket_1, rank_1, (#data_2); -- lib/lines.lua:77
+return (key_116 or ''), newTicket_1, rank_1, (#data_2); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_85, ids_13, step_2)
@@ -3936,24 +3959,24 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_13)) and (step_2.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_36 = ids_13[used_4]; -- lib/lines.lua:87
-local key_117, ticket_3, rank_2, size_3 = classify_1(q_85, id_36, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_8 = entriesOf_1[key_117]; -- lib/lines.lua:89
+local id_37 = ids_13[used_4]; -- lib/lines.lua:87
+local key_118, ticket_3, rank_2, size_4 = classify_1(q_85, id_37, numbers_5.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_8 = entriesOf_1[key_118]; -- lib/lines.lua:89
 if entries_8 then -- lib/lines.lua:90
 entries_8[((#entries_8) + 1)] = rank_2; -- lib/lines.lua:91
-entries_8[((#entries_8) + 1)] = (ticket_3 .. id_36); -- lib/lines.lua:92
+entries_8[((#entries_8) + 1)] = (ticket_3 .. id_37); -- lib/lines.lua:92
 else
-entriesOf_1[key_117] = { rank_2, (ticket_3 .. id_36) }; -- lib/lines.lua:94
-keys_5[((#keys_5) + 1)] = key_117; -- lib/lines.lua:95
+entriesOf_1[key_118] = { rank_2, (ticket_3 .. id_37) }; -- lib/lines.lua:94
+keys_5[((#keys_5) + 1)] = key_118; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_36; -- lib/lines.lua:97
-step_2.bytes = (step_2.bytes + size_3); -- lib/lines.lua:98
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_37; -- lib/lines.lua:97
+step_2.bytes = (step_2.bytes + size_4); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_85.base .. 'delayed'), '0', groups_3.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_85.base .. 'delayed'), groups_3.UNPACKER); -- lib/lines.lua:101
 local byKey_2 = groups_3.load(q_85, keys_5); -- lib/lines.lua:102
-for __10, key_118 in ipairs(keys_5) do -- lib/lines.lua:103
-lines_1.add(q_85, byKey_2[key_118], entriesOf_1[key_118]); -- lib/lines.lua:104
+for __10, key_119 in ipairs(keys_5) do -- lib/lines.lua:103
+lines_1.add(q_85, byKey_2[key_119], entriesOf_1[key_119]); -- lib/lines.lua:104
 end;
 step_2.room = (step_2.room - used_4); -- lib/lines.lua:106
 do
@@ -3964,27 +3987,27 @@ lines_1.file = function(q_86) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_86); -- lib/lines.lua:113
 do
-local value_149 = q_86.paused; -- lib/lines.lua:114
-if not value_149 then
-local value_150 = nil;
+local value_155 = q_86.paused; -- lib/lines.lua:114
+if not value_155 then
+local value_156 = nil;
 do
 do
 if q_86.unlisted then -- lib/ready.lua:70
 do
-local key_119 = q_86.readyList; -- lib/ready.lua:71
+local key_120 = q_86.readyList; -- lib/ready.lua:71
 local values_6 = q_86.unlisted;
 local sum_14 = 0;
 local n_21 = (#values_6); -- lib/queue.lua:164
 for i_28 = 1, n_21, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_28 + 999) < n_21) and (i_28 + 999)) or n_21); -- lib/queue.lua:166
-if key_119 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('LPUSH', key_119, unpack(values_6, i_28, last_16))); -- lib/queue.lua:168
+if key_120 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('LPUSH', key_120, unpack(values_6, i_28, last_16))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('LPUSH', unpack(values_6, i_28, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_151 = sum_14;
+local value_157 = sum_14;
 end;
 end;
 q_86.unlisted = false; -- lib/ready.lua:72
@@ -3999,19 +4022,19 @@ for i_29 = 1, count_6 do -- lib/ready.lua:62
 entries_9[((2 * i_29) - 1)] = format_4(((entries_9[((2 * i_29) - 1)] * 4294967296) + ((before_3 + i_29) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_120 = (q_86.base .. 'prioritized'); -- lib/ready.lua:65
+local key_121 = (q_86.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_15 = 0;
 local n_22 = (#entries_9); -- lib/queue.lua:164
 for i_30 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_30 + 999) < n_22) and (i_30 + 999)) or n_22); -- lib/queue.lua:166
-if key_120 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_120, unpack(entries_9, i_30, last_17))); -- lib/queue.lua:168
+if key_121 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZADD', key_121, unpack(entries_9, i_30, last_17))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZADD', unpack(entries_9, i_30, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_152 = sum_15;
+local value_158 = sum_15;
 end;
 end;
 do
@@ -4022,11 +4045,11 @@ end;
 do
 end;
 end;
-value_150 = (redis_call_1('EXISTS', (q_86.base .. 'wait'), (q_86.base .. 'paused'), (q_86.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_156 = (redis_call_1('EXISTS', (q_86.base .. 'wait'), (q_86.base .. 'paused'), (q_86.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_149 = (not value_150); -- lib/lines.lua:114
+value_155 = (not value_156); -- lib/lines.lua:114
 end;
-if value_149 then
+if value_155 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -4034,34 +4057,34 @@ end;
 end;
 delayed_2.check(q_86); -- lib/lines.lua:117
 do
-local key_121 = (groups_3.open(q_86).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_90 = redis_pcall_1('INCRBY', key_121, '0'); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local key_122 = (groups_3.open(q_86).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_91 = redis_pcall_1('INCRBY', key_122, '0'); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((key_122 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_153 = nil;
+local value_159 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_86.unlisted then -- lib/ready.lua:70
 do
-local key_122 = q_86.readyList; -- lib/ready.lua:71
+local key_123 = q_86.readyList; -- lib/ready.lua:71
 local values_7 = q_86.unlisted;
 local sum_16 = 0;
 local n_23 = (#values_7); -- lib/queue.lua:164
 for i_31 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_31 + 999) < n_23) and (i_31 + 999)) or n_23); -- lib/queue.lua:166
-if key_122 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_122, unpack(values_7, i_31, last_18))); -- lib/queue.lua:168
+if key_123 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('LPUSH', key_123, unpack(values_7, i_31, last_18))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_7, i_31, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_154 = sum_16;
+local value_160 = sum_16;
 end;
 end;
 q_86.unlisted = false; -- lib/ready.lua:72
@@ -4076,19 +4099,19 @@ for i_32 = 1, count_7 do -- lib/ready.lua:62
 entries_10[((2 * i_32) - 1)] = format_5(((entries_10[((2 * i_32) - 1)] * 4294967296) + ((before_4 + i_32) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_123 = (q_86.base .. 'prioritized'); -- lib/ready.lua:65
+local key_124 = (q_86.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_17 = 0;
 local n_24 = (#entries_10); -- lib/queue.lua:164
 for i_33 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_33 + 999) < n_24) and (i_33 + 999)) or n_24); -- lib/queue.lua:166
-if key_123 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_123, unpack(entries_10, i_33, last_19))); -- lib/queue.lua:168
+if key_124 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_124, unpack(entries_10, i_33, last_19))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_10, i_33, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_155 = sum_17;
+local value_161 = sum_17;
 end;
 end;
 do
@@ -4108,7 +4131,7 @@ for i_34 = (#ids_14), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_10, ids_14[i_34]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_14)) or ((#ids_14) == asked_3)) then -- lib/ready.lua:165
-value_153 = false;
+value_159 = false;
 break;
 end;
 end;
@@ -4116,14 +4139,14 @@ local ranked_2 = (q_86.base .. 'prioritized'); -- lib/ready.lua:170
 local room_3 = claim_4.room;
 ids_14 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
 if (not ids_14) then -- lib/ready.lua:173
-value_153 = true;
+value_159 = true;
 break;
 else
 if ((#ids_14) == 0) then -- lib/ready.lua:175
 if (room_3 == asked_3) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_86.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_153 = true;
+value_159 = true;
 break;
 end;
 end;
@@ -4132,40 +4155,40 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_156 = ((used_6 == (#ids_14)) and (used_6 < room_3)); -- lib/ready.lua:185
-value_153 = value_156;
+local value_162 = ((used_6 == (#ids_14)) and (used_6 < room_3)); -- lib/ready.lua:185
+value_159 = value_162;
 end;
 break;
 until true;
 do
-return (not value_153); -- lib/lines.lua:120
+return (not value_159); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_87, id_37) -- lib/lines.lua:124
-local stored_14 = redis_pcall_1('HMGET', (q_87.base .. id_37), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_87, id_38) -- lib/lines.lua:124
+local stored_15 = redis_pcall_1('HMGET', (q_87.base .. id_38), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_157 = (stored_14[1] and stored_14[2]); -- lib/lines.lua:126
-if value_157 then
-local value_158 = nil;
+local value_163 = (stored_15[1] and stored_15[2]); -- lib/lines.lua:126
+if value_163 then
+local value_164 = nil;
 repeat
-local key_124 = groups_3.lineOf(q_87, stored_14[1]);
-local value_159 = (stored_14[2] .. id_37);
-local reply_91 = redis_pcall_1('ZREM', key_124, value_159); -- lib/notices.lua:25
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
+local key_125 = groups_3.lineOf(q_87, stored_15[1]);
+local value_165 = (stored_15[2] .. id_38);
+local reply_92 = redis_pcall_1('ZREM', key_125, value_165); -- lib/notices.lua:25
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
 do
-local value_160 = (firstFault_1 or (key_124 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
-firstFault_1 = value_160;
+local value_166 = (firstFault_1 or (key_125 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
+firstFault_1 = value_166;
 end;
-value_158 = nil;
+value_164 = nil;
 break;
 end;
-value_158 = reply_91;
+value_164 = reply_92;
 break;
 until true;
-value_157 = (value_158 == 1); -- lib/lines.lua:126
+value_163 = (value_164 == 1); -- lib/lines.lua:126
 end;
-if value_157 then
-local state_10 = groups_3.get(q_87, stored_14[1]).state; -- lib/lines.lua:127
+if value_163 then
+local state_10 = groups_3.get(q_87, stored_15[1]).state; -- lib/lines.lua:127
 state_10.waiting = math.max((state_10.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -4173,24 +4196,24 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_88, id_38) -- lib/lines.lua:133
-if (not slots_2.release(q_88, id_38)) then -- lib/lines.lua:134
-lines_1.leave(q_88, id_38); -- lib/lines.lua:135
+lines_1.forget = function(q_88, id_39) -- lib/lines.lua:133
+if (not slots_2.release(q_88, id_39)) then -- lib/lines.lua:134
+lines_1.leave(q_88, id_39); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_89, key_125, first_4, count_8) -- lib/lines.lua:140
+lines_1.read = function(q_89, key_126, first_4, count_8) -- lib/lines.lua:140
 local entries_11 = nil;
 do
-local key_126 = groups_3.lineOf(q_89, key_125); -- lib/lines.lua:141
-local value_161 = ((first_4 + count_8) - 1);
-local reply_92 = redis_pcall_1('ZRANGE', key_126, first_4, value_161); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+local key_127 = groups_3.lineOf(q_89, key_126); -- lib/lines.lua:141
+local value_167 = ((first_4 + count_8) - 1);
+local reply_93 = redis_pcall_1('ZRANGE', key_127, first_4, value_167); -- lib/queue.lua:94
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
+error((key_127 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
-entries_11 = reply_92;
+entries_11 = reply_93;
 end;
 local ids_15 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -4200,9 +4223,9 @@ ids_15[i_35] = lines_1.parse(entries_11[i_35]); -- lib/lines.lua:144
 end;
 local scores_2 = (ids_15[1] and queue_probe_1('ZMSCORE', (q_89.base .. 'delayed'), unpack(ids_15))); -- lib/lines.lua:146
 for i_36 = 1, (#entries_11) do -- lib/lines.lua:147
-local id_39, ticket_4 = lines_1.parse(entries_11[i_36]); -- lib/lines.lua:148
+local id_40, ticket_4 = lines_1.parse(entries_11[i_36]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_36], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_39; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_40; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_11[i_36]; -- lib/lines.lua:152
 end;
@@ -4211,28 +4234,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_90, key_127, first_5, count_9) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_90, key_127, first_5, count_9); -- lib/lines.lua:160
-local state_11 = groups_3.get(q_90, key_127).state; -- lib/lines.lua:161
+lines_1.prune = function(q_90, key_128, first_5, count_9) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_90, key_128, first_5, count_9); -- lib/lines.lua:160
+local state_11 = groups_3.get(q_90, key_128).state; -- lib/lines.lua:161
 do
-local value_162 = math.max; -- lib/lines.lua:162
-local value_163 = state_11.waiting;
-local value_164 = nil;
+local value_168 = math.max; -- lib/lines.lua:162
+local value_169 = state_11.waiting;
+local value_170 = nil;
 do
-local key_128 = groups_3.lineOf(q_90, key_127);
+local key_129 = groups_3.lineOf(q_90, key_128);
 local sum_18 = 0;
 local n_25 = (#stale_2); -- lib/queue.lua:164
 for i_37 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_37 + 999) < n_25) and (i_37 + 999)) or n_25); -- lib/queue.lua:166
-if key_128 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_128, unpack(stale_2, i_37, last_20))); -- lib/queue.lua:168
+if key_129 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_129, unpack(stale_2, i_37, last_20))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZREM', unpack(stale_2, i_37, last_20))); -- lib/queue.lua:170
 end;
 end;
-value_164 = sum_18;
+value_170 = sum_18;
 end;
-state_11.waiting = value_162((value_163 - value_164), 0); -- lib/lines.lua:162
+state_11.waiting = value_168((value_169 - value_170), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -4247,14 +4270,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_5 = {  }; -- lib/json.lua:2
 json_5.object = function(text_12) -- lib/json.lua:5
-local ok_1, value_165 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
+local ok_1, value_171 = pcall_1(cjson.decode, text_12); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_165) == 'table')) and value_165) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_171) == 'table')) and value_171) or {  }); -- lib/json.lua:7
 end;
 end;
-json_5.number = function(value_166) -- lib/json.lua:10
+json_5.number = function(value_172) -- lib/json.lua:10
 do
-return (((type_1(value_166) == 'number') and value_166) or 0); -- lib/json.lua:11
+return (((type_1(value_172) == 'number') and value_172) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -4284,25 +4307,25 @@ local last_21 = ((((i_38 + 999) < n_26) and (i_38 + 999)) or n_26); -- lib/queue
 sum_19 = (sum_19 + redis_call_1('UNLINK', unpack(values_8, i_38, last_21))); -- lib/queue.lua:170
 end;
 do
-local value_167 = sum_19;
+local value_173 = sum_19;
 end;
 end;
 else
 do
-local key_129 = (q_91.base .. ending_3.to); -- lib/finished.lua:18
+local key_130 = (q_91.base .. ending_3.to); -- lib/finished.lua:18
 local values_9 = run_1.values;
 local sum_20 = 0;
 local n_27 = (#values_9); -- lib/queue.lua:164
 for i_39 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_39 + 999) < n_27) and (i_39 + 999)) or n_27); -- lib/queue.lua:166
-if key_129 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_129, unpack(values_9, i_39, last_22))); -- lib/queue.lua:168
+if key_130 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZADD', key_130, unpack(values_9, i_39, last_22))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZADD', unpack(values_9, i_39, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_168 = sum_20;
+local value_174 = sum_20;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
@@ -4314,15 +4337,15 @@ local done_4, raised_3 = pcall_1(lazy_1.metrics.count, q_91, ending_3.to, run_1.
 if (not done_4) then -- lib/finished.lua:25
 do
 do
-local value_169 = firstFault_1;
-if not value_169 then
+local value_175 = firstFault_1;
+if not value_175 then
 do
 local text_13 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_13 = string.gsub(text_13, '^:', 'user_script:'); -- lib/notices.lua:10
-value_169 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
+value_175 = (string.gsub(text_13, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_169;
+firstFault_1 = value_175;
 end;
 do
 end;
@@ -4343,24 +4366,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_92, key_130, parentKey_17, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_92, key_130, parentKey_17, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_92, key_131, parentKey_17, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_92, key_131, parentKey_17, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_130, parentKey_17)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_92, key_130, parentKey_17); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_131, parentKey_17)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_92, key_131, parentKey_17); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_131 = (q_92.base .. 'failed'); -- lib/finished.lua:49
-local reply_93 = redis_pcall_1('ZCARD', key_131); -- lib/queue.lua:94
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
+local key_132 = (q_92.base .. 'failed'); -- lib/finished.lua:49
+local reply_94 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
+error((key_132 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4369,58 +4392,58 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_93, id_40, key_132, prev_3, asked_4, value_170) -- lib/finished.lua:63
+finished_1.enter = function(q_93, id_41, key_133, prev_3, asked_4, value_176) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
 if q_93.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_93, id_40, asked_4); -- lib/finished.lua:66
+ending_6 = lazy_1.slots.endingFor(q_93, id_41, asked_4); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_93.finishing and (q_93.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_133 = (q_93.base .. ending_6.to); -- lib/finished.lua:69
-local reply_94 = redis_pcall_1('ZCARD', key_133); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((key_133 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local key_134 = (q_93.base .. ending_6.to); -- lib/finished.lua:69
+local reply_95 = redis_pcall_1('ZCARD', key_134); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((key_134 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_2 = (ending_6.deid and redis_call_1('HGET', key_132, 'deid')); -- lib/finished.lua:71
+local deid_2 = (ending_6.deid and redis_call_1('HGET', key_133, 'deid')); -- lib/finished.lua:71
 if deid_2 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_93, id_40, deid_2); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_93, id_41, deid_2); -- lib/finished.lua:73
 end;
-local parentKey_18 = (ending_6.parent and redis_call_1('HGET', key_132, 'parentKey')); -- lib/finished.lua:75
+local parentKey_18 = (ending_6.parent and redis_call_1('HGET', key_133, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_18 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_93, key_132, parentKey_18, value_170); -- lib/finished.lua:77
+lazy_1.children.completed(q_93, key_133, parentKey_18, value_176); -- lib/finished.lua:77
 else
 if parentKey_18 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_93, key_132, parentKey_18, ending_6, value_170); -- lib/finished.lua:79
+ending_6 = failChild_1(q_93, key_133, parentKey_18, ending_6, value_176); -- lib/finished.lua:79
 end;
 end;
 if q_93.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_93, id_40, ending_6.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_93, id_41, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_132, field_2, value_170, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_133, field_2, value_176, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_132, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_133, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_93.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
 finished_1.flush(q_93); -- lib/finished.lua:94
 do
-local value_171 = ending_6;
-local value_172 = nil;
+local value_177 = ending_6;
+local value_178 = nil;
 repeat
 do
 end;
-value_172 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_178 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_171, ['values'] = value_172, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_177, ['values'] = value_178, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_93.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -4428,66 +4451,34 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_10 = run_2.values; -- lib/finished.lua:99
 local n_28 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_10[(n_28 + 1)], values_10[(n_28 + 2)] = clock_text_1, id_40; -- lib/finished.lua:101
+values_10[(n_28 + 1)], values_10[(n_28 + 2)] = clock_text_1, id_41; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_10[(n_28 + 1)], values_10[(n_28 + 2)] = key_132, (key_132 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_28 + 3)], values_10[(n_28 + 4)] = (key_132 .. ':processed'), (key_132 .. ':failed'); -- lib/finished.lua:105
+values_10[(n_28 + 1)], values_10[(n_28 + 2)] = key_133, (key_133 .. ':logs'); -- lib/finished.lua:104
+values_10[(n_28 + 3)], values_10[(n_28 + 4)] = (key_133 .. ':processed'), (key_133 .. ':failed'); -- lib/finished.lua:105
 else
-values_10[(n_28 + 1)] = key_132; -- lib/finished.lua:107
+values_10[(n_28 + 1)] = key_133; -- lib/finished.lua:107
 do
 do
-local value_173 = nil;
+local value_179 = nil;
 do
-local value_174 = (key_132 .. ':logs'); -- lib/hashes.lua:11
-value_173 = redis_call_1('EXISTS', value_174, (key_132 .. ':processed'), (key_132 .. ':failed'), (key_132 .. ':dependencies'), (key_132 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_180 = (key_133 .. ':logs'); -- lib/hashes.lua:11
+value_179 = redis_call_1('EXISTS', value_180, (key_133 .. ':processed'), (key_133 .. ':failed'), (key_133 .. ':dependencies'), (key_133 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_173 > 0) then
+if (value_179 > 0) then
 do
-local value_175 = (key_132 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_175, (key_132 .. ':processed'), (key_132 .. ':failed'), (key_132 .. ':dependencies'), (key_132 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_181 = (key_133 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_181, (key_133 .. ':processed'), (key_133 .. ':failed'), (key_133 .. ':dependencies'), (key_133 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_176 = ending_6.to; -- lib/finished.lua:110
-if (not q_93.events) then -- lib/queue.lua:154
-q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_93[trimEvents_1]) then -- lib/queue.lua:120
-q_93[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-repeat
-local key_134 = q_93.events; -- lib/queue.lua:158
-local reply_95 = redis_pcall_1('XADD', key_134, '*', 'event', value_176, 'jobId', id_40, field_2, value_170, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/notices.lua:26
-do
-local value_177 = (firstFault_1 or (key_134 .. (': ' .. reply_95.err))); -- lib/notices.lua:27
-firstFault_1 = value_177;
 end;
 do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_178 = ending_6.atm; -- lib/finished.lua:112
+local value_182 = ending_6.to; -- lib/finished.lua:110
 if (not q_93.events) then -- lib/queue.lua:154
 q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4502,11 +4493,43 @@ end;
 end;
 repeat
 local key_135 = q_93.events; -- lib/queue.lua:158
-local reply_96 = redis_pcall_1('XADD', key_135, '*', 'event', 'retries-exhausted', 'jobId', id_40, 'attemptsMade', value_178); -- lib/notices.lua:25
+local reply_96 = redis_pcall_1('XADD', key_135, '*', 'event', value_182, 'jobId', id_41, field_2, value_176, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
 do
-local value_179 = (firstFault_1 or (key_135 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_179;
+local value_183 = (firstFault_1 or (key_135 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
+firstFault_1 = value_183;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_6.exhausted then -- lib/finished.lua:111
+do
+local value_184 = ending_6.atm; -- lib/finished.lua:112
+if (not q_93.events) then -- lib/queue.lua:154
+q_93.events = (q_93.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_93[trimEvents_1]) then -- lib/queue.lua:120
+q_93[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_93; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_136 = q_93.events; -- lib/queue.lua:158
+local reply_97 = redis_pcall_1('XADD', key_136, '*', 'event', 'retries-exhausted', 'jobId', id_41, 'attemptsMade', value_184); -- lib/notices.lua:25
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
+do
+local value_185 = (firstFault_1 or (key_136 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
+firstFault_1 = value_185;
 end;
 do
 end;
@@ -4522,10 +4545,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_94, id_41, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_136 = (q_94.base .. id_41); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_136, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_94, id_41, key_136, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_94, id_42, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_137 = (q_94.base .. id_42); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_137, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_94, id_42, key_137, prev_4, ending_7, reason_6); -- lib/finished.lua:120
 finished_1.flush(q_94); -- lib/finished.lua:121
 do
 return ;
@@ -4550,7 +4573,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_95, key_137, first_6, ids_16, move_5) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_95, key_138, first_6, ids_16, move_5) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_40 = 1, (#ids_16) do -- lib/sets.lua:10
@@ -4559,18 +4582,18 @@ if done_5 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_16[i_40]; -- lib/sets.lua:13
 else
 do
-local value_180 = fault_5;
-if not value_180 then
-local value_181 = ids_16[i_40]; -- lib/sets.lua:15
-local value_182 = nil;
+local value_186 = fault_5;
+if not value_186 then
+local value_187 = ids_16[i_40]; -- lib/sets.lua:15
+local value_188 = nil;
 do
 local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_182 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
+value_188 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
 end;
-value_180 = ('job ' .. (value_181 .. (': ' .. value_182))); -- lib/sets.lua:15
+value_186 = ('job ' .. (value_187 .. (': ' .. value_188))); -- lib/sets.lua:15
 end;
-fault_5 = value_180;
+fault_5 = value_186;
 end;
 end;
 end;
@@ -4580,44 +4603,44 @@ local sum_21 = 0;
 local n_29 = (#moved_1); -- lib/queue.lua:164
 for i_41 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_41 + 999) < n_29) and (i_41 + 999)) or n_29); -- lib/queue.lua:166
-if key_137 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZREM', key_137, unpack(moved_1, i_41, last_23))); -- lib/queue.lua:168
+if key_138 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZREM', key_138, unpack(moved_1, i_41, last_23))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZREM', unpack(moved_1, i_41, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_183 = sum_21;
+local value_189 = sum_21;
 end;
 end;
 else
 if ((#ids_16) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_137, first_6, ((first_6 + (#ids_16)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_138, first_6, ((first_6 + (#ids_16)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_138, first_7, count_10, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_139, first_7, count_10, highest_1) -- lib/sets.lua:27
 local last_24 = nil;
 do
-local value_184 = nil;
+local value_190 = nil;
 do
-local value_185 = math.min; -- lib/sets.lua:28
-local value_186 = (first_7 + count_10);
+local value_191 = math.min; -- lib/sets.lua:28
+local value_192 = (first_7 + count_10);
 do
-local reply_97 = redis_pcall_1('ZCOUNT', key_138, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+local reply_98 = redis_pcall_1('ZCOUNT', key_139, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
+error((key_139 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
 end;
-value_184 = value_185(value_186, reply_97); -- lib/sets.lua:28
+value_190 = value_191(value_192, reply_98); -- lib/sets.lua:28
 end;
 end;
-last_24 = (value_184 - 1);
+last_24 = (value_190 - 1);
 end;
 do
-return (((last_24 >= first_7) and redis_call_1('ZRANGE', key_138, first_7, last_24)) or {  }); -- lib/sets.lua:29
+return (((last_24 >= first_7) and redis_call_1('ZRANGE', key_139, first_7, last_24)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -4628,11 +4651,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_139, id_42, job_1)
+local function own_1(key_140, id_43, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_139, id_42, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_140, id_43, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_139, id_42); -- lib/deduplication.lua:9
+redis_call_1('SET', key_140, id_43); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -4640,7 +4663,7 @@ end;
 end;
 local function announce_1(q_96, kept_2, job_2, dropped_1)
 do
-local value_187 = job_2.deid; -- lib/deduplication.lua:14
+local value_193 = job_2.deid; -- lib/deduplication.lua:14
 if (not q_96.events) then -- lib/queue.lua:154
 q_96.events = (q_96.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4654,12 +4677,12 @@ end;
 end;
 end;
 repeat
-local key_140 = q_96.events; -- lib/queue.lua:158
-local reply_98 = redis_pcall_1('XADD', key_140, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_187, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
+local key_141 = q_96.events; -- lib/queue.lua:158
+local reply_99 = redis_pcall_1('XADD', key_141, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_193, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/notices.lua:26
 do
-local value_188 = (firstFault_1 or (key_140 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
-firstFault_1 = value_188;
+local value_194 = (firstFault_1 or (key_141 .. (': ' .. reply_99.err))); -- lib/notices.lua:27
+firstFault_1 = value_194;
 end;
 do
 end;
@@ -4674,48 +4697,48 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_97, key_141, owner_1, id_43, job_3)
+local function supersede_1(q_97, key_142, owner_1, id_44, job_3)
 local ownerKey_1 = (q_97.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_97, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_97.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_2 = nil;
 do
-local value_189 = (q_97.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
+local value_195 = (q_97.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
 do
-local value_190 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_2 = redis_call_1('UNLINK', value_189, ownerKey_1, value_190, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
+local value_196 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
+deleted_2 = redis_call_1('UNLINK', value_195, ownerKey_1, value_196, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
 end;
 end;
 lazy_1.removal.announce(q_97, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_97, id_43, job_3, owner_1); -- lib/deduplication.lua:24
+announce_1(q_97, id_44, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_141, id_43, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_142, id_44, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_141, id_43, job_3); -- lib/deduplication.lua:28
+own_1(key_142, id_44, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_98, key_142, owner_2, id_44, job_4)
+local function park_1(q_98, key_143, owner_2, id_45, job_4)
 local parked_1 = (q_98.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_99 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local reply_100 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_99;
+displaced_1 = reply_100;
 end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_44); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_45); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_142); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_143); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_98, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
-local value_191 = job_4.deid; -- lib/deduplication.lua:45
-local value_192 = (((displaced_1 ~= id_44) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_197 = job_4.deid; -- lib/deduplication.lua:45
+local value_198 = (((displaced_1 ~= id_45) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_98.events) then -- lib/queue.lua:154
 q_98.events = (q_98.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4729,12 +4752,12 @@ end;
 end;
 end;
 repeat
-local key_143 = q_98.events; -- lib/queue.lua:158
-local reply_100 = redis_pcall_1('XADD', key_143, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_191, 'deduplicatedJobId', id_44, 'displacedJobId', value_192); -- lib/notices.lua:25
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/notices.lua:26
+local key_144 = q_98.events; -- lib/queue.lua:158
+local reply_101 = redis_pcall_1('XADD', key_144, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_197, 'deduplicatedJobId', id_45, 'displacedJobId', value_198); -- lib/notices.lua:25
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
 do
-local value_193 = (firstFault_1 or (key_143 .. (': ' .. reply_100.err))); -- lib/notices.lua:27
-firstFault_1 = value_193;
+local value_199 = (firstFault_1 or (key_144 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
+firstFault_1 = value_199;
 end;
 do
 end;
@@ -4746,31 +4769,31 @@ break;
 until true;
 end;
 else
-announce_1(q_98, owner_2, job_4, id_44); -- lib/deduplication.lua:48
+announce_1(q_98, owner_2, job_4, id_45); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_99, id_45)
+local function isRunning_1(q_99, id_46)
 do
-return (redis_call_1('EXISTS', (q_99.base .. (id_45 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_99.base .. (id_46 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_100, id_46, job_5) -- lib/deduplication.lua:60
-local key_144 = (q_100.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_144); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_100, id_47, job_5) -- lib/deduplication.lua:60
+local key_145 = (q_100.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_145); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_144; -- lib/deduplication.lua:64
+return false, 'unusable', key_145; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_145 = (q_100.base .. id_46); -- lib/deduplication.lua:68
-local reply_101 = redis_pcall_1('HLEN', key_145); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+local key_146 = (q_100.base .. id_47); -- lib/deduplication.lua:68
+local reply_102 = redis_pcall_1('HLEN', key_146); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_146 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4778,22 +4801,22 @@ end;
 end;
 if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_100, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_100, key_144, owner_3, id_46, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_100, key_145, owner_3, id_47, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_100.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_144) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_100.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_145) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_100.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_144, id_46, job_5); -- lib/deduplication.lua:79
+own_1(key_145, id_47, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_5.keepLastIfActive and isRunning_1(q_100, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_100, key_144, owner_3, id_46, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_100, key_145, owner_3, id_47, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -4803,10 +4826,10 @@ end;
 end;
 end;
 end;
-announce_1(q_100, owner_3, job_5, id_46); -- lib/deduplication.lua:87
+announce_1(q_100, owner_3, job_5, id_47); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_144, job_5.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_145, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_5.reschedule and lazy_1.delayed.holds(q_100, owner_3)) then -- lib/deduplication.lua:93
@@ -4820,20 +4843,20 @@ end;
 local function addParked_1(q_101, deid_3, parked_2)
 local json_6 = lazy_1.json;
 local numbers_6 = lazy_1.numbers;
-local id_47, name_3, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_48, name_3, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = nil;
 do
-local value_194 = string.format; -- lib/deduplication.lua:105
+local value_200 = string.format; -- lib/deduplication.lua:105
 do
 if (q_101.lastId == q_101.lastReserved) then -- lib/jobs.lua:16
 do
-local key_146 = (q_101.base .. 'id'); -- lib/jobs.lua:17
-local value_195 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_102 = redis_pcall_1('INCRBY', key_146, value_195); -- lib/queue.lua:94
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
+local key_147 = (q_101.base .. 'id'); -- lib/jobs.lua:17
+local value_201 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_103 = redis_pcall_1('INCRBY', key_147, value_201); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_147 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
 end;
-q_101.lastReserved = reply_102; -- lib/jobs.lua:17
+q_101.lastReserved = reply_103; -- lib/jobs.lua:17
 end;
 q_101.lastId = (q_101.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
@@ -4850,38 +4873,38 @@ end;
 end;
 local last_25 = q_101.lastId; -- lib/jobs.lua:23
 q_101.lastId = (last_25 + 1); -- lib/jobs.lua:24
-counter_1 = value_194('%d', (last_25 + 1)); -- lib/deduplication.lua:105
+counter_1 = value_200('%d', (last_25 + 1)); -- lib/deduplication.lua:105
 end;
 end;
 do
-local value_196 = (not id_47); -- lib/deduplication.lua:106
-if not value_196 then
-local value_197 = nil;
+local value_202 = (not id_48); -- lib/deduplication.lua:106
+if not value_202 then
+local value_203 = nil;
 repeat
-local key_147 = (q_101.base .. id_47);
-local reply_103 = redis_pcall_1('HLEN', key_147); -- lib/notices.lua:25
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
+local key_148 = (q_101.base .. id_48);
+local reply_104 = redis_pcall_1('HLEN', key_148); -- lib/notices.lua:25
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
 do
-local value_198 = (firstFault_1 or (key_147 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
-firstFault_1 = value_198;
+local value_204 = (firstFault_1 or (key_148 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
+firstFault_1 = value_204;
 end;
-value_197 = nil;
+value_203 = nil;
 break;
 end;
-value_197 = reply_103;
+value_203 = reply_104;
 break;
 until true;
-value_196 = (value_197 ~= 0); -- lib/deduplication.lua:106
+value_202 = (value_203 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_196 then
-id_47 = counter_1;
+if value_202 then
+id_48 = counter_1;
 end;
 end;
 local given_3 = json_6.object(opts_3); -- lib/deduplication.lua:109
 local delay_4 = json_6.number(given_3.delay); -- lib/deduplication.lua:110
 local priority_9 = json_6.number(given_3.priority);
 do
-local id_48 = id_47;
+local id_49 = id_48;
 local job_6 = { ['name'] = (name_3 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_3, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }; -- lib/deduplication.lua:111
 do
 if job_6.hasChildren then -- lib/jobs.lua:56
@@ -4914,9 +4937,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_104 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local reply_105 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4925,19 +4948,19 @@ q_101.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
 do
-local key_148 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_105 = redis_pcall_1('ZCARD', key_148); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_149 = (q_101.base .. 'pc'); -- lib/ready.lua:54
-local reply_106 = redis_pcall_1('STRLEN', key_149); -- lib/queue.lua:94
+local key_149 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_106 = redis_pcall_1('ZCARD', key_149); -- lib/queue.lua:94
 if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
 error((key_149 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_150 = (q_101.base .. 'pc'); -- lib/ready.lua:54
+local reply_107 = redis_pcall_1('STRLEN', key_150); -- lib/queue.lua:94
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
+error((key_150 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4963,13 +4986,13 @@ local due_6 = job_6.due;
 local hasChildren_1 = job_6.hasChildren;
 if ((not timestamp_2) and (delay_5 or job_6.age)) then -- lib/jobs.lua:77
 do
-local value_199, value_200 = lazy_1.delayed.times(job_6.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_199, value_200;
+local value_205, value_206 = lazy_1.delayed.times(job_6.age, delay_5); -- lib/jobs.lua:78
+timestamp_2, due_6 = value_205, value_206;
 end;
 end;
 do
-local value_201 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_201;
+local value_207 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_207;
 end;
 local base_5 = q_101.base; -- lib/jobs.lua:81
 local data_4 = job_6.data;
@@ -4979,33 +5002,33 @@ for i_42 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_202 = (base_5 .. id_48); -- lib/jobs.lua:87
-local value_203 = data_4;
-local value_204 = timestamp_2;
-local value_205 = (delay_5 or '0'); -- lib/jobs.lua:88
-local value_206 = (priority_11 or '0');
+local value_208 = (base_5 .. id_49); -- lib/jobs.lua:87
+local value_209 = data_4;
+local value_210 = timestamp_2;
+local value_211 = (delay_5 or '0'); -- lib/jobs.lua:88
+local value_212 = (priority_11 or '0');
 repeat
 if job_6.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_202, 'name', name_4, 'data', value_203, 'opts', opts_4, 'timestamp', value_204, 'delay', value_205, 'priority', value_206, 'deid', job_6.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_208, 'name', name_4, 'data', value_209, 'opts', opts_4, 'timestamp', value_210, 'delay', value_211, 'priority', value_212, 'deid', job_6.deid); -- lib/jobs.lua:87
 break;
 else
 if job_6.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_202, 'name', name_4, 'data', value_203, 'opts', opts_4, 'timestamp', value_204, 'delay', value_205, 'priority', value_206, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_208, 'name', name_4, 'data', value_209, 'opts', opts_4, 'timestamp', value_210, 'delay', value_211, 'priority', value_212, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
 break;
 else
 if job_6.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_202, 'name', name_4, 'data', value_203, 'opts', opts_4, 'timestamp', value_204, 'delay', value_205, 'priority', value_206, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_208, 'name', name_4, 'data', value_209, 'opts', opts_4, 'timestamp', value_210, 'delay', value_211, 'priority', value_212, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_202, 'name', name_4, 'data', value_203, 'opts', opts_4, 'timestamp', value_204, 'delay', value_205, 'priority', value_206);
+redis_call_1('HSET', value_208, 'name', name_4, 'data', value_209, 'opts', opts_4, 'timestamp', value_210, 'delay', value_211, 'priority', value_212);
 break;
 until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_150 = (base_5 .. id_48); -- lib/jobs.lua:90
+local key_151 = (base_5 .. id_49); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
 local values_11 = (history_2.fields or {  }); -- lib/jobs.lua:39
@@ -5013,31 +5036,31 @@ local sum_22 = 0;
 local n_30 = (#values_11); -- lib/queue.lua:164
 for i_43 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_43 + 999) < n_30) and (i_43 + 999)) or n_30); -- lib/queue.lua:166
-if key_150 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('HSET', key_150, unpack(values_11, i_43, last_26))); -- lib/queue.lua:168
+if key_151 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('HSET', key_151, unpack(values_11, i_43, last_26))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('HSET', unpack(values_11, i_43, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_207 = sum_22;
+local value_213 = sum_22;
 end;
 end;
 do
-local key_151 = (key_150 .. ':logs'); -- lib/jobs.lua:40
+local key_152 = (key_151 .. ':logs'); -- lib/jobs.lua:40
 local values_12 = (history_2.log or {  });
 local sum_23 = 0;
 local n_31 = (#values_12); -- lib/queue.lua:164
 for i_44 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_44 + 999) < n_31) and (i_44 + 999)) or n_31); -- lib/queue.lua:166
-if key_151 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('RPUSH', key_151, unpack(values_12, i_44, last_27))); -- lib/queue.lua:168
+if key_152 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('RPUSH', key_152, unpack(values_12, i_44, last_27))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('RPUSH', unpack(values_12, i_44, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_208 = sum_23;
+local value_214 = sum_23;
 end;
 end;
 do
@@ -5045,7 +5068,7 @@ end;
 end;
 end;
 do
-local value_209 = id_48;
+local value_215 = id_49;
 if (not q_101.events) then -- lib/queue.lua:154
 q_101.events = (q_101.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5059,12 +5082,12 @@ end;
 end;
 end;
 repeat
-local key_152 = q_101.events; -- lib/queue.lua:158
-local reply_107 = redis_pcall_1('XADD', key_152, '*', 'event', 'added', 'jobId', value_209, 'name', name_4); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
+local key_153 = q_101.events; -- lib/queue.lua:158
+local reply_108 = redis_pcall_1('XADD', key_153, '*', 'event', 'added', 'jobId', value_215, 'name', name_4); -- lib/notices.lua:25
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
 do
-local value_210 = (firstFault_1 or (key_152 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_210;
+local value_216 = (firstFault_1 or (key_153 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+firstFault_1 = value_216;
 end;
 do
 end;
@@ -5076,13 +5099,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_101, id_48, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_101, id_49, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_101, id_48, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_101, id_49, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_49 = id_48;
+local id_50 = id_49;
 do
 do
 if ((rank_3 == 0) and (not q_101.readyList)) then -- lib/ready.lua:48
@@ -5107,9 +5130,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_108 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+local reply_109 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5118,19 +5141,19 @@ q_101.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_3 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
 do
-local key_153 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_109 = redis_pcall_1('ZCARD', key_153); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_153 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_154 = (q_101.base .. 'pc'); -- lib/ready.lua:54
-local reply_110 = redis_pcall_1('STRLEN', key_154); -- lib/queue.lua:94
+local key_154 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_110 = redis_pcall_1('ZCARD', key_154); -- lib/queue.lua:94
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
 error((key_154 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_155 = (q_101.base .. 'pc'); -- lib/ready.lua:54
+local reply_111 = redis_pcall_1('STRLEN', key_155); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_155 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5142,31 +5165,31 @@ do
 end;
 end;
 if ((rank_3 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_101.readyList, id_49); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_101.readyList, id_50); -- lib/ready.lua:101
 else
 if (rank_3 == 0) then -- lib/ready.lua:102
 local ids_17 = nil;
 do
-local value_211 = q_101.unlisted; -- lib/ready.lua:103
-if not value_211 then
+local value_217 = q_101.unlisted; -- lib/ready.lua:103
+if not value_217 then
 repeat
 do
 end;
-value_211 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_217 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_17 = value_211;
+ids_17 = value_217;
 end;
-ids_17[((#ids_17) + 1)] = id_49; -- lib/ready.lua:104
+ids_17[((#ids_17) + 1)] = id_50; -- lib/ready.lua:104
 q_101.unlisted = ids_17; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_101.base .. 'prioritized'), (rank_3 * 4294967296), id_49); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_101.base .. 'prioritized'), (rank_3 * 4294967296), id_50); -- lib/ready.lua:107
 else
 local entries_12 = (q_101.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = rank_3; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_49; -- lib/ready.lua:111
+entries_12[((#entries_12) + 1)] = id_50; -- lib/ready.lua:111
 q_101.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
@@ -5201,12 +5224,12 @@ end;
 end;
 end;
 repeat
-local key_155 = q_101.events; -- lib/queue.lua:158
-local reply_111 = redis_pcall_1('XADD', key_155, '*', 'event', 'waiting', 'jobId', id_49); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local key_156 = q_101.events; -- lib/queue.lua:158
+local reply_112 = redis_pcall_1('XADD', key_156, '*', 'event', 'waiting', 'jobId', id_50); -- lib/notices.lua:25
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_212 = (firstFault_1 or (key_155 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_212;
+local value_218 = (firstFault_1 or (key_156 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
+firstFault_1 = value_218;
 end;
 do
 end;
@@ -5226,54 +5249,54 @@ end;
 do
 end;
 end;
-redis_call_1('SET', (q_101.base .. ('de:' .. deid_3)), id_47); -- lib/deduplication.lua:115
+redis_call_1('SET', (q_101.base .. ('de:' .. deid_3)), id_48); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_101.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_102, id_50, deid_4) -- lib/deduplication.lua:120
-local key_156 = (q_102.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_102, id_51, deid_4) -- lib/deduplication.lua:120
+local key_157 = (q_102.base .. ('de:' .. deid_4)); -- lib/deduplication.lua:121
 local parked_3 = (q_102.base .. ('dn:' .. deid_4));
 do
-local value_213 = nil;
+local value_219 = nil;
 repeat
-local reply_112 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local reply_113 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_214 = (firstFault_1 or (parked_3 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_214;
+local value_220 = (firstFault_1 or (parked_3 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_220;
 end;
-value_213 = nil;
+value_219 = nil;
 break;
 end;
-value_213 = reply_112;
+value_219 = reply_113;
 break;
 until true;
-if (value_213 == 1) then -- lib/deduplication.lua:122
+if (value_219 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_102, deid_4, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_215 = nil;
+local value_221 = nil;
 repeat
-local reply_113 = redis_pcall_1('GET', key_156); -- lib/notices.lua:25
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
+local reply_114 = redis_pcall_1('GET', key_157); -- lib/notices.lua:25
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
 do
-local value_216 = (firstFault_1 or (key_156 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
-firstFault_1 = value_216;
+local value_222 = (firstFault_1 or (key_157 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
+firstFault_1 = value_222;
 end;
-value_215 = nil;
+value_221 = nil;
 break;
 end;
-value_215 = reply_113;
+value_221 = reply_114;
 break;
 until true;
-local value_217 = (value_215 == id_50); -- lib/deduplication.lua:124
-if value_217 then
-value_217 = (redis_call_1('PTTL', key_156) == (-1));
+local value_223 = (value_221 == id_51); -- lib/deduplication.lua:124
+if value_223 then
+value_223 = (redis_call_1('PTTL', key_157) == (-1));
 end;
-if value_217 then
-redis_call_1('DEL', key_156); -- lib/deduplication.lua:125
+if value_223 then
+redis_call_1('DEL', key_157); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -5282,8 +5305,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_103, id_51, deid_5) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_103.base .. ('de:' .. deid_5))) == id_51) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_103, id_52, deid_5) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_103.base .. ('de:' .. deid_5))) == id_52) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_103.base .. ('de:' .. deid_5)), (q_103.base .. ('dn:' .. deid_5))); -- lib/deduplication.lua:132
 end;
 do
@@ -5303,85 +5326,85 @@ local last_28 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_114, key_157)
-local hash_1 = redis_pcall_1('HGETALL', key_157); -- lib/series.lua:15
-local n_32 = ((#reply_114) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_115, key_158)
+local hash_1 = redis_pcall_1('HGETALL', key_158); -- lib/series.lua:15
+local n_32 = ((#reply_115) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_218, value_219, value_220, value_221, value_222, value_223 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_114[n_32], names_1, last_28, dataAt_1, startsAt_1, isReopened_2 = value_218, value_219, value_220, value_221, value_222, value_223;
+local value_224, value_225, value_226, value_227, value_228, value_229 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_115[n_32], names_1, last_28, dataAt_1, startsAt_1, isReopened_2 = value_224, value_225, value_226, value_227, value_228, value_229;
 end;
-for i_45 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_45 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_5 = hash_1[((2 * i_45) - 1)]; -- lib/series.lua:19
-local value_224 = hash_1[(2 * i_45)];
-reply_114[((n_32 + (2 * i_45)) - 1)], reply_114[(n_32 + (2 * i_45))], names_1[i_45], last_28[i_45] = name_5, value_224, name_5, value_224; -- lib/series.lua:20
+local value_230 = hash_1[(2 * i_45)];
+reply_115[((n_32 + (2 * i_45)) - 1)], reply_115[(n_32 + (2 * i_45))], names_1[i_45], last_28[i_45] = name_5, value_230, name_5, value_230; -- lib/series.lua:20
 do
-local value_225, value_226 = (((name_5 == 'data') and i_45) or dataAt_1), (((name_5 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_225, value_226;
+local value_231, value_232 = (((name_5 == 'data') and i_45) or dataAt_1), (((name_5 == 'ats') and i_45) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_231, value_232;
 end;
 do
-local value_227 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_227;
+local value_233 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_233;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_115, key_158)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_158) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_116, key_159)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_159) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_13 = redis_call_1('HMGET', key_158, unpack(names_1)); -- lib/series.lua:33
+local values_13 = redis_call_1('HMGET', key_159, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_13[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_115) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_116) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_28;
 local n_33 = head_1;
-reply_115[head_1] = changed_1; -- lib/series.lua:43
-for i_46 = 1, size_5 do -- lib/series.lua:44
-local value_228 = values_13[i_46]; -- lib/series.lua:45
-if (value_228 ~= before_5[i_46]) then -- lib/series.lua:46
+reply_116[head_1] = changed_1; -- lib/series.lua:43
+for i_46 = 1, size_6 do -- lib/series.lua:44
+local value_234 = values_13[i_46]; -- lib/series.lua:45
+if (value_234 ~= before_5[i_46]) then -- lib/series.lua:46
 do
-local value_229, value_230 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_33, changed_1 = value_229, value_230;
+local value_235, value_236 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_33, changed_1 = value_235, value_236;
 end;
-reply_115[n_33] = value_228; -- lib/series.lua:48
+reply_116[n_33] = value_234; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_231, value_232 = changed_1, values_13;
-reply_115[head_1], last_28 = value_231, value_232; -- lib/series.lua:52
+local value_237, value_238 = changed_1, values_13;
+reply_116[head_1], last_28 = value_237, value_238; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_116, id_52, key_159) -- lib/series.lua:58
-reply_116[((#reply_116) + 1)] = id_52; -- lib/series.lua:59
-if (not changes_1(reply_116, key_159)) then -- lib/series.lua:60
-whole_1(reply_116, key_159); -- lib/series.lua:61
+series_2.describe = function(reply_117, id_53, key_160) -- lib/series.lua:58
+reply_117[((#reply_117) + 1)] = id_53; -- lib/series.lua:59
+if (not changes_1(reply_117, key_160)) then -- lib/series.lua:60
+whole_1(reply_117, key_160); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_28[dataAt_1])), (startsAt_1 and last_28[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_117, length_1) -- lib/series.lua:67
-for i_47 = (#reply_117), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_117[i_47] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_118, length_1) -- lib/series.lua:67
+for i_47 = (#reply_118), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_118[i_47] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -5475,9 +5498,9 @@ group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_53, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_53, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_18[((#ids_18) + 1)] = id_53; -- lib/turns.lua:67
+local id_54, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_54, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_18[((#ids_18) + 1)] = id_54; -- lib/turns.lua:67
 end;
 end;
 do
@@ -5528,19 +5551,19 @@ end;
 end;
 end;
 do
-local key_160 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
+local key_161 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
 local sum_24 = 0;
 local n_34 = (#ids_20); -- lib/queue.lua:164
 for i_50 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_50 + 999) < n_34) and (i_50 + 999)) or n_34); -- lib/queue.lua:166
-if key_160 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_160, unpack(ids_20, i_50, last_29))); -- lib/queue.lua:168
+if key_161 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZREM', key_161, unpack(ids_20, i_50, last_29))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_20, i_50, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_233 = sum_24;
+local value_239 = sum_24;
 end;
 end;
 do
@@ -5567,8 +5590,8 @@ groups_4.wake(q_109); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_109, keys_6); -- lib/turns.lua:119
 local front_4 = {  };
-for i_51, key_161 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_51] = byKey_3[key_161]; -- lib/turns.lua:121
+for i_51, key_162 in ipairs(keys_6) do -- lib/turns.lua:120
+front_4[i_51] = byKey_3[key_162]; -- lib/turns.lua:121
 front_4[i_51].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
@@ -5593,26 +5616,26 @@ end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_110, id_54)
-if (q_110.groups and lazy_1.slots.halts(q_110, id_54)) then -- lib/retention.lua:15
+local function spare_1(q_110, id_55)
+if (q_110.groups and lazy_1.slots.halts(q_110, id_55)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_162 = (q_110.base .. id_54); -- lib/retention.lua:18
-local parentKey_19 = redis_pcall_1('HGET', key_162, 'parentKey'); -- lib/retention.lua:19
+local key_163 = (q_110.base .. id_55); -- lib/retention.lua:18
+local parentKey_19 = redis_pcall_1('HGET', key_163, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_19) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_162, parentKey_19) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_163, parentKey_19) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_110, key_162, parentKey_19); -- lib/retention.lua:25
+lazy_1.children.deleted(q_110, key_163, parentKey_19); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -5624,15 +5647,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_111, ids_22[i_52]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_234 = firstFault_1;
-if not value_234 then
+local value_240 = firstFault_1;
+if not value_240 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_234 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
+value_240 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_234;
+firstFault_1 = value_240;
 end;
 do
 end;
@@ -5653,13 +5676,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_163, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_163) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_164, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_164) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_163, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_164, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_235 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_235;
+local value_241 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_241;
 end;
 end;
 do
@@ -5667,69 +5690,69 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_164 = (q_112.base .. state_14); -- lib/retention.lua:58
+local key_165 = (q_112.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_236 = (state_14 == 'failed');
-if value_236 then
-value_236 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_242 = (state_14 == 'failed');
+if value_242 then
+value_242 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_236;
+sparedKey_1 = value_242;
 end;
 local skip_2 = nil;
 do
-local value_237 = sparedKey_1;
-if value_237 then
-local value_238 = tonumber;
-local value_239 = nil;
+local value_243 = sparedKey_1;
+if value_243 then
+local value_244 = tonumber;
+local value_245 = nil;
 repeat
-local reply_118 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
+local reply_119 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
 do
-local value_240 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
-firstFault_1 = value_240;
+local value_246 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
+firstFault_1 = value_246;
 end;
-value_239 = nil;
+value_245 = nil;
 break;
 end;
-value_239 = reply_118;
+value_245 = reply_119;
 break;
 until true;
-local value_241 = value_239;
-if not value_241 then
-value_241 = '0';
+local value_247 = value_245;
+if not value_247 then
+value_247 = '0';
 end;
-value_237 = value_238(value_241); -- lib/retention.lua:59
+value_243 = value_244(value_247); -- lib/retention.lua:59
 end;
-local value_242 = value_237;
-if not value_242 then
-value_242 = 0;
+local value_248 = value_243;
+if not value_248 then
+value_248 = 0;
 end;
-skip_2 = value_242;
+skip_2 = value_248;
 end;
-local last_30 = (math.min(excess_2(key_164, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_30 = (math.min(excess_2(key_165, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_30 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_23 = redis_call_1('ZRANGE', key_164, skip_2, last_30); -- lib/retention.lua:64
+local ids_23 = redis_call_1('ZRANGE', key_165, skip_2, last_30); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_23)) or ids_23); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_53 = 1, (#going_2) do -- lib/retention.lua:66
 keys_7[i_53] = (q_112.base .. going_2[i_53]); -- lib/retention.lua:67
 do
-local key_165 = keys_7[i_53]; -- lib/retention.lua:68
+local key_166 = keys_7[i_53]; -- lib/retention.lua:68
 do
-local value_243 = nil;
+local value_249 = nil;
 do
-local value_244 = (key_165 .. ':logs'); -- lib/hashes.lua:11
-value_243 = redis_call_1('EXISTS', value_244, (key_165 .. ':processed'), (key_165 .. ':failed'), (key_165 .. ':dependencies'), (key_165 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_250 = (key_166 .. ':logs'); -- lib/hashes.lua:11
+value_249 = redis_call_1('EXISTS', value_250, (key_166 .. ':processed'), (key_166 .. ':failed'), (key_166 .. ':dependencies'), (key_166 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_243 > 0) then
+if (value_249 > 0) then
 do
-local value_245 = (key_165 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_245, (key_165 .. ':processed'), (key_165 .. ':failed'), (key_165 .. ':dependencies'), (key_165 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_251 = (key_166 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_251, (key_166 .. ':processed'), (key_166 .. ':failed'), (key_166 .. ':dependencies'), (key_166 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -5745,7 +5768,7 @@ local last_31 = ((((i_54 + 999) < n_35) and (i_54 + 999)) or n_35); -- lib/queue
 sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_54, last_31))); -- lib/queue.lua:170
 end;
 do
-local value_246 = sum_25;
+local value_252 = sum_25;
 end;
 end;
 do
@@ -5753,14 +5776,14 @@ local sum_26 = 0;
 local n_36 = (#going_2); -- lib/queue.lua:164
 for i_55 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_55 + 999) < n_36) and (i_55 + 999)) or n_36); -- lib/queue.lua:166
-if key_164 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_164, unpack(going_2, i_55, last_32))); -- lib/queue.lua:168
+if key_165 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_165, unpack(going_2, i_55, last_32))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_55, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_247 = sum_26;
+local value_253 = sum_26;
 end;
 end;
 if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -5784,22 +5807,22 @@ table_1[name_1] = (function()
 local millis_6 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_166 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+local key_167 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
-local value_248 = nil;
+local value_254 = nil;
 do
-local reply_119 = redis_pcall_1('HINCRBY', key_166, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_120 = redis_pcall_1('HINCRBY', key_167, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_167 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
-value_248 = reply_119;
+value_254 = reply_120;
 end;
-before_6 = (value_248 - added_4); -- lib/metrics.lua:9
+before_6 = (value_254 - added_4); -- lib/metrics.lua:9
 end;
-local last_33 = redis_call_1('HMGET', key_166, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_33 = redis_call_1('HMGET', key_167, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_33[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_166, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_167, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5811,32 +5834,32 @@ for i_56 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_56] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_167 = (key_166 .. ':data'); -- lib/metrics.lua:21
-local reply_120 = redis_pcall_1('LLEN', key_167); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local key_168 = (key_167 .. ':data'); -- lib/metrics.lua:21
+local reply_121 = redis_pcall_1('LLEN', key_168); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_168 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_168 = (key_166 .. ':data'); -- lib/metrics.lua:22
+local key_169 = (key_167 .. ':data'); -- lib/metrics.lua:22
 local sum_27 = 0;
 local n_37 = (#counts_1); -- lib/queue.lua:164
 for i_57 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_57 + 999) < n_37) and (i_57 + 999)) or n_37); -- lib/queue.lua:166
-if key_168 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_168, unpack(counts_1, i_57, last_34))); -- lib/queue.lua:168
+if key_169 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_169, unpack(counts_1, i_57, last_34))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_57, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_249 = sum_27;
+local value_255 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_166 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_166, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_167 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_167, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5850,55 +5873,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_114, id_55, deid_6)
+local function isParked_1(q_114, id_56, deid_6)
 do
-return (redis_pcall_1('HGET', (q_114.base .. ('dn:' .. deid_6)), 'jid') == id_55); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_114.base .. ('dn:' .. deid_6)), 'jid') == id_56); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_115, id_56, deid_7) -- lib/parking.lua:13
-local key_169 = nil;
-key_169 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_115, id_57, deid_7) -- lib/parking.lua:13
+local key_170 = nil;
+key_170 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_250 = nil;
+local value_256 = nil;
 repeat
-local reply_121 = redis_pcall_1('HSET', key_169, id_56, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
+local reply_122 = redis_pcall_1('HSET', key_170, id_57, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/notices.lua:26
 do
-local value_251 = (firstFault_1 or (key_169 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
-firstFault_1 = value_251;
+local value_257 = (firstFault_1 or (key_170 .. (': ' .. reply_122.err))); -- lib/notices.lua:27
+firstFault_1 = value_257;
 end;
-value_250 = nil;
+value_256 = nil;
 break;
 end;
-value_250 = reply_121;
+value_256 = reply_122;
 break;
 until true;
-if (not value_250) then -- lib/parking.lua:15
+if (not value_256) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_169, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_169, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_170, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_170, '2'); -- lib/parking.lua:20
 for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_115, sample_2[i_58], redis_call_1('HGET', key_169, sample_2[i_58]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_169, sample_2[i_58]); -- lib/parking.lua:23
+if (not isParked_1(q_115, sample_2[i_58], redis_call_1('HGET', key_170, sample_2[i_58]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_170, sample_2[i_58]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_116, id_57) -- lib/parking.lua:29
+parking_1.nameOf = function(q_116, id_58) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_252 = nil;
-value_252 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_252, id_57); -- lib/parking.lua:30
+local value_258 = nil;
+value_258 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_258, id_58); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_116, id_57, deid_8)) and (redis_call_1('HGET', (q_116.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_116, id_58, deid_8)) and (redis_call_1('HGET', (q_116.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5914,8 +5937,8 @@ local targetBase_1, isDryRun_1, transitStem_1 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_253, value_254, value_255 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-targetBase_1, isDryRun_1, transitStem_1 = value_253, value_254, value_255;
+local value_259, value_260, value_261 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+targetBase_1, isDryRun_1, transitStem_1 = value_259, value_260, value_261;
 end;
 end;
 local ids_24 = nil;
@@ -5926,39 +5949,39 @@ rest_1[((#rest_1) + 1)] = ARGV[i_59]; -- lib/call.lua:30
 end;
 ids_24 = rest_1;
 end;
-local function relocate_1(q_117, id_58)
+local function relocate_1(q_117, id_59)
 local job_9 = nil;
 repeat
-local key_170 = (q_117.base .. id_58); -- scripts/relocate.lua:21
+local key_171 = (q_117.base .. id_59); -- scripts/relocate.lua:21
 local container_3 = nil;
 do
-local value_256 = nil;
+local value_262 = nil;
 do
-local value_257 = ((redis_pcall_1('HEXISTS', key_170, 'data') == 1) and (redis_call_1('HEXISTS', key_170, 'timestamp') == 1)); -- lib/queue.lua:103
-value_256 = value_257;
+local value_263 = ((redis_pcall_1('HEXISTS', key_171, 'data') == 1) and (redis_call_1('HEXISTS', key_171, 'timestamp') == 1)); -- lib/queue.lua:103
+value_262 = value_263;
 end;
-local value_258 = value_256;
-if value_258 then
+local value_264 = value_262;
+if value_264 then
 do
-local value_259 = nil;
+local value_265 = nil;
 do
 do
 if q_117.unlisted then -- lib/ready.lua:70
 do
-local key_171 = q_117.readyList; -- lib/ready.lua:71
+local key_172 = q_117.readyList; -- lib/ready.lua:71
 local values_14 = q_117.unlisted;
 local sum_28 = 0;
 local n_38 = (#values_14); -- lib/queue.lua:164
 for i_60 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_60 + 999) < n_38) and (i_60 + 999)) or n_38); -- lib/queue.lua:166
-if key_171 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_171, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
+if key_172 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_172, unpack(values_14, i_60, last_35))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(values_14, i_60, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_260 = sum_28;
+local value_266 = sum_28;
 end;
 end;
 q_117.unlisted = false; -- lib/ready.lua:72
@@ -5973,19 +5996,19 @@ for i_61 = 1, count_13 do -- lib/ready.lua:62
 entries_13[((2 * i_61) - 1)] = format_6(((entries_13[((2 * i_61) - 1)] * 4294967296) + ((before_7 + i_61) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_172 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
+local key_173 = (q_117.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_29 = 0;
 local n_39 = (#entries_13); -- lib/queue.lua:164
 for i_62 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_36 = ((((i_62 + 999) < n_39) and (i_62 + 999)) or n_39); -- lib/queue.lua:166
-if key_172 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZADD', key_172, unpack(entries_13, i_62, last_36))); -- lib/queue.lua:168
+if key_173 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZADD', key_173, unpack(entries_13, i_62, last_36))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('ZADD', unpack(entries_13, i_62, last_36))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_261 = sum_29;
+local value_267 = sum_29;
 end;
 end;
 do
@@ -6000,65 +6023,65 @@ local found_4 = nil;
 for i_63 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_10 = nil;
 do
-local key_173 = (q_117.base .. state_SETS_1[i_63]); -- lib/state.lua:35
-local reply_122 = redis_pcall_1('ZSCORE', key_173, id_58); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_173 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local key_174 = (q_117.base .. state_SETS_1[i_63]); -- lib/state.lua:35
+local reply_123 = redis_pcall_1('ZSCORE', key_174, id_59); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_174 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_122;
+score_10 = reply_123;
 end;
 if score_10 then -- lib/state.lua:36
 do
-local value_262 = ((((state_SETS_1[i_63] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_63]); -- lib/state.lua:37
-found_4 = value_262;
+local value_268 = ((((state_SETS_1[i_63] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_63]); -- lib/state.lua:37
+found_4 = value_268;
 end;
 break;
 end;
 end;
-value_259 = found_4;
+value_265 = found_4;
 end;
-local value_263 = value_259;
-if not value_263 then
+local value_269 = value_265;
+if not value_269 then
 repeat
 do
-local value_264 = (redis_call_1('EXISTS', (q_117.base .. (id_58 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_264 then
+local value_270 = (redis_call_1('EXISTS', (q_117.base .. (id_59 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_270 then
 repeat
-local key_174 = (q_117.base .. 'active');
+local key_175 = (q_117.base .. 'active');
 do
-local value_265 = (nearby_1 and (nearby_1.key == key_174)); -- lib/backlog.lua:110
-if value_265 then
+local value_271 = (nearby_1 and (nearby_1.key == key_175)); -- lib/backlog.lua:110
+if value_271 then
 repeat
-local place_3 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_58)) then -- lib/backlog.lua:60
-value_265 = place_3;
+local place_3 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_59)) then -- lib/backlog.lua:60
+value_271 = place_3;
 break;
 end;
 do
-local value_266 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_58) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
-value_265 = value_266;
+local value_272 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_59) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_271 = value_272;
 end;
 break;
 until true;
 end;
-if value_265 then -- lib/backlog.lua:110
-value_264 = true;
+if value_271 then -- lib/backlog.lua:110
+value_270 = true;
 break;
 end;
 end;
 local length_2 = nil;
 do
-local reply_123 = redis_pcall_1('LLEN', key_174); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local reply_124 = redis_pcall_1('LLEN', key_175); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((key_175 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_123;
+length_2 = reply_124;
 end;
 if (length_2 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_267 = ((length_2 > 0) and redis_call_1('LPOS', key_174, id_58)); -- lib/backlog.lua:116
-value_264 = value_267;
+local value_273 = ((length_2 > 0) and redis_call_1('LPOS', key_175, id_59)); -- lib/backlog.lua:116
+value_270 = value_273;
 end;
 break;
 end;
@@ -6073,7 +6096,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_174); -- lib/backlog.lua:119
+length_2 = redis_call_1('LLEN', key_175); -- lib/backlog.lua:119
 if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
@@ -6082,33 +6105,33 @@ local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_268 = nil;
+local value_274 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_174, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_58) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_268 = (tonumber(other_1) > tonumber(id_58)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_175, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_59) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_274 = (tonumber(other_1) > tonumber(id_59)); -- lib/backlog.lua:31
 break;
 end;
-local value_269 = nil;
+local value_275 = nil;
 do
-local stored_15 = redis_pcall_1('HGET', (q_117.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_16 = redis_pcall_1('HGET', (q_117.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_270 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
-value_269 = value_270;
+local value_276 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
+value_275 = value_276;
 end;
 end;
-local value_271 = nil;
+local value_277 = nil;
 do
-local stored_16 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
+local stored_17 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_272 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_271 = value_272;
+local value_278 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
+value_277 = value_278;
 end;
 end;
-value_268 = (value_269 > value_271); -- lib/backlog.lua:33
+value_274 = (value_275 > value_277); -- lib/backlog.lua:33
 break;
 until true;
-if value_268 then -- lib/backlog.lua:72
+if value_274 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -6117,14 +6140,14 @@ end;
 end;
 do
 local from_4 = newer_1;
-local to_3 = (older_1 + ((tonumber(id_58) and 0) or 300)); -- lib/backlog.lua:78
+local to_3 = (older_1 + ((tonumber(id_59) and 0) or 300)); -- lib/backlog.lua:78
 local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_25 = redis_call_1('LRANGE', key_174, first_8, to_3); -- lib/backlog.lua:50
+local ids_25 = redis_call_1('LRANGE', key_175, first_8, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_64 = 1, (#ids_25) do -- lib/backlog.lua:51
 places_1[ids_25[i_64]] = (((first_8 + i_64) - 1) - length_3); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_174, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_175, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_25))); -- lib/backlog.lua:55
 do
 end;
@@ -6134,73 +6157,73 @@ end;
 end;
 end;
 do
-local value_273 = (length_2 > 0); -- lib/backlog.lua:123
-if value_273 then
-local value_274 = nil;
+local value_279 = (length_2 > 0); -- lib/backlog.lua:123
+if value_279 then
+local value_280 = nil;
 repeat
-local place_4 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_58)) then -- lib/backlog.lua:60
-value_274 = place_4;
+local place_4 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_59)) then -- lib/backlog.lua:60
+value_280 = place_4;
 break;
 end;
 do
-local value_275 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_58) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_274 = value_275;
+local value_281 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_59) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+value_280 = value_281;
 end;
 break;
 until true;
-value_273 = (not value_274); -- lib/backlog.lua:123
+value_279 = (not value_280); -- lib/backlog.lua:123
 end;
-if value_273 then
+if value_279 then
 do
 local length_4 = length_2;
 local fromBack_3 = nil;
 do
-local value_276 = nil;
+local value_282 = nil;
 repeat
 local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_174, index_1); -- lib/backlog.lua:29
-if (tonumber(id_58) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_276 = (tonumber(other_2) > tonumber(id_58)); -- lib/backlog.lua:31
+local other_2 = redis_call_1('LINDEX', key_175, index_1); -- lib/backlog.lua:29
+if (tonumber(id_59) and tonumber(other_2)) then -- lib/backlog.lua:30
+value_282 = (tonumber(other_2) > tonumber(id_59)); -- lib/backlog.lua:31
 break;
 end;
-local value_277 = nil;
+local value_283 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_117.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_18 = redis_pcall_1('HGET', (q_117.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_278 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_277 = value_278;
+local value_284 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
+value_283 = value_284;
 end;
 end;
-local value_279 = nil;
+local value_285 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
+local stored_19 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_280 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_279 = value_280;
+local value_286 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
+value_285 = value_286;
 end;
 end;
-value_276 = (value_277 > value_279); -- lib/backlog.lua:33
+value_282 = (value_283 > value_285); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_276); -- lib/backlog.lua:82
+fromBack_3 = (not value_282); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_174, id_58, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_2 = redis_call_1('LPOS', key_175, id_59, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_281 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_281;
+local value_287 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_287;
 end;
 if index_2 then -- lib/backlog.lua:85
 do
 local from_5 = (index_2 - 300); -- lib/backlog.lua:86
 local to_4 = (index_2 + 300);
 local first_9 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_26 = redis_call_1('LRANGE', key_174, first_9, to_4); -- lib/backlog.lua:50
+local ids_26 = redis_call_1('LRANGE', key_175, first_9, to_4); -- lib/backlog.lua:50
 local places_2 = {  };
 for i_65 = 1, (#ids_26) do -- lib/backlog.lua:51
 places_2[ids_26[i_65]] = (((first_9 + i_65) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_174, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_175, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_26))); -- lib/backlog.lua:55
 do
 end;
@@ -6212,64 +6235,64 @@ end;
 end;
 end;
 repeat
-local place_5 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_58)) then -- lib/backlog.lua:60
-value_264 = place_5;
+local place_5 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_59)) then -- lib/backlog.lua:60
+value_270 = place_5;
 break;
 end;
 do
-local value_282 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_58) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
-value_264 = value_282;
+local value_288 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_59) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
+value_270 = value_288;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_264 then -- lib/state.lua:46
-value_263 = 'active';
+if value_270 then -- lib/state.lua:46
+value_269 = 'active';
 break;
 end;
 end;
-local value_283 = nil;
+local value_289 = nil;
 do
-local value_284 = nil;
+local value_290 = nil;
 repeat
-local key_175 = (q_117.base .. 'wait'); -- lib/ready.lua:192
+local key_176 = (q_117.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_285 = (nearby_1 and (nearby_1.key == key_175)); -- lib/backlog.lua:110
-if value_285 then
+local value_291 = (nearby_1 and (nearby_1.key == key_176)); -- lib/backlog.lua:110
+if value_291 then
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_58)) then -- lib/backlog.lua:60
-value_285 = place_6;
+local place_6 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_59)) then -- lib/backlog.lua:60
+value_291 = place_6;
 break;
 end;
 do
-local value_286 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_58) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_285 = value_286;
+local value_292 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_59) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
+value_291 = value_292;
 end;
 break;
 until true;
 end;
-if value_285 then -- lib/backlog.lua:110
-value_284 = true;
+if value_291 then -- lib/backlog.lua:110
+value_290 = true;
 break;
 end;
 end;
 local length_5 = nil;
 do
-local reply_124 = redis_pcall_1('LLEN', key_175); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
+local reply_125 = redis_pcall_1('LLEN', key_176); -- lib/queue.lua:94
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
+error((key_176 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_124;
+length_5 = reply_125;
 end;
 if (length_5 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_287 = ((length_5 > 0) and redis_call_1('LPOS', key_175, id_58)); -- lib/backlog.lua:116
-value_284 = value_287;
+local value_293 = ((length_5 > 0) and redis_call_1('LPOS', key_176, id_59)); -- lib/backlog.lua:116
+value_290 = value_293;
 end;
 break;
 end;
@@ -6284,7 +6307,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_175); -- lib/backlog.lua:119
+length_5 = redis_call_1('LLEN', key_176); -- lib/backlog.lua:119
 if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
@@ -6293,33 +6316,33 @@ local older_2 = (length_6 - 1); -- lib/backlog.lua:69
 while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
 do
-local value_288 = nil;
+local value_294 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_175, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_58) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_288 = (tonumber(other_3) > tonumber(id_58)); -- lib/backlog.lua:31
+local other_3 = redis_call_1('LINDEX', key_176, middle_2); -- lib/backlog.lua:29
+if (tonumber(id_59) and tonumber(other_3)) then -- lib/backlog.lua:30
+value_294 = (tonumber(other_3) > tonumber(id_59)); -- lib/backlog.lua:31
 break;
 end;
-local value_289 = nil;
+local value_295 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_117.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_20 = redis_pcall_1('HGET', (q_117.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_290 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_289 = value_290;
+local value_296 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
+value_295 = value_296;
 end;
 end;
-local value_291 = nil;
+local value_297 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
+local stored_21 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_292 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_291 = value_292;
+local value_298 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
+value_297 = value_298;
 end;
 end;
-value_288 = (value_289 > value_291); -- lib/backlog.lua:33
+value_294 = (value_295 > value_297); -- lib/backlog.lua:33
 break;
 until true;
-if value_288 then -- lib/backlog.lua:72
+if value_294 then -- lib/backlog.lua:72
 newer_2 = middle_2;
 else
 older_2 = middle_2;
@@ -6328,14 +6351,14 @@ end;
 end;
 do
 local from_6 = newer_2;
-local to_5 = (older_2 + ((tonumber(id_58) and 0) or 300)); -- lib/backlog.lua:78
+local to_5 = (older_2 + ((tonumber(id_59) and 0) or 300)); -- lib/backlog.lua:78
 local first_10 = math.max(from_6, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_175, first_10, to_5); -- lib/backlog.lua:50
+local ids_27 = redis_call_1('LRANGE', key_176, first_10, to_5); -- lib/backlog.lua:50
 local places_3 = {  };
 for i_66 = 1, (#ids_27) do -- lib/backlog.lua:51
 places_3[ids_27[i_66]] = (((first_10 + i_66) - 1) - length_6); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_175, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_176, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
 do
 end;
@@ -6345,73 +6368,73 @@ end;
 end;
 end;
 do
-local value_293 = (length_5 > 0); -- lib/backlog.lua:123
-if value_293 then
-local value_294 = nil;
+local value_299 = (length_5 > 0); -- lib/backlog.lua:123
+if value_299 then
+local value_300 = nil;
 repeat
-local place_7 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_58)) then -- lib/backlog.lua:60
-value_294 = place_7;
+local place_7 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_59)) then -- lib/backlog.lua:60
+value_300 = place_7;
 break;
 end;
 do
-local value_295 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_58) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
-value_294 = value_295;
+local value_301 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_59) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
+value_300 = value_301;
 end;
 break;
 until true;
-value_293 = (not value_294); -- lib/backlog.lua:123
+value_299 = (not value_300); -- lib/backlog.lua:123
 end;
-if value_293 then
+if value_299 then
 do
 local length_7 = length_5;
 local fromBack_5 = nil;
 do
-local value_296 = nil;
+local value_302 = nil;
 repeat
 local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_175, index_3); -- lib/backlog.lua:29
-if (tonumber(id_58) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_296 = (tonumber(other_4) > tonumber(id_58)); -- lib/backlog.lua:31
+local other_4 = redis_call_1('LINDEX', key_176, index_3); -- lib/backlog.lua:29
+if (tonumber(id_59) and tonumber(other_4)) then -- lib/backlog.lua:30
+value_302 = (tonumber(other_4) > tonumber(id_59)); -- lib/backlog.lua:31
 break;
 end;
-local value_297 = nil;
+local value_303 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_117.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_22 = redis_pcall_1('HGET', (q_117.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_298 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_297 = value_298;
+local value_304 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
+value_303 = value_304;
 end;
 end;
-local value_299 = nil;
+local value_305 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
+local stored_23 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_300 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_299 = value_300;
+local value_306 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
+value_305 = value_306;
 end;
 end;
-value_296 = (value_297 > value_299); -- lib/backlog.lua:33
+value_302 = (value_303 > value_305); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_296); -- lib/backlog.lua:82
+fromBack_5 = (not value_302); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_175, id_58, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_4 = redis_call_1('LPOS', key_176, id_59, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_301 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_301;
+local value_307 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
+work_1 = value_307;
 end;
 if index_4 then -- lib/backlog.lua:85
 do
 local from_7 = (index_4 - 300); -- lib/backlog.lua:86
 local to_6 = (index_4 + 300);
 local first_11 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_175, first_11, to_6); -- lib/backlog.lua:50
+local ids_28 = redis_call_1('LRANGE', key_176, first_11, to_6); -- lib/backlog.lua:50
 local places_4 = {  };
 for i_67 = 1, (#ids_28) do -- lib/backlog.lua:51
 places_4[ids_28[i_67]] = (((first_11 + i_67) - 1) - length_7); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_175, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_176, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
 do
 end;
@@ -6423,62 +6446,62 @@ end;
 end;
 end;
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_58)) then -- lib/backlog.lua:60
-value_284 = place_8;
+local place_8 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_59)) then -- lib/backlog.lua:60
+value_290 = place_8;
 break;
 end;
 do
-local value_302 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_58) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_284 = value_302;
+local value_308 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_59) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
+value_290 = value_308;
 end;
 break;
 until true;
 break;
 until true;
-local value_303 = value_284;
-if value_303 then
-value_303 = 'wait';
+local value_309 = value_290;
+if value_309 then
+value_309 = 'wait';
 end;
-local value_304 = value_303;
-if not value_304 then
-local value_305 = nil;
+local value_310 = value_309;
+if not value_310 then
+local value_311 = nil;
 repeat
-local key_176 = (q_117.base .. 'paused'); -- lib/ready.lua:192
+local key_177 = (q_117.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_306 = (nearby_1 and (nearby_1.key == key_176)); -- lib/backlog.lua:110
-if value_306 then
+local value_312 = (nearby_1 and (nearby_1.key == key_177)); -- lib/backlog.lua:110
+if value_312 then
 repeat
-local place_9 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_58)) then -- lib/backlog.lua:60
-value_306 = place_9;
+local place_9 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_59)) then -- lib/backlog.lua:60
+value_312 = place_9;
 break;
 end;
 do
-local value_307 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_58) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_306 = value_307;
+local value_313 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_59) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
+value_312 = value_313;
 end;
 break;
 until true;
 end;
-if value_306 then -- lib/backlog.lua:110
-value_305 = true;
+if value_312 then -- lib/backlog.lua:110
+value_311 = true;
 break;
 end;
 end;
 local length_8 = nil;
 do
-local reply_125 = redis_pcall_1('LLEN', key_176); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((key_176 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local reply_126 = redis_pcall_1('LLEN', key_177); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_177 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_125;
+length_8 = reply_126;
 end;
 if (length_8 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_308 = ((length_8 > 0) and redis_call_1('LPOS', key_176, id_58)); -- lib/backlog.lua:116
-value_305 = value_308;
+local value_314 = ((length_8 > 0) and redis_call_1('LPOS', key_177, id_59)); -- lib/backlog.lua:116
+value_311 = value_314;
 end;
 break;
 end;
@@ -6493,7 +6516,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_176); -- lib/backlog.lua:119
+length_8 = redis_call_1('LLEN', key_177); -- lib/backlog.lua:119
 if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
@@ -6502,33 +6525,33 @@ local older_3 = (length_9 - 1); -- lib/backlog.lua:69
 while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
 local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
 do
-local value_309 = nil;
+local value_315 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_176, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_58) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_309 = (tonumber(other_5) > tonumber(id_58)); -- lib/backlog.lua:31
+local other_5 = redis_call_1('LINDEX', key_177, middle_3); -- lib/backlog.lua:29
+if (tonumber(id_59) and tonumber(other_5)) then -- lib/backlog.lua:30
+value_315 = (tonumber(other_5) > tonumber(id_59)); -- lib/backlog.lua:31
 break;
 end;
-local value_310 = nil;
+local value_316 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_117.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_24 = redis_pcall_1('HGET', (q_117.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_311 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_310 = value_311;
+local value_317 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
+value_316 = value_317;
 end;
 end;
-local value_312 = nil;
+local value_318 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
+local stored_25 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_313 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_312 = value_313;
+local value_319 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+value_318 = value_319;
 end;
 end;
-value_309 = (value_310 > value_312); -- lib/backlog.lua:33
+value_315 = (value_316 > value_318); -- lib/backlog.lua:33
 break;
 until true;
-if value_309 then -- lib/backlog.lua:72
+if value_315 then -- lib/backlog.lua:72
 newer_3 = middle_3;
 else
 older_3 = middle_3;
@@ -6537,14 +6560,14 @@ end;
 end;
 do
 local from_8 = newer_3;
-local to_7 = (older_3 + ((tonumber(id_58) and 0) or 300)); -- lib/backlog.lua:78
+local to_7 = (older_3 + ((tonumber(id_59) and 0) or 300)); -- lib/backlog.lua:78
 local first_12 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_176, first_12, to_7); -- lib/backlog.lua:50
+local ids_29 = redis_call_1('LRANGE', key_177, first_12, to_7); -- lib/backlog.lua:50
 local places_5 = {  };
 for i_68 = 1, (#ids_29) do -- lib/backlog.lua:51
 places_5[ids_29[i_68]] = (((first_12 + i_68) - 1) - length_9); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_176, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_177, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
 do
 end;
@@ -6554,73 +6577,73 @@ end;
 end;
 end;
 do
-local value_314 = (length_8 > 0); -- lib/backlog.lua:123
-if value_314 then
-local value_315 = nil;
+local value_320 = (length_8 > 0); -- lib/backlog.lua:123
+if value_320 then
+local value_321 = nil;
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_58)) then -- lib/backlog.lua:60
-value_315 = place_10;
+local place_10 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_59)) then -- lib/backlog.lua:60
+value_321 = place_10;
 break;
 end;
 do
-local value_316 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_58) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_315 = value_316;
+local value_322 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_59) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
+value_321 = value_322;
 end;
 break;
 until true;
-value_314 = (not value_315); -- lib/backlog.lua:123
+value_320 = (not value_321); -- lib/backlog.lua:123
 end;
-if value_314 then
+if value_320 then
 do
 local length_10 = length_8;
 local fromBack_7 = nil;
 do
-local value_317 = nil;
+local value_323 = nil;
 repeat
 local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_176, index_5); -- lib/backlog.lua:29
-if (tonumber(id_58) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_317 = (tonumber(other_6) > tonumber(id_58)); -- lib/backlog.lua:31
+local other_6 = redis_call_1('LINDEX', key_177, index_5); -- lib/backlog.lua:29
+if (tonumber(id_59) and tonumber(other_6)) then -- lib/backlog.lua:30
+value_323 = (tonumber(other_6) > tonumber(id_59)); -- lib/backlog.lua:31
 break;
 end;
-local value_318 = nil;
+local value_324 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_117.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_26 = redis_pcall_1('HGET', (q_117.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_319 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_318 = value_319;
+local value_325 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
+value_324 = value_325;
 end;
 end;
-local value_320 = nil;
+local value_326 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
+local stored_27 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_321 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_320 = value_321;
+local value_327 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
+value_326 = value_327;
 end;
 end;
-value_317 = (value_318 > value_320); -- lib/backlog.lua:33
+value_323 = (value_324 > value_326); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_317); -- lib/backlog.lua:82
+fromBack_7 = (not value_323); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_176, id_58, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_6 = redis_call_1('LPOS', key_177, id_59, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_322 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_322;
+local value_328 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
+work_1 = value_328;
 end;
 if index_6 then -- lib/backlog.lua:85
 do
 local from_9 = (index_6 - 300); -- lib/backlog.lua:86
 local to_8 = (index_6 + 300);
 local first_13 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_176, first_13, to_8); -- lib/backlog.lua:50
+local ids_30 = redis_call_1('LRANGE', key_177, first_13, to_8); -- lib/backlog.lua:50
 local places_6 = {  };
 for i_69 = 1, (#ids_30) do -- lib/backlog.lua:51
 places_6[ids_30[i_69]] = (((first_13 + i_69) - 1) - length_10); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_176, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_177, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
 do
 end;
@@ -6632,70 +6655,70 @@ end;
 end;
 end;
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_58)) then -- lib/backlog.lua:60
-value_305 = place_11;
+local place_11 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_59)) then -- lib/backlog.lua:60
+value_311 = place_11;
 break;
 end;
 do
-local value_323 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_58) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_305 = value_323;
+local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_59) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
+value_311 = value_329;
 end;
 break;
 until true;
 break;
 until true;
-local value_324 = value_305;
-if value_324 then
-value_324 = 'paused';
+local value_330 = value_311;
+if value_330 then
+value_330 = 'paused';
 end;
-value_304 = value_324;
+value_310 = value_330;
 end;
-local value_325 = value_304;
-if not value_325 then
-value_325 = false;
+local value_331 = value_310;
+if not value_331 then
+value_331 = false;
 end;
-value_283 = value_325;
+value_289 = value_331;
 end;
-local value_326 = value_283;
-if not value_326 then
-local value_327 = nil;
+local value_332 = value_289;
+if not value_332 then
+local value_333 = nil;
 repeat
-local key_177 = (q_117.base .. 'active'); -- lib/state.lua:49
+local key_178 = (q_117.base .. 'active'); -- lib/state.lua:49
 do
-local value_328 = (nearby_1 and (nearby_1.key == key_177)); -- lib/backlog.lua:110
-if value_328 then
+local value_334 = (nearby_1 and (nearby_1.key == key_178)); -- lib/backlog.lua:110
+if value_334 then
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_58)) then -- lib/backlog.lua:60
-value_328 = place_12;
+local place_12 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_59)) then -- lib/backlog.lua:60
+value_334 = place_12;
 break;
 end;
 do
-local value_329 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_58) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_328 = value_329;
+local value_335 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_59) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
+value_334 = value_335;
 end;
 break;
 until true;
 end;
-if value_328 then -- lib/backlog.lua:110
-value_327 = true;
+if value_334 then -- lib/backlog.lua:110
+value_333 = true;
 break;
 end;
 end;
 local length_11 = nil;
 do
-local reply_126 = redis_pcall_1('LLEN', key_177); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local reply_127 = redis_pcall_1('LLEN', key_178); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_178 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_126;
+length_11 = reply_127;
 end;
 if (length_11 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_330 = ((length_11 > 0) and redis_call_1('LPOS', key_177, id_58)); -- lib/backlog.lua:116
-value_327 = value_330;
+local value_336 = ((length_11 > 0) and redis_call_1('LPOS', key_178, id_59)); -- lib/backlog.lua:116
+value_333 = value_336;
 end;
 break;
 end;
@@ -6710,7 +6733,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_177); -- lib/backlog.lua:119
+length_11 = redis_call_1('LLEN', key_178); -- lib/backlog.lua:119
 if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
@@ -6719,33 +6742,33 @@ local older_4 = (length_12 - 1); -- lib/backlog.lua:69
 while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
 local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
 do
-local value_331 = nil;
+local value_337 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_177, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_58) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_331 = (tonumber(other_7) > tonumber(id_58)); -- lib/backlog.lua:31
+local other_7 = redis_call_1('LINDEX', key_178, middle_4); -- lib/backlog.lua:29
+if (tonumber(id_59) and tonumber(other_7)) then -- lib/backlog.lua:30
+value_337 = (tonumber(other_7) > tonumber(id_59)); -- lib/backlog.lua:31
 break;
 end;
-local value_332 = nil;
+local value_338 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_117.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_28 = redis_pcall_1('HGET', (q_117.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_333 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_332 = value_333;
+local value_339 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
+value_338 = value_339;
 end;
 end;
-local value_334 = nil;
+local value_340 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
+local stored_29 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_335 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_334 = value_335;
+local value_341 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+value_340 = value_341;
 end;
 end;
-value_331 = (value_332 > value_334); -- lib/backlog.lua:33
+value_337 = (value_338 > value_340); -- lib/backlog.lua:33
 break;
 until true;
-if value_331 then -- lib/backlog.lua:72
+if value_337 then -- lib/backlog.lua:72
 newer_4 = middle_4;
 else
 older_4 = middle_4;
@@ -6754,14 +6777,14 @@ end;
 end;
 do
 local from_10 = newer_4;
-local to_9 = (older_4 + ((tonumber(id_58) and 0) or 300)); -- lib/backlog.lua:78
+local to_9 = (older_4 + ((tonumber(id_59) and 0) or 300)); -- lib/backlog.lua:78
 local first_14 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_177, first_14, to_9); -- lib/backlog.lua:50
+local ids_31 = redis_call_1('LRANGE', key_178, first_14, to_9); -- lib/backlog.lua:50
 local places_7 = {  };
 for i_70 = 1, (#ids_31) do -- lib/backlog.lua:51
 places_7[ids_31[i_70]] = (((first_14 + i_70) - 1) - length_12); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_177, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_178, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
 do
 end;
@@ -6771,73 +6794,73 @@ end;
 end;
 end;
 do
-local value_336 = (length_11 > 0); -- lib/backlog.lua:123
-if value_336 then
-local value_337 = nil;
+local value_342 = (length_11 > 0); -- lib/backlog.lua:123
+if value_342 then
+local value_343 = nil;
 repeat
-local place_13 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_58)) then -- lib/backlog.lua:60
-value_337 = place_13;
+local place_13 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_13) or (redis_call_1('LINDEX', nearby_1.key, place_13) == id_59)) then -- lib/backlog.lua:60
+value_343 = place_13;
 break;
 end;
 do
-local value_338 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_58) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
-value_337 = value_338;
+local value_344 = ((redis_call_1('LINDEX', nearby_1.key, (place_13 + nearby_1.length)) == id_59) and (place_13 + nearby_1.length)); -- lib/backlog.lua:64
+value_343 = value_344;
 end;
 break;
 until true;
-value_336 = (not value_337); -- lib/backlog.lua:123
+value_342 = (not value_343); -- lib/backlog.lua:123
 end;
-if value_336 then
+if value_342 then
 do
 local length_13 = length_11;
 local fromBack_9 = nil;
 do
-local value_339 = nil;
+local value_345 = nil;
 repeat
 local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_177, index_7); -- lib/backlog.lua:29
-if (tonumber(id_58) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_339 = (tonumber(other_8) > tonumber(id_58)); -- lib/backlog.lua:31
+local other_8 = redis_call_1('LINDEX', key_178, index_7); -- lib/backlog.lua:29
+if (tonumber(id_59) and tonumber(other_8)) then -- lib/backlog.lua:30
+value_345 = (tonumber(other_8) > tonumber(id_59)); -- lib/backlog.lua:31
 break;
 end;
-local value_340 = nil;
+local value_346 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_117.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_30 = redis_pcall_1('HGET', (q_117.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_341 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_340 = value_341;
+local value_347 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
+value_346 = value_347;
 end;
 end;
-local value_342 = nil;
+local value_348 = nil;
 do
-local stored_30 = redis_pcall_1('HGET', (q_117.base .. id_58), 'timestamp'); -- lib/backlog.lua:23
+local stored_31 = redis_pcall_1('HGET', (q_117.base .. id_59), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_343 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
-value_342 = value_343;
+local value_349 = (((type_1(stored_31) == 'string') and tonumber(stored_31)) or 0); -- lib/backlog.lua:24
+value_348 = value_349;
 end;
 end;
-value_339 = (value_340 > value_342); -- lib/backlog.lua:33
+value_345 = (value_346 > value_348); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_339); -- lib/backlog.lua:82
+fromBack_9 = (not value_345); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_177, id_58, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_8 = redis_call_1('LPOS', key_178, id_59, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_344 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_344;
+local value_350 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
+work_1 = value_350;
 end;
 if index_8 then -- lib/backlog.lua:85
 do
 local from_11 = (index_8 - 300); -- lib/backlog.lua:86
 local to_10 = (index_8 + 300);
 local first_15 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_32 = redis_call_1('LRANGE', key_177, first_15, to_10); -- lib/backlog.lua:50
+local ids_32 = redis_call_1('LRANGE', key_178, first_15, to_10); -- lib/backlog.lua:50
 local places_8 = {  };
 for i_71 = 1, (#ids_32) do -- lib/backlog.lua:51
 places_8[ids_32[i_71]] = (((first_15 + i_71) - 1) - length_13); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_177, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_178, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_32))); -- lib/backlog.lua:55
 do
 end;
@@ -6849,100 +6872,100 @@ end;
 end;
 end;
 repeat
-local place_14 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_58)) then -- lib/backlog.lua:60
-value_327 = place_14;
+local place_14 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_59)) then -- lib/backlog.lua:60
+value_333 = place_14;
 break;
 end;
 do
-local value_345 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_58) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_327 = value_345;
+local value_351 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_59) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
+value_333 = value_351;
 end;
 break;
 until true;
 break;
 until true;
-local value_346 = value_327;
-if value_346 then
-value_346 = 'active';
+local value_352 = value_333;
+if value_352 then
+value_352 = 'active';
 end;
-value_326 = value_346;
+value_332 = value_352;
 end;
-local value_347 = value_326;
-if not value_347 then
-value_347 = 'unknown';
+local value_353 = value_332;
+if not value_353 then
+value_353 = 'unknown';
 end;
-value_263 = value_347;
+value_269 = value_353;
 break;
 until true;
 end;
-value_258 = value_263;
+value_264 = value_269;
 end;
 end;
-container_3 = value_258;
+container_3 = value_264;
 end;
 if (((not container_3) or (container_3 == 'completed')) or (container_3 == 'unknown')) then -- scripts/relocate.lua:23
 job_9 = nil;
 break;
 end;
-local stored_31 = redis_call_1('HMGET', key_170, 'parentKey', 'deid', 'rjk', 'priority'); -- scripts/relocate.lua:26
-local job_10 = { ['id'] = id_58, ['key'] = key_170, ['container'] = container_3, ['parentKey'] = stored_31[1], ['scheduler'] = stored_31[3],  }; -- scripts/relocate.lua:27
-if ((container_3 == 'failed') and (not (job_10.parentKey and lazy_1.children.isAwaited(key_170, job_10.parentKey)))) then -- scripts/relocate.lua:28
+local stored_32 = redis_call_1('HMGET', key_171, 'parentKey', 'deid', 'rjk', 'priority'); -- scripts/relocate.lua:26
+local job_10 = { ['id'] = id_59, ['key'] = key_171, ['container'] = container_3, ['parentKey'] = stored_32[1], ['scheduler'] = stored_32[3],  }; -- scripts/relocate.lua:27
+if ((container_3 == 'failed') and (not (job_10.parentKey and lazy_1.children.isAwaited(key_171, job_10.parentKey)))) then -- scripts/relocate.lua:28
 job_9 = nil;
 break;
 end;
 local isRanked_1 = (((container_3 == 'prioritized') or (container_3 == 'active')) or (container_3 == 'filed')); -- scripts/relocate.lua:32
 do
-local value_348 = isRanked_1;
-if value_348 then
+local value_354 = isRanked_1;
+if value_354 then
 repeat
-local stored_32 = stored_31[4]; -- scripts/relocate.lua:33
-if (stored_32 == '0') then -- lib/ready.lua:137
-value_348 = 0;
+local stored_33 = stored_32[4]; -- scripts/relocate.lua:33
+if (stored_33 == '0') then -- lib/ready.lua:137
+value_354 = 0;
 break;
 end;
-local priority_12 = ((stored_32 and tonumber(stored_32)) or 0); -- lib/ready.lua:140
+local priority_12 = ((stored_33 and tonumber(stored_33)) or 0); -- lib/ready.lua:140
 do
-local value_349 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
-value_348 = value_349;
+local value_355 = ((((priority_12 > (-4294967296)) and (priority_12 < 4294967296)) and priority_12) or 0); -- lib/ready.lua:142
+value_354 = value_355;
 end;
 break;
 until true;
 end;
-local value_350 = value_348;
-if not value_350 then
-value_350 = 0;
+local value_356 = value_354;
+if not value_356 then
+value_356 = 0;
 end;
-job_10.priority = value_350; -- scripts/relocate.lua:33
-end;
-do
-local value_351 = stored_31[2]; -- scripts/relocate.lua:35
-if value_351 then
-local value_352 = nil;
-do
-local key_178 = (q_117.base .. ('de:' .. stored_31[2]));
-local reply_127 = redis_pcall_1('GET', key_178); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
-end;
-value_352 = reply_127;
-end;
-value_351 = (value_352 == id_58); -- scripts/relocate.lua:35
-end;
-local value_353 = value_351;
-if value_353 then
-value_353 = stored_31[2];
-end;
-job_10.deid = value_353;
+job_10.priority = value_356; -- scripts/relocate.lua:33
 end;
 do
-local value_354 = (job_10.parentKey or (container_3 == 'waiting-children')); -- scripts/relocate.lua:36
-if not value_354 then
-local value_355 = nil;
-value_355 = redis_call_1('EXISTS', (key_170 .. ':processed'), (key_170 .. ':failed'), (key_170 .. ':dependencies'), (key_170 .. ':unsuccessful'));
-value_354 = (value_355 > 0);
+local value_357 = stored_32[2]; -- scripts/relocate.lua:35
+if value_357 then
+local value_358 = nil;
+do
+local key_179 = (q_117.base .. ('de:' .. stored_32[2]));
+local reply_128 = redis_pcall_1('GET', key_179); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((key_179 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
-job_10.isInFlow = value_354;
+value_358 = reply_128;
+end;
+value_357 = (value_358 == id_59); -- scripts/relocate.lua:35
+end;
+local value_359 = value_357;
+if value_359 then
+value_359 = stored_32[2];
+end;
+job_10.deid = value_359;
+end;
+do
+local value_360 = (job_10.parentKey or (container_3 == 'waiting-children')); -- scripts/relocate.lua:36
+if not value_360 then
+local value_361 = nil;
+value_361 = redis_call_1('EXISTS', (key_171 .. ':processed'), (key_171 .. ':failed'), (key_171 .. ':dependencies'), (key_171 .. ':unsuccessful'));
+value_360 = (value_361 > 0);
+end;
+job_10.isInFlow = value_360;
 end;
 job_9 = job_10;
 break;
@@ -6961,41 +6984,41 @@ if (not q_119) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (targetBase_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_356, value_357 = nil, (targetBase_1 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_118, fault_6 = value_356, value_357;
+local value_362, value_363 = nil, (targetBase_1 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_118, fault_6 = value_362, value_363;
 end;
 break;
 end;
 do
-local value_358 = meta_5[1]; -- lib/queue.lua:30
-local value_359 = meta_5[2]; -- lib/queue.lua:31
-local value_360 = nil;
+local value_364 = meta_5[1]; -- lib/queue.lua:30
+local value_365 = meta_5[2]; -- lib/queue.lua:31
+local value_366 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_40 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_361 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_360 = value_361;
+local value_367 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
+value_366 = value_367;
 end;
 end;
-local value_362 = nil;
+local value_368 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_41 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_363 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_362 = value_363;
+local value_369 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
+value_368 = value_369;
 end;
 end;
-local value_364 = meta_5[5]; -- lib/queue.lua:34
-local value_365 = meta_5[6]; -- lib/queue.lua:35
-q_119 = { ['base'] = targetBase_1, ['paused'] = value_358, ['eventCap'] = value_359, ['concurrency'] = value_360, ['rateMax'] = value_362, ['awaitedFrom'] = value_364, ['groups'] = value_365, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_370 = meta_5[5]; -- lib/queue.lua:34
+local value_371 = meta_5[6]; -- lib/queue.lua:35
+q_119 = { ['base'] = targetBase_1, ['paused'] = value_364, ['eventCap'] = value_365, ['concurrency'] = value_366, ['rateMax'] = value_368, ['awaitedFrom'] = value_370, ['groups'] = value_371, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[targetBase_1] = q_119; -- lib/queue.lua:78
 end;
 do
-local value_366, value_367 = q_119;
-q_118, fault_6 = value_366, value_367;
+local value_372, value_373 = q_119;
+q_118, fault_6 = value_372, value_373;
 end;
 break;
 until true;
@@ -7007,16 +7030,16 @@ end;
 local reason_7 = nil;
 repeat
 do
-local value_368 = nil;
+local value_374 = nil;
 do
-local key_179 = (job_9.key .. ':lock'); -- scripts/relocate.lua:53
-local reply_128 = redis_pcall_1('GET', key_179); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local key_180 = (job_9.key .. ':lock'); -- scripts/relocate.lua:53
+local reply_129 = redis_pcall_1('GET', key_180); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((key_180 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
-value_368 = reply_128;
+value_374 = reply_129;
 end;
-if value_368 then -- scripts/relocate.lua:53
+if value_374 then -- scripts/relocate.lua:53
 reason_7 = 'locked';
 break;
 else
@@ -7025,54 +7048,54 @@ reason_7 = 'scheduled';
 break;
 else
 do
-local value_369 = nil;
+local value_375 = nil;
 repeat
 local rules_12 = (q_117.groups and lazy_1.groups.open(q_117).rules); -- scripts/relocate.lua:42
 if (not (rules_12 and rules_12.ordered)) then -- scripts/relocate.lua:43
-value_369 = false;
+value_375 = false;
 break;
 else
 if lazy_1.slots.groupOf(q_117, job_9.id) then -- scripts/relocate.lua:45
 do
-local value_370 = ((job_9.container == 'delayed') or (job_9.container == 'failed')); -- scripts/relocate.lua:46
-value_369 = value_370;
+local value_376 = ((job_9.container == 'delayed') or (job_9.container == 'failed')); -- scripts/relocate.lua:46
+value_375 = value_376;
 end;
 break;
 end;
 end;
-local key_180 = nil;
+local key_181 = nil;
 do
-local value_371 = nil;
+local value_377 = nil;
 do
 local container_4 = job_9.container; -- scripts/relocate.lua:48
-local value_372 = (container_4 == 'filed'); -- lib/state.lua:16
-if not value_372 then
+local value_378 = (container_4 == 'filed'); -- lib/state.lua:16
+if not value_378 then
 do
-local value_373 = (container_4 == 'prioritized'); -- lib/ready.lua:26
-if not value_373 then
+local value_379 = (container_4 == 'prioritized'); -- lib/ready.lua:26
+if not value_379 then
 do
-local value_374 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
-value_373 = value_374;
+local value_380 = ((container_4 == 'wait') or (container_4 == 'paused')); -- lib/ready.lua:22
+value_379 = value_380;
 end;
 end;
-value_372 = value_373;
+value_378 = value_379;
 end;
 end;
-value_371 = value_372;
+value_377 = value_378;
 end;
-local value_375 = value_371;
-if value_375 then
-value_375 = lazy_1.groupkeys.read(rules_12, job_9.key); -- scripts/relocate.lua:48
+local value_381 = value_377;
+if value_381 then
+value_381 = lazy_1.groupkeys.read(rules_12, job_9.key); -- scripts/relocate.lua:48
 end;
-key_180 = value_375;
+key_181 = value_381;
 end;
 do
-local value_376 = ((key_180 and (isDryRun_1 ~= '1')) and (lazy_1.groups.get(q_117, key_180).state.active > 0)); -- scripts/relocate.lua:49
-value_369 = value_376;
+local value_382 = ((key_181 and (isDryRun_1 ~= '1')) and (lazy_1.groups.get(q_117, key_181).state.active > 0)); -- scripts/relocate.lua:49
+value_375 = value_382;
 end;
 break;
 until true;
-if value_369 then -- scripts/relocate.lua:57
+if value_375 then -- scripts/relocate.lua:57
 reason_7 = 'ordered';
 break;
 else
@@ -7085,47 +7108,47 @@ reason_7 = 'parked';
 break;
 else
 do
-local value_377 = (transitStem_1 == ''); -- scripts/relocate.lua:63
-if value_377 then
-local value_378 = nil;
+local value_383 = (transitStem_1 == ''); -- scripts/relocate.lua:63
+if value_383 then
+local value_384 = nil;
 do
-local id_59 = job_9.id;
-value_378 = (string.find(id_59, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+local id_60 = job_9.id;
+value_384 = (string.find(id_60, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
-value_377 = (not value_378); -- scripts/relocate.lua:63
+value_383 = (not value_384); -- scripts/relocate.lua:63
 end;
-local value_379 = value_377;
-if value_379 then
-local value_380 = nil;
+local value_385 = value_383;
+if value_385 then
+local value_386 = nil;
 do
-local key_181 = (target_1.base .. job_9.id);
-local reply_129 = redis_pcall_1('EXISTS', key_181); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-value_380 = reply_129;
-end;
-value_379 = (value_380 == 1); -- scripts/relocate.lua:63
-end;
-if value_379 then
-reason_7 = 'taken';
-break;
-else
-do
-local value_381 = job_9.deid; -- scripts/relocate.lua:65
-if value_381 then
-local value_382 = nil;
-do
-local key_182 = (target_1.base .. ('de:' .. job_9.deid));
+local key_182 = (target_1.base .. job_9.id);
 local reply_130 = redis_pcall_1('EXISTS', key_182); -- lib/queue.lua:94
 if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
 error((key_182 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
-value_382 = reply_130;
+value_386 = reply_130;
 end;
-value_381 = (value_382 == 1); -- scripts/relocate.lua:65
+value_385 = (value_386 == 1); -- scripts/relocate.lua:63
 end;
-if value_381 then
+if value_385 then
+reason_7 = 'taken';
+break;
+else
+do
+local value_387 = job_9.deid; -- scripts/relocate.lua:65
+if value_387 then
+local value_388 = nil;
+do
+local key_183 = (target_1.base .. ('de:' .. job_9.deid));
+local reply_131 = redis_pcall_1('EXISTS', key_183); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((key_183 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+end;
+value_388 = reply_131;
+end;
+value_387 = (value_388 == 1); -- scripts/relocate.lua:65
+end;
+if value_387 then
 reason_7 = 'deduplicated';
 break;
 end;
@@ -7140,8 +7163,8 @@ end;
 end;
 end;
 do
-local value_383 = nil;
-reason_7 = value_383;
+local value_389 = nil;
+reason_7 = value_389;
 end;
 break;
 until true;
@@ -7159,10 +7182,10 @@ lazy_1.delayed.check(target_1); -- scripts/relocate.lua:75
 else
 if (job_9.container == 'failed') then -- scripts/relocate.lua:76
 do
-local key_183 = (target_1.base .. 'failed'); -- scripts/relocate.lua:77
-local reply_131 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local key_184 = (target_1.base .. 'failed'); -- scripts/relocate.lua:77
+local reply_132 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((key_184 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7192,9 +7215,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_132 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
+local reply_133 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7203,19 +7226,19 @@ target_1.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_13 ~= 0) and (not target_1.canRank)) then -- lib/ready.lua:52
 do
-local key_184 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_133 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
-if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
-error((key_184 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_185 = (target_1.base .. 'pc'); -- lib/ready.lua:54
-local reply_134 = redis_pcall_1('STRLEN', key_185); -- lib/queue.lua:94
+local key_185 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_134 = redis_pcall_1('ZCARD', key_185); -- lib/queue.lua:94
 if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
 error((key_185 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_186 = (target_1.base .. 'pc'); -- lib/ready.lua:54
+local reply_135 = redis_pcall_1('STRLEN', key_186); -- lib/queue.lua:94
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
+error((key_186 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7233,10 +7256,10 @@ do
 end;
 end;
 do
-local key_186 = (job_9.key .. ':logs'); -- scripts/relocate.lua:136
-local reply_135 = redis_pcall_1('LLEN', key_186); -- lib/queue.lua:94
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/queue.lua:95
-error((key_186 .. (': ' .. reply_135.err)), 0); -- lib/queue.lua:96
+local key_187 = (job_9.key .. ':logs'); -- scripts/relocate.lua:136
+local reply_136 = redis_pcall_1('LLEN', key_187); -- lib/queue.lua:94
+if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
+error((key_187 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7244,24 +7267,24 @@ end;
 local children_6 = (job_9.isInFlow and lazy_1.relinking.check(q_117, job_9.key, job_9.parentKey)); -- scripts/relocate.lua:137
 local newId_1 = nil;
 do
-local value_384 = ((transitStem_1 ~= '') and (transitStem_1 .. id_58)); -- scripts/relocate.lua:138
-if not value_384 then
+local value_390 = ((transitStem_1 ~= '') and (transitStem_1 .. id_59)); -- scripts/relocate.lua:138
+if not value_390 then
 do
-local value_385 = nil;
-value_385 = (string.find(id_58, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-local value_386 = value_385;
-if value_386 then
-local value_387 = string.format; -- lib/jobs.lua:34
+local value_391 = nil;
+value_391 = (string.find(id_59, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+local value_392 = value_391;
+if value_392 then
+local value_393 = string.format; -- lib/jobs.lua:34
 do
 if (target_1.lastId == target_1.lastReserved) then -- lib/jobs.lua:16
 do
-local key_187 = (target_1.base .. 'id'); -- lib/jobs.lua:17
-local value_388 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_136 = redis_pcall_1('INCRBY', key_187, value_388); -- lib/queue.lua:94
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
+local key_188 = (target_1.base .. 'id'); -- lib/jobs.lua:17
+local value_394 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_137 = redis_pcall_1('INCRBY', key_188, value_394); -- lib/queue.lua:94
+if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
+error((key_188 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
 end;
-target_1.lastReserved = reply_136; -- lib/jobs.lua:17
+target_1.lastReserved = reply_137; -- lib/jobs.lua:17
 end;
 target_1.lastId = (target_1.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
@@ -7278,58 +7301,58 @@ end;
 end;
 local last_37 = target_1.lastId; -- lib/jobs.lua:23
 target_1.lastId = (last_37 + 1); -- lib/jobs.lua:24
-value_386 = value_387('%d', (last_37 + 1)); -- lib/jobs.lua:34
+value_392 = value_393('%d', (last_37 + 1)); -- lib/jobs.lua:34
 end;
 end;
-local value_389 = value_386;
-if not value_389 then
-value_389 = id_58;
+local value_395 = value_392;
+if not value_395 then
+value_395 = id_59;
 end;
-value_384 = value_389;
+value_390 = value_395;
 end;
 end;
-newId_1 = value_384;
+newId_1 = value_390;
 end;
 local move_6 = { ['from'] = q_117, ['to'] = target_1, ['oldKey'] = job_9.key, ['newKey'] = (target_1.base .. newId_1), ['newId'] = newId_1,  }; -- scripts/relocate.lua:139
 do
-local value_390 = nil;
+local value_396 = nil;
 do
-local value_391 = move_6.newKey; -- scripts/relocate.lua:140
+local value_397 = move_6.newKey; -- scripts/relocate.lua:140
 do
-local key_188 = move_6.newKey;
-local value_392 = (key_188 .. ':logs'); -- lib/hashes.lua:11
-value_390 = queue_probe_1('EXISTS', value_391, value_392, (key_188 .. ':processed'), (key_188 .. ':failed'), (key_188 .. ':dependencies'), (key_188 .. ':unsuccessful')); -- scripts/relocate.lua:140
+local key_189 = move_6.newKey;
+local value_398 = (key_189 .. ':logs'); -- lib/hashes.lua:11
+value_396 = queue_probe_1('EXISTS', value_397, value_398, (key_189 .. ':processed'), (key_189 .. ':failed'), (key_189 .. ':dependencies'), (key_189 .. ':unsuccessful')); -- scripts/relocate.lua:140
 end;
 end;
-if (value_390 > 0) then
+if (value_396 > 0) then
 do
 return 'taken'; -- scripts/relocate.lua:141
 end;
 end;
 end;
-lazy_1.removal.ungroup(q_117, id_58); -- scripts/relocate.lua:143
+lazy_1.removal.ungroup(q_117, id_59); -- scripts/relocate.lua:143
 redis_call_1('HDEL', job_9.key, 'group', 'ticket'); -- scripts/relocate.lua:144
 do
 redis_call_1('RENAME', move_6.oldKey, move_6.newKey); -- scripts/relocate.lua:104
 do
-local value_393 = nil;
+local value_399 = nil;
 do
-local key_189 = move_6.oldKey; -- scripts/relocate.lua:105
-local value_394 = (key_189 .. ':logs'); -- lib/hashes.lua:11
-value_393 = redis_call_1('EXISTS', value_394, (key_189 .. ':processed'), (key_189 .. ':failed'), (key_189 .. ':dependencies'), (key_189 .. ':unsuccessful')); -- scripts/relocate.lua:105
+local key_190 = move_6.oldKey; -- scripts/relocate.lua:105
+local value_400 = (key_190 .. ':logs'); -- lib/hashes.lua:11
+value_399 = redis_call_1('EXISTS', value_400, (key_190 .. ':processed'), (key_190 .. ':failed'), (key_190 .. ':dependencies'), (key_190 .. ':unsuccessful')); -- scripts/relocate.lua:105
 end;
-if (value_393 > 0) then
+if (value_399 > 0) then
 local oldParts_1 = nil;
 do
-local key_190 = move_6.oldKey; -- scripts/relocate.lua:106
-local value_395 = (key_190 .. ':logs'); -- lib/hashes.lua:11
-oldParts_1 = { value_395, (key_190 .. ':processed'), (key_190 .. ':failed'), (key_190 .. ':dependencies'), (key_190 .. ':unsuccessful') }; -- scripts/relocate.lua:106
+local key_191 = move_6.oldKey; -- scripts/relocate.lua:106
+local value_401 = (key_191 .. ':logs'); -- lib/hashes.lua:11
+oldParts_1 = { value_401, (key_191 .. ':processed'), (key_191 .. ':failed'), (key_191 .. ':dependencies'), (key_191 .. ':unsuccessful') }; -- scripts/relocate.lua:106
 end;
 local newParts_1 = nil;
 do
-local key_191 = move_6.newKey;
-local value_396 = (key_191 .. ':logs'); -- lib/hashes.lua:11
-newParts_1 = { value_396, (key_191 .. ':processed'), (key_191 .. ':failed'), (key_191 .. ':dependencies'), (key_191 .. ':unsuccessful') }; -- scripts/relocate.lua:106
+local key_192 = move_6.newKey;
+local value_402 = (key_192 .. ':logs'); -- lib/hashes.lua:11
+newParts_1 = { value_402, (key_192 .. ':processed'), (key_192 .. ':failed'), (key_192 .. ':dependencies'), (key_192 .. ':unsuccessful') }; -- scripts/relocate.lua:106
 end;
 for i_72 = 1, (#oldParts_1) do -- scripts/relocate.lua:107
 do
@@ -7361,21 +7384,21 @@ local parkedId_2 = redis_pcall_1('HGET', parked_4, 'jid'); -- scripts/relocate.l
 if (type_1(parkedId_2) == 'string') then -- scripts/relocate.lua:118
 do
 local q_120 = move_6.to; -- scripts/relocate.lua:119
-local value_397 = nil;
-value_397 = (string.find(parkedId_2, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
-local value_398 = value_397;
-if value_398 then
-local value_399 = string.format; -- lib/jobs.lua:34
+local value_403 = nil;
+value_403 = (string.find(parkedId_2, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+local value_404 = value_403;
+if value_404 then
+local value_405 = string.format; -- lib/jobs.lua:34
 do
 if (q_120.lastId == q_120.lastReserved) then -- lib/jobs.lua:16
 do
-local key_192 = (q_120.base .. 'id'); -- lib/jobs.lua:17
-local value_400 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_137 = redis_pcall_1('INCRBY', key_192, value_400); -- lib/queue.lua:94
-if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
-error((key_192 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
+local key_193 = (q_120.base .. 'id'); -- lib/jobs.lua:17
+local value_406 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_138 = redis_pcall_1('INCRBY', key_193, value_406); -- lib/queue.lua:94
+if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/queue.lua:95
+error((key_193 .. (': ' .. reply_138.err)), 0); -- lib/queue.lua:96
 end;
-q_120.lastReserved = reply_137; -- lib/jobs.lua:17
+q_120.lastReserved = reply_138; -- lib/jobs.lua:17
 end;
 q_120.lastId = (q_120.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
@@ -7392,14 +7415,14 @@ end;
 end;
 local last_38 = q_120.lastId; -- lib/jobs.lua:23
 q_120.lastId = (last_38 + 1); -- lib/jobs.lua:24
-value_398 = value_399('%d', (last_38 + 1)); -- lib/jobs.lua:34
+value_404 = value_405('%d', (last_38 + 1)); -- lib/jobs.lua:34
 end;
 end;
-local value_401 = value_398;
-if not value_401 then
-value_401 = parkedId_2;
+local value_407 = value_404;
+if not value_407 then
+value_407 = parkedId_2;
 end;
-redis_call_1('HSET', parked_4, 'jid', value_401); -- scripts/relocate.lua:119
+redis_call_1('HSET', parked_4, 'jid', value_407); -- scripts/relocate.lua:119
 end;
 end;
 end;
@@ -7410,7 +7433,7 @@ if job_9.isInFlow then -- scripts/relocate.lua:146
 lazy_1.relinking.apply(move_6, job_9.parentKey, children_6); -- scripts/relocate.lua:147
 end;
 do
-local value_402 = (redis_call_1('HGET', move_6.newKey, 'name') or ''); -- scripts/relocate.lua:149
+local value_408 = (redis_call_1('HGET', move_6.newKey, 'name') or ''); -- scripts/relocate.lua:149
 if (not target_1.events) then -- lib/queue.lua:154
 target_1.events = (target_1.base .. 'events'); -- lib/queue.lua:155
 do
@@ -7424,12 +7447,12 @@ end;
 end;
 end;
 repeat
-local key_193 = target_1.events; -- lib/queue.lua:158
-local reply_138 = redis_pcall_1('XADD', key_193, '*', 'event', 'added', 'jobId', newId_1, 'name', value_402); -- lib/notices.lua:25
-if ((type_1(reply_138) == 'table') and reply_138.err) then -- lib/notices.lua:26
+local key_194 = target_1.events; -- lib/queue.lua:158
+local reply_139 = redis_pcall_1('XADD', key_194, '*', 'event', 'added', 'jobId', newId_1, 'name', value_408); -- lib/notices.lua:25
+if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/notices.lua:26
 do
-local value_403 = (firstFault_1 or (key_193 .. (': ' .. reply_138.err))); -- lib/notices.lua:27
-firstFault_1 = value_403;
+local value_409 = (firstFault_1 or (key_194 .. (': ' .. reply_139.err))); -- lib/notices.lua:27
+firstFault_1 = value_409;
 end;
 do
 end;
@@ -7443,29 +7466,29 @@ end;
 do
 local score_11 = nil;
 do
-local value_404 = nil;
+local value_410 = nil;
 do
 local container_5 = job_9.container; -- scripts/relocate.lua:84
-local value_405 = nil;
+local value_411 = nil;
 do
-local value_406 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
-value_405 = value_406;
+local value_412 = ((container_5 == 'wait') or (container_5 == 'paused')); -- lib/ready.lua:22
+value_411 = value_412;
 end;
-local value_407 = value_405;
-if not value_407 then
-value_407 = (container_5 == 'active'); -- lib/state.lua:11
+local value_413 = value_411;
+if not value_413 then
+value_413 = (container_5 == 'active'); -- lib/state.lua:11
 end;
-value_404 = value_407;
+value_410 = value_413;
 end;
-local value_408 = (not value_404); -- scripts/relocate.lua:84
-if value_408 then
-value_408 = (job_9.container ~= 'filed');
+local value_414 = (not value_410); -- scripts/relocate.lua:84
+if value_414 then
+value_414 = (job_9.container ~= 'filed');
 end;
-local value_409 = value_408;
-if value_409 then
-value_409 = redis_call_1('ZSCORE', (q_117.base .. job_9.container), job_9.id); -- scripts/relocate.lua:85
+local value_415 = value_414;
+if value_415 then
+value_415 = redis_call_1('ZSCORE', (q_117.base .. job_9.container), job_9.id); -- scripts/relocate.lua:85
 end;
-score_11 = value_409;
+score_11 = value_415;
 end;
 if (job_9.container == 'waiting-children') then -- scripts/relocate.lua:86
 lazy_1.parents.enter(target_1, newId_1, score_11); -- scripts/relocate.lua:87
@@ -7502,9 +7525,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_139 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_139) == 'table') and reply_139.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_139.err)), 0); -- lib/queue.lua:96
+local reply_140 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7513,19 +7536,19 @@ target_1.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_14 ~= 0) and (not target_1.canRank)) then -- lib/ready.lua:52
 do
-local key_194 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_140 = redis_pcall_1('ZCARD', key_194); -- lib/queue.lua:94
-if ((type_1(reply_140) == 'table') and reply_140.err) then -- lib/queue.lua:95
-error((key_194 .. (': ' .. reply_140.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_195 = (target_1.base .. 'pc'); -- lib/ready.lua:54
-local reply_141 = redis_pcall_1('STRLEN', key_195); -- lib/queue.lua:94
+local key_195 = (target_1.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_141 = redis_pcall_1('ZCARD', key_195); -- lib/queue.lua:94
 if ((type_1(reply_141) == 'table') and reply_141.err) then -- lib/queue.lua:95
 error((key_195 .. (': ' .. reply_141.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_196 = (target_1.base .. 'pc'); -- lib/ready.lua:54
+local reply_142 = redis_pcall_1('STRLEN', key_196); -- lib/queue.lua:94
+if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/queue.lua:95
+error((key_196 .. (': ' .. reply_142.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7542,16 +7565,16 @@ else
 if (priority_14 == 0) then -- lib/ready.lua:102
 local ids_33 = nil;
 do
-local value_410 = target_1.unlisted; -- lib/ready.lua:103
-if not value_410 then
+local value_416 = target_1.unlisted; -- lib/ready.lua:103
+if not value_416 then
 repeat
 do
 end;
-value_410 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_416 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_33 = value_410;
+ids_33 = value_416;
 end;
 ids_33[((#ids_33) + 1)] = newId_1; -- lib/ready.lua:104
 target_1.unlisted = ids_33; -- lib/ready.lua:105
@@ -7594,12 +7617,12 @@ end;
 end;
 end;
 repeat
-local key_196 = target_1.events; -- lib/queue.lua:158
-local reply_142 = redis_pcall_1('XADD', key_196, '*', 'event', 'waiting', 'jobId', newId_1); -- lib/notices.lua:25
-if ((type_1(reply_142) == 'table') and reply_142.err) then -- lib/notices.lua:26
+local key_197 = target_1.events; -- lib/queue.lua:158
+local reply_143 = redis_pcall_1('XADD', key_197, '*', 'event', 'waiting', 'jobId', newId_1); -- lib/notices.lua:25
+if ((type_1(reply_143) == 'table') and reply_143.err) then -- lib/notices.lua:26
 do
-local value_411 = (firstFault_1 or (key_196 .. (': ' .. reply_142.err))); -- lib/notices.lua:27
-firstFault_1 = value_411;
+local value_417 = (firstFault_1 or (key_197 .. (': ' .. reply_143.err))); -- lib/notices.lua:27
+firstFault_1 = value_417;
 end;
 do
 end;
@@ -7622,38 +7645,38 @@ end;
 do
 local container_6 = job_9.container; -- scripts/relocate.lua:151
 if (container_6 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_117, { id_58 }); -- lib/state.lua:65
+lazy_1.active.leave(q_117, { id_59 }); -- lib/state.lua:65
 else
 do
-local value_412 = nil;
+local value_418 = nil;
 do
-local value_413 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
-value_412 = value_413;
+local value_419 = ((container_6 == 'wait') or (container_6 == 'paused')); -- lib/ready.lua:22
+value_418 = value_419;
 end;
-if value_412 then -- lib/state.lua:66
+if value_418 then -- lib/state.lua:66
 do
-local key_197 = (q_117.base .. container_6); -- lib/state.lua:67
+local key_198 = (q_117.base .. container_6); -- lib/state.lua:67
 local place_15 = nil;
 do
-local value_414 = (nearby_1 and (nearby_1.key == key_197)); -- lib/backlog.lua:137
-if value_414 then
+local value_420 = (nearby_1 and (nearby_1.key == key_198)); -- lib/backlog.lua:137
+if value_420 then
 repeat
-local place_16 = (nearby_1 and nearby_1.places[id_58]); -- lib/backlog.lua:59
-if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_58)) then -- lib/backlog.lua:60
-value_414 = place_16;
+local place_16 = (nearby_1 and nearby_1.places[id_59]); -- lib/backlog.lua:59
+if ((not place_16) or (redis_call_1('LINDEX', nearby_1.key, place_16) == id_59)) then -- lib/backlog.lua:60
+value_420 = place_16;
 break;
 end;
 do
-local value_415 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_58) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
-value_414 = value_415;
+local value_421 = ((redis_call_1('LINDEX', nearby_1.key, (place_16 + nearby_1.length)) == id_59) and (place_16 + nearby_1.length)); -- lib/backlog.lua:64
+value_420 = value_421;
 end;
 break;
 until true;
 end;
-place_15 = value_414;
+place_15 = value_420;
 end;
 if place_15 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_197, place_15, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_198, place_15, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_117[purge_1]) then -- lib/queue.lua:120
@@ -7665,18 +7688,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_197, '-1', id_58); -- lib/backlog.lua:143
+redis_call_1('LREM', key_198, '-1', id_59); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_6 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_117, id_58); -- lib/state.lua:69
-redis_call_1('ZREM', (q_117.base .. 'delayed'), id_58); -- lib/state.lua:70
+lazy_1.lines.leave(q_117, id_59); -- lib/state.lua:69
+redis_call_1('ZREM', (q_117.base .. 'delayed'), id_59); -- lib/state.lua:70
 else
 if (container_6 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_117.base .. container_6), id_58); -- lib/state.lua:72
+redis_call_1('ZREM', (q_117.base .. container_6), id_59); -- lib/state.lua:72
 end;
 end;
 end;
@@ -7685,7 +7708,7 @@ end;
 do
 end;
 end;
-lazy_1.removal.announce(q_117, id_58, job_9.container); -- scripts/relocate.lua:152
+lazy_1.removal.announce(q_117, id_59, job_9.container); -- scripts/relocate.lua:152
 do
 return 'moved'; -- scripts/relocate.lua:153
 end;
@@ -7716,41 +7739,41 @@ if (not q_122) then -- lib/queue.lua:71
 local meta_6 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_6.err then -- lib/queue.lua:74
 do
-local value_416, value_417 = nil, (base_6 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_121, fault_7 = value_416, value_417;
+local value_422, value_423 = nil, (base_6 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
+q_121, fault_7 = value_422, value_423;
 end;
 break;
 end;
 do
-local value_418 = meta_6[1]; -- lib/queue.lua:30
-local value_419 = meta_6[2]; -- lib/queue.lua:31
-local value_420 = nil;
+local value_424 = meta_6[1]; -- lib/queue.lua:30
+local value_425 = meta_6[2]; -- lib/queue.lua:31
+local value_426 = nil;
 do
 local text_18 = meta_6[3]; -- lib/queue.lua:32
 local n_42 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_421 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_420 = value_421;
+local value_427 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
+value_426 = value_427;
 end;
 end;
-local value_422 = nil;
+local value_428 = nil;
 do
 local text_19 = meta_6[4]; -- lib/queue.lua:33
 local n_43 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_423 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_422 = value_423;
+local value_429 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
+value_428 = value_429;
 end;
 end;
-local value_424 = meta_6[5]; -- lib/queue.lua:34
-local value_425 = meta_6[6]; -- lib/queue.lua:35
-q_122 = { ['base'] = base_6, ['paused'] = value_418, ['eventCap'] = value_419, ['concurrency'] = value_420, ['rateMax'] = value_422, ['awaitedFrom'] = value_424, ['groups'] = value_425, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_430 = meta_6[5]; -- lib/queue.lua:34
+local value_431 = meta_6[6]; -- lib/queue.lua:35
+q_122 = { ['base'] = base_6, ['paused'] = value_424, ['eventCap'] = value_425, ['concurrency'] = value_426, ['rateMax'] = value_428, ['awaitedFrom'] = value_430, ['groups'] = value_431, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_122; -- lib/queue.lua:78
 end;
 do
-local value_426, value_427 = q_122;
-q_121, fault_7 = value_426, value_427;
+local value_432, value_433 = q_122;
+q_121, fault_7 = value_432, value_433;
 end;
 break;
 until true;
@@ -7763,53 +7786,53 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_143, answer_2 = nil;
+local reply_144, answer_2 = nil;
 do
-local reply_144 = {  }; -- scripts/relocate.lua:157
+local reply_145 = {  }; -- scripts/relocate.lua:157
 for i_73 = 1, (#ids_24) do -- scripts/relocate.lua:158
 do
-local value_428 = nil;
+local value_434 = nil;
 do
-local id_60 = ids_24[i_73]; -- scripts/relocate.lua:159
-local value_429 = (work_1 < 100000); -- lib/backlog.lua:105
-if not value_429 then
+local id_61 = ids_24[i_73]; -- scripts/relocate.lua:159
+local value_435 = (work_1 < 100000); -- lib/backlog.lua:105
+if not value_435 then
 repeat
-local place_17 = (nearby_1 and nearby_1.places[id_60]); -- lib/backlog.lua:59
-if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_60)) then -- lib/backlog.lua:60
-value_429 = place_17;
+local place_17 = (nearby_1 and nearby_1.places[id_61]); -- lib/backlog.lua:59
+if ((not place_17) or (redis_call_1('LINDEX', nearby_1.key, place_17) == id_61)) then -- lib/backlog.lua:60
+value_435 = place_17;
 break;
 end;
 do
-local value_430 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_60) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
-value_429 = value_430;
+local value_436 = ((redis_call_1('LINDEX', nearby_1.key, (place_17 + nearby_1.length)) == id_61) and (place_17 + nearby_1.length)); -- lib/backlog.lua:64
+value_435 = value_436;
 end;
 break;
 until true;
 end;
-value_428 = value_429;
+value_434 = value_435;
 end;
-if (not value_428) then -- scripts/relocate.lua:159
+if (not value_434) then -- scripts/relocate.lua:159
 break;
 end;
 end;
 local done_7, answer_3 = pcall_1(relocate_1, q_121, ids_24[i_73]); -- scripts/relocate.lua:162
 do
-local value_431 = (done_7 and answer_3); -- scripts/relocate.lua:163
-if not value_431 then
-local value_432 = nil;
+local value_437 = (done_7 and answer_3); -- scripts/relocate.lua:163
+if not value_437 then
+local value_438 = nil;
 do
 local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_432 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
+value_438 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('relocate' .. '):')))); -- lib/notices.lua:11
 end;
-value_431 = ('!' .. value_432); -- scripts/relocate.lua:163
+value_437 = ('!' .. value_438); -- scripts/relocate.lua:163
 end;
-reply_144[i_73] = value_431;
+reply_145[i_73] = value_437;
 end;
 end;
 do
-local value_433, value_434 = reply_144;
-reply_143, answer_2 = value_433, value_434;
+local value_439, value_440 = reply_145;
+reply_144, answer_2 = value_439, value_440;
 end;
 end;
 do
@@ -7821,17 +7844,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_143))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_144))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_143; -- scripts/relocate.lua:156
+return reply_144; -- scripts/relocate.lua:156
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_75 = 1, (#reply_143) do -- lib/notices.lua:39
-whole_2[(i_75 + 3)] = reply_143[i_75]; -- lib/notices.lua:40
+for i_75 = 1, (#reply_144) do -- lib/notices.lua:39
+whole_2[(i_75 + 3)] = reply_144[i_75]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/relocate.lua:156

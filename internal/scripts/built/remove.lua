@@ -915,7 +915,7 @@ end;
 do
 end;
 end;
-value_44 = (redis_call_1('EXISTS', (q_21.base .. 'wait'), (q_21.base .. 'paused'), (q_21.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_44 = (redis_call_1('EXISTS', (q_21.base .. 'wait'), (q_21.base .. 'paused'), (q_21.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
 value_43 = (not value_44); -- lib/lines.lua:114
 end;
@@ -2397,13 +2397,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_57, id_32, key_77)
+local stored_8 = redis_pcall_1('HMGET', key_77, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_57[((#reply_57) + 1)] = id_32; -- lib/active.lua:37
+reply_57[((#reply_57) + 1)] = (stored_8[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_8.err) and redis_call_1('HSTRLEN', key_77, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_77, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_2), stored_8[1], stored_8[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_61, ids_8, claim_3)
-local reply_57 = claim_3.reply; -- lib/active.lua:36
+local reply_58 = claim_3.reply; -- lib/active.lua:47
 local claimed_1 = claim_3.ids;
 local bytes_1 = claim_3.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_8) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_8) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -2412,82 +2422,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_4 = 0;
-while ((used_4 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_4 = (used_4 + 1); -- lib/active.lua:39
-local id_32 = ids_8[used_4]; -- lib/active.lua:40
-local key_77 = (q_61.base .. id_32); -- lib/active.lua:41
-local replyLength_1 = (#reply_57); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_57, id_32, key_77); -- lib/active.lua:43
-if (not size_2) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:46
+while ((used_4 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_4 = (used_4 + 1); -- lib/active.lua:50
+local id_33 = ids_8[used_4]; -- lib/active.lua:51
+local key_78 = (q_61.base .. id_33); -- lib/active.lua:52
+local replyLength_1 = (#reply_58); -- lib/active.lua:53
+local size_3 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_3.idsOnly then -- lib/active.lua:55
+do
+local value_103, value_104, value_105 = mention_1(reply_58, id_33, key_78); -- lib/active.lua:56
+size_3, starts_2, isReopened_1 = value_103, value_104, value_105;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_61, id_32)) then -- lib/active.lua:47
-series_1.retract(reply_57, replyLength_1); -- lib/active.lua:48
+do
+local value_106, value_107, value_108 = series_1.describe(reply_58, id_33, key_78); -- lib/active.lua:58
+size_3, starts_2, isReopened_1 = value_106, value_107, value_108;
+end;
+end;
+if (not size_3) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:62
 else
-lock_1(q_61, id_32, key_77, claim_3, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_32; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_61, id_33)) then -- lib/active.lua:63
+series_1.retract(reply_58, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_61, id_33, key_78, claim_3, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_33; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_78 = (q_61.base .. 'active'); -- lib/active.lua:56
+local key_79 = (q_61.base .. 'active'); -- lib/active.lua:72
 local sum_9 = 0;
 local n_11 = (#started_1); -- lib/queue.lua:164
 for i_16 = 1, n_11, 1000 do -- lib/queue.lua:165
 local last_9 = ((((i_16 + 999) < n_11) and (i_16 + 999)) or n_11); -- lib/queue.lua:166
-if key_78 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_78, unpack(started_1, i_16, last_9))); -- lib/queue.lua:168
+if key_79 then -- lib/queue.lua:167
+sum_9 = (sum_9 + redis_call_1('LPUSH', key_79, unpack(started_1, i_16, last_9))); -- lib/queue.lua:168
 else
 sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(started_1, i_16, last_9))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_103 = sum_9;
+local value_109 = sum_9;
 end;
 end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
-claim_3.bytes = bytes_1; -- lib/active.lua:58
+claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
+claim_3.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_4, started_1; -- lib/active.lua:59
+return used_4, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_62, claim_4) -- lib/active.lua:64
-if (not q_62.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_62, claim_4) -- lib/active.lua:80
+if (not q_62.isActiveSound) then -- lib/active.lua:81
 do
-local key_79 = (q_62.base .. 'active'); -- lib/active.lua:66
-local reply_58 = redis_pcall_1('LLEN', key_79); -- lib/queue.lua:94
-if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
+local key_80 = (q_62.base .. 'active'); -- lib/active.lua:82
+local reply_59 = redis_pcall_1('LLEN', key_80); -- lib/queue.lua:94
+if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
+error((key_80 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_62.groups then -- lib/active.lua:68
+if q_62.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_62, claim_4, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_62, claim_4, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_62.unlisted then -- lib/ready.lua:70
 do
-local key_80 = q_62.readyList; -- lib/ready.lua:71
+local key_81 = q_62.readyList; -- lib/ready.lua:71
 local values_5 = q_62.unlisted;
 local sum_10 = 0;
 local n_12 = (#values_5); -- lib/queue.lua:164
 for i_17 = 1, n_12, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_17 + 999) < n_12) and (i_17 + 999)) or n_12); -- lib/queue.lua:166
-if key_80 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_80, unpack(values_5, i_17, last_10))); -- lib/queue.lua:168
+if key_81 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_81, unpack(values_5, i_17, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_5, i_17, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_104 = sum_10;
+local value_110 = sum_10;
 end;
 end;
 q_62.unlisted = false; -- lib/ready.lua:72
@@ -2502,19 +2525,19 @@ for i_18 = 1, count_8 do -- lib/ready.lua:62
 entries_9[((2 * i_18) - 1)] = format_5(((entries_9[((2 * i_18) - 1)] * 4294967296) + ((before_4 + i_18) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_81 = (q_62.base .. 'prioritized'); -- lib/ready.lua:65
+local key_82 = (q_62.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_11 = 0;
 local n_13 = (#entries_9); -- lib/queue.lua:164
 for i_19 = 1, n_13, 1000 do -- lib/queue.lua:165
 local last_11 = ((((i_19 + 999) < n_13) and (i_19 + 999)) or n_13); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_81, unpack(entries_9, i_19, last_11))); -- lib/queue.lua:168
+if key_82 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZADD', key_82, unpack(entries_9, i_19, last_11))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_9, i_19, last_11))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_105 = sum_11;
+local value_111 = sum_11;
 end;
 end;
 do
@@ -2535,7 +2558,7 @@ redis_call_1('RPUSH', wait_5, ids_9[i_20]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_9)) or ((#ids_9) == asked_3)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2545,7 +2568,7 @@ local room_2 = claim_4.room;
 ids_9 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_9) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -2554,7 +2577,7 @@ if (room_2 == asked_3) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_62.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2564,95 +2587,95 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_6 == (#ids_9)) and (used_6 < room_2)); -- lib/active.lua:71
+return ((used_6 == (#ids_9)) and (used_6 < room_2)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_82, ids_10)
+local function trim_1(key_83, ids_10)
 local tail_1 = nil;
 do
-local value_106 = string.format('%d', (-(#ids_10))); -- lib/active.lua:77
-local reply_59 = redis_pcall_1('LRANGE', key_82, value_106, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_59;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:78
-local found_1 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_10[(found_1 + 1)]) then -- lib/active.lua:80
-found_1 = (found_1 + 1); -- lib/active.lua:81
-if ((2 * found_1) > depth_1) then -- lib/active.lua:82
-do
-local value_107, value_108 = found_1, depth_1;
-trimmed_1, cut_1 = value_107, value_108;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_82, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_21 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_21] == ids_10[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_82, tail_1[i_21]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_63, ids_11)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_22 = 1, (#ids_11) do -- lib/active.lua:106
-locks_1[i_22] = (q_63.base .. (ids_11[i_22] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_64, ids_12, locks_2) -- lib/active.lua:114
-local key_83 = (q_64.base .. 'active'); -- lib/active.lua:115
-local count_9 = (#ids_12);
-local absent_1 = nil;
-if (count_9 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_9 > 3) and trim_1(key_83, ids_12)) or 0); -- lib/active.lua:119
-for i_23 = (trimmed_2 + 1), count_9 do -- lib/active.lua:120
-do
-local value_109 = nil;
-do
-local value_110 = ids_12[i_23]; -- lib/active.lua:121
-local reply_60 = redis_pcall_1('LREM', key_83, '-1', value_110); -- lib/queue.lua:94
+local value_112 = string.format('%d', (-(#ids_10))); -- lib/active.lua:93
+local reply_60 = redis_pcall_1('LRANGE', key_83, value_112, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
 error((key_83 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
 end;
-value_109 = reply_60;
+tail_1 = reply_60;
 end;
-if (value_109 == 0) then -- lib/active.lua:121
+local size_4 = (#tail_1); -- lib/active.lua:94
+local found_1 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_4 do -- lib/active.lua:95
+if (tail_1[((size_4 + 1) - depth_1)] == ids_10[(found_1 + 1)]) then -- lib/active.lua:96
+found_1 = (found_1 + 1); -- lib/active.lua:97
+if ((2 * found_1) > depth_1) then -- lib/active.lua:98
 do
-local value_111 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_111;
-end;
-absent_1[ids_12[i_23]] = true; -- lib/active.lua:123
+local value_113, value_114 = found_1, depth_1;
+trimmed_1, cut_1 = value_113, value_114;
 end;
 end;
 end;
-q_64.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_83, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_21 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
+if (tail_1[i_21] == ids_10[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_83, tail_1[i_21]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_6 = (locks_2 or locksOf_1(q_64, ids_12)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_63, ids_11)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_22 = 1, (#ids_11) do -- lib/active.lua:122
+locks_1[i_22] = (q_63.base .. (ids_11[i_22] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_64, ids_12, locks_2) -- lib/active.lua:130
+local key_84 = (q_64.base .. 'active'); -- lib/active.lua:131
+local count_9 = (#ids_12);
+local absent_1 = nil;
+if (count_9 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_9 > 3) and trim_1(key_84, ids_12)) or 0); -- lib/active.lua:135
+for i_23 = (trimmed_2 + 1), count_9 do -- lib/active.lua:136
+do
+local value_115 = nil;
+do
+local value_116 = ids_12[i_23]; -- lib/active.lua:137
+local reply_61 = redis_pcall_1('LREM', key_84, '-1', value_116); -- lib/queue.lua:94
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
+error((key_84 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+end;
+value_115 = reply_61;
+end;
+if (value_115 == 0) then -- lib/active.lua:137
+do
+local value_117 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_117;
+end;
+absent_1[ids_12[i_23]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_64.isActiveSound = true; -- lib/active.lua:142
+do
+local values_6 = (locks_2 or locksOf_1(q_64, ids_12)); -- lib/active.lua:143
 local sum_12 = 0;
 local n_14 = (#values_6); -- lib/queue.lua:164
 for i_24 = 1, n_14, 1000 do -- lib/queue.lua:165
@@ -2660,22 +2683,22 @@ local last_12 = ((((i_24 + 999) < n_14) and (i_24 + 999)) or n_14); -- lib/queue
 sum_12 = (sum_12 + redis_call_1('DEL', unpack(values_6, i_24, last_12))); -- lib/queue.lua:170
 end;
 do
-local value_112 = sum_12;
+local value_118 = sum_12;
 end;
 end;
-notices_optional_1('SREM', (q_64.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_64.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_65, id_33) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_65.base .. 'active'), id_33); -- lib/active.lua:134
+active_1.takeBack = function(q_65, id_34) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_65.base .. 'active'), id_34); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -2685,10 +2708,10 @@ local parents_2 = {  }; -- lib/parents.lua:8
 parents_2.check = function(q_66) -- lib/parents.lua:11
 if (not q_66.canWait) then -- lib/parents.lua:12
 do
-local key_84 = (q_66.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_61 = redis_pcall_1('ZCARD', key_84); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((key_84 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+local key_85 = (q_66.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_62 = redis_pcall_1('ZCARD', key_85); -- lib/queue.lua:94
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
+error((key_85 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2699,15 +2722,15 @@ do
 return ;
 end;
 end;
-parents_2.enter = function(q_67, id_34, since_1, prev_1) -- lib/parents.lua:18
+parents_2.enter = function(q_67, id_35, since_1, prev_1) -- lib/parents.lua:18
 if (q_67.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_67, id_34); -- lib/parents.lua:21
+lazy_1.slots.release(q_67, id_35); -- lib/parents.lua:21
 end;
 do
-local key_85 = (q_67.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_62 = redis_pcall_1('ZADD', key_85, since_1, id_34); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_85 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local key_86 = (q_67.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_63 = redis_pcall_1('ZADD', key_86, since_1, id_35); -- lib/queue.lua:94
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
+error((key_86 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2727,12 +2750,12 @@ end;
 end;
 end;
 repeat
-local key_86 = q_67.events; -- lib/queue.lua:158
-local reply_63 = redis_pcall_1('XADD', key_86, '*', 'event', 'waiting-children', 'jobId', id_34, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
+local key_87 = q_67.events; -- lib/queue.lua:158
+local reply_64 = redis_pcall_1('XADD', key_87, '*', 'event', 'waiting-children', 'jobId', id_35, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
 do
-local value_113 = (firstFault_1 or (key_86 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
-firstFault_1 = value_113;
+local value_119 = (firstFault_1 or (key_87 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
+firstFault_1 = value_119;
 end;
 do
 end;
@@ -2758,12 +2781,12 @@ end;
 end;
 end;
 repeat
-local key_87 = q_67.events; -- lib/queue.lua:158
-local reply_64 = redis_pcall_1('XADD', key_87, '*', 'event', 'waiting-children', 'jobId', id_34); -- lib/notices.lua:25
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/notices.lua:26
+local key_88 = q_67.events; -- lib/queue.lua:158
+local reply_65 = redis_pcall_1('XADD', key_88, '*', 'event', 'waiting-children', 'jobId', id_35); -- lib/notices.lua:25
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
 do
-local value_114 = (firstFault_1 or (key_87 .. (': ' .. reply_64.err))); -- lib/notices.lua:27
-firstFault_1 = value_114;
+local value_120 = (firstFault_1 or (key_88 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
+firstFault_1 = value_120;
 end;
 do
 end;
@@ -2779,48 +2802,48 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_88) -- lib/parents.lua:32
-local base_2, id_35 = string.match(key_88, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_88, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_2.locate = function(key_89) -- lib/parents.lua:32
+local base_2, id_36 = string.match(key_89, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_89, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_2 or ''), (id_35 or key_88); -- lib/parents.lua:38
+return (base_2 or ''), (id_36 or key_89); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
 do
-local key_89 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_115 = link_6.id;
-local reply_65 = redis_pcall_1('ZSCORE', key_89, value_115); -- lib/queue.lua:94
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_65; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_90) -- lib/parents.lua:46
-local stored_8 = nil;
-do
-local reply_66 = redis_pcall_1('HMGET', key_90, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_90 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_121 = link_6.id;
+local reply_66 = redis_pcall_1('ZSCORE', key_90, value_121); -- lib/queue.lua:94
 if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
 error((key_90 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
 end;
-stored_8 = reply_66;
+do
+return reply_66; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_2.isUnfinished = function(key_91) -- lib/parents.lua:46
+local stored_9 = nil;
+do
+local reply_67 = redis_pcall_1('HMGET', key_91, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
+error((key_91 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+end;
+stored_9 = reply_67;
 end;
 do
-return (stored_8[1] and (not stored_8[2])); -- lib/parents.lua:48
+return (stored_9[1] and (not stored_9[2])); -- lib/parents.lua:48
 end;
 end;
-parents_2.leave = function(q_68, id_36, from_2) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_68.base .. from_2), id_36); -- lib/parents.lua:53
+parents_2.leave = function(q_68, id_37, from_2) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_68.base .. from_2), id_37); -- lib/parents.lua:53
 if q_68.moved then -- lib/parents.lua:54
-q_68.moved[id_36] = true; -- lib/parents.lua:55
+q_68.moved[id_37] = true; -- lib/parents.lua:55
 end;
 do
 return ;
@@ -2837,41 +2860,41 @@ if (not q_71) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_116, value_117 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_70, fault_3 = value_116, value_117;
+local value_122, value_123 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_70, fault_3 = value_122, value_123;
 end;
 break;
 end;
 do
-local value_118 = meta_3[1]; -- lib/queue.lua:30
-local value_119 = meta_3[2]; -- lib/queue.lua:31
-local value_120 = nil;
+local value_124 = meta_3[1]; -- lib/queue.lua:30
+local value_125 = meta_3[2]; -- lib/queue.lua:31
+local value_126 = nil;
 do
 local text_6 = meta_3[3]; -- lib/queue.lua:32
 local n_15 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
 do
-local value_121 = ((n_15 and (n_15 == n_15)) and math.ceil(n_15)); -- lib/queue.lua:19
-value_120 = value_121;
+local value_127 = ((n_15 and (n_15 == n_15)) and math.ceil(n_15)); -- lib/queue.lua:19
+value_126 = value_127;
 end;
 end;
-local value_122 = nil;
+local value_128 = nil;
 do
 local text_7 = meta_3[4]; -- lib/queue.lua:33
 local n_16 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
 do
-local value_123 = ((n_16 and (n_16 == n_16)) and math.ceil(n_16)); -- lib/queue.lua:19
-value_122 = value_123;
+local value_129 = ((n_16 and (n_16 == n_16)) and math.ceil(n_16)); -- lib/queue.lua:19
+value_128 = value_129;
 end;
 end;
-local value_124 = meta_3[5]; -- lib/queue.lua:34
-local value_125 = meta_3[6]; -- lib/queue.lua:35
-q_71 = { ['base'] = base_3, ['paused'] = value_118, ['eventCap'] = value_119, ['concurrency'] = value_120, ['rateMax'] = value_122, ['awaitedFrom'] = value_124, ['groups'] = value_125, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_130 = meta_3[5]; -- lib/queue.lua:34
+local value_131 = meta_3[6]; -- lib/queue.lua:35
+q_71 = { ['base'] = base_3, ['paused'] = value_124, ['eventCap'] = value_125, ['concurrency'] = value_126, ['rateMax'] = value_128, ['awaitedFrom'] = value_130, ['groups'] = value_131, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_3] = q_71; -- lib/queue.lua:78
 end;
 do
-local value_126, value_127 = q_71;
-q_70, fault_3 = value_126, value_127;
+local value_132, value_133 = q_71;
+q_70, fault_3 = value_132, value_133;
 end;
 break;
 until true;
@@ -2880,45 +2903,45 @@ error(fault_3, 0); -- lib/queue.lua:86
 end;
 q_69 = q_70;
 end;
-local stored_9 = nil;
+local stored_10 = nil;
 do
-local key_91 = link_7.key; -- lib/parents.lua:63
-local reply_67 = redis_pcall_1('HMGET', key_91, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local key_92 = link_7.key; -- lib/parents.lua:63
+local reply_68 = redis_pcall_1('HMGET', key_92, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((key_92 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
 end;
-stored_9 = reply_67;
+stored_10 = reply_68;
 end;
-local keepsDelay_1 = (((not first_5) and (from_3 ~= 'delayed')) and (stored_9[1] ~= '0')); -- lib/parents.lua:64
-local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_9[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_1 = (((not first_5) and (from_3 ~= 'delayed')) and (stored_10[1] ~= '0')); -- lib/parents.lua:64
+local delay_4 = ((keepsDelay_1 and math.floor((tonumber((stored_10[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_8 = nil;
 do
-local value_128 = (first_5 and 0); -- lib/parents.lua:66
-if not value_128 then
+local value_134 = (first_5 and 0); -- lib/parents.lua:66
+if not value_134 then
 repeat
-local stored_10 = stored_9[2];
-if (stored_10 == '0') then -- lib/ready.lua:137
-value_128 = 0;
+local stored_11 = stored_10[2];
+if (stored_11 == '0') then -- lib/ready.lua:137
+value_134 = 0;
 break;
 end;
-local priority_9 = ((stored_10 and tonumber(stored_10)) or 0); -- lib/ready.lua:140
+local priority_9 = ((stored_11 and tonumber(stored_11)) or 0); -- lib/ready.lua:140
 do
-local value_129 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
-value_128 = value_129;
+local value_135 = ((((priority_9 > (-4294967296)) and (priority_9 < 4294967296)) and priority_9) or 0); -- lib/ready.lua:142
+value_134 = value_135;
 end;
 break;
 until true;
 end;
-priority_8 = value_128;
+priority_8 = value_134;
 end;
 local front_1 = ((priority_8 == 0) and (not q_69.groups)); -- lib/parents.lua:68
 if (delay_4 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_69); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_69, link_7.id, (lazy_1.millis.ceiling + delay_4)); -- lib/parents.lua:71
 else
-if (not stored_9[3]) then -- lib/parents.lua:72
+if (not stored_10[3]) then -- lib/parents.lua:72
 do
-local id_37 = link_7.id; -- lib/parents.lua:74
+local id_38 = link_7.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_69.readyList)) then -- lib/ready.lua:48
@@ -2943,9 +2966,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_68 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+local reply_69 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2954,19 +2977,19 @@ q_69.readyList = list_4; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_69.canRank)) then -- lib/ready.lua:52
 do
-local key_92 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_69 = redis_pcall_1('ZCARD', key_92); -- lib/queue.lua:94
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_93 = (q_69.base .. 'pc'); -- lib/ready.lua:54
-local reply_70 = redis_pcall_1('STRLEN', key_93); -- lib/queue.lua:94
+local key_93 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_70 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
 if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
 error((key_93 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_94 = (q_69.base .. 'pc'); -- lib/ready.lua:54
+local reply_71 = redis_pcall_1('STRLEN', key_94); -- lib/queue.lua:94
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
+error((key_94 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2978,26 +3001,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_69.readyList, id_37); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_69.readyList, id_38); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_13 = nil;
 do
-local value_130 = q_69.unlisted; -- lib/ready.lua:103
-if not value_130 then
+local value_136 = q_69.unlisted; -- lib/ready.lua:103
+if not value_136 then
 repeat
 do
 end;
-value_130 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_136 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_13 = value_130;
+ids_13 = value_136;
 end;
-ids_13[((#ids_13) + 1)] = id_37; -- lib/ready.lua:104
+ids_13[((#ids_13) + 1)] = id_38; -- lib/ready.lua:104
 q_69.unlisted = ids_13; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_69.base .. 'prioritized'), (0 * 4294967296), id_37); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_69.base .. 'prioritized'), (0 * 4294967296), id_38); -- lib/ready.lua:107
 end;
 end;
 do
@@ -3030,12 +3053,12 @@ end;
 end;
 end;
 repeat
-local key_94 = q_69.events; -- lib/queue.lua:158
-local reply_71 = redis_pcall_1('XADD', key_94, '*', 'event', 'waiting', 'jobId', id_37, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/notices.lua:26
+local key_95 = q_69.events; -- lib/queue.lua:158
+local reply_72 = redis_pcall_1('XADD', key_95, '*', 'event', 'waiting', 'jobId', id_38, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/notices.lua:26
 do
-local value_131 = (firstFault_1 or (key_94 .. (': ' .. reply_71.err))); -- lib/notices.lua:27
-firstFault_1 = value_131;
+local value_137 = (firstFault_1 or (key_95 .. (': ' .. reply_72.err))); -- lib/notices.lua:27
+firstFault_1 = value_137;
 end;
 do
 end;
@@ -3052,7 +3075,7 @@ end;
 else
 if (from_3 == 'delayed') then -- lib/parents.lua:75
 do
-local id_38 = link_7.id; -- lib/parents.lua:76
+local id_39 = link_7.id; -- lib/parents.lua:76
 do
 if ((priority_8 == 0) and (not q_69.readyList)) then -- lib/ready.lua:48
 local list_5 = nil;
@@ -3076,9 +3099,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_72 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local reply_73 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3087,19 +3110,19 @@ q_69.readyList = list_5; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_69.canRank)) then -- lib/ready.lua:52
 do
-local key_95 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_73 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_96 = (q_69.base .. 'pc'); -- lib/ready.lua:54
-local reply_74 = redis_pcall_1('STRLEN', key_96); -- lib/queue.lua:94
+local key_96 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_74 = redis_pcall_1('ZCARD', key_96); -- lib/queue.lua:94
 if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
 error((key_96 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_97 = (q_69.base .. 'pc'); -- lib/ready.lua:54
+local reply_75 = redis_pcall_1('STRLEN', key_97); -- lib/queue.lua:94
+if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
+error((key_97 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3110,7 +3133,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_69.base .. id_38), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_69.base .. id_39), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -3136,9 +3159,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_75 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+local reply_76 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3147,19 +3170,19 @@ q_69.readyList = list_6; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_69.canRank)) then -- lib/ready.lua:52
 do
-local key_97 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_76 = redis_pcall_1('ZCARD', key_97); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_98 = (q_69.base .. 'pc'); -- lib/ready.lua:54
-local reply_77 = redis_pcall_1('STRLEN', key_98); -- lib/queue.lua:94
+local key_98 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_77 = redis_pcall_1('ZCARD', key_98); -- lib/queue.lua:94
 if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
 error((key_98 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_99 = (q_69.base .. 'pc'); -- lib/ready.lua:54
+local reply_78 = redis_pcall_1('STRLEN', key_99); -- lib/queue.lua:94
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
+error((key_99 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3171,31 +3194,31 @@ do
 end;
 end;
 if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_69.readyList, id_38); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_69.readyList, id_39); -- lib/ready.lua:101
 else
 if (priority_8 == 0) then -- lib/ready.lua:102
 local ids_14 = nil;
 do
-local value_132 = q_69.unlisted; -- lib/ready.lua:103
-if not value_132 then
+local value_138 = q_69.unlisted; -- lib/ready.lua:103
+if not value_138 then
 repeat
 do
 end;
-value_132 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_138 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_14 = value_132;
+ids_14 = value_138;
 end;
-ids_14[((#ids_14) + 1)] = id_38; -- lib/ready.lua:104
+ids_14[((#ids_14) + 1)] = id_39; -- lib/ready.lua:104
 q_69.unlisted = ids_14; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_69.base .. 'prioritized'), (priority_8 * 4294967296), id_38); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_69.base .. 'prioritized'), (priority_8 * 4294967296), id_39); -- lib/ready.lua:107
 else
 local entries_10 = (q_69.unranked or {  }); -- lib/ready.lua:109
 entries_10[((#entries_10) + 1)] = priority_8; -- lib/ready.lua:110
-entries_10[((#entries_10) + 1)] = id_38; -- lib/ready.lua:111
+entries_10[((#entries_10) + 1)] = id_39; -- lib/ready.lua:111
 q_69.unranked = entries_10; -- lib/ready.lua:112
 end;
 end;
@@ -3230,12 +3253,12 @@ end;
 end;
 end;
 repeat
-local key_99 = q_69.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_99, '*', 'event', 'waiting', 'jobId', id_38, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
+local key_100 = q_69.events; -- lib/queue.lua:158
+local reply_79 = redis_pcall_1('XADD', key_100, '*', 'event', 'waiting', 'jobId', id_39, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
 do
-local value_133 = (firstFault_1 or (key_99 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
-firstFault_1 = value_133;
+local value_139 = (firstFault_1 or (key_100 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
+firstFault_1 = value_139;
 end;
 do
 end;
@@ -3254,7 +3277,7 @@ end;
 end;
 else
 do
-local id_39 = link_7.id; -- lib/parents.lua:78
+local id_40 = link_7.id; -- lib/parents.lua:78
 do
 if ((priority_8 == 0) and (not q_69.readyList)) then -- lib/ready.lua:48
 local list_7 = nil;
@@ -3278,9 +3301,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_79 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
+local reply_80 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3289,19 +3312,19 @@ q_69.readyList = list_7; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_69.canRank)) then -- lib/ready.lua:52
 do
-local key_100 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_80 = redis_pcall_1('ZCARD', key_100); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_101 = (q_69.base .. 'pc'); -- lib/ready.lua:54
-local reply_81 = redis_pcall_1('STRLEN', key_101); -- lib/queue.lua:94
+local key_101 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_81 = redis_pcall_1('ZCARD', key_101); -- lib/queue.lua:94
 if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
 error((key_101 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_102 = (q_69.base .. 'pc'); -- lib/ready.lua:54
+local reply_82 = redis_pcall_1('STRLEN', key_102); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((key_102 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3312,7 +3335,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_69.base .. id_39), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_69.base .. id_40), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -3338,9 +3361,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_82 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+local reply_83 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3349,19 +3372,19 @@ q_69.readyList = list_8; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_69.canRank)) then -- lib/ready.lua:52
 do
-local key_102 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_83 = redis_pcall_1('ZCARD', key_102); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_103 = (q_69.base .. 'pc'); -- lib/ready.lua:54
-local reply_84 = redis_pcall_1('STRLEN', key_103); -- lib/queue.lua:94
+local key_103 = (q_69.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_84 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
 if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
 error((key_103 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_104 = (q_69.base .. 'pc'); -- lib/ready.lua:54
+local reply_85 = redis_pcall_1('STRLEN', key_104); -- lib/queue.lua:94
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
+error((key_104 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3373,31 +3396,31 @@ do
 end;
 end;
 if ((priority_8 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_69.readyList, id_39); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_69.readyList, id_40); -- lib/ready.lua:101
 else
 if (priority_8 == 0) then -- lib/ready.lua:102
 local ids_15 = nil;
 do
-local value_134 = q_69.unlisted; -- lib/ready.lua:103
-if not value_134 then
+local value_140 = q_69.unlisted; -- lib/ready.lua:103
+if not value_140 then
 repeat
 do
 end;
-value_134 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_140 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_15 = value_134;
+ids_15 = value_140;
 end;
-ids_15[((#ids_15) + 1)] = id_39; -- lib/ready.lua:104
+ids_15[((#ids_15) + 1)] = id_40; -- lib/ready.lua:104
 q_69.unlisted = ids_15; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_69.base .. 'prioritized'), (priority_8 * 4294967296), id_39); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_69.base .. 'prioritized'), (priority_8 * 4294967296), id_40); -- lib/ready.lua:107
 else
 local entries_11 = (q_69.unranked or {  }); -- lib/ready.lua:109
 entries_11[((#entries_11) + 1)] = priority_8; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_39; -- lib/ready.lua:111
+entries_11[((#entries_11) + 1)] = id_40; -- lib/ready.lua:111
 q_69.unranked = entries_11; -- lib/ready.lua:112
 end;
 end;
@@ -3432,12 +3455,12 @@ end;
 end;
 end;
 repeat
-local key_104 = q_69.events; -- lib/queue.lua:158
-local reply_85 = redis_pcall_1('XADD', key_104, '*', 'event', 'waiting', 'jobId', id_39, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
+local key_105 = q_69.events; -- lib/queue.lua:158
+local reply_86 = redis_pcall_1('XADD', key_105, '*', 'event', 'waiting', 'jobId', id_40, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
 do
-local value_135 = (firstFault_1 or (key_104 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
-firstFault_1 = value_135;
+local value_141 = (firstFault_1 or (key_105 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
+firstFault_1 = value_141;
 end;
 do
 end;
@@ -3472,10 +3495,10 @@ if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
 parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_136 = nil;
+local value_142 = nil;
 do
-local value_137 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_138 = nil;
+local value_143 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_144 = nil;
 do
 local base_4 = link_8.base;
 local q_72, fault_4 = nil;
@@ -3485,52 +3508,52 @@ if (not q_73) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_139, value_140 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_72, fault_4 = value_139, value_140;
+local value_145, value_146 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_72, fault_4 = value_145, value_146;
 end;
 break;
 end;
 do
-local value_141 = meta_4[1]; -- lib/queue.lua:30
-local value_142 = meta_4[2]; -- lib/queue.lua:31
-local value_143 = nil;
+local value_147 = meta_4[1]; -- lib/queue.lua:30
+local value_148 = meta_4[2]; -- lib/queue.lua:31
+local value_149 = nil;
 do
 local text_8 = meta_4[3]; -- lib/queue.lua:32
 local n_17 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
 do
-local value_144 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
-value_143 = value_144;
+local value_150 = ((n_17 and (n_17 == n_17)) and math.ceil(n_17)); -- lib/queue.lua:19
+value_149 = value_150;
 end;
 end;
-local value_145 = nil;
+local value_151 = nil;
 do
 local text_9 = meta_4[4]; -- lib/queue.lua:33
 local n_18 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
 do
-local value_146 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
-value_145 = value_146;
+local value_152 = ((n_18 and (n_18 == n_18)) and math.ceil(n_18)); -- lib/queue.lua:19
+value_151 = value_152;
 end;
 end;
-local value_147 = meta_4[5]; -- lib/queue.lua:34
-local value_148 = meta_4[6]; -- lib/queue.lua:35
-q_73 = { ['base'] = base_4, ['paused'] = value_141, ['eventCap'] = value_142, ['concurrency'] = value_143, ['rateMax'] = value_145, ['awaitedFrom'] = value_147, ['groups'] = value_148, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_153 = meta_4[5]; -- lib/queue.lua:34
+local value_154 = meta_4[6]; -- lib/queue.lua:35
+q_73 = { ['base'] = base_4, ['paused'] = value_147, ['eventCap'] = value_148, ['concurrency'] = value_149, ['rateMax'] = value_151, ['awaitedFrom'] = value_153, ['groups'] = value_154, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_73; -- lib/queue.lua:78
 end;
 do
-local value_149, value_150 = q_73;
-q_72, fault_4 = value_149, value_150;
+local value_155, value_156 = q_73;
+q_72, fault_4 = value_155, value_156;
 end;
 break;
 until true;
 if (not q_72) then -- lib/queue.lua:85
 error(fault_4, 0); -- lib/queue.lua:86
 end;
-value_138 = q_72;
+value_144 = q_72;
 end;
-value_136 = value_137(value_138, link_8.id); -- lib/parents.lua:89
+value_142 = value_143(value_144, link_8.id); -- lib/parents.lua:89
 end;
-if value_136 then
+if value_142 then
 parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -3563,40 +3586,40 @@ do
 return ;
 end;
 end;
-parents_2.holdBack = function(q_74, id_40) -- lib/parents.lua:112
-local key_105 = (q_74.base .. id_40); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_105 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_2.holdBack = function(q_74, id_41) -- lib/parents.lua:112
+local key_106 = (q_74.base .. id_41); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_106 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_2, raised_2 = pcall_1(parents_2.enter, q_74, id_40, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_2, raised_2 = pcall_1(parents_2.enter, q_74, id_41, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_2) then -- lib/parents.lua:117
 do
 do
-local value_151 = firstFault_1;
-if not value_151 then
+local value_157 = firstFault_1;
+if not value_157 then
 do
 local text_10 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_151 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
+value_157 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_151;
+firstFault_1 = value_157;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_74, id_40); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_74, id_41); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_105, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_106, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_106)
-local failed_2 = redis_call_1('ZRANGE', (key_106 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_107)
+local failed_2 = redis_call_1('ZRANGE', (key_107 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
 for i_25 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_2[i_25]) == 0) then -- lib/parents.lua:133
@@ -3607,58 +3630,58 @@ do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_75, key_107) -- lib/parents.lua:141
+parents_2.mustWait = function(q_75, key_108) -- lib/parents.lua:141
 local children_2 = nil;
 do
-local value_152 = nil;
+local value_158 = nil;
 do
-local key_108 = (key_107 .. ':dependencies'); -- lib/parents.lua:142
-local reply_86 = redis_pcall_1('SCARD', key_108); -- lib/queue.lua:94
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
-error((key_108 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
-end;
-value_152 = reply_86;
-end;
-local value_153 = nil;
-do
-local key_109 = (key_107 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_87 = redis_pcall_1('ZCARD', key_109); -- lib/queue.lua:94
+local key_109 = (key_108 .. ':dependencies'); -- lib/parents.lua:142
+local reply_87 = redis_pcall_1('SCARD', key_109); -- lib/queue.lua:94
 if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
 error((key_109 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
 end;
-value_153 = reply_87;
+value_158 = reply_87;
 end;
-children_2 = (value_152 + value_153); -- lib/parents.lua:142
+local value_159 = nil;
+do
+local key_110 = (key_108 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_88 = redis_pcall_1('ZCARD', key_110); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_110 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+end;
+value_159 = reply_88;
+end;
+children_2 = (value_158 + value_159); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
 parents_2.check(q_75); -- lib/parents.lua:144
-checkFailedChildren_1(key_107); -- lib/parents.lua:145
+checkFailedChildren_1(key_108); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_2.waitAgain = function(q_76, id_41, prev_2) -- lib/parents.lua:151
-local key_110 = (q_76.base .. id_41); -- lib/parents.lua:152
+parents_2.waitAgain = function(q_76, id_42, prev_2) -- lib/parents.lua:151
+local key_111 = (q_76.base .. id_42); -- lib/parents.lua:152
 do
-local key_111 = (key_110 .. ':dependencies'); -- lib/parents.lua:153
-local values_7 = redis_call_1('ZRANGE', (key_110 .. ':unsuccessful'), '0', '-1');
+local key_112 = (key_111 .. ':dependencies'); -- lib/parents.lua:153
+local values_7 = redis_call_1('ZRANGE', (key_111 .. ':unsuccessful'), '0', '-1');
 local sum_13 = 0;
 local n_19 = (#values_7); -- lib/queue.lua:164
 for i_26 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_26 + 999) < n_19) and (i_26 + 999)) or n_19); -- lib/queue.lua:166
-if key_111 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('SADD', key_111, unpack(values_7, i_26, last_13))); -- lib/queue.lua:168
+if key_112 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('SADD', key_112, unpack(values_7, i_26, last_13))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('SADD', unpack(values_7, i_26, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_154 = sum_13;
+local value_160 = sum_13;
 end;
 end;
-redis_call_1('UNLINK', (key_110 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_76, id_41, clock_text_1, prev_2); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_111 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_2.enter(q_76, id_42, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -3690,25 +3713,25 @@ local last_14 = ((((i_27 + 999) < n_20) and (i_27 + 999)) or n_20); -- lib/queue
 sum_14 = (sum_14 + redis_call_1('UNLINK', unpack(values_8, i_27, last_14))); -- lib/queue.lua:170
 end;
 do
-local value_155 = sum_14;
+local value_161 = sum_14;
 end;
 end;
 else
 do
-local key_112 = (q_77.base .. ending_3.to); -- lib/finished.lua:18
+local key_113 = (q_77.base .. ending_3.to); -- lib/finished.lua:18
 local values_9 = run_1.values;
 local sum_15 = 0;
 local n_21 = (#values_9); -- lib/queue.lua:164
 for i_28 = 1, n_21, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_28 + 999) < n_21) and (i_28 + 999)) or n_21); -- lib/queue.lua:166
-if key_112 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_112, unpack(values_9, i_28, last_15))); -- lib/queue.lua:168
+if key_113 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZADD', key_113, unpack(values_9, i_28, last_15))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZADD', unpack(values_9, i_28, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_156 = sum_15;
+local value_162 = sum_15;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
@@ -3720,15 +3743,15 @@ local done_3, raised_3 = pcall_1(lazy_1.metrics.count, q_77, ending_3.to, run_1.
 if (not done_3) then -- lib/finished.lua:25
 do
 do
-local value_157 = firstFault_1;
-if not value_157 then
+local value_163 = firstFault_1;
+if not value_163 then
 do
 local text_11 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_157 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
+value_163 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_157;
+firstFault_1 = value_163;
 end;
 do
 end;
@@ -3749,24 +3772,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_78, key_113, parentKey_13, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_78, key_113, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_78, key_114, parentKey_13, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_78, key_114, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_113, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_78, key_113, parentKey_13); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_114, parentKey_13)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_78, key_114, parentKey_13); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_114 = (q_78.base .. 'failed'); -- lib/finished.lua:49
-local reply_88 = redis_pcall_1('ZCARD', key_114); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
+local key_115 = (q_78.base .. 'failed'); -- lib/finished.lua:49
+local reply_89 = redis_pcall_1('ZCARD', key_115); -- lib/queue.lua:94
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
+error((key_115 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3775,58 +3798,58 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_79, id_42, key_115, prev_3, asked_4, value_158) -- lib/finished.lua:63
+finished_1.enter = function(q_79, id_43, key_116, prev_3, asked_4, value_164) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
 if q_79.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_79, id_42, asked_4); -- lib/finished.lua:66
+ending_6 = lazy_1.slots.endingFor(q_79, id_43, asked_4); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_79.finishing and (q_79.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_116 = (q_79.base .. ending_6.to); -- lib/finished.lua:69
-local reply_89 = redis_pcall_1('ZCARD', key_116); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_116 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+local key_117 = (q_79.base .. ending_6.to); -- lib/finished.lua:69
+local reply_90 = redis_pcall_1('ZCARD', key_117); -- lib/queue.lua:94
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
+error((key_117 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_115, 'deid')); -- lib/finished.lua:71
+local deid_4 = (ending_6.deid and redis_call_1('HGET', key_116, 'deid')); -- lib/finished.lua:71
 if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_79, id_42, deid_4); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_79, id_43, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_115, 'parentKey')); -- lib/finished.lua:75
+local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_116, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_79, key_115, parentKey_14, value_158); -- lib/finished.lua:77
+lazy_1.children.completed(q_79, key_116, parentKey_14, value_164); -- lib/finished.lua:77
 else
 if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_79, key_115, parentKey_14, ending_6, value_158); -- lib/finished.lua:79
+ending_6 = failChild_1(q_79, key_116, parentKey_14, ending_6, value_164); -- lib/finished.lua:79
 end;
 end;
 if q_79.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_79, id_42, ending_6.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_79, id_43, ending_6.to); -- lib/finished.lua:82
 end;
 local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_115, field_1, value_158, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_116, field_1, value_164, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_115, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_116, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_79.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
 finished_1.flush(q_79); -- lib/finished.lua:94
 do
-local value_159 = ending_6;
-local value_160 = nil;
+local value_165 = ending_6;
+local value_166 = nil;
 repeat
 do
 end;
-value_160 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_166 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_159, ['values'] = value_160, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_165, ['values'] = value_166, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_79.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -3834,66 +3857,34 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_10 = run_2.values; -- lib/finished.lua:99
 local n_22 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_10[(n_22 + 1)], values_10[(n_22 + 2)] = clock_text_1, id_42; -- lib/finished.lua:101
+values_10[(n_22 + 1)], values_10[(n_22 + 2)] = clock_text_1, id_43; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_10[(n_22 + 1)], values_10[(n_22 + 2)] = key_115, (key_115 .. ':logs'); -- lib/finished.lua:104
-values_10[(n_22 + 3)], values_10[(n_22 + 4)] = (key_115 .. ':processed'), (key_115 .. ':failed'); -- lib/finished.lua:105
+values_10[(n_22 + 1)], values_10[(n_22 + 2)] = key_116, (key_116 .. ':logs'); -- lib/finished.lua:104
+values_10[(n_22 + 3)], values_10[(n_22 + 4)] = (key_116 .. ':processed'), (key_116 .. ':failed'); -- lib/finished.lua:105
 else
-values_10[(n_22 + 1)] = key_115; -- lib/finished.lua:107
+values_10[(n_22 + 1)] = key_116; -- lib/finished.lua:107
 do
 do
-local value_161 = nil;
+local value_167 = nil;
 do
-local value_162 = (key_115 .. ':logs'); -- lib/hashes.lua:11
-value_161 = redis_call_1('EXISTS', value_162, (key_115 .. ':processed'), (key_115 .. ':failed'), (key_115 .. ':dependencies'), (key_115 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_168 = (key_116 .. ':logs'); -- lib/hashes.lua:11
+value_167 = redis_call_1('EXISTS', value_168, (key_116 .. ':processed'), (key_116 .. ':failed'), (key_116 .. ':dependencies'), (key_116 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_161 > 0) then
+if (value_167 > 0) then
 do
-local value_163 = (key_115 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_163, (key_115 .. ':processed'), (key_115 .. ':failed'), (key_115 .. ':dependencies'), (key_115 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_169 = (key_116 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_169, (key_116 .. ':processed'), (key_116 .. ':failed'), (key_116 .. ':dependencies'), (key_116 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_164 = ending_6.to; -- lib/finished.lua:110
-if (not q_79.events) then -- lib/queue.lua:154
-q_79.events = (q_79.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_79[trimEvents_1]) then -- lib/queue.lua:120
-q_79[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_79; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-repeat
-local key_117 = q_79.events; -- lib/queue.lua:158
-local reply_90 = redis_pcall_1('XADD', key_117, '*', 'event', value_164, 'jobId', id_42, field_1, value_158, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/notices.lua:26
-do
-local value_165 = (firstFault_1 or (key_117 .. (': ' .. reply_90.err))); -- lib/notices.lua:27
-firstFault_1 = value_165;
 end;
 do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_166 = ending_6.atm; -- lib/finished.lua:112
+local value_170 = ending_6.to; -- lib/finished.lua:110
 if (not q_79.events) then -- lib/queue.lua:154
 q_79.events = (q_79.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3908,11 +3899,43 @@ end;
 end;
 repeat
 local key_118 = q_79.events; -- lib/queue.lua:158
-local reply_91 = redis_pcall_1('XADD', key_118, '*', 'event', 'retries-exhausted', 'jobId', id_42, 'attemptsMade', value_166); -- lib/notices.lua:25
+local reply_91 = redis_pcall_1('XADD', key_118, '*', 'event', value_170, 'jobId', id_43, field_1, value_164, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/notices.lua:26
 do
-local value_167 = (firstFault_1 or (key_118 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
-firstFault_1 = value_167;
+local value_171 = (firstFault_1 or (key_118 .. (': ' .. reply_91.err))); -- lib/notices.lua:27
+firstFault_1 = value_171;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_6.exhausted then -- lib/finished.lua:111
+do
+local value_172 = ending_6.atm; -- lib/finished.lua:112
+if (not q_79.events) then -- lib/queue.lua:154
+q_79.events = (q_79.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_79[trimEvents_1]) then -- lib/queue.lua:120
+q_79[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_79; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_119 = q_79.events; -- lib/queue.lua:158
+local reply_92 = redis_pcall_1('XADD', key_119, '*', 'event', 'retries-exhausted', 'jobId', id_43, 'attemptsMade', value_172); -- lib/notices.lua:25
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
+do
+local value_173 = (firstFault_1 or (key_119 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
+firstFault_1 = value_173;
 end;
 do
 end;
@@ -3928,10 +3951,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_80, id_43, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_119 = (q_80.base .. id_43); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_119, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_80, id_43, key_119, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_80, id_44, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_120 = (q_80.base .. id_44); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_120, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_80, id_44, key_120, prev_4, ending_7, reason_6); -- lib/finished.lua:120
 finished_1.flush(q_80); -- lib/finished.lua:121
 do
 return ;
@@ -3974,7 +3997,7 @@ local millis_4 = lazy_1.millis;
 local numbers_6 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_120, fields_1, deleted_2) -- lib/groups.lua:21
+groups_3.write = function(key_121, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -3983,14 +4006,14 @@ local sum_16 = 0;
 local n_24 = (#fields_1); -- lib/queue.lua:164
 for i_29 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_29 + 999) < n_24) and (i_29 + 999)) or n_24); -- lib/queue.lua:166
-if key_120 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('HSET', key_120, unpack(fields_1, i_29, last_16))); -- lib/queue.lua:168
+if key_121 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('HSET', key_121, unpack(fields_1, i_29, last_16))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('HSET', unpack(fields_1, i_29, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_168 = sum_16;
+local value_174 = sum_16;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
@@ -4000,14 +4023,14 @@ local sum_17 = 0;
 local n_25 = (#deleted_2); -- lib/queue.lua:164
 for i_30 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_30 + 999) < n_25) and (i_30 + 999)) or n_25); -- lib/queue.lua:166
-if key_120 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('HDEL', key_120, unpack(deleted_2, i_30, last_17))); -- lib/queue.lua:168
+if key_121 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('HDEL', key_121, unpack(deleted_2, i_30, last_17))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('HDEL', unpack(deleted_2, i_30, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_169 = sum_17;
+local value_175 = sum_17;
 end;
 end;
 do
@@ -4025,16 +4048,7 @@ groups_3.open = function(q_82) -- lib/groups.lua:41
 if (not q_82.grouping) then -- lib/groups.lua:42
 local keys_3 = groups_3.keysOf(q_82); -- lib/groups.lua:43
 do
-local key_121 = keys_3.states; -- lib/groups.lua:44
-local reply_92 = redis_pcall_1('HLEN', key_121); -- lib/queue.lua:94
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_122 = keys_3.slots; -- lib/groups.lua:45
+local key_122 = keys_3.states; -- lib/groups.lua:44
 local reply_93 = redis_pcall_1('HLEN', key_122); -- lib/queue.lua:94
 if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
 error((key_122 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
@@ -4043,8 +4057,8 @@ do
 end;
 end;
 do
-local key_123 = keys_3.ring; -- lib/groups.lua:46
-local reply_94 = redis_pcall_1('ZCARD', key_123); -- lib/queue.lua:94
+local key_123 = keys_3.slots; -- lib/groups.lua:45
+local reply_94 = redis_pcall_1('HLEN', key_123); -- lib/queue.lua:94
 if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
 error((key_123 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
 end;
@@ -4052,10 +4066,19 @@ do
 end;
 end;
 do
-local key_124 = keys_3.timers; -- lib/groups.lua:47
+local key_124 = keys_3.ring; -- lib/groups.lua:46
 local reply_95 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
 if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
 error((key_124 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_125 = keys_3.timers; -- lib/groups.lua:47
+local reply_96 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
+if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
+error((key_125 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4084,9 +4107,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_84).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_85, key_125) -- lib/groups.lua:78
+groups_3.lineOf = function(q_85, key_126) -- lib/groups.lua:78
 do
-return ((q_85.grouping or groups_3.open(q_85)).keys.stem .. (':' .. (key_125 .. ':line'))); -- lib/groups.lua:79
+return ((q_85.grouping or groups_3.open(q_85)).keys.stem .. (':' .. (key_126 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_12) -- lib/groups.lua:82
@@ -4112,8 +4135,8 @@ local rateMax_1 = (state_4.rateMax or rules_5.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_4.windowEnd and (state_4.windowEnd > millis_4.now)); -- lib/groups.lua:101
 do
-local value_170 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_170;
+local value_176 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_3 = value_176;
 end;
 end;
 do
@@ -4184,35 +4207,35 @@ end;
 end;
 end;
 do
-local key_126 = all_6.keys.ring; -- lib/groups.lua:163
+local key_127 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_18 = 0;
 local n_26 = (#joining_1); -- lib/queue.lua:164
 for i_31 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_31 + 999) < n_26) and (i_31 + 999)) or n_26); -- lib/queue.lua:166
-if key_126 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZADD', key_126, unpack(joining_1, i_31, last_19))); -- lib/queue.lua:168
+if key_127 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZADD', key_127, unpack(joining_1, i_31, last_19))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZADD', unpack(joining_1, i_31, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_171 = sum_18;
+local value_177 = sum_18;
 end;
 end;
 do
-local key_127 = all_6.keys.ring; -- lib/groups.lua:164
+local key_128 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_19 = 0;
 local n_27 = (#leaving_1); -- lib/queue.lua:164
 for i_32 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_32 + 999) < n_27) and (i_32 + 999)) or n_27); -- lib/queue.lua:166
-if key_127 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZREM', key_127, unpack(leaving_1, i_32, last_20))); -- lib/queue.lua:168
+if key_128 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZREM', key_128, unpack(leaving_1, i_32, last_20))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('ZREM', unpack(leaving_1, i_32, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_172 = sum_19;
+local value_178 = sum_19;
 end;
 end;
 do
@@ -4243,12 +4266,12 @@ if (due_4 and (due_4 ~= state_8.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_4), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_128 = (q_88.base .. 'marker'); -- lib/ready.lua:94
-local reply_96 = redis_pcall_1('ZADD', key_128, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/notices.lua:26
+local key_129 = (q_88.base .. 'marker'); -- lib/ready.lua:94
+local reply_97 = redis_pcall_1('ZADD', key_129, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
 do
-local value_173 = (firstFault_1 or (key_128 .. (': ' .. reply_96.err))); -- lib/notices.lua:27
-firstFault_1 = value_173;
+local value_179 = (firstFault_1 or (key_129 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
+firstFault_1 = value_179;
 end;
 do
 end;
@@ -4340,11 +4363,11 @@ local unread_1 = {  };
 for i_33 = 1, (#keys_4) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_33]]) and keys_4[i_33]) or nil); -- lib/groups.lua:241
 end;
-local stored_11 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_34, key_129 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_129]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_129, ['state'] = groups_3.parseState(stored_11[i_34]), ['isStored'] = stored_11[i_34], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_129] = group_11; -- lib/groups.lua:251
+local stored_12 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_34, key_130 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_130]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_130, ['state'] = groups_3.parseState(stored_12[i_34]), ['isStored'] = stored_12[i_34], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_130] = group_11; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
@@ -4362,17 +4385,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_91, key_130) -- lib/groups.lua:259
+groups_3.get = function(q_91, key_131) -- lib/groups.lua:259
 do
-return (groups_3.open(q_91).byKey[key_130] or groups_3.load(q_91, { key_130 })[key_130]); -- lib/groups.lua:260
+return (groups_3.open(q_91).byKey[key_131] or groups_3.load(q_91, { key_131 })[key_131]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_92) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_92).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_2 = groups_3.load(q_92, due_5); -- lib/groups.lua:267
-for __7, key_131 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_131].state.timer = 0; -- lib/groups.lua:270
+for __7, key_132 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_2[key_132].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -4389,23 +4412,23 @@ end;
 groups_3.deleteSome = function(q_94) -- lib/groups.lua:283
 local keys_5 = groups_3.open(q_94).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_132 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_94, key_132)); -- lib/groups.lua:287
+for __8, key_133 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_94, key_133)); -- lib/groups.lua:287
 end;
 do
-local key_133 = keys_5.states; -- lib/groups.lua:289
+local key_134 = keys_5.states; -- lib/groups.lua:289
 local sum_20 = 0;
 local n_28 = (#sample_1); -- lib/queue.lua:164
 for i_35 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_35 + 999) < n_28) and (i_35 + 999)) or n_28); -- lib/queue.lua:166
-if key_133 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HDEL', key_133, unpack(sample_1, i_35, last_21))); -- lib/queue.lua:168
+if key_134 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HDEL', key_134, unpack(sample_1, i_35, last_21))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('HDEL', unpack(sample_1, i_35, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_174 = sum_20;
+local value_180 = sum_20;
 end;
 end;
 do
@@ -4421,43 +4444,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_13)
-local done_4, value_175 = pcall_1(cjson.decode, text_13); -- lib/groupkeys.lua:9
+local done_4, value_181 = pcall_1(cjson.decode, text_13); -- lib/groupkeys.lua:9
 if (not done_4) then -- lib/groupkeys.lua:10
 do
-local value_176, value_177 = pcall_1(cjson.decode, (string.gsub(text_13, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_175 = value_176, value_177;
+local value_182, value_183 = pcall_1(cjson.decode, (string.gsub(text_13, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_4, value_181 = value_182, value_183;
 end;
 end;
 do
-return (done_4 and value_175); -- lib/groupkeys.lua:14
+return (done_4 and value_181); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_178, path_1)
-local found_3 = value_178;
+local function follow_1(value_184, path_1)
+local found_3 = value_184;
 for i_36 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_179 = ((type_1(found_3) == 'table') and found_3[path_1[i_36]]); -- lib/groupkeys.lua:20
-found_3 = value_179;
+local value_185 = ((type_1(found_3) == 'table') and found_3[path_1[i_36]]); -- lib/groupkeys.lua:20
+found_3 = value_185;
 end;
 end;
 do
 return found_3; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_180)
-if ((type_1(value_180) == 'string') and ((#value_180) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_186)
+if ((type_1(value_186) == 'string') and ((#value_186) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_180)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_186)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_180) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_186) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_180 ~= '') and value_180) or nil); -- lib/groupkeys.lua:30
+return (((value_186 ~= '') and value_186) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_180) == 'number') and ((value_180 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_186) == 'number') and ((value_186 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_180); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_186); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -4491,9 +4514,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_9, jobKey_2) -- lib/groupkeys.lua:57
-local stored_12 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_12[1] or (stored_12[2] and groupkeys_1.of(rules_9, stored_12[2], stored_12[3]))) or ''), (#(stored_12[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_13[1] or (stored_13[2] and groupkeys_1.of(rules_9, stored_13[2], stored_13[3]))) or ''), (#(stored_13[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -4504,55 +4527,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_95, id_44, deid_5)
+local function isParked_1(q_95, id_45, deid_5)
 do
-return (redis_pcall_1('HGET', (q_95.base .. ('dn:' .. deid_5)), 'jid') == id_44); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_95.base .. ('dn:' .. deid_5)), 'jid') == id_45); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_96, id_45, deid_6) -- lib/parking.lua:13
-local key_134 = nil;
-key_134 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_96, id_46, deid_6) -- lib/parking.lua:13
+local key_135 = nil;
+key_135 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_181 = nil;
+local value_187 = nil;
 repeat
-local reply_97 = redis_pcall_1('HSET', key_134, id_45, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
+local reply_98 = redis_pcall_1('HSET', key_135, id_46, deid_6); -- lib/notices.lua:25
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
 do
-local value_182 = (firstFault_1 or (key_134 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_182;
+local value_188 = (firstFault_1 or (key_135 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
+firstFault_1 = value_188;
 end;
-value_181 = nil;
+value_187 = nil;
 break;
 end;
-value_181 = reply_97;
+value_187 = reply_98;
 break;
 until true;
-if (not value_181) then -- lib/parking.lua:15
+if (not value_187) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_134, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_134, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_135, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_135, '2'); -- lib/parking.lua:20
 for i_37 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_96, sample_2[i_37], redis_call_1('HGET', key_134, sample_2[i_37]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_134, sample_2[i_37]); -- lib/parking.lua:23
+if (not isParked_1(q_96, sample_2[i_37], redis_call_1('HGET', key_135, sample_2[i_37]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_135, sample_2[i_37]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_97, id_46) -- lib/parking.lua:29
+parking_1.nameOf = function(q_97, id_47) -- lib/parking.lua:29
 local deid_7 = nil;
 do
-local value_183 = nil;
-value_183 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_183, id_46); -- lib/parking.lua:30
+local value_189 = nil;
+value_189 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_7 = redis_call_1('HGET', value_189, id_47); -- lib/parking.lua:30
 end;
 do
-return (((deid_7 and isParked_1(q_97, id_46, deid_7)) and (redis_call_1('HGET', (q_97.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_7 and isParked_1(q_97, id_47, deid_7)) and (redis_call_1('HGET', (q_97.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -4571,16 +4594,16 @@ do
 return ;
 end;
 end;
-jobs_2.nextId = function(q_99, expected_1, size_4) -- lib/jobs.lua:15
+jobs_2.nextId = function(q_99, expected_1, size_5) -- lib/jobs.lua:15
 if (q_99.lastId == q_99.lastReserved) then -- lib/jobs.lua:16
 do
-local key_135 = (q_99.base .. 'id'); -- lib/jobs.lua:17
-local value_184 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_98 = redis_pcall_1('INCRBY', key_135, value_184); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local key_136 = (q_99.base .. 'id'); -- lib/jobs.lua:17
+local value_190 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_99 = redis_pcall_1('INCRBY', key_136, value_190); -- lib/queue.lua:94
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
+error((key_136 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
-q_99.lastReserved = reply_98; -- lib/jobs.lua:17
+q_99.lastReserved = reply_99; -- lib/jobs.lua:17
 end;
 q_99.lastId = (q_99.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -4596,53 +4619,53 @@ end;
 end;
 end;
 local last_22 = q_99.lastId; -- lib/jobs.lua:23
-q_99.lastId = (last_22 + (size_4 or 1)); -- lib/jobs.lua:24
+q_99.lastId = (last_22 + (size_5 or 1)); -- lib/jobs.lua:24
 do
 return (last_22 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_2.isAutomaticId = function(id_47) -- lib/jobs.lua:28
+jobs_2.isAutomaticId = function(id_48) -- lib/jobs.lua:28
 do
-return (string.find(id_47, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_48, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_2.idAfterMove = function(q_100, id_48) -- lib/jobs.lua:33
+jobs_2.idAfterMove = function(q_100, id_49) -- lib/jobs.lua:33
 do
-return ((jobs_2.isAutomaticId(id_48) and string.format('%d', jobs_2.nextId(q_100, 1))) or id_48); -- lib/jobs.lua:34
+return ((jobs_2.isAutomaticId(id_49) and string.format('%d', jobs_2.nextId(q_100, 1))) or id_49); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_136, history_1)
+local function restoreHistory_1(key_137, history_1)
 do
 local values_11 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_21 = 0;
 local n_29 = (#values_11); -- lib/queue.lua:164
 for i_38 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_38 + 999) < n_29) and (i_38 + 999)) or n_29); -- lib/queue.lua:166
-if key_136 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HSET', key_136, unpack(values_11, i_38, last_23))); -- lib/queue.lua:168
+if key_137 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('HSET', key_137, unpack(values_11, i_38, last_23))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('HSET', unpack(values_11, i_38, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_185 = sum_21;
+local value_191 = sum_21;
 end;
 end;
 do
-local key_137 = (key_136 .. ':logs'); -- lib/jobs.lua:40
+local key_138 = (key_137 .. ':logs'); -- lib/jobs.lua:40
 local values_12 = (history_1.log or {  });
 local sum_22 = 0;
 local n_30 = (#values_12); -- lib/queue.lua:164
 for i_39 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_39 + 999) < n_30) and (i_39 + 999)) or n_30); -- lib/queue.lua:166
-if key_137 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('RPUSH', key_137, unpack(values_12, i_39, last_24))); -- lib/queue.lua:168
+if key_138 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('RPUSH', key_138, unpack(values_12, i_39, last_24))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('RPUSH', unpack(values_12, i_39, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_186 = sum_22;
+local value_192 = sum_22;
 end;
 end;
 do
@@ -4702,9 +4725,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_99 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local reply_100 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4713,19 +4736,19 @@ q_101.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_101.canRank)) then -- lib/ready.lua:52
 do
-local key_138 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_100 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
-error((key_138 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_139 = (q_101.base .. 'pc'); -- lib/ready.lua:54
-local reply_101 = redis_pcall_1('STRLEN', key_139); -- lib/queue.lua:94
+local key_139 = (q_101.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_101 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
 error((key_139 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_140 = (q_101.base .. 'pc'); -- lib/ready.lua:54
+local reply_102 = redis_pcall_1('STRLEN', key_140); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((key_140 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4742,7 +4765,7 @@ do
 return ;
 end;
 end;
-jobs_2.create = function(q_102, id_49, job_8, run_3) -- lib/jobs.lua:73
+jobs_2.create = function(q_102, id_50, job_8, run_3) -- lib/jobs.lua:73
 jobs_2.check(q_102, job_8); -- lib/jobs.lua:74
 local name_4 = job_8.name; -- lib/jobs.lua:75
 local opts_4 = job_8.opts;
@@ -4754,13 +4777,13 @@ local due_6 = job_8.due;
 local hasChildren_1 = job_8.hasChildren;
 if ((not timestamp_2) and (delay_5 or job_8.age)) then -- lib/jobs.lua:77
 do
-local value_187, value_188 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_187, value_188;
+local value_193, value_194 = lazy_1.delayed.times(job_8.age, delay_5); -- lib/jobs.lua:78
+timestamp_2, due_6 = value_193, value_194;
 end;
 end;
 do
-local value_189 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_189;
+local value_195 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_195;
 end;
 local base_5 = q_102.base; -- lib/jobs.lua:81
 local data_4 = job_8.data;
@@ -4769,16 +4792,16 @@ local front_2 = (job_8.lifo and (not priority_11));
 for i_40 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_190, value_191, value_192 = string.format('%d', (run_3.counter + i_40)), ARGV[(run_3.dataAt + i_40)], i_40; -- lib/jobs.lua:85
-id_49, data_4, run_3.stored = value_190, value_191, value_192;
+local value_196, value_197, value_198 = string.format('%d', (run_3.counter + i_40)), ARGV[(run_3.dataAt + i_40)], i_40; -- lib/jobs.lua:85
+id_50, data_4, run_3.stored = value_196, value_197, value_198;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_49), 'name', name_4, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_50), 'name', name_4, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_49), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_50), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_193 = id_49;
+local value_199 = id_50;
 if (not q_102.events) then -- lib/queue.lua:154
 q_102.events = (q_102.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4792,12 +4815,12 @@ end;
 end;
 end;
 repeat
-local key_140 = q_102.events; -- lib/queue.lua:158
-local reply_102 = redis_pcall_1('XADD', key_140, '*', 'event', 'added', 'jobId', value_193, 'name', name_4); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+local key_141 = q_102.events; -- lib/queue.lua:158
+local reply_103 = redis_pcall_1('XADD', key_141, '*', 'event', 'added', 'jobId', value_199, 'name', name_4); -- lib/notices.lua:25
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
 do
-local value_194 = (firstFault_1 or (key_140 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_194;
+local value_200 = (firstFault_1 or (key_141 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+firstFault_1 = value_200;
 end;
 do
 end;
@@ -4809,13 +4832,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_102, id_49, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_102, id_50, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_102, id_49, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_102, id_50, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_50 = id_49;
+local id_51 = id_50;
 do
 do
 if ((rank_3 == 0) and (not q_102.readyList)) then -- lib/ready.lua:48
@@ -4840,9 +4863,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_103 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local reply_104 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4851,19 +4874,19 @@ q_102.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_3 ~= 0) and (not q_102.canRank)) then -- lib/ready.lua:52
 do
-local key_141 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_104 = redis_pcall_1('ZCARD', key_141); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((key_141 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_142 = (q_102.base .. 'pc'); -- lib/ready.lua:54
-local reply_105 = redis_pcall_1('STRLEN', key_142); -- lib/queue.lua:94
+local key_142 = (q_102.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_105 = redis_pcall_1('ZCARD', key_142); -- lib/queue.lua:94
 if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
 error((key_142 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_143 = (q_102.base .. 'pc'); -- lib/ready.lua:54
+local reply_106 = redis_pcall_1('STRLEN', key_143); -- lib/queue.lua:94
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
+error((key_143 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4875,31 +4898,31 @@ do
 end;
 end;
 if ((rank_3 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_102.readyList, id_50); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_102.readyList, id_51); -- lib/ready.lua:101
 else
 if (rank_3 == 0) then -- lib/ready.lua:102
 local ids_16 = nil;
 do
-local value_195 = q_102.unlisted; -- lib/ready.lua:103
-if not value_195 then
+local value_201 = q_102.unlisted; -- lib/ready.lua:103
+if not value_201 then
 repeat
 do
 end;
-value_195 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_201 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_195;
+ids_16 = value_201;
 end;
-ids_16[((#ids_16) + 1)] = id_50; -- lib/ready.lua:104
+ids_16[((#ids_16) + 1)] = id_51; -- lib/ready.lua:104
 q_102.unlisted = ids_16; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_102.base .. 'prioritized'), (rank_3 * 4294967296), id_50); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_102.base .. 'prioritized'), (rank_3 * 4294967296), id_51); -- lib/ready.lua:107
 else
 local entries_12 = (q_102.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = rank_3; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_50; -- lib/ready.lua:111
+entries_12[((#entries_12) + 1)] = id_51; -- lib/ready.lua:111
 q_102.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
@@ -4934,12 +4957,12 @@ end;
 end;
 end;
 repeat
-local key_143 = q_102.events; -- lib/queue.lua:158
-local reply_106 = redis_pcall_1('XADD', key_143, '*', 'event', 'waiting', 'jobId', id_50); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local key_144 = q_102.events; -- lib/queue.lua:158
+local reply_107 = redis_pcall_1('XADD', key_144, '*', 'event', 'waiting', 'jobId', id_51); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_196 = (firstFault_1 or (key_143 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_196;
+local value_202 = (firstFault_1 or (key_144 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
+firstFault_1 = value_202;
 end;
 do
 end;
@@ -4968,7 +4991,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_103, key_144, first_6, ids_17, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_103, key_145, first_6, ids_17, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_41 = 1, (#ids_17) do -- lib/sets.lua:10
@@ -4977,18 +5000,18 @@ if done_5 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_17[i_41]; -- lib/sets.lua:13
 else
 do
-local value_197 = fault_5;
-if not value_197 then
-local value_198 = ids_17[i_41]; -- lib/sets.lua:15
-local value_199 = nil;
+local value_203 = fault_5;
+if not value_203 then
+local value_204 = ids_17[i_41]; -- lib/sets.lua:15
+local value_205 = nil;
 do
 local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_199 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
+value_205 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
 end;
-value_197 = ('job ' .. (value_198 .. (': ' .. value_199))); -- lib/sets.lua:15
+value_203 = ('job ' .. (value_204 .. (': ' .. value_205))); -- lib/sets.lua:15
 end;
-fault_5 = value_197;
+fault_5 = value_203;
 end;
 end;
 end;
@@ -4998,44 +5021,44 @@ local sum_23 = 0;
 local n_31 = (#moved_1); -- lib/queue.lua:164
 for i_42 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_42 + 999) < n_31) and (i_42 + 999)) or n_31); -- lib/queue.lua:166
-if key_144 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_144, unpack(moved_1, i_42, last_25))); -- lib/queue.lua:168
+if key_145 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZREM', key_145, unpack(moved_1, i_42, last_25))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZREM', unpack(moved_1, i_42, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_200 = sum_23;
+local value_206 = sum_23;
 end;
 end;
 else
 if ((#ids_17) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_144, first_6, ((first_6 + (#ids_17)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_145, first_6, ((first_6 + (#ids_17)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_145, first_7, count_10, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_146, first_7, count_10, highest_1) -- lib/sets.lua:27
 local last_26 = nil;
 do
-local value_201 = nil;
+local value_207 = nil;
 do
-local value_202 = math.min; -- lib/sets.lua:28
-local value_203 = (first_7 + count_10);
+local value_208 = math.min; -- lib/sets.lua:28
+local value_209 = (first_7 + count_10);
 do
-local reply_107 = redis_pcall_1('ZCOUNT', key_145, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
+local reply_108 = redis_pcall_1('ZCOUNT', key_146, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
+error((key_146 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
 end;
-value_201 = value_202(value_203, reply_107); -- lib/sets.lua:28
+value_207 = value_208(value_209, reply_108); -- lib/sets.lua:28
 end;
 end;
-last_26 = (value_201 - 1);
+last_26 = (value_207 - 1);
 end;
 do
-return (((last_26 >= first_7) and redis_call_1('ZRANGE', key_145, first_7, last_26)) or {  }); -- lib/sets.lua:29
+return (((last_26 >= first_7) and redis_call_1('ZRANGE', key_146, first_7, last_26)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -5051,85 +5074,85 @@ local last_27 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_108, key_146)
-local hash_1 = redis_pcall_1('HGETALL', key_146); -- lib/series.lua:15
-local n_32 = ((#reply_108) + 1); -- lib/series.lua:16
-local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_109, key_147)
+local hash_1 = redis_pcall_1('HGETALL', key_147); -- lib/series.lua:15
+local n_32 = ((#reply_109) + 1); -- lib/series.lua:16
+local size_6 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_204, value_205, value_206, value_207, value_208, value_209 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_108[n_32], names_1, last_27, dataAt_1, startsAt_1, isReopened_2 = value_204, value_205, value_206, value_207, value_208, value_209;
+local value_210, value_211, value_212, value_213, value_214, value_215 = size_6, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_109[n_32], names_1, last_27, dataAt_1, startsAt_1, isReopened_2 = value_210, value_211, value_212, value_213, value_214, value_215;
 end;
-for i_43 = 1, (size_5 / 2) do -- lib/series.lua:18
+for i_43 = 1, (size_6 / 2) do -- lib/series.lua:18
 local name_5 = hash_1[((2 * i_43) - 1)]; -- lib/series.lua:19
-local value_210 = hash_1[(2 * i_43)];
-reply_108[((n_32 + (2 * i_43)) - 1)], reply_108[(n_32 + (2 * i_43))], names_1[i_43], last_27[i_43] = name_5, value_210, name_5, value_210; -- lib/series.lua:20
+local value_216 = hash_1[(2 * i_43)];
+reply_109[((n_32 + (2 * i_43)) - 1)], reply_109[(n_32 + (2 * i_43))], names_1[i_43], last_27[i_43] = name_5, value_216, name_5, value_216; -- lib/series.lua:20
 do
-local value_211, value_212 = (((name_5 == 'data') and i_43) or dataAt_1), (((name_5 == 'ats') and i_43) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_211, value_212;
+local value_217, value_218 = (((name_5 == 'data') and i_43) or dataAt_1), (((name_5 == 'ats') and i_43) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_217, value_218;
 end;
 do
-local value_213 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_213;
+local value_219 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_219;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_109, key_147)
-local size_6 = (#names_1); -- lib/series.lua:29
-if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_147) ~= size_6)) then -- lib/series.lua:30
+local function changes_1(reply_110, key_148)
+local size_7 = (#names_1); -- lib/series.lua:29
+if (((size_7 == 0) or (size_7 > 30)) or (redis_pcall_1('HLEN', key_148) ~= size_7)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_13 = redis_call_1('HMGET', key_147, unpack(names_1)); -- lib/series.lua:33
+local values_13 = redis_call_1('HMGET', key_148, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_13[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_6) then -- lib/series.lua:38
+if (present_1 < size_7) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_109) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_110) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_27;
 local n_33 = head_1;
-reply_109[head_1] = changed_1; -- lib/series.lua:43
-for i_44 = 1, size_6 do -- lib/series.lua:44
-local value_214 = values_13[i_44]; -- lib/series.lua:45
-if (value_214 ~= before_5[i_44]) then -- lib/series.lua:46
+reply_110[head_1] = changed_1; -- lib/series.lua:43
+for i_44 = 1, size_7 do -- lib/series.lua:44
+local value_220 = values_13[i_44]; -- lib/series.lua:45
+if (value_220 ~= before_5[i_44]) then -- lib/series.lua:46
 do
-local value_215, value_216 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_33, changed_1 = value_215, value_216;
+local value_221, value_222 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_33, changed_1 = value_221, value_222;
 end;
-reply_109[n_33] = value_214; -- lib/series.lua:48
+reply_110[n_33] = value_220; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_217, value_218 = changed_1, values_13;
-reply_109[head_1], last_27 = value_217, value_218; -- lib/series.lua:52
+local value_223, value_224 = changed_1, values_13;
+reply_110[head_1], last_27 = value_223, value_224; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_110, id_51, key_148) -- lib/series.lua:58
-reply_110[((#reply_110) + 1)] = id_51; -- lib/series.lua:59
-if (not changes_1(reply_110, key_148)) then -- lib/series.lua:60
-whole_1(reply_110, key_148); -- lib/series.lua:61
+series_2.describe = function(reply_111, id_52, key_149) -- lib/series.lua:58
+reply_111[((#reply_111) + 1)] = id_52; -- lib/series.lua:59
+if (not changes_1(reply_111, key_149)) then -- lib/series.lua:60
+whole_1(reply_111, key_149); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_27[dataAt_1])), (startsAt_1 and last_27[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_111, length_1) -- lib/series.lua:67
-for i_45 = (#reply_111), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_111[i_45] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_112, length_1) -- lib/series.lua:67
+for i_45 = (#reply_112), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_112[i_45] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -5223,9 +5246,9 @@ group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_52, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_52, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_18[((#ids_18) + 1)] = id_52; -- lib/turns.lua:67
+local id_53, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_3[((#jobs_3) + 1)] = { ['id'] = id_53, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_18[((#ids_18) + 1)] = id_53; -- lib/turns.lua:67
 end;
 end;
 do
@@ -5276,19 +5299,19 @@ end;
 end;
 end;
 do
-local key_149 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
+local key_150 = (q_108.base .. 'delayed'); -- lib/turns.lua:101
 local sum_24 = 0;
 local n_34 = (#ids_20); -- lib/queue.lua:164
 for i_48 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_48 + 999) < n_34) and (i_48 + 999)) or n_34); -- lib/queue.lua:166
-if key_149 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_149, unpack(ids_20, i_48, last_28))); -- lib/queue.lua:168
+if key_150 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZREM', key_150, unpack(ids_20, i_48, last_28))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_20, i_48, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_219 = sum_24;
+local value_225 = sum_24;
 end;
 end;
 do
@@ -5315,8 +5338,8 @@ groups_4.wake(q_109); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_109, keys_6); -- lib/turns.lua:119
 local front_4 = {  };
-for i_49, key_150 in ipairs(keys_6) do -- lib/turns.lua:120
-front_4[i_49] = byKey_3[key_150]; -- lib/turns.lua:121
+for i_49, key_151 in ipairs(keys_6) do -- lib/turns.lua:120
+front_4[i_49] = byKey_3[key_151]; -- lib/turns.lua:121
 front_4[i_49].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
@@ -5341,26 +5364,26 @@ end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_110, id_53)
-if (q_110.groups and lazy_1.slots.halts(q_110, id_53)) then -- lib/retention.lua:15
+local function spare_1(q_110, id_54)
+if (q_110.groups and lazy_1.slots.halts(q_110, id_54)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_151 = (q_110.base .. id_53); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_151, 'parentKey'); -- lib/retention.lua:19
+local key_152 = (q_110.base .. id_54); -- lib/retention.lua:18
+local parentKey_15 = redis_pcall_1('HGET', key_152, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_151, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_152, parentKey_15) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_110, key_151, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_110, key_152, parentKey_15); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -5372,15 +5395,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_111, ids_22[i_50]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_220 = firstFault_1;
-if not value_220 then
+local value_226 = firstFault_1;
+if not value_226 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_220 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
+value_226 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_220;
+firstFault_1 = value_226;
 end;
 do
 end;
@@ -5401,13 +5424,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_152, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_152) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_153, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_153) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_152, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_153, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_221 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_221;
+local value_227 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_227;
 end;
 end;
 do
@@ -5415,69 +5438,69 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_153 = (q_112.base .. state_14); -- lib/retention.lua:58
+local key_154 = (q_112.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_222 = (state_14 == 'failed');
-if value_222 then
-value_222 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_228 = (state_14 == 'failed');
+if value_228 then
+value_228 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_222;
+sparedKey_1 = value_228;
 end;
 local skip_2 = nil;
 do
-local value_223 = sparedKey_1;
-if value_223 then
-local value_224 = tonumber;
-local value_225 = nil;
+local value_229 = sparedKey_1;
+if value_229 then
+local value_230 = tonumber;
+local value_231 = nil;
 repeat
-local reply_112 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local reply_113 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_226 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_226;
+local value_232 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_232;
 end;
-value_225 = nil;
+value_231 = nil;
 break;
 end;
-value_225 = reply_112;
+value_231 = reply_113;
 break;
 until true;
-local value_227 = value_225;
-if not value_227 then
-value_227 = '0';
+local value_233 = value_231;
+if not value_233 then
+value_233 = '0';
 end;
-value_223 = value_224(value_227); -- lib/retention.lua:59
+value_229 = value_230(value_233); -- lib/retention.lua:59
 end;
-local value_228 = value_223;
-if not value_228 then
-value_228 = 0;
+local value_234 = value_229;
+if not value_234 then
+value_234 = 0;
 end;
-skip_2 = value_228;
+skip_2 = value_234;
 end;
-local last_29 = (math.min(excess_2(key_153, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_29 = (math.min(excess_2(key_154, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_29 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_23 = redis_call_1('ZRANGE', key_153, skip_2, last_29); -- lib/retention.lua:64
+local ids_23 = redis_call_1('ZRANGE', key_154, skip_2, last_29); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_23)) or ids_23); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_51 = 1, (#going_2) do -- lib/retention.lua:66
 keys_7[i_51] = (q_112.base .. going_2[i_51]); -- lib/retention.lua:67
 do
-local key_154 = keys_7[i_51]; -- lib/retention.lua:68
+local key_155 = keys_7[i_51]; -- lib/retention.lua:68
 do
-local value_229 = nil;
+local value_235 = nil;
 do
-local value_230 = (key_154 .. ':logs'); -- lib/hashes.lua:11
-value_229 = redis_call_1('EXISTS', value_230, (key_154 .. ':processed'), (key_154 .. ':failed'), (key_154 .. ':dependencies'), (key_154 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_236 = (key_155 .. ':logs'); -- lib/hashes.lua:11
+value_235 = redis_call_1('EXISTS', value_236, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_229 > 0) then
+if (value_235 > 0) then
 do
-local value_231 = (key_154 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_231, (key_154 .. ':processed'), (key_154 .. ':failed'), (key_154 .. ':dependencies'), (key_154 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_237 = (key_155 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_237, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -5493,7 +5516,7 @@ local last_30 = ((((i_52 + 999) < n_35) and (i_52 + 999)) or n_35); -- lib/queue
 sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_52, last_30))); -- lib/queue.lua:170
 end;
 do
-local value_232 = sum_25;
+local value_238 = sum_25;
 end;
 end;
 do
@@ -5501,14 +5524,14 @@ local sum_26 = 0;
 local n_36 = (#going_2); -- lib/queue.lua:164
 for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_153, unpack(going_2, i_53, last_31))); -- lib/queue.lua:168
+if key_154 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_154, unpack(going_2, i_53, last_31))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_53, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_233 = sum_26;
+local value_239 = sum_26;
 end;
 end;
 if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -5532,22 +5555,22 @@ table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_155 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+local key_156 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
-local value_234 = nil;
+local value_240 = nil;
 do
-local reply_113 = redis_pcall_1('HINCRBY', key_155, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local reply_114 = redis_pcall_1('HINCRBY', key_156, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
-value_234 = reply_113;
+value_240 = reply_114;
 end;
-before_6 = (value_234 - added_4); -- lib/metrics.lua:9
+before_6 = (value_240 - added_4); -- lib/metrics.lua:9
 end;
-local last_32 = redis_call_1('HMGET', key_155, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_32 = redis_call_1('HMGET', key_156, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_32[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_155, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5559,32 +5582,32 @@ for i_54 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_54] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_156 = (key_155 .. ':data'); -- lib/metrics.lua:21
-local reply_114 = redis_pcall_1('LLEN', key_156); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local key_157 = (key_156 .. ':data'); -- lib/metrics.lua:21
+local reply_115 = redis_pcall_1('LLEN', key_157); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((key_157 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_157 = (key_155 .. ':data'); -- lib/metrics.lua:22
+local key_158 = (key_156 .. ':data'); -- lib/metrics.lua:22
 local sum_27 = 0;
 local n_37 = (#counts_1); -- lib/queue.lua:164
 for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
-if key_157 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_157, unpack(counts_1, i_55, last_33))); -- lib/queue.lua:168
+if key_158 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_158, unpack(counts_1, i_55, last_33))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_55, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_235 = sum_27;
+local value_241 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_155 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_155, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_156 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5612,7 +5635,7 @@ rest_1[((#rest_1) + 1)] = ARGV[i_56]; -- lib/call.lua:30
 end;
 targets_1 = rest_1;
 end;
-local function remove_1(base_6, id_54, parentKey_16)
+local function remove_1(base_6, id_55, parentKey_16)
 local q_114 = nil;
 do
 local q_115, fault_6 = nil;
@@ -5622,41 +5645,41 @@ if (not q_116) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_236, value_237 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_115, fault_6 = value_236, value_237;
+local value_242, value_243 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_115, fault_6 = value_242, value_243;
 end;
 break;
 end;
 do
-local value_238 = meta_5[1]; -- lib/queue.lua:30
-local value_239 = meta_5[2]; -- lib/queue.lua:31
-local value_240 = nil;
+local value_244 = meta_5[1]; -- lib/queue.lua:30
+local value_245 = meta_5[2]; -- lib/queue.lua:31
+local value_246 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_38 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_241 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
-value_240 = value_241;
+local value_247 = ((n_38 and (n_38 == n_38)) and math.ceil(n_38)); -- lib/queue.lua:19
+value_246 = value_247;
 end;
 end;
-local value_242 = nil;
+local value_248 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_39 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_243 = ((n_39 and (n_39 == n_39)) and math.ceil(n_39)); -- lib/queue.lua:19
-value_242 = value_243;
+local value_249 = ((n_39 and (n_39 == n_39)) and math.ceil(n_39)); -- lib/queue.lua:19
+value_248 = value_249;
 end;
 end;
-local value_244 = meta_5[5]; -- lib/queue.lua:34
-local value_245 = meta_5[6]; -- lib/queue.lua:35
-q_116 = { ['base'] = base_6, ['paused'] = value_238, ['eventCap'] = value_239, ['concurrency'] = value_240, ['rateMax'] = value_242, ['awaitedFrom'] = value_244, ['groups'] = value_245, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_250 = meta_5[5]; -- lib/queue.lua:34
+local value_251 = meta_5[6]; -- lib/queue.lua:35
+q_116 = { ['base'] = base_6, ['paused'] = value_244, ['eventCap'] = value_245, ['concurrency'] = value_246, ['rateMax'] = value_248, ['awaitedFrom'] = value_250, ['groups'] = value_251, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_116; -- lib/queue.lua:78
 end;
 do
-local value_246, value_247 = q_116;
-q_115, fault_6 = value_246, value_247;
+local value_252, value_253 = q_116;
+q_115, fault_6 = value_252, value_253;
 end;
 break;
 until true;
@@ -5665,73 +5688,73 @@ error(fault_6, 0); -- lib/queue.lua:86
 end;
 q_114 = q_115;
 end;
-local key_158 = (base_6 .. id_54); -- scripts/remove.lua:18
+local key_159 = (base_6 .. id_55); -- scripts/remove.lua:18
 do
-local value_248 = nil;
+local value_254 = nil;
 do
-local key_159 = (key_158 .. ':lock'); -- scripts/remove.lua:19
-local reply_115 = redis_pcall_1('GET', key_159); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local key_160 = (key_159 .. ':lock'); -- scripts/remove.lua:19
+local reply_116 = redis_pcall_1('GET', key_160); -- lib/queue.lua:94
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
+error((key_160 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
-value_248 = reply_115;
+value_254 = reply_116;
 end;
-if value_248 then -- scripts/remove.lua:19
+if value_254 then -- scripts/remove.lua:19
 do
 return 'locked'; -- scripts/remove.lua:20
 end;
 else
 do
-local value_249 = nil;
+local value_255 = nil;
 repeat
-local millis_6 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_13 = (millis_6 and redis_call_1('HMGET', (q_114.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local millis_6 = string.match(id_55, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_14 = (millis_6 and redis_call_1('HMGET', (q_114.base .. id_55), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_250 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
-if value_250 then
+local value_256 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
+if value_256 then
 do
-local key_160 = (q_114.base .. 'repeat');
-local value_251 = stored_13[1];
-local reply_116 = redis_pcall_1('ZSCORE', key_160, value_251); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_160 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local key_161 = (q_114.base .. 'repeat');
+local value_257 = stored_14[1];
+local reply_117 = redis_pcall_1('ZSCORE', key_161, value_257); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((key_161 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
-value_250 = reply_116;
+value_256 = reply_117;
 end;
 end;
-score_9 = value_250;
+score_9 = value_256;
 end;
 if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
-value_249 = false;
+value_255 = false;
 break;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_14[3] and json_5.object(stored_14[4])['repeat']); -- lib/removal.lua:70
 do
-local value_252 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-value_249 = value_252;
+local value_258 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
+value_255 = value_258;
 end;
 break;
 until true;
-if value_249 then -- scripts/remove.lua:21
+if value_255 then -- scripts/remove.lua:21
 do
 return 'scheduled'; -- scripts/remove.lua:22
 end;
 else
 do
-local value_253 = (mode_1 == 'leaf'); -- scripts/remove.lua:23
-if value_253 then
-local value_254 = nil;
-value_254 = redis_call_1('EXISTS', (key_158 .. ':processed'), (key_158 .. ':failed'), (key_158 .. ':dependencies'), (key_158 .. ':unsuccessful'));
-value_253 = (value_254 > 0);
+local value_259 = (mode_1 == 'leaf'); -- scripts/remove.lua:23
+if value_259 then
+local value_260 = nil;
+value_260 = redis_call_1('EXISTS', (key_159 .. ':processed'), (key_159 .. ':failed'), (key_159 .. ':dependencies'), (key_159 .. ':unsuccessful'));
+value_259 = (value_260 > 0);
 end;
-if value_253 then
+if value_259 then
 do
 return 'children'; -- scripts/remove.lua:24
 end;
 else
-if ((mode_1 == 'pending') and (redis_pcall_1('HEXISTS', key_158, 'finishedOn') == 1)) then -- scripts/remove.lua:25
+if ((mode_1 == 'pending') and (redis_pcall_1('HEXISTS', key_159, 'finishedOn') == 1)) then -- scripts/remove.lua:25
 do
 return 'locked'; -- scripts/remove.lua:26
 end;
@@ -5742,42 +5765,42 @@ end;
 end;
 end;
 end;
-local exists_1 = nil;
+local exists_2 = nil;
 do
-local value_255 = nil;
+local value_261 = nil;
 do
-local reply_117 = redis_pcall_1('EXISTS', key_158); -- lib/queue.lua:94
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
-error((key_158 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+local reply_118 = redis_pcall_1('EXISTS', key_159); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_159 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
-value_255 = reply_117;
+value_261 = reply_118;
 end;
-exists_1 = (value_255 == 1); -- scripts/remove.lua:29
+exists_2 = (value_261 == 1); -- scripts/remove.lua:29
 end;
 local container_1 = nil;
 do
-local value_256 = (exists_1 or (parentKey_16 == '')); -- scripts/remove.lua:30
-if value_256 then
+local value_262 = (exists_2 or (parentKey_16 == '')); -- scripts/remove.lua:30
+if value_262 then
 do
-local value_257 = nil;
+local value_263 = nil;
 do
 do
 if q_114.unlisted then -- lib/ready.lua:70
 do
-local key_161 = q_114.readyList; -- lib/ready.lua:71
+local key_162 = q_114.readyList; -- lib/ready.lua:71
 local values_14 = q_114.unlisted;
 local sum_28 = 0;
 local n_40 = (#values_14); -- lib/queue.lua:164
 for i_57 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_57 + 999) < n_40) and (i_57 + 999)) or n_40); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_161, unpack(values_14, i_57, last_34))); -- lib/queue.lua:168
+if key_162 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_162, unpack(values_14, i_57, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(values_14, i_57, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_258 = sum_28;
+local value_264 = sum_28;
 end;
 end;
 q_114.unlisted = false; -- lib/ready.lua:72
@@ -5792,19 +5815,19 @@ for i_58 = 1, count_13 do -- lib/ready.lua:62
 entries_13[((2 * i_58) - 1)] = format_6(((entries_13[((2 * i_58) - 1)] * 4294967296) + ((before_7 + i_58) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_162 = (q_114.base .. 'prioritized'); -- lib/ready.lua:65
+local key_163 = (q_114.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_29 = 0;
 local n_41 = (#entries_13); -- lib/queue.lua:164
 for i_59 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_59 + 999) < n_41) and (i_59 + 999)) or n_41); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZADD', key_162, unpack(entries_13, i_59, last_35))); -- lib/queue.lua:168
+if key_163 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZADD', key_163, unpack(entries_13, i_59, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('ZADD', unpack(entries_13, i_59, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_259 = sum_29;
+local value_265 = sum_29;
 end;
 end;
 do
@@ -5819,65 +5842,65 @@ local found_4 = nil;
 for i_60 = 1, (#state_SETS_1) do -- lib/state.lua:34
 local score_10 = nil;
 do
-local key_163 = (q_114.base .. state_SETS_1[i_60]); -- lib/state.lua:35
-local reply_118 = redis_pcall_1('ZSCORE', key_163, id_54); -- lib/queue.lua:94
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
+local key_164 = (q_114.base .. state_SETS_1[i_60]); -- lib/state.lua:35
+local reply_119 = redis_pcall_1('ZSCORE', key_164, id_55); -- lib/queue.lua:94
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
+error((key_164 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_118;
+score_10 = reply_119;
 end;
 if score_10 then -- lib/state.lua:36
 do
-local value_260 = ((((state_SETS_1[i_60] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_60]); -- lib/state.lua:37
-found_4 = value_260;
+local value_266 = ((((state_SETS_1[i_60] == 'delayed') and lazy_1.delayed.isFiled(score_10)) and 'filed') or state_SETS_1[i_60]); -- lib/state.lua:37
+found_4 = value_266;
 end;
 break;
 end;
 end;
-value_257 = found_4;
+value_263 = found_4;
 end;
-local value_261 = value_257;
-if not value_261 then
+local value_267 = value_263;
+if not value_267 then
 repeat
 do
-local value_262 = (redis_call_1('EXISTS', (q_114.base .. (id_54 .. ':lock'))) == 1); -- lib/state.lua:46
-if value_262 then
+local value_268 = (redis_call_1('EXISTS', (q_114.base .. (id_55 .. ':lock'))) == 1); -- lib/state.lua:46
+if value_268 then
 repeat
-local key_164 = (q_114.base .. 'active');
+local key_165 = (q_114.base .. 'active');
 do
-local value_263 = (nearby_1 and (nearby_1.key == key_164)); -- lib/backlog.lua:110
-if value_263 then
+local value_269 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:110
+if value_269 then
 repeat
-local place_1 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_54)) then -- lib/backlog.lua:60
-value_263 = place_1;
+local place_1 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_55)) then -- lib/backlog.lua:60
+value_269 = place_1;
 break;
 end;
 do
-local value_264 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_54) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
-value_263 = value_264;
+local value_270 = ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_55) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+value_269 = value_270;
 end;
 break;
 until true;
 end;
-if value_263 then -- lib/backlog.lua:110
-value_262 = true;
+if value_269 then -- lib/backlog.lua:110
+value_268 = true;
 break;
 end;
 end;
 local length_2 = nil;
 do
-local reply_119 = redis_pcall_1('LLEN', key_164); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_120 = redis_pcall_1('LLEN', key_165); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_165 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
-length_2 = reply_119;
+length_2 = reply_120;
 end;
 if (length_2 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_2); -- lib/backlog.lua:115
 do
-local value_265 = ((length_2 > 0) and redis_call_1('LPOS', key_164, id_54)); -- lib/backlog.lua:116
-value_262 = value_265;
+local value_271 = ((length_2 > 0) and redis_call_1('LPOS', key_165, id_55)); -- lib/backlog.lua:116
+value_268 = value_271;
 end;
 break;
 end;
@@ -5892,7 +5915,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_2 = redis_call_1('LLEN', key_164); -- lib/backlog.lua:119
+length_2 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:119
 if (length_2 > 10000) then -- lib/backlog.lua:120
 do
 local length_3 = length_2;
@@ -5901,33 +5924,33 @@ local older_1 = (length_3 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
 do
-local value_266 = nil;
+local value_272 = nil;
 repeat
-local other_1 = redis_call_1('LINDEX', key_164, middle_1); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_1)) then -- lib/backlog.lua:30
-value_266 = (tonumber(other_1) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_1 = redis_call_1('LINDEX', key_165, middle_1); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_1)) then -- lib/backlog.lua:30
+value_272 = (tonumber(other_1) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_267 = nil;
+local value_273 = nil;
 do
-local stored_14 = redis_pcall_1('HGET', (q_114.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
+local stored_15 = redis_pcall_1('HGET', (q_114.base .. other_1), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_268 = (((type_1(stored_14) == 'string') and tonumber(stored_14)) or 0); -- lib/backlog.lua:24
-value_267 = value_268;
+local value_274 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
+value_273 = value_274;
 end;
 end;
-local value_269 = nil;
+local value_275 = nil;
 do
-local stored_15 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_16 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_270 = (((type_1(stored_15) == 'string') and tonumber(stored_15)) or 0); -- lib/backlog.lua:24
-value_269 = value_270;
+local value_276 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
+value_275 = value_276;
 end;
 end;
-value_266 = (value_267 > value_269); -- lib/backlog.lua:33
+value_272 = (value_273 > value_275); -- lib/backlog.lua:33
 break;
 until true;
-if value_266 then -- lib/backlog.lua:72
+if value_272 then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
@@ -5936,14 +5959,14 @@ end;
 end;
 do
 local from_4 = newer_1;
-local to_3 = (older_1 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
+local to_3 = (older_1 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
 local first_8 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_24 = redis_call_1('LRANGE', key_164, first_8, to_3); -- lib/backlog.lua:50
+local ids_24 = redis_call_1('LRANGE', key_165, first_8, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_61 = 1, (#ids_24) do -- lib/backlog.lua:51
 places_1[ids_24[i_61]] = (((first_8 + i_61) - 1) - length_3); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_165, ['first'] = (first_8 - length_3), ['length'] = length_3, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_24))); -- lib/backlog.lua:55
 do
 end;
@@ -5953,73 +5976,73 @@ end;
 end;
 end;
 do
-local value_271 = (length_2 > 0); -- lib/backlog.lua:123
-if value_271 then
-local value_272 = nil;
+local value_277 = (length_2 > 0); -- lib/backlog.lua:123
+if value_277 then
+local value_278 = nil;
 repeat
-local place_2 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_54)) then -- lib/backlog.lua:60
-value_272 = place_2;
+local place_2 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_2) or (redis_call_1('LINDEX', nearby_1.key, place_2) == id_55)) then -- lib/backlog.lua:60
+value_278 = place_2;
 break;
 end;
 do
-local value_273 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_54) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
-value_272 = value_273;
+local value_279 = ((redis_call_1('LINDEX', nearby_1.key, (place_2 + nearby_1.length)) == id_55) and (place_2 + nearby_1.length)); -- lib/backlog.lua:64
+value_278 = value_279;
 end;
 break;
 until true;
-value_271 = (not value_272); -- lib/backlog.lua:123
+value_277 = (not value_278); -- lib/backlog.lua:123
 end;
-if value_271 then
+if value_277 then
 do
 local length_4 = length_2;
 local fromBack_3 = nil;
 do
-local value_274 = nil;
+local value_280 = nil;
 repeat
 local index_1 = math.floor((length_4 / 2)); -- lib/backlog.lua:82
-local other_2 = redis_call_1('LINDEX', key_164, index_1); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_2)) then -- lib/backlog.lua:30
-value_274 = (tonumber(other_2) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_2 = redis_call_1('LINDEX', key_165, index_1); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_2)) then -- lib/backlog.lua:30
+value_280 = (tonumber(other_2) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_275 = nil;
+local value_281 = nil;
 do
-local stored_16 = redis_pcall_1('HGET', (q_114.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
+local stored_17 = redis_pcall_1('HGET', (q_114.base .. other_2), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_276 = (((type_1(stored_16) == 'string') and tonumber(stored_16)) or 0); -- lib/backlog.lua:24
-value_275 = value_276;
+local value_282 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
+value_281 = value_282;
 end;
 end;
-local value_277 = nil;
+local value_283 = nil;
 do
-local stored_17 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_18 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_278 = (((type_1(stored_17) == 'string') and tonumber(stored_17)) or 0); -- lib/backlog.lua:24
-value_277 = value_278;
+local value_284 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
+value_283 = value_284;
 end;
 end;
-value_274 = (value_275 > value_277); -- lib/backlog.lua:33
+value_280 = (value_281 > value_283); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_3 = (not value_274); -- lib/backlog.lua:82
+fromBack_3 = (not value_280); -- lib/backlog.lua:82
 end;
-local index_2 = redis_call_1('LPOS', key_164, id_54, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
+local index_2 = redis_call_1('LPOS', key_165, id_55, 'RANK', ((fromBack_3 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_279 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
-work_1 = value_279;
+local value_285 = (work_1 + ((((not index_2) and length_4) or (fromBack_3 and index_2)) or (length_4 - index_2))); -- lib/backlog.lua:84
+work_1 = value_285;
 end;
 if index_2 then -- lib/backlog.lua:85
 do
 local from_5 = (index_2 - 300); -- lib/backlog.lua:86
 local to_4 = (index_2 + 300);
 local first_9 = math.max(from_5, 0); -- lib/backlog.lua:49
-local ids_25 = redis_call_1('LRANGE', key_164, first_9, to_4); -- lib/backlog.lua:50
+local ids_25 = redis_call_1('LRANGE', key_165, first_9, to_4); -- lib/backlog.lua:50
 local places_2 = {  };
 for i_62 = 1, (#ids_25) do -- lib/backlog.lua:51
 places_2[ids_25[i_62]] = (((first_9 + i_62) - 1) - length_4); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_164, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_165, ['first'] = (first_9 - length_4), ['length'] = length_4, ['places'] = places_2, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_25))); -- lib/backlog.lua:55
 do
 end;
@@ -6031,64 +6054,64 @@ end;
 end;
 end;
 repeat
-local place_3 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_54)) then -- lib/backlog.lua:60
-value_262 = place_3;
+local place_3 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_3) or (redis_call_1('LINDEX', nearby_1.key, place_3) == id_55)) then -- lib/backlog.lua:60
+value_268 = place_3;
 break;
 end;
 do
-local value_280 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_54) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
-value_262 = value_280;
+local value_286 = ((redis_call_1('LINDEX', nearby_1.key, (place_3 + nearby_1.length)) == id_55) and (place_3 + nearby_1.length)); -- lib/backlog.lua:64
+value_268 = value_286;
 end;
 break;
 until true;
 break;
 until true;
 end;
-if value_262 then -- lib/state.lua:46
-value_261 = 'active';
+if value_268 then -- lib/state.lua:46
+value_267 = 'active';
 break;
 end;
 end;
-local value_281 = nil;
+local value_287 = nil;
 do
-local value_282 = nil;
+local value_288 = nil;
 repeat
-local key_165 = (q_114.base .. 'wait'); -- lib/ready.lua:192
+local key_166 = (q_114.base .. 'wait'); -- lib/ready.lua:192
 do
-local value_283 = (nearby_1 and (nearby_1.key == key_165)); -- lib/backlog.lua:110
-if value_283 then
+local value_289 = (nearby_1 and (nearby_1.key == key_166)); -- lib/backlog.lua:110
+if value_289 then
 repeat
-local place_4 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_54)) then -- lib/backlog.lua:60
-value_283 = place_4;
+local place_4 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_4) or (redis_call_1('LINDEX', nearby_1.key, place_4) == id_55)) then -- lib/backlog.lua:60
+value_289 = place_4;
 break;
 end;
 do
-local value_284 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_54) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
-value_283 = value_284;
+local value_290 = ((redis_call_1('LINDEX', nearby_1.key, (place_4 + nearby_1.length)) == id_55) and (place_4 + nearby_1.length)); -- lib/backlog.lua:64
+value_289 = value_290;
 end;
 break;
 until true;
 end;
-if value_283 then -- lib/backlog.lua:110
-value_282 = true;
+if value_289 then -- lib/backlog.lua:110
+value_288 = true;
 break;
 end;
 end;
 local length_5 = nil;
 do
-local reply_120 = redis_pcall_1('LLEN', key_165); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local reply_121 = redis_pcall_1('LLEN', key_166); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_166 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
-length_5 = reply_120;
+length_5 = reply_121;
 end;
 if (length_5 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_5); -- lib/backlog.lua:115
 do
-local value_285 = ((length_5 > 0) and redis_call_1('LPOS', key_165, id_54)); -- lib/backlog.lua:116
-value_282 = value_285;
+local value_291 = ((length_5 > 0) and redis_call_1('LPOS', key_166, id_55)); -- lib/backlog.lua:116
+value_288 = value_291;
 end;
 break;
 end;
@@ -6103,7 +6126,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_5 = redis_call_1('LLEN', key_165); -- lib/backlog.lua:119
+length_5 = redis_call_1('LLEN', key_166); -- lib/backlog.lua:119
 if (length_5 > 10000) then -- lib/backlog.lua:120
 do
 local length_6 = length_5;
@@ -6112,33 +6135,33 @@ local older_2 = (length_6 - 1); -- lib/backlog.lua:69
 while ((older_2 - newer_2) > 300) do -- lib/backlog.lua:70
 local middle_2 = math.floor(((newer_2 + older_2) / 2)); -- lib/backlog.lua:71
 do
-local value_286 = nil;
+local value_292 = nil;
 repeat
-local other_3 = redis_call_1('LINDEX', key_165, middle_2); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_3)) then -- lib/backlog.lua:30
-value_286 = (tonumber(other_3) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_3 = redis_call_1('LINDEX', key_166, middle_2); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_3)) then -- lib/backlog.lua:30
+value_292 = (tonumber(other_3) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_287 = nil;
+local value_293 = nil;
 do
-local stored_18 = redis_pcall_1('HGET', (q_114.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
+local stored_19 = redis_pcall_1('HGET', (q_114.base .. other_3), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_288 = (((type_1(stored_18) == 'string') and tonumber(stored_18)) or 0); -- lib/backlog.lua:24
-value_287 = value_288;
+local value_294 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
+value_293 = value_294;
 end;
 end;
-local value_289 = nil;
+local value_295 = nil;
 do
-local stored_19 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_20 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_290 = (((type_1(stored_19) == 'string') and tonumber(stored_19)) or 0); -- lib/backlog.lua:24
-value_289 = value_290;
+local value_296 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
+value_295 = value_296;
 end;
 end;
-value_286 = (value_287 > value_289); -- lib/backlog.lua:33
+value_292 = (value_293 > value_295); -- lib/backlog.lua:33
 break;
 until true;
-if value_286 then -- lib/backlog.lua:72
+if value_292 then -- lib/backlog.lua:72
 newer_2 = middle_2;
 else
 older_2 = middle_2;
@@ -6147,14 +6170,14 @@ end;
 end;
 do
 local from_6 = newer_2;
-local to_5 = (older_2 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
+local to_5 = (older_2 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
 local first_10 = math.max(from_6, 0); -- lib/backlog.lua:49
-local ids_26 = redis_call_1('LRANGE', key_165, first_10, to_5); -- lib/backlog.lua:50
+local ids_26 = redis_call_1('LRANGE', key_166, first_10, to_5); -- lib/backlog.lua:50
 local places_3 = {  };
 for i_63 = 1, (#ids_26) do -- lib/backlog.lua:51
 places_3[ids_26[i_63]] = (((first_10 + i_63) - 1) - length_6); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_165, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_166, ['first'] = (first_10 - length_6), ['length'] = length_6, ['places'] = places_3, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_26))); -- lib/backlog.lua:55
 do
 end;
@@ -6164,73 +6187,73 @@ end;
 end;
 end;
 do
-local value_291 = (length_5 > 0); -- lib/backlog.lua:123
-if value_291 then
-local value_292 = nil;
+local value_297 = (length_5 > 0); -- lib/backlog.lua:123
+if value_297 then
+local value_298 = nil;
 repeat
-local place_5 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_54)) then -- lib/backlog.lua:60
-value_292 = place_5;
+local place_5 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_5) or (redis_call_1('LINDEX', nearby_1.key, place_5) == id_55)) then -- lib/backlog.lua:60
+value_298 = place_5;
 break;
 end;
 do
-local value_293 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_54) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
-value_292 = value_293;
+local value_299 = ((redis_call_1('LINDEX', nearby_1.key, (place_5 + nearby_1.length)) == id_55) and (place_5 + nearby_1.length)); -- lib/backlog.lua:64
+value_298 = value_299;
 end;
 break;
 until true;
-value_291 = (not value_292); -- lib/backlog.lua:123
+value_297 = (not value_298); -- lib/backlog.lua:123
 end;
-if value_291 then
+if value_297 then
 do
 local length_7 = length_5;
 local fromBack_5 = nil;
 do
-local value_294 = nil;
+local value_300 = nil;
 repeat
 local index_3 = math.floor((length_7 / 2)); -- lib/backlog.lua:82
-local other_4 = redis_call_1('LINDEX', key_165, index_3); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_4)) then -- lib/backlog.lua:30
-value_294 = (tonumber(other_4) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_4 = redis_call_1('LINDEX', key_166, index_3); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_4)) then -- lib/backlog.lua:30
+value_300 = (tonumber(other_4) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_295 = nil;
+local value_301 = nil;
 do
-local stored_20 = redis_pcall_1('HGET', (q_114.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
+local stored_21 = redis_pcall_1('HGET', (q_114.base .. other_4), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_296 = (((type_1(stored_20) == 'string') and tonumber(stored_20)) or 0); -- lib/backlog.lua:24
-value_295 = value_296;
+local value_302 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
+value_301 = value_302;
 end;
 end;
-local value_297 = nil;
+local value_303 = nil;
 do
-local stored_21 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_22 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_298 = (((type_1(stored_21) == 'string') and tonumber(stored_21)) or 0); -- lib/backlog.lua:24
-value_297 = value_298;
+local value_304 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
+value_303 = value_304;
 end;
 end;
-value_294 = (value_295 > value_297); -- lib/backlog.lua:33
+value_300 = (value_301 > value_303); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_5 = (not value_294); -- lib/backlog.lua:82
+fromBack_5 = (not value_300); -- lib/backlog.lua:82
 end;
-local index_4 = redis_call_1('LPOS', key_165, id_54, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
+local index_4 = redis_call_1('LPOS', key_166, id_55, 'RANK', ((fromBack_5 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_299 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
-work_1 = value_299;
+local value_305 = (work_1 + ((((not index_4) and length_7) or (fromBack_5 and index_4)) or (length_7 - index_4))); -- lib/backlog.lua:84
+work_1 = value_305;
 end;
 if index_4 then -- lib/backlog.lua:85
 do
 local from_7 = (index_4 - 300); -- lib/backlog.lua:86
 local to_6 = (index_4 + 300);
 local first_11 = math.max(from_7, 0); -- lib/backlog.lua:49
-local ids_27 = redis_call_1('LRANGE', key_165, first_11, to_6); -- lib/backlog.lua:50
+local ids_27 = redis_call_1('LRANGE', key_166, first_11, to_6); -- lib/backlog.lua:50
 local places_4 = {  };
 for i_64 = 1, (#ids_27) do -- lib/backlog.lua:51
 places_4[ids_27[i_64]] = (((first_11 + i_64) - 1) - length_7); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_165, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_166, ['first'] = (first_11 - length_7), ['length'] = length_7, ['places'] = places_4, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_27))); -- lib/backlog.lua:55
 do
 end;
@@ -6242,62 +6265,62 @@ end;
 end;
 end;
 repeat
-local place_6 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_54)) then -- lib/backlog.lua:60
-value_282 = place_6;
+local place_6 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_6) or (redis_call_1('LINDEX', nearby_1.key, place_6) == id_55)) then -- lib/backlog.lua:60
+value_288 = place_6;
 break;
 end;
 do
-local value_300 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_54) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
-value_282 = value_300;
+local value_306 = ((redis_call_1('LINDEX', nearby_1.key, (place_6 + nearby_1.length)) == id_55) and (place_6 + nearby_1.length)); -- lib/backlog.lua:64
+value_288 = value_306;
 end;
 break;
 until true;
 break;
 until true;
-local value_301 = value_282;
-if value_301 then
-value_301 = 'wait';
+local value_307 = value_288;
+if value_307 then
+value_307 = 'wait';
 end;
-local value_302 = value_301;
-if not value_302 then
-local value_303 = nil;
+local value_308 = value_307;
+if not value_308 then
+local value_309 = nil;
 repeat
-local key_166 = (q_114.base .. 'paused'); -- lib/ready.lua:192
+local key_167 = (q_114.base .. 'paused'); -- lib/ready.lua:192
 do
-local value_304 = (nearby_1 and (nearby_1.key == key_166)); -- lib/backlog.lua:110
-if value_304 then
+local value_310 = (nearby_1 and (nearby_1.key == key_167)); -- lib/backlog.lua:110
+if value_310 then
 repeat
-local place_7 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_54)) then -- lib/backlog.lua:60
-value_304 = place_7;
+local place_7 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_7) or (redis_call_1('LINDEX', nearby_1.key, place_7) == id_55)) then -- lib/backlog.lua:60
+value_310 = place_7;
 break;
 end;
 do
-local value_305 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_54) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
-value_304 = value_305;
+local value_311 = ((redis_call_1('LINDEX', nearby_1.key, (place_7 + nearby_1.length)) == id_55) and (place_7 + nearby_1.length)); -- lib/backlog.lua:64
+value_310 = value_311;
 end;
 break;
 until true;
 end;
-if value_304 then -- lib/backlog.lua:110
-value_303 = true;
+if value_310 then -- lib/backlog.lua:110
+value_309 = true;
 break;
 end;
 end;
 local length_8 = nil;
 do
-local reply_121 = redis_pcall_1('LLEN', key_166); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local reply_122 = redis_pcall_1('LLEN', key_167); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_167 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
-length_8 = reply_121;
+length_8 = reply_122;
 end;
 if (length_8 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_8); -- lib/backlog.lua:115
 do
-local value_306 = ((length_8 > 0) and redis_call_1('LPOS', key_166, id_54)); -- lib/backlog.lua:116
-value_303 = value_306;
+local value_312 = ((length_8 > 0) and redis_call_1('LPOS', key_167, id_55)); -- lib/backlog.lua:116
+value_309 = value_312;
 end;
 break;
 end;
@@ -6312,7 +6335,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_8 = redis_call_1('LLEN', key_166); -- lib/backlog.lua:119
+length_8 = redis_call_1('LLEN', key_167); -- lib/backlog.lua:119
 if (length_8 > 10000) then -- lib/backlog.lua:120
 do
 local length_9 = length_8;
@@ -6321,33 +6344,33 @@ local older_3 = (length_9 - 1); -- lib/backlog.lua:69
 while ((older_3 - newer_3) > 300) do -- lib/backlog.lua:70
 local middle_3 = math.floor(((newer_3 + older_3) / 2)); -- lib/backlog.lua:71
 do
-local value_307 = nil;
+local value_313 = nil;
 repeat
-local other_5 = redis_call_1('LINDEX', key_166, middle_3); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_5)) then -- lib/backlog.lua:30
-value_307 = (tonumber(other_5) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_5 = redis_call_1('LINDEX', key_167, middle_3); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_5)) then -- lib/backlog.lua:30
+value_313 = (tonumber(other_5) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_308 = nil;
+local value_314 = nil;
 do
-local stored_22 = redis_pcall_1('HGET', (q_114.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
+local stored_23 = redis_pcall_1('HGET', (q_114.base .. other_5), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_309 = (((type_1(stored_22) == 'string') and tonumber(stored_22)) or 0); -- lib/backlog.lua:24
-value_308 = value_309;
+local value_315 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
+value_314 = value_315;
 end;
 end;
-local value_310 = nil;
+local value_316 = nil;
 do
-local stored_23 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_24 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_311 = (((type_1(stored_23) == 'string') and tonumber(stored_23)) or 0); -- lib/backlog.lua:24
-value_310 = value_311;
+local value_317 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
+value_316 = value_317;
 end;
 end;
-value_307 = (value_308 > value_310); -- lib/backlog.lua:33
+value_313 = (value_314 > value_316); -- lib/backlog.lua:33
 break;
 until true;
-if value_307 then -- lib/backlog.lua:72
+if value_313 then -- lib/backlog.lua:72
 newer_3 = middle_3;
 else
 older_3 = middle_3;
@@ -6356,14 +6379,14 @@ end;
 end;
 do
 local from_8 = newer_3;
-local to_7 = (older_3 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
+local to_7 = (older_3 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
 local first_12 = math.max(from_8, 0); -- lib/backlog.lua:49
-local ids_28 = redis_call_1('LRANGE', key_166, first_12, to_7); -- lib/backlog.lua:50
+local ids_28 = redis_call_1('LRANGE', key_167, first_12, to_7); -- lib/backlog.lua:50
 local places_5 = {  };
 for i_65 = 1, (#ids_28) do -- lib/backlog.lua:51
 places_5[ids_28[i_65]] = (((first_12 + i_65) - 1) - length_9); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_166, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_167, ['first'] = (first_12 - length_9), ['length'] = length_9, ['places'] = places_5, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_28))); -- lib/backlog.lua:55
 do
 end;
@@ -6373,73 +6396,73 @@ end;
 end;
 end;
 do
-local value_312 = (length_8 > 0); -- lib/backlog.lua:123
-if value_312 then
-local value_313 = nil;
+local value_318 = (length_8 > 0); -- lib/backlog.lua:123
+if value_318 then
+local value_319 = nil;
 repeat
-local place_8 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_54)) then -- lib/backlog.lua:60
-value_313 = place_8;
+local place_8 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_8) or (redis_call_1('LINDEX', nearby_1.key, place_8) == id_55)) then -- lib/backlog.lua:60
+value_319 = place_8;
 break;
 end;
 do
-local value_314 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_54) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
-value_313 = value_314;
+local value_320 = ((redis_call_1('LINDEX', nearby_1.key, (place_8 + nearby_1.length)) == id_55) and (place_8 + nearby_1.length)); -- lib/backlog.lua:64
+value_319 = value_320;
 end;
 break;
 until true;
-value_312 = (not value_313); -- lib/backlog.lua:123
+value_318 = (not value_319); -- lib/backlog.lua:123
 end;
-if value_312 then
+if value_318 then
 do
 local length_10 = length_8;
 local fromBack_7 = nil;
 do
-local value_315 = nil;
+local value_321 = nil;
 repeat
 local index_5 = math.floor((length_10 / 2)); -- lib/backlog.lua:82
-local other_6 = redis_call_1('LINDEX', key_166, index_5); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_6)) then -- lib/backlog.lua:30
-value_315 = (tonumber(other_6) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_6 = redis_call_1('LINDEX', key_167, index_5); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_6)) then -- lib/backlog.lua:30
+value_321 = (tonumber(other_6) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_316 = nil;
+local value_322 = nil;
 do
-local stored_24 = redis_pcall_1('HGET', (q_114.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
+local stored_25 = redis_pcall_1('HGET', (q_114.base .. other_6), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_317 = (((type_1(stored_24) == 'string') and tonumber(stored_24)) or 0); -- lib/backlog.lua:24
-value_316 = value_317;
+local value_323 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
+value_322 = value_323;
 end;
 end;
-local value_318 = nil;
+local value_324 = nil;
 do
-local stored_25 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_26 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_319 = (((type_1(stored_25) == 'string') and tonumber(stored_25)) or 0); -- lib/backlog.lua:24
-value_318 = value_319;
+local value_325 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
+value_324 = value_325;
 end;
 end;
-value_315 = (value_316 > value_318); -- lib/backlog.lua:33
+value_321 = (value_322 > value_324); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_7 = (not value_315); -- lib/backlog.lua:82
+fromBack_7 = (not value_321); -- lib/backlog.lua:82
 end;
-local index_6 = redis_call_1('LPOS', key_166, id_54, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
+local index_6 = redis_call_1('LPOS', key_167, id_55, 'RANK', ((fromBack_7 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_320 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
-work_1 = value_320;
+local value_326 = (work_1 + ((((not index_6) and length_10) or (fromBack_7 and index_6)) or (length_10 - index_6))); -- lib/backlog.lua:84
+work_1 = value_326;
 end;
 if index_6 then -- lib/backlog.lua:85
 do
 local from_9 = (index_6 - 300); -- lib/backlog.lua:86
 local to_8 = (index_6 + 300);
 local first_13 = math.max(from_9, 0); -- lib/backlog.lua:49
-local ids_29 = redis_call_1('LRANGE', key_166, first_13, to_8); -- lib/backlog.lua:50
+local ids_29 = redis_call_1('LRANGE', key_167, first_13, to_8); -- lib/backlog.lua:50
 local places_6 = {  };
 for i_66 = 1, (#ids_29) do -- lib/backlog.lua:51
 places_6[ids_29[i_66]] = (((first_13 + i_66) - 1) - length_10); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_166, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_167, ['first'] = (first_13 - length_10), ['length'] = length_10, ['places'] = places_6, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_29))); -- lib/backlog.lua:55
 do
 end;
@@ -6451,70 +6474,70 @@ end;
 end;
 end;
 repeat
-local place_9 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_54)) then -- lib/backlog.lua:60
-value_303 = place_9;
+local place_9 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_9) or (redis_call_1('LINDEX', nearby_1.key, place_9) == id_55)) then -- lib/backlog.lua:60
+value_309 = place_9;
 break;
 end;
 do
-local value_321 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_54) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
-value_303 = value_321;
+local value_327 = ((redis_call_1('LINDEX', nearby_1.key, (place_9 + nearby_1.length)) == id_55) and (place_9 + nearby_1.length)); -- lib/backlog.lua:64
+value_309 = value_327;
 end;
 break;
 until true;
 break;
 until true;
-local value_322 = value_303;
-if value_322 then
-value_322 = 'paused';
+local value_328 = value_309;
+if value_328 then
+value_328 = 'paused';
 end;
-value_302 = value_322;
+value_308 = value_328;
 end;
-local value_323 = value_302;
-if not value_323 then
-value_323 = false;
+local value_329 = value_308;
+if not value_329 then
+value_329 = false;
 end;
-value_281 = value_323;
+value_287 = value_329;
 end;
-local value_324 = value_281;
-if not value_324 then
-local value_325 = nil;
+local value_330 = value_287;
+if not value_330 then
+local value_331 = nil;
 repeat
-local key_167 = (q_114.base .. 'active'); -- lib/state.lua:49
+local key_168 = (q_114.base .. 'active'); -- lib/state.lua:49
 do
-local value_326 = (nearby_1 and (nearby_1.key == key_167)); -- lib/backlog.lua:110
-if value_326 then
+local value_332 = (nearby_1 and (nearby_1.key == key_168)); -- lib/backlog.lua:110
+if value_332 then
 repeat
-local place_10 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_54)) then -- lib/backlog.lua:60
-value_326 = place_10;
+local place_10 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_10) or (redis_call_1('LINDEX', nearby_1.key, place_10) == id_55)) then -- lib/backlog.lua:60
+value_332 = place_10;
 break;
 end;
 do
-local value_327 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_54) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
-value_326 = value_327;
+local value_333 = ((redis_call_1('LINDEX', nearby_1.key, (place_10 + nearby_1.length)) == id_55) and (place_10 + nearby_1.length)); -- lib/backlog.lua:64
+value_332 = value_333;
 end;
 break;
 until true;
 end;
-if value_326 then -- lib/backlog.lua:110
-value_325 = true;
+if value_332 then -- lib/backlog.lua:110
+value_331 = true;
 break;
 end;
 end;
 local length_11 = nil;
 do
-local reply_122 = redis_pcall_1('LLEN', key_167); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_167 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local reply_123 = redis_pcall_1('LLEN', key_168); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_168 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
-length_11 = reply_122;
+length_11 = reply_123;
 end;
 if (length_11 <= 1000) then -- lib/backlog.lua:114
 work_1 = (work_1 + length_11); -- lib/backlog.lua:115
 do
-local value_328 = ((length_11 > 0) and redis_call_1('LPOS', key_167, id_54)); -- lib/backlog.lua:116
-value_325 = value_328;
+local value_334 = ((length_11 > 0) and redis_call_1('LPOS', key_168, id_55)); -- lib/backlog.lua:116
+value_331 = value_334;
 end;
 break;
 end;
@@ -6529,7 +6552,7 @@ nearby_1 = nil;
 do
 end;
 end;
-length_11 = redis_call_1('LLEN', key_167); -- lib/backlog.lua:119
+length_11 = redis_call_1('LLEN', key_168); -- lib/backlog.lua:119
 if (length_11 > 10000) then -- lib/backlog.lua:120
 do
 local length_12 = length_11;
@@ -6538,33 +6561,33 @@ local older_4 = (length_12 - 1); -- lib/backlog.lua:69
 while ((older_4 - newer_4) > 300) do -- lib/backlog.lua:70
 local middle_4 = math.floor(((newer_4 + older_4) / 2)); -- lib/backlog.lua:71
 do
-local value_329 = nil;
+local value_335 = nil;
 repeat
-local other_7 = redis_call_1('LINDEX', key_167, middle_4); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_7)) then -- lib/backlog.lua:30
-value_329 = (tonumber(other_7) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_7 = redis_call_1('LINDEX', key_168, middle_4); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_7)) then -- lib/backlog.lua:30
+value_335 = (tonumber(other_7) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_330 = nil;
+local value_336 = nil;
 do
-local stored_26 = redis_pcall_1('HGET', (q_114.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
+local stored_27 = redis_pcall_1('HGET', (q_114.base .. other_7), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_331 = (((type_1(stored_26) == 'string') and tonumber(stored_26)) or 0); -- lib/backlog.lua:24
-value_330 = value_331;
+local value_337 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
+value_336 = value_337;
 end;
 end;
-local value_332 = nil;
+local value_338 = nil;
 do
-local stored_27 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_28 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_333 = (((type_1(stored_27) == 'string') and tonumber(stored_27)) or 0); -- lib/backlog.lua:24
-value_332 = value_333;
+local value_339 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
+value_338 = value_339;
 end;
 end;
-value_329 = (value_330 > value_332); -- lib/backlog.lua:33
+value_335 = (value_336 > value_338); -- lib/backlog.lua:33
 break;
 until true;
-if value_329 then -- lib/backlog.lua:72
+if value_335 then -- lib/backlog.lua:72
 newer_4 = middle_4;
 else
 older_4 = middle_4;
@@ -6573,14 +6596,14 @@ end;
 end;
 do
 local from_10 = newer_4;
-local to_9 = (older_4 + ((tonumber(id_54) and 0) or 300)); -- lib/backlog.lua:78
+local to_9 = (older_4 + ((tonumber(id_55) and 0) or 300)); -- lib/backlog.lua:78
 local first_14 = math.max(from_10, 0); -- lib/backlog.lua:49
-local ids_30 = redis_call_1('LRANGE', key_167, first_14, to_9); -- lib/backlog.lua:50
+local ids_30 = redis_call_1('LRANGE', key_168, first_14, to_9); -- lib/backlog.lua:50
 local places_7 = {  };
 for i_67 = 1, (#ids_30) do -- lib/backlog.lua:51
 places_7[ids_30[i_67]] = (((first_14 + i_67) - 1) - length_12); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_167, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_168, ['first'] = (first_14 - length_12), ['length'] = length_12, ['places'] = places_7, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_30))); -- lib/backlog.lua:55
 do
 end;
@@ -6590,73 +6613,73 @@ end;
 end;
 end;
 do
-local value_334 = (length_11 > 0); -- lib/backlog.lua:123
-if value_334 then
-local value_335 = nil;
+local value_340 = (length_11 > 0); -- lib/backlog.lua:123
+if value_340 then
+local value_341 = nil;
 repeat
-local place_11 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_54)) then -- lib/backlog.lua:60
-value_335 = place_11;
+local place_11 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_11) or (redis_call_1('LINDEX', nearby_1.key, place_11) == id_55)) then -- lib/backlog.lua:60
+value_341 = place_11;
 break;
 end;
 do
-local value_336 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_54) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
-value_335 = value_336;
+local value_342 = ((redis_call_1('LINDEX', nearby_1.key, (place_11 + nearby_1.length)) == id_55) and (place_11 + nearby_1.length)); -- lib/backlog.lua:64
+value_341 = value_342;
 end;
 break;
 until true;
-value_334 = (not value_335); -- lib/backlog.lua:123
+value_340 = (not value_341); -- lib/backlog.lua:123
 end;
-if value_334 then
+if value_340 then
 do
 local length_13 = length_11;
 local fromBack_9 = nil;
 do
-local value_337 = nil;
+local value_343 = nil;
 repeat
 local index_7 = math.floor((length_13 / 2)); -- lib/backlog.lua:82
-local other_8 = redis_call_1('LINDEX', key_167, index_7); -- lib/backlog.lua:29
-if (tonumber(id_54) and tonumber(other_8)) then -- lib/backlog.lua:30
-value_337 = (tonumber(other_8) > tonumber(id_54)); -- lib/backlog.lua:31
+local other_8 = redis_call_1('LINDEX', key_168, index_7); -- lib/backlog.lua:29
+if (tonumber(id_55) and tonumber(other_8)) then -- lib/backlog.lua:30
+value_343 = (tonumber(other_8) > tonumber(id_55)); -- lib/backlog.lua:31
 break;
 end;
-local value_338 = nil;
+local value_344 = nil;
 do
-local stored_28 = redis_pcall_1('HGET', (q_114.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
+local stored_29 = redis_pcall_1('HGET', (q_114.base .. other_8), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_339 = (((type_1(stored_28) == 'string') and tonumber(stored_28)) or 0); -- lib/backlog.lua:24
-value_338 = value_339;
+local value_345 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
+value_344 = value_345;
 end;
 end;
-local value_340 = nil;
+local value_346 = nil;
 do
-local stored_29 = redis_pcall_1('HGET', (q_114.base .. id_54), 'timestamp'); -- lib/backlog.lua:23
+local stored_30 = redis_pcall_1('HGET', (q_114.base .. id_55), 'timestamp'); -- lib/backlog.lua:23
 do
-local value_341 = (((type_1(stored_29) == 'string') and tonumber(stored_29)) or 0); -- lib/backlog.lua:24
-value_340 = value_341;
+local value_347 = (((type_1(stored_30) == 'string') and tonumber(stored_30)) or 0); -- lib/backlog.lua:24
+value_346 = value_347;
 end;
 end;
-value_337 = (value_338 > value_340); -- lib/backlog.lua:33
+value_343 = (value_344 > value_346); -- lib/backlog.lua:33
 break;
 until true;
-fromBack_9 = (not value_337); -- lib/backlog.lua:82
+fromBack_9 = (not value_343); -- lib/backlog.lua:82
 end;
-local index_8 = redis_call_1('LPOS', key_167, id_54, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
+local index_8 = redis_call_1('LPOS', key_168, id_55, 'RANK', ((fromBack_9 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_342 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
-work_1 = value_342;
+local value_348 = (work_1 + ((((not index_8) and length_13) or (fromBack_9 and index_8)) or (length_13 - index_8))); -- lib/backlog.lua:84
+work_1 = value_348;
 end;
 if index_8 then -- lib/backlog.lua:85
 do
 local from_11 = (index_8 - 300); -- lib/backlog.lua:86
 local to_10 = (index_8 + 300);
 local first_15 = math.max(from_11, 0); -- lib/backlog.lua:49
-local ids_31 = redis_call_1('LRANGE', key_167, first_15, to_10); -- lib/backlog.lua:50
+local ids_31 = redis_call_1('LRANGE', key_168, first_15, to_10); -- lib/backlog.lua:50
 local places_8 = {  };
 for i_68 = 1, (#ids_31) do -- lib/backlog.lua:51
 places_8[ids_31[i_68]] = (((first_15 + i_68) - 1) - length_13); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_167, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_168, ['first'] = (first_15 - length_13), ['length'] = length_13, ['places'] = places_8, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_31))); -- lib/backlog.lua:55
 do
 end;
@@ -6668,58 +6691,58 @@ end;
 end;
 end;
 repeat
-local place_12 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_54)) then -- lib/backlog.lua:60
-value_325 = place_12;
+local place_12 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_12) or (redis_call_1('LINDEX', nearby_1.key, place_12) == id_55)) then -- lib/backlog.lua:60
+value_331 = place_12;
 break;
 end;
 do
-local value_343 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_54) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
-value_325 = value_343;
+local value_349 = ((redis_call_1('LINDEX', nearby_1.key, (place_12 + nearby_1.length)) == id_55) and (place_12 + nearby_1.length)); -- lib/backlog.lua:64
+value_331 = value_349;
 end;
 break;
 until true;
 break;
 until true;
-local value_344 = value_325;
-if value_344 then
-value_344 = 'active';
+local value_350 = value_331;
+if value_350 then
+value_350 = 'active';
 end;
-value_324 = value_344;
+value_330 = value_350;
 end;
-local value_345 = value_324;
-if not value_345 then
-value_345 = 'unknown';
+local value_351 = value_330;
+if not value_351 then
+value_351 = 'unknown';
 end;
-value_261 = value_345;
+value_267 = value_351;
 break;
 until true;
 end;
-value_256 = value_261;
+value_262 = value_267;
 end;
 end;
-local value_346 = value_256;
-if not value_346 then
-value_346 = 'unknown';
+local value_352 = value_262;
+if not value_352 then
+value_352 = 'unknown';
 end;
-container_1 = value_346;
+container_1 = value_352;
 end;
-if (((not exists_1) and (mode_1 == 'pending')) and (parentKey_16 ~= '')) then -- scripts/remove.lua:31
+if (((not exists_2) and (mode_1 == 'pending')) and (parentKey_16 ~= '')) then -- scripts/remove.lua:31
 do
-return ((lazy_1.children.detach(q_114, key_158, parentKey_16) and 'ok') or 'missing'); -- scripts/remove.lua:33
+return ((lazy_1.children.detach(q_114, key_159, parentKey_16) and 'ok') or 'missing'); -- scripts/remove.lua:33
 end;
 else
 do
-local value_347 = (container_1 == 'unknown'); -- scripts/remove.lua:34
-if value_347 then
-local value_348 = nil;
+local value_353 = (container_1 == 'unknown'); -- scripts/remove.lua:34
+if value_353 then
+local value_354 = nil;
 do
-local value_349 = ((redis_pcall_1('HEXISTS', key_158, 'data') == 1) and (redis_call_1('HEXISTS', key_158, 'timestamp') == 1)); -- lib/queue.lua:103
-value_348 = value_349;
+local value_355 = ((redis_pcall_1('HEXISTS', key_159, 'data') == 1) and (redis_call_1('HEXISTS', key_159, 'timestamp') == 1)); -- lib/queue.lua:103
+value_354 = value_355;
 end;
-value_347 = (not value_348); -- scripts/remove.lua:34
+value_353 = (not value_354); -- scripts/remove.lua:34
 end;
-if value_347 then
+if value_353 then
 do
 return 'missing'; -- scripts/remove.lua:35
 end;
@@ -6729,42 +6752,42 @@ end;
 repeat
 local how_1 = (((mode_1 == 'descendant') and 'tree') or 'named'); -- scripts/remove.lua:37
 do
-local value_350 = nil;
+local value_356 = nil;
 repeat
-if ((q_114.groups and lazy_1.slots.halts(q_114, id_54)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-value_350 = true;
+if ((q_114.groups and lazy_1.slots.halts(q_114, id_55)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+value_356 = true;
 break;
 end;
-local key_168 = (q_114.base .. id_54); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_168, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_169 = (q_114.base .. id_55); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_169, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_8 = links_1[1]; -- lib/removal.lua:30
 local parentKey_17 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_17 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_114, key_168, parentKey_17); -- lib/removal.lua:32
+lazy_1.children.detach(q_114, key_169, parentKey_17); -- lib/removal.lua:32
 else
-if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_168, parentKey_17)) then -- lib/removal.lua:33
-value_350 = true;
+if ((parentKey_17 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_169, parentKey_17)) then -- lib/removal.lua:33
+value_356 = true;
 break;
 else
 if parentKey_17 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_114, key_168, parentKey_17); -- lib/removal.lua:36
+lazy_1.children.deleted(q_114, key_169, parentKey_17); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_8 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_114, id_54, deid_8); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_114, id_55, deid_8); -- lib/removal.lua:39
 end;
 do
 if q_114.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_114, id_54); -- lib/removal.lua:13
+lazy_1.lines.forget(q_114, id_55); -- lib/removal.lua:13
 end;
 do
 end;
 end;
-value_350 = false;
+value_356 = false;
 break;
 until true;
-if value_350 then -- lib/removal.lua:51
+if value_356 then -- lib/removal.lua:51
 do
 end;
 break;
@@ -6772,38 +6795,38 @@ end;
 end;
 do
 if (container_1 == 'active') then -- lib/state.lua:64
-lazy_1.active.leave(q_114, { id_54 }); -- lib/state.lua:65
+lazy_1.active.leave(q_114, { id_55 }); -- lib/state.lua:65
 else
 do
-local value_351 = nil;
+local value_357 = nil;
 do
-local value_352 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_351 = value_352;
+local value_358 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_357 = value_358;
 end;
-if value_351 then -- lib/state.lua:66
+if value_357 then -- lib/state.lua:66
 do
-local key_169 = (q_114.base .. container_1); -- lib/state.lua:67
+local key_170 = (q_114.base .. container_1); -- lib/state.lua:67
 local place_13 = nil;
 do
-local value_353 = (nearby_1 and (nearby_1.key == key_169)); -- lib/backlog.lua:137
-if value_353 then
+local value_359 = (nearby_1 and (nearby_1.key == key_170)); -- lib/backlog.lua:137
+if value_359 then
 repeat
-local place_14 = (nearby_1 and nearby_1.places[id_54]); -- lib/backlog.lua:59
-if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_54)) then -- lib/backlog.lua:60
-value_353 = place_14;
+local place_14 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
+if ((not place_14) or (redis_call_1('LINDEX', nearby_1.key, place_14) == id_55)) then -- lib/backlog.lua:60
+value_359 = place_14;
 break;
 end;
 do
-local value_354 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_54) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
-value_353 = value_354;
+local value_360 = ((redis_call_1('LINDEX', nearby_1.key, (place_14 + nearby_1.length)) == id_55) and (place_14 + nearby_1.length)); -- lib/backlog.lua:64
+value_359 = value_360;
 end;
 break;
 until true;
 end;
-place_13 = value_353;
+place_13 = value_359;
 end;
 if place_13 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_169, place_13, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_170, place_13, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_114[purge_1]) then -- lib/queue.lua:120
@@ -6815,18 +6838,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_169, '-1', id_54); -- lib/backlog.lua:143
+redis_call_1('LREM', key_170, '-1', id_55); -- lib/backlog.lua:143
 end;
 do
 end;
 end;
 else
 if (container_1 == 'filed') then -- lib/state.lua:68
-lazy_1.lines.leave(q_114, id_54); -- lib/state.lua:69
-redis_call_1('ZREM', (q_114.base .. 'delayed'), id_54); -- lib/state.lua:70
+lazy_1.lines.leave(q_114, id_55); -- lib/state.lua:69
+redis_call_1('ZREM', (q_114.base .. 'delayed'), id_55); -- lib/state.lua:70
 else
 if (container_1 ~= 'unknown') then -- lib/state.lua:71
-redis_call_1('ZREM', (q_114.base .. container_1), id_54); -- lib/state.lua:72
+redis_call_1('ZREM', (q_114.base .. container_1), id_55); -- lib/state.lua:72
 end;
 end;
 end;
@@ -6836,17 +6859,17 @@ do
 end;
 end;
 do
-local key_170 = (q_114.base .. id_54); -- lib/removal.lua:55
+local key_171 = (q_114.base .. id_55); -- lib/removal.lua:55
 do
-local value_355 = (key_170 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', key_170, value_355, (key_170 .. ':processed'), (key_170 .. ':failed'), (key_170 .. ':dependencies'), (key_170 .. ':unsuccessful')); -- lib/removal.lua:7
+local value_361 = (key_171 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', key_171, value_361, (key_171 .. ':processed'), (key_171 .. ':failed'), (key_171 .. ':dependencies'), (key_171 .. ':unsuccessful')); -- lib/removal.lua:7
 end;
 do
 end;
 end;
 do
 do
-local value_356 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
+local value_362 = (((container_1 == 'filed') and 'wait') or container_1); -- lib/removal.lua:46
 if (not q_114.events) then -- lib/queue.lua:154
 q_114.events = (q_114.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6860,12 +6883,12 @@ end;
 end;
 end;
 repeat
-local key_171 = q_114.events; -- lib/queue.lua:158
-local reply_123 = redis_pcall_1('XADD', key_171, '*', 'event', 'removed', 'jobId', id_54, 'prev', value_356); -- lib/notices.lua:25
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
+local key_172 = q_114.events; -- lib/queue.lua:158
+local reply_124 = redis_pcall_1('XADD', key_172, '*', 'event', 'removed', 'jobId', id_55, 'prev', value_362); -- lib/notices.lua:25
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
 do
-local value_357 = (firstFault_1 or (key_171 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
-firstFault_1 = value_357;
+local value_363 = (firstFault_1 or (key_172 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
+firstFault_1 = value_363;
 end;
 do
 end;
@@ -6913,41 +6936,41 @@ if (not q_118) then -- lib/queue.lua:71
 local meta_6 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_6.err then -- lib/queue.lua:74
 do
-local value_358, value_359 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
-q_117, fault_7 = value_358, value_359;
+local value_364, value_365 = nil, (base_7 .. ('meta: ' .. meta_6.err)); -- lib/queue.lua:75
+q_117, fault_7 = value_364, value_365;
 end;
 break;
 end;
 do
-local value_360 = meta_6[1]; -- lib/queue.lua:30
-local value_361 = meta_6[2]; -- lib/queue.lua:31
-local value_362 = nil;
+local value_366 = meta_6[1]; -- lib/queue.lua:30
+local value_367 = meta_6[2]; -- lib/queue.lua:31
+local value_368 = nil;
 do
 local text_18 = meta_6[3]; -- lib/queue.lua:32
 local n_42 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_363 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
-value_362 = value_363;
+local value_369 = ((n_42 and (n_42 == n_42)) and math.ceil(n_42)); -- lib/queue.lua:19
+value_368 = value_369;
 end;
 end;
-local value_364 = nil;
+local value_370 = nil;
 do
 local text_19 = meta_6[4]; -- lib/queue.lua:33
 local n_43 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_365 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_364 = value_365;
+local value_371 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
+value_370 = value_371;
 end;
 end;
-local value_366 = meta_6[5]; -- lib/queue.lua:34
-local value_367 = meta_6[6]; -- lib/queue.lua:35
-q_118 = { ['base'] = base_7, ['paused'] = value_360, ['eventCap'] = value_361, ['concurrency'] = value_362, ['rateMax'] = value_364, ['awaitedFrom'] = value_366, ['groups'] = value_367, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_372 = meta_6[5]; -- lib/queue.lua:34
+local value_373 = meta_6[6]; -- lib/queue.lua:35
+q_118 = { ['base'] = base_7, ['paused'] = value_366, ['eventCap'] = value_367, ['concurrency'] = value_368, ['rateMax'] = value_370, ['awaitedFrom'] = value_372, ['groups'] = value_373, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_7] = q_118; -- lib/queue.lua:78
 end;
 do
-local value_368, value_369 = q_118;
-q_117, fault_7 = value_368, value_369;
+local value_374, value_375 = q_118;
+q_117, fault_7 = value_374, value_375;
 end;
 break;
 until true;
@@ -6960,54 +6983,54 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_124, answer_2 = nil;
+local reply_125, answer_2 = nil;
 do
-local reply_125 = {  }; -- scripts/remove.lua:42
+local reply_126 = {  }; -- scripts/remove.lua:42
 for i_69 = 1, (#targets_1), 3 do -- scripts/remove.lua:43
 do
-local value_370 = nil;
+local value_376 = nil;
 do
-local id_55 = targets_1[(i_69 + 1)]; -- scripts/remove.lua:44
-local value_371 = (work_1 < 100000); -- lib/backlog.lua:105
-if not value_371 then
+local id_56 = targets_1[(i_69 + 1)]; -- scripts/remove.lua:44
+local value_377 = (work_1 < 100000); -- lib/backlog.lua:105
+if not value_377 then
 repeat
-local place_15 = (nearby_1 and nearby_1.places[id_55]); -- lib/backlog.lua:59
-if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_55)) then -- lib/backlog.lua:60
-value_371 = place_15;
+local place_15 = (nearby_1 and nearby_1.places[id_56]); -- lib/backlog.lua:59
+if ((not place_15) or (redis_call_1('LINDEX', nearby_1.key, place_15) == id_56)) then -- lib/backlog.lua:60
+value_377 = place_15;
 break;
 end;
 do
-local value_372 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_55) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
-value_371 = value_372;
+local value_378 = ((redis_call_1('LINDEX', nearby_1.key, (place_15 + nearby_1.length)) == id_56) and (place_15 + nearby_1.length)); -- lib/backlog.lua:64
+value_377 = value_378;
 end;
 break;
 until true;
 end;
-value_370 = value_371;
+value_376 = value_377;
 end;
-if (not value_370) then -- scripts/remove.lua:44
+if (not value_376) then -- scripts/remove.lua:44
 break;
 end;
 end;
 local done_7, answer_3 = pcall_1(remove_1, targets_1[i_69], targets_1[(i_69 + 1)], targets_1[(i_69 + 2)]); -- scripts/remove.lua:47
 do
-local value_373 = ((#reply_125) + 1); -- scripts/remove.lua:48
-local value_374 = (done_7 and answer_3);
-if not value_374 then
-local value_375 = nil;
+local value_379 = ((#reply_126) + 1); -- scripts/remove.lua:48
+local value_380 = (done_7 and answer_3);
+if not value_380 then
+local value_381 = nil;
 do
 local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_375 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
+value_381 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('remove' .. '):')))); -- lib/notices.lua:11
 end;
-value_374 = ('!' .. value_375); -- scripts/remove.lua:48
+value_380 = ('!' .. value_381); -- scripts/remove.lua:48
 end;
-reply_125[value_373] = value_374;
+reply_126[value_379] = value_380;
 end;
 end;
 do
-local value_376, value_377 = reply_125;
-reply_124, answer_2 = value_376, value_377;
+local value_382, value_383 = reply_126;
+reply_125, answer_2 = value_382, value_383;
 end;
 end;
 do
@@ -7019,17 +7042,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_124))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_125))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_124; -- scripts/remove.lua:41
+return reply_125; -- scripts/remove.lua:41
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_71 = 1, (#reply_124) do -- lib/notices.lua:39
-whole_2[(i_71 + 3)] = reply_124[i_71]; -- lib/notices.lua:40
+for i_71 = 1, (#reply_125) do -- lib/notices.lua:39
+whole_2[(i_71 + 3)] = reply_125[i_71]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/remove.lua:41

@@ -2846,13 +2846,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_72, id_32, key_84)
+local stored_9 = redis_pcall_1('HMGET', key_84, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_72[((#reply_72) + 1)] = id_32; -- lib/active.lua:37
+reply_72[((#reply_72) + 1)] = (stored_9[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_9.err) and redis_call_1('HSTRLEN', key_84, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_84, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_9[1], stored_9[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_62, ids_8, claim_2)
-local reply_72 = claim_2.reply; -- lib/active.lua:36
+local reply_73 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_8) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_8) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -2861,82 +2871,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_32 = ids_8[used_1]; -- lib/active.lua:40
-local key_84 = (q_62.base .. id_32); -- lib/active.lua:41
-local replyLength_1 = (#reply_72); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_72, id_32, key_84); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:46
+while ((used_1 < (#ids_8)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_33 = ids_8[used_1]; -- lib/active.lua:51
+local key_85 = (q_62.base .. id_33); -- lib/active.lua:52
+local replyLength_1 = (#reply_73); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_126, value_127, value_128 = mention_1(reply_73, id_33, key_85); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_126, value_127, value_128;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_62, id_32)) then -- lib/active.lua:47
-series_1.retract(reply_72, replyLength_1); -- lib/active.lua:48
+do
+local value_129, value_130, value_131 = series_1.describe(reply_73, id_33, key_85); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_129, value_130, value_131;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:62
 else
-lock_1(q_62, id_32, key_84, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_32; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_32; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_62, id_33)) then -- lib/active.lua:63
+series_1.retract(reply_73, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_62, id_33, key_85, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_33; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_33; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_85 = (q_62.base .. 'active'); -- lib/active.lua:56
+local key_86 = (q_62.base .. 'active'); -- lib/active.lua:72
 local sum_8 = 0;
 local n_15 = (#started_1); -- lib/queue.lua:164
 for i_14 = 1, n_15, 1000 do -- lib/queue.lua:165
 local last_8 = ((((i_14 + 999) < n_15) and (i_14 + 999)) or n_15); -- lib/queue.lua:166
-if key_85 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('LPUSH', key_85, unpack(started_1, i_14, last_8))); -- lib/queue.lua:168
+if key_86 then -- lib/queue.lua:167
+sum_8 = (sum_8 + redis_call_1('LPUSH', key_86, unpack(started_1, i_14, last_8))); -- lib/queue.lua:168
 else
 sum_8 = (sum_8 + redis_call_1('LPUSH', unpack(started_1, i_14, last_8))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_126 = sum_8;
+local value_132 = sum_8;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_63, claim_3) -- lib/active.lua:64
-if (not q_63.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_63, claim_3) -- lib/active.lua:80
+if (not q_63.isActiveSound) then -- lib/active.lua:81
 do
-local key_86 = (q_63.base .. 'active'); -- lib/active.lua:66
-local reply_73 = redis_pcall_1('LLEN', key_86); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+local key_87 = (q_63.base .. 'active'); -- lib/active.lua:82
+local reply_74 = redis_pcall_1('LLEN', key_87); -- lib/queue.lua:94
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
+error((key_87 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_63.groups then -- lib/active.lua:68
+if q_63.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_63, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_63, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_63.unlisted then -- lib/ready.lua:70
 do
-local key_87 = q_63.readyList; -- lib/ready.lua:71
+local key_88 = q_63.readyList; -- lib/ready.lua:71
 local values_5 = q_63.unlisted;
 local sum_9 = 0;
 local n_16 = (#values_5); -- lib/queue.lua:164
 for i_15 = 1, n_16, 1000 do -- lib/queue.lua:165
 local last_9 = ((((i_15 + 999) < n_16) and (i_15 + 999)) or n_16); -- lib/queue.lua:166
-if key_87 then -- lib/queue.lua:167
-sum_9 = (sum_9 + redis_call_1('LPUSH', key_87, unpack(values_5, i_15, last_9))); -- lib/queue.lua:168
+if key_88 then -- lib/queue.lua:167
+sum_9 = (sum_9 + redis_call_1('LPUSH', key_88, unpack(values_5, i_15, last_9))); -- lib/queue.lua:168
 else
 sum_9 = (sum_9 + redis_call_1('LPUSH', unpack(values_5, i_15, last_9))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_127 = sum_9;
+local value_133 = sum_9;
 end;
 end;
 q_63.unlisted = false; -- lib/ready.lua:72
@@ -2951,19 +2974,19 @@ for i_16 = 1, count_5 do -- lib/ready.lua:62
 entries_7[((2 * i_16) - 1)] = format_4(((entries_7[((2 * i_16) - 1)] * 4294967296) + ((before_3 + i_16) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_88 = (q_63.base .. 'prioritized'); -- lib/ready.lua:65
+local key_89 = (q_63.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_10 = 0;
 local n_17 = (#entries_7); -- lib/queue.lua:164
 for i_17 = 1, n_17, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_17 + 999) < n_17) and (i_17 + 999)) or n_17); -- lib/queue.lua:166
-if key_88 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('ZADD', key_88, unpack(entries_7, i_17, last_10))); -- lib/queue.lua:168
+if key_89 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('ZADD', key_89, unpack(entries_7, i_17, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('ZADD', unpack(entries_7, i_17, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_128 = sum_10;
+local value_134 = sum_10;
 end;
 end;
 do
@@ -2984,7 +3007,7 @@ redis_call_1('RPUSH', wait_9, ids_9[i_18]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_9)) or ((#ids_9) == asked_2)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2994,7 +3017,7 @@ local room_1 = claim_3.room;
 ids_9 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_9) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -3003,7 +3026,7 @@ if (room_1 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_63.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -3013,95 +3036,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_9)) and (used_3 < room_1)); -- lib/active.lua:71
+return ((used_3 == (#ids_9)) and (used_3 < room_1)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_89, ids_10)
+local function trim_1(key_90, ids_10)
 local tail_1 = nil;
 do
-local value_129 = string.format('%d', (-(#ids_10))); -- lib/active.lua:77
-local reply_74 = redis_pcall_1('LRANGE', key_89, value_129, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_74;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_3 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_10[(found_3 + 1)]) then -- lib/active.lua:80
-found_3 = (found_3 + 1); -- lib/active.lua:81
-if ((2 * found_3) > depth_1) then -- lib/active.lua:82
-do
-local value_130, value_131 = found_3, depth_1;
-trimmed_1, cut_1 = value_130, value_131;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_89, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_19 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_19] == ids_10[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_89, tail_1[i_19]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_64, ids_11)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_20 = 1, (#ids_11) do -- lib/active.lua:106
-locks_1[i_20] = (q_64.base .. (ids_11[i_20] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_65, ids_12, locks_2) -- lib/active.lua:114
-local key_90 = (q_65.base .. 'active'); -- lib/active.lua:115
-local count_6 = (#ids_12);
-local absent_1 = nil;
-if (count_6 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_6 > 3) and trim_1(key_90, ids_12)) or 0); -- lib/active.lua:119
-for i_21 = (trimmed_2 + 1), count_6 do -- lib/active.lua:120
-do
-local value_132 = nil;
-do
-local value_133 = ids_12[i_21]; -- lib/active.lua:121
-local reply_75 = redis_pcall_1('LREM', key_90, '-1', value_133); -- lib/queue.lua:94
+local value_135 = string.format('%d', (-(#ids_10))); -- lib/active.lua:93
+local reply_75 = redis_pcall_1('LRANGE', key_90, value_135, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
 error((key_90 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
 end;
-value_132 = reply_75;
+tail_1 = reply_75;
 end;
-if (value_132 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_3 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_10[(found_3 + 1)]) then -- lib/active.lua:96
+found_3 = (found_3 + 1); -- lib/active.lua:97
+if ((2 * found_3) > depth_1) then -- lib/active.lua:98
 do
-local value_134 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_134;
-end;
-absent_1[ids_12[i_21]] = true; -- lib/active.lua:123
+local value_136, value_137 = found_3, depth_1;
+trimmed_1, cut_1 = value_136, value_137;
 end;
 end;
 end;
-q_65.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_90, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_19 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_19] == ids_10[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_90, tail_1[i_19]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_6 = (locks_2 or locksOf_1(q_65, ids_12)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_64, ids_11)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_20 = 1, (#ids_11) do -- lib/active.lua:122
+locks_1[i_20] = (q_64.base .. (ids_11[i_20] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_65, ids_12, locks_2) -- lib/active.lua:130
+local key_91 = (q_65.base .. 'active'); -- lib/active.lua:131
+local count_6 = (#ids_12);
+local absent_1 = nil;
+if (count_6 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_6 > 3) and trim_1(key_91, ids_12)) or 0); -- lib/active.lua:135
+for i_21 = (trimmed_2 + 1), count_6 do -- lib/active.lua:136
+do
+local value_138 = nil;
+do
+local value_139 = ids_12[i_21]; -- lib/active.lua:137
+local reply_76 = redis_pcall_1('LREM', key_91, '-1', value_139); -- lib/queue.lua:94
+if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
+error((key_91 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+end;
+value_138 = reply_76;
+end;
+if (value_138 == 0) then -- lib/active.lua:137
+do
+local value_140 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_140;
+end;
+absent_1[ids_12[i_21]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_65.isActiveSound = true; -- lib/active.lua:142
+do
+local values_6 = (locks_2 or locksOf_1(q_65, ids_12)); -- lib/active.lua:143
 local sum_11 = 0;
 local n_18 = (#values_6); -- lib/queue.lua:164
 for i_22 = 1, n_18, 1000 do -- lib/queue.lua:165
@@ -3109,22 +3132,22 @@ local last_11 = ((((i_22 + 999) < n_18) and (i_22 + 999)) or n_18); -- lib/queue
 sum_11 = (sum_11 + redis_call_1('DEL', unpack(values_6, i_22, last_11))); -- lib/queue.lua:170
 end;
 do
-local value_135 = sum_11;
+local value_141 = sum_11;
 end;
 end;
-notices_optional_1('SREM', (q_65.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_65.base .. 'stalled'), unpack(ids_12)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_66, id_33) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_66.base .. 'active'), id_33); -- lib/active.lua:134
+active_1.takeBack = function(q_66, id_34) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_66.base .. 'active'), id_34); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -3150,25 +3173,25 @@ local last_12 = ((((i_23 + 999) < n_19) and (i_23 + 999)) or n_19); -- lib/queue
 sum_12 = (sum_12 + redis_call_1('UNLINK', unpack(values_7, i_23, last_12))); -- lib/queue.lua:170
 end;
 do
-local value_136 = sum_12;
+local value_142 = sum_12;
 end;
 end;
 else
 do
-local key_91 = (q_67.base .. ending_3.to); -- lib/finished.lua:18
+local key_92 = (q_67.base .. ending_3.to); -- lib/finished.lua:18
 local values_8 = run_1.values;
 local sum_13 = 0;
 local n_20 = (#values_8); -- lib/queue.lua:164
 for i_24 = 1, n_20, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_24 + 999) < n_20) and (i_24 + 999)) or n_20); -- lib/queue.lua:166
-if key_91 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_91, unpack(values_8, i_24, last_13))); -- lib/queue.lua:168
+if key_92 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZADD', key_92, unpack(values_8, i_24, last_13))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZADD', unpack(values_8, i_24, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_137 = sum_13;
+local value_143 = sum_13;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
@@ -3180,15 +3203,15 @@ local done_4, raised_4 = pcall_1(lazy_1.metrics.count, q_67, ending_3.to, run_1.
 if (not done_4) then -- lib/finished.lua:25
 do
 do
-local value_138 = firstFault_1;
-if not value_138 then
+local value_144 = firstFault_1;
+if not value_144 then
 do
 local text_12 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_12 = string.gsub(text_12, '^:', 'user_script:'); -- lib/notices.lua:10
-value_138 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
+value_144 = (string.gsub(text_12, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_138;
+firstFault_1 = value_144;
 end;
 do
 end;
@@ -3209,24 +3232,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_68, key_92, parentKey_13, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_68, key_92, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_68, key_93, parentKey_13, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_68, key_93, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_92, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_68, key_92, parentKey_13); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_93, parentKey_13)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_68, key_93, parentKey_13); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_93 = (q_68.base .. 'failed'); -- lib/finished.lua:49
-local reply_76 = redis_pcall_1('ZCARD', key_93); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_93 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+local key_94 = (q_68.base .. 'failed'); -- lib/finished.lua:49
+local reply_77 = redis_pcall_1('ZCARD', key_94); -- lib/queue.lua:94
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
+error((key_94 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3235,58 +3258,58 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_69, id_34, key_94, prev_3, asked_3, value_139) -- lib/finished.lua:63
+finished_1.enter = function(q_69, id_35, key_95, prev_3, asked_3, value_145) -- lib/finished.lua:63
 local ending_6 = asked_3;
 local completed_1 = (asked_3.to == 'completed'); -- lib/finished.lua:64
 if q_69.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_69, id_34, asked_3); -- lib/finished.lua:66
+ending_6 = lazy_1.slots.endingFor(q_69, id_35, asked_3); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_69.finishing and (q_69.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_95 = (q_69.base .. ending_6.to); -- lib/finished.lua:69
-local reply_77 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local key_96 = (q_69.base .. ending_6.to); -- lib/finished.lua:69
+local reply_78 = redis_pcall_1('ZCARD', key_96); -- lib/queue.lua:94
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
+error((key_96 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_1 = (ending_6.deid and redis_call_1('HGET', key_94, 'deid')); -- lib/finished.lua:71
+local deid_1 = (ending_6.deid and redis_call_1('HGET', key_95, 'deid')); -- lib/finished.lua:71
 if deid_1 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_69, id_34, deid_1); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_69, id_35, deid_1); -- lib/finished.lua:73
 end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_94, 'parentKey')); -- lib/finished.lua:75
+local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_95, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_69, key_94, parentKey_14, value_139); -- lib/finished.lua:77
+lazy_1.children.completed(q_69, key_95, parentKey_14, value_145); -- lib/finished.lua:77
 else
 if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_69, key_94, parentKey_14, ending_6, value_139); -- lib/finished.lua:79
+ending_6 = failChild_1(q_69, key_95, parentKey_14, ending_6, value_145); -- lib/finished.lua:79
 end;
 end;
 if q_69.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_69, id_34, ending_6.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_69, id_35, ending_6.to); -- lib/finished.lua:82
 end;
 local field_1 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_94, field_1, value_139, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_95, field_1, value_145, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_94, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_95, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_69.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
 finished_1.flush(q_69); -- lib/finished.lua:94
 do
-local value_140 = ending_6;
-local value_141 = nil;
+local value_146 = ending_6;
+local value_147 = nil;
 repeat
 do
 end;
-value_141 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_147 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_140, ['values'] = value_141, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_146, ['values'] = value_147, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_69.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -3294,50 +3317,18 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_9 = run_2.values; -- lib/finished.lua:99
 local n_21 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_9[(n_21 + 1)], values_9[(n_21 + 2)] = clock_text_1, id_34; -- lib/finished.lua:101
+values_9[(n_21 + 1)], values_9[(n_21 + 2)] = clock_text_1, id_35; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_9[(n_21 + 1)], values_9[(n_21 + 2)] = key_94, (key_94 .. ':logs'); -- lib/finished.lua:104
-values_9[(n_21 + 3)], values_9[(n_21 + 4)] = (key_94 .. ':processed'), (key_94 .. ':failed'); -- lib/finished.lua:105
+values_9[(n_21 + 1)], values_9[(n_21 + 2)] = key_95, (key_95 .. ':logs'); -- lib/finished.lua:104
+values_9[(n_21 + 3)], values_9[(n_21 + 4)] = (key_95 .. ':processed'), (key_95 .. ':failed'); -- lib/finished.lua:105
 else
-values_9[(n_21 + 1)] = key_94; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_94); -- lib/finished.lua:108
+values_9[(n_21 + 1)] = key_95; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_95); -- lib/finished.lua:108
 end;
 end;
 do
-local value_142 = ending_6.to; -- lib/finished.lua:110
-if (not q_69.events) then -- lib/queue.lua:154
-q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
-q_69[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_96 = q_69.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_96, '*', 'event', value_142, 'jobId', id_34, field_1, value_139, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
-do
-local value_143 = (firstFault_1 or (key_96 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
-firstFault_1 = value_143;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_144 = ending_6.atm; -- lib/finished.lua:112
+local value_148 = ending_6.to; -- lib/finished.lua:110
 if (not q_69.events) then -- lib/queue.lua:154
 q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3352,11 +3343,43 @@ end;
 end;
 repeat
 local key_97 = q_69.events; -- lib/queue.lua:158
-local reply_79 = redis_pcall_1('XADD', key_97, '*', 'event', 'retries-exhausted', 'jobId', id_34, 'attemptsMade', value_144); -- lib/notices.lua:25
+local reply_79 = redis_pcall_1('XADD', key_97, '*', 'event', value_148, 'jobId', id_35, field_1, value_145, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
 do
-local value_145 = (firstFault_1 or (key_97 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
-firstFault_1 = value_145;
+local value_149 = (firstFault_1 or (key_97 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
+firstFault_1 = value_149;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_6.exhausted then -- lib/finished.lua:111
+do
+local value_150 = ending_6.atm; -- lib/finished.lua:112
+if (not q_69.events) then -- lib/queue.lua:154
+q_69.events = (q_69.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_69[trimEvents_1]) then -- lib/queue.lua:120
+q_69[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_69; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_98 = q_69.events; -- lib/queue.lua:158
+local reply_80 = redis_pcall_1('XADD', key_98, '*', 'event', 'retries-exhausted', 'jobId', id_35, 'attemptsMade', value_150); -- lib/notices.lua:25
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
+do
+local value_151 = (firstFault_1 or (key_98 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
+firstFault_1 = value_151;
 end;
 do
 end;
@@ -3372,10 +3395,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_70, id_35, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_98 = (q_70.base .. id_35); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_98, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_70, id_35, key_98, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_70, id_36, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_99 = (q_70.base .. id_36); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_99, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_70, id_36, key_99, prev_4, ending_7, reason_6); -- lib/finished.lua:120
 finished_1.flush(q_70); -- lib/finished.lua:121
 do
 return ;
@@ -3391,21 +3414,21 @@ table_1[name_1] = (function()
 local backlog_2 = {  }; -- lib/backlog.lua:5
 local work_1 = 0;
 local nearby_1 = nil;
-local function timestamp_1(q_71, id_36)
-local stored_9 = redis_pcall_1('HGET', (q_71.base .. id_36), 'timestamp'); -- lib/backlog.lua:23
+local function timestamp_1(q_71, id_37)
+local stored_10 = redis_pcall_1('HGET', (q_71.base .. id_37), 'timestamp'); -- lib/backlog.lua:23
 do
-return (((type_1(stored_9) == 'string') and tonumber(stored_9)) or 0); -- lib/backlog.lua:24
+return (((type_1(stored_10) == 'string') and tonumber(stored_10)) or 0); -- lib/backlog.lua:24
 end;
 end;
-local function isNewer_1(q_72, key_99, index_1, id_37)
-local other_1 = redis_call_1('LINDEX', key_99, index_1); -- lib/backlog.lua:29
-if (tonumber(id_37) and tonumber(other_1)) then -- lib/backlog.lua:30
+local function isNewer_1(q_72, key_100, index_1, id_38)
+local other_1 = redis_call_1('LINDEX', key_100, index_1); -- lib/backlog.lua:29
+if (tonumber(id_38) and tonumber(other_1)) then -- lib/backlog.lua:30
 do
-return (tonumber(other_1) > tonumber(id_37)); -- lib/backlog.lua:31
+return (tonumber(other_1) > tonumber(id_38)); -- lib/backlog.lua:31
 end;
 end;
 do
-return (timestamp_1(q_72, other_1) > timestamp_1(q_72, id_37)); -- lib/backlog.lua:33
+return (timestamp_1(q_72, other_1) > timestamp_1(q_72, id_38)); -- lib/backlog.lua:33
 end;
 end;
 local function purge_1()
@@ -3420,71 +3443,71 @@ do
 return ;
 end;
 end;
-local function readNearby_1(key_100, length_1, from_4, to_3)
+local function readNearby_1(key_101, length_1, from_4, to_3)
 local first_4 = math.max(from_4, 0); -- lib/backlog.lua:49
-local ids_13 = redis_call_1('LRANGE', key_100, first_4, to_3); -- lib/backlog.lua:50
+local ids_13 = redis_call_1('LRANGE', key_101, first_4, to_3); -- lib/backlog.lua:50
 local places_1 = {  };
 for i_25 = 1, (#ids_13) do -- lib/backlog.lua:51
 places_1[ids_13[i_25]] = (((first_4 + i_25) - 1) - length_1); -- lib/backlog.lua:52
 end;
-nearby_1 = { ['key'] = key_100, ['first'] = (first_4 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
+nearby_1 = { ['key'] = key_101, ['first'] = (first_4 - length_1), ['length'] = length_1, ['places'] = places_1, ['removed'] = 0,  }; -- lib/backlog.lua:54
 work_1 = (work_1 + (15 * (#ids_13))); -- lib/backlog.lua:55
 do
 return ;
 end;
 end;
-local function placeNearby_1(id_38)
-local place_1 = (nearby_1 and nearby_1.places[id_38]); -- lib/backlog.lua:59
-if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_38)) then -- lib/backlog.lua:60
+local function placeNearby_1(id_39)
+local place_1 = (nearby_1 and nearby_1.places[id_39]); -- lib/backlog.lua:59
+if ((not place_1) or (redis_call_1('LINDEX', nearby_1.key, place_1) == id_39)) then -- lib/backlog.lua:60
 do
 return place_1; -- lib/backlog.lua:61
 end;
 end;
 do
-return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_38) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
+return ((redis_call_1('LINDEX', nearby_1.key, (place_1 + nearby_1.length)) == id_39) and (place_1 + nearby_1.length)); -- lib/backlog.lua:64
 end;
 end;
-local function bisect_1(q_73, key_101, length_2, id_39)
+local function bisect_1(q_73, key_102, length_2, id_40)
 local newer_1 = 0;
 local older_1 = (length_2 - 1); -- lib/backlog.lua:69
 while ((older_1 - newer_1) > 300) do -- lib/backlog.lua:70
 local middle_1 = math.floor(((newer_1 + older_1) / 2)); -- lib/backlog.lua:71
-if isNewer_1(q_73, key_101, middle_1, id_39) then -- lib/backlog.lua:72
+if isNewer_1(q_73, key_102, middle_1, id_40) then -- lib/backlog.lua:72
 newer_1 = middle_1;
 else
 older_1 = middle_1;
 end;
 end;
-readNearby_1(key_101, length_2, newer_1, (older_1 + ((tonumber(id_39) and 0) or 300))); -- lib/backlog.lua:78
+readNearby_1(key_102, length_2, newer_1, (older_1 + ((tonumber(id_40) and 0) or 300))); -- lib/backlog.lua:78
 do
 return ;
 end;
 end;
-local function search_1(q_74, key_102, length_3, id_40)
-local fromBack_2 = (not isNewer_1(q_74, key_102, math.floor((length_3 / 2)), id_40)); -- lib/backlog.lua:82
-local index_2 = redis_call_1('LPOS', key_102, id_40, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
+local function search_1(q_74, key_103, length_3, id_41)
+local fromBack_2 = (not isNewer_1(q_74, key_103, math.floor((length_3 / 2)), id_41)); -- lib/backlog.lua:82
+local index_2 = redis_call_1('LPOS', key_103, id_41, 'RANK', ((fromBack_2 and '1') or '-1')); -- lib/backlog.lua:83
 do
-local value_146 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
-work_1 = value_146;
+local value_152 = (work_1 + ((((not index_2) and length_3) or (fromBack_2 and index_2)) or (length_3 - index_2))); -- lib/backlog.lua:84
+work_1 = value_152;
 end;
 if index_2 then -- lib/backlog.lua:85
-readNearby_1(key_102, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
+readNearby_1(key_103, length_3, (index_2 - 300), (index_2 + 300)); -- lib/backlog.lua:86
 end;
 do
 return ;
 end;
 end;
-backlog_2.expect = function(key_103, place_2, span_1) -- lib/backlog.lua:92
+backlog_2.expect = function(key_104, place_2, span_1) -- lib/backlog.lua:92
 local length_4 = nil;
 do
-local reply_80 = redis_pcall_1('LLEN', key_103); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_103 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+local reply_81 = redis_pcall_1('LLEN', key_104); -- lib/queue.lua:94
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
+error((key_104 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
-length_4 = reply_80;
+length_4 = reply_81;
 end;
 if (length_4 > 1000) then -- lib/backlog.lua:94
-readNearby_1(key_103, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
+readNearby_1(key_104, length_4, (((length_4 - 1) - place_2) - span_1), math.max(0, (((length_4 - 1) - place_2) + (2 * 300)))); -- lib/backlog.lua:95
 end;
 do
 return ;
@@ -3495,60 +3518,60 @@ do
 return (passed_1 >= 100000); -- lib/backlog.lua:100
 end;
 end;
-backlog_2.canAfford = function(id_41) -- lib/backlog.lua:104
+backlog_2.canAfford = function(id_42) -- lib/backlog.lua:104
 do
-return ((work_1 < 100000) or placeNearby_1(id_41)); -- lib/backlog.lua:105
+return ((work_1 < 100000) or placeNearby_1(id_42)); -- lib/backlog.lua:105
 end;
 end;
-backlog_2.holds = function(q_75, key_104, id_42) -- lib/backlog.lua:109
-if ((nearby_1 and (nearby_1.key == key_104)) and placeNearby_1(id_42)) then -- lib/backlog.lua:110
+backlog_2.holds = function(q_75, key_105, id_43) -- lib/backlog.lua:109
+if ((nearby_1 and (nearby_1.key == key_105)) and placeNearby_1(id_43)) then -- lib/backlog.lua:110
 do
 return true; -- lib/backlog.lua:111
 end;
 end;
 local length_5 = nil;
 do
-local reply_81 = redis_pcall_1('LLEN', key_104); -- lib/queue.lua:94
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
-error((key_104 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
-end;
-length_5 = reply_81;
-end;
-if (length_5 <= 1000) then -- lib/backlog.lua:114
-work_1 = (work_1 + length_5); -- lib/backlog.lua:115
-do
-return ((length_5 > 0) and redis_call_1('LPOS', key_104, id_42)); -- lib/backlog.lua:116
-end;
-end;
-purge_1(); -- lib/backlog.lua:118
-length_5 = redis_call_1('LLEN', key_104); -- lib/backlog.lua:119
-if (length_5 > 10000) then -- lib/backlog.lua:120
-bisect_1(q_75, key_104, length_5, id_42); -- lib/backlog.lua:121
-end;
-if ((length_5 > 0) and (not placeNearby_1(id_42))) then -- lib/backlog.lua:123
-search_1(q_75, key_104, length_5, id_42); -- lib/backlog.lua:124
-end;
-do
-return placeNearby_1(id_42); -- lib/backlog.lua:126
-end;
-end;
-backlog_2.mayHold = function(__5, key_105, id_43) -- lib/backlog.lua:130
-local length_6 = nil;
-do
 local reply_82 = redis_pcall_1('LLEN', key_105); -- lib/queue.lua:94
 if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
 error((key_105 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
 end;
-length_6 = reply_82;
+length_5 = reply_82;
+end;
+if (length_5 <= 1000) then -- lib/backlog.lua:114
+work_1 = (work_1 + length_5); -- lib/backlog.lua:115
+do
+return ((length_5 > 0) and redis_call_1('LPOS', key_105, id_43)); -- lib/backlog.lua:116
+end;
+end;
+purge_1(); -- lib/backlog.lua:118
+length_5 = redis_call_1('LLEN', key_105); -- lib/backlog.lua:119
+if (length_5 > 10000) then -- lib/backlog.lua:120
+bisect_1(q_75, key_105, length_5, id_43); -- lib/backlog.lua:121
+end;
+if ((length_5 > 0) and (not placeNearby_1(id_43))) then -- lib/backlog.lua:123
+search_1(q_75, key_105, length_5, id_43); -- lib/backlog.lua:124
 end;
 do
-return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_105, id_43))); -- lib/backlog.lua:132
+return placeNearby_1(id_43); -- lib/backlog.lua:126
 end;
 end;
-backlog_2.remove = function(q_76, key_106, id_44) -- lib/backlog.lua:136
-local place_3 = ((nearby_1 and (nearby_1.key == key_106)) and placeNearby_1(id_44)); -- lib/backlog.lua:137
+backlog_2.mayHold = function(__5, key_106, id_44) -- lib/backlog.lua:130
+local length_6 = nil;
+do
+local reply_83 = redis_pcall_1('LLEN', key_106); -- lib/queue.lua:94
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
+error((key_106 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
+end;
+length_6 = reply_83;
+end;
+do
+return ((length_6 > 1000) or ((length_6 > 0) and redis_call_1('LPOS', key_106, id_44))); -- lib/backlog.lua:132
+end;
+end;
+backlog_2.remove = function(q_76, key_107, id_45) -- lib/backlog.lua:136
+local place_3 = ((nearby_1 and (nearby_1.key == key_107)) and placeNearby_1(id_45)); -- lib/backlog.lua:137
 if place_3 then -- lib/backlog.lua:138
-redis_call_1('LSET', key_106, place_3, '0:deleted'); -- lib/backlog.lua:139
+redis_call_1('LSET', key_107, place_3, '0:deleted'); -- lib/backlog.lua:139
 nearby_1.removed = (nearby_1.removed + 1); -- lib/backlog.lua:140
 do
 if (not q_76[purge_1]) then -- lib/queue.lua:120
@@ -3560,18 +3583,18 @@ do
 end;
 end;
 else
-redis_call_1('LREM', key_106, '-1', id_44); -- lib/backlog.lua:143
+redis_call_1('LREM', key_107, '-1', id_45); -- lib/backlog.lua:143
 end;
 do
 return ;
 end;
 end;
-backlog_2.removeAt = function(key_107, indexes_1) -- lib/backlog.lua:148
+backlog_2.removeAt = function(key_108, indexes_1) -- lib/backlog.lua:148
 for i_26 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_107, indexes_1[i_26], '0:deleted'); -- lib/backlog.lua:150
+redis_call_1('LSET', key_108, indexes_1[i_26], '0:deleted'); -- lib/backlog.lua:150
 end;
 if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_107, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_108, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 return ;
@@ -3606,31 +3629,31 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_147 = nil;
+local value_153 = nil;
 repeat
 if (priority_6 == '0') then -- lib/ready.lua:137
-value_147 = 0;
+value_153 = 0;
 break;
 end;
 local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-local value_148 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_147 = value_148;
+local value_154 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
+value_153 = value_154;
 end;
 break;
 until true;
-if (value_147 ~= 0) then -- lib/lines.lua:34
-local value_149 = numbers_4.format; -- lib/lines.lua:35
+if (value_153 ~= 0) then -- lib/lines.lua:34
+local value_155 = numbers_4.format; -- lib/lines.lua:35
 repeat
 if (priority_6 == '0') then -- lib/ready.lua:137
 do
-return value_149(0); -- lib/lines.lua:35
+return value_155(0); -- lib/lines.lua:35
 end;
 break;
 end;
 local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-return value_149(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
+return value_155(((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0)); -- lib/lines.lua:35
 end;
 break;
 until true;
@@ -3654,86 +3677,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_78, id_45)
-local key_108 = (q_78.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_78, id_46)
+local key_109 = (q_78.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_150 = nil;
+local value_156 = nil;
 repeat
-local reply_83 = redis_pcall_1('HINCRBY', key_108, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
+local reply_84 = redis_pcall_1('HINCRBY', key_109, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
 do
-local value_151 = (firstFault_1 or (key_108 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
-firstFault_1 = value_151;
+local value_157 = (firstFault_1 or (key_109 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
+firstFault_1 = value_157;
 end;
-value_150 = nil;
+value_156 = nil;
 break;
 end;
-value_150 = reply_83;
+value_156 = reply_84;
 break;
 until true;
-if value_150 then -- lib/lines.lua:50
-redis_call_1('HSET', key_108, 'id', id_45); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_108, '600000'); -- lib/lines.lua:52
+if value_156 then -- lib/lines.lua:50
+redis_call_1('HSET', key_109, 'id', id_46); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_109, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_79, id_46, newTicket_1)
-local jobKey_1 = (q_79.base .. id_46); -- lib/lines.lua:58
+local function classify_1(q_79, id_47, newTicket_1)
+local jobKey_1 = (q_79.base .. id_47); -- lib/lines.lua:58
 local rules_3 = q_79.grouping.rules;
-local stored_10 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_10[1]; -- lib/lines.lua:60
-local key_109 = stored_10[5];
-local ticket_2 = stored_10[6];
-local heldSlot_1 = slots_2.release(q_79, id_46); -- lib/lines.lua:61
+local stored_11 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_11[1]; -- lib/lines.lua:60
+local key_110 = stored_11[5];
+local ticket_2 = stored_11[6];
+local heldSlot_1 = slots_2.release(q_79, id_47); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_1 = lines_1.rankOf(rules_3, stored_10[3], stored_10[2], stored_10[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_109 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local rank_1 = lines_1.rankOf(rules_3, stored_11[3], stored_11[2], stored_11[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_110 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_152 = hasTicket_1;
-if value_152 then
-local value_153 = heldSlot_1;
-if not value_153 then
+local value_158 = hasTicket_1;
+if value_158 then
+local value_159 = heldSlot_1;
+if not value_159 then
 repeat
-local key_110 = groups_2.lineOf(q_79, key_109); -- lib/lines.lua:69
-local value_154 = (ticket_2 .. id_46);
-local reply_84 = redis_pcall_1('ZSCORE', key_110, value_154); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
+local key_111 = groups_2.lineOf(q_79, key_110); -- lib/lines.lua:69
+local value_160 = (ticket_2 .. id_47);
+local reply_85 = redis_pcall_1('ZSCORE', key_111, value_160); -- lib/notices.lua:25
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
-local value_155 = (firstFault_1 or (key_110 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_155;
+local value_161 = (firstFault_1 or (key_111 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+firstFault_1 = value_161;
 end;
-value_153 = nil;
+value_159 = nil;
 break;
 end;
-value_153 = reply_84;
+value_159 = reply_85;
 break;
 until true;
 end;
-value_152 = value_153;
+value_158 = value_159;
 end;
-if value_152 then -- lib/lines.lua:69
+if value_158 then -- lib/lines.lua:69
 do
-return key_109, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_110, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_156 = (key_109 or lazy_1.groupkeys.of(rules_3, data_1, stored_10[2])); -- lib/lines.lua:72
-key_109 = value_156;
+local value_162 = (key_110 or lazy_1.groupkeys.of(rules_3, data_1, stored_11[2])); -- lib/lines.lua:72
+key_110 = value_162;
 end;
-if (not key_109) then -- lib/lines.lua:73
-noteKeyless_1(q_79, id_46); -- lib/lines.lua:74
+if (not key_110) then -- lib/lines.lua:73
+noteKeyless_1(q_79, id_47); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_109 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_110 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_109 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_110 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_80, ids_14, step_1)
@@ -3757,24 +3780,24 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_14)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_47 = ids_14[used_4]; -- lib/lines.lua:87
-local key_111, ticket_3, rank_2, size_3 = classify_1(q_80, id_47, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
-local entries_9 = entriesOf_1[key_111]; -- lib/lines.lua:89
+local id_48 = ids_14[used_4]; -- lib/lines.lua:87
+local key_112, ticket_3, rank_2, size_4 = classify_1(q_80, id_48, numbers_4.format((lastTicket_1 + used_4))); -- lib/lines.lua:88
+local entries_9 = entriesOf_1[key_112]; -- lib/lines.lua:89
 if entries_9 then -- lib/lines.lua:90
 entries_9[((#entries_9) + 1)] = rank_2; -- lib/lines.lua:91
-entries_9[((#entries_9) + 1)] = (ticket_3 .. id_47); -- lib/lines.lua:92
+entries_9[((#entries_9) + 1)] = (ticket_3 .. id_48); -- lib/lines.lua:92
 else
-entriesOf_1[key_111] = { rank_2, (ticket_3 .. id_47) }; -- lib/lines.lua:94
-keys_2[((#keys_2) + 1)] = key_111; -- lib/lines.lua:95
+entriesOf_1[key_112] = { rank_2, (ticket_3 .. id_48) }; -- lib/lines.lua:94
+keys_2[((#keys_2) + 1)] = key_112; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_47; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_48; -- lib/lines.lua:97
+step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_80.base .. 'delayed'), '0', groups_2.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_80.base .. 'delayed'), groups_2.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_2.load(q_80, keys_2); -- lib/lines.lua:102
-for __6, key_112 in ipairs(keys_2) do -- lib/lines.lua:103
-lines_1.add(q_80, byKey_1[key_112], entriesOf_1[key_112]); -- lib/lines.lua:104
+for __6, key_113 in ipairs(keys_2) do -- lib/lines.lua:103
+lines_1.add(q_80, byKey_1[key_113], entriesOf_1[key_113]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -3785,27 +3808,27 @@ lines_1.file = function(q_81) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_81); -- lib/lines.lua:113
 do
-local value_157 = q_81.paused; -- lib/lines.lua:114
-if not value_157 then
-local value_158 = nil;
+local value_163 = q_81.paused; -- lib/lines.lua:114
+if not value_163 then
+local value_164 = nil;
 do
 do
 if q_81.unlisted then -- lib/ready.lua:70
 do
-local key_113 = q_81.readyList; -- lib/ready.lua:71
+local key_114 = q_81.readyList; -- lib/ready.lua:71
 local values_10 = q_81.unlisted;
 local sum_14 = 0;
 local n_22 = (#values_10); -- lib/queue.lua:164
 for i_27 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_27 + 999) < n_22) and (i_27 + 999)) or n_22); -- lib/queue.lua:166
-if key_113 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('LPUSH', key_113, unpack(values_10, i_27, last_14))); -- lib/queue.lua:168
+if key_114 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('LPUSH', key_114, unpack(values_10, i_27, last_14))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('LPUSH', unpack(values_10, i_27, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_159 = sum_14;
+local value_165 = sum_14;
 end;
 end;
 q_81.unlisted = false; -- lib/ready.lua:72
@@ -3820,19 +3843,19 @@ for i_28 = 1, count_7 do -- lib/ready.lua:62
 entries_10[((2 * i_28) - 1)] = format_5(((entries_10[((2 * i_28) - 1)] * 4294967296) + ((before_4 + i_28) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_114 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
+local key_115 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_15 = 0;
 local n_23 = (#entries_10); -- lib/queue.lua:164
 for i_29 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_15 = ((((i_29 + 999) < n_23) and (i_29 + 999)) or n_23); -- lib/queue.lua:166
-if key_114 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('ZADD', key_114, unpack(entries_10, i_29, last_15))); -- lib/queue.lua:168
+if key_115 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('ZADD', key_115, unpack(entries_10, i_29, last_15))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('ZADD', unpack(entries_10, i_29, last_15))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_160 = sum_15;
+local value_166 = sum_15;
 end;
 end;
 do
@@ -3843,11 +3866,11 @@ end;
 do
 end;
 end;
-value_158 = (redis_call_1('EXISTS', (q_81.base .. 'wait'), (q_81.base .. 'paused'), (q_81.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_164 = (redis_call_1('EXISTS', (q_81.base .. 'wait'), (q_81.base .. 'paused'), (q_81.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_157 = (not value_158); -- lib/lines.lua:114
+value_163 = (not value_164); -- lib/lines.lua:114
 end;
-if value_157 then
+if value_163 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -3855,34 +3878,34 @@ end;
 end;
 delayed_2.check(q_81); -- lib/lines.lua:117
 do
-local key_115 = (groups_2.open(q_81).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_85 = redis_pcall_1('INCRBY', key_115, '0'); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local key_116 = (groups_2.open(q_81).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_86 = redis_pcall_1('INCRBY', key_116, '0'); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_116 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_161 = nil;
+local value_167 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_81.unlisted then -- lib/ready.lua:70
 do
-local key_116 = q_81.readyList; -- lib/ready.lua:71
+local key_117 = q_81.readyList; -- lib/ready.lua:71
 local values_11 = q_81.unlisted;
 local sum_16 = 0;
 local n_24 = (#values_11); -- lib/queue.lua:164
 for i_30 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_30 + 999) < n_24) and (i_30 + 999)) or n_24); -- lib/queue.lua:166
-if key_116 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('LPUSH', key_116, unpack(values_11, i_30, last_16))); -- lib/queue.lua:168
+if key_117 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('LPUSH', key_117, unpack(values_11, i_30, last_16))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('LPUSH', unpack(values_11, i_30, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_162 = sum_16;
+local value_168 = sum_16;
 end;
 end;
 q_81.unlisted = false; -- lib/ready.lua:72
@@ -3897,19 +3920,19 @@ for i_31 = 1, count_8 do -- lib/ready.lua:62
 entries_11[((2 * i_31) - 1)] = format_6(((entries_11[((2 * i_31) - 1)] * 4294967296) + ((before_5 + i_31) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_117 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
+local key_118 = (q_81.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_17 = 0;
 local n_25 = (#entries_11); -- lib/queue.lua:164
 for i_32 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_32 + 999) < n_25) and (i_32 + 999)) or n_25); -- lib/queue.lua:166
-if key_117 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_117, unpack(entries_11, i_32, last_17))); -- lib/queue.lua:168
+if key_118 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_118, unpack(entries_11, i_32, last_17))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(entries_11, i_32, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_163 = sum_17;
+local value_169 = sum_17;
 end;
 end;
 do
@@ -3929,7 +3952,7 @@ for i_33 = (#ids_15), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_10, ids_15[i_33]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_15)) or ((#ids_15) == asked_4)) then -- lib/ready.lua:165
-value_161 = false;
+value_167 = false;
 break;
 end;
 end;
@@ -3937,14 +3960,14 @@ local ranked_2 = (q_81.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_4.room;
 ids_15 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_15) then -- lib/ready.lua:173
-value_161 = true;
+value_167 = true;
 break;
 else
 if ((#ids_15) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_4) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_81.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_161 = true;
+value_167 = true;
 break;
 end;
 end;
@@ -3953,40 +3976,40 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_164 = ((used_6 == (#ids_15)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_161 = value_164;
+local value_170 = ((used_6 == (#ids_15)) and (used_6 < room_2)); -- lib/ready.lua:185
+value_167 = value_170;
 end;
 break;
 until true;
 do
-return (not value_161); -- lib/lines.lua:120
+return (not value_167); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_82, id_48) -- lib/lines.lua:124
-local stored_11 = redis_pcall_1('HMGET', (q_82.base .. id_48), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_82, id_49) -- lib/lines.lua:124
+local stored_12 = redis_pcall_1('HMGET', (q_82.base .. id_49), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_165 = (stored_11[1] and stored_11[2]); -- lib/lines.lua:126
-if value_165 then
-local value_166 = nil;
+local value_171 = (stored_12[1] and stored_12[2]); -- lib/lines.lua:126
+if value_171 then
+local value_172 = nil;
 repeat
-local key_118 = groups_2.lineOf(q_82, stored_11[1]);
-local value_167 = (stored_11[2] .. id_48);
-local reply_86 = redis_pcall_1('ZREM', key_118, value_167); -- lib/notices.lua:25
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
+local key_119 = groups_2.lineOf(q_82, stored_12[1]);
+local value_173 = (stored_12[2] .. id_49);
+local reply_87 = redis_pcall_1('ZREM', key_119, value_173); -- lib/notices.lua:25
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
 do
-local value_168 = (firstFault_1 or (key_118 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
-firstFault_1 = value_168;
+local value_174 = (firstFault_1 or (key_119 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
+firstFault_1 = value_174;
 end;
-value_166 = nil;
+value_172 = nil;
 break;
 end;
-value_166 = reply_86;
+value_172 = reply_87;
 break;
 until true;
-value_165 = (value_166 == 1); -- lib/lines.lua:126
+value_171 = (value_172 == 1); -- lib/lines.lua:126
 end;
-if value_165 then
-local state_2 = groups_2.get(q_82, stored_11[1]).state; -- lib/lines.lua:127
+if value_171 then
+local state_2 = groups_2.get(q_82, stored_12[1]).state; -- lib/lines.lua:127
 state_2.waiting = math.max((state_2.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -3994,24 +4017,24 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_83, id_49) -- lib/lines.lua:133
-if (not slots_2.release(q_83, id_49)) then -- lib/lines.lua:134
-lines_1.leave(q_83, id_49); -- lib/lines.lua:135
+lines_1.forget = function(q_83, id_50) -- lib/lines.lua:133
+if (not slots_2.release(q_83, id_50)) then -- lib/lines.lua:134
+lines_1.leave(q_83, id_50); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_84, key_119, first_5, count_9) -- lib/lines.lua:140
+lines_1.read = function(q_84, key_120, first_5, count_9) -- lib/lines.lua:140
 local entries_12 = nil;
 do
-local key_120 = groups_2.lineOf(q_84, key_119); -- lib/lines.lua:141
-local value_169 = ((first_5 + count_9) - 1);
-local reply_87 = redis_pcall_1('ZRANGE', key_120, first_5, value_169); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local key_121 = groups_2.lineOf(q_84, key_120); -- lib/lines.lua:141
+local value_175 = ((first_5 + count_9) - 1);
+local reply_88 = redis_pcall_1('ZRANGE', key_121, first_5, value_175); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((key_121 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
-entries_12 = reply_87;
+entries_12 = reply_88;
 end;
 local ids_16 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -4021,9 +4044,9 @@ ids_16[i_34] = lines_1.parse(entries_12[i_34]); -- lib/lines.lua:144
 end;
 local scores_2 = (ids_16[1] and queue_probe_1('ZMSCORE', (q_84.base .. 'delayed'), unpack(ids_16))); -- lib/lines.lua:146
 for i_35 = 1, (#entries_12) do -- lib/lines.lua:147
-local id_50, ticket_4 = lines_1.parse(entries_12[i_35]); -- lib/lines.lua:148
+local id_51, ticket_4 = lines_1.parse(entries_12[i_35]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_35], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_50; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_51; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_12[i_35]; -- lib/lines.lua:152
 end;
@@ -4032,28 +4055,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_85, key_121, first_6, count_10) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_85, key_121, first_6, count_10); -- lib/lines.lua:160
-local state_3 = groups_2.get(q_85, key_121).state; -- lib/lines.lua:161
+lines_1.prune = function(q_85, key_122, first_6, count_10) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_85, key_122, first_6, count_10); -- lib/lines.lua:160
+local state_3 = groups_2.get(q_85, key_122).state; -- lib/lines.lua:161
 do
-local value_170 = math.max; -- lib/lines.lua:162
-local value_171 = state_3.waiting;
-local value_172 = nil;
+local value_176 = math.max; -- lib/lines.lua:162
+local value_177 = state_3.waiting;
+local value_178 = nil;
 do
-local key_122 = groups_2.lineOf(q_85, key_121);
+local key_123 = groups_2.lineOf(q_85, key_122);
 local sum_18 = 0;
 local n_26 = (#stale_2); -- lib/queue.lua:164
 for i_36 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_36 + 999) < n_26) and (i_36 + 999)) or n_26); -- lib/queue.lua:166
-if key_122 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_122, unpack(stale_2, i_36, last_18))); -- lib/queue.lua:168
+if key_123 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_123, unpack(stale_2, i_36, last_18))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZREM', unpack(stale_2, i_36, last_18))); -- lib/queue.lua:170
 end;
 end;
-value_172 = sum_18;
+value_178 = sum_18;
 end;
-state_3.waiting = value_170((value_171 - value_172), 0); -- lib/lines.lua:162
+state_3.waiting = value_176((value_177 - value_178), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -4071,7 +4094,7 @@ local millis_4 = lazy_1.millis;
 local numbers_5 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_123, fields_1, deleted_1) -- lib/groups.lua:21
+groups_3.write = function(key_124, fields_1, deleted_1) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -4080,14 +4103,14 @@ local sum_19 = 0;
 local n_27 = (#fields_1); -- lib/queue.lua:164
 for i_37 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_37 + 999) < n_27) and (i_37 + 999)) or n_27); -- lib/queue.lua:166
-if key_123 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HSET', key_123, unpack(fields_1, i_37, last_19))); -- lib/queue.lua:168
+if key_124 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('HSET', key_124, unpack(fields_1, i_37, last_19))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('HSET', unpack(fields_1, i_37, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_173 = sum_19;
+local value_179 = sum_19;
 end;
 end;
 deleted_1[((#deleted_1) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
@@ -4097,14 +4120,14 @@ local sum_20 = 0;
 local n_28 = (#deleted_1); -- lib/queue.lua:164
 for i_38 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_38 + 999) < n_28) and (i_38 + 999)) or n_28); -- lib/queue.lua:166
-if key_123 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HDEL', key_123, unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:168
+if key_124 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HDEL', key_124, unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('HDEL', unpack(deleted_1, i_38, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_174 = sum_20;
+local value_180 = sum_20;
 end;
 end;
 do
@@ -4122,16 +4145,7 @@ groups_3.open = function(q_87) -- lib/groups.lua:41
 if (not q_87.grouping) then -- lib/groups.lua:42
 local keys_3 = groups_3.keysOf(q_87); -- lib/groups.lua:43
 do
-local key_124 = keys_3.states; -- lib/groups.lua:44
-local reply_88 = redis_pcall_1('HLEN', key_124); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_125 = keys_3.slots; -- lib/groups.lua:45
+local key_125 = keys_3.states; -- lib/groups.lua:44
 local reply_89 = redis_pcall_1('HLEN', key_125); -- lib/queue.lua:94
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
 error((key_125 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
@@ -4140,8 +4154,8 @@ do
 end;
 end;
 do
-local key_126 = keys_3.ring; -- lib/groups.lua:46
-local reply_90 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
+local key_126 = keys_3.slots; -- lib/groups.lua:45
+local reply_90 = redis_pcall_1('HLEN', key_126); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_126 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
@@ -4149,10 +4163,19 @@ do
 end;
 end;
 do
-local key_127 = keys_3.timers; -- lib/groups.lua:47
+local key_127 = keys_3.ring; -- lib/groups.lua:46
 local reply_91 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
 error((key_127 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_128 = keys_3.timers; -- lib/groups.lua:47
+local reply_92 = redis_pcall_1('ZCARD', key_128); -- lib/queue.lua:94
+if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
+error((key_128 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4181,9 +4204,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_89).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_90, key_128) -- lib/groups.lua:78
+groups_3.lineOf = function(q_90, key_129) -- lib/groups.lua:78
 do
-return ((q_90.grouping or groups_3.open(q_90)).keys.stem .. (':' .. (key_128 .. ':line'))); -- lib/groups.lua:79
+return ((q_90.grouping or groups_3.open(q_90)).keys.stem .. (':' .. (key_129 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_13) -- lib/groups.lua:82
@@ -4209,8 +4232,8 @@ local rateMax_1 = (state_5.rateMax or rules_5.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_5.windowEnd and (state_5.windowEnd > millis_4.now)); -- lib/groups.lua:101
 do
-local value_175 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_5.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_175;
+local value_181 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_5.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_3 = value_181;
 end;
 end;
 do
@@ -4281,35 +4304,35 @@ end;
 end;
 end;
 do
-local key_129 = all_6.keys.ring; -- lib/groups.lua:163
+local key_130 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_21 = 0;
 local n_29 = (#joining_1); -- lib/queue.lua:164
 for i_39 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_39 + 999) < n_29) and (i_39 + 999)) or n_29); -- lib/queue.lua:166
-if key_129 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('ZADD', key_129, unpack(joining_1, i_39, last_22))); -- lib/queue.lua:168
+if key_130 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('ZADD', key_130, unpack(joining_1, i_39, last_22))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('ZADD', unpack(joining_1, i_39, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_176 = sum_21;
+local value_182 = sum_21;
 end;
 end;
 do
-local key_130 = all_6.keys.ring; -- lib/groups.lua:164
+local key_131 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_22 = 0;
 local n_30 = (#leaving_1); -- lib/queue.lua:164
 for i_40 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_40 + 999) < n_30) and (i_40 + 999)) or n_30); -- lib/queue.lua:166
-if key_130 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZREM', key_130, unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:168
+if key_131 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZREM', key_131, unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZREM', unpack(leaving_1, i_40, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_177 = sum_22;
+local value_183 = sum_22;
 end;
 end;
 do
@@ -4340,12 +4363,12 @@ if (due_4 and (due_4 ~= state_9.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_5.format(due_4), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_131 = (q_93.base .. 'marker'); -- lib/ready.lua:94
-local reply_92 = redis_pcall_1('ZADD', key_131, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/notices.lua:26
+local key_132 = (q_93.base .. 'marker'); -- lib/ready.lua:94
+local reply_93 = redis_pcall_1('ZADD', key_132, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
 do
-local value_178 = (firstFault_1 or (key_131 .. (': ' .. reply_92.err))); -- lib/notices.lua:27
-firstFault_1 = value_178;
+local value_184 = (firstFault_1 or (key_132 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
+firstFault_1 = value_184;
 end;
 do
 end;
@@ -4437,11 +4460,11 @@ local unread_1 = {  };
 for i_41 = 1, (#keys_4) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_41]]) and keys_4[i_41]) or nil); -- lib/groups.lua:241
 end;
-local stored_12 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_42, key_132 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_132]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_132, ['state'] = groups_3.parseState(stored_12[i_42]), ['isStored'] = stored_12[i_42], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_132] = group_11; -- lib/groups.lua:251
+local stored_13 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_42, key_133 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_133]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_133, ['state'] = groups_3.parseState(stored_13[i_42]), ['isStored'] = stored_13[i_42], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_133] = group_11; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
@@ -4459,17 +4482,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_96, key_133) -- lib/groups.lua:259
+groups_3.get = function(q_96, key_134) -- lib/groups.lua:259
 do
-return (groups_3.open(q_96).byKey[key_133] or groups_3.load(q_96, { key_133 })[key_133]); -- lib/groups.lua:260
+return (groups_3.open(q_96).byKey[key_134] or groups_3.load(q_96, { key_134 })[key_134]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_97) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_97).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_2 = groups_3.load(q_97, due_5); -- lib/groups.lua:267
-for __10, key_134 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_134].state.timer = 0; -- lib/groups.lua:270
+for __10, key_135 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_2[key_135].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -4486,23 +4509,23 @@ end;
 groups_3.deleteSome = function(q_99) -- lib/groups.lua:283
 local keys_5 = groups_3.open(q_99).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __11, key_135 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_99, key_135)); -- lib/groups.lua:287
+for __11, key_136 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_99, key_136)); -- lib/groups.lua:287
 end;
 do
-local key_136 = keys_5.states; -- lib/groups.lua:289
+local key_137 = keys_5.states; -- lib/groups.lua:289
 local sum_23 = 0;
 local n_31 = (#sample_1); -- lib/queue.lua:164
 for i_43 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_43 + 999) < n_31) and (i_43 + 999)) or n_31); -- lib/queue.lua:166
-if key_136 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HDEL', key_136, unpack(sample_1, i_43, last_24))); -- lib/queue.lua:168
+if key_137 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('HDEL', key_137, unpack(sample_1, i_43, last_24))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('HDEL', unpack(sample_1, i_43, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_179 = sum_23;
+local value_185 = sum_23;
 end;
 end;
 do
@@ -4522,85 +4545,85 @@ local last_25 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_93, key_137)
-local hash_1 = redis_pcall_1('HGETALL', key_137); -- lib/series.lua:15
-local n_32 = ((#reply_93) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_94, key_138)
+local hash_1 = redis_pcall_1('HGETALL', key_138); -- lib/series.lua:15
+local n_32 = ((#reply_94) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_180, value_181, value_182, value_183, value_184, value_185 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_93[n_32], names_1, last_25, dataAt_1, startsAt_1, isReopened_2 = value_180, value_181, value_182, value_183, value_184, value_185;
+local value_186, value_187, value_188, value_189, value_190, value_191 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_94[n_32], names_1, last_25, dataAt_1, startsAt_1, isReopened_2 = value_186, value_187, value_188, value_189, value_190, value_191;
 end;
-for i_44 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_44 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_3 = hash_1[((2 * i_44) - 1)]; -- lib/series.lua:19
-local value_186 = hash_1[(2 * i_44)];
-reply_93[((n_32 + (2 * i_44)) - 1)], reply_93[(n_32 + (2 * i_44))], names_1[i_44], last_25[i_44] = name_3, value_186, name_3, value_186; -- lib/series.lua:20
+local value_192 = hash_1[(2 * i_44)];
+reply_94[((n_32 + (2 * i_44)) - 1)], reply_94[(n_32 + (2 * i_44))], names_1[i_44], last_25[i_44] = name_3, value_192, name_3, value_192; -- lib/series.lua:20
 do
-local value_187, value_188 = (((name_3 == 'data') and i_44) or dataAt_1), (((name_3 == 'ats') and i_44) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_187, value_188;
+local value_193, value_194 = (((name_3 == 'data') and i_44) or dataAt_1), (((name_3 == 'ats') and i_44) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_193, value_194;
 end;
 do
-local value_189 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_189;
+local value_195 = (isReopened_2 or (name_3 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_195;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_94, key_138)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_138) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_95, key_139)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_139) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_12 = redis_call_1('HMGET', key_138, unpack(names_1)); -- lib/series.lua:33
+local values_12 = redis_call_1('HMGET', key_139, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_12[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_94) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_95) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_6 = last_25;
 local n_33 = head_1;
-reply_94[head_1] = changed_1; -- lib/series.lua:43
-for i_45 = 1, size_5 do -- lib/series.lua:44
-local value_190 = values_12[i_45]; -- lib/series.lua:45
-if (value_190 ~= before_6[i_45]) then -- lib/series.lua:46
+reply_95[head_1] = changed_1; -- lib/series.lua:43
+for i_45 = 1, size_6 do -- lib/series.lua:44
+local value_196 = values_12[i_45]; -- lib/series.lua:45
+if (value_196 ~= before_6[i_45]) then -- lib/series.lua:46
 do
-local value_191, value_192 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_33, changed_1 = value_191, value_192;
+local value_197, value_198 = (n_33 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_33, changed_1 = value_197, value_198;
 end;
-reply_94[n_33] = value_190; -- lib/series.lua:48
+reply_95[n_33] = value_196; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_193, value_194 = changed_1, values_12;
-reply_94[head_1], last_25 = value_193, value_194; -- lib/series.lua:52
+local value_199, value_200 = changed_1, values_12;
+reply_95[head_1], last_25 = value_199, value_200; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_95, id_51, key_139) -- lib/series.lua:58
-reply_95[((#reply_95) + 1)] = id_51; -- lib/series.lua:59
-if (not changes_1(reply_95, key_139)) then -- lib/series.lua:60
-whole_1(reply_95, key_139); -- lib/series.lua:61
+series_2.describe = function(reply_96, id_52, key_140) -- lib/series.lua:58
+reply_96[((#reply_96) + 1)] = id_52; -- lib/series.lua:59
+if (not changes_1(reply_96, key_140)) then -- lib/series.lua:60
+whole_1(reply_96, key_140); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_25[dataAt_1])), (startsAt_1 and last_25[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_96, length_7) -- lib/series.lua:67
-for i_46 = (#reply_96), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_96[i_46] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_97, length_7) -- lib/series.lua:67
+for i_46 = (#reply_97), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_97[i_46] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -4694,9 +4717,9 @@ group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_3 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_52, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_52, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_17[((#ids_17) + 1)] = id_52; -- lib/turns.lua:67
+local id_53, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_53, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_17[((#ids_17) + 1)] = id_53; -- lib/turns.lua:67
 end;
 end;
 do
@@ -4747,19 +4770,19 @@ end;
 end;
 end;
 do
-local key_140 = (q_104.base .. 'delayed'); -- lib/turns.lua:101
+local key_141 = (q_104.base .. 'delayed'); -- lib/turns.lua:101
 local sum_24 = 0;
 local n_34 = (#ids_19); -- lib/queue.lua:164
 for i_49 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_49 + 999) < n_34) and (i_49 + 999)) or n_34); -- lib/queue.lua:166
-if key_140 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZREM', key_140, unpack(ids_19, i_49, last_26))); -- lib/queue.lua:168
+if key_141 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZREM', key_141, unpack(ids_19, i_49, last_26))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZREM', unpack(ids_19, i_49, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_195 = sum_24;
+local value_201 = sum_24;
 end;
 end;
 do
@@ -4786,8 +4809,8 @@ groups_4.wake(q_105); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_105, keys_6); -- lib/turns.lua:119
 local front_3 = {  };
-for i_50, key_141 in ipairs(keys_6) do -- lib/turns.lua:120
-front_3[i_50] = byKey_3[key_141]; -- lib/turns.lua:121
+for i_50, key_142 in ipairs(keys_6) do -- lib/turns.lua:120
+front_3[i_50] = byKey_3[key_142]; -- lib/turns.lua:121
 front_3[i_50].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
@@ -4813,26 +4836,26 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_1 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_106, id_53)
-if (q_106.groups and lazy_1.slots.halts(q_106, id_53)) then -- lib/retention.lua:15
+local function spare_1(q_106, id_54)
+if (q_106.groups and lazy_1.slots.halts(q_106, id_54)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_142 = (q_106.base .. id_53); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_142, 'parentKey'); -- lib/retention.lua:19
+local key_143 = (q_106.base .. id_54); -- lib/retention.lua:18
+local parentKey_15 = redis_pcall_1('HGET', key_143, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_142, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_143, parentKey_15) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_106, key_142, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_106, key_143, parentKey_15); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -4844,15 +4867,15 @@ local done_5, spared_1 = pcall_1(spare_1, q_107, ids_21[i_51]); -- lib/retention
 if (not done_5) then -- lib/retention.lua:34
 do
 do
-local value_196 = firstFault_1;
-if not value_196 then
+local value_202 = firstFault_1;
+if not value_202 then
 do
 local text_14 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_196 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
+value_202 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_196;
+firstFault_1 = value_202;
 end;
 do
 end;
@@ -4873,13 +4896,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_143, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_143) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_144, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_144) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_143, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_144, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_197 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_197;
+local value_203 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_203;
 end;
 end;
 do
@@ -4887,53 +4910,53 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_108, state_15, keep_3, added_3) -- lib/retention.lua:57
-local key_144 = (q_108.base .. state_15); -- lib/retention.lua:58
+local key_145 = (q_108.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_198 = (state_15 == 'failed');
-if value_198 then
-value_198 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_204 = (state_15 == 'failed');
+if value_204 then
+value_204 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_198;
+sparedKey_1 = value_204;
 end;
 local skip_2 = nil;
 do
-local value_199 = sparedKey_1;
-if value_199 then
-local value_200 = tonumber;
-local value_201 = nil;
+local value_205 = sparedKey_1;
+if value_205 then
+local value_206 = tonumber;
+local value_207 = nil;
 repeat
-local reply_97 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/notices.lua:26
+local reply_98 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/notices.lua:26
 do
-local value_202 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_97.err))); -- lib/notices.lua:27
-firstFault_1 = value_202;
+local value_208 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_98.err))); -- lib/notices.lua:27
+firstFault_1 = value_208;
 end;
-value_201 = nil;
+value_207 = nil;
 break;
 end;
-value_201 = reply_97;
+value_207 = reply_98;
 break;
 until true;
-local value_203 = value_201;
-if not value_203 then
-value_203 = '0';
+local value_209 = value_207;
+if not value_209 then
+value_209 = '0';
 end;
-value_199 = value_200(value_203); -- lib/retention.lua:59
+value_205 = value_206(value_209); -- lib/retention.lua:59
 end;
-local value_204 = value_199;
-if not value_204 then
-value_204 = 0;
+local value_210 = value_205;
+if not value_210 then
+value_210 = 0;
 end;
-skip_2 = value_204;
+skip_2 = value_210;
 end;
-local last_27 = (math.min(excess_2(key_144, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_27 = (math.min(excess_2(key_145, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_27 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_22 = redis_call_1('ZRANGE', key_144, skip_2, last_27); -- lib/retention.lua:64
+local ids_22 = redis_call_1('ZRANGE', key_145, skip_2, last_27); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_108, ids_22)) or ids_22); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_52 = 1, (#going_2) do -- lib/retention.lua:66
@@ -4948,7 +4971,7 @@ local last_28 = ((((i_53 + 999) < n_35) and (i_53 + 999)) or n_35); -- lib/queue
 sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_53, last_28))); -- lib/queue.lua:170
 end;
 do
-local value_205 = sum_25;
+local value_211 = sum_25;
 end;
 end;
 do
@@ -4956,14 +4979,14 @@ local sum_26 = 0;
 local n_36 = (#going_2); -- lib/queue.lua:164
 for i_54 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_54 + 999) < n_36) and (i_54 + 999)) or n_36); -- lib/queue.lua:166
-if key_144 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_144, unpack(going_2, i_54, last_29))); -- lib/queue.lua:168
+if key_145 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_145, unpack(going_2, i_54, last_29))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_54, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_206 = sum_26;
+local value_212 = sum_26;
 end;
 end;
 if (((#going_2) < (#ids_22)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -4987,22 +5010,22 @@ table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_109, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_145 = (q_109.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+local key_146 = (q_109.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
 local before_7 = nil;
 do
-local value_207 = nil;
+local value_213 = nil;
 do
-local reply_98 = redis_pcall_1('HINCRBY', key_145, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local reply_99 = redis_pcall_1('HINCRBY', key_146, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
+error((key_146 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
-value_207 = reply_98;
+value_213 = reply_99;
 end;
-before_7 = (value_207 - added_4); -- lib/metrics.lua:9
+before_7 = (value_213 - added_4); -- lib/metrics.lua:9
 end;
-local last_30 = redis_call_1('HMGET', key_145, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_30 = redis_call_1('HMGET', key_146, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_30[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_145, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_146, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5014,32 +5037,32 @@ for i_55 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_55] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_146 = (key_145 .. ':data'); -- lib/metrics.lua:21
-local reply_99 = redis_pcall_1('LLEN', key_146); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_146 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local key_147 = (key_146 .. ':data'); -- lib/metrics.lua:21
+local reply_100 = redis_pcall_1('LLEN', key_147); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((key_147 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_147 = (key_145 .. ':data'); -- lib/metrics.lua:22
+local key_148 = (key_146 .. ':data'); -- lib/metrics.lua:22
 local sum_27 = 0;
 local n_37 = (#counts_1); -- lib/queue.lua:164
 for i_56 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_56 + 999) < n_37) and (i_56 + 999)) or n_37); -- lib/queue.lua:166
-if key_147 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_147, unpack(counts_1, i_56, last_31))); -- lib/queue.lua:168
+if key_148 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_148, unpack(counts_1, i_56, last_31))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_56, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_208 = sum_27;
+local value_214 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_145 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_145, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_146 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_146, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5053,11 +5076,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_148, id_54, job_3)
+local function own_1(key_149, id_55, job_3)
 if (job_3.ttl and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_148, id_54, 'PX', job_3.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_149, id_55, 'PX', job_3.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_148, id_54); -- lib/deduplication.lua:9
+redis_call_1('SET', key_149, id_55); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -5065,7 +5088,7 @@ end;
 end;
 local function announce_1(q_110, kept_2, job_4, dropped_1)
 do
-local value_209 = job_4.deid; -- lib/deduplication.lua:14
+local value_215 = job_4.deid; -- lib/deduplication.lua:14
 if (not q_110.events) then -- lib/queue.lua:154
 q_110.events = (q_110.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5079,12 +5102,12 @@ end;
 end;
 end;
 repeat
-local key_149 = q_110.events; -- lib/queue.lua:158
-local reply_100 = redis_pcall_1('XADD', key_149, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_209, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/notices.lua:26
+local key_150 = q_110.events; -- lib/queue.lua:158
+local reply_101 = redis_pcall_1('XADD', key_150, '*', 'event', 'deduplicated', 'jobId', kept_2, 'deduplicationId', value_215, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
 do
-local value_210 = (firstFault_1 or (key_149 .. (': ' .. reply_100.err))); -- lib/notices.lua:27
-firstFault_1 = value_210;
+local value_216 = (firstFault_1 or (key_150 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
+firstFault_1 = value_216;
 end;
 do
 end;
@@ -5099,41 +5122,41 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_111, key_150, owner_1, id_55, job_5)
+local function supersede_1(q_111, key_151, owner_1, id_56, job_5)
 local ownerKey_1 = (q_111.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_111, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_111.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_2 = redis_call_1('UNLINK', (q_111.base .. ('dn:' .. job_5.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
 lazy_1.removal.announce(q_111, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_111, id_55, job_5, owner_1); -- lib/deduplication.lua:24
+announce_1(q_111, id_56, job_5, owner_1); -- lib/deduplication.lua:24
 if ((job_5.ttl and (not job_5.extend)) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_150, id_55, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_151, id_56, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_150, id_55, job_5); -- lib/deduplication.lua:28
+own_1(key_151, id_56, job_5); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_2 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_112, key_151, owner_2, id_56, job_6)
+local function park_1(q_112, key_152, owner_2, id_57, job_6)
 local parked_1 = (q_112.base .. ('dn:' .. job_6.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_101 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
+local reply_102 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_101;
+displaced_1 = reply_102;
 end;
-local parkedId_1 = (((not job_6.id) and displaced_1) or id_56); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_6.id) and displaced_1) or id_57); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_6.name, 'data', job_6.data, 'opts', job_6.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_151); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_152); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_112, parkedId_1, job_6.deid); -- lib/deduplication.lua:42
 if job_6.id then -- lib/deduplication.lua:43
 do
-local value_211 = job_6.deid; -- lib/deduplication.lua:45
-local value_212 = (((displaced_1 ~= id_56) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_217 = job_6.deid; -- lib/deduplication.lua:45
+local value_218 = (((displaced_1 ~= id_57) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_112.events) then -- lib/queue.lua:154
 q_112.events = (q_112.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5147,12 +5170,12 @@ end;
 end;
 end;
 repeat
-local key_152 = q_112.events; -- lib/queue.lua:158
-local reply_102 = redis_pcall_1('XADD', key_152, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_211, 'deduplicatedJobId', id_56, 'displacedJobId', value_212); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+local key_153 = q_112.events; -- lib/queue.lua:158
+local reply_103 = redis_pcall_1('XADD', key_153, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_217, 'deduplicatedJobId', id_57, 'displacedJobId', value_218); -- lib/notices.lua:25
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
 do
-local value_213 = (firstFault_1 or (key_152 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_213;
+local value_219 = (firstFault_1 or (key_153 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+firstFault_1 = value_219;
 end;
 do
 end;
@@ -5164,31 +5187,31 @@ break;
 until true;
 end;
 else
-announce_1(q_112, owner_2, job_6, id_56); -- lib/deduplication.lua:48
+announce_1(q_112, owner_2, job_6, id_57); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_113, id_57)
+local function isRunning_1(q_113, id_58)
 do
-return (redis_call_1('EXISTS', (q_113.base .. (id_57 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_113.base .. (id_58 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_114, id_58, job_7) -- lib/deduplication.lua:60
-local key_153 = (q_114.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_153); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_114, id_59, job_7) -- lib/deduplication.lua:60
+local key_154 = (q_114.base .. ('de:' .. job_7.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_154); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_153; -- lib/deduplication.lua:64
+return false, 'unusable', key_154; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_7.id) and ((not owner_3) or job_7.replace)) then -- lib/deduplication.lua:66
 do
-local key_154 = (q_114.base .. id_58); -- lib/deduplication.lua:68
-local reply_103 = redis_pcall_1('HLEN', key_154); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_154 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local key_155 = (q_114.base .. id_59); -- lib/deduplication.lua:68
+local reply_104 = redis_pcall_1('HLEN', key_155); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((key_155 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5196,22 +5219,22 @@ end;
 end;
 if ((owner_3 and job_7.replace) and lazy_1.delayed.holds(q_114, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_114, key_153, owner_3, id_58, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_114, key_154, owner_3, id_59, job_7) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_114.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_153) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_114.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_154) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_114.base .. ('dn:' .. job_7.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_153, id_58, job_7); -- lib/deduplication.lua:79
+own_1(key_154, id_59, job_7); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_7.keepLastIfActive and isRunning_1(q_114, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_114, key_153, owner_3, id_58, job_7); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_114, key_154, owner_3, id_59, job_7); -- lib/deduplication.lua:82
 end;
 else
 if job_7.replace then -- lib/deduplication.lua:83
@@ -5221,10 +5244,10 @@ end;
 end;
 end;
 end;
-announce_1(q_114, owner_3, job_7, id_58); -- lib/deduplication.lua:87
+announce_1(q_114, owner_3, job_7, id_59); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_7.extend and job_7.ttl) and (not job_7.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_153, job_7.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_154, job_7.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_7.reschedule and lazy_1.delayed.holds(q_114, owner_3)) then -- lib/deduplication.lua:93
@@ -5239,84 +5262,84 @@ local function addParked_1(q_115, deid_2, parked_2)
 local jobs_5 = lazy_1.jobs;
 local json_4 = lazy_1.json;
 local numbers_6 = lazy_1.numbers;
-local id_59, name_4, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_60, name_4, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_5.nextId(q_115, 1)); -- lib/deduplication.lua:105
 do
-local value_214 = (not id_59); -- lib/deduplication.lua:106
-if not value_214 then
-local value_215 = nil;
+local value_220 = (not id_60); -- lib/deduplication.lua:106
+if not value_220 then
+local value_221 = nil;
 repeat
-local key_155 = (q_115.base .. id_59);
-local reply_104 = redis_pcall_1('HLEN', key_155); -- lib/notices.lua:25
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/notices.lua:26
+local key_156 = (q_115.base .. id_60);
+local reply_105 = redis_pcall_1('HLEN', key_156); -- lib/notices.lua:25
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
 do
-local value_216 = (firstFault_1 or (key_155 .. (': ' .. reply_104.err))); -- lib/notices.lua:27
-firstFault_1 = value_216;
+local value_222 = (firstFault_1 or (key_156 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
+firstFault_1 = value_222;
 end;
-value_215 = nil;
+value_221 = nil;
 break;
 end;
-value_215 = reply_104;
+value_221 = reply_105;
 break;
 until true;
-value_214 = (value_215 ~= 0); -- lib/deduplication.lua:106
+value_220 = (value_221 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_214 then
-id_59 = counter_1;
+if value_220 then
+id_60 = counter_1;
 end;
 end;
 local given_1 = json_4.object(opts_2); -- lib/deduplication.lua:109
 local delay_4 = json_4.number(given_1.delay); -- lib/deduplication.lua:110
 local priority_9 = json_4.number(given_1.priority);
-jobs_5.create(q_115, id_59, { ['name'] = (name_4 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_115.base .. ('de:' .. deid_2)), id_59); -- lib/deduplication.lua:115
+jobs_5.create(q_115, id_60, { ['name'] = (name_4 or ''), ['data'] = data_2, ['opts'] = (opts_2 or '{}'), ['deid'] = deid_2, ['lifo'] = (given_1.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_6.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_6.format(priority_9)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_115.base .. ('de:' .. deid_2)), id_60); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_115.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_116, id_60, deid_3) -- lib/deduplication.lua:120
-local key_156 = (q_116.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_116, id_61, deid_3) -- lib/deduplication.lua:120
+local key_157 = (q_116.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_116.base .. ('dn:' .. deid_3));
 do
-local value_217 = nil;
+local value_223 = nil;
 repeat
-local reply_105 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/notices.lua:26
+local reply_106 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
 do
-local value_218 = (firstFault_1 or (parked_3 .. (': ' .. reply_105.err))); -- lib/notices.lua:27
-firstFault_1 = value_218;
+local value_224 = (firstFault_1 or (parked_3 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
+firstFault_1 = value_224;
 end;
-value_217 = nil;
+value_223 = nil;
 break;
 end;
-value_217 = reply_105;
+value_223 = reply_106;
 break;
 until true;
-if (value_217 == 1) then -- lib/deduplication.lua:122
+if (value_223 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_116, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_219 = nil;
+local value_225 = nil;
 repeat
-local reply_106 = redis_pcall_1('GET', key_156); -- lib/notices.lua:25
-if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/notices.lua:26
+local reply_107 = redis_pcall_1('GET', key_157); -- lib/notices.lua:25
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
 do
-local value_220 = (firstFault_1 or (key_156 .. (': ' .. reply_106.err))); -- lib/notices.lua:27
-firstFault_1 = value_220;
+local value_226 = (firstFault_1 or (key_157 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
+firstFault_1 = value_226;
 end;
-value_219 = nil;
+value_225 = nil;
 break;
 end;
-value_219 = reply_106;
+value_225 = reply_107;
 break;
 until true;
-local value_221 = (value_219 == id_60); -- lib/deduplication.lua:124
-if value_221 then
-value_221 = (redis_call_1('PTTL', key_156) == (-1));
+local value_227 = (value_225 == id_61); -- lib/deduplication.lua:124
+if value_227 then
+value_227 = (redis_call_1('PTTL', key_157) == (-1));
 end;
-if value_221 then
-redis_call_1('DEL', key_156); -- lib/deduplication.lua:125
+if value_227 then
+redis_call_1('DEL', key_157); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -5325,8 +5348,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_117, id_61, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_117.base .. ('de:' .. deid_4))) == id_61) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_117, id_62, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_117.base .. ('de:' .. deid_4))) == id_62) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_117.base .. ('de:' .. deid_4)), (q_117.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
@@ -5341,19 +5364,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_157) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_158) -- lib/hashes.lua:5
 do
-return (key_157 .. ':processed'), (key_157 .. ':failed'), (key_157 .. ':dependencies'), (key_157 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_158 .. ':processed'), (key_158 .. ':failed'), (key_158 .. ':dependencies'), (key_158 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_158) -- lib/hashes.lua:10
+hashes_2.parts = function(key_159) -- lib/hashes.lua:10
 do
-return (key_158 .. ':logs'), hashes_2.childRecords(key_158); -- lib/hashes.lua:11
+return (key_159 .. ':logs'), hashes_2.childRecords(key_159); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_159) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_159)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_159)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_160) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_160)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_160)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -5368,43 +5391,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_15)
-local done_6, value_222 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
+local done_6, value_228 = pcall_1(cjson.decode, text_15); -- lib/groupkeys.lua:9
 if (not done_6) then -- lib/groupkeys.lua:10
 do
-local value_223, value_224 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_6, value_222 = value_223, value_224;
+local value_229, value_230 = pcall_1(cjson.decode, (string.gsub(text_15, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_6, value_228 = value_229, value_230;
 end;
 end;
 do
-return (done_6 and value_222); -- lib/groupkeys.lua:14
+return (done_6 and value_228); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_225, path_1)
-local found_5 = value_225;
+local function follow_1(value_231, path_1)
+local found_5 = value_231;
 for i_57 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_226 = ((type_1(found_5) == 'table') and found_5[path_1[i_57]]); -- lib/groupkeys.lua:20
-found_5 = value_226;
+local value_232 = ((type_1(found_5) == 'table') and found_5[path_1[i_57]]); -- lib/groupkeys.lua:20
+found_5 = value_232;
 end;
 end;
 do
 return found_5; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_227)
-if ((type_1(value_227) == 'string') and ((#value_227) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_233)
+if ((type_1(value_233) == 'string') and ((#value_233) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_227)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_233)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_227) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_233) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_227 ~= '') and value_227) or nil); -- lib/groupkeys.lua:30
+return (((value_233 ~= '') and value_233) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_227) == 'number') and ((value_227 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_233) == 'number') and ((value_233 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return lazy_1.numbers.format(value_227); -- lib/groupkeys.lua:32
+return lazy_1.numbers.format(value_233); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -5438,9 +5461,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_13 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_13[1] or (stored_13[2] and groupkeys_1.of(rules_11, stored_13[2], stored_13[3]))) or ''), (#(stored_13[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -5452,54 +5475,54 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_160) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_160, hashes_3.parts(key_160)); -- lib/removal.lua:7
+removal_1.delete = function(key_161) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_161, hashes_3.parts(key_161)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_118, id_62) -- lib/removal.lua:11
+removal_1.ungroup = function(q_118, id_63) -- lib/removal.lua:11
 if q_118.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_118, id_62); -- lib/removal.lua:13
+lazy_1.lines.forget(q_118, id_63); -- lib/removal.lua:13
 end;
 do
 return ;
 end;
 end;
-removal_1.unlink = function(q_119, id_63, how_1) -- lib/removal.lua:23
-if ((q_119.groups and lazy_1.slots.halts(q_119, id_63)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+removal_1.unlink = function(q_119, id_64, how_1) -- lib/removal.lua:23
+if ((q_119.groups and lazy_1.slots.halts(q_119, id_64)) and (how_1 == 'spare')) then -- lib/removal.lua:24
 do
 return true; -- lib/removal.lua:25
 end;
 end;
-local key_161 = (q_119.base .. id_63); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_161, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_162 = (q_119.base .. id_64); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_162, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_119, key_161, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_119, key_162, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_161, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_162, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_119, key_161, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_119, key_162, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_119, id_63, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_119, id_64, deid_5); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_119, id_63); -- lib/removal.lua:41
+removal_1.ungroup(q_119, id_64); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_120, id_64, container_6) -- lib/removal.lua:45
+removal_1.announce = function(q_120, id_65, container_6) -- lib/removal.lua:45
 do
-local value_228 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
+local value_234 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
 if (not q_120.events) then -- lib/queue.lua:154
 q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5513,12 +5536,12 @@ end;
 end;
 end;
 repeat
-local key_162 = q_120.events; -- lib/queue.lua:158
-local reply_107 = redis_pcall_1('XADD', key_162, '*', 'event', 'removed', 'jobId', id_64, 'prev', value_228); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
+local key_163 = q_120.events; -- lib/queue.lua:158
+local reply_108 = redis_pcall_1('XADD', key_163, '*', 'event', 'removed', 'jobId', id_65, 'prev', value_234); -- lib/notices.lua:25
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
 do
-local value_229 = (firstFault_1 or (key_162 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_229;
+local value_235 = (firstFault_1 or (key_163 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+firstFault_1 = value_235;
 end;
 do
 end;
@@ -5533,37 +5556,37 @@ do
 return ;
 end;
 end;
-removal_1.remove = function(q_121, id_65, container_7, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_121, id_65, how_2) then -- lib/removal.lua:51
+removal_1.remove = function(q_121, id_66, container_7, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_121, id_66, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_121, id_65, container_7); -- lib/removal.lua:54
-removal_1.delete((q_121.base .. id_65)); -- lib/removal.lua:55
-removal_1.announce(q_121, id_65, container_7); -- lib/removal.lua:56
+lazy_1.state.leave(q_121, id_66, container_7); -- lib/removal.lua:54
+removal_1.delete((q_121.base .. id_66)); -- lib/removal.lua:55
+removal_1.announce(q_121, id_66, container_7); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_1.isCurrentIteration = function(q_122, id_66) -- lib/removal.lua:61
-local millis_6 = string.match(id_66, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_14 = (millis_6 and redis_call_1('HMGET', (q_122.base .. id_66), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+removal_1.isCurrentIteration = function(q_122, id_67) -- lib/removal.lua:61
+local millis_6 = string.match(id_67, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_15 = (millis_6 and redis_call_1('HMGET', (q_122.base .. id_67), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_10 = nil;
 do
-local value_230 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
-if value_230 then
+local value_236 = ((stored_15 and stored_15[1]) and (not stored_15[2])); -- lib/removal.lua:64
+if value_236 then
 do
-local key_163 = (q_122.base .. 'repeat');
-local value_231 = stored_14[1];
-local reply_108 = redis_pcall_1('ZSCORE', key_163, value_231); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+local key_164 = (q_122.base .. 'repeat');
+local value_237 = stored_15[1];
+local reply_109 = redis_pcall_1('ZSCORE', key_164, value_237); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((key_164 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
-value_230 = reply_108;
+value_236 = reply_109;
 end;
 end;
-score_10 = value_230;
+score_10 = value_236;
 end;
 if ((not score_10) or ((score_10 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
 do
@@ -5571,7 +5594,7 @@ return false; -- lib/removal.lua:66
 end;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_14[3] and json_5.object(stored_14[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_15[3] and json_5.object(stored_15[4])['repeat']); -- lib/removal.lua:70
 do
 return (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
 end;
@@ -5584,55 +5607,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_123, id_67, deid_6)
+local function isParked_1(q_123, id_68, deid_6)
 do
-return (redis_pcall_1('HGET', (q_123.base .. ('dn:' .. deid_6)), 'jid') == id_67); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_123.base .. ('dn:' .. deid_6)), 'jid') == id_68); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_124, id_68, deid_7) -- lib/parking.lua:13
-local key_164 = nil;
-key_164 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_124, id_69, deid_7) -- lib/parking.lua:13
+local key_165 = nil;
+key_165 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_232 = nil;
+local value_238 = nil;
 repeat
-local reply_109 = redis_pcall_1('HSET', key_164, id_68, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/notices.lua:26
+local reply_110 = redis_pcall_1('HSET', key_165, id_69, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/notices.lua:26
 do
-local value_233 = (firstFault_1 or (key_164 .. (': ' .. reply_109.err))); -- lib/notices.lua:27
-firstFault_1 = value_233;
+local value_239 = (firstFault_1 or (key_165 .. (': ' .. reply_110.err))); -- lib/notices.lua:27
+firstFault_1 = value_239;
 end;
-value_232 = nil;
+value_238 = nil;
 break;
 end;
-value_232 = reply_109;
+value_238 = reply_110;
 break;
 until true;
-if (not value_232) then -- lib/parking.lua:15
+if (not value_238) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_164, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_164, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_165, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_165, '2'); -- lib/parking.lua:20
 for i_58 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_124, sample_2[i_58], redis_call_1('HGET', key_164, sample_2[i_58]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_164, sample_2[i_58]); -- lib/parking.lua:23
+if (not isParked_1(q_124, sample_2[i_58], redis_call_1('HGET', key_165, sample_2[i_58]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_165, sample_2[i_58]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_125, id_69) -- lib/parking.lua:29
+parking_1.nameOf = function(q_125, id_70) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_234 = nil;
-value_234 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_234, id_69); -- lib/parking.lua:30
+local value_240 = nil;
+value_240 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_240, id_70); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_125, id_69, deid_8)) and (redis_call_1('HGET', (q_125.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_125, id_70, deid_8)) and (redis_call_1('HGET', (q_125.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -5651,16 +5674,16 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_127, expected_1, size_6) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_127, expected_1, size_7) -- lib/jobs.lua:15
 if (q_127.lastId == q_127.lastReserved) then -- lib/jobs.lua:16
 do
-local key_165 = (q_127.base .. 'id'); -- lib/jobs.lua:17
-local value_235 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_110 = redis_pcall_1('INCRBY', key_165, value_235); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_165 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+local key_166 = (q_127.base .. 'id'); -- lib/jobs.lua:17
+local value_241 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_111 = redis_pcall_1('INCRBY', key_166, value_241); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_166 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
-q_127.lastReserved = reply_110; -- lib/jobs.lua:17
+q_127.lastReserved = reply_111; -- lib/jobs.lua:17
 end;
 q_127.lastId = (q_127.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -5676,53 +5699,53 @@ end;
 end;
 end;
 local last_32 = q_127.lastId; -- lib/jobs.lua:23
-q_127.lastId = (last_32 + (size_6 or 1)); -- lib/jobs.lua:24
+q_127.lastId = (last_32 + (size_7 or 1)); -- lib/jobs.lua:24
 do
 return (last_32 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_70) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_71) -- lib/jobs.lua:28
 do
-return (string.find(id_70, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_71, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_128, id_71) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_128, id_72) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_71) and string.format('%d', jobs_6.nextId(q_128, 1))) or id_71); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_72) and string.format('%d', jobs_6.nextId(q_128, 1))) or id_72); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_166, history_1)
+local function restoreHistory_1(key_167, history_1)
 do
 local values_13 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_28 = 0;
 local n_38 = (#values_13); -- lib/queue.lua:164
 for i_59 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_59 + 999) < n_38) and (i_59 + 999)) or n_38); -- lib/queue.lua:166
-if key_166 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('HSET', key_166, unpack(values_13, i_59, last_33))); -- lib/queue.lua:168
+if key_167 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('HSET', key_167, unpack(values_13, i_59, last_33))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('HSET', unpack(values_13, i_59, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_236 = sum_28;
+local value_242 = sum_28;
 end;
 end;
 do
-local key_167 = (key_166 .. ':logs'); -- lib/jobs.lua:40
+local key_168 = (key_167 .. ':logs'); -- lib/jobs.lua:40
 local values_14 = (history_1.log or {  });
 local sum_29 = 0;
 local n_39 = (#values_14); -- lib/queue.lua:164
 for i_60 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue.lua:166
-if key_167 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('RPUSH', key_167, unpack(values_14, i_60, last_34))); -- lib/queue.lua:168
+if key_168 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('RPUSH', key_168, unpack(values_14, i_60, last_34))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('RPUSH', unpack(values_14, i_60, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_237 = sum_29;
+local value_243 = sum_29;
 end;
 end;
 do
@@ -5782,9 +5805,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_111 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+local reply_112 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5793,19 +5816,19 @@ q_129.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_168 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_112 = redis_pcall_1('ZCARD', key_168); -- lib/queue.lua:94
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
-error((key_168 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_169 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_113 = redis_pcall_1('STRLEN', key_169); -- lib/queue.lua:94
+local key_169 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_113 = redis_pcall_1('ZCARD', key_169); -- lib/queue.lua:94
 if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
 error((key_169 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_170 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_114 = redis_pcall_1('STRLEN', key_170); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_170 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5822,7 +5845,7 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_130, id_72, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.create = function(q_130, id_73, job_10, run_3) -- lib/jobs.lua:73
 jobs_6.check(q_130, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
@@ -5834,13 +5857,13 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_3) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_238, value_239 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_3, due_6 = value_238, value_239;
+local value_244, value_245 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
+timestamp_3, due_6 = value_244, value_245;
 end;
 end;
 do
-local value_240 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
-timestamp_3 = value_240;
+local value_246 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
+timestamp_3 = value_246;
 end;
 local base_5 = q_130.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
@@ -5849,16 +5872,16 @@ local front_4 = (job_10.lifo and (not priority_11));
 for i_61 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_241, value_242, value_243 = string.format('%d', (run_3.counter + i_61)), ARGV[(run_3.dataAt + i_61)], i_61; -- lib/jobs.lua:85
-id_72, data_4, run_3.stored = value_241, value_242, value_243;
+local value_247, value_248, value_249 = string.format('%d', (run_3.counter + i_61)), ARGV[(run_3.dataAt + i_61)], i_61; -- lib/jobs.lua:85
+id_73, data_4, run_3.stored = value_247, value_248, value_249;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_72), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_73), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_3, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_72), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_73), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_244 = id_72;
+local value_250 = id_73;
 if (not q_130.events) then -- lib/queue.lua:154
 q_130.events = (q_130.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5872,12 +5895,12 @@ end;
 end;
 end;
 repeat
-local key_170 = q_130.events; -- lib/queue.lua:158
-local reply_114 = redis_pcall_1('XADD', key_170, '*', 'event', 'added', 'jobId', value_244, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/notices.lua:26
+local key_171 = q_130.events; -- lib/queue.lua:158
+local reply_115 = redis_pcall_1('XADD', key_171, '*', 'event', 'added', 'jobId', value_250, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
 do
-local value_245 = (firstFault_1 or (key_170 .. (': ' .. reply_114.err))); -- lib/notices.lua:27
-firstFault_1 = value_245;
+local value_251 = (firstFault_1 or (key_171 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
+firstFault_1 = value_251;
 end;
 do
 end;
@@ -5889,13 +5912,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_130, id_72, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_130, id_73, timestamp_3); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_130, id_72, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_130, id_73, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_73 = id_72;
+local id_74 = id_73;
 do
 do
 if ((rank_4 == 0) and (not q_130.readyList)) then -- lib/ready.lua:48
@@ -5920,9 +5943,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_115 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local reply_116 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5931,19 +5954,19 @@ q_130.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_4 ~= 0) and (not q_130.canRank)) then -- lib/ready.lua:52
 do
-local key_171 = (q_130.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_116 = redis_pcall_1('ZCARD', key_171); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_172 = (q_130.base .. 'pc'); -- lib/ready.lua:54
-local reply_117 = redis_pcall_1('STRLEN', key_172); -- lib/queue.lua:94
+local key_172 = (q_130.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_117 = redis_pcall_1('ZCARD', key_172); -- lib/queue.lua:94
 if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
 error((key_172 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_173 = (q_130.base .. 'pc'); -- lib/ready.lua:54
+local reply_118 = redis_pcall_1('STRLEN', key_173); -- lib/queue.lua:94
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/queue.lua:95
+error((key_173 .. (': ' .. reply_118.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5955,31 +5978,31 @@ do
 end;
 end;
 if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_130.readyList, id_73); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_130.readyList, id_74); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_23 = nil;
 do
-local value_246 = q_130.unlisted; -- lib/ready.lua:103
-if not value_246 then
+local value_252 = q_130.unlisted; -- lib/ready.lua:103
+if not value_252 then
 repeat
 do
 end;
-value_246 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_252 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_23 = value_246;
+ids_23 = value_252;
 end;
-ids_23[((#ids_23) + 1)] = id_73; -- lib/ready.lua:104
+ids_23[((#ids_23) + 1)] = id_74; -- lib/ready.lua:104
 q_130.unlisted = ids_23; -- lib/ready.lua:105
 else
 if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_130.base .. 'prioritized'), (rank_4 * 4294967296), id_73); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_130.base .. 'prioritized'), (rank_4 * 4294967296), id_74); -- lib/ready.lua:107
 else
 local entries_13 = (q_130.unranked or {  }); -- lib/ready.lua:109
 entries_13[((#entries_13) + 1)] = rank_4; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_73; -- lib/ready.lua:111
+entries_13[((#entries_13) + 1)] = id_74; -- lib/ready.lua:111
 q_130.unranked = entries_13; -- lib/ready.lua:112
 end;
 end;
@@ -6014,12 +6037,12 @@ end;
 end;
 end;
 repeat
-local key_173 = q_130.events; -- lib/queue.lua:158
-local reply_118 = redis_pcall_1('XADD', key_173, '*', 'event', 'waiting', 'jobId', id_73); -- lib/notices.lua:25
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
+local key_174 = q_130.events; -- lib/queue.lua:158
+local reply_119 = redis_pcall_1('XADD', key_174, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
 do
-local value_247 = (firstFault_1 or (key_173 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
-firstFault_1 = value_247;
+local value_253 = (firstFault_1 or (key_174 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
+firstFault_1 = value_253;
 end;
 do
 end;
@@ -6053,38 +6076,38 @@ local from_5, highest_1, skip_3, step_3 = nil;
 do
 cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
 do
-local value_248, value_249, value_250, value_251 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-from_5, highest_1, skip_3, step_3 = value_248, value_249, value_250, value_251;
+local value_254, value_255, value_256, value_257 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+from_5, highest_1, skip_3, step_3 = value_254, value_255, value_256, value_257;
 end;
 end;
 local how_3 = {  }; -- scripts/requeue.lua:9
-local function runAgain_1(q_131, id_74)
+local function runAgain_1(q_131, id_75)
 repeat
-local key_174 = (q_131.base .. id_74); -- lib/rerun.lua:23
-local stored_15 = nil;
+local key_175 = (q_131.base .. id_75); -- lib/rerun.lua:23
+local stored_16 = nil;
 do
-local reply_119 = redis_pcall_1('HMGET', key_174, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_120 = redis_pcall_1('HMGET', key_175, 'priority', 'parentKey', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_175 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
-stored_15 = reply_119;
+stored_16 = reply_120;
 end;
 local priority_12 = nil;
 repeat
-local stored_16 = stored_15[1]; -- lib/rerun.lua:25
-if (stored_16 == '0') then -- lib/ready.lua:137
+local stored_17 = stored_16[1]; -- lib/rerun.lua:25
+if (stored_17 == '0') then -- lib/ready.lua:137
 priority_12 = 0;
 break;
 end;
-local priority_13 = ((stored_16 and tonumber(stored_16)) or 0); -- lib/ready.lua:140
+local priority_13 = ((stored_17 and tonumber(stored_17)) or 0); -- lib/ready.lua:140
 do
-local value_252 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
-priority_12 = value_252;
+local value_258 = ((((priority_13 > (-4294967296)) and (priority_13 < 4294967296)) and priority_13) or 0); -- lib/ready.lua:142
+priority_12 = value_258;
 end;
 break;
 until true;
-local parentKey_17 = stored_15[2]; -- lib/rerun.lua:25
-if (not stored_15[3]) then -- lib/rerun.lua:26
+local parentKey_17 = stored_16[2]; -- lib/rerun.lua:25
+if (not stored_16[3]) then -- lib/rerun.lua:26
 do
 do
 do
@@ -6110,9 +6133,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_120 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local reply_121 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6121,19 +6144,19 @@ q_131.readyList = list_11; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_175 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_121 = redis_pcall_1('ZCARD', key_175); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_176 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_122 = redis_pcall_1('STRLEN', key_176); -- lib/queue.lua:94
+local key_176 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_122 = redis_pcall_1('ZCARD', key_176); -- lib/queue.lua:94
 if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
 error((key_176 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_177 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_123 = redis_pcall_1('STRLEN', key_177); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_177 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6145,29 +6168,29 @@ do
 end;
 end;
 if ((0 == 0) and false) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_131.readyList, id_74); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_131.readyList, id_75); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_24 = nil;
 do
-local value_253 = q_131.unlisted; -- lib/ready.lua:103
-if not value_253 then
+local value_259 = q_131.unlisted; -- lib/ready.lua:103
+if not value_259 then
 repeat
 do
 end;
-value_253 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_259 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_24 = value_253;
+ids_24 = value_259;
 end;
-ids_24[((#ids_24) + 1)] = id_74; -- lib/ready.lua:104
+ids_24[((#ids_24) + 1)] = id_75; -- lib/ready.lua:104
 q_131.unlisted = ids_24; -- lib/ready.lua:105
 else
 do
 local entries_14 = (q_131.unranked or {  }); -- lib/ready.lua:109
 entries_14[((#entries_14) + 1)] = 0; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_74; -- lib/ready.lua:111
+entries_14[((#entries_14) + 1)] = id_75; -- lib/ready.lua:111
 q_131.unranked = entries_14; -- lib/ready.lua:112
 end;
 end;
@@ -6203,12 +6226,12 @@ end;
 end;
 end;
 repeat
-local key_177 = q_131.events; -- lib/queue.lua:158
-local reply_123 = redis_pcall_1('XADD', key_177, '*', 'event', 'waiting', 'jobId', id_74, 'prev', from_5); -- lib/notices.lua:25
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/notices.lua:26
+local key_178 = q_131.events; -- lib/queue.lua:158
+local reply_124 = redis_pcall_1('XADD', key_178, '*', 'event', 'waiting', 'jobId', id_75, 'prev', from_5); -- lib/notices.lua:25
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
 do
-local value_254 = (firstFault_1 or (key_177 .. (': ' .. reply_123.err))); -- lib/notices.lua:27
-firstFault_1 = value_254;
+local value_260 = (firstFault_1 or (key_178 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
+firstFault_1 = value_260;
 end;
 do
 end;
@@ -6234,12 +6257,12 @@ end;
 end;
 end;
 repeat
-local key_178 = q_131.events; -- lib/queue.lua:158
-local reply_124 = redis_pcall_1('XADD', key_178, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/notices.lua:26
+local key_179 = q_131.events; -- lib/queue.lua:158
+local reply_125 = redis_pcall_1('XADD', key_179, '*', 'event', 'waiting', 'jobId', id_75); -- lib/notices.lua:25
+if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/notices.lua:26
 do
-local value_255 = (firstFault_1 or (key_178 .. (': ' .. reply_124.err))); -- lib/notices.lua:27
-firstFault_1 = value_255;
+local value_261 = (firstFault_1 or (key_179 .. (': ' .. reply_125.err))); -- lib/notices.lua:27
+firstFault_1 = value_261;
 end;
 do
 end;
@@ -6258,7 +6281,7 @@ do
 end;
 break;
 end;
-local waits_1 = ((not how_3.childless) and lazy_1.parents.mustWait(q_131, key_174)); -- lib/rerun.lua:31
+local waits_1 = ((not how_3.childless) and lazy_1.parents.mustWait(q_131, key_175)); -- lib/rerun.lua:31
 do
 if ((priority_12 == 0) and (not q_131.readyList)) then -- lib/ready.lua:48
 local list_12 = nil;
@@ -6282,9 +6305,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_125 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+local reply_126 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6293,19 +6316,19 @@ q_131.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_179 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_126 = redis_pcall_1('ZCARD', key_179); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_179 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_180 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_127 = redis_pcall_1('STRLEN', key_180); -- lib/queue.lua:94
+local key_180 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_127 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
 if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
 error((key_180 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_181 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_128 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((key_181 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6317,14 +6340,14 @@ do
 end;
 end;
 if parentKey_17 then -- lib/rerun.lua:33
-lazy_1.children.reopen(q_131, key_174, parentKey_17); -- lib/rerun.lua:34
+lazy_1.children.reopen(q_131, key_175, parentKey_17); -- lib/rerun.lua:34
 how_3.childless = false; -- lib/rerun.lua:36
 end;
-redis_call_1('HDEL', key_174, 'finishedOn', 'processedOn', (((from_5 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
+redis_call_1('HDEL', key_175, 'finishedOn', 'processedOn', (((from_5 == 'failed') and 'failedReason') or 'returnvalue'), 'defa'); -- lib/rerun.lua:40
 if how_3.reset then -- lib/rerun.lua:41
 do
 local fields_2 = { 'atm', 'ats', 'attemptsMade' }; -- lib/rerun.lua:8
-for __15, field_3 in ipairs(redis_call_1('HKEYS', key_174)) do -- lib/rerun.lua:9
+for __15, field_3 in ipairs(redis_call_1('HKEYS', key_175)) do -- lib/rerun.lua:9
 if (string.sub(field_3, 1, (#'step:')) == 'step:') then -- lib/rerun.lua:10
 fields_2[((#fields_2) + 1)] = field_3; -- lib/rerun.lua:11
 end;
@@ -6334,14 +6357,14 @@ local sum_30 = 0;
 local n_40 = (#fields_2); -- lib/queue.lua:164
 for i_62 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_62 + 999) < n_40) and (i_62 + 999)) or n_40); -- lib/queue.lua:166
-if key_174 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HDEL', key_174, unpack(fields_2, i_62, last_35))); -- lib/queue.lua:168
+if key_175 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HDEL', key_175, unpack(fields_2, i_62, last_35))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('HDEL', unpack(fields_2, i_62, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_256 = sum_30;
+local value_262 = sum_30;
 end;
 end;
 do
@@ -6349,7 +6372,7 @@ end;
 end;
 end;
 if waits_1 then -- lib/rerun.lua:44
-lazy_1.parents.waitAgain(q_131, id_74, from_5); -- lib/rerun.lua:45
+lazy_1.parents.waitAgain(q_131, id_75, from_5); -- lib/rerun.lua:45
 else
 do
 local front_5 = (how_3.front and (priority_12 == 0)); -- lib/rerun.lua:47
@@ -6376,9 +6399,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_128 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
+local reply_129 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6387,19 +6410,19 @@ q_131.readyList = list_13; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_181 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_129 = redis_pcall_1('ZCARD', key_181); -- lib/queue.lua:94
-if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
-error((key_181 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_182 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_130 = redis_pcall_1('STRLEN', key_182); -- lib/queue.lua:94
+local key_182 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_130 = redis_pcall_1('ZCARD', key_182); -- lib/queue.lua:94
 if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
 error((key_182 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_183 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_131 = redis_pcall_1('STRLEN', key_183); -- lib/queue.lua:94
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
+error((key_183 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6410,7 +6433,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_131.base .. id_74), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_131.base .. id_75), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -6436,9 +6459,9 @@ list_14 = paused_14;
 break;
 until true;
 do
-local reply_131 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((list_14 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local reply_132 = redis_pcall_1('LLEN', list_14); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((list_14 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6447,19 +6470,19 @@ q_131.readyList = list_14; -- lib/ready.lua:51
 else
 if ((priority_12 ~= 0) and (not q_131.canRank)) then -- lib/ready.lua:52
 do
-local key_183 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_132 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_184 = (q_131.base .. 'pc'); -- lib/ready.lua:54
-local reply_133 = redis_pcall_1('STRLEN', key_184); -- lib/queue.lua:94
+local key_184 = (q_131.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_133 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
 if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
 error((key_184 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_185 = (q_131.base .. 'pc'); -- lib/ready.lua:54
+local reply_134 = redis_pcall_1('STRLEN', key_185); -- lib/queue.lua:94
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
+error((key_185 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6471,31 +6494,31 @@ do
 end;
 end;
 if ((priority_12 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_131.readyList, id_74); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_131.readyList, id_75); -- lib/ready.lua:101
 else
 if (priority_12 == 0) then -- lib/ready.lua:102
 local ids_25 = nil;
 do
-local value_257 = q_131.unlisted; -- lib/ready.lua:103
-if not value_257 then
+local value_263 = q_131.unlisted; -- lib/ready.lua:103
+if not value_263 then
 repeat
 do
 end;
-value_257 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_263 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_25 = value_257;
+ids_25 = value_263;
 end;
-ids_25[((#ids_25) + 1)] = id_74; -- lib/ready.lua:104
+ids_25[((#ids_25) + 1)] = id_75; -- lib/ready.lua:104
 q_131.unlisted = ids_25; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_131.base .. 'prioritized'), (priority_12 * 4294967296), id_74); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_131.base .. 'prioritized'), (priority_12 * 4294967296), id_75); -- lib/ready.lua:107
 else
 local entries_15 = (q_131.unranked or {  }); -- lib/ready.lua:109
 entries_15[((#entries_15) + 1)] = priority_12; -- lib/ready.lua:110
-entries_15[((#entries_15) + 1)] = id_74; -- lib/ready.lua:111
+entries_15[((#entries_15) + 1)] = id_75; -- lib/ready.lua:111
 q_131.unranked = entries_15; -- lib/ready.lua:112
 end;
 end;
@@ -6531,12 +6554,12 @@ end;
 end;
 end;
 repeat
-local key_185 = q_131.events; -- lib/queue.lua:158
-local reply_134 = redis_pcall_1('XADD', key_185, '*', 'event', 'waiting', 'jobId', id_74, 'prev', from_5); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
+local key_186 = q_131.events; -- lib/queue.lua:158
+local reply_135 = redis_pcall_1('XADD', key_186, '*', 'event', 'waiting', 'jobId', id_75, 'prev', from_5); -- lib/notices.lua:25
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_258 = (firstFault_1 or (key_185 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
-firstFault_1 = value_258;
+local value_264 = (firstFault_1 or (key_186 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
+firstFault_1 = value_264;
 end;
 do
 end;
@@ -6562,12 +6585,12 @@ end;
 end;
 end;
 repeat
-local key_186 = q_131.events; -- lib/queue.lua:158
-local reply_135 = redis_pcall_1('XADD', key_186, '*', 'event', 'waiting', 'jobId', id_74); -- lib/notices.lua:25
-if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
+local key_187 = q_131.events; -- lib/queue.lua:158
+local reply_136 = redis_pcall_1('XADD', key_187, '*', 'event', 'waiting', 'jobId', id_75); -- lib/notices.lua:25
+if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/notices.lua:26
 do
-local value_259 = (firstFault_1 or (key_186 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
-firstFault_1 = value_259;
+local value_265 = (firstFault_1 or (key_187 .. (': ' .. reply_136.err))); -- lib/notices.lua:27
+firstFault_1 = value_265;
 end;
 do
 end;
@@ -6596,7 +6619,7 @@ end;
 end;
 do
 local function body_1(q_132)
-local key_187 = (q_132.base .. from_5); -- scripts/requeue.lua:25
+local key_188 = (q_132.base .. from_5); -- scripts/requeue.lua:25
 local first_7 = tonumber(skip_3);
 local ids_26 = nil;
 do
@@ -6604,35 +6627,35 @@ local count_13 = tonumber(step_3); -- scripts/requeue.lua:26
 local highest_2 = (((from_5 == 'delayed') and lazy_1.delayed.BELOW_FILED) or highest_1);
 local last_36 = nil;
 do
-local value_260 = nil;
+local value_266 = nil;
 do
-local value_261 = math.min; -- lib/sets.lua:28
-local value_262 = (first_7 + count_13);
+local value_267 = math.min; -- lib/sets.lua:28
+local value_268 = (first_7 + count_13);
 do
-local reply_136 = redis_pcall_1('ZCOUNT', key_187, '-inf', highest_2); -- lib/queue.lua:94
-if ((type_1(reply_136) == 'table') and reply_136.err) then -- lib/queue.lua:95
-error((key_187 .. (': ' .. reply_136.err)), 0); -- lib/queue.lua:96
+local reply_137 = redis_pcall_1('ZCOUNT', key_188, '-inf', highest_2); -- lib/queue.lua:94
+if ((type_1(reply_137) == 'table') and reply_137.err) then -- lib/queue.lua:95
+error((key_188 .. (': ' .. reply_137.err)), 0); -- lib/queue.lua:96
 end;
-value_260 = value_261(value_262, reply_136); -- lib/sets.lua:28
+value_266 = value_267(value_268, reply_137); -- lib/sets.lua:28
 end;
 end;
-last_36 = (value_260 - 1);
-end;
-do
-local value_263 = (((last_36 >= first_7) and redis_call_1('ZRANGE', key_187, first_7, last_36)) or {  }); -- lib/sets.lua:29
-ids_26 = value_263;
-end;
+last_36 = (value_266 - 1);
 end;
 do
-local value_264 = (from_5 == 'delayed'); -- scripts/requeue.lua:27
-if not value_264 then
-local value_265 = nil;
+local value_269 = (((last_36 >= first_7) and redis_call_1('ZRANGE', key_188, first_7, last_36)) or {  }); -- lib/sets.lua:29
+ids_26 = value_269;
+end;
+end;
+do
+local value_270 = (from_5 == 'delayed'); -- scripts/requeue.lua:27
+if not value_270 then
+local value_271 = nil;
 do
 local keys_8 = {  }; -- scripts/requeue.lua:17
 for i_63 = 1, (#ids_26) do -- scripts/requeue.lua:18
 keys_8[((2 * i_63) - 1)], keys_8[(2 * i_63)] = (q_132.base .. (ids_26[i_63] .. ':dependencies')), (q_132.base .. (ids_26[i_63] .. ':unsuccessful')); -- scripts/requeue.lua:19
 end;
-local value_266 = nil;
+local value_272 = nil;
 do
 local sum_31 = 0;
 local n_41 = (#keys_8); -- lib/queue.lua:164
@@ -6640,13 +6663,13 @@ for i_64 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_37 = ((((i_64 + 999) < n_41) and (i_64 + 999)) or n_41); -- lib/queue.lua:166
 sum_31 = (sum_31 + redis_call_1('EXISTS', unpack(keys_8, i_64, last_37))); -- lib/queue.lua:170
 end;
-value_266 = sum_31;
+value_272 = sum_31;
 end;
-value_265 = (value_266 > 0); -- scripts/requeue.lua:21
+value_271 = (value_272 > 0); -- scripts/requeue.lua:21
 end;
-value_264 = (not value_265); -- scripts/requeue.lua:27
+value_270 = (not value_271); -- scripts/requeue.lua:27
 end;
-how_3.childless = value_264;
+how_3.childless = value_270;
 end;
 local move_2 = (((from_5 == 'delayed') and lazy_1.delayed.promote) or runAgain_1); -- scripts/requeue.lua:28
 local moved_2, fault_6 = nil;
@@ -6659,18 +6682,18 @@ if done_7 then -- lib/sets.lua:12
 moved_3[((#moved_3) + 1)] = ids_26[i_65]; -- lib/sets.lua:13
 else
 do
-local value_267 = fault_7;
-if not value_267 then
-local value_268 = ids_26[i_65]; -- lib/sets.lua:15
-local value_269 = nil;
+local value_273 = fault_7;
+if not value_273 then
+local value_274 = ids_26[i_65]; -- lib/sets.lua:15
+local value_275 = nil;
 do
 local text_16 = (((type_1(raised_5) == 'table') and raised_5.err) or raised_5); -- lib/notices.lua:9
 text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_269 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
+value_275 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('requeue' .. '):')))); -- lib/notices.lua:11
 end;
-value_267 = ('job ' .. (value_268 .. (': ' .. value_269))); -- lib/sets.lua:15
+value_273 = ('job ' .. (value_274 .. (': ' .. value_275))); -- lib/sets.lua:15
 end;
-fault_7 = value_267;
+fault_7 = value_273;
 end;
 end;
 end;
@@ -6680,24 +6703,24 @@ local sum_32 = 0;
 local n_42 = (#moved_3); -- lib/queue.lua:164
 for i_66 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_66 + 999) < n_42) and (i_66 + 999)) or n_42); -- lib/queue.lua:166
-if key_187 then -- lib/queue.lua:167
-sum_32 = (sum_32 + redis_call_1('ZREM', key_187, unpack(moved_3, i_66, last_38))); -- lib/queue.lua:168
+if key_188 then -- lib/queue.lua:167
+sum_32 = (sum_32 + redis_call_1('ZREM', key_188, unpack(moved_3, i_66, last_38))); -- lib/queue.lua:168
 else
 sum_32 = (sum_32 + redis_call_1('ZREM', unpack(moved_3, i_66, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_270 = sum_32;
+local value_276 = sum_32;
 end;
 end;
 else
 if ((#ids_26) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_187, first_7, ((first_7 + (#ids_26)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_188, first_7, ((first_7 + (#ids_26)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
-local value_271, value_272 = (#moved_3), fault_7; -- lib/sets.lua:23
-moved_2, fault_6 = value_271, value_272;
+local value_277, value_278 = (#moved_3), fault_7; -- lib/sets.lua:23
+moved_2, fault_6 = value_277, value_278;
 end;
 end;
 do
@@ -6730,41 +6753,41 @@ if (not q_134) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_273, value_274 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_133, fault_8 = value_273, value_274;
+local value_279, value_280 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_133, fault_8 = value_279, value_280;
 end;
 break;
 end;
 do
-local value_275 = meta_5[1]; -- lib/queue.lua:30
-local value_276 = meta_5[2]; -- lib/queue.lua:31
-local value_277 = nil;
+local value_281 = meta_5[1]; -- lib/queue.lua:30
+local value_282 = meta_5[2]; -- lib/queue.lua:31
+local value_283 = nil;
 do
 local text_17 = meta_5[3]; -- lib/queue.lua:32
 local n_43 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_278 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
-value_277 = value_278;
+local value_284 = ((n_43 and (n_43 == n_43)) and math.ceil(n_43)); -- lib/queue.lua:19
+value_283 = value_284;
 end;
 end;
-local value_279 = nil;
+local value_285 = nil;
 do
 local text_18 = meta_5[4]; -- lib/queue.lua:33
 local n_44 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_280 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
-value_279 = value_280;
+local value_286 = ((n_44 and (n_44 == n_44)) and math.ceil(n_44)); -- lib/queue.lua:19
+value_285 = value_286;
 end;
 end;
-local value_281 = meta_5[5]; -- lib/queue.lua:34
-local value_282 = meta_5[6]; -- lib/queue.lua:35
-q_134 = { ['base'] = base_6, ['paused'] = value_275, ['eventCap'] = value_276, ['concurrency'] = value_277, ['rateMax'] = value_279, ['awaitedFrom'] = value_281, ['groups'] = value_282, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_287 = meta_5[5]; -- lib/queue.lua:34
+local value_288 = meta_5[6]; -- lib/queue.lua:35
+q_134 = { ['base'] = base_6, ['paused'] = value_281, ['eventCap'] = value_282, ['concurrency'] = value_283, ['rateMax'] = value_285, ['awaitedFrom'] = value_287, ['groups'] = value_288, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_134; -- lib/queue.lua:78
 end;
 do
-local value_283, value_284 = q_134;
-q_133, fault_8 = value_283, value_284;
+local value_289, value_290 = q_134;
+q_133, fault_8 = value_289, value_290;
 end;
 break;
 until true;
@@ -6777,20 +6800,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_137, answer_2 = nil;
+local reply_138, answer_2 = nil;
 do
-local done_8, reply_138 = pcall_1(body_1, q_133); -- lib/call.lua:76
-local value_285 = (done_8 and reply_138); -- lib/call.lua:77
-if not value_285 then
+local done_8, reply_139 = pcall_1(body_1, q_133); -- lib/call.lua:76
+local value_291 = (done_8 and reply_139); -- lib/call.lua:77
+if not value_291 then
 do
-local text_19 = (((type_1(reply_138) == 'table') and reply_138.err) or reply_138); -- lib/notices.lua:9
+local text_19 = (((type_1(reply_139) == 'table') and reply_139.err) or reply_139); -- lib/notices.lua:9
 text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
-value_285 = { 'error', (string.gsub(text_19, 'user_script:', ('user_script(' .. ('requeue' .. '):')))) }; -- lib/call.lua:77
+value_291 = { 'error', (string.gsub(text_19, 'user_script:', ('user_script(' .. ('requeue' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_286, value_287 = value_285;
-reply_137, answer_2 = value_286, value_287;
+local value_292, value_293 = value_291;
+reply_138, answer_2 = value_292, value_293;
 end;
 end;
 do
@@ -6802,17 +6825,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_137))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_138))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_137; -- scripts/requeue.lua:24
+return reply_138; -- scripts/requeue.lua:24
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_68 = 1, (#reply_137) do -- lib/notices.lua:39
-whole_2[(i_68 + 3)] = reply_137[i_68]; -- lib/notices.lua:40
+for i_68 = 1, (#reply_138) do -- lib/notices.lua:39
+whole_2[(i_68 + 3)] = reply_138[i_68]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/requeue.lua:24

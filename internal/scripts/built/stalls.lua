@@ -1601,7 +1601,7 @@ do
 end;
 end;
 do
-redis_call_1('RPUSH', (q_28.base .. 'active'), id_7); -- lib/active.lua:134
+redis_call_1('RPUSH', (q_28.base .. 'active'), id_7); -- lib/active.lua:150
 do
 end;
 end;
@@ -3240,7 +3240,7 @@ end;
 do
 end;
 end;
-value_112 = (redis_call_1('EXISTS', (q_71.base .. 'wait'), (q_71.base .. 'paused'), (q_71.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_112 = (redis_call_1('EXISTS', (q_71.base .. 'wait'), (q_71.base .. 'paused'), (q_71.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
 value_111 = (not value_112); -- lib/lines.lua:114
 end;
@@ -5404,36 +5404,36 @@ state_18.leave = function(q_120, id_59, container_6) -- lib/state.lua:63
 if (container_6 == 'active') then -- lib/state.lua:64
 repeat
 local ids_19 = { id_59 }; -- lib/state.lua:65
-local key_153 = (q_120.base .. 'active'); -- lib/active.lua:115
+local key_153 = (q_120.base .. 'active'); -- lib/active.lua:131
 local count_11 = (#ids_19);
 local absent_1 = nil;
-if (count_11 == 0) then -- lib/active.lua:116
+if (count_11 == 0) then -- lib/active.lua:132
 do
 end;
 break;
 end;
 local trimmed_1 = nil;
 do
-local value_217 = (count_11 > 3); -- lib/active.lua:119
+local value_217 = (count_11 > 3); -- lib/active.lua:135
 if value_217 then
 do
 local tail_1 = nil;
 do
-local value_218 = string.format('%d', (-(#ids_19))); -- lib/active.lua:77
+local value_218 = string.format('%d', (-(#ids_19))); -- lib/active.lua:93
 local reply_107 = redis_pcall_1('LRANGE', key_153, value_218, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
 error((key_153 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
 end;
 tail_1 = reply_107;
 end;
-local size_3 = (#tail_1); -- lib/active.lua:78
+local size_3 = (#tail_1); -- lib/active.lua:94
 local found_5 = 0;
 local trimmed_2 = 0;
 local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_19[(found_5 + 1)]) then -- lib/active.lua:80
-found_5 = (found_5 + 1); -- lib/active.lua:81
-if ((2 * found_5) > depth_1) then -- lib/active.lua:82
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_19[(found_5 + 1)]) then -- lib/active.lua:96
+found_5 = (found_5 + 1); -- lib/active.lua:97
+if ((2 * found_5) > depth_1) then -- lib/active.lua:98
 do
 local value_219, value_220 = found_5, depth_1;
 trimmed_2, cut_1 = value_219, value_220;
@@ -5441,16 +5441,16 @@ end;
 end;
 end;
 end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_153, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_153, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
 end;
-if (cut_1 > trimmed_2) then -- lib/active.lua:90
+if (cut_1 > trimmed_2) then -- lib/active.lua:106
 local newest_2 = trimmed_2;
-for i_48 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_48] == ids_19[newest_2]) then -- lib/active.lua:94
-newest_2 = (newest_2 - 1); -- lib/active.lua:95
+for i_48 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_48] == ids_19[newest_2]) then -- lib/active.lua:110
+newest_2 = (newest_2 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_153, tail_1[i_48]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_153, tail_1[i_48]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -5463,35 +5463,35 @@ value_221 = 0;
 end;
 trimmed_1 = value_221;
 end;
-for i_49 = (trimmed_1 + 1), count_11 do -- lib/active.lua:120
+for i_49 = (trimmed_1 + 1), count_11 do -- lib/active.lua:136
 do
 local value_222 = nil;
 do
-local value_223 = ids_19[i_49]; -- lib/active.lua:121
+local value_223 = ids_19[i_49]; -- lib/active.lua:137
 local reply_108 = redis_pcall_1('LREM', key_153, '-1', value_223); -- lib/queue.lua:94
 if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
 error((key_153 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
 end;
 value_222 = reply_108;
 end;
-if (value_222 == 0) then -- lib/active.lua:121
+if (value_222 == 0) then -- lib/active.lua:137
 do
-local value_224 = (absent_1 or {  }); -- lib/active.lua:122
+local value_224 = (absent_1 or {  }); -- lib/active.lua:138
 absent_1 = value_224;
 end;
-absent_1[ids_19[i_49]] = true; -- lib/active.lua:123
+absent_1[ids_19[i_49]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_120.isActiveSound = true; -- lib/active.lua:126
+q_120.isActiveSound = true; -- lib/active.lua:142
 do
 local values_12 = nil;
 do
 local value_225 = nil;
 do
-local locks_1 = {  }; -- lib/active.lua:105
-for i_50 = 1, (#ids_19) do -- lib/active.lua:106
-locks_1[i_50] = (q_120.base .. (ids_19[i_50] .. ':lock')); -- lib/active.lua:107
+local locks_1 = {  }; -- lib/active.lua:121
+for i_50 = 1, (#ids_19) do -- lib/active.lua:122
+locks_1[i_50] = (q_120.base .. (ids_19[i_50] .. ':lock')); -- lib/active.lua:123
 end;
 value_225 = locks_1;
 end;
@@ -5507,7 +5507,7 @@ do
 local value_226 = sum_26;
 end;
 end;
-notices_optional_1('SREM', (q_120.base .. 'stalled'), unpack(ids_19)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_120.base .. 'stalled'), unpack(ids_19)); -- lib/active.lua:144
 do
 local value_227 = absent_1;
 end;
@@ -6086,35 +6086,35 @@ if value_247 then
 local value_248 = nil;
 repeat
 local ids_22 = { id_71 };
-local key_174 = (q_129.base .. 'active'); -- lib/active.lua:115
+local key_174 = (q_129.base .. 'active'); -- lib/active.lua:131
 local count_12 = (#ids_22);
 local absent_2 = nil;
-if (count_12 == 0) then -- lib/active.lua:116
+if (count_12 == 0) then -- lib/active.lua:132
 value_248 = nil;
 break;
 end;
 local trimmed_3 = nil;
 do
-local value_249 = (count_12 > 3); -- lib/active.lua:119
+local value_249 = (count_12 > 3); -- lib/active.lua:135
 if value_249 then
 do
 local tail_2 = nil;
 do
-local value_250 = string.format('%d', (-(#ids_22))); -- lib/active.lua:77
+local value_250 = string.format('%d', (-(#ids_22))); -- lib/active.lua:93
 local reply_124 = redis_pcall_1('LRANGE', key_174, value_250, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
 error((key_174 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
 tail_2 = reply_124;
 end;
-local size_4 = (#tail_2); -- lib/active.lua:78
+local size_4 = (#tail_2); -- lib/active.lua:94
 local found_6 = 0;
 local trimmed_4 = 0;
 local cut_2 = 0;
-for depth_2 = 1, size_4 do -- lib/active.lua:79
-if (tail_2[((size_4 + 1) - depth_2)] == ids_22[(found_6 + 1)]) then -- lib/active.lua:80
-found_6 = (found_6 + 1); -- lib/active.lua:81
-if ((2 * found_6) > depth_2) then -- lib/active.lua:82
+for depth_2 = 1, size_4 do -- lib/active.lua:95
+if (tail_2[((size_4 + 1) - depth_2)] == ids_22[(found_6 + 1)]) then -- lib/active.lua:96
+found_6 = (found_6 + 1); -- lib/active.lua:97
+if ((2 * found_6) > depth_2) then -- lib/active.lua:98
 do
 local value_251, value_252 = found_6, depth_2;
 trimmed_4, cut_2 = value_251, value_252;
@@ -6122,16 +6122,16 @@ end;
 end;
 end;
 end;
-if (cut_2 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_174, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:88
+if (cut_2 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_174, '0', string.format('%d', ((-cut_2) - 1))); -- lib/active.lua:104
 end;
-if (cut_2 > trimmed_4) then -- lib/active.lua:90
+if (cut_2 > trimmed_4) then -- lib/active.lua:106
 local newest_3 = trimmed_4;
-for i_54 = ((size_4 - cut_2) + 1), size_4 do -- lib/active.lua:93
-if (tail_2[i_54] == ids_22[newest_3]) then -- lib/active.lua:94
-newest_3 = (newest_3 - 1); -- lib/active.lua:95
+for i_54 = ((size_4 - cut_2) + 1), size_4 do -- lib/active.lua:109
+if (tail_2[i_54] == ids_22[newest_3]) then -- lib/active.lua:110
+newest_3 = (newest_3 - 1); -- lib/active.lua:111
 else
-redis_call_1('RPUSH', key_174, tail_2[i_54]); -- lib/active.lua:97
+redis_call_1('RPUSH', key_174, tail_2[i_54]); -- lib/active.lua:113
 end;
 end;
 end;
@@ -6144,35 +6144,35 @@ value_253 = 0;
 end;
 trimmed_3 = value_253;
 end;
-for i_55 = (trimmed_3 + 1), count_12 do -- lib/active.lua:120
+for i_55 = (trimmed_3 + 1), count_12 do -- lib/active.lua:136
 do
 local value_254 = nil;
 do
-local value_255 = ids_22[i_55]; -- lib/active.lua:121
+local value_255 = ids_22[i_55]; -- lib/active.lua:137
 local reply_125 = redis_pcall_1('LREM', key_174, '-1', value_255); -- lib/queue.lua:94
 if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
 error((key_174 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
 end;
 value_254 = reply_125;
 end;
-if (value_254 == 0) then -- lib/active.lua:121
+if (value_254 == 0) then -- lib/active.lua:137
 do
-local value_256 = (absent_2 or {  }); -- lib/active.lua:122
+local value_256 = (absent_2 or {  }); -- lib/active.lua:138
 absent_2 = value_256;
 end;
-absent_2[ids_22[i_55]] = true; -- lib/active.lua:123
+absent_2[ids_22[i_55]] = true; -- lib/active.lua:139
 end;
 end;
 end;
-q_129.isActiveSound = true; -- lib/active.lua:126
+q_129.isActiveSound = true; -- lib/active.lua:142
 do
 local values_13 = nil;
 do
 local value_257 = nil;
 do
-local locks_2 = {  }; -- lib/active.lua:105
-for i_56 = 1, (#ids_22) do -- lib/active.lua:106
-locks_2[i_56] = (q_129.base .. (ids_22[i_56] .. ':lock')); -- lib/active.lua:107
+local locks_2 = {  }; -- lib/active.lua:121
+for i_56 = 1, (#ids_22) do -- lib/active.lua:122
+locks_2[i_56] = (q_129.base .. (ids_22[i_56] .. ':lock')); -- lib/active.lua:123
 end;
 value_257 = locks_2;
 end;
@@ -6188,7 +6188,7 @@ do
 local value_258 = sum_27;
 end;
 end;
-notices_optional_1('SREM', (q_129.base .. 'stalled'), unpack(ids_22)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_129.base .. 'stalled'), unpack(ids_22)); -- lib/active.lua:144
 value_248 = absent_2;
 break;
 until true;
@@ -6224,7 +6224,7 @@ do
 end;
 end;
 do
-redis_call_1('RPUSH', (q_129.base .. 'active'), id_71); -- lib/active.lua:134
+redis_call_1('RPUSH', (q_129.base .. 'active'), id_71); -- lib/active.lua:150
 do
 end;
 end;

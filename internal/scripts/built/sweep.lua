@@ -558,7 +558,7 @@ end;
 do
 end;
 end;
-value_31 = (redis_call_1('EXISTS', (q_7.base .. 'wait'), (q_7.base .. 'paused'), (q_7.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_31 = (redis_call_1('EXISTS', (q_7.base .. 'wait'), (q_7.base .. 'paused'), (q_7.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
 value_30 = (not value_31); -- lib/lines.lua:114
 end;
@@ -2610,13 +2610,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_61, id_20, key_77)
+local stored_10 = redis_pcall_1('HMGET', key_77, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_61[((#reply_61) + 1)] = id_20; -- lib/active.lua:37
+reply_61[((#reply_61) + 1)] = (stored_10[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_10.err) and redis_call_1('HSTRLEN', key_77, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_77, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_2), stored_10[1], stored_10[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_40, ids_11, claim_3)
-local reply_61 = claim_3.reply; -- lib/active.lua:36
+local reply_62 = claim_3.reply; -- lib/active.lua:47
 local claimed_1 = claim_3.ids;
 local bytes_1 = claim_3.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_11) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_11) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -2625,82 +2635,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_4 = 0;
-while ((used_4 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_4 = (used_4 + 1); -- lib/active.lua:39
-local id_20 = ids_11[used_4]; -- lib/active.lua:40
-local key_77 = (q_40.base .. id_20); -- lib/active.lua:41
-local replyLength_1 = (#reply_61); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_61, id_20, key_77); -- lib/active.lua:43
-if (not size_2) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_20; -- lib/active.lua:46
+while ((used_4 < (#ids_11)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_4 = (used_4 + 1); -- lib/active.lua:50
+local id_21 = ids_11[used_4]; -- lib/active.lua:51
+local key_78 = (q_40.base .. id_21); -- lib/active.lua:52
+local replyLength_1 = (#reply_62); -- lib/active.lua:53
+local size_3 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_3.idsOnly then -- lib/active.lua:55
+do
+local value_118, value_119, value_120 = mention_1(reply_62, id_21, key_78); -- lib/active.lua:56
+size_3, starts_2, isReopened_1 = value_118, value_119, value_120;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_40, id_20)) then -- lib/active.lua:47
-series_1.retract(reply_61, replyLength_1); -- lib/active.lua:48
+do
+local value_121, value_122, value_123 = series_1.describe(reply_62, id_21, key_78); -- lib/active.lua:58
+size_3, starts_2, isReopened_1 = value_121, value_122, value_123;
+end;
+end;
+if (not size_3) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_21; -- lib/active.lua:62
 else
-lock_1(q_40, id_20, key_77, claim_3, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_20; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_20; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_40, id_21)) then -- lib/active.lua:63
+series_1.retract(reply_62, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_40, id_21, key_78, claim_3, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_21; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_21; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_78 = (q_40.base .. 'active'); -- lib/active.lua:56
+local key_79 = (q_40.base .. 'active'); -- lib/active.lua:72
 local sum_11 = 0;
 local n_16 = (#started_1); -- lib/queue.lua:164
 for i_20 = 1, n_16, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_20 + 999) < n_16) and (i_20 + 999)) or n_16); -- lib/queue.lua:166
-if key_78 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('LPUSH', key_78, unpack(started_1, i_20, last_12))); -- lib/queue.lua:168
+if key_79 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('LPUSH', key_79, unpack(started_1, i_20, last_12))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('LPUSH', unpack(started_1, i_20, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_118 = sum_11;
+local value_124 = sum_11;
 end;
 end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
-claim_3.bytes = bytes_1; -- lib/active.lua:58
+claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
+claim_3.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_4, started_1; -- lib/active.lua:59
+return used_4, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_41, claim_4) -- lib/active.lua:64
-if (not q_41.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_41, claim_4) -- lib/active.lua:80
+if (not q_41.isActiveSound) then -- lib/active.lua:81
 do
-local key_79 = (q_41.base .. 'active'); -- lib/active.lua:66
-local reply_62 = redis_pcall_1('LLEN', key_79); -- lib/queue.lua:94
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
-error((key_79 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
+local key_80 = (q_41.base .. 'active'); -- lib/active.lua:82
+local reply_63 = redis_pcall_1('LLEN', key_80); -- lib/queue.lua:94
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
+error((key_80 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_41.groups then -- lib/active.lua:68
+if q_41.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_41, claim_4, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_41, claim_4, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_41.unlisted then -- lib/ready.lua:70
 do
-local key_80 = q_41.readyList; -- lib/ready.lua:71
+local key_81 = q_41.readyList; -- lib/ready.lua:71
 local values_6 = q_41.unlisted;
 local sum_12 = 0;
 local n_17 = (#values_6); -- lib/queue.lua:164
 for i_21 = 1, n_17, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_21 + 999) < n_17) and (i_21 + 999)) or n_17); -- lib/queue.lua:166
-if key_80 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_80, unpack(values_6, i_21, last_13))); -- lib/queue.lua:168
+if key_81 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('LPUSH', key_81, unpack(values_6, i_21, last_13))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_6, i_21, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_119 = sum_12;
+local value_125 = sum_12;
 end;
 end;
 q_41.unlisted = false; -- lib/ready.lua:72
@@ -2715,19 +2738,19 @@ for i_22 = 1, count_9 do -- lib/ready.lua:62
 entries_11[((2 * i_22) - 1)] = format_5(((entries_11[((2 * i_22) - 1)] * 4294967296) + ((before_4 + i_22) % 4294967296))); -- lib/ready.lua:63
 end;
 do
-local key_81 = (q_41.base .. 'prioritized'); -- lib/ready.lua:65
+local key_82 = (q_41.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_13 = 0;
 local n_18 = (#entries_11); -- lib/queue.lua:164
 for i_23 = 1, n_18, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_23 + 999) < n_18) and (i_23 + 999)) or n_18); -- lib/queue.lua:166
-if key_81 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_81, unpack(entries_11, i_23, last_14))); -- lib/queue.lua:168
+if key_82 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZADD', key_82, unpack(entries_11, i_23, last_14))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_11, i_23, last_14))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_120 = sum_13;
+local value_126 = sum_13;
 end;
 end;
 do
@@ -2748,7 +2771,7 @@ redis_call_1('RPUSH', wait_10, ids_12[i_24]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_12)) or ((#ids_12) == asked_2)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2758,7 +2781,7 @@ local room_2 = claim_4.room;
 ids_12 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_12) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -2767,7 +2790,7 @@ if (room_2 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_41.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -2777,95 +2800,95 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_6 == (#ids_12)) and (used_6 < room_2)); -- lib/active.lua:71
+return ((used_6 == (#ids_12)) and (used_6 < room_2)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_82, ids_13)
+local function trim_1(key_83, ids_13)
 local tail_1 = nil;
 do
-local value_121 = string.format('%d', (-(#ids_13))); -- lib/active.lua:77
-local reply_63 = redis_pcall_1('LRANGE', key_82, value_121, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_63;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:78
-local found_2 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_13[(found_2 + 1)]) then -- lib/active.lua:80
-found_2 = (found_2 + 1); -- lib/active.lua:81
-if ((2 * found_2) > depth_1) then -- lib/active.lua:82
-do
-local value_122, value_123 = found_2, depth_1;
-trimmed_1, cut_1 = value_122, value_123;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_82, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_25 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_25] == ids_13[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_82, tail_1[i_25]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_42, ids_14)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_26 = 1, (#ids_14) do -- lib/active.lua:106
-locks_1[i_26] = (q_42.base .. (ids_14[i_26] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_43, ids_15, locks_2) -- lib/active.lua:114
-local key_83 = (q_43.base .. 'active'); -- lib/active.lua:115
-local count_10 = (#ids_15);
-local absent_1 = nil;
-if (count_10 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_10 > 3) and trim_1(key_83, ids_15)) or 0); -- lib/active.lua:119
-for i_27 = (trimmed_2 + 1), count_10 do -- lib/active.lua:120
-do
-local value_124 = nil;
-do
-local value_125 = ids_15[i_27]; -- lib/active.lua:121
-local reply_64 = redis_pcall_1('LREM', key_83, '-1', value_125); -- lib/queue.lua:94
+local value_127 = string.format('%d', (-(#ids_13))); -- lib/active.lua:93
+local reply_64 = redis_pcall_1('LRANGE', key_83, value_127, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
 error((key_83 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
-value_124 = reply_64;
+tail_1 = reply_64;
 end;
-if (value_124 == 0) then -- lib/active.lua:121
+local size_4 = (#tail_1); -- lib/active.lua:94
+local found_2 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_4 do -- lib/active.lua:95
+if (tail_1[((size_4 + 1) - depth_1)] == ids_13[(found_2 + 1)]) then -- lib/active.lua:96
+found_2 = (found_2 + 1); -- lib/active.lua:97
+if ((2 * found_2) > depth_1) then -- lib/active.lua:98
 do
-local value_126 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_126;
-end;
-absent_1[ids_15[i_27]] = true; -- lib/active.lua:123
+local value_128, value_129 = found_2, depth_1;
+trimmed_1, cut_1 = value_128, value_129;
 end;
 end;
 end;
-q_43.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_83, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_25 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
+if (tail_1[i_25] == ids_13[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_83, tail_1[i_25]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_7 = (locks_2 or locksOf_1(q_43, ids_15)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_42, ids_14)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_26 = 1, (#ids_14) do -- lib/active.lua:122
+locks_1[i_26] = (q_42.base .. (ids_14[i_26] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_43, ids_15, locks_2) -- lib/active.lua:130
+local key_84 = (q_43.base .. 'active'); -- lib/active.lua:131
+local count_10 = (#ids_15);
+local absent_1 = nil;
+if (count_10 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_10 > 3) and trim_1(key_84, ids_15)) or 0); -- lib/active.lua:135
+for i_27 = (trimmed_2 + 1), count_10 do -- lib/active.lua:136
+do
+local value_130 = nil;
+do
+local value_131 = ids_15[i_27]; -- lib/active.lua:137
+local reply_65 = redis_pcall_1('LREM', key_84, '-1', value_131); -- lib/queue.lua:94
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
+error((key_84 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
+end;
+value_130 = reply_65;
+end;
+if (value_130 == 0) then -- lib/active.lua:137
+do
+local value_132 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_132;
+end;
+absent_1[ids_15[i_27]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_43.isActiveSound = true; -- lib/active.lua:142
+do
+local values_7 = (locks_2 or locksOf_1(q_43, ids_15)); -- lib/active.lua:143
 local sum_14 = 0;
 local n_19 = (#values_7); -- lib/queue.lua:164
 for i_28 = 1, n_19, 1000 do -- lib/queue.lua:165
@@ -2873,22 +2896,22 @@ local last_15 = ((((i_28 + 999) < n_19) and (i_28 + 999)) or n_19); -- lib/queue
 sum_14 = (sum_14 + redis_call_1('DEL', unpack(values_7, i_28, last_15))); -- lib/queue.lua:170
 end;
 do
-local value_127 = sum_14;
+local value_133 = sum_14;
 end;
 end;
-notices_optional_1('SREM', (q_43.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_43.base .. 'stalled'), unpack(ids_15)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_44, id_21) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_44.base .. 'active'), id_21); -- lib/active.lua:134
+active_1.takeBack = function(q_44, id_22) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_44.base .. 'active'), id_22); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -2897,16 +2920,16 @@ table_1[name_1] = (function()
 local millis_2 = lazy_1.millis;
 local numbers_4 = lazy_1.numbers;
 local followers_1 = {  }; -- lib/followers.lua:6
-followers_1.record = function(q_45, key_84, follower_1, time_2) -- lib/followers.lua:12
+followers_1.record = function(q_45, key_85, follower_1, time_2) -- lib/followers.lua:12
 local meta_3 = (q_45.base .. 'meta'); -- lib/followers.lua:13
 if time_2 then -- lib/followers.lua:14
-redis_call_1('ZADD', key_84, time_2, follower_1); -- lib/followers.lua:15
-redis_call_1('PEXPIRE', key_84, 20000); -- lib/followers.lua:16
+redis_call_1('ZADD', key_85, time_2, follower_1); -- lib/followers.lua:15
+redis_call_1('PEXPIRE', key_85, 20000); -- lib/followers.lua:16
 else
-redis_call_1('ZREM', key_84, follower_1); -- lib/followers.lua:18
+redis_call_1('ZREM', key_85, follower_1); -- lib/followers.lua:18
 end;
-redis_call_1('ZREMRANGEBYSCORE', key_84, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
-local slowest_1 = redis_call_1('ZRANGE', key_84, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
+redis_call_1('ZREMRANGEBYSCORE', key_85, '-inf', (millis_2.now - 20000)); -- lib/followers.lua:20
+local slowest_1 = redis_call_1('ZRANGE', key_85, '0', '0', 'WITHSCORES')[2]; -- lib/followers.lua:21
 if (not slowest_1) then -- lib/followers.lua:22
 redis_call_1('HDEL', meta_3, 'awaitedFrom'); -- lib/followers.lua:23
 else
@@ -2927,26 +2950,26 @@ end;
 end;
 local excess_1 = nil;
 do
-local value_128 = nil;
+local value_134 = nil;
 repeat
-local key_85 = q_46.events; -- lib/followers.lua:35
-local reply_65 = redis_pcall_1('XLEN', key_85); -- lib/notices.lua:25
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
+local key_86 = q_46.events; -- lib/followers.lua:35
+local reply_66 = redis_pcall_1('XLEN', key_86); -- lib/notices.lua:25
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
 do
-local value_129 = (firstFault_1 or (key_85 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
-firstFault_1 = value_129;
+local value_135 = (firstFault_1 or (key_86 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
+firstFault_1 = value_135;
 end;
-value_128 = nil;
+value_134 = nil;
 break;
 end;
-value_128 = reply_65;
+value_134 = reply_66;
 break;
 until true;
-local value_130 = value_128;
-if not value_130 then
-value_130 = 0;
+local value_136 = value_134;
+if not value_136 then
+value_136 = 0;
 end;
-excess_1 = (value_130 - cap_3); -- lib/followers.lua:35
+excess_1 = (value_136 - cap_3); -- lib/followers.lua:35
 end;
 if (excess_1 > 0) then -- lib/followers.lua:36
 notices_optional_1('XTRIM', q_46.events, 'MINID', '~', q_46.awaitedFrom, 'LIMIT', math.min(excess_1, 10000)); -- lib/followers.lua:38
@@ -2968,12 +2991,12 @@ local function flush_1(q_47)
 local all_1 = q_47.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __3, id_22 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_22] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_22; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_22]; -- lib/slots.lua:15
+for __3, id_23 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_23] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_23; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_23]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_22; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_23; -- lib/slots.lua:17
 end;
 end;
 groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -2981,10 +3004,10 @@ do
 return ;
 end;
 end;
-local function assign_1(q_48, id_23, key_86)
+local function assign_1(q_48, id_24, key_87)
 local all_2 = q_48.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_23] = key_86; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_23; -- lib/slots.lua:26
+all_2.slotOf[id_24] = key_87; -- lib/slots.lua:25
+all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_24; -- lib/slots.lua:26
 do
 if (not q_48[flush_1]) then -- lib/queue.lua:120
 q_48[flush_1] = true; -- lib/queue.lua:121
@@ -3001,48 +3024,48 @@ end;
 slots_2.load = function(q_49, ids_16) -- lib/slots.lua:31
 local all_3 = groups_2.open(q_49); -- lib/slots.lua:32
 local keys_2 = {  };
-local stored_10 = (ids_16[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_16))); -- lib/slots.lua:33
-for i_29, id_24 in ipairs(ids_16) do -- lib/slots.lua:34
-if (all_3.slotOf[id_24] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_24] = stored_10[i_29]; -- lib/slots.lua:36
+local stored_11 = (ids_16[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_16))); -- lib/slots.lua:33
+for i_29, id_25 in ipairs(ids_16) do -- lib/slots.lua:34
+if (all_3.slotOf[id_25] == nil) then -- lib/slots.lua:35
+all_3.slotOf[id_25] = stored_11[i_29]; -- lib/slots.lua:36
 end;
-keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_24] or nil); -- lib/slots.lua:38
+keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_25] or nil); -- lib/slots.lua:38
 end;
 groups_2.load(q_49, keys_2); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_50, id_25) -- lib/slots.lua:44
+slots_2.groupOf = function(q_50, id_26) -- lib/slots.lua:44
 local slotOf_1 = (q_50.grouping or groups_2.open(q_50)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_25] == nil) then -- lib/slots.lua:46
-slots_2.load(q_50, { id_25 }); -- lib/slots.lua:47
+if (slotOf_1[id_26] == nil) then -- lib/slots.lua:46
+slots_2.load(q_50, { id_26 }); -- lib/slots.lua:47
 end;
-local key_87 = slotOf_1[id_25]; -- lib/slots.lua:49
+local key_88 = slotOf_1[id_26]; -- lib/slots.lua:49
 do
-return (key_87 and (q_50.grouping.byKey[key_87] or groups_2.get(q_50, key_87))); -- lib/slots.lua:50
+return (key_88 and (q_50.grouping.byKey[key_88] or groups_2.get(q_50, key_88))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_51, group_2, id_26) -- lib/slots.lua:53
+slots_2.take = function(q_51, group_2, id_27) -- lib/slots.lua:53
 group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
 groups_2.countStart(q_51.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_51, id_26, group_2.key); -- lib/slots.lua:56
+assign_1(q_51, id_27, group_2.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_2.setHalted = function(q_52, group_3, id_27) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_27) then -- lib/slots.lua:61
-group_3.state.halted = id_27; -- lib/slots.lua:62
+slots_2.setHalted = function(q_52, group_3, id_28) -- lib/slots.lua:60
+if (group_3.state.halted ~= id_28) then -- lib/slots.lua:61
+group_3.state.halted = id_28; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_27 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_88 = (q_52.grouping.keys.stem .. ':halted');
-local value_131 = group_3.key;
-local reply_66 = redis_pcall_1(command_4, key_88, value_131); -- lib/notices.lua:25
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
+local command_4 = ((id_28 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_89 = (q_52.grouping.keys.stem .. ':halted');
+local value_137 = group_3.key;
+local reply_67 = redis_pcall_1(command_4, key_89, value_137); -- lib/notices.lua:25
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/notices.lua:26
 do
-local value_132 = (firstFault_1 or (key_88 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
-firstFault_1 = value_132;
+local value_138 = (firstFault_1 or (key_89 .. (': ' .. reply_67.err))); -- lib/notices.lua:27
+firstFault_1 = value_138;
 end;
 do
 end;
@@ -3057,30 +3080,30 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_53, id_28) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_53, id_28); -- lib/slots.lua:69
+slots_2.release = function(q_53, id_29) -- lib/slots.lua:68
+local group_4 = slots_2.groupOf(q_53, id_29); -- lib/slots.lua:69
 if (not group_4) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_28) then -- lib/slots.lua:74
+if (group_4.state.halted == id_29) then -- lib/slots.lua:74
 slots_2.setHalted(q_53, group_4, nil); -- lib/slots.lua:75
 end;
-assign_1(q_53, id_28, false); -- lib/slots.lua:77
+assign_1(q_53, id_29, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_54, id_29) -- lib/slots.lua:82
+slots_2.halts = function(q_54, id_30) -- lib/slots.lua:82
 local rules_5 = groups_2.open(q_54).rules; -- lib/slots.lua:83
 do
-return ((rules_5.ordered and (not rules_5.continue)) and slots_2.groupOf(q_54, id_29)); -- lib/slots.lua:84
+return ((rules_5.ordered and (not rules_5.continue)) and slots_2.groupOf(q_54, id_30)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_55, id_30, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_55, id_30) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_55, id_30)) then -- lib/slots.lua:89
+slots_2.endingFor = function(q_55, id_31, asked_3) -- lib/slots.lua:88
+if (((slots_2.groupOf(q_55, id_31) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_55, id_31)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
 end;
@@ -3089,24 +3112,24 @@ do
 return asked_3; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_56, id_31, to_2) -- lib/slots.lua:96
-local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_56, id_31)); -- lib/slots.lua:97
+slots_2.finish = function(q_56, id_32, to_2) -- lib/slots.lua:96
+local halted_1 = ((to_2 == 'failed') and slots_2.halts(q_56, id_32)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_56, halted_1, id_31); -- lib/slots.lua:99
+slots_2.setHalted(q_56, halted_1, id_32); -- lib/slots.lua:99
 else
-slots_2.release(q_56, id_31); -- lib/slots.lua:101
+slots_2.release(q_56, id_32); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_2.requeue = function(q_57, id_32, ending_1) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_57, id_32); -- lib/slots.lua:107
+slots_2.requeue = function(q_57, id_33, ending_1) -- lib/slots.lua:106
+local group_5 = slots_2.groupOf(q_57, id_33); -- lib/slots.lua:107
 if (group_5 and ending_1.rest) then -- lib/slots.lua:108
 group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (lazy_1.millis.ceiling + ending_1.rest)); -- lib/slots.lua:109
 end;
 if ((not q_57.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_57, id_32); -- lib/slots.lua:112
+slots_2.release(q_57, id_33); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -3122,41 +3145,41 @@ table_1[name_1] = (function()
 local json_2 = lazy_1.json;
 local parents_2 = lazy_1.parents;
 local children_2 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_89)
-local stored_11 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_5 = { ['key'] = key_89, ['policy'] = stored_11, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_11.id) == 'string') and (type_1(stored_11.queueKey) == 'string')) then -- lib/children.lua:15
-link_5.base, link_5.id = (stored_11.queueKey .. ':'), stored_11.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_90)
+local stored_12 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_5 = { ['key'] = key_90, ['policy'] = stored_12, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_12.id) == 'string') and (type_1(stored_12.queueKey) == 'string')) then -- lib/children.lua:15
+link_5.base, link_5.id = (stored_12.queueKey .. ':'), stored_12.id; -- lib/children.lua:16
 else
-link_5.base, link_5.id = parents_2.locate(key_89); -- lib/children.lua:18
+link_5.base, link_5.id = parents_2.locate(key_90); -- lib/children.lua:18
 end;
 do
 return link_5; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_58, childKey_2, key_90)
-local id_33 = string.sub(key_90, ((#q_58.base) + 1)); -- lib/children.lua:25
-if (((q_58.base .. id_33) == key_90) and (not string.find(id_33, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_58, childKey_2, key_91)
+local id_34 = string.sub(key_91, ((#q_58.base) + 1)); -- lib/children.lua:25
+if (((q_58.base .. id_34) == key_91) and (not string.find(id_34, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_90, ['base'] = q_58.base, ['id'] = id_33,  }; -- lib/children.lua:27
+return { ['key'] = key_91, ['base'] = q_58.base, ['id'] = id_34,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_90); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_91); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_1)
-local value_133 = nil;
+local value_139 = nil;
 do
-local key_91 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
-local reply_67 = redis_pcall_1('SISMEMBER', key_91, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
+local key_92 = (parentKey_1 .. ':dependencies'); -- lib/children.lua:33
+local reply_68 = redis_pcall_1('SISMEMBER', key_92, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
+error((key_92 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
 end;
-value_133 = reply_67;
+value_139 = reply_68;
 end;
 do
-return (value_133 == 1); -- lib/children.lua:33
+return (value_139 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_59, childKey_4, parentKey_2, first_7)
@@ -3183,54 +3206,54 @@ return (isPending_1(childKey_6, parentKey_4) and parents_2.isUnfinished(parentKe
 end;
 end;
 children_2.isKnown = function(childKey_7, parentKey_5) -- lib/children.lua:58
-local value_134 = isPending_1(childKey_7, parentKey_5); -- lib/children.lua:59
-if not value_134 then
-local value_135 = nil;
+local value_140 = isPending_1(childKey_7, parentKey_5); -- lib/children.lua:59
+if not value_140 then
+local value_141 = nil;
 do
-local key_92 = (parentKey_5 .. ':processed');
-local reply_68 = redis_pcall_1('HEXISTS', key_92, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
-error((key_92 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
-end;
-value_135 = reply_68;
-end;
-value_134 = (value_135 == 1); -- lib/children.lua:59
-end;
-local value_136 = value_134;
-if not value_136 then
-local value_137 = nil;
-do
-local key_93 = (parentKey_5 .. ':failed'); -- lib/children.lua:60
+local key_93 = (parentKey_5 .. ':processed');
 local reply_69 = redis_pcall_1('HEXISTS', key_93, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
 error((key_93 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
-value_137 = reply_69;
+value_141 = reply_69;
 end;
-value_136 = (value_137 == 1); -- lib/children.lua:60
+value_140 = (value_141 == 1); -- lib/children.lua:59
 end;
-local value_138 = value_136;
-if not value_138 then
+local value_142 = value_140;
+if not value_142 then
+local value_143 = nil;
 do
-local key_94 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_70 = redis_pcall_1('ZSCORE', key_94, childKey_7); -- lib/queue.lua:94
+local key_94 = (parentKey_5 .. ':failed'); -- lib/children.lua:60
+local reply_70 = redis_pcall_1('HEXISTS', key_94, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
 error((key_94 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
 end;
-value_138 = reply_70;
+value_143 = reply_70;
+end;
+value_142 = (value_143 == 1); -- lib/children.lua:60
+end;
+local value_144 = value_142;
+if not value_144 then
+do
+local key_95 = (parentKey_5 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_71 = redis_pcall_1('ZSCORE', key_95, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
+error((key_95 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+end;
+value_144 = reply_71;
 end;
 end;
 do
-return value_138; -- lib/children.lua:59
+return value_144; -- lib/children.lua:59
 end;
 end;
 children_2.completed = function(q_60, childKey_8, parentKey_6, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_6) then -- lib/children.lua:65
 do
-local key_95 = (parentKey_6 .. ':processed'); -- lib/children.lua:66
-local reply_71 = redis_pcall_1('HSET', key_95, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_95 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
+local key_96 = (parentKey_6 .. ':processed'); -- lib/children.lua:66
+local reply_72 = redis_pcall_1('HSET', key_96, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
+error((key_96 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3259,10 +3282,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_96 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_72 = redis_pcall_1('ZCARD', key_96); -- lib/queue.lua:94
-if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
-error((key_96 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+local key_97 = (parentKey_7 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_73 = redis_pcall_1('ZCARD', key_97); -- lib/queue.lua:94
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
+error((key_97 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3277,10 +3300,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_97 = (parentKey_7 .. ':failed'); -- lib/children.lua:87
-local reply_73 = redis_pcall_1('HSET', key_97, childKey_9, reason_2); -- lib/queue.lua:94
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
-error((key_97 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
+local key_98 = (parentKey_7 .. ':failed'); -- lib/children.lua:87
+local reply_74 = redis_pcall_1('HSET', key_98, childKey_9, reason_2); -- lib/queue.lua:94
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
+error((key_98 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3309,41 +3332,41 @@ if (not q_64) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_139, value_140 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_63, fault_5 = value_139, value_140;
+local value_145, value_146 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_63, fault_5 = value_145, value_146;
 end;
 break;
 end;
 do
-local value_141 = meta_4[1]; -- lib/queue.lua:30
-local value_142 = meta_4[2]; -- lib/queue.lua:31
-local value_143 = nil;
+local value_147 = meta_4[1]; -- lib/queue.lua:30
+local value_148 = meta_4[2]; -- lib/queue.lua:31
+local value_149 = nil;
 do
 local text_11 = meta_4[3]; -- lib/queue.lua:32
 local n_20 = (text_11 and tonumber(text_11)); -- lib/queue.lua:18
 do
-local value_144 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
-value_143 = value_144;
+local value_150 = ((n_20 and (n_20 == n_20)) and math.ceil(n_20)); -- lib/queue.lua:19
+value_149 = value_150;
 end;
 end;
-local value_145 = nil;
+local value_151 = nil;
 do
 local text_12 = meta_4[4]; -- lib/queue.lua:33
 local n_21 = (text_12 and tonumber(text_12)); -- lib/queue.lua:18
 do
-local value_146 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
-value_145 = value_146;
+local value_152 = ((n_21 and (n_21 == n_21)) and math.ceil(n_21)); -- lib/queue.lua:19
+value_151 = value_152;
 end;
 end;
-local value_147 = meta_4[5]; -- lib/queue.lua:34
-local value_148 = meta_4[6]; -- lib/queue.lua:35
-q_64 = { ['base'] = base_4, ['paused'] = value_141, ['eventCap'] = value_142, ['concurrency'] = value_143, ['rateMax'] = value_145, ['awaitedFrom'] = value_147, ['groups'] = value_148, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_153 = meta_4[5]; -- lib/queue.lua:34
+local value_154 = meta_4[6]; -- lib/queue.lua:35
+q_64 = { ['base'] = base_4, ['paused'] = value_147, ['eventCap'] = value_148, ['concurrency'] = value_149, ['rateMax'] = value_151, ['awaitedFrom'] = value_153, ['groups'] = value_154, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_64; -- lib/queue.lua:78
 end;
 do
-local value_149, value_150 = q_64;
-q_63, fault_5 = value_149, value_150;
+local value_155, value_156 = q_64;
+q_63, fault_5 = value_155, value_156;
 end;
 break;
 until true;
@@ -3367,10 +3390,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_98 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_74 = redis_pcall_1('ZCARD', key_98); -- lib/queue.lua:94
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/queue.lua:95
-error((key_98 .. (': ' .. reply_74.err)), 0); -- lib/queue.lua:96
+local key_99 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_75 = redis_pcall_1('ZCARD', key_99); -- lib/queue.lua:94
+if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
+error((key_99 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3401,12 +3424,12 @@ children_2.detach = function(q_66, childKey_11, parentKey_9) -- lib/children.lua
 local pending_3 = isPending_1(childKey_11, parentKey_9); -- lib/children.lua:131
 local failed_2 = nil;
 do
-local key_99 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_75 = redis_pcall_1('ZSCORE', key_99, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/queue.lua:95
-error((key_99 .. (': ' .. reply_75.err)), 0); -- lib/queue.lua:96
+local key_100 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_76 = redis_pcall_1('ZSCORE', key_100, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
+error((key_100 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
 end;
-failed_2 = reply_75;
+failed_2 = reply_76;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_66, childKey_11, parentKey_9, true); -- lib/children.lua:134
@@ -3420,17 +3443,8 @@ end;
 end;
 children_2.check = function(q_67, childKey_12, parentKey_10) -- lib/children.lua:143
 do
-local key_100 = (parentKey_10 .. ':dependencies'); -- lib/children.lua:144
-local reply_76 = redis_pcall_1('SCARD', key_100); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_100 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_101 = (parentKey_10 .. ':processed'); -- lib/children.lua:145
-local reply_77 = redis_pcall_1('HLEN', key_101); -- lib/queue.lua:94
+local key_101 = (parentKey_10 .. ':dependencies'); -- lib/children.lua:144
+local reply_77 = redis_pcall_1('SCARD', key_101); -- lib/queue.lua:94
 if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
 error((key_101 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
 end;
@@ -3438,7 +3452,7 @@ do
 end;
 end;
 do
-local key_102 = (parentKey_10 .. ':failed'); -- lib/children.lua:146
+local key_102 = (parentKey_10 .. ':processed'); -- lib/children.lua:145
 local reply_78 = redis_pcall_1('HLEN', key_102); -- lib/queue.lua:94
 if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
 error((key_102 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
@@ -3447,8 +3461,8 @@ do
 end;
 end;
 do
-local key_103 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_79 = redis_pcall_1('ZCARD', key_103); -- lib/queue.lua:94
+local key_103 = (parentKey_10 .. ':failed'); -- lib/children.lua:146
+local reply_79 = redis_pcall_1('HLEN', key_103); -- lib/queue.lua:94
 if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/queue.lua:95
 error((key_103 .. (': ' .. reply_79.err)), 0); -- lib/queue.lua:96
 end;
@@ -3456,9 +3470,18 @@ do
 end;
 end;
 do
-local reply_80 = redis_pcall_1('HLEN', parentKey_10); -- lib/queue.lua:94
+local key_104 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_80 = redis_pcall_1('ZCARD', key_104); -- lib/queue.lua:94
 if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((parentKey_10 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+error((key_104 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_81 = redis_pcall_1('HLEN', parentKey_10); -- lib/queue.lua:94
+if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
+error((parentKey_10 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3497,11 +3520,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_104, id_34, job_1)
+local function own_1(key_105, id_35, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_104, id_34, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_105, id_35, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_104, id_34); -- lib/deduplication.lua:9
+redis_call_1('SET', key_105, id_35); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -3509,7 +3532,7 @@ end;
 end;
 local function announce_1(q_70, kept_1, job_2, dropped_1)
 do
-local value_151 = job_2.deid; -- lib/deduplication.lua:14
+local value_157 = job_2.deid; -- lib/deduplication.lua:14
 if (not q_70.events) then -- lib/queue.lua:154
 q_70.events = (q_70.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3523,12 +3546,12 @@ end;
 end;
 end;
 repeat
-local key_105 = q_70.events; -- lib/queue.lua:158
-local reply_81 = redis_pcall_1('XADD', key_105, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_151, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/notices.lua:26
+local key_106 = q_70.events; -- lib/queue.lua:158
+local reply_82 = redis_pcall_1('XADD', key_106, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_157, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
 do
-local value_152 = (firstFault_1 or (key_105 .. (': ' .. reply_81.err))); -- lib/notices.lua:27
-firstFault_1 = value_152;
+local value_158 = (firstFault_1 or (key_106 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
+firstFault_1 = value_158;
 end;
 do
 end;
@@ -3543,7 +3566,7 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_71, key_106, owner_1, id_35, job_3)
+local function supersede_1(q_71, key_107, owner_1, id_36, job_3)
 local ownerKey_1 = (q_71.base .. owner_1); -- lib/deduplication.lua:19
 do
 if q_71.groups then -- lib/removal.lua:12
@@ -3555,15 +3578,15 @@ end;
 redis_call_1('ZREM', (q_71.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_1 = nil;
 do
-local value_153 = (q_71.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
+local value_159 = (q_71.base .. ('dn:' .. job_3.deid)); -- lib/deduplication.lua:22
 do
-local value_154 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
-deleted_1 = redis_call_1('UNLINK', value_153, ownerKey_1, value_154, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
+local value_160 = (ownerKey_1 .. ':logs'); -- lib/hashes.lua:11
+deleted_1 = redis_call_1('UNLINK', value_159, ownerKey_1, value_160, (ownerKey_1 .. ':processed'), (ownerKey_1 .. ':failed'), (ownerKey_1 .. ':dependencies'), (ownerKey_1 .. ':unsuccessful')); -- lib/deduplication.lua:22
 end;
 end;
 do
 do
-local value_155 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
+local value_161 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
 if (not q_71.events) then -- lib/queue.lua:154
 q_71.events = (q_71.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3577,12 +3600,12 @@ end;
 end;
 end;
 repeat
-local key_107 = q_71.events; -- lib/queue.lua:158
-local reply_82 = redis_pcall_1('XADD', key_107, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_155); -- lib/notices.lua:25
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/notices.lua:26
+local key_108 = q_71.events; -- lib/queue.lua:158
+local reply_83 = redis_pcall_1('XADD', key_108, '*', 'event', 'removed', 'jobId', owner_1, 'prev', value_161); -- lib/notices.lua:25
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/notices.lua:26
 do
-local value_156 = (firstFault_1 or (key_107 .. (': ' .. reply_82.err))); -- lib/notices.lua:27
-firstFault_1 = value_156;
+local value_162 = (firstFault_1 or (key_108 .. (': ' .. reply_83.err))); -- lib/notices.lua:27
+firstFault_1 = value_162;
 end;
 do
 end;
@@ -3596,35 +3619,35 @@ end;
 do
 end;
 end;
-announce_1(q_71, id_35, job_3, owner_1); -- lib/deduplication.lua:24
+announce_1(q_71, id_36, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_106, id_35, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_107, id_36, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_106, id_35, job_3); -- lib/deduplication.lua:28
+own_1(key_107, id_36, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_72, key_108, owner_2, id_36, job_4)
+local function park_1(q_72, key_109, owner_2, id_37, job_4)
 local parked_1 = (q_72.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_83 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
+local reply_84 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_83;
+displaced_1 = reply_84;
 end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_36); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_37); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_108); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_109); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_72, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
-local value_157 = job_4.deid; -- lib/deduplication.lua:45
-local value_158 = (((displaced_1 ~= id_36) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_163 = job_4.deid; -- lib/deduplication.lua:45
+local value_164 = (((displaced_1 ~= id_37) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_72.events) then -- lib/queue.lua:154
 q_72.events = (q_72.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3638,12 +3661,12 @@ end;
 end;
 end;
 repeat
-local key_109 = q_72.events; -- lib/queue.lua:158
-local reply_84 = redis_pcall_1('XADD', key_109, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_157, 'deduplicatedJobId', id_36, 'displacedJobId', value_158); -- lib/notices.lua:25
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/notices.lua:26
+local key_110 = q_72.events; -- lib/queue.lua:158
+local reply_85 = redis_pcall_1('XADD', key_110, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_163, 'deduplicatedJobId', id_37, 'displacedJobId', value_164); -- lib/notices.lua:25
+if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/notices.lua:26
 do
-local value_159 = (firstFault_1 or (key_109 .. (': ' .. reply_84.err))); -- lib/notices.lua:27
-firstFault_1 = value_159;
+local value_165 = (firstFault_1 or (key_110 .. (': ' .. reply_85.err))); -- lib/notices.lua:27
+firstFault_1 = value_165;
 end;
 do
 end;
@@ -3655,31 +3678,31 @@ break;
 until true;
 end;
 else
-announce_1(q_72, owner_2, job_4, id_36); -- lib/deduplication.lua:48
+announce_1(q_72, owner_2, job_4, id_37); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_73, id_37)
+local function isRunning_1(q_73, id_38)
 do
-return (redis_call_1('EXISTS', (q_73.base .. (id_37 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_73.base .. (id_38 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_74, id_38, job_5) -- lib/deduplication.lua:60
-local key_110 = (q_74.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_110); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_74, id_39, job_5) -- lib/deduplication.lua:60
+local key_111 = (q_74.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_111); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_110; -- lib/deduplication.lua:64
+return false, 'unusable', key_111; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_111 = (q_74.base .. id_38); -- lib/deduplication.lua:68
-local reply_85 = redis_pcall_1('HLEN', key_111); -- lib/queue.lua:94
-if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
-error((key_111 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+local key_112 = (q_74.base .. id_39); -- lib/deduplication.lua:68
+local reply_86 = redis_pcall_1('HLEN', key_112); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_112 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3687,22 +3710,22 @@ end;
 end;
 if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_74, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_74, key_110, owner_3, id_38, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_74, key_111, owner_3, id_39, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_74.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_110) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_74.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_111) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_74.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_110, id_38, job_5); -- lib/deduplication.lua:79
+own_1(key_111, id_39, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_5.keepLastIfActive and isRunning_1(q_74, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_74, key_110, owner_3, id_38, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_74, key_111, owner_3, id_39, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -3712,10 +3735,10 @@ end;
 end;
 end;
 end;
-announce_1(q_74, owner_3, job_5, id_38); -- lib/deduplication.lua:87
+announce_1(q_74, owner_3, job_5, id_39); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_110, job_5.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_111, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_5.reschedule and lazy_1.delayed.holds(q_74, owner_3)) then -- lib/deduplication.lua:93
@@ -3730,84 +3753,84 @@ local function addParked_1(q_75, deid_1, parked_2)
 local jobs_1 = lazy_1.jobs;
 local json_3 = lazy_1.json;
 local numbers_5 = lazy_1.numbers;
-local id_39, name_2, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_40, name_2, data_3, opts_3 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = string.format('%d', jobs_1.nextId(q_75, 1)); -- lib/deduplication.lua:105
 do
-local value_160 = (not id_39); -- lib/deduplication.lua:106
-if not value_160 then
-local value_161 = nil;
+local value_166 = (not id_40); -- lib/deduplication.lua:106
+if not value_166 then
+local value_167 = nil;
 repeat
-local key_112 = (q_75.base .. id_39);
-local reply_86 = redis_pcall_1('HLEN', key_112); -- lib/notices.lua:25
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
+local key_113 = (q_75.base .. id_40);
+local reply_87 = redis_pcall_1('HLEN', key_113); -- lib/notices.lua:25
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
 do
-local value_162 = (firstFault_1 or (key_112 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
-firstFault_1 = value_162;
+local value_168 = (firstFault_1 or (key_113 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
+firstFault_1 = value_168;
 end;
-value_161 = nil;
+value_167 = nil;
 break;
 end;
-value_161 = reply_86;
+value_167 = reply_87;
 break;
 until true;
-value_160 = (value_161 ~= 0); -- lib/deduplication.lua:106
+value_166 = (value_167 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_160 then
-id_39 = counter_1;
+if value_166 then
+id_40 = counter_1;
 end;
 end;
 local given_3 = json_3.object(opts_3); -- lib/deduplication.lua:109
 local delay_4 = json_3.number(given_3.delay); -- lib/deduplication.lua:110
 local priority_9 = json_3.number(given_3.priority);
-jobs_1.create(q_75, id_39, { ['name'] = (name_2 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_5.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_5.format(priority_9)),  }); -- lib/deduplication.lua:111
-redis_call_1('SET', (q_75.base .. ('de:' .. deid_1)), id_39); -- lib/deduplication.lua:115
+jobs_1.create(q_75, id_40, { ['name'] = (name_2 or ''), ['data'] = data_3, ['opts'] = (opts_3 or '{}'), ['deid'] = deid_1, ['lifo'] = (given_3.lifo == true), ['delay'] = ((delay_4 >= 1) and numbers_5.format(delay_4)), ['priority'] = ((priority_9 ~= 0) and numbers_5.format(priority_9)),  }); -- lib/deduplication.lua:111
+redis_call_1('SET', (q_75.base .. ('de:' .. deid_1)), id_40); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_75.base .. ('dn:' .. deid_1))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_76, id_40, deid_2) -- lib/deduplication.lua:120
-local key_113 = (q_76.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_76, id_41, deid_2) -- lib/deduplication.lua:120
+local key_114 = (q_76.base .. ('de:' .. deid_2)); -- lib/deduplication.lua:121
 local parked_3 = (q_76.base .. ('dn:' .. deid_2));
 do
-local value_163 = nil;
+local value_169 = nil;
 repeat
-local reply_87 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
+local reply_88 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
 do
-local value_164 = (firstFault_1 or (parked_3 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
-firstFault_1 = value_164;
+local value_170 = (firstFault_1 or (parked_3 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
+firstFault_1 = value_170;
 end;
-value_163 = nil;
+value_169 = nil;
 break;
 end;
-value_163 = reply_87;
+value_169 = reply_88;
 break;
 until true;
-if (value_163 == 1) then -- lib/deduplication.lua:122
+if (value_169 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_76, deid_2, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_165 = nil;
+local value_171 = nil;
 repeat
-local reply_88 = redis_pcall_1('GET', key_113); -- lib/notices.lua:25
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/notices.lua:26
+local reply_89 = redis_pcall_1('GET', key_114); -- lib/notices.lua:25
+if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/notices.lua:26
 do
-local value_166 = (firstFault_1 or (key_113 .. (': ' .. reply_88.err))); -- lib/notices.lua:27
-firstFault_1 = value_166;
+local value_172 = (firstFault_1 or (key_114 .. (': ' .. reply_89.err))); -- lib/notices.lua:27
+firstFault_1 = value_172;
 end;
-value_165 = nil;
+value_171 = nil;
 break;
 end;
-value_165 = reply_88;
+value_171 = reply_89;
 break;
 until true;
-local value_167 = (value_165 == id_40); -- lib/deduplication.lua:124
-if value_167 then
-value_167 = (redis_call_1('PTTL', key_113) == (-1));
+local value_173 = (value_171 == id_41); -- lib/deduplication.lua:124
+if value_173 then
+value_173 = (redis_call_1('PTTL', key_114) == (-1));
 end;
-if value_167 then
-redis_call_1('DEL', key_113); -- lib/deduplication.lua:125
+if value_173 then
+redis_call_1('DEL', key_114); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -3816,8 +3839,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_77, id_41, deid_3) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_77.base .. ('de:' .. deid_3))) == id_41) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_77, id_42, deid_3) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_77.base .. ('de:' .. deid_3))) == id_42) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_77.base .. ('de:' .. deid_3)), (q_77.base .. ('dn:' .. deid_3))); -- lib/deduplication.lua:132
 end;
 do
@@ -3836,7 +3859,7 @@ local millis_3 = lazy_1.millis;
 local numbers_6 = lazy_1.numbers;
 local groups_3 = {  }; -- lib/groups.lua:11
 groups_3.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_3.write = function(key_114, fields_1, deleted_2) -- lib/groups.lua:21
+groups_3.write = function(key_115, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_3.UNPACKER); -- lib/groups.lua:24
@@ -3845,14 +3868,14 @@ local sum_15 = 0;
 local n_22 = (#fields_1); -- lib/queue.lua:164
 for i_30 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_30 + 999) < n_22) and (i_30 + 999)) or n_22); -- lib/queue.lua:166
-if key_114 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('HSET', key_114, unpack(fields_1, i_30, last_16))); -- lib/queue.lua:168
+if key_115 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('HSET', key_115, unpack(fields_1, i_30, last_16))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('HSET', unpack(fields_1, i_30, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_168 = sum_15;
+local value_174 = sum_15;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_3.UNPACKER; -- lib/groups.lua:26
@@ -3862,14 +3885,14 @@ local sum_16 = 0;
 local n_23 = (#deleted_2); -- lib/queue.lua:164
 for i_31 = 1, n_23, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_31 + 999) < n_23) and (i_31 + 999)) or n_23); -- lib/queue.lua:166
-if key_114 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('HDEL', key_114, unpack(deleted_2, i_31, last_17))); -- lib/queue.lua:168
+if key_115 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('HDEL', key_115, unpack(deleted_2, i_31, last_17))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('HDEL', unpack(deleted_2, i_31, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_169 = sum_16;
+local value_175 = sum_16;
 end;
 end;
 do
@@ -3887,16 +3910,7 @@ groups_3.open = function(q_79) -- lib/groups.lua:41
 if (not q_79.grouping) then -- lib/groups.lua:42
 local keys_3 = groups_3.keysOf(q_79); -- lib/groups.lua:43
 do
-local key_115 = keys_3.states; -- lib/groups.lua:44
-local reply_89 = redis_pcall_1('HLEN', key_115); -- lib/queue.lua:94
-if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
-error((key_115 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_116 = keys_3.slots; -- lib/groups.lua:45
+local key_116 = keys_3.states; -- lib/groups.lua:44
 local reply_90 = redis_pcall_1('HLEN', key_116); -- lib/queue.lua:94
 if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
 error((key_116 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
@@ -3905,8 +3919,8 @@ do
 end;
 end;
 do
-local key_117 = keys_3.ring; -- lib/groups.lua:46
-local reply_91 = redis_pcall_1('ZCARD', key_117); -- lib/queue.lua:94
+local key_117 = keys_3.slots; -- lib/groups.lua:45
+local reply_91 = redis_pcall_1('HLEN', key_117); -- lib/queue.lua:94
 if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
 error((key_117 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
@@ -3914,10 +3928,19 @@ do
 end;
 end;
 do
-local key_118 = keys_3.timers; -- lib/groups.lua:47
+local key_118 = keys_3.ring; -- lib/groups.lua:46
 local reply_92 = redis_pcall_1('ZCARD', key_118); -- lib/queue.lua:94
 if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
 error((key_118 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_119 = keys_3.timers; -- lib/groups.lua:47
+local reply_93 = redis_pcall_1('ZCARD', key_119); -- lib/queue.lua:94
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
+error((key_119 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3946,9 +3969,9 @@ do
 return (redis_call_1('EXISTS', (groups_3.keysOf(q_81).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_3.lineOf = function(q_82, key_119) -- lib/groups.lua:78
+groups_3.lineOf = function(q_82, key_120) -- lib/groups.lua:78
 do
-return ((q_82.grouping or groups_3.open(q_82)).keys.stem .. (':' .. (key_119 .. ':line'))); -- lib/groups.lua:79
+return ((q_82.grouping or groups_3.open(q_82)).keys.stem .. (':' .. (key_120 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_3.parseState = function(text_13) -- lib/groups.lua:82
@@ -3974,8 +3997,8 @@ local rateMax_1 = (state_4.rateMax or rules_7.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_4.windowEnd and (state_4.windowEnd > millis_3.now)); -- lib/groups.lua:101
 do
-local value_170 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_3 = value_170;
+local value_176 = math.min(room_3, ((isWindowOpen_1 and (rateMax_1 - state_4.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_3 = value_176;
 end;
 end;
 do
@@ -4046,35 +4069,35 @@ end;
 end;
 end;
 do
-local key_120 = all_6.keys.ring; -- lib/groups.lua:163
+local key_121 = all_6.keys.ring; -- lib/groups.lua:163
 local sum_17 = 0;
 local n_24 = (#joining_1); -- lib/queue.lua:164
 for i_32 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_32 + 999) < n_24) and (i_32 + 999)) or n_24); -- lib/queue.lua:166
-if key_120 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('ZADD', key_120, unpack(joining_1, i_32, last_19))); -- lib/queue.lua:168
+if key_121 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('ZADD', key_121, unpack(joining_1, i_32, last_19))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('ZADD', unpack(joining_1, i_32, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_171 = sum_17;
+local value_177 = sum_17;
 end;
 end;
 do
-local key_121 = all_6.keys.ring; -- lib/groups.lua:164
+local key_122 = all_6.keys.ring; -- lib/groups.lua:164
 local sum_18 = 0;
 local n_25 = (#leaving_1); -- lib/queue.lua:164
 for i_33 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_20 = ((((i_33 + 999) < n_25) and (i_33 + 999)) or n_25); -- lib/queue.lua:166
-if key_121 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_121, unpack(leaving_1, i_33, last_20))); -- lib/queue.lua:168
+if key_122 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_122, unpack(leaving_1, i_33, last_20))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZREM', unpack(leaving_1, i_33, last_20))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_172 = sum_18;
+local value_178 = sum_18;
 end;
 end;
 do
@@ -4105,12 +4128,12 @@ if (due_4 and (due_4 ~= state_8.timer)) then -- lib/groups.lua:187
 redis_call_1('ZADD', all_7.keys.timers, numbers_6.format(due_4), group_9.key); -- lib/groups.lua:188
 do
 repeat
-local key_122 = (q_85.base .. 'marker'); -- lib/ready.lua:94
-local reply_93 = redis_pcall_1('ZADD', key_122, due_4, '1'); -- lib/notices.lua:25
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
+local key_123 = (q_85.base .. 'marker'); -- lib/ready.lua:94
+local reply_94 = redis_pcall_1('ZADD', key_123, due_4, '1'); -- lib/notices.lua:25
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
 do
-local value_173 = (firstFault_1 or (key_122 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
-firstFault_1 = value_173;
+local value_179 = (firstFault_1 or (key_123 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
+firstFault_1 = value_179;
 end;
 do
 end;
@@ -4202,11 +4225,11 @@ local unread_1 = {  };
 for i_34 = 1, (#keys_4) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_9.byKey[keys_4[i_34]]) and keys_4[i_34]) or nil); -- lib/groups.lua:241
 end;
-local stored_12 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_35, key_123 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_9.byKey[key_123]) then -- lib/groups.lua:245
-local group_11 = { ['key'] = key_123, ['state'] = groups_3.parseState(stored_12[i_35]), ['isStored'] = stored_12[i_35], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_9.byKey[key_123] = group_11; -- lib/groups.lua:251
+local stored_13 = (unread_1[1] and redis_call_1('HMGET', all_9.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_35, key_124 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_9.byKey[key_124]) then -- lib/groups.lua:245
+local group_11 = { ['key'] = key_124, ['state'] = groups_3.parseState(stored_13[i_35]), ['isStored'] = stored_13[i_35], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_9.byKey[key_124] = group_11; -- lib/groups.lua:251
 all_9.loaded[((#all_9.loaded) + 1)] = group_11; -- lib/groups.lua:252
 end;
 end;
@@ -4224,17 +4247,17 @@ do
 return all_9.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_3.get = function(q_88, key_124) -- lib/groups.lua:259
+groups_3.get = function(q_88, key_125) -- lib/groups.lua:259
 do
-return (groups_3.open(q_88).byKey[key_124] or groups_3.load(q_88, { key_124 })[key_124]); -- lib/groups.lua:260
+return (groups_3.open(q_88).byKey[key_125] or groups_3.load(q_88, { key_125 })[key_125]); -- lib/groups.lua:260
 end;
 end;
 groups_3.wake = function(q_89) -- lib/groups.lua:264
 local timers_1 = groups_3.open(q_89).keys.timers; -- lib/groups.lua:265
 local due_5 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_2 = groups_3.load(q_89, due_5); -- lib/groups.lua:267
-for __7, key_125 in ipairs(due_5) do -- lib/groups.lua:268
-byKey_2[key_125].state.timer = 0; -- lib/groups.lua:270
+for __7, key_126 in ipairs(due_5) do -- lib/groups.lua:268
+byKey_2[key_126].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -4251,23 +4274,23 @@ end;
 groups_3.deleteSome = function(q_91) -- lib/groups.lua:283
 local keys_5 = groups_3.open(q_91).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_5.states, '500') or {  }); -- lib/groups.lua:285
-for __8, key_126 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_3.lineOf(q_91, key_126)); -- lib/groups.lua:287
+for __8, key_127 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_3.lineOf(q_91, key_127)); -- lib/groups.lua:287
 end;
 do
-local key_127 = keys_5.states; -- lib/groups.lua:289
+local key_128 = keys_5.states; -- lib/groups.lua:289
 local sum_19 = 0;
 local n_26 = (#sample_1); -- lib/queue.lua:164
 for i_36 = 1, n_26, 1000 do -- lib/queue.lua:165
 local last_21 = ((((i_36 + 999) < n_26) and (i_36 + 999)) or n_26); -- lib/queue.lua:166
-if key_127 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('HDEL', key_127, unpack(sample_1, i_36, last_21))); -- lib/queue.lua:168
+if key_128 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('HDEL', key_128, unpack(sample_1, i_36, last_21))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('HDEL', unpack(sample_1, i_36, last_21))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_174 = sum_19;
+local value_180 = sum_19;
 end;
 end;
 do
@@ -4298,85 +4321,85 @@ local last_22 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_94, key_128)
-local hash_1 = redis_pcall_1('HGETALL', key_128); -- lib/series.lua:15
-local n_27 = ((#reply_94) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_95, key_129)
+local hash_1 = redis_pcall_1('HGETALL', key_129); -- lib/series.lua:15
+local n_27 = ((#reply_95) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_175, value_176, value_177, value_178, value_179, value_180 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_94[n_27], names_1, last_22, dataAt_1, startsAt_1, isReopened_2 = value_175, value_176, value_177, value_178, value_179, value_180;
+local value_181, value_182, value_183, value_184, value_185, value_186 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_95[n_27], names_1, last_22, dataAt_1, startsAt_1, isReopened_2 = value_181, value_182, value_183, value_184, value_185, value_186;
 end;
-for i_37 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_37 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_4 = hash_1[((2 * i_37) - 1)]; -- lib/series.lua:19
-local value_181 = hash_1[(2 * i_37)];
-reply_94[((n_27 + (2 * i_37)) - 1)], reply_94[(n_27 + (2 * i_37))], names_1[i_37], last_22[i_37] = name_4, value_181, name_4, value_181; -- lib/series.lua:20
+local value_187 = hash_1[(2 * i_37)];
+reply_95[((n_27 + (2 * i_37)) - 1)], reply_95[(n_27 + (2 * i_37))], names_1[i_37], last_22[i_37] = name_4, value_187, name_4, value_187; -- lib/series.lua:20
 do
-local value_182, value_183 = (((name_4 == 'data') and i_37) or dataAt_1), (((name_4 == 'ats') and i_37) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_182, value_183;
+local value_188, value_189 = (((name_4 == 'data') and i_37) or dataAt_1), (((name_4 == 'ats') and i_37) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_188, value_189;
 end;
 do
-local value_184 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_184;
+local value_190 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_190;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_95, key_129)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_129) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_96, key_130)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_130) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_8 = redis_call_1('HMGET', key_129, unpack(names_1)); -- lib/series.lua:33
+local values_8 = redis_call_1('HMGET', key_130, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_8[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_95) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_96) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_22;
 local n_28 = head_1;
-reply_95[head_1] = changed_1; -- lib/series.lua:43
-for i_38 = 1, size_5 do -- lib/series.lua:44
-local value_185 = values_8[i_38]; -- lib/series.lua:45
-if (value_185 ~= before_5[i_38]) then -- lib/series.lua:46
+reply_96[head_1] = changed_1; -- lib/series.lua:43
+for i_38 = 1, size_6 do -- lib/series.lua:44
+local value_191 = values_8[i_38]; -- lib/series.lua:45
+if (value_191 ~= before_5[i_38]) then -- lib/series.lua:46
 do
-local value_186, value_187 = (n_28 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_28, changed_1 = value_186, value_187;
+local value_192, value_193 = (n_28 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_28, changed_1 = value_192, value_193;
 end;
-reply_95[n_28] = value_185; -- lib/series.lua:48
+reply_96[n_28] = value_191; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_188, value_189 = changed_1, values_8;
-reply_95[head_1], last_22 = value_188, value_189; -- lib/series.lua:52
+local value_194, value_195 = changed_1, values_8;
+reply_96[head_1], last_22 = value_194, value_195; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_96, id_42, key_130) -- lib/series.lua:58
-reply_96[((#reply_96) + 1)] = id_42; -- lib/series.lua:59
-if (not changes_1(reply_96, key_130)) then -- lib/series.lua:60
-whole_1(reply_96, key_130); -- lib/series.lua:61
+series_2.describe = function(reply_97, id_43, key_131) -- lib/series.lua:58
+reply_97[((#reply_97) + 1)] = id_43; -- lib/series.lua:59
+if (not changes_1(reply_97, key_131)) then -- lib/series.lua:60
+whole_1(reply_97, key_131); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_22[dataAt_1])), (startsAt_1 and last_22[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_97, length_1) -- lib/series.lua:67
-for i_39 = (#reply_97), (length_1 + 1), (-1) do -- lib/series.lua:68
-reply_97[i_39] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_98, length_1) -- lib/series.lua:67
+for i_39 = (#reply_98), (length_1 + 1), (-1) do -- lib/series.lua:68
+reply_98[i_39] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -4470,9 +4493,9 @@ group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_3 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_43, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_2[((#jobs_2) + 1)] = { ['id'] = id_43, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
-ids_17[((#ids_17) + 1)] = id_43; -- lib/turns.lua:67
+local id_44, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_2[((#jobs_2) + 1)] = { ['id'] = id_44, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_3,  }; -- lib/turns.lua:66
+ids_17[((#ids_17) + 1)] = id_44; -- lib/turns.lua:67
 end;
 end;
 do
@@ -4523,19 +4546,19 @@ end;
 end;
 end;
 do
-local key_131 = (q_96.base .. 'delayed'); -- lib/turns.lua:101
+local key_132 = (q_96.base .. 'delayed'); -- lib/turns.lua:101
 local sum_20 = 0;
 local n_29 = (#ids_19); -- lib/queue.lua:164
 for i_42 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_42 + 999) < n_29) and (i_42 + 999)) or n_29); -- lib/queue.lua:166
-if key_131 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZREM', key_131, unpack(ids_19, i_42, last_23))); -- lib/queue.lua:168
+if key_132 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZREM', key_132, unpack(ids_19, i_42, last_23))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZREM', unpack(ids_19, i_42, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_190 = sum_20;
+local value_196 = sum_20;
 end;
 end;
 do
@@ -4562,8 +4585,8 @@ groups_4.wake(q_97); -- lib/turns.lua:117
 local keys_6 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_97, keys_6); -- lib/turns.lua:119
 local front_3 = {  };
-for i_43, key_132 in ipairs(keys_6) do -- lib/turns.lua:120
-front_3[i_43] = byKey_3[key_132]; -- lib/turns.lua:121
+for i_43, key_133 in ipairs(keys_6) do -- lib/turns.lua:120
+front_3[i_43] = byKey_3[key_133]; -- lib/turns.lua:121
 front_3[i_43].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_6) < room_5); -- lib/turns.lua:124
@@ -4607,25 +4630,25 @@ local last_24 = ((((i_44 + 999) < n_30) and (i_44 + 999)) or n_30); -- lib/queue
 sum_21 = (sum_21 + redis_call_1('UNLINK', unpack(values_9, i_44, last_24))); -- lib/queue.lua:170
 end;
 do
-local value_191 = sum_21;
+local value_197 = sum_21;
 end;
 end;
 else
 do
-local key_133 = (q_98.base .. ending_3.to); -- lib/finished.lua:18
+local key_134 = (q_98.base .. ending_3.to); -- lib/finished.lua:18
 local values_10 = run_1.values;
 local sum_22 = 0;
 local n_31 = (#values_10); -- lib/queue.lua:164
 for i_45 = 1, n_31, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_45 + 999) < n_31) and (i_45 + 999)) or n_31); -- lib/queue.lua:166
-if key_133 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_133, unpack(values_10, i_45, last_25))); -- lib/queue.lua:168
+if key_134 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZADD', key_134, unpack(values_10, i_45, last_25))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZADD', unpack(values_10, i_45, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_192 = sum_22;
+local value_198 = sum_22;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
@@ -4637,15 +4660,15 @@ local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_98, ending_3.to, run_1.
 if (not done_5) then -- lib/finished.lua:25
 do
 do
-local value_193 = firstFault_1;
-if not value_193 then
+local value_199 = firstFault_1;
+if not value_199 then
 do
 local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_193 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
+value_199 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_193;
+firstFault_1 = value_199;
 end;
 do
 end;
@@ -4666,24 +4689,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_99, key_134, parentKey_13, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_99, key_134, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_99, key_135, parentKey_13, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_99, key_135, parentKey_13, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_134, parentKey_13)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_99, key_134, parentKey_13); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_135, parentKey_13)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_99, key_135, parentKey_13); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_135 = (q_99.base .. 'failed'); -- lib/finished.lua:49
-local reply_98 = redis_pcall_1('ZCARD', key_135); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_135 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
+local key_136 = (q_99.base .. 'failed'); -- lib/finished.lua:49
+local reply_99 = redis_pcall_1('ZCARD', key_136); -- lib/queue.lua:94
+if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
+error((key_136 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4692,58 +4715,58 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_100, id_44, key_136, prev_3, asked_4, value_194) -- lib/finished.lua:63
+finished_1.enter = function(q_100, id_45, key_137, prev_3, asked_4, value_200) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
 if q_100.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_100, id_44, asked_4); -- lib/finished.lua:66
+ending_6 = lazy_1.slots.endingFor(q_100, id_45, asked_4); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_100.finishing and (q_100.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_137 = (q_100.base .. ending_6.to); -- lib/finished.lua:69
-local reply_99 = redis_pcall_1('ZCARD', key_137); -- lib/queue.lua:94
-if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+local key_138 = (q_100.base .. ending_6.to); -- lib/finished.lua:69
+local reply_100 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((key_138 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_4 = (ending_6.deid and redis_call_1('HGET', key_136, 'deid')); -- lib/finished.lua:71
+local deid_4 = (ending_6.deid and redis_call_1('HGET', key_137, 'deid')); -- lib/finished.lua:71
 if deid_4 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_100, id_44, deid_4); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_100, id_45, deid_4); -- lib/finished.lua:73
 end;
-local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_136, 'parentKey')); -- lib/finished.lua:75
+local parentKey_14 = (ending_6.parent and redis_call_1('HGET', key_137, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_14 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_100, key_136, parentKey_14, value_194); -- lib/finished.lua:77
+lazy_1.children.completed(q_100, key_137, parentKey_14, value_200); -- lib/finished.lua:77
 else
 if parentKey_14 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_100, key_136, parentKey_14, ending_6, value_194); -- lib/finished.lua:79
+ending_6 = failChild_1(q_100, key_137, parentKey_14, ending_6, value_200); -- lib/finished.lua:79
 end;
 end;
 if q_100.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_100, id_44, ending_6.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_100, id_45, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_136, field_2, value_194, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_137, field_2, value_200, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_136, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_137, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_100.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
 finished_1.flush(q_100); -- lib/finished.lua:94
 do
-local value_195 = ending_6;
-local value_196 = nil;
+local value_201 = ending_6;
+local value_202 = nil;
 repeat
 do
 end;
-value_196 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_202 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_195, ['values'] = value_196, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_201, ['values'] = value_202, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_100.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -4751,66 +4774,34 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_11 = run_2.values; -- lib/finished.lua:99
 local n_32 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_11[(n_32 + 1)], values_11[(n_32 + 2)] = clock_text_1, id_44; -- lib/finished.lua:101
+values_11[(n_32 + 1)], values_11[(n_32 + 2)] = clock_text_1, id_45; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_11[(n_32 + 1)], values_11[(n_32 + 2)] = key_136, (key_136 .. ':logs'); -- lib/finished.lua:104
-values_11[(n_32 + 3)], values_11[(n_32 + 4)] = (key_136 .. ':processed'), (key_136 .. ':failed'); -- lib/finished.lua:105
+values_11[(n_32 + 1)], values_11[(n_32 + 2)] = key_137, (key_137 .. ':logs'); -- lib/finished.lua:104
+values_11[(n_32 + 3)], values_11[(n_32 + 4)] = (key_137 .. ':processed'), (key_137 .. ':failed'); -- lib/finished.lua:105
 else
-values_11[(n_32 + 1)] = key_136; -- lib/finished.lua:107
+values_11[(n_32 + 1)] = key_137; -- lib/finished.lua:107
 do
 do
-local value_197 = nil;
+local value_203 = nil;
 do
-local value_198 = (key_136 .. ':logs'); -- lib/hashes.lua:11
-value_197 = redis_call_1('EXISTS', value_198, (key_136 .. ':processed'), (key_136 .. ':failed'), (key_136 .. ':dependencies'), (key_136 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_204 = (key_137 .. ':logs'); -- lib/hashes.lua:11
+value_203 = redis_call_1('EXISTS', value_204, (key_137 .. ':processed'), (key_137 .. ':failed'), (key_137 .. ':dependencies'), (key_137 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_197 > 0) then
+if (value_203 > 0) then
 do
-local value_199 = (key_136 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_199, (key_136 .. ':processed'), (key_136 .. ':failed'), (key_136 .. ':dependencies'), (key_136 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_205 = (key_137 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_205, (key_137 .. ':processed'), (key_137 .. ':failed'), (key_137 .. ':dependencies'), (key_137 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
-end;
-do
-end;
-end;
-end;
-end;
-do
-local value_200 = ending_6.to; -- lib/finished.lua:110
-if (not q_100.events) then -- lib/queue.lua:154
-q_100.events = (q_100.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_100[trimEvents_1]) then -- lib/queue.lua:120
-q_100[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
 end;
 do
 end;
 end;
 end;
-repeat
-local key_138 = q_100.events; -- lib/queue.lua:158
-local reply_100 = redis_pcall_1('XADD', key_138, '*', 'event', value_200, 'jobId', id_44, field_2, value_194, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/notices.lua:26
-do
-local value_201 = (firstFault_1 or (key_138 .. (': ' .. reply_100.err))); -- lib/notices.lua:27
-firstFault_1 = value_201;
 end;
 do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_202 = ending_6.atm; -- lib/finished.lua:112
+local value_206 = ending_6.to; -- lib/finished.lua:110
 if (not q_100.events) then -- lib/queue.lua:154
 q_100.events = (q_100.base .. 'events'); -- lib/queue.lua:155
 do
@@ -4825,11 +4816,43 @@ end;
 end;
 repeat
 local key_139 = q_100.events; -- lib/queue.lua:158
-local reply_101 = redis_pcall_1('XADD', key_139, '*', 'event', 'retries-exhausted', 'jobId', id_44, 'attemptsMade', value_202); -- lib/notices.lua:25
+local reply_101 = redis_pcall_1('XADD', key_139, '*', 'event', value_206, 'jobId', id_45, field_2, value_200, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
 do
-local value_203 = (firstFault_1 or (key_139 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
-firstFault_1 = value_203;
+local value_207 = (firstFault_1 or (key_139 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
+firstFault_1 = value_207;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_6.exhausted then -- lib/finished.lua:111
+do
+local value_208 = ending_6.atm; -- lib/finished.lua:112
+if (not q_100.events) then -- lib/queue.lua:154
+q_100.events = (q_100.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_100[trimEvents_1]) then -- lib/queue.lua:120
+q_100[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_100; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_140 = q_100.events; -- lib/queue.lua:158
+local reply_102 = redis_pcall_1('XADD', key_140, '*', 'event', 'retries-exhausted', 'jobId', id_45, 'attemptsMade', value_208); -- lib/notices.lua:25
+if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+do
+local value_209 = (firstFault_1 or (key_140 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
+firstFault_1 = value_209;
 end;
 do
 end;
@@ -4845,10 +4868,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_101, id_45, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_140 = (q_101.base .. id_45); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_140, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_101, id_45, key_140, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_101, id_46, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_141 = (q_101.base .. id_46); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_141, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_101, id_46, key_141, prev_4, ending_7, reason_6); -- lib/finished.lua:120
 finished_1.flush(q_101); -- lib/finished.lua:121
 do
 return ;
@@ -4862,55 +4885,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_102, id_46, deid_5)
+local function isParked_1(q_102, id_47, deid_5)
 do
-return (redis_pcall_1('HGET', (q_102.base .. ('dn:' .. deid_5)), 'jid') == id_46); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_102.base .. ('dn:' .. deid_5)), 'jid') == id_47); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_103, id_47, deid_6) -- lib/parking.lua:13
-local key_141 = nil;
-key_141 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_103, id_48, deid_6) -- lib/parking.lua:13
+local key_142 = nil;
+key_142 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_204 = nil;
+local value_210 = nil;
 repeat
-local reply_102 = redis_pcall_1('HSET', key_141, id_47, deid_6); -- lib/notices.lua:25
-if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/notices.lua:26
+local reply_103 = redis_pcall_1('HSET', key_142, id_48, deid_6); -- lib/notices.lua:25
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/notices.lua:26
 do
-local value_205 = (firstFault_1 or (key_141 .. (': ' .. reply_102.err))); -- lib/notices.lua:27
-firstFault_1 = value_205;
+local value_211 = (firstFault_1 or (key_142 .. (': ' .. reply_103.err))); -- lib/notices.lua:27
+firstFault_1 = value_211;
 end;
-value_204 = nil;
+value_210 = nil;
 break;
 end;
-value_204 = reply_102;
+value_210 = reply_103;
 break;
 until true;
-if (not value_204) then -- lib/parking.lua:15
+if (not value_210) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_141, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_141, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_142, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_142, '2'); -- lib/parking.lua:20
 for i_46 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_103, sample_2[i_46], redis_call_1('HGET', key_141, sample_2[i_46]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_141, sample_2[i_46]); -- lib/parking.lua:23
+if (not isParked_1(q_103, sample_2[i_46], redis_call_1('HGET', key_142, sample_2[i_46]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_142, sample_2[i_46]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_104, id_48) -- lib/parking.lua:29
+parking_1.nameOf = function(q_104, id_49) -- lib/parking.lua:29
 local deid_7 = nil;
 do
-local value_206 = nil;
-value_206 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_7 = redis_call_1('HGET', value_206, id_48); -- lib/parking.lua:30
+local value_212 = nil;
+value_212 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_7 = redis_call_1('HGET', value_212, id_49); -- lib/parking.lua:30
 end;
 do
-return (((deid_7 and isParked_1(q_104, id_48, deid_7)) and (redis_call_1('HGET', (q_104.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_7 and isParked_1(q_104, id_49, deid_7)) and (redis_call_1('HGET', (q_104.base .. ('dn:' .. deid_7)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -4929,16 +4952,16 @@ do
 return ;
 end;
 end;
-jobs_6.nextId = function(q_106, expected_1, size_6) -- lib/jobs.lua:15
+jobs_6.nextId = function(q_106, expected_1, size_7) -- lib/jobs.lua:15
 if (q_106.lastId == q_106.lastReserved) then -- lib/jobs.lua:16
 do
-local key_142 = (q_106.base .. 'id'); -- lib/jobs.lua:17
-local value_207 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_103 = redis_pcall_1('INCRBY', key_142, value_207); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_142 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local key_143 = (q_106.base .. 'id'); -- lib/jobs.lua:17
+local value_213 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_104 = redis_pcall_1('INCRBY', key_143, value_213); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((key_143 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
-q_106.lastReserved = reply_103; -- lib/jobs.lua:17
+q_106.lastReserved = reply_104; -- lib/jobs.lua:17
 end;
 q_106.lastId = (q_106.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -4954,53 +4977,53 @@ end;
 end;
 end;
 local last_26 = q_106.lastId; -- lib/jobs.lua:23
-q_106.lastId = (last_26 + (size_6 or 1)); -- lib/jobs.lua:24
+q_106.lastId = (last_26 + (size_7 or 1)); -- lib/jobs.lua:24
 do
 return (last_26 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_6.isAutomaticId = function(id_49) -- lib/jobs.lua:28
+jobs_6.isAutomaticId = function(id_50) -- lib/jobs.lua:28
 do
-return (string.find(id_49, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_50, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_6.idAfterMove = function(q_107, id_50) -- lib/jobs.lua:33
+jobs_6.idAfterMove = function(q_107, id_51) -- lib/jobs.lua:33
 do
-return ((jobs_6.isAutomaticId(id_50) and string.format('%d', jobs_6.nextId(q_107, 1))) or id_50); -- lib/jobs.lua:34
+return ((jobs_6.isAutomaticId(id_51) and string.format('%d', jobs_6.nextId(q_107, 1))) or id_51); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_143, history_1)
+local function restoreHistory_1(key_144, history_1)
 do
 local values_12 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_23 = 0;
 local n_33 = (#values_12); -- lib/queue.lua:164
 for i_47 = 1, n_33, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_47 + 999) < n_33) and (i_47 + 999)) or n_33); -- lib/queue.lua:166
-if key_143 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HSET', key_143, unpack(values_12, i_47, last_27))); -- lib/queue.lua:168
+if key_144 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('HSET', key_144, unpack(values_12, i_47, last_27))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('HSET', unpack(values_12, i_47, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_208 = sum_23;
+local value_214 = sum_23;
 end;
 end;
 do
-local key_144 = (key_143 .. ':logs'); -- lib/jobs.lua:40
+local key_145 = (key_144 .. ':logs'); -- lib/jobs.lua:40
 local values_13 = (history_1.log or {  });
 local sum_24 = 0;
 local n_34 = (#values_13); -- lib/queue.lua:164
 for i_48 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_48 + 999) < n_34) and (i_48 + 999)) or n_34); -- lib/queue.lua:166
-if key_144 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('RPUSH', key_144, unpack(values_13, i_48, last_28))); -- lib/queue.lua:168
+if key_145 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('RPUSH', key_145, unpack(values_13, i_48, last_28))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('RPUSH', unpack(values_13, i_48, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_209 = sum_24;
+local value_215 = sum_24;
 end;
 end;
 do
@@ -5060,9 +5083,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_104 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
+local reply_105 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5071,19 +5094,19 @@ q_108.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_108.canRank)) then -- lib/ready.lua:52
 do
-local key_145 = (q_108.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_105 = redis_pcall_1('ZCARD', key_145); -- lib/queue.lua:94
-if ((type_1(reply_105) == 'table') and reply_105.err) then -- lib/queue.lua:95
-error((key_145 .. (': ' .. reply_105.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_146 = (q_108.base .. 'pc'); -- lib/ready.lua:54
-local reply_106 = redis_pcall_1('STRLEN', key_146); -- lib/queue.lua:94
+local key_146 = (q_108.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_106 = redis_pcall_1('ZCARD', key_146); -- lib/queue.lua:94
 if ((type_1(reply_106) == 'table') and reply_106.err) then -- lib/queue.lua:95
 error((key_146 .. (': ' .. reply_106.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_147 = (q_108.base .. 'pc'); -- lib/ready.lua:54
+local reply_107 = redis_pcall_1('STRLEN', key_147); -- lib/queue.lua:94
+if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/queue.lua:95
+error((key_147 .. (': ' .. reply_107.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5100,7 +5123,7 @@ do
 return ;
 end;
 end;
-jobs_6.create = function(q_109, id_51, job_10, run_3) -- lib/jobs.lua:73
+jobs_6.create = function(q_109, id_52, job_10, run_3) -- lib/jobs.lua:73
 jobs_6.check(q_109, job_10); -- lib/jobs.lua:74
 local name_5 = job_10.name; -- lib/jobs.lua:75
 local opts_4 = job_10.opts;
@@ -5112,13 +5135,13 @@ local due_6 = job_10.due;
 local hasChildren_1 = job_10.hasChildren;
 if ((not timestamp_2) and (delay_5 or job_10.age)) then -- lib/jobs.lua:77
 do
-local value_210, value_211 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
-timestamp_2, due_6 = value_210, value_211;
+local value_216, value_217 = lazy_1.delayed.times(job_10.age, delay_5); -- lib/jobs.lua:78
+timestamp_2, due_6 = value_216, value_217;
 end;
 end;
 do
-local value_212 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_212;
+local value_218 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_218;
 end;
 local base_5 = q_109.base; -- lib/jobs.lua:81
 local data_4 = job_10.data;
@@ -5127,16 +5150,16 @@ local front_4 = (job_10.lifo and (not priority_11));
 for i_49 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_213, value_214, value_215 = string.format('%d', (run_3.counter + i_49)), ARGV[(run_3.dataAt + i_49)], i_49; -- lib/jobs.lua:85
-id_51, data_4, run_3.stored = value_213, value_214, value_215;
+local value_219, value_220, value_221 = string.format('%d', (run_3.counter + i_49)), ARGV[(run_3.dataAt + i_49)], i_49; -- lib/jobs.lua:85
+id_52, data_4, run_3.stored = value_219, value_220, value_221;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_51), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_52), 'name', name_5, 'data', data_4, 'opts', opts_4, 'timestamp', timestamp_2, 'delay', (delay_5 or '0'), 'priority', (priority_11 or '0'), linkFields_1(job_10)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_51), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_52), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_216 = id_51;
+local value_222 = id_52;
 if (not q_109.events) then -- lib/queue.lua:154
 q_109.events = (q_109.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5150,12 +5173,12 @@ end;
 end;
 end;
 repeat
-local key_147 = q_109.events; -- lib/queue.lua:158
-local reply_107 = redis_pcall_1('XADD', key_147, '*', 'event', 'added', 'jobId', value_216, 'name', name_5); -- lib/notices.lua:25
-if ((type_1(reply_107) == 'table') and reply_107.err) then -- lib/notices.lua:26
+local key_148 = q_109.events; -- lib/queue.lua:158
+local reply_108 = redis_pcall_1('XADD', key_148, '*', 'event', 'added', 'jobId', value_222, 'name', name_5); -- lib/notices.lua:25
+if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/notices.lua:26
 do
-local value_217 = (firstFault_1 or (key_147 .. (': ' .. reply_107.err))); -- lib/notices.lua:27
-firstFault_1 = value_217;
+local value_223 = (firstFault_1 or (key_148 .. (': ' .. reply_108.err))); -- lib/notices.lua:27
+firstFault_1 = value_223;
 end;
 do
 end;
@@ -5167,13 +5190,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_109, id_51, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_109, id_52, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_109, id_51, (due_6 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_109, id_52, (due_6 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_52 = id_51;
+local id_53 = id_52;
 do
 do
 if ((rank_4 == 0) and (not q_109.readyList)) then -- lib/ready.lua:48
@@ -5198,9 +5221,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_108 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
+local reply_109 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5209,19 +5232,19 @@ q_109.readyList = list_10; -- lib/ready.lua:51
 else
 if ((rank_4 ~= 0) and (not q_109.canRank)) then -- lib/ready.lua:52
 do
-local key_148 = (q_109.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_109 = redis_pcall_1('ZCARD', key_148); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_148 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_149 = (q_109.base .. 'pc'); -- lib/ready.lua:54
-local reply_110 = redis_pcall_1('STRLEN', key_149); -- lib/queue.lua:94
+local key_149 = (q_109.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_110 = redis_pcall_1('ZCARD', key_149); -- lib/queue.lua:94
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
 error((key_149 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_150 = (q_109.base .. 'pc'); -- lib/ready.lua:54
+local reply_111 = redis_pcall_1('STRLEN', key_150); -- lib/queue.lua:94
+if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
+error((key_150 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5233,31 +5256,31 @@ do
 end;
 end;
 if ((rank_4 == 0) and front_4) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_109.readyList, id_52); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_109.readyList, id_53); -- lib/ready.lua:101
 else
 if (rank_4 == 0) then -- lib/ready.lua:102
 local ids_21 = nil;
 do
-local value_218 = q_109.unlisted; -- lib/ready.lua:103
-if not value_218 then
+local value_224 = q_109.unlisted; -- lib/ready.lua:103
+if not value_224 then
 repeat
 do
 end;
-value_218 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_224 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_21 = value_218;
+ids_21 = value_224;
 end;
-ids_21[((#ids_21) + 1)] = id_52; -- lib/ready.lua:104
+ids_21[((#ids_21) + 1)] = id_53; -- lib/ready.lua:104
 q_109.unlisted = ids_21; -- lib/ready.lua:105
 else
 if front_4 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_109.base .. 'prioritized'), (rank_4 * 4294967296), id_52); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_109.base .. 'prioritized'), (rank_4 * 4294967296), id_53); -- lib/ready.lua:107
 else
 local entries_12 = (q_109.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = rank_4; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_52; -- lib/ready.lua:111
+entries_12[((#entries_12) + 1)] = id_53; -- lib/ready.lua:111
 q_109.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
@@ -5292,12 +5315,12 @@ end;
 end;
 end;
 repeat
-local key_150 = q_109.events; -- lib/queue.lua:158
-local reply_111 = redis_pcall_1('XADD', key_150, '*', 'event', 'waiting', 'jobId', id_52); -- lib/notices.lua:25
-if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/notices.lua:26
+local key_151 = q_109.events; -- lib/queue.lua:158
+local reply_112 = redis_pcall_1('XADD', key_151, '*', 'event', 'waiting', 'jobId', id_53); -- lib/notices.lua:25
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
 do
-local value_219 = (firstFault_1 or (key_150 .. (': ' .. reply_111.err))); -- lib/notices.lua:27
-firstFault_1 = value_219;
+local value_225 = (firstFault_1 or (key_151 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
+firstFault_1 = value_225;
 end;
 do
 end;
@@ -5326,26 +5349,26 @@ end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_110, id_53)
-if (q_110.groups and lazy_1.slots.halts(q_110, id_53)) then -- lib/retention.lua:15
+local function spare_1(q_110, id_54)
+if (q_110.groups and lazy_1.slots.halts(q_110, id_54)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_151 = (q_110.base .. id_53); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_151, 'parentKey'); -- lib/retention.lua:19
+local key_152 = (q_110.base .. id_54); -- lib/retention.lua:18
+local parentKey_15 = redis_pcall_1('HGET', key_152, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_151, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_152, parentKey_15) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_110, key_151, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_110, key_152, parentKey_15); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -5357,15 +5380,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_111, ids_22[i_50]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_220 = firstFault_1;
-if not value_220 then
+local value_226 = firstFault_1;
+if not value_226 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_220 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
+value_226 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_220;
+firstFault_1 = value_226;
 end;
 do
 end;
@@ -5386,13 +5409,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_152, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_152) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_153, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_153) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_152, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_153, '-inf', math.floor((lazy_1.millis.now - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_221 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_221;
+local value_227 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_227;
 end;
 end;
 do
@@ -5400,69 +5423,69 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_112, state_14, keep_3, added_3) -- lib/retention.lua:57
-local key_153 = (q_112.base .. state_14); -- lib/retention.lua:58
+local key_154 = (q_112.base .. state_14); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_222 = (state_14 == 'failed');
-if value_222 then
-value_222 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_228 = (state_14 == 'failed');
+if value_228 then
+value_228 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_222;
+sparedKey_1 = value_228;
 end;
 local skip_2 = nil;
 do
-local value_223 = sparedKey_1;
-if value_223 then
-local value_224 = tonumber;
-local value_225 = nil;
+local value_229 = sparedKey_1;
+if value_229 then
+local value_230 = tonumber;
+local value_231 = nil;
 repeat
-local reply_112 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local reply_113 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_226 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_226;
+local value_232 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_232;
 end;
-value_225 = nil;
+value_231 = nil;
 break;
 end;
-value_225 = reply_112;
+value_231 = reply_113;
 break;
 until true;
-local value_227 = value_225;
-if not value_227 then
-value_227 = '0';
+local value_233 = value_231;
+if not value_233 then
+value_233 = '0';
 end;
-value_223 = value_224(value_227); -- lib/retention.lua:59
+value_229 = value_230(value_233); -- lib/retention.lua:59
 end;
-local value_228 = value_223;
-if not value_228 then
-value_228 = 0;
+local value_234 = value_229;
+if not value_234 then
+value_234 = 0;
 end;
-skip_2 = value_228;
+skip_2 = value_234;
 end;
-local last_29 = (math.min(excess_2(key_153, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_29 = (math.min(excess_2(key_154, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_29 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_23 = redis_call_1('ZRANGE', key_153, skip_2, last_29); -- lib/retention.lua:64
+local ids_23 = redis_call_1('ZRANGE', key_154, skip_2, last_29); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_112, ids_23)) or ids_23); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_51 = 1, (#going_2) do -- lib/retention.lua:66
 keys_7[i_51] = (q_112.base .. going_2[i_51]); -- lib/retention.lua:67
 do
-local key_154 = keys_7[i_51]; -- lib/retention.lua:68
+local key_155 = keys_7[i_51]; -- lib/retention.lua:68
 do
-local value_229 = nil;
+local value_235 = nil;
 do
-local value_230 = (key_154 .. ':logs'); -- lib/hashes.lua:11
-value_229 = redis_call_1('EXISTS', value_230, (key_154 .. ':processed'), (key_154 .. ':failed'), (key_154 .. ':dependencies'), (key_154 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_236 = (key_155 .. ':logs'); -- lib/hashes.lua:11
+value_235 = redis_call_1('EXISTS', value_236, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_229 > 0) then
+if (value_235 > 0) then
 do
-local value_231 = (key_154 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_231, (key_154 .. ':processed'), (key_154 .. ':failed'), (key_154 .. ':dependencies'), (key_154 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_237 = (key_155 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_237, (key_155 .. ':processed'), (key_155 .. ':failed'), (key_155 .. ':dependencies'), (key_155 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -5478,7 +5501,7 @@ local last_30 = ((((i_52 + 999) < n_35) and (i_52 + 999)) or n_35); -- lib/queue
 sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(keys_7, i_52, last_30))); -- lib/queue.lua:170
 end;
 do
-local value_232 = sum_25;
+local value_238 = sum_25;
 end;
 end;
 do
@@ -5486,14 +5509,14 @@ local sum_26 = 0;
 local n_36 = (#going_2); -- lib/queue.lua:164
 for i_53 = 1, n_36, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_53 + 999) < n_36) and (i_53 + 999)) or n_36); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_153, unpack(going_2, i_53, last_31))); -- lib/queue.lua:168
+if key_154 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_154, unpack(going_2, i_53, last_31))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(going_2, i_53, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_233 = sum_26;
+local value_239 = sum_26;
 end;
 end;
 if (((#going_2) < (#ids_23)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -5517,22 +5540,22 @@ table_1[name_1] = (function()
 local millis_5 = lazy_1.millis;
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_113, state_15, added_4, points_1) -- lib/metrics.lua:7
-local key_155 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
+local key_156 = (q_113.base .. ('metrics:' .. state_15)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
-local value_234 = nil;
+local value_240 = nil;
 do
-local reply_113 = redis_pcall_1('HINCRBY', key_155, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_155 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local reply_114 = redis_pcall_1('HINCRBY', key_156, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
-value_234 = reply_113;
+value_240 = reply_114;
 end;
-before_6 = (value_234 - added_4); -- lib/metrics.lua:9
+before_6 = (value_240 - added_4); -- lib/metrics.lua:9
 end;
-local last_32 = redis_call_1('HMGET', key_155, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_32 = redis_call_1('HMGET', key_156, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_32[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_155, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5544,32 +5567,32 @@ for i_54 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_54] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_156 = (key_155 .. ':data'); -- lib/metrics.lua:21
-local reply_114 = redis_pcall_1('LLEN', key_156); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_156 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local key_157 = (key_156 .. ':data'); -- lib/metrics.lua:21
+local reply_115 = redis_pcall_1('LLEN', key_157); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((key_157 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_157 = (key_155 .. ':data'); -- lib/metrics.lua:22
+local key_158 = (key_156 .. ':data'); -- lib/metrics.lua:22
 local sum_27 = 0;
 local n_37 = (#counts_1); -- lib/queue.lua:164
 for i_55 = 1, n_37, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_55 + 999) < n_37) and (i_55 + 999)) or n_37); -- lib/queue.lua:166
-if key_157 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('LPUSH', key_157, unpack(counts_1, i_55, last_33))); -- lib/queue.lua:168
+if key_158 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('LPUSH', key_158, unpack(counts_1, i_55, last_33))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('LPUSH', unpack(counts_1, i_55, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_235 = sum_27;
+local value_241 = sum_27;
 end;
 end;
-redis_call_1('LTRIM', (key_155 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_155, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_156 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_156, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5588,163 +5611,163 @@ local purpose_1, container_1, skip_3, step_3, cutoff_1, sweepId_1, hasReleased_1
 do
 cursor_1 = (cursor_1 + 7); -- lib/call.lua:16
 do
-local value_236, value_237, value_238, value_239, value_240, value_241, value_242 = unpack(ARGV, (cursor_1 - 7), (cursor_1 - 1)); -- lib/call.lua:17
-purpose_1, container_1, skip_3, step_3, cutoff_1, sweepId_1, hasReleased_1 = value_236, value_237, value_238, value_239, value_240, value_241, value_242;
+local value_242, value_243, value_244, value_245, value_246, value_247, value_248 = unpack(ARGV, (cursor_1 - 7), (cursor_1 - 1)); -- lib/call.lua:17
+purpose_1, container_1, skip_3, step_3, cutoff_1, sweepId_1, hasReleased_1 = value_242, value_243, value_244, value_245, value_246, value_247, value_248;
 end;
 end;
 do
-local value_243, value_244, value_245 = tonumber(skip_3), tonumber(step_3), tonumber(cutoff_1); -- scripts/sweep.lua:15
-skip_3, step_3, cutoff_1 = value_243, value_244, value_245;
+local value_249, value_250, value_251 = tonumber(skip_3), tonumber(step_3), tonumber(cutoff_1); -- scripts/sweep.lua:15
+skip_3, step_3, cutoff_1 = value_249, value_250, value_251;
 end;
 local group_17, rules_12 = nil;
 do
 cursor_1 = (cursor_1 + 2); -- lib/call.lua:16
 do
-local value_246, value_247 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
-group_17, rules_12 = value_246, value_247;
+local value_252, value_253 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
+group_17, rules_12 = value_252, value_253;
 end;
 end;
 local isList_1 = nil;
 do
-local value_248 = nil;
+local value_254 = nil;
 do
-local value_249 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
-value_248 = value_249;
+local value_255 = ((container_1 == 'wait') or (container_1 == 'paused')); -- lib/ready.lua:22
+value_254 = value_255;
 end;
-local value_250 = value_248;
-if not value_250 then
-value_250 = (container_1 == 'active'); -- lib/state.lua:11
+local value_256 = value_254;
+if not value_256 then
+value_256 = (container_1 == 'active'); -- lib/state.lua:11
 end;
-isList_1 = value_250;
+isList_1 = value_256;
 end;
 local isFiled_1 = ((container_1 == 'filed') or (container_1 == 'line')); -- scripts/sweep.lua:20
 local isFinished_1 = ((container_1 == 'completed') or (container_1 == 'failed')); -- scripts/sweep.lua:21
-local function sweep_1(q_114, id_54)
+local function sweep_1(q_114, id_55)
 do
-local value_251 = nil;
+local value_257 = nil;
 repeat
 if ((purpose_1 == 'obliterate') or isFinished_1) then -- scripts/sweep.lua:29
-value_251 = true;
+value_257 = true;
 break;
 end;
-local key_158 = (q_114.base .. id_54); -- scripts/sweep.lua:32
+local key_159 = (q_114.base .. id_55); -- scripts/sweep.lua:32
 do
-local value_252 = nil;
+local value_258 = nil;
 repeat
-local millis_6 = string.match(id_54, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_13 = (millis_6 and redis_call_1('HMGET', (q_114.base .. id_54), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+local millis_6 = string.match(id_55, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_14 = (millis_6 and redis_call_1('HMGET', (q_114.base .. id_55), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_253 = ((stored_13 and stored_13[1]) and (not stored_13[2])); -- lib/removal.lua:64
-if value_253 then
+local value_259 = ((stored_14 and stored_14[1]) and (not stored_14[2])); -- lib/removal.lua:64
+if value_259 then
 do
-local key_159 = (q_114.base .. 'repeat');
-local value_254 = stored_13[1];
-local reply_115 = redis_pcall_1('ZSCORE', key_159, value_254); -- lib/queue.lua:94
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
-error((key_159 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
+local key_160 = (q_114.base .. 'repeat');
+local value_260 = stored_14[1];
+local reply_116 = redis_pcall_1('ZSCORE', key_160, value_260); -- lib/queue.lua:94
+if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
+error((key_160 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
 end;
-value_253 = reply_115;
+value_259 = reply_116;
 end;
 end;
-score_9 = value_253;
+score_9 = value_259;
 end;
 if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_6))) then -- lib/removal.lua:65
-value_252 = false;
+value_258 = false;
 break;
 end;
 local json_5 = lazy_1.json;
-local plan_1 = (stored_13[3] and json_5.object(stored_13[4])['repeat']); -- lib/removal.lua:70
+local plan_1 = (stored_14[3] and json_5.object(stored_14[4])['repeat']); -- lib/removal.lua:70
 do
-local value_255 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
-value_252 = value_255;
+local value_261 = (not (((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')) and (json_5.number(plan_1.count) >= plan_1.limit))); -- lib/removal.lua:71
+value_258 = value_261;
 end;
 break;
 until true;
-local value_256 = value_252;
-if not value_256 then
+local value_262 = value_258;
+if not value_262 then
 do
-local value_257 = ((container_1 == 'active') and (redis_call_1('EXISTS', (key_158 .. ':lock')) == 1)); -- scripts/sweep.lua:33
-value_256 = value_257;
+local value_263 = ((container_1 == 'active') and (redis_call_1('EXISTS', (key_159 .. ':lock')) == 1)); -- scripts/sweep.lua:33
+value_262 = value_263;
 end;
 end;
-local value_258 = value_256;
-if not value_258 then
+local value_264 = value_262;
+if not value_264 then
 do
-local value_259 = ((hasReleased_1 == '1') and (redis_pcall_1('HGET', key_158, 'releasedBy') == sweepId_1)); -- scripts/sweep.lua:34
-value_258 = value_259;
+local value_265 = ((hasReleased_1 == '1') and (redis_pcall_1('HGET', key_159, 'releasedBy') == sweepId_1)); -- scripts/sweep.lua:34
+value_264 = value_265;
 end;
 end;
-if value_258 then -- scripts/sweep.lua:33
-value_251 = false;
+if value_264 then -- scripts/sweep.lua:33
+value_257 = false;
 break;
 end;
 end;
 if (group_17 and (container_1 ~= 'line')) then -- scripts/sweep.lua:37
 do
-local value_260 = (lazy_1.groupkeys.read(lazy_1.json.object((q_114.groups or rules_12)), key_158) == group_17); -- scripts/sweep.lua:38
-value_251 = value_260;
+local value_266 = (lazy_1.groupkeys.read(lazy_1.json.object((q_114.groups or rules_12)), key_159) == group_17); -- scripts/sweep.lua:38
+value_257 = value_266;
 end;
 break;
 end;
-local value_261 = (purpose_1 == 'drain'); -- scripts/sweep.lua:40
-if not value_261 then
-local value_262 = nil;
+local value_267 = (purpose_1 == 'drain'); -- scripts/sweep.lua:40
+if not value_267 then
+local value_268 = nil;
 do
-local times_1 = redis_pcall_1('HMGET', key_158, 'finishedOn', 'processedOn', 'timestamp'); -- scripts/sweep.lua:24
+local times_1 = redis_pcall_1('HMGET', key_159, 'finishedOn', 'processedOn', 'timestamp'); -- scripts/sweep.lua:24
 do
-local value_263 = (tonumber(((((container_1 ~= 'prioritized') and (times_1[1] or times_1[2])) or times_1[3]) or '0')) or 0); -- scripts/sweep.lua:25
-value_262 = value_263;
+local value_269 = (tonumber(((((container_1 ~= 'prioritized') and (times_1[1] or times_1[2])) or times_1[3]) or '0')) or 0); -- scripts/sweep.lua:25
+value_268 = value_269;
 end;
 end;
-value_261 = (value_262 <= cutoff_1); -- scripts/sweep.lua:40
+value_267 = (value_268 <= cutoff_1); -- scripts/sweep.lua:40
 end;
-value_251 = value_261;
+value_257 = value_267;
 break;
 until true;
-if (not value_251) then -- scripts/sweep.lua:45
+if (not value_257) then -- scripts/sweep.lua:45
 do
 return 'kept'; -- scripts/sweep.lua:46
 end;
 else
 do
-local value_264 = nil;
+local value_270 = nil;
 repeat
 local how_1 = (((isFinished_1 and (purpose_1 == 'clean')) and 'spare') or 'bulk'); -- scripts/sweep.lua:47
-if ((q_114.groups and lazy_1.slots.halts(q_114, id_54)) and (how_1 == 'spare')) then -- lib/removal.lua:24
-value_264 = true;
+if ((q_114.groups and lazy_1.slots.halts(q_114, id_55)) and (how_1 == 'spare')) then -- lib/removal.lua:24
+value_270 = true;
 break;
 end;
-local key_160 = (q_114.base .. id_54); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_160, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_161 = (q_114.base .. id_55); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_161, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_8 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_114, key_160, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_114, key_161, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_160, parentKey_16)) then -- lib/removal.lua:33
-value_264 = true;
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_161, parentKey_16)) then -- lib/removal.lua:33
+value_270 = true;
 break;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_114, key_160, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_114, key_161, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_8 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_114, id_54, deid_8); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_114, id_55, deid_8); -- lib/removal.lua:39
 end;
 do
 if q_114.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_114, id_54); -- lib/removal.lua:13
+lazy_1.lines.forget(q_114, id_55); -- lib/removal.lua:13
 end;
 do
 end;
 end;
-value_264 = false;
+value_270 = false;
 break;
 until true;
-if value_264 then -- scripts/sweep.lua:47
+if value_270 then -- scripts/sweep.lua:47
 do
 return 'spared'; -- scripts/sweep.lua:48
 end;
@@ -5753,17 +5776,17 @@ end;
 end;
 end;
 do
-local key_161 = (q_114.base .. id_54); -- scripts/sweep.lua:50
+local key_162 = (q_114.base .. id_55); -- scripts/sweep.lua:50
 do
-local value_265 = nil;
+local value_271 = nil;
 do
-local value_266 = (key_161 .. ':logs'); -- lib/hashes.lua:11
-value_265 = redis_call_1('EXISTS', value_266, (key_161 .. ':processed'), (key_161 .. ':failed'), (key_161 .. ':dependencies'), (key_161 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_272 = (key_162 .. ':logs'); -- lib/hashes.lua:11
+value_271 = redis_call_1('EXISTS', value_272, (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_265 > 0) then
+if (value_271 > 0) then
 do
-local value_267 = (key_161 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_267, (key_161 .. ':processed'), (key_161 .. ':failed'), (key_161 .. ':dependencies'), (key_161 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_273 = (key_162 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_273, (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -5782,36 +5805,36 @@ return { 'resumed' }; -- scripts/sweep.lua:89
 end;
 end;
 q_115.moved = {  }; -- scripts/sweep.lua:91
-local key_162 = (q_115.base .. ((isFiled_1 and 'delayed') or container_1)); -- scripts/sweep.lua:92
+local key_163 = (q_115.base .. ((isFiled_1 and 'delayed') or container_1)); -- scripts/sweep.lua:92
 local ids_24, length_2, pruned_1 = nil;
 repeat
 if (container_1 == 'line') then -- scripts/sweep.lua:56
 local ids_25, pruned_2 = lazy_1.lines.prune(q_115, group_17, skip_3, step_3); -- scripts/sweep.lua:57
 do
-local value_268, value_269, value_270 = ids_25, nil, pruned_2;
-ids_24, length_2, pruned_1 = value_268, value_269, value_270;
+local value_274, value_275, value_276 = ids_25, nil, pruned_2;
+ids_24, length_2, pruned_1 = value_274, value_275, value_276;
 end;
 break;
 else
 if (container_1 == 'filed') then -- scripts/sweep.lua:59
 do
-local value_271, value_272, value_273 = lazy_1.sets.page(key_162, (lazy_1.delayed.count(q_115) + skip_3), step_3, '+inf'); -- scripts/sweep.lua:60
-ids_24, length_2, pruned_1 = value_271, value_272, value_273;
+local value_277, value_278, value_279 = lazy_1.sets.page(key_163, (lazy_1.delayed.count(q_115) + skip_3), step_3, '+inf'); -- scripts/sweep.lua:60
+ids_24, length_2, pruned_1 = value_277, value_278, value_279;
 end;
 break;
 else
 if (container_1 == 'delayed') then -- scripts/sweep.lua:61
 do
-local value_274, value_275, value_276 = lazy_1.sets.page(key_162, skip_3, step_3, lazy_1.delayed.BELOW_FILED); -- scripts/sweep.lua:62
-ids_24, length_2, pruned_1 = value_274, value_275, value_276;
+local value_280, value_281, value_282 = lazy_1.sets.page(key_163, skip_3, step_3, lazy_1.delayed.BELOW_FILED); -- scripts/sweep.lua:62
+ids_24, length_2, pruned_1 = value_280, value_281, value_282;
 end;
 break;
 else
 if (not isList_1) then -- scripts/sweep.lua:63
 local highest_2 = ((((purpose_1 == 'clean') and isFinished_1) and lazy_1.numbers.format(cutoff_1)) or '+inf'); -- scripts/sweep.lua:64
 do
-local value_277, value_278, value_279 = lazy_1.sets.page(key_162, skip_3, step_3, highest_2); -- scripts/sweep.lua:65
-ids_24, length_2, pruned_1 = value_277, value_278, value_279;
+local value_283, value_284, value_285 = lazy_1.sets.page(key_163, skip_3, step_3, highest_2); -- scripts/sweep.lua:65
+ids_24, length_2, pruned_1 = value_283, value_284, value_285;
 end;
 break;
 end;
@@ -5820,20 +5843,20 @@ end;
 end;
 local length_3 = nil;
 do
-local reply_116 = redis_pcall_1('LLEN', key_162); -- lib/queue.lua:94
-if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/queue.lua:95
-error((key_162 .. (': ' .. reply_116.err)), 0); -- lib/queue.lua:96
+local reply_117 = redis_pcall_1('LLEN', key_163); -- lib/queue.lua:94
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/queue.lua:95
+error((key_163 .. (': ' .. reply_117.err)), 0); -- lib/queue.lua:96
 end;
-length_3 = reply_116;
+length_3 = reply_117;
 end;
 local ids_26 = {  }; -- scripts/sweep.lua:68
-local tail_2 = (((skip_3 < length_3) and redis_call_1('LRANGE', key_162, ((-skip_3) - step_3), ((-skip_3) - 1))) or {  });
+local tail_2 = (((skip_3 < length_3) and redis_call_1('LRANGE', key_163, ((-skip_3) - step_3), ((-skip_3) - 1))) or {  });
 for i_56 = 1, (#tail_2) do -- scripts/sweep.lua:69
 ids_26[i_56] = tail_2[(((#tail_2) + 1) - i_56)]; -- scripts/sweep.lua:70
 end;
 do
-local value_280, value_281, value_282 = ids_26, length_3;
-ids_24, length_2, pruned_1 = value_280, value_281, value_282;
+local value_286, value_287, value_288 = ids_26, length_3;
+ids_24, length_2, pruned_1 = value_286, value_287, value_288;
 end;
 break;
 until true;
@@ -5844,35 +5867,35 @@ local kept_3 = 0;
 local spared_2 = 0;
 local fault_6 = nil;
 for i_57 = 1, (#ids_24) do -- scripts/sweep.lua:95
-local id_55 = ids_24[i_57]; -- scripts/sweep.lua:96
-if (not q_115.moved[id_55]) then -- scripts/sweep.lua:98
-local done_7, verdict_1 = pcall_1(sweep_1, q_115, id_55); -- scripts/sweep.lua:99
+local id_56 = ids_24[i_57]; -- scripts/sweep.lua:96
+if (not q_115.moved[id_56]) then -- scripts/sweep.lua:98
+local done_7, verdict_1 = pcall_1(sweep_1, q_115, id_56); -- scripts/sweep.lua:99
 if (verdict_1 == 'deleted') then -- scripts/sweep.lua:100
-going_3[((#going_3) + 1)] = id_55; -- scripts/sweep.lua:101
-keys_8[((#keys_8) + 1)] = (q_115.base .. id_55); -- scripts/sweep.lua:102
+going_3[((#going_3) + 1)] = id_56; -- scripts/sweep.lua:101
+keys_8[((#keys_8) + 1)] = (q_115.base .. id_56); -- scripts/sweep.lua:102
 indexes_1[((#indexes_1) + 1)] = (length_2 and ((length_2 - skip_3) - i_57)); -- scripts/sweep.lua:103
 else
 kept_3 = (kept_3 + 1); -- scripts/sweep.lua:105
 do
-local value_283 = (((verdict_1 == 'spared') and (spared_2 + 1)) or spared_2); -- scripts/sweep.lua:106
-spared_2 = value_283;
+local value_289 = (((verdict_1 == 'spared') and (spared_2 + 1)) or spared_2); -- scripts/sweep.lua:106
+spared_2 = value_289;
 end;
 do
-local value_284 = fault_6;
-if not value_284 then
-local value_285 = (not done_7); -- scripts/sweep.lua:107
-if value_285 then
-local value_286 = nil;
+local value_290 = fault_6;
+if not value_290 then
+local value_291 = (not done_7); -- scripts/sweep.lua:107
+if value_291 then
+local value_292 = nil;
 do
 local text_16 = (((type_1(verdict_1) == 'table') and verdict_1.err) or verdict_1); -- lib/notices.lua:9
 text_16 = string.gsub(text_16, '^:', 'user_script:'); -- lib/notices.lua:10
-value_286 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
+value_292 = (string.gsub(text_16, 'user_script:', ('user_script(' .. ('sweep' .. '):')))); -- lib/notices.lua:11
 end;
-value_285 = ('job ' .. (id_55 .. (': ' .. value_286))); -- scripts/sweep.lua:107
+value_291 = ('job ' .. (id_56 .. (': ' .. value_292))); -- scripts/sweep.lua:107
 end;
-value_284 = value_285;
+value_290 = value_291;
 end;
-fault_6 = value_284;
+fault_6 = value_290;
 end;
 end;
 end;
@@ -5880,10 +5903,10 @@ end;
 local moved_2 = nil;
 do
 local count_13 = 0;
-for id_56 in pairs(q_115.moved) do -- scripts/sweep.lua:78
+for id_57 in pairs(q_115.moved) do -- scripts/sweep.lua:78
 count_13 = (count_13 + 1); -- scripts/sweep.lua:79
-if lazy_1.parents.isUnfinished((q_115.base .. id_56)) then -- scripts/sweep.lua:80
-redis_call_1('HSET', (q_115.base .. id_56), 'releasedBy', sweepId_1); -- scripts/sweep.lua:81
+if lazy_1.parents.isUnfinished((q_115.base .. id_57)) then -- scripts/sweep.lua:80
+redis_call_1('HSET', (q_115.base .. id_57), 'releasedBy', sweepId_1); -- scripts/sweep.lua:81
 end;
 end;
 moved_2 = count_13;
@@ -5892,15 +5915,15 @@ if (container_1 == 'active') then -- scripts/sweep.lua:113
 lazy_1.active.leave(q_115, going_3); -- scripts/sweep.lua:114
 else
 if (((((not isFiled_1) and (skip_3 == 0)) and (moved_2 == 0)) and ((#going_3) == (#ids_24))) and ((#ids_24) > 0)) then -- scripts/sweep.lua:115
-redis_call_1(((isList_1 and 'LTRIM') or 'ZREMRANGEBYRANK'), key_162, '0', ((isList_1 and ((-(#ids_24)) - 1)) or ((#ids_24) - 1))); -- scripts/sweep.lua:116
+redis_call_1(((isList_1 and 'LTRIM') or 'ZREMRANGEBYRANK'), key_163, '0', ((isList_1 and ((-(#ids_24)) - 1)) or ((#ids_24) - 1))); -- scripts/sweep.lua:116
 else
 if isList_1 then -- scripts/sweep.lua:117
 do
 for i_58 = 1, (#indexes_1) do -- lib/backlog.lua:149
-redis_call_1('LSET', key_162, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:150
+redis_call_1('LSET', key_163, indexes_1[i_58], '0:deleted'); -- lib/backlog.lua:150
 end;
 if ((#indexes_1) > 0) then -- lib/backlog.lua:152
-redis_call_1('LREM', key_162, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
+redis_call_1('LREM', key_163, (-(#indexes_1)), '0:deleted'); -- lib/backlog.lua:153
 end;
 do
 end;
@@ -5911,14 +5934,14 @@ local sum_28 = 0;
 local n_38 = (#going_3); -- lib/queue.lua:164
 for i_59 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_59 + 999) < n_38) and (i_59 + 999)) or n_38); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZREM', key_162, unpack(going_3, i_59, last_34))); -- lib/queue.lua:168
+if key_163 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('ZREM', key_163, unpack(going_3, i_59, last_34))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('ZREM', unpack(going_3, i_59, last_34))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_287 = sum_28;
+local value_293 = sum_28;
 end;
 end;
 end;
@@ -5932,7 +5955,7 @@ local last_35 = ((((i_60 + 999) < n_39) and (i_60 + 999)) or n_39); -- lib/queue
 sum_29 = (sum_29 + redis_call_1('UNLINK', unpack(keys_8, i_60, last_35))); -- lib/queue.lua:170
 end;
 do
-local value_288 = sum_29;
+local value_294 = sum_29;
 end;
 end;
 do
@@ -5965,41 +5988,41 @@ if (not q_117) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_289, value_290 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_116, fault_7 = value_289, value_290;
+local value_295, value_296 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_116, fault_7 = value_295, value_296;
 end;
 break;
 end;
 do
-local value_291 = meta_5[1]; -- lib/queue.lua:30
-local value_292 = meta_5[2]; -- lib/queue.lua:31
-local value_293 = nil;
+local value_297 = meta_5[1]; -- lib/queue.lua:30
+local value_298 = meta_5[2]; -- lib/queue.lua:31
+local value_299 = nil;
 do
 local text_17 = meta_5[3]; -- lib/queue.lua:32
 local n_40 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_294 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
-value_293 = value_294;
+local value_300 = ((n_40 and (n_40 == n_40)) and math.ceil(n_40)); -- lib/queue.lua:19
+value_299 = value_300;
 end;
 end;
-local value_295 = nil;
+local value_301 = nil;
 do
 local text_18 = meta_5[4]; -- lib/queue.lua:33
 local n_41 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_296 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
-value_295 = value_296;
+local value_302 = ((n_41 and (n_41 == n_41)) and math.ceil(n_41)); -- lib/queue.lua:19
+value_301 = value_302;
 end;
 end;
-local value_297 = meta_5[5]; -- lib/queue.lua:34
-local value_298 = meta_5[6]; -- lib/queue.lua:35
-q_117 = { ['base'] = base_6, ['paused'] = value_291, ['eventCap'] = value_292, ['concurrency'] = value_293, ['rateMax'] = value_295, ['awaitedFrom'] = value_297, ['groups'] = value_298, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_303 = meta_5[5]; -- lib/queue.lua:34
+local value_304 = meta_5[6]; -- lib/queue.lua:35
+q_117 = { ['base'] = base_6, ['paused'] = value_297, ['eventCap'] = value_298, ['concurrency'] = value_299, ['rateMax'] = value_301, ['awaitedFrom'] = value_303, ['groups'] = value_304, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_117; -- lib/queue.lua:78
 end;
 do
-local value_299, value_300 = q_117;
-q_116, fault_7 = value_299, value_300;
+local value_305, value_306 = q_117;
+q_116, fault_7 = value_305, value_306;
 end;
 break;
 until true;
@@ -6012,20 +6035,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_117, answer_2 = nil;
+local reply_118, answer_2 = nil;
 do
-local done_8, reply_118 = pcall_1(body_1, q_116); -- lib/call.lua:76
-local value_301 = (done_8 and reply_118); -- lib/call.lua:77
-if not value_301 then
+local done_8, reply_119 = pcall_1(body_1, q_116); -- lib/call.lua:76
+local value_307 = (done_8 and reply_119); -- lib/call.lua:77
+if not value_307 then
 do
-local text_19 = (((type_1(reply_118) == 'table') and reply_118.err) or reply_118); -- lib/notices.lua:9
+local text_19 = (((type_1(reply_119) == 'table') and reply_119.err) or reply_119); -- lib/notices.lua:9
 text_19 = string.gsub(text_19, '^:', 'user_script:'); -- lib/notices.lua:10
-value_301 = { 'error', (string.gsub(text_19, 'user_script:', ('user_script(' .. ('sweep' .. '):')))) }; -- lib/call.lua:77
+value_307 = { 'error', (string.gsub(text_19, 'user_script:', ('user_script(' .. ('sweep' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_302, value_303 = value_301;
-reply_117, answer_2 = value_302, value_303;
+local value_308, value_309 = value_307;
+reply_118, answer_2 = value_308, value_309;
 end;
 end;
 do
@@ -6037,17 +6060,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_117))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_118))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_117; -- scripts/sweep.lua:87
+return reply_118; -- scripts/sweep.lua:87
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_62 = 1, (#reply_117) do -- lib/notices.lua:39
-whole_2[(i_62 + 3)] = reply_117[i_62]; -- lib/notices.lua:40
+for i_62 = 1, (#reply_118) do -- lib/notices.lua:39
+whole_2[(i_62 + 3)] = reply_118[i_62]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/sweep.lua:87

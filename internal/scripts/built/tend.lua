@@ -6196,13 +6196,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_178, id_38, key_230)
+local stored_21 = redis_pcall_1('HMGET', key_230, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_178[((#reply_178) + 1)] = id_38; -- lib/active.lua:37
+reply_178[((#reply_178) + 1)] = (stored_21[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_21.err) and redis_call_1('HSTRLEN', key_230, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_230, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_21[1], stored_21[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_58, ids_10, claim_2)
-local reply_178 = claim_2.reply; -- lib/active.lua:36
+local reply_179 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_10) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_10) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -6211,82 +6221,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_10)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_38 = ids_10[used_1]; -- lib/active.lua:40
-local key_230 = (q_58.base .. id_38); -- lib/active.lua:41
-local replyLength_1 = (#reply_178); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_178, id_38, key_230); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_38; -- lib/active.lua:46
+while ((used_1 < (#ids_10)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_39 = ids_10[used_1]; -- lib/active.lua:51
+local key_231 = (q_58.base .. id_39); -- lib/active.lua:52
+local replyLength_1 = (#reply_179); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_588, value_589, value_590 = mention_1(reply_179, id_39, key_231); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_588, value_589, value_590;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_58, id_38)) then -- lib/active.lua:47
-series_1.retract(reply_178, replyLength_1); -- lib/active.lua:48
+do
+local value_591, value_592, value_593 = series_1.describe(reply_179, id_39, key_231); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_591, value_592, value_593;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_39; -- lib/active.lua:62
 else
-lock_1(q_58, id_38, key_230, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_38; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_38; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_58, id_39)) then -- lib/active.lua:63
+series_1.retract(reply_179, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_58, id_39, key_231, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_39; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_39; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_231 = (q_58.base .. 'active'); -- lib/active.lua:56
+local key_232 = (q_58.base .. 'active'); -- lib/active.lua:72
 local sum_18 = 0;
 local n_27 = (#started_1); -- lib/queue.lua:164
 for i_55 = 1, n_27, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_55 + 999) < n_27) and (i_55 + 999)) or n_27); -- lib/queue.lua:166
-if key_231 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('LPUSH', key_231, unpack(started_1, i_55, last_22))); -- lib/queue.lua:168
+if key_232 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('LPUSH', key_232, unpack(started_1, i_55, last_22))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('LPUSH', unpack(started_1, i_55, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_588 = sum_18;
+local value_594 = sum_18;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_59, claim_3) -- lib/active.lua:64
-if (not q_59.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_59, claim_3) -- lib/active.lua:80
+if (not q_59.isActiveSound) then -- lib/active.lua:81
 do
-local key_232 = (q_59.base .. 'active'); -- lib/active.lua:66
-local reply_179 = redis_pcall_1('LLEN', key_232); -- lib/queue.lua:94
-if ((type_1(reply_179) == 'table') and reply_179.err) then -- lib/queue.lua:95
-error((key_232 .. (': ' .. reply_179.err)), 0); -- lib/queue.lua:96
+local key_233 = (q_59.base .. 'active'); -- lib/active.lua:82
+local reply_180 = redis_pcall_1('LLEN', key_233); -- lib/queue.lua:94
+if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
+error((key_233 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_59.groups then -- lib/active.lua:68
+if q_59.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_59, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_59, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_59.unlisted then -- lib/ready.lua:70
 do
-local key_233 = q_59.readyList; -- lib/ready.lua:71
+local key_234 = q_59.readyList; -- lib/ready.lua:71
 local values_7 = q_59.unlisted;
 local sum_19 = 0;
 local n_28 = (#values_7); -- lib/queue.lua:164
 for i_56 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_56 + 999) < n_28) and (i_56 + 999)) or n_28); -- lib/queue.lua:166
-if key_233 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('LPUSH', key_233, unpack(values_7, i_56, last_23))); -- lib/queue.lua:168
+if key_234 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('LPUSH', key_234, unpack(values_7, i_56, last_23))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('LPUSH', unpack(values_7, i_56, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_589 = sum_19;
+local value_595 = sum_19;
 end;
 end;
 q_59.unlisted = false; -- lib/ready.lua:72
@@ -6297,42 +6320,42 @@ local entries_3 = q_59.unranked; -- lib/ready.lua:75
 local count_7 = ((#entries_3) / 2); -- lib/ready.lua:60
 local before_4 = nil;
 do
-local value_590 = nil;
+local value_596 = nil;
 do
-local value_591 = (q_59.base .. 'pc'); -- lib/ready.lua:61
+local value_597 = (q_59.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_592 = redis_call_1('INCRBY', value_591, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
-value_590 = value_592;
+local value_598 = redis_call_1('INCRBY', value_597, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
+value_596 = value_598;
 end;
 end;
-before_4 = (value_590 - count_7);
+before_4 = (value_596 - count_7);
 end;
 for i_57 = 1, count_7 do -- lib/ready.lua:62
 do
-local value_593 = ((2 * i_57) - 1); -- lib/ready.lua:63
+local value_599 = ((2 * i_57) - 1); -- lib/ready.lua:63
 do
 local n_29 = ((entries_3[((2 * i_57) - 1)] * 4294967296) + ((before_4 + i_57) % 4294967296));
 do
-local value_594 = string.format((((((-LONG_1) < n_29) and (n_29 < LONG_1)) and '%d') or '%.0f'), n_29); -- lib/numbers.lua:8
-entries_3[value_593] = value_594; -- lib/ready.lua:63
+local value_600 = string.format((((((-LONG_1) < n_29) and (n_29 < LONG_1)) and '%d') or '%.0f'), n_29); -- lib/numbers.lua:8
+entries_3[value_599] = value_600; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_234 = (q_59.base .. 'prioritized'); -- lib/ready.lua:65
+local key_235 = (q_59.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_20 = 0;
 local n_30 = (#entries_3); -- lib/queue.lua:164
 for i_58 = 1, n_30, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_58 + 999) < n_30) and (i_58 + 999)) or n_30); -- lib/queue.lua:166
-if key_234 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('ZADD', key_234, unpack(entries_3, i_58, last_24))); -- lib/queue.lua:168
+if key_235 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('ZADD', key_235, unpack(entries_3, i_58, last_24))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('ZADD', unpack(entries_3, i_58, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_595 = sum_20;
+local value_601 = sum_20;
 end;
 end;
 do
@@ -6353,7 +6376,7 @@ redis_call_1('RPUSH', wait_1, ids_11[i_59]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_11)) or ((#ids_11) == asked_2)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -6363,7 +6386,7 @@ local room_3 = claim_3.room;
 ids_11 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
 if (not ids_11) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -6372,7 +6395,7 @@ if (room_3 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_59.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -6382,95 +6405,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_11)) and (used_3 < room_3)); -- lib/active.lua:71
+return ((used_3 == (#ids_11)) and (used_3 < room_3)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_235, ids_12)
+local function trim_1(key_236, ids_12)
 local tail_1 = nil;
 do
-local value_596 = string.format('%d', (-(#ids_12))); -- lib/active.lua:77
-local reply_180 = redis_pcall_1('LRANGE', key_235, value_596, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_180) == 'table') and reply_180.err) then -- lib/queue.lua:95
-error((key_235 .. (': ' .. reply_180.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_180;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_5 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_12[(found_5 + 1)]) then -- lib/active.lua:80
-found_5 = (found_5 + 1); -- lib/active.lua:81
-if ((2 * found_5) > depth_1) then -- lib/active.lua:82
-do
-local value_597, value_598 = found_5, depth_1;
-trimmed_1, cut_1 = value_597, value_598;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_235, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_60 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_60] == ids_12[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_235, tail_1[i_60]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_60, ids_13)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_61 = 1, (#ids_13) do -- lib/active.lua:106
-locks_1[i_61] = (q_60.base .. (ids_13[i_61] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_61, ids_14, locks_2) -- lib/active.lua:114
-local key_236 = (q_61.base .. 'active'); -- lib/active.lua:115
-local count_8 = (#ids_14);
-local absent_1 = nil;
-if (count_8 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_8 > 3) and trim_1(key_236, ids_14)) or 0); -- lib/active.lua:119
-for i_62 = (trimmed_2 + 1), count_8 do -- lib/active.lua:120
-do
-local value_599 = nil;
-do
-local value_600 = ids_14[i_62]; -- lib/active.lua:121
-local reply_181 = redis_pcall_1('LREM', key_236, '-1', value_600); -- lib/queue.lua:94
+local value_602 = string.format('%d', (-(#ids_12))); -- lib/active.lua:93
+local reply_181 = redis_pcall_1('LRANGE', key_236, value_602, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_181) == 'table') and reply_181.err) then -- lib/queue.lua:95
 error((key_236 .. (': ' .. reply_181.err)), 0); -- lib/queue.lua:96
 end;
-value_599 = reply_181;
+tail_1 = reply_181;
 end;
-if (value_599 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_5 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_12[(found_5 + 1)]) then -- lib/active.lua:96
+found_5 = (found_5 + 1); -- lib/active.lua:97
+if ((2 * found_5) > depth_1) then -- lib/active.lua:98
 do
-local value_601 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_601;
-end;
-absent_1[ids_14[i_62]] = true; -- lib/active.lua:123
+local value_603, value_604 = found_5, depth_1;
+trimmed_1, cut_1 = value_603, value_604;
 end;
 end;
 end;
-q_61.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_236, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_60 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_60] == ids_12[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_236, tail_1[i_60]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_8 = (locks_2 or locksOf_1(q_61, ids_14)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_60, ids_13)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_61 = 1, (#ids_13) do -- lib/active.lua:122
+locks_1[i_61] = (q_60.base .. (ids_13[i_61] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_61, ids_14, locks_2) -- lib/active.lua:130
+local key_237 = (q_61.base .. 'active'); -- lib/active.lua:131
+local count_8 = (#ids_14);
+local absent_1 = nil;
+if (count_8 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_8 > 3) and trim_1(key_237, ids_14)) or 0); -- lib/active.lua:135
+for i_62 = (trimmed_2 + 1), count_8 do -- lib/active.lua:136
+do
+local value_605 = nil;
+do
+local value_606 = ids_14[i_62]; -- lib/active.lua:137
+local reply_182 = redis_pcall_1('LREM', key_237, '-1', value_606); -- lib/queue.lua:94
+if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
+error((key_237 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
+end;
+value_605 = reply_182;
+end;
+if (value_605 == 0) then -- lib/active.lua:137
+do
+local value_607 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_607;
+end;
+absent_1[ids_14[i_62]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_61.isActiveSound = true; -- lib/active.lua:142
+do
+local values_8 = (locks_2 or locksOf_1(q_61, ids_14)); -- lib/active.lua:143
 local sum_21 = 0;
 local n_31 = (#values_8); -- lib/queue.lua:164
 for i_63 = 1, n_31, 1000 do -- lib/queue.lua:165
@@ -6478,22 +6501,22 @@ local last_25 = ((((i_63 + 999) < n_31) and (i_63 + 999)) or n_31); -- lib/queue
 sum_21 = (sum_21 + redis_call_1('DEL', unpack(values_8, i_63, last_25))); -- lib/queue.lua:170
 end;
 do
-local value_602 = sum_21;
+local value_608 = sum_21;
 end;
 end;
-notices_optional_1('SREM', (q_61.base .. 'stalled'), unpack(ids_14)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_61.base .. 'stalled'), unpack(ids_14)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_62, id_39) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_62.base .. 'active'), id_39); -- lib/active.lua:134
+active_1.takeBack = function(q_62, id_40) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_62.base .. 'active'), id_40); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -6503,10 +6526,10 @@ local parents_2 = {  }; -- lib/parents.lua:8
 parents_2.check = function(q_63) -- lib/parents.lua:11
 if (not q_63.canWait) then -- lib/parents.lua:12
 do
-local key_237 = (q_63.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_182 = redis_pcall_1('ZCARD', key_237); -- lib/queue.lua:94
-if ((type_1(reply_182) == 'table') and reply_182.err) then -- lib/queue.lua:95
-error((key_237 .. (': ' .. reply_182.err)), 0); -- lib/queue.lua:96
+local key_238 = (q_63.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_183 = redis_pcall_1('ZCARD', key_238); -- lib/queue.lua:94
+if ((type_1(reply_183) == 'table') and reply_183.err) then -- lib/queue.lua:95
+error((key_238 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6517,15 +6540,15 @@ do
 return ;
 end;
 end;
-parents_2.enter = function(q_64, id_40, since_1, prev_3) -- lib/parents.lua:18
+parents_2.enter = function(q_64, id_41, since_1, prev_3) -- lib/parents.lua:18
 if (q_64.groups and prev_3) then -- lib/parents.lua:19
 repeat
 local group_16 = nil;
 do
 local slotOf_6 = nil;
 do
-local value_603 = q_64.grouping; -- lib/slots.lua:45
-if not value_603 then
+local value_609 = q_64.grouping; -- lib/slots.lua:45
+if not value_609 then
 do
 if (not q_64.grouping) then -- lib/groups.lua:42
 local keys_44 = nil;
@@ -6535,16 +6558,7 @@ local stem_32 = (prefix_32 .. ('::yoke:' .. (name_34 .. ':groups'))); -- lib/gro
 keys_44 = { ['stem'] = stem_32, ['states'] = stem_32, ['ring'] = (stem_32 .. ':ring'), ['timers'] = (stem_32 .. ':timers'), ['slots'] = (stem_32 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_238 = keys_44.states; -- lib/groups.lua:44
-local reply_183 = redis_pcall_1('HLEN', key_238); -- lib/queue.lua:94
-if ((type_1(reply_183) == 'table') and reply_183.err) then -- lib/queue.lua:95
-error((key_238 .. (': ' .. reply_183.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_239 = keys_44.slots; -- lib/groups.lua:45
+local key_239 = keys_44.states; -- lib/groups.lua:44
 local reply_184 = redis_pcall_1('HLEN', key_239); -- lib/queue.lua:94
 if ((type_1(reply_184) == 'table') and reply_184.err) then -- lib/queue.lua:95
 error((key_239 .. (': ' .. reply_184.err)), 0); -- lib/queue.lua:96
@@ -6553,8 +6567,8 @@ do
 end;
 end;
 do
-local key_240 = keys_44.ring; -- lib/groups.lua:46
-local reply_185 = redis_pcall_1('ZCARD', key_240); -- lib/queue.lua:94
+local key_240 = keys_44.slots; -- lib/groups.lua:45
+local reply_185 = redis_pcall_1('HLEN', key_240); -- lib/queue.lua:94
 if ((type_1(reply_185) == 'table') and reply_185.err) then -- lib/queue.lua:95
 error((key_240 .. (': ' .. reply_185.err)), 0); -- lib/queue.lua:96
 end;
@@ -6562,7 +6576,7 @@ do
 end;
 end;
 do
-local key_241 = keys_44.timers; -- lib/groups.lua:47
+local key_241 = keys_44.ring; -- lib/groups.lua:46
 local reply_186 = redis_pcall_1('ZCARD', key_241); -- lib/queue.lua:94
 if ((type_1(reply_186) == 'table') and reply_186.err) then -- lib/queue.lua:95
 error((key_241 .. (': ' .. reply_186.err)), 0); -- lib/queue.lua:96
@@ -6571,40 +6585,49 @@ do
 end;
 end;
 do
-local value_604 = nil;
+local key_242 = keys_44.timers; -- lib/groups.lua:47
+local reply_187 = redis_pcall_1('ZCARD', key_242); -- lib/queue.lua:94
+if ((type_1(reply_187) == 'table') and reply_187.err) then -- lib/queue.lua:95
+error((key_242 .. (': ' .. reply_187.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_605 = q_64.groups; -- lib/groups.lua:50
-if value_605 then
+end;
+end;
+do
+local value_610 = nil;
+do
+local value_611 = q_64.groups; -- lib/groups.lua:50
+if value_611 then
 do
 local text_52 = q_64.groups;
-local ok_46, value_606 = pcall_1(cjson.decode, text_52); -- lib/json.lua:6
+local ok_46, value_612 = pcall_1(cjson.decode, text_52); -- lib/json.lua:6
 do
-local value_607 = (((ok_46 and (type_1(value_606) == 'table')) and value_606) or {  }); -- lib/json.lua:7
-value_605 = value_607;
+local value_613 = (((ok_46 and (type_1(value_612) == 'table')) and value_612) or {  }); -- lib/json.lua:7
+value_611 = value_613;
 end;
 end;
 end;
-local value_608 = value_605;
-if not value_608 then
-value_608 = {  }; -- lib/groups.lua:50
+local value_614 = value_611;
+if not value_614 then
+value_614 = {  }; -- lib/groups.lua:50
 end;
-value_604 = value_608;
+value_610 = value_614;
 end;
-local value_609 = {  }; -- lib/groups.lua:51
-local value_610 = {  }; -- lib/groups.lua:52
-local value_611 = {  }; -- lib/groups.lua:54
-local value_612 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_44, ['rules'] = value_604, ['byKey'] = value_609, ['loaded'] = value_610, ['lastPlace'] = false, ['slotOf'] = value_611, ['changedSlots'] = value_612,  }; -- lib/groups.lua:48
-end;
-end;
-value_603 = q_64.grouping; -- lib/groups.lua:58
+local value_615 = {  }; -- lib/groups.lua:51
+local value_616 = {  }; -- lib/groups.lua:52
+local value_617 = {  }; -- lib/groups.lua:54
+local value_618 = {  }; -- lib/groups.lua:55
+q_64.grouping = { ['keys'] = keys_44, ['rules'] = value_610, ['byKey'] = value_615, ['loaded'] = value_616, ['lastPlace'] = false, ['slotOf'] = value_617, ['changedSlots'] = value_618,  }; -- lib/groups.lua:48
 end;
 end;
-slotOf_6 = value_603.slotOf; -- lib/slots.lua:45
+value_609 = q_64.grouping; -- lib/groups.lua:58
 end;
-if (slotOf_6[id_40] == nil) then -- lib/slots.lua:46
+end;
+slotOf_6 = value_609.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_6[id_41] == nil) then -- lib/slots.lua:46
 do
-local ids_15 = { id_40 }; -- lib/slots.lua:47
+local ids_15 = { id_41 }; -- lib/slots.lua:47
 local all_22 = nil;
 do
 if (not q_64.grouping) then -- lib/groups.lua:42
@@ -6615,16 +6638,7 @@ local stem_33 = (prefix_33 .. ('::yoke:' .. (name_35 .. ':groups'))); -- lib/gro
 keys_45 = { ['stem'] = stem_33, ['states'] = stem_33, ['ring'] = (stem_33 .. ':ring'), ['timers'] = (stem_33 .. ':timers'), ['slots'] = (stem_33 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_242 = keys_45.states; -- lib/groups.lua:44
-local reply_187 = redis_pcall_1('HLEN', key_242); -- lib/queue.lua:94
-if ((type_1(reply_187) == 'table') and reply_187.err) then -- lib/queue.lua:95
-error((key_242 .. (': ' .. reply_187.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_243 = keys_45.slots; -- lib/groups.lua:45
+local key_243 = keys_45.states; -- lib/groups.lua:44
 local reply_188 = redis_pcall_1('HLEN', key_243); -- lib/queue.lua:94
 if ((type_1(reply_188) == 'table') and reply_188.err) then -- lib/queue.lua:95
 error((key_243 .. (': ' .. reply_188.err)), 0); -- lib/queue.lua:96
@@ -6633,8 +6647,8 @@ do
 end;
 end;
 do
-local key_244 = keys_45.ring; -- lib/groups.lua:46
-local reply_189 = redis_pcall_1('ZCARD', key_244); -- lib/queue.lua:94
+local key_244 = keys_45.slots; -- lib/groups.lua:45
+local reply_189 = redis_pcall_1('HLEN', key_244); -- lib/queue.lua:94
 if ((type_1(reply_189) == 'table') and reply_189.err) then -- lib/queue.lua:95
 error((key_244 .. (': ' .. reply_189.err)), 0); -- lib/queue.lua:96
 end;
@@ -6642,7 +6656,7 @@ do
 end;
 end;
 do
-local key_245 = keys_45.timers; -- lib/groups.lua:47
+local key_245 = keys_45.ring; -- lib/groups.lua:46
 local reply_190 = redis_pcall_1('ZCARD', key_245); -- lib/queue.lua:94
 if ((type_1(reply_190) == 'table') and reply_190.err) then -- lib/queue.lua:95
 error((key_245 .. (': ' .. reply_190.err)), 0); -- lib/queue.lua:96
@@ -6651,41 +6665,50 @@ do
 end;
 end;
 do
-local value_613 = nil;
+local key_246 = keys_45.timers; -- lib/groups.lua:47
+local reply_191 = redis_pcall_1('ZCARD', key_246); -- lib/queue.lua:94
+if ((type_1(reply_191) == 'table') and reply_191.err) then -- lib/queue.lua:95
+error((key_246 .. (': ' .. reply_191.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_614 = q_64.groups; -- lib/groups.lua:50
-if value_614 then
+end;
+end;
+do
+local value_619 = nil;
+do
+local value_620 = q_64.groups; -- lib/groups.lua:50
+if value_620 then
 do
 local text_53 = q_64.groups;
-local ok_47, value_615 = pcall_1(cjson.decode, text_53); -- lib/json.lua:6
+local ok_47, value_621 = pcall_1(cjson.decode, text_53); -- lib/json.lua:6
 do
-local value_616 = (((ok_47 and (type_1(value_615) == 'table')) and value_615) or {  }); -- lib/json.lua:7
-value_614 = value_616;
+local value_622 = (((ok_47 and (type_1(value_621) == 'table')) and value_621) or {  }); -- lib/json.lua:7
+value_620 = value_622;
 end;
 end;
 end;
-local value_617 = value_614;
-if not value_617 then
-value_617 = {  }; -- lib/groups.lua:50
+local value_623 = value_620;
+if not value_623 then
+value_623 = {  }; -- lib/groups.lua:50
 end;
-value_613 = value_617;
+value_619 = value_623;
 end;
-local value_618 = {  }; -- lib/groups.lua:51
-local value_619 = {  }; -- lib/groups.lua:52
-local value_620 = {  }; -- lib/groups.lua:54
-local value_621 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_45, ['rules'] = value_613, ['byKey'] = value_618, ['loaded'] = value_619, ['lastPlace'] = false, ['slotOf'] = value_620, ['changedSlots'] = value_621,  }; -- lib/groups.lua:48
+local value_624 = {  }; -- lib/groups.lua:51
+local value_625 = {  }; -- lib/groups.lua:52
+local value_626 = {  }; -- lib/groups.lua:54
+local value_627 = {  }; -- lib/groups.lua:55
+q_64.grouping = { ['keys'] = keys_45, ['rules'] = value_619, ['byKey'] = value_624, ['loaded'] = value_625, ['lastPlace'] = false, ['slotOf'] = value_626, ['changedSlots'] = value_627,  }; -- lib/groups.lua:48
 end;
 end;
 all_22 = q_64.grouping; -- lib/groups.lua:58
 end;
 local keys_46 = {  }; -- lib/slots.lua:32
-local stored_21 = (ids_15[1] and redis_call_1('HMGET', all_22.keys.slots, unpack(ids_15))); -- lib/slots.lua:33
-for i_64, id_41 in ipairs(ids_15) do -- lib/slots.lua:34
-if (all_22.slotOf[id_41] == nil) then -- lib/slots.lua:35
-all_22.slotOf[id_41] = stored_21[i_64]; -- lib/slots.lua:36
+local stored_22 = (ids_15[1] and redis_call_1('HMGET', all_22.keys.slots, unpack(ids_15))); -- lib/slots.lua:33
+for i_64, id_42 in ipairs(ids_15) do -- lib/slots.lua:34
+if (all_22.slotOf[id_42] == nil) then -- lib/slots.lua:35
+all_22.slotOf[id_42] = stored_22[i_64]; -- lib/slots.lua:36
 end;
-keys_46[((#keys_46) + 1)] = (all_22.slotOf[id_41] or nil); -- lib/slots.lua:38
+keys_46[((#keys_46) + 1)] = (all_22.slotOf[id_42] or nil); -- lib/slots.lua:38
 end;
 do
 local all_23 = nil;
@@ -6698,16 +6721,7 @@ local stem_34 = (prefix_34 .. ('::yoke:' .. (name_36 .. ':groups'))); -- lib/gro
 keys_47 = { ['stem'] = stem_34, ['states'] = stem_34, ['ring'] = (stem_34 .. ':ring'), ['timers'] = (stem_34 .. ':timers'), ['slots'] = (stem_34 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_246 = keys_47.states; -- lib/groups.lua:44
-local reply_191 = redis_pcall_1('HLEN', key_246); -- lib/queue.lua:94
-if ((type_1(reply_191) == 'table') and reply_191.err) then -- lib/queue.lua:95
-error((key_246 .. (': ' .. reply_191.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_247 = keys_47.slots; -- lib/groups.lua:45
+local key_247 = keys_47.states; -- lib/groups.lua:44
 local reply_192 = redis_pcall_1('HLEN', key_247); -- lib/queue.lua:94
 if ((type_1(reply_192) == 'table') and reply_192.err) then -- lib/queue.lua:95
 error((key_247 .. (': ' .. reply_192.err)), 0); -- lib/queue.lua:96
@@ -6716,8 +6730,8 @@ do
 end;
 end;
 do
-local key_248 = keys_47.ring; -- lib/groups.lua:46
-local reply_193 = redis_pcall_1('ZCARD', key_248); -- lib/queue.lua:94
+local key_248 = keys_47.slots; -- lib/groups.lua:45
+local reply_193 = redis_pcall_1('HLEN', key_248); -- lib/queue.lua:94
 if ((type_1(reply_193) == 'table') and reply_193.err) then -- lib/queue.lua:95
 error((key_248 .. (': ' .. reply_193.err)), 0); -- lib/queue.lua:96
 end;
@@ -6725,7 +6739,7 @@ do
 end;
 end;
 do
-local key_249 = keys_47.timers; -- lib/groups.lua:47
+local key_249 = keys_47.ring; -- lib/groups.lua:46
 local reply_194 = redis_pcall_1('ZCARD', key_249); -- lib/queue.lua:94
 if ((type_1(reply_194) == 'table') and reply_194.err) then -- lib/queue.lua:95
 error((key_249 .. (': ' .. reply_194.err)), 0); -- lib/queue.lua:96
@@ -6734,30 +6748,39 @@ do
 end;
 end;
 do
-local value_622 = nil;
+local key_250 = keys_47.timers; -- lib/groups.lua:47
+local reply_195 = redis_pcall_1('ZCARD', key_250); -- lib/queue.lua:94
+if ((type_1(reply_195) == 'table') and reply_195.err) then -- lib/queue.lua:95
+error((key_250 .. (': ' .. reply_195.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_623 = q_64.groups; -- lib/groups.lua:50
-if value_623 then
+end;
+end;
+do
+local value_628 = nil;
+do
+local value_629 = q_64.groups; -- lib/groups.lua:50
+if value_629 then
 do
 local text_54 = q_64.groups;
-local ok_48, value_624 = pcall_1(cjson.decode, text_54); -- lib/json.lua:6
+local ok_48, value_630 = pcall_1(cjson.decode, text_54); -- lib/json.lua:6
 do
-local value_625 = (((ok_48 and (type_1(value_624) == 'table')) and value_624) or {  }); -- lib/json.lua:7
-value_623 = value_625;
+local value_631 = (((ok_48 and (type_1(value_630) == 'table')) and value_630) or {  }); -- lib/json.lua:7
+value_629 = value_631;
 end;
 end;
 end;
-local value_626 = value_623;
-if not value_626 then
-value_626 = {  }; -- lib/groups.lua:50
+local value_632 = value_629;
+if not value_632 then
+value_632 = {  }; -- lib/groups.lua:50
 end;
-value_622 = value_626;
+value_628 = value_632;
 end;
-local value_627 = {  }; -- lib/groups.lua:51
-local value_628 = {  }; -- lib/groups.lua:52
-local value_629 = {  }; -- lib/groups.lua:54
-local value_630 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_47, ['rules'] = value_622, ['byKey'] = value_627, ['loaded'] = value_628, ['lastPlace'] = false, ['slotOf'] = value_629, ['changedSlots'] = value_630,  }; -- lib/groups.lua:48
+local value_633 = {  }; -- lib/groups.lua:51
+local value_634 = {  }; -- lib/groups.lua:52
+local value_635 = {  }; -- lib/groups.lua:54
+local value_636 = {  }; -- lib/groups.lua:55
+q_64.grouping = { ['keys'] = keys_47, ['rules'] = value_628, ['byKey'] = value_633, ['loaded'] = value_634, ['lastPlace'] = false, ['slotOf'] = value_635, ['changedSlots'] = value_636,  }; -- lib/groups.lua:48
 end;
 end;
 all_23 = q_64.grouping; -- lib/groups.lua:58
@@ -6766,40 +6789,40 @@ local unread_12 = {  }; -- lib/groups.lua:239
 for i_65 = 1, (#keys_46) do -- lib/groups.lua:240
 unread_12[((#unread_12) + 1)] = (((not all_23.byKey[keys_46[i_65]]) and keys_46[i_65]) or nil); -- lib/groups.lua:241
 end;
-local stored_22 = (unread_12[1] and redis_call_1('HMGET', all_23.keys.states, unpack(unread_12))); -- lib/groups.lua:243
-for i_66, key_250 in ipairs(unread_12) do -- lib/groups.lua:244
-if (not all_23.byKey[key_250]) then -- lib/groups.lua:245
+local stored_23 = (unread_12[1] and redis_call_1('HMGET', all_23.keys.states, unpack(unread_12))); -- lib/groups.lua:243
+for i_66, key_251 in ipairs(unread_12) do -- lib/groups.lua:244
+if (not all_23.byKey[key_251]) then -- lib/groups.lua:245
 local group_17 = nil;
 do
-local value_631 = nil;
+local value_637 = nil;
 do
-local text_55 = stored_22[i_66]; -- lib/groups.lua:247
+local text_55 = stored_23[i_66]; -- lib/groups.lua:247
 local state_21 = nil;
 do
-local value_632 = text_55;
-if value_632 then
+local value_638 = text_55;
+if value_638 then
 do
-local ok_49, value_633 = pcall_1(cjson.decode, text_55); -- lib/json.lua:6
+local ok_49, value_639 = pcall_1(cjson.decode, text_55); -- lib/json.lua:6
 do
-local value_634 = (((ok_49 and (type_1(value_633) == 'table')) and value_633) or {  }); -- lib/json.lua:7
-value_632 = value_634;
+local value_640 = (((ok_49 and (type_1(value_639) == 'table')) and value_639) or {  }); -- lib/json.lua:7
+value_638 = value_640;
 end;
 end;
 end;
-local value_635 = value_632;
-if not value_635 then
-value_635 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_641 = value_638;
+if not value_641 then
+value_641 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_21 = value_635;
+state_21 = value_641;
 end;
 state_21.waiting = (state_21.waiting or 0); -- lib/groups.lua:84
 state_21.active = (state_21.active or 0); -- lib/groups.lua:85
-value_631 = state_21;
+value_637 = state_21;
 end;
-local value_636 = stored_22[i_66]; -- lib/groups.lua:247
-group_17 = { ['key'] = key_250, ['state'] = value_631, ['isStored'] = value_636, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_642 = stored_23[i_66]; -- lib/groups.lua:247
+group_17 = { ['key'] = key_251, ['state'] = value_637, ['isStored'] = value_642, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_23.byKey[key_250] = group_17; -- lib/groups.lua:251
+all_23.byKey[key_251] = group_17; -- lib/groups.lua:251
 all_23.loaded[((#all_23.loaded) + 1)] = group_17; -- lib/groups.lua:252
 end;
 end;
@@ -6813,20 +6836,20 @@ do
 end;
 end;
 do
-local value_637 = all_23.byKey; -- lib/groups.lua:256
+local value_643 = all_23.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_251 = slotOf_6[id_40]; -- lib/slots.lua:49
-local value_638 = key_251;
-if value_638 then
-local value_639 = q_64.grouping.byKey[key_251]; -- lib/slots.lua:50
-if not value_639 then
+local key_252 = slotOf_6[id_41]; -- lib/slots.lua:49
+local value_644 = key_252;
+if value_644 then
+local value_645 = q_64.grouping.byKey[key_252]; -- lib/slots.lua:50
+if not value_645 then
 do
-local value_640 = nil;
+local value_646 = nil;
 do
 if (not q_64.grouping) then -- lib/groups.lua:42
 local keys_48 = nil;
@@ -6836,16 +6859,7 @@ local stem_35 = (prefix_35 .. ('::yoke:' .. (name_37 .. ':groups'))); -- lib/gro
 keys_48 = { ['stem'] = stem_35, ['states'] = stem_35, ['ring'] = (stem_35 .. ':ring'), ['timers'] = (stem_35 .. ':timers'), ['slots'] = (stem_35 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_252 = keys_48.states; -- lib/groups.lua:44
-local reply_195 = redis_pcall_1('HLEN', key_252); -- lib/queue.lua:94
-if ((type_1(reply_195) == 'table') and reply_195.err) then -- lib/queue.lua:95
-error((key_252 .. (': ' .. reply_195.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_253 = keys_48.slots; -- lib/groups.lua:45
+local key_253 = keys_48.states; -- lib/groups.lua:44
 local reply_196 = redis_pcall_1('HLEN', key_253); -- lib/queue.lua:94
 if ((type_1(reply_196) == 'table') and reply_196.err) then -- lib/queue.lua:95
 error((key_253 .. (': ' .. reply_196.err)), 0); -- lib/queue.lua:96
@@ -6854,8 +6868,8 @@ do
 end;
 end;
 do
-local key_254 = keys_48.ring; -- lib/groups.lua:46
-local reply_197 = redis_pcall_1('ZCARD', key_254); -- lib/queue.lua:94
+local key_254 = keys_48.slots; -- lib/groups.lua:45
+local reply_197 = redis_pcall_1('HLEN', key_254); -- lib/queue.lua:94
 if ((type_1(reply_197) == 'table') and reply_197.err) then -- lib/queue.lua:95
 error((key_254 .. (': ' .. reply_197.err)), 0); -- lib/queue.lua:96
 end;
@@ -6863,7 +6877,7 @@ do
 end;
 end;
 do
-local key_255 = keys_48.timers; -- lib/groups.lua:47
+local key_255 = keys_48.ring; -- lib/groups.lua:46
 local reply_198 = redis_pcall_1('ZCARD', key_255); -- lib/queue.lua:94
 if ((type_1(reply_198) == 'table') and reply_198.err) then -- lib/queue.lua:95
 error((key_255 .. (': ' .. reply_198.err)), 0); -- lib/queue.lua:96
@@ -6872,39 +6886,48 @@ do
 end;
 end;
 do
-local value_641 = nil;
+local key_256 = keys_48.timers; -- lib/groups.lua:47
+local reply_199 = redis_pcall_1('ZCARD', key_256); -- lib/queue.lua:94
+if ((type_1(reply_199) == 'table') and reply_199.err) then -- lib/queue.lua:95
+error((key_256 .. (': ' .. reply_199.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_642 = q_64.groups; -- lib/groups.lua:50
-if value_642 then
+end;
+end;
+do
+local value_647 = nil;
+do
+local value_648 = q_64.groups; -- lib/groups.lua:50
+if value_648 then
 do
 local text_56 = q_64.groups;
-local ok_50, value_643 = pcall_1(cjson.decode, text_56); -- lib/json.lua:6
+local ok_50, value_649 = pcall_1(cjson.decode, text_56); -- lib/json.lua:6
 do
-local value_644 = (((ok_50 and (type_1(value_643) == 'table')) and value_643) or {  }); -- lib/json.lua:7
-value_642 = value_644;
+local value_650 = (((ok_50 and (type_1(value_649) == 'table')) and value_649) or {  }); -- lib/json.lua:7
+value_648 = value_650;
 end;
 end;
 end;
-local value_645 = value_642;
-if not value_645 then
-value_645 = {  }; -- lib/groups.lua:50
+local value_651 = value_648;
+if not value_651 then
+value_651 = {  }; -- lib/groups.lua:50
 end;
-value_641 = value_645;
+value_647 = value_651;
 end;
-local value_646 = {  }; -- lib/groups.lua:51
-local value_647 = {  }; -- lib/groups.lua:52
-local value_648 = {  }; -- lib/groups.lua:54
-local value_649 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_48, ['rules'] = value_641, ['byKey'] = value_646, ['loaded'] = value_647, ['lastPlace'] = false, ['slotOf'] = value_648, ['changedSlots'] = value_649,  }; -- lib/groups.lua:48
+local value_652 = {  }; -- lib/groups.lua:51
+local value_653 = {  }; -- lib/groups.lua:52
+local value_654 = {  }; -- lib/groups.lua:54
+local value_655 = {  }; -- lib/groups.lua:55
+q_64.grouping = { ['keys'] = keys_48, ['rules'] = value_647, ['byKey'] = value_652, ['loaded'] = value_653, ['lastPlace'] = false, ['slotOf'] = value_654, ['changedSlots'] = value_655,  }; -- lib/groups.lua:48
 end;
 end;
-value_640 = q_64.grouping; -- lib/groups.lua:58
+value_646 = q_64.grouping; -- lib/groups.lua:58
 end;
-local value_650 = value_640.byKey[key_251]; -- lib/groups.lua:260
-if not value_650 then
-local value_651 = nil;
+local value_656 = value_646.byKey[key_252]; -- lib/groups.lua:260
+if not value_656 then
+local value_657 = nil;
 do
-local keys_49 = { key_251 };
+local keys_49 = { key_252 };
 local all_24 = nil;
 do
 if (not q_64.grouping) then -- lib/groups.lua:42
@@ -6915,16 +6938,7 @@ local stem_36 = (prefix_36 .. ('::yoke:' .. (name_38 .. ':groups'))); -- lib/gro
 keys_50 = { ['stem'] = stem_36, ['states'] = stem_36, ['ring'] = (stem_36 .. ':ring'), ['timers'] = (stem_36 .. ':timers'), ['slots'] = (stem_36 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_256 = keys_50.states; -- lib/groups.lua:44
-local reply_199 = redis_pcall_1('HLEN', key_256); -- lib/queue.lua:94
-if ((type_1(reply_199) == 'table') and reply_199.err) then -- lib/queue.lua:95
-error((key_256 .. (': ' .. reply_199.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_257 = keys_50.slots; -- lib/groups.lua:45
+local key_257 = keys_50.states; -- lib/groups.lua:44
 local reply_200 = redis_pcall_1('HLEN', key_257); -- lib/queue.lua:94
 if ((type_1(reply_200) == 'table') and reply_200.err) then -- lib/queue.lua:95
 error((key_257 .. (': ' .. reply_200.err)), 0); -- lib/queue.lua:96
@@ -6933,8 +6947,8 @@ do
 end;
 end;
 do
-local key_258 = keys_50.ring; -- lib/groups.lua:46
-local reply_201 = redis_pcall_1('ZCARD', key_258); -- lib/queue.lua:94
+local key_258 = keys_50.slots; -- lib/groups.lua:45
+local reply_201 = redis_pcall_1('HLEN', key_258); -- lib/queue.lua:94
 if ((type_1(reply_201) == 'table') and reply_201.err) then -- lib/queue.lua:95
 error((key_258 .. (': ' .. reply_201.err)), 0); -- lib/queue.lua:96
 end;
@@ -6942,7 +6956,7 @@ do
 end;
 end;
 do
-local key_259 = keys_50.timers; -- lib/groups.lua:47
+local key_259 = keys_50.ring; -- lib/groups.lua:46
 local reply_202 = redis_pcall_1('ZCARD', key_259); -- lib/queue.lua:94
 if ((type_1(reply_202) == 'table') and reply_202.err) then -- lib/queue.lua:95
 error((key_259 .. (': ' .. reply_202.err)), 0); -- lib/queue.lua:96
@@ -6951,30 +6965,39 @@ do
 end;
 end;
 do
-local value_652 = nil;
+local key_260 = keys_50.timers; -- lib/groups.lua:47
+local reply_203 = redis_pcall_1('ZCARD', key_260); -- lib/queue.lua:94
+if ((type_1(reply_203) == 'table') and reply_203.err) then -- lib/queue.lua:95
+error((key_260 .. (': ' .. reply_203.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_653 = q_64.groups; -- lib/groups.lua:50
-if value_653 then
+end;
+end;
+do
+local value_658 = nil;
+do
+local value_659 = q_64.groups; -- lib/groups.lua:50
+if value_659 then
 do
 local text_57 = q_64.groups;
-local ok_51, value_654 = pcall_1(cjson.decode, text_57); -- lib/json.lua:6
+local ok_51, value_660 = pcall_1(cjson.decode, text_57); -- lib/json.lua:6
 do
-local value_655 = (((ok_51 and (type_1(value_654) == 'table')) and value_654) or {  }); -- lib/json.lua:7
-value_653 = value_655;
+local value_661 = (((ok_51 and (type_1(value_660) == 'table')) and value_660) or {  }); -- lib/json.lua:7
+value_659 = value_661;
 end;
 end;
 end;
-local value_656 = value_653;
-if not value_656 then
-value_656 = {  }; -- lib/groups.lua:50
+local value_662 = value_659;
+if not value_662 then
+value_662 = {  }; -- lib/groups.lua:50
 end;
-value_652 = value_656;
+value_658 = value_662;
 end;
-local value_657 = {  }; -- lib/groups.lua:51
-local value_658 = {  }; -- lib/groups.lua:52
-local value_659 = {  }; -- lib/groups.lua:54
-local value_660 = {  }; -- lib/groups.lua:55
-q_64.grouping = { ['keys'] = keys_50, ['rules'] = value_652, ['byKey'] = value_657, ['loaded'] = value_658, ['lastPlace'] = false, ['slotOf'] = value_659, ['changedSlots'] = value_660,  }; -- lib/groups.lua:48
+local value_663 = {  }; -- lib/groups.lua:51
+local value_664 = {  }; -- lib/groups.lua:52
+local value_665 = {  }; -- lib/groups.lua:54
+local value_666 = {  }; -- lib/groups.lua:55
+q_64.grouping = { ['keys'] = keys_50, ['rules'] = value_658, ['byKey'] = value_663, ['loaded'] = value_664, ['lastPlace'] = false, ['slotOf'] = value_665, ['changedSlots'] = value_666,  }; -- lib/groups.lua:48
 end;
 end;
 all_24 = q_64.grouping; -- lib/groups.lua:58
@@ -6983,40 +7006,40 @@ local unread_13 = {  }; -- lib/groups.lua:239
 for i_67 = 1, (#keys_49) do -- lib/groups.lua:240
 unread_13[((#unread_13) + 1)] = (((not all_24.byKey[keys_49[i_67]]) and keys_49[i_67]) or nil); -- lib/groups.lua:241
 end;
-local stored_23 = (unread_13[1] and redis_call_1('HMGET', all_24.keys.states, unpack(unread_13))); -- lib/groups.lua:243
-for i_68, key_260 in ipairs(unread_13) do -- lib/groups.lua:244
-if (not all_24.byKey[key_260]) then -- lib/groups.lua:245
+local stored_24 = (unread_13[1] and redis_call_1('HMGET', all_24.keys.states, unpack(unread_13))); -- lib/groups.lua:243
+for i_68, key_261 in ipairs(unread_13) do -- lib/groups.lua:244
+if (not all_24.byKey[key_261]) then -- lib/groups.lua:245
 local group_18 = nil;
 do
-local value_661 = nil;
+local value_667 = nil;
 do
-local text_58 = stored_23[i_68]; -- lib/groups.lua:247
+local text_58 = stored_24[i_68]; -- lib/groups.lua:247
 local state_22 = nil;
 do
-local value_662 = text_58;
-if value_662 then
+local value_668 = text_58;
+if value_668 then
 do
-local ok_52, value_663 = pcall_1(cjson.decode, text_58); -- lib/json.lua:6
+local ok_52, value_669 = pcall_1(cjson.decode, text_58); -- lib/json.lua:6
 do
-local value_664 = (((ok_52 and (type_1(value_663) == 'table')) and value_663) or {  }); -- lib/json.lua:7
-value_662 = value_664;
+local value_670 = (((ok_52 and (type_1(value_669) == 'table')) and value_669) or {  }); -- lib/json.lua:7
+value_668 = value_670;
 end;
 end;
 end;
-local value_665 = value_662;
-if not value_665 then
-value_665 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_671 = value_668;
+if not value_671 then
+value_671 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_22 = value_665;
+state_22 = value_671;
 end;
 state_22.waiting = (state_22.waiting or 0); -- lib/groups.lua:84
 state_22.active = (state_22.active or 0); -- lib/groups.lua:85
-value_661 = state_22;
+value_667 = state_22;
 end;
-local value_666 = stored_23[i_68]; -- lib/groups.lua:247
-group_18 = { ['key'] = key_260, ['state'] = value_661, ['isStored'] = value_666, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_672 = stored_24[i_68]; -- lib/groups.lua:247
+group_18 = { ['key'] = key_261, ['state'] = value_667, ['isStored'] = value_672, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_24.byKey[key_260] = group_18; -- lib/groups.lua:251
+all_24.byKey[key_261] = group_18; -- lib/groups.lua:251
 all_24.loaded[((#all_24.loaded) + 1)] = group_18; -- lib/groups.lua:252
 end;
 end;
@@ -7029,16 +7052,16 @@ end;
 do
 end;
 end;
-value_651 = all_24.byKey; -- lib/groups.lua:256
+value_657 = all_24.byKey; -- lib/groups.lua:256
 end;
-value_650 = value_651[key_251]; -- lib/groups.lua:260
+value_656 = value_657[key_252]; -- lib/groups.lua:260
 end;
-value_639 = value_650;
+value_645 = value_656;
 end;
 end;
-value_638 = value_639;
+value_644 = value_645;
 end;
-group_16 = value_638;
+group_16 = value_644;
 end;
 if (not group_16) then -- lib/slots.lua:70
 do
@@ -7046,18 +7069,18 @@ end;
 break;
 end;
 group_16.state.active = math.max((group_16.state.active - 1), 0); -- lib/slots.lua:73
-if (group_16.state.halted == id_40) then -- lib/slots.lua:74
+if (group_16.state.halted == id_41) then -- lib/slots.lua:74
 do
 if (group_16.state.halted ~= nil) then -- lib/slots.lua:61
 group_16.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_261 = (q_64.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_667 = group_16.key;
-local reply_203 = redis_pcall_1('SREM', key_261, value_667); -- lib/notices.lua:25
-if ((type_1(reply_203) == 'table') and reply_203.err) then -- lib/notices.lua:26
+local key_262 = (q_64.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_673 = group_16.key;
+local reply_204 = redis_pcall_1('SREM', key_262, value_673); -- lib/notices.lua:25
+if ((type_1(reply_204) == 'table') and reply_204.err) then -- lib/notices.lua:26
 do
-local value_668 = (firstFault_1 or (key_261 .. (': ' .. reply_203.err))); -- lib/notices.lua:27
-firstFault_1 = value_668;
+local value_674 = (firstFault_1 or (key_262 .. (': ' .. reply_204.err))); -- lib/notices.lua:27
+firstFault_1 = value_674;
 end;
 do
 end;
@@ -7074,8 +7097,8 @@ end;
 end;
 do
 local all_25 = q_64.grouping; -- lib/slots.lua:24
-all_25.slotOf[id_40] = false; -- lib/slots.lua:25
-all_25.changedSlots[((#all_25.changedSlots) + 1)] = id_40; -- lib/slots.lua:26
+all_25.slotOf[id_41] = false; -- lib/slots.lua:25
+all_25.changedSlots[((#all_25.changedSlots) + 1)] = id_41; -- lib/slots.lua:26
 do
 if (not q_64[flush_1]) then -- lib/queue.lua:120
 q_64[flush_1] = true; -- lib/queue.lua:121
@@ -7094,10 +7117,10 @@ break;
 until true;
 end;
 do
-local key_262 = (q_64.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_204 = redis_pcall_1('ZADD', key_262, since_1, id_40); -- lib/queue.lua:94
-if ((type_1(reply_204) == 'table') and reply_204.err) then -- lib/queue.lua:95
-error((key_262 .. (': ' .. reply_204.err)), 0); -- lib/queue.lua:96
+local key_263 = (q_64.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_205 = redis_pcall_1('ZADD', key_263, since_1, id_41); -- lib/queue.lua:94
+if ((type_1(reply_205) == 'table') and reply_205.err) then -- lib/queue.lua:95
+error((key_263 .. (': ' .. reply_205.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7117,12 +7140,12 @@ end;
 end;
 end;
 repeat
-local key_263 = q_64.events; -- lib/queue.lua:158
-local reply_205 = redis_pcall_1('XADD', key_263, '*', 'event', 'waiting-children', 'jobId', id_40, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_205) == 'table') and reply_205.err) then -- lib/notices.lua:26
+local key_264 = q_64.events; -- lib/queue.lua:158
+local reply_206 = redis_pcall_1('XADD', key_264, '*', 'event', 'waiting-children', 'jobId', id_41, 'prev', prev_3); -- lib/notices.lua:25
+if ((type_1(reply_206) == 'table') and reply_206.err) then -- lib/notices.lua:26
 do
-local value_669 = (firstFault_1 or (key_263 .. (': ' .. reply_205.err))); -- lib/notices.lua:27
-firstFault_1 = value_669;
+local value_675 = (firstFault_1 or (key_264 .. (': ' .. reply_206.err))); -- lib/notices.lua:27
+firstFault_1 = value_675;
 end;
 do
 end;
@@ -7148,12 +7171,12 @@ end;
 end;
 end;
 repeat
-local key_264 = q_64.events; -- lib/queue.lua:158
-local reply_206 = redis_pcall_1('XADD', key_264, '*', 'event', 'waiting-children', 'jobId', id_40); -- lib/notices.lua:25
-if ((type_1(reply_206) == 'table') and reply_206.err) then -- lib/notices.lua:26
+local key_265 = q_64.events; -- lib/queue.lua:158
+local reply_207 = redis_pcall_1('XADD', key_265, '*', 'event', 'waiting-children', 'jobId', id_41); -- lib/notices.lua:25
+if ((type_1(reply_207) == 'table') and reply_207.err) then -- lib/notices.lua:26
 do
-local value_670 = (firstFault_1 or (key_264 .. (': ' .. reply_206.err))); -- lib/notices.lua:27
-firstFault_1 = value_670;
+local value_676 = (firstFault_1 or (key_265 .. (': ' .. reply_207.err))); -- lib/notices.lua:27
+firstFault_1 = value_676;
 end;
 do
 end;
@@ -7169,48 +7192,48 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_265) -- lib/parents.lua:32
-local base_2, id_42 = string.match(key_265, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_265, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_2.locate = function(key_266) -- lib/parents.lua:32
+local base_2, id_43 = string.match(key_266, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_266, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_2 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_2 or ''), (id_42 or key_265); -- lib/parents.lua:38
+return (base_2 or ''), (id_43 or key_266); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
 do
-local key_266 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_671 = link_6.id;
-local reply_207 = redis_pcall_1('ZSCORE', key_266, value_671); -- lib/queue.lua:94
-if ((type_1(reply_207) == 'table') and reply_207.err) then -- lib/queue.lua:95
-error((key_266 .. (': ' .. reply_207.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_207; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_267) -- lib/parents.lua:46
-local stored_24 = nil;
-do
-local reply_208 = redis_pcall_1('HMGET', key_267, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_267 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_677 = link_6.id;
+local reply_208 = redis_pcall_1('ZSCORE', key_267, value_677); -- lib/queue.lua:94
 if ((type_1(reply_208) == 'table') and reply_208.err) then -- lib/queue.lua:95
 error((key_267 .. (': ' .. reply_208.err)), 0); -- lib/queue.lua:96
 end;
-stored_24 = reply_208;
+do
+return reply_208; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_2.isUnfinished = function(key_268) -- lib/parents.lua:46
+local stored_25 = nil;
+do
+local reply_209 = redis_pcall_1('HMGET', key_268, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_209) == 'table') and reply_209.err) then -- lib/queue.lua:95
+error((key_268 .. (': ' .. reply_209.err)), 0); -- lib/queue.lua:96
+end;
+stored_25 = reply_209;
 end;
 do
-return (stored_24[1] and (not stored_24[2])); -- lib/parents.lua:48
+return (stored_25[1] and (not stored_25[2])); -- lib/parents.lua:48
 end;
 end;
-parents_2.leave = function(q_65, id_43, from_3) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_65.base .. from_3), id_43); -- lib/parents.lua:53
+parents_2.leave = function(q_65, id_44, from_3) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_65.base .. from_3), id_44); -- lib/parents.lua:53
 if q_65.moved then -- lib/parents.lua:54
-q_65.moved[id_43] = true; -- lib/parents.lua:55
+q_65.moved[id_44] = true; -- lib/parents.lua:55
 end;
 do
 return ;
@@ -7227,41 +7250,41 @@ if (not q_68) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_3 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_672, value_673 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_67, fault_3 = value_672, value_673;
+local value_678, value_679 = nil, (base_3 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_67, fault_3 = value_678, value_679;
 end;
 break;
 end;
 do
-local value_674 = meta_3[1]; -- lib/queue.lua:30
-local value_675 = meta_3[2]; -- lib/queue.lua:31
-local value_676 = nil;
+local value_680 = meta_3[1]; -- lib/queue.lua:30
+local value_681 = meta_3[2]; -- lib/queue.lua:31
+local value_682 = nil;
 do
 local text_59 = meta_3[3]; -- lib/queue.lua:32
 local n_32 = (text_59 and tonumber(text_59)); -- lib/queue.lua:18
 do
-local value_677 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
-value_676 = value_677;
+local value_683 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
+value_682 = value_683;
 end;
 end;
-local value_678 = nil;
+local value_684 = nil;
 do
 local text_60 = meta_3[4]; -- lib/queue.lua:33
 local n_33 = (text_60 and tonumber(text_60)); -- lib/queue.lua:18
 do
-local value_679 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
-value_678 = value_679;
+local value_685 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
+value_684 = value_685;
 end;
 end;
-local value_680 = meta_3[5]; -- lib/queue.lua:34
-local value_681 = meta_3[6]; -- lib/queue.lua:35
-q_68 = { ['base'] = base_3, ['paused'] = value_674, ['eventCap'] = value_675, ['concurrency'] = value_676, ['rateMax'] = value_678, ['awaitedFrom'] = value_680, ['groups'] = value_681, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_686 = meta_3[5]; -- lib/queue.lua:34
+local value_687 = meta_3[6]; -- lib/queue.lua:35
+q_68 = { ['base'] = base_3, ['paused'] = value_680, ['eventCap'] = value_681, ['concurrency'] = value_682, ['rateMax'] = value_684, ['awaitedFrom'] = value_686, ['groups'] = value_687, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_3] = q_68; -- lib/queue.lua:78
 end;
 do
-local value_682, value_683 = q_68;
-q_67, fault_3 = value_682, value_683;
+local value_688, value_689 = q_68;
+q_67, fault_3 = value_688, value_689;
 end;
 break;
 until true;
@@ -7270,46 +7293,46 @@ error(fault_3, 0); -- lib/queue.lua:86
 end;
 q_66 = q_67;
 end;
-local stored_25 = nil;
+local stored_26 = nil;
 do
-local key_268 = link_7.key; -- lib/parents.lua:63
-local reply_209 = redis_pcall_1('HMGET', key_268, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_209) == 'table') and reply_209.err) then -- lib/queue.lua:95
-error((key_268 .. (': ' .. reply_209.err)), 0); -- lib/queue.lua:96
+local key_269 = link_7.key; -- lib/parents.lua:63
+local reply_210 = redis_pcall_1('HMGET', key_269, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_210) == 'table') and reply_210.err) then -- lib/queue.lua:95
+error((key_269 .. (': ' .. reply_210.err)), 0); -- lib/queue.lua:96
 end;
-stored_25 = reply_209;
+stored_26 = reply_210;
 end;
-local keepsDelay_1 = (((not first_6) and (from_4 ~= 'delayed')) and (stored_25[1] ~= '0')); -- lib/parents.lua:64
-local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_25[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_1 = (((not first_6) and (from_4 ~= 'delayed')) and (stored_26[1] ~= '0')); -- lib/parents.lua:64
+local delay_3 = ((keepsDelay_1 and math.floor((tonumber((stored_26[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_2 = nil;
 do
-local value_684 = (first_6 and 0); -- lib/parents.lua:66
-if not value_684 then
+local value_690 = (first_6 and 0); -- lib/parents.lua:66
+if not value_690 then
 repeat
-local stored_26 = stored_25[2];
-if (stored_26 == '0') then -- lib/ready.lua:137
-value_684 = 0;
+local stored_27 = stored_26[2];
+if (stored_27 == '0') then -- lib/ready.lua:137
+value_690 = 0;
 break;
 end;
-local priority_3 = ((stored_26 and tonumber(stored_26)) or 0); -- lib/ready.lua:140
+local priority_3 = ((stored_27 and tonumber(stored_27)) or 0); -- lib/ready.lua:140
 do
-local value_685 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
-value_684 = value_685;
+local value_691 = ((((priority_3 > (-4294967296)) and (priority_3 < 4294967296)) and priority_3) or 0); -- lib/ready.lua:142
+value_690 = value_691;
 end;
 break;
 until true;
 end;
-priority_2 = value_684;
+priority_2 = value_690;
 end;
 local front_1 = ((priority_2 == 0) and (not q_66.groups)); -- lib/parents.lua:68
 if (delay_3 > 0) then -- lib/parents.lua:69
 do
 if (not q_66.canDelay) then -- lib/delayed.lua:93
 do
-local key_269 = (q_66.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_210 = redis_pcall_1('ZCARD', key_269); -- lib/queue.lua:94
-if ((type_1(reply_210) == 'table') and reply_210.err) then -- lib/queue.lua:95
-error((key_269 .. (': ' .. reply_210.err)), 0); -- lib/queue.lua:96
+local key_270 = (q_66.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_211 = redis_pcall_1('ZCARD', key_270); -- lib/queue.lua:94
+if ((type_1(reply_211) == 'table') and reply_211.err) then -- lib/queue.lua:95
+error((key_270 .. (': ' .. reply_211.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7320,9 +7343,9 @@ do
 end;
 end;
 do
-local id_44 = link_7.id; -- lib/parents.lua:71
+local id_45 = link_7.id; -- lib/parents.lua:71
 local due_5 = (millis_ceiling_1 + delay_3);
-local key_270 = (q_66.base .. 'delayed'); -- lib/delayed.lua:100
+local key_271 = (q_66.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_2 = (due_5 * 4096);
 local score_7 = q_66.nextScore;
 local text_61 = nil;
@@ -7330,33 +7353,33 @@ if (q_66.lastDue ~= due_5) then -- lib/delayed.lua:101
 repeat
 local from_5 = nil;
 do
-local value_686 = string.format((((((-LONG_1) < lowest_2) and (lowest_2 < LONG_1)) and '%d') or '%.0f'), lowest_2); -- lib/numbers.lua:8
-from_5 = value_686;
+local value_692 = string.format((((((-LONG_1) < lowest_2) and (lowest_2 < LONG_1)) and '%d') or '%.0f'), lowest_2); -- lib/numbers.lua:8
+from_5 = value_692;
 end;
 local to_4 = nil;
 do
 local n_34 = ((lowest_2 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_687 = string.format((((((-LONG_1) < n_34) and (n_34 < LONG_1)) and '%d') or '%.0f'), n_34); -- lib/numbers.lua:8
-to_4 = value_687;
+local value_693 = string.format((((((-LONG_1) < n_34) and (n_34 < LONG_1)) and '%d') or '%.0f'), n_34); -- lib/numbers.lua:8
+to_4 = value_693;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_270, from_5, to_4) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_271, from_5, to_4) == 0) then -- lib/delayed.lua:85
 do
-local value_688, value_689 = lowest_2, from_5;
-score_7, text_61 = value_688, value_689;
+local value_694, value_695 = lowest_2, from_5;
+score_7, text_61 = value_694, value_695;
 end;
 break;
 end;
 do
-local value_690, value_691 = (redis_call_1('ZREVRANGEBYSCORE', key_270, to_4, from_5, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_7, text_61 = value_690, value_691;
+local value_696, value_697 = (redis_call_1('ZREVRANGEBYSCORE', key_271, to_4, from_5, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_7, text_61 = value_696, value_697;
 end;
 break;
 until true;
 do
-local value_692, value_693 = due_5, string.format((((((-LONG_1) < due_5) and (due_5 < LONG_1)) and '%d') or '%.0f'), due_5); -- lib/numbers.lua:8
-q_66.lastDue, q_66.lastDueText = value_692, value_693; -- lib/delayed.lua:103
+local value_698, value_699 = due_5, string.format((((((-LONG_1) < due_5) and (due_5 < LONG_1)) and '%d') or '%.0f'), due_5); -- lib/numbers.lua:8
+q_66.lastDue, q_66.lastDueText = value_698, value_699; -- lib/delayed.lua:103
 end;
 do
 if (not q_66[settle_1]) then -- lib/queue.lua:120
@@ -7369,21 +7392,21 @@ end;
 end;
 end;
 do
-local value_694 = text_61;
-if not value_694 then
+local value_700 = text_61;
+if not value_700 then
 do
 local n_35 = math.min(score_7, ((lowest_2 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_695 = string.format((((((-LONG_1) < n_35) and (n_35 < LONG_1)) and '%d') or '%.0f'), n_35); -- lib/numbers.lua:8
-value_694 = value_695;
+local value_701 = string.format((((((-LONG_1) < n_35) and (n_35 < LONG_1)) and '%d') or '%.0f'), n_35); -- lib/numbers.lua:8
+value_700 = value_701;
 end;
 end;
 end;
-redis_call_1('ZADD', key_270, value_694, id_44); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_271, value_700, id_45); -- lib/delayed.lua:106
 end;
 q_66.nextScore = (score_7 + 1); -- lib/delayed.lua:107
 do
-local value_696 = q_66.lastDueText; -- lib/delayed.lua:108
+local value_702 = q_66.lastDueText; -- lib/delayed.lua:108
 if (not q_66.events) then -- lib/queue.lua:154
 q_66.events = (q_66.base .. 'events'); -- lib/queue.lua:155
 do
@@ -7397,12 +7420,12 @@ end;
 end;
 end;
 repeat
-local key_271 = q_66.events; -- lib/queue.lua:158
-local reply_211 = redis_pcall_1('XADD', key_271, '*', 'event', 'delayed', 'jobId', id_44, 'delay', value_696); -- lib/notices.lua:25
-if ((type_1(reply_211) == 'table') and reply_211.err) then -- lib/notices.lua:26
+local key_272 = q_66.events; -- lib/queue.lua:158
+local reply_212 = redis_pcall_1('XADD', key_272, '*', 'event', 'delayed', 'jobId', id_45, 'delay', value_702); -- lib/notices.lua:25
+if ((type_1(reply_212) == 'table') and reply_212.err) then -- lib/notices.lua:26
 do
-local value_697 = (firstFault_1 or (key_271 .. (': ' .. reply_211.err))); -- lib/notices.lua:27
-firstFault_1 = value_697;
+local value_703 = (firstFault_1 or (key_272 .. (': ' .. reply_212.err))); -- lib/notices.lua:27
+firstFault_1 = value_703;
 end;
 do
 end;
@@ -7417,9 +7440,9 @@ do
 end;
 end;
 else
-if (not stored_25[3]) then -- lib/parents.lua:72
+if (not stored_26[3]) then -- lib/parents.lua:72
 do
-local id_45 = link_7.id; -- lib/parents.lua:74
+local id_46 = link_7.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_66.readyList)) then -- lib/ready.lua:48
@@ -7444,9 +7467,9 @@ list_1 = paused_1;
 break;
 until true;
 do
-local reply_212 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
-if ((type_1(reply_212) == 'table') and reply_212.err) then -- lib/queue.lua:95
-error((list_1 .. (': ' .. reply_212.err)), 0); -- lib/queue.lua:96
+local reply_213 = redis_pcall_1('LLEN', list_1); -- lib/queue.lua:94
+if ((type_1(reply_213) == 'table') and reply_213.err) then -- lib/queue.lua:95
+error((list_1 .. (': ' .. reply_213.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7455,19 +7478,19 @@ q_66.readyList = list_1; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_272 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_213 = redis_pcall_1('ZCARD', key_272); -- lib/queue.lua:94
-if ((type_1(reply_213) == 'table') and reply_213.err) then -- lib/queue.lua:95
-error((key_272 .. (': ' .. reply_213.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_273 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_214 = redis_pcall_1('STRLEN', key_273); -- lib/queue.lua:94
+local key_273 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_214 = redis_pcall_1('ZCARD', key_273); -- lib/queue.lua:94
 if ((type_1(reply_214) == 'table') and reply_214.err) then -- lib/queue.lua:95
 error((key_273 .. (': ' .. reply_214.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_274 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_215 = redis_pcall_1('STRLEN', key_274); -- lib/queue.lua:94
+if ((type_1(reply_215) == 'table') and reply_215.err) then -- lib/queue.lua:95
+error((key_274 .. (': ' .. reply_215.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7479,26 +7502,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_66.readyList, id_45); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_66.readyList, id_46); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_16 = nil;
 do
-local value_698 = q_66.unlisted; -- lib/ready.lua:103
-if not value_698 then
+local value_704 = q_66.unlisted; -- lib/ready.lua:103
+if not value_704 then
 repeat
 do
 end;
-value_698 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_704 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_698;
+ids_16 = value_704;
 end;
-ids_16[((#ids_16) + 1)] = id_45; -- lib/ready.lua:104
+ids_16[((#ids_16) + 1)] = id_46; -- lib/ready.lua:104
 q_66.unlisted = ids_16; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_66.base .. 'prioritized'), (0 * 4294967296), id_45); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_66.base .. 'prioritized'), (0 * 4294967296), id_46); -- lib/ready.lua:107
 end;
 end;
 do
@@ -7531,12 +7554,12 @@ end;
 end;
 end;
 repeat
-local key_274 = q_66.events; -- lib/queue.lua:158
-local reply_215 = redis_pcall_1('XADD', key_274, '*', 'event', 'waiting', 'jobId', id_45, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_215) == 'table') and reply_215.err) then -- lib/notices.lua:26
+local key_275 = q_66.events; -- lib/queue.lua:158
+local reply_216 = redis_pcall_1('XADD', key_275, '*', 'event', 'waiting', 'jobId', id_46, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_216) == 'table') and reply_216.err) then -- lib/notices.lua:26
 do
-local value_699 = (firstFault_1 or (key_274 .. (': ' .. reply_215.err))); -- lib/notices.lua:27
-firstFault_1 = value_699;
+local value_705 = (firstFault_1 or (key_275 .. (': ' .. reply_216.err))); -- lib/notices.lua:27
+firstFault_1 = value_705;
 end;
 do
 end;
@@ -7553,7 +7576,7 @@ end;
 else
 if (from_4 == 'delayed') then -- lib/parents.lua:75
 do
-local id_46 = link_7.id; -- lib/parents.lua:76
+local id_47 = link_7.id; -- lib/parents.lua:76
 do
 if ((priority_2 == 0) and (not q_66.readyList)) then -- lib/ready.lua:48
 local list_2 = nil;
@@ -7577,9 +7600,9 @@ list_2 = paused_2;
 break;
 until true;
 do
-local reply_216 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
-if ((type_1(reply_216) == 'table') and reply_216.err) then -- lib/queue.lua:95
-error((list_2 .. (': ' .. reply_216.err)), 0); -- lib/queue.lua:96
+local reply_217 = redis_pcall_1('LLEN', list_2); -- lib/queue.lua:94
+if ((type_1(reply_217) == 'table') and reply_217.err) then -- lib/queue.lua:95
+error((list_2 .. (': ' .. reply_217.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7588,19 +7611,19 @@ q_66.readyList = list_2; -- lib/ready.lua:51
 else
 if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_275 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_217 = redis_pcall_1('ZCARD', key_275); -- lib/queue.lua:94
-if ((type_1(reply_217) == 'table') and reply_217.err) then -- lib/queue.lua:95
-error((key_275 .. (': ' .. reply_217.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_276 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_218 = redis_pcall_1('STRLEN', key_276); -- lib/queue.lua:94
+local key_276 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_218 = redis_pcall_1('ZCARD', key_276); -- lib/queue.lua:94
 if ((type_1(reply_218) == 'table') and reply_218.err) then -- lib/queue.lua:95
 error((key_276 .. (': ' .. reply_218.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_277 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_219 = redis_pcall_1('STRLEN', key_277); -- lib/queue.lua:94
+if ((type_1(reply_219) == 'table') and reply_219.err) then -- lib/queue.lua:95
+error((key_277 .. (': ' .. reply_219.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7611,7 +7634,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_66.base .. id_46), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_66.base .. id_47), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -7637,9 +7660,9 @@ list_3 = paused_3;
 break;
 until true;
 do
-local reply_219 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
-if ((type_1(reply_219) == 'table') and reply_219.err) then -- lib/queue.lua:95
-error((list_3 .. (': ' .. reply_219.err)), 0); -- lib/queue.lua:96
+local reply_220 = redis_pcall_1('LLEN', list_3); -- lib/queue.lua:94
+if ((type_1(reply_220) == 'table') and reply_220.err) then -- lib/queue.lua:95
+error((list_3 .. (': ' .. reply_220.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7648,19 +7671,19 @@ q_66.readyList = list_3; -- lib/ready.lua:51
 else
 if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_277 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_220 = redis_pcall_1('ZCARD', key_277); -- lib/queue.lua:94
-if ((type_1(reply_220) == 'table') and reply_220.err) then -- lib/queue.lua:95
-error((key_277 .. (': ' .. reply_220.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_278 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_221 = redis_pcall_1('STRLEN', key_278); -- lib/queue.lua:94
+local key_278 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_221 = redis_pcall_1('ZCARD', key_278); -- lib/queue.lua:94
 if ((type_1(reply_221) == 'table') and reply_221.err) then -- lib/queue.lua:95
 error((key_278 .. (': ' .. reply_221.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_279 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_222 = redis_pcall_1('STRLEN', key_279); -- lib/queue.lua:94
+if ((type_1(reply_222) == 'table') and reply_222.err) then -- lib/queue.lua:95
+error((key_279 .. (': ' .. reply_222.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7672,31 +7695,31 @@ do
 end;
 end;
 if ((priority_2 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_66.readyList, id_46); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_66.readyList, id_47); -- lib/ready.lua:101
 else
 if (priority_2 == 0) then -- lib/ready.lua:102
 local ids_17 = nil;
 do
-local value_700 = q_66.unlisted; -- lib/ready.lua:103
-if not value_700 then
+local value_706 = q_66.unlisted; -- lib/ready.lua:103
+if not value_706 then
 repeat
 do
 end;
-value_700 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_706 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_17 = value_700;
+ids_17 = value_706;
 end;
-ids_17[((#ids_17) + 1)] = id_46; -- lib/ready.lua:104
+ids_17[((#ids_17) + 1)] = id_47; -- lib/ready.lua:104
 q_66.unlisted = ids_17; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_66.base .. 'prioritized'), (priority_2 * 4294967296), id_46); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_66.base .. 'prioritized'), (priority_2 * 4294967296), id_47); -- lib/ready.lua:107
 else
 local entries_4 = (q_66.unranked or {  }); -- lib/ready.lua:109
 entries_4[((#entries_4) + 1)] = priority_2; -- lib/ready.lua:110
-entries_4[((#entries_4) + 1)] = id_46; -- lib/ready.lua:111
+entries_4[((#entries_4) + 1)] = id_47; -- lib/ready.lua:111
 q_66.unranked = entries_4; -- lib/ready.lua:112
 end;
 end;
@@ -7731,12 +7754,12 @@ end;
 end;
 end;
 repeat
-local key_279 = q_66.events; -- lib/queue.lua:158
-local reply_222 = redis_pcall_1('XADD', key_279, '*', 'event', 'waiting', 'jobId', id_46, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_222) == 'table') and reply_222.err) then -- lib/notices.lua:26
+local key_280 = q_66.events; -- lib/queue.lua:158
+local reply_223 = redis_pcall_1('XADD', key_280, '*', 'event', 'waiting', 'jobId', id_47, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_223) == 'table') and reply_223.err) then -- lib/notices.lua:26
 do
-local value_701 = (firstFault_1 or (key_279 .. (': ' .. reply_222.err))); -- lib/notices.lua:27
-firstFault_1 = value_701;
+local value_707 = (firstFault_1 or (key_280 .. (': ' .. reply_223.err))); -- lib/notices.lua:27
+firstFault_1 = value_707;
 end;
 do
 end;
@@ -7755,7 +7778,7 @@ end;
 end;
 else
 do
-local id_47 = link_7.id; -- lib/parents.lua:78
+local id_48 = link_7.id; -- lib/parents.lua:78
 do
 if ((priority_2 == 0) and (not q_66.readyList)) then -- lib/ready.lua:48
 local list_4 = nil;
@@ -7779,9 +7802,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_223 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_223) == 'table') and reply_223.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_223.err)), 0); -- lib/queue.lua:96
+local reply_224 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_224) == 'table') and reply_224.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_224.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7790,19 +7813,19 @@ q_66.readyList = list_4; -- lib/ready.lua:51
 else
 if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_280 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_224 = redis_pcall_1('ZCARD', key_280); -- lib/queue.lua:94
-if ((type_1(reply_224) == 'table') and reply_224.err) then -- lib/queue.lua:95
-error((key_280 .. (': ' .. reply_224.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_281 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_225 = redis_pcall_1('STRLEN', key_281); -- lib/queue.lua:94
+local key_281 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_225 = redis_pcall_1('ZCARD', key_281); -- lib/queue.lua:94
 if ((type_1(reply_225) == 'table') and reply_225.err) then -- lib/queue.lua:95
 error((key_281 .. (': ' .. reply_225.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_282 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_226 = redis_pcall_1('STRLEN', key_282); -- lib/queue.lua:94
+if ((type_1(reply_226) == 'table') and reply_226.err) then -- lib/queue.lua:95
+error((key_282 .. (': ' .. reply_226.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7813,7 +7836,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_66.base .. id_47), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_66.base .. id_48), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -7839,9 +7862,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_226 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_226) == 'table') and reply_226.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_226.err)), 0); -- lib/queue.lua:96
+local reply_227 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_227) == 'table') and reply_227.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_227.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7850,19 +7873,19 @@ q_66.readyList = list_5; -- lib/ready.lua:51
 else
 if ((priority_2 ~= 0) and (not q_66.canRank)) then -- lib/ready.lua:52
 do
-local key_282 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_227 = redis_pcall_1('ZCARD', key_282); -- lib/queue.lua:94
-if ((type_1(reply_227) == 'table') and reply_227.err) then -- lib/queue.lua:95
-error((key_282 .. (': ' .. reply_227.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_283 = (q_66.base .. 'pc'); -- lib/ready.lua:54
-local reply_228 = redis_pcall_1('STRLEN', key_283); -- lib/queue.lua:94
+local key_283 = (q_66.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_228 = redis_pcall_1('ZCARD', key_283); -- lib/queue.lua:94
 if ((type_1(reply_228) == 'table') and reply_228.err) then -- lib/queue.lua:95
 error((key_283 .. (': ' .. reply_228.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_284 = (q_66.base .. 'pc'); -- lib/ready.lua:54
+local reply_229 = redis_pcall_1('STRLEN', key_284); -- lib/queue.lua:94
+if ((type_1(reply_229) == 'table') and reply_229.err) then -- lib/queue.lua:95
+error((key_284 .. (': ' .. reply_229.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -7874,31 +7897,31 @@ do
 end;
 end;
 if ((priority_2 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_66.readyList, id_47); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_66.readyList, id_48); -- lib/ready.lua:101
 else
 if (priority_2 == 0) then -- lib/ready.lua:102
 local ids_18 = nil;
 do
-local value_702 = q_66.unlisted; -- lib/ready.lua:103
-if not value_702 then
+local value_708 = q_66.unlisted; -- lib/ready.lua:103
+if not value_708 then
 repeat
 do
 end;
-value_702 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_708 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_18 = value_702;
+ids_18 = value_708;
 end;
-ids_18[((#ids_18) + 1)] = id_47; -- lib/ready.lua:104
+ids_18[((#ids_18) + 1)] = id_48; -- lib/ready.lua:104
 q_66.unlisted = ids_18; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_66.base .. 'prioritized'), (priority_2 * 4294967296), id_47); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_66.base .. 'prioritized'), (priority_2 * 4294967296), id_48); -- lib/ready.lua:107
 else
 local entries_5 = (q_66.unranked or {  }); -- lib/ready.lua:109
 entries_5[((#entries_5) + 1)] = priority_2; -- lib/ready.lua:110
-entries_5[((#entries_5) + 1)] = id_47; -- lib/ready.lua:111
+entries_5[((#entries_5) + 1)] = id_48; -- lib/ready.lua:111
 q_66.unranked = entries_5; -- lib/ready.lua:112
 end;
 end;
@@ -7933,12 +7956,12 @@ end;
 end;
 end;
 repeat
-local key_284 = q_66.events; -- lib/queue.lua:158
-local reply_229 = redis_pcall_1('XADD', key_284, '*', 'event', 'waiting', 'jobId', id_47, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_229) == 'table') and reply_229.err) then -- lib/notices.lua:26
+local key_285 = q_66.events; -- lib/queue.lua:158
+local reply_230 = redis_pcall_1('XADD', key_285, '*', 'event', 'waiting', 'jobId', id_48, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_230) == 'table') and reply_230.err) then -- lib/notices.lua:26
 do
-local value_703 = (firstFault_1 or (key_284 .. (': ' .. reply_229.err))); -- lib/notices.lua:27
-firstFault_1 = value_703;
+local value_709 = (firstFault_1 or (key_285 .. (': ' .. reply_230.err))); -- lib/notices.lua:27
+firstFault_1 = value_709;
 end;
 do
 end;
@@ -7973,7 +7996,7 @@ if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
 parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_704 = nil;
+local value_710 = nil;
 do
 local q_69 = nil;
 do
@@ -7985,41 +8008,41 @@ if (not q_71) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_705, value_706 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_70, fault_4 = value_705, value_706;
+local value_711, value_712 = nil, (base_4 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_70, fault_4 = value_711, value_712;
 end;
 break;
 end;
 do
-local value_707 = meta_4[1]; -- lib/queue.lua:30
-local value_708 = meta_4[2]; -- lib/queue.lua:31
-local value_709 = nil;
+local value_713 = meta_4[1]; -- lib/queue.lua:30
+local value_714 = meta_4[2]; -- lib/queue.lua:31
+local value_715 = nil;
 do
 local text_62 = meta_4[3]; -- lib/queue.lua:32
 local n_36 = (text_62 and tonumber(text_62)); -- lib/queue.lua:18
 do
-local value_710 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
-value_709 = value_710;
+local value_716 = ((n_36 and (n_36 == n_36)) and math.ceil(n_36)); -- lib/queue.lua:19
+value_715 = value_716;
 end;
 end;
-local value_711 = nil;
+local value_717 = nil;
 do
 local text_63 = meta_4[4]; -- lib/queue.lua:33
 local n_37 = (text_63 and tonumber(text_63)); -- lib/queue.lua:18
 do
-local value_712 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
-value_711 = value_712;
+local value_718 = ((n_37 and (n_37 == n_37)) and math.ceil(n_37)); -- lib/queue.lua:19
+value_717 = value_718;
 end;
 end;
-local value_713 = meta_4[5]; -- lib/queue.lua:34
-local value_714 = meta_4[6]; -- lib/queue.lua:35
-q_71 = { ['base'] = base_4, ['paused'] = value_707, ['eventCap'] = value_708, ['concurrency'] = value_709, ['rateMax'] = value_711, ['awaitedFrom'] = value_713, ['groups'] = value_714, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_719 = meta_4[5]; -- lib/queue.lua:34
+local value_720 = meta_4[6]; -- lib/queue.lua:35
+q_71 = { ['base'] = base_4, ['paused'] = value_713, ['eventCap'] = value_714, ['concurrency'] = value_715, ['rateMax'] = value_717, ['awaitedFrom'] = value_719, ['groups'] = value_720, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_71; -- lib/queue.lua:78
 end;
 do
-local value_715, value_716 = q_71;
-q_70, fault_4 = value_715, value_716;
+local value_721, value_722 = q_71;
+q_70, fault_4 = value_721, value_722;
 end;
 break;
 until true;
@@ -8028,25 +8051,25 @@ error(fault_4, 0); -- lib/queue.lua:86
 end;
 q_69 = q_70;
 end;
-local id_48 = link_8.id; -- lib/parents.lua:89
+local id_49 = link_8.id; -- lib/parents.lua:89
 local score_8 = nil;
 do
-local key_285 = (q_69.base .. 'delayed'); -- lib/delayed.lua:39
-local reply_230 = redis_pcall_1('ZSCORE', key_285, id_48); -- lib/queue.lua:94
-if ((type_1(reply_230) == 'table') and reply_230.err) then -- lib/queue.lua:95
-error((key_285 .. (': ' .. reply_230.err)), 0); -- lib/queue.lua:96
+local key_286 = (q_69.base .. 'delayed'); -- lib/delayed.lua:39
+local reply_231 = redis_pcall_1('ZSCORE', key_286, id_49); -- lib/queue.lua:94
+if ((type_1(reply_231) == 'table') and reply_231.err) then -- lib/queue.lua:95
+error((key_286 .. (': ' .. reply_231.err)), 0); -- lib/queue.lua:96
 end;
-score_8 = reply_230;
+score_8 = reply_231;
 end;
-local value_717 = score_8;
-if value_717 then
-local value_718 = nil;
-value_718 = ((score_8 + 0) >= 1e21); -- lib/delayed.lua:20
-value_717 = (not value_718); -- lib/delayed.lua:40
+local value_723 = score_8;
+if value_723 then
+local value_724 = nil;
+value_724 = ((score_8 + 0) >= 1e21); -- lib/delayed.lua:20
+value_723 = (not value_724); -- lib/delayed.lua:40
 end;
-value_704 = value_717;
+value_710 = value_723;
 end;
-if value_704 then -- lib/parents.lua:89
+if value_710 then -- lib/parents.lua:89
 parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -8079,40 +8102,40 @@ do
 return ;
 end;
 end;
-parents_2.holdBack = function(q_72, id_49) -- lib/parents.lua:112
-local key_286 = (q_72.base .. id_49); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_286 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_2.holdBack = function(q_72, id_50) -- lib/parents.lua:112
+local key_287 = (q_72.base .. id_50); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_287 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_5, raised_3 = pcall_1(parents_2.enter, q_72, id_49, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_5, raised_3 = pcall_1(parents_2.enter, q_72, id_50, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_5) then -- lib/parents.lua:117
 do
 do
-local value_719 = firstFault_1;
-if not value_719 then
+local value_725 = firstFault_1;
+if not value_725 then
 do
 local text_64 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_64 = string.gsub(text_64, '^:', 'user_script:'); -- lib/notices.lua:10
-value_719 = (string.gsub(text_64, 'user_script:', ('user_script(' .. ('tend' .. '):')))); -- lib/notices.lua:11
+value_725 = (string.gsub(text_64, 'user_script:', ('user_script(' .. ('tend' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_719;
+firstFault_1 = value_725;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_72, id_49); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_72, id_50); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_286, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_287, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_287)
-local failed_2 = redis_call_1('ZRANGE', (key_287 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_288)
+local failed_2 = redis_call_1('ZRANGE', (key_288 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
 for i_69 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_2[i_69]) == 0) then -- lib/parents.lua:133
@@ -8123,58 +8146,58 @@ do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_73, key_288) -- lib/parents.lua:141
+parents_2.mustWait = function(q_73, key_289) -- lib/parents.lua:141
 local children_2 = nil;
 do
-local value_720 = nil;
+local value_726 = nil;
 do
-local key_289 = (key_288 .. ':dependencies'); -- lib/parents.lua:142
-local reply_231 = redis_pcall_1('SCARD', key_289); -- lib/queue.lua:94
-if ((type_1(reply_231) == 'table') and reply_231.err) then -- lib/queue.lua:95
-error((key_289 .. (': ' .. reply_231.err)), 0); -- lib/queue.lua:96
-end;
-value_720 = reply_231;
-end;
-local value_721 = nil;
-do
-local key_290 = (key_288 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_232 = redis_pcall_1('ZCARD', key_290); -- lib/queue.lua:94
+local key_290 = (key_289 .. ':dependencies'); -- lib/parents.lua:142
+local reply_232 = redis_pcall_1('SCARD', key_290); -- lib/queue.lua:94
 if ((type_1(reply_232) == 'table') and reply_232.err) then -- lib/queue.lua:95
 error((key_290 .. (': ' .. reply_232.err)), 0); -- lib/queue.lua:96
 end;
-value_721 = reply_232;
+value_726 = reply_232;
 end;
-children_2 = (value_720 + value_721); -- lib/parents.lua:142
+local value_727 = nil;
+do
+local key_291 = (key_289 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_233 = redis_pcall_1('ZCARD', key_291); -- lib/queue.lua:94
+if ((type_1(reply_233) == 'table') and reply_233.err) then -- lib/queue.lua:95
+error((key_291 .. (': ' .. reply_233.err)), 0); -- lib/queue.lua:96
+end;
+value_727 = reply_233;
+end;
+children_2 = (value_726 + value_727); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
 parents_2.check(q_73); -- lib/parents.lua:144
-checkFailedChildren_1(key_288); -- lib/parents.lua:145
+checkFailedChildren_1(key_289); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_2.waitAgain = function(q_74, id_50, prev_4) -- lib/parents.lua:151
-local key_291 = (q_74.base .. id_50); -- lib/parents.lua:152
+parents_2.waitAgain = function(q_74, id_51, prev_4) -- lib/parents.lua:151
+local key_292 = (q_74.base .. id_51); -- lib/parents.lua:152
 do
-local key_292 = (key_291 .. ':dependencies'); -- lib/parents.lua:153
-local values_9 = redis_call_1('ZRANGE', (key_291 .. ':unsuccessful'), '0', '-1');
+local key_293 = (key_292 .. ':dependencies'); -- lib/parents.lua:153
+local values_9 = redis_call_1('ZRANGE', (key_292 .. ':unsuccessful'), '0', '-1');
 local sum_22 = 0;
 local n_38 = (#values_9); -- lib/queue.lua:164
 for i_70 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_70 + 999) < n_38) and (i_70 + 999)) or n_38); -- lib/queue.lua:166
-if key_292 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('SADD', key_292, unpack(values_9, i_70, last_26))); -- lib/queue.lua:168
+if key_293 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('SADD', key_293, unpack(values_9, i_70, last_26))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('SADD', unpack(values_9, i_70, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_722 = sum_22;
+local value_728 = sum_22;
 end;
 end;
-redis_call_1('UNLINK', (key_291 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_74, id_50, clock_text_1, prev_4); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_292 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_2.enter(q_74, id_51, clock_text_1, prev_4); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -8188,24 +8211,24 @@ if (name_1 == 'removal') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local removal_1 = {  }; -- lib/removal.lua:4
-removal_1.delete = function(key_293) -- lib/removal.lua:6
-redis_call_1('UNLINK', key_293, hashes_3.parts(key_293)); -- lib/removal.lua:7
+removal_1.delete = function(key_294) -- lib/removal.lua:6
+redis_call_1('UNLINK', key_294, hashes_3.parts(key_294)); -- lib/removal.lua:7
 do
 return ;
 end;
 end;
-removal_1.ungroup = function(q_75, id_51) -- lib/removal.lua:11
+removal_1.ungroup = function(q_75, id_52) -- lib/removal.lua:11
 if q_75.groups then -- lib/removal.lua:12
 do
 do
-local value_723 = nil;
+local value_729 = nil;
 repeat
 local group_19 = nil;
 do
 local slotOf_7 = nil;
 do
-local value_724 = q_75.grouping; -- lib/slots.lua:45
-if not value_724 then
+local value_730 = q_75.grouping; -- lib/slots.lua:45
+if not value_730 then
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
 local keys_51 = nil;
@@ -8215,16 +8238,7 @@ local stem_37 = (prefix_37 .. ('::yoke:' .. (name_39 .. ':groups'))); -- lib/gro
 keys_51 = { ['stem'] = stem_37, ['states'] = stem_37, ['ring'] = (stem_37 .. ':ring'), ['timers'] = (stem_37 .. ':timers'), ['slots'] = (stem_37 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_294 = keys_51.states; -- lib/groups.lua:44
-local reply_233 = redis_pcall_1('HLEN', key_294); -- lib/queue.lua:94
-if ((type_1(reply_233) == 'table') and reply_233.err) then -- lib/queue.lua:95
-error((key_294 .. (': ' .. reply_233.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_295 = keys_51.slots; -- lib/groups.lua:45
+local key_295 = keys_51.states; -- lib/groups.lua:44
 local reply_234 = redis_pcall_1('HLEN', key_295); -- lib/queue.lua:94
 if ((type_1(reply_234) == 'table') and reply_234.err) then -- lib/queue.lua:95
 error((key_295 .. (': ' .. reply_234.err)), 0); -- lib/queue.lua:96
@@ -8233,8 +8247,8 @@ do
 end;
 end;
 do
-local key_296 = keys_51.ring; -- lib/groups.lua:46
-local reply_235 = redis_pcall_1('ZCARD', key_296); -- lib/queue.lua:94
+local key_296 = keys_51.slots; -- lib/groups.lua:45
+local reply_235 = redis_pcall_1('HLEN', key_296); -- lib/queue.lua:94
 if ((type_1(reply_235) == 'table') and reply_235.err) then -- lib/queue.lua:95
 error((key_296 .. (': ' .. reply_235.err)), 0); -- lib/queue.lua:96
 end;
@@ -8242,7 +8256,7 @@ do
 end;
 end;
 do
-local key_297 = keys_51.timers; -- lib/groups.lua:47
+local key_297 = keys_51.ring; -- lib/groups.lua:46
 local reply_236 = redis_pcall_1('ZCARD', key_297); -- lib/queue.lua:94
 if ((type_1(reply_236) == 'table') and reply_236.err) then -- lib/queue.lua:95
 error((key_297 .. (': ' .. reply_236.err)), 0); -- lib/queue.lua:96
@@ -8251,40 +8265,49 @@ do
 end;
 end;
 do
-local value_725 = nil;
+local key_298 = keys_51.timers; -- lib/groups.lua:47
+local reply_237 = redis_pcall_1('ZCARD', key_298); -- lib/queue.lua:94
+if ((type_1(reply_237) == 'table') and reply_237.err) then -- lib/queue.lua:95
+error((key_298 .. (': ' .. reply_237.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_726 = q_75.groups; -- lib/groups.lua:50
-if value_726 then
+end;
+end;
+do
+local value_731 = nil;
+do
+local value_732 = q_75.groups; -- lib/groups.lua:50
+if value_732 then
 do
 local text_65 = q_75.groups;
-local ok_53, value_727 = pcall_1(cjson.decode, text_65); -- lib/json.lua:6
+local ok_53, value_733 = pcall_1(cjson.decode, text_65); -- lib/json.lua:6
 do
-local value_728 = (((ok_53 and (type_1(value_727) == 'table')) and value_727) or {  }); -- lib/json.lua:7
-value_726 = value_728;
+local value_734 = (((ok_53 and (type_1(value_733) == 'table')) and value_733) or {  }); -- lib/json.lua:7
+value_732 = value_734;
 end;
 end;
 end;
-local value_729 = value_726;
-if not value_729 then
-value_729 = {  }; -- lib/groups.lua:50
+local value_735 = value_732;
+if not value_735 then
+value_735 = {  }; -- lib/groups.lua:50
 end;
-value_725 = value_729;
+value_731 = value_735;
 end;
-local value_730 = {  }; -- lib/groups.lua:51
-local value_731 = {  }; -- lib/groups.lua:52
-local value_732 = {  }; -- lib/groups.lua:54
-local value_733 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_51, ['rules'] = value_725, ['byKey'] = value_730, ['loaded'] = value_731, ['lastPlace'] = false, ['slotOf'] = value_732, ['changedSlots'] = value_733,  }; -- lib/groups.lua:48
-end;
-end;
-value_724 = q_75.grouping; -- lib/groups.lua:58
+local value_736 = {  }; -- lib/groups.lua:51
+local value_737 = {  }; -- lib/groups.lua:52
+local value_738 = {  }; -- lib/groups.lua:54
+local value_739 = {  }; -- lib/groups.lua:55
+q_75.grouping = { ['keys'] = keys_51, ['rules'] = value_731, ['byKey'] = value_736, ['loaded'] = value_737, ['lastPlace'] = false, ['slotOf'] = value_738, ['changedSlots'] = value_739,  }; -- lib/groups.lua:48
 end;
 end;
-slotOf_7 = value_724.slotOf; -- lib/slots.lua:45
+value_730 = q_75.grouping; -- lib/groups.lua:58
 end;
-if (slotOf_7[id_51] == nil) then -- lib/slots.lua:46
+end;
+slotOf_7 = value_730.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_7[id_52] == nil) then -- lib/slots.lua:46
 do
-local ids_19 = { id_51 }; -- lib/slots.lua:47
+local ids_19 = { id_52 }; -- lib/slots.lua:47
 local all_26 = nil;
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
@@ -8295,16 +8318,7 @@ local stem_38 = (prefix_38 .. ('::yoke:' .. (name_40 .. ':groups'))); -- lib/gro
 keys_52 = { ['stem'] = stem_38, ['states'] = stem_38, ['ring'] = (stem_38 .. ':ring'), ['timers'] = (stem_38 .. ':timers'), ['slots'] = (stem_38 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_298 = keys_52.states; -- lib/groups.lua:44
-local reply_237 = redis_pcall_1('HLEN', key_298); -- lib/queue.lua:94
-if ((type_1(reply_237) == 'table') and reply_237.err) then -- lib/queue.lua:95
-error((key_298 .. (': ' .. reply_237.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_299 = keys_52.slots; -- lib/groups.lua:45
+local key_299 = keys_52.states; -- lib/groups.lua:44
 local reply_238 = redis_pcall_1('HLEN', key_299); -- lib/queue.lua:94
 if ((type_1(reply_238) == 'table') and reply_238.err) then -- lib/queue.lua:95
 error((key_299 .. (': ' .. reply_238.err)), 0); -- lib/queue.lua:96
@@ -8313,8 +8327,8 @@ do
 end;
 end;
 do
-local key_300 = keys_52.ring; -- lib/groups.lua:46
-local reply_239 = redis_pcall_1('ZCARD', key_300); -- lib/queue.lua:94
+local key_300 = keys_52.slots; -- lib/groups.lua:45
+local reply_239 = redis_pcall_1('HLEN', key_300); -- lib/queue.lua:94
 if ((type_1(reply_239) == 'table') and reply_239.err) then -- lib/queue.lua:95
 error((key_300 .. (': ' .. reply_239.err)), 0); -- lib/queue.lua:96
 end;
@@ -8322,7 +8336,7 @@ do
 end;
 end;
 do
-local key_301 = keys_52.timers; -- lib/groups.lua:47
+local key_301 = keys_52.ring; -- lib/groups.lua:46
 local reply_240 = redis_pcall_1('ZCARD', key_301); -- lib/queue.lua:94
 if ((type_1(reply_240) == 'table') and reply_240.err) then -- lib/queue.lua:95
 error((key_301 .. (': ' .. reply_240.err)), 0); -- lib/queue.lua:96
@@ -8331,41 +8345,50 @@ do
 end;
 end;
 do
-local value_734 = nil;
+local key_302 = keys_52.timers; -- lib/groups.lua:47
+local reply_241 = redis_pcall_1('ZCARD', key_302); -- lib/queue.lua:94
+if ((type_1(reply_241) == 'table') and reply_241.err) then -- lib/queue.lua:95
+error((key_302 .. (': ' .. reply_241.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_735 = q_75.groups; -- lib/groups.lua:50
-if value_735 then
+end;
+end;
+do
+local value_740 = nil;
+do
+local value_741 = q_75.groups; -- lib/groups.lua:50
+if value_741 then
 do
 local text_66 = q_75.groups;
-local ok_54, value_736 = pcall_1(cjson.decode, text_66); -- lib/json.lua:6
+local ok_54, value_742 = pcall_1(cjson.decode, text_66); -- lib/json.lua:6
 do
-local value_737 = (((ok_54 and (type_1(value_736) == 'table')) and value_736) or {  }); -- lib/json.lua:7
-value_735 = value_737;
+local value_743 = (((ok_54 and (type_1(value_742) == 'table')) and value_742) or {  }); -- lib/json.lua:7
+value_741 = value_743;
 end;
 end;
 end;
-local value_738 = value_735;
-if not value_738 then
-value_738 = {  }; -- lib/groups.lua:50
+local value_744 = value_741;
+if not value_744 then
+value_744 = {  }; -- lib/groups.lua:50
 end;
-value_734 = value_738;
+value_740 = value_744;
 end;
-local value_739 = {  }; -- lib/groups.lua:51
-local value_740 = {  }; -- lib/groups.lua:52
-local value_741 = {  }; -- lib/groups.lua:54
-local value_742 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_52, ['rules'] = value_734, ['byKey'] = value_739, ['loaded'] = value_740, ['lastPlace'] = false, ['slotOf'] = value_741, ['changedSlots'] = value_742,  }; -- lib/groups.lua:48
+local value_745 = {  }; -- lib/groups.lua:51
+local value_746 = {  }; -- lib/groups.lua:52
+local value_747 = {  }; -- lib/groups.lua:54
+local value_748 = {  }; -- lib/groups.lua:55
+q_75.grouping = { ['keys'] = keys_52, ['rules'] = value_740, ['byKey'] = value_745, ['loaded'] = value_746, ['lastPlace'] = false, ['slotOf'] = value_747, ['changedSlots'] = value_748,  }; -- lib/groups.lua:48
 end;
 end;
 all_26 = q_75.grouping; -- lib/groups.lua:58
 end;
 local keys_53 = {  }; -- lib/slots.lua:32
-local stored_27 = (ids_19[1] and redis_call_1('HMGET', all_26.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
-for i_71, id_52 in ipairs(ids_19) do -- lib/slots.lua:34
-if (all_26.slotOf[id_52] == nil) then -- lib/slots.lua:35
-all_26.slotOf[id_52] = stored_27[i_71]; -- lib/slots.lua:36
+local stored_28 = (ids_19[1] and redis_call_1('HMGET', all_26.keys.slots, unpack(ids_19))); -- lib/slots.lua:33
+for i_71, id_53 in ipairs(ids_19) do -- lib/slots.lua:34
+if (all_26.slotOf[id_53] == nil) then -- lib/slots.lua:35
+all_26.slotOf[id_53] = stored_28[i_71]; -- lib/slots.lua:36
 end;
-keys_53[((#keys_53) + 1)] = (all_26.slotOf[id_52] or nil); -- lib/slots.lua:38
+keys_53[((#keys_53) + 1)] = (all_26.slotOf[id_53] or nil); -- lib/slots.lua:38
 end;
 do
 local all_27 = nil;
@@ -8378,16 +8401,7 @@ local stem_39 = (prefix_39 .. ('::yoke:' .. (name_41 .. ':groups'))); -- lib/gro
 keys_54 = { ['stem'] = stem_39, ['states'] = stem_39, ['ring'] = (stem_39 .. ':ring'), ['timers'] = (stem_39 .. ':timers'), ['slots'] = (stem_39 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_302 = keys_54.states; -- lib/groups.lua:44
-local reply_241 = redis_pcall_1('HLEN', key_302); -- lib/queue.lua:94
-if ((type_1(reply_241) == 'table') and reply_241.err) then -- lib/queue.lua:95
-error((key_302 .. (': ' .. reply_241.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_303 = keys_54.slots; -- lib/groups.lua:45
+local key_303 = keys_54.states; -- lib/groups.lua:44
 local reply_242 = redis_pcall_1('HLEN', key_303); -- lib/queue.lua:94
 if ((type_1(reply_242) == 'table') and reply_242.err) then -- lib/queue.lua:95
 error((key_303 .. (': ' .. reply_242.err)), 0); -- lib/queue.lua:96
@@ -8396,8 +8410,8 @@ do
 end;
 end;
 do
-local key_304 = keys_54.ring; -- lib/groups.lua:46
-local reply_243 = redis_pcall_1('ZCARD', key_304); -- lib/queue.lua:94
+local key_304 = keys_54.slots; -- lib/groups.lua:45
+local reply_243 = redis_pcall_1('HLEN', key_304); -- lib/queue.lua:94
 if ((type_1(reply_243) == 'table') and reply_243.err) then -- lib/queue.lua:95
 error((key_304 .. (': ' .. reply_243.err)), 0); -- lib/queue.lua:96
 end;
@@ -8405,7 +8419,7 @@ do
 end;
 end;
 do
-local key_305 = keys_54.timers; -- lib/groups.lua:47
+local key_305 = keys_54.ring; -- lib/groups.lua:46
 local reply_244 = redis_pcall_1('ZCARD', key_305); -- lib/queue.lua:94
 if ((type_1(reply_244) == 'table') and reply_244.err) then -- lib/queue.lua:95
 error((key_305 .. (': ' .. reply_244.err)), 0); -- lib/queue.lua:96
@@ -8414,30 +8428,39 @@ do
 end;
 end;
 do
-local value_743 = nil;
+local key_306 = keys_54.timers; -- lib/groups.lua:47
+local reply_245 = redis_pcall_1('ZCARD', key_306); -- lib/queue.lua:94
+if ((type_1(reply_245) == 'table') and reply_245.err) then -- lib/queue.lua:95
+error((key_306 .. (': ' .. reply_245.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_744 = q_75.groups; -- lib/groups.lua:50
-if value_744 then
+end;
+end;
+do
+local value_749 = nil;
+do
+local value_750 = q_75.groups; -- lib/groups.lua:50
+if value_750 then
 do
 local text_67 = q_75.groups;
-local ok_55, value_745 = pcall_1(cjson.decode, text_67); -- lib/json.lua:6
+local ok_55, value_751 = pcall_1(cjson.decode, text_67); -- lib/json.lua:6
 do
-local value_746 = (((ok_55 and (type_1(value_745) == 'table')) and value_745) or {  }); -- lib/json.lua:7
-value_744 = value_746;
+local value_752 = (((ok_55 and (type_1(value_751) == 'table')) and value_751) or {  }); -- lib/json.lua:7
+value_750 = value_752;
 end;
 end;
 end;
-local value_747 = value_744;
-if not value_747 then
-value_747 = {  }; -- lib/groups.lua:50
+local value_753 = value_750;
+if not value_753 then
+value_753 = {  }; -- lib/groups.lua:50
 end;
-value_743 = value_747;
+value_749 = value_753;
 end;
-local value_748 = {  }; -- lib/groups.lua:51
-local value_749 = {  }; -- lib/groups.lua:52
-local value_750 = {  }; -- lib/groups.lua:54
-local value_751 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_54, ['rules'] = value_743, ['byKey'] = value_748, ['loaded'] = value_749, ['lastPlace'] = false, ['slotOf'] = value_750, ['changedSlots'] = value_751,  }; -- lib/groups.lua:48
+local value_754 = {  }; -- lib/groups.lua:51
+local value_755 = {  }; -- lib/groups.lua:52
+local value_756 = {  }; -- lib/groups.lua:54
+local value_757 = {  }; -- lib/groups.lua:55
+q_75.grouping = { ['keys'] = keys_54, ['rules'] = value_749, ['byKey'] = value_754, ['loaded'] = value_755, ['lastPlace'] = false, ['slotOf'] = value_756, ['changedSlots'] = value_757,  }; -- lib/groups.lua:48
 end;
 end;
 all_27 = q_75.grouping; -- lib/groups.lua:58
@@ -8446,40 +8469,40 @@ local unread_14 = {  }; -- lib/groups.lua:239
 for i_72 = 1, (#keys_53) do -- lib/groups.lua:240
 unread_14[((#unread_14) + 1)] = (((not all_27.byKey[keys_53[i_72]]) and keys_53[i_72]) or nil); -- lib/groups.lua:241
 end;
-local stored_28 = (unread_14[1] and redis_call_1('HMGET', all_27.keys.states, unpack(unread_14))); -- lib/groups.lua:243
-for i_73, key_306 in ipairs(unread_14) do -- lib/groups.lua:244
-if (not all_27.byKey[key_306]) then -- lib/groups.lua:245
+local stored_29 = (unread_14[1] and redis_call_1('HMGET', all_27.keys.states, unpack(unread_14))); -- lib/groups.lua:243
+for i_73, key_307 in ipairs(unread_14) do -- lib/groups.lua:244
+if (not all_27.byKey[key_307]) then -- lib/groups.lua:245
 local group_20 = nil;
 do
-local value_752 = nil;
+local value_758 = nil;
 do
-local text_68 = stored_28[i_73]; -- lib/groups.lua:247
+local text_68 = stored_29[i_73]; -- lib/groups.lua:247
 local state_23 = nil;
 do
-local value_753 = text_68;
-if value_753 then
+local value_759 = text_68;
+if value_759 then
 do
-local ok_56, value_754 = pcall_1(cjson.decode, text_68); -- lib/json.lua:6
+local ok_56, value_760 = pcall_1(cjson.decode, text_68); -- lib/json.lua:6
 do
-local value_755 = (((ok_56 and (type_1(value_754) == 'table')) and value_754) or {  }); -- lib/json.lua:7
-value_753 = value_755;
+local value_761 = (((ok_56 and (type_1(value_760) == 'table')) and value_760) or {  }); -- lib/json.lua:7
+value_759 = value_761;
 end;
 end;
 end;
-local value_756 = value_753;
-if not value_756 then
-value_756 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_762 = value_759;
+if not value_762 then
+value_762 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_23 = value_756;
+state_23 = value_762;
 end;
 state_23.waiting = (state_23.waiting or 0); -- lib/groups.lua:84
 state_23.active = (state_23.active or 0); -- lib/groups.lua:85
-value_752 = state_23;
+value_758 = state_23;
 end;
-local value_757 = stored_28[i_73]; -- lib/groups.lua:247
-group_20 = { ['key'] = key_306, ['state'] = value_752, ['isStored'] = value_757, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_763 = stored_29[i_73]; -- lib/groups.lua:247
+group_20 = { ['key'] = key_307, ['state'] = value_758, ['isStored'] = value_763, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_27.byKey[key_306] = group_20; -- lib/groups.lua:251
+all_27.byKey[key_307] = group_20; -- lib/groups.lua:251
 all_27.loaded[((#all_27.loaded) + 1)] = group_20; -- lib/groups.lua:252
 end;
 end;
@@ -8493,20 +8516,20 @@ do
 end;
 end;
 do
-local value_758 = all_27.byKey; -- lib/groups.lua:256
+local value_764 = all_27.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_307 = slotOf_7[id_51]; -- lib/slots.lua:49
-local value_759 = key_307;
-if value_759 then
-local value_760 = q_75.grouping.byKey[key_307]; -- lib/slots.lua:50
-if not value_760 then
+local key_308 = slotOf_7[id_52]; -- lib/slots.lua:49
+local value_765 = key_308;
+if value_765 then
+local value_766 = q_75.grouping.byKey[key_308]; -- lib/slots.lua:50
+if not value_766 then
 do
-local value_761 = nil;
+local value_767 = nil;
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
 local keys_55 = nil;
@@ -8516,16 +8539,7 @@ local stem_40 = (prefix_40 .. ('::yoke:' .. (name_42 .. ':groups'))); -- lib/gro
 keys_55 = { ['stem'] = stem_40, ['states'] = stem_40, ['ring'] = (stem_40 .. ':ring'), ['timers'] = (stem_40 .. ':timers'), ['slots'] = (stem_40 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_308 = keys_55.states; -- lib/groups.lua:44
-local reply_245 = redis_pcall_1('HLEN', key_308); -- lib/queue.lua:94
-if ((type_1(reply_245) == 'table') and reply_245.err) then -- lib/queue.lua:95
-error((key_308 .. (': ' .. reply_245.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_309 = keys_55.slots; -- lib/groups.lua:45
+local key_309 = keys_55.states; -- lib/groups.lua:44
 local reply_246 = redis_pcall_1('HLEN', key_309); -- lib/queue.lua:94
 if ((type_1(reply_246) == 'table') and reply_246.err) then -- lib/queue.lua:95
 error((key_309 .. (': ' .. reply_246.err)), 0); -- lib/queue.lua:96
@@ -8534,8 +8548,8 @@ do
 end;
 end;
 do
-local key_310 = keys_55.ring; -- lib/groups.lua:46
-local reply_247 = redis_pcall_1('ZCARD', key_310); -- lib/queue.lua:94
+local key_310 = keys_55.slots; -- lib/groups.lua:45
+local reply_247 = redis_pcall_1('HLEN', key_310); -- lib/queue.lua:94
 if ((type_1(reply_247) == 'table') and reply_247.err) then -- lib/queue.lua:95
 error((key_310 .. (': ' .. reply_247.err)), 0); -- lib/queue.lua:96
 end;
@@ -8543,7 +8557,7 @@ do
 end;
 end;
 do
-local key_311 = keys_55.timers; -- lib/groups.lua:47
+local key_311 = keys_55.ring; -- lib/groups.lua:46
 local reply_248 = redis_pcall_1('ZCARD', key_311); -- lib/queue.lua:94
 if ((type_1(reply_248) == 'table') and reply_248.err) then -- lib/queue.lua:95
 error((key_311 .. (': ' .. reply_248.err)), 0); -- lib/queue.lua:96
@@ -8552,39 +8566,48 @@ do
 end;
 end;
 do
-local value_762 = nil;
+local key_312 = keys_55.timers; -- lib/groups.lua:47
+local reply_249 = redis_pcall_1('ZCARD', key_312); -- lib/queue.lua:94
+if ((type_1(reply_249) == 'table') and reply_249.err) then -- lib/queue.lua:95
+error((key_312 .. (': ' .. reply_249.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_763 = q_75.groups; -- lib/groups.lua:50
-if value_763 then
+end;
+end;
+do
+local value_768 = nil;
+do
+local value_769 = q_75.groups; -- lib/groups.lua:50
+if value_769 then
 do
 local text_69 = q_75.groups;
-local ok_57, value_764 = pcall_1(cjson.decode, text_69); -- lib/json.lua:6
+local ok_57, value_770 = pcall_1(cjson.decode, text_69); -- lib/json.lua:6
 do
-local value_765 = (((ok_57 and (type_1(value_764) == 'table')) and value_764) or {  }); -- lib/json.lua:7
-value_763 = value_765;
+local value_771 = (((ok_57 and (type_1(value_770) == 'table')) and value_770) or {  }); -- lib/json.lua:7
+value_769 = value_771;
 end;
 end;
 end;
-local value_766 = value_763;
-if not value_766 then
-value_766 = {  }; -- lib/groups.lua:50
+local value_772 = value_769;
+if not value_772 then
+value_772 = {  }; -- lib/groups.lua:50
 end;
-value_762 = value_766;
+value_768 = value_772;
 end;
-local value_767 = {  }; -- lib/groups.lua:51
-local value_768 = {  }; -- lib/groups.lua:52
-local value_769 = {  }; -- lib/groups.lua:54
-local value_770 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_55, ['rules'] = value_762, ['byKey'] = value_767, ['loaded'] = value_768, ['lastPlace'] = false, ['slotOf'] = value_769, ['changedSlots'] = value_770,  }; -- lib/groups.lua:48
+local value_773 = {  }; -- lib/groups.lua:51
+local value_774 = {  }; -- lib/groups.lua:52
+local value_775 = {  }; -- lib/groups.lua:54
+local value_776 = {  }; -- lib/groups.lua:55
+q_75.grouping = { ['keys'] = keys_55, ['rules'] = value_768, ['byKey'] = value_773, ['loaded'] = value_774, ['lastPlace'] = false, ['slotOf'] = value_775, ['changedSlots'] = value_776,  }; -- lib/groups.lua:48
 end;
 end;
-value_761 = q_75.grouping; -- lib/groups.lua:58
+value_767 = q_75.grouping; -- lib/groups.lua:58
 end;
-local value_771 = value_761.byKey[key_307]; -- lib/groups.lua:260
-if not value_771 then
-local value_772 = nil;
+local value_777 = value_767.byKey[key_308]; -- lib/groups.lua:260
+if not value_777 then
+local value_778 = nil;
 do
-local keys_56 = { key_307 };
+local keys_56 = { key_308 };
 local all_28 = nil;
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
@@ -8595,16 +8618,7 @@ local stem_41 = (prefix_41 .. ('::yoke:' .. (name_43 .. ':groups'))); -- lib/gro
 keys_57 = { ['stem'] = stem_41, ['states'] = stem_41, ['ring'] = (stem_41 .. ':ring'), ['timers'] = (stem_41 .. ':timers'), ['slots'] = (stem_41 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_312 = keys_57.states; -- lib/groups.lua:44
-local reply_249 = redis_pcall_1('HLEN', key_312); -- lib/queue.lua:94
-if ((type_1(reply_249) == 'table') and reply_249.err) then -- lib/queue.lua:95
-error((key_312 .. (': ' .. reply_249.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_313 = keys_57.slots; -- lib/groups.lua:45
+local key_313 = keys_57.states; -- lib/groups.lua:44
 local reply_250 = redis_pcall_1('HLEN', key_313); -- lib/queue.lua:94
 if ((type_1(reply_250) == 'table') and reply_250.err) then -- lib/queue.lua:95
 error((key_313 .. (': ' .. reply_250.err)), 0); -- lib/queue.lua:96
@@ -8613,8 +8627,8 @@ do
 end;
 end;
 do
-local key_314 = keys_57.ring; -- lib/groups.lua:46
-local reply_251 = redis_pcall_1('ZCARD', key_314); -- lib/queue.lua:94
+local key_314 = keys_57.slots; -- lib/groups.lua:45
+local reply_251 = redis_pcall_1('HLEN', key_314); -- lib/queue.lua:94
 if ((type_1(reply_251) == 'table') and reply_251.err) then -- lib/queue.lua:95
 error((key_314 .. (': ' .. reply_251.err)), 0); -- lib/queue.lua:96
 end;
@@ -8622,7 +8636,7 @@ do
 end;
 end;
 do
-local key_315 = keys_57.timers; -- lib/groups.lua:47
+local key_315 = keys_57.ring; -- lib/groups.lua:46
 local reply_252 = redis_pcall_1('ZCARD', key_315); -- lib/queue.lua:94
 if ((type_1(reply_252) == 'table') and reply_252.err) then -- lib/queue.lua:95
 error((key_315 .. (': ' .. reply_252.err)), 0); -- lib/queue.lua:96
@@ -8631,30 +8645,39 @@ do
 end;
 end;
 do
-local value_773 = nil;
+local key_316 = keys_57.timers; -- lib/groups.lua:47
+local reply_253 = redis_pcall_1('ZCARD', key_316); -- lib/queue.lua:94
+if ((type_1(reply_253) == 'table') and reply_253.err) then -- lib/queue.lua:95
+error((key_316 .. (': ' .. reply_253.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_774 = q_75.groups; -- lib/groups.lua:50
-if value_774 then
+end;
+end;
+do
+local value_779 = nil;
+do
+local value_780 = q_75.groups; -- lib/groups.lua:50
+if value_780 then
 do
 local text_70 = q_75.groups;
-local ok_58, value_775 = pcall_1(cjson.decode, text_70); -- lib/json.lua:6
+local ok_58, value_781 = pcall_1(cjson.decode, text_70); -- lib/json.lua:6
 do
-local value_776 = (((ok_58 and (type_1(value_775) == 'table')) and value_775) or {  }); -- lib/json.lua:7
-value_774 = value_776;
+local value_782 = (((ok_58 and (type_1(value_781) == 'table')) and value_781) or {  }); -- lib/json.lua:7
+value_780 = value_782;
 end;
 end;
 end;
-local value_777 = value_774;
-if not value_777 then
-value_777 = {  }; -- lib/groups.lua:50
+local value_783 = value_780;
+if not value_783 then
+value_783 = {  }; -- lib/groups.lua:50
 end;
-value_773 = value_777;
+value_779 = value_783;
 end;
-local value_778 = {  }; -- lib/groups.lua:51
-local value_779 = {  }; -- lib/groups.lua:52
-local value_780 = {  }; -- lib/groups.lua:54
-local value_781 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_57, ['rules'] = value_773, ['byKey'] = value_778, ['loaded'] = value_779, ['lastPlace'] = false, ['slotOf'] = value_780, ['changedSlots'] = value_781,  }; -- lib/groups.lua:48
+local value_784 = {  }; -- lib/groups.lua:51
+local value_785 = {  }; -- lib/groups.lua:52
+local value_786 = {  }; -- lib/groups.lua:54
+local value_787 = {  }; -- lib/groups.lua:55
+q_75.grouping = { ['keys'] = keys_57, ['rules'] = value_779, ['byKey'] = value_784, ['loaded'] = value_785, ['lastPlace'] = false, ['slotOf'] = value_786, ['changedSlots'] = value_787,  }; -- lib/groups.lua:48
 end;
 end;
 all_28 = q_75.grouping; -- lib/groups.lua:58
@@ -8663,40 +8686,40 @@ local unread_15 = {  }; -- lib/groups.lua:239
 for i_74 = 1, (#keys_56) do -- lib/groups.lua:240
 unread_15[((#unread_15) + 1)] = (((not all_28.byKey[keys_56[i_74]]) and keys_56[i_74]) or nil); -- lib/groups.lua:241
 end;
-local stored_29 = (unread_15[1] and redis_call_1('HMGET', all_28.keys.states, unpack(unread_15))); -- lib/groups.lua:243
-for i_75, key_316 in ipairs(unread_15) do -- lib/groups.lua:244
-if (not all_28.byKey[key_316]) then -- lib/groups.lua:245
+local stored_30 = (unread_15[1] and redis_call_1('HMGET', all_28.keys.states, unpack(unread_15))); -- lib/groups.lua:243
+for i_75, key_317 in ipairs(unread_15) do -- lib/groups.lua:244
+if (not all_28.byKey[key_317]) then -- lib/groups.lua:245
 local group_21 = nil;
 do
-local value_782 = nil;
+local value_788 = nil;
 do
-local text_71 = stored_29[i_75]; -- lib/groups.lua:247
+local text_71 = stored_30[i_75]; -- lib/groups.lua:247
 local state_24 = nil;
 do
-local value_783 = text_71;
-if value_783 then
+local value_789 = text_71;
+if value_789 then
 do
-local ok_59, value_784 = pcall_1(cjson.decode, text_71); -- lib/json.lua:6
+local ok_59, value_790 = pcall_1(cjson.decode, text_71); -- lib/json.lua:6
 do
-local value_785 = (((ok_59 and (type_1(value_784) == 'table')) and value_784) or {  }); -- lib/json.lua:7
-value_783 = value_785;
+local value_791 = (((ok_59 and (type_1(value_790) == 'table')) and value_790) or {  }); -- lib/json.lua:7
+value_789 = value_791;
 end;
 end;
 end;
-local value_786 = value_783;
-if not value_786 then
-value_786 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_792 = value_789;
+if not value_792 then
+value_792 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_24 = value_786;
+state_24 = value_792;
 end;
 state_24.waiting = (state_24.waiting or 0); -- lib/groups.lua:84
 state_24.active = (state_24.active or 0); -- lib/groups.lua:85
-value_782 = state_24;
+value_788 = state_24;
 end;
-local value_787 = stored_29[i_75]; -- lib/groups.lua:247
-group_21 = { ['key'] = key_316, ['state'] = value_782, ['isStored'] = value_787, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_793 = stored_30[i_75]; -- lib/groups.lua:247
+group_21 = { ['key'] = key_317, ['state'] = value_788, ['isStored'] = value_793, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_28.byKey[key_316] = group_21; -- lib/groups.lua:251
+all_28.byKey[key_317] = group_21; -- lib/groups.lua:251
 all_28.loaded[((#all_28.loaded) + 1)] = group_21; -- lib/groups.lua:252
 end;
 end;
@@ -8709,34 +8732,34 @@ end;
 do
 end;
 end;
-value_772 = all_28.byKey; -- lib/groups.lua:256
+value_778 = all_28.byKey; -- lib/groups.lua:256
 end;
-value_771 = value_772[key_307]; -- lib/groups.lua:260
+value_777 = value_778[key_308]; -- lib/groups.lua:260
 end;
-value_760 = value_771;
+value_766 = value_777;
 end;
 end;
-value_759 = value_760;
+value_765 = value_766;
 end;
-group_19 = value_759;
+group_19 = value_765;
 end;
 if (not group_19) then -- lib/slots.lua:70
-value_723 = false;
+value_729 = false;
 break;
 end;
 group_19.state.active = math.max((group_19.state.active - 1), 0); -- lib/slots.lua:73
-if (group_19.state.halted == id_51) then -- lib/slots.lua:74
+if (group_19.state.halted == id_52) then -- lib/slots.lua:74
 do
 if (group_19.state.halted ~= nil) then -- lib/slots.lua:61
 group_19.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_317 = (q_75.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_788 = group_19.key;
-local reply_253 = redis_pcall_1('SREM', key_317, value_788); -- lib/notices.lua:25
-if ((type_1(reply_253) == 'table') and reply_253.err) then -- lib/notices.lua:26
+local key_318 = (q_75.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_794 = group_19.key;
+local reply_254 = redis_pcall_1('SREM', key_318, value_794); -- lib/notices.lua:25
+if ((type_1(reply_254) == 'table') and reply_254.err) then -- lib/notices.lua:26
 do
-local value_789 = (firstFault_1 or (key_317 .. (': ' .. reply_253.err))); -- lib/notices.lua:27
-firstFault_1 = value_789;
+local value_795 = (firstFault_1 or (key_318 .. (': ' .. reply_254.err))); -- lib/notices.lua:27
+firstFault_1 = value_795;
 end;
 do
 end;
@@ -8753,8 +8776,8 @@ end;
 end;
 do
 local all_29 = q_75.grouping; -- lib/slots.lua:24
-all_29.slotOf[id_51] = false; -- lib/slots.lua:25
-all_29.changedSlots[((#all_29.changedSlots) + 1)] = id_51; -- lib/slots.lua:26
+all_29.slotOf[id_52] = false; -- lib/slots.lua:25
+all_29.changedSlots[((#all_29.changedSlots) + 1)] = id_52; -- lib/slots.lua:26
 do
 if (not q_75[flush_1]) then -- lib/queue.lua:120
 q_75[flush_1] = true; -- lib/queue.lua:121
@@ -8767,22 +8790,22 @@ end;
 do
 end;
 end;
-value_723 = true;
+value_729 = true;
 break;
 until true;
-if (not value_723) then -- lib/lines.lua:134
+if (not value_729) then -- lib/lines.lua:134
 do
-local stored_30 = redis_pcall_1('HMGET', (q_75.base .. id_51), 'group', 'ticket'); -- lib/lines.lua:125
+local stored_31 = redis_pcall_1('HMGET', (q_75.base .. id_52), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_790 = (stored_30[1] and stored_30[2]); -- lib/lines.lua:126
-if value_790 then
-local value_791 = nil;
+local value_796 = (stored_31[1] and stored_31[2]); -- lib/lines.lua:126
+if value_796 then
+local value_797 = nil;
 repeat
-local key_318 = nil;
+local key_319 = nil;
 do
-local key_319 = stored_30[1];
-local value_792 = q_75.grouping; -- lib/groups.lua:79
-if not value_792 then
+local key_320 = stored_31[1];
+local value_798 = q_75.grouping; -- lib/groups.lua:79
+if not value_798 then
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
 local keys_58 = nil;
@@ -8792,16 +8815,7 @@ local stem_42 = (prefix_42 .. ('::yoke:' .. (name_44 .. ':groups'))); -- lib/gro
 keys_58 = { ['stem'] = stem_42, ['states'] = stem_42, ['ring'] = (stem_42 .. ':ring'), ['timers'] = (stem_42 .. ':timers'), ['slots'] = (stem_42 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_320 = keys_58.states; -- lib/groups.lua:44
-local reply_254 = redis_pcall_1('HLEN', key_320); -- lib/queue.lua:94
-if ((type_1(reply_254) == 'table') and reply_254.err) then -- lib/queue.lua:95
-error((key_320 .. (': ' .. reply_254.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_321 = keys_58.slots; -- lib/groups.lua:45
+local key_321 = keys_58.states; -- lib/groups.lua:44
 local reply_255 = redis_pcall_1('HLEN', key_321); -- lib/queue.lua:94
 if ((type_1(reply_255) == 'table') and reply_255.err) then -- lib/queue.lua:95
 error((key_321 .. (': ' .. reply_255.err)), 0); -- lib/queue.lua:96
@@ -8810,8 +8824,8 @@ do
 end;
 end;
 do
-local key_322 = keys_58.ring; -- lib/groups.lua:46
-local reply_256 = redis_pcall_1('ZCARD', key_322); -- lib/queue.lua:94
+local key_322 = keys_58.slots; -- lib/groups.lua:45
+local reply_256 = redis_pcall_1('HLEN', key_322); -- lib/queue.lua:94
 if ((type_1(reply_256) == 'table') and reply_256.err) then -- lib/queue.lua:95
 error((key_322 .. (': ' .. reply_256.err)), 0); -- lib/queue.lua:96
 end;
@@ -8819,7 +8833,7 @@ do
 end;
 end;
 do
-local key_323 = keys_58.timers; -- lib/groups.lua:47
+local key_323 = keys_58.ring; -- lib/groups.lua:46
 local reply_257 = redis_pcall_1('ZCARD', key_323); -- lib/queue.lua:94
 if ((type_1(reply_257) == 'table') and reply_257.err) then -- lib/queue.lua:95
 error((key_323 .. (': ' .. reply_257.err)), 0); -- lib/queue.lua:96
@@ -8828,59 +8842,68 @@ do
 end;
 end;
 do
-local value_793 = nil;
+local key_324 = keys_58.timers; -- lib/groups.lua:47
+local reply_258 = redis_pcall_1('ZCARD', key_324); -- lib/queue.lua:94
+if ((type_1(reply_258) == 'table') and reply_258.err) then -- lib/queue.lua:95
+error((key_324 .. (': ' .. reply_258.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_794 = q_75.groups; -- lib/groups.lua:50
-if value_794 then
+end;
+end;
+do
+local value_799 = nil;
+do
+local value_800 = q_75.groups; -- lib/groups.lua:50
+if value_800 then
 do
 local text_72 = q_75.groups;
-local ok_60, value_795 = pcall_1(cjson.decode, text_72); -- lib/json.lua:6
+local ok_60, value_801 = pcall_1(cjson.decode, text_72); -- lib/json.lua:6
 do
-local value_796 = (((ok_60 and (type_1(value_795) == 'table')) and value_795) or {  }); -- lib/json.lua:7
-value_794 = value_796;
+local value_802 = (((ok_60 and (type_1(value_801) == 'table')) and value_801) or {  }); -- lib/json.lua:7
+value_800 = value_802;
 end;
 end;
 end;
-local value_797 = value_794;
-if not value_797 then
-value_797 = {  }; -- lib/groups.lua:50
+local value_803 = value_800;
+if not value_803 then
+value_803 = {  }; -- lib/groups.lua:50
 end;
-value_793 = value_797;
+value_799 = value_803;
 end;
-local value_798 = {  }; -- lib/groups.lua:51
-local value_799 = {  }; -- lib/groups.lua:52
-local value_800 = {  }; -- lib/groups.lua:54
-local value_801 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_58, ['rules'] = value_793, ['byKey'] = value_798, ['loaded'] = value_799, ['lastPlace'] = false, ['slotOf'] = value_800, ['changedSlots'] = value_801,  }; -- lib/groups.lua:48
-end;
-end;
-value_792 = q_75.grouping; -- lib/groups.lua:58
+local value_804 = {  }; -- lib/groups.lua:51
+local value_805 = {  }; -- lib/groups.lua:52
+local value_806 = {  }; -- lib/groups.lua:54
+local value_807 = {  }; -- lib/groups.lua:55
+q_75.grouping = { ['keys'] = keys_58, ['rules'] = value_799, ['byKey'] = value_804, ['loaded'] = value_805, ['lastPlace'] = false, ['slotOf'] = value_806, ['changedSlots'] = value_807,  }; -- lib/groups.lua:48
 end;
 end;
-key_318 = (value_792.keys.stem .. (':' .. (key_319 .. ':line'))); -- lib/groups.lua:79
+value_798 = q_75.grouping; -- lib/groups.lua:58
 end;
-local value_802 = (stored_30[2] .. id_51); -- lib/lines.lua:126
-local reply_258 = redis_pcall_1('ZREM', key_318, value_802); -- lib/notices.lua:25
-if ((type_1(reply_258) == 'table') and reply_258.err) then -- lib/notices.lua:26
+end;
+key_319 = (value_798.keys.stem .. (':' .. (key_320 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_808 = (stored_31[2] .. id_52); -- lib/lines.lua:126
+local reply_259 = redis_pcall_1('ZREM', key_319, value_808); -- lib/notices.lua:25
+if ((type_1(reply_259) == 'table') and reply_259.err) then -- lib/notices.lua:26
 do
-local value_803 = (firstFault_1 or (key_318 .. (': ' .. reply_258.err))); -- lib/notices.lua:27
-firstFault_1 = value_803;
+local value_809 = (firstFault_1 or (key_319 .. (': ' .. reply_259.err))); -- lib/notices.lua:27
+firstFault_1 = value_809;
 end;
-value_791 = nil;
+value_797 = nil;
 break;
 end;
-value_791 = reply_258;
+value_797 = reply_259;
 break;
 until true;
-value_790 = (value_791 == 1); -- lib/lines.lua:126
+value_796 = (value_797 == 1); -- lib/lines.lua:126
 end;
-if value_790 then
+if value_796 then
 local state_25 = nil;
 do
-local value_804 = nil;
+local value_810 = nil;
 do
-local key_324 = stored_30[1]; -- lib/lines.lua:127
-local value_805 = nil;
+local key_325 = stored_31[1]; -- lib/lines.lua:127
+local value_811 = nil;
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
 local keys_59 = nil;
@@ -8890,16 +8913,7 @@ local stem_43 = (prefix_43 .. ('::yoke:' .. (name_45 .. ':groups'))); -- lib/gro
 keys_59 = { ['stem'] = stem_43, ['states'] = stem_43, ['ring'] = (stem_43 .. ':ring'), ['timers'] = (stem_43 .. ':timers'), ['slots'] = (stem_43 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_325 = keys_59.states; -- lib/groups.lua:44
-local reply_259 = redis_pcall_1('HLEN', key_325); -- lib/queue.lua:94
-if ((type_1(reply_259) == 'table') and reply_259.err) then -- lib/queue.lua:95
-error((key_325 .. (': ' .. reply_259.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_326 = keys_59.slots; -- lib/groups.lua:45
+local key_326 = keys_59.states; -- lib/groups.lua:44
 local reply_260 = redis_pcall_1('HLEN', key_326); -- lib/queue.lua:94
 if ((type_1(reply_260) == 'table') and reply_260.err) then -- lib/queue.lua:95
 error((key_326 .. (': ' .. reply_260.err)), 0); -- lib/queue.lua:96
@@ -8908,8 +8922,8 @@ do
 end;
 end;
 do
-local key_327 = keys_59.ring; -- lib/groups.lua:46
-local reply_261 = redis_pcall_1('ZCARD', key_327); -- lib/queue.lua:94
+local key_327 = keys_59.slots; -- lib/groups.lua:45
+local reply_261 = redis_pcall_1('HLEN', key_327); -- lib/queue.lua:94
 if ((type_1(reply_261) == 'table') and reply_261.err) then -- lib/queue.lua:95
 error((key_327 .. (': ' .. reply_261.err)), 0); -- lib/queue.lua:96
 end;
@@ -8917,7 +8931,7 @@ do
 end;
 end;
 do
-local key_328 = keys_59.timers; -- lib/groups.lua:47
+local key_328 = keys_59.ring; -- lib/groups.lua:46
 local reply_262 = redis_pcall_1('ZCARD', key_328); -- lib/queue.lua:94
 if ((type_1(reply_262) == 'table') and reply_262.err) then -- lib/queue.lua:95
 error((key_328 .. (': ' .. reply_262.err)), 0); -- lib/queue.lua:96
@@ -8926,39 +8940,48 @@ do
 end;
 end;
 do
-local value_806 = nil;
+local key_329 = keys_59.timers; -- lib/groups.lua:47
+local reply_263 = redis_pcall_1('ZCARD', key_329); -- lib/queue.lua:94
+if ((type_1(reply_263) == 'table') and reply_263.err) then -- lib/queue.lua:95
+error((key_329 .. (': ' .. reply_263.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_807 = q_75.groups; -- lib/groups.lua:50
-if value_807 then
+end;
+end;
+do
+local value_812 = nil;
+do
+local value_813 = q_75.groups; -- lib/groups.lua:50
+if value_813 then
 do
 local text_73 = q_75.groups;
-local ok_61, value_808 = pcall_1(cjson.decode, text_73); -- lib/json.lua:6
+local ok_61, value_814 = pcall_1(cjson.decode, text_73); -- lib/json.lua:6
 do
-local value_809 = (((ok_61 and (type_1(value_808) == 'table')) and value_808) or {  }); -- lib/json.lua:7
-value_807 = value_809;
+local value_815 = (((ok_61 and (type_1(value_814) == 'table')) and value_814) or {  }); -- lib/json.lua:7
+value_813 = value_815;
 end;
 end;
 end;
-local value_810 = value_807;
-if not value_810 then
-value_810 = {  }; -- lib/groups.lua:50
+local value_816 = value_813;
+if not value_816 then
+value_816 = {  }; -- lib/groups.lua:50
 end;
-value_806 = value_810;
+value_812 = value_816;
 end;
-local value_811 = {  }; -- lib/groups.lua:51
-local value_812 = {  }; -- lib/groups.lua:52
-local value_813 = {  }; -- lib/groups.lua:54
-local value_814 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_59, ['rules'] = value_806, ['byKey'] = value_811, ['loaded'] = value_812, ['lastPlace'] = false, ['slotOf'] = value_813, ['changedSlots'] = value_814,  }; -- lib/groups.lua:48
+local value_817 = {  }; -- lib/groups.lua:51
+local value_818 = {  }; -- lib/groups.lua:52
+local value_819 = {  }; -- lib/groups.lua:54
+local value_820 = {  }; -- lib/groups.lua:55
+q_75.grouping = { ['keys'] = keys_59, ['rules'] = value_812, ['byKey'] = value_817, ['loaded'] = value_818, ['lastPlace'] = false, ['slotOf'] = value_819, ['changedSlots'] = value_820,  }; -- lib/groups.lua:48
 end;
 end;
-value_805 = q_75.grouping; -- lib/groups.lua:58
+value_811 = q_75.grouping; -- lib/groups.lua:58
 end;
-local value_815 = value_805.byKey[key_324]; -- lib/groups.lua:260
-if not value_815 then
-local value_816 = nil;
+local value_821 = value_811.byKey[key_325]; -- lib/groups.lua:260
+if not value_821 then
+local value_822 = nil;
 do
-local keys_60 = { key_324 };
+local keys_60 = { key_325 };
 local all_30 = nil;
 do
 if (not q_75.grouping) then -- lib/groups.lua:42
@@ -8969,16 +8992,7 @@ local stem_44 = (prefix_44 .. ('::yoke:' .. (name_46 .. ':groups'))); -- lib/gro
 keys_61 = { ['stem'] = stem_44, ['states'] = stem_44, ['ring'] = (stem_44 .. ':ring'), ['timers'] = (stem_44 .. ':timers'), ['slots'] = (stem_44 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_329 = keys_61.states; -- lib/groups.lua:44
-local reply_263 = redis_pcall_1('HLEN', key_329); -- lib/queue.lua:94
-if ((type_1(reply_263) == 'table') and reply_263.err) then -- lib/queue.lua:95
-error((key_329 .. (': ' .. reply_263.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_330 = keys_61.slots; -- lib/groups.lua:45
+local key_330 = keys_61.states; -- lib/groups.lua:44
 local reply_264 = redis_pcall_1('HLEN', key_330); -- lib/queue.lua:94
 if ((type_1(reply_264) == 'table') and reply_264.err) then -- lib/queue.lua:95
 error((key_330 .. (': ' .. reply_264.err)), 0); -- lib/queue.lua:96
@@ -8987,8 +9001,8 @@ do
 end;
 end;
 do
-local key_331 = keys_61.ring; -- lib/groups.lua:46
-local reply_265 = redis_pcall_1('ZCARD', key_331); -- lib/queue.lua:94
+local key_331 = keys_61.slots; -- lib/groups.lua:45
+local reply_265 = redis_pcall_1('HLEN', key_331); -- lib/queue.lua:94
 if ((type_1(reply_265) == 'table') and reply_265.err) then -- lib/queue.lua:95
 error((key_331 .. (': ' .. reply_265.err)), 0); -- lib/queue.lua:96
 end;
@@ -8996,7 +9010,7 @@ do
 end;
 end;
 do
-local key_332 = keys_61.timers; -- lib/groups.lua:47
+local key_332 = keys_61.ring; -- lib/groups.lua:46
 local reply_266 = redis_pcall_1('ZCARD', key_332); -- lib/queue.lua:94
 if ((type_1(reply_266) == 'table') and reply_266.err) then -- lib/queue.lua:95
 error((key_332 .. (': ' .. reply_266.err)), 0); -- lib/queue.lua:96
@@ -9005,30 +9019,39 @@ do
 end;
 end;
 do
-local value_817 = nil;
+local key_333 = keys_61.timers; -- lib/groups.lua:47
+local reply_267 = redis_pcall_1('ZCARD', key_333); -- lib/queue.lua:94
+if ((type_1(reply_267) == 'table') and reply_267.err) then -- lib/queue.lua:95
+error((key_333 .. (': ' .. reply_267.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_818 = q_75.groups; -- lib/groups.lua:50
-if value_818 then
+end;
+end;
+do
+local value_823 = nil;
+do
+local value_824 = q_75.groups; -- lib/groups.lua:50
+if value_824 then
 do
 local text_74 = q_75.groups;
-local ok_62, value_819 = pcall_1(cjson.decode, text_74); -- lib/json.lua:6
+local ok_62, value_825 = pcall_1(cjson.decode, text_74); -- lib/json.lua:6
 do
-local value_820 = (((ok_62 and (type_1(value_819) == 'table')) and value_819) or {  }); -- lib/json.lua:7
-value_818 = value_820;
+local value_826 = (((ok_62 and (type_1(value_825) == 'table')) and value_825) or {  }); -- lib/json.lua:7
+value_824 = value_826;
 end;
 end;
 end;
-local value_821 = value_818;
-if not value_821 then
-value_821 = {  }; -- lib/groups.lua:50
+local value_827 = value_824;
+if not value_827 then
+value_827 = {  }; -- lib/groups.lua:50
 end;
-value_817 = value_821;
+value_823 = value_827;
 end;
-local value_822 = {  }; -- lib/groups.lua:51
-local value_823 = {  }; -- lib/groups.lua:52
-local value_824 = {  }; -- lib/groups.lua:54
-local value_825 = {  }; -- lib/groups.lua:55
-q_75.grouping = { ['keys'] = keys_61, ['rules'] = value_817, ['byKey'] = value_822, ['loaded'] = value_823, ['lastPlace'] = false, ['slotOf'] = value_824, ['changedSlots'] = value_825,  }; -- lib/groups.lua:48
+local value_828 = {  }; -- lib/groups.lua:51
+local value_829 = {  }; -- lib/groups.lua:52
+local value_830 = {  }; -- lib/groups.lua:54
+local value_831 = {  }; -- lib/groups.lua:55
+q_75.grouping = { ['keys'] = keys_61, ['rules'] = value_823, ['byKey'] = value_828, ['loaded'] = value_829, ['lastPlace'] = false, ['slotOf'] = value_830, ['changedSlots'] = value_831,  }; -- lib/groups.lua:48
 end;
 end;
 all_30 = q_75.grouping; -- lib/groups.lua:58
@@ -9037,40 +9060,40 @@ local unread_16 = {  }; -- lib/groups.lua:239
 for i_76 = 1, (#keys_60) do -- lib/groups.lua:240
 unread_16[((#unread_16) + 1)] = (((not all_30.byKey[keys_60[i_76]]) and keys_60[i_76]) or nil); -- lib/groups.lua:241
 end;
-local stored_31 = (unread_16[1] and redis_call_1('HMGET', all_30.keys.states, unpack(unread_16))); -- lib/groups.lua:243
-for i_77, key_333 in ipairs(unread_16) do -- lib/groups.lua:244
-if (not all_30.byKey[key_333]) then -- lib/groups.lua:245
+local stored_32 = (unread_16[1] and redis_call_1('HMGET', all_30.keys.states, unpack(unread_16))); -- lib/groups.lua:243
+for i_77, key_334 in ipairs(unread_16) do -- lib/groups.lua:244
+if (not all_30.byKey[key_334]) then -- lib/groups.lua:245
 local group_22 = nil;
 do
-local value_826 = nil;
+local value_832 = nil;
 do
-local text_75 = stored_31[i_77]; -- lib/groups.lua:247
+local text_75 = stored_32[i_77]; -- lib/groups.lua:247
 local state_26 = nil;
 do
-local value_827 = text_75;
-if value_827 then
+local value_833 = text_75;
+if value_833 then
 do
-local ok_63, value_828 = pcall_1(cjson.decode, text_75); -- lib/json.lua:6
+local ok_63, value_834 = pcall_1(cjson.decode, text_75); -- lib/json.lua:6
 do
-local value_829 = (((ok_63 and (type_1(value_828) == 'table')) and value_828) or {  }); -- lib/json.lua:7
-value_827 = value_829;
+local value_835 = (((ok_63 and (type_1(value_834) == 'table')) and value_834) or {  }); -- lib/json.lua:7
+value_833 = value_835;
 end;
 end;
 end;
-local value_830 = value_827;
-if not value_830 then
-value_830 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_836 = value_833;
+if not value_836 then
+value_836 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_26 = value_830;
+state_26 = value_836;
 end;
 state_26.waiting = (state_26.waiting or 0); -- lib/groups.lua:84
 state_26.active = (state_26.active or 0); -- lib/groups.lua:85
-value_826 = state_26;
+value_832 = state_26;
 end;
-local value_831 = stored_31[i_77]; -- lib/groups.lua:247
-group_22 = { ['key'] = key_333, ['state'] = value_826, ['isStored'] = value_831, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_837 = stored_32[i_77]; -- lib/groups.lua:247
+group_22 = { ['key'] = key_334, ['state'] = value_832, ['isStored'] = value_837, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_30.byKey[key_333] = group_22; -- lib/groups.lua:251
+all_30.byKey[key_334] = group_22; -- lib/groups.lua:251
 all_30.loaded[((#all_30.loaded) + 1)] = group_22; -- lib/groups.lua:252
 end;
 end;
@@ -9083,13 +9106,13 @@ end;
 do
 end;
 end;
-value_816 = all_30.byKey; -- lib/groups.lua:256
+value_822 = all_30.byKey; -- lib/groups.lua:256
 end;
-value_815 = value_816[key_324]; -- lib/groups.lua:260
+value_821 = value_822[key_325]; -- lib/groups.lua:260
 end;
-value_804 = value_815;
+value_810 = value_821;
 end;
-state_25 = value_804.state; -- lib/lines.lua:127
+state_25 = value_810.state; -- lib/lines.lua:127
 end;
 state_25.waiting = math.max((state_25.waiting - 1), 0); -- lib/lines.lua:128
 end;
@@ -9107,14 +9130,14 @@ do
 return ;
 end;
 end;
-removal_1.unlink = function(q_76, id_53, how_1) -- lib/removal.lua:23
+removal_1.unlink = function(q_76, id_54, how_1) -- lib/removal.lua:23
 do
-local value_832 = q_76.groups; -- lib/removal.lua:24
-if value_832 then
+local value_838 = q_76.groups; -- lib/removal.lua:24
+if value_838 then
 do
 local rules_9 = nil;
 do
-local value_833 = nil;
+local value_839 = nil;
 do
 if (not q_76.grouping) then -- lib/groups.lua:42
 local keys_62 = nil;
@@ -9124,16 +9147,7 @@ local stem_45 = (prefix_45 .. ('::yoke:' .. (name_47 .. ':groups'))); -- lib/gro
 keys_62 = { ['stem'] = stem_45, ['states'] = stem_45, ['ring'] = (stem_45 .. ':ring'), ['timers'] = (stem_45 .. ':timers'), ['slots'] = (stem_45 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_334 = keys_62.states; -- lib/groups.lua:44
-local reply_267 = redis_pcall_1('HLEN', key_334); -- lib/queue.lua:94
-if ((type_1(reply_267) == 'table') and reply_267.err) then -- lib/queue.lua:95
-error((key_334 .. (': ' .. reply_267.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_335 = keys_62.slots; -- lib/groups.lua:45
+local key_335 = keys_62.states; -- lib/groups.lua:44
 local reply_268 = redis_pcall_1('HLEN', key_335); -- lib/queue.lua:94
 if ((type_1(reply_268) == 'table') and reply_268.err) then -- lib/queue.lua:95
 error((key_335 .. (': ' .. reply_268.err)), 0); -- lib/queue.lua:96
@@ -9142,8 +9156,8 @@ do
 end;
 end;
 do
-local key_336 = keys_62.ring; -- lib/groups.lua:46
-local reply_269 = redis_pcall_1('ZCARD', key_336); -- lib/queue.lua:94
+local key_336 = keys_62.slots; -- lib/groups.lua:45
+local reply_269 = redis_pcall_1('HLEN', key_336); -- lib/queue.lua:94
 if ((type_1(reply_269) == 'table') and reply_269.err) then -- lib/queue.lua:95
 error((key_336 .. (': ' .. reply_269.err)), 0); -- lib/queue.lua:96
 end;
@@ -9151,7 +9165,7 @@ do
 end;
 end;
 do
-local key_337 = keys_62.timers; -- lib/groups.lua:47
+local key_337 = keys_62.ring; -- lib/groups.lua:46
 local reply_270 = redis_pcall_1('ZCARD', key_337); -- lib/queue.lua:94
 if ((type_1(reply_270) == 'table') and reply_270.err) then -- lib/queue.lua:95
 error((key_337 .. (': ' .. reply_270.err)), 0); -- lib/queue.lua:96
@@ -9160,43 +9174,52 @@ do
 end;
 end;
 do
-local value_834 = nil;
+local key_338 = keys_62.timers; -- lib/groups.lua:47
+local reply_271 = redis_pcall_1('ZCARD', key_338); -- lib/queue.lua:94
+if ((type_1(reply_271) == 'table') and reply_271.err) then -- lib/queue.lua:95
+error((key_338 .. (': ' .. reply_271.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_835 = q_76.groups; -- lib/groups.lua:50
-if value_835 then
+end;
+end;
+do
+local value_840 = nil;
+do
+local value_841 = q_76.groups; -- lib/groups.lua:50
+if value_841 then
 do
 local text_76 = q_76.groups;
-local ok_64, value_836 = pcall_1(cjson.decode, text_76); -- lib/json.lua:6
+local ok_64, value_842 = pcall_1(cjson.decode, text_76); -- lib/json.lua:6
 do
-local value_837 = (((ok_64 and (type_1(value_836) == 'table')) and value_836) or {  }); -- lib/json.lua:7
-value_835 = value_837;
+local value_843 = (((ok_64 and (type_1(value_842) == 'table')) and value_842) or {  }); -- lib/json.lua:7
+value_841 = value_843;
 end;
 end;
 end;
-local value_838 = value_835;
-if not value_838 then
-value_838 = {  }; -- lib/groups.lua:50
+local value_844 = value_841;
+if not value_844 then
+value_844 = {  }; -- lib/groups.lua:50
 end;
-value_834 = value_838;
+value_840 = value_844;
 end;
-local value_839 = {  }; -- lib/groups.lua:51
-local value_840 = {  }; -- lib/groups.lua:52
-local value_841 = {  }; -- lib/groups.lua:54
-local value_842 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_62, ['rules'] = value_834, ['byKey'] = value_839, ['loaded'] = value_840, ['lastPlace'] = false, ['slotOf'] = value_841, ['changedSlots'] = value_842,  }; -- lib/groups.lua:48
+local value_845 = {  }; -- lib/groups.lua:51
+local value_846 = {  }; -- lib/groups.lua:52
+local value_847 = {  }; -- lib/groups.lua:54
+local value_848 = {  }; -- lib/groups.lua:55
+q_76.grouping = { ['keys'] = keys_62, ['rules'] = value_840, ['byKey'] = value_845, ['loaded'] = value_846, ['lastPlace'] = false, ['slotOf'] = value_847, ['changedSlots'] = value_848,  }; -- lib/groups.lua:48
 end;
 end;
-value_833 = q_76.grouping; -- lib/groups.lua:58
+value_839 = q_76.grouping; -- lib/groups.lua:58
 end;
-rules_9 = value_833.rules; -- lib/slots.lua:83
+rules_9 = value_839.rules; -- lib/slots.lua:83
 end;
-local value_843 = (rules_9.ordered and (not rules_9.continue)); -- lib/slots.lua:84
-if value_843 then
+local value_849 = (rules_9.ordered and (not rules_9.continue)); -- lib/slots.lua:84
+if value_849 then
 do
 local slotOf_8 = nil;
 do
-local value_844 = q_76.grouping; -- lib/slots.lua:45
-if not value_844 then
+local value_850 = q_76.grouping; -- lib/slots.lua:45
+if not value_850 then
 do
 if (not q_76.grouping) then -- lib/groups.lua:42
 local keys_63 = nil;
@@ -9206,16 +9229,7 @@ local stem_46 = (prefix_46 .. ('::yoke:' .. (name_48 .. ':groups'))); -- lib/gro
 keys_63 = { ['stem'] = stem_46, ['states'] = stem_46, ['ring'] = (stem_46 .. ':ring'), ['timers'] = (stem_46 .. ':timers'), ['slots'] = (stem_46 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_338 = keys_63.states; -- lib/groups.lua:44
-local reply_271 = redis_pcall_1('HLEN', key_338); -- lib/queue.lua:94
-if ((type_1(reply_271) == 'table') and reply_271.err) then -- lib/queue.lua:95
-error((key_338 .. (': ' .. reply_271.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_339 = keys_63.slots; -- lib/groups.lua:45
+local key_339 = keys_63.states; -- lib/groups.lua:44
 local reply_272 = redis_pcall_1('HLEN', key_339); -- lib/queue.lua:94
 if ((type_1(reply_272) == 'table') and reply_272.err) then -- lib/queue.lua:95
 error((key_339 .. (': ' .. reply_272.err)), 0); -- lib/queue.lua:96
@@ -9224,8 +9238,8 @@ do
 end;
 end;
 do
-local key_340 = keys_63.ring; -- lib/groups.lua:46
-local reply_273 = redis_pcall_1('ZCARD', key_340); -- lib/queue.lua:94
+local key_340 = keys_63.slots; -- lib/groups.lua:45
+local reply_273 = redis_pcall_1('HLEN', key_340); -- lib/queue.lua:94
 if ((type_1(reply_273) == 'table') and reply_273.err) then -- lib/queue.lua:95
 error((key_340 .. (': ' .. reply_273.err)), 0); -- lib/queue.lua:96
 end;
@@ -9233,7 +9247,7 @@ do
 end;
 end;
 do
-local key_341 = keys_63.timers; -- lib/groups.lua:47
+local key_341 = keys_63.ring; -- lib/groups.lua:46
 local reply_274 = redis_pcall_1('ZCARD', key_341); -- lib/queue.lua:94
 if ((type_1(reply_274) == 'table') and reply_274.err) then -- lib/queue.lua:95
 error((key_341 .. (': ' .. reply_274.err)), 0); -- lib/queue.lua:96
@@ -9242,40 +9256,49 @@ do
 end;
 end;
 do
-local value_845 = nil;
+local key_342 = keys_63.timers; -- lib/groups.lua:47
+local reply_275 = redis_pcall_1('ZCARD', key_342); -- lib/queue.lua:94
+if ((type_1(reply_275) == 'table') and reply_275.err) then -- lib/queue.lua:95
+error((key_342 .. (': ' .. reply_275.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_846 = q_76.groups; -- lib/groups.lua:50
-if value_846 then
+end;
+end;
+do
+local value_851 = nil;
+do
+local value_852 = q_76.groups; -- lib/groups.lua:50
+if value_852 then
 do
 local text_77 = q_76.groups;
-local ok_65, value_847 = pcall_1(cjson.decode, text_77); -- lib/json.lua:6
+local ok_65, value_853 = pcall_1(cjson.decode, text_77); -- lib/json.lua:6
 do
-local value_848 = (((ok_65 and (type_1(value_847) == 'table')) and value_847) or {  }); -- lib/json.lua:7
-value_846 = value_848;
+local value_854 = (((ok_65 and (type_1(value_853) == 'table')) and value_853) or {  }); -- lib/json.lua:7
+value_852 = value_854;
 end;
 end;
 end;
-local value_849 = value_846;
-if not value_849 then
-value_849 = {  }; -- lib/groups.lua:50
+local value_855 = value_852;
+if not value_855 then
+value_855 = {  }; -- lib/groups.lua:50
 end;
-value_845 = value_849;
+value_851 = value_855;
 end;
-local value_850 = {  }; -- lib/groups.lua:51
-local value_851 = {  }; -- lib/groups.lua:52
-local value_852 = {  }; -- lib/groups.lua:54
-local value_853 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_63, ['rules'] = value_845, ['byKey'] = value_850, ['loaded'] = value_851, ['lastPlace'] = false, ['slotOf'] = value_852, ['changedSlots'] = value_853,  }; -- lib/groups.lua:48
-end;
-end;
-value_844 = q_76.grouping; -- lib/groups.lua:58
+local value_856 = {  }; -- lib/groups.lua:51
+local value_857 = {  }; -- lib/groups.lua:52
+local value_858 = {  }; -- lib/groups.lua:54
+local value_859 = {  }; -- lib/groups.lua:55
+q_76.grouping = { ['keys'] = keys_63, ['rules'] = value_851, ['byKey'] = value_856, ['loaded'] = value_857, ['lastPlace'] = false, ['slotOf'] = value_858, ['changedSlots'] = value_859,  }; -- lib/groups.lua:48
 end;
 end;
-slotOf_8 = value_844.slotOf; -- lib/slots.lua:45
+value_850 = q_76.grouping; -- lib/groups.lua:58
 end;
-if (slotOf_8[id_53] == nil) then -- lib/slots.lua:46
+end;
+slotOf_8 = value_850.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_8[id_54] == nil) then -- lib/slots.lua:46
 do
-local ids_20 = { id_53 }; -- lib/slots.lua:47
+local ids_20 = { id_54 }; -- lib/slots.lua:47
 local all_31 = nil;
 do
 if (not q_76.grouping) then -- lib/groups.lua:42
@@ -9286,16 +9309,7 @@ local stem_47 = (prefix_47 .. ('::yoke:' .. (name_49 .. ':groups'))); -- lib/gro
 keys_64 = { ['stem'] = stem_47, ['states'] = stem_47, ['ring'] = (stem_47 .. ':ring'), ['timers'] = (stem_47 .. ':timers'), ['slots'] = (stem_47 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_342 = keys_64.states; -- lib/groups.lua:44
-local reply_275 = redis_pcall_1('HLEN', key_342); -- lib/queue.lua:94
-if ((type_1(reply_275) == 'table') and reply_275.err) then -- lib/queue.lua:95
-error((key_342 .. (': ' .. reply_275.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_343 = keys_64.slots; -- lib/groups.lua:45
+local key_343 = keys_64.states; -- lib/groups.lua:44
 local reply_276 = redis_pcall_1('HLEN', key_343); -- lib/queue.lua:94
 if ((type_1(reply_276) == 'table') and reply_276.err) then -- lib/queue.lua:95
 error((key_343 .. (': ' .. reply_276.err)), 0); -- lib/queue.lua:96
@@ -9304,8 +9318,8 @@ do
 end;
 end;
 do
-local key_344 = keys_64.ring; -- lib/groups.lua:46
-local reply_277 = redis_pcall_1('ZCARD', key_344); -- lib/queue.lua:94
+local key_344 = keys_64.slots; -- lib/groups.lua:45
+local reply_277 = redis_pcall_1('HLEN', key_344); -- lib/queue.lua:94
 if ((type_1(reply_277) == 'table') and reply_277.err) then -- lib/queue.lua:95
 error((key_344 .. (': ' .. reply_277.err)), 0); -- lib/queue.lua:96
 end;
@@ -9313,7 +9327,7 @@ do
 end;
 end;
 do
-local key_345 = keys_64.timers; -- lib/groups.lua:47
+local key_345 = keys_64.ring; -- lib/groups.lua:46
 local reply_278 = redis_pcall_1('ZCARD', key_345); -- lib/queue.lua:94
 if ((type_1(reply_278) == 'table') and reply_278.err) then -- lib/queue.lua:95
 error((key_345 .. (': ' .. reply_278.err)), 0); -- lib/queue.lua:96
@@ -9322,41 +9336,50 @@ do
 end;
 end;
 do
-local value_854 = nil;
+local key_346 = keys_64.timers; -- lib/groups.lua:47
+local reply_279 = redis_pcall_1('ZCARD', key_346); -- lib/queue.lua:94
+if ((type_1(reply_279) == 'table') and reply_279.err) then -- lib/queue.lua:95
+error((key_346 .. (': ' .. reply_279.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_855 = q_76.groups; -- lib/groups.lua:50
-if value_855 then
+end;
+end;
+do
+local value_860 = nil;
+do
+local value_861 = q_76.groups; -- lib/groups.lua:50
+if value_861 then
 do
 local text_78 = q_76.groups;
-local ok_66, value_856 = pcall_1(cjson.decode, text_78); -- lib/json.lua:6
+local ok_66, value_862 = pcall_1(cjson.decode, text_78); -- lib/json.lua:6
 do
-local value_857 = (((ok_66 and (type_1(value_856) == 'table')) and value_856) or {  }); -- lib/json.lua:7
-value_855 = value_857;
+local value_863 = (((ok_66 and (type_1(value_862) == 'table')) and value_862) or {  }); -- lib/json.lua:7
+value_861 = value_863;
 end;
 end;
 end;
-local value_858 = value_855;
-if not value_858 then
-value_858 = {  }; -- lib/groups.lua:50
+local value_864 = value_861;
+if not value_864 then
+value_864 = {  }; -- lib/groups.lua:50
 end;
-value_854 = value_858;
+value_860 = value_864;
 end;
-local value_859 = {  }; -- lib/groups.lua:51
-local value_860 = {  }; -- lib/groups.lua:52
-local value_861 = {  }; -- lib/groups.lua:54
-local value_862 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_64, ['rules'] = value_854, ['byKey'] = value_859, ['loaded'] = value_860, ['lastPlace'] = false, ['slotOf'] = value_861, ['changedSlots'] = value_862,  }; -- lib/groups.lua:48
+local value_865 = {  }; -- lib/groups.lua:51
+local value_866 = {  }; -- lib/groups.lua:52
+local value_867 = {  }; -- lib/groups.lua:54
+local value_868 = {  }; -- lib/groups.lua:55
+q_76.grouping = { ['keys'] = keys_64, ['rules'] = value_860, ['byKey'] = value_865, ['loaded'] = value_866, ['lastPlace'] = false, ['slotOf'] = value_867, ['changedSlots'] = value_868,  }; -- lib/groups.lua:48
 end;
 end;
 all_31 = q_76.grouping; -- lib/groups.lua:58
 end;
 local keys_65 = {  }; -- lib/slots.lua:32
-local stored_32 = (ids_20[1] and redis_call_1('HMGET', all_31.keys.slots, unpack(ids_20))); -- lib/slots.lua:33
-for i_78, id_54 in ipairs(ids_20) do -- lib/slots.lua:34
-if (all_31.slotOf[id_54] == nil) then -- lib/slots.lua:35
-all_31.slotOf[id_54] = stored_32[i_78]; -- lib/slots.lua:36
+local stored_33 = (ids_20[1] and redis_call_1('HMGET', all_31.keys.slots, unpack(ids_20))); -- lib/slots.lua:33
+for i_78, id_55 in ipairs(ids_20) do -- lib/slots.lua:34
+if (all_31.slotOf[id_55] == nil) then -- lib/slots.lua:35
+all_31.slotOf[id_55] = stored_33[i_78]; -- lib/slots.lua:36
 end;
-keys_65[((#keys_65) + 1)] = (all_31.slotOf[id_54] or nil); -- lib/slots.lua:38
+keys_65[((#keys_65) + 1)] = (all_31.slotOf[id_55] or nil); -- lib/slots.lua:38
 end;
 do
 local all_32 = nil;
@@ -9369,16 +9392,7 @@ local stem_48 = (prefix_48 .. ('::yoke:' .. (name_50 .. ':groups'))); -- lib/gro
 keys_66 = { ['stem'] = stem_48, ['states'] = stem_48, ['ring'] = (stem_48 .. ':ring'), ['timers'] = (stem_48 .. ':timers'), ['slots'] = (stem_48 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_346 = keys_66.states; -- lib/groups.lua:44
-local reply_279 = redis_pcall_1('HLEN', key_346); -- lib/queue.lua:94
-if ((type_1(reply_279) == 'table') and reply_279.err) then -- lib/queue.lua:95
-error((key_346 .. (': ' .. reply_279.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_347 = keys_66.slots; -- lib/groups.lua:45
+local key_347 = keys_66.states; -- lib/groups.lua:44
 local reply_280 = redis_pcall_1('HLEN', key_347); -- lib/queue.lua:94
 if ((type_1(reply_280) == 'table') and reply_280.err) then -- lib/queue.lua:95
 error((key_347 .. (': ' .. reply_280.err)), 0); -- lib/queue.lua:96
@@ -9387,8 +9401,8 @@ do
 end;
 end;
 do
-local key_348 = keys_66.ring; -- lib/groups.lua:46
-local reply_281 = redis_pcall_1('ZCARD', key_348); -- lib/queue.lua:94
+local key_348 = keys_66.slots; -- lib/groups.lua:45
+local reply_281 = redis_pcall_1('HLEN', key_348); -- lib/queue.lua:94
 if ((type_1(reply_281) == 'table') and reply_281.err) then -- lib/queue.lua:95
 error((key_348 .. (': ' .. reply_281.err)), 0); -- lib/queue.lua:96
 end;
@@ -9396,7 +9410,7 @@ do
 end;
 end;
 do
-local key_349 = keys_66.timers; -- lib/groups.lua:47
+local key_349 = keys_66.ring; -- lib/groups.lua:46
 local reply_282 = redis_pcall_1('ZCARD', key_349); -- lib/queue.lua:94
 if ((type_1(reply_282) == 'table') and reply_282.err) then -- lib/queue.lua:95
 error((key_349 .. (': ' .. reply_282.err)), 0); -- lib/queue.lua:96
@@ -9405,30 +9419,39 @@ do
 end;
 end;
 do
-local value_863 = nil;
+local key_350 = keys_66.timers; -- lib/groups.lua:47
+local reply_283 = redis_pcall_1('ZCARD', key_350); -- lib/queue.lua:94
+if ((type_1(reply_283) == 'table') and reply_283.err) then -- lib/queue.lua:95
+error((key_350 .. (': ' .. reply_283.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_864 = q_76.groups; -- lib/groups.lua:50
-if value_864 then
+end;
+end;
+do
+local value_869 = nil;
+do
+local value_870 = q_76.groups; -- lib/groups.lua:50
+if value_870 then
 do
 local text_79 = q_76.groups;
-local ok_67, value_865 = pcall_1(cjson.decode, text_79); -- lib/json.lua:6
+local ok_67, value_871 = pcall_1(cjson.decode, text_79); -- lib/json.lua:6
 do
-local value_866 = (((ok_67 and (type_1(value_865) == 'table')) and value_865) or {  }); -- lib/json.lua:7
-value_864 = value_866;
+local value_872 = (((ok_67 and (type_1(value_871) == 'table')) and value_871) or {  }); -- lib/json.lua:7
+value_870 = value_872;
 end;
 end;
 end;
-local value_867 = value_864;
-if not value_867 then
-value_867 = {  }; -- lib/groups.lua:50
+local value_873 = value_870;
+if not value_873 then
+value_873 = {  }; -- lib/groups.lua:50
 end;
-value_863 = value_867;
+value_869 = value_873;
 end;
-local value_868 = {  }; -- lib/groups.lua:51
-local value_869 = {  }; -- lib/groups.lua:52
-local value_870 = {  }; -- lib/groups.lua:54
-local value_871 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_66, ['rules'] = value_863, ['byKey'] = value_868, ['loaded'] = value_869, ['lastPlace'] = false, ['slotOf'] = value_870, ['changedSlots'] = value_871,  }; -- lib/groups.lua:48
+local value_874 = {  }; -- lib/groups.lua:51
+local value_875 = {  }; -- lib/groups.lua:52
+local value_876 = {  }; -- lib/groups.lua:54
+local value_877 = {  }; -- lib/groups.lua:55
+q_76.grouping = { ['keys'] = keys_66, ['rules'] = value_869, ['byKey'] = value_874, ['loaded'] = value_875, ['lastPlace'] = false, ['slotOf'] = value_876, ['changedSlots'] = value_877,  }; -- lib/groups.lua:48
 end;
 end;
 all_32 = q_76.grouping; -- lib/groups.lua:58
@@ -9437,40 +9460,40 @@ local unread_17 = {  }; -- lib/groups.lua:239
 for i_79 = 1, (#keys_65) do -- lib/groups.lua:240
 unread_17[((#unread_17) + 1)] = (((not all_32.byKey[keys_65[i_79]]) and keys_65[i_79]) or nil); -- lib/groups.lua:241
 end;
-local stored_33 = (unread_17[1] and redis_call_1('HMGET', all_32.keys.states, unpack(unread_17))); -- lib/groups.lua:243
-for i_80, key_350 in ipairs(unread_17) do -- lib/groups.lua:244
-if (not all_32.byKey[key_350]) then -- lib/groups.lua:245
+local stored_34 = (unread_17[1] and redis_call_1('HMGET', all_32.keys.states, unpack(unread_17))); -- lib/groups.lua:243
+for i_80, key_351 in ipairs(unread_17) do -- lib/groups.lua:244
+if (not all_32.byKey[key_351]) then -- lib/groups.lua:245
 local group_23 = nil;
 do
-local value_872 = nil;
+local value_878 = nil;
 do
-local text_80 = stored_33[i_80]; -- lib/groups.lua:247
+local text_80 = stored_34[i_80]; -- lib/groups.lua:247
 local state_27 = nil;
 do
-local value_873 = text_80;
-if value_873 then
+local value_879 = text_80;
+if value_879 then
 do
-local ok_68, value_874 = pcall_1(cjson.decode, text_80); -- lib/json.lua:6
+local ok_68, value_880 = pcall_1(cjson.decode, text_80); -- lib/json.lua:6
 do
-local value_875 = (((ok_68 and (type_1(value_874) == 'table')) and value_874) or {  }); -- lib/json.lua:7
-value_873 = value_875;
+local value_881 = (((ok_68 and (type_1(value_880) == 'table')) and value_880) or {  }); -- lib/json.lua:7
+value_879 = value_881;
 end;
 end;
 end;
-local value_876 = value_873;
-if not value_876 then
-value_876 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_882 = value_879;
+if not value_882 then
+value_882 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_27 = value_876;
+state_27 = value_882;
 end;
 state_27.waiting = (state_27.waiting or 0); -- lib/groups.lua:84
 state_27.active = (state_27.active or 0); -- lib/groups.lua:85
-value_872 = state_27;
+value_878 = state_27;
 end;
-local value_877 = stored_33[i_80]; -- lib/groups.lua:247
-group_23 = { ['key'] = key_350, ['state'] = value_872, ['isStored'] = value_877, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_883 = stored_34[i_80]; -- lib/groups.lua:247
+group_23 = { ['key'] = key_351, ['state'] = value_878, ['isStored'] = value_883, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_32.byKey[key_350] = group_23; -- lib/groups.lua:251
+all_32.byKey[key_351] = group_23; -- lib/groups.lua:251
 all_32.loaded[((#all_32.loaded) + 1)] = group_23; -- lib/groups.lua:252
 end;
 end;
@@ -9484,20 +9507,20 @@ do
 end;
 end;
 do
-local value_878 = all_32.byKey; -- lib/groups.lua:256
+local value_884 = all_32.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_351 = slotOf_8[id_53]; -- lib/slots.lua:49
-local value_879 = key_351;
-if value_879 then
-local value_880 = q_76.grouping.byKey[key_351]; -- lib/slots.lua:50
-if not value_880 then
+local key_352 = slotOf_8[id_54]; -- lib/slots.lua:49
+local value_885 = key_352;
+if value_885 then
+local value_886 = q_76.grouping.byKey[key_352]; -- lib/slots.lua:50
+if not value_886 then
 do
-local value_881 = nil;
+local value_887 = nil;
 do
 if (not q_76.grouping) then -- lib/groups.lua:42
 local keys_67 = nil;
@@ -9507,16 +9530,7 @@ local stem_49 = (prefix_49 .. ('::yoke:' .. (name_51 .. ':groups'))); -- lib/gro
 keys_67 = { ['stem'] = stem_49, ['states'] = stem_49, ['ring'] = (stem_49 .. ':ring'), ['timers'] = (stem_49 .. ':timers'), ['slots'] = (stem_49 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_352 = keys_67.states; -- lib/groups.lua:44
-local reply_283 = redis_pcall_1('HLEN', key_352); -- lib/queue.lua:94
-if ((type_1(reply_283) == 'table') and reply_283.err) then -- lib/queue.lua:95
-error((key_352 .. (': ' .. reply_283.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_353 = keys_67.slots; -- lib/groups.lua:45
+local key_353 = keys_67.states; -- lib/groups.lua:44
 local reply_284 = redis_pcall_1('HLEN', key_353); -- lib/queue.lua:94
 if ((type_1(reply_284) == 'table') and reply_284.err) then -- lib/queue.lua:95
 error((key_353 .. (': ' .. reply_284.err)), 0); -- lib/queue.lua:96
@@ -9525,8 +9539,8 @@ do
 end;
 end;
 do
-local key_354 = keys_67.ring; -- lib/groups.lua:46
-local reply_285 = redis_pcall_1('ZCARD', key_354); -- lib/queue.lua:94
+local key_354 = keys_67.slots; -- lib/groups.lua:45
+local reply_285 = redis_pcall_1('HLEN', key_354); -- lib/queue.lua:94
 if ((type_1(reply_285) == 'table') and reply_285.err) then -- lib/queue.lua:95
 error((key_354 .. (': ' .. reply_285.err)), 0); -- lib/queue.lua:96
 end;
@@ -9534,7 +9548,7 @@ do
 end;
 end;
 do
-local key_355 = keys_67.timers; -- lib/groups.lua:47
+local key_355 = keys_67.ring; -- lib/groups.lua:46
 local reply_286 = redis_pcall_1('ZCARD', key_355); -- lib/queue.lua:94
 if ((type_1(reply_286) == 'table') and reply_286.err) then -- lib/queue.lua:95
 error((key_355 .. (': ' .. reply_286.err)), 0); -- lib/queue.lua:96
@@ -9543,39 +9557,48 @@ do
 end;
 end;
 do
-local value_882 = nil;
+local key_356 = keys_67.timers; -- lib/groups.lua:47
+local reply_287 = redis_pcall_1('ZCARD', key_356); -- lib/queue.lua:94
+if ((type_1(reply_287) == 'table') and reply_287.err) then -- lib/queue.lua:95
+error((key_356 .. (': ' .. reply_287.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_883 = q_76.groups; -- lib/groups.lua:50
-if value_883 then
+end;
+end;
+do
+local value_888 = nil;
+do
+local value_889 = q_76.groups; -- lib/groups.lua:50
+if value_889 then
 do
 local text_81 = q_76.groups;
-local ok_69, value_884 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
+local ok_69, value_890 = pcall_1(cjson.decode, text_81); -- lib/json.lua:6
 do
-local value_885 = (((ok_69 and (type_1(value_884) == 'table')) and value_884) or {  }); -- lib/json.lua:7
-value_883 = value_885;
+local value_891 = (((ok_69 and (type_1(value_890) == 'table')) and value_890) or {  }); -- lib/json.lua:7
+value_889 = value_891;
 end;
 end;
 end;
-local value_886 = value_883;
-if not value_886 then
-value_886 = {  }; -- lib/groups.lua:50
+local value_892 = value_889;
+if not value_892 then
+value_892 = {  }; -- lib/groups.lua:50
 end;
-value_882 = value_886;
+value_888 = value_892;
 end;
-local value_887 = {  }; -- lib/groups.lua:51
-local value_888 = {  }; -- lib/groups.lua:52
-local value_889 = {  }; -- lib/groups.lua:54
-local value_890 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_67, ['rules'] = value_882, ['byKey'] = value_887, ['loaded'] = value_888, ['lastPlace'] = false, ['slotOf'] = value_889, ['changedSlots'] = value_890,  }; -- lib/groups.lua:48
+local value_893 = {  }; -- lib/groups.lua:51
+local value_894 = {  }; -- lib/groups.lua:52
+local value_895 = {  }; -- lib/groups.lua:54
+local value_896 = {  }; -- lib/groups.lua:55
+q_76.grouping = { ['keys'] = keys_67, ['rules'] = value_888, ['byKey'] = value_893, ['loaded'] = value_894, ['lastPlace'] = false, ['slotOf'] = value_895, ['changedSlots'] = value_896,  }; -- lib/groups.lua:48
 end;
 end;
-value_881 = q_76.grouping; -- lib/groups.lua:58
+value_887 = q_76.grouping; -- lib/groups.lua:58
 end;
-local value_891 = value_881.byKey[key_351]; -- lib/groups.lua:260
-if not value_891 then
-local value_892 = nil;
+local value_897 = value_887.byKey[key_352]; -- lib/groups.lua:260
+if not value_897 then
+local value_898 = nil;
 do
-local keys_68 = { key_351 };
+local keys_68 = { key_352 };
 local all_33 = nil;
 do
 if (not q_76.grouping) then -- lib/groups.lua:42
@@ -9586,16 +9609,7 @@ local stem_50 = (prefix_50 .. ('::yoke:' .. (name_52 .. ':groups'))); -- lib/gro
 keys_69 = { ['stem'] = stem_50, ['states'] = stem_50, ['ring'] = (stem_50 .. ':ring'), ['timers'] = (stem_50 .. ':timers'), ['slots'] = (stem_50 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_356 = keys_69.states; -- lib/groups.lua:44
-local reply_287 = redis_pcall_1('HLEN', key_356); -- lib/queue.lua:94
-if ((type_1(reply_287) == 'table') and reply_287.err) then -- lib/queue.lua:95
-error((key_356 .. (': ' .. reply_287.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_357 = keys_69.slots; -- lib/groups.lua:45
+local key_357 = keys_69.states; -- lib/groups.lua:44
 local reply_288 = redis_pcall_1('HLEN', key_357); -- lib/queue.lua:94
 if ((type_1(reply_288) == 'table') and reply_288.err) then -- lib/queue.lua:95
 error((key_357 .. (': ' .. reply_288.err)), 0); -- lib/queue.lua:96
@@ -9604,8 +9618,8 @@ do
 end;
 end;
 do
-local key_358 = keys_69.ring; -- lib/groups.lua:46
-local reply_289 = redis_pcall_1('ZCARD', key_358); -- lib/queue.lua:94
+local key_358 = keys_69.slots; -- lib/groups.lua:45
+local reply_289 = redis_pcall_1('HLEN', key_358); -- lib/queue.lua:94
 if ((type_1(reply_289) == 'table') and reply_289.err) then -- lib/queue.lua:95
 error((key_358 .. (': ' .. reply_289.err)), 0); -- lib/queue.lua:96
 end;
@@ -9613,7 +9627,7 @@ do
 end;
 end;
 do
-local key_359 = keys_69.timers; -- lib/groups.lua:47
+local key_359 = keys_69.ring; -- lib/groups.lua:46
 local reply_290 = redis_pcall_1('ZCARD', key_359); -- lib/queue.lua:94
 if ((type_1(reply_290) == 'table') and reply_290.err) then -- lib/queue.lua:95
 error((key_359 .. (': ' .. reply_290.err)), 0); -- lib/queue.lua:96
@@ -9622,30 +9636,39 @@ do
 end;
 end;
 do
-local value_893 = nil;
+local key_360 = keys_69.timers; -- lib/groups.lua:47
+local reply_291 = redis_pcall_1('ZCARD', key_360); -- lib/queue.lua:94
+if ((type_1(reply_291) == 'table') and reply_291.err) then -- lib/queue.lua:95
+error((key_360 .. (': ' .. reply_291.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_894 = q_76.groups; -- lib/groups.lua:50
-if value_894 then
+end;
+end;
+do
+local value_899 = nil;
+do
+local value_900 = q_76.groups; -- lib/groups.lua:50
+if value_900 then
 do
 local text_82 = q_76.groups;
-local ok_70, value_895 = pcall_1(cjson.decode, text_82); -- lib/json.lua:6
+local ok_70, value_901 = pcall_1(cjson.decode, text_82); -- lib/json.lua:6
 do
-local value_896 = (((ok_70 and (type_1(value_895) == 'table')) and value_895) or {  }); -- lib/json.lua:7
-value_894 = value_896;
+local value_902 = (((ok_70 and (type_1(value_901) == 'table')) and value_901) or {  }); -- lib/json.lua:7
+value_900 = value_902;
 end;
 end;
 end;
-local value_897 = value_894;
-if not value_897 then
-value_897 = {  }; -- lib/groups.lua:50
+local value_903 = value_900;
+if not value_903 then
+value_903 = {  }; -- lib/groups.lua:50
 end;
-value_893 = value_897;
+value_899 = value_903;
 end;
-local value_898 = {  }; -- lib/groups.lua:51
-local value_899 = {  }; -- lib/groups.lua:52
-local value_900 = {  }; -- lib/groups.lua:54
-local value_901 = {  }; -- lib/groups.lua:55
-q_76.grouping = { ['keys'] = keys_69, ['rules'] = value_893, ['byKey'] = value_898, ['loaded'] = value_899, ['lastPlace'] = false, ['slotOf'] = value_900, ['changedSlots'] = value_901,  }; -- lib/groups.lua:48
+local value_904 = {  }; -- lib/groups.lua:51
+local value_905 = {  }; -- lib/groups.lua:52
+local value_906 = {  }; -- lib/groups.lua:54
+local value_907 = {  }; -- lib/groups.lua:55
+q_76.grouping = { ['keys'] = keys_69, ['rules'] = value_899, ['byKey'] = value_904, ['loaded'] = value_905, ['lastPlace'] = false, ['slotOf'] = value_906, ['changedSlots'] = value_907,  }; -- lib/groups.lua:48
 end;
 end;
 all_33 = q_76.grouping; -- lib/groups.lua:58
@@ -9654,40 +9677,40 @@ local unread_18 = {  }; -- lib/groups.lua:239
 for i_81 = 1, (#keys_68) do -- lib/groups.lua:240
 unread_18[((#unread_18) + 1)] = (((not all_33.byKey[keys_68[i_81]]) and keys_68[i_81]) or nil); -- lib/groups.lua:241
 end;
-local stored_34 = (unread_18[1] and redis_call_1('HMGET', all_33.keys.states, unpack(unread_18))); -- lib/groups.lua:243
-for i_82, key_360 in ipairs(unread_18) do -- lib/groups.lua:244
-if (not all_33.byKey[key_360]) then -- lib/groups.lua:245
+local stored_35 = (unread_18[1] and redis_call_1('HMGET', all_33.keys.states, unpack(unread_18))); -- lib/groups.lua:243
+for i_82, key_361 in ipairs(unread_18) do -- lib/groups.lua:244
+if (not all_33.byKey[key_361]) then -- lib/groups.lua:245
 local group_24 = nil;
 do
-local value_902 = nil;
+local value_908 = nil;
 do
-local text_83 = stored_34[i_82]; -- lib/groups.lua:247
+local text_83 = stored_35[i_82]; -- lib/groups.lua:247
 local state_28 = nil;
 do
-local value_903 = text_83;
-if value_903 then
+local value_909 = text_83;
+if value_909 then
 do
-local ok_71, value_904 = pcall_1(cjson.decode, text_83); -- lib/json.lua:6
+local ok_71, value_910 = pcall_1(cjson.decode, text_83); -- lib/json.lua:6
 do
-local value_905 = (((ok_71 and (type_1(value_904) == 'table')) and value_904) or {  }); -- lib/json.lua:7
-value_903 = value_905;
+local value_911 = (((ok_71 and (type_1(value_910) == 'table')) and value_910) or {  }); -- lib/json.lua:7
+value_909 = value_911;
 end;
 end;
 end;
-local value_906 = value_903;
-if not value_906 then
-value_906 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_912 = value_909;
+if not value_912 then
+value_912 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_28 = value_906;
+state_28 = value_912;
 end;
 state_28.waiting = (state_28.waiting or 0); -- lib/groups.lua:84
 state_28.active = (state_28.active or 0); -- lib/groups.lua:85
-value_902 = state_28;
+value_908 = state_28;
 end;
-local value_907 = stored_34[i_82]; -- lib/groups.lua:247
-group_24 = { ['key'] = key_360, ['state'] = value_902, ['isStored'] = value_907, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_913 = stored_35[i_82]; -- lib/groups.lua:247
+group_24 = { ['key'] = key_361, ['state'] = value_908, ['isStored'] = value_913, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_33.byKey[key_360] = group_24; -- lib/groups.lua:251
+all_33.byKey[key_361] = group_24; -- lib/groups.lua:251
 all_33.loaded[((#all_33.loaded) + 1)] = group_24; -- lib/groups.lua:252
 end;
 end;
@@ -9700,59 +9723,59 @@ end;
 do
 end;
 end;
-value_892 = all_33.byKey; -- lib/groups.lua:256
+value_898 = all_33.byKey; -- lib/groups.lua:256
 end;
-value_891 = value_892[key_351]; -- lib/groups.lua:260
+value_897 = value_898[key_352]; -- lib/groups.lua:260
 end;
-value_880 = value_891;
-end;
-end;
-value_879 = value_880;
-end;
-value_843 = value_879;
+value_886 = value_897;
 end;
 end;
-value_832 = value_843;
+value_885 = value_886;
+end;
+value_849 = value_885;
 end;
 end;
-local value_908 = value_832;
-if value_908 then
-value_908 = (how_1 == 'spare'); -- lib/removal.lua:24
+value_838 = value_849;
 end;
-if value_908 then
+end;
+local value_914 = value_838;
+if value_914 then
+value_914 = (how_1 == 'spare'); -- lib/removal.lua:24
+end;
+if value_914 then
 do
 return true; -- lib/removal.lua:25
 end;
 end;
 end;
-local key_361 = (q_76.base .. id_53); -- lib/removal.lua:27
-local links_1 = redis_pcall_1('HMGET', key_361, 'deid', 'parentKey'); -- lib/removal.lua:29
+local key_362 = (q_76.base .. id_54); -- lib/removal.lua:27
+local links_1 = redis_pcall_1('HMGET', key_362, 'deid', 'parentKey'); -- lib/removal.lua:29
 local deid_5 = links_1[1]; -- lib/removal.lua:30
 local parentKey_16 = ((how_1 ~= 'tree') and links_1[2]);
 if (parentKey_16 and (how_1 == 'named')) then -- lib/removal.lua:31
-lazy_1.children.detach(q_76, key_361, parentKey_16); -- lib/removal.lua:32
+lazy_1.children.detach(q_76, key_362, parentKey_16); -- lib/removal.lua:32
 else
-if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_361, parentKey_16)) then -- lib/removal.lua:33
+if ((parentKey_16 and (how_1 == 'spare')) and lazy_1.children.isAwaited(key_362, parentKey_16)) then -- lib/removal.lua:33
 do
 return true; -- lib/removal.lua:34
 end;
 else
 if parentKey_16 then -- lib/removal.lua:35
-lazy_1.children.deleted(q_76, key_361, parentKey_16); -- lib/removal.lua:36
+lazy_1.children.deleted(q_76, key_362, parentKey_16); -- lib/removal.lua:36
 end;
 end;
 end;
 if deid_5 then -- lib/removal.lua:38
-lazy_1.deduplication.forget(q_76, id_53, deid_5); -- lib/removal.lua:39
+lazy_1.deduplication.forget(q_76, id_54, deid_5); -- lib/removal.lua:39
 end;
-removal_1.ungroup(q_76, id_53); -- lib/removal.lua:41
+removal_1.ungroup(q_76, id_54); -- lib/removal.lua:41
 do
 return false; -- lib/removal.lua:42
 end;
 end;
-removal_1.announce = function(q_77, id_55, container_6) -- lib/removal.lua:45
+removal_1.announce = function(q_77, id_56, container_6) -- lib/removal.lua:45
 do
-local value_909 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
+local value_915 = (((container_6 == 'filed') and 'wait') or container_6); -- lib/removal.lua:46
 if (not q_77.events) then -- lib/queue.lua:154
 q_77.events = (q_77.base .. 'events'); -- lib/queue.lua:155
 do
@@ -9766,12 +9789,12 @@ end;
 end;
 end;
 repeat
-local key_362 = q_77.events; -- lib/queue.lua:158
-local reply_291 = redis_pcall_1('XADD', key_362, '*', 'event', 'removed', 'jobId', id_55, 'prev', value_909); -- lib/notices.lua:25
-if ((type_1(reply_291) == 'table') and reply_291.err) then -- lib/notices.lua:26
+local key_363 = q_77.events; -- lib/queue.lua:158
+local reply_292 = redis_pcall_1('XADD', key_363, '*', 'event', 'removed', 'jobId', id_56, 'prev', value_915); -- lib/notices.lua:25
+if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/notices.lua:26
 do
-local value_910 = (firstFault_1 or (key_362 .. (': ' .. reply_291.err))); -- lib/notices.lua:27
-firstFault_1 = value_910;
+local value_916 = (firstFault_1 or (key_363 .. (': ' .. reply_292.err))); -- lib/notices.lua:27
+firstFault_1 = value_916;
 end;
 do
 end;
@@ -9786,37 +9809,37 @@ do
 return ;
 end;
 end;
-removal_1.remove = function(q_78, id_56, container_7, how_2) -- lib/removal.lua:50
-if removal_1.unlink(q_78, id_56, how_2) then -- lib/removal.lua:51
+removal_1.remove = function(q_78, id_57, container_7, how_2) -- lib/removal.lua:50
+if removal_1.unlink(q_78, id_57, how_2) then -- lib/removal.lua:51
 do
 return true; -- lib/removal.lua:52
 end;
 end;
-lazy_1.state.leave(q_78, id_56, container_7); -- lib/removal.lua:54
-removal_1.delete((q_78.base .. id_56)); -- lib/removal.lua:55
-removal_1.announce(q_78, id_56, container_7); -- lib/removal.lua:56
+lazy_1.state.leave(q_78, id_57, container_7); -- lib/removal.lua:54
+removal_1.delete((q_78.base .. id_57)); -- lib/removal.lua:55
+removal_1.announce(q_78, id_57, container_7); -- lib/removal.lua:56
 do
 return false; -- lib/removal.lua:57
 end;
 end;
-removal_1.isCurrentIteration = function(q_79, id_57) -- lib/removal.lua:61
-local millis_1 = string.match(id_57, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
-local stored_35 = (millis_1 and redis_call_1('HMGET', (q_79.base .. id_57), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
+removal_1.isCurrentIteration = function(q_79, id_58) -- lib/removal.lua:61
+local millis_1 = string.match(id_58, '^repeat:.*:(%d+)$'); -- lib/removal.lua:62
+local stored_36 = (millis_1 and redis_call_1('HMGET', (q_79.base .. id_58), 'rjk', 'finishedOn', 'ats', 'opts')); -- lib/removal.lua:63
 local score_9 = nil;
 do
-local value_911 = ((stored_35 and stored_35[1]) and (not stored_35[2])); -- lib/removal.lua:64
-if value_911 then
+local value_917 = ((stored_36 and stored_36[1]) and (not stored_36[2])); -- lib/removal.lua:64
+if value_917 then
 do
-local key_363 = (q_79.base .. 'repeat');
-local value_912 = stored_35[1];
-local reply_292 = redis_pcall_1('ZSCORE', key_363, value_912); -- lib/queue.lua:94
-if ((type_1(reply_292) == 'table') and reply_292.err) then -- lib/queue.lua:95
-error((key_363 .. (': ' .. reply_292.err)), 0); -- lib/queue.lua:96
+local key_364 = (q_79.base .. 'repeat');
+local value_918 = stored_36[1];
+local reply_293 = redis_pcall_1('ZSCORE', key_364, value_918); -- lib/queue.lua:94
+if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/queue.lua:95
+error((key_364 .. (': ' .. reply_293.err)), 0); -- lib/queue.lua:96
 end;
-value_911 = reply_292;
+value_917 = reply_293;
 end;
 end;
-score_9 = value_911;
+score_9 = value_917;
 end;
 if ((not score_9) or ((score_9 + 0) ~= tonumber(millis_1))) then -- lib/removal.lua:65
 do
@@ -9825,35 +9848,35 @@ end;
 end;
 local plan_1 = nil;
 do
-local value_913 = stored_35[3]; -- lib/removal.lua:70
-if value_913 then
-local value_914 = nil;
+local value_919 = stored_36[3]; -- lib/removal.lua:70
+if value_919 then
+local value_920 = nil;
 do
-local text_84 = stored_35[4];
-local ok_72, value_915 = pcall_1(cjson.decode, text_84); -- lib/json.lua:6
+local text_84 = stored_36[4];
+local ok_72, value_921 = pcall_1(cjson.decode, text_84); -- lib/json.lua:6
 do
-local value_916 = (((ok_72 and (type_1(value_915) == 'table')) and value_915) or {  }); -- lib/json.lua:7
-value_914 = value_916;
+local value_922 = (((ok_72 and (type_1(value_921) == 'table')) and value_921) or {  }); -- lib/json.lua:7
+value_920 = value_922;
 end;
 end;
-value_913 = value_914['repeat']; -- lib/removal.lua:70
+value_919 = value_920['repeat']; -- lib/removal.lua:70
 end;
-plan_1 = value_913;
+plan_1 = value_919;
 end;
-local value_917 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:71
-if value_917 then
-local value_918 = nil;
+local value_923 = ((type_1(plan_1) == 'table') and (type_1(plan_1.limit) == 'number')); -- lib/removal.lua:71
+if value_923 then
+local value_924 = nil;
 do
-local value_919 = plan_1.count;
+local value_925 = plan_1.count;
 do
-local value_920 = (((type_1(value_919) == 'number') and value_919) or 0); -- lib/json.lua:11
-value_918 = value_920;
+local value_926 = (((type_1(value_925) == 'number') and value_925) or 0); -- lib/json.lua:11
+value_924 = value_926;
 end;
 end;
-value_917 = (value_918 >= plan_1.limit); -- lib/removal.lua:71
+value_923 = (value_924 >= plan_1.limit); -- lib/removal.lua:71
 end;
 do
-return (not value_917);
+return (not value_923);
 end;
 end;
 do
@@ -9864,55 +9887,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_80, id_58, deid_6)
+local function isParked_1(q_80, id_59, deid_6)
 do
-return (redis_pcall_1('HGET', (q_80.base .. ('dn:' .. deid_6)), 'jid') == id_58); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_80.base .. ('dn:' .. deid_6)), 'jid') == id_59); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_81, id_59, deid_7) -- lib/parking.lua:13
-local key_364 = nil;
-key_364 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_81, id_60, deid_7) -- lib/parking.lua:13
+local key_365 = nil;
+key_365 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_921 = nil;
+local value_927 = nil;
 repeat
-local reply_293 = redis_pcall_1('HSET', key_364, id_59, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_293) == 'table') and reply_293.err) then -- lib/notices.lua:26
+local reply_294 = redis_pcall_1('HSET', key_365, id_60, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/notices.lua:26
 do
-local value_922 = (firstFault_1 or (key_364 .. (': ' .. reply_293.err))); -- lib/notices.lua:27
-firstFault_1 = value_922;
+local value_928 = (firstFault_1 or (key_365 .. (': ' .. reply_294.err))); -- lib/notices.lua:27
+firstFault_1 = value_928;
 end;
-value_921 = nil;
+value_927 = nil;
 break;
 end;
-value_921 = reply_293;
+value_927 = reply_294;
 break;
 until true;
-if (not value_921) then -- lib/parking.lua:15
+if (not value_927) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_364, '2592000000'); -- lib/parking.lua:18
-local sample_1 = redis_call_1('HRANDFIELD', key_364, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_365, '2592000000'); -- lib/parking.lua:18
+local sample_1 = redis_call_1('HRANDFIELD', key_365, '2'); -- lib/parking.lua:20
 for i_83 = 1, (#sample_1) do -- lib/parking.lua:21
-if (not isParked_1(q_81, sample_1[i_83], redis_call_1('HGET', key_364, sample_1[i_83]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_364, sample_1[i_83]); -- lib/parking.lua:23
+if (not isParked_1(q_81, sample_1[i_83], redis_call_1('HGET', key_365, sample_1[i_83]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_365, sample_1[i_83]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_82, id_60) -- lib/parking.lua:29
+parking_1.nameOf = function(q_82, id_61) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_923 = nil;
-value_923 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_923, id_60); -- lib/parking.lua:30
+local value_929 = nil;
+value_929 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_929, id_61); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_82, id_60, deid_8)) and (redis_call_1('HGET', (q_82.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_82, id_61, deid_8)) and (redis_call_1('HGET', (q_82.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -9931,16 +9954,16 @@ do
 return ;
 end;
 end;
-jobs_2.nextId = function(q_84, expected_1, size_3) -- lib/jobs.lua:15
+jobs_2.nextId = function(q_84, expected_1, size_4) -- lib/jobs.lua:15
 if (q_84.lastId == q_84.lastReserved) then -- lib/jobs.lua:16
 do
-local key_365 = (q_84.base .. 'id'); -- lib/jobs.lua:17
-local value_924 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
-local reply_294 = redis_pcall_1('INCRBY', key_365, value_924); -- lib/queue.lua:94
-if ((type_1(reply_294) == 'table') and reply_294.err) then -- lib/queue.lua:95
-error((key_365 .. (': ' .. reply_294.err)), 0); -- lib/queue.lua:96
+local key_366 = (q_84.base .. 'id'); -- lib/jobs.lua:17
+local value_930 = (((expected_1 == 1) and '1') or string.format('%d', expected_1));
+local reply_295 = redis_pcall_1('INCRBY', key_366, value_930); -- lib/queue.lua:94
+if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
+error((key_366 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
 end;
-q_84.lastReserved = reply_294; -- lib/jobs.lua:17
+q_84.lastReserved = reply_295; -- lib/jobs.lua:17
 end;
 q_84.lastId = (q_84.lastReserved - expected_1); -- lib/jobs.lua:18
 if (expected_1 > 1) then -- lib/jobs.lua:19
@@ -9956,53 +9979,53 @@ end;
 end;
 end;
 local last_27 = q_84.lastId; -- lib/jobs.lua:23
-q_84.lastId = (last_27 + (size_3 or 1)); -- lib/jobs.lua:24
+q_84.lastId = (last_27 + (size_4 or 1)); -- lib/jobs.lua:24
 do
 return (last_27 + 1); -- lib/jobs.lua:25
 end;
 end;
-jobs_2.isAutomaticId = function(id_61) -- lib/jobs.lua:28
+jobs_2.isAutomaticId = function(id_62) -- lib/jobs.lua:28
 do
-return (string.find(id_61, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
+return (string.find(id_62, '^[1-9]%d*$') ~= nil); -- lib/jobs.lua:29
 end;
 end;
-jobs_2.idAfterMove = function(q_85, id_62) -- lib/jobs.lua:33
+jobs_2.idAfterMove = function(q_85, id_63) -- lib/jobs.lua:33
 do
-return ((jobs_2.isAutomaticId(id_62) and string.format('%d', jobs_2.nextId(q_85, 1))) or id_62); -- lib/jobs.lua:34
+return ((jobs_2.isAutomaticId(id_63) and string.format('%d', jobs_2.nextId(q_85, 1))) or id_63); -- lib/jobs.lua:34
 end;
 end;
-local function restoreHistory_1(key_366, history_1)
+local function restoreHistory_1(key_367, history_1)
 do
 local values_10 = (history_1.fields or {  }); -- lib/jobs.lua:39
 local sum_23 = 0;
 local n_39 = (#values_10); -- lib/queue.lua:164
 for i_84 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_84 + 999) < n_39) and (i_84 + 999)) or n_39); -- lib/queue.lua:166
-if key_366 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('HSET', key_366, unpack(values_10, i_84, last_28))); -- lib/queue.lua:168
+if key_367 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('HSET', key_367, unpack(values_10, i_84, last_28))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('HSET', unpack(values_10, i_84, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_925 = sum_23;
+local value_931 = sum_23;
 end;
 end;
 do
-local key_367 = (key_366 .. ':logs'); -- lib/jobs.lua:40
+local key_368 = (key_367 .. ':logs'); -- lib/jobs.lua:40
 local values_11 = (history_1.log or {  });
 local sum_24 = 0;
 local n_40 = (#values_11); -- lib/queue.lua:164
 for i_85 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_29 = ((((i_85 + 999) < n_40) and (i_85 + 999)) or n_40); -- lib/queue.lua:166
-if key_367 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('RPUSH', key_367, unpack(values_11, i_85, last_29))); -- lib/queue.lua:168
+if key_368 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('RPUSH', key_368, unpack(values_11, i_85, last_29))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('RPUSH', unpack(values_11, i_85, last_29))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_926 = sum_24;
+local value_932 = sum_24;
 end;
 end;
 do
@@ -10039,10 +10062,10 @@ if (job_7.due or (job_7.delay and (not job_7.timestamp))) then -- lib/jobs.lua:5
 do
 if (not q_86.canDelay) then -- lib/delayed.lua:93
 do
-local key_368 = (q_86.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_295 = redis_pcall_1('ZCARD', key_368); -- lib/queue.lua:94
-if ((type_1(reply_295) == 'table') and reply_295.err) then -- lib/queue.lua:95
-error((key_368 .. (': ' .. reply_295.err)), 0); -- lib/queue.lua:96
+local key_369 = (q_86.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_296 = redis_pcall_1('ZCARD', key_369); -- lib/queue.lua:94
+if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
+error((key_369 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10077,9 +10100,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_296 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_296) == 'table') and reply_296.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_296.err)), 0); -- lib/queue.lua:96
+local reply_297 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_297) == 'table') and reply_297.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_297.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10088,19 +10111,19 @@ q_86.readyList = list_6; -- lib/ready.lua:51
 else
 if ((priority_4 ~= 0) and (not q_86.canRank)) then -- lib/ready.lua:52
 do
-local key_369 = (q_86.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_297 = redis_pcall_1('ZCARD', key_369); -- lib/queue.lua:94
-if ((type_1(reply_297) == 'table') and reply_297.err) then -- lib/queue.lua:95
-error((key_369 .. (': ' .. reply_297.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_370 = (q_86.base .. 'pc'); -- lib/ready.lua:54
-local reply_298 = redis_pcall_1('STRLEN', key_370); -- lib/queue.lua:94
+local key_370 = (q_86.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_298 = redis_pcall_1('ZCARD', key_370); -- lib/queue.lua:94
 if ((type_1(reply_298) == 'table') and reply_298.err) then -- lib/queue.lua:95
 error((key_370 .. (': ' .. reply_298.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_371 = (q_86.base .. 'pc'); -- lib/ready.lua:54
+local reply_299 = redis_pcall_1('STRLEN', key_371); -- lib/queue.lua:94
+if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/queue.lua:95
+error((key_371 .. (': ' .. reply_299.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10117,7 +10140,7 @@ do
 return ;
 end;
 end;
-jobs_2.create = function(q_87, id_63, job_8, run_3) -- lib/jobs.lua:73
+jobs_2.create = function(q_87, id_64, job_8, run_3) -- lib/jobs.lua:73
 jobs_2.check(q_87, job_8); -- lib/jobs.lua:74
 local name_53 = job_8.name; -- lib/jobs.lua:75
 local opts_3 = job_8.opts;
@@ -10133,19 +10156,19 @@ local age_1 = job_8.age; -- lib/jobs.lua:78
 local created_1 = ((age_1 and (millis_ceiling_1 - age_1)) or millis_ceiling_1); -- lib/delayed.lua:75
 if (created_1 ~= lastCreated_1) then -- lib/delayed.lua:76
 do
-local value_927, value_928 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
-lastCreated_1, lastCreatedText_1 = value_927, value_928;
+local value_933, value_934 = created_1, string.format((((((-LONG_1) < created_1) and (created_1 < LONG_1)) and '%d') or '%.0f'), created_1); -- lib/numbers.lua:8
+lastCreated_1, lastCreatedText_1 = value_933, value_934;
 end;
 end;
 do
-local value_929, value_930 = lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
-timestamp_2, due_6 = value_929, value_930;
+local value_935, value_936 = lastCreatedText_1, (delay_4 and (created_1 + delay_4)); -- lib/delayed.lua:79
+timestamp_2, due_6 = value_935, value_936;
 end;
 end;
 end;
 do
-local value_931 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
-timestamp_2 = value_931;
+local value_937 = (timestamp_2 or clock_text_1); -- lib/jobs.lua:80
+timestamp_2 = value_937;
 end;
 local base_5 = q_87.base; -- lib/jobs.lua:81
 local data_3 = job_8.data;
@@ -10154,16 +10177,16 @@ local front_2 = (job_8.lifo and (not priority_5));
 for i_86 = 0, ((run_3 and (run_3.size - 1)) or 0) do -- lib/jobs.lua:83
 if run_3 then -- lib/jobs.lua:84
 do
-local value_932, value_933, value_934 = string.format('%d', (run_3.counter + i_86)), ARGV[(run_3.dataAt + i_86)], i_86; -- lib/jobs.lua:85
-id_63, data_3, run_3.stored = value_932, value_933, value_934;
+local value_938, value_939, value_940 = string.format('%d', (run_3.counter + i_86)), ARGV[(run_3.dataAt + i_86)], i_86; -- lib/jobs.lua:85
+id_64, data_3, run_3.stored = value_938, value_939, value_940;
 end;
 end;
-redis_call_1('HSET', (base_5 .. id_63), 'name', name_53, 'data', data_3, 'opts', opts_3, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_5 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
+redis_call_1('HSET', (base_5 .. id_64), 'name', name_53, 'data', data_3, 'opts', opts_3, 'timestamp', timestamp_2, 'delay', (delay_4 or '0'), 'priority', (priority_5 or '0'), linkFields_1(job_8)); -- lib/jobs.lua:87
 if history_2 then -- lib/jobs.lua:89
-restoreHistory_1((base_5 .. id_63), cjson.decode(history_2)); -- lib/jobs.lua:90
+restoreHistory_1((base_5 .. id_64), cjson.decode(history_2)); -- lib/jobs.lua:90
 end;
 do
-local value_935 = id_63;
+local value_941 = id_64;
 if (not q_87.events) then -- lib/queue.lua:154
 q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
 do
@@ -10177,12 +10200,12 @@ end;
 end;
 end;
 repeat
-local key_371 = q_87.events; -- lib/queue.lua:158
-local reply_299 = redis_pcall_1('XADD', key_371, '*', 'event', 'added', 'jobId', value_935, 'name', name_53); -- lib/notices.lua:25
-if ((type_1(reply_299) == 'table') and reply_299.err) then -- lib/notices.lua:26
+local key_372 = q_87.events; -- lib/queue.lua:158
+local reply_300 = redis_pcall_1('XADD', key_372, '*', 'event', 'added', 'jobId', value_941, 'name', name_53); -- lib/notices.lua:25
+if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/notices.lua:26
 do
-local value_936 = (firstFault_1 or (key_371 .. (': ' .. reply_299.err))); -- lib/notices.lua:27
-firstFault_1 = value_936;
+local value_942 = (firstFault_1 or (key_372 .. (': ' .. reply_300.err))); -- lib/notices.lua:27
+firstFault_1 = value_942;
 end;
 do
 end;
@@ -10194,13 +10217,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_87, id_63, timestamp_2); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_87, id_64, timestamp_2); -- lib/jobs.lua:94
 else
 if due_6 then -- lib/jobs.lua:95
 do
-local id_64 = id_63;
+local id_65 = id_64;
 local due_7 = (due_6 + 0); -- lib/jobs.lua:96
-local key_372 = (q_87.base .. 'delayed'); -- lib/delayed.lua:100
+local key_373 = (q_87.base .. 'delayed'); -- lib/delayed.lua:100
 local lowest_3 = (due_7 * 4096);
 local score_10 = q_87.nextScore;
 local text_85 = nil;
@@ -10208,33 +10231,33 @@ if (q_87.lastDue ~= due_7) then -- lib/delayed.lua:101
 repeat
 local from_6 = nil;
 do
-local value_937 = string.format((((((-LONG_1) < lowest_3) and (lowest_3 < LONG_1)) and '%d') or '%.0f'), lowest_3); -- lib/numbers.lua:8
-from_6 = value_937;
+local value_943 = string.format((((((-LONG_1) < lowest_3) and (lowest_3 < LONG_1)) and '%d') or '%.0f'), lowest_3); -- lib/numbers.lua:8
+from_6 = value_943;
 end;
 local to_5 = nil;
 do
 local n_41 = ((lowest_3 + 4096) - 1); -- lib/delayed.lua:84
 do
-local value_938 = string.format((((((-LONG_1) < n_41) and (n_41 < LONG_1)) and '%d') or '%.0f'), n_41); -- lib/numbers.lua:8
-to_5 = value_938;
+local value_944 = string.format((((((-LONG_1) < n_41) and (n_41 < LONG_1)) and '%d') or '%.0f'), n_41); -- lib/numbers.lua:8
+to_5 = value_944;
 end;
 end;
-if (redis_call_1('ZCOUNT', key_372, from_6, to_5) == 0) then -- lib/delayed.lua:85
+if (redis_call_1('ZCOUNT', key_373, from_6, to_5) == 0) then -- lib/delayed.lua:85
 do
-local value_939, value_940 = lowest_3, from_6;
-score_10, text_85 = value_939, value_940;
+local value_945, value_946 = lowest_3, from_6;
+score_10, text_85 = value_945, value_946;
 end;
 break;
 end;
 do
-local value_941, value_942 = (redis_call_1('ZREVRANGEBYSCORE', key_372, to_5, from_6, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
-score_10, text_85 = value_941, value_942;
+local value_947, value_948 = (redis_call_1('ZREVRANGEBYSCORE', key_373, to_5, from_6, 'WITHSCORES', 'LIMIT', '0', '1')[2] + 1); -- lib/delayed.lua:88
+score_10, text_85 = value_947, value_948;
 end;
 break;
 until true;
 do
-local value_943, value_944 = due_7, string.format((((((-LONG_1) < due_7) and (due_7 < LONG_1)) and '%d') or '%.0f'), due_7); -- lib/numbers.lua:8
-q_87.lastDue, q_87.lastDueText = value_943, value_944; -- lib/delayed.lua:103
+local value_949, value_950 = due_7, string.format((((((-LONG_1) < due_7) and (due_7 < LONG_1)) and '%d') or '%.0f'), due_7); -- lib/numbers.lua:8
+q_87.lastDue, q_87.lastDueText = value_949, value_950; -- lib/delayed.lua:103
 end;
 do
 if (not q_87[settle_1]) then -- lib/queue.lua:120
@@ -10247,21 +10270,21 @@ end;
 end;
 end;
 do
-local value_945 = text_85;
-if not value_945 then
+local value_951 = text_85;
+if not value_951 then
 do
 local n_42 = math.min(score_10, ((lowest_3 + 4096) - 1)); -- lib/delayed.lua:106
 do
-local value_946 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
-value_945 = value_946;
+local value_952 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
+value_951 = value_952;
 end;
 end;
 end;
-redis_call_1('ZADD', key_372, value_945, id_64); -- lib/delayed.lua:106
+redis_call_1('ZADD', key_373, value_951, id_65); -- lib/delayed.lua:106
 end;
 q_87.nextScore = (score_10 + 1); -- lib/delayed.lua:107
 do
-local value_947 = q_87.lastDueText; -- lib/delayed.lua:108
+local value_953 = q_87.lastDueText; -- lib/delayed.lua:108
 if (not q_87.events) then -- lib/queue.lua:154
 q_87.events = (q_87.base .. 'events'); -- lib/queue.lua:155
 do
@@ -10275,12 +10298,12 @@ end;
 end;
 end;
 repeat
-local key_373 = q_87.events; -- lib/queue.lua:158
-local reply_300 = redis_pcall_1('XADD', key_373, '*', 'event', 'delayed', 'jobId', id_64, 'delay', value_947); -- lib/notices.lua:25
-if ((type_1(reply_300) == 'table') and reply_300.err) then -- lib/notices.lua:26
+local key_374 = q_87.events; -- lib/queue.lua:158
+local reply_301 = redis_pcall_1('XADD', key_374, '*', 'event', 'delayed', 'jobId', id_65, 'delay', value_953); -- lib/notices.lua:25
+if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/notices.lua:26
 do
-local value_948 = (firstFault_1 or (key_373 .. (': ' .. reply_300.err))); -- lib/notices.lua:27
-firstFault_1 = value_948;
+local value_954 = (firstFault_1 or (key_374 .. (': ' .. reply_301.err))); -- lib/notices.lua:27
+firstFault_1 = value_954;
 end;
 do
 end;
@@ -10296,7 +10319,7 @@ end;
 end;
 else
 do
-local id_65 = id_63;
+local id_66 = id_64;
 do
 do
 if ((rank_1 == 0) and (not q_87.readyList)) then -- lib/ready.lua:48
@@ -10321,9 +10344,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_301 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_301) == 'table') and reply_301.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_301.err)), 0); -- lib/queue.lua:96
+local reply_302 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10332,19 +10355,19 @@ q_87.readyList = list_7; -- lib/ready.lua:51
 else
 if ((rank_1 ~= 0) and (not q_87.canRank)) then -- lib/ready.lua:52
 do
-local key_374 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_302 = redis_pcall_1('ZCARD', key_374); -- lib/queue.lua:94
-if ((type_1(reply_302) == 'table') and reply_302.err) then -- lib/queue.lua:95
-error((key_374 .. (': ' .. reply_302.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_375 = (q_87.base .. 'pc'); -- lib/ready.lua:54
-local reply_303 = redis_pcall_1('STRLEN', key_375); -- lib/queue.lua:94
+local key_375 = (q_87.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_303 = redis_pcall_1('ZCARD', key_375); -- lib/queue.lua:94
 if ((type_1(reply_303) == 'table') and reply_303.err) then -- lib/queue.lua:95
 error((key_375 .. (': ' .. reply_303.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_376 = (q_87.base .. 'pc'); -- lib/ready.lua:54
+local reply_304 = redis_pcall_1('STRLEN', key_376); -- lib/queue.lua:94
+if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/queue.lua:95
+error((key_376 .. (': ' .. reply_304.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -10356,31 +10379,31 @@ do
 end;
 end;
 if ((rank_1 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_87.readyList, id_65); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_87.readyList, id_66); -- lib/ready.lua:101
 else
 if (rank_1 == 0) then -- lib/ready.lua:102
 local ids_21 = nil;
 do
-local value_949 = q_87.unlisted; -- lib/ready.lua:103
-if not value_949 then
+local value_955 = q_87.unlisted; -- lib/ready.lua:103
+if not value_955 then
 repeat
 do
 end;
-value_949 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_955 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_21 = value_949;
+ids_21 = value_955;
 end;
-ids_21[((#ids_21) + 1)] = id_65; -- lib/ready.lua:104
+ids_21[((#ids_21) + 1)] = id_66; -- lib/ready.lua:104
 q_87.unlisted = ids_21; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_87.base .. 'prioritized'), (rank_1 * 4294967296), id_65); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_87.base .. 'prioritized'), (rank_1 * 4294967296), id_66); -- lib/ready.lua:107
 else
 local entries_6 = (q_87.unranked or {  }); -- lib/ready.lua:109
 entries_6[((#entries_6) + 1)] = rank_1; -- lib/ready.lua:110
-entries_6[((#entries_6) + 1)] = id_65; -- lib/ready.lua:111
+entries_6[((#entries_6) + 1)] = id_66; -- lib/ready.lua:111
 q_87.unranked = entries_6; -- lib/ready.lua:112
 end;
 end;
@@ -10415,12 +10438,12 @@ end;
 end;
 end;
 repeat
-local key_376 = q_87.events; -- lib/queue.lua:158
-local reply_304 = redis_pcall_1('XADD', key_376, '*', 'event', 'waiting', 'jobId', id_65); -- lib/notices.lua:25
-if ((type_1(reply_304) == 'table') and reply_304.err) then -- lib/notices.lua:26
+local key_377 = q_87.events; -- lib/queue.lua:158
+local reply_305 = redis_pcall_1('XADD', key_377, '*', 'event', 'waiting', 'jobId', id_66); -- lib/notices.lua:25
+if ((type_1(reply_305) == 'table') and reply_305.err) then -- lib/notices.lua:26
 do
-local value_950 = (firstFault_1 or (key_376 .. (': ' .. reply_304.err))); -- lib/notices.lua:27
-firstFault_1 = value_950;
+local value_956 = (firstFault_1 or (key_377 .. (': ' .. reply_305.err))); -- lib/notices.lua:27
+firstFault_1 = value_956;
 end;
 do
 end;
@@ -10454,85 +10477,85 @@ local last_30 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_305, key_377)
-local hash_1 = redis_pcall_1('HGETALL', key_377); -- lib/series.lua:15
-local n_43 = ((#reply_305) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_306, key_378)
+local hash_1 = redis_pcall_1('HGETALL', key_378); -- lib/series.lua:15
+local n_43 = ((#reply_306) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_951, value_952, value_953, value_954, value_955, value_956 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_305[n_43], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_951, value_952, value_953, value_954, value_955, value_956;
+local value_957, value_958, value_959, value_960, value_961, value_962 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_306[n_43], names_1, last_30, dataAt_1, startsAt_1, isReopened_2 = value_957, value_958, value_959, value_960, value_961, value_962;
 end;
-for i_87 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_87 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_54 = hash_1[((2 * i_87) - 1)]; -- lib/series.lua:19
-local value_957 = hash_1[(2 * i_87)];
-reply_305[((n_43 + (2 * i_87)) - 1)], reply_305[(n_43 + (2 * i_87))], names_1[i_87], last_30[i_87] = name_54, value_957, name_54, value_957; -- lib/series.lua:20
+local value_963 = hash_1[(2 * i_87)];
+reply_306[((n_43 + (2 * i_87)) - 1)], reply_306[(n_43 + (2 * i_87))], names_1[i_87], last_30[i_87] = name_54, value_963, name_54, value_963; -- lib/series.lua:20
 do
-local value_958, value_959 = (((name_54 == 'data') and i_87) or dataAt_1), (((name_54 == 'ats') and i_87) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_958, value_959;
+local value_964, value_965 = (((name_54 == 'data') and i_87) or dataAt_1), (((name_54 == 'ats') and i_87) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_964, value_965;
 end;
 do
-local value_960 = (isReopened_2 or (name_54 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_960;
+local value_966 = (isReopened_2 or (name_54 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_966;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_306, key_378)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_378) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_307, key_379)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_379) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_12 = redis_call_1('HMGET', key_378, unpack(names_1)); -- lib/series.lua:33
+local values_12 = redis_call_1('HMGET', key_379, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_12[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_306) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_307) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_5 = last_30;
 local n_44 = head_1;
-reply_306[head_1] = changed_1; -- lib/series.lua:43
-for i_88 = 1, size_5 do -- lib/series.lua:44
-local value_961 = values_12[i_88]; -- lib/series.lua:45
-if (value_961 ~= before_5[i_88]) then -- lib/series.lua:46
+reply_307[head_1] = changed_1; -- lib/series.lua:43
+for i_88 = 1, size_6 do -- lib/series.lua:44
+local value_967 = values_12[i_88]; -- lib/series.lua:45
+if (value_967 ~= before_5[i_88]) then -- lib/series.lua:46
 do
-local value_962, value_963 = (n_44 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_44, changed_1 = value_962, value_963;
+local value_968, value_969 = (n_44 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_44, changed_1 = value_968, value_969;
 end;
-reply_306[n_44] = value_961; -- lib/series.lua:48
+reply_307[n_44] = value_967; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_964, value_965 = changed_1, values_12;
-reply_306[head_1], last_30 = value_964, value_965; -- lib/series.lua:52
+local value_970, value_971 = changed_1, values_12;
+reply_307[head_1], last_30 = value_970, value_971; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_307, id_66, key_379) -- lib/series.lua:58
-reply_307[((#reply_307) + 1)] = id_66; -- lib/series.lua:59
-if (not changes_1(reply_307, key_379)) then -- lib/series.lua:60
-whole_1(reply_307, key_379); -- lib/series.lua:61
+series_2.describe = function(reply_308, id_67, key_380) -- lib/series.lua:58
+reply_308[((#reply_308) + 1)] = id_67; -- lib/series.lua:59
+if (not changes_1(reply_308, key_380)) then -- lib/series.lua:60
+whole_1(reply_308, key_380); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_30[dataAt_1])), (startsAt_1 and last_30[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_308, length_7) -- lib/series.lua:67
-for i_89 = (#reply_308), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_308[i_89] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_309, length_7) -- lib/series.lua:67
+for i_89 = (#reply_309), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_309[i_89] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -10572,12 +10595,12 @@ local rules_10 = q_88.grouping.rules; -- lib/turns.lua:27
 while (((#dealt_1) < room_4) and front_3[at_1]) do -- lib/turns.lua:28
 local group_25 = front_3[at_1]; -- lib/turns.lua:29
 do
-local value_966 = group_25.share; -- lib/turns.lua:30
-local value_967 = nil;
+local value_972 = group_25.share; -- lib/turns.lua:30
+local value_973 = nil;
 repeat
 local state_30 = group_25.state;
 if (state_30.paused or (state_30.restEnd and (state_30.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_967 = 0;
+value_973 = 0;
 break;
 end;
 local room_5 = state_30.waiting; -- lib/groups.lua:94
@@ -10589,14 +10612,14 @@ local rateMax_4 = (state_30.rateMax or rules_10.rateMax); -- lib/groups.lua:99
 if rateMax_4 then -- lib/groups.lua:100
 local isWindowOpen_3 = (state_30.windowEnd and (state_30.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_968 = math.min(room_5, ((isWindowOpen_3 and (rateMax_4 - state_30.starts)) or rateMax_4)); -- lib/groups.lua:102
-room_5 = value_968;
+local value_974 = math.min(room_5, ((isWindowOpen_3 and (rateMax_4 - state_30.starts)) or rateMax_4)); -- lib/groups.lua:102
+room_5 = value_974;
 end;
 end;
-value_967 = room_5;
+value_973 = room_5;
 break;
 until true;
-if (value_966 >= value_967) then -- lib/turns.lua:30
+if (value_972 >= value_973) then -- lib/turns.lua:30
 at_1 = (at_1 + 1); -- lib/turns.lua:31
 else
 dealt_1[((#dealt_1) + 1)] = group_25; -- lib/turns.lua:33
@@ -10630,11 +10653,11 @@ local state_31 = group_26.state; -- lib/turns.lua:47
 local count_9 = group_26.share;
 local popped_1 = nil;
 do
-local value_969 = nil;
+local value_975 = nil;
 do
-local key_380 = group_26.key; -- lib/turns.lua:48
-local value_970 = q_89.grouping; -- lib/groups.lua:79
-if not value_970 then
+local key_381 = group_26.key; -- lib/turns.lua:48
+local value_976 = q_89.grouping; -- lib/groups.lua:79
+if not value_976 then
 do
 if (not q_89.grouping) then -- lib/groups.lua:42
 local keys_70 = nil;
@@ -10644,16 +10667,7 @@ local stem_51 = (prefix_51 .. ('::yoke:' .. (name_55 .. ':groups'))); -- lib/gro
 keys_70 = { ['stem'] = stem_51, ['states'] = stem_51, ['ring'] = (stem_51 .. ':ring'), ['timers'] = (stem_51 .. ':timers'), ['slots'] = (stem_51 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_381 = keys_70.states; -- lib/groups.lua:44
-local reply_309 = redis_pcall_1('HLEN', key_381); -- lib/queue.lua:94
-if ((type_1(reply_309) == 'table') and reply_309.err) then -- lib/queue.lua:95
-error((key_381 .. (': ' .. reply_309.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_382 = keys_70.slots; -- lib/groups.lua:45
+local key_382 = keys_70.states; -- lib/groups.lua:44
 local reply_310 = redis_pcall_1('HLEN', key_382); -- lib/queue.lua:94
 if ((type_1(reply_310) == 'table') and reply_310.err) then -- lib/queue.lua:95
 error((key_382 .. (': ' .. reply_310.err)), 0); -- lib/queue.lua:96
@@ -10662,8 +10676,8 @@ do
 end;
 end;
 do
-local key_383 = keys_70.ring; -- lib/groups.lua:46
-local reply_311 = redis_pcall_1('ZCARD', key_383); -- lib/queue.lua:94
+local key_383 = keys_70.slots; -- lib/groups.lua:45
+local reply_311 = redis_pcall_1('HLEN', key_383); -- lib/queue.lua:94
 if ((type_1(reply_311) == 'table') and reply_311.err) then -- lib/queue.lua:95
 error((key_383 .. (': ' .. reply_311.err)), 0); -- lib/queue.lua:96
 end;
@@ -10671,7 +10685,7 @@ do
 end;
 end;
 do
-local key_384 = keys_70.timers; -- lib/groups.lua:47
+local key_384 = keys_70.ring; -- lib/groups.lua:46
 local reply_312 = redis_pcall_1('ZCARD', key_384); -- lib/queue.lua:94
 if ((type_1(reply_312) == 'table') and reply_312.err) then -- lib/queue.lua:95
 error((key_384 .. (': ' .. reply_312.err)), 0); -- lib/queue.lua:96
@@ -10680,38 +10694,47 @@ do
 end;
 end;
 do
-local value_971 = nil;
+local key_385 = keys_70.timers; -- lib/groups.lua:47
+local reply_313 = redis_pcall_1('ZCARD', key_385); -- lib/queue.lua:94
+if ((type_1(reply_313) == 'table') and reply_313.err) then -- lib/queue.lua:95
+error((key_385 .. (': ' .. reply_313.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_972 = q_89.groups; -- lib/groups.lua:50
-if value_972 then
+end;
+end;
+do
+local value_977 = nil;
+do
+local value_978 = q_89.groups; -- lib/groups.lua:50
+if value_978 then
 do
 local text_86 = q_89.groups;
-local ok_73, value_973 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
+local ok_73, value_979 = pcall_1(cjson.decode, text_86); -- lib/json.lua:6
 do
-local value_974 = (((ok_73 and (type_1(value_973) == 'table')) and value_973) or {  }); -- lib/json.lua:7
-value_972 = value_974;
+local value_980 = (((ok_73 and (type_1(value_979) == 'table')) and value_979) or {  }); -- lib/json.lua:7
+value_978 = value_980;
 end;
 end;
 end;
-local value_975 = value_972;
-if not value_975 then
-value_975 = {  }; -- lib/groups.lua:50
+local value_981 = value_978;
+if not value_981 then
+value_981 = {  }; -- lib/groups.lua:50
 end;
-value_971 = value_975;
+value_977 = value_981;
 end;
-local value_976 = {  }; -- lib/groups.lua:51
-local value_977 = {  }; -- lib/groups.lua:52
-local value_978 = {  }; -- lib/groups.lua:54
-local value_979 = {  }; -- lib/groups.lua:55
-q_89.grouping = { ['keys'] = keys_70, ['rules'] = value_971, ['byKey'] = value_976, ['loaded'] = value_977, ['lastPlace'] = false, ['slotOf'] = value_978, ['changedSlots'] = value_979,  }; -- lib/groups.lua:48
-end;
-end;
-value_970 = q_89.grouping; -- lib/groups.lua:58
+local value_982 = {  }; -- lib/groups.lua:51
+local value_983 = {  }; -- lib/groups.lua:52
+local value_984 = {  }; -- lib/groups.lua:54
+local value_985 = {  }; -- lib/groups.lua:55
+q_89.grouping = { ['keys'] = keys_70, ['rules'] = value_977, ['byKey'] = value_982, ['loaded'] = value_983, ['lastPlace'] = false, ['slotOf'] = value_984, ['changedSlots'] = value_985,  }; -- lib/groups.lua:48
 end;
 end;
-value_969 = (value_970.keys.stem .. (':' .. (key_380 .. ':line'))); -- lib/groups.lua:79
+value_976 = q_89.grouping; -- lib/groups.lua:58
 end;
-popped_1 = notices_optional_1('ZPOPMIN', value_969, string.format('%d', count_9)); -- lib/turns.lua:48
+end;
+value_975 = (value_976.keys.stem .. (':' .. (key_381 .. ':line'))); -- lib/groups.lua:79
+end;
+popped_1 = notices_optional_1('ZPOPMIN', value_975, string.format('%d', count_9)); -- lib/turns.lua:48
 end;
 if (not popped_1) then -- lib/turns.lua:49
 state_31.restEnd = (millis_now_1 + 1000); -- lib/turns.lua:50
@@ -10745,13 +10768,13 @@ group_27.used = (group_27.used + 2); -- lib/turns.lua:62
 local entry_1 = group_27.popped[(group_27.used - 1)]; -- lib/turns.lua:63
 local rank_2 = group_27.popped[group_27.used];
 if entry_1 then -- lib/turns.lua:64
-local id_67, ticket_1 = nil;
+local id_68, ticket_1 = nil;
 do
-local value_980, value_981 = string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
-id_67, ticket_1 = value_980, value_981;
+local value_986, value_987 = string.sub(entry_1, (16 + 1)), string.sub(entry_1, 1, 16); -- lib/lines.lua:22
+id_68, ticket_1 = value_986, value_987;
 end;
-jobs_3[((#jobs_3) + 1)] = { ['id'] = id_67, ['ticket'] = ticket_1, ['group'] = group_27, ['rank'] = rank_2,  }; -- lib/turns.lua:66
-ids_22[((#ids_22) + 1)] = id_67; -- lib/turns.lua:67
+jobs_3[((#jobs_3) + 1)] = { ['id'] = id_68, ['ticket'] = ticket_1, ['group'] = group_27, ['rank'] = rank_2,  }; -- lib/turns.lua:66
+ids_22[((#ids_22) + 1)] = id_68; -- lib/turns.lua:67
 end;
 end;
 do
@@ -10777,16 +10800,16 @@ until true;
 local staleGroup_1 = nil;
 for i_90, job_9 in ipairs(jobs_4) do -- lib/turns.lua:77
 do
-local value_982 = nil;
+local value_988 = nil;
 do
 local score_11 = scores_1[i_90]; -- lib/turns.lua:78
 local ticket_2 = job_9.ticket;
 do
-local value_983 = (score_11 and (math.abs(((score_11 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
-value_982 = value_983;
+local value_989 = (score_11 and (math.abs(((score_11 / 1e6) - ticket_2)) < 0.5)); -- lib/lines.lua:27
+value_988 = value_989;
 end;
 end;
-if value_982 then -- lib/turns.lua:78
+if value_988 then -- lib/turns.lua:78
 filed_1[((#filed_1) + 1)] = job_9; -- lib/turns.lua:79
 filedIds_1[((#filedIds_1) + 1)] = job_9.id; -- lib/turns.lua:80
 else
@@ -10808,11 +10831,11 @@ local group_28 = job_10.group; -- lib/turns.lua:94
 local entries_7 = { job_10.rank, (job_10.ticket .. job_10.id) };
 local added_4 = nil;
 do
-local value_984 = nil;
+local value_990 = nil;
 do
-local key_385 = group_28.key; -- lib/lines.lua:44
-local value_985 = q_92.grouping; -- lib/groups.lua:79
-if not value_985 then
+local key_386 = group_28.key; -- lib/lines.lua:44
+local value_991 = q_92.grouping; -- lib/groups.lua:79
+if not value_991 then
 do
 if (not q_92.grouping) then -- lib/groups.lua:42
 local keys_71 = nil;
@@ -10822,16 +10845,7 @@ local stem_52 = (prefix_52 .. ('::yoke:' .. (name_56 .. ':groups'))); -- lib/gro
 keys_71 = { ['stem'] = stem_52, ['states'] = stem_52, ['ring'] = (stem_52 .. ':ring'), ['timers'] = (stem_52 .. ':timers'), ['slots'] = (stem_52 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_386 = keys_71.states; -- lib/groups.lua:44
-local reply_313 = redis_pcall_1('HLEN', key_386); -- lib/queue.lua:94
-if ((type_1(reply_313) == 'table') and reply_313.err) then -- lib/queue.lua:95
-error((key_386 .. (': ' .. reply_313.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_387 = keys_71.slots; -- lib/groups.lua:45
+local key_387 = keys_71.states; -- lib/groups.lua:44
 local reply_314 = redis_pcall_1('HLEN', key_387); -- lib/queue.lua:94
 if ((type_1(reply_314) == 'table') and reply_314.err) then -- lib/queue.lua:95
 error((key_387 .. (': ' .. reply_314.err)), 0); -- lib/queue.lua:96
@@ -10840,8 +10854,8 @@ do
 end;
 end;
 do
-local key_388 = keys_71.ring; -- lib/groups.lua:46
-local reply_315 = redis_pcall_1('ZCARD', key_388); -- lib/queue.lua:94
+local key_388 = keys_71.slots; -- lib/groups.lua:45
+local reply_315 = redis_pcall_1('HLEN', key_388); -- lib/queue.lua:94
 if ((type_1(reply_315) == 'table') and reply_315.err) then -- lib/queue.lua:95
 error((key_388 .. (': ' .. reply_315.err)), 0); -- lib/queue.lua:96
 end;
@@ -10849,7 +10863,7 @@ do
 end;
 end;
 do
-local key_389 = keys_71.timers; -- lib/groups.lua:47
+local key_389 = keys_71.ring; -- lib/groups.lua:46
 local reply_316 = redis_pcall_1('ZCARD', key_389); -- lib/queue.lua:94
 if ((type_1(reply_316) == 'table') and reply_316.err) then -- lib/queue.lua:95
 error((key_389 .. (': ' .. reply_316.err)), 0); -- lib/queue.lua:96
@@ -10858,38 +10872,47 @@ do
 end;
 end;
 do
-local value_986 = nil;
+local key_390 = keys_71.timers; -- lib/groups.lua:47
+local reply_317 = redis_pcall_1('ZCARD', key_390); -- lib/queue.lua:94
+if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
+error((key_390 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_987 = q_92.groups; -- lib/groups.lua:50
-if value_987 then
+end;
+end;
+do
+local value_992 = nil;
+do
+local value_993 = q_92.groups; -- lib/groups.lua:50
+if value_993 then
 do
 local text_87 = q_92.groups;
-local ok_74, value_988 = pcall_1(cjson.decode, text_87); -- lib/json.lua:6
+local ok_74, value_994 = pcall_1(cjson.decode, text_87); -- lib/json.lua:6
 do
-local value_989 = (((ok_74 and (type_1(value_988) == 'table')) and value_988) or {  }); -- lib/json.lua:7
-value_987 = value_989;
+local value_995 = (((ok_74 and (type_1(value_994) == 'table')) and value_994) or {  }); -- lib/json.lua:7
+value_993 = value_995;
 end;
 end;
 end;
-local value_990 = value_987;
-if not value_990 then
-value_990 = {  }; -- lib/groups.lua:50
+local value_996 = value_993;
+if not value_996 then
+value_996 = {  }; -- lib/groups.lua:50
 end;
-value_986 = value_990;
+value_992 = value_996;
 end;
-local value_991 = {  }; -- lib/groups.lua:51
-local value_992 = {  }; -- lib/groups.lua:52
-local value_993 = {  }; -- lib/groups.lua:54
-local value_994 = {  }; -- lib/groups.lua:55
-q_92.grouping = { ['keys'] = keys_71, ['rules'] = value_986, ['byKey'] = value_991, ['loaded'] = value_992, ['lastPlace'] = false, ['slotOf'] = value_993, ['changedSlots'] = value_994,  }; -- lib/groups.lua:48
-end;
-end;
-value_985 = q_92.grouping; -- lib/groups.lua:58
+local value_997 = {  }; -- lib/groups.lua:51
+local value_998 = {  }; -- lib/groups.lua:52
+local value_999 = {  }; -- lib/groups.lua:54
+local value_1000 = {  }; -- lib/groups.lua:55
+q_92.grouping = { ['keys'] = keys_71, ['rules'] = value_992, ['byKey'] = value_997, ['loaded'] = value_998, ['lastPlace'] = false, ['slotOf'] = value_999, ['changedSlots'] = value_1000,  }; -- lib/groups.lua:48
 end;
 end;
-value_984 = (value_985.keys.stem .. (':' .. (key_385 .. ':line'))); -- lib/groups.lua:79
+value_991 = q_92.grouping; -- lib/groups.lua:58
 end;
-added_4 = notices_optional_1('ZADD', value_984, unpack(entries_7)); -- lib/lines.lua:44
+end;
+value_990 = (value_991.keys.stem .. (':' .. (key_386 .. ':line'))); -- lib/groups.lua:79
+end;
+added_4 = notices_optional_1('ZADD', value_990, unpack(entries_7)); -- lib/lines.lua:44
 end;
 group_28.state.waiting = (group_28.state.waiting + (added_4 or 0)); -- lib/lines.lua:45
 do
@@ -10901,7 +10924,7 @@ if (started_2[(running_1 + 1)] == job_10.id) then -- lib/turns.lua:96
 running_1 = (running_1 + 1); -- lib/turns.lua:97
 do
 local group_29 = job_10.group; -- lib/turns.lua:98
-local id_68 = job_10.id;
+local id_69 = job_10.id;
 group_29.state.active = (group_29.state.active + 1); -- lib/slots.lua:54
 do
 local rules_11 = q_92.grouping.rules; -- lib/slots.lua:55
@@ -10919,10 +10942,10 @@ do
 end;
 end;
 do
-local key_390 = group_29.key; -- lib/slots.lua:56
+local key_391 = group_29.key; -- lib/slots.lua:56
 local all_35 = q_92.grouping; -- lib/slots.lua:24
-all_35.slotOf[id_68] = key_390; -- lib/slots.lua:25
-all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_68; -- lib/slots.lua:26
+all_35.slotOf[id_69] = key_391; -- lib/slots.lua:25
+all_35.changedSlots[((#all_35.changedSlots) + 1)] = id_69; -- lib/slots.lua:26
 do
 if (not q_92[flush_1]) then -- lib/queue.lua:120
 q_92[flush_1] = true; -- lib/queue.lua:121
@@ -10942,19 +10965,19 @@ end;
 end;
 end;
 do
-local key_391 = (q_92.base .. 'delayed'); -- lib/turns.lua:101
+local key_392 = (q_92.base .. 'delayed'); -- lib/turns.lua:101
 local sum_25 = 0;
 local n_45 = (#ids_24); -- lib/queue.lua:164
 for i_92 = 1, n_45, 1000 do -- lib/queue.lua:165
 local last_32 = ((((i_92 + 999) < n_45) and (i_92 + 999)) or n_45); -- lib/queue.lua:166
-if key_391 then -- lib/queue.lua:167
-sum_25 = (sum_25 + redis_call_1('ZREM', key_391, unpack(ids_24, i_92, last_32))); -- lib/queue.lua:168
+if key_392 then -- lib/queue.lua:167
+sum_25 = (sum_25 + redis_call_1('ZREM', key_392, unpack(ids_24, i_92, last_32))); -- lib/queue.lua:168
 else
 sum_25 = (sum_25 + redis_call_1('ZREM', unpack(ids_24, i_92, last_32))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_995 = sum_25;
+local value_1001 = sum_25;
 end;
 end;
 do
@@ -10964,11 +10987,11 @@ end;
 local function canAnyRun_1(rules_12, some_1)
 for __9, group_30 in ipairs(some_1) do -- lib/turns.lua:105
 do
-local value_996 = nil;
+local value_1002 = nil;
 repeat
 local state_33 = group_30.state; -- lib/turns.lua:106
 if (state_33.paused or (state_33.restEnd and (state_33.restEnd > millis_now_1))) then -- lib/groups.lua:91
-value_996 = 0;
+value_1002 = 0;
 break;
 end;
 local room_6 = state_33.waiting; -- lib/groups.lua:94
@@ -10980,14 +11003,14 @@ local rateMax_5 = (state_33.rateMax or rules_12.rateMax); -- lib/groups.lua:99
 if rateMax_5 then -- lib/groups.lua:100
 local isWindowOpen_4 = (state_33.windowEnd and (state_33.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_997 = math.min(room_6, ((isWindowOpen_4 and (rateMax_5 - state_33.starts)) or rateMax_5)); -- lib/groups.lua:102
-room_6 = value_997;
+local value_1003 = math.min(room_6, ((isWindowOpen_4 and (rateMax_5 - state_33.starts)) or rateMax_5)); -- lib/groups.lua:102
+room_6 = value_1003;
 end;
 end;
-value_996 = room_6;
+value_1002 = room_6;
 break;
 until true;
-if (value_996 > 0) then -- lib/turns.lua:106
+if (value_1002 > 0) then -- lib/turns.lua:106
 do
 return true; -- lib/turns.lua:107
 end;
@@ -11009,16 +11032,7 @@ local stem_53 = (prefix_53 .. ('::yoke:' .. (name_57 .. ':groups'))); -- lib/gro
 keys_72 = { ['stem'] = stem_53, ['states'] = stem_53, ['ring'] = (stem_53 .. ':ring'), ['timers'] = (stem_53 .. ':timers'), ['slots'] = (stem_53 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_392 = keys_72.states; -- lib/groups.lua:44
-local reply_317 = redis_pcall_1('HLEN', key_392); -- lib/queue.lua:94
-if ((type_1(reply_317) == 'table') and reply_317.err) then -- lib/queue.lua:95
-error((key_392 .. (': ' .. reply_317.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_393 = keys_72.slots; -- lib/groups.lua:45
+local key_393 = keys_72.states; -- lib/groups.lua:44
 local reply_318 = redis_pcall_1('HLEN', key_393); -- lib/queue.lua:94
 if ((type_1(reply_318) == 'table') and reply_318.err) then -- lib/queue.lua:95
 error((key_393 .. (': ' .. reply_318.err)), 0); -- lib/queue.lua:96
@@ -11027,8 +11041,8 @@ do
 end;
 end;
 do
-local key_394 = keys_72.ring; -- lib/groups.lua:46
-local reply_319 = redis_pcall_1('ZCARD', key_394); -- lib/queue.lua:94
+local key_394 = keys_72.slots; -- lib/groups.lua:45
+local reply_319 = redis_pcall_1('HLEN', key_394); -- lib/queue.lua:94
 if ((type_1(reply_319) == 'table') and reply_319.err) then -- lib/queue.lua:95
 error((key_394 .. (': ' .. reply_319.err)), 0); -- lib/queue.lua:96
 end;
@@ -11036,7 +11050,7 @@ do
 end;
 end;
 do
-local key_395 = keys_72.timers; -- lib/groups.lua:47
+local key_395 = keys_72.ring; -- lib/groups.lua:46
 local reply_320 = redis_pcall_1('ZCARD', key_395); -- lib/queue.lua:94
 if ((type_1(reply_320) == 'table') and reply_320.err) then -- lib/queue.lua:95
 error((key_395 .. (': ' .. reply_320.err)), 0); -- lib/queue.lua:96
@@ -11045,30 +11059,39 @@ do
 end;
 end;
 do
-local value_998 = nil;
+local key_396 = keys_72.timers; -- lib/groups.lua:47
+local reply_321 = redis_pcall_1('ZCARD', key_396); -- lib/queue.lua:94
+if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
+error((key_396 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_999 = q_93.groups; -- lib/groups.lua:50
-if value_999 then
+end;
+end;
+do
+local value_1004 = nil;
+do
+local value_1005 = q_93.groups; -- lib/groups.lua:50
+if value_1005 then
 do
 local text_88 = q_93.groups;
-local ok_75, value_1000 = pcall_1(cjson.decode, text_88); -- lib/json.lua:6
+local ok_75, value_1006 = pcall_1(cjson.decode, text_88); -- lib/json.lua:6
 do
-local value_1001 = (((ok_75 and (type_1(value_1000) == 'table')) and value_1000) or {  }); -- lib/json.lua:7
-value_999 = value_1001;
+local value_1007 = (((ok_75 and (type_1(value_1006) == 'table')) and value_1006) or {  }); -- lib/json.lua:7
+value_1005 = value_1007;
 end;
 end;
 end;
-local value_1002 = value_999;
-if not value_1002 then
-value_1002 = {  }; -- lib/groups.lua:50
+local value_1008 = value_1005;
+if not value_1008 then
+value_1008 = {  }; -- lib/groups.lua:50
 end;
-value_998 = value_1002;
+value_1004 = value_1008;
 end;
-local value_1003 = {  }; -- lib/groups.lua:51
-local value_1004 = {  }; -- lib/groups.lua:52
-local value_1005 = {  }; -- lib/groups.lua:54
-local value_1006 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_72, ['rules'] = value_998, ['byKey'] = value_1003, ['loaded'] = value_1004, ['lastPlace'] = false, ['slotOf'] = value_1005, ['changedSlots'] = value_1006,  }; -- lib/groups.lua:48
+local value_1009 = {  }; -- lib/groups.lua:51
+local value_1010 = {  }; -- lib/groups.lua:52
+local value_1011 = {  }; -- lib/groups.lua:54
+local value_1012 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_72, ['rules'] = value_1004, ['byKey'] = value_1009, ['loaded'] = value_1010, ['lastPlace'] = false, ['slotOf'] = value_1011, ['changedSlots'] = value_1012,  }; -- lib/groups.lua:48
 end;
 end;
 all_36 = q_93.grouping; -- lib/groups.lua:58
@@ -11077,10 +11100,10 @@ local room_7 = claim_5.room; -- lib/turns.lua:115
 do
 if (not q_93.canDelay) then -- lib/delayed.lua:93
 do
-local key_396 = (q_93.base .. 'delayed'); -- lib/delayed.lua:94
-local reply_321 = redis_pcall_1('ZCARD', key_396); -- lib/queue.lua:94
-if ((type_1(reply_321) == 'table') and reply_321.err) then -- lib/queue.lua:95
-error((key_396 .. (': ' .. reply_321.err)), 0); -- lib/queue.lua:96
+local key_397 = (q_93.base .. 'delayed'); -- lib/delayed.lua:94
+local reply_322 = redis_pcall_1('ZCARD', key_397); -- lib/queue.lua:94
+if ((type_1(reply_322) == 'table') and reply_322.err) then -- lib/queue.lua:95
+error((key_397 .. (': ' .. reply_322.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -11093,7 +11116,7 @@ end;
 do
 local timers_1 = nil;
 do
-local value_1007 = nil;
+local value_1013 = nil;
 do
 if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_73 = nil;
@@ -11103,16 +11126,7 @@ local stem_54 = (prefix_54 .. ('::yoke:' .. (name_58 .. ':groups'))); -- lib/gro
 keys_73 = { ['stem'] = stem_54, ['states'] = stem_54, ['ring'] = (stem_54 .. ':ring'), ['timers'] = (stem_54 .. ':timers'), ['slots'] = (stem_54 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_397 = keys_73.states; -- lib/groups.lua:44
-local reply_322 = redis_pcall_1('HLEN', key_397); -- lib/queue.lua:94
-if ((type_1(reply_322) == 'table') and reply_322.err) then -- lib/queue.lua:95
-error((key_397 .. (': ' .. reply_322.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_398 = keys_73.slots; -- lib/groups.lua:45
+local key_398 = keys_73.states; -- lib/groups.lua:44
 local reply_323 = redis_pcall_1('HLEN', key_398); -- lib/queue.lua:94
 if ((type_1(reply_323) == 'table') and reply_323.err) then -- lib/queue.lua:95
 error((key_398 .. (': ' .. reply_323.err)), 0); -- lib/queue.lua:96
@@ -11121,8 +11135,8 @@ do
 end;
 end;
 do
-local key_399 = keys_73.ring; -- lib/groups.lua:46
-local reply_324 = redis_pcall_1('ZCARD', key_399); -- lib/queue.lua:94
+local key_399 = keys_73.slots; -- lib/groups.lua:45
+local reply_324 = redis_pcall_1('HLEN', key_399); -- lib/queue.lua:94
 if ((type_1(reply_324) == 'table') and reply_324.err) then -- lib/queue.lua:95
 error((key_399 .. (': ' .. reply_324.err)), 0); -- lib/queue.lua:96
 end;
@@ -11130,7 +11144,7 @@ do
 end;
 end;
 do
-local key_400 = keys_73.timers; -- lib/groups.lua:47
+local key_400 = keys_73.ring; -- lib/groups.lua:46
 local reply_325 = redis_pcall_1('ZCARD', key_400); -- lib/queue.lua:94
 if ((type_1(reply_325) == 'table') and reply_325.err) then -- lib/queue.lua:95
 error((key_400 .. (': ' .. reply_325.err)), 0); -- lib/queue.lua:96
@@ -11139,35 +11153,44 @@ do
 end;
 end;
 do
-local value_1008 = nil;
+local key_401 = keys_73.timers; -- lib/groups.lua:47
+local reply_326 = redis_pcall_1('ZCARD', key_401); -- lib/queue.lua:94
+if ((type_1(reply_326) == 'table') and reply_326.err) then -- lib/queue.lua:95
+error((key_401 .. (': ' .. reply_326.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1009 = q_93.groups; -- lib/groups.lua:50
-if value_1009 then
+end;
+end;
+do
+local value_1014 = nil;
+do
+local value_1015 = q_93.groups; -- lib/groups.lua:50
+if value_1015 then
 do
 local text_89 = q_93.groups;
-local ok_76, value_1010 = pcall_1(cjson.decode, text_89); -- lib/json.lua:6
+local ok_76, value_1016 = pcall_1(cjson.decode, text_89); -- lib/json.lua:6
 do
-local value_1011 = (((ok_76 and (type_1(value_1010) == 'table')) and value_1010) or {  }); -- lib/json.lua:7
-value_1009 = value_1011;
+local value_1017 = (((ok_76 and (type_1(value_1016) == 'table')) and value_1016) or {  }); -- lib/json.lua:7
+value_1015 = value_1017;
 end;
 end;
 end;
-local value_1012 = value_1009;
-if not value_1012 then
-value_1012 = {  }; -- lib/groups.lua:50
+local value_1018 = value_1015;
+if not value_1018 then
+value_1018 = {  }; -- lib/groups.lua:50
 end;
-value_1008 = value_1012;
+value_1014 = value_1018;
 end;
-local value_1013 = {  }; -- lib/groups.lua:51
-local value_1014 = {  }; -- lib/groups.lua:52
-local value_1015 = {  }; -- lib/groups.lua:54
-local value_1016 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_73, ['rules'] = value_1008, ['byKey'] = value_1013, ['loaded'] = value_1014, ['lastPlace'] = false, ['slotOf'] = value_1015, ['changedSlots'] = value_1016,  }; -- lib/groups.lua:48
+local value_1019 = {  }; -- lib/groups.lua:51
+local value_1020 = {  }; -- lib/groups.lua:52
+local value_1021 = {  }; -- lib/groups.lua:54
+local value_1022 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_73, ['rules'] = value_1014, ['byKey'] = value_1019, ['loaded'] = value_1020, ['lastPlace'] = false, ['slotOf'] = value_1021, ['changedSlots'] = value_1022,  }; -- lib/groups.lua:48
 end;
 end;
-value_1007 = q_93.grouping; -- lib/groups.lua:58
+value_1013 = q_93.grouping; -- lib/groups.lua:58
 end;
-timers_1 = value_1007.keys.timers; -- lib/groups.lua:265
+timers_1 = value_1013.keys.timers; -- lib/groups.lua:265
 end;
 local due_8 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_1 = nil;
@@ -11182,16 +11205,7 @@ local stem_55 = (prefix_55 .. ('::yoke:' .. (name_59 .. ':groups'))); -- lib/gro
 keys_74 = { ['stem'] = stem_55, ['states'] = stem_55, ['ring'] = (stem_55 .. ':ring'), ['timers'] = (stem_55 .. ':timers'), ['slots'] = (stem_55 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_401 = keys_74.states; -- lib/groups.lua:44
-local reply_326 = redis_pcall_1('HLEN', key_401); -- lib/queue.lua:94
-if ((type_1(reply_326) == 'table') and reply_326.err) then -- lib/queue.lua:95
-error((key_401 .. (': ' .. reply_326.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_402 = keys_74.slots; -- lib/groups.lua:45
+local key_402 = keys_74.states; -- lib/groups.lua:44
 local reply_327 = redis_pcall_1('HLEN', key_402); -- lib/queue.lua:94
 if ((type_1(reply_327) == 'table') and reply_327.err) then -- lib/queue.lua:95
 error((key_402 .. (': ' .. reply_327.err)), 0); -- lib/queue.lua:96
@@ -11200,8 +11214,8 @@ do
 end;
 end;
 do
-local key_403 = keys_74.ring; -- lib/groups.lua:46
-local reply_328 = redis_pcall_1('ZCARD', key_403); -- lib/queue.lua:94
+local key_403 = keys_74.slots; -- lib/groups.lua:45
+local reply_328 = redis_pcall_1('HLEN', key_403); -- lib/queue.lua:94
 if ((type_1(reply_328) == 'table') and reply_328.err) then -- lib/queue.lua:95
 error((key_403 .. (': ' .. reply_328.err)), 0); -- lib/queue.lua:96
 end;
@@ -11209,7 +11223,7 @@ do
 end;
 end;
 do
-local key_404 = keys_74.timers; -- lib/groups.lua:47
+local key_404 = keys_74.ring; -- lib/groups.lua:46
 local reply_329 = redis_pcall_1('ZCARD', key_404); -- lib/queue.lua:94
 if ((type_1(reply_329) == 'table') and reply_329.err) then -- lib/queue.lua:95
 error((key_404 .. (': ' .. reply_329.err)), 0); -- lib/queue.lua:96
@@ -11218,30 +11232,39 @@ do
 end;
 end;
 do
-local value_1017 = nil;
+local key_405 = keys_74.timers; -- lib/groups.lua:47
+local reply_330 = redis_pcall_1('ZCARD', key_405); -- lib/queue.lua:94
+if ((type_1(reply_330) == 'table') and reply_330.err) then -- lib/queue.lua:95
+error((key_405 .. (': ' .. reply_330.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1018 = q_93.groups; -- lib/groups.lua:50
-if value_1018 then
+end;
+end;
+do
+local value_1023 = nil;
+do
+local value_1024 = q_93.groups; -- lib/groups.lua:50
+if value_1024 then
 do
 local text_90 = q_93.groups;
-local ok_77, value_1019 = pcall_1(cjson.decode, text_90); -- lib/json.lua:6
+local ok_77, value_1025 = pcall_1(cjson.decode, text_90); -- lib/json.lua:6
 do
-local value_1020 = (((ok_77 and (type_1(value_1019) == 'table')) and value_1019) or {  }); -- lib/json.lua:7
-value_1018 = value_1020;
+local value_1026 = (((ok_77 and (type_1(value_1025) == 'table')) and value_1025) or {  }); -- lib/json.lua:7
+value_1024 = value_1026;
 end;
 end;
 end;
-local value_1021 = value_1018;
-if not value_1021 then
-value_1021 = {  }; -- lib/groups.lua:50
+local value_1027 = value_1024;
+if not value_1027 then
+value_1027 = {  }; -- lib/groups.lua:50
 end;
-value_1017 = value_1021;
+value_1023 = value_1027;
 end;
-local value_1022 = {  }; -- lib/groups.lua:51
-local value_1023 = {  }; -- lib/groups.lua:52
-local value_1024 = {  }; -- lib/groups.lua:54
-local value_1025 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_74, ['rules'] = value_1017, ['byKey'] = value_1022, ['loaded'] = value_1023, ['lastPlace'] = false, ['slotOf'] = value_1024, ['changedSlots'] = value_1025,  }; -- lib/groups.lua:48
+local value_1028 = {  }; -- lib/groups.lua:51
+local value_1029 = {  }; -- lib/groups.lua:52
+local value_1030 = {  }; -- lib/groups.lua:54
+local value_1031 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_74, ['rules'] = value_1023, ['byKey'] = value_1028, ['loaded'] = value_1029, ['lastPlace'] = false, ['slotOf'] = value_1030, ['changedSlots'] = value_1031,  }; -- lib/groups.lua:48
 end;
 end;
 all_37 = q_93.grouping; -- lib/groups.lua:58
@@ -11250,40 +11273,40 @@ local unread_19 = {  }; -- lib/groups.lua:239
 for i_93 = 1, (#due_8) do -- lib/groups.lua:240
 unread_19[((#unread_19) + 1)] = (((not all_37.byKey[due_8[i_93]]) and due_8[i_93]) or nil); -- lib/groups.lua:241
 end;
-local stored_36 = (unread_19[1] and redis_call_1('HMGET', all_37.keys.states, unpack(unread_19))); -- lib/groups.lua:243
-for i_94, key_405 in ipairs(unread_19) do -- lib/groups.lua:244
-if (not all_37.byKey[key_405]) then -- lib/groups.lua:245
+local stored_37 = (unread_19[1] and redis_call_1('HMGET', all_37.keys.states, unpack(unread_19))); -- lib/groups.lua:243
+for i_94, key_406 in ipairs(unread_19) do -- lib/groups.lua:244
+if (not all_37.byKey[key_406]) then -- lib/groups.lua:245
 local group_31 = nil;
 do
-local value_1026 = nil;
+local value_1032 = nil;
 do
-local text_91 = stored_36[i_94]; -- lib/groups.lua:247
+local text_91 = stored_37[i_94]; -- lib/groups.lua:247
 local state_34 = nil;
 do
-local value_1027 = text_91;
-if value_1027 then
+local value_1033 = text_91;
+if value_1033 then
 do
-local ok_78, value_1028 = pcall_1(cjson.decode, text_91); -- lib/json.lua:6
+local ok_78, value_1034 = pcall_1(cjson.decode, text_91); -- lib/json.lua:6
 do
-local value_1029 = (((ok_78 and (type_1(value_1028) == 'table')) and value_1028) or {  }); -- lib/json.lua:7
-value_1027 = value_1029;
+local value_1035 = (((ok_78 and (type_1(value_1034) == 'table')) and value_1034) or {  }); -- lib/json.lua:7
+value_1033 = value_1035;
 end;
 end;
 end;
-local value_1030 = value_1027;
-if not value_1030 then
-value_1030 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1036 = value_1033;
+if not value_1036 then
+value_1036 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_34 = value_1030;
+state_34 = value_1036;
 end;
 state_34.waiting = (state_34.waiting or 0); -- lib/groups.lua:84
 state_34.active = (state_34.active or 0); -- lib/groups.lua:85
-value_1026 = state_34;
+value_1032 = state_34;
 end;
-local value_1031 = stored_36[i_94]; -- lib/groups.lua:247
-group_31 = { ['key'] = key_405, ['state'] = value_1026, ['isStored'] = value_1031, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1037 = stored_37[i_94]; -- lib/groups.lua:247
+group_31 = { ['key'] = key_406, ['state'] = value_1032, ['isStored'] = value_1037, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_37.byKey[key_405] = group_31; -- lib/groups.lua:251
+all_37.byKey[key_406] = group_31; -- lib/groups.lua:251
 all_37.loaded[((#all_37.loaded) + 1)] = group_31; -- lib/groups.lua:252
 end;
 end;
@@ -11298,8 +11321,8 @@ end;
 end;
 byKey_1 = all_37.byKey; -- lib/groups.lua:256
 end;
-for __10, key_406 in ipairs(due_8) do -- lib/groups.lua:268
-byKey_1[key_406].state.timer = 0; -- lib/groups.lua:270
+for __10, key_407 in ipairs(due_8) do -- lib/groups.lua:268
+byKey_1[key_407].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 end;
@@ -11317,16 +11340,7 @@ local stem_56 = (prefix_56 .. ('::yoke:' .. (name_60 .. ':groups'))); -- lib/gro
 keys_76 = { ['stem'] = stem_56, ['states'] = stem_56, ['ring'] = (stem_56 .. ':ring'), ['timers'] = (stem_56 .. ':timers'), ['slots'] = (stem_56 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_407 = keys_76.states; -- lib/groups.lua:44
-local reply_330 = redis_pcall_1('HLEN', key_407); -- lib/queue.lua:94
-if ((type_1(reply_330) == 'table') and reply_330.err) then -- lib/queue.lua:95
-error((key_407 .. (': ' .. reply_330.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_408 = keys_76.slots; -- lib/groups.lua:45
+local key_408 = keys_76.states; -- lib/groups.lua:44
 local reply_331 = redis_pcall_1('HLEN', key_408); -- lib/queue.lua:94
 if ((type_1(reply_331) == 'table') and reply_331.err) then -- lib/queue.lua:95
 error((key_408 .. (': ' .. reply_331.err)), 0); -- lib/queue.lua:96
@@ -11335,8 +11349,8 @@ do
 end;
 end;
 do
-local key_409 = keys_76.ring; -- lib/groups.lua:46
-local reply_332 = redis_pcall_1('ZCARD', key_409); -- lib/queue.lua:94
+local key_409 = keys_76.slots; -- lib/groups.lua:45
+local reply_332 = redis_pcall_1('HLEN', key_409); -- lib/queue.lua:94
 if ((type_1(reply_332) == 'table') and reply_332.err) then -- lib/queue.lua:95
 error((key_409 .. (': ' .. reply_332.err)), 0); -- lib/queue.lua:96
 end;
@@ -11344,7 +11358,7 @@ do
 end;
 end;
 do
-local key_410 = keys_76.timers; -- lib/groups.lua:47
+local key_410 = keys_76.ring; -- lib/groups.lua:46
 local reply_333 = redis_pcall_1('ZCARD', key_410); -- lib/queue.lua:94
 if ((type_1(reply_333) == 'table') and reply_333.err) then -- lib/queue.lua:95
 error((key_410 .. (': ' .. reply_333.err)), 0); -- lib/queue.lua:96
@@ -11353,30 +11367,39 @@ do
 end;
 end;
 do
-local value_1032 = nil;
+local key_411 = keys_76.timers; -- lib/groups.lua:47
+local reply_334 = redis_pcall_1('ZCARD', key_411); -- lib/queue.lua:94
+if ((type_1(reply_334) == 'table') and reply_334.err) then -- lib/queue.lua:95
+error((key_411 .. (': ' .. reply_334.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1033 = q_93.groups; -- lib/groups.lua:50
-if value_1033 then
+end;
+end;
+do
+local value_1038 = nil;
+do
+local value_1039 = q_93.groups; -- lib/groups.lua:50
+if value_1039 then
 do
 local text_92 = q_93.groups;
-local ok_79, value_1034 = pcall_1(cjson.decode, text_92); -- lib/json.lua:6
+local ok_79, value_1040 = pcall_1(cjson.decode, text_92); -- lib/json.lua:6
 do
-local value_1035 = (((ok_79 and (type_1(value_1034) == 'table')) and value_1034) or {  }); -- lib/json.lua:7
-value_1033 = value_1035;
+local value_1041 = (((ok_79 and (type_1(value_1040) == 'table')) and value_1040) or {  }); -- lib/json.lua:7
+value_1039 = value_1041;
 end;
 end;
 end;
-local value_1036 = value_1033;
-if not value_1036 then
-value_1036 = {  }; -- lib/groups.lua:50
+local value_1042 = value_1039;
+if not value_1042 then
+value_1042 = {  }; -- lib/groups.lua:50
 end;
-value_1032 = value_1036;
+value_1038 = value_1042;
 end;
-local value_1037 = {  }; -- lib/groups.lua:51
-local value_1038 = {  }; -- lib/groups.lua:52
-local value_1039 = {  }; -- lib/groups.lua:54
-local value_1040 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_76, ['rules'] = value_1032, ['byKey'] = value_1037, ['loaded'] = value_1038, ['lastPlace'] = false, ['slotOf'] = value_1039, ['changedSlots'] = value_1040,  }; -- lib/groups.lua:48
+local value_1043 = {  }; -- lib/groups.lua:51
+local value_1044 = {  }; -- lib/groups.lua:52
+local value_1045 = {  }; -- lib/groups.lua:54
+local value_1046 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_76, ['rules'] = value_1038, ['byKey'] = value_1043, ['loaded'] = value_1044, ['lastPlace'] = false, ['slotOf'] = value_1045, ['changedSlots'] = value_1046,  }; -- lib/groups.lua:48
 end;
 end;
 all_38 = q_93.grouping; -- lib/groups.lua:58
@@ -11385,40 +11408,40 @@ local unread_20 = {  }; -- lib/groups.lua:239
 for i_95 = 1, (#keys_75) do -- lib/groups.lua:240
 unread_20[((#unread_20) + 1)] = (((not all_38.byKey[keys_75[i_95]]) and keys_75[i_95]) or nil); -- lib/groups.lua:241
 end;
-local stored_37 = (unread_20[1] and redis_call_1('HMGET', all_38.keys.states, unpack(unread_20))); -- lib/groups.lua:243
-for i_96, key_411 in ipairs(unread_20) do -- lib/groups.lua:244
-if (not all_38.byKey[key_411]) then -- lib/groups.lua:245
+local stored_38 = (unread_20[1] and redis_call_1('HMGET', all_38.keys.states, unpack(unread_20))); -- lib/groups.lua:243
+for i_96, key_412 in ipairs(unread_20) do -- lib/groups.lua:244
+if (not all_38.byKey[key_412]) then -- lib/groups.lua:245
 local group_32 = nil;
 do
-local value_1041 = nil;
+local value_1047 = nil;
 do
-local text_93 = stored_37[i_96]; -- lib/groups.lua:247
+local text_93 = stored_38[i_96]; -- lib/groups.lua:247
 local state_35 = nil;
 do
-local value_1042 = text_93;
-if value_1042 then
+local value_1048 = text_93;
+if value_1048 then
 do
-local ok_80, value_1043 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
+local ok_80, value_1049 = pcall_1(cjson.decode, text_93); -- lib/json.lua:6
 do
-local value_1044 = (((ok_80 and (type_1(value_1043) == 'table')) and value_1043) or {  }); -- lib/json.lua:7
-value_1042 = value_1044;
+local value_1050 = (((ok_80 and (type_1(value_1049) == 'table')) and value_1049) or {  }); -- lib/json.lua:7
+value_1048 = value_1050;
 end;
 end;
 end;
-local value_1045 = value_1042;
-if not value_1045 then
-value_1045 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1051 = value_1048;
+if not value_1051 then
+value_1051 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_35 = value_1045;
+state_35 = value_1051;
 end;
 state_35.waiting = (state_35.waiting or 0); -- lib/groups.lua:84
 state_35.active = (state_35.active or 0); -- lib/groups.lua:85
-value_1041 = state_35;
+value_1047 = state_35;
 end;
-local value_1046 = stored_37[i_96]; -- lib/groups.lua:247
-group_32 = { ['key'] = key_411, ['state'] = value_1041, ['isStored'] = value_1046, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1052 = stored_38[i_96]; -- lib/groups.lua:247
+group_32 = { ['key'] = key_412, ['state'] = value_1047, ['isStored'] = value_1052, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_38.byKey[key_411] = group_32; -- lib/groups.lua:251
+all_38.byKey[key_412] = group_32; -- lib/groups.lua:251
 all_38.loaded[((#all_38.loaded) + 1)] = group_32; -- lib/groups.lua:252
 end;
 end;
@@ -11434,8 +11457,8 @@ end;
 byKey_2 = all_38.byKey; -- lib/groups.lua:256
 end;
 local front_4 = {  }; -- lib/turns.lua:119
-for i_97, key_412 in ipairs(keys_75) do -- lib/turns.lua:120
-front_4[i_97] = byKey_2[key_412]; -- lib/turns.lua:121
+for i_97, key_413 in ipairs(keys_75) do -- lib/turns.lua:120
+front_4[i_97] = byKey_2[key_413]; -- lib/turns.lua:121
 front_4[i_97].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_75) < room_7); -- lib/turns.lua:124
@@ -11459,15 +11482,15 @@ local jobs_6, ids_25, staleGroup_2 = stillFiled_1(q_93, popAll_1(q_93, deal_1(q_
 startAll_1(q_93, jobs_6, ids_25, claim_5, start_3); -- lib/turns.lua:131
 if staleGroup_2 then -- lib/turns.lua:132
 do
-local key_413 = staleGroup_2.key; -- lib/turns.lua:133
+local key_414 = staleGroup_2.key; -- lib/turns.lua:133
 local filed_2, stale_1 = nil;
 do
 local entries_8 = nil;
 do
-local key_414 = nil;
+local key_415 = nil;
 do
-local value_1047 = q_93.grouping; -- lib/groups.lua:79
-if not value_1047 then
+local value_1053 = q_93.grouping; -- lib/groups.lua:79
+if not value_1053 then
 do
 if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_77 = nil;
@@ -11477,16 +11500,7 @@ local stem_57 = (prefix_57 .. ('::yoke:' .. (name_61 .. ':groups'))); -- lib/gro
 keys_77 = { ['stem'] = stem_57, ['states'] = stem_57, ['ring'] = (stem_57 .. ':ring'), ['timers'] = (stem_57 .. ':timers'), ['slots'] = (stem_57 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_415 = keys_77.states; -- lib/groups.lua:44
-local reply_334 = redis_pcall_1('HLEN', key_415); -- lib/queue.lua:94
-if ((type_1(reply_334) == 'table') and reply_334.err) then -- lib/queue.lua:95
-error((key_415 .. (': ' .. reply_334.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_416 = keys_77.slots; -- lib/groups.lua:45
+local key_416 = keys_77.states; -- lib/groups.lua:44
 local reply_335 = redis_pcall_1('HLEN', key_416); -- lib/queue.lua:94
 if ((type_1(reply_335) == 'table') and reply_335.err) then -- lib/queue.lua:95
 error((key_416 .. (': ' .. reply_335.err)), 0); -- lib/queue.lua:96
@@ -11495,8 +11509,8 @@ do
 end;
 end;
 do
-local key_417 = keys_77.ring; -- lib/groups.lua:46
-local reply_336 = redis_pcall_1('ZCARD', key_417); -- lib/queue.lua:94
+local key_417 = keys_77.slots; -- lib/groups.lua:45
+local reply_336 = redis_pcall_1('HLEN', key_417); -- lib/queue.lua:94
 if ((type_1(reply_336) == 'table') and reply_336.err) then -- lib/queue.lua:95
 error((key_417 .. (': ' .. reply_336.err)), 0); -- lib/queue.lua:96
 end;
@@ -11504,7 +11518,7 @@ do
 end;
 end;
 do
-local key_418 = keys_77.timers; -- lib/groups.lua:47
+local key_418 = keys_77.ring; -- lib/groups.lua:46
 local reply_337 = redis_pcall_1('ZCARD', key_418); -- lib/queue.lua:94
 if ((type_1(reply_337) == 'table') and reply_337.err) then -- lib/queue.lua:95
 error((key_418 .. (': ' .. reply_337.err)), 0); -- lib/queue.lua:96
@@ -11513,43 +11527,52 @@ do
 end;
 end;
 do
-local value_1048 = nil;
+local key_419 = keys_77.timers; -- lib/groups.lua:47
+local reply_338 = redis_pcall_1('ZCARD', key_419); -- lib/queue.lua:94
+if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
+error((key_419 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1049 = q_93.groups; -- lib/groups.lua:50
-if value_1049 then
+end;
+end;
+do
+local value_1054 = nil;
+do
+local value_1055 = q_93.groups; -- lib/groups.lua:50
+if value_1055 then
 do
 local text_94 = q_93.groups;
-local ok_81, value_1050 = pcall_1(cjson.decode, text_94); -- lib/json.lua:6
+local ok_81, value_1056 = pcall_1(cjson.decode, text_94); -- lib/json.lua:6
 do
-local value_1051 = (((ok_81 and (type_1(value_1050) == 'table')) and value_1050) or {  }); -- lib/json.lua:7
-value_1049 = value_1051;
+local value_1057 = (((ok_81 and (type_1(value_1056) == 'table')) and value_1056) or {  }); -- lib/json.lua:7
+value_1055 = value_1057;
 end;
 end;
 end;
-local value_1052 = value_1049;
-if not value_1052 then
-value_1052 = {  }; -- lib/groups.lua:50
+local value_1058 = value_1055;
+if not value_1058 then
+value_1058 = {  }; -- lib/groups.lua:50
 end;
-value_1048 = value_1052;
+value_1054 = value_1058;
 end;
-local value_1053 = {  }; -- lib/groups.lua:51
-local value_1054 = {  }; -- lib/groups.lua:52
-local value_1055 = {  }; -- lib/groups.lua:54
-local value_1056 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_77, ['rules'] = value_1048, ['byKey'] = value_1053, ['loaded'] = value_1054, ['lastPlace'] = false, ['slotOf'] = value_1055, ['changedSlots'] = value_1056,  }; -- lib/groups.lua:48
-end;
-end;
-value_1047 = q_93.grouping; -- lib/groups.lua:58
+local value_1059 = {  }; -- lib/groups.lua:51
+local value_1060 = {  }; -- lib/groups.lua:52
+local value_1061 = {  }; -- lib/groups.lua:54
+local value_1062 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_77, ['rules'] = value_1054, ['byKey'] = value_1059, ['loaded'] = value_1060, ['lastPlace'] = false, ['slotOf'] = value_1061, ['changedSlots'] = value_1062,  }; -- lib/groups.lua:48
 end;
 end;
-key_414 = (value_1047.keys.stem .. (':' .. (key_413 .. ':line'))); -- lib/groups.lua:79
+value_1053 = q_93.grouping; -- lib/groups.lua:58
 end;
-local value_1057 = ((0 + 200) - 1); -- lib/lines.lua:141
-local reply_338 = redis_pcall_1('ZRANGE', key_414, 0, value_1057); -- lib/queue.lua:94
-if ((type_1(reply_338) == 'table') and reply_338.err) then -- lib/queue.lua:95
-error((key_414 .. (': ' .. reply_338.err)), 0); -- lib/queue.lua:96
 end;
-entries_8 = reply_338;
+key_415 = (value_1053.keys.stem .. (':' .. (key_414 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_1063 = ((0 + 200) - 1); -- lib/lines.lua:141
+local reply_339 = redis_pcall_1('ZRANGE', key_415, 0, value_1063); -- lib/queue.lua:94
+if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
+error((key_415 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
+end;
+entries_8 = reply_339;
 end;
 local ids_26 = {  }; -- lib/lines.lua:142
 local filed_3 = {  };
@@ -11558,47 +11581,47 @@ for i_98 = 1, (#entries_8) do -- lib/lines.lua:143
 do
 local entry_2 = entries_8[i_98]; -- lib/lines.lua:144
 do
-local value_1058 = string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
-ids_26[i_98] = value_1058; -- lib/lines.lua:144
+local value_1064 = string.sub(entry_2, (16 + 1)), string.sub(entry_2, 1, 16); -- lib/lines.lua:22
+ids_26[i_98] = value_1064; -- lib/lines.lua:144
 end;
 end;
 end;
 local scores_2 = (ids_26[1] and queue_probe_1('ZMSCORE', (q_93.base .. 'delayed'), unpack(ids_26))); -- lib/lines.lua:146
 for i_99 = 1, (#entries_8) do -- lib/lines.lua:147
-local id_69, ticket_3 = nil;
+local id_70, ticket_3 = nil;
 do
 local entry_3 = entries_8[i_99]; -- lib/lines.lua:148
 do
-local value_1059, value_1060 = string.sub(entry_3, (16 + 1)), string.sub(entry_3, 1, 16); -- lib/lines.lua:22
-id_69, ticket_3 = value_1059, value_1060;
+local value_1065, value_1066 = string.sub(entry_3, (16 + 1)), string.sub(entry_3, 1, 16); -- lib/lines.lua:22
+id_70, ticket_3 = value_1065, value_1066;
 end;
 end;
 do
-local value_1061 = nil;
+local value_1067 = nil;
 do
 local score_12 = scores_2[i_99]; -- lib/lines.lua:149
 do
-local value_1062 = (score_12 and (math.abs(((score_12 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
-value_1061 = value_1062;
+local value_1068 = (score_12 and (math.abs(((score_12 / 1e6) - ticket_3)) < 0.5)); -- lib/lines.lua:27
+value_1067 = value_1068;
 end;
 end;
-if value_1061 then -- lib/lines.lua:149
-filed_3[((#filed_3) + 1)] = id_69; -- lib/lines.lua:150
+if value_1067 then -- lib/lines.lua:149
+filed_3[((#filed_3) + 1)] = id_70; -- lib/lines.lua:150
 else
 stale_2[((#stale_2) + 1)] = entries_8[i_99]; -- lib/lines.lua:152
 end;
 end;
 end;
 do
-local value_1063, value_1064 = filed_3, stale_2;
-filed_2, stale_1 = value_1063, value_1064;
+local value_1069, value_1070 = filed_3, stale_2;
+filed_2, stale_1 = value_1069, value_1070;
 end;
 end;
 local state_36 = nil;
 do
-local value_1065 = nil;
+local value_1071 = nil;
 do
-local value_1066 = nil;
+local value_1072 = nil;
 do
 if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_78 = nil;
@@ -11608,16 +11631,7 @@ local stem_58 = (prefix_58 .. ('::yoke:' .. (name_62 .. ':groups'))); -- lib/gro
 keys_78 = { ['stem'] = stem_58, ['states'] = stem_58, ['ring'] = (stem_58 .. ':ring'), ['timers'] = (stem_58 .. ':timers'), ['slots'] = (stem_58 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_419 = keys_78.states; -- lib/groups.lua:44
-local reply_339 = redis_pcall_1('HLEN', key_419); -- lib/queue.lua:94
-if ((type_1(reply_339) == 'table') and reply_339.err) then -- lib/queue.lua:95
-error((key_419 .. (': ' .. reply_339.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_420 = keys_78.slots; -- lib/groups.lua:45
+local key_420 = keys_78.states; -- lib/groups.lua:44
 local reply_340 = redis_pcall_1('HLEN', key_420); -- lib/queue.lua:94
 if ((type_1(reply_340) == 'table') and reply_340.err) then -- lib/queue.lua:95
 error((key_420 .. (': ' .. reply_340.err)), 0); -- lib/queue.lua:96
@@ -11626,8 +11640,8 @@ do
 end;
 end;
 do
-local key_421 = keys_78.ring; -- lib/groups.lua:46
-local reply_341 = redis_pcall_1('ZCARD', key_421); -- lib/queue.lua:94
+local key_421 = keys_78.slots; -- lib/groups.lua:45
+local reply_341 = redis_pcall_1('HLEN', key_421); -- lib/queue.lua:94
 if ((type_1(reply_341) == 'table') and reply_341.err) then -- lib/queue.lua:95
 error((key_421 .. (': ' .. reply_341.err)), 0); -- lib/queue.lua:96
 end;
@@ -11635,7 +11649,7 @@ do
 end;
 end;
 do
-local key_422 = keys_78.timers; -- lib/groups.lua:47
+local key_422 = keys_78.ring; -- lib/groups.lua:46
 local reply_342 = redis_pcall_1('ZCARD', key_422); -- lib/queue.lua:94
 if ((type_1(reply_342) == 'table') and reply_342.err) then -- lib/queue.lua:95
 error((key_422 .. (': ' .. reply_342.err)), 0); -- lib/queue.lua:96
@@ -11644,39 +11658,48 @@ do
 end;
 end;
 do
-local value_1067 = nil;
+local key_423 = keys_78.timers; -- lib/groups.lua:47
+local reply_343 = redis_pcall_1('ZCARD', key_423); -- lib/queue.lua:94
+if ((type_1(reply_343) == 'table') and reply_343.err) then -- lib/queue.lua:95
+error((key_423 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1068 = q_93.groups; -- lib/groups.lua:50
-if value_1068 then
+end;
+end;
+do
+local value_1073 = nil;
+do
+local value_1074 = q_93.groups; -- lib/groups.lua:50
+if value_1074 then
 do
 local text_95 = q_93.groups;
-local ok_82, value_1069 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
+local ok_82, value_1075 = pcall_1(cjson.decode, text_95); -- lib/json.lua:6
 do
-local value_1070 = (((ok_82 and (type_1(value_1069) == 'table')) and value_1069) or {  }); -- lib/json.lua:7
-value_1068 = value_1070;
+local value_1076 = (((ok_82 and (type_1(value_1075) == 'table')) and value_1075) or {  }); -- lib/json.lua:7
+value_1074 = value_1076;
 end;
 end;
 end;
-local value_1071 = value_1068;
-if not value_1071 then
-value_1071 = {  }; -- lib/groups.lua:50
+local value_1077 = value_1074;
+if not value_1077 then
+value_1077 = {  }; -- lib/groups.lua:50
 end;
-value_1067 = value_1071;
+value_1073 = value_1077;
 end;
-local value_1072 = {  }; -- lib/groups.lua:51
-local value_1073 = {  }; -- lib/groups.lua:52
-local value_1074 = {  }; -- lib/groups.lua:54
-local value_1075 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_78, ['rules'] = value_1067, ['byKey'] = value_1072, ['loaded'] = value_1073, ['lastPlace'] = false, ['slotOf'] = value_1074, ['changedSlots'] = value_1075,  }; -- lib/groups.lua:48
+local value_1078 = {  }; -- lib/groups.lua:51
+local value_1079 = {  }; -- lib/groups.lua:52
+local value_1080 = {  }; -- lib/groups.lua:54
+local value_1081 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_78, ['rules'] = value_1073, ['byKey'] = value_1078, ['loaded'] = value_1079, ['lastPlace'] = false, ['slotOf'] = value_1080, ['changedSlots'] = value_1081,  }; -- lib/groups.lua:48
 end;
 end;
-value_1066 = q_93.grouping; -- lib/groups.lua:58
+value_1072 = q_93.grouping; -- lib/groups.lua:58
 end;
-local value_1076 = value_1066.byKey[key_413]; -- lib/groups.lua:260
-if not value_1076 then
-local value_1077 = nil;
+local value_1082 = value_1072.byKey[key_414]; -- lib/groups.lua:260
+if not value_1082 then
+local value_1083 = nil;
 do
-local keys_79 = { key_413 };
+local keys_79 = { key_414 };
 local all_40 = nil;
 do
 if (not q_93.grouping) then -- lib/groups.lua:42
@@ -11687,16 +11710,7 @@ local stem_59 = (prefix_59 .. ('::yoke:' .. (name_63 .. ':groups'))); -- lib/gro
 keys_80 = { ['stem'] = stem_59, ['states'] = stem_59, ['ring'] = (stem_59 .. ':ring'), ['timers'] = (stem_59 .. ':timers'), ['slots'] = (stem_59 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_423 = keys_80.states; -- lib/groups.lua:44
-local reply_343 = redis_pcall_1('HLEN', key_423); -- lib/queue.lua:94
-if ((type_1(reply_343) == 'table') and reply_343.err) then -- lib/queue.lua:95
-error((key_423 .. (': ' .. reply_343.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_424 = keys_80.slots; -- lib/groups.lua:45
+local key_424 = keys_80.states; -- lib/groups.lua:44
 local reply_344 = redis_pcall_1('HLEN', key_424); -- lib/queue.lua:94
 if ((type_1(reply_344) == 'table') and reply_344.err) then -- lib/queue.lua:95
 error((key_424 .. (': ' .. reply_344.err)), 0); -- lib/queue.lua:96
@@ -11705,8 +11719,8 @@ do
 end;
 end;
 do
-local key_425 = keys_80.ring; -- lib/groups.lua:46
-local reply_345 = redis_pcall_1('ZCARD', key_425); -- lib/queue.lua:94
+local key_425 = keys_80.slots; -- lib/groups.lua:45
+local reply_345 = redis_pcall_1('HLEN', key_425); -- lib/queue.lua:94
 if ((type_1(reply_345) == 'table') and reply_345.err) then -- lib/queue.lua:95
 error((key_425 .. (': ' .. reply_345.err)), 0); -- lib/queue.lua:96
 end;
@@ -11714,7 +11728,7 @@ do
 end;
 end;
 do
-local key_426 = keys_80.timers; -- lib/groups.lua:47
+local key_426 = keys_80.ring; -- lib/groups.lua:46
 local reply_346 = redis_pcall_1('ZCARD', key_426); -- lib/queue.lua:94
 if ((type_1(reply_346) == 'table') and reply_346.err) then -- lib/queue.lua:95
 error((key_426 .. (': ' .. reply_346.err)), 0); -- lib/queue.lua:96
@@ -11723,30 +11737,39 @@ do
 end;
 end;
 do
-local value_1078 = nil;
+local key_427 = keys_80.timers; -- lib/groups.lua:47
+local reply_347 = redis_pcall_1('ZCARD', key_427); -- lib/queue.lua:94
+if ((type_1(reply_347) == 'table') and reply_347.err) then -- lib/queue.lua:95
+error((key_427 .. (': ' .. reply_347.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1079 = q_93.groups; -- lib/groups.lua:50
-if value_1079 then
+end;
+end;
+do
+local value_1084 = nil;
+do
+local value_1085 = q_93.groups; -- lib/groups.lua:50
+if value_1085 then
 do
 local text_96 = q_93.groups;
-local ok_83, value_1080 = pcall_1(cjson.decode, text_96); -- lib/json.lua:6
+local ok_83, value_1086 = pcall_1(cjson.decode, text_96); -- lib/json.lua:6
 do
-local value_1081 = (((ok_83 and (type_1(value_1080) == 'table')) and value_1080) or {  }); -- lib/json.lua:7
-value_1079 = value_1081;
+local value_1087 = (((ok_83 and (type_1(value_1086) == 'table')) and value_1086) or {  }); -- lib/json.lua:7
+value_1085 = value_1087;
 end;
 end;
 end;
-local value_1082 = value_1079;
-if not value_1082 then
-value_1082 = {  }; -- lib/groups.lua:50
+local value_1088 = value_1085;
+if not value_1088 then
+value_1088 = {  }; -- lib/groups.lua:50
 end;
-value_1078 = value_1082;
+value_1084 = value_1088;
 end;
-local value_1083 = {  }; -- lib/groups.lua:51
-local value_1084 = {  }; -- lib/groups.lua:52
-local value_1085 = {  }; -- lib/groups.lua:54
-local value_1086 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_80, ['rules'] = value_1078, ['byKey'] = value_1083, ['loaded'] = value_1084, ['lastPlace'] = false, ['slotOf'] = value_1085, ['changedSlots'] = value_1086,  }; -- lib/groups.lua:48
+local value_1089 = {  }; -- lib/groups.lua:51
+local value_1090 = {  }; -- lib/groups.lua:52
+local value_1091 = {  }; -- lib/groups.lua:54
+local value_1092 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_80, ['rules'] = value_1084, ['byKey'] = value_1089, ['loaded'] = value_1090, ['lastPlace'] = false, ['slotOf'] = value_1091, ['changedSlots'] = value_1092,  }; -- lib/groups.lua:48
 end;
 end;
 all_40 = q_93.grouping; -- lib/groups.lua:58
@@ -11755,40 +11778,40 @@ local unread_21 = {  }; -- lib/groups.lua:239
 for i_100 = 1, (#keys_79) do -- lib/groups.lua:240
 unread_21[((#unread_21) + 1)] = (((not all_40.byKey[keys_79[i_100]]) and keys_79[i_100]) or nil); -- lib/groups.lua:241
 end;
-local stored_38 = (unread_21[1] and redis_call_1('HMGET', all_40.keys.states, unpack(unread_21))); -- lib/groups.lua:243
-for i_101, key_427 in ipairs(unread_21) do -- lib/groups.lua:244
-if (not all_40.byKey[key_427]) then -- lib/groups.lua:245
+local stored_39 = (unread_21[1] and redis_call_1('HMGET', all_40.keys.states, unpack(unread_21))); -- lib/groups.lua:243
+for i_101, key_428 in ipairs(unread_21) do -- lib/groups.lua:244
+if (not all_40.byKey[key_428]) then -- lib/groups.lua:245
 local group_34 = nil;
 do
-local value_1087 = nil;
+local value_1093 = nil;
 do
-local text_97 = stored_38[i_101]; -- lib/groups.lua:247
+local text_97 = stored_39[i_101]; -- lib/groups.lua:247
 local state_37 = nil;
 do
-local value_1088 = text_97;
-if value_1088 then
+local value_1094 = text_97;
+if value_1094 then
 do
-local ok_84, value_1089 = pcall_1(cjson.decode, text_97); -- lib/json.lua:6
+local ok_84, value_1095 = pcall_1(cjson.decode, text_97); -- lib/json.lua:6
 do
-local value_1090 = (((ok_84 and (type_1(value_1089) == 'table')) and value_1089) or {  }); -- lib/json.lua:7
-value_1088 = value_1090;
+local value_1096 = (((ok_84 and (type_1(value_1095) == 'table')) and value_1095) or {  }); -- lib/json.lua:7
+value_1094 = value_1096;
 end;
 end;
 end;
-local value_1091 = value_1088;
-if not value_1091 then
-value_1091 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1097 = value_1094;
+if not value_1097 then
+value_1097 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_37 = value_1091;
+state_37 = value_1097;
 end;
 state_37.waiting = (state_37.waiting or 0); -- lib/groups.lua:84
 state_37.active = (state_37.active or 0); -- lib/groups.lua:85
-value_1087 = state_37;
+value_1093 = state_37;
 end;
-local value_1092 = stored_38[i_101]; -- lib/groups.lua:247
-group_34 = { ['key'] = key_427, ['state'] = value_1087, ['isStored'] = value_1092, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1098 = stored_39[i_101]; -- lib/groups.lua:247
+group_34 = { ['key'] = key_428, ['state'] = value_1093, ['isStored'] = value_1098, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_40.byKey[key_427] = group_34; -- lib/groups.lua:251
+all_40.byKey[key_428] = group_34; -- lib/groups.lua:251
 all_40.loaded[((#all_40.loaded) + 1)] = group_34; -- lib/groups.lua:252
 end;
 end;
@@ -11801,23 +11824,23 @@ end;
 do
 end;
 end;
-value_1077 = all_40.byKey; -- lib/groups.lua:256
+value_1083 = all_40.byKey; -- lib/groups.lua:256
 end;
-value_1076 = value_1077[key_413]; -- lib/groups.lua:260
+value_1082 = value_1083[key_414]; -- lib/groups.lua:260
 end;
-value_1065 = value_1076;
+value_1071 = value_1082;
 end;
-state_36 = value_1065.state; -- lib/lines.lua:161
+state_36 = value_1071.state; -- lib/lines.lua:161
 end;
 do
-local value_1093 = math.max; -- lib/lines.lua:162
-local value_1094 = state_36.waiting;
-local value_1095 = nil;
+local value_1099 = math.max; -- lib/lines.lua:162
+local value_1100 = state_36.waiting;
+local value_1101 = nil;
 do
-local key_428 = nil;
+local key_429 = nil;
 do
-local value_1096 = q_93.grouping; -- lib/groups.lua:79
-if not value_1096 then
+local value_1102 = q_93.grouping; -- lib/groups.lua:79
+if not value_1102 then
 do
 if (not q_93.grouping) then -- lib/groups.lua:42
 local keys_81 = nil;
@@ -11827,16 +11850,7 @@ local stem_60 = (prefix_60 .. ('::yoke:' .. (name_64 .. ':groups'))); -- lib/gro
 keys_81 = { ['stem'] = stem_60, ['states'] = stem_60, ['ring'] = (stem_60 .. ':ring'), ['timers'] = (stem_60 .. ':timers'), ['slots'] = (stem_60 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_429 = keys_81.states; -- lib/groups.lua:44
-local reply_347 = redis_pcall_1('HLEN', key_429); -- lib/queue.lua:94
-if ((type_1(reply_347) == 'table') and reply_347.err) then -- lib/queue.lua:95
-error((key_429 .. (': ' .. reply_347.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_430 = keys_81.slots; -- lib/groups.lua:45
+local key_430 = keys_81.states; -- lib/groups.lua:44
 local reply_348 = redis_pcall_1('HLEN', key_430); -- lib/queue.lua:94
 if ((type_1(reply_348) == 'table') and reply_348.err) then -- lib/queue.lua:95
 error((key_430 .. (': ' .. reply_348.err)), 0); -- lib/queue.lua:96
@@ -11845,8 +11859,8 @@ do
 end;
 end;
 do
-local key_431 = keys_81.ring; -- lib/groups.lua:46
-local reply_349 = redis_pcall_1('ZCARD', key_431); -- lib/queue.lua:94
+local key_431 = keys_81.slots; -- lib/groups.lua:45
+local reply_349 = redis_pcall_1('HLEN', key_431); -- lib/queue.lua:94
 if ((type_1(reply_349) == 'table') and reply_349.err) then -- lib/queue.lua:95
 error((key_431 .. (': ' .. reply_349.err)), 0); -- lib/queue.lua:96
 end;
@@ -11854,7 +11868,7 @@ do
 end;
 end;
 do
-local key_432 = keys_81.timers; -- lib/groups.lua:47
+local key_432 = keys_81.ring; -- lib/groups.lua:46
 local reply_350 = redis_pcall_1('ZCARD', key_432); -- lib/queue.lua:94
 if ((type_1(reply_350) == 'table') and reply_350.err) then -- lib/queue.lua:95
 error((key_432 .. (': ' .. reply_350.err)), 0); -- lib/queue.lua:96
@@ -11863,53 +11877,62 @@ do
 end;
 end;
 do
-local value_1097 = nil;
+local key_433 = keys_81.timers; -- lib/groups.lua:47
+local reply_351 = redis_pcall_1('ZCARD', key_433); -- lib/queue.lua:94
+if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
+error((key_433 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1098 = q_93.groups; -- lib/groups.lua:50
-if value_1098 then
+end;
+end;
+do
+local value_1103 = nil;
+do
+local value_1104 = q_93.groups; -- lib/groups.lua:50
+if value_1104 then
 do
 local text_98 = q_93.groups;
-local ok_85, value_1099 = pcall_1(cjson.decode, text_98); -- lib/json.lua:6
+local ok_85, value_1105 = pcall_1(cjson.decode, text_98); -- lib/json.lua:6
 do
-local value_1100 = (((ok_85 and (type_1(value_1099) == 'table')) and value_1099) or {  }); -- lib/json.lua:7
-value_1098 = value_1100;
+local value_1106 = (((ok_85 and (type_1(value_1105) == 'table')) and value_1105) or {  }); -- lib/json.lua:7
+value_1104 = value_1106;
 end;
 end;
 end;
-local value_1101 = value_1098;
-if not value_1101 then
-value_1101 = {  }; -- lib/groups.lua:50
+local value_1107 = value_1104;
+if not value_1107 then
+value_1107 = {  }; -- lib/groups.lua:50
 end;
-value_1097 = value_1101;
+value_1103 = value_1107;
 end;
-local value_1102 = {  }; -- lib/groups.lua:51
-local value_1103 = {  }; -- lib/groups.lua:52
-local value_1104 = {  }; -- lib/groups.lua:54
-local value_1105 = {  }; -- lib/groups.lua:55
-q_93.grouping = { ['keys'] = keys_81, ['rules'] = value_1097, ['byKey'] = value_1102, ['loaded'] = value_1103, ['lastPlace'] = false, ['slotOf'] = value_1104, ['changedSlots'] = value_1105,  }; -- lib/groups.lua:48
-end;
-end;
-value_1096 = q_93.grouping; -- lib/groups.lua:58
+local value_1108 = {  }; -- lib/groups.lua:51
+local value_1109 = {  }; -- lib/groups.lua:52
+local value_1110 = {  }; -- lib/groups.lua:54
+local value_1111 = {  }; -- lib/groups.lua:55
+q_93.grouping = { ['keys'] = keys_81, ['rules'] = value_1103, ['byKey'] = value_1108, ['loaded'] = value_1109, ['lastPlace'] = false, ['slotOf'] = value_1110, ['changedSlots'] = value_1111,  }; -- lib/groups.lua:48
 end;
 end;
-key_428 = (value_1096.keys.stem .. (':' .. (key_413 .. ':line'))); -- lib/groups.lua:79
+value_1102 = q_93.grouping; -- lib/groups.lua:58
+end;
+end;
+key_429 = (value_1102.keys.stem .. (':' .. (key_414 .. ':line'))); -- lib/groups.lua:79
 end;
 local sum_26 = 0;
 local n_46 = (#stale_1); -- lib/queue.lua:164
 for i_102 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_34 = ((((i_102 + 999) < n_46) and (i_102 + 999)) or n_46); -- lib/queue.lua:166
-if key_428 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZREM', key_428, unpack(stale_1, i_102, last_34))); -- lib/queue.lua:168
+if key_429 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZREM', key_429, unpack(stale_1, i_102, last_34))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZREM', unpack(stale_1, i_102, last_34))); -- lib/queue.lua:170
 end;
 end;
-value_1095 = sum_26;
+value_1101 = sum_26;
 end;
-state_36.waiting = value_1093((value_1094 - value_1095), 0); -- lib/lines.lua:162
+state_36.waiting = value_1099((value_1100 - value_1101), 0); -- lib/lines.lua:162
 end;
 do
-local value_1106 = filed_2, (#stale_1); -- lib/lines.lua:163
+local value_1112 = filed_2, (#stale_1); -- lib/lines.lua:163
 end;
 end;
 end;
@@ -11930,15 +11953,15 @@ local task_1, cursor_2 = nil;
 do
 cursor_1 = (cursor_1 + 2); -- lib/call.lua:16
 do
-local value_1107, value_1108 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
-task_1, cursor_2 = value_1107, value_1108;
+local value_1113, value_1114 = unpack(ARGV, (cursor_1 - 2), (cursor_1 - 1)); -- lib/call.lua:17
+task_1, cursor_2 = value_1113, value_1114;
 end;
 end;
 local tasks_1 = {  }; -- scripts/tend.lua:21
 tasks_1.slots = function(q_94) -- scripts/tend.lua:23
 local page_1 = nil;
 do
-local value_1109 = nil;
+local value_1115 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_82 = nil;
@@ -11948,16 +11971,7 @@ local stem_61 = (prefix_61 .. ('::yoke:' .. (name_65 .. ':groups'))); -- lib/gro
 keys_82 = { ['stem'] = stem_61, ['states'] = stem_61, ['ring'] = (stem_61 .. ':ring'), ['timers'] = (stem_61 .. ':timers'), ['slots'] = (stem_61 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_433 = keys_82.states; -- lib/groups.lua:44
-local reply_351 = redis_pcall_1('HLEN', key_433); -- lib/queue.lua:94
-if ((type_1(reply_351) == 'table') and reply_351.err) then -- lib/queue.lua:95
-error((key_433 .. (': ' .. reply_351.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_434 = keys_82.slots; -- lib/groups.lua:45
+local key_434 = keys_82.states; -- lib/groups.lua:44
 local reply_352 = redis_pcall_1('HLEN', key_434); -- lib/queue.lua:94
 if ((type_1(reply_352) == 'table') and reply_352.err) then -- lib/queue.lua:95
 error((key_434 .. (': ' .. reply_352.err)), 0); -- lib/queue.lua:96
@@ -11966,8 +11980,8 @@ do
 end;
 end;
 do
-local key_435 = keys_82.ring; -- lib/groups.lua:46
-local reply_353 = redis_pcall_1('ZCARD', key_435); -- lib/queue.lua:94
+local key_435 = keys_82.slots; -- lib/groups.lua:45
+local reply_353 = redis_pcall_1('HLEN', key_435); -- lib/queue.lua:94
 if ((type_1(reply_353) == 'table') and reply_353.err) then -- lib/queue.lua:95
 error((key_435 .. (': ' .. reply_353.err)), 0); -- lib/queue.lua:96
 end;
@@ -11975,7 +11989,7 @@ do
 end;
 end;
 do
-local key_436 = keys_82.timers; -- lib/groups.lua:47
+local key_436 = keys_82.ring; -- lib/groups.lua:46
 local reply_354 = redis_pcall_1('ZCARD', key_436); -- lib/queue.lua:94
 if ((type_1(reply_354) == 'table') and reply_354.err) then -- lib/queue.lua:95
 error((key_436 .. (': ' .. reply_354.err)), 0); -- lib/queue.lua:96
@@ -11984,47 +11998,56 @@ do
 end;
 end;
 do
-local value_1110 = nil;
+local key_437 = keys_82.timers; -- lib/groups.lua:47
+local reply_355 = redis_pcall_1('ZCARD', key_437); -- lib/queue.lua:94
+if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/queue.lua:95
+error((key_437 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1111 = q_94.groups; -- lib/groups.lua:50
-if value_1111 then
+end;
+end;
+do
+local value_1116 = nil;
+do
+local value_1117 = q_94.groups; -- lib/groups.lua:50
+if value_1117 then
 do
 local text_99 = q_94.groups;
-local ok_86, value_1112 = pcall_1(cjson.decode, text_99); -- lib/json.lua:6
+local ok_86, value_1118 = pcall_1(cjson.decode, text_99); -- lib/json.lua:6
 do
-local value_1113 = (((ok_86 and (type_1(value_1112) == 'table')) and value_1112) or {  }); -- lib/json.lua:7
-value_1111 = value_1113;
+local value_1119 = (((ok_86 and (type_1(value_1118) == 'table')) and value_1118) or {  }); -- lib/json.lua:7
+value_1117 = value_1119;
 end;
 end;
 end;
-local value_1114 = value_1111;
-if not value_1114 then
-value_1114 = {  }; -- lib/groups.lua:50
+local value_1120 = value_1117;
+if not value_1120 then
+value_1120 = {  }; -- lib/groups.lua:50
 end;
-value_1110 = value_1114;
+value_1116 = value_1120;
 end;
-local value_1115 = {  }; -- lib/groups.lua:51
-local value_1116 = {  }; -- lib/groups.lua:52
-local value_1117 = {  }; -- lib/groups.lua:54
-local value_1118 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_82, ['rules'] = value_1110, ['byKey'] = value_1115, ['loaded'] = value_1116, ['lastPlace'] = false, ['slotOf'] = value_1117, ['changedSlots'] = value_1118,  }; -- lib/groups.lua:48
+local value_1121 = {  }; -- lib/groups.lua:51
+local value_1122 = {  }; -- lib/groups.lua:52
+local value_1123 = {  }; -- lib/groups.lua:54
+local value_1124 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_82, ['rules'] = value_1116, ['byKey'] = value_1121, ['loaded'] = value_1122, ['lastPlace'] = false, ['slotOf'] = value_1123, ['changedSlots'] = value_1124,  }; -- lib/groups.lua:48
 end;
 end;
-value_1109 = q_94.grouping; -- lib/groups.lua:58
+value_1115 = q_94.grouping; -- lib/groups.lua:58
 end;
-page_1 = redis_call_1('HSCAN', value_1109.keys.slots, cursor_2, 'COUNT', 200); -- scripts/tend.lua:24
+page_1 = redis_call_1('HSCAN', value_1115.keys.slots, cursor_2, 'COUNT', 200); -- scripts/tend.lua:24
 end;
 for i_103 = 1, (#page_1[2]), 2 do -- scripts/tend.lua:25
-local id_70 = page_1[2][i_103]; -- scripts/tend.lua:26
+local id_71 = page_1[2][i_103]; -- scripts/tend.lua:26
 local verdict_1 = nil;
 do
-local value_1119 = q_94.groups; -- scripts/tend.lua:27
-if value_1119 then
+local value_1125 = q_94.groups; -- scripts/tend.lua:27
+if value_1125 then
 repeat
-local jobKey_2 = (q_94.base .. id_70); -- lib/upkeep.lua:9
+local jobKey_2 = (q_94.base .. id_71); -- lib/upkeep.lua:9
 local rules_13 = nil;
 do
-local value_1120 = nil;
+local value_1126 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_83 = nil;
@@ -12034,16 +12057,7 @@ local stem_62 = (prefix_62 .. ('::yoke:' .. (name_66 .. ':groups'))); -- lib/gro
 keys_83 = { ['stem'] = stem_62, ['states'] = stem_62, ['ring'] = (stem_62 .. ':ring'), ['timers'] = (stem_62 .. ':timers'), ['slots'] = (stem_62 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_437 = keys_83.states; -- lib/groups.lua:44
-local reply_355 = redis_pcall_1('HLEN', key_437); -- lib/queue.lua:94
-if ((type_1(reply_355) == 'table') and reply_355.err) then -- lib/queue.lua:95
-error((key_437 .. (': ' .. reply_355.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_438 = keys_83.slots; -- lib/groups.lua:45
+local key_438 = keys_83.states; -- lib/groups.lua:44
 local reply_356 = redis_pcall_1('HLEN', key_438); -- lib/queue.lua:94
 if ((type_1(reply_356) == 'table') and reply_356.err) then -- lib/queue.lua:95
 error((key_438 .. (': ' .. reply_356.err)), 0); -- lib/queue.lua:96
@@ -12052,8 +12066,8 @@ do
 end;
 end;
 do
-local key_439 = keys_83.ring; -- lib/groups.lua:46
-local reply_357 = redis_pcall_1('ZCARD', key_439); -- lib/queue.lua:94
+local key_439 = keys_83.slots; -- lib/groups.lua:45
+local reply_357 = redis_pcall_1('HLEN', key_439); -- lib/queue.lua:94
 if ((type_1(reply_357) == 'table') and reply_357.err) then -- lib/queue.lua:95
 error((key_439 .. (': ' .. reply_357.err)), 0); -- lib/queue.lua:96
 end;
@@ -12061,7 +12075,7 @@ do
 end;
 end;
 do
-local key_440 = keys_83.timers; -- lib/groups.lua:47
+local key_440 = keys_83.ring; -- lib/groups.lua:46
 local reply_358 = redis_pcall_1('ZCARD', key_440); -- lib/queue.lua:94
 if ((type_1(reply_358) == 'table') and reply_358.err) then -- lib/queue.lua:95
 error((key_440 .. (': ' .. reply_358.err)), 0); -- lib/queue.lua:96
@@ -12070,71 +12084,80 @@ do
 end;
 end;
 do
-local value_1121 = nil;
+local key_441 = keys_83.timers; -- lib/groups.lua:47
+local reply_359 = redis_pcall_1('ZCARD', key_441); -- lib/queue.lua:94
+if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
+error((key_441 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1122 = q_94.groups; -- lib/groups.lua:50
-if value_1122 then
+end;
+end;
+do
+local value_1127 = nil;
+do
+local value_1128 = q_94.groups; -- lib/groups.lua:50
+if value_1128 then
 do
 local text_100 = q_94.groups;
-local ok_87, value_1123 = pcall_1(cjson.decode, text_100); -- lib/json.lua:6
+local ok_87, value_1129 = pcall_1(cjson.decode, text_100); -- lib/json.lua:6
 do
-local value_1124 = (((ok_87 and (type_1(value_1123) == 'table')) and value_1123) or {  }); -- lib/json.lua:7
-value_1122 = value_1124;
+local value_1130 = (((ok_87 and (type_1(value_1129) == 'table')) and value_1129) or {  }); -- lib/json.lua:7
+value_1128 = value_1130;
 end;
 end;
 end;
-local value_1125 = value_1122;
-if not value_1125 then
-value_1125 = {  }; -- lib/groups.lua:50
+local value_1131 = value_1128;
+if not value_1131 then
+value_1131 = {  }; -- lib/groups.lua:50
 end;
-value_1121 = value_1125;
+value_1127 = value_1131;
 end;
-local value_1126 = {  }; -- lib/groups.lua:51
-local value_1127 = {  }; -- lib/groups.lua:52
-local value_1128 = {  }; -- lib/groups.lua:54
-local value_1129 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_83, ['rules'] = value_1121, ['byKey'] = value_1126, ['loaded'] = value_1127, ['lastPlace'] = false, ['slotOf'] = value_1128, ['changedSlots'] = value_1129,  }; -- lib/groups.lua:48
+local value_1132 = {  }; -- lib/groups.lua:51
+local value_1133 = {  }; -- lib/groups.lua:52
+local value_1134 = {  }; -- lib/groups.lua:54
+local value_1135 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_83, ['rules'] = value_1127, ['byKey'] = value_1132, ['loaded'] = value_1133, ['lastPlace'] = false, ['slotOf'] = value_1134, ['changedSlots'] = value_1135,  }; -- lib/groups.lua:48
 end;
 end;
-value_1120 = q_94.grouping; -- lib/groups.lua:58
+value_1126 = q_94.grouping; -- lib/groups.lua:58
 end;
-rules_13 = value_1120.rules; -- lib/upkeep.lua:9
+rules_13 = value_1126.rules; -- lib/upkeep.lua:9
 end;
 if (redis_pcall_1('HEXISTS', jobKey_2, 'ticket') ~= 1) then -- lib/upkeep.lua:10
-value_1119 = 'release';
+value_1125 = 'release';
 break;
 else
 if (redis_call_1('EXISTS', (jobKey_2 .. ':lock')) == 1) then -- lib/upkeep.lua:12
-value_1119 = 'keep';
+value_1125 = 'keep';
 break;
 end;
 end;
-local container_8 = lazy_1.state.setOf(q_94, id_70); -- lib/upkeep.lua:15
+local container_8 = lazy_1.state.setOf(q_94, id_71); -- lib/upkeep.lua:15
 if (((container_8 == 'failed') and rules_13.ordered) and (not rules_13.continue)) then -- lib/upkeep.lua:16
-value_1119 = 'halt';
+value_1125 = 'halt';
 break;
 else
 if (((not container_8) or (container_8 == 'prioritized')) or ((container_8 == 'delayed') and rules_13.ordered)) then -- lib/upkeep.lua:18
-value_1119 = 'keep';
+value_1125 = 'keep';
 break;
 end;
 end;
-value_1119 = 'release';
+value_1125 = 'release';
 break;
 until true;
 end;
-local value_1130 = value_1119;
-if not value_1130 then
-value_1130 = 'release';
+local value_1136 = value_1125;
+if not value_1136 then
+value_1136 = 'release';
 end;
-verdict_1 = value_1130;
+verdict_1 = value_1136;
 end;
 local group_35 = nil;
 do
 local slotOf_9 = nil;
 do
-local value_1131 = q_94.grouping; -- lib/slots.lua:45
-if not value_1131 then
+local value_1137 = q_94.grouping; -- lib/slots.lua:45
+if not value_1137 then
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_84 = nil;
@@ -12144,16 +12167,7 @@ local stem_63 = (prefix_63 .. ('::yoke:' .. (name_67 .. ':groups'))); -- lib/gro
 keys_84 = { ['stem'] = stem_63, ['states'] = stem_63, ['ring'] = (stem_63 .. ':ring'), ['timers'] = (stem_63 .. ':timers'), ['slots'] = (stem_63 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_441 = keys_84.states; -- lib/groups.lua:44
-local reply_359 = redis_pcall_1('HLEN', key_441); -- lib/queue.lua:94
-if ((type_1(reply_359) == 'table') and reply_359.err) then -- lib/queue.lua:95
-error((key_441 .. (': ' .. reply_359.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_442 = keys_84.slots; -- lib/groups.lua:45
+local key_442 = keys_84.states; -- lib/groups.lua:44
 local reply_360 = redis_pcall_1('HLEN', key_442); -- lib/queue.lua:94
 if ((type_1(reply_360) == 'table') and reply_360.err) then -- lib/queue.lua:95
 error((key_442 .. (': ' .. reply_360.err)), 0); -- lib/queue.lua:96
@@ -12162,8 +12176,8 @@ do
 end;
 end;
 do
-local key_443 = keys_84.ring; -- lib/groups.lua:46
-local reply_361 = redis_pcall_1('ZCARD', key_443); -- lib/queue.lua:94
+local key_443 = keys_84.slots; -- lib/groups.lua:45
+local reply_361 = redis_pcall_1('HLEN', key_443); -- lib/queue.lua:94
 if ((type_1(reply_361) == 'table') and reply_361.err) then -- lib/queue.lua:95
 error((key_443 .. (': ' .. reply_361.err)), 0); -- lib/queue.lua:96
 end;
@@ -12171,7 +12185,7 @@ do
 end;
 end;
 do
-local key_444 = keys_84.timers; -- lib/groups.lua:47
+local key_444 = keys_84.ring; -- lib/groups.lua:46
 local reply_362 = redis_pcall_1('ZCARD', key_444); -- lib/queue.lua:94
 if ((type_1(reply_362) == 'table') and reply_362.err) then -- lib/queue.lua:95
 error((key_444 .. (': ' .. reply_362.err)), 0); -- lib/queue.lua:96
@@ -12180,40 +12194,49 @@ do
 end;
 end;
 do
-local value_1132 = nil;
+local key_445 = keys_84.timers; -- lib/groups.lua:47
+local reply_363 = redis_pcall_1('ZCARD', key_445); -- lib/queue.lua:94
+if ((type_1(reply_363) == 'table') and reply_363.err) then -- lib/queue.lua:95
+error((key_445 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1133 = q_94.groups; -- lib/groups.lua:50
-if value_1133 then
+end;
+end;
+do
+local value_1138 = nil;
+do
+local value_1139 = q_94.groups; -- lib/groups.lua:50
+if value_1139 then
 do
 local text_101 = q_94.groups;
-local ok_88, value_1134 = pcall_1(cjson.decode, text_101); -- lib/json.lua:6
+local ok_88, value_1140 = pcall_1(cjson.decode, text_101); -- lib/json.lua:6
 do
-local value_1135 = (((ok_88 and (type_1(value_1134) == 'table')) and value_1134) or {  }); -- lib/json.lua:7
-value_1133 = value_1135;
+local value_1141 = (((ok_88 and (type_1(value_1140) == 'table')) and value_1140) or {  }); -- lib/json.lua:7
+value_1139 = value_1141;
 end;
 end;
 end;
-local value_1136 = value_1133;
-if not value_1136 then
-value_1136 = {  }; -- lib/groups.lua:50
+local value_1142 = value_1139;
+if not value_1142 then
+value_1142 = {  }; -- lib/groups.lua:50
 end;
-value_1132 = value_1136;
+value_1138 = value_1142;
 end;
-local value_1137 = {  }; -- lib/groups.lua:51
-local value_1138 = {  }; -- lib/groups.lua:52
-local value_1139 = {  }; -- lib/groups.lua:54
-local value_1140 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_84, ['rules'] = value_1132, ['byKey'] = value_1137, ['loaded'] = value_1138, ['lastPlace'] = false, ['slotOf'] = value_1139, ['changedSlots'] = value_1140,  }; -- lib/groups.lua:48
-end;
-end;
-value_1131 = q_94.grouping; -- lib/groups.lua:58
+local value_1143 = {  }; -- lib/groups.lua:51
+local value_1144 = {  }; -- lib/groups.lua:52
+local value_1145 = {  }; -- lib/groups.lua:54
+local value_1146 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_84, ['rules'] = value_1138, ['byKey'] = value_1143, ['loaded'] = value_1144, ['lastPlace'] = false, ['slotOf'] = value_1145, ['changedSlots'] = value_1146,  }; -- lib/groups.lua:48
 end;
 end;
-slotOf_9 = value_1131.slotOf; -- lib/slots.lua:45
+value_1137 = q_94.grouping; -- lib/groups.lua:58
 end;
-if (slotOf_9[id_70] == nil) then -- lib/slots.lua:46
+end;
+slotOf_9 = value_1137.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_9[id_71] == nil) then -- lib/slots.lua:46
 do
-local ids_27 = { id_70 }; -- lib/slots.lua:47
+local ids_27 = { id_71 }; -- lib/slots.lua:47
 local all_41 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
@@ -12224,16 +12247,7 @@ local stem_64 = (prefix_64 .. ('::yoke:' .. (name_68 .. ':groups'))); -- lib/gro
 keys_85 = { ['stem'] = stem_64, ['states'] = stem_64, ['ring'] = (stem_64 .. ':ring'), ['timers'] = (stem_64 .. ':timers'), ['slots'] = (stem_64 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_445 = keys_85.states; -- lib/groups.lua:44
-local reply_363 = redis_pcall_1('HLEN', key_445); -- lib/queue.lua:94
-if ((type_1(reply_363) == 'table') and reply_363.err) then -- lib/queue.lua:95
-error((key_445 .. (': ' .. reply_363.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_446 = keys_85.slots; -- lib/groups.lua:45
+local key_446 = keys_85.states; -- lib/groups.lua:44
 local reply_364 = redis_pcall_1('HLEN', key_446); -- lib/queue.lua:94
 if ((type_1(reply_364) == 'table') and reply_364.err) then -- lib/queue.lua:95
 error((key_446 .. (': ' .. reply_364.err)), 0); -- lib/queue.lua:96
@@ -12242,8 +12256,8 @@ do
 end;
 end;
 do
-local key_447 = keys_85.ring; -- lib/groups.lua:46
-local reply_365 = redis_pcall_1('ZCARD', key_447); -- lib/queue.lua:94
+local key_447 = keys_85.slots; -- lib/groups.lua:45
+local reply_365 = redis_pcall_1('HLEN', key_447); -- lib/queue.lua:94
 if ((type_1(reply_365) == 'table') and reply_365.err) then -- lib/queue.lua:95
 error((key_447 .. (': ' .. reply_365.err)), 0); -- lib/queue.lua:96
 end;
@@ -12251,7 +12265,7 @@ do
 end;
 end;
 do
-local key_448 = keys_85.timers; -- lib/groups.lua:47
+local key_448 = keys_85.ring; -- lib/groups.lua:46
 local reply_366 = redis_pcall_1('ZCARD', key_448); -- lib/queue.lua:94
 if ((type_1(reply_366) == 'table') and reply_366.err) then -- lib/queue.lua:95
 error((key_448 .. (': ' .. reply_366.err)), 0); -- lib/queue.lua:96
@@ -12260,41 +12274,50 @@ do
 end;
 end;
 do
-local value_1141 = nil;
+local key_449 = keys_85.timers; -- lib/groups.lua:47
+local reply_367 = redis_pcall_1('ZCARD', key_449); -- lib/queue.lua:94
+if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
+error((key_449 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1142 = q_94.groups; -- lib/groups.lua:50
-if value_1142 then
+end;
+end;
+do
+local value_1147 = nil;
+do
+local value_1148 = q_94.groups; -- lib/groups.lua:50
+if value_1148 then
 do
 local text_102 = q_94.groups;
-local ok_89, value_1143 = pcall_1(cjson.decode, text_102); -- lib/json.lua:6
+local ok_89, value_1149 = pcall_1(cjson.decode, text_102); -- lib/json.lua:6
 do
-local value_1144 = (((ok_89 and (type_1(value_1143) == 'table')) and value_1143) or {  }); -- lib/json.lua:7
-value_1142 = value_1144;
+local value_1150 = (((ok_89 and (type_1(value_1149) == 'table')) and value_1149) or {  }); -- lib/json.lua:7
+value_1148 = value_1150;
 end;
 end;
 end;
-local value_1145 = value_1142;
-if not value_1145 then
-value_1145 = {  }; -- lib/groups.lua:50
+local value_1151 = value_1148;
+if not value_1151 then
+value_1151 = {  }; -- lib/groups.lua:50
 end;
-value_1141 = value_1145;
+value_1147 = value_1151;
 end;
-local value_1146 = {  }; -- lib/groups.lua:51
-local value_1147 = {  }; -- lib/groups.lua:52
-local value_1148 = {  }; -- lib/groups.lua:54
-local value_1149 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_85, ['rules'] = value_1141, ['byKey'] = value_1146, ['loaded'] = value_1147, ['lastPlace'] = false, ['slotOf'] = value_1148, ['changedSlots'] = value_1149,  }; -- lib/groups.lua:48
+local value_1152 = {  }; -- lib/groups.lua:51
+local value_1153 = {  }; -- lib/groups.lua:52
+local value_1154 = {  }; -- lib/groups.lua:54
+local value_1155 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_85, ['rules'] = value_1147, ['byKey'] = value_1152, ['loaded'] = value_1153, ['lastPlace'] = false, ['slotOf'] = value_1154, ['changedSlots'] = value_1155,  }; -- lib/groups.lua:48
 end;
 end;
 all_41 = q_94.grouping; -- lib/groups.lua:58
 end;
 local keys_86 = {  }; -- lib/slots.lua:32
-local stored_39 = (ids_27[1] and redis_call_1('HMGET', all_41.keys.slots, unpack(ids_27))); -- lib/slots.lua:33
-for i_104, id_71 in ipairs(ids_27) do -- lib/slots.lua:34
-if (all_41.slotOf[id_71] == nil) then -- lib/slots.lua:35
-all_41.slotOf[id_71] = stored_39[i_104]; -- lib/slots.lua:36
+local stored_40 = (ids_27[1] and redis_call_1('HMGET', all_41.keys.slots, unpack(ids_27))); -- lib/slots.lua:33
+for i_104, id_72 in ipairs(ids_27) do -- lib/slots.lua:34
+if (all_41.slotOf[id_72] == nil) then -- lib/slots.lua:35
+all_41.slotOf[id_72] = stored_40[i_104]; -- lib/slots.lua:36
 end;
-keys_86[((#keys_86) + 1)] = (all_41.slotOf[id_71] or nil); -- lib/slots.lua:38
+keys_86[((#keys_86) + 1)] = (all_41.slotOf[id_72] or nil); -- lib/slots.lua:38
 end;
 do
 local all_42 = nil;
@@ -12307,16 +12330,7 @@ local stem_65 = (prefix_65 .. ('::yoke:' .. (name_69 .. ':groups'))); -- lib/gro
 keys_87 = { ['stem'] = stem_65, ['states'] = stem_65, ['ring'] = (stem_65 .. ':ring'), ['timers'] = (stem_65 .. ':timers'), ['slots'] = (stem_65 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_449 = keys_87.states; -- lib/groups.lua:44
-local reply_367 = redis_pcall_1('HLEN', key_449); -- lib/queue.lua:94
-if ((type_1(reply_367) == 'table') and reply_367.err) then -- lib/queue.lua:95
-error((key_449 .. (': ' .. reply_367.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_450 = keys_87.slots; -- lib/groups.lua:45
+local key_450 = keys_87.states; -- lib/groups.lua:44
 local reply_368 = redis_pcall_1('HLEN', key_450); -- lib/queue.lua:94
 if ((type_1(reply_368) == 'table') and reply_368.err) then -- lib/queue.lua:95
 error((key_450 .. (': ' .. reply_368.err)), 0); -- lib/queue.lua:96
@@ -12325,8 +12339,8 @@ do
 end;
 end;
 do
-local key_451 = keys_87.ring; -- lib/groups.lua:46
-local reply_369 = redis_pcall_1('ZCARD', key_451); -- lib/queue.lua:94
+local key_451 = keys_87.slots; -- lib/groups.lua:45
+local reply_369 = redis_pcall_1('HLEN', key_451); -- lib/queue.lua:94
 if ((type_1(reply_369) == 'table') and reply_369.err) then -- lib/queue.lua:95
 error((key_451 .. (': ' .. reply_369.err)), 0); -- lib/queue.lua:96
 end;
@@ -12334,7 +12348,7 @@ do
 end;
 end;
 do
-local key_452 = keys_87.timers; -- lib/groups.lua:47
+local key_452 = keys_87.ring; -- lib/groups.lua:46
 local reply_370 = redis_pcall_1('ZCARD', key_452); -- lib/queue.lua:94
 if ((type_1(reply_370) == 'table') and reply_370.err) then -- lib/queue.lua:95
 error((key_452 .. (': ' .. reply_370.err)), 0); -- lib/queue.lua:96
@@ -12343,30 +12357,39 @@ do
 end;
 end;
 do
-local value_1150 = nil;
+local key_453 = keys_87.timers; -- lib/groups.lua:47
+local reply_371 = redis_pcall_1('ZCARD', key_453); -- lib/queue.lua:94
+if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
+error((key_453 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1151 = q_94.groups; -- lib/groups.lua:50
-if value_1151 then
+end;
+end;
+do
+local value_1156 = nil;
+do
+local value_1157 = q_94.groups; -- lib/groups.lua:50
+if value_1157 then
 do
 local text_103 = q_94.groups;
-local ok_90, value_1152 = pcall_1(cjson.decode, text_103); -- lib/json.lua:6
+local ok_90, value_1158 = pcall_1(cjson.decode, text_103); -- lib/json.lua:6
 do
-local value_1153 = (((ok_90 and (type_1(value_1152) == 'table')) and value_1152) or {  }); -- lib/json.lua:7
-value_1151 = value_1153;
+local value_1159 = (((ok_90 and (type_1(value_1158) == 'table')) and value_1158) or {  }); -- lib/json.lua:7
+value_1157 = value_1159;
 end;
 end;
 end;
-local value_1154 = value_1151;
-if not value_1154 then
-value_1154 = {  }; -- lib/groups.lua:50
+local value_1160 = value_1157;
+if not value_1160 then
+value_1160 = {  }; -- lib/groups.lua:50
 end;
-value_1150 = value_1154;
+value_1156 = value_1160;
 end;
-local value_1155 = {  }; -- lib/groups.lua:51
-local value_1156 = {  }; -- lib/groups.lua:52
-local value_1157 = {  }; -- lib/groups.lua:54
-local value_1158 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_87, ['rules'] = value_1150, ['byKey'] = value_1155, ['loaded'] = value_1156, ['lastPlace'] = false, ['slotOf'] = value_1157, ['changedSlots'] = value_1158,  }; -- lib/groups.lua:48
+local value_1161 = {  }; -- lib/groups.lua:51
+local value_1162 = {  }; -- lib/groups.lua:52
+local value_1163 = {  }; -- lib/groups.lua:54
+local value_1164 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_87, ['rules'] = value_1156, ['byKey'] = value_1161, ['loaded'] = value_1162, ['lastPlace'] = false, ['slotOf'] = value_1163, ['changedSlots'] = value_1164,  }; -- lib/groups.lua:48
 end;
 end;
 all_42 = q_94.grouping; -- lib/groups.lua:58
@@ -12375,40 +12398,40 @@ local unread_22 = {  }; -- lib/groups.lua:239
 for i_105 = 1, (#keys_86) do -- lib/groups.lua:240
 unread_22[((#unread_22) + 1)] = (((not all_42.byKey[keys_86[i_105]]) and keys_86[i_105]) or nil); -- lib/groups.lua:241
 end;
-local stored_40 = (unread_22[1] and redis_call_1('HMGET', all_42.keys.states, unpack(unread_22))); -- lib/groups.lua:243
-for i_106, key_453 in ipairs(unread_22) do -- lib/groups.lua:244
-if (not all_42.byKey[key_453]) then -- lib/groups.lua:245
+local stored_41 = (unread_22[1] and redis_call_1('HMGET', all_42.keys.states, unpack(unread_22))); -- lib/groups.lua:243
+for i_106, key_454 in ipairs(unread_22) do -- lib/groups.lua:244
+if (not all_42.byKey[key_454]) then -- lib/groups.lua:245
 local group_36 = nil;
 do
-local value_1159 = nil;
+local value_1165 = nil;
 do
-local text_104 = stored_40[i_106]; -- lib/groups.lua:247
+local text_104 = stored_41[i_106]; -- lib/groups.lua:247
 local state_38 = nil;
 do
-local value_1160 = text_104;
-if value_1160 then
+local value_1166 = text_104;
+if value_1166 then
 do
-local ok_91, value_1161 = pcall_1(cjson.decode, text_104); -- lib/json.lua:6
+local ok_91, value_1167 = pcall_1(cjson.decode, text_104); -- lib/json.lua:6
 do
-local value_1162 = (((ok_91 and (type_1(value_1161) == 'table')) and value_1161) or {  }); -- lib/json.lua:7
-value_1160 = value_1162;
+local value_1168 = (((ok_91 and (type_1(value_1167) == 'table')) and value_1167) or {  }); -- lib/json.lua:7
+value_1166 = value_1168;
 end;
 end;
 end;
-local value_1163 = value_1160;
-if not value_1163 then
-value_1163 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1169 = value_1166;
+if not value_1169 then
+value_1169 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_38 = value_1163;
+state_38 = value_1169;
 end;
 state_38.waiting = (state_38.waiting or 0); -- lib/groups.lua:84
 state_38.active = (state_38.active or 0); -- lib/groups.lua:85
-value_1159 = state_38;
+value_1165 = state_38;
 end;
-local value_1164 = stored_40[i_106]; -- lib/groups.lua:247
-group_36 = { ['key'] = key_453, ['state'] = value_1159, ['isStored'] = value_1164, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1170 = stored_41[i_106]; -- lib/groups.lua:247
+group_36 = { ['key'] = key_454, ['state'] = value_1165, ['isStored'] = value_1170, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_42.byKey[key_453] = group_36; -- lib/groups.lua:251
+all_42.byKey[key_454] = group_36; -- lib/groups.lua:251
 all_42.loaded[((#all_42.loaded) + 1)] = group_36; -- lib/groups.lua:252
 end;
 end;
@@ -12422,20 +12445,20 @@ do
 end;
 end;
 do
-local value_1165 = all_42.byKey; -- lib/groups.lua:256
+local value_1171 = all_42.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_454 = slotOf_9[id_70]; -- lib/slots.lua:49
-local value_1166 = key_454;
-if value_1166 then
-local value_1167 = q_94.grouping.byKey[key_454]; -- lib/slots.lua:50
-if not value_1167 then
+local key_455 = slotOf_9[id_71]; -- lib/slots.lua:49
+local value_1172 = key_455;
+if value_1172 then
+local value_1173 = q_94.grouping.byKey[key_455]; -- lib/slots.lua:50
+if not value_1173 then
 do
-local value_1168 = nil;
+local value_1174 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_88 = nil;
@@ -12445,16 +12468,7 @@ local stem_66 = (prefix_66 .. ('::yoke:' .. (name_70 .. ':groups'))); -- lib/gro
 keys_88 = { ['stem'] = stem_66, ['states'] = stem_66, ['ring'] = (stem_66 .. ':ring'), ['timers'] = (stem_66 .. ':timers'), ['slots'] = (stem_66 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_455 = keys_88.states; -- lib/groups.lua:44
-local reply_371 = redis_pcall_1('HLEN', key_455); -- lib/queue.lua:94
-if ((type_1(reply_371) == 'table') and reply_371.err) then -- lib/queue.lua:95
-error((key_455 .. (': ' .. reply_371.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_456 = keys_88.slots; -- lib/groups.lua:45
+local key_456 = keys_88.states; -- lib/groups.lua:44
 local reply_372 = redis_pcall_1('HLEN', key_456); -- lib/queue.lua:94
 if ((type_1(reply_372) == 'table') and reply_372.err) then -- lib/queue.lua:95
 error((key_456 .. (': ' .. reply_372.err)), 0); -- lib/queue.lua:96
@@ -12463,8 +12477,8 @@ do
 end;
 end;
 do
-local key_457 = keys_88.ring; -- lib/groups.lua:46
-local reply_373 = redis_pcall_1('ZCARD', key_457); -- lib/queue.lua:94
+local key_457 = keys_88.slots; -- lib/groups.lua:45
+local reply_373 = redis_pcall_1('HLEN', key_457); -- lib/queue.lua:94
 if ((type_1(reply_373) == 'table') and reply_373.err) then -- lib/queue.lua:95
 error((key_457 .. (': ' .. reply_373.err)), 0); -- lib/queue.lua:96
 end;
@@ -12472,7 +12486,7 @@ do
 end;
 end;
 do
-local key_458 = keys_88.timers; -- lib/groups.lua:47
+local key_458 = keys_88.ring; -- lib/groups.lua:46
 local reply_374 = redis_pcall_1('ZCARD', key_458); -- lib/queue.lua:94
 if ((type_1(reply_374) == 'table') and reply_374.err) then -- lib/queue.lua:95
 error((key_458 .. (': ' .. reply_374.err)), 0); -- lib/queue.lua:96
@@ -12481,39 +12495,48 @@ do
 end;
 end;
 do
-local value_1169 = nil;
+local key_459 = keys_88.timers; -- lib/groups.lua:47
+local reply_375 = redis_pcall_1('ZCARD', key_459); -- lib/queue.lua:94
+if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
+error((key_459 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1170 = q_94.groups; -- lib/groups.lua:50
-if value_1170 then
+end;
+end;
+do
+local value_1175 = nil;
+do
+local value_1176 = q_94.groups; -- lib/groups.lua:50
+if value_1176 then
 do
 local text_105 = q_94.groups;
-local ok_92, value_1171 = pcall_1(cjson.decode, text_105); -- lib/json.lua:6
+local ok_92, value_1177 = pcall_1(cjson.decode, text_105); -- lib/json.lua:6
 do
-local value_1172 = (((ok_92 and (type_1(value_1171) == 'table')) and value_1171) or {  }); -- lib/json.lua:7
-value_1170 = value_1172;
+local value_1178 = (((ok_92 and (type_1(value_1177) == 'table')) and value_1177) or {  }); -- lib/json.lua:7
+value_1176 = value_1178;
 end;
 end;
 end;
-local value_1173 = value_1170;
-if not value_1173 then
-value_1173 = {  }; -- lib/groups.lua:50
+local value_1179 = value_1176;
+if not value_1179 then
+value_1179 = {  }; -- lib/groups.lua:50
 end;
-value_1169 = value_1173;
+value_1175 = value_1179;
 end;
-local value_1174 = {  }; -- lib/groups.lua:51
-local value_1175 = {  }; -- lib/groups.lua:52
-local value_1176 = {  }; -- lib/groups.lua:54
-local value_1177 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_88, ['rules'] = value_1169, ['byKey'] = value_1174, ['loaded'] = value_1175, ['lastPlace'] = false, ['slotOf'] = value_1176, ['changedSlots'] = value_1177,  }; -- lib/groups.lua:48
+local value_1180 = {  }; -- lib/groups.lua:51
+local value_1181 = {  }; -- lib/groups.lua:52
+local value_1182 = {  }; -- lib/groups.lua:54
+local value_1183 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_88, ['rules'] = value_1175, ['byKey'] = value_1180, ['loaded'] = value_1181, ['lastPlace'] = false, ['slotOf'] = value_1182, ['changedSlots'] = value_1183,  }; -- lib/groups.lua:48
 end;
 end;
-value_1168 = q_94.grouping; -- lib/groups.lua:58
+value_1174 = q_94.grouping; -- lib/groups.lua:58
 end;
-local value_1178 = value_1168.byKey[key_454]; -- lib/groups.lua:260
-if not value_1178 then
-local value_1179 = nil;
+local value_1184 = value_1174.byKey[key_455]; -- lib/groups.lua:260
+if not value_1184 then
+local value_1185 = nil;
 do
-local keys_89 = { key_454 };
+local keys_89 = { key_455 };
 local all_43 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
@@ -12524,16 +12547,7 @@ local stem_67 = (prefix_67 .. ('::yoke:' .. (name_71 .. ':groups'))); -- lib/gro
 keys_90 = { ['stem'] = stem_67, ['states'] = stem_67, ['ring'] = (stem_67 .. ':ring'), ['timers'] = (stem_67 .. ':timers'), ['slots'] = (stem_67 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_459 = keys_90.states; -- lib/groups.lua:44
-local reply_375 = redis_pcall_1('HLEN', key_459); -- lib/queue.lua:94
-if ((type_1(reply_375) == 'table') and reply_375.err) then -- lib/queue.lua:95
-error((key_459 .. (': ' .. reply_375.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_460 = keys_90.slots; -- lib/groups.lua:45
+local key_460 = keys_90.states; -- lib/groups.lua:44
 local reply_376 = redis_pcall_1('HLEN', key_460); -- lib/queue.lua:94
 if ((type_1(reply_376) == 'table') and reply_376.err) then -- lib/queue.lua:95
 error((key_460 .. (': ' .. reply_376.err)), 0); -- lib/queue.lua:96
@@ -12542,8 +12556,8 @@ do
 end;
 end;
 do
-local key_461 = keys_90.ring; -- lib/groups.lua:46
-local reply_377 = redis_pcall_1('ZCARD', key_461); -- lib/queue.lua:94
+local key_461 = keys_90.slots; -- lib/groups.lua:45
+local reply_377 = redis_pcall_1('HLEN', key_461); -- lib/queue.lua:94
 if ((type_1(reply_377) == 'table') and reply_377.err) then -- lib/queue.lua:95
 error((key_461 .. (': ' .. reply_377.err)), 0); -- lib/queue.lua:96
 end;
@@ -12551,7 +12565,7 @@ do
 end;
 end;
 do
-local key_462 = keys_90.timers; -- lib/groups.lua:47
+local key_462 = keys_90.ring; -- lib/groups.lua:46
 local reply_378 = redis_pcall_1('ZCARD', key_462); -- lib/queue.lua:94
 if ((type_1(reply_378) == 'table') and reply_378.err) then -- lib/queue.lua:95
 error((key_462 .. (': ' .. reply_378.err)), 0); -- lib/queue.lua:96
@@ -12560,30 +12574,39 @@ do
 end;
 end;
 do
-local value_1180 = nil;
+local key_463 = keys_90.timers; -- lib/groups.lua:47
+local reply_379 = redis_pcall_1('ZCARD', key_463); -- lib/queue.lua:94
+if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
+error((key_463 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1181 = q_94.groups; -- lib/groups.lua:50
-if value_1181 then
+end;
+end;
+do
+local value_1186 = nil;
+do
+local value_1187 = q_94.groups; -- lib/groups.lua:50
+if value_1187 then
 do
 local text_106 = q_94.groups;
-local ok_93, value_1182 = pcall_1(cjson.decode, text_106); -- lib/json.lua:6
+local ok_93, value_1188 = pcall_1(cjson.decode, text_106); -- lib/json.lua:6
 do
-local value_1183 = (((ok_93 and (type_1(value_1182) == 'table')) and value_1182) or {  }); -- lib/json.lua:7
-value_1181 = value_1183;
+local value_1189 = (((ok_93 and (type_1(value_1188) == 'table')) and value_1188) or {  }); -- lib/json.lua:7
+value_1187 = value_1189;
 end;
 end;
 end;
-local value_1184 = value_1181;
-if not value_1184 then
-value_1184 = {  }; -- lib/groups.lua:50
+local value_1190 = value_1187;
+if not value_1190 then
+value_1190 = {  }; -- lib/groups.lua:50
 end;
-value_1180 = value_1184;
+value_1186 = value_1190;
 end;
-local value_1185 = {  }; -- lib/groups.lua:51
-local value_1186 = {  }; -- lib/groups.lua:52
-local value_1187 = {  }; -- lib/groups.lua:54
-local value_1188 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_90, ['rules'] = value_1180, ['byKey'] = value_1185, ['loaded'] = value_1186, ['lastPlace'] = false, ['slotOf'] = value_1187, ['changedSlots'] = value_1188,  }; -- lib/groups.lua:48
+local value_1191 = {  }; -- lib/groups.lua:51
+local value_1192 = {  }; -- lib/groups.lua:52
+local value_1193 = {  }; -- lib/groups.lua:54
+local value_1194 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_90, ['rules'] = value_1186, ['byKey'] = value_1191, ['loaded'] = value_1192, ['lastPlace'] = false, ['slotOf'] = value_1193, ['changedSlots'] = value_1194,  }; -- lib/groups.lua:48
 end;
 end;
 all_43 = q_94.grouping; -- lib/groups.lua:58
@@ -12592,40 +12615,40 @@ local unread_23 = {  }; -- lib/groups.lua:239
 for i_107 = 1, (#keys_89) do -- lib/groups.lua:240
 unread_23[((#unread_23) + 1)] = (((not all_43.byKey[keys_89[i_107]]) and keys_89[i_107]) or nil); -- lib/groups.lua:241
 end;
-local stored_41 = (unread_23[1] and redis_call_1('HMGET', all_43.keys.states, unpack(unread_23))); -- lib/groups.lua:243
-for i_108, key_463 in ipairs(unread_23) do -- lib/groups.lua:244
-if (not all_43.byKey[key_463]) then -- lib/groups.lua:245
+local stored_42 = (unread_23[1] and redis_call_1('HMGET', all_43.keys.states, unpack(unread_23))); -- lib/groups.lua:243
+for i_108, key_464 in ipairs(unread_23) do -- lib/groups.lua:244
+if (not all_43.byKey[key_464]) then -- lib/groups.lua:245
 local group_37 = nil;
 do
-local value_1189 = nil;
+local value_1195 = nil;
 do
-local text_107 = stored_41[i_108]; -- lib/groups.lua:247
+local text_107 = stored_42[i_108]; -- lib/groups.lua:247
 local state_39 = nil;
 do
-local value_1190 = text_107;
-if value_1190 then
+local value_1196 = text_107;
+if value_1196 then
 do
-local ok_94, value_1191 = pcall_1(cjson.decode, text_107); -- lib/json.lua:6
+local ok_94, value_1197 = pcall_1(cjson.decode, text_107); -- lib/json.lua:6
 do
-local value_1192 = (((ok_94 and (type_1(value_1191) == 'table')) and value_1191) or {  }); -- lib/json.lua:7
-value_1190 = value_1192;
+local value_1198 = (((ok_94 and (type_1(value_1197) == 'table')) and value_1197) or {  }); -- lib/json.lua:7
+value_1196 = value_1198;
 end;
 end;
 end;
-local value_1193 = value_1190;
-if not value_1193 then
-value_1193 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1199 = value_1196;
+if not value_1199 then
+value_1199 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_39 = value_1193;
+state_39 = value_1199;
 end;
 state_39.waiting = (state_39.waiting or 0); -- lib/groups.lua:84
 state_39.active = (state_39.active or 0); -- lib/groups.lua:85
-value_1189 = state_39;
+value_1195 = state_39;
 end;
-local value_1194 = stored_41[i_108]; -- lib/groups.lua:247
-group_37 = { ['key'] = key_463, ['state'] = value_1189, ['isStored'] = value_1194, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1200 = stored_42[i_108]; -- lib/groups.lua:247
+group_37 = { ['key'] = key_464, ['state'] = value_1195, ['isStored'] = value_1200, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_43.byKey[key_463] = group_37; -- lib/groups.lua:251
+all_43.byKey[key_464] = group_37; -- lib/groups.lua:251
 all_43.loaded[((#all_43.loaded) + 1)] = group_37; -- lib/groups.lua:252
 end;
 end;
@@ -12638,16 +12661,16 @@ end;
 do
 end;
 end;
-value_1179 = all_43.byKey; -- lib/groups.lua:256
+value_1185 = all_43.byKey; -- lib/groups.lua:256
 end;
-value_1178 = value_1179[key_454]; -- lib/groups.lua:260
+value_1184 = value_1185[key_455]; -- lib/groups.lua:260
 end;
-value_1167 = value_1178;
+value_1173 = value_1184;
 end;
 end;
-value_1166 = value_1167;
+value_1172 = value_1173;
 end;
-group_35 = value_1166;
+group_35 = value_1172;
 end;
 if (verdict_1 == 'release') then -- scripts/tend.lua:28
 repeat
@@ -12655,8 +12678,8 @@ local group_38 = nil;
 do
 local slotOf_10 = nil;
 do
-local value_1195 = q_94.grouping; -- lib/slots.lua:45
-if not value_1195 then
+local value_1201 = q_94.grouping; -- lib/slots.lua:45
+if not value_1201 then
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_91 = nil;
@@ -12666,16 +12689,7 @@ local stem_68 = (prefix_68 .. ('::yoke:' .. (name_72 .. ':groups'))); -- lib/gro
 keys_91 = { ['stem'] = stem_68, ['states'] = stem_68, ['ring'] = (stem_68 .. ':ring'), ['timers'] = (stem_68 .. ':timers'), ['slots'] = (stem_68 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_464 = keys_91.states; -- lib/groups.lua:44
-local reply_379 = redis_pcall_1('HLEN', key_464); -- lib/queue.lua:94
-if ((type_1(reply_379) == 'table') and reply_379.err) then -- lib/queue.lua:95
-error((key_464 .. (': ' .. reply_379.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_465 = keys_91.slots; -- lib/groups.lua:45
+local key_465 = keys_91.states; -- lib/groups.lua:44
 local reply_380 = redis_pcall_1('HLEN', key_465); -- lib/queue.lua:94
 if ((type_1(reply_380) == 'table') and reply_380.err) then -- lib/queue.lua:95
 error((key_465 .. (': ' .. reply_380.err)), 0); -- lib/queue.lua:96
@@ -12684,8 +12698,8 @@ do
 end;
 end;
 do
-local key_466 = keys_91.ring; -- lib/groups.lua:46
-local reply_381 = redis_pcall_1('ZCARD', key_466); -- lib/queue.lua:94
+local key_466 = keys_91.slots; -- lib/groups.lua:45
+local reply_381 = redis_pcall_1('HLEN', key_466); -- lib/queue.lua:94
 if ((type_1(reply_381) == 'table') and reply_381.err) then -- lib/queue.lua:95
 error((key_466 .. (': ' .. reply_381.err)), 0); -- lib/queue.lua:96
 end;
@@ -12693,7 +12707,7 @@ do
 end;
 end;
 do
-local key_467 = keys_91.timers; -- lib/groups.lua:47
+local key_467 = keys_91.ring; -- lib/groups.lua:46
 local reply_382 = redis_pcall_1('ZCARD', key_467); -- lib/queue.lua:94
 if ((type_1(reply_382) == 'table') and reply_382.err) then -- lib/queue.lua:95
 error((key_467 .. (': ' .. reply_382.err)), 0); -- lib/queue.lua:96
@@ -12702,40 +12716,49 @@ do
 end;
 end;
 do
-local value_1196 = nil;
+local key_468 = keys_91.timers; -- lib/groups.lua:47
+local reply_383 = redis_pcall_1('ZCARD', key_468); -- lib/queue.lua:94
+if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
+error((key_468 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1197 = q_94.groups; -- lib/groups.lua:50
-if value_1197 then
+end;
+end;
+do
+local value_1202 = nil;
+do
+local value_1203 = q_94.groups; -- lib/groups.lua:50
+if value_1203 then
 do
 local text_108 = q_94.groups;
-local ok_95, value_1198 = pcall_1(cjson.decode, text_108); -- lib/json.lua:6
+local ok_95, value_1204 = pcall_1(cjson.decode, text_108); -- lib/json.lua:6
 do
-local value_1199 = (((ok_95 and (type_1(value_1198) == 'table')) and value_1198) or {  }); -- lib/json.lua:7
-value_1197 = value_1199;
+local value_1205 = (((ok_95 and (type_1(value_1204) == 'table')) and value_1204) or {  }); -- lib/json.lua:7
+value_1203 = value_1205;
 end;
 end;
 end;
-local value_1200 = value_1197;
-if not value_1200 then
-value_1200 = {  }; -- lib/groups.lua:50
+local value_1206 = value_1203;
+if not value_1206 then
+value_1206 = {  }; -- lib/groups.lua:50
 end;
-value_1196 = value_1200;
+value_1202 = value_1206;
 end;
-local value_1201 = {  }; -- lib/groups.lua:51
-local value_1202 = {  }; -- lib/groups.lua:52
-local value_1203 = {  }; -- lib/groups.lua:54
-local value_1204 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_91, ['rules'] = value_1196, ['byKey'] = value_1201, ['loaded'] = value_1202, ['lastPlace'] = false, ['slotOf'] = value_1203, ['changedSlots'] = value_1204,  }; -- lib/groups.lua:48
-end;
-end;
-value_1195 = q_94.grouping; -- lib/groups.lua:58
+local value_1207 = {  }; -- lib/groups.lua:51
+local value_1208 = {  }; -- lib/groups.lua:52
+local value_1209 = {  }; -- lib/groups.lua:54
+local value_1210 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_91, ['rules'] = value_1202, ['byKey'] = value_1207, ['loaded'] = value_1208, ['lastPlace'] = false, ['slotOf'] = value_1209, ['changedSlots'] = value_1210,  }; -- lib/groups.lua:48
 end;
 end;
-slotOf_10 = value_1195.slotOf; -- lib/slots.lua:45
+value_1201 = q_94.grouping; -- lib/groups.lua:58
 end;
-if (slotOf_10[id_70] == nil) then -- lib/slots.lua:46
+end;
+slotOf_10 = value_1201.slotOf; -- lib/slots.lua:45
+end;
+if (slotOf_10[id_71] == nil) then -- lib/slots.lua:46
 do
-local ids_28 = { id_70 }; -- lib/slots.lua:47
+local ids_28 = { id_71 }; -- lib/slots.lua:47
 local all_44 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
@@ -12746,16 +12769,7 @@ local stem_69 = (prefix_69 .. ('::yoke:' .. (name_73 .. ':groups'))); -- lib/gro
 keys_92 = { ['stem'] = stem_69, ['states'] = stem_69, ['ring'] = (stem_69 .. ':ring'), ['timers'] = (stem_69 .. ':timers'), ['slots'] = (stem_69 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_468 = keys_92.states; -- lib/groups.lua:44
-local reply_383 = redis_pcall_1('HLEN', key_468); -- lib/queue.lua:94
-if ((type_1(reply_383) == 'table') and reply_383.err) then -- lib/queue.lua:95
-error((key_468 .. (': ' .. reply_383.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_469 = keys_92.slots; -- lib/groups.lua:45
+local key_469 = keys_92.states; -- lib/groups.lua:44
 local reply_384 = redis_pcall_1('HLEN', key_469); -- lib/queue.lua:94
 if ((type_1(reply_384) == 'table') and reply_384.err) then -- lib/queue.lua:95
 error((key_469 .. (': ' .. reply_384.err)), 0); -- lib/queue.lua:96
@@ -12764,8 +12778,8 @@ do
 end;
 end;
 do
-local key_470 = keys_92.ring; -- lib/groups.lua:46
-local reply_385 = redis_pcall_1('ZCARD', key_470); -- lib/queue.lua:94
+local key_470 = keys_92.slots; -- lib/groups.lua:45
+local reply_385 = redis_pcall_1('HLEN', key_470); -- lib/queue.lua:94
 if ((type_1(reply_385) == 'table') and reply_385.err) then -- lib/queue.lua:95
 error((key_470 .. (': ' .. reply_385.err)), 0); -- lib/queue.lua:96
 end;
@@ -12773,7 +12787,7 @@ do
 end;
 end;
 do
-local key_471 = keys_92.timers; -- lib/groups.lua:47
+local key_471 = keys_92.ring; -- lib/groups.lua:46
 local reply_386 = redis_pcall_1('ZCARD', key_471); -- lib/queue.lua:94
 if ((type_1(reply_386) == 'table') and reply_386.err) then -- lib/queue.lua:95
 error((key_471 .. (': ' .. reply_386.err)), 0); -- lib/queue.lua:96
@@ -12782,41 +12796,50 @@ do
 end;
 end;
 do
-local value_1205 = nil;
+local key_472 = keys_92.timers; -- lib/groups.lua:47
+local reply_387 = redis_pcall_1('ZCARD', key_472); -- lib/queue.lua:94
+if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
+error((key_472 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1206 = q_94.groups; -- lib/groups.lua:50
-if value_1206 then
+end;
+end;
+do
+local value_1211 = nil;
+do
+local value_1212 = q_94.groups; -- lib/groups.lua:50
+if value_1212 then
 do
 local text_109 = q_94.groups;
-local ok_96, value_1207 = pcall_1(cjson.decode, text_109); -- lib/json.lua:6
+local ok_96, value_1213 = pcall_1(cjson.decode, text_109); -- lib/json.lua:6
 do
-local value_1208 = (((ok_96 and (type_1(value_1207) == 'table')) and value_1207) or {  }); -- lib/json.lua:7
-value_1206 = value_1208;
+local value_1214 = (((ok_96 and (type_1(value_1213) == 'table')) and value_1213) or {  }); -- lib/json.lua:7
+value_1212 = value_1214;
 end;
 end;
 end;
-local value_1209 = value_1206;
-if not value_1209 then
-value_1209 = {  }; -- lib/groups.lua:50
+local value_1215 = value_1212;
+if not value_1215 then
+value_1215 = {  }; -- lib/groups.lua:50
 end;
-value_1205 = value_1209;
+value_1211 = value_1215;
 end;
-local value_1210 = {  }; -- lib/groups.lua:51
-local value_1211 = {  }; -- lib/groups.lua:52
-local value_1212 = {  }; -- lib/groups.lua:54
-local value_1213 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_92, ['rules'] = value_1205, ['byKey'] = value_1210, ['loaded'] = value_1211, ['lastPlace'] = false, ['slotOf'] = value_1212, ['changedSlots'] = value_1213,  }; -- lib/groups.lua:48
+local value_1216 = {  }; -- lib/groups.lua:51
+local value_1217 = {  }; -- lib/groups.lua:52
+local value_1218 = {  }; -- lib/groups.lua:54
+local value_1219 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_92, ['rules'] = value_1211, ['byKey'] = value_1216, ['loaded'] = value_1217, ['lastPlace'] = false, ['slotOf'] = value_1218, ['changedSlots'] = value_1219,  }; -- lib/groups.lua:48
 end;
 end;
 all_44 = q_94.grouping; -- lib/groups.lua:58
 end;
 local keys_93 = {  }; -- lib/slots.lua:32
-local stored_42 = (ids_28[1] and redis_call_1('HMGET', all_44.keys.slots, unpack(ids_28))); -- lib/slots.lua:33
-for i_109, id_72 in ipairs(ids_28) do -- lib/slots.lua:34
-if (all_44.slotOf[id_72] == nil) then -- lib/slots.lua:35
-all_44.slotOf[id_72] = stored_42[i_109]; -- lib/slots.lua:36
+local stored_43 = (ids_28[1] and redis_call_1('HMGET', all_44.keys.slots, unpack(ids_28))); -- lib/slots.lua:33
+for i_109, id_73 in ipairs(ids_28) do -- lib/slots.lua:34
+if (all_44.slotOf[id_73] == nil) then -- lib/slots.lua:35
+all_44.slotOf[id_73] = stored_43[i_109]; -- lib/slots.lua:36
 end;
-keys_93[((#keys_93) + 1)] = (all_44.slotOf[id_72] or nil); -- lib/slots.lua:38
+keys_93[((#keys_93) + 1)] = (all_44.slotOf[id_73] or nil); -- lib/slots.lua:38
 end;
 do
 local all_45 = nil;
@@ -12829,16 +12852,7 @@ local stem_70 = (prefix_70 .. ('::yoke:' .. (name_74 .. ':groups'))); -- lib/gro
 keys_94 = { ['stem'] = stem_70, ['states'] = stem_70, ['ring'] = (stem_70 .. ':ring'), ['timers'] = (stem_70 .. ':timers'), ['slots'] = (stem_70 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_472 = keys_94.states; -- lib/groups.lua:44
-local reply_387 = redis_pcall_1('HLEN', key_472); -- lib/queue.lua:94
-if ((type_1(reply_387) == 'table') and reply_387.err) then -- lib/queue.lua:95
-error((key_472 .. (': ' .. reply_387.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_473 = keys_94.slots; -- lib/groups.lua:45
+local key_473 = keys_94.states; -- lib/groups.lua:44
 local reply_388 = redis_pcall_1('HLEN', key_473); -- lib/queue.lua:94
 if ((type_1(reply_388) == 'table') and reply_388.err) then -- lib/queue.lua:95
 error((key_473 .. (': ' .. reply_388.err)), 0); -- lib/queue.lua:96
@@ -12847,8 +12861,8 @@ do
 end;
 end;
 do
-local key_474 = keys_94.ring; -- lib/groups.lua:46
-local reply_389 = redis_pcall_1('ZCARD', key_474); -- lib/queue.lua:94
+local key_474 = keys_94.slots; -- lib/groups.lua:45
+local reply_389 = redis_pcall_1('HLEN', key_474); -- lib/queue.lua:94
 if ((type_1(reply_389) == 'table') and reply_389.err) then -- lib/queue.lua:95
 error((key_474 .. (': ' .. reply_389.err)), 0); -- lib/queue.lua:96
 end;
@@ -12856,7 +12870,7 @@ do
 end;
 end;
 do
-local key_475 = keys_94.timers; -- lib/groups.lua:47
+local key_475 = keys_94.ring; -- lib/groups.lua:46
 local reply_390 = redis_pcall_1('ZCARD', key_475); -- lib/queue.lua:94
 if ((type_1(reply_390) == 'table') and reply_390.err) then -- lib/queue.lua:95
 error((key_475 .. (': ' .. reply_390.err)), 0); -- lib/queue.lua:96
@@ -12865,30 +12879,39 @@ do
 end;
 end;
 do
-local value_1214 = nil;
+local key_476 = keys_94.timers; -- lib/groups.lua:47
+local reply_391 = redis_pcall_1('ZCARD', key_476); -- lib/queue.lua:94
+if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
+error((key_476 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1215 = q_94.groups; -- lib/groups.lua:50
-if value_1215 then
+end;
+end;
+do
+local value_1220 = nil;
+do
+local value_1221 = q_94.groups; -- lib/groups.lua:50
+if value_1221 then
 do
 local text_110 = q_94.groups;
-local ok_97, value_1216 = pcall_1(cjson.decode, text_110); -- lib/json.lua:6
+local ok_97, value_1222 = pcall_1(cjson.decode, text_110); -- lib/json.lua:6
 do
-local value_1217 = (((ok_97 and (type_1(value_1216) == 'table')) and value_1216) or {  }); -- lib/json.lua:7
-value_1215 = value_1217;
+local value_1223 = (((ok_97 and (type_1(value_1222) == 'table')) and value_1222) or {  }); -- lib/json.lua:7
+value_1221 = value_1223;
 end;
 end;
 end;
-local value_1218 = value_1215;
-if not value_1218 then
-value_1218 = {  }; -- lib/groups.lua:50
+local value_1224 = value_1221;
+if not value_1224 then
+value_1224 = {  }; -- lib/groups.lua:50
 end;
-value_1214 = value_1218;
+value_1220 = value_1224;
 end;
-local value_1219 = {  }; -- lib/groups.lua:51
-local value_1220 = {  }; -- lib/groups.lua:52
-local value_1221 = {  }; -- lib/groups.lua:54
-local value_1222 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_94, ['rules'] = value_1214, ['byKey'] = value_1219, ['loaded'] = value_1220, ['lastPlace'] = false, ['slotOf'] = value_1221, ['changedSlots'] = value_1222,  }; -- lib/groups.lua:48
+local value_1225 = {  }; -- lib/groups.lua:51
+local value_1226 = {  }; -- lib/groups.lua:52
+local value_1227 = {  }; -- lib/groups.lua:54
+local value_1228 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_94, ['rules'] = value_1220, ['byKey'] = value_1225, ['loaded'] = value_1226, ['lastPlace'] = false, ['slotOf'] = value_1227, ['changedSlots'] = value_1228,  }; -- lib/groups.lua:48
 end;
 end;
 all_45 = q_94.grouping; -- lib/groups.lua:58
@@ -12897,40 +12920,40 @@ local unread_24 = {  }; -- lib/groups.lua:239
 for i_110 = 1, (#keys_93) do -- lib/groups.lua:240
 unread_24[((#unread_24) + 1)] = (((not all_45.byKey[keys_93[i_110]]) and keys_93[i_110]) or nil); -- lib/groups.lua:241
 end;
-local stored_43 = (unread_24[1] and redis_call_1('HMGET', all_45.keys.states, unpack(unread_24))); -- lib/groups.lua:243
-for i_111, key_476 in ipairs(unread_24) do -- lib/groups.lua:244
-if (not all_45.byKey[key_476]) then -- lib/groups.lua:245
+local stored_44 = (unread_24[1] and redis_call_1('HMGET', all_45.keys.states, unpack(unread_24))); -- lib/groups.lua:243
+for i_111, key_477 in ipairs(unread_24) do -- lib/groups.lua:244
+if (not all_45.byKey[key_477]) then -- lib/groups.lua:245
 local group_39 = nil;
 do
-local value_1223 = nil;
+local value_1229 = nil;
 do
-local text_111 = stored_43[i_111]; -- lib/groups.lua:247
+local text_111 = stored_44[i_111]; -- lib/groups.lua:247
 local state_40 = nil;
 do
-local value_1224 = text_111;
-if value_1224 then
+local value_1230 = text_111;
+if value_1230 then
 do
-local ok_98, value_1225 = pcall_1(cjson.decode, text_111); -- lib/json.lua:6
+local ok_98, value_1231 = pcall_1(cjson.decode, text_111); -- lib/json.lua:6
 do
-local value_1226 = (((ok_98 and (type_1(value_1225) == 'table')) and value_1225) or {  }); -- lib/json.lua:7
-value_1224 = value_1226;
+local value_1232 = (((ok_98 and (type_1(value_1231) == 'table')) and value_1231) or {  }); -- lib/json.lua:7
+value_1230 = value_1232;
 end;
 end;
 end;
-local value_1227 = value_1224;
-if not value_1227 then
-value_1227 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1233 = value_1230;
+if not value_1233 then
+value_1233 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_40 = value_1227;
+state_40 = value_1233;
 end;
 state_40.waiting = (state_40.waiting or 0); -- lib/groups.lua:84
 state_40.active = (state_40.active or 0); -- lib/groups.lua:85
-value_1223 = state_40;
+value_1229 = state_40;
 end;
-local value_1228 = stored_43[i_111]; -- lib/groups.lua:247
-group_39 = { ['key'] = key_476, ['state'] = value_1223, ['isStored'] = value_1228, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1234 = stored_44[i_111]; -- lib/groups.lua:247
+group_39 = { ['key'] = key_477, ['state'] = value_1229, ['isStored'] = value_1234, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_45.byKey[key_476] = group_39; -- lib/groups.lua:251
+all_45.byKey[key_477] = group_39; -- lib/groups.lua:251
 all_45.loaded[((#all_45.loaded) + 1)] = group_39; -- lib/groups.lua:252
 end;
 end;
@@ -12944,20 +12967,20 @@ do
 end;
 end;
 do
-local value_1229 = all_45.byKey; -- lib/groups.lua:256
+local value_1235 = all_45.byKey; -- lib/groups.lua:256
 end;
 end;
 do
 end;
 end;
 end;
-local key_477 = slotOf_10[id_70]; -- lib/slots.lua:49
-local value_1230 = key_477;
-if value_1230 then
-local value_1231 = q_94.grouping.byKey[key_477]; -- lib/slots.lua:50
-if not value_1231 then
+local key_478 = slotOf_10[id_71]; -- lib/slots.lua:49
+local value_1236 = key_478;
+if value_1236 then
+local value_1237 = q_94.grouping.byKey[key_478]; -- lib/slots.lua:50
+if not value_1237 then
 do
-local value_1232 = nil;
+local value_1238 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
 local keys_95 = nil;
@@ -12967,16 +12990,7 @@ local stem_71 = (prefix_71 .. ('::yoke:' .. (name_75 .. ':groups'))); -- lib/gro
 keys_95 = { ['stem'] = stem_71, ['states'] = stem_71, ['ring'] = (stem_71 .. ':ring'), ['timers'] = (stem_71 .. ':timers'), ['slots'] = (stem_71 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_478 = keys_95.states; -- lib/groups.lua:44
-local reply_391 = redis_pcall_1('HLEN', key_478); -- lib/queue.lua:94
-if ((type_1(reply_391) == 'table') and reply_391.err) then -- lib/queue.lua:95
-error((key_478 .. (': ' .. reply_391.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_479 = keys_95.slots; -- lib/groups.lua:45
+local key_479 = keys_95.states; -- lib/groups.lua:44
 local reply_392 = redis_pcall_1('HLEN', key_479); -- lib/queue.lua:94
 if ((type_1(reply_392) == 'table') and reply_392.err) then -- lib/queue.lua:95
 error((key_479 .. (': ' .. reply_392.err)), 0); -- lib/queue.lua:96
@@ -12985,8 +12999,8 @@ do
 end;
 end;
 do
-local key_480 = keys_95.ring; -- lib/groups.lua:46
-local reply_393 = redis_pcall_1('ZCARD', key_480); -- lib/queue.lua:94
+local key_480 = keys_95.slots; -- lib/groups.lua:45
+local reply_393 = redis_pcall_1('HLEN', key_480); -- lib/queue.lua:94
 if ((type_1(reply_393) == 'table') and reply_393.err) then -- lib/queue.lua:95
 error((key_480 .. (': ' .. reply_393.err)), 0); -- lib/queue.lua:96
 end;
@@ -12994,7 +13008,7 @@ do
 end;
 end;
 do
-local key_481 = keys_95.timers; -- lib/groups.lua:47
+local key_481 = keys_95.ring; -- lib/groups.lua:46
 local reply_394 = redis_pcall_1('ZCARD', key_481); -- lib/queue.lua:94
 if ((type_1(reply_394) == 'table') and reply_394.err) then -- lib/queue.lua:95
 error((key_481 .. (': ' .. reply_394.err)), 0); -- lib/queue.lua:96
@@ -13003,39 +13017,48 @@ do
 end;
 end;
 do
-local value_1233 = nil;
+local key_482 = keys_95.timers; -- lib/groups.lua:47
+local reply_395 = redis_pcall_1('ZCARD', key_482); -- lib/queue.lua:94
+if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/queue.lua:95
+error((key_482 .. (': ' .. reply_395.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1234 = q_94.groups; -- lib/groups.lua:50
-if value_1234 then
+end;
+end;
+do
+local value_1239 = nil;
+do
+local value_1240 = q_94.groups; -- lib/groups.lua:50
+if value_1240 then
 do
 local text_112 = q_94.groups;
-local ok_99, value_1235 = pcall_1(cjson.decode, text_112); -- lib/json.lua:6
+local ok_99, value_1241 = pcall_1(cjson.decode, text_112); -- lib/json.lua:6
 do
-local value_1236 = (((ok_99 and (type_1(value_1235) == 'table')) and value_1235) or {  }); -- lib/json.lua:7
-value_1234 = value_1236;
+local value_1242 = (((ok_99 and (type_1(value_1241) == 'table')) and value_1241) or {  }); -- lib/json.lua:7
+value_1240 = value_1242;
 end;
 end;
 end;
-local value_1237 = value_1234;
-if not value_1237 then
-value_1237 = {  }; -- lib/groups.lua:50
+local value_1243 = value_1240;
+if not value_1243 then
+value_1243 = {  }; -- lib/groups.lua:50
 end;
-value_1233 = value_1237;
+value_1239 = value_1243;
 end;
-local value_1238 = {  }; -- lib/groups.lua:51
-local value_1239 = {  }; -- lib/groups.lua:52
-local value_1240 = {  }; -- lib/groups.lua:54
-local value_1241 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_95, ['rules'] = value_1233, ['byKey'] = value_1238, ['loaded'] = value_1239, ['lastPlace'] = false, ['slotOf'] = value_1240, ['changedSlots'] = value_1241,  }; -- lib/groups.lua:48
+local value_1244 = {  }; -- lib/groups.lua:51
+local value_1245 = {  }; -- lib/groups.lua:52
+local value_1246 = {  }; -- lib/groups.lua:54
+local value_1247 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_95, ['rules'] = value_1239, ['byKey'] = value_1244, ['loaded'] = value_1245, ['lastPlace'] = false, ['slotOf'] = value_1246, ['changedSlots'] = value_1247,  }; -- lib/groups.lua:48
 end;
 end;
-value_1232 = q_94.grouping; -- lib/groups.lua:58
+value_1238 = q_94.grouping; -- lib/groups.lua:58
 end;
-local value_1242 = value_1232.byKey[key_477]; -- lib/groups.lua:260
-if not value_1242 then
-local value_1243 = nil;
+local value_1248 = value_1238.byKey[key_478]; -- lib/groups.lua:260
+if not value_1248 then
+local value_1249 = nil;
 do
-local keys_96 = { key_477 };
+local keys_96 = { key_478 };
 local all_46 = nil;
 do
 if (not q_94.grouping) then -- lib/groups.lua:42
@@ -13046,16 +13069,7 @@ local stem_72 = (prefix_72 .. ('::yoke:' .. (name_76 .. ':groups'))); -- lib/gro
 keys_97 = { ['stem'] = stem_72, ['states'] = stem_72, ['ring'] = (stem_72 .. ':ring'), ['timers'] = (stem_72 .. ':timers'), ['slots'] = (stem_72 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_482 = keys_97.states; -- lib/groups.lua:44
-local reply_395 = redis_pcall_1('HLEN', key_482); -- lib/queue.lua:94
-if ((type_1(reply_395) == 'table') and reply_395.err) then -- lib/queue.lua:95
-error((key_482 .. (': ' .. reply_395.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_483 = keys_97.slots; -- lib/groups.lua:45
+local key_483 = keys_97.states; -- lib/groups.lua:44
 local reply_396 = redis_pcall_1('HLEN', key_483); -- lib/queue.lua:94
 if ((type_1(reply_396) == 'table') and reply_396.err) then -- lib/queue.lua:95
 error((key_483 .. (': ' .. reply_396.err)), 0); -- lib/queue.lua:96
@@ -13064,8 +13078,8 @@ do
 end;
 end;
 do
-local key_484 = keys_97.ring; -- lib/groups.lua:46
-local reply_397 = redis_pcall_1('ZCARD', key_484); -- lib/queue.lua:94
+local key_484 = keys_97.slots; -- lib/groups.lua:45
+local reply_397 = redis_pcall_1('HLEN', key_484); -- lib/queue.lua:94
 if ((type_1(reply_397) == 'table') and reply_397.err) then -- lib/queue.lua:95
 error((key_484 .. (': ' .. reply_397.err)), 0); -- lib/queue.lua:96
 end;
@@ -13073,7 +13087,7 @@ do
 end;
 end;
 do
-local key_485 = keys_97.timers; -- lib/groups.lua:47
+local key_485 = keys_97.ring; -- lib/groups.lua:46
 local reply_398 = redis_pcall_1('ZCARD', key_485); -- lib/queue.lua:94
 if ((type_1(reply_398) == 'table') and reply_398.err) then -- lib/queue.lua:95
 error((key_485 .. (': ' .. reply_398.err)), 0); -- lib/queue.lua:96
@@ -13082,30 +13096,39 @@ do
 end;
 end;
 do
-local value_1244 = nil;
+local key_486 = keys_97.timers; -- lib/groups.lua:47
+local reply_399 = redis_pcall_1('ZCARD', key_486); -- lib/queue.lua:94
+if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/queue.lua:95
+error((key_486 .. (': ' .. reply_399.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1245 = q_94.groups; -- lib/groups.lua:50
-if value_1245 then
+end;
+end;
+do
+local value_1250 = nil;
+do
+local value_1251 = q_94.groups; -- lib/groups.lua:50
+if value_1251 then
 do
 local text_113 = q_94.groups;
-local ok_100, value_1246 = pcall_1(cjson.decode, text_113); -- lib/json.lua:6
+local ok_100, value_1252 = pcall_1(cjson.decode, text_113); -- lib/json.lua:6
 do
-local value_1247 = (((ok_100 and (type_1(value_1246) == 'table')) and value_1246) or {  }); -- lib/json.lua:7
-value_1245 = value_1247;
+local value_1253 = (((ok_100 and (type_1(value_1252) == 'table')) and value_1252) or {  }); -- lib/json.lua:7
+value_1251 = value_1253;
 end;
 end;
 end;
-local value_1248 = value_1245;
-if not value_1248 then
-value_1248 = {  }; -- lib/groups.lua:50
+local value_1254 = value_1251;
+if not value_1254 then
+value_1254 = {  }; -- lib/groups.lua:50
 end;
-value_1244 = value_1248;
+value_1250 = value_1254;
 end;
-local value_1249 = {  }; -- lib/groups.lua:51
-local value_1250 = {  }; -- lib/groups.lua:52
-local value_1251 = {  }; -- lib/groups.lua:54
-local value_1252 = {  }; -- lib/groups.lua:55
-q_94.grouping = { ['keys'] = keys_97, ['rules'] = value_1244, ['byKey'] = value_1249, ['loaded'] = value_1250, ['lastPlace'] = false, ['slotOf'] = value_1251, ['changedSlots'] = value_1252,  }; -- lib/groups.lua:48
+local value_1255 = {  }; -- lib/groups.lua:51
+local value_1256 = {  }; -- lib/groups.lua:52
+local value_1257 = {  }; -- lib/groups.lua:54
+local value_1258 = {  }; -- lib/groups.lua:55
+q_94.grouping = { ['keys'] = keys_97, ['rules'] = value_1250, ['byKey'] = value_1255, ['loaded'] = value_1256, ['lastPlace'] = false, ['slotOf'] = value_1257, ['changedSlots'] = value_1258,  }; -- lib/groups.lua:48
 end;
 end;
 all_46 = q_94.grouping; -- lib/groups.lua:58
@@ -13114,40 +13137,40 @@ local unread_25 = {  }; -- lib/groups.lua:239
 for i_112 = 1, (#keys_96) do -- lib/groups.lua:240
 unread_25[((#unread_25) + 1)] = (((not all_46.byKey[keys_96[i_112]]) and keys_96[i_112]) or nil); -- lib/groups.lua:241
 end;
-local stored_44 = (unread_25[1] and redis_call_1('HMGET', all_46.keys.states, unpack(unread_25))); -- lib/groups.lua:243
-for i_113, key_486 in ipairs(unread_25) do -- lib/groups.lua:244
-if (not all_46.byKey[key_486]) then -- lib/groups.lua:245
+local stored_45 = (unread_25[1] and redis_call_1('HMGET', all_46.keys.states, unpack(unread_25))); -- lib/groups.lua:243
+for i_113, key_487 in ipairs(unread_25) do -- lib/groups.lua:244
+if (not all_46.byKey[key_487]) then -- lib/groups.lua:245
 local group_40 = nil;
 do
-local value_1253 = nil;
+local value_1259 = nil;
 do
-local text_114 = stored_44[i_113]; -- lib/groups.lua:247
+local text_114 = stored_45[i_113]; -- lib/groups.lua:247
 local state_41 = nil;
 do
-local value_1254 = text_114;
-if value_1254 then
+local value_1260 = text_114;
+if value_1260 then
 do
-local ok_101, value_1255 = pcall_1(cjson.decode, text_114); -- lib/json.lua:6
+local ok_101, value_1261 = pcall_1(cjson.decode, text_114); -- lib/json.lua:6
 do
-local value_1256 = (((ok_101 and (type_1(value_1255) == 'table')) and value_1255) or {  }); -- lib/json.lua:7
-value_1254 = value_1256;
+local value_1262 = (((ok_101 and (type_1(value_1261) == 'table')) and value_1261) or {  }); -- lib/json.lua:7
+value_1260 = value_1262;
 end;
 end;
 end;
-local value_1257 = value_1254;
-if not value_1257 then
-value_1257 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1263 = value_1260;
+if not value_1263 then
+value_1263 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_41 = value_1257;
+state_41 = value_1263;
 end;
 state_41.waiting = (state_41.waiting or 0); -- lib/groups.lua:84
 state_41.active = (state_41.active or 0); -- lib/groups.lua:85
-value_1253 = state_41;
+value_1259 = state_41;
 end;
-local value_1258 = stored_44[i_113]; -- lib/groups.lua:247
-group_40 = { ['key'] = key_486, ['state'] = value_1253, ['isStored'] = value_1258, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1264 = stored_45[i_113]; -- lib/groups.lua:247
+group_40 = { ['key'] = key_487, ['state'] = value_1259, ['isStored'] = value_1264, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_46.byKey[key_486] = group_40; -- lib/groups.lua:251
+all_46.byKey[key_487] = group_40; -- lib/groups.lua:251
 all_46.loaded[((#all_46.loaded) + 1)] = group_40; -- lib/groups.lua:252
 end;
 end;
@@ -13160,16 +13183,16 @@ end;
 do
 end;
 end;
-value_1243 = all_46.byKey; -- lib/groups.lua:256
+value_1249 = all_46.byKey; -- lib/groups.lua:256
 end;
-value_1242 = value_1243[key_477]; -- lib/groups.lua:260
+value_1248 = value_1249[key_478]; -- lib/groups.lua:260
 end;
-value_1231 = value_1242;
+value_1237 = value_1248;
 end;
 end;
-value_1230 = value_1231;
+value_1236 = value_1237;
 end;
-group_38 = value_1230;
+group_38 = value_1236;
 end;
 if (not group_38) then -- lib/slots.lua:70
 do
@@ -13177,18 +13200,18 @@ end;
 break;
 end;
 group_38.state.active = math.max((group_38.state.active - 1), 0); -- lib/slots.lua:73
-if (group_38.state.halted == id_70) then -- lib/slots.lua:74
+if (group_38.state.halted == id_71) then -- lib/slots.lua:74
 do
 if (group_38.state.halted ~= nil) then -- lib/slots.lua:61
 group_38.state.halted = nil; -- lib/slots.lua:62
 repeat
-local key_487 = (q_94.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
-local value_1259 = group_38.key;
-local reply_399 = redis_pcall_1('SREM', key_487, value_1259); -- lib/notices.lua:25
-if ((type_1(reply_399) == 'table') and reply_399.err) then -- lib/notices.lua:26
+local key_488 = (q_94.grouping.keys.stem .. ':halted'); -- lib/slots.lua:63
+local value_1265 = group_38.key;
+local reply_400 = redis_pcall_1('SREM', key_488, value_1265); -- lib/notices.lua:25
+if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/notices.lua:26
 do
-local value_1260 = (firstFault_1 or (key_487 .. (': ' .. reply_399.err))); -- lib/notices.lua:27
-firstFault_1 = value_1260;
+local value_1266 = (firstFault_1 or (key_488 .. (': ' .. reply_400.err))); -- lib/notices.lua:27
+firstFault_1 = value_1266;
 end;
 do
 end;
@@ -13205,8 +13228,8 @@ end;
 end;
 do
 local all_47 = q_94.grouping; -- lib/slots.lua:24
-all_47.slotOf[id_70] = false; -- lib/slots.lua:25
-all_47.changedSlots[((#all_47.changedSlots) + 1)] = id_70; -- lib/slots.lua:26
+all_47.slotOf[id_71] = false; -- lib/slots.lua:25
+all_47.changedSlots[((#all_47.changedSlots) + 1)] = id_71; -- lib/slots.lua:26
 do
 if (not q_94[flush_1]) then -- lib/queue.lua:120
 q_94[flush_1] = true; -- lib/queue.lua:121
@@ -13224,20 +13247,20 @@ end;
 break;
 until true;
 else
-if (group_35 and ((verdict_1 == 'halt') or (group_35.state.halted == id_70))) then -- scripts/tend.lua:30
+if (group_35 and ((verdict_1 == 'halt') or (group_35.state.halted == id_71))) then -- scripts/tend.lua:30
 do
-local id_73 = (((verdict_1 == 'halt') and id_70) or nil); -- scripts/tend.lua:31
-if (group_35.state.halted ~= id_73) then -- lib/slots.lua:61
-group_35.state.halted = id_73; -- lib/slots.lua:62
+local id_74 = (((verdict_1 == 'halt') and id_71) or nil); -- scripts/tend.lua:31
+if (group_35.state.halted ~= id_74) then -- lib/slots.lua:61
+group_35.state.halted = id_74; -- lib/slots.lua:62
 repeat
-local command_5 = ((id_73 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_488 = (q_94.grouping.keys.stem .. ':halted');
-local value_1261 = group_35.key;
-local reply_400 = redis_pcall_1(command_5, key_488, value_1261); -- lib/notices.lua:25
-if ((type_1(reply_400) == 'table') and reply_400.err) then -- lib/notices.lua:26
+local command_5 = ((id_74 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_489 = (q_94.grouping.keys.stem .. ':halted');
+local value_1267 = group_35.key;
+local reply_401 = redis_pcall_1(command_5, key_489, value_1267); -- lib/notices.lua:25
+if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/notices.lua:26
 do
-local value_1262 = (firstFault_1 or (key_488 .. (': ' .. reply_400.err))); -- lib/notices.lua:27
-firstFault_1 = value_1262;
+local value_1268 = (firstFault_1 or (key_489 .. (': ' .. reply_401.err))); -- lib/notices.lua:27
+firstFault_1 = value_1268;
 end;
 do
 end;
@@ -13262,10 +13285,10 @@ tasks_1.lines = function(q_95) -- scripts/tend.lua:37
 local from_7 = (((cursor_2 == '0') and '1e21') or ('(' .. cursor_2)); -- scripts/tend.lua:38
 local page_2 = redis_call_1('ZRANGEBYSCORE', (q_95.base .. 'delayed'), from_7, '+inf', 'WITHSCORES', 'LIMIT', '0', 200); -- scripts/tend.lua:39
 for i_114 = 1, (#page_2), 2 do -- scripts/tend.lua:40
-local key_489, rank_3, entry_4 = nil;
+local key_490, rank_3, entry_4 = nil;
 repeat
-local id_74 = page_2[i_114]; -- scripts/tend.lua:41
-local stored_45 = redis_pcall_1('HMGET', (q_95.base .. id_74), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
+local id_75 = page_2[i_114]; -- scripts/tend.lua:41
+local stored_46 = redis_pcall_1('HMGET', (q_95.base .. id_75), 'group', 'ticket', 'priority', 'opts', 'timestamp'); -- lib/upkeep.lua:26
 local all_48 = nil;
 do
 if (not q_95.grouping) then -- lib/groups.lua:42
@@ -13276,16 +13299,7 @@ local stem_73 = (prefix_73 .. ('::yoke:' .. (name_77 .. ':groups'))); -- lib/gro
 keys_98 = { ['stem'] = stem_73, ['states'] = stem_73, ['ring'] = (stem_73 .. ':ring'), ['timers'] = (stem_73 .. ':timers'), ['slots'] = (stem_73 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_490 = keys_98.states; -- lib/groups.lua:44
-local reply_401 = redis_pcall_1('HLEN', key_490); -- lib/queue.lua:94
-if ((type_1(reply_401) == 'table') and reply_401.err) then -- lib/queue.lua:95
-error((key_490 .. (': ' .. reply_401.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_491 = keys_98.slots; -- lib/groups.lua:45
+local key_491 = keys_98.states; -- lib/groups.lua:44
 local reply_402 = redis_pcall_1('HLEN', key_491); -- lib/queue.lua:94
 if ((type_1(reply_402) == 'table') and reply_402.err) then -- lib/queue.lua:95
 error((key_491 .. (': ' .. reply_402.err)), 0); -- lib/queue.lua:96
@@ -13294,8 +13308,8 @@ do
 end;
 end;
 do
-local key_492 = keys_98.ring; -- lib/groups.lua:46
-local reply_403 = redis_pcall_1('ZCARD', key_492); -- lib/queue.lua:94
+local key_492 = keys_98.slots; -- lib/groups.lua:45
+local reply_403 = redis_pcall_1('HLEN', key_492); -- lib/queue.lua:94
 if ((type_1(reply_403) == 'table') and reply_403.err) then -- lib/queue.lua:95
 error((key_492 .. (': ' .. reply_403.err)), 0); -- lib/queue.lua:96
 end;
@@ -13303,7 +13317,7 @@ do
 end;
 end;
 do
-local key_493 = keys_98.timers; -- lib/groups.lua:47
+local key_493 = keys_98.ring; -- lib/groups.lua:46
 local reply_404 = redis_pcall_1('ZCARD', key_493); -- lib/queue.lua:94
 if ((type_1(reply_404) == 'table') and reply_404.err) then -- lib/queue.lua:95
 error((key_493 .. (': ' .. reply_404.err)), 0); -- lib/queue.lua:96
@@ -13312,57 +13326,66 @@ do
 end;
 end;
 do
-local value_1263 = nil;
+local key_494 = keys_98.timers; -- lib/groups.lua:47
+local reply_405 = redis_pcall_1('ZCARD', key_494); -- lib/queue.lua:94
+if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
+error((key_494 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1264 = q_95.groups; -- lib/groups.lua:50
-if value_1264 then
+end;
+end;
+do
+local value_1269 = nil;
+do
+local value_1270 = q_95.groups; -- lib/groups.lua:50
+if value_1270 then
 do
 local text_115 = q_95.groups;
-local ok_102, value_1265 = pcall_1(cjson.decode, text_115); -- lib/json.lua:6
+local ok_102, value_1271 = pcall_1(cjson.decode, text_115); -- lib/json.lua:6
 do
-local value_1266 = (((ok_102 and (type_1(value_1265) == 'table')) and value_1265) or {  }); -- lib/json.lua:7
-value_1264 = value_1266;
+local value_1272 = (((ok_102 and (type_1(value_1271) == 'table')) and value_1271) or {  }); -- lib/json.lua:7
+value_1270 = value_1272;
 end;
 end;
 end;
-local value_1267 = value_1264;
-if not value_1267 then
-value_1267 = {  }; -- lib/groups.lua:50
+local value_1273 = value_1270;
+if not value_1273 then
+value_1273 = {  }; -- lib/groups.lua:50
 end;
-value_1263 = value_1267;
+value_1269 = value_1273;
 end;
-local value_1268 = {  }; -- lib/groups.lua:51
-local value_1269 = {  }; -- lib/groups.lua:52
-local value_1270 = {  }; -- lib/groups.lua:54
-local value_1271 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_98, ['rules'] = value_1263, ['byKey'] = value_1268, ['loaded'] = value_1269, ['lastPlace'] = false, ['slotOf'] = value_1270, ['changedSlots'] = value_1271,  }; -- lib/groups.lua:48
+local value_1274 = {  }; -- lib/groups.lua:51
+local value_1275 = {  }; -- lib/groups.lua:52
+local value_1276 = {  }; -- lib/groups.lua:54
+local value_1277 = {  }; -- lib/groups.lua:55
+q_95.grouping = { ['keys'] = keys_98, ['rules'] = value_1269, ['byKey'] = value_1274, ['loaded'] = value_1275, ['lastPlace'] = false, ['slotOf'] = value_1276, ['changedSlots'] = value_1277,  }; -- lib/groups.lua:48
 end;
 end;
 all_48 = q_95.grouping; -- lib/groups.lua:58
 end;
-local key_494 = stored_45[1]; -- lib/upkeep.lua:27
-local ticket_4 = stored_45[2];
-local score_13 = ((key_494 and tonumber((ticket_4 or ''))) and redis_call_1('ZSCORE', (q_95.base .. 'delayed'), id_74)); -- lib/upkeep.lua:28
+local key_495 = stored_46[1]; -- lib/upkeep.lua:27
+local ticket_4 = stored_46[2];
+local score_13 = ((key_495 and tonumber((ticket_4 or ''))) and redis_call_1('ZSCORE', (q_95.base .. 'delayed'), id_75)); -- lib/upkeep.lua:28
 do
-local value_1272 = nil;
+local value_1278 = nil;
 do
-local value_1273 = (score_13 and (math.abs(((score_13 / 1e6) - ticket_4)) < 0.5)); -- lib/lines.lua:27
-value_1272 = value_1273;
+local value_1279 = (score_13 and (math.abs(((score_13 / 1e6) - ticket_4)) < 0.5)); -- lib/lines.lua:27
+value_1278 = value_1279;
 end;
-if (not value_1272) then -- lib/upkeep.lua:29
+if (not value_1278) then -- lib/upkeep.lua:29
 do
-local value_1274, value_1275, value_1276 = nil;
-key_489, rank_3, entry_4 = value_1274, value_1275, value_1276;
+local value_1280, value_1281, value_1282 = nil;
+key_490, rank_3, entry_4 = value_1280, value_1281, value_1282;
 end;
 break;
 else
 do
-local value_1277 = nil;
+local value_1283 = nil;
 do
-local value_1278 = nil;
+local value_1284 = nil;
 do
-local value_1279 = q_95.grouping; -- lib/groups.lua:79
-if not value_1279 then
+local value_1285 = q_95.grouping; -- lib/groups.lua:79
+if not value_1285 then
 do
 if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_99 = nil;
@@ -13372,16 +13395,7 @@ local stem_74 = (prefix_74 .. ('::yoke:' .. (name_78 .. ':groups'))); -- lib/gro
 keys_99 = { ['stem'] = stem_74, ['states'] = stem_74, ['ring'] = (stem_74 .. ':ring'), ['timers'] = (stem_74 .. ':timers'), ['slots'] = (stem_74 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_495 = keys_99.states; -- lib/groups.lua:44
-local reply_405 = redis_pcall_1('HLEN', key_495); -- lib/queue.lua:94
-if ((type_1(reply_405) == 'table') and reply_405.err) then -- lib/queue.lua:95
-error((key_495 .. (': ' .. reply_405.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_496 = keys_99.slots; -- lib/groups.lua:45
+local key_496 = keys_99.states; -- lib/groups.lua:44
 local reply_406 = redis_pcall_1('HLEN', key_496); -- lib/queue.lua:94
 if ((type_1(reply_406) == 'table') and reply_406.err) then -- lib/queue.lua:95
 error((key_496 .. (': ' .. reply_406.err)), 0); -- lib/queue.lua:96
@@ -13390,8 +13404,8 @@ do
 end;
 end;
 do
-local key_497 = keys_99.ring; -- lib/groups.lua:46
-local reply_407 = redis_pcall_1('ZCARD', key_497); -- lib/queue.lua:94
+local key_497 = keys_99.slots; -- lib/groups.lua:45
+local reply_407 = redis_pcall_1('HLEN', key_497); -- lib/queue.lua:94
 if ((type_1(reply_407) == 'table') and reply_407.err) then -- lib/queue.lua:95
 error((key_497 .. (': ' .. reply_407.err)), 0); -- lib/queue.lua:96
 end;
@@ -13399,7 +13413,7 @@ do
 end;
 end;
 do
-local key_498 = keys_99.timers; -- lib/groups.lua:47
+local key_498 = keys_99.ring; -- lib/groups.lua:46
 local reply_408 = redis_pcall_1('ZCARD', key_498); -- lib/queue.lua:94
 if ((type_1(reply_408) == 'table') and reply_408.err) then -- lib/queue.lua:95
 error((key_498 .. (': ' .. reply_408.err)), 0); -- lib/queue.lua:96
@@ -13408,69 +13422,78 @@ do
 end;
 end;
 do
-local value_1280 = nil;
+local key_499 = keys_99.timers; -- lib/groups.lua:47
+local reply_409 = redis_pcall_1('ZCARD', key_499); -- lib/queue.lua:94
+if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
+error((key_499 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1281 = q_95.groups; -- lib/groups.lua:50
-if value_1281 then
+end;
+end;
+do
+local value_1286 = nil;
+do
+local value_1287 = q_95.groups; -- lib/groups.lua:50
+if value_1287 then
 do
 local text_116 = q_95.groups;
-local ok_103, value_1282 = pcall_1(cjson.decode, text_116); -- lib/json.lua:6
+local ok_103, value_1288 = pcall_1(cjson.decode, text_116); -- lib/json.lua:6
 do
-local value_1283 = (((ok_103 and (type_1(value_1282) == 'table')) and value_1282) or {  }); -- lib/json.lua:7
-value_1281 = value_1283;
+local value_1289 = (((ok_103 and (type_1(value_1288) == 'table')) and value_1288) or {  }); -- lib/json.lua:7
+value_1287 = value_1289;
 end;
 end;
 end;
-local value_1284 = value_1281;
-if not value_1284 then
-value_1284 = {  }; -- lib/groups.lua:50
+local value_1290 = value_1287;
+if not value_1290 then
+value_1290 = {  }; -- lib/groups.lua:50
 end;
-value_1280 = value_1284;
+value_1286 = value_1290;
 end;
-local value_1285 = {  }; -- lib/groups.lua:51
-local value_1286 = {  }; -- lib/groups.lua:52
-local value_1287 = {  }; -- lib/groups.lua:54
-local value_1288 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_99, ['rules'] = value_1280, ['byKey'] = value_1285, ['loaded'] = value_1286, ['lastPlace'] = false, ['slotOf'] = value_1287, ['changedSlots'] = value_1288,  }; -- lib/groups.lua:48
-end;
-end;
-value_1279 = q_95.grouping; -- lib/groups.lua:58
+local value_1291 = {  }; -- lib/groups.lua:51
+local value_1292 = {  }; -- lib/groups.lua:52
+local value_1293 = {  }; -- lib/groups.lua:54
+local value_1294 = {  }; -- lib/groups.lua:55
+q_95.grouping = { ['keys'] = keys_99, ['rules'] = value_1286, ['byKey'] = value_1291, ['loaded'] = value_1292, ['lastPlace'] = false, ['slotOf'] = value_1293, ['changedSlots'] = value_1294,  }; -- lib/groups.lua:48
 end;
 end;
-value_1278 = (value_1279.keys.stem .. (':' .. (key_494 .. ':line'))); -- lib/groups.lua:79
+value_1285 = q_95.grouping; -- lib/groups.lua:58
 end;
-value_1277 = redis_pcall_1('ZSCORE', value_1278, (ticket_4 .. id_74)); -- lib/upkeep.lua:31
 end;
-local value_1289 = (value_1277 == false);
-if not value_1289 then
-value_1289 = (redis_call_1('HEXISTS', all_48.keys.states, key_494) == 0); -- lib/upkeep.lua:32
+value_1284 = (value_1285.keys.stem .. (':' .. (key_495 .. ':line'))); -- lib/groups.lua:79
 end;
-if value_1289 then -- lib/upkeep.lua:31
-local value_1290 = nil;
+value_1283 = redis_pcall_1('ZSCORE', value_1284, (ticket_4 .. id_75)); -- lib/upkeep.lua:31
+end;
+local value_1295 = (value_1283 == false);
+if not value_1295 then
+value_1295 = (redis_call_1('HEXISTS', all_48.keys.states, key_495) == 0); -- lib/upkeep.lua:32
+end;
+if value_1295 then -- lib/upkeep.lua:31
+local value_1296 = nil;
 repeat
 local rules_14 = all_48.rules; -- lib/upkeep.lua:33
-local priority_6 = stored_45[3];
-local opts_4 = stored_45[4];
-local timestamp_3 = stored_45[5];
+local priority_6 = stored_46[3];
+local opts_4 = stored_46[4];
+local timestamp_3 = stored_46[5];
 if rules_14.ordered then -- lib/lines.lua:32
-value_1290 = '0';
+value_1296 = '0';
 break;
 else
 do
-local value_1291 = nil;
+local value_1297 = nil;
 repeat
 if (priority_6 == '0') then -- lib/ready.lua:137
-value_1291 = 0;
+value_1297 = 0;
 break;
 end;
 local priority_7 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-local value_1292 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
-value_1291 = value_1292;
+local value_1298 = ((((priority_7 > (-4294967296)) and (priority_7 < 4294967296)) and priority_7) or 0); -- lib/ready.lua:142
+value_1297 = value_1298;
 end;
 break;
 until true;
-if (value_1291 ~= 0) then -- lib/lines.lua:34
+if (value_1297 ~= 0) then -- lib/lines.lua:34
 do
 local n_47 = nil;
 repeat
@@ -13480,34 +13503,34 @@ break;
 end;
 local priority_8 = ((priority_6 and tonumber(priority_6)) or 0); -- lib/ready.lua:140
 do
-local value_1293 = ((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0); -- lib/ready.lua:142
-n_47 = value_1293;
+local value_1299 = ((((priority_8 > (-4294967296)) and (priority_8 < 4294967296)) and priority_8) or 0); -- lib/ready.lua:142
+n_47 = value_1299;
 end;
 break;
 until true;
 do
-local value_1294 = string.format((((((-LONG_1) < n_47) and (n_47 < LONG_1)) and '%d') or '%.0f'), n_47); -- lib/numbers.lua:8
-value_1290 = value_1294;
+local value_1300 = string.format((((((-LONG_1) < n_47) and (n_47 < LONG_1)) and '%d') or '%.0f'), n_47); -- lib/numbers.lua:8
+value_1296 = value_1300;
 end;
 end;
 break;
 else
 if (opts_4 and string.find(opts_4, '"lifo":true', 1, true)) then -- lib/lines.lua:36
 do
-local value_1295 = ('-' .. (string.match((timestamp_3 or ''), '^%d+') or '0')); -- lib/lines.lua:37
-value_1290 = value_1295;
+local value_1301 = ('-' .. (string.match((timestamp_3 or ''), '^%d+') or '0')); -- lib/lines.lua:37
+value_1296 = value_1301;
 end;
 break;
 end;
 end;
 end;
 end;
-value_1290 = '0';
+value_1296 = '0';
 break;
 until true;
 do
-local value_1296, value_1297, value_1298 = key_494, value_1290, (ticket_4 .. id_74); -- lib/upkeep.lua:33
-key_489, rank_3, entry_4 = value_1296, value_1297, value_1298;
+local value_1302, value_1303, value_1304 = key_495, value_1296, (ticket_4 .. id_75); -- lib/upkeep.lua:33
+key_490, rank_3, entry_4 = value_1302, value_1303, value_1304;
 end;
 break;
 end;
@@ -13515,15 +13538,15 @@ end;
 end;
 end;
 do
-local value_1299, value_1300, value_1301 = nil;
-key_489, rank_3, entry_4 = value_1299, value_1300, value_1301;
+local value_1305, value_1306, value_1307 = nil;
+key_490, rank_3, entry_4 = value_1305, value_1306, value_1307;
 end;
 break;
 until true;
-if key_489 then -- scripts/tend.lua:42
+if key_490 then -- scripts/tend.lua:42
 local group_41 = nil;
 do
-local value_1302 = nil;
+local value_1308 = nil;
 do
 if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_100 = nil;
@@ -13533,16 +13556,7 @@ local stem_75 = (prefix_75 .. ('::yoke:' .. (name_79 .. ':groups'))); -- lib/gro
 keys_100 = { ['stem'] = stem_75, ['states'] = stem_75, ['ring'] = (stem_75 .. ':ring'), ['timers'] = (stem_75 .. ':timers'), ['slots'] = (stem_75 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_499 = keys_100.states; -- lib/groups.lua:44
-local reply_409 = redis_pcall_1('HLEN', key_499); -- lib/queue.lua:94
-if ((type_1(reply_409) == 'table') and reply_409.err) then -- lib/queue.lua:95
-error((key_499 .. (': ' .. reply_409.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_500 = keys_100.slots; -- lib/groups.lua:45
+local key_500 = keys_100.states; -- lib/groups.lua:44
 local reply_410 = redis_pcall_1('HLEN', key_500); -- lib/queue.lua:94
 if ((type_1(reply_410) == 'table') and reply_410.err) then -- lib/queue.lua:95
 error((key_500 .. (': ' .. reply_410.err)), 0); -- lib/queue.lua:96
@@ -13551,8 +13565,8 @@ do
 end;
 end;
 do
-local key_501 = keys_100.ring; -- lib/groups.lua:46
-local reply_411 = redis_pcall_1('ZCARD', key_501); -- lib/queue.lua:94
+local key_501 = keys_100.slots; -- lib/groups.lua:45
+local reply_411 = redis_pcall_1('HLEN', key_501); -- lib/queue.lua:94
 if ((type_1(reply_411) == 'table') and reply_411.err) then -- lib/queue.lua:95
 error((key_501 .. (': ' .. reply_411.err)), 0); -- lib/queue.lua:96
 end;
@@ -13560,7 +13574,7 @@ do
 end;
 end;
 do
-local key_502 = keys_100.timers; -- lib/groups.lua:47
+local key_502 = keys_100.ring; -- lib/groups.lua:46
 local reply_412 = redis_pcall_1('ZCARD', key_502); -- lib/queue.lua:94
 if ((type_1(reply_412) == 'table') and reply_412.err) then -- lib/queue.lua:95
 error((key_502 .. (': ' .. reply_412.err)), 0); -- lib/queue.lua:96
@@ -13569,39 +13583,48 @@ do
 end;
 end;
 do
-local value_1303 = nil;
+local key_503 = keys_100.timers; -- lib/groups.lua:47
+local reply_413 = redis_pcall_1('ZCARD', key_503); -- lib/queue.lua:94
+if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
+error((key_503 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1304 = q_95.groups; -- lib/groups.lua:50
-if value_1304 then
+end;
+end;
+do
+local value_1309 = nil;
+do
+local value_1310 = q_95.groups; -- lib/groups.lua:50
+if value_1310 then
 do
 local text_117 = q_95.groups;
-local ok_104, value_1305 = pcall_1(cjson.decode, text_117); -- lib/json.lua:6
+local ok_104, value_1311 = pcall_1(cjson.decode, text_117); -- lib/json.lua:6
 do
-local value_1306 = (((ok_104 and (type_1(value_1305) == 'table')) and value_1305) or {  }); -- lib/json.lua:7
-value_1304 = value_1306;
+local value_1312 = (((ok_104 and (type_1(value_1311) == 'table')) and value_1311) or {  }); -- lib/json.lua:7
+value_1310 = value_1312;
 end;
 end;
 end;
-local value_1307 = value_1304;
-if not value_1307 then
-value_1307 = {  }; -- lib/groups.lua:50
+local value_1313 = value_1310;
+if not value_1313 then
+value_1313 = {  }; -- lib/groups.lua:50
 end;
-value_1303 = value_1307;
+value_1309 = value_1313;
 end;
-local value_1308 = {  }; -- lib/groups.lua:51
-local value_1309 = {  }; -- lib/groups.lua:52
-local value_1310 = {  }; -- lib/groups.lua:54
-local value_1311 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_100, ['rules'] = value_1303, ['byKey'] = value_1308, ['loaded'] = value_1309, ['lastPlace'] = false, ['slotOf'] = value_1310, ['changedSlots'] = value_1311,  }; -- lib/groups.lua:48
+local value_1314 = {  }; -- lib/groups.lua:51
+local value_1315 = {  }; -- lib/groups.lua:52
+local value_1316 = {  }; -- lib/groups.lua:54
+local value_1317 = {  }; -- lib/groups.lua:55
+q_95.grouping = { ['keys'] = keys_100, ['rules'] = value_1309, ['byKey'] = value_1314, ['loaded'] = value_1315, ['lastPlace'] = false, ['slotOf'] = value_1316, ['changedSlots'] = value_1317,  }; -- lib/groups.lua:48
 end;
 end;
-value_1302 = q_95.grouping; -- lib/groups.lua:58
+value_1308 = q_95.grouping; -- lib/groups.lua:58
 end;
-local value_1312 = value_1302.byKey[key_489]; -- lib/groups.lua:260
-if not value_1312 then
-local value_1313 = nil;
+local value_1318 = value_1308.byKey[key_490]; -- lib/groups.lua:260
+if not value_1318 then
+local value_1319 = nil;
 do
-local keys_101 = { key_489 };
+local keys_101 = { key_490 };
 local all_49 = nil;
 do
 if (not q_95.grouping) then -- lib/groups.lua:42
@@ -13612,16 +13635,7 @@ local stem_76 = (prefix_76 .. ('::yoke:' .. (name_80 .. ':groups'))); -- lib/gro
 keys_102 = { ['stem'] = stem_76, ['states'] = stem_76, ['ring'] = (stem_76 .. ':ring'), ['timers'] = (stem_76 .. ':timers'), ['slots'] = (stem_76 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_503 = keys_102.states; -- lib/groups.lua:44
-local reply_413 = redis_pcall_1('HLEN', key_503); -- lib/queue.lua:94
-if ((type_1(reply_413) == 'table') and reply_413.err) then -- lib/queue.lua:95
-error((key_503 .. (': ' .. reply_413.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_504 = keys_102.slots; -- lib/groups.lua:45
+local key_504 = keys_102.states; -- lib/groups.lua:44
 local reply_414 = redis_pcall_1('HLEN', key_504); -- lib/queue.lua:94
 if ((type_1(reply_414) == 'table') and reply_414.err) then -- lib/queue.lua:95
 error((key_504 .. (': ' .. reply_414.err)), 0); -- lib/queue.lua:96
@@ -13630,8 +13644,8 @@ do
 end;
 end;
 do
-local key_505 = keys_102.ring; -- lib/groups.lua:46
-local reply_415 = redis_pcall_1('ZCARD', key_505); -- lib/queue.lua:94
+local key_505 = keys_102.slots; -- lib/groups.lua:45
+local reply_415 = redis_pcall_1('HLEN', key_505); -- lib/queue.lua:94
 if ((type_1(reply_415) == 'table') and reply_415.err) then -- lib/queue.lua:95
 error((key_505 .. (': ' .. reply_415.err)), 0); -- lib/queue.lua:96
 end;
@@ -13639,7 +13653,7 @@ do
 end;
 end;
 do
-local key_506 = keys_102.timers; -- lib/groups.lua:47
+local key_506 = keys_102.ring; -- lib/groups.lua:46
 local reply_416 = redis_pcall_1('ZCARD', key_506); -- lib/queue.lua:94
 if ((type_1(reply_416) == 'table') and reply_416.err) then -- lib/queue.lua:95
 error((key_506 .. (': ' .. reply_416.err)), 0); -- lib/queue.lua:96
@@ -13648,30 +13662,39 @@ do
 end;
 end;
 do
-local value_1314 = nil;
+local key_507 = keys_102.timers; -- lib/groups.lua:47
+local reply_417 = redis_pcall_1('ZCARD', key_507); -- lib/queue.lua:94
+if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
+error((key_507 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1315 = q_95.groups; -- lib/groups.lua:50
-if value_1315 then
+end;
+end;
+do
+local value_1320 = nil;
+do
+local value_1321 = q_95.groups; -- lib/groups.lua:50
+if value_1321 then
 do
 local text_118 = q_95.groups;
-local ok_105, value_1316 = pcall_1(cjson.decode, text_118); -- lib/json.lua:6
+local ok_105, value_1322 = pcall_1(cjson.decode, text_118); -- lib/json.lua:6
 do
-local value_1317 = (((ok_105 and (type_1(value_1316) == 'table')) and value_1316) or {  }); -- lib/json.lua:7
-value_1315 = value_1317;
+local value_1323 = (((ok_105 and (type_1(value_1322) == 'table')) and value_1322) or {  }); -- lib/json.lua:7
+value_1321 = value_1323;
 end;
 end;
 end;
-local value_1318 = value_1315;
-if not value_1318 then
-value_1318 = {  }; -- lib/groups.lua:50
+local value_1324 = value_1321;
+if not value_1324 then
+value_1324 = {  }; -- lib/groups.lua:50
 end;
-value_1314 = value_1318;
+value_1320 = value_1324;
 end;
-local value_1319 = {  }; -- lib/groups.lua:51
-local value_1320 = {  }; -- lib/groups.lua:52
-local value_1321 = {  }; -- lib/groups.lua:54
-local value_1322 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_102, ['rules'] = value_1314, ['byKey'] = value_1319, ['loaded'] = value_1320, ['lastPlace'] = false, ['slotOf'] = value_1321, ['changedSlots'] = value_1322,  }; -- lib/groups.lua:48
+local value_1325 = {  }; -- lib/groups.lua:51
+local value_1326 = {  }; -- lib/groups.lua:52
+local value_1327 = {  }; -- lib/groups.lua:54
+local value_1328 = {  }; -- lib/groups.lua:55
+q_95.grouping = { ['keys'] = keys_102, ['rules'] = value_1320, ['byKey'] = value_1325, ['loaded'] = value_1326, ['lastPlace'] = false, ['slotOf'] = value_1327, ['changedSlots'] = value_1328,  }; -- lib/groups.lua:48
 end;
 end;
 all_49 = q_95.grouping; -- lib/groups.lua:58
@@ -13680,40 +13703,40 @@ local unread_26 = {  }; -- lib/groups.lua:239
 for i_115 = 1, (#keys_101) do -- lib/groups.lua:240
 unread_26[((#unread_26) + 1)] = (((not all_49.byKey[keys_101[i_115]]) and keys_101[i_115]) or nil); -- lib/groups.lua:241
 end;
-local stored_46 = (unread_26[1] and redis_call_1('HMGET', all_49.keys.states, unpack(unread_26))); -- lib/groups.lua:243
-for i_116, key_507 in ipairs(unread_26) do -- lib/groups.lua:244
-if (not all_49.byKey[key_507]) then -- lib/groups.lua:245
+local stored_47 = (unread_26[1] and redis_call_1('HMGET', all_49.keys.states, unpack(unread_26))); -- lib/groups.lua:243
+for i_116, key_508 in ipairs(unread_26) do -- lib/groups.lua:244
+if (not all_49.byKey[key_508]) then -- lib/groups.lua:245
 local group_42 = nil;
 do
-local value_1323 = nil;
+local value_1329 = nil;
 do
-local text_119 = stored_46[i_116]; -- lib/groups.lua:247
+local text_119 = stored_47[i_116]; -- lib/groups.lua:247
 local state_42 = nil;
 do
-local value_1324 = text_119;
-if value_1324 then
+local value_1330 = text_119;
+if value_1330 then
 do
-local ok_106, value_1325 = pcall_1(cjson.decode, text_119); -- lib/json.lua:6
+local ok_106, value_1331 = pcall_1(cjson.decode, text_119); -- lib/json.lua:6
 do
-local value_1326 = (((ok_106 and (type_1(value_1325) == 'table')) and value_1325) or {  }); -- lib/json.lua:7
-value_1324 = value_1326;
+local value_1332 = (((ok_106 and (type_1(value_1331) == 'table')) and value_1331) or {  }); -- lib/json.lua:7
+value_1330 = value_1332;
 end;
 end;
 end;
-local value_1327 = value_1324;
-if not value_1327 then
-value_1327 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1333 = value_1330;
+if not value_1333 then
+value_1333 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_42 = value_1327;
+state_42 = value_1333;
 end;
 state_42.waiting = (state_42.waiting or 0); -- lib/groups.lua:84
 state_42.active = (state_42.active or 0); -- lib/groups.lua:85
-value_1323 = state_42;
+value_1329 = state_42;
 end;
-local value_1328 = stored_46[i_116]; -- lib/groups.lua:247
-group_42 = { ['key'] = key_507, ['state'] = value_1323, ['isStored'] = value_1328, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1334 = stored_47[i_116]; -- lib/groups.lua:247
+group_42 = { ['key'] = key_508, ['state'] = value_1329, ['isStored'] = value_1334, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_49.byKey[key_507] = group_42; -- lib/groups.lua:251
+all_49.byKey[key_508] = group_42; -- lib/groups.lua:251
 all_49.loaded[((#all_49.loaded) + 1)] = group_42; -- lib/groups.lua:252
 end;
 end;
@@ -13726,21 +13749,21 @@ end;
 do
 end;
 end;
-value_1313 = all_49.byKey; -- lib/groups.lua:256
+value_1319 = all_49.byKey; -- lib/groups.lua:256
 end;
-value_1312 = value_1313[key_489]; -- lib/groups.lua:260
+value_1318 = value_1319[key_490]; -- lib/groups.lua:260
 end;
-group_41 = value_1312;
+group_41 = value_1318;
 end;
 do
 local entries_9 = { rank_3, entry_4 }; -- scripts/tend.lua:44
 local added_5 = nil;
 do
-local value_1329 = nil;
+local value_1335 = nil;
 do
-local key_508 = group_41.key; -- lib/lines.lua:44
-local value_1330 = q_95.grouping; -- lib/groups.lua:79
-if not value_1330 then
+local key_509 = group_41.key; -- lib/lines.lua:44
+local value_1336 = q_95.grouping; -- lib/groups.lua:79
+if not value_1336 then
 do
 if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_103 = nil;
@@ -13750,16 +13773,7 @@ local stem_77 = (prefix_77 .. ('::yoke:' .. (name_81 .. ':groups'))); -- lib/gro
 keys_103 = { ['stem'] = stem_77, ['states'] = stem_77, ['ring'] = (stem_77 .. ':ring'), ['timers'] = (stem_77 .. ':timers'), ['slots'] = (stem_77 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_509 = keys_103.states; -- lib/groups.lua:44
-local reply_417 = redis_pcall_1('HLEN', key_509); -- lib/queue.lua:94
-if ((type_1(reply_417) == 'table') and reply_417.err) then -- lib/queue.lua:95
-error((key_509 .. (': ' .. reply_417.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_510 = keys_103.slots; -- lib/groups.lua:45
+local key_510 = keys_103.states; -- lib/groups.lua:44
 local reply_418 = redis_pcall_1('HLEN', key_510); -- lib/queue.lua:94
 if ((type_1(reply_418) == 'table') and reply_418.err) then -- lib/queue.lua:95
 error((key_510 .. (': ' .. reply_418.err)), 0); -- lib/queue.lua:96
@@ -13768,8 +13782,8 @@ do
 end;
 end;
 do
-local key_511 = keys_103.ring; -- lib/groups.lua:46
-local reply_419 = redis_pcall_1('ZCARD', key_511); -- lib/queue.lua:94
+local key_511 = keys_103.slots; -- lib/groups.lua:45
+local reply_419 = redis_pcall_1('HLEN', key_511); -- lib/queue.lua:94
 if ((type_1(reply_419) == 'table') and reply_419.err) then -- lib/queue.lua:95
 error((key_511 .. (': ' .. reply_419.err)), 0); -- lib/queue.lua:96
 end;
@@ -13777,7 +13791,7 @@ do
 end;
 end;
 do
-local key_512 = keys_103.timers; -- lib/groups.lua:47
+local key_512 = keys_103.ring; -- lib/groups.lua:46
 local reply_420 = redis_pcall_1('ZCARD', key_512); -- lib/queue.lua:94
 if ((type_1(reply_420) == 'table') and reply_420.err) then -- lib/queue.lua:95
 error((key_512 .. (': ' .. reply_420.err)), 0); -- lib/queue.lua:96
@@ -13786,49 +13800,58 @@ do
 end;
 end;
 do
-local value_1331 = nil;
+local key_513 = keys_103.timers; -- lib/groups.lua:47
+local reply_421 = redis_pcall_1('ZCARD', key_513); -- lib/queue.lua:94
+if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/queue.lua:95
+error((key_513 .. (': ' .. reply_421.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1332 = q_95.groups; -- lib/groups.lua:50
-if value_1332 then
+end;
+end;
+do
+local value_1337 = nil;
+do
+local value_1338 = q_95.groups; -- lib/groups.lua:50
+if value_1338 then
 do
 local text_120 = q_95.groups;
-local ok_107, value_1333 = pcall_1(cjson.decode, text_120); -- lib/json.lua:6
+local ok_107, value_1339 = pcall_1(cjson.decode, text_120); -- lib/json.lua:6
 do
-local value_1334 = (((ok_107 and (type_1(value_1333) == 'table')) and value_1333) or {  }); -- lib/json.lua:7
-value_1332 = value_1334;
+local value_1340 = (((ok_107 and (type_1(value_1339) == 'table')) and value_1339) or {  }); -- lib/json.lua:7
+value_1338 = value_1340;
 end;
 end;
 end;
-local value_1335 = value_1332;
-if not value_1335 then
-value_1335 = {  }; -- lib/groups.lua:50
+local value_1341 = value_1338;
+if not value_1341 then
+value_1341 = {  }; -- lib/groups.lua:50
 end;
-value_1331 = value_1335;
+value_1337 = value_1341;
 end;
-local value_1336 = {  }; -- lib/groups.lua:51
-local value_1337 = {  }; -- lib/groups.lua:52
-local value_1338 = {  }; -- lib/groups.lua:54
-local value_1339 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_103, ['rules'] = value_1331, ['byKey'] = value_1336, ['loaded'] = value_1337, ['lastPlace'] = false, ['slotOf'] = value_1338, ['changedSlots'] = value_1339,  }; -- lib/groups.lua:48
-end;
-end;
-value_1330 = q_95.grouping; -- lib/groups.lua:58
+local value_1342 = {  }; -- lib/groups.lua:51
+local value_1343 = {  }; -- lib/groups.lua:52
+local value_1344 = {  }; -- lib/groups.lua:54
+local value_1345 = {  }; -- lib/groups.lua:55
+q_95.grouping = { ['keys'] = keys_103, ['rules'] = value_1337, ['byKey'] = value_1342, ['loaded'] = value_1343, ['lastPlace'] = false, ['slotOf'] = value_1344, ['changedSlots'] = value_1345,  }; -- lib/groups.lua:48
 end;
 end;
-value_1329 = (value_1330.keys.stem .. (':' .. (key_508 .. ':line'))); -- lib/groups.lua:79
+value_1336 = q_95.grouping; -- lib/groups.lua:58
 end;
-added_5 = notices_optional_1('ZADD', value_1329, unpack(entries_9)); -- lib/lines.lua:44
+end;
+value_1335 = (value_1336.keys.stem .. (':' .. (key_509 .. ':line'))); -- lib/groups.lua:79
+end;
+added_5 = notices_optional_1('ZADD', value_1335, unpack(entries_9)); -- lib/lines.lua:44
 end;
 group_41.state.waiting = (group_41.state.waiting + (added_5 or 0)); -- lib/lines.lua:45
 do
 end;
 end;
 do
-local value_1340 = group_41.state; -- scripts/tend.lua:45
-local value_1341 = nil;
+local value_1346 = group_41.state; -- scripts/tend.lua:45
+local value_1347 = nil;
 do
-local value_1342 = q_95.grouping; -- lib/groups.lua:79
-if not value_1342 then
+local value_1348 = q_95.grouping; -- lib/groups.lua:79
+if not value_1348 then
 do
 if (not q_95.grouping) then -- lib/groups.lua:42
 local keys_104 = nil;
@@ -13838,16 +13861,7 @@ local stem_78 = (prefix_78 .. ('::yoke:' .. (name_82 .. ':groups'))); -- lib/gro
 keys_104 = { ['stem'] = stem_78, ['states'] = stem_78, ['ring'] = (stem_78 .. ':ring'), ['timers'] = (stem_78 .. ':timers'), ['slots'] = (stem_78 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_513 = keys_104.states; -- lib/groups.lua:44
-local reply_421 = redis_pcall_1('HLEN', key_513); -- lib/queue.lua:94
-if ((type_1(reply_421) == 'table') and reply_421.err) then -- lib/queue.lua:95
-error((key_513 .. (': ' .. reply_421.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_514 = keys_104.slots; -- lib/groups.lua:45
+local key_514 = keys_104.states; -- lib/groups.lua:44
 local reply_422 = redis_pcall_1('HLEN', key_514); -- lib/queue.lua:94
 if ((type_1(reply_422) == 'table') and reply_422.err) then -- lib/queue.lua:95
 error((key_514 .. (': ' .. reply_422.err)), 0); -- lib/queue.lua:96
@@ -13856,8 +13870,8 @@ do
 end;
 end;
 do
-local key_515 = keys_104.ring; -- lib/groups.lua:46
-local reply_423 = redis_pcall_1('ZCARD', key_515); -- lib/queue.lua:94
+local key_515 = keys_104.slots; -- lib/groups.lua:45
+local reply_423 = redis_pcall_1('HLEN', key_515); -- lib/queue.lua:94
 if ((type_1(reply_423) == 'table') and reply_423.err) then -- lib/queue.lua:95
 error((key_515 .. (': ' .. reply_423.err)), 0); -- lib/queue.lua:96
 end;
@@ -13865,7 +13879,7 @@ do
 end;
 end;
 do
-local key_516 = keys_104.timers; -- lib/groups.lua:47
+local key_516 = keys_104.ring; -- lib/groups.lua:46
 local reply_424 = redis_pcall_1('ZCARD', key_516); -- lib/queue.lua:94
 if ((type_1(reply_424) == 'table') and reply_424.err) then -- lib/queue.lua:95
 error((key_516 .. (': ' .. reply_424.err)), 0); -- lib/queue.lua:96
@@ -13874,42 +13888,51 @@ do
 end;
 end;
 do
-local value_1343 = nil;
+local key_517 = keys_104.timers; -- lib/groups.lua:47
+local reply_425 = redis_pcall_1('ZCARD', key_517); -- lib/queue.lua:94
+if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
+error((key_517 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1344 = q_95.groups; -- lib/groups.lua:50
-if value_1344 then
+end;
+end;
+do
+local value_1349 = nil;
+do
+local value_1350 = q_95.groups; -- lib/groups.lua:50
+if value_1350 then
 do
 local text_121 = q_95.groups;
-local ok_108, value_1345 = pcall_1(cjson.decode, text_121); -- lib/json.lua:6
+local ok_108, value_1351 = pcall_1(cjson.decode, text_121); -- lib/json.lua:6
 do
-local value_1346 = (((ok_108 and (type_1(value_1345) == 'table')) and value_1345) or {  }); -- lib/json.lua:7
-value_1344 = value_1346;
+local value_1352 = (((ok_108 and (type_1(value_1351) == 'table')) and value_1351) or {  }); -- lib/json.lua:7
+value_1350 = value_1352;
 end;
 end;
 end;
-local value_1347 = value_1344;
-if not value_1347 then
-value_1347 = {  }; -- lib/groups.lua:50
+local value_1353 = value_1350;
+if not value_1353 then
+value_1353 = {  }; -- lib/groups.lua:50
 end;
-value_1343 = value_1347;
+value_1349 = value_1353;
 end;
-local value_1348 = {  }; -- lib/groups.lua:51
-local value_1349 = {  }; -- lib/groups.lua:52
-local value_1350 = {  }; -- lib/groups.lua:54
-local value_1351 = {  }; -- lib/groups.lua:55
-q_95.grouping = { ['keys'] = keys_104, ['rules'] = value_1343, ['byKey'] = value_1348, ['loaded'] = value_1349, ['lastPlace'] = false, ['slotOf'] = value_1350, ['changedSlots'] = value_1351,  }; -- lib/groups.lua:48
-end;
-end;
-value_1342 = q_95.grouping; -- lib/groups.lua:58
+local value_1354 = {  }; -- lib/groups.lua:51
+local value_1355 = {  }; -- lib/groups.lua:52
+local value_1356 = {  }; -- lib/groups.lua:54
+local value_1357 = {  }; -- lib/groups.lua:55
+q_95.grouping = { ['keys'] = keys_104, ['rules'] = value_1349, ['byKey'] = value_1354, ['loaded'] = value_1355, ['lastPlace'] = false, ['slotOf'] = value_1356, ['changedSlots'] = value_1357,  }; -- lib/groups.lua:48
 end;
 end;
-value_1341 = notices_optional_1('ZCARD', (value_1342.keys.stem .. (':' .. (key_489 .. ':line')))); -- scripts/tend.lua:45
+value_1348 = q_95.grouping; -- lib/groups.lua:58
 end;
-local value_1352 = value_1341;
-if not value_1352 then
-value_1352 = 0;
 end;
-value_1340.waiting = value_1352;
+value_1347 = notices_optional_1('ZCARD', (value_1348.keys.stem .. (':' .. (key_490 .. ':line')))); -- scripts/tend.lua:45
+end;
+local value_1358 = value_1347;
+if not value_1358 then
+value_1358 = 0;
+end;
+value_1346.waiting = value_1358;
 end;
 end;
 end;
@@ -13920,7 +13943,7 @@ end;
 tasks_1.groups = function(q_96) -- scripts/tend.lua:51
 local keys_105 = nil;
 do
-local value_1353 = nil;
+local value_1359 = nil;
 do
 if (not q_96.grouping) then -- lib/groups.lua:42
 local keys_106 = nil;
@@ -13930,16 +13953,7 @@ local stem_79 = (prefix_79 .. ('::yoke:' .. (name_83 .. ':groups'))); -- lib/gro
 keys_106 = { ['stem'] = stem_79, ['states'] = stem_79, ['ring'] = (stem_79 .. ':ring'), ['timers'] = (stem_79 .. ':timers'), ['slots'] = (stem_79 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_517 = keys_106.states; -- lib/groups.lua:44
-local reply_425 = redis_pcall_1('HLEN', key_517); -- lib/queue.lua:94
-if ((type_1(reply_425) == 'table') and reply_425.err) then -- lib/queue.lua:95
-error((key_517 .. (': ' .. reply_425.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_518 = keys_106.slots; -- lib/groups.lua:45
+local key_518 = keys_106.states; -- lib/groups.lua:44
 local reply_426 = redis_pcall_1('HLEN', key_518); -- lib/queue.lua:94
 if ((type_1(reply_426) == 'table') and reply_426.err) then -- lib/queue.lua:95
 error((key_518 .. (': ' .. reply_426.err)), 0); -- lib/queue.lua:96
@@ -13948,8 +13962,8 @@ do
 end;
 end;
 do
-local key_519 = keys_106.ring; -- lib/groups.lua:46
-local reply_427 = redis_pcall_1('ZCARD', key_519); -- lib/queue.lua:94
+local key_519 = keys_106.slots; -- lib/groups.lua:45
+local reply_427 = redis_pcall_1('HLEN', key_519); -- lib/queue.lua:94
 if ((type_1(reply_427) == 'table') and reply_427.err) then -- lib/queue.lua:95
 error((key_519 .. (': ' .. reply_427.err)), 0); -- lib/queue.lua:96
 end;
@@ -13957,7 +13971,7 @@ do
 end;
 end;
 do
-local key_520 = keys_106.timers; -- lib/groups.lua:47
+local key_520 = keys_106.ring; -- lib/groups.lua:46
 local reply_428 = redis_pcall_1('ZCARD', key_520); -- lib/queue.lua:94
 if ((type_1(reply_428) == 'table') and reply_428.err) then -- lib/queue.lua:95
 error((key_520 .. (': ' .. reply_428.err)), 0); -- lib/queue.lua:96
@@ -13966,44 +13980,53 @@ do
 end;
 end;
 do
-local value_1354 = nil;
+local key_521 = keys_106.timers; -- lib/groups.lua:47
+local reply_429 = redis_pcall_1('ZCARD', key_521); -- lib/queue.lua:94
+if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
+error((key_521 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1355 = q_96.groups; -- lib/groups.lua:50
-if value_1355 then
+end;
+end;
+do
+local value_1360 = nil;
+do
+local value_1361 = q_96.groups; -- lib/groups.lua:50
+if value_1361 then
 do
 local text_122 = q_96.groups;
-local ok_109, value_1356 = pcall_1(cjson.decode, text_122); -- lib/json.lua:6
+local ok_109, value_1362 = pcall_1(cjson.decode, text_122); -- lib/json.lua:6
 do
-local value_1357 = (((ok_109 and (type_1(value_1356) == 'table')) and value_1356) or {  }); -- lib/json.lua:7
-value_1355 = value_1357;
+local value_1363 = (((ok_109 and (type_1(value_1362) == 'table')) and value_1362) or {  }); -- lib/json.lua:7
+value_1361 = value_1363;
 end;
 end;
 end;
-local value_1358 = value_1355;
-if not value_1358 then
-value_1358 = {  }; -- lib/groups.lua:50
+local value_1364 = value_1361;
+if not value_1364 then
+value_1364 = {  }; -- lib/groups.lua:50
 end;
-value_1354 = value_1358;
+value_1360 = value_1364;
 end;
-local value_1359 = {  }; -- lib/groups.lua:51
-local value_1360 = {  }; -- lib/groups.lua:52
-local value_1361 = {  }; -- lib/groups.lua:54
-local value_1362 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_106, ['rules'] = value_1354, ['byKey'] = value_1359, ['loaded'] = value_1360, ['lastPlace'] = false, ['slotOf'] = value_1361, ['changedSlots'] = value_1362,  }; -- lib/groups.lua:48
+local value_1365 = {  }; -- lib/groups.lua:51
+local value_1366 = {  }; -- lib/groups.lua:52
+local value_1367 = {  }; -- lib/groups.lua:54
+local value_1368 = {  }; -- lib/groups.lua:55
+q_96.grouping = { ['keys'] = keys_106, ['rules'] = value_1360, ['byKey'] = value_1365, ['loaded'] = value_1366, ['lastPlace'] = false, ['slotOf'] = value_1367, ['changedSlots'] = value_1368,  }; -- lib/groups.lua:48
 end;
 end;
-value_1353 = q_96.grouping; -- lib/groups.lua:58
+value_1359 = q_96.grouping; -- lib/groups.lua:58
 end;
-keys_105 = value_1353.keys; -- scripts/tend.lua:52
+keys_105 = value_1359.keys; -- scripts/tend.lua:52
 end;
 local page_3 = redis_call_1('HSCAN', keys_105.states, cursor_2, 'COUNT', 200); -- scripts/tend.lua:53
 for i_117 = 1, (#page_3[2]), 2 do -- scripts/tend.lua:54
-local key_521 = page_3[2][i_117]; -- scripts/tend.lua:55
+local key_522 = page_3[2][i_117]; -- scripts/tend.lua:55
 local state_43 = nil;
 do
-local value_1363 = nil;
+local value_1369 = nil;
 do
-local value_1364 = nil;
+local value_1370 = nil;
 do
 if (not q_96.grouping) then -- lib/groups.lua:42
 local keys_107 = nil;
@@ -14013,16 +14036,7 @@ local stem_80 = (prefix_80 .. ('::yoke:' .. (name_84 .. ':groups'))); -- lib/gro
 keys_107 = { ['stem'] = stem_80, ['states'] = stem_80, ['ring'] = (stem_80 .. ':ring'), ['timers'] = (stem_80 .. ':timers'), ['slots'] = (stem_80 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_522 = keys_107.states; -- lib/groups.lua:44
-local reply_429 = redis_pcall_1('HLEN', key_522); -- lib/queue.lua:94
-if ((type_1(reply_429) == 'table') and reply_429.err) then -- lib/queue.lua:95
-error((key_522 .. (': ' .. reply_429.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_523 = keys_107.slots; -- lib/groups.lua:45
+local key_523 = keys_107.states; -- lib/groups.lua:44
 local reply_430 = redis_pcall_1('HLEN', key_523); -- lib/queue.lua:94
 if ((type_1(reply_430) == 'table') and reply_430.err) then -- lib/queue.lua:95
 error((key_523 .. (': ' .. reply_430.err)), 0); -- lib/queue.lua:96
@@ -14031,8 +14045,8 @@ do
 end;
 end;
 do
-local key_524 = keys_107.ring; -- lib/groups.lua:46
-local reply_431 = redis_pcall_1('ZCARD', key_524); -- lib/queue.lua:94
+local key_524 = keys_107.slots; -- lib/groups.lua:45
+local reply_431 = redis_pcall_1('HLEN', key_524); -- lib/queue.lua:94
 if ((type_1(reply_431) == 'table') and reply_431.err) then -- lib/queue.lua:95
 error((key_524 .. (': ' .. reply_431.err)), 0); -- lib/queue.lua:96
 end;
@@ -14040,7 +14054,7 @@ do
 end;
 end;
 do
-local key_525 = keys_107.timers; -- lib/groups.lua:47
+local key_525 = keys_107.ring; -- lib/groups.lua:46
 local reply_432 = redis_pcall_1('ZCARD', key_525); -- lib/queue.lua:94
 if ((type_1(reply_432) == 'table') and reply_432.err) then -- lib/queue.lua:95
 error((key_525 .. (': ' .. reply_432.err)), 0); -- lib/queue.lua:96
@@ -14049,39 +14063,48 @@ do
 end;
 end;
 do
-local value_1365 = nil;
+local key_526 = keys_107.timers; -- lib/groups.lua:47
+local reply_433 = redis_pcall_1('ZCARD', key_526); -- lib/queue.lua:94
+if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
+error((key_526 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1366 = q_96.groups; -- lib/groups.lua:50
-if value_1366 then
+end;
+end;
+do
+local value_1371 = nil;
+do
+local value_1372 = q_96.groups; -- lib/groups.lua:50
+if value_1372 then
 do
 local text_123 = q_96.groups;
-local ok_110, value_1367 = pcall_1(cjson.decode, text_123); -- lib/json.lua:6
+local ok_110, value_1373 = pcall_1(cjson.decode, text_123); -- lib/json.lua:6
 do
-local value_1368 = (((ok_110 and (type_1(value_1367) == 'table')) and value_1367) or {  }); -- lib/json.lua:7
-value_1366 = value_1368;
+local value_1374 = (((ok_110 and (type_1(value_1373) == 'table')) and value_1373) or {  }); -- lib/json.lua:7
+value_1372 = value_1374;
 end;
 end;
 end;
-local value_1369 = value_1366;
-if not value_1369 then
-value_1369 = {  }; -- lib/groups.lua:50
+local value_1375 = value_1372;
+if not value_1375 then
+value_1375 = {  }; -- lib/groups.lua:50
 end;
-value_1365 = value_1369;
+value_1371 = value_1375;
 end;
-local value_1370 = {  }; -- lib/groups.lua:51
-local value_1371 = {  }; -- lib/groups.lua:52
-local value_1372 = {  }; -- lib/groups.lua:54
-local value_1373 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_107, ['rules'] = value_1365, ['byKey'] = value_1370, ['loaded'] = value_1371, ['lastPlace'] = false, ['slotOf'] = value_1372, ['changedSlots'] = value_1373,  }; -- lib/groups.lua:48
+local value_1376 = {  }; -- lib/groups.lua:51
+local value_1377 = {  }; -- lib/groups.lua:52
+local value_1378 = {  }; -- lib/groups.lua:54
+local value_1379 = {  }; -- lib/groups.lua:55
+q_96.grouping = { ['keys'] = keys_107, ['rules'] = value_1371, ['byKey'] = value_1376, ['loaded'] = value_1377, ['lastPlace'] = false, ['slotOf'] = value_1378, ['changedSlots'] = value_1379,  }; -- lib/groups.lua:48
 end;
 end;
-value_1364 = q_96.grouping; -- lib/groups.lua:58
+value_1370 = q_96.grouping; -- lib/groups.lua:58
 end;
-local value_1374 = value_1364.byKey[key_521]; -- lib/groups.lua:260
-if not value_1374 then
-local value_1375 = nil;
+local value_1380 = value_1370.byKey[key_522]; -- lib/groups.lua:260
+if not value_1380 then
+local value_1381 = nil;
 do
-local keys_108 = { key_521 };
+local keys_108 = { key_522 };
 local all_50 = nil;
 do
 if (not q_96.grouping) then -- lib/groups.lua:42
@@ -14092,16 +14115,7 @@ local stem_81 = (prefix_81 .. ('::yoke:' .. (name_85 .. ':groups'))); -- lib/gro
 keys_109 = { ['stem'] = stem_81, ['states'] = stem_81, ['ring'] = (stem_81 .. ':ring'), ['timers'] = (stem_81 .. ':timers'), ['slots'] = (stem_81 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_526 = keys_109.states; -- lib/groups.lua:44
-local reply_433 = redis_pcall_1('HLEN', key_526); -- lib/queue.lua:94
-if ((type_1(reply_433) == 'table') and reply_433.err) then -- lib/queue.lua:95
-error((key_526 .. (': ' .. reply_433.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_527 = keys_109.slots; -- lib/groups.lua:45
+local key_527 = keys_109.states; -- lib/groups.lua:44
 local reply_434 = redis_pcall_1('HLEN', key_527); -- lib/queue.lua:94
 if ((type_1(reply_434) == 'table') and reply_434.err) then -- lib/queue.lua:95
 error((key_527 .. (': ' .. reply_434.err)), 0); -- lib/queue.lua:96
@@ -14110,8 +14124,8 @@ do
 end;
 end;
 do
-local key_528 = keys_109.ring; -- lib/groups.lua:46
-local reply_435 = redis_pcall_1('ZCARD', key_528); -- lib/queue.lua:94
+local key_528 = keys_109.slots; -- lib/groups.lua:45
+local reply_435 = redis_pcall_1('HLEN', key_528); -- lib/queue.lua:94
 if ((type_1(reply_435) == 'table') and reply_435.err) then -- lib/queue.lua:95
 error((key_528 .. (': ' .. reply_435.err)), 0); -- lib/queue.lua:96
 end;
@@ -14119,7 +14133,7 @@ do
 end;
 end;
 do
-local key_529 = keys_109.timers; -- lib/groups.lua:47
+local key_529 = keys_109.ring; -- lib/groups.lua:46
 local reply_436 = redis_pcall_1('ZCARD', key_529); -- lib/queue.lua:94
 if ((type_1(reply_436) == 'table') and reply_436.err) then -- lib/queue.lua:95
 error((key_529 .. (': ' .. reply_436.err)), 0); -- lib/queue.lua:96
@@ -14128,30 +14142,39 @@ do
 end;
 end;
 do
-local value_1376 = nil;
+local key_530 = keys_109.timers; -- lib/groups.lua:47
+local reply_437 = redis_pcall_1('ZCARD', key_530); -- lib/queue.lua:94
+if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/queue.lua:95
+error((key_530 .. (': ' .. reply_437.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1377 = q_96.groups; -- lib/groups.lua:50
-if value_1377 then
+end;
+end;
+do
+local value_1382 = nil;
+do
+local value_1383 = q_96.groups; -- lib/groups.lua:50
+if value_1383 then
 do
 local text_124 = q_96.groups;
-local ok_111, value_1378 = pcall_1(cjson.decode, text_124); -- lib/json.lua:6
+local ok_111, value_1384 = pcall_1(cjson.decode, text_124); -- lib/json.lua:6
 do
-local value_1379 = (((ok_111 and (type_1(value_1378) == 'table')) and value_1378) or {  }); -- lib/json.lua:7
-value_1377 = value_1379;
+local value_1385 = (((ok_111 and (type_1(value_1384) == 'table')) and value_1384) or {  }); -- lib/json.lua:7
+value_1383 = value_1385;
 end;
 end;
 end;
-local value_1380 = value_1377;
-if not value_1380 then
-value_1380 = {  }; -- lib/groups.lua:50
+local value_1386 = value_1383;
+if not value_1386 then
+value_1386 = {  }; -- lib/groups.lua:50
 end;
-value_1376 = value_1380;
+value_1382 = value_1386;
 end;
-local value_1381 = {  }; -- lib/groups.lua:51
-local value_1382 = {  }; -- lib/groups.lua:52
-local value_1383 = {  }; -- lib/groups.lua:54
-local value_1384 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_109, ['rules'] = value_1376, ['byKey'] = value_1381, ['loaded'] = value_1382, ['lastPlace'] = false, ['slotOf'] = value_1383, ['changedSlots'] = value_1384,  }; -- lib/groups.lua:48
+local value_1387 = {  }; -- lib/groups.lua:51
+local value_1388 = {  }; -- lib/groups.lua:52
+local value_1389 = {  }; -- lib/groups.lua:54
+local value_1390 = {  }; -- lib/groups.lua:55
+q_96.grouping = { ['keys'] = keys_109, ['rules'] = value_1382, ['byKey'] = value_1387, ['loaded'] = value_1388, ['lastPlace'] = false, ['slotOf'] = value_1389, ['changedSlots'] = value_1390,  }; -- lib/groups.lua:48
 end;
 end;
 all_50 = q_96.grouping; -- lib/groups.lua:58
@@ -14160,40 +14183,40 @@ local unread_27 = {  }; -- lib/groups.lua:239
 for i_118 = 1, (#keys_108) do -- lib/groups.lua:240
 unread_27[((#unread_27) + 1)] = (((not all_50.byKey[keys_108[i_118]]) and keys_108[i_118]) or nil); -- lib/groups.lua:241
 end;
-local stored_47 = (unread_27[1] and redis_call_1('HMGET', all_50.keys.states, unpack(unread_27))); -- lib/groups.lua:243
-for i_119, key_530 in ipairs(unread_27) do -- lib/groups.lua:244
-if (not all_50.byKey[key_530]) then -- lib/groups.lua:245
+local stored_48 = (unread_27[1] and redis_call_1('HMGET', all_50.keys.states, unpack(unread_27))); -- lib/groups.lua:243
+for i_119, key_531 in ipairs(unread_27) do -- lib/groups.lua:244
+if (not all_50.byKey[key_531]) then -- lib/groups.lua:245
 local group_43 = nil;
 do
-local value_1385 = nil;
+local value_1391 = nil;
 do
-local text_125 = stored_47[i_119]; -- lib/groups.lua:247
+local text_125 = stored_48[i_119]; -- lib/groups.lua:247
 local state_44 = nil;
 do
-local value_1386 = text_125;
-if value_1386 then
+local value_1392 = text_125;
+if value_1392 then
 do
-local ok_112, value_1387 = pcall_1(cjson.decode, text_125); -- lib/json.lua:6
+local ok_112, value_1393 = pcall_1(cjson.decode, text_125); -- lib/json.lua:6
 do
-local value_1388 = (((ok_112 and (type_1(value_1387) == 'table')) and value_1387) or {  }); -- lib/json.lua:7
-value_1386 = value_1388;
+local value_1394 = (((ok_112 and (type_1(value_1393) == 'table')) and value_1393) or {  }); -- lib/json.lua:7
+value_1392 = value_1394;
 end;
 end;
 end;
-local value_1389 = value_1386;
-if not value_1389 then
-value_1389 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1395 = value_1392;
+if not value_1395 then
+value_1395 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_44 = value_1389;
+state_44 = value_1395;
 end;
 state_44.waiting = (state_44.waiting or 0); -- lib/groups.lua:84
 state_44.active = (state_44.active or 0); -- lib/groups.lua:85
-value_1385 = state_44;
+value_1391 = state_44;
 end;
-local value_1390 = stored_47[i_119]; -- lib/groups.lua:247
-group_43 = { ['key'] = key_530, ['state'] = value_1385, ['isStored'] = value_1390, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1396 = stored_48[i_119]; -- lib/groups.lua:247
+group_43 = { ['key'] = key_531, ['state'] = value_1391, ['isStored'] = value_1396, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_50.byKey[key_530] = group_43; -- lib/groups.lua:251
+all_50.byKey[key_531] = group_43; -- lib/groups.lua:251
 all_50.loaded[((#all_50.loaded) + 1)] = group_43; -- lib/groups.lua:252
 end;
 end;
@@ -14206,19 +14229,19 @@ end;
 do
 end;
 end;
-value_1375 = all_50.byKey; -- lib/groups.lua:256
+value_1381 = all_50.byKey; -- lib/groups.lua:256
 end;
-value_1374 = value_1375[key_521]; -- lib/groups.lua:260
+value_1380 = value_1381[key_522]; -- lib/groups.lua:260
 end;
-value_1363 = value_1374;
+value_1369 = value_1380;
 end;
-state_43 = value_1363.state; -- scripts/tend.lua:56
+state_43 = value_1369.state; -- scripts/tend.lua:56
 end;
 do
-local value_1391 = nil;
+local value_1397 = nil;
 do
-local value_1392 = q_96.grouping; -- lib/groups.lua:79
-if not value_1392 then
+local value_1398 = q_96.grouping; -- lib/groups.lua:79
+if not value_1398 then
 do
 if (not q_96.grouping) then -- lib/groups.lua:42
 local keys_110 = nil;
@@ -14228,16 +14251,7 @@ local stem_82 = (prefix_82 .. ('::yoke:' .. (name_86 .. ':groups'))); -- lib/gro
 keys_110 = { ['stem'] = stem_82, ['states'] = stem_82, ['ring'] = (stem_82 .. ':ring'), ['timers'] = (stem_82 .. ':timers'), ['slots'] = (stem_82 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_531 = keys_110.states; -- lib/groups.lua:44
-local reply_437 = redis_pcall_1('HLEN', key_531); -- lib/queue.lua:94
-if ((type_1(reply_437) == 'table') and reply_437.err) then -- lib/queue.lua:95
-error((key_531 .. (': ' .. reply_437.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_532 = keys_110.slots; -- lib/groups.lua:45
+local key_532 = keys_110.states; -- lib/groups.lua:44
 local reply_438 = redis_pcall_1('HLEN', key_532); -- lib/queue.lua:94
 if ((type_1(reply_438) == 'table') and reply_438.err) then -- lib/queue.lua:95
 error((key_532 .. (': ' .. reply_438.err)), 0); -- lib/queue.lua:96
@@ -14246,8 +14260,8 @@ do
 end;
 end;
 do
-local key_533 = keys_110.ring; -- lib/groups.lua:46
-local reply_439 = redis_pcall_1('ZCARD', key_533); -- lib/queue.lua:94
+local key_533 = keys_110.slots; -- lib/groups.lua:45
+local reply_439 = redis_pcall_1('HLEN', key_533); -- lib/queue.lua:94
 if ((type_1(reply_439) == 'table') and reply_439.err) then -- lib/queue.lua:95
 error((key_533 .. (': ' .. reply_439.err)), 0); -- lib/queue.lua:96
 end;
@@ -14255,7 +14269,7 @@ do
 end;
 end;
 do
-local key_534 = keys_110.timers; -- lib/groups.lua:47
+local key_534 = keys_110.ring; -- lib/groups.lua:46
 local reply_440 = redis_pcall_1('ZCARD', key_534); -- lib/queue.lua:94
 if ((type_1(reply_440) == 'table') and reply_440.err) then -- lib/queue.lua:95
 error((key_534 .. (': ' .. reply_440.err)), 0); -- lib/queue.lua:96
@@ -14264,45 +14278,54 @@ do
 end;
 end;
 do
-local value_1393 = nil;
+local key_535 = keys_110.timers; -- lib/groups.lua:47
+local reply_441 = redis_pcall_1('ZCARD', key_535); -- lib/queue.lua:94
+if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
+error((key_535 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1394 = q_96.groups; -- lib/groups.lua:50
-if value_1394 then
+end;
+end;
+do
+local value_1399 = nil;
+do
+local value_1400 = q_96.groups; -- lib/groups.lua:50
+if value_1400 then
 do
 local text_126 = q_96.groups;
-local ok_113, value_1395 = pcall_1(cjson.decode, text_126); -- lib/json.lua:6
+local ok_113, value_1401 = pcall_1(cjson.decode, text_126); -- lib/json.lua:6
 do
-local value_1396 = (((ok_113 and (type_1(value_1395) == 'table')) and value_1395) or {  }); -- lib/json.lua:7
-value_1394 = value_1396;
+local value_1402 = (((ok_113 and (type_1(value_1401) == 'table')) and value_1401) or {  }); -- lib/json.lua:7
+value_1400 = value_1402;
 end;
 end;
 end;
-local value_1397 = value_1394;
-if not value_1397 then
-value_1397 = {  }; -- lib/groups.lua:50
+local value_1403 = value_1400;
+if not value_1403 then
+value_1403 = {  }; -- lib/groups.lua:50
 end;
-value_1393 = value_1397;
+value_1399 = value_1403;
 end;
-local value_1398 = {  }; -- lib/groups.lua:51
-local value_1399 = {  }; -- lib/groups.lua:52
-local value_1400 = {  }; -- lib/groups.lua:54
-local value_1401 = {  }; -- lib/groups.lua:55
-q_96.grouping = { ['keys'] = keys_110, ['rules'] = value_1393, ['byKey'] = value_1398, ['loaded'] = value_1399, ['lastPlace'] = false, ['slotOf'] = value_1400, ['changedSlots'] = value_1401,  }; -- lib/groups.lua:48
-end;
-end;
-value_1392 = q_96.grouping; -- lib/groups.lua:58
+local value_1404 = {  }; -- lib/groups.lua:51
+local value_1405 = {  }; -- lib/groups.lua:52
+local value_1406 = {  }; -- lib/groups.lua:54
+local value_1407 = {  }; -- lib/groups.lua:55
+q_96.grouping = { ['keys'] = keys_110, ['rules'] = value_1399, ['byKey'] = value_1404, ['loaded'] = value_1405, ['lastPlace'] = false, ['slotOf'] = value_1406, ['changedSlots'] = value_1407,  }; -- lib/groups.lua:48
 end;
 end;
-value_1391 = notices_optional_1('ZCARD', (value_1392.keys.stem .. (':' .. (key_521 .. ':line')))); -- scripts/tend.lua:57
+value_1398 = q_96.grouping; -- lib/groups.lua:58
 end;
-local value_1402 = value_1391;
-if not value_1402 then
-value_1402 = state_43.waiting;
 end;
-state_43.waiting = value_1402;
+value_1397 = notices_optional_1('ZCARD', (value_1398.keys.stem .. (':' .. (key_522 .. ':line')))); -- scripts/tend.lua:57
 end;
-state_43.inRing = ((redis_call_1('ZSCORE', keys_105.ring, key_521) and true) or nil); -- scripts/tend.lua:58
-state_43.timer = ((redis_call_1('ZSCORE', keys_105.timers, key_521) and (state_43.timer or 0)) or nil); -- scripts/tend.lua:59
+local value_1408 = value_1397;
+if not value_1408 then
+value_1408 = state_43.waiting;
+end;
+state_43.waiting = value_1408;
+end;
+state_43.inRing = ((redis_call_1('ZSCORE', keys_105.ring, key_522) and true) or nil); -- scripts/tend.lua:58
+state_43.timer = ((redis_call_1('ZSCORE', keys_105.timers, key_522) and (state_43.timer or 0)) or nil); -- scripts/tend.lua:59
 end;
 do
 return page_3[1]; -- scripts/tend.lua:61
@@ -14310,34 +14333,34 @@ end;
 end;
 tasks_1.off = function(q_97) -- scripts/tend.lua:66
 do
-local value_1403 = ((cursor_2 == 'unserved') and q_97.groups); -- scripts/tend.lua:67
-if value_1403 then
+local value_1409 = ((cursor_2 == 'unserved') and q_97.groups); -- scripts/tend.lua:67
+if value_1409 then
 do
-local value_1404 = nil;
+local value_1410 = nil;
 do
-local value_1405 = nil;
+local value_1411 = nil;
 do
 local prefix_83, name_87 = string.match(q_97.base, '^(.*):([^:]*):$'); -- lib/groups.lua:33
 local stem_83 = (prefix_83 .. ('::yoke:' .. (name_87 .. ':groups'))); -- lib/groups.lua:34
-value_1405 = { ['stem'] = stem_83, ['states'] = stem_83, ['ring'] = (stem_83 .. ':ring'), ['timers'] = (stem_83 .. ':timers'), ['slots'] = (stem_83 .. ':slots'),  }; -- lib/groups.lua:35
+value_1411 = { ['stem'] = stem_83, ['states'] = stem_83, ['ring'] = (stem_83 .. ':ring'), ['timers'] = (stem_83 .. ':timers'), ['slots'] = (stem_83 .. ':slots'),  }; -- lib/groups.lua:35
 end;
-value_1404 = redis_call_1('EXISTS', (value_1405.stem .. ':served')); -- lib/groups.lua:74
+value_1410 = redis_call_1('EXISTS', (value_1411.stem .. ':served')); -- lib/groups.lua:74
 end;
-value_1403 = (value_1404 == 1);
+value_1409 = (value_1410 == 1);
 end;
 end;
-if value_1403 then -- scripts/tend.lua:67
+if value_1409 then -- scripts/tend.lua:67
 do
 return '0'; -- scripts/tend.lua:68
 end;
 end;
 end;
 redis_call_1('HDEL', (q_97.base .. 'meta'), 'groupRules', 'groupedSince'); -- scripts/tend.lua:70
-local key_535 = (q_97.base .. 'delayed'); -- scripts/tend.lua:71
-local ids_29 = redis_call_1('ZREVRANGEBYSCORE', key_535, '+inf', '1e21', 'LIMIT', '0', 200); -- scripts/tend.lua:72
+local key_536 = (q_97.base .. 'delayed'); -- scripts/tend.lua:71
+local ids_29 = redis_call_1('ZREVRANGEBYSCORE', key_536, '+inf', '1e21', 'LIMIT', '0', 200); -- scripts/tend.lua:72
 local moved_2 = 0;
-for __12, id_75 in ipairs(ids_29) do -- scripts/tend.lua:74
-if ((redis_pcall_1('HEXISTS', (q_97.base .. id_75), 'ticket') == 1) or (redis_call_1('EXISTS', (q_97.base .. id_75)) == 0)) then -- scripts/tend.lua:76
+for __12, id_76 in ipairs(ids_29) do -- scripts/tend.lua:74
+if ((redis_pcall_1('HEXISTS', (q_97.base .. id_76), 'ticket') == 1) or (redis_call_1('EXISTS', (q_97.base .. id_76)) == 0)) then -- scripts/tend.lua:76
 do
 if ((0 == 0) and (not q_97.readyList)) then -- lib/ready.lua:48
 local list_8 = nil;
@@ -14361,9 +14384,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_441 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_441) == 'table') and reply_441.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_441.err)), 0); -- lib/queue.lua:96
+local reply_442 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14372,19 +14395,19 @@ q_97.readyList = list_8; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_97.canRank)) then -- lib/ready.lua:52
 do
-local key_536 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_442 = redis_pcall_1('ZCARD', key_536); -- lib/queue.lua:94
-if ((type_1(reply_442) == 'table') and reply_442.err) then -- lib/queue.lua:95
-error((key_536 .. (': ' .. reply_442.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_537 = (q_97.base .. 'pc'); -- lib/ready.lua:54
-local reply_443 = redis_pcall_1('STRLEN', key_537); -- lib/queue.lua:94
+local key_537 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_443 = redis_pcall_1('ZCARD', key_537); -- lib/queue.lua:94
 if ((type_1(reply_443) == 'table') and reply_443.err) then -- lib/queue.lua:95
 error((key_537 .. (': ' .. reply_443.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_538 = (q_97.base .. 'pc'); -- lib/ready.lua:54
+local reply_444 = redis_pcall_1('STRLEN', key_538); -- lib/queue.lua:94
+if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
+error((key_538 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14396,17 +14419,17 @@ do
 end;
 end;
 do
-local stored_48 = redis_pcall_1('HMGET', (q_97.base .. id_75), 'group', 'ticket'); -- lib/lines.lua:125
+local stored_49 = redis_pcall_1('HMGET', (q_97.base .. id_76), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_1406 = (stored_48[1] and stored_48[2]); -- lib/lines.lua:126
-if value_1406 then
-local value_1407 = nil;
+local value_1412 = (stored_49[1] and stored_49[2]); -- lib/lines.lua:126
+if value_1412 then
+local value_1413 = nil;
 repeat
-local key_538 = nil;
+local key_539 = nil;
 do
-local key_539 = stored_48[1];
-local value_1408 = q_97.grouping; -- lib/groups.lua:79
-if not value_1408 then
+local key_540 = stored_49[1];
+local value_1414 = q_97.grouping; -- lib/groups.lua:79
+if not value_1414 then
 do
 if (not q_97.grouping) then -- lib/groups.lua:42
 local keys_111 = nil;
@@ -14416,16 +14439,7 @@ local stem_84 = (prefix_84 .. ('::yoke:' .. (name_88 .. ':groups'))); -- lib/gro
 keys_111 = { ['stem'] = stem_84, ['states'] = stem_84, ['ring'] = (stem_84 .. ':ring'), ['timers'] = (stem_84 .. ':timers'), ['slots'] = (stem_84 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_540 = keys_111.states; -- lib/groups.lua:44
-local reply_444 = redis_pcall_1('HLEN', key_540); -- lib/queue.lua:94
-if ((type_1(reply_444) == 'table') and reply_444.err) then -- lib/queue.lua:95
-error((key_540 .. (': ' .. reply_444.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_541 = keys_111.slots; -- lib/groups.lua:45
+local key_541 = keys_111.states; -- lib/groups.lua:44
 local reply_445 = redis_pcall_1('HLEN', key_541); -- lib/queue.lua:94
 if ((type_1(reply_445) == 'table') and reply_445.err) then -- lib/queue.lua:95
 error((key_541 .. (': ' .. reply_445.err)), 0); -- lib/queue.lua:96
@@ -14434,8 +14448,8 @@ do
 end;
 end;
 do
-local key_542 = keys_111.ring; -- lib/groups.lua:46
-local reply_446 = redis_pcall_1('ZCARD', key_542); -- lib/queue.lua:94
+local key_542 = keys_111.slots; -- lib/groups.lua:45
+local reply_446 = redis_pcall_1('HLEN', key_542); -- lib/queue.lua:94
 if ((type_1(reply_446) == 'table') and reply_446.err) then -- lib/queue.lua:95
 error((key_542 .. (': ' .. reply_446.err)), 0); -- lib/queue.lua:96
 end;
@@ -14443,7 +14457,7 @@ do
 end;
 end;
 do
-local key_543 = keys_111.timers; -- lib/groups.lua:47
+local key_543 = keys_111.ring; -- lib/groups.lua:46
 local reply_447 = redis_pcall_1('ZCARD', key_543); -- lib/queue.lua:94
 if ((type_1(reply_447) == 'table') and reply_447.err) then -- lib/queue.lua:95
 error((key_543 .. (': ' .. reply_447.err)), 0); -- lib/queue.lua:96
@@ -14452,59 +14466,68 @@ do
 end;
 end;
 do
-local value_1409 = nil;
+local key_544 = keys_111.timers; -- lib/groups.lua:47
+local reply_448 = redis_pcall_1('ZCARD', key_544); -- lib/queue.lua:94
+if ((type_1(reply_448) == 'table') and reply_448.err) then -- lib/queue.lua:95
+error((key_544 .. (': ' .. reply_448.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1410 = q_97.groups; -- lib/groups.lua:50
-if value_1410 then
+end;
+end;
+do
+local value_1415 = nil;
+do
+local value_1416 = q_97.groups; -- lib/groups.lua:50
+if value_1416 then
 do
 local text_127 = q_97.groups;
-local ok_114, value_1411 = pcall_1(cjson.decode, text_127); -- lib/json.lua:6
+local ok_114, value_1417 = pcall_1(cjson.decode, text_127); -- lib/json.lua:6
 do
-local value_1412 = (((ok_114 and (type_1(value_1411) == 'table')) and value_1411) or {  }); -- lib/json.lua:7
-value_1410 = value_1412;
+local value_1418 = (((ok_114 and (type_1(value_1417) == 'table')) and value_1417) or {  }); -- lib/json.lua:7
+value_1416 = value_1418;
 end;
 end;
 end;
-local value_1413 = value_1410;
-if not value_1413 then
-value_1413 = {  }; -- lib/groups.lua:50
+local value_1419 = value_1416;
+if not value_1419 then
+value_1419 = {  }; -- lib/groups.lua:50
 end;
-value_1409 = value_1413;
+value_1415 = value_1419;
 end;
-local value_1414 = {  }; -- lib/groups.lua:51
-local value_1415 = {  }; -- lib/groups.lua:52
-local value_1416 = {  }; -- lib/groups.lua:54
-local value_1417 = {  }; -- lib/groups.lua:55
-q_97.grouping = { ['keys'] = keys_111, ['rules'] = value_1409, ['byKey'] = value_1414, ['loaded'] = value_1415, ['lastPlace'] = false, ['slotOf'] = value_1416, ['changedSlots'] = value_1417,  }; -- lib/groups.lua:48
-end;
-end;
-value_1408 = q_97.grouping; -- lib/groups.lua:58
+local value_1420 = {  }; -- lib/groups.lua:51
+local value_1421 = {  }; -- lib/groups.lua:52
+local value_1422 = {  }; -- lib/groups.lua:54
+local value_1423 = {  }; -- lib/groups.lua:55
+q_97.grouping = { ['keys'] = keys_111, ['rules'] = value_1415, ['byKey'] = value_1420, ['loaded'] = value_1421, ['lastPlace'] = false, ['slotOf'] = value_1422, ['changedSlots'] = value_1423,  }; -- lib/groups.lua:48
 end;
 end;
-key_538 = (value_1408.keys.stem .. (':' .. (key_539 .. ':line'))); -- lib/groups.lua:79
+value_1414 = q_97.grouping; -- lib/groups.lua:58
 end;
-local value_1418 = (stored_48[2] .. id_75); -- lib/lines.lua:126
-local reply_448 = redis_pcall_1('ZREM', key_538, value_1418); -- lib/notices.lua:25
-if ((type_1(reply_448) == 'table') and reply_448.err) then -- lib/notices.lua:26
+end;
+key_539 = (value_1414.keys.stem .. (':' .. (key_540 .. ':line'))); -- lib/groups.lua:79
+end;
+local value_1424 = (stored_49[2] .. id_76); -- lib/lines.lua:126
+local reply_449 = redis_pcall_1('ZREM', key_539, value_1424); -- lib/notices.lua:25
+if ((type_1(reply_449) == 'table') and reply_449.err) then -- lib/notices.lua:26
 do
-local value_1419 = (firstFault_1 or (key_538 .. (': ' .. reply_448.err))); -- lib/notices.lua:27
-firstFault_1 = value_1419;
+local value_1425 = (firstFault_1 or (key_539 .. (': ' .. reply_449.err))); -- lib/notices.lua:27
+firstFault_1 = value_1425;
 end;
-value_1407 = nil;
+value_1413 = nil;
 break;
 end;
-value_1407 = reply_448;
+value_1413 = reply_449;
 break;
 until true;
-value_1406 = (value_1407 == 1); -- lib/lines.lua:126
+value_1412 = (value_1413 == 1); -- lib/lines.lua:126
 end;
-if value_1406 then
+if value_1412 then
 local state_45 = nil;
 do
-local value_1420 = nil;
+local value_1426 = nil;
 do
-local key_544 = stored_48[1]; -- lib/lines.lua:127
-local value_1421 = nil;
+local key_545 = stored_49[1]; -- lib/lines.lua:127
+local value_1427 = nil;
 do
 if (not q_97.grouping) then -- lib/groups.lua:42
 local keys_112 = nil;
@@ -14514,16 +14537,7 @@ local stem_85 = (prefix_85 .. ('::yoke:' .. (name_89 .. ':groups'))); -- lib/gro
 keys_112 = { ['stem'] = stem_85, ['states'] = stem_85, ['ring'] = (stem_85 .. ':ring'), ['timers'] = (stem_85 .. ':timers'), ['slots'] = (stem_85 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_545 = keys_112.states; -- lib/groups.lua:44
-local reply_449 = redis_pcall_1('HLEN', key_545); -- lib/queue.lua:94
-if ((type_1(reply_449) == 'table') and reply_449.err) then -- lib/queue.lua:95
-error((key_545 .. (': ' .. reply_449.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_546 = keys_112.slots; -- lib/groups.lua:45
+local key_546 = keys_112.states; -- lib/groups.lua:44
 local reply_450 = redis_pcall_1('HLEN', key_546); -- lib/queue.lua:94
 if ((type_1(reply_450) == 'table') and reply_450.err) then -- lib/queue.lua:95
 error((key_546 .. (': ' .. reply_450.err)), 0); -- lib/queue.lua:96
@@ -14532,8 +14546,8 @@ do
 end;
 end;
 do
-local key_547 = keys_112.ring; -- lib/groups.lua:46
-local reply_451 = redis_pcall_1('ZCARD', key_547); -- lib/queue.lua:94
+local key_547 = keys_112.slots; -- lib/groups.lua:45
+local reply_451 = redis_pcall_1('HLEN', key_547); -- lib/queue.lua:94
 if ((type_1(reply_451) == 'table') and reply_451.err) then -- lib/queue.lua:95
 error((key_547 .. (': ' .. reply_451.err)), 0); -- lib/queue.lua:96
 end;
@@ -14541,7 +14555,7 @@ do
 end;
 end;
 do
-local key_548 = keys_112.timers; -- lib/groups.lua:47
+local key_548 = keys_112.ring; -- lib/groups.lua:46
 local reply_452 = redis_pcall_1('ZCARD', key_548); -- lib/queue.lua:94
 if ((type_1(reply_452) == 'table') and reply_452.err) then -- lib/queue.lua:95
 error((key_548 .. (': ' .. reply_452.err)), 0); -- lib/queue.lua:96
@@ -14550,39 +14564,48 @@ do
 end;
 end;
 do
-local value_1422 = nil;
+local key_549 = keys_112.timers; -- lib/groups.lua:47
+local reply_453 = redis_pcall_1('ZCARD', key_549); -- lib/queue.lua:94
+if ((type_1(reply_453) == 'table') and reply_453.err) then -- lib/queue.lua:95
+error((key_549 .. (': ' .. reply_453.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1423 = q_97.groups; -- lib/groups.lua:50
-if value_1423 then
+end;
+end;
+do
+local value_1428 = nil;
+do
+local value_1429 = q_97.groups; -- lib/groups.lua:50
+if value_1429 then
 do
 local text_128 = q_97.groups;
-local ok_115, value_1424 = pcall_1(cjson.decode, text_128); -- lib/json.lua:6
+local ok_115, value_1430 = pcall_1(cjson.decode, text_128); -- lib/json.lua:6
 do
-local value_1425 = (((ok_115 and (type_1(value_1424) == 'table')) and value_1424) or {  }); -- lib/json.lua:7
-value_1423 = value_1425;
+local value_1431 = (((ok_115 and (type_1(value_1430) == 'table')) and value_1430) or {  }); -- lib/json.lua:7
+value_1429 = value_1431;
 end;
 end;
 end;
-local value_1426 = value_1423;
-if not value_1426 then
-value_1426 = {  }; -- lib/groups.lua:50
+local value_1432 = value_1429;
+if not value_1432 then
+value_1432 = {  }; -- lib/groups.lua:50
 end;
-value_1422 = value_1426;
+value_1428 = value_1432;
 end;
-local value_1427 = {  }; -- lib/groups.lua:51
-local value_1428 = {  }; -- lib/groups.lua:52
-local value_1429 = {  }; -- lib/groups.lua:54
-local value_1430 = {  }; -- lib/groups.lua:55
-q_97.grouping = { ['keys'] = keys_112, ['rules'] = value_1422, ['byKey'] = value_1427, ['loaded'] = value_1428, ['lastPlace'] = false, ['slotOf'] = value_1429, ['changedSlots'] = value_1430,  }; -- lib/groups.lua:48
+local value_1433 = {  }; -- lib/groups.lua:51
+local value_1434 = {  }; -- lib/groups.lua:52
+local value_1435 = {  }; -- lib/groups.lua:54
+local value_1436 = {  }; -- lib/groups.lua:55
+q_97.grouping = { ['keys'] = keys_112, ['rules'] = value_1428, ['byKey'] = value_1433, ['loaded'] = value_1434, ['lastPlace'] = false, ['slotOf'] = value_1435, ['changedSlots'] = value_1436,  }; -- lib/groups.lua:48
 end;
 end;
-value_1421 = q_97.grouping; -- lib/groups.lua:58
+value_1427 = q_97.grouping; -- lib/groups.lua:58
 end;
-local value_1431 = value_1421.byKey[key_544]; -- lib/groups.lua:260
-if not value_1431 then
-local value_1432 = nil;
+local value_1437 = value_1427.byKey[key_545]; -- lib/groups.lua:260
+if not value_1437 then
+local value_1438 = nil;
 do
-local keys_113 = { key_544 };
+local keys_113 = { key_545 };
 local all_51 = nil;
 do
 if (not q_97.grouping) then -- lib/groups.lua:42
@@ -14593,16 +14616,7 @@ local stem_86 = (prefix_86 .. ('::yoke:' .. (name_90 .. ':groups'))); -- lib/gro
 keys_114 = { ['stem'] = stem_86, ['states'] = stem_86, ['ring'] = (stem_86 .. ':ring'), ['timers'] = (stem_86 .. ':timers'), ['slots'] = (stem_86 .. ':slots'),  }; -- lib/groups.lua:35
 end;
 do
-local key_549 = keys_114.states; -- lib/groups.lua:44
-local reply_453 = redis_pcall_1('HLEN', key_549); -- lib/queue.lua:94
-if ((type_1(reply_453) == 'table') and reply_453.err) then -- lib/queue.lua:95
-error((key_549 .. (': ' .. reply_453.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_550 = keys_114.slots; -- lib/groups.lua:45
+local key_550 = keys_114.states; -- lib/groups.lua:44
 local reply_454 = redis_pcall_1('HLEN', key_550); -- lib/queue.lua:94
 if ((type_1(reply_454) == 'table') and reply_454.err) then -- lib/queue.lua:95
 error((key_550 .. (': ' .. reply_454.err)), 0); -- lib/queue.lua:96
@@ -14611,8 +14625,8 @@ do
 end;
 end;
 do
-local key_551 = keys_114.ring; -- lib/groups.lua:46
-local reply_455 = redis_pcall_1('ZCARD', key_551); -- lib/queue.lua:94
+local key_551 = keys_114.slots; -- lib/groups.lua:45
+local reply_455 = redis_pcall_1('HLEN', key_551); -- lib/queue.lua:94
 if ((type_1(reply_455) == 'table') and reply_455.err) then -- lib/queue.lua:95
 error((key_551 .. (': ' .. reply_455.err)), 0); -- lib/queue.lua:96
 end;
@@ -14620,7 +14634,7 @@ do
 end;
 end;
 do
-local key_552 = keys_114.timers; -- lib/groups.lua:47
+local key_552 = keys_114.ring; -- lib/groups.lua:46
 local reply_456 = redis_pcall_1('ZCARD', key_552); -- lib/queue.lua:94
 if ((type_1(reply_456) == 'table') and reply_456.err) then -- lib/queue.lua:95
 error((key_552 .. (': ' .. reply_456.err)), 0); -- lib/queue.lua:96
@@ -14629,30 +14643,39 @@ do
 end;
 end;
 do
-local value_1433 = nil;
+local key_553 = keys_114.timers; -- lib/groups.lua:47
+local reply_457 = redis_pcall_1('ZCARD', key_553); -- lib/queue.lua:94
+if ((type_1(reply_457) == 'table') and reply_457.err) then -- lib/queue.lua:95
+error((key_553 .. (': ' .. reply_457.err)), 0); -- lib/queue.lua:96
+end;
 do
-local value_1434 = q_97.groups; -- lib/groups.lua:50
-if value_1434 then
+end;
+end;
+do
+local value_1439 = nil;
+do
+local value_1440 = q_97.groups; -- lib/groups.lua:50
+if value_1440 then
 do
 local text_129 = q_97.groups;
-local ok_116, value_1435 = pcall_1(cjson.decode, text_129); -- lib/json.lua:6
+local ok_116, value_1441 = pcall_1(cjson.decode, text_129); -- lib/json.lua:6
 do
-local value_1436 = (((ok_116 and (type_1(value_1435) == 'table')) and value_1435) or {  }); -- lib/json.lua:7
-value_1434 = value_1436;
+local value_1442 = (((ok_116 and (type_1(value_1441) == 'table')) and value_1441) or {  }); -- lib/json.lua:7
+value_1440 = value_1442;
 end;
 end;
 end;
-local value_1437 = value_1434;
-if not value_1437 then
-value_1437 = {  }; -- lib/groups.lua:50
+local value_1443 = value_1440;
+if not value_1443 then
+value_1443 = {  }; -- lib/groups.lua:50
 end;
-value_1433 = value_1437;
+value_1439 = value_1443;
 end;
-local value_1438 = {  }; -- lib/groups.lua:51
-local value_1439 = {  }; -- lib/groups.lua:52
-local value_1440 = {  }; -- lib/groups.lua:54
-local value_1441 = {  }; -- lib/groups.lua:55
-q_97.grouping = { ['keys'] = keys_114, ['rules'] = value_1433, ['byKey'] = value_1438, ['loaded'] = value_1439, ['lastPlace'] = false, ['slotOf'] = value_1440, ['changedSlots'] = value_1441,  }; -- lib/groups.lua:48
+local value_1444 = {  }; -- lib/groups.lua:51
+local value_1445 = {  }; -- lib/groups.lua:52
+local value_1446 = {  }; -- lib/groups.lua:54
+local value_1447 = {  }; -- lib/groups.lua:55
+q_97.grouping = { ['keys'] = keys_114, ['rules'] = value_1439, ['byKey'] = value_1444, ['loaded'] = value_1445, ['lastPlace'] = false, ['slotOf'] = value_1446, ['changedSlots'] = value_1447,  }; -- lib/groups.lua:48
 end;
 end;
 all_51 = q_97.grouping; -- lib/groups.lua:58
@@ -14661,40 +14684,40 @@ local unread_28 = {  }; -- lib/groups.lua:239
 for i_120 = 1, (#keys_113) do -- lib/groups.lua:240
 unread_28[((#unread_28) + 1)] = (((not all_51.byKey[keys_113[i_120]]) and keys_113[i_120]) or nil); -- lib/groups.lua:241
 end;
-local stored_49 = (unread_28[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_28))); -- lib/groups.lua:243
-for i_121, key_553 in ipairs(unread_28) do -- lib/groups.lua:244
-if (not all_51.byKey[key_553]) then -- lib/groups.lua:245
+local stored_50 = (unread_28[1] and redis_call_1('HMGET', all_51.keys.states, unpack(unread_28))); -- lib/groups.lua:243
+for i_121, key_554 in ipairs(unread_28) do -- lib/groups.lua:244
+if (not all_51.byKey[key_554]) then -- lib/groups.lua:245
 local group_44 = nil;
 do
-local value_1442 = nil;
+local value_1448 = nil;
 do
-local text_130 = stored_49[i_121]; -- lib/groups.lua:247
+local text_130 = stored_50[i_121]; -- lib/groups.lua:247
 local state_46 = nil;
 do
-local value_1443 = text_130;
-if value_1443 then
+local value_1449 = text_130;
+if value_1449 then
 do
-local ok_117, value_1444 = pcall_1(cjson.decode, text_130); -- lib/json.lua:6
+local ok_117, value_1450 = pcall_1(cjson.decode, text_130); -- lib/json.lua:6
 do
-local value_1445 = (((ok_117 and (type_1(value_1444) == 'table')) and value_1444) or {  }); -- lib/json.lua:7
-value_1443 = value_1445;
+local value_1451 = (((ok_117 and (type_1(value_1450) == 'table')) and value_1450) or {  }); -- lib/json.lua:7
+value_1449 = value_1451;
 end;
 end;
 end;
-local value_1446 = value_1443;
-if not value_1446 then
-value_1446 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
+local value_1452 = value_1449;
+if not value_1452 then
+value_1452 = { ['waiting'] = 0, ['active'] = 0,  }; -- lib/groups.lua:83
 end;
-state_46 = value_1446;
+state_46 = value_1452;
 end;
 state_46.waiting = (state_46.waiting or 0); -- lib/groups.lua:84
 state_46.active = (state_46.active or 0); -- lib/groups.lua:85
-value_1442 = state_46;
+value_1448 = state_46;
 end;
-local value_1447 = stored_49[i_121]; -- lib/groups.lua:247
-group_44 = { ['key'] = key_553, ['state'] = value_1442, ['isStored'] = value_1447, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+local value_1453 = stored_50[i_121]; -- lib/groups.lua:247
+group_44 = { ['key'] = key_554, ['state'] = value_1448, ['isStored'] = value_1453, ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
 end;
-all_51.byKey[key_553] = group_44; -- lib/groups.lua:251
+all_51.byKey[key_554] = group_44; -- lib/groups.lua:251
 all_51.loaded[((#all_51.loaded) + 1)] = group_44; -- lib/groups.lua:252
 end;
 end;
@@ -14707,13 +14730,13 @@ end;
 do
 end;
 end;
-value_1432 = all_51.byKey; -- lib/groups.lua:256
+value_1438 = all_51.byKey; -- lib/groups.lua:256
 end;
-value_1431 = value_1432[key_544]; -- lib/groups.lua:260
+value_1437 = value_1438[key_545]; -- lib/groups.lua:260
 end;
-value_1420 = value_1431;
+value_1426 = value_1437;
 end;
-state_45 = value_1420.state; -- lib/lines.lua:127
+state_45 = value_1426.state; -- lib/lines.lua:127
 end;
 state_45.waiting = math.max((state_45.waiting - 1), 0); -- lib/lines.lua:128
 end;
@@ -14745,9 +14768,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_457 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_457) == 'table') and reply_457.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_457.err)), 0); -- lib/queue.lua:96
+local reply_458 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_458) == 'table') and reply_458.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_458.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14756,19 +14779,19 @@ q_97.readyList = list_9; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_97.canRank)) then -- lib/ready.lua:52
 do
-local key_554 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_458 = redis_pcall_1('ZCARD', key_554); -- lib/queue.lua:94
-if ((type_1(reply_458) == 'table') and reply_458.err) then -- lib/queue.lua:95
-error((key_554 .. (': ' .. reply_458.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_555 = (q_97.base .. 'pc'); -- lib/ready.lua:54
-local reply_459 = redis_pcall_1('STRLEN', key_555); -- lib/queue.lua:94
+local key_555 = (q_97.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_459 = redis_pcall_1('ZCARD', key_555); -- lib/queue.lua:94
 if ((type_1(reply_459) == 'table') and reply_459.err) then -- lib/queue.lua:95
 error((key_555 .. (': ' .. reply_459.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_556 = (q_97.base .. 'pc'); -- lib/ready.lua:54
+local reply_460 = redis_pcall_1('STRLEN', key_556); -- lib/queue.lua:94
+if ((type_1(reply_460) == 'table') and reply_460.err) then -- lib/queue.lua:95
+error((key_556 .. (': ' .. reply_460.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -14780,26 +14803,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_97.readyList, id_75); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_97.readyList, id_76); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_30 = nil;
 do
-local value_1448 = q_97.unlisted; -- lib/ready.lua:103
-if not value_1448 then
+local value_1454 = q_97.unlisted; -- lib/ready.lua:103
+if not value_1454 then
 repeat
 do
 end;
-value_1448 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_1454 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_30 = value_1448;
+ids_30 = value_1454;
 end;
-ids_30[((#ids_30) + 1)] = id_75; -- lib/ready.lua:104
+ids_30[((#ids_30) + 1)] = id_76; -- lib/ready.lua:104
 q_97.unlisted = ids_30; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_97.base .. 'prioritized'), (0 * 4294967296), id_75); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_97.base .. 'prioritized'), (0 * 4294967296), id_76); -- lib/ready.lua:107
 end;
 end;
 do
@@ -14818,7 +14841,7 @@ end;
 do
 end;
 end;
-redis_call_1('ZREM', key_535, id_75); -- scripts/tend.lua:80
+redis_call_1('ZREM', key_536, id_76); -- scripts/tend.lua:80
 moved_2 = (moved_2 + 1); -- scripts/tend.lua:81
 end;
 end;
@@ -14861,41 +14884,41 @@ if (not q_100) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_1449, value_1450 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_99, fault_5 = value_1449, value_1450;
+local value_1455, value_1456 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_99, fault_5 = value_1455, value_1456;
 end;
 break;
 end;
 do
-local value_1451 = meta_5[1]; -- lib/queue.lua:30
-local value_1452 = meta_5[2]; -- lib/queue.lua:31
-local value_1453 = nil;
+local value_1457 = meta_5[1]; -- lib/queue.lua:30
+local value_1458 = meta_5[2]; -- lib/queue.lua:31
+local value_1459 = nil;
 do
 local text_131 = meta_5[3]; -- lib/queue.lua:32
 local n_48 = (text_131 and tonumber(text_131)); -- lib/queue.lua:18
 do
-local value_1454 = ((n_48 and (n_48 == n_48)) and math.ceil(n_48)); -- lib/queue.lua:19
-value_1453 = value_1454;
+local value_1460 = ((n_48 and (n_48 == n_48)) and math.ceil(n_48)); -- lib/queue.lua:19
+value_1459 = value_1460;
 end;
 end;
-local value_1455 = nil;
+local value_1461 = nil;
 do
 local text_132 = meta_5[4]; -- lib/queue.lua:33
 local n_49 = (text_132 and tonumber(text_132)); -- lib/queue.lua:18
 do
-local value_1456 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
-value_1455 = value_1456;
+local value_1462 = ((n_49 and (n_49 == n_49)) and math.ceil(n_49)); -- lib/queue.lua:19
+value_1461 = value_1462;
 end;
 end;
-local value_1457 = meta_5[5]; -- lib/queue.lua:34
-local value_1458 = meta_5[6]; -- lib/queue.lua:35
-q_100 = { ['base'] = base_6, ['paused'] = value_1451, ['eventCap'] = value_1452, ['concurrency'] = value_1453, ['rateMax'] = value_1455, ['awaitedFrom'] = value_1457, ['groups'] = value_1458, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_1463 = meta_5[5]; -- lib/queue.lua:34
+local value_1464 = meta_5[6]; -- lib/queue.lua:35
+q_100 = { ['base'] = base_6, ['paused'] = value_1457, ['eventCap'] = value_1458, ['concurrency'] = value_1459, ['rateMax'] = value_1461, ['awaitedFrom'] = value_1463, ['groups'] = value_1464, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_100; -- lib/queue.lua:78
 end;
 do
-local value_1459, value_1460 = q_100;
-q_99, fault_5 = value_1459, value_1460;
+local value_1465, value_1466 = q_100;
+q_99, fault_5 = value_1465, value_1466;
 end;
 break;
 until true;
@@ -14908,20 +14931,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_460, answer_2 = nil;
+local reply_461, answer_2 = nil;
 do
-local done_6, reply_461 = pcall_1(body_1, q_99); -- lib/call.lua:76
-local value_1461 = (done_6 and reply_461); -- lib/call.lua:77
-if not value_1461 then
+local done_6, reply_462 = pcall_1(body_1, q_99); -- lib/call.lua:76
+local value_1467 = (done_6 and reply_462); -- lib/call.lua:77
+if not value_1467 then
 do
-local text_133 = (((type_1(reply_461) == 'table') and reply_461.err) or reply_461); -- lib/notices.lua:9
+local text_133 = (((type_1(reply_462) == 'table') and reply_462.err) or reply_462); -- lib/notices.lua:9
 text_133 = string.gsub(text_133, '^:', 'user_script:'); -- lib/notices.lua:10
-value_1461 = { 'error', (string.gsub(text_133, 'user_script:', ('user_script(' .. ('tend' .. '):')))) }; -- lib/call.lua:77
+value_1467 = { 'error', (string.gsub(text_133, 'user_script:', ('user_script(' .. ('tend' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_1462, value_1463 = value_1461;
-reply_460, answer_2 = value_1462, value_1463;
+local value_1468, value_1469 = value_1467;
+reply_461, answer_2 = value_1468, value_1469;
 end;
 end;
 do
@@ -14933,17 +14956,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_460))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_461))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_460; -- scripts/tend.lua:91
+return reply_461; -- scripts/tend.lua:91
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_123 = 1, (#reply_460) do -- lib/notices.lua:39
-whole_2[(i_123 + 3)] = reply_460[i_123]; -- lib/notices.lua:40
+for i_123 = 1, (#reply_461) do -- lib/notices.lua:39
+whole_2[(i_123 + 3)] = reply_461[i_123]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/tend.lua:91

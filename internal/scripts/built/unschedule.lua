@@ -1211,7 +1211,7 @@ end;
 do
 end;
 end;
-value_60 = (redis_call_1('EXISTS', (q_22.base .. 'wait'), (q_22.base .. 'paused'), (q_22.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_60 = (redis_call_1('EXISTS', (q_22.base .. 'wait'), (q_22.base .. 'paused'), (q_22.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
 value_59 = (not value_60); -- lib/lines.lua:114
 end;
@@ -5274,13 +5274,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_108, id_62, key_152)
+local stored_14 = redis_pcall_1('HMGET', key_152, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_108[((#reply_108) + 1)] = id_62; -- lib/active.lua:37
+reply_108[((#reply_108) + 1)] = (stored_14[3] or ''); -- lib/active.lua:38
+local size_2 = ((not stored_14.err) and redis_call_1('HSTRLEN', key_152, 'data')); -- lib/active.lua:39
+local exists_1 = (size_2 and ((size_2 > 0) or (redis_call_1('HEXISTS', key_152, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_2), stored_14[1], stored_14[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_108, ids_14, claim_3)
-local reply_108 = claim_3.reply; -- lib/active.lua:36
+local reply_109 = claim_3.reply; -- lib/active.lua:47
 local claimed_1 = claim_3.ids;
 local bytes_1 = claim_3.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_14) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_14) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -5289,82 +5299,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_4 = 0;
-while ((used_4 < (#ids_14)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_4 = (used_4 + 1); -- lib/active.lua:39
-local id_62 = ids_14[used_4]; -- lib/active.lua:40
-local key_152 = (q_108.base .. id_62); -- lib/active.lua:41
-local replyLength_1 = (#reply_108); -- lib/active.lua:42
-local size_2, starts_2, isReopened_1 = series_1.describe(reply_108, id_62, key_152); -- lib/active.lua:43
-if (not size_2) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_62; -- lib/active.lua:46
+while ((used_4 < (#ids_14)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_4 = (used_4 + 1); -- lib/active.lua:50
+local id_63 = ids_14[used_4]; -- lib/active.lua:51
+local key_153 = (q_108.base .. id_63); -- lib/active.lua:52
+local replyLength_1 = (#reply_109); -- lib/active.lua:53
+local size_3 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_3.idsOnly then -- lib/active.lua:55
+do
+local value_261, value_262, value_263 = mention_1(reply_109, id_63, key_153); -- lib/active.lua:56
+size_3, starts_2, isReopened_1 = value_261, value_262, value_263;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_108, id_62)) then -- lib/active.lua:47
-series_1.retract(reply_108, replyLength_1); -- lib/active.lua:48
+do
+local value_264, value_265, value_266 = series_1.describe(reply_109, id_63, key_153); -- lib/active.lua:58
+size_3, starts_2, isReopened_1 = value_264, value_265, value_266;
+end;
+end;
+if (not size_3) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_63; -- lib/active.lua:62
 else
-lock_1(q_108, id_62, key_152, claim_3, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_62; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_62; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_2); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_108, id_63)) then -- lib/active.lua:63
+series_1.retract(reply_109, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_108, id_63, key_153, claim_3, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_63; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_63; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_3); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_153 = (q_108.base .. 'active'); -- lib/active.lua:56
+local key_154 = (q_108.base .. 'active'); -- lib/active.lua:72
 local sum_22 = 0;
 local n_40 = (#started_1); -- lib/queue.lua:164
 for i_40 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_25 = ((((i_40 + 999) < n_40) and (i_40 + 999)) or n_40); -- lib/queue.lua:166
-if key_153 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('LPUSH', key_153, unpack(started_1, i_40, last_25))); -- lib/queue.lua:168
+if key_154 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('LPUSH', key_154, unpack(started_1, i_40, last_25))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('LPUSH', unpack(started_1, i_40, last_25))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_261 = sum_22;
+local value_267 = sum_22;
 end;
 end;
-claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:57
-claim_3.bytes = bytes_1; -- lib/active.lua:58
+claim_3.room = (claim_3.room - (#started_1)); -- lib/active.lua:73
+claim_3.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_4, started_1; -- lib/active.lua:59
+return used_4, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_109, claim_4) -- lib/active.lua:64
-if (not q_109.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_109, claim_4) -- lib/active.lua:80
+if (not q_109.isActiveSound) then -- lib/active.lua:81
 do
-local key_154 = (q_109.base .. 'active'); -- lib/active.lua:66
-local reply_109 = redis_pcall_1('LLEN', key_154); -- lib/queue.lua:94
-if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
-error((key_154 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
+local key_155 = (q_109.base .. 'active'); -- lib/active.lua:82
+local reply_110 = redis_pcall_1('LLEN', key_155); -- lib/queue.lua:94
+if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
+error((key_155 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_109.groups then -- lib/active.lua:68
+if q_109.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_109, claim_4, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_109, claim_4, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_109.unlisted then -- lib/ready.lua:70
 do
-local key_155 = q_109.readyList; -- lib/ready.lua:71
+local key_156 = q_109.readyList; -- lib/ready.lua:71
 local values_12 = q_109.unlisted;
 local sum_23 = 0;
 local n_41 = (#values_12); -- lib/queue.lua:164
 for i_41 = 1, n_41, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_41 + 999) < n_41) and (i_41 + 999)) or n_41); -- lib/queue.lua:166
-if key_155 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('LPUSH', key_155, unpack(values_12, i_41, last_26))); -- lib/queue.lua:168
+if key_156 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('LPUSH', key_156, unpack(values_12, i_41, last_26))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('LPUSH', unpack(values_12, i_41, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_262 = sum_23;
+local value_268 = sum_23;
 end;
 end;
 q_109.unlisted = false; -- lib/ready.lua:72
@@ -5375,42 +5398,42 @@ local entries_13 = q_109.unranked; -- lib/ready.lua:75
 local count_10 = ((#entries_13) / 2); -- lib/ready.lua:60
 local before_5 = nil;
 do
-local value_263 = nil;
+local value_269 = nil;
 do
-local value_264 = (q_109.base .. 'pc'); -- lib/ready.lua:61
+local value_270 = (q_109.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_265 = redis_call_1('INCRBY', value_264, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
-value_263 = value_265;
+local value_271 = redis_call_1('INCRBY', value_270, string.format((((((-LONG_1) < count_10) and (count_10 < LONG_1)) and '%d') or '%.0f'), count_10));
+value_269 = value_271;
 end;
 end;
-before_5 = (value_263 - count_10);
+before_5 = (value_269 - count_10);
 end;
 for i_42 = 1, count_10 do -- lib/ready.lua:62
 do
-local value_266 = ((2 * i_42) - 1); -- lib/ready.lua:63
+local value_272 = ((2 * i_42) - 1); -- lib/ready.lua:63
 do
 local n_42 = ((entries_13[((2 * i_42) - 1)] * 4294967296) + ((before_5 + i_42) % 4294967296));
 do
-local value_267 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
-entries_13[value_266] = value_267; -- lib/ready.lua:63
+local value_273 = string.format((((((-LONG_1) < n_42) and (n_42 < LONG_1)) and '%d') or '%.0f'), n_42); -- lib/numbers.lua:8
+entries_13[value_272] = value_273; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_156 = (q_109.base .. 'prioritized'); -- lib/ready.lua:65
+local key_157 = (q_109.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_24 = 0;
 local n_43 = (#entries_13); -- lib/queue.lua:164
 for i_43 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_43 + 999) < n_43) and (i_43 + 999)) or n_43); -- lib/queue.lua:166
-if key_156 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('ZADD', key_156, unpack(entries_13, i_43, last_27))); -- lib/queue.lua:168
+if key_157 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('ZADD', key_157, unpack(entries_13, i_43, last_27))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('ZADD', unpack(entries_13, i_43, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_268 = sum_24;
+local value_274 = sum_24;
 end;
 end;
 do
@@ -5431,7 +5454,7 @@ redis_call_1('RPUSH', wait_12, ids_15[i_44]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_15)) or ((#ids_15) == asked_4)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -5441,7 +5464,7 @@ local room_3 = claim_4.room;
 ids_15 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_3 - 1))); -- lib/ready.lua:172
 if (not ids_15) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -5450,7 +5473,7 @@ if (room_3 == asked_4) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_109.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -5460,95 +5483,95 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_6 == (#ids_15)) and (used_6 < room_3)); -- lib/active.lua:71
+return ((used_6 == (#ids_15)) and (used_6 < room_3)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_157, ids_16)
+local function trim_1(key_158, ids_16)
 local tail_1 = nil;
 do
-local value_269 = string.format('%d', (-(#ids_16))); -- lib/active.lua:77
-local reply_110 = redis_pcall_1('LRANGE', key_157, value_269, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
-error((key_157 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_110;
-end;
-local size_3 = (#tail_1); -- lib/active.lua:78
-local found_5 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_3 do -- lib/active.lua:79
-if (tail_1[((size_3 + 1) - depth_1)] == ids_16[(found_5 + 1)]) then -- lib/active.lua:80
-found_5 = (found_5 + 1); -- lib/active.lua:81
-if ((2 * found_5) > depth_1) then -- lib/active.lua:82
-do
-local value_270, value_271 = found_5, depth_1;
-trimmed_1, cut_1 = value_270, value_271;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_157, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_45 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:93
-if (tail_1[i_45] == ids_16[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_157, tail_1[i_45]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_110, ids_17)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_46 = 1, (#ids_17) do -- lib/active.lua:106
-locks_1[i_46] = (q_110.base .. (ids_17[i_46] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_111, ids_18, locks_2) -- lib/active.lua:114
-local key_158 = (q_111.base .. 'active'); -- lib/active.lua:115
-local count_11 = (#ids_18);
-local absent_1 = nil;
-if (count_11 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_11 > 3) and trim_1(key_158, ids_18)) or 0); -- lib/active.lua:119
-for i_47 = (trimmed_2 + 1), count_11 do -- lib/active.lua:120
-do
-local value_272 = nil;
-do
-local value_273 = ids_18[i_47]; -- lib/active.lua:121
-local reply_111 = redis_pcall_1('LREM', key_158, '-1', value_273); -- lib/queue.lua:94
+local value_275 = string.format('%d', (-(#ids_16))); -- lib/active.lua:93
+local reply_111 = redis_pcall_1('LRANGE', key_158, value_275, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
 error((key_158 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
 end;
-value_272 = reply_111;
+tail_1 = reply_111;
 end;
-if (value_272 == 0) then -- lib/active.lua:121
+local size_4 = (#tail_1); -- lib/active.lua:94
+local found_5 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_4 do -- lib/active.lua:95
+if (tail_1[((size_4 + 1) - depth_1)] == ids_16[(found_5 + 1)]) then -- lib/active.lua:96
+found_5 = (found_5 + 1); -- lib/active.lua:97
+if ((2 * found_5) > depth_1) then -- lib/active.lua:98
 do
-local value_274 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_274;
-end;
-absent_1[ids_18[i_47]] = true; -- lib/active.lua:123
+local value_276, value_277 = found_5, depth_1;
+trimmed_1, cut_1 = value_276, value_277;
 end;
 end;
 end;
-q_111.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_158, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_45 = ((size_4 - cut_1) + 1), size_4 do -- lib/active.lua:109
+if (tail_1[i_45] == ids_16[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_158, tail_1[i_45]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_13 = (locks_2 or locksOf_1(q_111, ids_18)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_110, ids_17)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_46 = 1, (#ids_17) do -- lib/active.lua:122
+locks_1[i_46] = (q_110.base .. (ids_17[i_46] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_111, ids_18, locks_2) -- lib/active.lua:130
+local key_159 = (q_111.base .. 'active'); -- lib/active.lua:131
+local count_11 = (#ids_18);
+local absent_1 = nil;
+if (count_11 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_11 > 3) and trim_1(key_159, ids_18)) or 0); -- lib/active.lua:135
+for i_47 = (trimmed_2 + 1), count_11 do -- lib/active.lua:136
+do
+local value_278 = nil;
+do
+local value_279 = ids_18[i_47]; -- lib/active.lua:137
+local reply_112 = redis_pcall_1('LREM', key_159, '-1', value_279); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((key_159 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
+end;
+value_278 = reply_112;
+end;
+if (value_278 == 0) then -- lib/active.lua:137
+do
+local value_280 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_280;
+end;
+absent_1[ids_18[i_47]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_111.isActiveSound = true; -- lib/active.lua:142
+do
+local values_13 = (locks_2 or locksOf_1(q_111, ids_18)); -- lib/active.lua:143
 local sum_25 = 0;
 local n_44 = (#values_13); -- lib/queue.lua:164
 for i_48 = 1, n_44, 1000 do -- lib/queue.lua:165
@@ -5556,48 +5579,48 @@ local last_28 = ((((i_48 + 999) < n_44) and (i_48 + 999)) or n_44); -- lib/queue
 sum_25 = (sum_25 + redis_call_1('DEL', unpack(values_13, i_48, last_28))); -- lib/queue.lua:170
 end;
 do
-local value_275 = sum_25;
+local value_281 = sum_25;
 end;
 end;
-notices_optional_1('SREM', (q_111.base .. 'stalled'), unpack(ids_18)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_111.base .. 'stalled'), unpack(ids_18)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_112, id_63) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_112.base .. 'active'), id_63); -- lib/active.lua:134
+active_1.takeBack = function(q_112, id_64) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_112.base .. 'active'), id_64); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
 if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_113, id_64)
-if (q_113.groups and lazy_1.slots.halts(q_113, id_64)) then -- lib/retention.lua:15
+local function spare_1(q_113, id_65)
+if (q_113.groups and lazy_1.slots.halts(q_113, id_65)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_159 = (q_113.base .. id_64); -- lib/retention.lua:18
-local parentKey_15 = redis_pcall_1('HGET', key_159, 'parentKey'); -- lib/retention.lua:19
+local key_160 = (q_113.base .. id_65); -- lib/retention.lua:18
+local parentKey_15 = redis_pcall_1('HGET', key_160, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_15) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_159, parentKey_15) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_160, parentKey_15) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_113, key_159, parentKey_15); -- lib/retention.lua:25
+lazy_1.children.deleted(q_113, key_160, parentKey_15); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -5609,15 +5632,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_114, ids_19[i_49]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_276 = firstFault_1;
-if not value_276 then
+local value_282 = firstFault_1;
+if not value_282 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_276 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
+value_282 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_276;
+firstFault_1 = value_282;
 end;
 do
 end;
@@ -5638,13 +5661,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_160, keep_2, added_2, skip_1)
-local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_160) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_161, keep_2, added_2, skip_1)
+local count_12 = ((keep_2.count and (redis_call_1('ZCARD', key_161) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_160, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_161, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_277 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_12 = value_277;
+local value_283 = math.max(count_12, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_12 = value_283;
 end;
 end;
 do
@@ -5652,69 +5675,69 @@ return count_12; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_115, state_13, keep_3, added_3) -- lib/retention.lua:57
-local key_161 = (q_115.base .. state_13); -- lib/retention.lua:58
+local key_162 = (q_115.base .. state_13); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_278 = (state_13 == 'failed');
-if value_278 then
-value_278 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_284 = (state_13 == 'failed');
+if value_284 then
+value_284 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_278;
+sparedKey_1 = value_284;
 end;
 local skip_2 = nil;
 do
-local value_279 = sparedKey_1;
-if value_279 then
-local value_280 = tonumber;
-local value_281 = nil;
+local value_285 = sparedKey_1;
+if value_285 then
+local value_286 = tonumber;
+local value_287 = nil;
 repeat
-local reply_112 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local reply_113 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_282 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_282;
+local value_288 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_288;
 end;
-value_281 = nil;
+value_287 = nil;
 break;
 end;
-value_281 = reply_112;
+value_287 = reply_113;
 break;
 until true;
-local value_283 = value_281;
-if not value_283 then
-value_283 = '0';
+local value_289 = value_287;
+if not value_289 then
+value_289 = '0';
 end;
-value_279 = value_280(value_283); -- lib/retention.lua:59
+value_285 = value_286(value_289); -- lib/retention.lua:59
 end;
-local value_284 = value_279;
-if not value_284 then
-value_284 = 0;
+local value_290 = value_285;
+if not value_290 then
+value_290 = 0;
 end;
-skip_2 = value_284;
+skip_2 = value_290;
 end;
-local last_29 = (math.min(excess_2(key_161, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_29 = (math.min(excess_2(key_162, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_29 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_20 = redis_call_1('ZRANGE', key_161, skip_2, last_29); -- lib/retention.lua:64
+local ids_20 = redis_call_1('ZRANGE', key_162, skip_2, last_29); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_115, ids_20)) or ids_20); -- lib/retention.lua:65
 local keys_6 = {  };
 for i_50 = 1, (#going_2) do -- lib/retention.lua:66
 keys_6[i_50] = (q_115.base .. going_2[i_50]); -- lib/retention.lua:67
 do
-local key_162 = keys_6[i_50]; -- lib/retention.lua:68
+local key_163 = keys_6[i_50]; -- lib/retention.lua:68
 do
-local value_285 = nil;
+local value_291 = nil;
 do
-local value_286 = (key_162 .. ':logs'); -- lib/hashes.lua:11
-value_285 = redis_call_1('EXISTS', value_286, (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful')); -- lib/hashes.lua:16
+local value_292 = (key_163 .. ':logs'); -- lib/hashes.lua:11
+value_291 = redis_call_1('EXISTS', value_292, (key_163 .. ':processed'), (key_163 .. ':failed'), (key_163 .. ':dependencies'), (key_163 .. ':unsuccessful')); -- lib/hashes.lua:16
 end;
-if (value_285 > 0) then
+if (value_291 > 0) then
 do
-local value_287 = (key_162 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', value_287, (key_162 .. ':processed'), (key_162 .. ':failed'), (key_162 .. ':dependencies'), (key_162 .. ':unsuccessful')); -- lib/hashes.lua:17
+local value_293 = (key_163 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', value_293, (key_163 .. ':processed'), (key_163 .. ':failed'), (key_163 .. ':dependencies'), (key_163 .. ':unsuccessful')); -- lib/hashes.lua:17
 end;
 end;
 end;
@@ -5730,7 +5753,7 @@ local last_30 = ((((i_51 + 999) < n_45) and (i_51 + 999)) or n_45); -- lib/queue
 sum_26 = (sum_26 + redis_call_1('UNLINK', unpack(keys_6, i_51, last_30))); -- lib/queue.lua:170
 end;
 do
-local value_288 = sum_26;
+local value_294 = sum_26;
 end;
 end;
 do
@@ -5738,14 +5761,14 @@ local sum_27 = 0;
 local n_46 = (#going_2); -- lib/queue.lua:164
 for i_52 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_31 = ((((i_52 + 999) < n_46) and (i_52 + 999)) or n_46); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_27 = (sum_27 + redis_call_1('ZREM', key_161, unpack(going_2, i_52, last_31))); -- lib/queue.lua:168
+if key_162 then -- lib/queue.lua:167
+sum_27 = (sum_27 + redis_call_1('ZREM', key_162, unpack(going_2, i_52, last_31))); -- lib/queue.lua:168
 else
 sum_27 = (sum_27 + redis_call_1('ZREM', unpack(going_2, i_52, last_31))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_289 = sum_27;
+local value_295 = sum_27;
 end;
 end;
 if (((#going_2) < (#ids_20)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -5768,22 +5791,22 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_116, state_14, added_4, points_1) -- lib/metrics.lua:7
-local key_163 = (q_116.base .. ('metrics:' .. state_14)); -- lib/metrics.lua:8
+local key_164 = (q_116.base .. ('metrics:' .. state_14)); -- lib/metrics.lua:8
 local before_6 = nil;
 do
-local value_290 = nil;
+local value_296 = nil;
 do
-local reply_113 = redis_pcall_1('HINCRBY', key_163, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_163 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local reply_114 = redis_pcall_1('HINCRBY', key_164, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_164 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
-value_290 = reply_113;
+value_296 = reply_114;
 end;
-before_6 = (value_290 - added_4); -- lib/metrics.lua:9
+before_6 = (value_296 - added_4); -- lib/metrics.lua:9
 end;
-local last_32 = redis_call_1('HMGET', key_163, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_32 = redis_call_1('HMGET', key_164, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_32[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_163, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_164, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -5795,32 +5818,32 @@ for i_53 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_53] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_164 = (key_163 .. ':data'); -- lib/metrics.lua:21
-local reply_114 = redis_pcall_1('LLEN', key_164); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local key_165 = (key_164 .. ':data'); -- lib/metrics.lua:21
+local reply_115 = redis_pcall_1('LLEN', key_165); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((key_165 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_165 = (key_163 .. ':data'); -- lib/metrics.lua:22
+local key_166 = (key_164 .. ':data'); -- lib/metrics.lua:22
 local sum_28 = 0;
 local n_47 = (#counts_1); -- lib/queue.lua:164
 for i_54 = 1, n_47, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_54 + 999) < n_47) and (i_54 + 999)) or n_47); -- lib/queue.lua:166
-if key_165 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('LPUSH', key_165, unpack(counts_1, i_54, last_33))); -- lib/queue.lua:168
+if key_166 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('LPUSH', key_166, unpack(counts_1, i_54, last_33))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('LPUSH', unpack(counts_1, i_54, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_291 = sum_28;
+local value_297 = sum_28;
 end;
 end;
-redis_call_1('LTRIM', (key_163 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_163, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_164 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_164, 'prevTS', clock_text_1, 'prevCount', before_6); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -5839,85 +5862,85 @@ local last_34 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_115, key_166)
-local hash_1 = redis_pcall_1('HGETALL', key_166); -- lib/series.lua:15
-local n_48 = ((#reply_115) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_116, key_167)
+local hash_1 = redis_pcall_1('HGETALL', key_167); -- lib/series.lua:15
+local n_48 = ((#reply_116) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_292, value_293, value_294, value_295, value_296, value_297 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_115[n_48], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_292, value_293, value_294, value_295, value_296, value_297;
+local value_298, value_299, value_300, value_301, value_302, value_303 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_116[n_48], names_1, last_34, dataAt_1, startsAt_1, isReopened_2 = value_298, value_299, value_300, value_301, value_302, value_303;
 end;
-for i_55 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_55 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_5 = hash_1[((2 * i_55) - 1)]; -- lib/series.lua:19
-local value_298 = hash_1[(2 * i_55)];
-reply_115[((n_48 + (2 * i_55)) - 1)], reply_115[(n_48 + (2 * i_55))], names_1[i_55], last_34[i_55] = name_5, value_298, name_5, value_298; -- lib/series.lua:20
+local value_304 = hash_1[(2 * i_55)];
+reply_116[((n_48 + (2 * i_55)) - 1)], reply_116[(n_48 + (2 * i_55))], names_1[i_55], last_34[i_55] = name_5, value_304, name_5, value_304; -- lib/series.lua:20
 do
-local value_299, value_300 = (((name_5 == 'data') and i_55) or dataAt_1), (((name_5 == 'ats') and i_55) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_299, value_300;
+local value_305, value_306 = (((name_5 == 'data') and i_55) or dataAt_1), (((name_5 == 'ats') and i_55) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_305, value_306;
 end;
 do
-local value_301 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_301;
+local value_307 = (isReopened_2 or (name_5 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_307;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_116, key_167)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_167) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_117, key_168)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_168) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_14 = redis_call_1('HMGET', key_167, unpack(names_1)); -- lib/series.lua:33
+local values_14 = redis_call_1('HMGET', key_168, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_14[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_116) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_117) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_7 = last_34;
 local n_49 = head_1;
-reply_116[head_1] = changed_1; -- lib/series.lua:43
-for i_56 = 1, size_5 do -- lib/series.lua:44
-local value_302 = values_14[i_56]; -- lib/series.lua:45
-if (value_302 ~= before_7[i_56]) then -- lib/series.lua:46
+reply_117[head_1] = changed_1; -- lib/series.lua:43
+for i_56 = 1, size_6 do -- lib/series.lua:44
+local value_308 = values_14[i_56]; -- lib/series.lua:45
+if (value_308 ~= before_7[i_56]) then -- lib/series.lua:46
 do
-local value_303, value_304 = (n_49 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_49, changed_1 = value_303, value_304;
+local value_309, value_310 = (n_49 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_49, changed_1 = value_309, value_310;
 end;
-reply_116[n_49] = value_302; -- lib/series.lua:48
+reply_117[n_49] = value_308; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_305, value_306 = changed_1, values_14;
-reply_116[head_1], last_34 = value_305, value_306; -- lib/series.lua:52
+local value_311, value_312 = changed_1, values_14;
+reply_117[head_1], last_34 = value_311, value_312; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_117, id_65, key_168) -- lib/series.lua:58
-reply_117[((#reply_117) + 1)] = id_65; -- lib/series.lua:59
-if (not changes_1(reply_117, key_168)) then -- lib/series.lua:60
-whole_1(reply_117, key_168); -- lib/series.lua:61
+series_2.describe = function(reply_118, id_66, key_169) -- lib/series.lua:58
+reply_118[((#reply_118) + 1)] = id_66; -- lib/series.lua:59
+if (not changes_1(reply_118, key_169)) then -- lib/series.lua:60
+whole_1(reply_118, key_169); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_34[dataAt_1])), (startsAt_1 and last_34[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_118, length_7) -- lib/series.lua:67
-for i_57 = (#reply_118), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_118[i_57] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_119, length_7) -- lib/series.lua:67
+for i_57 = (#reply_119), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_119[i_57] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -6011,9 +6034,9 @@ group_14.used = (group_14.used + 2); -- lib/turns.lua:62
 local entry_2 = group_14.popped[(group_14.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_14.popped[group_14.used];
 if entry_2 then -- lib/turns.lua:64
-local id_66, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_66, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_21[((#ids_21) + 1)] = id_66; -- lib/turns.lua:67
+local id_67, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_67, ['ticket'] = ticket_5, ['group'] = group_14, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_21[((#ids_21) + 1)] = id_67; -- lib/turns.lua:67
 end;
 end;
 do
@@ -6064,19 +6087,19 @@ end;
 end;
 end;
 do
-local key_169 = (q_121.base .. 'delayed'); -- lib/turns.lua:101
+local key_170 = (q_121.base .. 'delayed'); -- lib/turns.lua:101
 local sum_29 = 0;
 local n_50 = (#ids_23); -- lib/queue.lua:164
 for i_60 = 1, n_50, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_60 + 999) < n_50) and (i_60 + 999)) or n_50); -- lib/queue.lua:166
-if key_169 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('ZREM', key_169, unpack(ids_23, i_60, last_35))); -- lib/queue.lua:168
+if key_170 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('ZREM', key_170, unpack(ids_23, i_60, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('ZREM', unpack(ids_23, i_60, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_307 = sum_29;
+local value_313 = sum_29;
 end;
 end;
 do
@@ -6103,8 +6126,8 @@ groups_4.wake(q_122); -- lib/turns.lua:117
 local keys_7 = redis_call_1('ZRANGE', all_10.keys.ring, '0', string.format('%d', (room_5 - 1))); -- lib/turns.lua:118
 local byKey_3 = groups_4.load(q_122, keys_7); -- lib/turns.lua:119
 local front_4 = {  };
-for i_61, key_170 in ipairs(keys_7) do -- lib/turns.lua:120
-front_4[i_61] = byKey_3[key_170]; -- lib/turns.lua:121
+for i_61, key_171 in ipairs(keys_7) do -- lib/turns.lua:120
+front_4[i_61] = byKey_3[key_171]; -- lib/turns.lua:121
 front_4[i_61].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_7) < room_5); -- lib/turns.lua:124
@@ -6141,16 +6164,16 @@ local current_1 = nil;
 do
 local score_10 = nil;
 do
-local key_171 = (q_123.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_119 = redis_pcall_1('ZSCORE', key_171, scheduler_1); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_171 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local key_172 = (q_123.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_120 = redis_pcall_1('ZSCORE', key_172, scheduler_1); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_172 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
-score_10 = reply_119;
+score_10 = reply_120;
 end;
 do
-local value_308 = (score_10 and (score_10 + 0)); -- lib/schedulers.lua:16
-current_1 = value_308;
+local value_314 = (score_10 and (score_10 + 0)); -- lib/schedulers.lua:16
+current_1 = value_314;
 end;
 end;
 if (not current_1) then -- scripts/unschedule.lua:10
@@ -6158,36 +6181,36 @@ do
 return { 'missing' }; -- scripts/unschedule.lua:11
 end;
 end;
-local id_67 = nil;
+local id_68 = nil;
 do
-local value_309 = nil;
+local value_315 = nil;
 do
-local value_310 = string.format((((((-LONG_1) < current_1) and (current_1 < LONG_1)) and '%d') or '%.0f'), current_1); -- lib/numbers.lua:8
-value_309 = value_310;
+local value_316 = string.format((((((-LONG_1) < current_1) and (current_1 < LONG_1)) and '%d') or '%.0f'), current_1); -- lib/numbers.lua:8
+value_315 = value_316;
 end;
-id_67 = ('repeat:' .. (scheduler_1 .. (':' .. value_309))); -- lib/schedulers.lua:10
+id_68 = ('repeat:' .. (scheduler_1 .. (':' .. value_315))); -- lib/schedulers.lua:10
 end;
-if lazy_1.delayed.holds(q_123, id_67) then -- scripts/unschedule.lua:14
+if lazy_1.delayed.holds(q_123, id_68) then -- scripts/unschedule.lua:14
 do
 if q_123.groups then -- lib/removal.lua:12
-lazy_1.lines.forget(q_123, id_67); -- lib/removal.lua:13
+lazy_1.lines.forget(q_123, id_68); -- lib/removal.lua:13
 end;
 do
 end;
 end;
-redis_call_1('ZREM', (q_123.base .. 'delayed'), id_67); -- scripts/unschedule.lua:16
+redis_call_1('ZREM', (q_123.base .. 'delayed'), id_68); -- scripts/unschedule.lua:16
 do
-local key_172 = (q_123.base .. id_67); -- scripts/unschedule.lua:17
+local key_173 = (q_123.base .. id_68); -- scripts/unschedule.lua:17
 do
-local value_311 = (key_172 .. ':logs'); -- lib/hashes.lua:11
-redis_call_1('UNLINK', key_172, value_311, (key_172 .. ':processed'), (key_172 .. ':failed'), (key_172 .. ':dependencies'), (key_172 .. ':unsuccessful')); -- lib/removal.lua:7
+local value_317 = (key_173 .. ':logs'); -- lib/hashes.lua:11
+redis_call_1('UNLINK', key_173, value_317, (key_173 .. ':processed'), (key_173 .. ':failed'), (key_173 .. ':dependencies'), (key_173 .. ':unsuccessful')); -- lib/removal.lua:7
 end;
 do
 end;
 end;
 do
 do
-local value_312 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
+local value_318 = ((('delayed' == 'filed') and 'wait') or 'delayed'); -- lib/removal.lua:46
 if (not q_123.events) then -- lib/queue.lua:154
 q_123.events = (q_123.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6201,12 +6224,12 @@ end;
 end;
 end;
 repeat
-local key_173 = q_123.events; -- lib/queue.lua:158
-local reply_120 = redis_pcall_1('XADD', key_173, '*', 'event', 'removed', 'jobId', id_67, 'prev', value_312); -- lib/notices.lua:25
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/notices.lua:26
+local key_174 = q_123.events; -- lib/queue.lua:158
+local reply_121 = redis_pcall_1('XADD', key_174, '*', 'event', 'removed', 'jobId', id_68, 'prev', value_318); -- lib/notices.lua:25
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/notices.lua:26
 do
-local value_313 = (firstFault_1 or (key_173 .. (': ' .. reply_120.err))); -- lib/notices.lua:27
-firstFault_1 = value_313;
+local value_319 = (firstFault_1 or (key_174 .. (': ' .. reply_121.err))); -- lib/notices.lua:27
+firstFault_1 = value_319;
 end;
 do
 end;
@@ -6253,41 +6276,41 @@ if (not q_125) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_6 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_314, value_315 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_124, fault_6 = value_314, value_315;
+local value_320, value_321 = nil, (base_6 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_124, fault_6 = value_320, value_321;
 end;
 break;
 end;
 do
-local value_316 = meta_5[1]; -- lib/queue.lua:30
-local value_317 = meta_5[2]; -- lib/queue.lua:31
-local value_318 = nil;
+local value_322 = meta_5[1]; -- lib/queue.lua:30
+local value_323 = meta_5[2]; -- lib/queue.lua:31
+local value_324 = nil;
 do
 local text_16 = meta_5[3]; -- lib/queue.lua:32
 local n_51 = (text_16 and tonumber(text_16)); -- lib/queue.lua:18
 do
-local value_319 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
-value_318 = value_319;
+local value_325 = ((n_51 and (n_51 == n_51)) and math.ceil(n_51)); -- lib/queue.lua:19
+value_324 = value_325;
 end;
 end;
-local value_320 = nil;
+local value_326 = nil;
 do
 local text_17 = meta_5[4]; -- lib/queue.lua:33
 local n_52 = (text_17 and tonumber(text_17)); -- lib/queue.lua:18
 do
-local value_321 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
-value_320 = value_321;
+local value_327 = ((n_52 and (n_52 == n_52)) and math.ceil(n_52)); -- lib/queue.lua:19
+value_326 = value_327;
 end;
 end;
-local value_322 = meta_5[5]; -- lib/queue.lua:34
-local value_323 = meta_5[6]; -- lib/queue.lua:35
-q_125 = { ['base'] = base_6, ['paused'] = value_316, ['eventCap'] = value_317, ['concurrency'] = value_318, ['rateMax'] = value_320, ['awaitedFrom'] = value_322, ['groups'] = value_323, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_328 = meta_5[5]; -- lib/queue.lua:34
+local value_329 = meta_5[6]; -- lib/queue.lua:35
+q_125 = { ['base'] = base_6, ['paused'] = value_322, ['eventCap'] = value_323, ['concurrency'] = value_324, ['rateMax'] = value_326, ['awaitedFrom'] = value_328, ['groups'] = value_329, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_6] = q_125; -- lib/queue.lua:78
 end;
 do
-local value_324, value_325 = q_125;
-q_124, fault_6 = value_324, value_325;
+local value_330, value_331 = q_125;
+q_124, fault_6 = value_330, value_331;
 end;
 break;
 until true;
@@ -6300,20 +6323,20 @@ end;
 if (not nil) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_121, answer_2 = nil;
+local reply_122, answer_2 = nil;
 do
-local done_7, reply_122 = pcall_1(body_1, q_124); -- lib/call.lua:76
-local value_326 = (done_7 and reply_122); -- lib/call.lua:77
-if not value_326 then
+local done_7, reply_123 = pcall_1(body_1, q_124); -- lib/call.lua:76
+local value_332 = (done_7 and reply_123); -- lib/call.lua:77
+if not value_332 then
 do
-local text_18 = (((type_1(reply_122) == 'table') and reply_122.err) or reply_122); -- lib/notices.lua:9
+local text_18 = (((type_1(reply_123) == 'table') and reply_123.err) or reply_123); -- lib/notices.lua:9
 text_18 = string.gsub(text_18, '^:', 'user_script:'); -- lib/notices.lua:10
-value_326 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))) }; -- lib/call.lua:77
+value_332 = { 'error', (string.gsub(text_18, 'user_script:', ('user_script(' .. ('unschedule' .. '):')))) }; -- lib/call.lua:77
 end;
 end;
 do
-local value_327, value_328 = value_326;
-reply_121, answer_2 = value_327, value_328;
+local value_333, value_334 = value_332;
+reply_122, answer_2 = value_333, value_334;
 end;
 end;
 do
@@ -6325,17 +6348,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_121))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_122))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_121; -- scripts/unschedule.lua:8
+return reply_122; -- scripts/unschedule.lua:8
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_63 = 1, (#reply_121) do -- lib/notices.lua:39
-whole_2[(i_63 + 3)] = reply_121[i_63]; -- lib/notices.lua:40
+for i_63 = 1, (#reply_122) do -- lib/notices.lua:39
+whole_2[(i_63 + 3)] = reply_122[i_63]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/unschedule.lua:8

@@ -1693,13 +1693,23 @@ do
 return ;
 end;
 end;
+local function mention_1(reply_36, id_27, key_52)
+local stored_6 = redis_pcall_1('HMGET', key_52, 'ats', 'reopened', 'pb'); -- lib/active.lua:36
+reply_36[((#reply_36) + 1)] = id_27; -- lib/active.lua:37
+reply_36[((#reply_36) + 1)] = (stored_6[3] or ''); -- lib/active.lua:38
+local size_1 = ((not stored_6.err) and redis_call_1('HSTRLEN', key_52, 'data')); -- lib/active.lua:39
+local exists_1 = (size_1 and ((size_1 > 0) or (redis_call_1('HEXISTS', key_52, 'data') == 1))); -- lib/active.lua:40
+do
+return (exists_1 and size_1), stored_6[1], stored_6[2]; -- lib/active.lua:41
+end;
+end;
 local function start_1(q_41, ids_5, claim_2)
-local reply_36 = claim_2.reply; -- lib/active.lua:36
+local reply_37 = claim_2.reply; -- lib/active.lua:47
 local claimed_1 = claim_2.ids;
 local bytes_1 = claim_2.bytes;
 local started_1 = nil;
 repeat
-local few_1 = ((#ids_5) <= 4); -- lib/active.lua:37
+local few_1 = ((#ids_5) <= 4); -- lib/active.lua:48
 if few_1 then -- lib/queue.lua:8
 started_1 = { nil, nil, nil, nil }; -- lib/queue.lua:9
 break;
@@ -1708,82 +1718,95 @@ started_1 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, n
 break;
 until true;
 local used_1 = 0;
-while ((used_1 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:38
-used_1 = (used_1 + 1); -- lib/active.lua:39
-local id_27 = ids_5[used_1]; -- lib/active.lua:40
-local key_52 = (q_41.base .. id_27); -- lib/active.lua:41
-local replyLength_1 = (#reply_36); -- lib/active.lua:42
-local size_1, starts_2, isReopened_1 = series_1.describe(reply_36, id_27, key_52); -- lib/active.lua:43
-if (not size_1) then -- lib/active.lua:44
-claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:46
+while ((used_1 < (#ids_5)) and (bytes_1 < 2097152)) do -- lib/active.lua:49
+used_1 = (used_1 + 1); -- lib/active.lua:50
+local id_28 = ids_5[used_1]; -- lib/active.lua:51
+local key_53 = (q_41.base .. id_28); -- lib/active.lua:52
+local replyLength_1 = (#reply_37); -- lib/active.lua:53
+local size_2 = nil;
+local starts_2 = nil;
+local isReopened_1 = nil;
+if claim_2.idsOnly then -- lib/active.lua:55
+do
+local value_85, value_86, value_87 = mention_1(reply_37, id_28, key_53); -- lib/active.lua:56
+size_2, starts_2, isReopened_1 = value_85, value_86, value_87;
+end;
 else
-if (isReopened_1 and lazy_1.parents.holdBack(q_41, id_27)) then -- lib/active.lua:47
-series_1.retract(reply_36, replyLength_1); -- lib/active.lua:48
+do
+local value_88, value_89, value_90 = series_1.describe(reply_37, id_28, key_53); -- lib/active.lua:58
+size_2, starts_2, isReopened_1 = value_88, value_89, value_90;
+end;
+end;
+if (not size_2) then -- lib/active.lua:60
+claimed_1[((#claimed_1) + 1)] = id_28; -- lib/active.lua:62
 else
-lock_1(q_41, id_27, key_52, claim_2, starts_2); -- lib/active.lua:50
-claimed_1[((#claimed_1) + 1)] = id_27; -- lib/active.lua:51
-started_1[((#started_1) + 1)] = id_27; -- lib/active.lua:52
-bytes_1 = (bytes_1 + size_1); -- lib/active.lua:53
+if (isReopened_1 and lazy_1.parents.holdBack(q_41, id_28)) then -- lib/active.lua:63
+series_1.retract(reply_37, replyLength_1); -- lib/active.lua:64
+else
+lock_1(q_41, id_28, key_53, claim_2, starts_2); -- lib/active.lua:66
+claimed_1[((#claimed_1) + 1)] = id_28; -- lib/active.lua:67
+started_1[((#started_1) + 1)] = id_28; -- lib/active.lua:68
+bytes_1 = (bytes_1 + size_2); -- lib/active.lua:69
 end;
 end;
 end;
 do
-local key_53 = (q_41.base .. 'active'); -- lib/active.lua:56
+local key_54 = (q_41.base .. 'active'); -- lib/active.lua:72
 local sum_6 = 0;
 local n_12 = (#started_1); -- lib/queue.lua:164
 for i_11 = 1, n_12, 1000 do -- lib/queue.lua:165
 local last_6 = ((((i_11 + 999) < n_12) and (i_11 + 999)) or n_12); -- lib/queue.lua:166
-if key_53 then -- lib/queue.lua:167
-sum_6 = (sum_6 + redis_call_1('LPUSH', key_53, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
+if key_54 then -- lib/queue.lua:167
+sum_6 = (sum_6 + redis_call_1('LPUSH', key_54, unpack(started_1, i_11, last_6))); -- lib/queue.lua:168
 else
 sum_6 = (sum_6 + redis_call_1('LPUSH', unpack(started_1, i_11, last_6))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_85 = sum_6;
+local value_91 = sum_6;
 end;
 end;
-claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:57
-claim_2.bytes = bytes_1; -- lib/active.lua:58
+claim_2.room = (claim_2.room - (#started_1)); -- lib/active.lua:73
+claim_2.bytes = bytes_1; -- lib/active.lua:74
 do
-return used_1, started_1; -- lib/active.lua:59
+return used_1, started_1; -- lib/active.lua:75
 end;
 end;
-active_1.claim = function(q_42, claim_3) -- lib/active.lua:64
-if (not q_42.isActiveSound) then -- lib/active.lua:65
+active_1.claim = function(q_42, claim_3) -- lib/active.lua:80
+if (not q_42.isActiveSound) then -- lib/active.lua:81
 do
-local key_54 = (q_42.base .. 'active'); -- lib/active.lua:66
-local reply_37 = redis_pcall_1('LLEN', key_54); -- lib/queue.lua:94
-if ((type_1(reply_37) == 'table') and reply_37.err) then -- lib/queue.lua:95
-error((key_54 .. (': ' .. reply_37.err)), 0); -- lib/queue.lua:96
+local key_55 = (q_42.base .. 'active'); -- lib/active.lua:82
+local reply_38 = redis_pcall_1('LLEN', key_55); -- lib/queue.lua:94
+if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
+error((key_55 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-if q_42.groups then -- lib/active.lua:68
+if q_42.groups then -- lib/active.lua:84
 do
-return lazy_1.turns.take(q_42, claim_3, start_1); -- lib/active.lua:69
+return lazy_1.turns.take(q_42, claim_3, start_1); -- lib/active.lua:85
 end;
 end;
 repeat
 do
 if q_42.unlisted then -- lib/ready.lua:70
 do
-local key_55 = q_42.readyList; -- lib/ready.lua:71
+local key_56 = q_42.readyList; -- lib/ready.lua:71
 local values_4 = q_42.unlisted;
 local sum_7 = 0;
 local n_13 = (#values_4); -- lib/queue.lua:164
 for i_12 = 1, n_13, 1000 do -- lib/queue.lua:165
 local last_7 = ((((i_12 + 999) < n_13) and (i_12 + 999)) or n_13); -- lib/queue.lua:166
-if key_55 then -- lib/queue.lua:167
-sum_7 = (sum_7 + redis_call_1('LPUSH', key_55, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
+if key_56 then -- lib/queue.lua:167
+sum_7 = (sum_7 + redis_call_1('LPUSH', key_56, unpack(values_4, i_12, last_7))); -- lib/queue.lua:168
 else
 sum_7 = (sum_7 + redis_call_1('LPUSH', unpack(values_4, i_12, last_7))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_86 = sum_7;
+local value_92 = sum_7;
 end;
 end;
 q_42.unlisted = false; -- lib/ready.lua:72
@@ -1794,42 +1817,42 @@ local entries_5 = q_42.unranked; -- lib/ready.lua:75
 local count_5 = ((#entries_5) / 2); -- lib/ready.lua:60
 local before_3 = nil;
 do
-local value_87 = nil;
+local value_93 = nil;
 do
-local value_88 = (q_42.base .. 'pc'); -- lib/ready.lua:61
+local value_94 = (q_42.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_89 = redis_call_1('INCRBY', value_88, string.format((((((-LONG_1) < count_5) and (count_5 < LONG_1)) and '%d') or '%.0f'), count_5));
-value_87 = value_89;
+local value_95 = redis_call_1('INCRBY', value_94, string.format((((((-LONG_1) < count_5) and (count_5 < LONG_1)) and '%d') or '%.0f'), count_5));
+value_93 = value_95;
 end;
 end;
-before_3 = (value_87 - count_5);
+before_3 = (value_93 - count_5);
 end;
 for i_13 = 1, count_5 do -- lib/ready.lua:62
 do
-local value_90 = ((2 * i_13) - 1); -- lib/ready.lua:63
+local value_96 = ((2 * i_13) - 1); -- lib/ready.lua:63
 do
 local n_14 = ((entries_5[((2 * i_13) - 1)] * 4294967296) + ((before_3 + i_13) % 4294967296));
 do
-local value_91 = string.format((((((-LONG_1) < n_14) and (n_14 < LONG_1)) and '%d') or '%.0f'), n_14); -- lib/numbers.lua:8
-entries_5[value_90] = value_91; -- lib/ready.lua:63
+local value_97 = string.format((((((-LONG_1) < n_14) and (n_14 < LONG_1)) and '%d') or '%.0f'), n_14); -- lib/numbers.lua:8
+entries_5[value_96] = value_97; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_56 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
+local key_57 = (q_42.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_8 = 0;
 local n_15 = (#entries_5); -- lib/queue.lua:164
 for i_14 = 1, n_15, 1000 do -- lib/queue.lua:165
 local last_8 = ((((i_14 + 999) < n_15) and (i_14 + 999)) or n_15); -- lib/queue.lua:166
-if key_56 then -- lib/queue.lua:167
-sum_8 = (sum_8 + redis_call_1('ZADD', key_56, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
+if key_57 then -- lib/queue.lua:167
+sum_8 = (sum_8 + redis_call_1('ZADD', key_57, unpack(entries_5, i_14, last_8))); -- lib/queue.lua:168
 else
 sum_8 = (sum_8 + redis_call_1('ZADD', unpack(entries_5, i_14, last_8))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_92 = sum_8;
+local value_98 = sum_8;
 end;
 end;
 do
@@ -1850,7 +1873,7 @@ redis_call_1('RPUSH', wait_4, ids_6[i_15]); -- lib/ready.lua:163
 end;
 if ((used_2 < (#ids_6)) or ((#ids_6) == asked_1)) then -- lib/ready.lua:165
 do
-return false; -- lib/active.lua:71
+return false; -- lib/active.lua:87
 end;
 break;
 end;
@@ -1860,7 +1883,7 @@ local room_1 = claim_3.room;
 ids_6 = notices_optional_1('ZRANGE', ranked_1, '0', string.format('%d', (room_1 - 1))); -- lib/ready.lua:172
 if (not ids_6) then -- lib/ready.lua:173
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 else
@@ -1869,7 +1892,7 @@ if (room_1 == asked_1) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_42.base .. 'pc')); -- lib/ready.lua:177
 end;
 do
-return true; -- lib/active.lua:71
+return true; -- lib/active.lua:87
 end;
 break;
 end;
@@ -1879,95 +1902,95 @@ if (used_3 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_1, '0', string.format('%d', (used_3 - 1))); -- lib/ready.lua:183
 end;
 do
-return ((used_3 == (#ids_6)) and (used_3 < room_1)); -- lib/active.lua:71
+return ((used_3 == (#ids_6)) and (used_3 < room_1)); -- lib/active.lua:87
 end;
 break;
 until true;
 end;
-local function trim_1(key_57, ids_7)
+local function trim_1(key_58, ids_7)
 local tail_1 = nil;
 do
-local value_93 = string.format('%d', (-(#ids_7))); -- lib/active.lua:77
-local reply_38 = redis_pcall_1('LRANGE', key_57, value_93, '-1'); -- lib/queue.lua:94
-if ((type_1(reply_38) == 'table') and reply_38.err) then -- lib/queue.lua:95
-error((key_57 .. (': ' .. reply_38.err)), 0); -- lib/queue.lua:96
-end;
-tail_1 = reply_38;
-end;
-local size_2 = (#tail_1); -- lib/active.lua:78
-local found_3 = 0;
-local trimmed_1 = 0;
-local cut_1 = 0;
-for depth_1 = 1, size_2 do -- lib/active.lua:79
-if (tail_1[((size_2 + 1) - depth_1)] == ids_7[(found_3 + 1)]) then -- lib/active.lua:80
-found_3 = (found_3 + 1); -- lib/active.lua:81
-if ((2 * found_3) > depth_1) then -- lib/active.lua:82
-do
-local value_94, value_95 = found_3, depth_1;
-trimmed_1, cut_1 = value_94, value_95;
-end;
-end;
-end;
-end;
-if (cut_1 > 0) then -- lib/active.lua:87
-redis_call_1('LTRIM', key_57, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:88
-end;
-if (cut_1 > trimmed_1) then -- lib/active.lua:90
-local newest_1 = trimmed_1;
-for i_16 = ((size_2 - cut_1) + 1), size_2 do -- lib/active.lua:93
-if (tail_1[i_16] == ids_7[newest_1]) then -- lib/active.lua:94
-newest_1 = (newest_1 - 1); -- lib/active.lua:95
-else
-redis_call_1('RPUSH', key_57, tail_1[i_16]); -- lib/active.lua:97
-end;
-end;
-end;
-do
-return trimmed_1; -- lib/active.lua:101
-end;
-end;
-local function locksOf_1(q_43, ids_8)
-local locks_1 = {  }; -- lib/active.lua:105
-for i_17 = 1, (#ids_8) do -- lib/active.lua:106
-locks_1[i_17] = (q_43.base .. (ids_8[i_17] .. ':lock')); -- lib/active.lua:107
-end;
-do
-return locks_1; -- lib/active.lua:109
-end;
-end;
-active_1.leave = function(q_44, ids_9, locks_2) -- lib/active.lua:114
-local key_58 = (q_44.base .. 'active'); -- lib/active.lua:115
-local count_6 = (#ids_9);
-local absent_1 = nil;
-if (count_6 == 0) then -- lib/active.lua:116
-do
-return nil; -- lib/active.lua:117
-end;
-end;
-local trimmed_2 = (((count_6 > 3) and trim_1(key_58, ids_9)) or 0); -- lib/active.lua:119
-for i_18 = (trimmed_2 + 1), count_6 do -- lib/active.lua:120
-do
-local value_96 = nil;
-do
-local value_97 = ids_9[i_18]; -- lib/active.lua:121
-local reply_39 = redis_pcall_1('LREM', key_58, '-1', value_97); -- lib/queue.lua:94
+local value_99 = string.format('%d', (-(#ids_7))); -- lib/active.lua:93
+local reply_39 = redis_pcall_1('LRANGE', key_58, value_99, '-1'); -- lib/queue.lua:94
 if ((type_1(reply_39) == 'table') and reply_39.err) then -- lib/queue.lua:95
 error((key_58 .. (': ' .. reply_39.err)), 0); -- lib/queue.lua:96
 end;
-value_96 = reply_39;
+tail_1 = reply_39;
 end;
-if (value_96 == 0) then -- lib/active.lua:121
+local size_3 = (#tail_1); -- lib/active.lua:94
+local found_3 = 0;
+local trimmed_1 = 0;
+local cut_1 = 0;
+for depth_1 = 1, size_3 do -- lib/active.lua:95
+if (tail_1[((size_3 + 1) - depth_1)] == ids_7[(found_3 + 1)]) then -- lib/active.lua:96
+found_3 = (found_3 + 1); -- lib/active.lua:97
+if ((2 * found_3) > depth_1) then -- lib/active.lua:98
 do
-local value_98 = (absent_1 or {  }); -- lib/active.lua:122
-absent_1 = value_98;
-end;
-absent_1[ids_9[i_18]] = true; -- lib/active.lua:123
+local value_100, value_101 = found_3, depth_1;
+trimmed_1, cut_1 = value_100, value_101;
 end;
 end;
 end;
-q_44.isActiveSound = true; -- lib/active.lua:126
+end;
+if (cut_1 > 0) then -- lib/active.lua:103
+redis_call_1('LTRIM', key_58, '0', string.format('%d', ((-cut_1) - 1))); -- lib/active.lua:104
+end;
+if (cut_1 > trimmed_1) then -- lib/active.lua:106
+local newest_1 = trimmed_1;
+for i_16 = ((size_3 - cut_1) + 1), size_3 do -- lib/active.lua:109
+if (tail_1[i_16] == ids_7[newest_1]) then -- lib/active.lua:110
+newest_1 = (newest_1 - 1); -- lib/active.lua:111
+else
+redis_call_1('RPUSH', key_58, tail_1[i_16]); -- lib/active.lua:113
+end;
+end;
+end;
 do
-local values_5 = (locks_2 or locksOf_1(q_44, ids_9)); -- lib/active.lua:127
+return trimmed_1; -- lib/active.lua:117
+end;
+end;
+local function locksOf_1(q_43, ids_8)
+local locks_1 = {  }; -- lib/active.lua:121
+for i_17 = 1, (#ids_8) do -- lib/active.lua:122
+locks_1[i_17] = (q_43.base .. (ids_8[i_17] .. ':lock')); -- lib/active.lua:123
+end;
+do
+return locks_1; -- lib/active.lua:125
+end;
+end;
+active_1.leave = function(q_44, ids_9, locks_2) -- lib/active.lua:130
+local key_59 = (q_44.base .. 'active'); -- lib/active.lua:131
+local count_6 = (#ids_9);
+local absent_1 = nil;
+if (count_6 == 0) then -- lib/active.lua:132
+do
+return nil; -- lib/active.lua:133
+end;
+end;
+local trimmed_2 = (((count_6 > 3) and trim_1(key_59, ids_9)) or 0); -- lib/active.lua:135
+for i_18 = (trimmed_2 + 1), count_6 do -- lib/active.lua:136
+do
+local value_102 = nil;
+do
+local value_103 = ids_9[i_18]; -- lib/active.lua:137
+local reply_40 = redis_pcall_1('LREM', key_59, '-1', value_103); -- lib/queue.lua:94
+if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/queue.lua:95
+error((key_59 .. (': ' .. reply_40.err)), 0); -- lib/queue.lua:96
+end;
+value_102 = reply_40;
+end;
+if (value_102 == 0) then -- lib/active.lua:137
+do
+local value_104 = (absent_1 or {  }); -- lib/active.lua:138
+absent_1 = value_104;
+end;
+absent_1[ids_9[i_18]] = true; -- lib/active.lua:139
+end;
+end;
+end;
+q_44.isActiveSound = true; -- lib/active.lua:142
+do
+local values_5 = (locks_2 or locksOf_1(q_44, ids_9)); -- lib/active.lua:143
 local sum_9 = 0;
 local n_16 = (#values_5); -- lib/queue.lua:164
 for i_19 = 1, n_16, 1000 do -- lib/queue.lua:165
@@ -1975,22 +1998,22 @@ local last_9 = ((((i_19 + 999) < n_16) and (i_19 + 999)) or n_16); -- lib/queue.
 sum_9 = (sum_9 + redis_call_1('DEL', unpack(values_5, i_19, last_9))); -- lib/queue.lua:170
 end;
 do
-local value_99 = sum_9;
+local value_105 = sum_9;
 end;
 end;
-notices_optional_1('SREM', (q_44.base .. 'stalled'), unpack(ids_9)); -- lib/active.lua:128
+notices_optional_1('SREM', (q_44.base .. 'stalled'), unpack(ids_9)); -- lib/active.lua:144
 do
-return absent_1; -- lib/active.lua:129
+return absent_1; -- lib/active.lua:145
 end;
 end;
-active_1.takeBack = function(q_45, id_28) -- lib/active.lua:133
-redis_call_1('RPUSH', (q_45.base .. 'active'), id_28); -- lib/active.lua:134
+active_1.takeBack = function(q_45, id_29) -- lib/active.lua:149
+redis_call_1('RPUSH', (q_45.base .. 'active'), id_29); -- lib/active.lua:150
 do
 return ;
 end;
 end;
 do
-return active_1; -- lib/active.lua:137
+return active_1; -- lib/active.lua:153
 end;
 end)();
 end;
@@ -2017,20 +2040,20 @@ return '0'; -- lib/lines.lua:33
 end;
 else
 do
-local value_100 = nil;
+local value_106 = nil;
 repeat
 if (priority_4 == '0') then -- lib/ready.lua:137
-value_100 = 0;
+value_106 = 0;
 break;
 end;
 local priority_5 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
 do
-local value_101 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
-value_100 = value_101;
+local value_107 = ((((priority_5 > (-4294967296)) and (priority_5 < 4294967296)) and priority_5) or 0); -- lib/ready.lua:142
+value_106 = value_107;
 end;
 break;
 until true;
-if (value_100 ~= 0) then -- lib/lines.lua:34
+if (value_106 ~= 0) then -- lib/lines.lua:34
 do
 local n_17 = nil;
 repeat
@@ -2040,8 +2063,8 @@ break;
 end;
 local priority_6 = ((priority_4 and tonumber(priority_4)) or 0); -- lib/ready.lua:140
 do
-local value_102 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
-n_17 = value_102;
+local value_108 = ((((priority_6 > (-4294967296)) and (priority_6 < 4294967296)) and priority_6) or 0); -- lib/ready.lua:142
+n_17 = value_108;
 end;
 break;
 until true;
@@ -2069,86 +2092,86 @@ do
 return ;
 end;
 end;
-local function noteKeyless_1(q_47, id_29)
-local key_59 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
+local function noteKeyless_1(q_47, id_30)
+local key_60 = (q_47.grouping.keys.stem .. ':keyless'); -- lib/lines.lua:49
 do
-local value_103 = nil;
+local value_109 = nil;
 repeat
-local reply_40 = redis_pcall_1('HINCRBY', key_59, 'count', '1'); -- lib/notices.lua:25
-if ((type_1(reply_40) == 'table') and reply_40.err) then -- lib/notices.lua:26
+local reply_41 = redis_pcall_1('HINCRBY', key_60, 'count', '1'); -- lib/notices.lua:25
+if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
 do
-local value_104 = (firstFault_1 or (key_59 .. (': ' .. reply_40.err))); -- lib/notices.lua:27
-firstFault_1 = value_104;
+local value_110 = (firstFault_1 or (key_60 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
+firstFault_1 = value_110;
 end;
-value_103 = nil;
+value_109 = nil;
 break;
 end;
-value_103 = reply_40;
+value_109 = reply_41;
 break;
 until true;
-if value_103 then -- lib/lines.lua:50
-redis_call_1('HSET', key_59, 'id', id_29); -- lib/lines.lua:51
-redis_call_1('PEXPIRE', key_59, '600000'); -- lib/lines.lua:52
+if value_109 then -- lib/lines.lua:50
+redis_call_1('HSET', key_60, 'id', id_30); -- lib/lines.lua:51
+redis_call_1('PEXPIRE', key_60, '600000'); -- lib/lines.lua:52
 end;
 end;
 do
 return ;
 end;
 end;
-local function classify_1(q_48, id_30, newTicket_1)
-local jobKey_1 = (q_48.base .. id_30); -- lib/lines.lua:58
+local function classify_1(q_48, id_31, newTicket_1)
+local jobKey_1 = (q_48.base .. id_31); -- lib/lines.lua:58
 local rules_2 = q_48.grouping.rules;
-local stored_6 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
-local data_1 = stored_6[1]; -- lib/lines.lua:60
-local key_60 = stored_6[5];
-local ticket_2 = stored_6[6];
-local heldSlot_1 = slots_1.release(q_48, id_30); -- lib/lines.lua:61
+local stored_7 = redis_pcall_1('HMGET', jobKey_1, 'data', 'opts', 'priority', 'timestamp', 'group', 'ticket'); -- lib/lines.lua:59
+local data_1 = stored_7[1]; -- lib/lines.lua:60
+local key_61 = stored_7[5];
+local ticket_2 = stored_7[6];
+local heldSlot_1 = slots_1.release(q_48, id_31); -- lib/lines.lua:61
 if (not data_1) then -- lib/lines.lua:62
 do
 return '', newTicket_1, '0', 0; -- lib/lines.lua:64
 end;
 end;
-local rank_1 = lines_1.rankOf(rules_2, stored_6[3], stored_6[2], stored_6[4]); -- lib/lines.lua:66
-local hasTicket_1 = (((key_60 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
+local rank_1 = lines_1.rankOf(rules_2, stored_7[3], stored_7[2], stored_7[4]); -- lib/lines.lua:66
+local hasTicket_1 = (((key_61 and ticket_2) and ((#ticket_2) == 16)) and string.find(ticket_2, '^%d+$')); -- lib/lines.lua:68
 do
-local value_105 = hasTicket_1;
-if value_105 then
-local value_106 = heldSlot_1;
-if not value_106 then
+local value_111 = hasTicket_1;
+if value_111 then
+local value_112 = heldSlot_1;
+if not value_112 then
 repeat
-local key_61 = groups_1.lineOf(q_48, key_60); -- lib/lines.lua:69
-local value_107 = (ticket_2 .. id_30);
-local reply_41 = redis_pcall_1('ZSCORE', key_61, value_107); -- lib/notices.lua:25
-if ((type_1(reply_41) == 'table') and reply_41.err) then -- lib/notices.lua:26
+local key_62 = groups_1.lineOf(q_48, key_61); -- lib/lines.lua:69
+local value_113 = (ticket_2 .. id_31);
+local reply_42 = redis_pcall_1('ZSCORE', key_62, value_113); -- lib/notices.lua:25
+if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/notices.lua:26
 do
-local value_108 = (firstFault_1 or (key_61 .. (': ' .. reply_41.err))); -- lib/notices.lua:27
-firstFault_1 = value_108;
+local value_114 = (firstFault_1 or (key_62 .. (': ' .. reply_42.err))); -- lib/notices.lua:27
+firstFault_1 = value_114;
 end;
-value_106 = nil;
+value_112 = nil;
 break;
 end;
-value_106 = reply_41;
+value_112 = reply_42;
 break;
 until true;
 end;
-value_105 = value_106;
+value_111 = value_112;
 end;
-if value_105 then -- lib/lines.lua:69
+if value_111 then -- lib/lines.lua:69
 do
-return key_60, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
+return key_61, ticket_2, rank_1, (#data_1); -- lib/lines.lua:70
 end;
 end;
 end;
 do
-local value_109 = (key_60 or lazy_1.groupkeys.of(rules_2, data_1, stored_6[2])); -- lib/lines.lua:72
-key_60 = value_109;
+local value_115 = (key_61 or lazy_1.groupkeys.of(rules_2, data_1, stored_7[2])); -- lib/lines.lua:72
+key_61 = value_115;
 end;
-if (not key_60) then -- lib/lines.lua:73
-noteKeyless_1(q_48, id_30); -- lib/lines.lua:74
+if (not key_61) then -- lib/lines.lua:73
+noteKeyless_1(q_48, id_31); -- lib/lines.lua:74
 end;
-redis_call_1('HSET', jobKey_1, 'group', (key_60 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
+redis_call_1('HSET', jobKey_1, 'group', (key_61 or ''), 'ticket', newTicket_1); -- lib/lines.lua:76
 do
-return (key_60 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
+return (key_61 or ''), newTicket_1, rank_1, (#data_1); -- lib/lines.lua:77
 end;
 end;
 local function fileSome_1(q_49, ids_10, step_1)
@@ -2172,31 +2195,31 @@ until true;
 local used_4 = 0;
 while ((used_4 < (#ids_10)) and (step_1.bytes < 524288)) do -- lib/lines.lua:85
 used_4 = (used_4 + 1); -- lib/lines.lua:86
-local id_31 = ids_10[used_4]; -- lib/lines.lua:87
-local key_62, ticket_3, rank_2, size_3 = nil;
+local id_32 = ids_10[used_4]; -- lib/lines.lua:87
+local key_63, ticket_3, rank_2, size_4 = nil;
 do
 local n_18 = (lastTicket_1 + used_4); -- lib/lines.lua:88
 do
-local value_110, value_111, value_112, value_113 = classify_1(q_49, id_31, string.format((((((-LONG_1) < n_18) and (n_18 < LONG_1)) and '%d') or '%.0f'), n_18));
-key_62, ticket_3, rank_2, size_3 = value_110, value_111, value_112, value_113;
+local value_116, value_117, value_118, value_119 = classify_1(q_49, id_32, string.format((((((-LONG_1) < n_18) and (n_18 < LONG_1)) and '%d') or '%.0f'), n_18));
+key_63, ticket_3, rank_2, size_4 = value_116, value_117, value_118, value_119;
 end;
 end;
-local entries_7 = entriesOf_1[key_62]; -- lib/lines.lua:89
+local entries_7 = entriesOf_1[key_63]; -- lib/lines.lua:89
 if entries_7 then -- lib/lines.lua:90
 entries_7[((#entries_7) + 1)] = rank_2; -- lib/lines.lua:91
-entries_7[((#entries_7) + 1)] = (ticket_3 .. id_31); -- lib/lines.lua:92
+entries_7[((#entries_7) + 1)] = (ticket_3 .. id_32); -- lib/lines.lua:92
 else
-entriesOf_1[key_62] = { rank_2, (ticket_3 .. id_31) }; -- lib/lines.lua:94
-keys_1[((#keys_1) + 1)] = key_62; -- lib/lines.lua:95
+entriesOf_1[key_63] = { rank_2, (ticket_3 .. id_32) }; -- lib/lines.lua:94
+keys_1[((#keys_1) + 1)] = key_63; -- lib/lines.lua:95
 end;
-scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_31; -- lib/lines.lua:97
-step_1.bytes = (step_1.bytes + size_3); -- lib/lines.lua:98
+scores_1[((2 * used_4) - 1)], scores_1[(2 * used_4)] = (ticket_3 .. 'e6'), id_32; -- lib/lines.lua:97
+step_1.bytes = (step_1.bytes + size_4); -- lib/lines.lua:98
 end;
 redis_call_1('ZADD', (q_49.base .. 'delayed'), '0', groups_1.UNPACKER, unpack(scores_1)); -- lib/lines.lua:100
 redis_call_1('ZREM', (q_49.base .. 'delayed'), groups_1.UNPACKER); -- lib/lines.lua:101
 local byKey_1 = groups_1.load(q_49, keys_1); -- lib/lines.lua:102
-for __6, key_63 in ipairs(keys_1) do -- lib/lines.lua:103
-lines_1.add(q_49, byKey_1[key_63], entriesOf_1[key_63]); -- lib/lines.lua:104
+for __6, key_64 in ipairs(keys_1) do -- lib/lines.lua:103
+lines_1.add(q_49, byKey_1[key_64], entriesOf_1[key_64]); -- lib/lines.lua:104
 end;
 step_1.room = (step_1.room - used_4); -- lib/lines.lua:106
 do
@@ -2207,27 +2230,27 @@ lines_1.file = function(q_50) -- lib/lines.lua:111
 local delayed_2 = lazy_1.delayed;
 delayed_2.promoteDue(q_50); -- lib/lines.lua:113
 do
-local value_114 = q_50.paused; -- lib/lines.lua:114
-if not value_114 then
-local value_115 = nil;
+local value_120 = q_50.paused; -- lib/lines.lua:114
+if not value_120 then
+local value_121 = nil;
 do
 do
 if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_64 = q_50.readyList; -- lib/ready.lua:71
+local key_65 = q_50.readyList; -- lib/ready.lua:71
 local values_6 = q_50.unlisted;
 local sum_10 = 0;
 local n_19 = (#values_6); -- lib/queue.lua:164
 for i_20 = 1, n_19, 1000 do -- lib/queue.lua:165
 local last_10 = ((((i_20 + 999) < n_19) and (i_20 + 999)) or n_19); -- lib/queue.lua:166
-if key_64 then -- lib/queue.lua:167
-sum_10 = (sum_10 + redis_call_1('LPUSH', key_64, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
+if key_65 then -- lib/queue.lua:167
+sum_10 = (sum_10 + redis_call_1('LPUSH', key_65, unpack(values_6, i_20, last_10))); -- lib/queue.lua:168
 else
 sum_10 = (sum_10 + redis_call_1('LPUSH', unpack(values_6, i_20, last_10))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_116 = sum_10;
+local value_122 = sum_10;
 end;
 end;
 q_50.unlisted = false; -- lib/ready.lua:72
@@ -2238,42 +2261,42 @@ local entries_8 = q_50.unranked; -- lib/ready.lua:75
 local count_7 = ((#entries_8) / 2); -- lib/ready.lua:60
 local before_4 = nil;
 do
-local value_117 = nil;
+local value_123 = nil;
 do
-local value_118 = (q_50.base .. 'pc'); -- lib/ready.lua:61
+local value_124 = (q_50.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_119 = redis_call_1('INCRBY', value_118, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
-value_117 = value_119;
+local value_125 = redis_call_1('INCRBY', value_124, string.format((((((-LONG_1) < count_7) and (count_7 < LONG_1)) and '%d') or '%.0f'), count_7));
+value_123 = value_125;
 end;
 end;
-before_4 = (value_117 - count_7);
+before_4 = (value_123 - count_7);
 end;
 for i_21 = 1, count_7 do -- lib/ready.lua:62
 do
-local value_120 = ((2 * i_21) - 1); -- lib/ready.lua:63
+local value_126 = ((2 * i_21) - 1); -- lib/ready.lua:63
 do
 local n_20 = ((entries_8[((2 * i_21) - 1)] * 4294967296) + ((before_4 + i_21) % 4294967296));
 do
-local value_121 = string.format((((((-LONG_1) < n_20) and (n_20 < LONG_1)) and '%d') or '%.0f'), n_20); -- lib/numbers.lua:8
-entries_8[value_120] = value_121; -- lib/ready.lua:63
+local value_127 = string.format((((((-LONG_1) < n_20) and (n_20 < LONG_1)) and '%d') or '%.0f'), n_20); -- lib/numbers.lua:8
+entries_8[value_126] = value_127; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_65 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
+local key_66 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_11 = 0;
 local n_21 = (#entries_8); -- lib/queue.lua:164
 for i_22 = 1, n_21, 1000 do -- lib/queue.lua:165
 local last_11 = ((((i_22 + 999) < n_21) and (i_22 + 999)) or n_21); -- lib/queue.lua:166
-if key_65 then -- lib/queue.lua:167
-sum_11 = (sum_11 + redis_call_1('ZADD', key_65, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
+if key_66 then -- lib/queue.lua:167
+sum_11 = (sum_11 + redis_call_1('ZADD', key_66, unpack(entries_8, i_22, last_11))); -- lib/queue.lua:168
 else
 sum_11 = (sum_11 + redis_call_1('ZADD', unpack(entries_8, i_22, last_11))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_122 = sum_11;
+local value_128 = sum_11;
 end;
 end;
 do
@@ -2284,11 +2307,11 @@ end;
 do
 end;
 end;
-value_115 = (redis_call_1('EXISTS', (q_50.base .. 'wait'), (q_50.base .. 'paused'), (q_50.base .. 'prioritized')) > 0); -- lib/ready.lua:197
+value_121 = (redis_call_1('EXISTS', (q_50.base .. 'wait'), (q_50.base .. 'paused'), (q_50.base .. 'prioritized')) > 0); -- lib/ready.lua:206
 end;
-value_114 = (not value_115); -- lib/lines.lua:114
+value_120 = (not value_121); -- lib/lines.lua:114
 end;
-if value_114 then
+if value_120 then
 do
 return false; -- lib/lines.lua:115
 end;
@@ -2296,34 +2319,34 @@ end;
 end;
 delayed_2.check(q_50); -- lib/lines.lua:117
 do
-local key_66 = (groups_1.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
-local reply_42 = redis_pcall_1('INCRBY', key_66, '0'); -- lib/queue.lua:94
-if ((type_1(reply_42) == 'table') and reply_42.err) then -- lib/queue.lua:95
-error((key_66 .. (': ' .. reply_42.err)), 0); -- lib/queue.lua:96
+local key_67 = (groups_1.open(q_50).keys.stem .. ':ticket'); -- lib/lines.lua:119
+local reply_43 = redis_pcall_1('INCRBY', key_67, '0'); -- lib/queue.lua:94
+if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/queue.lua:95
+error((key_67 .. (': ' .. reply_43.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
-local value_123 = nil;
+local value_129 = nil;
 repeat
 local claim_4 = { ['room'] = 100, ['bytes'] = 0,  }; -- lib/lines.lua:120
 do
 if q_50.unlisted then -- lib/ready.lua:70
 do
-local key_67 = q_50.readyList; -- lib/ready.lua:71
+local key_68 = q_50.readyList; -- lib/ready.lua:71
 local values_7 = q_50.unlisted;
 local sum_12 = 0;
 local n_22 = (#values_7); -- lib/queue.lua:164
 for i_23 = 1, n_22, 1000 do -- lib/queue.lua:165
 local last_12 = ((((i_23 + 999) < n_22) and (i_23 + 999)) or n_22); -- lib/queue.lua:166
-if key_67 then -- lib/queue.lua:167
-sum_12 = (sum_12 + redis_call_1('LPUSH', key_67, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
+if key_68 then -- lib/queue.lua:167
+sum_12 = (sum_12 + redis_call_1('LPUSH', key_68, unpack(values_7, i_23, last_12))); -- lib/queue.lua:168
 else
 sum_12 = (sum_12 + redis_call_1('LPUSH', unpack(values_7, i_23, last_12))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_124 = sum_12;
+local value_130 = sum_12;
 end;
 end;
 q_50.unlisted = false; -- lib/ready.lua:72
@@ -2334,42 +2357,42 @@ local entries_9 = q_50.unranked; -- lib/ready.lua:75
 local count_8 = ((#entries_9) / 2); -- lib/ready.lua:60
 local before_5 = nil;
 do
-local value_125 = nil;
+local value_131 = nil;
 do
-local value_126 = (q_50.base .. 'pc'); -- lib/ready.lua:61
+local value_132 = (q_50.base .. 'pc'); -- lib/ready.lua:61
 do
-local value_127 = redis_call_1('INCRBY', value_126, string.format((((((-LONG_1) < count_8) and (count_8 < LONG_1)) and '%d') or '%.0f'), count_8));
-value_125 = value_127;
+local value_133 = redis_call_1('INCRBY', value_132, string.format((((((-LONG_1) < count_8) and (count_8 < LONG_1)) and '%d') or '%.0f'), count_8));
+value_131 = value_133;
 end;
 end;
-before_5 = (value_125 - count_8);
+before_5 = (value_131 - count_8);
 end;
 for i_24 = 1, count_8 do -- lib/ready.lua:62
 do
-local value_128 = ((2 * i_24) - 1); -- lib/ready.lua:63
+local value_134 = ((2 * i_24) - 1); -- lib/ready.lua:63
 do
 local n_23 = ((entries_9[((2 * i_24) - 1)] * 4294967296) + ((before_5 + i_24) % 4294967296));
 do
-local value_129 = string.format((((((-LONG_1) < n_23) and (n_23 < LONG_1)) and '%d') or '%.0f'), n_23); -- lib/numbers.lua:8
-entries_9[value_128] = value_129; -- lib/ready.lua:63
+local value_135 = string.format((((((-LONG_1) < n_23) and (n_23 < LONG_1)) and '%d') or '%.0f'), n_23); -- lib/numbers.lua:8
+entries_9[value_134] = value_135; -- lib/ready.lua:63
 end;
 end;
 end;
 end;
 do
-local key_68 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
+local key_69 = (q_50.base .. 'prioritized'); -- lib/ready.lua:65
 local sum_13 = 0;
 local n_24 = (#entries_9); -- lib/queue.lua:164
 for i_25 = 1, n_24, 1000 do -- lib/queue.lua:165
 local last_13 = ((((i_25 + 999) < n_24) and (i_25 + 999)) or n_24); -- lib/queue.lua:166
-if key_68 then -- lib/queue.lua:167
-sum_13 = (sum_13 + redis_call_1('ZADD', key_68, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
+if key_69 then -- lib/queue.lua:167
+sum_13 = (sum_13 + redis_call_1('ZADD', key_69, unpack(entries_9, i_25, last_13))); -- lib/queue.lua:168
 else
 sum_13 = (sum_13 + redis_call_1('ZADD', unpack(entries_9, i_25, last_13))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_130 = sum_13;
+local value_136 = sum_13;
 end;
 end;
 do
@@ -2389,7 +2412,7 @@ for i_26 = (#ids_11), (used_5 + 1), (-1) do -- lib/ready.lua:162
 redis_call_1('RPUSH', wait_5, ids_11[i_26]); -- lib/ready.lua:163
 end;
 if ((used_5 < (#ids_11)) or ((#ids_11) == asked_2)) then -- lib/ready.lua:165
-value_123 = false;
+value_129 = false;
 break;
 end;
 end;
@@ -2397,14 +2420,14 @@ local ranked_2 = (q_50.base .. 'prioritized'); -- lib/ready.lua:170
 local room_2 = claim_4.room;
 ids_11 = notices_optional_1('ZRANGE', ranked_2, '0', string.format('%d', (room_2 - 1))); -- lib/ready.lua:172
 if (not ids_11) then -- lib/ready.lua:173
-value_123 = true;
+value_129 = true;
 break;
 else
 if ((#ids_11) == 0) then -- lib/ready.lua:175
 if (room_2 == asked_2) then -- lib/ready.lua:176
 redis_call_1('DEL', (q_50.base .. 'pc')); -- lib/ready.lua:177
 end;
-value_123 = true;
+value_129 = true;
 break;
 end;
 end;
@@ -2413,40 +2436,40 @@ if (used_6 > 0) then -- lib/ready.lua:182
 redis_call_1('ZREMRANGEBYRANK', ranked_2, '0', string.format('%d', (used_6 - 1))); -- lib/ready.lua:183
 end;
 do
-local value_131 = ((used_6 == (#ids_11)) and (used_6 < room_2)); -- lib/ready.lua:185
-value_123 = value_131;
+local value_137 = ((used_6 == (#ids_11)) and (used_6 < room_2)); -- lib/ready.lua:185
+value_129 = value_137;
 end;
 break;
 until true;
 do
-return (not value_123); -- lib/lines.lua:120
+return (not value_129); -- lib/lines.lua:120
 end;
 end;
-lines_1.leave = function(q_51, id_32) -- lib/lines.lua:124
-local stored_7 = redis_pcall_1('HMGET', (q_51.base .. id_32), 'group', 'ticket'); -- lib/lines.lua:125
+lines_1.leave = function(q_51, id_33) -- lib/lines.lua:124
+local stored_8 = redis_pcall_1('HMGET', (q_51.base .. id_33), 'group', 'ticket'); -- lib/lines.lua:125
 do
-local value_132 = (stored_7[1] and stored_7[2]); -- lib/lines.lua:126
-if value_132 then
-local value_133 = nil;
+local value_138 = (stored_8[1] and stored_8[2]); -- lib/lines.lua:126
+if value_138 then
+local value_139 = nil;
 repeat
-local key_69 = groups_1.lineOf(q_51, stored_7[1]);
-local value_134 = (stored_7[2] .. id_32);
-local reply_43 = redis_pcall_1('ZREM', key_69, value_134); -- lib/notices.lua:25
-if ((type_1(reply_43) == 'table') and reply_43.err) then -- lib/notices.lua:26
+local key_70 = groups_1.lineOf(q_51, stored_8[1]);
+local value_140 = (stored_8[2] .. id_33);
+local reply_44 = redis_pcall_1('ZREM', key_70, value_140); -- lib/notices.lua:25
+if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/notices.lua:26
 do
-local value_135 = (firstFault_1 or (key_69 .. (': ' .. reply_43.err))); -- lib/notices.lua:27
-firstFault_1 = value_135;
+local value_141 = (firstFault_1 or (key_70 .. (': ' .. reply_44.err))); -- lib/notices.lua:27
+firstFault_1 = value_141;
 end;
-value_133 = nil;
+value_139 = nil;
 break;
 end;
-value_133 = reply_43;
+value_139 = reply_44;
 break;
 until true;
-value_132 = (value_133 == 1); -- lib/lines.lua:126
+value_138 = (value_139 == 1); -- lib/lines.lua:126
 end;
-if value_132 then
-local state_2 = groups_1.get(q_51, stored_7[1]).state; -- lib/lines.lua:127
+if value_138 then
+local state_2 = groups_1.get(q_51, stored_8[1]).state; -- lib/lines.lua:127
 state_2.waiting = math.max((state_2.waiting - 1), 0); -- lib/lines.lua:128
 end;
 end;
@@ -2454,24 +2477,24 @@ do
 return ;
 end;
 end;
-lines_1.forget = function(q_52, id_33) -- lib/lines.lua:133
-if (not slots_1.release(q_52, id_33)) then -- lib/lines.lua:134
-lines_1.leave(q_52, id_33); -- lib/lines.lua:135
+lines_1.forget = function(q_52, id_34) -- lib/lines.lua:133
+if (not slots_1.release(q_52, id_34)) then -- lib/lines.lua:134
+lines_1.leave(q_52, id_34); -- lib/lines.lua:135
 end;
 do
 return ;
 end;
 end;
-lines_1.read = function(q_53, key_70, first_3, count_9) -- lib/lines.lua:140
+lines_1.read = function(q_53, key_71, first_3, count_9) -- lib/lines.lua:140
 local entries_10 = nil;
 do
-local key_71 = groups_1.lineOf(q_53, key_70); -- lib/lines.lua:141
-local value_136 = ((first_3 + count_9) - 1);
-local reply_44 = redis_pcall_1('ZRANGE', key_71, first_3, value_136); -- lib/queue.lua:94
-if ((type_1(reply_44) == 'table') and reply_44.err) then -- lib/queue.lua:95
-error((key_71 .. (': ' .. reply_44.err)), 0); -- lib/queue.lua:96
+local key_72 = groups_1.lineOf(q_53, key_71); -- lib/lines.lua:141
+local value_142 = ((first_3 + count_9) - 1);
+local reply_45 = redis_pcall_1('ZRANGE', key_72, first_3, value_142); -- lib/queue.lua:94
+if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/queue.lua:95
+error((key_72 .. (': ' .. reply_45.err)), 0); -- lib/queue.lua:96
 end;
-entries_10 = reply_44;
+entries_10 = reply_45;
 end;
 local ids_12 = {  }; -- lib/lines.lua:142
 local filed_1 = {  };
@@ -2481,9 +2504,9 @@ ids_12[i_27] = lines_1.parse(entries_10[i_27]); -- lib/lines.lua:144
 end;
 local scores_2 = (ids_12[1] and queue_probe_1('ZMSCORE', (q_53.base .. 'delayed'), unpack(ids_12))); -- lib/lines.lua:146
 for i_28 = 1, (#entries_10) do -- lib/lines.lua:147
-local id_34, ticket_4 = lines_1.parse(entries_10[i_28]); -- lib/lines.lua:148
+local id_35, ticket_4 = lines_1.parse(entries_10[i_28]); -- lib/lines.lua:148
 if lines_1.isScoreOf(scores_2[i_28], ticket_4) then -- lib/lines.lua:149
-filed_1[((#filed_1) + 1)] = id_34; -- lib/lines.lua:150
+filed_1[((#filed_1) + 1)] = id_35; -- lib/lines.lua:150
 else
 stale_1[((#stale_1) + 1)] = entries_10[i_28]; -- lib/lines.lua:152
 end;
@@ -2492,28 +2515,28 @@ do
 return filed_1, stale_1; -- lib/lines.lua:155
 end;
 end;
-lines_1.prune = function(q_54, key_72, first_4, count_10) -- lib/lines.lua:159
-local filed_2, stale_2 = lines_1.read(q_54, key_72, first_4, count_10); -- lib/lines.lua:160
-local state_3 = groups_1.get(q_54, key_72).state; -- lib/lines.lua:161
+lines_1.prune = function(q_54, key_73, first_4, count_10) -- lib/lines.lua:159
+local filed_2, stale_2 = lines_1.read(q_54, key_73, first_4, count_10); -- lib/lines.lua:160
+local state_3 = groups_1.get(q_54, key_73).state; -- lib/lines.lua:161
 do
-local value_137 = math.max; -- lib/lines.lua:162
-local value_138 = state_3.waiting;
-local value_139 = nil;
+local value_143 = math.max; -- lib/lines.lua:162
+local value_144 = state_3.waiting;
+local value_145 = nil;
 do
-local key_73 = groups_1.lineOf(q_54, key_72);
+local key_74 = groups_1.lineOf(q_54, key_73);
 local sum_14 = 0;
 local n_25 = (#stale_2); -- lib/queue.lua:164
 for i_29 = 1, n_25, 1000 do -- lib/queue.lua:165
 local last_14 = ((((i_29 + 999) < n_25) and (i_29 + 999)) or n_25); -- lib/queue.lua:166
-if key_73 then -- lib/queue.lua:167
-sum_14 = (sum_14 + redis_call_1('ZREM', key_73, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
+if key_74 then -- lib/queue.lua:167
+sum_14 = (sum_14 + redis_call_1('ZREM', key_74, unpack(stale_2, i_29, last_14))); -- lib/queue.lua:168
 else
 sum_14 = (sum_14 + redis_call_1('ZREM', unpack(stale_2, i_29, last_14))); -- lib/queue.lua:170
 end;
 end;
-value_139 = sum_14;
+value_145 = sum_14;
 end;
-state_3.waiting = value_137((value_138 - value_139), 0); -- lib/lines.lua:162
+state_3.waiting = value_143((value_144 - value_145), 0); -- lib/lines.lua:162
 end;
 do
 return filed_2, (#stale_2); -- lib/lines.lua:163
@@ -2527,19 +2550,19 @@ end;
 if (name_1 == 'hashes') then
 table_1[name_1] = (function()
 local hashes_2 = {  }; -- lib/hashes.lua:2
-hashes_2.childRecords = function(key_74) -- lib/hashes.lua:5
+hashes_2.childRecords = function(key_75) -- lib/hashes.lua:5
 do
-return (key_74 .. ':processed'), (key_74 .. ':failed'), (key_74 .. ':dependencies'), (key_74 .. ':unsuccessful'); -- lib/hashes.lua:6
+return (key_75 .. ':processed'), (key_75 .. ':failed'), (key_75 .. ':dependencies'), (key_75 .. ':unsuccessful'); -- lib/hashes.lua:6
 end;
 end;
-hashes_2.parts = function(key_75) -- lib/hashes.lua:10
+hashes_2.parts = function(key_76) -- lib/hashes.lua:10
 do
-return (key_75 .. ':logs'), hashes_2.childRecords(key_75); -- lib/hashes.lua:11
+return (key_76 .. ':logs'), hashes_2.childRecords(key_76); -- lib/hashes.lua:11
 end;
 end;
-hashes_2.deleteParts = function(key_76) -- lib/hashes.lua:15
-if (redis_call_1('EXISTS', hashes_2.parts(key_76)) > 0) then -- lib/hashes.lua:16
-redis_call_1('UNLINK', hashes_2.parts(key_76)); -- lib/hashes.lua:17
+hashes_2.deleteParts = function(key_77) -- lib/hashes.lua:15
+if (redis_call_1('EXISTS', hashes_2.parts(key_77)) > 0) then -- lib/hashes.lua:16
+redis_call_1('UNLINK', hashes_2.parts(key_77)); -- lib/hashes.lua:17
 end;
 do
 return ;
@@ -2558,12 +2581,12 @@ local function flush_1(q_55)
 local all_1 = q_55.grouping; -- lib/slots.lua:11
 local taken_1 = {  };
 local released_1 = {  };
-for __7, id_35 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
-if all_1.slotOf[id_35] then -- lib/slots.lua:13
-taken_1[((#taken_1) + 1)] = id_35; -- lib/slots.lua:14
-taken_1[((#taken_1) + 1)] = all_1.slotOf[id_35]; -- lib/slots.lua:15
+for __7, id_36 in ipairs(all_1.changedSlots) do -- lib/slots.lua:12
+if all_1.slotOf[id_36] then -- lib/slots.lua:13
+taken_1[((#taken_1) + 1)] = id_36; -- lib/slots.lua:14
+taken_1[((#taken_1) + 1)] = all_1.slotOf[id_36]; -- lib/slots.lua:15
 else
-released_1[((#released_1) + 1)] = id_35; -- lib/slots.lua:17
+released_1[((#released_1) + 1)] = id_36; -- lib/slots.lua:17
 end;
 end;
 groups_2.write(all_1.keys.slots, taken_1, released_1); -- lib/slots.lua:20
@@ -2571,10 +2594,10 @@ do
 return ;
 end;
 end;
-local function assign_1(q_56, id_36, key_77)
+local function assign_1(q_56, id_37, key_78)
 local all_2 = q_56.grouping; -- lib/slots.lua:24
-all_2.slotOf[id_36] = key_77; -- lib/slots.lua:25
-all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_36; -- lib/slots.lua:26
+all_2.slotOf[id_37] = key_78; -- lib/slots.lua:25
+all_2.changedSlots[((#all_2.changedSlots) + 1)] = id_37; -- lib/slots.lua:26
 do
 if (not q_56[flush_1]) then -- lib/queue.lua:120
 q_56[flush_1] = true; -- lib/queue.lua:121
@@ -2591,48 +2614,48 @@ end;
 slots_2.load = function(q_57, ids_13) -- lib/slots.lua:31
 local all_3 = groups_2.open(q_57); -- lib/slots.lua:32
 local keys_2 = {  };
-local stored_8 = (ids_13[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
-for i_30, id_37 in ipairs(ids_13) do -- lib/slots.lua:34
-if (all_3.slotOf[id_37] == nil) then -- lib/slots.lua:35
-all_3.slotOf[id_37] = stored_8[i_30]; -- lib/slots.lua:36
+local stored_9 = (ids_13[1] and redis_call_1('HMGET', all_3.keys.slots, unpack(ids_13))); -- lib/slots.lua:33
+for i_30, id_38 in ipairs(ids_13) do -- lib/slots.lua:34
+if (all_3.slotOf[id_38] == nil) then -- lib/slots.lua:35
+all_3.slotOf[id_38] = stored_9[i_30]; -- lib/slots.lua:36
 end;
-keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_37] or nil); -- lib/slots.lua:38
+keys_2[((#keys_2) + 1)] = (all_3.slotOf[id_38] or nil); -- lib/slots.lua:38
 end;
 groups_2.load(q_57, keys_2); -- lib/slots.lua:40
 do
 return ;
 end;
 end;
-slots_2.groupOf = function(q_58, id_38) -- lib/slots.lua:44
+slots_2.groupOf = function(q_58, id_39) -- lib/slots.lua:44
 local slotOf_1 = (q_58.grouping or groups_2.open(q_58)).slotOf; -- lib/slots.lua:45
-if (slotOf_1[id_38] == nil) then -- lib/slots.lua:46
-slots_2.load(q_58, { id_38 }); -- lib/slots.lua:47
+if (slotOf_1[id_39] == nil) then -- lib/slots.lua:46
+slots_2.load(q_58, { id_39 }); -- lib/slots.lua:47
 end;
-local key_78 = slotOf_1[id_38]; -- lib/slots.lua:49
+local key_79 = slotOf_1[id_39]; -- lib/slots.lua:49
 do
-return (key_78 and (q_58.grouping.byKey[key_78] or groups_2.get(q_58, key_78))); -- lib/slots.lua:50
+return (key_79 and (q_58.grouping.byKey[key_79] or groups_2.get(q_58, key_79))); -- lib/slots.lua:50
 end;
 end;
-slots_2.take = function(q_59, group_2, id_39) -- lib/slots.lua:53
+slots_2.take = function(q_59, group_2, id_40) -- lib/slots.lua:53
 group_2.state.active = (group_2.state.active + 1); -- lib/slots.lua:54
 groups_2.countStart(q_59.grouping.rules, group_2.state); -- lib/slots.lua:55
-assign_1(q_59, id_39, group_2.key); -- lib/slots.lua:56
+assign_1(q_59, id_40, group_2.key); -- lib/slots.lua:56
 do
 return ;
 end;
 end;
-slots_2.setHalted = function(q_60, group_3, id_40) -- lib/slots.lua:60
-if (group_3.state.halted ~= id_40) then -- lib/slots.lua:61
-group_3.state.halted = id_40; -- lib/slots.lua:62
+slots_2.setHalted = function(q_60, group_3, id_41) -- lib/slots.lua:60
+if (group_3.state.halted ~= id_41) then -- lib/slots.lua:61
+group_3.state.halted = id_41; -- lib/slots.lua:62
 repeat
-local command_4 = ((id_40 and 'SADD') or 'SREM'); -- lib/slots.lua:63
-local key_79 = (q_60.grouping.keys.stem .. ':halted');
-local value_140 = group_3.key;
-local reply_45 = redis_pcall_1(command_4, key_79, value_140); -- lib/notices.lua:25
-if ((type_1(reply_45) == 'table') and reply_45.err) then -- lib/notices.lua:26
+local command_4 = ((id_41 and 'SADD') or 'SREM'); -- lib/slots.lua:63
+local key_80 = (q_60.grouping.keys.stem .. ':halted');
+local value_146 = group_3.key;
+local reply_46 = redis_pcall_1(command_4, key_80, value_146); -- lib/notices.lua:25
+if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/notices.lua:26
 do
-local value_141 = (firstFault_1 or (key_79 .. (': ' .. reply_45.err))); -- lib/notices.lua:27
-firstFault_1 = value_141;
+local value_147 = (firstFault_1 or (key_80 .. (': ' .. reply_46.err))); -- lib/notices.lua:27
+firstFault_1 = value_147;
 end;
 do
 end;
@@ -2647,30 +2670,30 @@ do
 return ;
 end;
 end;
-slots_2.release = function(q_61, id_41) -- lib/slots.lua:68
-local group_4 = slots_2.groupOf(q_61, id_41); -- lib/slots.lua:69
+slots_2.release = function(q_61, id_42) -- lib/slots.lua:68
+local group_4 = slots_2.groupOf(q_61, id_42); -- lib/slots.lua:69
 if (not group_4) then -- lib/slots.lua:70
 do
 return false; -- lib/slots.lua:71
 end;
 end;
 group_4.state.active = math.max((group_4.state.active - 1), 0); -- lib/slots.lua:73
-if (group_4.state.halted == id_41) then -- lib/slots.lua:74
+if (group_4.state.halted == id_42) then -- lib/slots.lua:74
 slots_2.setHalted(q_61, group_4, nil); -- lib/slots.lua:75
 end;
-assign_1(q_61, id_41, false); -- lib/slots.lua:77
+assign_1(q_61, id_42, false); -- lib/slots.lua:77
 do
 return true; -- lib/slots.lua:78
 end;
 end;
-slots_2.halts = function(q_62, id_42) -- lib/slots.lua:82
+slots_2.halts = function(q_62, id_43) -- lib/slots.lua:82
 local rules_3 = groups_2.open(q_62).rules; -- lib/slots.lua:83
 do
-return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_62, id_42)); -- lib/slots.lua:84
+return ((rules_3.ordered and (not rules_3.continue)) and slots_2.groupOf(q_62, id_43)); -- lib/slots.lua:84
 end;
 end;
-slots_2.endingFor = function(q_63, id_43, asked_3) -- lib/slots.lua:88
-if (((slots_2.groupOf(q_63, id_43) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_63, id_43)) then -- lib/slots.lua:89
+slots_2.endingFor = function(q_63, id_44, asked_3) -- lib/slots.lua:88
+if (((slots_2.groupOf(q_63, id_44) and (asked_3.to == 'failed')) and asked_3.remove) and slots_2.halts(q_63, id_44)) then -- lib/slots.lua:89
 do
 return lazy_1.finished.keeping(asked_3); -- lib/slots.lua:90
 end;
@@ -2679,24 +2702,24 @@ do
 return asked_3; -- lib/slots.lua:92
 end;
 end;
-slots_2.finish = function(q_64, id_44, to_3) -- lib/slots.lua:96
-local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_64, id_44)); -- lib/slots.lua:97
+slots_2.finish = function(q_64, id_45, to_3) -- lib/slots.lua:96
+local halted_1 = ((to_3 == 'failed') and slots_2.halts(q_64, id_45)); -- lib/slots.lua:97
 if halted_1 then -- lib/slots.lua:98
-slots_2.setHalted(q_64, halted_1, id_44); -- lib/slots.lua:99
+slots_2.setHalted(q_64, halted_1, id_45); -- lib/slots.lua:99
 else
-slots_2.release(q_64, id_44); -- lib/slots.lua:101
+slots_2.release(q_64, id_45); -- lib/slots.lua:101
 end;
 do
 return ;
 end;
 end;
-slots_2.requeue = function(q_65, id_45, ending_1) -- lib/slots.lua:106
-local group_5 = slots_2.groupOf(q_65, id_45); -- lib/slots.lua:107
+slots_2.requeue = function(q_65, id_46, ending_1) -- lib/slots.lua:106
+local group_5 = slots_2.groupOf(q_65, id_46); -- lib/slots.lua:107
 if (group_5 and ending_1.rest) then -- lib/slots.lua:108
 group_5.state.restEnd = math.max((group_5.state.restEnd or 0), (millis_ceiling_1 + ending_1.rest)); -- lib/slots.lua:109
 end;
 if ((not q_65.grouping.rules.ordered) and (ending_1.to ~= 'ready')) then -- lib/slots.lua:111
-slots_2.release(q_65, id_45); -- lib/slots.lua:112
+slots_2.release(q_65, id_46); -- lib/slots.lua:112
 end;
 do
 return ;
@@ -2712,41 +2735,41 @@ table_1[name_1] = (function()
 local json_2 = lazy_1.json;
 local parents_1 = lazy_1.parents;
 local children_1 = {  }; -- lib/children.lua:9
-local function linkOf_1(childKey_1, key_80)
-local stored_9 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
-local link_1 = { ['key'] = key_80, ['policy'] = stored_9, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
-if ((type_1(stored_9.id) == 'string') and (type_1(stored_9.queueKey) == 'string')) then -- lib/children.lua:15
-link_1.base, link_1.id = (stored_9.queueKey .. ':'), stored_9.id; -- lib/children.lua:16
+local function linkOf_1(childKey_1, key_81)
+local stored_10 = json_2.object(redis_call_1('HGET', childKey_1, 'parent')); -- lib/children.lua:13
+local link_1 = { ['key'] = key_81, ['policy'] = stored_10, ['base'] = false, ['id'] = false,  }; -- lib/children.lua:14
+if ((type_1(stored_10.id) == 'string') and (type_1(stored_10.queueKey) == 'string')) then -- lib/children.lua:15
+link_1.base, link_1.id = (stored_10.queueKey .. ':'), stored_10.id; -- lib/children.lua:16
 else
-link_1.base, link_1.id = parents_1.locate(key_80); -- lib/children.lua:18
+link_1.base, link_1.id = parents_1.locate(key_81); -- lib/children.lua:18
 end;
 do
 return link_1; -- lib/children.lua:20
 end;
 end;
-local function placeOf_1(q_66, childKey_2, key_81)
-local id_46 = string.sub(key_81, ((#q_66.base) + 1)); -- lib/children.lua:25
-if (((q_66.base .. id_46) == key_81) and (not string.find(id_46, ':', 1, true))) then -- lib/children.lua:26
+local function placeOf_1(q_66, childKey_2, key_82)
+local id_47 = string.sub(key_82, ((#q_66.base) + 1)); -- lib/children.lua:25
+if (((q_66.base .. id_47) == key_82) and (not string.find(id_47, ':', 1, true))) then -- lib/children.lua:26
 do
-return { ['key'] = key_81, ['base'] = q_66.base, ['id'] = id_46,  }; -- lib/children.lua:27
+return { ['key'] = key_82, ['base'] = q_66.base, ['id'] = id_47,  }; -- lib/children.lua:27
 end;
 end;
 do
-return linkOf_1(childKey_2, key_81); -- lib/children.lua:29
+return linkOf_1(childKey_2, key_82); -- lib/children.lua:29
 end;
 end;
 local function isPending_1(childKey_3, parentKey_2)
-local value_142 = nil;
+local value_148 = nil;
 do
-local key_82 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
-local reply_46 = redis_pcall_1('SISMEMBER', key_82, childKey_3); -- lib/queue.lua:94
-if ((type_1(reply_46) == 'table') and reply_46.err) then -- lib/queue.lua:95
-error((key_82 .. (': ' .. reply_46.err)), 0); -- lib/queue.lua:96
+local key_83 = (parentKey_2 .. ':dependencies'); -- lib/children.lua:33
+local reply_47 = redis_pcall_1('SISMEMBER', key_83, childKey_3); -- lib/queue.lua:94
+if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
+error((key_83 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
 end;
-value_142 = reply_46;
+value_148 = reply_47;
 end;
 do
-return (value_142 == 1); -- lib/children.lua:33
+return (value_148 == 1); -- lib/children.lua:33
 end;
 end;
 local function removePending_1(q_67, childKey_4, parentKey_3, first_5)
@@ -2773,54 +2796,54 @@ return (isPending_1(childKey_6, parentKey_5) and parents_1.isUnfinished(parentKe
 end;
 end;
 children_1.isKnown = function(childKey_7, parentKey_6) -- lib/children.lua:58
-local value_143 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
-if not value_143 then
-local value_144 = nil;
+local value_149 = isPending_1(childKey_7, parentKey_6); -- lib/children.lua:59
+if not value_149 then
+local value_150 = nil;
 do
-local key_83 = (parentKey_6 .. ':processed');
-local reply_47 = redis_pcall_1('HEXISTS', key_83, childKey_7); -- lib/queue.lua:94
-if ((type_1(reply_47) == 'table') and reply_47.err) then -- lib/queue.lua:95
-error((key_83 .. (': ' .. reply_47.err)), 0); -- lib/queue.lua:96
-end;
-value_144 = reply_47;
-end;
-value_143 = (value_144 == 1); -- lib/children.lua:59
-end;
-local value_145 = value_143;
-if not value_145 then
-local value_146 = nil;
-do
-local key_84 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
+local key_84 = (parentKey_6 .. ':processed');
 local reply_48 = redis_pcall_1('HEXISTS', key_84, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_48) == 'table') and reply_48.err) then -- lib/queue.lua:95
 error((key_84 .. (': ' .. reply_48.err)), 0); -- lib/queue.lua:96
 end;
-value_146 = reply_48;
+value_150 = reply_48;
 end;
-value_145 = (value_146 == 1); -- lib/children.lua:60
+value_149 = (value_150 == 1); -- lib/children.lua:59
 end;
-local value_147 = value_145;
-if not value_147 then
+local value_151 = value_149;
+if not value_151 then
+local value_152 = nil;
 do
-local key_85 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
-local reply_49 = redis_pcall_1('ZSCORE', key_85, childKey_7); -- lib/queue.lua:94
+local key_85 = (parentKey_6 .. ':failed'); -- lib/children.lua:60
+local reply_49 = redis_pcall_1('HEXISTS', key_85, childKey_7); -- lib/queue.lua:94
 if ((type_1(reply_49) == 'table') and reply_49.err) then -- lib/queue.lua:95
 error((key_85 .. (': ' .. reply_49.err)), 0); -- lib/queue.lua:96
 end;
-value_147 = reply_49;
+value_152 = reply_49;
+end;
+value_151 = (value_152 == 1); -- lib/children.lua:60
+end;
+local value_153 = value_151;
+if not value_153 then
+do
+local key_86 = (parentKey_6 .. ':unsuccessful'); -- lib/children.lua:61
+local reply_50 = redis_pcall_1('ZSCORE', key_86, childKey_7); -- lib/queue.lua:94
+if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
+error((key_86 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
+end;
+value_153 = reply_50;
 end;
 end;
 do
-return value_147; -- lib/children.lua:59
+return value_153; -- lib/children.lua:59
 end;
 end;
 children_1.completed = function(q_68, childKey_8, parentKey_7, returnValue_1) -- lib/children.lua:64
 if isPending_1(childKey_8, parentKey_7) then -- lib/children.lua:65
 do
-local key_86 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
-local reply_50 = redis_pcall_1('HSET', key_86, childKey_8, returnValue_1); -- lib/queue.lua:94
-if ((type_1(reply_50) == 'table') and reply_50.err) then -- lib/queue.lua:95
-error((key_86 .. (': ' .. reply_50.err)), 0); -- lib/queue.lua:96
+local key_87 = (parentKey_7 .. ':processed'); -- lib/children.lua:66
+local reply_51 = redis_pcall_1('HSET', key_87, childKey_8, returnValue_1); -- lib/queue.lua:94
+if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
+error((key_87 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2849,10 +2872,10 @@ end;
 else
 if fail_1 then -- lib/children.lua:80
 do
-local key_87 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
-local reply_51 = redis_pcall_1('ZCARD', key_87); -- lib/queue.lua:94
-if ((type_1(reply_51) == 'table') and reply_51.err) then -- lib/queue.lua:95
-error((key_87 .. (': ' .. reply_51.err)), 0); -- lib/queue.lua:96
+local key_88 = (parentKey_8 .. ':unsuccessful'); -- lib/children.lua:81
+local reply_52 = redis_pcall_1('ZCARD', key_88); -- lib/queue.lua:94
+if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
+error((key_88 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2867,10 +2890,10 @@ end;
 end;
 if (continue_1 or ignore_1) then -- lib/children.lua:86
 do
-local key_88 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
-local reply_52 = redis_pcall_1('HSET', key_88, childKey_9, reason_1); -- lib/queue.lua:94
-if ((type_1(reply_52) == 'table') and reply_52.err) then -- lib/queue.lua:95
-error((key_88 .. (': ' .. reply_52.err)), 0); -- lib/queue.lua:96
+local key_89 = (parentKey_8 .. ':failed'); -- lib/children.lua:87
+local reply_53 = redis_pcall_1('HSET', key_89, childKey_9, reason_1); -- lib/queue.lua:94
+if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
+error((key_89 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2899,41 +2922,41 @@ if (not q_72) then -- lib/queue.lua:71
 local meta_2 = redis_pcall_1('HMGET', (base_1 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_2.err then -- lib/queue.lua:74
 do
-local value_148, value_149 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
-q_71, fault_2 = value_148, value_149;
+local value_154, value_155 = nil, (base_1 .. ('meta: ' .. meta_2.err)); -- lib/queue.lua:75
+q_71, fault_2 = value_154, value_155;
 end;
 break;
 end;
 do
-local value_150 = meta_2[1]; -- lib/queue.lua:30
-local value_151 = meta_2[2]; -- lib/queue.lua:31
-local value_152 = nil;
+local value_156 = meta_2[1]; -- lib/queue.lua:30
+local value_157 = meta_2[2]; -- lib/queue.lua:31
+local value_158 = nil;
 do
 local text_3 = meta_2[3]; -- lib/queue.lua:32
 local n_26 = (text_3 and tonumber(text_3)); -- lib/queue.lua:18
 do
-local value_153 = ((n_26 and (n_26 == n_26)) and math.ceil(n_26)); -- lib/queue.lua:19
-value_152 = value_153;
+local value_159 = ((n_26 and (n_26 == n_26)) and math.ceil(n_26)); -- lib/queue.lua:19
+value_158 = value_159;
 end;
 end;
-local value_154 = nil;
+local value_160 = nil;
 do
 local text_4 = meta_2[4]; -- lib/queue.lua:33
 local n_27 = (text_4 and tonumber(text_4)); -- lib/queue.lua:18
 do
-local value_155 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
-value_154 = value_155;
+local value_161 = ((n_27 and (n_27 == n_27)) and math.ceil(n_27)); -- lib/queue.lua:19
+value_160 = value_161;
 end;
 end;
-local value_156 = meta_2[5]; -- lib/queue.lua:34
-local value_157 = meta_2[6]; -- lib/queue.lua:35
-q_72 = { ['base'] = base_1, ['paused'] = value_150, ['eventCap'] = value_151, ['concurrency'] = value_152, ['rateMax'] = value_154, ['awaitedFrom'] = value_156, ['groups'] = value_157, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_162 = meta_2[5]; -- lib/queue.lua:34
+local value_163 = meta_2[6]; -- lib/queue.lua:35
+q_72 = { ['base'] = base_1, ['paused'] = value_156, ['eventCap'] = value_157, ['concurrency'] = value_158, ['rateMax'] = value_160, ['awaitedFrom'] = value_162, ['groups'] = value_163, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_1] = q_72; -- lib/queue.lua:78
 end;
 do
-local value_158, value_159 = q_72;
-q_71, fault_2 = value_158, value_159;
+local value_164, value_165 = q_72;
+q_71, fault_2 = value_164, value_165;
 end;
 break;
 until true;
@@ -2957,10 +2980,10 @@ return ; -- lib/children.lua:111
 end;
 end;
 do
-local key_89 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
-local reply_53 = redis_pcall_1('ZCARD', key_89); -- lib/queue.lua:94
-if ((type_1(reply_53) == 'table') and reply_53.err) then -- lib/queue.lua:95
-error((key_89 .. (': ' .. reply_53.err)), 0); -- lib/queue.lua:96
+local key_90 = (parentKey_9 .. ':unsuccessful'); -- lib/children.lua:113
+local reply_54 = redis_pcall_1('ZCARD', key_90); -- lib/queue.lua:94
+if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
+error((key_90 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -2991,12 +3014,12 @@ children_1.detach = function(q_74, childKey_11, parentKey_10) -- lib/children.lu
 local pending_3 = isPending_1(childKey_11, parentKey_10); -- lib/children.lua:131
 local failed_1 = nil;
 do
-local key_90 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
-local reply_54 = redis_pcall_1('ZSCORE', key_90, childKey_11); -- lib/queue.lua:94
-if ((type_1(reply_54) == 'table') and reply_54.err) then -- lib/queue.lua:95
-error((key_90 .. (': ' .. reply_54.err)), 0); -- lib/queue.lua:96
+local key_91 = (parentKey_10 .. ':unsuccessful'); -- lib/children.lua:132
+local reply_55 = redis_pcall_1('ZSCORE', key_91, childKey_11); -- lib/queue.lua:94
+if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
+error((key_91 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
 end;
-failed_1 = reply_54;
+failed_1 = reply_55;
 end;
 if pending_3 then -- lib/children.lua:133
 removePending_1(q_74, childKey_11, parentKey_10, true); -- lib/children.lua:134
@@ -3010,17 +3033,8 @@ end;
 end;
 children_1.check = function(q_75, childKey_12, parentKey_11) -- lib/children.lua:143
 do
-local key_91 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
-local reply_55 = redis_pcall_1('SCARD', key_91); -- lib/queue.lua:94
-if ((type_1(reply_55) == 'table') and reply_55.err) then -- lib/queue.lua:95
-error((key_91 .. (': ' .. reply_55.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_92 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
-local reply_56 = redis_pcall_1('HLEN', key_92); -- lib/queue.lua:94
+local key_92 = (parentKey_11 .. ':dependencies'); -- lib/children.lua:144
+local reply_56 = redis_pcall_1('SCARD', key_92); -- lib/queue.lua:94
 if ((type_1(reply_56) == 'table') and reply_56.err) then -- lib/queue.lua:95
 error((key_92 .. (': ' .. reply_56.err)), 0); -- lib/queue.lua:96
 end;
@@ -3028,7 +3042,7 @@ do
 end;
 end;
 do
-local key_93 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
+local key_93 = (parentKey_11 .. ':processed'); -- lib/children.lua:145
 local reply_57 = redis_pcall_1('HLEN', key_93); -- lib/queue.lua:94
 if ((type_1(reply_57) == 'table') and reply_57.err) then -- lib/queue.lua:95
 error((key_93 .. (': ' .. reply_57.err)), 0); -- lib/queue.lua:96
@@ -3037,8 +3051,8 @@ do
 end;
 end;
 do
-local key_94 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
-local reply_58 = redis_pcall_1('ZCARD', key_94); -- lib/queue.lua:94
+local key_94 = (parentKey_11 .. ':failed'); -- lib/children.lua:146
+local reply_58 = redis_pcall_1('HLEN', key_94); -- lib/queue.lua:94
 if ((type_1(reply_58) == 'table') and reply_58.err) then -- lib/queue.lua:95
 error((key_94 .. (': ' .. reply_58.err)), 0); -- lib/queue.lua:96
 end;
@@ -3046,9 +3060,18 @@ do
 end;
 end;
 do
-local reply_59 = redis_pcall_1('HLEN', parentKey_11); -- lib/queue.lua:94
+local key_95 = (parentKey_11 .. ':unsuccessful'); -- lib/children.lua:147
+local reply_59 = redis_pcall_1('ZCARD', key_95); -- lib/queue.lua:94
 if ((type_1(reply_59) == 'table') and reply_59.err) then -- lib/queue.lua:95
-error((parentKey_11 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
+error((key_95 .. (': ' .. reply_59.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local reply_60 = redis_pcall_1('HLEN', parentKey_11); -- lib/queue.lua:94
+if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/queue.lua:95
+error((parentKey_11 .. (': ' .. reply_60.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3087,11 +3110,11 @@ end;
 if (name_1 == 'deduplication') then
 table_1[name_1] = (function()
 local deduplication_1 = {  }; -- lib/deduplication.lua:3
-local function own_1(key_95, id_47, job_1)
+local function own_1(key_96, id_48, job_1)
 if (job_1.ttl and (not job_1.keepLastIfActive)) then -- lib/deduplication.lua:6
-redis_call_1('SET', key_95, id_47, 'PX', job_1.ttl); -- lib/deduplication.lua:7
+redis_call_1('SET', key_96, id_48, 'PX', job_1.ttl); -- lib/deduplication.lua:7
 else
-redis_call_1('SET', key_95, id_47); -- lib/deduplication.lua:9
+redis_call_1('SET', key_96, id_48); -- lib/deduplication.lua:9
 end;
 do
 return ;
@@ -3099,7 +3122,7 @@ end;
 end;
 local function announce_1(q_78, kept_1, job_2, dropped_1)
 do
-local value_160 = job_2.deid; -- lib/deduplication.lua:14
+local value_166 = job_2.deid; -- lib/deduplication.lua:14
 if (not q_78.events) then -- lib/queue.lua:154
 q_78.events = (q_78.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3113,12 +3136,12 @@ end;
 end;
 end;
 repeat
-local key_96 = q_78.events; -- lib/queue.lua:158
-local reply_60 = redis_pcall_1('XADD', key_96, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_160, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
-if ((type_1(reply_60) == 'table') and reply_60.err) then -- lib/notices.lua:26
+local key_97 = q_78.events; -- lib/queue.lua:158
+local reply_61 = redis_pcall_1('XADD', key_97, '*', 'event', 'deduplicated', 'jobId', kept_1, 'deduplicationId', value_166, 'deduplicatedJobId', dropped_1); -- lib/notices.lua:25
+if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/notices.lua:26
 do
-local value_161 = (firstFault_1 or (key_96 .. (': ' .. reply_60.err))); -- lib/notices.lua:27
-firstFault_1 = value_161;
+local value_167 = (firstFault_1 or (key_97 .. (': ' .. reply_61.err))); -- lib/notices.lua:27
+firstFault_1 = value_167;
 end;
 do
 end;
@@ -3133,41 +3156,41 @@ do
 return ;
 end;
 end;
-local function supersede_1(q_79, key_97, owner_1, id_48, job_3)
+local function supersede_1(q_79, key_98, owner_1, id_49, job_3)
 local ownerKey_1 = (q_79.base .. owner_1); -- lib/deduplication.lua:19
 lazy_1.removal.ungroup(q_79, owner_1); -- lib/deduplication.lua:20
 redis_call_1('ZREM', (q_79.base .. 'delayed'), owner_1); -- lib/deduplication.lua:21
 local deleted_1 = redis_call_1('UNLINK', (q_79.base .. ('dn:' .. job_3.deid)), ownerKey_1, lazy_1.hashes.parts(ownerKey_1)); -- lib/deduplication.lua:22
 lazy_1.removal.announce(q_79, owner_1, 'delayed'); -- lib/deduplication.lua:23
-announce_1(q_79, id_48, job_3, owner_1); -- lib/deduplication.lua:24
+announce_1(q_79, id_49, job_3, owner_1); -- lib/deduplication.lua:24
 if ((job_3.ttl and (not job_3.extend)) and (not job_3.keepLastIfActive)) then -- lib/deduplication.lua:25
-redis_call_1('SET', key_97, id_48, 'KEEPTTL'); -- lib/deduplication.lua:26
+redis_call_1('SET', key_98, id_49, 'KEEPTTL'); -- lib/deduplication.lua:26
 else
-own_1(key_97, id_48, job_3); -- lib/deduplication.lua:28
+own_1(key_98, id_49, job_3); -- lib/deduplication.lua:28
 end;
 do
 return (deleted_1 > 0); -- lib/deduplication.lua:30
 end;
 end;
-local function park_1(q_80, key_98, owner_2, id_49, job_4)
+local function park_1(q_80, key_99, owner_2, id_50, job_4)
 local parked_1 = (q_80.base .. ('dn:' .. job_4.deid)); -- lib/deduplication.lua:36
 local displaced_1 = nil;
 do
-local reply_61 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
-if ((type_1(reply_61) == 'table') and reply_61.err) then -- lib/queue.lua:95
-error((parked_1 .. (': ' .. reply_61.err)), 0); -- lib/queue.lua:96
+local reply_62 = redis_pcall_1('HGET', parked_1, 'jid'); -- lib/queue.lua:94
+if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/queue.lua:95
+error((parked_1 .. (': ' .. reply_62.err)), 0); -- lib/queue.lua:96
 end;
-displaced_1 = reply_61;
+displaced_1 = reply_62;
 end;
-local parkedId_1 = (((not job_4.id) and displaced_1) or id_49); -- lib/deduplication.lua:38
+local parkedId_1 = (((not job_4.id) and displaced_1) or id_50); -- lib/deduplication.lua:38
 redis_call_1('DEL', parked_1); -- lib/deduplication.lua:39
 redis_call_1('HSET', parked_1, 'name', job_4.name, 'data', job_4.data, 'opts', job_4.opts, 'jid', parkedId_1); -- lib/deduplication.lua:40
-redis_call_1('PERSIST', key_98); -- lib/deduplication.lua:41
+redis_call_1('PERSIST', key_99); -- lib/deduplication.lua:41
 lazy_1.parking.remember(q_80, parkedId_1, job_4.deid); -- lib/deduplication.lua:42
 if job_4.id then -- lib/deduplication.lua:43
 do
-local value_162 = job_4.deid; -- lib/deduplication.lua:45
-local value_163 = (((displaced_1 ~= id_49) and displaced_1) or ''); -- lib/deduplication.lua:46
+local value_168 = job_4.deid; -- lib/deduplication.lua:45
+local value_169 = (((displaced_1 ~= id_50) and displaced_1) or ''); -- lib/deduplication.lua:46
 if (not q_80.events) then -- lib/queue.lua:154
 q_80.events = (q_80.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3181,12 +3204,12 @@ end;
 end;
 end;
 repeat
-local key_99 = q_80.events; -- lib/queue.lua:158
-local reply_62 = redis_pcall_1('XADD', key_99, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_162, 'deduplicatedJobId', id_49, 'displacedJobId', value_163); -- lib/notices.lua:25
-if ((type_1(reply_62) == 'table') and reply_62.err) then -- lib/notices.lua:26
+local key_100 = q_80.events; -- lib/queue.lua:158
+local reply_63 = redis_pcall_1('XADD', key_100, '*', 'event', 'deduplicated', 'jobId', owner_2, 'deduplicationId', value_168, 'deduplicatedJobId', id_50, 'displacedJobId', value_169); -- lib/notices.lua:25
+if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/notices.lua:26
 do
-local value_164 = (firstFault_1 or (key_99 .. (': ' .. reply_62.err))); -- lib/notices.lua:27
-firstFault_1 = value_164;
+local value_170 = (firstFault_1 or (key_100 .. (': ' .. reply_63.err))); -- lib/notices.lua:27
+firstFault_1 = value_170;
 end;
 do
 end;
@@ -3198,31 +3221,31 @@ break;
 until true;
 end;
 else
-announce_1(q_80, owner_2, job_4, id_49); -- lib/deduplication.lua:48
+announce_1(q_80, owner_2, job_4, id_50); -- lib/deduplication.lua:48
 end;
 do
 return parkedId_1; -- lib/deduplication.lua:50
 end;
 end;
-local function isRunning_1(q_81, id_50)
+local function isRunning_1(q_81, id_51)
 do
-return (redis_call_1('EXISTS', (q_81.base .. (id_50 .. ':lock'))) == 1); -- lib/deduplication.lua:55
+return (redis_call_1('EXISTS', (q_81.base .. (id_51 .. ':lock'))) == 1); -- lib/deduplication.lua:55
 end;
 end;
-deduplication_1.admit = function(q_82, id_51, job_5) -- lib/deduplication.lua:60
-local key_100 = (q_82.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
-local owner_3 = redis_pcall_1('GET', key_100); -- lib/deduplication.lua:62
+deduplication_1.admit = function(q_82, id_52, job_5) -- lib/deduplication.lua:60
+local key_101 = (q_82.base .. ('de:' .. job_5.deid)); -- lib/deduplication.lua:61
+local owner_3 = redis_pcall_1('GET', key_101); -- lib/deduplication.lua:62
 if (type_1(owner_3) == 'table') then -- lib/deduplication.lua:63
 do
-return false, 'unusable', key_100; -- lib/deduplication.lua:64
+return false, 'unusable', key_101; -- lib/deduplication.lua:64
 end;
 end;
 if ((not job_5.id) and ((not owner_3) or job_5.replace)) then -- lib/deduplication.lua:66
 do
-local key_101 = (q_82.base .. id_51); -- lib/deduplication.lua:68
-local reply_63 = redis_pcall_1('HLEN', key_101); -- lib/queue.lua:94
-if ((type_1(reply_63) == 'table') and reply_63.err) then -- lib/queue.lua:95
-error((key_101 .. (': ' .. reply_63.err)), 0); -- lib/queue.lua:96
+local key_102 = (q_82.base .. id_52); -- lib/deduplication.lua:68
+local reply_64 = redis_pcall_1('HLEN', key_102); -- lib/queue.lua:94
+if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
+error((key_102 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3230,22 +3253,22 @@ end;
 end;
 if ((owner_3 and job_5.replace) and lazy_1.delayed.holds(q_82, owner_3)) then -- lib/deduplication.lua:70
 do
-return true, (supersede_1(q_82, key_100, owner_3, id_51, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
+return true, (supersede_1(q_82, key_101, owner_3, id_52, job_5) and 'superseded'), owner_3; -- lib/deduplication.lua:71
 end;
 end;
-if ((owner_3 and (redis_call_1('EXISTS', (q_82.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_100) == (-1))) then -- lib/deduplication.lua:74
+if ((owner_3 and (redis_call_1('EXISTS', (q_82.base .. owner_3)) == 0)) and (redis_call_1('PTTL', key_101) == (-1))) then -- lib/deduplication.lua:74
 redis_call_1('DEL', (q_82.base .. ('dn:' .. job_5.deid))); -- lib/deduplication.lua:75
 owner_3 = false;
 end;
 if (not owner_3) then -- lib/deduplication.lua:78
-own_1(key_100, id_51, job_5); -- lib/deduplication.lua:79
+own_1(key_101, id_52, job_5); -- lib/deduplication.lua:79
 do
 return true; -- lib/deduplication.lua:80
 end;
 else
 if (job_5.keepLastIfActive and isRunning_1(q_82, owner_3)) then -- lib/deduplication.lua:81
 do
-return false, 'parked', owner_3, park_1(q_82, key_100, owner_3, id_51, job_5); -- lib/deduplication.lua:82
+return false, 'parked', owner_3, park_1(q_82, key_101, owner_3, id_52, job_5); -- lib/deduplication.lua:82
 end;
 else
 if job_5.replace then -- lib/deduplication.lua:83
@@ -3255,10 +3278,10 @@ end;
 end;
 end;
 end;
-announce_1(q_82, owner_3, job_5, id_51); -- lib/deduplication.lua:87
+announce_1(q_82, owner_3, job_5, id_52); -- lib/deduplication.lua:87
 local outcome_1 = 'deduplicated';
 if ((job_5.extend and job_5.ttl) and (not job_5.keepLastIfActive)) then -- lib/deduplication.lua:89
-redis_call_1('PEXPIRE', key_100, job_5.ttl); -- lib/deduplication.lua:90
+redis_call_1('PEXPIRE', key_101, job_5.ttl); -- lib/deduplication.lua:90
 outcome_1 = 'extended';
 end;
 if (job_5.reschedule and lazy_1.delayed.holds(q_82, owner_3)) then -- lib/deduplication.lua:93
@@ -3271,20 +3294,20 @@ end;
 end;
 local function addParked_1(q_83, deid_2, parked_2)
 local json_3 = lazy_1.json;
-local id_52, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
+local id_53, name_2, data_2, opts_2 = unpack(parked_2); -- lib/deduplication.lua:104
 local counter_1 = nil;
 do
-local value_165 = string.format; -- lib/deduplication.lua:105
+local value_171 = string.format; -- lib/deduplication.lua:105
 do
 if (q_83.lastId == q_83.lastReserved) then -- lib/jobs.lua:16
 do
-local key_102 = (q_83.base .. 'id'); -- lib/jobs.lua:17
-local value_166 = (((1 == 1) and '1') or string.format('%d', 1));
-local reply_64 = redis_pcall_1('INCRBY', key_102, value_166); -- lib/queue.lua:94
-if ((type_1(reply_64) == 'table') and reply_64.err) then -- lib/queue.lua:95
-error((key_102 .. (': ' .. reply_64.err)), 0); -- lib/queue.lua:96
+local key_103 = (q_83.base .. 'id'); -- lib/jobs.lua:17
+local value_172 = (((1 == 1) and '1') or string.format('%d', 1));
+local reply_65 = redis_pcall_1('INCRBY', key_103, value_172); -- lib/queue.lua:94
+if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/queue.lua:95
+error((key_103 .. (': ' .. reply_65.err)), 0); -- lib/queue.lua:96
 end;
-q_83.lastReserved = reply_64; -- lib/jobs.lua:17
+q_83.lastReserved = reply_65; -- lib/jobs.lua:17
 end;
 q_83.lastId = (q_83.lastReserved - 1); -- lib/jobs.lua:18
 if (1 > 1) then -- lib/jobs.lua:19
@@ -3301,66 +3324,66 @@ end;
 end;
 local last_15 = q_83.lastId; -- lib/jobs.lua:23
 q_83.lastId = (last_15 + 1); -- lib/jobs.lua:24
-counter_1 = value_165('%d', (last_15 + 1)); -- lib/deduplication.lua:105
+counter_1 = value_171('%d', (last_15 + 1)); -- lib/deduplication.lua:105
 end;
 end;
 do
-local value_167 = (not id_52); -- lib/deduplication.lua:106
-if not value_167 then
-local value_168 = nil;
+local value_173 = (not id_53); -- lib/deduplication.lua:106
+if not value_173 then
+local value_174 = nil;
 repeat
-local key_103 = (q_83.base .. id_52);
-local reply_65 = redis_pcall_1('HLEN', key_103); -- lib/notices.lua:25
-if ((type_1(reply_65) == 'table') and reply_65.err) then -- lib/notices.lua:26
+local key_104 = (q_83.base .. id_53);
+local reply_66 = redis_pcall_1('HLEN', key_104); -- lib/notices.lua:25
+if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/notices.lua:26
 do
-local value_169 = (firstFault_1 or (key_103 .. (': ' .. reply_65.err))); -- lib/notices.lua:27
-firstFault_1 = value_169;
+local value_175 = (firstFault_1 or (key_104 .. (': ' .. reply_66.err))); -- lib/notices.lua:27
+firstFault_1 = value_175;
 end;
-value_168 = nil;
+value_174 = nil;
 break;
 end;
-value_168 = reply_65;
+value_174 = reply_66;
 break;
 until true;
-value_167 = (value_168 ~= 0); -- lib/deduplication.lua:106
+value_173 = (value_174 ~= 0); -- lib/deduplication.lua:106
 end;
-if value_167 then
-id_52 = counter_1;
+if value_173 then
+id_53 = counter_1;
 end;
 end;
 local given_1 = json_3.object(opts_2); -- lib/deduplication.lua:109
 local delay_3 = json_3.number(given_1.delay); -- lib/deduplication.lua:110
 local priority_7 = json_3.number(given_1.priority);
 do
-local id_53 = id_52;
+local id_54 = id_53;
 local job_6 = nil;
 do
-local value_170 = (name_2 or ''); -- lib/deduplication.lua:112
-local value_171 = (opts_2 or '{}');
-local value_172 = (given_1.lifo == true);
-local value_173 = nil;
+local value_176 = (name_2 or ''); -- lib/deduplication.lua:112
+local value_177 = (opts_2 or '{}');
+local value_178 = (given_1.lifo == true);
+local value_179 = nil;
 do
-local value_174 = (delay_3 >= 1); -- lib/deduplication.lua:113
-if value_174 then
+local value_180 = (delay_3 >= 1); -- lib/deduplication.lua:113
+if value_180 then
 do
-local value_175 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
-value_174 = value_175;
+local value_181 = string.format((((((-LONG_1) < delay_3) and (delay_3 < LONG_1)) and '%d') or '%.0f'), delay_3); -- lib/numbers.lua:8
+value_180 = value_181;
 end;
 end;
-value_173 = value_174;
+value_179 = value_180;
 end;
-local value_176 = nil;
+local value_182 = nil;
 do
-local value_177 = (priority_7 ~= 0); -- lib/deduplication.lua:113
-if value_177 then
+local value_183 = (priority_7 ~= 0); -- lib/deduplication.lua:113
+if value_183 then
 do
-local value_178 = string.format((((((-LONG_1) < priority_7) and (priority_7 < LONG_1)) and '%d') or '%.0f'), priority_7); -- lib/numbers.lua:8
-value_177 = value_178;
+local value_184 = string.format((((((-LONG_1) < priority_7) and (priority_7 < LONG_1)) and '%d') or '%.0f'), priority_7); -- lib/numbers.lua:8
+value_183 = value_184;
 end;
 end;
-value_176 = value_177;
+value_182 = value_183;
 end;
-job_6 = { ['name'] = value_170, ['data'] = data_2, ['opts'] = value_171, ['deid'] = deid_2, ['lifo'] = value_172, ['delay'] = value_173, ['priority'] = value_176,  }; -- lib/deduplication.lua:111
+job_6 = { ['name'] = value_176, ['data'] = data_2, ['opts'] = value_177, ['deid'] = deid_2, ['lifo'] = value_178, ['delay'] = value_179, ['priority'] = value_182,  }; -- lib/deduplication.lua:111
 end;
 do
 if job_6.hasChildren then -- lib/jobs.lua:56
@@ -3393,9 +3416,9 @@ list_4 = paused_4;
 break;
 until true;
 do
-local reply_66 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
-if ((type_1(reply_66) == 'table') and reply_66.err) then -- lib/queue.lua:95
-error((list_4 .. (': ' .. reply_66.err)), 0); -- lib/queue.lua:96
+local reply_67 = redis_pcall_1('LLEN', list_4); -- lib/queue.lua:94
+if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
+error((list_4 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3404,19 +3427,19 @@ q_83.readyList = list_4; -- lib/ready.lua:51
 else
 if ((priority_8 ~= 0) and (not q_83.canRank)) then -- lib/ready.lua:52
 do
-local key_104 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_67 = redis_pcall_1('ZCARD', key_104); -- lib/queue.lua:94
-if ((type_1(reply_67) == 'table') and reply_67.err) then -- lib/queue.lua:95
-error((key_104 .. (': ' .. reply_67.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_105 = (q_83.base .. 'pc'); -- lib/ready.lua:54
-local reply_68 = redis_pcall_1('STRLEN', key_105); -- lib/queue.lua:94
+local key_105 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_68 = redis_pcall_1('ZCARD', key_105); -- lib/queue.lua:94
 if ((type_1(reply_68) == 'table') and reply_68.err) then -- lib/queue.lua:95
 error((key_105 .. (': ' .. reply_68.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_106 = (q_83.base .. 'pc'); -- lib/ready.lua:54
+local reply_69 = redis_pcall_1('STRLEN', key_106); -- lib/queue.lua:94
+if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/queue.lua:95
+error((key_106 .. (': ' .. reply_69.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3442,13 +3465,13 @@ local due_3 = job_6.due;
 local hasChildren_1 = job_6.hasChildren;
 if ((not timestamp_3) and (delay_4 or job_6.age)) then -- lib/jobs.lua:77
 do
-local value_179, value_180 = lazy_1.delayed.times(job_6.age, delay_4); -- lib/jobs.lua:78
-timestamp_3, due_3 = value_179, value_180;
+local value_185, value_186 = lazy_1.delayed.times(job_6.age, delay_4); -- lib/jobs.lua:78
+timestamp_3, due_3 = value_185, value_186;
 end;
 end;
 do
-local value_181 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
-timestamp_3 = value_181;
+local value_187 = (timestamp_3 or clock_text_1); -- lib/jobs.lua:80
+timestamp_3 = value_187;
 end;
 local base_2 = q_83.base; -- lib/jobs.lua:81
 local data_3 = job_6.data;
@@ -3458,33 +3481,33 @@ for i_31 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_182 = (base_2 .. id_53); -- lib/jobs.lua:87
-local value_183 = data_3;
-local value_184 = timestamp_3;
-local value_185 = (delay_4 or '0'); -- lib/jobs.lua:88
-local value_186 = (priority_9 or '0');
+local value_188 = (base_2 .. id_54); -- lib/jobs.lua:87
+local value_189 = data_3;
+local value_190 = timestamp_3;
+local value_191 = (delay_4 or '0'); -- lib/jobs.lua:88
+local value_192 = (priority_9 or '0');
 repeat
 if job_6.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_182, 'name', name_3, 'data', value_183, 'opts', opts_3, 'timestamp', value_184, 'delay', value_185, 'priority', value_186, 'deid', job_6.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_188, 'name', name_3, 'data', value_189, 'opts', opts_3, 'timestamp', value_190, 'delay', value_191, 'priority', value_192, 'deid', job_6.deid); -- lib/jobs.lua:87
 break;
 else
 if job_6.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_182, 'name', name_3, 'data', value_183, 'opts', opts_3, 'timestamp', value_184, 'delay', value_185, 'priority', value_186, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_188, 'name', name_3, 'data', value_189, 'opts', opts_3, 'timestamp', value_190, 'delay', value_191, 'priority', value_192, 'parentKey', job_6.parentKey, 'parent', job_6.parent); -- lib/jobs.lua:87
 break;
 else
 if job_6.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_182, 'name', name_3, 'data', value_183, 'opts', opts_3, 'timestamp', value_184, 'delay', value_185, 'priority', value_186, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_188, 'name', name_3, 'data', value_189, 'opts', opts_3, 'timestamp', value_190, 'delay', value_191, 'priority', value_192, 'rjk', job_6.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_182, 'name', name_3, 'data', value_183, 'opts', opts_3, 'timestamp', value_184, 'delay', value_185, 'priority', value_186);
+redis_call_1('HSET', value_188, 'name', name_3, 'data', value_189, 'opts', opts_3, 'timestamp', value_190, 'delay', value_191, 'priority', value_192);
 break;
 until true;
 end;
 if history_1 then -- lib/jobs.lua:89
 do
-local key_106 = (base_2 .. id_53); -- lib/jobs.lua:90
+local key_107 = (base_2 .. id_54); -- lib/jobs.lua:90
 local history_2 = cjson.decode(history_1);
 do
 local values_8 = (history_2.fields or {  }); -- lib/jobs.lua:39
@@ -3492,31 +3515,31 @@ local sum_15 = 0;
 local n_28 = (#values_8); -- lib/queue.lua:164
 for i_32 = 1, n_28, 1000 do -- lib/queue.lua:165
 local last_16 = ((((i_32 + 999) < n_28) and (i_32 + 999)) or n_28); -- lib/queue.lua:166
-if key_106 then -- lib/queue.lua:167
-sum_15 = (sum_15 + redis_call_1('HSET', key_106, unpack(values_8, i_32, last_16))); -- lib/queue.lua:168
+if key_107 then -- lib/queue.lua:167
+sum_15 = (sum_15 + redis_call_1('HSET', key_107, unpack(values_8, i_32, last_16))); -- lib/queue.lua:168
 else
 sum_15 = (sum_15 + redis_call_1('HSET', unpack(values_8, i_32, last_16))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_187 = sum_15;
+local value_193 = sum_15;
 end;
 end;
 do
-local key_107 = (key_106 .. ':logs'); -- lib/jobs.lua:40
+local key_108 = (key_107 .. ':logs'); -- lib/jobs.lua:40
 local values_9 = (history_2.log or {  });
 local sum_16 = 0;
 local n_29 = (#values_9); -- lib/queue.lua:164
 for i_33 = 1, n_29, 1000 do -- lib/queue.lua:165
 local last_17 = ((((i_33 + 999) < n_29) and (i_33 + 999)) or n_29); -- lib/queue.lua:166
-if key_107 then -- lib/queue.lua:167
-sum_16 = (sum_16 + redis_call_1('RPUSH', key_107, unpack(values_9, i_33, last_17))); -- lib/queue.lua:168
+if key_108 then -- lib/queue.lua:167
+sum_16 = (sum_16 + redis_call_1('RPUSH', key_108, unpack(values_9, i_33, last_17))); -- lib/queue.lua:168
 else
 sum_16 = (sum_16 + redis_call_1('RPUSH', unpack(values_9, i_33, last_17))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_188 = sum_16;
+local value_194 = sum_16;
 end;
 end;
 do
@@ -3524,7 +3547,7 @@ end;
 end;
 end;
 do
-local value_189 = id_53;
+local value_195 = id_54;
 if (not q_83.events) then -- lib/queue.lua:154
 q_83.events = (q_83.base .. 'events'); -- lib/queue.lua:155
 do
@@ -3538,12 +3561,12 @@ end;
 end;
 end;
 repeat
-local key_108 = q_83.events; -- lib/queue.lua:158
-local reply_69 = redis_pcall_1('XADD', key_108, '*', 'event', 'added', 'jobId', value_189, 'name', name_3); -- lib/notices.lua:25
-if ((type_1(reply_69) == 'table') and reply_69.err) then -- lib/notices.lua:26
+local key_109 = q_83.events; -- lib/queue.lua:158
+local reply_70 = redis_pcall_1('XADD', key_109, '*', 'event', 'added', 'jobId', value_195, 'name', name_3); -- lib/notices.lua:25
+if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/notices.lua:26
 do
-local value_190 = (firstFault_1 or (key_108 .. (': ' .. reply_69.err))); -- lib/notices.lua:27
-firstFault_1 = value_190;
+local value_196 = (firstFault_1 or (key_109 .. (': ' .. reply_70.err))); -- lib/notices.lua:27
+firstFault_1 = value_196;
 end;
 do
 end;
@@ -3555,13 +3578,13 @@ break;
 until true;
 end;
 if hasChildren_1 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_83, id_53, timestamp_3); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_83, id_54, timestamp_3); -- lib/jobs.lua:94
 else
 if due_3 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_83, id_53, (due_3 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_83, id_54, (due_3 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_54 = id_53;
+local id_55 = id_54;
 do
 do
 if ((rank_3 == 0) and (not q_83.readyList)) then -- lib/ready.lua:48
@@ -3586,9 +3609,9 @@ list_5 = paused_5;
 break;
 until true;
 do
-local reply_70 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
-if ((type_1(reply_70) == 'table') and reply_70.err) then -- lib/queue.lua:95
-error((list_5 .. (': ' .. reply_70.err)), 0); -- lib/queue.lua:96
+local reply_71 = redis_pcall_1('LLEN', list_5); -- lib/queue.lua:94
+if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
+error((list_5 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3597,19 +3620,19 @@ q_83.readyList = list_5; -- lib/ready.lua:51
 else
 if ((rank_3 ~= 0) and (not q_83.canRank)) then -- lib/ready.lua:52
 do
-local key_109 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_71 = redis_pcall_1('ZCARD', key_109); -- lib/queue.lua:94
-if ((type_1(reply_71) == 'table') and reply_71.err) then -- lib/queue.lua:95
-error((key_109 .. (': ' .. reply_71.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_110 = (q_83.base .. 'pc'); -- lib/ready.lua:54
-local reply_72 = redis_pcall_1('STRLEN', key_110); -- lib/queue.lua:94
+local key_110 = (q_83.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_72 = redis_pcall_1('ZCARD', key_110); -- lib/queue.lua:94
 if ((type_1(reply_72) == 'table') and reply_72.err) then -- lib/queue.lua:95
 error((key_110 .. (': ' .. reply_72.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_111 = (q_83.base .. 'pc'); -- lib/ready.lua:54
+local reply_73 = redis_pcall_1('STRLEN', key_111); -- lib/queue.lua:94
+if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/queue.lua:95
+error((key_111 .. (': ' .. reply_73.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3621,31 +3644,31 @@ do
 end;
 end;
 if ((rank_3 == 0) and front_1) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_83.readyList, id_54); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_83.readyList, id_55); -- lib/ready.lua:101
 else
 if (rank_3 == 0) then -- lib/ready.lua:102
 local ids_14 = nil;
 do
-local value_191 = q_83.unlisted; -- lib/ready.lua:103
-if not value_191 then
+local value_197 = q_83.unlisted; -- lib/ready.lua:103
+if not value_197 then
 repeat
 do
 end;
-value_191 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_197 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_14 = value_191;
+ids_14 = value_197;
 end;
-ids_14[((#ids_14) + 1)] = id_54; -- lib/ready.lua:104
+ids_14[((#ids_14) + 1)] = id_55; -- lib/ready.lua:104
 q_83.unlisted = ids_14; -- lib/ready.lua:105
 else
 if front_1 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_83.base .. 'prioritized'), (rank_3 * 4294967296), id_54); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_83.base .. 'prioritized'), (rank_3 * 4294967296), id_55); -- lib/ready.lua:107
 else
 local entries_11 = (q_83.unranked or {  }); -- lib/ready.lua:109
 entries_11[((#entries_11) + 1)] = rank_3; -- lib/ready.lua:110
-entries_11[((#entries_11) + 1)] = id_54; -- lib/ready.lua:111
+entries_11[((#entries_11) + 1)] = id_55; -- lib/ready.lua:111
 q_83.unranked = entries_11; -- lib/ready.lua:112
 end;
 end;
@@ -3680,12 +3703,12 @@ end;
 end;
 end;
 repeat
-local key_111 = q_83.events; -- lib/queue.lua:158
-local reply_73 = redis_pcall_1('XADD', key_111, '*', 'event', 'waiting', 'jobId', id_54); -- lib/notices.lua:25
-if ((type_1(reply_73) == 'table') and reply_73.err) then -- lib/notices.lua:26
+local key_112 = q_83.events; -- lib/queue.lua:158
+local reply_74 = redis_pcall_1('XADD', key_112, '*', 'event', 'waiting', 'jobId', id_55); -- lib/notices.lua:25
+if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
 do
-local value_192 = (firstFault_1 or (key_111 .. (': ' .. reply_73.err))); -- lib/notices.lua:27
-firstFault_1 = value_192;
+local value_198 = (firstFault_1 or (key_112 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
+firstFault_1 = value_198;
 end;
 do
 end;
@@ -3705,54 +3728,54 @@ end;
 do
 end;
 end;
-redis_call_1('SET', (q_83.base .. ('de:' .. deid_2)), id_52); -- lib/deduplication.lua:115
+redis_call_1('SET', (q_83.base .. ('de:' .. deid_2)), id_53); -- lib/deduplication.lua:115
 redis_call_1('DEL', (q_83.base .. ('dn:' .. deid_2))); -- lib/deduplication.lua:116
 do
 return ;
 end;
 end;
-deduplication_1.release = function(q_84, id_55, deid_3) -- lib/deduplication.lua:120
-local key_112 = (q_84.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
+deduplication_1.release = function(q_84, id_56, deid_3) -- lib/deduplication.lua:120
+local key_113 = (q_84.base .. ('de:' .. deid_3)); -- lib/deduplication.lua:121
 local parked_3 = (q_84.base .. ('dn:' .. deid_3));
 do
-local value_193 = nil;
+local value_199 = nil;
 repeat
-local reply_74 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
-if ((type_1(reply_74) == 'table') and reply_74.err) then -- lib/notices.lua:26
+local reply_75 = redis_pcall_1('HEXISTS', parked_3, 'data'); -- lib/notices.lua:25
+if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/notices.lua:26
 do
-local value_194 = (firstFault_1 or (parked_3 .. (': ' .. reply_74.err))); -- lib/notices.lua:27
-firstFault_1 = value_194;
+local value_200 = (firstFault_1 or (parked_3 .. (': ' .. reply_75.err))); -- lib/notices.lua:27
+firstFault_1 = value_200;
 end;
-value_193 = nil;
+value_199 = nil;
 break;
 end;
-value_193 = reply_74;
+value_199 = reply_75;
 break;
 until true;
-if (value_193 == 1) then -- lib/deduplication.lua:122
+if (value_199 == 1) then -- lib/deduplication.lua:122
 addParked_1(q_84, deid_3, redis_call_1('HMGET', parked_3, 'jid', 'name', 'data', 'opts')); -- lib/deduplication.lua:123
 else
 do
-local value_195 = nil;
+local value_201 = nil;
 repeat
-local reply_75 = redis_pcall_1('GET', key_112); -- lib/notices.lua:25
-if ((type_1(reply_75) == 'table') and reply_75.err) then -- lib/notices.lua:26
+local reply_76 = redis_pcall_1('GET', key_113); -- lib/notices.lua:25
+if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/notices.lua:26
 do
-local value_196 = (firstFault_1 or (key_112 .. (': ' .. reply_75.err))); -- lib/notices.lua:27
-firstFault_1 = value_196;
+local value_202 = (firstFault_1 or (key_113 .. (': ' .. reply_76.err))); -- lib/notices.lua:27
+firstFault_1 = value_202;
 end;
-value_195 = nil;
+value_201 = nil;
 break;
 end;
-value_195 = reply_75;
+value_201 = reply_76;
 break;
 until true;
-local value_197 = (value_195 == id_55); -- lib/deduplication.lua:124
-if value_197 then
-value_197 = (redis_call_1('PTTL', key_112) == (-1));
+local value_203 = (value_201 == id_56); -- lib/deduplication.lua:124
+if value_203 then
+value_203 = (redis_call_1('PTTL', key_113) == (-1));
 end;
-if value_197 then
-redis_call_1('DEL', key_112); -- lib/deduplication.lua:125
+if value_203 then
+redis_call_1('DEL', key_113); -- lib/deduplication.lua:125
 end;
 end;
 end;
@@ -3761,8 +3784,8 @@ do
 return ;
 end;
 end;
-deduplication_1.forget = function(q_85, id_56, deid_4) -- lib/deduplication.lua:130
-if (redis_pcall_1('GET', (q_85.base .. ('de:' .. deid_4))) == id_56) then -- lib/deduplication.lua:131
+deduplication_1.forget = function(q_85, id_57, deid_4) -- lib/deduplication.lua:130
+if (redis_pcall_1('GET', (q_85.base .. ('de:' .. deid_4))) == id_57) then -- lib/deduplication.lua:131
 redis_call_1('DEL', (q_85.base .. ('de:' .. deid_4)), (q_85.base .. ('dn:' .. deid_4))); -- lib/deduplication.lua:132
 end;
 do
@@ -3778,14 +3801,14 @@ if (name_1 == 'json') then
 table_1[name_1] = (function()
 local json_4 = {  }; -- lib/json.lua:2
 json_4.object = function(text_5) -- lib/json.lua:5
-local ok_1, value_198 = pcall_1(cjson.decode, text_5); -- lib/json.lua:6
+local ok_1, value_204 = pcall_1(cjson.decode, text_5); -- lib/json.lua:6
 do
-return (((ok_1 and (type_1(value_198) == 'table')) and value_198) or {  }); -- lib/json.lua:7
+return (((ok_1 and (type_1(value_204) == 'table')) and value_204) or {  }); -- lib/json.lua:7
 end;
 end;
-json_4.number = function(value_199) -- lib/json.lua:10
+json_4.number = function(value_205) -- lib/json.lua:10
 do
-return (((type_1(value_199) == 'number') and value_199) or 0); -- lib/json.lua:11
+return (((type_1(value_205) == 'number') and value_205) or 0); -- lib/json.lua:11
 end;
 end;
 do
@@ -3799,10 +3822,10 @@ local parents_2 = {  }; -- lib/parents.lua:8
 parents_2.check = function(q_86) -- lib/parents.lua:11
 if (not q_86.canWait) then -- lib/parents.lua:12
 do
-local key_113 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:13
-local reply_76 = redis_pcall_1('ZCARD', key_113); -- lib/queue.lua:94
-if ((type_1(reply_76) == 'table') and reply_76.err) then -- lib/queue.lua:95
-error((key_113 .. (': ' .. reply_76.err)), 0); -- lib/queue.lua:96
+local key_114 = (q_86.base .. 'waiting-children'); -- lib/parents.lua:13
+local reply_77 = redis_pcall_1('ZCARD', key_114); -- lib/queue.lua:94
+if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
+error((key_114 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3813,15 +3836,15 @@ do
 return ;
 end;
 end;
-parents_2.enter = function(q_87, id_57, since_1, prev_1) -- lib/parents.lua:18
+parents_2.enter = function(q_87, id_58, since_1, prev_1) -- lib/parents.lua:18
 if (q_87.groups and prev_1) then -- lib/parents.lua:19
-lazy_1.slots.release(q_87, id_57); -- lib/parents.lua:21
+lazy_1.slots.release(q_87, id_58); -- lib/parents.lua:21
 end;
 do
-local key_114 = (q_87.base .. 'waiting-children'); -- lib/parents.lua:23
-local reply_77 = redis_pcall_1('ZADD', key_114, since_1, id_57); -- lib/queue.lua:94
-if ((type_1(reply_77) == 'table') and reply_77.err) then -- lib/queue.lua:95
-error((key_114 .. (': ' .. reply_77.err)), 0); -- lib/queue.lua:96
+local key_115 = (q_87.base .. 'waiting-children'); -- lib/parents.lua:23
+local reply_78 = redis_pcall_1('ZADD', key_115, since_1, id_58); -- lib/queue.lua:94
+if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/queue.lua:95
+error((key_115 .. (': ' .. reply_78.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -3841,12 +3864,12 @@ end;
 end;
 end;
 repeat
-local key_115 = q_87.events; -- lib/queue.lua:158
-local reply_78 = redis_pcall_1('XADD', key_115, '*', 'event', 'waiting-children', 'jobId', id_57, 'prev', prev_1); -- lib/notices.lua:25
-if ((type_1(reply_78) == 'table') and reply_78.err) then -- lib/notices.lua:26
+local key_116 = q_87.events; -- lib/queue.lua:158
+local reply_79 = redis_pcall_1('XADD', key_116, '*', 'event', 'waiting-children', 'jobId', id_58, 'prev', prev_1); -- lib/notices.lua:25
+if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
 do
-local value_200 = (firstFault_1 or (key_115 .. (': ' .. reply_78.err))); -- lib/notices.lua:27
-firstFault_1 = value_200;
+local value_206 = (firstFault_1 or (key_116 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
+firstFault_1 = value_206;
 end;
 do
 end;
@@ -3872,12 +3895,12 @@ end;
 end;
 end;
 repeat
-local key_116 = q_87.events; -- lib/queue.lua:158
-local reply_79 = redis_pcall_1('XADD', key_116, '*', 'event', 'waiting-children', 'jobId', id_57); -- lib/notices.lua:25
-if ((type_1(reply_79) == 'table') and reply_79.err) then -- lib/notices.lua:26
+local key_117 = q_87.events; -- lib/queue.lua:158
+local reply_80 = redis_pcall_1('XADD', key_117, '*', 'event', 'waiting-children', 'jobId', id_58); -- lib/notices.lua:25
+if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/notices.lua:26
 do
-local value_201 = (firstFault_1 or (key_116 .. (': ' .. reply_79.err))); -- lib/notices.lua:27
-firstFault_1 = value_201;
+local value_207 = (firstFault_1 or (key_117 .. (': ' .. reply_80.err))); -- lib/notices.lua:27
+firstFault_1 = value_207;
 end;
 do
 end;
@@ -3893,48 +3916,48 @@ do
 return ;
 end;
 end;
-parents_2.locate = function(key_117) -- lib/parents.lua:32
-local base_3, id_58 = string.match(key_117, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
-local shortBase_1, longId_1 = string.match(key_117, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
+parents_2.locate = function(key_118) -- lib/parents.lua:32
+local base_3, id_59 = string.match(key_118, '^(.*:)([^:]*)$'); -- lib/parents.lua:33
+local shortBase_1, longId_1 = string.match(key_118, '^(.*:)([^:]*:[^:]*:[^:]*)$'); -- lib/parents.lua:34
 if ((shortBase_1 and (redis_call_1('EXISTS', (base_3 .. 'id')) == 0)) and (redis_call_1('EXISTS', (shortBase_1 .. 'id')) == 1)) then -- lib/parents.lua:35
 do
 return shortBase_1, longId_1; -- lib/parents.lua:36
 end;
 end;
 do
-return (base_3 or ''), (id_58 or key_117); -- lib/parents.lua:38
+return (base_3 or ''), (id_59 or key_118); -- lib/parents.lua:38
 end;
 end;
 parents_2.isWaiting = function(link_6) -- lib/parents.lua:41
 do
-local key_118 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
-local value_202 = link_6.id;
-local reply_80 = redis_pcall_1('ZSCORE', key_118, value_202); -- lib/queue.lua:94
-if ((type_1(reply_80) == 'table') and reply_80.err) then -- lib/queue.lua:95
-error((key_118 .. (': ' .. reply_80.err)), 0); -- lib/queue.lua:96
-end;
-do
-return reply_80; -- lib/parents.lua:42
-end;
-end;
-end;
-parents_2.isUnfinished = function(key_119) -- lib/parents.lua:46
-local stored_10 = nil;
-do
-local reply_81 = redis_pcall_1('HMGET', key_119, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+local key_119 = (link_6.base .. 'waiting-children'); -- lib/parents.lua:42
+local value_208 = link_6.id;
+local reply_81 = redis_pcall_1('ZSCORE', key_119, value_208); -- lib/queue.lua:94
 if ((type_1(reply_81) == 'table') and reply_81.err) then -- lib/queue.lua:95
 error((key_119 .. (': ' .. reply_81.err)), 0); -- lib/queue.lua:96
 end;
-stored_10 = reply_81;
+do
+return reply_81; -- lib/parents.lua:42
+end;
+end;
+end;
+parents_2.isUnfinished = function(key_120) -- lib/parents.lua:46
+local stored_11 = nil;
+do
+local reply_82 = redis_pcall_1('HMGET', key_120, 'timestamp', 'finishedOn'); -- lib/queue.lua:94
+if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
+error((key_120 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+end;
+stored_11 = reply_82;
 end;
 do
-return (stored_10[1] and (not stored_10[2])); -- lib/parents.lua:48
+return (stored_11[1] and (not stored_11[2])); -- lib/parents.lua:48
 end;
 end;
-parents_2.leave = function(q_88, id_59, from_4) -- lib/parents.lua:52
-redis_call_1('ZREM', (q_88.base .. from_4), id_59); -- lib/parents.lua:53
+parents_2.leave = function(q_88, id_60, from_4) -- lib/parents.lua:52
+redis_call_1('ZREM', (q_88.base .. from_4), id_60); -- lib/parents.lua:53
 if q_88.moved then -- lib/parents.lua:54
-q_88.moved[id_59] = true; -- lib/parents.lua:55
+q_88.moved[id_60] = true; -- lib/parents.lua:55
 end;
 do
 return ;
@@ -3951,41 +3974,41 @@ if (not q_91) then -- lib/queue.lua:71
 local meta_3 = redis_pcall_1('HMGET', (base_4 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_3.err then -- lib/queue.lua:74
 do
-local value_203, value_204 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
-q_90, fault_3 = value_203, value_204;
+local value_209, value_210 = nil, (base_4 .. ('meta: ' .. meta_3.err)); -- lib/queue.lua:75
+q_90, fault_3 = value_209, value_210;
 end;
 break;
 end;
 do
-local value_205 = meta_3[1]; -- lib/queue.lua:30
-local value_206 = meta_3[2]; -- lib/queue.lua:31
-local value_207 = nil;
+local value_211 = meta_3[1]; -- lib/queue.lua:30
+local value_212 = meta_3[2]; -- lib/queue.lua:31
+local value_213 = nil;
 do
 local text_6 = meta_3[3]; -- lib/queue.lua:32
 local n_30 = (text_6 and tonumber(text_6)); -- lib/queue.lua:18
 do
-local value_208 = ((n_30 and (n_30 == n_30)) and math.ceil(n_30)); -- lib/queue.lua:19
-value_207 = value_208;
+local value_214 = ((n_30 and (n_30 == n_30)) and math.ceil(n_30)); -- lib/queue.lua:19
+value_213 = value_214;
 end;
 end;
-local value_209 = nil;
+local value_215 = nil;
 do
 local text_7 = meta_3[4]; -- lib/queue.lua:33
 local n_31 = (text_7 and tonumber(text_7)); -- lib/queue.lua:18
 do
-local value_210 = ((n_31 and (n_31 == n_31)) and math.ceil(n_31)); -- lib/queue.lua:19
-value_209 = value_210;
+local value_216 = ((n_31 and (n_31 == n_31)) and math.ceil(n_31)); -- lib/queue.lua:19
+value_215 = value_216;
 end;
 end;
-local value_211 = meta_3[5]; -- lib/queue.lua:34
-local value_212 = meta_3[6]; -- lib/queue.lua:35
-q_91 = { ['base'] = base_4, ['paused'] = value_205, ['eventCap'] = value_206, ['concurrency'] = value_207, ['rateMax'] = value_209, ['awaitedFrom'] = value_211, ['groups'] = value_212, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_217 = meta_3[5]; -- lib/queue.lua:34
+local value_218 = meta_3[6]; -- lib/queue.lua:35
+q_91 = { ['base'] = base_4, ['paused'] = value_211, ['eventCap'] = value_212, ['concurrency'] = value_213, ['rateMax'] = value_215, ['awaitedFrom'] = value_217, ['groups'] = value_218, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_4] = q_91; -- lib/queue.lua:78
 end;
 do
-local value_213, value_214 = q_91;
-q_90, fault_3 = value_213, value_214;
+local value_219, value_220 = q_91;
+q_90, fault_3 = value_219, value_220;
 end;
 break;
 until true;
@@ -3994,45 +4017,45 @@ error(fault_3, 0); -- lib/queue.lua:86
 end;
 q_89 = q_90;
 end;
-local stored_11 = nil;
+local stored_12 = nil;
 do
-local key_120 = link_7.key; -- lib/parents.lua:63
-local reply_82 = redis_pcall_1('HMGET', key_120, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
-if ((type_1(reply_82) == 'table') and reply_82.err) then -- lib/queue.lua:95
-error((key_120 .. (': ' .. reply_82.err)), 0); -- lib/queue.lua:96
+local key_121 = link_7.key; -- lib/parents.lua:63
+local reply_83 = redis_pcall_1('HMGET', key_121, 'delay', 'priority', 'timestamp'); -- lib/queue.lua:94
+if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
+error((key_121 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
 end;
-stored_11 = reply_82;
+stored_12 = reply_83;
 end;
-local keepsDelay_1 = (((not first_6) and (from_5 ~= 'delayed')) and (stored_11[1] ~= '0')); -- lib/parents.lua:64
-local delay_5 = ((keepsDelay_1 and math.floor((tonumber((stored_11[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
+local keepsDelay_1 = (((not first_6) and (from_5 ~= 'delayed')) and (stored_12[1] ~= '0')); -- lib/parents.lua:64
+local delay_5 = ((keepsDelay_1 and math.floor((tonumber((stored_12[1] or '0')) or 0))) or 0); -- lib/parents.lua:65
 local priority_10 = nil;
 do
-local value_215 = (first_6 and 0); -- lib/parents.lua:66
-if not value_215 then
+local value_221 = (first_6 and 0); -- lib/parents.lua:66
+if not value_221 then
 repeat
-local stored_12 = stored_11[2];
-if (stored_12 == '0') then -- lib/ready.lua:137
-value_215 = 0;
+local stored_13 = stored_12[2];
+if (stored_13 == '0') then -- lib/ready.lua:137
+value_221 = 0;
 break;
 end;
-local priority_11 = ((stored_12 and tonumber(stored_12)) or 0); -- lib/ready.lua:140
+local priority_11 = ((stored_13 and tonumber(stored_13)) or 0); -- lib/ready.lua:140
 do
-local value_216 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
-value_215 = value_216;
+local value_222 = ((((priority_11 > (-4294967296)) and (priority_11 < 4294967296)) and priority_11) or 0); -- lib/ready.lua:142
+value_221 = value_222;
 end;
 break;
 until true;
 end;
-priority_10 = value_215;
+priority_10 = value_221;
 end;
 local front_2 = ((priority_10 == 0) and (not q_89.groups)); -- lib/parents.lua:68
 if (delay_5 > 0) then -- lib/parents.lua:69
 lazy_1.delayed.check(q_89); -- lib/parents.lua:70
 lazy_1.delayed.enter(q_89, link_7.id, (millis_ceiling_1 + delay_5)); -- lib/parents.lua:71
 else
-if (not stored_11[3]) then -- lib/parents.lua:72
+if (not stored_12[3]) then -- lib/parents.lua:72
 do
-local id_60 = link_7.id; -- lib/parents.lua:74
+local id_61 = link_7.id; -- lib/parents.lua:74
 do
 do
 if ((0 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
@@ -4057,9 +4080,9 @@ list_6 = paused_6;
 break;
 until true;
 do
-local reply_83 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
-if ((type_1(reply_83) == 'table') and reply_83.err) then -- lib/queue.lua:95
-error((list_6 .. (': ' .. reply_83.err)), 0); -- lib/queue.lua:96
+local reply_84 = redis_pcall_1('LLEN', list_6); -- lib/queue.lua:94
+if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
+error((list_6 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4068,19 +4091,19 @@ q_89.readyList = list_6; -- lib/ready.lua:51
 else
 if ((0 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_121 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_84 = redis_pcall_1('ZCARD', key_121); -- lib/queue.lua:94
-if ((type_1(reply_84) == 'table') and reply_84.err) then -- lib/queue.lua:95
-error((key_121 .. (': ' .. reply_84.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_122 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_85 = redis_pcall_1('STRLEN', key_122); -- lib/queue.lua:94
+local key_122 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_85 = redis_pcall_1('ZCARD', key_122); -- lib/queue.lua:94
 if ((type_1(reply_85) == 'table') and reply_85.err) then -- lib/queue.lua:95
 error((key_122 .. (': ' .. reply_85.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_123 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_86 = redis_pcall_1('STRLEN', key_123); -- lib/queue.lua:94
+if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/queue.lua:95
+error((key_123 .. (': ' .. reply_86.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4092,26 +4115,26 @@ do
 end;
 end;
 if ((0 == 0) and true) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_89.readyList, id_60); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_89.readyList, id_61); -- lib/ready.lua:101
 else
 if (0 == 0) then -- lib/ready.lua:102
 local ids_15 = nil;
 do
-local value_217 = q_89.unlisted; -- lib/ready.lua:103
-if not value_217 then
+local value_223 = q_89.unlisted; -- lib/ready.lua:103
+if not value_223 then
 repeat
 do
 end;
-value_217 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_223 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_15 = value_217;
+ids_15 = value_223;
 end;
-ids_15[((#ids_15) + 1)] = id_60; -- lib/ready.lua:104
+ids_15[((#ids_15) + 1)] = id_61; -- lib/ready.lua:104
 q_89.unlisted = ids_15; -- lib/ready.lua:105
 else
-redis_call_1('ZADD', (q_89.base .. 'prioritized'), (0 * 4294967296), id_60); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_89.base .. 'prioritized'), (0 * 4294967296), id_61); -- lib/ready.lua:107
 end;
 end;
 do
@@ -4144,12 +4167,12 @@ end;
 end;
 end;
 repeat
-local key_123 = q_89.events; -- lib/queue.lua:158
-local reply_86 = redis_pcall_1('XADD', key_123, '*', 'event', 'waiting', 'jobId', id_60, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_86) == 'table') and reply_86.err) then -- lib/notices.lua:26
+local key_124 = q_89.events; -- lib/queue.lua:158
+local reply_87 = redis_pcall_1('XADD', key_124, '*', 'event', 'waiting', 'jobId', id_61, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/notices.lua:26
 do
-local value_218 = (firstFault_1 or (key_123 .. (': ' .. reply_86.err))); -- lib/notices.lua:27
-firstFault_1 = value_218;
+local value_224 = (firstFault_1 or (key_124 .. (': ' .. reply_87.err))); -- lib/notices.lua:27
+firstFault_1 = value_224;
 end;
 do
 end;
@@ -4166,7 +4189,7 @@ end;
 else
 if (from_5 == 'delayed') then -- lib/parents.lua:75
 do
-local id_61 = link_7.id; -- lib/parents.lua:76
+local id_62 = link_7.id; -- lib/parents.lua:76
 do
 if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_7 = nil;
@@ -4190,9 +4213,9 @@ list_7 = paused_7;
 break;
 until true;
 do
-local reply_87 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
-if ((type_1(reply_87) == 'table') and reply_87.err) then -- lib/queue.lua:95
-error((list_7 .. (': ' .. reply_87.err)), 0); -- lib/queue.lua:96
+local reply_88 = redis_pcall_1('LLEN', list_7); -- lib/queue.lua:94
+if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
+error((list_7 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4201,19 +4224,19 @@ q_89.readyList = list_7; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_124 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_88 = redis_pcall_1('ZCARD', key_124); -- lib/queue.lua:94
-if ((type_1(reply_88) == 'table') and reply_88.err) then -- lib/queue.lua:95
-error((key_124 .. (': ' .. reply_88.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_125 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_89 = redis_pcall_1('STRLEN', key_125); -- lib/queue.lua:94
+local key_125 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_89 = redis_pcall_1('ZCARD', key_125); -- lib/queue.lua:94
 if ((type_1(reply_89) == 'table') and reply_89.err) then -- lib/queue.lua:95
 error((key_125 .. (': ' .. reply_89.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_126 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_90 = redis_pcall_1('STRLEN', key_126); -- lib/queue.lua:94
+if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
+error((key_126 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4224,7 +4247,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_89.base .. id_61), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
+redis_call_1('HSET', (q_89.base .. id_62), 'readyAt', clock_text_1, 'delay', '0'); -- lib/ready.lua:131
 do
 do
 do
@@ -4250,9 +4273,9 @@ list_8 = paused_8;
 break;
 until true;
 do
-local reply_90 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
-if ((type_1(reply_90) == 'table') and reply_90.err) then -- lib/queue.lua:95
-error((list_8 .. (': ' .. reply_90.err)), 0); -- lib/queue.lua:96
+local reply_91 = redis_pcall_1('LLEN', list_8); -- lib/queue.lua:94
+if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
+error((list_8 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4261,19 +4284,19 @@ q_89.readyList = list_8; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_126 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_91 = redis_pcall_1('ZCARD', key_126); -- lib/queue.lua:94
-if ((type_1(reply_91) == 'table') and reply_91.err) then -- lib/queue.lua:95
-error((key_126 .. (': ' .. reply_91.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_127 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_92 = redis_pcall_1('STRLEN', key_127); -- lib/queue.lua:94
+local key_127 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_92 = redis_pcall_1('ZCARD', key_127); -- lib/queue.lua:94
 if ((type_1(reply_92) == 'table') and reply_92.err) then -- lib/queue.lua:95
 error((key_127 .. (': ' .. reply_92.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_128 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_93 = redis_pcall_1('STRLEN', key_128); -- lib/queue.lua:94
+if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/queue.lua:95
+error((key_128 .. (': ' .. reply_93.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4285,31 +4308,31 @@ do
 end;
 end;
 if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_89.readyList, id_61); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_89.readyList, id_62); -- lib/ready.lua:101
 else
 if (priority_10 == 0) then -- lib/ready.lua:102
 local ids_16 = nil;
 do
-local value_219 = q_89.unlisted; -- lib/ready.lua:103
-if not value_219 then
+local value_225 = q_89.unlisted; -- lib/ready.lua:103
+if not value_225 then
 repeat
 do
 end;
-value_219 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_225 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_16 = value_219;
+ids_16 = value_225;
 end;
-ids_16[((#ids_16) + 1)] = id_61; -- lib/ready.lua:104
+ids_16[((#ids_16) + 1)] = id_62; -- lib/ready.lua:104
 q_89.unlisted = ids_16; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_61); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_62); -- lib/ready.lua:107
 else
 local entries_12 = (q_89.unranked or {  }); -- lib/ready.lua:109
 entries_12[((#entries_12) + 1)] = priority_10; -- lib/ready.lua:110
-entries_12[((#entries_12) + 1)] = id_61; -- lib/ready.lua:111
+entries_12[((#entries_12) + 1)] = id_62; -- lib/ready.lua:111
 q_89.unranked = entries_12; -- lib/ready.lua:112
 end;
 end;
@@ -4344,12 +4367,12 @@ end;
 end;
 end;
 repeat
-local key_128 = q_89.events; -- lib/queue.lua:158
-local reply_93 = redis_pcall_1('XADD', key_128, '*', 'event', 'waiting', 'jobId', id_61, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_93) == 'table') and reply_93.err) then -- lib/notices.lua:26
+local key_129 = q_89.events; -- lib/queue.lua:158
+local reply_94 = redis_pcall_1('XADD', key_129, '*', 'event', 'waiting', 'jobId', id_62, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/notices.lua:26
 do
-local value_220 = (firstFault_1 or (key_128 .. (': ' .. reply_93.err))); -- lib/notices.lua:27
-firstFault_1 = value_220;
+local value_226 = (firstFault_1 or (key_129 .. (': ' .. reply_94.err))); -- lib/notices.lua:27
+firstFault_1 = value_226;
 end;
 do
 end;
@@ -4368,7 +4391,7 @@ end;
 end;
 else
 do
-local id_62 = link_7.id; -- lib/parents.lua:78
+local id_63 = link_7.id; -- lib/parents.lua:78
 do
 if ((priority_10 == 0) and (not q_89.readyList)) then -- lib/ready.lua:48
 local list_9 = nil;
@@ -4392,9 +4415,9 @@ list_9 = paused_9;
 break;
 until true;
 do
-local reply_94 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
-if ((type_1(reply_94) == 'table') and reply_94.err) then -- lib/queue.lua:95
-error((list_9 .. (': ' .. reply_94.err)), 0); -- lib/queue.lua:96
+local reply_95 = redis_pcall_1('LLEN', list_9); -- lib/queue.lua:94
+if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
+error((list_9 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4403,19 +4426,19 @@ q_89.readyList = list_9; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_129 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_95 = redis_pcall_1('ZCARD', key_129); -- lib/queue.lua:94
-if ((type_1(reply_95) == 'table') and reply_95.err) then -- lib/queue.lua:95
-error((key_129 .. (': ' .. reply_95.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_130 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_96 = redis_pcall_1('STRLEN', key_130); -- lib/queue.lua:94
+local key_130 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_96 = redis_pcall_1('ZCARD', key_130); -- lib/queue.lua:94
 if ((type_1(reply_96) == 'table') and reply_96.err) then -- lib/queue.lua:95
 error((key_130 .. (': ' .. reply_96.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_131 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_97 = redis_pcall_1('STRLEN', key_131); -- lib/queue.lua:94
+if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
+error((key_131 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4426,7 +4449,7 @@ end;
 do
 end;
 end;
-redis_call_1('HSET', (q_89.base .. id_62), 'readyAt', clock_text_1); -- lib/ready.lua:131
+redis_call_1('HSET', (q_89.base .. id_63), 'readyAt', clock_text_1); -- lib/ready.lua:131
 do
 do
 do
@@ -4452,9 +4475,9 @@ list_10 = paused_10;
 break;
 until true;
 do
-local reply_97 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
-if ((type_1(reply_97) == 'table') and reply_97.err) then -- lib/queue.lua:95
-error((list_10 .. (': ' .. reply_97.err)), 0); -- lib/queue.lua:96
+local reply_98 = redis_pcall_1('LLEN', list_10); -- lib/queue.lua:94
+if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
+error((list_10 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4463,19 +4486,19 @@ q_89.readyList = list_10; -- lib/ready.lua:51
 else
 if ((priority_10 ~= 0) and (not q_89.canRank)) then -- lib/ready.lua:52
 do
-local key_131 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_98 = redis_pcall_1('ZCARD', key_131); -- lib/queue.lua:94
-if ((type_1(reply_98) == 'table') and reply_98.err) then -- lib/queue.lua:95
-error((key_131 .. (': ' .. reply_98.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_132 = (q_89.base .. 'pc'); -- lib/ready.lua:54
-local reply_99 = redis_pcall_1('STRLEN', key_132); -- lib/queue.lua:94
+local key_132 = (q_89.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_99 = redis_pcall_1('ZCARD', key_132); -- lib/queue.lua:94
 if ((type_1(reply_99) == 'table') and reply_99.err) then -- lib/queue.lua:95
 error((key_132 .. (': ' .. reply_99.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_133 = (q_89.base .. 'pc'); -- lib/ready.lua:54
+local reply_100 = redis_pcall_1('STRLEN', key_133); -- lib/queue.lua:94
+if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/queue.lua:95
+error((key_133 .. (': ' .. reply_100.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -4487,31 +4510,31 @@ do
 end;
 end;
 if ((priority_10 == 0) and front_2) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_89.readyList, id_62); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_89.readyList, id_63); -- lib/ready.lua:101
 else
 if (priority_10 == 0) then -- lib/ready.lua:102
 local ids_17 = nil;
 do
-local value_221 = q_89.unlisted; -- lib/ready.lua:103
-if not value_221 then
+local value_227 = q_89.unlisted; -- lib/ready.lua:103
+if not value_227 then
 repeat
 do
 end;
-value_221 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_227 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_17 = value_221;
+ids_17 = value_227;
 end;
-ids_17[((#ids_17) + 1)] = id_62; -- lib/ready.lua:104
+ids_17[((#ids_17) + 1)] = id_63; -- lib/ready.lua:104
 q_89.unlisted = ids_17; -- lib/ready.lua:105
 else
 if front_2 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_62); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_89.base .. 'prioritized'), (priority_10 * 4294967296), id_63); -- lib/ready.lua:107
 else
 local entries_13 = (q_89.unranked or {  }); -- lib/ready.lua:109
 entries_13[((#entries_13) + 1)] = priority_10; -- lib/ready.lua:110
-entries_13[((#entries_13) + 1)] = id_62; -- lib/ready.lua:111
+entries_13[((#entries_13) + 1)] = id_63; -- lib/ready.lua:111
 q_89.unranked = entries_13; -- lib/ready.lua:112
 end;
 end;
@@ -4546,12 +4569,12 @@ end;
 end;
 end;
 repeat
-local key_133 = q_89.events; -- lib/queue.lua:158
-local reply_100 = redis_pcall_1('XADD', key_133, '*', 'event', 'waiting', 'jobId', id_62, 'prev', 'waiting-children'); -- lib/notices.lua:25
-if ((type_1(reply_100) == 'table') and reply_100.err) then -- lib/notices.lua:26
+local key_134 = q_89.events; -- lib/queue.lua:158
+local reply_101 = redis_pcall_1('XADD', key_134, '*', 'event', 'waiting', 'jobId', id_63, 'prev', 'waiting-children'); -- lib/notices.lua:25
+if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/notices.lua:26
 do
-local value_222 = (firstFault_1 or (key_133 .. (': ' .. reply_100.err))); -- lib/notices.lua:27
-firstFault_1 = value_222;
+local value_228 = (firstFault_1 or (key_134 .. (': ' .. reply_101.err))); -- lib/notices.lua:27
+firstFault_1 = value_228;
 end;
 do
 end;
@@ -4586,10 +4609,10 @@ if parents_2.isWaiting(link_8) then -- lib/parents.lua:87
 parents_2.release(link_8, 'waiting-children'); -- lib/parents.lua:88
 else
 do
-local value_223 = nil;
+local value_229 = nil;
 do
-local value_224 = lazy_1.delayed.holds; -- lib/parents.lua:89
-local value_225 = nil;
+local value_230 = lazy_1.delayed.holds; -- lib/parents.lua:89
+local value_231 = nil;
 do
 local base_5 = link_8.base;
 local q_92, fault_4 = nil;
@@ -4599,52 +4622,52 @@ if (not q_93) then -- lib/queue.lua:71
 local meta_4 = redis_pcall_1('HMGET', (base_5 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_4.err then -- lib/queue.lua:74
 do
-local value_226, value_227 = nil, (base_5 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
-q_92, fault_4 = value_226, value_227;
+local value_232, value_233 = nil, (base_5 .. ('meta: ' .. meta_4.err)); -- lib/queue.lua:75
+q_92, fault_4 = value_232, value_233;
 end;
 break;
 end;
 do
-local value_228 = meta_4[1]; -- lib/queue.lua:30
-local value_229 = meta_4[2]; -- lib/queue.lua:31
-local value_230 = nil;
+local value_234 = meta_4[1]; -- lib/queue.lua:30
+local value_235 = meta_4[2]; -- lib/queue.lua:31
+local value_236 = nil;
 do
 local text_8 = meta_4[3]; -- lib/queue.lua:32
 local n_32 = (text_8 and tonumber(text_8)); -- lib/queue.lua:18
 do
-local value_231 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
-value_230 = value_231;
+local value_237 = ((n_32 and (n_32 == n_32)) and math.ceil(n_32)); -- lib/queue.lua:19
+value_236 = value_237;
 end;
 end;
-local value_232 = nil;
+local value_238 = nil;
 do
 local text_9 = meta_4[4]; -- lib/queue.lua:33
 local n_33 = (text_9 and tonumber(text_9)); -- lib/queue.lua:18
 do
-local value_233 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
-value_232 = value_233;
+local value_239 = ((n_33 and (n_33 == n_33)) and math.ceil(n_33)); -- lib/queue.lua:19
+value_238 = value_239;
 end;
 end;
-local value_234 = meta_4[5]; -- lib/queue.lua:34
-local value_235 = meta_4[6]; -- lib/queue.lua:35
-q_93 = { ['base'] = base_5, ['paused'] = value_228, ['eventCap'] = value_229, ['concurrency'] = value_230, ['rateMax'] = value_232, ['awaitedFrom'] = value_234, ['groups'] = value_235, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_240 = meta_4[5]; -- lib/queue.lua:34
+local value_241 = meta_4[6]; -- lib/queue.lua:35
+q_93 = { ['base'] = base_5, ['paused'] = value_234, ['eventCap'] = value_235, ['concurrency'] = value_236, ['rateMax'] = value_238, ['awaitedFrom'] = value_240, ['groups'] = value_241, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_5] = q_93; -- lib/queue.lua:78
 end;
 do
-local value_236, value_237 = q_93;
-q_92, fault_4 = value_236, value_237;
+local value_242, value_243 = q_93;
+q_92, fault_4 = value_242, value_243;
 end;
 break;
 until true;
 if (not q_92) then -- lib/queue.lua:85
 error(fault_4, 0); -- lib/queue.lua:86
 end;
-value_225 = q_92;
+value_231 = q_92;
 end;
-value_223 = value_224(value_225, link_8.id); -- lib/parents.lua:89
+value_229 = value_230(value_231, link_8.id); -- lib/parents.lua:89
 end;
-if value_223 then
+if value_229 then
 parents_2.release(link_8, 'delayed'); -- lib/parents.lua:90
 end;
 end;
@@ -4677,40 +4700,40 @@ do
 return ;
 end;
 end;
-parents_2.holdBack = function(q_94, id_63) -- lib/parents.lua:112
-local key_134 = (q_94.base .. id_63); -- lib/parents.lua:113
-local mustWait_1 = (redis_call_1('EXISTS', (key_134 .. ':dependencies')) == 1); -- lib/parents.lua:114
+parents_2.holdBack = function(q_94, id_64) -- lib/parents.lua:112
+local key_135 = (q_94.base .. id_64); -- lib/parents.lua:113
+local mustWait_1 = (redis_call_1('EXISTS', (key_135 .. ':dependencies')) == 1); -- lib/parents.lua:114
 if mustWait_1 then -- lib/parents.lua:115
-local done_2, raised_2 = pcall_1(parents_2.enter, q_94, id_63, clock_text_1, 'waiting'); -- lib/parents.lua:116
+local done_2, raised_2 = pcall_1(parents_2.enter, q_94, id_64, clock_text_1, 'waiting'); -- lib/parents.lua:116
 if (not done_2) then -- lib/parents.lua:117
 do
 do
-local value_238 = firstFault_1;
-if not value_238 then
+local value_244 = firstFault_1;
+if not value_244 then
 do
 local text_10 = (((type_1(raised_2) == 'table') and raised_2.err) or raised_2); -- lib/notices.lua:9
 text_10 = string.gsub(text_10, '^:', 'user_script:'); -- lib/notices.lua:10
-value_238 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
+value_244 = (string.gsub(text_10, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_238;
+firstFault_1 = value_244;
 end;
 do
 end;
 end;
-lazy_1.active.takeBack(q_94, id_63); -- lib/parents.lua:119
+lazy_1.active.takeBack(q_94, id_64); -- lib/parents.lua:119
 do
 return true; -- lib/parents.lua:120
 end;
 end;
 end;
-redis_call_1('HDEL', key_134, 'reopened'); -- lib/parents.lua:123
+redis_call_1('HDEL', key_135, 'reopened'); -- lib/parents.lua:123
 do
 return mustWait_1; -- lib/parents.lua:124
 end;
 end;
-local function checkFailedChildren_1(key_135)
-local failed_2 = redis_call_1('ZRANGE', (key_135 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
+local function checkFailedChildren_1(key_136)
+local failed_2 = redis_call_1('ZRANGE', (key_136 .. ':unsuccessful'), '0', '-1'); -- lib/parents.lua:129
 local readable_1, existing_1 = pcall_1(queue_each_1, 'EXISTS', nil, failed_2); -- lib/parents.lua:131
 for i_34 = 1, (((readable_1 and (existing_1 < (#failed_2))) and (#failed_2)) or 0) do -- lib/parents.lua:132
 if (redis_call_1('EXISTS', failed_2[i_34]) == 0) then -- lib/parents.lua:133
@@ -4721,58 +4744,58 @@ do
 return ;
 end;
 end;
-parents_2.mustWait = function(q_95, key_136) -- lib/parents.lua:141
+parents_2.mustWait = function(q_95, key_137) -- lib/parents.lua:141
 local children_2 = nil;
 do
-local value_239 = nil;
+local value_245 = nil;
 do
-local key_137 = (key_136 .. ':dependencies'); -- lib/parents.lua:142
-local reply_101 = redis_pcall_1('SCARD', key_137); -- lib/queue.lua:94
-if ((type_1(reply_101) == 'table') and reply_101.err) then -- lib/queue.lua:95
-error((key_137 .. (': ' .. reply_101.err)), 0); -- lib/queue.lua:96
-end;
-value_239 = reply_101;
-end;
-local value_240 = nil;
-do
-local key_138 = (key_136 .. ':unsuccessful'); -- lib/parents.lua:142
-local reply_102 = redis_pcall_1('ZCARD', key_138); -- lib/queue.lua:94
+local key_138 = (key_137 .. ':dependencies'); -- lib/parents.lua:142
+local reply_102 = redis_pcall_1('SCARD', key_138); -- lib/queue.lua:94
 if ((type_1(reply_102) == 'table') and reply_102.err) then -- lib/queue.lua:95
 error((key_138 .. (': ' .. reply_102.err)), 0); -- lib/queue.lua:96
 end;
-value_240 = reply_102;
+value_245 = reply_102;
 end;
-children_2 = (value_239 + value_240); -- lib/parents.lua:142
+local value_246 = nil;
+do
+local key_139 = (key_137 .. ':unsuccessful'); -- lib/parents.lua:142
+local reply_103 = redis_pcall_1('ZCARD', key_139); -- lib/queue.lua:94
+if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
+error((key_139 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+end;
+value_246 = reply_103;
+end;
+children_2 = (value_245 + value_246); -- lib/parents.lua:142
 end;
 if (children_2 > 0) then -- lib/parents.lua:143
 parents_2.check(q_95); -- lib/parents.lua:144
-checkFailedChildren_1(key_136); -- lib/parents.lua:145
+checkFailedChildren_1(key_137); -- lib/parents.lua:145
 end;
 do
 return (children_2 > 0); -- lib/parents.lua:147
 end;
 end;
-parents_2.waitAgain = function(q_96, id_64, prev_2) -- lib/parents.lua:151
-local key_139 = (q_96.base .. id_64); -- lib/parents.lua:152
+parents_2.waitAgain = function(q_96, id_65, prev_2) -- lib/parents.lua:151
+local key_140 = (q_96.base .. id_65); -- lib/parents.lua:152
 do
-local key_140 = (key_139 .. ':dependencies'); -- lib/parents.lua:153
-local values_10 = redis_call_1('ZRANGE', (key_139 .. ':unsuccessful'), '0', '-1');
+local key_141 = (key_140 .. ':dependencies'); -- lib/parents.lua:153
+local values_10 = redis_call_1('ZRANGE', (key_140 .. ':unsuccessful'), '0', '-1');
 local sum_17 = 0;
 local n_34 = (#values_10); -- lib/queue.lua:164
 for i_35 = 1, n_34, 1000 do -- lib/queue.lua:165
 local last_18 = ((((i_35 + 999) < n_34) and (i_35 + 999)) or n_34); -- lib/queue.lua:166
-if key_140 then -- lib/queue.lua:167
-sum_17 = (sum_17 + redis_call_1('SADD', key_140, unpack(values_10, i_35, last_18))); -- lib/queue.lua:168
+if key_141 then -- lib/queue.lua:167
+sum_17 = (sum_17 + redis_call_1('SADD', key_141, unpack(values_10, i_35, last_18))); -- lib/queue.lua:168
 else
 sum_17 = (sum_17 + redis_call_1('SADD', unpack(values_10, i_35, last_18))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_241 = sum_17;
+local value_247 = sum_17;
 end;
 end;
-redis_call_1('UNLINK', (key_139 .. ':unsuccessful')); -- lib/parents.lua:154
-parents_2.enter(q_96, id_64, clock_text_1, prev_2); -- lib/parents.lua:155
+redis_call_1('UNLINK', (key_140 .. ':unsuccessful')); -- lib/parents.lua:154
+parents_2.enter(q_96, id_65, clock_text_1, prev_2); -- lib/parents.lua:155
 do
 return ;
 end;
@@ -4785,7 +4808,7 @@ end;
 if (name_1 == 'sets') then
 table_1[name_1] = (function()
 local sets_1 = {  }; -- lib/sets.lua:4
-sets_1.moveFirst = function(q_97, key_141, first_7, ids_18, move_1) -- lib/sets.lua:8
+sets_1.moveFirst = function(q_97, key_142, first_7, ids_18, move_1) -- lib/sets.lua:8
 local moved_1 = {  }; -- lib/sets.lua:9
 local fault_5 = nil;
 for i_36 = 1, (#ids_18) do -- lib/sets.lua:10
@@ -4794,18 +4817,18 @@ if done_3 then -- lib/sets.lua:12
 moved_1[((#moved_1) + 1)] = ids_18[i_36]; -- lib/sets.lua:13
 else
 do
-local value_242 = fault_5;
-if not value_242 then
-local value_243 = ids_18[i_36]; -- lib/sets.lua:15
-local value_244 = nil;
+local value_248 = fault_5;
+if not value_248 then
+local value_249 = ids_18[i_36]; -- lib/sets.lua:15
+local value_250 = nil;
 do
 local text_11 = (((type_1(raised_3) == 'table') and raised_3.err) or raised_3); -- lib/notices.lua:9
 text_11 = string.gsub(text_11, '^:', 'user_script:'); -- lib/notices.lua:10
-value_244 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
+value_250 = (string.gsub(text_11, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
 end;
-value_242 = ('job ' .. (value_243 .. (': ' .. value_244))); -- lib/sets.lua:15
+value_248 = ('job ' .. (value_249 .. (': ' .. value_250))); -- lib/sets.lua:15
 end;
-fault_5 = value_242;
+fault_5 = value_248;
 end;
 end;
 end;
@@ -4815,44 +4838,44 @@ local sum_18 = 0;
 local n_35 = (#moved_1); -- lib/queue.lua:164
 for i_37 = 1, n_35, 1000 do -- lib/queue.lua:165
 local last_19 = ((((i_37 + 999) < n_35) and (i_37 + 999)) or n_35); -- lib/queue.lua:166
-if key_141 then -- lib/queue.lua:167
-sum_18 = (sum_18 + redis_call_1('ZREM', key_141, unpack(moved_1, i_37, last_19))); -- lib/queue.lua:168
+if key_142 then -- lib/queue.lua:167
+sum_18 = (sum_18 + redis_call_1('ZREM', key_142, unpack(moved_1, i_37, last_19))); -- lib/queue.lua:168
 else
 sum_18 = (sum_18 + redis_call_1('ZREM', unpack(moved_1, i_37, last_19))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_245 = sum_18;
+local value_251 = sum_18;
 end;
 end;
 else
 if ((#ids_18) > 0) then -- lib/sets.lua:20
-redis_call_1('ZREMRANGEBYRANK', key_141, first_7, ((first_7 + (#ids_18)) - 1)); -- lib/sets.lua:21
+redis_call_1('ZREMRANGEBYRANK', key_142, first_7, ((first_7 + (#ids_18)) - 1)); -- lib/sets.lua:21
 end;
 end;
 do
 return (#moved_1), fault_5; -- lib/sets.lua:23
 end;
 end;
-sets_1.page = function(key_142, first_8, count_11, highest_1) -- lib/sets.lua:27
+sets_1.page = function(key_143, first_8, count_11, highest_1) -- lib/sets.lua:27
 local last_20 = nil;
 do
-local value_246 = nil;
+local value_252 = nil;
 do
-local value_247 = math.min; -- lib/sets.lua:28
-local value_248 = (first_8 + count_11);
+local value_253 = math.min; -- lib/sets.lua:28
+local value_254 = (first_8 + count_11);
 do
-local reply_103 = redis_pcall_1('ZCOUNT', key_142, '-inf', highest_1); -- lib/queue.lua:94
-if ((type_1(reply_103) == 'table') and reply_103.err) then -- lib/queue.lua:95
-error((key_142 .. (': ' .. reply_103.err)), 0); -- lib/queue.lua:96
+local reply_104 = redis_pcall_1('ZCOUNT', key_143, '-inf', highest_1); -- lib/queue.lua:94
+if ((type_1(reply_104) == 'table') and reply_104.err) then -- lib/queue.lua:95
+error((key_143 .. (': ' .. reply_104.err)), 0); -- lib/queue.lua:96
 end;
-value_246 = value_247(value_248, reply_103); -- lib/sets.lua:28
+value_252 = value_253(value_254, reply_104); -- lib/sets.lua:28
 end;
 end;
-last_20 = (value_246 - 1);
+last_20 = (value_252 - 1);
 end;
 do
-return (((last_20 >= first_8) and redis_call_1('ZRANGE', key_142, first_8, last_20)) or {  }); -- lib/sets.lua:29
+return (((last_20 >= first_8) and redis_call_1('ZRANGE', key_143, first_8, last_20)) or {  }); -- lib/sets.lua:29
 end;
 end;
 do
@@ -4868,85 +4891,85 @@ local last_21 = {  }; -- lib/series.lua:9
 local dataAt_1 = 1;
 local startsAt_1 = nil;
 local isReopened_2 = false;
-local function whole_1(reply_104, key_143)
-local hash_1 = redis_pcall_1('HGETALL', key_143); -- lib/series.lua:15
-local n_36 = ((#reply_104) + 1); -- lib/series.lua:16
-local size_4 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
+local function whole_1(reply_105, key_144)
+local hash_1 = redis_pcall_1('HGETALL', key_144); -- lib/series.lua:15
+local n_36 = ((#reply_105) + 1); -- lib/series.lua:16
+local size_5 = (((type_1(hash_1) == 'table') and (#hash_1)) or 0);
 do
-local value_249, value_250, value_251, value_252, value_253, value_254 = size_4, {  }, {  }, nil, nil, false; -- lib/series.lua:17
-reply_104[n_36], names_1, last_21, dataAt_1, startsAt_1, isReopened_2 = value_249, value_250, value_251, value_252, value_253, value_254;
+local value_255, value_256, value_257, value_258, value_259, value_260 = size_5, {  }, {  }, nil, nil, false; -- lib/series.lua:17
+reply_105[n_36], names_1, last_21, dataAt_1, startsAt_1, isReopened_2 = value_255, value_256, value_257, value_258, value_259, value_260;
 end;
-for i_38 = 1, (size_4 / 2) do -- lib/series.lua:18
+for i_38 = 1, (size_5 / 2) do -- lib/series.lua:18
 local name_4 = hash_1[((2 * i_38) - 1)]; -- lib/series.lua:19
-local value_255 = hash_1[(2 * i_38)];
-reply_104[((n_36 + (2 * i_38)) - 1)], reply_104[(n_36 + (2 * i_38))], names_1[i_38], last_21[i_38] = name_4, value_255, name_4, value_255; -- lib/series.lua:20
+local value_261 = hash_1[(2 * i_38)];
+reply_105[((n_36 + (2 * i_38)) - 1)], reply_105[(n_36 + (2 * i_38))], names_1[i_38], last_21[i_38] = name_4, value_261, name_4, value_261; -- lib/series.lua:20
 do
-local value_256, value_257 = (((name_4 == 'data') and i_38) or dataAt_1), (((name_4 == 'ats') and i_38) or startsAt_1); -- lib/series.lua:21
-dataAt_1, startsAt_1 = value_256, value_257;
+local value_262, value_263 = (((name_4 == 'data') and i_38) or dataAt_1), (((name_4 == 'ats') and i_38) or startsAt_1); -- lib/series.lua:21
+dataAt_1, startsAt_1 = value_262, value_263;
 end;
 do
-local value_258 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
-isReopened_2 = value_258;
+local value_264 = (isReopened_2 or (name_4 == 'reopened')); -- lib/series.lua:22
+isReopened_2 = value_264;
 end;
 end;
 do
 return ;
 end;
 end;
-local function changes_1(reply_105, key_144)
-local size_5 = (#names_1); -- lib/series.lua:29
-if (((size_5 == 0) or (size_5 > 30)) or (redis_pcall_1('HLEN', key_144) ~= size_5)) then -- lib/series.lua:30
+local function changes_1(reply_106, key_145)
+local size_6 = (#names_1); -- lib/series.lua:29
+if (((size_6 == 0) or (size_6 > 30)) or (redis_pcall_1('HLEN', key_145) ~= size_6)) then -- lib/series.lua:30
 do
 return false; -- lib/series.lua:31
 end;
 end;
-local values_11 = redis_call_1('HMGET', key_144, unpack(names_1)); -- lib/series.lua:33
+local values_11 = redis_call_1('HMGET', key_145, unpack(names_1)); -- lib/series.lua:33
 local present_1 = 0;
 while values_11[(present_1 + 1)] do -- lib/series.lua:35
 present_1 = (present_1 + 1); -- lib/series.lua:36
 end;
-if (present_1 < size_5) then -- lib/series.lua:38
+if (present_1 < size_6) then -- lib/series.lua:38
 do
 return false; -- lib/series.lua:39
 end;
 end;
-local head_1 = ((#reply_105) + 1); -- lib/series.lua:41
+local head_1 = ((#reply_106) + 1); -- lib/series.lua:41
 local changed_1 = (-1);
 local bit_1 = 1;
 local before_6 = last_21;
 local n_37 = head_1;
-reply_105[head_1] = changed_1; -- lib/series.lua:43
-for i_39 = 1, size_5 do -- lib/series.lua:44
-local value_259 = values_11[i_39]; -- lib/series.lua:45
-if (value_259 ~= before_6[i_39]) then -- lib/series.lua:46
+reply_106[head_1] = changed_1; -- lib/series.lua:43
+for i_39 = 1, size_6 do -- lib/series.lua:44
+local value_265 = values_11[i_39]; -- lib/series.lua:45
+if (value_265 ~= before_6[i_39]) then -- lib/series.lua:46
 do
-local value_260, value_261 = (n_37 + 1), (changed_1 - bit_1); -- lib/series.lua:47
-n_37, changed_1 = value_260, value_261;
+local value_266, value_267 = (n_37 + 1), (changed_1 - bit_1); -- lib/series.lua:47
+n_37, changed_1 = value_266, value_267;
 end;
-reply_105[n_37] = value_259; -- lib/series.lua:48
+reply_106[n_37] = value_265; -- lib/series.lua:48
 end;
 bit_1 = (bit_1 + bit_1); -- lib/series.lua:50
 end;
 do
-local value_262, value_263 = changed_1, values_11;
-reply_105[head_1], last_21 = value_262, value_263; -- lib/series.lua:52
+local value_268, value_269 = changed_1, values_11;
+reply_106[head_1], last_21 = value_268, value_269; -- lib/series.lua:52
 end;
 do
 return true; -- lib/series.lua:53
 end;
 end;
-series_2.describe = function(reply_106, id_65, key_145) -- lib/series.lua:58
-reply_106[((#reply_106) + 1)] = id_65; -- lib/series.lua:59
-if (not changes_1(reply_106, key_145)) then -- lib/series.lua:60
-whole_1(reply_106, key_145); -- lib/series.lua:61
+series_2.describe = function(reply_107, id_66, key_146) -- lib/series.lua:58
+reply_107[((#reply_107) + 1)] = id_66; -- lib/series.lua:59
+if (not changes_1(reply_107, key_146)) then -- lib/series.lua:60
+whole_1(reply_107, key_146); -- lib/series.lua:61
 end;
 do
 return (dataAt_1 and (#last_21[dataAt_1])), (startsAt_1 and last_21[startsAt_1]), isReopened_2; -- lib/series.lua:63
 end;
 end;
-series_2.retract = function(reply_107, length_7) -- lib/series.lua:67
-for i_40 = (#reply_107), (length_7 + 1), (-1) do -- lib/series.lua:68
-reply_107[i_40] = nil; -- lib/series.lua:69
+series_2.retract = function(reply_108, length_7) -- lib/series.lua:67
+for i_40 = (#reply_108), (length_7 + 1), (-1) do -- lib/series.lua:68
+reply_108[i_40] = nil; -- lib/series.lua:69
 end;
 names_1 = {  }; -- lib/series.lua:71
 do
@@ -5040,9 +5063,9 @@ group_8.used = (group_8.used + 2); -- lib/turns.lua:62
 local entry_2 = group_8.popped[(group_8.used - 1)]; -- lib/turns.lua:63
 local rank_4 = group_8.popped[group_8.used];
 if entry_2 then -- lib/turns.lua:64
-local id_66, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
-jobs_1[((#jobs_1) + 1)] = { ['id'] = id_66, ['ticket'] = ticket_5, ['group'] = group_8, ['rank'] = rank_4,  }; -- lib/turns.lua:66
-ids_19[((#ids_19) + 1)] = id_66; -- lib/turns.lua:67
+local id_67, ticket_5 = lines_2.parse(entry_2); -- lib/turns.lua:65
+jobs_1[((#jobs_1) + 1)] = { ['id'] = id_67, ['ticket'] = ticket_5, ['group'] = group_8, ['rank'] = rank_4,  }; -- lib/turns.lua:66
+ids_19[((#ids_19) + 1)] = id_67; -- lib/turns.lua:67
 end;
 end;
 do
@@ -5093,19 +5116,19 @@ end;
 end;
 end;
 do
-local key_146 = (q_102.base .. 'delayed'); -- lib/turns.lua:101
+local key_147 = (q_102.base .. 'delayed'); -- lib/turns.lua:101
 local sum_19 = 0;
 local n_38 = (#ids_21); -- lib/queue.lua:164
 for i_43 = 1, n_38, 1000 do -- lib/queue.lua:165
 local last_22 = ((((i_43 + 999) < n_38) and (i_43 + 999)) or n_38); -- lib/queue.lua:166
-if key_146 then -- lib/queue.lua:167
-sum_19 = (sum_19 + redis_call_1('ZREM', key_146, unpack(ids_21, i_43, last_22))); -- lib/queue.lua:168
+if key_147 then -- lib/queue.lua:167
+sum_19 = (sum_19 + redis_call_1('ZREM', key_147, unpack(ids_21, i_43, last_22))); -- lib/queue.lua:168
 else
 sum_19 = (sum_19 + redis_call_1('ZREM', unpack(ids_21, i_43, last_22))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_264 = sum_19;
+local value_270 = sum_19;
 end;
 end;
 do
@@ -5132,8 +5155,8 @@ groups_3.wake(q_103); -- lib/turns.lua:117
 local keys_3 = redis_call_1('ZRANGE', all_4.keys.ring, '0', string.format('%d', (room_4 - 1))); -- lib/turns.lua:118
 local byKey_2 = groups_3.load(q_103, keys_3); -- lib/turns.lua:119
 local front_4 = {  };
-for i_44, key_147 in ipairs(keys_3) do -- lib/turns.lua:120
-front_4[i_44] = byKey_2[key_147]; -- lib/turns.lua:121
+for i_44, key_148 in ipairs(keys_3) do -- lib/turns.lua:120
+front_4[i_44] = byKey_2[key_148]; -- lib/turns.lua:121
 front_4[i_44].state.inRing = true; -- lib/turns.lua:122
 end;
 local isWholeRing_2 = ((#keys_3) < room_4); -- lib/turns.lua:124
@@ -5160,7 +5183,7 @@ table_1[name_1] = (function()
 local json_5 = lazy_1.json;
 local groups_4 = {  }; -- lib/groups.lua:11
 groups_4.UNPACKER = string.rep('\000', (256 + 1)); -- lib/groups.lua:18
-groups_4.write = function(key_148, fields_1, deleted_2) -- lib/groups.lua:21
+groups_4.write = function(key_149, fields_1, deleted_2) -- lib/groups.lua:21
 if fields_1[1] then -- lib/groups.lua:22
 table.insert(fields_1, 1, ''); -- lib/groups.lua:23
 table.insert(fields_1, 1, groups_4.UNPACKER); -- lib/groups.lua:24
@@ -5169,14 +5192,14 @@ local sum_20 = 0;
 local n_39 = (#fields_1); -- lib/queue.lua:164
 for i_45 = 1, n_39, 1000 do -- lib/queue.lua:165
 local last_23 = ((((i_45 + 999) < n_39) and (i_45 + 999)) or n_39); -- lib/queue.lua:166
-if key_148 then -- lib/queue.lua:167
-sum_20 = (sum_20 + redis_call_1('HSET', key_148, unpack(fields_1, i_45, last_23))); -- lib/queue.lua:168
+if key_149 then -- lib/queue.lua:167
+sum_20 = (sum_20 + redis_call_1('HSET', key_149, unpack(fields_1, i_45, last_23))); -- lib/queue.lua:168
 else
 sum_20 = (sum_20 + redis_call_1('HSET', unpack(fields_1, i_45, last_23))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_265 = sum_20;
+local value_271 = sum_20;
 end;
 end;
 deleted_2[((#deleted_2) + 1)] = groups_4.UNPACKER; -- lib/groups.lua:26
@@ -5186,14 +5209,14 @@ local sum_21 = 0;
 local n_40 = (#deleted_2); -- lib/queue.lua:164
 for i_46 = 1, n_40, 1000 do -- lib/queue.lua:165
 local last_24 = ((((i_46 + 999) < n_40) and (i_46 + 999)) or n_40); -- lib/queue.lua:166
-if key_148 then -- lib/queue.lua:167
-sum_21 = (sum_21 + redis_call_1('HDEL', key_148, unpack(deleted_2, i_46, last_24))); -- lib/queue.lua:168
+if key_149 then -- lib/queue.lua:167
+sum_21 = (sum_21 + redis_call_1('HDEL', key_149, unpack(deleted_2, i_46, last_24))); -- lib/queue.lua:168
 else
 sum_21 = (sum_21 + redis_call_1('HDEL', unpack(deleted_2, i_46, last_24))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_266 = sum_21;
+local value_272 = sum_21;
 end;
 end;
 do
@@ -5211,16 +5234,7 @@ groups_4.open = function(q_105) -- lib/groups.lua:41
 if (not q_105.grouping) then -- lib/groups.lua:42
 local keys_4 = groups_4.keysOf(q_105); -- lib/groups.lua:43
 do
-local key_149 = keys_4.states; -- lib/groups.lua:44
-local reply_108 = redis_pcall_1('HLEN', key_149); -- lib/queue.lua:94
-if ((type_1(reply_108) == 'table') and reply_108.err) then -- lib/queue.lua:95
-error((key_149 .. (': ' .. reply_108.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_150 = keys_4.slots; -- lib/groups.lua:45
+local key_150 = keys_4.states; -- lib/groups.lua:44
 local reply_109 = redis_pcall_1('HLEN', key_150); -- lib/queue.lua:94
 if ((type_1(reply_109) == 'table') and reply_109.err) then -- lib/queue.lua:95
 error((key_150 .. (': ' .. reply_109.err)), 0); -- lib/queue.lua:96
@@ -5229,8 +5243,8 @@ do
 end;
 end;
 do
-local key_151 = keys_4.ring; -- lib/groups.lua:46
-local reply_110 = redis_pcall_1('ZCARD', key_151); -- lib/queue.lua:94
+local key_151 = keys_4.slots; -- lib/groups.lua:45
+local reply_110 = redis_pcall_1('HLEN', key_151); -- lib/queue.lua:94
 if ((type_1(reply_110) == 'table') and reply_110.err) then -- lib/queue.lua:95
 error((key_151 .. (': ' .. reply_110.err)), 0); -- lib/queue.lua:96
 end;
@@ -5238,10 +5252,19 @@ do
 end;
 end;
 do
-local key_152 = keys_4.timers; -- lib/groups.lua:47
+local key_152 = keys_4.ring; -- lib/groups.lua:46
 local reply_111 = redis_pcall_1('ZCARD', key_152); -- lib/queue.lua:94
 if ((type_1(reply_111) == 'table') and reply_111.err) then -- lib/queue.lua:95
 error((key_152 .. (': ' .. reply_111.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_153 = keys_4.timers; -- lib/groups.lua:47
+local reply_112 = redis_pcall_1('ZCARD', key_153); -- lib/queue.lua:94
+if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/queue.lua:95
+error((key_153 .. (': ' .. reply_112.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5270,9 +5293,9 @@ do
 return (redis_call_1('EXISTS', (groups_4.keysOf(q_107).stem .. ':served')) == 1); -- lib/groups.lua:74
 end;
 end;
-groups_4.lineOf = function(q_108, key_153) -- lib/groups.lua:78
+groups_4.lineOf = function(q_108, key_154) -- lib/groups.lua:78
 do
-return ((q_108.grouping or groups_4.open(q_108)).keys.stem .. (':' .. (key_153 .. ':line'))); -- lib/groups.lua:79
+return ((q_108.grouping or groups_4.open(q_108)).keys.stem .. (':' .. (key_154 .. ':line'))); -- lib/groups.lua:79
 end;
 end;
 groups_4.parseState = function(text_12) -- lib/groups.lua:82
@@ -5298,8 +5321,8 @@ local rateMax_1 = (state_7.rateMax or rules_7.rateMax); -- lib/groups.lua:99
 if rateMax_1 then -- lib/groups.lua:100
 local isWindowOpen_1 = (state_7.windowEnd and (state_7.windowEnd > millis_now_1)); -- lib/groups.lua:101
 do
-local value_267 = math.min(room_5, ((isWindowOpen_1 and (rateMax_1 - state_7.starts)) or rateMax_1)); -- lib/groups.lua:102
-room_5 = value_267;
+local value_273 = math.min(room_5, ((isWindowOpen_1 and (rateMax_1 - state_7.starts)) or rateMax_1)); -- lib/groups.lua:102
+room_5 = value_273;
 end;
 end;
 do
@@ -5358,12 +5381,12 @@ if (groups_4.room(all_7.rules, state_9) > 0) then -- lib/groups.lua:150
 canRun_1 = true;
 if (group_13.place or (not state_9.inRing)) then -- lib/groups.lua:152
 do
-local value_268 = ((#joining_1) + 1); -- lib/groups.lua:153
+local value_274 = ((#joining_1) + 1); -- lib/groups.lua:153
 do
 local n_41 = (group_13.place or nextPlace_1(all_7));
 do
-local value_269 = string.format((((((-LONG_1) < n_41) and (n_41 < LONG_1)) and '%d') or '%.0f'), n_41); -- lib/numbers.lua:8
-joining_1[value_268] = value_269; -- lib/groups.lua:153
+local value_275 = string.format((((((-LONG_1) < n_41) and (n_41 < LONG_1)) and '%d') or '%.0f'), n_41); -- lib/numbers.lua:8
+joining_1[value_274] = value_275; -- lib/groups.lua:153
 end;
 end;
 end;
@@ -5379,35 +5402,35 @@ end;
 end;
 end;
 do
-local key_154 = all_7.keys.ring; -- lib/groups.lua:163
+local key_155 = all_7.keys.ring; -- lib/groups.lua:163
 local sum_22 = 0;
 local n_42 = (#joining_1); -- lib/queue.lua:164
 for i_47 = 1, n_42, 1000 do -- lib/queue.lua:165
 local last_26 = ((((i_47 + 999) < n_42) and (i_47 + 999)) or n_42); -- lib/queue.lua:166
-if key_154 then -- lib/queue.lua:167
-sum_22 = (sum_22 + redis_call_1('ZADD', key_154, unpack(joining_1, i_47, last_26))); -- lib/queue.lua:168
+if key_155 then -- lib/queue.lua:167
+sum_22 = (sum_22 + redis_call_1('ZADD', key_155, unpack(joining_1, i_47, last_26))); -- lib/queue.lua:168
 else
 sum_22 = (sum_22 + redis_call_1('ZADD', unpack(joining_1, i_47, last_26))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_270 = sum_22;
+local value_276 = sum_22;
 end;
 end;
 do
-local key_155 = all_7.keys.ring; -- lib/groups.lua:164
+local key_156 = all_7.keys.ring; -- lib/groups.lua:164
 local sum_23 = 0;
 local n_43 = (#leaving_1); -- lib/queue.lua:164
 for i_48 = 1, n_43, 1000 do -- lib/queue.lua:165
 local last_27 = ((((i_48 + 999) < n_43) and (i_48 + 999)) or n_43); -- lib/queue.lua:166
-if key_155 then -- lib/queue.lua:167
-sum_23 = (sum_23 + redis_call_1('ZREM', key_155, unpack(leaving_1, i_48, last_27))); -- lib/queue.lua:168
+if key_156 then -- lib/queue.lua:167
+sum_23 = (sum_23 + redis_call_1('ZREM', key_156, unpack(leaving_1, i_48, last_27))); -- lib/queue.lua:168
 else
 sum_23 = (sum_23 + redis_call_1('ZREM', unpack(leaving_1, i_48, last_27))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_271 = sum_23;
+local value_277 = sum_23;
 end;
 end;
 do
@@ -5436,22 +5459,22 @@ end;
 local due_5 = groups_4.nextLook(all_8.rules, state_11); -- lib/groups.lua:186
 if (due_5 and (due_5 ~= state_11.timer)) then -- lib/groups.lua:187
 do
-local value_272 = all_8.keys.timers; -- lib/groups.lua:188
-local value_273 = nil;
+local value_278 = all_8.keys.timers; -- lib/groups.lua:188
+local value_279 = nil;
 do
-local value_274 = string.format((((((-LONG_1) < due_5) and (due_5 < LONG_1)) and '%d') or '%.0f'), due_5); -- lib/numbers.lua:8
-value_273 = value_274;
+local value_280 = string.format((((((-LONG_1) < due_5) and (due_5 < LONG_1)) and '%d') or '%.0f'), due_5); -- lib/numbers.lua:8
+value_279 = value_280;
 end;
-redis_call_1('ZADD', value_272, value_273, group_14.key); -- lib/groups.lua:188
+redis_call_1('ZADD', value_278, value_279, group_14.key); -- lib/groups.lua:188
 end;
 do
 repeat
-local key_156 = (q_111.base .. 'marker'); -- lib/ready.lua:94
-local reply_112 = redis_pcall_1('ZADD', key_156, due_5, '1'); -- lib/notices.lua:25
-if ((type_1(reply_112) == 'table') and reply_112.err) then -- lib/notices.lua:26
+local key_157 = (q_111.base .. 'marker'); -- lib/ready.lua:94
+local reply_113 = redis_pcall_1('ZADD', key_157, due_5, '1'); -- lib/notices.lua:25
+if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/notices.lua:26
 do
-local value_275 = (firstFault_1 or (key_156 .. (': ' .. reply_112.err))); -- lib/notices.lua:27
-firstFault_1 = value_275;
+local value_281 = (firstFault_1 or (key_157 .. (': ' .. reply_113.err))); -- lib/notices.lua:27
+firstFault_1 = value_281;
 end;
 do
 end;
@@ -5543,11 +5566,11 @@ local unread_1 = {  };
 for i_49 = 1, (#keys_5) do -- lib/groups.lua:240
 unread_1[((#unread_1) + 1)] = (((not all_10.byKey[keys_5[i_49]]) and keys_5[i_49]) or nil); -- lib/groups.lua:241
 end;
-local stored_13 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
-for i_50, key_157 in ipairs(unread_1) do -- lib/groups.lua:244
-if (not all_10.byKey[key_157]) then -- lib/groups.lua:245
-local group_16 = { ['key'] = key_157, ['state'] = groups_4.parseState(stored_13[i_50]), ['isStored'] = stored_13[i_50], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
-all_10.byKey[key_157] = group_16; -- lib/groups.lua:251
+local stored_14 = (unread_1[1] and redis_call_1('HMGET', all_10.keys.states, unpack(unread_1))); -- lib/groups.lua:243
+for i_50, key_158 in ipairs(unread_1) do -- lib/groups.lua:244
+if (not all_10.byKey[key_158]) then -- lib/groups.lua:245
+local group_16 = { ['key'] = key_158, ['state'] = groups_4.parseState(stored_14[i_50]), ['isStored'] = stored_14[i_50], ['place'] = false, ['share'] = 0, ['popped'] = false, ['used'] = 0,  }; -- lib/groups.lua:246
+all_10.byKey[key_158] = group_16; -- lib/groups.lua:251
 all_10.loaded[((#all_10.loaded) + 1)] = group_16; -- lib/groups.lua:252
 end;
 end;
@@ -5565,17 +5588,17 @@ do
 return all_10.byKey; -- lib/groups.lua:256
 end;
 end;
-groups_4.get = function(q_114, key_158) -- lib/groups.lua:259
+groups_4.get = function(q_114, key_159) -- lib/groups.lua:259
 do
-return (groups_4.open(q_114).byKey[key_158] or groups_4.load(q_114, { key_158 })[key_158]); -- lib/groups.lua:260
+return (groups_4.open(q_114).byKey[key_159] or groups_4.load(q_114, { key_159 })[key_159]); -- lib/groups.lua:260
 end;
 end;
 groups_4.wake = function(q_115) -- lib/groups.lua:264
 local timers_1 = groups_4.open(q_115).keys.timers; -- lib/groups.lua:265
 local due_6 = redis_call_1('ZRANGEBYSCORE', timers_1, '-inf', clock_text_1, 'LIMIT', '0', 200); -- lib/groups.lua:266
 local byKey_3 = groups_4.load(q_115, due_6); -- lib/groups.lua:267
-for __14, key_159 in ipairs(due_6) do -- lib/groups.lua:268
-byKey_3[key_159].state.timer = 0; -- lib/groups.lua:270
+for __14, key_160 in ipairs(due_6) do -- lib/groups.lua:268
+byKey_3[key_160].state.timer = 0; -- lib/groups.lua:270
 end;
 do
 return ;
@@ -5592,23 +5615,23 @@ end;
 groups_4.deleteSome = function(q_117) -- lib/groups.lua:283
 local keys_6 = groups_4.open(q_117).keys; -- lib/groups.lua:284
 local sample_1 = (redis_call_1('HRANDFIELD', keys_6.states, '500') or {  }); -- lib/groups.lua:285
-for __15, key_160 in ipairs(sample_1) do -- lib/groups.lua:286
-redis_call_1('UNLINK', groups_4.lineOf(q_117, key_160)); -- lib/groups.lua:287
+for __15, key_161 in ipairs(sample_1) do -- lib/groups.lua:286
+redis_call_1('UNLINK', groups_4.lineOf(q_117, key_161)); -- lib/groups.lua:287
 end;
 do
-local key_161 = keys_6.states; -- lib/groups.lua:289
+local key_162 = keys_6.states; -- lib/groups.lua:289
 local sum_24 = 0;
 local n_44 = (#sample_1); -- lib/queue.lua:164
 for i_51 = 1, n_44, 1000 do -- lib/queue.lua:165
 local last_28 = ((((i_51 + 999) < n_44) and (i_51 + 999)) or n_44); -- lib/queue.lua:166
-if key_161 then -- lib/queue.lua:167
-sum_24 = (sum_24 + redis_call_1('HDEL', key_161, unpack(sample_1, i_51, last_28))); -- lib/queue.lua:168
+if key_162 then -- lib/queue.lua:167
+sum_24 = (sum_24 + redis_call_1('HDEL', key_162, unpack(sample_1, i_51, last_28))); -- lib/queue.lua:168
 else
 sum_24 = (sum_24 + redis_call_1('HDEL', unpack(sample_1, i_51, last_28))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_276 = sum_24;
+local value_282 = sum_24;
 end;
 end;
 do
@@ -5624,43 +5647,43 @@ if (name_1 == 'groupkeys') then
 table_1[name_1] = (function()
 local groupkeys_1 = {  }; -- lib/groupkeys.lua:3
 local function decode_1(text_13)
-local done_4, value_277 = pcall_1(cjson.decode, text_13); -- lib/groupkeys.lua:9
+local done_4, value_283 = pcall_1(cjson.decode, text_13); -- lib/groupkeys.lua:9
 if (not done_4) then -- lib/groupkeys.lua:10
 do
-local value_278, value_279 = pcall_1(cjson.decode, (string.gsub(text_13, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
-done_4, value_277 = value_278, value_279;
+local value_284, value_285 = pcall_1(cjson.decode, (string.gsub(text_13, '\092u[dD][89a-fA-F]%x%x', '\092ufffd'))); -- lib/groupkeys.lua:12
+done_4, value_283 = value_284, value_285;
 end;
 end;
 do
-return (done_4 and value_277); -- lib/groupkeys.lua:14
+return (done_4 and value_283); -- lib/groupkeys.lua:14
 end;
 end;
-local function follow_1(value_280, path_1)
-local found_5 = value_280;
+local function follow_1(value_286, path_1)
+local found_5 = value_286;
 for i_52 = 1, (#path_1) do -- lib/groupkeys.lua:19
 do
-local value_281 = ((type_1(found_5) == 'table') and found_5[path_1[i_52]]); -- lib/groupkeys.lua:20
-found_5 = value_281;
+local value_287 = ((type_1(found_5) == 'table') and found_5[path_1[i_52]]); -- lib/groupkeys.lua:20
+found_5 = value_287;
 end;
 end;
 do
 return found_5; -- lib/groupkeys.lua:22
 end;
 end;
-local function asKey_1(value_282)
-if ((type_1(value_282) == 'string') and ((#value_282) > 256)) then -- lib/groupkeys.lua:27
+local function asKey_1(value_288)
+if ((type_1(value_288) == 'string') and ((#value_288) > 256)) then -- lib/groupkeys.lua:27
 do
-return ('sha1:' .. redis.sha1hex(value_282)); -- lib/groupkeys.lua:28
+return ('sha1:' .. redis.sha1hex(value_288)); -- lib/groupkeys.lua:28
 end;
 else
-if (type_1(value_282) == 'string') then -- lib/groupkeys.lua:29
+if (type_1(value_288) == 'string') then -- lib/groupkeys.lua:29
 do
-return (((value_282 ~= '') and value_282) or nil); -- lib/groupkeys.lua:30
+return (((value_288 ~= '') and value_288) or nil); -- lib/groupkeys.lua:30
 end;
 else
-if ((type_1(value_282) == 'number') and ((value_282 % 1) == 0)) then -- lib/groupkeys.lua:31
+if ((type_1(value_288) == 'number') and ((value_288 % 1) == 0)) then -- lib/groupkeys.lua:31
 do
-return string.format((((((-LONG_1) < value_282) and (value_282 < LONG_1)) and '%d') or '%.0f'), value_282); -- lib/groupkeys.lua:32
+return string.format((((((-LONG_1) < value_288) and (value_288 < LONG_1)) and '%d') or '%.0f'), value_288); -- lib/groupkeys.lua:32
 end;
 end;
 end;
@@ -5694,9 +5717,9 @@ return asKey_1(inData_1); -- lib/groupkeys.lua:52
 end;
 end;
 groupkeys_1.read = function(rules_11, jobKey_2) -- lib/groupkeys.lua:57
-local stored_14 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
+local stored_15 = redis_pcall_1('HMGET', jobKey_2, 'group', 'data', 'opts'); -- lib/groupkeys.lua:58
 do
-return ((stored_14[1] or (stored_14[2] and groupkeys_1.of(rules_11, stored_14[2], stored_14[3]))) or ''), (#(stored_14[2] or '')); -- lib/groupkeys.lua:59
+return ((stored_15[1] or (stored_15[2] and groupkeys_1.of(rules_11, stored_15[2], stored_15[3]))) or ''), (#(stored_15[2] or '')); -- lib/groupkeys.lua:59
 end;
 end;
 do
@@ -5726,25 +5749,25 @@ local last_29 = ((((i_53 + 999) < n_45) and (i_53 + 999)) or n_45); -- lib/queue
 sum_25 = (sum_25 + redis_call_1('UNLINK', unpack(values_12, i_53, last_29))); -- lib/queue.lua:170
 end;
 do
-local value_283 = sum_25;
+local value_289 = sum_25;
 end;
 end;
 else
 do
-local key_162 = (q_118.base .. ending_3.to); -- lib/finished.lua:18
+local key_163 = (q_118.base .. ending_3.to); -- lib/finished.lua:18
 local values_13 = run_1.values;
 local sum_26 = 0;
 local n_46 = (#values_13); -- lib/queue.lua:164
 for i_54 = 1, n_46, 1000 do -- lib/queue.lua:165
 local last_30 = ((((i_54 + 999) < n_46) and (i_54 + 999)) or n_46); -- lib/queue.lua:166
-if key_162 then -- lib/queue.lua:167
-sum_26 = (sum_26 + redis_call_1('ZADD', key_162, unpack(values_13, i_54, last_30))); -- lib/queue.lua:168
+if key_163 then -- lib/queue.lua:167
+sum_26 = (sum_26 + redis_call_1('ZADD', key_163, unpack(values_13, i_54, last_30))); -- lib/queue.lua:168
 else
 sum_26 = (sum_26 + redis_call_1('ZADD', unpack(values_13, i_54, last_30))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_284 = sum_26;
+local value_290 = sum_26;
 end;
 end;
 if ending_3.keep then -- lib/finished.lua:19
@@ -5756,15 +5779,15 @@ local done_5, raised_4 = pcall_1(lazy_1.metrics.count, q_118, ending_3.to, run_1
 if (not done_5) then -- lib/finished.lua:25
 do
 do
-local value_285 = firstFault_1;
-if not value_285 then
+local value_291 = firstFault_1;
+if not value_291 then
 do
 local text_14 = (((type_1(raised_4) == 'table') and raised_4.err) or raised_4); -- lib/notices.lua:9
 text_14 = string.gsub(text_14, '^:', 'user_script:'); -- lib/notices.lua:10
-value_285 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
+value_291 = (string.gsub(text_14, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_285;
+firstFault_1 = value_291;
 end;
 do
 end;
@@ -5785,24 +5808,24 @@ do
 return { ['to'] = 'failed', ['atm'] = ending_4.atm, ['exhausted'] = ending_4.exhausted, ['metrics'] = ending_4.metrics, ['deid'] = ending_4.deid, ['parent'] = ending_4.parent,  }; -- lib/finished.lua:34
 end;
 end;
-local function failChild_1(q_119, key_163, parentKey_14, ending_5, reason_5)
-if ((not lazy_1.children.failed(q_119, key_163, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
+local function failChild_1(q_119, key_164, parentKey_14, ending_5, reason_5)
+if ((not lazy_1.children.failed(q_119, key_164, parentKey_14, reason_5)) or (not ending_5.remove)) then -- lib/finished.lua:43
 do
 return ending_5; -- lib/finished.lua:44
 end;
 else
-if (not lazy_1.children.isAwaited(key_163, parentKey_14)) then -- lib/finished.lua:45
-lazy_1.children.deleted(q_119, key_163, parentKey_14); -- lib/finished.lua:46
+if (not lazy_1.children.isAwaited(key_164, parentKey_14)) then -- lib/finished.lua:45
+lazy_1.children.deleted(q_119, key_164, parentKey_14); -- lib/finished.lua:46
 do
 return ending_5; -- lib/finished.lua:47
 end;
 end;
 end;
 do
-local key_164 = (q_119.base .. 'failed'); -- lib/finished.lua:49
-local reply_113 = redis_pcall_1('ZCARD', key_164); -- lib/queue.lua:94
-if ((type_1(reply_113) == 'table') and reply_113.err) then -- lib/queue.lua:95
-error((key_164 .. (': ' .. reply_113.err)), 0); -- lib/queue.lua:96
+local key_165 = (q_119.base .. 'failed'); -- lib/finished.lua:49
+local reply_114 = redis_pcall_1('ZCARD', key_165); -- lib/queue.lua:94
+if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
+error((key_165 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -5811,58 +5834,58 @@ do
 return finished_1.keeping(ending_5); -- lib/finished.lua:50
 end;
 end;
-finished_1.enter = function(q_120, id_67, key_165, prev_3, asked_4, value_286) -- lib/finished.lua:63
+finished_1.enter = function(q_120, id_68, key_166, prev_3, asked_4, value_292) -- lib/finished.lua:63
 local ending_6 = asked_4;
 local completed_1 = (asked_4.to == 'completed'); -- lib/finished.lua:64
 if q_120.groups then -- lib/finished.lua:65
-ending_6 = lazy_1.slots.endingFor(q_120, id_67, asked_4); -- lib/finished.lua:66
+ending_6 = lazy_1.slots.endingFor(q_120, id_68, asked_4); -- lib/finished.lua:66
 end;
 if ((not ending_6.remove) and (not (q_120.finishing and (q_120.finishing.ending == ending_6)))) then -- lib/finished.lua:68
 do
-local key_166 = (q_120.base .. ending_6.to); -- lib/finished.lua:69
-local reply_114 = redis_pcall_1('ZCARD', key_166); -- lib/queue.lua:94
-if ((type_1(reply_114) == 'table') and reply_114.err) then -- lib/queue.lua:95
-error((key_166 .. (': ' .. reply_114.err)), 0); -- lib/queue.lua:96
+local key_167 = (q_120.base .. ending_6.to); -- lib/finished.lua:69
+local reply_115 = redis_pcall_1('ZCARD', key_167); -- lib/queue.lua:94
+if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/queue.lua:95
+error((key_167 .. (': ' .. reply_115.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 end;
-local deid_5 = (ending_6.deid and redis_call_1('HGET', key_165, 'deid')); -- lib/finished.lua:71
+local deid_5 = (ending_6.deid and redis_call_1('HGET', key_166, 'deid')); -- lib/finished.lua:71
 if deid_5 then -- lib/finished.lua:72
-lazy_1.deduplication.release(q_120, id_67, deid_5); -- lib/finished.lua:73
+lazy_1.deduplication.release(q_120, id_68, deid_5); -- lib/finished.lua:73
 end;
-local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_165, 'parentKey')); -- lib/finished.lua:75
+local parentKey_15 = (ending_6.parent and redis_call_1('HGET', key_166, 'parentKey')); -- lib/finished.lua:75
 if (parentKey_15 and completed_1) then -- lib/finished.lua:76
-lazy_1.children.completed(q_120, key_165, parentKey_15, value_286); -- lib/finished.lua:77
+lazy_1.children.completed(q_120, key_166, parentKey_15, value_292); -- lib/finished.lua:77
 else
 if parentKey_15 then -- lib/finished.lua:78
-ending_6 = failChild_1(q_120, key_165, parentKey_15, ending_6, value_286); -- lib/finished.lua:79
+ending_6 = failChild_1(q_120, key_166, parentKey_15, ending_6, value_292); -- lib/finished.lua:79
 end;
 end;
 if q_120.groups then -- lib/finished.lua:81
-lazy_1.slots.finish(q_120, id_67, ending_6.to); -- lib/finished.lua:82
+lazy_1.slots.finish(q_120, id_68, ending_6.to); -- lib/finished.lua:82
 end;
 local field_2 = ((completed_1 and 'returnvalue') or 'failedReason'); -- lib/finished.lua:85
 if (not ending_6.remove) then -- lib/finished.lua:86
-redis_call_1('HSET', key_165, field_2, value_286, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
+redis_call_1('HSET', key_166, field_2, value_292, 'finishedOn', clock_text_1, 'atm', ending_6.atm); -- lib/finished.lua:87
 if (not completed_1) then -- lib/finished.lua:88
-redis_call_1('HDEL', key_165, 'defa'); -- lib/finished.lua:89
+redis_call_1('HDEL', key_166, 'defa'); -- lib/finished.lua:89
 end;
 end;
 local run_2 = q_120.finishing; -- lib/finished.lua:92
 if ((not run_2) or (run_2.ending ~= ending_6)) then -- lib/finished.lua:93
 finished_1.flush(q_120); -- lib/finished.lua:94
 do
-local value_287 = ending_6;
-local value_288 = nil;
+local value_293 = ending_6;
+local value_294 = nil;
 repeat
 do
 end;
-value_288 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_294 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
-run_2 = { ['ending'] = value_287, ['values'] = value_288, ['count'] = 0,  }; -- lib/finished.lua:95
+run_2 = { ['ending'] = value_293, ['values'] = value_294, ['count'] = 0,  }; -- lib/finished.lua:95
 end;
 q_120.finishing = run_2; -- lib/finished.lua:96
 end;
@@ -5870,50 +5893,18 @@ run_2.count = (run_2.count + 1); -- lib/finished.lua:98
 local values_14 = run_2.values; -- lib/finished.lua:99
 local n_47 = (#run_2.values);
 if (not ending_6.remove) then -- lib/finished.lua:100
-values_14[(n_47 + 1)], values_14[(n_47 + 2)] = clock_text_1, id_67; -- lib/finished.lua:101
+values_14[(n_47 + 1)], values_14[(n_47 + 2)] = clock_text_1, id_68; -- lib/finished.lua:101
 else
 if completed_1 then -- lib/finished.lua:102
-values_14[(n_47 + 1)], values_14[(n_47 + 2)] = key_165, (key_165 .. ':logs'); -- lib/finished.lua:104
-values_14[(n_47 + 3)], values_14[(n_47 + 4)] = (key_165 .. ':processed'), (key_165 .. ':failed'); -- lib/finished.lua:105
+values_14[(n_47 + 1)], values_14[(n_47 + 2)] = key_166, (key_166 .. ':logs'); -- lib/finished.lua:104
+values_14[(n_47 + 3)], values_14[(n_47 + 4)] = (key_166 .. ':processed'), (key_166 .. ':failed'); -- lib/finished.lua:105
 else
-values_14[(n_47 + 1)] = key_165; -- lib/finished.lua:107
-lazy_1.hashes.deleteParts(key_165); -- lib/finished.lua:108
+values_14[(n_47 + 1)] = key_166; -- lib/finished.lua:107
+lazy_1.hashes.deleteParts(key_166); -- lib/finished.lua:108
 end;
 end;
 do
-local value_289 = ending_6.to; -- lib/finished.lua:110
-if (not q_120.events) then -- lib/queue.lua:154
-q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
-do
-if (not q_120[trimEvents_1]) then -- lib/queue.lua:120
-q_120[trimEvents_1] = true; -- lib/queue.lua:121
-pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
-pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
-end;
-do
-end;
-end;
-end;
-repeat
-local key_167 = q_120.events; -- lib/queue.lua:158
-local reply_115 = redis_pcall_1('XADD', key_167, '*', 'event', value_289, 'jobId', id_67, field_2, value_286, 'prev', prev_3); -- lib/notices.lua:25
-if ((type_1(reply_115) == 'table') and reply_115.err) then -- lib/notices.lua:26
-do
-local value_290 = (firstFault_1 or (key_167 .. (': ' .. reply_115.err))); -- lib/notices.lua:27
-firstFault_1 = value_290;
-end;
-do
-end;
-break;
-end;
-do
-end;
-break;
-until true;
-end;
-if ending_6.exhausted then -- lib/finished.lua:111
-do
-local value_291 = ending_6.atm; -- lib/finished.lua:112
+local value_295 = ending_6.to; -- lib/finished.lua:110
 if (not q_120.events) then -- lib/queue.lua:154
 q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
 do
@@ -5928,11 +5919,43 @@ end;
 end;
 repeat
 local key_168 = q_120.events; -- lib/queue.lua:158
-local reply_116 = redis_pcall_1('XADD', key_168, '*', 'event', 'retries-exhausted', 'jobId', id_67, 'attemptsMade', value_291); -- lib/notices.lua:25
+local reply_116 = redis_pcall_1('XADD', key_168, '*', 'event', value_295, 'jobId', id_68, field_2, value_292, 'prev', prev_3); -- lib/notices.lua:25
 if ((type_1(reply_116) == 'table') and reply_116.err) then -- lib/notices.lua:26
 do
-local value_292 = (firstFault_1 or (key_168 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
-firstFault_1 = value_292;
+local value_296 = (firstFault_1 or (key_168 .. (': ' .. reply_116.err))); -- lib/notices.lua:27
+firstFault_1 = value_296;
+end;
+do
+end;
+break;
+end;
+do
+end;
+break;
+until true;
+end;
+if ending_6.exhausted then -- lib/finished.lua:111
+do
+local value_297 = ending_6.atm; -- lib/finished.lua:112
+if (not q_120.events) then -- lib/queue.lua:154
+q_120.events = (q_120.base .. 'events'); -- lib/queue.lua:155
+do
+if (not q_120[trimEvents_1]) then -- lib/queue.lua:120
+q_120[trimEvents_1] = true; -- lib/queue.lua:121
+pending_1[((#pending_1) + 1)] = trimEvents_1; -- lib/queue.lua:122
+pending_1[((#pending_1) + 1)] = q_120; -- lib/queue.lua:123
+end;
+do
+end;
+end;
+end;
+repeat
+local key_169 = q_120.events; -- lib/queue.lua:158
+local reply_117 = redis_pcall_1('XADD', key_169, '*', 'event', 'retries-exhausted', 'jobId', id_68, 'attemptsMade', value_297); -- lib/notices.lua:25
+if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
+do
+local value_298 = (firstFault_1 or (key_169 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
+firstFault_1 = value_298;
 end;
 do
 end;
@@ -5948,10 +5971,10 @@ do
 return ;
 end;
 end;
-finished_1.failUnclaimed = function(q_121, id_68, prev_4, ending_7, reason_6) -- lib/finished.lua:117
-local key_169 = (q_121.base .. id_68); -- lib/finished.lua:118
-ending_7.atm = (redis_call_1('HGET', key_169, 'atm') or '0'); -- lib/finished.lua:119
-finished_1.enter(q_121, id_68, key_169, prev_4, ending_7, reason_6); -- lib/finished.lua:120
+finished_1.failUnclaimed = function(q_121, id_69, prev_4, ending_7, reason_6) -- lib/finished.lua:117
+local key_170 = (q_121.base .. id_69); -- lib/finished.lua:118
+ending_7.atm = (redis_call_1('HGET', key_170, 'atm') or '0'); -- lib/finished.lua:119
+finished_1.enter(q_121, id_69, key_170, prev_4, ending_7, reason_6); -- lib/finished.lua:120
 finished_1.flush(q_121); -- lib/finished.lua:121
 do
 return ;
@@ -5965,55 +5988,55 @@ end;
 if (name_1 == 'parking') then
 table_1[name_1] = (function()
 local parking_1 = {  }; -- lib/parking.lua:4
-local function isParked_1(q_122, id_69, deid_6)
+local function isParked_1(q_122, id_70, deid_6)
 do
-return (redis_pcall_1('HGET', (q_122.base .. ('dn:' .. deid_6)), 'jid') == id_69); -- lib/parking.lua:10
+return (redis_pcall_1('HGET', (q_122.base .. ('dn:' .. deid_6)), 'jid') == id_70); -- lib/parking.lua:10
 end;
 end;
-parking_1.remember = function(q_123, id_70, deid_7) -- lib/parking.lua:13
-local key_170 = nil;
-key_170 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+parking_1.remember = function(q_123, id_71, deid_7) -- lib/parking.lua:13
+local key_171 = nil;
+key_171 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
 do
-local value_293 = nil;
+local value_299 = nil;
 repeat
-local reply_117 = redis_pcall_1('HSET', key_170, id_70, deid_7); -- lib/notices.lua:25
-if ((type_1(reply_117) == 'table') and reply_117.err) then -- lib/notices.lua:26
+local reply_118 = redis_pcall_1('HSET', key_171, id_71, deid_7); -- lib/notices.lua:25
+if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
 do
-local value_294 = (firstFault_1 or (key_170 .. (': ' .. reply_117.err))); -- lib/notices.lua:27
-firstFault_1 = value_294;
+local value_300 = (firstFault_1 or (key_171 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
+firstFault_1 = value_300;
 end;
-value_293 = nil;
+value_299 = nil;
 break;
 end;
-value_293 = reply_117;
+value_299 = reply_118;
 break;
 until true;
-if (not value_293) then -- lib/parking.lua:15
+if (not value_299) then -- lib/parking.lua:15
 do
 return ; -- lib/parking.lua:16
 end;
 end;
 end;
-redis_call_1('PEXPIRE', key_170, '2592000000'); -- lib/parking.lua:18
-local sample_2 = redis_call_1('HRANDFIELD', key_170, '2'); -- lib/parking.lua:20
+redis_call_1('PEXPIRE', key_171, '2592000000'); -- lib/parking.lua:18
+local sample_2 = redis_call_1('HRANDFIELD', key_171, '2'); -- lib/parking.lua:20
 for i_55 = 1, (#sample_2) do -- lib/parking.lua:21
-if (not isParked_1(q_123, sample_2[i_55], redis_call_1('HGET', key_170, sample_2[i_55]))) then -- lib/parking.lua:22
-redis_call_1('HDEL', key_170, sample_2[i_55]); -- lib/parking.lua:23
+if (not isParked_1(q_123, sample_2[i_55], redis_call_1('HGET', key_171, sample_2[i_55]))) then -- lib/parking.lua:22
+redis_call_1('HDEL', key_171, sample_2[i_55]); -- lib/parking.lua:23
 end;
 end;
 do
 return ;
 end;
 end;
-parking_1.nameOf = function(q_124, id_71) -- lib/parking.lua:29
+parking_1.nameOf = function(q_124, id_72) -- lib/parking.lua:29
 local deid_8 = nil;
 do
-local value_295 = nil;
-value_295 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
-deid_8 = redis_call_1('HGET', value_295, id_71); -- lib/parking.lua:30
+local value_301 = nil;
+value_301 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'parked'); -- lib/call.lua:83
+deid_8 = redis_call_1('HGET', value_301, id_72); -- lib/parking.lua:30
 end;
 do
-return (((deid_8 and isParked_1(q_124, id_71, deid_8)) and (redis_call_1('HGET', (q_124.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
+return (((deid_8 and isParked_1(q_124, id_72, deid_8)) and (redis_call_1('HGET', (q_124.base .. ('dn:' .. deid_8)), 'name') or '')) or nil); -- lib/parking.lua:31
 end;
 end;
 do
@@ -6025,26 +6048,26 @@ if (name_1 == 'retention') then
 table_1[name_1] = (function()
 local hashes_3 = lazy_1.hashes;
 local retention_1 = {  }; -- lib/retention.lua:5
-local function spare_1(q_125, id_72)
-if (q_125.groups and lazy_1.slots.halts(q_125, id_72)) then -- lib/retention.lua:15
+local function spare_1(q_125, id_73)
+if (q_125.groups and lazy_1.slots.halts(q_125, id_73)) then -- lib/retention.lua:15
 do
 return true; -- lib/retention.lua:16
 end;
 end;
-local key_171 = (q_125.base .. id_72); -- lib/retention.lua:18
-local parentKey_16 = redis_pcall_1('HGET', key_171, 'parentKey'); -- lib/retention.lua:19
+local key_172 = (q_125.base .. id_73); -- lib/retention.lua:18
+local parentKey_16 = redis_pcall_1('HGET', key_172, 'parentKey'); -- lib/retention.lua:19
 if (type_1(parentKey_16) ~= 'string') then -- lib/retention.lua:20
 do
 return false; -- lib/retention.lua:21
 end;
 else
-if lazy_1.children.isAwaited(key_171, parentKey_16) then -- lib/retention.lua:22
+if lazy_1.children.isAwaited(key_172, parentKey_16) then -- lib/retention.lua:22
 do
 return true; -- lib/retention.lua:23
 end;
 end;
 end;
-lazy_1.children.deleted(q_125, key_171, parentKey_16); -- lib/retention.lua:25
+lazy_1.children.deleted(q_125, key_172, parentKey_16); -- lib/retention.lua:25
 do
 return false; -- lib/retention.lua:26
 end;
@@ -6056,15 +6079,15 @@ local done_6, spared_1 = pcall_1(spare_1, q_126, ids_23[i_56]); -- lib/retention
 if (not done_6) then -- lib/retention.lua:34
 do
 do
-local value_296 = firstFault_1;
-if not value_296 then
+local value_302 = firstFault_1;
+if not value_302 then
 do
 local text_15 = (((type_1(spared_1) == 'table') and spared_1.err) or spared_1); -- lib/notices.lua:9
 text_15 = string.gsub(text_15, '^:', 'user_script:'); -- lib/notices.lua:10
-value_296 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
+value_302 = (string.gsub(text_15, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
 end;
 end;
-firstFault_1 = value_296;
+firstFault_1 = value_302;
 end;
 do
 end;
@@ -6085,13 +6108,13 @@ do
 return going_1; -- lib/retention.lua:42
 end;
 end;
-local function excess_2(key_172, keep_2, added_2, skip_1)
-local count_13 = ((keep_2.count and (redis_call_1('ZCARD', key_172) - keep_2.count)) or 0); -- lib/retention.lua:47
+local function excess_2(key_173, keep_2, added_2, skip_1)
+local count_13 = ((keep_2.count and (redis_call_1('ZCARD', key_173) - keep_2.count)) or 0); -- lib/retention.lua:47
 if keep_2.age then -- lib/retention.lua:48
-local old_1 = redis_call_1('ZCOUNT', key_172, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
+local old_1 = redis_call_1('ZCOUNT', key_173, '-inf', math.floor((millis_now_1 - (keep_2.age * 1000)))); -- lib/retention.lua:49
 do
-local value_297 = math.max(count_13, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
-count_13 = value_297;
+local value_303 = math.max(count_13, ((keep_2.limit and math.min(old_1, (skip_1 + (keep_2.limit * added_2)))) or old_1)); -- lib/retention.lua:50
+count_13 = value_303;
 end;
 end;
 do
@@ -6099,53 +6122,53 @@ return count_13; -- lib/retention.lua:52
 end;
 end;
 retention_1.trim = function(q_127, state_15, keep_3, added_3) -- lib/retention.lua:57
-local key_173 = (q_127.base .. state_15); -- lib/retention.lua:58
+local key_174 = (q_127.base .. state_15); -- lib/retention.lua:58
 local sparedKey_1 = nil;
 do
-local value_298 = (state_15 == 'failed');
-if value_298 then
-value_298 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
+local value_304 = (state_15 == 'failed');
+if value_304 then
+value_304 = (string.match(KEYS[2], '^(.*:)receipt:') .. 'spared'); -- lib/call.lua:83
 end;
-sparedKey_1 = value_298;
+sparedKey_1 = value_304;
 end;
 local skip_2 = nil;
 do
-local value_299 = sparedKey_1;
-if value_299 then
-local value_300 = tonumber;
-local value_301 = nil;
+local value_305 = sparedKey_1;
+if value_305 then
+local value_306 = tonumber;
+local value_307 = nil;
 repeat
-local reply_118 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
-if ((type_1(reply_118) == 'table') and reply_118.err) then -- lib/notices.lua:26
+local reply_119 = redis_pcall_1('GET', sparedKey_1); -- lib/notices.lua:25
+if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/notices.lua:26
 do
-local value_302 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_118.err))); -- lib/notices.lua:27
-firstFault_1 = value_302;
+local value_308 = (firstFault_1 or (sparedKey_1 .. (': ' .. reply_119.err))); -- lib/notices.lua:27
+firstFault_1 = value_308;
 end;
-value_301 = nil;
+value_307 = nil;
 break;
 end;
-value_301 = reply_118;
+value_307 = reply_119;
 break;
 until true;
-local value_303 = value_301;
-if not value_303 then
-value_303 = '0';
+local value_309 = value_307;
+if not value_309 then
+value_309 = '0';
 end;
-value_299 = value_300(value_303); -- lib/retention.lua:59
+value_305 = value_306(value_309); -- lib/retention.lua:59
 end;
-local value_304 = value_299;
-if not value_304 then
-value_304 = 0;
+local value_310 = value_305;
+if not value_310 then
+value_310 = 0;
 end;
-skip_2 = value_304;
+skip_2 = value_310;
 end;
-local last_31 = (math.min(excess_2(key_173, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
+local last_31 = (math.min(excess_2(key_174, keep_3, added_3, skip_2), ((skip_2 + added_3) + 400)) - 1); -- lib/retention.lua:60
 if (last_31 < skip_2) then -- lib/retention.lua:61
 do
 return false; -- lib/retention.lua:62
 end;
 end;
-local ids_24 = redis_call_1('ZRANGE', key_173, skip_2, last_31); -- lib/retention.lua:64
+local ids_24 = redis_call_1('ZRANGE', key_174, skip_2, last_31); -- lib/retention.lua:64
 local going_2 = ((sparedKey_1 and withoutSpared_1(q_127, ids_24)) or ids_24); -- lib/retention.lua:65
 local keys_7 = {  };
 for i_57 = 1, (#going_2) do -- lib/retention.lua:66
@@ -6160,7 +6183,7 @@ local last_32 = ((((i_58 + 999) < n_48) and (i_58 + 999)) or n_48); -- lib/queue
 sum_27 = (sum_27 + redis_call_1('UNLINK', unpack(keys_7, i_58, last_32))); -- lib/queue.lua:170
 end;
 do
-local value_305 = sum_27;
+local value_311 = sum_27;
 end;
 end;
 do
@@ -6168,14 +6191,14 @@ local sum_28 = 0;
 local n_49 = (#going_2); -- lib/queue.lua:164
 for i_59 = 1, n_49, 1000 do -- lib/queue.lua:165
 local last_33 = ((((i_59 + 999) < n_49) and (i_59 + 999)) or n_49); -- lib/queue.lua:166
-if key_173 then -- lib/queue.lua:167
-sum_28 = (sum_28 + redis_call_1('ZREM', key_173, unpack(going_2, i_59, last_33))); -- lib/queue.lua:168
+if key_174 then -- lib/queue.lua:167
+sum_28 = (sum_28 + redis_call_1('ZREM', key_174, unpack(going_2, i_59, last_33))); -- lib/queue.lua:168
 else
 sum_28 = (sum_28 + redis_call_1('ZREM', unpack(going_2, i_59, last_33))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_306 = sum_28;
+local value_312 = sum_28;
 end;
 end;
 if (((#going_2) < (#ids_24)) and (skip_2 == 0)) then -- lib/retention.lua:72
@@ -6198,22 +6221,22 @@ if (name_1 == 'metrics') then
 table_1[name_1] = (function()
 local metrics_1 = {  }; -- lib/metrics.lua:5
 metrics_1.count = function(q_128, state_16, added_4, points_1) -- lib/metrics.lua:7
-local key_174 = (q_128.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
+local key_175 = (q_128.base .. ('metrics:' .. state_16)); -- lib/metrics.lua:8
 local before_7 = nil;
 do
-local value_307 = nil;
+local value_313 = nil;
 do
-local reply_119 = redis_pcall_1('HINCRBY', key_174, 'count', added_4); -- lib/queue.lua:94
-if ((type_1(reply_119) == 'table') and reply_119.err) then -- lib/queue.lua:95
-error((key_174 .. (': ' .. reply_119.err)), 0); -- lib/queue.lua:96
+local reply_120 = redis_pcall_1('HINCRBY', key_175, 'count', added_4); -- lib/queue.lua:94
+if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
+error((key_175 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
 end;
-value_307 = reply_119;
+value_313 = reply_120;
 end;
-before_7 = (value_307 - added_4); -- lib/metrics.lua:9
+before_7 = (value_313 - added_4); -- lib/metrics.lua:9
 end;
-local last_34 = redis_call_1('HMGET', key_174, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
+local last_34 = redis_call_1('HMGET', key_175, 'prevTS', 'prevCount'); -- lib/metrics.lua:10
 if (not last_34[1]) then -- lib/metrics.lua:11
-redis_call_1('HSET', key_174, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
+redis_call_1('HSET', key_175, 'prevTS', clock_text_1, 'prevCount', '0'); -- lib/metrics.lua:12
 do
 return ; -- lib/metrics.lua:13
 end;
@@ -6225,32 +6248,32 @@ for i_60 = 2, minutes_1 do -- lib/metrics.lua:18
 counts_1[i_60] = '0'; -- lib/metrics.lua:19
 end;
 do
-local key_175 = (key_174 .. ':data'); -- lib/metrics.lua:21
-local reply_120 = redis_pcall_1('LLEN', key_175); -- lib/queue.lua:94
-if ((type_1(reply_120) == 'table') and reply_120.err) then -- lib/queue.lua:95
-error((key_175 .. (': ' .. reply_120.err)), 0); -- lib/queue.lua:96
+local key_176 = (key_175 .. ':data'); -- lib/metrics.lua:21
+local reply_121 = redis_pcall_1('LLEN', key_176); -- lib/queue.lua:94
+if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
+error((key_176 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
 end;
 do
-local key_176 = (key_174 .. ':data'); -- lib/metrics.lua:22
+local key_177 = (key_175 .. ':data'); -- lib/metrics.lua:22
 local sum_29 = 0;
 local n_50 = (#counts_1); -- lib/queue.lua:164
 for i_61 = 1, n_50, 1000 do -- lib/queue.lua:165
 local last_35 = ((((i_61 + 999) < n_50) and (i_61 + 999)) or n_50); -- lib/queue.lua:166
-if key_176 then -- lib/queue.lua:167
-sum_29 = (sum_29 + redis_call_1('LPUSH', key_176, unpack(counts_1, i_61, last_35))); -- lib/queue.lua:168
+if key_177 then -- lib/queue.lua:167
+sum_29 = (sum_29 + redis_call_1('LPUSH', key_177, unpack(counts_1, i_61, last_35))); -- lib/queue.lua:168
 else
 sum_29 = (sum_29 + redis_call_1('LPUSH', unpack(counts_1, i_61, last_35))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_308 = sum_29;
+local value_314 = sum_29;
 end;
 end;
-redis_call_1('LTRIM', (key_174 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
-redis_call_1('HSET', key_174, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
+redis_call_1('LTRIM', (key_175 .. ':data'), '0', (points_1 - 1)); -- lib/metrics.lua:23
+redis_call_1('HSET', key_175, 'prevTS', clock_text_1, 'prevCount', before_7); -- lib/metrics.lua:24
 end;
 do
 return ;
@@ -6271,24 +6294,24 @@ local every_2 = plan_2.every; -- scripts/upsert.lua:20
 local offset_1 = (plan_2.offset or 0);
 local moved_2 = ((plan_2.offset and (plan_2.offset ~= tonumber((old_2[2] or '0')))) or ((plan_2.startDate and (plan_2.startDate > millis_now_1)) and (plan_2.startDate ~= tonumber((old_2[6] or '0'))))); -- scripts/upsert.lua:21
 if ((previous_1 and (tonumber((old_2[1] or '0')) == every_2)) and (not moved_2)) then -- scripts/upsert.lua:23
-local value_309 = (pending_4 and previous_1); -- scripts/upsert.lua:24
-if not value_309 then
+local value_315 = (pending_4 and previous_1); -- scripts/upsert.lua:24
+if not value_315 then
 do
-local value_310 = (((previous_1 + every_2) >= millis_now_1) and (previous_1 + every_2)); -- lib/schedulers.lua:27
-if not value_310 then
+local value_316 = (((previous_1 + every_2) >= millis_now_1) and (previous_1 + every_2)); -- lib/schedulers.lua:27
+if not value_316 then
 do
 local slot_1 = ((math.floor((millis_now_1 / every_2)) * every_2) + offset_1); -- lib/schedulers.lua:21
 do
-local value_311 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_2)); -- lib/schedulers.lua:22
-value_310 = value_311;
+local value_317 = (((slot_1 > millis_now_1) and slot_1) or (slot_1 + every_2)); -- lib/schedulers.lua:22
+value_316 = value_317;
 end;
 end;
 end;
-value_309 = value_310;
+value_315 = value_316;
 end;
 end;
 do
-return value_309; -- scripts/upsert.lua:24
+return value_315; -- scripts/upsert.lua:24
 end;
 else
 if plan_2.startDate then -- scripts/upsert.lua:25
@@ -6297,22 +6320,22 @@ return math.max(plan_2.startDate, millis_now_1); -- scripts/upsert.lua:26
 end;
 end;
 end;
-local value_312 = (offset_1 > 0); -- scripts/upsert.lua:28
-if value_312 then
+local value_318 = (offset_1 > 0); -- scripts/upsert.lua:28
+if value_318 then
 do
 local slot_2 = ((math.floor((millis_now_1 / every_2)) * every_2) + offset_1); -- lib/schedulers.lua:21
 do
-local value_313 = (((slot_2 > millis_now_1) and slot_2) or (slot_2 + every_2)); -- lib/schedulers.lua:22
-value_312 = value_313;
+local value_319 = (((slot_2 > millis_now_1) and slot_2) or (slot_2 + every_2)); -- lib/schedulers.lua:22
+value_318 = value_319;
 end;
 end;
 end;
-local value_314 = value_312;
-if not value_314 then
-value_314 = millis_now_1;
+local value_320 = value_318;
+if not value_320 then
+value_320 = millis_now_1;
 end;
 do
-return value_314; -- scripts/upsert.lua:28
+return value_320; -- scripts/upsert.lua:28
 end;
 end;
 local function patternTime_1(plan_3, previous_2, pending_5, old_3)
@@ -6328,8 +6351,8 @@ local scheduler_1, opts_5, priority_12, lifo_1 = nil;
 do
 cursor_1 = (cursor_1 + 4); -- lib/call.lua:16
 do
-local value_315, value_316, value_317, value_318 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
-scheduler_1, opts_5, priority_12, lifo_1 = value_315, value_316, value_317, value_318;
+local value_321, value_322, value_323, value_324 = unpack(ARGV, (cursor_1 - 4), (cursor_1 - 1)); -- lib/call.lua:17
+scheduler_1, opts_5, priority_12, lifo_1 = value_321, value_322, value_323, value_324;
 end;
 end;
 reused_1.scheduler, reused_1.opts = scheduler_1, opts_5; -- lib/schedulers.lua:69
@@ -6345,8 +6368,8 @@ text_16 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
 if (text_16 ~= lastText_1) then -- lib/batch.lua:11
 do
-local value_319, value_320 = text_16, cjson.decode(text_16); -- lib/batch.lua:12
-lastText_1, lastObject_1 = value_319, value_320;
+local value_325, value_326 = text_16, cjson.decode(text_16); -- lib/batch.lua:12
+lastText_1, lastObject_1 = value_325, value_326;
 end;
 end;
 plan_4 = lastObject_1;
@@ -6356,8 +6379,8 @@ local name_6, data_5, fields_2 = nil;
 do
 cursor_1 = (cursor_1 + 3); -- lib/call.lua:16
 do
-local value_321, value_322, value_323 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
-name_6, data_5, fields_2 = value_321, value_322, value_323;
+local value_327, value_328, value_329 = unpack(ARGV, (cursor_1 - 3), (cursor_1 - 1)); -- lib/call.lua:17
+name_6, data_5, fields_2 = value_327, value_328, value_329;
 end;
 end;
 local first_9, last_36 = nil;
@@ -6365,60 +6388,60 @@ do
 local n_51 = tonumber(fields_2); -- scripts/upsert.lua:40
 cursor_1 = (cursor_1 + n_51); -- lib/call.lua:22
 do
-local value_324, value_325 = (cursor_1 - n_51), (cursor_1 - 1); -- lib/call.lua:23
-first_9, last_36 = value_324, value_325;
+local value_330, value_331 = (cursor_1 - n_51), (cursor_1 - 1); -- lib/call.lua:23
+first_9, last_36 = value_330, value_331;
 end;
 end;
-local key_177 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/upsert.lua:41
+local key_178 = (q_129.base .. ('repeat:' .. scheduler_2)); -- scripts/upsert.lua:41
 local previous_3 = nil;
 do
 local score_11 = nil;
 do
-local key_178 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
-local reply_121 = redis_pcall_1('ZSCORE', key_178, scheduler_2); -- lib/queue.lua:94
-if ((type_1(reply_121) == 'table') and reply_121.err) then -- lib/queue.lua:95
-error((key_178 .. (': ' .. reply_121.err)), 0); -- lib/queue.lua:96
+local key_179 = (q_129.base .. 'repeat'); -- lib/schedulers.lua:15
+local reply_122 = redis_pcall_1('ZSCORE', key_179, scheduler_2); -- lib/queue.lua:94
+if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
+error((key_179 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
 end;
-score_11 = reply_121;
+score_11 = reply_122;
 end;
 do
-local value_326 = (score_11 and (score_11 + 0)); -- lib/schedulers.lua:16
-previous_3 = value_326;
+local value_332 = (score_11 and (score_11 + 0)); -- lib/schedulers.lua:16
+previous_3 = value_332;
 end;
 end;
-local defined_1 = (previous_3 or (redis_call_1('EXISTS', key_177) == 1)); -- scripts/upsert.lua:42
+local defined_1 = (previous_3 or (redis_call_1('EXISTS', key_178) == 1)); -- scripts/upsert.lua:42
 local old_4 = nil;
 do
-local value_327 = defined_1;
-if value_327 then
+local value_333 = defined_1;
+if value_333 then
 do
-local reply_122 = redis_pcall_1('HMGET', key_177, 'every', 'offset', 'pattern', 'tz', 'ic', 'startDate', 'lastRun'); -- lib/queue.lua:94
-if ((type_1(reply_122) == 'table') and reply_122.err) then -- lib/queue.lua:95
-error((key_177 .. (': ' .. reply_122.err)), 0); -- lib/queue.lua:96
+local reply_123 = redis_pcall_1('HMGET', key_178, 'every', 'offset', 'pattern', 'tz', 'ic', 'startDate', 'lastRun'); -- lib/queue.lua:94
+if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
+error((key_178 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
 end;
-value_327 = reply_122;
+value_333 = reply_123;
 end;
 end;
-local value_328 = value_327;
-if not value_328 then
-value_328 = NEW_1;
+local value_334 = value_333;
+if not value_334 then
+value_334 = NEW_1;
 end;
-old_4 = value_328;
+old_4 = value_334;
 end;
 local previousId_1 = nil;
 do
-local value_329 = previous_3;
-if value_329 then
+local value_335 = previous_3;
+if value_335 then
 do
-local value_330 = nil;
+local value_336 = nil;
 do
-local value_331 = string.format((((((-LONG_1) < previous_3) and (previous_3 < LONG_1)) and '%d') or '%.0f'), previous_3); -- lib/numbers.lua:8
-value_330 = value_331;
+local value_337 = string.format((((((-LONG_1) < previous_3) and (previous_3 < LONG_1)) and '%d') or '%.0f'), previous_3); -- lib/numbers.lua:8
+value_336 = value_337;
 end;
-value_329 = ('repeat:' .. (scheduler_2 .. (':' .. value_330))); -- lib/schedulers.lua:10
+value_335 = ('repeat:' .. (scheduler_2 .. (':' .. value_336))); -- lib/schedulers.lua:10
 end;
 end;
-previousId_1 = value_329;
+previousId_1 = value_335;
 end;
 if (previous_3 and (not lazy_1.backlog.canAfford(previousId_1))) then -- scripts/upsert.lua:46
 do
@@ -6427,39 +6450,39 @@ end;
 end;
 local pending_6 = nil;
 do
-local value_332 = previous_3;
-if value_332 then
+local value_338 = previous_3;
+if value_338 then
 do
 local container_8 = nil;
 do
-local value_333 = nil;
+local value_339 = nil;
 do
-local key_179 = (q_129.base .. previousId_1); -- scripts/upsert.lua:15
+local key_180 = (q_129.base .. previousId_1); -- scripts/upsert.lua:15
 do
-local value_334 = ((redis_pcall_1('HEXISTS', key_179, 'data') == 1) and (redis_call_1('HEXISTS', key_179, 'timestamp') == 1)); -- lib/queue.lua:103
-value_333 = value_334;
+local value_340 = ((redis_pcall_1('HEXISTS', key_180, 'data') == 1) and (redis_call_1('HEXISTS', key_180, 'timestamp') == 1)); -- lib/queue.lua:103
+value_339 = value_340;
 end;
 end;
-local value_335 = value_333;
-if value_335 then
-value_335 = lazy_1.state.of(q_129, previousId_1); -- scripts/upsert.lua:15
+local value_341 = value_339;
+if value_341 then
+value_341 = lazy_1.state.of(q_129, previousId_1); -- scripts/upsert.lua:15
 end;
-container_8 = value_335;
+container_8 = value_341;
 end;
 do
-local value_336 = (((container_8 == 'delayed') or lazy_1.state.isReady(container_8)) and container_8); -- scripts/upsert.lua:16
-value_332 = value_336;
+local value_342 = (((container_8 == 'delayed') or lazy_1.state.isReady(container_8)) and container_8); -- scripts/upsert.lua:16
+value_338 = value_342;
 end;
 end;
 end;
-pending_6 = value_332;
+pending_6 = value_338;
 end;
 local time_5 = ((plan_4.every and intervalTime_1) or patternTime_1)(plan_4, previous_3, pending_6, old_4); -- scripts/upsert.lua:50
-local id_73 = previousId_1;
+local id_74 = previousId_1;
 if (not (pending_6 and (time_5 == previous_3))) then -- scripts/upsert.lua:51
 do
-local value_337, value_338 = schedulers_firstFree_1(q_129, scheduler_2, time_5, plan_4.every); -- scripts/upsert.lua:52
-time_5, id_73 = value_337, value_338;
+local value_343, value_344 = schedulers_firstFree_1(q_129, scheduler_2, time_5, plan_4.every); -- scripts/upsert.lua:52
+time_5, id_74 = value_343, value_344;
 end;
 end;
 if (not time_5) then -- scripts/upsert.lua:54
@@ -6507,9 +6530,9 @@ list_11 = paused_11;
 break;
 until true;
 do
-local reply_123 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
-if ((type_1(reply_123) == 'table') and reply_123.err) then -- lib/queue.lua:95
-error((list_11 .. (': ' .. reply_123.err)), 0); -- lib/queue.lua:96
+local reply_124 = redis_pcall_1('LLEN', list_11); -- lib/queue.lua:94
+if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
+error((list_11 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6518,19 +6541,19 @@ q_129.readyList = list_11; -- lib/ready.lua:51
 else
 if ((priority_13 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_180 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_124 = redis_pcall_1('ZCARD', key_180); -- lib/queue.lua:94
-if ((type_1(reply_124) == 'table') and reply_124.err) then -- lib/queue.lua:95
-error((key_180 .. (': ' .. reply_124.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_181 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_125 = redis_pcall_1('STRLEN', key_181); -- lib/queue.lua:94
+local key_181 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_125 = redis_pcall_1('ZCARD', key_181); -- lib/queue.lua:94
 if ((type_1(reply_125) == 'table') and reply_125.err) then -- lib/queue.lua:95
 error((key_181 .. (': ' .. reply_125.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_182 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_126 = redis_pcall_1('STRLEN', key_182); -- lib/queue.lua:94
+if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
+error((key_182 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6549,13 +6572,13 @@ end;
 do
 if (q_129.lastId == q_129.lastReserved) then -- lib/jobs.lua:16
 do
-local key_182 = (q_129.base .. 'id'); -- lib/jobs.lua:17
-local value_339 = (((left_1 == 1) and '1') or string.format('%d', left_1));
-local reply_126 = redis_pcall_1('INCRBY', key_182, value_339); -- lib/queue.lua:94
-if ((type_1(reply_126) == 'table') and reply_126.err) then -- lib/queue.lua:95
-error((key_182 .. (': ' .. reply_126.err)), 0); -- lib/queue.lua:96
+local key_183 = (q_129.base .. 'id'); -- lib/jobs.lua:17
+local value_345 = (((left_1 == 1) and '1') or string.format('%d', left_1));
+local reply_127 = redis_pcall_1('INCRBY', key_183, value_345); -- lib/queue.lua:94
+if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
+error((key_183 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
 end;
-q_129.lastReserved = reply_126; -- lib/jobs.lua:17
+q_129.lastReserved = reply_127; -- lib/jobs.lua:17
 end;
 q_129.lastId = (q_129.lastReserved - left_1); -- lib/jobs.lua:18
 if (left_1 > 1) then -- lib/jobs.lua:19
@@ -6573,14 +6596,14 @@ end;
 local last_37 = q_129.lastId; -- lib/jobs.lua:23
 q_129.lastId = (last_37 + 1); -- lib/jobs.lua:24
 do
-local value_340 = (last_37 + 1); -- lib/jobs.lua:25
+local value_346 = (last_37 + 1); -- lib/jobs.lua:25
 end;
 end;
 do
 end;
 end;
 if (previous_3 or old_4[5]) then -- scripts/upsert.lua:62
-redis_call_1('DEL', key_177); -- scripts/upsert.lua:63
+redis_call_1('DEL', key_178); -- scripts/upsert.lua:63
 end;
 if pending_6 then -- scripts/upsert.lua:65
 lazy_1.removal.ungroup(q_129, previousId_1); -- scripts/upsert.lua:66
@@ -6589,56 +6612,56 @@ lazy_1.removal.delete((q_129.base .. previousId_1)); -- scripts/upsert.lua:68
 end;
 local offset_2 = nil;
 do
-local value_341 = (((not plan_4.every) and '0') or ((((not plan_4.offset) and pending_6) and (time_5 == previous_3)) and old_4[2])); -- scripts/upsert.lua:70
-if not value_341 then
+local value_347 = (((not plan_4.every) and '0') or ((((not plan_4.offset) and pending_6) and (time_5 == previous_3)) and old_4[2])); -- scripts/upsert.lua:70
+if not value_347 then
 do
 local n_52 = (plan_4.offset or (time_5 % plan_4.every)); -- scripts/upsert.lua:71
 do
-local value_342 = string.format((((((-LONG_1) < n_52) and (n_52 < LONG_1)) and '%d') or '%.0f'), n_52); -- lib/numbers.lua:8
-value_341 = value_342;
+local value_348 = string.format((((((-LONG_1) < n_52) and (n_52 < LONG_1)) and '%d') or '%.0f'), n_52); -- lib/numbers.lua:8
+value_347 = value_348;
 end;
 end;
 end;
-offset_2 = value_341;
+offset_2 = value_347;
 end;
-redis_call_1('HSET', key_177, 'name', name_6, 'ic', (old_4[5] or '1'), 'offset', offset_2, unpack(ARGV, first_9, last_36)); -- scripts/upsert.lua:72
+redis_call_1('HSET', key_178, 'name', name_6, 'ic', (old_4[5] or '1'), 'offset', offset_2, unpack(ARGV, first_9, last_36)); -- scripts/upsert.lua:72
 if old_4[7] then -- scripts/upsert.lua:73
-redis_call_1('HSET', key_177, 'lastRun', old_4[7]); -- scripts/upsert.lua:74
+redis_call_1('HSET', key_178, 'lastRun', old_4[7]); -- scripts/upsert.lua:74
 end;
 job_9.name, job_9.data = name_6, data_5; -- scripts/upsert.lua:76
 do
-local id_74 = id_73;
+local id_75 = id_74;
 local time_7 = time_5;
 local withPrevMillis_1 = (not plan_4.every); -- scripts/upsert.lua:77
 local text_17 = nil;
 do
-local value_343 = string.format((((((-LONG_1) < time_7) and (time_7 < LONG_1)) and '%d') or '%.0f'), time_7); -- lib/numbers.lua:8
-text_17 = value_343;
+local value_349 = string.format((((((-LONG_1) < time_7) and (time_7 < LONG_1)) and '%d') or '%.0f'), time_7); -- lib/numbers.lua:8
+text_17 = value_349;
 end;
 local later_1 = (time_7 > millis_now_1); -- lib/schedulers.lua:53
 local delay_6 = nil;
 do
-local value_344 = later_1;
-if value_344 then
+local value_350 = later_1;
+if value_350 then
 do
 local n_53 = (time_7 - millis_now_1); -- lib/schedulers.lua:54
 do
-local value_345 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
-value_344 = value_345;
+local value_351 = string.format((((((-LONG_1) < n_53) and (n_53 < LONG_1)) and '%d') or '%.0f'), n_53); -- lib/numbers.lua:8
+value_350 = value_351;
 end;
 end;
 end;
-local value_346 = value_344;
-if not value_346 then
-value_346 = '0';
+local value_352 = value_350;
+if not value_352 then
+value_352 = '0';
 end;
-delay_6 = value_346;
+delay_6 = value_352;
 end;
-job_9.opts = ('{"jobId":' .. (cjson.encode(id_74) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
+job_9.opts = ('{"jobId":' .. (cjson.encode(id_75) .. (',"delay":' .. (delay_6 .. (',"timestamp":' .. (clock_text_1 .. (',' .. (((withPrevMillis_1 and ('"prevMillis":' .. (text_17 .. ','))) or '') .. string.sub(job_9.opts, 2))))))))); -- lib/schedulers.lua:55
 job_9.delay = delay_6; -- lib/schedulers.lua:57
 redis_call_1('ZADD', (q_129.base .. 'repeat'), text_17, job_9.scheduler); -- lib/schedulers.lua:58
 do
-local id_75 = id_74;
+local id_76 = id_75;
 do
 if job_9.hasChildren then -- lib/jobs.lua:56
 lazy_1.parents.check(q_129); -- lib/jobs.lua:57
@@ -6670,9 +6693,9 @@ list_12 = paused_12;
 break;
 until true;
 do
-local reply_127 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
-if ((type_1(reply_127) == 'table') and reply_127.err) then -- lib/queue.lua:95
-error((list_12 .. (': ' .. reply_127.err)), 0); -- lib/queue.lua:96
+local reply_128 = redis_pcall_1('LLEN', list_12); -- lib/queue.lua:94
+if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
+error((list_12 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6681,19 +6704,19 @@ q_129.readyList = list_12; -- lib/ready.lua:51
 else
 if ((priority_14 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_183 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_128 = redis_pcall_1('ZCARD', key_183); -- lib/queue.lua:94
-if ((type_1(reply_128) == 'table') and reply_128.err) then -- lib/queue.lua:95
-error((key_183 .. (': ' .. reply_128.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_184 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_129 = redis_pcall_1('STRLEN', key_184); -- lib/queue.lua:94
+local key_184 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_129 = redis_pcall_1('ZCARD', key_184); -- lib/queue.lua:94
 if ((type_1(reply_129) == 'table') and reply_129.err) then -- lib/queue.lua:95
 error((key_184 .. (': ' .. reply_129.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_185 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_130 = redis_pcall_1('STRLEN', key_185); -- lib/queue.lua:94
+if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/queue.lua:95
+error((key_185 .. (': ' .. reply_130.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6719,13 +6742,13 @@ local due_7 = job_9.due;
 local hasChildren_2 = job_9.hasChildren;
 if ((not timestamp_4) and (delay_7 or job_9.age)) then -- lib/jobs.lua:77
 do
-local value_347, value_348 = lazy_1.delayed.times(job_9.age, delay_7); -- lib/jobs.lua:78
-timestamp_4, due_7 = value_347, value_348;
+local value_353, value_354 = lazy_1.delayed.times(job_9.age, delay_7); -- lib/jobs.lua:78
+timestamp_4, due_7 = value_353, value_354;
 end;
 end;
 do
-local value_349 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
-timestamp_4 = value_349;
+local value_355 = (timestamp_4 or clock_text_1); -- lib/jobs.lua:80
+timestamp_4 = value_355;
 end;
 local base_6 = q_129.base; -- lib/jobs.lua:81
 local data_6 = job_9.data;
@@ -6735,33 +6758,33 @@ for i_62 = 0, 0 do -- lib/jobs.lua:83
 do
 end;
 do
-local value_350 = (base_6 .. id_75); -- lib/jobs.lua:87
-local value_351 = data_6;
-local value_352 = timestamp_4;
-local value_353 = (delay_7 or '0'); -- lib/jobs.lua:88
-local value_354 = (priority_15 or '0');
+local value_356 = (base_6 .. id_76); -- lib/jobs.lua:87
+local value_357 = data_6;
+local value_358 = timestamp_4;
+local value_359 = (delay_7 or '0'); -- lib/jobs.lua:88
+local value_360 = (priority_15 or '0');
 repeat
 if job_9.deid then -- lib/jobs.lua:45
-redis_call_1('HSET', value_350, 'name', name_7, 'data', value_351, 'opts', opts_6, 'timestamp', value_352, 'delay', value_353, 'priority', value_354, 'deid', job_9.deid); -- lib/jobs.lua:87
+redis_call_1('HSET', value_356, 'name', name_7, 'data', value_357, 'opts', opts_6, 'timestamp', value_358, 'delay', value_359, 'priority', value_360, 'deid', job_9.deid); -- lib/jobs.lua:87
 break;
 else
 if job_9.parentKey then -- lib/jobs.lua:47
-redis_call_1('HSET', value_350, 'name', name_7, 'data', value_351, 'opts', opts_6, 'timestamp', value_352, 'delay', value_353, 'priority', value_354, 'parentKey', job_9.parentKey, 'parent', job_9.parent); -- lib/jobs.lua:87
+redis_call_1('HSET', value_356, 'name', name_7, 'data', value_357, 'opts', opts_6, 'timestamp', value_358, 'delay', value_359, 'priority', value_360, 'parentKey', job_9.parentKey, 'parent', job_9.parent); -- lib/jobs.lua:87
 break;
 else
 if job_9.scheduler then -- lib/jobs.lua:49
-redis_call_1('HSET', value_350, 'name', name_7, 'data', value_351, 'opts', opts_6, 'timestamp', value_352, 'delay', value_353, 'priority', value_354, 'rjk', job_9.scheduler); -- lib/jobs.lua:87
+redis_call_1('HSET', value_356, 'name', name_7, 'data', value_357, 'opts', opts_6, 'timestamp', value_358, 'delay', value_359, 'priority', value_360, 'rjk', job_9.scheduler); -- lib/jobs.lua:87
 break;
 end;
 end;
 end;
-redis_call_1('HSET', value_350, 'name', name_7, 'data', value_351, 'opts', opts_6, 'timestamp', value_352, 'delay', value_353, 'priority', value_354);
+redis_call_1('HSET', value_356, 'name', name_7, 'data', value_357, 'opts', opts_6, 'timestamp', value_358, 'delay', value_359, 'priority', value_360);
 break;
 until true;
 end;
 if history_3 then -- lib/jobs.lua:89
 do
-local key_185 = (base_6 .. id_75); -- lib/jobs.lua:90
+local key_186 = (base_6 .. id_76); -- lib/jobs.lua:90
 local history_4 = cjson.decode(history_3);
 do
 local values_15 = (history_4.fields or {  }); -- lib/jobs.lua:39
@@ -6769,31 +6792,31 @@ local sum_30 = 0;
 local n_54 = (#values_15); -- lib/queue.lua:164
 for i_63 = 1, n_54, 1000 do -- lib/queue.lua:165
 local last_38 = ((((i_63 + 999) < n_54) and (i_63 + 999)) or n_54); -- lib/queue.lua:166
-if key_185 then -- lib/queue.lua:167
-sum_30 = (sum_30 + redis_call_1('HSET', key_185, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
+if key_186 then -- lib/queue.lua:167
+sum_30 = (sum_30 + redis_call_1('HSET', key_186, unpack(values_15, i_63, last_38))); -- lib/queue.lua:168
 else
 sum_30 = (sum_30 + redis_call_1('HSET', unpack(values_15, i_63, last_38))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_355 = sum_30;
+local value_361 = sum_30;
 end;
 end;
 do
-local key_186 = (key_185 .. ':logs'); -- lib/jobs.lua:40
+local key_187 = (key_186 .. ':logs'); -- lib/jobs.lua:40
 local values_16 = (history_4.log or {  });
 local sum_31 = 0;
 local n_55 = (#values_16); -- lib/queue.lua:164
 for i_64 = 1, n_55, 1000 do -- lib/queue.lua:165
 local last_39 = ((((i_64 + 999) < n_55) and (i_64 + 999)) or n_55); -- lib/queue.lua:166
-if key_186 then -- lib/queue.lua:167
-sum_31 = (sum_31 + redis_call_1('RPUSH', key_186, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
+if key_187 then -- lib/queue.lua:167
+sum_31 = (sum_31 + redis_call_1('RPUSH', key_187, unpack(values_16, i_64, last_39))); -- lib/queue.lua:168
 else
 sum_31 = (sum_31 + redis_call_1('RPUSH', unpack(values_16, i_64, last_39))); -- lib/queue.lua:170
 end;
 end;
 do
-local value_356 = sum_31;
+local value_362 = sum_31;
 end;
 end;
 do
@@ -6801,7 +6824,7 @@ end;
 end;
 end;
 do
-local value_357 = id_75;
+local value_363 = id_76;
 if (not q_129.events) then -- lib/queue.lua:154
 q_129.events = (q_129.base .. 'events'); -- lib/queue.lua:155
 do
@@ -6815,12 +6838,12 @@ end;
 end;
 end;
 repeat
-local key_187 = q_129.events; -- lib/queue.lua:158
-local reply_130 = redis_pcall_1('XADD', key_187, '*', 'event', 'added', 'jobId', value_357, 'name', name_7); -- lib/notices.lua:25
-if ((type_1(reply_130) == 'table') and reply_130.err) then -- lib/notices.lua:26
+local key_188 = q_129.events; -- lib/queue.lua:158
+local reply_131 = redis_pcall_1('XADD', key_188, '*', 'event', 'added', 'jobId', value_363, 'name', name_7); -- lib/notices.lua:25
+if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/notices.lua:26
 do
-local value_358 = (firstFault_1 or (key_187 .. (': ' .. reply_130.err))); -- lib/notices.lua:27
-firstFault_1 = value_358;
+local value_364 = (firstFault_1 or (key_188 .. (': ' .. reply_131.err))); -- lib/notices.lua:27
+firstFault_1 = value_364;
 end;
 do
 end;
@@ -6832,13 +6855,13 @@ break;
 until true;
 end;
 if hasChildren_2 then -- lib/jobs.lua:93
-lazy_1.parents.enter(q_129, id_75, timestamp_4); -- lib/jobs.lua:94
+lazy_1.parents.enter(q_129, id_76, timestamp_4); -- lib/jobs.lua:94
 else
 if due_7 then -- lib/jobs.lua:95
-lazy_1.delayed.enter(q_129, id_75, (due_7 + 0)); -- lib/jobs.lua:96
+lazy_1.delayed.enter(q_129, id_76, (due_7 + 0)); -- lib/jobs.lua:96
 else
 do
-local id_76 = id_75;
+local id_77 = id_76;
 do
 do
 if ((rank_5 == 0) and (not q_129.readyList)) then -- lib/ready.lua:48
@@ -6863,9 +6886,9 @@ list_13 = paused_13;
 break;
 until true;
 do
-local reply_131 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
-if ((type_1(reply_131) == 'table') and reply_131.err) then -- lib/queue.lua:95
-error((list_13 .. (': ' .. reply_131.err)), 0); -- lib/queue.lua:96
+local reply_132 = redis_pcall_1('LLEN', list_13); -- lib/queue.lua:94
+if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
+error((list_13 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6874,19 +6897,19 @@ q_129.readyList = list_13; -- lib/ready.lua:51
 else
 if ((rank_5 ~= 0) and (not q_129.canRank)) then -- lib/ready.lua:52
 do
-local key_188 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
-local reply_132 = redis_pcall_1('ZCARD', key_188); -- lib/queue.lua:94
-if ((type_1(reply_132) == 'table') and reply_132.err) then -- lib/queue.lua:95
-error((key_188 .. (': ' .. reply_132.err)), 0); -- lib/queue.lua:96
-end;
-do
-end;
-end;
-do
-local key_189 = (q_129.base .. 'pc'); -- lib/ready.lua:54
-local reply_133 = redis_pcall_1('STRLEN', key_189); -- lib/queue.lua:94
+local key_189 = (q_129.base .. 'prioritized'); -- lib/ready.lua:53
+local reply_133 = redis_pcall_1('ZCARD', key_189); -- lib/queue.lua:94
 if ((type_1(reply_133) == 'table') and reply_133.err) then -- lib/queue.lua:95
 error((key_189 .. (': ' .. reply_133.err)), 0); -- lib/queue.lua:96
+end;
+do
+end;
+end;
+do
+local key_190 = (q_129.base .. 'pc'); -- lib/ready.lua:54
+local reply_134 = redis_pcall_1('STRLEN', key_190); -- lib/queue.lua:94
+if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/queue.lua:95
+error((key_190 .. (': ' .. reply_134.err)), 0); -- lib/queue.lua:96
 end;
 do
 end;
@@ -6898,31 +6921,31 @@ do
 end;
 end;
 if ((rank_5 == 0) and front_5) then -- lib/ready.lua:100
-redis_call_1('RPUSH', q_129.readyList, id_76); -- lib/ready.lua:101
+redis_call_1('RPUSH', q_129.readyList, id_77); -- lib/ready.lua:101
 else
 if (rank_5 == 0) then -- lib/ready.lua:102
 local ids_25 = nil;
 do
-local value_359 = q_129.unlisted; -- lib/ready.lua:103
-if not value_359 then
+local value_365 = q_129.unlisted; -- lib/ready.lua:103
+if not value_365 then
 repeat
 do
 end;
-value_359 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
+value_365 = { nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }; -- lib/queue.lua:11
 break;
 until true;
 end;
-ids_25 = value_359;
+ids_25 = value_365;
 end;
-ids_25[((#ids_25) + 1)] = id_76; -- lib/ready.lua:104
+ids_25[((#ids_25) + 1)] = id_77; -- lib/ready.lua:104
 q_129.unlisted = ids_25; -- lib/ready.lua:105
 else
 if front_5 then -- lib/ready.lua:106
-redis_call_1('ZADD', (q_129.base .. 'prioritized'), (rank_5 * 4294967296), id_76); -- lib/ready.lua:107
+redis_call_1('ZADD', (q_129.base .. 'prioritized'), (rank_5 * 4294967296), id_77); -- lib/ready.lua:107
 else
 local entries_14 = (q_129.unranked or {  }); -- lib/ready.lua:109
 entries_14[((#entries_14) + 1)] = rank_5; -- lib/ready.lua:110
-entries_14[((#entries_14) + 1)] = id_76; -- lib/ready.lua:111
+entries_14[((#entries_14) + 1)] = id_77; -- lib/ready.lua:111
 q_129.unranked = entries_14; -- lib/ready.lua:112
 end;
 end;
@@ -6957,12 +6980,12 @@ end;
 end;
 end;
 repeat
-local key_190 = q_129.events; -- lib/queue.lua:158
-local reply_134 = redis_pcall_1('XADD', key_190, '*', 'event', 'waiting', 'jobId', id_76); -- lib/notices.lua:25
-if ((type_1(reply_134) == 'table') and reply_134.err) then -- lib/notices.lua:26
+local key_191 = q_129.events; -- lib/queue.lua:158
+local reply_135 = redis_pcall_1('XADD', key_191, '*', 'event', 'waiting', 'jobId', id_77); -- lib/notices.lua:25
+if ((type_1(reply_135) == 'table') and reply_135.err) then -- lib/notices.lua:26
 do
-local value_360 = (firstFault_1 or (key_190 .. (': ' .. reply_134.err))); -- lib/notices.lua:27
-firstFault_1 = value_360;
+local value_366 = (firstFault_1 or (key_191 .. (': ' .. reply_135.err))); -- lib/notices.lua:27
+firstFault_1 = value_366;
 end;
 do
 end;
@@ -6990,13 +7013,13 @@ end;
 do
 local count_14 = nil;
 do
-local value_361 = tonumber;
-local value_362 = nil;
+local value_367 = tonumber;
+local value_368 = nil;
 do
 cursor_1 = (cursor_1 + 1); -- lib/call.lua:16
-value_362 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
+value_368 = unpack(ARGV, (cursor_1 - 1), (cursor_1 - 1)); -- lib/call.lua:17
 end;
-count_14 = value_361((value_362)); -- lib/batch.lua:23
+count_14 = value_367((value_368)); -- lib/batch.lua:23
 end;
 repeat
 local receipt_1 = KEYS[2]; -- lib/call.lua:48
@@ -7024,41 +7047,41 @@ if (not q_131) then -- lib/queue.lua:71
 local meta_5 = redis_pcall_1('HMGET', (base_7 .. 'meta'), 'paused', 'opts.maxLenEvents', 'concurrency', 'max', 'awaitedFrom', 'groupRules'); -- lib/queue.lua:72
 if meta_5.err then -- lib/queue.lua:74
 do
-local value_363, value_364 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
-q_130, fault_6 = value_363, value_364;
+local value_369, value_370 = nil, (base_7 .. ('meta: ' .. meta_5.err)); -- lib/queue.lua:75
+q_130, fault_6 = value_369, value_370;
 end;
 break;
 end;
 do
-local value_365 = meta_5[1]; -- lib/queue.lua:30
-local value_366 = meta_5[2]; -- lib/queue.lua:31
-local value_367 = nil;
+local value_371 = meta_5[1]; -- lib/queue.lua:30
+local value_372 = meta_5[2]; -- lib/queue.lua:31
+local value_373 = nil;
 do
 local text_18 = meta_5[3]; -- lib/queue.lua:32
 local n_56 = (text_18 and tonumber(text_18)); -- lib/queue.lua:18
 do
-local value_368 = ((n_56 and (n_56 == n_56)) and math.ceil(n_56)); -- lib/queue.lua:19
-value_367 = value_368;
+local value_374 = ((n_56 and (n_56 == n_56)) and math.ceil(n_56)); -- lib/queue.lua:19
+value_373 = value_374;
 end;
 end;
-local value_369 = nil;
+local value_375 = nil;
 do
 local text_19 = meta_5[4]; -- lib/queue.lua:33
 local n_57 = (text_19 and tonumber(text_19)); -- lib/queue.lua:18
 do
-local value_370 = ((n_57 and (n_57 == n_57)) and math.ceil(n_57)); -- lib/queue.lua:19
-value_369 = value_370;
+local value_376 = ((n_57 and (n_57 == n_57)) and math.ceil(n_57)); -- lib/queue.lua:19
+value_375 = value_376;
 end;
 end;
-local value_371 = meta_5[5]; -- lib/queue.lua:34
-local value_372 = meta_5[6]; -- lib/queue.lua:35
-q_131 = { ['base'] = base_7, ['paused'] = value_365, ['eventCap'] = value_366, ['concurrency'] = value_367, ['rateMax'] = value_369, ['awaitedFrom'] = value_371, ['groups'] = value_372, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
+local value_377 = meta_5[5]; -- lib/queue.lua:34
+local value_378 = meta_5[6]; -- lib/queue.lua:35
+q_131 = { ['base'] = base_7, ['paused'] = value_371, ['eventCap'] = value_372, ['concurrency'] = value_373, ['rateMax'] = value_375, ['awaitedFrom'] = value_377, ['groups'] = value_378, ['events'] = false, ['lastId'] = false, ['lastReserved'] = false, ['readyList'] = false, ['unlisted'] = false, ['finishing'] = false,  }; -- lib/queue.lua:25
 end;
 opened_1[base_7] = q_131; -- lib/queue.lua:78
 end;
 do
-local value_373, value_374 = q_131;
-q_130, fault_6 = value_373, value_374;
+local value_379, value_380 = q_131;
+q_130, fault_6 = value_379, value_380;
 end;
 break;
 until true;
@@ -7071,28 +7094,28 @@ end;
 if (not true) then -- lib/call.lua:64
 redis_call_1('DEL', receipt_1); -- lib/call.lua:65
 end;
-local reply_135, answer_2 = nil;
+local reply_136, answer_2 = nil;
 do
-local reply_136 = {  }; -- lib/batch.lua:25
+local reply_137 = {  }; -- lib/batch.lua:25
 for i_65 = 1, count_14 do -- lib/batch.lua:26
 local done_7, answer_3 = pcall_1(upsert_1, q_130, ((count_14 - i_65) + 1)); -- lib/batch.lua:27
 do
-local value_375 = (done_7 and answer_3); -- lib/batch.lua:28
-if not value_375 then
-local value_376 = nil;
+local value_381 = (done_7 and answer_3); -- lib/batch.lua:28
+if not value_381 then
+local value_382 = nil;
 do
 local text_20 = (((type_1(answer_3) == 'table') and answer_3.err) or answer_3); -- lib/notices.lua:9
 text_20 = string.gsub(text_20, '^:', 'user_script:'); -- lib/notices.lua:10
-value_376 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
+value_382 = (string.gsub(text_20, 'user_script:', ('user_script(' .. ('upsert' .. '):')))); -- lib/notices.lua:11
 end;
-value_375 = ('!' .. value_376); -- lib/batch.lua:28
+value_381 = ('!' .. value_382); -- lib/batch.lua:28
 end;
-reply_136[i_65] = value_375;
+reply_137[i_65] = value_381;
 end;
 end;
 do
-local value_377, value_378 = reply_136;
-reply_135, answer_2 = value_377, value_378;
+local value_383, value_384 = reply_137;
+reply_136, answer_2 = value_383, value_384;
 end;
 end;
 do
@@ -7104,17 +7127,17 @@ end;
 do
 end;
 end;
-redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_135))), 'PX', '300000'); -- lib/call.lua:69
+redis_call_1('SET', receipt_1, (sequence_1 .. cjson.encode((answer_2 or reply_136))), 'PX', '300000'); -- lib/call.lua:69
 repeat
 if ((not firstFault_1) and (sparedCount_1 == 0)) then -- lib/notices.lua:35
 do
-return reply_135; -- scripts/upsert.lua:80
+return reply_136; -- scripts/upsert.lua:80
 end;
 break;
 end;
 local whole_2 = { '~', (firstFault_1 or ''), sparedCount_1 }; -- lib/notices.lua:38
-for i_67 = 1, (#reply_135) do -- lib/notices.lua:39
-whole_2[(i_67 + 3)] = reply_135[i_67]; -- lib/notices.lua:40
+for i_67 = 1, (#reply_136) do -- lib/notices.lua:39
+whole_2[(i_67 + 3)] = reply_136[i_67]; -- lib/notices.lua:40
 end;
 do
 return whole_2; -- scripts/upsert.lua:80
